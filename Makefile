@@ -1,0 +1,48 @@
+# Everything here works on a Linux machine that has Python and make, and no ROS.
+PYTHON ?= python3
+VENV ?= .venv
+GAZEBO ?= .gazebo
+# The ROS wheels to install: `ros` is Kilted, `jazzy` is Jazzy.
+WHEELS ?= ros
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+IN_GAZEBO = $(CONDA) run $(if $(filter conda,$(notdir $(CONDA))),--no-capture-output) -p $(abspath $(GAZEBO))
+
+# A sourced ROS installation would mix its libraries with the wheels'.
+unexport PYTHONPATH LD_LIBRARY_PATH AMENT_PREFIX_PATH _ROS_WHEELS_BOOTSTRAP_COMPLETE
+
+.PHONY: demo test gazebo test-gazebo lint
+
+demo: $(VENV)/installed
+	$(VENV)/bin/simreal run $(ARGS)
+
+test: $(VENV)/installed
+	$(VENV)/bin/pytest -m "not gazebo" $(ARGS)
+
+gazebo: $(GAZEBO)/installed
+	$(IN_GAZEBO) simreal run --backend gazebo $(ARGS)
+
+test-gazebo: $(GAZEBO)/installed
+	$(IN_GAZEBO) pytest -m gazebo $(ARGS)
+
+lint: $(VENV)/linters
+	$(VENV)/bin/ruff check . scripts/*
+	$(VENV)/bin/ruff format --check . scripts/*
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+
+$(VENV)/installed: setup.py
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --editable ".[$(WHEELS),test]" $(PINS)
+	touch $@
+
+$(VENV)/linters: $(VENV)/installed
+	$(VENV)/bin/pip install --quiet --editable ".[lint]"
+	touch $@
+
+$(GAZEBO)/conda-meta/history: environment.yml
+	$(if $(CONDA),,$(error Gazebo comes from conda-forge: install micromamba, mamba or conda first))
+	$(CONDA) env create --yes --quiet --prefix $(abspath $(GAZEBO)) --file environment.yml
+
+$(GAZEBO)/installed: $(GAZEBO)/conda-meta/history setup.py
+	$(GAZEBO)/bin/python -m pip install --quiet --editable ".[ros,test]"
+	touch $@

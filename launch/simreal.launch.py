@@ -1,0 +1,131 @@
+"""Runs pushing trials: ``ros2 launch simreal_ros simreal.launch.py backend:=gazebo``."""
+
+import shlex
+from collections.abc import Callable
+from typing import TypeVar
+
+from ament_index_python.packages import get_packages_with_prefixes
+from launch import Action, LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, LogInfo, OpaqueFunction, Shutdown
+from launch.events.process import ProcessExited
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+from simreal_ros.bringup import graph
+from simreal_ros.errors import InputError, SimrealError
+from simreal_ros.model import resources
+
+Number = TypeVar("Number", int, float)
+
+SWITCH = ["true", "false", "True", "False"]
+# Name, default, choices, description.
+ARGUMENTS = [
+    ("backend", "builtin", list(graph.BACKENDS), "What moves the box."),
+    ("rig", "gym", None, "A bundled rig's name, or a rig file's path."),
+    ("set", "", None, "Changes to the rig, such as 'world.friction=0.5 targets.max=1.5'."),
+    ("trials", "", None, "How many trials; 30 if empty. With 0, targets come from the topic."),
+    ("seed", "", None, "Seed of the targets and the world; a new one if empty."),
+    ("calibration", "", None, "A saved calibration, or a run's folder, to start from."),
+    ("source", "", None, "The table of frames that the replay backend plays."),
+    ("record", "true", SWITCH, "Whether to keep the bag, the calibration and the plot."),
+    ("out", "", None, "The run's folder; a new one under runs/ if empty."),
+    ("namespace", "", None, "The namespace of all nodes and topics."),
+    ("rviz", "false", SWITCH, "Whether to open RViz."),
+    ("gui", "false", SWITCH, "Whether to open Gazebo's window."),
+    ("rate", "", None, "Times real time; if empty, 1 with a window and otherwise flat out."),
+]
+
+
+def generate_launch_description() -> LaunchDescription:
+    declared = [
+        DeclareLaunchArgument(name, default_value=default, choices=choices, description=text)
+        for name, default, choices, text in ARGUMENTS
+    ]
+    return LaunchDescription([*declared, OpaqueFunction(function=start)])
+
+
+def start(context: LaunchContext) -> list[Action]:
+    settings = read_settings(context.launch_configurations)
+    run = graph.describe(settings)
+    actions: list[Action] = [
+        Node(
+            package=resources.PACKAGE,
+            executable=name,
+            name=name,
+            namespace=run.namespace,
+            parameters=[parameters],
+            remappings=graph.REMAPPINGS,
+            additional_env=run.environment,
+            output="screen",
+            sigterm_timeout="60" if name == "recorder" else "5",
+            on_exit=end_run(name, leads=name == run.leader),
+        )
+        for name, parameters in run.nodes.items()
+    ]
+    actions += [
+        ExecuteProcess(cmd=command, name=name, additional_env=run.environment, output="screen")
+        for name, command in run.windows.items()
+    ]
+    description = ParameterValue(run.rig.robot_description(), value_type=str)
+    actions.append(helper(run, "robot_state_publisher", {"robot_description": description}, []))
+    if settings.markers:
+        actions.append(
+            helper(run, "rviz2", {}, ["-d", str(resources.share() / "config/simreal.rviz")])
+        )
+    if run.folder:
+        actions.append(LogInfo(msg=f"seed {run.seed}, recording to {run.folder.path}"))
+    return actions
+
+
+def read_settings(given: dict[str, str]) -> graph.Settings:
+    def number(name: str, kind: Callable[[str], Number]) -> Number | None:
+        try:
+            return kind(given[name]) if given[name] else None
+        except ValueError as error:
+            wanted = "a whole number" if kind is int else "a number"
+            raise InputError(f"'{name}' is '{given[name]}', not {wanted}") from error
+
+    return graph.Settings(
+        backend=given["backend"],
+        rig=given["rig"],
+        overrides=tuple(shlex.split(given["set"])),
+        trials=number("trials", int),
+        seed=number("seed", int),
+        calibration=given["calibration"],
+        source=given["source"],
+        record=given["record"].lower() == "true",
+        out=given["out"],
+        namespace=given["namespace"],
+        rate=number("rate", float),
+        gui=given["gui"].lower() == "true",
+        markers=given["rviz"].lower() == "true",
+    )
+
+
+def end_run(name: str, leads: bool) -> Callable[[ProcessExited, LaunchContext], Action | None]:
+    """Any node's exit ends the run. Only an exception gives `ros2 launch` a failing status."""
+
+    def on_exit(event: ProcessExited, context: LaunchContext) -> Action | None:
+        if context.is_shutdown and event.returncode <= 0:
+            return None
+        if leads and event.returncode == 0:
+            return Shutdown(reason="the trials are done")
+        raise SimrealError(f"the {name} node died (exit status {event.returncode})")
+
+    return on_exit
+
+
+def helper(
+    run: graph.Graph, package: str, parameters: dict[str, object], arguments: list[str]
+) -> Action:
+    """A node of another package that only shows the run, so that the trials can do without it."""
+    if package not in get_packages_with_prefixes():
+        return LogInfo(msg=f"{package} is not installed, so the run goes on without it")
+    return Node(
+        package=package,
+        executable=package,
+        namespace=run.namespace,
+        arguments=arguments,
+        parameters=[{"use_sim_time": run.use_sim_time, **parameters}],
+        remappings=graph.REMAPPINGS,
+    )

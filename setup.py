@@ -1,0 +1,57 @@
+"""Installs simreal_ros with colcon or with pip."""
+
+from glob import glob
+from xml.etree import ElementTree
+
+from setuptools import find_packages, setup
+
+NAME = "simreal_ros"
+MANIFEST = ElementTree.parse("package.xml")
+MESSAGES = ("diagnostic", "geometry", "rosgraph", "sensor", "std", "trajectory", "visualization")
+
+
+def ros_wheels(prefix: str, rclpy_version: str) -> list[str]:
+    """Third-party builds of the real rclpy, for machines without a ROS installation."""
+    messages = [f"{prefix}-{name}-msgs" for name in MESSAGES]
+    return [f"{prefix}-rclpy[fastrtps]{rclpy_version}", *messages]
+
+
+setup(
+    name=NAME,
+    version=MANIFEST.findtext("version"),
+    description=MANIFEST.findtext("description"),
+    license=MANIFEST.findtext("license"),
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={NAME: ["py.typed"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", glob("launch/*.launch.py")),
+        (f"share/{NAME}/config", glob("config/*.rviz")),
+        (f"share/{NAME}/config/rigs", glob("config/rigs/*.yaml")),
+        (f"share/{NAME}/urdf", glob("urdf/*.urdf")),
+        # `ros2 run` and launch_ros look for executables here. The shell looks in bin/.
+        (f"lib/{NAME}", glob("scripts/*")),
+    ],
+    entry_points={"console_scripts": [f"simreal = {NAME}.cli.main:main"]},
+    install_requires=[
+        "click>=8.1",
+        "jsonschema>=4.10",
+        "matplotlib>=3.6",
+        "mcap>=1.6",
+        "mcap-ros2-support>=0.5",
+        "numpy>=1.26",
+        "PyYAML>=6",
+        "scipy>=1.11",
+        "zstandard",
+    ],
+    extras_require={
+        "ros": ros_wheels("ros", ">=9.1,<10"),
+        "jazzy": ros_wheels("ros-jazzy", ">=7.1,<8"),
+        # ROS's own pytest plugins fail on pytest 9.1.
+        "test": ["hypothesis", "psutil", "pytest>=7.4,<9.1", "rosbags"],
+        "lint": ["import-linter", "mypy", "ruff", "types-jsonschema", "types-PyYAML"],
+    },
+    zip_safe=False,
+)

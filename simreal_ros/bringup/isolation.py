@@ -1,0 +1,52 @@
+"""Keeps a simulated run away from every other ROS graph, and so from any real arm."""
+
+import os
+import random
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from simreal_ros.errors import InputError
+
+# Higher domains use ports that Linux also hands out at random. Domain 0 is everyone's default.
+_DOMAINS = range(1, 102)
+_OTHER_DISCOVERY = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_ONLY")
+
+
+@contextmanager
+def private_network(domain: int | None = None) -> Iterator[dict[str, str]]:
+    """An environment for ROS on loopback alone: in ``domain``, or else in one that nobody uses."""
+    environment = {key: value for key, value in os.environ.items() if key not in _OTHER_DISCOVERY}
+    with ExitStack() as held:
+        if domain is None:
+            domain = _reserve(held)
+        yield environment | {
+            "ROS_DOMAIN_ID": str(domain),
+            "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
+        }
+
+
+def _reserve(held: ExitStack) -> int:
+    for domain in random.sample(_DOMAINS, len(_DOMAINS)):
+        if str(domain) == os.environ.get("ROS_DOMAIN_ID") or _in_use(domain):
+            continue
+        # An abstract socket is a lock that needs no file, and that dies with its process.
+        lock = held.enter_context(socket.socket(socket.AF_UNIX))
+        try:
+            lock.bind(f"\0simreal_ros/domain/{domain}")
+        except OSError:
+            continue
+        return domain
+    raise InputError("every ROS domain on this machine is in use: name one with --domain")
+
+
+def _in_use(domain: int) -> bool:
+    """DDS gives each domain 250 UDP ports from 7400 up. Its first nodes hold the lowest ones."""
+    first = 7400 + 250 * domain
+    for port in (first, *range(first + 10, first + 50, 2)):
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError:
+                return True
+    return False

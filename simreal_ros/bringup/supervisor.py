@@ -1,0 +1,178 @@
+"""Starts a graph as one process per node, relays what they print, and leaves none behind."""
+
+import json
+import os
+import selectors
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from simreal_ros.bringup.graph import REMAPPINGS, Graph
+from simreal_ros.errors import InputError, SimrealError
+
+Printer = Callable[[str], None]
+
+# Seconds that a node gets to end by itself. The recorder also has its plot to draw.
+_GRACE, _RECORDER_GRACE = 5.0, 60.0
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@dataclass
+class _Child:
+    name: str
+    process: subprocess.Popen[bytes]
+    reason: str = ""  # the error that it gave as it ended
+
+    def signal(self, number: int) -> None:
+        """Signals the child's process group, which holds whatever it has started."""
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, number)
+
+    def failure(self) -> SimrealError:
+        status = self.process.returncode
+        if self.reason:
+            kind = InputError if status == InputError.exit_status else SimrealError
+            return kind(f"the {self.name} node stopped the run: {self.reason}")
+        how = f"signal {signal.Signals(-status).name}" if status < 0 else f"exit status {status}"
+        return SimrealError(f"the {self.name} node died ({how})")
+
+
+def require_ros() -> None:
+    if not find_spec("rclpy"):
+        raise InputError(
+            "this needs ROS 2, and rclpy is not installed. Source your ROS installation, or run "
+            "`pip install '.[ros]'` in the checkout"
+        )
+
+
+class Supervisor:
+    """``on_trial`` gets the leader's lines, and ``on_log`` everything else that is printed."""
+
+    def __init__(self, graph: Graph, on_trial: Printer, on_log: Printer) -> None:
+        self._graph, self._on_trial, self._on_log = graph, on_trial, on_log
+        self._children: list[_Child] = []
+        self._selector = selectors.DefaultSelector()
+        self.interrupted = False
+
+    def run(self, environment: dict[str, str]) -> None:
+        """Returns when the leader has finished or the user interrupts. Raises if a node fails."""
+        environment = environment | self._graph.environment
+        # The nodes must import this very copy of the package, whatever folder the user is in.
+        paths = [
+            *environment.get("PYTHONPATH", "").split(os.pathsep),
+            str(Path(__file__).parents[2]),
+        ]
+        environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, filter(None, paths)))
+        with tempfile.TemporaryDirectory(prefix="simreal-") as scratch, self._catching_signals():
+            try:
+                for name, command in self._commands(Path(scratch)):
+                    self._start(name, command, environment, scratch)
+                first = self._wait_for_an_end()
+            finally:
+                self._stop_all()
+        if first and (first.process.returncode or first.name != self._graph.leader):
+            raise first.failure()
+        for child in self._nodes():
+            # Killed by the interrupt itself is how a node ends that had barely started.
+            if child.process.returncode not in (0, -signal.SIGINT):
+                raise child.failure()
+
+    def _commands(self, scratch: Path) -> Iterator[tuple[str, list[str]]]:
+        remaps = [("__ns", self._graph.namespace), *REMAPPINGS]
+        for name, parameters in self._graph.nodes.items():
+            file = scratch / f"{name}.yaml"
+            # JSON is YAML whose strings are all quoted, so that none is taken for a number.
+            text = json.dumps({"/**": {"ros__parameters": parameters}}, ensure_ascii=False)
+            file.write_text(text, encoding="utf-8")
+            command = [sys.executable, "-m", "simreal_ros.nodes", name, "--ros-args"]
+            command += ["--disable-external-lib-logs", "--params-file", str(file)]
+            yield name, command + [part for old, new in remaps for part in ("-r", f"{old}:={new}")]
+        yield from self._graph.windows.items()
+
+    def _start(self, name: str, command: list[str], environment: dict[str, str], cwd: str) -> None:
+        process = subprocess.Popen(
+            command,
+            env=environment,
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+        child = _Child(name, process)
+        self._children.append(child)
+        for pipe in filter(None, (process.stdout, process.stderr)):
+            self._selector.register(pipe, selectors.EVENT_READ, (child, bytearray()))
+
+    def _nodes(self) -> list[_Child]:
+        return [child for child in self._children if child.name in self._graph.nodes]
+
+    def _wait_for_an_end(self) -> _Child | None:
+        while not self.interrupted:
+            self._relay(0.05)
+            for child in self._nodes():
+                if child.process.poll() is not None:
+                    return child
+        return None
+
+    def _stop_all(self) -> None:
+        for child in self._children:
+            if child.process.poll() is None:
+                child.signal(signal.SIGINT)
+                child.signal(signal.SIGCONT)
+        started = time.monotonic()
+        while running := [child for child in self._children if child.process.poll() is None]:
+            self._relay(0.02)
+            for child in running:
+                grace = _RECORDER_GRACE if child.name == "recorder" else _GRACE
+                if time.monotonic() - started > grace:
+                    child.signal(signal.SIGKILL)
+        while self._relay(0):
+            pass
+        self._selector.close()
+
+    def _relay(self, timeout: float) -> bool:
+        """Passes on whole lines. Returns whether anything was read."""
+        events = self._selector.select(timeout)
+        for key, _ in events:
+            child, pending = key.data
+            data = os.read(key.fd, 65536)
+            is_output = key.fileobj is child.process.stdout
+            if not data:
+                self._selector.unregister(key.fileobj)
+                (child.process.stdout if is_output else child.process.stderr).close()
+                data = b"\n" if pending else b""
+            *lines, pending[:] = (pending + data).split(b"\n")
+            for line in lines:
+                self._print(child, line.decode(errors="replace"), is_output)
+        return bool(events)
+
+    def _print(self, child: _Child, line: str, is_output: bool) -> None:
+        try:
+            if line.startswith(f"{child.name}: "):
+                child.reason = line.removeprefix(f"{child.name}: ")
+            elif is_output and child.name == self._graph.leader:
+                self._on_trial(line)
+            else:
+                self._on_log(line)
+        except OSError:  # nobody is reading any more, as after `| head`
+            self.interrupted = True
+
+    @contextmanager
+    def _catching_signals(self) -> Iterator[None]:
+        def interrupt(*_: object) -> None:
+            self.interrupted = True
+
+        previous = [signal.signal(number, interrupt) for number in _SIGNALS]
+        try:
+            yield
+        finally:
+            for number, handler in zip(_SIGNALS, previous, strict=True):
+                signal.signal(number, handler)

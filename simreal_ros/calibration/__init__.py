@@ -1,0 +1,1 @@
+"""From pushes to an estimate of the world, with intervals."""

@@ -1,0 +1,156 @@
+"""What the pushes so far say about the world, and what follows for the next push."""
+
+import math
+import os
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simreal_ros.calibration.curve import REACH, Curve, Interval
+from simreal_ros.errors import InputError
+from simreal_ros.model import documents, slide
+from simreal_ros.model.documents import Document
+from simreal_ros.model.slide import Floats
+from simreal_ros.records.push import TrialId
+from simreal_ros.records.run_folder import RunFolder, replace_file
+
+FORMAT = 1
+
+_HEADING = (
+    "# A simreal_ros calibration. Start a run from it with `simreal run --calibration FILE`.\n"
+    "# `friction` and `gain` summarise `model`; low and high bound 95% intervals.\n"
+)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Three curves over speed, of which the last two need measured launch speeds.
+
+    ``reach`` is the effective friction: the one that turns a commanded speed into a distance. It
+    equals friction / gain², and is all that a policy needs. ``floor`` is the friction itself, and
+    ``launch`` the gain: launch speed over commanded speed.
+    """
+
+    rig: str
+    pushes: int
+    outliers: list[TrialId]
+    reach: Curve
+    floor: Curve | None = None
+    launch: Curve | None = None
+
+    @property
+    def effective(self) -> bool:
+        """True if no launch speed was measured, so that ``friction`` includes the arm's gain."""
+        return self.floor is None
+
+    @cached_property
+    def friction(self) -> Interval:
+        """The friction at the typical speed of the pushes seen."""
+        curve = self.floor or self.reach
+        return curve.interval(curve.speed)
+
+    @cached_property
+    def gain(self) -> Interval | None:
+        """Launch speed over commanded speed, at the typical speed of the pushes seen."""
+        return self.launch.interval(self.launch.speed) if self.launch else None
+
+    def gain_at(self, speed: float) -> Interval | None:
+        """Launch speed over commanded speed, when ``speed`` is commanded."""
+        return self.launch.interval(float(_positive("speed", speed))) if self.launch else None
+
+    def predict(self, speed: ArrayLike) -> Interval:
+        """The distance of the next slide at ``speed``, scatter included. Arrays give arrays."""
+        speed = _positive("speed", speed)
+        mean = slide.distance(speed, self.reach.value(speed))
+        low, high = self.reach.bounds(mean, self.reach.doubt(speed) + self.reach.noise(mean))
+        return Interval(_plain(mean), _plain(low), _plain(high))
+
+    def speed_for(self, distance: ArrayLike) -> Any:
+        """The speed to command for a slide of ``distance``, whether or not the arm can reach it."""
+        log_distances, log_speeds = self._inverse
+        wanted = np.log(_positive("distance", distance))
+        return _plain(np.exp(np.interp(wanted, log_distances, log_speeds)))
+
+    def summary(self) -> Document:
+        """The figures that people read."""
+        friction_speed = (self.floor or self.reach).speed
+        gain = None
+        if self.launch and self.gain:
+            gain = asdict(self.gain) | {"at_speed": self.launch.speed}
+            gain["exponent"] = self.launch.coefficients[1]
+        return {
+            "pushes": self.pushes,
+            "friction": asdict(self.friction)
+            | {"at_speed": friction_speed, "effective": self.effective},
+            "gain": gain,
+            "outliers": list(self.outliers),
+        }
+
+    def to_document(self) -> Document:
+        curves = {"reach": self.reach, "floor": self.floor, "launch": self.launch}
+        model = {name: curve.to_document() for name, curve in curves.items() if curve}
+        return {"format": FORMAT, "rig": self.rig, **self.summary(), "model": model}
+
+    @classmethod
+    def from_document(cls, document: Document, source: str) -> "Estimate":
+        documents.check_format(document, FORMAT, source)
+        try:
+            model = document["model"]
+            floor, launch = (
+                Curve.from_document(model[name]) if name in model else None
+                for name in ("floor", "launch")
+            )
+            estimate = cls(
+                str(document["rig"]),
+                int(document["pushes"]),
+                list(document["outliers"]),
+                Curve.from_document(model["reach"]),
+                floor,
+                launch,
+            )
+            stated = float(document["friction"]["mean"])
+        except KeyError as error:
+            raise InputError(f"{source} is not a calibration: it has no {error}") from error
+        except (TypeError, ValueError, OverflowError) as error:
+            raise InputError(f"{source} is not a calibration: {error}") from error
+        if not math.isclose(stated, estimate.friction.mean, rel_tol=1e-3):
+            raise InputError(
+                f"{source}: 'friction.mean' is {stated:g} but its 'model' gives "
+                f"{estimate.friction.mean:g}. To start from a friction of your own, set the rig's "
+                "'belief.friction'"
+            )
+        return estimate
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the estimate as YAML, replacing the file in one step."""
+        replace_file(Path(path), (_HEADING + documents.dump(self.to_document())).encode())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Estimate":
+        """The estimate in a calibration file, or in a run's folder."""
+        file = Path(path).expanduser()
+        if file.is_dir():
+            file = RunFolder(file).calibration
+        return cls.from_document(documents.load(file), str(file))
+
+    @cached_property
+    def _inverse(self) -> tuple[Floats, Floats]:
+        """Log distance against log speed. Beyond the curve's reach that is a straight line."""
+        speeds = self.reach.speed * np.exp(np.r_[-40, np.linspace(-REACH, REACH, 601), 40])
+        distances = slide.distance(speeds, self.reach.value(speeds))
+        return np.maximum.accumulate(np.log(distances)), np.log(speeds)
+
+
+def _positive(name: str, value: ArrayLike) -> Floats:
+    values = np.asarray(value, dtype=float)
+    if not (np.isfinite(values) & (values > 0)).all():
+        raise InputError(f"'{name}' is {value!s}, and must be a finite number above zero")
+    return values
+
+
+def _plain(values: Floats) -> Any:
+    return values if np.ndim(values) else float(values)

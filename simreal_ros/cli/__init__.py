@@ -1,0 +1,1 @@
+"""The ``simreal`` command: arguments and printing only."""

@@ -1,0 +1,67 @@
+"""``simreal calibrate``."""
+
+import os
+from pathlib import Path
+
+import click
+import numpy as np
+
+from simreal_ros.calibration import offline
+from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.cli import output
+from simreal_ros.errors import InputError, NotEnoughEvidence
+from simreal_ros.evidence.trial_line import interval
+from simreal_ros.measurement import source
+from simreal_ros.model.rig import Rig
+from simreal_ros.records.push import Push
+
+
+@click.command()
+@click.argument("path", metavar="SOURCE", type=click.Path(path_type=Path))
+@click.option("--rig", help="A bundled rig, or a rig file.  [default: the bag's own, or gym]")
+@click.option("--namespace", help="Which robot to take from a bag that holds several.")
+@click.option("--out", type=click.Path(path_type=Path), metavar="FILE", help="Save it as YAML.")
+@output.json_option
+def calibrate(
+    path: Path, rig: str | None, namespace: str | None, out: Path | None, as_json: bool
+) -> None:
+    """Estimate the friction from a run, a bag or a table.
+
+    A table has one push a row (speed, distance) or one camera frame a row (trial, t, x, y).
+    """
+    if out and os.path.lexists(out):
+        raise InputError(f"{out} already exists, and is not overwritten: choose another name")
+    recorded = source.read(path, Rig.load(rig) if rig else None, namespace)
+    result = offline.calibrate(recorded)
+    estimate = result.estimate
+    notes = recorded.notes + [
+        f"{len(trials)} left out as {reason.replace('_', ' ')}: trial {source.listed(trials)}"
+        for reason, trials in result.unused.items()
+    ]
+    for text in notes:
+        output.note(f"Note: {text}")
+    if not estimate.pushes:
+        raise NotEnoughEvidence(f"{path} holds no push with a speed and a distance")
+    if out:
+        try:
+            estimate.save(out)
+        except OSError as error:
+            raise InputError(f"cannot write {out}: {error.strerror}") from error
+    if as_json:
+        output.print_json(estimate.summary() | {"notes": notes})
+        return
+    output.field("pushes", estimate.pushes)
+    output.print_estimate(estimate)
+    output.field("outliers", source.listed(estimate.outliers) or "none")
+    _print_predictions(estimate, recorded.pushes)
+    click.echo("\nBrackets hold 95% intervals.")
+
+
+def _print_predictions(estimate: Estimate, pushes: list[Push]) -> None:
+    """What the estimate expects across the speeds that were seen."""
+    seen = [speed for push in pushes if (speed := push.speed or push.launch_speed)]
+    click.echo(f"\n{'speed (m/s)':<13}{'next slide (m)':<26}{'launch gain' * bool(estimate.gain)}")
+    for speed in np.unique(np.quantile(seen, [0.05, 0.5, 0.95])):
+        gain = estimate.gain_at(speed)
+        slide = interval(estimate.predict(speed))
+        click.echo(f"{speed:<13.2f}{slide:<26}{interval(gain) if gain else ''}".rstrip())

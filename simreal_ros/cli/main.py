@@ -1,0 +1,37 @@
+"""The entry point, and how errors become messages and exit statuses."""
+
+import sys
+
+import click
+
+from simreal_ros.cli import output
+from simreal_ros.cli.calibrate import calibrate
+from simreal_ros.cli.rig import rig
+from simreal_ros.cli.run import replay, run
+from simreal_ros.errors import InputError, SimrealError
+from simreal_ros.version import __version__
+
+
+@click.group(
+    commands=[run, replay, calibrate, rig], context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(__version__, prog_name="simreal")
+def simreal() -> None:
+    """Close the sim-to-real gap of a pushing task with a handful of real trials."""
+
+
+def main(arguments: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        return simreal.main(arguments, prog_name="simreal", standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+        problem, status = error.format_message(), InputError.exit_status
+    except SimrealError as error:
+        click.echo(f"Error: {error}", err=True)
+        problem, status = str(error), error.exit_status
+    except click.Abort:
+        problem, status = "interrupted", output.INTERRUPTED
+    if "--json" in arguments:
+        output.print_json({"error": problem})
+    return status

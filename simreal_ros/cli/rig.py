@@ -1,0 +1,28 @@
+"""``simreal rig``."""
+
+import click
+
+from simreal_ros.cli import output
+from simreal_ros.model import documents, rig_file
+from simreal_ros.model.rig import Rig
+from simreal_ros.model.strike import StrikePlanner
+from simreal_ros.model.text import read_text
+from simreal_ros.sim.world import World
+
+
+@click.command()
+@click.argument("name", metavar="RIG")
+@output.json_option
+def rig(name: str, as_json: bool) -> None:
+    """Check a rig, and print its file.
+
+    To start one of your own: simreal rig gym > my_rig.yaml
+    """
+    StrikePlanner(Rig.load(name))
+    path, document = rig_file.read(name, ())
+    if "world" in document:
+        World.load(name)
+    if as_json:
+        output.print_json(document)
+    else:
+        click.echo(read_text(path, documents.MAX_BYTES), nl=False)

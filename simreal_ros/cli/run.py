@@ -1,0 +1,118 @@
+"""``simreal run`` and ``simreal replay``."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import click
+
+from simreal_ros.bringup import graph, isolation, supervisor
+from simreal_ros.calibration import offline
+from simreal_ros.cli import output
+from simreal_ros.measurement import source
+from simreal_ros.records.run_folder import RunFolder
+from simreal_ros.sim import backends
+
+_SHARED_OPTIONS = (
+    click.option("--rig", default="gym", show_default=True, help="A bundled rig, or a rig file."),
+    output.set_option,
+    click.option(
+        "--calibration", default="", metavar="FILE", help="Start from a saved calibration."
+    ),
+    click.option(
+        "--out", default="", metavar="DIR", help="The run's folder.  [default: runs/DATE]"
+    ),
+    click.option("--namespace", default="", help="The ROS namespace of all nodes and topics."),
+    click.option("--rate", type=float, help="Times real time.  [default: as fast as possible]"),
+    click.option(
+        "--markers", is_flag=True, help="Publish markers for RViz, and play in real time."
+    ),
+    click.option(
+        "--domain",
+        type=click.IntRange(0, 232),
+        help="The ROS domain, always on loopback.  [default: one that nobody uses]",
+    ),
+    output.json_option,
+)
+
+
+def _shared_options(command: Callable[..., int]) -> Callable[..., int]:
+    for option in reversed(_SHARED_OPTIONS):
+        command = option(command)
+    return command
+
+
+@click.command()
+@click.option("--backend", type=click.Choice(backends.NAMES), default="builtin", show_default=True)
+@click.option("--trials", default=30, show_default=True, help="0 takes targets from the topic.")
+@click.option("--seed", type=int, help="Seed of the targets and the world.  [default: a new one]")
+@click.option("--gui", is_flag=True, help="Open Gazebo's window, and play in real time.")
+@_shared_options
+def run(**options: Any) -> int:
+    """Run trials: push, measure, calibrate, and record everything.
+
+    Example: simreal run --trials 100 --set world.friction=0.5
+    """
+    return _run(**options)
+
+
+@click.command()
+@click.argument("source", metavar="TABLE")
+@click.option("--trials", default=0, help="Replay only the first so many.")
+@_shared_options
+def replay(**options: Any) -> int:
+    """Replay recorded slides through the live meter and calibrator.
+
+    TABLE has one camera frame a row, in the columns trial, t, x and y.
+    """
+    return _run(backend="replay", **options)
+
+
+def _run(domain: int | None, as_json: bool, **options: Any) -> int:
+    settings = graph.Settings(**options)
+    described = graph.describe(settings)
+    supervisor.require_ros()
+    show = partial(click.echo, err=as_json)
+    boss = supervisor.Supervisor(described, on_trial=show, on_log=output.note)
+    with isolation.private_network(domain) as environment:
+        seed = "" if settings.source else f", seed {described.seed}"
+        output.note(
+            f"{described.rig.name} on {settings.backend}{seed}, "
+            f"ROS_DOMAIN_ID={environment['ROS_DOMAIN_ID']}"
+        )
+        boss.run(environment)
+    assert described.folder is not None
+    if boss.interrupted and not described.folder.calibration.exists():
+        raise click.Abort
+    _report(described.folder, described.seed, as_json)
+    open_ended = settings.trials == 0 and not settings.source
+    return output.INTERRUPTED if boss.interrupted and not open_ended else 0
+
+
+def _report(folder: RunFolder, seed: int, as_json: bool) -> None:
+    recorded = source.read(folder.path)
+    estimate, pushes = offline.calibrate(recorded).estimate, recorded.pushes
+    hits = sum(push.success is True for push in pushes)
+    if as_json:
+        output.print_json(
+            {
+                "trials": len(pushes),
+                "successes": hits,
+                "friction": estimate.friction.mean,
+                "estimate": estimate.summary(),
+                "seed": seed,
+                "bag": str(folder.bag),
+                "calibration": str(folder.calibration),
+                "plot": str(folder.plot),
+                "pushes": [asdict(push) for push in pushes],
+            }
+        )
+        return
+    click.echo()
+    if any(push.target for push in pushes):
+        output.field("hits", f"{hits} of {len(pushes)}")
+    output.print_estimate(estimate)
+    output.field("bag", folder.bag)
+    output.field("calibration", folder.calibration)
+    output.field("plot", folder.plot)

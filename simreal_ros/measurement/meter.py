@@ -1,0 +1,128 @@
+"""Joins strikes and slides into pushes. All that it measures comes from the box's positions."""
+
+import dataclasses
+import math
+
+from simreal_ros.errors import InputError
+from simreal_ros.measurement.segmenter import Segmenter, Slide
+from simreal_ros.measurement.track_fit import TrackFit, fit_track
+from simreal_ros.model.rig import Rig
+from simreal_ros.records.push import LARGEST, SMALLEST, Outcome, Push, Strike
+
+# Seconds. A box unseen for longer than this is lost, and what it did meanwhile is unknown.
+MAX_GAP = 1.0
+# Seconds after the end of its trajectory within which a strike must have moved the box.
+PATIENCE = 1.0
+_LONGEST_SLIDE = 60.0
+
+
+class Meter:
+    """Every announced strike yields exactly one push.
+
+    With ``unannounced``, so does any motion that looks like a free slide. Leave it off beside a
+    person who puts the box back by hand.
+    """
+
+    def __init__(self, rig: Rig, unannounced: bool) -> None:
+        self._rig, self._unannounced = rig, unannounced
+        self._segmenter = Segmenter(rig.tracking)
+        self._strike: Strike | None = None
+        self._struck_at = self._deadline = 0
+        self._last_trial = 0
+        self.last_seen: int | None = None
+
+    def announce(self, strike: Strike, stamp: int) -> list[Push]:
+        """Takes note of a strike that begins at ``stamp`` or later."""
+        pushes = self.lose_sight() if self._strike else []
+        self._strike, self._struck_at = strike, stamp
+        self._deadline = stamp + round((strike.duration + PATIENCE) * 1e9)
+        return pushes + (self._give_up(Outcome.DECLINED) if strike.declined else [])
+
+    def see(self, stamp: int, x: float, y: float) -> list[Push]:
+        """Takes one position of the box. Returns the pushes that it finishes."""
+        for name, value in (("x", x), ("y", y)):
+            if not abs(value) <= LARGEST:
+                raise InputError(f"the box's {name} is {value}")
+        if stamp == self.last_seen:
+            return []
+        pushes = []
+        # Time jumps back when a bag loops or a simulator restarts.
+        if self.last_seen is not None and not 0 < stamp - self.last_seen <= MAX_GAP * 1e9:
+            pushes += self._finish(self._segmenter.interrupt(), Outcome.LOST)
+        self.last_seen = stamp
+
+        pushes += self._finish(self._segmenter.add((stamp, x, y)), Outcome.STOPPED)
+        since = self._segmenter.moving_since
+        if since is None:
+            if stamp > self._deadline:
+                pushes += self._give_up(Outcome.NO_MOTION)
+        elif stamp - since > _LONGEST_SLIDE * 1e9:
+            pushes += self.lose_sight()
+        elif self._off_lane(x, y) and (strike := self._strike_for(since)) and strike.speed:
+            pushes += self._finish(self._segmenter.interrupt(), Outcome.LEFT_LANE)
+        return pushes
+
+    def lose_sight(self) -> list[Push]:
+        """Ends whatever is under way, because no more positions come."""
+        return self._finish(self._segmenter.interrupt(), Outcome.LOST) + self._give_up(Outcome.LOST)
+
+    def overdue(self, now: int) -> bool:
+        """Whether, by the clock, the box has been unseen for too long to go on waiting."""
+        unseen = self.last_seen is None or now - self.last_seen > MAX_GAP * 1e9
+        moving = self._segmenter.moving_since is not None
+        return unseen and (moving or (self._strike is not None and now > self._deadline))
+
+    def _off_lane(self, x: float, y: float) -> bool:
+        return x > self._rig.lane.length or abs(y) > self._rig.lane.width / 2
+
+    def _strike_for(self, moving_since: int) -> Strike | None:
+        """A motion that began before the strike is not its doing."""
+        return self._strike if moving_since >= self._struck_at else None
+
+    def _give_up(self, outcome: Outcome) -> list[Push]:
+        strike = self._strike
+        return [self._close(strike, Push(strike.trial, outcome))] if strike else []
+
+    def _finish(self, slide: Slide | None, outcome: Outcome) -> list[Push]:
+        if slide is None:
+            return []
+        strike = self._strike_for(slide.sightings[0][0])
+        if strike is None and not self._unannounced:
+            return []
+        fit = fit_track(slide)
+        if fit and not self._is_free(slide, fit):
+            fit = None
+        if outcome is Outcome.STOPPED and fit and self._cut_short(slide, fit):
+            outcome = Outcome.BLOCKED
+        push = Push(
+            trial=strike.trial if strike else self._last_trial + 1,
+            outcome=outcome,
+            launch_speed=fit.launch_speed if fit else None,
+            distance=min(max(slide.distance, SMALLEST), LARGEST),
+            sideways=slide.end[1] - slide.start[1],
+            projected=fit.projected if fit and outcome is not Outcome.STOPPED else None,
+        )
+        if strike:
+            return [self._close(strike, push, backward=slide.end[0] < slide.start[0])]
+        if fit is None or outcome is not Outcome.STOPPED:
+            return []
+        self._last_trial += 1
+        return [push]
+
+    def _is_free(self, slide: Slide, fit: TrackFit) -> bool:
+        """Whether the fit describes the track, and gives numbers that a record can hold."""
+        close = fit.residual < max(self._rig.tracking.moved, 0.01 * slide.distance)
+        return close and all(SMALLEST < n < LARGEST for n in (fit.launch_speed, fit.projected))
+
+    def _cut_short(self, slide: Slide, fit: TrackFit) -> bool:
+        return fit.projected - slide.distance > max(
+            0.1 * slide.distance, 3 * self._rig.tracking.moved
+        )
+
+    def _close(self, strike: Strike, push: Push, backward: bool = False) -> Push:
+        self._strike, self._last_trial = None, strike.trial
+        push = dataclasses.replace(push, target=strike.target, speed=strike.speed)
+        if strike.target is None:
+            return push
+        off = math.inf if push.miss is None or backward else max(abs(push.miss), abs(push.sideways))
+        return dataclasses.replace(push, success=off <= self._rig.targets.tolerance)

@@ -1,0 +1,1 @@
+"""The rig, its kinematics and the physics of a slide. Every other package builds on this one."""

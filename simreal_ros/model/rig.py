@@ -1,0 +1,158 @@
+"""What is known about a robot and its task. Lengths are in metres, in the lane's frame.
+
+That frame has its origin on the floor under the centre of the waiting box, and x down the lane.
+"""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from xml.etree import ElementTree
+
+import numpy as np
+
+from simreal_ros.errors import InputError
+from simreal_ros.model import rig_file, urdf
+from simreal_ros.model.chain import Chain, pose
+from simreal_ros.model.documents import Document
+from simreal_ros.model.slide import Floats
+
+LANE_FRAME = "lane"
+
+
+@dataclass(frozen=True)
+class Arm:
+    tip: str
+    contact_pose: dict[str, float]
+    swing: dict[str, float]
+    follow_through: float = 0.0
+
+
+@dataclass(frozen=True)
+class Lane:
+    origin: list[float]
+    length: float
+    width: float
+    heading: float = 0.0
+
+
+@dataclass(frozen=True)
+class Box:
+    size: list[float]
+    mass: float
+
+
+@dataclass(frozen=True)
+class Targets:
+    min: float
+    max: float
+    tolerance: float
+
+
+@dataclass(frozen=True)
+class Speeds:
+    min: float
+    max: float
+
+
+@dataclass(frozen=True)
+class Belief:
+    friction: float
+
+
+@dataclass(frozen=True)
+class Tracking:
+    moved: float = 0.005
+    still: float = 0.001
+    settle: float = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Rig:
+    """A robot, a lane, a box and a task. It never holds the stand-in world's true values."""
+
+    name: str
+    arm: Arm
+    lane: Lane
+    box: Box
+    targets: Targets
+    speeds: Speeds
+    belief: Belief
+    tracking: Tracking
+    urdf: str = field(repr=False)
+    document: Document = field(repr=False)
+
+    @classmethod
+    def load(cls, rig: str | os.PathLike[str], overrides: Iterable[str] = ()) -> "Rig":
+        """A bundled rig by name, or a rig file by path, with ``section.key=value`` overrides."""
+        path, document = rig_file.read(rig, overrides)
+        document.pop("world", None)
+        rig_file.check(document, str(path))
+        return cls._build(document, rig_file.read_urdf(document, path), str(path))
+
+    @classmethod
+    def from_document(cls, document: Document, urdf_text: str, source: str) -> "Rig":
+        """The rig whose ``document`` and ``urdf`` were stored, as they are in a bag."""
+        rig_file.check(document, source)
+        return cls._build(document, urdf_text, source)
+
+    @classmethod
+    def _build(cls, document: Document, urdf_text: str, source: str) -> "Rig":
+        rig = cls(
+            name=document["name"],
+            arm=Arm(**{key: value for key, value in document["arm"].items() if key != "urdf"}),
+            lane=Lane(**document["lane"]),
+            box=Box(**document["box"]),
+            targets=Targets(**document["targets"]),
+            speeds=Speeds(**document["speeds"]),
+            belief=Belief(**document["belief"]),
+            tracking=Tracking(**document.get("tracking", {})),
+            urdf=urdf_text,
+            document=document,
+        )
+        try:
+            rig._check_consistency()
+        except InputError as error:
+            raise InputError(f"{source}: {error}") from error
+        return rig
+
+    @cached_property
+    def base_link(self) -> str:
+        return urdf.base_link(urdf.parse(self.urdf), self.arm.tip)
+
+    @cached_property
+    def base_pose(self) -> Floats:
+        """The pose of the URDF's root in the lane's frame."""
+        return np.linalg.inv(pose(self.lane.origin, (0, 0, self.lane.heading))).astype(float)
+
+    @cached_property
+    def chain(self) -> Chain:
+        """The arm's kinematics, with the tip's position given in the lane's frame."""
+        return urdf.read_chain(urdf.parse(self.urdf), self.arm.tip, self.base_pose)
+
+    def robot_description(self) -> str:
+        """The URDF with the lane's frame added, for robot_state_publisher."""
+        robot = urdf.parse(self.urdf)
+        origin = np.array(self.lane.origin, dtype=float)
+        urdf.attach(robot, self.base_link, LANE_FRAME, origin, self.lane.heading)
+        return ElementTree.tostring(robot, encoding="unicode")
+
+    def _check_consistency(self) -> None:
+        if self.targets.min > self.targets.max:
+            raise InputError("'targets.min' is above 'targets.max'")
+        if self.speeds.min >= self.speeds.max:
+            raise InputError("'speeds.min' must be below 'speeds.max'")
+        if self.targets.max + self.targets.tolerance > self.lane.length:
+            raise InputError(
+                f"'targets.max' of {self.targets.max:g} m is out of reach: with its tolerance it "
+                f"lies beyond 'lane.length' of {self.lane.length:g} m"
+            )
+        if self.tracking.still > self.tracking.moved:
+            raise InputError("'tracking.still' is above 'tracking.moved'")
+        known = self.chain.names
+        for key, names in (("contact_pose", self.arm.contact_pose), ("swing", self.arm.swing)):
+            for name in (name for name in names if name not in known):
+                raise InputError(
+                    f"'arm.{key}' names the joint '{name}'. "
+                    f"The joints that lead to '{self.arm.tip}' are: {', '.join(known)}"
+                )

@@ -1,0 +1,121 @@
+"""Plans the swing that meets the box at a given speed, for any serial arm.
+
+The swing is a straight line in joint space through the contact pose, in the direction that moves
+the tip down the lane there. Along that line the arm speeds up, meets the box at constant speed,
+follows through, brakes, and goes back.
+"""
+
+import math
+
+import numpy as np
+
+from simreal_ros.errors import InputError
+from simreal_ros.model.rig import Rig
+from simreal_ros.model.slide import Floats
+from simreal_ros.model.trajectory import Trajectory
+
+# The arm waits this much longer than the meter needs to see the box at rest.
+_PAUSE = 0.1
+# The share of the run-up that the fastest strike spends at speed, for the servos to catch up.
+_STEADY_SHARE = 0.2
+# The way back uses this share of the strike's top speed and acceleration.
+_RETURN_SHARE = 0.3
+
+
+class StrikePlanner:
+    """Turns a tip speed into a trajectory that starts and ends at ``home``."""
+
+    def __init__(self, rig: Rig) -> None:
+        self._rig = rig
+        self._contact = _contact_pose(rig)
+        self._direction = _swing_direction(rig, self._contact)
+        limits = np.array([rig.arm.swing.get(name, math.inf) for name in rig.chain.names])
+        self._acceleration = float(1 / np.max(np.abs(self._direction) / limits))
+        self._run_up = self._ramp(rig.speeds.max) / (1 - _STEADY_SHARE)
+        self.home: Floats = self._contact - self._run_up * self._direction
+        try:
+            self.plan(rig.speeds.max)
+        except InputError as error:
+            raise InputError(
+                f"the arm cannot strike at 'speeds.max' of {rig.speeds.max:g} m/s: {error}"
+            ) from error
+
+    def plan(self, speed: float) -> Trajectory:
+        """The strike whose tip meets the box at ``speed``, checked against the URDF's limits."""
+        rig = self._rig
+        if not rig.speeds.min <= speed <= rig.speeds.max:
+            raise InputError(
+                f"a speed of {speed:g} m/s is outside the rig's "
+                f"{rig.speeds.min:g} to {rig.speeds.max:g} m/s"
+            )
+        ramp, ramp_time = self._ramp(speed), speed / self._acceleration
+        release = rig.arm.follow_through
+        # Each point: time since the one before, place along the line (0 is contact), speed.
+        points = [
+            (rig.tracking.settle + _PAUSE, -self._run_up, 0.0),
+            (ramp_time, ramp - self._run_up, speed),
+            ((self._run_up - ramp + release) / speed, release, speed),
+            (ramp_time, release + ramp, 0.0),
+            (self._return_time(self._run_up + release + ramp), -self._run_up, 0.0),
+        ]
+        spans, places, speeds = np.array(points).T
+        trajectory = Trajectory(
+            rig.chain.names,
+            np.cumsum(spans),
+            self._contact + np.outer(places, self._direction),
+            np.outer(speeds, self._direction),
+        )
+        trajectory.check_limits(rig.chain)
+        return trajectory
+
+    def _ramp(self, speed: float) -> float:
+        return speed**2 / (2 * self._acceleration)
+
+    def _return_time(self, length: float) -> float:
+        """A cubic from rest to rest peaks at 1.5 length / time, and at 6 length / time²."""
+        return max(
+            1.5 * length / (_RETURN_SHARE * self._rig.speeds.max),
+            math.sqrt(6 * length / (_RETURN_SHARE * self._acceleration)),
+        )
+
+
+def _contact_pose(rig: Rig) -> Floats:
+    """The pose near ``arm.contact_pose`` that puts the tip on the middle of the box's rear face."""
+    chain = rig.chain
+    length, width, height = rig.box.size
+    goal = np.array([-length / 2, 0.0, height / 2])
+    angles = np.array([rig.arm.contact_pose.get(name, 0.0) for name in chain.names], dtype=float)
+    # Reaching the face matters most: an arm of few joints may have to meet it off its middle.
+    weights = np.array([1.0, 1e-2, 1e-2])
+    for _ in range(100):
+        error = weights * (goal - chain.position(angles))
+        jacobian = weights[:, None] * chain.jacobian(angles)
+        step = np.linalg.lstsq(jacobian, error, rcond=1e-5)[0]
+        if np.abs(step).max() < 1e-10:
+            break
+        angles = np.clip(
+            angles + step / max(1.0, np.abs(step).max() / 0.2), chain.lower, chain.upper
+        )
+    tip = chain.position(angles)
+    if (np.abs(tip - goal) > [1e-3, width / 4, height / 2]).any():
+        raise InputError(
+            f"the tip '{rig.arm.tip}' cannot reach the box: its rear face is at "
+            f"{np.round(goal, 3).tolist()} in the lane's frame, and the tip gets to "
+            f"{np.round(tip, 3).tolist()}. Check 'lane.origin' and 'arm.contact_pose'"
+        )
+    return angles
+
+
+def _swing_direction(rig: Rig, contact: Floats) -> Floats:
+    """The joint velocities that move the tip down the lane at 1 m/s, sparing the slow joints."""
+    chain = rig.chain
+    share = np.where([name in rig.arm.swing for name in chain.names], chain.max_velocity, 0.0)
+    jacobian = chain.jacobian(contact)
+    direction = share * np.linalg.lstsq(jacobian * share, np.array([1.0, 0, 0]), rcond=1e-6)[0]
+    along, *across = jacobian @ direction
+    if along < 0.5 or math.hypot(*across) > 0.2 * along:
+        raise InputError(
+            f"the joints in 'arm.swing' ({', '.join(rig.arm.swing)}) do not move the tip down the "
+            "lane where it meets the box. Check 'lane.heading' and 'arm.contact_pose'"
+        )
+    return np.asarray(direction / along)

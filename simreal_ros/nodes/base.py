@@ -1,0 +1,139 @@
+"""What every node shares: the rig, described parameters, guarded topics and its health."""
+
+import os
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
+from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
+from rclpy.exceptions import ParameterException
+from rclpy.executors import Executor
+from rclpy.node import Node
+from rclpy.publisher import Publisher
+from rclpy.qos import DurabilityPolicy, QoSPolicyKind, QoSProfile, ReliabilityPolicy
+
+from simreal_ros.errors import InputError, SimrealError
+from simreal_ros.model.documents import Document
+from simreal_ros.model.rig import Rig
+from simreal_ros.nodes.health import Health
+from simreal_ros.nodes.topics import Topic
+
+Value = TypeVar("Value", bool, int, float, str, list[str])
+
+TICK = 0.1  # seconds of real time between calls of `tick`
+
+
+class GraphNode(Node):  # type: ignore[misc]
+    """A subclass makes its topics in ``__init__``, and calls ``join_graph`` last."""
+
+    health: Health
+
+    def __init__(self, name: str) -> None:
+        self._parent = os.getppid()
+        super().__init__(name)
+        self.finished = False
+        self.rig_name = self.parameter("rig", "gym", "A bundled rig's name, or a rig file's path")
+        self.overrides = [
+            setting
+            for setting in self.parameter("set", [""], "Changes to the rig, each section.key=value")
+            if setting
+        ]
+        self.peers = self.parameter("peers", [""], "The nodes of this run: waited for and watched")
+        self._supervisor = self.parameter(
+            "supervisor", 0, "The process that this node must not outlive; 0 for none", 0, 2**31
+        )
+        self._patience = self.parameter(
+            "peer_timeout", 10, "Seconds of a peer's silence that end the run", 2, 86400
+        )
+        self.rig = Rig.load(self.rig_name, self.overrides)
+        self._next_tick = 0.0
+        self._deferred: list[Callable[[], None]] = []
+
+    def join_graph(self) -> None:
+        self.health = Health(self, self.peers, self._supervisor, self._patience)
+
+    def state(self) -> tuple[str, Document]:
+        """A sentence and some figures for /diagnostics."""
+        raise NotImplementedError
+
+    def tick(self) -> None:
+        """Called every ``TICK`` of real time, whatever the ROS clock does."""
+
+    def work(self) -> float:
+        """Called between callbacks. Returns how long the next one may be waited for."""
+        while self._deferred:
+            self._deferred.pop()()
+        if (now := time.monotonic()) >= self._next_tick:
+            self._next_tick = now + TICK
+            if self._supervisor and not self._supervisor_lives():
+                raise SimrealError("the process that started this run is gone")
+            self.health.tick()
+            self.tick()
+        return TICK
+
+    def close(self, executor: Executor) -> None:
+        """Called once, however the node ends."""
+
+    def now(self) -> int:
+        return int(self.get_clock().now().nanoseconds)
+
+    def parameter(
+        self, name: str, default: Value, description: str, low: float = 0, high: float = 0
+    ) -> Value:
+        """Declares a parameter that is read at start-up, and returns its value."""
+        descriptor = ParameterDescriptor(description=description, read_only=True)
+        if type(default) is int:
+            descriptor.integer_range = [IntegerRange(from_value=int(low), to_value=int(high))]
+        elif type(default) is float:
+            limits = FloatingPointRange(from_value=float(low), to_value=float(high))
+            descriptor.floating_point_range = [limits]
+        try:
+            value: Value = self.declare_parameter(name, default, descriptor).value
+        except ParameterException as error:
+            raise InputError(f"the parameter '{name}' is wrong: {error}") from error
+        return value
+
+    def advertise(self, topic: Topic) -> Publisher:
+        # The default callbacks only warn of what `listen` mends, and each slows every spin.
+        events = PublisherEventCallbacks(use_default_callbacks=False)
+        return self.create_publisher(topic.type, topic.name, topic.qos(), event_callbacks=events)
+
+    def listen(
+        self,
+        topic: Topic,
+        callback: Callable[[Any], None],
+        raw: bool = False,
+        qos: QoSProfile | None = None,
+    ) -> None:
+        """Subscribes. A message that ``callback`` refuses is reported, and the node goes on.
+
+        A publisher that offers less than ``topic`` asks for would go unheard, so the subscription
+        is then made again to match it.
+        """
+        profile = qos or topic.qos()
+
+        def guarded(message: Any) -> None:
+            try:
+                callback(message)
+            except InputError as error:
+                self.health.complain(f"refused a message on '{topic.name}': {error}")
+
+        def resubscribe() -> None:
+            if self.destroy_subscription(subscription):
+                self.listen(topic, callback, raw, profile)
+
+        def match(event: Any) -> None:
+            if event.last_policy_kind == QoSPolicyKind.RELIABILITY:
+                profile.reliability = ReliabilityPolicy.BEST_EFFORT
+            profile.durability = DurabilityPolicy.VOLATILE
+            self._deferred.append(resubscribe)
+
+        events = SubscriptionEventCallbacks(incompatible_qos=match, use_default_callbacks=False)
+        subscription = self.create_subscription(
+            topic.type, topic.name, guarded, profile, event_callbacks=events, raw=raw
+        )
+
+    def _supervisor_lives(self) -> bool:
+        """A killed parent may linger as a zombie, but its children get a new parent at once."""
+        return os.getppid() == self._parent and os.path.exists(f"/proc/{self._supervisor}")

@@ -1,0 +1,44 @@
+"""The calibrator node: takes each push, and publishes the corrected friction."""
+
+from diagnostic_msgs.msg import DiagnosticArray
+
+from simreal_ros.calibration.calibrator import Calibrator
+from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.evidence import trial_line
+from simreal_ros.model.documents import Document
+from simreal_ros.nodes import messages, topics
+from simreal_ros.nodes.base import GraphNode
+from simreal_ros.records.push import Push, TrialId
+
+
+class CalibratorNode(GraphNode):
+    def __init__(self) -> None:
+        super().__init__("calibrator")
+        start = self.parameter("calibration", "", "A saved calibration, or a run, to start from")
+        self._calibrator = Calibrator(self.rig, Estimate.load(start) if start else None)
+
+        self._friction = self.advertise(topics.FRICTION)
+        self._calibration = self.advertise(topics.CALIBRATION)
+        self._publish(None, self.now())
+        self.listen(topics.PUSH, self._on_push)
+        self.join_graph()
+
+    def state(self) -> tuple[str, Document]:
+        estimate = self._calibrator.estimate()
+        name = "effective friction" if estimate.effective else "friction"
+        figures = {"pushes": estimate.pushes, "outliers": len(estimate.outliers)}
+        return f"{name} {trial_line.interval(estimate.friction)}", figures
+
+    def _on_push(self, message: DiagnosticArray) -> None:
+        push = messages.to_record(Push, message)
+        self._calibrator.add(push)
+        self._publish(push.trial, messages.nanoseconds(message.header.stamp))
+
+    def _publish(self, trial: TrialId | None, stamp: int) -> None:
+        estimate = self._calibrator.estimate()
+        self._friction.publish(messages.number(estimate.friction.mean))
+        next_push = self._calibrator.next_push()
+        self._calibration.publish(messages.from_estimate(estimate, trial, next_push, stamp))
+
+
+NODE = CalibratorNode

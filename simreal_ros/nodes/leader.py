@@ -1,0 +1,75 @@
+"""The node that leads a run: it begins each trial, and prints its line once all have dealt with it."""
+
+from diagnostic_msgs.msg import DiagnosticArray
+from std_msgs.msg import String
+
+from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.evidence import trial_line
+from simreal_ros.model.documents import Document
+from simreal_ros.nodes import messages, topics
+from simreal_ros.nodes.base import GraphNode
+from simreal_ros.records.push import Cue, Push
+from simreal_ros.records.run_info import RunInfo
+
+
+class LeaderNode(GraphNode):
+    """No trial begins until the last one is calibrated and, with a recorder, on the disk."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        backend = self.parameter("backend", "builtin", "The backend's name, for the record")
+        self.seed = self.parameter("seed", 0, "Seed of the targets", 0, 2**63 - 1)
+        start = self.parameter("calibration", "", "The calibration started from, for the record")
+        self.trial: int | None = None  # the one under way
+        self.done = self._hits = 0
+        self._push: Push | None = None
+        self._estimate: Estimate | None = None
+        self._on_disk = False
+
+        document = Estimate.load(start).to_document() if start else None
+        info = RunInfo(self.rig, backend, self.seed, document)
+        self.advertise(topics.RUN).publish(String(data=info.to_json()))
+        self.listen(topics.PUSH, self._on_push)
+        self.listen(topics.CALIBRATION, self._on_calibration)
+        self.listen(topics.RECORDED, self._on_recorded)
+
+    def begin_next(self) -> int | None:
+        """Starts the next trial and returns its number, or None if there are no more."""
+        raise NotImplementedError
+
+    def state(self) -> tuple[str, Document]:
+        doing = "starting" if self.trial is None else f"at trial {self.trial}"
+        return doing, {"trials": self.done, "successes": self._hits}
+
+    def work(self) -> float:
+        wait = super().work()
+        if self.trial is None and self.health.graph_is_up:
+            self._push, self._estimate = None, None
+            self._on_disk = "recorder" not in self.peers
+            self.trial = self.begin_next()
+            self.finished = self.trial is None
+        return 0.0 if self.finished else wait
+
+    def _on_push(self, message: DiagnosticArray) -> None:
+        push = messages.to_record(Push, message)
+        if push.trial == self.trial:
+            self._push = push
+            self._end_if_complete()
+
+    def _on_calibration(self, message: DiagnosticArray) -> None:
+        estimate, trial = messages.to_estimate(message)
+        if trial == self.trial:
+            self._estimate = estimate
+            self._end_if_complete()
+
+    def _on_recorded(self, message: DiagnosticArray) -> None:
+        if messages.to_record(Cue, message).trial == self.trial:
+            self._on_disk = True
+            self._end_if_complete()
+
+    def _end_if_complete(self) -> None:
+        if self.trial is not None and self._push and self._estimate and self._on_disk:
+            print(trial_line.describe(self._push, self._estimate.friction), flush=True)
+            self.done += 1
+            self._hits += bool(self._push.success)
+            self.trial = None

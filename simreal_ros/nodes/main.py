@@ -1,0 +1,45 @@
+"""Runs one node as a process: start, spin, and a shutdown that a second signal cannot spoil."""
+
+import importlib
+import signal
+import sys
+from types import FrameType
+
+from simreal_ros.errors import SimrealError
+
+
+def main(name: str) -> int:
+    """Runs the node of the module ``name``, and returns the exit status."""
+    signals: list[int] = []
+
+    def note(number: int, _: FrameType | None) -> None:
+        signals.append(number)
+
+    # First, so that a Ctrl-C during the slow imports is as quiet as any other.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, note)
+
+    import rclpy
+    from rclpy.executors import SingleThreadedExecutor
+    from rclpy.signals import SignalHandlerOptions
+
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        node = importlib.import_module(f"simreal_ros.nodes.{name}").NODE()
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        try:
+            while not (signals or node.finished):
+                executor.spin_once(timeout_sec=node.work())
+        finally:
+            node.close(executor)
+            node.destroy_node()
+    except SimrealError as error:
+        print(f"{name}: {error}", file=sys.stderr, flush=True)
+        return error.exit_status
+    finally:
+        rclpy.try_shutdown()
+        # Python restores the default handlers as it exits, and a late signal would then kill it.
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, signal.SIG_IGN)
+    return 0

@@ -1,0 +1,135 @@
+"""Turns records into messages and back.
+
+Every number goes through ``float()`` here: rclpy sends an int or a NumPy scalar in a float field
+as garbage, without an error.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from builtin_interfaces.msg import Duration, Time
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from geometry_msgs.msg import PointStamped, PoseStamped
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64, Header
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+
+from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.errors import InputError
+from simreal_ros.model.rig import LANE_FRAME
+from simreal_ros.model.trajectory import Trajectory
+from simreal_ros.records import key_values
+from simreal_ros.records.key_values import Pairs, Record
+from simreal_ros.records.push import TrialId
+
+
+def time(nanoseconds: int) -> Time:
+    return Time(sec=nanoseconds // 10**9, nanosec=nanoseconds % 10**9)
+
+
+def nanoseconds(stamp: Time | Duration) -> int:
+    return int(stamp.sec * 10**9 + stamp.nanosec)
+
+
+def header(stamp: int, frame: str = "") -> Header:
+    return Header(stamp=time(stamp), frame_id=frame)
+
+
+def clock(stamp: int) -> Clock:
+    return Clock(clock=time(stamp))
+
+
+def number(value: float) -> Float64:
+    return Float64(data=float(value))
+
+
+def status(stamp: int, name: str, pairs: Pairs, **fields: str | bytes) -> DiagnosticArray:
+    values = [KeyValue(key=key, value=value) for key, value in pairs]
+    return DiagnosticArray(
+        header=header(stamp), status=[DiagnosticStatus(name=name, values=values, **fields)]
+    )
+
+
+def pairs(message: DiagnosticArray) -> Pairs:
+    return [(item.key, item.value) for entry in message.status for item in entry.values]
+
+
+def from_record(record: Record, stamp: int) -> DiagnosticArray:
+    return status(stamp, type(record).__name__.lower(), key_values.from_record(record))
+
+
+def to_record(kind: type[Record], message: DiagnosticArray) -> Record:
+    return key_values.to_record(kind, pairs(message))
+
+
+def from_estimate(
+    estimate: Estimate, trial: TrialId | None, next_push: float, stamp: int
+) -> DiagnosticArray:
+    """``trial`` is the last one that the estimate takes into account."""
+    document = {"trial": trial, **estimate.to_document(), "next_push": float(next_push)}
+    return status(stamp, "calibration", key_values.flatten(document))
+
+
+def to_estimate(message: DiagnosticArray) -> tuple[Estimate, TrialId | None]:
+    document = key_values.nest(pairs(message))
+    return Estimate.from_document(document, "the message"), document.get("trial")
+
+
+def target(distance: float, stamp: int) -> PointStamped:
+    message = PointStamped(header=header(stamp, LANE_FRAME))
+    message.point.x = float(distance)
+    return message
+
+
+def box_pose(stamp: int, x: float, y: float, z: float, yaw: float = 0.0) -> PoseStamped:
+    message = PoseStamped(header=header(stamp, LANE_FRAME))
+    position, orientation = message.pose.position, message.pose.orientation
+    position.x, position.y, position.z = float(x), float(y), float(z)
+    orientation.z, orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
+    return message
+
+
+def joint_state(
+    stamp: int, names: Sequence[str], positions: Iterable[float], velocities: Iterable[float]
+) -> JointState:
+    return JointState(
+        header=header(stamp),
+        name=list(names),
+        position=_floats(positions),
+        velocity=_floats(velocities),
+    )
+
+
+def from_trajectory(trajectory: Trajectory) -> JointTrajectory:
+    """The stamp stays zero, which ros2_control reads as "start now"."""
+    message = JointTrajectory(joint_names=list(trajectory.names))
+    for seconds, positions, velocities in zip(
+        trajectory.times, trajectory.positions, trajectory.velocities, strict=True
+    ):
+        whole, rest = divmod(round(seconds * 1e9), 10**9)
+        message.points.append(
+            JointTrajectoryPoint(
+                positions=_floats(positions),
+                velocities=_floats(velocities),
+                time_from_start=Duration(sec=whole, nanosec=rest),
+            )
+        )
+    return message
+
+
+def to_trajectory(message: JointTrajectory) -> Trajectory:
+    joints, points = len(message.joint_names), message.points
+    if any(len(point.positions) != joints or len(point.velocities) != joints for point in points):
+        raise InputError("each point of the trajectory needs a position and a velocity per joint")
+    return Trajectory(
+        tuple(message.joint_names),
+        np.array([nanoseconds(point.time_from_start) for point in points]) * 1e-9,
+        np.array([point.positions for point in points], dtype=float),
+        np.array([point.velocities for point in points], dtype=float),
+    )
+
+
+def _floats(values: Iterable[float]) -> list[float]:
+    return [float(value) for value in values]

@@ -1,0 +1,70 @@
+"""The meter node: watches ``box/pose``, and publishes each finished push."""
+
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import PoseStamped
+
+from simreal_ros.errors import InputError
+from simreal_ros.measurement.meter import MAX_GAP, Meter
+from simreal_ros.model.documents import Document
+from simreal_ros.model.rig import LANE_FRAME
+from simreal_ros.nodes import messages, topics
+from simreal_ros.nodes.base import TICK, GraphNode
+from simreal_ros.records.push import Push, Strike
+
+
+class MeterNode(GraphNode):
+    def __init__(self) -> None:
+        super().__init__("meter")
+        unannounced = self.parameter(
+            "unannounced",
+            True,
+            "Whether a free slide counts as a push without a `strike` before it",
+        )
+        self._meter = Meter(self.rig, unannounced)
+        self._pushes = self._poses = self._ticks_unseen = 0
+
+        self._push = self.advertise(topics.PUSH)
+        self.listen(topics.STRIKE, self._on_strike)
+        self.listen(topics.POSE, self._on_pose)
+        self.join_graph()
+
+    def state(self) -> tuple[str, Document]:
+        seen = self._poses and not self._starved()
+        return f"the box is {'in' if seen else 'not in'} sight", {
+            "pushes": self._pushes,
+            "poses": self._poses,
+        }
+
+    def tick(self) -> None:
+        self._ticks_unseen += 1
+        # Both must hold: a backlog of poses trails the clock, and a paused world sends none.
+        if self._starved() and self._meter.overdue(self.now()):
+            self._publish(self._meter.lose_sight())
+
+    def _starved(self) -> bool:
+        return self._ticks_unseen * TICK > MAX_GAP
+
+    def _on_strike(self, message: DiagnosticArray) -> None:
+        strike = messages.to_record(Strike, message)
+        self._publish(self._meter.announce(strike, self._stamp(message)))
+
+    def _on_pose(self, message: PoseStamped) -> None:
+        if message.header.frame_id not in ("", LANE_FRAME):
+            raise InputError(
+                f"the pose is in the frame '{message.header.frame_id}', not '{LANE_FRAME}'"
+            )
+        position = message.pose.position
+        self._publish(self._meter.see(self._stamp(message), position.x, position.y))
+        self._poses += 1
+        self._ticks_unseen = 0
+
+    def _stamp(self, message: PoseStamped | DiagnosticArray) -> int:
+        return messages.nanoseconds(message.header.stamp) or self.now()
+
+    def _publish(self, pushes: list[Push]) -> None:
+        for push in pushes:
+            self._pushes += 1
+            self._push.publish(messages.from_record(push, self._meter.last_seen or self.now()))
+
+
+NODE = MeterNode

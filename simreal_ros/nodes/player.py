@@ -1,0 +1,58 @@
+"""The player node: replays a table of frames as ``box/pose``, one slide a trial."""
+
+import time
+from collections import deque
+from pathlib import Path
+
+from simreal_ros.measurement import recorded_slides
+from simreal_ros.measurement.meter import MAX_GAP
+from simreal_ros.nodes import messages, topics
+from simreal_ros.nodes.base import TICK
+from simreal_ros.nodes.leader import LeaderNode
+from simreal_ros.nodes.timeline import Timeline
+from simreal_ros.records.tables import Sighting
+
+# Long enough for the meter to take the next slide's start as a fresh sighting, not as a jump.
+_GAP_NS = round(1.1 * MAX_GAP * 1e9)
+
+
+class PlayerNode(LeaderNode):
+    def __init__(self) -> None:
+        super().__init__("player")
+        source = self.parameter("source", "", "The table of frames to replay")
+        count = self.parameter("trials", 0, "How many slides to replay; 0 for all", 0, 10**9)
+        self._slides = deque(list(recorded_slides.load(Path(source)).items())[: count or None])
+        self._timeline = Timeline(self)
+        self._frames: deque[Sighting] = deque()
+        self._offset = self._needed_until = 0
+        self._strike, self._pose = self.advertise(topics.STRIKE), self.advertise(topics.POSE)
+        self.join_graph()
+
+    def begin_next(self) -> int | None:
+        if not self._slides:
+            return None
+        trial, sightings = self._slides.popleft()
+        start = self._timeline.advance(_GAP_NS, busy=True)
+        self._offset = start - sightings[0][0]
+        self._frames = deque([*sightings, *recorded_slides.held(sightings, self.rig)])
+        # The held frames after these are needed only for a slide too short for the meter to see.
+        self._needed_until = sightings[-1][0] + round(1.5 * self.rig.tracking.settle * 1e9)
+        self._strike.publish(
+            messages.from_record(recorded_slides.announce(trial, sightings), start)
+        )
+        self._timeline.hurry()
+        return trial
+
+    def work(self) -> float:
+        wait = super().work()
+        until = time.monotonic() + TICK / 4
+        while self._frames and not self._timeline.wait() and time.monotonic() < until:
+            recorded, x, y = self._frames.popleft()
+            step = recorded + self._offset - self._timeline.now
+            stamp = self._timeline.advance(step, busy=recorded < self._needed_until)
+            self._offset = stamp - recorded
+            self._pose.publish(messages.box_pose(stamp, x, y, self.rig.box.size[2] / 2))
+        return min(self._timeline.wait(), wait) if self._frames else wait
+
+
+NODE = PlayerNode

@@ -1,0 +1,160 @@
+"""The recorder node: keeps the run's bag, its calibration file and its plot."""
+
+import errno
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from rclpy.executors import Executor
+from rclpy.serialization import deserialize_message
+
+from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.errors import InputError, SimrealError
+from simreal_ros.evidence.run_plot import RunPlot
+from simreal_ros.model.documents import Document
+from simreal_ros.nodes import definitions, messages, topics
+from simreal_ros.nodes.base import GraphNode
+from simreal_ros.nodes.topics import Topic
+from simreal_ros.records import bag_decoding, bag_writer
+from simreal_ros.records.push import Cue, Push, TrialId
+from simreal_ros.records.run_folder import RunFolder, replace_file
+
+# Under simulated time these are filed by their own stamps, so that a bag plays at the true pace.
+_TIMED = (topics.POSE, topics.JOINTS, topics.READY, topics.STRIKE, topics.PUSH, topics.CALIBRATION)
+_OTHERS = (
+    topics.RUN,
+    topics.WORLD,
+    topics.RESET,
+    topics.TARGET,
+    topics.TRAJECTORY,
+    topics.FRICTION,
+    topics.DIAGNOSTICS,
+)
+_COMMIT_PERIOD = 1.0  # seconds of real time, between trials
+_RESERVE = 2**21  # bytes left free for closing the bag
+
+
+class DiskError(SimrealError):
+    exit_status = InputError.exit_status
+
+
+class RecorderNode(GraphNode):
+    """Says on ``recorded`` when a trial is safely on the disk. The next one waits for that."""
+
+    def __init__(self) -> None:
+        super().__init__("recorder")
+        out = self.parameter("out", "", "The run's folder; by default a new one under runs/")
+        self._simulated = bool(self.get_parameter("use_sim_time").value)
+        self._folder = RunFolder.choose(out)
+        self._plot = RunPlot(self.rig)
+        self._latest = time.time_ns()
+        self._last_pose = self._messages = 0
+        self._pending: tuple[TrialId, int] | None = None  # a push's trial and stamp
+        self._estimate: Estimate | None = None
+        self._estimate_trial: TrialId | None = None
+        self._next_commit = 0.0
+        self._failed = False
+
+        self._names = {topic: self.resolve_topic_name(topic.name) for topic in _TIMED + _OTHERS}
+        described = [
+            bag_writer.Topic(
+                name,
+                definitions.type_name(topic.type),
+                definitions.definition(topic.type),
+                topic.latched,
+            )
+            for topic, name in self._names.items()
+        ]
+        self._folder.claim()
+        with self._writing():
+            self._bag = bag_writer.BagWriter(self._folder.bag, described)
+        self._recorded = self.advertise(topics.RECORDED)
+        for topic in self._names:
+            self.listen(topic, partial(self._on_message, topic), raw=True)
+        self.join_graph()
+
+    def state(self) -> tuple[str, Document]:
+        return f"recording to {self._folder.path}", {"messages": self._messages}
+
+    def tick(self) -> None:
+        if time.monotonic() >= self._next_commit:
+            self._commit()
+
+    def close(self, executor: Executor) -> None:
+        if self._failed:
+            return
+        deadline, seen = time.monotonic() + 1, -1
+        while self._messages != seen and time.monotonic() < deadline:
+            seen = self._messages
+            for _ in range(5):  # a spin may serve the clock, which is not recorded
+                executor.spin_once(timeout_sec=0.01)
+        with self._writing():
+            self._bag.close()
+            self._save_calibration()
+            if picture := self._plot.png():
+                replace_file(self._folder.plot, picture)
+
+    def _on_message(self, topic: Topic, data: bytes) -> None:
+        stamp = bag_decoding.header_stamp(data) if topic in _TIMED else 0
+        if not self._simulated:
+            self._latest = time.time_ns()
+        elif topic in (topics.POSE, topics.READY, topics.STRIKE) and stamp:
+            self._latest = stamp
+        with self._writing():
+            when = stamp if self._simulated and stamp > 0 else self._latest
+            self._bag.write(self._names[topic], when, data)
+        self._messages += 1
+
+        if topic is topics.POSE:
+            self._last_pose = stamp
+        elif topic is topics.PUSH:
+            push = messages.to_record(Push, deserialize_message(data, topic.type))
+            self._plot.add_push(push)
+            self._pending = push.trial, stamp
+        elif topic is topics.CALIBRATION:
+            message = deserialize_message(data, topic.type)
+            self._estimate, self._estimate_trial = messages.to_estimate(message)
+            if self._estimate_trial is not None:
+                self._plot.add_estimate(self._estimate)
+        if self._pending:
+            self._confirm(*self._pending)
+
+    def _confirm(self, trial: TrialId, stamp: int) -> None:
+        """A trial is complete with its calibration, and the poses that led up to its push."""
+        if trial != self._estimate_trial or 0 < self._last_pose < stamp:
+            return
+        self._pending = None
+        self._commit()
+        with self._writing():
+            self._save_calibration()
+        if isinstance(trial, int):
+            self._recorded.publish(messages.from_record(Cue(trial), stamp))
+
+    def _commit(self) -> None:
+        self._next_commit = time.monotonic() + _COMMIT_PERIOD
+        with self._writing():
+            self._bag.commit()
+            free = shutil.disk_usage(self._folder.bag).free
+        if free < _RESERVE:
+            raise DiskError(self._stopped("the disk is full"))
+
+    def _save_calibration(self) -> None:
+        if self._estimate and self._estimate_trial is not None:
+            self._estimate.save(self._folder.calibration)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self._failed = True
+            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+            raise DiskError(self._stopped("the disk is full" if full else str(error))) from error
+
+    def _stopped(self, cause: str) -> str:
+        return f"cannot write to {self._folder.path}: {cause}. The finished trials are in its bag"
+
+
+NODE = RecorderNode

@@ -1,0 +1,53 @@
+"""Every topic of the graph, with its type and quality of service."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import PointStamped, PoseStamped
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64, String
+from trajectory_msgs.msg import JointTrajectory
+from visualization_msgs.msg import MarkerArray
+
+
+@dataclass(frozen=True)
+class Topic:
+    """A reliable topic. A latched one gives its last ``depth`` messages to whoever comes late."""
+
+    name: str
+    type: Any
+    depth: int = 10
+    latched: bool = False
+
+    def qos(self) -> QoSProfile:
+        durability = DurabilityPolicy.TRANSIENT_LOCAL if self.latched else DurabilityPolicy.VOLATILE
+        return QoSProfile(depth=self.depth, durability=durability)
+
+
+# A simulator that runs ahead of real time sends a whole push at once.
+_BURST = 2000
+
+# Nothing that makes the arm move is latched: a restarted node must not strike again.
+TARGET = Topic("target", PointStamped)
+TRAJECTORY = Topic("joint_trajectory", JointTrajectory)
+STRIKE = Topic("strike", DiagnosticArray)
+JOINTS = Topic("joint_states", JointState, _BURST)
+POSE = Topic("box/pose", PoseStamped, _BURST)
+# A restarted calibrator rebuilds its estimate from the latched pushes.
+PUSH = Topic("push", DiagnosticArray, 400, latched=True)
+FRICTION = Topic("friction", Float64, 1, latched=True)
+CALIBRATION = Topic("calibration", DiagnosticArray, 1, latched=True)
+
+# Taking turns: put the box back for trial N; it is back; trial N is on the disk.
+RESET = Topic("reset", DiagnosticArray, 1, latched=True)
+READY = Topic("ready", DiagnosticArray, 1, latched=True)
+RECORDED = Topic("recorded", DiagnosticArray, 1, latched=True)
+
+RUN = Topic("run", String, 1, latched=True)
+WORLD = Topic("world", String, 1, latched=True)
+MARKERS = Topic("markers", MarkerArray, 1, latched=True)
+DIAGNOSTICS = Topic("/diagnostics", DiagnosticArray, 50)
+CLOCK = Topic("/clock", Clock, 1)

@@ -1,0 +1,34 @@
+"""The trial runner: has the box put back, sets a target, and waits for the result."""
+
+import numpy as np
+
+from simreal_ros.nodes import messages, topics
+from simreal_ros.nodes.leader import LeaderNode
+from simreal_ros.records.push import Cue
+
+
+class TrialsNode(LeaderNode):
+    def __init__(self) -> None:
+        super().__init__("trials")
+        self._count = self.parameter(
+            "trials",
+            30,
+            "How many trials to run; 0 to take targets from others until stopped",
+            0,
+            10**9,
+        )
+        self._rng = np.random.default_rng(self.seed)
+        self._reset, self._target = self.advertise(topics.RESET), self.advertise(topics.TARGET)
+        self.join_graph()
+
+    def begin_next(self) -> int | None:
+        if self._count and self.done == self._count:
+            return None
+        self._reset.publish(messages.from_record(Cue(self.done + 1), self.now()))
+        if self._count:
+            distance = self._rng.uniform(self.rig.targets.min, self.rig.targets.max)
+            self._target.publish(messages.target(distance, self.now()))
+        return self.done + 1
+
+
+NODE = TrialsNode

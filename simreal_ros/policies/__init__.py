@@ -1,0 +1,1 @@
+"""From a target to the speed of a strike."""

@@ -1,0 +1,79 @@
+"""Decodes, without ROS, the three message types that pushes are read from.
+
+SQLite bags from before Iron carry no definitions, so the layouts are given here.
+"""
+
+import struct
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from simreal_ros.errors import InputError
+from simreal_ros.records import bag_storage
+from simreal_ros.records.bag_storage import Message
+
+DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
+POSE = "geometry_msgs/msg/PoseStamped"
+TEXT = "std_msgs/msg/String"
+SEPARATOR = "\n" + "=" * 80 + "\nMSG: "
+
+_HEADER = (
+    "std_msgs/Header\nbuiltin_interfaces/Time stamp\nstring frame_id",
+    "builtin_interfaces/Time\nint32 sec\nuint32 nanosec",
+)
+_LAYOUTS = {
+    DIAGNOSTICS: (
+        "std_msgs/Header header\ndiagnostic_msgs/DiagnosticStatus[] status",
+        "diagnostic_msgs/DiagnosticStatus\nuint8 level\nstring name\nstring message\n"
+        "string hardware_id\ndiagnostic_msgs/KeyValue[] values",
+        "diagnostic_msgs/KeyValue\nstring key\nstring value",
+        *_HEADER,
+    ),
+    POSE: ("std_msgs/Header header\nfloat64[3] position\nfloat64[4] orientation", *_HEADER),
+    TEXT: ("string data",),
+}
+
+
+def pairs(message: Message) -> list[tuple[str, str]]:
+    """The keys and values of a DiagnosticArray."""
+    return [(item.key, item.value) for status in _decode(message).status for item in status.values]
+
+
+def position(message: Message) -> tuple[int, float, float]:
+    """The stamp, x and y of a PoseStamped."""
+    x, y, _ = _decode(message).position
+    return stamp(message), x, y
+
+
+def stamp(message: Message) -> int:
+    return header_stamp(bag_storage.payload(message))
+
+
+def text(message: Message) -> str:
+    return str(_decode(message).data)
+
+
+def header_stamp(data: bytes) -> int:
+    """The stamp of any serialised message that begins with a header."""
+    seconds, nanoseconds = struct.unpack_from("<iI" if data[1] & 1 else ">iI", data, 4)
+    return int(seconds * 10**9 + nanoseconds)
+
+
+def _decode(message: Message) -> Any:
+    data = bag_storage.payload(message)
+    try:
+        return _decoder(message.type)(data)
+    except (struct.error, ValueError, IndexError) as error:
+        raise InputError(f"it is not a {message.type}: {error}") from error
+
+
+@cache
+def _decoder(type_name: str) -> Callable[[bytes], Any]:
+    from mcap.records import Schema
+    from mcap_ros2.decoder import DecoderFactory
+
+    layout = SEPARATOR.join(_LAYOUTS[type_name]).encode()
+    schema = Schema(id=1, name=type_name, encoding="ros2msg", data=layout)
+    decoder = DecoderFactory().decoder_for("cdr", schema)
+    assert decoder is not None
+    return decoder

@@ -1,0 +1,94 @@
+"""Records as the key-value pairs of a DiagnosticStatus, live or in a bag.
+
+A value is JSON, except that a plain word goes without quotes. So numbers arrive exactly, plotting
+tools can plot them, and a person can type them. Nested keys are joined with dots.
+"""
+
+import dataclasses
+import json
+import typing
+from collections.abc import Iterable, Iterator
+from enum import Enum
+from functools import cache
+from typing import Any, TypeVar
+
+from simreal_ros.errors import InputError
+from simreal_ros.model.documents import Document
+from simreal_ros.records.push import Cue, Push, Strike
+
+Pairs = Iterable[tuple[str, str]]
+Record = TypeVar("Record", Cue, Strike, Push)
+
+
+def flatten(document: Document, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """The pairs of a nested mapping. A value of None is left out."""
+    for key, value in document.items():
+        if isinstance(value, dict):
+            yield from flatten(value, f"{prefix}{key}.")
+        elif isinstance(value, Enum):
+            yield prefix + key, value.value
+        elif value is not None:
+            bare = isinstance(value, str) and _decode(value) == value
+            yield prefix + key, value if bare else json.dumps(value)
+
+
+def nest(pairs: Pairs) -> Document:
+    """The inverse of ``flatten``."""
+    document: Document = {}
+    for path, text in pairs:
+        *sections, key = path.split(".")
+        place = document
+        for section in sections:
+            place = place.setdefault(section, {})
+            if not isinstance(place, dict):
+                raise InputError(f"'{section}' is both a value and a section")
+        place[key] = _decode(text)
+    return document
+
+
+def from_record(record: Record) -> Pairs:
+    return flatten(vars(record))
+
+
+def to_record(kind: type[Record], pairs: Pairs) -> Record:
+    """The record in ``pairs``. Keys that it does not have are passed over: they may be newer."""
+    given, values = dict(pairs), {}
+    for name, types, required in _fields(kind):
+        if name in given:
+            values[name] = _convert(name, _decode(given[name]), types)
+        elif required:
+            raise InputError(f"'{name}' is missing")
+    return kind(**values)
+
+
+@cache
+def _fields(kind: type) -> list[tuple[str, tuple[type, ...], bool]]:
+    hints = typing.get_type_hints(kind)
+    return [
+        (
+            field.name,
+            typing.get_args(hints[field.name]) or (hints[field.name],),
+            field.default is dataclasses.MISSING,
+        )
+        for field in dataclasses.fields(kind)
+    ]
+
+
+def _convert(name: str, value: Any, types: tuple[type, ...]) -> Any:
+    if type(value) in types:
+        return value
+    wanted = types[0]
+    try:
+        if issubclass(wanted, Enum) or (wanted is float and not isinstance(value, bool)):
+            return wanted(value)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    words = {float: "a number", int: "a whole number", bool: "true or false"}
+    raise InputError(f"'{name}' is {value!r}, not {words.get(wanted, 'a known value')}")
+
+
+def _decode(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text

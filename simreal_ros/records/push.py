@@ -1,0 +1,89 @@
+"""The records of one trial: what was about to be done, and what was then measured."""
+
+import math
+from dataclasses import dataclass, fields
+from enum import Enum
+
+from simreal_ros.errors import InputError
+
+TrialId = int | str
+
+# Far beyond any bench. These catch wrong units and garbage, and keep the arithmetic finite.
+SMALLEST, LARGEST = 1e-6, 1e4
+
+
+class Outcome(str, Enum):
+    STOPPED = "stopped"  # slid freely to rest: the only outcome whose distance is the whole slide
+    BLOCKED = "blocked"  # stopped sooner than it was slowing, as against a wall
+    LEFT_LANE = "left_lane"
+    LOST = "lost"  # went out of sight before it was seen at rest
+    DISTURBED = "disturbed"  # moved again after it had stopped, within the same trial of a table
+    NO_MOTION = "no_motion"
+    DECLINED = "declined"  # the policy did not strike
+
+
+@dataclass(frozen=True)
+class Cue:
+    """Names a trial, for the nodes to take turns by."""
+
+    trial: int
+
+
+@dataclass(frozen=True)
+class Strike:
+    """What the policy is about to do. A replayed slide has neither target nor speed."""
+
+    trial: int
+    target: float | None = None
+    speed: float | None = None
+    duration: float = 0.0
+    declined: bool = False
+
+    def __post_init__(self) -> None:
+        _check_numbers(self, positive=("target", "speed"))
+
+
+@dataclass(frozen=True)
+class Push:
+    """One finished push.
+
+    ``speed`` was commanded and ``launch_speed`` was measured. ``projected`` is the distance that
+    the track was heading for, where the slide was cut short.
+    """
+
+    trial: TrialId
+    outcome: Outcome = Outcome.STOPPED
+    target: float | None = None
+    speed: float | None = None
+    launch_speed: float | None = None
+    distance: float | None = None
+    sideways: float = 0.0
+    projected: float | None = None
+    success: bool | None = None
+
+    def __post_init__(self) -> None:
+        _check_numbers(self, positive=("target", "speed", "launch_speed", "distance", "projected"))
+        if self.outcome is Outcome.STOPPED and self.distance is None:
+            raise InputError("'distance' is missing")
+
+    @property
+    def miss(self) -> float | None:
+        """How far past the target the box stopped; negative if short of it."""
+        if self.outcome is not Outcome.STOPPED or self.target is None or self.distance is None:
+            return None
+        return self.distance - self.target
+
+    @property
+    def free_distance(self) -> float | None:
+        """The length of the whole slide, had nothing been in the way."""
+        return self.distance if self.outcome is Outcome.STOPPED else self.projected
+
+
+def _check_numbers(record: "Strike | Push", positive: tuple[str, ...]) -> None:
+    for field in fields(record):
+        value = getattr(record, field.name)
+        if isinstance(value, float) and not math.isfinite(value):
+            raise InputError(f"'{field.name}' is {value}, not a finite number")
+        if field.name in positive and value is not None and not SMALLEST <= value <= LARGEST:
+            expected = "above zero" if value <= 0 else f"from {SMALLEST:g} to {LARGEST:g}"
+            raise InputError(f"'{field.name}' is {value:g}, and must be {expected}")

@@ -1,0 +1,62 @@
+"""The folder that a run leaves its files in."""
+
+import itertools
+import os
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from simreal_ros.errors import InputError
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def bag(self) -> Path:
+        return self.path / "bag"
+
+    @property
+    def calibration(self) -> Path:
+        return self.path / "calibration.yaml"
+
+    @property
+    def plot(self) -> Path:
+        return self.path / "run.png"
+
+    @classmethod
+    def choose(cls, out: str | os.PathLike[str] | None) -> "RunFolder":
+        """``out`` if no run is there, or else a new name under ``runs/``. Creates nothing."""
+        if out:
+            folder = cls(Path(out).expanduser().absolute())
+            folder.check_unused()
+            return folder
+        stem = Path("runs", f"{datetime.now():%Y-%m-%d_%H-%M-%S}").absolute()
+        names = itertools.chain([stem], (Path(f"{stem}_{n}") for n in itertools.count(2)))
+        return cls(next(name for name in names if not name.exists()))
+
+    def check_unused(self) -> None:
+        for file in (self.bag, self.calibration, self.plot):
+            if os.path.lexists(file):
+                raise InputError(
+                    f"{file} already exists, and a run is never overwritten: choose another folder"
+                )
+
+    def claim(self) -> None:
+        """Creates the folder. Of two runs that race for it, only one succeeds."""
+        self.check_unused()
+        try:
+            self.bag.mkdir(parents=True)
+        except OSError as error:
+            raise InputError(f"cannot create {self.bag}: {error.strerror}") from error
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Writes ``path`` so that a reader, or a crash, finds all of the old file or all of the new."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,46 @@
+"""What a bag says about its own run, on the ``run`` topic."""
+
+import json
+from dataclasses import dataclass
+
+from simreal_ros.errors import InputError
+from simreal_ros.model import documents
+from simreal_ros.model.documents import Document
+from simreal_ros.model.rig import Rig
+from simreal_ros.version import __version__
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class RunInfo:
+    """``start`` is the saved calibration that the run began from, if any."""
+
+    rig: Rig
+    backend: str
+    seed: int
+    start: Document | None = None
+    version: str = __version__
+
+    def to_json(self) -> str:
+        return json.dumps(
+            {
+                "format": FORMAT,
+                "version": self.version,
+                "backend": self.backend,
+                "seed": self.seed,
+                "rig": self.rig.document,
+                "urdf": self.rig.urdf,
+                "start": self.start,
+            }
+        )
+
+    @classmethod
+    def from_json(cls, text: str, source: str) -> "RunInfo":
+        try:
+            data = json.loads(text)
+            documents.check_format(data, FORMAT, source)
+            rig = Rig.from_document(data["rig"], data["urdf"], f"the rig in {source}")
+            return cls(rig, data["backend"], data["seed"], data["start"], data["version"])
+        except (json.JSONDecodeError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"{source} is not a description of a run: {error}") from error

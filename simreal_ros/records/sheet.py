@@ -1,0 +1,124 @@
+"""Reads named columns from a CSV file, the way spreadsheets and people save them."""
+
+import csv
+import io
+import itertools
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from simreal_ros.errors import InputError
+from simreal_ros.model.text import read_text
+
+MAX_BYTES = 2**29
+_HEADER_WITHIN = 20  # lines; titles and notes may come first
+_DELIMITERS = ",;\t|"
+
+_LENGTH = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
+_SPEED = {f"{unit}/s": size for unit, size in _LENGTH.items()} | {"km/h": 1 / 3.6}
+_UNITS = {
+    "trial": {},
+    "t": {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9},
+    **dict.fromkeys(("speed", "launch_speed"), _SPEED),
+    **dict.fromkeys(("distance", "target", "x", "y"), _LENGTH),
+}
+_HEADING = re.compile(r"(?P<name>[^(\[]*?)\s*(?:[(\[]\s*(?P<unit>[^)\]]*?)\s*[)\]])?")
+_BLANKS = ("", "nan", "na", "n/a", "#n/a", "-", "null", "none")
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    cells: list[str]
+
+
+class Sheet:
+    """A table whose header has all the columns of one of ``layouts``; ``layout`` is that one."""
+
+    def __init__(self, path: Path, layouts: list[tuple[str, ...]]) -> None:
+        self.path = path
+        self._lines = io.StringIO(read_text(path, MAX_BYTES), newline=None)
+        first = ""
+        for self._header_line, line in enumerate(itertools.islice(self._lines, _HEADER_WITHIN), 1):
+            first = first or line.strip()
+            for self._delimiter in _DELIMITERS:
+                headings = self._split(line)
+                names = [_parse_heading(heading)[0] for heading in headings]
+                for self.layout in (layout for layout in layouts if set(layout) <= set(names)):
+                    self._width = len(headings)
+                    self._columns = self._read_header(headings)
+                    return
+        wanted = ", or else ".join(" and ".join(layout) for layout in layouts)
+        found = f"It begins: {first[:80]!r}" if first else "It is empty"
+        raise InputError(f"{path} needs a header with the columns {wanted}. {found}")
+
+    def rows(self) -> Iterator[Row]:
+        """Every row that is not empty or a comment."""
+        reader = csv.reader(
+            self._lines, delimiter=self._delimiter, skipinitialspace=True, strict=True
+        )
+        try:
+            for cells in reader:
+                row = Row(self._header_line + reader.line_num, cells)
+                if not "".join(cells).strip() or cells[0].startswith("# "):
+                    continue
+                if "".join(cells[self._width :]).strip():
+                    raise self.error(
+                        row,
+                        f"it has {len(cells)} cells and the header has {self._width}. "
+                        "Are there decimal commas between commas?",
+                    )
+                yield row
+        except csv.Error as error:
+            raise self.error(Row(self._header_line + reader.line_num, []), str(error)) from error
+
+    def text(self, row: Row, name: str) -> str:
+        """A cell's text; empty where the column or the cell is absent."""
+        index = self._columns[name][0] if name in self._columns else len(row.cells)
+        return row.cells[index].strip() if index < len(row.cells) else ""
+
+    def number(self, row: Row, name: str) -> float | None:
+        """A cell's value in SI units, or None where it is blank."""
+        text = self.text(row, name)
+        if text.lower() in _BLANKS:
+            return None
+        try:
+            value = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise self.error(row, f"'{name}' is {text!r}, not a number")
+        return value * self._columns[name][1]
+
+    def error(self, row: Row, problem: str) -> InputError:
+        return InputError(f"{self.path}, line {row.line}: {problem}")
+
+    def _split(self, line: str) -> list[str]:
+        try:
+            return next(csv.reader([line], delimiter=self._delimiter, skipinitialspace=True), [])
+        except csv.Error:
+            return []
+
+    def _read_header(self, headings: list[str]) -> dict[str, tuple[int, float]]:
+        """Each known column's position, and the factor that takes it to SI."""
+        header, columns = Row(self._header_line, headings), {}
+        for index, (name, unit) in enumerate(map(_parse_heading, headings)):
+            if name in columns:
+                raise self.error(header, f"there are two columns named '{name}'")
+            if name in _UNITS:
+                units = _UNITS[name]
+                if unit and units and unit not in units:
+                    raise self.error(header, f"'{name}' is in '{unit}'; use {', '.join(units)}")
+                columns[name] = (index, units.get(unit, 1.0))
+        return columns
+
+
+def _parse_heading(heading: str) -> tuple[str, str]:
+    """'Launch Speed (m/s)' is the column launch_speed, in m/s."""
+    text = " ".join(heading.lstrip("#").lower().split())
+    match = _HEADING.fullmatch(text) if len(text) < 100 else None
+    if match is None:
+        return text, ""
+    return re.sub(r"[ -]", "_", match["name"]), match["unit"] or ""

@@ -1,0 +1,40 @@
+"""The simulated backends, by name."""
+
+from collections.abc import Sequence
+
+from simreal_ros.errors import InputError
+from simreal_ros.model import rig_file
+from simreal_ros.model.rig import Rig
+from simreal_ros.model.strike import StrikePlanner
+from simreal_ros.sim import gazebo
+from simreal_ros.sim.builtin import BuiltinScene
+from simreal_ros.sim.scene import Scene
+from simreal_ros.sim.simulation import Simulation
+from simreal_ros.sim.world import World
+
+NAMES = ("builtin", "gazebo")
+
+
+def check(backend: str, rig_name: str, overrides: Sequence[str]) -> World:
+    """Raises unless ``backend`` can play the rig's world."""
+    if backend not in NAMES:
+        raise InputError(f"there is no simulated backend '{backend}': use {' or '.join(NAMES)}")
+    world = World.load(rig_name, overrides)
+    if backend == "gazebo":
+        gazebo.check(world)
+    return world
+
+
+def start(
+    backend: str, rig_name: str, overrides: Sequence[str] = (), seed: int = 0, window: bool = False
+) -> Simulation:
+    world = check(backend, rig_name, overrides)
+    rig = Rig.load(rig_name, overrides)
+    home = StrikePlanner(rig).home
+    scene: Scene
+    if backend == "gazebo":
+        meshes = rig_file.urdf_path(rig.document, rig_file.locate(rig_name)).absolute().parent
+        scene = gazebo.GazeboScene(rig, world, home, meshes, window)
+    else:
+        scene = BuiltinScene(rig, world, home)
+    return Simulation(rig, world, scene, seed)

@@ -1,0 +1,75 @@
+"""The builtin backend: an arm that follows its trajectory exactly, and the slide model."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from simreal_ros.model import slide
+from simreal_ros.model.rig import Rig
+from simreal_ros.model.slide import Floats
+from simreal_ros.model.trajectory import Trajectory
+from simreal_ros.sim import batch
+from simreal_ros.sim.scene import State
+from simreal_ros.sim.world import World
+
+_CONTACT_SEARCH_STEP = 0.002
+
+
+class BuiltinScene:
+    """Works out a whole push when its trajectory arrives, and then hands it out frame by frame."""
+
+    def __init__(self, rig: Rig, world: World, home: Floats) -> None:
+        self.frame_period_ns = round(1e9 / world.frame_rate)
+        self._rig, self._world, self._home = rig, world, home
+        self._future: deque[State] = deque()
+        self.reset()
+
+    def reset(self) -> None:
+        self._future.clear()
+        self._state = State(self._home, np.zeros_like(self._home), (0.0, 0.0, 0.0), False)
+
+    def follow(self, motion: Trajectory, rng: np.random.Generator) -> None:
+        world, start = self._world, self._state.box[0]
+        contact, tip_speed = self._contact(motion, start)
+        launch = float(batch.launch_speed(world, tip_speed))
+        friction = float(batch.draw_friction(world, rng))
+        rest = contact + float(slide.duration(launch, friction, world.drag))
+
+        period = self.frame_period_ns * 1e-9
+        times = period * np.arange(1, math.ceil(max(motion.duration, rest) / period) + 2)
+        positions, velocities = motion.sample(times)
+        places = start + slide.travelled(times - contact, launch, friction, world.drag)
+        self._future = deque(
+            State(position, velocity, (place, 0.0, 0.0), contact < time < rest)
+            for time, position, velocity, place in zip(
+                times.tolist(), positions, velocities, places.tolist(), strict=True
+            )
+        )
+
+    def step(self) -> State:
+        if self._future:
+            self._state = self._future.popleft()
+        return self._state
+
+    def idle(self) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+    def _contact(self, motion: Trajectory, box_x: float) -> tuple[float, float]:
+        """When the tip first enters the box's rear face, and how fast. Zeros if it never does."""
+        chain = self._rig.chain
+        length, width, height = self._rig.box.size
+        times = np.arange(0, motion.duration + _CONTACT_SEARCH_STEP, _CONTACT_SEARCH_STEP)
+        x, y, z = chain.position(motion.sample(times)[0]).T
+        depth = x - (box_x - length / 2)
+        facing = (np.abs(y) <= width / 2) & (z >= 0) & (z <= height)
+        entering = np.flatnonzero((depth[:-1] < 0) & (depth[1:] >= 0) & facing[1:])
+        if not len(entering):
+            return 0.0, 0.0
+        around = slice(entering[0], entering[0] + 2)
+        time = float(np.interp(0, depth[around], times[around]))
+        position, velocity = motion.sample(time)
+        return time, max(float(chain.jacobian(position)[0] @ velocity), 0.0)

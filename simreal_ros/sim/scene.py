@@ -1,0 +1,35 @@
+"""What every simulated backend offers: an arm, a box, and time that passes a frame at a time."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from simreal_ros.model.slide import Floats
+from simreal_ros.model.trajectory import Trajectory
+
+
+class State(NamedTuple):
+    """The truth at one instant. ``box`` is x, y and yaw in the lane's frame."""
+
+    positions: Floats
+    velocities: Floats
+    box: tuple[float, float, float]
+    box_moving: bool
+
+
+class Scene(Protocol):
+    frame_period_ns: int
+
+    def reset(self) -> None:
+        """Puts the box on its mark and the arm at home."""
+
+    def follow(self, motion: Trajectory, rng: np.random.Generator) -> None:
+        """Starts a motion that begins where the arm stands."""
+
+    def step(self) -> State:
+        """Lets one frame period pass."""
+
+    def idle(self) -> None:
+        """Called instead of ``step`` while nothing moves."""
+
+    def close(self) -> None: ...

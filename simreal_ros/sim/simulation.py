@@ -1,0 +1,77 @@
+"""A scene as its sensors report it, frame by frame. This is the same for every backend."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from simreal_ros.errors import InputError
+from simreal_ros.model.rig import Rig
+from simreal_ros.model.slide import Floats
+from simreal_ros.model.trajectory import Trajectory
+from simreal_ros.sim.scene import Scene
+from simreal_ros.sim.world import World
+
+
+class Frame(NamedTuple):
+    """The measured joints, and the measured x, y and yaw of the box."""
+
+    positions: Floats
+    velocities: Floats
+    box: tuple[float, float, float]
+
+
+class Simulation:
+    """Each push draws from its own random stream, so waiting between pushes changes nothing."""
+
+    def __init__(self, rig: Rig, world: World, scene: Scene, seed: int) -> None:
+        self._rig, self.world, self._scene = rig, world, scene
+        self._seeds = np.random.SeedSequence(seed)
+        self._rng = np.random.default_rng(self._seeds.spawn(1)[0])
+        self.period = scene.frame_period_ns * 1e-9
+        self.period_ns = scene.frame_period_ns
+        # After anything moves, enough frames follow for the meter to see the box at rest.
+        self._rest_frames = round(2 * rig.tracking.settle / self.period) + 3
+        self._arm_frames = 0
+        self._state = scene.step()
+        self.reset()
+
+    @property
+    def busy(self) -> bool:
+        """Whether a push or a reset is still being played."""
+        return self._busy_frames > 0
+
+    def reset(self) -> None:
+        """Puts the box back on its mark."""
+        self._scene.reset()
+        self._error = self._next_error = 0.0
+        self._busy_frames = self._rest_frames
+
+    def follow(self, trajectory: Trajectory) -> None:
+        """Starts a trajectory, or refuses the whole of it."""
+        if self._arm_frames or self._state.box_moving:
+            raise InputError("a trajectory came while the arm or the box was still moving")
+        motion = trajectory.executed_by(self._rig.chain, self._state.positions)
+        self._rng = np.random.default_rng(self._seeds.spawn(1)[0])
+        self._scene.follow(motion, self._rng)
+        self._next_error = self._rng.normal(0, self.world.sensor_noise)
+        self._arm_frames = self._busy_frames = int(motion.duration / self.period) + 2
+
+    def step(self) -> Frame:
+        """Lets one frame period pass."""
+        if self.busy:
+            self._state = self._scene.step()
+            self._busy_frames -= 1
+            self._arm_frames = max(self._arm_frames - 1, 0)
+            if self._state.box_moving:
+                # The error of this push's distance: it holds wherever the box is not where it was.
+                self._error = self._next_error
+                self._busy_frames = max(self._busy_frames, self._rest_frames)
+        else:
+            self._scene.idle()
+        x, y, yaw = self._state.box
+        if self.world.jitter:
+            x, y = self._rng.normal((x, y), self.world.jitter)
+        return Frame(self._state.positions, self._state.velocities, (x + self._error, y, yaw))
+
+    def close(self) -> None:
+        self._scene.close()
