@@ -73,12 +73,11 @@ class Curve:
         numbers = {key: float(document[key]) for key in ("speed", "scatter", "sensor_noise", "dof")}
         coefficients = np.array(document["coefficients"], dtype=float).reshape(3)
         covariance = np.array(document["covariance"], dtype=float).reshape(3, 3)
-        for key, value in {
-            **numbers,
-            "coefficients": coefficients,
-            "covariance": covariance,
-        }.items():
-            if not np.isfinite(value).all() or (key in numbers and np.any(value < 0)):
+        for key in (*numbers, "coefficients", "covariance"):
+            if (
+                not np.isfinite(np.array(document[key], dtype=float)).all()
+                or numbers.get(key, 0) < 0
+            ):
                 raise InputError(f"'{key}' is {document[key]}")
         if not numbers["speed"] or not numbers["dof"] or np.abs(coefficients).max() > 100:
             raise InputError("'speed', 'dof' or 'coefficients' is out of range")

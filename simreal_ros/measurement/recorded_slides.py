@@ -1,6 +1,7 @@
 """Feeds the slides of a table of frames to the meter, offline or as a replay."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median_low
@@ -25,7 +26,7 @@ def held(sightings: list[Sighting], rig: Rig) -> Iterator[Sighting]:
 
     A recording that ends in mid-slide then stops dead, which the meter reports as blocked.
     """
-    steps = [b[0] - a[0] for a, b in zip(sightings, sightings[1:], strict=False)]
+    steps = [b[0] - a[0] for a, b in itertools.pairwise(sightings)]
     period = min(max(median_low(steps or [0]), _FASTEST_PERIOD_NS), _SLOWEST_PERIOD_NS)
     stamp, x, y = sightings[-1]
     last = stamp + round((PATIENCE + 2 * rig.tracking.settle) * 1e9) + 3 * period

@@ -84,4 +84,4 @@ def _fit(phase: Floats, along: Floats) -> tuple[Floats, Floats]:
         misfit = max(float(np.mean(residuals**2)), _NOISE_FLOOR**2)
         fits.append((count * math.log(misfit) + degree * math.log(count), curve, residuals))
     _, curve, residuals = min(fits, key=lambda fit: fit[0])
-    return curve, residuals
+    return curve.astype(float), residuals

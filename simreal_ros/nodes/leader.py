@@ -1,4 +1,4 @@
-"""The node that leads a run: it begins each trial, and prints its line once all have dealt with it."""
+"""The node that leads a run: it begins each trial, and prints a line when it is over."""
 
 from diagnostic_msgs.msg import DiagnosticArray
 from std_msgs.msg import String

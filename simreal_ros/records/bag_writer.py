@@ -32,7 +32,7 @@ class Topic:
     latched: bool = False
 
     def offered_qos(self) -> str:
-        """The publisher's profile, which ``ros2 bag play`` offers again. Numbers are rmw's enums."""
+        """The publisher's profile, in rmw's enums, which ``ros2 bag play`` offers again."""
         forever = {"sec": 9223372036, "nsec": 854775807}
         profile = {
             "history": 1,

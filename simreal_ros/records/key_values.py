@@ -9,7 +9,6 @@ import json
 import typing
 from collections.abc import Iterable, Iterator
 from enum import Enum
-from functools import cache
 from typing import Any, TypeVar
 
 from simreal_ros.errors import InputError
@@ -53,7 +52,7 @@ def from_record(record: Record) -> Pairs:
 def to_record(kind: type[Record], pairs: Pairs) -> Record:
     """The record in ``pairs``. Keys that it does not have are passed over: they may be newer."""
     given, values = dict(pairs), {}
-    for name, types, required in _fields(kind):
+    for name, types, required in _FIELDS[kind]:
         if name in given:
             values[name] = _convert(name, _decode(given[name]), types)
         elif required:
@@ -61,7 +60,6 @@ def to_record(kind: type[Record], pairs: Pairs) -> Record:
     return kind(**values)
 
 
-@cache
 def _fields(kind: type) -> list[tuple[str, tuple[type, ...], bool]]:
     hints = typing.get_type_hints(kind)
     return [
@@ -72,6 +70,9 @@ def _fields(kind: type) -> list[tuple[str, tuple[type, ...], bool]]:
         )
         for field in dataclasses.fields(kind)
     ]
+
+
+_FIELDS = {kind: _fields(kind) for kind in (Cue, Strike, Push)}
 
 
 def _convert(name: str, value: Any, types: tuple[type, ...]) -> Any:

@@ -41,13 +41,13 @@ class Sheet:
         self.path = path
         self._lines = io.StringIO(read_text(path, MAX_BYTES), newline=None)
         first = ""
-        for self._header_line, line in enumerate(itertools.islice(self._lines, _HEADER_WITHIN), 1):
+        for number, line in enumerate(itertools.islice(self._lines, _HEADER_WITHIN), 1):
             first = first or line.strip()
-            for self._delimiter in _DELIMITERS:
-                headings = self._split(line)
-                names = [_parse_heading(heading)[0] for heading in headings]
-                for self.layout in (layout for layout in layouts if set(layout) <= set(names)):
-                    self._width = len(headings)
+            for delimiter, layout in itertools.product(_DELIMITERS, layouts):
+                headings = _split(line, delimiter)
+                if set(layout) <= {_parse_heading(heading)[0] for heading in headings}:
+                    self.layout, self._delimiter = layout, delimiter
+                    self._header_line, self._width = number, len(headings)
                     self._columns = self._read_header(headings)
                     return
         wanted = ", or else ".join(" and ".join(layout) for layout in layouts)
@@ -95,12 +95,6 @@ class Sheet:
     def error(self, row: Row, problem: str) -> InputError:
         return InputError(f"{self.path}, line {row.line}: {problem}")
 
-    def _split(self, line: str) -> list[str]:
-        try:
-            return next(csv.reader([line], delimiter=self._delimiter, skipinitialspace=True), [])
-        except csv.Error:
-            return []
-
     def _read_header(self, headings: list[str]) -> dict[str, tuple[int, float]]:
         """Each known column's position, and the factor that takes it to SI."""
         header, columns = Row(self._header_line, headings), {}
@@ -122,3 +116,10 @@ def _parse_heading(heading: str) -> tuple[str, str]:
     if match is None:
         return text, ""
     return re.sub(r"[ -]", "_", match["name"]), match["unit"] or ""
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        return []

@@ -3,8 +3,11 @@
 import importlib
 import importlib.util
 import math
+import signal
 import tempfile
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -45,6 +48,19 @@ def check(world: World) -> tuple[str, str]:
     )
 
 
+@contextmanager
+def _own_signal_handlers() -> Iterator[None]:
+    """Gazebo's server takes SIGINT and SIGTERM for itself, and the node would never hear them."""
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, handlers)
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+
+
 class GazeboScene:
     """With ``window``, the world is also broadcast for Gazebo's own window to show."""
 
@@ -58,11 +74,10 @@ class GazeboScene:
         self._steps = max(1, round(1e9 / world.frame_rate / STEP_NS))
         self.frame_period_ns = self._steps * STEP_NS
         self._joints: list[Any] = []
-        self._references: deque[tuple[list[float], list[float]]] = deque()  # one per physics step
         self._state = State(home, np.zeros_like(home), (0.0, 0.0, 0.0), False)
-        self._resetting = True
+        self.reset()
 
-        with tempfile.TemporaryDirectory(prefix="simreal-") as folder:
+        with tempfile.TemporaryDirectory(prefix="simreal-") as folder, _own_signal_handlers():
             path = gazebo_world.write(rig, world, Path(folder), meshes, window)
             self._fixture = self._sim.TestFixture(str(path))
             self._fixture.on_pre_update(self._before_step)
@@ -77,7 +92,8 @@ class GazeboScene:
 
     def reset(self) -> None:
         self._resetting = True
-        self._references.clear()
+        # The joints' positions and velocities for each physics step to come. The last ones hold.
+        self._references = deque([(self._home.tolist(), [0.0] * len(self._home))])
 
     def follow(self, motion: Trajectory, rng: np.random.Generator) -> None:
         step = STEP_NS * 1e-9
@@ -94,7 +110,8 @@ class GazeboScene:
             self.step()
 
     def close(self) -> None:
-        del self._server, self._fixture
+        with _own_signal_handlers():
+            del self._server, self._fixture
 
     def _before_step(self, info: Any, ecm: Any) -> None:
         if not self._joints and not self._find_entities(ecm):
@@ -102,9 +119,10 @@ class GazeboScene:
         if self._resetting:
             self._put_back(ecm)
             return
-        if self._references:  # without a new command, Gazebo holds a joint at zero velocity
-            for joint, goal, rate in zip(self._joints, *self._references.popleft(), strict=True):
-                joint.set_velocity(ecm, [rate + _POSITION_GAIN * (goal - joint.position(ecm)[0])])
+        references = self._references
+        goals, rates = references.popleft() if len(references) > 1 else references[0]
+        for joint, goal, rate in zip(self._joints, goals, rates, strict=True):
+            joint.set_velocity(ecm, [rate + _POSITION_GAIN * (goal - joint.position(ecm)[0])])
         if (info.iterations - 1) % self._steps == 0:  # the last step of a frame
             self._state = self._read(ecm)
 
