@@ -44,5 +44,5 @@ $(GAZEBO)/conda-meta/history: environment.yml
 	$(CONDA) env create --yes --quiet --prefix $(abspath $(GAZEBO)) --file environment.yml
 
 $(GAZEBO)/installed: $(GAZEBO)/conda-meta/history setup.py
-	$(GAZEBO)/bin/python -m pip install --quiet --editable ".[ros,test]"
+	$(GAZEBO)/bin/python -m pip install --quiet --root-user-action=ignore --editable ".[ros,test]"
 	touch $@

@@ -1,5 +1,6 @@
 """Runs pushing trials: ``ros2 launch simreal_ros simreal.launch.py backend:=gazebo``."""
 
+import os
 import shlex
 from collections.abc import Callable
 from typing import TypeVar
@@ -11,7 +12,7 @@ from launch.events.process import ProcessExited
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from simreal_ros.bringup import graph
+from simreal_ros.bringup import graph, isolation
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.model import resources
 
@@ -47,6 +48,8 @@ def generate_launch_description() -> LaunchDescription:
 def start(context: LaunchContext) -> list[Action]:
     settings = read_settings(context.launch_configurations)
     run = graph.describe(settings)
+    claim = isolation.claim_namespace(os.environ.get("ROS_DOMAIN_ID", ""), run.namespace)
+    claim.detach()  # so it stays open for as long as this process lives
     actions: list[Action] = [
         Node(
             package=resources.PACKAGE,

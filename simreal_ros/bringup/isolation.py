@@ -3,6 +3,7 @@
 import os
 import random
 import socket
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -26,17 +27,37 @@ def private_network(domain: int | None = None) -> Iterator[dict[str, str]]:
         }
 
 
+def claim_namespace(domain: str, namespace: str) -> socket.socket:
+    """Refuses a second run on this machine before its nodes can disturb the first.
+
+    The claim lasts until the socket is closed.
+    """
+    if lock := _lock(f"run/{domain or 0}/{zlib.crc32(namespace.encode())}"):
+        return lock
+    raise InputError(
+        f"a run is already going on in the namespace {namespace} of ROS domain {domain or 0}: "
+        "stop it, or give this one its own namespace"
+    )
+
+
+def _lock(name: str) -> socket.socket | None:
+    """An abstract socket is a lock that needs no file, and that dies with its process."""
+    lock = socket.socket(socket.AF_UNIX)
+    try:
+        lock.bind(f"\0simreal_ros/{name}")
+    except OSError:
+        lock.close()
+        return None
+    return lock
+
+
 def _reserve(held: ExitStack) -> int:
     for domain in random.sample(_DOMAINS, len(_DOMAINS)):
         if str(domain) == os.environ.get("ROS_DOMAIN_ID") or _in_use(domain):
             continue
-        # An abstract socket is a lock that needs no file, and that dies with its process.
-        lock = held.enter_context(socket.socket(socket.AF_UNIX))
-        try:
-            lock.bind(f"\0simreal_ros/domain/{domain}")
-        except OSError:
-            continue
-        return domain
+        if lock := _lock(f"domain/{domain}"):
+            held.enter_context(lock)
+            return domain
     raise InputError("every ROS domain on this machine is in use: name one with --domain")
 
 

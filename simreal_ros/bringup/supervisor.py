@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
+from simreal_ros.bringup import isolation
 from simreal_ros.bringup.graph import REMAPPINGS, Graph
 from simreal_ros.errors import InputError, SimrealError
 
@@ -70,7 +71,11 @@ class Supervisor:
             str(Path(__file__).parents[2]),
         ]
         environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, filter(None, paths)))
-        with tempfile.TemporaryDirectory(prefix="simreal-") as scratch, self._catching_signals():
+        with (
+            isolation.claim_namespace(environment.get("ROS_DOMAIN_ID", ""), self._graph.namespace),
+            tempfile.TemporaryDirectory(prefix="simreal-") as scratch,
+            self._catching_signals(),
+        ):
             try:
                 for name, command in self._commands(Path(scratch)):
                     self._start(name, command, environment, scratch)

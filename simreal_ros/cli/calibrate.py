@@ -60,8 +60,9 @@ def calibrate(
 def _print_predictions(estimate: Estimate, pushes: list[Push]) -> None:
     """What the estimate expects across the speeds that were seen."""
     seen = [speed for push in pushes if (speed := push.speed or push.launch_speed)]
-    click.echo(f"\n{'speed (m/s)':<13}{'next slide (m)':<26}{'launch gain' * bool(estimate.gain)}")
+    gain_heading = "launch gain" if estimate.gain else ""
+    click.echo(f"\n{'speed (m/s)':<13}{'next slide (m)':<28}{gain_heading}".rstrip())
     for speed in np.unique(np.quantile(seen, [0.05, 0.5, 0.95])):
         gain = estimate.gain_at(speed)
         slide = interval(estimate.predict(speed))
-        click.echo(f"{speed:<13.2f}{slide:<26}{interval(gain) if gain else ''}".rstrip())
+        click.echo(f"{speed:<13.2f}{slide:<28}{interval(gain) if gain else ''}".rstrip())

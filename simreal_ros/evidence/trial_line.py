@@ -22,4 +22,6 @@ def describe(push: Push, friction: Interval) -> str:
 
 
 def interval(value: Interval) -> str:
-    return f"{value.mean:.3f} ({value.low:.3f} to {value.high:.3f})"
+    """Three decimals, or four where three would hide the interval's width."""
+    digits = 3 if value.high - value.low >= 0.002 else 4
+    return f"{value.mean:.{digits}f} ({value.low:.{digits}f} to {value.high:.{digits}f})"

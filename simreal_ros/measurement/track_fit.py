@@ -12,7 +12,7 @@ from simreal_ros.model.slide import Floats
 # The last few percent of a slide are hard to tell from rest, and are not fitted.
 _FITTED_SHARE = 0.97
 _FEWEST_FRAMES = 4
-_FRAMES_FOR_CUBIC = 12
+_FRAMES_FOR_CUBIC = 8
 _NOISE_FLOOR = 1e-5  # m; no tracker is better, and exact tracks must not make every frame stray
 
 

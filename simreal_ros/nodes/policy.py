@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import time
 
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PointStamped
@@ -18,6 +19,9 @@ from simreal_ros.policies import targets
 from simreal_ros.policies.calibrated import CalibratedPolicy, OutOfReach
 from simreal_ros.records.push import Cue, Strike
 
+# Seconds after its start within which a node finds those that were already running.
+_DISCOVERY_TIME = 4.0
+
 
 class PolicyNode(GraphNode):
     """Strikes once it has a target, a box that is ready, and the lesson of its last strike."""
@@ -31,6 +35,7 @@ class PolicyNode(GraphNode):
         self._calibrated = False
         self._unlearned: int | None = None  # the trial whose calibration has yet to come
         self._strikes = 0
+        self._discovered = time.monotonic() + _DISCOVERY_TIME
 
         self._strike = self.advertise(topics.STRIKE)
         self._trajectory = self.advertise(topics.TRAJECTORY)
@@ -77,6 +82,8 @@ class PolicyNode(GraphNode):
             return "a target"
         if self._ready is None:
             return "the box"
+        if not self._calibrated and time.monotonic() < self._discovered:
+            return "a calibrator to show itself"
         behind = not self._calibrated or self._unlearned is not None
         return "the calibrator" if behind and self.count_publishers(topics.CALIBRATION.name) else ""
 

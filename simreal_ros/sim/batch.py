@@ -13,11 +13,13 @@ def launch_speed(world: World, speed: ArrayLike) -> Floats:
     speed = np.asarray(speed, dtype=float)
     if world.gain_drop:
         speed = speed * np.maximum(1 - world.gain_drop * speed, 0)
-    return np.asarray(world.gain * speed)
+    return speed if world.gain == 1 else np.asarray(world.gain * speed)
 
 
 def draw_friction(world: World, rng: np.random.Generator, shape: tuple[int, ...] = ()) -> Floats:
     """The friction that each push happens to meet."""
+    if not world.friction_scatter:
+        return np.asarray(world.friction)
     friction = rng.normal(world.friction, world.friction * world.friction_scatter, shape)
     return np.asarray(np.maximum(friction, 0.1 * world.friction))
 
@@ -26,4 +28,6 @@ def push(world: World, speed: ArrayLike, rng: np.random.Generator) -> Floats:
     """The measured distance of a push at each commanded ``speed``, on an endless lane."""
     shape = np.shape(speed)
     slid = slide.distance(launch_speed(world, speed), draw_friction(world, rng, shape), world.drag)
-    return np.asarray(slid + rng.normal(0, world.sensor_noise, shape))
+    if world.sensor_noise:
+        slid += rng.normal(0, world.sensor_noise, shape)
+    return slid

@@ -1,0 +1,82 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from simreal_ros import Rig
+from simreal_ros.bringup import isolation
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+os.environ.update(
+    ROS_PYTHON_CHECK_FIELDS="1",
+    ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST",
+    GZ_IP="127.0.0.1",
+    GZ_PARTITION=f"simreal_test_{os.getpid()}",
+)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    """In CI a skip would hide a missing dependency, so it fails, unless it needs `ros2`."""
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("ros2"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped in CI: {report.longrepr}"
+
+
+@pytest.fixture(scope="session")
+def rig():
+    return Rig.load("gym")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Public recordings, which are kept beside the repository."""
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("SIMREAL_TEST_DATA", default))
+    if not folder.is_dir():
+        pytest.skip(f"the real recordings are not at {folder}; set SIMREAL_TEST_DATA")
+    return folder
+
+
+@pytest.fixture
+def network(monkeypatch):
+    """A ROS domain of this test's own, on loopback, for this process and its children."""
+    with isolation.private_network() as environment:
+        for key in set(os.environ) - set(environment):
+            monkeypatch.delenv(key)
+        monkeypatch.setenv("ROS_DOMAIN_ID", environment["ROS_DOMAIN_ID"])
+        yield int(environment["ROS_DOMAIN_ID"])
+
+
+@pytest.fixture
+def spawn():
+    """Starts processes, and ends those that the test leaves running."""
+    started = []
+
+    def start(command, **options):
+        started.append(subprocess.Popen(list(map(str, command)), text=True, **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.terminate()
+    for process in started:
+        try:
+            process.communicate(timeout=20)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.communicate()
+
+
+@pytest.fixture
+def probe(network):
+    from ros_probe import Probe
+
+    probe = Probe(network)
+    yield probe
+    probe.close()

@@ -1,0 +1,62 @@
+"""A real rclpy node in the test's process, which talks to the nodes under test."""
+
+import time
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.signals import SignalHandlerOptions
+
+from simreal_ros.nodes import topics
+
+
+class Probe:
+    def __init__(self, domain):
+        self._context = rclpy.Context()
+        options = SignalHandlerOptions.NO
+        rclpy.init(args=[], context=self._context, domain_id=domain, signal_handler_options=options)
+        self.node = rclpy.create_node("probe", context=self._context)
+        self._executor = SingleThreadedExecutor(context=self._context)
+        self._executor.add_node(self.node)
+        self.statuses = []
+        self.node.create_subscription(
+            topics.DIAGNOSTICS.type, "/diagnostics", lambda m: self.statuses.extend(m.status), 50
+        )
+
+    def collect(self, topic, prefix=""):
+        """A list that grows with the topic's messages whenever the probe waits."""
+        heard = []
+        self.node.create_subscription(topic.type, prefix + topic.name, heard.append, topic.qos())
+        return heard
+
+    def publisher(self, topic, prefix="", qos=None, listeners=1):
+        """A publisher, once its listeners have found it too."""
+        publisher = self.node.create_publisher(topic.type, prefix + topic.name, qos or topic.qos())
+        self.wait(lambda: publisher.get_subscription_count() >= listeners)
+        seen = len(self.statuses)
+        self.wait(lambda: len(self.statuses) > seen)
+        return publisher
+
+    def wait(self, condition, timeout=40):
+        deadline = time.monotonic() + timeout
+        while not (result := condition()):
+            assert time.monotonic() < deadline, f"timed out; last statuses: {self.statuses[-6:]}"
+            self._executor.spin_once(timeout_sec=0.02)
+        return result
+
+    def wait_for_status(self, node, text):
+        """The node's first report whose message holds ``text``."""
+        return self.wait(
+            lambda: [s for s in self.statuses if s.name.endswith(node) and text in s.message]
+        )[0]
+
+    def call(self, kind, service, request=None):
+        client = self.node.create_client(kind, service)
+        self.wait(client.service_is_ready)
+        answer = client.call_async(request or kind.Request())
+        self.wait(answer.done)
+        return answer.result()
+
+    def close(self):
+        self._executor.shutdown()
+        self.node.destroy_node()
+        self._context.shutdown()

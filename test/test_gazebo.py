@@ -1,0 +1,74 @@
+"""The real gz-sim, as the independent check on the slide model and on the whole loop."""
+
+import numpy as np
+import pytest
+from helpers import simreal
+
+from simreal_ros import Estimate, InputError
+from simreal_ros.model import slide
+from simreal_ros.model.strike import StrikePlanner
+from simreal_ros.sim import backends, gazebo
+from simreal_ros.sim.world import World
+
+pytestmark = pytest.mark.gazebo
+
+
+@pytest.fixture(autouse=True)
+def _installed():
+    try:
+        gazebo.check(World(0.35))
+    except InputError as error:
+        pytest.skip(str(error))
+
+
+def play(simulation):
+    places = []
+    while simulation.busy:
+        places.append(simulation.step().box[0])
+    return np.array(places)
+
+
+@pytest.mark.parametrize("friction", [0.15, 0.35, 0.6])
+def test_the_builtin_slide_matches_gazebos_to_one_percent(rig, friction):
+    settings = [f"world.friction={friction}", "world.sensor_noise=0", "world.frame_rate=250"]
+    simulation = backends.start("gazebo", "gym", settings)
+    for commanded in (2.0, 3.0, 4.0):
+        simulation.reset()
+        assert np.abs(play(simulation)[1:]).max() < 1e-4
+        simulation.follow(StrikePlanner(rig).plan(commanded))
+        places = play(simulation)
+        # From a frame at which the paddle has let go, the model must foretell the rest.
+        free = np.argmax(places > 0.15)
+        speed = (places[free + 1] - places[free - 1]) / (2 * simulation.period)
+        times = simulation.period * np.arange(len(places) - free)
+        expected = slide.travelled(times, speed, friction)
+        assert np.abs(places[free:] - places[free] - expected).max() < 0.01 * expected[-1]
+    simulation.close()
+
+
+def test_an_arm_that_stops_short_leaves_the_box_alone(rig):
+    simulation, swing = backends.start("gazebo", "gym"), StrikePlanner(rig).plan(3.0)
+    swing.positions[:, 0] = -0.19  # the carriage draws back, so the head passes over the box
+    swing.positions[:, 1] = np.minimum(swing.positions[:, 1], 0.1)
+    swing.velocities[:] = 0
+    swing.times[:] = np.arange(1, 6) * 0.4
+    play(simulation)
+    simulation.follow(swing)
+    assert np.abs(play(simulation)).max() < 1e-4
+    simulation.close()
+
+
+def test_the_loop_learns_the_gain_and_the_friction_and_hits(tmp_path):
+    result = simreal(
+        "run", "--backend", "gazebo", "--trials", 50, "--seed", 0, "--out", tmp_path / "a"
+    )
+    hits = [push["success"] for push in result["pushes"]]
+    assert not hits[0]
+    assert np.mean(hits[10:]) >= 0.85
+    assert result["friction"] == pytest.approx(0.35, abs=0.005)
+    estimate = Estimate.load(result["calibration"])
+    assert estimate.gain_at(3.8).high < estimate.gain_at(2.2).low - 0.03
+    again = simreal(
+        "run", "--backend", "gazebo", "--trials", 5, "--seed", 0, "--out", tmp_path / "b"
+    )
+    assert again["pushes"] == result["pushes"][:5]

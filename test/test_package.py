@@ -1,0 +1,51 @@
+import pkgutil
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import simreal_ros
+from simreal_ros.bringup import graph, isolation
+
+ROOT = Path(__file__).parents[1]
+WITHOUT_ROS = "import sys; sys.modules['rclpy'] = sys.modules['std_msgs'] = None\n"
+
+
+def python(code):
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+
+
+def test_the_manifest_has_the_packages_version():
+    assert ElementTree.parse(ROOT / "package.xml").findtext("version") == simreal_ros.__version__
+
+
+def test_all_but_the_nodes_imports_without_ros():
+    found = pkgutil.walk_packages(simreal_ros.__path__, "simreal_ros.")
+    names = [m.name for m in found if ".nodes" not in m.name and not m.name.endswith("__main__")]
+    done = python(WITHOUT_ROS + f"import {', '.join(names)}")
+    assert len(names) > 30
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_run_without_ros_says_how_to_get_it():
+    done = python(WITHOUT_ROS + "from simreal_ros.cli.main import main; sys.exit(main(['run']))")
+    assert done.returncode == 2
+    assert "pip install '.[ros]'" in done.stderr
+
+
+def test_every_node_has_an_executable_for_ros2_launch():
+    for name in graph.describe(graph.Settings(markers=True)).nodes:
+        script = ROOT / "scripts" / name
+        assert script.stat().st_mode & 0o111
+        assert f'main("{name}")' in script.read_text()
+
+
+def test_a_simulated_run_keeps_to_a_loopback_domain_of_its_own(monkeypatch):
+    monkeypatch.setenv("ROS_STATIC_PEERS", "127.0.0.2")
+    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "SUBNET")
+    monkeypatch.setenv("ROS_DOMAIN_ID", "5")
+    monkeypatch.setattr(isolation, "_DOMAINS", range(5, 10))
+    with isolation.private_network() as first, isolation.private_network() as second:
+        assert len({first["ROS_DOMAIN_ID"], second["ROS_DOMAIN_ID"], "5"}) == 3
+        assert first["ROS_AUTOMATIC_DISCOVERY_RANGE"] == "LOCALHOST"
+        assert "ROS_STATIC_PEERS" not in first
