@@ -50,7 +50,7 @@ class Sheet:
                     self._header_line, self._width = number, len(headings)
                     self._columns = self._read_header(headings)
                     return
-        wanted = ", or else ".join(" and ".join(layout) for layout in layouts)
+        wanted = " or ".join(f"({', '.join(layout)})" for layout in layouts)
         found = f"It begins: {first[:80]!r}" if first else "It is empty"
         raise InputError(f"{path} needs a header with the columns {wanted}. {found}")
 

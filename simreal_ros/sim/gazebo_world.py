@@ -42,7 +42,14 @@ def write(rig: Rig, world: World, folder: Path, meshes: Path, window: bool) -> P
             ),
             _value("gravity", 0, 0, -GRAVITY),
             _tag("scene", _value("ambient", 0.7, 0.7, 0.7, 1), _value("grid", "false")),
-            _tag("light", _value("direction", 0.3, 0.5, -1), name="sun", type="directional"),
+            _tag(
+                "light",
+                _value("direction", 0.3, 0.5, -1),
+                _value("visualize", "false"),
+                name="sun",
+                type="directional",
+            ),
+            _window(rig),
             _floor(rig, world),
             _box(rig, world),
             _tag("include", _value("uri", arm), _value("name", ARM)),
@@ -68,6 +75,32 @@ def _anchored_arm(rig: Rig, meshes: Path) -> Element:
     yaw = math.atan2(rig.base_pose[1, 0], rig.base_pose[0, 0])
     urdf.attach(robot, "world", base, rig.base_pose[:3, 3], yaw)
     return robot
+
+
+def _window(rig: Rig) -> Element:
+    """Gazebo's window, looking at the targets from the side. A headless server ignores it."""
+
+    def plugin(name: str, *settings: Element, **properties: str) -> Element:
+        # Gazebo's own controls look for a view of this title to sit on.
+        title = "3D View" if name == "MinimalScene" else name
+        layout = _tag("gz-gui", _value("title", title))
+        for key, value in properties.items():
+            kind = "bool" if value == "false" else "double" if value.isdigit() else "string"
+            layout.append(_value("property", value))
+            layout[-1].attrib.update(type=kind, key=key)
+        return _tag("plugin", layout, *settings, filename=name, name=title)
+
+    reach = rig.targets.max + 0.3
+    view = _value("camera_pose", 0.35 * reach, -0.8 * reach, 0.45 * reach, 0, 0.4, math.pi / 2)
+    hidden = {"state": "floating", "showTitleBar": "false", "width": "5", "height": "5"}
+    return _tag(
+        "gui",
+        plugin(
+            "MinimalScene", view, _value("engine", "ogre2"), state="docked", showTitleBar="false"
+        ),
+        plugin("GzSceneManager", **hidden),
+        plugin("InteractiveViewControl", **hidden),
+    )
 
 
 def _floor(rig: Rig, world: World) -> Element:
