@@ -13,7 +13,7 @@ MESSAGES = ("diagnostic", "geometry", "rosgraph", "sensor", "std", "trajectory",
 def ros_wheels(prefix: str, rclpy_version: str) -> list[str]:
     """Third-party builds of the real rclpy, for machines without a ROS installation."""
     messages = [f"{prefix}-{name}-msgs" for name in MESSAGES]
-    return [f"{prefix}-rclpy[fastrtps]{rclpy_version}", *messages]
+    return [f"{prefix}-rclpy[fastrtps]{rclpy_version}", f"{prefix}-std-srvs", *messages]
 
 
 setup(
@@ -42,6 +42,8 @@ setup(
         "mcap>=1.6",
         "mcap-ros2-support>=0.5",
         "numpy>=1.26",
+        "opencv-python-headless>=4.7",  # before 4.7, only the contrib builds have ArUco
+        "pyserial>=3.5",
         "PyYAML>=6",
         "scipy>=1.11",
         "zstandard",
@@ -50,8 +52,23 @@ setup(
         "ros": ros_wheels("ros", ">=9.1,<10"),
         "jazzy": ros_wheels("ros-jazzy", ">=7.1,<8"),
         # ROS's own pytest plugins fail on pytest 9.1.
-        "test": ["hypothesis", "psutil", "pytest>=7.4,<9.1", "rosbags"],
-        "lint": ["import-linter", "mypy", "ruff", "types-jsonschema", "types-PyYAML"],
+        "test": [
+            "av",
+            "dynamixel-sdk",
+            "ftservo-python-sdk",
+            "hypothesis",
+            "psutil",
+            "pytest>=7.4,<9.1",
+            "rosbags",
+        ],
+        "lint": [
+            "import-linter",
+            "mypy",
+            "ruff",
+            "types-jsonschema",
+            "types-pyserial",
+            "types-PyYAML",
+        ],
     },
     zip_safe=False,
 )

@@ -17,6 +17,9 @@ def run(*arguments: object, command: str = "run") -> dict[str, Any]:
         done = subprocess.run(line, capture_output=True, text=True)
     if done.returncode:
         raise SystemExit(done.stderr)
+    for line in done.stderr.splitlines()[1:]:
+        if not line.startswith("trial"):
+            print(line, file=sys.stderr)
     return json.loads(done.stdout)
 
 

@@ -1,4 +1,7 @@
-"""Each node's resident memory over a long run: `python benchmarks/memory.py [TRIALS]`."""
+"""Each node's own memory over a long run: `python benchmarks/memory.py [TRIALS]`.
+
+Mapped files are left out: the kernel drops those at will, which could hide a leak.
+"""
 
 import subprocess
 import sys
@@ -19,7 +22,8 @@ with tempfile.TemporaryDirectory() as out:
             if count in marks:
                 for node in psutil.Process(run.pid).children():
                     name = node.cmdline()[node.cmdline().index("--ros-args") - 1]
-                    sizes.setdefault(name, []).append(node.memory_info().rss / 1e6)
+                    memory = node.memory_info()
+                    sizes.setdefault(name, []).append((memory.rss - memory.shared) / 1e6)
     bag = sum(file.stat().st_size for file in Path(out, "bag").iterdir())
 
 table(

@@ -13,21 +13,26 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from simreal_ros.bringup import graph, isolation
+from simreal_ros.bringup.settings import BACKENDS, TRACKERS, Settings
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.model import resources
+from simreal_ros.model.rig import LANE_FRAME
 
 Number = TypeVar("Number", int, float)
 
 SWITCH = ["true", "false", "True", "False"]
 # Name, default, choices, description.
 ARGUMENTS = [
-    ("backend", "builtin", list(graph.BACKENDS), "What moves the box."),
+    ("backend", "builtin", list(BACKENDS), "What moves the box."),
     ("rig", "gym", None, "A bundled rig's name, or a rig file's path."),
     ("set", "", None, "Changes to the rig, such as 'world.friction=0.5 targets.max=1.5'."),
     ("trials", "", None, "How many trials; 30 if empty. With 0, targets come from the topic."),
     ("seed", "", None, "Seed of the targets and the world; a new one if empty."),
     ("calibration", "", None, "A saved calibration, or a run's folder, to start from."),
     ("source", "", None, "The table of frames that the replay backend plays."),
+    ("tracker", "", ["", *TRACKERS], "What sees the box; if empty, aruco on an arm."),
+    ("port", "", None, "The arm's serial port, for the hardware backend."),
+    ("camera", "", None, "A USB camera's number or device; camera/image_raw if empty."),
     ("record", "true", SWITCH, "Whether to keep the bag, the calibration and the plot."),
     ("out", "", None, "The run's folder; a new one under runs/ if empty."),
     ("namespace", "", None, "The namespace of all nodes and topics."),
@@ -60,7 +65,7 @@ def start(context: LaunchContext) -> list[Action]:
             remappings=graph.REMAPPINGS,
             additional_env=run.environment,
             output="screen",
-            sigterm_timeout="60" if name == "recorder" else "5",
+            sigterm_timeout=str(graph.grace(name)),
             on_exit=end_run(name, leads=name == run.leader),
         )
         for name, parameters in run.nodes.items()
@@ -69,8 +74,16 @@ def start(context: LaunchContext) -> list[Action]:
         ExecuteProcess(cmd=command, name=name, additional_env=run.environment, output="screen")
         for name, command in run.windows.items()
     ]
-    description = ParameterValue(run.rig.robot_description(), value_type=str)
-    actions.append(helper(run, "robot_state_publisher", {"robot_description": description}, []))
+    if settings.backend == "ros2_control":  # the arm's own bring-up has a robot_state_publisher
+        lane = dict(zip("xyz", run.rig.lane.origin, strict=True)) | {"yaw": run.rig.lane.heading}
+        frames = {"frame-id": run.rig.base_link, "child-frame-id": LANE_FRAME}
+        arguments = [
+            part for key, value in (lane | frames).items() for part in (f"--{key}", str(value))
+        ]
+        actions.append(helper(run, "tf2_ros/static_transform_publisher", {}, arguments))
+    else:
+        description = ParameterValue(run.rig.robot_description(), value_type=str)
+        actions.append(helper(run, "robot_state_publisher", {"robot_description": description}, []))
     if settings.markers:
         actions.append(
             helper(run, "rviz2", {}, ["-d", str(resources.share() / "config/simreal.rviz")])
@@ -80,7 +93,7 @@ def start(context: LaunchContext) -> list[Action]:
     return actions
 
 
-def read_settings(given: dict[str, str]) -> graph.Settings:
+def read_settings(given: dict[str, str]) -> Settings:
     def number(name: str, kind: Callable[[str], Number]) -> Number | None:
         try:
             return kind(given[name]) if given[name] else None
@@ -88,7 +101,7 @@ def read_settings(given: dict[str, str]) -> graph.Settings:
             wanted = "a whole number" if kind is int else "a number"
             raise InputError(f"'{name}' is '{given[name]}', not {wanted}") from error
 
-    return graph.Settings(
+    return Settings(
         backend=given["backend"],
         rig=given["rig"],
         overrides=tuple(shlex.split(given["set"])),
@@ -96,6 +109,9 @@ def read_settings(given: dict[str, str]) -> graph.Settings:
         seed=number("seed", int),
         calibration=given["calibration"],
         source=given["source"],
+        tracker=given["tracker"],
+        port=given["port"],
+        camera=given["camera"],
         record=given["record"].lower() == "true",
         out=given["out"],
         namespace=given["namespace"],
@@ -119,14 +135,15 @@ def end_run(name: str, leads: bool) -> Callable[[ProcessExited, LaunchContext], 
 
 
 def helper(
-    run: graph.Graph, package: str, parameters: dict[str, object], arguments: list[str]
+    run: graph.Graph, program: str, parameters: dict[str, object], arguments: list[str]
 ) -> Action:
     """A node of another package that only shows the run, so that the trials can do without it."""
+    package, _, executable = program.partition("/")
     if package not in get_packages_with_prefixes():
         return LogInfo(msg=f"{package} is not installed, so the run goes on without it")
     return Node(
         package=package,
-        executable=package,
+        executable=executable or package,
         namespace=run.namespace,
         arguments=arguments,
         parameters=[{"use_sim_time": run.use_sim_time, **parameters}],

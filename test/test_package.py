@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import simreal_ros
 from simreal_ros.bringup import graph, isolation
+from simreal_ros.bringup.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 WITHOUT_ROS = "import sys; sys.modules['rclpy'] = sys.modules['std_msgs'] = None\n"
@@ -34,7 +35,7 @@ def test_a_run_without_ros_says_how_to_get_it():
 
 
 def test_every_node_has_an_executable_for_ros2_launch():
-    for name in graph.describe(graph.Settings(markers=True)).nodes:
+    for name in graph.describe(Settings(markers=True)).nodes:
         script = ROOT / "scripts" / name
         assert script.stat().st_mode & 0o111
         assert f'main("{name}")' in script.read_text()

@@ -13,6 +13,7 @@ from rosbags.highlevel import AnyReader
 
 from simreal_ros import Estimate, __version__
 from simreal_ros.bringup import graph
+from simreal_ros.bringup.settings import Settings
 from simreal_ros.records.bag_reader import BagReader
 
 
@@ -140,7 +141,7 @@ def test_bad_arguments_are_named_before_anything_starts(tmp_path, capsys, argume
 
 
 def test_only_the_simulator_is_told_of_the_world():
-    nodes = graph.describe(graph.Settings(overrides=("world.friction=0.77", "box.mass=1"))).nodes
+    nodes = graph.describe(Settings(overrides=("world.friction=0.77", "box.mass=1"))).nodes
     assert [name for name, given in nodes.items() if "0.77" in str(given)] == ["simulator"]
     assert all("box.mass=1" in given["set"] for given in nodes.values())
 

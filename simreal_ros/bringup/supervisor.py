@@ -15,13 +15,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from simreal_ros.bringup import isolation
-from simreal_ros.bringup.graph import REMAPPINGS, Graph
+from simreal_ros.bringup.graph import REMAPPINGS, Graph, grace
 from simreal_ros.errors import InputError, SimrealError
 
 Printer = Callable[[str], None]
 
-# Seconds that a node gets to end by itself. The recorder also has its plot to draw.
-_GRACE, _RECORDER_GRACE = 5.0, 60.0
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -30,6 +28,7 @@ class _Child:
     name: str
     process: subprocess.Popen[bytes]
     reason: str = ""  # the error that it gave as it ended
+    killed: bool = False
 
     def signal(self, number: int) -> None:
         """Signals the child's process group, which holds whatever it has started."""
@@ -86,7 +85,8 @@ class Supervisor:
             raise first.failure()
         for child in self._nodes():
             # Killed by the interrupt itself is how a node ends that had barely started.
-            if child.process.returncode not in (0, -signal.SIGINT):
+            harmless = child.killed and child.name not in ("recorder", "driver")
+            if child.process.returncode not in (0, -signal.SIGINT) and not harmless:
                 raise child.failure()
 
     def _commands(self, scratch: Path) -> Iterator[tuple[str, list[str]]]:
@@ -106,7 +106,7 @@ class Supervisor:
             command,
             env=environment,
             cwd=cwd,
-            stdin=subprocess.DEVNULL,
+            stdin=None if name == "console" else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             start_new_session=True,
@@ -136,12 +136,19 @@ class Supervisor:
         while running := [child for child in self._children if child.process.poll() is None]:
             self._relay(0.02)
             for child in running:
-                grace = _RECORDER_GRACE if child.name == "recorder" else _GRACE
-                if time.monotonic() - started > grace:
-                    child.signal(signal.SIGKILL)
+                if time.monotonic() - started > grace(child.name):
+                    self._kill(child)
         while self._relay(0):
             pass
         self._selector.close()
+
+    def _kill(self, child: _Child) -> None:
+        self._print(child, f"{child.name} did not end when asked, and is killed", is_output=False)
+        child.signal(signal.SIGUSR1)
+        time.sleep(0.1)
+        child.signal(signal.SIGKILL)
+        child.process.wait()
+        child.killed = True
 
     def _relay(self, timeout: float) -> bool:
         """Passes on whole lines. Returns whether anything was read."""

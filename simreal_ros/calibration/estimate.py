@@ -125,9 +125,12 @@ class Estimate:
             )
         return estimate
 
+    def to_yaml(self) -> str:
+        return _HEADING + documents.dump(self.to_document())
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the estimate as YAML, replacing the file in one step."""
-        replace_file(Path(path), (_HEADING + documents.dump(self.to_document())).encode())
+        replace_file(Path(path), self.to_yaml().encode())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Estimate":

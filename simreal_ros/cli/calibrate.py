@@ -1,6 +1,5 @@
 """``simreal calibrate``."""
 
-import os
 from pathlib import Path
 
 import click
@@ -9,7 +8,7 @@ import numpy as np
 from simreal_ros.calibration import offline
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.cli import output
-from simreal_ros.errors import InputError, NotEnoughEvidence
+from simreal_ros.errors import NotEnoughEvidence
 from simreal_ros.evidence.trial_line import interval
 from simreal_ros.measurement import source
 from simreal_ros.model.rig import Rig
@@ -29,8 +28,8 @@ def calibrate(
 
     A table has one push a row (speed, distance) or one camera frame a row (trial, t, x, y).
     """
-    if out and os.path.lexists(out):
-        raise InputError(f"{out} already exists, and is not overwritten: choose another name")
+    if out:
+        output.check_unused(out)
     recorded = source.read(path, Rig.load(rig) if rig else None, namespace)
     result = offline.calibrate(recorded)
     estimate = result.estimate
@@ -43,10 +42,7 @@ def calibrate(
     if not estimate.pushes:
         raise NotEnoughEvidence(f"{path} holds no push with a speed and a distance")
     if out:
-        try:
-            estimate.save(out)
-        except OSError as error:
-            raise InputError(f"cannot write {out}: {error.strerror}") from error
+        output.write_new(out, estimate.to_yaml().encode())
     if as_json:
         output.print_json(estimate.summary() | {"notes": notes})
         return

@@ -6,14 +6,18 @@ import click
 
 from simreal_ros.cli import output
 from simreal_ros.cli.calibrate import calibrate
+from simreal_ros.cli.doctor import doctor
+from simreal_ros.cli.markers import markers
 from simreal_ros.cli.rig import rig
 from simreal_ros.cli.run import replay, run
+from simreal_ros.cli.track import track
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.version import __version__
 
 
 @click.group(
-    commands=[run, replay, calibrate, rig], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[run, replay, calibrate, rig, doctor, markers, track],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="simreal")
 def simreal() -> None:

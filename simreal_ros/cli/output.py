@@ -1,12 +1,16 @@
-"""What the commands print alike."""
+"""The options that commands share, and what they print and save alike."""
 
 import json
+import os
+from pathlib import Path
 
 import click
 
 from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.errors import InputError
 from simreal_ros.evidence.trial_line import interval
 from simreal_ros.model.documents import Document
+from simreal_ros.records.run_folder import replace_file
 
 INTERRUPTED = 130  # the shell's status for Ctrl-C
 
@@ -20,6 +24,28 @@ set_option = click.option(
     metavar="KEY=VALUE",
     help="Change a value of the rig, such as world.friction=0.5. May be repeated.",
 )
+rig_option = click.option(
+    "--rig", default="gym", show_default=True, help="A bundled rig, or a rig file."
+)
+port_option = click.option(
+    "--port", default="", help="The arm's serial port, such as /dev/ttyACM0."
+)
+camera_option = click.option(
+    "--camera", default="", help="A USB camera's number or device.  [default: camera/image_raw]"
+)
+
+
+def check_unused(*paths: Path) -> None:
+    for path in filter(os.path.lexists, paths):
+        raise InputError(f"{path} already exists, and is not overwritten: choose another name")
+
+
+def write_new(path: Path, content: bytes) -> None:
+    check_unused(path)
+    try:
+        replace_file(path, content)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
 
 
 def print_json(document: Document) -> None:

@@ -1,6 +1,8 @@
 """``simreal run`` and ``simreal replay``."""
 
+import os
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import asdict
 from functools import partial
 from typing import Any
@@ -8,14 +10,14 @@ from typing import Any
 import click
 
 from simreal_ros.bringup import graph, isolation, supervisor
+from simreal_ros.bringup.settings import BACKENDS, REAL, TRACKERS, Settings
 from simreal_ros.calibration import offline
 from simreal_ros.cli import output
 from simreal_ros.measurement import source
 from simreal_ros.records.run_folder import RunFolder
-from simreal_ros.sim import backends
 
 _SHARED_OPTIONS = (
-    click.option("--rig", default="gym", show_default=True, help="A bundled rig, or a rig file."),
+    output.rig_option,
     output.set_option,
     click.option(
         "--calibration", default="", metavar="FILE", help="Start from a saved calibration."
@@ -31,7 +33,7 @@ _SHARED_OPTIONS = (
     click.option(
         "--domain",
         type=click.IntRange(0, 232),
-        help="The ROS domain, always on loopback.  [default: one that nobody uses]",
+        help="The ROS domain, on loopback.  [default: an unused one; yours for a real arm]",
     ),
     output.json_option,
 )
@@ -44,9 +46,17 @@ def _shared_options(command: Callable[..., int]) -> Callable[..., int]:
 
 
 @click.command()
-@click.option("--backend", type=click.Choice(backends.NAMES), default="builtin", show_default=True)
+@click.option(
+    "--backend",
+    type=click.Choice([name for name in BACKENDS if name != "replay"]),
+    default="builtin",
+    show_default=True,
+)
 @click.option("--trials", default=30, show_default=True, help="0 takes targets from the topic.")
 @click.option("--seed", type=int, help="Seed of the targets and the world.  [default: a new one]")
+@click.option("--tracker", type=click.Choice(TRACKERS), help="[default: aruco on an arm]")
+@output.port_option
+@output.camera_option
 @click.option("--gui", is_flag=True, help="Open Gazebo's window, and play in real time.")
 @_shared_options
 def run(**options: Any) -> int:
@@ -70,16 +80,22 @@ def replay(**options: Any) -> int:
 
 
 def _run(domain: int | None, as_json: bool, **options: Any) -> int:
-    settings = graph.Settings(**options)
+    settings = Settings(**options, keyboard="-")
     described = graph.describe(settings)
     supervisor.require_ros()
     show = partial(click.echo, err=as_json)
     boss = supervisor.Supervisor(described, on_trial=show, on_log=output.note)
-    with isolation.private_network(domain) as environment:
+    # A real arm's camera driver and controller are in the user's own domain.
+    shared = settings.backend in REAL and domain is None
+    with (
+        nullcontext(dict(os.environ))
+        if shared
+        else isolation.private_network(domain) as environment
+    ):
         seed = "" if settings.source else f", seed {described.seed}"
         output.note(
             f"{described.rig.name} on {settings.backend}{seed}, "
-            f"ROS_DOMAIN_ID={environment['ROS_DOMAIN_ID']}"
+            f"ROS_DOMAIN_ID={environment.get('ROS_DOMAIN_ID', 0)}"
         )
         boss.run(environment)
     assert described.folder is not None

@@ -72,6 +72,10 @@ class Meter:
         moving = self._segmenter.moving_since is not None
         return unseen and (moving or (self._strike is not None and now > self._deadline))
 
+    @property
+    def moving_since(self) -> int | None:
+        return self._segmenter.moving_since
+
     def _off_lane(self, x: float, y: float) -> bool:
         return x > self._rig.lane.length or abs(y) > self._rig.lane.width / 2
 
@@ -91,7 +95,7 @@ class Meter:
             return []
         fit = fit_track(slide)
         if fit and not self._is_free(slide, fit):
-            fit = None
+            fit, outcome = None, Outcome.DISTURBED if outcome is Outcome.STOPPED else outcome
         if outcome is Outcome.STOPPED and fit and self._cut_short(slide, fit):
             outcome = Outcome.BLOCKED
         push = Push(
@@ -100,7 +104,7 @@ class Meter:
             launch_speed=fit.launch_speed if fit else None,
             distance=min(max(slide.distance, SMALLEST), LARGEST),
             sideways=slide.end[1] - slide.start[1],
-            projected=fit.projected if fit and outcome is not Outcome.STOPPED else None,
+            projected=fit.projected if fit and _can_project(outcome, slide, fit) else None,
         )
         if strike:
             return [self._close(strike, push, backward=slide.end[0] < slide.start[0])]
@@ -126,3 +130,9 @@ class Meter:
             return push
         off = math.inf if push.miss is None or backward else max(abs(push.miss), abs(push.sideways))
         return dataclasses.replace(push, success=off <= self._rig.targets.tolerance)
+
+
+def _can_project(outcome: Outcome, slide: Slide, fit: TrackFit) -> bool:
+    """A glimpse of a slide says too little about its end. A whole lane's length says enough."""
+    seen_enough = slide.distance > fit.projected / 2 or outcome is Outcome.LEFT_LANE
+    return outcome is not Outcome.STOPPED and seen_enough

@@ -2,6 +2,7 @@
 
 import copy
 import difflib
+import json
 import math
 import re
 from collections.abc import Hashable, Iterable, Iterator
@@ -66,20 +67,25 @@ def dump(document: Document) -> str:
 def override(document: Document, settings: Iterable[str]) -> Document:
     """A copy of ``document`` with each ``section.key=value`` applied."""
     result = copy.deepcopy(document)
-    for setting in settings:
-        path, equals, value = setting.partition("=")
+    for change in settings:
+        path, equals, value = change.partition("=")
         *sections, key = path.strip().split(".")
         if not (equals and key and value.strip()):
-            raise InputError(f"cannot set '{setting}': write it like world.friction=0.5")
+            raise InputError(f"cannot set '{change}': write it like world.friction=0.5")
         place = result
         for section in sections:
             if place.get(section) is None:
                 place[section] = {}
             place = place[section]
             if not isinstance(place, dict):
-                raise InputError(f"cannot set '{setting}': '{section}' is not a section")
-        place[key] = _parse_value(value, f"the setting '{setting}'")
+                raise InputError(f"cannot set '{change}': '{section}' is not a section")
+        place[key] = _parse_value(value, f"the setting '{change}'")
     return result
+
+
+def setting(key: str, text: str) -> str:
+    """The override that sets ``key`` to ``text``, whatever that text looks like."""
+    return f"{key}={json.dumps(text, ensure_ascii=False)}"
 
 
 def check_format(document: Document, newest: int, source: str) -> None:

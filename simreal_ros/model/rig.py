@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -15,56 +16,21 @@ from simreal_ros.errors import InputError
 from simreal_ros.model import rig_file, urdf
 from simreal_ros.model.chain import Chain, pose
 from simreal_ros.model.documents import Document
+from simreal_ros.model.sections import (
+    Arm,
+    Belief,
+    Box,
+    Camera,
+    Hardware,
+    Lane,
+    Markers,
+    Speeds,
+    Targets,
+    Tracking,
+)
 from simreal_ros.model.slide import Floats
 
 LANE_FRAME = "lane"
-
-
-@dataclass(frozen=True)
-class Arm:
-    tip: str
-    contact_pose: dict[str, float]
-    swing: dict[str, float]
-    follow_through: float = 0.0
-
-
-@dataclass(frozen=True)
-class Lane:
-    origin: list[float]
-    length: float
-    width: float
-    heading: float = 0.0
-
-
-@dataclass(frozen=True)
-class Box:
-    size: list[float]
-    mass: float
-
-
-@dataclass(frozen=True)
-class Targets:
-    min: float
-    max: float
-    tolerance: float
-
-
-@dataclass(frozen=True)
-class Speeds:
-    min: float
-    max: float
-
-
-@dataclass(frozen=True)
-class Belief:
-    friction: float
-
-
-@dataclass(frozen=True)
-class Tracking:
-    moved: float = 0.005
-    still: float = 0.001
-    settle: float = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +45,12 @@ class Rig:
     speeds: Speeds
     belief: Belief
     tracking: Tracking
+    hardware: Hardware
+    camera: Camera
+    markers: Markers
     urdf: str = field(repr=False)
     document: Document = field(repr=False)
+    folder: Path = Path()  # where the rig file's relative paths start
 
     @classmethod
     def load(cls, rig: str | os.PathLike[str], overrides: Iterable[str] = ()) -> "Rig":
@@ -88,16 +58,18 @@ class Rig:
         path, document = rig_file.read(rig, overrides)
         document.pop("world", None)
         rig_file.check(document, str(path))
-        return cls._build(document, rig_file.read_urdf(document, path), str(path))
+        return cls._build(
+            document, rig_file.read_urdf(document, path), str(path), path.absolute().parent
+        )
 
     @classmethod
     def from_document(cls, document: Document, urdf_text: str, source: str) -> "Rig":
         """The rig whose ``document`` and ``urdf`` were stored, as they are in a bag."""
         rig_file.check(document, source)
-        return cls._build(document, urdf_text, source)
+        return cls._build(document, urdf_text, source, Path())
 
     @classmethod
-    def _build(cls, document: Document, urdf_text: str, source: str) -> "Rig":
+    def _build(cls, document: Document, urdf_text: str, source: str, folder: Path) -> "Rig":
         rig = cls(
             name=document["name"],
             arm=Arm(**{key: value for key, value in document["arm"].items() if key != "urdf"}),
@@ -107,6 +79,10 @@ class Rig:
             speeds=Speeds(**document["speeds"]),
             belief=Belief(**document["belief"]),
             tracking=Tracking(**document.get("tracking", {})),
+            hardware=Hardware(**document.get("hardware", {})),
+            camera=Camera(**document.get("camera", {})),
+            markers=Markers(**document.get("markers", {})),
+            folder=folder,
             urdf=urdf_text,
             document=document,
         )
@@ -150,9 +126,15 @@ class Rig:
         if self.tracking.still > self.tracking.moved:
             raise InputError("'tracking.still' is above 'tracking.moved'")
         known = self.chain.names
-        for key, names in (("contact_pose", self.arm.contact_pose), ("swing", self.arm.swing)):
+        naming_joints: dict[str, Iterable[str]] = {
+            "arm.contact_pose": self.arm.contact_pose,
+            "arm.swing": self.arm.swing,
+            "hardware.servos": self.hardware.servos,
+            "hardware.via": self.hardware.via,
+        }
+        for key, names in naming_joints.items():
             for name in (name for name in names if name not in known):
                 raise InputError(
-                    f"'arm.{key}' names the joint '{name}'. "
+                    f"'{key}' names the joint '{name}'. "
                     f"The joints that lead to '{self.arm.tip}' are: {', '.join(known)}"
                 )

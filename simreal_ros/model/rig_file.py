@@ -12,7 +12,48 @@ from simreal_ros.model.text import read_text
 FORMAT = 1
 MAX_URDF_BYTES = 2**19
 
+
+def _all_optional(properties: Document) -> Document:
+    return section(properties, optional=properties)
+
+
+def _whole(low: int, high: int) -> Document:
+    return number(low, high) | {"type": "integer"}
+
+
 _TEXT = {"type": "string", "minLength": 1}
+_POSE = {"type": "object", "additionalProperties": number(-100, 100)}
+_SERVO = section(
+    {"id": _whole(0, 252), "zero": _whole(0, 4095), "reversed": {"type": "boolean"}},
+    optional=["zero", "reversed"],
+)
+_HARDWARE = _all_optional(
+    {
+        "protocol": {"enum": ["feetech", "dynamixel"]},
+        "port": _TEXT,
+        "baud": _whole(9600, 4_500_000),
+        "rate": number(20, 500),
+        "servos": {"type": "object", "additionalProperties": _SERVO},
+        "lerobot": _TEXT,
+        "controller": {
+            "type": "string",
+            "pattern": "^/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*$",
+        },
+        "via": _POSE,
+        "placement": number(0.001, 0.1),
+        "confirm": {"enum": ["each", "first"]},
+        "max_temperature": number(30, 85),
+    }
+)
+_CAMERA = _all_optional(
+    {
+        "device": {"type": ["string", "integer"]},
+        "info": _TEXT,
+        "width": _whole(160, 8192),
+        "height": _whole(120, 8192),
+        "fps": number(5, 1000),
+    }
+)
 _SCHEMA = section(
     {
         "format": {"const": FORMAT},
@@ -21,15 +62,16 @@ _SCHEMA = section(
             {
                 "urdf": _TEXT,
                 "tip": _TEXT,
-                "contact_pose": {"type": "object", "additionalProperties": number(-100, 100)},
+                "contact_pose": _POSE,
                 "swing": {
                     "type": "object",
                     "minProperties": 1,
                     "additionalProperties": number(0.01, 10_000),
                 },
                 "follow_through": number(0, 0.5),
+                "lag": number(0, 0.5),
             },
-            optional=["follow_through"],
+            optional=["follow_through", "lag"],
         ),
         "lane": section(
             {
@@ -46,13 +88,15 @@ _SCHEMA = section(
         ),
         "speeds": section({"min": number(0.01, 50), "max": number(0.01, 50)}),
         "belief": section({"friction": number(0.005, 5)}),
-        "tracking": section(
-            {"moved": number(1e-4, 0.1), "still": number(1e-5, 0.1), "settle": number(0.02, 2)},
-            optional=["moved", "still", "settle"],
+        "tracking": _all_optional(
+            {"moved": number(1e-4, 0.1), "still": number(1e-5, 0.1), "settle": number(0.02, 2)}
         ),
+        "hardware": _HARDWARE,
+        "camera": _CAMERA,
+        "markers": _all_optional({"dictionary": _TEXT, "box_size": number(0.01, 0.12)}),
         "world": {},  # listed for the spelling hints; sim/ alone looks inside
     },
-    optional=["tracking", "world"],
+    optional=["tracking", "hardware", "camera", "markers", "world"],
 )
 
 

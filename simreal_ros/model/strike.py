@@ -17,7 +17,9 @@ from simreal_ros.model.trajectory import Trajectory
 # The arm waits this much longer than the meter needs to see the box at rest.
 _PAUSE = 0.1
 # The share of the run-up that the fastest strike spends at speed, for the servos to catch up.
+# Servos that lag get so many of their lags on top.
 _STEADY_SHARE = 0.2
+_LAGS_AT_SPEED = 2
 # The way back uses this share of the strike's top speed and acceleration.
 _RETURN_SHARE = 0.3
 
@@ -31,7 +33,8 @@ class StrikePlanner:
         self._direction = _swing_direction(rig, self._contact)
         limits = np.array([rig.arm.swing.get(name, math.inf) for name in rig.chain.names])
         self._acceleration = float(1 / np.max(np.abs(self._direction) / limits))
-        self._run_up = self._ramp(rig.speeds.max) / (1 - _STEADY_SHARE)
+        top = rig.speeds.max
+        self._run_up = self._ramp(top) / (1 - _STEADY_SHARE) + _LAGS_AT_SPEED * rig.arm.lag * top
         self.home: Floats = self._contact - self._run_up * self._direction
         try:
             self.plan(rig.speeds.max)
@@ -49,7 +52,7 @@ class StrikePlanner:
                 f"{rig.speeds.min:g} to {rig.speeds.max:g} m/s"
             )
         ramp, ramp_time = self._ramp(speed), speed / self._acceleration
-        release = rig.arm.follow_through
+        release = rig.arm.follow_through + rig.arm.lag * speed  # the arm trails its command
         # Each point: time since the one before, place along the line (0 is contact), speed.
         points = [
             (rig.tracking.settle + _PAUSE, -self._run_up, 0.0),

@@ -85,13 +85,14 @@ class Trajectory:
         motion.check_limits(chain)
         return motion
 
+    def dense_times(self) -> Floats:
+        """Times close enough together to check the whole motion by."""
+        between = self.times[:-1, None] + np.diff(self.times)[:, None] * np.linspace(0, 1, 33)
+        return np.concatenate([self.times, between.ravel()])
+
     def check_limits(self, chain: Chain) -> None:
         """Raises if the motion, which is in the chain's joint order, breaks a limit."""
-        within = np.linspace(0, 1, 33)
-        times = np.r_[
-            self.times, (self.times[:-1, None] + np.diff(self.times)[:, None] * within).flat
-        ]
-        positions, velocities = self.sample(times)
+        positions, velocities = self.sample(self.dense_times())
         for joint, position, velocity in zip(chain.joints, positions.T, velocities.T, strict=True):
             for reached in (position.min(), position.max()):
                 if not joint.lower - 1e-6 <= reached <= joint.upper + 1e-6:

@@ -57,6 +57,10 @@ class GraphNode(Node):  # type: ignore[misc]
         """A sentence and some figures for /diagnostics."""
         raise NotImplementedError
 
+    def alarm(self) -> tuple[bytes, str] | None:
+        """A level and a sentence that stand in for the state's, for as long as they hold."""
+        return None
+
     def tick(self) -> None:
         """Called every ``TICK`` of real time, whatever the ROS clock does."""
 

@@ -74,7 +74,9 @@ class Health:
         self._next_call = time.monotonic() + 0.1
         text, details = self._node.state()
         level = DiagnosticStatus.OK
-        if time.monotonic() - self._error_time < _ERROR_SHOWN_FOR:
+        if alarm := self._node.alarm():
+            level, text = alarm
+        elif time.monotonic() - self._error_time < _ERROR_SHOWN_FOR:
             level, text = DiagnosticStatus.ERROR, self._error
         elif self._unheard:
             level, text = DiagnosticStatus.WARN, f"waiting for {', '.join(sorted(self._unheard))}"

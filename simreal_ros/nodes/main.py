@@ -1,5 +1,6 @@
 """Runs one node as a process: start, spin, and a shutdown that a second signal cannot spoil."""
 
+import faulthandler
 import importlib
 import signal
 import sys
@@ -18,6 +19,7 @@ def main(name: str) -> int:
     # First, so that a Ctrl-C during the slow imports is as quiet as any other.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, note)
+    faulthandler.register(signal.SIGUSR1)  # shows where a node is stuck
 
     import rclpy
     from rclpy.executors import SingleThreadedExecutor

@@ -22,7 +22,7 @@ from simreal_ros.model.rig import LANE_FRAME
 from simreal_ros.model.trajectory import Trajectory
 from simreal_ros.records import key_values
 from simreal_ros.records.key_values import Pairs, Record
-from simreal_ros.records.push import TrialId
+from simreal_ros.records.push import Cue, Execution, Push, Strike, TrialId
 
 
 def time(nanoseconds: int) -> Time:
@@ -56,7 +56,7 @@ def pairs(message: DiagnosticArray) -> Pairs:
     return [(item.key, item.value) for entry in message.status for item in entry.values]
 
 
-def from_record(record: Record, stamp: int) -> DiagnosticArray:
+def from_record(record: Cue | Strike | Execution | Push, stamp: int) -> DiagnosticArray:
     return status(stamp, type(record).__name__.lower(), key_values.from_record(record))
 
 
@@ -89,6 +89,14 @@ def box_pose(stamp: int, x: float, y: float, z: float, yaw: float = 0.0) -> Pose
     position.x, position.y, position.z = float(x), float(y), float(z)
     orientation.z, orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
     return message
+
+
+def to_position(message: PoseStamped) -> tuple[float, float]:
+    if message.header.frame_id not in ("", LANE_FRAME):
+        raise InputError(
+            f"the pose is in the frame '{message.header.frame_id}', not '{LANE_FRAME}'"
+        )
+    return message.pose.position.x, message.pose.position.y
 
 
 def joint_state(

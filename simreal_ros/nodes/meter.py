@@ -3,13 +3,12 @@
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseStamped
 
-from simreal_ros.errors import InputError
+from simreal_ros.measurement.confirmation import Confirmation
 from simreal_ros.measurement.meter import MAX_GAP, Meter
 from simreal_ros.model.documents import Document
-from simreal_ros.model.rig import LANE_FRAME
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import TICK, GraphNode
-from simreal_ros.records.push import Push, Strike
+from simreal_ros.records.push import Execution, Push, Strike
 
 
 class MeterNode(GraphNode):
@@ -20,11 +19,14 @@ class MeterNode(GraphNode):
             True,
             "Whether a free slide counts as a push without a `strike` before it",
         )
+        confirmed = self.parameter("confirmed", False, "Whether each push waits for `executed`")
+        self._confirmation = Confirmation() if confirmed else None
         self._meter = Meter(self.rig, unannounced)
         self._pushes = self._poses = self._ticks_unseen = 0
 
         self._push = self.advertise(topics.PUSH)
         self.listen(topics.STRIKE, self._on_strike)
+        self.listen(topics.EXECUTED, self._on_executed)
         self.listen(topics.POSE, self._on_pose)
         self.join_graph()
 
@@ -48,13 +50,12 @@ class MeterNode(GraphNode):
         strike = messages.to_record(Strike, message)
         self._publish(self._meter.announce(strike, self._stamp(message)))
 
+    def _on_executed(self, message: DiagnosticArray) -> None:
+        if self._confirmation:
+            self._send(self._confirmation.add(messages.to_record(Execution, message)))
+
     def _on_pose(self, message: PoseStamped) -> None:
-        if message.header.frame_id not in ("", LANE_FRAME):
-            raise InputError(
-                f"the pose is in the frame '{message.header.frame_id}', not '{LANE_FRAME}'"
-            )
-        position = message.pose.position
-        self._publish(self._meter.see(self._stamp(message), position.x, position.y))
+        self._publish(self._meter.see(self._stamp(message), *messages.to_position(message)))
         self._poses += 1
         self._ticks_unseen = 0
 
@@ -62,6 +63,10 @@ class MeterNode(GraphNode):
         return messages.nanoseconds(message.header.stamp) or self.now()
 
     def _publish(self, pushes: list[Push]) -> None:
+        for push in pushes:
+            self._send(self._confirmation.add(push) if self._confirmation else [push])
+
+    def _send(self, pushes: list[Push]) -> None:
         for push in pushes:
             self._pushes += 1
             self._push.publish(messages.from_record(push, self._meter.last_seen or self.now()))

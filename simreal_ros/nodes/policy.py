@@ -11,7 +11,7 @@ from std_msgs.msg import Float64
 from simreal_ros.calibration.calibrator import Calibrator
 from simreal_ros.errors import InputError
 from simreal_ros.model.documents import Document
-from simreal_ros.model.rig import Belief
+from simreal_ros.model.sections import Belief
 from simreal_ros.model.strike import StrikePlanner
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import GraphNode

@@ -30,6 +30,9 @@ _OTHERS = (
     topics.TARGET,
     topics.TRAJECTORY,
     topics.FRICTION,
+    topics.EXECUTED,
+    topics.ARM_STATE,
+    topics.PROMPT,
     topics.DIAGNOSTICS,
 )
 _COMMIT_PERIOD = 1.0  # seconds of real time, between trials

@@ -1,10 +1,9 @@
 """The simulator node: plays ``joint_trajectory`` in a stand-in world, and reports what it sees."""
 
-import json
 import time
-from dataclasses import asdict
 
 from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import PoseStamped
 from rclpy.executors import Executor
 from std_msgs.msg import String
 from trajectory_msgs.msg import JointTrajectory
@@ -23,19 +22,27 @@ class SimulatorNode(GraphNode):
         self._backend = self.parameter("backend", "builtin", "The physics: builtin or gazebo")
         seed = self.parameter("seed", 0, "Seed of the world's scatter and noise", 0, 2**63 - 1)
         window = self.parameter("gui", False, "Whether to serve Gazebo's window")
+        camera = self.parameter("camera", False, "Whether to publish images instead of `box/pose`")
         self._simulation = backends.start(
-            self._backend, self.rig_name, self.overrides, seed, window
+            self._backend, self.rig_name, self.overrides, seed, window, camera
         )
         self._timeline = Timeline(self)
         self._requested: Cue | None = None
         self._resetting: Cue | None = None
         self._strikes = 0
 
-        self._joints, self._pose = self.advertise(topics.JOINTS), self.advertise(topics.POSE)
+        self._joints = self.advertise(topics.JOINTS)
+        self._film = None
+        self._tracked_since = self._tracked = self._placed = 0  # stamps
+        if lens := self._simulation.scene.lens:
+            from simreal_ros.nodes.images import CameraPublisher  # OpenCV is slow to import
+
+            self._film = CameraPublisher(self, lens)
+            self.listen(topics.POSE, self._on_pose)
+        else:
+            self._pose = self.advertise(topics.POSE)
         self._ready = self.advertise(topics.READY)
-        self.advertise(topics.WORLD).publish(
-            String(data=json.dumps(asdict(self._simulation.world)))
-        )
+        self.advertise(topics.WORLD).publish(String(data=self._simulation.world.to_json()))
         self.listen(topics.TRAJECTORY, self._on_trajectory)
         self.listen(topics.RESET, self._on_reset)
         self.join_graph()
@@ -64,18 +71,33 @@ class SimulatorNode(GraphNode):
         self._requested = messages.to_record(Cue, message)
         self._timeline.hurry()
 
+    def _on_pose(self, message: PoseStamped) -> None:
+        self._tracked = messages.nanoseconds(message.header.stamp)
+        if self._tracked_since < self._placed:
+            self._tracked_since = self._tracked
+
+    def _box_is_seen(self) -> bool:
+        """With a camera, the tracker must have had its look at the box on its mark."""
+        watched = self._tracked - self._tracked_since > 2e9 * self.rig.tracking.settle
+        return not self._film or (self._tracked_since >= self._placed and watched)
+
     def _step(self) -> None:
         simulation = self._simulation
         if self._requested and not simulation.busy:
             self._resetting, self._requested = self._requested, None
             simulation.reset()
+            self._placed = self._timeline.now
         stamp = self._timeline.advance(simulation.period_ns, simulation.busy)
         positions, velocities, (x, y, yaw) = simulation.step()
         self._joints.publish(
             messages.joint_state(stamp, self.rig.chain.names, positions, velocities)
         )
-        self._pose.publish(messages.box_pose(stamp, x, y, self.rig.box.size[2] / 2, yaw))
-        if self._resetting and not simulation.busy:
+        if self._film:
+            for age, image in simulation.scene.images():
+                self._film.publish(stamp - age, image)
+        else:
+            self._pose.publish(messages.box_pose(stamp, x, y, self.rig.box.size[2] / 2, yaw))
+        if self._resetting and not simulation.busy and self._box_is_seen():
             self._ready.publish(messages.from_record(self._resetting, stamp))
             self._resetting = None
 

@@ -7,7 +7,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PointStamped, PoseStamped
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import JointState
+from sensor_msgs.msg import CameraInfo, Image, JointState
 from std_msgs.msg import Float64, String
 from trajectory_msgs.msg import JointTrajectory
 from visualization_msgs.msg import MarkerArray
@@ -45,6 +45,16 @@ CALIBRATION = Topic("calibration", DiagnosticArray, 1, latched=True)
 RESET = Topic("reset", DiagnosticArray, 1, latched=True)
 READY = Topic("ready", DiagnosticArray, 1, latched=True)
 RECORDED = Topic("recorded", DiagnosticArray, 1, latched=True)
+
+IMAGE = Topic("camera/image_raw", Image, 8)
+CAMERA_INFO = Topic("camera/camera_info", CameraInfo, 1)
+
+# Between the driver and the operator.
+EXECUTED = Topic("executed", DiagnosticArray)
+ARM_STATE = Topic("arm/state", String, 1, latched=True)
+PROMPT = Topic("prompt", String, 5, latched=True)
+READING = Topic("reading", String)
+MISHAP = Topic("world/mishap", String)
 
 RUN = Topic("run", String, 1, latched=True)
 WORLD = Topic("world", String, 1, latched=True)

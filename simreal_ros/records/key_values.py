@@ -13,10 +13,10 @@ from typing import Any, TypeVar
 
 from simreal_ros.errors import InputError
 from simreal_ros.model.documents import Document
-from simreal_ros.records.push import Cue, Push, Strike
+from simreal_ros.records.push import Cue, Execution, Push, Strike
 
 Pairs = Iterable[tuple[str, str]]
-Record = TypeVar("Record", Cue, Strike, Push)
+Record = TypeVar("Record", Cue, Strike, Execution, Push)
 
 
 def flatten(document: Document, prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -45,7 +45,7 @@ def nest(pairs: Pairs) -> Document:
     return document
 
 
-def from_record(record: Record) -> Pairs:
+def from_record(record: Cue | Strike | Execution | Push) -> Pairs:
     return flatten(vars(record))
 
 
@@ -72,7 +72,7 @@ def _fields(kind: type) -> list[tuple[str, tuple[type, ...], bool]]:
     ]
 
 
-_FIELDS = {kind: _fields(kind) for kind in (Cue, Strike, Push)}
+_FIELDS = {kind: _fields(kind) for kind in (Cue, Strike, Execution, Push)}
 
 
 def _convert(name: str, value: Any, types: tuple[type, ...]) -> Any:

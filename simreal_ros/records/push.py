@@ -17,9 +17,10 @@ class Outcome(str, Enum):
     BLOCKED = "blocked"  # stopped sooner than it was slowing, as against a wall
     LEFT_LANE = "left_lane"
     LOST = "lost"  # went out of sight before it was seen at rest
-    DISTURBED = "disturbed"  # moved again after it had stopped, within the same trial of a table
+    DISTURBED = "disturbed"  # did not slide freely, or moved again: a hand was in the way
     NO_MOTION = "no_motion"
     DECLINED = "declined"  # the policy did not strike
+    ABORTED = "aborted"  # the driver refused the strike, or cut it short
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,14 @@ class Strike:
 
     def __post_init__(self) -> None:
         _check_numbers(self, positive=("target", "speed"))
+
+
+@dataclass(frozen=True)
+class Execution:
+    """The driver's word on a strike: carried out in full, unless there is a ``problem``."""
+
+    trial: int
+    problem: str = ""
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,12 @@ def check(backend: str, rig_name: str, overrides: Sequence[str]) -> World:
 
 
 def start(
-    backend: str, rig_name: str, overrides: Sequence[str] = (), seed: int = 0, window: bool = False
+    backend: str,
+    rig_name: str,
+    overrides: Sequence[str] = (),
+    seed: int = 0,
+    window: bool = False,
+    camera: bool = False,
 ) -> Simulation:
     world = check(backend, rig_name, overrides)
     rig = Rig.load(rig_name, overrides)
@@ -34,7 +39,16 @@ def start(
     scene: Scene
     if backend == "gazebo":
         meshes = rig_file.urdf_path(rig.document, rig_file.locate(rig_name)).absolute().parent
-        scene = gazebo.GazeboScene(rig, world, home, meshes, window)
+        eye = None
+        if camera:
+            from simreal_ros.sim.gazebo_camera import GazeboCamera
+
+            eye = GazeboCamera(world, gazebo.check(world)[0], seed)
+        scene = gazebo.GazeboScene(rig, world, home, meshes, window, eye)
+    elif camera:
+        from simreal_ros.sim.camera import RenderedCamera  # OpenCV is slow to import
+
+        scene = BuiltinScene(rig, world, home, RenderedCamera(rig, world, seed))
     else:
         scene = BuiltinScene(rig, world, home)
     return Simulation(rig, world, scene, seed)

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,13 +14,20 @@ from simreal_ros.sim import batch
 from simreal_ros.sim.scene import State
 from simreal_ros.sim.world import World
 
+if TYPE_CHECKING:  # OpenCV is slow to import, and needed only with a camera
+    from simreal_ros.sim.camera import RenderedCamera
+    from simreal_ros.vision.aruco import Image
+
 _CONTACT_SEARCH_STEP = 0.002
 
 
 class BuiltinScene:
     """Works out a whole push when its trajectory arrives, and then hands it out frame by frame."""
 
-    def __init__(self, rig: Rig, world: World, home: Floats) -> None:
+    def __init__(
+        self, rig: Rig, world: World, home: Floats, camera: "RenderedCamera | None" = None
+    ) -> None:
+        self._camera, self.lens = camera, camera.lens if camera else None
         self.frame_period_ns = round(1e9 / world.frame_rate)
         self._rig, self._world, self._home = rig, world, home
         self._future: deque[State] = deque()
@@ -51,6 +59,9 @@ class BuiltinScene:
         if self._future:
             self._state = self._future.popleft()
         return self._state
+
+    def images(self) -> list[tuple[int, "Image"]]:
+        return [(0, self._camera.render([(*self._state.box, 0.0)]))] if self._camera else []
 
     def idle(self) -> None:
         pass

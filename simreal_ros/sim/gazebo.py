@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +22,10 @@ from simreal_ros.sim import gazebo_world
 from simreal_ros.sim.gazebo_world import ARM, BOX, STEP_NS
 from simreal_ros.sim.scene import State
 from simreal_ros.sim.world import World
+
+if TYPE_CHECKING:  # OpenCV is slow to import, and needed only with a camera
+    from simreal_ros.sim.gazebo_camera import GazeboCamera
+    from simreal_ros.vision.aruco import Image
 
 # gz-sim's and gz-math's modules in Jetty and later, in Ionic (Kilted) and in Harmonic (Jazzy).
 _RELEASES = (("gz.sim", "gz.math"), ("gz.sim9", "gz.math8"), ("gz.sim8", "gz.math7"))
@@ -65,8 +69,16 @@ class GazeboScene:
     """With ``window``, the world is also broadcast for Gazebo's own window to show."""
 
     def __init__(
-        self, rig: Rig, world: World, home: Floats, meshes: Path = Path(), window: bool = False
+        self,
+        rig: Rig,
+        world: World,
+        home: Floats,
+        meshes: Path = Path(),
+        window: bool = False,
+        camera: "GazeboCamera | None" = None,
     ) -> None:
+        self._camera, self.lens = camera, camera.lens if camera else None
+        self._time_ns = 0
         sim_name, math_name = check(world)
         self._math: ModuleType = importlib.import_module(math_name)
         self._sim: ModuleType = importlib.import_module(sim_name)
@@ -78,7 +90,7 @@ class GazeboScene:
         self.reset()
 
         with tempfile.TemporaryDirectory(prefix="simreal-") as folder, _own_signal_handlers():
-            path = gazebo_world.write(rig, world, Path(folder), meshes, window)
+            path = gazebo_world.write(rig, world, Path(folder), meshes, window, bool(camera))
             self._fixture = self._sim.TestFixture(str(path))
             self._fixture.on_pre_update(self._before_step)
             self._fixture.finalize()
@@ -106,10 +118,16 @@ class GazeboScene:
         return self._state
 
     def idle(self) -> None:
-        if self._window:  # the window is served only while the server runs
+        if self._window or self._camera:  # they are served only while the server runs
             self.step()
 
+    def images(self) -> list[tuple[int, "Image"]]:
+        taken = self._camera.take() if self._camera else []
+        return [(self._time_ns - stamp, image) for stamp, image in taken]
+
     def close(self) -> None:
+        if self._camera:
+            self._camera.close()
         with _own_signal_handlers():
             del self._server, self._fixture
 
@@ -124,7 +142,7 @@ class GazeboScene:
         for joint, goal, rate in zip(self._joints, goals, rates, strict=True):
             joint.set_velocity(ecm, [rate + _POSITION_GAIN * (goal - joint.position(ecm)[0])])
         if (info.iterations - 1) % self._steps == 0:  # the last step of a frame
-            self._state = self._read(ecm)
+            self._state, self._time_ns = self._read(ecm), info.iterations * STEP_NS
 
     def _find_entities(self, ecm: Any) -> bool:
         sim = self._sim

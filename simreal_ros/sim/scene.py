@@ -1,11 +1,15 @@
 """What every simulated backend offers: an arm, a box, and time that passes a frame at a time."""
 
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
 from simreal_ros.model.slide import Floats
 from simreal_ros.model.trajectory import Trajectory
+
+if TYPE_CHECKING:  # OpenCV is slow to import, and needed only with a camera
+    from simreal_ros.vision.aruco import Image
+    from simreal_ros.vision.lens import Lens
 
 
 class State(NamedTuple):
@@ -19,6 +23,10 @@ class State(NamedTuple):
 
 class Scene(Protocol):
     frame_period_ns: int
+    lens: "Lens | None"  # of its camera, if it was given one
+
+    def images(self) -> list[tuple[int, "Image"]]:
+        """The camera's new images, each with how many nanoseconds ago it was taken."""
 
     def reset(self) -> None:
         """Puts the box on its mark and the arm at home."""

@@ -24,7 +24,7 @@ class Simulation:
     """Each push draws from its own random stream, so waiting between pushes changes nothing."""
 
     def __init__(self, rig: Rig, world: World, scene: Scene, seed: int) -> None:
-        self._rig, self.world, self._scene = rig, world, scene
+        self._rig, self.world, self.scene = rig, world, scene
         self._seeds = np.random.SeedSequence(seed)
         self._rng = np.random.default_rng(self._seeds.spawn(1)[0])
         self.period = scene.frame_period_ns * 1e-9
@@ -42,7 +42,7 @@ class Simulation:
 
     def reset(self) -> None:
         """Puts the box back on its mark."""
-        self._scene.reset()
+        self.scene.reset()
         self._error = self._next_error = 0.0
         self._busy_frames = self._rest_frames
 
@@ -52,14 +52,14 @@ class Simulation:
             raise InputError("a trajectory came while the arm or the box was still moving")
         motion = trajectory.executed_by(self._rig.chain, self._state.positions)
         self._rng = np.random.default_rng(self._seeds.spawn(1)[0])
-        self._scene.follow(motion, self._rng)
+        self.scene.follow(motion, self._rng)
         self._next_error = self._rng.normal(0, self.world.sensor_noise)
         self._arm_frames = self._busy_frames = int(motion.duration / self.period) + 2
 
     def step(self) -> Frame:
         """Lets one frame period pass."""
         if self.busy:
-            self._state = self._scene.step()
+            self._state = self.scene.step()
             self._busy_frames -= 1
             self._arm_frames = max(self._arm_frames - 1, 0)
             if self._state.box_moving:
@@ -67,11 +67,11 @@ class Simulation:
                 self._error = self._next_error
                 self._busy_frames = max(self._busy_frames, self._rest_frames)
         else:
-            self._scene.idle()
+            self.scene.idle()
         x, y, yaw = self._state.box
         if self.world.jitter:
             x, y = self._rng.normal((x, y), self.world.jitter)
         return Frame(self._state.positions, self._state.velocities, (x + self._error, y, yaw))
 
     def close(self) -> None:
-        self._scene.close()
+        self.scene.close()

@@ -1,11 +1,12 @@
 """The stand-in world's true values: the rig file's ``world`` section."""
 
+import json
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
 
 from simreal_ros.model import documents, rig_file
-from simreal_ros.model.documents import number, section
+from simreal_ros.model.documents import number, section, vector
 
 
 @dataclass(frozen=True)
@@ -20,13 +21,23 @@ class World:
     sensor_noise: float = 0.0
     jitter: float = 0.0
     frame_rate: float = 50.0
+    image_size: Sequence[int] = (1280, 400)
+    image_noise: float = 2.0
+    exposure: float = 0.004
+    servo_lag: float = 0.05
+    backlash: float = 0.0
+    operator: bool = True
+    rest: Mapping[str, float] = field(default_factory=dict)
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
 
     @classmethod
     def load(cls, rig: str | os.PathLike[str], overrides: Iterable[str] = ()) -> "World":
         path, document = rig_file.read(rig, overrides)
         values = document.get("world") or {}
         documents.check({"world": values}, section({"world": _SCHEMA}), str(path))
-        return cls(**{key: float(value) for key, value in values.items()})
+        return cls(**values)
 
 
 _SCHEMA = section(
@@ -39,6 +50,13 @@ _SCHEMA = section(
         "sensor_noise": number(0, 0.2),
         "jitter": number(0, 0.02),
         "frame_rate": number(10, 250),
+        "image_size": vector(number(160, 4096) | {"type": "integer"}, 2),
+        "image_noise": number(0.5, 30),
+        "exposure": number(0, 0.05),
+        "servo_lag": number(0, 0.5),
+        "backlash": number(0, 0.2),
+        "rest": {"type": "object", "additionalProperties": number(-7, 7)},
+        "operator": {"type": "boolean"},
     },
-    optional=[field.name for field in fields(World) if field.name != "friction"],
+    optional=[key.name for key in fields(World) if key.name != "friction"],
 )

@@ -1,0 +1,26 @@
+"""``simreal markers``."""
+
+from pathlib import Path
+
+import click
+
+from simreal_ros.cli import output
+from simreal_ros.model.rig import Rig
+
+
+@click.command()
+@output.rig_option
+@output.set_option
+@click.option("--paper", type=click.Choice(["a4", "letter"]), default="a4", show_default=True)
+@click.option("--out", type=click.Path(path_type=Path), default="markers.pdf", show_default=True)
+@output.json_option
+def markers(rig: str, overrides: tuple[str, ...], paper: str, out: Path, as_json: bool) -> None:
+    """Make a true-to-scale PDF of the markers for the table and the box."""
+    from simreal_ros.vision import printing  # OpenCV is slow to import
+
+    output.check_unused(out)
+    output.write_new(out, printing.pdf(Rig.load(rig, overrides), paper))
+    if as_json:
+        output.print_json({"pdf": str(out)})
+    else:
+        click.echo(f"Print {out} at 100%, not 'fit to page'. Each page says what to do with it.")

@@ -1,0 +1,1 @@
+"""A real arm: servo protocols, and the safety that stands between any policy and them."""

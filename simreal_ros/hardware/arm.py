@@ -1,0 +1,46 @@
+"""What the safety guard needs of an arm, whoever drives its motors."""
+
+from typing import NamedTuple, Protocol
+
+from simreal_ros.errors import InputError
+from simreal_ros.model.documents import Document
+from simreal_ros.model.slide import Floats
+from simreal_ros.model.trajectory import Trajectory
+
+
+class Fault(InputError):
+    """The arm cannot be trusted to move. The message says why, and what to do."""
+
+
+class Joints(NamedTuple):
+    positions: Floats
+    velocities: Floats
+
+
+class Arm(Protocol):
+    """Times are seconds on one steady clock."""
+
+    def connect(self) -> None:
+        """Finds the arm and checks its set-up, anew after a fault. Moves nothing."""
+
+    def poll(self, now: float) -> Joints | None:
+        """Keeps the motion going and measures the joints. None if no new reading came."""
+
+    def engage(self) -> bool:
+        """Takes hold where the arm stands. Returns whether it was limp until now."""
+
+    def check(self, motion: Trajectory) -> None:
+        """Raises if the motion breaks a limit that only the arm knows."""
+
+    def follow(self, motion: Trajectory, now: float) -> None: ...
+
+    def hold(self) -> None:
+        """Stops where it is, at once or as soon as it can be reached. Never raises."""
+
+    def release(self) -> None:
+        """Lets every joint go limp that can be, and then raises for any that could not."""
+
+    def figures(self) -> Document:
+        """For /diagnostics."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,70 @@
+"""The Feetech STS3215, as in the SO-101. It has no watchdog: its last goal stays in force."""
+
+import struct
+from collections.abc import Mapping, Sequence
+
+from simreal_ros.hardware.arm import Fault
+from simreal_ros.hardware.bus import Bus
+from simreal_ros.hardware.packets import FeetechCodec
+from simreal_ros.hardware.servos import Reading, Servos, Setup, name_bits
+
+_LIMITS, _PHASE, _OFFSET, _MODE, _TORQUE, _ACCELERATION, _STATE = 9, 18, 31, 33, 40, 41, 56
+_FINE_SPEED, _MULTI_TURN = 0x04, 0x10  # bits of the phase register
+_ERRORS = {
+    1: "a voltage out of range",
+    2: "an encoder fault",
+    4: "overheating",
+    8: "too much current",
+    32: "an overload",
+}
+
+
+class FeetechServos(Servos):
+    codec = FeetechCodec()
+    bauds = (1_000_000, 500_000, 250_000, 128_000, 115_200, 76_800, 57_600, 38_400)
+    model = (777, "STS3215")
+    model_address = 3
+    goal_field = (42, 2)
+    torque_address = _TORQUE
+
+    def __init__(self, bus: Bus) -> None:
+        super().__init__(bus)
+        self._speed_units: dict[int, int] = {}
+
+    def set_up(self, servo: int) -> Setup:
+        table = self.bus.read(servo, 0, _TORQUE + 1).data
+        if table[_MODE]:
+            raise Fault(f"servo {servo} is in mode {table[_MODE]}: set mode 0, position control")
+        if table[_PHASE] & _MULTI_TURN and not table[_TORQUE]:
+            # Readings would run past one turn. LeRobot clears this bit too.
+            self.bus.write(servo, _PHASE, bytes([table[_PHASE] & ~_MULTI_TURN]))
+        self._speed_units[servo] = 1 if table[_PHASE] & _FINE_SPEED else 50
+        lowest, highest = struct.unpack_from("<HH", table, _LIMITS)
+        return Setup(lowest, highest, _signed(struct.unpack_from("<H", table, _OFFSET)[0], 11))
+
+    def read(self, servos: Sequence[int]) -> dict[int, Reading]:
+        readings = {}
+        for servo, reply in self.bus.sync_read(servos, _STATE, 10).items():
+            position, speed, volts, temperature, errors = struct.unpack("<HH2xBBxB", reply.data)
+            readings[servo] = Reading(
+                _signed(position, 15),
+                _signed(speed, 15) * self._speed_units.get(servo, 1),
+                volts / 10,
+                temperature,
+                name_bits(reply.error | errors, _ERRORS),
+            )
+        return readings
+
+    def write_goals(self, goals: Mapping[int, tuple[int, float]]) -> None:
+        # Acceleration (0: the most), goal, time (unused) and speed lie side by side.
+        data = {
+            servo: struct.pack("<BHHH", 0, goal, 0, max(round(speed / self._speed_units[servo]), 1))
+            for servo, (goal, speed) in goals.items()
+        }
+        self.bus.sync_write(_ACCELERATION, data)
+
+
+def _signed(value: int, bit: int) -> int:
+    """Feetech keeps a sign bit beside the magnitude."""
+    magnitude = value & ((1 << bit) - 1)
+    return -magnitude if value >> bit & 1 else magnitude

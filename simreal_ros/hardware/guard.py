@@ -1,0 +1,250 @@
+"""The safety guard. Nothing reaches the arm but through it, whatever a policy sends.
+
+disarmed ─go─▶ homing ─▶ waiting ─go─▶ ready ─trajectory─▶ striking ─▶ waiting ...
+   ▲ ▲
+   │ └── parking ◀─park── any armed state
+   └──clear── stopped ◀─stop, or any fault── any state
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import Enum
+
+from simreal_ros.errors import InputError
+from simreal_ros.hardware import motions
+from simreal_ros.hardware.arm import Arm, Fault, Joints
+from simreal_ros.hardware.box_watch import BoxWatch
+from simreal_ros.model.rig import Rig
+from simreal_ros.model.slide import Floats
+from simreal_ros.model.strike import StrikePlanner
+from simreal_ros.model.trajectory import Trajectory
+from simreal_ros.records.push import Cue, Execution
+
+# Seconds.
+_STILL_ON_GO = 0.5  # the box must have lain still this long for the operator's go
+_STILL_UNASKED = 2.0  # and this long where `hardware.confirm` asks for no go
+_GO_LASTS = 30.0
+_SETTLE = 0.15  # after a motion, on top of three lags
+
+
+class State(Enum):
+    DISARMED = "disarmed"
+    HOMING = "homing"
+    WAITING = "waiting"
+    READY = "ready"
+    STRIKING = "striking"
+    PARKING = "parking"
+    STOPPED = "stopped"
+
+
+class Guard:
+    """A request that is refused raises InputError, and moves nothing.
+
+    ``box`` is None where there is no camera; the operator's go then vouches for the box each time.
+    ``events`` collects what the graph must hear: a Cue once a strike may come, and its Execution.
+    """
+
+    def __init__(self, rig: Rig, arm: Arm, box: BoxWatch | None) -> None:
+        self._rig, self._arm, self._box = rig, arm, box
+        self._home = StrikePlanner(rig).home
+        self.state = State.DISARMED
+        self.reason = ""  # why it stopped
+        self.events: deque[Cue | Execution] = deque()
+        self.joints: Joints | None = None
+        self.holding = False
+        self._rest: Floats | None = None  # where the arm lay limp, and so may be let go again
+        self._cue: Cue | None = None
+        self._offered: Cue | None = None  # the trial that a policy may be about to strike for
+        self._motion: Trajectory | None = None
+        self._since = self._moves_at = 0.0
+        self._trusted = False  # whether a go has allowed a strike since arming
+
+    def cycle(self, now: float) -> Joints | None:
+        """Call at the control rate. Returns the joints if they were measured anew."""
+        try:
+            fresh = self._arm.poll(now)
+            self.joints = fresh or self.joints
+            if fresh and self._motion:
+                motions.check_following(self._rig, self._motion, now - self._since, fresh.positions)
+            self._advance(now)
+        except Fault as fault:
+            if self.state is not State.STOPPED:
+                self.stop(str(fault))
+            return None
+        return fresh
+
+    def request(self, cue: Cue) -> None:
+        """A trial is to begin."""
+        self._cue = cue
+        if self.state is State.READY:
+            self.state = State.WAITING
+
+    def go(self, now: float) -> None:
+        """The operator's go: to take hold and move home, or, at home, to allow one strike."""
+        self._require(State.DISARMED, State.WAITING)
+        positions = self._positions()
+        if self.state is State.DISARMED or not motions.near(self._rig, positions, self._home):
+            motion = motions.slow_move(self._rig, positions, self._home)
+            motions.check_clearance(self._rig, motion)
+            with self._stopping_on_fault():
+                self.holding = True
+                if self._arm.engage():
+                    self._rest = positions
+            self._trusted = False
+            self._start(State.HOMING, motion, now)
+        elif self._cue is None:
+            raise InputError("no trial is waiting to begin")
+        elif objection := self._objection(now, _STILL_ON_GO):
+            raise InputError(objection)
+        else:
+            self._trusted = True
+            self._offer(self._cue, now)
+
+    def strike(self, trajectory: Trajectory, now: float) -> None:
+        """Starts a policy's trajectory, or refuses the whole of it."""
+        self._require(State.READY, refusing=True)
+        try:
+            if objection := self._objection(now, _STILL_ON_GO):
+                raise InputError(objection)
+            motion = trajectory.executed_by(self._rig.chain, self._positions())
+            motions.check_clearance(self._rig, motion)
+            self._arm.check(motion)
+        except InputError as error:
+            self.refuse(str(error))
+            raise
+        self._moves_at = motions.first_movement(self._rig, motion)
+        self._start(State.STRIKING, motion, now)
+
+    def refuse(self, problem: str) -> None:
+        """Ends the trial on offer without a strike. A strike under way is not affected."""
+        if self.state is not State.STRIKING:
+            self._conclude(problem)
+        if self.state is State.READY:
+            self.state = State.WAITING
+
+    def stop(self, reason: str) -> None:
+        """Holds the arm where it is, until ``clear``."""
+        self._halt(reason)
+        self.state, self.reason = State.STOPPED, reason
+
+    def clear(self) -> None:
+        """Lifts a stop if the arm is sound. It then stays where it is, and needs a new go."""
+        self._require(State.STOPPED)
+        with self._stopping_on_fault():
+            self._arm.connect()
+        self.state, self.reason, self.joints = State.DISARMED, "", None
+
+    def park(self, now: float) -> None:
+        """Goes back to where the arm lay limp, and lets go. Knowing no such place, it holds."""
+        if self.state in (State.STOPPED, State.DISARMED):
+            raise InputError(f"the arm is {self.state.value}, so it does not move")
+        if self.state is State.PARKING:
+            return
+        self._halt("the arm was told to park")
+        self.state = State.DISARMED
+        if self._rest is not None:
+            motion = motions.slow_move(self._rig, self._positions(), self._rest)
+            motions.check_clearance(self._rig, motion)
+            self._start(State.PARKING, motion, now)
+
+    def release(self) -> None:
+        """Lets go on the spot, for an operator who is supporting the arm."""
+        self._require(State.STOPPED, State.DISARMED)
+        self._arm.release()
+        self.holding = False
+
+    def instruction(self, now: float) -> str:
+        """What the operator should do now."""
+        if self.state is State.STOPPED:
+            return f"STOPPED: {self.reason}. When all is safe, give `clear`."
+        if self.state is State.DISARMED:
+            return "Clear the arm's reach, then give the go: the arm moves slowly to its start."
+        if self.state is not State.WAITING:
+            return "Stand clear."
+        if self._cue is None:
+            return "Leave the box where it is."
+        if self._box and (objection := self._objection(now, _STILL_ON_GO)):
+            return f"Trial {self._cue.trial}: put the box on its mark ({objection})."
+        if self._needs_go():
+            place = "the box is on its mark" if self._box else "put the box on its mark"
+            return f"Trial {self._cue.trial}: {place}. Take your hands away, then give the go."
+        return f"Trial {self._cue.trial}: hands away, the arm strikes in a moment."
+
+    def _advance(self, now: float) -> None:
+        elapsed = now - self._since
+        if self.state is State.WAITING:
+            if self._cue and not self._needs_go() and not self._objection(now, _STILL_UNASKED):
+                self._offer(self._cue, now)
+        elif self.state is State.READY:
+            if elapsed > _GO_LASTS or self._objection(now, _STILL_ON_GO):
+                self.state = State.WAITING
+        elif self.state is State.STRIKING and elapsed < self._moves_at:
+            if objection := self._objection(now, _STILL_ON_GO):
+                self._halt(objection)
+                self.state = State.WAITING
+        elif self._motion and elapsed > self._motion.duration + _SETTLE + 3 * self._rig.arm.lag:
+            self._arrive(self._motion)
+
+    def _arrive(self, motion: Trajectory) -> None:
+        if not motions.near(self._rig, self._positions(), motion.positions[-1]):
+            raise Fault("the arm did not reach the end of its move: is it blocked?")
+        self._motion = None
+        if self.state is State.STRIKING:
+            self._conclude("")
+        if self.state is State.PARKING:
+            self._arm.release()
+            self.state, self.holding = State.DISARMED, False
+        else:
+            self.state = State.WAITING
+
+    def _needs_go(self) -> bool:
+        at_home = self.joints and motions.near(self._rig, self.joints.positions, self._home)
+        return not (
+            self._rig.hardware.confirm == "first" and self._box and self._trusted and at_home
+        )
+
+    def _objection(self, now: float, still_for: float) -> str:
+        return self._box.objection(now, still_for) if self._box else ""
+
+    def _offer(self, cue: Cue, now: float) -> None:
+        self.state, self._since, self._offered = State.READY, now, cue
+        self.events.append(cue)
+
+    def _conclude(self, problem: str) -> None:
+        if self._offered:
+            self.events.append(Execution(self._offered.trial, problem))
+            if self._cue == self._offered:
+                self._cue = None
+        self._offered = None
+
+    def _start(self, state: State, motion: Trajectory, now: float) -> None:
+        self.state, self._motion, self._since = state, motion, now
+        self._arm.follow(motion, now)
+
+    def _halt(self, reason: str) -> None:
+        self._arm.hold()
+        self._motion = None
+        if self.state is State.STRIKING:
+            self._conclude(reason)
+
+    def _positions(self) -> Floats:
+        if self.joints is None:
+            raise InputError("the arm's joints have not been measured yet")
+        return self.joints.positions
+
+    def _require(self, *states: State, refusing: bool = False) -> None:
+        if self.state not in states:
+            problem = f"the arm is {self.state.value}" + (f": {self.reason}" if self.reason else "")
+            if refusing:
+                problem = f"no strike has the operator's go ({problem})"
+                self.refuse(problem)
+            raise InputError(problem)
+
+    @contextmanager
+    def _stopping_on_fault(self) -> Iterator[None]:
+        try:
+            yield
+        except Fault as fault:
+            self.stop(str(fault))
+            raise

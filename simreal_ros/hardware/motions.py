@@ -1,0 +1,64 @@
+"""The guard's own slow moves, and its checks on every motion."""
+
+import itertools
+
+import numpy as np
+
+from simreal_ros.errors import InputError
+from simreal_ros.hardware.arm import Fault
+from simreal_ros.model.rig import Rig
+from simreal_ros.model.slide import Floats
+from simreal_ros.model.trajectory import Trajectory
+
+# Each as (rad, m): for joints that turn, and joints that slide.
+_SLOW = (0.8, 0.15)  # per second
+_NEAR = (0.1, 0.02)
+_STRAY = (0.2, 0.04)
+_FAR = (0.5, 0.1)
+_DELAY = 0.25  # s that the arm may trail its command, on top of three lags
+
+
+def slow_move(rig: Rig, start: Floats, goal: Floats) -> Trajectory:
+    """A move at walking pace. It goes by way of ``hardware.via`` if those joints have far to go."""
+    chain, stops = rig.chain, [start, goal]
+    via = np.array([rig.hardware.via.get(name, np.nan) for name in chain.names])
+    if (np.abs(goal - start) > _per_joint(rig, _FAR))[~np.isnan(via)].any():
+        stops.insert(1, np.where(np.isnan(via), (start + goal) / 2, via))
+    speeds = np.minimum(_per_joint(rig, _SLOW), chain.max_velocity / 4)
+    # A cubic from rest to rest peaks at 1.5 times its mean speed.
+    spans = [max(1.5 * np.max(np.abs(b - a) / speeds), 0.3) for a, b in itertools.pairwise(stops)]
+    return Trajectory(chain.names, np.cumsum([0, *spans]), np.array(stops), 0 * np.array(stops))
+
+
+def near(rig: Rig, positions: Floats, goal: Floats) -> bool:
+    return bool((np.abs(positions - goal) <= _per_joint(rig, _NEAR)).all())
+
+
+def check_clearance(rig: Rig, motion: Trajectory) -> None:
+    """Raises if the tip would go into the table. One that lies on it may start or end there."""
+    heights = rig.chain.position(motion.sample(motion.dense_times())[0])[:, 2]
+    ends = rig.chain.position(motion.positions[[0, -1]])[:, 2]
+    if heights.min() < min(max(ends.min(), -0.03), 0) - 0.002:
+        raise InputError(f"the motion takes the tip {-100 * heights.min():.1f} cm into the table")
+
+
+def first_movement(rig: Rig, motion: Trajectory) -> float:
+    """The time until which the arm stays where it is."""
+    times = np.sort(motion.dense_times())
+    away = np.abs(motion.sample(times)[0] - motion.positions[0]) > _per_joint(rig, _NEAR)
+    return float(times[away.any(axis=1).argmax()])
+
+
+def check_following(rig: Rig, motion: Trajectory, elapsed: float, positions: Floats) -> None:
+    """Raises if a joint is far from everywhere that it was lately told to be."""
+    lately = motion.sample(elapsed + np.linspace(-_DELAY - 3 * rig.arm.lag, 0.1, 12))[0]
+    error = np.maximum(lately.min(axis=0) - positions, positions - lately.max(axis=0))
+    for index in np.flatnonzero(error > _per_joint(rig, _STRAY)):
+        raise Fault(
+            f"the joint '{rig.chain.names[index]}' is not following, and is off by "
+            f"{error[index]:.2f}: it is blocked, or its command was refused"
+        )
+
+
+def _per_joint(rig: Rig, values: tuple[float, float]) -> Floats:
+    return np.array([values[joint.slides] for joint in rig.chain.joints])

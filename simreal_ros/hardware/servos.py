@@ -1,0 +1,76 @@
+"""What the two servo families have in common. Positions are in ticks, and speeds in ticks/s."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, NamedTuple
+
+from simreal_ros.hardware.bus import Bus
+from simreal_ros.hardware.packets import Codec
+
+TICKS = 4096  # in a turn
+
+
+class Setup(NamedTuple):
+    """What a servo has stored: its travel, and the offset that it applies to its encoder."""
+
+    lowest: int
+    highest: int
+    offset: int
+
+
+class Reading(NamedTuple):
+    """``problem`` is the servo's own complaint, in words."""
+
+    position: int
+    velocity: float
+    voltage: float
+    temperature: int
+    problem: str
+
+
+class Servos:
+    """The servos of one family on one bus."""
+
+    codec: ClassVar[Codec]
+    bauds: ClassVar[tuple[int, ...]]
+    model: ClassVar[tuple[int, str]]
+    model_address: ClassVar[int]
+    goal_field: ClassVar[tuple[int, int]]  # address and size
+    torque_address: ClassVar[int]
+
+    def __init__(self, bus: Bus) -> None:
+        self.bus = bus
+
+    def model_of(self, servo: int, tries: int = 4) -> int:
+        return int.from_bytes(self.bus.read(servo, self.model_address, 2, tries).data, "little")
+
+    def goal_of(self, servo: int) -> int:
+        return int.from_bytes(self.bus.read(servo, *self.goal_field).data, "little")
+
+    def torque(self, servos: Sequence[int]) -> dict[int, bool]:
+        """Whether each servo that answers is holding."""
+        replies = self.bus.sync_read(servos, self.torque_address, 1)
+        return {servo: bool(reply.data[0]) for servo, reply in replies.items()}
+
+    def set_torque(self, servo: int, on: bool) -> None:
+        """The reply's error bits are left to ``read``: an overloaded servo must still let go."""
+        self.bus.write(servo, self.torque_address, bytes([on]))
+
+    def set_up(self, servo: int) -> Setup:
+        """Checks that the servo is in position control, and learns its units. Moves nothing."""
+        raise NotImplementedError
+
+    def read(self, servos: Sequence[int]) -> dict[int, Reading]:
+        """The state of each servo that answers."""
+        raise NotImplementedError
+
+    def accept_goals(self, servo: int) -> None:
+        """Clears whatever would make the servo refuse a goal."""
+
+    def write_goals(self, goals: Mapping[int, tuple[int, float]]) -> None:
+        """Sends each servo a position and a speed. No speed is ever zero, which means no limit."""
+        raise NotImplementedError
+
+
+def name_bits(value: int, names: Mapping[int, str]) -> str:
+    known = [name for bit, name in names.items() if value & bit]
+    return " and ".join(known) or (f"the error {value:#04x}" if value else "")

@@ -1,0 +1,126 @@
+"""Which servo drives which joint, and how its ticks become radians."""
+
+import json
+import math
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from simreal_ros.errors import InputError
+from simreal_ros.hardware.dynamixel import DynamixelServos
+from simreal_ros.hardware.feetech import FeetechServos
+from simreal_ros.hardware.servos import TICKS, Servos, Setup
+from simreal_ros.model import documents
+from simreal_ros.model.chain import Joint
+from simreal_ros.model.documents import Document
+from simreal_ros.model.rig import Rig
+from simreal_ros.model.text import read_text
+
+FAMILIES: dict[str, type[Servos]] = {"feetech": FeetechServos, "dynamixel": DynamixelServos}
+
+_LEROBOT_KEYS = ("id", "homing_offset", "range_min", "range_max")
+_LEROBOT_FOLDERS = ("so_follower", "so101_follower")
+
+
+@dataclass(frozen=True)
+class Wire:
+    """``expected`` is what the servo must have stored, where a calibration file says so."""
+
+    joint: str
+    id: int
+    zero: float
+    ticks_per_radian: float
+    expected: Setup | None = None
+
+    def __str__(self) -> str:
+        return f"servo {self.id} ({self.joint})"
+
+    def ticks(self, angle: float) -> int:
+        return round(self.zero + angle * self.ticks_per_radian)
+
+    def angle(self, ticks: float) -> float:
+        return (ticks - self.zero) / self.ticks_per_radian
+
+
+def family(rig: Rig) -> type[Servos]:
+    if not rig.hardware.protocol:
+        raise InputError(
+            f"the rig '{rig.name}' has no servos: choose the rig so101 or paddle, or give yours a "
+            "'hardware.protocol'"
+        )
+    return FAMILIES[rig.hardware.protocol]
+
+
+def load(rig: Rig) -> list[Wire]:
+    """A wire for each joint, in the chain's order."""
+    for joint in (joint for joint in rig.chain.joints if joint.slides):
+        raise InputError(f"a servo cannot drive the prismatic joint '{joint.name}'")
+    if rig.hardware.lerobot:
+        path = find_lerobot(rig.hardware.lerobot, rig.folder)
+        entries = _read_json(path)
+        wires = [_from_lerobot(joint, entries.get(joint.name), path) for joint in rig.chain.joints]
+    else:
+        wires = [_from_rig(name, rig.hardware.servos.get(name)) for name in rig.chain.names]
+    if len({wire.id for wire in wires}) < len(wires):
+        raise InputError(f"two joints share a servo: {', '.join(map(str, wires))}")
+    return wires
+
+
+def find_lerobot(name: str, relative_to: Path) -> Path:
+    """The calibration file of a path, of a robot's id, or of `auto`."""
+    if (path := relative_to / Path(name).expanduser()).is_file():
+        return path
+    home = os.environ.get("HF_LEROBOT_HOME") or Path(
+        os.environ.get("HF_HOME") or "~/.cache/huggingface", "lerobot"
+    )
+    root = Path(os.environ.get("HF_LEROBOT_CALIBRATION") or Path(home, "calibration")).expanduser()
+    files = [
+        f for kind in _LEROBOT_FOLDERS for f in sorted((root / "robots" / kind).glob("*.json"))
+    ]
+    matching = [file for file in files if name in ("auto", file.stem)]
+    if len({file.stem for file in matching}) == 1:
+        return matching[0]
+    if not files:
+        raise InputError(
+            f"there is no LeRobot calibration '{name}', as a file or under {root}: run "
+            "`lerobot-calibrate`, or set 'hardware.lerobot' to the file's path"
+        )
+    ids = ", ".join(file.stem for file in files)
+    raise InputError(f"set 'hardware.lerobot' to this arm's LeRobot calibration, one of: {ids}")
+
+
+def _from_rig(joint: str, entry: Document | None) -> Wire:
+    if entry is None:
+        raise InputError(f"'hardware.servos' has no servo for the joint '{joint}'")
+    sign = -1 if entry.get("reversed") else 1
+    return Wire(joint, int(entry["id"]), entry.get("zero", TICKS // 2), sign * TICKS / math.tau)
+
+
+def _from_lerobot(joint: Joint, entry: object, path: Path) -> Wire:
+    """As LeRobot reckons degrees: from mid-range, at 4095 ticks a turn, with no drive mode."""
+    if not isinstance(entry, dict) or any(type(entry.get(key)) is not int for key in _LEROBOT_KEYS):
+        raise InputError(
+            f"{path} needs '{joint.name}' with whole numbers {', '.join(_LEROBOT_KEYS)}"
+        )
+    servo, offset, lowest, highest = (entry[key] for key in _LEROBOT_KEYS)
+    if not (0 <= lowest < highest < TICKS and abs(offset) < TICKS // 2 and 0 <= servo <= 252):
+        raise InputError(
+            f"{path}: '{joint.name}' has id {servo}, offset {offset} and range {lowest} to "
+            f"{highest}, which no servo can have. Calibrate the arm again"
+        )
+    scale = (TICKS - 1) / math.tau
+    if (highest - lowest) / scale > 1.25 * (joint.upper - joint.lower):
+        raise InputError(
+            f"{path}: '{joint.name}' has the range {lowest} to {highest}, more than it can turn, "
+            "so its encoder wraps within its travel. Calibrate again, from the middle pose"
+        )
+    return Wire(joint.name, servo, (lowest + highest) / 2, scale, Setup(lowest, highest, offset))
+
+
+def _read_json(path: Path) -> Document:
+    text = read_text(path, documents.MAX_BYTES)
+    try:
+        entries = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}") from error
+    return entries if isinstance(entries, dict) else {}

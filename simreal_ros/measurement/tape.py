@@ -1,0 +1,49 @@
+"""A tape-measure reading, as a person types it."""
+
+import re
+
+from simreal_ros.errors import InputError
+from simreal_ros.model.rig import Rig
+from simreal_ros.records.push import SMALLEST, Outcome, Push, Strike
+
+_UNITS = {
+    "m": 1.0,
+    "cm": 0.01,
+    "mm": 0.001,
+    "in": 0.0254,
+    "inch": 0.0254,
+    '"': 0.0254,
+    "ft": 0.3048,
+}
+_READING = re.compile(r'(\d+[.,]?\d*|[.,]\d+)\s*([a-z"]*)\.?', re.ASCII)
+_WORDS = {"off": Outcome.LEFT_LANE, "skip": Outcome.DISTURBED}
+
+HINT = "such as 93 cm or 0,93; `off` if it left the lane, `skip` if something got in its way"
+
+
+def metres(text: str, longest: float) -> float:
+    """A bare number is in metres. One too long for the lane is questioned, never guessed at."""
+    match = _READING.fullmatch(text.strip().lower()[:40])
+    if not match or (match[2] and match[2] not in _UNITS) or len(text.strip()) > 40:
+        raise InputError(f"'{text}' is not a distance: type one {HINT}")
+    number, unit = match.groups()
+    if unit == "mm" and re.fullmatch(r"[1-9][.,]\d{3}", number):
+        raise InputError(f"'{text}' could be read in two ways: leave out the thousands separator")
+    value = float(number.replace(",", ".")) * _UNITS[unit or "m"]
+    if value > longest:
+        advice = "check it, or type `off`" if unit else f"if you mean centimetres, type {number} cm"
+        raise InputError(f"{value:g} m is longer than the lane's {longest:g} m: {advice}")
+    return value
+
+
+def measure(rig: Rig, strike: Strike, text: str) -> Push:
+    """The push that ``text`` reports."""
+    outcome = _WORDS.get(text.strip().lower())
+    if outcome is None and (distance := metres(text, rig.lane.length)) >= SMALLEST:
+        hit = strike.target is not None and abs(distance - strike.target) <= rig.targets.tolerance
+        return Push(
+            strike.trial, target=strike.target, speed=strike.speed, distance=distance, success=hit
+        )
+    return Push(
+        strike.trial, outcome or Outcome.NO_MOTION, strike.target, strike.speed, success=False
+    )

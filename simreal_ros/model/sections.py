@@ -1,0 +1,82 @@
+"""The sections of a rig file, with their defaults. docs/rigs.md describes each key."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Arm:
+    tip: str
+    contact_pose: dict[str, float]
+    swing: dict[str, float]
+    follow_through: float = 0.0
+    lag: float = 0.0
+
+
+@dataclass(frozen=True)
+class Lane:
+    origin: list[float]
+    length: float
+    width: float
+    heading: float = 0.0
+
+
+@dataclass(frozen=True)
+class Box:
+    size: list[float]
+    mass: float
+
+
+@dataclass(frozen=True)
+class Targets:
+    min: float
+    max: float
+    tolerance: float
+
+
+@dataclass(frozen=True)
+class Speeds:
+    min: float
+    max: float
+
+
+@dataclass(frozen=True)
+class Belief:
+    friction: float
+
+
+@dataclass(frozen=True)
+class Tracking:
+    moved: float = 0.005
+    still: float = 0.001
+    settle: float = 0.2
+
+
+@dataclass(frozen=True)
+class Hardware:
+    protocol: str = ""
+    port: str = ""
+    baud: int = 1_000_000
+    rate: float = 100.0
+    servos: dict[str, dict[str, Any]] = field(default_factory=dict)
+    lerobot: str = ""
+    controller: str = "joint_trajectory_controller"
+    via: dict[str, float] = field(default_factory=dict)
+    placement: float = 0.015
+    confirm: str = "each"
+    max_temperature: float = 65.0
+
+
+@dataclass(frozen=True)
+class Camera:
+    device: str | int = ""
+    info: str = ""
+    width: int = 1280
+    height: int = 720
+    fps: float = 60.0
+
+
+@dataclass(frozen=True)
+class Markers:
+    dictionary: str = "DICT_4X4_50"
+    box_size: float | None = None

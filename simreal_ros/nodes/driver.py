@@ -1,0 +1,185 @@
+"""The driver node: the guard and its arm, on topics and services."""
+
+import time
+from collections.abc import Callable
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from geometry_msgs.msg import PoseStamped
+from rclpy.executors import Executor
+from sensor_msgs.msg import JointState
+from std_msgs.msg import String
+from std_srvs.srv import Trigger
+from trajectory_msgs.msg import JointTrajectory
+
+from simreal_ros.errors import InputError
+from simreal_ros.hardware.arm import Arm
+from simreal_ros.hardware.box_watch import BoxWatch
+from simreal_ros.hardware.controller_arm import ControllerArm
+from simreal_ros.hardware.guard import Guard, State
+from simreal_ros.hardware.servo_arm import ServoArm
+from simreal_ros.model.documents import Document
+from simreal_ros.nodes import messages, topics
+from simreal_ros.nodes.base import TICK, GraphNode
+from simreal_ros.nodes.topics import Topic
+from simreal_ros.records.push import Cue
+
+_PROMPT_PERIOD = 1.5  # s between instructions that differ only in detail
+_CONNECT_WITHIN = 5.0  # s for a controller's topics to be discovered
+
+
+class DriverNode(GraphNode):
+    def __init__(self) -> None:
+        super().__init__("driver")
+        self._own_servos = not self.parameter(
+            "ros2_control", False, "Whether to drive `hardware.controller` instead of a servo bus"
+        )
+        watch = self.parameter("watch_box", True, "Whether `box/pose` must show the box in place")
+        self._arm: Arm = ServoArm(self.rig) if self._own_servos else self._controller()
+        self._box = BoxWatch(self.rig) if watch else None
+        self._guard = Guard(self.rig, self._arm, self._box)
+        self._connected = False
+        self._next_cycle = self._next_prompt = self._give_up = 0.0
+        self._told: tuple[State | None, str] = None, ""
+
+        self._joints = self.advertise(topics.JOINTS) if self._own_servos else None
+        self._ready, self._executed = self.advertise(topics.READY), self.advertise(topics.EXECUTED)
+        self._prompt, self._state = self.advertise(topics.PROMPT), self.advertise(topics.ARM_STATE)
+        self.listen(topics.TRAJECTORY, self._on_trajectory)
+        self.listen(topics.RESET, self._on_reset)
+        if self._box:
+            self.listen(topics.POSE, self._on_pose)
+        self._serve("go", lambda: self._guard.go(time.monotonic()))
+        self._serve("stop", lambda: self._guard.stop("the operator stopped the arm"))
+        self._serve("clear", self._guard.clear)
+        self._serve("park", lambda: self._guard.park(time.monotonic()))
+        self._serve("release", self._guard.release)
+        self.join_graph()
+
+    def state(self) -> tuple[str, Document]:
+        return self._guard.state.value, {"holding": self._guard.holding, **self._arm.figures()}
+
+    def alarm(self) -> tuple[bytes, str] | None:
+        stopped = self._guard.state is State.STOPPED
+        return (DiagnosticStatus.ERROR, f"stopped: {self._guard.reason}") if stopped else None
+
+    def work(self) -> float:
+        super().work()
+        if not (self._connected or self._connect()):
+            return TICK
+        return self._cycle_when_due()
+
+    def close(self, executor: Executor) -> None:
+        """Parks, with the stop service still answering."""
+        guard = self._guard
+        try:
+            if guard.state not in (State.STOPPED, State.DISARMED):
+                self.get_logger().info("parking the arm")
+                guard.park(time.monotonic())
+            while guard.state is State.PARKING:
+                executor.spin_once(timeout_sec=self._cycle_when_due())
+        except InputError as error:
+            guard.stop(f"it cannot park: {error}")
+        finally:
+            self._arm.hold()
+            self._arm.close()
+        if guard.holding and self._own_servos:
+            why = guard.reason or "it is not known where it can rest"
+            self.get_logger().warning(
+                f"the arm is left holding its position, because {why}. Support it before you "
+                "switch it off"
+            )
+
+    def _connect(self) -> bool:
+        """An arm that cannot be reached at the start ends the run, with the reason."""
+        if not self.health.graph_is_up:
+            return False
+        self._give_up = self._give_up or time.monotonic() + _CONNECT_WITHIN
+        try:
+            self._arm.connect()
+        except InputError:
+            if self._own_servos or time.monotonic() > self._give_up:
+                raise
+            return False
+        self._connected = True
+        return True
+
+    def _cycle_when_due(self) -> float:
+        """Returns the time until the next cycle."""
+        now, period = time.monotonic(), 1 / self.rig.hardware.rate
+        if now >= self._next_cycle:
+            late = now - self._next_cycle > period
+            self._next_cycle = (now if late else self._next_cycle) + period
+            if (joints := self._guard.cycle(now)) and self._joints:
+                self._joints.publish(
+                    messages.joint_state(self.now(), self.rig.chain.names, *joints)
+                )
+            self._tell(now)
+        return max(self._next_cycle - time.monotonic(), 0.0)
+
+    def _tell(self, now: float) -> None:
+        guard = self._guard
+        while guard.events:
+            event = guard.events.popleft()
+            publisher = self._ready if isinstance(event, Cue) else self._executed
+            publisher.publish(messages.from_record(event, self.now()))
+        changed = guard.state is not self._told[0]
+        if changed:
+            self._state.publish(String(data=guard.state.value))
+            if guard.state is State.STOPPED:
+                self.health.complain(f"stopped: {guard.reason}")
+        if changed or now >= self._next_prompt:
+            instruction = guard.instruction(now)
+            if instruction != self._told[1]:
+                self._next_prompt = now + _PROMPT_PERIOD
+                self._prompt.publish(String(data=instruction))
+            self._told = guard.state, instruction
+
+    def _on_trajectory(self, message: JointTrajectory) -> None:
+        try:
+            trajectory = messages.to_trajectory(message)
+        except InputError as error:
+            self._guard.refuse(str(error))
+            raise
+        # Cycles count from the strike's start, so that every strike is sampled alike.
+        self._next_cycle = time.monotonic()
+        self._guard.strike(trajectory, self._next_cycle)
+
+    def _on_reset(self, message: DiagnosticArray) -> None:
+        self._guard.request(messages.to_record(Cue, message))
+        self._next_prompt = 0.0
+
+    def _on_pose(self, message: PoseStamped) -> None:
+        assert self._box is not None
+        age = (self.now() - (messages.nanoseconds(message.header.stamp) or self.now())) * 1e-9
+        self._box.see(time.monotonic() - age, *messages.to_position(message))
+
+    def _serve(self, name: str, action: Callable[[], None]) -> None:
+        def answer(_: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+            try:
+                if not self._connected and name != "stop":
+                    raise InputError("the arm is not connected yet")
+                action()
+                response.success, response.message = True, self._guard.state.value
+            except InputError as error:
+                response.success, response.message = False, str(error)
+            return response
+
+        self.create_service(Trigger, f"arm/{name}", answer)
+
+    def _controller(self) -> ControllerArm:
+        name = f"{self.rig.hardware.controller}/joint_trajectory"
+        publisher = self.advertise(Topic(name, JointTrajectory))
+        arm = ControllerArm(
+            self.rig,
+            send=lambda trajectory: publisher.publish(messages.from_trajectory(trajectory)),
+            listening=lambda: publisher.get_subscription_count() > 0,
+        )
+
+        def on_joints(message: JointState) -> None:
+            arm.measured(message.name, message.position, message.velocity, time.monotonic())
+
+        self.listen(Topic(topics.JOINTS.name, JointState, depth=5), on_joints)
+        return arm
+
+
+NODE = DriverNode

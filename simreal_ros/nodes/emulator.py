@@ -1,0 +1,122 @@
+"""The emulator node: servos on a pty, a rendered camera, and an operator who puts the box back."""
+
+import time
+
+import cv2
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.executors import Executor
+from rclpy.task import Future
+from std_msgs.msg import String
+from std_srvs.srv import Trigger
+
+from simreal_ros.model.documents import Document
+from simreal_ros.nodes import messages, topics
+from simreal_ros.nodes.base import TICK, GraphNode
+from simreal_ros.nodes.images import CameraPublisher
+from simreal_ros.records.push import Execution
+from simreal_ros.sim.camera import RenderedCamera
+from simreal_ros.sim.emulator.bench import Bench
+from simreal_ros.sim.emulator.mishaps import Mishaps
+from simreal_ros.sim.world import World
+from simreal_ros.vision.aruco import Image
+
+_BLUR_SAMPLES = 5
+_OUTLIVE_DRIVER_BY = 40.0  # s at most, for it to park in
+
+
+class EmulatorNode(GraphNode):
+    def __init__(self) -> None:
+        super().__init__("emulator")
+        cv2.setNumThreads(1)
+        seed = self.parameter("seed", 0, "Seed of the world's scatter and noise", 0, 2**63 - 1)
+        filming = self.parameter(
+            "camera", True, "Whether to render images, or else to read the tape"
+        )
+        self._world = World.load(self.rig_name, self.overrides)
+        self._camera = RenderedCamera(self.rig, self._world, seed) if filming else None
+        self._bench = Bench(self.rig, self._world, seed)
+        self._mishaps = Mishaps(self._bench)
+        self._image: Image | None = None
+        self._next_frame = 0.0
+        self._arm_state = ""
+        self._to_measure = False
+
+        self._film = CameraPublisher(self, self._camera.lens) if self._camera else None
+        self._reading, self._go = (
+            self.advertise(topics.READING),
+            self.create_client(Trigger, "arm/go"),
+        )
+        self._asking: Future | None = None
+        self.advertise(topics.WORLD).publish(String(data=self._world.to_json()))
+        self.listen(topics.RESET, self._on_reset)
+        self.listen(topics.EXECUTED, self._on_executed)
+        self.listen(topics.ARM_STATE, self._on_state)
+        self.listen(topics.MISHAP, self._on_mishap)
+        self.join_graph()
+
+    def state(self) -> tuple[str, Document]:
+        figures = {"mishap": self._mishaps.active or None, "armed": self._mishaps.armed or None}
+        return f"emulating {self.rig.hardware.protocol} servos", figures
+
+    def work(self) -> float:
+        super().work()
+        if not (self._film and self.health.graph_is_up):
+            return TICK
+        if (now := time.monotonic()) >= self._next_frame:
+            period = 1 / self._world.frame_rate
+            self._next_frame = max(self._next_frame, now - period) + period
+            self._film.publish(*self._photograph())
+        return max(self._next_frame - time.monotonic(), 0.0)
+
+    def tick(self) -> None:
+        """The operator's part."""
+        self._bench.advance()
+        if not self._world.operator:
+            return
+        if self._arm_state in ("disarmed", "waiting") and (not self._asking or self._asking.done()):
+            self._asking = (
+                self._go.call_async(Trigger.Request()) if self._go.service_is_ready() else None
+            )
+        here = self._bench.box_x(self._bench.time)
+        if self._to_measure and here == self._bench.box_x(self._bench.time + 1):
+            self._to_measure = False
+            self._reading.publish(
+                String(data="off" if here > self.rig.lane.length else f"{100 * here:.1f} cm")
+            )
+
+    def close(self, executor: Executor) -> None:
+        deadline = time.monotonic() + _OUTLIVE_DRIVER_BY
+        while self._bench.port.in_use and time.monotonic() < deadline:
+            time.sleep(0.05)
+        self._bench.port.unplug()
+
+    def _photograph(self) -> tuple[int, Image]:
+        assert self._camera is not None
+        bench, exposure = self._bench, self._world.exposure
+        with bench.port.lock:
+            bench.advance()
+            stamp = self.now() - round((time.monotonic() - bench.time + exposure / 2) * 1e9)
+            times = np.linspace(bench.time - exposure, bench.time, _BLUR_SAMPLES).tolist()
+            lift = self._mishaps.box_height(bench.time)
+            places = [] if lift is None else [(bench.box_x(when), 0.0, 0.0, lift) for when in times]
+        if self._image is None or self._mishaps.active != "freeze":
+            self._image = self._camera.render(places)
+        return stamp, self._image
+
+    def _on_reset(self, _: DiagnosticArray) -> None:
+        with self._bench.port.lock:
+            self._bench.place_box(0.0)
+
+    def _on_executed(self, message: DiagnosticArray) -> None:
+        self._to_measure = not (self._camera or messages.to_record(Execution, message).problem)
+
+    def _on_state(self, message: String) -> None:
+        self._arm_state = message.data
+
+    def _on_mishap(self, message: String) -> None:
+        with self._bench.port.lock:
+            self._mishaps.arm(message.data)
+
+
+NODE = EmulatorNode

@@ -1,0 +1,54 @@
+"""Camera messages: to and from arrays and lenses."""
+
+from array import array
+
+from sensor_msgs.msg import CameraInfo
+from sensor_msgs.msg import Image as ImageMessage
+
+from simreal_ros.nodes import messages, topics
+from simreal_ros.nodes.base import GraphNode
+from simreal_ros.vision import frames
+from simreal_ros.vision.aruco import Image
+from simreal_ros.vision.lens import Lens
+
+_FRAME = "camera_optical"
+
+
+def to_gray(message: ImageMessage) -> Image:
+    size = (message.width, message.height, message.step)
+    return frames.decode(
+        memoryview(message.data), *size, message.encoding, bool(message.is_bigendian)
+    )
+
+
+def to_lens(message: CameraInfo) -> Lens | None:
+    """None for a camera that was never calibrated, whose driver sends zeros."""
+    if not message.k[0]:
+        return None
+    size = (message.width, message.height)
+    return Lens.build(list(message.k), list(message.d), message.distortion_model, size)
+
+
+class CameraPublisher:
+    """Publishes a simulated camera the way a camera driver does."""
+
+    def __init__(self, node: GraphNode, lens: Lens) -> None:
+        assert lens.size is not None
+        self._images, self._infos = node.advertise(topics.IMAGE), node.advertise(topics.CAMERA_INFO)
+        self._info = CameraInfo(
+            width=lens.size[0],
+            height=lens.size[1],
+            distortion_model="plumb_bob",
+            d=lens.distortion.tolist(),
+            k=lens.matrix.ravel().tolist(),
+        )
+
+    def publish(self, stamp: int, gray: Image) -> None:
+        height, width = gray.shape
+        self._info.header = header = messages.header(stamp, _FRAME)
+        self._infos.publish(self._info)
+        image = ImageMessage(
+            header=header, width=width, height=height, step=width, encoding="mono8"
+        )
+        image.data = array("B", gray.tobytes())  # any other type is checked byte by byte
+        self._images.publish(image)

@@ -1,0 +1,144 @@
+"""The tracker node: camera images in, ``box/pose`` out."""
+
+import queue
+import threading
+import time
+from collections import deque
+from statistics import median
+
+import cv2
+from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.executors import Executor
+from sensor_msgs.msg import CameraInfo
+from sensor_msgs.msg import Image as ImageMessage
+from std_msgs.msg import String
+
+from simreal_ros.errors import InputError
+from simreal_ros.model.documents import Document
+from simreal_ros.nodes import images, messages, topics
+from simreal_ros.nodes.base import GraphNode
+from simreal_ros.vision.aruco import Image
+from simreal_ros.vision.frames import UsbCamera
+from simreal_ros.vision.lens import of_rig
+from simreal_ros.vision.tracker import Tracker
+
+_PATIENCE = 1.5  # s without a pose before the reason is told: a blurred slide is shorter
+_STARTUP = 10.0  # s that a camera may take over its first image
+_USB_POLL = 0.003
+
+
+class TrackerNode(GraphNode):
+    def __init__(self) -> None:
+        super().__init__("tracker")
+        cv2.setNumThreads(1)  # its windows are small, and the driver needs a core
+        self._lens = of_rig(self.rig)
+        self._tracker = Tracker(self.rig, self._lens)
+        self._info: tuple[float, ...] = ()
+        self._periods: deque[int] = deque(maxlen=31)
+        self._frames = self._dropped = self._last_stamp = 0
+        self._last_image = self._last_pose = time.monotonic()
+        self._told = ""
+
+        self._pose, self._prompt = self.advertise(topics.POSE), self.advertise(topics.PROMPT)
+        self._captured: queue.Queue[tuple[int, Image] | InputError] = queue.Queue(maxsize=8)
+        self._reader: threading.Thread | None = None
+        if self.rig.camera.device != "":
+            camera = UsbCamera(self.rig.camera)
+            self._reader = threading.Thread(target=self._read_usb, args=(camera,), daemon=True)
+            self._reader.start()
+        else:
+            if self._lens is None:
+                self.listen(topics.CAMERA_INFO, self._on_info)
+            self.listen(topics.IMAGE, self._on_image)
+        self.join_graph()
+
+    def state(self) -> tuple[str, Document]:
+        figures: Document = {"frames": self._frames, "dropped_frames": self._dropped}
+        if survey := self._tracker.survey:
+            figures |= {"misfit_px": round(survey.misfit, 3), "calibrated": not survey.lens.guessed}
+        return self._tracker.problem or "following the box", figures
+
+    def alarm(self) -> tuple[bytes, str] | None:
+        return (DiagnosticStatus.WARN, self._told) if self._told else None
+
+    def work(self) -> float:
+        wait = super().work()
+        if self._reader is None:
+            return wait
+        if self._captured.empty():
+            return _USB_POLL
+        if isinstance(captured := self._captured.get(), InputError):
+            self.health.complain(str(captured))
+        else:
+            self._track(*captured)
+        return 0.0
+
+    def tick(self) -> None:
+        now, problem = time.monotonic(), ""
+        if now - self._last_image > (_PATIENCE if self._frames else _STARTUP):
+            source = (
+                self.rig.camera.device
+                if self._reader
+                else self.resolve_topic_name(topics.IMAGE.name)
+            )
+            problem = f"no image comes from the camera {source}: it is frozen, or not running"
+        elif self._frames and now - self._last_pose > _PATIENCE:
+            problem = self._tracker.problem
+        if problem and problem != self._told:
+            self._prompt.publish(String(data=f"Camera: {problem}."))
+            self.get_logger().warning(problem)
+        self._told = problem
+
+    def close(self, executor: Executor) -> None:
+        self.finished = True
+        if self._reader:
+            self._reader.join(2)
+
+    def _on_info(self, message: CameraInfo) -> None:
+        info = (message.width, message.height, *message.k, *message.d)
+        if info != self._info:
+            self._tracker, self._info = Tracker(self.rig, images.to_lens(message)), info
+
+    def _on_image(self, message: ImageMessage) -> None:
+        self._track(
+            messages.nanoseconds(message.header.stamp) or self.now(), images.to_gray(message)
+        )
+
+    def _track(self, stamp: int, gray: Image) -> None:
+        if not self._frames:
+            self._last_pose = time.monotonic()
+        self._last_image = time.monotonic()
+        self._count(stamp)
+        if not self._tracker.is_repeat(gray) and (pose := self._tracker.track(gray, stamp * 1e-9)):
+            self._last_pose = time.monotonic()
+            self._pose.publish(
+                messages.box_pose(stamp, pose.x, pose.y, self.rig.box.size[2] / 2, pose.yaw)
+            )
+
+    def _count(self, stamp: int) -> None:
+        if self._frames and stamp > self._last_stamp:
+            self._periods.append(stamp - self._last_stamp)
+            self._dropped += max(round(self._periods[-1] / median(self._periods)) - 1, 0)
+        self._frames += 1
+        self._last_stamp = stamp
+
+    def _read_usb(self, camera: UsbCamera | None) -> None:
+        """Reading blocks, so it has a thread. A camera that is plugged back in is opened again."""
+        while not self.finished:
+            item: tuple[int, Image] | InputError
+            try:
+                camera = camera or UsbCamera(self.rig.camera)
+                age, gray = camera.read()
+                item = self.now() - round(age * 1e9), gray
+            except InputError as error:
+                if camera:
+                    camera.close()
+                camera, item = None, error
+                time.sleep(0.5)
+            if not self._captured.full():
+                self._captured.put(item)
+        if camera:
+            camera.close()
+
+
+NODE = TrackerNode

@@ -1,0 +1,95 @@
+"""What an emulated servo of either make has: a register table in front of a motor.
+
+The emulator shares no packet code and no register names with the driver, so that a misreading of
+a data sheet would have to be made twice. The makers' SDKs check it in the tests.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import ClassVar
+
+from simreal_ros.sim.emulator.motor import Motor
+
+RADIANS_PER_TICK = math.tau / 4096
+EVERYONE = 254
+
+Request = tuple[int, int, bytes]  # id, instruction, parameters
+
+
+class Device:
+    """``error`` holds the make's error bits. ``misread`` is added to the position it reports."""
+
+    width: ClassVar[int]  # bytes in an address or a length
+
+    def __init__(self, servo_id: int, motor: Motor) -> None:
+        self.id, self.motor = servo_id, motor
+        self.table = bytearray(256)
+        self.error = self.misread = 0
+        self.temperature = 35
+        self.silent = False
+
+    def put(self, address: int, size: int, value: int) -> None:
+        self.table[address : address + size] = (value % 256**size).to_bytes(size, "little")
+
+    def get(self, address: int, size: int) -> int:
+        return int.from_bytes(self.table[address : address + size], "little")
+
+    @property
+    def ticks(self) -> int:
+        return round(self.motor.angle / RADIANS_PER_TICK) + self.misread
+
+    @classmethod
+    def requests(cls, received: bytearray) -> Iterator[Request]:
+        """Takes each whole request off the front of ``received``."""
+        raise NotImplementedError
+
+    def reply(self, data: bytes = b"", refusal: int = 0) -> bytes:
+        raise NotImplementedError
+
+    def ping(self) -> bytes:
+        return self.reply()
+
+    def reboot(self) -> bytes:
+        return b""
+
+    def read(self, address: int, size: int) -> bytes:
+        raise NotImplementedError
+
+    def write(self, address: int, data: bytes) -> bytes:
+        raise NotImplementedError
+
+    def trip(self, bits: int) -> None:
+        """Raises error flags, with what follows from them on this make."""
+        self.error |= bits
+
+    def quiet_for(self, seconds: float) -> None:
+        """Told how long the bus has carried no request."""
+
+
+def answer(devices: dict[int, Device], request: Request) -> list[bytes]:
+    """The reply packets to one request."""
+    target, instruction, parameters = request
+    awake = {servo: device for servo, device in devices.items() if not device.silent}
+    width = next(iter(devices.values())).width
+    address, size = (
+        int.from_bytes(parameters[n * width : (n + 1) * width], "little") for n in (0, 1)
+    )
+    rest = parameters[2 * width :]
+    if instruction == 0x82:
+        return [awake[servo].read(address, size) for servo in rest if servo in awake]
+    if instruction == 0x83:
+        for start in range(0, len(rest), size + 1):
+            if rest[start] in awake:
+                awake[rest[start]].write(address, rest[start + 1 : start + 1 + size])
+        return []
+    replies = []
+    for device in (device for servo, device in awake.items() if target in (servo, EVERYONE)):
+        if instruction == 1:
+            replies.append(device.ping())
+        elif instruction == 2:
+            replies.append(device.read(address, size))
+        elif instruction == 3:
+            replies.append(device.write(address, parameters[width:]))
+        elif instruction == 8:
+            replies.append(device.reboot())
+    return replies if target != EVERYONE or instruction == 1 else []

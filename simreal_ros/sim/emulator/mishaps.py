@@ -1,0 +1,60 @@
+"""Things that go wrong on a bench, for rehearsing them. Each waits for the next strike."""
+
+from simreal_ros.errors import InputError
+from simreal_ros.sim.emulator.bench import Bench
+
+IN_THE_SWING = ("unplug", "silent", "overload", "overheat", "block")
+IN_THE_SLIDE = ("freeze", "hide", "lift", "fall")
+
+_SWINGING = 0.3  # m/s at the tip
+_SLID = 0.03  # m
+_LIFT_SPEED, _LIFT_HEIGHT = 1.0, 0.15
+
+
+class Mishaps:
+    """``active`` is the one that has happened. The camera and the box's height follow from it."""
+
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self.armed = self.active = ""
+        self._since = 0.0
+        bench.on_step = self._on_step
+
+    def arm(self, name: str) -> None:
+        """Lets ``name`` happen in the next strike. `mend` puts everything right at once."""
+        if name not in (*IN_THE_SWING, *IN_THE_SLIDE, "mend"):
+            known = ", ".join((*IN_THE_SWING, *IN_THE_SLIDE))
+            raise InputError(f"there is no mishap '{name}': use {known}, or mend")
+        self.armed = name
+        if name == "mend":
+            self.armed = self.active = ""
+            servo = self._bench.devices[0]
+            servo.silent = servo.motor.blocked = False
+            servo.temperature = 35
+            if servo.width == 1:  # Feetech's flags clear by themselves; Dynamixel's need a reboot
+                servo.error = 0
+            self._bench.port.plug()
+
+    def box_height(self, when: float) -> float | None:
+        """How far the box is above the table, or None if its marker cannot be seen."""
+        if self.active == "lift":
+            return min(_LIFT_SPEED * (when - self._since), _LIFT_HEIGHT)
+        return None if self.active in ("hide", "fall") else 0.0
+
+    def _on_step(self) -> None:
+        bench, name = self._bench, self.armed
+        in_swing = name in IN_THE_SWING and bench.tip_speed > _SWINGING
+        in_slide = name in IN_THE_SLIDE and bench.tip_speed > 0 and bench.box_x(bench.time) > _SLID
+        if not (in_swing or in_slide):
+            return
+        self.armed, self.active, self._since = "", name, bench.time
+        servo = bench.devices[0]
+        servo.silent, servo.motor.blocked = name == "silent", name == "block"
+        if name == "unplug":
+            bench.port.unplug()
+        elif name in ("overload", "overheat"):
+            servo.trip(32 if name == "overload" else 4)
+        elif name == "lift":
+            bench.place_box(bench.box_x(bench.time))
+        elif name == "fall":
+            bench.place_box(100.0)

@@ -1,0 +1,73 @@
+"""An emulated Feetech STS3215."""
+
+import math
+from collections.abc import Iterator
+
+from simreal_ros.sim.emulator.device import RADIANS_PER_TICK, Device, Request
+from simreal_ros.sim.emulator.motor import Motor
+
+
+class Sts3215(Device):
+    """Its motor's angle is the reported one: the homing offset is already taken off."""
+
+    width = 1
+    TOP_SPEED = 45 * math.tau / 60
+
+    def __init__(self, servo_id: int, motor: Motor) -> None:
+        super().__init__(servo_id, motor)
+        self.put(3, 2, 777)
+        self.put(5, 1, servo_id)
+        self.put(11, 2, 4095)
+        self.put(18, 1, 0x0C)  # phase: speeds in ticks/s, and a speed of 0 is full speed
+        motor.goal = 0.0  # so that torque without a fresh goal makes it jump
+
+    def calibrate(self, lowest: int, highest: int, offset: int) -> None:
+        """Stores what LeRobot's calibration stores."""
+        self.put(9, 2, lowest)
+        self.put(11, 2, highest)
+        self.put(31, 2, _with_sign_bit(offset, 11))
+
+    @classmethod
+    def requests(cls, received: bytearray) -> Iterator[Request]:
+        while len(received) >= 6:
+            end = received[3] + 4
+            if received[0] == received[1] == 0xFF != received[2] and end >= 6:
+                if len(received) < end:
+                    return
+                if sum(received[2:end]) % 256 == 255:
+                    request = received[2], received[4], bytes(received[5 : end - 1])
+                    del received[:end]
+                    yield request
+                    continue
+            del received[0]
+
+    def reply(self, data: bytes = b"", refusal: int = 0) -> bytes:
+        inner = [self.id, len(data) + 2, self.error, *data]
+        return bytes([255, 255, *inner, 255 - sum(inner) % 256])
+
+    def read(self, address: int, size: int) -> bytes:
+        self.put(56, 2, _with_sign_bit(self.ticks, 15))
+        self.put(58, 2, _with_sign_bit(round(self.motor.velocity / self._speed_unit()), 15))
+        self.table[62:66] = 120, self.temperature, 0, self.error
+        self.table[40] = self.motor.powered
+        return self.reply(bytes(self.table[address : address + min(size, 250)]))
+
+    def write(self, address: int, data: bytes) -> bytes:
+        written = range(address, address + len(data))
+        if written and written[-1] < 56:
+            self.table[written.start : written.stop] = data
+            if 40 in written:
+                self.motor.powered = self.table[40] == 1
+            if 42 in written:
+                goal = min(max(self.get(42, 2), self.get(9, 2)), self.get(11, 2))
+                self.motor.goal = (goal - self.misread) * RADIANS_PER_TICK
+            unlimited = math.inf if self.table[18] & 0x08 else 0.0
+            self.motor.speed_limit = self.get(46, 2) * self._speed_unit() or unlimited
+        return self.reply()
+
+    def _speed_unit(self) -> float:
+        return RADIANS_PER_TICK * (1 if self.table[18] & 0x04 else 50)
+
+
+def _with_sign_bit(value: int, bit: int) -> int:
+    return abs(value) | (value < 0) << bit

@@ -1,0 +1,1 @@
+"""From images to the pose of the box on the lane."""

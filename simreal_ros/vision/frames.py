@@ -1,0 +1,124 @@
+"""Greyscale frames from a message's bytes, an image file, a video or a USB camera."""
+
+import math
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from simreal_ros.errors import InputError
+from simreal_ros.model.sections import Camera
+from simreal_ros.vision.aruco import Image
+
+# Each encoding of sensor_msgs/Image: its bytes per pixel, and the conversion or the grey byte.
+_COLOUR = {
+    "rgb8": (3, cv2.COLOR_RGB2GRAY),
+    "bgr8": (3, cv2.COLOR_BGR2GRAY),
+    "8uc3": (3, cv2.COLOR_BGR2GRAY),
+    "rgba8": (4, cv2.COLOR_RGBA2GRAY),
+    "bgra8": (4, cv2.COLOR_BGRA2GRAY),
+    # OpenCV names a Bayer pattern by its second row, from the second column.
+    "bayer_rggb8": (1, cv2.COLOR_BayerBG2GRAY),
+    "bayer_bggr8": (1, cv2.COLOR_BayerRG2GRAY),
+    "bayer_gbrg8": (1, cv2.COLOR_BayerGR2GRAY),
+    "bayer_grbg8": (1, cv2.COLOR_BayerGB2GRAY),
+}
+_GREY = {
+    "mono8": (1, 0),
+    "8uc1": (1, 0),
+    "mono16": (2, 1),
+    "uyvy": (2, 1),
+    "yuv422": (2, 1),
+    "yuyv": (2, 0),
+    "yuv422_yuy2": (2, 0),
+}
+
+
+def decode(
+    data: bytes | memoryview,
+    width: int,
+    height: int,
+    step: int,
+    encoding: str,
+    big_endian: bool = False,
+) -> Image:
+    name = encoding.lower()
+    if name not in _COLOUR | _GREY:
+        raise InputError(f"the encoding '{encoding}' is not one of: {', '.join(_GREY | _COLOUR)}")
+    depth, how = (_COLOUR | _GREY)[name]
+    if min(width, height) < 32 or step < width * depth or len(data) != step * height:
+        raise InputError(
+            f"{len(data)} bytes are not a {width}x{height} {encoding} image of step {step}"
+        )
+    rows = np.frombuffer(data, np.uint8).reshape(height, step)
+    pixels = rows[:, : width * depth].reshape(height, width, depth)
+    if name in _COLOUR:
+        return np.asarray(cv2.cvtColor(np.ascontiguousarray(pixels), how), dtype=np.uint8)
+    return np.ascontiguousarray(pixels[..., 0 if big_endian and name == "mono16" else how])
+
+
+def read_image(path: Path) -> Image | None:
+    """None if the file is not a picture."""
+    if not path.is_file():
+        raise InputError(f"{path} is not a file")
+    image = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) if cv2.haveImageReader(str(path)) else None
+    return None if image is None else np.asarray(image, dtype=np.uint8)
+
+
+def read_video(path: Path) -> Iterator[tuple[float, Image]]:
+    """Each frame with its own time in the file: a phone's frame rate varies."""
+    capture = cv2.VideoCapture(str(path.absolute()))
+    try:
+        while (frame := _grab(capture)) is not None:
+            yield capture.get(cv2.CAP_PROP_POS_MSEC) / 1000, frame
+    finally:
+        capture.release()
+
+
+class UsbCamera:
+    """A V4L2 camera, by its number or its device file."""
+
+    def __init__(self, camera: Camera) -> None:
+        name = str(camera.device)
+        self.name = f"/dev/video{name}" if name.isdecimal() else name
+        if not os.path.exists(self.name):
+            raise InputError(
+                f"the camera {self.name} does not exist: `v4l2-ctl --list-devices` lists them"
+            )
+        if not os.access(self.name, os.R_OK):
+            raise InputError(
+                f"no permission to use {self.name}: run `sudo usermod -aG video $USER`"
+            )
+        self._capture = cv2.VideoCapture(os.path.realpath(self.name))
+        if not self._capture.isOpened():
+            raise InputError(
+                f"{self.name} cannot be opened as a camera: is another program using it?"
+            )
+        # Over USB 2, most cameras reach their full rate only as MJPEG.
+        self._capture.set(cv2.CAP_PROP_FOURCC, int.from_bytes(b"MJPG", "little"))
+        self._capture.set(cv2.CAP_PROP_FRAME_WIDTH, camera.width)
+        self._capture.set(cv2.CAP_PROP_FRAME_HEIGHT, camera.height)
+        self._capture.set(cv2.CAP_PROP_FPS, camera.fps)
+
+    def read(self) -> tuple[float, Image]:
+        """The next frame, and how many seconds ago it was captured."""
+        if (frame := _grab(self._capture)) is None:
+            raise InputError(f"the camera {self.name} gives no image: is it unplugged?")
+        # V4L2 stamps each buffer on the monotonic clock. Any other stamp is of no use.
+        age = time.monotonic() - self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+        return (age if math.isfinite(age) and 0 <= age < 5 else 0.0), frame
+
+    def close(self) -> None:
+        self._capture.release()
+
+
+def _grab(capture: cv2.VideoCapture) -> Image | None:
+    read, frame = capture.read()
+    if not read:
+        return None
+    return np.asarray(
+        cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY) if frame.ndim == 3 else frame, np.uint8
+    )

@@ -1,0 +1,51 @@
+"""Which marker goes where. Lengths are metres, in the lane's frame."""
+
+import math
+
+import numpy as np
+
+from simreal_ros.model.rig import Rig
+from simreal_ros.model.slide import Floats
+
+BOX_ID = 0
+# These are printed on one sheet that lies to the left of the box's mark, and fix the lane's frame.
+SHEET_IDS = (1, 2)
+# These may lie anywhere flat on the table. They steady the camera's pose far down the lane.
+LOOSE_IDS = (3, 4)
+TABLE_MARKER_SIZE = 0.07
+
+_SHEET_X = (0.0, 0.16)
+
+
+def box_marker_size(rig: Rig) -> float:
+    """By default, as large as leaves a white margin on the box's top."""
+    return rig.markers.box_size or min(0.75 * min(rig.box.size[:2]), 0.12)
+
+
+def cut_line(rig: Rig) -> float:
+    """The y of the sheet's edge, once the part under the box is cut away.
+
+    The gap is as wide as the box is high, so that it hides no marker from a slanting camera.
+    """
+    _, width, height = rig.box.size
+    return width / 2 + min(max(height, 0.02), 0.06)
+
+
+def sheet_centres(rig: Rig) -> dict[int, tuple[float, float]]:
+    y = cut_line(rig) + 0.012 + TABLE_MARKER_SIZE / 2
+    return {number: (x, y) for number, x in zip(SHEET_IDS, _SHEET_X, strict=True)}
+
+
+def corners(x: float, y: float, yaw: float, size: float) -> Floats:
+    """The x and y of a marker's corners, in the detector's order. At yaw 0 its top faces +y."""
+    turn = np.array([[math.cos(yaw), math.sin(yaw)], [-math.sin(yaw), math.cos(yaw)]])
+    return np.asarray(np.array([[-1, 1], [1, 1], [1, -1], [-1, -1]]) * size / 2 @ turn + [x, y])
+
+
+def place(points: Floats) -> tuple[float, float, float]:
+    """The x, y and yaw of a marker with these corners."""
+    top_left, top_right, bottom_right, bottom_left = points
+    right = top_right + bottom_right - top_left - bottom_left
+    up = top_left + top_right - bottom_left - bottom_right
+    x, y = points.mean(axis=0).tolist()
+    return x, y, math.atan2(right[1] - up[0], right[0] + up[1])

@@ -1,0 +1,125 @@
+"""A camera's intrinsics, and the rays of its pixels."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from simreal_ros.errors import InputError
+from simreal_ros.model import documents, resources
+from simreal_ros.model.rig import Rig
+from simreal_ros.model.slide import Floats
+from simreal_ros.model.text import read_text
+
+_TERMS = {"plumb_bob": (4, 5), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
+_TYPICAL_FIELD_OF_VIEW = math.radians(68)  # across the longer side, for phones and webcams
+_UNDISTORT_UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 100, 1e-4)
+
+
+@dataclass(frozen=True, eq=False)
+class Lens:
+    """``size`` is the width and height that it was calibrated at, or None where that is unknown."""
+
+    matrix: Floats
+    distortion: Floats
+    size: tuple[int, int] | None
+    fisheye: bool = False
+    guessed: bool = False
+
+    @classmethod
+    def build(
+        cls,
+        matrix: Sequence[float],
+        distortion: Sequence[float],
+        model: str,
+        size: tuple[int, int] | None,
+    ) -> "Lens":
+        """From the fields of a CameraInfo: K and D, which are for the raw image."""
+        k, d = np.array(matrix, dtype=float), np.array(distortion, dtype=float)
+        if (
+            k.size != 9
+            or not (np.isfinite(k).all() and np.isfinite(d).all())
+            or min(k[0], k[4]) <= 0
+        ):
+            raise InputError(
+                "the camera matrix must be 9 finite numbers, with positive focal lengths"
+            )
+        if d.any() and len(d) not in _TERMS.get(model, ()):
+            raise InputError(
+                f"the distortion model '{model}' with {len(d)} terms is not one of: "
+                + ", ".join(_TERMS)
+            )
+        fisheye = model == "equidistant" and len(d) == 4
+        return cls(k.reshape(3, 3), d if d.any() or fisheye else np.zeros(5), size, fisheye)
+
+    @classmethod
+    def guess(cls, width: int, height: int) -> "Lens":
+        """A typical lens without distortion. The survey of the table refines its focal length."""
+        focal = max(width, height) / 2 / math.tan(_TYPICAL_FIELD_OF_VIEW / 2)
+        matrix = np.array([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])
+        return cls(matrix, np.zeros(5), (width, height), guessed=True)
+
+    @classmethod
+    def load(cls, path: Path) -> "Lens":
+        """From a file in ROS's camera_info format, or in OpenCV's."""
+        text = re.sub(
+            r"^%YAML.*|!!opencv-matrix", "", read_text(path, documents.MAX_BYTES), flags=re.M
+        )
+        file = documents.parse(text, str(path))
+        try:
+            distortion = file["distortion_coefficients"]["data"]
+            usual = "plumb_bob" if len(distortion) <= 5 else "rational_polynomial"
+            size = (
+                (int(file["image_width"]), int(file["image_height"]))
+                if "image_width" in file
+                else None
+            )
+            return cls.build(
+                file["camera_matrix"]["data"], distortion, file.get("distortion_model", usual), size
+            )
+        except KeyError as error:
+            raise InputError(f"{path} is not a camera calibration: it has no {error}") from error
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{path} is not a camera calibration: {error}") from error
+
+    @property
+    def focal(self) -> float:
+        return float(self.matrix[0, 0])
+
+    def fitted_to(self, width: int, height: int) -> "Lens":
+        """The same lens on an image that is scaled, but not cropped or turned."""
+        if self.size is None or self.size == (width, height):
+            return self
+        if not math.isclose(self.size[0] * height, self.size[1] * width, rel_tol=0.002):
+            raise InputError(
+                f"the camera was calibrated at {self.size[0]}x{self.size[1]}, but its images are "
+                f"{width}x{height}: calibrate it at that size"
+            )
+        scale = width / self.size[0]
+        resize = np.array([[scale, 0, (scale - 1) / 2], [0, scale, (scale - 1) / 2], [0, 0, 1]])
+        return Lens(
+            resize @ self.matrix, self.distortion, (width, height), self.fisheye, self.guessed
+        )
+
+    def rays(self, pixels: Floats) -> Floats:
+        """Each pixel's x/z and y/z in the camera's optical frame."""
+        arguments: Any = (pixels.reshape(-1, 1, 2), self.matrix, self.distortion)
+        if self.fisheye:
+            rays = cv2.fisheye.undistortPoints(*arguments)
+        # The default of five rounds leaves pixels of error at the edge of a strong lens.
+        elif hasattr(cv2, "undistortPointsIter"):
+            rays = cv2.undistortPointsIter(*arguments, None, None, _UNDISTORT_UNTIL)
+        else:
+            options: Any = {"criteria": _UNDISTORT_UNTIL}
+            rays = cv2.undistortPoints(*arguments, **options)
+        return np.asarray(rays, dtype=float).reshape(-1, 2)
+
+
+def of_rig(rig: Rig) -> Lens | None:
+    """The calibration that the rig's ``camera.info`` names, if any."""
+    return Lens.load(resources.resolve(rig.camera.info, rig.folder)) if rig.camera.info else None

@@ -1,0 +1,140 @@
+"""Finds the camera's pose from the markers on the table, so that nothing is measured by hand."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from simreal_ros.errors import InputError
+from simreal_ros.model.rig import Rig
+from simreal_ros.model.slide import Floats
+from simreal_ros.vision import layout
+from simreal_ros.vision.lens import Lens
+
+Seen = dict[int, Floats]  # the pixel corners of each marker
+
+_CORNER_NOISE = 0.15  # px
+_INSET_SD = 0.0005  # m
+_ZOOM_SD = 0.2
+_WORST_MISFIT = 0.03  # of a marker's side
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """``rotation`` and ``translation`` take the lane's frame to the camera's.
+
+    Blur and ink make every black square seem smaller by ``inset`` on each side. ``zoom`` corrects
+    a guessed focal length. ``table`` has the corners of the table's markers as they seem.
+    """
+
+    lens: Lens
+    rotation: Floats
+    translation: Floats
+    zoom: float
+    inset: float
+    table: dict[int, Floats]
+    misfit: float = 0.0  # rms pixels
+
+    @property
+    def position(self) -> Floats:
+        return np.asarray(-self.rotation.T @ self.translation)
+
+    def on_plane(self, pixels: Floats, height: float) -> Floats:
+        """Where the pixels' rays meet the level plane at ``height``."""
+        rays = np.column_stack([self.lens.rays(pixels) / self.zoom, np.ones(len(pixels))])
+        directions, camera = rays @ self.rotation, self.position
+        return np.asarray(camera[:2] + directions[:, :2] * (height - camera[2]) / directions[:, 2:])
+
+    def errors(self, rays: Seen) -> Floats:
+        """In pixels: where the table's markers would show, less where they do."""
+        points = np.concatenate([self.table[number] for number in rays])
+        in_camera = points @ self.rotation[:, :2].T + self.translation
+        shown = self.zoom * in_camera[:, :2] / in_camera[:, 2:]
+        return np.asarray((shown - np.concatenate(list(rays.values()))).ravel() * self.lens.focal)
+
+
+def survey(rig: Rig, lens: Lens, seen: Seen) -> Survey:
+    """Fits the camera, and the loose markers' places, to all the table's markers at once."""
+    if missing := [str(number) for number in layout.SHEET_IDS if number not in seen]:
+        raise InputError(f"marker {' and '.join(missing)} of the printed sheet is not in view")
+    centres = layout.sheet_centres(rig)
+    sheet = {n: layout.corners(*centres[n], 0, layout.TABLE_MARKER_SIZE) for n in centres}
+    points = np.column_stack([np.concatenate(list(sheet.values())), np.zeros(8)])
+    rays = np.concatenate([lens.rays(seen[number]) for number in sheet])
+    # A small flat pattern fits two poses nearly as well. The whole table decides between them.
+    _, turns, shifts, _ = cv2.solvePnPGeneric(
+        points, rays, np.eye(3), None, flags=cv2.SOLVEPNP_IPPE
+    )
+    starts = [np.r_[turn.ravel(), shift.ravel()] for turn, shift in zip(turns, shifts, strict=True)]
+    fits = [_adjust(rig, lens, seen, start) for start in starts if np.isfinite(start).all()]
+    side = float(np.linalg.norm(seen[layout.SHEET_IDS[0]][0] - seen[layout.SHEET_IDS[0]][1]))
+    best = min(fits, key=lambda fit: fit.misfit, default=None)
+    if best is None or best.misfit > _WORST_MISFIT * side or best.position[2] <= rig.box.size[2]:
+        raise InputError(
+            "the table's markers do not fit one flat table: smooth them out, print them all at "
+            "100%, and check the camera's calibration"
+        )
+    return best
+
+
+def follow(before: Survey, seen: Seen) -> Survey | None:
+    """The same table from a camera that has moved. None if it is the markers that have."""
+    rays = {number: before.lens.rays(seen[number]) for number in seen if number in before.table}
+    if len(rays) < 2:
+        return None
+    flat = np.concatenate([before.table[number] for number in rays])
+    _, turn, shift = cv2.solvePnP(
+        np.column_stack([flat, np.zeros(len(flat))]),
+        np.concatenate(list(rays.values())) / before.zoom,
+        np.eye(3),
+        None,
+        cv2.Rodrigues(before.rotation)[0],
+        before.translation.reshape(3, 1).copy(),
+        useExtrinsicGuess=True,
+    )
+    after = Survey(
+        before.lens,
+        _rotation(turn),
+        shift.ravel().astype(float),
+        before.zoom,
+        before.inset,
+        before.table,
+        before.misfit,
+    )
+    return after if _rms(after.errors(rays)) < before.misfit + 0.5 else None
+
+
+def _adjust(rig: Rig, lens: Lens, seen: Seen, start: Floats) -> Survey:
+    from scipy.optimize import least_squares  # slow to import
+
+    loose = [number for number in layout.LOOSE_IDS if number in seen]
+    rays = {number: lens.rays(seen[number]) for number in (*layout.SHEET_IDS, *loose)}
+    fixed = {number: (*centre, 0.0) for number, centre in layout.sheet_centres(rig).items()}
+
+    def build(values: Floats, misfit: float = 0.0) -> Survey:
+        """Rotation, translation, scores of inset and zoom, and each loose marker's place."""
+        inset, zoom = values[6] * _INSET_SD, np.exp(values[7] * _ZOOM_SD * lens.guessed)
+        places = fixed | dict(zip(loose, values[8:].reshape(-1, 3).tolist(), strict=False))
+        size = layout.TABLE_MARKER_SIZE - 2 * inset
+        table = {number: layout.corners(x, y, yaw, size) for number, (x, y, yaw) in places.items()}
+        return Survey(
+            lens, _rotation(values[:3]), values[3:6], float(zoom), float(inset), table, misfit
+        )
+
+    first = build(np.r_[start, 0, 0])
+    places = [layout.place(first.on_plane(seen[number], 0)) for number in loose]
+    fit = least_squares(
+        lambda values: np.r_[build(values).errors(rays) / _CORNER_NOISE, values[6:8]],
+        np.nan_to_num(np.r_[start, 0, 0, np.ravel(places)]),
+        method="lm",
+        max_nfev=2000,
+    )
+    return build(fit.x, _rms(fit.fun[:-2]) * _CORNER_NOISE)
+
+
+def _rotation(vector: object) -> Floats:
+    return np.asarray(cv2.Rodrigues(np.array(vector, dtype=float))[0], dtype=float)
+
+
+def _rms(errors: Floats) -> float:
+    return float(np.sqrt(np.mean(errors**2)))
