@@ -80,3 +80,23 @@ def probe(network):
     probe = Probe(network)
     yield probe
     probe.close()
+
+
+@pytest.fixture
+def make_desk(tmp_path):
+    from desk import Desk
+
+    desks = []
+
+    def make(name, *settings):
+        desks.append(Desk(name, tmp_path, *settings))
+        return desks[-1]
+
+    yield make
+    for desk in desks:
+        desk.close()
+
+
+@pytest.fixture(params=["paddle", "so101"])
+def desk(request, make_desk):
+    return make_desk(request.param)

@@ -43,11 +43,14 @@ class Probe:
             self._executor.spin_once(timeout_sec=0.02)
         return result
 
-    def wait_for_status(self, node, text):
+    def wait_for_status(self, node, text, alarmed=False):
         """The node's first report whose message holds ``text``."""
-        return self.wait(
-            lambda: [s for s in self.statuses if s.name.endswith(node) and text in s.message]
-        )[0]
+
+        def matches(status):
+            quiet = alarmed and status.level == status.OK
+            return status.name.endswith(node) and text in status.message and not quiet
+
+        return self.wait(lambda: next(filter(matches, self.statuses), None))
 
     def call(self, kind, service, request=None):
         client = self.node.create_client(kind, service)

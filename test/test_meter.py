@@ -127,3 +127,12 @@ def test_any_stream_gives_each_strike_exactly_one_push(rig, moves):
             frames.append((stamp, x, 0.0))
     pushes, meter = measure(rig, frames)
     assert [push.trial for push in pushes + meter.lose_sight()] == [7]
+
+
+def test_a_box_that_a_hand_pushes_on_is_no_push(rig):
+    shoved = [
+        (t, x + 0.4 * min(max(t * 1e-9 - 1.0, 0), 0.7) ** 2 * 3, y)
+        for t, x, y in sightings(3, tail=1)
+    ]
+    (push,), _ = measure(rig, shoved)
+    assert (push.outcome, push.free_distance) == (Outcome.DISTURBED, None)

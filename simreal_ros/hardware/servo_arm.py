@@ -167,12 +167,26 @@ class ServoArm:
             )
         return self._servos
 
+    def _read(self, ids: list[int]) -> dict[int, Reading]:
+        """Asks again before it believes a surprise: one spoilt reply in 256 passes a checksum."""
+        readings = self._connected().read(ids)
+        if doubted := [
+            servo for servo, reading in readings.items() if self._surprising(servo, reading)
+        ]:
+            readings = {servo: readings[servo] for servo in readings if servo not in doubted}
+            readings |= self._connected().read(doubted)
+        return readings
+
+    def _surprising(self, servo: int, reading: Reading) -> bool:
+        before = self._readings.get(servo)
+        if before is None or reading.problem or abs(reading.temperature - before.temperature) > 2:
+            return True
+        return abs(reading.position - before.position) > 40 + 0.1 * abs(before.velocity)
+
     def _read_all(self) -> dict[int, Reading]:
         readings: dict[int, Reading] = {}
         for _ in range(_SILENT_CYCLES):
-            readings |= self._connected().read(
-                [servo for servo in self._ids if servo not in readings]
-            )
+            readings |= self._read([servo for servo in self._ids if servo not in readings])
             if len(readings) == len(self._ids):
                 return readings
         raise Fault(f"{next(w for w in self._wires if w.id not in readings)} does not answer")
@@ -204,7 +218,7 @@ class ServoArm:
         if not self._unheld:
             return
         servos, goals = self._connected(), {}
-        readings = servos.read(sorted(self._unheld))
+        readings = self._read(sorted(self._unheld))
         for wire, joint in zip(self._wires, self._rig.chain.joints, strict=True):
             if wire.id in readings and 0 <= readings[wire.id].position < TICKS:
                 goals[wire.id] = self._goal(
@@ -219,13 +233,14 @@ class ServoArm:
 
     def _measure(self, now: float) -> Joints | None:
         servos = self._connected()
-        fresh = servos.read(self._ids)
+        fresh = self._read(self._ids)
         problems = list(self._link_problems(fresh, time.monotonic()))
         self._readings |= fresh
         self._check_health(fresh)
         if self._engaged and now >= self._next_check:
             self._next_check = now + _TORQUE_CHECK_PERIOD
-            torque = servos.torque(self._ids)
+            limp = [servo for servo, on in servos.torque(self._ids).items() if not on]
+            torque = servos.torque(limp) if limp else {}
             problems += [f"{w} has gone limp" for w in self._wires if not torque.get(w.id, True)]
         if problems:
             raise Fault("; ".join(problems))

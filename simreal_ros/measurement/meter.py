@@ -116,7 +116,11 @@ class Meter:
     def _is_free(self, slide: Slide, fit: TrackFit) -> bool:
         """Whether the fit describes the track, and gives numbers that a record can hold."""
         close = fit.residual < max(self._rig.tracking.moved, 0.01 * slide.distance)
-        return close and all(SMALLEST < n < LARGEST for n in (fit.launch_speed, fit.projected))
+        return (
+            close
+            and fit.slowing
+            and all(SMALLEST < n < LARGEST for n in (fit.launch_speed, fit.projected))
+        )
 
     def _cut_short(self, slide: Slide, fit: TrackFit) -> bool:
         return fit.projected - slide.distance > max(

@@ -27,10 +27,11 @@ class TrackFit:
     launch_speed: float
     projected: float
     residual: float
+    slowing: bool = True  # all the way, as only a box left to itself does
 
 
 def fit_track(slide: Slide) -> TrackFit | None:
-    """None if there are too few frames, or the box was not slowing as a sliding box does."""
+    """None if there are too few frames to tell."""
     times, along = _free_part(slide)
     if len(times) < _FEWEST_FRAMES:
         return None
@@ -41,17 +42,24 @@ def fit_track(slide: Slide) -> TrackFit | None:
     if not agreeing.all() and agreeing.sum() >= _FEWEST_FRAMES:
         curve, residuals = _fit(phase[agreeing], along[agreeing])
 
-    # Speed and deceleration at the first and the last fitted frame.
-    first, last = polynomial.polyval([0, 1], polynomial.polyder(curve)) / span
+    residual = float(np.sqrt(np.mean(residuals**2)))
+    speeds = polynomial.polyval(np.linspace(0, 1, 9), polynomial.polyder(curve)) / span
+    first, last = speeds[0], speeds[-1]
     average = (first - last) / span
-    if first <= 0 or average <= 1e-3:
-        return None
+    if (
+        first <= 0
+        or average <= 1e-3
+        or np.max(speeds - np.minimum.accumulate(speeds)) > 0.1 * first
+    ):
+        return (
+            TrackFit(0.0, 0.0, residual, slowing=False) if len(times) >= _FRAMES_FOR_CUBIC else None
+        )
     braking = -polynomial.polyval([0, 1], polynomial.polyder(curve, 2)) / span**2
     early, late = np.clip(braking, average / 2, average * 2)
     return TrackFit(
         launch_speed=math.sqrt(first**2 + 2 * early * max(curve[0], 0)),
         projected=float(curve.sum() + max(last, 0) ** 2 / (2 * late)),
-        residual=float(np.sqrt(np.mean(residuals**2))),
+        residual=residual,
     )
 
 

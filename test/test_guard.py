@@ -1,0 +1,170 @@
+"""The safety rules, on both emulated arms."""
+
+import time
+
+import numpy as np
+import pytest
+
+from simreal_ros import InputError, Rig
+from simreal_ros.hardware import motions
+from simreal_ros.hardware.guard import State
+from simreal_ros.model.strike import StrikePlanner
+from simreal_ros.records.push import Cue, Execution
+from simreal_ros.sim.world import World
+
+
+def test_it_stays_limp_until_the_go(desk):
+    desk.connected().guard.request(Cue(1))
+    with pytest.raises(InputError, match="no strike has the operator's go"):
+        desk.strike()
+    desk.guard.stop("a test")
+    desk.guard.clear()
+    assert desk.stays_still(0.1)
+    assert not any(desk.powered())
+    assert all(servo.motor.goal == 0 for servo in desk.bench.devices)  # not even a goal was sent
+    assert not desk.guard.events
+
+
+def test_torque_comes_on_without_a_jump_and_off_only_at_rest(desk):
+    rest, steps = desk.angles(), []
+    desk.bench.on_step = lambda: steps.append(
+        [
+            (abs(s.motor.velocity), s.motor.speed_limit)
+            for s in desk.bench.devices
+            if s.motor.powered
+        ]
+    )
+    desk.homed()
+    assert desk.angles() == pytest.approx(desk.planner.home, abs=0.02)
+    desk.guard.park(time.monotonic())
+    desk.run(until=State.DISARMED)
+    assert not any(desk.powered())
+    assert desk.angles() == pytest.approx(rest, abs=0.02)
+    speeds, limits = np.array([pair for step in steps for pair in step]).T
+    assert 0.3 < speeds.max() < 1.0
+    assert np.isfinite(limits).all()  # a speed of zero would have lifted the limit
+
+
+def test_a_strike_slides_the_box_and_needs_a_new_go_each_time(desk):
+    desk.homed().ready().strike(1.2)
+    desk.run(until=State.WAITING)
+    assert list(desk.guard.events) == [Execution(1)]
+    assert desk.bench.box_x(time.monotonic() + 5) == pytest.approx(1.2**2 / (0.7 * 9.81), rel=0.3)
+    with pytest.raises(InputError, match="no strike has the operator's go"):
+        desk.strike()
+    desk.guard.request(Cue(2))
+    assert "Trial 2: put the box on its mark" in desk.guard.instruction(time.monotonic())
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda t: t.positions.__setitem__((3, 0), 2.5), "outside its limits"),
+        (lambda t: t.times.__imul__(0.1), "above its velocity limit"),
+    ],
+    ids=["position", "speed"],
+)
+def test_a_trajectory_beyond_the_limits_is_refused_whole(desk, spoil, message):
+    trajectory = desk.planner.plan(1.0)
+    spoil(trajectory)
+    with pytest.raises(InputError, match=message):
+        desk.homed().ready().guard.strike(trajectory, time.monotonic())
+    assert desk.stays_still(0.4)
+    assert message in desk.guard.events.pop().problem
+
+
+def test_the_table_and_the_servos_own_range_are_limits_too(make_desk):
+    desk = make_desk("so101").homed()
+    trajectory = desk.planner.plan(0.5)
+    trajectory.positions[2:4, 1] += 0.3
+    with pytest.raises(InputError, match="into the table"):
+        desk.ready(1).guard.strike(trajectory, time.monotonic())
+    desk.guard.events.clear()
+    desk.arm._setups[1] = desk.arm._setups[1]._replace(lowest=1990)
+    with pytest.raises(InputError, match="outside its stored range"):
+        desk.ready(2).strike()
+
+
+def test_no_strike_while_a_hand_may_be_there(make_desk):
+    desk = make_desk("paddle").homed()
+    desk.guard.request(Cue(1))
+
+    def refused(message):
+        with pytest.raises(InputError, match=message):
+            desk.guard.go(time.monotonic())
+
+    desk.bench.place_box(0.04)
+    desk.run(0.6)
+    refused("off its mark: move it 4.0 cm back")
+    desk.bench.place_box(0.0)
+    desk.run(0.1)
+    refused("the box is moving")
+    desk.box_in_sight = False
+    desk.run(0.5)
+    refused("not in sight")
+
+    desk.box_in_sight = True
+    desk.run(0.7)
+    desk.ready().strike()
+    desk.bench.place_box(0.01)  # a last nudge, after the go
+    desk.run(until=State.WAITING)
+    assert desk.stays_still()
+    assert desk.angles() == pytest.approx(desk.planner.home, abs=0.02)
+    assert list(desk.guard.events) == [Execution(1, "the box is moving")]
+
+
+def test_a_go_is_withdrawn_when_the_box_is_touched(make_desk):
+    desk = make_desk("paddle").homed().ready()
+    desk.bench.place_box(0.01)
+    desk.run(0.8)
+    with pytest.raises(InputError, match="no strike has the operator's go"):
+        desk.strike()
+
+
+def test_with_one_go_for_all_it_waits_for_a_box_left_alone(make_desk):
+    desk = make_desk("paddle", "hardware.confirm=first").homed()
+    desk.guard.request(Cue(1))
+    desk.run(2.3)
+    assert desk.guard.state is State.WAITING
+    desk.ready().strike()
+    desk.run(until=State.WAITING)
+    desk.guard.request(Cue(2))
+    desk.bench.place_box(0.0)
+    placed = time.monotonic()
+    desk.run(until=State.READY)
+    assert time.monotonic() - placed >= 2
+
+
+def test_the_stop_is_latched(desk):
+    desk.homed().ready().strike(0.5)
+    desk.run(0.5)
+    desk.guard.stop("the operator stopped the arm")
+    assert desk.stays_still()
+    assert all(desk.powered())
+    assert desk.bench.box_x(time.monotonic()) == 0
+    for request in (desk.guard.go, desk.guard.park):
+        with pytest.raises(InputError, match="the arm is stopped"):
+            request(time.monotonic())
+    desk.guard.clear()
+    assert desk.stays_still(0.1)
+    desk.guard.go(time.monotonic())
+    desk.run(until=State.WAITING)
+
+
+def test_an_arm_found_holding_is_never_dropped(desk):
+    desk.homed().arm.close()
+    desk.guard = type(desk.guard)(desk.rig, desk.arm, desk.box)
+    desk.homed().guard.park(time.monotonic())
+    desk.run(0.3)
+    assert all(desk.powered())
+    desk.guard.release()
+    assert not any(desk.powered())
+
+
+def test_the_so101_unfolds_clear_of_the_table():
+    rig, rest = Rig.load("so101"), World.load("so101").rest
+    folded = np.array([rest.get(name, 0.0) for name in rig.chain.names])
+    motion = motions.slow_move(rig, folded, StrikePlanner(rig).home)
+    heights = rig.chain.position(motion.sample(motion.dense_times())[0])[:, 2]
+    assert heights.min() == pytest.approx(heights[0])
+    assert heights.max() > 0.2
