@@ -7,6 +7,7 @@ import pytest
 
 from simreal_ros import InputError, Rig
 from simreal_ros.hardware import motions
+from simreal_ros.hardware.controller_arm import ControllerArm
 from simreal_ros.hardware.guard import State
 from simreal_ros.model.strike import StrikePlanner
 from simreal_ros.records.push import Cue, Execution
@@ -168,3 +169,56 @@ def test_the_so101_unfolds_clear_of_the_table():
     heights = rig.chain.position(motion.sample(motion.dense_times())[0])[:, 2]
     assert heights.min() == pytest.approx(heights[0])
     assert heights.max() > 0.2
+
+
+def test_a_hand_over_the_marker_calls_the_strike_off(desk):
+    desk.homed().ready().strike()
+    desk.box_in_sight = False
+    desk.run(until=State.WAITING)
+    assert desk.stays_still()
+    assert desk.bench.box_x(time.monotonic()) == 0
+    assert list(desk.guard.events) == [Execution(1, "the box is not in sight")]
+
+
+@pytest.mark.parametrize(("stall", "problem"), [(0.12, "the swing faltered"), (0.4, "stalled")])
+def test_a_stall_in_the_swing_voids_the_strike(desk, stall, problem):
+    desk.homed().ready().strike(0.6)
+    desk.run(0.6)
+    time.sleep(stall)
+    desk.run(until=State.WAITING if stall < 0.25 else State.STOPPED)
+    assert problem in desk.guard.events.pop().problem
+
+
+def test_it_is_let_go_where_it_first_lay_and_not_where_it_was_held(make_desk):
+    desk = make_desk("paddle")
+    rest = desk.angles()
+    desk.homed().guard.stop("a test")
+    desk.guard.release()
+    desk.guard.clear()
+    desk.homed().guard.park(time.monotonic())
+    assert desk.stays_still(1)  # a warning comes first
+    desk.run(until=State.DISARMED)
+    assert desk.angles() == pytest.approx(rest, abs=0.02)
+
+
+def test_a_joint_that_goes_limp_during_a_stop_is_reported(make_desk):
+    desk = make_desk("paddle").homed()
+    desk.guard.stop("a test")
+    assert desk.arm.holding
+    desk.servo.motor.powered = False
+    desk.run(0.4)
+    assert desk.guard.reason == "a test; and servo 1 (swing) has gone limp"
+    assert not desk.arm.holding
+
+
+def test_a_controller_is_braked_from_where_the_arm_is_and_not_where_it_was_last_seen(rig):
+    sent, swing = [], StrikePlanner(rig).plan(0.5)
+    arm = ControllerArm(rig, sent.append, lambda: True)
+    arm.measured(swing.names, swing.positions[0], [], 0.0)
+    arm.follow(swing, 0.0)
+    with pytest.raises(InputError, match="no joint_states"):
+        arm.poll(0.9)
+    arm.hold()
+    arm.hold()
+    assert len(sent) == 2
+    assert sent[1].positions[0] == pytest.approx(swing.sample(1.0)[0], abs=1e-6)

@@ -123,7 +123,7 @@ def test_an_operator_with_a_keyboard_and_a_tape_measure(on_the_desk):
 
     def answer(prompt, line):
         assert any(prompt in shown for shown in desk.process.stderr)
-        time.sleep(0.8)  # nobody reads faster, and the console knows it
+        time.sleep(1.6)  # an Enter any sooner is taken for a stop
         desk.type(line)
 
     answer("Clear the arm's reach", "")
@@ -168,6 +168,17 @@ def test_however_a_run_ends_the_arm_parks_and_lets_go(on_the_desk, tmp_path, cap
     assert desk.powered() == [False]
     assert desk.angles() == pytest.approx(rest, abs=0.02)
     in_process(capsys, "calibrate", tmp_path / "run", status=3)
+
+
+def test_ctrl_z_ends_the_run_and_the_keyboard_can_stop_the_parking(on_the_desk):
+    desk = on_the_desk
+    desk.operator.home()
+    desk.process.send_signal(signal.SIGTSTP)
+    assert any("the arm parks in a moment" in line for line in desk.process.stderr)
+    desk.type("")
+    assert "left holding its position" in desk.process.stderr.read()
+    assert desk.powered() == [True]
+    assert desk.angles() == pytest.approx(desk.planner.home, abs=0.02)
 
 
 def test_an_arm_that_does_not_answer_ends_the_run_with_the_reason(make_desk, network, tmp_path):

@@ -61,3 +61,13 @@ def test_a_bad_argument_is_named(launch):
     process = launch(set="world.fricton=1")
     assert "unknown key 'world.fricton'" in process.stdout.read()
     assert process.wait() != 0
+
+
+def test_ctrl_c_parks_an_emulated_arm(launch):
+    process = launch(backend="emulator", rig="paddle", trials=1000)
+    read_trials(process, 2)
+    os.killpg(process.pid, signal.SIGINT)
+    shown = process.stdout.read()
+    assert "parking the arm" in shown
+    assert "left holding" not in shown
+    assert "has died" not in shown

@@ -52,7 +52,7 @@ def test_feetechs_sdk_works_the_emulator_and_sends_what_the_driver_sends(make_de
     reader = scservo_sdk.GroupSyncRead(sdk, 56, 10)
     for servo in ids:
         reader.addParam(servo)
-        sdk.SyncWritePosEx(servo, 2000 + servo, 625, 0)
+        sdk.SyncWritePosEx(servo, 2000 + servo, 625, 254)
     theirs = [
         sent_by(desk, action)
         for action in (

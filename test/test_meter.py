@@ -136,3 +136,12 @@ def test_a_box_that_a_hand_pushes_on_is_no_push(rig):
     ]
     (push,), _ = measure(rig, shoved)
     assert (push.outcome, push.free_distance) == (Outcome.DISTURBED, None)
+
+
+@pytest.mark.parametrize(
+    ("end", "outcome"),
+    [(DISTANCE, Outcome.STOPPED), (0.25, Outcome.LOST), (-0.2, Outcome.DISTURBED)],
+)
+def test_a_box_that_reappears_counts_only_where_a_slide_could_have_put_it(rig, end, outcome):
+    frames = [(t, end * (x > 0), y) for t, x, y in sightings(3) if not 0.5e9 < t < 1.38e9]
+    assert [push.outcome for push in measure(rig, frames)[0]] == [outcome]

@@ -26,7 +26,7 @@ REMAPPINGS = (("/clock", "clock"), ("/tf", "tf"), ("/tf_static", "tf_static"))
 
 _KNOW_THE_WORLD = ("simulator", "emulator")
 # Seconds that a node gets to end by itself: to draw its plot, to park, or to outlive the driver.
-_GRACE = {"recorder": 60, "driver": 60, "emulator": 60}
+_GRACE = {"recorder": 60, "driver": 60, "emulator": 60, "console": 60}
 
 
 @dataclass(frozen=True)

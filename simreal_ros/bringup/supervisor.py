@@ -52,6 +52,14 @@ def require_ros() -> None:
         )
 
 
+def _has_keyboard() -> bool:
+    """In the background, the keys are meant for the shell, and must not reach the console."""
+    try:
+        return os.tcgetpgrp(0) == os.getpgrp()
+    except OSError:  # a pipe, or a terminal that no shell controls
+        return True
+
+
 class Supervisor:
     """``on_trial`` gets the leader's lines, and ``on_log`` everything else that is printed."""
 
@@ -106,7 +114,7 @@ class Supervisor:
             command,
             env=environment,
             cwd=cwd,
-            stdin=None if name == "console" else subprocess.DEVNULL,
+            stdin=None if name == "console" and _has_keyboard() else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             start_new_session=True,
@@ -182,9 +190,11 @@ class Supervisor:
         def interrupt(*_: object) -> None:
             self.interrupted = True
 
-        previous = [signal.signal(number, interrupt) for number in _SIGNALS]
+        # Ctrl-Z would suspend this process alone, and leave an arm running with nobody watching.
+        numbers = (*_SIGNALS, signal.SIGTSTP) if "driver" in self._graph.nodes else _SIGNALS
+        previous = [signal.signal(number, interrupt) for number in numbers]
         try:
             yield
         finally:
-            for number, handler in zip(_SIGNALS, previous, strict=True):
+            for number, handler in zip(numbers, previous, strict=True):
                 signal.signal(number, handler)

@@ -20,6 +20,9 @@ class Joints(NamedTuple):
 class Arm(Protocol):
     """Times are seconds on one steady clock."""
 
+    holding: bool  # whether any servo of ours was last seen to have its torque on
+    longest_gap: float  # between two polls, beyond which a motion falters
+
     def connect(self) -> None:
         """Finds the arm and checks its set-up, anew after a fault. Moves nothing."""
 

@@ -1,5 +1,6 @@
 """An arm that a ros2_control joint_trajectory_controller drives."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -10,7 +11,7 @@ from simreal_ros.model.documents import Document
 from simreal_ros.model.rig import Rig
 from simreal_ros.model.trajectory import Trajectory
 
-_STALE = 0.5  # s
+_STALE, _CURRENT = 0.5, 0.1  # s
 _STOP_TIME = 0.2  # s
 
 
@@ -20,13 +21,17 @@ class ControllerArm:
     ``send`` publishes a trajectory, and ``listening`` says whether the controller would hear it.
     """
 
+    holding = False
+    longest_gap = math.inf
+
     def __init__(
         self, rig: Rig, send: Callable[[Trajectory], None], listening: Callable[[], bool]
     ) -> None:
         self._rig, self._send, self._listening = rig, send, listening
         self._joints: Joints | None = None
-        self._fresh = self._engaged = False
-        self._heard = 0.0
+        self._fresh = False
+        self._heard = self._now = 0.0
+        self._running: tuple[Trajectory, float] | None = None
 
     def measured(
         self,
@@ -57,6 +62,7 @@ class ControllerArm:
             raise Fault(f"no joint_states name all of: {', '.join(self._rig.chain.names)}")
 
     def poll(self, now: float) -> Joints | None:
+        self._now = now
         if now - self._heard > _STALE:
             raise Fault(f"no joint_states for {_STALE:g} s: is the controller manager running?")
         fresh, self._fresh = self._fresh, False
@@ -64,13 +70,13 @@ class ControllerArm:
 
     def engage(self) -> bool:
         self.connect()
-        self._engaged = True
         return False
 
     def check(self, motion: Trajectory) -> None:
         pass
 
     def follow(self, motion: Trajectory, now: float) -> None:
+        self._running = motion, now
         # The controller starts from its own last command, so the measured start is left off.
         rest = slice(1 if len(motion.times) > 1 else 0, None)
         self._send(
@@ -81,10 +87,15 @@ class ControllerArm:
 
     def hold(self) -> None:
         """A new trajectory replaces the running one. This one brakes evenly to rest."""
-        if self._engaged and self._joints:
-            chain, (positions, velocities) = self._rig.chain, self._joints
-            rest = np.clip(positions + velocities * _STOP_TIME / 2, chain.lower, chain.upper)
-            self._send(Trajectory(chain.names, np.array([_STOP_TIME]), rest[None], 0 * rest[None]))
+        running, self._running = self._running, None
+        if running is None or self._now - running[1] > running[0].duration + _STALE:
+            return
+        # Braking from an old reading would throw the arm back to where it was then.
+        current = self._joints if self._now - self._heard < _CURRENT else None
+        positions, velocities = current or running[0].sample(self._now - running[1])
+        chain = self._rig.chain
+        rest = np.clip(positions + velocities * _STOP_TIME / 2, chain.lower, chain.upper)
+        self._send(Trajectory(chain.names, np.array([_STOP_TIME]), rest[None], 0 * rest[None]))
 
     def release(self) -> None:
         raise Fault("ros2_control holds the arm: deactivate its controller to let go")

@@ -9,6 +9,7 @@ from simreal_ros.hardware.packets import FeetechCodec
 from simreal_ros.hardware.servos import Reading, Servos, Setup, name_bits
 
 _LIMITS, _PHASE, _OFFSET, _MODE, _TORQUE, _ACCELERATION, _STATE = 9, 18, 31, 33, 40, 41, 56
+_ACCELERATION_CAP, _FASTEST = 85, 254  # in 100 ticks/s², so 39 rad/s²
 _FINE_SPEED, _MULTI_TURN = 0x04, 0x10  # bits of the phase register
 _ERRORS = {
     1: "a voltage out of range",
@@ -38,6 +39,8 @@ class FeetechServos(Servos):
         if table[_PHASE] & _MULTI_TURN and not table[_TORQUE]:
             # Readings would run past one turn. LeRobot clears this bit too.
             self.bus.write(servo, _PHASE, bytes([table[_PHASE] & ~_MULTI_TURN]))
+        if self.bus.read(servo, _ACCELERATION_CAP, 1).data[0] != _FASTEST:
+            self.bus.write(servo, _ACCELERATION_CAP, bytes([_FASTEST]))  # as LeRobot does
         self._speed_units[servo] = 1 if table[_PHASE] & _FINE_SPEED else 50
         lowest, highest = struct.unpack_from("<HH", table, _LIMITS)
         return Setup(lowest, highest, _signed(struct.unpack_from("<H", table, _OFFSET)[0], 11))
@@ -56,9 +59,11 @@ class FeetechServos(Servos):
         return readings
 
     def write_goals(self, goals: Mapping[int, tuple[int, float]]) -> None:
-        # Acceleration (0: the most), goal, time (unused) and speed lie side by side.
+        # Acceleration, goal, time (unused) and speed lie side by side.
         data = {
-            servo: struct.pack("<BHHH", 0, goal, 0, max(round(speed / self._speed_units[servo]), 1))
+            servo: struct.pack(
+                "<BHHH", _FASTEST, goal, 0, max(round(speed / self._speed_units[servo]), 1)
+            )
             for servo, (goal, speed) in goals.items()
         }
         self.bus.sync_write(_ACCELERATION, data)

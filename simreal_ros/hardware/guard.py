@@ -25,6 +25,8 @@ from simreal_ros.records.push import Cue, Execution
 _STILL_ON_GO = 0.5  # the box must have lain still this long for the operator's go
 _STILL_UNASKED = 2.0  # and this long where `hardware.confirm` asks for no go
 _GO_LASTS = 30.0
+_PARK_WARNING = 2.0  # for whoever has a hand near the box
+_STALLED = 0.25  # between two cycles
 _SETTLE = 0.15  # after a motion, on top of three lags
 
 
@@ -52,27 +54,41 @@ class Guard:
         self.reason = ""  # why it stopped
         self.events: deque[Cue | Execution] = deque()
         self.joints: Joints | None = None
-        self.holding = False
         self._rest: Floats | None = None  # where the arm lay limp, and so may be let go again
         self._cue: Cue | None = None
         self._offered: Cue | None = None  # the trial that a policy may be about to strike for
         self._motion: Trajectory | None = None
-        self._since = self._moves_at = 0.0
+        self._since = self._moves_at = self._strikes_until = self._cycled = 0.0
+        self._flaw = ""  # what has spoilt the strike under way, short of a fault
+        self._starting = False
         self._trusted = False  # whether a go has allowed a strike since arming
 
     def cycle(self, now: float) -> Joints | None:
         """Call at the control rate. Returns the joints if they were measured anew."""
+        if self._starting and self._motion:  # taking hold took a while, so the move starts only now
+            self._start(self.state, self._motion, now)
+        gap, self._cycled = now - max(self._cycled, self._since), now
         try:
+            if self._motion and gap > max(_STALLED, self._arm.longest_gap):
+                raise Fault(f"this computer stalled for {gap:.2f} s while the arm was moving")
             fresh = self._arm.poll(now)
             self.joints = fresh or self.joints
-            if fresh and self._motion:
-                motions.check_following(self._rig, self._motion, now - self._since, fresh.positions)
+            if self._motion:
+                self._watch(self._motion, now - self._since, gap, fresh)
             self._advance(now)
         except Fault as fault:
             if self.state is not State.STOPPED:
                 self.stop(str(fault))
+            elif str(fault)[:30] not in self.reason and len(self.reason) < 400:
+                self.reason += f"; and {fault}"
             return None
         return fresh
+
+    @property
+    def about_to_strike(self) -> bool:
+        """Whether a strike may come without another go."""
+        unasked = self.state is State.WAITING and self._cue is not None and not self._needs_go()
+        return unasked or self.state is State.READY
 
     def request(self, cue: Cue) -> None:
         """A trial is to begin."""
@@ -88,11 +104,11 @@ class Guard:
             motion = motions.slow_move(self._rig, positions, self._home)
             motions.check_clearance(self._rig, motion)
             with self._stopping_on_fault():
-                self.holding = True
-                if self._arm.engage():
+                # Later it may be in someone's hands, after a `release`.
+                if self._arm.engage() and self._rest is None:
                     self._rest = positions
             self._trusted = False
-            self._start(State.HOMING, motion, now)
+            self.state, self._motion, self._starting = State.HOMING, motion, True
         elif self._cue is None:
             raise InputError("no trial is waiting to begin")
         elif objection := self._objection(now, _STILL_ON_GO):
@@ -114,6 +130,8 @@ class Guard:
             self.refuse(str(error))
             raise
         self._moves_at = motions.first_movement(self._rig, motion)
+        self._strikes_until = motions.farthest_forward(self._rig, motion) + self._rig.arm.lag
+        self._flaw = ""
         self._start(State.STRIKING, motion, now)
 
     def refuse(self, problem: str) -> None:
@@ -142,24 +160,24 @@ class Guard:
         if self.state is State.PARKING:
             return
         self._halt("the arm was told to park")
-        self.state = State.DISARMED
-        if self._rest is not None:
-            motion = motions.slow_move(self._rig, self._positions(), self._rest)
-            motions.check_clearance(self._rig, motion)
-            self._start(State.PARKING, motion, now)
+        self.state, self._since = State.DISARMED if self._rest is None else State.PARKING, now
 
     def release(self) -> None:
         """Lets go on the spot, for an operator who is supporting the arm."""
         self._require(State.STOPPED, State.DISARMED)
         self._arm.release()
-        self.holding = False
 
     def instruction(self, now: float) -> str:
         """What the operator should do now."""
         if self.state is State.STOPPED:
             return f"STOPPED: {self.reason}. When all is safe, give `clear`."
         if self.state is State.DISARMED:
-            return "Clear the arm's reach, then give the go: the arm moves slowly to its start."
+            return (
+                "Let the arm lie unsupported: it is let go there at the end. Clear the arm's "
+                "reach, then give the go: it moves slowly to its start."
+            )
+        if self.state is State.PARKING:
+            return "Stand clear: the arm parks in a moment."
         if self.state is not State.WAITING:
             return "Stand clear."
         if self._cue is None:
@@ -170,6 +188,15 @@ class Guard:
             place = "the box is on its mark" if self._box else "put the box on its mark"
             return f"Trial {self._cue.trial}: {place}. Take your hands away, then give the go."
         return f"Trial {self._cue.trial}: hands away, the arm strikes in a moment."
+
+    def _watch(self, motion: Trajectory, elapsed: float, gap: float, fresh: Joints | None) -> None:
+        if fresh:
+            motions.check_following(self._rig, motion, elapsed, fresh.positions)
+        if self.state is State.STRIKING and self._moves_at < elapsed < self._strikes_until + gap:
+            if gap > self._arm.longest_gap:
+                self._flaw = f"the swing faltered: {1000 * gap:.0f} ms passed between two goals"
+            elif fresh and motions.too_fast(self._rig, motion, fresh.velocities):
+                self._flaw = "the swing was much faster than planned: did it snag?"
 
     def _advance(self, now: float) -> None:
         elapsed = now - self._since
@@ -183,6 +210,14 @@ class Guard:
             if objection := self._objection(now, _STILL_ON_GO):
                 self._halt(objection)
                 self.state = State.WAITING
+        elif self.state is State.PARKING and not self._motion and elapsed > _PARK_WARNING:
+            assert self._rest is not None
+            motion = motions.slow_move(self._rig, self._positions(), self._rest)
+            try:
+                motions.check_clearance(self._rig, motion)
+            except InputError as error:
+                raise Fault(f"it cannot park: {error}") from error
+            self._start(State.PARKING, motion, now)
         elif self._motion and elapsed > self._motion.duration + _SETTLE + 3 * self._rig.arm.lag:
             self._arrive(self._motion)
 
@@ -191,10 +226,10 @@ class Guard:
             raise Fault("the arm did not reach the end of its move: is it blocked?")
         self._motion = None
         if self.state is State.STRIKING:
-            self._conclude("")
+            self._conclude(self._flaw)
         if self.state is State.PARKING:
             self._arm.release()
-            self.state, self.holding = State.DISARMED, False
+            self.state = State.DISARMED
         else:
             self.state = State.WAITING
 
@@ -219,7 +254,7 @@ class Guard:
         self._offered = None
 
     def _start(self, state: State, motion: Trajectory, now: float) -> None:
-        self.state, self._motion, self._since = state, motion, now
+        self.state, self._motion, self._since, self._starting = state, motion, now, False
         self._arm.follow(motion, now)
 
     def _halt(self, reason: str) -> None:

@@ -49,6 +49,19 @@ def first_movement(rig: Rig, motion: Trajectory) -> float:
     return float(times[away.any(axis=1).argmax()])
 
 
+def farthest_forward(rig: Rig, motion: Trajectory) -> float:
+    """The time after which the tip can do no more to the box."""
+    times = motion.dense_times()
+    return float(times[rig.chain.position(motion.sample(times)[0])[:, 0].argmax()])
+
+
+def too_fast(rig: Rig, motion: Trajectory, velocities: Floats) -> bool:
+    """Whether a joint that strikes is well beyond its planned speed, as when it catches up."""
+    planned = np.abs(motion.velocities).max(axis=0)
+    limit = np.where(planned > 0, 1.3 * planned + _per_joint(rig, _FAR), np.inf)
+    return bool((velocities * np.sign(motion.velocities.sum(axis=0)) > limit).any())
+
+
 def check_following(rig: Rig, motion: Trajectory, elapsed: float, positions: Floats) -> None:
     """Raises if a joint is far from everywhere that it was lately told to be."""
     lately = motion.sample(elapsed + np.linspace(-_DELAY - 3 * rig.arm.lag, 0.1, 12))[0]

@@ -32,7 +32,10 @@ _SLOW_ROUND_TRIP = 0.015
 class ServoArm:
     """Implements ``Arm``. No goal is written before ``engage``: a goal may switch torque on."""
 
+    longest_gap = _LOOKAHEAD
+
     def __init__(self, rig: Rig) -> None:
+        self.holding = False
         self._rig, self._family, self._wires = rig, wiring.family(rig), wiring.load(rig)
         self._ids = [wire.id for wire in self._wires]
         self._servos: Servos | None = None
@@ -89,6 +92,7 @@ class ServoArm:
                     break
             else:
                 raise Fault(f"{wire} does not take its goal, so its torque stays off")
+            self.holding = True
             servos.set_torque(wire.id, True)
         return limp
 
@@ -125,6 +129,7 @@ class ServoArm:
                 servos.set_torque(wire.id, False)
             except Fault:
                 failed.append(str(wire))
+        self.holding = bool(failed)
         if failed:
             raise Fault(f"{', '.join(failed)} could not be released, and may still be holding")
 
@@ -236,12 +241,18 @@ class ServoArm:
         fresh = self._read(self._ids)
         problems = list(self._link_problems(fresh, time.monotonic()))
         self._readings |= fresh
-        self._check_health(fresh)
-        if self._engaged and now >= self._next_check:
+        # A motion has no time to spare for this, and shows a limp joint by itself.
+        if now >= self._next_check and self._motion is None:
             self._next_check = now + _TORQUE_CHECK_PERIOD
-            limp = [servo for servo, on in servos.torque(self._ids).items() if not on]
-            torque = servos.torque(limp) if limp else {}
-            problems += [f"{w} has gone limp" for w in self._wires if not torque.get(w.id, True)]
+            torque = servos.torque(self._ids)
+            if self._engaged and (limp := [servo for servo, on in torque.items() if not on]):
+                torque |= servos.torque(limp)
+                problems += [
+                    f"{w} has gone limp" for w in self._wires if not torque.get(w.id, True)
+                ]
+            if len(torque) == len(self._ids):
+                self.holding = any(torque.values())
+        self._check_health(fresh)
         if problems:
             raise Fault("; ".join(problems))
         if len(fresh) < len(self._ids):

@@ -98,6 +98,13 @@ class Meter:
             fit, outcome = None, Outcome.DISTURBED if outcome is Outcome.STOPPED else outcome
         if outcome is Outcome.STOPPED and fit and self._cut_short(slide, fit):
             outcome = Outcome.BLOCKED
+        if strike and strike.speed:
+            if slide.end[0] < slide.start[0]:
+                fit, outcome = None, Outcome.DISTURBED
+            elif (
+                outcome is Outcome.STOPPED and not fit and self._took_too_long(slide, strike.speed)
+            ):
+                outcome = Outcome.LOST
         push = Push(
             trial=strike.trial if strike else self._last_trial + 1,
             outcome=outcome,
@@ -107,7 +114,7 @@ class Meter:
             projected=fit.projected if fit and _can_project(outcome, slide, fit) else None,
         )
         if strike:
-            return [self._close(strike, push, backward=slide.end[0] < slide.start[0])]
+            return [self._close(strike, push)]
         if fit is None or outcome is not Outcome.STOPPED:
             return []
         self._last_trial += 1
@@ -122,17 +129,26 @@ class Meter:
             and all(SMALLEST < n < LARGEST for n in (fit.launch_speed, fit.projected))
         )
 
+    def _took_too_long(self, slide: Slide, speed: float) -> bool:
+        """Unseen for much longer than such a slide lasts, the box may have been put there."""
+        near = self._rig.tracking.moved
+        arrived = next(
+            (seen for seen in slide.sightings if math.dist(seen[1:], slide.end) <= near),
+            slide.sightings[-1],
+        )
+        return (arrived[0] - slide.left_at) * 1e-9 > 1.5 * (2 * slide.distance / speed) + 0.15
+
     def _cut_short(self, slide: Slide, fit: TrackFit) -> bool:
         return fit.projected - slide.distance > max(
             0.1 * slide.distance, 3 * self._rig.tracking.moved
         )
 
-    def _close(self, strike: Strike, push: Push, backward: bool = False) -> Push:
+    def _close(self, strike: Strike, push: Push) -> Push:
         self._strike, self._last_trial = None, strike.trial
         push = dataclasses.replace(push, target=strike.target, speed=strike.speed)
         if strike.target is None:
             return push
-        off = math.inf if push.miss is None or backward else max(abs(push.miss), abs(push.sideways))
+        off = math.inf if push.miss is None else max(abs(push.miss), abs(push.sideways))
         return dataclasses.replace(push, success=off <= self._rig.targets.tolerance)
 
 

@@ -19,6 +19,7 @@ class Slide:
     start: Point
     end: Point
     at_rest: bool
+    left_at: int  # when it was last seen at the start
 
     @property
     def distance(self) -> float:
@@ -34,6 +35,7 @@ class Segmenter:
         self._window: deque[Sighting] = deque()  # the fewest latest sightings that span `settle`
         self._moving: list[Sighting] = []
         self._start: Point = (0.0, 0.0)
+        self._left_at = 0
 
     @property
     def moving_since(self) -> int | None:
@@ -46,14 +48,14 @@ class Segmenter:
             self._moving.append(sighting)
         elif window and math.dist(sighting[1:], window[0][1:]) > self._tracking.moved:
             self._start = _middle(list(window)) if self._window_is_full() else window[0][1:]
-            self._moving = [sighting]
+            self._moving, self._left_at = [sighting], window[-1][0]
             window.clear()
         window.append(sighting)
         while len(window) > 3 and sighting[0] - window[1][0] >= self._settle_ns:
             window.popleft()
         if not self._moving or (end := self._rest_position()) is None:
             return None
-        slide = Slide(self._moving, self._start, end, at_rest=True)
+        slide = Slide(self._moving, self._start, end, True, self._left_at)
         self._moving = []
         # A box that is back where it was has not slid: the tracker twitched.
         return slide if slide.distance > self._tracking.moved else None
@@ -62,7 +64,7 @@ class Segmenter:
         """Forgets the past. Returns the slide that was under way."""
         moving, self._moving = self._moving, []
         self._window.clear()
-        return Slide(moving, self._start, moving[-1][1:], at_rest=False) if moving else None
+        return Slide(moving, self._start, moving[-1][1:], False, self._left_at) if moving else None
 
     def _window_is_full(self) -> bool:
         window = self._window

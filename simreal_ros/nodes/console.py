@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from rclpy.executors import Executor
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
@@ -17,8 +18,9 @@ from simreal_ros.nodes.base import GraphNode
 _COMMANDS = ("go", "stop", "clear", "park", "release")
 _MOVING = ("homing", "ready", "striking", "parking")
 _HELP = "Enter gives the go, and stops an arm that moves. Or type: stop, clear, park, release."
-# Seconds. A key that bounces, or is held down, must not give a go that nobody has read about.
-_GO_AFTER_QUIET = 0.7
+# Seconds. An Enter this soon after the arm was moving, or after a go, was meant to stop it.
+_STILL_A_STOP = 1.5
+_OUTLIVE_DRIVER_BY = 50.0
 _POLL = 0.02
 
 
@@ -30,8 +32,9 @@ class ConsoleNode(GraphNode):
         with suppress(OSError):
             self._keyboard = 0 if source == "-" else os.open(source, os.O_RDONLY | os.O_NOCTTY)
         self._typed = b""
+        self._closing = False
         self._arm_state = ""
-        self._last_line = 0.0
+        self._last_active = -_STILL_A_STOP
 
         self._services_by_name = {
             name: self.create_client(Trigger, f"arm/{name}") for name in _COMMANDS
@@ -46,6 +49,19 @@ class ConsoleNode(GraphNode):
 
     def work(self) -> float:
         super().work()
+        self._read_keyboard()
+        return _POLL
+
+    def close(self, executor: Executor) -> None:
+        """The arm parks as the run ends, and the keyboard must be able to stop that too."""
+        self._closing, deadline = True, time.monotonic() + _OUTLIVE_DRIVER_BY
+        while self._arm_state not in ("", "disarmed", "stopped") and time.monotonic() < deadline:
+            if not self.count_publishers(topics.ARM_STATE.name):
+                break
+            self._read_keyboard()
+            executor.spin_once(timeout_sec=_POLL)
+
+    def _read_keyboard(self) -> None:
         if self._keyboard is not None and select.select([self._keyboard], [], [], 0)[0]:
             try:
                 data = os.read(self._keyboard, 4096)
@@ -57,7 +73,6 @@ class ConsoleNode(GraphNode):
             if not data:
                 self._keyboard = None
                 self._explain()
-        return _POLL
 
     def _on_state(self, message: String) -> None:
         if not self._arm_state:
@@ -65,6 +80,8 @@ class ConsoleNode(GraphNode):
                 with suppress(termios.error):
                     termios.tcflush(self._keyboard, termios.TCIFLUSH)
             self._explain()
+        if self._arm_state in _MOVING:
+            self._last_active = time.monotonic()
         self._arm_state = message.data
 
     def _explain(self) -> None:
@@ -73,24 +90,26 @@ class ConsoleNode(GraphNode):
         _say(f"There is no keyboard. Give the go with: {call}" if self._keyboard is None else _HELP)
 
     def _on_line(self, line: str) -> None:
-        quiet, self._last_line = time.monotonic() - self._last_line, time.monotonic()
-        command = (
-            "stop"
-            if self._arm_state in _MOVING and line.lower() != "park"
-            else line.lower() or "go"
-        )
+        command, now = line.lower(), time.monotonic()
+        just_active = now - self._last_active < _STILL_A_STOP
+        if self._closing or (self._arm_state in _MOVING and command != "park"):
+            command = "stop"
+        elif not command:
+            command = "stop" if just_active else "go"
+        if command == "go":
+            self._last_active = now
         if command not in _COMMANDS:
             if not self._reading.get_subscription_count():
                 _say(_HELP)
             self._reading.publish(String(data=line))
-        elif command != "go" or (quiet > _GO_AFTER_QUIET and self._arm_state):
+        elif command != "go" or self._arm_state:
             call = self._services_by_name[command].call_async(Trigger.Request())
-            call.add_done_callback(_show_refusal)
+            call.add_done_callback(self._on_answer)
 
-
-def _show_refusal(call: Any) -> None:
-    if not call.result().success:
-        _say(f"Refused: {call.result().message}.")
+    def _on_answer(self, call: Any) -> None:
+        if not call.result().success:
+            self._last_active = -_STILL_A_STOP  # nothing moves, so the next Enter is a go again
+            _say(f"Refused: {call.result().message}.")
 
 
 def _say(text: str) -> None:

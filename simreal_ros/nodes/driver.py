@@ -1,5 +1,6 @@
 """The driver node: the guard and its arm, on topics and services."""
 
+import dataclasses
 import time
 from collections.abc import Callable
 
@@ -24,6 +25,7 @@ from simreal_ros.nodes.topics import Topic
 from simreal_ros.records.push import Cue
 
 _PROMPT_PERIOD = 1.5  # s between instructions that differ only in detail
+_FOR_CALLBACKS = 0.003  # s
 _CONNECT_WITHIN = 5.0  # s for a controller's topics to be discovered
 
 
@@ -47,7 +49,7 @@ class DriverNode(GraphNode):
         self.listen(topics.TRAJECTORY, self._on_trajectory)
         self.listen(topics.RESET, self._on_reset)
         if self._box:
-            self.listen(topics.POSE, self._on_pose)
+            self.listen(dataclasses.replace(topics.POSE, depth=3), self._on_pose)
         self._serve("go", lambda: self._guard.go(time.monotonic()))
         self._serve("stop", lambda: self._guard.stop("the operator stopped the arm"))
         self._serve("clear", self._guard.clear)
@@ -56,7 +58,7 @@ class DriverNode(GraphNode):
         self.join_graph()
 
     def state(self) -> tuple[str, Document]:
-        return self._guard.state.value, {"holding": self._guard.holding, **self._arm.figures()}
+        return self._guard.state.value, {"holding": self._arm.holding, **self._arm.figures()}
 
     def alarm(self) -> tuple[bytes, str] | None:
         stopped = self._guard.state is State.STOPPED
@@ -77,12 +79,11 @@ class DriverNode(GraphNode):
                 guard.park(time.monotonic())
             while guard.state is State.PARKING:
                 executor.spin_once(timeout_sec=self._cycle_when_due())
-        except InputError as error:
-            guard.stop(f"it cannot park: {error}")
+            self._tell(time.monotonic())
         finally:
             self._arm.hold()
             self._arm.close()
-        if guard.holding and self._own_servos:
+        if self._arm.holding:
             why = guard.reason or "it is not known where it can rest"
             self.get_logger().warning(
                 f"the arm is left holding its position, because {why}. Support it before you "
@@ -114,6 +115,8 @@ class DriverNode(GraphNode):
                     messages.joint_state(self.now(), self.rig.chain.names, *joints)
                 )
             self._tell(now)
+            # On a slow bus, the stop service and the box's poses must still get their turn.
+            self._next_cycle = max(self._next_cycle, time.monotonic() + _FOR_CALLBACKS)
         return max(self._next_cycle - time.monotonic(), 0.0)
 
     def _tell(self, now: float) -> None:
@@ -122,9 +125,10 @@ class DriverNode(GraphNode):
             event = guard.events.popleft()
             publisher = self._ready if isinstance(event, Cue) else self._executed
             publisher.publish(messages.from_record(event, self.now()))
-        changed = guard.state is not self._told[0]
+        state = State.READY if guard.about_to_strike else guard.state
+        changed = state is not self._told[0]
         if changed:
-            self._state.publish(String(data=guard.state.value))
+            self._state.publish(String(data=state.value))
             if guard.state is State.STOPPED:
                 self.health.complain(f"stopped: {guard.reason}")
         if changed or now >= self._next_prompt:
@@ -132,7 +136,7 @@ class DriverNode(GraphNode):
             if instruction != self._told[1]:
                 self._next_prompt = now + _PROMPT_PERIOD
                 self._prompt.publish(String(data=instruction))
-            self._told = guard.state, instruction
+            self._told = state, instruction
 
     def _on_trajectory(self, message: JointTrajectory) -> None:
         try:
@@ -151,7 +155,7 @@ class DriverNode(GraphNode):
     def _on_pose(self, message: PoseStamped) -> None:
         assert self._box is not None
         age = (self.now() - (messages.nanoseconds(message.header.stamp) or self.now())) * 1e-9
-        self._box.see(time.monotonic() - age, *messages.to_position(message))
+        self._box.see(time.monotonic() - age, *messages.to_position(message), age)
 
     def _serve(self, name: str, action: Callable[[], None]) -> None:
         def answer(_: Trigger.Request, response: Trigger.Response) -> Trigger.Response:

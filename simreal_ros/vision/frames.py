@@ -105,7 +105,8 @@ class UsbCamera:
 
     def read(self) -> tuple[float, Image]:
         """The next frame, and how many seconds ago it was captured."""
-        if (frame := _grab(self._capture)) is None:
+        attempts = (_grab(self._capture) for _ in range(3))
+        if (frame := next((image for image in attempts if image is not None), None)) is None:
             raise InputError(f"the camera {self.name} gives no image: is it unplugged?")
         # V4L2 stamps each buffer on the monotonic clock. Any other stamp is of no use.
         age = time.monotonic() - self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
@@ -116,7 +117,10 @@ class UsbCamera:
 
 
 def _grab(capture: cv2.VideoCapture) -> Image | None:
-    read, frame = capture.read()
+    try:
+        read, frame = capture.read()
+    except cv2.error:  # a spoilt MJPEG frame
+        return None
     if not read:
         return None
     return np.asarray(

@@ -36,7 +36,7 @@ class Device:
 
     @property
     def ticks(self) -> int:
-        return round(self.motor.angle / RADIANS_PER_TICK) + self.misread
+        return round(self.motor.link / RADIANS_PER_TICK) + self.misread
 
     @classmethod
     def requests(cls, received: bytearray) -> Iterator[Request]:

@@ -54,7 +54,7 @@ class Sts3215(Device):
 
     def write(self, address: int, data: bytes) -> bytes:
         written = range(address, address + len(data))
-        if written and written[-1] < 56:
+        if written and (written[-1] < 56 or written == range(85, 86)):
             self.table[written.start : written.stop] = data
             if 40 in written:
                 self.motor.powered = self.table[40] == 1
