@@ -7,7 +7,14 @@ from typing import TypeVar
 
 from ament_index_python.packages import get_packages_with_prefixes
 from launch import Action, LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, ExecuteProcess, LogInfo, OpaqueFunction, Shutdown
+from launch.actions import (
+    DeclareLaunchArgument,
+    ExecuteProcess,
+    LogInfo,
+    OpaqueFunction,
+    Shutdown,
+    TimerAction,
+)
 from launch.events.process import ProcessExited
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
@@ -125,11 +132,16 @@ def end_run(name: str, leads: bool) -> Callable[[ProcessExited, LaunchContext], 
     """Any node's exit ends the run. Only an exception gives `ros2 launch` a failing status."""
 
     def on_exit(event: ProcessExited, context: LaunchContext) -> Action | None:
-        if context.is_shutdown and event.returncode <= 0:
-            return None
-        if leads and event.returncode == 0:
+        def fail(context: LaunchContext) -> None:
+            if event.returncode > 0 or not context.is_shutdown:
+                raise SimrealError(f"the {name} node died (exit status {event.returncode})")
+
+        if event.returncode or context.is_shutdown:
+            return OpaqueFunction(function=fail)
+        if leads:
             return Shutdown(reason="the trials are done")
-        raise SimrealError(f"the {name} node died (exit status {event.returncode})")
+        # A terminal's Ctrl-C may end a node before launch has heard of it.
+        return TimerAction(period=0.5, actions=[OpaqueFunction(function=fail)])
 
     return on_exit
 
