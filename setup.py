@@ -52,7 +52,10 @@ setup(
         "ros": ros_wheels("ros", ">=9.1,<10"),
         "jazzy": ros_wheels("ros-jazzy", ">=7.1,<8"),
         # ROS's own pytest plugins fail on pytest 9.1.
+        "benchmark": ["emcee", "mujoco[sysid]"],
         "test": [
+            "emcee",
+            "mujoco",
             "av",
             "dynamixel-sdk",
             "ftservo-python-sdk",

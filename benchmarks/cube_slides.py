@@ -25,10 +25,8 @@ PUBLISHED = 0.18
 DRAWS = 300
 
 
-def held_out_error(
-    learn: dict[object, Push], test: dict[object, Push], draws: int = DRAWS
-) -> float:
-    """The median relative error on the other slides, averaged over draws of ten."""
+def held_out(learn: dict[object, Push], test: dict[object, Push], draws: int = DRAWS) -> np.ndarray:
+    """On the other slides, over draws of ten: the median error, and the intervals' coverage."""
     rig, rng, errors = Rig.load("gym"), np.random.default_rng(0), []
     trials = [trial for trial in test if trial not in REPEATS]
     speeds, distances = np.array([(test[t].speed, test[t].distance) for t in trials]).T
@@ -36,9 +34,11 @@ def held_out_error(
         chosen, calibrator = rng.choice(len(trials), 10, replace=False), Calibrator(rig)
         for index in chosen:
             calibrator.add(learn[trials[index]])
-        error = np.abs(calibrator.estimate().predict(speeds).mean / distances - 1)
-        errors.append(np.median(np.delete(error, chosen)))
-    return float(np.mean(errors))
+        predicted = calibrator.estimate().predict(speeds)
+        error = np.delete(np.abs(predicted.mean / distances - 1), chosen)
+        covered = np.delete((predicted.low < distances) & (distances < predicted.high), chosen)
+        errors.append([np.median(error), np.mean(covered)])
+    return np.mean(errors, axis=0)
 
 
 def main(folder: Path) -> None:
@@ -56,14 +56,18 @@ def main(folder: Path) -> None:
         calibrator = Calibrator(Rig.load("gym"))
         for push in pushes:
             calibrator.add(push)
-        error = held_out_error({push.trial: push for push in pushes}, test)
-        rows.append([name, f"{calibrator.estimate().friction.mean:.3f}", f"{error:.1%}"])
+        error, covered = held_out({push.trial: push for push in pushes}, test)
+        rows.append(
+            [name, f"{calibrator.estimate().friction.mean:.3f}", f"{error:.1%}", f"{covered:.1%}"]
+        )
     speeds, distances = np.array(
         [(p.speed, p.distance) for t, p in test.items() if t not in REPEATS]
     ).T
     error = np.median(np.abs(slide.distance(speeds, PUBLISHED) / distances - 1))
-    rows.append(["the cube's published value", PUBLISHED, f"{error:.1%}"])
-    table(["calibrated on", "friction, all slides", "median error, from 10 slides"], rows)
+    rows.append(["the cube's published value", PUBLISHED, f"{error:.1%}", ""])
+    table(
+        ["calibrated on", "friction, all slides", "median error, from 10 slides", "covered"], rows
+    )
 
 
 if __name__ == "__main__":

@@ -1,8 +1,11 @@
 """The real gz-sim, as the independent check on the slide model and on the whole loop."""
 
+import importlib
+
 import numpy as np
 import pytest
 from helpers import simreal
+from test_export import SDF, exported
 
 from simreal_ros import Estimate, InputError
 from simreal_ros.model import slide
@@ -81,3 +84,25 @@ def test_the_tracker_closes_the_loop_on_gazebos_own_camera(tmp_path):
     assert not hits[0]
     assert sum(hits[3:]) >= 4
     assert result["friction"] == pytest.approx(0.35, rel=0.02)
+
+
+def test_an_exported_sdf_slides_as_calibrated(tmp_path, capsys):
+    (tmp_path / "world.sdf").write_text(SDF)
+    estimate = exported(tmp_path, capsys, "world.sdf")
+    sim = importlib.import_module(gazebo.check(World(1))[0])
+    vector = importlib.import_module(gazebo.check(World(1))[1]).Vector3d
+    track = []
+
+    def step(info, ecm):
+        model = sim.Model(sim.World(sim.world_entity(ecm)).model_by_name(ecm, "box"))
+        link = sim.Link(model.link_by_name(ecm, "body"))
+        link.enable_velocity_checks(ecm, True)
+        if info.iterations == 100:  # 2.5 m/s to a kilogram, in one step
+            link.add_world_force(ecm, vector(2500, 0, 0))
+        track.append(link.world_pose(ecm).x())
+
+    fixture = sim.TestFixture(str(tmp_path / "world_calibrated.sdf"))
+    fixture.on_pre_update(step)
+    fixture.finalize()
+    fixture.server().run(True, 1500, False)
+    assert track[-1] == pytest.approx(estimate.predict(2.5).mean, rel=0.03)

@@ -171,3 +171,13 @@ def test_a_second_copy_of_a_runs_node_gives_way(probe, spawn):
     assert second.wait(30) == 1
     assert "another /meter is already running" in second.stderr.read()
     assert first.poll() is None
+
+
+def test_a_change_in_the_world_is_told_on_diagnostics(probe, spawn):
+    spawn(node_command("calibrator"))
+    pushes = probe.publisher(topics.PUSH)
+    for trial, friction in enumerate([0.35, 0.355, 0.345] * 4 + [0.45, 0.455, 0.445]):
+        pushes.publish(push_message(trial, friction))
+    probe.wait_for_status(
+        "/calibrator", "the world has changed: now effective friction 0.45", alarmed=True
+    )

@@ -1,8 +1,6 @@
 """The main job on real input: slides of a tossed cube, from the ContactNets data set."""
 
-import importlib
-from pathlib import Path
-
+import cube_slides
 import pytest
 from helpers import in_process, simreal
 
@@ -14,18 +12,21 @@ def test_both_tables_give_the_cubes_friction(data, capsys, table):
     result = in_process(capsys, "calibrate", data / "cube_slides" / table)
     assert 0.20 < result["friction"]["low"] < result["friction"]["high"] < 0.23
     assert result["pushes"] > 550
+    assert result["speed_dependence"]["low"] > 0.03
+    assert result["changes"] == []
     assert 127 in result["outliers"]
     assert len(result["outliers"]) < 6
 
 
 @pytest.mark.parametrize("table", ["pushes.csv", "slides.csv"])
-def test_ten_slides_predict_the_others(data, monkeypatch, table):
-    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "benchmarks")
+def test_ten_slides_predict_the_others(data, table):
     learn, test = (
         {push.trial: push for push in source.read(data / "cube_slides" / name).pushes}
         for name in (table, "pushes.csv")
     )
-    assert importlib.import_module("cube_slides").held_out_error(learn, test) <= 0.05
+    error, covered = cube_slides.held_out(learn, test)
+    assert error <= 0.05
+    assert covered >= 0.9
 
 
 def test_a_replay_through_the_live_nodes_measures_what_the_table_does(data, tmp_path):

@@ -55,6 +55,19 @@ def test_a_misspelt_world_key_is_named():
         ("- a\n- b", "does not hold 'key: value' lines"),
         (GYM + "name: again\n", "'name' is given twice"),
         (GYM.replace("  tip:", "\ttip:"), "line 7"),
+        (
+            GYM.replace("mass: 0.2", "mass: 0,2"),
+            "line 20: 'box.mass': '0,2' is not of type 'number' (write",
+        ),
+        (
+            GYM.replace("min: 0.5, max: 2.0", "min: 0,5, max: 2"),
+            "line 22: unknown key 'targets.5' (write",
+        ),
+        (
+            GYM.replace("belief:", "Belief:"),
+            "line 26: unknown key 'Belief' (did you mean 'belief'?)",
+        ),
+        (GYM.replace("tolerance: 0.05", "tolerance: 5"), "must be from 0.0001 to 1 (units are SI)"),
         (GYM.replace("  mass: 0.2\n", ""), "'box.mass' is missing"),
         ("a: " + "[" * 5000 + "]" * 5000, "nested more than 16 levels"),
         ("a: &a [*a]", "nested more than 16 levels"),
@@ -66,7 +79,7 @@ def test_a_misspelt_world_key_is_named():
         ("#" * 2**21, "larger than the limit"),
         ("a: !!python/object/apply:os.getcwd []", "could not determine a constructor"),
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, text, message):
     (tmp_path / "rig.yaml").write_text(text)

@@ -188,3 +188,12 @@ def test_a_disk_that_takes_no_more_stops_the_run(running, tmp_path, capsys):
     assert f"the recorder node stopped the run: cannot write to {tmp_path}" in errors
     assert "Traceback" not in errors
     assert in_process(capsys, "calibrate", tmp_path)["pushes"] >= shown
+
+
+def test_exploring_ends_by_itself(tmp_path):
+    result = simreal("run", "--explore", "--trials", 16, "--seed", 0, "--out", tmp_path)
+    aimed = [push["target"] is not None for push in result["pushes"]]
+    assert aimed[:2] == [False, False]
+    assert aimed[-1]
+    assert 0.8 < result["expected_success"] < 0.99
+    assert result["estimate"]["arm_gain"]["mean"] == pytest.approx(1, abs=0.01)

@@ -102,3 +102,29 @@ def test_the_calibration_is_saved_but_never_over_a_file(tmp_path, capsys):
         "already exists" in in_process(capsys, *command, tmp_path / "table.csv", status=2)["error"]
     )
     assert (tmp_path / "table.csv").read_text() == CLEAN
+
+
+def test_a_row_of_units_counts(tmp_path):
+    table = read(tmp_path, "trial;speed;distance\n;[km/h];[cm]\n1;9;91\n")
+    assert (table.pushes[0].speed, table.pushes[0].distance) == pytest.approx((2.5, 0.91))
+    assert table.blank == []
+
+
+@pytest.mark.parametrize(
+    ("content", "hint"),
+    [
+        ("speed,distance\n2.5,91\n3,130\n", "'distance (cm)'"),
+        ("speed,distance\n250,0.91\n300,1.3\n", "'speed (m/s)'"),
+        ("speed,distance\n0.5,6\n0.6,9\n", "'distance (cm)'"),
+        ("trial,t,x,y\n1,0,0,0\n1,0.3,9,0\n", "'x (mm)'"),
+        ("trial,t,x,y\n1,0,0,0\n1,300,0.1,0\n", "'t (ms)'"),
+    ],
+)
+def test_numbers_in_what_seems_the_wrong_unit_are_questioned(tmp_path, content, hint):
+    with pytest.raises(InputError) as error:
+        read(tmp_path, content)
+    assert hint in str(error.value)
+
+
+def test_stated_units_are_believed(tmp_path):
+    assert read(tmp_path, "speed (m/s),distance (m)\n2.5,91\n").pushes[0].distance == 91

@@ -14,7 +14,7 @@ from simreal_ros.bringup.settings import DRIVEN, Settings, absolute
 from simreal_ros.calibration.calibrator import Calibrator
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.measurement import recorded_slides
-from simreal_ros.model import rig_file
+from simreal_ros.model import rig_file, sweeps
 from simreal_ros.model.documents import Document
 from simreal_ros.model.rig import Rig
 from simreal_ros.model.strike import StrikePlanner
@@ -69,12 +69,16 @@ def describe(settings: Settings) -> Graph:
         recorded_slides.load(Path(settings.source).expanduser())
         source, trials = absolute(settings.source), settings.trials or 0
         nodes = {"player": lead | {"source": source, "trials": trials, "rate": rate}}
+    elif settings.excite:
+        sweeps.plan(rig)
+        nodes = {"exciter": {}, **backend_nodes.moving(settings, rig, seed, rate)}
     else:
         StrikePlanner(rig)
         trials = 30 if settings.trials is None else settings.trials
-        nodes = {"trials": lead | {"trials": trials}, "policy": {}}
+        nodes = {"trials": lead | {"trials": trials}, "policy": {"explore": settings.explore}}
         nodes |= backend_nodes.moving(settings, rig, seed, rate)
-    nodes |= backend_nodes.seeing(settings) | {"calibrator": {"calibration": start}}
+    if not settings.excite:
+        nodes |= backend_nodes.seeing(settings) | {"calibrator": {"calibration": start}}
     if settings.markers:
         nodes["view"] = {}
     folder = None

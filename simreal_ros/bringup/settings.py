@@ -36,6 +36,8 @@ class Settings:
     rate: float | None = None
     gui: bool = False
     markers: bool = False
+    explore: bool = False
+    excite: bool = False
     keyboard: str = "/dev/tty"
 
     @property

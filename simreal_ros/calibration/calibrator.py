@@ -1,12 +1,12 @@
 """The calibrator: pushes go in, estimates come out."""
 
+from simreal_ros.calibration import next_push
+from simreal_ros.calibration.era import Era, Observation
 from simreal_ros.calibration.estimate import Estimate
-from simreal_ros.calibration.next_push import most_informative_speed
-from simreal_ros.calibration.regression import Regression
+from simreal_ros.calibration.next_push import Advice
 from simreal_ros.errors import InputError
-from simreal_ros.model import slide
 from simreal_ros.model.rig import Rig
-from simreal_ros.records.push import Push
+from simreal_ros.records.push import Outcome, Push, TrialId
 
 
 class Calibrator:
@@ -16,21 +16,28 @@ class Calibrator:
         if start and start.rig != rig.name:
             raise InputError(f"the calibration is of the rig '{start.rig}', not of '{rig.name}'")
         self._rig = rig
-        belief, middle = rig.belief.friction, (rig.targets.min + rig.targets.max) / 2
-        speed = (2 * slide.GRAVITY * belief * middle) ** 0.5
-        self._reach = Regression(belief, speed, start.reach if start else None)
-        self._floor = Regression(belief, speed, start.floor if start else None)
-        self._launch = Regression(1.0, speed, start.launch if start else None)
+        self._era = Era(rig, start.curves() if start else {})
+        self._count = 0
+        self._changes: list[int] = []
+        self._earlier_outliers: list[TrialId] = []
         self._estimate: Estimate | None = None
 
-    def observe(self, speed: float, distance: float, launch_speed: float | None = None) -> None:
+    def observe(
+        self,
+        speed: float,
+        distance: float,
+        launch_speed: float | None = None,
+        left_lane: bool = False,
+    ) -> None:
         """Takes one push: the speed commanded, the distance slid, and the launch speed if measured.
 
-        Its trial id, as ``Estimate.outliers`` gives it, is its index from zero.
+        With ``left_lane``, the box went at least that far. A push's trial id, as
+        ``Estimate.outliers`` gives it, is its index from zero.
         """
         self.add(
             Push(
-                self._reach.count,
+                self._count,
+                Outcome.LEFT_LANE if left_lane else Outcome.STOPPED,
                 speed=_number("speed", speed),
                 distance=_number("distance", distance),
                 launch_speed=None
@@ -41,39 +48,51 @@ class Calibrator:
 
     def add(self, push: Push) -> bool:
         """Takes a push as recorded. Returns False for one that says nothing about a slide."""
-        speed, launch, distance = (
-            push.speed or push.launch_speed,
-            push.launch_speed,
-            push.free_distance,
-        )
+        speed, distance = push.speed or push.launch_speed, push.free_distance
+        at_least = distance is None and push.outcome is Outcome.LEFT_LANE
+        if at_least:
+            distance = push.distance or self._rig.lane.length
         if speed is None or distance is None:
             return False
-        self._reach.add(push.trial, speed, float(slide.friction_for(speed, distance)), distance)
-        if launch:
-            self._floor.add(
-                push.trial, launch, float(slide.friction_for(launch, distance)), distance
+        seen = Observation(
+            push.trial,
+            speed,
+            distance,
+            bool(push.speed),
+            push.launch_speed,
+            push.tip_speed,
+            at_least,
+        )
+        if changed := self._era.add(seen):
+            self._changes.append(self._count)
+            curves, outliers = self._era.fit()
+            self._earlier_outliers += outliers
+            self._era = Era(
+                self._rig, {name: curve.with_free_level() for name, curve in curves.items()}
             )
-        if launch and push.speed:
-            # An error in the distance moves a speed by half as much, relatively.
-            self._launch.add(push.trial, speed, launch / speed, 2 * distance)
+            for one in changed:
+                self._era.add(one, watching=False)
+        self._count += 1
         self._estimate = None
         return True
 
     def estimate(self) -> Estimate:
-        """The estimate from all pushes so far."""
+        """The estimate of the world as it is now."""
         if self._estimate is None:
-            reach, outliers = self._reach.fit()
-            floor, launch = (
-                part.fit()[0] if part.informed else None for part in (self._floor, self._launch)
-            )
+            curves, outliers = self._era.fit()
+            outliers = self._earlier_outliers + outliers
             self._estimate = Estimate(
-                self._rig.name, self._reach.count, outliers, reach, floor, launch
+                self._rig.name, self._count, outliers, list(self._changes), **curves
             )
         return self._estimate
 
+    def advice(self) -> Advice:
+        """What success to expect, and whether a push for learning's sake would still pay."""
+        return next_push.advise(self.estimate(), self._rig)
+
     def next_push(self) -> float:
         """The most informative speed that keeps the box on the lane."""
-        return most_informative_speed(self.estimate(), self._rig)
+        return self.advice().speed
 
 
 def _number(name: str, value: float) -> float:

@@ -1,6 +1,7 @@
 """A positive quantity as a function of speed, with what is still uncertain about it."""
 
-from dataclasses import asdict, dataclass
+import math
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +13,14 @@ from simreal_ros.model.slide import Floats
 
 # Beyond this distance in log speed from the data, the mean is held level and only the doubt grows.
 REACH = 1.5
+
+_SHAPES: dict[str, tuple[int, ...]] = {
+    **dict.fromkeys(("speed", "scatter", "sensor_noise", "dof", "wear", "wear_sd"), ()),
+    **dict.fromkeys(("scatter_range", "sensor_noise_range"), (2,)),
+    "coefficients": (3,),
+    "covariance": (3, 3),
+}
+_SIGNED = ("coefficients", "covariance", "wear")
 
 
 @dataclass(frozen=True)
@@ -28,7 +37,8 @@ class Curve:
     """``log(value) = a + b z + c z²``, where ``z = log(speed / self.speed)``.
 
     The coefficients follow Student's t with ``dof`` degrees of freedom and ``covariance`` as its
-    scale. One push adds ``scatter`` (relative) and ``sensor_noise`` (metres of its distance).
+    scale. One push adds ``scatter`` (relative) and ``sensor_noise`` (metres of its distance), whose
+    95% intervals are the ranges. ``wear`` is the change in ``a`` over a hundred pushes.
     """
 
     speed: float
@@ -37,6 +47,10 @@ class Curve:
     scatter: float
     sensor_noise: float
     dof: float
+    scatter_range: list[float]
+    sensor_noise_range: list[float]
+    wear: float
+    wear_sd: float
 
     def value(self, speed: ArrayLike) -> Floats:
         z = np.clip(np.log(np.divide(speed, self.speed)), -REACH, REACH)
@@ -64,26 +78,38 @@ class Curve:
         low, high = self.bounds(mean, self.doubt(speed))
         return Interval(float(mean), float(low), float(high))
 
+    def slope(self) -> Interval:
+        """The exponent of speed at ``self.speed``: zero where the value does not depend on it."""
+        mean, half = self.coefficients[1], self._quantile * math.sqrt(self.covariance[1][1])
+        return Interval(mean, mean - half, mean + half)
+
+    def chance_within(self, scores: ArrayLike) -> Floats:
+        """The chance of an error smaller than so many times its scale."""
+        from scipy.special import stdtr
+
+        return np.asarray(2 * stdtr(self.dof, scores) - 1)
+
+    def with_free_level(self) -> "Curve":
+        """The same shape, about a level that is no longer known."""
+        return replace(self, covariance=(self.covariance + np.diag([0.5**2, 0, 0])).tolist())
+
     def to_document(self) -> Document:
-        return asdict(self)
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @classmethod
     def from_document(cls, document: Document) -> "Curve":
         """Raises KeyError, TypeError or ValueError where a key is missing or malformed."""
-        numbers = {key: float(document[key]) for key in ("speed", "scatter", "sensor_noise", "dof")}
-        coefficients = np.array(document["coefficients"], dtype=float).reshape(3)
-        covariance = np.array(document["covariance"], dtype=float).reshape(3, 3)
-        for key in (*numbers, "coefficients", "covariance"):
-            if (
-                not np.isfinite(np.array(document[key], dtype=float)).all()
-                or numbers.get(key, 0) < 0
-            ):
+        values = {}
+        for key, shape in _SHAPES.items():
+            array = np.array(document[key], dtype=float).reshape(shape)
+            if not np.isfinite(array).all() or (key not in _SIGNED and (array < 0).any()):
                 raise InputError(f"'{key}' is {document[key]}")
-        if not numbers["speed"] or not numbers["dof"] or np.abs(coefficients).max() > 100:
+            values[key] = array.tolist()
+        if not (values["speed"] and values["dof"]) or np.abs(values["coefficients"]).max() > 100:
             raise InputError("'speed', 'dof' or 'coefficients' is out of range")
-        if np.linalg.eigvalsh(covariance).min() <= 0:
+        if np.linalg.eigvalsh(values["covariance"]).min() <= 0:
             raise InputError("'covariance' is not positive definite")
-        return cls(coefficients=coefficients.tolist(), covariance=covariance.tolist(), **numbers)
+        return cls(**values)
 
     @cached_property
     def _quantile(self) -> float:
@@ -94,7 +120,10 @@ class Curve:
 
 def powers(z: ArrayLike) -> Floats:
     """1, z and z², along a new last axis."""
-    return np.asarray(np.asarray(z, dtype=float)[..., None] ** np.arange(3))
+    result = np.ones((*np.shape(z), 3))
+    result[..., 1] = z
+    result[..., 2] = result[..., 1] ** 2
+    return result
 
 
 def shift(offset: float) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,27 +20,59 @@ from simreal_ros.records.run_folder import RunFolder, replace_file
 
 FORMAT = 1
 
+_CURVES = ("reach", "floor", "launch", "arm")
+
 _HEADING = (
     "# A simreal_ros calibration. Start a run from it with `simreal run --calibration FILE`.\n"
-    "# `friction` and `gain` summarise `model`; low and high bound 95% intervals.\n"
+    "# The figures at the top summarise `model`; low and high bound 95% intervals.\n"
 )
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """Three curves over speed, of which the last two need measured launch speeds.
+    """Curves over speed, of which all but the first need a measurement beyond the distance.
 
     ``reach`` is the effective friction: the one that turns a commanded speed into a distance. It
     equals friction / gain², and is all that a policy needs. ``floor`` is the friction itself, and
-    ``launch`` the gain: launch speed over commanded speed.
+    ``launch`` the gain: launch speed over commanded speed. ``arm`` is the part of the gain that
+    the joints show: the tip's speed at contact over the commanded speed.
+
+    ``changes`` are the indices of the pushes at which a change in the world was noticed.
     """
 
     rig: str
     pushes: int
     outliers: list[TrialId]
+    changes: list[int]
     reach: Curve
     floor: Curve | None = None
     launch: Curve | None = None
+    arm: Curve | None = None
+
+    def curves(self) -> dict[str, Curve]:
+        return {name: curve for name in _CURVES if (curve := getattr(self, name))}
+
+    @property
+    def inseparable(self) -> list[list[str]]:
+        """The pairs of parameters that the pushes so far cannot tell apart."""
+        reach, pairs = self.reach, []
+        if self.effective:
+            pairs.append(["friction", "gain"])
+        if reach.slope().high - reach.slope().low > 0.2:
+            pairs.append(["scatter", "speed_dependence"])
+        # Either could be most of the spread, and either could be next to none of it.
+        length = self.predict(reach.speed).mean
+        scatter, sensor = (
+            reach.scatter_range,
+            [noise / length for noise in reach.sensor_noise_range],
+        )
+        if (
+            sensor[1] > 0.5 * scatter[0]
+            and scatter[1] > 0.5 * sensor[0]
+            and sensor[0] < sensor[1] / 5
+        ):
+            pairs.append(["scatter", "sensor_noise"])
+        return pairs
 
     @property
     def effective(self) -> bool:
@@ -77,22 +109,26 @@ class Estimate:
 
     def summary(self) -> Document:
         """The figures that people read."""
-        friction_speed = (self.floor or self.reach).speed
-        gain = None
-        if self.launch and self.gain:
-            gain = asdict(self.gain) | {"at_speed": self.launch.speed}
-            gain["exponent"] = self.launch.coefficients[1]
+        friction, reach = self.floor or self.reach, self.reach
         return {
             "pushes": self.pushes,
-            "friction": asdict(self.friction)
-            | {"at_speed": friction_speed, "effective": self.effective},
-            "gain": gain,
+            "friction": vars(self.friction)
+            | {"at_speed": friction.speed, "effective": self.effective},
+            "speed_dependence": vars(friction.slope()),
+            "gain": _gain_summary(self.launch),
+            "arm_gain": _gain_summary(self.arm),
+            "scatter": _within(reach.scatter, reach.scatter_range),
+            "sensor_noise": _within(reach.sensor_noise, reach.sensor_noise_range),
+            "wear": _within(
+                reach.wear, [reach.wear + sign * 1.96 * reach.wear_sd for sign in (-1, 1)]
+            ),
+            "inseparable": self.inseparable,
             "outliers": list(self.outliers),
+            "changes": list(self.changes),
         }
 
     def to_document(self) -> Document:
-        curves = {"reach": self.reach, "floor": self.floor, "launch": self.launch}
-        model = {name: curve.to_document() for name, curve in curves.items() if curve}
+        model = {name: curve.to_document() for name, curve in self.curves().items()}
         return {"format": FORMAT, "rig": self.rig, **self.summary(), "model": model}
 
     @classmethod
@@ -100,17 +136,16 @@ class Estimate:
         documents.check_format(document, FORMAT, source)
         try:
             model = document["model"]
-            floor, launch = (
-                Curve.from_document(model[name]) if name in model else None
-                for name in ("floor", "launch")
-            )
+            others = {
+                name: Curve.from_document(model[name]) for name in _CURVES[1:] if name in model
+            }
             estimate = cls(
                 str(document["rig"]),
                 int(document["pushes"]),
                 list(document["outliers"]),
+                [int(index) for index in document["changes"]],
                 Curve.from_document(model["reach"]),
-                floor,
-                launch,
+                **others,
             )
             stated = float(document["friction"]["mean"])
         except KeyError as error:
@@ -146,6 +181,19 @@ class Estimate:
         speeds = self.reach.speed * np.exp(np.r_[-40, np.linspace(-REACH, REACH, 601), 40])
         distances = slide.distance(speeds, self.reach.value(speeds))
         return np.maximum.accumulate(np.log(distances)), np.log(speeds)
+
+
+def _gain_summary(curve: Curve | None) -> Document | None:
+    if curve is None:
+        return None
+    return vars(curve.interval(curve.speed)) | {
+        "at_speed": curve.speed,
+        "exponent": curve.slope().mean,
+    }
+
+
+def _within(mean: float, bounds: list[float]) -> Document:
+    return {"mean": mean, "low": min(bounds[0], mean), "high": max(bounds[1], mean)}
 
 
 def _positive(name: str, value: ArrayLike) -> Floats:

@@ -1,23 +1,72 @@
-"""Chooses the push that would teach the most."""
+"""Chooses the push that would teach the most, and says whether it would pay."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.model.rig import Rig
+from simreal_ros.model.slide import Floats
+
+# Before any push the interval is too wide to act on. The first push is safe on any floor whose
+# friction is at least this share of what the rig believes.
+_LEAST_FRICTION = 0.42
+# A push for learning's sake pays while it adds this much to the chance of a hit.
+_WORTH_A_PUSH = 0.005
 
 
-def most_informative_speed(estimate: Estimate, rig: Rig) -> float:
+@dataclass(frozen=True)
+class Advice:
+    """``success`` is the share of the rig's targets that should be hit with the present estimate.
+
+    ``gain`` is what a push at ``speed`` should add to that.
+    """
+
+    speed: float
+    success: float
+    gain: float
+
+    @property
+    def explore(self) -> bool:
+        return self.gain >= _WORTH_A_PUSH
+
+
+def advise(estimate: Estimate, rig: Rig) -> Advice:
     """The safe speed that most shrinks the doubt about where the rig's targets are reached.
 
     A speed is safe if the box stays on the lane even at the far end of its prediction interval.
     """
     curve, limits = estimate.reach, rig.speeds
-    speeds = np.geomspace(limits.min, limits.max, 48)
+    span = estimate.speed_for([rig.targets.min, rig.targets.max])
+    slowest, fastest = np.clip(span * [0.95, 1.05], limits.min, limits.max)
+    within = slowest * (fastest / slowest) ** np.linspace(0, 1, 24)
+    speeds = np.r_[limits.min * (slowest / limits.min) ** np.linspace(0, 1, 8), within]
     predicted = estimate.predict(speeds)
-    safe = np.asarray(predicted.high) <= rig.lane.length
-    if not safe.any():
-        return float(limits.min)
-    needed = estimate.speed_for(np.linspace(rig.targets.min, rig.targets.max, 9))
+    farthest = np.asarray(predicted.high)
+    blind = curve.doubt(curve.speed) > 0.1 and not estimate.pushes
+    if blind:
+        farthest = np.minimum(farthest, predicted.mean / _LEAST_FRICTION)
+    safe = farthest <= rig.lane.length
+    if safe[
+        -len(within) :
+    ].any():  # the curve is only roughly a parabola: learn it where it is used
+        safe[: -len(within)] = False
+
+    targets = rig.targets.min + (rig.targets.max - rig.targets.min) * (np.arange(12) + 0.5) / 12
+    needed = estimate.speed_for(targets)
     shared = curve.basis(speeds) @ curve.covariance @ curve.basis(needed).T
-    learned = np.sum(shared**2, axis=1) / (curve.doubt(speeds) + curve.noise(predicted.mean))
-    return float(speeds[np.where(safe, learned, -1).argmax()])
+    learned = shared**2 / (curve.doubt(speeds) + curve.noise(predicted.mean))[:, None]
+    # Doubt costs in metres, so it counts for more at the far targets.
+    best = int(np.where(safe, learned @ targets**2, -1).argmax())
+    if blind:  # which speeds will be needed is unknown, and a long slide is measured best
+        best = int(np.where(safe, speeds, -1).argmax())
+
+    def success(doubt: Floats) -> float:
+        spread = np.sqrt(np.maximum(doubt, 0) + curve.noise(targets))
+        reachable = (limits.min <= needed) & (needed <= limits.max)
+        return float(
+            np.mean(reachable * curve.chance_within(rig.targets.tolerance / targets / spread))
+        )
+
+    now = success(curve.doubt(needed))
+    return Advice(float(speeds[best]), now, success(curve.doubt(needed) - learned[best]) - now)

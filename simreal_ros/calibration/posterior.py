@@ -1,40 +1,37 @@
 """Bayesian regression of a curve, averaged over noise levels and over how much it may bend.
 
-Given a noise level and a prior, the posterior of the three coefficients is Gaussian and has a
-closed form. Each such pair is a *cell*. The cells are solved together and weighed by their
-evidence, so a world whose friction is constant pays almost nothing for the freedom to bend.
+The coefficients are a curve's three, and its wear. Given a noise level and a prior, their posterior
+is Gaussian and has a closed form. Each such pair is a *cell*. The cells are solved together and
+weighed by their evidence, so a world that is constant pays almost nothing for the freedom to vary.
 """
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simreal_ros.calibration.curve import Curve, powers, shift
+from simreal_ros.calibration import priors
+from simreal_ros.calibration.curve import Curve, powers
+from simreal_ros.calibration.priors import SCATTER, SENSOR, Prior
 from simreal_ros.model.slide import Floats
 
 Mask = NDArray[np.bool_]
+Levels = NDArray[np.intp]
 
-# The noise levels: relative scatter from push to push, and metres of error in a distance.
-_SCATTER, _SENSOR = (
-    grid.ravel() for grid in np.meshgrid(np.geomspace(0.001, 0.5, 25), [0.0, 0.003, 0.01, 0.03])
-)
-_NOISE_LOG_PRIOR = -0.5 * np.log(_SCATTER / 0.02) ** 2 - 1.0 * (_SENSOR > 0.02)
-
-# Before any push, the level is known to within a factor e. The shapes: prior weight, and the
-# standard deviations of slope and curvature.
-_LEVEL_SD = 1.0
-_SHAPES = ((0.5, 0.003, 0.001), (0.25, 0.08, 0.03), (0.25, 0.35, 0.15))
-# The chance that a saved calibration still holds. The rest lets new pushes overrule it.
-_SAVED_WEIGHT = 0.9
+# Faint cells are kept: once an outlier is left out, they are the ones that count.
+_FAINTEST = 25.0
+_WIDTHS = np.linspace(0.4, 3.2, 15)
+_TILTS = np.linspace(0, 2, 21)
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Pushes as arrays: log speed, the log of the quantity, and the distance slid."""
+    """Pushes as arrays. ``time`` is a push's number in hundreds."""
 
     log_speed: Floats
+    time: Floats
     log_value: Floats
     distance: Floats
 
@@ -42,18 +39,24 @@ class Sample:
         return len(self.distance)
 
     def __getitem__(self, index: Mask | slice) -> "Sample":
-        return Sample(self.log_speed[index], self.log_value[index], self.distance[index])
+        return Sample(
+            self.log_speed[index], self.time[index], self.log_value[index], self.distance[index]
+        )
 
-    def variances(self, levels: NDArray[np.intp] | slice = slice(None)) -> Floats:
+    @cached_property
+    def basis(self) -> Floats:
+        return np.column_stack([powers(self.log_speed), self.time])
+
+    def variances(self, levels: Levels | slice = slice(None)) -> Floats:
         """Each push's noise variance, with a row per noise level."""
-        return _SCATTER[levels, None] ** 2 + (_SENSOR[levels, None] / self.distance) ** 2
+        return np.asarray(SCATTER[levels, None] ** 2 + (SENSOR[levels, None] / self.distance) ** 2)
 
 
 @dataclass(frozen=True)
 class Sums:
     """All that the fit needs of any number of pushes, at each noise level.
 
-    ``moments`` holds the weighted products of (1, log speed, its square, log value).
+    ``moments`` holds the weighted products of the basis and the log value.
     """
 
     moments: Floats
@@ -61,94 +64,125 @@ class Sums:
 
     @classmethod
     def of(cls, sample: Sample) -> "Sums":
-        columns = np.column_stack([powers(sample.log_speed), sample.log_value])
-        products = (columns[:, :, None] * columns[:, None, :]).reshape(-1, 16)
+        products = _outer(np.column_stack([sample.basis, sample.log_value]))
         variances = sample.variances()
-        return cls(((1 / variances) @ products).reshape(-1, 4, 4), np.log(variances).sum(axis=1))
+        moments = ((1 / variances) @ products).reshape(-1, 5, 5)
+        return cls(moments, np.log(variances).sum(axis=1))
 
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(self.moments + other.moments, self.log_variance + other.log_variance)
-
-
-class Prior:
-    """A mixture of Gaussians over the coefficients, about the log speed ``centre``."""
-
-    def __init__(self, level: float, saved: Curve | None, centre: float) -> None:
-        self.centre = centre
-        weights = [weight for weight, _, _ in _SHAPES]
-        means = [np.array([math.log(level), 0, 0])] * len(_SHAPES)
-        covariances = [np.diag([_LEVEL_SD, slope, bend]) ** 2 for _, slope, bend in _SHAPES]
-        if saved:
-            weights.append(_SAVED_WEIGHT / (1 - _SAVED_WEIGHT))
-            move = shift(math.log(saved.speed) - centre).T
-            means.append(move @ saved.coefficients)
-            covariances.append(move @ saved.covariance @ move.T)
-        self.weights = np.array(weights) / sum(weights)
-        self.means, self.covariances = np.array(means), np.array(covariances)
-        self.precisions = np.linalg.inv(self.covariances)
-        self.pulls = np.einsum("pij,pj->pi", self.precisions, self.means)
-        self.log_constants = np.log(self.weights) - 0.5 * (
-            np.linalg.slogdet(self.covariances)[1] + np.sum(self.pulls * self.means, axis=1)
-        )
 
 
 class Posterior:
     """The cells that still matter, each with its weight, mean and covariance."""
 
     def __init__(self, prior: Prior, sums: Sums) -> None:
-        self._centre = prior.centre
-        move = np.eye(4)
-        move[:3, :3] = shift(prior.centre)
+        self._prior = prior
+        move = np.eye(5)
+        move[:4, :4] = prior.to_centre
         moments = move @ sums.moments @ move.T
-        precisions = prior.precisions[:, None] + moments[:, :3, :3]
-        pulls = prior.pulls[:, None] + moments[:, :3, 3]
-        covariances = np.linalg.inv(precisions)
-        means = np.einsum("pnij,pnj->pni", covariances, pulls)
-        misfit = moments[:, 3, 3] - np.sum(means * pulls, axis=-1)
-        log_weights = (prior.log_constants[:, None] + _NOISE_LOG_PRIOR) - 0.5 * (
-            misfit + sums.log_variance + np.linalg.slogdet(precisions)[1]
+        # A cell's matrix is the prior's plus the pushes'. The cells lie along the last axis.
+        cells = (prior.moments[..., None] + moments.transpose(1, 2, 0)[:, :, None]).reshape(
+            5, 5, -1
         )
-        # Faint cells are kept: once an outlier is left out, they are the ones that count.
-        kept = np.nonzero(log_weights > log_weights.max() - 30)
-        self._levels, self._means, self._covariances = kept[1], means[kept], covariances[kept]
-        self._log_weights = log_weights[kept] - _log_sum(log_weights[kept])
+        log_determinants = _sweep(cells)
+        scores = (
+            prior.log_constants[:, None] + (priors.NOISE_LOG_PRIOR - sums.log_variance / 2)
+        ).ravel()
+        scores -= (cells[4, 4] + log_determinants) / 2
+        kept = np.flatnonzero(scores > scores.max() - _FAINTEST)
+        cells = cells[..., kept]
+        self._levels = kept % len(SCATTER)
+        self._means, self._covariances = cells[4, :4].T, -cells[:4, :4].reshape(16, -1).T
+        self._log_weights = scores[kept] - _log_sum(scores[kept])
 
-    def log_density(self, sample: Sample, fitted: Mask) -> Floats:
-        """How well each push is predicted by all the others; ``fitted`` marks those in the fit."""
-        basis = powers(sample.log_speed - self._centre)
+    def log_density(self, sample: Sample, fitted: Mask) -> tuple[Floats, Floats]:
+        """How well each push is predicted by all the others, and by how much it exceeds the fit.
+
+        ``fitted`` marks the pushes that are in the fit.
+        """
+        basis = sample.basis @ self._prior.to_centre.T
         residuals = sample.log_value - self._means @ basis.T
-        products = (basis[:, :, None] * basis[:, None, :]).reshape(-1, 9)
-        doubt = self._covariances.reshape(-1, 9) @ products.T
+        doubt = self._covariances @ _outer(basis).T
         noise = sample.variances(self._levels)
         # The leave-one-out identities of linear regression take a fitted push out again.
-        remainder = np.maximum(1 - doubt / noise, 1e-12)
+        remainder = np.where(fitted, np.maximum(1 - doubt / noise, 1e-12), 1.0)
         variances = np.where(fitted, noise / remainder, noise + doubt)
-        residuals = np.where(fitted, residuals / remainder, residuals)
-        densities = -0.5 * (residuals**2 / variances + np.log(2 * math.pi * variances))
+        densities = -0.5 * ((residuals / remainder) ** 2 / variances + np.log(math.tau * variances))
         sign = np.where(fitted, -1.0, 1.0)  # weights that have seen the push need a harmonic mean
-        return sign * _log_sum(self._log_weights[:, None] + sign * densities)
+        density = sign * _log_sum(self._log_weights[:, None] + sign * densities)
+        return density, np.exp(self._log_weights) @ residuals
 
     def curve(self, distance: float) -> Curve:
         """The Student's t nearest to this mixture, for pushes of about ``distance``."""
+        from scipy.special import stdtrit  # slow to import, and most nodes never need it
+
         weights = np.exp(self._log_weights)
         mean = weights @ self._means
-        apart = self._means - mean
-        covariance = np.tensordot(weights, self._covariances, 1) + (weights * apart.T) @ apart
-        scatter, sensor = _SCATTER[self._levels] ** 2, _SENSOR[self._levels] ** 2
-        log_noise = np.log(scatter + sensor / distance**2)
-        typical = weights @ log_noise
+        by_level = np.bincount(self._levels, weights, len(SCATTER)).astype(float)
+        log_noise = np.log(SCATTER**2 + (SENSOR / distance) ** 2)
+        typical = by_level @ log_noise
         # A variance with `dof` degrees of freedom has a logarithm of variance 2/dof + 2/dof².
-        spread = max(weights @ (log_noise - typical) ** 2, 1e-4)
+        spread = max(by_level @ (log_noise - typical) ** 2, 1e-4)
         dof = (1 + math.sqrt(1 + 2 * spread)) / spread
-        to_scale = math.exp(typical - 1 / dof) / (weights @ np.exp(log_noise))
+        # The scale is the one that gives the t the same 95% interval as the mixture of noises has.
+        # Leaning toward the quiet cells until their noise is that scale shrinks the doubt that
+        # comes from noise, and leaves the prior's as it is.
+        scale = (_quantile(by_level, np.exp(log_noise / 2)) / stdtrit(dof, 0.975)) ** 2
+        tilts = np.exp(-_TILTS[:, None] * (log_noise - typical))
+        tilts /= (tilts @ by_level)[:, None]
+        tilt = tilts[np.abs(np.log(tilts @ (by_level * np.exp(log_noise)) / scale)).argmin()]
+        scaled = weights * tilt[self._levels]
+        apart = self._means - mean
+        covariance = (scaled @ self._covariances).reshape(4, 4)
+        covariance += (scaled * apart.T) @ apart
+        on_grid = by_level.reshape(len(priors.SENSORS), -1)
         return Curve(
-            speed=math.exp(self._centre),
-            coefficients=mean.tolist(),
-            covariance=(to_scale * (covariance + covariance.T) / 2).tolist(),
-            scatter=math.sqrt(to_scale * (weights @ scatter)),
-            sensor_noise=math.sqrt(to_scale * (weights @ sensor)),
+            speed=math.exp(self._prior.centre),
+            coefficients=mean[:3].tolist(),
+            covariance=((covariance + covariance.T)[:3, :3] / 2).tolist(),
+            scatter=math.sqrt((by_level * tilt) @ SCATTER**2),
+            sensor_noise=math.sqrt((by_level * tilt) @ SENSOR**2),
             dof=float(dof),
+            scatter_range=_range(priors.SCATTERS, on_grid.sum(axis=0), priors.SCATTER_STEP),
+            sensor_noise_range=_range(priors.SENSORS, on_grid.sum(axis=1), priors.SENSOR_STEP),
+            wear=float(mean[3]),
+            wear_sd=math.sqrt(covariance[3, 3]),
         )
+
+
+def _sweep(cells: Floats) -> Floats:
+    """Sweeps the coefficients out of each cell's matrix, in place, and returns log determinants.
+
+    That leaves minus the covariance in the top left, the mean in the last row, and the misfit in
+    the corner: all in a few array operations, where LAPACK would be called once for each cell.
+    """
+    pivots = np.empty((4, cells.shape[-1]))
+    for index in range(4):
+        pivots[index] = cells[index, index]
+        column = cells[index] / pivots[index]
+        cells -= column[:, None] * cells[index]
+        cells[index] = cells[:, index] = column
+        cells[index, index] = -1 / pivots[index]
+    return np.asarray(np.log(pivots.prod(axis=0)))
+
+
+def _quantile(weights: Floats, sds: Floats) -> float:
+    """The half-width that holds 95% of a mixture of centred Gaussians."""
+    from scipy.special import ndtr
+
+    widths = math.sqrt(weights @ sds**2) * _WIDTHS
+    return float(np.interp(0.975, ndtr(widths[:, None] / sds) @ weights, widths))
+
+
+def _range(values: Floats, weights: Floats, step: float) -> list[float]:
+    """The 95% interval of a quantity that is known only on a grid, out to the cells' edges."""
+    low, high = values[np.searchsorted(np.cumsum(weights), [0.025, 0.975])]
+    return [float(low / step**0.5), float(max(high * step**0.5, 0.001))]
+
+
+def _outer(columns: Floats) -> Floats:
+    return (columns[:, :, None] * columns[:, None, :]).reshape(-1, columns.shape[1] ** 2)
 
 
 def _log_sum(values: Floats) -> Floats:

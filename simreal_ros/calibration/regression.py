@@ -4,79 +4,126 @@ import math
 
 import numpy as np
 
+from simreal_ros.calibration import priors
 from simreal_ros.calibration.curve import Curve
-from simreal_ros.calibration.posterior import Mask, Posterior, Prior, Sample, Sums
+from simreal_ros.calibration.posterior import Mask, Posterior, Sample, Sums
+from simreal_ros.calibration.priors import Prior
+from simreal_ros.model.slide import Floats
 from simreal_ros.records.push import TrialId
 
 # When twice this many pushes are held, the older half is judged for good and folded into sums.
-BLOCK = 128
+BLOCK = 96
 
-# A push is an outlier if the others predict it worse than this: 3% of pushes are taken to go
-# wrong, and to land anywhere within a factor of e³.
-_OUTLIER_LOG_DENSITY = math.log(0.03 / 3)
 _FIRST_CUT = 0.3  # log units from the median: where the search for outliers starts
+_AGREEING = 0.08
 _FEW = 12
 _MAX_ROUNDS = 8
+_REFIT_GROWTH = 1.25
+_SHORT, _LONG = priors.OUTLIER_LOG_DENSITY["short"], priors.OUTLIER_LOG_DENSITY["long"]
 
 
 class Regression:
-    """The result depends on the pushes and their order alone, not on when it was asked for."""
+    """The result depends on the pushes and their order alone, not on when it was asked for.
 
-    def __init__(self, level: float, speed: float, saved: Curve | None) -> None:
+    A value above the curve is taken for a slide that ended short.
+    """
+
+    def __init__(self, level: float, speed: float, earlier: Curve | None) -> None:
         """``level`` is what is believed of the quantity, and ``speed`` a typical speed."""
-        self._level, self._speed, self._saved = level, speed, saved
+        self._level, self._speed, self._earlier = level, speed, earlier
         self._trials: list[TrialId] = []
-        self._rows: list[tuple[float, float, float]] = []
+        self._rows: list[tuple[float, float, float, float]] = []
         self._folded = Sums.of(self._sample())
         self._folded_outliers: list[TrialId] = []
+        self._judge: tuple[int, Posterior] | None = (
+            None  # the fit that judges blocks, and its count
+        )
         self._log_speed_total = 0.0
+        self._fit: tuple[Curve, list[TrialId]] | None = None
         self.count = 0
 
     @property
     def informed(self) -> bool:
-        """Whether any push, in this run or a saved one, stands behind the curve."""
-        return bool(self.count or self._saved)
+        """Whether any push, in this run or an earlier one, stands behind the curve."""
+        return bool(self.count or self._earlier)
 
     def add(self, trial: TrialId, speed: float, value: float, distance: float) -> None:
+        log_speed = math.log(speed)
         self._trials.append(trial)
-        self._rows.append((math.log(speed), math.log(value), distance))
-        self._log_speed_total += math.log(speed)
+        self._rows.append((log_speed, self.count / 100, math.log(value), distance))
+        self._log_speed_total += log_speed
         self.count += 1
+        self._fit = None
         if len(self._rows) == 2 * BLOCK:
-            sample = self._sample()
-            good = self._solve(sample)[1][:BLOCK]
-            self._folded += Sums.of(sample[:BLOCK][good])
-            self._folded_outliers += [self._trials[index] for index in np.flatnonzero(~good)]
-            del self._trials[:BLOCK], self._rows[:BLOCK]
+            self._fold()
+
+    def take_back(self, count: int) -> None:
+        """Forgets the last ``count`` pushes, which are fewer than a block."""
+        for _ in range(min(count, len(self._rows))):
+            self._trials.pop()
+            self._log_speed_total -= self._rows.pop()[0]
+            self.count -= 1
+        self._fit = None
 
     def fit(self) -> tuple[Curve, list[TrialId]]:
-        """The curve, and the trials that were left out of it."""
-        if not self.count:
+        """The curve as it is now, and the trials that were left out of it."""
+        if self._fit is None and not self.count:
             prior = Prior(self._level, None, math.log(self._speed))
-            return self._saved or Posterior(prior, self._folded).curve(distance=1.0), []
-        sample = self._sample()
-        posterior, good = self._solve(sample)
-        outliers = [self._trials[index] for index in np.flatnonzero(~good)]
-        return posterior.curve(float(np.median(sample.distance))), self._folded_outliers + outliers
+            self._fit = self._earlier or Posterior(prior, self._folded).curve(distance=1.0), []
+        if self._fit is None:
+            sample = self._sample()
+            posterior, good = self._solve(sample)
+            outliers = [self._trials[index] for index in np.flatnonzero(~good)]
+            typical = math.exp(np.log(sample.distance[good]).mean()) if good.any() else 1.0
+            self._fit = posterior.curve(typical), self._folded_outliers + outliers
+        return self._fit
 
     def _sample(self) -> Sample:
-        return Sample(*np.array(self._rows).reshape(-1, 3).T)
+        return Sample(*np.array(self._rows).reshape(-1, 4).T)
+
+    def _fold(self) -> None:
+        """In a long run the fit hardly moves, so it is made less and less often."""
+        sample = self._sample()
+        block = sample[:BLOCK]
+        if self._judge and self.count < _REFIT_GROWTH * self._judge[0]:
+            good = _margins(self._judge[1], block, np.zeros(BLOCK, bool)) > 0
+        else:
+            posterior, good = self._solve(sample)
+            self._judge, good = (self.count, posterior), good[:BLOCK]
+        self._folded += Sums.of(block[good])
+        self._folded_outliers += [self._trials[index] for index in np.flatnonzero(~good)]
+        del self._trials[:BLOCK], self._rows[:BLOCK]
 
     def _solve(self, sample: Sample) -> tuple[Posterior, Mask]:
         """Moves pushes in and out of the fit until each is where the others say it belongs."""
-        prior = Prior(self._level, self._saved, self._log_speed_total / self.count)
-        good = np.abs(sample.log_value - np.median(sample.log_value)) < _FIRST_CUT
-        if 2 * good.sum() <= len(sample):
+        centre, wear = self._log_speed_total / self.count, self.count >= priors.PUSHES_FOR_WEAR
+        prior = Prior(self._level, self._earlier, centre, self.count / 100, wear)
+        # Of a few pushes the longest is the likeliest to be sound, and of many the middle one.
+        few = len(sample) <= 3
+        middle = np.sort(sample.log_value)[0 if few else (len(sample) - 1) // 2]
+        if few and len(sample) == 3 and np.ptp(np.sort(sample.log_value)[1:]) < _AGREEING:
+            middle = np.median(sample.log_value)
+        good = np.abs(sample.log_value - middle) < _FIRST_CUT
+        if not few and 2 * good.sum() < len(sample):
             good[:] = True
         for rounds_left in reversed(range(_MAX_ROUNDS)):
             posterior = Posterior(prior, self._folded + Sums.of(sample[good]))
-            margin = posterior.log_density(sample, good) - _OUTLIER_LOG_DENSITY
-            misplaced = np.where(good, -margin, margin)
+            margins = _margins(posterior, sample, good)
+            misplaced = np.where(good, -margins, margins)
             # Among few pushes, each verdict changes the next: move only the clearest case.
             moved = misplaced > 0
             if len(sample) <= _FEW:
                 moved &= np.arange(len(sample)) == misplaced.argmax()
-            if not (moved.any() and rounds_left) or 2 * (good ^ moved).sum() < len(sample):
+            emptied = (good & moved).any() and (good ^ moved).sum() < (
+                1 if few else len(sample) / 2
+            )
+            if not (moved.any() and rounds_left) or emptied:
                 break
             good = good ^ moved
         return posterior, good
+
+
+def _margins(posterior: Posterior, sample: Sample, fitted: Mask) -> Floats:
+    """The log odds that each push is sound."""
+    density, excess = posterior.log_density(sample, fitted)
+    return density - np.where(excess > 0, _SHORT, _LONG)

@@ -48,6 +48,13 @@ def calibrate(
         return
     output.field("pushes", estimate.pushes)
     output.print_estimate(estimate)
+    summary = estimate.summary()
+    output.field("scatter", "{mean:.1%} ({low:.1%} to {high:.1%})".format(**summary["scatter"]))
+    output.field(
+        "sensor noise", "{mean:.4f} ({low:.4f} to {high:.4f}) m".format(**summary["sensor_noise"])
+    )
+    for first, second in estimate.inseparable:
+        output.field("inseparable", f"{first} and {second}".replace("_", " "))
     output.field("outliers", source.listed(estimate.outliers) or "none")
     _print_predictions(estimate, recorded.pushes)
     click.echo("\nBrackets hold 95% intervals.")

@@ -7,6 +7,8 @@ import click
 from simreal_ros.cli import output
 from simreal_ros.cli.calibrate import calibrate
 from simreal_ros.cli.doctor import doctor
+from simreal_ros.cli.excite import excite
+from simreal_ros.cli.export import export
 from simreal_ros.cli.markers import markers
 from simreal_ros.cli.rig import rig
 from simreal_ros.cli.run import replay, run
@@ -16,7 +18,7 @@ from simreal_ros.version import __version__
 
 
 @click.group(
-    commands=[run, replay, calibrate, rig, doctor, markers, track],
+    commands=[run, replay, calibrate, rig, doctor, markers, track, excite, export],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="simreal")

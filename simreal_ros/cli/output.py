@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from simreal_ros.calibration.curve import Interval
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.errors import InputError
 from simreal_ros.evidence.trial_line import interval
@@ -43,6 +44,7 @@ def check_unused(*paths: Path) -> None:
 def write_new(path: Path, content: bytes) -> None:
     check_unused(path)
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         replace_file(path, content)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
@@ -68,3 +70,16 @@ def print_estimate(estimate: Estimate) -> None:
     field("friction", friction)
     if estimate.gain:
         field("launch gain", f"{interval(estimate.gain)} at {summary['gain']['at_speed']:.2f} m/s")
+    if arm := summary["arm_gain"]:
+        share = Interval(arm["mean"], arm["low"], arm["high"])
+        field("arm's gain", f"{interval(share)}: the tip's speed at contact, by the joints")
+    slope, wear = summary["speed_dependence"], summary["wear"]
+    if slope["low"] * slope["high"] > 0:
+        field("with speed", f"friction goes as speed to the power {interval(Interval(**slope))}")
+    if wear["low"] * wear["high"] > 0:
+        field("wear", f"{wear['mean']:+.1%} of friction in a hundred pushes")
+    if estimate.changes:
+        field(
+            "changes",
+            f"noticed at push {', '.join(str(index + 1) for index in estimate.changes[-10:])}",
+        )

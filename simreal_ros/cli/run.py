@@ -11,7 +11,7 @@ import click
 
 from simreal_ros.bringup import graph, isolation, supervisor
 from simreal_ros.bringup.settings import BACKENDS, REAL, TRACKERS, Settings
-from simreal_ros.calibration import offline
+from simreal_ros.calibration import next_push, offline
 from simreal_ros.cli import output
 from simreal_ros.measurement import source
 from simreal_ros.records.run_folder import RunFolder
@@ -57,6 +57,7 @@ def _shared_options(command: Callable[..., int]) -> Callable[..., int]:
 @click.option("--tracker", type=click.Choice(TRACKERS), help="[default: aruco on an arm]")
 @output.port_option
 @output.camera_option
+@click.option("--explore", is_flag=True, help="Let the calibrator choose pushes while that pays.")
 @click.option("--gui", is_flag=True, help="Open Gazebo's window, and play in real time.")
 @_shared_options
 def run(**options: Any) -> int:
@@ -79,8 +80,8 @@ def replay(**options: Any) -> int:
     return _run(backend="replay", **options)
 
 
-def _run(domain: int | None, as_json: bool, **options: Any) -> int:
-    settings = Settings(**options, keyboard="-")
+def supervise(settings: Settings, domain: int | None, as_json: bool) -> tuple[graph.Graph, bool]:
+    """Runs the graph to its end. Returns it, and whether the user interrupted it."""
     described = graph.describe(settings)
     supervisor.require_ros()
     show = partial(click.echo, err=as_json)
@@ -98,17 +99,24 @@ def _run(domain: int | None, as_json: bool, **options: Any) -> int:
             f"ROS_DOMAIN_ID={environment.get('ROS_DOMAIN_ID', 0)}"
         )
         boss.run(environment)
+    return described, boss.interrupted
+
+
+def _run(domain: int | None, as_json: bool, **options: Any) -> int:
+    settings = Settings(**options, keyboard="-")
+    described, interrupted = supervise(settings, domain, as_json)
     assert described.folder is not None
-    if boss.interrupted and not described.folder.calibration.exists():
+    if interrupted and not described.folder.calibration.exists():
         raise click.Abort
     _report(described.folder, described.seed, as_json)
     open_ended = settings.trials == 0 and not settings.source
-    return output.INTERRUPTED if boss.interrupted and not open_ended else 0
+    return output.INTERRUPTED if interrupted and not open_ended else 0
 
 
 def _report(folder: RunFolder, seed: int, as_json: bool) -> None:
     recorded = source.read(folder.path)
     estimate, pushes = offline.calibrate(recorded).estimate, recorded.pushes
+    advice = next_push.advise(estimate, recorded.rig)
     hits = sum(push.success is True for push in pushes)
     if as_json:
         output.print_json(
@@ -117,6 +125,7 @@ def _report(folder: RunFolder, seed: int, as_json: bool) -> None:
                 "successes": hits,
                 "friction": estimate.friction.mean,
                 "estimate": estimate.summary(),
+                "expected_success": advice.success,
                 "seed": seed,
                 "bag": str(folder.bag),
                 "calibration": str(folder.calibration),
@@ -127,8 +136,9 @@ def _report(folder: RunFolder, seed: int, as_json: bool) -> None:
         return
     click.echo()
     if any(push.target for push in pushes):
-        output.field("hits", f"{hits} of {len(pushes)}")
+        output.field("hits", f"{hits} of {sum(push.success is not None for push in pushes)}")
     output.print_estimate(estimate)
+    output.field("to expect", f"{advice.success:.0%} of the rig's targets")
     output.field("bag", folder.bag)
     output.field("calibration", folder.calibration)
     output.field("plot", folder.plot)

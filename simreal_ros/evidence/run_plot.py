@@ -53,8 +53,8 @@ class RunPlot:
             upper.set_ylabel("distance slid (m)")
             result = f"{len(distance)} slides"
         else:
-            self._draw_misses(upper, 100 * miss, success == 1)
-            result = f"{np.sum(success == 1)} of {len(success)} pushes hit"
+            self._draw_misses(upper, 100 * miss, success)
+            result = f"{np.sum(success == 1)} of {np.sum(success >= 0)} pushes hit"
         upper.set_title(f"{self._rig.name}: {result}", loc="left", parse_math=False)
         self._draw_friction(lower)
         lower.set_xlabel("trial")
@@ -65,13 +65,14 @@ class RunPlot:
         figure.savefig(picture, format="png")
         return picture.getvalue()
 
-    def _draw_misses(self, axes: "Axes", miss: Floats, hit: "np.typing.NDArray[np.bool_]") -> None:
+    def _draw_misses(self, axes: "Axes", miss: Floats, success: Floats) -> None:
+        hit = success == 1
         trials, tolerance = np.arange(1, len(miss) + 1), 100 * self._rig.targets.tolerance
         size = 5 if len(miss) <= 200 else 2
         axes.axhspan(-tolerance, tolerance, color=_GOOD, alpha=0.12, lw=0, label="tolerance")
         axes.plot(trials[hit], miss[hit], "o", color=_GOOD, ms=size, label="hit")
         axes.plot(trials[~hit], miss[~hit], "x", color=_BAD, ms=size + 2, mew=1.8, label="miss")
-        if (unmeasured := trials[np.isnan(miss)]).size:
+        if (unmeasured := trials[np.isnan(miss) & (success == 0)]).size:
             top = np.full(len(unmeasured), 0.97)
             edge = axes.get_xaxis_transform()
             axes.plot(unmeasured, top, "^", color=_BAD, transform=edge, label="no stop measured")

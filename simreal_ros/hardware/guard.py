@@ -130,7 +130,7 @@ class Guard:
             self.refuse(str(error))
             raise
         self._moves_at = motions.first_movement(self._rig, motion)
-        self._strikes_until = motions.farthest_forward(self._rig, motion) + self._rig.arm.lag
+        self._strikes_until = motions.farthest_forward(self._rig, motion) + self._rig.lag
         self._flaw = ""
         self._start(State.STRIKING, motion, now)
 
@@ -218,7 +218,7 @@ class Guard:
             except InputError as error:
                 raise Fault(f"it cannot park: {error}") from error
             self._start(State.PARKING, motion, now)
-        elif self._motion and elapsed > self._motion.duration + _SETTLE + 3 * self._rig.arm.lag:
+        elif self._motion and elapsed > self._motion.duration + _SETTLE + 3 * self._rig.lag:
             self._arrive(self._motion)
 
     def _arrive(self, motion: Trajectory) -> None:

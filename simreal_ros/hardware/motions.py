@@ -64,7 +64,7 @@ def too_fast(rig: Rig, motion: Trajectory, velocities: Floats) -> bool:
 
 def check_following(rig: Rig, motion: Trajectory, elapsed: float, positions: Floats) -> None:
     """Raises if a joint is far from everywhere that it was lately told to be."""
-    lately = motion.sample(elapsed + np.linspace(-_DELAY - 3 * rig.arm.lag, 0.1, 12))[0]
+    lately = motion.sample(elapsed + np.linspace(-_DELAY - 3 * rig.lag, 0.1, 12))[0]
     error = np.maximum(lately.min(axis=0) - positions, positions - lately.max(axis=0))
     for index in np.flatnonzero(error > _per_joint(rig, _STRAY)):
         raise Fault(

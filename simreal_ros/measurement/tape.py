@@ -40,7 +40,7 @@ def measure(rig: Rig, strike: Strike, text: str) -> Push:
     """The push that ``text`` reports."""
     outcome = _WORDS.get(text.strip().lower())
     if outcome is None and (distance := metres(text, rig.lane.length)) >= SMALLEST:
-        hit = strike.target is not None and abs(distance - strike.target) <= rig.targets.tolerance
+        hit = abs(distance - strike.target) <= rig.targets.tolerance if strike.target else None
         return Push(
             strike.trial, target=strike.target, speed=strike.speed, distance=distance, success=hit
         )

@@ -4,6 +4,7 @@ import copy
 import difflib
 import json
 import math
+import os
 import re
 from collections.abc import Hashable, Iterable, Iterator
 from pathlib import Path
@@ -22,6 +23,8 @@ Document = dict[str, Any]
 MAX_BYTES = 2**20
 MAX_DEPTH = 16
 MAX_VALUES = 20_000
+
+_POINT = "write numbers with a decimal point"
 
 
 class _Loader(yaml.SafeLoader):
@@ -108,7 +111,9 @@ def check(document: Document, schema: Document, source: str) -> None:
         for problem in _explain(error)
     ]
     if problems:
-        raise InputError(f"{source}: " + "; ".join(dict.fromkeys(problems)))
+        lines = _lines(Path(source)) if os.path.isfile(source) else {}
+        told = [f"line {lines[key]}: {text}" if key in lines else text for key, text in problems]
+        raise InputError(f"{source}: " + "; ".join(dict.fromkeys(told)))
 
 
 def section(properties: Document, optional: Iterable[str] = ()) -> Document:
@@ -162,8 +167,21 @@ def _dotted(path: Iterable[Any]) -> str:
     return ".".join(map(str, path))
 
 
-def _explain(error: "ValidationError") -> Iterator[str]:
+def _lines(path: Path) -> dict[str, int]:
+    """The line of each dotted key in a file that has already been parsed once."""
+    lines: dict[str, int] = {}
+    pending = [("", yaml.compose(read_text(path, MAX_BYTES), _Loader))]
+    for prefix, node in pending:  # grows as it is walked
+        for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
+            lines[f"{prefix}{key.value}"] = key.start_mark.line + 1
+            pending.append((f"{prefix}{key.value}.", value))
+    return lines
+
+
+def _explain(error: "ValidationError") -> Iterator[tuple[str, str]]:
+    """The key that each problem is at, and its words."""
     path = tuple(error.absolute_path)
+    place = _dotted(part for part in path if isinstance(part, str))
     schema: Any = error.schema
     given: Any = error.instance
     if error.validator == "additionalProperties":
@@ -171,14 +189,17 @@ def _explain(error: "ValidationError") -> Iterator[str]:
         for key in (key for key in given if key not in known):
             close = difflib.get_close_matches(str(key).lower(), known, n=1)
             hint = f"did you mean '{close[0]}'?" if close else f"known: {', '.join(known)}"
-            yield f"unknown key '{_dotted((*path, key))}' ({hint})"
+            name = _dotted((*path, key))
+            yield name, f"unknown key '{name}' ({_POINT if str(key).isdigit() else hint})"
     elif error.validator == "required":
         for key in (key for key in schema["required"] if key not in given):
-            yield f"'{_dotted((*path, key))}' is missing"
+            yield place, f"'{_dotted((*path, key))}' is missing"
     elif error.validator in ("minimum", "maximum"):
-        yield (
-            f"'{_dotted(path)}' is {given}, and must be from "
-            f"{schema['minimum']:g} to {schema['maximum']:g}"
-        )
+        limits = f"{schema['minimum']:g} to {schema['maximum']:g}"
+        yield place, f"'{_dotted(path)}' is {given}, and must be from {limits} (units are SI)"
     else:
-        yield f"'{_dotted(path)}': {error.message}"
+        numeric = error.validator == "maxItems" or (
+            schema.get("type") == "number" and isinstance(given, str)
+        )
+        hint = f" ({_POINT}, in SI units and without quotes)" if numeric else ""
+        yield place, f"'{_dotted(path)}': {error.message}{hint}"

@@ -14,6 +14,7 @@ import numpy as np
 
 from simreal_ros.errors import InputError
 from simreal_ros.model import rig_file, urdf
+from simreal_ros.model.actuator import Actuator
 from simreal_ros.model.chain import Chain, pose
 from simreal_ros.model.documents import Document
 from simreal_ros.model.sections import (
@@ -57,6 +58,7 @@ class Rig:
         """A bundled rig by name, or a rig file by path, with ``section.key=value`` overrides."""
         path, document = rig_file.read(rig, overrides)
         document.pop("world", None)
+        rig_file.inline_actuator(document, path)
         rig_file.check(document, str(path))
         return cls._build(
             document, rig_file.read_urdf(document, path), str(path), path.absolute().parent
@@ -72,7 +74,13 @@ class Rig:
     def _build(cls, document: Document, urdf_text: str, source: str, folder: Path) -> "Rig":
         rig = cls(
             name=document["name"],
-            arm=Arm(**{key: value for key, value in document["arm"].items() if key != "urdf"}),
+            arm=Arm(
+                **{
+                    key: value
+                    for key, value in document["arm"].items()
+                    if key not in ("urdf", "actuator")
+                }
+            ),
             lane=Lane(**document["lane"]),
             box=Box(**document["box"]),
             targets=Targets(**document["targets"]),
@@ -91,6 +99,18 @@ class Rig:
         except InputError as error:
             raise InputError(f"{source}: {error}") from error
         return rig
+
+    @cached_property
+    def actuators(self) -> dict[str, Actuator]:
+        """The measured model of each joint that has one."""
+        joints = self.document["arm"].get("actuator", {}).get("joints", {})
+        return {name: Actuator.from_document(model) for name, model in joints.items()}
+
+    @cached_property
+    def lag(self) -> float:
+        """How far the striking joints trail their command: as measured, or else as stated."""
+        measured = [m.delay + m.lag for name, m in self.actuators.items() if name in self.arm.swing]
+        return max(measured, default=self.arm.lag)
 
     @cached_property
     def base_link(self) -> str:
@@ -129,6 +149,7 @@ class Rig:
         naming_joints: dict[str, Iterable[str]] = {
             "arm.contact_pose": self.arm.contact_pose,
             "arm.swing": self.arm.swing,
+            "arm.actuator": self.actuators,
             "hardware.servos": self.hardware.servos,
             "hardware.via": self.hardware.via,
         }

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from simreal_ros.errors import InputError
-from simreal_ros.model import documents, resources
+from simreal_ros.model import actuator, documents, resources
 from simreal_ros.model.documents import Document, number, section, vector
 from simreal_ros.model.text import read_text
 
@@ -70,8 +70,9 @@ _SCHEMA = section(
                 },
                 "follow_through": number(0, 0.5),
                 "lag": number(0, 0.5),
+                "actuator": actuator.SCHEMA,
             },
-            optional=["follow_through", "lag"],
+            optional=["follow_through", "lag", "actuator"],
         ),
         "lane": section(
             {
@@ -120,6 +121,16 @@ def read(rig: str | os.PathLike[str], overrides: Iterable[str]) -> tuple[Path, D
 def check(document: Document, source: str) -> None:
     documents.check_format(document, FORMAT, source)
     documents.check(document, _SCHEMA, source)
+
+
+def inline_actuator(document: Document, path: Path) -> None:
+    """Puts the actuator file's contents in place of its name, so that a bag holds them too."""
+    arm = document.get("arm")
+    if isinstance(arm, dict) and isinstance(arm.get("actuator"), str):
+        file = resources.resolve(arm["actuator"], path.parent)
+        arm["actuator"] = documents.load(file)
+        documents.check_format(arm["actuator"], actuator.FORMAT, str(file))
+        documents.check(arm["actuator"], actuator.SCHEMA, str(file))
 
 
 def urdf_path(document: Document, path: Path) -> Path:

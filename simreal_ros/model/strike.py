@@ -25,19 +25,23 @@ _RETURN_SHARE = 0.3
 
 
 class StrikePlanner:
-    """Turns a tip speed into a trajectory that starts and ends at ``home``."""
+    """Turns a tip speed into a trajectory that starts and ends at ``home``.
+
+    ``run_up`` and ``acceleration`` are along ``direction``: the joint velocities for 1 m/s of tip.
+    """
 
     def __init__(self, rig: Rig) -> None:
         self._rig = rig
         self._contact = _contact_pose(rig)
-        self._direction = _swing_direction(rig, self._contact)
+        self.direction = _swing_direction(rig, self._contact)
         limits = np.array([rig.arm.swing.get(name, math.inf) for name in rig.chain.names])
-        self._acceleration = float(1 / np.max(np.abs(self._direction) / limits))
+        self.acceleration = float(1 / np.max(np.abs(self.direction) / limits))
         top = rig.speeds.max
-        self._run_up = self._ramp(top) / (1 - _STEADY_SHARE) + _LAGS_AT_SPEED * rig.arm.lag * top
-        self.home: Floats = self._contact - self._run_up * self._direction
+        self.run_up = self._ramp(top) / (1 - _STEADY_SHARE) + _LAGS_AT_SPEED * rig.lag * top
+        self.home: Floats = self._contact - self.run_up * self.direction
         try:
             self.plan(rig.speeds.max)
+            _check_measured_limits(rig, self.direction * top)
         except InputError as error:
             raise InputError(
                 f"the arm cannot strike at 'speeds.max' of {rig.speeds.max:g} m/s: {error}"
@@ -51,35 +55,45 @@ class StrikePlanner:
                 f"a speed of {speed:g} m/s is outside the rig's "
                 f"{rig.speeds.min:g} to {rig.speeds.max:g} m/s"
             )
-        ramp, ramp_time = self._ramp(speed), speed / self._acceleration
-        release = rig.arm.follow_through + rig.arm.lag * speed  # the arm trails its command
+        ramp, ramp_time = self._ramp(speed), speed / self.acceleration
+        release = rig.arm.follow_through + rig.lag * speed  # the arm trails its command
         # Each point: time since the one before, place along the line (0 is contact), speed.
         points = [
-            (rig.tracking.settle + _PAUSE, -self._run_up, 0.0),
-            (ramp_time, ramp - self._run_up, speed),
-            ((self._run_up - ramp + release) / speed, release, speed),
+            (rig.tracking.settle + _PAUSE, -self.run_up, 0.0),
+            (ramp_time, ramp - self.run_up, speed),
+            ((self.run_up - ramp + release) / speed, release, speed),
             (ramp_time, release + ramp, 0.0),
-            (self._return_time(self._run_up + release + ramp), -self._run_up, 0.0),
+            (self._return_time(self.run_up + release + ramp), -self.run_up, 0.0),
         ]
         spans, places, speeds = np.array(points).T
         trajectory = Trajectory(
             rig.chain.names,
             np.cumsum(spans),
-            self._contact + np.outer(places, self._direction),
-            np.outer(speeds, self._direction),
+            self._contact + np.outer(places, self.direction),
+            np.outer(speeds, self.direction),
         )
         trajectory.check_limits(rig.chain)
         return trajectory
 
     def _ramp(self, speed: float) -> float:
-        return speed**2 / (2 * self._acceleration)
+        return speed**2 / (2 * self.acceleration)
 
     def _return_time(self, length: float) -> float:
         """A cubic from rest to rest peaks at 1.5 length / time, and at 6 length / time²."""
         return max(
             1.5 * length / (_RETURN_SHARE * self._rig.speeds.max),
-            math.sqrt(6 * length / (_RETURN_SHARE * self._acceleration)),
+            math.sqrt(6 * length / (_RETURN_SHARE * self.acceleration)),
         )
+
+
+def _check_measured_limits(rig: Rig, velocities: Floats) -> None:
+    for name, velocity in zip(rig.chain.names, np.abs(velocities), strict=True):
+        limit = rig.actuators[name].speed_limit if name in rig.actuators else None
+        if limit and velocity > limit:
+            raise InputError(
+                f"'{name}' was measured to reach only {limit:.2f}, so lower it to "
+                f"{0.95 * rig.speeds.max * limit / velocity:.2f} m/s"
+            )
 
 
 def _contact_pose(rig: Rig) -> Floats:

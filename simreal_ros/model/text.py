@@ -13,15 +13,20 @@ _MARKS = (
 )
 
 
-def read_text(path: Path, limit: int) -> str:
-    """The text of a file of at most ``limit`` bytes, in UTF-8, -16, -32 or Windows-1252."""
+def read_bytes(path: Path, limit: int) -> bytes:
+    """A file of at most ``limit`` bytes."""
     try:
         if path.stat().st_size > limit:
             raise InputError(f"{path} is larger than the limit of {limit / 2**20:g} MiB")
         with path.open("rb") as file:
-            data = file.read(limit)
+            return file.read(path.stat().st_size or limit)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
+
+
+def read_text(path: Path, limit: int) -> str:
+    """The text of a file of at most ``limit`` bytes, in UTF-8, -16, -32 or Windows-1252."""
+    data = read_bytes(path, limit)
     encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
     try:
         text = data.decode(encoding)

@@ -1,6 +1,6 @@
 """The calibrator node: takes each push, and publishes the corrected friction."""
 
-from diagnostic_msgs.msg import DiagnosticArray
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 
 from simreal_ros.calibration.calibrator import Calibrator
 from simreal_ros.calibration.estimate import Estimate
@@ -9,6 +9,8 @@ from simreal_ros.model.documents import Document
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.records.push import Push, TrialId
+
+_PUSHES_TO_RECOVER = 10
 
 
 class CalibratorNode(GraphNode):
@@ -26,19 +28,33 @@ class CalibratorNode(GraphNode):
     def state(self) -> tuple[str, Document]:
         estimate = self._calibrator.estimate()
         name = "effective friction" if estimate.effective else "friction"
-        figures = {"pushes": estimate.pushes, "outliers": len(estimate.outliers)}
+        figures = {
+            "pushes": estimate.pushes,
+            "outliers": len(estimate.outliers),
+            "changes": len(estimate.changes),
+        }
         return f"{name} {trial_line.interval(estimate.friction)}", figures
+
+    def alarm(self) -> tuple[bytes, str] | None:
+        estimate = self._calibrator.estimate()
+        if estimate.changes and estimate.pushes - estimate.changes[-1] <= _PUSHES_TO_RECOVER:
+            return DiagnosticStatus.WARN, f"the world has changed: now {self.state()[0]}"
+        return None
 
     def _on_push(self, message: DiagnosticArray) -> None:
         push = messages.to_record(Push, message)
+        before = self._calibrator.estimate().changes
         self._calibrator.add(push)
         self._publish(push.trial, messages.nanoseconds(message.header.stamp))
+        if self._calibrator.estimate().changes != before:
+            self.get_logger().warning(f"the world has changed, as noticed at trial {push.trial}")
+            self.health.report()
 
     def _publish(self, trial: TrialId | None, stamp: int) -> None:
         estimate = self._calibrator.estimate()
         self._friction.publish(messages.number(estimate.friction.mean))
-        next_push = self._calibrator.next_push()
-        self._calibration.publish(messages.from_estimate(estimate, trial, next_push, stamp))
+        advice = self._calibrator.advice()
+        self._calibration.publish(messages.from_estimate(estimate, trial, advice, stamp))
 
 
 NODE = CalibratorNode

@@ -51,16 +51,16 @@ class Health:
         if problem != self._error or now - self._error_time > _ERROR_SHOWN_FOR / 2:
             self._error, self._error_time = problem, now
             self._node.get_logger().error(problem)
-            self._report()
+            self.report()
 
     def tick(self) -> None:
         now = time.monotonic()
         if now >= self._next_beat:
             self._next_beat = now + 1
             self._count_silence()
-            self._report()
+            self.report()
         elif self._unready and now >= self._next_call:
-            self._report()
+            self.report()
 
     def _count_silence(self) -> None:
         for peer in self._silent:
@@ -70,7 +70,7 @@ class Health:
             if peer not in self._unheard and self._silent[peer] > self._patience:
                 raise SimrealError(f"the node {peer} has been silent for {self._patience} s")
 
-    def _report(self) -> None:
+    def report(self) -> None:
         self._next_call = time.monotonic() + 0.1
         text, details = self._node.state()
         level = DiagnosticStatus.OK
@@ -113,4 +113,4 @@ class Health:
                     self._unready.discard(entry.name)
                 if entry.name in self._unheard:
                     self._unheard.remove(entry.name)
-                    self._report()
+                    self.report()

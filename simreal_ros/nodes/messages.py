@@ -17,6 +17,7 @@ from std_msgs.msg import Float64, Header
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.calibration.next_push import Advice
 from simreal_ros.errors import InputError
 from simreal_ros.model.rig import LANE_FRAME
 from simreal_ros.model.trajectory import Trajectory
@@ -65,10 +66,11 @@ def to_record(kind: type[Record], message: DiagnosticArray) -> Record:
 
 
 def from_estimate(
-    estimate: Estimate, trial: TrialId | None, next_push: float, stamp: int
+    estimate: Estimate, trial: TrialId | None, advice: Advice, stamp: int
 ) -> DiagnosticArray:
     """``trial`` is the last one that the estimate takes into account."""
-    document = {"trial": trial, **estimate.to_document(), "next_push": float(next_push)}
+    document = {"trial": trial, **estimate.to_document(), "next_push": advice.speed}
+    document |= {"expected_success": advice.success, "explore": advice.explore}
     return status(stamp, "calibration", key_values.flatten(document))
 
 
@@ -108,6 +110,12 @@ def joint_state(
         position=_floats(positions),
         velocity=_floats(velocities),
     )
+
+
+def to_joint_sample(
+    message: JointState,
+) -> tuple[int, Sequence[str], Sequence[float], Sequence[float]]:
+    return nanoseconds(message.header.stamp), message.name, message.position, message.velocity
 
 
 def from_trajectory(trajectory: Trajectory) -> JointTrajectory:

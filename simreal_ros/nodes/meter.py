@@ -2,9 +2,11 @@
 
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseStamped
+from sensor_msgs.msg import JointState
 
 from simreal_ros.measurement.confirmation import Confirmation
 from simreal_ros.measurement.meter import MAX_GAP, Meter
+from simreal_ros.measurement.tip import TipWatch
 from simreal_ros.model.documents import Document
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import TICK, GraphNode
@@ -28,6 +30,8 @@ class MeterNode(GraphNode):
         self.listen(topics.STRIKE, self._on_strike)
         self.listen(topics.EXECUTED, self._on_executed)
         self.listen(topics.POSE, self._on_pose)
+        self._tip, self._struck_at = TipWatch(self.rig), 0
+        self.listen(topics.JOINTS, self._on_joints)
         self.join_graph()
 
     def state(self) -> tuple[str, Document]:
@@ -49,6 +53,10 @@ class MeterNode(GraphNode):
     def _on_strike(self, message: DiagnosticArray) -> None:
         strike = messages.to_record(Strike, message)
         self._publish(self._meter.announce(strike, self._stamp(message)))
+        self._struck_at = self._stamp(message)
+
+    def _on_joints(self, message: JointState) -> None:
+        self._tip.add(*messages.to_joint_sample(message))
 
     def _on_executed(self, message: DiagnosticArray) -> None:
         if self._confirmation:
@@ -69,6 +77,7 @@ class MeterNode(GraphNode):
     def _send(self, pushes: list[Push]) -> None:
         for push in pushes:
             self._pushes += 1
+            push = self._tip.annotate(push, self._struck_at)
             self._push.publish(messages.from_record(push, self._meter.last_seen or self.now()))
 
 

@@ -8,6 +8,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PointStamped
 from std_msgs.msg import Float64
 
+from simreal_ros.calibration import next_push
 from simreal_ros.calibration.calibrator import Calibrator
 from simreal_ros.errors import InputError
 from simreal_ros.model.documents import Document
@@ -28,6 +29,9 @@ class PolicyNode(GraphNode):
 
     def __init__(self) -> None:
         super().__init__("policy")
+        self._explore = self.parameter(
+            "explore", False, "Whether to push for learning's sake while that pays"
+        )
         self._planner = StrikePlanner(self.rig)
         self._policy = CalibratedPolicy(self.rig, Calibrator(self.rig).estimate())
         self._target: float | None = None
@@ -94,16 +98,21 @@ class PolicyNode(GraphNode):
         self._target, self._ready, self._unlearned = None, None, cue.trial
         # This node's clock may trail a fast simulator's, but no strike precedes its cue.
         stamp = max(self.now(), ready_at)
+        advice = next_push.advise(self._policy.estimate, self.rig) if self._explore else None
+        if advice and advice.explore:
+            self._send(cue.trial, None, advice.speed, stamp)
+            return
         try:
-            speed = self._policy.speed_for(target)
+            self._send(cue.trial, target, self._policy.speed_for(target), stamp)
         except OutOfReach as error:
             self.health.complain(str(error))
             self._strike.publish(
                 messages.from_record(Strike(cue.trial, target, declined=True), stamp)
             )
-            return
+
+    def _send(self, trial: int, target: float | None, speed: float, stamp: int) -> None:
         trajectory = self._planner.plan(speed)
-        strike = Strike(cue.trial, target, speed, trajectory.duration)
+        strike = Strike(trial, target, speed, trajectory.duration)
         self._strike.publish(messages.from_record(strike, stamp))
         self._trajectory.publish(messages.from_trajectory(trajectory))
         self._strikes += 1

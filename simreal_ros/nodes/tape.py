@@ -1,10 +1,12 @@
 """The tape node: stands in for camera and meter, by asking the operator how far the box slid."""
 
 from diagnostic_msgs.msg import DiagnosticArray
+from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
 from simreal_ros.errors import InputError
 from simreal_ros.measurement import tape
+from simreal_ros.measurement.tip import TipWatch
 from simreal_ros.model.documents import Document
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import GraphNode
@@ -21,6 +23,8 @@ class TapeNode(GraphNode):
         self.listen(topics.STRIKE, self._on_strike)
         self.listen(topics.EXECUTED, self._on_executed)
         self.listen(topics.READING, self._on_reading)
+        self._tip, self._struck_at = TipWatch(self.rig), 0
+        self.listen(topics.JOINTS, self._on_joints)
         self.join_graph()
 
     def state(self) -> tuple[str, Document]:
@@ -28,7 +32,11 @@ class TapeNode(GraphNode):
 
     def _on_strike(self, message: DiagnosticArray) -> None:
         self._strike = messages.to_record(Strike, message)
+        self._struck_at = messages.nanoseconds(message.header.stamp)
         self._ask()
+
+    def _on_joints(self, message: JointState) -> None:
+        self._tip.add(*messages.to_joint_sample(message))
 
     def _on_executed(self, message: DiagnosticArray) -> None:
         self._execution = messages.to_record(Execution, message)
@@ -63,7 +71,9 @@ class TapeNode(GraphNode):
         self._prompt.publish(String(data=text))
 
     def _publish(self, push: Push) -> None:
-        self._push.publish(messages.from_record(push, self.now()))
+        self._push.publish(
+            messages.from_record(self._tip.annotate(push, self._struck_at), self.now())
+        )
 
 
 NODE = TapeNode

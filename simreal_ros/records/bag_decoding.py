@@ -1,4 +1,4 @@
-"""Decodes, without ROS, the three message types that pushes are read from.
+"""Decodes, without ROS, the message types that pushes and joint logs are read from.
 
 SQLite bags from before Iron carry no definitions, so the layouts are given here.
 """
@@ -8,13 +8,18 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from simreal_ros.errors import InputError
+from simreal_ros.model.trajectory import Trajectory
 from simreal_ros.records import bag_storage
 from simreal_ros.records.bag_storage import Message
 
 DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
 POSE = "geometry_msgs/msg/PoseStamped"
 TEXT = "std_msgs/msg/String"
+JOINTS = "sensor_msgs/msg/JointState"
+TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
 SEPARATOR = "\n" + "=" * 80 + "\nMSG: "
 
 _HEADER = (
@@ -30,6 +35,13 @@ _LAYOUTS = {
         *_HEADER,
     ),
     POSE: ("std_msgs/Header header\nfloat64[3] position\nfloat64[4] orientation", *_HEADER),
+    JOINTS: ("std_msgs/Header header\nstring[] name\nfloat64[] position", *_HEADER),
+    TRAJECTORY: (
+        "std_msgs/Header header\nstring[] names\ntrajectory_msgs/JointTrajectoryPoint[] points",
+        "trajectory_msgs/JointTrajectoryPoint\nfloat64[] positions\nfloat64[] velocities\n"
+        "float64[] accelerations\nfloat64[] effort\nint32 sec\nuint32 nanosec",
+        *_HEADER,
+    ),
     TEXT: ("string data",),
 }
 
@@ -47,6 +59,24 @@ def position(message: Message) -> tuple[int, float, float]:
 
 def stamp(message: Message) -> int:
     return header_stamp(bag_storage.payload(message))
+
+
+def joint_positions(message: Message) -> dict[str, float]:
+    state = _decode(message)
+    return dict(zip(state.name, state.position, strict=False))
+
+
+def trajectory(message: Message) -> Trajectory:
+    decoded = _decode(message)
+    times = np.array([point.sec + 1e-9 * point.nanosec for point in decoded.points])
+    try:
+        positions, velocities = (
+            np.array([getattr(point, name) for point in decoded.points], dtype=float)
+            for name in ("positions", "velocities")
+        )
+    except ValueError as error:
+        raise InputError("the points of a trajectory differ in length") from error
+    return Trajectory(tuple(decoded.names), times, positions, velocities)
 
 
 def text(message: Message) -> str:

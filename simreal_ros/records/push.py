@@ -1,7 +1,7 @@
 """The records of one trial: what was about to be done, and what was then measured."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from enum import Enum
 
 from simreal_ros.errors import InputError
@@ -10,6 +10,7 @@ TrialId = int | str
 
 # Far beyond any bench. These catch wrong units and garbage, and keep the arithmetic finite.
 SMALLEST, LARGEST = 1e-6, 1e4
+_POSITIVE = ("target", "speed", "launch_speed", "tip_speed", "distance", "projected")
 
 
 class Outcome(str, Enum):
@@ -41,7 +42,7 @@ class Strike:
     declined: bool = False
 
     def __post_init__(self) -> None:
-        _check_numbers(self, positive=("target", "speed"))
+        _check_numbers(self, ("target", "speed"), signed="duration")
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,9 @@ class Execution:
 class Push:
     """One finished push.
 
-    ``speed`` was commanded and ``launch_speed`` was measured. ``projected`` is the distance that
-    the track was heading for, where the slide was cut short.
+    ``speed`` was commanded. ``launch_speed`` was measured from the box's track, and ``tip_speed``
+    from the joints. ``projected`` is the distance that the track was heading for, where the slide
+    was cut short.
     """
 
     trial: TrialId
@@ -65,13 +67,14 @@ class Push:
     target: float | None = None
     speed: float | None = None
     launch_speed: float | None = None
+    tip_speed: float | None = None
     distance: float | None = None
     sideways: float = 0.0
     projected: float | None = None
     success: bool | None = None
 
     def __post_init__(self) -> None:
-        _check_numbers(self, positive=("target", "speed", "launch_speed", "distance", "projected"))
+        _check_numbers(self, _POSITIVE, signed="sideways")
         if self.outcome is Outcome.STOPPED and self.distance is None:
             raise InputError("'distance' is missing")
 
@@ -88,11 +91,13 @@ class Push:
         return self.distance if self.outcome is Outcome.STOPPED else self.projected
 
 
-def _check_numbers(record: "Strike | Push", positive: tuple[str, ...]) -> None:
-    for field in fields(record):
-        value = getattr(record, field.name)
-        if isinstance(value, float) and not math.isfinite(value):
-            raise InputError(f"'{field.name}' is {value}, not a finite number")
-        if field.name in positive and value is not None and not SMALLEST <= value <= LARGEST:
+def _check_numbers(record: "Strike | Push", positive: tuple[str, ...], signed: str) -> None:
+    for name in positive:
+        value = getattr(record, name)
+        if value is not None and not SMALLEST <= value <= LARGEST:
+            if not math.isfinite(value):
+                raise InputError(f"'{name}' is {value}, not a finite number")
             expected = "above zero" if value <= 0 else f"from {SMALLEST:g} to {LARGEST:g}"
-            raise InputError(f"'{field.name}' is {value:g}, and must be {expected}")
+            raise InputError(f"'{name}' is {value:g}, and must be {expected}")
+    if not math.isfinite(value := getattr(record, signed)):
+        raise InputError(f"'{signed}' is {value}, not a finite number")

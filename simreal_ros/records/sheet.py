@@ -6,8 +6,8 @@ import itertools
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from simreal_ros.errors import InputError
 from simreal_ros.model.text import read_text
@@ -18,8 +18,10 @@ _DELIMITERS = ",;\t|"
 
 _LENGTH = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 _SPEED = {f"{unit}/s": size for unit, size in _LENGTH.items()} | {"km/h": 1 / 3.6}
-_UNITS = {
-    "trial": {},
+_ANGLE = {"rad": 1.0, "deg": math.pi / 180, "°": math.pi / 180}
+_UNITS: dict[str, dict[str, float]] = {
+    **{name: {} for name in ("trial", "run", "joint", "kp", "torque_enable")},
+    **dict.fromkeys(("command", "position"), _ANGLE | _LENGTH),
     "t": {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9},
     **dict.fromkeys(("speed", "launch_speed"), _SPEED),
     **dict.fromkeys(("distance", "target", "x", "y"), _LENGTH),
@@ -28,8 +30,7 @@ _HEADING = re.compile(r"(?P<name>[^(\[]*?)\s*(?:[(\[]\s*(?P<unit>[^)\]]*?)\s*[)\
 _BLANKS = ("", "nan", "na", "n/a", "#n/a", "-", "null", "none")
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     line: int
     cells: list[str]
 
@@ -39,6 +40,7 @@ class Sheet:
 
     def __init__(self, path: Path, layouts: list[tuple[str, ...]]) -> None:
         self.path = path
+        self.stated: set[str] = set()  # the columns whose unit the file gives
         self._lines = io.StringIO(read_text(path, MAX_BYTES), newline=None)
         first = ""
         for number, line in enumerate(itertools.islice(self._lines, _HEADER_WITHIN), 1):
@@ -70,7 +72,8 @@ class Sheet:
                         f"it has {len(cells)} cells and the header has {self._width}. "
                         "Are there decimal commas between commas?",
                     )
-                yield row
+                if not (row.line == self._header_line + 1 and self._take_units(cells)):
+                    yield row
         except csv.Error as error:
             raise self.error(Row(self._header_line + reader.line_num, []), str(error)) from error
 
@@ -81,19 +84,37 @@ class Sheet:
 
     def number(self, row: Row, name: str) -> float | None:
         """A cell's value in SI units, or None where it is blank."""
-        text = self.text(row, name)
-        if text.lower() in _BLANKS:
+        if name not in self._columns:
             return None
+        text = self.text(row, name)
         try:
             value = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
         except ValueError:
             value = math.nan
         if not math.isfinite(value):
+            if text.lower() in _BLANKS:
+                return None
             raise self.error(row, f"'{name}' is {text!r}, not a number")
         return value * self._columns[name][1]
 
     def error(self, row: Row, problem: str) -> InputError:
         return InputError(f"{self.path}, line {row.line}: {problem}")
+
+    def _take_units(self, cells: list[str]) -> bool:
+        """Whether the row under the header holds units. If so, they count."""
+        given = {
+            name: cells[index].strip(" ()[]").lower()
+            for name, (index, _) in self._columns.items()
+            if _UNITS[name] and index < len(cells)
+        }
+        if not any(given.values()) or any(
+            unit and unit not in _UNITS[n] for n, unit in given.items()
+        ):
+            return False
+        for name, unit in (item for item in given.items() if item[1]):
+            self._columns[name] = self._columns[name][0], _UNITS[name][unit]
+            self.stated.add(name)
+        return True
 
     def _read_header(self, headings: list[str]) -> dict[str, tuple[int, float]]:
         """Each known column's position, and the factor that takes it to SI."""
@@ -106,6 +127,7 @@ class Sheet:
                 if unit and units and unit not in units:
                     raise self.error(header, f"'{name}' is in '{unit}'; use {', '.join(units)}")
                 columns[name] = (index, units.get(unit, 1.0))
+                self.stated |= {name} if unit else set()
         return columns
 
 

@@ -1,14 +1,19 @@
 """The two kinds of table: one push a row, or one camera frame a row."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import median
 
 from simreal_ros.errors import InputError
+from simreal_ros.model import slide
 from simreal_ros.records.push import LARGEST, Push, TrialId
 from simreal_ros.records.sheet import Row, Sheet
 
 _PUSHES = ("speed", "distance")
 _FRAMES = ("trial", "t", "x", "y")
+
+_LEAST_FRICTION, _MOST_FRICTION, _LONGEST = 0.02, 3.0, 20.0
 
 Sighting = tuple[int, float, float]  # nanoseconds, x, y
 
@@ -31,7 +36,41 @@ def read(path: Path) -> Table:
             _read_frame(sheet, row, table)
     for frames in table.slides.values():
         frames.sort()
+    _question_units(sheet, table)
     return table
+
+
+def _question_units(sheet: Sheet, table: Table) -> None:
+    """Refuses numbers that make no sense in SI, unless the file says that they are."""
+    some = [push for push in table.pushes[:1000] if push.speed and push.distance]
+    if some and not sheet.stated >= set(_PUSHES):
+        friction = median(float(slide.friction_for(p.speed or 0, p.distance or 1)) for p in some)
+        length = median(push.distance or 0 for push in some)
+        if not _LEAST_FRICTION <= friction <= _MOST_FRICTION or length > _LONGEST:
+            raise InputError(
+                f"{sheet.path}: in metres and m/s these slides are {length:.3g} m long, at a "
+                f"friction of {friction:.2g}. Give both units in the header, as in "
+                "'speed (m/s)' and 'distance (cm)'"
+            )
+    slides = list(table.slides.values())[:1000]
+    if slides and "t" not in sheet.stated and median(s[-1][0] - s[0][0] for s in slides) > 60e9:
+        raise InputError(
+            f"{sheet.path}: a slide lasts minutes. Give the unit in the header, as in 't (ms)'"
+        )
+    if slides and not sheet.stated >= {"x", "y"}:
+        lengths = [math.dist(frames[0][1:], frames[-1][1:]) for frames in slides]
+        frictions = [_implied_friction(frames) for frames in slides]
+        if median(lengths) > _LONGEST or median(frictions) > _MOST_FRICTION:
+            raise InputError(
+                f"{sheet.path}: in metres these slides are {median(lengths):.3g} m long, and "
+                "stop harder than friction can. Give the units in the header, as in 'x (mm)'"
+            )
+
+
+def _implied_friction(frames: list[Sighting]) -> float:
+    """The least that stops a box over this length in this time."""
+    seconds = max((frames[-1][0] - frames[0][0]) * 1e-9, 1e-3)
+    return 2 * math.dist(frames[0][1:], frames[-1][1:]) / seconds**2 / slide.GRAVITY
 
 
 def _read_push(sheet: Sheet, row: Row, count: int, table: Table) -> None:

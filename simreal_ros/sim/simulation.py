@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from simreal_ros.errors import InputError
+from simreal_ros.model.actuator import STEP
 from simreal_ros.model.rig import Rig
 from simreal_ros.model.slide import Floats
-from simreal_ros.model.trajectory import Trajectory
+from simreal_ros.model.trajectory import MAX_DURATION, Trajectory
 from simreal_ros.sim.scene import Scene
 from simreal_ros.sim.world import World
 
@@ -51,6 +52,8 @@ class Simulation:
         if self._arm_frames or self._state.box_moving:
             raise InputError("a trajectory came while the arm or the box was still moving")
         motion = trajectory.executed_by(self._rig.chain, self._state.positions)
+        if self._rig.actuators:
+            motion = _as_followed(self._rig, motion)
         self._rng = np.random.default_rng(self._seeds.spawn(1)[0])
         self.scene.follow(motion, self._rng)
         self._next_error = self._rng.normal(0, self.world.sensor_noise)
@@ -75,3 +78,15 @@ class Simulation:
 
     def close(self) -> None:
         self.scene.close()
+
+
+def _as_followed(rig: Rig, motion: Trajectory) -> Trajectory:
+    """The motion that the rig's measured actuators would make of ``motion``."""
+    times = np.arange(0, min(motion.duration + 5 * rig.lag + 0.05, MAX_DURATION), STEP)
+    positions = motion.sample(times)[0]
+    for index, name in enumerate(motion.names):
+        if name in rig.actuators:
+            positions[:, index] = rig.actuators[name].follow(positions[:, index])
+    velocities = np.gradient(positions, STEP, axis=0)
+    velocities[[0, -1]] = 0
+    return Trajectory(motion.names, times, positions, velocities)

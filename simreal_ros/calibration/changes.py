@@ -1,0 +1,64 @@
+"""Notices that the world has changed, from how the latest pushes differ from what was expected."""
+
+import math
+from collections import deque
+from statistics import median
+
+from simreal_ros.calibration.curve import REACH, Curve
+
+LONGEST_WINDOW = 16
+_SHORTEST_WINDOW = 3
+# No push counts for or against a change by more than this many nats. So it takes three that agree
+# with each other, and neither one glitch nor several unlike ones will do.
+_MOST_PER_PUSH = 3.6
+_THRESHOLD = 9.5
+
+
+class ChangeWatch:
+    """A likelihood-ratio test of a step in level, over each recent run of pushes.
+
+    It is plain arithmetic, because it sees every push of a table that may have millions.
+    """
+
+    def __init__(self) -> None:
+        self._curve: Curve | None = None
+        self._age = 0
+        self._errors: deque[tuple[float, float]] = deque(maxlen=LONGEST_WINDOW)  # each with its sd
+
+    def expect(self, curve: Curve) -> None:
+        """Judges the pushes from now on by ``curve``."""
+        self._curve, self._age = curve, 0
+        self._log_speed = math.log(curve.speed)
+
+    def add(self, speed: float, value: float, distance: float) -> int:
+        """Returns how many of the latest pushes belong to a changed world; mostly none."""
+        if (curve := self._curve) is None:
+            return 0
+        z = min(max(math.log(speed) - self._log_speed, -REACH), REACH)
+        (a, b, c), (row0, row1, row2) = curve.coefficients, curve.covariance
+        error = math.log(value) - a - z * (b + z * c) - curve.wear * self._age / 100
+        doubt = row0[0] + z * (
+            2 * row0[1] + z * (2 * row0[2] + row1[1] + z * (2 * row1[2] + z * row2[2]))
+        )
+        self._age += 1
+        variance = doubt + curve.scatter**2 + (curve.sensor_noise / distance) ** 2
+        self._errors.append((error, math.sqrt(variance * (1 + 3 / curve.dof))))
+        if error**2 < 2 * variance or len(self._errors) < _SHORTEST_WINDOW:
+            return 0
+        errors = list(self._errors)
+        if abs(sum(error / sd for error, sd in errors[-4:])) < 4:
+            return 0
+        evidence, count = max(
+            (_evidence(errors[-n:]), n) for n in range(_SHORTEST_WINDOW, len(errors) + 1)
+        )
+        return count if evidence > _THRESHOLD else 0
+
+
+def _evidence(errors: list[tuple[float, float]]) -> float:
+    step = median(error for error, _ in errors)
+    floor = math.exp(-_MOST_PER_PUSH)
+
+    def likelihood(error: float, sd: float) -> float:
+        return math.log(floor + math.exp(-0.5 * (error / sd) ** 2))
+
+    return sum(likelihood(error - step, sd) - likelihood(error, sd) for error, sd in errors)

@@ -1,0 +1,1 @@
+"""Writes a calibration back into the files of the user's own simulator."""

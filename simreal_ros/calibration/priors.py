@@ -1,0 +1,94 @@
+"""Everything that the calibrator assumes before it has seen a push."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from simreal_ros.calibration.curve import Curve, shift
+from simreal_ros.model.slide import Floats
+
+# The noise levels: relative scatter from push to push, and metres of error in a distance.
+SCATTER_STEP, SENSOR_STEP = 1.32, 2.0
+SCATTERS, SENSORS = 0.001 * SCATTER_STEP ** np.arange(23), np.array([0, 0.0025, 0.005, 0.01, 0.02])
+SCATTER, SENSOR = (grid.ravel() for grid in np.meshgrid(SCATTERS, SENSORS))
+# Scatter is log-normal about 2%, and more often far below than far above. Any value stays possible.
+_SCATTER_SCORE = np.log(SCATTER / 0.0173) / np.where(SCATTER > 0.0173, 0.55, 1.25)
+_SENSOR_WEIGHT = np.select([SENSOR == 0, SENSOR > 0.015], [1.6, 0.2], 1.0)
+NOISE_LOG_PRIOR = np.log((np.exp(-(_SCATTER_SCORE**2) / 2) + 0.003) * _SENSOR_WEIGHT)
+
+# The level is known to within a factor e. Each shape: its weight, and the standard deviations of
+# the slope and the curvature in log speed.
+_LEVEL_SD = 1.0
+SHAPES = ((0.6, 0.003, 0.001), (0.1, 0.08, 0.02), (0.3, 0.3, 0.08))
+
+# Wear: its weight, and the standard deviation of the relative change over a hundred pushes.
+PUSHES_FOR_WEAR = 12
+_NO_WEAR = 1e-7
+_WEAR = ((0.95, _NO_WEAR), (0.05, 0.08))
+
+# An earlier curve may hold as it is, or with a new level. What is left lets pushes overrule it.
+_STILL_HOLDS, _NEW_LEVEL = 0.8, 0.15
+
+# So many pushes go wrong, and land anywhere within a factor e² of the truth. Most end short: the
+# box hit something, or the tracker lost it.
+_OUTLIERS, _SHORT_SHARE = 0.04, 0.8
+OUTLIER_LOG_DENSITY = {
+    "short": math.log(_OUTLIERS * _SHORT_SHARE / 2),
+    "long": math.log(_OUTLIERS * (1 - _SHORT_SHARE) / 2),
+}
+
+
+Part = tuple[float, Floats, Floats]  # weight, mean and covariance
+
+
+class Prior:
+    """A mixture of Gaussians over the coefficients, about the log speed ``centre`` and ``now``.
+
+    Each enters a fit as so many imaginary pushes would: ``moments`` has a matrix for each, along
+    its last axis.
+    """
+
+    def __init__(
+        self, level: float, earlier: Curve | None, centre: float, now: float = 0, wear: bool = False
+    ) -> None:
+        self.centre = centre
+        self.to_centre = np.eye(4)
+        self.to_centre[:3, :3], self.to_centre[3, 0] = shift(centre), -now
+        if earlier is None:
+            self.moments, self.log_constants = _plain(level, wear)
+            return
+        move = shift(math.log(earlier.speed) - centre).T
+        mean, covariance = move @ earlier.coefficients, move @ earlier.covariance @ move.T
+        rest = 1 - _STILL_HOLDS - _NEW_LEVEL
+        holds = (_STILL_HOLDS / rest, mean, covariance)
+        moved = (_NEW_LEVEL / rest, mean, covariance + np.diag([_LEVEL_SD**2, 0, 0]))
+        self.moments, self.log_constants = _as_moments([*_shapes(level), holds, moved], wear)
+
+
+@lru_cache(maxsize=16)
+def _plain(level: float, wear: bool) -> tuple[Floats, Floats]:
+    return _as_moments(_shapes(level), wear)
+
+
+def _shapes(level: float) -> list[Part]:
+    flat = np.array([math.log(level), 0, 0])
+    return [
+        (weight, flat, np.diag([_LEVEL_SD, slope, bend]) ** 2) for weight, slope, bend in SHAPES
+    ]
+
+
+def _as_moments(parts: list[Part], wear: bool) -> tuple[Floats, Floats]:
+    wears = _WEAR if wear else ((1.0, _NO_WEAR),)
+    weights = np.array([part[0] * weight for part in parts for weight, _ in wears])
+    covariances, spans = np.zeros((len(weights), 4, 4)), np.zeros((len(weights), 4, 5))
+    covariances[:, :3, :3] = np.repeat([part[2] for part in parts], len(wears), axis=0)
+    covariances[:, 3, 3] = [sd**2 for _ in parts for _, sd in wears]
+    spans[..., :4], spans[:, :3, 4] = (
+        np.eye(4),
+        np.repeat([part[1] for part in parts], len(wears), axis=0),
+    )
+    moments = spans.transpose(0, 2, 1) @ np.linalg.inv(covariances) @ spans
+    return moments.transpose(1, 2, 0).copy(), np.log(weights) - np.linalg.slogdet(covariances)[
+        1
+    ] / 2

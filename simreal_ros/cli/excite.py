@@ -1,0 +1,73 @@
+"""``simreal excite``."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from simreal_ros.bringup.settings import DRIVEN, Settings
+from simreal_ros.calibration import actuator_fit
+from simreal_ros.cli import output, run
+from simreal_ros.errors import NotEnoughEvidence
+from simreal_ros.model import actuator, documents
+from simreal_ros.model.documents import Document
+from simreal_ros.records import joint_logs
+
+_FILE = "actuator.yaml"
+
+
+@click.command()
+@click.option("--backend", type=click.Choice(DRIVEN), default="hardware", show_default=True)
+@output.rig_option
+@output.set_option
+@output.port_option
+@click.option("--log", type=click.Path(path_type=Path), help="Move nothing: fit this table or run.")
+@click.option(
+    "--out", default="", metavar="DIR", help=f"Where {_FILE} goes.  [default: runs/DATE, or here]"
+)
+@click.option("--namespace", default="", help="The ROS namespace of all nodes and topics.")
+@output.json_option
+def excite(log: Path | None, as_json: bool, **options: Any) -> None:
+    """Sweep the arm short of the box, and fit how its joints follow their commands.
+
+    A table for --log has the columns run, t, command and position, and may have joint, kp and
+    torque_enable.
+    """
+    folder = Path(options["out"])
+    output.check_unused(*[folder / _FILE] * bool(log or options["out"]))
+    if log is None:
+        settings = Settings(**options, excite=True, tracker="manual", keyboard="-")
+        described, _ = run.supervise(settings, None, as_json)
+        assert described.folder is not None
+        log = folder = described.folder.path
+    logs, blank = joint_logs.read(log)
+    if blank:
+        output.note(f"Note: {blank} rows were left out for a missing value")
+    if not logs:
+        raise NotEnoughEvidence(f"{log} holds no motion that was carried out in full")
+    fits = {joint: actuator_fit.fit(runs) for joint, runs in logs.items()}
+    models = {joint: fit.model_document() for joint, fit in fits.items()}
+    output.write_new(
+        folder / _FILE, documents.dump({"format": actuator.FORMAT, "joints": models}).encode()
+    )
+
+    joints = {joint: _summary(fit) for joint, fit in fits.items()}
+    if as_json:
+        output.print_json({"joints": joints, "actuator": str(folder / _FILE)})
+        return
+    for joint, found in joints.items():
+        limit = f"{found['speed_limit']:.2f}/s" if found["speed_limit"] else "not seen"
+        click.echo(
+            "{joint}: delay {delay:.3f} s, lag {lag:.3f} s, backlash {backlash:.4f}, "
+            "speed limit {limit}\n"
+            "  held-out error {error:.4f}, against {naive_error:.4f} for the bare command; "
+            "the learned residual is {kept}".format(
+                joint=joint, limit=limit, kept="kept" if found["residual"] else "left out", **found
+            )
+        )
+    click.echo(f"To use it, set the rig's arm.actuator to {(folder / _FILE).absolute()}")
+
+
+def _summary(fit: actuator_fit.Fit) -> Document:
+    figures = {"residual": bool(fit.model.residual), "runs": fit.runs, "error": fit.error}
+    return vars(fit.model) | figures | {"physical_error": fit.physical, "naive_error": fit.naive}
