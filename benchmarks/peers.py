@@ -6,6 +6,7 @@ would. emcee samples this package's own model, without its outliers.
 """
 
 import io
+import itertools
 import time
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -149,26 +150,37 @@ METHODS = {
 }
 
 
-def score(name: str, case: Case) -> tuple[str, list[float]]:
-    results, times = [], []
-    for repeat in range(EMCEE_REPEATS if name == "emcee" else REPEATS):
-        rng = np.random.default_rng(repeat)
-        (mean, low, high), seconds = METHODS[name](*pushes(case, PUSHES, rng))
-        targets = rng.uniform(0.5, 2, 1000)
-        speeds = np.interp(np.sqrt(targets), np.sqrt(np.maximum.accumulate(mean)), SPEEDS)
-        stops = case.push(speeds, rng)
-        inside = (np.interp(speeds, SPEEDS, low) < stops) & (
-            stops < np.interp(speeds, SPEEDS, high)
+def trial(method: str, case: Case, repeat: int) -> list[float]:
+    """The share of targets hit, the share of slides covered, and the seconds taken."""
+    rng = np.random.default_rng(repeat)
+    (mean, low, high), seconds = METHODS[method](*pushes(case, PUSHES, rng))
+    targets = rng.uniform(0.5, 2, 1000)
+    speeds = np.interp(np.sqrt(targets), np.sqrt(np.maximum.accumulate(mean)), SPEEDS)
+    stops = case.push(speeds, rng)
+    inside = (np.interp(speeds, SPEEDS, low) < stops) & (stops < np.interp(speeds, SPEEDS, high))
+    return [np.mean(np.abs(stops - targets) <= 0.05), np.mean(inside), seconds]
+
+
+def main() -> None:
+    names = ["reference", "weak arm", "viscous", "glitches"]
+    results: dict[str, dict[str, list]] = {
+        method: {name: [] for name in names} for method in METHODS
+    }
+    # The methods take turns, so that a machine whose speed wanders treats them alike.
+    for name, repeat, method in itertools.product(names, range(REPEATS), METHODS):
+        if method != "emcee" or repeat < EMCEE_REPEATS:
+            results[method][name].append(trial(method, SIX[name], repeat))
+    times = {m: 1e3 * np.median(np.vstack(list(results[m].values()))[:, 2]) for m in METHODS}
+    rows = []
+    for method, by_world in results.items():
+        cells = [
+            "{:.0f} / {:.0f}".format(*100 * np.mean(runs, axis=0)) for runs in by_world.values()
+        ]
+        rows.append(
+            [method, *cells, f"{times[method]:.2f}", f"{times[method] / times['this package']:.2f}"]
         )
-        results.append([np.mean(np.abs(stops - targets) <= 0.05), np.mean(inside)])
-        times.append(seconds)
-    return "{:.0f} / {:.0f}".format(*100 * np.mean(results, axis=0)), times
+    table([f"% hit / covered after {PUSHES} pushes", *names, "ms", "times ours"], rows)
 
 
 if __name__ == "__main__":
-    names, rows = ["reference", "weak arm", "viscous", "glitches"], []
-    for method in METHODS:
-        cells, times = zip(*(score(method, SIX[name]) for name in names), strict=True)
-        rows.append([method, *cells, 1e3 * np.median(np.concatenate(times))])
-    header = [f"% hit / covered after {PUSHES} pushes", *names, "ms", "times ours"]
-    table(header, ([*row[:-1], f"{row[-1]:.2f}", f"{row[-1] / rows[0][-1]:.2f}"] for row in rows))
+    main()
