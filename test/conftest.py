@@ -28,6 +28,15 @@ def pytest_runtest_makereport(item):
         report.longrepr = f"skipped in CI: {report.longrepr}"
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report():
+    """The same for a whole file that skips because it lacks a witness from PyPI."""
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped in CI: {report.longrepr}"
+
+
 @pytest.fixture(scope="session")
 def rig():
     return Rig.load("gym")

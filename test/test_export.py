@@ -1,7 +1,6 @@
 import difflib
 from xml.etree import ElementTree
 
-import mujoco
 import pytest
 import yaml
 from helpers import in_process
@@ -54,6 +53,7 @@ def exported(folder, capsys, model, *options):
 @pytest.mark.parametrize("pairs", ["", '<contact><pair geom1="floor" geom2="shell"/></contact>'])
 @pytest.mark.parametrize("speed", [2.0, 3.0])
 def test_an_exported_mjcf_slides_as_calibrated_in_mujoco(tmp_path, capsys, pairs, speed):
+    mujoco = pytest.importorskip("mujoco")
     (tmp_path / "m.xml").write_text(MJCF.replace("<!-- pairs -->", pairs))
     estimate = exported(tmp_path, capsys, "m.xml")
     model = mujoco.MjModel.from_xml_path(str(tmp_path / "m_calibrated.xml"))

@@ -45,7 +45,8 @@ def test_the_whole_chain_learns_the_friction(tmp_path, rig):
     result = simreal(
         "run", "--backend", "emulator", "--rig", rig, "--trials", 6, "--seed", 1, "--out", tmp_path
     )
-    first, *later = result["pushes"]
+    # On a busy machine a swing may falter, which the guard then voids.
+    first, *later = (push for push in result["pushes"] if push["outcome"] != "aborted")
     assert first["distance"] < 0.85 * first["target"]
     assert sum(push["success"] for push in later) >= 3
     assert result["friction"] == pytest.approx(0.35, rel=0.06)

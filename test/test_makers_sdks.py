@@ -4,12 +4,13 @@ import struct
 import time
 from contextlib import closing
 
-import dynamixel_sdk
 import pytest
-import scservo_sdk
 
 from simreal_ros.hardware import wiring
 from simreal_ros.hardware.bus import Bus
+
+dynamixel_sdk = pytest.importorskip("dynamixel_sdk")
+scservo_sdk = pytest.importorskip("scservo_sdk")
 
 
 def sent_by(desk, action):

@@ -2,7 +2,6 @@
 
 from fractions import Fraction
 
-import av
 import cv2
 import numpy as np
 import pytest
@@ -28,6 +27,7 @@ def box_x(time):
 @pytest.fixture(scope="module")
 def video(tmp_path_factory):
     """The rate swings from 20 to 60, which OpenCV's own figure hides (opencv/opencv#24000)."""
+    av = pytest.importorskip("av")
     path = tmp_path_factory.mktemp("video") / "my slides.mp4"
     camera = RenderedCamera(Rig.load("so101"), World.load("so101"), tilt=0.4, barrel=0)
     with av.open(str(path), "w") as file:

@@ -2,7 +2,6 @@
 
 import drift
 import numpy as np
-import peers
 import pytest
 import worlds
 
@@ -33,6 +32,9 @@ def test_slow_wear_is_followed():
 
 
 def test_the_posterior_agrees_with_emcees():
+    pytest.importorskip("emcee")
+    import peers
+
     speeds, distances = peers.pushes(worlds.SIX["weak arm"], 10, np.random.default_rng(0))
     calibrator = Calibrator(worlds.RIG)
     for speed, distance in zip(speeds, distances, strict=True):

@@ -22,7 +22,7 @@ class ChangeWatch:
 
     def __init__(self) -> None:
         self._curve: Curve | None = None
-        self._age = 0
+        self._age, self._log_speed = 0, 0.0
         self._errors: deque[tuple[float, float]] = deque(maxlen=LONGEST_WINDOW)  # each with its sd
 
     def expect(self, curve: Curve) -> None:
@@ -35,13 +35,10 @@ class ChangeWatch:
         if (curve := self._curve) is None:
             return 0
         z = min(max(math.log(speed) - self._log_speed, -REACH), REACH)
-        (a, b, c), (row0, row1, row2) = curve.coefficients, curve.covariance
+        a, b, c = curve.coefficients
         error = math.log(value) - a - z * (b + z * c) - curve.wear * self._age / 100
-        doubt = row0[0] + z * (
-            2 * row0[1] + z * (2 * row0[2] + row1[1] + z * (2 * row1[2] + z * row2[2]))
-        )
         self._age += 1
-        variance = doubt + curve.scatter**2 + (curve.sensor_noise / distance) ** 2
+        variance = curve.doubt_at(z) + curve.scatter**2 + (curve.sensor_noise / distance) ** 2
         self._errors.append((error, math.sqrt(variance * (1 + 3 / curve.dof))))
         if error**2 < 2 * variance or len(self._errors) < _SHORTEST_WINDOW:
             return 0

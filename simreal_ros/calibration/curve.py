@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -53,13 +54,18 @@ class Curve:
     wear_sd: float
 
     def value(self, speed: ArrayLike) -> Floats:
-        z = np.clip(np.log(np.divide(speed, self.speed)), -REACH, REACH)
-        return np.asarray(np.exp(powers(z) @ self.coefficients))
+        z = np.minimum(np.maximum(np.log(np.divide(speed, self.speed)), -REACH), REACH)
+        level, slope, bend = self.coefficients
+        return np.asarray(np.exp(level + z * (slope + z * bend)))
 
     def doubt(self, speed: ArrayLike) -> Floats:
         """The variance of the logarithm of ``value``, which more pushes would shrink."""
-        basis = self.basis(speed)
-        return np.asarray(np.sum((basis @ self.covariance) * basis, axis=-1))
+        return np.asarray(self.doubt_at(np.log(np.divide(speed, self.speed))))
+
+    def doubt_at(self, z: Any) -> Any:
+        """The same at ``z``, which may be a plain number."""
+        (aa, ab, ac), (_, bb, bc), (_, _, cc) = self.covariance
+        return aa + z * (2 * ab + z * (2 * ac + bb + z * (2 * bc + z * cc)))
 
     def noise(self, distance: ArrayLike) -> Floats:
         """The variance that a single push of this length adds."""

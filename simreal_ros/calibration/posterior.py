@@ -21,7 +21,7 @@ Mask = NDArray[np.bool_]
 Levels = NDArray[np.intp]
 
 # Faint cells are kept: once an outlier is left out, they are the ones that count.
-_FAINTEST = 25.0
+_FAINTEST = 15.0
 _WIDTHS = np.linspace(0.4, 3.2, 15)
 _TILTS = np.linspace(0, 2, 21)
 

@@ -1,5 +1,6 @@
 """Fits one curve to a stream of pushes, leaving out outliers, in bounded time and memory."""
 
+import dataclasses
 import math
 
 import numpy as np
@@ -19,6 +20,7 @@ _AGREEING = 0.08
 _FEW = 12
 _MAX_ROUNDS = 8
 _REFIT_GROWTH = 1.25
+_NOTHING = Sums.of(Sample(*np.empty((4, 0))))
 _SHORT, _LONG = priors.OUTLIER_LOG_DENSITY["short"], priors.OUTLIER_LOG_DENSITY["long"]
 
 
@@ -33,7 +35,7 @@ class Regression:
         self._level, self._speed, self._earlier = level, speed, earlier
         self._trials: list[TrialId] = []
         self._rows: list[tuple[float, float, float, float]] = []
-        self._folded = Sums.of(self._sample())
+        self._folded = _NOTHING
         self._folded_outliers: list[TrialId] = []
         self._judge: tuple[int, Posterior] | None = (
             None  # the fit that judges blocks, and its count
@@ -69,7 +71,9 @@ class Regression:
         """The curve as it is now, and the trials that were left out of it."""
         if self._fit is None and not self.count:
             prior = Prior(self._level, None, math.log(self._speed))
-            self._fit = self._earlier or Posterior(prior, self._folded).curve(distance=1.0), []
+            # The prior's doubt is Gaussian: it does not grow with the doubt about the noise.
+            belief = dataclasses.replace(Posterior(prior, self._folded).curve(1.0), dof=1000.0)
+            self._fit = self._earlier or belief, []
         if self._fit is None:
             sample = self._sample()
             posterior, good = self._solve(sample)
@@ -107,17 +111,19 @@ class Regression:
         if not few and 2 * good.sum() < len(sample):
             good[:] = True
         for rounds_left in reversed(range(_MAX_ROUNDS)):
-            posterior = Posterior(prior, self._folded + Sums.of(sample[good]))
+            sums = Sums.of(sample if good.all() else sample[good])
+            posterior = Posterior(prior, sums if self._folded is _NOTHING else self._folded + sums)
             margins = _margins(posterior, sample, good)
             misplaced = np.where(good, -margins, margins)
-            # Among few pushes, each verdict changes the next: move only the clearest case.
             moved = misplaced > 0
-            if len(sample) <= _FEW:
+            if not (moved.any() and rounds_left):
+                break
+            if len(sample) <= _FEW:  # each verdict changes the next, so only the clearest is given
                 moved &= np.arange(len(sample)) == misplaced.argmax()
             emptied = (good & moved).any() and (good ^ moved).sum() < (
                 1 if few else len(sample) / 2
             )
-            if not (moved.any() and rounds_left) or emptied:
+            if emptied:
                 break
             good = good ^ moved
         return posterior, good

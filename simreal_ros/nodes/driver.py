@@ -125,6 +125,8 @@ class DriverNode(GraphNode):
             event = guard.events.popleft()
             publisher = self._ready if isinstance(event, Cue) else self._executed
             publisher.publish(messages.from_record(event, self.now()))
+            if not isinstance(event, Cue) and event.problem:
+                self.get_logger().warning(f"trial {event.trial} is void: {event.problem}")
         state = State.READY if guard.about_to_strike else guard.state
         changed = state is not self._told[0]
         if changed:
