@@ -1,7 +1,7 @@
 """The calibrator on many worlds, through its public interface: `python benchmarks/worlds.py [N]`.
 
-The first six worlds are the reference world with one change each. The rest were not looked at
-while the priors were chosen.
+The first six worlds are the reference world with one change each. The priors were chosen with
+those in view, and the rest show how far they carry.
 """
 
 import sys

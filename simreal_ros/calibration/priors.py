@@ -13,14 +13,14 @@ SCATTER_STEP, SENSOR_STEP = 1.32, 2.0
 SCATTERS, SENSORS = 0.001 * SCATTER_STEP ** np.arange(23), np.array([0, 0.0025, 0.005, 0.01, 0.02])
 SCATTER, SENSOR = (grid.ravel() for grid in np.meshgrid(SCATTERS, SENSORS))
 # Scatter is log-normal about 2%, and more often far below than far above. Any value stays possible.
-_SCATTER_SCORE = np.log(SCATTER / 0.0173) / np.where(SCATTER > 0.0173, 0.55, 1.25)
-_SENSOR_WEIGHT = np.select([SENSOR == 0, SENSOR > 0.015], [1.6, 0.2], 1.0)
-NOISE_LOG_PRIOR = np.log((np.exp(-(_SCATTER_SCORE**2) / 2) + 0.003) * _SENSOR_WEIGHT)
+_SCATTER_SCORE = np.log(SCATTER / 0.018) / np.where(SCATTER > 0.018, 0.53, 1.05)
+_SENSOR_WEIGHT = np.select([SENSOR == 0, SENSOR > 0.015], [2.5, 0.15], 1.0)
+NOISE_LOG_PRIOR = np.log((np.exp(-(_SCATTER_SCORE**2) / 2) + 0.005) * _SENSOR_WEIGHT)
 
 # The level is known to within a factor e. Each shape: its weight, and the standard deviations of
 # the slope and the curvature in log speed.
 _LEVEL_SD = 1.0
-SHAPES = ((0.6, 0.003, 0.001), (0.1, 0.08, 0.02), (0.3, 0.3, 0.08))
+SHAPES = ((0.55, 0.003, 0.001), (0.05, 0.08, 0.02), (0.4, 0.3, 0.08))
 
 # Wear: its weight, and the standard deviation of the relative change over a hundred pushes.
 PUSHES_FOR_WEAR = 12
