@@ -70,10 +70,7 @@ class Regression:
     def fit(self) -> tuple[Curve, list[TrialId]]:
         """The curve as it is now, and the trials that were left out of it."""
         if self._fit is None and not self.count:
-            prior = Prior(self._level, None, math.log(self._speed))
-            # The prior's doubt is Gaussian: it does not grow with the doubt about the noise.
-            belief = dataclasses.replace(Posterior(prior, self._folded).curve(1.0), dof=1000.0)
-            self._fit = self._earlier or belief, []
+            self._fit = self._earlier or self._belief(), []
         if self._fit is None:
             sample = self._sample()
             posterior, good = self._solve(sample)
@@ -81,6 +78,11 @@ class Regression:
             typical = math.exp(np.log(sample.distance[good]).mean()) if good.any() else 1.0
             self._fit = posterior.curve(typical), self._folded_outliers + outliers
         return self._fit
+
+    def _belief(self) -> Curve:
+        """The prior's doubt is Gaussian: it does not grow with the doubt about the noise."""
+        prior = Prior(self._level, None, math.log(self._speed))
+        return dataclasses.replace(Posterior(prior, self._folded).curve(1.0), dof=1000.0)
 
     def _sample(self) -> Sample:
         return Sample(*np.array(self._rows).reshape(-1, 4).T)
@@ -103,10 +105,10 @@ class Regression:
         centre, wear = self._log_speed_total / self.count, self.count >= priors.PUSHES_FOR_WEAR
         prior = Prior(self._level, self._earlier, centre, self.count / 100, wear)
         # Of a few pushes the longest is the likeliest to be sound, and of many the middle one.
-        few = len(sample) <= 3
-        middle = np.sort(sample.log_value)[0 if few else (len(sample) - 1) // 2]
-        if few and len(sample) == 3 and np.ptp(np.sort(sample.log_value)[1:]) < _AGREEING:
-            middle = np.median(sample.log_value)
+        few, ordered = len(sample) <= 3, np.sort(sample.log_value)
+        middle = ordered[0 if few else (len(sample) - 1) // 2]
+        if len(sample) == 3 and ordered[2] - ordered[1] < _AGREEING:
+            middle = ordered[1]
         good = np.abs(sample.log_value - middle) < _FIRST_CUT
         if not few and 2 * good.sum() < len(sample):
             good[:] = True

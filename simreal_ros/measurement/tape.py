@@ -5,16 +5,9 @@ import re
 from simreal_ros.errors import InputError
 from simreal_ros.model.rig import Rig
 from simreal_ros.records.push import SMALLEST, Outcome, Push, Strike
+from simreal_ros.records.sheet import LENGTH_UNITS
 
-_UNITS = {
-    "m": 1.0,
-    "cm": 0.01,
-    "mm": 0.001,
-    "in": 0.0254,
-    "inch": 0.0254,
-    '"': 0.0254,
-    "ft": 0.3048,
-}
+_UNITS = LENGTH_UNITS | dict.fromkeys(("inch", '"'), LENGTH_UNITS["in"])
 _READING = re.compile(r'(\d+[.,]?\d*|[.,]\d+)\s*([a-z"]*)\.?', re.ASCII)
 _WORDS = {"off": Outcome.LEFT_LANE, "skip": Outcome.DISTURBED}
 

@@ -63,7 +63,7 @@ class StrikePlanner:
             (ramp_time, ramp - self.run_up, speed),
             ((self.run_up - ramp + release) / speed, release, speed),
             (ramp_time, release + ramp, 0.0),
-            (self._return_time(self.run_up + release + ramp), -self.run_up, 0.0),
+            (self.stroke_time(self.run_up + release + ramp, _RETURN_SHARE), -self.run_up, 0.0),
         ]
         spans, places, speeds = np.array(points).T
         trajectory = Trajectory(
@@ -78,11 +78,14 @@ class StrikePlanner:
     def _ramp(self, speed: float) -> float:
         return speed**2 / (2 * self.acceleration)
 
-    def _return_time(self, length: float) -> float:
-        """A cubic from rest to rest peaks at 1.5 length / time, and at 6 length / time²."""
+    def stroke_time(self, length: float, share: float = 1.0) -> float:
+        """The least time from rest to rest, with a ``share`` of the top speed and acceleration.
+
+        A cubic peaks at 1.5 length / time, and at 6 length / time².
+        """
         return max(
-            1.5 * length / (_RETURN_SHARE * self._rig.speeds.max),
-            math.sqrt(6 * length / (_RETURN_SHARE * self.acceleration)),
+            1.5 * length / (share * self._rig.speeds.max),
+            math.sqrt(6 * length / (share * self.acceleration)),
         )
 
 

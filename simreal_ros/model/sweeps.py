@@ -1,7 +1,5 @@
 """Safe motions that show how an arm follows its commands."""
 
-import math
-
 import numpy as np
 
 from simreal_ros.model.rig import Rig
@@ -20,9 +18,7 @@ def plan(rig: Rig) -> list[Trajectory]:
     planner, sweeps = StrikePlanner(rig), []
     for room, pace in _SWEEPS:
         length = room * _ROOM * planner.run_up
-        # A cubic from rest to rest peaks at 1.5 length / time, and at 6 length / time².
-        quickest = max(1.5 * length / rig.speeds.max, math.sqrt(6 * length / planner.acceleration))
-        stroke = quickest / pace
+        stroke = planner.stroke_time(length) / pace
         cycles = max(round(_SECONDS_EACH / 2 / (stroke + 0.1)), 1)
         spans = np.r_[_PAUSE, np.tile([stroke, 0.15, stroke, 0.05], cycles)]
         places = np.r_[0, np.tile([length, length, 0, 0], cycles)]

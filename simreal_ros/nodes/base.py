@@ -16,6 +16,7 @@ from rclpy.qos import DurabilityPolicy, QoSPolicyKind, QoSProfile, ReliabilityPo
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.model.documents import Document
 from simreal_ros.model.rig import Rig
+from simreal_ros.nodes import messages
 from simreal_ros.nodes.health import Health
 from simreal_ros.nodes.topics import Topic
 
@@ -81,6 +82,10 @@ class GraphNode(Node):  # type: ignore[misc]
 
     def now(self) -> int:
         return int(self.get_clock().now().nanoseconds)
+
+    def stamp_of(self, message: Any) -> int:
+        """A message's stamp, or the present time for one that was sent without."""
+        return messages.nanoseconds(message.header.stamp) or self.now()
 
     def parameter(
         self, name: str, default: Value, description: str, low: float = 0, high: float = 0

@@ -156,7 +156,7 @@ class DriverNode(GraphNode):
 
     def _on_pose(self, message: PoseStamped) -> None:
         assert self._box is not None
-        age = (self.now() - (messages.nanoseconds(message.header.stamp) or self.now())) * 1e-9
+        age = (self.now() - self.stamp_of(message)) * 1e-9
         self._box.see(time.monotonic() - age, *messages.to_position(message), age)
 
     def _serve(self, name: str, action: Callable[[], None]) -> None:

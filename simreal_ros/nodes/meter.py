@@ -52,8 +52,8 @@ class MeterNode(GraphNode):
 
     def _on_strike(self, message: DiagnosticArray) -> None:
         strike = messages.to_record(Strike, message)
-        self._publish(self._meter.announce(strike, self._stamp(message)))
-        self._struck_at = self._stamp(message)
+        self._publish(self._meter.announce(strike, self.stamp_of(message)))
+        self._struck_at = self.stamp_of(message)
 
     def _on_joints(self, message: JointState) -> None:
         self._tip.add(*messages.to_joint_sample(message))
@@ -63,12 +63,9 @@ class MeterNode(GraphNode):
             self._send(self._confirmation.add(messages.to_record(Execution, message)))
 
     def _on_pose(self, message: PoseStamped) -> None:
-        self._publish(self._meter.see(self._stamp(message), *messages.to_position(message)))
+        self._publish(self._meter.see(self.stamp_of(message), *messages.to_position(message)))
         self._poses += 1
         self._ticks_unseen = 0
-
-    def _stamp(self, message: PoseStamped | DiagnosticArray) -> int:
-        return messages.nanoseconds(message.header.stamp) or self.now()
 
     def _publish(self, pushes: list[Push]) -> None:
         for push in pushes:

@@ -100,9 +100,7 @@ class TrackerNode(GraphNode):
             self._tracker, self._info = Tracker(self.rig, images.to_lens(message)), info
 
     def _on_image(self, message: ImageMessage) -> None:
-        self._track(
-            messages.nanoseconds(message.header.stamp) or self.now(), images.to_gray(message)
-        )
+        self._track(self.stamp_of(message), images.to_gray(message))
 
     def _track(self, stamp: int, gray: Image) -> None:
         if not self._frames:

@@ -88,8 +88,9 @@ def _read_bag(bag: BagReader) -> Logs:
     for message in bag.messages():
         name = message.topic.rpartition("/")[2]
         if name == "joint_states" and message.type == bag_decoding.JOINTS:
+            stamp = bag_decoding.stamp(message)
             for joint, position in bag_decoding.joint_positions(message).items():
-                measured[joint].append((bag_decoding.stamp(message), position))
+                measured[joint].append((stamp, position))
         elif name == "joint_trajectory" and message.type == bag_decoding.TRAJECTORY:
             pending = pending or (message.time_ns, bag_decoding.trajectory(message))
         elif name == "executed" and message.type == bag_decoding.DIAGNOSTICS:

@@ -16,15 +16,15 @@ MAX_BYTES = 2**29
 _HEADER_WITHIN = 20  # lines; titles and notes may come first
 _DELIMITERS = ",;\t|"
 
-_LENGTH = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
-_SPEED = {f"{unit}/s": size for unit, size in _LENGTH.items()} | {"km/h": 1 / 3.6}
+LENGTH_UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
+_SPEED = {f"{unit}/s": size for unit, size in LENGTH_UNITS.items()} | {"km/h": 1 / 3.6}
 _ANGLE = {"rad": 1.0, "deg": math.pi / 180, "°": math.pi / 180}
 _UNITS: dict[str, dict[str, float]] = {
     **{name: {} for name in ("trial", "run", "joint", "kp", "torque_enable")},
-    **dict.fromkeys(("command", "position"), _ANGLE | _LENGTH),
+    **dict.fromkeys(("command", "position"), _ANGLE | LENGTH_UNITS),
     "t": {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9},
     **dict.fromkeys(("speed", "launch_speed"), _SPEED),
-    **dict.fromkeys(("distance", "target", "x", "y"), _LENGTH),
+    **dict.fromkeys(("distance", "target", "x", "y"), LENGTH_UNITS),
 }
 _HEADING = re.compile(r"(?P<name>[^(\[]*?)\s*(?:[(\[]\s*(?P<unit>[^)\]]*?)\s*[)\]])?")
 _BLANKS = ("", "nan", "na", "n/a", "#n/a", "-", "null", "none")

@@ -106,9 +106,8 @@ def _marker(
 ) -> list[Element]:
     """Black cells at the height of ``centre``, on white. They glow, so no shadow spoils them."""
     cell, cos, sin = size / detector.cells, math.cos(yaw), math.sin(yaw)
-    offsets = (np.argwhere(~detector.pattern(number))[:, ::-1] + 0.5) * cell - size / 2
     tiles = [(0.0, 0.0, size + 2 * cell, -_FILM, 0.9)]
-    tiles += [(right, -down, cell, 0.0, 0.01) for right, down in offsets.tolist()]
+    tiles += [(x, y, cell, 0.0, 0.01) for x, y in detector.black_cells(number, size).tolist()]
     return [
         tag(
             "visual",

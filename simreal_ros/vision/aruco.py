@@ -57,6 +57,11 @@ class Detector:
         draw = _ARUCO.generateImageMarker if _MODERN else _ARUCO.drawMarker
         return np.asarray(draw(self._dictionary, number, self.cells) > 0)
 
+    def black_cells(self, number: int, size: float) -> Floats:
+        """The centres of the black cells, right and up from the middle of a marker of ``size``."""
+        right_and_down = (np.argwhere(~self.pattern(number))[:, ::-1] + 0.5) * (size / self.cells)
+        return np.asarray((right_and_down - size / 2) * [1, -1])
+
 
 def _load_dictionary(name: str) -> Any:
     known = {key.upper(): key for key in dir(_ARUCO) if key.startswith("DICT_")}

@@ -35,6 +35,7 @@ _GREY = {
     "yuyv": (2, 0),
     "yuv422_yuy2": (2, 0),
 }
+_ENCODINGS = _GREY | _COLOUR
 
 
 def decode(
@@ -46,9 +47,9 @@ def decode(
     big_endian: bool = False,
 ) -> Image:
     name = encoding.lower()
-    if name not in _COLOUR | _GREY:
-        raise InputError(f"the encoding '{encoding}' is not one of: {', '.join(_GREY | _COLOUR)}")
-    depth, how = (_COLOUR | _GREY)[name]
+    if name not in _ENCODINGS:
+        raise InputError(f"the encoding '{encoding}' is not one of: {', '.join(_ENCODINGS)}")
+    depth, how = _ENCODINGS[name]
     if min(width, height) < 32 or step < width * depth or len(data) != step * height:
         raise InputError(
             f"{len(data)} bytes are not a {width}x{height} {encoding} image of step {step}"

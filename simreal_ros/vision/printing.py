@@ -93,8 +93,8 @@ def _marker(axes: "Axes", detector: Detector, number: int, x: float, y: float, s
     from matplotlib.path import Path
 
     cell = size / detector.cells
-    centres = (np.argwhere(~detector.pattern(number))[:, ::-1] + 0.5) * cell - size / 2
-    squares = [layout.corners(x + right, y - down, 0, cell) for right, down in centres]
+    centres = detector.black_cells(number, size)
+    squares = [layout.corners(x + right, y + up, 0, cell) for right, up in centres]
     path = Path.make_compound_path_from_polys(np.array(squares))
     axes.add_patch(PathPatch(path, color="black", lw=0, snap=False))
 

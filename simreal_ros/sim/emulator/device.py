@@ -27,6 +27,7 @@ class Device:
         self.error = self.misread = 0
         self.temperature = 35
         self.silent = False
+        motor.goal = 0.0  # so that torque without a fresh goal makes it jump
 
     def put(self, address: int, size: int, value: int) -> None:
         self.table[address : address + size] = (value % 256**size).to_bytes(size, "little")

@@ -30,7 +30,6 @@ class Mishaps:
             self.armed = self.active = ""
             servo = self._bench.devices[0]
             servo.silent = servo.motor.blocked = False
-            servo.temperature = 35
             if servo.width == 1:  # Feetech's flags clear by themselves; Dynamixel's need a reboot
                 servo.error = 0
             self._bench.port.plug()

@@ -19,7 +19,6 @@ class Sts3215(Device):
         self.put(5, 1, servo_id)
         self.put(11, 2, 4095)
         self.put(18, 1, 0x0C)  # phase: speeds in ticks/s, and a speed of 0 is full speed
-        motor.goal = 0.0  # so that torque without a fresh goal makes it jump
 
     def calibrate(self, lowest: int, highest: int, offset: int) -> None:
         """Stores what LeRobot's calibration stores."""

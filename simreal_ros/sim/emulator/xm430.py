@@ -22,7 +22,6 @@ class Xm430(Device):
         self.put(0, 2, 1030)
         self.table[6:12] = 45, servo_id, 1, 250, 0, 3
         self.put(48, 4, 4095)
-        motor.goal = 0.0  # so that torque without a fresh goal makes it jump
 
     @classmethod
     def requests(cls, received: bytearray) -> Iterator[Request]:
