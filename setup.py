@@ -51,7 +51,7 @@ setup(
     extras_require={
         "ros": ros_wheels("ros", ">=9.1,<10"),
         "jazzy": ros_wheels("ros-jazzy", ">=7.1,<8"),
-        # ROS's own pytest plugins fail on pytest 9.1.
+        "gymnasium": ["gymnasium>=1.1"],
         "benchmark": ["emcee", "mujoco[sysid]"],
         "test": [
             "emcee",
@@ -59,9 +59,10 @@ setup(
             "av",
             "dynamixel-sdk",
             "ftservo-python-sdk",
+            "gymnasium>=1.1",
             "hypothesis",
             "psutil",
-            "pytest>=7.4,<9.1",
+            "pytest>=7.4,<9.1",  # ROS's own pytest plugins fail on 9.1
             "rosbags",
         ],
         "lint": [

@@ -24,6 +24,7 @@ from simreal_ros.bringup.settings import BACKENDS, TRACKERS, Settings
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.model import resources
 from simreal_ros.model.rig import LANE_FRAME
+from simreal_ros.policies import catalog
 
 Number = TypeVar("Number", int, float)
 
@@ -40,6 +41,10 @@ ARGUMENTS = [
     ("tracker", "", ["", *TRACKERS], "What sees the box; if empty, aruco on an arm."),
     ("port", "", None, "The arm's serial port, for the hardware backend."),
     ("camera", "", None, "A USB camera's number or device; camera/image_raw if empty."),
+    ("policy", catalog.DEFAULT, None, "A method, a saved policy, a run's folder or module:Class."),
+    ("practice", "", None, "Pushes of the policy's own choice, before it aims."),
+    ("frozen", "false", SWITCH, "Whether the policy stops learning once it aims."),
+    ("min_chance", "0", None, "A strike that is less likely than this to hit is declined."),
     ("explore", "false", SWITCH, "Whether the calibrator chooses pushes while that pays."),
     ("record", "true", SWITCH, "Whether to keep the bag, the calibration and the plot."),
     ("out", "", None, "The run's folder; a new one under runs/ if empty."),
@@ -120,6 +125,10 @@ def read_settings(given: dict[str, str]) -> Settings:
         tracker=given["tracker"],
         port=given["port"],
         camera=given["camera"],
+        policy=given["policy"],
+        practice=number("practice", int),
+        frozen=given["frozen"].lower() == "true",
+        min_chance=number("min_chance", float) or 0.0,
         explore=given["explore"].lower() == "true",
         record=given["record"].lower() == "true",
         out=given["out"],

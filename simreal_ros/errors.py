@@ -1,5 +1,8 @@
 """The errors that users are meant to read, each with the exit status it causes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class SimrealError(Exception):
     """Something failed, and the message says what."""
@@ -17,3 +20,13 @@ class NotEnoughEvidence(SimrealError):
     """The input is well formed, but holds too little to answer."""
 
     exit_status = 3
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around the import of a library that only one of the package's extras installs."""
+    try:
+        yield
+    except ImportError as error:
+        cure = f"run `pip install '.[{extra}]'` in the checkout"
+        raise InputError(f"this needs the '{extra}' extra ({error}): {cure}") from error

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from simreal_ros import Calibrator, Estimate, InputError, Rig
 from simreal_ros.calibration import posterior, priors, regression
 from simreal_ros.calibration.curve import powers, shift
-from simreal_ros.policies.calibrated import CalibratedPolicy, OutOfReach
+from simreal_ros.policies.base import Declined
+from simreal_ros.policies.calibrated import Calibrated
 from simreal_ros.sim import batch
 from simreal_ros.sim.world import World
 
@@ -188,10 +189,12 @@ def test_a_spoilt_calibration_is_refused(rig, tmp_path, old, new, message):
 
 def test_the_policy_declines_only_what_it_cannot_reach():
     rig = Rig.load("gym", ["speeds.max=3"])
-    policy = CalibratedPolicy(rig, calibrated(rig, REFERENCE, 30).estimate())
+    policy = Calibrated(rig)
+    policy.inform(calibrated(rig, REFERENCE, 30).estimate)
+    policy.check(1.35)
     assert policy.speed_for(1.35) == 3
-    with pytest.raises(OutOfReach, match=r"the target at 1.800 m is out of reach: it needs 3.5"):
-        policy.speed_for(1.8)
+    with pytest.raises(Declined, match=r"the target at 1.800 m is out of reach: it needs 3.5"):
+        policy.check(1.8)
 
 
 def test_it_says_what_the_pushes_cannot_separate(rig):

@@ -30,17 +30,19 @@ def stand_in_overrides(settings: Settings, rig: Rig) -> list[str]:
 
 def moving(settings: Settings, rig: Rig, seed: int, rate: float) -> Nodes:
     tracker = settings.chosen_tracker
+    console: Nodes = {"console": {"keyboard": settings.keyboard}}
     if settings.backend not in DRIVEN:
         backends.check(settings.backend, settings.rig, settings.overrides)
         options = {"seed": seed, "rate": rate, "gui": settings.gui, "camera": bool(tracker)}
-        return {"simulator": {"backend": settings.backend, **options}}
+        simulator: Nodes = {"simulator": {"backend": settings.backend, **options}}
+        return simulator | (console if settings.teleoperated else {})
 
     nodes: Nodes = {
         "driver": {
             "ros2_control": settings.backend == "ros2_control",
             "watch_box": tracker != "manual",
         },
-        "console": {"keyboard": settings.keyboard},
+        **console,
     }
     if settings.backend != "ros2_control":
         wiring.family(rig)
@@ -51,7 +53,7 @@ def moving(settings: Settings, rig: Rig, seed: int, rate: float) -> Nodes:
         wiring.load(rig)
     if settings.backend == "emulator":
         nodes["emulator"] = {"seed": seed, "camera": tracker == "aruco"}
-        if World.load(settings.rig, settings.overrides).operator:
+        if World.load(settings.rig, settings.all_overrides).operator:
             del nodes["console"]
     return nodes
 

@@ -6,7 +6,7 @@ Everything that can be checked is checked here, before any process starts.
 import os
 import re
 import secrets
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from simreal_ros.bringup import backend_nodes
@@ -17,7 +17,8 @@ from simreal_ros.measurement import recorded_slides
 from simreal_ros.model import rig_file, sweeps
 from simreal_ros.model.documents import Document
 from simreal_ros.model.rig import Rig
-from simreal_ros.model.strike import StrikePlanner
+from simreal_ros.policies import catalog
+from simreal_ros.policies.pilot import Conduct, Pilot
 from simreal_ros.records import bag_library
 from simreal_ros.records.run_folder import RunFolder
 
@@ -58,7 +59,8 @@ def describe(settings: Settings) -> Graph:
     overrides += backend_nodes.stand_in_overrides(settings, Rig.load(settings.rig, overrides))
     rig = Rig.load(settings.rig, overrides)
     seed = secrets.randbelow(10**6) if settings.seed is None else settings.seed
-    start = absolute(settings.calibration)
+    saved = catalog.saved_at(settings.policy)
+    start = absolute(settings.calibration or str(saved or ""))
     Calibrator(rig, Estimate.load(start) if start else None)
 
     paced = settings.gui or settings.markers or bool(settings.tracker)
@@ -73,9 +75,9 @@ def describe(settings: Settings) -> Graph:
         sweeps.plan(rig)
         nodes = {"exciter": {}, **backend_nodes.moving(settings, rig, seed, rate)}
     else:
-        StrikePlanner(rig)
+        policy = _policy(settings, rig, saved) | {"seed": seed}
         trials = 30 if settings.trials is None else settings.trials
-        nodes = {"trials": lead | {"trials": trials}, "policy": {"explore": settings.explore}}
+        nodes = {"trials": lead | {"trials": trials, "policy": policy["policy"]}, "policy": policy}
         nodes |= backend_nodes.moving(settings, rig, seed, rate)
     if not settings.excite:
         nodes |= backend_nodes.seeing(settings) | {"calibrator": {"calibration": start}}
@@ -86,6 +88,7 @@ def describe(settings: Settings) -> Graph:
         bag_library.require()
         folder = RunFolder.choose(settings.out)
         nodes["recorder"] = {"out": str(folder.path)}
+        nodes.get("policy", {})["save"] = str(folder.policy)
 
     use_sim_time = settings.backend not in DRIVEN
     shared = {
@@ -111,6 +114,18 @@ def describe(settings: Settings) -> Graph:
         windows={"gazebo_window": ["gz", "sim", "-g"]} if settings.gui else {},
         use_sim_time=use_sim_time,
     )
+
+
+def _policy(settings: Settings, rig: Rig, saved: Path | None) -> Document:
+    """The policy node's parameters. A policy that could not run on this rig is refused."""
+    policy = catalog.make(settings.policy, rig)
+    practice = settings.practice
+    if practice is None:
+        practice = 0 if saved else policy.practice
+    conduct = Conduct(practice, settings.frozen, settings.explore, float(settings.min_chance))
+    Pilot(policy, conduct)
+    given = absolute(str(saved)) if saved else settings.policy
+    return {"policy": given, "folder": str(Path.cwd()), **asdict(conduct)}
 
 
 def _changes(node: str, overrides: list[str]) -> Document:

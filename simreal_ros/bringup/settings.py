@@ -8,12 +8,15 @@ from pathlib import Path
 
 from simreal_ros.errors import InputError
 from simreal_ros.model import documents
+from simreal_ros.policies import catalog
+from simreal_ros.policies.demonstrations import Teleop
 from simreal_ros.sim import backends
 
 REAL = ("hardware", "ros2_control")
 DRIVEN = (*REAL, "emulator")  # those with a driver, which run in real time
 BACKENDS = (*backends.NAMES, *DRIVEN, "replay")
 TRACKERS = ("aruco", "manual", "external")
+_HIGHEST = {"trials": 10**9, "seed": 2**31 - 1, "rate": 1000, "practice": 10**9, "min_chance": 1}
 
 
 @dataclass(frozen=True)
@@ -36,13 +39,23 @@ class Settings:
     rate: float | None = None
     gui: bool = False
     markers: bool = False
+    policy: str = catalog.DEFAULT
+    practice: int | None = None
+    frozen: bool = False
+    min_chance: float = 0.0
     explore: bool = False
     excite: bool = False
     keyboard: str = "/dev/tty"
 
     @property
     def all_overrides(self) -> tuple[str, ...]:
-        return (*self.overrides, *device_overrides(self.port, self.camera))
+        # Typing stops an arm that may strike unasked, and an emulated operator would not wait.
+        by_hand = ("hardware.confirm=each", "world.operator=false") if self.teleoperated else ()
+        return (*self.overrides, *device_overrides(self.port, self.camera), *by_hand)
+
+    @property
+    def teleoperated(self) -> bool:
+        return self.policy == Teleop.name
 
     @property
     def chosen_tracker(self) -> str:
@@ -54,7 +67,7 @@ class Settings:
             raise InputError(f"there is no backend '{self.backend}': use {', '.join(BACKENDS)}")
         if (self.backend == "replay") != bool(self.source):
             raise InputError("the replay backend needs a 'source', and no other takes one")
-        for name, high in (("trials", 10**9), ("seed", 2**31 - 1), ("rate", 1000)):
+        for name, high in _HIGHEST.items():
             value = getattr(self, name)
             if value is not None and not 0 <= value <= high:
                 raise InputError(f"'{name}' is {value}, and must be from 0 to {high}")

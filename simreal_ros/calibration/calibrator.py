@@ -13,8 +13,8 @@ class Calibrator:
     """Starts from what the rig's simulator believes, or from a saved estimate."""
 
     def __init__(self, rig: Rig, start: Estimate | None = None) -> None:
-        if start and start.rig != rig.name:
-            raise InputError(f"the calibration is of the rig '{start.rig}', not of '{rig.name}'")
+        if start:
+            start.check_rig(rig)
         self._rig = rig
         self._era = Era(rig, start.curves() if start else {})
         self._count = 0
@@ -47,7 +47,12 @@ class Calibrator:
         )
 
     def add(self, push: Push) -> bool:
-        """Takes a push as recorded. Returns False for one that says nothing about a slide."""
+        """Takes a push as recorded. Returns False for one that says nothing about a slide.
+
+        A nudge is left out: it is another kind of blow, on another part of the lane.
+        """
+        if push.step > 1:
+            return False
         speed, distance = push.speed or push.launch_speed, push.free_distance
         at_least = distance is None and push.outcome is Outcome.LEFT_LANE
         if at_least:

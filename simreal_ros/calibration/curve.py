@@ -21,6 +21,7 @@ _SHAPES: dict[str, tuple[int, ...]] = {
     "coefficients": (3,),
     "covariance": (3, 3),
 }
+_TABLE = np.sinh(np.linspace(-5, 5, 401))
 _SIGNED = ("coefficients", "covariance", "wear")
 
 
@@ -94,6 +95,14 @@ class Curve:
         from scipy.special import stdtr
 
         return np.asarray(2 * stdtr(self.dof, scores) - 1)
+
+    def chance_below(self, scores: Floats) -> Floats:
+        """The chance of an error below so many times its scale. Many are read off a table."""
+        from scipy.special import stdtr
+
+        if scores.size <= len(_TABLE):
+            return np.asarray(stdtr(self.dof, scores))
+        return np.asarray(np.interp(scores, _TABLE, stdtr(self.dof, _TABLE)))
 
     def with_free_level(self) -> "Curve":
         """The same shape, about a level that is no longer known."""

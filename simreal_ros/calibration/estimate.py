@@ -14,6 +14,7 @@ from simreal_ros.calibration.curve import REACH, Curve, Interval
 from simreal_ros.errors import InputError
 from simreal_ros.model import documents, slide
 from simreal_ros.model.documents import Document
+from simreal_ros.model.rig import Rig
 from simreal_ros.model.slide import Floats
 from simreal_ros.records.push import TrialId
 from simreal_ros.records.run_folder import RunFolder, replace_file
@@ -107,6 +108,16 @@ class Estimate:
         wanted = np.log(_positive("distance", distance))
         return _plain(np.exp(np.interp(wanted, log_distances, log_speeds)))
 
+    def chance_below(self, speed: ArrayLike, distance: ArrayLike) -> Floats:
+        """The chance that the next slide at ``speed`` is shorter than ``distance``."""
+        mean = slide.distance(speed, self.reach.value(speed))
+        spread = np.sqrt(self.reach.doubt(speed) + self.reach.noise(mean))
+        return self.reach.chance_below(np.log(np.maximum(distance, 1e-9) / mean) / spread)
+
+    def check_rig(self, rig: Rig) -> None:
+        if self.rig != rig.name:
+            raise InputError(f"the calibration is of the rig '{self.rig}', not of '{rig.name}'")
+
     def summary(self) -> Document:
         """The figures that people read."""
         friction, reach = self.floor or self.reach, self.reach
@@ -169,11 +180,13 @@ class Estimate:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Estimate":
-        """The estimate in a calibration file, or in a run's folder."""
+        """The estimate in a calibration file, a saved policy or a run's folder."""
         file = Path(path).expanduser()
         if file.is_dir():
             file = RunFolder(file).calibration
-        return cls.from_document(documents.load(file), str(file))
+        document = documents.load(file)
+        inner = document.get("calibration")
+        return cls.from_document(inner if isinstance(inner, dict) else document, str(file))
 
     @cached_property
     def _inverse(self) -> tuple[Floats, Floats]:

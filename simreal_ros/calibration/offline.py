@@ -22,7 +22,7 @@ def calibrate(source: Source) -> Result:
     start = Estimate.from_document(source.start, "the run's start") if source.start else None
     calibrator, unused = Calibrator(source.rig, start), defaultdict(list)
     for push in source.pushes:
-        if not calibrator.add(push):
+        if not calibrator.add(push) and push.step == 1:
             reason = "no_speed" if push.outcome is Outcome.STOPPED else push.outcome.value
             unused[reason].append(push.trial)
     estimate = calibrator.estimate()

@@ -5,20 +5,15 @@ from pathlib import Path
 import click
 import numpy as np
 
-from simreal_ros.calibration import offline
 from simreal_ros.calibration.estimate import Estimate
-from simreal_ros.cli import output
-from simreal_ros.errors import NotEnoughEvidence
+from simreal_ros.cli import output, sources
 from simreal_ros.evidence.trial_line import interval
 from simreal_ros.measurement import source
-from simreal_ros.model.rig import Rig
 from simreal_ros.records.push import Push
 
 
 @click.command()
-@click.argument("path", metavar="SOURCE", type=click.Path(path_type=Path))
-@click.option("--rig", help="A bundled rig, or a rig file.  [default: the bag's own, or gym]")
-@click.option("--namespace", help="Which robot to take from a bag that holds several.")
+@sources.options
 @click.option("--out", type=click.Path(path_type=Path), metavar="FILE", help="Save it as YAML.")
 @output.json_option
 def calibrate(
@@ -30,21 +25,12 @@ def calibrate(
     """
     if out:
         output.check_unused(out)
-    recorded = source.read(path, Rig.load(rig) if rig else None, namespace)
-    result = offline.calibrate(recorded)
-    estimate = result.estimate
-    notes = recorded.notes + [
-        f"{len(trials)} left out as {reason.replace('_', ' ')}: trial {source.listed(trials)}"
-        for reason, trials in result.unused.items()
-    ]
-    for text in notes:
-        output.note(f"Note: {text}")
-    if not estimate.pushes:
-        raise NotEnoughEvidence(f"{path} holds no push with a speed and a distance")
+    recorded = sources.read(path, rig, namespace)
+    estimate = sources.estimate(path, recorded)
     if out:
         output.write_new(out, estimate.to_yaml().encode())
     if as_json:
-        output.print_json(estimate.summary() | {"notes": notes})
+        output.print_json(estimate.summary() | {"notes": recorded.notes})
         return
     output.field("pushes", estimate.pushes)
     output.print_estimate(estimate)

@@ -4,12 +4,10 @@ from pathlib import Path
 
 import click
 
-from simreal_ros.calibration import offline
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.calibration.export import models, ranges
-from simreal_ros.cli import output
-from simreal_ros.errors import InputError, NotEnoughEvidence
-from simreal_ros.measurement import source
+from simreal_ros.cli import output, sources
+from simreal_ros.errors import InputError
 from simreal_ros.model.text import read_bytes
 
 _FILE = click.Path(path_type=Path)
@@ -73,10 +71,4 @@ def export(
 def _estimate(path: Path) -> Estimate:
     if path.suffix in (".yaml", ".yml") and path.name != "metadata.yaml":
         return Estimate.load(path)
-    recorded = source.read(path)
-    for text in recorded.notes:
-        output.note(f"Note: {text}")
-    estimate = offline.calibrate(recorded).estimate
-    if not estimate.pushes:
-        raise NotEnoughEvidence(f"{path} holds no push with a speed and a distance")
-    return estimate
+    return sources.estimate(path, sources.read(path))

@@ -12,13 +12,15 @@ from simreal_ros.cli.export import export
 from simreal_ros.cli.markers import markers
 from simreal_ros.cli.rig import rig
 from simreal_ros.cli.run import replay, run
+from simreal_ros.cli.study import study
 from simreal_ros.cli.track import track
+from simreal_ros.cli.train import train
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.version import __version__
 
 
 @click.group(
-    commands=[run, replay, calibrate, rig, doctor, markers, track, excite, export],
+    commands=[run, replay, calibrate, train, study, rig, doctor, markers, track, excite, export],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="simreal")

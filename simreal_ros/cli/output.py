@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -11,7 +12,7 @@ from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.errors import InputError
 from simreal_ros.evidence.trial_line import interval
 from simreal_ros.model.documents import Document
-from simreal_ros.records.run_folder import replace_file
+from simreal_ros.records.run_folder import write_file
 
 INTERRUPTED = 130  # the shell's status for Ctrl-C
 
@@ -43,11 +44,7 @@ def check_unused(*paths: Path) -> None:
 
 def write_new(path: Path, content: bytes) -> None:
     check_unused(path)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        replace_file(path, content)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
+    write_file(path, content)
 
 
 def print_json(document: Document) -> None:
@@ -60,6 +57,14 @@ def note(text: str) -> None:
 
 def field(label: str, value: object) -> None:
     click.echo(f"{label:<12} {value}")
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """The first column is set to the left, and the others to the right."""
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    for first, *cells in (header, *rows):
+        rest = (cell.rjust(width + 3) for cell, width in zip(cells, widths[1:], strict=True))
+        click.echo(first.ljust(widths[0]) + "".join(rest))
 
 
 def print_estimate(estimate: Estimate) -> None:

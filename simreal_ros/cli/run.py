@@ -14,6 +14,7 @@ from simreal_ros.bringup.settings import BACKENDS, REAL, TRACKERS, Settings
 from simreal_ros.calibration import next_push, offline
 from simreal_ros.cli import output
 from simreal_ros.measurement import source
+from simreal_ros.policies import catalog
 from simreal_ros.records.run_folder import RunFolder
 
 _SHARED_OPTIONS = (
@@ -57,6 +58,15 @@ def _shared_options(command: Callable[..., int]) -> Callable[..., int]:
 @click.option("--tracker", type=click.Choice(TRACKERS), help="[default: aruco on an arm]")
 @output.port_option
 @output.camera_option
+@click.option(
+    "--policy",
+    default=catalog.DEFAULT,
+    show_default=True,
+    help=f"A saved policy, a run, a module:Class, or one of: {', '.join(catalog.NAMES)}.",
+)
+@click.option("--practice", type=int, help="Pushes of the policy's own choice, before it aims.")
+@click.option("--frozen", is_flag=True, help="Stop the policy's learning once it aims.")
+@click.option("--min-chance", default=0.0, help="Decline a strike less likely than this to hit.")
 @click.option("--explore", is_flag=True, help="Let the calibrator choose pushes while that pays.")
 @click.option("--gui", is_flag=True, help="Open Gazebo's window, and play in real time.")
 @_shared_options
@@ -121,7 +131,7 @@ def _report(folder: RunFolder, seed: int, as_json: bool) -> None:
     if as_json:
         output.print_json(
             {
-                "trials": len(pushes),
+                "trials": sum(push.final for push in pushes),
                 "successes": hits,
                 "friction": estimate.friction.mean,
                 "estimate": estimate.summary(),
@@ -130,6 +140,7 @@ def _report(folder: RunFolder, seed: int, as_json: bool) -> None:
                 "bag": str(folder.bag),
                 "calibration": str(folder.calibration),
                 "plot": str(folder.plot),
+                "policy": str(folder.policy) if folder.policy.exists() else None,
                 "pushes": [asdict(push) for push in pushes],
             }
         )
@@ -138,7 +149,11 @@ def _report(folder: RunFolder, seed: int, as_json: bool) -> None:
     if any(push.target for push in pushes):
         output.field("hits", f"{hits} of {sum(push.success is not None for push in pushes)}")
     output.print_estimate(estimate)
-    output.field("to expect", f"{advice.success:.0%} of the rig's targets")
+    output.field(
+        "to expect", f"{advice.success:.0%} of the rig's targets, with one calibrated push"
+    )
     output.field("bag", folder.bag)
     output.field("calibration", folder.calibration)
+    if folder.policy.exists():
+        output.field("policy", folder.policy)
     output.field("plot", folder.plot)

@@ -1,6 +1,5 @@
 """The picture of a run: misses by trial, and the friction with its interval."""
 
-import io
 import math
 from array import array
 from typing import TYPE_CHECKING
@@ -8,14 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.evidence import drawing
+from simreal_ros.evidence.drawing import BAD, FAINT, GOOD, LINE
 from simreal_ros.model.rig import Rig
 from simreal_ros.model.slide import Floats
 from simreal_ros.records.push import Outcome, Push
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_GOOD, _BAD, _LINE, _FAINT = "#1b7f5c", "#c8401e", "#1f5fa8", "#666666"
 
 
 class RunPlot:
@@ -42,14 +41,13 @@ class RunPlot:
         """The picture, or None if no trial has finished."""
         if not (self._pushes and self._frictions):
             return None
-        from matplotlib.figure import Figure  # slow to import, and needed only at the end
         from matplotlib.ticker import MaxNLocator
 
-        figure = Figure(figsize=(9, 5.4), dpi=110, layout="constrained")
+        figure = drawing.figure(9, 5.4)
         upper, lower = figure.subplots(2, 1, sharex=True)
         miss, success, distance = np.array(self._pushes).reshape(-1, 3).T
         if np.isnan(success).all():
-            upper.plot(np.arange(1, len(distance) + 1), distance, ".", color=_LINE)
+            upper.plot(np.arange(1, len(distance) + 1), distance, ".", color=LINE)
             upper.set_ylabel("distance slid (m)")
             result = f"{len(distance)} slides"
         else:
@@ -59,32 +57,28 @@ class RunPlot:
         self._draw_friction(lower)
         lower.set_xlabel("trial")
         lower.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        for axes in (upper, lower):
-            axes.spines[["top", "right"]].set_visible(False)
-        picture = io.BytesIO()
-        figure.savefig(picture, format="png")
-        return picture.getvalue()
+        return drawing.png(figure)
 
     def _draw_misses(self, axes: "Axes", miss: Floats, success: Floats) -> None:
         hit = success == 1
         trials, tolerance = np.arange(1, len(miss) + 1), 100 * self._rig.targets.tolerance
         size = 5 if len(miss) <= 200 else 2
-        axes.axhspan(-tolerance, tolerance, color=_GOOD, alpha=0.12, lw=0, label="tolerance")
-        axes.plot(trials[hit], miss[hit], "o", color=_GOOD, ms=size, label="hit")
-        axes.plot(trials[~hit], miss[~hit], "x", color=_BAD, ms=size + 2, mew=1.8, label="miss")
+        axes.axhspan(-tolerance, tolerance, color=GOOD, alpha=0.12, lw=0, label="tolerance")
+        axes.plot(trials[hit], miss[hit], "o", color=GOOD, ms=size, label="hit")
+        axes.plot(trials[~hit], miss[~hit], "x", color=BAD, ms=size + 2, mew=1.8, label="miss")
         if (unmeasured := trials[np.isnan(miss) & (success == 0)]).size:
             top = np.full(len(unmeasured), 0.97)
             edge = axes.get_xaxis_transform()
-            axes.plot(unmeasured, top, "^", color=_BAD, transform=edge, label="no stop measured")
+            axes.plot(unmeasured, top, "^", color=BAD, transform=edge, label="no stop measured")
         axes.set_ylabel("past the target (cm)")
         _legend(axes)
 
     def _draw_friction(self, axes: "Axes") -> None:
         mean, low, high = np.array(self._frictions).reshape(-1, 3).T
         trials, belief = np.arange(1, len(mean) + 1), self._rig.belief.friction
-        axes.axhline(belief, color=_FAINT, ls="--", lw=1, label="the simulator's belief")
-        axes.plot(trials, mean, color=_LINE, marker="." * (len(mean) < 30), label="estimate")
-        axes.fill_between(trials, low, high, color=_LINE, alpha=0.2, lw=0, label="95% interval")
+        axes.axhline(belief, color=FAINT, ls="--", lw=1, label="the simulator's belief")
+        axes.plot(trials, mean, color=LINE, marker="." * (len(mean) < 30), label="estimate")
+        axes.fill_between(trials, low, high, color=LINE, alpha=0.2, lw=0, label="95% interval")
         axes.set_ylabel("effective friction" if self._effective else "friction")
         _legend(axes)
 

@@ -17,8 +17,17 @@ def describe(push: Push, friction: Interval) -> str:
     if push.success is not None:
         error = "" if push.miss is None else f"{100 * push.miss:+.1f} cm"
         parts.append(f"{'hit ' if push.success else 'MISS'} {error:>9}")
+    elif push.miss is not None:
+        parts.append(f"nudge{100 * push.miss:+6.1f} cm")
+    if push.chance is not None:
+        parts.append(f"chance {percent(push.chance):>5}")
     parts.append(f"friction {interval(friction)}")
     return "  ".join(parts)
+
+
+def percent(share: float) -> str:
+    """Whole percents, but never 100% for what is not certain."""
+    return f"{min(share, 0.999):.1%}" if 0.99 < share < 1 else f"{share:.0%}"
 
 
 def interval(value: Interval) -> str:

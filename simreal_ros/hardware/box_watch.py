@@ -19,6 +19,7 @@ class BoxWatch:
         self._rig = rig
         self._sightings: deque[tuple[float, float, float]] = deque(maxlen=5000)
         self._arrived = 0.0
+        self.mark = 0.0  # how far down the lane the box is expected
 
     def see(self, time: float, x: float, y: float, age: float = 0.0) -> None:
         """Takes a sighting that was captured at ``time``, and has arrived ``age`` later."""
@@ -38,7 +39,12 @@ class BoxWatch:
         period = (latest - self._sightings[-1 - frames][0]) / max(frames, 1)
         if now - self._arrived > max(_FRAMES_MISSED * period, _SOONEST_MISSED):
             return "the box is not in sight"
-        if math.hypot(x, y) > self._rig.hardware.placement:
+        if self.mark:
+            if abs(x - self.mark) > self._rig.hardware.placement:
+                return (
+                    f"the box has been moved: it had stopped {100 * self.mark:.1f} cm from its mark"
+                )
+        elif math.hypot(x, y) > self._rig.hardware.placement:
             along = f"{100 * abs(x):.1f} cm {'back' if x > 0 else 'forward'}"
             across = f"{100 * abs(y):.1f} cm {'right' if y > 0 else 'left'}"
             return f"the box is off its mark: move it {along} and {across}"

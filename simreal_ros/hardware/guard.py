@@ -91,8 +91,10 @@ class Guard:
         return unasked or self.state is State.READY
 
     def request(self, cue: Cue) -> None:
-        """A trial is to begin."""
+        """A trial is to begin, or to go on with a nudge."""
         self._cue = cue
+        if self._box:
+            self._box.mark = cue.start
         if self.state is State.READY:
             self.state = State.WAITING
 
@@ -182,6 +184,12 @@ class Guard:
             return "Stand clear."
         if self._cue is None:
             return "Leave the box where it is."
+        if self._cue.step > 1:
+            objection = self._objection(now, _STILL_ON_GO)
+            return (
+                f"Trial {self._cue.trial}: leave the box, for the arm to follow and nudge it. "
+                + (f"But {objection}." if objection else "Clear the lane, then give the go.")
+            )
         if self._box and (objection := self._objection(now, _STILL_ON_GO)):
             return f"Trial {self._cue.trial}: put the box on its mark ({objection})."
         if self._needs_go():
@@ -235,9 +243,8 @@ class Guard:
 
     def _needs_go(self) -> bool:
         at_home = self.joints and motions.near(self._rig, self.joints.positions, self._home)
-        return not (
-            self._rig.hardware.confirm == "first" and self._box and self._trusted and at_home
-        )
+        unasked = self._rig.hardware.confirm == "first" and self._box and not self._box.mark
+        return not (unasked and self._trusted and at_home)
 
     def _objection(self, now: float, still_for: float) -> str:
         return self._box.objection(now, still_for) if self._box else ""

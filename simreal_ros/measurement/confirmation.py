@@ -1,5 +1,8 @@
 """Holds each push back until the driver has said that its strike was carried out."""
 
+from dataclasses import replace
+from typing import Any
+
 from simreal_ros.records.push import Execution, Outcome, Push
 
 
@@ -23,5 +26,8 @@ class Confirmation:
             return []
         self._push = self._execution = None
         if execution.problem:
-            return [Push(push.trial, Outcome.ABORTED, push.target, push.speed, success=False)]
+            unmeasured = dict.fromkeys(("launch_speed", "distance", "projected"))
+            ended = {"final": True, "success": False if push.target else None, "sideways": 0.0}
+            void: dict[str, Any] = unmeasured | ended
+            return [replace(push, outcome=Outcome.ABORTED, **void)]
         return [push]

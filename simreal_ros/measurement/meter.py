@@ -1,6 +1,5 @@
 """Joins strikes and slides into pushes. All that it measures comes from the box's positions."""
 
-import dataclasses
 import math
 
 from simreal_ros.errors import InputError
@@ -145,11 +144,7 @@ class Meter:
 
     def _close(self, strike: Strike, push: Push) -> Push:
         self._strike, self._last_trial = None, strike.trial
-        push = dataclasses.replace(push, target=strike.target, speed=strike.speed)
-        if strike.target is None:
-            return push
-        off = math.inf if push.miss is None else max(abs(push.miss), abs(push.sideways))
-        return dataclasses.replace(push, success=off <= self._rig.targets.tolerance)
+        return strike.conclude(push, self._rig.targets.tolerance)
 
 
 def _can_project(outcome: Outcome, slide: Slide, fit: TrackFit) -> bool:

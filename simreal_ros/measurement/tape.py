@@ -30,13 +30,10 @@ def metres(text: str, longest: float) -> float:
 
 
 def measure(rig: Rig, strike: Strike, text: str) -> Push:
-    """The push that ``text`` reports."""
+    """The push that ``text`` reports. A reading always counts from the box's mark."""
     outcome = _WORDS.get(text.strip().lower())
-    if outcome is None and (distance := metres(text, rig.lane.length)) >= SMALLEST:
-        hit = abs(distance - strike.target) <= rig.targets.tolerance if strike.target else None
-        return Push(
-            strike.trial, target=strike.target, speed=strike.speed, distance=distance, success=hit
-        )
-    return Push(
-        strike.trial, outcome or Outcome.NO_MOTION, strike.target, strike.speed, success=False
-    )
+    if outcome is None and (distance := metres(text, rig.lane.length) - strike.start) >= SMALLEST:
+        push = Push(strike.trial, distance=distance)
+    else:
+        push = Push(strike.trial, outcome or Outcome.NO_MOTION)
+    return strike.conclude(push, rig.targets.tolerance)

@@ -1,4 +1,4 @@
-"""Reads the tip's speed at contact off the joint states."""
+"""Reads off the joint states when the arm began to move, and the tip's speed at contact."""
 
 import dataclasses
 from collections import deque
@@ -7,15 +7,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from simreal_ros.model.rig import Rig
-from simreal_ros.records.push import LARGEST, SMALLEST, Push
+from simreal_ros.model.slide import Floats
+from simreal_ros.records.push import LARGEST, SMALLEST, Push, Strike
 
 _MOST_SAMPLES = 4000
+_MOVED = 0.005  # m of the tip: more than a servo at rest wavers by
 
 
 class TipWatch:
     def __init__(self, rig: Rig) -> None:
         self._rig = rig
         self._samples: deque[tuple[int, list[float], list[float]]] = deque(maxlen=_MOST_SAMPLES)
+        self._struck_at = 0
+        self._wait: float | None = None
+
+    def announce(self, strike: Strike, stamp: int) -> None:
+        self._struck_at, self._wait = stamp, strike.wait
 
     def add(
         self,
@@ -34,21 +41,34 @@ class TipWatch:
                 (stamp, [positions[i] for i in order], [velocities[i] for i in order])
             )
 
-    def annotate(self, push: Push, struck_at: int) -> Push:
-        """The push with the tip's speed, if it was commanded and slid."""
-        if push.speed is None or push.distance is None:
-            return push
-        return dataclasses.replace(push, tip_speed=self._speed_at_contact(struck_at))
-
-    def _speed_at_contact(self, since: int) -> float | None:
-        """From the last sample before the tip reached the box: the next one has felt the blow."""
-        while self._samples and self._samples[0][0] < since:
+    def annotate(self, push: Push) -> Push:
+        """The push with the tip's speed and the arm's delay, if it was commanded and slid."""
+        while self._samples and self._samples[0][0] < self._struck_at:
             self._samples.popleft()
-        if not self._samples:
-            return None
-        chain, positions = self._rig.chain, np.array([sample[1] for sample in self._samples])
-        there = np.flatnonzero(chain.position(positions)[:, 0] >= -self._rig.box.size[0] / 2)
+        if push.speed is None or push.distance is None or not self._samples:
+            return push
+        tips = self._rig.chain.position([sample[1] for sample in self._samples])
+        delay = self._delay(tips) if push.step == 1 else None
+        return dataclasses.replace(push, tip_speed=self._speed_at(tips, push.start), delay=delay)
+
+    def _speed_at(self, tips: Floats, box_at: float) -> float | None:
+        """From the last sample before the tip reached the box: the next one has felt the blow."""
+        there = np.flatnonzero(tips[:, 0] >= box_at - self._rig.box.size[0] / 2)
         if not len(there) or not there[0]:
             return None
-        speed = float(chain.jacobian(positions[there[0] - 1])[0] @ self._samples[there[0] - 1][2])
+        speed = float(self._velocity(there[0] - 1)[0])
         return speed if SMALLEST < speed < LARGEST else None
+
+    def _delay(self, tips: Floats) -> float | None:
+        """An arm that speeds up evenly has been under way for twice its distance over its speed."""
+        away = np.linalg.norm(tips - tips[0], axis=1)
+        first = int((away > _MOVED).argmax())
+        speed = float(np.linalg.norm(self._velocity(first)))
+        if self._wait is None or not (first and SMALLEST < speed < LARGEST):
+            return None
+        began = (self._samples[first][0] - self._struck_at) * 1e-9 - 2 * away[first] / speed
+        return round(float(began - self._wait), 3)
+
+    def _velocity(self, index: int) -> Floats:
+        _, positions, velocities = self._samples[index]
+        return np.asarray(self._rig.chain.jacobian(positions) @ velocities)

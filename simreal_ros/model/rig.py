@@ -112,6 +112,12 @@ class Rig:
         measured = [m.delay + m.lag for name, m in self.actuators.items() if name in self.arm.swing]
         return max(measured, default=self.arm.lag)
 
+    @property
+    def believed_sensor_noise(self) -> float:
+        """As stated, or else what a sensor fit for the task has: a fifth of the tolerance."""
+        stated = self.belief.sensor_noise
+        return self.targets.tolerance / 5 if stated is None else stated
+
     @cached_property
     def base_link(self) -> str:
         return urdf.base_link(urdf.parse(self.urdf), self.arm.tip)

@@ -88,7 +88,14 @@ _SCHEMA = section(
             {"min": number(0.001, 100), "max": number(0.001, 100), "tolerance": number(1e-4, 1)}
         ),
         "speeds": section({"min": number(0.01, 50), "max": number(0.01, 50)}),
-        "belief": section({"friction": number(0.005, 5)}),
+        "belief": section(
+            {
+                "friction": number(0.005, 5),
+                "scatter": number(0, 0.25),
+                "sensor_noise": number(0, 0.2),
+            },
+            optional=["scatter", "sensor_noise"],
+        ),
         "tracking": _all_optional(
             {"moved": number(1e-4, 0.1), "still": number(1e-5, 0.1), "settle": number(0.02, 2)}
         ),

@@ -43,6 +43,8 @@ class Speeds:
 @dataclass(frozen=True)
 class Belief:
     friction: float
+    scatter: float = 0.02
+    sensor_noise: float | None = None
 
 
 @dataclass(frozen=True)

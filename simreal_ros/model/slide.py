@@ -23,6 +23,16 @@ def distance(speed: ArrayLike, friction: ArrayLike, drag: float = 0.0) -> Floats
     return np.asarray(dry * shortening)
 
 
+def speed_for(length: ArrayLike, friction: ArrayLike, drag: float = 0.0) -> Floats:
+    """The launch speed for a slide of ``length``."""
+    braking, length = np.multiply(friction, GRAVITY), np.maximum(length, 0)
+    speed = np.sqrt(2 * braking * length) + drag * length
+    for _ in range(8 if drag else 0):  # Newton's method, which closes in from above
+        slope = np.maximum(speed, 1e-12) / (braking + drag * speed)
+        speed = speed - (distance(speed, friction, drag) - length) / slope
+    return np.asarray(speed)
+
+
 def duration(speed: ArrayLike, friction: ArrayLike, drag: float = 0.0) -> Floats:
     """How long it slides."""
     if not drag:

@@ -22,17 +22,23 @@ _STEADY_SHARE = 0.2
 _LAGS_AT_SPEED = 2
 # The way back uses this share of the strike's top speed and acceleration.
 _RETURN_SHARE = 0.3
+# The way to a box down the lane uses this share of the joints' velocity limits.
+_TRAVEL_SHARE, _SHORTEST_TRAVEL = 0.75, 0.6
+
+_CHECK_THE_PLACE = ". Check 'lane.origin' and 'arm.contact_pose'"
 
 
 class StrikePlanner:
     """Turns a tip speed into a trajectory that starts and ends at ``home``.
 
     ``run_up`` and ``acceleration`` are along ``direction``: the joint velocities for 1 m/s of tip.
+    The box lies at ``box_at`` down the lane.
     """
 
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, rig: Rig, box_at: float = 0.0) -> None:
         self._rig = rig
-        self._contact = _contact_pose(rig)
+        self._follow_through = nudge_follow_through(rig) if box_at else rig.arm.follow_through
+        self._contact = _contact_pose(rig, box_at)
         self.direction = _swing_direction(rig, self._contact)
         limits = np.array([rig.arm.swing.get(name, math.inf) for name in rig.chain.names])
         self.acceleration = float(1 / np.max(np.abs(self.direction) / limits))
@@ -56,7 +62,7 @@ class StrikePlanner:
                 f"{rig.speeds.min:g} to {rig.speeds.max:g} m/s"
             )
         ramp, ramp_time = self._ramp(speed), speed / self.acceleration
-        release = rig.arm.follow_through + rig.lag * speed  # the arm trails its command
+        release = self._follow_through + rig.lag * speed  # the arm trails its command
         # Each point: time since the one before, place along the line (0 is contact), speed.
         points = [
             (rig.tracking.settle + _PAUSE, -self.run_up, 0.0),
@@ -75,6 +81,29 @@ class StrikePlanner:
         trajectory.check_limits(rig.chain)
         return trajectory
 
+    def plan_nudge(self, speed: float, box_at: float) -> Trajectory:
+        """The way from ``home`` to a box that lies down the lane, the strike, and the way back."""
+        rig, chain = self._rig, self._rig.chain
+        try:
+            there = StrikePlanner(rig, box_at)
+            way = self.home + np.linspace(0, 1, 50)[:, None] * (there.home - self.home)
+            if chain.position(way)[:, 0].max() > box_at - rig.box.size[0] / 2:
+                raise InputError("the tip would pass the box on its way there")
+        except InputError as error:
+            raise InputError(
+                f"the rig '{rig.name}' cannot reach the box again at {box_at:.2f} m: {error}"
+            ) from error
+        strike, still = there.plan(speed), np.zeros_like(self.home)
+        slowest = np.max(np.abs(there.home - self.home) / chain.max_velocity)
+        travel = max(1.5 * slowest / _TRAVEL_SHARE, _SHORTEST_TRAVEL)
+        wait = strike.times[0]
+        return Trajectory(
+            chain.names,
+            np.r_[wait, strike.times + travel, strike.duration + 2 * travel],
+            np.vstack([self.home, strike.positions, self.home]),
+            np.vstack([still, strike.velocities, still]),
+        )
+
     def _ramp(self, speed: float) -> float:
         return speed**2 / (2 * self.acceleration)
 
@@ -89,6 +118,11 @@ class StrikePlanner:
         )
 
 
+def nudge_follow_through(rig: Rig) -> float:
+    """Where a box has stopped is only measured, so the tip keeps its speed for longer there."""
+    return max(rig.arm.follow_through, rig.targets.tolerance)
+
+
 def _check_measured_limits(rig: Rig, velocities: Floats) -> None:
     for name, velocity in zip(rig.chain.names, np.abs(velocities), strict=True):
         limit = rig.actuators[name].speed_limit if name in rig.actuators else None
@@ -99,11 +133,11 @@ def _check_measured_limits(rig: Rig, velocities: Floats) -> None:
             )
 
 
-def _contact_pose(rig: Rig) -> Floats:
+def _contact_pose(rig: Rig, box_at: float) -> Floats:
     """The pose near ``arm.contact_pose`` that puts the tip on the middle of the box's rear face."""
     chain = rig.chain
     length, width, height = rig.box.size
-    goal = np.array([-length / 2, 0.0, height / 2])
+    goal = np.array([box_at - length / 2, 0.0, height / 2])
     angles = np.array([rig.arm.contact_pose.get(name, 0.0) for name in chain.names], dtype=float)
     # Reaching the face matters most: an arm of few joints may have to meet it off its middle.
     weights = np.array([1.0, 1e-2, 1e-2])
@@ -121,7 +155,7 @@ def _contact_pose(rig: Rig) -> Floats:
         raise InputError(
             f"the tip '{rig.arm.tip}' cannot reach the box: its rear face is at "
             f"{np.round(goal, 3).tolist()} in the lane's frame, and the tip gets to "
-            f"{np.round(tip, 3).tolist()}. Check 'lane.origin' and 'arm.contact_pose'"
+            f"{np.round(tip, 3).tolist()}{'' if box_at else _CHECK_THE_PLACE}"
         )
     return angles
 

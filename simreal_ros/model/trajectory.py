@@ -45,6 +45,21 @@ class Trajectory:
     def duration(self) -> float:
         return float(self.times[-1])
 
+    @property
+    def begins(self) -> float:
+        """The time until which the joints keep still."""
+        away = np.abs(self.positions - self.positions[0]) + np.abs(self.velocities) > 1e-9
+        return float(self.times[max(away.any(axis=1).argmax() - 1, 0)])
+
+    def delayed(self, seconds: float) -> "Trajectory":
+        """The same motion, after a wait at its first point."""
+        return Trajectory(
+            self.names,
+            np.r_[self.times[0], self.times + seconds],
+            np.vstack([self.positions[0], self.positions]),
+            np.vstack([0 * self.velocities[0], self.velocities]),
+        )
+
     def sample(self, time: ArrayLike) -> tuple[Floats, Floats]:
         """Positions and velocities at ``time``. The first and the last position hold beyond it."""
         if len(self.times) == 1:

@@ -14,7 +14,7 @@ from simreal_ros.model.documents import Document
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import TICK, GraphNode
 from simreal_ros.nodes.images import CameraPublisher
-from simreal_ros.records.push import Execution
+from simreal_ros.records.push import Cue, Execution
 from simreal_ros.sim.camera import RenderedCamera
 from simreal_ros.sim.emulator.bench import Bench
 from simreal_ros.sim.emulator.mishaps import Mishaps
@@ -104,9 +104,10 @@ class EmulatorNode(GraphNode):
             self._image = self._camera.render(places)
         return stamp, self._image
 
-    def _on_reset(self, _: DiagnosticArray) -> None:
-        with self._bench.port.lock:
-            self._bench.place_box(0.0)
+    def _on_reset(self, message: DiagnosticArray) -> None:
+        if messages.to_record(Cue, message).step == 1:
+            with self._bench.port.lock:
+                self._bench.place_box(0.0)
 
     def _on_executed(self, message: DiagnosticArray) -> None:
         self._to_measure = not (self._camera or messages.to_record(Execution, message).problem)

@@ -5,9 +5,11 @@ from std_msgs.msg import String
 
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.evidence import trial_line
+from simreal_ros.model import documents
 from simreal_ros.model.documents import Document
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import GraphNode
+from simreal_ros.policies import catalog
 from simreal_ros.records.push import Cue, Push
 from simreal_ros.records.run_info import RunInfo
 
@@ -20,6 +22,7 @@ class LeaderNode(GraphNode):
         backend = self.parameter("backend", "builtin", "The backend's name, for the record")
         self.seed = self.parameter("seed", 0, "Seed of the targets", 0, 2**63 - 1)
         start = self.parameter("calibration", "", "The calibration started from, for the record")
+        policy = self.parameter("policy", "", "The policy that runs, for the record")
         self.trial: int | None = None  # the one under way
         self.done = self._hits = 0
         self._push: Push | None = None
@@ -27,7 +30,10 @@ class LeaderNode(GraphNode):
         self._on_disk = False
 
         document = Estimate.load(start).to_document() if start else None
-        info = RunInfo(self.rig, backend, self.seed, document)
+        saved = catalog.saved_at(policy) if policy else None
+        trained = documents.load(saved) if saved else None
+        name = trained["method"] if trained else policy
+        info = RunInfo(self.rig, backend, self.seed, document, policy=name, trained=trained)
         self.advertise(topics.RUN).publish(String(data=info.to_json()))
         self.listen(topics.PUSH, self._on_push)
         self.listen(topics.CALIBRATION, self._on_calibration)
@@ -37,6 +43,9 @@ class LeaderNode(GraphNode):
         """Starts the next trial and returns its number, or None if there are no more."""
         raise NotImplementedError
 
+    def go_on(self, push: Push) -> None:
+        """Asks for the nudge that follows a push which has not ended its trial."""
+
     def state(self) -> tuple[str, Document]:
         doing = "starting" if self.trial is None else f"at trial {self.trial}"
         return doing, {"trials": self.done, "successes": self._hits}
@@ -44,8 +53,7 @@ class LeaderNode(GraphNode):
     def work(self) -> float:
         wait = super().work()
         if self.trial is None and self.health.graph_is_up:
-            self._push, self._estimate = None, None
-            self._on_disk = "recorder" not in self.peers
+            self._await_push()
             self.trial = self.begin_next()
             self.finished = self.trial is None
         return 0.0 if self.finished else wait
@@ -70,6 +78,15 @@ class LeaderNode(GraphNode):
     def _end_if_complete(self) -> None:
         if self.trial is not None and self._push and self._estimate and self._on_disk:
             print(trial_line.describe(self._push, self._estimate.friction), flush=True)
-            self.done += 1
-            self._hits += bool(self._push.success)
-            self.trial = None
+            push = self._push
+            self._await_push()
+            if push.final:
+                self.done += 1
+                self._hits += bool(push.success)
+                self.trial = None
+            else:
+                self.go_on(push)
+
+    def _await_push(self) -> None:
+        self._push, self._estimate = None, None
+        self._on_disk = "recorder" not in self.peers

@@ -30,7 +30,7 @@ class MeterNode(GraphNode):
         self.listen(topics.STRIKE, self._on_strike)
         self.listen(topics.EXECUTED, self._on_executed)
         self.listen(topics.POSE, self._on_pose)
-        self._tip, self._struck_at = TipWatch(self.rig), 0
+        self._tip = TipWatch(self.rig)
         self.listen(topics.JOINTS, self._on_joints)
         self.join_graph()
 
@@ -53,7 +53,7 @@ class MeterNode(GraphNode):
     def _on_strike(self, message: DiagnosticArray) -> None:
         strike = messages.to_record(Strike, message)
         self._publish(self._meter.announce(strike, self.stamp_of(message)))
-        self._struck_at = self.stamp_of(message)
+        self._tip.announce(strike, self.stamp_of(message))
 
     def _on_joints(self, message: JointState) -> None:
         self._tip.add(*messages.to_joint_sample(message))
@@ -74,7 +74,7 @@ class MeterNode(GraphNode):
     def _send(self, pushes: list[Push]) -> None:
         for push in pushes:
             self._pushes += 1
-            push = self._tip.annotate(push, self._struck_at)
+            push = self._tip.annotate(push)
             self._push.publish(messages.from_record(push, self._meter.last_seen or self.now()))
 
 

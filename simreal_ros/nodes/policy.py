@@ -1,27 +1,30 @@
-"""The policy node: turns each target into one strike, by the latest calibration."""
+"""The policy node: turns each target into a strike, and learns from each push."""
 
 import dataclasses
 import math
+import os
 import time
+from pathlib import Path
 
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PointStamped
-from std_msgs.msg import Float64
+from rclpy.executors import Executor
+from std_msgs.msg import Float64, String
 
-from simreal_ros.calibration import next_push
 from simreal_ros.calibration.calibrator import Calibrator
 from simreal_ros.errors import InputError
 from simreal_ros.model.documents import Document
-from simreal_ros.model.sections import Belief
-from simreal_ros.model.strike import StrikePlanner
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import GraphNode
-from simreal_ros.policies import targets
-from simreal_ros.policies.calibrated import CalibratedPolicy, OutOfReach
-from simreal_ros.records.push import Cue, Strike
+from simreal_ros.policies import catalog, targets
+from simreal_ros.policies.demonstrations import Teleop
+from simreal_ros.policies.pilot import Conduct, Pilot
+from simreal_ros.records.push import Cue, Push
+from simreal_ros.records.run_folder import write_file
 
 # Seconds after its start within which a node finds those that were already running.
 _DISCOVERY_TIME = 4.0
+_LAST_LESSON_WITHIN = 0.3  # s after the run's end
 
 
 class PolicyNode(GraphNode):
@@ -29,48 +32,83 @@ class PolicyNode(GraphNode):
 
     def __init__(self) -> None:
         super().__init__("policy")
-        self._explore = self.parameter(
-            "explore", False, "Whether to push for learning's sake while that pays"
+        given = self.parameter(
+            "policy", catalog.DEFAULT, "A method, a saved policy or module:Class"
         )
-        self._planner = StrikePlanner(self.rig)
-        self._policy = CalibratedPolicy(self.rig, Calibrator(self.rig).estimate())
+        conduct = Conduct(
+            self.parameter("practice", 0, "Pushes of its own choice before it aims", 0, 10**9),
+            self.parameter("frozen", False, "Whether it stops learning once it aims"),
+            self.parameter("explore", False, "Whether to push for learning's sake while that pays"),
+            self.parameter("min_chance", 0.0, "The least chance of success to strike at", 0, 1),
+        )
+        seed = self.parameter("seed", 0, "Seed of its practice", 0, 2**63 - 1)
+        self._save = self.parameter("save", "", "The file to leave the trained policy in")
+        os.chdir(self.parameter("folder", ".", "Where a module:Class and its files are looked for"))
+        self._policy = catalog.make(given, self.rig)
+        self._pilot = Pilot(self._policy, conduct, seed)
         self._target: float | None = None
         self._ready: tuple[Cue, int] | None = None
         self._calibrated = False
-        self._unlearned: int | None = None  # the trial whose calibration has yet to come
-        self._strikes = 0
+        self._awaited: set[str] = set()  # the topics that owe an answer to the last strike
+        self._trial = self._strikes = 0
         self._discovered = time.monotonic() + _DISCOVERY_TIME
 
         self._strike = self.advertise(topics.STRIKE)
         self._trajectory = self.advertise(topics.TRAJECTORY)
+        self._person = self._policy if isinstance(self._policy, Teleop) else None
+        if self._person:
+            self._prompt = self.advertise(topics.PROMPT)
+            self.listen(topics.READING, self._on_typed)
         self.listen(topics.CALIBRATION, self._on_calibration)
         self.listen(topics.FRICTION, self._on_friction)
+        self.listen(topics.PUSH, self._on_push)
         self.listen(topics.READY, self._on_ready)
         self.listen(topics.TARGET, self._on_target)
         self.join_graph()
 
     def state(self) -> tuple[str, Document]:
         estimate = self._policy.estimate
-        figures = {"friction": estimate.friction.mean, "pushes": estimate.pushes}
-        return f"waiting for {self._waiting_for()}", figures | {"strikes": self._strikes}
+        return f"waiting for {self._waiting_for()}", {
+            "policy": self._policy.name,
+            "friction": estimate.friction.mean,
+            "pushes": estimate.pushes,
+            "strikes": self._strikes,
+        }
 
     def tick(self) -> None:
         self._strike_if_ready()  # the calibrator that it waited for may have gone
 
+    def close(self, executor: Executor) -> None:
+        self.finished, deadline = True, time.monotonic() + _LAST_LESSON_WITHIN
+        if self._save and self._strikes and self._policy.name in catalog.METHODS:
+            while self._awaited and time.monotonic() < deadline:
+                executor.spin_once(timeout_sec=0.01)
+            write_file(Path(self._save), catalog.to_yaml(self._policy).encode())
+
     def _on_calibration(self, message: DiagnosticArray) -> None:
-        self._policy.estimate, trial = messages.to_estimate(message)
+        estimate, trial = messages.to_estimate(message)
+        # A calibrator that starts from a saved policy only repeats what that already holds.
+        if trial is not None or estimate.reach != self._policy.estimate.reach:
+            self._pilot.inform(estimate)
         self._calibrated = True
-        if trial in (self._unlearned, None):
-            self._unlearned = None
+        if trial in (self._trial, None):
+            self._awaited.discard(topics.CALIBRATION.name)
         self._strike_if_ready()
 
     def _on_friction(self, message: Float64) -> None:
         """A bare friction serves where no whole calibration is published."""
         if not (math.isfinite(message.data) and 0.005 <= message.data <= 5):
             raise InputError(f"the friction is {message.data}, and must be from 0.005 to 5")
-        if not self._calibrated:
-            corrected = dataclasses.replace(self.rig, belief=Belief(message.data))
-            self._policy.estimate = Calibrator(corrected).estimate()
+        if not (self._calibrated or self.count_publishers(topics.CALIBRATION.name)):
+            belief = dataclasses.replace(self.rig.belief, friction=message.data)
+            self._pilot.inform(Calibrator(dataclasses.replace(self.rig, belief=belief)).estimate())
+
+    def _on_push(self, message: DiagnosticArray) -> None:
+        push = messages.to_record(Push, message)
+        if push.trial == self._trial:
+            self._awaited.discard(topics.PUSH.name)
+        self._pilot.learn(push)
+        self._strike_if_ready()
 
     def _on_ready(self, message: DiagnosticArray) -> None:
         self._ready = messages.to_record(Cue, message), messages.nanoseconds(message.header.stamp)
@@ -79,43 +117,50 @@ class PolicyNode(GraphNode):
     def _on_target(self, message: PointStamped) -> None:
         point = (message.point.x, message.point.y, message.point.z)
         self._target = targets.distance_to(self.rig, message.header.frame_id, point)
+        if self._person:
+            self._person.chosen = None
+            self._say(f"The target is at {self._target:.3f} m. Type the speed, in m/s.")
         self._strike_if_ready()
 
+    def _on_typed(self, message: String) -> None:
+        if self._person and self._target is not None:
+            try:
+                self._person.choose(message.data)
+                self._say(f"The next strike is at {self._person.chosen:g} m/s.")
+            except InputError as error:
+                self._say(f"Refused: {error}.")
+            self._strike_if_ready()
+
+    def _say(self, text: str) -> None:
+        self._prompt.publish(String(data=text))
+
     def _waiting_for(self) -> str:
-        if self._target is None:
+        if self._target is None and not (self._ready and self._ready[0].step > 1):
             return "a target"
+        if self._person and self._person.chosen is None:
+            return "a speed to be typed"
         if self._ready is None:
             return "the box"
         if not self._calibrated and time.monotonic() < self._discovered:
             return "a calibrator to show itself"
-        behind = not self._calibrated or self._unlearned is not None
-        return "the calibrator" if behind and self.count_publishers(topics.CALIBRATION.name) else ""
+        owing = self._awaited if self._calibrated else self._awaited | {topics.CALIBRATION.name}
+        return " and ".join(f"the {name}" for name in sorted(owing) if self.count_publishers(name))
 
     def _strike_if_ready(self) -> None:
-        if self._target is None or self._ready is None or self._waiting_for():
+        if self._ready is None or self.finished or self._waiting_for():
             return
-        target, (cue, ready_at) = self._target, self._ready
-        self._target, self._ready, self._unlearned = None, None, cue.trial
+        (cue, ready_at), self._ready = self._ready, None
+        strike, trajectory, reason = self._pilot.decide(cue, self._target)
+        if cue.step == 1:
+            self._target = None
+        self._trial, self._awaited = cue.trial, {topics.CALIBRATION.name, topics.PUSH.name}
         # This node's clock may trail a fast simulator's, but no strike precedes its cue.
-        stamp = max(self.now(), ready_at)
-        advice = next_push.advise(self._policy.estimate, self.rig) if self._explore else None
-        if advice and advice.explore:
-            self._send(cue.trial, None, advice.speed, stamp)
-            return
-        try:
-            self._send(cue.trial, target, self._policy.speed_for(target), stamp)
-        except OutOfReach as error:
-            self.health.complain(str(error))
-            self._strike.publish(
-                messages.from_record(Strike(cue.trial, target, declined=True), stamp)
-            )
-
-    def _send(self, trial: int, target: float | None, speed: float, stamp: int) -> None:
-        trajectory = self._planner.plan(speed)
-        strike = Strike(trial, target, speed, trajectory.duration)
-        self._strike.publish(messages.from_record(strike, stamp))
-        self._trajectory.publish(messages.from_trajectory(trajectory))
-        self._strikes += 1
+        self._strike.publish(messages.from_record(strike, max(self.now(), ready_at)))
+        if trajectory is None:
+            self.health.complain(reason)
+        else:
+            self._trajectory.publish(messages.from_trajectory(trajectory))
+            self._strikes += 1
 
 
 NODE = PolicyNode

@@ -57,6 +57,7 @@ class RecorderNode(GraphNode):
         self._pending: tuple[TrialId, int] | None = None  # a push's trial and stamp
         self._estimate: Estimate | None = None
         self._estimate_trial: TrialId | None = None
+        self._estimate_stamp = 0  # its push's, which tells the pushes of one trial apart
         self._next_commit = 0.0
         self._failed = False
 
@@ -114,19 +115,24 @@ class RecorderNode(GraphNode):
             self._last_pose = stamp
         elif topic is topics.PUSH:
             push = messages.to_record(Push, deserialize_message(data, topic.type))
-            self._plot.add_push(push)
+            if push.final:
+                self._plot.add_push(push)
             self._pending = push.trial, stamp
         elif topic is topics.CALIBRATION:
-            message = deserialize_message(data, topic.type)
+            message, before = deserialize_message(data, topic.type), self._estimate_trial
             self._estimate, self._estimate_trial = messages.to_estimate(message)
-            if self._estimate_trial is not None:
+            self._estimate_stamp = stamp
+            if self._estimate_trial not in (None, before):
                 self._plot.add_estimate(self._estimate)
         if self._pending:
             self._confirm(*self._pending)
 
     def _confirm(self, trial: TrialId, stamp: int) -> None:
         """A trial is complete with its calibration, and the poses that led up to its push."""
-        if trial != self._estimate_trial or 0 < self._last_pose < stamp:
+        if (trial, stamp) != (
+            self._estimate_trial,
+            self._estimate_stamp,
+        ) or 0 < self._last_pose < stamp:
             return
         self._pending = None
         self._commit()

@@ -85,8 +85,9 @@ class SimulatorNode(GraphNode):
         simulation = self._simulation
         if self._requested and not simulation.busy:
             self._resetting, self._requested = self._requested, None
-            simulation.reset()
-            self._placed = self._timeline.now
+            if self._resetting.step == 1:
+                simulation.reset()
+                self._placed = self._timeline.now
         stamp = self._timeline.advance(simulation.period_ns, simulation.busy)
         positions, velocities, (x, y, yaw) = simulation.step()
         self._joints.publish(

@@ -23,7 +23,7 @@ class TapeNode(GraphNode):
         self.listen(topics.STRIKE, self._on_strike)
         self.listen(topics.EXECUTED, self._on_executed)
         self.listen(topics.READING, self._on_reading)
-        self._tip, self._struck_at = TipWatch(self.rig), 0
+        self._tip = TipWatch(self.rig)
         self.listen(topics.JOINTS, self._on_joints)
         self.join_graph()
 
@@ -32,7 +32,7 @@ class TapeNode(GraphNode):
 
     def _on_strike(self, message: DiagnosticArray) -> None:
         self._strike = messages.to_record(Strike, message)
-        self._struck_at = messages.nanoseconds(message.header.stamp)
+        self._tip.announce(self._strike, messages.nanoseconds(message.header.stamp))
         self._ask()
 
     def _on_joints(self, message: JointState) -> None:
@@ -51,16 +51,17 @@ class TapeNode(GraphNode):
         self._strike = self._execution = None
         if execution and not (strike.declined or execution.problem):
             self._asked = strike
-            self._say(
-                f"Trial {strike.trial}: how far did the box slide? Type a distance {tape.HINT}."
-            )
+            question = "did the box slide" if strike.step == 1 else "is the box from its mark now"
+            self._say(f"Trial {strike.trial}: how far {question}? Type a distance {tape.HINT}.")
         else:
             outcome = Outcome.DECLINED if strike.declined else Outcome.ABORTED
-            self._publish(Push(strike.trial, outcome, strike.target, strike.speed, success=False))
+            self._publish(strike.conclude(Push(strike.trial, outcome), self.rig.targets.tolerance))
 
     def _on_reading(self, message: String) -> None:
         try:
             if self._asked is None:
+                if self.count_subscribers(topics.READING.name) > 1:
+                    return  # it is a speed, for the teleop policy
                 raise InputError("no push is waiting for a reading")
             self._publish(tape.measure(self.rig, self._asked, message.data))
             self._asked = None
@@ -71,9 +72,7 @@ class TapeNode(GraphNode):
         self._prompt.publish(String(data=text))
 
     def _publish(self, push: Push) -> None:
-        self._push.publish(
-            messages.from_record(self._tip.annotate(push, self._struck_at), self.now())
-        )
+        self._push.publish(messages.from_record(self._tip.annotate(push), self.now()))
 
 
 NODE = TapeNode

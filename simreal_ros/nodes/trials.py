@@ -4,7 +4,7 @@ import numpy as np
 
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.leader import LeaderNode
-from simreal_ros.records.push import Cue
+from simreal_ros.records.push import Cue, Push
 
 
 class TrialsNode(LeaderNode):
@@ -29,6 +29,10 @@ class TrialsNode(LeaderNode):
             distance = self._rng.uniform(self.rig.targets.min, self.rig.targets.max)
             self._target.publish(messages.target(distance, self.now()))
         return self.done + 1
+
+    def go_on(self, push: Push) -> None:
+        cue = Cue(self.done + 1, push.step + 1, push.start + (push.distance or 0))
+        self._reset.publish(messages.from_record(cue, self.now()))
 
 
 NODE = TrialsNode

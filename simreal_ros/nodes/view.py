@@ -58,16 +58,19 @@ class ViewNode(GraphNode):
             self._line("target", target, width, 2, (*_GREEN, 1.0))
         if strike.speed and self._estimate:
             stop = self._estimate.predict(strike.speed)
-            high = min(stop.high, self.rig.lane.length)
-            self._patch("predicted_interval", stop.low, high, width / 3, 3, (*_BLUE, 0.35))
-            self._line("predicted_stop", stop.mean, width / 3, 4, (*_BLUE, 1.0))
+            low, mean, high = (strike.start + end for end in (stop.low, stop.mean, stop.high))
+            high = min(high, self.rig.lane.length)
+            self._patch("predicted_interval", low, high, width / 3, 3, (*_BLUE, 0.35))
+            self._line("predicted_stop", mean, width / 3, 4, (*_BLUE, 1.0))
         self._publish()
 
     def _on_push(self, message: DiagnosticArray) -> None:
         push = messages.to_record(Push, message)
         if push.distance:
             colour = _RED if push.success is False else _GREEN
-            pose = messages.box_pose(0, push.distance, push.sideways, self.rig.box.size[2] / 2).pose
+            pose = messages.box_pose(
+                0, push.start + push.distance, push.sideways, self.rig.box.size[2] / 2
+            ).pose
             self._cube("last_stop", pose, self.rig.box.size, (*colour, 0.35))
             self._publish()
 

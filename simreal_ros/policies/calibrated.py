@@ -1,29 +1,54 @@
-"""The policy that inverts the latest estimate. Before any push, that is the simulator's belief."""
+"""The policies that go by the calibrator. Before any push, its estimate is the rig's belief."""
 
-from simreal_ros.calibration.estimate import Estimate
-from simreal_ros.errors import InputError
-from simreal_ros.model.rig import Rig
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simreal_ros.calibration import next_push
+from simreal_ros.calibration.curve import powers
+from simreal_ros.model.slide import Floats
+from simreal_ros.policies import imagined, speed_curve
+from simreal_ros.policies.base import Declined, Policy
+
+_SIMULATED_PUSHES = 2000
 
 
-class OutOfReach(InputError):
-    """No speed of the rig's is expected to stop the box on the target."""
+class Calibrated(Policy):
+    """Inverts the calibrator's latest estimate."""
 
+    name = "calibrated"
 
-class CalibratedPolicy:
-    def __init__(self, rig: Rig, estimate: Estimate) -> None:
-        self._rig = rig
-        self.estimate = estimate
-
-    def speed_for(self, target: float) -> float:
-        """The speed for ``target``, or the nearest within the limits if that might still hit."""
-        limits, tolerance = self._rig.speeds, self._rig.targets.tolerance
+    def check(self, target: float) -> None:
+        """The nearest speed within the limits will do, if that might still hit."""
+        limits, tolerance = self.rig.speeds, self.rig.targets.tolerance
         wanted = self.estimate.speed_for(target)
-        speed = float(min(max(wanted, limits.min), limits.max))
-        if speed != wanted:
-            expected = self.estimate.predict(speed)
+        if not limits.min <= wanted <= limits.max:
+            expected = self.estimate.predict(self._allowed(wanted))
             if not expected.low - tolerance <= target <= expected.high + tolerance:
-                raise OutOfReach(
+                raise Declined(
                     f"the target at {target:.3f} m is out of reach: it needs {wanted:.2f} m/s, "
                     f"and the rig's speeds are {limits.min:g} to {limits.max:g} m/s"
                 )
-        return speed
+
+    def practice_speed(self, rng: np.random.Generator, position: float) -> float:
+        return next_push.advise(self.estimate, self.rig).speed
+
+    def _speed_for(self, target: Floats) -> Floats:
+        return np.asarray(self.estimate.speed_for(target))
+
+
+class CalibratedRandomized(speed_curve.CurvePolicy, Calibrated):
+    """Calibrates, then trains on worlds drawn from what remains uncertain."""
+
+    name = "calibrated_randomized"
+
+    def _train(self) -> ArrayLike:
+        rig, rng, estimate = self.rig, np.random.default_rng(0), self.estimate
+        speed = estimate.speed_for(speed_curve.near_targets(rig, _SIMULATED_PUSHES))
+        worlds = imagined.Worlds(rig, estimate if estimate.pushes else None, len(speed), rng)
+        distance = worlds.push(speed, rng)
+        # The speeds were chosen and the distances are noisy. Fitting the first to the second
+        # would flatten the curve, so each speed is paired with its typical distance.
+        by_speed = powers(np.log(speed))
+        typical = by_speed @ speed_curve.least_squares(by_speed, np.log(distance))
+        basis = speed_curve.features(rig, np.exp(typical))
+        return speed_curve.least_squares(basis, np.log(speed))

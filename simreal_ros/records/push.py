@@ -1,7 +1,7 @@
 """The records of one trial: what was about to be done, and what was then measured."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 from simreal_ros.errors import InputError
@@ -26,23 +26,53 @@ class Outcome(str, Enum):
 
 @dataclass(frozen=True)
 class Cue:
-    """Names a trial, for the nodes to take turns by."""
+    """Names a trial, for the nodes to take turns by.
+
+    From its second ``step`` on, the box stays where it stopped: at ``start`` down the lane.
+    """
 
     trial: int
+    step: int = 1
+    start: float = 0.0
+
+    def __post_init__(self) -> None:
+        _check_numbers(self, (), ("start",))
 
 
 @dataclass(frozen=True)
 class Strike:
-    """What the policy is about to do. A replayed slide has neither target nor speed."""
+    """What the policy is about to do. A replayed slide has neither target nor speed.
+
+    The arm is to keep still for the first ``wait`` seconds of its ``duration``. Unless the strike
+    is ``final``, a stop short of the target is followed by a nudge. ``chance`` is that of the
+    trial's success. A ``frozen`` policy learns nothing from the push.
+    """
 
     trial: int
     target: float | None = None
     speed: float | None = None
     duration: float = 0.0
     declined: bool = False
+    wait: float | None = None
+    step: int = 1
+    start: float = 0.0
+    final: bool = True
+    chance: float | None = None
+    frozen: bool = False
 
     def __post_init__(self) -> None:
-        _check_numbers(self, ("target", "speed"), signed="duration")
+        _check_numbers(self, ("target", "speed"), ("duration", "wait", "start", "chance"))
+
+    def conclude(self, measured: "Push", tolerance: float) -> "Push":
+        """The push with what this strike meant by it, and with the trial's result if it ends it."""
+        shared = ("trial", "target", "speed", "step", "start", "chance", "frozen")
+        push = replace(measured, **{name: getattr(self, name) for name in shared})
+        hit = push.miss is not None and max(abs(push.miss), abs(push.sideways)) <= tolerance
+        beyond_mending = (
+            push.outcome is not Outcome.STOPPED or (push.miss or -math.inf) >= -tolerance
+        )
+        final = self.final or hit or beyond_mending
+        return replace(push, final=final, success=hit if final and self.target else None)
 
 
 @dataclass(frozen=True)
@@ -59,7 +89,9 @@ class Push:
 
     ``speed`` was commanded. ``launch_speed`` was measured from the box's track, and ``tip_speed``
     from the joints. ``projected`` is the distance that the track was heading for, where the slide
-    was cut short.
+    was cut short. ``delay`` is how much later than planned the arm began to move.
+
+    ``distance`` counts from ``start``. Only the ``final`` push of a trial has its ``success``.
     """
 
     trial: TrialId
@@ -72,9 +104,15 @@ class Push:
     sideways: float = 0.0
     projected: float | None = None
     success: bool | None = None
+    delay: float | None = None
+    step: int = 1
+    start: float = 0.0
+    final: bool = True
+    chance: float | None = None
+    frozen: bool = False
 
     def __post_init__(self) -> None:
-        _check_numbers(self, _POSITIVE, signed="sideways")
+        _check_numbers(self, _POSITIVE, ("sideways", "delay", "start", "chance"))
         if self.outcome is Outcome.STOPPED and self.distance is None:
             raise InputError("'distance' is missing")
 
@@ -83,7 +121,7 @@ class Push:
         """How far past the target the box stopped; negative if short of it."""
         if self.outcome is not Outcome.STOPPED or self.target is None or self.distance is None:
             return None
-        return self.distance - self.target
+        return self.start + self.distance - self.target
 
     @property
     def free_distance(self) -> float | None:
@@ -91,7 +129,7 @@ class Push:
         return self.distance if self.outcome is Outcome.STOPPED else self.projected
 
 
-def _check_numbers(record: "Strike | Push", positive: tuple[str, ...], signed: str) -> None:
+def _check_numbers(record: object, positive: tuple[str, ...], signed: tuple[str, ...]) -> None:
     for name in positive:
         value = getattr(record, name)
         if value is not None and not SMALLEST <= value <= LARGEST:
@@ -99,5 +137,6 @@ def _check_numbers(record: "Strike | Push", positive: tuple[str, ...], signed: s
                 raise InputError(f"'{name}' is {value}, not a finite number")
             expected = "above zero" if value <= 0 else f"from {SMALLEST:g} to {LARGEST:g}"
             raise InputError(f"'{name}' is {value:g}, and must be {expected}")
-    if not math.isfinite(value := getattr(record, signed)):
-        raise InputError(f"'{signed}' is {value}, not a finite number")
+    for name in signed:
+        if (value := getattr(record, name)) and not math.isfinite(value):
+            raise InputError(f"'{name}' is {value}, not a finite number")

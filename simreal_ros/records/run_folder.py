@@ -25,6 +25,10 @@ class RunFolder:
     def plot(self) -> Path:
         return self.path / "run.png"
 
+    @property
+    def policy(self) -> Path:
+        return self.path / "policy.yaml"
+
     @classmethod
     def choose(cls, out: str | os.PathLike[str] | None) -> "RunFolder":
         """``out`` if no run is there, or else a new name under ``runs/``. Creates nothing."""
@@ -32,12 +36,10 @@ class RunFolder:
             folder = cls(Path(out).expanduser().absolute())
             folder.check_unused()
             return folder
-        stem = Path("runs", f"{datetime.now():%Y-%m-%d_%H-%M-%S}").absolute()
-        names = itertools.chain([stem], (Path(f"{stem}_{n}") for n in itertools.count(2)))
-        return cls(next(name for name in names if not name.exists()))
+        return cls(dated())
 
     def check_unused(self) -> None:
-        for file in (self.bag, self.calibration, self.plot):
+        for file in (self.bag, self.calibration, self.plot, self.policy):
             if os.path.lexists(file):
                 raise InputError(
                     f"{file} already exists, and a run is never overwritten: choose another folder"
@@ -50,6 +52,22 @@ class RunFolder:
             self.bag.mkdir(parents=True)
         except OSError as error:
             raise InputError(f"cannot create {self.bag}: {error.strerror}") from error
+
+
+def dated(prefix: str = "") -> Path:
+    """A new name under ``runs/``."""
+    stem = Path("runs", f"{prefix}{datetime.now():%Y-%m-%d_%H-%M-%S}").absolute()
+    names = itertools.chain([stem], (Path(f"{stem}_{n}") for n in itertools.count(2)))
+    return next(name for name in names if not name.exists())
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """``replace_file``, with the folder made if need be, and with an error for users."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        replace_file(path, content)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
 
 
 def replace_file(path: Path, content: bytes) -> None:

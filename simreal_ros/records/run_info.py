@@ -14,13 +14,18 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class RunInfo:
-    """``start`` is the saved calibration that the run began from, if any."""
+    """``start`` is the saved calibration that the run began from, if any.
+
+    ``policy`` is the method's name, and ``trained`` the saved policy that the run began from.
+    """
 
     rig: Rig
     backend: str
     seed: int
     start: Document | None = None
     version: str = __version__
+    policy: str = ""
+    trained: Document | None = None
 
     def to_json(self) -> str:
         return json.dumps(
@@ -32,6 +37,8 @@ class RunInfo:
                 "rig": self.rig.document,
                 "urdf": self.rig.urdf,
                 "start": self.start,
+                "policy": self.policy,
+                "trained": self.trained,
             }
         )
 
@@ -41,6 +48,9 @@ class RunInfo:
             data = json.loads(text)
             documents.check_format(data, FORMAT, source)
             rig = Rig.from_document(data["rig"], data["urdf"], f"the rig in {source}")
-            return cls(rig, data["backend"], data["seed"], data["start"], data["version"])
+            optional = {key: data[key] for key in ("policy", "trained") if key in data}
+            return cls(
+                rig, data["backend"], data["seed"], data["start"], data["version"], **optional
+            )
         except (json.JSONDecodeError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{source} is not a description of a run: {error}") from error

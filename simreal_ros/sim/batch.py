@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simreal_ros.model import slide
 from simreal_ros.model.slide import Floats
+from simreal_ros.sim import floor
 from simreal_ros.sim.world import World
 
 
@@ -24,10 +24,31 @@ def draw_friction(world: World, rng: np.random.Generator, shape: tuple[int, ...]
     return np.asarray(np.maximum(friction, 0.1 * world.friction))
 
 
+def draw_glitch(world: World, rng: np.random.Generator, shape: tuple[int, ...] = ()) -> Floats:
+    """The share of its length at which each push is measured: mostly all of it."""
+    if not world.glitch_rate:
+        return np.asarray(1.0)
+    return np.where(rng.random(shape) < world.glitch_rate, rng.uniform(0.2, 0.8, shape), 1.0)
+
+
+def slid(world: World, speed: ArrayLike, rng: np.random.Generator, start: ArrayLike = 0) -> Floats:
+    """The true distance of a push at each commanded ``speed``, on an endless lane."""
+    friction = draw_friction(world, rng, np.shape(speed))
+    return floor.distance(world, launch_speed(world, speed), friction, start)
+
+
+def typical(world: World, speed: ArrayLike) -> Floats:
+    """The measured distance of a push that meets no scatter, noise or glitch."""
+    return world.sensor_scale * floor.distance(world, launch_speed(world, speed), world.friction)
+
+
+def measure(world: World, place: Floats, rng: np.random.Generator) -> Floats:
+    """Where the sensor sees boxes that have stopped at ``place``."""
+    if world.sensor_scale != 1 or world.glitch_rate:
+        place = place * world.sensor_scale * draw_glitch(world, rng, place.shape)
+    return place + rng.normal(0, world.sensor_noise, place.shape) if world.sensor_noise else place
+
+
 def push(world: World, speed: ArrayLike, rng: np.random.Generator) -> Floats:
-    """The measured distance of a push at each commanded ``speed``, on an endless lane."""
-    shape = np.shape(speed)
-    slid = slide.distance(launch_speed(world, speed), draw_friction(world, rng, shape), world.drag)
-    if world.sensor_noise:
-        slid += rng.normal(0, world.sensor_noise, shape)
-    return slid
+    """The measured distance of a push from the mark at each commanded ``speed``."""
+    return measure(world, slid(world, speed, rng), rng)

@@ -1,4 +1,4 @@
-"""The builtin backend: an arm that follows its trajectory exactly, and the slide model."""
+"""The builtin backend: an arm that keeps exactly to its path, and the slide model."""
 
 import math
 from collections import deque
@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from simreal_ros.model import slide
 from simreal_ros.model.rig import Rig
 from simreal_ros.model.slide import Floats
 from simreal_ros.model.trajectory import Trajectory
-from simreal_ros.sim import batch
+from simreal_ros.sim import batch, floor
 from simreal_ros.sim.scene import State
 from simreal_ros.sim.world import World
 
@@ -19,6 +18,7 @@ if TYPE_CHECKING:  # OpenCV is slow to import, and needed only with a camera
     from simreal_ros.vision.aruco import Image
 
 _CONTACT_SEARCH_STEP = 0.002
+_SLOWEST_PACE = 0.4  # below this gain, the rest is lost in the blow
 
 
 class BuiltinScene:
@@ -37,23 +37,28 @@ class BuiltinScene:
         self._future.clear()
         self._state = State(self._home, np.zeros_like(self._home), (0.0, 0.0, 0.0), False)
 
-    def follow(self, motion: Trajectory, rng: np.random.Generator) -> None:
+    def follow(self, motion: Trajectory, rng: np.random.Generator) -> float:
         world, start = self._world, self._state.box[0]
         contact, tip_speed = self._contact(motion, start)
         launch = float(batch.launch_speed(world, tip_speed))
         friction = float(batch.draw_friction(world, rng))
-        rest = contact + float(slide.duration(launch, friction, world.drag))
+        # A weak arm plays its motion slowly, and its joints show that.
+        pace = max(launch / tip_speed, _SLOWEST_PACE) if tip_speed else 1.0
+        begins = motion.begins
+        contact, duration = (begins + (time - begins) / pace for time in (contact, motion.duration))
+        rest = contact + floor.duration(world, launch, friction, start)
 
         period = self.frame_period_ns * 1e-9
-        times = period * np.arange(1, math.ceil(max(motion.duration, rest) / period) + 2)
-        positions, velocities = motion.sample(times)
-        places = start + slide.travelled(times - contact, launch, friction, world.drag)
+        times = period * np.arange(1, math.ceil(max(duration, rest) / period) + 2)
+        positions, velocities = motion.sample(begins + np.maximum(times - begins, 0) * pace)
+        places = start + floor.travelled(world, times - contact, launch, friction, start)
         self._future = deque(
-            State(position, velocity, (place, 0.0, 0.0), contact < time < rest)
+            State(position, pace * velocity, (place, 0.0, 0.0), contact < time < rest)
             for time, position, velocity, place in zip(
                 times.tolist(), positions, velocities, places.tolist(), strict=True
             )
         )
+        return duration
 
     def step(self) -> State:
         if self._future:

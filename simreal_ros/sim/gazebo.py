@@ -37,7 +37,7 @@ _REST_SPEED = 1e-4
 def check(world: World) -> tuple[str, str]:
     """Raises unless Gazebo is installed and can play ``world``. Returns the modules to import."""
     ideal = World(world.friction)
-    for key in ("drag", "gain", "gain_drop"):
+    for key in ("drag", "gain", "gain_drop", "patch"):
         if getattr(world, key) != getattr(ideal, key):
             raise InputError(
                 f"'world.{key}' is for the builtin backend: Gazebo has its own physics"
@@ -107,11 +107,12 @@ class GazeboScene:
         # The joints' positions and velocities for each physics step to come. The last ones hold.
         self._references = deque([(self._home.tolist(), [0.0] * len(self._home))])
 
-    def follow(self, motion: Trajectory, rng: np.random.Generator) -> None:
+    def follow(self, motion: Trajectory, rng: np.random.Generator) -> float:
         step = STEP_NS * 1e-9
         positions = motion.sample(step * np.arange(math.ceil(motion.duration / step) + 2))[0]
         rates = np.diff(positions, axis=0) / step
         self._references = deque(zip(positions[:-1].tolist(), rates.tolist(), strict=True))
+        return motion.duration
 
     def step(self) -> State:
         self._server.run(True, self._steps, False)

@@ -31,8 +31,8 @@ class Scene(Protocol):
     def reset(self) -> None:
         """Puts the box on its mark and the arm at home."""
 
-    def follow(self, motion: Trajectory, rng: np.random.Generator) -> None:
-        """Starts a motion that begins where the arm stands."""
+    def follow(self, motion: Trajectory, rng: np.random.Generator) -> float:
+        """Starts a motion that begins where the arm stands. Returns how long it will take."""
 
     def step(self) -> State:
         """Lets one frame period pass."""

@@ -9,6 +9,7 @@ from simreal_ros.model.actuator import STEP
 from simreal_ros.model.rig import Rig
 from simreal_ros.model.slide import Floats
 from simreal_ros.model.trajectory import MAX_DURATION, Trajectory
+from simreal_ros.sim import batch
 from simreal_ros.sim.scene import Scene
 from simreal_ros.sim.world import World
 
@@ -45,6 +46,8 @@ class Simulation:
         """Puts the box back on its mark."""
         self.scene.reset()
         self._error = self._next_error = 0.0
+        # A glitch shows only a share of the slide from its origin.
+        self._share, self._origin = self._next_glitch = 1.0, 0.0
         self._busy_frames = self._rest_frames
 
     def follow(self, trajectory: Trajectory) -> None:
@@ -54,10 +57,13 @@ class Simulation:
         motion = trajectory.executed_by(self._rig.chain, self._state.positions)
         if self._rig.actuators:
             motion = _as_followed(self._rig, motion)
+        if self.world.latency:
+            motion = motion.delayed(self.world.latency)
         self._rng = np.random.default_rng(self._seeds.spawn(1)[0])
-        self.scene.follow(motion, self._rng)
+        duration = self.scene.follow(motion, self._rng)
         self._next_error = self._rng.normal(0, self.world.sensor_noise)
-        self._arm_frames = self._busy_frames = int(motion.duration / self.period) + 2
+        self._next_glitch = float(batch.draw_glitch(self.world, self._rng)), self._state.box[0]
+        self._arm_frames = self._busy_frames = int(duration / self.period) + 2
 
     def step(self) -> Frame:
         """Lets one frame period pass."""
@@ -68,10 +74,13 @@ class Simulation:
             if self._state.box_moving:
                 # The error of this push's distance: it holds wherever the box is not where it was.
                 self._error = self._next_error
+                self._share, self._origin = self._next_glitch
                 self._busy_frames = max(self._busy_frames, self._rest_frames)
         else:
             self.scene.idle()
         x, y, yaw = self._state.box
+        x = self.world.sensor_scale * (x - (1 - self._share) * (x - self._origin))
+        y *= self.world.sensor_scale
         if self.world.jitter:
             x, y = self._rng.normal((x, y), self.world.jitter)
         return Frame(self._state.positions, self._state.velocities, (x + self._error, y, yaw))

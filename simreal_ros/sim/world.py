@@ -5,8 +5,9 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 
+from simreal_ros.errors import InputError
 from simreal_ros.model import documents, rig_file
-from simreal_ros.model.documents import number, section, vector
+from simreal_ros.model.documents import Document, number, section, vector
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,10 @@ class World:
     gain: float = 1.0
     gain_drop: float = 0.0
     sensor_noise: float = 0.0
+    sensor_scale: float = 1.0
+    glitch_rate: float = 0.0
+    latency: float = 0.0
+    patch: Mapping[str, float] = field(default_factory=dict)
     jitter: float = 0.0
     frame_rate: float = 50.0
     image_size: Sequence[int] = (1280, 400)
@@ -32,11 +37,21 @@ class World:
     def to_json(self) -> str:
         return json.dumps(asdict(self))
 
+    def to_document(self) -> Document:
+        """The values that differ from their defaults."""
+        plain = asdict(World(0.0))
+        return {key: value for key, value in asdict(self).items() if value != plain[key]}
+
     @classmethod
     def load(cls, rig: str | os.PathLike[str], overrides: Iterable[str] = ()) -> "World":
         path, document = rig_file.read(rig, overrides)
-        values = document.get("world") or {}
-        documents.check({"world": values}, section({"world": _SCHEMA}), str(path))
+        return cls.from_document(document.get("world") or {}, str(path))
+
+    @classmethod
+    def from_document(cls, values: Document, source: str) -> "World":
+        documents.check({"world": values}, section({"world": _SCHEMA}), source)
+        if "patch" in values and values["patch"]["start"] >= values["patch"]["end"]:
+            raise InputError(f"{source}: 'world.patch.start' must be below 'world.patch.end'")
         return cls(**values)
 
 
@@ -48,6 +63,12 @@ _SCHEMA = section(
         "gain": number(0.05, 2),
         "gain_drop": number(0, 1),
         "sensor_noise": number(0, 0.2),
+        "sensor_scale": number(0.25, 4),
+        "glitch_rate": number(0, 1),
+        "latency": number(0, 1),
+        "patch": section(
+            {"start": number(0, 100), "end": number(0, 100), "friction": number(0.005, 5)}
+        ),
         "jitter": number(0, 0.02),
         "frame_rate": number(10, 250),
         "image_size": vector(number(160, 4096) | {"type": "integer"}, 2),

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from simreal_ros.hardware import wiring
-from simreal_ros.model import documents, slide
+from simreal_ros.model import documents
 from simreal_ros.model.rig import Rig
 from simreal_ros.model.slide import Floats
-from simreal_ros.sim import batch
+from simreal_ros.sim import batch, floor
 from simreal_ros.sim.emulator.device import RADIANS_PER_TICK, Device
 from simreal_ros.sim.emulator.motor import Motor
 from simreal_ros.sim.emulator.port import EmulatedPort
@@ -77,7 +77,9 @@ class Bench:
 
     def box_x(self, when: float) -> float:
         since, start, speed = self._launch
-        return start + float(slide.travelled(when - since, speed, self._friction, self._world.drag))
+        return start + float(
+            floor.travelled(self._world, when - since, speed, self._friction, start)
+        )
 
     def angles(self) -> list[float]:
         """The true joint positions."""

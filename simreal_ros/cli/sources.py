@@ -1,0 +1,52 @@
+"""What the commands that read a SOURCE share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from simreal_ros.calibration import offline
+from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.cli import output
+from simreal_ros.errors import NotEnoughEvidence
+from simreal_ros.measurement import source
+from simreal_ros.measurement.source import Source
+from simreal_ros.model.rig import Rig
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+rig_option = click.option(
+    "--rig", help="A bundled rig, or a rig file.  [default: the bag's own, or gym]"
+)
+
+
+def options(command: Command) -> Command:
+    """The arguments ``path``, ``rig`` and ``namespace``."""
+    namespace = click.option(
+        "--namespace", help="Which robot to take from a bag that holds several."
+    )
+    path = click.argument("path", metavar="SOURCE", type=click.Path(path_type=Path))
+    return path(rig_option(namespace(command)))
+
+
+def read(path: Path, rig: str | None = None, namespace: str | None = None) -> Source:
+    """Tells the user of whatever was left out."""
+    recorded = source.read(path.expanduser(), Rig.load(rig) if rig else None, namespace)
+    for text in recorded.notes:
+        output.note(f"Note: {text}")
+    return recorded
+
+
+def estimate(path: Path, recorded: Source) -> Estimate:
+    """Adds the trials that say nothing about a slide to the source's notes."""
+    result = offline.calibrate(recorded)
+    for reason, trials in result.unused.items():
+        text = (
+            f"{len(trials)} left out as {reason.replace('_', ' ')}: trial {source.listed(trials)}"
+        )
+        recorded.notes.append(text)
+        output.note(f"Note: {text}")
+    if not result.estimate.pushes:
+        raise NotEnoughEvidence(f"{path} holds no push with a speed and a distance")
+    return result.estimate

@@ -1,0 +1,120 @@
+"""``simreal study``."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import click
+
+from simreal_ros.cli import output
+from simreal_ros.errors import InputError
+from simreal_ros.evidence import study as studies
+from simreal_ros.evidence import study_plot
+from simreal_ros.evidence.study import Study, Task
+from simreal_ros.model.documents import Document
+from simreal_ros.model.rig import Rig
+from simreal_ros.records import csv_out, run_folder
+from simreal_ros.sim.world import World
+
+Item = TypeVar("Item")
+
+_MOST_REAL_TRIALS = 100_000
+
+
+@click.command()
+@output.rig_option
+@output.set_option
+@click.option("--methods", default="all", show_default=True, help="Names, or a module:Class.")
+@click.option(
+    "--worlds", default="reference", show_default=True, help=f"{', '.join(studies.WORLDS)}, or all."
+)
+@click.option("--real-trials", help="[default: 1,3,10,30,100; with a sweep, 10]")
+@click.option(
+    "--sweep",
+    "sweeps",
+    multiple=True,
+    metavar="KEY=A,B,C",
+    help="Values of width, world.KEY, data.KEY, wobble or blunders. May be repeated.",
+)
+@click.option("--targets", type=click.IntRange(1, 10**7), default=Study.targets, show_default=True)
+@click.option("--repeats", type=click.IntRange(2, 10**5), default=Study.repeats, show_default=True)
+@click.option("--seed", type=click.IntRange(0), default=Study.seed, show_default=True)
+@click.option("--out", default="", metavar="DIR", help="[default: runs/study_DATE]")
+@output.json_option
+def study(
+    rig: str,
+    overrides: tuple[str, ...],
+    methods: str,
+    worlds: str,
+    real_trials: str | None,
+    sweeps: tuple[str, ...],
+    out: str,
+    as_json: bool,
+    **sizes: int,
+) -> None:
+    """Compare the methods on stand-in worlds, by how many real pushes each may use.
+
+    Lists are separated by commas. Example: simreal study --methods randomized,calibrated
+    --sweep world.friction=0.15,0.25,0.35
+    """
+    counts = _listed("--real-trials", real_trials or ("10" if sweeps else "1,3,10,30,100"), int)
+    if not 0 <= min(counts) <= max(counts) <= _MOST_REAL_TRIALS:
+        raise InputError(f"--real-trials must be from 0 to {_MOST_REAL_TRIALS}")
+    pairs = [one.partition("=") for one in sweeps]
+    plan = Study(
+        Rig.load(rig, overrides),
+        World.load(rig, overrides),
+        studies.DEFAULT_METHODS if methods == "all" else _listed("--methods", methods, str),
+        studies.WORLDS if worlds == "all" else _listed("--worlds", worlds, str),
+        counts,
+        sweep={key: _listed(f"--sweep {key}", values, float) for key, _, values in pairs},
+        **sizes,
+    )
+    folder = Path(out).expanduser() if out else run_folder.dated("study_")
+    table, plot = folder / "study.csv", folder / "study.png"
+    output.check_unused(table, plot)
+    tasks = plan.tasks()
+    with click.progressbar(map(Task.run, tasks), len(tasks), "Studying", file=sys.stderr) as done:
+        rows = studies.rows(tasks, done)
+    output.write_new(table, csv_out.table([{"rig": plan.rig.name} | row for row in rows]))
+    output.write_new(plot, study_plot.png(rows, list(plan.sweep)))
+    if as_json:
+        output.print_json({"rows": rows, "table": str(table), "plot": str(plot)})
+        return
+    _print(rows, list(plan.sweep))
+    output.field("table", table)
+    output.field("plot", plot)
+
+
+def _listed(option: str, text: str, kind: Callable[[str], Item]) -> list[Item]:
+    try:
+        items = [kind(item) for item in text.replace(",", " ").split()]
+    except ValueError:
+        items = []
+    if not items:
+        raise InputError(f"{option} is '{text}', and must be a list with commas between its items")
+    return list(dict.fromkeys(items))
+
+
+def _print(rows: Sequence[Document], sweep: list[str]) -> None:
+    """The last key that is swept runs across. Without one, the real trials do."""
+    *others, across = ["real_trials", *sweep]
+    blocks: defaultdict[str, defaultdict[str, dict[float, str]]] = defaultdict(
+        lambda: defaultdict(dict)
+    )
+    for row in rows:
+        title = ", ".join([row["world"], *(f"{key} {row[key]:g}" for key in others)])
+        digits = 2 if 0.99 < row["success"] < 1 else 1
+        half = max(row["high"] - row["success"], row["success"] - row["low"])
+        cell = f"{100 * row['success']:.{digits}f} ±{100 * half:.{digits}f}"
+        blocks[title][row["method"]][row[across]] = cell
+    for title, lines in blocks.items():
+        columns = sorted(next(iter(lines.values())))
+        click.echo(f"{title}: % of targets hit, with 95% intervals")
+        output.table(
+            [across.replace("_", " "), *(f"{column:g}" for column in columns)],
+            [[method, *(cells[column] for column in columns)] for method, cells in lines.items()],
+        )
+        click.echo()

@@ -1,0 +1,38 @@
+"""``simreal train``."""
+
+from pathlib import Path
+
+import click
+
+from simreal_ros.cli import output, sources
+from simreal_ros.policies import catalog
+from simreal_ros.policies.demonstrations import Imitation
+
+
+@click.command()
+@sources.options
+@click.option("--policy", "method", type=click.Choice(list(catalog.METHODS)), required=True)
+@click.option("--out", type=click.Path(path_type=Path), default="policy.yaml", show_default=True)
+@output.json_option
+def train(
+    path: Path, rig: str | None, namespace: str | None, method: str, out: Path, as_json: bool
+) -> None:
+    """Train a policy on the pushes of a run, a bag or a table, and save it.
+
+    Example: simreal train runs/demos --policy imitation
+    """
+    output.check_unused(out)
+    recorded = sources.read(path, rig, namespace)
+    estimate = sources.estimate(path, recorded)
+    policy = catalog.make(method, recorded.rig)
+    policy.inform(lambda: estimate)
+    for push in recorded.pushes:
+        policy.learn(push)
+    used = len(policy.demonstrations()[0] if isinstance(policy, Imitation) else policy.lessons)
+    output.write_new(out, catalog.to_yaml(policy).encode())
+    if as_json:
+        counts = {"pushes": len(recorded.pushes), "used": used}
+        output.print_json({"method": method, **counts, "policy": str(out), "notes": recorded.notes})
+        return
+    output.field("pushes", f"{used} of {len(recorded.pushes)} used")
+    output.field("policy", out)

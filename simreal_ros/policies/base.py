@@ -1,0 +1,129 @@
+"""What every policy offers to the graph and to a study."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simreal_ros.calibration.calibrator import Calibrator
+from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.errors import InputError
+from simreal_ros.model.rig import Rig
+from simreal_ros.model.slide import Floats
+from simreal_ros.records.push import Push
+
+MEMORY = 1000  # pushes
+
+
+class Declined(InputError):
+    """The policy will not strike, and the message says why."""
+
+
+class Lesson(NamedTuple):
+    """One real slide. ``target`` is zero for a push that had none."""
+
+    speed: float
+    distance: float
+    target: float
+    start: float
+
+
+class Policy:
+    """A method's ``_train`` turns what it has seen into ``size`` numbers: the ``weights``.
+
+    Those, its lessons and the calibrator's estimate are all there is to a policy, and all that is
+    saved. Speeds, targets and chances are arrays, so that a study can ask for thousands at once.
+    """
+
+    name: str
+    size: ClassVar[int] = 0
+    practice: ClassVar[int] = 0  # pushes of its own choice that it needs before it can aim
+    pushes = 1  # the most that it makes in one trial
+    learns = True  # whether its own trials change what it does
+    refits = True  # whether real pushes change its weights
+
+    def __init__(self, rig: Rig) -> None:
+        self.rig = rig
+        self.lessons: deque[Lesson] = deque(maxlen=MEMORY)
+        self._estimate: Callable[[], Estimate] = Calibrator(rig).estimate
+        self._weights: Floats | None = None
+
+    @property
+    def estimate(self) -> Estimate:
+        return self._estimate()
+
+    @property
+    def weights(self) -> Floats:
+        if self._weights is None:
+            self._weights = np.asarray(self._train(), dtype=float).ravel()
+        return self._weights
+
+    @weights.setter
+    def weights(self, saved: Floats) -> None:
+        self._weights = saved
+
+    def inform(self, estimate: Callable[[], Estimate]) -> None:
+        """Takes the calibrator's latest word, which is asked for only if it is needed."""
+        self._estimate = estimate
+        if self.learns and self.refits:
+            self._weights = None
+
+    def learn(self, push: Push) -> None:
+        """Takes a real push. One that shows no whole slide is passed over."""
+        speed, distance = push.speed or push.launch_speed, push.free_distance
+        if speed and distance and push.step <= self.pushes:
+            self.lessons.append(Lesson(speed, distance, push.target or 0.0, push.start))
+            if self.refits:
+                self._weights = None
+
+    def speed_for(self, target: ArrayLike) -> Floats:
+        """The speed of the first push toward ``target``, within the rig's limits."""
+        return self._allowed(self._speed_for(np.asarray(target, dtype=float)))
+
+    def nudge_for(self, target: ArrayLike, position: ArrayLike) -> Floats:
+        """The speed of a later push, for a box that has stopped short at ``position``."""
+        return self.speed_for(np.subtract(target, position))
+
+    def chance(self, target: ArrayLike, speed: ArrayLike) -> Floats:
+        """The chance that a trial which begins at ``speed`` ends on ``target``.
+
+        It comes from the calibrator, so that it is honest about a policy that is wrong.
+        """
+        tolerance = self.rig.targets.tolerance
+        far, near = np.add(target, tolerance), np.subtract(target, tolerance)
+        return self.estimate.chance_below(speed, far) - self.estimate.chance_below(speed, near)
+
+    def nudge_chance(self, target: float, position: float, speed: float) -> float:
+        return float(Policy.chance(self, target - position, speed))
+
+    def check(self, target: float) -> None:
+        """Raises ``Declined`` for a target that it knows to be beyond it."""
+
+    def check_conduct(self, chooses_pushes: bool) -> None:
+        """Raises if it cannot run as it is, with or without pushes for learning's sake."""
+
+    def practice_speed(self, rng: np.random.Generator, position: float) -> float:
+        """The speed of a push that is made only to learn from, with the box at ``position``."""
+        return float(self.speed_for(rng.uniform(self.rig.targets.min, self.rig.targets.max)))
+
+    def _train(self) -> ArrayLike:
+        return []
+
+    def _speed_for(self, target: Floats) -> Floats:
+        raise NotImplementedError
+
+    def _allowed(self, speed: ArrayLike) -> Floats:
+        return np.asarray(np.clip(speed, self.rig.speeds.min, self.rig.speeds.max), dtype=float)
+
+    def _columns(self) -> Floats:
+        """The lessons' speeds, distances, targets and starts."""
+        return np.array(self.lessons, dtype=float).reshape(-1, len(Lesson._fields)).T
+
+
+class BlindPractice(Policy):
+    """Practises without a model: from a quarter to three quarters of the rig's top speed."""
+
+    def practice_speed(self, rng: np.random.Generator, position: float) -> float:
+        return float(self._allowed(self.rig.speeds.max * rng.uniform(0.25, 0.75)))

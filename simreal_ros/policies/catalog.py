@@ -1,0 +1,107 @@
+"""The policies by name, and the file that a trained one is saved in."""
+
+import difflib
+import os
+from pathlib import Path
+
+import numpy as np
+
+from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.errors import InputError
+from simreal_ros.model import documents
+from simreal_ros.model.documents import Document, number, section, vector
+from simreal_ros.model.rig import Rig
+from simreal_ros.policies.adr import Adr
+from simreal_ros.policies.base import MEMORY, Lesson, Policy
+from simreal_ros.policies.calibrated import Calibrated, CalibratedRandomized
+from simreal_ros.policies.classic import Averaging, Randomized, RealOnly, SimOnly
+from simreal_ros.policies.custom import Custom
+from simreal_ros.policies.demonstrations import Imitation, Teleop
+from simreal_ros.policies.mixed import CoTrained, FineTuned
+from simreal_ros.policies.two_push import TwoPush
+from simreal_ros.policies.world_model import WorldModel
+from simreal_ros.records.push import LARGEST, SMALLEST
+from simreal_ros.records.run_folder import RunFolder
+
+FORMAT = 1
+DEFAULT = Calibrated.name
+
+_KINDS: tuple[type[Policy], ...] = (
+    *(SimOnly, Randomized, RealOnly, Averaging, Calibrated),
+    *(CalibratedRandomized, Adr, CoTrained, FineTuned, WorldModel, Imitation, TwoPush),
+)
+METHODS = {kind.name: kind for kind in _KINDS}  # all that can be trained and saved
+NAMES = (*METHODS, Teleop.name)
+
+_HEADING = (
+    "# A simreal_ros policy: data only. Run it with `simreal run --policy FILE`.\n"
+    "# Each lesson is a real push: its speed, distance, target (0 for none) and start.\n"
+)
+_LESSON = vector({}, 4) | {"items": [number(SMALLEST, LARGEST)] * 2 + [number(0, LARGEST)] * 2}
+_SCHEMA = section(
+    {
+        "format": {"const": FORMAT},
+        "method": {"enum": list(METHODS)},
+        "rig": {"type": "string"},
+        "weights": {"type": "array", "items": number(-1e12, 1e12)},
+        "lessons": {"type": "array", "items": _LESSON, "maxItems": MEMORY},
+        "calibration": {"type": "object"},
+    }
+)
+
+
+def saved_at(given: str) -> Path | None:
+    """The file that ``given`` stands for, or None for a method's name or a ``module:Class``."""
+    path = Path(given).expanduser()
+    if given in NAMES or (":" in given and not os.path.exists(path)):
+        return None
+    if not given or not os.path.exists(path):
+        close = difflib.get_close_matches(given.lower(), NAMES, n=1)
+        raise InputError(
+            f"the policy '{given}' is not a saved policy, a run, a module:Class or a method. "
+            + (f"Did you mean '{close[0]}'?" if close else f"The methods are: {', '.join(NAMES)}")
+        )
+    return RunFolder(path).policy if path.is_dir() else path
+
+
+def make(given: str, rig: Rig) -> Policy:
+    """The policy of a method's name, a saved file, a run's folder or a ``module:Class``."""
+    if file := saved_at(given):
+        return from_document(documents.load(file), rig, str(file))
+    if given == Teleop.name:
+        return Teleop(rig)
+    return METHODS[given](rig) if given in METHODS else Custom(rig, given)
+
+
+def to_document(policy: Policy) -> Document:
+    return {
+        "format": FORMAT,
+        "method": policy.name,
+        "rig": policy.rig.name,
+        "weights": policy.weights.tolist(),
+        "lessons": [list(map(float, lesson)) for lesson in policy.lessons],
+        "calibration": policy.estimate.to_document(),
+    }
+
+
+def to_yaml(policy: Policy) -> str:
+    return _HEADING + documents.dump(to_document(policy))
+
+
+def from_document(document: Document, rig: Rig, source: str) -> Policy:
+    documents.check_format(document, FORMAT, source)
+    if "method" not in document and "friction" in document:
+        raise InputError(f"{source} is a calibration, not a policy: give it as 'calibration'")
+    documents.check(document, _SCHEMA, source)
+    if document["rig"] != rig.name:
+        raise InputError(f"{source} is a policy for the rig '{document['rig']}', not '{rig.name}'")
+    policy, weights = METHODS[document["method"]](rig), np.array(document["weights"], dtype=float)
+    if len(weights) != policy.size:
+        raise InputError(
+            f"{source} has {len(weights)} 'weights', and {policy.name} takes {policy.size}"
+        )
+    estimate = Estimate.from_document(document["calibration"], f"the calibration in {source}")
+    policy.inform(lambda: estimate)
+    policy.lessons.extend(Lesson(*lesson) for lesson in document["lessons"])
+    policy.weights = weights
+    return policy

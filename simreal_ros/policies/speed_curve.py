@@ -1,0 +1,61 @@
+"""The learner that the hybrids share: log speed as a parabola in log distance."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from simreal_ros.calibration.curve import powers
+from simreal_ros.model import slide
+from simreal_ros.model.rig import Rig
+from simreal_ros.model.slide import Floats
+from simreal_ros.policies import imagined
+from simreal_ros.policies.base import Policy
+
+# How freely the level, the slope and the bend move away from where they started.
+FREEDOM = np.array([1.0, 0.15, 0.05])
+
+
+class Fit(NamedTuple):
+    weights: Floats
+    held_out: float  # the mean square error on each pair, when it is left out of the fit
+
+
+class CurvePolicy(Policy):
+    size = 3
+
+    def _speed_for(self, target: Floats) -> Floats:
+        return np.asarray(np.exp(np.minimum(features(self.rig, target) @ self.weights, 10)))
+
+
+def features(rig: Rig, distance: Floats) -> Floats:
+    return powers(np.log(distance / math.sqrt(rig.targets.min * rig.targets.max)))
+
+
+def fit(rig: Rig, distance: Floats, speed: Floats, start: Floats, stiffness: Floats) -> Fit:
+    """Least squares, with the weights tied to ``start`` by the matrix ``stiffness``."""
+    basis = features(rig, distance)
+    errors = np.log(speed) - basis @ start
+    solver = np.linalg.solve(basis.T @ basis + stiffness, basis.T)
+    step, leverage = solver @ errors, np.einsum("ij,ji->i", basis, solver)
+    left_out = (errors - basis @ step) / np.maximum(1 - leverage, 1e-12)
+    return Fit(start + step, float(np.mean(left_out**2)) if len(speed) else 0.0)
+
+
+def near_targets(rig: Rig, count: int) -> Floats:
+    """Distances across the rig's targets, and a little beyond."""
+    return np.linspace(0.8 * rig.targets.min, 1.05 * rig.targets.max, count, dtype=float)
+
+
+def least_squares(basis: Floats, values: Floats) -> Floats:
+    return np.linalg.lstsq(basis, values, rcond=None)[0].astype(float)
+
+
+@lru_cache(maxsize=4)
+def trained_in_simulation(rig: Rig) -> tuple[Floats, Floats]:
+    """The weights that the believed world teaches, and the mean moments of its pushes."""
+    friction, rng = rig.belief.friction, np.random.default_rng(0)
+    speed = slide.speed_for(near_targets(rig, 2000), friction)
+    basis = features(rig, imagined.believed_push(rig, speed, friction, rng))
+    return least_squares(basis, np.log(speed)), basis.T @ basis / len(speed)

@@ -1,0 +1,121 @@
+"""Aim short, look, nudge.
+
+A push that overshoots cannot be mended, and one that falls short can. How short to aim is worked
+out for each target from the calibrator's predictive spread. The nudge has a model of its own,
+because an arm that follows through on so slow a blow may carry the box: it slides ``offset`` plus
+``scale`` times what the calibrator would predict.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simreal_ros.model.slide import Floats
+from simreal_ros.model.strike import nudge_follow_through
+from simreal_ros.policies.base import Policy
+
+_KNOTS = 25  # targets for which the aim is worked out
+_SHORTFALLS = 0.4 * np.linspace(0, 1, 28) ** 1.5  # as shares of the target
+_GAPS = np.linspace(0, 1, 40) ** 3  # where the first push may leave the box, from near to far
+_LATEST_NUDGES = 100
+_CLEAN_BLOW = 0.7  # the prior chance that a nudge slides as any other push does
+_STRAY = 4.0  # standard deviations
+
+
+class TwoPush(Policy):
+    """Aims short, looks where the box stopped, and nudges it onto the target.
+
+    The weights are the nudge's offset, scale, noise and covariance; then, for each of a row of
+    targets, the share by which to aim short and the chance of success.
+    """
+
+    name, size, pushes = "two_push", 7 + 2 * _KNOTS, 2
+
+    def nudge_for(self, target: ArrayLike, position: ArrayLike) -> Floats:
+        return self._nudge_speed(self.weights, np.subtract(target, position))
+
+    def chance(self, target: ArrayLike, speed: ArrayLike) -> Floats:
+        return np.asarray(self._plan(target)[1])
+
+    def nudge_chance(self, target: float, position: float, speed: float) -> float:
+        return float(self._nudge_success(self.weights, np.asarray(target - position)))
+
+    def practice_speed(self, rng: np.random.Generator, position: float) -> float:
+        targets = self.rig.targets
+        if position:
+            return float(self.nudge_for(targets.tolerance * rng.uniform(2, 4), 0))
+        return float(self._allowed(self.estimate.speed_for(rng.uniform(targets.min, targets.max))))
+
+    def _speed_for(self, target: Floats) -> Floats:
+        return np.asarray(self.estimate.speed_for(target * (1 - self._plan(target)[0])))
+
+    def _plan(self, target: ArrayLike) -> Floats:
+        """That of the nearest knot: a blend of two good aims need not be a good one."""
+        targets = self.rig.targets
+        place = np.interp(
+            np.asarray(target, dtype=float), [targets.min, targets.max], [0, _KNOTS - 1]
+        )
+        return self.weights[7:].reshape(2, _KNOTS)[:, np.rint(place).astype(int)]
+
+    def _train(self) -> ArrayLike:
+        rig, estimate, nudge = self.rig, self.estimate, self._fit_nudges()
+        targets = np.linspace(rig.targets.min, rig.targets.max, _KNOTS)[:, None]
+        speeds = self._allowed(estimate.speed_for(targets * (1 - _SHORTFALLS)))
+        # Bands in which the box may stop: first the target's, then ever shorter ones.
+        tolerance = rig.targets.tolerance
+        gaps = tolerance + np.maximum(targets - tolerance, 0) * _GAPS
+        edges = targets - np.column_stack([np.full(_KNOTS, -tolerance), gaps])
+        shorter = estimate.chance_below(speeds[..., None], edges[:, None, :])
+        mended = self._nudge_success(nudge, (gaps[:, 1:] + gaps[:, :-1]) / 2)
+        worth = np.column_stack([np.ones(_KNOTS), mended])
+        success = np.einsum("tab,tb->ta", -np.diff(shorter), worth)
+        return [*nudge, *_SHORTFALLS[success.argmax(axis=1)], *success.max(axis=1)]
+
+    def _fit_nudges(self) -> Floats:
+        """Bayesian regression, averaged over a clean blow and one that carries the box."""
+        rig, curve = self.rig, self.estimate.reach
+        speed, distance, _, start = self._columns()
+        speed, distance = speed[start > 0][-_LATEST_NUDGES:], distance[start > 0][-_LATEST_NUDGES:]
+        typical = 3 * rig.targets.tolerance
+        # The box was measured before the nudge as well as after it.
+        sensor = max(curve.sensor_noise, rig.believed_sensor_noise, 1e-4)
+        noise = 2 * sensor**2 + (curve.scatter * typical) ** 2
+        doubt = float(curve.doubt(self.estimate.speed_for(typical)))
+        carry = nudge_follow_through(rig) / 2
+        priors = [
+            (_CLEAN_BLOW, np.array([0, 1.0]), np.diag([1e-8, doubt])),
+            (1 - _CLEAN_BLOW, np.array([carry, 1.0]), np.diag([carry**2, doubt + 0.25**2])),
+        ]
+        basis = np.column_stack([np.ones(len(speed)), self.estimate.predict(speed).mean])
+        if len(speed) > 2:
+            excess = distance - basis[:, 1]
+            sound = np.abs(excess - np.sort(excess)[len(excess) // 2]) < _STRAY * noise**0.5 + carry
+            basis, distance = basis[sound], distance[sound]
+
+        scores, means, covariances = [], [], []
+        for weight, mean, covariance in priors:
+            spread = basis @ covariance @ basis.T + noise * np.eye(len(distance))
+            error, gain = distance - basis @ mean, np.linalg.solve(spread, basis @ covariance).T
+            misfit = error @ np.linalg.solve(spread, error) + np.linalg.slogdet(spread)[1]
+            scores.append(np.log(weight) - misfit / 2)
+            means.append(mean + gain @ error)
+            covariances.append(covariance - gain @ basis @ covariance)
+        shares = np.exp(np.array(scores) - max(scores))
+        shares /= shares.sum()
+        mean = shares @ means
+        apart = np.array(means) - mean
+        covariance = np.tensordot(shares, covariances, 1) + (shares * apart.T) @ apart
+        return np.array([mean[0], max(mean[1], 0.1), sensor, *covariance.ravel()])
+
+    def _nudge_speed(self, nudge: Floats, gap: Floats) -> Floats:
+        offset, scale = nudge[:2]
+        return self._allowed(self.estimate.speed_for(np.maximum((gap - offset) / scale, 1e-4)))
+
+    def _nudge_success(self, nudge: Floats, gap: Floats) -> Floats:
+        from scipy.special import ndtr
+
+        offset, scale, sensor, of_offset, shared, _, of_scale = nudge[:7]
+        plain = self.estimate.predict(self._nudge_speed(nudge, gap)).mean
+        doubt = of_offset + plain * (2 * shared + plain * of_scale)
+        spread = np.sqrt(doubt + 2 * sensor**2 + (self.estimate.reach.scatter * gap) ** 2)
+        error, tolerance = offset + scale * plain - gap, self.rig.targets.tolerance
+        return np.asarray(ndtr((tolerance - error) / spread) - ndtr((-tolerance - error) / spread))
