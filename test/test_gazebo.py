@@ -106,3 +106,10 @@ def test_an_exported_sdf_slides_as_calibrated(tmp_path, capsys):
     fixture.finalize()
     fixture.server().run(True, 1500, False)
     assert track[-1] == pytest.approx(estimate.predict(2.5).mean, rel=0.03)
+
+
+def test_the_arm_follows_the_box_and_nudges_it_home(tmp_path):
+    options = ["--policy", "two_push", "--practice", 10, "--frozen", "--trials", 11, "--seed", 0]
+    result = simreal("run", "--backend", "gazebo", *options, "--out", tmp_path)
+    assert result["successes"] == 6
+    assert any(push["step"] == 2 and push["target"] for push in result["pushes"])

@@ -216,17 +216,17 @@ def test_a_trajectory_controller_gets_the_same_strikes_through_the_guard(
         "external",
         "--set",
         "hardware.controller=arm_controller",
-        "--trials",
-        2,
+        *("--policy", "two_push", "--trials", 1),
     ]
     run = spawn(
         [*SIMREAL, "run", "--backend", "ros2_control", *options, "--out", tmp_path], stdin=PIPE
     )
     operator = Operator(probe)
     operator.home()
-    first, second = operator.push(), operator.push()
+    first, nudge = operator.push(), operator.push()  # each has needed its own go
     assert first.miss < -0.1
-    assert abs(second.miss) < 0.1 * second.target
+    assert (nudge.step, nudge.start) == (2, first.distance)
+    assert abs(nudge.miss) < 0.1 * nudge.target
     assert run.wait(60) == 0
     assert [message in sent for message in planned] == [True, True]
 

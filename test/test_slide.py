@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
 
 from simreal_ros.model import slide
-from simreal_ros.sim import batch
+from simreal_ros.sim import batch, floor
 from simreal_ros.sim.world import World
 
 speeds, frictions = st.floats(0.05, 8), st.floats(0.03, 2)
@@ -50,3 +50,24 @@ def test_perfect_knowledge_scores_the_reference_ceiling():
 def test_a_weak_arm_launches_slower_the_harder_it_strikes():
     world = World(0.35, gain=0.95, gain_drop=0.04)
     assert batch.launch_speed(world, [1, 5]) == pytest.approx([0.912, 3.8])
+
+
+@given(st.floats(1e-3, 10), st.floats(0.02, 2), st.floats(0, 10))
+def test_the_speed_for_a_length_slides_that_length(length, friction, drag):
+    speed = slide.speed_for(length, friction, drag)
+    assert slide.distance(speed, friction, drag) == pytest.approx(length, rel=1e-6)
+
+
+@given(st.floats(0.5, 5), st.floats(0.1, 1.5), st.floats(0, 1), st.floats(0, 1.5))
+def test_a_slide_across_a_patch_is_what_integrating_its_forces_gives(speed, rough, drag, start):
+    world = World(0.35, drag=drag, patch={"start": 0.8, "end": 1.2, "friction": rough})
+    step, places, left = 2e-4, [start], speed
+    while left > 0:
+        braking = 9.81 * (rough if 0.8 <= places[-1] < 1.2 else 0.35) + drag * left
+        places.append(places[-1] + step * (left - step * braking / 2))
+        left -= step * braking
+    times = step * np.arange(len(places))
+    track = start + floor.travelled(world, times, speed, 0.35, start)
+    assert np.abs(track - places).max() < 0.01
+    assert floor.distance(world, speed, 0.35, start) == pytest.approx(track[-1] - start, abs=1e-3)
+    assert floor.duration(world, speed, 0.35, start) == pytest.approx(times[-1], abs=0.03)

@@ -2,8 +2,10 @@
 
 import json
 import os
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import click
 
@@ -13,6 +15,8 @@ from simreal_ros.errors import InputError
 from simreal_ros.evidence.trial_line import interval
 from simreal_ros.model.documents import Document
 from simreal_ros.records.run_folder import write_file
+
+Item = TypeVar("Item")
 
 INTERRUPTED = 130  # the shell's status for Ctrl-C
 
@@ -53,6 +57,11 @@ def print_json(document: Document) -> None:
 
 def note(text: str) -> None:
     click.echo(text, err=True)
+
+
+def progress(label: str, items: Iterable[Item], count: int) -> Iterator[Item]:
+    with click.progressbar(items, count, label, file=sys.stderr) as shown:
+        yield from shown
 
 
 def field(label: str, value: object) -> None:

@@ -1,6 +1,5 @@
 """``simreal study``."""
 
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ import click
 from simreal_ros.cli import output
 from simreal_ros.errors import InputError
 from simreal_ros.evidence import study as studies
-from simreal_ros.evidence import study_plot
+from simreal_ros.evidence import study_plot, workers
 from simreal_ros.evidence.study import Study, Task
 from simreal_ros.model.documents import Document
 from simreal_ros.model.rig import Rig
@@ -76,8 +75,9 @@ def study(
     table, plot = folder / "study.csv", folder / "study.png"
     output.check_unused(table, plot)
     tasks = plan.tasks()
-    with click.progressbar(map(Task.run, tasks), len(tasks), "Studying", file=sys.stderr) as done:
-        rows = studies.rows(tasks, done)
+    rows = studies.rows(
+        tasks, output.progress("Studying", workers.run(Task.run, tasks), len(tasks))
+    )
     output.write_new(table, csv_out.table([{"rig": plan.rig.name} | row for row in rows]))
     output.write_new(plot, study_plot.png(rows, list(plan.sweep)))
     if as_json:
@@ -93,7 +93,7 @@ def _listed(option: str, text: str, kind: Callable[[str], Item]) -> list[Item]:
         items = [kind(item) for item in text.replace(",", " ").split()]
     except ValueError:
         items = []
-    if not items:
+    if not items or "nan" in map(str, items):
         raise InputError(f"{option} is '{text}', and must be a list with commas between its items")
     return list(dict.fromkeys(items))
 

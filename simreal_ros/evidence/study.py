@@ -34,8 +34,8 @@ WORLDS = (
 # What a sweep may change besides `world.*` and `data.*`, with its limits.
 _DIALS = {"width": (0, Randomized.WIDEST), "wobble": (0, 0.5), "blunders": (0, 1)}
 
-_REPEATS_IN_A_TASK = 20
-_ALL_REPEATS_UP_TO = 5  # real trials
+_REPEATS_IN_A_TASK = 25
+_ALL_REPEATS_UP_TO = 3  # real trials
 _CHANCES_ASKED = 200  # targets of each repeat
 
 _Cell = tuple[str, tuple[float, ...], str, int]  # world, swept values, method, real trials
@@ -52,13 +52,16 @@ class Study:
     worlds: Sequence[str] = WORLDS[:1]
     real_trials: Sequence[int] = (1, 3, 10, 30, 100)
     targets: int = 2000
-    repeats: int = 200
+    repeats: int = 150
     seed: int = 0
     sweep: Mapping[str, Sequence[float]] = field(default_factory=dict)
 
-    def repeats_at(self, real_trials: int) -> int:
-        """The more pushes a policy has had, the less one repeat differs from the next."""
-        share = max(_ALL_REPEATS_UP_TO / max(real_trials, _ALL_REPEATS_UP_TO), 0.1)
+    def repeats_at(self, real_trials: int, method: str) -> int:
+        """The more pushes a policy has learnt from, the less one repeat differs from the next."""
+        if method == Randomized.name:
+            return self.repeats
+        fewest = max(min(self.real_trials), _ALL_REPEATS_UP_TO)
+        share = fewest / max(real_trials, fewest)
         return min(max(math.ceil(share * self.repeats), 10), self.repeats)
 
     def tasks(self) -> list["Task"]:
@@ -80,8 +83,8 @@ class Study:
             ]
         for key, values in self.sweep.items():
             _check_dial(key, values)
-        for method in set(self.methods) - {CEILING}:
-            _policy(method, self.rig, {})
+        for method in self.methods:
+            _policy(method, self.rig, {}, 0)
         if Imitation.name in self.methods and 0 in self.real_trials:
             raise InputError("imitation needs at least one real trial: leave out one or the other")
         return tasks
@@ -105,10 +108,12 @@ class Task:
             **{k: v for k, v in self.dials.items() if k in Demonstrator._fields}
         )
         for repeat in range(self.first, min(self.first + _REPEATS_IN_A_TASK, study.repeats)):
-            policy = None if self.method == CEILING else _policy(self.method, study.rig, self.dials)
             rng = np.random.default_rng([study.seed, repeat])
+            policy = _policy(self.method, study.rig, self.dials, int(rng.integers(2**31)))
             practice = Practice(policy, self.data, rng, demonstrator) if policy else None
-            for count in sorted(n for n in study.real_trials if repeat < study.repeats_at(n)):
+            for count in sorted(
+                n for n in study.real_trials if repeat < study.repeats_at(n, self.method)
+            ):
                 if practice:
                     practice.until(count)
                 scores[count].append(self._score(policy, [study.seed, repeat, count + 1]))
@@ -156,9 +161,11 @@ def rows(tasks: Sequence[Task], results: Iterable[Scores]) -> list[Document]:
     return table
 
 
-def _policy(method: str, rig: Rig, dials: Mapping[str, float]) -> Policy:
+def _policy(method: str, rig: Rig, dials: Mapping[str, float], seed: int) -> Policy | None:
+    if method == CEILING:
+        return None
     if method == Randomized.name:
-        return Randomized(rig, dials.get("width", 1.0))
+        return Randomized(rig, dials.get("width", 1.0), seed)
     if method == UNFILTERED:
         return Imitation(rig, filtered=False)
     if method in catalog.METHODS or ":" in method:

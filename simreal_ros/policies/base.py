@@ -93,7 +93,8 @@ class Policy:
         """
         tolerance = self.rig.targets.tolerance
         far, near = np.add(target, tolerance), np.subtract(target, tolerance)
-        return self.estimate.chance_below(speed, far) - self.estimate.chance_below(speed, near)
+        within = self.estimate.chance_below(speed, far) - self.estimate.chance_below(speed, near)
+        return within * self._as_modelled()
 
     def nudge_chance(self, target: float, position: float, speed: float) -> float:
         return float(Policy.chance(self, target - position, speed))
@@ -113,6 +114,11 @@ class Policy:
 
     def _speed_for(self, target: Floats) -> Floats:
         raise NotImplementedError
+
+    def _as_modelled(self) -> float:
+        """The share of pushes that go as the calibrator's model says. Its outliers do not."""
+        estimate = self.estimate
+        return max(1 - len(estimate.outliers) / (estimate.pushes + 2), 0.0)
 
     def _allowed(self, speed: ArrayLike) -> Floats:
         return np.asarray(np.clip(speed, self.rig.speeds.min, self.rig.speeds.max), dtype=float)

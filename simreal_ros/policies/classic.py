@@ -9,7 +9,7 @@ from simreal_ros.model.rig import Rig
 from simreal_ros.model.slide import Floats
 from simreal_ros.policies.base import BlindPractice, Policy
 
-_SIMULATED_PUSHES = 20_000
+_SIMULATED_PUSHES = 2000
 
 
 class SimOnly(Policy):
@@ -48,12 +48,13 @@ class Randomized(Policy):
     name, size, learns, refits = "randomized", 2, False, False
     WIDEST = 1.6
 
-    def __init__(self, rig: Rig, width: float = 1.0) -> None:
+    def __init__(self, rig: Rig, width: float = 1.0, seed: int = 0) -> None:
         super().__init__(rig)
+        self._seed = seed
         self._frictions = rig.belief.friction * (1 - 0.6 * width), rig.belief.friction * (1 + width)
 
     def _train(self) -> ArrayLike:
-        rig, rng = self.rig, np.random.default_rng(0)
+        rig, rng = self.rig, np.random.default_rng(self._seed)
         speed = rng.uniform(rig.speeds.min, rig.speeds.max, _SIMULATED_PUSHES)
         distance = slide.distance(speed, rng.uniform(*self._frictions, _SIMULATED_PUSHES))
         kept = (0.8 * rig.targets.min <= distance) & (distance <= 1.05 * rig.targets.max)

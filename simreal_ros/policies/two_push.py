@@ -6,9 +6,12 @@ because an arm that follows through on so slow a blow may carry the box: it slid
 ``scale`` times what the calibrator would predict.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.model.slide import Floats
 from simreal_ros.model.strike import nudge_follow_through
 from simreal_ros.policies.base import Policy
@@ -18,6 +21,7 @@ _SHORTFALLS = 0.4 * np.linspace(0, 1, 28) ** 1.5  # as shares of the target
 _GAPS = np.linspace(0, 1, 40) ** 3  # where the first push may leave the box, from near to far
 _LATEST_NUDGES = 100
 _CLEAN_BLOW = 0.7  # the prior chance that a nudge slides as any other push does
+_BELIEF_WEIGHS = 10  # as much as so many pushes
 _STRAY = 4.0  # standard deviations
 
 
@@ -34,7 +38,7 @@ class TwoPush(Policy):
         return self._nudge_speed(self.weights, np.subtract(target, position))
 
     def chance(self, target: ArrayLike, speed: ArrayLike) -> Floats:
-        return np.asarray(self._plan(target)[1])
+        return np.asarray(self._plan(target)[1] * self._as_modelled())
 
     def nudge_chance(self, target: float, position: float, speed: float) -> float:
         return float(self._nudge_success(self.weights, np.asarray(target - position)))
@@ -42,8 +46,10 @@ class TwoPush(Policy):
     def practice_speed(self, rng: np.random.Generator, position: float) -> float:
         targets = self.rig.targets
         if position:
-            return float(self.nudge_for(targets.tolerance * rng.uniform(2, 4), 0))
-        return float(self._allowed(self.estimate.speed_for(rng.uniform(targets.min, targets.max))))
+            aim = targets.tolerance * rng.uniform(2, 4)
+        else:  # the ends of the range teach the most; the near one comes first, as the safer
+            aim = (targets.min, targets.max)[self.estimate.pushes % 2]
+        return float(self._allowed(self.estimate.speed_for(aim)))
 
     def _speed_for(self, target: Floats) -> Floats:
         return np.asarray(self.estimate.speed_for(target * (1 - self._plan(target)[0])))
@@ -57,7 +63,7 @@ class TwoPush(Policy):
         return self.weights[7:].reshape(2, _KNOTS)[:, np.rint(place).astype(int)]
 
     def _train(self) -> ArrayLike:
-        rig, estimate, nudge = self.rig, self.estimate, self._fit_nudges()
+        rig, estimate, nudge = self.rig, self._wary_estimate(), self._fit_nudges()
         targets = np.linspace(rig.targets.min, rig.targets.max, _KNOTS)[:, None]
         speeds = self._allowed(estimate.speed_for(targets * (1 - _SHORTFALLS)))
         # Bands in which the box may stop: first the target's, then ever shorter ones.
@@ -69,6 +75,24 @@ class TwoPush(Policy):
         worth = np.column_stack([np.ones(_KNOTS), mended])
         success = np.einsum("tab,tb->ta", -np.diff(shorter), worth)
         return [*nudge, *_SHORTFALLS[success.argmax(axis=1)], *success.max(axis=1)]
+
+    def _wary_estimate(self) -> Estimate:
+        """A few pushes may agree by luck, and an aim that trusts them overshoots.
+
+        So the noise is taken to be no less than the rig believes, until many have shown it.
+        """
+        rig, estimate, curve = self.rig, self.estimate, self.estimate.reach
+        middle = (rig.targets.min + rig.targets.max) / 2
+        believed = rig.belief.scatter**2 + (rig.believed_sensor_noise / middle) ** 2
+        weight = _BELIEF_WEIGHS / (_BELIEF_WEIGHS + estimate.pushes)
+        factor = 1 + weight * max(believed / float(curve.noise(middle)) - 1, 0)
+        wider = replace(
+            curve,
+            scatter=curve.scatter * factor**0.5,
+            sensor_noise=curve.sensor_noise * factor**0.5,
+            covariance=np.multiply(curve.covariance, factor).tolist(),
+        )
+        return replace(estimate, reach=wider)
 
     def _fit_nudges(self) -> Floats:
         """Bayesian regression, averaged over a clean blow and one that carries the box."""
@@ -111,11 +135,10 @@ class TwoPush(Policy):
         return self._allowed(self.estimate.speed_for(np.maximum((gap - offset) / scale, 1e-4)))
 
     def _nudge_success(self, nudge: Floats, gap: Floats) -> Floats:
-        from scipy.special import ndtr
-
         offset, scale, sensor, of_offset, shared, _, of_scale = nudge[:7]
         plain = self.estimate.predict(self._nudge_speed(nudge, gap)).mean
         doubt = of_offset + plain * (2 * shared + plain * of_scale)
         spread = np.sqrt(doubt + 2 * sensor**2 + (self.estimate.reach.scatter * gap) ** 2)
         error, tolerance = offset + scale * plain - gap, self.rig.targets.tolerance
-        return np.asarray(ndtr((tolerance - error) / spread) - ndtr((-tolerance - error) / spread))
+        below = self.estimate.reach.chance_below  # the noise is as little known as the first push's
+        return below((tolerance - error) / spread) - below((-tolerance - error) / spread)

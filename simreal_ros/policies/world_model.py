@@ -47,7 +47,12 @@ class WorldModel(Policy):
         """A residual is known only where it was seen, so the pushes spread evenly over the lane."""
         near, far = 0.9 * self.rig.targets.min, 1.05 * self.rig.targets.max
         aim = near + (far - near) * ((len(self.lessons) + 1) * _GOLDEN % 1)
-        return float(self._allowed(self.estimate.speed_for(aim)))
+        speed, distance, *_ = self._columns()[:, -_LATEST:]
+        if len(speed) < 3:
+            return float(self._allowed(self.estimate.speed_for(aim)))
+        like = np.argsort(np.abs(distance - aim))[:3]
+        friction = np.median(slide.friction_for(speed[like], distance[like]))
+        return float(self._allowed(slide.speed_for(aim, friction)))
 
     @property
     def _grid(self) -> Floats:
