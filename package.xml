@@ -28,6 +28,7 @@
 
   <exec_depend>mcap-ros2-support</exec_depend>
   <exec_depend>python3-click</exec_depend>
+  <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-jsonschema</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>

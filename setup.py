@@ -23,7 +23,7 @@ setup(
     license=MANIFEST.findtext("license"),
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed"]},
+    package_data={NAME: ["py.typed", "evidence/report/*.j2"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -37,6 +37,7 @@ setup(
     entry_points={"console_scripts": [f"simreal = {NAME}.cli.main:main"]},
     install_requires=[
         "click>=8.1",
+        "jinja2>=3.1",
         "jsonschema>=4.10",
         "matplotlib>=3.6",
         "mcap>=1.6",
@@ -51,12 +52,14 @@ setup(
     extras_require={
         "ros": ros_wheels("ros", ">=9.1,<10"),
         "jazzy": ros_wheels("ros-jazzy", ">=7.1,<8"),
+        "dask": ["dask[distributed]"],
         "gymnasium": ["gymnasium>=1.1"],
         "benchmark": ["emcee", "mujoco[sysid]"],
         "test": [
             "emcee",
             "mujoco",
             "av",
+            "dask[distributed]",
             "dynamixel-sdk",
             "ftservo-python-sdk",
             "gymnasium>=1.1",

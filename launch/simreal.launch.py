@@ -1,27 +1,32 @@
 """Runs pushing trials: ``ros2 launch simreal_ros simreal.launch.py backend:=gazebo``."""
 
 import os
+import posixpath
 import shlex
+import signal
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from ament_index_python.packages import get_packages_with_prefixes
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import (
     DeclareLaunchArgument,
+    EmitEvent,
     ExecuteProcess,
     LogInfo,
     OpaqueFunction,
     Shutdown,
     TimerAction,
 )
-from launch.events.process import ProcessExited
+from launch.events.process import ProcessExited, SignalProcess
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from simreal_ros.bringup import graph, isolation
+from simreal_ros.bringup import fleet, graph, isolation
 from simreal_ros.bringup.settings import BACKENDS, TRACKERS, Settings
 from simreal_ros.errors import InputError, SimrealError
+from simreal_ros.evidence import gate
 from simreal_ros.model import resources
 from simreal_ros.model.rig import LANE_FRAME
 from simreal_ros.policies import catalog
@@ -45,10 +50,12 @@ ARGUMENTS = [
     ("practice", "", None, "Pushes of the policy's own choice, before it aims."),
     ("frozen", "false", SWITCH, "Whether the policy stops learning once it aims."),
     ("min_chance", "0", None, "A strike that is less likely than this to hit is declined."),
+    ("gate", "", None, "Freezes the policy, and ends the run once this success rate is settled."),
     ("explore", "false", SWITCH, "Whether the calibrator chooses pushes while that pays."),
     ("record", "true", SWITCH, "Whether to keep the bag, the calibration and the plot."),
     ("out", "", None, "The run's folder; a new one under runs/ if empty."),
     ("namespace", "", None, "The namespace of all nodes and topics."),
+    ("robots", "", None, "Several robots side by side: a count, or names such as 'left,right'."),
     ("rviz", "false", SWITCH, "Whether to open RViz."),
     ("gui", "false", SWITCH, "Whether to open Gazebo's window."),
     ("rate", "", None, "Times real time; if empty, 1 with a window and otherwise flat out."),
@@ -64,8 +71,16 @@ def generate_launch_description() -> LaunchDescription:
 
 
 def start(context: LaunchContext) -> list[Action]:
-    settings = read_settings(context.launch_configurations)
-    run = graph.describe(settings)
+    given = context.launch_configurations
+    settings = read_settings(given)
+    runs = (
+        fleet.describe(settings, given["robots"]) if given["robots"] else [graph.describe(settings)]
+    )
+    ending = Ending(runs, gated=settings.gate is not None)
+    return [action for run in runs for action in start_robot(run, settings, ending)]
+
+
+def start_robot(run: graph.Graph, settings: Settings, ending: "Ending") -> list[Action]:
     claim = isolation.claim_namespace(os.environ.get("ROS_DOMAIN_ID", ""), run.namespace)
     claim.detach()  # so it stays open for as long as this process lives
     actions: list[Action] = [
@@ -78,11 +93,13 @@ def start(context: LaunchContext) -> list[Action]:
             remappings=graph.REMAPPINGS,
             additional_env=run.environment,
             output="screen",
+            output_format=f"[{posixpath.join(run.namespace, name)[1:]}] {{line}}",
             sigterm_timeout=str(graph.grace(name)),
-            on_exit=end_run(name, leads=name == run.leader),
+            on_exit=partial(ending.on_exit, run, name),
         )
         for name, parameters in run.nodes.items()
     ]
+    ending.nodes[run.namespace] = list(actions)
     actions += [
         ExecuteProcess(cmd=command, name=name, additional_env=run.environment, output="screen")
         for name, command in run.windows.items()
@@ -129,6 +146,7 @@ def read_settings(given: dict[str, str]) -> Settings:
         practice=number("practice", int),
         frozen=given["frozen"].lower() == "true",
         min_chance=number("min_chance", float) or 0.0,
+        gate=number("gate", float),
         explore=given["explore"].lower() == "true",
         record=given["record"].lower() == "true",
         out=given["out"],
@@ -139,22 +157,46 @@ def read_settings(given: dict[str, str]) -> Settings:
     )
 
 
-def end_run(name: str, leads: bool) -> Callable[[ProcessExited, LaunchContext], Action | None]:
-    """Any node's exit ends the run. Only an exception gives `ros2 launch` a failing status."""
+class Ending:
+    """A robot ends with its leader, and the launch with its last robot or its first dead node.
 
-    def on_exit(event: ProcessExited, context: LaunchContext) -> Action | None:
+    Only an exception gives `ros2 launch` a failing status.
+    """
+
+    def __init__(self, runs: list[graph.Graph], gated: bool) -> None:
+        self.nodes: dict[str, list[Action]] = {}
+        self._running = {run.namespace for run in runs}
+        self._verdicts = gate.STATUS.values() if gated else [0]
+        self._unfit: list[str] = []
+
+    def on_exit(
+        self, run: graph.Graph, name: str, event: ProcessExited, context: LaunchContext
+    ) -> Action | None:
         def fail(context: LaunchContext) -> None:
-            if event.returncode > 0 or not context.is_shutdown:
-                raise SimrealError(f"the {name} node died (exit status {event.returncode})")
+            expected = context.is_shutdown or run.namespace not in self._running
+            if event.returncode > 0 or not expected:
+                node = posixpath.join(run.namespace, name)[1:]
+                raise SimrealError(f"the {node} node died (exit status {event.returncode})")
 
+        if name == run.leader and event.returncode in self._verdicts and not context.is_shutdown:
+            return self._finish(run, passed=not event.returncode)
         if event.returncode or context.is_shutdown:
             return OpaqueFunction(function=fail)
-        if leads:
-            return Shutdown(reason="the trials are done")
         # A terminal's Ctrl-C may end a node before launch has heard of it.
         return TimerAction(period=0.5, actions=[OpaqueFunction(function=fail)])
 
-    return on_exit
+    def _finish(self, run: graph.Graph, passed: bool) -> Action:
+        def refuse(_: LaunchContext) -> None:
+            raise SimrealError(f"the gate was not passed in {', '.join(self._unfit)}")
+
+        self._running.remove(run.namespace)
+        self._unfit += [] if passed else [run.namespace]
+        if self._running:
+            own = self.nodes[run.namespace].__contains__
+            return EmitEvent(event=SignalProcess(signal_number=signal.SIGINT, process_matcher=own))
+        if self._unfit:
+            return OpaqueFunction(function=refuse)
+        return Shutdown(reason="the trials are done")
 
 
 def helper(

@@ -190,7 +190,7 @@ def test_a_spoilt_calibration_is_refused(rig, tmp_path, old, new, message):
 def test_the_policy_declines_only_what_it_cannot_reach():
     rig = Rig.load("gym", ["speeds.max=3"])
     policy = Calibrated(rig)
-    policy.inform(calibrated(rig, REFERENCE, 30).estimate)
+    policy.inform(calibrated(rig, REFERENCE, 30))
     policy.check(1.35)
     assert policy.speed_for(1.35) == 3
     with pytest.raises(Declined, match=r"the target at 1.800 m is out of reach: it needs 3.5"):

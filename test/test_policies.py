@@ -79,7 +79,7 @@ def test_any_pushes_leave_a_policy_within_the_rigs_speeds(name, method):
             push = Push(index, speed=float(speed), distance=float(distance))
             calibrator.add(push)
             policy.learn(push)
-            policy.inform(calibrator.estimate)
+            policy.inform(calibrator)
         speeds = policy.speed_for(targets)
         assert ((rig.speeds.min <= speeds) & (speeds <= rig.speeds.max)).all()
         assert (np.abs(policy.chance(targets, speeds) - 0.5) <= 0.5 + 1e-9).all()

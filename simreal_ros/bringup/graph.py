@@ -13,6 +13,7 @@ from simreal_ros.bringup import backend_nodes
 from simreal_ros.bringup.settings import DRIVEN, Settings, absolute
 from simreal_ros.calibration.calibrator import Calibrator
 from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.evidence.gate import Gate
 from simreal_ros.measurement import recorded_slides
 from simreal_ros.model import rig_file, sweeps
 from simreal_ros.model.documents import Document
@@ -25,6 +26,7 @@ from simreal_ros.records.run_folder import RunFolder
 # A namespace covers the clock and the transforms too, so that robots can run side by side.
 REMAPPINGS = (("/clock", "clock"), ("/tf", "tf"), ("/tf_static", "tf_static"))
 
+_PRACTICE_BEFORE_A_GATE, _PATIENCE_OF_A_GATE = 10, 20
 _KNOW_THE_WORLD = ("simulator", "emulator")
 # Seconds that a node gets to end by itself: to draw its plot, to park, or to outlive the driver.
 _GRACE = {"recorder": 60, "driver": 60, "emulator": 60, "console": 60}
@@ -76,8 +78,10 @@ def describe(settings: Settings) -> Graph:
         nodes = {"exciter": {}, **backend_nodes.moving(settings, rig, seed, rate)}
     else:
         policy = _policy(settings, rig, saved) | {"seed": seed}
-        trials = 30 if settings.trials is None else settings.trials
-        nodes = {"trials": lead | {"trials": trials, "policy": policy["policy"]}, "policy": policy}
+        nodes = {
+            "trials": lead | _trials(settings) | {"policy": policy["policy"]},
+            "policy": policy,
+        }
         nodes |= backend_nodes.moving(settings, rig, seed, rate)
     if not settings.excite:
         nodes |= backend_nodes.seeing(settings) | {"calibrator": {"calibration": start}}
@@ -106,7 +110,7 @@ def describe(settings: Settings) -> Graph:
         folder=folder,
         environment={
             "GZ_IP": "127.0.0.1",
-            "GZ_PARTITION": f"simreal_{os.getpid()}",
+            "GZ_PARTITION": f"simreal_{os.getpid()}_{settings.namespace.strip('/').replace('/', '-')}",
             # The matrices are tiny: threads would only fight over the cores.
             "OMP_NUM_THREADS": "1",
             "OPENBLAS_NUM_THREADS": "1",
@@ -116,13 +120,36 @@ def describe(settings: Settings) -> Graph:
     )
 
 
+def _trials(settings: Settings) -> Document:
+    """A gate that is still open after many times its fewest trials is given up."""
+    if settings.gate is None:
+        return {"trials": 30 if settings.trials is None else settings.trials}
+    most = _PATIENCE_OF_A_GATE * (Gate(settings.gate).more_trials(1.0) or 1)
+    return {
+        "trials": max(most, 1000) if settings.trials is None else settings.trials,
+        "gate": float(settings.gate),
+        "verdict_as_status": settings.verdict_as_status,
+    }
+
+
 def _policy(settings: Settings, rig: Rig, saved: Path | None) -> Document:
     """The policy node's parameters. A policy that could not run on this rig is refused."""
     policy = catalog.make(settings.policy, rig)
     practice = settings.practice
     if practice is None:
         practice = 0 if saved else policy.practice
-    conduct = Conduct(practice, settings.frozen, settings.explore, float(settings.min_chance))
+        if (
+            settings.gate
+            and policy.learns
+            and not (saved or settings.calibration or settings.explore)
+        ):
+            practice = _PRACTICE_BEFORE_A_GATE
+    conduct = Conduct(
+        practice,
+        settings.frozen or bool(settings.gate),
+        settings.explore,
+        float(settings.min_chance),
+    )
     Pilot(policy, conduct)
     given = absolute(str(saved)) if saved else settings.policy
     return {"policy": given, "folder": str(Path.cwd()), **asdict(conduct)}

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from simreal_ros.errors import InputError
+from simreal_ros.evidence import gate
 from simreal_ros.model import documents
 from simreal_ros.policies import catalog
 from simreal_ros.policies.demonstrations import Teleop
@@ -43,6 +44,8 @@ class Settings:
     practice: int | None = None
     frozen: bool = False
     min_chance: float = 0.0
+    gate: float | None = None
+    verdict_as_status: bool = True
     explore: bool = False
     excite: bool = False
     keyboard: str = "/dev/tty"
@@ -76,6 +79,10 @@ class Settings:
                 f"'{self.namespace}' is not a ROS namespace: each part takes letters, digits and "
                 "underscores, and does not begin with a digit"
             )
+        if self.gate is not None:
+            gate.check_requirement(self.gate)
+            if self.backend == "replay" or self.teleoperated:
+                raise InputError("a gate judges a frozen policy, not a replay or a person")
         self._check_devices()
         if self.gui:
             self._check_window()

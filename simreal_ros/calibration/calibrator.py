@@ -18,6 +18,7 @@ class Calibrator:
         self._rig = rig
         self._era = Era(rig, start.curves() if start else {})
         self._count = 0
+        self.pushes_since_change = 0
         self._changes: list[int] = []
         self._earlier_outliers: list[TrialId] = []
         self._estimate: Estimate | None = None
@@ -70,6 +71,7 @@ class Calibrator:
         )
         if changed := self._era.add(seen):
             self._changes.append(self._count)
+            self.pushes_since_change = len(changed) - 1
             curves, outliers = self._era.fit()
             self._earlier_outliers += outliers
             self._era = Era(
@@ -78,6 +80,7 @@ class Calibrator:
             for one in changed:
                 self._era.add(one, watching=False)
         self._count += 1
+        self.pushes_since_change += 1
         self._estimate = None
         return True
 

@@ -1,13 +1,15 @@
 """Calibrates on recorded pushes, exactly as the live node did."""
 
 import dataclasses
+import itertools
 from collections import defaultdict
 from dataclasses import dataclass
 
 from simreal_ros.calibration.calibrator import Calibrator
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.measurement.source import Source
-from simreal_ros.records.push import Outcome, TrialId
+from simreal_ros.model.rig import Rig
+from simreal_ros.records.push import Outcome, Push, TrialId
 
 
 @dataclass(frozen=True)
@@ -18,9 +20,26 @@ class Result:
     unused: dict[str, list[TrialId]]
 
 
-def calibrate(source: Source) -> Result:
+def starting(source: Source) -> Calibrator:
+    """The calibrator as it was before the first push."""
     start = Estimate.from_document(source.start, "the run's start") if source.start else None
-    calibrator, unused = Calibrator(source.rig, start), defaultdict(list)
+    return Calibrator(source.rig, start)
+
+
+def eras(rig: Rig, pushes: list[Push]) -> list[list[Push]]:
+    """The pushes, cut wherever the world is found to have changed."""
+    calibrator, used, cuts = Calibrator(rig), [], [0]
+    for index, push in enumerate(pushes):
+        if calibrator.add(push):
+            used.append(index)
+            if calibrator.pushes_since_change < len(used):
+                used = used[-calibrator.pushes_since_change :]
+                cuts.append(used[0])
+    return [pushes[first:end] for first, end in itertools.pairwise([*cuts, len(pushes)])]
+
+
+def calibrate(source: Source) -> Result:
+    calibrator, unused = starting(source), defaultdict(list)
     for push in source.pushes:
         if not calibrator.add(push) and push.step == 1:
             reason = "no_speed" if push.outcome is Outcome.STOPPED else push.outcome.value

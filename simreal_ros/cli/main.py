@@ -6,10 +6,16 @@ import click
 
 from simreal_ros.cli import output
 from simreal_ros.cli.calibrate import calibrate
+from simreal_ros.cli.compare import compare
+from simreal_ros.cli.diagnose import diagnose
 from simreal_ros.cli.doctor import doctor
 from simreal_ros.cli.excite import excite
 from simreal_ros.cli.export import export
+from simreal_ros.cli.fleet import fleet
+from simreal_ros.cli.gate import gate
 from simreal_ros.cli.markers import markers
+from simreal_ros.cli.regress import regress
+from simreal_ros.cli.report import report
 from simreal_ros.cli.rig import rig
 from simreal_ros.cli.run import replay, run
 from simreal_ros.cli.study import study
@@ -20,7 +26,10 @@ from simreal_ros.version import __version__
 
 
 @click.group(
-    commands=[run, replay, calibrate, train, study, rig, doctor, markers, track, excite, export],
+    commands=[
+        *(run, replay, calibrate, diagnose, train, study, compare, gate, regress, report, fleet),
+        *(rig, doctor, markers, track, excite, export),
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="simreal")

@@ -33,6 +33,9 @@ set_option = click.option(
 rig_option = click.option(
     "--rig", default="gym", show_default=True, help="A bundled rig, or a rig file."
 )
+scheduler_option = click.option(
+    "--scheduler", default="", metavar="ADDRESS", help="A Dask scheduler to do the work."
+)
 port_option = click.option(
     "--port", default="", help="The arm's serial port, such as /dev/ttyACM0."
 )

@@ -13,6 +13,9 @@ from simreal_ros.bringup import graph, isolation, supervisor
 from simreal_ros.bringup.settings import BACKENDS, REAL, TRACKERS, Settings
 from simreal_ros.calibration import next_push, offline
 from simreal_ros.cli import output
+from simreal_ros.cli.gate import print_verdict
+from simreal_ros.evidence import gate
+from simreal_ros.evidence.gate import Gate
 from simreal_ros.measurement import source
 from simreal_ros.policies import catalog
 from simreal_ros.records.run_folder import RunFolder
@@ -53,7 +56,7 @@ def _shared_options(command: Callable[..., int]) -> Callable[..., int]:
     default="builtin",
     show_default=True,
 )
-@click.option("--trials", default=30, show_default=True, help="0 takes targets from the topic.")
+@click.option("--trials", type=int, help="0 takes targets from the topic.  [default: 30]")
 @click.option("--seed", type=int, help="Seed of the targets and the world.  [default: a new one]")
 @click.option("--tracker", type=click.Choice(TRACKERS), help="[default: aruco on an arm]")
 @output.port_option
@@ -67,6 +70,7 @@ def _shared_options(command: Callable[..., int]) -> Callable[..., int]:
 @click.option("--practice", type=int, help="Pushes of the policy's own choice, before it aims.")
 @click.option("--frozen", is_flag=True, help="Stop the policy's learning once it aims.")
 @click.option("--min-chance", default=0.0, help="Decline a strike less likely than this to hit.")
+@click.option("--gate", type=float, help="Freeze the policy, and run until this rate is settled.")
 @click.option("--explore", is_flag=True, help="Let the calibrator choose pushes while that pays.")
 @click.option("--gui", is_flag=True, help="Open Gazebo's window, and play in real time.")
 @_shared_options
@@ -113,18 +117,23 @@ def supervise(settings: Settings, domain: int | None, as_json: bool) -> tuple[gr
 
 
 def _run(domain: int | None, as_json: bool, **options: Any) -> int:
-    settings = Settings(**options, keyboard="-")
+    settings = Settings(**options, keyboard="-", verdict_as_status=False)
     described, interrupted = supervise(settings, domain, as_json)
     assert described.folder is not None
     if interrupted and not described.folder.calibration.exists():
         raise click.Abort
-    _report(described.folder, described.seed, as_json)
+    recorded = source.read(described.folder.path)
+    judged = Gate.of(recorded.pushes, settings.gate) if settings.gate else None
+    _report(described.folder, recorded, described.seed, judged, as_json)
     open_ended = settings.trials == 0 and not settings.source
-    return output.INTERRUPTED if interrupted and not open_ended else 0
+    if interrupted and not open_ended:
+        return output.INTERRUPTED
+    return gate.STATUS[judged.verdict] if judged else 0
 
 
-def _report(folder: RunFolder, seed: int, as_json: bool) -> None:
-    recorded = source.read(folder.path)
+def _report(
+    folder: RunFolder, recorded: source.Source, seed: int, judged: Gate | None, as_json: bool
+) -> None:
     estimate, pushes = offline.calibrate(recorded).estimate, recorded.pushes
     advice = next_push.advise(estimate, recorded.rig)
     hits = sum(push.success is True for push in pushes)
@@ -141,6 +150,8 @@ def _report(folder: RunFolder, seed: int, as_json: bool) -> None:
                 "calibration": str(folder.calibration),
                 "plot": str(folder.plot),
                 "policy": str(folder.policy) if folder.policy.exists() else None,
+                "report": str(folder.report),
+                "gate": judged.summary() if judged else None,
                 "pushes": [asdict(push) for push in pushes],
             }
         )
@@ -157,3 +168,7 @@ def _report(folder: RunFolder, seed: int, as_json: bool) -> None:
     if folder.policy.exists():
         output.field("policy", folder.policy)
     output.field("plot", folder.plot)
+    output.field("report", folder.report)
+    if judged:
+        click.echo()
+        print_verdict(judged)

@@ -30,9 +30,13 @@ def options(command: Command) -> Command:
     return path(rig_option(namespace(command)))
 
 
-def read(path: Path, rig: str | None = None, namespace: str | None = None) -> Source:
+def read(
+    path: Path, rig: str | None = None, namespace: str | None = None, judged: bool = False
+) -> Source:
     """Tells the user of whatever was left out."""
-    recorded = source.read(path.expanduser(), Rig.load(rig) if rig else None, namespace)
+    recorded = source.read(
+        path.expanduser(), Rig.load(rig) if rig else None, namespace, judged=judged
+    )
     for text in recorded.notes:
         output.note(f"Note: {text}")
     return recorded

@@ -11,7 +11,7 @@ from simreal_ros.cli import output
 from simreal_ros.errors import InputError
 from simreal_ros.evidence import study as studies
 from simreal_ros.evidence import study_plot, workers
-from simreal_ros.evidence.study import Study, Task
+from simreal_ros.evidence.study import Study
 from simreal_ros.model.documents import Document
 from simreal_ros.model.rig import Rig
 from simreal_ros.records import csv_out, run_folder
@@ -41,6 +41,7 @@ _MOST_REAL_TRIALS = 100_000
 @click.option("--repeats", type=click.IntRange(2, 10**5), default=Study.repeats, show_default=True)
 @click.option("--seed", type=click.IntRange(0), default=Study.seed, show_default=True)
 @click.option("--out", default="", metavar="DIR", help="[default: runs/study_DATE]")
+@output.scheduler_option
 @output.json_option
 def study(
     rig: str,
@@ -50,6 +51,7 @@ def study(
     real_trials: str | None,
     sweeps: tuple[str, ...],
     out: str,
+    scheduler: str,
     as_json: bool,
     **sizes: int,
 ) -> None:
@@ -76,7 +78,7 @@ def study(
     output.check_unused(table, plot)
     tasks = plan.tasks()
     rows = studies.rows(
-        tasks, output.progress("Studying", workers.run(Task.run, tasks), len(tasks))
+        tasks, output.progress("Studying", workers.run(tasks, scheduler), len(tasks))
     )
     output.write_new(table, csv_out.table([{"rig": plan.rig.name} | row for row in rows]))
     output.write_new(plot, study_plot.png(rows, list(plan.sweep)))

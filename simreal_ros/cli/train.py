@@ -25,7 +25,7 @@ def train(
     recorded = sources.read(path, rig, namespace)
     estimate = sources.estimate(path, recorded)
     policy = catalog.make(method, recorded.rig)
-    policy.inform(lambda: estimate)
+    policy.inform(estimate)
     for push in recorded.pushes:
         policy.learn(push)
     used = len(policy.demonstrations()[0] if isinstance(policy, Imitation) else policy.lessons)

@@ -8,7 +8,7 @@ import numpy as np
 
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.evidence import drawing
-from simreal_ros.evidence.drawing import BAD, FAINT, GOOD, LINE
+from simreal_ros.evidence.drawing import BAD, GOOD, LINE
 from simreal_ros.model.rig import Rig
 from simreal_ros.model.slide import Floats
 from simreal_ros.records.push import Outcome, Push
@@ -41,8 +41,6 @@ class RunPlot:
         """The picture, or None if no trial has finished."""
         if not (self._pushes and self._frictions):
             return None
-        from matplotlib.ticker import MaxNLocator
-
         figure = drawing.figure(9, 5.4)
         upper, lower = figure.subplots(2, 1, sharex=True)
         miss, success, distance = np.array(self._pushes).reshape(-1, 3).T
@@ -56,7 +54,6 @@ class RunPlot:
         upper.set_title(f"{self._rig.name}: {result}", loc="left", parse_math=False)
         self._draw_friction(lower)
         lower.set_xlabel("trial")
-        lower.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         return drawing.png(figure)
 
     def _draw_misses(self, axes: "Axes", miss: Floats, success: Floats) -> None:
@@ -75,11 +72,8 @@ class RunPlot:
 
     def _draw_friction(self, axes: "Axes") -> None:
         mean, low, high = np.array(self._frictions).reshape(-1, 3).T
-        trials, belief = np.arange(1, len(mean) + 1), self._rig.belief.friction
-        axes.axhline(belief, color=FAINT, ls="--", lw=1, label="the simulator's belief")
-        axes.plot(trials, mean, color=LINE, marker="." * (len(mean) < 30), label="estimate")
-        axes.fill_between(trials, low, high, color=LINE, alpha=0.2, lw=0, label="95% interval")
-        axes.set_ylabel("effective friction" if self._effective else "friction")
+        trials = np.arange(1.0, len(mean) + 1)
+        drawing.friction(axes, trials, mean, low, high, self._rig.belief.friction, self._effective)
         _legend(axes)
 
 

@@ -52,7 +52,7 @@ class Practice:
             self._made += 1
             self._calibrator.add(push)
             self._policy.learn(push)
-            self._policy.inform(self._calibrator.estimate)
+            self._policy.inform(self._calibrator)
 
     def _choose(self) -> tuple[float, float | None]:
         policy, rng = self._policy, self._rng

@@ -20,14 +20,16 @@ def describe(push: Push, friction: Interval) -> str:
     elif push.miss is not None:
         parts.append(f"nudge{100 * push.miss:+6.1f} cm")
     if push.chance is not None:
-        parts.append(f"chance {percent(push.chance):>5}")
+        parts.append(f"chance {percent(push.chance):>6}")
     parts.append(f"friction {interval(friction)}")
     return "  ".join(parts)
 
 
 def percent(share: float) -> str:
     """Whole percents, but never 100% for what is not certain."""
-    return f"{min(share, 0.999):.1%}" if 0.99 < share < 1 else f"{share:.0%}"
+    if not 0.99 < share < 1:
+        return f"{share:.0%}"
+    return f"{share:.1%}" if share < 0.999 else f"{min(share, 0.9999):.2%}"
 
 
 def interval(value: Interval) -> str:

@@ -1,33 +1,88 @@
-"""Spreads independent tasks over this machine's cores. The results keep the tasks' order."""
+"""Spreads independent tasks over this machine's cores, or over a Dask cluster.
+
+Each task has its own seed and the results keep their order, so where they ran leaves no trace.
+"""
 
 import multiprocessing
 import os
 import signal
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, Protocol, TypeVar
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from simreal_ros.errors import InputError, SimrealError, needs_extra
+from simreal_ros.version import __version__
 
-_WORTH_A_PROCESS = 12  # tasks: starting one takes about a second
+Result = TypeVar("Result", covariant=True)
+
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_CONNECT_WITHIN = 10  # s
 
 
-def run(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    count = min(len(os.sched_getaffinity(0)), len(items) // _WORTH_A_PROCESS)
-    if count < 2:
-        yield from map(function, items)
-        return
+class Task(Protocol[Result]):
+    def run(self) -> Result: ...
+
+
+def run(
+    tasks: Sequence[Task[Result]], scheduler: str = "", per_process: int = 12
+) -> Iterator[Result]:
+    """A process takes a second to start, so here each must have ``per_process`` tasks to do."""
+    count = min(len(os.sched_getaffinity(0)), len(tasks) // per_process)
+    if scheduler:
+        return _on_cluster(tasks, scheduler)
+    return _on_cores(tasks, count) if count > 1 else map(_run, tasks)
+
+
+def _run(task: Task[Result]) -> Result:
+    return task.run()
+
+
+def _on_cores(tasks: Sequence[Task[Result]], count: int) -> Iterator[Result]:
     context = multiprocessing.get_context("spawn")
     pool = ProcessPoolExecutor(count, context, signal.signal, (signal.SIGINT, signal.SIG_IGN))
     try:
         with _one_thread_each():
-            results = pool.map(function, items)
+            results = pool.map(_run, tasks)
         yield from results
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _on_cluster(tasks: Sequence[Task[Result]], address: str) -> Iterator[Result]:
+    """Dask runs again whatever a lost worker took with it."""
+    with needs_extra("dask"):
+        from distributed import Client, KilledWorker
+
+    try:
+        client: Any = Client(address, timeout=_CONNECT_WITHIN, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at '{address}': {error}") from error
+    with client:
+        _check_workers(client, address)
+        try:
+            for future in client.map(_run, tasks, pure=False):
+                yield future.result()
+        except KilledWorker as error:
+            raise SimrealError(f"a task keeps killing the cluster's workers: {error}") from error
+
+
+def _check_workers(client: Any, address: str) -> None:
+    def installed() -> str:  # sent by value, so that it runs where the package is missing
+        try:
+            return str(__import__("simreal_ros").__version__)
+        except ImportError:
+            return "none"
+
+    try:
+        client.wait_for_workers(1, timeout=6 * _CONNECT_WITHIN)
+    except (TimeoutError, OSError) as error:
+        raise InputError(f"the Dask scheduler at '{address}' has no workers") from error
+    for worker, version in client.run(installed, on_error="ignore").items():
+        if version != __version__:
+            raise InputError(
+                f"the worker {worker} needs simreal_ros {__version__}, and has {version}"
+            )
 
 
 @contextmanager

@@ -2,7 +2,8 @@
 
 import posixpath
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from simreal_ros.errors import InputError
@@ -34,16 +35,30 @@ class Source:
     pushes: list[Push] = field(default_factory=list)
     start: Document | None = None
     notes: list[str] = field(default_factory=list)
+    info: RunInfo | None = None
 
 
-def read(path: Path, rig: Rig | None = None, namespace: str | None = None) -> Source:
-    """Without ``rig``, a bag's own is used, or else the default one."""
+class SeveralRobots(InputError):
+    namespaces: Sequence[str] = ()
+
+
+def read(
+    path: Path,
+    rig: Rig | None = None,
+    namespace: str | None = None,
+    fallback: Rig | None = None,
+    judged: bool = False,
+) -> Source:
+    """Without ``rig``, a bag's own is used, or else the ``fallback``, or else the default one.
+
+    A table's rows are taken as trials of a frozen policy. ``judged`` is described with ``tables``.
+    """
     if not path.exists():
         raise InputError(f"{path} does not exist")
     if bag_reader.is_bag(path):
-        return _read_bag(BagReader(path), rig, namespace)
-    table = tables.read(path)
-    source = Source(rig or Rig.load(DEFAULT_RIG), table.pushes)
+        return _read_bag(BagReader(path), rig, namespace, fallback)
+    table, rig = tables.read(path, judged), rig or fallback or Rig.load(DEFAULT_RIG)
+    source = Source(rig, [_as_trial(push, rig) if push.target else push for push in table.pushes])
     for trial, sightings in table.slides.items():
         source.pushes.append(recorded_slides.measure(trial, sightings, source.rig))
     if table.blank:
@@ -53,12 +68,18 @@ def read(path: Path, rig: Rig | None = None, namespace: str | None = None) -> So
     return source
 
 
-def listed(items: list[object] | list[int] | list[int | str]) -> str:
+def _as_trial(push: Push, rig: Rig) -> Push:
+    return replace(push, success=push.is_within(rig.targets.tolerance), frozen=True)
+
+
+def listed(items: Sequence[object]) -> str:
     """The first few of ``items``, for a message."""
     return ", ".join(map(str, items[:10])) + (", ..." if len(items) > 10 else "")
 
 
-def _read_bag(bag: BagReader, rig: Rig | None, namespace: str | None) -> Source:
+def _read_bag(
+    bag: BagReader, rig: Rig | None, namespace: str | None, fallback: Rig | None
+) -> Source:
     # By namespace, then by role. Poses are only noted here: they are many, and seldom needed.
     found: defaultdict[str, defaultdict[str, list[Message]]] = defaultdict(
         lambda: defaultdict(list)
@@ -79,8 +100,8 @@ def _read_bag(bag: BagReader, rig: Rig | None, namespace: str | None) -> Source:
             f"{bag.path} holds {len(runs)} runs in one namespace: record each on its own"
         )
     info = RunInfo.from_json(runs.pop(), f"the 'run' topic of {bag.path}") if runs else None
-    source = Source(rig or (info.rig if info else Rig.load(DEFAULT_RIG)), notes=list(bag.warnings))
-    source.start = info.start if info else None
+    rig = rig or (info.rig if info else fallback or Rig.load(DEFAULT_RIG))
+    source = Source(rig, [], info.start if info else None, list(bag.warnings), info)
 
     # A latched push reaches a recorder again when it reconnects.
     for message in {message.data: message for message in topics["push"]}.values():
@@ -126,7 +147,11 @@ def _choose_namespace(bag: BagReader, present: list[str], wanted: str | None) ->
         raise _no_pushes(bag)
     names = ", ".join(f"/{name}" for name in sorted(present))
     if wanted is None and len(present) > 1:
-        raise InputError(f"{bag.path} holds several robots ({names}): choose one with --namespace")
+        error = SeveralRobots(
+            f"{bag.path} holds several robots ({names}): choose one with --namespace"
+        )
+        error.namespaces = sorted(present)
+        raise error
     if wanted is not None and wanted.strip("/") not in present:
         raise InputError(f"{bag.path} has no pushes in the namespace {wanted}. It has: {names}")
     return present[0] if wanted is None else wanted.strip("/")

@@ -108,14 +108,17 @@ _SCHEMA = section(
 )
 
 
+def bundled() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(resources.share().glob("config/rigs/*.yaml"))}
+
+
 def locate(rig: str | os.PathLike[str]) -> Path:
     """The file of a bundled rig's name, or of a path."""
-    bundled = {path.stem: path for path in sorted(resources.share().glob("config/rigs/*.yaml"))}
-    if isinstance(rig, str) and rig in bundled:
-        return bundled[rig]
+    if isinstance(rig, str) and (file := bundled().get(rig)):
+        return file
     path = Path(rig).expanduser()
     if not path.is_file():
-        raise InputError(f"the rig '{rig}' is neither a file nor one of: {', '.join(bundled)}")
+        raise InputError(f"the rig '{rig}' is neither a file nor one of: {', '.join(bundled())}")
     return path
 
 

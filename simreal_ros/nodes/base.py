@@ -34,6 +34,7 @@ class GraphNode(Node):  # type: ignore[misc]
         self._parent = os.getppid()
         super().__init__(name)
         self.finished = False
+        self.exit_status = 0
         self.rig_name = self.parameter("rig", "gym", "A bundled rig's name, or a rig file's path")
         self.overrides = [
             setting

@@ -5,6 +5,7 @@ from std_msgs.msg import String
 
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.evidence import trial_line
+from simreal_ros.evidence.gate import Gate
 from simreal_ros.model import documents
 from simreal_ros.model.documents import Document
 from simreal_ros.nodes import messages, topics
@@ -23,6 +24,10 @@ class LeaderNode(GraphNode):
         self.seed = self.parameter("seed", 0, "Seed of the targets", 0, 2**63 - 1)
         start = self.parameter("calibration", "", "The calibration started from, for the record")
         policy = self.parameter("policy", "", "The policy that runs, for the record")
+        require = self.parameter(
+            "gate", 0.0, "The success rate to end the run at, once known", 0, 1
+        )
+        self.gate = Gate(require) if require else None
         self.trial: int | None = None  # the one under way
         self.done = self._hits = 0
         self._push: Push | None = None
@@ -33,7 +38,15 @@ class LeaderNode(GraphNode):
         saved = catalog.saved_at(policy) if policy else None
         trained = documents.load(saved) if saved else None
         name = trained["method"] if trained else policy
-        info = RunInfo(self.rig, backend, self.seed, document, policy=name, trained=trained)
+        info = RunInfo(
+            self.rig,
+            backend,
+            self.seed,
+            document,
+            policy=name,
+            trained=trained,
+            gate=require or None,
+        )
         self.advertise(topics.RUN).publish(String(data=info.to_json()))
         self.listen(topics.PUSH, self._on_push)
         self.listen(topics.CALIBRATION, self._on_calibration)
@@ -84,6 +97,8 @@ class LeaderNode(GraphNode):
                 self.done += 1
                 self._hits += bool(push.success)
                 self.trial = None
+                if self.gate:
+                    self.gate.add(push)
             else:
                 self.go_on(push)
 

@@ -36,6 +36,7 @@ def main(name: str) -> int:
         finally:
             node.close(executor)
             node.destroy_node()
+        return int(node.exit_status)
     except SimrealError as error:
         print(f"{name}: {error}", file=sys.stderr, flush=True)
         return error.exit_status
@@ -44,4 +45,3 @@ def main(name: str) -> int:
         # Python restores the default handlers as it exits, and a late signal would then kill it.
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.SIG_IGN)
-    return 0

@@ -1,7 +1,9 @@
-"""The recorder node: keeps the run's bag, its calibration file and its plot."""
+"""The recorder node: keeps the run's bag, its calibration file, its plot and its report."""
 
 import errno
+import json
 import shutil
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,13 +15,15 @@ from rclpy.serialization import deserialize_message
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.evidence.run_plot import RunPlot
+from simreal_ros.measurement.source import Source
 from simreal_ros.model.documents import Document
 from simreal_ros.nodes import definitions, messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.nodes.topics import Topic
-from simreal_ros.records import bag_decoding, bag_writer
+from simreal_ros.records import bag_decoding, bag_writer, key_values
 from simreal_ros.records.push import Cue, Push, TrialId
 from simreal_ros.records.run_folder import RunFolder, replace_file
+from simreal_ros.records.run_info import RunInfo
 
 # Under simulated time these are filed by their own stamps, so that a bag plays at the true pace.
 _TIMED = (topics.POSE, topics.JOINTS, topics.READY, topics.STRIKE, topics.PUSH, topics.CALIBRATION)
@@ -60,6 +64,7 @@ class RecorderNode(GraphNode):
         self._estimate_stamp = 0  # its push's, which tells the pushes of one trial apart
         self._next_commit = 0.0
         self._failed = False
+        self._info: RunInfo | None = None
 
         self._names = {topic: self.resolve_topic_name(topic.name) for topic in _TIMED + _OTHERS}
         described = [
@@ -74,6 +79,8 @@ class RecorderNode(GraphNode):
         self._folder.claim()
         with self._writing():
             self._bag = bag_writer.BagWriter(self._folder.bag, described)
+            # The pushes alone, for the report: reading them back from a long bag takes minutes.
+            self._journal = tempfile.TemporaryFile("w+", dir=self._folder.path)  # noqa: SIM115
         self._recorded = self.advertise(topics.RECORDED)
         for topic in self._names:
             self.listen(topic, partial(self._on_message, topic), raw=True)
@@ -99,6 +106,15 @@ class RecorderNode(GraphNode):
             self._save_calibration()
             if picture := self._plot.png():
                 replace_file(self._folder.plot, picture)
+                replace_file(self._folder.report, self._report())
+
+    def _report(self) -> bytes:
+        from simreal_ros.evidence.report import page  # needed only at the end
+
+        self._journal.seek(0)
+        pushes = [key_values.to_record(Push, json.loads(line)) for line in self._journal]
+        start = self._info.start if self._info else None
+        return page.render(Source(self.rig, pushes, start, info=self._info), self._folder.path.name)
 
     def _on_message(self, topic: Topic, data: bytes) -> None:
         stamp = bag_decoding.header_stamp(data) if topic in _TIMED else 0
@@ -113,8 +129,14 @@ class RecorderNode(GraphNode):
 
         if topic is topics.POSE:
             self._last_pose = stamp
+        elif topic is topics.RUN:
+            self._info = RunInfo.from_json(
+                deserialize_message(data, topic.type).data, "the message"
+            )
         elif topic is topics.PUSH:
             push = messages.to_record(Push, deserialize_message(data, topic.type))
+            with self._writing():
+                print(json.dumps(list(key_values.from_record(push))), file=self._journal)
             if push.final:
                 self._plot.add_push(push)
             self._pending = push.trial, stamp

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from simreal_ros.evidence import gate
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.leader import LeaderNode
 from simreal_ros.records.push import Cue, Push
@@ -17,18 +18,31 @@ class TrialsNode(LeaderNode):
             0,
             10**9,
         )
+        self._verdict_as_status = self.parameter(
+            "verdict_as_status",
+            True,
+            "Whether to print the gate's verdict, and end with its status",
+        )
         self._rng = np.random.default_rng(self.seed)
         self._reset, self._target = self.advertise(topics.RESET), self.advertise(topics.TARGET)
         self.join_graph()
 
     def begin_next(self) -> int | None:
-        if self._count and self.done == self._count:
+        if (self._count and self.done == self._count) or (
+            self.gate and self.gate.verdict != "inconclusive"
+        ):
+            self._conclude()
             return None
         self._reset.publish(messages.from_record(Cue(self.done + 1), self.now()))
         if self._count:
             distance = self._rng.uniform(self.rig.targets.min, self.rig.targets.max)
             self._target.publish(messages.target(distance, self.now()))
         return self.done + 1
+
+    def _conclude(self) -> None:
+        if self.gate and self._verdict_as_status:
+            print(f"{self.gate.verdict.upper()}: {self.gate.explain()}", flush=True)
+            self.exit_status = gate.STATUS[self.gate.verdict]
 
     def go_on(self, push: Push) -> None:
         cue = Cue(self.done + 1, push.step + 1, push.start + (push.distance or 0))

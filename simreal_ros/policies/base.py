@@ -1,7 +1,6 @@
 """What every policy offers to the graph and to a study."""
 
 from collections import deque
-from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -47,12 +46,12 @@ class Policy:
     def __init__(self, rig: Rig) -> None:
         self.rig = rig
         self.lessons: deque[Lesson] = deque(maxlen=MEMORY)
-        self._estimate: Callable[[], Estimate] = Calibrator(rig).estimate
+        self._known: Estimate | Calibrator = Calibrator(rig)
         self._weights: Floats | None = None
 
     @property
     def estimate(self) -> Estimate:
-        return self._estimate()
+        return self._known if isinstance(self._known, Estimate) else self._known.estimate()
 
     @property
     def weights(self) -> Floats:
@@ -64,11 +63,15 @@ class Policy:
     def weights(self, saved: Floats) -> None:
         self._weights = saved
 
-    def inform(self, estimate: Callable[[], Estimate]) -> None:
-        """Takes the calibrator's latest word, which is asked for only if it is needed."""
-        self._estimate = estimate
+    def inform(self, known: Estimate | Calibrator) -> None:
+        """Takes the latest estimate, or a calibrator to ask for it if it is needed."""
+        self._known = known
         if self.learns and self.refits:
             self._weights = None
+
+    def prepare(self) -> None:
+        """Trains now, so that neither a strike nor a copy of this policy has to."""
+        self._weights = self.weights
 
     def learn(self, push: Push) -> None:
         """Takes a real push. One that shows no whole slide is passed over."""

@@ -101,7 +101,7 @@ def from_document(document: Document, rig: Rig, source: str) -> Policy:
             f"{source} has {len(weights)} 'weights', and {policy.name} takes {policy.size}"
         )
     estimate = Estimate.from_document(document["calibration"], f"the calibration in {source}")
-    policy.inform(lambda: estimate)
+    policy.inform(estimate)
     policy.lessons.extend(Lesson(*lesson) for lesson in document["lessons"])
     policy.weights = weights
     return policy

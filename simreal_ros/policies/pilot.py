@@ -52,7 +52,7 @@ class Pilot:
 
     def inform(self, estimate: Estimate) -> None:
         if not self._frozen:
-            self.policy.inform(lambda: estimate)
+            self.policy.inform(estimate)
 
     def learn(self, push: Push) -> None:
         if self.policy.learns and not push.frozen:

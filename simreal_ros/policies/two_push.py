@@ -140,5 +140,6 @@ class TwoPush(Policy):
         doubt = of_offset + plain * (2 * shared + plain * of_scale)
         spread = np.sqrt(doubt + 2 * sensor**2 + (self.estimate.reach.scatter * gap) ** 2)
         error, tolerance = offset + scale * plain - gap, self.rig.targets.tolerance
-        below = self.estimate.reach.chance_below  # the noise is as little known as the first push's
+        curve = self.estimate.reach  # this noise is little known too, but the belief backs it
+        below = replace(curve, dof=curve.dof + _BELIEF_WEIGHS / 2).chance_below
         return below((tolerance - error) / spread) - below((-tolerance - error) / spread)

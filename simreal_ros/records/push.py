@@ -67,7 +67,7 @@ class Strike:
         """The push with what this strike meant by it, and with the trial's result if it ends it."""
         shared = ("trial", "target", "speed", "step", "start", "chance", "frozen")
         push = replace(measured, **{name: getattr(self, name) for name in shared})
-        hit = push.miss is not None and max(abs(push.miss), abs(push.sideways)) <= tolerance
+        hit = push.is_within(tolerance)
         beyond_mending = (
             push.outcome is not Outcome.STOPPED or (push.miss or -math.inf) >= -tolerance
         )
@@ -122,6 +122,11 @@ class Push:
         if self.outcome is not Outcome.STOPPED or self.target is None or self.distance is None:
             return None
         return self.start + self.distance - self.target
+
+    def is_within(self, tolerance: float) -> bool:
+        """A stop typed as exactly one tolerance away is within it, however the floats round."""
+        miss = self.miss
+        return miss is not None and max(abs(miss), abs(self.sideways)) <= tolerance + 1e-12
 
     @property
     def free_distance(self) -> float | None:

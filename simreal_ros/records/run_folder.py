@@ -29,6 +29,10 @@ class RunFolder:
     def policy(self) -> Path:
         return self.path / "policy.yaml"
 
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
     @classmethod
     def choose(cls, out: str | os.PathLike[str] | None) -> "RunFolder":
         """``out`` if no run is there, or else a new name under ``runs/``. Creates nothing."""
@@ -39,7 +43,7 @@ class RunFolder:
         return cls(dated())
 
     def check_unused(self) -> None:
-        for file in (self.bag, self.calibration, self.plot, self.policy):
+        for file in (self.bag, self.calibration, self.plot, self.policy, self.report):
             if os.path.lexists(file):
                 raise InputError(
                     f"{file} already exists, and a run is never overwritten: choose another folder"
@@ -56,9 +60,13 @@ class RunFolder:
 
 def dated(prefix: str = "") -> Path:
     """A new name under ``runs/``."""
-    stem = Path("runs", f"{prefix}{datetime.now():%Y-%m-%d_%H-%M-%S}").absolute()
-    names = itertools.chain([stem], (Path(f"{stem}_{n}") for n in itertools.count(2)))
-    return next(name for name in names if not name.exists())
+    return unused(Path("runs", f"{prefix}{datetime.now():%Y-%m-%d_%H-%M-%S}").absolute())
+
+
+def unused(path: Path) -> Path:
+    """``path``, or else the same with the first number that is free."""
+    numbered = (path.with_stem(f"{path.stem}_{n}") for n in itertools.count(2))
+    return next(name for name in itertools.chain([path], numbered) if not os.path.lexists(name))
 
 
 def write_file(path: Path, content: bytes) -> None:

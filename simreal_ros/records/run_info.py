@@ -17,6 +17,7 @@ class RunInfo:
     """``start`` is the saved calibration that the run began from, if any.
 
     ``policy`` is the method's name, and ``trained`` the saved policy that the run began from.
+    ``gate`` is the success rate that it set out to show.
     """
 
     rig: Rig
@@ -26,6 +27,7 @@ class RunInfo:
     version: str = __version__
     policy: str = ""
     trained: Document | None = None
+    gate: float | None = None
 
     def to_json(self) -> str:
         return json.dumps(
@@ -39,6 +41,7 @@ class RunInfo:
                 "start": self.start,
                 "policy": self.policy,
                 "trained": self.trained,
+                "gate": self.gate,
             }
         )
 
@@ -48,7 +51,7 @@ class RunInfo:
             data = json.loads(text)
             documents.check_format(data, FORMAT, source)
             rig = Rig.from_document(data["rig"], data["urdf"], f"the rig in {source}")
-            optional = {key: data[key] for key in ("policy", "trained") if key in data}
+            optional = {key: data[key] for key in ("policy", "trained", "gate") if key in data}
             return cls(
                 rig, data["backend"], data["seed"], data["start"], data["version"], **optional
             )

@@ -7,10 +7,11 @@ from statistics import median
 
 from simreal_ros.errors import InputError
 from simreal_ros.model import slide
-from simreal_ros.records.push import LARGEST, Push, TrialId
+from simreal_ros.records.push import LARGEST, Outcome, Push, TrialId
 from simreal_ros.records.sheet import Row, Sheet
 
 _PUSHES = ("speed", "distance")
+_TRIALS = ("target", "distance")
 _FRAMES = ("trial", "t", "x", "y")
 
 _LEAST_FRICTION, _MOST_FRICTION, _LONGEST = 0.02, 3.0, 20.0
@@ -27,13 +28,20 @@ class Table:
     blank: list[int] = field(default_factory=list)
 
 
-def read(path: Path) -> Table:
-    sheet, table = Sheet(path, [_FRAMES, _PUSHES]), Table()
+def read(path: Path, judged: bool = False) -> Table:
+    """Where the rows are to be ``judged``, one with a target needs no speed.
+
+    Without a distance it is then a miss: leaving it out would flatter the robot.
+    """
+    sheet, table = (
+        Sheet(path, [_FRAMES, _PUSHES, _TRIALS] if judged else [_FRAMES, _PUSHES]),
+        Table(),
+    )
     for count, row in enumerate(sheet.rows(), 1):
-        if sheet.layout == _PUSHES:
-            _read_push(sheet, row, count, table)
-        else:
+        if sheet.layout == _FRAMES:
             _read_frame(sheet, row, table)
+        else:
+            _read_push(sheet, row, count, table, judged)
     for frames in table.slides.values():
         frames.sort()
     _question_units(sheet, table)
@@ -51,6 +59,18 @@ def _question_units(sheet: Sheet, table: Table) -> None:
                 f"{sheet.path}: in metres and m/s these slides are {length:.3g} m long, at a "
                 f"friction of {friction:.2g}. Give both units in the header, as in "
                 "'speed (m/s)' and 'distance (cm)'"
+            )
+    aimed = [
+        (push.target, push.distance)
+        for push in table.pushes[:1000]
+        if push.target and push.distance
+    ]
+    if aimed and not sheet.stated >= set(_TRIALS):
+        target, distance = map(median, zip(*aimed, strict=True))
+        if max(target, distance) > _LONGEST:
+            raise InputError(
+                f"{sheet.path}: in metres these targets are {target:.3g} m away, and the slides "
+                f"{distance:.3g} m long. Give both units in the header, as in 'target (cm)'"
             )
     slides = list(table.slides.values())[:1000]
     if slides and "t" not in sheet.stated and median(s[-1][0] - s[0][0] for s in slides) > 60e9:
@@ -73,19 +93,24 @@ def _implied_friction(frames: list[Sighting]) -> float:
     return 2 * math.dist(frames[0][1:], frames[-1][1:]) / seconds**2 / slide.GRAVITY
 
 
-def _read_push(sheet: Sheet, row: Row, count: int, table: Table) -> None:
+def _read_push(sheet: Sheet, row: Row, count: int, table: Table, judged: bool) -> None:
     values = {name: sheet.number(row, name) for name in (*_PUSHES, "target", "launch_speed")}
-    if values["speed"] is None or values["distance"] is None:
+    distance, outcome = values["distance"], Outcome.STOPPED
+    if judged and values["target"] is not None:
+        if not distance:
+            distance, outcome = None, Outcome.LOST if distance is None else Outcome.NO_MOTION
+    elif values["speed"] is None or distance is None:
         table.blank.append(row.line)
         return
     try:
         table.pushes.append(
             Push(
                 _trial_id(sheet.text(row, "trial") or str(count)),
+                outcome,
                 target=values["target"],
                 speed=values["speed"],
                 launch_speed=values["launch_speed"],
-                distance=values["distance"],
+                distance=distance,
             )
         )
     except InputError as error:

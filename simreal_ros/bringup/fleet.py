@@ -1,0 +1,65 @@
+"""Several robots in one launch: each is a whole graph of its own, under its own namespace."""
+
+import os
+import posixpath
+import re
+import secrets
+from dataclasses import replace
+from pathlib import Path
+
+from simreal_ros.bringup import graph
+from simreal_ros.bringup.graph import Graph
+from simreal_ros.bringup.settings import Settings
+from simreal_ros.errors import InputError
+from simreal_ros.records import run_folder
+
+_MOST = 50
+_OWN_SETTING = re.compile(r"\s*(\w+):(.*)", re.DOTALL)  # as in left:world.friction=0.4
+
+
+def names(robots: str) -> list[str]:
+    """From a count, or from a list."""
+    listed = robots.replace(",", " ").split()
+    if len(listed) == 1 and listed[0].isdecimal():
+        listed = [f"robot{number + 1}" for number in range(min(int(listed[0][:9]), _MOST + 1))]
+    if not 0 < len(set(listed)) == len(listed) <= _MOST or "/" in robots:
+        raise InputError(f"'robots' is '{robots}': give a count up to {_MOST}, or different names")
+    return listed
+
+
+def describe(settings: Settings, robots: str) -> list[Graph]:
+    """The runs' folders lie side by side, and their seeds count up."""
+    fleet, seed = names(robots), settings.seed
+    seed = secrets.randbelow(10**6) if seed is None else seed
+    if settings.port or settings.camera or settings.gui or settings.teleoperated:
+        raise InputError(
+            "several robots cannot share a port, a camera, a window or a keyboard. "
+            f"Name each one's devices in 'set', as in {fleet[0]}:hardware.port=/dev/ttyACM0"
+        )
+    changes = [_addressed(change, fleet) for change in settings.overrides]
+    folder = Path(settings.out) if settings.out else run_folder.dated()
+    graphs = [
+        graph.describe(
+            replace(
+                settings,
+                namespace=posixpath.join(settings.namespace, name),
+                overrides=tuple(change for whose, change in changes if whose in ("", name)),
+                seed=seed + index,
+                out=str(folder / name),
+                keyboard=os.devnull,  # a key that any one of them might get would stop none surely
+            )
+        )
+        for index, name in enumerate(fleet)
+    ]
+    ports = [os.path.realpath(one.rig.hardware.port) for one in graphs]
+    if settings.backend == "hardware" and len(set(ports)) < len(ports):
+        raise InputError("two of the robots have the same 'hardware.port'")
+    return graphs
+
+
+def _addressed(change: str, fleet: list[str]) -> tuple[str, str]:
+    """The robot that a change is for, or nothing if it is for all; and the change."""
+    own = _OWN_SETTING.fullmatch(change)
+    if own and own[1] not in fleet:
+        raise InputError(f"'{change}' is for a robot that is not one of: {', '.join(fleet)}")
+    return (own[1], own[2]) if own else ("", change)

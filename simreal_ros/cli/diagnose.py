@@ -1,0 +1,41 @@
+"""``simreal diagnose``."""
+
+from pathlib import Path
+
+import click
+
+from simreal_ros.cli import output, sources
+from simreal_ros.evidence.diagnosis import ranking
+from simreal_ros.evidence.trial_line import percent
+
+
+@click.command()
+@sources.options
+@output.json_option
+def diagnose(path: Path, rig: str | None, namespace: str | None, as_json: bool) -> None:
+    """Rank the gaps between the simulator and recorded trials, by the success that each costs."""
+    recorded = sources.read(path, rig, namespace)
+    found = ranking.diagnose(recorded)
+    for text in found["notes"]:
+        output.note(f"Note: {text}")
+    if as_json:
+        output.print_json(found | {"notes": recorded.notes + found["notes"]})
+        return
+    if not found["gaps"]:
+        click.echo(
+            f"No gap was found: these {found['pushes']} pushes are as the simulator expects."
+        )
+        return
+    click.echo(
+        f"A push that trusts the simulator hits {percent(found['simulated'])} there and "
+        f"{percent(found['real'])} here. Calibrated, it would hit {percent(found['calibrated'])}."
+    )
+    for gap in found["gaps"]:
+        click.echo()
+        output.field(gap["kind"].replace("_", " "), f"{percent(gap['share'])} of the loss")
+        output.field("  evidence", gap["evidence"])
+        output.field("  next", gap["next"])
+    for doubt in found["ambiguous"]:
+        click.echo(
+            f"\nThese data cannot tell {' from '.join(doubt['between'])}. {doubt['measure']}"
+        )

@@ -1,0 +1,67 @@
+"""``simreal fleet``."""
+
+from pathlib import Path
+
+import click
+
+from simreal_ros.calibration.curve import Interval
+from simreal_ros.cli import output
+from simreal_ros.evidence import fleet as fleets
+from simreal_ros.evidence import workers
+from simreal_ros.evidence.trial_line import interval
+from simreal_ros.measurement.source import DEFAULT_RIG
+from simreal_ros.model.rig import Rig
+
+_ROBOTS_SHOWN = 40
+
+
+@click.command()
+@click.argument(
+    "paths", metavar="RUNS...", type=click.Path(path_type=Path), nargs=-1, required=True
+)
+@click.option("--rig", default=DEFAULT_RIG, show_default=True, help="Of sources that name none.")
+@click.option(
+    "--out", type=click.Path(path_type=Path), metavar="FILE", help="Save the fleet's prior."
+)
+@output.scheduler_option
+@output.json_option
+def fleet(
+    paths: tuple[Path, ...], rig: str, out: Path | None, scheduler: str, as_json: bool
+) -> None:
+    """Pool the runs of many robots, one each, and name any that is unlike the rest.
+
+    A new robot starts from the saved prior with `simreal run --calibration FILE`.
+    """
+    if out:
+        output.check_unused(out)
+    fallback = Rig.load(rig)
+    tasks = [fleets.Task(str(path), path.absolute(), fallback) for path in fleets.runs_in(paths)]
+    done = output.progress("Reading", workers.run(tasks, scheduler, per_process=20), len(tasks))
+    prior, found = fleets.pool([robot for robots in done for robot in robots])
+    for text in found["notes"][:_ROBOTS_SHOWN]:
+        output.note(f"Note: {text}")
+    if out:
+        output.write_new(out, prior.to_yaml().encode())
+    if as_json:
+        output.print_json(found | {"calibration": str(out) if out else None})
+        return
+    robots = found["robots"]
+    output.table(
+        ["robot", "pushes", f"effective friction at {prior.reach.speed:.2f} m/s", "unlike in"],
+        [
+            [
+                one["name"],
+                str(one["pushes"]),
+                interval(Interval(one["mean"], one["low"], one["high"])),
+                (one["unlike"] or "").replace("_", " "),
+            ]
+            for one in robots
+            if one["unlike"] or len(robots) <= _ROBOTS_SHOWN
+        ],
+    )
+    click.echo()
+    output.field("robots", f"{len(robots)}, which differ by {found['spread']:.1%} (sd)")
+    output.field("unlike", ", ".join(found["unlike"]) or "none")
+    output.field("a new one", f"friction {interval(prior.friction)}")
+    if out:
+        output.field("calibration", out)

@@ -1,0 +1,47 @@
+"""``simreal gate``."""
+
+from pathlib import Path
+
+import click
+
+from simreal_ros.calibration import offline
+from simreal_ros.cli import output, sources
+from simreal_ros.evidence import gate as gates
+from simreal_ros.evidence import twins
+from simreal_ros.evidence.gate import Gate
+from simreal_ros.evidence.trial_line import percent
+
+
+@click.command()
+@sources.options
+@click.option("--require", default=gates.USUAL, show_default=True, help="The success rate to show.")
+@output.json_option
+def gate(path: Path, rig: str | None, namespace: str | None, require: float, as_json: bool) -> int:
+    """Say whether the robot is fit to deploy. Look as often as you like.
+
+    The exit status is 0 for pass, 1 for fail and 3 for inconclusive.
+    """
+    gates.check_requirement(require)
+    recorded = sources.read(path, rig, namespace, judged=True)
+    judged = Gate.of(recorded.pushes, require)
+    simulated = twins.simulated_success(recorded, offline.calibrate(recorded).estimate)
+    if as_json:
+        output.print_json(judged.summary() | {"simulated": simulated, "notes": recorded.notes})
+    else:
+        print_verdict(judged)
+        if simulated is not None:
+            output.field("simulated", f"at best {percent(simulated)}: an upper bound, not evidence")
+    return gates.STATUS[judged.verdict]
+
+
+def print_verdict(judged: Gate) -> None:
+    found = judged.summary()
+    output.field(judged.verdict.upper(), judged.explain())
+    if judged.trials:
+        output.field(
+            "success", f"at least {percent(found['low'])}, at most {percent(found['high'])}"
+        )
+    if judged.unmeasured:
+        output.field("unmeasured", f"{judged.unmeasured} had no measured stop, and count as misses")
+    if judged.learning:
+        output.field("not counted", f"{judged.learning} trials that the policy learnt from")

@@ -1,0 +1,129 @@
+"""``simreal regress add`` and ``simreal regress run``."""
+
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.cli import output, sources
+from simreal_ros.errors import InputError, NotEnoughEvidence, SimrealError
+from simreal_ros.evidence import workers
+from simreal_ros.evidence.regression import cases, junit, replay
+from simreal_ros.model import rig_file
+from simreal_ros.model.rig import Rig
+from simreal_ros.policies import catalog
+from simreal_ros.policies.base import Policy
+from simreal_ros.policies.demonstrations import Teleop
+from simreal_ros.policies.pilot import Conduct, Pilot
+from simreal_ros.records import run_folder
+from simreal_ros.sim import backends, gazebo
+from simreal_ros.sim.world import World
+
+_PATH = click.Path(path_type=Path)
+_cases_option = click.option(
+    "--cases", "folder", type=_PATH, default="regression", show_default=True, help="Their folder."
+)
+
+
+@click.group()
+def regress() -> None:
+    """Keep each miss as a case, and try later policies against them all."""
+
+
+@regress.command()
+@sources.options
+@_cases_option
+@output.json_option
+def add(path: Path, rig: str | None, namespace: str | None, folder: Path, as_json: bool) -> None:
+    """Turn each miss of a run, a bag or a table into a case."""
+    found = list(cases.misses(sources.read(path, rig, namespace)))
+    files = {folder / f"{case.name}.yaml": case for case in found}
+    new = {file: case for file, case in files.items() if not file.exists()}
+    for file, case in new.items():
+        output.write_new(file, case.to_yaml().encode())
+    if as_json:
+        listed = [
+            {"file": str(file), "target": case.target, "cause": case.cause, "new": file in new}
+            for file, case in files.items()
+        ]
+        output.print_json({"added": len(new), "cases": listed})
+        return
+    for cause, count in Counter(case.cause for case in found).most_common():
+        output.field(cause, f"{count}: {cases.CAUSES[cause]}")
+    output.field("added", f"{len(new)} new of {len(files)} misses, in {folder}")
+
+
+@regress.command()
+@_cases_option
+@click.option(
+    "--policy",
+    default=catalog.DEFAULT,
+    show_default=True,
+    help="A saved policy, a run, a module:Class or a method.",
+)
+@click.option("--calibration", default="", metavar="FILE", help="For a method to go by.")
+@click.option("--backend", type=click.Choice(backends.NAMES), default="builtin", show_default=True)
+@click.option("--rig", help="A bundled rig, or a rig file.  [default: the one that the cases name]")
+@click.option("--junit", "report", type=_PATH, help="[default: a new junit.xml here]")
+@output.scheduler_option
+@output.json_option
+def run(
+    folder: Path,
+    policy: str,
+    calibration: str,
+    backend: str,
+    rig: str | None,
+    report: Path | None,
+    scheduler: str,
+    as_json: bool,
+) -> int:
+    """Try a policy, frozen, against every case. The exit status is 1 if it fails any."""
+    report = report or run_folder.unused(Path("junit.xml").absolute())
+    output.check_unused(report)
+    if not (loaded := cases.load_all(folder)):
+        raise NotEnoughEvidence(f"{folder} holds no case: `simreal regress add RUN` makes them")
+    rig = rig or _bundled(loaded[0].rig)
+    tried = _policy(policy, calibration, Rig.load(rig))
+    for case in (case for case in loaded if case.rig != tried.rig.name):
+        raise InputError(f"the case {case.name} is of the rig '{case.rig}', not '{tried.rig.name}'")
+    if backend == "gazebo" and not scheduler:
+        gazebo.check(World(1.0))
+    meshes = rig_file.urdf_path(tried.rig.document, rig_file.locate(rig)).absolute().parent
+    tasks = [replay.Task(case, tried, backend, meshes) for case in loaded]
+    done = workers.run(tasks, scheduler, per_process=2 if backend == "gazebo" else 2000)
+    results = list(zip(loaded, output.progress("Trying", done, len(tasks)), strict=True))
+    output.write_new(
+        report, junit.document(f"{tried.rig.name}: {tried.name} on {backend}", results)
+    )
+
+    failed = [(case, result) for case, result in results if not result.passed]
+    if as_json:
+        rows = [{"name": case.name, "cause": case.cause, **one._asdict()} for case, one in results]
+        counts = {"passed": len(results) - len(failed), "failed": len(failed)}
+        output.print_json(counts | {"cases": rows, "junit": str(report)})
+    else:
+        for case, result in failed:
+            click.echo(f"FAIL {case.name} ({case.cause}): {result.detail}")
+        output.field("passed", f"{len(results) - len(failed)} of {len(results)}")
+        output.field("junit", report)
+    return SimrealError.exit_status if failed else 0
+
+
+def _bundled(name: str) -> str:
+    if name not in rig_file.bundled():
+        raise InputError(f"the cases are of the rig '{name}': give its file with --rig")
+    return name
+
+
+def _policy(given: str, calibration: str, rig: Rig) -> Policy:
+    policy = catalog.make(given, rig)
+    if isinstance(policy, Teleop):
+        raise InputError("teleop needs a person: try the policy that `simreal train` makes of them")
+    Pilot(policy, Conduct())  # refuses one that cannot run on this rig
+    if calibration:
+        estimate = Estimate.load(calibration)
+        estimate.check_rig(rig)
+        policy.inform(estimate)
+    policy.prepare()
+    return policy

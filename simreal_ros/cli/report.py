@@ -1,0 +1,38 @@
+"""``simreal report``."""
+
+from pathlib import Path
+
+import click
+
+from simreal_ros.cli import output, sources
+from simreal_ros.evidence import gate
+from simreal_ros.evidence.report import page
+from simreal_ros.records import run_folder
+
+
+@click.command()
+@sources.options
+@click.option(
+    "--require", type=float, help="The success rate to show.  [default: the run's, or 0.95]"
+)
+@click.option("--out", type=click.Path(path_type=Path), help="[default: a new report.html here]")
+@output.json_option
+def report(
+    path: Path,
+    rig: str | None,
+    namespace: str | None,
+    require: float | None,
+    out: Path | None,
+    as_json: bool,
+) -> None:
+    """Write one offline HTML page: the verdict, predictions, friction, gaps and failures."""
+    out = out or run_folder.unused(Path("report.html").absolute())
+    output.check_unused(out)
+    if require is not None:
+        gate.check_requirement(require)
+    recorded = sources.read(path, rig, namespace, judged=True)
+    output.write_new(out, page.render(recorded, path.resolve().name, require))
+    if as_json:
+        output.print_json({"report": str(out), "notes": recorded.notes})
+    else:
+        output.field("report", out)

@@ -1,0 +1,1 @@
+"""Which gap between the simulator and the recorded trials costs the most."""

@@ -1,0 +1,101 @@
+"""One quantity of each push against the speed: its level, its slope and its scatter."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from simreal_ros.model.slide import Floats
+
+# A run is put to about ten tests, and should seldom be found to have a gap that it has not.
+FALSE_ALARM = 0.004
+_SMALLEST = 0.01  # relative; less than this is within what a track and a joint encoder can promise
+_STRAY = 5.0  # robust standard deviations
+_MAD_TO_SD = 1.4826
+
+
+@dataclass(frozen=True)
+class Trend:
+    """Of the logarithm of a ratio that the simulator takes to be 1.
+
+    ``level`` and ``slope`` are zero unless they are both sure and large enough to matter.
+    Outside the ``speeds`` that were seen, the value is held.
+    """
+
+    speeds: tuple[float, float]
+    middle: float
+    level: float
+    slope: float
+    mean: float
+    error: float  # of the mean
+    residuals: Floats
+
+    @classmethod
+    def fit(cls, speed: Floats, value: Floats) -> "Trend":
+        from scipy.special import stdtrit
+
+        count, middle, mean = len(speed), float(speed.mean()), float(value.mean())
+        apart = speed - middle
+        leverage = max(float(apart @ apart), 1e-12)
+        slope = float(apart @ (value - mean)) / leverage
+        residuals = value - mean - slope * apart
+        sd = math.sqrt(residuals @ residuals / (count - 2))
+        sure = float(stdtrit(count - 2, 1 - FALSE_ALARM / 2)) * sd
+        # Short slides are the noisier, and lie at one end, where they sway the slope the most.
+        swayed = float(stdtrit(count - 2, 1 - FALSE_ALARM / 2)) * np.linalg.norm(apart * residuals)
+        sloped = abs(slope) > max(sure / leverage**0.5, swayed / leverage)
+        return cls(
+            (float(speed.min()), float(speed.max())),
+            middle,
+            mean if abs(mean) > max(sure / count**0.5, _SMALLEST) else 0.0,
+            slope if sloped and abs(slope) * np.ptp(speed) > 2 * _SMALLEST else 0.0,
+            mean,
+            sd / count**0.5,
+            residuals * math.sqrt(count / (count - 2)),
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.level or self.slope)
+
+    def at(self, speed: ArrayLike) -> Floats:
+        level = self.mean if self else 0.0
+        return np.asarray(level + self.slope * (np.clip(speed, *self.speeds) - self.middle))
+
+    def describe(self, unit: float, form: str) -> str:
+        """The value in words, where a ratio of 1 stands for ``unit``."""
+        if not self.slope:
+            return format(unit * math.exp(self.mean), form)
+        ends = [f"{unit * np.exp(self.at(v)):{form}} at {v:.1f} m/s" for v in self.speeds]
+        return " and ".join(ends)
+
+
+def excess(residuals: Floats, expected: Floats | float) -> float:
+    """The mean square beyond the ``expected`` variance, or zero unless there surely is more."""
+    from scipy.special import chdtri
+
+    variance = np.maximum(np.broadcast_to(expected, residuals.shape), _SMALLEST**2 / 4)
+    dof = len(residuals) - 2
+    if np.mean(residuals**2 / variance) < chdtri(dof, FALSE_ALARM) / dof:
+        return 0.0
+    return max(float(np.mean(residuals**2 - expected)), 0.0)
+
+
+def odds_of_metres(residuals: Floats, distance: Floats) -> float:
+    """The log odds that relative errors are of a size in metres, rather than of one in percent."""
+    in_metres = np.mean((residuals * distance) ** 2) * np.exp(-2 * np.log(distance).mean())
+    return len(residuals) / 2 * math.log((np.mean(residuals**2) + 1e-18) / (in_metres + 1e-18))
+
+
+def strays(speed: Floats, distance: Floats, tolerance: float) -> NDArray[np.bool_]:
+    """The slides that are far from the rest, in percent and in metres alike."""
+    from scipy.stats import siegelslopes
+
+    value = np.log(distance / speed**2)
+    some = slice(None, None, len(speed) // 400 + 1)  # the fit takes time as the square of the count
+    slope, level = siegelslopes(value[some], speed[some]) if np.ptp(speed[some]) > 1e-3 else (0, 0)
+    errors = value - level - slope * speed
+    errors -= np.median(errors)
+    metres = distance * -np.expm1(-errors)
+    far = [np.abs(e) > _STRAY * _MAD_TO_SD * np.median(np.abs(e)) for e in (errors, metres)]
+    return np.asarray(far[0] & far[1] & (np.abs(metres) > 2 * tolerance))

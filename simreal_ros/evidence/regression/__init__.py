@@ -1,0 +1,1 @@
+"""Misses kept as cases, for later policies to be tried against."""

@@ -1,0 +1,1 @@
+"""One offline page on a run, for a lead to read in a minute."""

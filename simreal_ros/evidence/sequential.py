@@ -1,0 +1,73 @@
+"""Tests on hits and misses that stay valid however often they are looked at.
+
+Each compares the data's chance under a mixture of alternatives with that under the claim to be
+refuted. While the claim holds, that ratio ever reaches 1 / ALPHA with a chance of at most ALPHA
+(Ville's inequality). Only the counts enter, so the order of a table's rows cannot matter.
+"""
+
+import math
+from collections.abc import Callable
+
+ALPHA = 0.05
+
+_ENOUGH = -math.log(ALPHA)
+_MOST_TRIALS = 10**8
+
+
+def evidence_above(rate: float, hits: float, trials: float) -> float:
+    """The logarithm of the ratio against "at most ``rate``". The alternatives are uniform above."""
+    from scipy.special import betainc, betaln  # slow to import
+
+    misses = trials - hits
+    above = float(betainc(misses + 1, hits + 1, 1 - rate))
+    if not above:
+        return -math.inf
+    mixture = float(betaln(hits + 1, misses + 1)) + math.log(above / (1 - rate))
+    return mixture - hits * math.log(rate) - misses * math.log1p(-rate)
+
+
+def shows_above(rate: float, hits: float, trials: float) -> bool:
+    return evidence_above(rate, hits, trials) >= _ENOUGH
+
+
+def shows_below(rate: float, hits: float, trials: float) -> bool:
+    return shows_above(1 - rate, trials - hits, trials)
+
+
+def lower_bound(hits: int, trials: int) -> float:
+    """The highest rate that the trials show to be exceeded."""
+    shown, refused = 0.0, hits / trials if trials else 0.0
+    while refused - shown > 1e-9:
+        middle = (shown + refused) / 2
+        shown, refused = (middle, refused) if shows_above(middle, hits, trials) else (shown, middle)
+    return shown
+
+
+def upper_bound(hits: int, trials: int) -> float:
+    return 1 - lower_bound(trials - hits, trials)
+
+
+def shows_a_difference(first: tuple[float, float], second: tuple[float, float]) -> bool:
+    """Whether two counts of (hits, trials) refute every rate that they might share.
+
+    Each has Jeffreys' mixture to itself, against the single rate that suits both best.
+    """
+    from scipy.special import betaln, xlogy
+
+    apart = sum(betaln(k + 0.5, n - k + 0.5) - math.log(math.pi) for k, n in (first, second))
+    hits, trials = first[0] + second[0], first[1] + second[1]
+    rate = hits / trials if trials else 0.5
+    return bool(apart - xlogy(hits, rate) - xlogy(trials - hits, 1 - rate) >= _ENOUGH)
+
+
+def fewest(suffices: Callable[[int], bool]) -> int | None:
+    """The least number of further trials that suffices, or None if it is beyond all reason."""
+    too_few, enough = -1, 0
+    while not suffices(enough):
+        too_few, enough = enough, 2 * enough + 1
+        if enough > _MOST_TRIALS:
+            return None
+    while enough - too_few > 1:
+        middle = (too_few + enough) // 2
+        too_few, enough = (too_few, middle) if suffices(middle) else (middle, enough)
+    return enough

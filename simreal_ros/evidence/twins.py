@@ -1,0 +1,63 @@
+"""Stand-in worlds made from what the rig believes, or from what a calibration has found."""
+
+import math
+
+import numpy as np
+
+from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.evidence import stand_in_trials
+from simreal_ros.measurement.source import Source
+from simreal_ros.model.rig import Rig
+from simreal_ros.policies.two_push import TwoPush
+from simreal_ros.sim.world import World
+
+_TRIALS, _PRACTICE = 20_000, 40
+_FEWEST_FOR_SCATTER = 5
+
+
+def believed(rig: Rig) -> World:
+    return World(rig.belief.friction, rig.belief.scatter, sensor_noise=rig.believed_sensor_noise)
+
+
+def fitted(rig: Rig, estimate: Estimate, around: float | None = None) -> World:
+    """The world that slides as the estimate expects: over the rig's targets, or ``around`` a slide.
+
+    Where the launch speed was measured, the gain is kept apart from the friction.
+    """
+    curve = estimate.reach
+    near, far = (0.8 * around, 1.2 * around) if around else (rig.targets.min, rig.targets.max)
+    speeds = estimate.speed_for(np.linspace(near, far, 9))
+    # A gain that falls in a straight line stands for every way in which fast pushes fall short.
+    slope, level = np.polyfit(speeds, curve.value(speeds) ** -0.5, 1)
+    drop = -slope / level if level > 0 else math.inf
+    drop = min(drop, 0.4 / rig.speeds.max) if drop * speeds[4] > 0.02 else 0.0
+    left = 1 - drop * speeds[4]
+    gain = float(estimate.launch.value(speeds[4])) / left if estimate.launch else 1.0
+    gain = 1.0 if abs(gain - 1) < 0.02 else _within(gain, 0.05, 2)
+    return World(
+        friction=_within(float(curve.value(speeds[4])) * (gain * left) ** 2, 0.005, 5),
+        friction_scatter=_within(curve.scatter, 0, 0.25),
+        gain=gain,
+        gain_drop=_within(drop, 0, 1),
+        sensor_noise=_within(curve.sensor_noise, 0, 0.2),
+    )
+
+
+def simulated_success(source: Source, estimate: Estimate) -> float | None:
+    """That of the best policy of as many pushes, where only the fitted scatter goes wrong."""
+    if estimate.pushes < _FEWEST_FOR_SCATTER:
+        return None
+    rig, world, rng = source.rig, fitted(source.rig, estimate), np.random.default_rng(0)
+    targets = rng.uniform(rig.targets.min, rig.targets.max, _TRIALS)
+    if all(push.final for push in source.pushes):
+        stops = stand_in_trials.best_stops(rig, world, targets, rng)
+    else:
+        policy = TwoPush(rig)
+        stand_in_trials.Practice(policy, world, rng).until(_PRACTICE)
+        stops = stand_in_trials.last_stops(policy, world, targets, rng)
+    return float(stand_in_trials.hits(rig, targets, stops).mean())
+
+
+def _within(value: float, low: float, high: float) -> float:
+    """Also to four figures, so that a file which holds it stays readable."""
+    return float(f"{min(max(value, low), high):.4g}")
