@@ -4,7 +4,7 @@ import importlib
 
 import numpy as np
 import pytest
-from helpers import simreal
+from helpers import in_process, simreal
 from test_export import SDF, exported
 
 from simreal_ros import Estimate, InputError
@@ -61,7 +61,7 @@ def test_an_arm_that_stops_short_leaves_the_box_alone(rig):
     simulation.close()
 
 
-def test_the_loop_learns_the_gain_and_the_friction_and_hits(tmp_path):
+def test_the_loop_learns_the_gain_and_the_friction_and_hits(tmp_path, capsys):
     result = simreal(
         "run", "--backend", "gazebo", "--trials", 50, "--seed", 0, "--out", tmp_path / "a"
     )
@@ -75,6 +75,13 @@ def test_the_loop_learns_the_gain_and_the_friction_and_hits(tmp_path):
         "run", "--backend", "gazebo", "--trials", 5, "--seed", 0, "--out", tmp_path / "b"
     )
     assert again["pushes"] == result["pushes"][:5]
+
+    gaps = in_process(capsys, "diagnose", tmp_path / "a")["gaps"]
+    assert [gap["kind"] for gap in gaps[:2]] == ["contact", "actuation"]
+    in_process(capsys, "regress", "add", tmp_path / "b", "--cases", tmp_path / "cases")
+    trying = ["regress", "run", "--backend", "gazebo", "--cases", tmp_path / "cases", "--junit"]
+    assert simreal(*trying, tmp_path / "old.xml", "--policy", "sim_only", status=1)["passed"] == 0
+    assert simreal(*trying, tmp_path / "new.xml", "--policy", tmp_path / "b")["failed"] == 0
 
 
 def test_the_tracker_closes_the_loop_on_gazebos_own_camera(tmp_path):

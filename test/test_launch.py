@@ -59,6 +59,19 @@ def test_a_dead_node_fails_the_launch_by_name(launch):
     assert all_end(nodes)
 
 
+def test_several_robots_each_run_to_the_end_of_their_own_gate(launch, tmp_path, capsys):
+    world = "right:world.friction_scatter=0.25"
+    process = launch(robots="left,right", gate=0.6, seed=0, set=world)
+    shown = process.stdout.read()
+    assert "[left/trials] PASS" in shown
+    assert "[right/trials] FAIL" in shown
+    assert "the gate was not passed in /right" in shown
+    assert "node died" not in shown
+    assert process.wait() != 0
+    assert len(list(tmp_path.glob("run/*/report.html"))) == 2
+    assert len(in_process(capsys, "fleet", tmp_path / "run")["robots"]) == 2
+
+
 def test_a_bad_argument_is_named(launch):
     process = launch(set="world.fricton=1")
     assert "unknown key 'world.fricton'" in process.stdout.read()

@@ -23,7 +23,7 @@ LEARNS = {
 
 @pytest.fixture(scope="module")
 def two_push(tmp_path_factory):
-    options = ["--policy", "two_push", "--practice", 10, "--frozen", "--trials", 25, "--seed", 0]
+    options = ["--policy", "two_push", "--gate", 0.8, "--seed", 0]
     return simreal("run", *options, "--out", tmp_path_factory.mktemp("two_push"))
 
 
@@ -58,6 +58,7 @@ def test_two_pushes_end_on_the_target(two_push):
     pushes = two_push["pushes"]
     assert [push["step"] for push in pushes[:10]] == [1, 2] * 5
     assert (two_push["trials"], two_push["successes"]) == (25, 20)
+    assert (two_push["gate"]["verdict"], two_push["gate"]["trials"]) == ("pass", 20)
     nudged = [pair for pair in pairwise(pushes[10:]) if pair[1]["step"] == 2]
     assert len(nudged) >= 5
     for first, nudge in nudged:

@@ -92,6 +92,11 @@ def test_the_bag_opens_elsewhere_and_holds_the_rig_and_the_version(reference, ri
     assert Path(reference["plot"]).read_bytes().startswith(b"\x89PNG")
 
 
+def test_trials_that_the_policy_learnt_from_are_no_evidence(reference, capsys):
+    found = in_process(capsys, "gate", reference["bag"], "--require", 0.5, status=3)
+    assert (found["verdict"], found["trials"], found["learning"]) == ("inconclusive", 0, 100)
+
+
 def test_a_saved_calibration_starts_the_next_run(reference, tmp_path):
     start = Estimate.load(reference["calibration"])
     arguments = ("--calibration", reference["calibration"], "--namespace", "lab/arm_2")

@@ -110,7 +110,7 @@ def describe(settings: Settings) -> Graph:
         folder=folder,
         environment={
             "GZ_IP": "127.0.0.1",
-            "GZ_PARTITION": f"simreal_{os.getpid()}_{settings.namespace.strip('/').replace('/', '-')}",
+            "GZ_PARTITION": "-".join(["simreal", str(os.getpid()), *settings.namespace.split("/")]),
             # The matrices are tiny: threads would only fight over the cores.
             "OMP_NUM_THREADS": "1",
             "OPENBLAS_NUM_THREADS": "1",

@@ -41,6 +41,7 @@ class Curve:
     The coefficients follow Student's t with ``dof`` degrees of freedom and ``covariance`` as its
     scale. One push adds ``scatter`` (relative) and ``sensor_noise`` (metres of its distance), whose
     95% intervals are the ranges. ``wear`` is the change in ``a`` over a hundred pushes.
+    A ``pooled`` curve is of other robots.
     """
 
     speed: float
@@ -53,6 +54,7 @@ class Curve:
     sensor_noise_range: list[float]
     wear: float
     wear_sd: float
+    pooled: bool = False
 
     def value(self, speed: ArrayLike) -> Floats:
         z = np.minimum(np.maximum(np.log(np.divide(speed, self.speed)), -REACH), REACH)
@@ -109,7 +111,8 @@ class Curve:
         return replace(self, covariance=(self.covariance + np.diag([0.5**2, 0, 0])).tolist())
 
     def to_document(self) -> Document:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if value is not False}
 
     @classmethod
     def from_document(cls, document: Document) -> "Curve":
@@ -124,7 +127,7 @@ class Curve:
             raise InputError("'speed', 'dof' or 'coefficients' is out of range")
         if np.linalg.eigvalsh(values["covariance"]).min() <= 0:
             raise InputError("'covariance' is not positive definite")
-        return cls(**values)
+        return cls(**values, pooled=document.get("pooled") is True)
 
     @cached_property
     def _quantile(self) -> float:

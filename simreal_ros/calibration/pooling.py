@@ -58,6 +58,7 @@ def pool(curves: Sequence[Curve], length: float) -> Pool:
         covariance=np.diag((between + of_mean)[:3]).tolist(),
         dof=float(len(alike) - 1 + _ASSUMED_WEIGHS),
         wear=0.0,
+        pooled=True,
     )
     return Pool(prior, math.sqrt(between[0]), unlike)
 

@@ -29,6 +29,8 @@ _WEAR = ((0.95, _NO_WEAR), (0.05, 0.08))
 
 # An earlier curve may hold as it is, or with a new level. What is left lets pushes overrule it.
 _STILL_HOLDS, _NEW_LEVEL = 0.8, 0.15
+# The odds that a fleet's curve holds for a new robot. One that it does not fit owes it nothing.
+_POOLED_ODDS = 2.0
 
 # So many pushes go wrong, and land anywhere within a factor e² of the truth. Most end short: the
 # box hit something, or the tracker lost it.
@@ -63,7 +65,8 @@ class Prior:
         rest = 1 - _STILL_HOLDS - _NEW_LEVEL
         holds = (_STILL_HOLDS / rest, mean, covariance)
         moved = (_NEW_LEVEL / rest, mean, covariance + np.diag([_LEVEL_SD**2, 0, 0]))
-        self.moments, self.log_constants = _as_moments([*_shapes(level), holds, moved], wear)
+        parts = [(_POOLED_ODDS, mean, covariance)] if earlier.pooled else [holds, moved]
+        self.moments, self.log_constants = _as_moments([*_shapes(level), *parts], wear)
 
 
 @lru_cache(maxsize=16)

@@ -17,7 +17,9 @@ from simreal_ros.cli.gate import print_verdict
 from simreal_ros.evidence import gate
 from simreal_ros.evidence.gate import Gate
 from simreal_ros.measurement import source
+from simreal_ros.model.documents import Document
 from simreal_ros.policies import catalog
+from simreal_ros.records.push import Push
 from simreal_ros.records.run_folder import RunFolder
 
 _SHARED_OPTIONS = (
@@ -131,6 +133,11 @@ def _run(domain: int | None, as_json: bool, **options: Any) -> int:
     return gate.STATUS[judged.verdict] if judged else 0
 
 
+def _repeatable(push: Push) -> Document:
+    """All but the delay, which depends on how busy the computer was: a seed decides the rest."""
+    return {key: value for key, value in asdict(push).items() if key != "delay"}
+
+
 def _report(
     folder: RunFolder, recorded: source.Source, seed: int, judged: Gate | None, as_json: bool
 ) -> None:
@@ -152,7 +159,7 @@ def _report(
                 "policy": str(folder.policy) if folder.policy.exists() else None,
                 "report": str(folder.report),
                 "gate": judged.summary() if judged else None,
-                "pushes": [asdict(push) for push in pushes],
+                "pushes": [_repeatable(push) for push in pushes],
             }
         )
         return

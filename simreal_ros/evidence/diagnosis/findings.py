@@ -25,7 +25,7 @@ FEWEST = 5
 
 _MOSTLY = 0.7  # the share of the slides in which a link must be measured for it to be used
 _LATE = 0.03  # s; less is within a frame and a message's way
-_CLEAR_ODDS = 2.0
+_CLEAR_ODDS = 3.5  # as a logarithm
 
 _CALIBRATE = "Calibrate, and write the friction into your simulator with `simreal export`."
 _EXCITE = "Run `simreal excite`, and name its file as the rig's `arm.actuator`."
@@ -137,7 +137,9 @@ class _Search:
             if not (joints or blow.slope):
                 self._doubt(f"{_JOINTS} {_TAPE}", "actuation", "sensing")
         self._contact(floor)
-        if extra := trend.excess(floor.residuals, self._rig.belief.scatter**2):
+        # A track that is badly measured gives a worse friction too.
+        expected = self._rig.belief.scatter**2 + float(np.mean(blow.residuals**2)) * 2
+        if extra := trend.excess(floor.residuals, expected):
             self._add(self._uneven("contact", "friction", floor, extra))
         self._launch_scatter(blow)
 

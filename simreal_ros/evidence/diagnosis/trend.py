@@ -11,8 +11,7 @@ from simreal_ros.model.slide import Floats
 # A run is put to about ten tests, and should seldom be found to have a gap that it has not.
 FALSE_ALARM = 0.004
 _SMALLEST = 0.01  # relative; less than this is within what a track and a joint encoder can promise
-_STRAY = 5.0  # robust standard deviations
-_MAD_TO_SD = 1.4826
+_STRAY = 5.0  # standard deviations
 
 
 @dataclass(frozen=True)
@@ -88,7 +87,10 @@ def odds_of_metres(residuals: Floats, distance: Floats) -> float:
 
 
 def strays(speed: Floats, distance: Floats, tolerance: float) -> NDArray[np.bool_]:
-    """The slides that are far from the rest, in percent and in metres alike."""
+    """The slides that are far from the rest, by a measure halfway between percent and metres.
+
+    Strays hide each other, so each is held against only those that are nearer than it is.
+    """
     from scipy.stats import siegelslopes
 
     value = np.log(distance / speed**2)
@@ -96,6 +98,13 @@ def strays(speed: Floats, distance: Floats, tolerance: float) -> NDArray[np.bool
     slope, level = siegelslopes(value[some], speed[some]) if np.ptp(speed[some]) > 1e-3 else (0, 0)
     errors = value - level - slope * speed
     errors -= np.median(errors)
-    metres = distance * -np.expm1(-errors)
-    far = [np.abs(e) > _STRAY * _MAD_TO_SD * np.median(np.abs(e)) for e in (errors, metres)]
-    return np.asarray(far[0] & far[1] & (np.abs(metres) > 2 * tolerance))
+    expected = distance * np.exp(-errors)
+    sizes = np.abs(errors) * np.sqrt(expected)
+    order, nearer = np.argsort(sizes), np.arange(1, len(sizes))
+    spread = np.sqrt(np.cumsum(sizes[order] ** 2)[:-1] / np.maximum(nearer - 2, 1))
+    far = (sizes[order][1:] > _STRAY * spread) & (nearer > len(sizes) / 2)
+    far &= np.abs(distance - expected)[order][1:] > 1.5 * tolerance
+    result = np.zeros(len(order), bool)
+    if far.any():
+        result[order[far.argmax() + 1 :]] = True
+    return result
