@@ -50,7 +50,7 @@ def test_a_new_robots_first_push_mostly_hits(priors):
     assert mean_success([None], worlds, 0) == 0
 
 
-@pytest.mark.parametrize("oddity", ["friction +10%", "friction +50%", "weak arm"])
+@pytest.mark.parametrize("oddity", ["friction +10%", "weak arm", "viscous, alike at 3 m/s"])
 def test_an_odd_robot_soon_sheds_the_fleets_prior(priors, oddity):
     worlds = [replace(yardstick.REFERENCE, **yardstick.ODD[oddity])] * 100
     assert mean_success(priors, worlds, 3) >= mean_success([None], worlds, 3) - 0.03

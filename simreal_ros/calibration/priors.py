@@ -65,7 +65,12 @@ class Prior:
         rest = 1 - _STILL_HOLDS - _NEW_LEVEL
         holds = (_STILL_HOLDS / rest, mean, covariance)
         moved = (_NEW_LEVEL / rest, mean, covariance + np.diag([_LEVEL_SD**2, 0, 0]))
-        parts = [(_POOLED_ODDS, mean, covariance)] if earlier.pooled else [holds, moved]
+        parts = [holds, moved]
+        if earlier.pooled:  # a robot may share the fleet's level, and yet have a shape of its own
+            parts = [
+                (_POOLED_ODDS * weight, mean, covariance + np.diag([0, slope, bend]) ** 2)
+                for weight, slope, bend in SHAPES
+            ]
         self.moments, self.log_constants = _as_moments([*_shapes(level), *parts], wear)
 
 

@@ -20,6 +20,7 @@ from simreal_ros.records import run_folder
 from simreal_ros.sim import backends, gazebo
 from simreal_ros.sim.world import World
 
+_FAILURES_SHOWN = 15
 _PATH = click.Path(path_type=Path)
 _cases_option = click.option(
     "--cases", "folder", type=_PATH, default="regression", show_default=True, help="Their folder."
@@ -103,8 +104,10 @@ def run(
         counts = {"passed": len(results) - len(failed), "failed": len(failed)}
         output.print_json(counts | {"cases": rows, "junit": str(report)})
     else:
-        for case, result in failed:
+        for case, result in failed[:_FAILURES_SHOWN]:
             click.echo(f"FAIL {case.name} ({case.cause}): {result.detail}")
+        if len(failed) > _FAILURES_SHOWN:
+            click.echo(f"and {len(failed) - _FAILURES_SHOWN} more")
         output.field("passed", f"{len(results) - len(failed)} of {len(results)}")
         output.field("junit", report)
     return SimrealError.exit_status if failed else 0
@@ -125,5 +128,7 @@ def _policy(given: str, calibration: str, rig: Rig) -> Policy:
         estimate = Estimate.load(calibration)
         estimate.check_rig(rig)
         policy.inform(estimate)
+    if given in catalog.METHODS and policy.learns and not policy.estimate.pushes:
+        output.note(f"Note: {given} has seen no push. Give a saved policy, or a --calibration")
     policy.prepare()
     return policy

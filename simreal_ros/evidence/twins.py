@@ -45,7 +45,7 @@ def fitted(rig: Rig, estimate: Estimate, around: float | None = None) -> World:
 
 def simulated_success(source: Source, estimate: Estimate) -> float | None:
     """That of the best policy of as many pushes, where only the fitted scatter goes wrong."""
-    if estimate.pushes < _FEWEST_FOR_SCATTER:
+    if estimate.pushes < _FEWEST_FOR_SCATTER or not any(push.target for push in source.pushes):
         return None
     rig, world, rng = source.rig, fitted(source.rig, estimate), np.random.default_rng(0)
     targets = rng.uniform(rig.targets.min, rig.targets.max, _TRIALS)

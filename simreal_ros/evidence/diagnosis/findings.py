@@ -236,7 +236,8 @@ class _Search:
             )
             told = ", ".join(f"{n} {kind.replace('_', ' ')}" for kind, n in kinds.most_common())
             trials = listed([push.trial for push in odd])
-            evidence = f"{len(odd)} of {count} pushes went wrong ({told}): trial {trials}."
+            evidence = f"{len(odd)} of {count} pushes went wrong ({told}): trial {trials}"
+            evidence += "" if evidence.endswith(".") else "."
             cure = "Look at those trials in the bag, for something in the way or a lost marker."
             self._add(Finding("long_tail", len(odd) / count, evidence, cure, lost=len(odd) / count))
         if wide := sum(abs(push.sideways) > self._rig.targets.tolerance for push in self._slid):

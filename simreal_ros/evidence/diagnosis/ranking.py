@@ -1,5 +1,7 @@
 """The diagnosis as a whole."""
 
+from statistics import median
+
 from simreal_ros.calibration import offline
 from simreal_ros.evidence.diagnosis import findings, gap
 from simreal_ros.measurement.source import Source
@@ -16,6 +18,12 @@ def diagnose(source: Source) -> Document:
         notes.append(f"The world changed at trial {latest[0].trial}. This is of the time since.")
         pushes = latest
     result = findings.find(rig, pushes)
+    typical = median(push.distance for push in pushes if push.distance)
+    if not rig.targets.min / 3 < typical < 3 * rig.targets.max:
+        notes.append(
+            f"The success figures are for the targets of the rig '{rig.name}', and these slides of "
+            f"about {typical:.2f} m are nothing like those. Name a rig that fits them."
+        )
     by_kind = {kind: [one for one in result.found if one.kind == kind] for kind in gap.KINDS}
     kinds = [kind for kind in gap.KINDS if by_kind[kind]]
 

@@ -22,6 +22,7 @@ def predictions(history: History) -> bytes:
     axes.plot(measured, believed, "x", color=BAD, ms=size, mew=0.9, label="the simulator")
     axes.plot(measured, calibrated, "o", color=LINE, ms=size, mew=0, label="calibrated")
     axes.set(xlabel="measured slide (m)", ylabel="predicted slide (m)", xlim=0, ylim=0)
+    axes.locator_params(nbins=5)
     return _finish(figure, axes)
 
 
