@@ -54,7 +54,8 @@ setup(
         "jazzy": ros_wheels("ros-jazzy", ">=7.1,<8"),
         "dask": ["dask[distributed]"],
         "gymnasium": ["gymnasium>=1.1"],
-        "benchmark": ["emcee", "mujoco[sysid]"],
+        "vision": ["torch>=2.2"],
+        "benchmark": ["emcee", "mujoco[sysid]", "scikit-image"],
         "test": [
             "emcee",
             "mujoco",

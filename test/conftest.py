@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from simreal_ros import Rig
+from simreal_ros import InputError, Rig
 from simreal_ros.bringup import isolation
+from simreal_ros.sim import gazebo
+from simreal_ros.sim.world import World
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
@@ -50,6 +52,14 @@ def data():
     if not folder.is_dir():
         pytest.skip(f"the real recordings are not at {folder}; set SIMREAL_TEST_DATA")
     return folder
+
+
+@pytest.fixture
+def gazebo_installed():
+    try:
+        gazebo.check(World(0.35))
+    except InputError as error:
+        pytest.skip(str(error))
 
 
 @pytest.fixture

@@ -7,21 +7,13 @@ import pytest
 from helpers import in_process, simreal
 from test_export import SDF, exported
 
-from simreal_ros import Estimate, InputError
+from simreal_ros import Estimate
 from simreal_ros.model import slide
 from simreal_ros.model.strike import StrikePlanner
 from simreal_ros.sim import backends, gazebo
 from simreal_ros.sim.world import World
 
-pytestmark = pytest.mark.gazebo
-
-
-@pytest.fixture(autouse=True)
-def _installed():
-    try:
-        gazebo.check(World(0.35))
-    except InputError as error:
-        pytest.skip(str(error))
+pytestmark = [pytest.mark.gazebo, pytest.mark.usefixtures("gazebo_installed")]
 
 
 def play(simulation):

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from simreal_ros.bringup.settings import DRIVEN, REAL, Settings
+from simreal_ros.bringup.settings import DRIVEN, REAL, Settings, absolute
 from simreal_ros.errors import InputError
 from simreal_ros.hardware import wiring
 from simreal_ros.model.documents import Document
@@ -34,6 +34,7 @@ def moving(settings: Settings, rig: Rig, seed: int, rate: float) -> Nodes:
     if settings.backend not in DRIVEN:
         backends.check(settings.backend, settings.rig, settings.overrides)
         options = {"seed": seed, "rate": rate, "gui": settings.gui, "camera": bool(tracker)}
+        options["box_marker"] = tracker != "learned"
         simulator: Nodes = {"simulator": {"backend": settings.backend, **options}}
         return simulator | (console if settings.teleoperated else {})
 
@@ -58,9 +59,14 @@ def moving(settings: Settings, rig: Rig, seed: int, rate: float) -> Nodes:
     return nodes
 
 
-def seeing(settings: Settings) -> Nodes:
+def seeing(settings: Settings, rig: Rig) -> Nodes:
     tracker = settings.chosen_tracker
     if tracker == "manual":
         return {"tape": {}}
     meter: Nodes = {"meter": {"unannounced": False, "confirmed": settings.backend in DRIVEN}}
+    if tracker == "learned":
+        from simreal_ros.vision.learned.network import Network  # OpenCV is slow to import
+
+        Network.load(Path(absolute(settings.localiser))).check_rig(rig)
+        return meter | {"tracker": {"localiser": absolute(settings.localiser)}}
     return meter | ({"tracker": {}} if tracker == "aruco" else {})

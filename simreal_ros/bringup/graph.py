@@ -84,7 +84,7 @@ def describe(settings: Settings) -> Graph:
         }
         nodes |= backend_nodes.moving(settings, rig, seed, rate)
     if not settings.excite:
-        nodes |= backend_nodes.seeing(settings) | {"calibrator": {"calibration": start}}
+        nodes |= backend_nodes.seeing(settings, rig) | {"calibrator": {"calibration": start}}
     if settings.markers:
         nodes["view"] = {}
     folder = None

@@ -16,7 +16,14 @@ from simreal_ros.sim import backends
 REAL = ("hardware", "ros2_control")
 DRIVEN = (*REAL, "emulator")  # those with a driver, which run in real time
 BACKENDS = (*backends.NAMES, *DRIVEN, "replay")
-TRACKERS = ("aruco", "manual", "external")
+TRACKERS = ("aruco", "learned", "manual", "external")
+WITH_A_CAMERA = TRACKERS[:2]
+_TRACKERS_OF = {
+    "replay": (),
+    "builtin": ("aruco",),
+    "gazebo": WITH_A_CAMERA,
+    "emulator": ("aruco", "manual"),
+}
 _HIGHEST = {"trials": 10**9, "seed": 2**31 - 1, "rate": 1000, "practice": 10**9, "min_chance": 1}
 
 
@@ -32,6 +39,7 @@ class Settings:
     calibration: str = ""
     source: str = ""
     tracker: str | None = None
+    localiser: str = "localiser.npz"
     port: str = ""
     camera: str = ""
     record: bool = True
@@ -54,7 +62,9 @@ class Settings:
     def all_overrides(self) -> tuple[str, ...]:
         # Typing stops an arm that may strike unasked, and an emulated operator would not wait.
         by_hand = ("hardware.confirm=each", "world.operator=false") if self.teleoperated else ()
-        return (*self.overrides, *device_overrides(self.port, self.camera), *by_hand)
+        # A hand hides a marker, but the learned tracker may see the box in spite of it.
+        wary = ("hardware.confirm=each",) if self.tracker == "learned" else ()
+        return (*self.overrides, *device_overrides(self.port, self.camera), *by_hand, *wary)
 
     @property
     def teleoperated(self) -> bool:
@@ -88,8 +98,7 @@ class Settings:
             self._check_window()
 
     def _check_devices(self) -> None:
-        trackers = {"replay": (), "emulator": TRACKERS[:2], **dict.fromkeys(REAL, TRACKERS)}
-        possible = trackers.get(self.backend, TRACKERS[:1])
+        possible = _TRACKERS_OF.get(self.backend, TRACKERS)
         if self.tracker and self.tracker not in possible:
             raise InputError(
                 f"the {self.backend} backend cannot use the tracker '{self.tracker}'. "
@@ -97,8 +106,8 @@ class Settings:
             )
         if self.port and self.backend != "hardware":
             raise InputError("'port' is for the hardware backend")
-        if self.camera and not (self.backend in REAL and self.chosen_tracker == "aruco"):
-            raise InputError("'camera' is for a real arm with the aruco tracker")
+        if self.camera and not (self.backend in REAL and self.chosen_tracker in WITH_A_CAMERA):
+            raise InputError("'camera' is for a real arm with the aruco or the learned tracker")
         if self.backend in DRIVEN and self.rate not in (None, 1):
             raise InputError(f"the {self.backend} backend runs in real time, and takes no 'rate'")
 

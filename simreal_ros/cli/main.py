@@ -21,6 +21,8 @@ from simreal_ros.cli.run import replay, run
 from simreal_ros.cli.study import study
 from simreal_ros.cli.track import track
 from simreal_ros.cli.train import train
+from simreal_ros.cli.twin import twin
+from simreal_ros.cli.vision import vision
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.version import __version__
 
@@ -28,7 +30,7 @@ from simreal_ros.version import __version__
 @click.group(
     commands=[
         *(run, replay, calibrate, diagnose, train, study, compare, gate, regress, report, fleet),
-        *(rig, doctor, markers, track, excite, export),
+        *(rig, doctor, markers, track, excite, export, vision, twin),
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

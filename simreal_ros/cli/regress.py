@@ -90,8 +90,7 @@ def run(
         raise InputError(f"the case {case.name} is of the rig '{case.rig}', not '{tried.rig.name}'")
     if backend == "gazebo" and not scheduler:
         gazebo.check(World(1.0))
-    meshes = rig_file.urdf_path(tried.rig.document, rig_file.locate(rig)).absolute().parent
-    tasks = [replay.Task(case, tried, backend, meshes) for case in loaded]
+    tasks = [replay.Task(case, tried, backend) for case in loaded]
     done = workers.run(tasks, scheduler, per_process=2 if backend == "gazebo" else 2000)
     results = list(zip(loaded, output.progress("Trying", done, len(tasks)), strict=True))
     output.write_new(

@@ -61,6 +61,9 @@ def _shared_options(command: Callable[..., int]) -> Callable[..., int]:
 @click.option("--trials", type=int, help="0 takes targets from the topic.  [default: 30]")
 @click.option("--seed", type=int, help="Seed of the targets and the world.  [default: a new one]")
 @click.option("--tracker", type=click.Choice(TRACKERS), help="[default: aruco on an arm]")
+@click.option(
+    "--localiser", default=Settings.localiser, show_default=True, help="The learned tracker's."
+)
 @output.port_option
 @output.camera_option
 @click.option(

@@ -43,7 +43,7 @@ def check(rig: Rig, namespace: str) -> Iterator[Finding]:
         return
     yield Finding("markers", "ok", f"{detail}; the box is at {pose.x:.3f}, {pose.y:.3f} m")
     if not set(seen) & set(layout.LOOSE_IDS):
-        fix = "tape markers 3 and 4 beside the lane, far down it"
+        fix = "tape markers 3 and 4 on the lane's edges, far down it"
         yield Finding(
             "far markers", "note", "none in view, so long slides are measured less well", fix
         )

@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from simreal_ros.errors import InputError
-from simreal_ros.model import rig_file, urdf
+from simreal_ros.model import resources, rig_file, urdf
 from simreal_ros.model.actuator import Actuator
 from simreal_ros.model.chain import Chain, pose
 from simreal_ros.model.documents import Document
@@ -25,6 +25,7 @@ from simreal_ros.model.sections import (
     Hardware,
     Lane,
     Markers,
+    Scene,
     Speeds,
     Targets,
     Tracking,
@@ -49,6 +50,7 @@ class Rig:
     hardware: Hardware
     camera: Camera
     markers: Markers
+    scene: Scene
     urdf: str = field(repr=False)
     document: Document = field(repr=False)
     folder: Path = Path()  # where the rig file's relative paths start
@@ -90,6 +92,7 @@ class Rig:
             hardware=Hardware(**document.get("hardware", {})),
             camera=Camera(**document.get("camera", {})),
             markers=Markers(**document.get("markers", {})),
+            scene=Scene(**document.get("scene", {})),
             folder=folder,
             urdf=urdf_text,
             document=document,
@@ -117,6 +120,15 @@ class Rig:
         """As stated, or else what a sensor fit for the task has: a fifth of the tolerance."""
         stated = self.belief.sensor_noise
         return self.targets.tolerance / 5 if stated is None else stated
+
+    @property
+    def floor_image(self) -> Path | None:
+        return resources.resolve(self.scene.floor, self.folder) if self.scene.floor else None
+
+    @property
+    def meshes(self) -> Path:
+        """Where the URDF's relative paths start."""
+        return resources.resolve(self.document["arm"]["urdf"], self.folder).absolute().parent
 
     @cached_property
     def base_link(self) -> str:

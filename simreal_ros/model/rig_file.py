@@ -102,9 +102,17 @@ _SCHEMA = section(
         "hardware": _HARDWARE,
         "camera": _CAMERA,
         "markers": _all_optional({"dictionary": _TEXT, "box_size": number(0.01, 0.12)}),
+        "scene": _all_optional(
+            {
+                "floor": _TEXT,
+                "box_colour": vector(number(0, 1), 3),
+                "camera_pose": vector(number(-100, 100), 6),
+                "field_of_view": number(0.05, 3),
+            }
+        ),
         "world": {},  # listed for the spelling hints; sim/ alone looks inside
     },
-    optional=["tracking", "hardware", "camera", "markers", "world"],
+    optional=["tracking", "hardware", "camera", "markers", "scene", "world"],
 )
 
 
@@ -143,9 +151,5 @@ def inline_actuator(document: Document, path: Path) -> None:
         documents.check(arm["actuator"], actuator.SCHEMA, str(file))
 
 
-def urdf_path(document: Document, path: Path) -> Path:
-    return resources.resolve(document["arm"]["urdf"], path.parent)
-
-
 def read_urdf(document: Document, path: Path) -> str:
-    return read_text(urdf_path(document, path), MAX_URDF_BYTES)
+    return read_text(resources.resolve(document["arm"]["urdf"], path.parent), MAX_URDF_BYTES)

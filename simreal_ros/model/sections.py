@@ -1,5 +1,6 @@
 """The sections of a rig file, with their defaults. docs/rigs.md describes each key."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -76,6 +77,14 @@ class Camera:
     width: int = 1280
     height: int = 720
     fps: float = 60.0
+
+
+@dataclass(frozen=True)
+class Scene:
+    floor: str = ""
+    box_colour: list[float] = field(default_factory=list)
+    camera_pose: list[float] = field(default_factory=list)
+    field_of_view: float = math.radians(65)
 
 
 @dataclass(frozen=True)

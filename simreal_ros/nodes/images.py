@@ -14,10 +14,10 @@ from simreal_ros.vision.lens import Lens
 _FRAME = "camera_optical"
 
 
-def to_gray(message: ImageMessage) -> Image:
+def to_array(message: ImageMessage, colour: bool = False) -> Image:
     size = (message.width, message.height, message.step)
     return frames.decode(
-        memoryview(message.data), *size, message.encoding, bool(message.is_bigendian)
+        memoryview(message.data), *size, message.encoding, bool(message.is_bigendian), colour
     )
 
 
@@ -43,12 +43,13 @@ class CameraPublisher:
             k=lens.matrix.ravel().tolist(),
         )
 
-    def publish(self, stamp: int, gray: Image) -> None:
-        height, width = gray.shape
+    def publish(self, stamp: int, pixels: Image) -> None:
+        height, width = pixels.shape[:2]
+        encoding = "rgb8" if pixels.ndim == 3 else "mono8"
         self._info.header = header = messages.header(stamp, _FRAME)
         self._infos.publish(self._info)
         image = ImageMessage(
-            header=header, width=width, height=height, step=width, encoding="mono8"
+            header=header, width=width, height=height, step=pixels[0].size, encoding=encoding
         )
-        image.data = array("B", gray.tobytes())  # any other type is checked byte by byte
+        image.data = array("B", pixels.tobytes())  # any other type is checked byte by byte
         self._images.publish(image)

@@ -23,8 +23,9 @@ class SimulatorNode(GraphNode):
         seed = self.parameter("seed", 0, "Seed of the world's scatter and noise", 0, 2**63 - 1)
         window = self.parameter("gui", False, "Whether to serve Gazebo's window")
         camera = self.parameter("camera", False, "Whether to publish images instead of `box/pose`")
+        marked = self.parameter("box_marker", True, "Whether the box in Gazebo's images has one")
         self._simulation = backends.start(
-            self._backend, self.rig_name, self.overrides, seed, window, camera
+            self._backend, self.rig_name, self.overrides, seed, window, camera, marked
         )
         self._timeline = Timeline(self)
         self._requested: Cue | None = None

@@ -30,7 +30,7 @@ class SnapshotNode(GraphNode):
             raise InputError(f"no usable image came on {topic} within {_WAIT:g} s")
 
     def _on_image(self, message: ImageMessage) -> None:
-        self.finished = cv2.imwrite(self._out, images.to_gray(message))
+        self.finished = cv2.imwrite(self._out, images.to_array(message))
 
 
 NODE = SnapshotNode

@@ -47,6 +47,7 @@ READY = Topic("ready", DiagnosticArray, 1, latched=True)
 RECORDED = Topic("recorded", DiagnosticArray, 1, latched=True)
 
 IMAGE = Topic("camera/image_raw", Image, 8)
+CONFIDENCE = Topic("box/confidence", Float64)
 CAMERA_INFO = Topic("camera/camera_info", CameraInfo, 1)
 
 # Between the driver and the operator.

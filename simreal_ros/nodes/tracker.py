@@ -4,6 +4,7 @@ import queue
 import threading
 import time
 from collections import deque
+from pathlib import Path
 from statistics import median
 
 import cv2
@@ -19,7 +20,9 @@ from simreal_ros.nodes import images, messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.vision.aruco import Image
 from simreal_ros.vision.frames import UsbCamera
-from simreal_ros.vision.lens import of_rig
+from simreal_ros.vision.learned.network import Network
+from simreal_ros.vision.learned.tracker import LearnedTracker
+from simreal_ros.vision.lens import Lens, of_rig
 from simreal_ros.vision.tracker import Tracker
 
 _PATIENCE = 1.5  # s without a pose before the reason is told: a blurred slide is shorter
@@ -32,7 +35,13 @@ class TrackerNode(GraphNode):
         super().__init__("tracker")
         cv2.setNumThreads(1)  # its windows are small, and the driver needs a core
         self._lens = of_rig(self.rig)
-        self._tracker = Tracker(self.rig, self._lens)
+        localiser = self.parameter(
+            "localiser", "", "A trained localiser, for a box without a marker"
+        )
+        self._localiser = Network.load(Path(localiser)) if localiser else None
+        self._colour = bool(localiser)
+        self._confidence = self.advertise(topics.CONFIDENCE) if localiser else None
+        self._tracker = self._make_tracker(self._lens)
         self._info: tuple[float, ...] = ()
         self._periods: deque[int] = deque(maxlen=31)
         self._frames = self._dropped = self._last_stamp = 0
@@ -43,7 +52,7 @@ class TrackerNode(GraphNode):
         self._captured: queue.Queue[tuple[int, Image] | InputError] = queue.Queue(maxsize=8)
         self._reader: threading.Thread | None = None
         if self.rig.camera.device != "":
-            camera = UsbCamera(self.rig.camera)
+            camera = UsbCamera(self.rig.camera, self._colour)
             self._reader = threading.Thread(target=self._read_usb, args=(camera,), daemon=True)
             self._reader.start()
         else:
@@ -94,24 +103,33 @@ class TrackerNode(GraphNode):
         if self._reader:
             self._reader.join(2)
 
+    def _make_tracker(self, lens: Lens | None) -> Tracker:
+        if self._localiser:
+            return LearnedTracker(self.rig, self._localiser, lens)
+        return Tracker(self.rig, lens)
+
     def _on_info(self, message: CameraInfo) -> None:
         info = (message.width, message.height, *message.k, *message.d)
         if info != self._info:
-            self._tracker, self._info = Tracker(self.rig, images.to_lens(message)), info
+            self._tracker, self._info = self._make_tracker(images.to_lens(message)), info
 
     def _on_image(self, message: ImageMessage) -> None:
-        self._track(self.stamp_of(message), images.to_gray(message))
+        self._track(self.stamp_of(message), images.to_array(message, self._colour))
 
-    def _track(self, stamp: int, gray: Image) -> None:
+    def _track(self, stamp: int, image: Image) -> None:
         if not self._frames:
             self._last_pose = time.monotonic()
         self._last_image = time.monotonic()
         self._count(stamp)
-        if not self._tracker.is_repeat(gray) and (pose := self._tracker.track(gray, stamp * 1e-9)):
+        if not self._tracker.is_repeat(image) and (
+            pose := self._tracker.track(image, stamp * 1e-9)
+        ):
             self._last_pose = time.monotonic()
             self._pose.publish(
                 messages.box_pose(stamp, pose.x, pose.y, self.rig.box.size[2] / 2, pose.yaw)
             )
+        if self._confidence and isinstance(self._tracker, LearnedTracker):
+            self._confidence.publish(messages.number(self._tracker.confidence))
 
     def _count(self, stamp: int) -> None:
         if self._frames and stamp > self._last_stamp:
@@ -125,9 +143,9 @@ class TrackerNode(GraphNode):
         while not self.finished:
             item: tuple[int, Image] | InputError
             try:
-                camera = camera or UsbCamera(self.rig.camera)
-                age, gray = camera.read()
-                item = self.now() - round(age * 1e9), gray
+                camera = camera or UsbCamera(self.rig.camera, self._colour)
+                age, image = camera.read()
+                item = self.now() - round(age * 1e9), image
             except InputError as error:
                 if camera:
                     camera.close()

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from simreal_ros.errors import InputError
-from simreal_ros.model import rig_file
 from simreal_ros.model.rig import Rig
 from simreal_ros.model.strike import StrikePlanner
 from simreal_ros.sim import gazebo
@@ -32,19 +31,19 @@ def start(
     seed: int = 0,
     window: bool = False,
     camera: bool = False,
+    box_marker: bool = True,
 ) -> Simulation:
     world = check(backend, rig_name, overrides)
     rig = Rig.load(rig_name, overrides)
     home = StrikePlanner(rig).home
     scene: Scene
     if backend == "gazebo":
-        meshes = rig_file.urdf_path(rig.document, rig_file.locate(rig_name)).absolute().parent
         eye = None
         if camera:
             from simreal_ros.sim.gazebo_camera import GazeboCamera
 
-            eye = GazeboCamera(world, gazebo.check(world)[0], seed)
-        scene = gazebo.GazeboScene(rig, world, home, meshes, window, eye)
+            eye = GazeboCamera(rig, world, gazebo.check(world)[0], seed, box_marker)
+        scene = gazebo.GazeboScene(rig, world, home, window, eye)
     elif camera:
         from simreal_ros.sim.camera import RenderedCamera  # OpenCV is slow to import
 

@@ -25,9 +25,9 @@ _TEXELS_PER_CELL = 24
 class Sensor:
     """Adds noise, as every real sensor does. Without it, a still scene would seem frozen."""
 
-    def __init__(self, world: World, seed: int) -> None:
+    def __init__(self, world: World, seed: int, channels: int = 1) -> None:
         self._rng = np.random.default_rng(seed)
-        pixels = math.prod(world.image_size)
+        pixels = channels * math.prod(world.image_size)
         self._noise = self._rng.normal(0, world.image_noise, 2 * pixels).round().astype(np.int16)
 
     def expose(self, image: Image) -> Image:
@@ -48,7 +48,7 @@ class RenderedCamera:
         barrel: float = -0.12,
     ) -> None:
         width, height = world.image_size
-        focal = staging.focal_length(width)
+        focal = staging.focal_length(rig, width)
         centre = (width / 2 + 3.3, height / 2 - 2.1)
         matrix = [focal, 0, centre[0], 0, focal, centre[1], 0, 0, 1]
         self.lens = Lens.build(matrix, [barrel, 0, 0, 0, 0], "plumb_bob", (width, height))

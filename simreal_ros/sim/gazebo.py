@@ -73,7 +73,6 @@ class GazeboScene:
         rig: Rig,
         world: World,
         home: Floats,
-        meshes: Path = Path(),
         window: bool = False,
         camera: "GazeboCamera | None" = None,
     ) -> None:
@@ -90,7 +89,8 @@ class GazeboScene:
         self.reset()
 
         with tempfile.TemporaryDirectory(prefix="simreal-") as folder, _own_signal_handlers():
-            path = gazebo_world.write(rig, world, Path(folder), meshes, window, bool(camera))
+            marked = camera is None or camera.box_marker
+            path = gazebo_world.write(rig, world, Path(folder), window, bool(camera), marked)
             self._fixture = self._sim.TestFixture(str(path))
             self._fixture.on_pre_update(self._before_step)
             self._fixture.finalize()

@@ -27,14 +27,15 @@ _MODULES = {
 }
 
 
-def add_to_world(scene: Element, rig: Rig, world: World) -> None:
-    """Adds the camera, the table's markers and the box's to a ``<world>``."""
+def add_to_world(scene: Element, rig: Rig, world: World, box_marker: bool) -> None:
+    """Adds the camera and the markers to a ``<world>``."""
     detector = Detector(rig.markers.dictionary)
     floor, box = (scene.findall(f"model[@name='{name}']/link")[0] for name in ("floor", "box"))
     for number, (x, y, yaw) in staging.table_markers(rig).items():
         floor.extend(_marker(detector, number, layout.TABLE_MARKER_SIZE, (x, y, 2 * _FILM), yaw))
     top = (0, 0, rig.box.size[2] / 2 + 2 * _FILM)
-    box.extend(_marker(detector, layout.BOX_ID, layout.box_marker_size(rig), top, 0))
+    if box_marker:
+        box.extend(_marker(detector, layout.BOX_ID, layout.box_marker_size(rig), top, 0))
 
     # A Gazebo camera looks along its x, with z up; an optical frame along z, with y down.
     pose = staging.camera_pose(rig)
@@ -47,9 +48,9 @@ def add_to_world(scene: Element, rig: Rig, world: World) -> None:
     width, height = world.image_size
     optics = tag(
         "camera",
-        value("horizontal_fov", staging.FIELD_OF_VIEW),
+        value("horizontal_fov", rig.scene.field_of_view),
         tag("image", value("width", width), value("height", height), value("format", "R8G8B8")),
-        tag("clip", value("near", pose[2, 3] / 10), value("far", pose[2, 3] * 4)),
+        tag("clip", value("near", pose[2, 3] / 10), value("far", pose[2, 3] * 4 + rig.lane.length)),
     )
     settings = (
         value("topic", _TOPIC),
@@ -73,15 +74,21 @@ def add_to_world(scene: Element, rig: Rig, world: World) -> None:
 
 
 class GazeboCamera:
-    """Images come from Gazebo's render thread, a little after the step that they show."""
+    """Images come from Gazebo's render thread, a little after the step that they show.
 
-    def __init__(self, world: World, sim_module: str, seed: int) -> None:
+    They are grey, or RGB where the box has no marker.
+    """
+
+    def __init__(
+        self, rig: Rig, world: World, sim_module: str, seed: int, box_marker: bool = True
+    ) -> None:
+        self.box_marker = box_marker
         transport, messages = _MODULES[sim_module]
         width, height = world.image_size
-        focal = staging.focal_length(width)
+        focal = staging.focal_length(rig, width)
         matrix = [focal, 0, (width - 1) / 2, 0, focal, (height - 1) / 2, 0, 0, 1]
         self.lens = Lens.build(matrix, [], "plumb_bob", (width, height))
-        self._sensor = Sensor(world, seed)
+        self._sensor = Sensor(world, seed, 1 if box_marker else 3)
         self._arrived: deque[Any] = deque(maxlen=10)
         self._node = importlib.import_module(transport).Node()
         kind = importlib.import_module(f"{messages}.image_pb2").Image
@@ -92,9 +99,10 @@ class GazeboCamera:
         images = []
         while self._arrived:
             image = self._arrived.popleft()
-            gray = frames.decode(image.data, image.width, image.height, image.step, "rgb8")
+            shape = (image.width, image.height, image.step)
+            pixels = frames.decode(image.data, *shape, "rgb8", colour=not self.box_marker)
             stamp = image.header.stamp
-            images.append((stamp.sec * 10**9 + stamp.nsec, self._sensor.expose(gray)))
+            images.append((stamp.sec * 10**9 + stamp.nsec, self._sensor.expose(pixels)))
         return images
 
     def close(self) -> None:

@@ -12,17 +12,26 @@ from xml.etree.ElementTree import Element
 from simreal_ros.model import resources, urdf
 from simreal_ros.model.rig import Rig
 from simreal_ros.model.slide import GRAVITY
+from simreal_ros.sim import gazebo_looks
 from simreal_ros.sim.sdf import tag, value
 from simreal_ros.sim.world import World
 
 STEP_NS = 1_000_000
 ARM, BOX = "arm", "box"
+WORLD_FILE, ARM_FILE = "world.sdf", "arm.urdf"
 
 
-def write(rig: Rig, world: World, folder: Path, meshes: Path, window: bool, camera: bool) -> Path:
-    """Writes the world into ``folder``. Relative mesh paths start from ``meshes``."""
-    arm = folder / "arm.urdf"
-    ElementTree.ElementTree(_anchored_arm(rig, meshes)).write(arm, encoding="utf-8")
+def write(
+    rig: Rig,
+    world: World,
+    folder: Path,
+    window: bool = False,
+    camera: bool = False,
+    box_marker: bool = True,
+) -> Path:
+    """Writes the world into ``folder``."""
+    arm = (folder / ARM_FILE).absolute()
+    ElementTree.ElementTree(_anchored_arm(rig)).write(arm, encoding="utf-8")
 
     systems = {"physics": "Physics"} | ({"scene-broadcaster": "SceneBroadcaster"} if window else {})
     sdf = tag(
@@ -42,14 +51,8 @@ def write(rig: Rig, world: World, folder: Path, meshes: Path, window: bool, came
                 for file, name in systems.items()
             ),
             value("gravity", 0, 0, -GRAVITY),
-            tag("scene", value("ambient", 0.7, 0.7, 0.7, 1), value("grid", "false")),
-            tag(
-                "light",
-                value("direction", 0.3, 0.5, -1),
-                value("visualize", "false"),
-                name="sun",
-                type="directional",
-            ),
+            *gazebo_looks.lighting(world),
+            *gazebo_looks.distractors(rig, world.distractors),
             _window(rig),
             _floor(rig, world),
             _box(rig, world),
@@ -61,13 +64,13 @@ def write(rig: Rig, world: World, folder: Path, meshes: Path, window: bool, came
     if camera:
         from simreal_ros.sim import gazebo_camera  # needs OpenCV, which is slow to import
 
-        gazebo_camera.add_to_world(sdf[0], rig, world)
-    path = folder / "world.sdf"
+        gazebo_camera.add_to_world(sdf[0], rig, world, box_marker)
+    path = folder / WORLD_FILE
     ElementTree.ElementTree(sdf).write(path, encoding="utf-8")
     return path
 
 
-def _anchored_arm(rig: Rig, meshes: Path) -> Element:
+def _anchored_arm(rig: Rig) -> Element:
     robot = urdf.parse(rig.urdf)
     for element in robot.iter():
         # Gazebo takes a link named "world" for its own world frame, which here is the lane's.
@@ -75,7 +78,7 @@ def _anchored_arm(rig: Rig, meshes: Path) -> Element:
             if element.get(key) == "world":
                 element.set(key, "arm_world")
         if element.tag == "mesh":
-            element.set("filename", str(resources.resolve(element.get("filename", ""), meshes)))
+            element.set("filename", str(resources.resolve(element.get("filename", ""), rig.meshes)))
     base = "arm_world" if rig.base_link == "world" else rig.base_link
     yaw = math.atan2(rig.base_pose[1, 0], rig.base_pose[0, 0])
     urdf.attach(robot, "world", base, rig.base_pose[:3, 3], yaw)
@@ -110,20 +113,13 @@ def _window(rig: Rig) -> Element:
 
 def _floor(rig: Rig, world: World) -> Element:
     plane = tag("geometry", tag("plane", value("normal", 0, 0, 1), value("size", 400, 400)))
-    lane = tag("geometry", tag("box", value("size", rig.lane.length + 1, rig.lane.width, 0.02)))
     return tag(
         "model",
         value("static", "true"),
         tag(
             "link",
             tag("collision", plane, _surface(world), name="floor"),
-            tag(
-                "visual",
-                value("pose", (rig.lane.length - 1) / 2, 0, -0.01, 0, 0, 0),
-                lane,
-                _colour(0.85, 0.83, 0.78),
-                name="lane",
-            ),
+            gazebo_looks.floor(rig),
             name="floor",
         ),
         name="floor",
@@ -142,7 +138,12 @@ def _box(rig: Rig, world: World) -> Element:
             "link",
             tag("inertial", value("mass", mass), inertia),
             tag("collision", shape, _surface(world), name=BOX),
-            tag("visual", shape, _colour(0.9, 0.5, 0.1), name=BOX),
+            tag(
+                "visual",
+                shape,
+                gazebo_looks.colour(*rig.scene.box_colour or gazebo_looks.BOX_COLOUR),
+                name=BOX,
+            ),
             name=BOX,
         ),
         name=BOX,
@@ -153,7 +154,3 @@ def _surface(world: World) -> Element:
     """Gazebo uses the smaller friction of two surfaces, so the floor and the box both get it."""
     ode = tag("ode", value("mu", world.friction), value("mu2", world.friction))
     return tag("surface", tag("friction", ode))
-
-
-def _colour(*rgb: float) -> Element:
-    return tag("material", value("ambient", *rgb, 1), value("diffuse", *rgb, 1))

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
+from typing import Any
 
 from simreal_ros.errors import InputError
 from simreal_ros.model import documents, rig_file
@@ -29,6 +30,8 @@ class World:
     image_size: Sequence[int] = (1280, 400)
     image_noise: float = 2.0
     exposure: float = 0.004
+    light: Mapping[str, Any] = field(default_factory=dict)
+    distractors: int = 0
     servo_lag: float = 0.05
     backlash: float = 0.0
     operator: bool = True
@@ -74,6 +77,15 @@ _SCHEMA = section(
         "image_size": vector(number(160, 4096) | {"type": "integer"}, 2),
         "image_noise": number(0.5, 30),
         "exposure": number(0, 0.05),
+        "light": section(
+            {
+                "direction": vector(number(-100, 100), 3),
+                "colour": vector(number(0, 1), 3),
+                "ambient": number(0, 1),
+            },
+            optional=["direction", "colour", "ambient"],
+        ),
+        "distractors": number(0, 30) | {"type": "integer"},
         "servo_lag": number(0, 0.5),
         "backlash": number(0, 0.2),
         "rest": {"type": "object", "additionalProperties": number(-7, 7)},

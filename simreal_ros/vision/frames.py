@@ -1,4 +1,4 @@
-"""Greyscale frames from a message's bytes, an image file, a video or a USB camera."""
+"""Frames, grey or with ``colour`` as RGB, from a message, a file, a video or a USB camera."""
 
 import math
 import os
@@ -36,6 +36,17 @@ _GREY = {
     "yuv422_yuy2": (2, 0),
 }
 _ENCODINGS = _GREY | _COLOUR
+_TO_RGB = {
+    **dict.fromkeys(("bgr8", "8uc3"), cv2.COLOR_BGR2RGB),
+    "rgba8": cv2.COLOR_RGBA2RGB,
+    "bgra8": cv2.COLOR_BGRA2RGB,
+    "bayer_rggb8": cv2.COLOR_BayerBG2RGB,
+    "bayer_bggr8": cv2.COLOR_BayerRG2RGB,
+    "bayer_gbrg8": cv2.COLOR_BayerGR2RGB,
+    "bayer_grbg8": cv2.COLOR_BayerGB2RGB,
+    **dict.fromkeys(("uyvy", "yuv422"), cv2.COLOR_YUV2RGB_UYVY),
+    **dict.fromkeys(("yuyv", "yuv422_yuy2"), cv2.COLOR_YUV2RGB_YUY2),
+}
 
 
 def decode(
@@ -45,6 +56,7 @@ def decode(
     step: int,
     encoding: str,
     big_endian: bool = False,
+    colour: bool = False,
 ) -> Image:
     name = encoding.lower()
     if name not in _ENCODINGS:
@@ -56,24 +68,41 @@ def decode(
         )
     rows = np.frombuffer(data, np.uint8).reshape(height, step)
     pixels = rows[:, : width * depth].reshape(height, width, depth)
+    if colour and name in _TO_RGB:
+        return _converted(pixels, _TO_RGB[name])
     if name in _COLOUR:
-        return np.asarray(cv2.cvtColor(np.ascontiguousarray(pixels), how), dtype=np.uint8)
-    return np.ascontiguousarray(pixels[..., 0 if big_endian and name == "mono16" else how])
+        return np.ascontiguousarray(pixels) if colour else _converted(pixels, how)
+    gray = np.ascontiguousarray(pixels[..., 0 if big_endian and name == "mono16" else how])
+    return _converted(gray, cv2.COLOR_GRAY2RGB) if colour else gray
 
 
-def read_image(path: Path) -> Image | None:
+def _converted(pixels: Image, how: int) -> Image:
+    return np.asarray(cv2.cvtColor(np.ascontiguousarray(pixels), how), dtype=np.uint8)
+
+
+def read_image(path: Path, colour: bool = False) -> Image | None:
     """None if the file is not a picture."""
     if not path.is_file():
         raise InputError(f"{path} is not a file")
-    image = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) if cv2.haveImageReader(str(path)) else None
-    return None if image is None else np.asarray(image, dtype=np.uint8)
+    mode = cv2.IMREAD_COLOR if colour else cv2.IMREAD_GRAYSCALE
+    read = cv2.imread(str(path), mode) if cv2.haveImageReader(str(path)) else None
+    if read is None:
+        return None
+    image = np.asarray(read, dtype=np.uint8)
+    return _converted(image, cv2.COLOR_BGR2RGB) if colour else image
 
 
-def read_video(path: Path) -> Iterator[tuple[float, Image]]:
+def read_colour(path: Path) -> Image:
+    if (image := read_image(path, colour=True)) is None:
+        raise InputError(f"{path} is not a picture that OpenCV can read")
+    return image
+
+
+def read_video(path: Path, colour: bool = False) -> Iterator[tuple[float, Image]]:
     """Each frame with its own time in the file: a phone's frame rate varies."""
     capture = cv2.VideoCapture(str(path.absolute()))
     try:
-        while (frame := _grab(capture)) is not None:
+        while (frame := _grab(capture, colour)) is not None:
             yield capture.get(cv2.CAP_PROP_POS_MSEC) / 1000, frame
     finally:
         capture.release()
@@ -82,7 +111,8 @@ def read_video(path: Path) -> Iterator[tuple[float, Image]]:
 class UsbCamera:
     """A V4L2 camera, by its number or its device file."""
 
-    def __init__(self, camera: Camera) -> None:
+    def __init__(self, camera: Camera, colour: bool = False) -> None:
+        self._colour = colour
         name = str(camera.device)
         self.name = f"/dev/video{name}" if name.isdecimal() else name
         if not os.path.exists(self.name):
@@ -106,7 +136,7 @@ class UsbCamera:
 
     def read(self) -> tuple[float, Image]:
         """The next frame, and how many seconds ago it was captured."""
-        attempts = (_grab(self._capture) for _ in range(3))
+        attempts = (_grab(self._capture, self._colour) for _ in range(3))
         if (frame := next((image for image in attempts if image is not None), None)) is None:
             raise InputError(f"the camera {self.name} gives no image: is it unplugged?")
         # V4L2 stamps each buffer on the monotonic clock. Any other stamp is of no use.
@@ -117,13 +147,14 @@ class UsbCamera:
         self._capture.release()
 
 
-def _grab(capture: cv2.VideoCapture) -> Image | None:
+def _grab(capture: cv2.VideoCapture, colour: bool) -> Image | None:
     try:
         read, frame = capture.read()
     except cv2.error:  # a spoilt MJPEG frame
         return None
     if not read:
         return None
-    return np.asarray(
-        cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY) if frame.ndim == 3 else frame, np.uint8
-    )
+    image = np.asarray(frame, np.uint8)
+    if image.ndim == 2:
+        return _converted(image, cv2.COLOR_GRAY2RGB) if colour else image
+    return _converted(image, cv2.COLOR_BGR2RGB if colour else cv2.COLOR_BGR2GRAY)

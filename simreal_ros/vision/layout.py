@@ -10,7 +10,8 @@ from simreal_ros.model.slide import Floats
 BOX_ID = 0
 # These are printed on one sheet that lies to the left of the box's mark, and fix the lane's frame.
 SHEET_IDS = (1, 2)
-# These may lie anywhere flat on the table. They steady the camera's pose far down the lane.
+# These lie on the lane's two edges, the farther one at its end. A twin takes the lane's size from
+# them. To the tracker they only steady the camera's pose, and may lie anywhere flat.
 LOOSE_IDS = (3, 4)
 TABLE_MARKER_SIZE = 0.07
 
@@ -34,6 +35,12 @@ def cut_line(rig: Rig) -> float:
 def sheet_centres(rig: Rig) -> dict[int, tuple[float, float]]:
     y = cut_line(rig) + 0.012 + TABLE_MARKER_SIZE / 2
     return {number: (x, y) for number, x in zip(SHEET_IDS, _SHEET_X, strict=True)}
+
+
+def floor_area(rig: Rig) -> tuple[float, float, float, float]:
+    """What a picture of the floor covers: the least and the greatest x, then y."""
+    aside = rig.lane.width / 2 + 0.15
+    return -0.25, rig.lane.length + 0.2, -aside, aside
 
 
 def corners(x: float, y: float, yaw: float, size: float) -> Floats:

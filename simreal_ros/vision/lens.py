@@ -9,6 +9,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from simreal_ros.errors import InputError
 from simreal_ros.model import documents, resources
@@ -65,6 +66,12 @@ class Lens:
         return cls(matrix, np.zeros(5), (width, height), guessed=True)
 
     @classmethod
+    def of_image(cls, given: "Lens | None", image: NDArray[np.uint8]) -> "Lens":
+        """The ``given`` lens at the image's size, or else a guess."""
+        height, width = image.shape[:2]
+        return given.fitted_to(width, height) if given else cls.guess(width, height)
+
+    @classmethod
     def load(cls, path: Path) -> "Lens":
         """From a file in ROS's camera_info format, or in OpenCV's."""
         text = re.sub(
@@ -118,6 +125,21 @@ class Lens:
             options: Any = {"criteria": _UNDISTORT_UNTIL}
             rays = cv2.undistortPoints(*arguments, **options)
         return np.asarray(rays, dtype=float).reshape(-1, 2)
+
+    def pixels(self, rays: Floats) -> Floats:
+        """The inverse of ``rays``."""
+        if self.fisheye:
+            pixels = cv2.fisheye.distortPoints(rays.reshape(-1, 1, 2), self.matrix, self.distortion)
+        elif self.distortion.any():
+            still, points = np.zeros(3), np.column_stack([rays, np.ones(len(rays))])
+            chunks = np.array_split(
+                points, len(points) // 50_000 + 1
+            )  # each makes a large Jacobian
+            optics = (still, still, self.matrix, self.distortion)
+            pixels = np.concatenate([cv2.projectPoints(chunk, *optics)[0] for chunk in chunks])
+        else:
+            pixels = rays @ self.matrix[:2, :2].T + self.matrix[:2, 2]
+        return np.asarray(pixels, dtype=float).reshape(-1, 2)
 
 
 def of_rig(rig: Rig) -> Lens | None:

@@ -20,6 +20,15 @@ _SIZE = layout.TABLE_MARKER_SIZE
 _THIN: dict[str, Any] = {"color": "0.35", "lw": 0.7}
 
 
+_LOOSE_PLACES = dict(
+    zip(
+        layout.LOOSE_IDS,
+        ("On the lane's right edge, far down it", "On its left edge, at its end"),
+        strict=True,
+    )
+)
+
+
 def pdf(rig: Rig, paper: str) -> bytes:
     from matplotlib.backends.backend_pdf import PdfPages
 
@@ -66,7 +75,7 @@ def _cut_outs(rig: Rig, detector: Detector, paper: str) -> "Figure":
         (layout.BOX_ID, 0.092, 0.105, layout.box_marker_size(rig), "On the middle of the box's top")
     ]
     for number, y in zip(layout.LOOSE_IDS, (0.143, 0.045), strict=True):
-        pieces.append((number, 0.222, y, _SIZE, "Flat beside the lane, far down it"))
+        pieces.append((number, 0.222, y, _SIZE, _LOOSE_PLACES[number]))
     for number, x, y, size, words in pieces:
         _marker(axes, detector, number, x, y, size)
         edge = layout.corners(x, y, 0, size * 4 / 3)[[0, 1, 2, 3, 0]]

@@ -45,6 +45,16 @@ class Survey:
         directions, camera = rays @ self.rotation, self.position
         return np.asarray(camera[:2] + directions[:, :2] * (height - camera[2]) / directions[:, 2:])
 
+    def project(self, points: Floats) -> Floats:
+        """The pixels of points in the lane's frame. One far out of view gets a negative pixel."""
+        in_camera = points.reshape(-1, 3) @ self.rotation.T + self.translation
+        rays = self.zoom * in_camera[:, :2] / np.maximum(in_camera[:, 2:], 1e-6)
+        # Far outside the picture, a lens's polynomial bends rays back into it.
+        widest = 1.3 * np.linalg.norm(self.lens.rays(np.zeros((1, 2))))
+        outside = np.linalg.norm(rays, axis=1, keepdims=True) > widest
+        pixels = np.where(outside, -10, self.lens.pixels(rays * ~outside))
+        return pixels.reshape(*points.shape[:-1], 2)
+
     def errors(self, rays: Seen) -> Floats:
         """In pixels: where the table's markers would show, less where they do."""
         points = np.concatenate([self.table[number] for number in rays])

@@ -1,6 +1,6 @@
 """Follows the box's marker through a stream of images."""
 
-from collections import defaultdict, deque
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -8,15 +8,13 @@ import numpy as np
 from simreal_ros.errors import InputError
 from simreal_ros.model.rig import Rig
 from simreal_ros.model.slide import Floats
-from simreal_ros.vision import layout, survey
-from simreal_ros.vision.aruco import Detector, Image, Marker
+from simreal_ros.vision import layout
+from simreal_ros.vision.aruco import Image, Marker
 from simreal_ros.vision.lens import Lens
-from simreal_ros.vision.survey import Seen, Survey
+from simreal_ros.vision.survey import Survey
+from simreal_ros.vision.table import TableWatch
 
-_SURVEY_FRAMES = 8
-_SHIFTED = 1.0  # px by which the table's markers must move for the camera to have moved
 _LIFTED, _TOO_SMALL = 1.07, 0.85  # the marker's apparent size over its true one
-_TABLE_IDS = (*layout.SHEET_IDS, *layout.LOOSE_IDS)
 
 
 class BoxPose(NamedTuple):
@@ -33,19 +31,16 @@ class Tracker:
     """
 
     def __init__(self, rig: Rig, lens: Lens | None = None, recheck: float = 1.0) -> None:
-        self._rig, self._given_lens, self._recheck = rig, lens, recheck
-        self._detector = Detector(rig.markers.dictionary)
+        self._rig, self._table = rig, TableWatch(rig, lens, recheck)
         self._size = layout.box_marker_size(rig)
-        self.survey: Survey | None = None
         self.problem = "no image has come"
         self.markers: list[Marker] = []
-        self._samples: defaultdict[int, deque[Floats]] = defaultdict(
-            lambda: deque(maxlen=_SURVEY_FRAMES)
-        )
         self._recent: deque[tuple[float, Floats]] = deque(maxlen=2)  # times and corners of the box
         self._fingerprint: Image | None = None
-        self._shape: tuple[int, ...] = ()
-        self._checked = -np.inf
+
+    @property
+    def survey(self) -> Survey | None:
+        return self._table.survey
 
     def is_repeat(self, gray: Image) -> bool:
         """Whether this is the last image again. A live sensor's noise never repeats."""
@@ -54,22 +49,23 @@ class Tracker:
             self.problem = "the camera is frozen: it sends the same image again"
         return repeat
 
-    def track(self, gray: Image, time: float) -> BoxPose | None:
+    def track(self, image: Image, time: float) -> BoxPose | None:
         """The box's pose in the lane's frame, from an image captured at ``time`` seconds."""
-        if gray.shape != self._shape:
-            self._shape, self.survey = gray.shape, None
-            self._samples.clear()
-        due = self.survey is None or not 0 <= time - self._checked < self._recheck
-        self.markers = [] if due else self._look_nearby(gray, time)
         try:
-            if not self.markers:
-                self.markers = self._detector.detect(gray)
-                if due:
-                    self._check_table(gray, time)
-            return self._locate(time)
+            pose: BoxPose | None
+            pose, self.problem = self._find(image, time), ""
         except InputError as error:
-            self.problem = str(error)
-            return None
+            pose, self.problem = None, str(error)
+        return pose
+
+    def _find(self, image: Image, time: float) -> BoxPose:
+        due = self._table.is_due(image, time)
+        self.markers = [] if due else self._look_nearby(image, time)
+        if not self.markers:
+            self.markers = self._table.detector.detect(image)
+            if due:
+                self._table.check(image, self.markers, time)
+        return self._locate(time)
 
     def _look_nearby(self, gray: Image, time: float) -> list[Marker]:
         if not self._recent:
@@ -82,51 +78,10 @@ class Tracker:
         left, top = np.maximum(ahead.min(axis=0) - margin, 0).astype(int)
         right, bottom = np.maximum(ahead.max(axis=0) + margin, 0).astype(int)
         window = np.ascontiguousarray(gray[top:bottom, left:right])
-        found = self._detector.detect(window) if min(window.shape) > 24 else []
+        found = self._table.detector.detect(window) if min(window.shape) > 24 else []
         return [
             Marker(m.id, m.corners + np.array([left, top])) for m in found if m.id == layout.BOX_ID
         ]
-
-    def _check_table(self, gray: Image, time: float) -> None:
-        self._checked = time
-        seen: Seen = {
-            marker.id: marker.corners for marker in self.markers if marker.id in _TABLE_IDS
-        }
-        if self.survey:
-            rays = {n: self.survey.lens.rays(seen[n]) for n in seen if n in self.survey.table}
-            # An arm's shadow may upset one marker. A camera that moves shifts them all.
-            shifts = [
-                np.abs(self.survey.errors({n: rays[n]}).reshape(4, 2).mean(0)).max() for n in rays
-            ]
-            if sum(shift > _SHIFTED + self.survey.misfit for shift in shifts) >= 2:
-                self.survey = survey.follow(self.survey, seen)
-        if self.survey is None:
-            self._survey(gray, seen)
-
-    def _survey(self, gray: Image, seen: Seen) -> None:
-        height, width = gray.shape
-        lens = (
-            self._given_lens.fitted_to(width, height)
-            if self._given_lens
-            else Lens.guess(width, height)
-        )
-        if not self.markers and self._detector.detect(np.ascontiguousarray(gray[:, ::-1])):
-            raise InputError("the image is mirrored: switch that off in the camera's driver")
-        for number, corners in seen.items():
-            earlier = self._samples[number]
-            if earlier and np.abs(earlier[0] - corners).max() > 2 * _SHIFTED:
-                self._samples.clear()  # the camera is moving, so the frames cannot be averaged
-                break
-        for number, corners in seen.items():
-            self._samples[number].append(corners)
-        complete = all(number in seen for number in layout.SHEET_IDS)
-        # In a video the camera may be in someone's hand, and never keep still.
-        wanted = _SURVEY_FRAMES if self._recheck else 1
-        if complete and len(self._samples[layout.SHEET_IDS[0]]) < wanted:
-            raise InputError("the table's markers are being surveyed: keep the camera still")
-        averaged = {number: np.mean(self._samples[number], axis=0) for number in seen}
-        self._samples.clear()
-        self.survey = survey.survey(self._rig, lens, averaged)
 
     def _locate(self, time: float) -> BoxPose:
         assert self.survey is not None
@@ -147,5 +102,4 @@ class Tracker:
             raise InputError(
                 "the box is below the table, or its marker is smaller than the rig says"
             )
-        self.problem = ""
         return BoxPose(*layout.place(points))

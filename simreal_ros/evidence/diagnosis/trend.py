@@ -91,12 +91,12 @@ def strays(speed: Floats, distance: Floats, tolerance: float) -> NDArray[np.bool
 
     Strays hide each other, so each is held against only those that are nearer than it is.
     """
-    from scipy.stats import siegelslopes
-
     value = np.log(distance / speed**2)
-    some = slice(None, None, len(speed) // 400 + 1)  # the fit takes time as the square of the count
-    slope, level = siegelslopes(value[some], speed[some]) if np.ptp(speed[some]) > 1e-3 else (0, 0)
-    errors = value - level - slope * speed
+    slow, fast = np.array_split(np.argsort(speed), 2)
+    apart = np.median(speed[fast]) - np.median(speed[slow])
+    errors = value.copy()
+    for _ in range(4 if apart > 1e-3 else 0):  # Tukey's resistant line
+        errors -= speed * (np.median(errors[fast]) - np.median(errors[slow])) / apart
     errors -= np.median(errors)
     expected = distance * np.exp(-errors)
     sizes = np.abs(errors) * np.sqrt(expected)

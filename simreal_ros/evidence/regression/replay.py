@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -25,12 +24,9 @@ class Result(NamedTuple):
 
 @dataclass(frozen=True)
 class Task:
-    """``meshes`` is where the URDF's relative paths start."""
-
     case: Case
     policy: Policy
     backend: str
-    meshes: Path
 
     def run(self) -> Result:
         case, rig = self.case, self.policy.rig
@@ -61,7 +57,7 @@ class Task:
         """
         policy, target, world = self.policy, self.case.target, self.case.world
         first = float(policy.speed_for(target))
-        bench = _Gazebo(policy.rig, world.friction, self.meshes)
+        bench = _Gazebo(policy.rig, world.friction)
         try:
             probed = bench.slide(first)
             scale = (float(batch.typical(world, first)) / max(probed, 1e-3)) ** 0.5
@@ -78,10 +74,10 @@ class Task:
 
 
 class _Gazebo:
-    def __init__(self, rig: Rig, friction: float, meshes: Path) -> None:
+    def __init__(self, rig: Rig, friction: float) -> None:
         os.environ.update(GZ_IP="127.0.0.1", GZ_PARTITION=f"simreal_{os.getpid()}")
         self._limits, self._planner, world = rig.speeds, StrikePlanner(rig), World(friction)
-        scene = gazebo.GazeboScene(rig, world, self._planner.home, meshes)
+        scene = gazebo.GazeboScene(rig, world, self._planner.home)
         self._simulation = Simulation(rig, world, scene, 0)
         self.close = self._simulation.close
 

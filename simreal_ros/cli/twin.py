@@ -1,0 +1,56 @@
+"""``simreal twin``."""
+
+from pathlib import Path
+
+import click
+
+from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.cli import output
+from simreal_ros.model.rig import Rig
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command()
+@click.argument("path", metavar="PHOTO_OR_VIDEO", type=_PATH)
+@output.rig_option
+@output.set_option
+@click.option("--calibration", type=_PATH, help="A calibration or a run, for the twin's friction.")
+@click.option("--camera-info", type=_PATH, help="The camera's calibration.")
+@click.option("--out", type=_PATH, default="twin", show_default=True, metavar="DIR")
+@output.json_option
+def twin(
+    path: Path,
+    rig: str,
+    overrides: tuple[str, ...],
+    calibration: Path | None,
+    camera_info: Path | None,
+    out: Path,
+    as_json: bool,
+) -> None:
+    """Measure the camera, the lane and the box in a picture, and write a rig and a Gazebo world.
+
+    --rig is the one that the markers were printed for. It gives the arm and the targets.
+    """
+    from simreal_ros.sim import gazebo_world  # these need OpenCV, which is slow to import
+    from simreal_ros.sim import twin as twins
+    from simreal_ros.vision import bench, lens
+
+    output.check_unused(*(out / name for name in twins.FILES))
+    base, estimate = Rig.load(rig, overrides), Estimate.load(calibration) if calibration else None
+    measured = bench.measure(path, base, lens.Lens.load(camera_info) if camera_info else None)
+    made = twins.write(measured, base, estimate, out)
+    for text in made.notes:
+        output.note(f"Note: {text}")
+    lane, box, pose = made.rig.lane, made.rig.box.size, made.rig.scene.camera_pose
+    names = {"rig": twins.RIG, "world": gazebo_world.WORLD_FILE, "picture": twins.CHECK}
+    files = {key: str(out / name) for key, name in names.items()}
+    if as_json:
+        sizes = {"lane": {"length": lane.length, "width": lane.width}, "box": box, "camera": pose}
+        output.print_json(sizes | files | {"notes": made.notes})
+        return
+    output.field("lane", f"{lane.length:.3f} m long, {lane.width:.3f} m wide")
+    output.field("box", " x ".join(f"{1000 * side:.0f}" for side in box) + " mm")
+    output.field("camera", "at x {:.3f}, y {:.3f}, z {:.3f} m".format(*pose))
+    for key, file in files.items():
+        output.field(key, file)

@@ -1,0 +1,135 @@
+"""Measures the camera, the lane and the box in one picture, from the printed markers."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from simreal_ros.errors import InputError
+from simreal_ros.model.rig import Rig
+from simreal_ros.model.slide import Floats
+from simreal_ros.vision import box_outline, frames, layout, survey
+from simreal_ros.vision.aruco import Detector, Image, Marker
+from simreal_ros.vision.lens import Lens
+from simreal_ros.vision.overhead import Area, Overhead
+from simreal_ros.vision.survey import Survey
+
+_ROLES = {
+    layout.BOX_ID: "on the box",
+    **dict.fromkeys(layout.SHEET_IDS, "on the printed sheet"),
+    **dict.fromkeys(layout.LOOSE_IDS, "beside the lane"),
+}
+_FRAMES_LOOKED_AT, _EVERY = 120, 5
+_TEXTURE_PIXELS = 1600  # along the lane
+
+
+@dataclass(frozen=True)
+class Bench:
+    """``box_at`` is the box's x, y and yaw, and ``lane`` the lane's length and width."""
+
+    image: Image
+    survey: Survey
+    lane: tuple[float, float]
+    box: tuple[float, float, float]
+    box_at: tuple[float, float, float]
+    box_colour: list[float]
+
+    def box_corners(self, margin: float = 0.0) -> Floats:
+        """Those of its bottom, then those of its top."""
+        (x, y, yaw), (length, width, height) = self.box_at, self.box
+        flat = layout.corners(0, 0, 0, 1) * [length + 2 * margin, width + 2 * margin]
+        flat = flat @ [[math.cos(yaw), math.sin(yaw)], [-math.sin(yaw), math.cos(yaw)]] + [x, y]
+        return np.array([(*corner, z) for z in (0, height) for corner in flat])
+
+    def floor(self, area: Area) -> Image:
+        """The surface from above, with the box, the markers and the unseen parts filled in."""
+        hidden = np.zeros(self.image.shape[:2], np.uint8)
+        things = [self.box_corners(margin=self.box[2] / 2)]  # with room for its shadow
+        for corners in self.survey.table.values():
+            paper = corners.mean(axis=0) + 1.5 * (corners - corners.mean(axis=0))
+            things.append(np.column_stack([paper, np.zeros(4)]))
+        for points in things:
+            outline = cv2.convexHull(self.survey.project(points).astype(np.int32))
+            cv2.fillConvexPoly(hidden, outline, [255])
+        overhead = Overhead(self.survey, area, 0.0, (area[1] - area[0]) / _TEXTURE_PIXELS)
+        unknown = (overhead.view(hidden, (255, 255, 255)) > 0).astype(np.uint8)
+        filled = cv2.inpaint(overhead.view(self.image), unknown, 3, cv2.INPAINT_TELEA)
+        return np.asarray(filled, np.uint8)
+
+    def annotated(self) -> Image:
+        """The picture, with the lane and the box drawn where they were measured."""
+        picture, (length, width) = self.image.copy(), self.lane
+        lane = np.array([[0, -1, 0], [1, -1, 0], [1, 1, 0], [0, 1, 0]]) * [length, width / 2, 0]
+        bottom, top = np.split(self.box_corners(), 2)
+        outlines = [(lane, (0, 200, 70)), (bottom, (255, 0, 200)), (top, (255, 0, 200))]
+        outlines += [(np.array(edge), (255, 0, 200)) for edge in zip(bottom, top, strict=True)]
+        for points, colour in outlines:
+            pixels = np.rint(16 * self.survey.project(points)).astype(np.int32)
+            cv2.polylines(
+                picture, [pixels], True, colour, picture.shape[1] // 1500 + 1, cv2.LINE_AA, 4
+            )
+        return picture
+
+
+def measure(path: Path, rig: Rig, lens: Lens | None) -> Bench:
+    """``rig`` is the one that the markers were printed for."""
+    image, markers = _best_picture(path, Detector(rig.markers.dictionary))
+    ids = [marker.id for marker in markers]
+    if missing := [f"{number} ({role})" for number, role in _ROLES.items() if number not in ids]:
+        raise InputError(
+            f"{path} does not show marker {', '.join(missing)}. All five must be in one picture, "
+            "sharp and uncovered: `simreal markers` prints them"
+        )
+    for number in (number for number in _ROLES if ids.count(number) > 1):
+        raise InputError(f"{path} shows marker {number} twice: take the spare one away")
+    seen = {marker.id: marker.corners for marker in markers if marker.id in _ROLES}
+    table = survey.survey(rig, Lens.of_image(lens, image), seen)
+    (near_x, near_y), (far_x, far_y) = sorted(
+        table.table[n].mean(axis=0).tolist() for n in layout.LOOSE_IDS
+    )
+    if near_y * far_y >= 0 or far_x < 2 * layout.TABLE_MARKER_SIZE:
+        raise InputError(
+            "markers 3 and 4 must lie down the lane, one on each of its edges. They are at "
+            f"x {near_x:.2f}, y {near_y:.2f} m and x {far_x:.2f}, y {far_y:.2f} m"
+        )
+
+    # The higher the box's marker is, the larger it seems when taken to lie on the table.
+    size, corners = layout.box_marker_size(rig), seen[layout.BOX_ID]
+    flat = table.on_plane(corners, 0.0)
+    seeming = np.linalg.norm(flat - np.roll(flat, 1, axis=0), axis=1).mean() + 2 * table.inset
+    height = float(table.position[2] * (1 - size / seeming))
+    if not 0.003 < height < table.position[2] / 2:
+        raise InputError(
+            f"the box's marker seems {height:.3f} m above the table. If it is not {size:.3f} m "
+            "wide, name the rig that it was printed for, or set 'markers.box_size'"
+        )
+    place = layout.place(table.on_plane(corners, height))
+    length, width, colour = box_outline.top(image, table, place, height, size)
+    return Bench(image, table, (far_x, abs(far_y - near_y)), (length, width, height), place, colour)
+
+
+def _best_picture(path: Path, detector: Detector) -> tuple[Image, list[Marker]]:
+    """Of a video's frames, the sharpest of those that show the most of the markers."""
+    photo = frames.read_image(path, colour=True)
+    video = (frame for _, frame in frames.read_video(path, colour=True))
+    pictures = (
+        [photo]
+        if photo is not None
+        else itertools.islice(video, 0, _FRAMES_LOOKED_AT * _EVERY, _EVERY)
+    )
+    best: tuple[tuple[int, float], Image, list[Marker]] | None = None
+    for picture in pictures:
+        gray = np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), np.uint8)
+        markers = detector.detect(gray)
+        merit = (
+            len(_ROLES.keys() & {m.id for m in markers}),
+            float(cv2.Laplacian(gray, cv2.CV_32F).var()),
+        )
+        if best is None or merit > best[0]:
+            best = merit, picture, markers
+    if best is None:
+        raise InputError(f"{path} is neither a picture nor a video that OpenCV can read")
+    return best[1:]

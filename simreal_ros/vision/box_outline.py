@@ -1,0 +1,70 @@
+"""Finds the edges of the box's top, around the marker on its middle."""
+
+import itertools
+
+import cv2
+import numpy as np
+
+from simreal_ros.errors import InputError
+from simreal_ros.model.slide import Floats
+from simreal_ros.vision.aruco import Image
+from simreal_ros.vision.overhead import Overhead
+from simreal_ros.vision.survey import Survey
+
+_PER_MARKER = 120  # pixels across the marker, in the view that is searched
+_REACH = 2 * _PER_MARKER  # from its centre: a box may be four markers long
+_OFF_CENTRE = 5  # pixels by which the marker may be off the middle
+_CANDIDATES = 6
+# A rectangle that is this clear, as a share of the clearest, is real. The outermost such is the
+# box's; one within it is the marker's paper.
+_CLEAR_ENOUGH = 0.25
+_ABOVE_THE_FLOOR = 3.0
+
+
+def top(
+    image: Image, survey: Survey, place: tuple[float, float, float], height: float, marker: float
+) -> tuple[float, float, list[float]]:
+    """The top's length along the lane, its width, and its colour where the paper leaves any."""
+    scale = marker / _PER_MARKER
+    half = scale * (_REACH + 0.5)
+    view = Overhead(survey, (-half, half, -half, half), height, scale, 1, place).view(image)
+    smooth = cv2.GaussianBlur(view.astype(np.float32), (0, 0), 1.5)
+    # Each has the strength of the edges that cross its columns: the second is turned.
+    edges = [
+        np.linalg.norm(np.gradient(one, axis=1), axis=2) for one in (smooth, smooth.swapaxes(0, 1))
+    ]
+    pairs = list(itertools.product(*map(_edge_pairs, edges)))
+    options = [(_clarity(edges[0], xs, ys) * _clarity(edges[1], ys, xs)) ** 0.5 for xs, ys in pairs]
+    least = max(_CLEAR_ENOUGH * max(options, default=0), _ABOVE_THE_FLOOR * float(np.median(edges)))
+    clear = [pair for pair, clarity in zip(pairs, options, strict=True) if clarity >= least]
+    if not clear:
+        raise InputError("the box's edges cannot be made out: put it on a ground of another colour")
+    (left, right), (upper, lower) = max(clear, key=lambda pair: np.ptp(pair[0]) * np.ptp(pair[1]))
+    rim = np.zeros(view.shape[:2], bool)
+    rim[upper + 3 : lower - 2, left + 3 : right - 2] = True
+    rim[upper + 7 : lower - 6, left + 7 : right - 6] = False
+    sides = [(right - left) * scale, (lower - upper) * scale]
+    length, width = sides[::-1] if abs(np.sin(place[2])) > 0.5**0.5 else sides
+    return length, width, (np.median(view[rim], axis=0) / 255).round(3).tolist()
+
+
+def _edge_pairs(edges: Floats) -> list[tuple[int, int]]:
+    """The columns of the strongest pairs of edges that lie alike on both sides of the marker."""
+    from scipy.signal import find_peaks  # slow to import
+
+    beside = np.median(edges[_REACH - _PER_MARKER // 2 : _REACH + _PER_MARKER // 2], axis=0)
+    peaks = [
+        peak for peak in find_peaks(beside)[0].tolist() if abs(peak - _REACH) > 0.53 * _PER_MARKER
+    ]
+    pairs = [
+        (left, right)
+        for left, right in itertools.combinations(peaks, 2)
+        if abs(left + right - 2 * _REACH) <= 2 * _OFF_CENTRE
+    ]
+    return sorted(pairs, key=lambda pair: -beside[pair[0]] * beside[pair[1]])[:_CANDIDATES]
+
+
+def _clarity(edges: Floats, columns: tuple[int, int], rows: tuple[int, int]) -> float:
+    """How strong two sides are along most of their length."""
+    sides = edges[rows[0] + 4 : rows[1] - 3][:, columns]
+    return float(np.sqrt(np.quantile(sides, 0.25, axis=0).prod()))

@@ -1,0 +1,221 @@
+"""Training images: pieces of lane under random textures, colours, lights, views and clutter."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from simreal_ros.model.rig import Rig
+from simreal_ros.model.slide import Floats
+from simreal_ros.vision import frames, layout
+from simreal_ros.vision.aruco import Image
+from simreal_ros.vision.learned import scenery, textures
+from simreal_ros.vision.learned.network import BOX_PIXELS
+from simreal_ros.vision.learned.scenery import Light, Solid
+from simreal_ros.vision.learned.textures import Canvas
+from simreal_ros.vision.overhead import UNSEEN
+
+SIZE = 64  # pixels of an image
+
+_FINE = 3  # canvas pixels to one of the image's
+_CANVAS, _BOX = _FINE * SIZE, _FINE * BOX_PIXELS
+_WITH_A_BOX = 0.75
+_UNLIKE = 1.35  # another cuboid differs from the box by this factor, in its length or its width
+_WHITE = np.ones(3, np.float32)
+# The one look of the lane, where nothing is randomised.
+_FLOOR, _ORANGE = np.array([[0.85, 0.83, 0.78], [0.9, 0.5, 0.1]], np.float32)
+_NOON = Light(np.array([-0.26, 0.43, 0.86]), 0.5 * _WHITE, 0.5 * _WHITE, 0.0, 1.0)
+
+
+class Example(NamedTuple):
+    """``centre`` is the box's column and row, or NaN where there is none."""
+
+    image: Image
+    centre: Floats
+
+
+class Renderer:
+    """Where the rig has a twin's ``scene``, half of the images keep near its floor and its box."""
+
+    def __init__(self, rig: Rig, rng: np.random.Generator, randomised: bool = True) -> None:
+        self._rig, self._rng, self._randomised = rig, rng, randomised
+        self._per_metre = _BOX / max(rig.box.size[:2])
+        self._size = np.array(rig.box.size) * self._per_metre
+        self._real_floor: Image | None = None
+        if path := rig.floor_image:
+            left, right, bottom, top = layout.floor_area(rig)
+            size = [max(round(s * self._per_metre), _CANVAS) for s in (right - left, top - bottom)]
+            self._real_floor = np.asarray(cv2.resize(frames.read_colour(path), size), np.uint8)
+
+    def example(self) -> Example:
+        rng, there = self._rng, self._rng.random() < _WITH_A_BOX
+        centre = rng.uniform(0.5 * _BOX, _CANVAS - 0.5 * _BOX, 2)
+        yaw = rng.normal(0, 0.1) if rng.random() < 0.5 else rng.uniform(0, math.pi)
+        canvas = (
+            self._random(centre, yaw, there)
+            if self._randomised
+            else self._plain(centre, yaw, there)
+        )
+        image = np.clip(255 * canvas + 0.5, 0, 255).astype(np.uint8)
+        return Example(image, (centre + 0.5) / _FINE - 0.5 if there else np.full(2, np.nan))
+
+    def _plain(self, centre: Floats, yaw: float, there: bool) -> Canvas:
+        floor = np.tile(_FLOOR, (_CANVAS, _CANVAS, 1))
+        self._marker(floor, 1.0)
+        box = Solid(_rectangle(centre, self._size[0], self._size[1], yaw), self._size[2], _ORANGE)
+        return _shrunk(
+            scenery.draw(floor, [box] * there, _NOON, np.array([0, -0.2]), self._size[2])
+        )
+
+    def _random(self, centre: Floats, yaw: float, there: bool) -> Canvas:
+        rng, scene = self._rng, self._rig.scene
+        like_the_twin = rng.random() < 0.5
+        floor = self._floor(like_the_twin)
+        surface = (
+            textures.colour(rng) if rng.random() < 0.7 else textures.surface(rng, _CANVAS, 0.3)
+        )
+        if like_the_twin and scene.box_colour:
+            surface = (np.array(scene.box_colour) * rng.uniform(0.7, 1.3, 3)).astype(np.float32)
+        length, width, height = self._size * rng.uniform(0.94, 1.06, 3)
+        solids = [Solid(_rectangle(centre, length, width, yaw), height, surface)] * there
+        solids += self._clutter(centre if there else None)
+        slant = _direction(rng) * math.tan(rng.uniform(0, math.radians(52)))
+        return self._camera(
+            scenery.draw(floor, solids, self._light(), slant, self._size[2]), centre
+        )
+
+    def _floor(self, like_the_twin: bool) -> Canvas:
+        rng = self._rng
+        if like_the_twin and self._real_floor is not None:
+            row, column = (rng.integers(n - _CANVAS + 1) for n in self._real_floor.shape[:2])
+            piece = self._real_floor[row : row + _CANVAS, column : column + _CANVAS]
+            floor: Canvas = piece.astype(np.float32) * (rng.uniform(0.8, 1.2, 3) / 255).astype(
+                np.float32
+            )
+        else:
+            floor = textures.surface(rng, _CANVAS)
+        for _ in range(rng.poisson(0.5)):  # the table's edge, a sheet of paper, a strip of tape
+            width = _BOX * (rng.uniform(0.05, 0.5) if rng.random() < 0.3 else rng.uniform(1.6, 6))
+            sheet = _rectangle(
+                self._anywhere(), _BOX * rng.uniform(2, 12), width, rng.uniform(0, 4)
+            )
+            scenery.paint(floor, sheet, textures.colour(rng))
+        for _ in range(rng.poisson(0.5)):
+            self._marker(floor, rng.uniform(0.85, 1.15))
+        return floor
+
+    def _marker(self, floor: Canvas, scale: float) -> None:
+        """The table's markers are square and may be of the box's size, so they must be learnt."""
+        rng, cell = self._rng, scale * layout.TABLE_MARKER_SIZE * self._per_metre / 6
+        centre, yaw = self._anywhere(), rng.uniform(0, math.pi)
+        paper, ink = _WHITE * rng.uniform(0.7, 1), _WHITE * rng.uniform(0, 0.2)
+        for cells, surface in ((8, paper), (6, ink)):
+            scenery.paint(floor, _rectangle(centre, cells * cell, cells * cell, yaw), surface)
+        for place in (np.argwhere(rng.random((4, 4)) < 0.5) - 1.5) * cell @ _turn(yaw):
+            scenery.paint(floor, _rectangle(centre + place, cell, cell, yaw), paper)
+
+    def _clutter(self, box: Floats | None) -> list[Solid]:
+        """Things beside the box, and thin ones, such as an arm, that may lie over its edge."""
+        rng, solids = self._rng, []
+        for _ in range(rng.poisson(2.5)):
+            centre, yaw, kind = self._anywhere(), rng.uniform(0, 7), rng.integers(6)
+            size, top = _BOX * rng.uniform(0.3, 1.8), _BOX * rng.uniform(0.1, 1.2)
+            if kind < 2:
+                length, width = self._other_sides()
+                outline = _rectangle(centre, length, width, yaw)
+            else:
+                outline = _polygon(centre, size / 2, int(rng.choice([3, 6, 16, 16, 16])), yaw)
+            if box is None or _gap(outline, box) > 0.7 * _BOX:
+                ball = kind == 5 and len(outline) == 16
+                solids.append(
+                    Solid(outline, size if ball else top, textures.colour(rng), ball=ball)
+                )
+        if rng.random() < 0.35:
+            near = (
+                box + _direction(rng) * _BOX * rng.uniform(0.5, 1)
+                if box is not None
+                else self._anywhere()
+            )
+            bar = _rectangle(
+                near, _BOX * rng.uniform(1, 8), _BOX * rng.uniform(0.1, 0.5), rng.uniform(0, 4)
+            )
+            base = _BOX * rng.uniform(0, 0.6)
+            solids.append(
+                Solid(bar, base + _BOX * rng.uniform(0.1, 0.5), textures.colour(rng), base)
+            )
+        return solids
+
+    def _other_sides(self) -> Floats:
+        while True:
+            sides = _BOX * np.exp(self._rng.uniform(math.log(0.25), math.log(2.6), 2))
+            if np.abs(np.log(np.sort(sides) / np.sort(self._size[:2]))).max() > math.log(_UNLIKE):
+                return sides
+
+    def _light(self) -> Light:
+        rng, rise = self._rng, self._rng.uniform(0.45, math.pi / 2)
+        direct, ambient = (rng.uniform(0.1, 0.9) * rng.uniform(0.7, 1.15, 3) for _ in range(2))
+        return Light(
+            np.append(_direction(rng) * math.cos(rise), math.sin(rise)),
+            direct.astype(np.float32),
+            ambient.astype(np.float32),
+            shadow=min(max(rng.uniform(-0.3, 1.6), 0), 1),
+            softness=math.exp(rng.uniform(-1, 1.8)),
+        )
+
+    def _camera(self, canvas: Canvas, box: Floats) -> Canvas:
+        """Uneven light, blur by motion and by the lens, a tone curve, noise, the picture's edge."""
+        rng = self._rng
+        if rng.random() < 0.3:  # the shadow of something out of view
+            band = _rectangle(
+                self._anywhere(), 3 * _CANVAS, _BOX * rng.uniform(0.2, 4), rng.uniform(0, 4)
+            )
+            scenery.paint(canvas, band, canvas * np.float32(rng.uniform(0.45, 0.9)))
+        if rng.random() < 0.25:
+            canvas = np.asarray(
+                cv2.blur(canvas, (2 * int(rng.integers(1, _BOX // 4)) + 1, 1)), np.float32
+            )
+        image = cv2.GaussianBlur(_shrunk(canvas), (0, 0), rng.uniform(0.2, 0.8))
+        glow = cv2.resize(rng.uniform(0.75, 1.25, (2, 2, 1)), (SIZE, SIZE))[..., None]
+        image = np.maximum(image * glow, 0) ** rng.uniform(0.45, 1.2)
+        if rng.random() < 0.08:  # a grey camera
+            image[:] = image.mean(axis=2, keepdims=True)
+        image = (image + rng.normal(0, rng.uniform(0, 0.015), image.shape)).astype(np.float32)
+        beyond = _rectangle(
+            self._anywhere() + _direction(rng) * _CANVAS,
+            1.5 * _CANVAS,
+            1.5 * _CANVAS,
+            rng.uniform(0, 2),
+        )
+        if rng.random() < 0.1 and _gap(beyond, box) > 0.5 * _BOX:
+            scenery.paint(image, beyond / _FINE, np.divide(UNSEEN, 255).astype(np.float32))
+        return np.asarray(image, np.float32)
+
+    def _anywhere(self) -> Floats:
+        return self._rng.uniform(0, _CANVAS, 2)
+
+
+def _shrunk(canvas: Canvas) -> Canvas:
+    return np.asarray(cv2.resize(canvas, (SIZE, SIZE), interpolation=cv2.INTER_AREA), np.float32)
+
+
+def _direction(rng: np.random.Generator) -> Floats:
+    return np.asarray(_turn(rng.uniform(0, math.tau))[0])
+
+
+def _turn(yaw: float) -> Floats:
+    return np.array([[math.cos(yaw), math.sin(yaw)], [-math.sin(yaw), math.cos(yaw)]])
+
+
+def _rectangle(centre: Floats, length: float, width: float, yaw: float) -> Floats:
+    corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * [length / 2, width / 2]
+    return np.asarray(centre + corners @ _turn(yaw))
+
+
+def _polygon(centre: Floats, radius: float, corners: int, yaw: float) -> Floats:
+    angles = yaw + math.tau * np.arange(corners) / corners
+    return np.asarray(centre + radius * np.column_stack([np.cos(angles), np.sin(angles)]))
+
+
+def _gap(outline: Floats, point: Floats) -> float:
+    return -cv2.pointPolygonTest(outline.astype(np.float32), point.tolist(), True)
