@@ -4,6 +4,8 @@ VENV ?= .venv
 GAZEBO ?= .gazebo
 # The ROS wheels to install: `ros` is Kilted, `jazzy` is Jazzy.
 WHEELS ?= ros
+# With `,vision`, PyTorch is installed too. Without it, the tests that train a localiser skip.
+EXTRAS ?=
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 IN_GAZEBO = $(CONDA) run $(if $(filter conda,$(notdir $(CONDA))),--no-capture-output) -p $(abspath $(GAZEBO))
 
@@ -32,7 +34,7 @@ lint: $(VENV)/linters
 
 $(VENV)/installed: setup.py
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --editable ".[$(WHEELS),test]" $(PINS)
+	$(VENV)/bin/pip install --quiet --editable ".[$(WHEELS),test$(EXTRAS)]" $(PINS)
 	touch $@
 
 $(VENV)/linters: $(VENV)/installed

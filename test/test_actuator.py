@@ -60,6 +60,7 @@ def test_the_sweeps_keep_clear_of_the_box(name):
         assert tips[:, 0].max() < -rig.box.size[0] / 2 - 0.03
 
 
+@pytest.mark.realtime
 def test_exciting_the_emulated_arm_measures_it_for_the_planner_and_the_simulator(tmp_path):
     options = ("--rig", "paddle", "--set", "world.servo_lag=0.07")
     result = simreal("excite", "--backend", "emulator", *options, "--out", tmp_path)

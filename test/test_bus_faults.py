@@ -14,6 +14,8 @@ from simreal_ros.hardware.guard import State
 from simreal_ros.hardware.servo_arm import ServoArm
 from simreal_ros.records.push import Execution
 
+pytestmark = pytest.mark.realtime
+
 
 @pytest.mark.parametrize(
     ("mishap", "message"),

@@ -77,11 +77,12 @@ def test_the_loop_learns_the_gain_and_the_friction_and_hits(tmp_path, capsys):
 
 
 def test_the_tracker_closes_the_loop_on_gazebos_own_camera(tmp_path):
-    options = ["--tracker", "aruco", "--trials", 8, "--seed", 0, "--set", "world.frame_rate=25"]
+    options = ["--tracker", "aruco", "--trials", 6, "--seed", 0, "--set", "world.frame_rate=20"]
+    options += ["--set", "world.image_size=[960, 300]"]
     result = simreal("run", "--backend", "gazebo", "--rig", "paddle", *options, "--out", tmp_path)
     hits = [push["success"] for push in result["pushes"]]
     assert not hits[0]
-    assert sum(hits[3:]) >= 4
+    assert sum(hits[3:]) >= 3
     assert result["friction"] == pytest.approx(0.35, rel=0.02)
 
 

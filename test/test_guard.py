@@ -13,6 +13,8 @@ from simreal_ros.model.strike import StrikePlanner
 from simreal_ros.records.push import Cue, Execution
 from simreal_ros.sim.world import World
 
+pytestmark = pytest.mark.realtime
+
 
 def test_it_stays_limp_until_the_go(desk):
     desk.connected().guard.request(Cue(1))

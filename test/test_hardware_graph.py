@@ -14,6 +14,8 @@ from std_srvs.srv import Trigger
 from simreal_ros.nodes import messages, topics
 from simreal_ros.records.push import Outcome, Push
 
+pytestmark = pytest.mark.realtime
+
 
 class Operator:
     """Works the driver's services, as a person would from another terminal."""

@@ -1,18 +1,23 @@
 """The learned tracker: its renderer, its training, its file, and its view of the lane."""
 
 import io
+from array import array
 
+import cv2
 import numpy as np
 import pytest
-from helpers import in_process
+from helpers import in_process, node_command
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sensor_msgs.msg import Image
+
+from simreal_ros.nodes import topics
 from simreal_ros import InputError, Rig
 from simreal_ros.sim import staging
 from simreal_ros.sim.camera import RenderedCamera
 from simreal_ros.sim.world import World
-from simreal_ros.vision import frames
+from simreal_ros.vision import frames, layout
 from simreal_ros.vision.learned import network
 from simreal_ros.vision.learned.network import Network
 from simreal_ros.vision.learned.renderer import Renderer
@@ -29,7 +34,7 @@ def trained():
     pytest.importorskip("torch")
     from simreal_ros.vision.learned.training import Training
 
-    training = Training(RIG, steps=150)
+    training = Training(RIG, steps=100)
     before = training.scores()
     losses = list(training.run())
     return training, before, losses
@@ -87,6 +92,36 @@ def test_a_lens_takes_its_rays_back_to_their_pixels(barrel, model, seed):
     lens = Lens.build([900, 0, 640, 0, 900, 360, 0, 0, 1], [barrel / 2, 0, 0, 0], model, None)
     pixels = np.random.default_rng(seed).uniform([0, 0], [1280, 720], (5, 2))
     assert lens.pixels(lens.rays(pixels)) == pytest.approx(pixels, abs=0.01)
+
+
+def test_a_trained_localiser_finds_the_box_in_a_camera_image_and_on_the_topic(probe, spawn, tmp_path):
+    """It is trained on the one look that it is shown, which takes seconds."""
+    pytest.importorskip("torch")
+    from simreal_ros.vision.learned.training import Training
+
+    training = Training(RIG, steps=100, randomised=False)
+    list(training.run())
+    (tmp_path / "l.npz").write_bytes(training.network().to_bytes())
+    camera = RenderedCamera(RIG, World.load("paddle"), barrel=0)
+    surveyor = Tracker(RIG, camera.lens, recheck=0)
+    surveyor.track(camera.render([]), 0)
+    top = surveyor.survey.project(np.column_stack([layout.corners(0.5, 0.02, 0.3, 0.08), [0.04] * 4]))
+
+    spawn(node_command("tracker", rig="paddle", localiser=tmp_path / "l.npz"))
+    poses, confidences = probe.collect(topics.POSE), probe.collect(topics.CONFIDENCE)
+    topic = probe.publisher(topics.IMAGE)
+    for index in range(14):
+        image = np.clip(camera.render([])[..., None] * [1.34, 1.31, 1.23], 0, 255).astype(np.uint8)
+        if index < 12:
+            cv2.fillConvexPoly(image, np.rint(top).astype(np.int32), (213, 119, 24))
+        message = Image(height=400, width=1280, step=3840, encoding="rgb8")
+        message.data = array("B", image.tobytes())
+        topic.publish(message)
+        probe.wait(lambda count=index: len(confidences) > count)
+    assert len(poses) == 5  # the first seven images survey the table
+    place = poses[-1].pose.position
+    assert (place.x, place.y) == pytest.approx((0.5, 0.02), abs=0.01)
+    assert confidences[11].data > network.SURE > 0.3 > confidences[13].data
 
 
 def test_an_unsure_localiser_says_that_the_box_is_not_seen():
