@@ -23,7 +23,7 @@ class Studio:
     def __init__(
         self, rig: str, settings: list[str], box_marker: bool = True, file: Path | None = None
     ) -> None:
-        os.environ.update(GZ_IP="127.0.0.1", GZ_PARTITION=f"simreal_{os.getpid()}")
+        os.environ.update(gazebo.environment())
         self.rig, world = Rig.load(rig, settings), World.load(rig, settings)
         names = gazebo.check(world)
         self._sim, self._math = map(importlib.import_module, names)

@@ -26,7 +26,6 @@ from launch_ros.parameter_descriptions import ParameterValue
 from simreal_ros.bringup import fleet, graph, isolation
 from simreal_ros.bringup.settings import BACKENDS, TRACKERS, Settings
 from simreal_ros.errors import InputError, SimrealError
-from simreal_ros.evidence import gate
 from simreal_ros.model import resources
 from simreal_ros.model.rig import LANE_FRAME
 from simreal_ros.policies import catalog
@@ -168,7 +167,7 @@ class Ending:
     def __init__(self, runs: list[graph.Graph], gated: bool) -> None:
         self.nodes: dict[str, list[Action]] = {}
         self._running = {run.namespace for run in runs}
-        self._verdicts = gate.STATUS.values() if gated else [0]
+        self._verdicts = graph.VERDICT_STATUS.values() if gated else [0]
         self._unfit: list[str] = []
 
     def on_exit(

@@ -56,7 +56,7 @@ class _Trials:
 
     def begin(self, which: Flags, rng: np.random.Generator) -> None:
         targets = self._rig.targets
-        self._target[which] = rng.uniform(targets.min, targets.max, which.sum())
+        self._target[which] = targets.draw(rng, which.sum())
         self._position[which] = self._made[which] = 0
         self._worlds.redraw(which, rng)
 

@@ -39,7 +39,9 @@ SHORTER = {
 
 def commands(page):
     blocks = re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)
-    return [shlex.split(line, comments=True) for line in "".join(blocks).splitlines() if line.strip()]
+    return [
+        shlex.split(line, comments=True) for line in "".join(blocks).splitlines() if line.strip()
+    ]
 
 
 def leaf(words):
@@ -81,7 +83,9 @@ def test_the_commands_of_a_page_work(page, tmp_path, monkeypatch, request, capsy
     for program, *words in commands(page):
         line = shlex.join(words)
         if program == "make":
-            subprocess.run(["make", "-n", *words, "CONDA=c"], cwd=ROOT, check=True, capture_output=True)
+            subprocess.run(
+                ["make", "-n", *words, "CONDA=c"], cwd=ROOT, check=True, capture_output=True
+            )
         elif program == "ros2":
             assert {word.split(":=")[0] for word in words if ":=" in word} <= launch_arguments()
         elif program != "simreal":

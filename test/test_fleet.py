@@ -89,6 +89,7 @@ def test_each_robot_of_a_launch_has_its_own_namespace_seed_folder_and_settings(t
     ("robots", "options", "message"),
     [
         ("0", {}, "give a count"),
+        ("2", {"backend": "ros2_control", "overrides": ("hardware.controller=/arm",)}, "same"),
         ("a,a", {}, "different names"),
         ("a,2b", {}, "not a ROS namespace"),
         ("a,b", {"overrides": ("c:box.mass=1",)}, "not one of: a, b"),

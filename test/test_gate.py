@@ -1,6 +1,7 @@
 """The gate and the comparison: their statistics, and their commands on tables and runs."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,9 +11,11 @@ from hypothesis import strategies as st
 from scipy.integrate import quad
 from scipy.stats import binom
 
+from simreal_ros import Rig
 from simreal_ros.evidence import comparison, sequential
 from simreal_ros.evidence.gate import Gate
-from simreal_ros.records.push import Outcome, Push
+from simreal_ros.measurement import source
+from simreal_ros.records.push import Outcome, Push, Strike, with_last_trial_ended
 
 counts = st.integers(0, 400).flatmap(lambda n: st.tuples(st.integers(0, n), st.just(n)))
 
@@ -71,6 +74,22 @@ def test_only_the_last_push_of_a_frozen_policys_trial_counts():
         Push(3, Outcome.ABORTED, target=1.0, success=False, frozen=True),
     ]
     assert Gate.of(pushes, 0.9) == Gate(0.9, trials=2, successes=1, unmeasured=1, learning=1)
+
+
+def test_a_nudge_neither_hides_a_miss_to_the_side_nor_a_trial_that_was_cut_off():
+    first = Strike(1, 1.0, 2.0, final=False, frozen=True)
+    assert first.conclude(Push(1, distance=0.85, sideways=0.12), 0.05).success is False
+    short = first.conclude(Push(1, distance=0.85, sideways=0.04), 0.05)
+    assert Gate.of(with_last_trial_ended([short]), 0.9) == Gate(0.9, trials=1, unmeasured=1)
+    nudge = Strike(1, 1.0, 1.0, step=2, start=0.85, aside=short.sideways)
+    results = [nudge.conclude(Push(1, distance=0.15, sideways=y), 0.05).success for y in (0, 0.02)]
+    assert results == [True, False]
+
+
+def test_another_rigs_tolerance_judges_a_run_anew():
+    run = Path(__file__).parent / "released/0.1.0"
+    pushes = source.read(run, Rig.load("gym", ["targets.tolerance=0.075"])).pushes
+    assert [push.success for push in pushes] == [False, True, True, False]
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,10 @@ import pytest
 from helpers import in_process, node_command
 from hypothesis import given
 from hypothesis import strategies as st
-
 from sensor_msgs.msg import Image
 
-from simreal_ros.nodes import topics
 from simreal_ros import InputError, Rig
+from simreal_ros.nodes import topics
 from simreal_ros.sim import staging
 from simreal_ros.sim.camera import RenderedCamera
 from simreal_ros.sim.world import World
@@ -94,7 +93,9 @@ def test_a_lens_takes_its_rays_back_to_their_pixels(barrel, model, seed):
     assert lens.pixels(lens.rays(pixels)) == pytest.approx(pixels, abs=0.01)
 
 
-def test_a_trained_localiser_finds_the_box_in_a_camera_image_and_on_the_topic(probe, spawn, tmp_path):
+def test_a_trained_localiser_finds_the_box_in_a_camera_image_and_on_the_topic(
+    probe, spawn, tmp_path
+):
     """It is trained on the one look that it is shown, which takes seconds."""
     pytest.importorskip("torch")
     from simreal_ros.vision.learned.training import Training
@@ -105,7 +106,9 @@ def test_a_trained_localiser_finds_the_box_in_a_camera_image_and_on_the_topic(pr
     camera = RenderedCamera(RIG, World.load("paddle"), barrel=0)
     surveyor = Tracker(RIG, camera.lens, recheck=0)
     surveyor.track(camera.render([]), 0)
-    top = surveyor.survey.project(np.column_stack([layout.corners(0.5, 0.02, 0.3, 0.08), [0.04] * 4]))
+    top = surveyor.survey.project(
+        np.column_stack([layout.corners(0.5, 0.02, 0.3, 0.08), [0.04] * 4])
+    )
 
     spawn(node_command("tracker", rig="paddle", localiser=tmp_path / "l.npz"))
     poses, confidences = probe.collect(topics.POSE), probe.collect(topics.CONFIDENCE)

@@ -68,9 +68,11 @@ def test_loading_a_policy_runs_no_code(rig, tmp_path):
 
 
 @pytest.mark.parametrize("method", sorted(set(catalog.METHODS) - {"imitation"}))
-@pytest.mark.parametrize("name", ["gym", "so101"])
-def test_any_pushes_leave_a_policy_within_the_rigs_speeds(name, method):
-    rig, rng = Rig.load(name), np.random.default_rng(0)
+@pytest.mark.parametrize(
+    "targets", ["{min: 0.5, max: 2, tolerance: 0.05}", "{min: 0.1, max: 0.1, tolerance: 0.01}"]
+)
+def test_any_pushes_leave_a_policy_within_the_rigs_speeds(targets, method):
+    rig, rng = Rig.load("gym", [f"targets={targets}"]), np.random.default_rng(0)
     policy, calibrator = catalog.make(method, rig), Calibrator(rig)
     targets = np.linspace(rig.targets.min, rig.targets.max, 7)
     nonsense = [(1.0, 0.1)] * 3 + list(np.exp(rng.uniform([-1, -7], [2, 2], (6, 2))))
@@ -155,7 +157,7 @@ def test_a_frozen_policy_learns_from_its_practice_and_from_nothing_after(rig):
     [
         ("float('nan')", "chose nan m/s"),
         ("60", "chose 60 m/s, and the rig's speeds are 0.5 to 6 m/s"),
-        ("1 / 0", "ZeroDivisionError: division by zero (%s, line 3)"),
+        ("1 / 0", "ZeroDivisionError: division by zero (%s, line 4)"),
         ("[1, 2]", "failed in act"),
     ],
 )
@@ -164,9 +166,14 @@ def test_a_users_policy_that_answers_nonsense_never_moves_the_arm(
 ):
     file = tmp_path / f"mine_{tmp_path.name}.py"
     file.write_text(
-        f"class P:\n  def __init__(self, rig): pass\n  def act(self, _): return {answer}"
+        "class P:\n  observe = print\n  def __init__(self, rig): pass\n"
+        f"  def act(self, _): return {answer}"
     )
     monkeypatch.syspath_prepend(tmp_path)
-    decision = Pilot(catalog.make(f"{file.stem}:P", rig), Conduct()).decide(Cue(1), 1.0)
-    assert (decision.strike.declined, decision.trajectory) == (True, None)
+    decision = Pilot(catalog.make(f"{file.stem}:P", rig), Conduct(frozen=True)).decide(Cue(1), 1.0)
+    assert (decision.strike.declined, decision.strike.frozen, decision.trajectory) == (
+        True,
+        True,
+        None,
+    )
     assert reason.replace("%s", str(file)) in decision.reason

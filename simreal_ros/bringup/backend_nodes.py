@@ -62,7 +62,7 @@ def moving(settings: Settings, rig: Rig, seed: int, rate: float) -> Nodes:
 def seeing(settings: Settings, rig: Rig) -> Nodes:
     tracker = settings.chosen_tracker
     if tracker == "manual":
-        return {"tape": {}}
+        return {"tape": {"teleop": settings.teleoperated}}
     meter: Nodes = {"meter": {"unannounced": False, "confirmed": settings.backend in DRIVEN}}
     if tracker == "learned":
         from simreal_ros.vision.learned.network import Network  # OpenCV is slow to import

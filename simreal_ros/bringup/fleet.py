@@ -4,6 +4,8 @@ import os
 import posixpath
 import re
 import secrets
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,7 +33,13 @@ def describe(settings: Settings, robots: str) -> list[Graph]:
     """The runs' folders lie side by side, and their seeds count up."""
     fleet, seed = names(robots), settings.seed
     seed = secrets.randbelow(10**6) if seed is None else seed
-    if settings.port or settings.camera or settings.gui or settings.teleoperated:
+    if (
+        settings.port
+        or settings.camera
+        or settings.gui
+        or settings.teleoperated
+        or settings.tracker == "manual"
+    ):
         raise InputError(
             "several robots cannot share a port, a camera, a window or a keyboard. "
             f"Name each one's devices in 'set', as in {fleet[0]}:hardware.port=/dev/ttyACM0"
@@ -51,10 +59,24 @@ def describe(settings: Settings, robots: str) -> list[Graph]:
         )
         for index, name in enumerate(fleet)
     ]
-    ports = [os.path.realpath(one.rig.hardware.port) for one in graphs]
-    if settings.backend == "hardware" and len(set(ports)) < len(ports):
-        raise InputError("two of the robots have the same 'hardware.port'")
+    used = Counter(device for one in graphs for device in _devices(one, settings.backend))
+    for key, device in (device for device, count in used.items() if count > 1):
+        raise InputError(f"two of the robots have the same '{key}': {device}")
     return graphs
+
+
+def _devices(one: Graph, backend: str) -> Iterator[tuple[str, str]]:
+    """A simulated robot's rig names no real device."""
+    hardware, camera = one.rig.hardware, str(one.rig.camera.device)
+    if backend == "hardware":
+        yield "hardware.port", os.path.realpath(hardware.port)
+    if backend == "ros2_control":
+        yield "hardware.controller", posixpath.join(one.namespace, hardware.controller)
+    if camera:
+        yield (
+            "camera.device",
+            os.path.realpath(f"/dev/video{camera}" if camera.isdecimal() else camera),
+        )
 
 
 def _addressed(change: str, fleet: list[str]) -> tuple[str, str]:

@@ -18,13 +18,18 @@ from simreal_ros.measurement import recorded_slides
 from simreal_ros.model import rig_file, sweeps
 from simreal_ros.model.documents import Document
 from simreal_ros.model.rig import Rig
+from simreal_ros.model.strike import StrikePlanner
 from simreal_ros.policies import catalog
-from simreal_ros.policies.pilot import Conduct, Pilot
+from simreal_ros.policies.pilot import Conduct
 from simreal_ros.records import bag_library
 from simreal_ros.records.run_folder import RunFolder
+from simreal_ros.sim import gazebo
 
 # A namespace covers the clock and the transforms too, so that robots can run side by side.
 REMAPPINGS = (("/clock", "clock"), ("/tf", "tf"), ("/tf_static", "tf_static"))
+
+# How the leader ends a gated run. Python itself ends with 1 after a crash.
+VERDICT_STATUS = {"pass": 0, "fail": 4, "inconclusive": 3}
 
 _PRACTICE_BEFORE_A_GATE, _PATIENCE_OF_A_GATE = 10, 20
 _KNOW_THE_WORLD = ("simulator", "emulator")
@@ -109,8 +114,7 @@ def describe(settings: Settings) -> Graph:
         nodes={name: shared | _changes(name, overrides) | own for name, own in nodes.items()},
         folder=folder,
         environment={
-            "GZ_IP": "127.0.0.1",
-            "GZ_PARTITION": "-".join(["simreal", str(os.getpid()), *settings.namespace.split("/")]),
+            **gazebo.environment(settings.namespace),
             # The matrices are tiny: threads would only fight over the cores.
             "OMP_NUM_THREADS": "1",
             "OPENBLAS_NUM_THREADS": "1",
@@ -150,7 +154,8 @@ def _policy(settings: Settings, rig: Rig, saved: Path | None) -> Document:
         settings.explore,
         float(settings.min_chance),
     )
-    Pilot(policy, conduct)
+    conduct.check(policy)
+    StrikePlanner(rig)
     given = absolute(str(saved)) if saved else settings.policy
     return {"policy": given, "folder": str(Path.cwd()), **asdict(conduct)}
 

@@ -54,7 +54,7 @@ class Calibrator:
         """
         if push.step > 1:
             return False
-        speed, distance = push.speed or push.launch_speed, push.free_distance
+        speed, distance = push.known_speed, push.free_distance
         at_least = distance is None and push.outcome is Outcome.LEFT_LANE
         if at_least:
             distance = push.distance or self._rig.lane.length

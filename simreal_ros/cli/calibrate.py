@@ -7,7 +7,7 @@ import numpy as np
 
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.cli import output, sources
-from simreal_ros.evidence.trial_line import interval
+from simreal_ros.evidence.wording import interval
 from simreal_ros.measurement import source
 from simreal_ros.records.push import Push
 
@@ -48,7 +48,7 @@ def calibrate(
 
 def _print_predictions(estimate: Estimate, pushes: list[Push]) -> None:
     """What the estimate expects across the speeds that were seen."""
-    seen = [speed for push in pushes if (speed := push.speed or push.launch_speed)]
+    seen = [speed for push in pushes if (speed := push.known_speed)]
     gain_heading = "launch gain" if estimate.gain else ""
     click.echo(f"\n{'speed (m/s)':<13}{'next slide (m)':<28}{gain_heading}".rstrip())
     for speed in np.unique(np.quantile(seen, [0.05, 0.5, 0.95])):

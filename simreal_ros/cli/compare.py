@@ -8,11 +8,12 @@ from simreal_ros.cli import output, sources
 from simreal_ros.errors import InputError, NotEnoughEvidence
 from simreal_ros.evidence import comparison
 from simreal_ros.evidence.comparison import Entry
-from simreal_ros.evidence.trial_line import percent
+from simreal_ros.evidence.wording import percent
 from simreal_ros.measurement.source import DEFAULT_RIG
 from simreal_ros.model.documents import Document
 from simreal_ros.model.rig import Rig
 from simreal_ros.policies import catalog
+from simreal_ros.records import bag_reader
 from simreal_ros.records.run_folder import RunFolder
 from simreal_ros.sim.world import World
 
@@ -20,13 +21,19 @@ from simreal_ros.sim.world import World
 @click.command()
 @click.argument("names", metavar="A B [C ...]", nargs=-1, required=True)
 @sources.rig_option
+@sources.namespace_option
 @output.set_option
 @click.option("--practice", type=click.IntRange(0, 10**5), default=10, show_default=True)
 @click.option("--trials", type=click.IntRange(1, 10**6), default=2000, show_default=True)
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @output.json_option
 def compare(
-    names: tuple[str, ...], rig: str | None, overrides: tuple[str, ...], as_json: bool, **play: int
+    names: tuple[str, ...],
+    rig: str | None,
+    namespace: str | None,
+    overrides: tuple[str, ...],
+    as_json: bool,
+    **play: int,
 ) -> int:
     """Say which of several runs or policies is the best. Look as often as you like.
 
@@ -38,13 +45,14 @@ def compare(
     if len(names) < 2 or len(kinds) > 1:
         raise InputError("give two or more runs, bags and tables; or two or more policies")
     if kinds == {True}:
-        used, entries = _played(names, rig or DEFAULT_RIG, overrides, **play)
+        used = Rig.load(rig or DEFAULT_RIG, overrides)
+        entries = comparison.play(names, used, World.load(rig or DEFAULT_RIG, overrides), **play)
     elif overrides:
         raise InputError(
             "--set changes the stand-in world, and recorded trials are not played in it"
         )
     else:
-        used, entries = _recorded(names, rig)
+        used, entries = _recorded(names, rig, namespace)
     found = comparison.compare(used, entries) | {"stand_in": kinds == {True}}
     if as_json:
         output.print_json(found)
@@ -56,25 +64,14 @@ def compare(
 def _is_policy(name: str) -> bool:
     path = Path(name).expanduser()
     if path.exists():
-        return path.suffix in (".yaml", ".yml") and path.name != "metadata.yaml"
+        return bag_reader.is_document(path)
     return catalog.saved_at(name) is None  # raises for a name that is nothing at all
 
 
-def _played(
-    names: tuple[str, ...], rig_name: str, overrides: tuple[str, ...], practice: int, **play: int
+def _recorded(
+    names: tuple[str, ...], rig: str | None, namespace: str | None
 ) -> tuple[Rig, list[Entry]]:
-    rig, world, entries = Rig.load(rig_name, overrides), World.load(rig_name, overrides), []
-    for name in names:
-        if name not in catalog.METHODS and name in catalog.NAMES:
-            raise InputError(f"'{name}' needs a person: run it, and compare the run")
-        pushes = 0 if catalog.saved_at(name) else practice
-        entries.append(comparison.played(name, catalog.make(name, rig), world, pushes, **play))
-    comparison.stop_when_settled(entries)
-    return rig, entries
-
-
-def _recorded(names: tuple[str, ...], rig: str | None) -> tuple[Rig, list[Entry]]:
-    read, entries = [sources.read(Path(name), rig, judged=True) for name in names], []
+    read, entries = [sources.read(Path(name), rig, namespace, judged=True) for name in names], []
     for name, source in zip(names, read, strict=True):
         saved = RunFolder(Path(name).expanduser()).policy
         policy = catalog.make(str(saved), source.rig) if saved.exists() and not rig else None

@@ -6,7 +6,7 @@ import click
 
 from simreal_ros.cli import output, sources
 from simreal_ros.evidence.diagnosis import ranking
-from simreal_ros.evidence.trial_line import percent
+from simreal_ros.evidence.wording import percent
 
 
 @click.command()

@@ -9,6 +9,7 @@ from simreal_ros.calibration.export import models, ranges
 from simreal_ros.cli import output, sources
 from simreal_ros.errors import InputError
 from simreal_ros.model.text import read_bytes
+from simreal_ros.records import bag_reader
 
 _FILE = click.Path(path_type=Path)
 _MAX_MODEL_BYTES = 2**24
@@ -69,6 +70,6 @@ def export(
 
 
 def _estimate(path: Path) -> Estimate:
-    if path.suffix in (".yaml", ".yml") and path.name != "metadata.yaml":
+    if bag_reader.is_document(path):
         return Estimate.load(path)
     return sources.estimate(path, sources.read(path))

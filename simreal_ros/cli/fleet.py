@@ -8,7 +8,7 @@ from simreal_ros.calibration.curve import Interval
 from simreal_ros.cli import output
 from simreal_ros.evidence import fleet as fleets
 from simreal_ros.evidence import workers
-from simreal_ros.evidence.trial_line import interval
+from simreal_ros.evidence.wording import interval
 from simreal_ros.measurement.source import DEFAULT_RIG
 from simreal_ros.model.rig import Rig
 

@@ -6,10 +6,10 @@ import click
 
 from simreal_ros.calibration import offline
 from simreal_ros.cli import output, sources
+from simreal_ros.evidence import fitted_worlds
 from simreal_ros.evidence import gate as gates
-from simreal_ros.evidence import twins
 from simreal_ros.evidence.gate import Gate
-from simreal_ros.evidence.trial_line import percent
+from simreal_ros.evidence.wording import percent
 
 
 @click.command()
@@ -24,24 +24,11 @@ def gate(path: Path, rig: str | None, namespace: str | None, require: float, as_
     gates.check_requirement(require)
     recorded = sources.read(path, rig, namespace, judged=True)
     judged = Gate.of(recorded.pushes, require)
-    simulated = twins.simulated_success(recorded, offline.calibrate(recorded).estimate)
+    simulated = fitted_worlds.simulated_success(recorded, offline.calibrate(recorded).estimate)
     if as_json:
         output.print_json(judged.summary() | {"simulated": simulated, "notes": recorded.notes})
     else:
-        print_verdict(judged)
+        output.print_verdict(judged)
         if simulated is not None:
             output.field("simulated", f"at best {percent(simulated)}: an upper bound, not evidence")
     return gates.STATUS[judged.verdict]
-
-
-def print_verdict(judged: Gate) -> None:
-    found = judged.summary()
-    output.field(judged.verdict.upper(), judged.explain())
-    if judged.trials:
-        output.field(
-            "success", f"at least {percent(found['low'])}, at most {percent(found['high'])}"
-        )
-    if judged.unmeasured:
-        output.field("unmeasured", f"{judged.unmeasured} had no measured stop, and count as misses")
-    if judged.learning:
-        output.field("not counted", f"{judged.learning} trials that the policy learnt from")

@@ -12,7 +12,8 @@ import click
 from simreal_ros.calibration.curve import Interval
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.errors import InputError
-from simreal_ros.evidence.trial_line import interval
+from simreal_ros.evidence.gate import Gate
+from simreal_ros.evidence.wording import interval, percent
 from simreal_ros.model.documents import Document
 from simreal_ros.records.run_folder import write_file
 
@@ -100,3 +101,14 @@ def print_estimate(estimate: Estimate) -> None:
             "changes",
             f"noticed at push {', '.join(str(index + 1) for index in estimate.changes[-10:])}",
         )
+
+
+def print_verdict(judged: Gate) -> None:
+    found = judged.summary()
+    field(judged.verdict.upper(), judged.explain())
+    if judged.trials:
+        field("success", f"at least {percent(found['low'])}, at most {percent(found['high'])}")
+    if judged.unmeasured:
+        field("unmeasured", f"{judged.unmeasured} had no measured stop, and count as misses")
+    if judged.learning:
+        field("not counted", f"{judged.learning} trials that the policy learnt from")

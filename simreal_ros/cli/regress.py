@@ -5,17 +5,11 @@ from pathlib import Path
 
 import click
 
-from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.cli import output, sources
-from simreal_ros.errors import InputError, NotEnoughEvidence, SimrealError
+from simreal_ros.errors import NotEnoughEvidence, SimrealError
 from simreal_ros.evidence import workers
 from simreal_ros.evidence.regression import cases, junit, replay
-from simreal_ros.model import rig_file
-from simreal_ros.model.rig import Rig
 from simreal_ros.policies import catalog
-from simreal_ros.policies.base import Policy
-from simreal_ros.policies.demonstrations import Teleop
-from simreal_ros.policies.pilot import Conduct, Pilot
 from simreal_ros.records import run_folder
 from simreal_ros.sim import backends, gazebo
 from simreal_ros.sim.world import World
@@ -38,7 +32,7 @@ def regress() -> None:
 @output.json_option
 def add(path: Path, rig: str | None, namespace: str | None, folder: Path, as_json: bool) -> None:
     """Turn each miss of a run, a bag or a table into a case."""
-    found = list(cases.misses(sources.read(path, rig, namespace)))
+    found = list(cases.misses(sources.read(path, rig, namespace, judged=True)))
     files = {folder / f"{case.name}.yaml": case for case in found}
     new = {file: case for file, case in files.items() if not file.exists()}
     for file, case in new.items():
@@ -84,10 +78,9 @@ def run(
     output.check_unused(report)
     if not (loaded := cases.load_all(folder)):
         raise NotEnoughEvidence(f"{folder} holds no case: `simreal regress add RUN` makes them")
-    rig = rig or _bundled(loaded[0].rig)
-    tried = _policy(policy, calibration, Rig.load(rig))
-    for case in (case for case in loaded if case.rig != tried.rig.name):
-        raise InputError(f"the case {case.name} is of the rig '{case.rig}', not '{tried.rig.name}'")
+    tried = replay.policy_for(loaded, policy, calibration, rig)
+    if policy in catalog.METHODS and tried.learns and not tried.estimate.pushes:
+        output.note(f"Note: {policy} has seen no push. Give a saved policy, or a --calibration")
     if backend == "gazebo" and not scheduler:
         gazebo.check(World(1.0))
     tasks = [replay.Task(case, tried, backend) for case in loaded]
@@ -110,24 +103,3 @@ def run(
         output.field("passed", f"{len(results) - len(failed)} of {len(results)}")
         output.field("junit", report)
     return SimrealError.exit_status if failed else 0
-
-
-def _bundled(name: str) -> str:
-    if name not in rig_file.bundled():
-        raise InputError(f"the cases are of the rig '{name}': give its file with --rig")
-    return name
-
-
-def _policy(given: str, calibration: str, rig: Rig) -> Policy:
-    policy = catalog.make(given, rig)
-    if isinstance(policy, Teleop):
-        raise InputError("teleop needs a person: try the policy that `simreal train` makes of them")
-    Pilot(policy, Conduct())  # refuses one that cannot run on this rig
-    if calibration:
-        estimate = Estimate.load(calibration)
-        estimate.check_rig(rig)
-        policy.inform(estimate)
-    if given in catalog.METHODS and policy.learns and not policy.estimate.pushes:
-        output.note(f"Note: {given} has seen no push. Give a saved policy, or a --calibration")
-    policy.prepare()
-    return policy

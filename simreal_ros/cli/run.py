@@ -13,7 +13,6 @@ from simreal_ros.bringup import graph, isolation, supervisor
 from simreal_ros.bringup.settings import BACKENDS, REAL, TRACKERS, Settings
 from simreal_ros.calibration import next_push, offline
 from simreal_ros.cli import output
-from simreal_ros.cli.gate import print_verdict
 from simreal_ros.evidence import gate
 from simreal_ros.evidence.gate import Gate
 from simreal_ros.measurement import source
@@ -181,4 +180,4 @@ def _report(
     output.field("report", folder.report)
     if judged:
         click.echo()
-        print_verdict(judged)
+        output.print_verdict(judged)

@@ -20,14 +20,13 @@ rig_option = click.option(
     "--rig", help="A bundled rig, or a rig file.  [default: the bag's own, or gym]"
 )
 
+namespace_option = click.option("--namespace", help="Which robot to take from a bag of several.")
+
 
 def options(command: Command) -> Command:
     """The arguments ``path``, ``rig`` and ``namespace``."""
-    namespace = click.option(
-        "--namespace", help="Which robot to take from a bag that holds several."
-    )
     path = click.argument("path", metavar="SOURCE", type=click.Path(path_type=Path))
-    return path(rig_option(namespace(command)))
+    return path(rig_option(namespace_option(command)))
 
 
 def read(

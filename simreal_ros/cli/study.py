@@ -19,8 +19,6 @@ from simreal_ros.sim.world import World
 
 Item = TypeVar("Item")
 
-_MOST_REAL_TRIALS = 100_000
-
 
 @click.command()
 @output.rig_option
@@ -60,14 +58,14 @@ def study(
     Lists are separated by commas. Example: simreal study --methods randomized,calibrated
     --sweep world.friction=0.15,0.25,0.35
     """
-    counts = _listed("--real-trials", real_trials or ("10" if sweeps else "1,3,10,30,100"), int)
-    if not 0 <= min(counts) <= max(counts) <= _MOST_REAL_TRIALS:
-        raise InputError(f"--real-trials must be from 0 to {_MOST_REAL_TRIALS}")
+    usual = (10,) if sweeps else Study.real_trials
+    counts = _listed("--real-trials", real_trials, int) if real_trials else usual
     pairs = [one.partition("=") for one in sweeps]
+    loaded = Rig.load(rig, overrides)
     plan = Study(
-        Rig.load(rig, overrides),
+        loaded,
         World.load(rig, overrides),
-        studies.DEFAULT_METHODS if methods == "all" else _listed("--methods", methods, str),
+        studies.methods_for(loaded) if methods == "all" else _listed("--methods", methods, str),
         studies.WORLDS if worlds == "all" else _listed("--worlds", worlds, str),
         counts,
         sweep={key: _listed(f"--sweep {key}", values, float) for key, _, values in pairs},

@@ -6,7 +6,6 @@ import click
 
 from simreal_ros.cli import output, sources
 from simreal_ros.policies import catalog
-from simreal_ros.policies.demonstrations import Imitation
 
 
 @click.command()
@@ -23,12 +22,8 @@ def train(
     """
     output.check_unused(out)
     recorded = sources.read(path, rig, namespace)
-    estimate = sources.estimate(path, recorded)
-    policy = catalog.make(method, recorded.rig)
-    policy.inform(estimate)
-    for push in recorded.pushes:
-        policy.learn(push)
-    used = len(policy.demonstrations()[0] if isinstance(policy, Imitation) else policy.lessons)
+    policy = catalog.train(method, recorded.rig, sources.estimate(path, recorded), recorded.pushes)
+    used = policy.used()
     output.write_new(out, catalog.to_yaml(policy).encode())
     if as_json:
         counts = {"pushes": len(recorded.pushes), "used": used}

@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from simreal_ros.calibration.calibrator import Calibrator
-from simreal_ros.errors import NotEnoughEvidence
-from simreal_ros.evidence import sequential, stand_in_trials, twins
+from simreal_ros.errors import InputError, NotEnoughEvidence
+from simreal_ros.evidence import fitted_worlds, sequential, stand_in_trials
 from simreal_ros.measurement.source import Source
 from simreal_ros.model.documents import Document
 from simreal_ros.model.rig import Rig
+from simreal_ros.policies import catalog
 from simreal_ros.policies.base import Policy
+from simreal_ros.policies.demonstrations import Teleop
 from simreal_ros.records.push import Push
 from simreal_ros.sim import batch
 from simreal_ros.sim.world import World
@@ -58,11 +60,21 @@ def recorded(name: str, source: Source, policy: Policy | None) -> Entry:
     )
 
 
-def played(name: str, policy: Policy, world: World, practice: int, trials: int, seed: int) -> Entry:
-    """A policy's trials in a stand-in world, frozen after its practice."""
-    rig, rng = policy.rig, np.random.default_rng(seed)
-    stand_in_trials.Practice(policy, world, rng).until(practice)
-    targets = rng.uniform(rig.targets.min, rig.targets.max, trials)
+def play(
+    names: Sequence[str], rig: Rig, world: World, practice: int, trials: int, seed: int
+) -> list[Entry]:
+    """Each policy's trials in a stand-in world, frozen. A saved one has had its practice."""
+    entries = [_played(name, rig, world, practice, trials, seed) for name in names]
+    _stop_when_settled(entries)
+    return entries
+
+
+def _played(name: str, rig: Rig, world: World, practice: int, trials: int, seed: int) -> Entry:
+    if name == Teleop.name:
+        raise InputError("teleop needs a person: run it, and compare the run")
+    policy, rng = catalog.make(name, rig), np.random.default_rng(seed)
+    stand_in_trials.Practice(policy, world, rng).until(0 if catalog.saved_at(name) else practice)
+    targets = rig.targets.draw(rng, trials)
     results = stand_in_trials.hits(
         rig, targets, stand_in_trials.last_stops(policy, world, targets, rng)
     )
@@ -72,7 +84,7 @@ def played(name: str, policy: Policy, world: World, practice: int, trials: int, 
     return Entry(name, results.tolist(), slides, policy=policy)
 
 
-def stop_when_settled(entries: Sequence[Entry]) -> None:
+def _stop_when_settled(entries: Sequence[Entry]) -> None:
     """Cuts the trials off at the first at which the best is known, as a live test would."""
     totals = np.cumsum([entry.results for entry in entries], axis=1).T
     for count, hits in enumerate(totals, 1):
@@ -137,8 +149,8 @@ def _ranking(rig: Rig, entries: Sequence[Entry], rows: list[Document]) -> Docume
     for push in itertools.chain.from_iterable(entry.slides for entry in entries):
         calibrator.add(push)
     worlds = {
-        "believed": twins.believed(rig),
-        "calibrated": twins.fitted(rig, calibrator.estimate()),
+        "believed": fitted_worlds.believed(rig),
+        "calibrated": fitted_worlds.fitted(rig, calibrator.estimate()),
     }
     real, ranking = [row["success"] for row in rows], {}
     for name, world in worlds.items():
@@ -156,7 +168,7 @@ def _ranking(rig: Rig, entries: Sequence[Entry], rows: list[Document]) -> Docume
 def _simulated(rig: Rig, entry: Entry, world: World) -> float:
     rng = np.random.default_rng(0)
     if entry.policy:
-        targets = rng.uniform(rig.targets.min, rig.targets.max, _SIMULATED_TRIALS)
+        targets = rig.targets.draw(rng, _SIMULATED_TRIALS)
         stops = stand_in_trials.last_stops(entry.policy, world, targets, rng)
     else:
         targets, speeds = np.resize(

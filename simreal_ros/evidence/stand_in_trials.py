@@ -58,7 +58,7 @@ class Practice:
         policy, rng = self._policy, self._rng
         if not isinstance(policy, Imitation):
             return policy.practice_speed(rng, float(self._seen[0])), None
-        target = rng.uniform(policy.rig.targets.min, policy.rig.targets.max)
+        target = float(policy.rig.targets.draw(rng))
         wobble, blunders = self._demonstrator
         error = rng.uniform(0.7, 1.15) if rng.random() < blunders else rng.normal(1, wobble)
         return float(best_speed(policy.rig, self._world, target)) * max(error, 0.1), target

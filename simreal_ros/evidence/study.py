@@ -17,6 +17,7 @@ from simreal_ros.policies import catalog
 from simreal_ros.policies.base import Policy
 from simreal_ros.policies.classic import Randomized
 from simreal_ros.policies.demonstrations import Imitation
+from simreal_ros.policies.two_push import TwoPush
 from simreal_ros.sim.world import World
 
 CEILING, UNFILTERED = "best_one_push", "imitation_unfiltered"
@@ -34,6 +35,7 @@ WORLDS = (
 # What a sweep may change besides `world.*` and `data.*`, with its limits.
 _DIALS = {"width": (0, Randomized.WIDEST), "wobble": (0, 0.5), "blunders": (0, 1)}
 
+_MOST_REAL_TRIALS = 100_000
 _REPEATS_IN_A_TASK = 25
 _ALL_REPEATS_UP_TO = 3  # real trials
 _CHANCES_ASKED = 200  # targets of each repeat
@@ -66,6 +68,8 @@ class Study:
 
     def tasks(self) -> list["Task"]:
         """Raises for anything in the study that could not be run."""
+        if not 0 <= min(self.real_trials) <= max(self.real_trials) <= _MOST_REAL_TRIALS:
+            raise InputError(f"the real trials must be from 0 to {_MOST_REAL_TRIALS}")
         for name in (name for name in self.worlds if name not in WORLDS):
             raise InputError(f"there is no world '{name}': use {', '.join(WORLDS)}")
         tasks = []
@@ -85,7 +89,7 @@ class Study:
             _check_dial(key, values)
         for method in self.methods:
             _policy(method, self.rig, {}, 0)
-        if Imitation.name in self.methods and 0 in self.real_trials:
+        if {Imitation.name, UNFILTERED} & set(self.methods) and 0 in self.real_trials:
             raise InputError("imitation needs at least one real trial: leave out one or the other")
         return tasks
 
@@ -121,7 +125,7 @@ class Task:
 
     def _score(self, policy: Policy | None, seed: list[int]) -> tuple[float, float]:
         rig, rng = self.study.rig, np.random.default_rng(seed)
-        targets = rng.uniform(rig.targets.min, rig.targets.max, self.study.targets)
+        targets = rig.targets.draw(rng, self.study.targets)
         if policy is None:
             stops, chance = stand_in_trials.best_stops(rig, self.world, targets, rng), math.nan
         else:
@@ -129,6 +133,15 @@ class Task:
             asked = targets[:_CHANCES_ASKED]
             chance = float(policy.chance(asked, policy.speed_for(asked)).mean())
         return float(stand_in_trials.hits(rig, targets, stops).mean()), chance
+
+
+def methods_for(rig: Rig) -> tuple[str, ...]:
+    """All of them, but for two pushes on a rig that cannot make them."""
+    try:
+        TwoPush(rig)
+    except InputError:
+        return tuple(name for name in DEFAULT_METHODS if name != TwoPush.name)
+    return DEFAULT_METHODS
 
 
 def rows(tasks: Sequence[Task], results: Iterable[Scores]) -> list[Document]:

@@ -40,10 +40,12 @@ class BoxWatch:
         if now - self._arrived > max(_FRAMES_MISSED * period, _SOONEST_MISSED):
             return "the box is not in sight"
         if self.mark:
-            if abs(x - self.mark) > self._rig.hardware.placement:
-                return (
-                    f"the box has been moved: it had stopped {100 * self.mark:.1f} cm from its mark"
-                )
+            # The slide counts from wherever the box had been put, and a nudge allows for that.
+            placement, tolerance = self._rig.hardware.placement, self._rig.targets.tolerance
+            if abs(x - self.mark) > max(placement, tolerance):
+                return f"the box was moved: it had stopped {100 * self.mark:.0f} cm from its mark"
+            if abs(y) > self._rig.box.size[1] / 4 + placement:
+                return f"the box lies {100 * abs(y):.0f} cm to the side"
         elif math.hypot(x, y) > self._rig.hardware.placement:
             along = f"{100 * abs(x):.1f} cm {'back' if x > 0 else 'forward'}"
             across = f"{100 * abs(y):.1f} cm {'right' if y > 0 else 'left'}"

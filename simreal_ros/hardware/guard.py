@@ -58,7 +58,9 @@ class Guard:
         self._cue: Cue | None = None
         self._offered: Cue | None = None  # the trial that a policy may be about to strike for
         self._motion: Trajectory | None = None
-        self._since = self._moves_at = self._strikes_until = self._cycled = 0.0
+        self._since = self._cycled = 0.0
+        # Into the strike: until the first the box is watched, and until the second the swing.
+        self._swings_at = self._strikes_until = 0.0
         self._flaw = ""  # what has spoilt the strike under way, short of a fault
         self._starting = False
         self._trusted = False  # whether a go has allowed a strike since arming
@@ -131,7 +133,9 @@ class Guard:
         except InputError as error:
             self.refuse(str(error))
             raise
-        self._moves_at = motions.first_movement(self._rig, motion)
+        nudging = self._offered and self._offered.step > 1
+        setting_out = motions.last_standstill(motion) if nudging else 0.0
+        self._swings_at = motions.first_movement(self._rig, motion, setting_out)
         self._strikes_until = motions.farthest_forward(self._rig, motion) + self._rig.lag
         self._flaw = ""
         self._start(State.STRIKING, motion, now)
@@ -144,7 +148,10 @@ class Guard:
             self.state = State.WAITING
 
     def stop(self, reason: str) -> None:
-        """Holds the arm where it is, until ``clear``."""
+        """Holds the arm where it is, until ``clear``. A nudge that is waiting is given up."""
+        if self.state is State.WAITING and self._cue and self._cue.step > 1 and not self._offered:
+            self._offered = self._cue  # the strike that answers this is refused, as any is now
+            self.events.append(self._cue)
         self._halt(reason)
         self.state, self.reason = State.STOPPED, reason
 
@@ -188,7 +195,11 @@ class Guard:
             objection = self._objection(now, _STILL_ON_GO)
             return (
                 f"Trial {self._cue.trial}: leave the box, for the arm to follow and nudge it. "
-                + (f"But {objection}." if objection else "Clear the lane, then give the go.")
+                + (
+                    f"But {objection}: `stop` gives it up."
+                    if objection
+                    else "Clear the lane, then give the go."
+                )
             )
         if self._box and (objection := self._objection(now, _STILL_ON_GO)):
             return f"Trial {self._cue.trial}: put the box on its mark ({objection})."
@@ -200,7 +211,7 @@ class Guard:
     def _watch(self, motion: Trajectory, elapsed: float, gap: float, fresh: Joints | None) -> None:
         if fresh:
             motions.check_following(self._rig, motion, elapsed, fresh.positions)
-        if self.state is State.STRIKING and self._moves_at < elapsed < self._strikes_until + gap:
+        if self.state is State.STRIKING and self._swings_at < elapsed < self._strikes_until + gap:
             if gap > self._arm.longest_gap:
                 self._flaw = f"the swing faltered: {1000 * gap:.0f} ms passed between two goals"
             elif fresh and motions.too_fast(self._rig, motion, fresh.velocities):
@@ -214,7 +225,7 @@ class Guard:
         elif self.state is State.READY:
             if elapsed > _GO_LASTS or self._objection(now, _STILL_ON_GO):
                 self.state = State.WAITING
-        elif self.state is State.STRIKING and elapsed < self._moves_at:
+        elif self.state is State.STRIKING and elapsed < self._swings_at:
             if objection := self._objection(now, _STILL_ON_GO):
                 self._halt(objection)
                 self.state = State.WAITING

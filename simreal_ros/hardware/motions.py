@@ -42,11 +42,18 @@ def check_clearance(rig: Rig, motion: Trajectory) -> None:
         raise InputError(f"the motion takes the tip {-100 * heights.min():.1f} cm into the table")
 
 
-def first_movement(rig: Rig, motion: Trajectory) -> float:
-    """The time until which the arm stays where it is."""
+def first_movement(rig: Rig, motion: Trajectory, since: float = 0.0) -> float:
+    """The time until which the arm stays where it is at ``since``."""
     times = np.sort(motion.dense_times())
-    away = np.abs(motion.sample(times)[0] - motion.positions[0]) > _per_joint(rig, _NEAR)
+    times = times[times >= since]
+    away = np.abs(motion.sample(times)[0] - motion.sample(since)[0]) > _per_joint(rig, _NEAR)
     return float(times[away.any(axis=1).argmax()])
+
+
+def last_standstill(motion: Trajectory) -> float:
+    """The time at which the arm, having travelled to the box, sets out on its swing."""
+    moving = np.flatnonzero(motion.velocities.any(axis=1))
+    return float(motion.times[max(moving[0] - 1, 0)]) if len(moving) else 0.0
 
 
 def farthest_forward(rig: Rig, motion: Trajectory) -> float:

@@ -14,7 +14,7 @@ from simreal_ros.model.rig import Rig
 from simreal_ros.records import bag_decoding, bag_reader, key_values, tables
 from simreal_ros.records.bag_reader import BagReader
 from simreal_ros.records.bag_storage import Message
-from simreal_ros.records.push import Push, Strike
+from simreal_ros.records.push import Push, Strike, with_last_trial_ended
 from simreal_ros.records.run_info import RunInfo
 
 DEFAULT_RIG = "gym"
@@ -61,6 +61,8 @@ def read(
     source = Source(rig, [_as_trial(push, rig) if push.target else push for push in table.pushes])
     for trial, sightings in table.slides.items():
         source.pushes.append(recorded_slides.measure(trial, sightings, source.rig))
+    if judged and (repeated := len(table.pushes) - len({push.trial for push in table.pushes})):
+        source.notes.append(f"{repeated} rows repeat a trial's id, and each counts as a trial")
     if table.blank:
         source.notes.append(
             f"{len(table.blank)} left out for a missing value: line {listed(table.blank)}"
@@ -113,6 +115,12 @@ def _read_bag(
         _measure_poses(bag, namespace, source, announced=bool(topics["strike"] or info))
     if not source.pushes and not info:
         raise _no_pushes(bag)
+    source.pushes = with_last_trial_ended(source.pushes)
+    if info and (tolerance := rig.targets.tolerance) != info.rig.targets.tolerance:
+        source.pushes = [
+            push if push.success is None else replace(push, success=push.is_within(tolerance))
+            for push in source.pushes
+        ]
     return source
 
 

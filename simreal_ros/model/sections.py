@@ -4,6 +4,10 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
+from simreal_ros.model.slide import Floats
+
 
 @dataclass(frozen=True)
 class Arm:
@@ -33,6 +37,9 @@ class Targets:
     min: float
     max: float
     tolerance: float
+
+    def draw(self, rng: np.random.Generator, count: int | None = None) -> Floats:
+        return np.asarray(rng.uniform(self.min, self.max, count))
 
 
 @dataclass(frozen=True)

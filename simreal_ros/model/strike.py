@@ -6,6 +6,7 @@ follows through, brakes, and goes back.
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -116,6 +117,14 @@ class StrikePlanner:
             1.5 * length / (share * self._rig.speeds.max),
             math.sqrt(6 * length / (share * self.acceleration)),
         )
+
+
+@lru_cache(maxsize=4)
+def check_nudging(rig: Rig) -> None:
+    """Raises unless the arm can reach the box again, wherever short of a target it may stop."""
+    planner = StrikePlanner(rig)
+    for place in np.linspace(rig.targets.min / 2, rig.targets.max, 4):
+        planner.plan_nudge(rig.speeds.min, place)
 
 
 def nudge_follow_through(rig: Rig) -> float:

@@ -4,7 +4,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 
 from simreal_ros.calibration.calibrator import Calibrator
 from simreal_ros.calibration.estimate import Estimate
-from simreal_ros.evidence import trial_line
+from simreal_ros.evidence import wording
 from simreal_ros.model.documents import Document
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import GraphNode
@@ -33,7 +33,7 @@ class CalibratorNode(GraphNode):
             "outliers": len(estimate.outliers),
             "changes": len(estimate.changes),
         }
-        return f"{name} {trial_line.interval(estimate.friction)}", figures
+        return f"{name} {wording.interval(estimate.friction)}", figures
 
     def alarm(self) -> tuple[bytes, str] | None:
         estimate = self._calibrator.estimate()

@@ -21,7 +21,7 @@ from simreal_ros.nodes import definitions, messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.nodes.topics import Topic
 from simreal_ros.records import bag_decoding, bag_writer, key_values
-from simreal_ros.records.push import Cue, Push, TrialId
+from simreal_ros.records.push import Cue, Push, TrialId, with_last_trial_ended
 from simreal_ros.records.run_folder import RunFolder, replace_file
 from simreal_ros.records.run_info import RunInfo
 
@@ -61,7 +61,9 @@ class RecorderNode(GraphNode):
         self._pending: tuple[TrialId, int] | None = None  # a push's trial and stamp
         self._estimate: Estimate | None = None
         self._estimate_trial: TrialId | None = None
-        self._estimate_stamp = 0  # its push's, which tells the pushes of one trial apart
+        self._unconfirmed: TrialId | None = (
+            None  # the trial of a calibration that is not yet answered
+        )
         self._next_commit = 0.0
         self._failed = False
         self._info: RunInfo | None = None
@@ -114,7 +116,10 @@ class RecorderNode(GraphNode):
         self._journal.seek(0)
         pushes = [key_values.to_record(Push, json.loads(line)) for line in self._journal]
         start = self._info.start if self._info else None
-        return page.render(Source(self.rig, pushes, start, info=self._info), self._folder.path.name)
+        return page.render(
+            Source(self.rig, with_last_trial_ended(pushes), start, info=self._info),
+            self._folder.path.name,
+        )
 
     def _on_message(self, topic: Topic, data: bytes) -> None:
         stamp = bag_decoding.header_stamp(data) if topic in _TIMED else 0
@@ -143,7 +148,7 @@ class RecorderNode(GraphNode):
         elif topic is topics.CALIBRATION:
             message, before = deserialize_message(data, topic.type), self._estimate_trial
             self._estimate, self._estimate_trial = messages.to_estimate(message)
-            self._estimate_stamp = stamp
+            self._unconfirmed = self._estimate_trial
             if self._estimate_trial not in (None, before):
                 self._plot.add_estimate(self._estimate)
         if self._pending:
@@ -151,12 +156,9 @@ class RecorderNode(GraphNode):
 
     def _confirm(self, trial: TrialId, stamp: int) -> None:
         """A trial is complete with its calibration, and the poses that led up to its push."""
-        if (trial, stamp) != (
-            self._estimate_trial,
-            self._estimate_stamp,
-        ) or 0 < self._last_pose < stamp:
+        if trial != self._unconfirmed or 0 < self._last_pose < stamp:
             return
-        self._pending = None
+        self._pending = self._unconfirmed = None
         self._commit()
         with self._writing():
             self._save_calibration()

@@ -16,6 +16,9 @@ from simreal_ros.records.push import Execution, Outcome, Push, Strike
 class TapeNode(GraphNode):
     def __init__(self) -> None:
         super().__init__("tape")
+        self._teleop = self.parameter(
+            "teleop", False, "Whether speeds are typed too, not only readings"
+        )
         self._strike: Strike | None = None
         self._execution: Execution | None = None
         self._asked: Strike | None = None
@@ -60,7 +63,7 @@ class TapeNode(GraphNode):
     def _on_reading(self, message: String) -> None:
         try:
             if self._asked is None:
-                if self.count_subscribers(topics.READING.name) > 1:
+                if self._teleop:
                     return  # it is a speed, for the teleop policy
                 raise InputError("no push is waiting for a reading")
             self._publish(tape.measure(self.rig, self._asked, message.data))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simreal_ros.evidence import gate
+from simreal_ros.bringup import graph
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.leader import LeaderNode
 from simreal_ros.records.push import Cue, Push
@@ -35,17 +35,17 @@ class TrialsNode(LeaderNode):
             return None
         self._reset.publish(messages.from_record(Cue(self.done + 1), self.now()))
         if self._count:
-            distance = self._rng.uniform(self.rig.targets.min, self.rig.targets.max)
+            distance = float(self.rig.targets.draw(self._rng))
             self._target.publish(messages.target(distance, self.now()))
         return self.done + 1
 
     def _conclude(self) -> None:
         if self.gate and self._verdict_as_status:
             print(f"{self.gate.verdict.upper()}: {self.gate.explain()}", flush=True)
-            self.exit_status = gate.STATUS[self.gate.verdict]
+            self.exit_status = graph.VERDICT_STATUS[self.gate.verdict]
 
     def go_on(self, push: Push) -> None:
-        cue = Cue(self.done + 1, push.step + 1, push.start + (push.distance or 0))
+        cue = Cue(self.done + 1, push.step + 1, push.start + (push.distance or 0), push.sideways)
         self._reset.publish(messages.from_record(cue, self.now()))
 
 

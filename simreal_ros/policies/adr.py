@@ -83,7 +83,7 @@ def _play(
     )
     speeds, distances = np.empty((2, len(level), REMEMBERED + 1))
     for step in range(REMEMBERED + 1):
-        target = rng.uniform(rig.targets.min, rig.targets.max, len(level))
+        target = rig.targets.draw(rng, len(level))
         features = _features(rig, target, speeds[:, :step], distances[:, :step])
         if learning:
             believed = np.log(_speed(rig, target, 0.0) / middle)

@@ -69,13 +69,17 @@ class Policy:
         if self.learns and self.refits:
             self._weights = None
 
+    def used(self) -> int:
+        """How many real pushes stand behind it."""
+        return len(self.lessons)
+
     def prepare(self) -> None:
         """Trains now, so that neither a strike nor a copy of this policy has to."""
         self._weights = self.weights
 
     def learn(self, push: Push) -> None:
         """Takes a real push. One that shows no whole slide is passed over."""
-        speed, distance = push.speed or push.launch_speed, push.free_distance
+        speed, distance = push.known_speed, push.free_distance
         if speed and distance and push.step <= self.pushes:
             self.lessons.append(Lesson(speed, distance, push.target or 0.0, push.start))
             if self.refits:
@@ -92,25 +96,28 @@ class Policy:
     def chance(self, target: ArrayLike, speed: ArrayLike) -> Floats:
         """The chance that a trial which begins at ``speed`` ends on ``target``.
 
-        It comes from the calibrator, so that it is honest about a policy that is wrong.
+        The pushes that the calibrator could not explain count against it.
         """
+        return self._chance(target, speed) * self._as_modelled()
+
+    def _chance(self, target: ArrayLike, speed: ArrayLike) -> Floats:
+        """It comes from the calibrator, so that it is honest about a policy that is wrong."""
         tolerance = self.rig.targets.tolerance
         far, near = np.add(target, tolerance), np.subtract(target, tolerance)
-        within = self.estimate.chance_below(speed, far) - self.estimate.chance_below(speed, near)
-        return within * self._as_modelled()
+        return self.estimate.chance_below(speed, far) - self.estimate.chance_below(speed, near)
 
     def nudge_chance(self, target: float, position: float, speed: float) -> float:
-        return float(Policy.chance(self, target - position, speed))
+        return float(self.chance(target - position, speed))
 
     def check(self, target: float) -> None:
         """Raises ``Declined`` for a target that it knows to be beyond it."""
 
-    def check_conduct(self, chooses_pushes: bool) -> None:
-        """Raises if it cannot run as it is, with or without pushes for learning's sake."""
+    def check_conduct(self, unattended: bool) -> None:
+        """Raises if it cannot run. An ``unattended`` run practises, explores or freezes."""
 
     def practice_speed(self, rng: np.random.Generator, position: float) -> float:
         """The speed of a push that is made only to learn from, with the box at ``position``."""
-        return float(self.speed_for(rng.uniform(self.rig.targets.min, self.rig.targets.max)))
+        return float(self.speed_for(float(self.rig.targets.draw(rng))))
 
     def _train(self) -> ArrayLike:
         return []

@@ -9,8 +9,6 @@ from simreal_ros.model.slide import Floats
 from simreal_ros.policies import imagined, speed_curve
 from simreal_ros.policies.base import Declined, Policy
 
-_SIMULATED_PUSHES = 2000
-
 
 class Calibrated(Policy):
     """Inverts the calibrator's latest estimate."""
@@ -43,7 +41,7 @@ class CalibratedRandomized(speed_curve.CurvePolicy, Calibrated):
 
     def _train(self) -> ArrayLike:
         rig, rng, estimate = self.rig, np.random.default_rng(0), self.estimate
-        speed = estimate.speed_for(speed_curve.near_targets(rig, _SIMULATED_PUSHES))
+        speed = estimate.speed_for(speed_curve.near_targets(rig))
         worlds = imagined.Worlds(rig, estimate if estimate.pushes else None, len(speed), rng)
         distance = worlds.push(speed, rng)
         # The speeds were chosen and the distances are noisy. Fitting the first to the second

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from simreal_ros.policies.demonstrations import Imitation, Teleop
 from simreal_ros.policies.mixed import CoTrained, FineTuned
 from simreal_ros.policies.two_push import TwoPush
 from simreal_ros.policies.world_model import WorldModel
-from simreal_ros.records.push import LARGEST, SMALLEST
+from simreal_ros.records.push import LARGEST, SMALLEST, Push
 from simreal_ros.records.run_folder import RunFolder
 
 FORMAT = 1
@@ -71,6 +72,14 @@ def make(given: str, rig: Rig) -> Policy:
     if given == Teleop.name:
         return Teleop(rig)
     return METHODS[given](rig) if given in METHODS else Custom(rig, given)
+
+
+def train(method: str, rig: Rig, estimate: Estimate, pushes: Iterable[Push]) -> Policy:
+    policy = METHODS[method](rig)
+    policy.inform(estimate)
+    for push in pushes:
+        policy.learn(push)
+    return policy
 
 
 def to_document(policy: Policy) -> Document:

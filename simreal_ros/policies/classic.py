@@ -7,9 +7,8 @@ from numpy.typing import ArrayLike
 from simreal_ros.model import slide
 from simreal_ros.model.rig import Rig
 from simreal_ros.model.slide import Floats
+from simreal_ros.policies import imagined
 from simreal_ros.policies.base import BlindPractice, Policy
-
-_SIMULATED_PUSHES = 2000
 
 
 class SimOnly(Policy):
@@ -55,9 +54,10 @@ class Randomized(Policy):
 
     def _train(self) -> ArrayLike:
         rig, rng = self.rig, np.random.default_rng(self._seed)
-        speed = rng.uniform(rig.speeds.min, rig.speeds.max, _SIMULATED_PUSHES)
-        distance = slide.distance(speed, rng.uniform(*self._frictions, _SIMULATED_PUSHES))
-        kept = (0.8 * rig.targets.min <= distance) & (distance <= 1.05 * rig.targets.max)
+        speed = rng.uniform(rig.speeds.min, rig.speeds.max, imagined.PUSHES)
+        distance = slide.distance(speed, rng.uniform(*self._frictions, imagined.PUSHES))
+        near, far = imagined.useful_range(rig)
+        kept = (near <= distance) & (distance <= far)
         if kept.sum() < 2:  # the simulator reaches no target, so any slide must do
             kept[:] = True
         return polynomial.polyfit(np.sqrt(distance[kept]), speed[kept], 1)

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from simreal_ros.errors import InputError
 from simreal_ros.model.rig import Rig
 from simreal_ros.model.slide import Floats
+from simreal_ros.model.strike import check_nudging
 from simreal_ros.policies.base import Declined, Policy
 from simreal_ros.records.push import Push
 
@@ -47,6 +48,8 @@ class Custom(Policy):
             self._own = kind(rig)
         self.name = name
         self.pushes, self.learns = getattr(kind, "pushes", 1), hasattr(kind, "observe")
+        if self.pushes > 1:
+            check_nudging(rig)
 
     def learn(self, push: Push) -> None:
         if self.learns and push.speed and push.free_distance:

@@ -26,10 +26,10 @@ class Teleop(Policy):
             raise InputError(f"'{text}' is not a speed from {limits.min:g} to {limits.max:g} m/s")
         self.chosen = speed
 
-    def check_conduct(self, chooses_pushes: bool) -> None:
-        if chooses_pushes:
+    def check_conduct(self, unattended: bool) -> None:
+        if unattended:
             raise InputError(
-                "under teleop a person chooses every strike: drop practice and explore"
+                "under teleop a person chooses every strike: it cannot practise or be frozen"
             )
 
     def _speed_for(self, target: Floats) -> Floats:
@@ -47,14 +47,17 @@ class Imitation(speed_curve.CurvePolicy):
         super().__init__(rig)
         self._filtered = filtered
 
-    def check_conduct(self, chooses_pushes: bool) -> None:
+    def check_conduct(self, unattended: bool) -> None:
         if not self.lessons:
             raise InputError(
                 "imitation needs demonstrations: run with the policy teleop, then "
                 "`simreal train RUN --policy imitation`, and give the file that it saves"
             )
 
-    def demonstrations(self) -> tuple[Floats, Floats]:
+    def used(self) -> int:
+        return len(self._demonstrations()[0])
+
+    def _demonstrations(self) -> tuple[Floats, Floats]:
         """The targets and speeds worth copying. If none hit, the nearest miss must do."""
         speed, distance, target, _ = self._columns()
         miss = np.where(target > 0, np.abs(distance - target), np.inf)
@@ -67,4 +70,4 @@ class Imitation(speed_curve.CurvePolicy):
         # A single demonstration leaves the shape open, so the simulator's breaks the tie.
         start, _ = speed_curve.trained_in_simulation(self.rig)
         stiffness = np.diag(0.03**2 * speed_curve.FREEDOM**-2)
-        return speed_curve.fit(self.rig, *self.demonstrations(), start, stiffness).weights
+        return speed_curve.fit(self.rig, *self._demonstrations(), start, stiffness).weights

@@ -8,6 +8,13 @@ from simreal_ros.model import slide
 from simreal_ros.model.rig import Rig
 from simreal_ros.model.slide import Floats
 
+PUSHES = 2000  # that a method trains on
+
+
+def useful_range(rig: Rig) -> tuple[float, float]:
+    """The rig's targets, and a little beyond."""
+    return 0.8 * rig.targets.min, 1.05 * rig.targets.max
+
 
 def believed_push(rig: Rig, speed: Floats, friction: ArrayLike, rng: np.random.Generator) -> Floats:
     """Measured distances on floors of ``friction``, with the noise that the rig believes in."""

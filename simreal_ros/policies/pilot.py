@@ -23,6 +23,9 @@ class Conduct:
     explore: bool = False
     min_chance: float = 0.0
 
+    def check(self, policy: Policy) -> None:
+        policy.check_conduct(unattended=self.practice > 0 or self.explore or self.frozen)
+
 
 class Decision(NamedTuple):
     """A strike that is declined has no trajectory, and a ``reason``."""
@@ -34,17 +37,13 @@ class Decision(NamedTuple):
 
 class Pilot:
     def __init__(self, policy: Policy, conduct: Conduct, seed: int = 0) -> None:
+        conduct.check(policy)
         self.policy, self._conduct = policy, conduct
         self._planner = StrikePlanner(policy.rig)
         self._rng = np.random.default_rng([seed, 1])  # not the targets' stream
         self._practised = 0
         self._frozen = False
         self._target: float | None = None  # of the trial under way, unless that is practice
-        policy.check_conduct(conduct.practice > 0 or conduct.explore)
-        if policy.pushes > 1:
-            targets = policy.rig.targets
-            for place in np.linspace(targets.min / 2, targets.max, 4):
-                self._planner.plan_nudge(policy.rig.speeds.min, place)
 
     @property
     def practising(self) -> bool:
@@ -62,12 +61,13 @@ class Pilot:
         """``target`` is None for a nudge, which keeps that of its trial."""
         if cue.step == 1:
             self._target = None if self.practising else target
-        strike = Strike(cue.trial, self._target, step=cue.step, start=cue.start)
+        strike = Strike(cue.trial, self._target, step=cue.step, start=cue.start, aside=cue.aside)
         try:
             if self._target is None:
                 return self._practise(strike)
             return self._aim(strike, self._target)
         except InputError as error:
+            self._frozen = self._conduct.frozen and self._target is not None
             return Decision(
                 replace(strike, declined=True, frozen=self._is_fixed()), None, str(error)
             )

@@ -43,9 +43,8 @@ def fit(rig: Rig, distance: Floats, speed: Floats, start: Floats, stiffness: Flo
     return Fit(start + step, float(np.mean(left_out**2)) if len(speed) else 0.0)
 
 
-def near_targets(rig: Rig, count: int) -> Floats:
-    """Distances across the rig's targets, and a little beyond."""
-    return np.linspace(0.8 * rig.targets.min, 1.05 * rig.targets.max, count, dtype=float)
+def near_targets(rig: Rig) -> Floats:
+    return np.linspace(*imagined.useful_range(rig), imagined.PUSHES)
 
 
 def least_squares(basis: Floats, values: Floats) -> Floats:
@@ -56,6 +55,6 @@ def least_squares(basis: Floats, values: Floats) -> Floats:
 def trained_in_simulation(rig: Rig) -> tuple[Floats, Floats]:
     """The weights that the believed world teaches, and the mean moments of its pushes."""
     friction, rng = rig.belief.friction, np.random.default_rng(0)
-    speed = slide.speed_for(near_targets(rig, 2000), friction)
+    speed = slide.speed_for(near_targets(rig), friction)
     basis = features(rig, imagined.believed_push(rig, speed, friction, rng))
     return least_squares(basis, np.log(speed)), basis.T @ basis / len(speed)

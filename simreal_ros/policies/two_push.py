@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.model.rig import Rig
 from simreal_ros.model.slide import Floats
-from simreal_ros.model.strike import nudge_follow_through
+from simreal_ros.model.strike import check_nudging, nudge_follow_through
 from simreal_ros.policies.base import Policy
 
 _KNOTS = 25  # targets for which the aim is worked out
@@ -34,11 +35,15 @@ class TwoPush(Policy):
 
     name, size, pushes = "two_push", 7 + 2 * _KNOTS, 2
 
+    def __init__(self, rig: Rig) -> None:
+        check_nudging(rig)
+        super().__init__(rig)
+
     def nudge_for(self, target: ArrayLike, position: ArrayLike) -> Floats:
         return self._nudge_speed(self.weights, np.subtract(target, position))
 
-    def chance(self, target: ArrayLike, speed: ArrayLike) -> Floats:
-        return np.asarray(self._plan(target)[1] * self._as_modelled())
+    def _chance(self, target: ArrayLike, speed: ArrayLike) -> Floats:
+        return np.asarray(self._plan(target)[1])
 
     def nudge_chance(self, target: float, position: float, speed: float) -> float:
         return float(self._nudge_success(self.weights, np.asarray(target - position)))

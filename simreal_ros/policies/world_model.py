@@ -28,12 +28,13 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 class WorldModel(Policy):
     """Learns what the physics gets wrong, and plans through the corrected model.
 
-    The weights are the logarithm of the distance at each of a grid of speeds, and its spread.
+    The weights are the logarithm of the distance at each of a grid of speeds, and its spread; then
+    the share of the pushes that it explains.
     """
 
-    name, size = "world_model", 2 * _KNOTS
+    name, size = "world_model", 2 * _KNOTS + 1
 
-    def chance(self, target: ArrayLike, speed: ArrayLike) -> Floats:
+    def _chance(self, target: ArrayLike, speed: ArrayLike) -> Floats:
         from scipy.special import ndtr
 
         mean, spread = (np.interp(np.log(speed), self._grid, row) for row in self._table)
@@ -60,7 +61,11 @@ class WorldModel(Policy):
 
     @property
     def _table(self) -> Floats:
-        return self.weights.reshape(2, _KNOTS)
+        return self.weights[:-1].reshape(2, _KNOTS)
+
+    def _as_modelled(self) -> float:
+        """By its own strays: the calibrator's include what only this model can explain."""
+        return float(self.weights[-1])
 
     def _speed_for(self, target: Floats) -> Floats:
         reached = np.maximum.accumulate(self._table[0])
@@ -95,7 +100,8 @@ class WorldModel(Policy):
         variances = (
             doubts + (means[..., 0] - mean) ** 2 + cells[:, 2:] ** 2 * self._noise(predicted)
         )
-        return np.array([np.log(predicted), np.exp(shares @ np.log(variances) / 2)])
+        explained = (len(x) + 2) / (len(seen) + 2)
+        return [*np.log(predicted), *np.exp(shares @ np.log(variances) / 2), explained]
 
     def _noise(self, distance: Floats) -> Floats:
         scatter = max(self.rig.belief.scatter, _LEAST_SCATTER)

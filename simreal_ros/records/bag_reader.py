@@ -22,6 +22,11 @@ def is_bag(path: Path) -> bool:
     return path.is_dir() or path.name == _METADATA or path.name.endswith(bag_storage.SUFFIXES)
 
 
+def is_document(path: Path) -> bool:
+    """Whether ``path`` is a YAML file of this package's, such as a calibration or a policy."""
+    return path.suffix in (".yaml", ".yml") and path.name != _METADATA
+
+
 class BagReader:
     """Opens a run's folder, a bag's folder, its metadata.yaml, or one data file.
 

@@ -28,15 +28,17 @@ class Outcome(str, Enum):
 class Cue:
     """Names a trial, for the nodes to take turns by.
 
-    From its second ``step`` on, the box stays where it stopped: at ``start`` down the lane.
+    From its second ``step`` on, the box stays where it stopped: at ``start`` down the lane, and
+    ``aside`` of its line.
     """
 
     trial: int
     step: int = 1
     start: float = 0.0
+    aside: float = 0.0
 
     def __post_init__(self) -> None:
-        _check_numbers(self, (), ("start",))
+        _check_numbers(self, (), ("start", "aside"))
 
 
 @dataclass(frozen=True)
@@ -59,19 +61,21 @@ class Strike:
     final: bool = True
     chance: float | None = None
     frozen: bool = False
+    aside: float = 0.0
 
     def __post_init__(self) -> None:
-        _check_numbers(self, ("target", "speed"), ("duration", "wait", "start", "chance"))
+        _check_numbers(self, ("target", "speed"), ("duration", "wait", "start", "aside", "chance"))
 
     def conclude(self, measured: "Push", tolerance: float) -> "Push":
         """The push with what this strike meant by it, and with the trial's result if it ends it."""
         shared = ("trial", "target", "speed", "step", "start", "chance", "frozen")
         push = replace(measured, **{name: getattr(self, name) for name in shared})
+        push = replace(push, sideways=self.aside + push.sideways)
         hit = push.is_within(tolerance)
         beyond_mending = (
             push.outcome is not Outcome.STOPPED or (push.miss or -math.inf) >= -tolerance
         )
-        final = self.final or hit or beyond_mending
+        final = self.final or hit or beyond_mending or abs(push.sideways) > tolerance
         return replace(push, final=final, success=hit if final and self.target else None)
 
 
@@ -129,9 +133,22 @@ class Push:
         return miss is not None and max(abs(miss), abs(self.sideways)) <= tolerance + 1e-12
 
     @property
+    def known_speed(self) -> float | None:
+        """The commanded speed or, for a slide that no arm made, the measured one."""
+        return self.speed or self.launch_speed
+
+    @property
     def free_distance(self) -> float | None:
         """The length of the whole slide, had nothing been in the way."""
         return self.distance if self.outcome is Outcome.STOPPED else self.projected
+
+
+def with_last_trial_ended(pushes: list[Push]) -> list[Push]:
+    """A trial that was cut off before its nudge is a miss, and must not go uncounted."""
+    if not pushes or (last := pushes[-1]).final or not last.target:
+        return pushes
+    ended = Push(last.trial, Outcome.ABORTED, last.target, success=False, frozen=last.frozen)
+    return [*pushes, replace(ended, step=last.step + 1)]
 
 
 def _check_numbers(record: object, positive: tuple[str, ...], signed: tuple[str, ...]) -> None:

@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import math
+import os
 import signal
 import tempfile
 from collections import deque
@@ -50,6 +51,12 @@ def check(world: World) -> tuple[str, str]:
         "this Python has no Gazebo bindings (gz.sim). Run `make gazebo` in the checkout, or see "
         "docs/running.md for a ROS installation's own Gazebo"
     )
+
+
+def environment(namespace: str = "") -> dict[str, str]:
+    """Keeps Gazebo's own traffic on loopback, and apart from any other server's."""
+    partition = "-".join(["simreal", str(os.getpid()), *namespace.split("/")])
+    return {"GZ_IP": "127.0.0.1", "GZ_PARTITION": partition}
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from simreal_ros.model.rig import Rig
 from simreal_ros.model.strike import StrikePlanner
 from simreal_ros.records.run_folder import write_file
 from simreal_ros.sim import gazebo_world
-from simreal_ros.sim.world import World
+from simreal_ros.sim.world import World, allowed
 from simreal_ros.vision import layout
 from simreal_ros.vision.aruco import Image
 from simreal_ros.vision.bench import Bench
@@ -87,9 +87,9 @@ def _document(bench: Bench, base: Rig, estimate: Estimate | None, notes: list[st
     }
     if estimate:
         estimate.check_rig(base)
-        friction = round(estimate.friction.mean, 4)
+        friction = allowed("friction", estimate.friction.mean)
         document["belief"]["friction"] = document["world"]["friction"] = friction
-        document["world"]["friction_scatter"] = round(min(estimate.reach.scatter, 0.25), 4)
+        document["world"]["friction_scatter"] = allowed("friction_scatter", estimate.reach.scatter)
     else:
         notes.append("no calibration was given, so the friction is what the rig believes")
     return document

@@ -58,6 +58,12 @@ class World:
         return cls(**values)
 
 
+def allowed(key: str, value: float) -> float:
+    """The nearest value that a world may have, to four figures so that its file stays readable."""
+    limits = _SCHEMA["properties"][key]
+    return float(f"{min(max(value, limits['minimum']), limits['maximum']):.4g}")
+
+
 _SCHEMA = section(
     {
         "friction": number(0.005, 5),

@@ -1,7 +1,6 @@
 """Measures the camera, the lane and the box in one picture, from the printed markers."""
 
 import itertools
-import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,8 +39,7 @@ class Bench:
     def box_corners(self, margin: float = 0.0) -> Floats:
         """Those of its bottom, then those of its top."""
         (x, y, yaw), (length, width, height) = self.box_at, self.box
-        flat = layout.corners(0, 0, 0, 1) * [length + 2 * margin, width + 2 * margin]
-        flat = flat @ [[math.cos(yaw), math.sin(yaw)], [-math.sin(yaw), math.cos(yaw)]] + [x, y]
+        flat = layout.rectangle([x, y], length + 2 * margin, width + 2 * margin, yaw)
         return np.array([(*corner, z) for z in (0, height) for corner in flat])
 
     def floor(self, area: Area) -> Image:

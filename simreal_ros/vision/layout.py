@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from simreal_ros.model.rig import Rig
 from simreal_ros.model.slide import Floats
@@ -45,8 +46,17 @@ def floor_area(rig: Rig) -> tuple[float, float, float, float]:
 
 def corners(x: float, y: float, yaw: float, size: float) -> Floats:
     """The x and y of a marker's corners, in the detector's order. At yaw 0 its top faces +y."""
-    turn = np.array([[math.cos(yaw), math.sin(yaw)], [-math.sin(yaw), math.cos(yaw)]])
-    return np.asarray(np.array([[-1, 1], [1, 1], [1, -1], [-1, -1]]) * size / 2 @ turn + [x, y])
+    return rectangle([x, y], size, size, yaw)
+
+
+def rectangle(centre: ArrayLike, length: float, width: float, yaw: float) -> Floats:
+    halves = np.array([[-1, 1], [1, 1], [1, -1], [-1, -1]]) * [length / 2, width / 2]
+    return np.asarray(np.add(halves @ turn(yaw), centre))
+
+
+def turn(yaw: float) -> Floats:
+    """The matrix that turns rows of x and y."""
+    return np.array([[math.cos(yaw), math.sin(yaw)], [-math.sin(yaw), math.cos(yaw)]])
 
 
 def place(points: Floats) -> tuple[float, float, float]:

@@ -42,14 +42,12 @@ class _Search:
     def __init__(self, rig: Rig, pushes: Sequence[Push]) -> None:
         self._rig, self._result = rig, Findings()
         self._struck = [p for p in pushes if p.step == 1 and p.outcome is not Outcome.DECLINED]
-        slid = [
-            p for p in self._struck if p.outcome is Outcome.STOPPED and (p.speed or p.launch_speed)
-        ]
+        slid = [p for p in self._struck if p.outcome is Outcome.STOPPED and (p.known_speed)]
         if len(slid) < FEWEST:
             raise NotEnoughEvidence(
                 f"a diagnosis takes {FEWEST} slides with a speed, and there are {len(slid)}"
             )
-        speeds = np.array([push.speed or push.launch_speed for push in slid])
+        speeds = np.array([push.known_speed for push in slid])
         stray = trend.strays(speeds, np.array([p.distance for p in slid]), rig.targets.tolerance)
         stray &= (~stray).sum() >= FEWEST
         self._strays = [push for push, out in zip(slid, stray, strict=True) if out]
@@ -80,7 +78,7 @@ class _Search:
 
     @cached_property
     def _speed(self) -> Floats:
-        return np.array([push.speed or push.launch_speed for push in self._slid], dtype=float)
+        return np.array([push.known_speed for push in self._slid], dtype=float)
 
     @cached_property
     def _distance(self) -> Floats:

@@ -18,16 +18,15 @@ _STRAY = 5.0  # standard deviations
 class Trend:
     """Of the logarithm of a ratio that the simulator takes to be 1.
 
-    ``level`` and ``slope`` are zero unless they are both sure and large enough to matter.
+    ``off`` is false, and ``slope`` zero, unless they are both sure and large enough to matter.
     Outside the ``speeds`` that were seen, the value is held.
     """
 
     speeds: tuple[float, float]
     middle: float
-    level: float
+    off: bool
     slope: float
     mean: float
-    error: float  # of the mean
     residuals: Floats
 
     @classmethod
@@ -40,22 +39,22 @@ class Trend:
         slope = float(apart @ (value - mean)) / leverage
         residuals = value - mean - slope * apart
         sd = math.sqrt(residuals @ residuals / (count - 2))
-        sure = float(stdtrit(count - 2, 1 - FALSE_ALARM / 2)) * sd
+        quantile = float(stdtrit(count - 2, 1 - FALSE_ALARM / 2))
+        sure = quantile * sd
         # Short slides are the noisier, and lie at one end, where they sway the slope the most.
-        swayed = float(stdtrit(count - 2, 1 - FALSE_ALARM / 2)) * np.linalg.norm(apart * residuals)
+        swayed = quantile * np.linalg.norm(apart * residuals)
         sloped = abs(slope) > max(sure / leverage**0.5, swayed / leverage)
         return cls(
             (float(speed.min()), float(speed.max())),
             middle,
-            mean if abs(mean) > max(sure / count**0.5, _SMALLEST) else 0.0,
+            abs(mean) > max(sure / count**0.5, _SMALLEST),
             slope if sloped and abs(slope) * np.ptp(speed) > 2 * _SMALLEST else 0.0,
             mean,
-            sd / count**0.5,
             residuals * math.sqrt(count / (count - 2)),
         )
 
     def __bool__(self) -> bool:
-        return bool(self.level or self.slope)
+        return bool(self.off or self.slope)
 
     def at(self, speed: ArrayLike) -> Floats:
         level = self.mean if self else 0.0

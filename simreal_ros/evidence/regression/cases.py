@@ -11,7 +11,7 @@ import numpy as np
 from simreal_ros.calibration import offline
 from simreal_ros.calibration.calibrator import Calibrator
 from simreal_ros.errors import InputError
-from simreal_ros.evidence import stand_in_trials, twins
+from simreal_ros.evidence import fitted_worlds, stand_in_trials
 from simreal_ros.measurement.source import Source
 from simreal_ros.model import documents
 from simreal_ros.model.documents import Document, number, section
@@ -95,7 +95,9 @@ def misses(source: Source, most: int | None = None) -> Iterator[Case]:
         for push in missed:
             assert push.target is not None
             world = (
-                twins.fitted(rig, estimate, push.target) if estimate.pushes else twins.believed(rig)
+                fitted_worlds.fitted(rig, estimate, push.target)
+                if estimate.pushes
+                else fitted_worlds.believed(rig)
             )
             cause = _cause(rig, push, push.target, world, push.trial in outliers)
             yield _case(rig, push, push.target, world, cause)

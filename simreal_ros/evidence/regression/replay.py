@@ -1,20 +1,23 @@
 """Tries a policy against a case, in the builtin simulator or in Gazebo."""
 
-import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.errors import InputError
 from simreal_ros.evidence import stand_in_trials
 from simreal_ros.evidence.regression import cases
 from simreal_ros.evidence.regression.cases import Case
+from simreal_ros.model import rig_file
 from simreal_ros.model.rig import Rig
-from simreal_ros.model.strike import StrikePlanner
+from simreal_ros.policies import catalog
 from simreal_ros.policies.base import Declined, Policy
-from simreal_ros.sim import batch, gazebo
-from simreal_ros.sim.simulation import Simulation
-from simreal_ros.sim.world import World
+from simreal_ros.policies.pilot import Conduct
+from simreal_ros.sim import batch
+from simreal_ros.sim.gazebo_slides import GazeboSlides
 
 
 class Result(NamedTuple):
@@ -57,7 +60,7 @@ class Task:
         """
         policy, target, world = self.policy, self.case.target, self.case.world
         first = float(policy.speed_for(target))
-        bench = _Gazebo(policy.rig, world.friction)
+        bench = GazeboSlides(policy.rig, world.friction)
         try:
             probed = bench.slide(first)
             scale = (float(batch.typical(world, first)) / max(probed, 1e-3)) ** 0.5
@@ -73,24 +76,18 @@ class Task:
         )
 
 
-class _Gazebo:
-    def __init__(self, rig: Rig, friction: float) -> None:
-        os.environ.update(GZ_IP="127.0.0.1", GZ_PARTITION=f"simreal_{os.getpid()}")
-        self._limits, self._planner, world = rig.speeds, StrikePlanner(rig), World(friction)
-        scene = gazebo.GazeboScene(rig, world, self._planner.home)
-        self._simulation = Simulation(rig, world, scene, 0)
-        self.close = self._simulation.close
-
-    def slide(self, speed: float, start: float = 0.0) -> float:
-        """Where the box stops. With a ``start``, it is nudged from where it lies."""
-        speed, planner = min(max(speed, self._limits.min), self._limits.max), self._planner
-        if not start:
-            self._simulation.reset()
-            self._play()
-        self._simulation.follow(planner.plan_nudge(speed, start) if start else planner.plan(speed))
-        return self._play()
-
-    def _play(self) -> float:
-        while self._simulation.busy:
-            place = self._simulation.step().box[0]
-        return place
+def policy_for(found: Sequence[Case], given: str, calibration: str, rig_name: str | None) -> Policy:
+    """The policy to try, trained, on the rig of the cases."""
+    if rig_name is None and found[0].rig not in rig_file.bundled():
+        raise InputError(f"the cases are of the rig '{found[0].rig}': give its file with --rig")
+    rig = Rig.load(rig_name or found[0].rig)
+    for case in (case for case in found if case.rig != rig.name):
+        raise InputError(f"the case {case.name} is of the rig '{case.rig}', not '{rig.name}'")
+    policy = catalog.make(given, rig)
+    Conduct(frozen=True).check(policy)
+    if calibration:
+        estimate = Estimate.load(calibration)
+        estimate.check_rig(rig)
+        policy.inform(estimate)
+    policy.prepare()
+    return policy

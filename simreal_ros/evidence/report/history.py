@@ -36,7 +36,7 @@ def retrace(source: Source) -> History:
         if calibrator.add(push):
             seen += 1
             if push.outcome is Outcome.STOPPED:
-                waiting.append((push.speed or push.launch_speed, push.distance))
+                waiting.append((push.known_speed, push.distance))
         if seen > estimate.pushes and (count <= _MOST_FITS or number in renewals):
             speed, distance = np.array(waiting, dtype=float).reshape(-1, 2).T
             believed = slide.distance(speed, source.rig.belief.friction)

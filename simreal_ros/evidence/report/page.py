@@ -7,7 +7,7 @@ import numpy as np
 
 from simreal_ros.calibration import offline
 from simreal_ros.errors import NotEnoughEvidence
-from simreal_ros.evidence import gate, trial_line, twins
+from simreal_ros.evidence import fitted_worlds, gate, wording
 from simreal_ros.evidence.diagnosis import ranking
 from simreal_ros.evidence.gate import Gate
 from simreal_ros.evidence.regression import cases
@@ -24,7 +24,7 @@ def render(source: Source, title: str, require: float | None = None) -> bytes:
     import jinja2  # slow to import
 
     pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    pages.filters.update(percent=trial_line.percent, interval=trial_line.interval, picture=_picture)
+    pages.filters.update(percent=wording.percent, interval=wording.interval, picture=_picture)
     template = pages.from_string((files(__package__) / "page.html.j2").read_text("utf-8"))
     return template.render(title=title, **_facts(source, require)).encode(errors="replace")
 
@@ -46,7 +46,7 @@ def _facts(source: Source, require: float | None) -> Document:
         "version": __version__,
         "gate": judged.summary(),
         "explanation": judged.explain(),
-        "simulated": twins.simulated_success(source, estimate),
+        "simulated": fitted_worlds.simulated_success(source, estimate),
         "hits": sum(bool(push.success) for push in ends),
         "trials": len(ends),
         "estimate": estimate,

@@ -10,6 +10,7 @@ from simreal_ros.model.rig import Rig
 from simreal_ros.model.slide import Floats
 from simreal_ros.vision import frames, layout
 from simreal_ros.vision.aruco import Image
+from simreal_ros.vision.layout import rectangle, turn
 from simreal_ros.vision.learned import scenery, textures
 from simreal_ros.vision.learned.network import BOX_PIXELS
 from simreal_ros.vision.learned.scenery import Light, Solid
@@ -63,7 +64,7 @@ class Renderer:
     def _plain(self, centre: Floats, yaw: float, there: bool) -> Canvas:
         floor = np.tile(_FLOOR, (_CANVAS, _CANVAS, 1))
         self._marker(floor, 1.0)
-        box = Solid(_rectangle(centre, self._size[0], self._size[1], yaw), self._size[2], _ORANGE)
+        box = Solid(rectangle(centre, self._size[0], self._size[1], yaw), self._size[2], _ORANGE)
         return _shrunk(
             scenery.draw(floor, [box] * there, _NOON, np.array([0, -0.2]), self._size[2])
         )
@@ -78,7 +79,7 @@ class Renderer:
         if like_the_twin and scene.box_colour:
             surface = (np.array(scene.box_colour) * rng.uniform(0.7, 1.3, 3)).astype(np.float32)
         length, width, height = self._size * rng.uniform(0.94, 1.06, 3)
-        solids = [Solid(_rectangle(centre, length, width, yaw), height, surface)] * there
+        solids = [Solid(rectangle(centre, length, width, yaw), height, surface)] * there
         solids += self._clutter(centre if there else None)
         slant = _direction(rng) * math.tan(rng.uniform(0, math.radians(52)))
         return self._camera(
@@ -97,9 +98,7 @@ class Renderer:
             floor = textures.surface(rng, _CANVAS)
         for _ in range(rng.poisson(0.5)):  # the table's edge, a sheet of paper, a strip of tape
             width = _BOX * (rng.uniform(0.05, 0.5) if rng.random() < 0.3 else rng.uniform(1.6, 6))
-            sheet = _rectangle(
-                self._anywhere(), _BOX * rng.uniform(2, 12), width, rng.uniform(0, 4)
-            )
+            sheet = rectangle(self._anywhere(), _BOX * rng.uniform(2, 12), width, rng.uniform(0, 4))
             scenery.paint(floor, sheet, textures.colour(rng))
         for _ in range(rng.poisson(0.5)):
             self._marker(floor, rng.uniform(0.85, 1.15))
@@ -111,9 +110,9 @@ class Renderer:
         centre, yaw = self._anywhere(), rng.uniform(0, math.pi)
         paper, ink = _WHITE * rng.uniform(0.7, 1), _WHITE * rng.uniform(0, 0.2)
         for cells, surface in ((8, paper), (6, ink)):
-            scenery.paint(floor, _rectangle(centre, cells * cell, cells * cell, yaw), surface)
-        for place in (np.argwhere(rng.random((4, 4)) < 0.5) - 1.5) * cell @ _turn(yaw):
-            scenery.paint(floor, _rectangle(centre + place, cell, cell, yaw), paper)
+            scenery.paint(floor, rectangle(centre, cells * cell, cells * cell, yaw), surface)
+        for place in (np.argwhere(rng.random((4, 4)) < 0.5) - 1.5) * cell @ turn(yaw):
+            scenery.paint(floor, rectangle(centre + place, cell, cell, yaw), paper)
 
     def _clutter(self, box: Floats | None) -> list[Solid]:
         """Things beside the box, and thin ones, such as an arm, that may lie over its edge."""
@@ -123,7 +122,7 @@ class Renderer:
             size, top = _BOX * rng.uniform(0.3, 1.8), _BOX * rng.uniform(0.1, 1.2)
             if kind < 2:
                 length, width = self._other_sides()
-                outline = _rectangle(centre, length, width, yaw)
+                outline = rectangle(centre, length, width, yaw)
             else:
                 outline = _polygon(centre, size / 2, int(rng.choice([3, 6, 16, 16, 16])), yaw)
             if box is None or _gap(outline, box) > 0.7 * _BOX:
@@ -137,7 +136,7 @@ class Renderer:
                 if box is not None
                 else self._anywhere()
             )
-            bar = _rectangle(
+            bar = rectangle(
                 near, _BOX * rng.uniform(1, 8), _BOX * rng.uniform(0.1, 0.5), rng.uniform(0, 4)
             )
             base = _BOX * rng.uniform(0, 0.6)
@@ -167,7 +166,7 @@ class Renderer:
         """Uneven light, blur by motion and by the lens, a tone curve, noise, the picture's edge."""
         rng = self._rng
         if rng.random() < 0.3:  # the shadow of something out of view
-            band = _rectangle(
+            band = rectangle(
                 self._anywhere(), 3 * _CANVAS, _BOX * rng.uniform(0.2, 4), rng.uniform(0, 4)
             )
             scenery.paint(canvas, band, canvas * np.float32(rng.uniform(0.45, 0.9)))
@@ -181,7 +180,7 @@ class Renderer:
         if rng.random() < 0.08:  # a grey camera
             image[:] = image.mean(axis=2, keepdims=True)
         image = (image + rng.normal(0, rng.uniform(0, 0.015), image.shape)).astype(np.float32)
-        beyond = _rectangle(
+        beyond = rectangle(
             self._anywhere() + _direction(rng) * _CANVAS,
             1.5 * _CANVAS,
             1.5 * _CANVAS,
@@ -200,16 +199,7 @@ def _shrunk(canvas: Canvas) -> Canvas:
 
 
 def _direction(rng: np.random.Generator) -> Floats:
-    return np.asarray(_turn(rng.uniform(0, math.tau))[0])
-
-
-def _turn(yaw: float) -> Floats:
-    return np.array([[math.cos(yaw), math.sin(yaw)], [-math.sin(yaw), math.cos(yaw)]])
-
-
-def _rectangle(centre: Floats, length: float, width: float, yaw: float) -> Floats:
-    corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * [length / 2, width / 2]
-    return np.asarray(centre + corners @ _turn(yaw))
+    return np.asarray(turn(rng.uniform(0, math.tau))[0])
 
 
 def _polygon(centre: Floats, radius: float, corners: int, yaw: float) -> Floats:

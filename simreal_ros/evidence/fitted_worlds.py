@@ -9,7 +9,7 @@ from simreal_ros.evidence import stand_in_trials
 from simreal_ros.measurement.source import Source
 from simreal_ros.model.rig import Rig
 from simreal_ros.policies.two_push import TwoPush
-from simreal_ros.sim.world import World
+from simreal_ros.sim.world import World, allowed
 
 _TRIALS, _PRACTICE = 20_000, 40
 _FEWEST_FOR_SCATTER = 5
@@ -33,13 +33,13 @@ def fitted(rig: Rig, estimate: Estimate, around: float | None = None) -> World:
     drop = min(drop, 0.4 / rig.speeds.max) if drop * speeds[4] > 0.02 else 0.0
     left = 1 - drop * speeds[4]
     gain = float(estimate.launch.value(speeds[4])) / left if estimate.launch else 1.0
-    gain = 1.0 if abs(gain - 1) < 0.02 else _within(gain, 0.05, 2)
+    gain = 1.0 if abs(gain - 1) < 0.02 else allowed("gain", gain)
     return World(
-        friction=_within(float(curve.value(speeds[4])) * (gain * left) ** 2, 0.005, 5),
-        friction_scatter=_within(curve.scatter, 0, 0.25),
+        friction=allowed("friction", float(curve.value(speeds[4])) * (gain * left) ** 2),
+        friction_scatter=allowed("friction_scatter", curve.scatter),
         gain=gain,
-        gain_drop=_within(drop, 0, 1),
-        sensor_noise=_within(curve.sensor_noise, 0, 0.2),
+        gain_drop=allowed("gain_drop", drop),
+        sensor_noise=allowed("sensor_noise", curve.sensor_noise),
     )
 
 
@@ -48,7 +48,7 @@ def simulated_success(source: Source, estimate: Estimate) -> float | None:
     if estimate.pushes < _FEWEST_FOR_SCATTER or not any(push.target for push in source.pushes):
         return None
     rig, world, rng = source.rig, fitted(source.rig, estimate), np.random.default_rng(0)
-    targets = rng.uniform(rig.targets.min, rig.targets.max, _TRIALS)
+    targets = rig.targets.draw(rng, _TRIALS)
     if all(push.final for push in source.pushes):
         stops = stand_in_trials.best_stops(rig, world, targets, rng)
     else:
@@ -56,8 +56,3 @@ def simulated_success(source: Source, estimate: Estimate) -> float | None:
         stand_in_trials.Practice(policy, world, rng).until(_PRACTICE)
         stops = stand_in_trials.last_stops(policy, world, targets, rng)
     return float(stand_in_trials.hits(rig, targets, stops).mean())
-
-
-def _within(value: float, low: float, high: float) -> float:
-    """Also to four figures, so that a file which holds it stays readable."""
-    return float(f"{min(max(value, low), high):.4g}")
