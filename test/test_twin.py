@@ -68,11 +68,12 @@ def test_one_picture_of_a_gazebo_scene_gives_its_twin(tmp_path, capsys):
 
     rng = np.random.default_rng(0)
     floor = cv2.resize(rng.integers(60, 220, (6, 16, 3), np.uint8), (1600, 560))
-    cv2.imwrite(str(tmp_path / "floor.png"), floor)
+    cv2.imwrite(str(tmp_path / "real.png"), floor)
     sizes = ["lane.length=1.15", "lane.width=0.34", "box.size=[0.11, 0.09, 0.05]"]
+    sizes += ["markers.cut_line=0.08"]  # as printed for the bundled rig
     pose = staging.camera_pose(Rig.load("paddle", sizes), tilt=0.5)
     camera = [*pose[:3, 3].tolist(), *Rotation.from_matrix(pose[:3, :3]).as_euler("xyz").tolist()]
-    scene = [f"scene.camera_pose={camera}", f"scene.floor={tmp_path / 'floor.png'}"]
+    scene = [f"scene.camera_pose={camera}", f"scene.floor={tmp_path / 'real.png'}"]
     studio = Studio(
         "paddle", [*sizes, *scene, "markers.box_size=0.06", "world.image_size=[1280, 560]"]
     )

@@ -101,7 +101,9 @@ _SCHEMA = section(
         ),
         "hardware": _HARDWARE,
         "camera": _CAMERA,
-        "markers": _all_optional({"dictionary": _TEXT, "box_size": number(0.01, 0.12)}),
+        "markers": _all_optional(
+            {"dictionary": _TEXT, "box_size": number(0.01, 0.12), "cut_line": number(0.005, 2)}
+        ),
         "scene": _all_optional(
             {
                 "floor": _TEXT,

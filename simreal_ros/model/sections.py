@@ -98,3 +98,4 @@ class Scene:
 class Markers:
     dictionary: str = "DICT_4X4_50"
     box_size: float | None = None
+    cut_line: float | None = None

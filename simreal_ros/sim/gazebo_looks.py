@@ -13,8 +13,9 @@ from simreal_ros.sim.world import World
 from simreal_ros.vision import layout
 
 DISTRACTOR = "distractor_{}"
-BOX_COLOUR = (0.9, 0.5, 0.1)
 
+_ORANGE = (0.9, 0.5, 0.1)
+_GAMMA = 2.2  # Gazebo's materials are linear, and a camera's colours are not
 _LIGHT: Document = {"direction": (0.3, 0.5, -1), "colour": (1, 1, 1), "ambient": 0.7}
 
 
@@ -52,6 +53,10 @@ def floor(rig: Rig) -> Element:
     return tag(
         "visual", value("pose", *place, 0, 0, 0), tag("geometry", shape), material, name="lane"
     )
+
+
+def box(rig: Rig) -> Element:
+    return colour(*[part**_GAMMA for part in rig.scene.box_colour] or _ORANGE)
 
 
 def distractors(rig: Rig, count: int) -> list[Element]:

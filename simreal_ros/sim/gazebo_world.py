@@ -141,7 +141,7 @@ def _box(rig: Rig, world: World) -> Element:
             tag(
                 "visual",
                 shape,
-                gazebo_looks.colour(*rig.scene.box_colour or gazebo_looks.BOX_COLOUR),
+                gazebo_looks.box(rig),
                 name=BOX,
             ),
             name=BOX,

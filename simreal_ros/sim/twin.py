@@ -60,7 +60,9 @@ def _document(bench: Bench, base: Rig, estimate: Estimate | None, notes: list[st
     length, width = np.round(bench.lane, 4).tolist()
     document["lane"] |= {"length": length, "width": width}
     document["box"]["size"] = np.round(bench.box, 4).tolist()
-    document.setdefault("markers", {})["box_size"] = layout.box_marker_size(base)
+    # By default these follow the box's size, and the paper has already been printed.
+    printed = {"box_size": layout.box_marker_size(base), "cut_line": layout.cut_line(base)}
+    document["markers"] = document.get("markers", {}) | printed
     if (
         farthest := math.floor(100 * (length - 2 * base.targets.tolerance)) / 100
     ) < base.targets.max:

@@ -14,11 +14,12 @@ from simreal_ros.vision.survey import Survey
 _PER_MARKER = 120  # pixels across the marker, in the view that is searched
 _REACH = 2 * _PER_MARKER  # from its centre: a box may be four markers long
 _OFF_CENTRE = 5  # pixels by which the marker may be off the middle
-_CANDIDATES = 6
-# A rectangle that is this clear, as a share of the clearest, is real. The outermost such is the
-# box's; one within it is the marker's paper.
-_CLEAR_ENOUGH = 0.25
-_ABOVE_THE_FLOOR = 3.0
+_CANDIDATES = 12
+# A side is real if it stands out by this factor from the even surface just inside it. The outermost
+# rectangle of such sides is the box's; one within it is the marker's paper.
+_STANDS_OUT = 3.0
+_INSIDE = np.arange(5, 11)  # pixels
+_QUIETEST = 0.15  # grey levels a pixel; no picture is smoother
 
 
 def top(
@@ -33,18 +34,19 @@ def top(
     edges = [
         np.linalg.norm(np.gradient(one, axis=1), axis=2) for one in (smooth, smooth.swapaxes(0, 1))
     ]
-    pairs = list(itertools.product(*map(_edge_pairs, edges)))
-    options = [(_clarity(edges[0], xs, ys) * _clarity(edges[1], ys, xs)) ** 0.5 for xs, ys in pairs]
-    least = max(_CLEAR_ENOUGH * max(options, default=0), _ABOVE_THE_FLOOR * float(np.median(edges)))
-    clear = [pair for pair, clarity in zip(pairs, options, strict=True) if clarity >= least]
+    clear = [
+        (xs, ys)
+        for xs, ys in itertools.product(*map(_edge_pairs, edges))
+        if _stand_out(edges[0], xs, ys) and _stand_out(edges[1], ys, xs)
+    ]
     if not clear:
         raise InputError("the box's edges cannot be made out: put it on a ground of another colour")
     (left, right), (upper, lower) = max(clear, key=lambda pair: np.ptp(pair[0]) * np.ptp(pair[1]))
     rim = np.zeros(view.shape[:2], bool)
     rim[upper + 3 : lower - 2, left + 3 : right - 2] = True
     rim[upper + 7 : lower - 6, left + 7 : right - 6] = False
-    sides = [(right - left) * scale, (lower - upper) * scale]
-    length, width = sides[::-1] if abs(np.sin(place[2])) > 0.5**0.5 else sides
+    size = [(right - left) * scale, (lower - upper) * scale]
+    length, width = size[::-1] if abs(np.sin(place[2])) > 0.5**0.5 else size
     return length, width, (np.median(view[rim], axis=0) / 255).round(3).tolist()
 
 
@@ -64,7 +66,13 @@ def _edge_pairs(edges: Floats) -> list[tuple[int, int]]:
     return sorted(pairs, key=lambda pair: -beside[pair[0]] * beside[pair[1]])[:_CANDIDATES]
 
 
-def _clarity(edges: Floats, columns: tuple[int, int], rows: tuple[int, int]) -> float:
-    """How strong two sides are along most of their length."""
-    sides = edges[rows[0] + 4 : rows[1] - 3][:, columns]
-    return float(np.sqrt(np.quantile(sides, 0.25, axis=0).prod()))
+def _stand_out(edges: Floats, columns: tuple[int, int], rows: tuple[int, int]) -> bool:
+    """Whether two sides do so along most of their length."""
+    band = edges[rows[0] + 4 : rows[1] - 3]
+    for column, inward in zip(columns, (1, -1), strict=True):
+        side = band[:, max(column - 1, 0) : column + 2].max(axis=1)
+        # Where the paper leaves only a thin rim, its edge lies in this strip too.
+        inside = np.median(band[:, column + inward * _INSIDE], axis=0).min()
+        if np.quantile(side, 0.25) < _STANDS_OUT * max(inside, _QUIETEST):
+            return False
+    return True

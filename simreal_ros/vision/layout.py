@@ -27,10 +27,10 @@ def box_marker_size(rig: Rig) -> float:
 def cut_line(rig: Rig) -> float:
     """The y of the sheet's edge, once the part under the box is cut away.
 
-    The gap is as wide as the box is high, so that it hides no marker from a slanting camera.
+    By default the gap is as wide as the box is high, so it hides no marker from a slanting camera.
     """
     _, width, height = rig.box.size
-    return width / 2 + min(max(height, 0.02), 0.06)
+    return rig.markers.cut_line or width / 2 + min(max(height, 0.02), 0.06)
 
 
 def sheet_centres(rig: Rig) -> dict[int, tuple[float, float]]:
