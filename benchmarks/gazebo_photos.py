@@ -25,7 +25,7 @@ class Studio:
     ) -> None:
         os.environ.update(gazebo.environment())
         self.rig, world = Rig.load(rig, settings), World.load(rig, settings)
-        names = gazebo.check(world)
+        self.world, names = world, gazebo.check(world)
         self._sim, self._math = map(importlib.import_module, names)
         self._camera = GazeboCamera(self.rig, world, names[0], 0, box_marker=False)  # for colour
         self.lens, self._steps = self._camera.lens, round(1000 / world.frame_rate)

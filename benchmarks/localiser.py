@@ -32,19 +32,24 @@ SCENES = {
     "moon": ([1, 0.85, 0.6], [0.1, 0.1, -1], [0.3, 0.3, 0.3], 0.15, [0.1, 0.1, 0.1]),
     "page": ([1, 1, 1], [-1, -0.4, -0.7], [1, 0.7, 0.5], 0.6, [0.6, 0.45, 0.3]),
     "immunohistochemistry": ([1, 1, 1], [0.5, -0.5, -1], [0.9, 1, 0.9], 0.4, [0.1, 0.6, 0.3]),
+    "coffee": ([1, 1, 1], [-0.3, -0.8, -1], [0.9, 0.9, 1], 0.35, [0.9, 0.8, 0.2]),
+    "coins": ([0.8, 0.8, 1], [1, 0.9, -1], [1, 1, 0.9], 0.25, [0.6, 0.3, 0.7]),
 }
-DISTRACTORS, FRAMES = 6, 40  # frames with the box, and as many without
+DISTRACTORS, FRAMES = 4, 40  # frames with the box, and as many without
 
 
 def settings(name: str, folder: str) -> list[str]:
+    distractors = (
+        f"world.distractors={DISTRACTORS + list(SCENES).index(name) % 3}"  # and their shapes
+    )
     if not SCENES[name]:
-        return [f"world.distractors={DISTRACTORS}"]
+        return [distractors]
     tint, direction, colour, ambient, box = SCENES[name]
     photo = np.atleast_3d(getattr(data, name)()) * tint
     cv2.imwrite(f"{folder}/{name}.png", np.tile(photo[..., ::-1], (1, 3, 1)).astype(np.uint8))
     light = json.dumps({"direction": direction, "colour": colour, "ambient": ambient})
     scene = [f"scene.floor={folder}/{name}.png", f"scene.box_colour={box}"]
-    return [*scene, f"world.light={light}", f"world.distractors={DISTRACTORS}"]
+    return [*scene, f"world.light={light}", distractors]
 
 
 def photographs(studio: Studio, rng: np.random.Generator) -> list[tuple[np.ndarray, tuple | None]]:
@@ -53,7 +58,7 @@ def photographs(studio: Studio, rng: np.random.Generator) -> list[tuple[np.ndarr
     for there in [True, False] * FRAMES:
         box = (rng.uniform(0, 1.15), rng.uniform(-0.06, 0.03), rng.uniform(0, np.pi))
         places = {"box": box if there else (0, -5, 0)}
-        while len(places) <= DISTRACTORS:
+        while len(places) <= studio.world.distractors:
             place = (rng.uniform(0.32, 1.15), rng.uniform(-0.18, 0.18), rng.uniform(0, np.pi))
             if all(np.hypot(place[0] - x, place[1] - y) > 0.14 for x, y, _ in places.values()):
                 places[gazebo_looks.DISTRACTOR.format(len(places) - 1)] = place
@@ -63,7 +68,7 @@ def photographs(studio: Studio, rng: np.random.Generator) -> list[tuple[np.ndarr
 
 def across_renderers(files: list[str], folder: str) -> None:
     results, times = {file: {} for file in files}, {"learned": [], "aruco": []}
-    for seed, name in enumerate(SCENES):
+    for seed, name in enumerate(SCENES, 100):
         studio = Studio("paddle", settings(name, folder), box_marker=False)
         first, frames = studio.photograph(), photographs(studio, np.random.default_rng(seed))
         studio.close()

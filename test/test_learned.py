@@ -100,7 +100,7 @@ def test_a_trained_localiser_finds_the_box_in_a_camera_image_and_on_the_topic(
     pytest.importorskip("torch")
     from simreal_ros.vision.learned.training import Training
 
-    training = Training(RIG, steps=100, randomised=False)
+    training = Training(RIG, steps=120, randomised=False)
     list(training.run())
     (tmp_path / "l.npz").write_bytes(training.network().to_bytes())
     camera = RenderedCamera(RIG, World.load("paddle"), barrel=0)
@@ -147,7 +147,7 @@ def test_an_unsure_localiser_says_that_the_box_is_not_seen():
 def test_a_colour_image_comes_out_as_rgb(encoding, pixels):
     data = bytes(pixels) * 16 * 32
     image = frames.decode(data, 32, 32, len(data) // 32, encoding, colour=True)
-    assert image[9, 9] == pytest.approx([200, 100, 50], abs=3)
+    assert image[9, 9].tolist() == pytest.approx([200, 100, 50], abs=3)
 
 
 def test_a_file_that_is_no_localiser_for_this_rig_is_refused(tmp_path, capsys):

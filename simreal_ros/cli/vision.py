@@ -19,7 +19,7 @@ def vision() -> None:
 @vision.command()
 @output.rig_option
 @output.set_option
-@click.option("--steps", type=click.IntRange(1, 10**6), default=4000, show_default=True)
+@click.option("--steps", type=click.IntRange(1, 10**6), default=4500, show_default=True)
 @click.option("--seed", type=click.IntRange(0, 2**31), default=0, show_default=True)
 @click.option("--plain", is_flag=True, help="Randomise nothing but the box's place, to compare.")
 @click.option(

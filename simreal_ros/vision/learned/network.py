@@ -23,7 +23,8 @@ from simreal_ros.vision.aruco import Image
 FORMAT = 1
 BOX_PIXELS = 12  # along the box's longer side
 STRIDE = 4
-SURE = 0.7  # the least confidence at which a box is claimed
+# The least confidence at which a box is claimed. A frame lost costs less than a false one.
+SURE = 0.9
 # Each convolution: its channels out, its kernel and its stride. All but the last end in a ReLU.
 LAYERS = ((16, 3, 1), (32, 3, 2), (32, 3, 1), (48, 3, 2), *[(48, 3, 1)] * 3, (3, 1, 1))
 

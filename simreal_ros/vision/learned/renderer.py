@@ -117,10 +117,10 @@ class Renderer:
     def _clutter(self, box: Floats | None) -> list[Solid]:
         """Things beside the box, and thin ones, such as an arm, that may lie over its edge."""
         rng, solids = self._rng, []
-        for _ in range(rng.poisson(2.5)):
+        for _ in range(rng.poisson(3.5)):
             centre, yaw, kind = self._anywhere(), rng.uniform(0, 7), rng.integers(6)
             size, top = _BOX * rng.uniform(0.3, 1.8), _BOX * rng.uniform(0.1, 1.2)
-            if kind < 2:
+            if kind < 3:
                 length, width = self._other_sides()
                 outline = rectangle(centre, length, width, yaw)
             else:
@@ -130,14 +130,14 @@ class Renderer:
                 solids.append(
                     Solid(outline, size if ball else top, textures.colour(rng), ball=ball)
                 )
-        if rng.random() < 0.35:
+        if rng.random() < 0.25:
             near = (
-                box + _direction(rng) * _BOX * rng.uniform(0.5, 1)
+                box + _direction(rng) * _BOX * rng.uniform(0.6, 1.1)
                 if box is not None
                 else self._anywhere()
             )
             bar = rectangle(
-                near, _BOX * rng.uniform(1, 8), _BOX * rng.uniform(0.1, 0.5), rng.uniform(0, 4)
+                near, _BOX * rng.uniform(1, 8), _BOX * rng.uniform(0.1, 0.35), rng.uniform(0, 4)
             )
             base = _BOX * rng.uniform(0, 0.6)
             solids.append(
@@ -148,6 +148,8 @@ class Renderer:
     def _other_sides(self) -> Floats:
         while True:
             sides = _BOX * np.exp(self._rng.uniform(math.log(0.25), math.log(2.6), 2))
+            if self._rng.random() < 0.6:  # the hardest to tell from the box: one side is the same
+                sides[0] = self._rng.choice(self._size[:2]) * self._rng.uniform(0.85, 1.15)
             if np.abs(np.log(np.sort(sides) / np.sort(self._size[:2]))).max() > math.log(_UNLIKE):
                 return sides
 
