@@ -10,12 +10,12 @@ from typing import Any
 SIMREAL = [sys.executable, "-m", "simreal_ros"]
 
 
-def run(*arguments: object, command: str = "run") -> dict[str, Any]:
+def run(*arguments: object, command: str = "run", status: int = 0) -> dict[str, Any]:
     """The JSON of a `simreal run` whose folder is thrown away."""
     with tempfile.TemporaryDirectory() as out:
         line = [*SIMREAL, command, *map(str, arguments), "--out", out, "--json"]
         done = subprocess.run(line, capture_output=True, text=True)
-    if done.returncode:
+    if done.returncode != status:
         raise SystemExit(done.stderr)
     for line in done.stderr.splitlines()[1:]:
         if not line.startswith("trial"):

@@ -17,7 +17,7 @@ _COLOURS = {"ok": "green", "note": "yellow", "fail": "red"}
 @output.set_option
 @output.port_option
 @output.camera_option
-@click.option("--tracker", type=click.Choice(settings.TRACKERS), help="Only aruco needs a camera.")
+@click.option("--tracker", type=click.Choice(settings.TRACKERS), help="Aruco and learned need a camera.")
 @click.option("--namespace", default="", help="The namespace of the camera's topics.")
 @output.json_option
 def doctor(
@@ -40,8 +40,8 @@ def doctor(
     loaded = Rig.load(rig, [*overrides, *settings.device_overrides(port, camera)])
     checks = [software.check(), arm.check(loaded)]
     has_arm = loaded.hardware.protocol or loaded.camera.device != ""
-    if tracker == "aruco" or (tracker is None and has_arm):
-        checks.append(sight.check(loaded, namespace))
+    if tracker in settings.WITH_A_CAMERA or (tracker is None and has_arm):
+        checks.append(sight.check(loaded, namespace, box_marker=tracker != "learned"))
     findings = []
     for finding in itertools.chain(*checks):
         findings.append(finding)

@@ -19,7 +19,7 @@ from simreal_ros.vision.tracker import Tracker
 _WARM_UP_FRAMES = 10  # while the exposure settles
 
 
-def check(rig: Rig, namespace: str) -> Iterator[Finding]:
+def check(rig: Rig, namespace: str, box_marker: bool = True) -> Iterator[Finding]:
     own = rig.camera.device != ""
     try:
         calibrated = lens.of_rig(rig)
@@ -37,11 +37,12 @@ def check(rig: Rig, namespace: str) -> Iterator[Finding]:
     pose = tracker.track(gray, 0.0)
     seen = [marker.id for marker in tracker.markers]
     detail = f"in view: {', '.join(map(str, seen)) or 'none'}"
-    if pose is None:
+    if pose is None and (box_marker or tracker.survey is None):
         fix = f"{tracker.problem}. `simreal markers` prints them, and says where they go"
         yield Finding("markers", "fail", detail, fix)
         return
-    yield Finding("markers", "ok", f"{detail}; the box is at {pose.x:.3f}, {pose.y:.3f} m")
+    place = f"; the box is at {pose.x:.3f}, {pose.y:.3f} m" if pose else ""
+    yield Finding("markers", "ok", detail + place)
     if not set(seen) & set(layout.LOOSE_IDS):
         fix = "tape markers 3 and 4 on the lane's edges, far down it"
         yield Finding(

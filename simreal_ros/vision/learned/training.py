@@ -42,7 +42,7 @@ class Training:
         self._rig, self._steps, self._randomised = rig, steps, randomised
         self._rng = np.random.default_rng(seed)
         self._renderer = Renderer(rig, self._rng, randomised)
-        self._model = _model().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._model = _model().to(memory_format=torch.channels_last)
         held_out = Renderer(rig, np.random.default_rng([seed, 1]), randomised)
         self._held_out = [held_out.example() for _ in range(400)]
 
@@ -65,7 +65,7 @@ class Training:
             inputs = torch.from_numpy(network.LEVELS[images]).permute(0, 3, 1, 2)
             loss = _loss(self._model(inputs), torch.from_numpy(centres).float())
             optimiser.zero_grad()
-            loss.backward()  # type: ignore[no-untyped-call]
+            loss.backward()
             optimiser.step()
             yield loss.item()
 
