@@ -15,6 +15,8 @@ from simreal_ros.nodes.timeline import Timeline
 from simreal_ros.records.push import Cue
 from simreal_ros.sim import backends
 
+_SPINS_A_SECOND = 200
+
 
 class SimulatorNode(GraphNode):
     def __init__(self) -> None:
@@ -30,7 +32,7 @@ class SimulatorNode(GraphNode):
         self._timeline = Timeline(self)
         self._requested: Cue | None = None
         self._resetting: Cue | None = None
-        self._strikes = 0
+        self._strikes = self._spins_owed = 0
 
         self._joints = self.advertise(topics.JOINTS)
         self._film = None
@@ -55,9 +57,15 @@ class SimulatorNode(GraphNode):
         super().work()
         if not self.health.graph_is_up:
             return TICK
-        until = time.monotonic() + TICK / 4
-        while not self._timeline.wait() and time.monotonic() < until:
+        if self._spins_owed:
+            self._spins_owed -= 1
+            return 0.0
+        began = time.monotonic()
+        while not self._timeline.wait() and time.monotonic() < began + TICK / 4:
             self._step()
+        # A spin serves one message, and many pile up while Gazebo renders a frame.
+        if self._film:
+            self._spins_owed = int((time.monotonic() - began) * _SPINS_A_SECOND)
         return min(self._timeline.wait(), TICK)
 
     def close(self, executor: Executor) -> None:
