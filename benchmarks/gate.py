@@ -10,4 +10,6 @@ def row(policy: str, status: int) -> list[object]:
 
 
 if __name__ == "__main__":
-    table(["policy", "verdict", "hits"], (row(*case) for case in (("calibrated", 1), ("two_push", 0))))
+    table(
+        ["policy", "verdict", "hits"], (row(*case) for case in (("calibrated", 1), ("two_push", 0)))
+    )

@@ -3,6 +3,7 @@
 Run it in Gazebo's environment. Each scene has its own lane, box and camera. No lens is given.
 """
 
+import sys
 import tempfile
 from pathlib import Path
 
@@ -53,7 +54,7 @@ def row(name: str, tilt: int, rng: np.random.Generator, folder: str) -> list[obj
 
 
 if __name__ == "__main__":
-    generator = np.random.default_rng(1)
+    generator = np.random.default_rng(int(sys.argv[1]) if len(sys.argv) > 1 else 2)
     with tempfile.TemporaryDirectory() as scratch:
         header = ["floor", "tilt (°)", "lane error (%)", "box error (mm)", "camera error (mm)"]
         table(header, (row(n, tilt, generator, scratch) for n in SCENES for tilt in (20, 35)))

@@ -17,7 +17,9 @@ _COLOURS = {"ok": "green", "note": "yellow", "fail": "red"}
 @output.set_option
 @output.port_option
 @output.camera_option
-@click.option("--tracker", type=click.Choice(settings.TRACKERS), help="Aruco and learned need a camera.")
+@click.option(
+    "--tracker", type=click.Choice(settings.TRACKERS), help="Aruco and learned need a camera."
+)
 @click.option("--namespace", default="", help="The namespace of the camera's topics.")
 @output.json_option
 def doctor(

@@ -1,9 +1,11 @@
 """Finds the edges of the box's top, around the marker on its middle."""
 
 import itertools
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from simreal_ros.errors import InputError
 from simreal_ros.model.slide import Floats
@@ -15,10 +17,12 @@ _PER_MARKER = 120  # pixels across the marker, in the view that is searched
 _REACH = 2 * _PER_MARKER  # from its centre: a box may be four markers long
 _OFF_CENTRE = 5  # pixels by which the marker may be off the middle
 _CANDIDATES = 12
-# A side is real if it stands out by this factor from the even surface just inside it. The outermost
+# A side is real if it stands out by this factor from an even surface beside it. The outermost
 # rectangle of such sides is the box's; one within it is the marker's paper.
 _STANDS_OUT = 3.0
-_INSIDE = np.arange(5, 11)  # pixels
+_BESIDE = np.r_[-10:-4, 5:11]  # pixels
+# Just inside two opposite sides, the top has one colour. A side face or a shadow has another.
+_INSIDE, _ALIKE = 4, 0.12
 _QUIETEST = 0.15  # grey levels a pixel; no picture is smoother
 
 
@@ -31,13 +35,12 @@ def top(
     view = Overhead(survey, (-half, half, -half, half), height, scale, 1, place).view(image)
     smooth = cv2.GaussianBlur(view.astype(np.float32), (0, 0), 1.5)
     # Each has the strength of the edges that cross its columns: the second is turned.
-    edges = [
-        np.linalg.norm(np.gradient(one, axis=1), axis=2) for one in (smooth, smooth.swapaxes(0, 1))
-    ]
+    views = [smooth, smooth.swapaxes(0, 1)]
+    edges = [np.linalg.norm(np.gradient(one, axis=1), axis=2) for one in views]
     clear = [
         (xs, ys)
         for xs, ys in itertools.product(*map(_edge_pairs, edges))
-        if _stand_out(edges[0], xs, ys) and _stand_out(edges[1], ys, xs)
+        if _are_sides(views[0], edges[0], xs, ys) and _are_sides(views[1], edges[1], ys, xs)
     ]
     if not clear:
         raise InputError("the box's edges cannot be made out: put it on a ground of another colour")
@@ -66,13 +69,15 @@ def _edge_pairs(edges: Floats) -> list[tuple[int, int]]:
     return sorted(pairs, key=lambda pair: -beside[pair[0]] * beside[pair[1]])[:_CANDIDATES]
 
 
-def _stand_out(edges: Floats, columns: tuple[int, int], rows: tuple[int, int]) -> bool:
-    """Whether two sides do so along most of their length."""
-    band = edges[rows[0] + 4 : rows[1] - 3]
-    for column, inward in zip(columns, (1, -1), strict=True):
-        side = band[:, max(column - 1, 0) : column + 2].max(axis=1)
-        # Where the paper leaves only a thin rim, its edge lies in this strip too.
-        inside = np.median(band[:, column + inward * _INSIDE], axis=0).min()
-        if np.quantile(side, 0.25) < _STANDS_OUT * max(inside, _QUIETEST):
+def _are_sides(
+    view: NDArray[Any], edges: Floats, columns: tuple[int, int], rows: tuple[int, int]
+) -> bool:
+    """Whether two columns are so along most of their length."""
+    along = slice(rows[0] + 4, rows[1] - 3)
+    for column in columns:
+        side = edges[along, max(column - 1, 0) : column + 2].max(axis=1)
+        beside = np.median(edges[along].take(column + _BESIDE, axis=1, mode="clip"), axis=0).min()
+        if np.quantile(side, 0.25) < _STANDS_OUT * max(beside, _QUIETEST):
             return False
-    return True
+    left, right = np.median(view[along][:, [columns[0] + _INSIDE, columns[1] - _INSIDE]], axis=0)
+    return bool(np.linalg.norm(left - right) < _ALIKE * np.linalg.norm(left + right + 20) / 2)
