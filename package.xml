@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>simreal_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Closes the sim-to-real gap of a pushing task with a handful of real trials.</description>
   <maintainer email="maintainers@simreal-ros.example">The simreal_ros maintainers</maintainer>
   <license file="LICENSE">Apache-2.0</license>
