@@ -95,6 +95,7 @@ def test_a_rigs_name_stays_text_in_the_table(tmp_path, capsys):
     ("options", "message"),
     [
         ("--methods magic", "there is no method 'magic'"),
+        ("--scheduler nonsense://127.0.0.1", "unknown address scheme"),
         ("--worlds moon", "there is no world 'moon'"),
         ("--real-trials 1,x", "--real-trials is '1,x'"),
         ("--real-trials 0", "imitation needs at least one"),

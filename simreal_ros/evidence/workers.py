@@ -53,8 +53,10 @@ def _on_cluster(tasks: Sequence[Task[Result]], address: str) -> Iterator[Result]
     """Dask runs again whatever a lost worker took with it."""
     with needs_extra("dask"):
         from distributed import Client, KilledWorker
+        from distributed.comm import get_address_host
 
     try:
+        get_address_host(address)  # a client that is given nonsense hangs as it is collected
         client: Any = Client(address, timeout=_CONNECT_WITHIN, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at '{address}': {error}") from error
