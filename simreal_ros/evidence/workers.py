@@ -53,7 +53,7 @@ def _on_cluster(tasks: Sequence[Task[Result]], address: str) -> Iterator[Result]
     """Dask runs again whatever a lost worker took with it."""
     with needs_extra("dask"):
         from distributed import Client, KilledWorker
-        from distributed.comm import get_address_host
+        from distributed.comm.addressing import get_address_host
 
     try:
         get_address_host(address)  # a client that is given nonsense hangs as it is collected
