@@ -67,16 +67,13 @@ def describe(settings: Settings, robots: str) -> list[Graph]:
 
 def _devices(one: Graph, backend: str) -> Iterator[tuple[str, str]]:
     """A simulated robot's rig names no real device."""
-    hardware, camera = one.rig.hardware, str(one.rig.camera.device)
+    hardware, camera = one.rig.hardware, one.rig.camera.path
     if backend == "hardware":
         yield "hardware.port", os.path.realpath(hardware.port)
     if backend == "ros2_control":
         yield "hardware.controller", posixpath.join(one.namespace, hardware.controller)
     if camera:
-        yield (
-            "camera.device",
-            os.path.realpath(f"/dev/video{camera}" if camera.isdecimal() else camera),
-        )
+        yield "camera.device", os.path.realpath(camera)
 
 
 def _addressed(change: str, fleet: list[str]) -> tuple[str, str]:

@@ -35,7 +35,7 @@ class Era:
     """Each curve is described with ``Estimate``. ``earlier`` are those that held before."""
 
     def __init__(self, rig: Rig, earlier: Curves) -> None:
-        belief, middle = rig.belief.friction, (rig.targets.min + rig.targets.max) / 2
+        belief, middle = rig.belief.friction, rig.targets.middle
         speed = math.sqrt(2 * GRAVITY * belief * middle)
         levels = {"reach": belief, "floor": belief, "launch": 1.0, "arm": 1.0}
         self._parts = {name: Regression(levels[name], speed, earlier.get(name)) for name in levels}

@@ -52,7 +52,7 @@ def advise(estimate: Estimate, rig: Rig) -> Advice:
     ].any():  # the curve is only roughly a parabola: learn it where it is used
         safe[: -len(within)] = False
 
-    targets = rig.targets.min + (rig.targets.max - rig.targets.min) * (np.arange(12) + 0.5) / 12
+    targets = rig.targets.evenly(12)
     needed = estimate.speed_for(targets)
     shared = curve.basis(speeds) @ curve.covariance @ curve.basis(needed).T
     learned = shared**2 / (curve.doubt(speeds) + curve.noise(predicted.mean))[:, None]

@@ -63,7 +63,7 @@ class Task:
             notes.append(f"{name} names no rig, and is taken to be of '{rig.name}'")
         mark = zlib.crc32(json.dumps([rig.urdf, rig.box.size, rig.box.mass]).encode())
         estimate = offline.calibrate(replace(recorded, start=None)).estimate
-        return Robot(name, f"{mark:08x}", (rig.targets.min + rig.targets.max) / 2, estimate, notes)
+        return Robot(name, f"{mark:08x}", rig.targets.middle, estimate, notes)
 
 
 def pool(robots: Sequence[Robot]) -> tuple[Estimate, Document]:

@@ -121,6 +121,10 @@ class Rig:
         stated = self.belief.sensor_noise
         return self.targets.tolerance / 5 if stated is None else stated
 
+    def believed_variance(self, distance: Floats | float) -> Floats:
+        """The relative variance that the rig expects of one slide of this length."""
+        return np.asarray(self.belief.scatter**2 + (self.believed_sensor_noise / distance) ** 2)
+
     @property
     def floor_image(self) -> Path | None:
         return resources.resolve(self.scene.floor, self.folder) if self.scene.floor else None

@@ -38,6 +38,14 @@ class Targets:
     max: float
     tolerance: float
 
+    @property
+    def middle(self) -> float:
+        return (self.min + self.max) / 2
+
+    def evenly(self, count: int) -> Floats:
+        """The middles of so many equal parts of the range."""
+        return np.asarray(self.min + (self.max - self.min) * (np.arange(count) + 0.5) / count)
+
     def draw(self, rng: np.random.Generator, count: int | None = None) -> Floats:
         return np.asarray(rng.uniform(self.min, self.max, count))
 
@@ -84,6 +92,12 @@ class Camera:
     width: int = 1280
     height: int = 720
     fps: float = 60.0
+
+    @property
+    def path(self) -> str:
+        """The device's file, also where only its number is given."""
+        name = str(self.device)
+        return f"/dev/video{name}" if name.isdecimal() else name
 
 
 @dataclass(frozen=True)

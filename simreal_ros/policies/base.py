@@ -74,7 +74,7 @@ class Policy:
         return len(self.lessons)
 
     def prepare(self) -> None:
-        """Trains now, so that neither a strike nor a copy of this policy has to."""
+        """Trains now, so that no copy of this policy has to."""
         self._weights = self.weights
 
     def learn(self, push: Push) -> None:

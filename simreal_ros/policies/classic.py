@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from simreal_ros.model import slide
 from simreal_ros.model.rig import Rig
 from simreal_ros.model.slide import Floats
-from simreal_ros.policies import imagined
+from simreal_ros.policies import imagined, speed_curve
 from simreal_ros.policies.base import BlindPractice, Policy
 
 
@@ -76,7 +76,7 @@ class RealOnly(BlindPractice):
         if not len(speed):
             return [self.rig.speeds.max / 4, 0, 0, 0]
         terms = min(len(speed), self.size)
-        fit = np.linalg.lstsq(polynomial.polyvander(distance, terms - 1), speed, rcond=None)[0]
+        fit = speed_curve.least_squares(polynomial.polyvander(distance, terms - 1), speed)
         return np.pad(fit, (0, self.size - terms))
 
     def _speed_for(self, target: Floats) -> Floats:

@@ -87,8 +87,8 @@ class TwoPush(Policy):
         So the noise is taken to be no less than the rig believes, until many have shown it.
         """
         rig, estimate, curve = self.rig, self.estimate, self.estimate.reach
-        middle = (rig.targets.min + rig.targets.max) / 2
-        believed = rig.belief.scatter**2 + (rig.believed_sensor_noise / middle) ** 2
+        middle = rig.targets.middle
+        believed = float(rig.believed_variance(middle))
         weight = _BELIEF_WEIGHS / (_BELIEF_WEIGHS + estimate.pushes)
         factor = 1 + weight * max(believed / float(curve.noise(middle)) - 1, 0)
         wider = replace(

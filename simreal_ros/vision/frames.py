@@ -113,8 +113,7 @@ class UsbCamera:
 
     def __init__(self, camera: Camera, colour: bool = False) -> None:
         self._colour = colour
-        name = str(camera.device)
-        self.name = f"/dev/video{name}" if name.isdecimal() else name
+        self.name = camera.path
         if not os.path.exists(self.name):
             raise InputError(
                 f"the camera {self.name} does not exist: `v4l2-ctl --list-devices` lists them"

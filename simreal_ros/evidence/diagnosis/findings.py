@@ -42,7 +42,7 @@ class _Search:
     def __init__(self, rig: Rig, pushes: Sequence[Push]) -> None:
         self._rig, self._result = rig, Findings()
         self._struck = [p for p in pushes if p.step == 1 and p.outcome is not Outcome.DECLINED]
-        slid = [p for p in self._struck if p.outcome is Outcome.STOPPED and (p.known_speed)]
+        slid = [p for p in self._struck if p.outcome is Outcome.STOPPED and p.known_speed]
         if len(slid) < FEWEST:
             raise NotEnoughEvidence(
                 f"a diagnosis takes {FEWEST} slides with a speed, and there are {len(slid)}"
@@ -110,7 +110,7 @@ class _Search:
         joints = "tip_speed" in self._links
         leaving = self._column("tip_speed") if joints else self._speed
         if joints:
-            self._arm(self._ratio(leaving, self._speed), "arm")
+            self._arm(leaving)
         floor = self._friction(leaving)
         self._contact(floor, "effective friction")
         self._leftover_scatter(floor, "unexplained")
@@ -123,10 +123,11 @@ class _Search:
         leaving = self._column("tip_speed") if joints else self._speed
         blow, floor = self._ratio(launch, leaving), self._friction(launch)
         if joints:
-            self._arm(self._ratio(leaving, self._speed), "arm")
-        explains_floor = not self._friction(launch, math.exp(blow.mean))
+            self._arm(leaving)
+        rescaled = self._friction(launch, math.exp(blow.mean))
+        explains_floor = not rescaled
         if blow and not blow.slope and (joints or explains_floor):
-            floor = self._friction(launch, math.exp(blow.mean))
+            floor = rescaled
             self._scale(blow, "tip's" if joints else "commanded", explains_floor)
         elif blow:
             self._add(
@@ -151,9 +152,10 @@ class _Search:
             size = math.exp(floor.mean)
             self._add(Finding("contact", size, evidence, _CALIBRATE, lambda v: -floor.at(v)))
 
-    def _arm(self, arm: Trend, name: str) -> None:
+    def _arm(self, tip_speed: Floats) -> None:
+        arm = self._ratio(tip_speed, self._speed)
         if arm:
-            self._add(self._weak(arm, f"{name} reaches", "commanded", _EXCITE))
+            self._add(self._weak(arm, "arm reaches", "commanded", _EXCITE))
         if extra := trend.excess(2 * arm.residuals, self._rig.belief.scatter**2 / 2):
             self._add(self._uneven("actuation", "tip's speed", arm, extra))
 
@@ -182,8 +184,7 @@ class _Search:
 
     def _leftover_scatter(self, floor: Trend, kind: str) -> None:
         rig, distance = self._rig, self._distance
-        expected = rig.belief.scatter**2 + (rig.believed_sensor_noise / distance) ** 2
-        if extra := trend.excess(floor.residuals, expected):
+        if extra := trend.excess(floor.residuals, rig.believed_variance(distance)):
             odds = trend.odds_of_metres(floor.residuals, distance)
             if odds > 0:
                 self._noisy(floor.residuals * distance, rig.belief.scatter)

@@ -49,8 +49,7 @@ def success(rig: Rig, findings: Sequence[Finding], calibrated: bool = False) -> 
     """Of one push, by the simulator's own policy, or by one ``calibrated`` to every bias."""
     from scipy.special import ndtr
 
-    shares = (np.arange(60) + 0.5) / 60
-    targets = rig.targets.min + (rig.targets.max - rig.targets.min) * shares
+    targets = rig.targets.evenly(60)
     speeds = slide.speed_for(targets, rig.belief.friction)
     stops = targets * np.exp(0 if calibrated else sum(one.bias(speeds) for one in findings))
     scatter = rig.belief.scatter**2 + sum(one.scatter for one in findings)
