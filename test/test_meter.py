@@ -145,3 +145,18 @@ def test_a_box_that_a_hand_pushes_on_is_no_push(rig):
 def test_a_box_that_reappears_counts_only_where_a_slide_could_have_put_it(rig, end, outcome):
     frames = [(t, end * (x > 0), y) for t, x, y in sightings(3) if not 0.5e9 < t < 1.38e9]
     assert [push.outcome for push in measure(rig, frames)[0]] == [outcome]
+
+
+@given(unseen=st.floats(0.55, 1.5), seen_earlier=st.booleans())
+def test_a_struck_box_whose_start_went_unseen_is_lost(rig, unseen, seen_earlier):
+    """Its tracker was found late, or its marker was covered: what is left is no shorter slide."""
+    earlier = [(-2 * 10**9 + n * 20_000_000, 0.0, 0.0) for n in range(50 * seen_earlier)]
+    frames = earlier + [frame for frame in sightings(3, tail=2) if frame[0] > unseen * 1e9]
+    (push,), _ = measure(rig, frames, target=DISTANCE - frames[len(earlier)][1] + 1e-3)
+    assert (push.outcome, push.success) == (Outcome.LOST, False)
+    assert (push.free_distance, push.launch_speed) == (None, None)
+
+
+def test_a_box_that_comes_into_sight_in_time_is_measured(rig):
+    (push,), _ = measure(rig, [frame for frame in sightings(3) if frame[0] > 0.25e9])
+    assert (push.outcome, push.distance) == (Outcome.STOPPED, pytest.approx(DISTANCE))

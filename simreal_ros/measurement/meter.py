@@ -26,7 +26,7 @@ class Meter:
         self._rig, self._unannounced = rig, unannounced
         self._segmenter = Segmenter(rig.tracking)
         self._strike: Strike | None = None
-        self._struck_at = self._deadline = 0
+        self._struck_at = self._deadline = self._in_sight_since = 0
         self._last_trial = 0
         self.last_seen: int | None = None
 
@@ -46,15 +46,17 @@ class Meter:
             return []
         pushes = []
         # Time jumps back when a bag loops or a simulator restarts.
-        if self.last_seen is not None and not 0 < stamp - self.last_seen <= MAX_GAP * 1e9:
+        if self.last_seen is None or not 0 < stamp - self.last_seen <= MAX_GAP * 1e9:
             pushes += self._finish(self._segmenter.interrupt(), Outcome.LOST)
+            self._in_sight_since = stamp
         self.last_seen = stamp
 
         pushes += self._finish(self._segmenter.add((stamp, x, y)), Outcome.STOPPED)
         since = self._segmenter.moving_since
         if since is None:
             if stamp > self._deadline:
-                pushes += self._give_up(Outcome.NO_MOTION)
+                watched = self._in_sight_since <= self._struck_at
+                pushes += self._give_up(Outcome.NO_MOTION if watched else Outcome.LOST)
         elif stamp - since > _LONGEST_SLIDE * 1e9:
             pushes += self.lose_sight()
         elif self._off_lane(x, y) and (strike := self._strike_for(since)) and strike.speed:
@@ -100,6 +102,8 @@ class Meter:
         if strike and strike.speed:
             if slide.end[0] < slide.start[0]:
                 fit, outcome = None, Outcome.DISTURBED
+            elif not self._saw_it_waiting(slide):
+                fit, outcome = None, Outcome.LOST
             elif (
                 outcome is Outcome.STOPPED and not fit and self._took_too_long(slide, strike.speed)
             ):
@@ -127,6 +131,11 @@ class Meter:
             and fit.slowing
             and all(SMALLEST < n < LARGEST for n in (fit.launch_speed, fit.projected))
         )
+
+    def _saw_it_waiting(self, slide: Slide) -> bool:
+        """A box that was first seen on its way left faster, and slid farther, than it shows."""
+        settled = slide.left_at - self._rig.tracking.settle * 1e9
+        return self._in_sight_since <= max(self._struck_at, settled)
 
     def _took_too_long(self, slide: Slide, speed: float) -> bool:
         """Unseen for much longer than such a slide lasts, the box may have been put there."""

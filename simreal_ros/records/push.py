@@ -17,7 +17,7 @@ class Outcome(str, Enum):
     STOPPED = "stopped"  # slid freely to rest: the only outcome whose distance is the whole slide
     BLOCKED = "blocked"  # stopped sooner than it was slowing, as against a wall
     LEFT_LANE = "left_lane"
-    LOST = "lost"  # went out of sight before it was seen at rest
+    LOST = "lost"  # was not seen at rest both before and after its slide
     DISTURBED = "disturbed"  # did not slide freely, or moved again: a hand was in the way
     NO_MOTION = "no_motion"
     DECLINED = "declined"  # the policy did not strike
