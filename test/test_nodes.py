@@ -1,6 +1,7 @@
 """The nodes, over their topics, as another ROS program meets them."""
 
 import math
+import sys
 from subprocess import PIPE
 
 import pytest
@@ -22,12 +23,15 @@ def push_message(trial, friction):
 
 def test_a_run_led_by_hand(probe, network, spawn, tmp_path):
     options = ["--trials", 0, "--markers", "--rate", 5, "--namespace", "lab", "--domain", network]
+    options += ["--seed", 0]
     run = spawn([*SIMREAL, "run", *options, "--out", tmp_path], stdout=PIPE, stderr=PIPE)
     pushes, frictions, markers = (
         probe.collect(topic, "/lab/") for topic in (topics.PUSH, topics.FRICTION, topics.MARKERS)
     )
     target = probe.publisher(topics.TARGET, "/lab/", listeners=2)
+    probe.meet(*(f"/lab/{node}" for node in NODES))
     probe.wait_for_status("/lab/trials", "at trial 1")
+    probe.wait(lambda: frictions and markers)
 
     for x, frame, problem in [
         (math.nan, "lane", "the target's x is nan"),
@@ -94,6 +98,7 @@ def test_late_and_restarted_nodes_get_the_latest_calibration(probe, spawn):
     for trial, friction in enumerate((0.49, 0.5, 0.51)):
         pushes.publish(push_message(trial, friction))
     probe.wait_for_status("/calibrator", "effective friction 0.500")
+    probe.wait(lambda: frictions and frictions[-1].data == pytest.approx(0.5, abs=0.001))
     learned = frictions[-1].data
 
     calibrator.terminate()
@@ -113,6 +118,7 @@ def test_late_and_restarted_nodes_get_the_latest_calibration(probe, spawn):
 def test_a_push_with_nan_changes_no_estimate(probe, spawn):
     calibrations = probe.collect(topics.CALIBRATION)
     spawn(node_command("calibrator"))
+    probe.wait(lambda: calibrations)
     pushes = probe.publisher(topics.PUSH, qos=10)  # not latched, as `ros2 topic pub` may send it
     pushes.publish(
         messages.status(0, "push", [("trial", "1"), ("speed", "3"), ("distance", "nan")])
@@ -181,3 +187,39 @@ def test_a_change_in_the_world_is_told_on_diagnostics(probe, spawn):
     probe.wait_for_status(
         "/calibrator", "the world has changed: now effective friction 0.45", alarmed=True
     )
+
+
+STUCK = """
+import ctypes, sys
+from simreal_ros.nodes import main, trials
+
+class Stuck(trials.NODE):
+    def work(self):
+        {ending}
+
+    def destroy_node(self):
+        ctypes.PyDLL(None).sleep(600)  # a native call that keeps the interpreter's lock
+
+trials.NODE = Stuck
+sys.exit(main.main("trials"))
+"""
+
+
+@pytest.mark.parametrize(
+    ("ending", "status", "told"),
+    [
+        ("self.finished = True; return 0", 0, ""),
+        ("self.finished, self.exit_status = True, 4; return 0", 4, ""),
+        ("raise main.SimrealError('the cause')", 1, "trials: the cause"),
+    ],
+)
+def test_a_node_that_is_stuck_in_leaving_ends_with_its_status(network, spawn, ending, status, told):
+    node = spawn([sys.executable, "-c", STUCK.format(ending=ending)], stderr=PIPE)
+    assert node.wait(30) == status
+    assert node.stderr.read().strip() == told
+
+
+def test_a_deadline_that_was_met_ends_nothing(spawn):
+    script = "with deadline.exit_after(1, 7): pass\ntime.sleep(1.5)"
+    imports = "import time\nfrom simreal_ros.nodes import deadline\n"
+    assert spawn([sys.executable, "-c", imports + script]).wait(30) == 0

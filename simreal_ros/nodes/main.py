@@ -7,6 +7,9 @@ import sys
 from types import FrameType
 
 from simreal_ros.errors import SimrealError
+from simreal_ros.nodes import deadline
+
+_LEAVE_WITHIN = 2  # seconds
 
 
 def main(name: str) -> int:
@@ -26,6 +29,7 @@ def main(name: str) -> int:
     from rclpy.signals import SignalHandlerOptions
 
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    node, status = None, 1  # as Python's own, after a crash
     try:
         node = importlib.import_module(f"simreal_ros.nodes.{name}").NODE()
         executor = SingleThreadedExecutor()
@@ -35,13 +39,17 @@ def main(name: str) -> int:
                 executor.spin_once(timeout_sec=node.work())
         finally:
             node.close(executor)
-            node.destroy_node()
-        return int(node.exit_status)
+        status = int(node.exit_status)
     except SimrealError as error:
         print(f"{name}: {error}", file=sys.stderr, flush=True)
-        return error.exit_status
+        status = error.exit_status
     finally:
-        rclpy.try_shutdown()
+        # Fast DDS 3.2 now and then deadlocks here, when other nodes leave at the same moment.
+        with deadline.exit_after(_LEAVE_WITHIN, status):
+            if node:
+                node.destroy_node()
+            rclpy.try_shutdown()
         # Python restores the default handlers as it exits, and a late signal would then kill it.
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.SIG_IGN)
+    return status
