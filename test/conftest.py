@@ -94,6 +94,7 @@ def spawn():
 
 @pytest.fixture
 def probe(network):
+    """Name it before ``spawn``: Fast DDS may deadlock if it closes while other nodes leave."""
     from ros_probe import Probe
 
     probe = Probe(network)

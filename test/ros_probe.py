@@ -18,12 +18,16 @@ class Probe:
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self.node)
         self.statuses = []
+        self._clients = {}
         self.node.create_subscription(
             topics.DIAGNOSTICS.type, "/diagnostics", lambda m: self.statuses.extend(m.status), 50
         )
 
     def collect(self, topic, prefix=""):
-        """A list that grows with the topic's messages whenever the probe waits."""
+        """A list that grows with the topic's messages whenever the probe waits.
+
+        Unless the topic is latched, ``meet`` its publisher before anything that must be heard.
+        """
         heard = []
         self.node.create_subscription(topic.type, prefix + topic.name, heard.append, topic.qos())
         return heard
@@ -52,8 +56,19 @@ class Probe:
 
         return self.wait(lambda: next(filter(matches, self.statuses), None))
 
+    def meet(self, *nodes):
+        """A run waits for its own nodes alone, and any of them may find the probe seconds later."""
+        for node in nodes:
+            self.wait_for_status(node, "")
+
+    def client(self, kind, service):
+        """One client for each service: Fast DDS may lose the answer to a new one's first call."""
+        if service not in self._clients:
+            self._clients[service] = self.node.create_client(kind, service)
+        return self._clients[service]
+
     def call(self, kind, service, request=None):
-        client = self.node.create_client(kind, service)
+        client = self.client(kind, service)
         self.wait(client.service_is_ready)
         answer = client.call_async(request or kind.Request())
         self.wait(answer.done)

@@ -33,7 +33,7 @@ def test_a_missing_port_camera_and_calibration_each_get_their_fix(tmp_path, caps
 
 
 @pytest.mark.parametrize("running", [True, False])
-def test_a_ros_camera_is_looked_through(network, spawn, probe, capsys, running):
+def test_a_ros_camera_is_looked_through(probe, spawn, capsys, running):
     if running:
         spawn(node_command("simulator", rig="paddle", camera="true"))
         probe.wait_for_status("/simulator", "simulating")

@@ -7,6 +7,7 @@ from subprocess import PIPE
 
 import pytest
 from desk import NEAR_HOME
+from diagnostic_msgs.msg import KeyValue
 from helpers import SIMREAL, all_end, in_process, node_command, nodes_of, simreal
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
@@ -23,6 +24,8 @@ class Operator:
     def __init__(self, probe):
         self.probe = probe
         self.states, self.pushes = probe.collect(topics.ARM_STATE), probe.collect(topics.PUSH)
+        for service in ("go", "clear"):
+            probe.client(Trigger, f"arm/{service}")
 
     def wait(self, state):
         self.probe.wait(lambda: self.states and self.states[-1].data == state)
@@ -31,6 +34,7 @@ class Operator:
         self.probe.wait(lambda: self.probe.call(Trigger, f"arm/{service}").success)
 
     def home(self):
+        self.probe.meet("/driver")
         self.wait("disarmed")
         self.insist("go")
         self.wait("waiting")
@@ -59,6 +63,7 @@ def test_no_mishap_records_a_false_push(probe, network, spawn, tmp_path):
     run = spawn([*SIMREAL, "run", "--backend", "emulator", *options, "--out", tmp_path], stdin=PIPE)
     operator, calibrations = Operator(probe), probe.collect(topics.CALIBRATION)
     mishaps = probe.publisher(topics.MISHAP)
+    probe.meet("/emulator", "/tracker")
     operator.home()
     for mishap, outcome, node, message in [
         ("unplug", Outcome.ABORTED, "/driver", "is the cable unplugged"),
@@ -196,9 +201,13 @@ def test_an_arm_that_does_not_answer_ends_the_run_with_the_reason(make_desk, net
 
 def test_the_emulated_operator_can_read_a_tape(tmp_path):
     options = ["--rig", "so101", "--tracker", "manual", "--set", NEAR_HOME["so101"], "--trials", 2]
-    result = simreal("run", "--backend", "emulator", *options, "--out", tmp_path)
+    result = simreal("run", "--backend", "emulator", *options, "--seed", 1, "--out", tmp_path)
     assert result["estimate"]["friction"]["effective"]
     assert result["friction"] == pytest.approx(0.35, rel=0.2)
+
+
+def has_had_a_trajectory(status):
+    return status.name == "/controller" and KeyValue(key="strikes", value="1") in status.values
 
 
 def test_a_trajectory_controller_gets_the_same_strikes_through_the_guard(
@@ -218,13 +227,17 @@ def test_a_trajectory_controller_gets_the_same_strikes_through_the_guard(
         "external",
         "--set",
         "hardware.controller=arm_controller",
-        *("--policy", "two_push", "--trials", 1),
+        *("--policy", "two_push", "--trials", 1, "--seed", 1),
     ]
     run = spawn(
         [*SIMREAL, "run", "--backend", "ros2_control", *options, "--out", tmp_path], stdin=PIPE
     )
     operator = Operator(probe)
+    probe.meet("/policy")
+    probe.wait_for_status("/meter", "the box is in sight")  # the stand-in is no node of the run
     operator.home()
+    # Unlike a real controller, the stand-in takes no trajectory until it has played the last one.
+    probe.wait(lambda: sum(map(has_had_a_trajectory, probe.statuses)) >= 2)
     first, nudge = operator.push(), operator.push()  # each has needed its own go
     assert first.miss < -0.1
     assert (nudge.step, nudge.start) == (2, first.distance)

@@ -26,7 +26,7 @@ def reference(tmp_path_factory):
 @pytest.fixture
 def running(spawn, tmp_path):
     """A long run that has finished three trials."""
-    command = [*SIMREAL, "run", "--trials", 5000, "--out", tmp_path]
+    command = [*SIMREAL, "run", "--trials", 5000, "--seed", 0, "--out", tmp_path]
     process = spawn(command, stdout=PIPE, stderr=PIPE)
     read_trials(process, 3)
     process.nodes = nodes_of(process)
@@ -100,7 +100,7 @@ def test_trials_that_the_policy_learnt_from_are_no_evidence(reference, capsys):
 def test_a_saved_calibration_starts_the_next_run(reference, tmp_path):
     start = Estimate.load(reference["calibration"])
     arguments = ("--calibration", reference["calibration"], "--namespace", "lab/arm_2")
-    result = simreal("run", "--trials", 3, *arguments, "--out", tmp_path)
+    result = simreal("run", "--trials", 3, "--seed", 0, *arguments, "--out", tmp_path)
     first = result["pushes"][0]
     assert first["speed"] == start.speed_for(first["target"])
     assert result["estimate"] == Estimate.load(tmp_path).summary()
