@@ -4,6 +4,9 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
+from helpers import in_process
+
 import simreal_ros
 from simreal_ros.bringup import graph, isolation
 from simreal_ros.bringup.settings import Settings
@@ -50,3 +53,15 @@ def test_a_simulated_run_keeps_to_a_loopback_domain_of_its_own(monkeypatch):
         assert len({first["ROS_DOMAIN_ID"], second["ROS_DOMAIN_ID"], "5"}) == 3
         assert first["ROS_AUTOMATIC_DISCOVERY_RANGE"] == "LOCALHOST"
         assert "ROS_STATIC_PEERS" not in first
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(f"{name} {{}}" for name in ("calibrate", "rig", "fleet", "replay", "compare adr")),
+        *(f"run --{option} {{}}" for option in ("policy", "calibration")),
+    ],
+)
+def test_a_home_that_does_not_exist_is_a_missing_file(capsys, command):
+    error = in_process(capsys, *command.format("~typo/x.csv").split(), status=2)["error"]
+    assert "~typo/x.csv" in error

@@ -17,6 +17,7 @@ from simreal_ros.evidence.gate import Gate
 from simreal_ros.measurement import recorded_slides
 from simreal_ros.model import rig_file, sweeps
 from simreal_ros.model.documents import Document
+from simreal_ros.model.resources import user_path
 from simreal_ros.model.rig import Rig
 from simreal_ros.model.strike import StrikePlanner
 from simreal_ros.policies import catalog
@@ -75,7 +76,7 @@ def describe(settings: Settings) -> Graph:
     lead = {"backend": settings.backend, "seed": seed, "calibration": start}
     nodes: dict[str, Document]
     if settings.backend == "replay":
-        recorded_slides.load(Path(settings.source).expanduser())
+        recorded_slides.load(user_path(settings.source))
         source, trials = absolute(settings.source), settings.trials or 0
         nodes = {"player": lead | {"source": source, "trials": trials, "rate": rate}}
     elif settings.excite:

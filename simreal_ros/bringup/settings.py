@@ -4,11 +4,11 @@ import os
 import re
 import shutil
 from dataclasses import dataclass
-from pathlib import Path
 
 from simreal_ros.errors import InputError
 from simreal_ros.evidence import gate
 from simreal_ros.model import documents
+from simreal_ros.model.resources import user_path
 from simreal_ros.policies import catalog
 from simreal_ros.policies.demonstrations import Teleop
 from simreal_ros.sim import backends
@@ -132,4 +132,4 @@ def device_overrides(port: str, camera: str) -> list[str]:
 
 
 def absolute(path: str) -> str:
-    return str(Path(path).expanduser().absolute()) if path else ""
+    return str(user_path(path).absolute()) if path else ""

@@ -14,6 +14,7 @@ from simreal_ros.calibration.curve import REACH, Curve, Interval
 from simreal_ros.errors import InputError
 from simreal_ros.model import documents, slide
 from simreal_ros.model.documents import Document
+from simreal_ros.model.resources import user_path
 from simreal_ros.model.rig import Rig
 from simreal_ros.model.slide import Floats
 from simreal_ros.records.push import TrialId
@@ -181,7 +182,7 @@ class Estimate:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Estimate":
         """The estimate in a calibration file, a saved policy or a run's folder."""
-        file = Path(path).expanduser()
+        file = user_path(path)
         if file.is_dir():
             file = RunFolder(file).calibration
         document = documents.load(file)

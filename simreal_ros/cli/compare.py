@@ -11,6 +11,7 @@ from simreal_ros.evidence.comparison import Entry
 from simreal_ros.evidence.wording import percent
 from simreal_ros.measurement.source import DEFAULT_RIG
 from simreal_ros.model.documents import Document
+from simreal_ros.model.resources import user_path
 from simreal_ros.model.rig import Rig
 from simreal_ros.policies import catalog
 from simreal_ros.records import bag_reader
@@ -62,7 +63,7 @@ def compare(
 
 
 def _is_policy(name: str) -> bool:
-    path = Path(name).expanduser()
+    path = user_path(name)
     if path.exists():
         return bag_reader.is_document(path)
     return catalog.saved_at(name) is None  # raises for a name that is nothing at all
@@ -73,7 +74,7 @@ def _recorded(
 ) -> tuple[Rig, list[Entry]]:
     read, entries = [sources.read(Path(name), rig, namespace, judged=True) for name in names], []
     for name, source in zip(names, read, strict=True):
-        saved = RunFolder(Path(name).expanduser()).policy
+        saved = RunFolder(user_path(name)).policy
         policy = catalog.make(str(saved), source.rig) if saved.exists() and not rig else None
         entries.append(comparison.recorded(name, source, policy))
     if len({(source.rig.name, source.rig.targets) for source in read}) > 1:

@@ -12,6 +12,7 @@ from simreal_ros.cli import output
 from simreal_ros.errors import NotEnoughEvidence
 from simreal_ros.measurement import source
 from simreal_ros.measurement.source import Source
+from simreal_ros.model.resources import user_path
 from simreal_ros.model.rig import Rig
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -34,7 +35,7 @@ def read(
 ) -> Source:
     """Tells the user of whatever was left out."""
     recorded = source.read(
-        path.expanduser(), Rig.load(rig) if rig else None, namespace, judged=judged
+        user_path(path), Rig.load(rig) if rig else None, namespace, judged=judged
     )
     for text in recorded.notes:
         output.note(f"Note: {text}")

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import TypeVar
 
 import click
@@ -13,6 +12,7 @@ from simreal_ros.evidence import study as studies
 from simreal_ros.evidence import study_plot, workers
 from simreal_ros.evidence.study import Study
 from simreal_ros.model.documents import Document
+from simreal_ros.model.resources import user_path
 from simreal_ros.model.rig import Rig
 from simreal_ros.records import csv_out, run_folder
 from simreal_ros.sim.world import World
@@ -71,7 +71,7 @@ def study(
         sweep={key: _listed(f"--sweep {key}", values, float) for key, _, values in pairs},
         **sizes,
     )
-    folder = Path(out).expanduser() if out else run_folder.dated("study_")
+    folder = user_path(out) if out else run_folder.dated("study_")
     table, plot = folder / "study.csv", folder / "study.png"
     output.check_unused(table, plot)
     tasks = plan.tasks()

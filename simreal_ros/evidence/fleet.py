@@ -13,6 +13,7 @@ from simreal_ros.errors import InputError, NotEnoughEvidence
 from simreal_ros.measurement import source
 from simreal_ros.measurement.source import SeveralRobots, Source
 from simreal_ros.model.documents import Document
+from simreal_ros.model.resources import user_path
 from simreal_ros.model.rig import Rig
 from simreal_ros.records.run_folder import RunFolder
 
@@ -31,7 +32,7 @@ class Robot:
 def runs_in(paths: Sequence[Path]) -> list[Path]:
     """Each run once. A folder of runs, as a launch of several robots leaves, stands for them."""
     found: list[Path] = []
-    for path in (path.expanduser() for path in paths):
+    for path in map(user_path, paths):
         inside = sorted(bag.parent for bag in path.glob("*/bag")) if path.is_dir() else []
         found += inside if inside and not RunFolder(path).bag.exists() else [path]
     return list({path.resolve(): path for path in found}.values())

@@ -13,6 +13,7 @@ from simreal_ros.hardware.servos import TICKS, Servos, Setup
 from simreal_ros.model import documents
 from simreal_ros.model.chain import Joint
 from simreal_ros.model.documents import Document
+from simreal_ros.model.resources import user_path
 from simreal_ros.model.rig import Rig
 from simreal_ros.model.text import read_text
 
@@ -68,12 +69,12 @@ def load(rig: Rig) -> list[Wire]:
 
 def find_lerobot(name: str, relative_to: Path) -> Path:
     """The calibration file of a path, of a robot's id, or of `auto`."""
-    if (path := relative_to / Path(name).expanduser()).is_file():
+    if (path := relative_to / user_path(name)).is_file():
         return path
     home = os.environ.get("HF_LEROBOT_HOME") or Path(
         os.environ.get("HF_HOME") or "~/.cache/huggingface", "lerobot"
     )
-    root = Path(os.environ.get("HF_LEROBOT_CALIBRATION") or Path(home, "calibration")).expanduser()
+    root = user_path(os.environ.get("HF_LEROBOT_CALIBRATION") or Path(home, "calibration"))
     files = [
         f for kind in _LEROBOT_FOLDERS for f in sorted((root / "robots" / kind).glob("*.json"))
     ]

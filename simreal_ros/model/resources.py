@@ -1,4 +1,4 @@
-"""Finds the files that ship with the package, under colcon, pip and a checkout alike."""
+"""Finds files: those that users name, and the package's own under colcon, pip or a checkout."""
 
 import os
 from functools import cache
@@ -20,10 +20,15 @@ def share() -> Path:
     raise InputError(f"the bundled rigs were not installed beside {package}: reinstall {PACKAGE}")
 
 
+def user_path(given: str | os.PathLike[str]) -> Path:
+    """As a shell reads it: a ``~name`` that is nobody's home is an ordinary name."""
+    return Path(os.path.expanduser(given))
+
+
 def resolve(reference: str, relative_to: Path) -> Path:
     """The file that a path or a ``package://NAME/...`` address stands for."""
     if not reference.startswith("package://"):
-        return relative_to / Path(reference.removeprefix("file://")).expanduser()
+        return relative_to / user_path(reference.removeprefix("file://"))
     package, _, rest = reference.removeprefix("package://").partition("/")
     if package == PACKAGE:
         return share() / rest

@@ -7,6 +7,7 @@ from pathlib import Path
 from simreal_ros.errors import InputError
 from simreal_ros.model import actuator, documents, resources
 from simreal_ros.model.documents import Document, number, section, vector
+from simreal_ros.model.resources import user_path
 from simreal_ros.model.text import read_text
 
 FORMAT = 1
@@ -126,7 +127,7 @@ def locate(rig: str | os.PathLike[str]) -> Path:
     """The file of a bundled rig's name, or of a path."""
     if isinstance(rig, str) and (file := bundled().get(rig)):
         return file
-    path = Path(rig).expanduser()
+    path = user_path(rig)
     if not path.is_file():
         raise InputError(f"the rig '{rig}' is neither a file nor one of: {', '.join(bundled())}")
     return path

@@ -11,6 +11,7 @@ from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.errors import InputError
 from simreal_ros.model import documents
 from simreal_ros.model.documents import Document, number, section, vector
+from simreal_ros.model.resources import user_path
 from simreal_ros.model.rig import Rig
 from simreal_ros.policies.adr import Adr
 from simreal_ros.policies.base import MEMORY, Lesson, Policy
@@ -53,7 +54,7 @@ _SCHEMA = section(
 
 def saved_at(given: str) -> Path | None:
     """The file that ``given`` stands for, or None for a method's name or a ``module:Class``."""
-    path = Path(given).expanduser()
+    path = user_path(given)
     if given in NAMES or (":" in given and not os.path.exists(path)):
         return None
     if not given or not os.path.exists(path):

@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from simreal_ros.errors import InputError
+from simreal_ros.model.resources import user_path
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class RunFolder:
     def choose(cls, out: str | os.PathLike[str] | None) -> "RunFolder":
         """``out`` if no run is there, or else a new name under ``runs/``. Creates nothing."""
         if out:
-            folder = cls(Path(out).expanduser().absolute())
+            folder = cls(user_path(out).absolute())
             folder.check_unused()
             return folder
         return cls(dated())
