@@ -65,7 +65,7 @@ class _Trials:
         rig, speed = self._rig, np.asarray(action, dtype=float).ravel()
         if speed.shape != self._target.shape or np.isnan(speed).any():
             raise InputError(f"the action must be one speed for each environment, not {action!r}")
-        slid = self._worlds.push(np.clip(speed, rig.speeds.min, rig.speeds.max), rng)
+        slid = self._worlds.push(rig.speeds.clip(speed), rng)
         self._position = np.minimum(self._position + slid, rig.lane.length)
         self._made += 1
         miss = self._position - self._target

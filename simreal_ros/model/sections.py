@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from simreal_ros.model.slide import Floats
 
@@ -54,6 +55,9 @@ class Targets:
 class Speeds:
     min: float
     max: float
+
+    def clip(self, speed: ArrayLike) -> Floats:
+        return np.asarray(np.clip(speed, self.min, self.max))
 
 
 @dataclass(frozen=True)

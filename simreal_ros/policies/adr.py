@@ -89,9 +89,7 @@ def _play(
             believed = np.log(_speed(rig, target, 0.0) / middle)
             right = (level + exponent * believed) / (1 - exponent / 2)
             weights[step] = np.linalg.lstsq(features, right, rcond=1e-6)[0]
-        speed = np.clip(
-            _speed(rig, target, features @ weights[step]), rig.speeds.min, rig.speeds.max
-        )
+        speed = rig.speeds.clip(_speed(rig, target, features @ weights[step]))
         friction = rig.belief.friction * np.exp(level) * (speed / middle) ** exponent
         speeds[:, step] = speed
         distances[:, step] = imagined.believed_push(rig, speed, friction, rng)

@@ -131,7 +131,7 @@ class Policy:
         return max(1 - len(estimate.outliers) / (estimate.pushes + 2), 0.0)
 
     def _allowed(self, speed: ArrayLike) -> Floats:
-        return np.asarray(np.clip(speed, self.rig.speeds.min, self.rig.speeds.max), dtype=float)
+        return np.asarray(self.rig.speeds.clip(speed), dtype=float)
 
     def _columns(self) -> Floats:
         """The lessons' speeds, distances, targets and starts."""

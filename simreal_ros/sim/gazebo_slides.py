@@ -19,7 +19,7 @@ class GazeboSlides:
 
     def slide(self, speed: float, start: float = 0.0) -> float:
         """Where the box stops. With a ``start``, it is nudged from where it lies."""
-        speed, planner = min(max(speed, self._limits.min), self._limits.max), self._planner
+        speed, planner = float(self._limits.clip(speed)), self._planner
         if not start:
             self._simulation.reset()
             self._play()

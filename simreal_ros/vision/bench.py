@@ -96,8 +96,7 @@ def measure(path: Path, rig: Rig, lens: Lens | None) -> Bench:
 
     # The higher the box's marker is, the larger it seems when taken to lie on the table.
     size, corners = layout.box_marker_size(rig), seen[layout.BOX_ID]
-    flat = table.on_plane(corners, 0.0)
-    seeming = np.linalg.norm(flat - np.roll(flat, 1, axis=0), axis=1).mean() + 2 * table.inset
+    seeming = layout.sides(table.on_plane(corners, 0.0)).mean() + 2 * table.inset
     height = float(table.position[2] * (1 - size / seeming))
     if not 0.003 < height < table.position[2] / 2:
         raise InputError(

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simreal_ros.model.slide import Floats
+from simreal_ros.vision import layout
 
 _ALONG = np.linspace(0.12, 0.88, 24)  # where each side is probed, clear of the rounded corners
 _ACROSS = np.linspace(-1, 1, 17)
@@ -20,8 +21,7 @@ _TO_ENDS = np.vander([0.0, 1.0], 2) @ np.linalg.pinv(np.vander(_ALONG, 2))
 
 def refine(gray: NDArray[np.uint8], corners: Floats, cells: int) -> Floats:
     """Better ``corners`` of a dark square ``cells`` wide, or the same if it is too faint."""
-    sides = np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1)
-    reach = min(max(0.5 * sides.min() / cells, 1.5), 5.0)
+    reach = min(max(0.5 * layout.sides(corners).min() / cells, 1.5), 5.0)
     left, top = np.maximum(corners.min(axis=0) - 3 * reach - 2, 0).astype(int)
     right, bottom = (corners.max(axis=0) + 3 * reach + 3).astype(int)
     patch, origin = gray[top:bottom, left:right].astype(np.float32), np.array([left, top])

@@ -91,7 +91,7 @@ class Tracker:
             raise InputError(f"the box's marker ({layout.BOX_ID}) is {state}")
         self._recent.append((time, boxes[0].corners))
         points = self.survey.on_plane(boxes[0].corners, self._rig.box.size[2])
-        sides = np.linalg.norm(points - np.roll(points, 1, axis=0), axis=1)
+        sides = layout.sides(points)
         # Blur changes the marker's length along its motion, but not across it.
         scales = (sides.reshape(2, 2).mean(axis=0) + 2 * self.survey.inset) / self._size
         if scales.min() > _LIFTED:
