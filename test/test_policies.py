@@ -67,12 +67,20 @@ def test_loading_a_policy_runs_no_code(rig, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize("method", sorted(set(catalog.METHODS) - {"imitation"}))
+ONE_TARGET = "targets={min: 0.1, max: 0.1, tolerance: 0.01}"
+
+
 @pytest.mark.parametrize(
-    "targets", ["{min: 0.5, max: 2, tolerance: 0.05}", "{min: 0.1, max: 0.1, tolerance: 0.01}"]
+    ("name", "settings", "method"),
+    [
+        (name, settings, method)
+        for name, settings in [("gym", []), ("gym", [ONE_TARGET]), ("so101", [])]
+        for method in sorted(set(catalog.METHODS) - {"imitation"})
+        if (name, method) != ("so101", "two_push")  # it cannot reach the box again
+    ],
 )
-def test_any_pushes_leave_a_policy_within_the_rigs_speeds(targets, method):
-    rig, rng = Rig.load("gym", [f"targets={targets}"]), np.random.default_rng(0)
+def test_any_pushes_leave_a_policy_within_the_rigs_speeds(name, settings, method):
+    rig, rng = Rig.load(name, settings), np.random.default_rng(0)
     policy, calibrator = catalog.make(method, rig), Calibrator(rig)
     targets = np.linspace(rig.targets.min, rig.targets.max, 7)
     nonsense = [(1.0, 0.1)] * 3 + list(np.exp(rng.uniform([-1, -7], [2, 2], (6, 2))))
