@@ -28,7 +28,7 @@ setup(
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
         (f"share/{NAME}/launch", glob("launch/*.launch.py")),
-        (f"share/{NAME}/config", glob("config/*.rviz")),
+        (f"share/{NAME}/config", glob("config/*.*")),
         (f"share/{NAME}/config/rigs", glob("config/rigs/*.yaml")),
         (f"share/{NAME}/urdf", glob("urdf/*.urdf")),
         # `ros2 run` and launch_ros look for executables here. The shell looks in bin/.

@@ -21,7 +21,7 @@ from simreal_ros import Rig
 from simreal_ros.bringup import isolation
 from simreal_ros.measurement.meter import Meter
 from simreal_ros.model.strike import StrikePlanner
-from simreal_ros.nodes import messages, topics
+from simreal_ros.nodes import discovery, messages, topics
 from simreal_ros.records.push import Strike
 from simreal_ros.sim import backends
 
@@ -113,6 +113,7 @@ def main() -> None:
     with isolation.private_network() as environment:
         os.environ.clear()
         os.environ.update(environment, OMP_NUM_THREADS="1")
+        discovery.skip_type_lookup()
         run_node = [sys.executable, "-m", "simreal_ros.nodes"]
         commands = [
             [*run_node, "meter", "--ros-args", "-p", "unannounced:=false"],

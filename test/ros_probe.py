@@ -1,12 +1,14 @@
 """A real rclpy node in the test's process, which talks to the nodes under test."""
 
+import os
 import time
+from unittest import mock
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
-from simreal_ros.nodes import topics
+from simreal_ros.nodes import discovery, topics
 
 
 class Probe:
@@ -14,7 +16,9 @@ class Probe:
         self._context = rclpy.Context()
         options = SignalHandlerOptions.NO
         rclpy.init(args=[], context=self._context, domain_id=domain, signal_handler_options=options)
-        self.node = rclpy.create_node("probe", context=self._context)
+        with mock.patch.dict(os.environ):  # the nodes under test must see to this themselves
+            discovery.skip_type_lookup()
+            self.node = rclpy.create_node("probe", context=self._context)
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self.node)
         self.statuses = []

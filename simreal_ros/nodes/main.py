@@ -7,7 +7,7 @@ import sys
 from types import FrameType
 
 from simreal_ros.errors import SimrealError
-from simreal_ros.nodes import deadline
+from simreal_ros.nodes import deadline, discovery
 
 _LEAVE_WITHIN = 2  # seconds
 
@@ -28,6 +28,7 @@ def main(name: str) -> int:
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
 
+    discovery.skip_type_lookup()
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     node, status = None, 1  # as Python's own, after a crash
     try:
