@@ -163,6 +163,18 @@ def test_the_simulator_keeps_the_wall_clock_and_refuses_a_bad_trajectory(probe, 
     assert not clocks
 
 
+def test_a_simulated_run_ends_when_its_tracker_cannot_see(network, spawn):
+    run = {"rig": "paddle", "peers": "[simulator, tracker, trials]", "use_sim_time": True}
+    blind = {"camera": True, "set": "['world.image_size=[160, 160]']", "peer_timeout": 3}
+    tracker = spawn(node_command("tracker", **run), stderr=PIPE)
+    spawn(node_command("trials", **run))
+    simulator = spawn(node_command("simulator", **run, **blind), stderr=PIPE)
+    assert simulator.wait(60) == 2
+    assert "the tracker has not seen the box on its mark for 9 s" in simulator.stderr.read()
+    tracker.terminate()
+    assert "marker" in tracker.stderr.read()
+
+
 def test_a_parameter_out_of_range_is_named(network, spawn):
     node = spawn(node_command("trials", trials=-3), stderr=PIPE)
     assert node.wait(30) == 2

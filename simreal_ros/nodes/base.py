@@ -45,7 +45,7 @@ class GraphNode(Node):  # type: ignore[misc]
         self._supervisor = self.parameter(
             "supervisor", 0, "The process that this node must not outlive; 0 for none", 0, 2**31
         )
-        self._patience = self.parameter(
+        self.patience = self.parameter(
             "peer_timeout", 10, "Seconds of a peer's silence that end the run", 2, 86400
         )
         self.rig = Rig.load(self.rig_name, self.overrides)
@@ -53,7 +53,7 @@ class GraphNode(Node):  # type: ignore[misc]
         self._deferred: list[Callable[[], None]] = []
 
     def join_graph(self) -> None:
-        self.health = Health(self, self.peers, self._supervisor, self._patience)
+        self.health = Health(self, self.peers, self._supervisor, self.patience)
 
     def state(self) -> tuple[str, Document]:
         """A sentence and some figures for /diagnostics."""

@@ -8,6 +8,7 @@ from rclpy.executors import Executor
 from std_msgs.msg import String
 from trajectory_msgs.msg import JointTrajectory
 
+from simreal_ros.errors import InputError
 from simreal_ros.model.documents import Document
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import TICK, GraphNode
@@ -67,6 +68,15 @@ class SimulatorNode(GraphNode):
         if self._film:
             self._spins_owed = int((time.monotonic() - began) * _SPINS_A_SECOND)
         return min(self._timeline.wait(), TICK)
+
+    def tick(self) -> None:
+        """Nobody can mend a simulated camera's view, so there is no use in waiting on."""
+        limit = 3 * self.patience
+        overdue = self._resetting and self._timeline.now - self._placed > limit * 1e9
+        if overdue and "tracker" in self.peers and not self._box_is_seen():
+            raise InputError(
+                f"the tracker has not seen the box on its mark for {limit} s: its warning says why"
+            )
 
     def close(self, executor: Executor) -> None:
         self._simulation.close()
