@@ -12,7 +12,9 @@ from simreal_ros.bringup import graph, isolation
 from simreal_ros.bringup.settings import Settings
 
 ROOT = Path(__file__).parents[1]
-WITHOUT_ROS = "import sys; sys.modules['rclpy'] = sys.modules['std_msgs'] = None\n"
+OPTIONAL = ("rclpy", "std_msgs", "torch", "gymnasium", "distributed")
+WITHOUT_EXTRAS = f"import sys; sys.modules.update(dict.fromkeys({OPTIONAL}))\n"
+EXTRA_OF = {"simreal_ros.envs": "gymnasium", "simreal_ros.vision.learned.training": "vision"}
 
 
 def python(code):
@@ -23,16 +25,21 @@ def test_the_manifest_has_the_packages_version():
     assert ElementTree.parse(ROOT / "package.xml").findtext("version") == simreal_ros.__version__
 
 
-def test_all_but_the_nodes_imports_without_ros():
+def test_all_but_the_nodes_imports_without_ros_or_any_extra():
     found = pkgutil.walk_packages(simreal_ros.__path__, "simreal_ros.")
     names = [m.name for m in found if ".nodes" not in m.name and not m.name.endswith("__main__")]
-    done = python(WITHOUT_ROS + f"import {', '.join(names)}")
+    done = python(WITHOUT_EXTRAS + f"import {', '.join(n for n in names if n not in EXTRA_OF)}")
     assert len(names) > 30
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.parametrize(("module", "extra"), EXTRA_OF.items())
+def test_a_module_that_needs_an_extra_says_how_to_get_it(module, extra):
+    assert f"pip install '.[{extra}]'" in python(WITHOUT_EXTRAS + f"import {module}").stderr
+
+
 def test_a_run_without_ros_says_how_to_get_it():
-    done = python(WITHOUT_ROS + "from simreal_ros.cli.main import main; sys.exit(main(['run']))")
+    done = python(WITHOUT_EXTRAS + "from simreal_ros.cli.main import main; sys.exit(main(['run']))")
     assert done.returncode == 2
     assert "pip install '.[ros]'" in done.stderr
 
