@@ -28,10 +28,10 @@ def main(name: str) -> int:
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
 
-    discovery.skip_type_lookup()
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     node, status = None, 1  # as Python's own, after a crash
     try:
+        discovery.skip_type_lookup()
         node = importlib.import_module(f"simreal_ros.nodes.{name}").NODE()
         executor = SingleThreadedExecutor()
         executor.add_node(node)
