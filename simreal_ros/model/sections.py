@@ -57,7 +57,7 @@ class Speeds:
     max: float
 
     def clip(self, speed: ArrayLike) -> Floats:
-        return np.asarray(np.clip(speed, self.min, self.max))
+        return np.asarray(np.clip(speed, self.min, self.max), dtype=float)
 
 
 @dataclass(frozen=True)

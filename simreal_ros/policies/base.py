@@ -87,7 +87,7 @@ class Policy:
 
     def speed_for(self, target: ArrayLike) -> Floats:
         """The speed of the first push toward ``target``, within the rig's limits."""
-        return self._allowed(self._speed_for(np.asarray(target, dtype=float)))
+        return self.rig.speeds.clip(self._speed_for(np.asarray(target, dtype=float)))
 
     def nudge_for(self, target: ArrayLike, position: ArrayLike) -> Floats:
         """The speed of a later push, for a box that has stopped short at ``position``."""
@@ -130,9 +130,6 @@ class Policy:
         estimate = self.estimate
         return max(1 - len(estimate.outliers) / (estimate.pushes + 2), 0.0)
 
-    def _allowed(self, speed: ArrayLike) -> Floats:
-        return np.asarray(self.rig.speeds.clip(speed), dtype=float)
-
     def _columns(self) -> Floats:
         """The lessons' speeds, distances, targets and starts."""
         return np.array(self.lessons, dtype=float).reshape(-1, len(Lesson._fields)).T
@@ -142,4 +139,4 @@ class BlindPractice(Policy):
     """Practises without a model: from a quarter to three quarters of the rig's top speed."""
 
     def practice_speed(self, rng: np.random.Generator, position: float) -> float:
-        return float(self._allowed(self.rig.speeds.max * rng.uniform(0.25, 0.75)))
+        return float(self.rig.speeds.clip(self.rig.speeds.max * rng.uniform(0.25, 0.75)))

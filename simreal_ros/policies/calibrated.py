@@ -20,7 +20,7 @@ class Calibrated(Policy):
         limits, tolerance = self.rig.speeds, self.rig.targets.tolerance
         wanted = self.estimate.speed_for(target)
         if not limits.min <= wanted <= limits.max:
-            expected = self.estimate.predict(self._allowed(wanted))
+            expected = self.estimate.predict(self.rig.speeds.clip(wanted))
             if not expected.low - tolerance <= target <= expected.high + tolerance:
                 raise Declined(
                     f"the target at {target:.3f} m is out of reach: it needs {wanted:.2f} m/s, "

@@ -72,7 +72,7 @@ class Custom(Policy):
                 f"the policy '{self.name}' chose {speed:g} m/s, and the rig's speeds are "
                 f"{limits.min:g} to {limits.max:g} m/s"
             )
-        return float(self._allowed(speed))
+        return float(self.rig.speeds.clip(speed))
 
 
 @contextmanager

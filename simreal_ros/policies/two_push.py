@@ -54,7 +54,7 @@ class TwoPush(Policy):
             aim = targets.tolerance * rng.uniform(2, 4)
         else:  # the ends of the range teach the most; the near one comes first, as the safer
             aim = (targets.min, targets.max)[self.estimate.pushes % 2]
-        return float(self._allowed(self.estimate.speed_for(aim)))
+        return float(self.rig.speeds.clip(self.estimate.speed_for(aim)))
 
     def _speed_for(self, target: Floats) -> Floats:
         return np.asarray(self.estimate.speed_for(target * (1 - self._plan(target)[0])))
@@ -70,7 +70,7 @@ class TwoPush(Policy):
     def _train(self) -> ArrayLike:
         rig, estimate, nudge = self.rig, self._wary_estimate(), self._fit_nudges()
         targets = np.linspace(rig.targets.min, rig.targets.max, _KNOTS)[:, None]
-        speeds = self._allowed(estimate.speed_for(targets * (1 - _SHORTFALLS)))
+        speeds = self.rig.speeds.clip(estimate.speed_for(targets * (1 - _SHORTFALLS)))
         # Bands in which the box may stop: first the target's, then ever shorter ones.
         tolerance = rig.targets.tolerance
         gaps = tolerance + np.maximum(targets - tolerance, 0) * _GAPS
@@ -137,7 +137,9 @@ class TwoPush(Policy):
 
     def _nudge_speed(self, nudge: Floats, gap: Floats) -> Floats:
         offset, scale = nudge[:2]
-        return self._allowed(self.estimate.speed_for(np.maximum((gap - offset) / scale, 1e-4)))
+        return self.rig.speeds.clip(
+            self.estimate.speed_for(np.maximum((gap - offset) / scale, 1e-4))
+        )
 
     def _nudge_success(self, nudge: Floats, gap: Floats) -> Floats:
         offset, scale, sensor, of_offset, shared, _, of_scale = nudge[:7]

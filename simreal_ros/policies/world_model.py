@@ -50,10 +50,10 @@ class WorldModel(Policy):
         aim = near + (far - near) * ((len(self.lessons) + 1) * _GOLDEN % 1)
         speed, distance, *_ = self._columns()[:, -_LATEST:]
         if len(speed) < 3:
-            return float(self._allowed(self.estimate.speed_for(aim)))
+            return float(self.rig.speeds.clip(self.estimate.speed_for(aim)))
         like = np.argsort(np.abs(distance - aim))[:3]
         friction = np.median(slide.friction_for(speed[like], distance[like]))
-        return float(self._allowed(slide.speed_for(aim, friction)))
+        return float(self.rig.speeds.clip(slide.speed_for(aim, friction)))
 
     @property
     def _grid(self) -> Floats:
