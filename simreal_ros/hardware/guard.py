@@ -121,9 +121,18 @@ class Guard:
             self._trusted = True
             self._offer(self._cue, now)
 
+    def require_ready(self) -> None:
+        """Refuses a trajectory that comes without the operator's go, whatever it holds."""
+        try:
+            self._require(State.READY)
+        except InputError as error:
+            problem = f"no strike has the operator's go ({error})"
+            self.refuse(problem)
+            raise InputError(problem) from error
+
     def strike(self, trajectory: Trajectory, now: float) -> None:
         """Starts a policy's trajectory, or refuses the whole of it."""
-        self._require(State.READY, refusing=True)
+        self.require_ready()
         try:
             if objection := self._objection(now, _STILL_ON_GO):
                 raise InputError(objection)
@@ -286,13 +295,10 @@ class Guard:
             raise InputError("the arm's joints have not been measured yet")
         return self.joints.positions
 
-    def _require(self, *states: State, refusing: bool = False) -> None:
+    def _require(self, *states: State) -> None:
         if self.state not in states:
-            problem = f"the arm is {self.state.value}" + (f": {self.reason}" if self.reason else "")
-            if refusing:
-                problem = f"no strike has the operator's go ({problem})"
-                self.refuse(problem)
-            raise InputError(problem)
+            reason = f": {self.reason}" if self.reason else ""
+            raise InputError(f"the arm is {self.state.value}{reason}")
 
     @contextmanager
     def _stopping_on_fault(self) -> Iterator[None]:

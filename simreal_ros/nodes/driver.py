@@ -7,6 +7,7 @@ from collections.abc import Callable
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import PoseStamped
 from rclpy.executors import Executor
+from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
@@ -46,7 +47,7 @@ class DriverNode(GraphNode):
         self._joints = self.advertise(topics.JOINTS) if self._own_servos else None
         self._ready, self._executed = self.advertise(topics.READY), self.advertise(topics.EXECUTED)
         self._prompt, self._state = self.advertise(topics.PROMPT), self.advertise(topics.ARM_STATE)
-        self.listen(topics.TRAJECTORY, self._on_trajectory)
+        self.listen(topics.TRAJECTORY, self._on_trajectory, raw=True)
         self.listen(topics.RESET, self._on_reset)
         if self._box:
             self.listen(dataclasses.replace(topics.POSE, depth=3), self._on_pose)
@@ -140,9 +141,10 @@ class DriverNode(GraphNode):
                 self._prompt.publish(String(data=instruction))
             self._told = state, instruction
 
-    def _on_trajectory(self, message: JointTrajectory) -> None:
+    def _on_trajectory(self, data: bytes) -> None:
+        self._guard.require_ready()  # first: decoding a long trajectory would delay a stop
         try:
-            trajectory = messages.to_trajectory(message)
+            trajectory = messages.to_trajectory(deserialize_message(data, JointTrajectory))
         except InputError as error:
             self._guard.refuse(str(error))
             raise

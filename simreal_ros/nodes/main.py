@@ -25,15 +25,16 @@ def main(name: str) -> int:
     faulthandler.register(signal.SIGUSR1)  # shows where a node is stuck
 
     import rclpy
-    from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
+
+    from simreal_ros.nodes.executor import FairExecutor
 
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     node, status = None, 1  # as Python's own, after a crash
     try:
         discovery.skip_type_lookup()
         node = importlib.import_module(f"simreal_ros.nodes.{name}").NODE()
-        executor = SingleThreadedExecutor()
+        executor = FairExecutor()
         executor.add_node(node)
         try:
             while not (signals or node.finished):
