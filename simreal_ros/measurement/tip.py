@@ -32,11 +32,8 @@ class TipWatch:
         velocities: Sequence[float],
     ) -> None:
         """A joint state that lacks any of the arm's joints, or their velocities, is passed over."""
-        known = {name: index for index, name in enumerate(names)}
-        if len(positions) == len(velocities) == len(names) and known.keys() >= set(
-            self._rig.chain.names
-        ):
-            order = [known[name] for name in self._rig.chain.names]
+        order = self._rig.chain.order_in(names)
+        if order and len(positions) == len(velocities) == len(names):
             self._samples.append(
                 (stamp, [positions[i] for i in order], [velocities[i] for i in order])
             )

@@ -33,6 +33,11 @@ class Chain:
         self.max_velocity = np.array([joint.max_velocity for joint in joints])
         self._tip = tip
 
+    def order_in(self, names: Sequence[str]) -> list[int] | None:
+        """The index in ``names`` of each joint, or None if any is missing."""
+        index = {name: number for number, name in enumerate(names)}
+        return [index[name] for name in self.names] if index.keys() >= set(self.names) else None
+
     def position(self, angles: ArrayLike) -> Floats:
         """The tip's position for joint positions of shape ``(..., joints)``."""
         return (self._frames(angles)[-1] @ self._tip)[..., :3, 3]
