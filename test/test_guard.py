@@ -7,7 +7,6 @@ import pytest
 
 from simreal_ros import InputError, Rig
 from simreal_ros.hardware import motions
-from simreal_ros.hardware.controller_arm import ControllerArm
 from simreal_ros.hardware.guard import State
 from simreal_ros.model.strike import StrikePlanner
 from simreal_ros.records.push import Cue, Execution
@@ -211,16 +210,3 @@ def test_a_joint_that_goes_limp_during_a_stop_is_reported(make_desk):
     desk.run(0.4)
     assert desk.guard.reason == "a test; and servo 1 (swing) has gone limp"
     assert not desk.arm.holding
-
-
-def test_a_controller_is_braked_from_where_the_arm_is_and_not_where_it_was_last_seen(rig):
-    sent, swing = [], StrikePlanner(rig).plan(0.5)
-    arm = ControllerArm(rig, sent.append, lambda: True)
-    arm.measured(swing.names, swing.positions[0], [], 0.0)
-    arm.follow(swing, 0.0)
-    with pytest.raises(InputError, match="no joint_states"):
-        arm.poll(0.9)
-    arm.hold()
-    arm.hold()
-    assert len(sent) == 2
-    assert sent[1].positions[0] == pytest.approx(swing.sample(1.0)[0], abs=1e-6)

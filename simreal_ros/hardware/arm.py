@@ -23,6 +23,10 @@ class Arm(Protocol):
     holding: bool  # whether any servo of ours was last seen to have its torque on
     longest_gap: float  # between two polls, beyond which a motion falters
 
+    @property
+    def stopping(self) -> bool:
+        """Whether a ``hold`` has yet to be seen to work. ``poll`` sees to that."""
+
     def connect(self) -> None:
         """Finds the arm and checks its set-up, anew after a fault. Moves nothing."""
 

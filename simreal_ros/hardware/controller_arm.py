@@ -1,72 +1,110 @@
 """An arm that a ros2_control joint_trajectory_controller drives."""
 
 import math
+import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
 from simreal_ros.errors import InputError
+from simreal_ros.hardware import braking, motions
 from simreal_ros.hardware.arm import Fault, Joints
+from simreal_ros.hardware.braking import Brake
+from simreal_ros.hardware.joint_feedback import JointFeedback, JointSample
 from simreal_ros.model.documents import Document
 from simreal_ros.model.rig import Rig
+from simreal_ros.model.slide import Floats
+from simreal_ros.model.strike import StrikePlanner
 from simreal_ros.model.trajectory import Trajectory
 
-_STALE, _CURRENT = 0.5, 0.1  # s
-_STOP_TIME = 0.2  # s
+# Seconds.
+_STALE = 0.5  # without joint states, after which the arm is given up
+_CURRENT = 0.1  # the oldest reading to brake from: an older one would throw the arm back
+_REPEAT_PERIOD, _REPEATS = 0.025, 3  # the controller's subscription is best effort
+_SETTLE = 0.1  # after a brake, on top of three lags
+_POINT_SPACING = 0.01
+
+
+class Controller(Protocol):
+    def listening(self) -> bool:
+        """Whether a trajectory would be heard."""
+
+    def send(self, trajectory: Trajectory, linear: bool = False) -> None:
+        """With ``linear`` the velocities are left out, so that straight lines join the points."""
+
+
+@dataclass
+class _Stop:
+    """A stop that is being watched. Even an arm at rest may have missed it, and be about to go."""
+
+    brake: Brake
+    began: float
+    watch_until: float
+    sent: int = 0
+    confirmed: bool = False
 
 
 class ControllerArm:
-    """Implements ``Arm``. Torque is the controller's affair, so this never lets go.
-
-    ``send`` publishes a trajectory, and ``listening`` says whether the controller would hear it.
-    """
+    """Implements ``Arm``. Torque is the controller's affair, so this never lets go."""
 
     holding = False
     longest_gap = math.inf
 
     def __init__(
-        self, rig: Rig, send: Callable[[Trajectory], None], listening: Callable[[], bool]
+        self, rig: Rig, controller: Controller, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self._rig, self._send, self._listening = rig, send, listening
-        self._joints: Joints | None = None
+        self._rig, self._controller, self._clock = rig, controller, clock
+        self._feedback = JointFeedback(rig.chain, StrikePlanner(rig).home)
         self._fresh = False
-        self._heard = self._now = 0.0
-        self._running: tuple[Trajectory, float] | None = None
+        self._settle = _SETTLE + 3 * rig.lag
+        self._running: tuple[Trajectory, float] | None = None  # the last one sent, and when
+        self._stop: _Stop | None = None
+
+    @property
+    def stopping(self) -> bool:
+        return self._stop is not None and not self._stop.confirmed
 
     def measured(
         self,
+        stamp: float,
         names: Sequence[str],
         positions: Sequence[float],
         velocities: Sequence[float],
-        now: float,
     ) -> None:
         """Takes a joint state. One about other joints, such as a gripper's, is passed over."""
-        if not set(self._rig.chain.names) <= set(names) or len(positions) != len(names):
+        order = self._rig.chain.order_in(names)
+        if order is None or len(positions) != len(names):
             return
-        order = [list(names).index(name) for name in self._rig.chain.names]
         here = np.array(positions)[order]
         if not np.isfinite(here).all():
             raise InputError(f"the joint positions are {here.tolist()}")
         # ros2_control reports NaN for a joint that has no velocity interface.
-        rates = np.array(velocities)[order] if len(velocities) == len(names) else 0 * here
-        self._joints, self._fresh, self._heard = Joints(here, np.nan_to_num(rates)), True, now
+        rates = np.array(velocities)[order] if len(velocities) == len(names) else here * np.nan
+        self._feedback.add(JointSample(stamp, here, rates), self._clock())
+        self._fresh = True
 
     def connect(self) -> None:
-        controller = self._rig.hardware.controller
-        if not self._listening():
+        if not self._controller.listening():
             raise Fault(
-                f"nothing listens on {controller}/joint_trajectory: is the controller active, and "
-                "is its name in 'hardware.controller'?"
+                f"nothing listens on {self._rig.hardware.controller}/joint_trajectory: is the "
+                "controller active, and is its name in 'hardware.controller'?"
             )
-        if self._joints is None:
+        if self._feedback.latest is None:
             raise Fault(f"no joint_states name all of: {', '.join(self._rig.chain.names)}")
+        if self.stopping:
+            raise Fault("the arm has not yet been seen to stop")
 
     def poll(self, now: float) -> Joints | None:
-        self._now = now
-        if now - self._heard > _STALE:
+        if self._stop:
+            self._watch(self._stop, now)
+        if now - self._feedback.arrived > _STALE:
             raise Fault(f"no joint_states for {_STALE:g} s: is the controller manager running?")
-        fresh, self._fresh = self._fresh, False
-        return self._joints if fresh else None
+        fresh, self._fresh, latest = self._fresh, False, self._feedback.latest
+        if fresh and latest:
+            return Joints(latest.positions, np.nan_to_num(latest.velocities))
+        return None
 
     def engage(self) -> bool:
         self.connect()
@@ -76,26 +114,21 @@ class ControllerArm:
         pass
 
     def follow(self, motion: Trajectory, now: float) -> None:
-        self._running = motion, now
-        # The controller starts from its own last command, so the measured start is left off.
-        rest = slice(1 if len(motion.times) > 1 else 0, None)
-        self._send(
-            Trajectory(
-                motion.names, motion.times[rest], motion.positions[rest], motion.velocities[rest]
-            )
-        )
+        self._running, self._stop = (motion, now), None
+        # The controller starts from its own state, so the measured start is left off.
+        self._send(motion, motion.times[1 if len(motion.times) > 1 else 0 :])
 
     def hold(self) -> None:
-        """A new trajectory replaces the running one. This one brakes evenly to rest."""
-        running, self._running = self._running, None
-        if running is None or self._now - running[1] > running[0].duration + _STALE:
+        """A new trajectory replaces the running one. ``poll`` sees to it that the arm obeys."""
+        if self._running is None or self._stop:
             return
-        # Braking from an old reading would throw the arm back to where it was then.
-        current = self._joints if self._now - self._heard < _CURRENT else None
-        positions, velocities = current or running[0].sample(self._now - running[1])
-        chain = self._rig.chain
-        rest = np.clip(positions + velocities * _STOP_TIME / 2, chain.lower, chain.upper)
-        self._send(Trajectory(chain.names, np.array([_STOP_TIME]), rest[None], 0 * rest[None]))
+        (motion, started), now = self._running, self._clock()
+        # A controller that scales its speed takes longer than planned.
+        if now - started > motion.duration + _STALE and not self._is_moving(now):
+            return
+        until = max(started + motion.duration, now) + _STALE
+        self._stop = _Stop(Brake(self._rig.chain, motion), now, until)
+        self._send_brake(self._stop, now, anew=self._sees(now))
 
     def release(self) -> None:
         raise Fault("ros2_control holds the arm: deactivate its controller to let go")
@@ -105,3 +138,70 @@ class ControllerArm:
 
     def close(self) -> None:
         pass
+
+    def _watch(self, stop: _Stop, now: float) -> None:
+        """Repeats the brake, and again whenever the arm is seen not to obey it."""
+        assert self._running is not None
+        brake, sent_at = self._running
+        seen = self._sees(now)
+        over = now > stop.began + braking.LONGEST + self._settle
+        disobeys = seen and (
+            self._has_left(brake, now - sent_at, now) or (over and self._is_moving(now))
+        )
+        if (disobeys or stop.sent < _REPEATS) and now - sent_at >= _REPEAT_PERIOD:
+            self._send_brake(stop, now, anew=disobeys)
+        if disobeys:
+            stop.confirmed = False
+            if over:
+                raise Fault("the arm does not obey the brake: use its emergency stop")
+        elif seen and over and stop.sent >= _REPEATS:
+            stop.confirmed = True
+            if now > stop.watch_until:
+                self._stop = self._running = None
+        elif self.stopping and now - self._feedback.arrived > _STALE:
+            raise Fault("it is not known whether the arm has stopped, as no joint_states come")
+
+    def _sees(self, now: float) -> bool:
+        return self._feedback.age(now) < _CURRENT
+
+    def _has_left(self, brake: Trajectory, elapsed: float, now: float) -> bool:
+        """The readings are a few frames old, so they may lie before the brake's start."""
+        here = self._feedback.positions_at(now, np.zeros(len(brake.names)))
+        behind = brake.positions[0] - brake.velocities[0] * (_CURRENT + self._rig.lag)
+        return not motions.between(self._rig, here, behind, brake.sample(elapsed)[0])
+
+    def _is_moving(self, now: float) -> bool:
+        return self._sees(now) and not motions.at_rest(self._rig, self._feedback.slopes())
+
+    def _send_brake(self, stop: _Stop, now: float, anew: bool) -> None:
+        """From the measured state if ``anew``, and else from where the arm was told to be."""
+        assert self._running is not None
+        (running, started), feedback = self._running, self._feedback
+        lag = 0.0 if stop.sent else self._rig.lag  # a brake is planned from where the arm is
+        positions, velocities = running.sample(now - started - lag)
+        measured = feedback.latest.velocities if feedback.latest else np.nan * velocities
+        if anew:
+            # Any one of these three may be wrong, or missing.
+            slopes = feedback.slopes()
+            sources = velocities, slopes, np.where(np.isfinite(measured), measured, slopes)
+            velocities = stop.brake.plausible(np.median(sources, axis=0))
+            positions = feedback.positions_at(now, velocities)
+        brake = stop.brake.plan(positions, velocities)
+        self._running, stop.sent = (brake, now), stop.sent + 1
+        # The controller starts a spline from the velocity that it measures, or else from zero, and
+        # overshoots from 1.5 times the planned one. Straight lines do not depend on that velocity.
+        planned = brake.velocities[0]
+        agreement = 0.4 * np.abs(planned) + 0.05 * self._rig.chain.max_velocity
+        if (np.abs(measured - planned) <= agreement).all():
+            self._send(brake, brake.times[1:])
+        else:
+            count = 1 + round((brake.duration - braking.SHORTEST) / _POINT_SPACING)
+            times = np.linspace(brake.duration, braking.SHORTEST, count)[::-1]
+            self._send(brake, times, linear=True)
+
+    def _send(self, motion: Trajectory, times: Floats, linear: bool = False) -> None:
+        """Sends the motion's points at ``times``, in the controller's own count of turns."""
+        positions, velocities = motion.sample(times)
+        positions = positions - self._feedback.turns
+        points = replace(motion, times=times, positions=positions, velocities=velocities)
+        self._controller.send(points, linear)

@@ -12,6 +12,8 @@ from simreal_ros.model.trajectory import Trajectory
 
 # Each as (rad, m): for joints that turn, and joints that slide.
 _SLOW = (0.8, 0.15)  # per second
+_RESTING = (0.1, 0.02)  # per second
+_CLOSE = (0.03, 0.006)
 _NEAR = (0.1, 0.02)
 _STRAY = (0.2, 0.04)
 _FAR = (0.5, 0.1)
@@ -32,6 +34,15 @@ def slow_move(rig: Rig, start: Floats, goal: Floats) -> Trajectory:
 
 def near(rig: Rig, positions: Floats, goal: Floats) -> bool:
     return bool((np.abs(positions - goal) <= _per_joint(rig, _NEAR)).all())
+
+
+def between(rig: Rig, positions: Floats, start: Floats, end: Floats) -> bool:
+    nearest = np.clip(positions, np.minimum(start, end), np.maximum(start, end))
+    return bool((np.abs(positions - nearest) <= _per_joint(rig, _CLOSE)).all())
+
+
+def at_rest(rig: Rig, velocities: Floats) -> bool:
+    return bool((np.abs(velocities) <= _per_joint(rig, _RESTING)).all())
 
 
 def check_clearance(rig: Rig, motion: Trajectory) -> None:

@@ -48,6 +48,10 @@ class ServoArm:
         self._next_check = self._next_open = 0.0
         self._missed_before = 0
 
+    @property
+    def stopping(self) -> bool:
+        return bool(self._unheld)
+
     def connect(self) -> None:
         self._open()
         self._readings.clear()

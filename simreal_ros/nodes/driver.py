@@ -8,7 +8,6 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import PoseStamped
 from rclpy.executors import Executor
 from rclpy.serialization import deserialize_message
-from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
@@ -16,17 +15,17 @@ from trajectory_msgs.msg import JointTrajectory
 from simreal_ros.errors import InputError
 from simreal_ros.hardware.arm import Arm
 from simreal_ros.hardware.box_watch import BoxWatch
-from simreal_ros.hardware.controller_arm import ControllerArm
 from simreal_ros.hardware.guard import Guard, State
 from simreal_ros.hardware.servo_arm import ServoArm
 from simreal_ros.model.documents import Document
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import TICK, GraphNode
-from simreal_ros.nodes.topics import Topic
+from simreal_ros.nodes.controller_link import ControllerLink
 from simreal_ros.records.push import Cue
 
 _PROMPT_PERIOD = 1.5  # s between instructions that differ only in detail
 _FOR_CALLBACKS = 0.003  # s
+_STOP_WITHIN = 2.0  # s, at the end of the run
 _CONNECT_WITHIN = 5.0  # s for a controller's topics to be discovered
 
 
@@ -37,12 +36,13 @@ class DriverNode(GraphNode):
             "ros2_control", False, "Whether to drive `hardware.controller` instead of a servo bus"
         )
         watch = self.parameter("watch_box", True, "Whether `box/pose` must show the box in place")
-        self._arm: Arm = ServoArm(self.rig) if self._own_servos else self._controller()
+        self._arm: Arm = ServoArm(self.rig) if self._own_servos else ControllerLink(self).arm
         self._box = BoxWatch(self.rig) if watch else None
         self._guard = Guard(self.rig, self._arm, self._box)
         self._connected = False
         self._next_cycle = self._next_prompt = self._give_up = 0.0
         self._told: tuple[State | None, str] = None, ""
+        self._told_reason = ""
 
         self._joints = self.advertise(topics.JOINTS) if self._own_servos else None
         self._ready, self._executed = self.advertise(topics.READY), self.advertise(topics.EXECUTED)
@@ -72,7 +72,7 @@ class DriverNode(GraphNode):
         return self._cycle_when_due()
 
     def close(self, executor: Executor) -> None:
-        """Parks, with the stop service still answering."""
+        """Parks, with the stop service still answering, and waits until a brake has worked."""
         guard = self._guard
         try:
             if guard.state not in (State.STOPPED, State.DISARMED):
@@ -81,9 +81,15 @@ class DriverNode(GraphNode):
             while guard.state is State.PARKING:
                 executor.spin_once(timeout_sec=self._cycle_when_due())
             self._tell(time.monotonic())
+            deadline = time.monotonic() + _STOP_WITHIN
+            while self._arm.stopping and time.monotonic() < deadline:
+                executor.spin_once(timeout_sec=self._cycle_when_due())
         finally:
+            unconfirmed = self._arm.stopping
             self._arm.hold()
             self._arm.close()
+        if unconfirmed:
+            self.get_logger().error("the arm was not seen to stop: use its emergency stop")
         if self._arm.holding:
             why = guard.reason or "it is not known where it can rest"
             self.get_logger().warning(
@@ -132,8 +138,10 @@ class DriverNode(GraphNode):
         changed = state is not self._told[0]
         if changed:
             self._state.publish(String(data=state.value))
-            if guard.state is State.STOPPED:
-                self.health.complain(f"stopped: {guard.reason}")
+        if guard.reason not in ("", self._told_reason):
+            changed = True
+            self.health.complain(f"stopped: {guard.reason}")
+        self._told_reason = guard.reason
         if changed or now >= self._next_prompt:
             instruction = guard.instruction(now)
             if instruction != self._told[1]:
@@ -173,21 +181,6 @@ class DriverNode(GraphNode):
             return response
 
         self.create_service(Trigger, f"arm/{name}", answer)
-
-    def _controller(self) -> ControllerArm:
-        name = f"{self.rig.hardware.controller}/joint_trajectory"
-        publisher = self.advertise(Topic(name, JointTrajectory))
-        arm = ControllerArm(
-            self.rig,
-            send=lambda trajectory: publisher.publish(messages.from_trajectory(trajectory)),
-            listening=lambda: publisher.get_subscription_count() > 0,
-        )
-
-        def on_joints(message: JointState) -> None:
-            arm.measured(message.name, message.position, message.velocity, time.monotonic())
-
-        self.listen(Topic(topics.JOINTS.name, JointState, depth=5), on_joints)
-        return arm
 
 
 NODE = DriverNode

@@ -1,0 +1,216 @@
+"""The guard and a trajectory controller, on a clock of the test's own."""
+
+import itertools
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.interpolate import CubicHermiteSpline, interp1d
+
+from simreal_ros import InputError, Rig
+from simreal_ros.hardware.controller_arm import ControllerArm
+from simreal_ros.hardware.guard import Guard, State
+from simreal_ros.model.strike import StrikePlanner
+from simreal_ros.records.push import Cue, Execution
+
+STEP, TRANSIT = 0.002, 0.004
+SO101 = Rig.load("so101", ["arm.lag=0", "arm.follow_through=0.25"])
+
+
+class Cell:
+    """A model of joint_trajectory_controller, from its source, on joints that follow exactly.
+
+    A new trajectory starts from the measured state, whose velocity is zero if there is none.
+    Points without velocities are joined by straight lines.
+    """
+
+    def __init__(self, rig, start=None, velocities=True, wraps=False, every=1):
+        self.rig, self.planner = rig, StrikePlanner(rig)
+        self.now, self._steps = 100.0, itertools.count()
+        self.positions = self.planner.home.copy() if start is None else np.array(start)
+        self.velocities = 0 * self.positions
+        self._has_velocities, self._wraps, self._every = velocities, wraps, every
+        self.sent, self._coming, self._playing = [], [], None
+        self.lose, self.silent, self.spoil = 0, False, None
+        self.path = []
+        self.arm = ControllerArm(rig, self, lambda: self.now)
+        self.guard = Guard(rig, self.arm, None)
+        self.run(0.1)
+        self.guard.go(self.now)
+        self.run(20, until=State.WAITING)
+
+    def listening(self):
+        return True
+
+    def send(self, trajectory, linear=False):
+        self.sent.append(trajectory)
+        if self.lose:
+            self.lose -= 1
+        else:
+            self._coming.append((self.now + TRANSIT, trajectory, linear))
+
+    def strike(self, speed):
+        self.guard.request(Cue(1))
+        self.guard.go(self.now)
+        self.guard.strike(self.planner.plan(speed), self.now)
+        self.path.clear()
+        return self
+
+    def run(self, seconds, until=None):
+        for _ in range(round(seconds / STEP)):
+            self._step(next(self._steps))
+            if self.guard.state is until:
+                return self
+        assert until is None, self.guard.reason
+        return self
+
+    def _step(self, count):
+        if self._coming and self._coming[0][0] <= self.now:
+            self._begin(*self._coming.pop(0)[1:])
+        self.now += STEP
+        if self._playing:
+            began, duration, curve = self._playing
+            before, self.positions = self.positions, curve(min(self.now - began, duration))
+            self.velocities = (self.positions - before) / STEP
+        self.path.append(self.positions)
+        if not self.silent and count % self._every == 0:
+            shown = self.positions
+            state = [np.angle(np.exp(1j * shown)) if self._wraps else shown, self.velocities]
+            state[1] = state[1] if self._has_velocities else np.nan * shown
+            if self.spoil:
+                (which, joint, value), self.spoil = self.spoil, None
+                state[which] = np.where(np.arange(len(shown)) == joint, value, state[which])
+            self.arm.measured(self.now - 77, self.rig.chain.names, *state)
+        if count % 5 == 0:
+            self.guard.cycle(self.now)
+
+    def _begin(self, trajectory, linear):
+        goals = trajectory.positions
+        if self._wraps:
+            goals = goals + math.tau * np.rint((self.positions - goals[0]) / math.tau)
+        times, positions = np.r_[0, trajectory.times], np.vstack([self.positions, goals])
+        velocities = np.vstack([self.velocities * self._has_velocities, trajectory.velocities])
+        curve = (
+            interp1d(times, positions, axis=0)
+            if linear
+            else CubicHermiteSpline(times, positions, velocities)
+        )
+        self._playing = self.now, times[-1], curve
+
+    def speeds(self):
+        return np.diff(self.path, axis=0) / STEP
+
+    def stop(self, seconds=1.0):
+        """Returns the speeds from just before the stop on."""
+        del self.path[:-2]
+        self.guard.stop("asked")
+        return self.run(seconds).speeds()
+
+
+@pytest.mark.parametrize("every", [1, 10])
+@pytest.mark.parametrize("velocities", [True, False])
+def test_a_stop_brakes_evenly_with_or_without_measured_velocities(velocities, every):
+    cell = Cell(SO101, velocities=velocities, every=every).strike(0.8).run(0.5)
+    pan = cell.stop()[:, 0]
+    pan = pan / pan[0]
+    assert abs(cell.speeds()[0, 0]) > 1.8
+    assert pan.min() > -0.02  # it does not turn back
+    assert np.abs(np.diff(pan)).max() < 0.3
+    assert 0.08 < STEP * np.flatnonzero(pan > 0.02)[-1] < 0.25
+    assert (cell.guard.reason, cell.arm.stopping) == ("asked", False)
+
+
+@settings(max_examples=40)
+@given(
+    name=st.sampled_from(["gym", "so101"]),
+    share=st.sampled_from([0.3, 1.0]),
+    when=st.floats(0.28, 0.9),
+    velocities=st.booleans(),
+    spike=st.tuples(
+        st.integers(0, 1), st.integers(0, 1), st.sampled_from([-650.0, -2.0, 3.0, 1e9])
+    ),
+)
+def test_no_spike_takes_a_brake_beyond_the_strikes_own_range_or_speed(
+    name, share, when, velocities, spike
+):
+    rig = Rig.load(name, ["arm.lag=0"])
+    cell = Cell(rig, velocities=velocities).strike(share * rig.speeds.max).run(when)
+    strike = cell.planner.plan(share * rig.speeds.max)
+    planned = strike.sample(strike.dense_times())[0]
+    cell.spoil = spike
+    speeds = cell.run(STEP).stop(0.6)
+    assert (np.abs(speeds) <= rig.chain.max_velocity).all()
+    assert (np.min(cell.path, axis=0) >= planned.min(axis=0) - 0.03).all()
+    assert (np.max(cell.path, axis=0) <= planned.max(axis=0) + 0.03).all()
+    assert not speeds[-1].any()
+    assert "obey" not in cell.guard.reason
+
+
+def test_a_brake_beside_a_joints_limit_stays_within_it():
+    far = StrikePlanner(SO101).plan(1.8).positions[:, 0].min()
+    rig = replace(SO101, urdf=SO101.urdf.replace('lower="-1.92"', f'lower="{far - 1e-4}"'))
+    for when in np.arange(0.55, 0.72, 0.02):
+        cell = Cell(rig).strike(1.8).run(when)
+        cell.stop(0.4)
+        assert np.min(cell.path, axis=0)[0] >= rig.chain.lower[0] - 1e-3
+
+
+@pytest.mark.parametrize("when", [0.05, 0.5], ids=["before the swing", "in the swing"])
+@pytest.mark.parametrize("lost", [1, 2, 3])
+def test_a_brake_that_is_lost_is_sent_again(lost, when):
+    cell = Cell(SO101).strike(0.5).run(when)
+    cell.lose = lost
+    cell.stop(2)
+    assert np.ptp(cell.path, axis=0).max() < 0.35  # the whole swing is over 0.9
+    assert not cell.speeds()[-500:].any()
+
+
+def test_an_arm_that_ignores_the_brake_is_reported_and_cannot_be_cleared():
+    cell = Cell(SO101).strike(0.3).run(0.4)
+    cell.lose = 10**6
+    cell.stop(0.5)
+    assert cell.guard.reason == "asked; and the arm does not obey the brake: use its emergency stop"
+    with pytest.raises(InputError, match="has not yet been seen to stop"):
+        cell.guard.clear()
+    cell.lose = 0
+    cell.run(0.5).guard.clear()
+    assert cell.guard.state is State.DISARMED
+
+
+def test_without_joint_states_it_brakes_from_the_plan_and_says_that_it_cannot_tell():
+    cell = Cell(SO101).strike(0.3).run(0.32)
+    cell.silent = True
+    pan = cell.run(1, until=State.STOPPED).run(0.5).speeds()[:, 0]
+    assert pan.max() < 0.02  # it is not thrown back to where it was last seen
+    assert pan[-1] == 0
+    assert "it is not known whether the arm has stopped" in cell.guard.reason
+
+
+def test_after_a_stall_it_does_not_brake_from_the_reading_before_it():
+    cell = Cell(SO101).strike(0.3).run(0.35)
+    cell.guard.cycle, cell.silent = lambda now: None, True
+    assert cell.run(0.4).stop()[:, 0].max() < 0.02
+
+
+@pytest.mark.parametrize("stopped", [False, True])
+@pytest.mark.parametrize(
+    ("start", "wraps"), [(2.4, True), (-3.0, True), (2.4 + 2 * math.tau, False)]
+)
+def test_a_continuous_joint_strikes_across_its_wrap(start, wraps, stopped):
+    paddle = Rig.load("paddle", ["arm.lag=0", "arm.contact_pose.swing=3"])
+    turned = paddle.urdf.replace('"revolute"', '"continuous"')
+    turned = turned.replace('<origin xyz="0 0 0.04"/>', '<origin xyz="0 0 0.04" rpy="0 0 -3.15"/>')
+    cell = Cell(replace(paddle, urdf=turned), [start], wraps=wraps)
+    assert np.ptp(cell.path) < 1  # it went home the short way
+    cell.strike(1.0)
+    if stopped:
+        cell.run(0.44).stop()
+    else:
+        cell.run(5, until=State.WAITING)
+        assert cell.guard.events[-1] == Execution(1)
+    assert np.ptp(np.sign(np.sin(cell.path))) == 2
+    assert np.abs(cell.speeds()).max() < 3
+    assert cell.guard.reason == ("asked" if stopped else "")
