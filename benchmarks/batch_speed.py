@@ -5,7 +5,7 @@ import timeit
 import numpy as np
 from common import table
 
-from simreal_ros.sim import batch
+from simreal_ros.sim.builtin import batch
 from simreal_ros.sim.world import World
 
 rng = np.random.default_rng(0)

@@ -13,8 +13,8 @@ from common import run, table
 
 from simreal_ros import Calibrator, Rig
 from simreal_ros.measurement import source
-from simreal_ros.model import slide
 from simreal_ros.records.push import Outcome, Push
+from simreal_ros.task import slide
 
 # These slides repeat earlier ones, turned about the vertical.
 REPEATS = {140, 436, 546, 547}.union(

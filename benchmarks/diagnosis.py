@@ -10,7 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 import in_process
 from common import table
 
-from simreal_ros.evidence.diagnosis.ranking import diagnose
+from simreal_ros.evaluation.diagnosis.ranking import diagnose
 
 ONE = {
     "contact": ["friction=0.35", "friction=0.27", "friction=0.2", "friction_scatter=0.06"],

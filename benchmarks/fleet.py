@@ -9,8 +9,8 @@ import numpy as np
 from common import table
 
 from simreal_ros import Calibrator, Estimate, Rig
-from simreal_ros.evidence import fleet
-from simreal_ros.sim import batch
+from simreal_ros.evaluation import fleet
+from simreal_ros.sim.builtin import batch
 from simreal_ros.sim.world import World
 
 RIG, REFERENCE = Rig.load("gym"), World.load("gym")

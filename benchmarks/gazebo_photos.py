@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from simreal_ros import Rig
-from simreal_ros.model.strike import StrikePlanner
-from simreal_ros.sim import gazebo, gazebo_world
-from simreal_ros.sim.gazebo_camera import GazeboCamera
+from simreal_ros.sim.gazebo import engine, world_file
+from simreal_ros.sim.gazebo.camera import GazeboCamera
 from simreal_ros.sim.world import World
+from simreal_ros.task.strike import StrikePlanner
 
 Place = tuple[float, float, float]  # x, y and yaw
 
@@ -23,18 +23,16 @@ class Studio:
     def __init__(
         self, rig: str, settings: list[str], box_marker: bool = True, file: Path | None = None
     ) -> None:
-        os.environ.update(gazebo.environment())
+        os.environ.update(engine.environment())
         self.rig, world = Rig.load(rig, settings), World.load(rig, settings)
-        self.world, names = world, gazebo.check(world)
+        self.world, names = world, engine.check(world)
         self._sim, self._math = map(importlib.import_module, names)
         self._camera = GazeboCamera(self.rig, world, names[0], 0, box_marker=False)  # for colour
         self.lens, self._steps = self._camera.lens, round(1000 / world.frame_rate)
         self._moves: dict[str, Place] = {}
         self._home, self._now = StrikePlanner(self.rig).home.tolist(), 0
         with tempfile.TemporaryDirectory() as folder:
-            file = file or gazebo_world.write(
-                self.rig, world, Path(folder), False, True, box_marker
-            )
+            file = file or world_file.write(self.rig, world, Path(folder), False, True, box_marker)
             self._fixture = self._sim.TestFixture(str(file))
             self._fixture.on_pre_update(self._before_step)
             self._fixture.finalize()
@@ -58,13 +56,13 @@ class Studio:
     def _before_step(self, info: object, ecm: object) -> None:
         sim, self._now = self._sim, info.iterations * 10**6
         world = sim.World(sim.world_entity(ecm))
-        arm = sim.Model(world.model_by_name(ecm, gazebo_world.ARM))
+        arm = sim.Model(world.model_by_name(ecm, world_file.ARM))
         for name, position in zip(self.rig.chain.names, self._home, strict=True):
             joint = sim.Joint(arm.joint_by_name(ecm, name))
             joint.reset_position(ecm, [position])
             joint.set_velocity(ecm, [0.0])
         moves, self._moves = self._moves, {}
         for name, (x, y, yaw) in moves.items():
-            z = self.rig.box.size[2] / 2 if name == gazebo_world.BOX else 0
+            z = self.rig.box.size[2] / 2 if name == world_file.BOX else 0
             pose = self._math.Pose3d(x, y, z, 0, 0, yaw)
             sim.Model(world.model_by_name(ecm, name)).set_world_pose_cmd(ecm, pose)

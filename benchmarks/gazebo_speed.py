@@ -9,10 +9,10 @@ from pathlib import Path
 from common import SIMREAL, table
 
 from simreal_ros import Rig
-from simreal_ros.model.strike import StrikePlanner
 from simreal_ros.records import bag_decoding
 from simreal_ros.records.bag_reader import BagReader
 from simreal_ros.sim import backends
+from simreal_ros.task.strike import StrikePlanner
 
 TRIALS = 30
 

@@ -6,9 +6,9 @@ import numpy as np
 from common import run, table
 
 from simreal_ros import Rig
-from simreal_ros.model.slide import GRAVITY
-from simreal_ros.sim import batch
+from simreal_ros.sim.builtin import batch
 from simreal_ros.sim.world import World
+from simreal_ros.task.slide import GRAVITY
 
 LEARNING, JUDGED = 10, 30
 

@@ -10,7 +10,7 @@ from simreal_ros.measurement.meter import Meter
 from simreal_ros.measurement.source import Source
 from simreal_ros.measurement.tip import TipWatch
 from simreal_ros.policies import catalog
-from simreal_ros.policies.pilot import Conduct, Pilot
+from simreal_ros.policies.executor import Conduct, Pilot
 from simreal_ros.records.push import Cue
 from simreal_ros.sim import backends
 

@@ -20,10 +20,10 @@ from std_msgs.msg import Float64
 from simreal_ros import Rig
 from simreal_ros.bringup import isolation
 from simreal_ros.measurement.meter import Meter
-from simreal_ros.model.strike import StrikePlanner
 from simreal_ros.nodes import discovery, messages, topics
 from simreal_ros.records.push import Strike
 from simreal_ros.sim import backends
+from simreal_ros.task.strike import StrikePlanner
 
 SAMPLES = 1000
 FRAME_PAUSE = 0.001  # lets the meter keep up, as it does at any camera's rate

@@ -20,7 +20,7 @@ from worlds import RIG, SIX, Case
 from simreal_ros import Calibrator
 from simreal_ros.calibration import priors
 from simreal_ros.calibration.curve import powers
-from simreal_ros.model import slide
+from simreal_ros.task import slide
 
 Prediction = tuple[np.ndarray, np.ndarray, np.ndarray]
 GRID = np.linspace(2, 4.5, 6)

@@ -9,10 +9,10 @@ import numpy as np
 from common import table
 
 from simreal_ros import Rig
-from simreal_ros.model import slide
 from simreal_ros.sim import staging
 from simreal_ros.sim.camera import RenderedCamera
 from simreal_ros.sim.world import World
+from simreal_ros.task import slide
 from simreal_ros.vision.tracker import Tracker
 
 PLACES, FRAMES_AT_REST = 40, 4

@@ -13,7 +13,7 @@ from common import table
 from scipy.optimize import brentq
 
 from simreal_ros import Calibrator, Rig
-from simreal_ros.sim import batch
+from simreal_ros.sim.builtin import batch
 from simreal_ros.sim.world import World
 
 RIG, REFERENCE = Rig.load("gym"), World.load("gym")

@@ -25,9 +25,9 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from simreal_ros.bringup import fleet, graph, isolation
 from simreal_ros.bringup.settings import BACKENDS, TRACKERS, Settings
+from simreal_ros.config import resources
+from simreal_ros.config.rig import LANE_FRAME
 from simreal_ros.errors import InputError, SimrealError
-from simreal_ros.model import resources
-from simreal_ros.model.rig import LANE_FRAME
 from simreal_ros.policies import catalog
 
 Number = TypeVar("Number", int, float)

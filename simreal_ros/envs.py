@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from simreal_ros.arrays import Floats
 from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError, needs_extra
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.slide import Floats
-from simreal_ros.policies import imagined
+from simreal_ros.policies import simulated
 from simreal_ros.policies.custom import observation
 
 with needs_extra("gymnasium"):
@@ -46,7 +46,7 @@ class _Trials:
                 f"'pushes' is {pushes} and 'num_envs' {count}: use 1 or 2, and 1 or more"
             )
         self._pushes = pushes
-        self._worlds = imagined.Worlds(rig, calibration, count, np.random.default_rng(0))
+        self._worlds = simulated.Worlds(rig, calibration, count, np.random.default_rng(0))
         self._target, self._position, self._made = np.zeros((3, count))
         self.observations = gymnasium.spaces.Box(0, rig.lane.length, (2,), np.float32)
         self.actions = gymnasium.spaces.Box(rig.speeds.min, rig.speeds.max, (1,), np.float32)

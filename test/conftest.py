@@ -7,7 +7,7 @@ from hypothesis import settings
 
 from simreal_ros import InputError, Rig
 from simreal_ros.bringup import isolation
-from simreal_ros.sim import gazebo
+from simreal_ros.sim.gazebo import engine
 from simreal_ros.sim.world import World
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -57,7 +57,7 @@ def data():
 @pytest.fixture
 def gazebo_installed():
     try:
-        gazebo.check(World(0.35))
+        engine.check(World(0.35))
     except InputError as error:
         pytest.skip(str(error))
 

@@ -8,11 +8,11 @@ from simreal_ros import Rig
 from simreal_ros.hardware.box_watch import BoxWatch
 from simreal_ros.hardware.guard import Guard, State
 from simreal_ros.hardware.servo_arm import ServoArm
-from simreal_ros.model.strike import StrikePlanner
 from simreal_ros.records.push import Cue
 from simreal_ros.sim.emulator import bench
 from simreal_ros.sim.emulator.mishaps import Mishaps
 from simreal_ros.sim.world import World
+from simreal_ros.task.strike import StrikePlanner
 
 # Near home, so that the tests need not wait for a long, slow move.
 NEAR_HOME = {

@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 
 from simreal_ros.cli.main import main
-from simreal_ros.model import slide
+from simreal_ros.task import slide
 
 SIMREAL = [sys.executable, "-m", "simreal_ros"]
 

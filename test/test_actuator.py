@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from simreal_ros import InputError, Rig
-from simreal_ros.calibration import actuator_fit
-from simreal_ros.model import sweeps
-from simreal_ros.model.actuator import STEP, Actuator
-from simreal_ros.model.strike import StrikePlanner
+from simreal_ros.identification import actuator_fit
 from simreal_ros.records.joint_logs import Run
+from simreal_ros.robot.actuator import STEP, Actuator
 from simreal_ros.sim import backends
+from simreal_ros.task import sweeps
+from simreal_ros.task.strike import StrikePlanner
 
 
 @given(st.floats(0, 0.2), st.floats(0, 0.2), st.floats(0, 0.1), st.floats(0.5, 3))

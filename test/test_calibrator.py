@@ -12,7 +12,7 @@ from simreal_ros.calibration import posterior, priors, regression
 from simreal_ros.calibration.curve import powers, shift
 from simreal_ros.policies.base import Declined
 from simreal_ros.policies.calibrated import Calibrated
-from simreal_ros.sim import batch
+from simreal_ros.sim.builtin import batch
 from simreal_ros.sim.world import World
 
 REFERENCE = World.load("gym")

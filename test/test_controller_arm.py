@@ -13,8 +13,8 @@ from scipy.interpolate import CubicHermiteSpline, interp1d
 from simreal_ros import InputError, Rig
 from simreal_ros.hardware.controller_arm import ControllerArm
 from simreal_ros.hardware.guard import Guard, State
-from simreal_ros.model.strike import StrikePlanner
 from simreal_ros.records.push import Cue, Execution
+from simreal_ros.task.strike import StrikePlanner
 
 STEP, TRANSIT = 0.002, 0.004
 SO101 = Rig.load("so101", ["arm.lag=0", "arm.follow_through=0.25"])

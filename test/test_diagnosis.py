@@ -10,8 +10,8 @@ from helpers import in_process, simreal
 from hypothesis import given
 from hypothesis import strategies as st
 
-from simreal_ros.evidence.diagnosis import gap, trend
-from simreal_ros.evidence.diagnosis.ranking import diagnose
+from simreal_ros.evaluation.diagnosis import gap, trend
+from simreal_ros.evaluation.diagnosis.ranking import diagnose
 from simreal_ros.measurement.source import Source
 from simreal_ros.records.push import Push
 

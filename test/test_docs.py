@@ -20,7 +20,7 @@ from test_video import video  # noqa: F401
 
 from simreal_ros import Calibrator, Rig
 from simreal_ros.cli.main import main, simreal
-from simreal_ros.model import rig_file
+from simreal_ros.config import rig_file
 from simreal_ros.sim.camera import RenderedCamera
 from simreal_ros.sim.world import World
 

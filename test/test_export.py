@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from simreal_ros import Calibrator, Rig
-from simreal_ros.calibration.export.markup import Markup
+from simreal_ros.identification.export.markup import Markup
 
 # The floor is slicker than the truth, which in Gazebo wins over whatever the box has.
 SDF = """<?xml version="1.0"?>

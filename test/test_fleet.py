@@ -17,7 +17,7 @@ from helpers import in_process
 from simreal_ros import Estimate, InputError
 from simreal_ros.bringup import fleet as bringup
 from simreal_ros.bringup.settings import Settings
-from simreal_ros.evidence import fleet
+from simreal_ros.evaluation import fleet
 
 RELEASED = Path(__file__).parent / "released/0.1.0"
 

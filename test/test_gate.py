@@ -12,8 +12,8 @@ from scipy.integrate import quad
 from scipy.stats import binom
 
 from simreal_ros import Rig
-from simreal_ros.evidence import comparison, sequential
-from simreal_ros.evidence.gate import Gate
+from simreal_ros.evaluation import comparison, sequential
+from simreal_ros.evaluation.gate import Gate
 from simreal_ros.measurement import source
 from simreal_ros.records.push import Outcome, Push, Strike, with_last_trial_ended
 

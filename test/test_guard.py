@@ -8,9 +8,9 @@ import pytest
 from simreal_ros import InputError, Rig
 from simreal_ros.hardware import motions
 from simreal_ros.hardware.guard import State
-from simreal_ros.model.strike import StrikePlanner
 from simreal_ros.records.push import Cue, Execution
 from simreal_ros.sim.world import World
+from simreal_ros.task.strike import StrikePlanner
 
 pytestmark = pytest.mark.realtime
 

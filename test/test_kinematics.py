@@ -8,9 +8,9 @@ from scipy.interpolate import CubicHermiteSpline
 from scipy.spatial.transform import Rotation
 
 from simreal_ros import InputError, Rig
-from simreal_ros.model import chain, urdf
-from simreal_ros.model.strike import StrikePlanner
-from simreal_ros.model.trajectory import Trajectory
+from simreal_ros.robot import chain, urdf
+from simreal_ros.robot.trajectory import Trajectory
+from simreal_ros.task.strike import StrikePlanner
 
 angles = st.lists(st.floats(-3, 3), min_size=3, max_size=3)
 LIMIT = '<limit lower="-2.5" upper="2.5" velocity="9" effort="9"/>'

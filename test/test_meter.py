@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from simreal_ros import InputError
 from simreal_ros.measurement.meter import Meter
-from simreal_ros.model import slide
 from simreal_ros.records.push import Outcome, Strike
+from simreal_ros.task import slide
 
 DISTANCE = 3**2 / (2 * 0.35 * 9.81)
 

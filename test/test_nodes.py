@@ -10,9 +10,9 @@ from helpers import SIMREAL, node_command, sightings, simreal
 from rcl_interfaces.srv import DescribeParameters, ListParameters
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
-from simreal_ros.model.strike import StrikePlanner
 from simreal_ros.nodes import messages, topics
 from simreal_ros.records.push import Cue, Push, Strike
+from simreal_ros.task.strike import StrikePlanner
 
 NODES = ("trials", "policy", "simulator", "meter", "calibrator", "recorder", "view")
 

@@ -6,8 +6,8 @@ from simreal_ros import InputError, Rig
 from simreal_ros.hardware.arm import Joints
 from simreal_ros.hardware.box_watch import BoxWatch
 from simreal_ros.hardware.guard import Guard, State
-from simreal_ros.model.strike import StrikePlanner
 from simreal_ros.records.push import Cue, Execution
+from simreal_ros.task.strike import StrikePlanner
 
 NUDGE = Cue(1, step=2, start=1.5)
 

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from simreal_ros import Calibrator, InputError, Rig
-from simreal_ros.evidence import stand_in_trials as trials
-from simreal_ros.model import documents
+from simreal_ros.config import documents
+from simreal_ros.evaluation import simulated_trials as trials
 from simreal_ros.policies import adr, catalog, speed_curve
-from simreal_ros.policies.pilot import Conduct, Pilot
+from simreal_ros.policies.executor import Conduct, Pilot
 from simreal_ros.records.push import Cue, Push
 from simreal_ros.sim.world import World
 

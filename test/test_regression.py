@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from helpers import in_process, simreal
 
-from simreal_ros.evidence.regression.cases import Case
-from simreal_ros.model import rig_file
-from simreal_ros.model.rig import Rig
+from simreal_ros.config import rig_file
+from simreal_ros.config.rig import Rig
+from simreal_ros.evaluation.regression.cases import Case
 
 NAME = "<script>alert('&')</script>"
 

@@ -6,7 +6,7 @@ import pytest
 from helpers import in_process
 
 from simreal_ros import Estimate, Rig
-from simreal_ros.evidence.regression.cases import Case
+from simreal_ros.evaluation.regression.cases import Case
 from simreal_ros.measurement import source
 from simreal_ros.policies import catalog
 

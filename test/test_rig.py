@@ -5,7 +5,8 @@ import pytest
 from helpers import in_process
 
 from simreal_ros import InputError, Rig
-from simreal_ros.model import documents, resources, rig_file, urdf
+from simreal_ros.config import documents, resources, rig_file
+from simreal_ros.robot import urdf
 from simreal_ros.sim.world import World
 
 GYM = rig_file.locate("gym").read_text()

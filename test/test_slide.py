@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
 
-from simreal_ros.model import slide
-from simreal_ros.sim import batch, floor
+from simreal_ros.sim.builtin import batch, floor
 from simreal_ros.sim.world import World
+from simreal_ros.task import slide
 
 speeds, frictions = st.floats(0.05, 8), st.floats(0.03, 2)
 

@@ -8,10 +8,10 @@ import pytest
 from helpers import in_process, node_command
 
 from simreal_ros import Rig
-from simreal_ros.model import slide
 from simreal_ros.nodes import topics
 from simreal_ros.sim.camera import RenderedCamera
 from simreal_ros.sim.world import World
+from simreal_ros.task import slide
 
 SPEEDS, FRICTION = (1.0, 1.4), 0.3
 

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from simreal_ros import InputError, Rig
 from simreal_ros.measurement.meter import Meter
-from simreal_ros.model import slide
 from simreal_ros.sim.camera import RenderedCamera
 from simreal_ros.sim.world import World
+from simreal_ros.task import slide
 from simreal_ros.vision import frames, layout, printing
 from simreal_ros.vision.aruco import Detector
 from simreal_ros.vision.lens import Lens

@@ -6,10 +6,10 @@ import tempfile
 from pathlib import Path
 
 from simreal_ros.bringup.settings import DRIVEN, REAL, Settings, absolute
+from simreal_ros.config.documents import Document
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.hardware import wiring
-from simreal_ros.model.documents import Document
-from simreal_ros.model.rig import Rig
 from simreal_ros.sim import backends
 from simreal_ros.sim.emulator import bench
 from simreal_ros.sim.world import World

@@ -13,18 +13,19 @@ from simreal_ros.bringup import backend_nodes
 from simreal_ros.bringup.settings import DRIVEN, Settings, absolute
 from simreal_ros.calibration.calibrator import Calibrator
 from simreal_ros.calibration.estimate import Estimate
-from simreal_ros.evidence.gate import Gate
+from simreal_ros.config import rig_file
+from simreal_ros.config.documents import Document
+from simreal_ros.config.resources import user_path
+from simreal_ros.config.rig import Rig
+from simreal_ros.evaluation.gate import Gate
 from simreal_ros.measurement import recorded_slides
-from simreal_ros.model import rig_file, sweeps
-from simreal_ros.model.documents import Document
-from simreal_ros.model.resources import user_path
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.strike import StrikePlanner
 from simreal_ros.policies import catalog
-from simreal_ros.policies.pilot import Conduct
+from simreal_ros.policies.executor import Conduct
 from simreal_ros.records import bag_library
 from simreal_ros.records.run_folder import RunFolder
-from simreal_ros.sim import gazebo
+from simreal_ros.sim.gazebo import engine
+from simreal_ros.task import sweeps
+from simreal_ros.task.strike import StrikePlanner
 
 # A namespace covers the clock and the transforms too, so that robots can run side by side.
 REMAPPINGS = (("/clock", "clock"), ("/tf", "tf"), ("/tf_static", "tf_static"))
@@ -115,7 +116,7 @@ def describe(settings: Settings) -> Graph:
         nodes={name: shared | _changes(name, overrides) | own for name, own in nodes.items()},
         folder=folder,
         environment={
-            **gazebo.environment(settings.namespace),
+            **engine.environment(settings.namespace),
             # The matrices are tiny: threads would only fight over the cores.
             "OMP_NUM_THREADS": "1",
             "OPENBLAS_NUM_THREADS": "1",

@@ -5,10 +5,10 @@ import re
 import shutil
 from dataclasses import dataclass
 
+from simreal_ros.config import documents
+from simreal_ros.config.resources import user_path
 from simreal_ros.errors import InputError
-from simreal_ros.evidence import gate
-from simreal_ros.model import documents
-from simreal_ros.model.resources import user_path
+from simreal_ros.evaluation import gate
 from simreal_ros.policies import catalog
 from simreal_ros.policies.demonstrations import Teleop
 from simreal_ros.sim import backends

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from simreal_ros.calibration.curve import Curve
-from simreal_ros.model import slide
+from simreal_ros.task import slide
 
 _LEAST_CHANCE = 0.005
 

@@ -1,11 +1,11 @@
 """The calibrator: pushes go in, estimates come out."""
 
 from simreal_ros.calibration import next_push
-from simreal_ros.calibration.era import Era, Observation
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.calibration.next_push import Advice
+from simreal_ros.calibration.segment import Era, Observation
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.model.rig import Rig
 from simreal_ros.records.push import Outcome, Push, TrialId
 
 

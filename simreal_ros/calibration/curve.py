@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simreal_ros.arrays import Floats
+from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError
-from simreal_ros.model.documents import Document
-from simreal_ros.model.slide import Floats
 
 # Beyond this distance in log speed from the data, the mean is held level and only the doubt grows.
 REACH = 1.5

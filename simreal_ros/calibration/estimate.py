@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simreal_ros.arrays import Floats
 from simreal_ros.calibration.curve import REACH, Curve, Interval
+from simreal_ros.config import documents
+from simreal_ros.config.documents import Document
+from simreal_ros.config.resources import user_path
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.model import documents, slide
-from simreal_ros.model.documents import Document
-from simreal_ros.model.resources import user_path
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.slide import Floats
 from simreal_ros.records.push import TrialId
 from simreal_ros.records.run_folder import RunFolder, replace_file
+from simreal_ros.task import slide
 
 FORMAT = 1
 

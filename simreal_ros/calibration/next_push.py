@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from simreal_ros.arrays import Floats
 from simreal_ros.calibration.estimate import Estimate
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.slide import Floats
+from simreal_ros.config.rig import Rig
 
 # Before any push the interval is too wide to act on. The first push is safe on any floor whose
 # friction is at least this share of what the rig believes.

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from simreal_ros.calibration.calibrator import Calibrator
 from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.config.rig import Rig
 from simreal_ros.measurement.source import Source
-from simreal_ros.model.rig import Rig
 from simreal_ros.records.push import Outcome, Push, TrialId
 
 

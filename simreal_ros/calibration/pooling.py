@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from simreal_ros.arrays import Floats
 from simreal_ros.calibration.curve import Curve, shift
-from simreal_ros.model.slide import Floats
 
 # What is compared: the level, slope and bend of the effective friction, and the log of the noise.
 TRAITS = ("friction", "speed_dependence", "bend", "scatter")

@@ -12,10 +12,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from simreal_ros.arrays import Floats
 from simreal_ros.calibration import priors
 from simreal_ros.calibration.curve import Curve, powers
 from simreal_ros.calibration.priors import SCATTER, SENSOR, Prior
-from simreal_ros.model.slide import Floats
 
 Mask = NDArray[np.bool_]
 Levels = NDArray[np.intp]

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from simreal_ros.arrays import Floats
 from simreal_ros.calibration.curve import Curve, shift
-from simreal_ros.model.slide import Floats
 
 # The noise levels: relative scatter from push to push, and metres of error in a distance.
 SCATTER_STEP, SENSOR_STEP = 1.32, 2.0

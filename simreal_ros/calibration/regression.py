@@ -5,11 +5,11 @@ import math
 
 import numpy as np
 
+from simreal_ros.arrays import Floats
 from simreal_ros.calibration import priors
 from simreal_ros.calibration.curve import Curve
 from simreal_ros.calibration.posterior import Mask, Posterior, Sample, Sums
 from simreal_ros.calibration.priors import Prior
-from simreal_ros.model.slide import Floats
 from simreal_ros.records.push import TrialId
 
 # When twice this many pushes are held, the older half is judged for good and folded into sums.

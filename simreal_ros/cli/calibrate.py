@@ -7,9 +7,9 @@ import numpy as np
 
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.cli import output, sources
-from simreal_ros.evidence.wording import interval
 from simreal_ros.measurement import source
 from simreal_ros.records.push import Push
+from simreal_ros.report.wording import interval
 
 
 @click.command()

@@ -5,17 +5,17 @@ from pathlib import Path
 import click
 
 from simreal_ros.cli import output, sources
+from simreal_ros.config.documents import Document
+from simreal_ros.config.resources import user_path
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError, NotEnoughEvidence
-from simreal_ros.evidence import comparison
-from simreal_ros.evidence.comparison import Entry
-from simreal_ros.evidence.wording import percent
+from simreal_ros.evaluation import comparison
+from simreal_ros.evaluation.comparison import Entry
 from simreal_ros.measurement.source import DEFAULT_RIG
-from simreal_ros.model.documents import Document
-from simreal_ros.model.resources import user_path
-from simreal_ros.model.rig import Rig
 from simreal_ros.policies import catalog
 from simreal_ros.records import bag_reader
 from simreal_ros.records.run_folder import RunFolder
+from simreal_ros.report.wording import percent
 from simreal_ros.sim.world import World
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from simreal_ros.cli import output, sources
-from simreal_ros.evidence.diagnosis import ranking
-from simreal_ros.evidence.wording import percent
+from simreal_ros.evaluation.diagnosis import ranking
+from simreal_ros.report.wording import percent
 
 
 @click.command()

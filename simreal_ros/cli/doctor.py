@@ -7,7 +7,7 @@ import click
 
 from simreal_ros.bringup import settings
 from simreal_ros.cli import output
-from simreal_ros.model.rig import Rig
+from simreal_ros.config.rig import Rig
 
 _COLOURS = {"ok": "green", "note": "yellow", "fail": "red"}
 

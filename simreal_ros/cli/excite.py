@@ -6,11 +6,11 @@ from typing import Any
 import click
 
 from simreal_ros.bringup.settings import DRIVEN, Settings
-from simreal_ros.calibration import actuator_fit
 from simreal_ros.cli import output, run
+from simreal_ros.config import actuator_file, documents
+from simreal_ros.config.documents import Document
 from simreal_ros.errors import NotEnoughEvidence
-from simreal_ros.model import actuator, documents
-from simreal_ros.model.documents import Document
+from simreal_ros.identification import actuator_fit
 from simreal_ros.records import joint_logs
 
 _FILE = "actuator.yaml"
@@ -48,7 +48,7 @@ def excite(log: Path | None, as_json: bool, **options: Any) -> None:
     fits = {joint: actuator_fit.fit(runs) for joint, runs in logs.items()}
     models = {joint: fit.model_document() for joint, fit in fits.items()}
     output.write_new(
-        folder / _FILE, documents.dump({"format": actuator.FORMAT, "joints": models}).encode()
+        folder / _FILE, documents.dump({"format": actuator_file.FORMAT, "joints": models}).encode()
     )
 
     joints = {joint: _summary(fit) for joint, fit in fits.items()}

@@ -5,10 +5,10 @@ from pathlib import Path
 import click
 
 from simreal_ros.calibration.estimate import Estimate
-from simreal_ros.calibration.export import models, ranges
 from simreal_ros.cli import output, sources
+from simreal_ros.config.text import read_bytes
 from simreal_ros.errors import InputError
-from simreal_ros.model.text import read_bytes
+from simreal_ros.identification.export import models, ranges
 from simreal_ros.records import bag_reader
 
 _FILE = click.Path(path_type=Path)

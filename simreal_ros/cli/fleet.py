@@ -6,11 +6,11 @@ import click
 
 from simreal_ros.calibration.curve import Interval
 from simreal_ros.cli import output
-from simreal_ros.evidence import fleet as fleets
-from simreal_ros.evidence import workers
-from simreal_ros.evidence.wording import interval
+from simreal_ros.config.rig import Rig
+from simreal_ros.evaluation import fleet as fleets
+from simreal_ros.evaluation import workers
 from simreal_ros.measurement.source import DEFAULT_RIG
-from simreal_ros.model.rig import Rig
+from simreal_ros.report.wording import interval
 
 _ROBOTS_SHOWN = 40
 

@@ -6,10 +6,10 @@ import click
 
 from simreal_ros.calibration import offline
 from simreal_ros.cli import output, sources
-from simreal_ros.evidence import fitted_worlds
-from simreal_ros.evidence import gate as gates
-from simreal_ros.evidence.gate import Gate
-from simreal_ros.evidence.wording import percent
+from simreal_ros.evaluation import fitted_worlds
+from simreal_ros.evaluation import gate as gates
+from simreal_ros.evaluation.gate import Gate
+from simreal_ros.report.wording import percent
 
 
 @click.command()

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from simreal_ros.cli import output
-from simreal_ros.model.rig import Rig
+from simreal_ros.config.rig import Rig
 
 
 @click.command()

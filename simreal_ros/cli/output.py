@@ -11,11 +11,11 @@ import click
 
 from simreal_ros.calibration.curve import Interval
 from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError
-from simreal_ros.evidence.gate import Gate
-from simreal_ros.evidence.wording import interval, percent
-from simreal_ros.model.documents import Document
+from simreal_ros.evaluation.gate import Gate
 from simreal_ros.records.run_folder import write_file
+from simreal_ros.report.wording import interval, percent
 
 Item = TypeVar("Item")
 

@@ -7,11 +7,12 @@ import click
 
 from simreal_ros.cli import output, sources
 from simreal_ros.errors import NotEnoughEvidence, SimrealError
-from simreal_ros.evidence import workers
-from simreal_ros.evidence.regression import cases, junit, replay
+from simreal_ros.evaluation import workers
+from simreal_ros.evaluation.regression import cases, junit, replay
 from simreal_ros.policies import catalog
 from simreal_ros.records import run_folder
-from simreal_ros.sim import backends, gazebo
+from simreal_ros.sim import backends
+from simreal_ros.sim.gazebo import engine
 from simreal_ros.sim.world import World
 
 _FAILURES_SHOWN = 15
@@ -82,7 +83,7 @@ def run(
     if policy in catalog.METHODS and tried.learns and not tried.estimate.pushes:
         output.note(f"Note: {policy} has seen no push. Give a saved policy, or a --calibration")
     if backend == "gazebo" and not scheduler:
-        gazebo.check(World(1.0))
+        engine.check(World(1.0))
     tasks = [replay.Task(case, tried, backend) for case in loaded]
     done = workers.run(tasks, scheduler, per_process=2 if backend == "gazebo" else 2000)
     results = list(zip(loaded, output.progress("Trying", done, len(tasks)), strict=True))

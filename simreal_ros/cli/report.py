@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from simreal_ros.cli import output, sources
-from simreal_ros.evidence import gate
-from simreal_ros.evidence.report import page
+from simreal_ros.evaluation import gate
 from simreal_ros.records import run_folder
+from simreal_ros.report import page
 
 
 @click.command()

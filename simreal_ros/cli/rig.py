@@ -3,11 +3,11 @@
 import click
 
 from simreal_ros.cli import output
-from simreal_ros.model import documents, rig_file
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.strike import StrikePlanner
-from simreal_ros.model.text import read_text
+from simreal_ros.config import documents, rig_file
+from simreal_ros.config.rig import Rig
+from simreal_ros.config.text import read_text
 from simreal_ros.sim.world import World
+from simreal_ros.task.strike import StrikePlanner
 
 
 @click.command()

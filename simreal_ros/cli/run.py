@@ -13,10 +13,10 @@ from simreal_ros.bringup import graph, isolation, supervisor
 from simreal_ros.bringup.settings import BACKENDS, REAL, TRACKERS, Settings
 from simreal_ros.calibration import next_push, offline
 from simreal_ros.cli import output
-from simreal_ros.evidence import gate
-from simreal_ros.evidence.gate import Gate
+from simreal_ros.config.documents import Document
+from simreal_ros.evaluation import gate
+from simreal_ros.evaluation.gate import Gate
 from simreal_ros.measurement import source
-from simreal_ros.model.documents import Document
 from simreal_ros.policies import catalog
 from simreal_ros.records.push import Push
 from simreal_ros.records.run_folder import RunFolder

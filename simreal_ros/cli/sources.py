@@ -9,11 +9,11 @@ import click
 from simreal_ros.calibration import offline
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.cli import output
+from simreal_ros.config.resources import user_path
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import NotEnoughEvidence
 from simreal_ros.measurement import source
 from simreal_ros.measurement.source import Source
-from simreal_ros.model.resources import user_path
-from simreal_ros.model.rig import Rig
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

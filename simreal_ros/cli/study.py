@@ -7,14 +7,15 @@ from typing import TypeVar
 import click
 
 from simreal_ros.cli import output
+from simreal_ros.config.documents import Document
+from simreal_ros.config.resources import user_path
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.evidence import study as studies
-from simreal_ros.evidence import study_plot, workers
-from simreal_ros.evidence.study import Study
-from simreal_ros.model.documents import Document
-from simreal_ros.model.resources import user_path
-from simreal_ros.model.rig import Rig
+from simreal_ros.evaluation import study as studies
+from simreal_ros.evaluation import workers
+from simreal_ros.evaluation.study import Study
 from simreal_ros.records import csv_out, run_folder
+from simreal_ros.report import study_plot
 from simreal_ros.sim.world import World
 
 Item = TypeVar("Item")

@@ -5,10 +5,11 @@ from pathlib import Path
 import click
 
 from simreal_ros.cli import output
+from simreal_ros.config import documents
+from simreal_ros.config.documents import Document
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.model import documents, slide
-from simreal_ros.model.documents import Document
-from simreal_ros.model.rig import Rig
+from simreal_ros.task import slide
 
 # No box on a table has less. Footage in slow motion seems to.
 _LEAST_PLAUSIBLE_FRICTION = 0.04

@@ -6,7 +6,7 @@ import click
 
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.cli import output
-from simreal_ros.model.rig import Rig
+from simreal_ros.config.rig import Rig
 
 _PATH = click.Path(path_type=Path)
 
@@ -32,8 +32,8 @@ def twin(
 
     --rig is the one that the markers were printed for. It gives the arm and the targets.
     """
-    from simreal_ros.sim import gazebo_world  # these need OpenCV, which is slow to import
     from simreal_ros.sim import twin as twins
+    from simreal_ros.sim.gazebo import world_file  # these need OpenCV, which is slow to import
     from simreal_ros.vision import bench, lens
 
     output.check_unused(*(out / name for name in twins.FILES))
@@ -43,7 +43,7 @@ def twin(
     for text in made.notes:
         output.note(f"Note: {text}")
     lane, box, pose = made.rig.lane, made.rig.box.size, made.rig.scene.camera_pose
-    names = {"rig": twins.RIG, "world": gazebo_world.WORLD_FILE, "picture": twins.CHECK}
+    names = {"rig": twins.RIG, "world": world_file.WORLD_FILE, "picture": twins.CHECK}
     files = {key: str(out / name) for key, name in names.items()}
     if as_json:
         sizes = {"lane": {"length": lane.length, "width": lane.width}, "box": box, "camera": pose}

@@ -8,7 +8,7 @@ import click
 
 from simreal_ros.bringup.settings import Settings
 from simreal_ros.cli import output
-from simreal_ros.model.rig import Rig
+from simreal_ros.config.rig import Rig
 
 
 @click.group()

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from serial.tools import list_ports
 
+from simreal_ros.config.rig import Rig
 from simreal_ros.doctor.finding import Finding
 from simreal_ros.errors import InputError
 from simreal_ros.hardware import wiring
 from simreal_ros.hardware.scan import Found, scan
 from simreal_ros.hardware.servo_arm import ServoArm
-from simreal_ros.model.rig import Rig
 
 
 def check(rig: Rig) -> Iterator[Finding]:

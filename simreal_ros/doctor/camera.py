@@ -9,9 +9,9 @@ from contextlib import closing
 from pathlib import Path
 
 from simreal_ros.bringup import supervisor
+from simreal_ros.config.rig import Rig
 from simreal_ros.doctor.finding import Finding
 from simreal_ros.errors import InputError
-from simreal_ros.model.rig import Rig
 from simreal_ros.vision import frames, layout, lens
 from simreal_ros.vision.aruco import Image
 from simreal_ros.vision.tracker import Tracker

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from simreal_ros.bringup import supervisor
 from simreal_ros.doctor.finding import Finding
 from simreal_ros.errors import InputError
-from simreal_ros.sim import gazebo
+from simreal_ros.sim.gazebo import engine
 from simreal_ros.sim.world import World
 
 
@@ -23,7 +23,7 @@ def check() -> Iterator[Finding]:
         fix = "source a ROS installation for it; `simreal run` does without"
         yield Finding("ros2 launch", "note", "there is no ros2 command", fix)
     try:
-        yield Finding("gazebo", "ok", gazebo.check(World(friction=1))[0])
+        yield Finding("gazebo", "ok", engine.check(World(friction=1))[0])
     except InputError as error:
         yield Finding(
             "gazebo", "note", "not installed, which only the gazebo backend minds", str(error)

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple, Protocol
 
+from simreal_ros.arrays import Floats
+from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError
-from simreal_ros.model.documents import Document
-from simreal_ros.model.slide import Floats
-from simreal_ros.model.trajectory import Trajectory
+from simreal_ros.robot.trajectory import Trajectory
 
 
 class Fault(InputError):

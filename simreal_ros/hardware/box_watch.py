@@ -3,8 +3,8 @@
 import math
 from collections import deque
 
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.model.rig import Rig
 
 # Seconds. The newest sighting may be this old, and must have arrived within a few frames: that is
 # less than the arm's pause before a swing, so a hand that covers the marker is noticed in time.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from simreal_ros.model.chain import Chain
-from simreal_ros.model.slide import Floats
-from simreal_ros.model.trajectory import Trajectory
+from simreal_ros.arrays import Floats
+from simreal_ros.robot.chain import Chain
+from simreal_ros.robot.trajectory import Trajectory
 
 # Seconds to rest: from the motion's top speed, and at the least.
 LONGEST, SHORTEST = 0.2, 0.05

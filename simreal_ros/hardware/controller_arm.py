@@ -8,16 +8,16 @@ from typing import Protocol
 
 import numpy as np
 
+from simreal_ros.arrays import Floats
+from simreal_ros.config.documents import Document
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.hardware import braking, motions
 from simreal_ros.hardware.arm import Fault, Joints
 from simreal_ros.hardware.braking import Brake
 from simreal_ros.hardware.joint_feedback import JointFeedback, JointSample
-from simreal_ros.model.documents import Document
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.slide import Floats
-from simreal_ros.model.strike import StrikePlanner
-from simreal_ros.model.trajectory import Trajectory
+from simreal_ros.robot.trajectory import Trajectory
+from simreal_ros.task.strike import StrikePlanner
 
 # Seconds.
 _STALE = 0.5  # without joint states, after which the arm is given up

@@ -11,15 +11,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum
 
+from simreal_ros.arrays import Floats
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.hardware import motions
 from simreal_ros.hardware.arm import Arm, Fault, Joints
 from simreal_ros.hardware.box_watch import BoxWatch
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.slide import Floats
-from simreal_ros.model.strike import StrikePlanner
-from simreal_ros.model.trajectory import Trajectory
 from simreal_ros.records.push import Cue, Execution
+from simreal_ros.robot.trajectory import Trajectory
+from simreal_ros.task.strike import StrikePlanner
 
 # Seconds.
 _STILL_ON_GO = 0.5  # the box must have lain still this long for the operator's go

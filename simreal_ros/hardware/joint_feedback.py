@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simreal_ros.model.chain import Chain
-from simreal_ros.model.slide import Floats
+from simreal_ros.arrays import Floats
+from simreal_ros.robot.chain import Chain
 
 _SPACING = 0.01  # s between the readings that are kept; closer ones differ mostly by noise
 

@@ -4,11 +4,11 @@ import itertools
 
 import numpy as np
 
+from simreal_ros.arrays import Floats
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.hardware.arm import Fault
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.slide import Floats
-from simreal_ros.model.trajectory import Trajectory
+from simreal_ros.robot.trajectory import Trajectory
 
 # Each as (rad, m): for joints that turn, and joints that slide.
 _SLOW = (0.8, 0.15)  # per second

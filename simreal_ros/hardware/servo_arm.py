@@ -11,15 +11,15 @@ from contextlib import suppress
 
 import numpy as np
 
+from simreal_ros.config.documents import Document
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.hardware import wiring
 from simreal_ros.hardware.arm import Fault, Joints
 from simreal_ros.hardware.bus import Bus, PortLost
 from simreal_ros.hardware.servos import TICKS, Reading, Servos, Setup
 from simreal_ros.hardware.wiring import Wire
-from simreal_ros.model.documents import Document
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.trajectory import Trajectory
+from simreal_ros.robot.trajectory import Trajectory
 
 _LOOKAHEAD = 0.06  # s
 _CREEP = 0.15  # rad/s: the least speed, at which a joint takes up what is left of an error

@@ -6,16 +6,16 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from simreal_ros.config import documents
+from simreal_ros.config.documents import Document
+from simreal_ros.config.resources import user_path
+from simreal_ros.config.rig import Rig
+from simreal_ros.config.text import read_text
 from simreal_ros.errors import InputError
 from simreal_ros.hardware.dynamixel import DynamixelServos
 from simreal_ros.hardware.feetech import FeetechServos
 from simreal_ros.hardware.servos import TICKS, Servos, Setup
-from simreal_ros.model import documents
-from simreal_ros.model.chain import Joint
-from simreal_ros.model.documents import Document
-from simreal_ros.model.resources import user_path
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.text import read_text
+from simreal_ros.robot.chain import Joint
 
 FAMILIES: dict[str, type[Servos]] = {"feetech": FeetechServos, "dynamixel": DynamixelServos}
 

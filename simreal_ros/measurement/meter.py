@@ -2,10 +2,10 @@
 
 import math
 
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.measurement.segmenter import Segmenter, Slide
 from simreal_ros.measurement.track_fit import TrackFit, fit_track
-from simreal_ros.model.rig import Rig
 from simreal_ros.records.push import LARGEST, SMALLEST, Outcome, Push, Strike
 
 # Seconds. A box unseen for longer than this is lost, and what it did meanwhile is unknown.

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median_low
 
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.measurement.meter import PATIENCE, Meter
-from simreal_ros.model.rig import Rig
 from simreal_ros.records import bag_reader, tables
 from simreal_ros.records.push import Outcome, Push, Strike, TrialId
 from simreal_ros.records.tables import Sighting

@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 from statistics import fmean, median
 
-from simreal_ros.model.sections import Tracking
+from simreal_ros.config.sections import Tracking
 from simreal_ros.records.tables import Sighting
 
 Point = tuple[float, float]

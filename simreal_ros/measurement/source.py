@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from simreal_ros.config.documents import Document
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.measurement import recorded_slides
 from simreal_ros.measurement.meter import Meter
-from simreal_ros.model.documents import Document
-from simreal_ros.model.rig import Rig
 from simreal_ros.records import bag_decoding, bag_reader, key_values, tables
 from simreal_ros.records.bag_reader import BagReader
 from simreal_ros.records.bag_storage import Message

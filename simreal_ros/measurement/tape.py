@@ -2,8 +2,8 @@
 
 import re
 
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.model.rig import Rig
 from simreal_ros.records.push import SMALLEST, Outcome, Push, Strike
 from simreal_ros.records.sheet import LENGTH_UNITS
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.slide import Floats
+from simreal_ros.arrays import Floats
+from simreal_ros.config.rig import Rig
 from simreal_ros.records.push import LARGEST, SMALLEST, Push, Strike
 
 _MOST_SAMPLES = 4000

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial import polynomial
 
+from simreal_ros.arrays import Floats
 from simreal_ros.measurement.segmenter import Slide
-from simreal_ros.model.slide import Floats
 
 # The last few percent of a slide are hard to tell from rest, and are not fitted.
 _FITTED_SHARE = 0.97

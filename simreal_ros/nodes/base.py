@@ -13,9 +13,9 @@ from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSPolicyKind, QoSProfile, ReliabilityPolicy
 
+from simreal_ros.config.documents import Document
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError, SimrealError
-from simreal_ros.model.documents import Document
-from simreal_ros.model.rig import Rig
 from simreal_ros.nodes import messages
 from simreal_ros.nodes.health import Health
 from simreal_ros.nodes.topics import Topic

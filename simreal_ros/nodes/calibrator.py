@@ -4,11 +4,11 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 
 from simreal_ros.calibration.calibrator import Calibrator
 from simreal_ros.calibration.estimate import Estimate
-from simreal_ros.evidence import wording
-from simreal_ros.model.documents import Document
+from simreal_ros.config.documents import Document
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.records.push import Push, TrialId
+from simreal_ros.report import wording
 
 _PUSHES_TO_RECOVER = 10
 

@@ -11,7 +11,7 @@ from rclpy.executors import Executor
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
-from simreal_ros.model.documents import Document
+from simreal_ros.config.documents import Document
 from simreal_ros.nodes import topics
 from simreal_ros.nodes.base import GraphNode
 

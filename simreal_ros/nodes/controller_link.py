@@ -4,10 +4,10 @@ from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
 from simreal_ros.hardware.controller_arm import ControllerArm
-from simreal_ros.model.trajectory import Trajectory
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.nodes.topics import Topic
+from simreal_ros.robot.trajectory import Trajectory
 
 
 class ControllerLink:

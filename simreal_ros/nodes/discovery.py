@@ -7,7 +7,7 @@ that endpoint. ROS needs no such lookup: without it, topics are matched by the n
 
 import os
 
-from simreal_ros.model import resources
+from simreal_ros.config import resources
 
 PROFILE = "FASTDDS_DEFAULT_PROFILES_FILE"
 FORMER_PROFILE = "FASTRTPS_DEFAULT_PROFILES_FILE"

@@ -12,12 +12,12 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 
+from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError
 from simreal_ros.hardware.arm import Arm
 from simreal_ros.hardware.box_watch import BoxWatch
 from simreal_ros.hardware.guard import Guard, State
 from simreal_ros.hardware.servo_arm import ServoArm
-from simreal_ros.model.documents import Document
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import TICK, GraphNode
 from simreal_ros.nodes.controller_link import ControllerLink

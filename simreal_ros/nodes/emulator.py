@@ -10,7 +10,7 @@ from rclpy.task import Future
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
-from simreal_ros.model.documents import Document
+from simreal_ros.config.documents import Document
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import TICK, GraphNode
 from simreal_ros.nodes.images import CameraPublisher

@@ -4,11 +4,11 @@ from collections import deque
 
 from diagnostic_msgs.msg import DiagnosticArray
 
-from simreal_ros.model import sweeps
-from simreal_ros.model.documents import Document
+from simreal_ros.config.documents import Document
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.records.push import Cue, Execution
+from simreal_ros.task import sweeps
 
 
 class ExciterNode(GraphNode):

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 
+from simreal_ros.config.documents import Document
 from simreal_ros.errors import SimrealError
-from simreal_ros.model.documents import Document
 from simreal_ros.nodes import messages, topics
 from simreal_ros.records import key_values
 

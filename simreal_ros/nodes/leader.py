@@ -4,15 +4,15 @@ from diagnostic_msgs.msg import DiagnosticArray
 from std_msgs.msg import String
 
 from simreal_ros.calibration.estimate import Estimate
-from simreal_ros.evidence import trial_line
-from simreal_ros.evidence.gate import Gate
-from simreal_ros.model import documents
-from simreal_ros.model.documents import Document
+from simreal_ros.config import documents
+from simreal_ros.config.documents import Document
+from simreal_ros.evaluation.gate import Gate
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.policies import catalog
 from simreal_ros.records.push import Cue, Push
 from simreal_ros.records.run_info import RunInfo
+from simreal_ros.report import trial_line
 
 
 class LeaderNode(GraphNode):

@@ -18,12 +18,12 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.calibration.next_push import Advice
+from simreal_ros.config.rig import LANE_FRAME
 from simreal_ros.errors import InputError
-from simreal_ros.model.rig import LANE_FRAME
-from simreal_ros.model.trajectory import Trajectory
 from simreal_ros.records import key_values
 from simreal_ros.records.key_values import Pairs, Record
 from simreal_ros.records.push import Cue, Execution, Push, Strike, TrialId
+from simreal_ros.robot.trajectory import Trajectory
 
 
 def time(nanoseconds: int) -> Time:

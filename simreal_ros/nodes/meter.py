@@ -4,10 +4,10 @@ from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import JointState
 
+from simreal_ros.config.documents import Document
 from simreal_ros.measurement.confirmation import Confirmation
 from simreal_ros.measurement.meter import MAX_GAP, Meter
 from simreal_ros.measurement.tip import TipWatch
-from simreal_ros.model.documents import Document
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import TICK, GraphNode
 from simreal_ros.records.push import Execution, Push, Strike

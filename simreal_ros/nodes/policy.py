@@ -12,15 +12,16 @@ from rclpy.executors import Executor
 from std_msgs.msg import Float64, String
 
 from simreal_ros.calibration.calibrator import Calibrator
+from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError
-from simreal_ros.model.documents import Document
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import GraphNode
-from simreal_ros.policies import catalog, targets
+from simreal_ros.policies import catalog
 from simreal_ros.policies.demonstrations import Teleop
-from simreal_ros.policies.pilot import Conduct, Pilot
+from simreal_ros.policies.executor import Conduct, Pilot
 from simreal_ros.records.push import Cue, Push
 from simreal_ros.records.run_folder import write_file
+from simreal_ros.task import target
 
 # Seconds after its start within which a node finds those that were already running.
 _DISCOVERY_TIME = 4.0
@@ -116,7 +117,7 @@ class PolicyNode(GraphNode):
 
     def _on_target(self, message: PointStamped) -> None:
         point = (message.point.x, message.point.y, message.point.z)
-        self._target = targets.distance_to(self.rig, message.header.frame_id, point)
+        self._target = target.distance_to(self.rig, message.header.frame_id, point)
         if self._person:
             self._person.chosen = None
             self._say(f"The target is at {self._target:.3f} m. Type the speed, in m/s.")

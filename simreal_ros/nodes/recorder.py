@@ -13,10 +13,9 @@ from rclpy.executors import Executor
 from rclpy.serialization import deserialize_message
 
 from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError, SimrealError
-from simreal_ros.evidence.run_plot import RunPlot
 from simreal_ros.measurement.source import Source
-from simreal_ros.model.documents import Document
 from simreal_ros.nodes import definitions, messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.nodes.topics import Topic
@@ -24,6 +23,7 @@ from simreal_ros.records import bag_decoding, bag_writer, key_values
 from simreal_ros.records.push import Cue, Push, TrialId, with_last_trial_ended
 from simreal_ros.records.run_folder import RunFolder, replace_file
 from simreal_ros.records.run_info import RunInfo
+from simreal_ros.report.run_plot import RunPlot
 
 # Under simulated time these are filed by their own stamps, so that a bag plays at the true pace.
 _TIMED = (topics.POSE, topics.JOINTS, topics.READY, topics.STRIKE, topics.PUSH, topics.CALIBRATION)
@@ -111,7 +111,7 @@ class RecorderNode(GraphNode):
                 replace_file(self._folder.report, self._report())
 
     def _report(self) -> bytes:
-        from simreal_ros.evidence.report import page  # needed only at the end
+        from simreal_ros.report import page  # needed only at the end
 
         self._journal.seek(0)
         pushes = [key_values.to_record(Push, json.loads(line)) for line in self._journal]

@@ -8,8 +8,8 @@ from rclpy.executors import Executor
 from std_msgs.msg import String
 from trajectory_msgs.msg import JointTrajectory
 
+from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError
-from simreal_ros.model.documents import Document
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import TICK, GraphNode
 from simreal_ros.nodes.timeline import Timeline

@@ -5,8 +5,8 @@ import time
 import cv2
 from sensor_msgs.msg import Image as ImageMessage
 
+from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError
-from simreal_ros.model.documents import Document
 from simreal_ros.nodes import images, topics
 from simreal_ros.nodes.base import GraphNode
 

@@ -4,10 +4,10 @@ from diagnostic_msgs.msg import DiagnosticArray
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
+from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError
 from simreal_ros.measurement import tape
 from simreal_ros.measurement.tip import TipWatch
-from simreal_ros.model.documents import Document
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.records.push import Execution, Outcome, Push, Strike

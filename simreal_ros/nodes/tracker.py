@@ -14,8 +14,8 @@ from sensor_msgs.msg import CameraInfo
 from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import String
 
+from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError
-from simreal_ros.model.documents import Document
 from simreal_ros.nodes import images, messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.vision.aruco import Image

@@ -7,8 +7,8 @@ from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
 from simreal_ros.calibration.estimate import Estimate
-from simreal_ros.model.documents import Document
-from simreal_ros.model.rig import LANE_FRAME
+from simreal_ros.config.documents import Document
+from simreal_ros.config.rig import LANE_FRAME
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.records.push import Push, Strike

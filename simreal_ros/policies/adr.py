@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simreal_ros.model import slide
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.slide import Floats
-from simreal_ros.policies import imagined
+from simreal_ros.arrays import Floats
+from simreal_ros.config.rig import Rig
+from simreal_ros.policies import simulated
 from simreal_ros.policies.base import Policy
+from simreal_ros.task import slide
 
 REMEMBERED = 5
 
@@ -92,7 +92,7 @@ def _play(
         speed = rig.speeds.clip(_speed(rig, target, features @ weights[step]))
         friction = rig.belief.friction * np.exp(level) * (speed / middle) ** exponent
         speeds[:, step] = speed
-        distances[:, step] = imagined.believed_push(rig, speed, friction, rng)
+        distances[:, step] = simulated.believed_push(rig, speed, friction, rng)
     return np.asarray(np.abs(distances[:, -1] - target) <= rig.targets.tolerance, dtype=float)
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simreal_ros.arrays import Floats
 from simreal_ros.calibration import next_push
 from simreal_ros.calibration.curve import powers
-from simreal_ros.model.slide import Floats
-from simreal_ros.policies import imagined, speed_curve
+from simreal_ros.policies import simulated, speed_curve
 from simreal_ros.policies.base import Declined, Policy
 
 
@@ -42,7 +42,7 @@ class CalibratedRandomized(speed_curve.CurvePolicy, Calibrated):
     def _train(self) -> ArrayLike:
         rig, rng, estimate = self.rig, np.random.default_rng(0), self.estimate
         speed = estimate.speed_for(speed_curve.near_targets(rig))
-        worlds = imagined.Worlds(rig, estimate if estimate.pushes else None, len(speed), rng)
+        worlds = simulated.Worlds(rig, estimate if estimate.pushes else None, len(speed), rng)
         distance = worlds.push(speed, rng)
         # The speeds were chosen and the distances are noisy. Fitting the first to the second
         # would flatten the curve, so each speed is paired with its typical distance.

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.config import documents
+from simreal_ros.config.documents import Document, number, section, vector
+from simreal_ros.config.resources import user_path
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.model import documents
-from simreal_ros.model.documents import Document, number, section, vector
-from simreal_ros.model.resources import user_path
-from simreal_ros.model.rig import Rig
 from simreal_ros.policies.adr import Adr
 from simreal_ros.policies.base import MEMORY, Lesson, Policy
 from simreal_ros.policies.calibrated import Calibrated, CalibratedRandomized

@@ -4,11 +4,11 @@ import numpy as np
 from numpy.polynomial import polynomial
 from numpy.typing import ArrayLike
 
-from simreal_ros.model import slide
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.slide import Floats
-from simreal_ros.policies import imagined, speed_curve
+from simreal_ros.arrays import Floats
+from simreal_ros.config.rig import Rig
+from simreal_ros.policies import simulated, speed_curve
 from simreal_ros.policies.base import BlindPractice, Policy
+from simreal_ros.task import slide
 
 
 class SimOnly(Policy):
@@ -54,9 +54,9 @@ class Randomized(Policy):
 
     def _train(self) -> ArrayLike:
         rig, rng = self.rig, np.random.default_rng(self._seed)
-        speed = rng.uniform(rig.speeds.min, rig.speeds.max, imagined.PUSHES)
-        distance = slide.distance(speed, rng.uniform(*self._frictions, imagined.PUSHES))
-        near, far = imagined.useful_range(rig)
+        speed = rng.uniform(rig.speeds.min, rig.speeds.max, simulated.PUSHES)
+        distance = slide.distance(speed, rng.uniform(*self._frictions, simulated.PUSHES))
+        near, far = simulated.useful_range(rig)
         kept = (near <= distance) & (distance <= far)
         if kept.sum() < 2:  # the simulator reaches no target, so any slide must do
             kept[:] = True

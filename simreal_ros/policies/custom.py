@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from simreal_ros.arrays import Floats
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.slide import Floats
-from simreal_ros.model.strike import check_nudging
 from simreal_ros.policies.base import Declined, Policy
 from simreal_ros.records.push import Push
+from simreal_ros.task.strike import check_nudging
 
 
 def observation(target: ArrayLike, position: ArrayLike) -> NDArray[np.float32]:

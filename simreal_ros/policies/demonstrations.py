@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simreal_ros.arrays import Floats
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError, NotEnoughEvidence
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.slide import Floats
 from simreal_ros.policies import speed_curve
 from simreal_ros.policies.base import Policy
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simreal_ros.model.slide import Floats
+from simreal_ros.arrays import Floats
 from simreal_ros.policies import speed_curve
 from simreal_ros.policies.base import BlindPractice
 

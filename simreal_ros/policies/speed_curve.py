@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simreal_ros.arrays import Floats
 from simreal_ros.calibration.curve import powers
-from simreal_ros.model import slide
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.slide import Floats
-from simreal_ros.policies import imagined
+from simreal_ros.config.rig import Rig
+from simreal_ros.policies import simulated
 from simreal_ros.policies.base import Policy
+from simreal_ros.task import slide
 
 # How freely the level, the slope and the bend move away from where they started.
 FREEDOM = np.array([1.0, 0.15, 0.05])
@@ -44,7 +44,7 @@ def fit(rig: Rig, distance: Floats, speed: Floats, start: Floats, stiffness: Flo
 
 
 def near_targets(rig: Rig) -> Floats:
-    return np.linspace(*imagined.useful_range(rig), imagined.PUSHES)
+    return np.linspace(*simulated.useful_range(rig), simulated.PUSHES)
 
 
 def least_squares(basis: Floats, values: Floats) -> Floats:
@@ -56,5 +56,5 @@ def trained_in_simulation(rig: Rig) -> tuple[Floats, Floats]:
     """The weights that the believed world teaches, and the mean moments of its pushes."""
     friction, rng = rig.belief.friction, np.random.default_rng(0)
     speed = slide.speed_for(near_targets(rig), friction)
-    basis = features(rig, imagined.believed_push(rig, speed, friction, rng))
+    basis = features(rig, simulated.believed_push(rig, speed, friction, rng))
     return least_squares(basis, np.log(speed)), basis.T @ basis / len(speed)

@@ -11,11 +11,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simreal_ros.arrays import Floats
 from simreal_ros.calibration.estimate import Estimate
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.slide import Floats
-from simreal_ros.model.strike import check_nudging, nudge_follow_through
+from simreal_ros.config.rig import Rig
 from simreal_ros.policies.base import Policy
+from simreal_ros.task.strike import check_nudging, nudge_follow_through
 
 _KNOTS = 25  # targets for which the aim is worked out
 _SHORTFALLS = 0.4 * np.linspace(0, 1, 28) ** 1.5  # as shares of the target

@@ -10,9 +10,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from simreal_ros.model import slide
-from simreal_ros.model.slide import Floats
+from simreal_ros.arrays import Floats
 from simreal_ros.policies.base import Policy
+from simreal_ros.task import slide
 
 _KNOTS, _LATEST = 96, 120
 # Each cell: the residual's size, its length in log speed, and a factor on the believed noise.

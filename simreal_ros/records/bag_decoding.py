@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from simreal_ros.errors import InputError
-from simreal_ros.model.trajectory import Trajectory
 from simreal_ros.records import bag_storage
 from simreal_ros.records.bag_storage import Message
+from simreal_ros.robot.trajectory import Trajectory
 
 DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
 POSE = "geometry_msgs/msg/PoseStamped"

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import yaml
 
+from simreal_ros.config.text import read_text
 from simreal_ros.errors import InputError
-from simreal_ros.model.text import read_text
 from simreal_ros.records import bag_library, bag_storage
 from simreal_ros.records.bag_storage import Message
 from simreal_ros.records.run_folder import RunFolder

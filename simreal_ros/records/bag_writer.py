@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from simreal_ros.model.documents import Document
+from simreal_ros.config.documents import Document
 from simreal_ros.records import bag_library
 from simreal_ros.records.run_folder import replace_file
 from simreal_ros.version import __version__

@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Sequence
 
-from simreal_ros.model.documents import Document
+from simreal_ros.config.documents import Document
 
 
 def table(rows: Sequence[Document]) -> bytes:

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from simreal_ros.arrays import Floats
 from simreal_ros.errors import InputError
-from simreal_ros.model.actuator import STEP
-from simreal_ros.model.slide import Floats
-from simreal_ros.model.trajectory import Trajectory
 from simreal_ros.records import bag_decoding, bag_reader, key_values
 from simreal_ros.records.bag_reader import BagReader
 from simreal_ros.records.push import Execution
 from simreal_ros.records.sheet import Sheet
+from simreal_ros.robot.actuator import STEP
+from simreal_ros.robot.trajectory import Trajectory
 
 _LONGEST_RUN = 120.0  # s
 _AFTERMATH = 0.15  # s that a run goes on after its trajectory

@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator
 from enum import Enum
 from typing import Any, TypeVar
 
+from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError
-from simreal_ros.model.documents import Document
 from simreal_ros.records.push import Cue, Execution, Push, Strike
 
 Pairs = Iterable[tuple[str, str]]

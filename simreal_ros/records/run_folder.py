@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from simreal_ros.config.resources import user_path
 from simreal_ros.errors import InputError
-from simreal_ros.model.resources import user_path
 
 
 @dataclass(frozen=True)

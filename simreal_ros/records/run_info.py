@@ -3,10 +3,10 @@
 import json
 from dataclasses import dataclass
 
+from simreal_ros.config import documents
+from simreal_ros.config.documents import Document
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.model import documents
-from simreal_ros.model.documents import Document
-from simreal_ros.model.rig import Rig
 from simreal_ros.version import __version__
 
 FORMAT = 1

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from simreal_ros.config.text import read_text
 from simreal_ros.errors import InputError
-from simreal_ros.model.text import read_text
 
 MAX_BYTES = 2**29
 _HEADER_WITHIN = 20  # lines; titles and notes may come first

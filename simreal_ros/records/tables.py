@@ -6,9 +6,9 @@ from pathlib import Path
 from statistics import median
 
 from simreal_ros.errors import InputError
-from simreal_ros.model import slide
 from simreal_ros.records.push import LARGEST, Outcome, Push, TrialId
 from simreal_ros.records.sheet import Row, Sheet
+from simreal_ros.task import slide
 
 _PUSHES = ("speed", "distance")
 _TRIALS = ("target", "distance")

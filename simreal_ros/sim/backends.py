@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.strike import StrikePlanner
-from simreal_ros.sim import gazebo
-from simreal_ros.sim.builtin import BuiltinScene
+from simreal_ros.sim.builtin.scene import BuiltinScene
+from simreal_ros.sim.gazebo import engine
 from simreal_ros.sim.scene import Scene
 from simreal_ros.sim.simulation import Simulation
 from simreal_ros.sim.world import World
+from simreal_ros.task.strike import StrikePlanner
 
 NAMES = ("builtin", "gazebo")
 
@@ -20,7 +20,7 @@ def check(backend: str, rig_name: str, overrides: Sequence[str]) -> World:
         raise InputError(f"there is no simulated backend '{backend}': use {' or '.join(NAMES)}")
     world = World.load(rig_name, overrides)
     if backend == "gazebo":
-        gazebo.check(world)
+        engine.check(world)
     return world
 
 
@@ -40,10 +40,10 @@ def start(
     if backend == "gazebo":
         eye = None
         if camera:
-            from simreal_ros.sim.gazebo_camera import GazeboCamera
+            from simreal_ros.sim.gazebo.camera import GazeboCamera
 
-            eye = GazeboCamera(rig, world, gazebo.check(world)[0], seed, box_marker)
-        scene = gazebo.GazeboScene(rig, world, home, window, eye)
+            eye = GazeboCamera(rig, world, engine.check(world)[0], seed, box_marker)
+        scene = engine.GazeboScene(rig, world, home, window, eye)
     elif camera:
         from simreal_ros.sim.camera import RenderedCamera  # OpenCV is slow to import
 

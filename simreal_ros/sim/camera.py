@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from simreal_ros.model.rig import Rig
+from simreal_ros.config.rig import Rig
 from simreal_ros.sim import staging
 from simreal_ros.sim.world import World
 from simreal_ros.vision import layout

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
-from simreal_ros.model.slide import Floats
-from simreal_ros.model.trajectory import Trajectory
+from simreal_ros.arrays import Floats
+from simreal_ros.robot.trajectory import Trajectory
 
 if TYPE_CHECKING:  # OpenCV is slow to import, and needed only with a camera
     from simreal_ros.vision.aruco import Image

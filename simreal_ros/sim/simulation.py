@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simreal_ros.arrays import Floats
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.model.actuator import STEP
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.slide import Floats
-from simreal_ros.model.trajectory import MAX_DURATION, Trajectory
-from simreal_ros.sim import batch
+from simreal_ros.robot.actuator import STEP
+from simreal_ros.robot.trajectory import MAX_DURATION, Trajectory
+from simreal_ros.sim.builtin import batch
 from simreal_ros.sim.scene import Scene
 from simreal_ros.sim.world import World
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from simreal_ros.model.chain import pose
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.slide import Floats
+from simreal_ros.arrays import Floats
+from simreal_ros.config.rig import Rig
+from simreal_ros.robot.chain import pose
 from simreal_ros.vision import layout
 
 TILT = math.radians(12)

@@ -9,20 +9,20 @@ import cv2
 import numpy as np
 
 from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.config import documents
+from simreal_ros.config.documents import Document
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.model import documents
-from simreal_ros.model.documents import Document
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.strike import StrikePlanner
 from simreal_ros.records.run_folder import write_file
-from simreal_ros.sim import gazebo_world
+from simreal_ros.sim.gazebo import world_file
 from simreal_ros.sim.world import World, allowed
+from simreal_ros.task.strike import StrikePlanner
 from simreal_ros.vision import layout
 from simreal_ros.vision.aruco import Image
 from simreal_ros.vision.bench import Bench
 
 RIG, FLOOR, CHECK = "rig.yaml", "floor.png", "check.png"
-FILES = (RIG, FLOOR, CHECK, gazebo_world.WORLD_FILE, gazebo_world.ARM_FILE)
+FILES = (RIG, FLOOR, CHECK, world_file.WORLD_FILE, world_file.ARM_FILE)
 
 _HEADING = "# A twin: its lane, box and scene were measured in a picture. Units are SI.\n"
 _WIDEST_IMAGE = 1280
@@ -49,7 +49,7 @@ def write(bench: Bench, base: Rig, estimate: Estimate | None, folder: Path) -> T
     write_file(folder / CHECK, _png(bench.annotated()))
     text = documents.dump(document | {"world": world.to_document()})
     write_file(folder / RIG, (_HEADING + text).encode())
-    gazebo_world.write(rig, world, folder, camera=True)
+    world_file.write(rig, world, folder, camera=True)
     return Twin(rig, notes)
 
 

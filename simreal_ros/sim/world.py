@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
+from simreal_ros.config import documents, rig_file
+from simreal_ros.config.documents import Document, number, section, vector
 from simreal_ros.errors import InputError
-from simreal_ros.model import documents, rig_file
-from simreal_ros.model.documents import Document, number, section, vector
 
 
 @dataclass(frozen=True)

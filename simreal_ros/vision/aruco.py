@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from simreal_ros.arrays import Floats
 from simreal_ros.errors import InputError
-from simreal_ros.model.slide import Floats
 from simreal_ros.vision import edges
 
 Image = NDArray[np.uint8]

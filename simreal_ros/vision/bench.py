@@ -7,9 +7,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from simreal_ros.arrays import Floats
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.slide import Floats
 from simreal_ros.vision import box_outline, frames, layout, survey
 from simreal_ros.vision.aruco import Detector, Image, Marker
 from simreal_ros.vision.lens import Lens

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from simreal_ros.model.slide import Floats
+from simreal_ros.arrays import Floats
 from simreal_ros.vision import layout
 
 _ALONG = np.linspace(0.12, 0.88, 24)  # where each side is probed, clear of the rounded corners

@@ -9,8 +9,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from simreal_ros.config.sections import Camera
 from simreal_ros.errors import InputError
-from simreal_ros.model.sections import Camera
 from simreal_ros.vision.aruco import Image
 
 # Each encoding of sensor_msgs/Image: its bytes per pixel, and the conversion or the grey byte.

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.slide import Floats
+from simreal_ros.arrays import Floats
+from simreal_ros.config.rig import Rig
 
 BOX_ID = 0
 # These are printed on one sheet that lies to the left of the box's mark, and fix the lane's frame.

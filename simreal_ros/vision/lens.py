@@ -11,11 +11,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from simreal_ros.arrays import Floats
+from simreal_ros.config import documents, resources
+from simreal_ros.config.rig import Rig
+from simreal_ros.config.text import read_text
 from simreal_ros.errors import InputError
-from simreal_ros.model import documents, resources
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.slide import Floats
-from simreal_ros.model.text import read_text
 
 _TERMS = {"plumb_bob": (4, 5), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
 _TYPICAL_FIELD_OF_VIEW = math.radians(68)  # across the longer side, for phones and webcams

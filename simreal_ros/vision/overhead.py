@@ -5,8 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from simreal_ros.model.chain import rotation
-from simreal_ros.model.slide import Floats
+from simreal_ros.arrays import Floats
+from simreal_ros.robot.chain import rotation
 from simreal_ros.vision.aruco import Image
 from simreal_ros.vision.survey import Survey
 

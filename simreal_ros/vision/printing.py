@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from simreal_ros.model.rig import Rig
+from simreal_ros.config.rig import Rig
 from simreal_ros.vision import layout
 from simreal_ros.vision.aruco import Detector
 

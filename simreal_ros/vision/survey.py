@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from simreal_ros.arrays import Floats
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.slide import Floats
 from simreal_ros.vision import layout
 from simreal_ros.vision.lens import Lens
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from simreal_ros.arrays import Floats
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError, NotEnoughEvidence
 from simreal_ros.measurement.meter import Meter
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.slide import Floats
 from simreal_ros.records.push import Push
 from simreal_ros.records.tables import Sighting
 from simreal_ros.vision import frames, layout

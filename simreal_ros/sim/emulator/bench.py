@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
+from simreal_ros.arrays import Floats
+from simreal_ros.config import documents
+from simreal_ros.config.rig import Rig
 from simreal_ros.hardware import wiring
-from simreal_ros.model import documents
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.slide import Floats
-from simreal_ros.sim import batch, floor
+from simreal_ros.sim.builtin import batch, floor
 from simreal_ros.sim.emulator.device import RADIANS_PER_TICK, Device
 from simreal_ros.sim.emulator.motor import Motor
 from simreal_ros.sim.emulator.port import EmulatedPort

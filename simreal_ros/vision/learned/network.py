@@ -14,10 +14,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from simreal_ros.config import documents
+from simreal_ros.config.rig import Rig
+from simreal_ros.config.text import read_bytes
 from simreal_ros.errors import InputError
-from simreal_ros.model import documents
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.text import read_bytes
 from simreal_ros.vision.aruco import Image
 
 FORMAT = 1

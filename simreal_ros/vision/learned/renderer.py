@@ -6,8 +6,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from simreal_ros.model.rig import Rig
-from simreal_ros.model.slide import Floats
+from simreal_ros.arrays import Floats
+from simreal_ros.config.rig import Rig
 from simreal_ros.vision import frames, layout
 from simreal_ros.vision.aruco import Image
 from simreal_ros.vision.layout import rectangle, turn

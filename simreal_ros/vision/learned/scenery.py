@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from simreal_ros.model.slide import Floats
+from simreal_ros.arrays import Floats
 from simreal_ros.vision.learned.textures import Canvas
 
 _SUBPIXEL_BITS = 4

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.model.rig import Rig
 from simreal_ros.vision.aruco import Image
 from simreal_ros.vision.learned import network
 from simreal_ros.vision.learned.network import Network

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import needs_extra
-from simreal_ros.model.rig import Rig
 from simreal_ros.vision.learned import network
 from simreal_ros.vision.learned.network import LAYERS, STRIDE, Network
 from simreal_ros.vision.learned.renderer import SIZE, Renderer

@@ -1,0 +1,1 @@
+"""What users configure: strict YAML, the rig file, the run options, and what they can name."""

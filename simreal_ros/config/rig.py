@@ -1,0 +1,184 @@
+"""What is known about a robot and its task. Lengths are in metres, in the lane's frame.
+
+That frame has its origin on the floor under the centre of the waiting box, and x down the lane.
+"""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+
+from simreal_ros.arrays import Floats
+from simreal_ros.config import actuator_file, resources, rig_file
+from simreal_ros.config.documents import Document
+from simreal_ros.config.sections import (
+    Arm,
+    Belief,
+    Box,
+    Camera,
+    Hardware,
+    Lane,
+    Markers,
+    Scene,
+    Speeds,
+    Targets,
+    Tracking,
+)
+from simreal_ros.errors import InputError
+from simreal_ros.robot import urdf
+from simreal_ros.robot.actuator import Actuator
+from simreal_ros.robot.chain import Chain, pose
+
+LANE_FRAME = "lane"
+
+
+@dataclass(frozen=True, eq=False)
+class Rig:
+    """A robot, a lane, a box and a task. It never holds the stand-in world's true values."""
+
+    name: str
+    arm: Arm
+    lane: Lane
+    box: Box
+    targets: Targets
+    speeds: Speeds
+    belief: Belief
+    tracking: Tracking
+    hardware: Hardware
+    camera: Camera
+    markers: Markers
+    scene: Scene
+    urdf: str = field(repr=False)
+    document: Document = field(repr=False)
+    folder: Path = Path()  # where the rig file's relative paths start
+
+    @classmethod
+    def load(cls, rig: str | os.PathLike[str], overrides: Iterable[str] = ()) -> "Rig":
+        """A bundled rig by name, or a rig file by path, with ``section.key=value`` overrides."""
+        path, document = rig_file.read(rig, overrides)
+        document.pop("world", None)
+        rig_file.inline_actuator(document, path)
+        rig_file.check(document, str(path))
+        return cls._build(
+            document, rig_file.read_urdf(document, path), str(path), path.absolute().parent
+        )
+
+    @classmethod
+    def from_document(cls, document: Document, urdf_text: str, source: str) -> "Rig":
+        """The rig whose ``document`` and ``urdf`` were stored, as they are in a bag."""
+        rig_file.check(document, source)
+        return cls._build(document, urdf_text, source, Path())
+
+    @classmethod
+    def _build(cls, document: Document, urdf_text: str, source: str, folder: Path) -> "Rig":
+        rig = cls(
+            name=document["name"],
+            arm=Arm(
+                **{
+                    key: value
+                    for key, value in document["arm"].items()
+                    if key not in ("urdf", "actuator")
+                }
+            ),
+            lane=Lane(**document["lane"]),
+            box=Box(**document["box"]),
+            targets=Targets(**document["targets"]),
+            speeds=Speeds(**document["speeds"]),
+            belief=Belief(**document["belief"]),
+            tracking=Tracking(**document.get("tracking", {})),
+            hardware=Hardware(**document.get("hardware", {})),
+            camera=Camera(**document.get("camera", {})),
+            markers=Markers(**document.get("markers", {})),
+            scene=Scene(**document.get("scene", {})),
+            folder=folder,
+            urdf=urdf_text,
+            document=document,
+        )
+        try:
+            rig._check_consistency()
+        except InputError as error:
+            raise InputError(f"{source}: {error}") from error
+        return rig
+
+    @cached_property
+    def actuators(self) -> dict[str, Actuator]:
+        """The measured model of each joint that has one."""
+        joints = self.document["arm"].get("actuator", {}).get("joints", {})
+        return {name: actuator_file.to_actuator(model) for name, model in joints.items()}
+
+    @cached_property
+    def lag(self) -> float:
+        """How far the striking joints trail their command: as measured, or else as stated."""
+        measured = [m.delay + m.lag for name, m in self.actuators.items() if name in self.arm.swing]
+        return max(measured, default=self.arm.lag)
+
+    @property
+    def believed_sensor_noise(self) -> float:
+        """As stated, or else what a sensor fit for the task has: a fifth of the tolerance."""
+        stated = self.belief.sensor_noise
+        return self.targets.tolerance / 5 if stated is None else stated
+
+    def believed_variance(self, distance: Floats | float) -> Floats:
+        """The relative variance that the rig expects of one slide of this length."""
+        return np.asarray(self.belief.scatter**2 + (self.believed_sensor_noise / distance) ** 2)
+
+    @property
+    def floor_image(self) -> Path | None:
+        return resources.resolve(self.scene.floor, self.folder) if self.scene.floor else None
+
+    @property
+    def meshes(self) -> Path:
+        """Where the URDF's relative paths start."""
+        return resources.resolve(self.document["arm"]["urdf"], self.folder).absolute().parent
+
+    @cached_property
+    def base_link(self) -> str:
+        return urdf.base_link(urdf.parse(self.urdf), self.arm.tip)
+
+    @cached_property
+    def base_pose(self) -> Floats:
+        """The pose of the URDF's root in the lane's frame."""
+        return np.linalg.inv(pose(self.lane.origin, (0, 0, self.lane.heading))).astype(float)
+
+    @cached_property
+    def chain(self) -> Chain:
+        """The arm's kinematics, with the tip's position given in the lane's frame."""
+        return urdf.read_chain(urdf.parse(self.urdf), self.arm.tip, self.base_pose)
+
+    def robot_description(self) -> str:
+        """The URDF with the lane's frame added, for robot_state_publisher."""
+        robot = urdf.parse(self.urdf)
+        origin = np.array(self.lane.origin, dtype=float)
+        urdf.attach(robot, self.base_link, LANE_FRAME, origin, self.lane.heading)
+        return ElementTree.tostring(robot, encoding="unicode")
+
+    def _check_consistency(self) -> None:
+        if self.targets.min > self.targets.max:
+            raise InputError("'targets.min' is above 'targets.max'")
+        if self.speeds.min >= self.speeds.max:
+            raise InputError("'speeds.min' must be below 'speeds.max'")
+        if self.targets.max + self.targets.tolerance > self.lane.length:
+            raise InputError(
+                f"'targets.max' of {self.targets.max:g} m is out of reach: with its tolerance it "
+                f"lies beyond 'lane.length' of {self.lane.length:g} m"
+            )
+        if self.tracking.still > self.tracking.moved:
+            raise InputError("'tracking.still' is above 'tracking.moved'")
+        known = self.chain.names
+        naming_joints: dict[str, Iterable[str]] = {
+            "arm.contact_pose": self.arm.contact_pose,
+            "arm.swing": self.arm.swing,
+            "arm.actuator": self.actuators,
+            "hardware.servos": self.hardware.servos,
+            "hardware.via": self.hardware.via,
+        }
+        for key, names in naming_joints.items():
+            for name in (name for name in names if name not in known):
+                raise InputError(
+                    f"'{key}' names the joint '{name}'. "
+                    f"The joints that lead to '{self.arm.tip}' are: {', '.join(known)}"
+                )

@@ -1,0 +1,158 @@
+"""The rig file: where it is found, and which keys it may hold."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from simreal_ros.config import actuator_file, documents, resources
+from simreal_ros.config.documents import Document, number, section, vector
+from simreal_ros.config.resources import user_path
+from simreal_ros.config.text import read_text
+from simreal_ros.errors import InputError
+
+FORMAT = 1
+MAX_URDF_BYTES = 2**19
+
+
+def _all_optional(properties: Document) -> Document:
+    return section(properties, optional=properties)
+
+
+def _whole(low: int, high: int) -> Document:
+    return number(low, high) | {"type": "integer"}
+
+
+_TEXT = {"type": "string", "minLength": 1}
+_POSE = {"type": "object", "additionalProperties": number(-100, 100)}
+_SERVO = section(
+    {"id": _whole(0, 252), "zero": _whole(0, 4095), "reversed": {"type": "boolean"}},
+    optional=["zero", "reversed"],
+)
+_HARDWARE = _all_optional(
+    {
+        "protocol": {"enum": ["feetech", "dynamixel"]},
+        "port": _TEXT,
+        "baud": _whole(9600, 4_500_000),
+        "rate": number(20, 500),
+        "servos": {"type": "object", "additionalProperties": _SERVO},
+        "lerobot": _TEXT,
+        "controller": {
+            "type": "string",
+            "pattern": "^/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*$",
+        },
+        "via": _POSE,
+        "placement": number(0.001, 0.1),
+        "confirm": {"enum": ["each", "first"]},
+        "max_temperature": number(30, 85),
+    }
+)
+_CAMERA = _all_optional(
+    {
+        "device": {"type": ["string", "integer"]},
+        "info": _TEXT,
+        "width": _whole(160, 8192),
+        "height": _whole(120, 8192),
+        "fps": number(5, 1000),
+    }
+)
+_SCHEMA = section(
+    {
+        "format": {"const": FORMAT},
+        "name": _TEXT,
+        "arm": section(
+            {
+                "urdf": _TEXT,
+                "tip": _TEXT,
+                "contact_pose": _POSE,
+                "swing": {
+                    "type": "object",
+                    "minProperties": 1,
+                    "additionalProperties": number(0.01, 10_000),
+                },
+                "follow_through": number(0, 0.5),
+                "lag": number(0, 0.5),
+                "actuator": actuator_file.SCHEMA,
+            },
+            optional=["follow_through", "lag", "actuator"],
+        ),
+        "lane": section(
+            {
+                "origin": vector(number(-100, 100), 3),
+                "heading": number(-6.3, 6.3),
+                "length": number(0.01, 100),
+                "width": number(0.01, 100),
+            },
+            optional=["heading"],
+        ),
+        "box": section({"size": vector(number(0.005, 2), 3), "mass": number(0.001, 100)}),
+        "targets": section(
+            {"min": number(0.001, 100), "max": number(0.001, 100), "tolerance": number(1e-4, 1)}
+        ),
+        "speeds": section({"min": number(0.01, 50), "max": number(0.01, 50)}),
+        "belief": section(
+            {
+                "friction": number(0.005, 5),
+                "scatter": number(0, 0.25),
+                "sensor_noise": number(0, 0.2),
+            },
+            optional=["scatter", "sensor_noise"],
+        ),
+        "tracking": _all_optional(
+            {"moved": number(1e-4, 0.1), "still": number(1e-5, 0.1), "settle": number(0.02, 2)}
+        ),
+        "hardware": _HARDWARE,
+        "camera": _CAMERA,
+        "markers": _all_optional(
+            {"dictionary": _TEXT, "box_size": number(0.01, 0.12), "cut_line": number(0.005, 2)}
+        ),
+        "scene": _all_optional(
+            {
+                "floor": _TEXT,
+                "box_colour": vector(number(0, 1), 3),
+                "camera_pose": vector(number(-100, 100), 6),
+                "field_of_view": number(0.05, 3),
+            }
+        ),
+        "world": {},  # listed for the spelling hints; sim/ alone looks inside
+    },
+    optional=["tracking", "hardware", "camera", "markers", "scene", "world"],
+)
+
+
+def bundled() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(resources.share().glob("config/rigs/*.yaml"))}
+
+
+def locate(rig: str | os.PathLike[str]) -> Path:
+    """The file of a bundled rig's name, or of a path."""
+    if isinstance(rig, str) and (file := bundled().get(rig)):
+        return file
+    path = user_path(rig)
+    if not path.is_file():
+        raise InputError(f"the rig '{rig}' is neither a file nor one of: {', '.join(bundled())}")
+    return path
+
+
+def read(rig: str | os.PathLike[str], overrides: Iterable[str]) -> tuple[Path, Document]:
+    """A rig file's path, and its contents after the overrides, not yet checked."""
+    path = locate(rig)
+    return path, documents.override(documents.load(path), overrides)
+
+
+def check(document: Document, source: str) -> None:
+    documents.check_format(document, FORMAT, source)
+    documents.check(document, _SCHEMA, source)
+
+
+def inline_actuator(document: Document, path: Path) -> None:
+    """Puts the actuator file's contents in place of its name, so that a bag holds them too."""
+    arm = document.get("arm")
+    if isinstance(arm, dict) and isinstance(arm.get("actuator"), str):
+        file = resources.resolve(arm["actuator"], path.parent)
+        arm["actuator"] = documents.load(file)
+        documents.check_format(arm["actuator"], actuator_file.FORMAT, str(file))
+        documents.check(arm["actuator"], actuator_file.SCHEMA, str(file))
+
+
+def read_urdf(document: Document, path: Path) -> str:
+    return read_text(resources.resolve(document["arm"]["urdf"], path.parent), MAX_URDF_BYTES)

@@ -1,0 +1,1 @@
+"""What trials show: studies, the gate, comparisons, diagnosis, regression cases and fleets."""

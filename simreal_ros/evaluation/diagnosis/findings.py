@@ -1,0 +1,249 @@
+"""Looks for each kind of gap in the pushes.
+
+A slide is the end of a chain: commanded speed, tip speed, launch speed, distance. Each link that
+was measured is held against the simulator by itself. Links that were not are judged together.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from simreal_ros.arrays import Floats
+from simreal_ros.config.rig import Rig
+from simreal_ros.errors import NotEnoughEvidence
+from simreal_ros.evaluation.diagnosis import trend
+from simreal_ros.evaluation.diagnosis.gap import Ambiguity, Finding, Findings
+from simreal_ros.evaluation.diagnosis.trend import Trend
+from simreal_ros.measurement.source import listed
+from simreal_ros.records.push import Outcome, Push
+from simreal_ros.task import slide
+
+FEWEST = 5
+
+_MOSTLY = 0.7  # the share of the slides in which a link must be measured for it to be used
+_LATE = 0.03  # s; less is within a frame and a message's way
+_CLEAR_ODDS = 3.5  # as a logarithm
+
+_CALIBRATE = "Calibrate, and write the friction into your simulator with `simreal export`."
+_EXCITE = "Run `simreal excite`, and name its file as the rig's `arm.actuator`."
+_TAPE = "Measure one slide with a tape, and compare it with the camera's distance."
+_CAMERA = "Film the slides: their tracks give the launch speed."
+_JOINTS = "Record the joint states, which show the tip's speed at contact."
+
+
+def find(rig: Rig, pushes: Sequence[Push]) -> Findings:
+    return _Search(rig, pushes).run()
+
+
+class _Search:
+    def __init__(self, rig: Rig, pushes: Sequence[Push]) -> None:
+        self._rig, self._result = rig, Findings()
+        self._struck = [p for p in pushes if p.step == 1 and p.outcome is not Outcome.DECLINED]
+        slid = [p for p in self._struck if p.outcome is Outcome.STOPPED and p.known_speed]
+        if len(slid) < FEWEST:
+            raise NotEnoughEvidence(
+                f"a diagnosis takes {FEWEST} slides with a speed, and there are {len(slid)}"
+            )
+        speeds = np.array([push.known_speed for push in slid])
+        stray = trend.strays(speeds, np.array([p.distance for p in slid]), rig.targets.tolerance)
+        stray &= (~stray).sum() >= FEWEST
+        self._strays = [push for push, out in zip(slid, stray, strict=True) if out]
+        slid = [push for push, out in zip(slid, stray, strict=True) if not out]
+        self._links = [
+            name
+            for name in ("speed", "tip_speed", "launch_speed")
+            if sum(bool(getattr(push, name)) for push in slid) >= max(_MOSTLY * len(slid), FEWEST)
+        ]
+        whole = [push for push in slid if all(getattr(push, name) for name in self._links)]
+        if len(whole) < FEWEST or not self._links:
+            self._links, whole = [], slid
+        self._slid = whole
+
+    def run(self) -> Findings:
+        if self._links == ["launch_speed"]:
+            self._launch_alone()
+        elif "launch_speed" in self._links:
+            self._with_launch()
+        else:
+            self._without_launch()
+        self._timing()
+        self._long_tail()
+        return self._result
+
+    def _column(self, name: str) -> Floats:
+        return np.array([getattr(push, name) for push in self._slid], dtype=float)
+
+    @cached_property
+    def _speed(self) -> Floats:
+        return np.array([push.known_speed for push in self._slid], dtype=float)
+
+    @cached_property
+    def _distance(self) -> Floats:
+        return self._column("distance")
+
+    def _ratio(self, upper: Floats, lower: Floats) -> Trend:
+        return Trend.fit(self._speed, np.log(upper / lower))
+
+    def _friction(self, speed: Floats, scale: float = 1.0) -> Trend:
+        believed = np.full(len(speed), self._rig.belief.friction * scale)
+        return self._ratio(slide.friction_for(speed, self._distance), believed)
+
+    def _add(self, finding: Finding) -> None:
+        self._result.found.append(finding)
+
+    def _doubt(self, measure: str, *between: str) -> None:
+        self._result.ambiguities.append(Ambiguity(between, measure))
+
+    def _launch_alone(self) -> None:
+        """Slides that no arm was commanded to make."""
+        floor = self._friction(self._speed)
+        self._contact(floor)
+        self._leftover_scatter(floor, "contact")
+        if floor:
+            self._doubt(_TAPE, "contact", "sensing")
+
+    def _without_launch(self) -> None:
+        """All that follows the tip, or the command, shows as one effective friction."""
+        joints = "tip_speed" in self._links
+        leaving = self._column("tip_speed") if joints else self._speed
+        if joints:
+            self._arm(leaving)
+        floor = self._friction(leaving)
+        self._contact(floor, "effective friction")
+        self._leftover_scatter(floor, "unexplained")
+        if floor:
+            self._doubt(f"{_CAMERA} {_TAPE}", "contact", "actuation", "sensing")
+
+    def _with_launch(self) -> None:
+        """A camera that errs in scale makes the launch and the friction err by the same factor."""
+        launch, joints = self._column("launch_speed"), "tip_speed" in self._links
+        leaving = self._column("tip_speed") if joints else self._speed
+        blow, floor = self._ratio(launch, leaving), self._friction(launch)
+        if joints:
+            self._arm(leaving)
+        rescaled = self._friction(launch, math.exp(blow.mean))
+        explains_floor = not rescaled
+        if blow and not blow.slope and (joints or explains_floor):
+            floor = rescaled
+            self._scale(blow, "tip's" if joints else "commanded", explains_floor)
+        elif blow:
+            self._add(
+                self._weak(blow, "box leaves at", "tip's" if joints else "commanded", _CALIBRATE)
+            )
+            if not (joints or blow.slope):
+                self._doubt(f"{_JOINTS} {_TAPE}", "actuation", "sensing")
+        self._contact(floor)
+        # A track that is badly measured gives a worse friction too.
+        expected = self._rig.belief.scatter**2 + float(np.mean(blow.residuals**2)) * 2
+        if extra := trend.excess(floor.residuals, expected):
+            self._add(self._uneven("contact", "friction", floor, extra))
+        self._launch_scatter(blow)
+
+    def _contact(self, floor: Trend, name: str = "friction") -> None:
+        if floor:
+            belief = self._rig.belief.friction
+            evidence = (
+                f"The {name} is {floor.describe(belief, '.3f')}, "
+                f"and the simulator believes {belief:g}."
+            )
+            size = math.exp(floor.mean)
+            self._add(Finding("contact", size, evidence, _CALIBRATE, lambda v: -floor.at(v)))
+
+    def _arm(self, tip_speed: Floats) -> None:
+        arm = self._ratio(tip_speed, self._speed)
+        if arm:
+            self._add(self._weak(arm, "arm reaches", "commanded", _EXCITE))
+        if extra := trend.excess(2 * arm.residuals, self._rig.belief.scatter**2 / 2):
+            self._add(self._uneven("actuation", "tip's speed", arm, extra))
+
+    def _weak(self, gain: Trend, what: str, of: str, cure: str) -> Finding:
+        evidence = f"As a share of the {of} speed, the {what} {gain.describe(1, '.0%')}."
+        return Finding("actuation", math.exp(gain.mean), evidence, cure, lambda v: 2 * gain.at(v))
+
+    def _scale(self, blow: Trend, of: str, explains_floor: bool) -> None:
+        evidence = f"At every speed the camera shows {blow.describe(1, '.0%')} of the {of} speed"
+        evidence += ", and the friction is off by the same factor." if explains_floor else "."
+        cure = "Check the printed markers' size, the rig's `box.size` and the camera's calibration."
+        self._add(Finding("sensing", math.exp(blow.mean), evidence, cure, blow.at))
+        self._doubt(f"A blow that loses speed would look the same. {_TAPE}", "sensing", "actuation")
+
+    def _launch_scatter(self, blow: Trend) -> None:
+        """An error in the stop's place shows here, at half its share of the distance."""
+        errors, distance = 2 * blow.residuals, self._distance
+        if extra := trend.excess(errors, (self._rig.believed_sensor_noise / distance) ** 2):
+            odds = trend.odds_of_metres(errors, distance)
+            if odds > -_CLEAR_ODDS:
+                self._noisy(errors * distance, 0.0)
+            else:
+                self._add(self._uneven("actuation", "launch speed", blow, extra))
+            if abs(odds) < _CLEAR_ODDS:
+                self._doubt("Make more pushes, very short and very long.", "sensing", "actuation")
+
+    def _leftover_scatter(self, floor: Trend, kind: str) -> None:
+        rig, distance = self._rig, self._distance
+        if extra := trend.excess(floor.residuals, rig.believed_variance(distance)):
+            odds = trend.odds_of_metres(floor.residuals, distance)
+            if odds > 0:
+                self._noisy(floor.residuals * distance, rig.belief.scatter)
+            else:
+                self._add(self._uneven(kind, "distance", floor, extra))
+            if odds < _CLEAR_ODDS and kind == "unexplained":
+                self._doubt(_CAMERA, "contact", "actuation", "sensing")
+
+    def _noisy(self, metres: Floats, scatter: float) -> None:
+        believed = self._rig.believed_sensor_noise
+        variance = max(float(np.mean(metres**2 - (scatter * self._distance) ** 2)), believed**2)
+        evidence = (
+            f"A stop is measured to {100 * variance**0.5:.1f} cm, "
+            f"and the simulator believes {100 * believed:.1f} cm."
+        )
+        cure = "Bring the camera closer, light the lane better, or print a larger marker."
+        self._add(Finding("sensing", variance**0.5, evidence, cure, noise=variance - believed**2))
+
+    def _uneven(self, kind: str, what: str, link: Trend, extra: float) -> Finding:
+        sd = float(np.sqrt(np.mean(link.residuals**2)))
+        cures = {
+            "contact": "Clean the lane and the box, or try the policy world_model or two_push.",
+            "actuation": "Look for play in the arm, and place the box with more care.",
+            "unexplained": _CAMERA,
+        }
+        evidence = f"The {what} scatters by {sd:.1%} from push to push."
+        return Finding(kind, sd, evidence, cures[kind], scatter=extra)
+
+    def _timing(self) -> None:
+        """A busy computer only ever adds to a delay, so its lower quartile is the constant part."""
+        delays = [push.delay for push in self._struck if push.delay is not None]
+        if len(delays) >= FEWEST and (late := np.quantile(delays, 0.25) - self._rig.lag) > _LATE:
+            evidence = (
+                f"The arm starts {1000 * late:.0f} ms late. The box waits, so that costs nothing."
+            )
+            self._add(
+                Finding("timing", float(late), evidence, "Nothing, while the box is at rest.")
+            )
+
+    def _long_tail(self) -> None:
+        """A box that slid off the lane was only struck too hard, which the other gaps explain."""
+        count, plain = len(self._struck), (Outcome.STOPPED, Outcome.LEFT_LANE)
+        odd = self._strays + [push for push in self._struck if push.outcome not in plain]
+        if odd:
+            kinds = Counter(
+                "far from the rest" if p.outcome is Outcome.STOPPED else p.outcome.value
+                for p in odd
+            )
+            told = ", ".join(f"{n} {kind.replace('_', ' ')}" for kind, n in kinds.most_common())
+            trials = listed([push.trial for push in odd])
+            evidence = f"{len(odd)} of {count} pushes went wrong ({told}): trial {trials}"
+            evidence += "" if evidence.endswith(".") else "."
+            cure = "Look at those trials in the bag, for something in the way or a lost marker."
+            self._add(Finding("long_tail", len(odd) / count, evidence, cure, lost=len(odd) / count))
+        if wide := sum(abs(push.sideways) > self._rig.targets.tolerance for push in self._slid):
+            share = wide / len(self._slid)
+            evidence = f"{wide} of {len(self._slid)} slides ended too far to the side."
+            cure = (
+                "The model is of one dimension. Check `lane.heading`, and that the table is level."
+            )
+            if "speed" in self._links:  # a slide by hand has no lane to keep to
+                self._add(Finding("unexplained", share, evidence, cure, lost=share))

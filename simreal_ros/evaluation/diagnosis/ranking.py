@@ -1,0 +1,60 @@
+"""The diagnosis as a whole."""
+
+from statistics import median
+
+from simreal_ros.calibration import offline
+from simreal_ros.config.documents import Document
+from simreal_ros.evaluation.diagnosis import findings, gap
+from simreal_ros.measurement.source import Source
+
+_FEWEST_SINCE_A_CHANGE = 10
+
+
+def diagnose(source: Source) -> Document:
+    """The gaps, largest first. One whose removal would lose success has a share of zero."""
+    rig, pushes, notes = source.rig, source.pushes, []
+    latest = offline.eras(rig, pushes)[-1]
+    if _FEWEST_SINCE_A_CHANGE <= len(latest) < len(pushes):
+        notes.append(f"The world changed at trial {latest[0].trial}. This is of the time since.")
+        pushes = latest
+    result = findings.find(rig, pushes)
+    typical = median(push.distance for push in pushes if push.distance)
+    if not rig.targets.min / 3 < typical < 3 * rig.targets.max:
+        notes.append(
+            f"The success figures are for the targets of the rig '{rig.name}', and these slides of "
+            f"about {typical:.2f} m are nothing like those. Name a rig that fits them."
+        )
+    by_kind = {kind: [one for one in result.found if one.kind == kind] for kind in gap.KINDS}
+    kinds = [kind for kind in gap.KINDS if by_kind[kind]]
+
+    def losses(calibrated: bool) -> dict[str, float]:
+        values = gap.shapley(
+            kinds,
+            lambda group: (
+                -gap.success(rig, [f for f in result.found if f.kind in group], calibrated)
+            ),
+        )
+        return {kind: max(round(value, 9), 0.0) for kind, value in values.items()}
+
+    lost, remaining = losses(calibrated=False), losses(calibrated=True)
+    return {
+        "pushes": len(pushes),
+        "simulated": gap.success(rig, []),
+        "real": gap.success(rig, result.found),
+        "calibrated": gap.success(rig, result.found, calibrated=True),
+        "gaps": [
+            {
+                "kind": kind,
+                "share": lost[kind] / sum(lost.values()) if lost[kind] else 0.0,
+                "size": by_kind[kind][0].size,
+                "remaining": remaining[kind],
+                "evidence": " ".join(one.evidence for one in by_kind[kind]),
+                "next": " ".join(dict.fromkeys(one.next for one in by_kind[kind])),
+            }
+            for kind in sorted(kinds, key=lambda kind: -lost[kind])
+        ],
+        "ambiguous": [
+            {"between": list(one.between), "measure": one.measure} for one in result.ambiguities
+        ],
+        "notes": notes,
+    }

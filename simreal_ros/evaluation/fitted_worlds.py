@@ -1,0 +1,58 @@
+"""Stand-in worlds made from what the rig believes, or from what a calibration has found."""
+
+import math
+
+import numpy as np
+
+from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.config.rig import Rig
+from simreal_ros.evaluation import simulated_trials
+from simreal_ros.measurement.source import Source
+from simreal_ros.policies.two_push import TwoPush
+from simreal_ros.sim.world import World, allowed
+
+_TRIALS, _PRACTICE = 20_000, 40
+_FEWEST_FOR_SCATTER = 5
+
+
+def believed(rig: Rig) -> World:
+    return World(rig.belief.friction, rig.belief.scatter, sensor_noise=rig.believed_sensor_noise)
+
+
+def fitted(rig: Rig, estimate: Estimate, around: float | None = None) -> World:
+    """The world that slides as the estimate expects: over the rig's targets, or ``around`` a slide.
+
+    Where the launch speed was measured, the gain is kept apart from the friction.
+    """
+    curve = estimate.reach
+    near, far = (0.8 * around, 1.2 * around) if around else (rig.targets.min, rig.targets.max)
+    speeds = estimate.speed_for(np.linspace(near, far, 9))
+    # A gain that falls in a straight line stands for every way in which fast pushes fall short.
+    slope, level = np.polyfit(speeds, curve.value(speeds) ** -0.5, 1)
+    drop = -slope / level if level > 0 else math.inf
+    drop = min(drop, 0.4 / rig.speeds.max) if drop * speeds[4] > 0.02 else 0.0
+    left = 1 - drop * speeds[4]
+    gain = float(estimate.launch.value(speeds[4])) / left if estimate.launch else 1.0
+    gain = 1.0 if abs(gain - 1) < 0.02 else allowed("gain", gain)
+    return World(
+        friction=allowed("friction", float(curve.value(speeds[4])) * (gain * left) ** 2),
+        friction_scatter=allowed("friction_scatter", curve.scatter),
+        gain=gain,
+        gain_drop=allowed("gain_drop", drop),
+        sensor_noise=allowed("sensor_noise", curve.sensor_noise),
+    )
+
+
+def simulated_success(source: Source, estimate: Estimate) -> float | None:
+    """That of the best policy of as many pushes, where only the fitted scatter goes wrong."""
+    if estimate.pushes < _FEWEST_FOR_SCATTER or not any(push.target for push in source.pushes):
+        return None
+    rig, world, rng = source.rig, fitted(source.rig, estimate), np.random.default_rng(0)
+    targets = rig.targets.draw(rng, _TRIALS)
+    if all(push.final for push in source.pushes):
+        stops = simulated_trials.best_stops(rig, world, targets, rng)
+    else:
+        policy = TwoPush(rig)
+        simulated_trials.Practice(policy, world, rng).until(_PRACTICE)
+        stops = simulated_trials.last_stops(policy, world, targets, rng)
+    return float(simulated_trials.hits(rig, targets, stops).mean())

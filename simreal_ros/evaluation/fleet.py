@@ -1,0 +1,109 @@
+"""Many robots' runs: finding them, calibrating each, and pooling those of one rig."""
+
+import json
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from simreal_ros.calibration import offline, pooling
+from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.config.documents import Document
+from simreal_ros.config.resources import user_path
+from simreal_ros.config.rig import Rig
+from simreal_ros.errors import InputError, NotEnoughEvidence
+from simreal_ros.measurement import source
+from simreal_ros.measurement.source import SeveralRobots, Source
+from simreal_ros.records.run_folder import RunFolder
+
+
+@dataclass(frozen=True)
+class Robot:
+    """``build`` tells rigs apart that share a name, by the arm and the box."""
+
+    name: str
+    build: str
+    length: float  # of a typical slide
+    estimate: Estimate
+    notes: list[str]
+
+
+def runs_in(paths: Sequence[Path]) -> list[Path]:
+    """Each run once. A folder of runs, as a launch of several robots leaves, stands for them."""
+    found: list[Path] = []
+    for path in map(user_path, paths):
+        inside = sorted(bag.parent for bag in path.glob("*/bag")) if path.is_dir() else []
+        found += inside if inside and not RunFolder(path).bag.exists() else [path]
+    return list({path.resolve(): path for path in found}.values())
+
+
+@dataclass(frozen=True)
+class Task:
+    """``rig`` is that of any source which does not say."""
+
+    name: str
+    path: Path
+    rig: Rig
+
+    def run(self) -> list[Robot]:
+        return [self._calibrate(name, recorded) for name, recorded in self._sources()]
+
+    def _sources(self) -> Iterator[tuple[str, Source]]:
+        try:
+            yield self.name, source.read(self.path, fallback=self.rig)
+        except SeveralRobots as several:
+            for namespace in several.namespaces:
+                recorded = source.read(self.path, namespace=namespace, fallback=self.rig)
+                yield f"{self.name}:/{namespace}", recorded
+
+    def _calibrate(self, name: str, recorded: Source) -> Robot:
+        """From its own pushes alone: what it started from may be this very fleet's prior."""
+        rig, notes = recorded.rig, [f"{name}: {note}" for note in recorded.notes]
+        if recorded.info is None:
+            notes.append(f"{name} names no rig, and is taken to be of '{rig.name}'")
+        mark = zlib.crc32(json.dumps([rig.urdf, rig.box.size, rig.box.mass]).encode())
+        estimate = offline.calibrate(replace(recorded, start=None)).estimate
+        return Robot(name, f"{mark:08x}", rig.targets.middle, estimate, notes)
+
+
+def pool(robots: Sequence[Robot]) -> tuple[Estimate, Document]:
+    """The prior for a new robot, and the findings."""
+    _check_one_rig(robots)
+    notes = [note for robot in robots for note in robot.notes]
+    notes += [
+        f"{one.name} holds no slide, and is left out" for one in robots if not one.estimate.pushes
+    ]
+    robots = [robot for robot in robots if robot.estimate.pushes]
+    if len(robots) < 2:
+        raise NotEnoughEvidence(f"a fleet takes two robots or more, and there are {len(robots)}")
+    found = pooling.pool([robot.estimate.reach for robot in robots], robots[0].length)
+    pushes = sum(one.estimate.pushes for n, one in enumerate(robots) if n not in found.unlike)
+    prior = Estimate(robots[0].estimate.rig, pushes, [], [], found.prior)
+    return prior, {
+        "rig": prior.rig,
+        "friction": vars(prior.friction),
+        "spread": found.spread,
+        "unlike": [robots[index].name for index in found.unlike],
+        "robots": [
+            {
+                "name": robot.name,
+                "pushes": robot.estimate.pushes,
+                **vars(robot.estimate.reach.interval(found.prior.speed)),
+                "unlike": found.unlike.get(index),
+            }
+            for index, robot in enumerate(robots)
+        ],
+        "notes": notes,
+    }
+
+
+def _check_one_rig(robots: Sequence[Robot]) -> None:
+    groups = defaultdict(list)
+    for robot in robots:
+        groups[robot.estimate.rig, robot.build].append(robot.name)
+    if len(groups) > 1:
+        told = "; ".join(f"'{rig}': {source.listed(names)}" for (rig, _), names in groups.items())
+        raise InputError(
+            f"these robots differ in their rig's name, URDF or box: pool each group apart. {told}"
+        )

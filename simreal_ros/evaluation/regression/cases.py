@@ -1,0 +1,142 @@
+"""A miss as a case: the target, and the world that explains it."""
+
+import json
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from simreal_ros.calibration import offline
+from simreal_ros.calibration.calibrator import Calibrator
+from simreal_ros.config import documents
+from simreal_ros.config.documents import Document, number, section
+from simreal_ros.config.rig import Rig
+from simreal_ros.errors import InputError
+from simreal_ros.evaluation import fitted_worlds, simulated_trials
+from simreal_ros.measurement.source import Source
+from simreal_ros.records.push import LARGEST, SMALLEST, Outcome, Push
+from simreal_ros.sim.builtin import batch
+from simreal_ros.sim.world import World
+
+FORMAT = 1
+TRIALS = 2000
+# A policy fails a case if it hits this much less often there than one perfect push would.
+MARGIN = 0.2
+CAUSES = {
+    "avoidable": "a better policy would mostly have hit",
+    "scatter": "the strike was sound, and the slide scattered",
+    "mishap": "the strike was sound, and something else went wrong",
+}
+
+_SCHEMA = section(
+    {
+        "format": {"const": FORMAT},
+        "rig": {"type": "string"},
+        "target": number(SMALLEST, LARGEST),
+        "cause": {"enum": list(CAUSES)},
+        "world": {"type": "object"},
+        "happened": {"type": "object"},
+    },
+    optional=["happened"],
+)
+
+
+@dataclass(frozen=True)
+class Case:
+    """``happened`` is for people to read: no test depends on it."""
+
+    name: str
+    rig: str
+    target: float
+    cause: str
+    world: World
+    happened: Document
+
+    def to_yaml(self) -> str:
+        document = {"format": FORMAT, "rig": self.rig, "target": self.target, "cause": self.cause}
+        document |= {"world": self.world.to_document(), "happened": self.happened}
+        heading = f"# A simreal_ros regression case: {CAUSES[self.cause]}.\n"
+        return heading + documents.dump(document)
+
+    @classmethod
+    def load(cls, path: Path) -> "Case":
+        document = documents.load(path)
+        documents.check_format(document, FORMAT, str(path))
+        documents.check(document, _SCHEMA, str(path))
+        world, happened = (
+            World.from_document(document["world"], str(path)),
+            document.get("happened"),
+        )
+        return cls(
+            path.stem, document["rig"], document["target"], document["cause"], world, happened or {}
+        )
+
+
+def load_all(path: Path) -> list[Case]:
+    if not path.exists():
+        raise InputError(f"{path} does not exist: `simreal regress add RUN` makes cases")
+    files = sorted([*path.glob("*.yaml"), *path.glob("*.yml")]) if path.is_dir() else [path]
+    return [Case.load(file) for file in files]
+
+
+def misses(source: Source, most: int | None = None) -> Iterator[Case]:
+    """Each in the world as it was at the time, fitted to all the pushes between two changes."""
+    rig, left = source.rig, len(source.pushes) if most is None else most
+    for era in offline.eras(rig, source.pushes):
+        missed = [push for push in era if push.success is False][:left]
+        left -= len(missed)
+        calibrator = Calibrator(rig)
+        for push in era if missed else ():
+            calibrator.add(push)
+        estimate = calibrator.estimate()
+        outliers = set(estimate.outliers)
+        for push in missed:
+            assert push.target is not None
+            world = (
+                fitted_worlds.fitted(rig, estimate, push.target)
+                if estimate.pushes
+                else fitted_worlds.believed(rig)
+            )
+            cause = _cause(rig, push, push.target, world, push.trial in outliers)
+            yield _case(rig, push, push.target, world, cause)
+
+
+def best_rate(rig: Rig, world: World, target: float) -> float:
+    targets = np.full(TRIALS, target)
+    stops = simulated_trials.best_stops(rig, world, targets, np.random.default_rng(0))
+    return float(simulated_trials.hits(rig, targets, stops).mean())
+
+
+def _cause(rig: Rig, push: Push, target: float, world: World, outlier: bool) -> str:
+    """Would this very strike fail the case, and toward the side on which it did miss?"""
+    rate, errs_alike = 0.0, True
+    if push.speed:
+        rng = np.random.default_rng(0)
+        stops = push.start + batch.push(world, np.full(TRIALS, push.speed), rng)
+        rate = float(simulated_trials.hits(rig, np.asarray(target), stops).mean())
+        errs_alike = (stops.mean() - target) * (push.miss or 0) >= 0
+    elif push.outcome is not Outcome.DECLINED:
+        rate = 1.0  # nothing is known of the strike
+    if errs_alike and rate < best_rate(rig, world, target) - MARGIN:
+        return "avoidable"
+    return "mishap" if outlier or push.outcome is not Outcome.STOPPED else "scatter"
+
+
+def _case(rig: Rig, push: Push, target: float, world: World, cause: str) -> Case:
+    """The name comes from the push alone, so that a run added twice gives no case twice."""
+    facts = {"speed": push.speed, "miss": push.miss}
+    happened: Document = {"trial": push.trial, "outcome": push.outcome.value}
+    happened |= {key: round(value, 4) for key, value in facts.items() if value is not None}
+    mark = zlib.crc32(
+        json.dumps([rig.name, push.trial, target, push.speed, push.distance]).encode()
+    )
+    return Case(
+        f"miss_{1000 * target:04.0f}mm_{mark:08x}",
+        rig.name,
+        round(target, 4),
+        cause,
+        world,
+        happened,
+    )

@@ -1,0 +1,110 @@
+"""Trains and tries a policy in a stand-in world, thousands of trials at once and without ROS.
+
+The lane is endless here. The policy is shown measured pushes, and never the world.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simreal_ros.arrays import Floats
+from simreal_ros.calibration.calibrator import Calibrator
+from simreal_ros.config.rig import Rig
+from simreal_ros.policies.base import Policy
+from simreal_ros.policies.demonstrations import Imitation
+from simreal_ros.records.push import SMALLEST, Push
+from simreal_ros.sim.builtin import batch
+from simreal_ros.sim.world import World
+from simreal_ros.task.strike import nudge_follow_through
+
+
+class Demonstrator(NamedTuple):
+    """A stand-in person, who knows the floor. Their speed errs by ``wobble``, relatively.
+
+    A share of ``blunders`` of their strikes are up to 30% too slow, or 15% too fast.
+    """
+
+    wobble: float = 0.01
+    blunders: float = 0.25
+
+
+class Practice:
+    """A policy's real pushes, as the graph gives them: each is measured, then learnt from."""
+
+    def __init__(
+        self,
+        policy: Policy,
+        world: World,
+        rng: np.random.Generator,
+        demonstrator: Demonstrator | None = None,
+    ) -> None:
+        self._policy, self._world, self._rng = policy, world, rng
+        self._demonstrator = demonstrator or Demonstrator()
+        self._calibrator = Calibrator(policy.rig)
+        self._made, self._step = 0, 1
+        self._true = self._seen = np.zeros(1)
+
+    def until(self, count: int) -> None:
+        while self._made < count:
+            push = self._push(*self._choose())
+            self._made += 1
+            self._calibrator.add(push)
+            self._policy.learn(push)
+            self._policy.inform(self._calibrator)
+
+    def _choose(self) -> tuple[float, float | None]:
+        policy, rng = self._policy, self._rng
+        if not isinstance(policy, Imitation):
+            return policy.practice_speed(rng, float(self._seen[0])), None
+        target = float(policy.rig.targets.draw(rng))
+        wobble, blunders = self._demonstrator
+        error = rng.uniform(0.7, 1.15) if rng.random() < blunders else rng.normal(1, wobble)
+        return float(best_speed(policy.rig, self._world, target)) * max(error, 0.1), target
+
+    def _push(self, speed: float, target: float | None) -> Push:
+        true = self._true + batch.slid(self._world, [speed], self._rng, self._true)
+        seen = np.maximum(batch.measure(self._world, true, self._rng), self._seen + 10 * SMALLEST)
+        start, step = float(self._seen[0]), self._step
+        self._step = step % self._policy.pushes + 1
+        self._true, self._seen = (true, seen) if self._step > 1 else np.zeros((2, 1))
+        distance = float(seen[0]) - start
+        return Push(
+            self._made, target=target, speed=speed, distance=distance, step=step, start=start
+        )
+
+
+def best_speed(rig: Rig, world: World, target: Floats | float) -> Floats:
+    """The speed that perfect knowledge would choose, within the rig's limits."""
+    speeds = np.linspace(rig.speeds.min, rig.speeds.max, 400)
+    reached = np.maximum.accumulate(batch.typical(world, speeds))
+    return np.asarray(np.interp(target, reached, speeds))
+
+
+def last_stops(policy: Policy, world: World, targets: Floats, rng: np.random.Generator) -> Floats:
+    """Where each trial is measured to end. A glitch may spoil a look, but never the score."""
+    tolerance = policy.rig.targets.tolerance
+    true = batch.slid(world, policy.speed_for(targets), rng)
+    if policy.pushes == 1:
+        return _scored(world, true, rng)
+    seen = batch.measure(world, true, rng)
+    short = np.flatnonzero(seen < targets - tolerance)
+    speed = policy.nudge_for(targets[short], seen[short])
+    touched = true[short] - seen[short] <= nudge_follow_through(policy.rig)
+    ended = true[short] + touched * batch.slid(world, speed, rng, true[short])
+    seen[short] = _scored(world, ended, rng)
+    return seen
+
+
+def best_stops(rig: Rig, world: World, targets: Floats, rng: np.random.Generator) -> Floats:
+    """The same for one push with perfect knowledge."""
+    return _scored(world, batch.slid(world, best_speed(rig, world, targets), rng), rng)
+
+
+def hits(rig: Rig, targets: Floats, stops: Floats) -> NDArray[np.bool_]:
+    return np.abs(stops - targets) <= rig.targets.tolerance
+
+
+def _scored(world: World, true: Floats, rng: np.random.Generator) -> Floats:
+    return batch.measure(replace(world, glitch_rate=0.0) if world.glitch_rate else world, true, rng)

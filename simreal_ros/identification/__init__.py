@@ -1,0 +1,1 @@
+"""Fits a user's own models to recordings, and writes the results back into their files."""

@@ -1,0 +1,53 @@
+"""The simulators that policies train in. They know the rig and the pushes seen, never the truth."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simreal_ros.arrays import Floats
+from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.config.rig import Rig
+from simreal_ros.task import slide
+
+PUSHES = 2000  # that a method trains on
+
+
+def useful_range(rig: Rig) -> tuple[float, float]:
+    """The rig's targets, and a little beyond."""
+    return 0.8 * rig.targets.min, 1.05 * rig.targets.max
+
+
+def believed_push(rig: Rig, speed: Floats, friction: ArrayLike, rng: np.random.Generator) -> Floats:
+    """Measured distances on floors of ``friction``, with the noise that the rig believes in."""
+    slid = slide.distance(speed, friction) * np.exp(rng.normal(0, rig.belief.scatter, speed.shape))
+    return np.maximum(slid + rng.normal(0, rig.believed_sensor_noise, speed.shape), 1e-4)
+
+
+class Worlds:
+    """``count`` worlds, each drawn from what the estimate leaves open.
+
+    Without an estimate they are all the rig's belief.
+    """
+
+    def __init__(
+        self, rig: Rig, estimate: Estimate | None, count: int, rng: np.random.Generator
+    ) -> None:
+        self._rig, self._curve = rig, estimate.reach if estimate else None
+        self._errors, self._scales = np.zeros((count, 3)), np.ones(count)
+        self.redraw(np.ones(count, bool), rng)
+
+    def redraw(self, which: ArrayLike, rng: np.random.Generator) -> None:
+        if curve := self._curve:
+            chosen = np.flatnonzero(which)
+            # Student's t: a world's doubt and its noise are larger or smaller together.
+            self._scales[chosen] = np.sqrt(curve.dof / rng.chisquare(curve.dof, len(chosen)))
+            self._errors[chosen] = rng.multivariate_normal([0] * 3, curve.covariance, len(chosen))
+
+    def push(self, speed: Floats, rng: np.random.Generator) -> Floats:
+        """One measured distance in each world, scatter included."""
+        if (curve := self._curve) is None:
+            return believed_push(self._rig, speed, self._rig.belief.friction, rng)
+        scatter, sensor = rng.normal(size=(2, len(speed))) * self._scales
+        error = self._scales * (curve.basis(speed) * self._errors).sum(axis=1)
+        friction = curve.value(speed) * np.exp(np.clip(error + curve.scatter * scatter, -5, 5))
+        measured: Floats = slide.distance(speed, friction) + curve.sensor_noise * sensor
+        return np.maximum(measured, 1e-4)

@@ -1,0 +1,1 @@
+"""Results as people see them: lines of text, plots and the HTML report."""

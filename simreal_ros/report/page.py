@@ -1,0 +1,64 @@
+"""Gathers the evidence on a source, and fills in the page. Whatever users wrote is escaped."""
+
+import base64
+from importlib.resources import files
+
+import numpy as np
+
+from simreal_ros.calibration import offline
+from simreal_ros.config.documents import Document
+from simreal_ros.errors import NotEnoughEvidence
+from simreal_ros.evaluation import fitted_worlds, gate
+from simreal_ros.evaluation.diagnosis import ranking
+from simreal_ros.evaluation.gate import Gate
+from simreal_ros.evaluation.regression import cases
+from simreal_ros.measurement.source import Source
+from simreal_ros.report import history, plots, wording
+from simreal_ros.version import __version__
+
+_FAILURES_SHOWN = 12
+
+
+def render(source: Source, title: str, require: float | None = None) -> bytes:
+    """Without a requirement, that of the run's own gate is used, or else the usual one."""
+    import jinja2  # slow to import
+
+    pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    pages.filters.update(percent=wording.percent, interval=wording.interval, picture=_picture)
+    template = pages.from_string((files(__package__) / "page.html.j2").read_text("utf-8"))
+    return template.render(title=title, **_facts(source, require)).encode(errors="replace")
+
+
+def _facts(source: Source, require: float | None) -> Document:
+    rig, info, past = source.rig, source.info, history.retrace(source)
+    estimate = offline.calibrate(source).estimate
+    judged = Gate.of(source.pushes, require or (info and info.gate) or gate.USUAL)
+    ends = [push for push in source.pushes if push.success is not None]
+    try:
+        diagnosis, undiagnosed = ranking.diagnose(source), ""
+    except NotEnoughEvidence as error:
+        diagnosis, undiagnosed = None, str(error)
+    errors = np.abs(past.slides[:, 1:] / past.slides[:, :1] - 1)
+    return {
+        "source": source,
+        "rig": rig,
+        "info": info,
+        "version": __version__,
+        "gate": judged.summary(),
+        "explanation": judged.explain(),
+        "simulated": fitted_worlds.simulated_success(source, estimate),
+        "hits": sum(bool(push.success) for push in ends),
+        "trials": len(ends),
+        "estimate": estimate,
+        "errors": np.median(errors, axis=0) if len(errors) else None,
+        "predictions": plots.predictions(past) if len(errors) else None,
+        "frictions": plots.friction(past, rig.belief.friction) if estimate.pushes else None,
+        "diagnosis": diagnosis,
+        "undiagnosed": undiagnosed,
+        "failures": list(cases.misses(source, _FAILURES_SHOWN)),
+        "causes": cases.CAUSES,
+    }
+
+
+def _picture(png: bytes) -> str:
+    return f"data:image/png;base64,{base64.b64encode(png).decode()}"

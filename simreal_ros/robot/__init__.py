@@ -1,0 +1,1 @@
+"""The arm: its URDF, kinematics, trajectories and actuators."""

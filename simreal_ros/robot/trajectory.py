@@ -1,0 +1,122 @@
+"""A joint trajectory, interpolated the way ros2_control's trajectory controller does it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simreal_ros.arrays import Floats
+from simreal_ros.errors import InputError
+from simreal_ros.robot.chain import Chain
+
+MAX_DURATION = 60.0
+
+
+@dataclass(frozen=True, eq=False)
+class Trajectory:
+    """Points joined by cubic splines. ``positions`` and ``velocities`` have a row per point."""
+
+    names: tuple[str, ...]
+    times: Floats
+    positions: Floats
+    velocities: Floats
+
+    def __post_init__(self) -> None:
+        shape = (len(self.times), len(self.names))
+        if not all(shape):
+            raise InputError("the trajectory has no points or no joints")
+        for label, values in (("position", self.positions), ("velocity", self.velocities)):
+            if values.shape != shape:
+                raise InputError(f"each point of the trajectory needs one {label} per joint")
+            if not np.isfinite(values).all():
+                point, joint = np.argwhere(~np.isfinite(values))[0]
+                raise InputError(
+                    f"the trajectory's {label} of '{self.names[joint]}' at point {point} "
+                    f"is {values[point, joint]}"
+                )
+        if self.times[0] < 0 or (np.diff(self.times) <= 0).any():
+            raise InputError("the trajectory's times must increase from point to point")
+        if self.duration > MAX_DURATION:
+            raise InputError(f"the trajectory lasts longer than {MAX_DURATION:g} s")
+        if np.abs(self.velocities[-1]).max() > 1e-7:
+            raise InputError("the trajectory must end at rest")
+
+    @property
+    def duration(self) -> float:
+        return float(self.times[-1])
+
+    @property
+    def begins(self) -> float:
+        """The time until which the joints keep still."""
+        away = np.abs(self.positions - self.positions[0]) + np.abs(self.velocities) > 1e-9
+        return float(self.times[max(away.any(axis=1).argmax() - 1, 0)])
+
+    def delayed(self, seconds: float) -> "Trajectory":
+        """The same motion, after a wait at its first point."""
+        return Trajectory(
+            self.names,
+            np.r_[self.times[0], self.times + seconds],
+            np.vstack([self.positions[0], self.positions]),
+            np.vstack([0 * self.velocities[0], self.velocities]),
+        )
+
+    def sample(self, time: ArrayLike) -> tuple[Floats, Floats]:
+        """Positions and velocities at ``time``. The first and the last position hold beyond it."""
+        if len(self.times) == 1:
+            still = np.zeros((*np.shape(time), len(self.names)))
+            return still + self.positions[0], still
+        time = np.clip(np.asarray(time, dtype=float), self.times[0], self.times[-1])
+        index = np.searchsorted(self.times[1:-1], time, side="right")
+        span = np.diff(self.times)[index][..., None]
+        phase = (time - self.times[index])[..., None] / span
+        rise = self.positions[index + 1] - self.positions[index]
+        first, last = self.velocities[index] * span, self.velocities[index + 1] * span
+        square, cube = 3 * rise - 2 * first - last, first + last - 2 * rise
+        return (
+            self.positions[index] + phase * (first + phase * (square + phase * cube)),
+            (first + phase * (2 * square + 3 * phase * cube)) / span,
+        )
+
+    def executed_by(self, chain: Chain, start: Floats) -> "Trajectory":
+        """The whole motion of an arm that stands at ``start``, with joints in the chain's order.
+
+        Raises unless all of it, between the points too, is within the URDF's limits.
+        """
+        if sorted(self.names) != sorted(chain.names):
+            raise InputError(
+                f"the trajectory names the joints {', '.join(self.names)}; "
+                f"the arm has {', '.join(chain.names)}"
+            )
+        order = [self.names.index(name) for name in chain.names]
+        times, positions = self.times, self.positions[:, order]
+        velocities = self.velocities[:, order]
+        if times[0] > 0:
+            times = np.r_[0.0, times]
+            positions = np.vstack([start, positions])
+            velocities = np.vstack([np.zeros_like(start), velocities])
+        elif np.abs(positions[0] - start).max() > 1e-3:
+            raise InputError("the trajectory's point at time 0 is not where the arm stands")
+        motion = Trajectory(chain.names, times, positions, velocities)
+        motion.check_limits(chain)
+        return motion
+
+    def dense_times(self) -> Floats:
+        """Times close enough together to check the whole motion by."""
+        between = self.times[:-1, None] + np.diff(self.times)[:, None] * np.linspace(0, 1, 33)
+        return np.concatenate([self.times, between.ravel()])
+
+    def check_limits(self, chain: Chain) -> None:
+        """Raises if the motion, which is in the chain's joint order, breaks a limit."""
+        positions, velocities = self.sample(self.dense_times())
+        for joint, position, velocity in zip(chain.joints, positions.T, velocities.T, strict=True):
+            for reached in (position.min(), position.max()):
+                if not joint.lower - 1e-6 <= reached <= joint.upper + 1e-6:
+                    raise InputError(
+                        f"the trajectory takes '{joint.name}' to {reached:.3f}, "
+                        f"outside its limits of {joint.lower:g} to {joint.upper:g}"
+                    )
+            if (fastest := np.abs(velocity).max()) > joint.max_velocity + 1e-6:
+                raise InputError(
+                    f"the trajectory moves '{joint.name}' at {fastest:.3f}, "
+                    f"above its velocity limit of {joint.max_velocity:g}"
+                )

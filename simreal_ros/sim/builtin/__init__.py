@@ -1,0 +1,1 @@
+"""The builtin simulator: the slide formula, push by push or in batches."""

@@ -1,0 +1,91 @@
+"""The builtin backend: an arm that keeps exactly to its path, and the slide model."""
+
+import math
+from collections import deque
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from simreal_ros.arrays import Floats
+from simreal_ros.config.rig import Rig
+from simreal_ros.robot.trajectory import Trajectory
+from simreal_ros.sim.builtin import batch, floor
+from simreal_ros.sim.scene import State
+from simreal_ros.sim.world import World
+
+if TYPE_CHECKING:  # OpenCV is slow to import, and needed only with a camera
+    from simreal_ros.sim.camera import RenderedCamera
+    from simreal_ros.vision.aruco import Image
+
+_CONTACT_SEARCH_STEP = 0.002
+_SLOWEST_PACE = 0.4  # below this gain, the rest is lost in the blow
+
+
+class BuiltinScene:
+    """Works out a whole push when its trajectory arrives, and then hands it out frame by frame."""
+
+    def __init__(
+        self, rig: Rig, world: World, home: Floats, camera: "RenderedCamera | None" = None
+    ) -> None:
+        self._camera, self.lens = camera, camera.lens if camera else None
+        self.frame_period_ns = round(1e9 / world.frame_rate)
+        self._rig, self._world, self._home = rig, world, home
+        self._future: deque[State] = deque()
+        self.reset()
+
+    def reset(self) -> None:
+        self._future.clear()
+        self._state = State(self._home, np.zeros_like(self._home), (0.0, 0.0, 0.0), False)
+
+    def follow(self, motion: Trajectory, rng: np.random.Generator) -> float:
+        world, start = self._world, self._state.box[0]
+        contact, tip_speed = self._contact(motion, start)
+        launch = float(batch.launch_speed(world, tip_speed))
+        friction = float(batch.draw_friction(world, rng))
+        # A weak arm plays its motion slowly, and its joints show that.
+        pace = max(launch / tip_speed, _SLOWEST_PACE) if tip_speed else 1.0
+        begins = motion.begins
+        contact, duration = (begins + (time - begins) / pace for time in (contact, motion.duration))
+        rest = contact + floor.duration(world, launch, friction, start)
+
+        period = self.frame_period_ns * 1e-9
+        times = period * np.arange(1, math.ceil(max(duration, rest) / period) + 2)
+        positions, velocities = motion.sample(begins + np.maximum(times - begins, 0) * pace)
+        places = start + floor.travelled(world, times - contact, launch, friction, start)
+        self._future = deque(
+            State(position, pace * velocity, (place, 0.0, 0.0), contact < time < rest)
+            for time, position, velocity, place in zip(
+                times.tolist(), positions, velocities, places.tolist(), strict=True
+            )
+        )
+        return duration
+
+    def step(self) -> State:
+        if self._future:
+            self._state = self._future.popleft()
+        return self._state
+
+    def images(self) -> list[tuple[int, "Image"]]:
+        return [(0, self._camera.render([(*self._state.box, 0.0)]))] if self._camera else []
+
+    def idle(self) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+    def _contact(self, motion: Trajectory, box_x: float) -> tuple[float, float]:
+        """When the tip first enters the box's rear face, and how fast. Zeros if it never does."""
+        chain = self._rig.chain
+        length, width, height = self._rig.box.size
+        times = np.arange(0, motion.duration + _CONTACT_SEARCH_STEP, _CONTACT_SEARCH_STEP)
+        x, y, z = chain.position(motion.sample(times)[0]).T
+        depth = x - (box_x - length / 2)
+        facing = (np.abs(y) <= width / 2) & (z >= 0) & (z <= height)
+        entering = np.flatnonzero((depth[:-1] < 0) & (depth[1:] >= 0) & facing[1:])
+        if not len(entering):
+            return 0.0, 0.0
+        around = slice(entering[0], entering[0] + 2)
+        time = float(np.interp(0, depth[around], times[around]))
+        position, velocity = motion.sample(time)
+        return time, max(float(chain.jacobian(position)[0] @ velocity), 0.0)

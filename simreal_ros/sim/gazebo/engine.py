@@ -1,0 +1,191 @@
+"""The Gazebo backend: gz-sim steps inside this process, and the arm strikes the box by contact."""
+
+import importlib
+import importlib.util
+import math
+import os
+import signal
+import tempfile
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from simreal_ros.arrays import Floats
+from simreal_ros.config.rig import Rig
+from simreal_ros.errors import InputError
+from simreal_ros.robot.trajectory import Trajectory
+from simreal_ros.sim.gazebo import world_file
+from simreal_ros.sim.gazebo.world_file import ARM, BOX, STEP_NS
+from simreal_ros.sim.scene import State
+from simreal_ros.sim.world import World
+
+if TYPE_CHECKING:  # OpenCV is slow to import, and needed only with a camera
+    from simreal_ros.sim.gazebo.camera import GazeboCamera
+    from simreal_ros.vision.aruco import Image
+
+# gz-sim's and gz-math's modules in Jetty and later, in Ionic (Kilted) and in Harmonic (Jazzy).
+_RELEASES = (("gz.sim", "gz.math"), ("gz.sim9", "gz.math8"), ("gz.sim8", "gz.math7"))
+# Each joint is a velocity servo, bounded by the URDF's effort, under a position loop of this gain.
+_POSITION_GAIN = 20.0
+_REST_SPEED = 1e-4
+
+
+def check(world: World) -> tuple[str, str]:
+    """Raises unless Gazebo is installed and can play ``world``. Returns the modules to import."""
+    ideal = World(world.friction)
+    for key in ("drag", "gain", "gain_drop", "patch"):
+        if getattr(world, key) != getattr(ideal, key):
+            raise InputError(
+                f"'world.{key}' is for the builtin backend: Gazebo has its own physics"
+            )
+    if importlib.util.find_spec("gz"):
+        for modules in _RELEASES:
+            if all(map(importlib.util.find_spec, modules)):
+                return modules
+    raise InputError(
+        "this Python has no Gazebo bindings (gz.sim). Run `make gazebo` in the checkout, or see "
+        "docs/running.md for a ROS installation's own Gazebo"
+    )
+
+
+def environment(namespace: str = "") -> dict[str, str]:
+    """Keeps Gazebo's own traffic on loopback, and apart from any other server's."""
+    partition = "-".join(["simreal", str(os.getpid()), *namespace.split("/")])
+    return {"GZ_IP": "127.0.0.1", "GZ_PARTITION": partition}
+
+
+@contextmanager
+def _own_signal_handlers() -> Iterator[None]:
+    """Gazebo's server takes SIGINT and SIGTERM for itself, and the node would never hear them."""
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, handlers)
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+
+
+class GazeboScene:
+    """With ``window``, the world is also broadcast for Gazebo's own window to show."""
+
+    def __init__(
+        self,
+        rig: Rig,
+        world: World,
+        home: Floats,
+        window: bool = False,
+        camera: "GazeboCamera | None" = None,
+    ) -> None:
+        self._camera, self.lens = camera, camera.lens if camera else None
+        self._time_ns = 0
+        sim_name, math_name = check(world)
+        self._math: ModuleType = importlib.import_module(math_name)
+        self._sim: ModuleType = importlib.import_module(sim_name)
+        self._rig, self._home, self._window = rig, home, window
+        self._steps = max(1, round(1e9 / world.frame_rate / STEP_NS))
+        self.frame_period_ns = self._steps * STEP_NS
+        self._joints: list[Any] = []
+        self._state = State(home, np.zeros_like(home), (0.0, 0.0, 0.0), False)
+        self.reset()
+
+        with tempfile.TemporaryDirectory(prefix="simreal-") as folder, _own_signal_handlers():
+            marked = camera is None or camera.box_marker
+            path = world_file.write(rig, world, Path(folder), window, bool(camera), marked)
+            self._fixture = self._sim.TestFixture(str(path))
+            self._fixture.on_pre_update(self._before_step)
+            self._fixture.finalize()
+            self._server = self._fixture.server()
+            self._server.run(True, 1, False)
+        if len(self._joints) != len(rig.chain.names):
+            raise InputError(
+                "Gazebo could not load the arm; its own errors are above. "
+                "Every moving link of the URDF needs an <inertial>"
+            )
+
+    def reset(self) -> None:
+        self._resetting = True
+        # The joints' positions and velocities for each physics step to come. The last ones hold.
+        self._references = deque([(self._home.tolist(), [0.0] * len(self._home))])
+
+    def follow(self, motion: Trajectory, rng: np.random.Generator) -> float:
+        step = STEP_NS * 1e-9
+        positions = motion.sample(step * np.arange(math.ceil(motion.duration / step) + 2))[0]
+        rates = np.diff(positions, axis=0) / step
+        self._references = deque(zip(positions[:-1].tolist(), rates.tolist(), strict=True))
+        return motion.duration
+
+    def step(self) -> State:
+        self._server.run(True, self._steps, False)
+        return self._state
+
+    def idle(self) -> None:
+        if self._window or self._camera:  # they are served only while the server runs
+            self.step()
+
+    def images(self) -> list[tuple[int, "Image"]]:
+        taken = self._camera.take() if self._camera else []
+        return [(self._time_ns - stamp, image) for stamp, image in taken]
+
+    def close(self) -> None:
+        if self._camera:
+            self._camera.close()
+        with _own_signal_handlers():
+            del self._server, self._fixture
+
+    def _before_step(self, info: Any, ecm: Any) -> None:
+        if not self._joints and not self._find_entities(ecm):
+            return
+        if self._resetting:
+            self._put_back(ecm)
+            return
+        references = self._references
+        goals, rates = references.popleft() if len(references) > 1 else references[0]
+        for joint, goal, rate in zip(self._joints, goals, rates, strict=True):
+            joint.set_velocity(ecm, [rate + _POSITION_GAIN * (goal - joint.position(ecm)[0])])
+        if (info.iterations - 1) % self._steps == 0:  # the last step of a frame
+            self._state, self._time_ns = self._read(ecm), info.iterations * STEP_NS
+
+    def _find_entities(self, ecm: Any) -> bool:
+        sim = self._sim
+        world = sim.World(sim.world_entity(ecm))
+        arm = sim.Model(world.model_by_name(ecm, ARM))
+        joints = [sim.Joint(arm.joint_by_name(ecm, name)) for name in self._rig.chain.names]
+        if not all(joint.valid(ecm) for joint in joints):
+            return False
+        for joint in joints:
+            joint.enable_position_check(ecm, True)
+            joint.enable_velocity_check(ecm, True)
+        self._joints = joints
+        self._box = sim.Model(world.model_by_name(ecm, BOX))
+        self._box_link = sim.Link(self._box.link_by_name(ecm, BOX))
+        self._box_link.enable_velocity_checks(ecm, True)  # also keeps its world pose up to date
+        return True
+
+    def _put_back(self, ecm: Any) -> None:
+        self._resetting = False
+        self._box.set_world_pose_cmd(
+            ecm, self._math.Pose3d(0, 0, self._rig.box.size[2] / 2, 0, 0, 0)
+        )
+        for joint, position in zip(self._joints, self._home.tolist(), strict=True):
+            joint.reset_position(ecm, [position])
+            joint.reset_velocity(ecm, [0.0])
+            joint.set_velocity(ecm, [0.0])
+
+    def _read(self, ecm: Any) -> State:
+        pose = self._box_link.world_pose(ecm)
+        box = (pose.x(), pose.y(), pose.yaw())
+        # Gazebo leaves a link's last velocity standing once its pose stops changing.
+        moved = math.dist(box[:2], self._state.box[:2])
+        return State(
+            np.array([joint.position(ecm)[0] for joint in self._joints]),
+            np.array([joint.velocity(ecm)[0] for joint in self._joints]),
+            box,
+            moved > _REST_SPEED * self.frame_period_ns * 1e-9,
+        )
