@@ -30,7 +30,7 @@ CYCLES, PACED_RATE = 1000, 100
 
 
 def serve(name: str, settings: list[str]) -> None:
-    bench.Bench(Rig.load(name, settings), World.load(name))
+    bench.EmulatedBench(Rig.load(name, settings), World.load(name))
     time.sleep(600)
 
 

@@ -28,7 +28,7 @@ class Studio:
         self.world, names = world, engine.check(world)
         self._sim, self._math = map(importlib.import_module, names)
         self._camera = GazeboCamera(self.rig, world, names[0], 0, box_marker=False)  # for colour
-        self.lens, self._steps = self._camera.lens, round(1000 / world.frame_rate)
+        self.intrinsics, self._steps = self._camera.intrinsics, round(1000 / world.frame_rate)
         self._moves: dict[str, Place] = {}
         self._home, self._now = StrikePlanner(self.rig).home.tolist(), 0
         with tempfile.TemporaryDirectory() as folder:

@@ -1,4 +1,4 @@
-"""A builtin run in one process: the graph's own simulator, meter and pilot, without the topics.
+"""A builtin run in one process: the graph's own simulator, meter and policy, without the topics.
 
 It gives the pushes that `simreal run` would, several times as fast, for figures that take hundreds.
 """
@@ -10,7 +10,7 @@ from simreal_ros.measurement.meter import Meter
 from simreal_ros.measurement.source import Source
 from simreal_ros.measurement.tip import TipWatch
 from simreal_ros.policies import catalog
-from simreal_ros.policies.executor import Conduct, Pilot
+from simreal_ros.policies.executor import Conduct, PolicyExecutor
 from simreal_ros.records.push import Cue
 from simreal_ros.sim import backends
 
@@ -18,7 +18,7 @@ from simreal_ros.sim import backends
 def run(settings: list[str], trials: int, seed: int) -> Source:
     rig, simulation = Rig.load("gym", settings), backends.start("builtin", "gym", settings, seed)
     meter, tip, calibrator = Meter(rig, unannounced=False), TipWatch(rig), Calibrator(rig)
-    pilot = Pilot(catalog.make("calibrated", rig), Conduct())
+    executor = PolicyExecutor(catalog.make("calibrated", rig), Conduct())
     source, rng, now = Source(rig), np.random.default_rng(seed), 0
 
     def play() -> None:
@@ -32,7 +32,9 @@ def run(settings: list[str], trials: int, seed: int) -> Source:
     for trial in range(1, trials + 1):
         simulation.reset()
         play()
-        strike, motion, _ = pilot.decide(Cue(trial), rng.uniform(rig.targets.min, rig.targets.max))
+        strike, motion, _ = executor.decide(
+            Cue(trial), rng.uniform(rig.targets.min, rig.targets.max)
+        )
         source.pushes += meter.announce(strike, now)
         tip.announce(strike, now)
         if motion:
@@ -40,5 +42,5 @@ def run(settings: list[str], trials: int, seed: int) -> Source:
             play()
         source.pushes += meter.lose_sight() if len(source.pushes) < trial else []
         calibrator.add(source.pushes[-1])
-        pilot.inform(calibrator.estimate())
+        executor.inform(calibrator.estimate())
     return source

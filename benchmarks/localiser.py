@@ -74,8 +74,8 @@ def across_renderers(files: list[str], folder: str) -> None:
         studio.close()
         os.sched_setaffinity(0, {0})
         for file in files:
-            tracker = LearnedTracker(studio.rig, Network.load(Path(file)), studio.lens)
-            peer, rows = Tracker(studio.rig, studio.lens), []
+            tracker = LearnedTracker(studio.rig, Network.load(Path(file)), studio.intrinsics)
+            peer, rows = Tracker(studio.rig, studio.intrinsics), []
             for number, (image, truth) in enumerate([(first, None)] * 8 + frames):
                 started = time.perf_counter()
                 pose = tracker.track(image, number / 30)

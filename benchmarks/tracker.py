@@ -26,7 +26,7 @@ def rest_errors(name: str, tilt: float, barrel: float, seed: int) -> list[float]
     """Millimetres from the truth, of the mean of as many frames as the meter averages."""
     rig, rng = Rig.load(name), np.random.default_rng(seed)
     camera = RenderedCamera(rig, world_of(name), seed, math.radians(tilt), barrel)
-    tracker, errors, clock = Tracker(rig, camera.lens), [], iter(np.arange(0, 1000, 1 / 30))
+    tracker, errors, clock = Tracker(rig, camera.intrinsics), [], iter(np.arange(0, 1000, 1 / 30))
     while not tracker.track(camera.render([(0, 0, 0, 0)]), next(clock)):
         pass
     for _ in range(PLACES):
@@ -61,7 +61,7 @@ def speed() -> list[list[object]]:
         camera.render([(x, 0, 0, 0) for x in slide.travelled(t + exposure, 2.5, 0.35)])
         for t in times
     ]
-    tracker = Tracker(rig, camera.lens)
+    tracker = Tracker(rig, camera.intrinsics)
     plain = cv2.aruco.ArucoDetector(cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50))
     ours, theirs, found = [], [], []
     for repeat in range(10):

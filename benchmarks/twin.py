@@ -49,7 +49,7 @@ def row(name: str, tilt: int, rng: np.random.Generator, folder: str) -> list[obj
         tilt,
         " / ".join(f"{error:+.2f}" for error in 100 * (found.lane / lane - 1)),
         " / ".join(f"{error:+.1f}" for error in 1000 * (found.box - box)),
-        f"{1000 * np.linalg.norm(found.survey.position - pose[:3, 3]):.0f}",
+        f"{1000 * np.linalg.norm(found.extrinsics.position - pose[:3, 3]):.0f}",
     ]
 
 

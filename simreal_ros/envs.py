@@ -1,6 +1,6 @@
 """The pushing task as a Gymnasium environment, made from a rig and a calibration.
 
-Each episode is one trial, in a world drawn from what the calibration leaves open. The observation
+Each episode is one trial, in a world drawn from the calibration's posterior. The observation
 is the target and the box's position, and the action the speed, all in SI units. The reward is 1
 for a hit, and otherwise minus the miss in metres, at the trial's end.
 """
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from simreal_ros.arrays import Floats
+from simreal_ros.arrays import Flags, Floats
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError, needs_extra
@@ -27,7 +27,6 @@ __all__ = ["PushEnv", "PushVectorEnv"]
 
 Name = str | os.PathLike[str]
 Values = NDArray[np.float32]
-Flags = NDArray[np.bool_]
 
 
 class _Trials:

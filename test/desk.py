@@ -26,7 +26,7 @@ class Desk:
     def __init__(self, name, folder, *settings):
         self.settings = [NEAR_HOME[name], *bench.prepare(Rig.load(name), folder), *settings]
         self.rig = Rig.load(name, self.settings)
-        self.bench = bench.Bench(self.rig, World.load(name, self.settings))
+        self.bench = bench.EmulatedBench(self.rig, World.load(name, self.settings))
         self.port, self.servo = self.bench.port, self.bench.devices[0]
         self.mishaps = Mishaps(self.bench)
         self.planner = StrikePlanner(self.rig)

@@ -65,7 +65,7 @@ def _runs(process):
         return False
 
 
-def sightings(speed, friction=0.35, rate=50, lead=0.5, tail=0.5, noise=0, heading=0, t0=0, drag=0):
+def detections(speed, friction=0.35, rate=50, lead=0.5, tail=0.5, noise=0, heading=0, t0=0, drag=0):
     """Stamps and positions of a box that rests, slides and rests again."""
     times = np.arange(0, lead + float(slide.duration(speed, friction, drag)) + tail, 1 / rate)
     along = slide.travelled(times - lead, speed, friction, drag)

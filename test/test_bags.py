@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from helpers import in_process, sightings
+from helpers import detections, in_process
 from rosbags.highlevel import AnyReader
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
@@ -89,7 +89,7 @@ def test_pushes_are_read_from_another_recorders_bag(tmp_path, capsys, storage, c
 
 
 def test_a_bag_of_poses_alone_is_measured(tmp_path, capsys):
-    frames = sightings(2, 0.3) + sightings(3, 0.3, t0=10)
+    frames = detections(2, 0.3) + detections(3, 0.3, t0=10)
     bag = record(tmp_path / "bag", {"/box/pose": [pose(*frame) for frame in frames]})
     result = in_process(capsys, "calibrate", bag)
     assert (result["pushes"], result["friction"]["mean"]) == (2, pytest.approx(0.3, rel=1e-3))
@@ -111,7 +111,7 @@ def test_a_nan_in_a_bag_is_named_and_left_out(tmp_path, capsys):
 
 def write(folder, commits):
     folder.mkdir()
-    topic = bag_writer.Topic("/text", "std_msgs/msg/String", "string data", latched=True)
+    topic = bag_writer.BagTopic("/text", "std_msgs/msg/String", "string data", latched=True)
     writer = bag_writer.BagWriter(folder, [topic])
     for index in range(commits):
         data = STORE.serialize_cdr(make("std_msgs/String", str(index)), topic.type)

@@ -101,7 +101,7 @@ def random_sample(count):
     rng = np.random.default_rng(0)
     log_speed = rng.normal(1, 0.25, count)
     log_value = rng.normal(-1, 0.03, count) + 0.1 * log_speed
-    return posterior.Sample(
+    return posterior.Dataset(
         log_speed, np.arange(count) / 100, log_value, rng.uniform(0.5, 2, count)
     )
 

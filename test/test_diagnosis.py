@@ -66,9 +66,9 @@ def test_distances_alone_cannot_tell_a_weak_arm_from_a_grippy_floor():
     source.pushes = [replace(push, launch_speed=None, tip_speed=None) for push in source.pushes]
     found = diagnose(source)
     assert "effective friction" in found["gaps"][0]["evidence"]
-    (doubt,) = found["ambiguous"]
-    assert {"contact", "actuation"} <= set(doubt["between"])
-    assert "launch speed" in doubt["measure"]
+    (ambiguity,) = found["ambiguous"]
+    assert {"contact", "actuation"} <= set(ambiguity["between"])
+    assert "launch speed" in ambiguity["measure"]
 
 
 def test_what_the_model_has_no_place_for_is_unexplained():
@@ -100,9 +100,9 @@ def test_shapley_values_are_the_average_over_every_order(worths):
 
 
 @given(st.integers(0, 10**6), st.integers(0, 9))
-def test_strays_do_not_hide_each_other(seed, count):
+def test_outliers_do_not_hide_each_other(seed, count):
     rng = np.random.default_rng(seed)
     speed = rng.uniform(2, 3.5, 30)
     distance = speed**2 / 6 * rng.normal(1, 0.015, 30)
     distance[:count] *= rng.uniform(0.2, 0.75, count)
-    assert np.flatnonzero(trend.strays(speed, distance, 0.05)).tolist() == list(range(count))
+    assert np.flatnonzero(trend.outliers(speed, distance, 0.05)).tolist() == list(range(count))

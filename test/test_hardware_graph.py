@@ -234,9 +234,9 @@ def test_a_trajectory_controller_gets_the_same_strikes_through_the_guard(
     )
     operator = Operator(probe)
     probe.meet("/policy")
-    probe.wait_for_status("/meter", "the box is in sight")  # the stand-in is no node of the run
+    probe.wait_for_status("/meter", "the box is in sight")  # the simulator is no node of the run
     operator.home()
-    # Unlike a real controller, the stand-in takes no trajectory until it has played the last one.
+    # Unlike a real controller, the simulator takes no trajectory until it has played the last one.
     probe.wait(lambda: sum(map(has_had_a_trajectory, probe.statuses)) >= 2)
     first, nudge = operator.push(), operator.push()  # each has needed its own go
     assert first.miss < -0.1

@@ -17,11 +17,11 @@ from simreal_ros.sim import staging
 from simreal_ros.sim.camera import RenderedCamera
 from simreal_ros.sim.world import World
 from simreal_ros.vision import frames, layout
+from simreal_ros.vision.intrinsics import Intrinsics
 from simreal_ros.vision.learned import network
 from simreal_ros.vision.learned.network import Network
 from simreal_ros.vision.learned.renderer import Renderer
 from simreal_ros.vision.learned.tracker import LearnedTracker
-from simreal_ros.vision.lens import Lens
 from simreal_ros.vision.overhead import Overhead
 from simreal_ros.vision.tracker import Tracker
 
@@ -76,21 +76,25 @@ def test_the_renderers_label_is_where_it_draws_the_box():
 
 def test_the_overhead_view_puts_things_where_they_are_through_a_distorting_lens():
     camera = RenderedCamera(RIG, World.load("paddle"), tilt=0.5, barrel=-0.2)
-    tracker = Tracker(RIG, camera.lens, recheck=0)
+    tracker = Tracker(RIG, camera.intrinsics, recheck=0)
     image = camera.render([(0.9, -0.03, 0.0, 0.0)])
     tracker.track(image, 0)
-    overhead = Overhead(tracker.survey, (0.83, 1.0, -0.09, 0.05), RIG.box.size[2], 0.001)
+    overhead = Overhead(tracker.extrinsics, (0.83, 1.0, -0.09, 0.05), RIG.box.size[2], 0.001)
     ink = np.argwhere(overhead.view(image) < 90)[:, ::-1]
     middle = overhead.place_of((ink.min(axis=0) + ink.max(axis=0)) / 2)
     assert middle == pytest.approx([0.9, -0.03], abs=0.001)
-    assert tracker.survey.position == pytest.approx(staging.camera_pose(RIG, 0.5)[:3, 3], abs=0.01)
+    assert tracker.extrinsics.position == pytest.approx(
+        staging.camera_pose(RIG, 0.5)[:3, 3], abs=0.01
+    )
 
 
 @given(st.floats(-0.3, 0.1), st.sampled_from(["plumb_bob", "equidistant"]), st.integers(0, 99))
 def test_a_lens_takes_its_rays_back_to_their_pixels(barrel, model, seed):
-    lens = Lens.build([900, 0, 640, 0, 900, 360, 0, 0, 1], [barrel / 2, 0, 0, 0], model, None)
+    intrinsics = Intrinsics.build(
+        [900, 0, 640, 0, 900, 360, 0, 0, 1], [barrel / 2, 0, 0, 0], model, None
+    )
     pixels = np.random.default_rng(seed).uniform([0, 0], [1280, 720], (5, 2))
-    assert lens.pixels(lens.rays(pixels)) == pytest.approx(pixels, abs=0.01)
+    assert intrinsics.pixels(intrinsics.rays(pixels)) == pytest.approx(pixels, abs=0.01)
 
 
 def test_a_trained_localiser_finds_the_box_in_a_camera_image_and_on_the_topic(
@@ -104,9 +108,9 @@ def test_a_trained_localiser_finds_the_box_in_a_camera_image_and_on_the_topic(
     list(training.run())
     (tmp_path / "l.npz").write_bytes(training.network().to_bytes())
     camera = RenderedCamera(RIG, World.load("paddle"), barrel=0)
-    surveyor = Tracker(RIG, camera.lens, recheck=0)
-    surveyor.track(camera.render([]), 0)
-    top = surveyor.survey.project(
+    locator = Tracker(RIG, camera.intrinsics, recheck=0)
+    locator.track(camera.render([]), 0)
+    top = locator.extrinsics.project(
         np.column_stack([layout.corners(0.5, 0.02, 0.3, 0.08), [0.04] * 4])
     )
 
@@ -121,7 +125,7 @@ def test_a_trained_localiser_finds_the_box_in_a_camera_image_and_on_the_topic(
         message.data = array("B", image.tobytes())
         topic.publish(message)
         probe.wait(lambda count=index: len(confidences) > count)
-    assert len(poses) == 5  # the first seven images survey the table
+    assert len(poses) == 5  # the first seven images locate the table
     place = poses[-1].pose.position
     assert (place.x, place.y) == pytest.approx((0.5, 0.02), abs=0.01)
     assert confidences[11].data > network.SURE > 0.3 > confidences[13].data
@@ -129,7 +133,7 @@ def test_a_trained_localiser_finds_the_box_in_a_camera_image_and_on_the_topic(
 
 def test_an_unsure_localiser_says_that_the_box_is_not_seen():
     camera = RenderedCamera(RIG, World.load("paddle"))
-    tracker = LearnedTracker(RIG, untrained(), camera.lens, recheck=0)
+    tracker = LearnedTracker(RIG, untrained(), camera.intrinsics, recheck=0)
     assert tracker.track(np.dstack([camera.render([])] * 3), 0) is None
     assert (tracker.problem, tracker.confidence) == ("the box is not seen", 0.5)
 

@@ -6,7 +6,7 @@ from subprocess import PIPE
 
 import pytest
 from geometry_msgs.msg import PointStamped
-from helpers import SIMREAL, node_command, sightings, simreal
+from helpers import SIMREAL, detections, node_command, simreal
 from rcl_interfaces.srv import DescribeParameters, ListParameters
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
@@ -85,7 +85,7 @@ def test_the_meter_needs_only_poses_of_any_quality_of_service(probe, spawn):
     poses = probe.publisher(topics.POSE, qos=best_effort)
     poses.publish(messages.box_pose(1, math.nan, 0, 0))
     probe.wait_for_status("/meter", "refused a message on 'box/pose': the box's x is nan")
-    for stamp, x, y in sightings(2.0, 0.4, t0=100):
+    for stamp, x, y in detections(2.0, 0.4, t0=100):
         poses.publish(messages.box_pose(stamp, x, y, 0))
     push = messages.to_record(Push, probe.wait(lambda: pushes)[0])
     assert (push.launch_speed, push.distance) == pytest.approx((2.0, 4 / (0.8 * 9.81)))

@@ -1,4 +1,4 @@
-"""The methods, trained and tried in stand-in worlds, and their files."""
+"""The methods, trained and tried in simulated worlds, and their files."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from simreal_ros import Calibrator, InputError, Rig
 from simreal_ros.config import documents
 from simreal_ros.evaluation import simulated_trials as trials
 from simreal_ros.policies import adr, catalog, speed_curve
-from simreal_ros.policies.executor import Conduct, Pilot
+from simreal_ros.policies.executor import Conduct, PolicyExecutor
 from simreal_ros.records.push import Cue, Push
 from simreal_ros.sim.world import World
 
@@ -105,18 +105,18 @@ def test_adr_widens_its_ranges_and_adapts_without_refitting(rig):
 
 
 @given(st.integers(0, 999), st.integers(2, 12), st.floats(1e-3, 10))
-def test_the_held_out_error_is_that_of_really_leaving_each_push_out(rig, seed, count, say):
+def test_the_held_out_error_is_that_of_really_leaving_each_push_out(rig, seed, count, weight):
     rng = np.random.default_rng(seed)
     distance, speed = rng.uniform(0.3, 3, (2, count))
-    start, stiffness = rng.normal(size=3), say * np.eye(3)
+    start, penalty = rng.normal(size=3), weight * np.eye(3)
     errors = []
     for left_out in range(count):
         rest = np.arange(count) != left_out
-        weights = speed_curve.fit(rig, distance[rest], speed[rest], start, stiffness).weights
+        weights = speed_curve.fit(rig, distance[rest], speed[rest], start, penalty).weights
         errors.append(
             np.log(speed[left_out]) - speed_curve.features(rig, distance)[left_out] @ weights
         )
-    whole = speed_curve.fit(rig, distance, speed, start, stiffness)
+    whole = speed_curve.fit(rig, distance, speed, start, penalty)
     assert whole.held_out == pytest.approx(np.mean(np.square(errors)), rel=1e-6)
 
 
@@ -134,8 +134,10 @@ def test_a_table_of_demonstrations_trains_a_policy_without_the_bad_ones(rig, tmp
 
 def test_an_unsure_policy_declines_or_explores_and_a_sure_one_strikes(rig):
     def first_strike(pushes, **conduct):
-        pilot = Pilot(trained(rig, "calibrated", pushes), Conduct(min_chance=0.8, **conduct))
-        return pilot.decide(Cue(1), 1.0)
+        executor = PolicyExecutor(
+            trained(rig, "calibrated", pushes), Conduct(min_chance=0.8, **conduct)
+        )
+        return executor.decide(Cue(1), 1.0)
 
     declined = first_strike(0)
     assert (declined.strike.declined, declined.trajectory) == (True, None)
@@ -149,13 +151,13 @@ def test_an_unsure_policy_declines_or_explores_and_a_sure_one_strikes(rig):
 
 
 def test_a_frozen_policy_learns_from_its_practice_and_from_nothing_after(rig):
-    pilot = Pilot(catalog.make("averaging", rig), Conduct(practice=1, frozen=True))
+    executor = PolicyExecutor(catalog.make("averaging", rig), Conduct(practice=1, frozen=True))
     speeds = []
     for trial, friction in enumerate((0.35, 0.9, 0.1), 1):
-        strike = pilot.decide(Cue(trial), 1.0).strike
+        strike = executor.decide(Cue(trial), 1.0).strike
         assert (strike.target, strike.frozen) == ((None, False) if trial == 1 else (1.0, True))
         slid = Push(trial, distance=strike.speed**2 / (2 * 9.81 * friction))
-        pilot.learn(strike.conclude(slid, 0.05))
+        executor.learn(strike.conclude(slid, 0.05))
         speeds.append(strike.speed)
     assert speeds[1:] == pytest.approx([(2 * 9.81 * 0.35) ** 0.5] * 2)
 
@@ -178,7 +180,9 @@ def test_a_users_policy_that_answers_nonsense_never_moves_the_arm(
         f"  def act(self, _): return {answer}"
     )
     monkeypatch.syspath_prepend(tmp_path)
-    decision = Pilot(catalog.make(f"{file.stem}:P", rig), Conduct(frozen=True)).decide(Cue(1), 1.0)
+    decision = PolicyExecutor(catalog.make(f"{file.stem}:P", rig), Conduct(frozen=True)).decide(
+        Cue(1), 1.0
+    )
     assert (decision.strike.declined, decision.strike.frozen, decision.trajectory) == (
         True,
         True,

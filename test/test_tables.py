@@ -1,5 +1,5 @@
 import pytest
-from helpers import in_process, sightings
+from helpers import detections, in_process
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -85,7 +85,7 @@ def test_frames_in_any_order_give_the_friction(tmp_path, capsys):
     rows = [
         f"{name},{stamp * 1e-9},{x},{y}"
         for name, speed in (("a", 2), ("b", 3), ("c", 2.5))
-        for stamp, x, y in sightings(speed, 0.3, lead=0, tail=0.03, heading=speed)
+        for stamp, x, y in detections(speed, 0.3, lead=0, tail=0.03, heading=speed)
     ]
     read(tmp_path, "\n".join(["trial,t,x,y", *sorted(rows, key=lambda row: row[::-1])]))
     result = in_process(capsys, "calibrate", tmp_path / "table.csv")

@@ -16,7 +16,7 @@ from simreal_ros.sim.world import World
 from simreal_ros.task import slide
 from simreal_ros.vision import frames, layout, printing
 from simreal_ros.vision.aruco import Detector
-from simreal_ros.vision.lens import Lens
+from simreal_ros.vision.intrinsics import Intrinsics
 from simreal_ros.vision.tracker import Tracker
 
 RIG, WORLD = Rig.load("paddle"), World.load("paddle")
@@ -28,8 +28,8 @@ def camera():
     return RenderedCamera(RIG, WORLD)
 
 
-def surveyed(camera, lens=True):
-    tracker = Tracker(RIG, camera.lens if lens else None)
+def locked_on(camera, intrinsics=True):
+    tracker = Tracker(RIG, camera.intrinsics if intrinsics else None)
     assert [tracker.track(camera.render(ON_MARK), n / 30) for n in range(9)][-1], tracker.problem
     return tracker
 
@@ -55,30 +55,32 @@ def test_real_photos_give_their_markers(data, capsys, photo, dictionary, ids):
 
 
 def test_real_calibrations_load_and_undistort_exactly(data):
-    assert Lens.load(data / "camera_info/usb_cam.yaml").focal == pytest.approx(438.783, abs=1e-3)
+    assert Intrinsics.load(data / "camera_info/usb_cam.yaml").focal == pytest.approx(
+        438.783, abs=1e-3
+    )
     files = [data / "camera_info/usb_cam.yaml", *data.glob("markers/opencv/tutorial_camera_*.yml")]
     assert len(files) == 3
-    for lens in map(Lens.load, files):
+    for intrinsics in map(Intrinsics.load, files):
         rays = np.random.default_rng(0).uniform(-0.45, 0.45, (50, 2))
         points, zero = np.column_stack([rays, np.ones(50)]), np.zeros(3)
-        pixels = cv2.projectPoints(points, zero, zero, lens.matrix, lens.distortion)[0]
-        assert lens.rays(pixels) == pytest.approx(rays, abs=1e-5)
+        pixels = cv2.projectPoints(points, zero, zero, intrinsics.matrix, intrinsics.distortion)[0]
+        assert intrinsics.rays(pixels) == pytest.approx(rays, abs=1e-5)
 
 
 def test_a_lens_follows_a_scaled_image_but_not_a_cropped_one(camera):
-    half = camera.lens.fitted_to(640, 200)
+    half = camera.intrinsics.fitted_to(640, 200)
     assert half.rays(np.array([[99.75, 49.75]])) == pytest.approx(
-        camera.lens.rays(np.array([[200.0, 100]]))
+        camera.intrinsics.rays(np.array([[200.0, 100]]))
     )
     with pytest.raises(InputError, match="calibrated at 1280x400"):
-        camera.lens.fitted_to(640, 480)
+        camera.intrinsics.fitted_to(640, 480)
 
 
 @pytest.mark.parametrize(("tilt", "barrel"), [(5, -0.25), (33, 0.04)])
 def test_the_rest_position_is_right_to_two_millimetres(tilt, barrel):
     noisy = dataclasses.replace(WORLD, image_noise=5)
     camera = RenderedCamera(RIG, noisy, 3, math.radians(tilt), barrel)
-    tracker = surveyed(camera)
+    tracker = locked_on(camera)
     for x in np.linspace(0, 1.25, 9):
         pose = tracker.track(camera.render([(x, 0.01, 0.3, 0)]), 1 + x / 10)
         assert math.dist(pose[:2], (x, 0.01)) < 0.002
@@ -87,14 +89,14 @@ def test_the_rest_position_is_right_to_two_millimetres(tilt, barrel):
 
 def test_an_uncalibrated_camera_is_good_to_a_percent():
     camera = RenderedCamera(RIG, WORLD, tilt=math.radians(25), barrel=0)
-    assert surveyed(camera, lens=False).track(camera.render([(1, 0, 0, 0)]), 1).x == pytest.approx(
-        1, 0.01
-    )
+    assert locked_on(camera, intrinsics=False).track(
+        camera.render([(1, 0, 0, 0)]), 1
+    ).x == pytest.approx(1, 0.01)
 
 
 def test_frames_lost_to_blur_do_not_spoil_the_push(camera):
     """A fast marker dropped out in UbiquityRobotics/fiducials#145."""
-    tracker, meter, pushes, lost = surveyed(camera), Meter(RIG, unannounced=True), [], 0
+    tracker, meter, pushes, lost = locked_on(camera), Meter(RIG, unannounced=True), [], 0
     for time in np.arange(0.5, 2.3, 1 / 60):
         exposed = slide.travelled(time - 1 + np.linspace(-0.006, 0.006, 13), 2.6, 0.35)
         if pose := tracker.track(camera.render([(x, 0, 0, 0) for x in exposed]), time):
@@ -110,7 +112,7 @@ def test_frames_lost_to_blur_do_not_spoil_the_push(camera):
     ("places", "problem"), [([], "hidden, blurred or out of view"), ([(0.5, 0, 0, 0.1)], "lifted")]
 )
 def test_a_box_that_is_not_on_the_table_gives_no_pose(camera, places, problem):
-    tracker = surveyed(camera)
+    tracker = locked_on(camera)
     assert tracker.track(camera.render(places), 0.5) is None
     assert problem in tracker.problem
 
@@ -137,7 +139,7 @@ def test_a_mirrored_image_and_a_hidden_sheet_are_named(camera):
 
 
 def test_a_camera_that_is_bumped_is_found_again(camera):
-    tracker, bumped = surveyed(camera), RenderedCamera(RIG, WORLD, tilt=math.radians(17))
+    tracker, bumped = locked_on(camera), RenderedCamera(RIG, WORLD, tilt=math.radians(17))
     assert tracker.track(bumped.render([(0.8, 0, 0, 0)]), 5)[:2] == pytest.approx(
         (0.8, 0), abs=0.002
     )

@@ -17,7 +17,7 @@ from simreal_ros.sim.world import World
 Nodes = dict[str, Document]
 
 
-def stand_in_overrides(settings: Settings, rig: Rig) -> list[str]:
+def simulation_overrides(settings: Settings, rig: Rig) -> list[str]:
     """Changes that keep a simulated run away from the devices that the rig names."""
     overrides = ["camera={}"] if "camera" in rig.document and settings.backend not in REAL else []
     if settings.backend == "emulator":

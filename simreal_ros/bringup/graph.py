@@ -65,7 +65,7 @@ def describe(settings: Settings) -> Graph:
     """The graph for this process to start."""
     settings.check()
     overrides = list(settings.all_overrides)
-    overrides += backend_nodes.stand_in_overrides(settings, Rig.load(settings.rig, overrides))
+    overrides += backend_nodes.simulation_overrides(settings, Rig.load(settings.rig, overrides))
     rig = Rig.load(settings.rig, overrides)
     seed = secrets.randbelow(10**6) if settings.seed is None else settings.seed
     saved = catalog.saved_at(settings.policy)
@@ -163,7 +163,7 @@ def _policy(settings: Settings, rig: Rig, saved: Path | None) -> Document:
 
 
 def _changes(node: str, overrides: list[str]) -> Document:
-    """The stand-in world's true values go to the node that plays it, and to no other."""
+    """The simulated world's true values go to the node that plays it, and to no other."""
     if node not in _KNOW_THE_WORLD:
         overrides = [change for change in overrides if not re.match(r"\s*world\s*[.=]", change)]
     return {"set": overrides} if overrides else {}  # an empty list has no type, and ROS refuses it

@@ -1,9 +1,9 @@
 """The calibrator: pushes go in, estimates come out."""
 
-from simreal_ros.calibration import next_push
+from simreal_ros.calibration import next_push, priors
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.calibration.next_push import Advice
-from simreal_ros.calibration.segment import Era, Observation
+from simreal_ros.calibration.segment import Observation, Segment
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.records.push import Outcome, Push, TrialId
@@ -16,7 +16,7 @@ class Calibrator:
         if start:
             start.check_rig(rig)
         self._rig = rig
-        self._era = Era(rig, start.curves() if start else {})
+        self._segment = Segment(rig, start.curves() if start else {})
         self._count = 0
         self.pushes_since_change = 0
         self._changes: list[int] = []
@@ -69,16 +69,17 @@ class Calibrator:
             push.tip_speed,
             at_least,
         )
-        if changed := self._era.add(seen):
+        if changed := self._segment.add(seen):
             self._changes.append(self._count)
             self.pushes_since_change = len(changed) - 1
-            curves, outliers = self._era.fit()
+            curves, outliers = self._segment.fit()
             self._earlier_outliers += outliers
-            self._era = Era(
-                self._rig, {name: curve.with_free_level() for name, curve in curves.items()}
+            self._segment = Segment(
+                self._rig,
+                {name: curve.with_free_level(priors.CHANGE_SD) for name, curve in curves.items()},
             )
             for one in changed:
-                self._era.add(one, watching=False)
+                self._segment.add(one, watching=False)
         self._count += 1
         self.pushes_since_change += 1
         self._estimate = None
@@ -87,7 +88,7 @@ class Calibrator:
     def estimate(self) -> Estimate:
         """The estimate of the world as it is now."""
         if self._estimate is None:
-            curves, outliers = self._era.fit()
+            curves, outliers = self._segment.fit()
             outliers = self._earlier_outliers + outliers
             self._estimate = Estimate(
                 self._rig.name, self._count, outliers, list(self._changes), **curves

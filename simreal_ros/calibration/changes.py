@@ -1,15 +1,15 @@
-"""Notices that the world has changed, from how the latest pushes differ from what was expected."""
+"""Change-point detection: do the latest pushes agree with each other, and not with the fit?"""
 
 import math
 from collections import deque
 from statistics import median
 
-from simreal_ros.calibration.curve import REACH, Curve
+from simreal_ros.calibration.curve import Z_LIMIT, Curve
 
 LONGEST_WINDOW = 16
 _SHORTEST_WINDOW = 3
-# No push counts for or against a change by more than this many nats. So it takes three that agree
-# with each other, and neither one glitch nor several unlike ones will do.
+# The cap on one push's log likelihood ratio. The threshold then takes three pushes that agree
+# with each other: one glitch, or several different ones, cannot reach it.
 _MOST_PER_PUSH = 3.6
 _THRESHOLD = 9.5
 
@@ -34,11 +34,10 @@ class ChangeWatch:
         """Returns how many of the latest pushes belong to a changed world; mostly none."""
         if (curve := self._curve) is None:
             return 0
-        z = min(max(math.log(speed) - self._log_speed, -REACH), REACH)
-        a, b, c = curve.coefficients
-        error = math.log(value) - a - z * (b + z * c) - curve.wear * self._age / 100
+        z = min(max(math.log(speed) - self._log_speed, -Z_LIMIT), Z_LIMIT)
+        error = math.log(value) - curve.log_value_at(z) - curve.wear * self._age / 100
         self._age += 1
-        variance = curve.doubt_at(z) + curve.scatter**2 + (curve.sensor_noise / distance) ** 2
+        variance = curve.variance_at(z) + curve.scatter**2 + (curve.sensor_noise / distance) ** 2
         self._errors.append((error, math.sqrt(variance * (1 + 3 / curve.dof))))
         if error**2 < 2 * variance or len(self._errors) < _SHORTEST_WINDOW:
             return 0
@@ -53,9 +52,9 @@ class ChangeWatch:
 
 def _evidence(errors: list[tuple[float, float]]) -> float:
     step = median(error for error, _ in errors)
-    floor = math.exp(-_MOST_PER_PUSH)
+    least = math.exp(-_MOST_PER_PUSH)
 
     def likelihood(error: float, sd: float) -> float:
-        return math.log(floor + math.exp(-0.5 * (error / sd) ** 2))
+        return math.log(least + math.exp(-0.5 * (error / sd) ** 2))
 
     return sum(likelihood(error - step, sd) - likelihood(error, sd) for error, sd in errors)

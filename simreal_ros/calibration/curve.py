@@ -12,8 +12,8 @@ from simreal_ros.arrays import Floats
 from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError
 
-# Beyond this distance in log speed from the data, the mean is held level and only the doubt grows.
-REACH = 1.5
+# Beyond this distance in log speed from the data, the mean is held and only the variance grows.
+Z_LIMIT = 1.5
 
 _SHAPES: dict[str, tuple[int, ...]] = {
     **dict.fromkeys(("speed", "scatter", "sensor_noise", "dof", "wear", "wear_sd"), ()),
@@ -57,15 +57,19 @@ class Curve:
     pooled: bool = False
 
     def value(self, speed: ArrayLike) -> Floats:
-        z = np.minimum(np.maximum(np.log(np.divide(speed, self.speed)), -REACH), REACH)
+        z = np.minimum(np.maximum(np.log(np.divide(speed, self.speed)), -Z_LIMIT), Z_LIMIT)
+        return np.asarray(np.exp(self.log_value_at(z)))
+
+    def log_value_at(self, z: Any) -> Any:
+        """``z`` may be a plain number."""
         level, slope, bend = self.coefficients
-        return np.asarray(np.exp(level + z * (slope + z * bend)))
+        return level + z * (slope + z * bend)
 
-    def doubt(self, speed: ArrayLike) -> Floats:
-        """The variance of the logarithm of ``value``, which more pushes would shrink."""
-        return np.asarray(self.doubt_at(np.log(np.divide(speed, self.speed))))
+    def variance(self, speed: ArrayLike) -> Floats:
+        """The posterior variance of the logarithm of ``value``. More pushes shrink it."""
+        return np.asarray(self.variance_at(np.log(np.divide(speed, self.speed))))
 
-    def doubt_at(self, z: Any) -> Any:
+    def variance_at(self, z: Any) -> Any:
         """The same at ``z``, which may be a plain number."""
         (aa, ab, ac), (_, bb, bc), (_, _, cc) = self.covariance
         return aa + z * (2 * ab + z * (2 * ac + bb + z * (2 * bc + z * cc)))
@@ -84,7 +88,7 @@ class Curve:
 
     def interval(self, speed: float) -> Interval:
         mean = self.value(speed)
-        low, high = self.bounds(mean, self.doubt(speed))
+        low, high = self.bounds(mean, self.variance(speed))
         return Interval(float(mean), float(low), float(high))
 
     def slope(self) -> Interval:
@@ -106,9 +110,9 @@ class Curve:
             return np.asarray(stdtr(self.dof, scores))
         return np.asarray(np.interp(scores, _TABLE, stdtr(self.dof, _TABLE)))
 
-    def with_free_level(self) -> "Curve":
-        """The same shape, about a level that is no longer known."""
-        return replace(self, covariance=(self.covariance + np.diag([0.5**2, 0, 0])).tolist())
+    def with_free_level(self, sd: float) -> "Curve":
+        """The same shape, with ``sd`` more uncertainty in the logarithm of its level."""
+        return replace(self, covariance=(self.covariance + np.diag([sd**2, 0, 0])).tolist())
 
     def to_document(self) -> Document:
         values = {field.name: getattr(self, field.name) for field in fields(self)}

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simreal_ros.arrays import Floats
-from simreal_ros.calibration.curve import REACH, Curve, Interval
+from simreal_ros.calibration.curve import Z_LIMIT, Curve, Interval
 from simreal_ros.config import documents
 from simreal_ros.config.documents import Document
 from simreal_ros.config.resources import user_path
@@ -23,7 +23,13 @@ from simreal_ros.task import slide
 
 FORMAT = 1
 
-_CURVES = ("reach", "floor", "launch", "arm")
+# Each curve's key in the file.
+_STORED_AS = {
+    "effective_curve": "reach",
+    "friction_curve": "floor",
+    "launch_gain_curve": "launch",
+    "arm_gain_curve": "arm",
+}
 
 _HEADING = (
     "# A simreal_ros calibration. Start a run from it with `simreal run --calibration FILE`.\n"
@@ -33,12 +39,13 @@ _HEADING = (
 
 @dataclass(frozen=True)
 class Estimate:
-    """Curves over speed, of which all but the first need a measurement beyond the distance.
+    """Each curve is a function of speed. All but the first need more than a measured distance.
 
-    ``reach`` is the effective friction: the one that turns a commanded speed into a distance. It
-    equals friction / gain², and is all that a policy needs. ``floor`` is the friction itself, and
-    ``launch`` the gain: launch speed over commanded speed. ``arm`` is the part of the gain that
-    the joints show: the tip's speed at contact over the commanded speed.
+    ``effective_curve`` is the effective friction, which turns a commanded speed into a distance.
+    It equals friction / launch gain², and is all that a policy needs. ``friction_curve`` is the
+    friction itself, and ``launch_gain_curve`` the launch speed over the commanded speed.
+    ``arm_gain_curve`` is the part of that which the joints show: the tip's speed at contact over
+    the commanded speed.
 
     ``changes`` are the indices of the pushes at which a change in the world was noticed.
     """
@@ -47,27 +54,27 @@ class Estimate:
     pushes: int
     outliers: list[TrialId]
     changes: list[int]
-    reach: Curve
-    floor: Curve | None = None
-    launch: Curve | None = None
-    arm: Curve | None = None
+    effective_curve: Curve
+    friction_curve: Curve | None = None
+    launch_gain_curve: Curve | None = None
+    arm_gain_curve: Curve | None = None
 
     def curves(self) -> dict[str, Curve]:
-        return {name: curve for name in _CURVES if (curve := getattr(self, name))}
+        return {name: curve for name in _STORED_AS if (curve := getattr(self, name))}
 
     @property
     def inseparable(self) -> list[list[str]]:
         """The pairs of parameters that the pushes so far cannot tell apart."""
-        reach, pairs = self.reach, []
+        effective, pairs = self.effective_curve, []
         if self.effective:
             pairs.append(["friction", "gain"])
-        if reach.slope().high - reach.slope().low > 0.2:
+        if effective.slope().high - effective.slope().low > 0.2:
             pairs.append(["scatter", "speed_dependence"])
         # Either could be most of the spread, and either could be next to none of it.
-        length = self.predict(reach.speed).mean
+        length = self.predict(effective.speed).mean
         scatter, sensor = (
-            reach.scatter_range,
-            [noise / length for noise in reach.sensor_noise_range],
+            effective.scatter_range,
+            [noise / length for noise in effective.sensor_noise_range],
         )
         if (
             sensor[1] > 0.5 * scatter[0]
@@ -80,28 +87,38 @@ class Estimate:
     @property
     def effective(self) -> bool:
         """True if no launch speed was measured, so that ``friction`` includes the arm's gain."""
-        return self.floor is None
+        return self.friction_curve is None
 
     @cached_property
     def friction(self) -> Interval:
         """The friction at the typical speed of the pushes seen."""
-        curve = self.floor or self.reach
+        curve = self.friction_curve or self.effective_curve
         return curve.interval(curve.speed)
 
     @cached_property
     def gain(self) -> Interval | None:
         """Launch speed over commanded speed, at the typical speed of the pushes seen."""
-        return self.launch.interval(self.launch.speed) if self.launch else None
+        return (
+            self.launch_gain_curve.interval(self.launch_gain_curve.speed)
+            if self.launch_gain_curve
+            else None
+        )
 
     def gain_at(self, speed: float) -> Interval | None:
         """Launch speed over commanded speed, when ``speed`` is commanded."""
-        return self.launch.interval(float(_positive("speed", speed))) if self.launch else None
+        return (
+            self.launch_gain_curve.interval(float(_positive("speed", speed)))
+            if self.launch_gain_curve
+            else None
+        )
 
     def predict(self, speed: ArrayLike) -> Interval:
         """The distance of the next slide at ``speed``, scatter included. Arrays give arrays."""
         speed = _positive("speed", speed)
-        mean = slide.distance(speed, self.reach.value(speed))
-        low, high = self.reach.bounds(mean, self.reach.doubt(speed) + self.reach.noise(mean))
+        mean = slide.distance(speed, self.effective_curve.value(speed))
+        low, high = self.effective_curve.bounds(
+            mean, self.effective_curve.variance(speed) + self.effective_curve.noise(mean)
+        )
         return Interval(_plain(mean), _plain(low), _plain(high))
 
     def speed_for(self, distance: ArrayLike) -> Any:
@@ -112,9 +129,9 @@ class Estimate:
 
     def chance_below(self, speed: ArrayLike, distance: ArrayLike) -> Floats:
         """The chance that the next slide at ``speed`` is shorter than ``distance``."""
-        mean = slide.distance(speed, self.reach.value(speed))
-        spread = np.sqrt(self.reach.doubt(speed) + self.reach.noise(mean))
-        return self.reach.chance_below(np.log(np.maximum(distance, 1e-9) / mean) / spread)
+        mean = slide.distance(speed, self.effective_curve.value(speed))
+        spread = np.sqrt(self.effective_curve.variance(speed) + self.effective_curve.noise(mean))
+        return self.effective_curve.chance_below(np.log(np.maximum(distance, 1e-9) / mean) / spread)
 
     def check_rig(self, rig: Rig) -> None:
         if self.rig != rig.name:
@@ -122,18 +139,19 @@ class Estimate:
 
     def summary(self) -> Document:
         """The figures that people read."""
-        friction, reach = self.floor or self.reach, self.reach
+        friction, effective = self.friction_curve or self.effective_curve, self.effective_curve
         return {
             "pushes": self.pushes,
             "friction": vars(self.friction)
             | {"at_speed": friction.speed, "effective": self.effective},
             "speed_dependence": vars(friction.slope()),
-            "gain": _gain_summary(self.launch),
-            "arm_gain": _gain_summary(self.arm),
-            "scatter": _within(reach.scatter, reach.scatter_range),
-            "sensor_noise": _within(reach.sensor_noise, reach.sensor_noise_range),
+            "gain": _gain_summary(self.launch_gain_curve),
+            "arm_gain": _gain_summary(self.arm_gain_curve),
+            "scatter": _within(effective.scatter, effective.scatter_range),
+            "sensor_noise": _within(effective.sensor_noise, effective.sensor_noise_range),
             "wear": _within(
-                reach.wear, [reach.wear + sign * 1.96 * reach.wear_sd for sign in (-1, 1)]
+                effective.wear,
+                [effective.wear + sign * 1.96 * effective.wear_sd for sign in (-1, 1)],
             ),
             "inseparable": self.inseparable,
             "outliers": list(self.outliers),
@@ -141,7 +159,7 @@ class Estimate:
         }
 
     def to_document(self) -> Document:
-        model = {name: curve.to_document() for name, curve in self.curves().items()}
+        model = {_STORED_AS[name]: curve.to_document() for name, curve in self.curves().items()}
         return {"format": FORMAT, "rig": self.rig, **self.summary(), "model": model}
 
     @classmethod
@@ -149,16 +167,17 @@ class Estimate:
         documents.check_format(document, FORMAT, source)
         try:
             model = document["model"]
-            others = {
-                name: Curve.from_document(model[name]) for name in _CURVES[1:] if name in model
+            curves = {
+                name: Curve.from_document(model[key])
+                for name, key in _STORED_AS.items()
+                if key in model or name == "effective_curve"
             }
             estimate = cls(
                 str(document["rig"]),
                 int(document["pushes"]),
                 list(document["outliers"]),
                 [int(index) for index in document["changes"]],
-                Curve.from_document(model["reach"]),
-                **others,
+                **curves,
             )
             stated = float(document["friction"]["mean"])
         except KeyError as error:
@@ -192,9 +211,11 @@ class Estimate:
 
     @cached_property
     def _inverse(self) -> tuple[Floats, Floats]:
-        """Log distance against log speed. Beyond the curve's reach that is a straight line."""
-        speeds = self.reach.speed * np.exp(np.r_[-40, np.linspace(-REACH, REACH, 601), 40])
-        distances = slide.distance(speeds, self.reach.value(speeds))
+        """Log distance against log speed. Beyond ``Z_LIMIT`` that is a straight line."""
+        speeds = self.effective_curve.speed * np.exp(
+            np.r_[-40, np.linspace(-Z_LIMIT, Z_LIMIT, 601), 40]
+        )
+        distances = slide.distance(speeds, self.effective_curve.value(speeds))
         return np.maximum.accumulate(np.log(distances)), np.log(speeds)
 
 

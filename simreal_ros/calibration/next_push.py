@@ -1,4 +1,4 @@
-"""Chooses the push that would teach the most, and says whether it would pay."""
+"""Optimal experimental design: the most informative push, and whether it is worth making."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ _WORTH_A_PUSH = 0.005
 class Advice:
     """``success`` is the share of the rig's targets that should be hit with the present estimate.
 
-    ``gain`` is what a push at ``speed`` should add to that.
+    ``gain`` is the expected improvement in that from a push at ``speed``.
     """
 
     speed: float
@@ -32,41 +32,40 @@ class Advice:
 
 
 def advise(estimate: Estimate, rig: Rig) -> Advice:
-    """The safe speed that most shrinks the doubt about where the rig's targets are reached.
+    """The safe speed that most shrinks the posterior variance at the rig's targets.
 
     A speed is safe if the box stays on the lane even at the far end of its prediction interval.
     """
-    curve, limits = estimate.reach, rig.speeds
+    curve, limits = estimate.effective_curve, rig.speeds
     span = estimate.speed_for([rig.targets.min, rig.targets.max])
     slowest, fastest = np.clip(span * [0.95, 1.05], limits.min, limits.max)
     within = slowest * (fastest / slowest) ** np.linspace(0, 1, 24)
     speeds = np.r_[limits.min * (slowest / limits.min) ** np.linspace(0, 1, 8), within]
     predicted = estimate.predict(speeds)
     farthest = np.asarray(predicted.high)
-    blind = curve.doubt(curve.speed) > 0.1 and not estimate.pushes
+    blind = curve.variance(curve.speed) > 0.1 and not estimate.pushes
     if blind:
         farthest = np.minimum(farthest, predicted.mean / _LEAST_FRICTION)
     safe = farthest <= rig.lane.length
-    if safe[
-        -len(within) :
-    ].any():  # the curve is only roughly a parabola: learn it where it is used
+    # The curve is only roughly a parabola, so it is learnt at the speeds at which it is used.
+    if safe[-len(within) :].any():
         safe[: -len(within)] = False
 
     targets = rig.targets.evenly(12)
     needed = estimate.speed_for(targets)
     shared = curve.basis(speeds) @ curve.covariance @ curve.basis(needed).T
-    learned = shared**2 / (curve.doubt(speeds) + curve.noise(predicted.mean))[:, None]
-    # Doubt costs in metres, so it counts for more at the far targets.
+    learned = shared**2 / (curve.variance(speeds) + curve.noise(predicted.mean))[:, None]
+    # The variance is relative and the tolerance in metres, so far targets weigh more.
     best = int(np.where(safe, learned @ targets**2, -1).argmax())
     if blind:  # which speeds will be needed is unknown, and a long slide is measured best
         best = int(np.where(safe, speeds, -1).argmax())
 
-    def success(doubt: Floats) -> float:
-        spread = np.sqrt(np.maximum(doubt, 0) + curve.noise(targets))
+    def success(variance: Floats) -> float:
+        spread = np.sqrt(np.maximum(variance, 0) + curve.noise(targets))
         reachable = (limits.min <= needed) & (needed <= limits.max)
         return float(
             np.mean(reachable * curve.chance_within(rig.targets.tolerance / targets / spread))
         )
 
-    now = success(curve.doubt(needed))
-    return Advice(float(speeds[best]), now, success(curve.doubt(needed) - learned[best]) - now)
+    now = success(curve.variance(needed))
+    return Advice(float(speeds[best]), now, success(curve.variance(needed) - learned[best]) - now)

@@ -26,7 +26,7 @@ def starting(source: Source) -> Calibrator:
     return Calibrator(source.rig, start)
 
 
-def eras(rig: Rig, pushes: list[Push]) -> list[list[Push]]:
+def segments(rig: Rig, pushes: list[Push]) -> list[list[Push]]:
     """The pushes, cut wherever the world is found to have changed."""
     calibrator, used, cuts = Calibrator(rig), [], [0]
     for index, push in enumerate(pushes):

@@ -1,8 +1,8 @@
 """Bayesian regression of a curve, averaged over noise levels and over how much it may bend.
 
-The coefficients are a curve's three, and its wear. Given a noise level and a prior, their posterior
-is Gaussian and has a closed form. Each such pair is a *cell*. The cells are solved together and
-weighed by their evidence, so a world that is constant pays almost nothing for the freedom to vary.
+This is Bayesian model averaging. The coefficients are a curve's three, and its wear. Given a noise
+level and a prior, their posterior is Gaussian. Each such pair is one *cell* of a grid, weighted by
+its marginal likelihood, so the simple cells dominate for as long as they explain the pushes.
 """
 
 import math
@@ -10,24 +10,20 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from simreal_ros.arrays import Floats
+from simreal_ros.arrays import Flags, Floats, Indices
 from simreal_ros.calibration import priors
 from simreal_ros.calibration.curve import Curve, powers
 from simreal_ros.calibration.priors import SCATTER, SENSOR, Prior
 
-Mask = NDArray[np.bool_]
-Levels = NDArray[np.intp]
-
-# Faint cells are kept: once an outlier is left out, they are the ones that count.
-_FAINTEST = 15.0
+# Cells down to this log weight are kept: without an outlier, they may be the likeliest.
+_LOG_WEIGHT_RANGE = 15.0
 _WIDTHS = np.linspace(0.4, 3.2, 15)
 _TILTS = np.linspace(0, 2, 21)
 
 
 @dataclass(frozen=True)
-class Sample:
+class Dataset:
     """Pushes as arrays. ``time`` is a push's number in hundreds."""
 
     log_speed: Floats
@@ -38,8 +34,8 @@ class Sample:
     def __len__(self) -> int:
         return len(self.distance)
 
-    def __getitem__(self, index: Mask | slice) -> "Sample":
-        return Sample(
+    def __getitem__(self, index: Flags | slice) -> "Dataset":
+        return Dataset(
             self.log_speed[index], self.time[index], self.log_value[index], self.distance[index]
         )
 
@@ -47,14 +43,14 @@ class Sample:
     def basis(self) -> Floats:
         return np.column_stack([powers(self.log_speed), self.time])
 
-    def variances(self, levels: Levels | slice = slice(None)) -> Floats:
+    def variances(self, levels: Indices | slice = slice(None)) -> Floats:
         """Each push's noise variance, with a row per noise level."""
         return np.asarray(SCATTER[levels, None] ** 2 + (SENSOR[levels, None] / self.distance) ** 2)
 
 
 @dataclass(frozen=True)
 class Sums:
-    """All that the fit needs of any number of pushes, at each noise level.
+    """The sufficient statistics of any number of pushes, at each noise level.
 
     ``moments`` holds the weighted products of the basis and the log value.
     """
@@ -63,9 +59,9 @@ class Sums:
     log_variance: Floats
 
     @classmethod
-    def of(cls, sample: Sample) -> "Sums":
-        products = _outer(np.column_stack([sample.basis, sample.log_value]))
-        variances = sample.variances()
+    def of(cls, data: Dataset) -> "Sums":
+        products = _outer(np.column_stack([data.basis, data.log_value]))
+        variances = data.variances()
         moments = ((1 / variances) @ products).reshape(-1, 5, 5)
         return cls(moments, np.log(variances).sum(axis=1))
 
@@ -90,24 +86,24 @@ class Posterior:
             prior.log_constants[:, None] + (priors.NOISE_LOG_PRIOR - sums.log_variance / 2)
         ).ravel()
         scores -= (cells[4, 4] + log_determinants) / 2
-        kept = np.flatnonzero(scores > scores.max() - _FAINTEST)
+        kept = np.flatnonzero(scores > scores.max() - _LOG_WEIGHT_RANGE)
         cells = cells[..., kept]
         self._levels = kept % len(SCATTER)
         self._means, self._covariances = cells[4, :4].T, -cells[:4, :4].reshape(16, -1).T
         self._log_weights = scores[kept] - _log_sum(scores[kept])
 
-    def log_density(self, sample: Sample, fitted: Mask) -> tuple[Floats, Floats]:
-        """How well each push is predicted by all the others, and by how much it exceeds the fit.
+    def log_density(self, data: Dataset, fitted: Flags) -> tuple[Floats, Floats]:
+        """Each push's leave-one-out log predictive density, and its residual.
 
         ``fitted`` marks the pushes that are in the fit.
         """
-        basis = sample.basis @ self._prior.to_centre.T
-        residuals = sample.log_value - self._means @ basis.T
-        doubt = self._covariances @ _outer(basis).T
-        noise = sample.variances(self._levels)
+        basis = data.basis @ self._prior.to_centre.T
+        residuals = data.log_value - self._means @ basis.T
+        variance = self._covariances @ _outer(basis).T
+        noise = data.variances(self._levels)
         # The leave-one-out identities of linear regression take a fitted push out again.
-        remainder = np.where(fitted, np.maximum(1 - doubt / noise, 1e-12), 1.0)
-        variances = np.where(fitted, noise / remainder, noise + doubt)
+        remainder = np.where(fitted, np.maximum(1 - variance / noise, 1e-12), 1.0)
+        variances = np.where(fitted, noise / remainder, noise + variance)
         densities = -0.5 * ((residuals / remainder) ** 2 / variances + np.log(math.tau * variances))
         sign = np.where(fitted, -1.0, 1.0)  # weights that have seen the push need a harmonic mean
         density = sign * _log_sum(self._log_weights[:, None] + sign * densities)
@@ -125,9 +121,9 @@ class Posterior:
         # A variance with `dof` degrees of freedom has a logarithm of variance 2/dof + 2/dof².
         spread = max(by_level @ (log_noise - typical) ** 2, 1e-4)
         dof = (1 + math.sqrt(1 + 2 * spread)) / spread
-        # The scale is the one that gives the t the same 95% interval as the mixture of noises has.
-        # Leaning toward the quiet cells until their noise is that scale shrinks the doubt that
-        # comes from noise, and leaves the prior's as it is.
+        # The t's scale is chosen to match the mixture's 95% interval. The cells are then reweighted
+        # toward low noise until their mean noise equals that scale. That shrinks the part of the
+        # covariance that comes from noise, and leaves the prior's part as it is.
         scale = (_quantile(by_level, np.exp(log_noise / 2)) / stdtrit(dof, 0.975)) ** 2
         tilts = np.exp(-_TILTS[:, None] * (log_noise - typical))
         tilts /= (tilts @ by_level)[:, None]
@@ -152,7 +148,7 @@ class Posterior:
 
 
 def _sweep(cells: Floats) -> Floats:
-    """Sweeps the coefficients out of each cell's matrix, in place, and returns log determinants.
+    """Applies the sweep operator to each cell's matrix in place, and returns log determinants.
 
     That leaves minus the covariance in the top left, the mean in the last row, and the misfit in
     the corner: all in a few array operations, where LAPACK would be called once for each cell.

@@ -21,18 +21,21 @@ NOISE_LOG_PRIOR = np.log((np.exp(-(_SCATTER_SCORE**2) / 2) + 0.005) * _SENSOR_WE
 # the slope and the curvature in log speed.
 _LEVEL_SD = 1.0
 SHAPES = ((0.55, 0.003, 0.001), (0.05, 0.08, 0.02), (0.4, 0.3, 0.08))
+# How far the logarithm of the level may move at a change point.
+CHANGE_SD = 0.5
 
 # Wear: its weight, and the standard deviation of the relative change over a hundred pushes.
 PUSHES_FOR_WEAR = 12
 _NO_WEAR = 1e-7
 _WEAR = ((0.95, _NO_WEAR), (0.05, 0.08))
 
-# An earlier curve may hold as it is, or with a new level. What is left lets pushes overrule it.
+# The prior weights that a saved curve still holds, and that it holds but for its level. The rest
+# goes to the plain prior, so that a few pushes overrule a stale calibration.
 _STILL_HOLDS, _NEW_LEVEL = 0.8, 0.15
-# The odds that a fleet's curve holds for a new robot. One that it does not fit owes it nothing.
+# The prior odds that a fleet's curve holds for a new robot, against the plain prior.
 _POOLED_ODDS = 2.0
 
-# So many pushes go wrong, and land anywhere within a factor e² of the truth. Most end short: the
+# The share of outliers, which land anywhere within a factor e² of the truth. Most end short: the
 # box hit something, or the tracker lost it.
 _OUTLIERS, _SHORT_SHARE = 0.04, 0.8
 OUTLIER_LOG_DENSITY = {
@@ -47,8 +50,8 @@ Part = tuple[float, Floats, Floats]  # weight, mean and covariance
 class Prior:
     """A mixture of Gaussians over the coefficients, about the log speed ``centre`` and ``now``.
 
-    Each enters a fit as so many imaginary pushes would: ``moments`` has a matrix for each, along
-    its last axis.
+    Each component enters a fit as pseudo-observations do: ``moments`` has its sufficient
+    statistics, with the components along the last axis.
     """
 
     def __init__(
@@ -64,7 +67,11 @@ class Prior:
         mean, covariance = move @ earlier.coefficients, move @ earlier.covariance @ move.T
         rest = 1 - _STILL_HOLDS - _NEW_LEVEL
         holds = (_STILL_HOLDS / rest, mean, covariance)
-        moved = (_NEW_LEVEL / rest, mean, covariance + np.diag([_LEVEL_SD**2, 0, 0]))
+        moved = (
+            _NEW_LEVEL / rest,
+            mean,
+            move @ earlier.with_free_level(_LEVEL_SD).covariance @ move.T,
+        )
         parts = [holds, moved]
         if earlier.pooled:  # a robot may share the fleet's level, and yet have a shape of its own
             parts = [

@@ -1,4 +1,4 @@
-"""The pushes since the world last changed, and the curves that they give."""
+"""A segment: the pushes since the last change point, and the curves fitted to them."""
 
 import math
 from collections import deque
@@ -10,7 +10,7 @@ from simreal_ros.calibration.curve import Curve
 from simreal_ros.calibration.regression import Regression
 from simreal_ros.config.rig import Rig
 from simreal_ros.records.push import TrialId
-from simreal_ros.task.slide import GRAVITY
+from simreal_ros.task import slide
 
 Curves = dict[str, Curve]
 
@@ -31,55 +31,62 @@ class Observation(NamedTuple):
     at_least: bool
 
 
-class Era:
+class Segment:
     """Each curve is described with ``Estimate``. ``earlier`` are those that held before."""
 
     def __init__(self, rig: Rig, earlier: Curves) -> None:
         belief, middle = rig.belief.friction, rig.targets.middle
-        speed = math.sqrt(2 * GRAVITY * belief * middle)
-        levels = {"reach": belief, "floor": belief, "launch": 1.0, "arm": 1.0}
+        speed = float(slide.speed_for(middle, belief))
+        levels = {
+            "effective_curve": belief,
+            "friction_curve": belief,
+            "launch_gain_curve": 1.0,
+            "arm_gain_curve": 1.0,
+        }
         self._parts = {name: Regression(levels[name], speed, earlier.get(name)) for name in levels}
         self._watch = ChangeWatch()
         self._checkpoint = _FIRST_CHECKPOINT
         self._recent: deque[Observation] = deque(maxlen=LONGEST_WINDOW)
         self._bounds: deque[Observation] = deque(maxlen=_BOUNDS_KEPT)
-        self._incredible = 0  # bounds in a row that the curve cannot explain
+        self._consecutive_outliers = 0  # lower bounds that the curve cannot explain
 
     def add(self, seen: Observation, watching: bool = True) -> list[Observation]:
-        """Takes a push. Returns, and gives up, those that turn out to be of a changed world."""
-        reach = self._parts["reach"]
+        """Takes a push. At a change point, removes and returns the pushes that came after it."""
+        effective = self._parts["effective_curve"]
         if seen.at_least:
             self._bounds.append(seen)
-            credible = bounds.at_least(reach.fit()[0], seen.speed, seen.distance)
-            self._incredible = 0 if credible else self._incredible + 1
-            if self._incredible < _BOUNDS_FOR_A_CHANGE or not (watching and reach.informed):
+            credible = bounds.at_least(effective.fit()[0], seen.speed, seen.distance)
+            self._consecutive_outliers = 0 if credible else self._consecutive_outliers + 1
+            if self._consecutive_outliers < _BOUNDS_FOR_A_CHANGE or not (
+                watching and effective.informed
+            ):
                 return []
             return [self._bounds.pop() for _ in range(_BOUNDS_FOR_A_CHANGE)][::-1]
 
-        self._incredible = 0
+        self._consecutive_outliers = 0
         self._recent.append(seen)
         values = _values(seen)
         for name, value in values.items():
             self._parts[name].add(seen.trial, *value)
-        if watching and (count := self._watch.add(*values["reach"])):
+        if watching and (count := self._watch.add(*values["effective_curve"])):
             changed = list(self._recent)[-count:]
             for name, part in self._parts.items():
                 part.take_back(sum(name in _values(one) for one in changed))
             return changed
-        # The watch must not depend on when estimates are asked for, so it has fits of its own.
-        if reach.count >= self._checkpoint:
-            self._checkpoint = math.ceil(reach.count * _CHECKPOINT_GROWTH)
-            self._watch.expect(reach.fit()[0])
+        # Change detection refits at fixed counts, so it does not depend on calls to `fit`.
+        if effective.count >= self._checkpoint:
+            self._checkpoint = math.ceil(effective.count * _CHECKPOINT_GROWTH)
+            self._watch.expect(effective.fit()[0])
         return []
 
     def fit(self) -> tuple[Curves, list[TrialId]]:
-        """The curves that any push stands behind, and the outliers."""
+        """The curves for which there are data, and the outliers."""
         curves = {name: part.fit()[0] for name, part in self._parts.items() if part.informed}
-        curves["reach"], outliers = self._parts["reach"].fit()
+        curves["effective_curve"], outliers = self._parts["effective_curve"].fit()
         outliers = list(outliers)
         for seen in self._bounds:
-            if bounded := bounds.at_least(curves["reach"], seen.speed, seen.distance):
-                curves["reach"] = bounded
+            if bounded := bounds.at_least(curves["effective_curve"], seen.speed, seen.distance):
+                curves["effective_curve"] = bounded
             else:
                 outliers.append(seen.trial)
         return curves, outliers
@@ -88,12 +95,12 @@ class Era:
 def _values(seen: Observation) -> dict[str, tuple[float, float, float]]:
     """For each curve that the push says something about: a speed, the value there, and a length."""
     speed, distance, launch = seen.speed, seen.distance, seen.launch_speed
-    values = {"reach": (speed, speed**2 / (2 * GRAVITY * distance), distance)}
+    values = {"effective_curve": (speed, slide.friction_for(speed, distance), distance)}
     if launch:
-        values["floor"] = launch, launch**2 / (2 * GRAVITY * distance), distance
+        values["friction_curve"] = launch, slide.friction_for(launch, distance), distance
     if launch and seen.commanded:
         # An error in the distance moves a speed by half as much, relatively.
-        values["launch"] = speed, launch / speed, 2 * distance
+        values["launch_gain_curve"] = speed, launch / speed, 2 * distance
     if seen.tip_speed and seen.commanded:
-        values["arm"] = speed, seen.tip_speed / speed, 100.0  # no distance enters it
+        values["arm_gain_curve"] = speed, seen.tip_speed / speed, 100.0  # no distance enters it
     return values

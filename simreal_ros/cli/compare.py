@@ -38,7 +38,7 @@ def compare(
 ) -> int:
     """Say which of several runs or policies is the best. Look as often as you like.
 
-    Runs, bags and tables are judged by their trials. Policies are played in the rig's stand-in
+    Runs, bags and tables are judged by their trials. Policies are played in the rig's simulated
     world, after --practice pushes, until the answer is known or --trials are made. With three or
     more, it also says how well simulation predicts their order.
     """
@@ -50,7 +50,7 @@ def compare(
         entries = comparison.play(names, used, World.load(rig or DEFAULT_RIG, overrides), **play)
     elif overrides:
         raise InputError(
-            "--set changes the stand-in world, and recorded trials are not played in it"
+            "--set changes the simulated world, and recorded trials are not played in it"
         )
     else:
         used, entries = _recorded(names, rig, namespace)
@@ -86,7 +86,7 @@ def _print(found: Document) -> None:
     simulators = list(found["ranking"] or ())
     output.table(
         [
-            "in the stand-in world" if found["stand_in"] else "",
+            "in the simulated world" if found["stand_in"] else "",
             "hits",
             "rate",
             "bounds",

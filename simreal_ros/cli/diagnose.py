@@ -35,7 +35,6 @@ def diagnose(path: Path, rig: str | None, namespace: str | None, as_json: bool) 
         output.field(gap["kind"].replace("_", " "), f"{percent(gap['share'])} of the loss")
         output.field("  evidence", gap["evidence"])
         output.field("  next", gap["next"])
-    for doubt in found["ambiguous"]:
-        click.echo(
-            f"\nThese data cannot tell {' from '.join(doubt['between'])}. {doubt['measure']}"
-        )
+    for ambiguity in found["ambiguous"]:
+        between = " from ".join(ambiguity["between"])
+        click.echo(f"\nThese data cannot tell {between}. {ambiguity['measure']}")

@@ -68,6 +68,6 @@ def excite(log: Path | None, as_json: bool, **options: Any) -> None:
     click.echo(f"To use it, set the rig's arm.actuator to {(folder / _FILE).absolute()}")
 
 
-def _summary(fit: actuator_fit.Fit) -> Document:
+def _summary(fit: actuator_fit.ActuatorFit) -> Document:
     figures = {"residual": bool(fit.model.residual), "runs": fit.runs, "error": fit.error}
     return vars(fit.model) | figures | {"physical_error": fit.physical, "naive_error": fit.naive}

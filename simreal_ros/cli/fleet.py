@@ -35,7 +35,9 @@ def fleet(
     if out:
         output.check_unused(out)
     fallback = Rig.load(rig)
-    tasks = [fleets.Task(str(path), path.absolute(), fallback) for path in fleets.runs_in(paths)]
+    tasks = [
+        fleets.FleetTask(str(path), path.absolute(), fallback) for path in fleets.runs_in(paths)
+    ]
     done = output.progress("Reading", workers.run(tasks, scheduler, per_process=20), len(tasks))
     prior, found = fleets.pool([robot for robots in done for robot in robots])
     for text in found["notes"][:_ROBOTS_SHOWN]:
@@ -47,7 +49,12 @@ def fleet(
         return
     robots = found["robots"]
     output.table(
-        ["robot", "pushes", f"effective friction at {prior.reach.speed:.2f} m/s", "unlike in"],
+        [
+            "robot",
+            "pushes",
+            f"effective friction at {prior.effective_curve.speed:.2f} m/s",
+            "unlike in",
+        ],
         [
             [
                 one["name"],

@@ -84,7 +84,7 @@ def run(
         output.note(f"Note: {policy} has seen no push. Give a saved policy, or a --calibration")
     if backend == "gazebo" and not scheduler:
         engine.check(World(1.0))
-    tasks = [replay.Task(case, tried, backend) for case in loaded]
+    tasks = [replay.CaseTask(case, tried, backend) for case in loaded]
     done = workers.run(tasks, scheduler, per_process=2 if backend == "gazebo" else 2000)
     results = list(zip(loaded, output.progress("Trying", done, len(tasks)), strict=True))
     output.write_new(

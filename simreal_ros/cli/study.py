@@ -54,7 +54,7 @@ def study(
     as_json: bool,
     **sizes: int,
 ) -> None:
-    """Compare the methods on stand-in worlds, by how many real pushes each may use.
+    """Compare the methods on simulated worlds, by how many real pushes each may use.
 
     Lists are separated by commas. Example: simreal study --methods randomized,calibrated
     --sweep world.friction=0.15,0.25,0.35

@@ -39,7 +39,7 @@ def track(
     as_json: bool,
 ) -> None:
     """Turn a video of slides into a table for `simreal calibrate`, or list an image's markers."""
-    from simreal_ros.vision import frames, lens, video  # OpenCV is slow to import
+    from simreal_ros.vision import frames, intrinsics, video  # OpenCV is slow to import
     from simreal_ros.vision.aruco import Detector
 
     chosen = [documents.setting("markers.dictionary", dictionary)] if dictionary else []
@@ -62,7 +62,7 @@ def track(
     table = out or Path(f"{path.stem}.csv")
     picture = table.with_name(f"{table.stem}_check.png")
     output.check_unused(table, picture)
-    calibrated = lens.Lens.load(camera_info) if camera_info else None
+    calibrated = intrinsics.Intrinsics.load(camera_info) if camera_info else None
     tracked = video.track(path, loaded, calibrated, slow_motion)
     output.write_new(table, tracked.table().encode())
     output.write_new(picture, tracked.picture)
@@ -77,11 +77,11 @@ def track(
     if as_json:
         files = {"table": str(table), "picture": str(picture)}
         output.print_json(
-            {"frames": tracked.frames, "seen": tracked.sightings, "slides": slides} | files
+            {"frames": tracked.frames, "seen": tracked.detections, "slides": slides} | files
         )
         return
     for one in slides:
         click.echo("slide {trial:>3}  speed {speed:.2f} m/s  slid {distance:.3f} m".format(**one))
-    output.field("box seen in", f"{tracked.sightings} of {tracked.frames} frames")
+    output.field("box seen in", f"{tracked.detections} of {tracked.frames} frames")
     output.field("table", table)
     output.field("picture", picture)

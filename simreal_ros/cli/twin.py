@@ -34,11 +34,13 @@ def twin(
     """
     from simreal_ros.sim import twin as twins
     from simreal_ros.sim.gazebo import world_file  # these need OpenCV, which is slow to import
-    from simreal_ros.vision import bench, lens
+    from simreal_ros.vision import bench, intrinsics
 
     output.check_unused(*(out / name for name in twins.FILES))
     base, estimate = Rig.load(rig, overrides), Estimate.load(calibration) if calibration else None
-    measured = bench.measure(path, base, lens.Lens.load(camera_info) if camera_info else None)
+    measured = bench.measure(
+        path, base, intrinsics.Intrinsics.load(camera_info) if camera_info else None
+    )
     made = twins.write(measured, base, estimate, out)
     for text in made.notes:
         output.note(f"Note: {text}")

@@ -16,14 +16,14 @@ from simreal_ros.arrays import Floats
 from simreal_ros.config import actuator_file, resources, rig_file
 from simreal_ros.config.documents import Document
 from simreal_ros.config.sections import (
-    Arm,
+    ArmSection,
     Belief,
     Box,
     Camera,
     Hardware,
     Lane,
     Markers,
-    Scene,
+    SceneSection,
     Speeds,
     Targets,
     Tracking,
@@ -38,10 +38,10 @@ LANE_FRAME = "lane"
 
 @dataclass(frozen=True, eq=False)
 class Rig:
-    """A robot, a lane, a box and a task. It never holds the stand-in world's true values."""
+    """A robot, a lane, a box and a task. It never holds the simulated world's true values."""
 
     name: str
-    arm: Arm
+    arm: ArmSection
     lane: Lane
     box: Box
     targets: Targets
@@ -51,7 +51,7 @@ class Rig:
     hardware: Hardware
     camera: Camera
     markers: Markers
-    scene: Scene
+    scene: SceneSection
     urdf: str = field(repr=False)
     document: Document = field(repr=False)
     folder: Path = Path()  # where the rig file's relative paths start
@@ -77,7 +77,7 @@ class Rig:
     def _build(cls, document: Document, urdf_text: str, source: str, folder: Path) -> "Rig":
         rig = cls(
             name=document["name"],
-            arm=Arm(
+            arm=ArmSection(
                 **{
                     key: value
                     for key, value in document["arm"].items()
@@ -93,7 +93,7 @@ class Rig:
             hardware=Hardware(**document.get("hardware", {})),
             camera=Camera(**document.get("camera", {})),
             markers=Markers(**document.get("markers", {})),
-            scene=Scene(**document.get("scene", {})),
+            scene=SceneSection(**document.get("scene", {})),
             folder=folder,
             urdf=urdf_text,
             document=document,

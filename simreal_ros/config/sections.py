@@ -11,7 +11,7 @@ from simreal_ros.arrays import Floats
 
 
 @dataclass(frozen=True)
-class Arm:
+class ArmSection:
     tip: str
     contact_pose: dict[str, float]
     swing: dict[str, float]
@@ -105,7 +105,7 @@ class Camera:
 
 
 @dataclass(frozen=True)
-class Scene:
+class SceneSection:
     floor: str = ""
     box_colour: list[float] = field(default_factory=list)
     camera_pose: list[float] = field(default_factory=list)

@@ -7,14 +7,14 @@ from pathlib import Path
 from serial.tools import list_ports
 
 from simreal_ros.config.rig import Rig
-from simreal_ros.doctor.finding import Finding
+from simreal_ros.doctor.result import Check
 from simreal_ros.errors import InputError
 from simreal_ros.hardware import wiring
 from simreal_ros.hardware.scan import Found, scan
 from simreal_ros.hardware.servo_arm import ServoArm
 
 
-def check(rig: Rig) -> Iterator[Finding]:
+def check(rig: Rig) -> Iterator[Check]:
     port = rig.hardware.port
     if not rig.hardware.protocol or not port:
         yield _no_port(rig)
@@ -23,17 +23,17 @@ def check(rig: Rig) -> Iterator[Finding]:
     try:
         wires = wiring.load(rig)
     except InputError as error:
-        yield Finding("calibration", "fail", "the joints have no servos", str(error))
+        yield Check("calibration", "fail", "the joints have no servos", str(error))
     family = wiring.family(rig)
     try:
         found = scan(port, family, rig.hardware.baud, [wire.id for wire in wires])
     except InputError as error:
-        yield Finding("port", "fail", f"{port} cannot be used", str(error))
+        yield Check("port", "fail", f"{port} cannot be used", str(error))
         return
-    yield Finding("port", "ok", port)
+    yield Check("port", "ok", port)
     timer = Path("/sys/bus/usb-serial/devices", Path(port).resolve().name, "latency_timer")
     if timer.exists() and int(timer.read_text()) > 2:
-        yield Finding(
+        yield Check(
             "latency", "note", "the USB adapter delays replies", f"echo 1 | sudo tee {timer}"
         )
 
@@ -41,23 +41,23 @@ def check(rig: Rig) -> Iterator[Finding]:
     for wire in (wire for wire in wires if wire.id not in [servo.id for servo in found]):
         fix = "check the servo's power supply and its cable, and that it has this id"
         findings.append(
-            Finding(f"servo {wire.id}", "fail", f"{wire.joint} answers at no baud rate", fix)
+            Check(f"servo {wire.id}", "fail", f"{wire.joint} answers at no baud rate", fix)
         )
     yield from findings
     if wires and all(finding.status == "ok" for finding in findings):
         yield _connect(rig)
 
 
-def _no_port(rig: Rig) -> Finding:
+def _no_port(rig: Rig) -> Check:
     """Ports are listed but never probed unasked: any device may be behind them."""
     ports = [f"{port.device} ({port.description})" for port in list_ports.comports() if port.vid]
     seen = f"USB serial ports: {', '.join(ports) or 'none'}"
     if not rig.hardware.protocol:
-        return Finding("port", "note", seen, "to check an arm, add --rig so101 or --rig paddle")
-    return Finding("port", "fail", seen, "plug the arm in, and name its port with --port")
+        return Check("port", "note", seen, "to check an arm, add --rig so101 or --rig paddle")
+    return Check("port", "fail", seen, "plug the arm in, and name its port with --port")
 
 
-def _servo(rig: Rig, servo: Found) -> Finding:
+def _servo(rig: Rig, servo: Found) -> Check:
     number, name = wiring.family(rig).model
     detail = f"{name if servo.model == number else f'model {servo.model}'} at {servo.baud} baud"
     fix = ""
@@ -69,13 +69,13 @@ def _servo(rig: Rig, servo: Found) -> Finding:
             fix = f"it reports {reading.problem}: remove the cause, and switch it off and on"
     if servo.baud != rig.hardware.baud:
         fix = f"the rig expects {rig.hardware.baud} baud: use --set hardware.baud={servo.baud}"
-    return Finding(f"servo {servo.id}", "fail" if fix else "ok", detail, fix)
+    return Check(f"servo {servo.id}", "fail" if fix else "ok", detail, fix)
 
 
-def _connect(rig: Rig) -> Finding:
+def _connect(rig: Rig) -> Check:
     with closing(ServoArm(rig)) as arm:
         try:
             arm.connect()
         except InputError as error:
-            return Finding("arm", "fail", "the driver would refuse it", str(error))
-    return Finding("arm", "ok", "the servos match the rig")
+            return Check("arm", "fail", "the driver would refuse it", str(error))
+    return Check("arm", "ok", "the servos match the rig")

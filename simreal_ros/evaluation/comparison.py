@@ -63,7 +63,7 @@ def recorded(name: str, source: Source, policy: Policy | None) -> Entry:
 def play(
     names: Sequence[str], rig: Rig, world: World, practice: int, trials: int, seed: int
 ) -> list[Entry]:
-    """Each policy's trials in a stand-in world, frozen. A saved one has had its practice."""
+    """Each policy's trials in a simulated world, frozen. A saved one has had its practice."""
     entries = [_played(name, rig, world, practice, trials, seed) for name in names]
     _stop_when_settled(entries)
     return entries

@@ -1,4 +1,4 @@
-"""Stand-in worlds made from what the rig believes, or from what a calibration has found."""
+"""Simulated worlds made from what the rig believes, or from what a calibration has found."""
 
 import math
 
@@ -24,7 +24,7 @@ def fitted(rig: Rig, estimate: Estimate, around: float | None = None) -> World:
 
     Where the launch speed was measured, the gain is kept apart from the friction.
     """
-    curve = estimate.reach
+    curve = estimate.effective_curve
     near, far = (0.8 * around, 1.2 * around) if around else (rig.targets.min, rig.targets.max)
     speeds = estimate.speed_for(np.linspace(near, far, 9))
     # A gain that falls in a straight line stands for every way in which fast pushes fall short.
@@ -32,7 +32,11 @@ def fitted(rig: Rig, estimate: Estimate, around: float | None = None) -> World:
     drop = -slope / level if level > 0 else math.inf
     drop = min(drop, 0.4 / rig.speeds.max) if drop * speeds[4] > 0.02 else 0.0
     left = 1 - drop * speeds[4]
-    gain = float(estimate.launch.value(speeds[4])) / left if estimate.launch else 1.0
+    gain = (
+        float(estimate.launch_gain_curve.value(speeds[4])) / left
+        if estimate.launch_gain_curve
+        else 1.0
+    )
     gain = 1.0 if abs(gain - 1) < 0.02 else allowed("gain", gain)
     return World(
         friction=allowed("friction", float(curve.value(speeds[4])) * (gain * left) ** 2),

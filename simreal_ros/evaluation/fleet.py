@@ -39,7 +39,7 @@ def runs_in(paths: Sequence[Path]) -> list[Path]:
 
 
 @dataclass(frozen=True)
-class Task:
+class FleetTask:
     """``rig`` is that of any source which does not say."""
 
     name: str
@@ -77,7 +77,7 @@ def pool(robots: Sequence[Robot]) -> tuple[Estimate, Document]:
     robots = [robot for robot in robots if robot.estimate.pushes]
     if len(robots) < 2:
         raise NotEnoughEvidence(f"a fleet takes two robots or more, and there are {len(robots)}")
-    found = pooling.pool([robot.estimate.reach for robot in robots], robots[0].length)
+    found = pooling.pool([robot.estimate.effective_curve for robot in robots], robots[0].length)
     pushes = sum(one.estimate.pushes for n, one in enumerate(robots) if n not in found.unlike)
     prior = Estimate(robots[0].estimate.rig, pushes, [], [], found.prior)
     return prior, {
@@ -89,7 +89,7 @@ def pool(robots: Sequence[Robot]) -> tuple[Estimate, Document]:
             {
                 "name": robot.name,
                 "pushes": robot.estimate.pushes,
-                **vars(robot.estimate.reach.interval(found.prior.speed)),
+                **vars(robot.estimate.effective_curve.interval(found.prior.speed)),
                 "unlike": found.unlike.get(index),
             }
             for index, robot in enumerate(robots)

@@ -1,8 +1,9 @@
 """Tests on hits and misses that stay valid however often they are looked at.
 
-Each compares the data's chance under a mixture of alternatives with that under the claim to be
-refuted. While the claim holds, that ratio ever reaches 1 / ALPHA with a chance of at most ALPHA
-(Ville's inequality). Only the counts enter, so the order of a table's rows cannot matter.
+Each is a mixture sequential probability ratio test: the likelihood averaged over the alternatives,
+divided by that under the null hypothesis. Under the null, that ratio ever reaches 1 / ALPHA with a
+probability of at most ALPHA (Ville's inequality).
+Only the counts enter, so the order of a table's rows cannot matter.
 """
 
 import math
@@ -15,7 +16,7 @@ _MOST_TRIALS = 10**8
 
 
 def evidence_above(rate: float, hits: float, trials: float) -> float:
-    """The logarithm of the ratio against "at most ``rate``". The alternatives are uniform above."""
+    """The log likelihood ratio against "at most ``rate``", with a uniform prior above it."""
     from scipy.special import betainc, betaln  # slow to import
 
     misses = trials - hits

@@ -1,4 +1,4 @@
-"""Trains and tries a policy in a stand-in world, thousands of trials at once and without ROS.
+"""Trains and tries a policy in a simulated world, thousands of trials at once and without ROS.
 
 The lane is endless here. The policy is shown measured pushes, and never the world.
 """
@@ -7,9 +7,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from simreal_ros.arrays import Floats
+from simreal_ros.arrays import Flags, Floats
 from simreal_ros.calibration.calibrator import Calibrator
 from simreal_ros.config.rig import Rig
 from simreal_ros.policies.base import Policy
@@ -21,7 +20,7 @@ from simreal_ros.task.strike import nudge_follow_through
 
 
 class Demonstrator(NamedTuple):
-    """A stand-in person, who knows the floor. Their speed errs by ``wobble``, relatively.
+    """A simulated person, who knows the floor. Their speed errs by ``wobble``, relatively.
 
     A share of ``blunders`` of their strikes are up to 30% too slow, or 15% too fast.
     """
@@ -102,7 +101,7 @@ def best_stops(rig: Rig, world: World, targets: Floats, rng: np.random.Generator
     return _scored(world, batch.slid(world, best_speed(rig, world, targets), rng), rng)
 
 
-def hits(rig: Rig, targets: Floats, stops: Floats) -> NDArray[np.bool_]:
+def hits(rig: Rig, targets: Floats, stops: Floats) -> Flags:
     return np.abs(stops - targets) <= rig.targets.tolerance
 
 

@@ -66,7 +66,7 @@ class Study:
         share = fewest / max(real_trials, fewest)
         return min(max(math.ceil(share * self.repeats), 10), self.repeats)
 
-    def tasks(self) -> list["Task"]:
+    def tasks(self) -> list["StudyTask"]:
         """Raises for anything in the study that could not be run."""
         if not 0 <= min(self.real_trials) <= max(self.real_trials) <= _MOST_REAL_TRIALS:
             raise InputError(f"the real trials must be from 0 to {_MOST_REAL_TRIALS}")
@@ -81,7 +81,7 @@ class Study:
             world = _changed(world, dials, "world.")
             data = _changed(world, dials, "data.")
             tasks += [
-                Task(self, method, name, dials, world, data, first)
+                StudyTask(self, method, name, dials, world, data, first)
                 for method in self.methods
                 for first in range(0, self.repeats, _REPEATS_IN_A_TASK)
             ]
@@ -95,7 +95,7 @@ class Study:
 
 
 @dataclass(frozen=True)
-class Task:
+class StudyTask:
     """Some repeats of one method in one world. It practises in ``data``."""
 
     study: Study
@@ -144,7 +144,7 @@ def methods_for(rig: Rig) -> tuple[str, ...]:
     return DEFAULT_METHODS
 
 
-def rows(tasks: Sequence[Task], results: Iterable[Scores]) -> list[Document]:
+def rows(tasks: Sequence[StudyTask], results: Iterable[Scores]) -> list[Document]:
     """One for each method, world and count. The interval is over the repeats."""
     from scipy.special import stdtrit
 
@@ -157,7 +157,7 @@ def rows(tasks: Sequence[Task], results: Iterable[Scores]) -> list[Document]:
         successes, chances = np.array(repeats).T
         mean, trials = float(successes.mean()), len(repeats) * study.targets
         half = float(stdtrit(len(repeats) - 1, 0.975) * successes.std(ddof=1) / len(repeats) ** 0.5)
-        half = max(half, 3 / trials)  # what no miss, or no hit, still leaves open
+        half = max(half, 3 / trials)  # the rule of three, for no miss or no hit
         table.append(
             {
                 "method": method,

@@ -6,7 +6,7 @@ from collections import deque
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 
-# Seconds. The newest sighting may be this old, and must have arrived within a few frames: that is
+# Seconds. The newest detection may be this old, and must have arrived within a few frames: that is
 # less than the arm's pause before a swing, so a hand that covers the marker is noticed in time.
 _UNSEEN = 0.4
 _SOONEST_MISSED, _FRAMES_MISSED = 0.15, 3.5
@@ -17,26 +17,26 @@ class BoxWatch:
 
     def __init__(self, rig: Rig) -> None:
         self._rig = rig
-        self._sightings: deque[tuple[float, float, float]] = deque(maxlen=5000)
+        self._detections: deque[tuple[float, float, float]] = deque(maxlen=5000)
         self._arrived = 0.0
         self.mark = 0.0  # how far down the lane the box is expected
 
     def see(self, time: float, x: float, y: float, age: float = 0.0) -> None:
-        """Takes a sighting that was captured at ``time``, and has arrived ``age`` later."""
+        """Takes a detection that was captured at ``time``, and has arrived ``age`` later."""
         if not (math.isfinite(x) and math.isfinite(y)):
             raise InputError(f"the box's position is {x}, {y}")
-        if self._sightings and not 0 <= time - self._sightings[-1][0] <= _UNSEEN:
-            self._sightings.clear()  # it may have been handled meanwhile
-        self._sightings.append((time, x, y))
+        if self._detections and not 0 <= time - self._detections[-1][0] <= _UNSEEN:
+            self._detections.clear()  # it may have been handled meanwhile
+        self._detections.append((time, x, y))
         self._arrived = time + age
 
     def objection(self, now: float, still_for: float) -> str:
         """Why there must be no strike; empty if the box has lain on its mark for ``still_for``."""
-        if not self._sightings or abs(now - self._sightings[-1][0]) > _UNSEEN:
+        if not self._detections or abs(now - self._detections[-1][0]) > _UNSEEN:
             return "the box is not in sight"
-        latest, x, y = self._sightings[-1]
-        frames = min(len(self._sightings) - 1, 10)
-        period = (latest - self._sightings[-1 - frames][0]) / max(frames, 1)
+        latest, x, y = self._detections[-1]
+        frames = min(len(self._detections) - 1, 10)
+        period = (latest - self._detections[-1 - frames][0]) / max(frames, 1)
         if now - self._arrived > max(_FRAMES_MISSED * period, _SOONEST_MISSED):
             return "the box is not in sight"
         if self.mark:
@@ -50,7 +50,7 @@ class BoxWatch:
             along = f"{100 * abs(x):.1f} cm {'back' if x > 0 else 'forward'}"
             across = f"{100 * abs(y):.1f} cm {'right' if y > 0 else 'left'}"
             return f"the box is off its mark: move it {along} and {across}"
-        for time, then_x, then_y in reversed(self._sightings):
+        for time, then_x, then_y in reversed(self._detections):
             if math.hypot(then_x - x, then_y - y) > self._rig.tracking.moved:
                 break
             if latest - time >= still_for:

@@ -59,7 +59,7 @@ class Guard:
         self._offered: Cue | None = None  # the trial that a policy may be about to strike for
         self._motion: Trajectory | None = None
         self._since = self._cycled = 0.0
-        # Into the strike: until the first the box is watched, and until the second the swing.
+        # Seconds into the strike: the box is watched until the first, the swing until the second.
         self._swings_at = self._strikes_until = 0.0
         self._flaw = ""  # what has spoilt the strike under way, short of a fault
         self._starting = False

@@ -15,7 +15,7 @@ _SLOW = (0.8, 0.15)  # per second
 _RESTING = (0.1, 0.02)  # per second
 _CLOSE = (0.03, 0.006)
 _NEAR = (0.1, 0.02)
-_STRAY = (0.2, 0.04)
+_TRACKING_ERROR = (0.2, 0.04)
 _FAR = (0.5, 0.1)
 _DELAY = 0.25  # s that the arm may trail its command, on top of three lags
 
@@ -84,7 +84,7 @@ def check_following(rig: Rig, motion: Trajectory, elapsed: float, positions: Flo
     """Raises if a joint is far from everywhere that it was lately told to be."""
     lately = motion.sample(elapsed + np.linspace(-_DELAY - 3 * rig.lag, 0.1, 12))[0]
     error = np.maximum(lately.min(axis=0) - positions, positions - lately.max(axis=0))
-    for index in np.flatnonzero(error > _per_joint(rig, _STRAY)):
+    for index in np.flatnonzero(error > _per_joint(rig, _TRACKING_ERROR)):
         raise Fault(
             f"the joint '{rig.chain.names[index]}' is not following, and is off by "
             f"{error[index]:.2f}: it is blocked, or its command was refused"

@@ -179,11 +179,11 @@ class ServoArm:
     def _read(self, ids: list[int]) -> dict[int, Reading]:
         """Asks again before it believes a surprise: one spoilt reply in 256 passes a checksum."""
         readings = self._connected().read(ids)
-        if doubted := [
+        if suspect := [
             servo for servo, reading in readings.items() if self._surprising(servo, reading)
         ]:
-            readings = {servo: readings[servo] for servo in readings if servo not in doubted}
-            readings |= self._connected().read(doubted)
+            readings = {servo: readings[servo] for servo in readings if servo not in suspect}
+            readings |= self._connected().read(suspect)
         return readings
 
     def _surprising(self, servo: int, reading: Reading) -> bool:

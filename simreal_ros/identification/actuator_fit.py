@@ -21,7 +21,7 @@ _CANDIDATES, _ROUNDS = 60, 9
 
 
 @dataclass(frozen=True)
-class Fit:
+class ActuatorFit:
     """Errors are rms on held-out runs. ``naive`` takes the command for the position."""
 
     model: Actuator
@@ -38,7 +38,7 @@ class Fit:
         return {key: value for key, value in asdict(self.model).items() if value is not None}
 
 
-def fit(runs: list[Run]) -> Fit:
+def fit(runs: list[Run]) -> ActuatorFit:
     """Keeps the learned residual only if it predicts held-out runs better."""
     if len(runs) < 2 or not any(np.ptp(run.commands) for run in runs):
         raise NotEnoughEvidence("it takes two runs or more in which the joint is told to move")
@@ -51,7 +51,10 @@ def fit(runs: list[Run]) -> Fit:
         physical = _fit_physical(seen)
         models = (physical, replace(physical, residual=_fit_residual(physical, seen)))
         for run in (run for run, its in zip(runs, folds, strict=True) if its == fold):
-            guesses = [run.commands, *(model.follow(run.commands, run.gain) for model in models)]
+            guesses = [
+                run.commands,
+                *(model.follow(run.commands, run.servo_gain) for model in models),
+            ]
             errors.append([(guess - run.positions)[run.powered] for guess in guesses])
     naive, plain, learned = (
         float(np.sqrt(np.mean(np.concatenate(e) ** 2))) for e in zip(*errors, strict=True)
@@ -59,7 +62,7 @@ def fit(runs: list[Run]) -> Fit:
     model = _fit_physical(runs)
     if learned < _RESIDUAL_MUST_CUT * plain:
         model = replace(model, residual=_fit_residual(model, runs))
-    return Fit(model, len(runs), naive, plain, learned)
+    return ActuatorFit(model, len(runs), naive, plain, learned)
 
 
 def _fit_physical(runs: list[Run]) -> Actuator:
@@ -86,7 +89,7 @@ def _fit_physical(runs: list[Run]) -> Actuator:
     limited, with_limit = _search(misfit, lowest, highest)
     lowest[2] = highest[2] = 1e9
     free, without = _search(misfit, lowest, highest)
-    # A limit keeps the planner from speeds, so it must do more than polish the fit.
+    # A speed limit restricts the planner, so it is kept only if it clearly improves the fit.
     if with_limit < _LIMIT_MUST_CUT * without:
         return Actuator(limited[0], limited[1], limited[2], limited[3])
     return Actuator(free[0], free[1], None, free[3])
@@ -114,11 +117,11 @@ def _search(
 def _fit_residual(physical: Actuator, runs: list[Run]) -> Residual:
     moved = [physical.follow(run.commands) for run in runs]
     reach = [min(float(m.min()) for m in moved), max(float(m.max()) for m in moved)]
-    gains = [run.gain or 1.0 for run in runs]
-    settings = [min(gains), max(gains)]
+    servo_gains = [run.servo_gain or 1.0 for run in runs]
+    settings = [min(servo_gains), max(servo_gains)]
     pairs = list(zip(runs, moved, strict=True))
     basis = np.vstack(
-        [actuator.features(m, reach, run.gain, settings)[run.powered] for run, m in pairs]
+        [actuator.features(m, reach, run.servo_gain, settings)[run.powered] for run, m in pairs]
     )
     left = np.concatenate([(run.positions - m)[run.powered] for run, m in pairs])
     ridge = _RIDGE * len(left) * np.eye(basis.shape[1])

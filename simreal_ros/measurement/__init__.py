@@ -1,1 +1,1 @@
-"""From the sightings of a box to measured pushes, live or from a file."""
+"""From the detections of a box to measured pushes, live or from a file."""

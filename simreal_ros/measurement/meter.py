@@ -91,7 +91,7 @@ class Meter:
     def _finish(self, slide: Slide | None, outcome: Outcome) -> list[Push]:
         if slide is None:
             return []
-        strike = self._strike_for(slide.sightings[0][0])
+        strike = self._strike_for(slide.detections[0][0])
         if strike is None and not self._unannounced:
             return []
         fit = fit_track(slide)
@@ -141,8 +141,8 @@ class Meter:
         """Unseen for much longer than such a slide lasts, the box may have been put there."""
         near = self._rig.tracking.moved
         arrived = next(
-            (seen for seen in slide.sightings if math.dist(seen[1:], slide.end) <= near),
-            slide.sightings[-1],
+            (seen for seen in slide.detections if math.dist(seen[1:], slide.end) <= near),
+            slide.detections[-1],
         )
         return (arrived[0] - slide.left_at) * 1e-9 > 1.5 * (2 * slide.distance / speed) + 0.15
 

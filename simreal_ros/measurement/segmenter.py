@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean, median
 
 from simreal_ros.config.sections import Tracking
-from simreal_ros.records.tables import Sighting
+from simreal_ros.records.tables import Detection
 
 Point = tuple[float, float]
 
@@ -15,7 +15,7 @@ Point = tuple[float, float]
 class Slide:
     """``end`` is where the box came to rest or, if not ``at_rest``, where it was last seen."""
 
-    sightings: list[Sighting]
+    detections: list[Detection]
     start: Point
     end: Point
     at_rest: bool
@@ -27,13 +27,13 @@ class Slide:
 
 
 class Segmenter:
-    """Takes sightings in time order. A box that is moving when first seen starts from there."""
+    """Takes detections in time order. A box that is moving when first seen starts from there."""
 
     def __init__(self, tracking: Tracking) -> None:
         self._tracking = tracking
         self._settle_ns = round(tracking.settle * 1e9)
-        self._window: deque[Sighting] = deque()  # the fewest latest sightings that span `settle`
-        self._moving: list[Sighting] = []
+        self._window: deque[Detection] = deque()  # the fewest latest detections that span `settle`
+        self._moving: list[Detection] = []
         self._start: Point = (0.0, 0.0)
         self._left_at = 0
 
@@ -41,17 +41,17 @@ class Segmenter:
     def moving_since(self) -> int | None:
         return self._moving[0][0] if self._moving else None
 
-    def add(self, sighting: Sighting) -> Slide | None:
-        """Returns the slide that this sighting shows to be over."""
+    def add(self, detection: Detection) -> Slide | None:
+        """Returns the slide that this detection shows to be over."""
         window = self._window
         if self._moving:
-            self._moving.append(sighting)
-        elif window and math.dist(sighting[1:], window[0][1:]) > self._tracking.moved:
+            self._moving.append(detection)
+        elif window and math.dist(detection[1:], window[0][1:]) > self._tracking.moved:
             self._start = _middle(list(window)) if self._window_is_full() else window[0][1:]
-            self._moving, self._left_at = [sighting], window[-1][0]
+            self._moving, self._left_at = [detection], window[-1][0]
             window.clear()
-        window.append(sighting)
-        while len(window) > 3 and sighting[0] - window[1][0] >= self._settle_ns:
+        window.append(detection)
+        while len(window) > 3 and detection[0] - window[1][0] >= self._settle_ns:
             window.popleft()
         if not self._moving or (end := self._rest_position()) is None:
             return None
@@ -71,23 +71,23 @@ class Segmenter:
         return len(window) >= 3 and window[-1][0] - window[0][0] >= self._settle_ns
 
     def _rest_position(self) -> Point | None:
-        """At rest, the window's two halves agree on average, and no sighting strays far."""
-        stray = 2 * self._tracking.moved
+        """At rest, the window's two halves agree on average, and no detection strays far."""
+        radius = 2 * self._tracking.moved
         if (
             not self._window_is_full()
-            or math.dist(self._window[0][1:], self._window[-1][1:]) > stray
+            or math.dist(self._window[0][1:], self._window[-1][1:]) > radius
         ):
             return None
         window = list(self._window)
         earlier, later = _mean(window[: len(window) // 2]), _mean(window[len(window) // 2 :])
         if math.dist(earlier, later) > self._tracking.still:
             return None
-        return later if all(math.dist(seen[1:], later) <= stray for seen in window) else None
+        return later if all(math.dist(seen[1:], later) <= radius for seen in window) else None
 
 
-def _mean(sightings: list[Sighting]) -> Point:
-    return fmean([seen[1] for seen in sightings]), fmean([seen[2] for seen in sightings])
+def _mean(detections: list[Detection]) -> Point:
+    return fmean([seen[1] for seen in detections]), fmean([seen[2] for seen in detections])
 
 
-def _middle(sightings: list[Sighting]) -> Point:
-    return median(seen[1] for seen in sightings), median(seen[2] for seen in sightings)
+def _middle(detections: list[Detection]) -> Point:
+    return median(seen[1] for seen in detections), median(seen[2] for seen in detections)

@@ -59,8 +59,8 @@ def read(
         return _read_bag(BagReader(path), rig, namespace, fallback)
     table, rig = tables.read(path, judged), rig or fallback or Rig.load(DEFAULT_RIG)
     source = Source(rig, [_as_trial(push, rig) if push.target else push for push in table.pushes])
-    for trial, sightings in table.slides.items():
-        source.pushes.append(recorded_slides.measure(trial, sightings, source.rig))
+    for trial, detections in table.slides.items():
+        source.pushes.append(recorded_slides.measure(trial, detections, source.rig))
     if judged and (repeated := len(table.pushes) - len({push.trial for push in table.pushes})):
         source.notes.append(f"{repeated} rows repeat a trial's id, and each counts as a trial")
     if table.blank:

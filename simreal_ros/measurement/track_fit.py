@@ -13,7 +13,7 @@ from simreal_ros.measurement.segmenter import Slide
 _FITTED_SHARE = 0.97
 _FEWEST_FRAMES = 4
 _FRAMES_FOR_CUBIC = 8
-_NOISE_FLOOR = 1e-5  # m; no tracker is better, and exact tracks must not make every frame stray
+_NOISE_FLOOR = 1e-5  # m; no tracker is better, and exact tracks must not yield outliers
 
 
 @dataclass(frozen=True)
@@ -65,14 +65,14 @@ def fit_track(slide: Slide) -> TrackFit | None:
 
 def _free_part(slide: Slide) -> tuple[Floats, Floats]:
     """Times and distances along the track, after the arm let go and before the box stopped."""
-    first_stamp = slide.sightings[0][0]
-    times = np.array([stamp - first_stamp for stamp, _, _ in slide.sightings]) * 1e-9
-    offsets = np.array([seen[1:] for seen in slide.sightings]) - slide.start
+    first_stamp = slide.detections[0][0]
+    times = np.array([stamp - first_stamp for stamp, _, _ in slide.detections]) * 1e-9
+    offsets = np.array([seen[1:] for seen in slide.detections]) - slide.start
     if not slide.distance:
         return times[:0], times[:0]
     along = offsets @ np.subtract(slide.end, slide.start) / slide.distance
     if slide.at_rest:
-        # Two frames in a row must be there: one alone may be a false sighting.
+        # Two frames in a row must be there: one alone may be a false detection.
         arrived = np.minimum(along[:-1], along[1:]) >= _FITTED_SHARE * slide.distance
         times, along = times[: arrived.argmax()], along[: arrived.argmax()]
     if len(times) < 2 * _FEWEST_FRAMES:

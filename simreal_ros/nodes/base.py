@@ -60,7 +60,7 @@ class GraphNode(Node):  # type: ignore[misc]
         raise NotImplementedError
 
     def alarm(self) -> tuple[bytes, str] | None:
-        """A level and a sentence that stand in for the state's, for as long as they hold."""
+        """A level and a sentence that replace the state's, for as long as they hold."""
         return None
 
     def tick(self) -> None:

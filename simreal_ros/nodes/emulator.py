@@ -16,7 +16,7 @@ from simreal_ros.nodes.base import TICK, GraphNode
 from simreal_ros.nodes.images import CameraPublisher
 from simreal_ros.records.push import Cue, Execution
 from simreal_ros.sim.camera import RenderedCamera
-from simreal_ros.sim.emulator.bench import Bench
+from simreal_ros.sim.emulator.bench import EmulatedBench
 from simreal_ros.sim.emulator.mishaps import Mishaps
 from simreal_ros.sim.world import World
 from simreal_ros.vision.aruco import Image
@@ -30,19 +30,21 @@ class EmulatorNode(GraphNode):
         super().__init__("emulator")
         cv2.setNumThreads(1)
         seed = self.parameter("seed", 0, "Seed of the world's scatter and noise", 0, 2**63 - 1)
-        filming = self.parameter(
+        rendering = self.parameter(
             "camera", True, "Whether to render images, or else to read the tape"
         )
         self._world = World.load(self.rig_name, self.overrides)
-        self._camera = RenderedCamera(self.rig, self._world, seed) if filming else None
-        self._bench = Bench(self.rig, self._world, seed)
+        self._camera = RenderedCamera(self.rig, self._world, seed) if rendering else None
+        self._bench = EmulatedBench(self.rig, self._world, seed)
         self._mishaps = Mishaps(self._bench)
         self._image: Image | None = None
         self._next_frame = 0.0
         self._arm_state = ""
         self._to_measure = False
 
-        self._film = CameraPublisher(self, self._camera.lens) if self._camera else None
+        self._image_publisher = (
+            CameraPublisher(self, self._camera.intrinsics) if self._camera else None
+        )
         self._reading, self._go = (
             self.advertise(topics.READING),
             self.create_client(Trigger, "arm/go"),
@@ -61,12 +63,12 @@ class EmulatorNode(GraphNode):
 
     def work(self) -> float:
         super().work()
-        if not (self._film and self.health.graph_is_up):
+        if not (self._image_publisher and self.health.graph_is_up):
             return TICK
         if (now := time.monotonic()) >= self._next_frame:
             period = 1 / self._world.frame_rate
             self._next_frame = max(self._next_frame, now - period) + period
-            self._film.publish(*self._photograph())
+            self._image_publisher.publish(*self._photograph())
         return max(self._next_frame - time.monotonic(), 0.0)
 
     def tick(self) -> None:

@@ -9,7 +9,7 @@ from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.vision import frames
 from simreal_ros.vision.aruco import Image
-from simreal_ros.vision.lens import Lens
+from simreal_ros.vision.intrinsics import Intrinsics
 
 _FRAME = "camera_optical"
 
@@ -21,26 +21,26 @@ def to_array(message: ImageMessage, colour: bool = False) -> Image:
     )
 
 
-def to_lens(message: CameraInfo) -> Lens | None:
+def to_intrinsics(message: CameraInfo) -> Intrinsics | None:
     """None for a camera that was never calibrated, whose driver sends zeros."""
     if not message.k[0]:
         return None
     size = (message.width, message.height)
-    return Lens.build(list(message.k), list(message.d), message.distortion_model, size)
+    return Intrinsics.build(list(message.k), list(message.d), message.distortion_model, size)
 
 
 class CameraPublisher:
     """Publishes a simulated camera the way a camera driver does."""
 
-    def __init__(self, node: GraphNode, lens: Lens) -> None:
-        assert lens.size is not None
+    def __init__(self, node: GraphNode, intrinsics: Intrinsics) -> None:
+        assert intrinsics.size is not None
         self._images, self._infos = node.advertise(topics.IMAGE), node.advertise(topics.CAMERA_INFO)
         self._info = CameraInfo(
-            width=lens.size[0],
-            height=lens.size[1],
+            width=intrinsics.size[0],
+            height=intrinsics.size[1],
             distortion_model="plumb_bob",
-            d=lens.distortion.tolist(),
-            k=lens.matrix.ravel().tolist(),
+            d=intrinsics.distortion.tolist(),
+            k=intrinsics.matrix.ravel().tolist(),
         )
 
     def publish(self, stamp: int, pixels: Image) -> None:

@@ -10,9 +10,9 @@ from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import TICK
 from simreal_ros.nodes.leader import LeaderNode
 from simreal_ros.nodes.timeline import Timeline
-from simreal_ros.records.tables import Sighting
+from simreal_ros.records.tables import Detection
 
-# Long enough for the meter to take the next slide's start as a fresh sighting, not as a jump.
+# Long enough for the meter to take the next slide's start as a fresh detection, not as a jump.
 _GAP_NS = round(1.1 * MAX_GAP * 1e9)
 
 
@@ -23,7 +23,7 @@ class PlayerNode(LeaderNode):
         count = self.parameter("trials", 0, "How many slides to replay; 0 for all", 0, 10**9)
         self._slides = deque(list(recorded_slides.load(Path(source)).items())[: count or None])
         self._timeline = Timeline(self)
-        self._frames: deque[Sighting] = deque()
+        self._frames: deque[Detection] = deque()
         self._offset = self._needed_until = 0
         self._strike, self._pose = self.advertise(topics.STRIKE), self.advertise(topics.POSE)
         self.join_graph()
@@ -31,14 +31,14 @@ class PlayerNode(LeaderNode):
     def begin_next(self) -> int | None:
         if not self._slides:
             return None
-        trial, sightings = self._slides.popleft()
+        trial, detections = self._slides.popleft()
         start = self._timeline.advance(_GAP_NS, busy=True)
-        self._offset = start - sightings[0][0]
-        self._frames = deque([*sightings, *recorded_slides.held(sightings, self.rig)])
+        self._offset = start - detections[0][0]
+        self._frames = deque([*detections, *recorded_slides.held(detections, self.rig)])
         # The held frames after these are needed only for a slide too short for the meter to see.
-        self._needed_until = sightings[-1][0] + round(1.5 * self.rig.tracking.settle * 1e9)
+        self._needed_until = detections[-1][0] + round(1.5 * self.rig.tracking.settle * 1e9)
         self._strike.publish(
-            messages.from_record(recorded_slides.announce(trial, sightings), start)
+            messages.from_record(recorded_slides.announce(trial, detections), start)
         )
         self._timeline.hurry()
         return trial

@@ -18,18 +18,18 @@ from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.policies import catalog
 from simreal_ros.policies.demonstrations import Teleop
-from simreal_ros.policies.executor import Conduct, Pilot
+from simreal_ros.policies.executor import Conduct, PolicyExecutor
 from simreal_ros.records.push import Cue, Push
 from simreal_ros.records.run_folder import write_file
 from simreal_ros.task import target
 
 # Seconds after its start within which a node finds those that were already running.
 _DISCOVERY_TIME = 4.0
-_LAST_LESSON_WITHIN = 0.3  # s after the run's end
+_LAST_PUSH_WITHIN = 0.3  # s after the run's end
 
 
 class PolicyNode(GraphNode):
-    """Strikes once it has a target, a box that is ready, and the lesson of its last strike."""
+    """Strikes once it has a target, a box that is ready, and the result of its last strike."""
 
     def __init__(self) -> None:
         super().__init__("policy")
@@ -46,7 +46,7 @@ class PolicyNode(GraphNode):
         self._save = self.parameter("save", "", "The file to leave the trained policy in")
         os.chdir(self.parameter("folder", ".", "Where a module:Class and its files are looked for"))
         self._policy = catalog.make(given, self.rig)
-        self._pilot = Pilot(self._policy, conduct, seed)
+        self._policy_executor = PolicyExecutor(self._policy, conduct, seed)
         self._target: float | None = None
         self._ready: tuple[Cue, int] | None = None
         self._calibrated = False
@@ -80,7 +80,7 @@ class PolicyNode(GraphNode):
         self._strike_if_ready()  # the calibrator that it waited for may have gone
 
     def close(self, executor: Executor) -> None:
-        self.finished, deadline = True, time.monotonic() + _LAST_LESSON_WITHIN
+        self.finished, deadline = True, time.monotonic() + _LAST_PUSH_WITHIN
         if self._save and self._strikes and self._policy.name in catalog.METHODS:
             while self._awaited and time.monotonic() < deadline:
                 executor.spin_once(timeout_sec=0.01)
@@ -89,8 +89,8 @@ class PolicyNode(GraphNode):
     def _on_calibration(self, message: DiagnosticArray) -> None:
         estimate, trial = messages.to_estimate(message)
         # A calibrator that starts from a saved policy only repeats what that already holds.
-        if trial is not None or estimate.reach != self._policy.estimate.reach:
-            self._pilot.inform(estimate)
+        if trial is not None or estimate.effective_curve != self._policy.estimate.effective_curve:
+            self._policy_executor.inform(estimate)
         self._calibrated = True
         if trial in (self._trial, None):
             self._awaited.discard(topics.CALIBRATION.name)
@@ -102,13 +102,15 @@ class PolicyNode(GraphNode):
             raise InputError(f"the friction is {message.data}, and must be from 0.005 to 5")
         if not (self._calibrated or self.count_publishers(topics.CALIBRATION.name)):
             belief = dataclasses.replace(self.rig.belief, friction=message.data)
-            self._pilot.inform(Calibrator(dataclasses.replace(self.rig, belief=belief)).estimate())
+            self._policy_executor.inform(
+                Calibrator(dataclasses.replace(self.rig, belief=belief)).estimate()
+            )
 
     def _on_push(self, message: DiagnosticArray) -> None:
         push = messages.to_record(Push, message)
         if push.trial == self._trial:
             self._awaited.discard(topics.PUSH.name)
-        self._pilot.learn(push)
+        self._policy_executor.learn(push)
         self._strike_if_ready()
 
     def _on_ready(self, message: DiagnosticArray) -> None:
@@ -151,7 +153,7 @@ class PolicyNode(GraphNode):
         if self._ready is None or self.finished or self._waiting_for():
             return
         (cue, ready_at), self._ready = self._ready, None
-        strike, trajectory, reason = self._pilot.decide(cue, self._target)
+        strike, trajectory, reason = self._policy_executor.decide(cue, self._target)
         if cue.step == 1:
             self._target = None
         self._trial, self._awaited = cue.trial, {topics.CALIBRATION.name, topics.PUSH.name}

@@ -70,7 +70,7 @@ class RecorderNode(GraphNode):
 
         self._names = {topic: self.resolve_topic_name(topic.name) for topic in _TIMED + _OTHERS}
         described = [
-            bag_writer.Topic(
+            bag_writer.BagTopic(
                 name,
                 definitions.type_name(topic.type),
                 definitions.definition(topic.type),

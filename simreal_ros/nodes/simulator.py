@@ -1,4 +1,4 @@
-"""The simulator node: plays ``joint_trajectory`` in a stand-in world, and reports what it sees."""
+"""The simulator node: plays ``joint_trajectory`` in a simulated world, and reports what it sees."""
 
 import time
 
@@ -36,12 +36,12 @@ class SimulatorNode(GraphNode):
         self._strikes = self._spins_owed = 0
 
         self._joints = self.advertise(topics.JOINTS)
-        self._film = None
+        self._image_publisher = None
         self._tracked_since = self._tracked = self._placed = 0  # stamps
-        if lens := self._simulation.scene.lens:
+        if intrinsics := self._simulation.scene.intrinsics:
             from simreal_ros.nodes.images import CameraPublisher  # OpenCV is slow to import
 
-            self._film = CameraPublisher(self, lens)
+            self._image_publisher = CameraPublisher(self, intrinsics)
             self.listen(topics.POSE, self._on_pose)
         else:
             self._pose = self.advertise(topics.POSE)
@@ -65,7 +65,7 @@ class SimulatorNode(GraphNode):
         while not self._timeline.wait() and time.monotonic() < began + TICK / 4:
             self._step()
         # A spin serves one message, and many pile up while Gazebo renders a frame.
-        if self._film:
+        if self._image_publisher:
             self._spins_owed = int((time.monotonic() - began) * _SPINS_A_SECOND)
         return min(self._timeline.wait(), TICK)
 
@@ -98,7 +98,7 @@ class SimulatorNode(GraphNode):
     def _box_is_seen(self) -> bool:
         """With a camera, the tracker must have had its look at the box on its mark."""
         watched = self._tracked - self._tracked_since > 2e9 * self.rig.tracking.settle
-        return not self._film or (self._tracked_since >= self._placed and watched)
+        return not self._image_publisher or (self._tracked_since >= self._placed and watched)
 
     def _step(self) -> None:
         simulation = self._simulation
@@ -112,9 +112,9 @@ class SimulatorNode(GraphNode):
         self._joints.publish(
             messages.joint_state(stamp, self.rig.chain.names, positions, velocities)
         )
-        if self._film:
+        if self._image_publisher:
             for age, image in simulation.scene.images():
-                self._film.publish(stamp - age, image)
+                self._image_publisher.publish(stamp - age, image)
         else:
             self._pose.publish(messages.box_pose(stamp, x, y, self.rig.box.size[2] / 2, yaw))
         if self._resetting and not simulation.busy and self._box_is_seen():

@@ -20,9 +20,9 @@ from simreal_ros.nodes import images, messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.vision.aruco import Image
 from simreal_ros.vision.frames import UsbCamera
+from simreal_ros.vision.intrinsics import Intrinsics, of_rig
 from simreal_ros.vision.learned.network import Network
 from simreal_ros.vision.learned.tracker import LearnedTracker
-from simreal_ros.vision.lens import Lens, of_rig
 from simreal_ros.vision.tracker import Tracker
 
 _PATIENCE = 1.5  # s without a pose before the reason is told: a blurred slide is shorter
@@ -34,14 +34,14 @@ class TrackerNode(GraphNode):
     def __init__(self) -> None:
         super().__init__("tracker")
         cv2.setNumThreads(1)  # its windows are small, and the driver needs a core
-        self._lens = of_rig(self.rig)
+        self._intrinsics = of_rig(self.rig)
         localiser = self.parameter(
             "localiser", "", "A trained localiser, for a box without a marker"
         )
         self._localiser = Network.load(Path(localiser)) if localiser else None
         self._colour = bool(localiser)
         self._confidence = self.advertise(topics.CONFIDENCE) if localiser else None
-        self._tracker = self._make_tracker(self._lens)
+        self._tracker = self._make_tracker(self._intrinsics)
         self._info: tuple[float, ...] = ()
         self._periods: deque[int] = deque(maxlen=31)
         self._frames = self._dropped = self._last_stamp = 0
@@ -56,15 +56,18 @@ class TrackerNode(GraphNode):
             self._reader = threading.Thread(target=self._read_usb, args=(camera,), daemon=True)
             self._reader.start()
         else:
-            if self._lens is None:
+            if self._intrinsics is None:
                 self.listen(topics.CAMERA_INFO, self._on_info)
             self.listen(topics.IMAGE, self._on_image)
         self.join_graph()
 
     def state(self) -> tuple[str, Document]:
         figures: Document = {"frames": self._frames, "dropped_frames": self._dropped}
-        if survey := self._tracker.survey:
-            figures |= {"misfit_px": round(survey.misfit, 3), "calibrated": not survey.lens.guessed}
+        if extrinsics := self._tracker.extrinsics:
+            figures |= {
+                "misfit_px": round(extrinsics.misfit, 3),
+                "calibrated": not extrinsics.intrinsics.guessed,
+            }
         return self._tracker.problem or "following the box", figures
 
     def alarm(self) -> tuple[bytes, str] | None:
@@ -103,15 +106,15 @@ class TrackerNode(GraphNode):
         if self._reader:
             self._reader.join(2)
 
-    def _make_tracker(self, lens: Lens | None) -> Tracker:
+    def _make_tracker(self, intrinsics: Intrinsics | None) -> Tracker:
         if self._localiser:
-            return LearnedTracker(self.rig, self._localiser, lens)
-        return Tracker(self.rig, lens)
+            return LearnedTracker(self.rig, self._localiser, intrinsics)
+        return Tracker(self.rig, intrinsics)
 
     def _on_info(self, message: CameraInfo) -> None:
         info = (message.width, message.height, *message.k, *message.d)
         if info != self._info:
-            self._tracker, self._info = self._make_tracker(images.to_lens(message)), info
+            self._tracker, self._info = self._make_tracker(images.to_intrinsics(message)), info
 
     def _on_image(self, message: ImageMessage) -> None:
         self._track(self.stamp_of(message), images.to_array(message, self._colour))

@@ -28,7 +28,7 @@ _ROUNDS, _EPISODES, _EPISODES_ON_AN_EDGE = 30, 1200, 200
 _KEEPS_SUCCEEDING = 0.85  # of what it scores where it knows the world
 
 
-class Training(NamedTuple):
+class AdrResult(NamedTuple):
     """``weights`` has a row for each length of memory. ``ranges`` has a row of edges per value."""
 
     weights: Floats
@@ -50,7 +50,7 @@ class Adr(Policy):
 
 
 @lru_cache(maxsize=4)
-def train(rig: Rig) -> Training:
+def train(rig: Rig) -> AdrResult:
     rng, ranges = np.random.default_rng(0), np.zeros((2, 2))
     weights = np.zeros((REMEMBERED + 1, _FEATURES))
     wanted = _KEEPS_SUCCEEDING * _play(rig, weights, np.zeros((2, _EPISODES)), rng).mean()
@@ -63,7 +63,7 @@ def train(rig: Rig) -> Training:
             width = np.clip(abs(ranges[value, edge]) + outward, 0, _FARTHEST[value])
             ranges[value, edge] = width if edge else -width
         _play(rig, weights, _draw(ranges, _EPISODES, rng), rng, learning=True)
-    return Training(weights, ranges)
+    return AdrResult(weights, ranges)
 
 
 def _draw(ranges: Floats, count: int, rng: np.random.Generator) -> Floats:

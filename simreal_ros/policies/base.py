@@ -20,7 +20,7 @@ class Declined(InputError):
     """The policy will not strike, and the message says why."""
 
 
-class Lesson(NamedTuple):
+class Sample(NamedTuple):
     """One real slide. ``target`` is zero for a push that had none."""
 
     speed: float
@@ -32,7 +32,7 @@ class Lesson(NamedTuple):
 class Policy:
     """A method's ``_train`` turns what it has seen into ``size`` numbers: the ``weights``.
 
-    Those, its lessons and the calibrator's estimate are all there is to a policy, and all that is
+    Those, its samples and the calibrator's estimate are all there is to a policy, and all that is
     saved. Speeds, targets and chances are arrays, so that a study can ask for thousands at once.
     """
 
@@ -45,7 +45,7 @@ class Policy:
 
     def __init__(self, rig: Rig) -> None:
         self.rig = rig
-        self.lessons: deque[Lesson] = deque(maxlen=MEMORY)
+        self.samples: deque[Sample] = deque(maxlen=MEMORY)
         self._known: Estimate | Calibrator = Calibrator(rig)
         self._weights: Floats | None = None
 
@@ -70,8 +70,8 @@ class Policy:
             self._weights = None
 
     def used(self) -> int:
-        """How many real pushes stand behind it."""
-        return len(self.lessons)
+        """How many real pushes it was trained on."""
+        return len(self.samples)
 
     def prepare(self) -> None:
         """Trains now, so that no copy of this policy has to."""
@@ -81,7 +81,7 @@ class Policy:
         """Takes a real push. One that shows no whole slide is passed over."""
         speed, distance = push.known_speed, push.free_distance
         if speed and distance and push.step <= self.pushes:
-            self.lessons.append(Lesson(speed, distance, push.target or 0.0, push.start))
+            self.samples.append(Sample(speed, distance, push.target or 0.0, push.start))
             if self.refits:
                 self._weights = None
 
@@ -101,7 +101,7 @@ class Policy:
         return self._chance(target, speed) * self._as_modelled()
 
     def _chance(self, target: ArrayLike, speed: ArrayLike) -> Floats:
-        """It comes from the calibrator, so that it is honest about a policy that is wrong."""
+        """The calibrator's prediction, so that a wrong policy states a low chance."""
         tolerance = self.rig.targets.tolerance
         far, near = np.add(target, tolerance), np.subtract(target, tolerance)
         return self.estimate.chance_below(speed, far) - self.estimate.chance_below(speed, near)
@@ -131,8 +131,8 @@ class Policy:
         return max(1 - len(estimate.outliers) / (estimate.pushes + 2), 0.0)
 
     def _columns(self) -> Floats:
-        """The lessons' speeds, distances, targets and starts."""
-        return np.array(self.lessons, dtype=float).reshape(-1, len(Lesson._fields)).T
+        """The samples' speeds, distances, targets and starts."""
+        return np.array(self.samples, dtype=float).reshape(-1, len(Sample._fields)).T
 
 
 class BlindPractice(Policy):

@@ -14,7 +14,7 @@ from simreal_ros.config.resources import user_path
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.policies.adr import Adr
-from simreal_ros.policies.base import MEMORY, Lesson, Policy
+from simreal_ros.policies.base import MEMORY, Policy, Sample
 from simreal_ros.policies.calibrated import Calibrated, CalibratedRandomized
 from simreal_ros.policies.classic import Averaging, Randomized, RealOnly, SimOnly
 from simreal_ros.policies.custom import Custom
@@ -37,16 +37,16 @@ NAMES = (*METHODS, Teleop.name)
 
 _HEADING = (
     "# A simreal_ros policy: data only. Run it with `simreal run --policy FILE`.\n"
-    "# Each lesson is a real push: its speed, distance, target (0 for none) and start.\n"
+    "# Each row of `lessons` is a real push: its speed, distance, target (0 for none) and start.\n"
 )
-_LESSON = vector({}, 4) | {"items": [number(SMALLEST, LARGEST)] * 2 + [number(0, LARGEST)] * 2}
+_SAMPLE = vector({}, 4) | {"items": [number(SMALLEST, LARGEST)] * 2 + [number(0, LARGEST)] * 2}
 _SCHEMA = section(
     {
         "format": {"const": FORMAT},
         "method": {"enum": list(METHODS)},
         "rig": {"type": "string"},
         "weights": {"type": "array", "items": number(-1e12, 1e12)},
-        "lessons": {"type": "array", "items": _LESSON, "maxItems": MEMORY},
+        "lessons": {"type": "array", "items": _SAMPLE, "maxItems": MEMORY},
         "calibration": {"type": "object"},
     }
 )
@@ -89,7 +89,7 @@ def to_document(policy: Policy) -> Document:
         "method": policy.name,
         "rig": policy.rig.name,
         "weights": policy.weights.tolist(),
-        "lessons": [list(map(float, lesson)) for lesson in policy.lessons],
+        "lessons": [list(map(float, sample)) for sample in policy.samples],
         "calibration": policy.estimate.to_document(),
     }
 
@@ -112,6 +112,6 @@ def from_document(document: Document, rig: Rig, source: str) -> Policy:
         )
     estimate = Estimate.from_document(document["calibration"], f"the calibration in {source}")
     policy.inform(estimate)
-    policy.lessons.extend(Lesson(*lesson) for lesson in document["lessons"])
+    policy.samples.extend(Sample(*sample) for sample in document["lessons"])
     policy.weights = weights
     return policy

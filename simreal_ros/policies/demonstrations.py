@@ -48,7 +48,7 @@ class Imitation(speed_curve.CurvePolicy):
         self._filtered = filtered
 
     def check_conduct(self, unattended: bool) -> None:
-        if not self.lessons:
+        if not self.samples:
             raise InputError(
                 "imitation needs demonstrations: run with the policy teleop, then "
                 "`simreal train RUN --policy imitation`, and give the file that it saves"
@@ -69,5 +69,5 @@ class Imitation(speed_curve.CurvePolicy):
     def _train(self) -> ArrayLike:
         # A single demonstration leaves the shape open, so the simulator's breaks the tie.
         start, _ = speed_curve.trained_in_simulation(self.rig)
-        stiffness = np.diag(0.03**2 * speed_curve.FREEDOM**-2)
-        return speed_curve.fit(self.rig, *self._demonstrations(), start, stiffness).weights
+        penalty = np.diag(0.03**2 * speed_curve.PRIOR_SDS**-2)
+        return speed_curve.fit(self.rig, *self._demonstrations(), start, penalty).weights

@@ -35,7 +35,7 @@ class Decision(NamedTuple):
     reason: str = ""
 
 
-class Pilot:
+class PolicyExecutor:
     def __init__(self, policy: Policy, conduct: Conduct, seed: int = 0) -> None:
         conduct.check(policy)
         self.policy, self._conduct = policy, conduct
@@ -61,7 +61,9 @@ class Pilot:
         """``target`` is None for a nudge, which keeps that of its trial."""
         if cue.step == 1:
             self._target = None if self.practising else target
-        strike = Strike(cue.trial, self._target, step=cue.step, start=cue.start, aside=cue.aside)
+        strike = Strike(
+            cue.trial, self._target, step=cue.step, start=cue.start, sideways=cue.sideways
+        )
         try:
             if self._target is None:
                 return self._practise(strike)

@@ -23,7 +23,7 @@ def believed_push(rig: Rig, speed: Floats, friction: ArrayLike, rng: np.random.G
 
 
 class Worlds:
-    """``count`` worlds, each drawn from what the estimate leaves open.
+    """``count`` worlds, each drawn from the estimate's posterior.
 
     Without an estimate they are all the rig's belief.
     """
@@ -31,14 +31,14 @@ class Worlds:
     def __init__(
         self, rig: Rig, estimate: Estimate | None, count: int, rng: np.random.Generator
     ) -> None:
-        self._rig, self._curve = rig, estimate.reach if estimate else None
+        self._rig, self._curve = rig, estimate.effective_curve if estimate else None
         self._errors, self._scales = np.zeros((count, 3)), np.ones(count)
         self.redraw(np.ones(count, bool), rng)
 
     def redraw(self, which: ArrayLike, rng: np.random.Generator) -> None:
         if curve := self._curve:
             chosen = np.flatnonzero(which)
-            # Student's t: a world's doubt and its noise are larger or smaller together.
+            # Student's t: one chi-squared draw scales both a world's error and its noise.
             self._scales[chosen] = np.sqrt(curve.dof / rng.chisquare(curve.dof, len(chosen)))
             self._errors[chosen] = rng.multivariate_normal([0] * 3, curve.covariance, len(chosen))
 

@@ -13,8 +13,8 @@ from simreal_ros.policies import simulated
 from simreal_ros.policies.base import Policy
 from simreal_ros.task import slide
 
-# How freely the level, the slope and the bend move away from where they started.
-FREEDOM = np.array([1.0, 0.15, 0.05])
+# The prior standard deviations of the level, the slope and the curvature.
+PRIOR_SDS = np.array([1.0, 0.15, 0.05])
 
 
 class Fit(NamedTuple):
@@ -33,11 +33,11 @@ def features(rig: Rig, distance: Floats) -> Floats:
     return powers(np.log(distance / math.sqrt(rig.targets.min * rig.targets.max)))
 
 
-def fit(rig: Rig, distance: Floats, speed: Floats, start: Floats, stiffness: Floats) -> Fit:
-    """Least squares, with the weights tied to ``start`` by the matrix ``stiffness``."""
+def fit(rig: Rig, distance: Floats, speed: Floats, start: Floats, penalty: Floats) -> Fit:
+    """Ridge regression toward ``start``, with the matrix ``penalty``."""
     basis = features(rig, distance)
     errors = np.log(speed) - basis @ start
-    solver = np.linalg.solve(basis.T @ basis + stiffness, basis.T)
+    solver = np.linalg.solve(basis.T @ basis + penalty, basis.T)
     step, leverage = solver @ errors, np.einsum("ij,ji->i", basis, solver)
     left_out = (errors - basis @ step) / np.maximum(1 - leverage, 1e-12)
     return Fit(start + step, float(np.mean(left_out**2)) if len(speed) else 0.0)

@@ -22,8 +22,8 @@ _SHORTFALLS = 0.4 * np.linspace(0, 1, 28) ** 1.5  # as shares of the target
 _GAPS = np.linspace(0, 1, 40) ** 3  # where the first push may leave the box, from near to far
 _LATEST_NUDGES = 100
 _CLEAN_BLOW = 0.7  # the prior chance that a nudge slides as any other push does
-_BELIEF_WEIGHS = 10  # as much as so many pushes
-_STRAY = 4.0  # standard deviations
+_BELIEF_WEIGHS = 10  # the weight of the rig's believed noise, in pushes
+_OUTLIER_SDS = 4.0  # standard deviations
 
 
 class TwoPush(Policy):
@@ -68,7 +68,7 @@ class TwoPush(Policy):
         return self.weights[7:].reshape(2, _KNOTS)[:, np.rint(place).astype(int)]
 
     def _train(self) -> ArrayLike:
-        rig, estimate, nudge = self.rig, self._wary_estimate(), self._fit_nudges()
+        rig, estimate, nudge = self.rig, self._cautious_estimate(), self._fit_nudges()
         targets = np.linspace(rig.targets.min, rig.targets.max, _KNOTS)[:, None]
         speeds = self.rig.speeds.clip(estimate.speed_for(targets * (1 - _SHORTFALLS)))
         # Bands in which the box may stop: first the target's, then ever shorter ones.
@@ -81,12 +81,12 @@ class TwoPush(Policy):
         success = np.einsum("tab,tb->ta", -np.diff(shorter), worth)
         return [*nudge, *_SHORTFALLS[success.argmax(axis=1)], *success.max(axis=1)]
 
-    def _wary_estimate(self) -> Estimate:
+    def _cautious_estimate(self) -> Estimate:
         """A few pushes may agree by luck, and an aim that trusts them overshoots.
 
         So the noise is taken to be no less than the rig believes, until many have shown it.
         """
-        rig, estimate, curve = self.rig, self.estimate, self.estimate.reach
+        rig, estimate, curve = self.rig, self.estimate, self.estimate.effective_curve
         middle = rig.targets.middle
         believed = float(rig.believed_variance(middle))
         weight = _BELIEF_WEIGHS / (_BELIEF_WEIGHS + estimate.pushes)
@@ -97,37 +97,43 @@ class TwoPush(Policy):
             sensor_noise=curve.sensor_noise * factor**0.5,
             covariance=np.multiply(curve.covariance, factor).tolist(),
         )
-        return replace(estimate, reach=wider)
+        return replace(estimate, effective_curve=wider)
 
     def _fit_nudges(self) -> Floats:
         """Bayesian regression, averaged over a clean blow and one that carries the box."""
-        rig, curve = self.rig, self.estimate.reach
+        rig, curve = self.rig, self.estimate.effective_curve
         speed, distance, _, start = self._columns()
         speed, distance = speed[start > 0][-_LATEST_NUDGES:], distance[start > 0][-_LATEST_NUDGES:]
         typical = 3 * rig.targets.tolerance
         # The box was measured before the nudge as well as after it.
         sensor = max(curve.sensor_noise, rig.believed_sensor_noise, 1e-4)
         noise = 2 * sensor**2 + (curve.scatter * typical) ** 2
-        doubt = float(curve.doubt(self.estimate.speed_for(typical)))
+        variance = float(curve.variance(self.estimate.speed_for(typical)))
         carry = nudge_follow_through(rig) / 2
         priors = [
-            (_CLEAN_BLOW, np.array([0, 1.0]), np.diag([1e-8, doubt])),
-            (1 - _CLEAN_BLOW, np.array([carry, 1.0]), np.diag([carry**2, doubt + 0.25**2])),
+            (_CLEAN_BLOW, np.array([0, 1.0]), np.diag([1e-8, variance])),
+            (1 - _CLEAN_BLOW, np.array([carry, 1.0]), np.diag([carry**2, variance + 0.25**2])),
         ]
         basis = np.column_stack([np.ones(len(speed)), self.estimate.predict(speed).mean])
         if len(speed) > 2:
             excess = distance - basis[:, 1]
-            sound = np.abs(excess - np.sort(excess)[len(excess) // 2]) < _STRAY * noise**0.5 + carry
+            sound = (
+                np.abs(excess - np.sort(excess)[len(excess) // 2])
+                < _OUTLIER_SDS * noise**0.5 + carry
+            )
             basis, distance = basis[sound], distance[sound]
 
         scores, means, covariances = [], [], []
         for weight, mean, covariance in priors:
             spread = basis @ covariance @ basis.T + noise * np.eye(len(distance))
-            error, gain = distance - basis @ mean, np.linalg.solve(spread, basis @ covariance).T
+            error, kalman_gain = (
+                distance - basis @ mean,
+                np.linalg.solve(spread, basis @ covariance).T,
+            )
             misfit = error @ np.linalg.solve(spread, error) + np.linalg.slogdet(spread)[1]
             scores.append(np.log(weight) - misfit / 2)
-            means.append(mean + gain @ error)
-            covariances.append(covariance - gain @ basis @ covariance)
+            means.append(mean + kalman_gain @ error)
+            covariances.append(covariance - kalman_gain @ basis @ covariance)
         shares = np.exp(np.array(scores) - max(scores))
         shares /= shares.sum()
         mean = shares @ means
@@ -144,9 +150,11 @@ class TwoPush(Policy):
     def _nudge_success(self, nudge: Floats, gap: Floats) -> Floats:
         offset, scale, sensor, of_offset, shared, _, of_scale = nudge[:7]
         plain = self.estimate.predict(self._nudge_speed(nudge, gap)).mean
-        doubt = of_offset + plain * (2 * shared + plain * of_scale)
-        spread = np.sqrt(doubt + 2 * sensor**2 + (self.estimate.reach.scatter * gap) ** 2)
+        variance = of_offset + plain * (2 * shared + plain * of_scale)
+        spread = np.sqrt(
+            variance + 2 * sensor**2 + (self.estimate.effective_curve.scatter * gap) ** 2
+        )
         error, tolerance = offset + scale * plain - gap, self.rig.targets.tolerance
-        curve = self.estimate.reach  # this noise is little known too, but the belief backs it
+        curve = self.estimate.effective_curve  # the believed noise adds degrees of freedom
         below = replace(curve, dof=curve.dof + _BELIEF_WEIGHS / 2).chance_below
         return below((tolerance - error) / spread) - below((-tolerance - error) / spread)

@@ -1,26 +1,27 @@
-"""The slide's physics, with a Gaussian process for what it gets wrong.
+"""The slide formula, with a Gaussian process for its residual.
 
-The residual is in the logarithm of the friction, over that of the speed. The process is averaged
-over how large and sudden the residual may be, and over the noise, so a plain floor costs little.
+The process models log friction against log speed. Its hyperparameters are averaged over a grid,
+weighted by their marginal likelihood, so a uniform floor needs few extra pushes.
 """
 
 import itertools
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from simreal_ros.arrays import Floats
+from simreal_ros.arrays import Flags, Floats
 from simreal_ros.policies.base import Policy
 from simreal_ros.task import slide
 
 _KNOTS, _LATEST = 96, 120
-# Each cell: the residual's size, its length in log speed, and a factor on the believed noise.
+# The grid of hyperparameters. Each cell has the kernel's amplitude, its length scale in log speed,
+# and a factor on the believed noise.
 _SHAPES = ((0.002, 1.0), *itertools.product((0.06, 0.2, 0.5), (0.3, 0.8, 2.5)))
 _NOISES = {0.25: 0.1, 0.5: 0.15, 1.0: 0.55, 2.0: 0.2}
 _CELLS = np.array([(*shape, noise) for shape in _SHAPES for noise in _NOISES])
 _LOG_PRIOR = np.log(np.outer([3] + [1] * (len(_SHAPES) - 1), list(_NOISES.values()))).ravel()
-_STRAY, _STRAY_ROUNDS = 3.5, 4  # standard deviations from what the other pushes predict
+_OUTLIER_SDS, _OUTLIER_ROUNDS = 3.5, 4  # standard deviations from what the other pushes predict
 _LEAST_SCATTER = 0.003
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -47,7 +48,7 @@ class WorldModel(Policy):
     def practice_speed(self, rng: np.random.Generator, position: float) -> float:
         """A residual is known only where it was seen, so the pushes spread evenly over the lane."""
         near, far = 0.9 * self.rig.targets.min, 1.05 * self.rig.targets.max
-        aim = near + (far - near) * ((len(self.lessons) + 1) * _GOLDEN % 1)
+        aim = near + (far - near) * ((len(self.samples) + 1) * _GOLDEN % 1)
         speed, distance, *_ = self._columns()[:, -_LATEST:]
         if len(speed) < 3:
             return float(self.rig.speeds.clip(self.estimate.speed_for(aim)))
@@ -64,7 +65,7 @@ class WorldModel(Policy):
         return self.weights[:-1].reshape(2, _KNOTS)
 
     def _as_modelled(self) -> float:
-        """By its own strays: the calibrator's include what only this model can explain."""
+        """By its own outliers: the calibrator's include pushes that this model explains."""
         return float(self.weights[-1])
 
     def _speed_for(self, target: Floats) -> Floats:
@@ -79,12 +80,12 @@ class WorldModel(Policy):
             np.log(slide.distance(speed, rig.belief.friction) / distance),
         )
         noise, kept = self._noise(distance), np.ones(len(seen), bool)
-        for _ in range(_STRAY_ROUNDS):
+        for _ in range(_OUTLIER_ROUNDS):
             x, y = seen[kept], residual[kept]
             inverse, shares = _cells(x, y, noise[kept])
-            if not (stray := _strays(inverse, shares, y)).any():
+            if not (outlying := _outliers(inverse, shares, y)).any():
                 break
-            kept[np.flatnonzero(kept)[stray]] = False
+            kept[np.flatnonzero(kept)[outlying]] = False
 
         likely = shares > 1e-3 * shares.max()
         cells, inverse, shares = (
@@ -94,11 +95,13 @@ class WorldModel(Policy):
         )
         across = _kernel(cells, grid, x)
         means = across @ inverse @ y[:, None]
-        doubts = 1 + cells[:, :1] ** 2 - np.sum(across @ inverse * across, axis=2)
+        posterior_variances = 1 + cells[:, :1] ** 2 - np.sum(across @ inverse * across, axis=2)
         mean = shares @ means[..., 0]
         predicted = slide.distance(np.exp(grid), rig.belief.friction * np.exp(mean))
         variances = (
-            doubts + (means[..., 0] - mean) ** 2 + cells[:, 2:] ** 2 * self._noise(predicted)
+            posterior_variances
+            + (means[..., 0] - mean) ** 2
+            + cells[:, 2:] ** 2 * self._noise(predicted)
         )
         explained = (len(x) + 2) / (len(seen) + 2)
         return [*np.log(predicted), *np.exp(shares @ np.log(variances) / 2), explained]
@@ -124,7 +127,7 @@ def _cells(x: Floats, y: Floats, noise: Floats) -> tuple[Floats, Floats]:
     return inverse, shares / shares.sum()
 
 
-def _strays(inverse: Floats, shares: Floats, y: Floats) -> NDArray[np.bool_]:
-    """The worst of the pushes that the others cannot explain. One stray taints its neighbours."""
+def _outliers(inverse: Floats, shares: Floats, y: Floats) -> Flags:
+    """The worst leave-one-out errors alone: an outlier inflates those of its neighbours."""
     scores = np.abs(shares @ (inverse @ y / np.sqrt(np.einsum("cii->ci", inverse))))
-    return np.asarray((scores > max(_STRAY, scores.max(initial=0) / 2)) & (len(y) > 3))
+    return np.asarray((scores > max(_OUTLIER_SDS, scores.max(initial=0) / 2)) & (len(y) > 3))

@@ -23,7 +23,7 @@ _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
 @dataclass(frozen=True)
-class Topic:
+class BagTopic:
     """``definition`` is the text of the type's .msg file, followed by those it uses."""
 
     name: str
@@ -60,7 +60,7 @@ class _File:
 class BagWriter:
     """Writes into ``folder``, which exists and holds no bag."""
 
-    def __init__(self, folder: Path, topics: list[Topic]) -> None:
+    def __init__(self, folder: Path, topics: list[BagTopic]) -> None:
         bag_library.require()
         self._folder = folder
         self._topics = {topic: topic.offered_qos() for topic in topics}

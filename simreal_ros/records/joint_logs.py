@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from simreal_ros.arrays import Floats
+from simreal_ros.arrays import Flags, Floats
 from simreal_ros.errors import InputError
 from simreal_ros.records import bag_decoding, bag_reader, key_values
 from simreal_ros.records.bag_reader import BagReader
@@ -27,8 +26,8 @@ class Run:
 
     commands: Floats
     positions: Floats
-    powered: NDArray[np.bool_]
-    gain: float | None = None
+    powered: Flags
+    servo_gain: float | None = None
 
 
 Logs = dict[str, list[Run]]
@@ -45,19 +44,19 @@ def _read_table(path: Path) -> tuple[Logs, int]:
     sheet, blank = Sheet(path, [("run", "t", "command", "position")]), 0
     rows: defaultdict[tuple[str, str], list[list[float]]] = defaultdict(list)
     for row in sheet.rows():
-        time, command, position, on, gain = (
+        time, command, position, on, servo_gain = (
             sheet.number(row, name) for name in ("t", "command", "position", "torque_enable", "kp")
         )
         if time is None or command is None or position is None:
             blank += 1
-        elif gain is not None and gain <= 0:
-            raise sheet.error(row, f"'kp' is {gain:g}, and must be above zero")
+        elif servo_gain is not None and servo_gain <= 0:
+            raise sheet.error(row, f"'kp' is {servo_gain:g}, and must be above zero")
         else:
             key = sheet.text(row, "joint") or "joint", sheet.text(row, "run")
-            rows[key].append([time, command, position, on != 0, gain or 0])
+            rows[key].append([time, command, position, on != 0, servo_gain or 0])
     logs: Logs = defaultdict(list)
     for (joint, name), values in rows.items():
-        times, commands, positions, on, gains = np.array(sorted(values)).T
+        times, commands, positions, on, servo_gains = np.array(sorted(values)).T
         if times[-1] - times[0] > _LONGEST_RUN:
             raise InputError(
                 f"{path}: run {name} lasts over {_LONGEST_RUN:g} s. Is 't' in seconds?"
@@ -75,7 +74,7 @@ def _read_table(path: Path) -> tuple[Logs, int]:
         if len(grid) > 1 and (powered := off[: len(grid)] == 0).any():
             resampled = (np.interp(grid, times, column) for column in (commands, positions))
             logs[joint].append(
-                Run(next(resampled), next(resampled), powered, float(gains[0]) or None)
+                Run(next(resampled), next(resampled), powered, float(servo_gains[0]) or None)
             )
     return dict(logs), blank
 

@@ -1,7 +1,7 @@
 """The records of one trial: what was about to be done, and what was then measured."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 
 from simreal_ros.errors import InputError
@@ -29,16 +29,16 @@ class Cue:
     """Names a trial, for the nodes to take turns by.
 
     From its second ``step`` on, the box stays where it stopped: at ``start`` down the lane, and
-    ``aside`` of its line.
+    ``sideways`` of its line.
     """
 
     trial: int
     step: int = 1
     start: float = 0.0
-    aside: float = 0.0
+    sideways: float = field(default=0.0, metadata={"key": "aside"})
 
     def __post_init__(self) -> None:
-        _check_numbers(self, (), ("start", "aside"))
+        _check_numbers(self, (), ("start", "sideways"))
 
 
 @dataclass(frozen=True)
@@ -61,16 +61,18 @@ class Strike:
     final: bool = True
     chance: float | None = None
     frozen: bool = False
-    aside: float = 0.0
+    sideways: float = field(default=0.0, metadata={"key": "aside"})
 
     def __post_init__(self) -> None:
-        _check_numbers(self, ("target", "speed"), ("duration", "wait", "start", "aside", "chance"))
+        _check_numbers(
+            self, ("target", "speed"), ("duration", "wait", "start", "sideways", "chance")
+        )
 
     def conclude(self, measured: "Push", tolerance: float) -> "Push":
         """The push with what this strike meant by it, and with the trial's result if it ends it."""
         shared = ("trial", "target", "speed", "step", "start", "chance", "frozen")
         push = replace(measured, **{name: getattr(self, name) for name in shared})
-        push = replace(push, sideways=self.aside + push.sideways)
+        push = replace(push, sideways=self.sideways + push.sideways)
         hit = push.is_within(tolerance)
         beyond_mending = (
             push.outcome is not Outcome.STOPPED or (push.miss or -math.inf) >= -tolerance

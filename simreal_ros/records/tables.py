@@ -16,7 +16,7 @@ _FRAMES = ("trial", "t", "x", "y")
 
 _LEAST_FRICTION, _MOST_FRICTION, _LONGEST = 0.02, 3.0, 20.0
 
-Sighting = tuple[int, float, float]  # nanoseconds, x, y
+Detection = tuple[int, float, float]  # nanoseconds, x, y
 
 
 @dataclass
@@ -24,7 +24,7 @@ class Table:
     """One of ``pushes`` and ``slides`` is filled. ``blank`` lists the lines left out."""
 
     pushes: list[Push] = field(default_factory=list)
-    slides: dict[TrialId, list[Sighting]] = field(default_factory=dict)
+    slides: dict[TrialId, list[Detection]] = field(default_factory=dict)
     blank: list[int] = field(default_factory=list)
 
 
@@ -87,7 +87,7 @@ def _question_units(sheet: Sheet, table: Table) -> None:
             )
 
 
-def _implied_friction(frames: list[Sighting]) -> float:
+def _implied_friction(frames: list[Detection]) -> float:
     """The least that stops a box over this length in this time."""
     seconds = max((frames[-1][0] - frames[0][0]) * 1e-9, 1e-3)
     return 2 * math.dist(frames[0][1:], frames[-1][1:]) / seconds**2 / slide.GRAVITY

@@ -36,14 +36,14 @@ class Actuator:
     backlash: float = 0.0
     residual: Residual | None = None
 
-    def follow(self, commands: Floats, gain: float | None = None) -> Floats:
-        """The positions for commands ``STEP`` apart, from rest, at the servo's ``gain``."""
+    def follow(self, commands: Floats, servo_gain: float | None = None) -> Floats:
+        """The positions for commands ``STEP`` apart, from rest, at the servo's ``servo_gain``."""
         limit = self.speed_limit or np.inf
         moved = respond(
             commands[:, None], commands[:1], self.delay, self.lag, limit, self.backlash
         )[:, 0]
         if residual := self.residual:
-            described = features(moved, residual.command_range, gain, residual.gain_range)
+            described = features(moved, residual.command_range, servo_gain, residual.gain_range)
             moved = moved + described @ residual.weights
         return moved
 
@@ -76,7 +76,7 @@ def respond(
 
 
 def features(
-    moved: Floats, command_range: list[float], gain: float | None, gain_range: list[float]
+    moved: Floats, command_range: list[float], servo_gain: float | None, gain_range: list[float]
 ) -> Floats:
     """What the residual may depend on: place (sag), recent motion (inertia) and turning (friction).
 
@@ -98,7 +98,11 @@ def features(
     lowest, highest = np.log(gain_range)
     if highest == lowest:
         return basis
-    setting = np.clip(2 * (np.log(gain) - lowest) / (highest - lowest) - 1, -1, 1) if gain else 0.0
+    setting = (
+        np.clip(2 * (np.log(servo_gain) - lowest) / (highest - lowest) - 1, -1, 1)
+        if servo_gain
+        else 0.0
+    )
     return np.hstack([basis, setting * basis, setting**2 * basis])
 
 

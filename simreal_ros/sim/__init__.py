@@ -1,1 +1,1 @@
-"""Simulated stand-ins for the real world. Only this package reads the true values."""
+"""The simulated worlds. Only this package reads the true values."""

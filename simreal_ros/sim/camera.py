@@ -12,7 +12,7 @@ from simreal_ros.sim import staging
 from simreal_ros.sim.world import World
 from simreal_ros.vision import layout
 from simreal_ros.vision.aruco import Detector, Image
-from simreal_ros.vision.lens import Lens
+from simreal_ros.vision.intrinsics import Intrinsics
 
 Canvas = NDArray[np.float32]
 Place = tuple[float, float, float, float]  # x, y, yaw, and height above the table
@@ -51,7 +51,9 @@ class RenderedCamera:
         focal = staging.focal_length(rig, width)
         centre = (width / 2 + 3.3, height / 2 - 2.1)
         matrix = [focal, 0, centre[0], 0, focal, centre[1], 0, 0, 1]
-        self.lens = Lens.build(matrix, [barrel, 0, 0, 0, 0], "plumb_bob", (width, height))
+        self.intrinsics = Intrinsics.build(
+            matrix, [barrel, 0, 0, 0, 0], "plumb_bob", (width, height)
+        )
         self._rig, self._sensor = rig, Sensor(world, seed)
         self._pose = staging.camera_pose(rig, tilt)
 

@@ -9,10 +9,10 @@ from simreal_ros.robot.trajectory import Trajectory
 
 if TYPE_CHECKING:  # OpenCV is slow to import, and needed only with a camera
     from simreal_ros.vision.aruco import Image
-    from simreal_ros.vision.lens import Lens
+    from simreal_ros.vision.intrinsics import Intrinsics
 
 
-class State(NamedTuple):
+class SceneState(NamedTuple):
     """The truth at one instant. ``box`` is x, y and yaw in the lane's frame."""
 
     positions: Floats
@@ -23,7 +23,7 @@ class State(NamedTuple):
 
 class Scene(Protocol):
     frame_period_ns: int
-    lens: "Lens | None"  # of its camera, if it was given one
+    intrinsics: "Intrinsics | None"  # of its camera, if it was given one
 
     def images(self) -> list[tuple[int, "Image"]]:
         """The camera's new images, each with how many nanoseconds ago it was taken."""
@@ -34,7 +34,7 @@ class Scene(Protocol):
     def follow(self, motion: Trajectory, rng: np.random.Generator) -> float:
         """Starts a motion that begins where the arm stands. Returns how long it will take."""
 
-    def step(self) -> State:
+    def step(self) -> SceneState:
         """Lets one frame period pass."""
 
     def idle(self) -> None:

@@ -1,4 +1,4 @@
-"""Where a stand-in world puts its camera and its markers. The tracker is told none of it."""
+"""Where a simulated world puts its camera and its markers. The tracker is told none of it."""
 
 import math
 
@@ -33,6 +33,6 @@ def camera_pose(rig: Rig, tilt: float = TILT) -> Floats:
 def table_markers(rig: Rig) -> dict[int, tuple[float, float, float]]:
     """The x, y and yaw of each marker on the table."""
     places = {number: (x, y, 0.0) for number, (x, y) in layout.sheet_centres(rig).items()}
-    aside, far = rig.lane.width / 2, visible_length(rig)
-    loose = ((0.6 * far, -aside, 0.2), (far, aside, -0.15))
+    half_width, far = rig.lane.width / 2, visible_length(rig)
+    loose = ((0.6 * far, -half_width, 0.2), (far, half_width, -0.15))
     return places | dict(zip(layout.LOOSE_IDS, loose, strict=True))

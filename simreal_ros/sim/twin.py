@@ -19,7 +19,7 @@ from simreal_ros.sim.world import World, allowed
 from simreal_ros.task.strike import StrikePlanner
 from simreal_ros.vision import layout
 from simreal_ros.vision.aruco import Image
-from simreal_ros.vision.bench import Bench
+from simreal_ros.vision.bench import BenchMeasurement
 
 RIG, FLOOR, CHECK = "rig.yaml", "floor.png", "check.png"
 FILES = (RIG, FLOOR, CHECK, world_file.WORLD_FILE, world_file.ARM_FILE)
@@ -34,7 +34,7 @@ class Twin:
     notes: list[str]
 
 
-def write(bench: Bench, base: Rig, estimate: Estimate | None, folder: Path) -> Twin:
+def write(bench: BenchMeasurement, base: Rig, estimate: Estimate | None, folder: Path) -> Twin:
     """``base`` gives the arm and the task. Without an ``estimate``, the physics is its belief."""
     notes: list[str] = []
     document = _document(bench, base, estimate, notes)
@@ -53,10 +53,12 @@ def write(bench: Bench, base: Rig, estimate: Estimate | None, folder: Path) -> T
     return Twin(rig, notes)
 
 
-def _document(bench: Bench, base: Rig, estimate: Estimate | None, notes: list[str]) -> Document:
+def _document(
+    bench: BenchMeasurement, base: Rig, estimate: Estimate | None, notes: list[str]
+) -> Document:
     from scipy.spatial.transform import Rotation
 
-    document, survey = _relocated(base), bench.survey
+    document, extrinsics = _relocated(base), bench.extrinsics
     length, width = np.round(bench.lane, 4).tolist()
     document["lane"] |= {"length": length, "width": width}
     document["box"]["size"] = np.round(bench.box, 4).tolist()
@@ -70,16 +72,18 @@ def _document(bench: Bench, base: Rig, estimate: Estimate | None, notes: list[st
             raise InputError(f"the lane is only {length:.2f} m long: move markers 3 and 4 down it")
         notes.append(f"the lane is {length:.2f} m long, so the targets now end at {farthest:g} m")
         document["targets"] |= {"max": farthest, "min": min(base.targets.min, farthest / 2)}
-    if survey.lens.guessed:
+    if extrinsics.intrinsics.guessed:
         notes.append("the lens was not calibrated, which the box's height suffers from the most")
 
     rows, columns = bench.image.shape[:2]
-    angles = Rotation.from_matrix(survey.rotation.T).as_euler("xyz")
+    angles = Rotation.from_matrix(extrinsics.rotation.T).as_euler("xyz")
     document["scene"] = {
         "floor": FLOOR,
         "box_colour": bench.box_colour,
-        "camera_pose": np.round([*survey.position, *angles], 5).tolist(),
-        "field_of_view": round(2 * math.atan(columns / 2 / survey.lens.focal / survey.zoom), 5),
+        "camera_pose": np.round([*extrinsics.position, *angles], 5).tolist(),
+        "field_of_view": round(
+            2 * math.atan(columns / 2 / extrinsics.intrinsics.focal / extrinsics.zoom), 5
+        ),
     }
     shrink = min(_WIDEST_IMAGE / max(rows, columns), 1)
     document["world"] = {
@@ -91,7 +95,9 @@ def _document(bench: Bench, base: Rig, estimate: Estimate | None, notes: list[st
         estimate.check_rig(base)
         friction = allowed("friction", estimate.friction.mean)
         document["belief"]["friction"] = document["world"]["friction"] = friction
-        document["world"]["friction_scatter"] = allowed("friction_scatter", estimate.reach.scatter)
+        document["world"]["friction_scatter"] = allowed(
+            "friction_scatter", estimate.effective_curve.scatter
+        )
     else:
         notes.append("no calibration was given, so the friction is what the rig believes")
     return document

@@ -1,4 +1,4 @@
-"""The stand-in world's true values: the rig file's ``world`` section."""
+"""The simulated world's true values: the rig file's ``world`` section."""
 
 import json
 import os

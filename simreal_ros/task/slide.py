@@ -3,6 +3,8 @@
 The box slows by ``friction * GRAVITY + drag * speed``. Every function takes numbers or arrays.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -51,9 +53,12 @@ def travelled(time: ArrayLike, speed: float, friction: float, drag: float = 0.0)
     return np.asarray(distance(speed, friction, drag) - distance(left, friction, drag))
 
 
-def friction_for(speed: ArrayLike, length: ArrayLike) -> Floats:
-    """The dry friction under which ``speed`` gives a slide of ``length``."""
-    return np.asarray(np.square(speed) / np.multiply(length, 2 * GRAVITY))
+def friction_for(speed: Floats | float, length: Floats | float) -> Any:
+    """The dry friction under which ``speed`` gives a slide of ``length``.
+
+    Plain numbers stay plain, which is much quicker for the rows of a long table.
+    """
+    return speed * speed / (2 * GRAVITY * length)
 
 
 def _viscous_share(speed: ArrayLike, friction: ArrayLike, drag: float) -> Floats:

@@ -10,11 +10,11 @@ import numpy as np
 from simreal_ros.arrays import Floats
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.vision import box_outline, frames, layout, survey
+from simreal_ros.vision import box_outline, extrinsics, frames, layout
 from simreal_ros.vision.aruco import Detector, Image, Marker
-from simreal_ros.vision.lens import Lens
+from simreal_ros.vision.extrinsics import Extrinsics
+from simreal_ros.vision.intrinsics import Intrinsics
 from simreal_ros.vision.overhead import Area, Overhead
-from simreal_ros.vision.survey import Survey
 
 _ROLES = {
     layout.BOX_ID: "on the box",
@@ -26,11 +26,11 @@ _TEXTURE_PIXELS = 1600  # along the lane
 
 
 @dataclass(frozen=True)
-class Bench:
+class BenchMeasurement:
     """``box_at`` is the box's x, y and yaw, and ``lane`` the lane's length and width."""
 
     image: Image
-    survey: Survey
+    extrinsics: Extrinsics
     lane: tuple[float, float]
     box: tuple[float, float, float]
     box_at: tuple[float, float, float]
@@ -46,13 +46,13 @@ class Bench:
         """The surface from above, with the box, the markers and the unseen parts filled in."""
         hidden = np.zeros(self.image.shape[:2], np.uint8)
         things = [self.box_corners(margin=self.box[2] / 2)]  # with room for its shadow
-        for corners in self.survey.table.values():
+        for corners in self.extrinsics.table.values():
             paper = corners.mean(axis=0) + 1.5 * (corners - corners.mean(axis=0))
             things.append(np.column_stack([paper, np.zeros(4)]))
         for points in things:
-            outline = cv2.convexHull(self.survey.project(points).astype(np.int32))
+            outline = cv2.convexHull(self.extrinsics.project(points).astype(np.int32))
             cv2.fillConvexPoly(hidden, outline, [255])
-        overhead = Overhead(self.survey, area, 0.0, (area[1] - area[0]) / _TEXTURE_PIXELS)
+        overhead = Overhead(self.extrinsics, area, 0.0, (area[1] - area[0]) / _TEXTURE_PIXELS)
         unknown = (overhead.view(hidden, (255, 255, 255)) > 0).astype(np.uint8)
         filled = cv2.inpaint(overhead.view(self.image), unknown, 3, cv2.INPAINT_TELEA)
         return np.asarray(filled, np.uint8)
@@ -65,14 +65,14 @@ class Bench:
         outlines = [(lane, (0, 200, 70)), (bottom, (255, 0, 200)), (top, (255, 0, 200))]
         outlines += [(np.array(edge), (255, 0, 200)) for edge in zip(bottom, top, strict=True)]
         for points, colour in outlines:
-            pixels = np.rint(16 * self.survey.project(points)).astype(np.int32)
+            pixels = np.rint(16 * self.extrinsics.project(points)).astype(np.int32)
             cv2.polylines(
                 picture, [pixels], True, colour, picture.shape[1] // 1500 + 1, cv2.LINE_AA, 4
             )
         return picture
 
 
-def measure(path: Path, rig: Rig, lens: Lens | None) -> Bench:
+def measure(path: Path, rig: Rig, intrinsics: Intrinsics | None) -> BenchMeasurement:
     """``rig`` is the one that the markers were printed for."""
     image, markers = _best_picture(path, Detector(rig.markers.dictionary))
     ids = [marker.id for marker in markers]
@@ -84,7 +84,7 @@ def measure(path: Path, rig: Rig, lens: Lens | None) -> Bench:
     for number in (number for number in _ROLES if ids.count(number) > 1):
         raise InputError(f"{path} shows marker {number} twice: take the spare one away")
     seen = {marker.id: marker.corners for marker in markers if marker.id in _ROLES}
-    table = survey.survey(rig, Lens.of_image(lens, image), seen)
+    table = extrinsics.solve(rig, Intrinsics.of_image(intrinsics, image), seen)
     (near_x, near_y), (far_x, far_y) = sorted(
         table.table[n].mean(axis=0).tolist() for n in layout.LOOSE_IDS
     )
@@ -105,7 +105,9 @@ def measure(path: Path, rig: Rig, lens: Lens | None) -> Bench:
         )
     place = layout.place(table.on_plane(corners, height))
     length, width, colour = box_outline.top(image, table, place, height, size)
-    return Bench(image, table, (far_x, abs(far_y - near_y)), (length, width, height), place, colour)
+    return BenchMeasurement(
+        image, table, (far_x, abs(far_y - near_y)), (length, width, height), place, colour
+    )
 
 
 def _best_picture(path: Path, detector: Detector) -> tuple[Image, list[Marker]]:

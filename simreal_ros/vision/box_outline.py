@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from simreal_ros.arrays import Floats
 from simreal_ros.errors import InputError
 from simreal_ros.vision.aruco import Image
+from simreal_ros.vision.extrinsics import Extrinsics
 from simreal_ros.vision.overhead import Overhead
-from simreal_ros.vision.survey import Survey
 
 _PER_MARKER = 120  # pixels across the marker, in the view that is searched
 _REACH = 2 * _PER_MARKER  # from its centre: a box may be four markers long
@@ -27,12 +27,16 @@ _QUIETEST = 0.15  # grey levels a pixel; no picture is smoother
 
 
 def top(
-    image: Image, survey: Survey, place: tuple[float, float, float], height: float, marker: float
+    image: Image,
+    extrinsics: Extrinsics,
+    place: tuple[float, float, float],
+    height: float,
+    marker: float,
 ) -> tuple[float, float, list[float]]:
     """The top's length along the lane, its width, and its colour where the paper leaves any."""
     scale = marker / _PER_MARKER
     half = scale * (_REACH + 0.5)
-    view = Overhead(survey, (-half, half, -half, half), height, scale, 1, place).view(image)
+    view = Overhead(extrinsics, (-half, half, -half, half), height, scale, 1, place).view(image)
     smooth = cv2.GaussianBlur(view.astype(np.float32), (0, 0), 1.5)
     # Each has the strength of the edges that cross its columns: the second is turned.
     views = [smooth, smooth.swapaxes(0, 1)]

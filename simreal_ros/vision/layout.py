@@ -40,8 +40,8 @@ def sheet_centres(rig: Rig) -> dict[int, tuple[float, float]]:
 
 def floor_area(rig: Rig) -> tuple[float, float, float, float]:
     """What a picture of the floor covers: the least and the greatest x, then y."""
-    aside = rig.lane.width / 2 + 0.15
-    return -0.25, rig.lane.length + 0.2, -aside, aside
+    half_width = rig.lane.width / 2 + 0.15
+    return -0.25, rig.lane.length + 0.2, -half_width, half_width
 
 
 def corners(x: float, y: float, yaw: float, size: float) -> Floats:

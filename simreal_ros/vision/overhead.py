@@ -8,7 +8,7 @@ import numpy as np
 from simreal_ros.arrays import Floats
 from simreal_ros.robot.chain import rotation
 from simreal_ros.vision.aruco import Image
-from simreal_ros.vision.survey import Survey
+from simreal_ros.vision.extrinsics import Extrinsics
 
 UNSEEN = (128, 128, 128)
 
@@ -24,7 +24,7 @@ class Overhead:
 
     def __init__(
         self,
-        survey: Survey,
+        extrinsics: Extrinsics,
         area: Area,
         height: float,
         scale: float,
@@ -37,7 +37,7 @@ class Overhead:
         columns, rows = ((np.arange(n * samples) + 0.5) / samples - 0.5 for n in self.size)
         flat = self.place_of(np.dstack(np.meshgrid(columns, rows)))
         points = np.dstack([flat, np.full(flat.shape[:2], height)])
-        pixels = survey.project(points @ rotation((0, 0, 1), place[2]).T + [*place[:2], 0])
+        pixels = extrinsics.project(points @ rotation((0, 0, 1), place[2]).T + [*place[:2], 0])
         self._map = pixels.astype(np.float32)
 
     def place_of(self, pixel: Floats) -> Floats:

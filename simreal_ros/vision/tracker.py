@@ -10,8 +10,8 @@ from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.vision import layout
 from simreal_ros.vision.aruco import Image, Marker
-from simreal_ros.vision.lens import Lens
-from simreal_ros.vision.survey import Survey
+from simreal_ros.vision.extrinsics import Extrinsics
+from simreal_ros.vision.intrinsics import Intrinsics
 from simreal_ros.vision.table import TableWatch
 
 _LIFTED, _TOO_SMALL = 1.07, 0.85  # the marker's apparent size over its true one
@@ -30,8 +30,10 @@ class Tracker:
     last image gave no pose, and ``markers`` has what was found in it.
     """
 
-    def __init__(self, rig: Rig, lens: Lens | None = None, recheck: float = 1.0) -> None:
-        self._rig, self._table = rig, TableWatch(rig, lens, recheck)
+    def __init__(
+        self, rig: Rig, intrinsics: Intrinsics | None = None, recheck: float = 1.0
+    ) -> None:
+        self._rig, self._table = rig, TableWatch(rig, intrinsics, recheck)
         self._size = layout.box_marker_size(rig)
         self.problem = "no image has come"
         self.markers: list[Marker] = []
@@ -39,8 +41,8 @@ class Tracker:
         self._fingerprint: Image | None = None
 
     @property
-    def survey(self) -> Survey | None:
-        return self._table.survey
+    def extrinsics(self) -> Extrinsics | None:
+        return self._table.extrinsics
 
     def is_repeat(self, gray: Image) -> bool:
         """Whether this is the last image again. A live sensor's noise never repeats."""
@@ -84,16 +86,16 @@ class Tracker:
         ]
 
     def _locate(self, time: float) -> BoxPose:
-        assert self.survey is not None
+        assert self.extrinsics is not None
         boxes = [marker for marker in self.markers if marker.id == layout.BOX_ID]
         if len(boxes) != 1:
             state = "in view twice" if boxes else "hidden, blurred or out of view"
             raise InputError(f"the box's marker ({layout.BOX_ID}) is {state}")
         self._recent.append((time, boxes[0].corners))
-        points = self.survey.on_plane(boxes[0].corners, self._rig.box.size[2])
+        points = self.extrinsics.on_plane(boxes[0].corners, self._rig.box.size[2])
         sides = layout.sides(points)
         # Blur changes the marker's length along its motion, but not across it.
-        scales = (sides.reshape(2, 2).mean(axis=0) + 2 * self.survey.inset) / self._size
+        scales = (sides.reshape(2, 2).mean(axis=0) + 2 * self.extrinsics.inset) / self._size
         if scales.min() > _LIFTED:
             raise InputError(
                 "the box is lifted off the table, or its marker is larger than the rig says"

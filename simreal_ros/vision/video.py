@@ -13,10 +13,10 @@ from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError, NotEnoughEvidence
 from simreal_ros.measurement.meter import Meter
 from simreal_ros.records.push import Push
-from simreal_ros.records.tables import Sighting
+from simreal_ros.records.tables import Detection
 from simreal_ros.vision import frames, layout
 from simreal_ros.vision.aruco import Image, Marker
-from simreal_ros.vision.lens import Lens
+from simreal_ros.vision.intrinsics import Intrinsics
 from simreal_ros.vision.tracker import Tracker
 
 _COLOURS = [(30, 64, 200), (168, 95, 31), (92, 127, 27), (160, 50, 150), (20, 140, 220)]  # BGR
@@ -25,7 +25,7 @@ _COLOURS = [(30, 64, 200), (168, 95, 31), (92, 127, 27), (160, 50, 150), (20, 14
 @dataclass(frozen=True)
 class TrackedSlide:
     push: Push
-    sightings: list[Sighting]
+    detections: list[Detection]
     pixels: Floats
 
 
@@ -33,22 +33,24 @@ class TrackedSlide:
 class TrackedVideo:
     slides: list[TrackedSlide]
     frames: int
-    sightings: int
+    detections: int
     picture: bytes  # PNG
 
     def table(self) -> str:
         rows = [
             f"{number},{stamp * 1e-9:.6f},{x:.6f},{y:.6f}"
             for number, slide in enumerate(self.slides, 1)
-            for stamp, x, y in slide.sightings
+            for stamp, x, y in slide.detections
         ]
         return "\n".join(["trial,t,x,y", *rows, ""])
 
 
-def track(path: Path, rig: Rig, lens: Lens | None, slow_motion: float = 1.0) -> TrackedVideo:
+def track(
+    path: Path, rig: Rig, intrinsics: Intrinsics | None, slow_motion: float = 1.0
+) -> TrackedVideo:
     """Keeps the free slides down the lane. Carrying the box back is not one."""
-    tracker, meter = Tracker(rig, lens, recheck=0), Meter(rig, unannounced=True)
-    sightings: list[Sighting] = []
+    tracker, meter = Tracker(rig, intrinsics, recheck=0), Meter(rig, unannounced=True)
+    detections: list[Detection] = []
     pixels: list[Floats] = []
     slides: list[TrackedSlide] = []
     problems: Counter[str] = Counter()
@@ -60,29 +62,29 @@ def track(path: Path, rig: Rig, lens: Lens | None, slow_motion: float = 1.0) -> 
             continue
         if backdrop is None or len(tracker.markers) > len(backdrop[1]):
             backdrop = gray, tracker.markers
-        sightings.append((round(time / slow_motion * 1e9), pose.x, pose.y))
+        detections.append((round(time / slow_motion * 1e9), pose.x, pose.y))
         pixels += [m.corners.mean(axis=0) for m in tracker.markers if m.id == layout.BOX_ID]
         began = meter.moving_since
-        for push in meter.see(*sightings[-1]):
+        for push in meter.see(*detections[-1]):
             # With the rest before it, from which the meter took the start.
-            first = bisect.bisect(sightings, ((began or 0) - 1.5e9 * rig.tracking.settle,))
-            first = max(min(first, bisect.bisect(sightings, (began or 0,)) - 3), 0)
-            if pose.x - sightings[first][1] > 0.7 * (push.distance or 0):
-                slides.append(TrackedSlide(push, sightings[first:], np.array(pixels[first:])))
+            first = bisect.bisect(detections, ((began or 0) - 1.5e9 * rig.tracking.settle,))
+            first = max(min(first, bisect.bisect(detections, (began or 0,)) - 3), 0)
+            if pose.x - detections[first][1] > 0.7 * (push.distance or 0):
+                slides.append(TrackedSlide(push, detections[first:], np.array(pixels[first:])))
     if not problems:
         raise InputError(f"{path} is neither a picture nor a video that OpenCV can read")
     if backdrop is None:
         raise InputError(f"the box was not found in {path}: {problems.most_common(1)[0][0]}")
     if not slides:
         raise NotEnoughEvidence(
-            f"the box is in {len(sightings)} of {problems.total()} frames of {path}, but never "
+            f"the box is in {len(detections)} of {problems.total()} frames of {path}, but never "
             "slides freely to rest along the sheet's arrow"
         )
-    return TrackedVideo(slides, problems.total(), len(sightings), annotate(*backdrop, slides))
+    return TrackedVideo(slides, problems.total(), len(detections), annotate(*backdrop, slides))
 
 
 def annotate(gray: Image, markers: list[Marker], slides: list[TrackedSlide]) -> bytes:
-    """A PNG with each marker outlined, and each slide's sightings and length."""
+    """A PNG with each marker outlined, and each slide's detections and length."""
     picture = cv2.cvtColor(gray // 2 + 110, cv2.COLOR_GRAY2BGR)
     scale = max(max(gray.shape) / 1280, 0.8)
     line = max(round(1.5 * scale), 1)

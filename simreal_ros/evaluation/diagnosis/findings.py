@@ -1,7 +1,7 @@
 """Looks for each kind of gap in the pushes.
 
 A slide is the end of a chain: commanded speed, tip speed, launch speed, distance. Each link that
-was measured is held against the simulator by itself. Links that were not are judged together.
+was measured is compared with the simulator by itself. Links that were not are judged together.
 """
 
 import math
@@ -48,10 +48,12 @@ class _Search:
                 f"a diagnosis takes {FEWEST} slides with a speed, and there are {len(slid)}"
             )
         speeds = np.array([push.known_speed for push in slid])
-        stray = trend.strays(speeds, np.array([p.distance for p in slid]), rig.targets.tolerance)
-        stray &= (~stray).sum() >= FEWEST
-        self._strays = [push for push, out in zip(slid, stray, strict=True) if out]
-        slid = [push for push, out in zip(slid, stray, strict=True) if not out]
+        outlying = trend.outliers(
+            speeds, np.array([p.distance for p in slid]), rig.targets.tolerance
+        )
+        outlying &= (~outlying).sum() >= FEWEST
+        self._outliers = [push for push, out in zip(slid, outlying, strict=True) if out]
+        slid = [push for push, out in zip(slid, outlying, strict=True) if not out]
         self._links = [
             name
             for name in ("speed", "tip_speed", "launch_speed")
@@ -94,16 +96,16 @@ class _Search:
     def _add(self, finding: Finding) -> None:
         self._result.found.append(finding)
 
-    def _doubt(self, measure: str, *between: str) -> None:
+    def _ambiguous(self, measure: str, *between: str) -> None:
         self._result.ambiguities.append(Ambiguity(between, measure))
 
     def _launch_alone(self) -> None:
         """Slides that no arm was commanded to make."""
-        floor = self._friction(self._speed)
-        self._contact(floor)
-        self._leftover_scatter(floor, "contact")
-        if floor:
-            self._doubt(_TAPE, "contact", "sensing")
+        friction = self._friction(self._speed)
+        self._contact(friction)
+        self._leftover_scatter(friction, "contact")
+        if friction:
+            self._ambiguous(_TAPE, "contact", "sensing")
 
     def _without_launch(self) -> None:
         """All that follows the tip, or the command, shows as one effective friction."""
@@ -111,46 +113,46 @@ class _Search:
         leaving = self._column("tip_speed") if joints else self._speed
         if joints:
             self._arm(leaving)
-        floor = self._friction(leaving)
-        self._contact(floor, "effective friction")
-        self._leftover_scatter(floor, "unexplained")
-        if floor:
-            self._doubt(f"{_CAMERA} {_TAPE}", "contact", "actuation", "sensing")
+        friction = self._friction(leaving)
+        self._contact(friction, "effective friction")
+        self._leftover_scatter(friction, "unexplained")
+        if friction:
+            self._ambiguous(f"{_CAMERA} {_TAPE}", "contact", "actuation", "sensing")
 
     def _with_launch(self) -> None:
         """A camera that errs in scale makes the launch and the friction err by the same factor."""
         launch, joints = self._column("launch_speed"), "tip_speed" in self._links
         leaving = self._column("tip_speed") if joints else self._speed
-        blow, floor = self._ratio(launch, leaving), self._friction(launch)
+        blow, friction = self._ratio(launch, leaving), self._friction(launch)
         if joints:
             self._arm(leaving)
         rescaled = self._friction(launch, math.exp(blow.mean))
-        explains_floor = not rescaled
-        if blow and not blow.slope and (joints or explains_floor):
-            floor = rescaled
-            self._scale(blow, "tip's" if joints else "commanded", explains_floor)
+        explains_friction = not rescaled
+        if blow and not blow.slope and (joints or explains_friction):
+            friction = rescaled
+            self._scale(blow, "tip's" if joints else "commanded", explains_friction)
         elif blow:
             self._add(
                 self._weak(blow, "box leaves at", "tip's" if joints else "commanded", _CALIBRATE)
             )
             if not (joints or blow.slope):
-                self._doubt(f"{_JOINTS} {_TAPE}", "actuation", "sensing")
-        self._contact(floor)
+                self._ambiguous(f"{_JOINTS} {_TAPE}", "actuation", "sensing")
+        self._contact(friction)
         # A track that is badly measured gives a worse friction too.
         expected = self._rig.belief.scatter**2 + float(np.mean(blow.residuals**2)) * 2
-        if extra := trend.excess(floor.residuals, expected):
-            self._add(self._uneven("contact", "friction", floor, extra))
+        if extra := trend.excess(friction.residuals, expected):
+            self._add(self._uneven("contact", "friction", friction, extra))
         self._launch_scatter(blow)
 
-    def _contact(self, floor: Trend, name: str = "friction") -> None:
-        if floor:
+    def _contact(self, friction: Trend, name: str = "friction") -> None:
+        if friction:
             belief = self._rig.belief.friction
             evidence = (
-                f"The {name} is {floor.describe(belief, '.3f')}, "
+                f"The {name} is {friction.describe(belief, '.3f')}, "
                 f"and the simulator believes {belief:g}."
             )
-            size = math.exp(floor.mean)
-            self._add(Finding("contact", size, evidence, _CALIBRATE, lambda v: -floor.at(v)))
+            size = math.exp(friction.mean)
+            self._add(Finding("contact", size, evidence, _CALIBRATE, lambda v: -friction.at(v)))
 
     def _arm(self, tip_speed: Floats) -> None:
         arm = self._ratio(tip_speed, self._speed)
@@ -163,12 +165,14 @@ class _Search:
         evidence = f"As a share of the {of} speed, the {what} {gain.describe(1, '.0%')}."
         return Finding("actuation", math.exp(gain.mean), evidence, cure, lambda v: 2 * gain.at(v))
 
-    def _scale(self, blow: Trend, of: str, explains_floor: bool) -> None:
+    def _scale(self, blow: Trend, of: str, explains_friction: bool) -> None:
         evidence = f"At every speed the camera shows {blow.describe(1, '.0%')} of the {of} speed"
-        evidence += ", and the friction is off by the same factor." if explains_floor else "."
+        evidence += ", and the friction is off by the same factor." if explains_friction else "."
         cure = "Check the printed markers' size, the rig's `box.size` and the camera's calibration."
         self._add(Finding("sensing", math.exp(blow.mean), evidence, cure, blow.at))
-        self._doubt(f"A blow that loses speed would look the same. {_TAPE}", "sensing", "actuation")
+        self._ambiguous(
+            f"A blow that loses speed would look the same. {_TAPE}", "sensing", "actuation"
+        )
 
     def _launch_scatter(self, blow: Trend) -> None:
         """An error in the stop's place shows here, at half its share of the distance."""
@@ -180,18 +184,20 @@ class _Search:
             else:
                 self._add(self._uneven("actuation", "launch speed", blow, extra))
             if abs(odds) < _CLEAR_ODDS:
-                self._doubt("Make more pushes, very short and very long.", "sensing", "actuation")
+                self._ambiguous(
+                    "Make more pushes, very short and very long.", "sensing", "actuation"
+                )
 
-    def _leftover_scatter(self, floor: Trend, kind: str) -> None:
+    def _leftover_scatter(self, friction: Trend, kind: str) -> None:
         rig, distance = self._rig, self._distance
-        if extra := trend.excess(floor.residuals, rig.believed_variance(distance)):
-            odds = trend.odds_of_metres(floor.residuals, distance)
+        if extra := trend.excess(friction.residuals, rig.believed_variance(distance)):
+            odds = trend.odds_of_metres(friction.residuals, distance)
             if odds > 0:
-                self._noisy(floor.residuals * distance, rig.belief.scatter)
+                self._noisy(friction.residuals * distance, rig.belief.scatter)
             else:
-                self._add(self._uneven(kind, "distance", floor, extra))
+                self._add(self._uneven(kind, "distance", friction, extra))
             if odds < _CLEAR_ODDS and kind == "unexplained":
-                self._doubt(_CAMERA, "contact", "actuation", "sensing")
+                self._ambiguous(_CAMERA, "contact", "actuation", "sensing")
 
     def _noisy(self, metres: Floats, scatter: float) -> None:
         believed = self._rig.believed_sensor_noise
@@ -227,7 +233,7 @@ class _Search:
     def _long_tail(self) -> None:
         """A box that slid off the lane was only struck too hard, which the other gaps explain."""
         count, plain = len(self._struck), (Outcome.STOPPED, Outcome.LEFT_LANE)
-        odd = self._strays + [push for push in self._struck if push.outcome not in plain]
+        odd = self._outliers + [push for push in self._struck if push.outcome not in plain]
         if odd:
             kinds = Counter(
                 "far from the rest" if p.outcome is Outcome.STOPPED else p.outcome.value

@@ -13,7 +13,7 @@ _FEWEST_SINCE_A_CHANGE = 10
 def diagnose(source: Source) -> Document:
     """The gaps, largest first. One whose removal would lose success has a share of zero."""
     rig, pushes, notes = source.rig, source.pushes, []
-    latest = offline.eras(rig, pushes)[-1]
+    latest = offline.segments(rig, pushes)[-1]
     if _FEWEST_SINCE_A_CHANGE <= len(latest) < len(pushes):
         notes.append(f"The world changed at trial {latest[0].trial}. This is of the time since.")
         pushes = latest

@@ -4,21 +4,21 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from simreal_ros.arrays import Floats
+from simreal_ros.arrays import Flags, Floats
 
-# A run is put to about ten tests, and should seldom be found to have a gap that it has not.
+# The significance level of each test. A run takes about ten, so a false gap stays under 5%.
 FALSE_ALARM = 0.004
 _SMALLEST = 0.01  # relative; less than this is within what a track and a joint encoder can promise
-_STRAY = 5.0  # standard deviations
+_OUTLIER_SDS = 5.0  # standard deviations
 
 
 @dataclass(frozen=True)
 class Trend:
-    """Of the logarithm of a ratio that the simulator takes to be 1.
+    """A straight line fitted to the logarithm of a ratio that the simulator takes to be 1.
 
-    ``off`` is false, and ``slope`` zero, unless they are both sure and large enough to matter.
+    ``off`` is false, and ``slope`` zero, unless they are significant and large enough to matter.
     Outside the ``speeds`` that were seen, the value is held.
     """
 
@@ -41,7 +41,7 @@ class Trend:
         sd = math.sqrt(residuals @ residuals / (count - 2))
         quantile = float(stdtrit(count - 2, 1 - FALSE_ALARM / 2))
         sure = quantile * sd
-        # Short slides are the noisier, and lie at one end, where they sway the slope the most.
+        # Short slides are noisier and have high leverage, so a robust standard error counts too.
         swayed = quantile * np.linalg.norm(apart * residuals)
         sloped = abs(slope) > max(sure / leverage**0.5, swayed / leverage)
         return cls(
@@ -69,7 +69,7 @@ class Trend:
 
 
 def excess(residuals: Floats, expected: Floats | float) -> float:
-    """The mean square beyond the ``expected`` variance, or zero unless there surely is more."""
+    """The mean square beyond the ``expected`` variance, or zero unless that is significant."""
     from scipy.special import chdtri
 
     variance = np.maximum(np.broadcast_to(expected, residuals.shape), _SMALLEST**2 / 4)
@@ -85,10 +85,10 @@ def odds_of_metres(residuals: Floats, distance: Floats) -> float:
     return len(residuals) / 2 * math.log((np.mean(residuals**2) + 1e-18) / (in_metres + 1e-18))
 
 
-def strays(speed: Floats, distance: Floats, tolerance: float) -> NDArray[np.bool_]:
-    """The slides that are far from the rest, by a measure halfway between percent and metres.
+def outliers(speed: Floats, distance: Floats, tolerance: float) -> Flags:
+    """The slides far from a robust line, with errors weighted halfway between percent and metres.
 
-    Strays hide each other, so each is held against only those that are nearer than it is.
+    Outliers mask each other, so each is compared only with the slides nearer to the line.
     """
     value = np.log(distance / speed**2)
     slow, fast = np.array_split(np.argsort(speed), 2)
@@ -101,7 +101,7 @@ def strays(speed: Floats, distance: Floats, tolerance: float) -> NDArray[np.bool
     sizes = np.abs(errors) * np.sqrt(expected)
     order, nearer = np.argsort(sizes), np.arange(1, len(sizes))
     spread = np.sqrt(np.cumsum(sizes[order] ** 2)[:-1] / np.maximum(nearer - 2, 1))
-    far = (sizes[order][1:] > _STRAY * spread) & (nearer > len(sizes) / 2)
+    far = (sizes[order][1:] > _OUTLIER_SDS * spread) & (nearer > len(sizes) / 2)
     far &= np.abs(distance - expected)[order][1:] > 1.5 * tolerance
     result = np.zeros(len(order), bool)
     if far.any():

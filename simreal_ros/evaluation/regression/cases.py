@@ -84,11 +84,11 @@ def load_all(path: Path) -> list[Case]:
 def misses(source: Source, most: int | None = None) -> Iterator[Case]:
     """Each in the world as it was at the time, fitted to all the pushes between two changes."""
     rig, left = source.rig, len(source.pushes) if most is None else most
-    for era in offline.eras(rig, source.pushes):
-        missed = [push for push in era if push.success is False][:left]
+    for segment in offline.segments(rig, source.pushes):
+        missed = [push for push in segment if push.success is False][:left]
         left -= len(missed)
         calibrator = Calibrator(rig)
-        for push in era if missed else ():
+        for push in segment if missed else ():
             calibrator.add(push)
         estimate = calibrator.estimate()
         outliers = set(estimate.outliers)

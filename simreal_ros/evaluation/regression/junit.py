@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from xml.etree import ElementTree
 
 from simreal_ros.evaluation.regression.cases import Case
-from simreal_ros.evaluation.regression.replay import Result
+from simreal_ros.evaluation.regression.replay import CaseResult
 
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
-def document(suite: str, results: Sequence[tuple[Case, Result]]) -> bytes:
+def document(suite: str, results: Sequence[tuple[Case, CaseResult]]) -> bytes:
     """A case's class is its rig and its cause, so that servers group the misses by cause."""
     counts = {"tests": len(results), "failures": sum(not one.passed for _, one in results)}
     root = ElementTree.Element("testsuites")

@@ -20,39 +20,39 @@ from simreal_ros.sim.builtin import batch
 from simreal_ros.sim.single_pushes import GazeboSlides
 
 
-class Result(NamedTuple):
+class CaseResult(NamedTuple):
     passed: bool
     detail: str
 
 
 @dataclass(frozen=True)
-class Task:
+class CaseTask:
     case: Case
     policy: Policy
     backend: str
 
-    def run(self) -> Result:
+    def run(self) -> CaseResult:
         case, rig = self.case, self.policy.rig
         best = cases.best_rate(rig, case.world, case.target)
         if best <= cases.MARGIN:
-            return Result(True, f"even the best single push hits only {best:.0%} here")
+            return CaseResult(True, f"even the best single push hits only {best:.0%} here")
         try:
             self.policy.check(case.target)
             return self._in_gazebo() if self.backend == "gazebo" else self._in_builtin(best)
         except Declined as error:
-            return Result(False, f"declined: {error}")
+            return CaseResult(False, f"declined: {error}")
 
-    def _in_builtin(self, best: float) -> Result:
+    def _in_builtin(self, best: float) -> CaseResult:
         targets, rng = np.full(cases.TRIALS, self.case.target), np.random.default_rng(0)
         stops = simulated_trials.last_stops(self.policy, self.case.world, targets, rng)
         rate = float(simulated_trials.hits(self.policy.rig, targets, stops).mean())
-        return Result(
+        return CaseResult(
             rate >= best - cases.MARGIN,
             f"hits {rate:.0%} where the best single push hits {best:.0%}, "
             f"and stops {100 * np.mean(stops - targets):+.1f} cm from the target on average",
         )
 
-    def _in_gazebo(self) -> Result:
+    def _in_gazebo(self) -> CaseResult:
         """One trial, since nothing scatters there.
 
         Gazebo's arm loses speed in the blow in a way of its own. A probe measures that, and the
@@ -70,7 +70,7 @@ class Task:
                 stop = bench.slide(float(nudge), stop)
         finally:
             bench.close()
-        return Result(
+        return CaseResult(
             abs(stop - target) <= tolerance,
             f"stops {100 * (stop - target):+.1f} cm from the target",
         )

@@ -15,14 +15,18 @@ _HEADING = (
 
 
 def describe(estimate: Estimate) -> Document:
-    length = estimate.predict(estimate.reach.speed).mean
-    friction = _range(estimate.floor or estimate.reach, length)
+    length = estimate.predict(estimate.effective_curve.speed).mean
+    friction = _range(estimate.friction_curve or estimate.effective_curve, length)
     document = {
         "format": FORMAT,
         "rig": estimate.rig,
         "friction": friction | {"effective": estimate.effective},
     }
-    return document | ({"gain": _range(estimate.launch, 2 * length)} if estimate.launch else {})
+    return document | (
+        {"gain": _range(estimate.launch_gain_curve, 2 * length)}
+        if estimate.launch_gain_curve
+        else {}
+    )
 
 
 def to_yaml(estimate: Estimate) -> str:
@@ -31,7 +35,7 @@ def to_yaml(estimate: Estimate) -> str:
 
 def _range(curve: Curve, length: float) -> Document:
     mean = curve.value(curve.speed)
-    low, high = curve.bounds(mean, curve.doubt(curve.speed) + curve.noise(length))
+    low, high = curve.bounds(mean, curve.variance(curve.speed) + curve.noise(length))
     values: Document = {
         "mean": mean,
         "low": low,

@@ -1,4 +1,4 @@
-"""Slides on the stand-in world's floor, which may have a patch of another friction."""
+"""Slides on the simulated world's floor, which may have a patch of another friction."""
 
 import math
 

@@ -10,7 +10,7 @@ from simreal_ros.arrays import Floats
 from simreal_ros.config.rig import Rig
 from simreal_ros.robot.trajectory import Trajectory
 from simreal_ros.sim.builtin import batch, floor
-from simreal_ros.sim.scene import State
+from simreal_ros.sim.scene import SceneState
 from simreal_ros.sim.world import World
 
 if TYPE_CHECKING:  # OpenCV is slow to import, and needed only with a camera
@@ -27,15 +27,15 @@ class BuiltinScene:
     def __init__(
         self, rig: Rig, world: World, home: Floats, camera: "RenderedCamera | None" = None
     ) -> None:
-        self._camera, self.lens = camera, camera.lens if camera else None
+        self._camera, self.intrinsics = camera, camera.intrinsics if camera else None
         self.frame_period_ns = round(1e9 / world.frame_rate)
         self._rig, self._world, self._home = rig, world, home
-        self._future: deque[State] = deque()
+        self._future: deque[SceneState] = deque()
         self.reset()
 
     def reset(self) -> None:
         self._future.clear()
-        self._state = State(self._home, np.zeros_like(self._home), (0.0, 0.0, 0.0), False)
+        self._state = SceneState(self._home, np.zeros_like(self._home), (0.0, 0.0, 0.0), False)
 
     def follow(self, motion: Trajectory, rng: np.random.Generator) -> float:
         world, start = self._world, self._state.box[0]
@@ -53,14 +53,14 @@ class BuiltinScene:
         positions, velocities = motion.sample(begins + np.maximum(times - begins, 0) * pace)
         places = start + floor.travelled(world, times - contact, launch, friction, start)
         self._future = deque(
-            State(position, pace * velocity, (place, 0.0, 0.0), contact < time < rest)
+            SceneState(position, pace * velocity, (place, 0.0, 0.0), contact < time < rest)
             for time, position, velocity, place in zip(
                 times.tolist(), positions, velocities, places.tolist(), strict=True
             )
         )
         return duration
 
-    def step(self) -> State:
+    def step(self) -> SceneState:
         if self._future:
             self._state = self._future.popleft()
         return self._state

@@ -49,7 +49,7 @@ def _write_lerobot_calibration(rig: Rig, path: Path) -> None:
     path.write_text(json.dumps(entries, indent=4), encoding="utf-8")
 
 
-class Bench:
+class EmulatedBench:
     """Runs in real time, and catches up whenever it is looked at. Hold ``port.lock`` to change it.
 
     The arm starts limp. ``on_step`` is called after each catch-up.

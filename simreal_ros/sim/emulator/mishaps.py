@@ -1,7 +1,7 @@
 """Things that go wrong on a bench, for rehearsing them. Each waits for the next strike."""
 
 from simreal_ros.errors import InputError
-from simreal_ros.sim.emulator.bench import Bench
+from simreal_ros.sim.emulator.bench import EmulatedBench
 
 IN_THE_SWING = ("unplug", "silent", "overload", "overheat", "block")
 IN_THE_SLIDE = ("freeze", "hide", "lift", "fall")
@@ -14,7 +14,7 @@ _LIFT_SPEED, _LIFT_HEIGHT = 1.0, 0.15
 class Mishaps:
     """``active`` is the one that has happened. The camera and the box's height follow from it."""
 
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: EmulatedBench) -> None:
         self._bench = bench
         self.armed = self.active = ""
         self._since = 0.0

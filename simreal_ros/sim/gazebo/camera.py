@@ -15,7 +15,7 @@ from simreal_ros.sim.gazebo.sdf import tag, value
 from simreal_ros.sim.world import World
 from simreal_ros.vision import frames, layout
 from simreal_ros.vision.aruco import Detector, Image
-from simreal_ros.vision.lens import Lens
+from simreal_ros.vision.intrinsics import Intrinsics
 
 _TOPIC = "/simreal/camera"
 _FILM = 0.0003  # m between the layers of a marker, so that they do not flicker
@@ -87,7 +87,7 @@ class GazeboCamera:
         width, height = world.image_size
         focal = staging.focal_length(rig, width)
         matrix = [focal, 0, (width - 1) / 2, 0, focal, (height - 1) / 2, 0, 0, 1]
-        self.lens = Lens.build(matrix, [], "plumb_bob", (width, height))
+        self.intrinsics = Intrinsics.build(matrix, [], "plumb_bob", (width, height))
         self._sensor = Sensor(world, seed, 1 if box_marker else 3)
         self._arrived: deque[Any] = deque(maxlen=10)
         self._node = importlib.import_module(transport).Node()

@@ -21,7 +21,7 @@ from simreal_ros.errors import InputError
 from simreal_ros.robot.trajectory import Trajectory
 from simreal_ros.sim.gazebo import world_file
 from simreal_ros.sim.gazebo.world_file import ARM, BOX, STEP_NS
-from simreal_ros.sim.scene import State
+from simreal_ros.sim.scene import SceneState
 from simreal_ros.sim.world import World
 
 if TYPE_CHECKING:  # OpenCV is slow to import, and needed only with a camera
@@ -83,7 +83,7 @@ class GazeboScene:
         window: bool = False,
         camera: "GazeboCamera | None" = None,
     ) -> None:
-        self._camera, self.lens = camera, camera.lens if camera else None
+        self._camera, self.intrinsics = camera, camera.intrinsics if camera else None
         self._time_ns = 0
         sim_name, math_name = check(world)
         self._math: ModuleType = importlib.import_module(math_name)
@@ -92,7 +92,7 @@ class GazeboScene:
         self._steps = max(1, round(1e9 / world.frame_rate / STEP_NS))
         self.frame_period_ns = self._steps * STEP_NS
         self._joints: list[Any] = []
-        self._state = State(home, np.zeros_like(home), (0.0, 0.0, 0.0), False)
+        self._state = SceneState(home, np.zeros_like(home), (0.0, 0.0, 0.0), False)
         self.reset()
 
         with tempfile.TemporaryDirectory(prefix="simreal-") as folder, _own_signal_handlers():
@@ -121,7 +121,7 @@ class GazeboScene:
         self._references = deque(zip(positions[:-1].tolist(), rates.tolist(), strict=True))
         return motion.duration
 
-    def step(self) -> State:
+    def step(self) -> SceneState:
         self._server.run(True, self._steps, False)
         return self._state
 
@@ -178,12 +178,12 @@ class GazeboScene:
             joint.reset_velocity(ecm, [0.0])
             joint.set_velocity(ecm, [0.0])
 
-    def _read(self, ecm: Any) -> State:
+    def _read(self, ecm: Any) -> SceneState:
         pose = self._box_link.world_pose(ecm)
         box = (pose.x(), pose.y(), pose.yaw())
         # Gazebo leaves a link's last velocity standing once its pose stops changing.
         moved = math.dist(box[:2], self._state.box[:2])
-        return State(
+        return SceneState(
             np.array([joint.position(ecm)[0] for joint in self._joints]),
             np.array([joint.velocity(ecm)[0] for joint in self._joints]),
             box,

@@ -35,7 +35,7 @@ _MAX_BYTES = 2**22
 LEVELS = (np.log(np.arange(256) / 255 + 0.05) + 1).astype(np.float32)
 
 
-class Sighting(NamedTuple):
+class Peak(NamedTuple):
     column: float
     row: float
     confidence: float
@@ -61,7 +61,7 @@ class Network:
             values = (flat + bias).reshape(*windows.shape[:2], -1)
         return values
 
-    def locate(self, view: Image) -> Sighting:
+    def locate(self, view: Image) -> Peak:
         """The likeliest place, on which the cells around the best one vote."""
         outputs = self.outputs(view)
         row, column = divmod(int(outputs[..., 0].argmax()), outputs.shape[1])
@@ -70,7 +70,7 @@ class Network:
         chances = 1 / (1 + np.exp(-np.clip(outputs[near][..., 0].astype(float), -30, 30)))
         votes = np.dstack([columns[near], rows[near]]) + outputs[near][..., 1:]
         x, y = STRIDE * np.average(votes.reshape(-1, 2), axis=0, weights=chances.ravel())
-        return Sighting(float(x), float(y), float(chances.max()))
+        return Peak(float(x), float(y), float(chances.max()))
 
     def check_rig(self, rig: Rig) -> None:
         if not np.allclose(self.box, rig.box.size, rtol=0.1, atol=0.003):

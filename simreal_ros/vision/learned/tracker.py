@@ -6,11 +6,11 @@ import numpy as np
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.vision.aruco import Image
+from simreal_ros.vision.extrinsics import Extrinsics
+from simreal_ros.vision.intrinsics import Intrinsics
 from simreal_ros.vision.learned import network
 from simreal_ros.vision.learned.network import Network
-from simreal_ros.vision.lens import Lens
 from simreal_ros.vision.overhead import Overhead
-from simreal_ros.vision.survey import Survey
 from simreal_ros.vision.tracker import BoxPose, Tracker
 
 _SAMPLES = 4
@@ -20,12 +20,16 @@ class LearnedTracker(Tracker):
     """Takes RGB images. It gives no yaw. ``confidence`` is that of the last image's best place."""
 
     def __init__(
-        self, rig: Rig, localiser: Network, lens: Lens | None = None, recheck: float = 1.0
+        self,
+        rig: Rig,
+        localiser: Network,
+        intrinsics: Intrinsics | None = None,
+        recheck: float = 1.0,
     ) -> None:
-        super().__init__(rig, lens, recheck)
+        super().__init__(rig, intrinsics, recheck)
         localiser.check_rig(rig)
         self._network, self.confidence = localiser, 0.0
-        self._overhead: tuple[Survey, Overhead] | None = None
+        self._overhead: tuple[Extrinsics, Overhead] | None = None
 
     def _find(self, image: Image, time: float) -> BoxPose:
         self.confidence = 0.0
@@ -33,9 +37,9 @@ class LearnedTracker(Tracker):
             gray = np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), np.uint8)
             self.markers = self._table.detector.detect(gray)
             self._table.check(gray, self.markers, time)
-        assert self.survey is not None
-        if self._overhead is None or self._overhead[0] is not self.survey:
-            self._overhead = self.survey, self._lane_in_view(self.survey, image)
+        assert self.extrinsics is not None
+        if self._overhead is None or self._overhead[0] is not self.extrinsics:
+            self._overhead = self.extrinsics, self._lane_in_view(self.extrinsics, image)
         overhead = self._overhead[1]
         *pixel, self.confidence = self._network.locate(overhead.view(image))
         if self.confidence < network.SURE:
@@ -43,11 +47,11 @@ class LearnedTracker(Tracker):
         x, y = overhead.place_of(np.array(pixel)).tolist()
         return BoxPose(x, y, 0.0)
 
-    def _lane_in_view(self, survey: Survey, image: Image) -> Overhead:
+    def _lane_in_view(self, extrinsics: Extrinsics, image: Image) -> Overhead:
         lane, (*footprint, height) = self._rig.lane, self._rig.box.size
         side, along = max(footprint), np.linspace(0, lane.length, 200)
-        pixels = survey.project(np.column_stack([along, 0 * along, 0 * along + height]))
+        pixels = extrinsics.project(np.column_stack([along, 0 * along, 0 * along + height]))
         inside = ((pixels >= 0) & (pixels < image.shape[1::-1])).all(axis=1)
-        far, aside = along[inside].max(initial=0) + 1.5 * side, lane.width / 2 + side
-        area = (-2 * side, float(far), -aside, aside)
-        return Overhead(survey, area, height, side / network.BOX_PIXELS, _SAMPLES)
+        far, half_width = along[inside].max(initial=0) + 1.5 * side, lane.width / 2 + side
+        area = (-2 * side, float(far), -half_width, half_width)
+        return Overhead(extrinsics, area, height, side / network.BOX_PIXELS, _SAMPLES)

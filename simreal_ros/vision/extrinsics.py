@@ -9,7 +9,7 @@ from simreal_ros.arrays import Floats
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.vision import layout
-from simreal_ros.vision.lens import Lens
+from simreal_ros.vision.intrinsics import Intrinsics
 
 Seen = dict[int, Floats]  # the pixel corners of each marker
 
@@ -20,14 +20,14 @@ _WORST_MISFIT = 0.03  # of a marker's side
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class Extrinsics:
     """``rotation`` and ``translation`` take the lane's frame to the camera's.
 
     Blur and ink make every black square seem smaller by ``inset`` on each side. ``zoom`` corrects
     a guessed focal length. ``table`` has the corners of the table's markers as they seem.
     """
 
-    lens: Lens
+    intrinsics: Intrinsics
     rotation: Floats
     translation: Floats
     zoom: float
@@ -41,7 +41,7 @@ class Survey:
 
     def on_plane(self, pixels: Floats, height: float) -> Floats:
         """Where the pixels' rays meet the level plane at ``height``."""
-        rays = np.column_stack([self.lens.rays(pixels) / self.zoom, np.ones(len(pixels))])
+        rays = np.column_stack([self.intrinsics.rays(pixels) / self.zoom, np.ones(len(pixels))])
         directions, camera = rays @ self.rotation, self.position
         return np.asarray(camera[:2] + directions[:, :2] * (height - camera[2]) / directions[:, 2:])
 
@@ -50,9 +50,9 @@ class Survey:
         in_camera = points.reshape(-1, 3) @ self.rotation.T + self.translation
         rays = self.zoom * in_camera[:, :2] / np.maximum(in_camera[:, 2:], 1e-6)
         # Far outside the picture, a lens's polynomial bends rays back into it.
-        widest = 1.3 * np.linalg.norm(self.lens.rays(np.zeros((1, 2))))
+        widest = 1.3 * np.linalg.norm(self.intrinsics.rays(np.zeros((1, 2))))
         outside = np.linalg.norm(rays, axis=1, keepdims=True) > widest
-        pixels = np.where(outside, -10, self.lens.pixels(rays * ~outside))
+        pixels = np.where(outside, -10, self.intrinsics.pixels(rays * ~outside))
         return pixels.reshape(*points.shape[:-1], 2)
 
     def errors(self, rays: Seen) -> Floats:
@@ -60,23 +60,25 @@ class Survey:
         points = np.concatenate([self.table[number] for number in rays])
         in_camera = points @ self.rotation[:, :2].T + self.translation
         shown = self.zoom * in_camera[:, :2] / in_camera[:, 2:]
-        return np.asarray((shown - np.concatenate(list(rays.values()))).ravel() * self.lens.focal)
+        return np.asarray(
+            (shown - np.concatenate(list(rays.values()))).ravel() * self.intrinsics.focal
+        )
 
 
-def survey(rig: Rig, lens: Lens, seen: Seen) -> Survey:
+def solve(rig: Rig, intrinsics: Intrinsics, seen: Seen) -> Extrinsics:
     """Fits the camera, and the loose markers' places, to all the table's markers at once."""
     if missing := [str(number) for number in layout.SHEET_IDS if number not in seen]:
         raise InputError(f"marker {' and '.join(missing)} of the printed sheet is not in view")
     centres = layout.sheet_centres(rig)
     sheet = {n: layout.corners(*centres[n], 0, layout.TABLE_MARKER_SIZE) for n in centres}
     points = np.column_stack([np.concatenate(list(sheet.values())), np.zeros(8)])
-    rays = np.concatenate([lens.rays(seen[number]) for number in sheet])
+    rays = np.concatenate([intrinsics.rays(seen[number]) for number in sheet])
     # A small flat pattern fits two poses nearly as well. The whole table decides between them.
     _, turns, shifts, _ = cv2.solvePnPGeneric(
         points, rays, np.eye(3), None, flags=cv2.SOLVEPNP_IPPE
     )
     starts = [np.r_[turn.ravel(), shift.ravel()] for turn, shift in zip(turns, shifts, strict=True)]
-    fits = [_adjust(rig, lens, seen, start) for start in starts if np.isfinite(start).all()]
+    fits = [_adjust(rig, intrinsics, seen, start) for start in starts if np.isfinite(start).all()]
     side = float(np.linalg.norm(seen[layout.SHEET_IDS[0]][0] - seen[layout.SHEET_IDS[0]][1]))
     best = min(fits, key=lambda fit: fit.misfit, default=None)
     if best is None or best.misfit > _WORST_MISFIT * side or best.position[2] <= rig.box.size[2]:
@@ -87,9 +89,11 @@ def survey(rig: Rig, lens: Lens, seen: Seen) -> Survey:
     return best
 
 
-def follow(before: Survey, seen: Seen) -> Survey | None:
+def follow(before: Extrinsics, seen: Seen) -> Extrinsics | None:
     """The same table from a camera that has moved. None if it is the markers that have."""
-    rays = {number: before.lens.rays(seen[number]) for number in seen if number in before.table}
+    rays = {
+        number: before.intrinsics.rays(seen[number]) for number in seen if number in before.table
+    }
     if len(rays) < 2:
         return None
     flat = np.concatenate([before.table[number] for number in rays])
@@ -102,8 +106,8 @@ def follow(before: Survey, seen: Seen) -> Survey | None:
         before.translation.reshape(3, 1).copy(),
         useExtrinsicGuess=True,
     )
-    after = Survey(
-        before.lens,
+    after = Extrinsics(
+        before.intrinsics,
         _rotation(turn),
         shift.ravel().astype(float),
         before.zoom,
@@ -114,21 +118,21 @@ def follow(before: Survey, seen: Seen) -> Survey | None:
     return after if _rms(after.errors(rays)) < before.misfit + 0.5 else None
 
 
-def _adjust(rig: Rig, lens: Lens, seen: Seen, start: Floats) -> Survey:
+def _adjust(rig: Rig, intrinsics: Intrinsics, seen: Seen, start: Floats) -> Extrinsics:
     from scipy.optimize import least_squares  # slow to import
 
     loose = [number for number in layout.LOOSE_IDS if number in seen]
-    rays = {number: lens.rays(seen[number]) for number in (*layout.SHEET_IDS, *loose)}
+    rays = {number: intrinsics.rays(seen[number]) for number in (*layout.SHEET_IDS, *loose)}
     fixed = {number: (*centre, 0.0) for number, centre in layout.sheet_centres(rig).items()}
 
-    def build(values: Floats, misfit: float = 0.0) -> Survey:
+    def build(values: Floats, misfit: float = 0.0) -> Extrinsics:
         """Rotation, translation, scores of inset and zoom, and each loose marker's place."""
-        inset, zoom = values[6] * _INSET_SD, np.exp(values[7] * _ZOOM_SD * lens.guessed)
+        inset, zoom = values[6] * _INSET_SD, np.exp(values[7] * _ZOOM_SD * intrinsics.guessed)
         places = fixed | dict(zip(loose, values[8:].reshape(-1, 3).tolist(), strict=False))
         size = layout.TABLE_MARKER_SIZE - 2 * inset
         table = {number: layout.corners(x, y, yaw, size) for number, (x, y, yaw) in places.items()}
-        return Survey(
-            lens, _rotation(values[:3]), values[3:6], float(zoom), float(inset), table, misfit
+        return Extrinsics(
+            intrinsics, _rotation(values[:3]), values[3:6], float(zoom), float(inset), table, misfit
         )
 
     first = build(np.r_[start, 0, 0])

@@ -23,7 +23,7 @@ _UNDISTORT_UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 100, 1e-4)
 
 
 @dataclass(frozen=True, eq=False)
-class Lens:
+class Intrinsics:
     """``size`` is the width and height that it was calibrated at, or None where that is unknown."""
 
     matrix: Floats
@@ -39,7 +39,7 @@ class Lens:
         distortion: Sequence[float],
         model: str,
         size: tuple[int, int] | None,
-    ) -> "Lens":
+    ) -> "Intrinsics":
         """From the fields of a CameraInfo: K and D, which are for the raw image."""
         k, d = np.array(matrix, dtype=float), np.array(distortion, dtype=float)
         if (
@@ -59,20 +59,20 @@ class Lens:
         return cls(k.reshape(3, 3), d if d.any() or fisheye else np.zeros(5), size, fisheye)
 
     @classmethod
-    def guess(cls, width: int, height: int) -> "Lens":
-        """A typical lens without distortion. The survey of the table refines its focal length."""
+    def guess(cls, width: int, height: int) -> "Intrinsics":
+        """A typical lens without distortion. Solving the extrinsics refines its focal length."""
         focal = max(width, height) / 2 / math.tan(_TYPICAL_FIELD_OF_VIEW / 2)
         matrix = np.array([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])
         return cls(matrix, np.zeros(5), (width, height), guessed=True)
 
     @classmethod
-    def of_image(cls, given: "Lens | None", image: NDArray[np.uint8]) -> "Lens":
+    def of_image(cls, given: "Intrinsics | None", image: NDArray[np.uint8]) -> "Intrinsics":
         """The ``given`` lens at the image's size, or else a guess."""
         height, width = image.shape[:2]
         return given.fitted_to(width, height) if given else cls.guess(width, height)
 
     @classmethod
-    def load(cls, path: Path) -> "Lens":
+    def load(cls, path: Path) -> "Intrinsics":
         """From a file in ROS's camera_info format, or in OpenCV's."""
         text = re.sub(
             r"^%YAML.*|!!opencv-matrix", "", read_text(path, documents.MAX_BYTES), flags=re.M
@@ -98,7 +98,7 @@ class Lens:
     def focal(self) -> float:
         return float(self.matrix[0, 0])
 
-    def fitted_to(self, width: int, height: int) -> "Lens":
+    def fitted_to(self, width: int, height: int) -> "Intrinsics":
         """The same lens on an image that is scaled, but not cropped or turned."""
         if self.size is None or self.size == (width, height):
             return self
@@ -109,7 +109,7 @@ class Lens:
             )
         scale = width / self.size[0]
         resize = np.array([[scale, 0, (scale - 1) / 2], [0, scale, (scale - 1) / 2], [0, 0, 1]])
-        return Lens(
+        return Intrinsics(
             resize @ self.matrix, self.distortion, (width, height), self.fisheye, self.guessed
         )
 
@@ -142,6 +142,8 @@ class Lens:
         return np.asarray(pixels, dtype=float).reshape(-1, 2)
 
 
-def of_rig(rig: Rig) -> Lens | None:
+def of_rig(rig: Rig) -> Intrinsics | None:
     """The calibration that the rig's ``camera.info`` names, if any."""
-    return Lens.load(resources.resolve(rig.camera.info, rig.folder)) if rig.camera.info else None
+    return (
+        Intrinsics.load(resources.resolve(rig.camera.info, rig.folder)) if rig.camera.info else None
+    )

@@ -5,7 +5,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True)
-class Finding:
+class Check:
     """A ``note`` is about something that a run can do without."""
 
     check: str
