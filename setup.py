@@ -37,6 +37,7 @@ setup(
     entry_points={"console_scripts": [f"simreal = {NAME}.cli.main:main"]},
     install_requires=[
         "click>=8.1",
+        "ftfy>=6",
         "jinja2>=3.1",
         "jsonschema>=4.10",
         "matplotlib>=3.6",
@@ -67,6 +68,7 @@ setup(
             "hypothesis",
             "psutil",
             "pytest>=7.4,<9.1",  # ROS's own pytest plugins fail on 9.1
+            "pytest-xdist",
             "rosbags",
         ],
         "lint": [

@@ -6,11 +6,12 @@ It gives the pushes that `simreal run` would, several times as fast, for figures
 import numpy as np
 
 from simreal_ros import Calibrator, Rig
+from simreal_ros.config.options import RunOptions
 from simreal_ros.measurement.meter import Meter
 from simreal_ros.measurement.source import Source
 from simreal_ros.measurement.tip import TipWatch
 from simreal_ros.policies import catalog
-from simreal_ros.policies.executor import Conduct, PolicyExecutor
+from simreal_ros.policies.executor import PolicyExecutor
 from simreal_ros.records.push import Cue
 from simreal_ros.sim import backends
 
@@ -18,7 +19,7 @@ from simreal_ros.sim import backends
 def run(settings: list[str], trials: int, seed: int) -> Source:
     rig, simulation = Rig.load("gym", settings), backends.start("builtin", "gym", settings, seed)
     meter, tip, calibrator = Meter(rig, unannounced=False), TipWatch(rig), Calibrator(rig)
-    executor = PolicyExecutor(catalog.make("calibrated", rig), Conduct())
+    executor = PolicyExecutor(catalog.make("calibrated", rig), RunOptions())
     source, rng, now = Source(rig), np.random.default_rng(seed), 0
 
     def play() -> None:

@@ -17,6 +17,10 @@ from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError, needs_extra
 from simreal_ros.policies import simulated
 from simreal_ros.policies.custom import observation
+from simreal_ros.task.action import Action
+from simreal_ros.task.pose import PlanarPose
+from simreal_ros.task.target import Target
+from simreal_ros.task.trials import Trials
 
 with needs_extra("gymnasium"):
     import gymnasium
@@ -29,8 +33,8 @@ Name = str | os.PathLike[str]
 Values = NDArray[np.float32]
 
 
-class _Trials:
-    """So many trials at once."""
+class _Episodes:
+    """What the single and the vector environment share."""
 
     def __init__(
         self, rig: Rig | Name, calibration: Estimate | Name | None, pushes: int, count: int
@@ -44,33 +48,31 @@ class _Trials:
             raise InputError(
                 f"'pushes' is {pushes} and 'num_envs' {count}: use 1 or 2, and 1 or more"
             )
-        self._pushes = pushes
         self._worlds = simulated.Worlds(rig, calibration, count, np.random.default_rng(0))
-        self._target, self._position, self._made = np.zeros((3, count))
+        self._trials = Trials(Target(np.zeros(count)), rig.targets.tolerance, pushes)
         self.observations = gymnasium.spaces.Box(0, rig.lane.length, (2,), np.float32)
         self.actions = gymnasium.spaces.Box(rig.speeds.min, rig.speeds.max, (1,), np.float32)
 
     def observe(self) -> Values:
-        return observation(self._target, self._position)
+        return observation(self._trials.target.x, self._trials.box.x)
 
     def begin(self, which: Flags, rng: np.random.Generator) -> None:
-        targets = self._rig.targets
-        self._target[which] = targets.draw(rng, which.sum())
-        self._position[which] = self._made[which] = 0
+        self._trials.restart(which, Target(self._rig.targets.draw(rng, which.sum())))
         self._worlds.redraw(which, rng)
 
     def push(self, action: ArrayLike, rng: np.random.Generator) -> tuple[Floats, Flags, Flags]:
         """The rewards, which trials are over, and which hit."""
         rig, speed = self._rig, np.asarray(action, dtype=float).ravel()
-        if speed.shape != self._target.shape or np.isnan(speed).any():
+        if speed.shape != self._trials.target.x.shape or np.isnan(speed).any():
             raise InputError(f"the action must be one speed for each environment, not {action!r}")
-        slid = self._worlds.push(rig.speeds.clip(speed), rng)
-        self._position = np.minimum(self._position + slid, rig.lane.length)
-        self._made += 1
-        miss = self._position - self._target
-        hit = np.abs(miss) <= rig.targets.tolerance
-        over = hit | (miss > 0) | (self._made >= self._pushes)
-        return np.where(hit, 1.0, -np.abs(miss) * over), over, hit
+
+        def slide(action: Action, box: PlanarPose, _: object) -> PlanarPose:
+            slid = self._worlds.push(action.speed, rng)
+            return PlanarPose(np.minimum(box.x + slid, rig.lane.length))
+
+        trials = self._trials.step(Action(rig.speeds.clip(speed)), slide)
+        miss, over, hit = np.abs(trials.box.x - trials.target.x), trials.over, trials.hits
+        return np.where(hit, 1.0, -miss * over), over, hit
 
 
 class PushEnv(gymnasium.Env[Values, Values]):
@@ -79,20 +81,23 @@ class PushEnv(gymnasium.Env[Values, Values]):
     def __init__(
         self, rig: Rig | Name = "gym", calibration: Estimate | Name | None = None, pushes: int = 1
     ) -> None:
-        self._trials = _Trials(rig, calibration, pushes, 1)
-        self.observation_space, self.action_space = self._trials.observations, self._trials.actions
+        self._episodes = _Episodes(rig, calibration, pushes, 1)
+        self.observation_space, self.action_space = (
+            self._episodes.observations,
+            self._episodes.actions,
+        )
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Values, dict[str, Any]]:
         super().reset(seed=seed)
-        self._trials.begin(np.ones(1, bool), self.np_random)
-        return self._trials.observe()[0], {}
+        self._episodes.begin(np.ones(1, bool), self.np_random)
+        return self._episodes.observe()[0], {}
 
     def step(self, action: Values) -> tuple[Values, float, bool, bool, dict[str, Any]]:
-        (reward,), (over,), (hit,) = self._trials.push(action, self.np_random)
+        (reward,), (over,), (hit,) = self._episodes.push(action, self.np_random)
         info = {"is_success": bool(hit)}
-        return self._trials.observe()[0], float(reward), bool(over), False, info
+        return self._episodes.observe()[0], float(reward), bool(over), False, info
 
 
 class PushVectorEnv(VectorEnv):  # type: ignore[type-arg, unused-ignore]
@@ -107,9 +112,9 @@ class PushVectorEnv(VectorEnv):  # type: ignore[type-arg, unused-ignore]
         calibration: Estimate | Name | None = None,
         pushes: int = 1,
     ) -> None:
-        self.num_envs, self._trials = num_envs, _Trials(rig, calibration, pushes, num_envs)
-        self.single_observation_space = self._trials.observations
-        self.single_action_space = self._trials.actions
+        self.num_envs, self._episodes = num_envs, _Episodes(rig, calibration, pushes, num_envs)
+        self.single_observation_space = self._episodes.observations
+        self.single_action_space = self._episodes.actions
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
         self._over = np.zeros(num_envs, bool)
@@ -119,16 +124,16 @@ class PushVectorEnv(VectorEnv):  # type: ignore[type-arg, unused-ignore]
     ) -> tuple[Values, dict[str, Any]]:
         super().reset(seed=seed)
         self._over = np.zeros(self.num_envs, bool)
-        self._trials.begin(~self._over, self.np_random)
-        return self._trials.observe(), {}
+        self._episodes.begin(~self._over, self.np_random)
+        return self._episodes.observe(), {}
 
     def step(self, actions: Values) -> tuple[Values, Floats, Flags, Flags, dict[str, Any]]:
-        reward, over, hit = self._trials.push(actions, self.np_random)
+        reward, over, hit = self._episodes.push(actions, self.np_random)
         playing = ~self._over
-        self._trials.begin(self._over, self.np_random)
+        self._episodes.begin(self._over, self.np_random)
         self._over = over & playing
         info = {"is_success": hit & playing, "_is_success": playing}
-        return self._trials.observe(), reward * playing, self._over.copy(), playing & False, info
+        return self._episodes.observe(), reward * playing, self._over.copy(), playing & False, info
 
 
 gymnasium.register(

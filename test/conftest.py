@@ -8,7 +8,6 @@ from hypothesis import settings
 from simreal_ros import InputError, Rig
 from simreal_ros.bringup import isolation
 from simreal_ros.sim.gazebo import engine
-from simreal_ros.sim.world import World
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
@@ -57,7 +56,7 @@ def data():
 @pytest.fixture
 def gazebo_installed():
     try:
-        engine.check(World(0.35))
+        engine.modules()
     except InputError as error:
         pytest.skip(str(error))
 

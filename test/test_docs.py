@@ -4,7 +4,6 @@ One that needs a device, a person or a full training is only parsed: a test must
 port of a real arm. The tests of those paths run them on emulated devices.
 """
 
-import ast
 import re
 import shlex
 import shutil
@@ -20,7 +19,7 @@ from test_video import video  # noqa: F401
 
 from simreal_ros import Calibrator, Rig
 from simreal_ros.cli.main import main, simreal
-from simreal_ros.config import rig_file
+from simreal_ros.config import options, rig_file
 from simreal_ros.sim.camera import RenderedCamera
 from simreal_ros.sim.world import World
 
@@ -52,9 +51,7 @@ def leaf(words):
 
 
 def launch_arguments():
-    tree = ast.parse((ROOT / "launch/simreal.launch.py").read_text())
-    (table,) = (n.value for n in tree.body if ast.unparse(n).startswith("ARGUMENTS ="))
-    return {row.elts[0].value for row in table.elts}
+    return {argument.name for argument in options.launch_arguments()}
 
 
 def provide(name, request):
@@ -110,8 +107,8 @@ def test_the_reference_names_every_command_option_and_launch_argument():
     for group, members in groups.items():
         for name, command in members.items():
             assert f"`simreal {group} {name}".strip() in text
-            options = [one.opts[0] for one in command.params if isinstance(one, click.Option)]
-            assert [option for option in options if option not in text] == []
+            flags = [one.opts[0] for one in command.params if isinstance(one, click.Option)]
+            assert [flag for flag in flags if flag not in text] == []
     assert [name for name in launch_arguments() if f"`{name}`" not in text] == []
 
 

@@ -76,7 +76,7 @@ def test_robots_of_different_rigs_are_not_pooled(tables, tmp_path, capsys):
 def test_each_robot_of_a_launch_has_its_own_namespace_seed_folder_and_settings(tmp_path):
     overrides = ("box.mass=1", "right:world.friction=0.5")
     settings = Settings(overrides=overrides, seed=7, namespace="cell", out=str(tmp_path))
-    left, right = bringup.describe(settings, "left, right")
+    left, right = bringup.describe(replace(settings, robots="left, right"))
     assert (left.namespace, left.seed, left.folder.path) == ("/cell/left", 7, tmp_path / "left")
     assert (right.namespace, right.seed) == ("/cell/right", 8)
     assert left.nodes["simulator"]["set"] == right.nodes["policy"]["set"] == ["box.mass=1"]
@@ -103,7 +103,7 @@ def test_each_robot_of_a_launch_has_its_own_namespace_seed_folder_and_settings(t
 )
 def test_a_fleet_that_cannot_run_is_refused(robots, options, message):
     with pytest.raises(InputError, match=message):
-        bringup.describe(Settings(**options), robots)
+        bringup.describe(Settings(**options, robots=robots))
 
 
 def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(tables, tmp_path, capsys):

@@ -10,7 +10,6 @@ from test_export import SDF, exported
 from simreal_ros import Estimate
 from simreal_ros.sim import backends
 from simreal_ros.sim.gazebo import engine
-from simreal_ros.sim.world import World
 from simreal_ros.task import slide
 from simreal_ros.task.strike import StrikePlanner
 
@@ -90,8 +89,8 @@ def test_the_tracker_closes_the_loop_on_gazebos_own_camera(tmp_path):
 def test_an_exported_sdf_slides_as_calibrated(tmp_path, capsys):
     (tmp_path / "world.sdf").write_text(SDF)
     estimate = exported(tmp_path, capsys, "world.sdf")
-    sim = importlib.import_module(engine.check(World(1))[0])
-    vector = importlib.import_module(engine.check(World(1))[1]).Vector3d
+    sim = importlib.import_module(engine.modules()[0])
+    vector = importlib.import_module(engine.modules()[1]).Vector3d
     track = []
 
     def step(info, ecm):

@@ -66,7 +66,7 @@ def test_one_false_detection_does_not_matter(rig, index):
         (DISTANCE, math.pi, False),
     ],
 )
-def test_a_hit_is_within_the_tolerance_along_and_across(rig, target, heading, success):
+def test_a_hit_is_hit_the_tolerance_along_and_across(rig, target, heading, success):
     (push,), _ = measure(rig, detections(3, heading=heading), target)
     assert (push.trial, push.speed, push.success) == (7, 3.0, success)
 

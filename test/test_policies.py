@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 
 from simreal_ros import Calibrator, InputError, Rig
 from simreal_ros.config import documents
+from simreal_ros.config.options import RunOptions
 from simreal_ros.evaluation import simulated_trials as trials
 from simreal_ros.policies import adr, catalog, speed_curve
-from simreal_ros.policies.executor import Conduct, PolicyExecutor
+from simreal_ros.policies.executor import PolicyExecutor
 from simreal_ros.records.push import Cue, Push
 from simreal_ros.sim.world import World
 
@@ -133,9 +134,9 @@ def test_a_table_of_demonstrations_trains_a_policy_without_the_bad_ones(rig, tmp
 
 
 def test_an_unsure_policy_declines_or_explores_and_a_sure_one_strikes(rig):
-    def first_strike(pushes, **conduct):
+    def first_strike(pushes, **options):
         executor = PolicyExecutor(
-            trained(rig, "calibrated", pushes), Conduct(min_chance=0.8, **conduct)
+            trained(rig, "calibrated", pushes), RunOptions(min_chance=0.8, **options)
         )
         return executor.decide(Cue(1), 1.0)
 
@@ -151,7 +152,7 @@ def test_an_unsure_policy_declines_or_explores_and_a_sure_one_strikes(rig):
 
 
 def test_a_frozen_policy_learns_from_its_practice_and_from_nothing_after(rig):
-    executor = PolicyExecutor(catalog.make("averaging", rig), Conduct(practice=1, frozen=True))
+    executor = PolicyExecutor(catalog.make("averaging", rig), RunOptions(practice=1, frozen=True))
     speeds = []
     for trial, friction in enumerate((0.35, 0.9, 0.1), 1):
         strike = executor.decide(Cue(trial), 1.0).strike
@@ -180,7 +181,7 @@ def test_a_users_policy_that_answers_nonsense_never_moves_the_arm(
         f"  def act(self, _): return {answer}"
     )
     monkeypatch.syspath_prepend(tmp_path)
-    decision = PolicyExecutor(catalog.make(f"{file.stem}:P", rig), Conduct(frozen=True)).decide(
+    decision = PolicyExecutor(catalog.make(f"{file.stem}:P", rig), RunOptions(frozen=True)).decide(
         Cue(1), 1.0
     )
     assert (decision.strike.declined, decision.strike.frozen, decision.trajectory) == (

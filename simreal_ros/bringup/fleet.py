@@ -3,7 +3,6 @@
 import os
 import posixpath
 import re
-import secrets
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,6 +11,7 @@ from pathlib import Path
 from simreal_ros.bringup import graph
 from simreal_ros.bringup.graph import Graph
 from simreal_ros.bringup.settings import Settings
+from simreal_ros.config.backends import Backend
 from simreal_ros.errors import InputError
 from simreal_ros.records import run_folder
 
@@ -29,16 +29,16 @@ def names(robots: str) -> list[str]:
     return listed
 
 
-def describe(settings: Settings, robots: str) -> list[Graph]:
+def describe(settings: Settings) -> list[Graph]:
     """The runs' folders lie side by side, and their seeds count up."""
-    fleet, seed = names(robots), settings.seed
-    seed = secrets.randbelow(10**6) if seed is None else seed
+    fleet, tracker = names(settings.robots), settings.chosen_tracker
+    seed = graph.new_seed() if settings.seed is None else settings.seed
     if (
         settings.port
         or settings.camera
         or settings.gui
         or settings.teleoperated
-        or settings.tracker == "manual"
+        or (tracker and tracker.by_hand)
     ):
         raise InputError(
             "several robots cannot share a port, a camera, a window or a keyboard. "
@@ -59,18 +59,18 @@ def describe(settings: Settings, robots: str) -> list[Graph]:
         )
         for index, name in enumerate(fleet)
     ]
-    used = Counter(device for one in graphs for device in _devices(one, settings.backend))
+    used = Counter(device for one in graphs for device in _devices(one, settings.chosen_backend))
     for key, device in (device for device, count in used.items() if count > 1):
         raise InputError(f"two of the robots have the same '{key}': {device}")
     return graphs
 
 
-def _devices(one: Graph, backend: str) -> Iterator[tuple[str, str]]:
+def _devices(one: Graph, backend: Backend) -> Iterator[tuple[str, str]]:
     """A simulated robot's rig names no real device."""
     hardware, camera = one.rig.hardware, one.rig.camera.path
-    if backend == "hardware":
+    if backend.bus and backend.real:
         yield "hardware.port", os.path.realpath(hardware.port)
-    if backend == "ros2_control":
+    if backend.controller:
         yield "hardware.controller", posixpath.join(one.namespace, hardware.controller)
     if camera:
         yield "camera.device", os.path.realpath(camera)

@@ -6,32 +6,29 @@ Everything that can be checked is checked here, before any process starts.
 import os
 import re
 import secrets
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from simreal_ros.bringup import backend_nodes
-from simreal_ros.bringup.settings import DRIVEN, Settings, absolute
+from simreal_ros.bringup.settings import Settings, absolute
 from simreal_ros.calibration.calibrator import Calibrator
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.config import rig_file
 from simreal_ros.config.documents import Document
 from simreal_ros.config.resources import user_path
 from simreal_ros.config.rig import Rig
+from simreal_ros.evaluation import workers
 from simreal_ros.evaluation.gate import Gate
 from simreal_ros.measurement import recorded_slides
 from simreal_ros.policies import catalog
-from simreal_ros.policies.executor import Conduct
+from simreal_ros.policies.executor import PolicyExecutor
 from simreal_ros.records import bag_library
 from simreal_ros.records.run_folder import RunFolder
 from simreal_ros.sim.gazebo import engine
 from simreal_ros.task import sweeps
-from simreal_ros.task.strike import StrikePlanner
 
 # A namespace covers the clock and the transforms too, so that robots can run side by side.
 REMAPPINGS = (("/clock", "clock"), ("/tf", "tf"), ("/tf_static", "tf_static"))
-
-# How the leader ends a gated run. Python itself ends with 1 after a crash.
-VERDICT_STATUS = {"pass": 0, "fail": 4, "inconclusive": 3}
 
 _PRACTICE_BEFORE_A_GATE, _PATIENCE_OF_A_GATE = 10, 20
 _KNOW_THE_WORLD = ("simulator", "emulator")
@@ -64,106 +61,92 @@ def grace(node: str) -> int:
 def describe(settings: Settings) -> Graph:
     """The graph for this process to start."""
     settings.check()
-    overrides = list(settings.all_overrides)
+    backend, overrides = settings.chosen_backend, list(settings.all_overrides)
     overrides += backend_nodes.simulation_overrides(settings, Rig.load(settings.rig, overrides))
     rig = Rig.load(settings.rig, overrides)
-    seed = secrets.randbelow(10**6) if settings.seed is None else settings.seed
-    saved = catalog.saved_at(settings.policy)
-    start = absolute(settings.calibration or str(saved or ""))
-    Calibrator(rig, Estimate.load(start) if start else None)
+    run = _with_defaults(settings)
+    Calibrator(rig, Estimate.load(run.calibration) if run.calibration else None)
 
-    paced = settings.gui or settings.markers or bool(settings.tracker)
-    rate = float(paced if settings.rate is None else settings.rate)
-    lead = {"backend": settings.backend, "seed": seed, "calibration": start}
     nodes: dict[str, Document]
-    if settings.backend == "replay":
+    if backend.replays:
         recorded_slides.load(user_path(settings.source))
-        source, trials = absolute(settings.source), settings.trials or 0
-        nodes = {"player": lead | {"source": source, "trials": trials, "rate": rate}}
+        run, nodes = replace(run, policy=""), {"player": {}}
     elif settings.excite:
         sweeps.plan(rig)
-        nodes = {"exciter": {}, **backend_nodes.moving(settings, rig, seed, rate)}
+        nodes = {"exciter": {}, **backend_nodes.moving(settings, rig)}
     else:
-        policy = _policy(settings, rig, saved) | {"seed": seed}
+        run = _with_policy(replace(run, trials=_trials(settings)), rig)
         nodes = {
-            "trials": lead | _trials(settings) | {"policy": policy["policy"]},
-            "policy": policy,
+            "trials": {"verdict_as_status": settings.verdict_as_status},
+            "policy": {"folder": str(Path.cwd())},
+            **backend_nodes.moving(settings, rig),
         }
-        nodes |= backend_nodes.moving(settings, rig, seed, rate)
     if not settings.excite:
-        nodes |= backend_nodes.seeing(settings, rig) | {"calibrator": {"calibration": start}}
+        nodes |= backend_nodes.seeing(settings, rig) | {"calibrator": {}}
     if settings.markers:
         nodes["view"] = {}
     folder = None
     if settings.record:
         bag_library.require()
         folder = RunFolder.choose(settings.out)
-        nodes["recorder"] = {"out": str(folder.path)}
+        run, nodes["recorder"] = replace(run, out=str(folder.path)), {}
         nodes.get("policy", {})["save"] = str(folder.policy)
 
-    use_sim_time = settings.backend not in DRIVEN
-    shared = {
-        "use_sim_time": use_sim_time,
-        "rig": str(rig_file.locate(settings.rig).absolute()),
-        "peers": list(nodes),
-        "supervisor": os.getpid(),
-    }
+    shared = {"use_sim_time": not backend.driven, "peers": list(nodes), "supervisor": os.getpid()}
+    assert run.seed is not None
     return Graph(
         rig=rig,
-        seed=seed,
+        seed=run.seed,
         namespace="/" + settings.namespace.strip("/"),
         leader=next(iter(nodes)),
-        nodes={name: shared | _changes(name, overrides) | own for name, own in nodes.items()},
+        nodes={name: shared | _options(name, run, overrides) | own for name, own in nodes.items()},
         folder=folder,
-        environment={
-            **engine.environment(settings.namespace),
-            # The matrices are tiny: threads would only fight over the cores.
-            "OMP_NUM_THREADS": "1",
-            "OPENBLAS_NUM_THREADS": "1",
-        },
-        windows={"gazebo_window": ["gz", "sim", "-g"]} if settings.gui else {},
-        use_sim_time=use_sim_time,
+        environment=engine.environment(settings.namespace) | workers.ONE_THREAD,
+        windows={f"{backend.name}_window": list(backend.window)} if settings.gui else {},
+        use_sim_time=not backend.driven,
     )
 
 
-def _trials(settings: Settings) -> Document:
+def new_seed() -> int:
+    return secrets.randbelow(10**6)
+
+
+def _with_defaults(settings: Settings) -> Settings:
+    """Fills in what was left open, and makes the paths absolute for the nodes."""
+    saved, tracker = catalog.saved_at(settings.policy), settings.chosen_tracker
+    watched = settings.gui or settings.markers or bool(settings.tracker)
+    return replace(
+        settings,
+        rig=str(rig_file.locate(settings.rig).absolute()),
+        seed=new_seed() if settings.seed is None else settings.seed,
+        rate=float(watched if settings.rate is None else settings.rate),
+        calibration=absolute(settings.calibration or str(saved or "")),
+        source=absolute(settings.source),
+        tracker=tracker.name if tracker else None,
+        localiser=absolute(settings.localiser),
+        frozen=settings.frozen or bool(settings.gate),
+    )
+
+
+def _trials(settings: Settings) -> int | None:
     """A gate that is still open after many times its fewest trials is given up."""
-    if settings.gate is None:
-        return {"trials": 30 if settings.trials is None else settings.trials}
-    most = _PATIENCE_OF_A_GATE * (Gate(settings.gate).more_trials(1.0) or 1)
-    return {
-        "trials": max(most, 1000) if settings.trials is None else settings.trials,
-        "gate": float(settings.gate),
-        "verdict_as_status": settings.verdict_as_status,
-    }
+    if settings.gate is None or settings.trials is not None:
+        return settings.trials
+    return max(_PATIENCE_OF_A_GATE * (Gate(settings.gate).more_trials(1.0) or 1), 1000)
 
 
-def _policy(settings: Settings, rig: Rig, saved: Path | None) -> Document:
-    """The policy node's parameters. A policy that could not run on this rig is refused."""
-    policy = catalog.make(settings.policy, rig)
-    practice = settings.practice
-    if practice is None:
-        practice = 0 if saved else policy.practice
-        if (
-            settings.gate
-            and policy.learns
-            and not (saved or settings.calibration or settings.explore)
-        ):
-            practice = _PRACTICE_BEFORE_A_GATE
-    conduct = Conduct(
-        practice,
-        settings.frozen or bool(settings.gate),
-        settings.explore,
-        float(settings.min_chance),
-    )
-    conduct.check(policy)
-    StrikePlanner(rig)
-    given = absolute(str(saved)) if saved else settings.policy
-    return {"policy": given, "folder": str(Path.cwd()), **asdict(conduct)}
+def _with_policy(run: Settings, rig: Rig) -> Settings:
+    """Fills in the policy's file and its practice. One that cannot run on this rig is refused."""
+    policy, saved = catalog.make(run.policy, rig), catalog.saved_at(run.policy)
+    if run.practice is None and not saved:
+        untrained = run.gate and policy.learns and not (run.calibration or run.explore)
+        run = replace(run, practice=_PRACTICE_BEFORE_A_GATE if untrained else policy.practice)
+    PolicyExecutor(policy, run)
+    return replace(run, policy=absolute(str(saved))) if saved else run
 
 
-def _changes(node: str, overrides: list[str]) -> Document:
+def _options(node: str, run: Settings, overrides: list[str]) -> Document:
     """The simulated world's true values go to the node that plays it, and to no other."""
     if node not in _KNOW_THE_WORLD:
         overrides = [change for change in overrides if not re.match(r"\s*world\s*[.=]", change)]
-    return {"set": overrides} if overrides else {}  # an empty list has no type, and ROS refuses it
+    return replace(run, overrides=tuple(overrides)).parameters_for(node)

@@ -1,124 +1,96 @@
-"""What the user chose for a run."""
+"""A run's options as one launcher was given them: what follows from them, and what conflicts."""
 
 import os
 import re
 import shutil
 from dataclasses import dataclass
 
-from simreal_ros.config import documents
+from simreal_ros.config import documents, trackers
+from simreal_ros.config.backends import BACKENDS, Backend
+from simreal_ros.config.options import RunOptions
 from simreal_ros.config.resources import user_path
+from simreal_ros.config.trackers import TRACKERS, TrackerKind
 from simreal_ros.errors import InputError
 from simreal_ros.evaluation import gate
-from simreal_ros.policies import catalog
 from simreal_ros.policies.demonstrations import Teleop
-from simreal_ros.sim import backends
-
-REAL = ("hardware", "ros2_control")
-DRIVEN = (*REAL, "emulator")  # those with a driver, which run in real time
-BACKENDS = (*backends.NAMES, *DRIVEN, "replay")
-TRACKERS = ("aruco", "learned", "manual", "external")
-WITH_A_CAMERA = TRACKERS[:2]
-_TRACKERS_OF = {
-    "replay": (),
-    "builtin": ("aruco",),
-    "gazebo": WITH_A_CAMERA,
-    "emulator": ("aruco", "manual"),
-}
-_HIGHEST = {"trials": 10**9, "seed": 2**31 - 1, "rate": 1000, "practice": 10**9, "min_chance": 1}
 
 
 @dataclass(frozen=True)
-class Settings:
-    """docs/reference.md describes each. ``keyboard`` is where the console reads."""
+class Settings(RunOptions):
+    """The fields here are the launcher's choice, not the user's."""
 
-    backend: str = "builtin"
-    rig: str = "gym"
-    overrides: tuple[str, ...] = ()
-    trials: int | None = None
-    seed: int | None = None
-    calibration: str = ""
-    source: str = ""
-    tracker: str | None = None
-    localiser: str = "localiser.npz"
-    port: str = ""
-    camera: str = ""
-    record: bool = True
-    out: str = ""
-    namespace: str = ""
-    rate: float | None = None
-    gui: bool = False
-    markers: bool = False
-    policy: str = catalog.DEFAULT
-    practice: int | None = None
-    frozen: bool = False
-    min_chance: float = 0.0
-    gate: float | None = None
     verdict_as_status: bool = True
-    explore: bool = False
     excite: bool = False
-    keyboard: str = "/dev/tty"
+    keyboard: str = "/dev/tty"  # where the console reads
 
     @property
-    def all_overrides(self) -> tuple[str, ...]:
-        # Typing stops an arm that may strike unasked, and an emulated operator would not wait.
-        by_hand = ("hardware.confirm=each", "world.operator=false") if self.teleoperated else ()
-        # A hand hides a marker, but the learned tracker may see the box in spite of it.
-        wary = ("hardware.confirm=each",) if self.tracker == "learned" else ()
-        return (*self.overrides, *device_overrides(self.port, self.camera), *by_hand, *wary)
+    def chosen_backend(self) -> Backend:
+        return BACKENDS.choose(self.backend)
+
+    @property
+    def chosen_tracker(self) -> TrackerKind | None:
+        """None where the backend reports the box's pose itself."""
+        if self.tracker:
+            return TRACKERS.choose(self.tracker)
+        return trackers.USUAL if self.chosen_backend.driven else None
 
     @property
     def teleoperated(self) -> bool:
         return self.policy == Teleop.name
 
     @property
-    def chosen_tracker(self) -> str:
-        """Empty where a simulator reports the box's pose itself."""
-        return self.tracker or ("aruco" if self.backend in DRIVEN else "")
+    def all_overrides(self) -> tuple[str, ...]:
+        overrides = [*self.overrides, *device_overrides(self.port, self.camera)]
+        # Typing stops an arm that may strike unasked, and a markerless tracker may miss a hand.
+        if self.teleoperated or (self.chosen_tracker and self.chosen_tracker.markerless):
+            overrides.append("hardware.confirm=each")
+        if self.teleoperated:  # an emulated operator would not wait for a speed to be typed
+            overrides.append("world.operator=false")
+        return tuple(overrides)
 
     def check(self) -> None:
-        if self.backend not in BACKENDS:
-            raise InputError(f"there is no backend '{self.backend}': use {', '.join(BACKENDS)}")
-        if (self.backend == "replay") != bool(self.source):
+        if self.chosen_backend.replays != bool(self.source):
             raise InputError("the replay backend needs a 'source', and no other takes one")
-        for name, high in _HIGHEST.items():
-            value = getattr(self, name)
-            if value is not None and not 0 <= value <= high:
-                raise InputError(f"'{name}' is {value}, and must be from 0 to {high}")
+        if self.gate is not None:
+            gate.check_requirement(self.gate)
+            if self.chosen_backend.replays or self.teleoperated:
+                raise InputError("a gate judges a frozen policy, not a replay or a person")
+        super().check()
         if not re.fullmatch(r"/?([A-Za-z_]\w*(/|$))*", self.namespace, re.ASCII):
             raise InputError(
                 f"'{self.namespace}' is not a ROS namespace: each part takes letters, digits and "
                 "underscores, and does not begin with a digit"
             )
-        if self.gate is not None:
-            gate.check_requirement(self.gate)
-            if self.backend == "replay" or self.teleoperated:
-                raise InputError("a gate judges a frozen policy, not a replay or a person")
         self._check_devices()
         if self.gui:
             self._check_window()
 
     def _check_devices(self) -> None:
-        possible = _TRACKERS_OF.get(self.backend, TRACKERS)
-        if self.tracker and self.tracker not in possible:
+        backend, tracker = self.chosen_backend, self.chosen_tracker
+        if tracker and tracker.needs not in backend.offers:
+            possible = [one.name for one in TRACKERS.values() if one.needs in backend.offers]
             raise InputError(
-                f"the {self.backend} backend cannot use the tracker '{self.tracker}'. "
+                f"the {backend.name} backend cannot use the tracker '{tracker.name}'. "
                 f"It can use: {', '.join(possible) or 'none'}"
             )
-        if self.port and self.backend != "hardware":
+        if self.port and not (backend.bus and backend.real):
             raise InputError("'port' is for the hardware backend")
-        if self.camera and not (self.backend in REAL and self.chosen_tracker in WITH_A_CAMERA):
-            raise InputError("'camera' is for a real arm with the aruco or the learned tracker")
-        if self.backend in DRIVEN and self.rate not in (None, 1):
-            raise InputError(f"the {self.backend} backend runs in real time, and takes no 'rate'")
+        if self.camera and not (backend.real and tracker and tracker.uses_camera):
+            raise InputError("'camera' is for a real arm, with a tracker that uses one")
+        if backend.driven and self.rate not in (None, 1):
+            raise InputError(f"the {backend.name} backend runs in real time, and takes no 'rate'")
 
     def _check_window(self) -> None:
-        if self.backend != "gazebo":
-            raise InputError("'gui' opens Gazebo's window, so it needs the gazebo backend")
-        if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
-            raise InputError("Gazebo's window needs a screen, and DISPLAY is not set")
-        if not shutil.which("gz"):
+        if not (command := self.chosen_backend.window):
+            possible = " or ".join(one.name for one in BACKENDS.values() if one.window)
             raise InputError(
-                "Gazebo's window needs the `gz` command: activate Gazebo's environment"
+                f"'gui' opens a simulator's window, so it needs the {possible} backend"
+            )
+        if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+            raise InputError(f"{self.backend}'s window needs a screen, and DISPLAY is not set")
+        if not shutil.which(command[0]):
+            raise InputError(
+                f"{self.backend}'s window needs `{command[0]}`: activate its environment"
             )
 
 

@@ -6,7 +6,7 @@ import click
 import numpy as np
 
 from simreal_ros.calibration.estimate import Estimate
-from simreal_ros.cli import output, sources
+from simreal_ros.cli import flags, output, sources
 from simreal_ros.measurement import source
 from simreal_ros.records.push import Push
 from simreal_ros.report.wording import interval
@@ -15,7 +15,7 @@ from simreal_ros.report.wording import interval
 @click.command()
 @sources.options
 @click.option("--out", type=click.Path(path_type=Path), metavar="FILE", help="Save it as YAML.")
-@output.json_option
+@flags.json
 def calibrate(
     path: Path, rig: str | None, namespace: str | None, out: Path | None, as_json: bool
 ) -> None:

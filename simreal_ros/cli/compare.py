@@ -4,14 +4,14 @@ from pathlib import Path
 
 import click
 
-from simreal_ros.cli import output, sources
+from simreal_ros.cli import flags, output, sources
 from simreal_ros.config.documents import Document
+from simreal_ros.config.options import RunOptions
 from simreal_ros.config.resources import user_path
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError, NotEnoughEvidence
 from simreal_ros.evaluation import comparison
 from simreal_ros.evaluation.comparison import Entry
-from simreal_ros.measurement.source import DEFAULT_RIG
 from simreal_ros.policies import catalog
 from simreal_ros.records import bag_reader
 from simreal_ros.records.run_folder import RunFolder
@@ -23,11 +23,11 @@ from simreal_ros.sim.world import World
 @click.argument("names", metavar="A B [C ...]", nargs=-1, required=True)
 @sources.rig_option
 @sources.namespace_option
-@output.set_option
+@flags.run_options("overrides")
 @click.option("--practice", type=click.IntRange(0, 10**5), default=10, show_default=True)
 @click.option("--trials", type=click.IntRange(1, 10**6), default=2000, show_default=True)
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
-@output.json_option
+@flags.json
 def compare(
     names: tuple[str, ...],
     rig: str | None,
@@ -46,8 +46,8 @@ def compare(
     if len(names) < 2 or len(kinds) > 1:
         raise InputError("give two or more runs, bags and tables; or two or more policies")
     if kinds == {True}:
-        used = Rig.load(rig or DEFAULT_RIG, overrides)
-        entries = comparison.play(names, used, World.load(rig or DEFAULT_RIG, overrides), **play)
+        used = Rig.load(rig or RunOptions.rig, overrides)
+        entries = comparison.play(names, used, World.load(rig or RunOptions.rig, overrides), **play)
     elif overrides:
         raise InputError(
             "--set changes the simulated world, and recorded trials are not played in it"
@@ -75,7 +75,8 @@ def _recorded(
     read, entries = [sources.read(Path(name), rig, namespace, judged=True) for name in names], []
     for name, source in zip(names, read, strict=True):
         saved = RunFolder(user_path(name)).policy
-        policy = catalog.make(str(saved), source.rig) if saved.exists() and not rig else None
+        needed = not rig and any(push.step > 1 for push in source.pushes)  # to simulate its nudges
+        policy = catalog.make(str(saved), source.rig) if needed and saved.exists() else None
         entries.append(comparison.recorded(name, source, policy))
     if len({(source.rig.name, source.rig.targets) for source in read}) > 1:
         output.note("Note: these differ in their rig or its targets, and so in their task")

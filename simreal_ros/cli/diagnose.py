@@ -4,14 +4,14 @@ from pathlib import Path
 
 import click
 
-from simreal_ros.cli import output, sources
+from simreal_ros.cli import flags, output, sources
 from simreal_ros.evaluation.diagnosis import ranking
 from simreal_ros.report.wording import percent
 
 
 @click.command()
 @sources.options
-@output.json_option
+@flags.json
 def diagnose(path: Path, rig: str | None, namespace: str | None, as_json: bool) -> None:
     """Rank the gaps between the simulator and recorded trials, by the success that each costs."""
     recorded = sources.read(path, rig, namespace)

@@ -6,22 +6,17 @@ from dataclasses import asdict
 import click
 
 from simreal_ros.bringup import settings
-from simreal_ros.cli import output
+from simreal_ros.cli import flags, output
+from simreal_ros.config import trackers
 from simreal_ros.config.rig import Rig
+from simreal_ros.config.trackers import TRACKERS
 
 _COLOURS = {"ok": "green", "note": "yellow", "fail": "red"}
 
 
 @click.command()
-@output.rig_option
-@output.set_option
-@output.port_option
-@output.camera_option
-@click.option(
-    "--tracker", type=click.Choice(settings.TRACKERS), help="Aruco and learned need a camera."
-)
-@click.option("--namespace", default="", help="The namespace of the camera's topics.")
-@output.json_option
+@flags.run_options("rig", "overrides", "port", "camera", "tracker", "namespace")
+@flags.json
 def doctor(
     rig: str,
     overrides: tuple[str, ...],
@@ -42,8 +37,9 @@ def doctor(
     loaded = Rig.load(rig, [*overrides, *settings.device_overrides(port, camera)])
     checks = [software.check(), arm.check(loaded)]
     has_arm = loaded.hardware.protocol or loaded.camera.device != ""
-    if tracker in settings.WITH_A_CAMERA or (tracker is None and has_arm):
-        checks.append(sight.check(loaded, namespace, box_marker=tracker != "learned"))
+    kind = TRACKERS[tracker] if tracker else trackers.USUAL
+    if kind.uses_camera and (tracker or has_arm):
+        checks.append(sight.check(loaded, namespace, box_marker=not kind.markerless))
     findings = []
     for finding in itertools.chain(*checks):
         findings.append(finding)

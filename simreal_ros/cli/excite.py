@@ -5,28 +5,29 @@ from typing import Any
 
 import click
 
-from simreal_ros.bringup.settings import DRIVEN, Settings
-from simreal_ros.cli import output, run
+from simreal_ros.bringup.settings import Settings
+from simreal_ros.cli import flags, output, run
 from simreal_ros.config import actuator_file, documents
+from simreal_ros.config.backends import BACKENDS
 from simreal_ros.config.documents import Document
+from simreal_ros.config.trackers import BY_HAND
 from simreal_ros.errors import NotEnoughEvidence
 from simreal_ros.identification import actuator_fit
 from simreal_ros.records import joint_logs
 
 _FILE = "actuator.yaml"
+_DRIVEN = [backend.name for backend in BACKENDS.values() if backend.driven]
 
 
 @click.command()
-@click.option("--backend", type=click.Choice(DRIVEN), default="hardware", show_default=True)
-@output.rig_option
-@output.set_option
-@output.port_option
+@click.option("--backend", type=click.Choice(_DRIVEN), default="hardware", show_default=True)
+@flags.run_options("rig", "overrides", "port")
 @click.option("--log", type=click.Path(path_type=Path), help="Move nothing: fit this table or run.")
 @click.option(
     "--out", default="", metavar="DIR", help=f"Where {_FILE} goes.  [default: runs/DATE, or here]"
 )
-@click.option("--namespace", default="", help="The ROS namespace of all nodes and topics.")
-@output.json_option
+@flags.run_options("namespace")
+@flags.json
 def excite(log: Path | None, as_json: bool, **options: Any) -> None:
     """Sweep the arm short of the box, and fit how its joints follow their commands.
 
@@ -36,8 +37,8 @@ def excite(log: Path | None, as_json: bool, **options: Any) -> None:
     folder = Path(options["out"])
     output.check_unused(*[folder / _FILE] * bool(log or options["out"]))
     if log is None:
-        settings = Settings(**options, excite=True, tracker="manual", keyboard="-")
-        described, _ = run.supervise(settings, None, as_json)
+        settings = Settings(**options, excite=True, tracker=BY_HAND.name, keyboard="-")
+        described, _ = run.supervise(settings, as_json)
         assert described.folder is not None
         log = folder = described.folder.path
     logs, blank = joint_logs.read(log)

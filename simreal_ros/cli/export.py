@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from simreal_ros.calibration.estimate import Estimate
-from simreal_ros.cli import output, sources
+from simreal_ros.cli import flags, output, sources
 from simreal_ros.config.text import read_bytes
 from simreal_ros.errors import InputError
 from simreal_ros.identification.export import models, ranges
@@ -28,7 +28,7 @@ _MAX_MODEL_BYTES = 2**24
 @click.option(
     "--ranges", "ranges_file", type=_FILE, help="[default: beside the copy, as NAME_ranges.yaml]"
 )
-@output.json_option
+@flags.json
 def export(
     path: Path,
     model: Path | None,

@@ -5,11 +5,11 @@ from pathlib import Path
 import click
 
 from simreal_ros.calibration.curve import Interval
-from simreal_ros.cli import output
+from simreal_ros.cli import flags, output
+from simreal_ros.config.options import RunOptions
 from simreal_ros.config.rig import Rig
 from simreal_ros.evaluation import fleet as fleets
 from simreal_ros.evaluation import workers
-from simreal_ros.measurement.source import DEFAULT_RIG
 from simreal_ros.report.wording import interval
 
 _ROBOTS_SHOWN = 40
@@ -19,12 +19,12 @@ _ROBOTS_SHOWN = 40
 @click.argument(
     "paths", metavar="RUNS...", type=click.Path(path_type=Path), nargs=-1, required=True
 )
-@click.option("--rig", default=DEFAULT_RIG, show_default=True, help="Of sources that name none.")
+@click.option("--rig", default=RunOptions.rig, show_default=True, help="Of sources that name none.")
 @click.option(
     "--out", type=click.Path(path_type=Path), metavar="FILE", help="Save the fleet's prior."
 )
-@output.scheduler_option
-@output.json_option
+@flags.scheduler
+@flags.json
 def fleet(
     paths: tuple[Path, ...], rig: str, out: Path | None, scheduler: str, as_json: bool
 ) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from simreal_ros.calibration import offline
-from simreal_ros.cli import output, sources
+from simreal_ros.cli import flags, output, sources
 from simreal_ros.evaluation import fitted_worlds
 from simreal_ros.evaluation import gate as gates
 from simreal_ros.evaluation.gate import Gate
@@ -15,7 +15,7 @@ from simreal_ros.report.wording import percent
 @click.command()
 @sources.options
 @click.option("--require", default=gates.USUAL, show_default=True, help="The success rate to show.")
-@output.json_option
+@flags.json
 def gate(path: Path, rig: str | None, namespace: str | None, require: float, as_json: bool) -> int:
     """Say whether the robot is fit to deploy. Look as often as you like.
 
@@ -31,4 +31,4 @@ def gate(path: Path, rig: str | None, namespace: str | None, require: float, as_
         output.print_verdict(judged)
         if simulated is not None:
             output.field("simulated", f"at best {percent(simulated)}: an upper bound, not evidence")
-    return gates.STATUS[judged.verdict]
+    return gates.EXIT_STATUS[judged.verdict].command

@@ -26,12 +26,26 @@ from simreal_ros.cli.vision import vision
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.version import __version__
 
+_BY_TASK: dict[str, list[click.Command]] = {
+    "The main loop": [run, calibrate, diagnose, gate, report],
+    "Policies": [study, train, compare, regress],
+    "Correcting a simulator": [export, excite, twin],
+    "Setting up": [rig, doctor, markers, vision],
+    "Recordings and fleets": [track, replay, fleet],
+}
+
+
+class _GroupedByTask(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for task, commands in _BY_TASK.items():
+            with formatter.section(task):
+                rows = [(f"{one.name:<9}", one.get_short_help_str(200)) for one in commands]
+                formatter.write_dl(rows)
+
 
 @click.group(
-    commands=[
-        *(run, replay, calibrate, diagnose, train, study, compare, gate, regress, report, fleet),
-        *(rig, doctor, markers, track, excite, export, vision, twin),
-    ],
+    cls=_GroupedByTask,
+    commands=[command for commands in _BY_TASK.values() for command in commands],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="simreal")

@@ -4,16 +4,15 @@ from pathlib import Path
 
 import click
 
-from simreal_ros.cli import output
+from simreal_ros.cli import flags, output
 from simreal_ros.config.rig import Rig
 
 
 @click.command()
-@output.rig_option
-@output.set_option
+@flags.run_options("rig", "overrides")
 @click.option("--paper", type=click.Choice(["a4", "letter"]), default="a4", show_default=True)
 @click.option("--out", type=click.Path(path_type=Path), default="markers.pdf", show_default=True)
-@output.json_option
+@flags.json
 def markers(rig: str, overrides: tuple[str, ...], paper: str, out: Path, as_json: bool) -> None:
     """Make a true-to-scale PDF of the markers for the table and the box."""
     from simreal_ros.vision import printing  # OpenCV is slow to import

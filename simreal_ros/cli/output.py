@@ -1,4 +1,4 @@
-"""The options that commands share, and what they print and save alike."""
+"""What commands print and save alike."""
 
 import json
 import os
@@ -20,29 +20,6 @@ from simreal_ros.report.wording import interval, percent
 Item = TypeVar("Item")
 
 INTERRUPTED = 130  # the shell's status for Ctrl-C
-
-json_option = click.option(
-    "--json", "as_json", is_flag=True, help="Print one JSON object, and nothing else, on stdout."
-)
-set_option = click.option(
-    "--set",
-    "overrides",
-    multiple=True,
-    metavar="KEY=VALUE",
-    help="Change a value of the rig, such as world.friction=0.5. May be repeated.",
-)
-rig_option = click.option(
-    "--rig", default="gym", show_default=True, help="A bundled rig, or a rig file."
-)
-scheduler_option = click.option(
-    "--scheduler", default="", metavar="ADDRESS", help="A Dask scheduler to do the work."
-)
-port_option = click.option(
-    "--port", default="", help="The arm's serial port, such as /dev/ttyACM0."
-)
-camera_option = click.option(
-    "--camera", default="", help="A USB camera's number or device.  [default: camera/image_raw]"
-)
 
 
 def check_unused(*paths: Path) -> None:

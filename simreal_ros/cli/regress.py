@@ -5,14 +5,15 @@ from pathlib import Path
 
 import click
 
-from simreal_ros.cli import output, sources
+from simreal_ros.cli import flags, output, sources
+from simreal_ros.config.backends import SIMULATORS
+from simreal_ros.config.options import RunOptions
 from simreal_ros.errors import NotEnoughEvidence, SimrealError
 from simreal_ros.evaluation import workers
 from simreal_ros.evaluation.regression import cases, junit, replay
 from simreal_ros.policies import catalog
 from simreal_ros.records import run_folder
 from simreal_ros.sim import backends
-from simreal_ros.sim.gazebo import engine
 from simreal_ros.sim.world import World
 
 _FAILURES_SHOWN = 15
@@ -30,7 +31,7 @@ def regress() -> None:
 @regress.command()
 @sources.options
 @_cases_option
-@output.json_option
+@flags.json
 def add(path: Path, rig: str | None, namespace: str | None, folder: Path, as_json: bool) -> None:
     """Turn each miss of a run, a bag or a table into a case."""
     found = list(cases.misses(sources.read(path, rig, namespace, judged=True)))
@@ -54,16 +55,18 @@ def add(path: Path, rig: str | None, namespace: str | None, folder: Path, as_jso
 @_cases_option
 @click.option(
     "--policy",
-    default=catalog.DEFAULT,
+    default=RunOptions.policy,
     show_default=True,
     help="A saved policy, a run, a module:Class or a method.",
 )
 @click.option("--calibration", default="", metavar="FILE", help="For a method to go by.")
-@click.option("--backend", type=click.Choice(backends.NAMES), default="builtin", show_default=True)
+@click.option(
+    "--backend", type=click.Choice(list(SIMULATORS)), default=RunOptions.backend, show_default=True
+)
 @click.option("--rig", help="A bundled rig, or a rig file.  [default: the one that the cases name]")
 @click.option("--junit", "report", type=_PATH, help="[default: a new junit.xml here]")
-@output.scheduler_option
-@output.json_option
+@flags.scheduler
+@flags.json
 def run(
     folder: Path,
     policy: str,
@@ -82,10 +85,11 @@ def run(
     tried = replay.policy_for(loaded, policy, calibration, rig)
     if policy in catalog.METHODS and tried.learns and not tried.estimate.pushes:
         output.note(f"Note: {policy} has seen no push. Give a saved policy, or a --calibration")
-    if backend == "gazebo" and not scheduler:
-        engine.check(World(1.0))
-    tasks = [replay.CaseTask(case, tried, backend) for case in loaded]
-    done = workers.run(tasks, scheduler, per_process=2 if backend == "gazebo" else 2000)
+    simulator = SIMULATORS[backend]
+    if not scheduler:
+        backends.scene_for(simulator, World(1.0))
+    tasks = [replay.CaseTask(case, tried, simulator) for case in loaded]
+    done = workers.run(tasks, scheduler, per_process=2000 if simulator.batch else 2)
     results = list(zip(loaded, output.progress("Trying", done, len(tasks)), strict=True))
     output.write_new(
         report, junit.document(f"{tried.rig.name}: {tried.name} on {backend}", results)

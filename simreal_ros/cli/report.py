@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from simreal_ros.cli import output, sources
+from simreal_ros.cli import flags, output, sources
 from simreal_ros.evaluation import gate
 from simreal_ros.records import run_folder
 from simreal_ros.report import page
@@ -16,7 +16,7 @@ from simreal_ros.report import page
     "--require", type=float, help="The success rate to show.  [default: the run's, or 0.95]"
 )
 @click.option("--out", type=click.Path(path_type=Path), help="[default: a new report.html here]")
-@output.json_option
+@flags.json
 def report(
     path: Path,
     rig: str | None,

@@ -2,7 +2,7 @@
 
 import click
 
-from simreal_ros.cli import output
+from simreal_ros.cli import flags, output
 from simreal_ros.config import documents, rig_file
 from simreal_ros.config.rig import Rig
 from simreal_ros.config.text import read_text
@@ -12,7 +12,7 @@ from simreal_ros.task.strike import StrikePlanner
 
 @click.command()
 @click.argument("name", metavar="RIG")
-@output.json_option
+@flags.json
 def rig(name: str, as_json: bool) -> None:
     """Check a rig, and print its file.
 

@@ -1,7 +1,6 @@
 """``simreal run`` and ``simreal replay``."""
 
 import os
-from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import asdict
 from functools import partial
@@ -10,9 +9,9 @@ from typing import Any
 import click
 
 from simreal_ros.bringup import graph, isolation, supervisor
-from simreal_ros.bringup.settings import BACKENDS, REAL, TRACKERS, Settings
+from simreal_ros.bringup.settings import Settings
 from simreal_ros.calibration import next_push, offline
-from simreal_ros.cli import output
+from simreal_ros.cli import flags, output
 from simreal_ros.config.documents import Document
 from simreal_ros.evaluation import gate
 from simreal_ros.evaluation.gate import Gate
@@ -21,63 +20,10 @@ from simreal_ros.policies import catalog
 from simreal_ros.records.push import Push
 from simreal_ros.records.run_folder import RunFolder
 
-_SHARED_OPTIONS = (
-    output.rig_option,
-    output.set_option,
-    click.option(
-        "--calibration", default="", metavar="FILE", help="Start from a saved calibration."
-    ),
-    click.option(
-        "--out", default="", metavar="DIR", help="The run's folder.  [default: runs/DATE]"
-    ),
-    click.option("--namespace", default="", help="The ROS namespace of all nodes and topics."),
-    click.option("--rate", type=float, help="Times real time.  [default: as fast as possible]"),
-    click.option(
-        "--markers", is_flag=True, help="Publish markers for RViz, and play in real time."
-    ),
-    click.option(
-        "--domain",
-        type=click.IntRange(0, 232),
-        help="The ROS domain, on loopback.  [default: an unused one; yours for a real arm]",
-    ),
-    output.json_option,
-)
 
-
-def _shared_options(command: Callable[..., int]) -> Callable[..., int]:
-    for option in reversed(_SHARED_OPTIONS):
-        command = option(command)
-    return command
-
-
-@click.command()
-@click.option(
-    "--backend",
-    type=click.Choice([name for name in BACKENDS if name != "replay"]),
-    default="builtin",
-    show_default=True,
-)
-@click.option("--trials", type=int, help="0 takes targets from the topic.  [default: 30]")
-@click.option("--seed", type=int, help="Seed of the targets and the world.  [default: a new one]")
-@click.option("--tracker", type=click.Choice(TRACKERS), help="[default: aruco on an arm]")
-@click.option(
-    "--localiser", default=Settings.localiser, show_default=True, help="The learned tracker's."
-)
-@output.port_option
-@output.camera_option
-@click.option(
-    "--policy",
-    default=catalog.DEFAULT,
-    show_default=True,
-    help=f"A saved policy, a run, a module:Class, or one of: {', '.join(catalog.NAMES)}.",
-)
-@click.option("--practice", type=int, help="Pushes of the policy's own choice, before it aims.")
-@click.option("--frozen", is_flag=True, help="Stop the policy's learning once it aims.")
-@click.option("--min-chance", default=0.0, help="Decline a strike less likely than this to hit.")
-@click.option("--gate", type=float, help="Freeze the policy, and run until this rate is settled.")
-@click.option("--explore", is_flag=True, help="Let the calibrator choose pushes while that pays.")
-@click.option("--gui", is_flag=True, help="Open Gazebo's window, and play in real time.")
-@_shared_options
+@click.command(epilog=f"The methods for --policy are: {', '.join(catalog.NAMES)}.")
+@flags.run_options()
+@flags.json
 def run(**options: Any) -> int:
     """Run trials: push, measure, calibrate, and record everything.
 
@@ -89,7 +35,9 @@ def run(**options: Any) -> int:
 @click.command()
 @click.argument("source", metavar="TABLE")
 @click.option("--trials", default=0, help="Replay only the first so many.")
-@_shared_options
+@flags.run_options("rig", "overrides", "calibration", "out", "namespace", "rate", "markers")
+@flags.run_options("peer_timeout", "domain")
+@flags.json
 def replay(**options: Any) -> int:
     """Replay recorded slides through the live meter and calibrator.
 
@@ -98,18 +46,18 @@ def replay(**options: Any) -> int:
     return _run(backend="replay", **options)
 
 
-def supervise(settings: Settings, domain: int | None, as_json: bool) -> tuple[graph.Graph, bool]:
+def supervise(settings: Settings, as_json: bool) -> tuple[graph.Graph, bool]:
     """Runs the graph to its end. Returns it, and whether the user interrupted it."""
     described = graph.describe(settings)
     supervisor.require_ros()
     show = partial(click.echo, err=as_json)
     boss = supervisor.Supervisor(described, on_trial=show, on_log=output.note)
     # A real arm's camera driver and controller are in the user's own domain.
-    shared = settings.backend in REAL and domain is None
+    shared = settings.chosen_backend.real and settings.domain is None
     with (
         nullcontext(dict(os.environ))
         if shared
-        else isolation.private_network(domain) as environment
+        else isolation.private_network(settings.domain) as environment
     ):
         seed = "" if settings.source else f", seed {described.seed}"
         output.note(
@@ -120,9 +68,9 @@ def supervise(settings: Settings, domain: int | None, as_json: bool) -> tuple[gr
     return described, boss.interrupted
 
 
-def _run(domain: int | None, as_json: bool, **options: Any) -> int:
+def _run(as_json: bool, **options: Any) -> int:
     settings = Settings(**options, keyboard="-", verdict_as_status=False)
-    described, interrupted = supervise(settings, domain, as_json)
+    described, interrupted = supervise(settings, as_json)
     assert described.folder is not None
     if interrupted and not described.folder.calibration.exists():
         raise click.Abort
@@ -132,7 +80,7 @@ def _run(domain: int | None, as_json: bool, **options: Any) -> int:
     open_ended = settings.trials == 0 and not settings.source
     if interrupted and not open_ended:
         return output.INTERRUPTED
-    return gate.STATUS[judged.verdict] if judged else 0
+    return gate.EXIT_STATUS[judged.verdict].command if judged else 0
 
 
 def _repeatable(push: Push) -> Document:

@@ -1,21 +1,18 @@
 """What the commands that read a SOURCE share."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
 
 import click
 
 from simreal_ros.calibration import offline
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.cli import output
+from simreal_ros.cli.flags import Command
 from simreal_ros.config.resources import user_path
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import NotEnoughEvidence
 from simreal_ros.measurement import source
 from simreal_ros.measurement.source import Source
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 rig_option = click.option(
     "--rig", help="A bundled rig, or a rig file.  [default: the bag's own, or gym]"

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import click
 
-from simreal_ros.cli import output
+from simreal_ros.cli import flags, output
 from simreal_ros.config.documents import Document
 from simreal_ros.config.resources import user_path
 from simreal_ros.config.rig import Rig
@@ -22,8 +22,7 @@ Item = TypeVar("Item")
 
 
 @click.command()
-@output.rig_option
-@output.set_option
+@flags.run_options("rig", "overrides")
 @click.option("--methods", default="all", show_default=True, help="Names, or a module:Class.")
 @click.option(
     "--worlds", default="reference", show_default=True, help=f"{', '.join(studies.WORLDS)}, or all."
@@ -40,8 +39,8 @@ Item = TypeVar("Item")
 @click.option("--repeats", type=click.IntRange(2, 10**5), default=Study.repeats, show_default=True)
 @click.option("--seed", type=click.IntRange(0), default=Study.seed, show_default=True)
 @click.option("--out", default="", metavar="DIR", help="[default: runs/study_DATE]")
-@output.scheduler_option
-@output.json_option
+@flags.scheduler
+@flags.json
 def study(
     rig: str,
     overrides: tuple[str, ...],

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from simreal_ros.cli import output
+from simreal_ros.cli import flags, output
 from simreal_ros.config import documents
 from simreal_ros.config.documents import Document
 from simreal_ros.config.rig import Rig
@@ -17,8 +17,7 @@ _LEAST_PLAUSIBLE_FRICTION = 0.04
 
 @click.command()
 @click.argument("path", metavar="VIDEO_OR_IMAGE", type=click.Path(path_type=Path))
-@output.rig_option
-@output.set_option
+@flags.run_options("rig", "overrides")
 @click.option("--dictionary", help="An ArUco dictionary's name or file.  [default: the rig's]")
 @click.option("--camera-info", type=click.Path(path_type=Path), help="The camera's calibration.")
 @click.option("--slow-motion", type=float, default=1.0, help="Capture rate over playback rate.")
@@ -27,7 +26,7 @@ _LEAST_PLAUSIBLE_FRICTION = 0.04
     type=click.Path(path_type=Path),
     help="A video's table, with a picture beside it, or an image's picture.  [default: VIDEO.csv]",
 )
-@output.json_option
+@flags.json
 def track(
     path: Path,
     rig: str,

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from simreal_ros.cli import output, sources
+from simreal_ros.cli import flags, output, sources
 from simreal_ros.policies import catalog
 
 
@@ -12,7 +12,7 @@ from simreal_ros.policies import catalog
 @sources.options
 @click.option("--policy", "method", type=click.Choice(list(catalog.METHODS)), required=True)
 @click.option("--out", type=click.Path(path_type=Path), default="policy.yaml", show_default=True)
-@output.json_option
+@flags.json
 def train(
     path: Path, rig: str | None, namespace: str | None, method: str, out: Path, as_json: bool
 ) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from simreal_ros.calibration.estimate import Estimate
-from simreal_ros.cli import output
+from simreal_ros.cli import flags, output
 from simreal_ros.config.rig import Rig
 
 _PATH = click.Path(path_type=Path)
@@ -13,12 +13,11 @@ _PATH = click.Path(path_type=Path)
 
 @click.command()
 @click.argument("path", metavar="PHOTO_OR_VIDEO", type=_PATH)
-@output.rig_option
-@output.set_option
+@flags.run_options("rig", "overrides")
 @click.option("--calibration", type=_PATH, help="A calibration or a run, for the twin's friction.")
 @click.option("--camera-info", type=_PATH, help="The camera's calibration.")
 @click.option("--out", type=_PATH, default="twin", show_default=True, metavar="DIR")
-@output.json_option
+@flags.json
 def twin(
     path: Path,
     rig: str,

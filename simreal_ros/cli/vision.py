@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from simreal_ros.bringup.settings import Settings
-from simreal_ros.cli import output
+from simreal_ros.cli import flags, output
+from simreal_ros.config.options import RunOptions
 from simreal_ros.config.rig import Rig
 
 
@@ -17,15 +17,14 @@ def vision() -> None:
 
 
 @vision.command()
-@output.rig_option
-@output.set_option
+@flags.run_options("rig", "overrides")
 @click.option("--steps", type=click.IntRange(1, 10**6), default=4500, show_default=True)
 @click.option("--seed", type=click.IntRange(0, 2**31), default=0, show_default=True)
 @click.option("--plain", is_flag=True, help="Randomise nothing but the box's place, to compare.")
 @click.option(
-    "--out", type=click.Path(path_type=Path), default=Settings.localiser, show_default=True
+    "--out", type=click.Path(path_type=Path), default=RunOptions.localiser, show_default=True
 )
-@output.json_option
+@flags.json
 def train(
     rig: str,
     overrides: tuple[str, ...],

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from simreal_ros.config import actuator_file, documents, resources
 from simreal_ros.config.documents import Document, number, section, vector
+from simreal_ros.config.protocols import PROTOCOLS
 from simreal_ros.config.resources import user_path
 from simreal_ros.config.text import read_text
 from simreal_ros.errors import InputError
@@ -30,7 +31,7 @@ _SERVO = section(
 )
 _HARDWARE = _all_optional(
     {
-        "protocol": {"enum": ["feetech", "dynamixel"]},
+        "protocol": {"enum": list(PROTOCOLS)},
         "port": _TEXT,
         "baud": _whole(9600, 4_500_000),
         "rate": number(20, 500),

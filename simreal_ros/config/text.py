@@ -1,16 +1,10 @@
 """Reads the text files that people save, whichever editor saved them."""
 
-import codecs
 from pathlib import Path
 
-from simreal_ros.errors import InputError
+import ftfy
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # begins with UTF-16's mark, so it goes first
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+from simreal_ros.errors import InputError
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -25,13 +19,8 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read_text(path: Path, limit: int) -> str:
-    """The text of a file of at most ``limit`` bytes, in UTF-8, -16, -32 or Windows-1252."""
-    data = read_bytes(path, limit)
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
+    """The text of a file of at most ``limit`` bytes, in UTF-8, UTF-16 or Windows-1252."""
+    text = ftfy.fix_encoding(ftfy.guess_bytes(read_bytes(path, limit))[0]).removeprefix("\ufeff")
     if "\0" in text:
         raise InputError(f"{path} is not a text file")
     return text

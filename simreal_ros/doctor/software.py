@@ -8,7 +8,6 @@ from simreal_ros.bringup import supervisor
 from simreal_ros.doctor.result import Check
 from simreal_ros.errors import InputError
 from simreal_ros.sim.gazebo import engine
-from simreal_ros.sim.world import World
 
 
 def check() -> Iterator[Check]:
@@ -23,7 +22,7 @@ def check() -> Iterator[Check]:
         fix = "source a ROS installation for it; `simreal run` does without"
         yield Check("ros2 launch", "note", "there is no ros2 command", fix)
     try:
-        yield Check("gazebo", "ok", engine.check(World(friction=1))[0])
+        yield Check("gazebo", "ok", engine.modules()[0])
     except InputError as error:
         yield Check(
             "gazebo", "note", "not installed, which only the gazebo backend minds", str(error)

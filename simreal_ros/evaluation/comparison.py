@@ -75,9 +75,7 @@ def _played(name: str, rig: Rig, world: World, practice: int, trials: int, seed:
     policy, rng = catalog.make(name, rig), np.random.default_rng(seed)
     simulated_trials.Practice(policy, world, rng).until(0 if catalog.saved_at(name) else practice)
     targets = rig.targets.draw(rng, trials)
-    results = simulated_trials.hits(
-        rig, targets, simulated_trials.last_stops(policy, world, targets, rng)
-    )
+    results = simulated_trials.play(policy, world, targets, rng).hits
     speeds = policy.speed_for(targets[:30])
     pairs = zip(speeds.tolist(), batch.push(world, speeds, rng).tolist(), strict=True)
     slides = [Push(n, speed=v, distance=max(d, 1e-3)) for n, (v, d) in enumerate(pairs)]
@@ -169,10 +167,10 @@ def _simulated(rig: Rig, entry: Entry, world: World) -> float:
     rng = np.random.default_rng(0)
     if entry.policy:
         targets = rig.targets.draw(rng, _SIMULATED_TRIALS)
-        stops = simulated_trials.last_stops(entry.policy, world, targets, rng)
+        trials = simulated_trials.play(entry.policy, world, targets, rng)
     else:
         targets, speeds = np.resize(
             entry.strikes, (max(_SIMULATED_TRIALS, len(entry.strikes)), 2)
         ).T
-        stops = batch.push(world, speeds, rng)
-    return float(simulated_trials.hits(rig, targets, stops).mean())
+        trials = simulated_trials.play_speeds(rig, world, targets, speeds, rng)
+    return float(trials.hits.mean())

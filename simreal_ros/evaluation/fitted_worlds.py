@@ -54,9 +54,9 @@ def simulated_success(source: Source, estimate: Estimate) -> float | None:
     rig, world, rng = source.rig, fitted(source.rig, estimate), np.random.default_rng(0)
     targets = rig.targets.draw(rng, _TRIALS)
     if all(push.final for push in source.pushes):
-        stops = simulated_trials.best_stops(rig, world, targets, rng)
+        trials = simulated_trials.play_best(rig, world, targets, rng)
     else:
         policy = TwoPush(rig)
         simulated_trials.Practice(policy, world, rng).until(_PRACTICE)
-        stops = simulated_trials.last_stops(policy, world, targets, rng)
-    return float(simulated_trials.hits(rig, targets, stops).mean())
+        trials = simulated_trials.play(policy, world, targets, rng)
+    return float(trials.hits.mean())

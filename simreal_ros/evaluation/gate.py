@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError, NotEnoughEvidence, SimrealError
@@ -9,10 +10,19 @@ from simreal_ros.evaluation import sequential
 from simreal_ros.records.push import Outcome, Push
 
 USUAL = 0.95
-STATUS = {
-    "pass": 0,
-    "fail": SimrealError.exit_status,
-    "inconclusive": NotEnoughEvidence.exit_status,
+
+
+class ExitStatus(NamedTuple):
+    """A node fails a gate with its own status, because Python ends with 1 after a crash."""
+
+    command: int
+    node: int
+
+
+EXIT_STATUS = {
+    "pass": ExitStatus(0, 0),
+    "fail": ExitStatus(SimrealError.exit_status, 4),
+    "inconclusive": ExitStatus(NotEnoughEvidence.exit_status, NotEnoughEvidence.exit_status),
 }
 
 

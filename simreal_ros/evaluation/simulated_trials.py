@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simreal_ros.arrays import Flags, Floats
+from simreal_ros.arrays import Floats, Indices
 from simreal_ros.calibration.calibrator import Calibrator
 from simreal_ros.config.rig import Rig
 from simreal_ros.policies.base import Policy
@@ -16,7 +16,11 @@ from simreal_ros.policies.demonstrations import Imitation
 from simreal_ros.records.push import SMALLEST, Push
 from simreal_ros.sim.builtin import batch
 from simreal_ros.sim.world import World
+from simreal_ros.task.action import Action
+from simreal_ros.task.pose import PlanarPose
 from simreal_ros.task.strike import nudge_follow_through
+from simreal_ros.task.target import Target
+from simreal_ros.task.trials import Trials
 
 
 class Demonstrator(NamedTuple):
@@ -81,29 +85,41 @@ def best_speed(rig: Rig, world: World, target: Floats | float) -> Floats:
     return np.asarray(np.interp(target, reached, speeds))
 
 
-def last_stops(policy: Policy, world: World, targets: Floats, rng: np.random.Generator) -> Floats:
-    """Where each trial is measured to end. A glitch may spoil a look, but never the score."""
-    tolerance = policy.rig.targets.tolerance
-    true = batch.slid(world, policy.speed_for(targets), rng)
-    if policy.pushes == 1:
-        return _scored(world, true, rng)
-    seen = batch.measure(world, true, rng)
-    short = np.flatnonzero(seen < targets - tolerance)
-    speed = policy.nudge_for(targets[short], seen[short])
-    touched = true[short] - seen[short] <= nudge_follow_through(policy.rig)
-    ended = true[short] + touched * batch.slid(world, speed, rng, true[short])
-    seen[short] = _scored(world, ended, rng)
-    return seen
+def play(policy: Policy, world: World, targets: Floats, rng: np.random.Generator) -> Trials:
+    trials = Trials(Target(targets), policy.rig.targets.tolerance, policy.pushes)
+    return trials.play(policy.act, _BatchPusher(policy.rig, world, rng, policy.pushes))
 
 
-def best_stops(rig: Rig, world: World, targets: Floats, rng: np.random.Generator) -> Floats:
-    """The same for one push with perfect knowledge."""
-    return _scored(world, batch.slid(world, best_speed(rig, world, targets), rng), rng)
+def play_speeds(
+    rig: Rig, world: World, targets: Floats, speeds: Floats, rng: np.random.Generator
+) -> Trials:
+    """One push for each target."""
+    trials = Trials(Target(targets), rig.targets.tolerance)
+    return trials.step(Action(speeds), _BatchPusher(rig, world, rng, 1))
 
 
-def hits(rig: Rig, targets: Floats, stops: Floats) -> Flags:
-    return np.abs(stops - targets) <= rig.targets.tolerance
+def play_best(rig: Rig, world: World, targets: Floats, rng: np.random.Generator) -> Trials:
+    """One push for each target, with perfect knowledge."""
+    return play_speeds(rig, world, targets, best_speed(rig, world, targets), rng)
 
 
-def _scored(world: World, true: Floats, rng: np.random.Generator) -> Floats:
-    return batch.measure(replace(world, glitch_rate=0.0) if world.glitch_rate else world, true, rng)
+class _BatchPusher:
+    """A glitch may spoil the look before a nudge, but never the stop that is scored."""
+
+    def __init__(self, rig: Rig, world: World, rng: np.random.Generator, pushes: int) -> None:
+        self._world, self._rng, self._left = world, rng, pushes
+        self._follow_through = nudge_follow_through(rig)
+        self._true: Floats | None = None  # where each box really lies
+
+    def __call__(self, action: Action, seen: PlanarPose, which: Indices) -> PlanarPose:
+        world, rng = self._world, self._rng
+        if self._true is None:
+            self._true = batch.slid(world, action.speed, rng)
+        else:
+            start = self._true[which]
+            touched = start - seen.x <= self._follow_through
+            self._true[which] += touched * batch.slid(world, action.speed, rng, start)
+        self._left -= 1
+        if world.glitch_rate and not self._left:
+            world = replace(world, glitch_rate=0.0)
+        return PlanarPose(batch.measure(world, self._true[which], rng))

@@ -127,12 +127,12 @@ class StudyTask:
         rig, rng = self.study.rig, np.random.default_rng(seed)
         targets = rig.targets.draw(rng, self.study.targets)
         if policy is None:
-            stops, chance = simulated_trials.best_stops(rig, self.world, targets, rng), math.nan
+            trials, chance = simulated_trials.play_best(rig, self.world, targets, rng), math.nan
         else:
-            stops = simulated_trials.last_stops(policy, self.world, targets, rng)
+            trials = simulated_trials.play(policy, self.world, targets, rng)
             asked = targets[:_CHANCES_ASKED]
             chance = float(policy.chance(asked, policy.speed_for(asked)).mean())
-        return float(simulated_trials.hits(rig, targets, stops).mean()), chance
+        return float(trials.hits.mean()), chance
 
 
 def methods_for(rig: Rig) -> tuple[str, ...]:

@@ -16,7 +16,8 @@ from simreal_ros.version import __version__
 
 Result = TypeVar("Result", covariant=True)
 
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+# The matrices are tiny: BLAS threads would only fight over the cores.
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _CONNECT_WITHIN = 10  # s
 
 
@@ -89,9 +90,8 @@ def _check_workers(client: Any, address: str) -> None:
 
 @contextmanager
 def _one_thread_each() -> Iterator[None]:
-    """The matrices are tiny: threads would only fight over the cores."""
-    unset = [name for name in _THREAD_LIMITS if name not in os.environ]
-    os.environ.update(dict.fromkeys(unset, "1"))
+    unset = {name: value for name, value in ONE_THREAD.items() if name not in os.environ}
+    os.environ.update(unset)
     try:
         yield
     finally:

@@ -5,19 +5,17 @@ import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 
 from simreal_ros.config import documents
 from simreal_ros.config.documents import Document
+from simreal_ros.config.protocols import PROTOCOLS
 from simreal_ros.config.resources import user_path
 from simreal_ros.config.rig import Rig
 from simreal_ros.config.text import read_text
 from simreal_ros.errors import InputError
-from simreal_ros.hardware.dynamixel import DynamixelServos
-from simreal_ros.hardware.feetech import FeetechServos
 from simreal_ros.hardware.servos import TICKS, Servos, Setup
 from simreal_ros.robot.chain import Joint
-
-FAMILIES: dict[str, type[Servos]] = {"feetech": FeetechServos, "dynamixel": DynamixelServos}
 
 _LEROBOT_KEYS = ("id", "homing_offset", "range_min", "range_max")
 _LEROBOT_FOLDERS = ("so_follower", "so101_follower")
@@ -49,7 +47,8 @@ def family(rig: Rig) -> type[Servos]:
             f"the rig '{rig.name}' has no servos: choose the rig so101 or paddle, or give yours a "
             "'hardware.protocol'"
         )
-    return FAMILIES[rig.hardware.protocol]
+    servos: type[Servos] = resolve_name(PROTOCOLS[rig.hardware.protocol].driver)
+    return servos
 
 
 def load(rig: Rig) -> list[Wire]:

@@ -1,30 +1,45 @@
 """Holds each push back until the driver has said that its strike was carried out."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-from simreal_ros.records.push import Execution, Outcome, Push
+from simreal_ros.records.push import Execution, Outcome, Push, Strike
+
+Record = TypeVar("Record", Strike, Push)
+
+
+class ExecutionJoin(Generic[Record]):
+    """Pairs a trial's record with the driver's word on it, whichever comes first."""
+
+    def __init__(self) -> None:
+        self._record: Record | None = None
+        self._execution: Execution | None = None
+
+    def add(self, news: Record | Execution) -> tuple[Record, Execution] | None:
+        if isinstance(news, Execution):
+            self._execution = news
+        else:
+            self._record = news
+        record, execution = self._record, self._execution
+        if record is None or execution is None or record.trial != execution.trial:
+            return None
+        self._record = self._execution = None
+        return record, execution
 
 
 class Confirmation:
     """A box that a faltering arm has hit slides like any other, but not at the speed asked for."""
 
     def __init__(self) -> None:
-        self._push: Push | None = None
-        self._execution: Execution | None = None
+        self._join: ExecutionJoin[Push] = ExecutionJoin()
 
     def add(self, news: Push | Execution) -> list[Push]:
-        """Takes either half, in any order. Returns the push once both are there."""
-        if isinstance(news, Execution):
-            self._execution = news
-        elif news.outcome is Outcome.DECLINED:
+        """Returns the push once both halves are there."""
+        if isinstance(news, Push) and news.outcome is Outcome.DECLINED:
             return [news]
-        else:
-            self._push = news
-        push, execution = self._push, self._execution
-        if push is None or execution is None or push.trial != execution.trial:
+        if (joined := self._join.add(news)) is None:
             return []
-        self._push = self._execution = None
+        push, execution = joined
         if execution.problem:
             unmeasured = dict.fromkeys(("launch_speed", "distance", "projected"))
             ended = {"final": True, "success": False if push.target else None, "sideways": 0.0}

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from simreal_ros.config.documents import Document
+from simreal_ros.config.options import RunOptions
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.measurement import recorded_slides
@@ -16,8 +17,6 @@ from simreal_ros.records.bag_reader import BagReader
 from simreal_ros.records.bag_storage import Message
 from simreal_ros.records.push import Push, Strike, with_last_trial_ended
 from simreal_ros.records.run_info import RunInfo
-
-DEFAULT_RIG = "gym"
 
 _TYPES = {
     "run": bag_decoding.TEXT,
@@ -57,7 +56,7 @@ def read(
         raise InputError(f"{path} does not exist")
     if bag_reader.is_bag(path):
         return _read_bag(BagReader(path), rig, namespace, fallback)
-    table, rig = tables.read(path, judged), rig or fallback or Rig.load(DEFAULT_RIG)
+    table, rig = tables.read(path, judged), rig or fallback or Rig.load(RunOptions.rig)
     source = Source(rig, [_as_trial(push, rig) if push.target else push for push in table.pushes])
     for trial, detections in table.slides.items():
         source.pushes.append(recorded_slides.measure(trial, detections, source.rig))
@@ -71,7 +70,7 @@ def read(
 
 
 def _as_trial(push: Push, rig: Rig) -> Push:
-    return replace(push, success=push.is_within(rig.targets.tolerance), frozen=True)
+    return replace(push, success=push.is_hit(rig.targets.tolerance), frozen=True)
 
 
 def listed(items: Sequence[object]) -> str:
@@ -102,7 +101,7 @@ def _read_bag(
             f"{bag.path} holds {len(runs)} runs in one namespace: record each on its own"
         )
     info = RunInfo.from_json(runs.pop(), f"the 'run' topic of {bag.path}") if runs else None
-    rig = rig or (info.rig if info else fallback or Rig.load(DEFAULT_RIG))
+    rig = rig or (info.rig if info else fallback or Rig.load(RunOptions.rig))
     source = Source(rig, [], info.start if info else None, list(bag.warnings), info)
 
     # A latched push reaches a recorder again when it reconnects.
@@ -118,7 +117,7 @@ def _read_bag(
     source.pushes = with_last_trial_ended(source.pushes)
     if info and (tolerance := rig.targets.tolerance) != info.rig.targets.tolerance:
         source.pushes = [
-            push if push.success is None else replace(push, success=push.is_within(tolerance))
+            push if push.success is None else replace(push, success=push.is_hit(tolerance))
             for push in source.pushes
         ]
     return source

@@ -14,6 +14,7 @@ from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSPolicyKind, QoSProfile, ReliabilityPolicy
 
 from simreal_ros.config.documents import Document
+from simreal_ros.config.options import OPTIONS, RunOptions
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.nodes import messages
@@ -26,7 +27,10 @@ TICK = 0.1  # seconds of real time between calls of `tick`
 
 
 class GraphNode(Node):  # type: ignore[misc]
-    """A subclass makes its topics in ``__init__``, and calls ``join_graph`` last."""
+    """A subclass makes its topics in ``__init__``, and calls ``join_graph`` last.
+
+    ``options`` has the values of the run options that are this node's parameters.
+    """
 
     health: Health
 
@@ -35,25 +39,17 @@ class GraphNode(Node):  # type: ignore[misc]
         super().__init__(name)
         self.finished = False
         self.exit_status = 0
-        self.rig_name = self.parameter("rig", "gym", "A bundled rig's name, or a rig file's path")
-        self.overrides = [
-            setting
-            for setting in self.parameter("set", [""], "Changes to the rig, each section.key=value")
-            if setting
-        ]
+        self.options = self._declare_options(name)
         self.peers = self.parameter("peers", [""], "The nodes of this run: waited for and watched")
         self._supervisor = self.parameter(
             "supervisor", 0, "The process that this node must not outlive; 0 for none", 0, 2**31
         )
-        self.patience = self.parameter(
-            "peer_timeout", 10, "Seconds of a peer's silence that end the run", 2, 86400
-        )
-        self.rig = Rig.load(self.rig_name, self.overrides)
+        self.rig = Rig.load(self.options.rig, self.options.overrides)
         self._next_tick = 0.0
         self._deferred: list[Callable[[], None]] = []
 
     def join_graph(self) -> None:
-        self.health = Health(self, self.peers, self._supervisor, self.patience)
+        self.health = Health(self, self.peers, self._supervisor, self.options.peer_timeout)
 
     def state(self) -> tuple[str, Document]:
         """A sentence and some figures for /diagnostics."""
@@ -143,6 +139,19 @@ class GraphNode(Node):  # type: ignore[misc]
         subscription = self.create_subscription(
             topic.type, topic.name, guarded, profile, event_callbacks=events, raw=raw
         )
+
+    def _declare_options(self, node: str) -> RunOptions:
+        """Declares the run options that the table gives to ``node``, and returns their values."""
+        values: Document = {}
+        for name, entry in OPTIONS.items():
+            if entry.is_for(node) and entry.kind is tuple:  # an empty default would have no type
+                values[name] = tuple(
+                    filter(None, self.parameter(entry.parameter, [""], entry.help))
+                )
+            elif entry.is_for(node):
+                default = entry.default_for(node)
+                values[name] = self.parameter(entry.parameter, default, entry.help, *entry.limits)
+        return RunOptions(**values)
 
     def _supervisor_lives(self) -> bool:
         """A killed parent may linger as a zombie, but its children get a new parent at once."""

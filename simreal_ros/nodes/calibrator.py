@@ -16,7 +16,7 @@ _PUSHES_TO_RECOVER = 10
 class CalibratorNode(GraphNode):
     def __init__(self) -> None:
         super().__init__("calibrator")
-        start = self.parameter("calibration", "", "A saved calibration, or a run, to start from")
+        start = self.options.calibration
         self._calibrator = Calibrator(self.rig, Estimate.load(start) if start else None)
 
         self._friction = self.advertise(topics.FRICTION)

@@ -29,11 +29,11 @@ class EmulatorNode(GraphNode):
     def __init__(self) -> None:
         super().__init__("emulator")
         cv2.setNumThreads(1)
-        seed = self.parameter("seed", 0, "Seed of the world's scatter and noise", 0, 2**63 - 1)
+        seed = self.options.seed or 0
         rendering = self.parameter(
             "camera", True, "Whether to render images, or else to read the tape"
         )
-        self._world = World.load(self.rig_name, self.overrides)
+        self._world = World.load(self.options.rig, self.options.overrides)
         self._camera = RenderedCamera(self.rig, self._world, seed) if rendering else None
         self._bench = EmulatedBench(self.rig, self._world, seed)
         self._mishaps = Mishaps(self._bench)

@@ -7,30 +7,45 @@ is lost. Afterwards a peer that falls silent ends the run.
 
 import posixpath
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import Any, Protocol
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 
 from simreal_ros.config.documents import Document
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import SimrealError
 from simreal_ros.nodes import messages, topics
+from simreal_ros.nodes.topics import Topic
 from simreal_ros.records import key_values
-
-if TYPE_CHECKING:
-    from simreal_ros.nodes.base import GraphNode
 
 _ERROR_SHOWN_FOR = 10.0  # seconds
 _BEATS_TO_START = 60
 
 
+class Reporter(Protocol):
+    """What ``Health`` needs of its node."""
+
+    rig: Rig
+
+    def state(self) -> tuple[str, Document]: ...
+    def alarm(self) -> tuple[bytes, str] | None: ...
+    def now(self) -> int: ...
+    def advertise(self, topic: Topic) -> Any: ...
+    def listen(self, topic: Topic, callback: Callable[[Any], None]) -> None: ...
+    def get_fully_qualified_name(self) -> str: ...
+    def get_logger(self) -> Any: ...
+
+
 class Health:
     """Silence is counted in this node's own beats, so a suspended machine blames no one."""
 
-    def __init__(self, node: "GraphNode", peers: list[str], run: int, patience: int) -> None:
+    def __init__(self, node: Reporter, peers: list[str], run: int, patience: int) -> None:
         self._node, self._run, self._patience = node, str(run), patience
         self._name = node.get_fully_qualified_name()
         self._started = time.time_ns()
-        self._silent = {posixpath.join(node.get_namespace(), peer): 0 for peer in peers if peer}
+        namespace = posixpath.dirname(self._name)
+        self._silent = {posixpath.join(namespace, peer): 0 for peer in peers if peer}
         self._silent.pop(self._name, None)
         self._unheard, self._unready = set(self._silent), set(self._silent)
         self._error, self._error_time, self._errors = "", -_ERROR_SHOWN_FOR, 0

@@ -20,13 +20,8 @@ class LeaderNode(GraphNode):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        backend = self.parameter("backend", "builtin", "The backend's name, for the record")
-        self.seed = self.parameter("seed", 0, "Seed of the targets", 0, 2**63 - 1)
-        start = self.parameter("calibration", "", "The calibration started from, for the record")
-        policy = self.parameter("policy", "", "The policy that runs, for the record")
-        require = self.parameter(
-            "gate", 0.0, "The success rate to end the run at, once known", 0, 1
-        )
+        start, policy, require = self.options.calibration, self.options.policy, self.options.gate
+        self.seed = self.options.seed or 0
         self.gate = Gate(require) if require else None
         self.trial: int | None = None  # the one under way
         self.done = self._hits = 0
@@ -40,7 +35,7 @@ class LeaderNode(GraphNode):
         name = trained["method"] if trained else policy
         info = RunInfo(
             self.rig,
-            backend,
+            self.options.backend,
             self.seed,
             document,
             policy=name,

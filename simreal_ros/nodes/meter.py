@@ -2,14 +2,13 @@
 
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseStamped
-from sensor_msgs.msg import JointState
 
 from simreal_ros.config.documents import Document
 from simreal_ros.measurement.confirmation import Confirmation
 from simreal_ros.measurement.meter import MAX_GAP, Meter
-from simreal_ros.measurement.tip import TipWatch
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import TICK, GraphNode
+from simreal_ros.nodes.push_publisher import PushPublisher
 from simreal_ros.records.push import Execution, Push, Strike
 
 
@@ -24,20 +23,18 @@ class MeterNode(GraphNode):
         confirmed = self.parameter("confirmed", False, "Whether each push waits for `executed`")
         self._confirmation = Confirmation() if confirmed else None
         self._meter = Meter(self.rig, unannounced)
-        self._pushes = self._poses = self._ticks_unseen = 0
+        self._poses = self._ticks_unseen = 0
 
-        self._push = self.advertise(topics.PUSH)
         self.listen(topics.STRIKE, self._on_strike)
         self.listen(topics.EXECUTED, self._on_executed)
         self.listen(topics.POSE, self._on_pose)
-        self._tip = TipWatch(self.rig)
-        self.listen(topics.JOINTS, self._on_joints)
+        self._pushes = PushPublisher(self)
         self.join_graph()
 
     def state(self) -> tuple[str, Document]:
         seen = self._poses and not self._starved()
         return f"the box is {'in' if seen else 'not in'} sight", {
-            "pushes": self._pushes,
+            "pushes": self._pushes.count,
             "poses": self._poses,
         }
 
@@ -53,10 +50,7 @@ class MeterNode(GraphNode):
     def _on_strike(self, message: DiagnosticArray) -> None:
         strike = messages.to_record(Strike, message)
         self._publish(self._meter.announce(strike, self.stamp_of(message)))
-        self._tip.announce(strike, self.stamp_of(message))
-
-    def _on_joints(self, message: JointState) -> None:
-        self._tip.add(*messages.to_joint_sample(message))
+        self._pushes.announce(strike, message)
 
     def _on_executed(self, message: DiagnosticArray) -> None:
         if self._confirmation:
@@ -73,9 +67,7 @@ class MeterNode(GraphNode):
 
     def _send(self, pushes: list[Push]) -> None:
         for push in pushes:
-            self._pushes += 1
-            push = self._tip.annotate(push)
-            self._push.publish(messages.from_record(push, self._meter.last_seen or self.now()))
+            self._pushes.publish(push, self._meter.last_seen or self.now())
 
 
 NODE = MeterNode

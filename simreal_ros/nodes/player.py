@@ -19,9 +19,8 @@ _GAP_NS = round(1.1 * MAX_GAP * 1e9)
 class PlayerNode(LeaderNode):
     def __init__(self) -> None:
         super().__init__("player")
-        source = self.parameter("source", "", "The table of frames to replay")
-        count = self.parameter("trials", 0, "How many slides to replay; 0 for all", 0, 10**9)
-        self._slides = deque(list(recorded_slides.load(Path(source)).items())[: count or None])
+        slides = recorded_slides.load(Path(self.options.source))
+        self._slides = deque(list(slides.items())[: self.options.trials or None])
         self._timeline = Timeline(self)
         self._frames: deque[Detection] = deque()
         self._offset = self._needed_until = 0

@@ -18,7 +18,7 @@ from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.policies import catalog
 from simreal_ros.policies.demonstrations import Teleop
-from simreal_ros.policies.executor import Conduct, PolicyExecutor
+from simreal_ros.policies.executor import PolicyExecutor
 from simreal_ros.records.push import Cue, Push
 from simreal_ros.records.run_folder import write_file
 from simreal_ros.task import target
@@ -33,20 +33,12 @@ class PolicyNode(GraphNode):
 
     def __init__(self) -> None:
         super().__init__("policy")
-        given = self.parameter(
-            "policy", catalog.DEFAULT, "A method, a saved policy or module:Class"
-        )
-        conduct = Conduct(
-            self.parameter("practice", 0, "Pushes of its own choice before it aims", 0, 10**9),
-            self.parameter("frozen", False, "Whether it stops learning once it aims"),
-            self.parameter("explore", False, "Whether to push for learning's sake while that pays"),
-            self.parameter("min_chance", 0.0, "The least chance of success to strike at", 0, 1),
-        )
-        seed = self.parameter("seed", 0, "Seed of its practice", 0, 2**63 - 1)
         self._save = self.parameter("save", "", "The file to leave the trained policy in")
         os.chdir(self.parameter("folder", ".", "Where a module:Class and its files are looked for"))
-        self._policy = catalog.make(given, self.rig)
-        self._policy_executor = PolicyExecutor(self._policy, conduct, seed)
+        self._policy = catalog.make(self.options.policy, self.rig)
+        self._policy_executor = PolicyExecutor(self._policy, self.options)
+        if not self._policy.refits:  # it trains once: now, rather than after the operator's go
+            self._policy.prepare()
         self._target: float | None = None
         self._ready: tuple[Cue, int] | None = None
         self._calibrated = False
@@ -119,7 +111,7 @@ class PolicyNode(GraphNode):
 
     def _on_target(self, message: PointStamped) -> None:
         point = (message.point.x, message.point.y, message.point.z)
-        self._target = target.distance_to(self.rig, message.header.frame_id, point)
+        self._target = target.at_point(self.rig, message.header.frame_id, point).x
         if self._person:
             self._person.chosen = None
             self._say(f"The target is at {self._target:.3f} m. Type the speed, in m/s.")

@@ -1,9 +1,7 @@
-"""The recorder node: keeps the run's bag, its calibration file, its plot and its report."""
+"""The recorder node: keeps the run's bag and its calibration file."""
 
 import errno
-import json
 import shutil
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,15 +13,14 @@ from rclpy.serialization import deserialize_message
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError, SimrealError
-from simreal_ros.measurement.source import Source
 from simreal_ros.nodes import definitions, messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.nodes.topics import Topic
-from simreal_ros.records import bag_decoding, bag_writer, key_values
-from simreal_ros.records.push import Cue, Push, TrialId, with_last_trial_ended
-from simreal_ros.records.run_folder import RunFolder, replace_file
+from simreal_ros.records import bag_decoding, bag_writer
+from simreal_ros.records.push import Cue, Push, TrialId
+from simreal_ros.records.run_folder import RunFolder
 from simreal_ros.records.run_info import RunInfo
-from simreal_ros.report.run_plot import RunPlot
+from simreal_ros.report.run_report import RunReport
 
 # Under simulated time these are filed by their own stamps, so that a bag plays at the true pace.
 _TIMED = (topics.POSE, topics.JOINTS, topics.READY, topics.STRIKE, topics.PUSH, topics.CALIBRATION)
@@ -52,21 +49,16 @@ class RecorderNode(GraphNode):
 
     def __init__(self) -> None:
         super().__init__("recorder")
-        out = self.parameter("out", "", "The run's folder; by default a new one under runs/")
         self._simulated = bool(self.get_parameter("use_sim_time").value)
-        self._folder = RunFolder.choose(out)
-        self._plot = RunPlot(self.rig)
+        self._folder = RunFolder.choose(self.options.out)
         self._latest = time.time_ns()
         self._last_pose = self._messages = 0
         self._pending: tuple[TrialId, int] | None = None  # a push's trial and stamp
         self._estimate: Estimate | None = None
         self._estimate_trial: TrialId | None = None
-        self._unconfirmed: TrialId | None = (
-            None  # the trial of a calibration that is not yet answered
-        )
+        self._unconfirmed: TrialId | None = None  # of a calibration that is not yet answered
         self._next_commit = 0.0
         self._failed = False
-        self._info: RunInfo | None = None
 
         self._names = {topic: self.resolve_topic_name(topic.name) for topic in _TIMED + _OTHERS}
         described = [
@@ -81,8 +73,7 @@ class RecorderNode(GraphNode):
         self._folder.claim()
         with self._writing():
             self._bag = bag_writer.BagWriter(self._folder.bag, described)
-            # The pushes alone, for the report: reading them back from a long bag takes minutes.
-            self._journal = tempfile.TemporaryFile("w+", dir=self._folder.path)  # noqa: SIM115
+            self._report = RunReport(self.rig, self._folder)
         self._recorded = self.advertise(topics.RECORDED)
         for topic in self._names:
             self.listen(topic, partial(self._on_message, topic), raw=True)
@@ -106,20 +97,7 @@ class RecorderNode(GraphNode):
         with self._writing():
             self._bag.close()
             self._save_calibration()
-            if picture := self._plot.png():
-                replace_file(self._folder.plot, picture)
-                replace_file(self._folder.report, self._report())
-
-    def _report(self) -> bytes:
-        from simreal_ros.report import page  # needed only at the end
-
-        self._journal.seek(0)
-        pushes = [key_values.to_record(Push, json.loads(line)) for line in self._journal]
-        start = self._info.start if self._info else None
-        return page.render(
-            Source(self.rig, with_last_trial_ended(pushes), start, info=self._info),
-            self._folder.path.name,
-        )
+            self._report.write()
 
     def _on_message(self, topic: Topic, data: bytes) -> None:
         stamp = bag_decoding.header_stamp(data) if topic in _TIMED else 0
@@ -135,22 +113,20 @@ class RecorderNode(GraphNode):
         if topic is topics.POSE:
             self._last_pose = stamp
         elif topic is topics.RUN:
-            self._info = RunInfo.from_json(
+            self._report.info = RunInfo.from_json(
                 deserialize_message(data, topic.type).data, "the message"
             )
         elif topic is topics.PUSH:
             push = messages.to_record(Push, deserialize_message(data, topic.type))
             with self._writing():
-                print(json.dumps(list(key_values.from_record(push))), file=self._journal)
-            if push.final:
-                self._plot.add_push(push)
+                self._report.add_push(push)
             self._pending = push.trial, stamp
         elif topic is topics.CALIBRATION:
             message, before = deserialize_message(data, topic.type), self._estimate_trial
             self._estimate, self._estimate_trial = messages.to_estimate(message)
             self._unconfirmed = self._estimate_trial
             if self._estimate_trial not in (None, before):
-                self._plot.add_estimate(self._estimate)
+                self._report.add_estimate(self._estimate)
         if self._pending:
             self._confirm(*self._pending)
 

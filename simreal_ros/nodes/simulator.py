@@ -15,6 +15,7 @@ from simreal_ros.nodes.base import TICK, GraphNode
 from simreal_ros.nodes.timeline import Timeline
 from simreal_ros.records.push import Cue
 from simreal_ros.sim import backends
+from simreal_ros.sim.scene import View
 
 _SPINS_A_SECOND = 200
 
@@ -22,13 +23,12 @@ _SPINS_A_SECOND = 200
 class SimulatorNode(GraphNode):
     def __init__(self) -> None:
         super().__init__("simulator")
-        self._backend = self.parameter("backend", "builtin", "The physics: builtin or gazebo")
-        seed = self.parameter("seed", 0, "Seed of the world's scatter and noise", 0, 2**63 - 1)
-        window = self.parameter("gui", False, "Whether to serve Gazebo's window")
         camera = self.parameter("camera", False, "Whether to publish images instead of `box/pose`")
         marked = self.parameter("box_marker", True, "Whether the box in Gazebo's images has one")
+        options, seed = self.options, self.options.seed or 0
+        view = View(camera, marked, options.gui, seed)
         self._simulation = backends.start(
-            self._backend, self.rig_name, self.overrides, seed, window, camera, marked
+            options.backend, options.rig, options.overrides, seed, view
         )
         self._timeline = Timeline(self)
         self._requested: Cue | None = None
@@ -52,7 +52,7 @@ class SimulatorNode(GraphNode):
         self.join_graph()
 
     def state(self) -> tuple[str, Document]:
-        return f"simulating with {self._backend}", {"strikes": self._strikes}
+        return f"simulating with {self.options.backend}", {"strikes": self._strikes}
 
     def work(self) -> float:
         super().work()
@@ -71,7 +71,7 @@ class SimulatorNode(GraphNode):
 
     def tick(self) -> None:
         """Nobody can mend a simulated camera's view, so there is no use in waiting on."""
-        limit = 3 * self.patience
+        limit = 3 * self.options.peer_timeout
         overdue = self._resetting and self._timeline.now - self._placed > limit * 1e9
         if overdue and "tracker" in self.peers and not self._box_is_seen():
             raise InputError(

@@ -16,11 +16,8 @@ class Timeline:
     """
 
     def __init__(self, node: GraphNode) -> None:
-        rate = node.parameter(
-            "rate", 1.0, "Times real time at which pushes play; 0 for as fast as possible", 0, 1000
-        )
         self._simulated = bool(node.get_parameter("use_sim_time").value)
-        self._rate = rate if self._simulated else 1.0
+        self._rate = node.options.rate if self._simulated else 1.0
         self._clock = node.advertise(topics.CLOCK) if self._simulated else None
         self._due = self._next_clock = time.monotonic()
         self.now = time.time_ns()

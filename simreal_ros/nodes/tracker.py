@@ -4,7 +4,7 @@ import queue
 import threading
 import time
 from collections import deque
-from pathlib import Path
+from pkgutil import resolve_name
 from statistics import median
 
 import cv2
@@ -14,15 +14,15 @@ from sensor_msgs.msg import CameraInfo
 from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import String
 
+from simreal_ros.config import trackers
 from simreal_ros.config.documents import Document
+from simreal_ros.config.trackers import TRACKERS
 from simreal_ros.errors import InputError
 from simreal_ros.nodes import images, messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.vision.aruco import Image
 from simreal_ros.vision.frames import UsbCamera
-from simreal_ros.vision.intrinsics import Intrinsics, of_rig
-from simreal_ros.vision.learned.network import Network
-from simreal_ros.vision.learned.tracker import LearnedTracker
+from simreal_ros.vision.intrinsics import of_rig
 from simreal_ros.vision.tracker import Tracker
 
 _PATIENCE = 1.5  # s without a pose before the reason is told: a blurred slide is shorter
@@ -35,13 +35,16 @@ class TrackerNode(GraphNode):
         super().__init__("tracker")
         cv2.setNumThreads(1)  # its windows are small, and the driver needs a core
         self._intrinsics = of_rig(self.rig)
-        localiser = self.parameter(
-            "localiser", "", "A trained localiser, for a box without a marker"
-        )
-        self._localiser = Network.load(Path(localiser)) if localiser else None
-        self._colour = bool(localiser)
-        self._confidence = self.advertise(topics.CONFIDENCE) if localiser else None
-        self._tracker = self._make_tracker(self._intrinsics)
+        name, localiser = self.options.tracker, self.options.localiser
+        implied = trackers.LEARNED if localiser else trackers.USUAL
+        kind = TRACKERS.choose(name) if name else implied
+        if not kind.uses_camera:
+            raise InputError(f"the tracker '{name}' uses no camera, and so needs no tracker node")
+        self._make_tracker = resolve_name(kind.code).factory(self.rig, localiser)
+        self._colour = kind.markerless
+        self._tracker: Tracker = self._make_tracker(self._intrinsics)
+        confident = self._tracker.confidence is not None
+        self._confidence = self.advertise(topics.CONFIDENCE) if confident else None
         self._info: tuple[float, ...] = ()
         self._periods: deque[int] = deque(maxlen=31)
         self._frames = self._dropped = self._last_stamp = 0
@@ -106,11 +109,6 @@ class TrackerNode(GraphNode):
         if self._reader:
             self._reader.join(2)
 
-    def _make_tracker(self, intrinsics: Intrinsics | None) -> Tracker:
-        if self._localiser:
-            return LearnedTracker(self.rig, self._localiser, intrinsics)
-        return Tracker(self.rig, intrinsics)
-
     def _on_info(self, message: CameraInfo) -> None:
         info = (message.width, message.height, *message.k, *message.d)
         if info != self._info:
@@ -131,7 +129,7 @@ class TrackerNode(GraphNode):
             self._pose.publish(
                 messages.box_pose(stamp, pose.x, pose.y, self.rig.box.size[2] / 2, pose.yaw)
             )
-        if self._confidence and isinstance(self._tracker, LearnedTracker):
+        if self._confidence and self._tracker.confidence is not None:
             self._confidence.publish(messages.number(self._tracker.confidence))
 
     def _count(self, stamp: int) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simreal_ros.bringup import graph
+from simreal_ros.evaluation.gate import EXIT_STATUS
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.leader import LeaderNode
 from simreal_ros.records.push import Cue, Push
@@ -11,13 +11,7 @@ from simreal_ros.records.push import Cue, Push
 class TrialsNode(LeaderNode):
     def __init__(self) -> None:
         super().__init__("trials")
-        self._count = self.parameter(
-            "trials",
-            30,
-            "How many trials to run; 0 to take targets from others until stopped",
-            0,
-            10**9,
-        )
+        self._count = self.options.trials
         self._verdict_as_status = self.parameter(
             "verdict_as_status",
             True,
@@ -42,7 +36,7 @@ class TrialsNode(LeaderNode):
     def _conclude(self) -> None:
         if self.gate and self._verdict_as_status:
             print(f"{self.gate.verdict.upper()}: {self.gate.explain()}", flush=True)
-            self.exit_status = graph.VERDICT_STATUS[self.gate.verdict]
+            self.exit_status = EXIT_STATUS[self.gate.verdict].node
 
     def go_on(self, push: Push) -> None:
         cue = Cue(self.done + 1, push.step + 1, push.start + (push.distance or 0), push.sideways)

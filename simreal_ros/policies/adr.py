@@ -12,11 +12,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simreal_ros.arrays import Floats
+from simreal_ros.arrays import Flags, Floats
 from simreal_ros.config.rig import Rig
 from simreal_ros.policies import simulated
 from simreal_ros.policies.base import Policy
 from simreal_ros.task import slide
+from simreal_ros.task.action import Action
+from simreal_ros.task.pose import PlanarPose
+from simreal_ros.task.target import Target
+from simreal_ros.task.trials import Trials
 
 REMEMBERED = 5
 
@@ -72,7 +76,7 @@ def _draw(ranges: Floats, count: int, rng: np.random.Generator) -> Floats:
 
 def _play(
     rig: Rig, weights: Floats, worlds: Floats, rng: np.random.Generator, learning: bool = False
-) -> Floats:
+) -> Flags:
     """One episode in each world. Returns whether the last push hit, which had a full memory.
 
     While ``learning``, each row of ``weights`` is refitted to what would have been right.
@@ -81,6 +85,11 @@ def _play(
     middle = float(
         slide.speed_for(math.sqrt(rig.targets.min * rig.targets.max), rig.belief.friction)
     )
+
+    def push(action: Action, *_: object) -> PlanarPose:
+        friction = rig.belief.friction * np.exp(level) * (action.speed / middle) ** exponent
+        return PlanarPose(simulated.believed_push(rig, action.speed, friction, rng))
+
     speeds, distances = np.empty((2, len(level), REMEMBERED + 1))
     for step in range(REMEMBERED + 1):
         target = rig.targets.draw(rng, len(level))
@@ -90,10 +99,9 @@ def _play(
             right = (level + exponent * believed) / (1 - exponent / 2)
             weights[step] = np.linalg.lstsq(features, right, rcond=1e-6)[0]
         speed = rig.speeds.clip(_speed(rig, target, features @ weights[step]))
-        friction = rig.belief.friction * np.exp(level) * (speed / middle) ** exponent
-        speeds[:, step] = speed
-        distances[:, step] = simulated.believed_push(rig, speed, friction, rng)
-    return np.asarray(np.abs(distances[:, -1] - target) <= rig.targets.tolerance, dtype=float)
+        trials = Trials(Target(target), rig.targets.tolerance).step(Action(speed), push)
+        speeds[:, step], distances[:, step] = speed, trials.box.x
+    return trials.hits
 
 
 def _speed(rig: Rig, target: Floats, correction: ArrayLike) -> Floats:

@@ -12,6 +12,9 @@ from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.records.push import Push
+from simreal_ros.task.action import Action
+from simreal_ros.task.pose import PlanarPose
+from simreal_ros.task.target import Target
 
 MEMORY = 1000  # pushes
 
@@ -85,6 +88,10 @@ class Policy:
             if self.refits:
                 self._weights = None
 
+    def act(self, target: Target, box: PlanarPose, step: int) -> Action:
+        """The strike for a trial's push number ``step``."""
+        return Action(self.speed_for(target.x) if step == 1 else self.nudge_for(target.x, box.x))
+
     def speed_for(self, target: ArrayLike) -> Floats:
         """The speed of the first push toward ``target``, within the rig's limits."""
         return self.rig.speeds.clip(self._speed_for(np.asarray(target, dtype=float)))
@@ -112,7 +119,7 @@ class Policy:
     def check(self, target: float) -> None:
         """Raises ``Declined`` for a target that it knows to be beyond it."""
 
-    def check_conduct(self, unattended: bool) -> None:
+    def check_usable(self, unattended: bool) -> None:
         """Raises if it cannot run. An ``unattended`` run practises, explores or freezes."""
 
     def practice_speed(self, rng: np.random.Generator, position: float) -> float:

@@ -26,7 +26,6 @@ from simreal_ros.records.push import LARGEST, SMALLEST, Push
 from simreal_ros.records.run_folder import RunFolder
 
 FORMAT = 1
-DEFAULT = Calibrated.name
 
 _KINDS: tuple[type[Policy], ...] = (
     *(SimOnly, Randomized, RealOnly, Averaging, Calibrated),

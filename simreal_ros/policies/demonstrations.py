@@ -8,6 +8,8 @@ from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError, NotEnoughEvidence
 from simreal_ros.policies import speed_curve
 from simreal_ros.policies.base import Policy
+from simreal_ros.task.pose import PlanarPose
+from simreal_ros.task.target import Target
 
 
 class Teleop(Policy):
@@ -26,7 +28,7 @@ class Teleop(Policy):
             raise InputError(f"'{text}' is not a speed from {limits.min:g} to {limits.max:g} m/s")
         self.chosen = speed
 
-    def check_conduct(self, unattended: bool) -> None:
+    def check_usable(self, unattended: bool) -> None:
         if unattended:
             raise InputError(
                 "under teleop a person chooses every strike: it cannot practise or be frozen"
@@ -47,7 +49,7 @@ class Imitation(speed_curve.CurvePolicy):
         super().__init__(rig)
         self._filtered = filtered
 
-    def check_conduct(self, unattended: bool) -> None:
+    def check_usable(self, unattended: bool) -> None:
         if not self.samples:
             raise InputError(
                 "imitation needs demonstrations: run with the policy teleop, then "
@@ -63,8 +65,11 @@ class Imitation(speed_curve.CurvePolicy):
         miss = np.where(target > 0, np.abs(distance - target), np.inf)
         if not np.isfinite(miss).any():
             raise NotEnoughEvidence("imitation needs demonstrations: pushes that had a target")
-        worst = max(self.rig.targets.tolerance, miss.min()) if self._filtered else 1e9
-        return target[miss <= worst], speed[miss <= worst]
+        good = np.isfinite(miss)
+        if self._filtered:
+            hit = Target(target).is_hit(PlanarPose(distance), self.rig.targets.tolerance)
+            good &= hit | (miss == miss.min())
+        return target[good], speed[good]
 
     def _train(self) -> ArrayLike:
         # A single demonstration leaves the shape open, so the simulator's breaks the tie.

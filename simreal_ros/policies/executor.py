@@ -1,30 +1,20 @@
 """Decides each strike of a run: practise, explore, aim, nudge or decline."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from simreal_ros.calibration import next_push
 from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.config.options import RunOptions
 from simreal_ros.errors import InputError
 from simreal_ros.policies.base import Policy
 from simreal_ros.records.push import Cue, Push, Strike
 from simreal_ros.robot.trajectory import Trajectory
+from simreal_ros.task.pose import PlanarPose
 from simreal_ros.task.strike import StrikePlanner
-
-
-@dataclass(frozen=True)
-class Conduct:
-    """docs/policies.md describes each."""
-
-    practice: int = 0
-    frozen: bool = False
-    explore: bool = False
-    min_chance: float = 0.0
-
-    def check(self, policy: Policy) -> None:
-        policy.check_conduct(unattended=self.practice > 0 or self.explore or self.frozen)
+from simreal_ros.task.target import Target
 
 
 class Decision(NamedTuple):
@@ -36,18 +26,18 @@ class Decision(NamedTuple):
 
 
 class PolicyExecutor:
-    def __init__(self, policy: Policy, conduct: Conduct, seed: int = 0) -> None:
-        conduct.check(policy)
-        self.policy, self._conduct = policy, conduct
+    def __init__(self, policy: Policy, options: RunOptions) -> None:
+        policy.check_usable(unattended=bool(options.practice or options.explore or options.frozen))
+        self.policy, self._options = policy, options
         self._planner = StrikePlanner(policy.rig)
-        self._rng = np.random.default_rng([seed, 1])  # not the targets' stream
+        self._rng = np.random.default_rng([options.seed or 0, 1])  # not the targets' stream
         self._practised = 0
         self._frozen = False
         self._target: float | None = None  # of the trial under way, unless that is practice
 
     @property
     def practising(self) -> bool:
-        return self._practised < self._conduct.practice
+        return self._practised < (self._options.practice or 0)
 
     def inform(self, estimate: Estimate) -> None:
         if not self._frozen:
@@ -69,7 +59,7 @@ class PolicyExecutor:
                 return self._practise(strike)
             return self._aim(strike, self._target)
         except InputError as error:
-            self._frozen = self._conduct.frozen and self._target is not None
+            self._frozen = self._options.frozen and self._target is not None
             return Decision(
                 replace(strike, declined=True, frozen=self._is_fixed()), None, str(error)
             )
@@ -81,33 +71,33 @@ class PolicyExecutor:
         return self._plan(replace(strike, final=final), speed)
 
     def _aim(self, strike: Strike, target: float) -> Decision:
-        policy, conduct = self.policy, self._conduct
+        policy, options = self.policy, self._options
+        box = PlanarPose(strike.start, strike.sideways)
+        speed = float(policy.act(Target(target), box, strike.step).speed)
         if strike.step > 1:
-            speed = float(policy.nudge_for(target, strike.start))
             chance = policy.nudge_chance(target, strike.start, speed)
         else:
-            speed = float(policy.speed_for(target))
             chance = float(policy.chance(target, speed))
-            unsure = chance < conduct.min_chance
-            if conduct.explore and not self._frozen and (unsure or not conduct.min_chance):
+            unsure = chance < options.min_chance
+            if options.explore and not self._frozen and (unsure or not options.min_chance):
                 advice = next_push.advise(policy.estimate, policy.rig)
                 if advice.explore:
                     return self._plan(replace(strike, target=None), advice.speed)
-        self._frozen = conduct.frozen
+        self._frozen = options.frozen
         strike = replace(strike, chance=round(chance, 6), frozen=self._is_fixed())
         if strike.step == 1:
             policy.check(target)
-            if chance < conduct.min_chance:
+            if chance < options.min_chance:
                 reason = (
                     f"the chance of hitting {target:.3f} m is {chance:.0%}, "
-                    f"and {conduct.min_chance:.0%} is asked for"
+                    f"and {options.min_chance:.0%} is asked for"
                 )
                 return Decision(replace(strike, declined=True), None, reason)
         return self._plan(replace(strike, final=strike.step == policy.pushes), speed)
 
     def _is_fixed(self) -> bool:
         """Whether no trial changes what is done in the next."""
-        adapts = self.policy.learns or self._conduct.min_chance > 0 or self._conduct.explore
+        adapts = self.policy.learns or self._options.min_chance > 0 or self._options.explore
         return self._frozen or not adapts
 
     def _plan(self, strike: Strike, speed: float) -> Decision:

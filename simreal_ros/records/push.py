@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 
 from simreal_ros.errors import InputError
+from simreal_ros.task.pose import PlanarPose
+from simreal_ros.task.target import Target
 
 TrialId = int | str
 
@@ -73,11 +75,10 @@ class Strike:
         shared = ("trial", "target", "speed", "step", "start", "chance", "frozen")
         push = replace(measured, **{name: getattr(self, name) for name in shared})
         push = replace(push, sideways=self.sideways + push.sideways)
-        hit = push.is_within(tolerance)
-        beyond_mending = (
-            push.outcome is not Outcome.STOPPED or (push.miss or -math.inf) >= -tolerance
-        )
-        final = self.final or hit or beyond_mending or abs(push.sideways) > tolerance
+        hit = push.is_hit(tolerance)
+        # A practice push has no target, and is followed by a nudge however far it slid.
+        short = push.stop and Target(self.target or math.inf).is_short(push.stop, tolerance)
+        final = self.final or not short
         return replace(push, final=final, success=hit if final and self.target else None)
 
 
@@ -123,16 +124,19 @@ class Push:
             raise InputError("'distance' is missing")
 
     @property
+    def stop(self) -> PlanarPose | None:
+        """Where the box came to rest, if it slid freely."""
+        if self.outcome is not Outcome.STOPPED or self.distance is None:
+            return None
+        return PlanarPose(self.start + self.distance, self.sideways)
+
+    @property
     def miss(self) -> float | None:
         """How far past the target the box stopped; negative if short of it."""
-        if self.outcome is not Outcome.STOPPED or self.target is None or self.distance is None:
-            return None
-        return self.start + self.distance - self.target
+        return float(self.stop.x - self.target) if self.stop and self.target else None
 
-    def is_within(self, tolerance: float) -> bool:
-        """A stop typed as exactly one tolerance away is within it, however the floats round."""
-        miss = self.miss
-        return miss is not None and max(abs(miss), abs(self.sideways)) <= tolerance + 1e-12
+    def is_hit(self, tolerance: float) -> bool:
+        return bool(self.stop and self.target and Target(self.target).is_hit(self.stop, tolerance))
 
     @property
     def known_speed(self) -> float | None:

@@ -6,6 +6,7 @@ from importlib.resources import files
 import numpy as np
 
 from simreal_ros.calibration import offline
+from simreal_ros.config.backends import BACKENDS
 from simreal_ros.config.documents import Document
 from simreal_ros.errors import NotEnoughEvidence
 from simreal_ros.evaluation import fitted_worlds, gate
@@ -43,6 +44,7 @@ def _facts(source: Source, require: float | None) -> Document:
         "source": source,
         "rig": rig,
         "info": info,
+        "backend": BACKENDS.get(info.backend) if info else None,
         "version": __version__,
         "gate": judged.summary(),
         "explanation": judged.explain(),

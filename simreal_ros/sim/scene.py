@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 import numpy as np
 
 from simreal_ros.arrays import Floats
+from simreal_ros.config.rig import Rig
 from simreal_ros.robot.trajectory import Trajectory
+from simreal_ros.sim.world import World
+from simreal_ros.task.pose import PlanarPose
 
 if TYPE_CHECKING:  # OpenCV is slow to import, and needed only with a camera
     from simreal_ros.vision.aruco import Image
@@ -13,17 +16,32 @@ if TYPE_CHECKING:  # OpenCV is slow to import, and needed only with a camera
 
 
 class SceneState(NamedTuple):
-    """The truth at one instant. ``box`` is x, y and yaw in the lane's frame."""
+    """The truth at one instant."""
 
     positions: Floats
     velocities: Floats
-    box: tuple[float, float, float]
+    box: PlanarPose
     box_moving: bool
+
+
+class View(NamedTuple):
+    """How a scene is watched. ``seed`` is that of the camera's noise."""
+
+    camera: bool = False
+    box_marker: bool = True
+    window: bool = False
+    seed: int = 0
 
 
 class Scene(Protocol):
     frame_period_ns: int
     intrinsics: "Intrinsics | None"  # of its camera, if it was given one
+
+    def __init__(self, rig: Rig, world: World, home: Floats, view: View) -> None: ...
+
+    @staticmethod
+    def check(world: World) -> None:
+        """Raises unless this simulator is installed, and can play ``world``."""
 
     def images(self) -> list[tuple[int, "Image"]]:
         """The camera's new images, each with how many nanoseconds ago it was taken."""

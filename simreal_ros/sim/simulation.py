@@ -12,14 +12,15 @@ from simreal_ros.robot.trajectory import MAX_DURATION, Trajectory
 from simreal_ros.sim.builtin import batch
 from simreal_ros.sim.scene import Scene
 from simreal_ros.sim.world import World
+from simreal_ros.task.pose import PlanarPose
 
 
 class Frame(NamedTuple):
-    """The measured joints, and the measured x, y and yaw of the box."""
+    """The measured joints, and the measured pose of the box."""
 
     positions: Floats
     velocities: Floats
-    box: tuple[float, float, float]
+    box: PlanarPose
 
 
 class Simulation:
@@ -62,7 +63,7 @@ class Simulation:
         self._rng = np.random.default_rng(self._seeds.spawn(1)[0])
         duration = self.scene.follow(motion, self._rng)
         self._next_error = self._rng.normal(0, self.world.sensor_noise)
-        self._next_glitch = float(batch.draw_glitch(self.world, self._rng)), self._state.box[0]
+        self._next_glitch = float(batch.draw_glitch(self.world, self._rng)), self._state.box.x
         self._arm_frames = self._busy_frames = int(duration / self.period) + 2
 
     def step(self) -> Frame:
@@ -83,7 +84,9 @@ class Simulation:
         y *= self.world.sensor_scale
         if self.world.jitter:
             x, y = self._rng.normal((x, y), self.world.jitter)
-        return Frame(self._state.positions, self._state.velocities, (x + self._error, y, yaw))
+        return Frame(
+            self._state.positions, self._state.velocities, PlanarPose(x + self._error, y, yaw)
+        )
 
     def close(self) -> None:
         self.scene.close()

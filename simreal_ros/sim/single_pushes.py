@@ -1,23 +1,23 @@
-"""Single pushes in Gazebo, without the graph."""
+"""Single pushes in a physics engine, without the graph."""
 
 import os
 
+from simreal_ros.config.backends import Backend
 from simreal_ros.config.rig import Rig
+from simreal_ros.sim import backends
 from simreal_ros.sim.gazebo import engine
-from simreal_ros.sim.simulation import Simulation
 from simreal_ros.sim.world import World
+from simreal_ros.task.pose import PlanarPose
 from simreal_ros.task.strike import StrikePlanner
 
 
-class GazeboSlides:
-    def __init__(self, rig: Rig, friction: float) -> None:
+class SinglePushes:
+    def __init__(self, backend: Backend, rig: Rig, friction: float) -> None:
         os.environ.update(engine.environment())
-        self._limits, self._planner, world = rig.speeds, StrikePlanner(rig), World(friction)
-        scene = engine.GazeboScene(rig, world, self._planner.home)
-        self._simulation = Simulation(rig, world, scene, 0)
-        self.close = self._simulation.close
+        self._limits, self._planner = rig.speeds, StrikePlanner(rig)
+        self._simulation = backends.simulate(backend, rig, World(friction))
 
-    def slide(self, speed: float, start: float = 0.0) -> float:
+    def push(self, speed: float, start: float = 0.0) -> PlanarPose:
         """Where the box stops. With a ``start``, it is nudged from where it lies."""
         speed, planner = float(self._limits.clip(speed)), self._planner
         if not start:
@@ -26,7 +26,10 @@ class GazeboSlides:
         self._simulation.follow(planner.plan_nudge(speed, start) if start else planner.plan(speed))
         return self._play()
 
-    def _play(self) -> float:
+    def close(self) -> None:
+        self._simulation.close()
+
+    def _play(self) -> PlanarPose:
         while self._simulation.busy:
-            place = self._simulation.step().box[0]
-        return place
+            box = self._simulation.step().box
+        return box

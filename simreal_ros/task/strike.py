@@ -144,21 +144,22 @@ def _check_measured_limits(rig: Rig, velocities: Floats) -> None:
 
 def _contact_pose(rig: Rig, box_at: float) -> Floats:
     """The pose near ``arm.contact_pose`` that puts the tip on the middle of the box's rear face."""
+    from scipy.optimize import least_squares  # slow to import
+
     chain = rig.chain
     length, width, height = rig.box.size
     goal = np.array([box_at - length / 2, 0.0, height / 2])
     angles = np.array([rig.arm.contact_pose.get(name, 0.0) for name in chain.names], dtype=float)
     # Reaching the face matters most: an arm of few joints may have to meet it off its middle.
     weights = np.array([1.0, 1e-2, 1e-2])
-    for _ in range(100):
-        error = weights * (goal - chain.position(angles))
-        jacobian = weights[:, None] * chain.jacobian(angles)
-        step = np.linalg.lstsq(jacobian, error, rcond=1e-5)[0]
-        if np.abs(step).max() < 1e-10:
-            break
-        angles = np.clip(
-            angles + step / max(1.0, np.abs(step).max() / 0.2), chain.lower, chain.upper
-        )
+    angles = least_squares(
+        lambda angles: weights * (chain.position(angles) - goal),
+        np.clip(angles, chain.lower, chain.upper),
+        lambda angles: weights[:, None] * chain.jacobian(angles),
+        bounds=(chain.lower, chain.upper),
+        method="dogbox",  # takes the shortest steps, so a redundant arm stays near its start
+        gtol=1e-15,
+    ).x
     tip = chain.position(angles)
     if (np.abs(tip - goal) > [1e-3, width / 4, height / 2]).any():
         raise InputError(
@@ -166,7 +167,7 @@ def _contact_pose(rig: Rig, box_at: float) -> Floats:
             f"{np.round(goal, 3).tolist()} in the lane's frame, and the tip gets to "
             f"{np.round(tip, 3).tolist()}{'' if box_at else _CHECK_THE_PLACE}"
         )
-    return angles
+    return np.asarray(angles)
 
 
 def _swing_direction(rig: Rig, contact: Floats) -> Floats:

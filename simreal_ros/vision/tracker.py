@@ -1,13 +1,15 @@
 """Follows the box's marker through a stream of images."""
 
 from collections import deque
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from simreal_ros.arrays import Floats
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
+from simreal_ros.task.pose import PlanarPose
 from simreal_ros.vision import layout
 from simreal_ros.vision.aruco import Image, Marker
 from simreal_ros.vision.extrinsics import Extrinsics
@@ -17,18 +19,19 @@ from simreal_ros.vision.table import TableWatch
 _LIFTED, _TOO_SMALL = 1.07, 0.85  # the marker's apparent size over its true one
 
 
-class BoxPose(NamedTuple):
-    x: float
-    y: float
-    yaw: float
-
-
 class Tracker:
     """Looks first in a window around the marker's expected place, and then in the whole image.
 
     The table's markers are looked at again every ``recheck`` seconds. ``problem`` says why the
     last image gave no pose, and ``markers`` has what was found in it.
     """
+
+    confidence: float | None = None  # in the last image, for a tracker that has one
+
+    @classmethod
+    def factory(cls, rig: Rig, localiser: str) -> Callable[[Intrinsics | None], "Tracker"]:
+        """Loads and checks whatever files it needs. The result makes a tracker for a camera."""
+        return partial(cls, rig)
 
     def __init__(
         self, rig: Rig, intrinsics: Intrinsics | None = None, recheck: float = 1.0
@@ -51,16 +54,16 @@ class Tracker:
             self.problem = "the camera is frozen: it sends the same image again"
         return repeat
 
-    def track(self, image: Image, time: float) -> BoxPose | None:
+    def track(self, image: Image, time: float) -> PlanarPose | None:
         """The box's pose in the lane's frame, from an image captured at ``time`` seconds."""
         try:
-            pose: BoxPose | None
+            pose: PlanarPose | None
             pose, self.problem = self._find(image, time), ""
         except InputError as error:
             pose, self.problem = None, str(error)
         return pose
 
-    def _find(self, image: Image, time: float) -> BoxPose:
+    def _find(self, image: Image, time: float) -> PlanarPose:
         due = self._table.is_due(image, time)
         self.markers = [] if due else self._look_nearby(image, time)
         if not self.markers:
@@ -85,7 +88,7 @@ class Tracker:
             Marker(m.id, m.corners + np.array([left, top])) for m in found if m.id == layout.BOX_ID
         ]
 
-    def _locate(self, time: float) -> BoxPose:
+    def _locate(self, time: float) -> PlanarPose:
         assert self.extrinsics is not None
         boxes = [marker for marker in self.markers if marker.id == layout.BOX_ID]
         if len(boxes) != 1:
@@ -104,4 +107,4 @@ class Tracker:
             raise InputError(
                 "the box is below the table, or its marker is smaller than the rig says"
             )
-        return BoxPose(*layout.place(points))
+        return PlanarPose(*layout.place(points))

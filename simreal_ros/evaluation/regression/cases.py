@@ -19,6 +19,8 @@ from simreal_ros.measurement.source import Source
 from simreal_ros.records.push import LARGEST, SMALLEST, Outcome, Push
 from simreal_ros.sim.builtin import batch
 from simreal_ros.sim.world import World
+from simreal_ros.task.pose import PlanarPose
+from simreal_ros.task.target import Target
 
 FORMAT = 1
 TRIALS = 2000
@@ -105,8 +107,8 @@ def misses(source: Source, most: int | None = None) -> Iterator[Case]:
 
 def best_rate(rig: Rig, world: World, target: float) -> float:
     targets = np.full(TRIALS, target)
-    stops = simulated_trials.best_stops(rig, world, targets, np.random.default_rng(0))
-    return float(simulated_trials.hits(rig, targets, stops).mean())
+    trials = simulated_trials.play_best(rig, world, targets, np.random.default_rng(0))
+    return float(trials.hits.mean())
 
 
 def _cause(rig: Rig, push: Push, target: float, world: World, outlier: bool) -> str:
@@ -115,7 +117,7 @@ def _cause(rig: Rig, push: Push, target: float, world: World, outlier: bool) -> 
     if push.speed:
         rng = np.random.default_rng(0)
         stops = push.start + batch.push(world, np.full(TRIALS, push.speed), rng)
-        rate = float(simulated_trials.hits(rig, np.asarray(target), stops).mean())
+        rate = float(Target(target).is_hit(PlanarPose(stops), rig.targets.tolerance).mean())
         errs_alike = (stops.mean() - target) * (push.miss or 0) >= 0
     elif push.outcome is not Outcome.DECLINED:
         rate = 1.0  # nothing is known of the strike

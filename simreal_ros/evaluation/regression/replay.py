@@ -1,6 +1,7 @@
-"""Tries a policy against a case, in the builtin simulator or in Gazebo."""
+"""Tries a policy against a case, in a batch of trials or in a physics engine."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.config import rig_file
+from simreal_ros.config.backends import Backend
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.evaluation import simulated_trials
@@ -15,9 +17,12 @@ from simreal_ros.evaluation.regression import cases
 from simreal_ros.evaluation.regression.cases import Case
 from simreal_ros.policies import catalog
 from simreal_ros.policies.base import Declined, Policy
-from simreal_ros.policies.executor import Conduct
 from simreal_ros.sim.builtin import batch
-from simreal_ros.sim.single_pushes import GazeboSlides
+from simreal_ros.sim.single_pushes import SinglePushes
+from simreal_ros.task.action import Action
+from simreal_ros.task.pose import PlanarPose
+from simreal_ros.task.target import Target
+from simreal_ros.task.trials import Trials
 
 
 class CaseResult(NamedTuple):
@@ -29,7 +34,7 @@ class CaseResult(NamedTuple):
 class CaseTask:
     case: Case
     policy: Policy
-    backend: str
+    backend: Backend
 
     def run(self) -> CaseResult:
         case, rig = self.case, self.policy.rig
@@ -38,42 +43,40 @@ class CaseTask:
             return CaseResult(True, f"even the best single push hits only {best:.0%} here")
         try:
             self.policy.check(case.target)
-            return self._in_gazebo() if self.backend == "gazebo" else self._in_builtin(best)
+            return self._in_batch(best) if self.backend.batch else self._in_engine()
         except Declined as error:
             return CaseResult(False, f"declined: {error}")
 
-    def _in_builtin(self, best: float) -> CaseResult:
+    def _in_batch(self, best: float) -> CaseResult:
         targets, rng = np.full(cases.TRIALS, self.case.target), np.random.default_rng(0)
-        stops = simulated_trials.last_stops(self.policy, self.case.world, targets, rng)
-        rate = float(simulated_trials.hits(self.policy.rig, targets, stops).mean())
+        trials = simulated_trials.play(self.policy, self.case.world, targets, rng)
+        rate = float(trials.hits.mean())
         return CaseResult(
             rate >= best - cases.MARGIN,
             f"hits {rate:.0%} where the best single push hits {best:.0%}, "
-            f"and stops {100 * np.mean(stops - targets):+.1f} cm from the target on average",
+            f"and stops {100 * np.mean(trials.box.x - targets):+.1f} cm from the target on average",
         )
 
-    def _in_gazebo(self) -> CaseResult:
+    def _in_engine(self) -> CaseResult:
         """One trial, since nothing scatters there.
 
-        Gazebo's arm loses speed in the blow in a way of its own. A probe measures that, and the
-        commands are scaled so that the case's arm is the one that is tried.
+        The engine's arm loses speed in the blow in a way of its own. A probe measures that, and
+        the commands are scaled so that the case's arm is the one that is tried.
         """
         policy, target, world = self.policy, self.case.target, self.case.world
-        first = float(policy.speed_for(target))
-        bench = GazeboSlides(policy.rig, world.friction)
-        try:
-            probed = bench.slide(first)
-            scale = (float(batch.typical(world, first)) / max(probed, 1e-3)) ** 0.5
-            stop, tolerance = bench.slide(scale * first), policy.rig.targets.tolerance
-            if policy.pushes > 1 and stop < target - tolerance:
-                nudge = batch.launch_speed(world, policy.nudge_for(target, stop))
-                stop = bench.slide(float(nudge), stop)
-        finally:
-            bench.close()
-        return CaseResult(
-            abs(stop - target) <= tolerance,
-            f"stops {100 * (stop - target):+.1f} cm from the target",
-        )
+        with closing(SinglePushes(self.backend, policy.rig, world.friction)) as engine:
+
+            def push(action: Action, box: PlanarPose, _: object) -> PlanarPose:
+                speed, start = action.speed.item(), box.x.item()
+                if start:
+                    return engine.push(float(batch.launch_speed(world, speed)), start)
+                probed = max(engine.push(speed).x, 1e-3)
+                return engine.push(speed * (float(batch.typical(world, speed)) / probed) ** 0.5)
+
+            trial = Trials(Target(np.array([target])), policy.rig.targets.tolerance, policy.pushes)
+            trial.play(policy.act, push)
+        miss = trial.box.x.item() - target
+        return CaseResult(trial.hits.item(), f"stops {100 * miss:+.1f} cm from the target")
 
 
 def policy_for(found: Sequence[Case], given: str, calibration: str, rig_name: str | None) -> Policy:
@@ -84,7 +87,7 @@ def policy_for(found: Sequence[Case], given: str, calibration: str, rig_name: st
     for case in (case for case in found if case.rig != rig.name):
         raise InputError(f"the case {case.name} is of the rig '{case.rig}', not '{rig.name}'")
     policy = catalog.make(given, rig)
-    Conduct(frozen=True).check(policy)
+    policy.check_usable(unattended=True)
     if calibration:
         estimate = Estimate.load(calibration)
         estimate.check_rig(rig)

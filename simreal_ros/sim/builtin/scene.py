@@ -10,11 +10,11 @@ from simreal_ros.arrays import Floats
 from simreal_ros.config.rig import Rig
 from simreal_ros.robot.trajectory import Trajectory
 from simreal_ros.sim.builtin import batch, floor
-from simreal_ros.sim.scene import SceneState
+from simreal_ros.sim.scene import SceneState, View
 from simreal_ros.sim.world import World
+from simreal_ros.task.pose import PlanarPose
 
 if TYPE_CHECKING:  # OpenCV is slow to import, and needed only with a camera
-    from simreal_ros.sim.camera import RenderedCamera
     from simreal_ros.vision.aruco import Image
 
 _CONTACT_SEARCH_STEP = 0.002
@@ -24,21 +24,28 @@ _SLOWEST_PACE = 0.4  # below this gain, the rest is lost in the blow
 class BuiltinScene:
     """Works out a whole push when its trajectory arrives, and then hands it out frame by frame."""
 
-    def __init__(
-        self, rig: Rig, world: World, home: Floats, camera: "RenderedCamera | None" = None
-    ) -> None:
-        self._camera, self.intrinsics = camera, camera.intrinsics if camera else None
+    def __init__(self, rig: Rig, world: World, home: Floats, view: View) -> None:
+        self._camera = None
+        if view.camera:
+            from simreal_ros.sim.camera import RenderedCamera  # OpenCV is slow to import
+
+            self._camera = RenderedCamera(rig, world, view.seed)
+        self.intrinsics = self._camera.intrinsics if self._camera else None
         self.frame_period_ns = round(1e9 / world.frame_rate)
         self._rig, self._world, self._home = rig, world, home
         self._future: deque[SceneState] = deque()
         self.reset()
 
+    @staticmethod
+    def check(world: World) -> None:
+        pass
+
     def reset(self) -> None:
         self._future.clear()
-        self._state = SceneState(self._home, np.zeros_like(self._home), (0.0, 0.0, 0.0), False)
+        self._state = SceneState(self._home, np.zeros_like(self._home), PlanarPose(0.0), False)
 
     def follow(self, motion: Trajectory, rng: np.random.Generator) -> float:
-        world, start = self._world, self._state.box[0]
+        world, start = self._world, self._state.box.x
         contact, tip_speed = self._contact(motion, start)
         launch = float(batch.launch_speed(world, tip_speed))
         friction = float(batch.draw_friction(world, rng))
@@ -53,7 +60,7 @@ class BuiltinScene:
         positions, velocities = motion.sample(begins + np.maximum(times - begins, 0) * pace)
         places = start + floor.travelled(world, times - contact, launch, friction, start)
         self._future = deque(
-            SceneState(position, pace * velocity, (place, 0.0, 0.0), contact < time < rest)
+            SceneState(position, pace * velocity, PlanarPose(place), contact < time < rest)
             for time, position, velocity, place in zip(
                 times.tolist(), positions, velocities, places.tolist(), strict=True
             )

@@ -5,23 +5,34 @@ import math
 import time
 from collections.abc import Callable
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 
 from simreal_ros.arrays import Floats
 from simreal_ros.config import documents
+from simreal_ros.config.protocols import PROTOCOLS
 from simreal_ros.config.rig import Rig
+from simreal_ros.errors import InputError
 from simreal_ros.hardware import wiring
 from simreal_ros.sim.builtin import batch, floor
 from simreal_ros.sim.emulator.device import RADIANS_PER_TICK, Device
 from simreal_ros.sim.emulator.motor import Motor
 from simreal_ros.sim.emulator.port import EmulatedPort
-from simreal_ros.sim.emulator.sts3215 import Sts3215
-from simreal_ros.sim.emulator.xm430 import Xm430
 from simreal_ros.sim.world import World
 
 _STEP = 0.001
 _LONGEST_CATCH_UP = 2.0
+
+
+def device_kind(rig: Rig) -> type[Device]:
+    """Raises unless the rig's servos can be emulated."""
+    wiring.family(rig)
+    protocol = PROTOCOLS[rig.hardware.protocol]
+    if not protocol.emulator:
+        raise InputError(f"there is no emulator of {protocol.name} servos")
+    kind: type[Device] = resolve_name(protocol.emulator)
+    return kind
 
 
 def prepare(rig: Rig, folder: Path) -> list[str]:
@@ -120,11 +131,11 @@ class EmulatedBench:
                     self._launch = (when, x + length / 2, speed)
 
     def _device(self, wire: wiring.Wire, angle: float) -> Device:
-        kind = Sts3215 if self._rig.hardware.protocol == "feetech" else Xm430
+        kind = device_kind(self._rig)
         shaft = wire.ticks(angle) * RADIANS_PER_TICK
         servo = kind(
             wire.id, Motor(shaft, kind.TOP_SPEED, self._world.servo_lag, self._world.backlash)
         )
-        if isinstance(servo, Sts3215) and wire.expected:
+        if wire.expected:
             servo.calibrate(*wire.expected)
         return servo

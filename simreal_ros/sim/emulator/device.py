@@ -20,6 +20,7 @@ class Device:
     """``error`` holds the make's error bits. ``misread`` is added to the position it reports."""
 
     width: ClassVar[int]  # bytes in an address or a length
+    TOP_SPEED: ClassVar[float]  # rad/s
 
     def __init__(self, servo_id: int, motor: Motor) -> None:
         self.id, self.motor = servo_id, motor
@@ -46,6 +47,9 @@ class Device:
 
     def reply(self, data: bytes = b"", refusal: int = 0) -> bytes:
         raise NotImplementedError
+
+    def calibrate(self, lowest: int, highest: int, offset: int) -> None:
+        """Stores what LeRobot's calibration stores, on a make that LeRobot calibrates."""
 
     def ping(self) -> bytes:
         return self.reply()

@@ -21,7 +21,6 @@ class Sts3215(Device):
         self.put(18, 1, 0x0C)  # phase: speeds in ticks/s, and a speed of 0 is full speed
 
     def calibrate(self, lowest: int, highest: int, offset: int) -> None:
-        """Stores what LeRobot's calibration stores."""
         self.put(9, 2, lowest)
         self.put(11, 2, highest)
         self.put(31, 2, _with_sign_bit(offset, 11))

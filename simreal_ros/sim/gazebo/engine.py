@@ -21,11 +21,11 @@ from simreal_ros.errors import InputError
 from simreal_ros.robot.trajectory import Trajectory
 from simreal_ros.sim.gazebo import world_file
 from simreal_ros.sim.gazebo.world_file import ARM, BOX, STEP_NS
-from simreal_ros.sim.scene import SceneState
+from simreal_ros.sim.scene import SceneState, View
 from simreal_ros.sim.world import World
+from simreal_ros.task.pose import PlanarPose
 
 if TYPE_CHECKING:  # OpenCV is slow to import, and needed only with a camera
-    from simreal_ros.sim.gazebo.camera import GazeboCamera
     from simreal_ros.vision.aruco import Image
 
 # gz-sim's and gz-math's modules in Jetty and later, in Ionic (Kilted) and in Harmonic (Jazzy).
@@ -35,18 +35,12 @@ _POSITION_GAIN = 20.0
 _REST_SPEED = 1e-4
 
 
-def check(world: World) -> tuple[str, str]:
-    """Raises unless Gazebo is installed and can play ``world``. Returns the modules to import."""
-    ideal = World(world.friction)
-    for key in ("drag", "gain", "gain_drop", "patch"):
-        if getattr(world, key) != getattr(ideal, key):
-            raise InputError(
-                f"'world.{key}' is for the builtin backend: Gazebo has its own physics"
-            )
+def modules() -> tuple[str, str]:
+    """The installed release's modules of gz-sim and gz-math. Raises if there is none."""
     if importlib.util.find_spec("gz"):
-        for modules in _RELEASES:
-            if all(map(importlib.util.find_spec, modules)):
-                return modules
+        for names in _RELEASES:
+            if all(map(importlib.util.find_spec, names)):
+                return names
     raise InputError(
         "this Python has no Gazebo bindings (gz.sim). Run `make gazebo` in the checkout, or see "
         "docs/running.md for a ROS installation's own Gazebo"
@@ -73,31 +67,30 @@ def _own_signal_handlers() -> Iterator[None]:
 
 
 class GazeboScene:
-    """With ``window``, the world is also broadcast for Gazebo's own window to show."""
+    """With a window, the world is also broadcast for Gazebo's own window to show."""
 
-    def __init__(
-        self,
-        rig: Rig,
-        world: World,
-        home: Floats,
-        window: bool = False,
-        camera: "GazeboCamera | None" = None,
-    ) -> None:
-        self._camera, self.intrinsics = camera, camera.intrinsics if camera else None
+    def __init__(self, rig: Rig, world: World, home: Floats, view: View) -> None:
+        sim_name, math_name = modules()
+        self._camera = None
+        if view.camera:
+            from simreal_ros.sim.gazebo.camera import GazeboCamera  # OpenCV is slow to import
+
+            self._camera = GazeboCamera(rig, world, sim_name, view.seed, view.box_marker)
+        self.intrinsics = self._camera.intrinsics if self._camera else None
         self._time_ns = 0
-        sim_name, math_name = check(world)
         self._math: ModuleType = importlib.import_module(math_name)
         self._sim: ModuleType = importlib.import_module(sim_name)
-        self._rig, self._home, self._window = rig, home, window
+        self._rig, self._home, self._window = rig, home, view.window
         self._steps = max(1, round(1e9 / world.frame_rate / STEP_NS))
         self.frame_period_ns = self._steps * STEP_NS
         self._joints: list[Any] = []
-        self._state = SceneState(home, np.zeros_like(home), (0.0, 0.0, 0.0), False)
+        self._state = SceneState(home, np.zeros_like(home), PlanarPose(0.0), False)
         self.reset()
 
         with tempfile.TemporaryDirectory(prefix="simreal-") as folder, _own_signal_handlers():
-            marked = camera is None or camera.box_marker
-            path = world_file.write(rig, world, Path(folder), window, bool(camera), marked)
+            path = world_file.write(
+                rig, world, Path(folder), view.window, view.camera, view.box_marker
+            )
             self._fixture = self._sim.TestFixture(str(path))
             self._fixture.on_pre_update(self._before_step)
             self._fixture.finalize()
@@ -108,6 +101,16 @@ class GazeboScene:
                 "Gazebo could not load the arm; its own errors are above. "
                 "Every moving link of the URDF needs an <inertial>"
             )
+
+    @staticmethod
+    def check(world: World) -> None:
+        ideal = World(world.friction)
+        for key in ("drag", "gain", "gain_drop", "patch"):
+            if getattr(world, key) != getattr(ideal, key):
+                raise InputError(
+                    f"'world.{key}' is for the builtin backend: Gazebo has its own physics"
+                )
+        modules()
 
     def reset(self) -> None:
         self._resetting = True
@@ -180,7 +183,7 @@ class GazeboScene:
 
     def _read(self, ecm: Any) -> SceneState:
         pose = self._box_link.world_pose(ecm)
-        box = (pose.x(), pose.y(), pose.yaw())
+        box = PlanarPose(pose.x(), pose.y(), pose.yaw())
         # Gazebo leaves a link's last velocity standing once its pose stops changing.
         moved = math.dist(box[:2], self._state.box[:2])
         return SceneState(

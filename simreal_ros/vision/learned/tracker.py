@@ -1,23 +1,34 @@
 """Follows a box that has no marker. The table's markers still give the camera's pose."""
 
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
 import cv2
 import numpy as np
 
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
+from simreal_ros.task.pose import PlanarPose
 from simreal_ros.vision.aruco import Image
 from simreal_ros.vision.extrinsics import Extrinsics
 from simreal_ros.vision.intrinsics import Intrinsics
 from simreal_ros.vision.learned import network
 from simreal_ros.vision.learned.network import Network
 from simreal_ros.vision.overhead import Overhead
-from simreal_ros.vision.tracker import BoxPose, Tracker
+from simreal_ros.vision.tracker import Tracker
 
 _SAMPLES = 4
 
 
 class LearnedTracker(Tracker):
     """Takes RGB images. It gives no yaw. ``confidence`` is that of the last image's best place."""
+
+    @classmethod
+    def factory(cls, rig: Rig, localiser: str) -> Callable[[Intrinsics | None], Tracker]:
+        trained = Network.load(Path(localiser))
+        trained.check_rig(rig)
+        return partial(cls, rig, trained)
 
     def __init__(
         self,
@@ -31,7 +42,7 @@ class LearnedTracker(Tracker):
         self._network, self.confidence = localiser, 0.0
         self._overhead: tuple[Extrinsics, Overhead] | None = None
 
-    def _find(self, image: Image, time: float) -> BoxPose:
+    def _find(self, image: Image, time: float) -> PlanarPose:
         self.confidence = 0.0
         if self._table.is_due(image, time):
             gray = np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), np.uint8)
@@ -45,7 +56,7 @@ class LearnedTracker(Tracker):
         if self.confidence < network.SURE:
             raise InputError("the box is not seen")
         x, y = overhead.place_of(np.array(pixel)).tolist()
-        return BoxPose(x, y, 0.0)
+        return PlanarPose(x, y, 0.0)
 
     def _lane_in_view(self, extrinsics: Extrinsics, image: Image) -> Overhead:
         lane, (*footprint, height) = self._rig.lane, self._rig.box.size

@@ -1,0 +1,160 @@
+"""The one table of run options.
+
+The flags of ``simreal run``, the launch arguments and the nodes' parameters all come from it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from simreal_ros.config.backends import BACKENDS
+from simreal_ros.config.option import EVERY_NODE, option, options_of
+from simreal_ros.config.trackers import TRACKERS
+
+_LEADERS = ("trials", "player")
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    backend: str = option(
+        "builtin", "What moves the box.", choices=BACKENDS, nodes=(*_LEADERS, "simulator")
+    )
+    rig: str = option("gym", "A bundled rig's name, or a rig file.", nodes=(EVERY_NODE,))
+    overrides: tuple[str, ...] = option(
+        (),
+        "Changes to the rig, each as in world.friction=0.5.",
+        flag="--set",
+        argument="set",
+        parameter="set",
+        metavar="KEY=VALUE",
+        nodes=(EVERY_NODE,),
+    )
+    trials: int | None = option(
+        None,
+        "How many trials: 30 by default, and more for a gate. With 0, targets come from the topic.",
+        limits=(0, 10**9),
+        nodes=_LEADERS,
+        alone={"trials": 30},
+    )
+    seed: int | None = option(
+        None,
+        "Seed of the targets and the simulated world. A run draws a new one by default.",
+        limits=(0, 2**63 - 1),
+        nodes=(*_LEADERS, "policy", "simulator", "emulator"),
+    )
+    calibration: str = option(
+        "",
+        "A saved calibration, or a run's folder, to start from.",
+        metavar="FILE",
+        nodes=(*_LEADERS, "calibrator"),
+    )
+    source: str = option(
+        "", "The table of frames that the replay backend plays.", flag="", nodes=("player",)
+    )
+    tracker: str | None = option(
+        None, "What sees the box: aruco by default on an arm.", choices=TRACKERS, nodes=("tracker",)
+    )
+    localiser: str = option(
+        "localiser.npz",
+        "The learned tracker's file.",
+        metavar="FILE",
+        nodes=("tracker",),
+        alone={"tracker": ""},
+    )
+    port: str = option("", "The arm's serial port, such as /dev/ttyACM0.")
+    camera: str = option("", "A USB camera's number or device; camera/image_raw by default.")
+    policy: str = option(
+        "calibrated",
+        "A method, a saved policy, a run's folder or module:Class.",
+        nodes=(*_LEADERS, "policy"),
+        alone=dict.fromkeys(_LEADERS, ""),
+    )
+    practice: int | None = option(
+        None,
+        "Pushes of the policy's own choice, before it aims.",
+        limits=(0, 10**9),
+        nodes=("policy",),
+    )
+    frozen: bool = option(False, "Stop the policy's learning once it aims.", nodes=("policy",))
+    min_chance: float = option(
+        0.0, "Decline a strike less likely than this to hit.", limits=(0, 1), nodes=("policy",)
+    )
+    gate: float | None = option(
+        None,
+        "Freeze the policy, and end the run once this success rate is settled.",
+        limits=(0, 1),
+        nodes=_LEADERS,
+    )
+    explore: bool = option(
+        False, "Let the calibrator choose pushes while that pays.", nodes=("policy",)
+    )
+    record: bool = option(True, "Keep the run's folder.", flag="")
+    out: str = option(
+        "",
+        "The run's folder; a new one under runs/ by default.",
+        metavar="DIR",
+        nodes=("recorder",),
+    )
+    namespace: str = option("", "The ROS namespace of all nodes and topics.")
+    robots: str = option("", "Several robots: a count, or names such as 'left,right'.", flag="")
+    markers: bool = option(
+        False, "Publish markers for RViz, which launch also opens.", argument="rviz"
+    )
+    gui: bool = option(False, "Open the simulator's own window.", nodes=("simulator",))
+    rate: float | None = option(
+        None,
+        "Times real time, or 0 for as fast as possible. By default 1 if the run is watched.",
+        limits=(0, 1000),
+        nodes=("simulator", "player"),
+        alone={"simulator": 1.0, "player": 1.0},
+    )
+    peer_timeout: int = option(
+        10, "Seconds of a node's silence that end the run.", limits=(2, 86400), nodes=(EVERY_NODE,)
+    )
+    domain: int | None = option(
+        None,
+        "The ROS domain, on loopback. By default an unused one, or yours for a real arm.",
+        limits=(0, 232),
+        argument="",
+    )
+
+    def check(self) -> None:
+        for name, entry in OPTIONS.items():
+            entry.check(getattr(self, name))
+
+    def parameters_for(self, node: str) -> dict[str, Any]:
+        """What is unset is left out, as is an empty list: it has no type, so ROS refuses it."""
+        return {
+            entry.parameter: list(value) if entry.kind is tuple else entry.kind(value)
+            for name, entry in OPTIONS.items()
+            if entry.is_for(node) and (value := getattr(self, name)) not in (None, ())
+        }
+
+
+OPTIONS = options_of(RunOptions)
+
+
+class LaunchArgument(NamedTuple):
+    name: str
+    default: str
+    choices: list[str] | None
+    description: str
+
+
+def launch_arguments() -> list[LaunchArgument]:
+    arguments = []
+    for entry in (entry for entry in OPTIONS.values() if entry.argument):
+        default = entry.to_text(entry.default)
+        choices = ["true", "false", "True", "False"] if entry.kind is bool else list(entry.choices)
+        choices += [default] * bool(choices and default not in choices)
+        arguments.append(LaunchArgument(entry.argument, default, choices or None, entry.help))
+    return arguments
+
+
+def from_launch(given: Mapping[str, str]) -> dict[str, Any]:
+    """The values of the options, from the launch arguments' text."""
+    return {
+        name: entry.from_text(given[entry.argument])
+        for name, entry in OPTIONS.items()
+        if entry.argument
+    }

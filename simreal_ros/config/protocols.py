@@ -1,0 +1,27 @@
+"""The servo protocols that a rig's ``hardware.protocol`` may name."""
+
+from dataclasses import dataclass
+
+from simreal_ros.config.registry import Registry
+
+
+@dataclass(frozen=True)
+class ServoProtocol:
+    name: str
+    driver: str  # a ``hardware.servos.Servos``
+    emulator: str = ""  # a ``sim.emulator.device.Device``; without one, the emulator refuses it
+
+
+PROTOCOLS = Registry(
+    "servo protocol",
+    ServoProtocol(
+        "feetech",
+        "simreal_ros.hardware.feetech:FeetechServos",
+        "simreal_ros.sim.emulator.sts3215:Sts3215",
+    ),
+    ServoProtocol(
+        "dynamixel",
+        "simreal_ros.hardware.dynamixel:DynamixelServos",
+        "simreal_ros.sim.emulator.xm430:Xm430",
+    ),
+)

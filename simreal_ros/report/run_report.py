@@ -1,0 +1,44 @@
+"""Collects a run as it goes, and leaves its plot and its report in its folder."""
+
+import json
+import tempfile
+
+from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.config.rig import Rig
+from simreal_ros.measurement.source import Source
+from simreal_ros.records import key_values
+from simreal_ros.records.push import Push, with_last_trial_ended
+from simreal_ros.records.run_folder import RunFolder, replace_file
+from simreal_ros.records.run_info import RunInfo
+from simreal_ros.report.run_plot import RunPlot
+
+
+class RunReport:
+    """The pushes wait in a file of their own: reading them back from a long bag takes minutes."""
+
+    def __init__(self, rig: Rig, folder: RunFolder) -> None:
+        self._rig, self._folder, self._plot = rig, folder, RunPlot(rig)
+        self._journal = tempfile.TemporaryFile("w+", dir=folder.path)  # noqa: SIM115
+        self.info: RunInfo | None = None
+
+    def add_push(self, push: Push) -> None:
+        print(json.dumps(list(key_values.from_record(push))), file=self._journal)
+        if push.final:
+            self._plot.add_push(push)
+
+    def add_estimate(self, estimate: Estimate) -> None:
+        self._plot.add_estimate(estimate)
+
+    def write(self) -> None:
+        """Writes nothing if no trial has finished."""
+        if picture := self._plot.png():
+            from simreal_ros.report import page  # slow to import, and needed only now
+
+            replace_file(self._folder.plot, picture)
+            replace_file(self._folder.report, page.render(self._source(), self._folder.path.name))
+
+    def _source(self) -> Source:
+        self._journal.seek(0)
+        pushes = [key_values.to_record(Push, json.loads(line)) for line in self._journal]
+        start = self.info.start if self.info else None
+        return Source(self._rig, with_last_trial_ended(pushes), start, info=self.info)
