@@ -1,9 +1,15 @@
 """Files that a release wrote. They are never regenerated: they must go on opening as they are."""
 
+import io
+import json
+import re
 from pathlib import Path
 
 import pytest
-from helpers import in_process
+import yaml
+from helpers import in_process, simreal
+from mcap.reader import make_reader
+from mcap_ros2.decoder import DecoderFactory
 
 from simreal_ros import Estimate, Rig
 from simreal_ros.evaluation.regression.cases import Case
@@ -12,6 +18,35 @@ from simreal_ros.policies import catalog
 
 FIRST = Path(__file__).parent / "released" / "0.1.0"
 SECOND = FIRST.with_name("0.2.0")
+# The first is of rig.yaml, which names actuator.yaml, and began from fleet.yaml. The second nudges.
+RUNS = ("run", "two_push")
+
+
+def answer(name):
+    """What 0.2.0 printed with --json."""
+    return json.loads((SECOND / "answers" / f"{name}.json").read_text())
+
+
+def assert_same(new, old, where=""):
+    """Keys may have been added since, and sentences reworded."""
+    if isinstance(old, dict):
+        for key in old.keys() - {"evidence", "next", "measure"}:
+            assert_same(new[key], old[key], f"{where}.{key}")
+    elif isinstance(old, list):
+        assert len(new) == len(old), where
+        for index, pair in enumerate(zip(new, old, strict=True)):
+            assert_same(*pair, f"{where}[{index}]")
+    else:
+        assert new == (pytest.approx(old, 1e-6, 1e-9) if isinstance(old, float) else old), where
+
+
+def assert_same_run(new, old):
+    for key in ("pushes", "estimate", "trials", "successes", "expected_success"):
+        assert_same(new[key], old[key], key)
+
+
+def document(path):
+    return yaml.safe_load(path.read_text())
 
 
 def test_the_first_releases_run_gives_the_estimate_that_it_saved(capsys):
@@ -35,3 +70,117 @@ def test_the_second_releases_policy_strikes_as_it_did_in_its_run(rig):
 def test_the_second_releases_case_loads():
     case = Case.load(SECOND / "case.yaml")
     assert (case.target, case.cause, case.world.gain) == (0.5059, "mishap", 0.9005)
+
+
+@pytest.mark.parametrize("run", RUNS)
+@pytest.mark.parametrize(("command", "status"), [("calibrate", 0), ("gate", 3), ("diagnose", 0)])
+def test_the_second_releases_runs_give_the_same_answers(run, command, status, capsys):
+    found = in_process(capsys, command, SECOND / run, status=status)
+    assert_same(found, answer(f"{run}_{command}"))
+
+
+@pytest.mark.parametrize("run", RUNS)
+def test_the_second_releases_runs_hold_the_same_pushes(run):
+    stored = answer(run)["pushes"]
+    assert_same([vars(push) for push in source.read(SECOND / run).pushes], stored)
+    assert any(push["step"] == 2 for push in stored) == (run == "two_push")
+
+
+@pytest.mark.parametrize("run", RUNS)
+def test_the_second_releases_runs_give_reports_with_the_same_figures(
+    run, tmp_path, monkeypatch, capsys
+):
+    def figures(path):
+        text = re.sub(r"(?s)<(style|svg|pre)\b.*?</\1>|<[^>]*>", " ", path.read_text())
+        return set(re.findall(r"(?<![\w.])\d+(?:\.\d+)?%|(?<![\w.])\d+\.\d+(?![\w.])", text))
+
+    monkeypatch.chdir(tmp_path)
+    found = in_process(capsys, "report", SECOND / run, "--out", f"{run}.html")
+    assert_same(found, answer(f"{run}_report"))
+    stored = figures(SECOND / run / "report.html")
+    assert len(stored) > 10
+    assert stored <= figures(tmp_path / found["report"])
+
+
+@pytest.mark.parametrize("run", RUNS)
+@pytest.mark.parametrize("part", ["", "calibration.yaml"], ids=["folder", "file"])
+def test_the_second_releases_runs_export_the_same_ranges(run, part, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    found = in_process(capsys, "export", SECOND / run / part, "--ranges", f"{run}_ranges.yaml")
+    assert_same(found, answer(f"{run}_export"))
+    if run == "run":
+        assert_same(document(tmp_path / found["ranges"]), document(SECOND / "ranges.yaml"))
+
+
+@pytest.mark.parametrize(("run", "method"), [("run", "calibrated"), ("two_push", "two_push")])
+def test_the_second_releases_runs_train_the_same_policy(run, method, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    out = f"{run}_trained.yaml"
+    found = in_process(capsys, "train", SECOND / run, "--policy", method, "--out", out)
+    assert_same(found, answer(f"{run}_train"))
+    assert_same(document(tmp_path / out), document(SECOND / "answers" / out))
+
+
+@pytest.mark.parametrize("run", RUNS)
+def test_the_second_releases_calibrations_load(run):
+    estimate, stored = Estimate.load(SECOND / run), answer(run)["estimate"]
+    assert estimate.pushes == stored["pushes"]
+    for name in ("friction", "gain"):
+        for end in ("mean", "low", "high"):
+            assert_same(getattr(getattr(estimate, name), end), stored[name][end], f"{name}.{end}")
+
+
+def test_the_second_releases_fleet_calibration_loads():
+    friction = Estimate.load(SECOND / "fleet.yaml").friction
+    for end, stored in answer("fleet")["friction"].items():
+        assert_same(getattr(friction, end), stored, end)
+
+
+def test_the_second_releases_rig_loads_with_its_actuator(capsys):
+    assert Rig.load(SECOND / "rig.yaml").name == "lab_paddle"
+    found = in_process(capsys, "rig", SECOND / "rig.yaml")
+    assert_same(found, answer("rig"))
+
+
+def test_the_second_releases_sweeps_give_the_same_actuator(tmp_path, capsys):
+    found = in_process(capsys, "excite", "--log", SECOND / "sweeps", "--out", tmp_path)
+    stored = document(SECOND / "actuator.yaml")["joints"]["swing"]
+    assert found["joints"]["swing"]["runs"] == answer("excite")["joints"]["swing"]["runs"]
+    fitted = document(tmp_path / "actuator.yaml")["joints"]["swing"]
+    assert {key: fitted[key] for key in stored} == pytest.approx(stored, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("seeded", "--trials 6 --seed 3"),
+        ("two_push", "--policy two_push --practice 3 --frozen --trials 7 --seed 3"),
+        (
+            "run",
+            "--rig rig.yaml --calibration fleet.yaml --practice 2 --frozen --trials 7 --seed 5",
+        ),
+        ("run_again", "--rig rig.yaml --policy run --frozen --trials 3 --seed 8"),
+        ("two_push_again", "--policy two_push/policy.yaml --frozen --trials 3 --seed 8"),
+        ("run_continued", "--rig rig.yaml --calibration run --trials 2 --seed 8"),
+    ],
+)
+def test_the_same_seed_and_files_give_the_second_releases_pushes(
+    name, options, tmp_path, monkeypatch
+):
+    stored = ("rig.yaml", "fleet.yaml", "run", "two_push/policy.yaml")
+    words = [SECOND / word if word in stored else word for word in options.split()]
+    monkeypatch.chdir(tmp_path)
+    assert_same_run(simreal("run", *words), answer(name))
+
+
+def test_the_second_releases_files_name_no_folder_but_the_one_that_they_were_made_in():
+    for file in filter(Path.is_file, SECOND.rglob("*")):
+        if file.suffix == ".mcap":
+            reader = make_reader(
+                io.BytesIO(file.read_bytes()), decoder_factories=[DecoderFactory()]
+            )
+            text = " ".join(str(message) for *_, message in reader.iter_decoded_messages())
+        else:
+            text = re.sub(r"base64,[\w+/=]+", "", file.read_text(errors="ignore"))
+        paths = re.findall(r"/(?:home|root|work|tmp|usr|opt|var)/[\w./-]*", text)
+        assert [path for path in paths if not path.startswith("/tmp/lab/")] == [], file
