@@ -318,7 +318,7 @@ def test_the_nodes_keep_their_topics_services_and_parameters(inputs, probe, spaw
         if "parameters" in node:
             found += lost_parameters(probe, label, node)
         gone += [f"{label}: {one}" for one in found]
-    assert gone == []
+    assert not gone, "\n".join(gone)
 
 
 def python_name(name):
