@@ -8,17 +8,26 @@ WHEELS ?= ros
 EXTRAS ?=
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 IN_GAZEBO = $(CONDA) run $(if $(filter conda,$(notdir $(CONDA))),--no-capture-output) -p $(abspath $(GAZEBO))
+PYTEST = OMP_NUM_THREADS=1 $(VENV)/bin/pytest -n 2 --dist loadfile
 
 # A sourced ROS installation would mix its libraries with the wheels'.
 unexport PYTHONPATH LD_LIBRARY_PATH AMENT_PREFIX_PATH _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
-.PHONY: demo test gazebo test-gazebo lint
+.PHONY: demo test test-all test-rest gazebo test-gazebo lint
 
 demo: $(VENV)/installed
 	$(VENV)/bin/simreal run $(ARGS)
 
 test: $(VENV)/installed
-	$(VENV)/bin/pytest -m "not gazebo" $(ARGS)
+	$(PYTEST) -m "not gazebo and not slow and not realtime" $(ARGS)
+
+test-all: test test-rest
+
+# Tests against the clock mostly sleep, but a graph of them must have the cores to itself.
+test-rest: $(VENV)/installed
+	$(PYTEST) -m "slow and not gazebo and not realtime" $(ARGS)
+	$(PYTEST) -m realtime test/hardware $(ARGS)
+	$(PYTEST) -n 0 -m realtime --ignore test/hardware $(ARGS)
 
 gazebo: $(GAZEBO)/installed
 	$(IN_GAZEBO) simreal run --backend gazebo $(ARGS)

@@ -40,6 +40,7 @@
   <test_depend>python3-hypothesis</test_depend>
   <test_depend>python3-psutil</test_depend>
   <test_depend>python3-pytest</test_depend>
+  <test_depend>python3-pytest-xdist</test_depend>
   <test_depend>python3-rosbags-pip</test_depend>
 
   <export>

@@ -7,8 +7,8 @@ import itertools
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
-import in_process
 from common import table
+from support import one_process
 
 from simreal_ros.evaluation.diagnosis.ranking import diagnose
 
@@ -30,7 +30,7 @@ IN_PAIRS = [
 
 def kinds_found(settings: list[str], seed: int) -> list[str]:
     world = [f"world.{setting}" for setting in ("friction=0.25", *settings)]
-    return [gap["kind"] for gap in diagnose(in_process.run(world, 30, seed))["gaps"]]
+    return [gap["kind"] for gap in diagnose(one_process.run(world, 30, seed))["gaps"]]
 
 
 def row(case: dict[str, str], runs: int, pool: ProcessPoolExecutor) -> list[str]:

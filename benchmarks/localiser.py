@@ -15,8 +15,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 from common import run, table
-from gazebo_photos import Studio
 from skimage import data
+from support.gazebo_photos import Studio
 
 from simreal_ros.sim.gazebo import looks
 from simreal_ros.vision.learned.network import Network

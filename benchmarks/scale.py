@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from common import SIMREAL, table
-from worlds import REFERENCE, RIG
+from support.worlds import REFERENCE, RIG
 
 from simreal_ros import Calibrator
 from simreal_ros.sim.builtin import batch

@@ -10,9 +10,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 from common import table
-from gazebo_photos import Studio
 from localiser import SCENES, settings
 from scipy.spatial.transform import Rotation
+from support.gazebo_photos import Studio
 
 from simreal_ros import InputError, Rig
 from simreal_ros.sim import staging

@@ -9,6 +9,7 @@ from simreal_ros import InputError, Rig
 from simreal_ros.bringup import isolation
 from simreal_ros.sim.gazebo import engine
 
+pytest.register_assert_rewrite("support")
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -94,7 +95,7 @@ def spawn():
 @pytest.fixture
 def probe(network):
     """Name it before ``spawn``: Fast DDS may deadlock if it closes while other nodes leave."""
-    from ros_probe import Probe
+    from support.ros_probe import Probe
 
     probe = Probe(network)
     yield probe
@@ -103,7 +104,7 @@ def probe(network):
 
 @pytest.fixture
 def make_desk(tmp_path):
-    from desk import Desk
+    from support.desk import Desk
 
     desks = []
 
@@ -119,3 +120,10 @@ def make_desk(tmp_path):
 @pytest.fixture(params=["paddle", "so101"])
 def desk(request, make_desk):
     return make_desk(request.param)
+
+
+@pytest.fixture(scope="session")
+def video(tmp_path_factory):
+    from support import footage
+
+    return footage.write_phone_video(tmp_path_factory.mktemp("video") / "my slides.mp4")

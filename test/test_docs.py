@@ -13,9 +13,9 @@ from pathlib import Path
 import click
 import cv2
 import pytest
-from desk import NEAR_HOME
-from test_export import SDF
-from test_video import video  # noqa: F401
+from support import ROOT
+from support.desk import NEAR_HOME
+from support.models import SDF
 
 from simreal_ros import Calibrator, Rig
 from simreal_ros.cli.main import main, simreal
@@ -23,7 +23,6 @@ from simreal_ros.config import options, rig_file
 from simreal_ros.sim.camera import RenderedCamera
 from simreal_ros.sim.world import World
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 ONLY_PARSED = ("--port", "--backend gazebo", "world.operator=false", "arm.actuator")
 # The last value of an option counts, so these shorten what the page asks for.
@@ -86,7 +85,7 @@ def test_the_commands_of_a_page_work(page, tmp_path, monkeypatch, request, capsy
         elif program == "ros2":
             assert {word.split(":=")[0] for word in words if ":=" in word} <= launch_arguments()
         elif program != "simreal":
-            assert program in ("rosdep", "colcon")
+            assert program in ("rosdep", "pip", "colcon")
         elif any(mark in line for mark in ONLY_PARSED):
             command, rest = leaf(words)
             command.make_context("simreal", rest)

@@ -1,17 +1,17 @@
 import pkgutil
+import re
 import subprocess
 import sys
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from helpers import in_process
+from support import ROOT
+from support.commands import in_process
 
 import simreal_ros
 from simreal_ros.bringup import graph, isolation
 from simreal_ros.bringup.settings import Settings
 
-ROOT = Path(__file__).parents[1]
 OPTIONAL = ("rclpy", "std_msgs", "torch", "gymnasium", "distributed")
 WITHOUT_EXTRAS = f"import sys; sys.modules.update(dict.fromkeys({OPTIONAL}))\n"
 EXTRA_OF = {"simreal_ros.envs": "gymnasium", "simreal_ros.vision.learned.training": "vision"}
@@ -42,6 +42,15 @@ def test_a_run_without_ros_says_how_to_get_it():
     done = python(WITHOUT_EXTRAS + "from simreal_ros.cli.main import main; sys.exit(main(['run']))")
     assert done.returncode == 2
     assert "pip install '.[ros]'" in done.stderr
+
+
+def test_tests_import_neither_each_other_nor_the_benchmarks():
+    theirs = {
+        file.stem for file in [*ROOT.glob("benchmarks/*.py"), *ROOT.glob("test/**/test_*.py")]
+    }
+    for file in ROOT.glob("test/**/*.py"):
+        imported = re.findall(r"^\s*(?:from|import) (\w+)", file.read_text(), re.MULTILINE)
+        assert not set(imported) & {*theirs, "benchmarks"}, file
 
 
 def test_every_node_has_an_executable_for_ros2_launch():

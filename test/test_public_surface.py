@@ -11,25 +11,23 @@ import shutil
 import subprocess
 import time
 from operator import attrgetter
-from pathlib import Path
 
 import click
-import footage
 import numpy as np
 import pytest
 import yaml
-from helpers import in_process, node_command, simreal
 from mcap.reader import make_reader
 from mcap_ros2.decoder import DecoderFactory
 from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters
 from rclpy.node import NodeNameNonExistentError
 from rclpy.parameter import Parameter, parameter_value_to_python
 from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
+from support import ROOT, footage
+from support.commands import in_process, node_command, simreal
 
 import simreal_ros
 from simreal_ros.cli.main import simreal as command_tree
 
-ROOT = Path(__file__).parents[1]
 RELEASED = ROOT / "test" / "released" / "0.2.0"
 SURFACE = yaml.safe_load((RELEASED / "surface.yaml").read_text())
 

@@ -7,16 +7,17 @@ from pathlib import Path
 
 import pytest
 import yaml
-from helpers import in_process, simreal
 from mcap.reader import make_reader
 from mcap_ros2.decoder import DecoderFactory
+from support import RELEASED
+from support.commands import in_process, simreal
 
 from simreal_ros import Estimate, Rig
 from simreal_ros.evaluation.regression.cases import Case
 from simreal_ros.measurement import source
 from simreal_ros.policies import catalog
 
-FIRST = Path(__file__).parent / "released" / "0.1.0"
+FIRST = RELEASED / "0.1.0"
 SECOND = FIRST.with_name("0.2.0")
 # The first is of rig.yaml, which names actuator.yaml, and began from fleet.yaml. The second nudges.
 RUNS = ("run", "two_push")

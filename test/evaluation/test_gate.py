@@ -1,0 +1,165 @@
+"""The gate and the comparison: their statistics, and their commands on tables and runs."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.integrate import quad
+from scipy.stats import binom
+from support import RELEASED
+from support.commands import in_process, simreal
+
+from simreal_ros import Rig
+from simreal_ros.evaluation import comparison, sequential
+from simreal_ros.evaluation.gate import Gate
+from simreal_ros.measurement import source
+from simreal_ros.records.push import Outcome, Push, Strike, with_last_trial_ended
+
+counts = st.integers(0, 400).flatmap(lambda n: st.tuples(st.integers(0, n), st.just(n)))
+
+
+def table(path, hits, misses, header="target,distance", extra=""):
+    path.write_text(f"{header}\n" + "1.0,1.05\n" * hits + "1.0,0.94\n" * misses + extra)
+    return path
+
+
+def chance_of_ever_passing(require, rate, trials):
+    """Exactly: the distribution of the misses is carried forward, less whatever has passed."""
+    open_paths, allowed = np.array([1.0]), -1
+    for count in range(1, trials + 1):
+        open_paths = np.convolve(open_paths, [rate, 1 - rate])
+        while sequential.shows_above(require, count - allowed - 1, count):
+            allowed += 1
+        open_paths[: allowed + 1] = 0
+    return 1 - open_paths.sum()
+
+
+@pytest.mark.parametrize("require", [0.5, 0.9, 0.95, 0.99])
+def test_looking_after_every_trial_seldom_passes_a_robot_that_is_only_at_the_mark(require):
+    assert 0.01 < chance_of_ever_passing(require, require, 2000) <= 0.05
+
+
+def test_a_perfect_robot_passes_for_95_percent_at_its_88th_trial():
+    assert [Gate(0.95, n, n).verdict for n in (87, 88)] == ["inconclusive", "pass"]
+
+
+@given(counts, st.floats(0.05, 0.99))
+def test_the_evidence_is_the_integral_that_defines_it(count, rate):
+    hits, trials = count
+    peak = [min(max(hits / max(trials, 1), rate), 1)]
+    mixture = quad(lambda p: binom.pmf(hits, trials, p), rate, 1, points=peak, epsabs=0)[0]
+    if (claim := binom.pmf(hits, trials, rate)) > 1e-200 and mixture > 1e-200:
+        expected = math.log(mixture / (1 - rate) / claim)
+        assert sequential.evidence_above(rate, hits, trials) == pytest.approx(expected, abs=1e-5)
+
+
+@given(counts, st.floats(0.05, 0.99))
+def test_the_bounds_and_the_trials_still_needed_agree_with_the_verdict(count, require):
+    hits, trials = count
+    found = Gate(require, trials, hits).summary()
+    assert (found["verdict"] == "pass") is (found["low"] > require - 1e-8)
+    assert (found["verdict"] == "fail") is (found["high"] < require + 1e-8)
+    more = found["more_if_all_hit"]
+    assert Gate(require, trials + more, hits + more).verdict == "pass"
+    assert not more or Gate(require, trials + more - 1, hits + more - 1).verdict != "pass"
+
+
+def test_only_the_last_push_of_a_frozen_policys_trial_counts():
+    pushes = [
+        Push(1, target=1.0, distance=1.0, success=True),
+        Push(2, target=1.0, distance=0.8, final=False, frozen=True),
+        Push(2, target=1.0, distance=0.2, start=0.8, step=2, success=True, frozen=True),
+        Push(3, Outcome.ABORTED, target=1.0, success=False, frozen=True),
+    ]
+    assert Gate.of(pushes, 0.9) == Gate(0.9, trials=2, successes=1, unmeasured=1, learning=1)
+
+
+def test_a_nudge_neither_hides_a_miss_to_the_side_nor_a_trial_that_was_cut_off():
+    first = Strike(1, 1.0, 2.0, final=False, frozen=True)
+    assert first.conclude(Push(1, distance=0.85, sideways=0.12), 0.05).success is False
+    short = first.conclude(Push(1, distance=0.85, sideways=0.04), 0.05)
+    assert Gate.of(with_last_trial_ended([short]), 0.9) == Gate(0.9, trials=1, unmeasured=1)
+    nudge = Strike(1, 1.0, 1.0, step=2, start=0.85, sideways=short.sideways)
+    results = [nudge.conclude(Push(1, distance=0.15, sideways=y), 0.05).success for y in (0, 0.02)]
+    assert results == [True, False]
+
+
+def test_another_rigs_tolerance_judges_a_run_anew():
+    run = RELEASED / "0.1.0"
+    pushes = source.read(run, Rig.load("gym", ["targets.tolerance=0.075"])).pushes
+    assert [push.success for push in pushes] == [False, True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("hits", "misses", "verdict", "status"),
+    [
+        (100, 0, "pass", 0),
+        (59, 0, "inconclusive", 3),
+        (96, 4, "inconclusive", 3),
+        (75, 25, "fail", 1),
+    ],
+)
+def test_a_table_is_judged_by_target_and_distance(tmp_path, capsys, hits, misses, verdict, status):
+    found = in_process(capsys, "gate", table(tmp_path / "t.csv", hits, misses), status=status)
+    assert (found["verdict"], found["trials"], found["successes"]) == (verdict, hits + misses, hits)
+    assert 0 < found["low"] < hits / (hits + misses)
+    assert (found["more_trials"] == 0) is (verdict != "inconclusive")
+
+
+def test_a_row_without_a_distance_is_a_miss_and_one_without_a_target_no_trial(tmp_path, capsys):
+    file = table(tmp_path / "t.csv", 88, 0, extra="1.0,\n1.0,0\n,0.7\n")
+    found = in_process(capsys, "gate", file, status=3)
+    assert (found["trials"], found["successes"], found["unmeasured"]) == (90, 88, 2)
+    assert found["notes"] == ["1 left out for a missing value: line 92"]
+
+
+def test_a_requirement_in_percent_or_a_table_in_centimetres_is_questioned(tmp_path, capsys):
+    file = table(tmp_path / "t.csv", 1, 0)
+    assert "as in 0.95" in in_process(capsys, "gate", file, "--require", 95, status=2)["error"]
+    file.write_text("target,distance\n100,102\n")
+    assert "'target (cm)'" in in_process(capsys, "gate", file, status=2)["error"]
+
+
+def test_a_live_gate_ends_the_run_as_soon_as_it_fails_one_push_at_99_percent(tmp_path, capsys):
+    result = simreal("run", "--gate", 0.99, "--seed", 0, "--out", tmp_path, status=1)
+    found = in_process(capsys, "gate", tmp_path, "--require", 0.99, status=1)
+    assert result["gate"].items() <= found.items()
+    assert found["trials"] == result["trials"] - 10
+    assert Gate(0.99, found["trials"] - 1, found["successes"]).verdict == "inconclusive"
+    assert 0.8 < found["simulated"] < 0.97
+    assert "Fail: below 99%" in (tmp_path / "report.html").read_text()
+
+
+def test_equal_rates_are_seldom_told_apart_however_often_one_looks():
+    rng, wrong = np.random.default_rng(0), 0
+    for _ in range(100):
+        totals = np.cumsum(rng.random((300, 2)) < 0.8, axis=0).tolist()
+        wrong += any(
+            sequential.shows_a_difference((a, n), (b, n)) for n, (a, b) in enumerate(totals, 1)
+        )
+    assert wrong <= 5
+
+
+def test_two_tables_are_compared_by_their_counts(tmp_path, capsys):
+    good, poor = table(tmp_path / "a.csv", 95, 5), table(tmp_path / "b.csv", 60, 40)
+    close = table(tmp_path / "c.csv", 90, 10)
+    assert in_process(capsys, "compare", poor, good)["winner"] == str(good)
+    found = in_process(capsys, "compare", good, close, status=3)
+    assert (found["verdict"], found["winner"]) == ("inconclusive", None)
+    assert 300 < found["more_trials"] < 1500
+
+
+def test_only_the_calibrated_simulator_ranks_policies_as_the_world_does(capsys):
+    found = in_process(capsys, "compare", "sim_only", "randomized", "calibrated", "two_push")
+    assert found["winner"] == "two_push"
+    assert found["entries"][0]["trials"] < 600  # it stopped once that was known
+    assert found["ranking"]["calibrated"]["rank_violation"] < 0.03
+    assert found["ranking"]["calibrated"]["correlation"] > 0.99
+    assert found["ranking"]["believed"]["rank_violation"] > 0.5
+
+
+def test_the_rank_violation_is_the_worst_real_margin_that_is_put_the_wrong_way_round():
+    assert comparison.rank_violation([0.1, 0.5, 0.9], [0.2, 0.3, 0.4]) == 0
+    assert comparison.rank_violation([0.1, 0.5, 0.9], [0.2, 0.4, 0.3]) == pytest.approx(0.8 / 3)
