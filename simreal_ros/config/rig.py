@@ -175,6 +175,7 @@ class Rig:
             "arm.actuator": self.actuators,
             "hardware.servos": self.hardware.servos,
             "hardware.via": self.hardware.via,
+            "hardware.zeros": self.hardware.zeros,
         }
         for key, names in naming_joints.items():
             for name in (name for name in names if name not in known):

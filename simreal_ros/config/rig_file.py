@@ -41,6 +41,7 @@ _HARDWARE = _all_optional(
             "type": "string",
             "pattern": "^/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*$",
         },
+        "zeros": {"type": "object", "additionalProperties": number(-0.5, 0.5)},
         "via": _POSE,
         "placement": number(0.001, 0.1),
         "confirm": {"enum": ["each", "first"]},
@@ -54,6 +55,7 @@ _CAMERA = _all_optional(
         "width": _whole(160, 8192),
         "height": _whole(120, 8192),
         "fps": number(5, 1000),
+        "exposure": number(1e-4, 0.1),
     }
 )
 _SCHEMA = section(

@@ -83,6 +83,7 @@ class Hardware:
     servos: dict[str, dict[str, Any]] = field(default_factory=dict)
     lerobot: str = ""
     controller: str = "joint_trajectory_controller"
+    zeros: dict[str, float] = field(default_factory=dict)
     via: dict[str, float] = field(default_factory=dict)
     placement: float = 0.015
     confirm: str = "each"
@@ -96,6 +97,7 @@ class Camera:
     width: int = 1280
     height: int = 720
     fps: float = 60.0
+    exposure: float | None = None
 
     @property
     def path(self) -> str:

@@ -99,6 +99,7 @@ class EmulatorNode(GraphNode):
         with bench.port.lock:
             bench.advance()
             stamp = self.now() - round((time.monotonic() - bench.time + exposure / 2) * 1e9)
+            stamp += round(self._world.stamp_offset * 1e9)
             times = np.linspace(bench.time - exposure, bench.time, _BLUR_SAMPLES).tolist()
             lift = self._mishaps.box_height(bench.time)
             places = [] if lift is None else [(bench.box_x(when), 0.0, 0.0, lift) for when in times]

@@ -46,8 +46,8 @@ class Scene(Protocol):
     def images(self) -> list[tuple[int, "Image"]]:
         """The camera's new images, each with how many nanoseconds ago it was taken."""
 
-    def reset(self) -> None:
-        """Puts the box on its mark and the arm at home."""
+    def reset(self, box: PlanarPose) -> None:
+        """Puts the box there, and the arm at home."""
 
     def follow(self, motion: Trajectory, rng: np.random.Generator) -> float:
         """Starts a motion that begins where the arm stands. Returns how long it will take."""

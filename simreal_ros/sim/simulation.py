@@ -9,6 +9,7 @@ from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.robot.actuator import STEP
 from simreal_ros.robot.trajectory import MAX_DURATION, Trajectory
+from simreal_ros.sim import workbench
 from simreal_ros.sim.builtin import batch
 from simreal_ros.sim.scene import Scene
 from simreal_ros.sim.world import World
@@ -30,6 +31,7 @@ class Simulation:
         self._rig, self.world, self.scene = rig, world, scene
         self._seeds = np.random.SeedSequence(seed)
         self._rng = np.random.default_rng(self._seeds.spawn(1)[0])
+        self._hand = np.random.default_rng([seed, 2])
         self.period = scene.frame_period_ns * 1e-9
         self.period_ns = scene.frame_period_ns
         # After anything moves, enough frames follow for the meter to see the box at rest.
@@ -45,7 +47,7 @@ class Simulation:
 
     def reset(self) -> None:
         """Puts the box back on its mark."""
-        self.scene.reset()
+        self.scene.reset(workbench.draw_placement(self._rig, self.world, self._hand))
         self._error = self._next_error = 0.0
         # A glitch shows only a share of the slide from its origin.
         self._share, self._origin = self._next_glitch = 1.0, 0.0

@@ -36,14 +36,30 @@ class World:
     backlash: float = 0.0
     operator: bool = True
     rest: Mapping[str, float] = field(default_factory=dict)
+    stamp_offset: float = 0.0
+    # What a real bench gets wrong. `sim/workbench.py` says what follows from each.
+    tilt: float | Sequence[float] = 0.0
+    heading: float = 0.0
+    shift: Sequence[float] = (0.0, 0.0, 0.0)
+    mass_offset: float | Sequence[float] = 0.0
+    placement: float | Sequence[float] = 0.0
+    joint_zeros: Mapping[str, float] = field(default_factory=dict)
+    supply: float = 12.0
+    tip_friction: float = 0.4
+    restitution: float = 0.3
+
+    def refuse(self, keys: Iterable[str], reason: str) -> None:
+        """Raises if any of these keys is set, for a simulator that cannot play it."""
+        for key in (key for key in keys if key in self.to_document()):
+            raise InputError(f"'world.{key}' {reason}")
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
 
     def to_document(self) -> Document:
         """The values that differ from their defaults."""
-        plain = asdict(World(0.0))
-        return {key: value for key, value in asdict(self).items() if value != plain[key]}
+        plain, own = json.loads(World(0.0).to_json()), json.loads(self.to_json())
+        return {key: value for key, value in own.items() if value != plain[key]}
 
     @classmethod
     def load(cls, rig: str | os.PathLike[str], overrides: Iterable[str] = ()) -> "World":
@@ -62,6 +78,10 @@ def allowed(key: str, value: float) -> float:
     """The nearest value that a world may have, to four figures so that its file stays readable."""
     limits = _SCHEMA["properties"][key]
     return float(f"{min(max(value, limits['minimum']), limits['maximum']):.4g}")
+
+
+def _one_or_two(item: Document) -> Document:
+    return item | vector(item, 2) | {"type": ["number", "array"]}
 
 
 _SCHEMA = section(
@@ -96,6 +116,16 @@ _SCHEMA = section(
         "backlash": number(0, 0.2),
         "rest": {"type": "object", "additionalProperties": number(-7, 7)},
         "operator": {"type": "boolean"},
+        "stamp_offset": number(-5, 5),
+        "tilt": _one_or_two(number(-0.2, 0.2)),
+        "heading": number(-0.6, 0.6),
+        "shift": vector(number(-0.1, 0.1), 3),
+        "mass_offset": _one_or_two(number(-0.5, 0.5)),
+        "placement": _one_or_two(number(0, 0.3)),
+        "joint_zeros": {"type": "object", "additionalProperties": number(-0.5, 0.5)},
+        "supply": number(4, 15),
+        "tip_friction": number(0, 2),
+        "restitution": number(0, 0.9),
     },
     optional=[key.name for key in fields(World) if key.name != "friction"],
 )

@@ -8,6 +8,16 @@ from simreal_ros.sim.builtin import floor
 from simreal_ros.sim.world import World
 
 
+def check(world: World) -> None:
+    """Raises for what only a physics engine can play."""
+    flaws = ("tilt", "heading", "shift", "mass_offset", "placement", "joint_zeros")
+    world.refuse(
+        (*flaws, "supply", "tip_friction", "restitution"),
+        "needs full physics: the builtin simulator's arm has no mass, and its box cannot veer. "
+        "Use the backend mujoco",
+    )
+
+
 def launch_speed(world: World, speed: ArrayLike) -> Floats:
     """The speed at which the box leaves a tip that moves at ``speed``."""
     speed = np.asarray(speed, dtype=float)

@@ -34,15 +34,15 @@ class BuiltinScene:
         self.frame_period_ns = round(1e9 / world.frame_rate)
         self._rig, self._world, self._home = rig, world, home
         self._future: deque[SceneState] = deque()
-        self.reset()
+        self.reset(PlanarPose(0.0))
 
     @staticmethod
     def check(world: World) -> None:
-        pass
+        batch.check(world)
 
-    def reset(self) -> None:
+    def reset(self, box: PlanarPose) -> None:
         self._future.clear()
-        self._state = SceneState(self._home, np.zeros_like(self._home), PlanarPose(0.0), False)
+        self._state = SceneState(self._home, np.zeros_like(self._home), box, False)
 
     def follow(self, motion: Trajectory, rng: np.random.Generator) -> float:
         world, start = self._world, self._state.box.x

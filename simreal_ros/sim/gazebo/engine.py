@@ -85,7 +85,7 @@ class GazeboScene:
         self.frame_period_ns = self._steps * STEP_NS
         self._joints: list[Any] = []
         self._state = SceneState(home, np.zeros_like(home), PlanarPose(0.0), False)
-        self.reset()
+        self.reset(PlanarPose(0.0))
 
         with tempfile.TemporaryDirectory(prefix="simreal-") as folder, _own_signal_handlers():
             path = world_file.write(
@@ -112,7 +112,7 @@ class GazeboScene:
                 )
         modules()
 
-    def reset(self) -> None:
+    def reset(self, box: PlanarPose) -> None:
         self._resetting = True
         # The joints' positions and velocities for each physics step to come. The last ones hold.
         self._references = deque([(self._home.tolist(), [0.0] * len(self._home))])
