@@ -19,7 +19,8 @@ from simreal_ros.arrays import Floats
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.robot.trajectory import Trajectory
-from simreal_ros.sim.gazebo import world_file
+from simreal_ros.sim import workbench
+from simreal_ros.sim.gazebo import ground, world_file
 from simreal_ros.sim.gazebo.world_file import ARM, BOX, STEP_NS
 from simreal_ros.sim.scene import SceneState, View
 from simreal_ros.sim.world import World
@@ -80,10 +81,12 @@ class GazeboScene:
         self._time_ns = 0
         self._math: ModuleType = importlib.import_module(math_name)
         self._sim: ModuleType = importlib.import_module(sim_name)
-        self._rig, self._home, self._window = rig, home, view.window
+        self._zero_errors = workbench.zero_errors(rig, world)
+        self._rig, self._home, self._window = rig, home + self._zero_errors, view.window
         self._steps = max(1, round(1e9 / world.frame_rate / STEP_NS))
         self.frame_period_ns = self._steps * STEP_NS
         self._joints: list[Any] = []
+        self._starting = False
         self._state = SceneState(home, np.zeros_like(home), PlanarPose(0.0), False)
         self.reset(PlanarPose(0.0))
 
@@ -104,24 +107,28 @@ class GazeboScene:
 
     @staticmethod
     def check(world: World) -> None:
-        ideal = World(world.friction)
-        for key in ("drag", "gain", "gain_drop", "patch"):
-            if getattr(world, key) != getattr(ideal, key):
-                raise InputError(
-                    f"'world.{key}' is for the builtin backend: Gazebo has its own physics"
-                )
+        world.refuse(
+            ("drag", "gain", "gain_drop", "patch"),
+            "is for the builtin backend: Gazebo has its own physics",
+        )
+        world.refuse(["supply"], "is not for Gazebo, whose servos have the URDF's limits")
+        world.refuse(["restitution"], "is not for Gazebo, whose contacts do not bounce")
+        world.refuse(["stamp_offset"], "is for the emulator: Gazebo's stamps are exact")
+        ground.check(world)
         modules()
 
     def reset(self, box: PlanarPose) -> None:
-        self._resetting = True
+        self._placement: PlanarPose | None = box
         # The joints' positions and velocities for each physics step to come. The last ones hold.
         self._references = deque([(self._home.tolist(), [0.0] * len(self._home))])
 
     def follow(self, motion: Trajectory, rng: np.random.Generator) -> float:
         step = STEP_NS * 1e-9
         positions = motion.sample(step * np.arange(math.ceil(motion.duration / step) + 2))[0]
+        positions = positions + self._zero_errors
         rates = np.diff(positions, axis=0) / step
         self._references = deque(zip(positions[:-1].tolist(), rates.tolist(), strict=True))
+        self._starting = True
         return motion.duration
 
     def step(self) -> SceneState:
@@ -145,9 +152,12 @@ class GazeboScene:
     def _before_step(self, info: Any, ecm: Any) -> None:
         if not self._joints and not self._find_entities(ecm):
             return
-        if self._resetting:
-            self._put_back(ecm)
+        if self._placement is not None:
+            self._put_back(ecm, self._placement)
             return
+        if self._starting:  # so that the wait before a push does not change it
+            self._starting = False
+            self._rotor.reset_position(ecm, [0.0])
         references = self._references
         goals, rates = references.popleft() if len(references) > 1 else references[0]
         for joint, goal, rate in zip(self._joints, goals, rates, strict=True):
@@ -166,15 +176,17 @@ class GazeboScene:
             joint.enable_position_check(ecm, True)
             joint.enable_velocity_check(ecm, True)
         self._joints = joints
+        floor = sim.Model(world.model_by_name(ecm, ground.MODEL))
+        self._rotor = sim.Joint(floor.joint_by_name(ecm, ground.ROTOR_JOINT))
         self._box = sim.Model(world.model_by_name(ecm, BOX))
         self._box_link = sim.Link(self._box.link_by_name(ecm, BOX))
         self._box_link.enable_velocity_checks(ecm, True)  # also keeps its world pose up to date
         return True
 
-    def _put_back(self, ecm: Any) -> None:
-        self._resetting = False
+    def _put_back(self, ecm: Any, box: PlanarPose) -> None:
+        self._placement = None
         self._box.set_world_pose_cmd(
-            ecm, self._math.Pose3d(0, 0, self._rig.box.size[2] / 2, 0, 0, 0)
+            ecm, self._math.Pose3d(box.x, box.y, self._rig.box.size[2] / 2, 0, 0, box.yaw)
         )
         for joint, position in zip(self._joints, self._home.tolist(), strict=True):
             joint.reset_position(ecm, [position])
@@ -187,7 +199,7 @@ class GazeboScene:
         # Gazebo leaves a link's last velocity standing once its pose stops changing.
         moved = math.dist(box[:2], self._state.box[:2])
         return SceneState(
-            np.array([joint.position(ecm)[0] for joint in self._joints]),
+            np.array([joint.position(ecm)[0] for joint in self._joints]) - self._zero_errors,
             np.array([joint.velocity(ecm)[0] for joint in self._joints]),
             box,
             moved > _REST_SPEED * self.frame_period_ns * 1e-9,

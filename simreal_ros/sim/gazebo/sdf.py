@@ -13,3 +13,9 @@ def value(kind: str, *values: object) -> Element:
     element = Element(kind)
     element.text = " ".join(map(str, values))
     return element
+
+
+def friction(coefficient: float, *settings: Element) -> Element:
+    """A collision's ``<surface>``. Of two that touch, Gazebo takes the smaller coefficient."""
+    ode = tag("ode", value("mu", coefficient), value("mu2", coefficient), *settings)
+    return tag("surface", tag("friction", ode))

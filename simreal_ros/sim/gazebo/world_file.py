@@ -1,21 +1,15 @@
-"""Writes a rig and a world as the files that Gazebo loads.
-
-Gazebo's world frame is the lane's. DART's friction cone is a pyramid, and only a slide along an
-axis meets the friction it was given: at 45° it falls 29% short.
-"""
+"""Writes a rig and a world as the files that Gazebo loads. Its world frame is the lane's."""
 
 import math
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from simreal_ros.config import resources
 from simreal_ros.config.rig import Rig
-from simreal_ros.robot import urdf
-from simreal_ros.sim.gazebo import looks
-from simreal_ros.sim.gazebo.sdf import tag, value
+from simreal_ros.sim import workbench
+from simreal_ros.sim.gazebo import arm_file, ground, looks
+from simreal_ros.sim.gazebo.sdf import friction, tag, value
 from simreal_ros.sim.world import World
-from simreal_ros.task.slide import GRAVITY
 
 STEP_NS = 1_000_000
 ARM, BOX = "arm", "box"
@@ -32,7 +26,7 @@ def write(
 ) -> Path:
     """Writes the world into ``folder``."""
     arm = (folder / ARM_FILE).absolute()
-    ElementTree.ElementTree(_anchored_arm(rig)).write(arm, encoding="utf-8")
+    ElementTree.ElementTree(arm_file.build(rig, world)).write(arm, encoding="utf-8")
 
     systems = {"physics": "Physics"} | ({"scene-broadcaster": "SceneBroadcaster"} if window else {})
     sdf = tag(
@@ -51,17 +45,19 @@ def write(
                 tag("plugin", filename=f"gz-sim-{file}-system", name=f"gz::sim::systems::{name}")
                 for file, name in systems.items()
             ),
-            value("gravity", 0, 0, -GRAVITY),
+            value("gravity", *workbench.gravity(world)),
             *looks.lighting(world),
             *looks.distractors(rig, world.distractors),
             _window(rig),
-            _floor(rig, world),
+            ground.model(world, STEP_NS * 1e-9),
+            _floor(rig),
             _box(rig, world),
             tag("include", value("uri", arm), value("name", ARM)),
             name="simreal",
         ),
         version="1.9",
     )
+    sdf.set("xmlns:gz", "http://gazebosim.org/schema")
     if camera:
         from simreal_ros.sim.gazebo.camera import add_to_world  # OpenCV is slow to import
 
@@ -69,21 +65,6 @@ def write(
     path = folder / WORLD_FILE
     ElementTree.ElementTree(sdf).write(path, encoding="utf-8")
     return path
-
-
-def _anchored_arm(rig: Rig) -> Element:
-    robot = urdf.parse(rig.urdf)
-    for element in robot.iter():
-        # Gazebo takes a link named "world" for its own world frame, which here is the lane's.
-        for key in ("name", "link", "reference"):
-            if element.get(key) == "world":
-                element.set(key, "arm_world")
-        if element.tag == "mesh":
-            element.set("filename", str(resources.resolve(element.get("filename", ""), rig.meshes)))
-    base = "arm_world" if rig.base_link == "world" else rig.base_link
-    yaw = math.atan2(rig.base_pose[1, 0], rig.base_pose[0, 0])
-    urdf.attach(robot, "world", base, rig.base_pose[:3, 3], yaw)
-    return robot
 
 
 def _window(rig: Rig) -> Element:
@@ -112,19 +93,10 @@ def _window(rig: Rig) -> Element:
     )
 
 
-def _floor(rig: Rig, world: World) -> Element:
-    plane = tag("geometry", tag("plane", value("normal", 0, 0, 1), value("size", 400, 400)))
-    return tag(
-        "model",
-        value("static", "true"),
-        tag(
-            "link",
-            tag("collision", plane, _surface(world), name="floor"),
-            looks.floor(rig),
-            name="floor",
-        ),
-        name="floor",
-    )
+def _floor(rig: Rig) -> Element:
+    """What is seen of the ground."""
+    link = tag("link", looks.floor(rig), name="floor")
+    return tag("model", value("static", "true"), link, name="floor")
 
 
 def _box(rig: Rig, world: World) -> Element:
@@ -132,13 +104,15 @@ def _box(rig: Rig, world: World) -> Element:
     moments = {"ixx": y * y + z * z, "iyy": x * x + z * z, "izz": x * x + y * y}
     inertia = tag("inertia", *(value(key, mass * size / 12) for key, size in moments.items()))
     shape = tag("geometry", tag("box", value("size", x, y, z)))
+    centre = value("pose", *workbench.centre_of_mass(rig, world), 0, 0, 0)
+    surface = friction(max(world.friction, world.tip_friction))  # so the ground and the tip decide
     return tag(
         "model",
         value("pose", 0, 0, z / 2, 0, 0, 0),
         tag(
             "link",
-            tag("inertial", value("mass", mass), inertia),
-            tag("collision", shape, _surface(world), name=BOX),
+            tag("inertial", centre, value("mass", mass), inertia),
+            tag("collision", shape, surface, name=BOX),
             tag(
                 "visual",
                 shape,
@@ -149,9 +123,3 @@ def _box(rig: Rig, world: World) -> Element:
         ),
         name=BOX,
     )
-
-
-def _surface(world: World) -> Element:
-    """Gazebo uses the smaller friction of two surfaces, so the floor and the box both get it."""
-    ode = tag("ode", value("mu", world.friction), value("mu2", world.friction))
-    return tag("surface", tag("friction", ode))
