@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import polynomial
@@ -14,6 +15,10 @@ _FITTED_SHARE = 0.97
 _FEWEST_FRAMES = 4
 _FRAMES_FOR_CUBIC = 8
 _NOISE_FLOOR = 1e-5  # m; no tracker is better, and exact tracks must not yield outliers
+# A precise launch speed's largest relative standard error. The friction's is twice that.
+_LOOSEST_SPEED = 0.01
+_RELEASES_TRIED = 40
+_FRAMES_AT_REST = 5
 
 
 @dataclass(frozen=True)
@@ -22,49 +27,87 @@ class TrackFit:
 
     An arm that carries the box for a while counts as having launched it that much faster.
     ``projected`` is the distance that the track was heading for, and ``residual`` the rms misfit.
+    The launch speed is ``precise`` if the free slide was seen well enough to tell the friction.
     """
 
     launch_speed: float
     projected: float
     residual: float
     slowing: bool = True  # all the way, as only a box left to itself does
+    precise: bool = False
+
+
+class _Curve(NamedTuple):
+    """Distance along the track, as a polynomial in the time since the first frame fitted."""
+
+    coefficients: Floats
+    covariance: Floats  # of the coefficients, for a noise of 1
+    residuals: Floats
+    span: float
+
+    def speeds(self) -> Floats:
+        times = np.linspace(0, self.span, 9)
+        return np.asarray(polynomial.polyval(times, polynomial.polyder(self.coefficients)))
+
+    def noise(self) -> float:
+        freedom = len(self.residuals) - len(self.coefficients)
+        return math.sqrt(self.residuals @ self.residuals / freedom)
+
+    def slows_all_the_way(self) -> bool:
+        speeds = self.speeds()
+        regained = np.max(speeds - np.minimum.accumulate(speeds))
+        slows = speeds[0] - speeds[-1] > 1e-3 * self.span
+        return bool(speeds[0] > 0 and slows and regained <= 0.1 * speeds[0])
 
 
 def fit_track(slide: Slide) -> TrackFit | None:
     """None if there are too few frames to tell."""
-    times, along = _free_part(slide)
+    times, along = _slowing_part(slide)
     if len(times) < _FEWEST_FRAMES:
         return None
-    span = times[-1] - times[0]
-    phase = (times - times[0]) / span
-    curve, residuals = _fit(phase, along)
-    agreeing = np.abs(residuals) < 6 * max(float(np.median(np.abs(residuals))), _NOISE_FLOOR)
+    enough_to_judge = len(times) >= _FRAMES_FOR_CUBIC
+    curve = _fit(times, along)
+    misfits = np.abs(curve.residuals)
+    agreeing = misfits < 6 * max(float(np.median(misfits)), _NOISE_FLOOR)
     if not agreeing.all() and agreeing.sum() >= _FEWEST_FRAMES:
-        curve, residuals = _fit(phase[agreeing], along[agreeing])
+        times, along = times[agreeing], along[agreeing]
+        curve = _fit(times, along)
 
-    residual = float(np.sqrt(np.mean(residuals**2)))
-    speeds = polynomial.polyval(np.linspace(0, 1, 9), polynomial.polyder(curve)) / span
-    first, last = speeds[0], speeds[-1]
-    average = (first - last) / span
-    if (
-        first <= 0
-        or average <= 1e-3
-        or np.max(speeds - np.minimum.accumulate(speeds)) > 0.1 * first
-    ):
-        return (
-            TrackFit(0.0, 0.0, residual, slowing=False) if len(times) >= _FRAMES_FOR_CUBIC else None
-        )
-    braking = -polynomial.polyval([0, 1], polynomial.polyder(curve, 2)) / span**2
+    residual = float(np.sqrt(np.mean(curve.residuals**2)))
+    if not curve.slows_all_the_way():
+        return TrackFit(0.0, 0.0, residual, slowing=False) if enough_to_judge else None
+    while pushed := _frames_pushed(times, along):
+        times, along = times[pushed:], along[pushed:]
+    free = _fit(times, along)
+    curve = free if free.slows_all_the_way() else curve
+    launch_speed, error_per_noise, projected = _extrapolate(curve)
+    # A few frames may lie on a parabola by luck, so the box at rest also shows the noise.
+    error = error_per_noise * max(curve.noise(), _noise_at_rest(slide))
+    precise = curve is free and error < _LOOSEST_SPEED * launch_speed
+    return TrackFit(launch_speed, projected, residual, precise=precise)
+
+
+def _extrapolate(curve: _Curve) -> tuple[float, float, float]:
+    """The speed at the start, its standard error for a noise of 1, and the place of the stop."""
+    first, *_, last = curve.speeds()
+    average = (first - last) / curve.span
+    braking = -polynomial.polyval([0, curve.span], polynomial.polyder(curve.coefficients, 2))
     early, late = np.clip(braking, average / 2, average * 2)
-    return TrackFit(
-        launch_speed=math.sqrt(first**2 + 2 * early * max(curve[0], 0)),
-        projected=float(curve.sum() + max(last, 0) ** 2 / (2 * late)),
-        residual=residual,
-    )
+    behind = max(curve.coefficients[0], 0)
+    speed = math.sqrt(first**2 + 2 * early * behind)
+    gradient = np.array([early, first, -2 * behind]) / speed  # by the coefficients
+    error = math.sqrt(gradient @ curve.covariance[:3, :3] @ gradient)
+    reached = polynomial.polyval(curve.span, curve.coefficients)
+    return speed, error, float(reached + max(last, 0) ** 2 / (2 * late))
 
 
-def _free_part(slide: Slide) -> tuple[Floats, Floats]:
-    """Times and distances along the track, after the arm let go and before the box stopped."""
+def _noise_at_rest(slide: Slide) -> float:
+    places = [seen[1:] for seen in slide.detections[-_FRAMES_AT_REST:]]
+    return math.sqrt(np.var(places, axis=0, ddof=1).mean()) if slide.at_rest else 0.0
+
+
+def _slowing_part(slide: Slide) -> tuple[Floats, Floats]:
+    """Times and distances along the track, after the top speed and before the box stopped."""
     first_stamp = slide.detections[0][0]
     times = np.array([stamp - first_stamp for stamp, _, _ in slide.detections]) * 1e-9
     offsets = np.array([seen[1:] for seen in slide.detections]) - slide.start
@@ -78,18 +121,48 @@ def _free_part(slide: Slide) -> tuple[Floats, Floats]:
     if len(times) < 2 * _FEWEST_FRAMES:
         return times, along
     speeds = np.diff(along) / np.diff(times)
-    released = int(speeds[: len(speeds) // 2].argmax()) + 1
-    return times[released:], along[released:]
+    fastest = int(speeds[: len(speeds) // 2].argmax()) + 1
+    return times[fastest:], along[fastest:]
 
 
-def _fit(phase: Floats, along: Floats) -> tuple[Floats, Floats]:
-    """A parabola, or a cubic where the deceleration clearly changes (by Schwarz's criterion)."""
-    count, fits = len(phase), []
+def _frames_pushed(times: Floats, along: Floats) -> int:
+    """How many of the first frames show the arm still pushing.
+
+    A carried box keeps its speed, so the fastest frame may be long before the release. The release
+    is a change point, before which the box slowed less than half as much as after.
+    """
+    count = len(times)
+    if count <= _FEWEST_FRAMES + 1:
+        return 0
+    phase = (times - times[0]) / (times[-1] - times[0])
+    releases = np.linspace(0, phase[-_FEWEST_FRAMES], _RELEASES_TRIED + 1)[1:]
+    hinges = np.maximum(releases - phase[:, None], 0) ** 2
+    basis, columns = polynomial.polyvander(phase, 2), np.c_[along, hinges]
+    parabolas = np.linalg.lstsq(basis, columns, rcond=None)[0]
+    left = columns - basis @ parabolas
+    residuals, hinges = left[:, :1], left[:, 1:]
+    weights = np.sum(hinges * residuals, axis=0) / np.sum(hinges**2, axis=0)
+    slowing = weights * parabolas[2, 1:] - parabolas[2, 0]
+    misfits = np.mean((residuals - weights * hinges) ** 2, axis=0)
+    best = int(np.argmin(np.where(weights > 0, misfits, np.inf)))
+    changed = _schwarz(misfits[best], count, 3) < _schwarz(np.mean(residuals**2), count, 2)
+    carried = changed and weights[best] > slowing[best] / 2 > 0
+    return int(np.searchsorted(phase, releases[best])) if carried else 0
+
+
+def _fit(times: Floats, along: Floats) -> _Curve:
+    """A parabola, or a cubic where the deceleration clearly changes."""
+    count, span, fits = len(times), times[-1] - times[0], []
     for degree in (2, 3) if count >= _FRAMES_FOR_CUBIC else (2,):
-        basis = polynomial.polyvander(phase, degree)
-        curve = np.linalg.lstsq(basis, along, rcond=None)[0]
-        residuals = along - basis @ curve
-        misfit = max(float(np.mean(residuals**2)), _NOISE_FLOOR**2)
-        fits.append((count * math.log(misfit) + degree * math.log(count), curve, residuals))
-    _, curve, residuals = min(fits, key=lambda fit: fit[0])
-    return curve.astype(float), residuals
+        basis = polynomial.polyvander(times - times[0], degree)
+        inverse = np.linalg.pinv(basis)
+        coefficients = inverse @ along
+        residuals = along - basis @ coefficients
+        curve = _Curve(coefficients, inverse @ inverse.T, residuals, span)
+        fits.append((_schwarz(np.mean(residuals**2), count, degree), curve))
+    return min(fits, key=lambda fit: fit[0])[1]
+
+
+def _schwarz(misfit: float, count: int, parameters: int) -> float:
+    """Schwarz's criterion, from the mean squared residual. The better model has the lower one."""
+    return count * math.log(max(misfit, _NOISE_FLOOR**2)) + parameters * math.log(count)
