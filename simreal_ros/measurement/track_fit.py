@@ -82,8 +82,12 @@ def fit_track(slide: Slide) -> TrackFit | None:
     curve = free if free.slows_all_the_way() else curve
     launch_speed, error_per_noise, projected = _extrapolate(curve)
     # A few frames may lie on a parabola by luck, so the box at rest also shows the noise.
-    error = error_per_noise * max(curve.noise(), _noise_at_rest(slide))
-    precise = curve is free and error < _LOOSEST_SPEED * launch_speed
+    noise = max(curve.noise(), _noise_at_rest(slide), _NOISE_FLOOR)
+    # The middle of a spinning box circles its centre of mass. Along the track that looks like
+    # a changing friction, which would not bend the track.
+    wobbles = len(curve.coefficients) > 3 and _bend(slide) > 3 * noise
+    tight = error_per_noise * noise < _LOOSEST_SPEED * launch_speed
+    precise = curve is free and tight and not wobbles
     return TrackFit(launch_speed, projected, residual, precise=precise)
 
 
@@ -104,6 +108,14 @@ def _extrapolate(curve: _Curve) -> tuple[float, float, float]:
 def _noise_at_rest(slide: Slide) -> float:
     places = [seen[1:] for seen in slide.detections[-_FRAMES_AT_REST:]]
     return math.sqrt(np.var(places, axis=0, ddof=1).mean()) if slide.at_rest else 0.0
+
+
+def _bend(slide: Slide) -> float:
+    """The box's median distance from the straight line between the slide's ends."""
+    offsets = np.array([seen[1:] for seen in slide.detections]) - slide.start
+    x, y = np.subtract(slide.end, slide.start) / slide.distance
+    under_way = offsets @ [x, y] < _FITTED_SHARE * slide.distance
+    return float(np.median(np.abs(offsets[under_way] @ [-y, x]))) if under_way.any() else 0.0
 
 
 def _slowing_part(slide: Slide) -> tuple[Floats, Floats]:
