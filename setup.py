@@ -43,6 +43,7 @@ setup(
         "matplotlib>=3.6",
         "mcap>=1.6",
         "mcap-ros2-support>=0.5",
+        "mujoco>=3.4",
         "numpy>=1.26",
         "opencv-python-headless>=4.7",  # before 4.7, only the contrib builds have ArUco
         "pyserial>=3.5",
@@ -59,7 +60,6 @@ setup(
         "benchmark": ["emcee", "mujoco[sysid]", "scikit-image"],
         "test": [
             "emcee",
-            "mujoco",
             "av",
             "dask[distributed]",
             "dynamixel-sdk",

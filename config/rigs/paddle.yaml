@@ -37,6 +37,5 @@ world:
   friction: 0.35
   friction_scatter: 0.02
   frame_rate: 30
-  servo_lag: 0.035
   backlash: 0.0044
   rest: {swing: -0.5}

@@ -1,17 +1,21 @@
-# The SO-101, stretched out low, sweeping the box sideways with its shoulder. Units are SI.
+# The SO-101 with its stock gripper, which points down and open: the edge of the fixed jaw strikes.
+# The lane runs across the arm's front, so that it can reach the box wherever that stops.
+# Units are SI.
 format: 1
 name: so101
 
 arm:
   urdf: package://simreal_ros/urdf/so101.urdf
-  tip: jaw_tip
-  contact_pose: {shoulder_lift: 1.2, elbow_flex: -0.8, wrist_flex: 0.1}
-  swing: {shoulder_pan: 38.0}
-  lag: 0.08  # how far the servos trail their command; an estimate
+  tip: jaw_edge
+  contact_pose: {shoulder_lift: 0.27, elbow_flex: 0.07, wrist_flex: 1.15, wrist_roll: 0.66}
+  swing: {shoulder_pan: 36.0, shoulder_lift: 36.0, elbow_flex: 36.0, wrist_flex: 36.0}
+  hold: {gripper: 1.2}
+  steering: 0.2  # how far to either side of the lane it may aim
+  lag: 0.07  # how far the servos trail their command; an estimate
 
 lane:
-  origin: [0.43, 0.04, 0.0]
-  heading: 1.5707963
+  origin: [0.246, 0.033, -0.0024]  # the table is the underside of the base
+  heading: 2.1817
   length: 0.5
   width: 0.2
 
@@ -20,7 +24,7 @@ box:
   mass: 0.03
 
 targets: {min: 0.10, max: 0.25, tolerance: 0.02}
-speeds: {min: 0.3, max: 1.8}
+speeds: {min: 0.3, max: 1.2}
 
 belief:
   friction: 0.25
@@ -31,6 +35,7 @@ hardware:
   rate: 100
   lerobot: auto  # a LeRobot calibration's id or path; `auto` takes the only one in its cache
   via: {shoulder_lift: 0.0, elbow_flex: 0.0, wrist_flex: 0.0}  # unfolds clear of the table
+  low_supply: {below: 7.0, speed: 0.85, target: 0.15}  # the standard kit, on 5 V, is slower
 
 # The truth, where a simulated backend stands in for the real world. Only that backend reads it.
 world:
@@ -38,6 +43,5 @@ world:
   friction_scatter: 0.02
   frame_rate: 50
   image_size: [640, 400]
-  servo_lag: 0.09
   backlash: 0.017
   rest: {shoulder_lift: -1.7, elbow_flex: 1.6, wrist_flex: 1.1}

@@ -1,22 +1,29 @@
 """The calibrator: pushes go in, estimates come out."""
 
-from simreal_ros.calibration import next_push, priors
+from simreal_ros.calibration import next_push, priors, set_up
+from simreal_ros.calibration.direction import Direction
+from simreal_ros.calibration.direction_fit import DirectionFit
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.calibration.next_push import Advice
-from simreal_ros.calibration.segment import Observation, Segment
+from simreal_ros.calibration.segment import Curves, Observation, Segment
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.records.push import Outcome, Push, TrialId
 
 
 class Calibrator:
-    """Starts from what the rig's simulator believes, or from a saved estimate."""
+    """Starts from what the rig's simulator believes, or from a saved estimate.
+
+    One that was made with another box or layout counts as from before a change in the world.
+    """
 
     def __init__(self, rig: Rig, start: Estimate | None = None) -> None:
         if start:
             start.check_rig(rig)
         self._rig = rig
-        self._segment = Segment(rig, start.curves() if start else {})
+        curves, doubted = start.curves() if start else {}, bool(start and start.doubt(rig))
+        self._segment = Segment(rig, _with_free_levels(curves) if doubted else curves)
+        self._direction = DirectionFit(rig, start.direction if start else Direction(), doubted)
         self._count = 0
         self.pushes_since_change = 0
         self._changes: list[int] = []
@@ -29,11 +36,13 @@ class Calibrator:
         distance: float,
         launch_speed: float | None = None,
         left_lane: bool = False,
+        sideways: float = 0.0,
     ) -> None:
         """Takes one push: the speed commanded, the distance slid, and the launch speed if measured.
 
         With ``left_lane``, the box went at least that far. A push's trial id, as
-        ``Estimate.outliers`` gives it, is its index from zero.
+        ``Estimate.outliers`` gives it, is its index from zero. ``sideways`` is how far to the left
+        of the lane's middle it stopped, if that was measured.
         """
         self.add(
             Push(
@@ -44,6 +53,7 @@ class Calibrator:
                 launch_speed=None
                 if launch_speed is None
                 else _number("launch_speed", launch_speed),
+                sideways=_number("sideways", sideways),
             )
         )
 
@@ -74,12 +84,10 @@ class Calibrator:
             self.pushes_since_change = len(changed) - 1
             curves, outliers = self._segment.fit()
             self._earlier_outliers += outliers
-            self._segment = Segment(
-                self._rig,
-                {name: curve.with_free_level(priors.CHANGE_SD) for name, curve in curves.items()},
-            )
+            self._segment = Segment(self._rig, _with_free_levels(curves))
             for one in changed:
                 self._segment.add(one, watching=False)
+        self._direction.add(push, self._count)
         self._count += 1
         self.pushes_since_change += 1
         self._estimate = None
@@ -91,7 +99,13 @@ class Calibrator:
             curves, outliers = self._segment.fit()
             outliers = self._earlier_outliers + outliers
             self._estimate = Estimate(
-                self._rig.name, self._count, outliers, list(self._changes), **curves
+                self._rig.name,
+                self._count,
+                outliers,
+                list(self._changes),
+                **curves,
+                direction=self._direction.estimate(),
+                set_up=set_up.of(self._rig),
             )
         return self._estimate
 
@@ -102,6 +116,10 @@ class Calibrator:
     def next_push(self) -> float:
         """The most informative speed that keeps the box on the lane."""
         return self.advice().speed
+
+
+def _with_free_levels(curves: Curves) -> Curves:
+    return {name: curve.with_free_level(priors.CHANGE_SD) for name, curve in curves.items()}
 
 
 def _number(name: str, value: float) -> float:

@@ -14,16 +14,36 @@ _MOST_PER_PUSH = 3.6
 _THRESHOLD = 9.5
 
 
-class ChangeWatch:
-    """A likelihood-ratio test of a step in level, over each recent run of pushes.
+class StepTest:
+    """A likelihood-ratio test of a step in level, over each recent run of errors.
 
     It is plain arithmetic, because it sees every push of a table that may have millions.
     """
 
     def __init__(self) -> None:
+        self._errors: deque[tuple[float, float]] = deque(maxlen=LONGEST_WINDOW)  # each with its sd
+
+    def add(self, error: float, variance: float, dof: float) -> int:
+        """Returns how many of the latest errors belong to a changed world; mostly none."""
+        self._errors.append((error, math.sqrt(variance * (1 + 3 / dof))))
+        if error**2 < 2 * variance or len(self._errors) < _SHORTEST_WINDOW:
+            return 0
+        errors = list(self._errors)
+        if abs(sum(error / sd for error, sd in errors[-4:])) < 4:
+            return 0
+        evidence, count = max(
+            (_evidence(errors[-n:]), n) for n in range(_SHORTEST_WINDOW, len(errors) + 1)
+        )
+        return count if evidence > _THRESHOLD else 0
+
+
+class ChangeWatch:
+    """Tests how far each push is from a curve."""
+
+    def __init__(self) -> None:
         self._curve: Curve | None = None
         self._age, self._log_speed = 0, 0.0
-        self._errors: deque[tuple[float, float]] = deque(maxlen=LONGEST_WINDOW)  # each with its sd
+        self._test = StepTest()
 
     def expect(self, curve: Curve) -> None:
         """Judges the pushes from now on by ``curve``."""
@@ -38,16 +58,7 @@ class ChangeWatch:
         error = math.log(value) - curve.log_value_at(z) - curve.wear * self._age / 100
         self._age += 1
         variance = curve.variance_at(z) + curve.scatter**2 + (curve.sensor_noise / distance) ** 2
-        self._errors.append((error, math.sqrt(variance * (1 + 3 / curve.dof))))
-        if error**2 < 2 * variance or len(self._errors) < _SHORTEST_WINDOW:
-            return 0
-        errors = list(self._errors)
-        if abs(sum(error / sd for error, sd in errors[-4:])) < 4:
-            return 0
-        evidence, count = max(
-            (_evidence(errors[-n:]), n) for n in range(_SHORTEST_WINDOW, len(errors) + 1)
-        )
-        return count if evidence > _THRESHOLD else 0
+        return self._test.add(error, variance, curve.dof)
 
 
 def _evidence(errors: list[tuple[float, float]]) -> float:

@@ -2,7 +2,7 @@
 
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simreal_ros.arrays import Floats
+from simreal_ros.calibration import set_up
 from simreal_ros.calibration.curve import Z_LIMIT, Curve, Interval
+from simreal_ros.calibration.direction import Direction, strike_features, veer_features
 from simreal_ros.config import documents
 from simreal_ros.config.documents import Document
 from simreal_ros.config.resources import user_path
@@ -20,8 +22,11 @@ from simreal_ros.errors import InputError
 from simreal_ros.records.push import TrialId
 from simreal_ros.records.run_folder import RunFolder, replace_file
 from simreal_ros.task import slide
+from simreal_ros.task.action import Action
 
 FORMAT = 1
+
+_TILT_TOLD_APART = 0.06  # the width of its interval, as a share of the friction
 
 # Each curve's key in the file.
 _STORED_AS = {
@@ -48,6 +53,7 @@ class Estimate:
     the commanded speed.
 
     ``changes`` are the indices of the pushes at which a change in the world was noticed.
+    ``set_up`` is the box and the layout with which the pushes were made.
     """
 
     rig: str
@@ -58,6 +64,8 @@ class Estimate:
     friction_curve: Curve | None = None
     launch_gain_curve: Curve | None = None
     arm_gain_curve: Curve | None = None
+    direction: Direction = field(default_factory=Direction)
+    set_up: Document = field(default_factory=dict)
 
     def curves(self) -> dict[str, Curve]:
         return {name: curve for name in _STORED_AS if (curve := getattr(self, name))}
@@ -82,6 +90,11 @@ class Estimate:
             and sensor[0] < sensor[1] / 5
         ):
             pairs.append(["scatter", "sensor_noise"])
+        # A slope along the slides adds to their friction. Only slides across it show it.
+        if self.direction:
+            along = tilt[0] if (tilt := self.direction.tilt()) else None
+            if not along or along.high - along.low > _TILT_TOLD_APART * self.friction.mean:
+                pairs.append(["friction", "tilt"])
         return pairs
 
     @property
@@ -121,6 +134,23 @@ class Estimate:
         )
         return Interval(_plain(mean), _plain(low), _plain(high))
 
+    def predict_sideways(self, speed: ArrayLike) -> Interval | None:
+        """How far to the left the next unsteered slide at ``speed`` stops, scatter included.
+
+        That is from the lane's middle or, for slides that no arm made, from the launch's line.
+        None if no push had a measured direction.
+        """
+        distance, direction = self.predict(speed).mean, self.direction
+        if line := direction.aim:
+            more = line.noise(distance) + direction.placement_variance()
+            angle = line.interval(strike_features(Action(speed)), more)
+        elif line := direction.veer:
+            angle = line.interval(veer_features(0.0, self.friction.mean), line.noise(distance))
+        else:
+            return None
+        ends = (np.clip(end, -math.pi / 2, math.pi / 2) for end in vars(angle).values())
+        return Interval(*(_plain(distance * np.sin(end)) for end in ends))
+
     def speed_for(self, distance: ArrayLike) -> Any:
         """The speed to command for a slide of ``distance``, whether or not the arm can reach it."""
         log_distances, log_speeds = self._inverse
@@ -136,6 +166,12 @@ class Estimate:
     def check_rig(self, rig: Rig) -> None:
         if self.rig != rig.name:
             raise InputError(f"the calibration is of the rig '{self.rig}', not of '{rig.name}'")
+
+    def doubt(self, rig: Rig) -> str:
+        """Why this may not hold for the rig, in a sentence; mostly empty."""
+        if not (differences := set_up.doubts(self.set_up, rig)):
+            return ""
+        return f"the calibration was made with {'; and '.join(differences)}, so it may not hold"
 
     def summary(self) -> Document:
         """The figures that people read."""
@@ -153,6 +189,7 @@ class Estimate:
                 effective.wear,
                 [effective.wear + sign * 1.96 * effective.wear_sd for sign in (-1, 1)],
             ),
+            "direction": self._direction_summary(),
             "inseparable": self.inseparable,
             "outliers": list(self.outliers),
             "changes": list(self.changes),
@@ -160,7 +197,9 @@ class Estimate:
 
     def to_document(self) -> Document:
         model = {_STORED_AS[name]: curve.to_document() for name, curve in self.curves().items()}
-        return {"format": FORMAT, "rig": self.rig, **self.summary(), "model": model}
+        model |= {"direction": self.direction.to_document()} if self.direction else {}
+        made_with = {"set_up": self.set_up} if self.set_up else {}
+        return {"format": FORMAT, "rig": self.rig, **self.summary(), **made_with, "model": model}
 
     @classmethod
     def from_document(cls, document: Document, source: str) -> "Estimate":
@@ -178,6 +217,10 @@ class Estimate:
                 list(document["outliers"]),
                 [int(index) for index in document["changes"]],
                 **curves,
+                direction=Direction.from_document(model["direction"])
+                if "direction" in model
+                else Direction(),
+                set_up=set_up.checked(document.get("set_up") or {}),
             )
             stated = float(document["friction"]["mean"])
         except KeyError as error:
@@ -208,6 +251,25 @@ class Estimate:
         document = documents.load(file)
         inner = document.get("calibration")
         return cls.from_document(inner if isinstance(inner, dict) else document, str(file))
+
+    def _direction_summary(self) -> Document | None:
+        direction, speed = self.direction, self.effective_curve.speed
+        if not (line := direction.aim or direction.veer):
+            return None
+        along, across = direction.tilt() or (None, None)
+        intervals = {
+            "unsteered": direction.unsteered(speed),
+            "sideways": self.predict_sideways(speed),
+            "heading_error": direction.heading_error(speed, self.friction.mean),
+            "lane_turn": direction.lane_turn(speed),
+            "tilt_along": along,
+            "tilt_across": across,
+        }
+        return {name: vars(value) if value else None for name, value in intervals.items()} | {
+            "scatter": math.sqrt(line.noise(self.predict(speed).mean)),
+            "outliers": list(direction.outliers),
+            "changes": list(direction.changes),
+        }
 
     @cached_property
     def _inverse(self) -> tuple[Floats, Floats]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simreal_ros.arrays import Floats
+from simreal_ros.calibration import steering
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.config.rig import Rig
 
@@ -60,12 +61,13 @@ def advise(estimate: Estimate, rig: Rig) -> Advice:
     if blind:  # which speeds will be needed is unknown, and a long slide is measured best
         best = int(np.where(safe, speeds, -1).argmax())
 
+    in_line = steering.chance_in_line(estimate.direction, rig, needed, targets)
+
     def success(variance: Floats) -> float:
         spread = np.sqrt(np.maximum(variance, 0) + curve.noise(targets))
         reachable = (limits.min <= needed) & (needed <= limits.max)
-        return float(
-            np.mean(reachable * curve.chance_within(rig.targets.tolerance / targets / spread))
-        )
+        along = curve.chance_within(rig.targets.tolerance / targets / spread)
+        return float(np.mean(reachable * along * in_line))
 
     now = success(curve.variance(needed))
     return Advice(float(speeds[best]), now, success(curve.variance(needed) - learned[best]) - now)

@@ -37,6 +37,7 @@ _ANY = ~Sensing.NOTHING
 BACKENDS = Registry(
     "backend",
     Backend("builtin", Sensing.MARKERS, "simreal_ros.sim.builtin.scene:BuiltinScene", batch=True),
+    Backend("mujoco", Sensing.MARKERS, "simreal_ros.sim.mujoco.scene:MujocoScene"),
     Backend(
         "gazebo",
         Sensing.MARKERS | Sensing.IMAGES,

@@ -10,6 +10,7 @@ class ServoProtocol:
     name: str
     driver: str  # a ``hardware.servos.Servos``
     emulator: str = ""  # a ``sim.emulator.device.Device``; without one, the emulator refuses it
+    motor: str = ""  # gives a ``sim.mujoco.motors.MotorModel`` for a voltage; MuJoCo needs one
 
 
 PROTOCOLS = Registry(
@@ -18,10 +19,12 @@ PROTOCOLS = Registry(
         "feetech",
         "simreal_ros.hardware.feetech:FeetechServos",
         "simreal_ros.sim.emulator.sts3215:Sts3215",
+        "simreal_ros.sim.mujoco.motors:sts3215",
     ),
     ServoProtocol(
         "dynamixel",
         "simreal_ros.hardware.dynamixel:DynamixelServos",
         "simreal_ros.sim.emulator.xm430:Xm430",
+        "simreal_ros.sim.mujoco.motors:xm430",
     ),
 )

@@ -3,9 +3,10 @@
 That frame has its origin on the floor under the centre of the waiting box, and x down the lane.
 """
 
+import math
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from xml.etree import ElementTree
@@ -32,6 +33,7 @@ from simreal_ros.errors import InputError
 from simreal_ros.robot import urdf
 from simreal_ros.robot.actuator import Actuator
 from simreal_ros.robot.chain import Chain, pose
+from simreal_ros.robot.links import Links
 
 LANE_FRAME = "lane"
 
@@ -75,6 +77,11 @@ class Rig:
 
     @classmethod
     def _build(cls, document: Document, urdf_text: str, source: str, folder: Path) -> "Rig":
+        hardware = Hardware(**document.get("hardware", {}))
+        targets, speeds = Targets(**document["targets"]), Speeds(**document["speeds"])
+        if (low := hardware.low_supply) and (hardware.supply or math.inf) < low["below"]:
+            targets = replace(targets, max=min(targets.max, low["target"]))
+            speeds = replace(speeds, max=min(speeds.max, low["speed"]))
         rig = cls(
             name=document["name"],
             arm=ArmSection(
@@ -86,11 +93,11 @@ class Rig:
             ),
             lane=Lane(**document["lane"]),
             box=Box(**document["box"]),
-            targets=Targets(**document["targets"]),
-            speeds=Speeds(**document["speeds"]),
+            targets=targets,
+            speeds=speeds,
             belief=Belief(**document["belief"]),
             tracking=Tracking(**document.get("tracking", {})),
-            hardware=Hardware(**document.get("hardware", {})),
+            hardware=hardware,
             camera=Camera(**document.get("camera", {})),
             markers=Markers(**document.get("markers", {})),
             scene=SceneSection(**document.get("scene", {})),
@@ -147,7 +154,11 @@ class Rig:
     @cached_property
     def chain(self) -> Chain:
         """The arm's kinematics, with the tip's position given in the lane's frame."""
-        return urdf.read_chain(urdf.parse(self.urdf), self.arm.tip, self.base_pose)
+        return urdf.read_chain(urdf.parse(self.urdf), self.arm.tip, self.base_pose, self.arm.hold)
+
+    @cached_property
+    def links(self) -> Links:
+        return Links(urdf.parse(self.urdf), self.chain)
 
     def robot_description(self) -> str:
         """The URDF with the lane's frame added, for robot_state_publisher."""
@@ -168,6 +179,11 @@ class Rig:
             )
         if self.tracking.still > self.tracking.moved:
             raise InputError("'tracking.still' is above 'tracking.moved'")
+        if self.targets.spread > self.targets.min * math.tan(self.arm.steering):
+            raise InputError(
+                f"'targets.spread' of {self.targets.spread:g} m is more than 'arm.steering' of "
+                f"{self.arm.steering:g} rad reaches at 'targets.min'"
+            )
         known = self.chain.names
         naming_joints: dict[str, Iterable[str]] = {
             "arm.contact_pose": self.arm.contact_pose,
@@ -181,5 +197,5 @@ class Rig:
             for name in (name for name in names if name not in known):
                 raise InputError(
                     f"'{key}' names the joint '{name}'. "
-                    f"The joints that lead to '{self.arm.tip}' are: {', '.join(known)}"
+                    f"The joints that lead to '{self.arm.tip}' or are held: {', '.join(known)}"
                 )

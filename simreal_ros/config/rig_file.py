@@ -46,6 +46,10 @@ _HARDWARE = _all_optional(
         "placement": number(0.001, 0.1),
         "confirm": {"enum": ["each", "first"]},
         "max_temperature": number(30, 85),
+        "supply": number(3, 60),
+        "low_supply": section(
+            {"below": number(3, 60), "speed": number(0.01, 50), "target": number(0.001, 100)}
+        ),
     }
 )
 _CAMERA = _all_optional(
@@ -75,8 +79,10 @@ _SCHEMA = section(
                 "follow_through": number(0, 0.5),
                 "lag": number(0, 0.5),
                 "actuator": actuator_file.SCHEMA,
+                "hold": _POSE,
+                "steering": number(0, 0.6),
             },
-            optional=["follow_through", "lag", "actuator"],
+            optional=["follow_through", "lag", "actuator", "hold", "steering"],
         ),
         "lane": section(
             {
@@ -89,7 +95,14 @@ _SCHEMA = section(
         ),
         "box": section({"size": vector(number(0.005, 2), 3), "mass": number(0.001, 100)}),
         "targets": section(
-            {"min": number(0.001, 100), "max": number(0.001, 100), "tolerance": number(1e-4, 1)}
+            {
+                "min": number(0.001, 100),
+                "max": number(0.001, 100),
+                "tolerance": number(1e-4, 1),
+                "width": number(2e-4, 100),
+                "spread": number(0, 100),
+            },
+            optional=["width", "spread"],
         ),
         "speeds": section({"min": number(0.01, 50), "max": number(0.01, 50)}),
         "belief": section(

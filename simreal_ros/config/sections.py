@@ -17,6 +17,8 @@ class ArmSection:
     swing: dict[str, float]
     follow_through: float = 0.0
     lag: float = 0.0
+    hold: dict[str, float] = field(default_factory=dict)
+    steering: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,13 @@ class Targets:
     min: float
     max: float
     tolerance: float
+    width: float | None = None
+    spread: float = 0.0
+
+    @property
+    def half_width(self) -> float:
+        """How far to either side of its middle a target reaches."""
+        return self.tolerance if self.width is None else self.width / 2
 
     @property
     def middle(self) -> float:
@@ -88,6 +97,8 @@ class Hardware:
     placement: float = 0.015
     confirm: str = "each"
     max_temperature: float = 65.0
+    supply: float | None = None
+    low_supply: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

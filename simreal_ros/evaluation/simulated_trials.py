@@ -86,7 +86,7 @@ def best_speed(rig: Rig, world: World, target: Floats | float) -> Floats:
 
 
 def play(policy: Policy, world: World, targets: Floats, rng: np.random.Generator) -> Trials:
-    trials = Trials(Target(targets), policy.rig.targets.tolerance, policy.pushes)
+    trials = Trials(Target(targets), policy.rig.targets, policy.pushes)
     return trials.play(policy.act, _BatchPusher(policy.rig, world, rng, policy.pushes))
 
 
@@ -94,7 +94,7 @@ def play_speeds(
     rig: Rig, world: World, targets: Floats, speeds: Floats, rng: np.random.Generator
 ) -> Trials:
     """One push for each target."""
-    trials = Trials(Target(targets), rig.targets.tolerance)
+    trials = Trials(Target(targets), rig.targets)
     return trials.step(Action(speeds), _BatchPusher(rig, world, rng, 1))
 
 

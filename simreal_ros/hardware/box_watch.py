@@ -1,15 +1,18 @@
 """Whether the box is where a strike expects it. If it is not, a hand may be there."""
 
+import itertools
 import math
 from collections import deque
 
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
+from simreal_ros.task.pose import PlanarPose, resting
 
 # Seconds. The newest detection may be this old, and must have arrived within a few frames: that is
 # less than the arm's pause before a swing, so a hand that covers the marker is noticed in time.
 _UNSEEN = 0.4
 _SOONEST_MISSED, _FRAMES_MISSED = 0.15, 3.5
+_FRAMES_AVERAGED = 5
 
 
 class BoxWatch:
@@ -17,24 +20,30 @@ class BoxWatch:
 
     def __init__(self, rig: Rig) -> None:
         self._rig = rig
-        self._detections: deque[tuple[float, float, float]] = deque(maxlen=5000)
+        self._detections: deque[tuple[float, PlanarPose]] = deque(maxlen=5000)
         self._arrived = 0.0
         self.mark = 0.0  # how far down the lane the box is expected
 
-    def see(self, time: float, x: float, y: float, age: float = 0.0) -> None:
+    @property
+    def pose(self) -> PlanarPose:
+        """Where the box lies, once there is no objection."""
+        latest = itertools.islice(reversed(self._detections), _FRAMES_AVERAGED)
+        return resting([pose for _, pose in latest], self._rig.box)
+
+    def see(self, time: float, x: float, y: float, yaw: float = 0.0, age: float = 0.0) -> None:
         """Takes a detection that was captured at ``time``, and has arrived ``age`` later."""
-        if not (math.isfinite(x) and math.isfinite(y)):
-            raise InputError(f"the box's position is {x}, {y}")
+        if not math.isfinite(x + y + yaw):
+            raise InputError(f"the box's pose is {x}, {y}, {yaw}")
         if self._detections and not 0 <= time - self._detections[-1][0] <= _UNSEEN:
             self._detections.clear()  # it may have been handled meanwhile
-        self._detections.append((time, x, y))
+        self._detections.append((time, PlanarPose(x, y, yaw)))
         self._arrived = time + age
 
     def objection(self, now: float, still_for: float) -> str:
         """Why there must be no strike; empty if the box has lain on its mark for ``still_for``."""
         if not self._detections or abs(now - self._detections[-1][0]) > _UNSEEN:
             return "the box is not in sight"
-        latest, x, y = self._detections[-1]
+        latest, (x, y, _) = self._detections[-1]
         frames = min(len(self._detections) - 1, 10)
         period = (latest - self._detections[-1 - frames][0]) / max(frames, 1)
         if now - self._arrived > max(_FRAMES_MISSED * period, _SOONEST_MISSED):
@@ -50,7 +59,7 @@ class BoxWatch:
             along = f"{100 * abs(x):.1f} cm {'back' if x > 0 else 'forward'}"
             across = f"{100 * abs(y):.1f} cm {'right' if y > 0 else 'left'}"
             return f"the box is off its mark: move it {along} and {across}"
-        for time, then_x, then_y in reversed(self._detections):
+        for time, (then_x, then_y, _) in reversed(self._detections):
             if math.hypot(then_x - x, then_y - y) > self._rig.tracking.moved:
                 break
             if latest - time >= still_for:

@@ -31,6 +31,11 @@ class DynamixelServos(Servos):
     goal_field = (116, 4)
     torque_address = _TORQUE
 
+    @staticmethod
+    def stiffness(gain: float, volts: float) -> float:
+        """By the data sheet, 14 N m/rad at the factory's gain of 800 and 12 V."""
+        return 1.44e-3 * gain * volts
+
     def set_up(self, servo: int) -> Setup:
         table = self.bus.read(servo, 0, _HARDWARE_ERROR + 1).data
         offset = struct.unpack_from("<i", table, _OFFSET)[0]

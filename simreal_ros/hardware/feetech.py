@@ -32,6 +32,11 @@ class FeetechServos(Servos):
         super().__init__(bus)
         self._speed_units: dict[int, int] = {}
 
+    @staticmethod
+    def stiffness(gain: float, volts: float) -> float:
+        """Arms have been measured at 12 to 24 N m/rad, at LeRobot's gain of 16."""
+        return 0.11 * gain * volts
+
     def set_up(self, servo: int) -> Setup:
         table = self.bus.read(servo, 0, _TORQUE + 1).data
         if table[_MODE]:

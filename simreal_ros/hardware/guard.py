@@ -96,7 +96,7 @@ class Guard:
         """A trial is to begin, or to go on with a nudge."""
         self._cue = cue
         if self._box:
-            self._box.mark = cue.start
+            self._box.mark = cue.start if cue.step > 1 else 0.0
         if self.state is State.READY:
             self.state = State.WAITING
 
@@ -143,7 +143,7 @@ class Guard:
             self.refuse(str(error))
             raise
         nudging = self._offered and self._offered.step > 1
-        setting_out = motions.last_standstill(motion) if nudging else 0.0
+        setting_out = motion.sets_out if nudging else 0.0
         self._swings_at = motions.first_movement(self._rig, motion, setting_out)
         self._strikes_until = motions.farthest_forward(self._rig, motion) + self._rig.lag
         self._flaw = ""
@@ -271,7 +271,7 @@ class Guard:
 
     def _offer(self, cue: Cue, now: float) -> None:
         self.state, self._since, self._offered = State.READY, now, cue
-        self.events.append(cue)
+        self.events.append(cue.seen_at(self._box.pose) if self._box else cue)
 
     def _conclude(self, problem: str) -> None:
         if self._offered:

@@ -61,12 +61,6 @@ def first_movement(rig: Rig, motion: Trajectory, since: float = 0.0) -> float:
     return float(times[away.any(axis=1).argmax()])
 
 
-def last_standstill(motion: Trajectory) -> float:
-    """The time at which the arm, having travelled to the box, sets out on its swing."""
-    moving = np.flatnonzero(motion.velocities.any(axis=1))
-    return float(motion.times[max(moving[0] - 1, 0)]) if len(moving) else 0.0
-
-
 def farthest_forward(rig: Rig, motion: Trajectory) -> float:
     """The time after which the tip can do no more to the box."""
     times = motion.dense_times()

@@ -40,6 +40,11 @@ class Servos:
     def __init__(self, bus: Bus) -> None:
         self.bus = bus
 
+    @staticmethod
+    def stiffness(gain: float, volts: float) -> float:
+        """Roughly how many N m a radian of error brings, at a P gain and a supply voltage."""
+        raise NotImplementedError
+
     def model_of(self, servo: int, tries: int = 4) -> int:
         return int.from_bytes(self.bus.read(servo, self.model_address, 2, tries).data, "little")
 

@@ -41,7 +41,9 @@ class Confirmation:
             return []
         push, execution = joined
         if execution.problem:
-            unmeasured = dict.fromkeys(("launch_speed", "distance", "projected"))
+            unmeasured = dict.fromkeys(
+                ("launch_speed", "distance", "projected", "direction", "veer", "spin")
+            )
             ended = {"final": True, "success": False if push.target else None, "sideways": 0.0}
             void: dict[str, Any] = unmeasured | ended
             return [replace(push, outcome=Outcome.ABORTED, **void)]

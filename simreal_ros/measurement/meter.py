@@ -1,9 +1,11 @@
-"""Joins strikes and slides into pushes. All that it measures comes from the box's positions."""
+"""Joins strikes and slides into pushes. All that it measures comes from the box's poses."""
 
 import math
+from dataclasses import replace
 
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
+from simreal_ros.measurement.path_fit import fit_veer
 from simreal_ros.measurement.segmenter import Segmenter, Slide
 from simreal_ros.measurement.track_fit import TrackFit, fit_track
 from simreal_ros.records.push import LARGEST, SMALLEST, Outcome, Push, Strike
@@ -28,6 +30,7 @@ class Meter:
         self._strike: Strike | None = None
         self._struck_at = self._deadline = self._in_sight_since = 0
         self._last_trial = 0
+        self._yaw = self._spin = 0.0  # the latest yaw, and the turn since the box was at rest
         self.last_seen: int | None = None
 
     def announce(self, strike: Strike, stamp: int) -> list[Push]:
@@ -37,9 +40,9 @@ class Meter:
         self._deadline = stamp + round((strike.duration + PATIENCE) * 1e9)
         return pushes + (self._give_up(Outcome.DECLINED) if strike.declined else [])
 
-    def see(self, stamp: int, x: float, y: float) -> list[Push]:
-        """Takes one position of the box. Returns the pushes that it finishes."""
-        for name, value in (("x", x), ("y", y)):
+    def see(self, stamp: int, x: float, y: float, yaw: float = 0.0) -> list[Push]:
+        """Takes one pose of the box. Returns the pushes that it finishes."""
+        for name, value in (("x", x), ("y", y), ("yaw", yaw)):
             if not abs(value) <= LARGEST:
                 raise InputError(f"the box's {name} is {value}")
         if stamp == self.last_seen:
@@ -50,10 +53,13 @@ class Meter:
             pushes += self._finish(self._segmenter.interrupt(), Outcome.LOST)
             self._in_sight_since = stamp
         self.last_seen = stamp
+        # A tracker without a marker cannot tell a square box's sides apart.
+        self._yaw, self._spin = yaw, self._spin + math.remainder(yaw - self._yaw, math.pi / 2)
 
         pushes += self._finish(self._segmenter.add((stamp, x, y)), Outcome.STOPPED)
         since = self._segmenter.moving_since
         if since is None:
+            self._spin = 0.0
             if stamp > self._deadline:
                 watched = self._in_sight_since <= self._struck_at
                 pushes += self._give_up(Outcome.NO_MOTION if watched else Outcome.LOST)
@@ -116,12 +122,26 @@ class Meter:
             sideways=slide.end[1] - slide.start[1],
             projected=fit.projected if fit and _can_project(outcome, slide, fit) else None,
         )
+        if outcome in (Outcome.STOPPED, Outcome.LEFT_LANE):
+            push = self._with_direction(
+                push, slide, struck=bool(strike and strike.speed), free=bool(fit)
+            )
         if strike:
             return [self._close(strike, push)]
         if fit is None or outcome is not Outcome.STOPPED:
             return []
         self._last_trial += 1
         return [push]
+
+    def _with_direction(self, push: Push, slide: Slide, struck: bool, free: bool) -> Push:
+        if not push.sideways:
+            return push
+        return replace(
+            push,
+            direction=math.atan2(push.sideways, slide.end[0] - slide.start[0]),
+            veer=fit_veer(slide, struck) if free else None,
+            spin=self._spin or None if slide.at_rest else None,
+        )
 
     def _is_free(self, slide: Slide, fit: TrackFit) -> bool:
         """Whether the fit describes the track, and gives numbers that a record can hold."""
@@ -153,7 +173,7 @@ class Meter:
 
     def _close(self, strike: Strike, push: Push) -> Push:
         self._strike, self._last_trial = None, strike.trial
-        return strike.conclude(push, self._rig.targets.tolerance)
+        return strike.conclude(push, self._rig.targets)
 
 
 def _can_project(outcome: Outcome, slide: Slide, fit: TrackFit) -> bool:

@@ -70,7 +70,7 @@ def read(
 
 
 def _as_trial(push: Push, rig: Rig) -> Push:
-    return replace(push, success=push.is_hit(rig.targets.tolerance), frozen=True)
+    return replace(push, success=push.is_hit(rig.targets), frozen=True)
 
 
 def listed(items: Sequence[object]) -> str:
@@ -115,12 +115,16 @@ def _read_bag(
     if not source.pushes and not info:
         raise _no_pushes(bag)
     source.pushes = with_last_trial_ended(source.pushes)
-    if info and (tolerance := rig.targets.tolerance) != info.rig.targets.tolerance:
+    if info and _hit_size(rig) != _hit_size(info.rig):
         source.pushes = [
-            push if push.success is None else replace(push, success=push.is_hit(tolerance))
+            push if push.success is None else replace(push, success=push.is_hit(rig.targets))
             for push in source.pushes
         ]
     return source
+
+
+def _hit_size(rig: Rig) -> tuple[float, float]:
+    return rig.targets.tolerance, rig.targets.half_width
 
 
 def _measure_poses(bag: BagReader, namespace: str, source: Source, announced: bool) -> None:

@@ -36,4 +36,4 @@ def measure(rig: Rig, strike: Strike, text: str) -> Push:
         push = Push(strike.trial, distance=distance)
     else:
         push = Push(strike.trial, outcome or Outcome.NO_MOTION)
-    return strike.conclude(push, rig.targets.tolerance)
+    return strike.conclude(push, rig.targets)

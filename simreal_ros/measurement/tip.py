@@ -58,7 +58,11 @@ class TipWatch:
 
     def _delay(self, tips: Floats) -> float | None:
         """An arm that speeds up evenly has been under way for twice its distance over its speed."""
-        away = np.linalg.norm(tips - tips[0], axis=1)
+        # An arm that steers steps aside before it swings.
+        swings_at = self._struck_at + (self._wait or 0) * 1e9 if self._rig.arm.steering else 0
+        waiting = max(sum(sample[0] <= swings_at for sample in self._samples) - 1, 0)
+        away = np.linalg.norm(tips - tips[waiting], axis=1)
+        away[:waiting] = 0
         first = int((away > _MOVED).argmax())
         speed = float(np.linalg.norm(self._velocity(first)))
         if self._wait is None or not (first and SMALLEST < speed < LARGEST):

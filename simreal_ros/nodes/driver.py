@@ -167,7 +167,7 @@ class DriverNode(GraphNode):
     def _on_pose(self, message: PoseStamped) -> None:
         assert self._box is not None
         age = (self.now() - self.stamp_of(message)) * 1e-9
-        self._box.see(time.monotonic() - age, *messages.to_position(message), age)
+        self._box.see(time.monotonic() - age, *messages.to_pose(message), age)
 
     def _serve(self, name: str, action: Callable[[], None]) -> None:
         def answer(_: Trigger.Request, response: Trigger.Response) -> Trigger.Response:

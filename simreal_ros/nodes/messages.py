@@ -24,6 +24,7 @@ from simreal_ros.records import key_values
 from simreal_ros.records.key_values import Pairs, Record
 from simreal_ros.records.push import Cue, Execution, Push, Strike, TrialId
 from simreal_ros.robot.trajectory import Trajectory
+from simreal_ros.task.pose import PlanarPose, yaw_of
 
 
 def time(nanoseconds: int) -> Time:
@@ -79,9 +80,9 @@ def to_estimate(message: DiagnosticArray) -> tuple[Estimate, TrialId | None]:
     return Estimate.from_document(document, "the message"), document.get("trial")
 
 
-def target(distance: float, stamp: int) -> PointStamped:
+def target(distance: float, stamp: int, sideways: float = 0.0) -> PointStamped:
     message = PointStamped(header=header(stamp, LANE_FRAME))
-    message.point.x = float(distance)
+    message.point.x, message.point.y = float(distance), float(sideways)
     return message
 
 
@@ -93,12 +94,13 @@ def box_pose(stamp: int, x: float, y: float, z: float, yaw: float = 0.0) -> Pose
     return message
 
 
-def to_position(message: PoseStamped) -> tuple[float, float]:
+def to_pose(message: PoseStamped) -> PlanarPose:
     if message.header.frame_id not in ("", LANE_FRAME):
         raise InputError(
             f"the pose is in the frame '{message.header.frame_id}', not '{LANE_FRAME}'"
         )
-    return message.pose.position.x, message.pose.position.y
+    position, q = message.pose.position, message.pose.orientation
+    return PlanarPose(position.x, position.y, yaw_of(q.x, q.y, q.z, q.w))
 
 
 def joint_state(

@@ -57,7 +57,7 @@ class MeterNode(GraphNode):
             self._send(self._confirmation.add(messages.to_record(Execution, message)))
 
     def _on_pose(self, message: PoseStamped) -> None:
-        self._publish(self._meter.see(self.stamp_of(message), *messages.to_position(message)))
+        self._publish(self._meter.see(self.stamp_of(message), *messages.to_pose(message)))
         self._poses += 1
         self._ticks_unseen = 0
 

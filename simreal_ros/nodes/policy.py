@@ -22,6 +22,7 @@ from simreal_ros.policies.executor import PolicyExecutor
 from simreal_ros.records.push import Cue, Push
 from simreal_ros.records.run_folder import write_file
 from simreal_ros.task import target
+from simreal_ros.task.target import Target
 
 # Seconds after its start within which a node finds those that were already running.
 _DISCOVERY_TIME = 4.0
@@ -39,7 +40,7 @@ class PolicyNode(GraphNode):
         self._policy_executor = PolicyExecutor(self._policy, self.options)
         if not self._policy.refits:  # it trains once: now, rather than after the operator's go
             self._policy.prepare()
-        self._target: float | None = None
+        self._target: Target | None = None
         self._ready: tuple[Cue, int] | None = None
         self._calibrated = False
         self._awaited: set[str] = set()  # the topics that owe an answer to the last strike
@@ -111,10 +112,10 @@ class PolicyNode(GraphNode):
 
     def _on_target(self, message: PointStamped) -> None:
         point = (message.point.x, message.point.y, message.point.z)
-        self._target = target.at_point(self.rig, message.header.frame_id, point).x
+        self._target = target.at_point(self.rig, message.header.frame_id, point)
         if self._person:
             self._person.chosen = None
-            self._say(f"The target is at {self._target:.3f} m. Type the speed, in m/s.")
+            self._say(f"The target is at {self._target.x:.3f} m. Type the speed, in m/s.")
         self._strike_if_ready()
 
     def _on_typed(self, message: String) -> None:

@@ -1,6 +1,7 @@
 """The simulator node: plays ``joint_trajectory`` in a simulated world, and reports what it sees."""
 
 import time
+from collections import deque
 
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseStamped
@@ -16,8 +17,10 @@ from simreal_ros.nodes.timeline import Timeline
 from simreal_ros.records.push import Cue
 from simreal_ros.sim import backends
 from simreal_ros.sim.scene import View
+from simreal_ros.task.pose import PlanarPose, resting
 
 _SPINS_A_SECOND = 200
+_FRAMES_AVERAGED = 5
 
 
 class SimulatorNode(GraphNode):
@@ -34,6 +37,7 @@ class SimulatorNode(GraphNode):
         self._requested: Cue | None = None
         self._resetting: Cue | None = None
         self._strikes = self._spins_owed = 0
+        self._seen: deque[PlanarPose] = deque(maxlen=_FRAMES_AVERAGED)
 
         self._joints = self.advertise(topics.JOINTS)
         self._image_publisher = None
@@ -92,6 +96,7 @@ class SimulatorNode(GraphNode):
 
     def _on_pose(self, message: PoseStamped) -> None:
         self._tracked = messages.nanoseconds(message.header.stamp)
+        self._seen.append(messages.to_pose(message))
         if self._tracked_since < self._placed:
             self._tracked_since = self._tracked
 
@@ -116,9 +121,11 @@ class SimulatorNode(GraphNode):
             for age, image in simulation.scene.images():
                 self._image_publisher.publish(stamp - age, image)
         else:
+            self._seen.append(PlanarPose(x, y, yaw))
             self._pose.publish(messages.box_pose(stamp, x, y, self.rig.box.size[2] / 2, yaw))
         if self._resetting and not simulation.busy and self._box_is_seen():
-            self._ready.publish(messages.from_record(self._resetting, stamp))
+            cue = self._resetting.seen_at(resting(self._seen, self.rig.box))
+            self._ready.publish(messages.from_record(cue, stamp))
             self._resetting = None
 
 

@@ -52,7 +52,7 @@ class TapeNode(GraphNode):
         self._say(f"Trial {strike.trial}: how far {question}? Type a distance {tape.HINT}.")
 
     def _give_up(self, strike: Strike, outcome: Outcome) -> None:
-        push = strike.conclude(Push(strike.trial, outcome), self.rig.targets.tolerance)
+        push = strike.conclude(Push(strike.trial, outcome), self.rig.targets)
         self._pushes.publish(push, self.now())
 
     def _on_reading(self, message: String) -> None:

@@ -6,6 +6,8 @@ from simreal_ros.evaluation.gate import EXIT_STATUS
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.leader import LeaderNode
 from simreal_ros.records.push import Cue, Push
+from simreal_ros.task import target
+from simreal_ros.task.pose import PlanarPose
 
 
 class TrialsNode(LeaderNode):
@@ -29,8 +31,8 @@ class TrialsNode(LeaderNode):
             return None
         self._reset.publish(messages.from_record(Cue(self.done + 1), self.now()))
         if self._count:
-            distance = float(self.rig.targets.draw(self._rng))
-            self._target.publish(messages.target(distance, self.now()))
+            x, y = target.draw(self.rig, self._rng)
+            self._target.publish(messages.target(x, self.now(), y))
         return self.done + 1
 
     def _conclude(self) -> None:
@@ -39,7 +41,7 @@ class TrialsNode(LeaderNode):
             self.exit_status = EXIT_STATUS[self.gate.verdict].node
 
     def go_on(self, push: Push) -> None:
-        cue = Cue(self.done + 1, push.step + 1, push.start + (push.distance or 0), push.sideways)
+        cue = Cue(self.done + 1, push.step + 1).seen_at(push.stop or PlanarPose(push.start))
         self._reset.publish(messages.from_record(cue, self.now()))
 
 

@@ -99,7 +99,7 @@ def _play(
             right = (level + exponent * believed) / (1 - exponent / 2)
             weights[step] = np.linalg.lstsq(features, right, rcond=1e-6)[0]
         speed = rig.speeds.clip(_speed(rig, target, features @ weights[step]))
-        trials = Trials(Target(target), rig.targets.tolerance).step(Action(speed), push)
+        trials = Trials(Target(target), rig.targets).step(Action(speed), push)
         speeds[:, step], distances[:, step] = speed, trials.box.x
     return trials.hits
 

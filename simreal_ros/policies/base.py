@@ -6,8 +6,10 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simreal_ros.arrays import Floats
+from simreal_ros.arrays import Floats, Numbers
+from simreal_ros.calibration import steering
 from simreal_ros.calibration.calibrator import Calibrator
+from simreal_ros.calibration.direction import Direction
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
@@ -84,13 +86,32 @@ class Policy:
         """Takes a real push. One that shows no whole slide is passed over."""
         speed, distance = push.known_speed, push.free_distance
         if speed and distance and push.step <= self.pushes:
-            self.samples.append(Sample(speed, distance, push.target or 0.0, push.start))
+            start = max(push.start, 0.0) if push.step > 1 else 0.0
+            self.samples.append(Sample(speed, distance, push.target or 0.0, start))
             if self.refits:
                 self._weights = None
 
     def act(self, target: Target, box: PlanarPose, step: int) -> Action:
         """The strike for a trial's push number ``step``."""
-        return Action(self.speed_for(target.x) if step == 1 else self.nudge_for(target.x, box.x))
+        if step > 1:
+            return self.steer(self.nudge_for(target.x, box.x), box, target)
+        return self.steer(self.speed_for(np.hypot(target.x - box.x, target.y - box.y)), box, target)
+
+    def steer(self, speed: Numbers, box: PlanarPose, target: Target) -> Action:
+        """The strike at ``speed`` toward a target. One that does not learn aims by the rig."""
+        known = self.estimate.direction if self.learns and self.rig.arm.steering else Direction()
+        bearing = np.arctan2(target.y - box.y, target.x - box.x)
+        return steering.steer(known, self.rig, speed, box, bearing)
+
+    def chance_of(self, action: Action, target: Target, box: PlanarPose, step: int) -> float:
+        """The chance that this strike's trial ends on the target, along the lane and across it."""
+        known = self.estimate.direction
+        if step > 1:
+            along = self.nudge_chance(target.x, box.x, action.speed)
+        else:
+            slant = np.clip(steering.expected(known, action, box), -1, 1)
+            along = float(self.chance((target.x - box.x) / np.cos(slant), action.speed))
+        return along * float(steering.chance_across(known, self.rig, action, box, target))
 
     def speed_for(self, target: ArrayLike) -> Floats:
         """The speed of the first push toward ``target``, within the rig's limits."""
@@ -101,7 +122,7 @@ class Policy:
         return self.speed_for(np.subtract(target, position))
 
     def chance(self, target: ArrayLike, speed: ArrayLike) -> Floats:
-        """The chance that a trial which begins at ``speed`` ends on ``target``.
+        """The chance that a trial which begins at ``speed`` ends as far along as ``target``.
 
         The pushes that the calibrator could not explain count against it.
         """
@@ -135,7 +156,8 @@ class Policy:
     def _as_modelled(self) -> float:
         """The share of pushes that go as the calibrator's model says. Its outliers do not."""
         estimate = self.estimate
-        return max(1 - len(estimate.outliers) / (estimate.pushes + 2), 0.0)
+        wrong = {*estimate.outliers, *estimate.direction.outliers}
+        return max(1 - len(wrong) / (estimate.pushes + 2), 0.0)
 
     def _columns(self) -> Floats:
         """The samples' speeds, distances, targets and starts."""

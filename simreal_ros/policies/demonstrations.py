@@ -67,7 +67,7 @@ class Imitation(speed_curve.CurvePolicy):
             raise NotEnoughEvidence("imitation needs demonstrations: pushes that had a target")
         good = np.isfinite(miss)
         if self._filtered:
-            hit = Target(target).is_hit(PlanarPose(distance), self.rig.targets.tolerance)
+            hit = Target(target).is_hit(PlanarPose(distance), self.rig.targets)
             good &= hit | (miss == miss.min())
         return target[good], speed[good]
 

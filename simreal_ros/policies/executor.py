@@ -12,6 +12,7 @@ from simreal_ros.errors import InputError
 from simreal_ros.policies.base import Policy
 from simreal_ros.records.push import Cue, Push, Strike
 from simreal_ros.robot.trajectory import Trajectory
+from simreal_ros.task.action import Action
 from simreal_ros.task.pose import PlanarPose
 from simreal_ros.task.strike import StrikePlanner
 from simreal_ros.task.target import Target
@@ -33,7 +34,7 @@ class PolicyExecutor:
         self._rng = np.random.default_rng([options.seed or 0, 1])  # not the targets' stream
         self._practised = 0
         self._frozen = False
-        self._target: float | None = None  # of the trial under way, unless that is practice
+        self._target: Target | None = None  # of the trial under way, unless that is practice
 
     @property
     def practising(self) -> bool:
@@ -47,61 +48,64 @@ class PolicyExecutor:
         if self.policy.learns and not push.frozen:
             self.policy.learn(push)
 
-    def decide(self, cue: Cue, target: float | None) -> Decision:
+    def decide(self, cue: Cue, target: Target | None) -> Decision:
         """``target`` is None for a nudge, which keeps that of its trial."""
         if cue.step == 1:
             self._target = None if self.practising else target
         strike = Strike(
-            cue.trial, self._target, step=cue.step, start=cue.start, sideways=cue.sideways
+            cue.trial, step=cue.step, start=cue.start, sideways=cue.sideways, yaw=cue.yaw
         )
         try:
             if self._target is None:
-                return self._practise(strike)
-            return self._aim(strike, self._target)
+                return self._practise(strike, cue.box)
+            strike = replace(strike, target=self._target.x, target_y=self._target.y)
+            return self._aim(strike, cue.box, self._target)
         except InputError as error:
             self._frozen = self._options.frozen and self._target is not None
             return Decision(
                 replace(strike, declined=True, frozen=self._is_fixed()), None, str(error)
             )
 
-    def _practise(self, strike: Strike) -> Decision:
-        speed = self.policy.practice_speed(self._rng, strike.start)
+    def _practise(self, strike: Strike, box: PlanarPose) -> Decision:
+        speed = self.policy.practice_speed(self._rng, box.x if strike.step > 1 else 0.0)
         self._practised += 1
         final = strike.step == self.policy.pushes or not self.practising
-        return self._plan(replace(strike, final=final), speed)
+        return self._down_the_lane(replace(strike, final=final), speed, box)
 
-    def _aim(self, strike: Strike, target: float) -> Decision:
+    def _aim(self, strike: Strike, box: PlanarPose, target: Target) -> Decision:
         policy, options = self.policy, self._options
-        box = PlanarPose(strike.start, strike.sideways)
-        speed = float(policy.act(Target(target), box, strike.step).speed)
-        if strike.step > 1:
-            chance = policy.nudge_chance(target, strike.start, speed)
-        else:
-            chance = float(policy.chance(target, speed))
-            unsure = chance < options.min_chance
-            if options.explore and not self._frozen and (unsure or not options.min_chance):
-                advice = next_push.advise(policy.estimate, policy.rig)
-                if advice.explore:
-                    return self._plan(replace(strike, target=None), advice.speed)
+        action = policy.act(target, box, strike.step)
+        chance = policy.chance_of(action, target, box, strike.step)
+        unsure = chance < options.min_chance or not options.min_chance
+        if strike.step == 1 and options.explore and not self._frozen and unsure:
+            advice = next_push.advise(policy.estimate, policy.rig)
+            if advice.explore:
+                aimless = replace(strike, target=None, target_y=0.0)
+                return self._down_the_lane(aimless, advice.speed, box)
         self._frozen = options.frozen
         strike = replace(strike, chance=round(chance, 6), frozen=self._is_fixed())
         if strike.step == 1:
-            policy.check(target)
+            policy.check(target.x)
             if chance < options.min_chance:
                 reason = (
-                    f"the chance of hitting {target:.3f} m is {chance:.0%}, "
+                    f"the chance of hitting {target.x:.3f} m is {chance:.0%}, "
                     f"and {options.min_chance:.0%} is asked for"
                 )
                 return Decision(replace(strike, declined=True), None, reason)
-        return self._plan(replace(strike, final=strike.step == policy.pushes), speed)
+        return self._plan(replace(strike, final=strike.step == policy.pushes), action, box)
 
     def _is_fixed(self) -> bool:
         """Whether no trial changes what is done in the next."""
         adapts = self.policy.learns or self._options.min_chance > 0 or self._options.explore
         return self._frozen or not adapts
 
-    def _plan(self, strike: Strike, speed: float) -> Decision:
-        planner = self._planner
-        motion = planner.plan_nudge(speed, strike.start) if strike.step > 1 else planner.plan(speed)
-        timing = replace(strike, speed=speed, duration=motion.duration, wait=motion.begins)
-        return Decision(timing, motion)
+    def _down_the_lane(self, strike: Strike, speed: float, box: PlanarPose) -> Decision:
+        far_end = Target(self.policy.rig.lane.length)
+        return self._plan(strike, self.policy.steer(speed, box, far_end), box)
+
+    def _plan(self, strike: Strike, action: Action, box: PlanarPose) -> Decision:
+        speed, heading, offset = (float(value) + 0.0 for value in action)
+        motion = self._planner.plan_action(Action(speed, heading, offset), box, strike.step)
+        wait = motion.sets_out if strike.step == 1 else motion.begins
+        planned = replace(strike, speed=speed, heading=heading, offset=offset)
+        return Decision(replace(planned, duration=motion.duration, wait=wait), motion)

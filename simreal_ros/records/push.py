@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
+from simreal_ros.config.sections import Targets
 from simreal_ros.errors import InputError
 from simreal_ros.task.pose import PlanarPose
 from simreal_ros.task.target import Target
@@ -13,6 +14,7 @@ TrialId = int | str
 # Far beyond any bench. These catch wrong units and garbage, and keep the arithmetic finite.
 SMALLEST, LARGEST = 1e-6, 1e4
 _POSITIVE = ("target", "speed", "launch_speed", "tip_speed", "distance", "projected")
+_AIM = ("yaw", "target_y", "heading", "offset")
 
 
 class Outcome(str, Enum):
@@ -30,17 +32,25 @@ class Outcome(str, Enum):
 class Cue:
     """Names a trial, for the nodes to take turns by.
 
-    From its second ``step`` on, the box stays where it stopped: at ``start`` down the lane, and
-    ``sideways`` of its line.
+    The box lies at ``start`` down the lane and ``sideways`` of its middle, turned by ``yaw``. That
+    is where it was seen once it is ready or, from the second ``step`` on, where it stopped.
     """
 
     trial: int
     step: int = 1
     start: float = 0.0
     sideways: float = field(default=0.0, metadata={"key": "aside"})
+    yaw: float = 0.0
 
     def __post_init__(self) -> None:
-        _check_numbers(self, (), ("start", "sideways"))
+        _check_numbers(self, (), ("start", "sideways", "yaw"))
+
+    @property
+    def box(self) -> PlanarPose:
+        return PlanarPose(self.start, self.sideways, self.yaw)
+
+    def seen_at(self, box: PlanarPose) -> "Cue":
+        return replace(self, start=float(box.x), sideways=float(box.y), yaw=float(box.yaw))
 
 
 @dataclass(frozen=True)
@@ -49,7 +59,8 @@ class Strike:
 
     The arm is to keep still for the first ``wait`` seconds of its ``duration``. Unless the strike
     is ``final``, a stop short of the target is followed by a nudge. ``chance`` is that of the
-    trial's success. A ``frozen`` policy learns nothing from the push.
+    trial's success. A ``frozen`` policy learns nothing from the push. The box's pose is the cue's,
+    and ``heading`` and ``offset`` are the action's.
     """
 
     trial: int
@@ -64,20 +75,24 @@ class Strike:
     chance: float | None = None
     frozen: bool = False
     sideways: float = field(default=0.0, metadata={"key": "aside"})
+    yaw: float = 0.0
+    target_y: float = 0.0
+    heading: float = 0.0
+    offset: float = 0.0
 
     def __post_init__(self) -> None:
-        _check_numbers(
-            self, ("target", "speed"), ("duration", "wait", "start", "sideways", "chance")
-        )
+        signed = ("duration", "wait", "start", "sideways", "chance", *_AIM)
+        _check_numbers(self, ("target", "speed"), signed)
 
-    def conclude(self, measured: "Push", tolerance: float) -> "Push":
+    def conclude(self, measured: "Push", targets: Targets) -> "Push":
         """The push with what this strike meant by it, and with the trial's result if it ends it."""
-        shared = ("trial", "target", "speed", "step", "start", "chance", "frozen")
+        shared = ("trial", "target", "speed", "step", "start", "chance", "frozen", *_AIM)
         push = replace(measured, **{name: getattr(self, name) for name in shared})
         push = replace(push, sideways=self.sideways + push.sideways)
-        hit = push.is_hit(tolerance)
+        hit = push.is_hit(targets)
         # A practice push has no target, and is followed by a nudge however far it slid.
-        short = push.stop and Target(self.target or math.inf).is_short(push.stop, tolerance)
+        aimed_at = Target(self.target or math.inf, self.target_y)
+        short = push.stop and aimed_at.is_short(push.stop, targets)
         final = self.final or not short
         return replace(push, final=final, success=hit if final and self.target else None)
 
@@ -98,7 +113,11 @@ class Push:
     from the joints. ``projected`` is the distance that the track was heading for, where the slide
     was cut short. ``delay`` is how much later than planned the arm began to move.
 
-    ``distance`` counts from ``start``. Only the ``final`` push of a trial has its ``success``.
+    ``distance`` is the straight line from ``start`` to the stop, and ``direction`` its angle in the
+    lane. The stop is ``sideways`` of the lane's middle. ``veer`` is the part of that angle which
+    the box gained after its launch, and ``spin`` how far it turned. Positive is to the left.
+
+    Only the ``final`` push of a trial has its ``success``.
     """
 
     trial: TrialId
@@ -117,9 +136,17 @@ class Push:
     final: bool = True
     chance: float | None = None
     frozen: bool = False
+    yaw: float = 0.0
+    target_y: float = 0.0
+    heading: float = 0.0
+    offset: float = 0.0
+    direction: float | None = None
+    veer: float | None = None
+    spin: float | None = None
 
     def __post_init__(self) -> None:
-        _check_numbers(self, _POSITIVE, ("sideways", "delay", "start", "chance"))
+        signed = ("sideways", "delay", "start", "chance", *_AIM, "direction", "veer", "spin")
+        _check_numbers(self, _POSITIVE, signed)
         if self.outcome is Outcome.STOPPED and self.distance is None:
             raise InputError("'distance' is missing")
 
@@ -128,15 +155,28 @@ class Push:
         """Where the box came to rest, if it slid freely."""
         if self.outcome is not Outcome.STOPPED or self.distance is None:
             return None
-        return PlanarPose(self.start + self.distance, self.sideways)
+        along = (
+            self.distance * math.cos(self.known_direction or 0.0) if self.speed else self.distance
+        )
+        return PlanarPose(self.start + along, self.sideways)
 
     @property
     def miss(self) -> float | None:
         """How far past the target the box stopped; negative if short of it."""
         return float(self.stop.x - self.target) if self.stop and self.target else None
 
-    def is_hit(self, tolerance: float) -> bool:
-        return bool(self.stop and self.target and Target(self.target).is_hit(self.stop, tolerance))
+    def is_hit(self, targets: Targets) -> bool:
+        stop = self.stop
+        return bool(
+            stop and self.target and Target(self.target, self.target_y).is_hit(stop, targets)
+        )
+
+    @property
+    def known_direction(self) -> float | None:
+        """As measured, or else from the stop. An exact zero is a tape's or a model's, so unknown."""
+        if self.direction is None and self.sideways and self.distance and self.step == 1:
+            return math.asin(min(max(self.sideways / self.distance, -1), 1))
+        return self.direction
 
     @property
     def known_speed(self) -> float | None:

@@ -24,7 +24,7 @@ _UNITS: dict[str, dict[str, float]] = {
     **dict.fromkeys(("command", "position"), _ANGLE | LENGTH_UNITS),
     "t": {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9},
     **dict.fromkeys(("speed", "launch_speed"), _SPEED),
-    **dict.fromkeys(("distance", "target", "x", "y"), LENGTH_UNITS),
+    **dict.fromkeys(("distance", "sideways", "target", "x", "y"), LENGTH_UNITS),
 }
 _HEADING = re.compile(r"(?P<name>[^(\[]*?)\s*(?:[(\[]\s*(?P<unit>[^)\]]*?)\s*[)\]])?")
 _BLANKS = ("", "nan", "na", "n/a", "#n/a", "-", "null", "none")

@@ -12,6 +12,7 @@ from simreal_ros.task import slide
 
 _PUSHES = ("speed", "distance")
 _TRIALS = ("target", "distance")
+_OPTIONAL = ("target", "launch_speed", "sideways")
 _FRAMES = ("trial", "t", "x", "y")
 
 _LEAST_FRICTION, _MOST_FRICTION, _LONGEST = 0.02, 3.0, 20.0
@@ -94,7 +95,7 @@ def _implied_friction(frames: list[Detection]) -> float:
 
 
 def _read_push(sheet: Sheet, row: Row, count: int, table: Table, judged: bool) -> None:
-    values = {name: sheet.number(row, name) for name in (*_PUSHES, "target", "launch_speed")}
+    values = {name: sheet.number(row, name) for name in (*_PUSHES, *_OPTIONAL)}
     distance, outcome = values["distance"], Outcome.STOPPED
     if judged and values["target"] is not None:
         if not distance:
@@ -111,6 +112,7 @@ def _read_push(sheet: Sheet, row: Row, count: int, table: Table, judged: bool) -
                 speed=values["speed"],
                 launch_speed=values["launch_speed"],
                 distance=distance,
+                sideways=values["sideways"] or 0.0,
             )
         )
     except InputError as error:

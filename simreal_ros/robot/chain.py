@@ -8,10 +8,15 @@ from numpy.typing import ArrayLike
 
 from simreal_ros.arrays import Floats
 
+BASE = -1
+
 
 @dataclass(frozen=True, eq=False)
 class Joint:
-    """A joint that moves. ``origin`` is its pose in the frame of the moving joint before it."""
+    """A joint that moves. ``origin`` is its pose in the frame of the moving joint before it.
+
+    ``parent`` is the index of that joint in the chain, or ``BASE``.
+    """
 
     name: str
     slides: bool
@@ -20,13 +25,19 @@ class Joint:
     lower: float
     upper: float
     max_velocity: float
+    parent: int
 
 
 class Chain:
-    """The joints from a base to a tip. ``tip`` is the tip's pose after the last of them."""
+    """The joints from a base to a tip, and then the ``held`` ones, such as a gripper's.
 
-    def __init__(self, joints: Sequence[Joint], tip: Floats) -> None:
-        self.joints = tuple(joints)
+    Those do not move the tip. ``tip`` is its pose after the last joint that does.
+    """
+
+    def __init__(self, leading: Sequence[Joint], tip: Floats, held: Sequence[Joint] = ()) -> None:
+        self.joints = joints = (*leading, *held)
+        self.held = tuple(joint.name for joint in held)
+        self._last = len(leading) - 1
         self.names = tuple(joint.name for joint in joints)
         self.lower = np.array([joint.lower for joint in joints])
         self.upper = np.array([joint.upper for joint in joints])
@@ -40,29 +51,31 @@ class Chain:
 
     def position(self, angles: ArrayLike) -> Floats:
         """The tip's position for joint positions of shape ``(..., joints)``."""
-        return (self._frames(angles)[-1] @ self._tip)[..., :3, 3]
+        return (self.frames(angles)[self._last] @ self._tip)[..., :3, 3]
 
     def jacobian(self, angles: ArrayLike) -> Floats:
         """The tip's velocity per unit velocity of each joint, of shape ``(3, joints)``."""
-        frames = self._frames(angles)
-        tip = (frames[-1] @ self._tip)[:3, 3]
-        columns = []
-        for joint, frame in zip(self.joints, frames, strict=True):
+        frames = self.frames(angles)
+        tip = (frames[self._last] @ self._tip)[:3, 3]
+        result = np.zeros((3, len(self.joints)))
+        for index, joint in enumerate(self.joints[: self._last + 1]):
+            frame = frames[index]
             axis = frame[:3, :3] @ joint.axis
-            columns.append(axis if joint.slides else np.cross(axis, tip - frame[:3, 3]))
-        return np.column_stack(columns)
+            result[:, index] = axis if joint.slides else np.cross(axis, tip - frame[:3, 3])
+        return result
 
-    def _frames(self, angles: ArrayLike) -> list[Floats]:
+    def frames(self, angles: ArrayLike) -> list[Floats]:
+        """The pose of each joint's child link, of shape ``(..., 4, 4)``."""
         angles = np.asarray(angles, dtype=float)
-        frame, frames = np.eye(4), []
+        frames: list[Floats] = []
         for index, joint in enumerate(self.joints):
             motion = np.broadcast_to(np.eye(4), (*angles.shape[:-1], 4, 4)).copy()
             if joint.slides:
                 motion[..., :3, 3] = angles[..., index, None] * joint.axis
             else:
                 motion[..., :3, :3] = rotation(joint.axis, angles[..., index])
-            frame = frame @ joint.origin @ motion
-            frames.append(frame)
+            before = np.eye(4) if joint.parent == BASE else frames[joint.parent]
+            frames.append(before @ joint.origin @ motion)
         return frames
 
 

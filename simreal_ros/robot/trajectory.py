@@ -51,6 +51,12 @@ class Trajectory:
         away = np.abs(self.positions - self.positions[0]) + np.abs(self.velocities) > 1e-9
         return float(self.times[max(away.any(axis=1).argmax() - 1, 0)])
 
+    @property
+    def sets_out(self) -> float:
+        """The time of the last point at rest before the first one that is passed at speed."""
+        moving = np.flatnonzero(self.velocities.any(axis=1))
+        return float(self.times[max(moving[0] - 1, 0)]) if len(moving) else 0.0
+
     def delayed(self, seconds: float) -> "Trajectory":
         """The same motion, after a wait at its first point."""
         return Trajectory(
@@ -80,16 +86,19 @@ class Trajectory:
     def executed_by(self, chain: Chain, start: Floats) -> "Trajectory":
         """The whole motion of an arm that stands at ``start``, with joints in the chain's order.
 
+        A held joint that is not named stays where it is.
         Raises unless all of it, between the points too, is within the URDF's limits.
         """
-        if sorted(self.names) != sorted(chain.names):
+        names = (*self.names, *(name for name in chain.held if name not in self.names))
+        if sorted(names) != sorted(chain.names):
             raise InputError(
                 f"the trajectory names the joints {', '.join(self.names)}; "
                 f"the arm has {', '.join(chain.names)}"
             )
-        order = [self.names.index(name) for name in chain.names]
-        times, positions = self.times, self.positions[:, order]
-        velocities = self.velocities[:, order]
+        named = [chain.names.index(name) for name in self.names]
+        times, positions = self.times, np.tile(start, (len(self.times), 1))
+        velocities = np.zeros_like(positions)
+        positions[:, named], velocities[:, named] = self.positions, self.velocities
         if times[0] > 0:
             times = np.r_[0.0, times]
             positions = np.vstack([start, positions])

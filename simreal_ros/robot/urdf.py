@@ -1,6 +1,7 @@
 """Reads an arm's chain from its URDF."""
 
 import math
+from collections.abc import Iterable, Sequence
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from simreal_ros.arrays import Floats
 from simreal_ros.errors import InputError
-from simreal_ros.robot.chain import Chain, Joint, pose
+from simreal_ros.robot.chain import BASE, Chain, Joint, pose
 
 
 def parse(text: str) -> Element:
@@ -30,17 +31,48 @@ def base_link(robot: Element, tip: str) -> str:
     return _link(joints[0], "parent") if joints else tip
 
 
-def read_chain(robot: Element, tip: str, base_pose: Floats) -> Chain:
+def read_chain(robot: Element, tip: str, base_pose: Floats, held: Iterable[str] = ()) -> Chain:
     """The chain from the root to ``tip``, in a frame where the root is at ``base_pose``."""
-    joints, origin = [], base_pose
-    for element in _path(robot, tip):
-        origin = origin @ pose(_triple(element, "origin", "xyz"), _triple(element, "origin", "rpy"))
-        if element.get("type") != "fixed":
-            joints.append(_joint(element, origin))
-            origin = np.eye(4)
-    if not joints:
+    moving = [element for element in _path(robot, tip) if element.get("type") != "fixed"]
+    if not moving:
         raise InputError(f"no joint of the URDF moves the link '{tip}'")
-    return Chain(joints, origin)
+    others = {
+        element.get("name", ""): element
+        for element in robot.findall("joint")
+        if element.get("type") != "fixed" and element not in moving
+    }
+    for name in (name for name in held if name not in others):
+        raise InputError(
+            f"'arm.hold' names the joint '{name}'. The moving joints that do not lead to '{tip}' "
+            f"are: {', '.join(others) or 'none'}"
+        )
+    branches = sorted((others[name] for name in held), key=lambda one: _depth(robot, one))
+    names = [element.get("name", "") for element in moving + branches]
+    joints = []
+    for element in moving + branches:
+        parent, mounted = mount(robot, _link(element, "parent"), names, base_pose)
+        joints.append(_joint(element, mounted @ origin_of(element), parent))
+    return Chain(
+        joints[: len(moving)], mount(robot, tip, names, base_pose)[1], joints[len(moving) :]
+    )
+
+
+def mount(robot: Element, link: str, names: Sequence[str], base_pose: Floats) -> tuple[int, Floats]:
+    """Which of the joints ``names`` carries a link, and the link's pose in that joint's frame.
+
+    Any other joint stands at zero.
+    """
+    carrier, mounted = BASE, base_pose
+    for element in _path(robot, link):
+        if (name := element.get("name", "")) in names:
+            carrier, mounted = names.index(name), np.eye(4)
+        else:
+            mounted = mounted @ origin_of(element)
+    return carrier, mounted
+
+
+def origin_of(element: Element) -> Floats:
+    return pose(_triple(element, "origin", "xyz"), _triple(element, "origin", "rpy"))
 
 
 def attach(robot: Element, parent: str, child: str, xyz: Floats, yaw: float) -> None:
@@ -70,6 +102,10 @@ def _path(robot: Element, tip: str) -> list[Element]:
     return path
 
 
+def _depth(robot: Element, joint: Element) -> int:
+    return len(_path(robot, _link(joint, "child")))
+
+
 def _link(joint: Element, role: str) -> str:
     element = joint.find(role)
     if element is None or not element.get("link"):
@@ -77,7 +113,7 @@ def _link(joint: Element, role: str) -> str:
     return element.attrib["link"]
 
 
-def _joint(element: Element, origin: Floats) -> Joint:
+def _joint(element: Element, origin: Floats, parent: int) -> Joint:
     name, kind = element.get("name", ""), element.get("type")
     if kind not in ("revolute", "continuous", "prismatic") or element.find("mimic") is not None:
         raise InputError(
@@ -88,7 +124,7 @@ def _joint(element: Element, origin: Floats) -> Joint:
     if not axis.any():
         raise InputError(f"the URDF's joint '{name}' has an axis of length zero")
     lower, upper, velocity = (
-        float(_numbers(element, "limit", key, "0", 1)[0]) for key in ("lower", "upper", "velocity")
+        float(numbers(element, "limit", key, "0", 1)[0]) for key in ("lower", "upper", "velocity")
     )
     if kind == "continuous":
         lower, upper = -math.inf, math.inf
@@ -97,23 +133,25 @@ def _joint(element: Element, origin: Floats) -> Joint:
             f"the URDF's joint '{name}' needs a <limit> with a velocity, and lower below upper"
         )
     unit = axis / np.linalg.norm(axis)
-    return Joint(name, kind == "prismatic", origin, unit, lower, upper, velocity)
+    return Joint(name, kind == "prismatic", origin, unit, lower, upper, velocity, parent)
 
 
-def _triple(joint: Element, tag: str, key: str, default: str = "0 0 0") -> Floats:
-    return _numbers(joint, tag, key, default, 3)
+def _triple(owner: Element, tag: str, key: str, default: str = "0 0 0") -> Floats:
+    return numbers(owner, tag, key, default, 3)
 
 
-def _numbers(joint: Element, tag: str, key: str, default: str, count: int) -> Floats:
-    element = joint.find(tag)
+def numbers(owner: Element, tag: str, key: str, default: str, count: int) -> Floats:
+    """An attribute of the ``tag`` within ``owner``."""
+    element = owner.find(tag)
     text = default if element is None else element.get(key, default)
     try:
         values = np.array(text.split(), dtype=float)
     except ValueError:
         values = np.empty(0)
     if len(values) != count or not np.isfinite(values).all():
+        named = f"{owner.tag} '{owner.get('name')}'" if owner.get("name") else f"<{owner.tag}>"
         raise InputError(
-            f"the URDF's joint '{joint.get('name')}' has <{tag} {key}=\"{text}\">, "
+            f'the URDF\'s {named} has <{tag} {key}="{text}">, '
             f"which is not {count} number{'s' * (count > 1)}"
         )
     return values

@@ -3,11 +3,16 @@
 Everything is in the frame of the lane as it was laid out, which is the one that a camera sees.
 """
 
+import math
+from xml.etree.ElementTree import Element
+
 import numpy as np
 
 from simreal_ros.arrays import Floats
+from simreal_ros.config import resources
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
+from simreal_ros.robot import urdf
 from simreal_ros.robot.chain import pose
 from simreal_ros.sim.world import World
 from simreal_ros.task.pose import PlanarPose
@@ -23,6 +28,24 @@ def gravity(world: World) -> Floats:
 def base_pose(rig: Rig, world: World) -> Floats:
     """The pose of the URDF's root. A positive heading turns the lane to the left."""
     return np.asarray(np.linalg.inv(pose(world.shift, (0, 0, world.heading))) @ rig.base_pose)
+
+
+def anchored_arm(rig: Rig, world: World) -> Element:
+    """The URDF for a physics engine: fixed in the lane's frame, with undriven joints locked."""
+    robot = urdf.parse(rig.urdf)
+    for element in robot.iter():
+        # An engine takes a link named "world" for its own world frame, which here is the lane's.
+        for key in ("name", "link", "reference"):
+            if element.get(key) == "world":
+                element.set(key, "arm_world")
+        if element.tag == "mesh":
+            element.set("filename", str(resources.resolve(element.get("filename", ""), rig.meshes)))
+    for joint in robot.findall("joint"):
+        if joint.get("name") not in rig.chain.names:
+            joint.set("type", "fixed")
+    base, place = "arm_world" if rig.base_link == "world" else rig.base_link, base_pose(rig, world)
+    urdf.attach(robot, "world", base, place[:3, 3], math.atan2(place[1, 0], place[0, 0]))
+    return robot
 
 
 def centre_of_mass(rig: Rig, world: World) -> Floats:

@@ -32,7 +32,7 @@ class World:
     exposure: float = 0.004
     light: Mapping[str, Any] = field(default_factory=dict)
     distractors: int = 0
-    servo_lag: float = 0.05
+    servo_lag: float | None = None
     backlash: float = 0.0
     operator: bool = True
     rest: Mapping[str, float] = field(default_factory=dict)

@@ -2,7 +2,7 @@
 
 The swing is a straight line in joint space through the contact pose, in the direction that moves
 the tip down the lane there. Along that line the arm speeds up, meets the box at constant speed,
-follows through, brakes, and goes back.
+follows through, brakes, and goes back. To steer, it first steps aside to the start of another line.
 """
 
 import math
@@ -14,6 +14,9 @@ from simreal_ros.arrays import Floats
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.robot.trajectory import Trajectory
+from simreal_ros.task.action import Action
+from simreal_ros.task.pose import PlanarPose
+from simreal_ros.task.swing import Swing
 
 # The arm waits this much longer than the meter needs to see the box at rest.
 _PAUSE = 0.1
@@ -25,76 +28,101 @@ _LAGS_AT_SPEED = 2
 _RETURN_SHARE = 0.3
 # The way to a box down the lane uses this share of the joints' velocity limits.
 _TRAVEL_SHARE, _SHORTEST_TRAVEL = 0.75, 0.6
-
-_CHECK_THE_PLACE = ". Check 'lane.origin' and 'arm.contact_pose'"
+# The step aside to the start of a steered swing lasts at least this many seconds.
+_SHORTEST_STEP_ASIDE = 0.15
+# A steered line passes the box's middle by no more than this share of its width.
+_MOST_OFFSET = 1 / 3
 
 
 class StrikePlanner:
-    """Turns a tip speed into a trajectory that starts and ends at ``home``.
+    """Turns an action into a trajectory that starts and ends at ``home``.
 
-    ``run_up`` and ``acceleration`` are along ``direction``: the joint velocities for 1 m/s of tip.
-    The box lies at ``box_at`` down the lane.
+    ``run_up`` is along ``swing``. The box lies at ``box_at`` down the lane.
     """
 
     def __init__(self, rig: Rig, box_at: float = 0.0) -> None:
         self._rig = rig
         self._follow_through = nudge_follow_through(rig) if box_at else rig.arm.follow_through
-        self._contact = _contact_pose(rig, box_at)
-        self.direction = _swing_direction(rig, self._contact)
-        limits = np.array([rig.arm.swing.get(name, math.inf) for name in rig.chain.names])
-        self.acceleration = float(1 / np.max(np.abs(self.direction) / limits))
+        self.swing = swing = Swing.straight(rig, box_at)
         top = rig.speeds.max
-        self.run_up = self._ramp(top) / (1 - _STEADY_SHARE) + _LAGS_AT_SPEED * rig.lag * top
-        self.home: Floats = self._contact - self.run_up * self.direction
+        self.run_up = _ramp(swing, top) / (1 - _STEADY_SHARE) + _LAGS_AT_SPEED * rig.lag * top
+        self.home = swing.at(-self.run_up)
         try:
-            self.plan(rig.speeds.max)
-            _check_measured_limits(rig, self.direction * top)
+            self.plan(top)
+            _check_measured_limits(rig, swing.direction * top)
         except InputError as error:
             raise InputError(
-                f"the arm cannot strike at 'speeds.max' of {rig.speeds.max:g} m/s: {error}"
+                f"the arm cannot strike at 'speeds.max' of {top:g} m/s: {error}"
             ) from error
+        if rig.arm.steering:
+            swing.steered(rig, PlanarPose(box_at), 0.0, most_offset(rig))
 
     def plan(self, speed: float) -> Trajectory:
-        """The strike whose tip meets the box at ``speed``, checked against the URDF's limits."""
-        rig = self._rig
+        """The strike down the middle of the lane, checked against the URDF's limits."""
+        return self._plan(self.swing, speed)
+
+    def plan_action(self, action: Action, box: PlanarPose, step: int = 1) -> Trajectory:
+        """A trial's push number ``step``, at the box where it lies if the arm can steer."""
+        if step > 1:
+            return self._plan_nudge(action, box)
+        rig, swing = self._rig, self.swing
+        if rig.arm.steering:
+            swing = swing.steered(rig, box, action.heading, action.offset)
+        return self._plan(swing, action.speed)
+
+    def plan_nudge(self, speed: float, box_at: float) -> Trajectory:
+        """The way from ``home`` to a box that lies down the lane, the strike, and the way back."""
+        return self._plan_nudge(Action(speed), PlanarPose(box_at))
+
+    def stroke_time(self, length: float, share: float = 1.0) -> float:
+        """The least time from rest to rest, with a ``share`` of the top speed and acceleration.
+
+        A cubic peaks at 1.5 length / time, and at 6 length / time².
+        """
+        return max(
+            1.5 * length / (share * self._rig.speeds.max),
+            math.sqrt(6 * length / (share * self.swing.acceleration)),
+        )
+
+    def _plan(self, swing: Swing, speed: float) -> Trajectory:
+        rig, run_up = self._rig, self.run_up
         if not rig.speeds.min <= speed <= rig.speeds.max:
             raise InputError(
                 f"a speed of {speed:g} m/s is outside the rig's "
                 f"{rig.speeds.min:g} to {rig.speeds.max:g} m/s"
             )
-        ramp, ramp_time = self._ramp(speed), speed / self.acceleration
+        ramp, ramp_time = _ramp(swing, speed), speed / swing.acceleration
         release = self._follow_through + rig.lag * speed  # the arm trails its command
-        # Each point: time since the one before, place along the line (0 is contact), speed.
-        points = [
-            (rig.tracking.settle + _PAUSE, -self.run_up, 0.0),
-            (ramp_time, ramp - self.run_up, speed),
-            ((self.run_up - ramp + release) / speed, release, speed),
-            (ramp_time, release + ramp, 0.0),
-            (self.stroke_time(self.run_up + release + ramp, _RETURN_SHARE), -self.run_up, 0.0),
+        start, still, moving = swing.at(-run_up), 0 * swing.direction, speed * swing.direction
+        # Each point: time since the one before, positions and velocities.
+        points = [(rig.tracking.settle + _PAUSE, self.home, still)]
+        if swing is not self.swing:
+            aside = np.abs(start - self.home).max() / np.abs(self.swing.direction).max()
+            stepping = max(self.stroke_time(aside, _RETURN_SHARE), _SHORTEST_STEP_ASIDE)
+            points += [(stepping, start, still), (rig.lag + 0.01, start, still)]
+        points += [
+            (ramp_time, swing.at(ramp - run_up), moving),
+            ((run_up - ramp + release) / speed, swing.at(release), moving),
+            (ramp_time, swing.at(release + ramp), still),
+            (self.stroke_time(run_up + release + ramp, _RETURN_SHARE), self.home, still),
         ]
-        spans, places, speeds = np.array(points).T
-        trajectory = Trajectory(
-            rig.chain.names,
-            np.cumsum(spans),
-            self._contact + np.outer(places, self.direction),
-            np.outer(speeds, self.direction),
-        )
+        spans, positions, velocities = map(np.array, zip(*points, strict=True))
+        trajectory = Trajectory(rig.chain.names, np.cumsum(spans), positions, velocities)
         trajectory.check_limits(rig.chain)
         return trajectory
 
-    def plan_nudge(self, speed: float, box_at: float) -> Trajectory:
-        """The way from ``home`` to a box that lies down the lane, the strike, and the way back."""
+    def _plan_nudge(self, action: Action, box: PlanarPose) -> Trajectory:
         rig, chain = self._rig, self._rig.chain
         try:
-            there = StrikePlanner(rig, box_at)
+            there = StrikePlanner(rig, box.x)
             way = self.home + np.linspace(0, 1, 50)[:, None] * (there.home - self.home)
-            if chain.position(way)[:, 0].max() > box_at - rig.box.size[0] / 2:
+            if chain.position(way)[:, 0].max() > box.x - rig.box.size[0] / 2:
                 raise InputError("the tip would pass the box on its way there")
         except InputError as error:
             raise InputError(
-                f"the rig '{rig.name}' cannot reach the box again at {box_at:.2f} m: {error}"
+                f"the rig '{rig.name}' cannot reach the box again at {box.x:.2f} m: {error}"
             ) from error
-        strike, still = there.plan(speed), np.zeros_like(self.home)
+        strike, still = there.plan_action(action, box), np.zeros_like(self.home)
         slowest = np.max(np.abs(there.home - self.home) / chain.max_velocity)
         travel = max(1.5 * slowest / _TRAVEL_SHARE, _SHORTEST_TRAVEL)
         wait = strike.times[0]
@@ -105,18 +133,14 @@ class StrikePlanner:
             np.vstack([still, strike.velocities, still]),
         )
 
-    def _ramp(self, speed: float) -> float:
-        return speed**2 / (2 * self.acceleration)
 
-    def stroke_time(self, length: float, share: float = 1.0) -> float:
-        """The least time from rest to rest, with a ``share`` of the top speed and acceleration.
+def most_offset(rig: Rig) -> float:
+    """How far beside the box's middle a line may be steered."""
+    return _MOST_OFFSET * rig.box.size[1]
 
-        A cubic peaks at 1.5 length / time, and at 6 length / time².
-        """
-        return max(
-            1.5 * length / (share * self._rig.speeds.max),
-            math.sqrt(6 * length / (share * self.acceleration)),
-        )
+
+def _ramp(swing: Swing, speed: float) -> float:
+    return speed**2 / (2 * swing.acceleration)
 
 
 @lru_cache(maxsize=4)
@@ -140,46 +164,3 @@ def _check_measured_limits(rig: Rig, velocities: Floats) -> None:
                 f"'{name}' was measured to reach only {limit:.2f}, so lower it to "
                 f"{0.95 * rig.speeds.max * limit / velocity:.2f} m/s"
             )
-
-
-def _contact_pose(rig: Rig, box_at: float) -> Floats:
-    """The pose near ``arm.contact_pose`` that puts the tip on the middle of the box's rear face."""
-    from scipy.optimize import least_squares  # slow to import
-
-    chain = rig.chain
-    length, width, height = rig.box.size
-    goal = np.array([box_at - length / 2, 0.0, height / 2])
-    angles = np.array([rig.arm.contact_pose.get(name, 0.0) for name in chain.names], dtype=float)
-    # Reaching the face matters most: an arm of few joints may have to meet it off its middle.
-    weights = np.array([1.0, 1e-2, 1e-2])
-    angles = least_squares(
-        lambda angles: weights * (chain.position(angles) - goal),
-        np.clip(angles, chain.lower, chain.upper),
-        lambda angles: weights[:, None] * chain.jacobian(angles),
-        bounds=(chain.lower, chain.upper),
-        method="dogbox",  # takes the shortest steps, so a redundant arm stays near its start
-        gtol=1e-15,
-    ).x
-    tip = chain.position(angles)
-    if (np.abs(tip - goal) > [1e-3, width / 4, height / 2]).any():
-        raise InputError(
-            f"the tip '{rig.arm.tip}' cannot reach the box: its rear face is at "
-            f"{np.round(goal, 3).tolist()} in the lane's frame, and the tip gets to "
-            f"{np.round(tip, 3).tolist()}{'' if box_at else _CHECK_THE_PLACE}"
-        )
-    return np.asarray(angles)
-
-
-def _swing_direction(rig: Rig, contact: Floats) -> Floats:
-    """The joint velocities that move the tip down the lane at 1 m/s, sparing the slow joints."""
-    chain = rig.chain
-    share = np.where([name in rig.arm.swing for name in chain.names], chain.max_velocity, 0.0)
-    jacobian = chain.jacobian(contact)
-    direction = share * np.linalg.lstsq(jacobian * share, np.array([1.0, 0, 0]), rcond=1e-6)[0]
-    along, *across = jacobian @ direction
-    if along < 0.5 or math.hypot(*across) > 0.2 * along:
-        raise InputError(
-            f"the joints in 'arm.swing' ({', '.join(rig.arm.swing)}) do not move the tip down the "
-            "lane where it meets the box. Check 'lane.heading' and 'arm.contact_pose'"
-        )
-    return np.asarray(direction / along)

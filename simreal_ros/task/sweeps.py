@@ -22,7 +22,7 @@ def plan(rig: Rig) -> list[Trajectory]:
         cycles = max(round(_SECONDS_EACH / 2 / (stroke + 0.1)), 1)
         spans = np.r_[_PAUSE, np.tile([stroke, 0.15, stroke, 0.05], cycles)]
         places = np.r_[0, np.tile([length, length, 0, 0], cycles)]
-        positions = planner.home + np.outer(places, planner.direction)
+        positions = planner.home + np.outer(places, planner.swing.direction)
         sweeps.append(Trajectory(rig.chain.names, np.cumsum(spans), positions, 0 * positions))
         sweeps[-1].check_limits(rig.chain)
     return sweeps

@@ -7,6 +7,7 @@ import numpy as np
 
 from simreal_ros.arrays import Numbers
 from simreal_ros.config.rig import LANE_FRAME, Rig
+from simreal_ros.config.sections import Targets
 from simreal_ros.errors import InputError
 from simreal_ros.task.pose import PlanarPose
 
@@ -19,16 +20,23 @@ class Target(NamedTuple):
     x: Numbers
     y: Numbers = 0.0
 
-    def is_hit(self, stop: PlanarPose, tolerance: float) -> Numbers:
-        """Whether the box stopped within the tolerance, both along the lane and across it."""
-        return (abs(stop.x - self.x) <= tolerance + _ROUNDING) & self._in_line(stop, tolerance)
+    def is_hit(self, stop: PlanarPose, targets: Targets) -> Numbers:
+        """Whether the box stopped within the tolerance along the lane, and the width across it."""
+        near = abs(stop.x - self.x) <= targets.tolerance + _ROUNDING
+        return near & self._in_line(stop, targets)
 
-    def is_short(self, stop: PlanarPose, tolerance: float) -> Numbers:
+    def is_short(self, stop: PlanarPose, targets: Targets) -> Numbers:
         """Whether the box missed in the one way that another push can mend."""
-        return (self.x - stop.x > tolerance + _ROUNDING) & self._in_line(stop, tolerance)
+        return (self.x - stop.x > targets.tolerance + _ROUNDING) & self._in_line(stop, targets)
 
-    def _in_line(self, stop: PlanarPose, tolerance: float) -> Numbers:
-        return abs(stop.y - self.y) <= tolerance + _ROUNDING
+    def _in_line(self, stop: PlanarPose, targets: Targets) -> Numbers:
+        return abs(stop.y - self.y) <= targets.half_width + _ROUNDING
+
+
+def draw(rig: Rig, rng: np.random.Generator) -> Target:
+    """One of the rig's targets."""
+    x, spread = float(rig.targets.draw(rng)), rig.targets.spread
+    return Target(x, rng.uniform(-spread, spread) if spread else 0.0)
 
 
 def at_point(rig: Rig, frame: str, point: tuple[float, float, float]) -> Target:
@@ -52,4 +60,11 @@ def at_point(rig: Rig, frame: str, point: tuple[float, float, float]) -> Target:
         raise InputError(
             f"the target is out of reach: it is {abs(y):g} m to the side, off the lane"
         )
-    return Target(x)
+    # A straight push will do for a target whose middle half lies across its line.
+    if abs(y) > (most := max(x * math.tan(rig.arm.steering), rig.targets.half_width / 2)):
+        arm = f"steers by only {most:.3f} m there" if rig.arm.steering else "cannot steer"
+        raise InputError(
+            f"the target is out of reach: it is {abs(y):.3f} m to the side, and the rig "
+            f"'{rig.name}' {arm}"
+        )
+    return Target(x, y)

@@ -6,6 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from simreal_ros.arrays import Flags, Indices
+from simreal_ros.config.sections import Targets
 from simreal_ros.task.action import Action
 from simreal_ros.task.pose import PlanarPose
 from simreal_ros.task.target import Target
@@ -21,8 +22,8 @@ Rows = TypeVar("Rows", Target, PlanarPose)
 class Trials:
     """A trial goes on for as long as its box is short of the target and it has a push left."""
 
-    def __init__(self, target: Target, tolerance: float, pushes: int = 1) -> None:
-        self._tolerance, self._pushes = tolerance, pushes
+    def __init__(self, target: Target, targets: Targets, pushes: int = 1) -> None:
+        self._targets, self._pushes = targets, pushes
         count = len(target.x)
         self.target = Target(*(np.full(count, value, dtype=float) for value in target))
         self.box = PlanarPose(*np.zeros((3, count)))
@@ -30,11 +31,11 @@ class Trials:
 
     @property
     def hits(self) -> Flags:
-        return np.asarray(self.target.is_hit(self.box, self._tolerance))
+        return np.asarray(self.target.is_hit(self.box, self._targets))
 
     @property
     def over(self) -> Flags:
-        mendable = self.target.is_short(self.box, self._tolerance)
+        mendable = self.target.is_short(self.box, self._targets)
         return np.asarray((self._made >= self._pushes) | ((self._made > 0) & ~mendable))
 
     def play(self, act: Actor, push: Pusher) -> "Trials":

@@ -1,4 +1,4 @@
-"""A builtin run in one process: the graph's own simulator, meter and policy, without the topics.
+"""A run in one process: the graph's own simulator, meter and policy, without the topics.
 
 It gives the pushes that `simreal run` would, several times as fast, for figures that take hundreds.
 """
@@ -14,34 +14,56 @@ from simreal_ros.policies import catalog
 from simreal_ros.policies.executor import PolicyExecutor
 from simreal_ros.records.push import Cue
 from simreal_ros.sim import backends
+from simreal_ros.task import target
+from simreal_ros.task.pose import resting
 
 
-def run(settings: list[str], trials: int, seed: int) -> Source:
-    rig, simulation = Rig.load("gym", settings), backends.start("builtin", "gym", settings, seed)
-    meter, tip, calibrator = Meter(rig, unannounced=False), TipWatch(rig), Calibrator(rig)
-    executor = PolicyExecutor(catalog.make("calibrated", rig), RunOptions())
-    source, rng, now = Source(rig), np.random.default_rng(seed), 0
+class Run:
+    def __init__(self, settings=(), seed=0, rig="gym", backend="builtin", policy="calibrated"):
+        self.rig = Rig.load(rig, settings)
+        self.simulation = backends.start(backend, rig, settings, seed)
+        self.calibrator, self.source = Calibrator(self.rig), Source(self.rig)
+        self._meter, self._tip = Meter(self.rig, unannounced=False), TipWatch(self.rig)
+        self._executor = PolicyExecutor(catalog.make(policy, self.rig), RunOptions())
+        self._rng, self._now, self._trial = np.random.default_rng(seed), 0, 0
 
-    def play() -> None:
-        nonlocal now
-        while simulation.busy:
-            now += simulation.period_ns
-            positions, velocities, (x, y, _) = simulation.step()
-            tip.add(now, rig.chain.names, positions, velocities)
-            source.pushes += map(tip.annotate, meter.see(now, x, y))
+    def trials(self, count):
+        """Plays so many more trials, and returns the last push of each."""
+        return [self.trial(target.draw(self.rig, self._rng)) for _ in range(count)]
 
-    for trial in range(1, trials + 1):
-        simulation.reset()
-        play()
-        strike, motion, _ = executor.decide(
-            Cue(trial), rng.uniform(rig.targets.min, rig.targets.max)
-        )
-        source.pushes += meter.announce(strike, now)
-        tip.announce(strike, now)
-        if motion:
-            simulation.follow(motion)
-            play()
-        source.pushes += meter.lose_sight() if len(source.pushes) < trial else []
-        calibrator.add(source.pushes[-1])
-        executor.inform(calibrator.estimate())
-    return source
+    def trial(self, goal):
+        self._trial += 1
+        self.simulation.reset()
+        step, seen = 1, self._play()
+        while True:
+            cue = Cue(self._trial, step).seen_at(resting(seen[-5:], self.rig.box))
+            strike, motion, _ = self._executor.decide(cue, goal)
+            pushes, before = self.source.pushes, len(self.source.pushes)
+            pushes += self._meter.announce(strike, self._now)
+            self._tip.announce(strike, self._now)
+            if motion:
+                self.simulation.follow(motion)
+                seen = self._play()
+            pushes += self._meter.lose_sight() if len(pushes) == before else []
+            self.calibrator.add(pushes[-1])
+            self._executor.learn(pushes[-1])
+            self._executor.inform(self.calibrator.estimate())
+            if pushes[-1].final:
+                return pushes[-1]
+            step += 1
+
+    def _play(self):
+        seen = []
+        while self.simulation.busy:
+            self._now += self.simulation.period_ns
+            positions, velocities, box = self.simulation.step()
+            self._tip.add(self._now, self.rig.chain.names, positions, velocities)
+            self.source.pushes += map(self._tip.annotate, self._meter.see(self._now, *box))
+            seen.append(box)
+        return seen
+
+
+def run(settings, trials, seed):
+    played = Run(settings, seed)
+    played.trials(trials)
+    return played.source

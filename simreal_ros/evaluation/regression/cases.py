@@ -117,7 +117,7 @@ def _cause(rig: Rig, push: Push, target: float, world: World, outlier: bool) -> 
     if push.speed:
         rng = np.random.default_rng(0)
         stops = push.start + batch.push(world, np.full(TRIALS, push.speed), rng)
-        rate = float(Target(target).is_hit(PlanarPose(stops), rig.targets.tolerance).mean())
+        rate = float(Target(target).is_hit(PlanarPose(stops), rig.targets).mean())
         errs_alike = (stops.mean() - target) * (push.miss or 0) >= 0
     elif push.outcome is not Outcome.DECLINED:
         rate = 1.0  # nothing is known of the strike

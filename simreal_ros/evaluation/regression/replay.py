@@ -73,7 +73,7 @@ class CaseTask:
                 probed = max(engine.push(speed).x, 1e-3)
                 return engine.push(speed * (float(batch.typical(world, speed)) / probed) ** 0.5)
 
-            trial = Trials(Target(np.array([target])), policy.rig.targets.tolerance, policy.pushes)
+            trial = Trials(Target(np.array([target])), policy.rig.targets, policy.pushes)
             trial.play(policy.act, push)
         miss = trial.box.x.item() - target
         return CaseResult(trial.hits.item(), f"stops {100 * miss:+.1f} cm from the target")

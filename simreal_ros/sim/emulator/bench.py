@@ -134,7 +134,8 @@ class EmulatedBench:
         kind = device_kind(self._rig)
         shaft = wire.ticks(angle) * RADIANS_PER_TICK
         servo = kind(
-            wire.id, Motor(shaft, kind.TOP_SPEED, self._world.servo_lag, self._world.backlash)
+            wire.id,
+            Motor(shaft, kind.TOP_SPEED, self._world.servo_lag or 0.05, self._world.backlash),
         )
         if wire.expected:
             servo.calibrate(*wire.expected)

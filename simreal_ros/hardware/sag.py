@@ -1,0 +1,80 @@
+"""Gravity compensation for position servos, which yield to a load as springs do.
+
+Each goal is raised by the joint's load, from the URDF's masses, over the servo's stiffness. That
+stiffness follows from the servo's gain and voltage only roughly, so the encoders correct it.
+"""
+
+import numpy as np
+
+from simreal_ros.arrays import Floats
+from simreal_ros.config.rig import Rig
+from simreal_ros.robot.trajectory import Trajectory
+from simreal_ros.task.slide import GRAVITY
+
+_KNOT_SPACING = 0.02  # s
+# Metres of error in the tip's height that are left alone, so that one strike is like the next.
+# At rest, the gears' friction holds a joint further from its goal.
+_LEFT_IN_A_STRIKE, _LEFT_AT_REST = 0.003, 0.012
+_AT_THE_BOX = 0.03  # m between the tip and its rear face
+_MOST_SCALE = 3.0
+_MOST_RAISE = 0.2  # rad
+
+
+class Sag:
+    """``stiffness`` is each joint's in N m/rad. ``scale`` is the sag found over that expected."""
+
+    def __init__(self, rig: Rig, stiffness: Floats) -> None:
+        self._rig, self._stiffness = rig, stiffness
+        self.scale = 1.0
+        self._motion: Trajectory | None = None
+        self._readings: list[Floats] = []
+
+    def at(self, angles: Floats) -> Floats:
+        """What to add to the goals for these joint positions."""
+        return np.clip(self.scale * self._expected(angles), -_MOST_RAISE, _MOST_RAISE)
+
+    def begin(self, motion: Trajectory) -> Trajectory:
+        """Learns from the motion before, and returns the goals that make the arm follow this."""
+        self._learn()
+        self._motion, self._readings = motion, []
+        if not self._expected(motion.positions).any():
+            return motion
+        even = np.arange(0, motion.duration, _KNOT_SPACING)
+        apart = np.abs(even[:, None] - motion.times).min(axis=1) > _KNOT_SPACING / 4
+        times = np.union1d(motion.times, even[apart])
+        positions, velocities = motion.sample(times)
+        sag, instant = self.at(positions), 1e-3
+        rate = (self.at(positions + instant * velocities) - sag) / instant
+        return Trajectory(motion.names, times, positions + sag, velocities + rate)
+
+    def see(self, angles: Floats) -> None:
+        """Takes each reading of the encoders during a motion, and until the arm has settled."""
+        if self._motion:
+            self._readings.append(angles)
+
+    def forget(self) -> None:
+        """The motion was cut short, and says nothing."""
+        self._motion, self._readings = None, []
+
+    def _expected(self, angles: Floats) -> Floats:
+        torques = self._rig.links.holding_torques(angles, GRAVITY)
+        return np.asarray(np.where(np.abs(torques) > 1e-9, torques, 0.0) / self._stiffness)
+
+    def _learn(self) -> None:
+        """Compares the tip's height with the plan's where it met the box, or else at the end."""
+        if not (self._motion and self._readings):
+            return
+        chain, motion = self._rig.chain, self._motion
+        tips = chain.position(self._readings)
+        going = tips[: tips[:, 0].argmax() + 1]
+        apart = np.hypot(going[:, 0] + self._rig.box.size[0] / 2, going[:, 1])
+        if apart.min() < _AT_THE_BOX and motion.velocities.any():
+            tip, left = going[apart.argmin()], _LEFT_IN_A_STRIKE
+            path = motion.sample(np.linspace(0, motion.times[-2], 400))[0]
+            planned = path[np.hypot(*(chain.position(path) - tip)[:, :2].T).argmin()]
+        else:
+            tip, left, planned = tips[-1], _LEFT_AT_REST, motion.positions[-1]
+        low = chain.position(planned)[2] - tip[2]
+        lift = chain.jacobian(planned)[2] @ self._expected(planned)
+        if abs(low) > left and lift > _LEFT_IN_A_STRIKE:
+            self.scale = float(np.clip(self.scale + low / lift, 0, _MOST_SCALE))

@@ -1,0 +1,108 @@
+"""The MuJoCo backend. Servos get their goals as the driver would send them, without a bus."""
+
+import math
+from collections import deque
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from simreal_ros.arrays import Floats
+from simreal_ros.config.rig import Rig
+from simreal_ros.hardware import streaming, wiring
+from simreal_ros.hardware.sag import Sag
+from simreal_ros.hardware.servos import TICKS
+from simreal_ros.robot.trajectory import Trajectory
+from simreal_ros.sim import workbench
+from simreal_ros.sim.builtin import batch
+from simreal_ros.sim.mujoco import model
+from simreal_ros.sim.mujoco.physics import PROFILE_STEPS, STEP, Physics
+from simreal_ros.sim.scene import SceneState, View
+from simreal_ros.sim.world import World
+from simreal_ros.task.pose import PlanarPose
+
+if TYPE_CHECKING:  # OpenCV is slow to import, and needed only with a camera
+    from simreal_ros.vision.aruco import Image
+
+_PERIOD = PROFILE_STEPS * STEP
+_TICK = math.tau / TICKS
+_SETTLE = 0.15  # s after a motion, on top of three lags
+
+
+class MujocoScene:
+    """Joint positions, both ways, are as the encoders read them."""
+
+    def __init__(self, rig: Rig, world: World, home: Floats, view: View) -> None:
+        self._camera = None
+        if view.camera:
+            from simreal_ros.sim.camera import RenderedCamera  # OpenCV is slow to import
+
+            self._camera = RenderedCamera(rig, world, view.seed)
+        self.intrinsics = self._camera.intrinsics if self._camera else None
+        self._periods = max(round(1 / world.frame_rate / _PERIOD), 1)
+        self.frame_period_ns = round(self._periods * _PERIOD * 1e9)
+        self._rig, self._world, self._home = rig, world, home
+        self.physics = physics = Physics(rig, world)
+        self._zero_errors = workbench.zero_errors(rig, world)
+        self._sag = None
+        if physics.motor:  # from the gain and the voltage, which a driver reads off the servos
+            stiffness = wiring.family(rig).stiffness(physics.motor.gain, world.supply)
+            self._sag = Sag(rig, np.full(len(home), stiffness))
+        self._commands: deque[tuple[Floats, Floats]] = deque()  # one for each period to come
+        self._at_home = False
+        self.reset(PlanarPose(0.0))
+
+    @staticmethod
+    def check(world: World) -> None:
+        world.refuse(["stamp_offset"], "is for the emulator, whose camera has a clock of its own")
+
+    def reset(self, box: PlanarPose) -> None:
+        """An arm that has come home by itself stays as it is, with its gears as they lie."""
+        self.physics.put_box(box)
+        if self._commands or not self._at_home:
+            self._commands.clear()
+            angles = self._home + self._zero_errors
+            self.physics.put_arm(angles, angles + (self._sag.at(self._home) if self._sag else 0))
+            self._at_home = True
+            if self._sag:
+                self._sag.forget()
+
+    def follow(self, motion: Trajectory, rng: np.random.Generator) -> float:
+        rig, duration = self._rig, motion.duration + _SETTLE + 3 * self._rig.lag
+        self.physics.friction = float(batch.draw_friction(self._world, rng))
+        self._at_home = bool(np.allclose(motion.positions[-1], self._home))
+        times = np.arange(0, duration, _PERIOD)
+        if self._sag:
+            cycles = np.floor(times * rig.hardware.rate + 1e-6) / rig.hardware.rate
+            goals, speeds = streaming.goals(rig, self._sag.begin(motion), cycles)
+            goals, speeds = _in_ticks(goals), _in_ticks(speeds)
+        else:
+            goals = motion.sample(times + _PERIOD + model.drive_lead())[0]
+            speeds = np.full(goals.shape, math.inf)
+        self._commands = deque(zip(goals + self._zero_errors, speeds, strict=True))
+        return duration
+
+    def step(self) -> SceneState:
+        physics, commanded = self.physics, bool(self._commands)
+        for _ in range(self._periods):
+            if self._commands:
+                physics.goal[:], physics.speed_limit[:] = self._commands.popleft()
+            physics.advance()
+        positions = physics.angles - self._zero_errors
+        if self._sag:
+            positions = _in_ticks(positions)
+            if commanded:
+                self._sag.see(positions)
+        return SceneState(positions, physics.velocities, physics.box, physics.box_moving)
+
+    def images(self) -> list[tuple[int, "Image"]]:
+        return [(0, self._camera.render([(*self.physics.box, 0.0)]))] if self._camera else []
+
+    def idle(self) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+
+def _in_ticks(angles: Floats) -> Floats:
+    return np.asarray(np.round(angles / _TICK) * _TICK)
