@@ -12,6 +12,7 @@ import numpy as np
 from simreal_ros.config.sections import Camera
 from simreal_ros.errors import InputError
 from simreal_ros.vision.aruco import Image
+from simreal_ros.vision.exposure import ExposureControl
 
 # Each encoding of sensor_msgs/Image: its bytes per pixel, and the conversion or the grey byte.
 _COLOUR = {
@@ -109,7 +110,10 @@ def read_video(path: Path, colour: bool = False) -> Iterator[tuple[float, Image]
 
 
 class UsbCamera:
-    """A V4L2 camera, by its number or its device file."""
+    """A V4L2 camera, by its number or its device file.
+
+    ``refusal`` says why it did not take the rig's exposure, and is empty if it did.
+    """
 
     def __init__(self, camera: Camera, colour: bool = False) -> None:
         self._colour = colour
@@ -122,7 +126,9 @@ class UsbCamera:
             raise InputError(
                 f"no permission to use {self.name}: run `sudo usermod -aG video $USER`"
             )
-        self._capture = cv2.VideoCapture(os.path.realpath(self.name))
+        # Left to choose, OpenCV tries FFmpeg and GStreamer first, which lack V4L2's controls.
+        backend = cv2.CAP_V4L2 if Path(self.name).is_char_device() else cv2.CAP_ANY
+        self._capture = cv2.VideoCapture(os.path.realpath(self.name), backend)
         if not self._capture.isOpened():
             raise InputError(
                 f"{self.name} cannot be opened as a camera: is another program using it?"
@@ -132,6 +138,8 @@ class UsbCamera:
         self._capture.set(cv2.CAP_PROP_FRAME_WIDTH, camera.width)
         self._capture.set(cv2.CAP_PROP_FRAME_HEIGHT, camera.height)
         self._capture.set(cv2.CAP_PROP_FPS, camera.fps)
+        self.exposure = ExposureControl(self._capture)
+        self.refusal = self.exposure.set(camera.exposure) if camera.exposure else ""
 
     def read(self) -> tuple[float, Image]:
         """The next frame, and how many seconds ago it was captured."""
@@ -143,6 +151,7 @@ class UsbCamera:
         return (age if math.isfinite(age) and 0 <= age < 5 else 0.0), frame
 
     def close(self) -> None:
+        self.exposure.restore()
         self._capture.release()
 
 
