@@ -20,6 +20,7 @@ from simreal_ros.config.trackers import TRACKERS
 from simreal_ros.errors import InputError
 from simreal_ros.nodes import images, messages, topics
 from simreal_ros.nodes.base import GraphNode
+from simreal_ros.nodes.image_clock import ImageClock
 from simreal_ros.vision.aruco import Image
 from simreal_ros.vision.frames import UsbCamera
 from simreal_ros.vision.intrinsics import of_rig
@@ -54,11 +55,14 @@ class TrackerNode(GraphNode):
         self._pose, self._prompt = self.advertise(topics.POSE), self.advertise(topics.PROMPT)
         self._captured: queue.Queue[tuple[int, Image] | InputError] = queue.Queue(maxsize=8)
         self._reader: threading.Thread | None = None
+        self._image_clock: ImageClock | None = None
         if self.rig.camera.device != "":
-            camera = UsbCamera(self.rig.camera, self._colour)
+            camera = self._open_usb()
             self._reader = threading.Thread(target=self._read_usb, args=(camera,), daemon=True)
             self._reader.start()
         else:
+            if not self.get_parameter("use_sim_time").value:
+                self._image_clock = ImageClock(self)
             if self._intrinsics is None:
                 self.listen(topics.CAMERA_INFO, self._on_info)
             self.listen(topics.IMAGE, self._on_image)
@@ -66,6 +70,8 @@ class TrackerNode(GraphNode):
 
     def state(self) -> tuple[str, Document]:
         figures: Document = {"frames": self._frames, "dropped_frames": self._dropped}
+        if self._image_clock:
+            figures |= self._image_clock.figures()
         if extrinsics := self._tracker.extrinsics:
             figures |= {
                 "misfit_px": round(extrinsics.misfit, 3),
@@ -99,6 +105,8 @@ class TrackerNode(GraphNode):
             problem = f"no image comes from the camera {source}: it is frozen, or not running"
         elif self._frames and now - self._last_pose > _PATIENCE:
             problem = self._tracker.problem
+        elif self._image_clock:
+            problem = self._image_clock.problem()
         if problem and problem != self._told:
             self._prompt.publish(String(data=f"Camera: {problem}."))
             self.get_logger().warning(problem)
@@ -112,7 +120,13 @@ class TrackerNode(GraphNode):
     def _on_info(self, message: CameraInfo) -> None:
         info = (message.width, message.height, *message.k, *message.d)
         if info != self._info:
-            self._tracker, self._info = self._make_tracker(images.to_intrinsics(message)), info
+            intrinsics = images.to_intrinsics(message)
+            self._tracker, self._info = self._make_tracker(intrinsics), info
+            if intrinsics and intrinsics.is_sample:
+                self.get_logger().warning(
+                    "the camera's driver sends usb_cam's sample calibration, so distances will be "
+                    "wrong: `simreal doctor` says what to do"
+                )
 
     def _on_image(self, message: ImageMessage) -> None:
         self._track(self.stamp_of(message), images.to_array(message, self._colour))
@@ -122,6 +136,12 @@ class TrackerNode(GraphNode):
             self._last_pose = time.monotonic()
         self._last_image = time.monotonic()
         self._count(stamp)
+        try:
+            stamp = self._image_clock.capture_time(stamp) if self._image_clock else stamp
+        except InputError as error:
+            # Nothing is tracked, so no queue of this node's own is measured as an offset.
+            self._tracker.problem = str(error)
+            return
         if not self._tracker.is_repeat(image) and (
             pose := self._tracker.track(image, stamp * 1e-9)
         ):
@@ -139,12 +159,18 @@ class TrackerNode(GraphNode):
         self._frames += 1
         self._last_stamp = stamp
 
+    def _open_usb(self) -> UsbCamera:
+        camera = UsbCamera(self.rig.camera, self._colour)
+        if camera.refusal:
+            self.get_logger().warning(camera.refusal)
+        return camera
+
     def _read_usb(self, camera: UsbCamera | None) -> None:
         """Reading blocks, so it has a thread. A camera that is plugged back in is opened again."""
         while not self.finished:
             item: tuple[int, Image] | InputError
             try:
-                camera = camera or UsbCamera(self.rig.camera, self._colour)
+                camera = camera or self._open_usb()
                 age, image = camera.read()
                 item = self.now() - round(age * 1e9), image
             except InputError as error:

@@ -19,6 +19,7 @@ from simreal_ros.errors import InputError
 
 _TERMS = {"plumb_bob": (4, 5), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
 _TYPICAL_FIELD_OF_VIEW = math.radians(68)  # across the longer side, for phones and webcams
+_USB_CAM_SAMPLE = (438.783, 437.303)  # the focal lengths in the file that usb_cam's launch loads
 _UNDISTORT_UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 100, 1e-4)
 
 
@@ -97,6 +98,11 @@ class Intrinsics:
     @property
     def focal(self) -> float:
         return float(self.matrix[0, 0])
+
+    @property
+    def is_sample(self) -> bool:
+        """Whether this is usb_cam's sample calibration, which is of somebody else's camera."""
+        return bool(np.allclose(self.matrix.diagonal()[:2], _USB_CAM_SAMPLE, rtol=0, atol=1e-3))
 
     def fitted_to(self, width: int, height: int) -> "Intrinsics":
         """The same lens on an image that is scaled, but not cropped or turned."""
