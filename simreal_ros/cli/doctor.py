@@ -28,6 +28,8 @@ def doctor(
 ) -> int:
     """Check ROS, Gazebo, the port, the servos, the camera and the markers. Nothing moves.
 
+    The camera is watched for 2 s, for the age of its stamps, its frame rate and its blur.
+
     Example: simreal doctor --rig so101 --port /dev/ttyACM0 --camera 0
     """
     from simreal_ros.doctor import arm, software

@@ -1,14 +1,17 @@
-"""The snapshot node: saves one camera image, for ``simreal doctor`` to look at."""
+"""The snapshot node: saves a sample of the camera's stream, for ``simreal doctor`` to look at."""
 
+import pickle
 import time
+from pathlib import Path
 
-import cv2
+from sensor_msgs.msg import CameraInfo
 from sensor_msgs.msg import Image as ImageMessage
 
 from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError
 from simreal_ros.nodes import images, topics
 from simreal_ros.nodes.base import GraphNode
+from simreal_ros.vision.sample import Sample
 
 _WAIT = 5.0  # s
 
@@ -16,8 +19,10 @@ _WAIT = 5.0  # s
 class SnapshotNode(GraphNode):
     def __init__(self) -> None:
         super().__init__("snapshot")
-        self._out = self.parameter("out", "snapshot.png", "Where to save the image")
+        self._out = Path(self.parameter("out", "snapshot.pickle", "Where to save the sample"))
         self._deadline = time.monotonic() + _WAIT
+        self._sample = Sample()
+        self.listen(topics.CAMERA_INFO, self._on_info)
         self.listen(topics.IMAGE, self._on_image)
         self.join_graph()
 
@@ -25,12 +30,20 @@ class SnapshotNode(GraphNode):
         return "waiting for an image", {}
 
     def tick(self) -> None:
-        if time.monotonic() > self._deadline:
+        if self._sample.complete:
+            self._out.write_bytes(pickle.dumps(self._sample))
+            self.finished = True
+        elif time.monotonic() > self._deadline:
             topic = self.resolve_topic_name(topics.IMAGE.name)
-            raise InputError(f"no usable image came on {topic} within {_WAIT:g} s")
+            which = "further" if self._sample.stamps else "usable"
+            raise InputError(f"no {which} image came on {topic} within {_WAIT:g} s")
+
+    def _on_info(self, message: CameraInfo) -> None:
+        self._sample.intrinsics = images.to_intrinsics(message)
 
     def _on_image(self, message: ImageMessage) -> None:
-        self.finished = cv2.imwrite(self._out, images.to_array(message))
+        self._sample.add(self.stamp_of(message), self.now(), images.to_array(message))
+        self._deadline = time.monotonic() + _WAIT
 
 
 NODE = SnapshotNode

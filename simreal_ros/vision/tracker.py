@@ -19,6 +19,11 @@ from simreal_ros.vision.table import TableWatch
 _LIFTED, _TOO_SMALL = 1.07, 0.85  # the marker's apparent size over its true one
 
 
+def fingerprint(image: Image) -> Image:
+    """Enough of an image's pixels to know it again."""
+    return image[::7, ::7].copy()
+
+
 class Tracker:
     """Looks first in a window around the marker's expected place, and then in the whole image.
 
@@ -49,7 +54,7 @@ class Tracker:
 
     def is_repeat(self, gray: Image) -> bool:
         """Whether this is the last image again. A live sensor's noise never repeats."""
-        before, self._fingerprint = self._fingerprint, gray[::7, ::7].copy()
+        before, self._fingerprint = self._fingerprint, fingerprint(gray)
         if repeat := before is not None and np.array_equal(before, self._fingerprint):
             self.problem = "the camera is frozen: it sends the same image again"
         return repeat

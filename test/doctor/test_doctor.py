@@ -1,5 +1,11 @@
+import os
+
 import pytest
 from support.commands import in_process, node_command
+from support.webcam import Webcam
+
+from simreal_ros import Rig
+from simreal_ros.doctor import camera
 
 
 def failures(capsys, *arguments):
@@ -39,3 +45,24 @@ def test_a_ros_camera_is_looked_through(probe, spawn, capsys, running):
         probe.wait_for_status("/simulator", "simulating")
     failed = failures(capsys, "--rig", "paddle")
     assert set(failed) == ({"port"} if running else {"port", "camera"})
+
+
+def usb_checks(*settings):
+    rig = Rig.load("paddle", [f"camera.device={os.devnull}", *settings])
+    return {check.check: check for check in camera.check(rig, "")}
+
+
+def test_a_usb_camera_is_timed_and_its_exposure_read_back(monkeypatch):
+    Webcam(monkeypatch, shortest=50)
+    checks = usb_checks("camera.exposure=0.001")
+    assert (checks["exposure"].status, checks["markers"].status) == ("fail", "ok")
+    assert "5.0 ms smears the marker by 1.6" in checks["blur"].detail
+    assert "before they arrive" in checks["stamp age"].detail
+    assert "a second" in checks["frame rate"].detail
+
+
+def test_usb_cams_sample_calibration_is_noticed_in_a_file(monkeypatch, data):
+    Webcam(monkeypatch)
+    checks = usb_checks(f"camera.info={data / 'camera_info/usb_cam.yaml'}")
+    assert (checks["lens"].status, checks["markers"].status) == ("fail", "ok")
+    assert "sample calibration" in checks["lens"].detail

@@ -1,0 +1,108 @@
+"""The tracker and the doctor, as processes, behind a camera driver whose stamps are wrong."""
+
+import json
+import time
+from subprocess import PIPE
+
+import pytest
+from support.commands import SIMREAL, node_command, simreal
+
+from simreal_ros import Rig
+from simreal_ros.nodes import messages, topics
+from simreal_ros.nodes.images import CameraPublisher
+from simreal_ros.sim.camera import RenderedCamera
+from simreal_ros.sim.world import World
+from simreal_ros.vision.intrinsics import Intrinsics
+
+
+class Driver:
+    """Publishes 25 images a second whenever the probe waits, stamped ``error`` seconds off."""
+
+    def __init__(self, probe, error, intrinsics=None):
+        self.error, self.stamps, self._node, self._publishers = error, set(), probe.node, []
+        self._camera = RenderedCamera(Rig.load("paddle"), World.load("paddle"))
+        self._images = CameraPublisher(self, intrinsics or self._camera.intrinsics)
+        self._timer = self._node.create_timer(0.04, self._publish)
+
+    def advertise(self, topic):
+        self._publishers.append(self._node.create_publisher(topic.type, topic.name, topic.qos()))
+        return self._publishers[-1]
+
+    def stop(self):
+        self._node.destroy_timer(self._timer)
+        for publisher in self._publishers:
+            self._node.destroy_publisher(publisher)
+
+    def _publish(self):
+        image = self._camera.render([(0, 0, 0, 0)])
+        self.stamps.add(stamp := time.time_ns() + round(self.error * 1e9))
+        self._images.publish(stamp, image)
+
+
+def figure(probe, name):
+    reports = [status for status in probe.statuses if status.name == "/tracker"]
+    values = {item.key: item.value for item in reports[-1].values} if reports else {}
+    return json.loads(values.get(name) or "null")
+
+
+@pytest.mark.slow
+def test_a_restarted_driver_is_measured_anew_but_a_stalled_one_is_not(probe, spawn):
+    tracker = spawn(node_command("tracker", rig="paddle"), stderr=PIPE)
+    poses, driver = probe.collect(topics.POSE), Driver(probe, -0.3)
+    first = probe.wait(lambda: figure(probe, "stamp_offset"))
+    probe.wait(lambda: len(poses) > 20)
+    stamps = [messages.nanoseconds(pose.header.stamp) for pose in poses]
+    shifts = {stamps[0] - sent for sent in driver.stamps}
+    [shift] = [s for s in shifts if {stamp - s for stamp in stamps} <= driver.stamps]
+    assert shift * 1e-9 == pytest.approx(first, abs=1e-4)
+    assert first >= 0.3
+
+    time.sleep(0.6)  # the stall, after which every image is that much older
+    driver.error = -0.9
+    probe.wait_for_status("/tracker", "have fallen over 0.4 s behind", alarmed=True)
+    assert figure(probe, "stamp_offset") == first
+
+    driver.stop()
+    probe.statuses.clear()
+    probe.wait_for_status("/tracker", "no image comes")
+    Driver(probe, -0.9)
+    probe.wait(lambda: (figure(probe, "stamp_offset") or 0) >= 0.9)
+    tracker.terminate()
+    assert tracker.stderr.read().count("taken out as an offset") == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("error", "simulated"), [(-86_400, False), (-0.7, True)])
+def test_a_bag_and_simulated_time_keep_their_stamps(probe, spawn, error, simulated):
+    spawn(node_command("tracker", rig="paddle", use_sim_time=simulated))
+    poses, driver = probe.collect(topics.POSE), Driver(probe, error)
+    probe.wait(lambda: len(poses) > 40)
+    assert {messages.nanoseconds(pose.header.stamp) for pose in poses} <= driver.stamps
+
+
+@pytest.mark.slow
+def test_stamps_that_are_left_wrong_are_explained_where_there_is_an_arm(probe, spawn):
+    spawn(node_command("tracker", rig="paddle", peers="[driver]"))
+    Driver(probe, -3)
+    assert "synchronise" in probe.wait_for_status("/tracker", "from this clock", True).message
+
+
+@pytest.mark.slow
+def test_the_doctor_sees_through_usb_cams_stock_launch(probe, spawn, data):
+    Driver(probe, -0.7, Intrinsics.load(data / "camera_info/usb_cam.yaml"))
+    doctor = spawn([*SIMREAL, "doctor", "--rig", "paddle", "--json"], stdout=PIPE)
+    probe.wait(lambda: doctor.poll() is not None)
+    checks = {check["check"]: check for check in json.load(doctor.stdout)["checks"]}
+    statuses = [checks[name]["status"] for name in ("stamp age", "blur", "lens", "markers")]
+    assert statuses == ["note", "note", "fail", "ok"]
+    assert "camera_info_url" in checks["lens"]["fix"]
+
+
+@pytest.mark.realtime
+@pytest.mark.parametrize("error", [-0.9, 2.0])
+def test_the_whole_chain_works_despite_an_offset(tmp_path, error):
+    options = ["--rig", "paddle", "--set", f"world.stamp_offset={error}", "--trials", 4]
+    result = simreal("run", "--backend", "emulator", *options, "--seed", 1, "--out", tmp_path)
+    # On a busy machine a swing may falter, which the guard then voids.
+    assert {push["outcome"] for push in result["pushes"]} - {"aborted"} == {"stopped"}
+    assert result["friction"] == pytest.approx(0.35, rel=0.06)
