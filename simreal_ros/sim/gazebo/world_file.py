@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 from simreal_ros.config.rig import Rig
 from simreal_ros.sim import workbench
-from simreal_ros.sim.gazebo import arm_file, ground, looks
+from simreal_ros.sim.gazebo import ground, looks
 from simreal_ros.sim.gazebo.sdf import friction, tag, value
 from simreal_ros.sim.world import World
 
@@ -26,7 +26,7 @@ def write(
 ) -> Path:
     """Writes the world into ``folder``."""
     arm = (folder / ARM_FILE).absolute()
-    ElementTree.ElementTree(arm_file.build(rig, world)).write(arm, encoding="utf-8")
+    ElementTree.ElementTree(_arm(rig, world)).write(arm, encoding="utf-8")
 
     systems = {"physics": "Physics"} | ({"scene-broadcaster": "SceneBroadcaster"} if window else {})
     sdf = tag(
@@ -65,6 +65,23 @@ def write(
     path = folder / WORLD_FILE
     ElementTree.ElementTree(sdf).write(path, encoding="utf-8")
     return path
+
+
+def _arm(rig: Rig, world: World) -> Element:
+    """Every link that collides has the tip's friction, unless the URDF gives it another."""
+    robot = workbench.anchored_arm(rig, world)
+    stated = [block.get("reference") for block in robot.findall("gazebo[mu1]")]
+    if stated:
+        world.refuse(
+            ["tip_friction"],
+            f'contradicts the URDF, whose <gazebo reference="{stated[0]}"> has a <mu1>. '
+            "Change the friction there, or remove it",
+        )
+    for link in robot.findall("link[collision]"):
+        if (name := link.attrib["name"]) not in stated:
+            coefficients = (value(key, world.tip_friction) for key in ("mu1", "mu2"))
+            robot.append(tag("gazebo", *coefficients, reference=name))
+    return robot
 
 
 def _window(rig: Rig) -> Element:
