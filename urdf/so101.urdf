@@ -300,14 +300,23 @@
     </collision>
   </link>
 
-  <!-- The edge of the fixed jaw's tip, which strikes. -->
+  <!-- The jaw's back edge meets the top of the box. This point is below that, near the tip. -->
   <joint name="jaw_edge_mount" type="fixed">
     <parent link="fixed_jaw_link"/>
     <child link="jaw_edge"/>
-    <origin xyz="0.101 0.0046 -0.0079"/>
+    <origin xyz="0.1 -0.011 -0.018"/>
   </joint>
 
   <link name="jaw_edge"/>
+
+  <!-- The very end of the fixed jaw. -->
+  <joint name="jaw_point_mount" type="fixed">
+    <parent link="fixed_jaw_link"/>
+    <child link="jaw_point"/>
+    <origin xyz="0.1044 -0.0004 -0.01"/>
+  </joint>
+
+  <link name="jaw_point"/>
 
   <!-- For rigs that strike with the side of the outstretched gripper. -->
   <joint name="jaw_tip_mount" type="fixed">

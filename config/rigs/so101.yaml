@@ -7,15 +7,16 @@ name: so101
 arm:
   urdf: package://simreal_ros/urdf/so101.urdf
   tip: jaw_edge
-  contact_pose: {shoulder_lift: 0.27, elbow_flex: 0.07, wrist_flex: 1.15, wrist_roll: 0.66}
+  contact_pose:
+    {shoulder_pan: 0.32, shoulder_lift: 0.17, elbow_flex: 0.24, wrist_flex: 0.94, wrist_roll: -1.9}
   swing: {shoulder_pan: 36.0, shoulder_lift: 36.0, elbow_flex: 36.0, wrist_flex: 36.0}
   hold: {gripper: 1.2}
-  steering: 0.2  # how far to either side of the lane it may aim
+  steering: 0.3  # how far to either side of the lane it may aim
   lag: 0.07  # how far the servos trail their command; an estimate
 
 lane:
-  origin: [0.246, 0.033, -0.0024]  # the table is the underside of the base
-  heading: 2.1817
+  origin: [0.262, -0.044, -0.0024]  # the table is the underside of the base
+  heading: 1.934
   length: 0.5
   width: 0.2
 
@@ -24,7 +25,7 @@ box:
   mass: 0.03
 
 targets: {min: 0.10, max: 0.25, tolerance: 0.02}
-speeds: {min: 0.3, max: 1.2}
+speeds: {min: 0.3, max: 1.35}
 
 belief:
   friction: 0.25
@@ -35,7 +36,7 @@ hardware:
   rate: 100
   lerobot: auto  # a LeRobot calibration's id or path; `auto` takes the only one in its cache
   via: {shoulder_lift: 0.0, elbow_flex: 0.0, wrist_flex: 0.0}  # unfolds clear of the table
-  low_supply: {below: 7.0, speed: 0.85, target: 0.15}  # the standard kit, on 5 V, is slower
+  low_supply: {below: 7.0, speed: 1.05, target: 0.16}  # the standard kit, on 5 V, is slower
 
 # The truth, where a simulated backend stands in for the real world. Only that backend reads it.
 world:

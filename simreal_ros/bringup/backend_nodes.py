@@ -22,6 +22,9 @@ def simulation_overrides(settings: Settings, rig: Rig) -> list[str]:
     """Changes that keep a simulated run away from the devices that the rig names."""
     backend = settings.chosen_backend
     overrides = ["camera={}"] if "camera" in rig.document and not backend.real else []
+    if rig.hardware.low_supply and not (rig.hardware.supply or backend.real or backend.replays):
+        # What the servos would report.
+        overrides.append(f"hardware.supply={World.load(settings.rig, settings.overrides).supply}")
     if backend.emulated:
         bench.device_kind(rig)
         folder = tempfile.mkdtemp(prefix="simreal-")

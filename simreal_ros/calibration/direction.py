@@ -26,8 +26,10 @@ SIZES = {"aim": 5, "spin": 5, "veer": 3}
 _TILT_SD = math.radians(1.5)
 # A lopsided box or a dished table bends a path too, so no tilt is known better than this.
 _TILT_FLOOR = math.radians(0.2)
-# A tip swings in an arc while it is on the box, so the arm's own line is known only this well.
-_HEADING_FLOOR = math.radians(2)
+# A tip carries the box round its arc for a while, which no push tells apart from a turned lane.
+# How far, in metres, depends on how well the box bounces: the mean and its standard deviation.
+_CARRY, _CARRY_SD = 0.025, 0.015
+_HEADING_FLOOR = math.radians(0.5)
 
 
 def strike_features(action: Action, yaw: ArrayLike = 0.0) -> Floats:
@@ -63,8 +65,8 @@ def beliefs(rig: Rig) -> dict[str, Line]:
 class Direction:
     """A line is None if no push has measured it.
 
-    ``offset`` is the usual one of an arm that steers. ``placement`` holds the mean squares of the
-    offset and the yaw that placing the box by hand adds.
+    ``offset`` is the usual one of an arm that steers, and ``curvature`` that of the tip's path.
+    ``placement`` holds the mean squares of the offset and the yaw that placing by hand adds.
     ``changes`` are the indices of the pushes at which a change in direction was noticed.
     """
 
@@ -72,6 +74,7 @@ class Direction:
     spin: Line | None = None
     veer: Line | None = None
     offset: float = 0.0
+    curvature: float = 0.0
     placement: list[float] = field(default_factory=lambda: [0.0, 0.0])
     outliers: list[TrialId] = field(default_factory=list)
     changes: list[int] = field(default_factory=list)
@@ -101,8 +104,8 @@ class Direction:
     def heading_error(self, speed: float, friction: float) -> Interval | None:
         """How far to the left of the arm's line the lane is turned.
 
-        That is what remains of the direction without the tilt's part. An arm that steers finds the
-        box's centre of mass. For one that cannot, this includes what striking beside it does.
+        That is what remains of the direction without the tilt and the tip's arc. An arm that steers
+        finds the box's centre of mass. For another, this includes what striking beside it does.
         """
         if not self.aim:
             return None
@@ -110,7 +113,9 @@ class Direction:
         if self.veer:
             bent, unknown = float(self.veer.mean(slope)), float(self.veer.variance(slope))
         strike = strike_features(Action(speed, 0.0, self.offset))
-        launch = self.aim.interval(strike, unknown + _HEADING_FLOOR**2)
+        bent += self.curvature * _CARRY
+        unknown += (self.curvature * _CARRY_SD) ** 2 + _HEADING_FLOOR**2
+        launch = self.aim.interval(strike, unknown)
         # Turning the lane turns the box as well, and the direction follows that in part.
         share = self._share_of_a_turn()
         return Interval(*((bent - end) / share for end in (launch.mean, launch.high, launch.low)))
@@ -124,7 +129,8 @@ class Direction:
     def to_document(self) -> Document:
         lines = {name: line.to_document() for name, line in self.lines().items()}
         return lines | {
-            key: getattr(self, key) for key in ("offset", "placement", "outliers", "changes")
+            key: getattr(self, key)
+            for key in ("offset", "curvature", "placement", "outliers", "changes")
         }
 
     @classmethod
@@ -134,10 +140,17 @@ class Direction:
             for name, size in SIZES.items()
             if name in document
         }
-        placement = np.abs(np.array(document["placement"], dtype=float).reshape(2)).tolist()
-        changes = [int(index) for index in document["changes"]]
-        offset, outliers = float(document["offset"]), list(document["outliers"])
-        return cls(**lines, offset=offset, placement=placement, outliers=outliers, changes=changes)
+        aim, spin, veer = (lines.get(name) for name in SIZES)
+        return cls(
+            aim,
+            spin,
+            veer,
+            float(document["offset"]),
+            float(document["curvature"]),
+            np.abs(np.array(document["placement"], dtype=float).reshape(2)).tolist(),
+            list(document["outliers"]),
+            [int(index) for index in document["changes"]],
+        )
 
     def _share_of_a_turn(self) -> float:
         return min(max(1 - self.aim.coefficients[YAW], 0.5), 1.5) if self.aim else 1.0

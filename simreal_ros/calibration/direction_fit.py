@@ -1,6 +1,7 @@
 """Fits the lines of a ``Direction`` to a stream of pushes."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from simreal_ros.calibration.line_fit import LineFit
 from simreal_ros.config.rig import Rig
 from simreal_ros.records.push import Outcome, Push
 from simreal_ros.task import slide
+from simreal_ros.task.swing import Swing
 
 # How many of each line's first coefficients start afresh at a change point.
 _LEVELS = {"aim": 1, "spin": 1, "veer": 2}
@@ -60,4 +62,10 @@ class DirectionFit:
                 offset, placement[0] = float(np.median(strikes[:, OFFSET])), 0.0
         _, outliers = fitted.get("aim") or fitted.get("veer") or (None, [])
         aim, spin, veer = (fitted[name][0] if name in fitted else None for name in self._fits)
-        return Direction(aim, spin, veer, offset, placement, outliers, list(self._changes))
+        curvature = _curvature(self._rig) if aim else 0.0
+        return Direction(aim, spin, veer, offset, curvature, placement, outliers, [*self._changes])
+
+
+@lru_cache(maxsize=4)
+def _curvature(rig: Rig) -> float:
+    return Swing.straight(rig).curvature(rig)

@@ -173,7 +173,7 @@ class Push:
 
     @property
     def known_direction(self) -> float | None:
-        """As measured, or else from the stop. An exact zero is a tape's or a model's, so unknown."""
+        """As measured, or else from the stop. An exact zero is a tape's, so unknown."""
         if self.direction is None and self.sideways and self.distance and self.step == 1:
             return math.asin(min(max(self.sideways / self.distance, -1), 1))
         return self.direction

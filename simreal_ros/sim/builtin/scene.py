@@ -45,8 +45,11 @@ class BuiltinScene:
         self._state = SceneState(self._home, np.zeros_like(self._home), box, False)
 
     def follow(self, motion: Trajectory, rng: np.random.Generator) -> float:
-        world, start = self._world, self._state.box.x
-        contact, tip_speed = self._contact(motion, start)
+        world, (start, start_y, _) = self._world, self._state.box
+        contact, (forward, left) = self._contact(motion, self._state.box)
+        # The box leaves along the tip's line. An arm that cannot steer has the lane's.
+        heading = math.atan2(left, forward) if self._rig.arm.steering and forward else 0.0
+        tip_speed = forward / math.cos(heading)
         launch = float(batch.launch_speed(world, tip_speed))
         friction = float(batch.draw_friction(world, rng))
         # A weak arm plays its motion slowly, and its joints show that.
@@ -58,9 +61,10 @@ class BuiltinScene:
         period = self.frame_period_ns * 1e-9
         times = period * np.arange(1, math.ceil(max(duration, rest) / period) + 2)
         positions, velocities = motion.sample(begins + np.maximum(times - begins, 0) * pace)
-        places = start + floor.travelled(world, times - contact, launch, friction, start)
+        slid = floor.travelled(world, times - contact, launch, friction, start)
+        places = (start, start_y) + np.outer(slid, [math.cos(heading), math.sin(heading)])
         self._future = deque(
-            SceneState(position, pace * velocity, PlanarPose(place), contact < time < rest)
+            SceneState(position, pace * velocity, PlanarPose(*place), contact < time < rest)
             for time, position, velocity, place in zip(
                 times.tolist(), positions, velocities, places.tolist(), strict=True
             )
@@ -81,18 +85,19 @@ class BuiltinScene:
     def close(self) -> None:
         pass
 
-    def _contact(self, motion: Trajectory, box_x: float) -> tuple[float, float]:
-        """When the tip first enters the box's rear face, and how fast. Zeros if it never does."""
+    def _contact(self, motion: Trajectory, box: PlanarPose) -> tuple[float, tuple[float, float]]:
+        """When the tip first enters the box's rear face, and its velocity. Zeros if never."""
         chain = self._rig.chain
         length, width, height = self._rig.box.size
         times = np.arange(0, motion.duration + _CONTACT_SEARCH_STEP, _CONTACT_SEARCH_STEP)
         x, y, z = chain.position(motion.sample(times)[0]).T
-        depth = x - (box_x - length / 2)
-        facing = (np.abs(y) <= width / 2) & (z >= 0) & (z <= height)
+        depth = x - (box.x - length / 2)
+        facing = (np.abs(y - box.y) <= width / 2) & (z >= 0) & (z <= height)
         entering = np.flatnonzero((depth[:-1] < 0) & (depth[1:] >= 0) & facing[1:])
         if not len(entering):
-            return 0.0, 0.0
+            return 0.0, (0.0, 0.0)
         around = slice(entering[0], entering[0] + 2)
         time = float(np.interp(0, depth[around], times[around]))
         position, velocity = motion.sample(time)
-        return time, max(float(chain.jacobian(position)[0] @ velocity), 0.0)
+        forward, left, _ = (float(row @ velocity) for row in chain.jacobian(position))
+        return time, (max(forward, 0.0), left)

@@ -49,7 +49,7 @@ class Physics:
         self._box_force = self.data.xfrc_applied[m.body(model.BOX).id]
         self._table, self._box = m.geom(model.TABLE).id, m.geom(model.BOX).id
         self._striker = _last_shapes(m, joints[count - len(rig.chain.held) - 1])
-        self._near = float(np.linalg.norm(rig.box.size)) / 2 + _NEAR + m.geom_rbound[self._striker]
+        self._near = math.hypot(*rig.box.size) / 2 + _NEAR + m.geom_rbound[self._striker]
 
         self.goal, self.speed_limit = np.zeros(count), np.full(count, math.inf)
         self.gain = np.full(count, float(self.motor.gain if self.motor else 0))
