@@ -7,6 +7,7 @@ name: so101
 arm:
   urdf: package://simreal_ros/urdf/so101.urdf
   tip: jaw_edge
+  probe: jaw_point  # what is set on the marks in `simreal align`
   contact_pose:
     {shoulder_pan: 0.32, shoulder_lift: 0.17, elbow_flex: 0.24, wrist_flex: 0.94, wrist_roll: -1.9}
   swing: {shoulder_pan: 36.0, shoulder_lift: 36.0, elbow_flex: 36.0, wrist_flex: 36.0}
@@ -36,7 +37,7 @@ hardware:
   rate: 100
   lerobot: auto  # a LeRobot calibration's id or path; `auto` takes the only one in its cache
   via: {shoulder_lift: 0.0, elbow_flex: 0.0, wrist_flex: 0.0}  # unfolds clear of the table
-  low_supply: {below: 7.0, speed: 1.05, target: 0.16}  # the standard kit, on 5 V, is slower
+  low_supply: {below: 7.0, speed: 0.95, target: 0.14}  # the standard kit, on 5 V, is slower
 
 # The truth, where a simulated backend stands in for the real world. Only that backend reads it.
 world:

@@ -80,9 +80,10 @@ _SCHEMA = section(
                 "lag": number(0, 0.5),
                 "actuator": actuator_file.SCHEMA,
                 "hold": _POSE,
+                "probe": _TEXT,
                 "steering": number(0, 0.6),
             },
-            optional=["follow_through", "lag", "actuator", "hold", "steering"],
+            optional=["follow_through", "lag", "actuator", "hold", "steering", "probe"],
         ),
         "lane": section(
             {

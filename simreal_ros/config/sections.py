@@ -19,6 +19,7 @@ class ArmSection:
     lag: float = 0.0
     hold: dict[str, float] = field(default_factory=dict)
     steering: float = 0.0
+    probe: str = ""
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,7 @@ class BuiltinScene:
         times = period * np.arange(1, math.ceil(max(duration, rest) / period) + 2)
         positions, velocities = motion.sample(begins + np.maximum(times - begins, 0) * pace)
         slid = floor.travelled(world, times - contact, launch, friction, start)
-        places = (start, start_y) + np.outer(slid, [math.cos(heading), math.sin(heading)])
+        places = np.outer(slid, [math.cos(heading), math.sin(heading)]) + np.r_[start, start_y]
         self._future = deque(
             SceneState(position, pace * velocity, PlanarPose(*place), contact < time < rest)
             for time, position, velocity, place in zip(

@@ -60,7 +60,7 @@ class Physics:
         self.put_box(PlanarPose(0.0))
 
     def put_arm(self, angles: Floats, goal: Floats | None = None) -> None:
-        """Sets the arm down at rest, with its servos' profiles at ``goal`` or else at ``angles``."""
+        """Sets the arm down at rest, with its servos' profiles at ``goal``, or else there too."""
         data = self.data
         data.qpos[self._places], data.qpos[self._play_places] = angles, 0.0
         data.qvel[self._dofs], data.qvel[self._play_dofs], data.ctrl[:] = 0.0, 0.0, 0.0
