@@ -13,7 +13,7 @@ arm:
   swing: {shoulder_pan: 36.0, shoulder_lift: 36.0, elbow_flex: 36.0, wrist_flex: 36.0}
   hold: {gripper: 1.2}
   steering: 0.3  # how far to either side of the lane it may aim
-  lag: 0.07  # how far the servos trail their command; an estimate
+  lag: 0.06  # how far the servos trail their command; an estimate
 
 lane:
   origin: [0.262, -0.044, -0.0024]  # the table is the underside of the base

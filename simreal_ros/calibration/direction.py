@@ -1,8 +1,8 @@
 """Which way a push sends the box, and why. Angles are radians, and positive is to the left.
 
-Three lines describe it. ``aim`` is the slide's direction in the lane, and ``spin`` is how far the
-box turns while it slides its own length; both depend on the strike. ``veer`` is how far the box's
-path bends once it slides freely, and its first two coefficients are the table's tilt.
+Two lines describe it. ``aim`` is the slide's direction in the lane, which depends on the strike.
+``veer`` is how far the box's path bends once it slides freely. Its first two coefficients are the
+table's tilt, which the ends of slides alone cannot tell from a lane that is turned.
 """
 
 import math
@@ -19,17 +19,12 @@ from simreal_ros.config.rig import Rig
 from simreal_ros.records.push import TrialId
 from simreal_ros.task.action import Action
 
-# The features of a strike, in their order.
-LEVEL, LOG_SPEED, HEADING, OFFSET, YAW = range(5)
-SIZES = {"aim": 5, "spin": 5, "veer": 3}
+# The last two of a strike's features.
+OFFSET, YAW = 3, 4
 
 _TILT_SD = math.radians(1.5)
 # A lopsided box or a dished table bends a path too, so no tilt is known better than this.
-_TILT_FLOOR = math.radians(0.2)
-# A tip carries the box round its arc for a while, which no push tells apart from a turned lane.
-# How far, in metres, depends on how well the box bounces: the mean and its standard deviation.
-_CARRY, _CARRY_SD = 0.025, 0.015
-_HEADING_FLOOR = math.radians(0.5)
+_TILT_FLOOR = math.radians(0.25)
 
 
 def strike_features(action: Action, yaw: ArrayLike = 0.0) -> Floats:
@@ -38,52 +33,44 @@ def strike_features(action: Action, yaw: ArrayLike = 0.0) -> Floats:
 
 
 def veer_features(direction: float, friction: float, spin: float = 0.0) -> list[float]:
-    """A sideways slope bends a slide by half its ratio to the friction. A spinning box curls."""
+    """A sideways slope bends a slide by half its ratio to the friction.
+
+    A box also curls with its ``spin``: the angle that it turns while it slides its own length.
+    """
     return [-math.sin(direction) / (2 * friction), math.cos(direction) / (2 * friction), spin]
 
 
-def beliefs(rig: Rig) -> dict[str, Line]:
+def believed_aim(rig: Rig) -> Line:
     """What is assumed before any push: the impact of a rough tip on a uniform box, give or take.
 
-    The box then leaves along the tip's line if that passes through its middle. Otherwise it spins,
-    and the tip's friction turns it to the far side.
+    The box leaves along the tip's line if that passes through its middle. Otherwise it spins, and
+    the tip's friction sends it to the far side.
     """
     length, width, _ = rig.box.size
-    turning = 12 * length / (4 * length**2 + width**2)  # rad per m of offset, for each of the two
+    turning = 6 * length / (4 * length**2 + width**2)  # radians for a metre of offset
+    return _belief([0, 0, 0.8, -turning, 0.1], [0.12, 0.03, 0.2, turning / 3, 0.3], 0.015)
 
-    def line(means: list[float], sds: list[float], scatter: float) -> Line:
-        return Line(means, (np.diag(sds) ** 2).tolist(), scatter, 0.0, 1000.0)
 
-    return {
-        "aim": line([0, 0, 0.8, -turning / 2, 0.1], [0.12, 0.03, 0.2, turning / 6, 0.3], 0.015),
-        "spin": line([0, 0, 0, -turning, 0], [0.3, 0.05, 0.3, turning / 3, 0.6], 0.04),
-        "veer": line([0, 0, 0], [_TILT_SD, _TILT_SD, 0.1], 0.01),
-    }
+def believed_veer() -> Line:
+    return _belief([0, 0, 0], [_TILT_SD, _TILT_SD, 0.1], 0.01)
 
 
 @dataclass(frozen=True)
 class Direction:
     """A line is None if no push has measured it.
 
-    ``offset`` is the usual one of an arm that steers, and ``curvature`` that of the tip's path.
-    ``placement`` holds the mean squares of the offset and the yaw that placing by hand adds.
-    ``changes`` are the indices of the pushes at which a change in direction was noticed.
+    ``placement`` holds the mean squares of the offset and the yaw that placing the box by hand
+    adds. ``changes`` are the indices of the pushes at which a change in direction was noticed.
     """
 
     aim: Line | None = None
-    spin: Line | None = None
     veer: Line | None = None
-    offset: float = 0.0
-    curvature: float = 0.0
     placement: list[float] = field(default_factory=lambda: [0.0, 0.0])
     outliers: list[TrialId] = field(default_factory=list)
     changes: list[int] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return bool(self.aim or self.veer)
-
-    def lines(self) -> dict[str, Line]:
-        return {name: line for name in SIZES if (line := getattr(self, name))}
 
     def unsteered(self, speed: float) -> Interval | None:
         """The mean direction after a strike down the lane's middle, at a box on its mark."""
@@ -102,55 +89,42 @@ class Direction:
         return along, across
 
     def heading_error(self, speed: float, friction: float) -> Interval | None:
-        """How far to the left of the arm's line the lane is turned.
+        """How far the lane is turned to the left of the line on which the arm launches the box.
 
-        That is what remains of the direction without the tilt and the tip's arc. An arm that steers
-        finds the box's centre of mass. For another, this includes what striking beside it does.
+        That line has in it the arc of the tip, and any strike beside the box's centre of mass.
         """
         if not self.aim:
             return None
-        slope, bent, unknown = veer_features(0.0, friction), 0.0, (_TILT_SD / 2 / friction) ** 2
-        if self.veer:
-            bent, unknown = float(self.veer.mean(slope)), float(self.veer.variance(slope))
-        strike = strike_features(Action(speed, 0.0, self.offset))
-        bent += self.curvature * _CARRY
-        unknown += (self.curvature * _CARRY_SD) ** 2 + _HEADING_FLOOR**2
-        launch = self.aim.interval(strike, unknown)
-        # Turning the lane turns the box as well, and the direction follows that in part.
-        share = self._share_of_a_turn()
-        return Interval(*((bent - end) / share for end in (launch.mean, launch.high, launch.low)))
+        veer, slope = self.veer or believed_veer(), veer_features(0.0, friction)
+        unknown = float(veer.variance(slope)) + (_TILT_FLOOR * slope[1]) ** 2
+        end, bent = self.aim.interval(strike_features(Action(speed)), unknown), veer.mean(slope)
+        return Interval(*(float(bent - angle) for angle in (end.mean, end.high, end.low)))
 
     def lane_turn(self, speed: float) -> Interval | None:
         """How far to turn the lane to the left about the box's mark, for slides to run down it."""
-        if not (now := self.unsteered(speed)):
+        if not (self.aim and (now := self.unsteered(speed))):
             return None
-        return Interval(*(end / self._share_of_a_turn() for end in (now.mean, now.low, now.high)))
+        # The box is then put down turned as well, and its direction follows that in part.
+        share = min(max(1 - self.aim.coefficients[YAW], 0.5), 1.5)
+        return Interval(*(angle / share for angle in (now.mean, now.low, now.high)))
 
     def to_document(self) -> Document:
-        lines = {name: line.to_document() for name, line in self.lines().items()}
-        return lines | {
-            key: getattr(self, key)
-            for key in ("offset", "curvature", "placement", "outliers", "changes")
+        lines = {
+            name: line.to_document() for name in ("aim", "veer") if (line := getattr(self, name))
         }
+        return lines | {key: getattr(self, key) for key in ("placement", "outliers", "changes")}
 
     @classmethod
     def from_document(cls, document: Document) -> "Direction":
-        lines = {
-            name: Line.from_document(document[name], size)
-            for name, size in SIZES.items()
-            if name in document
-        }
-        aim, spin, veer = (lines.get(name) for name in SIZES)
+        """Raises KeyError, TypeError or ValueError where a key is missing or malformed."""
         return cls(
-            aim,
-            spin,
-            veer,
-            float(document["offset"]),
-            float(document["curvature"]),
+            Line.from_document(document["aim"], 5) if "aim" in document else None,
+            Line.from_document(document["veer"], 3) if "veer" in document else None,
             np.abs(np.array(document["placement"], dtype=float).reshape(2)).tolist(),
             list(document["outliers"]),
             [int(index) for index in document["changes"]],
         )
 
-    def _share_of_a_turn(self) -> float:
-        return min(max(1 - self.aim.coefficients[YAW], 0.5), 1.5) if self.aim else 1.0
+
+def _belief(means: list[float], sds: list[float], scatter: float) -> Line:
+    return Line(means, (np.diag(sds) ** 2).tolist(), scatter, 0.0, 1000.0)

@@ -95,6 +95,8 @@ class Estimate:
             along = tilt[0] if (tilt := self.direction.tilt()) else None
             if not along or along.high - along.low > _TILT_TOLD_APART * self.friction.mean:
                 pairs.append(["friction", "tilt"])
+        if self.direction.aim and not self.direction.veer:
+            pairs.append(["heading", "tilt"])
         return pairs
 
     @property
@@ -169,7 +171,7 @@ class Estimate:
 
     def doubt(self, rig: Rig) -> str:
         """Why this may not hold for the rig, in a sentence; mostly empty."""
-        if not (differences := set_up.doubts(self.set_up, rig)):
+        if self.effective_curve.pooled or not (differences := set_up.doubts(self.set_up, rig)):
             return ""
         return f"the calibration was made with {'; and '.join(differences)}, so it may not hold"
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from simreal_ros.arrays import Floats, Numbers
-from simreal_ros.calibration.direction import HEADING, OFFSET, Direction, beliefs, strike_features
-from simreal_ros.calibration.line import Line
+from simreal_ros.calibration.direction import OFFSET, Direction, believed_aim, strike_features
+from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.config.rig import Rig
 from simreal_ros.task.action import Action
 from simreal_ros.task.pose import PlanarPose
@@ -13,32 +13,25 @@ from simreal_ros.task.target import Target
 
 # A slope is taken to be at least this share of the believed one: a weak one would steer wildly.
 _LEAST_SLOPE = 0.4
+# Slides may run this share of the way to the edge of the farthest target, without any advice.
+_HARMLESS_SHARE = 0.25
+_PUSHES_FOR_ADVICE = 8
 
 
 def steer(known: Direction, rig: Rig, speed: Numbers, box: PlanarPose, bearing: Numbers) -> Action:
     """The strike that sends the box along ``bearing``, as nearly as the arm can.
 
-    The offset is the one that does not spin the box, so that every blow is alike. The heading does
-    the steering, and the offset helps out with what lies beyond the heading's limit.
+    The tip comes in along that bearing, and the offset makes up for what the calibration expects
+    to go wrong. An arm that cannot steer meets the box wherever that lies.
     """
     if not rig.arm.steering:
         return Action(speed, 0.0, -box.y)
-    believed, most = beliefs(rig), (rig.arm.steering, most_offset(rig))
-    aim, spin = known.aim or believed["aim"], known.spin or believed["spin"]
-
-    def shift(line: Line, name: str, feature: int, action: Action, wanted: Numbers) -> Floats:
-        usual = believed[name].coefficients[feature]
-        slope = usual * max(line.coefficients[feature] / usual, _LEAST_SLOPE)
-        return np.asarray((wanted - line.mean(strike_features(action, box.yaw))) / slope)
-
-    action = Action(speed)
-    for _ in range(3):  # the heading has a little part in the spin
-        offset = action.offset + shift(spin, "spin", OFFSET, action, 0.0)
-        action = action._replace(offset=np.clip(offset, -most[1], most[1]))
-        heading = action.heading + shift(aim, "aim", HEADING, action, bearing)
-        action = action._replace(heading=np.clip(heading, -most[0], most[0]))
-    offset = action.offset + shift(aim, "aim", OFFSET, action, bearing)
-    return action._replace(offset=np.clip(offset, -most[1], most[1]))
+    believed, most = believed_aim(rig), most_offset(rig)
+    aim, usual = known.aim or believed, believed.coefficients[OFFSET]
+    slope = usual * max(aim.coefficients[OFFSET] / usual, _LEAST_SLOPE)
+    central = Action(speed, np.clip(bearing, -rig.arm.steering, rig.arm.steering))
+    error = bearing - aim.mean(strike_features(central, box.yaw))
+    return central._replace(offset=np.clip(error / slope, -most, most))
 
 
 def expected(known: Direction, action: Action, box: PlanarPose) -> Floats:
@@ -69,3 +62,15 @@ def chance_in_line(known: Direction, rig: Rig, speeds: Floats, targets: Floats) 
     action = steer(known, rig, speeds, box, 0.0) if known.aim else Action(speeds)
     more = 0.0 if rig.arm.steering else known.placement_variance()
     return chance_across(known, rig, action, box, Target(targets), more)
+
+
+def lane_turn(estimate: Estimate, rig: Rig) -> float:
+    """How far to the left the operator should turn the lane. Zero unless that clearly helps."""
+    known, speed = estimate.direction, float(estimate.speed_for(rig.targets.middle))
+    if estimate.pushes < _PUSHES_FOR_ADVICE or not (turn := known.lane_turn(speed)):
+        return 0.0
+    if rig.arm.steering:  # it copes until its offset runs out
+        helps = abs(steer(known, rig, speed, PlanarPose(0.0), 0.0).offset) >= most_offset(rig)
+    else:
+        helps = abs(turn.mean) * rig.targets.max > _HARMLESS_SHARE * rig.targets.half_width
+    return turn.mean if helps and turn.high - turn.low < abs(turn.mean) else 0.0

@@ -12,9 +12,11 @@ import click
 from simreal_ros.calibration.curve import Interval
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.config.documents import Document
+from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.evaluation.gate import Gate
 from simreal_ros.records.run_folder import write_file
+from simreal_ros.report import direction_text
 from simreal_ros.report.wording import interval, percent
 
 Item = TypeVar("Item")
@@ -57,7 +59,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         click.echo(first.ljust(widths[0]) + "".join(rest))
 
 
-def print_estimate(estimate: Estimate) -> None:
+def print_estimate(estimate: Estimate, rig: Rig) -> None:
     summary = estimate.summary()
     friction = f"{interval(estimate.friction)} at {summary['friction']['at_speed']:.2f} m/s"
     if estimate.effective:
@@ -78,6 +80,8 @@ def print_estimate(estimate: Estimate) -> None:
             "changes",
             f"noticed at push {', '.join(str(index + 1) for index in estimate.changes[-10:])}",
         )
+    for label, text in direction_text.facts(estimate, rig):
+        field(label, text)
 
 
 def print_verdict(judged: Gate) -> None:

@@ -10,7 +10,7 @@ import click
 
 from simreal_ros.bringup import graph, isolation, supervisor
 from simreal_ros.bringup.settings import Settings
-from simreal_ros.calibration import next_push, offline
+from simreal_ros.calibration import next_push, offline, steering
 from simreal_ros.cli import flags, output
 from simreal_ros.config.documents import Document
 from simreal_ros.evaluation import gate
@@ -102,6 +102,7 @@ def _report(
                 "friction": estimate.friction.mean,
                 "estimate": estimate.summary(),
                 "expected_success": advice.success,
+                "turn_lane": steering.lane_turn(estimate, recorded.rig),
                 "seed": seed,
                 "bag": str(folder.bag),
                 "calibration": str(folder.calibration),
@@ -116,7 +117,7 @@ def _report(
     click.echo()
     if any(push.target for push in pushes):
         output.field("hits", f"{hits} of {sum(push.success is not None for push in pushes)}")
-    output.print_estimate(estimate)
+    output.print_estimate(estimate, recorded.rig)
     output.field(
         "to expect", f"{advice.success:.0%} of the rig's targets, with one calibrated push"
     )

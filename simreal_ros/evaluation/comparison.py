@@ -64,6 +64,7 @@ def play(
     names: Sequence[str], rig: Rig, world: World, practice: int, trials: int, seed: int
 ) -> list[Entry]:
     """Each policy's trials in a simulated world, frozen. A saved one has had its practice."""
+    batch.check(world)
     entries = [_played(name, rig, world, practice, trials, seed) for name in names]
     _stop_when_settled(entries)
     return entries

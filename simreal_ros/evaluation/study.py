@@ -18,6 +18,7 @@ from simreal_ros.policies.base import Policy
 from simreal_ros.policies.classic import Randomized
 from simreal_ros.policies.demonstrations import Imitation
 from simreal_ros.policies.two_push import TwoPush
+from simreal_ros.sim.builtin import batch
 from simreal_ros.sim.world import World
 
 CEILING, UNFILTERED = "best_one_push", "imitation_unfiltered"
@@ -205,7 +206,9 @@ def _world_changes(rig: Rig, world: World, name: str) -> Document:
 
 def _changed(world: World, changes: Mapping[str, object], prefix: str) -> World:
     chosen = {key.removeprefix(prefix): v for key, v in changes.items() if key.startswith(prefix)}
-    return World.from_document(world.to_document() | chosen, "the study") if chosen else world
+    world = World.from_document(world.to_document() | chosen, "the study") if chosen else world
+    batch.check(world)
+    return world
 
 
 def _check_dial(key: str, values: Sequence[float]) -> None:

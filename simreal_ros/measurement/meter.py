@@ -15,6 +15,9 @@ MAX_GAP = 1.0
 # Seconds after the end of its trajectory within which a strike must have moved the box.
 PATIENCE = 1.0
 _LONGEST_SLIDE = 60.0
+# A box's centre of mass may be this share of its size from its middle. A launch speed counts only
+# if that would change the track's length by less than the second share.
+_OFF_CENTRE, _MOST_SWUNG = 1 / 6, 0.015
 
 
 class Meter:
@@ -105,6 +108,7 @@ class Meter:
             fit, outcome = None, Outcome.DISTURBED if outcome is Outcome.STOPPED else outcome
         if outcome is Outcome.STOPPED and fit and self._cut_short(slide, fit):
             outcome = Outcome.BLOCKED
+        struck = bool(strike and strike.speed)
         if strike and strike.speed:
             if slide.end[0] < slide.start[0]:
                 fit, outcome = None, Outcome.DISTURBED
@@ -114,18 +118,18 @@ class Meter:
                 outcome is Outcome.STOPPED and not fit and self._took_too_long(slide, strike.speed)
             ):
                 outcome = Outcome.LOST
+        # A slide that no arm made has no other speed, however rough this one is.
+        launch = fit.launch_speed if fit and not (struck and self._is_rough(slide, fit)) else None
         push = Push(
             trial=strike.trial if strike else self._last_trial + 1,
             outcome=outcome,
-            launch_speed=fit.launch_speed if fit else None,
+            launch_speed=launch,
             distance=min(max(slide.distance, SMALLEST), LARGEST),
             sideways=slide.end[1] - slide.start[1],
             projected=fit.projected if fit and _can_project(outcome, slide, fit) else None,
         )
         if outcome in (Outcome.STOPPED, Outcome.LEFT_LANE):
-            push = self._with_direction(
-                push, slide, struck=bool(strike and strike.speed), free=bool(fit)
-            )
+            push = self._with_direction(push, slide, struck, free=bool(fit))
         if strike:
             return [self._close(strike, push)]
         if fit is None or outcome is not Outcome.STOPPED:
@@ -151,6 +155,11 @@ class Meter:
             and fit.slowing
             and all(SMALLEST < n < LARGEST for n in (fit.launch_speed, fit.projected))
         )
+
+    def _is_rough(self, slide: Slide, fit: TrackFit) -> bool:
+        """The middle of a box that spins goes further than its centre of mass, or less far."""
+        swung = abs(self._spin) * _OFF_CENTRE * max(self._rig.box.size[:2])
+        return not fit.precise or swung > _MOST_SWUNG * slide.distance
 
     def _saw_it_waiting(self, slide: Slide) -> bool:
         """A box that was first seen on its way left faster, and slid farther, than it shows."""

@@ -134,7 +134,7 @@ def _measure_poses(bag: BagReader, namespace: str, source: Source, announced: bo
         place = _place(message)
         try:
             if place == (namespace, "box/pose"):
-                source.pushes += meter.see(*bag_decoding.position(message))
+                source.pushes += meter.see(*bag_decoding.pose(message))
             elif place == (namespace, "strike"):
                 strike = key_values.to_record(Strike, bag_decoding.pairs(message))
                 source.pushes += meter.announce(strike, bag_decoding.stamp(message))

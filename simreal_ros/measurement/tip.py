@@ -11,6 +11,7 @@ from simreal_ros.config.rig import Rig
 from simreal_ros.records.push import LARGEST, SMALLEST, Push, Strike
 
 _MOST_SAMPLES = 4000
+_EARLY_CONTACT = 0.01  # m by which a jaw that is steered may meet the box before its tip does
 _MOVED = 0.005  # m of the tip: more than a servo at rest wavers by
 
 
@@ -50,7 +51,8 @@ class TipWatch:
 
     def _speed_at(self, tips: Floats, box_at: float) -> float | None:
         """From the last sample before the tip reached the box: the next one has felt the blow."""
-        there = np.flatnonzero(tips[:, 0] >= box_at - self._rig.box.size[0] / 2)
+        early = _EARLY_CONTACT if self._rig.arm.steering else 0.0
+        there = np.flatnonzero(tips[:, 0] >= box_at - self._rig.box.size[0] / 2 - early)
         if not len(there) or not there[0]:
             return None
         speed = float(self._velocity(there[0] - 1)[0])

@@ -8,7 +8,7 @@ from simreal_ros.config.documents import Document
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.records.push import Push, TrialId
-from simreal_ros.report import wording
+from simreal_ros.report import direction_text, wording
 
 _PUSHES_TO_RECOVER = 10
 
@@ -16,8 +16,11 @@ _PUSHES_TO_RECOVER = 10
 class CalibratorNode(GraphNode):
     def __init__(self) -> None:
         super().__init__("calibrator")
-        start = self.options.calibration
-        self._calibrator = Calibrator(self.rig, Estimate.load(start) if start else None)
+        start = Estimate.load(self.options.calibration) if self.options.calibration else None
+        self._calibrator = Calibrator(self.rig, start)
+        self._advised = False
+        if start and (doubt := start.doubt(self.rig)):
+            self.get_logger().warning(doubt)
 
         self._friction = self.advertise(topics.FRICTION)
         self._calibration = self.advertise(topics.CALIBRATION)
@@ -39,16 +42,22 @@ class CalibratorNode(GraphNode):
         estimate = self._calibrator.estimate()
         if estimate.changes and estimate.pushes - estimate.changes[-1] <= _PUSHES_TO_RECOVER:
             return DiagnosticStatus.WARN, f"the world has changed: now {self.state()[0]}"
-        return None
+        advice = direction_text.advice(estimate, self.rig)
+        return (DiagnosticStatus.WARN, advice) if advice else None
 
     def _on_push(self, message: DiagnosticArray) -> None:
         push = messages.to_record(Push, message)
-        before = self._calibrator.estimate().changes
+        before = self._calibrator.estimate()
         self._calibrator.add(push)
         self._publish(push.trial, messages.nanoseconds(message.header.stamp))
-        if self._calibrator.estimate().changes != before:
+        after = self._calibrator.estimate()
+        if (after.changes, after.direction.changes) != (before.changes, before.direction.changes):
             self.get_logger().warning(f"the world has changed, as noticed at trial {push.trial}")
             self.health.report()
+            self._advised = False
+        if not self._advised and (advice := direction_text.advice(after, self.rig)):
+            self.get_logger().warning(f"the box keeps going to one side: {advice}")
+            self._advised = True
 
     def _publish(self, trial: TrialId | None, stamp: int) -> None:
         estimate = self._calibrator.estimate()

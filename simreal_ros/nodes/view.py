@@ -1,19 +1,24 @@
 """The view node: markers for RViz or Foxglove of the lane, box, target and predicted stop."""
 
+import math
+
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Pose, PoseStamped, Vector3
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
+from simreal_ros.calibration.direction import strike_features
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.config.documents import Document
 from simreal_ros.config.rig import LANE_FRAME
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.records.push import Push, Strike
+from simreal_ros.task.action import Action
 
 Colour = tuple[float, float, float, float]
+Span = tuple[float, float]
 
 _FLOOR, _BOX = (0.85, 0.83, 0.78, 1.0), (0.9, 0.5, 0.1, 1.0)
 _GREEN, _BLUE, _RED = (0.1, 0.6, 0.35), (0.12, 0.37, 0.66), (0.8, 0.25, 0.12)
@@ -27,7 +32,7 @@ class ViewNode(GraphNode):
         self._publisher = self.advertise(topics.MARKERS)
         self._markers: dict[str, Marker] = {}
         lane = self.rig.lane
-        self._patch("lane", -0.3, lane.length, lane.width, -1, _FLOOR)
+        self._patch("lane", (-0.3, lane.length), (-lane.width / 2, lane.width / 2), -1, _FLOOR)
         self._publish()
 
         newest_only = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -49,39 +54,43 @@ class ViewNode(GraphNode):
         self._estimate = messages.to_estimate(message)[0]
 
     def _on_strike(self, message: DiagnosticArray) -> None:
-        strike, width = messages.to_record(Strike, message), self.rig.lane.width
+        strike, targets = messages.to_record(Strike, message), self.rig.targets
         if target := strike.target:
-            tolerance = self.rig.targets.tolerance
-            self._patch(
-                "tolerance", target - tolerance, target + tolerance, width, 1, (*_GREEN, 0.4)
-            )
-            self._line("target", target, width, 2, (*_GREEN, 1.0))
+            along = target - targets.tolerance, target + targets.tolerance
+            across = strike.target_y - targets.half_width, strike.target_y + targets.half_width
+            self._patch("tolerance", along, across, 1, (*_GREEN, 0.4))
+            self._patch("target", _thin(target), across, 2, (*_GREEN, 1.0))
         if strike.speed and self._estimate:
-            stop = self._estimate.predict(strike.speed)
-            low, mean, high = (strike.start + end for end in (stop.low, stop.mean, stop.high))
-            high = min(high, self.rig.lane.length)
-            self._patch("predicted_interval", low, high, width / 3, 3, (*_BLUE, 0.35))
-            self._line("predicted_stop", mean, width / 3, 4, (*_BLUE, 1.0))
+            self._draw_prediction(strike, strike.speed, self._estimate)
         self._publish()
+
+    def _draw_prediction(self, strike: Strike, speed: float, estimate: Estimate) -> None:
+        """Until a direction is measured, the interval spans a third of the lane."""
+        slide, lane = estimate.predict(speed), self.rig.lane
+        across, slant = (-lane.width / 6, lane.width / 6), 0.0
+        if aim := estimate.direction.aim:
+            features = strike_features(Action(speed, strike.heading, strike.offset), strike.yaw)
+            angle = aim.interval(features, aim.noise(slide.mean))
+            right, left = (slide.mean * math.sin(end) for end in (angle.low, angle.high))
+            across, slant = (strike.sideways + right, strike.sideways + left), angle.mean
+        mean, low, high = (strike.start + end * math.cos(slant) for end in vars(slide).values())
+        self._patch("predicted_interval", (low, min(high, lane.length)), across, 3, (*_BLUE, 0.35))
+        self._patch("predicted_stop", _thin(mean), across, 4, (*_BLUE, 1.0))
 
     def _on_push(self, message: DiagnosticArray) -> None:
         push = messages.to_record(Push, message)
         if push.distance:
             colour = _RED if push.success is False else _GREEN
-            pose = messages.box_pose(
-                0, push.start + push.distance, push.sideways, self.rig.box.size[2] / 2
-            ).pose
-            self._cube("last_stop", pose, self.rig.box.size, (*colour, 0.35))
+            x = push.stop.x if push.stop else push.start + push.distance
+            yaw, size = push.yaw + (push.spin or 0.0), self.rig.box.size
+            pose = messages.box_pose(0, x, push.sideways, size[2] / 2, yaw).pose
+            self._cube("last_stop", pose, size, (*colour, 0.35))
             self._publish()
 
-    def _line(self, name: str, x: float, width: float, layer: int, colour: Colour) -> None:
-        self._patch(name, x - 0.003, x + 0.003, width, layer, colour)
-
-    def _patch(
-        self, name: str, near: float, far: float, width: float, layer: int, colour: Colour
-    ) -> None:
-        pose = messages.box_pose(0, (near + far) / 2, 0, layer * _LAYER / 2).pose
-        self._cube(name, pose, [max(far - near, _LAYER), width, _LAYER / 2], colour)
+    def _patch(self, name: str, along: Span, across: Span, layer: int, colour: Colour) -> None:
+        pose = messages.box_pose(0, sum(along) / 2, sum(across) / 2, layer * _LAYER / 2).pose
+        length, width = (max(high - low, _LAYER) for low, high in (along, across))
+        self._cube(name, pose, [length, width, _LAYER / 2], colour)
 
     def _cube(self, name: str, pose: Pose, size: list[float], colour: Colour) -> None:
         x, y, z = map(float, size)
@@ -97,6 +106,10 @@ class ViewNode(GraphNode):
 
     def _publish(self) -> None:
         self._publisher.publish(MarkerArray(markers=list(self._markers.values())))
+
+
+def _thin(middle: float) -> Span:
+    return middle - 0.003, middle + 0.003
 
 
 NODE = ViewNode

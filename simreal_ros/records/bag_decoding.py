@@ -14,6 +14,7 @@ from simreal_ros.errors import InputError
 from simreal_ros.records import bag_storage
 from simreal_ros.records.bag_storage import Message
 from simreal_ros.robot.trajectory import Trajectory
+from simreal_ros.task.pose import yaw_of
 
 DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
 POSE = "geometry_msgs/msg/PoseStamped"
@@ -51,10 +52,11 @@ def pairs(message: Message) -> list[tuple[str, str]]:
     return [(item.key, item.value) for status in _decode(message).status for item in status.values]
 
 
-def position(message: Message) -> tuple[int, float, float]:
-    """The stamp, x and y of a PoseStamped."""
-    x, y, _ = _decode(message).position
-    return stamp(message), x, y
+def pose(message: Message) -> tuple[int, float, float, float]:
+    """The stamp, x, y and yaw of a PoseStamped."""
+    decoded = _decode(message)
+    x, y, _ = decoded.position
+    return stamp(message), x, y, yaw_of(*decoded.orientation)
 
 
 def stamp(message: Message) -> int:

@@ -14,7 +14,7 @@ from simreal_ros.evaluation.diagnosis import ranking
 from simreal_ros.evaluation.gate import Gate
 from simreal_ros.evaluation.regression import cases
 from simreal_ros.measurement.source import Source
-from simreal_ros.report import history, plots, wording
+from simreal_ros.report import direction_text, history, plots, wording
 from simreal_ros.version import __version__
 
 _FAILURES_SHOWN = 12
@@ -55,6 +55,8 @@ def _facts(source: Source, require: float | None) -> Document:
         "errors": np.median(errors, axis=0) if len(errors) else None,
         "predictions": plots.predictions(past) if len(errors) else None,
         "frictions": plots.friction(past, rig.belief.friction) if estimate.pushes else None,
+        "stops": plots.stops(ends, rig.targets) if estimate.direction.aim and ends else None,
+        "direction": direction_text.facts(estimate, rig),
         "diagnosis": diagnosis,
         "undiagnosed": undiagnosed,
         "failures": list(cases.misses(source, _FAILURES_SHOWN)),

@@ -2,8 +2,12 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from simreal_ros.config.sections import Targets
+from simreal_ros.records.push import Push
 from simreal_ros.report import drawing
-from simreal_ros.report.drawing import BAD, FAINT, LINE
+from simreal_ros.report.drawing import BAD, FAINT, GOOD, LINE
 from simreal_ros.report.history import History
 
 if TYPE_CHECKING:
@@ -33,6 +37,20 @@ def friction(history: History, belief: float) -> bytes:
     for index, push in enumerate(history.changes):
         axes.axvline(push, color=BAD, lw=0.8, label=None if index else "change noticed")
     axes.set_xlabel("pushes")
+    return _finish(figure, axes)
+
+
+def stops(ends: list[Push], targets: Targets) -> bytes:
+    figure, axes = _panel()
+    shown = ends[:: len(ends) // _MOST_POINTS + 1]
+    rows = [(p.miss, p.sideways - p.target_y, p.success) for p in shown if p.miss is not None]
+    past, left, hit = np.array(rows, dtype=float).reshape(-1, 3).T * [[100], [100], [1]]
+    along, across = 100 * targets.tolerance, 100 * targets.half_width
+    axes.fill_between([-along, along], -across, across, color=GOOD, alpha=0.12, lw=0)
+    axes.plot(past[hit == 1], left[hit == 1], "o", color=GOOD, ms=3, mew=0, label="hit")
+    axes.plot(past[hit == 0], left[hit == 0], "x", color=BAD, ms=5, mew=1.2, label="miss")
+    axes.set(xlabel="past the target (cm)", ylabel="to its left (cm)")
+    axes.set_aspect("equal", adjustable="datalim")
     return _finish(figure, axes)
 
 

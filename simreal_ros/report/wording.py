@@ -1,5 +1,7 @@
 """Shares and intervals, as people read them."""
 
+import math
+
 from simreal_ros.calibration.curve import Interval
 
 
@@ -14,3 +16,8 @@ def interval(value: Interval) -> str:
     """Three decimals, or four where three would hide the interval's width."""
     digits = 3 if value.high - value.low >= 0.002 else 4
     return f"{value.mean:.{digits}f} ({value.low:.{digits}f} to {value.high:.{digits}f})"
+
+
+def degrees(angle: Interval) -> str:
+    mean, low, high = (round(math.degrees(value), 1) + 0.0 for value in vars(angle).values())
+    return f"{mean:+.1f}° ({low:+.1f}° to {high:+.1f}°)"

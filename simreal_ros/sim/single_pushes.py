@@ -7,6 +7,7 @@ from simreal_ros.config.rig import Rig
 from simreal_ros.sim import backends
 from simreal_ros.sim.gazebo import engine
 from simreal_ros.sim.world import World
+from simreal_ros.task.action import Action
 from simreal_ros.task.pose import PlanarPose
 from simreal_ros.task.strike import StrikePlanner
 
@@ -23,7 +24,9 @@ class SinglePushes:
         if not start:
             self._simulation.reset()
             self._play()
-        self._simulation.follow(planner.plan_nudge(speed, start) if start else planner.plan(speed))
+        self._simulation.follow(
+            planner.plan_action(Action(speed), PlanarPose(start), 2 if start else 1)
+        )
         return self._play()
 
     def close(self) -> None:

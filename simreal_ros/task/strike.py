@@ -92,11 +92,16 @@ class StrikePlanner:
                 f"{rig.speeds.min:g} to {rig.speeds.max:g} m/s"
             )
         ramp, ramp_time = _ramp(swing, speed), speed / swing.acceleration
+        steered = swing is not self.swing
+        if steered:
+            # With the fastest strike's timing at every speed, the servos ring alike at every speed.
+            share = speed / rig.speeds.max
+            run_up, ramp, ramp_time = run_up * share, ramp / share, ramp_time / share
         release = self._follow_through + rig.lag * speed  # the arm trails its command
         start, still, moving = swing.at(-run_up), 0 * swing.direction, speed * swing.direction
         # Each point: time since the one before, positions and velocities.
         points = [(rig.tracking.settle + _PAUSE, self.home, still)]
-        if swing is not self.swing:
+        if steered:
             aside = np.abs(start - self.home).max() / np.abs(self.swing.direction).max()
             stepping = max(self.stroke_time(aside, _RETURN_SHARE), _SHORTEST_STEP_ASIDE)
             points += [(stepping, start, still), (rig.lag + 0.01, start, still)]

@@ -12,7 +12,6 @@ from simreal_ros.task.pose import PlanarPose
 
 _CHECK_THE_PLACE = ". Check 'lane.origin' and 'arm.contact_pose'"
 _NEWTON_STEPS = 4
-_A_LITTLE = 0.01  # m
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +44,6 @@ class Swing:
                 f"bring the tip to {np.round(goal, 3).tolist()} in the lane's frame"
             )
         return self._through(rig, contact, heading)
-
-    def curvature(self, rig: Rig) -> float:
-        """How sharply the tip's path turns to the left at contact, in radians a metre."""
-        forward, left, _ = rig.chain.jacobian(self.at(_A_LITTLE)) @ self.direction
-        before, aside, _ = rig.chain.jacobian(self.contact) @ self.direction
-        return (math.atan2(left, forward) - math.atan2(aside, before)) / _A_LITTLE
 
     def at(self, places: Floats | float) -> Floats:
         """The joint positions so far past contact."""

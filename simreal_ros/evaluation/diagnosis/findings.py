@@ -14,7 +14,7 @@ import numpy as np
 from simreal_ros.arrays import Floats
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import NotEnoughEvidence
-from simreal_ros.evaluation.diagnosis import trend
+from simreal_ros.evaluation.diagnosis import sideways, trend
 from simreal_ros.evaluation.diagnosis.gap import Ambiguity, Finding, Findings
 from simreal_ros.evaluation.diagnosis.trend import Trend
 from simreal_ros.measurement.source import listed
@@ -72,6 +72,7 @@ class _Search:
         else:
             self._without_launch()
         self._timing()
+        sideways.find(self._rig, self._struck, self._result)
         self._long_tail()
         return self._result
 
@@ -245,11 +246,3 @@ class _Search:
             evidence += "" if evidence.endswith(".") else "."
             cure = "Look at those trials in the bag, for something in the way or a lost marker."
             self._add(Finding("long_tail", len(odd) / count, evidence, cure, lost=len(odd) / count))
-        if wide := sum(abs(push.sideways) > self._rig.targets.tolerance for push in self._slid):
-            share = wide / len(self._slid)
-            evidence = f"{wide} of {len(self._slid)} slides ended too far to the side."
-            cure = (
-                "The model is of one dimension. Check `lane.heading`, and that the table is level."
-            )
-            if "speed" in self._links:  # a slide by hand has no lane to keep to
-                self._add(Finding("unexplained", share, evidence, cure, lost=share))

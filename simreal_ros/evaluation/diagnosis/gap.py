@@ -11,7 +11,7 @@ from simreal_ros.arrays import Floats
 from simreal_ros.config.rig import Rig
 from simreal_ros.task import slide
 
-KINDS = ("contact", "actuation", "sensing", "timing", "long_tail", "unexplained")
+KINDS = ("contact", "actuation", "sensing", "timing", "direction", "long_tail", "unexplained")
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Finding:
 
     ``bias`` gives, for each speed, the logarithm of the factor on the distance. ``scatter`` and
     ``noise`` are added variances, relative and in square metres. A share ``lost`` of the pushes
-    miss whatever the aim.
+    miss whatever the aim. ``aside`` holds the shares that miss sideways: as is, and calibrated.
     """
 
     kind: str
@@ -31,6 +31,7 @@ class Finding:
     scatter: float = 0.0
     noise: float = 0.0
     lost: float = 0.0
+    aside: tuple[float, float] = (0.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,8 @@ def success(rig: Rig, findings: Sequence[Finding], calibrated: bool = False) -> 
     within = ndtr((targets + tolerance - stops) / spread) - ndtr(
         (targets - tolerance - stops) / spread
     )
-    return float(within.mean()) * math.prod(1 - one.lost for one in findings)
+    kept = math.prod((1 - one.lost) * (1 - one.aside[calibrated]) for one in findings)
+    return float(within.mean()) * kept
 
 
 def shapley(players: Sequence[str], worth: Callable[[frozenset[str]], float]) -> dict[str, float]:

@@ -29,6 +29,7 @@ MARGIN = 0.2
 CAUSES = {
     "avoidable": "a better policy would mostly have hit",
     "scatter": "the strike was sound, and the slide scattered",
+    "sideways": "the slide was long enough, and ended beside the target",
     "mishap": "the strike was sound, and something else went wrong",
 }
 
@@ -113,6 +114,8 @@ def best_rate(rig: Rig, world: World, target: float) -> float:
 
 def _cause(rig: Rig, push: Push, target: float, world: World, outlier: bool) -> str:
     """Would this very strike fail the case, and toward the side on which it did miss?"""
+    if push.miss is not None and abs(push.miss) <= rig.targets.tolerance:
+        return "sideways"
     rate, errs_alike = 0.0, True
     if push.speed:
         rng = np.random.default_rng(0)
@@ -129,6 +132,8 @@ def _cause(rig: Rig, push: Push, target: float, world: World, outlier: bool) -> 
 def _case(rig: Rig, push: Push, target: float, world: World, cause: str) -> Case:
     """The name comes from the push alone, so that a run added twice gives no case twice."""
     facts = {"speed": push.speed, "miss": push.miss}
+    if push.stop and push.direction is not None:
+        facts["aside"] = push.sideways - push.target_y
     happened: Document = {"trial": push.trial, "outcome": push.outcome.value}
     happened |= {key: round(value, 4) for key, value in facts.items() if value is not None}
     mark = zlib.crc32(

@@ -1,5 +1,6 @@
 """Tries a policy against a case, in a batch of trials or in a physics engine."""
 
+import math
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -66,12 +67,16 @@ class CaseTask:
         policy, target, world = self.policy, self.case.target, self.case.world
         with closing(SinglePushes(self.backend, policy.rig, world.friction)) as engine:
 
+            def slide(speed: float, start: float = 0.0) -> PlanarPose:
+                stop = engine.push(speed, start)
+                return PlanarPose(math.hypot(stop.x, stop.y))  # a case's world has no sides
+
             def push(action: Action, box: PlanarPose, _: object) -> PlanarPose:
                 speed, start = action.speed.item(), box.x.item()
                 if start:
-                    return engine.push(float(batch.launch_speed(world, speed)), start)
-                probed = max(engine.push(speed).x, 1e-3)
-                return engine.push(speed * (float(batch.typical(world, speed)) / probed) ** 0.5)
+                    return slide(float(batch.launch_speed(world, speed)), start)
+                probed = max(slide(speed).x, 1e-3)
+                return slide(speed * (float(batch.typical(world, speed)) / probed) ** 0.5)
 
             trial = Trials(Target(np.array([target])), policy.rig.targets, policy.pushes)
             trial.play(policy.act, push)
