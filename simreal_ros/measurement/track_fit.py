@@ -18,6 +18,7 @@ _NOISE_FLOOR = 1e-5  # m; no tracker is better, and exact tracks must not yield 
 # A precise launch speed's largest relative standard error. The friction's is twice that.
 _LOOSEST_SPEED = 0.01
 _RELEASES_TRIED = 40
+_LEAST_PUSH = 0.2  # the share of friction's force with which an arm counts as pushing
 _FRAMES_AT_REST = 5
 
 
@@ -141,7 +142,7 @@ def _frames_pushed(times: Floats, along: Floats) -> int:
     """How many of the first frames show the arm still pushing.
 
     A carried box keeps its speed, so the fastest frame may be long before the release. The release
-    is a change point, before which the box slowed less than half as much as after.
+    is a change point, before which the box slowed clearly less than after.
     """
     count = len(times)
     if count <= _FEWEST_FRAMES + 1:
@@ -158,7 +159,7 @@ def _frames_pushed(times: Floats, along: Floats) -> int:
     misfits = np.mean((residuals - weights * hinges) ** 2, axis=0)
     best = int(np.argmin(np.where(weights > 0, misfits, np.inf)))
     changed = _schwarz(misfits[best], count, 3) < _schwarz(np.mean(residuals**2), count, 2)
-    carried = changed and weights[best] > slowing[best] / 2 > 0
+    carried = changed and weights[best] > _LEAST_PUSH * slowing[best] > 0
     return int(np.searchsorted(phase, releases[best])) if carried else 0
 
 

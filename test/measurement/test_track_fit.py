@@ -43,6 +43,16 @@ def test_a_carried_box_is_fitted_from_its_release(speed, seconds, rate, lead):
     assert friction == pytest.approx(FRICTION, rel=0.02)
 
 
+def test_an_arm_that_brakes_gently_still_counts_as_pushing():
+    def pushed(stamp, x, y):  # the arm makes up for 40% of the friction until 0.58 s
+        early = np.clip(0.58 - stamp * 1e-9, 0, 0.08)
+        return stamp, x + 0.2 * FRICTION * slide.GRAVITY * (early**2 - 0.08**2), y
+
+    fit, friction = fitted([pushed(*frame) for frame in detections(0.95)])
+    assert fit.precise
+    assert friction == pytest.approx(FRICTION, rel=0.01)
+
+
 @pytest.mark.parametrize(("speed", "noise"), [(1.1, 0.0003), (2.0, 0.001)])
 def test_noise_does_not_hide_the_release(speed, noise):
     fits = [fitted(carried(speed, 0.1, noise=noise, seed=seed)) for seed in range(40)]

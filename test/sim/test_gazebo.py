@@ -181,7 +181,7 @@ def test_the_tips_friction_is_the_worlds_unless_the_urdf_states_it(tmp_path):
     with pytest.raises(InputError, match=r"'world.tip_friction' contradicts the URDF"):
         backends.start("gazebo", "paddle", ["world.tip_friction=0.8"])
     bare = re.sub(r"<gazebo.*?</gazebo>", "", Rig.load("paddle").urdf, flags=re.DOTALL)
-    (tmp_path / "arm.urdf").write_text(bare)
+    (tmp_path / "arm.urdf").write_text(bare.replace("<collision>", '<collision name="head">'))
     own = f"arm.urdf={tmp_path / 'arm.urdf'}"
     polished, rough = (stop("paddle", own, f"world.tip_friction={value}") for value in (0, 0.8))
     assert polished == pytest.approx(stop("paddle"), abs=1e-3)

@@ -81,6 +81,8 @@ def _arm(rig: Rig, world: World) -> Element:
         if (name := link.attrib["name"]) not in stated:
             coefficients = (value(key, world.tip_friction) for key in ("mu1", "mu2"))
             robot.append(tag("gazebo", *coefficients, reference=name))
+    for collision in robot.findall("link/collision"):
+        collision.attrib.pop("name", None)  # sdformat gives a named one no friction from <gazebo>
     return robot
 
 
