@@ -172,7 +172,7 @@ def _fit(times: Floats, along: Floats) -> _Curve:
         coefficients = inverse @ along
         residuals = along - basis @ coefficients
         curve = _Curve(coefficients, inverse @ inverse.T, residuals, span)
-        fits.append((_schwarz(residuals @ residuals / count, count, degree), curve))
+        fits.append((_schwarz(float(np.mean(residuals**2)), count, degree), curve))
     return min(fits, key=lambda fit: fit[0])[1]
 
 
