@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from common import run, table
-from support.cube import PUBLISHED, REPEATS, held_out
+from support.cube import PUBLISHED, REPEATS, held_out, held_out_sideways
 
 from simreal_ros import Calibrator, Rig
 from simreal_ros.measurement import source
@@ -44,6 +44,11 @@ def main(folder: Path) -> None:
     rows.append(["the cube's published value", PUBLISHED, f"{error:.1%}", ""])
     table(
         ["calibrated on", "friction, all slides", "median error, from 10 slides", "covered"], rows
+    )
+    sideways = ((count, *held_out_sideways(folder, count)) for count in (10, 100))
+    table(
+        ["slides calibrated on", "sideways stops covered", "half width (mm)"],
+        ([count, f"{covered:.1%}", f"{1000 * half:.1f}"] for count, covered, half in sideways),
     )
 
 

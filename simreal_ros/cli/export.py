@@ -61,7 +61,7 @@ def export(
         files = {"model": str(out) if out else None, "ranges": str(ranges_file)}
         output.print_json(ranges.describe(estimate) | files | {"notes": done})
         return
-    output.print_estimate(estimate, recorded.rig)
+    output.print_estimate(estimate)
     for line in done:
         click.echo(line)
     for label, file in (("model", out), ("ranges", ranges_file)):

@@ -59,7 +59,8 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         click.echo(first.ljust(widths[0]) + "".join(rest))
 
 
-def print_estimate(estimate: Estimate, rig: Rig) -> None:
+def print_estimate(estimate: Estimate, rig: Rig | None = None) -> None:
+    """With the rig, it also says what the operator should do."""
     summary = estimate.summary()
     friction = f"{interval(estimate.friction)} at {summary['friction']['at_speed']:.2f} m/s"
     if estimate.effective:

@@ -8,7 +8,7 @@ from simreal_ros.config.rig import Rig
 from simreal_ros.report.wording import degrees
 
 
-def facts(estimate: Estimate, rig: Rig) -> list[tuple[str, str]]:
+def facts(estimate: Estimate, rig: Rig | None) -> list[tuple[str, str]]:
     """Each with its label. There are none where no direction was measured."""
     direction, speed = estimate.direction, estimate.effective_curve.speed
     found = []
@@ -18,8 +18,8 @@ def facts(estimate: Estimate, rig: Rig) -> list[tuple[str, str]]:
         reach = f"{100 * stop.low:+.1f} to {100 * stop.high:+.1f} cm"
         found.append(("sideways", f"the next slide stops {reach} to the left of its launch's line"))
     if error := direction.heading_error(speed, estimate.friction.mean):
-        part = "the tip's arc and an off-centre box are part of it"
-        found.append(("heading", f"the lane is {degrees(error)} off the launch; {part}"))
+        part = "the tip's arc and an off-centre box add to a turned lane"
+        found.append(("heading", f"{degrees(error)} from the launch to the lane; {part}"))
     if tilt := direction.tilt():
         found.append(("tilt", f"{degrees(tilt[1])} down to the left"))
     if ["friction", "tilt"] in estimate.inseparable:
@@ -30,7 +30,7 @@ def facts(estimate: Estimate, rig: Rig) -> list[tuple[str, str]]:
     if direction.changes:
         pushes = ", ".join(str(index + 1) for index in direction.changes[-10:])
         found.append(("turned", f"a change in direction was noticed at push {pushes}"))
-    if turn := advice(estimate, rig):
+    if rig and (turn := advice(estimate, rig)):
         found.append(("advice", turn))
     return found
 

@@ -3,6 +3,8 @@
 import numpy as np
 
 from simreal_ros import Calibrator, Rig
+from simreal_ros.measurement import source
+from simreal_ros.records import tables
 from simreal_ros.records.push import Push
 
 # These slides repeat earlier ones, turned about the vertical.
@@ -28,3 +30,35 @@ def held_out(learn: dict[object, Push], test: dict[object, Push], draws: int = D
         covered = np.delete((predicted.low < distances) & (distances < predicted.high), chosen)
         errors.append([np.median(error), np.mean(covered)])
     return np.mean(errors, axis=0)
+
+
+def sideways_stops(slides: dict[object, list]) -> dict[object, float]:
+    """How far to the left of its first eight frames' line each slide ends."""
+    stops = {}
+    for trial, frames in slides.items():
+        times, places = 1e-9 * np.array(frames)[:, 0], np.array(frames)[:, 1:]
+        forward, left = np.polyfit(times[:8] - times[0], places[:8], 2)[1]
+        x, y = places[-1] - places[0]
+        stops[trial] = (forward * y - left * x) / np.hypot(forward, left)
+    return stops
+
+
+def held_out_sideways(folder, learnt: int = 10, draws: int = 100) -> np.ndarray:
+    """Over draws of so many slides: the share of the others covered, and the mean half width."""
+    rig, rng, results = Rig.load("gym"), np.random.default_rng(0), []
+    learn, test = (
+        {push.trial: push for push in source.read(folder / name).pushes}
+        for name in ("slides.csv", "pushes.csv")
+    )
+    trials = [trial for trial in test if trial not in REPEATS]
+    slides = tables.read(folder / "slides.csv").slides
+    stops = np.array(list(sideways_stops({trial: slides[trial] for trial in trials}).values()))
+    speeds = np.array([test[trial].speed for trial in trials])
+    for _ in range(draws):
+        chosen, calibrator = rng.choice(len(trials), learnt, replace=False), Calibrator(rig)
+        for index in chosen:
+            calibrator.add(learn[trials[index]])
+        predicted = calibrator.estimate().predict_sideways(speeds)
+        covered = np.delete((predicted.low < stops) & (stops < predicted.high), chosen)
+        results.append([covered.mean(), np.mean(predicted.high - predicted.low) / 2])
+    return np.mean(results, axis=0)
