@@ -26,7 +26,7 @@ from simreal_ros.task.action import Action
 
 FORMAT = 1
 
-_TILT_TOLD_APART = 0.06  # the width of its interval, as a share of the friction
+_TILT_TOLD_APART = math.radians(1.5)  # the width of its interval
 
 # Each curve's key in the file.
 _STORED_AS = {
@@ -93,7 +93,7 @@ class Estimate:
         # A slope along the slides adds to their friction. Only slides across it show it.
         if self.direction:
             along = tilt[0] if (tilt := self.direction.tilt()) else None
-            if not along or along.high - along.low > _TILT_TOLD_APART * self.friction.mean:
+            if not along or along.high - along.low > _TILT_TOLD_APART:
                 pairs.append(["friction", "tilt"])
         if self.direction.aim and not self.direction.veer:
             pairs.append(["heading", "tilt"])

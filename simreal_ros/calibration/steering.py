@@ -66,7 +66,9 @@ def chance_in_line(known: Direction, rig: Rig, speeds: Floats, targets: Floats) 
 
 def lane_turn(estimate: Estimate, rig: Rig) -> float:
     """How far to the left the operator should turn the lane. Zero unless that clearly helps."""
-    known, speed = estimate.direction, float(estimate.speed_for(rig.targets.middle))
+    # The direction changes with the speed, and matters most for the far targets.
+    far = (rig.targets.middle + rig.targets.max) / 2
+    known, speed = estimate.direction, float(estimate.speed_for(far))
     if estimate.pushes < _PUSHES_FOR_ADVICE or not (turn := known.lane_turn(speed)):
         return 0.0
     if rig.arm.steering:  # it copes until its offset runs out

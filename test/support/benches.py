@@ -9,6 +9,13 @@ CAMERA = ["world.jitter=0.0001"]
 BY_HAND = [*CAMERA, "world.placement=[0.003, 0.052]"]
 FLAWS = {"heading": 0.052, "tilt": 0.0175, "mass_offset": 0.01}
 PRACTICE = 10
+# The so101 as release 0.2.0 laid it out: stretched, sweeping with the side of its closed jaws.
+OLD_LAYOUT = [
+    "arm={urdf: 'package://simreal_ros/urdf/so101.urdf', tip: jaw_tip, lag: 0.08, "
+    "contact_pose: {shoulder_lift: 1.2, elbow_flex: -0.8, wrist_flex: 0.1}, "
+    "swing: {shoulder_pan: 38}}",
+    "lane={origin: [0.43, 0.04, 0], heading: 1.5707963, length: 0.5, width: 0.2}",
+]
 
 
 def bench(**flaws):
