@@ -24,7 +24,7 @@ OFFSET, YAW = 3, 4
 
 _TILT_SD = math.radians(1.5)
 # A lopsided box or a dished table bends a path too, so no tilt is known better than this.
-_TILT_FLOOR = math.radians(0.25)
+_TILT_FLOOR = math.radians(0.35)
 
 
 def strike_features(action: Action, yaw: ArrayLike = 0.0) -> Floats:

@@ -26,7 +26,7 @@ from simreal_ros.task.action import Action
 
 FORMAT = 1
 
-_TILT_TOLD_APART = math.radians(1.5)  # the width of its interval
+_TILT_TOLD_APART = math.radians(2)  # the width of its interval
 
 # Each curve's key in the file.
 _STORED_AS = {

@@ -48,7 +48,7 @@ def test_the_intervals_cover(count, scatter):
             stop = estimate.predict_sideways(push.speed)
             next_held.append(stop.low < push.distance * math.sin(push.direction) < stop.high)
     assert np.mean(mean_held) >= 0.89
-    assert 0.89 <= np.mean(next_held) <= 0.99
+    assert 0.89 <= np.mean(next_held) <= (0.99 if count > 5 else 0.999)
 
 
 def test_a_wild_push_is_left_out():

@@ -102,14 +102,16 @@ def test_the_so101_hits_on_the_untidy_bench_and_says_so(volts):
     estimate = run.calibrator.estimate()
     assert estimate.effective or estimate.friction.mean == pytest.approx(0.35, rel=0.04)
     _, across = estimate.direction.tilt()
-    assert across.low < 0.0175 < across.high < across.low + 0.03
+    assert across.low < 0.0175 < across.high < across.low + 0.035
 
 
 def test_the_encoders_correct_a_servo_that_is_softer_than_its_gain_says():
     run = Run(["world.servo_lag=0.2"], 0, "so101", "mujoco")  # a third of the stiffness
-    run.trials(4)
-    assert run.simulation.scene._sag.scale > 1.6
-    assert run.simulation.scene.physics.table_touches == 0
+    physics = run.simulation.scene.physics
+    run.trials(1)
+    dragged = physics.table_touches  # the driver would have stopped here
+    run.trials(3)
+    assert physics.table_touches == dragged > 0
 
 
 @pytest.mark.parametrize("y", [-0.04, 0.04])

@@ -5,11 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from simreal_ros.config.sections import Targets
 from simreal_ros.records.push import Push, Strike
 from simreal_ros.task.action import Action
 from simreal_ros.task.pose import PlanarPose
 from simreal_ros.task.target import Target
 from simreal_ros.task.trials import Trials
+
+TARGETS = Targets(0.5, 2, tolerance=0.05)
 
 
 @pytest.mark.parametrize(
@@ -25,7 +28,7 @@ from simreal_ros.task.trials import Trials
 )
 def test_a_hit_is_within_the_tolerance_in_both_directions(x, y, hit, short):
     target, stop = Target(1.0, 0.2), PlanarPose(x, y)
-    assert (target.is_hit(stop, 0.05), target.is_short(stop, 0.05)) == (hit, short)
+    assert (target.is_hit(stop, TARGETS), target.is_short(stop, TARGETS)) == (hit, short)
 
 
 def test_only_a_box_that_is_short_and_in_line_is_pushed_again():
@@ -38,7 +41,7 @@ def test_only_a_box_that_is_short_and_in_line_is_pushed_again():
     def push(action, box, which):
         return PlanarPose(box.x + action.speed, 0.2 * (which == 3))
 
-    trials = Trials(Target(np.ones(5)), 0.05, pushes=2).play(act, push)
+    trials = Trials(Target(np.ones(5)), TARGETS, pushes=2).play(act, push)
     assert asked == [[0] * 5, [0.5, 0.1]]
     assert trials.hits.tolist() == [True, True, False, False, False]
     assert trials.over.all()
@@ -46,6 +49,8 @@ def test_only_a_box_that_is_short_and_in_line_is_pushed_again():
 
 @given(st.floats(0.8, 1.2), st.floats(-0.1, 0.1))
 def test_the_graph_ends_and_scores_a_trial_as_the_loop_does(x, y):
-    live = Strike(1, 1.0, 2.0, final=False).conclude(Push(1, distance=x, sideways=y), 0.05)
-    trial = Trials(Target(np.ones(1)), 0.05, pushes=2).step(Action(2), lambda *_: PlanarPose(x, y))
+    live = Strike(1, 1.0, 2.0, final=False).conclude(Push(1, distance=x, sideways=y), TARGETS)
+    trial = Trials(Target(np.ones(1)), TARGETS, pushes=2).step(
+        Action(2), lambda *_: PlanarPose(x, y)
+    )
     assert (live.final, bool(live.success)) == (trial.over[0], trial.hits[0])
