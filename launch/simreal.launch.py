@@ -17,10 +17,11 @@ from launch.actions import (
     TimerAction,
 )
 from launch.events.process import ProcessExited, SignalProcess
+from launch.logging import get_logger
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from simreal_ros.bringup import fleet, graph, isolation
+from simreal_ros.bringup import backend_nodes, fleet, graph, isolation
 from simreal_ros.bringup.settings import Settings
 from simreal_ros.config import options, resources
 from simreal_ros.config.rig import LANE_FRAME
@@ -107,6 +108,8 @@ class Ending:
                 node = posixpath.join(run.namespace, name)[1:]
                 raise SimrealError(f"the {node} node died (exit status {event.returncode})")
 
+        if warning := backend_nodes.warning_after(name, event.returncode):
+            get_logger(posixpath.join(run.namespace, name)[1:]).error(warning)
         if name == run.leader and event.returncode in self._verdicts and not context.is_shutdown:
             return self._finish(run, passed=not event.returncode)
         if event.returncode or context.is_shutdown:

@@ -2,6 +2,7 @@
 
 import atexit
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 from pkgutil import resolve_name
@@ -10,27 +11,48 @@ from simreal_ros.bringup.settings import Settings, absolute
 from simreal_ros.config.documents import Document
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.hardware import wiring
+from simreal_ros.hardware import supply, wiring
 from simreal_ros.sim import backends
-from simreal_ros.sim.emulator import bench
 from simreal_ros.sim.world import World
 
 Nodes = dict[str, Document]
 
 
+def warning_after(node: str, status: int) -> str:
+    """What the operator must hear when a node has ended so; mostly nothing.
+
+    A driver parks on any signal that it can catch, and one that dies of SIGINT had barely started.
+    """
+    if node != "driver" or status >= 0 or status == -signal.SIGINT:
+        return ""
+    return (
+        "The driver was killed, so the arm was not parked. It may still be holding its position: "
+        "support it before you switch it off."
+    )
+
+
 def simulation_overrides(settings: Settings, rig: Rig) -> list[str]:
-    """Changes that keep a simulated run away from the devices that the rig names."""
+    """Changes that keep a simulated run away from real devices, and that fill in the supply."""
     backend = settings.chosen_backend
     overrides = ["camera={}"] if "camera" in rig.document and not backend.real else []
-    if rig.hardware.low_supply and not (rig.hardware.supply or backend.real or backend.replays):
-        # What the servos would report.
-        overrides.append(f"hardware.supply={World.load(settings.rig, settings.overrides).supply}")
+    if rig.hardware.low_supply and not rig.hardware.supply and (volts := _supply(settings, rig)):
+        overrides.append(f"hardware.supply={volts}")
     if backend.emulated:
+        from simreal_ros.sim.emulator import bench  # no other driven backend needs MuJoCo
+
         bench.device_kind(rig)
         folder = tempfile.mkdtemp(prefix="simreal-")
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
         overrides += bench.prepare(rig, Path(folder))
     return overrides
+
+
+def _supply(settings: Settings, rig: Rig) -> float | None:
+    """What the servos report, or would. If they cannot be asked, the driver will say why."""
+    backend = settings.chosen_backend
+    if backend.real:
+        return supply.measure(rig) if backend.bus and rig.hardware.port else None
+    return None if backend.replays else World.load(settings.rig, settings.overrides).supply
 
 
 def moving(settings: Settings, rig: Rig) -> Nodes:

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from simreal_ros.bringup import isolation
+from simreal_ros.bringup import backend_nodes, isolation
 from simreal_ros.bringup.graph import REMAPPINGS, Graph, grace
 from simreal_ros.errors import InputError, SimrealError
 
@@ -29,6 +29,7 @@ class _Child:
     process: subprocess.Popen[bytes]
     reason: str = ""  # the error that it gave as it ended
     killed: bool = False
+    warned_of: bool = False
 
     def signal(self, number: int) -> None:
         """Signals the child's process group, which holds whatever it has started."""
@@ -142,13 +143,22 @@ class Supervisor:
                 child.signal(signal.SIGCONT)
         started = time.monotonic()
         while running := [child for child in self._children if child.process.poll() is None]:
+            self._warn()
             self._relay(0.02)
             for child in running:
                 if time.monotonic() - started > grace(child.name):
                     self._kill(child)
         while self._relay(0):
             pass
+        self._warn()
         self._selector.close()
+
+    def _warn(self) -> None:
+        """At once, since the other nodes may take a while to end."""
+        for child in (child for child in self._children if not child.warned_of):
+            if warning := backend_nodes.warning_after(child.name, child.process.returncode or 0):
+                child.warned_of = True
+                self._print(child, warning, is_output=False)
 
     def _kill(self, child: _Child) -> None:
         self._print(child, f"{child.name} did not end when asked, and is killed", is_output=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from serial.tools import list_ports
@@ -9,7 +10,7 @@ from serial.tools import list_ports
 from simreal_ros.config.rig import Rig
 from simreal_ros.doctor.result import Check
 from simreal_ros.errors import InputError
-from simreal_ros.hardware import wiring
+from simreal_ros.hardware import supply, wiring
 from simreal_ros.hardware.scan import Found, scan
 from simreal_ros.hardware.servo_arm import ServoArm
 
@@ -45,6 +46,14 @@ def check(rig: Rig) -> Iterator[Check]:
         )
     yield from findings
     if wires and all(finding.status == "ok" for finding in findings):
+        own = [servo for servo in found if servo.id in [wire.id for wire in wires]]
+        if volts := [servo.reading.voltage for servo in own if servo.reading]:
+            yield _voltage(rig, min(volts))
+            stated = rig.hardware.supply or min(volts)  # as a run fills it in
+            rig = replace(rig, hardware=replace(rig.hardware, supply=stated))
+        yield _gain(rig, [servo.gain for servo in own if servo.gain is not None])
+        if assumption := wiring.assumption(rig):
+            yield Check("zeros", "note", "the joints' zeros have not been measured", assumption)
         yield _connect(rig)
 
 
@@ -65,11 +74,40 @@ def _servo(rig: Rig, servo: Found) -> Check:
         detail += (
             f", {reading.voltage:.1f} V, {reading.temperature} °C, position {reading.position}"
         )
+        detail += "" if servo.gain is None else f", P gain {servo.gain}"
         if reading.problem:
             fix = f"it reports {reading.problem}: remove the cause, and switch it off and on"
     if servo.baud != rig.hardware.baud:
         fix = f"the rig expects {rig.hardware.baud} baud: use --set hardware.baud={servo.baud}"
     return Check(f"servo {servo.id}", "fail" if fix else "ok", detail, fix)
+
+
+def _voltage(rig: Rig, volts: float) -> Check:
+    detail, stated, low = f"{volts:.1f} V", rig.hardware.supply, rig.hardware.low_supply
+    if stated and supply.is_low(rig, volts) != supply.is_low(rig, stated):
+        return Check(
+            "voltage",
+            "fail" if volts < stated else "note",
+            f"{detail}, but 'hardware.supply' is {stated:g} V",
+            "check the supply, or take 'hardware.supply' out of the rig: a run then measures it",
+        )
+    if supply.is_low(rig, volts):
+        return Check(
+            "voltage",
+            "note",
+            f"{detail}, so targets reach {low['target']:g} m and speeds {low['speed']:g} m/s",
+            f"the full range needs {low['below']:g} V. Never give servos more than their rating",
+        )
+    return Check("voltage", "ok", detail)
+
+
+def _gain(rig: Rig, gains: list[int]) -> Check:
+    usual = wiring.family(rig).usual_gain
+    detail = f"P is {' or '.join(map(str, sorted(set(gains))))}" if gains else "P is not known"
+    if min(gains, default=usual) < usual:
+        fix = f"a softer arm sags and lags more than the rig expects: set each P gain to {usual}"
+        return Check("gain", "note", detail, fix)
+    return Check("gain", "ok", detail)
 
 
 def _connect(rig: Rig) -> Check:

@@ -39,7 +39,8 @@ class Arm(Protocol):
     def check(self, motion: Trajectory) -> None:
         """Raises if the motion breaks a limit that only the arm knows."""
 
-    def follow(self, motion: Trajectory, now: float) -> None: ...
+    def follow(self, motion: Trajectory, now: float, sets_down: bool = False) -> None:
+        """A motion that ``sets_down`` ends where the arm lay limp."""
 
     def hold(self) -> None:
         """Stops where it is, at once or as soon as it can be reached. Never raises."""

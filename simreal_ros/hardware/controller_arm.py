@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -31,6 +31,9 @@ class Controller(Protocol):
     def listening(self) -> bool:
         """Whether a trajectory would be heard."""
 
+    def joints(self) -> Sequence[str] | None:
+        """Those that it drives, if it has said."""
+
     def send(self, trajectory: Trajectory, linear: bool = False) -> None:
         """With ``linear`` the velocities are left out, so that straight lines join the points."""
 
@@ -47,7 +50,11 @@ class _Stop:
 
 
 class ControllerArm:
-    """Implements ``Arm``. Torque is the controller's affair, so this never lets go."""
+    """Implements ``Arm``. Torque is the controller's affair, so this never lets go.
+
+    The controller's positions lack ``hardware.zeros``. A held joint, such as a gripper's, is sent
+    to it only if it drives that joint, and is taken to be in place if no joint state names it.
+    """
 
     holding = False
     longest_gap = math.inf
@@ -56,7 +63,10 @@ class ControllerArm:
         self, rig: Rig, controller: Controller, clock: Callable[[], float] = time.monotonic
     ) -> None:
         self._rig, self._controller, self._clock = rig, controller, clock
-        self._feedback = JointFeedback(rig.chain, StrikePlanner(rig).home)
+        self._home = StrikePlanner(rig).home
+        self._feedback = JointFeedback(rig.chain, self._home)
+        self._zeros = np.array([rig.hardware.zeros.get(name, 0.0) for name in rig.chain.names])
+        self._leading = [name for name in rig.chain.names if name not in rig.chain.held]
         self._fresh = False
         self._settle = _SETTLE + 3 * rig.lag
         self._running: tuple[Trajectory, float] | None = None  # the last one sent, and when
@@ -74,14 +84,17 @@ class ControllerArm:
         velocities: Sequence[float],
     ) -> None:
         """Takes a joint state. One about other joints, such as a gripper's, is passed over."""
-        order = self._rig.chain.order_in(names)
-        if order is None or len(positions) != len(names):
+        if len(positions) != len(names) or not set(names) >= set(self._leading):
             return
-        here = np.array(positions)[order]
+        # ros2_control reports NaN for a joint that has no velocity interface.
+        speeds = velocities if len(velocities) == len(names) else [math.nan] * len(names)
+        here, rates = self._home.copy(), np.zeros_like(self._home)
+        for index, name in enumerate(self._rig.chain.names):
+            if name in names:
+                given = list(names).index(name)
+                here[index], rates[index] = positions[given] + self._zeros[index], speeds[given]
         if not np.isfinite(here).all():
             raise InputError(f"the joint positions are {here.tolist()}")
-        # ros2_control reports NaN for a joint that has no velocity interface.
-        rates = np.array(velocities)[order] if len(velocities) == len(names) else here * np.nan
         self._feedback.add(JointSample(stamp, here, rates), self._clock())
         self._fresh = True
 
@@ -92,7 +105,7 @@ class ControllerArm:
                 "controller active, and is its name in 'hardware.controller'?"
             )
         if self._feedback.latest is None:
-            raise Fault(f"no joint_states name all of: {', '.join(self._rig.chain.names)}")
+            raise Fault(f"no joint_states name all of: {', '.join(self._leading)}")
         if self.stopping:
             raise Fault("the arm has not yet been seen to stop")
 
@@ -108,12 +121,26 @@ class ControllerArm:
 
     def engage(self) -> bool:
         self.connect()
+        assert self._feedback.latest is not None
+        driven, here = self._driven(), self._feedback.latest.positions
+        for index, name in enumerate(self._rig.chain.names):
+            if name in driven:
+                continue
+            problem = f"{self._rig.hardware.controller} does not drive the joint '{name}'"
+            if name in self._leading:
+                raise Fault(f"{problem}: is it the right 'hardware.controller'?")
+            alone = np.where(np.arange(len(here)) == index, here, self._home)
+            if not motions.near(self._rig, alone, self._home):
+                raise Fault(
+                    f"{problem}, which stands at {here[index]:.2f}: move it to "
+                    f"{self._home[index]:g}, as 'arm.hold' asks, with its own controller"
+                )
         return False
 
     def check(self, motion: Trajectory) -> None:
         pass
 
-    def follow(self, motion: Trajectory, now: float) -> None:
+    def follow(self, motion: Trajectory, now: float, sets_down: bool = False) -> None:
         self._running, self._stop = (motion, now), None
         # The controller starts from its own state, so the measured start is left off.
         self._send(motion, motion.times[1 if len(motion.times) > 1 else 0 :])
@@ -161,6 +188,9 @@ class ControllerArm:
         elif self.stopping and now - self._feedback.arrived > _STALE:
             raise Fault("it is not known whether the arm has stopped, as no joint_states come")
 
+    def _driven(self) -> Sequence[str]:
+        return self._controller.joints() or self._leading
+
     def _sees(self, now: float) -> bool:
         return self._feedback.age(now) < _CURRENT
 
@@ -202,6 +232,9 @@ class ControllerArm:
     def _send(self, motion: Trajectory, times: Floats, linear: bool = False) -> None:
         """Sends the motion's points at ``times``, in the controller's own count of turns."""
         positions, velocities = motion.sample(times)
-        positions = positions - self._feedback.turns
-        points = replace(motion, times=times, positions=positions, velocities=velocities)
+        positions = positions - self._feedback.turns - self._zeros
+        driven = self._driven()
+        sent = [index for index, name in enumerate(motion.names) if name in driven]
+        names = tuple(motion.names[index] for index in sent)
+        points = Trajectory(names, times, positions[:, sent], velocities[:, sent])
         self._controller.send(points, linear)

@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 
 from simreal_ros.hardware.arm import Fault
 from simreal_ros.hardware.packets import DynamixelCodec
-from simreal_ros.hardware.servos import TICKS, Reading, Servos, Setup, name_bits
+from simreal_ros.hardware.servos import TICKS, Reading, Registers, Servos, Setup, name_bits
 
 _DRIVE_MODE, _MODE, _OFFSET, _LIMITS, _TORQUE, _HARDWARE_ERROR = 10, 11, 20, 48, 64, 70
 _WATCHDOG, _PROFILE, _STATE = 98, 108, 128
 _ALERT = 0x80
 _SPEED_UNIT = 0.229 * TICKS / 60
 _WATCHDOG_PERIODS = 25  # of 20 ms: the servo stops by itself if this host falls silent
+_TRIPPED = b"\xff"
 _REBOOT_TIME = 0.5
 _ERRORS = {
     1: "a voltage out of range",
@@ -29,6 +30,9 @@ class DynamixelServos(Servos):
     model = (1030, "XM430-W210")
     model_address = 0
     goal_field = (116, 4)
+    gain_field = (84, 2)
+    usual_gain = 800  # the factory's
+    borrowed_fields = ((_WATCHDOG, 1), (_PROFILE, 8))
     torque_address = _TORQUE
 
     @staticmethod
@@ -53,6 +57,15 @@ class DynamixelServos(Servos):
             time.sleep(_REBOOT_TIME)
         highest, lowest = struct.unpack_from("<ii", table, _LIMITS)
         return Setup(lowest, highest, offset)
+
+    def restore(self, servo: int, saved: Registers, holding: bool) -> None:
+        """A tripped watchdog refuses the other registers, and cannot itself be written back."""
+        found = self.save(servo)
+        if found != saved and found[_WATCHDOG] == _TRIPPED:
+            self.bus.write(servo, _WATCHDOG, b"\0")
+        if found != saved and saved[_WATCHDOG] == _TRIPPED:
+            saved = saved | {_WATCHDOG: b"\0"}
+        super().restore(servo, saved, holding)
 
     def read(self, servos: Sequence[int]) -> dict[int, Reading]:
         readings = {}

@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from simreal_ros.hardware.arm import Fault
 from simreal_ros.hardware.bus import Bus
 from simreal_ros.hardware.packets import FeetechCodec
-from simreal_ros.hardware.servos import Reading, Servos, Setup, name_bits
+from simreal_ros.hardware.servos import Reading, Registers, Servos, Setup, name_bits
 
 _LIMITS, _PHASE, _OFFSET, _MODE, _TORQUE, _ACCELERATION, _STATE = 9, 18, 31, 33, 40, 41, 56
+_TIME_AND_SPEED = 44
 _ACCELERATION_CAP, _FASTEST = 85, 254  # in 100 ticks/s², so 39 rad/s²
 _FINE_SPEED, _MULTI_TURN = 0x04, 0x10  # bits of the phase register
 _ERRORS = {
@@ -26,6 +27,14 @@ class FeetechServos(Servos):
     model = (777, "STS3215")
     model_address = 3
     goal_field = (42, 2)
+    gain_field = (21, 1)
+    usual_gain = 16  # LeRobot's, and half the factory's
+    borrowed_fields = (
+        (_PHASE, 1),
+        (_ACCELERATION, 1),
+        (_TIME_AND_SPEED, 4),
+        (_ACCELERATION_CAP, 1),
+    )
     torque_address = _TORQUE
 
     def __init__(self, bus: Bus) -> None:
@@ -49,6 +58,13 @@ class FeetechServos(Servos):
         self._speed_units[servo] = 1 if table[_PHASE] & _FINE_SPEED else 50
         lowest, highest = struct.unpack_from("<HH", table, _LIMITS)
         return Setup(lowest, highest, _signed(struct.unpack_from("<H", table, _OFFSET)[0], 11))
+
+    def restore(self, servo: int, saved: Registers, holding: bool) -> None:
+        if holding:  # the phase decides how positions are counted, so it must not change now
+            saved = {address: data for address, data in saved.items() if address != _PHASE}
+        super().restore(servo, saved, holding)
+        if not holding and self.is_holding(servo):  # in case a speed switches it on, as a goal may
+            self.set_torque(servo, False)
 
     def read(self, servos: Sequence[int]) -> dict[int, Reading]:
         readings = {}

@@ -17,6 +17,8 @@ from simreal_ros.errors import InputError
 from simreal_ros.hardware import motions
 from simreal_ros.hardware.arm import Arm, Fault, Joints
 from simreal_ros.hardware.box_watch import BoxWatch
+from simreal_ros.hardware.clearance import Clearance
+from simreal_ros.hardware.motion_watch import MotionWatch
 from simreal_ros.records.push import Cue, Execution
 from simreal_ros.robot.trajectory import Trajectory
 from simreal_ros.task.strike import StrikePlanner
@@ -27,7 +29,6 @@ _STILL_UNASKED = 2.0  # and this long where `hardware.confirm` asks for no go
 _GO_LASTS = 30.0
 _PARK_WARNING = 2.0  # for whoever has a hand near the box
 _STALLED = 0.25  # between two cycles
-_SETTLE = 0.15  # after a motion, on top of three lags
 
 
 class State(Enum):
@@ -50,6 +51,8 @@ class Guard:
     def __init__(self, rig: Rig, arm: Arm, box: BoxWatch | None) -> None:
         self._rig, self._arm, self._box = rig, arm, box
         self._home = StrikePlanner(rig).home
+        self._clearance = Clearance(rig, self._home)
+        self._settling = motions.settling_time(rig)
         self.state = State.DISARMED
         self.reason = ""  # why it stopped
         self.events: deque[Cue | Execution] = deque()
@@ -57,26 +60,23 @@ class Guard:
         self._rest: Floats | None = None  # where the arm lay limp, and so may be let go again
         self._cue: Cue | None = None
         self._offered: Cue | None = None  # the trial that a policy may be about to strike for
-        self._motion: Trajectory | None = None
+        self._watch: MotionWatch | None = None  # of the motion under way
         self._since = self._cycled = 0.0
-        # Seconds into the strike: the box is watched until the first, the swing until the second.
-        self._swings_at = self._strikes_until = 0.0
-        self._flaw = ""  # what has spoilt the strike under way, short of a fault
         self._starting = False
         self._trusted = False  # whether a go has allowed a strike since arming
 
     def cycle(self, now: float) -> Joints | None:
         """Call at the control rate. Returns the joints if they were measured anew."""
-        if self._starting and self._motion:  # taking hold took a while, so the move starts only now
-            self._start(self.state, self._motion, now)
+        if self._starting and self._watch:  # taking hold took a while, so the move starts only now
+            self._start(self.state, self._watch, now)
         gap, self._cycled = now - max(self._cycled, self._since), now
         try:
-            if self._motion and gap > max(_STALLED, self._arm.longest_gap):
+            if self._watch and gap > max(_STALLED, self._arm.longest_gap):
                 raise Fault(f"this computer stalled for {gap:.2f} s while the arm was moving")
             fresh = self._arm.poll(now)
             self.joints = fresh or self.joints
-            if self._motion:
-                self._watch(self._motion, now - self._since, gap, fresh)
+            if self._watch:
+                self._watch.see(now - self._since, fresh, gap, self._arm.longest_gap)
             self._advance(now)
         except Fault as fault:
             if self.state is not State.STOPPED:
@@ -105,14 +105,14 @@ class Guard:
         self._require(State.DISARMED, State.WAITING)
         positions = self._positions()
         if self.state is State.DISARMED or not motions.near(self._rig, positions, self._home):
-            motion = motions.slow_move(self._rig, positions, self._home)
-            motions.check_clearance(self._rig, motion)
+            motion = self._clearance.route(positions, self._home)
             with self._stopping_on_fault():
                 # Later it may be in someone's hands, after a `release`.
                 if self._arm.engage() and self._rest is None:
                     self._rest = positions
             self._trusted = False
-            self.state, self._motion, self._starting = State.HOMING, motion, True
+            self._watch = MotionWatch(self._rig, self._clearance, motion)
+            self.state, self._starting = State.HOMING, True
         elif self._cue is None:
             raise InputError("no trial is waiting to begin")
         elif objection := self._objection(now, _STILL_ON_GO):
@@ -137,17 +137,13 @@ class Guard:
             if objection := self._objection(now, _STILL_ON_GO):
                 raise InputError(objection)
             motion = trajectory.executed_by(self._rig.chain, self._positions())
-            motions.check_clearance(self._rig, motion)
+            self._clearance.check_planned(motion)
             self._arm.check(motion)
         except InputError as error:
             self.refuse(str(error))
             raise
-        nudging = self._offered and self._offered.step > 1
-        setting_out = motion.sets_out if nudging else 0.0
-        self._swings_at = motions.first_movement(self._rig, motion, setting_out)
-        self._strikes_until = motions.farthest_forward(self._rig, motion) + self._rig.lag
-        self._flaw = ""
-        self._start(State.STRIKING, motion, now)
+        watch = MotionWatch(self._rig, self._clearance, motion, strikes=True)
+        self._start(State.STRIKING, watch, now)
 
     def refuse(self, problem: str) -> None:
         """Ends the trial on offer without a strike. A strike under way is not affected."""
@@ -217,15 +213,6 @@ class Guard:
             return f"Trial {self._cue.trial}: {place}. Take your hands away, then give the go."
         return f"Trial {self._cue.trial}: hands away, the arm strikes in a moment."
 
-    def _watch(self, motion: Trajectory, elapsed: float, gap: float, fresh: Joints | None) -> None:
-        if fresh:
-            motions.check_following(self._rig, motion, elapsed, fresh.positions)
-        if self.state is State.STRIKING and self._swings_at < elapsed < self._strikes_until + gap:
-            if gap > self._arm.longest_gap:
-                self._flaw = f"the swing faltered: {1000 * gap:.0f} ms passed between two goals"
-            elif fresh and motions.too_fast(self._rig, motion, fresh.velocities):
-                self._flaw = "the swing was much faster than planned: did it snag?"
-
     def _advance(self, now: float) -> None:
         elapsed = now - self._since
         if self.state is State.WAITING:
@@ -234,27 +221,26 @@ class Guard:
         elif self.state is State.READY:
             if elapsed > _GO_LASTS or self._objection(now, _STILL_ON_GO):
                 self.state = State.WAITING
-        elif self.state is State.STRIKING and elapsed < self._swings_at:
+        elif self._watch and elapsed < self._watch.swings_at:
             if objection := self._objection(now, _STILL_ON_GO):
                 self._halt(objection)
                 self.state = State.WAITING
-        elif self.state is State.PARKING and not self._motion and elapsed > _PARK_WARNING:
+        elif self.state is State.PARKING and not self._watch and elapsed > _PARK_WARNING:
             assert self._rest is not None
-            motion = motions.slow_move(self._rig, self._positions(), self._rest)
             try:
-                motions.check_clearance(self._rig, motion)
+                motion = self._clearance.route(self._positions(), self._rest, sets_down=True)
             except InputError as error:
                 raise Fault(f"it cannot park: {error}") from error
-            self._start(State.PARKING, motion, now)
-        elif self._motion and elapsed > self._motion.duration + _SETTLE + 3 * self._rig.lag:
-            self._arrive(self._motion)
+            self._start(State.PARKING, MotionWatch(self._rig, self._clearance, motion), now)
+        elif self._watch and elapsed > self._watch.motion.duration + self._settling:
+            self._arrive(self._watch)
 
-    def _arrive(self, motion: Trajectory) -> None:
-        if not motions.near(self._rig, self._positions(), motion.positions[-1]):
+    def _arrive(self, watch: MotionWatch) -> None:
+        if not motions.near(self._rig, self._positions(), watch.motion.positions[-1]):
             raise Fault("the arm did not reach the end of its move: is it blocked?")
-        self._motion = None
+        self._watch = None
         if self.state is State.STRIKING:
-            self._conclude(self._flaw)
+            self._conclude(watch.flaw)
         if self.state is State.PARKING:
             self._arm.release()
             self.state = State.DISARMED
@@ -280,13 +266,13 @@ class Guard:
                 self._cue = None
         self._offered = None
 
-    def _start(self, state: State, motion: Trajectory, now: float) -> None:
-        self.state, self._motion, self._since, self._starting = state, motion, now, False
-        self._arm.follow(motion, now)
+    def _start(self, state: State, watch: MotionWatch, now: float) -> None:
+        self.state, self._watch, self._since, self._starting = state, watch, now, False
+        self._arm.follow(watch.motion, now, sets_down=state is State.PARKING)
 
     def _halt(self, reason: str) -> None:
         self._arm.hold()
-        self._motion = None
+        self._watch = None
         if self.state is State.STRIKING:
             self._conclude(reason)
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from simreal_ros.arrays import Floats
 from simreal_ros.config.rig import Rig
-from simreal_ros.errors import InputError
 from simreal_ros.hardware.arm import Fault
 from simreal_ros.robot.trajectory import Trajectory
 
@@ -18,14 +17,21 @@ _NEAR = (0.1, 0.02)
 _TRACKING_ERROR = (0.2, 0.04)
 _FAR = (0.5, 0.1)
 _DELAY = 0.25  # s that the arm may trail its command, on top of three lags
+_SETTLE = 0.15  # s after a motion, likewise
 
 
-def slow_move(rig: Rig, start: Floats, goal: Floats) -> Trajectory:
-    """A move at walking pace. It goes by way of ``hardware.via`` if those joints have far to go."""
-    chain, stops = rig.chain, [start, goal]
-    via = np.array([rig.hardware.via.get(name, np.nan) for name in chain.names])
+def waypoints(rig: Rig, start: Floats, goal: Floats) -> list[Floats]:
+    """From start to goal, by way of ``hardware.via`` if those joints have far to go."""
+    via = np.array([rig.hardware.via.get(name, np.nan) for name in rig.chain.names])
     if (np.abs(goal - start) > _per_joint(rig, _FAR))[~np.isnan(via)].any():
-        stops.insert(1, np.where(np.isnan(via), (start + goal) / 2, via))
+        return [start, np.where(np.isnan(via), (start + goal) / 2, via), goal]
+    return [start, goal]
+
+
+def slow_move(rig: Rig, way: list[Floats]) -> Trajectory:
+    """A move at walking pace, which comes to rest at each pose of the way."""
+    chain = rig.chain
+    stops = [way[0], *([b for a, b in itertools.pairwise(way) if (a != b).any()] or way[-1:])]
     speeds = np.minimum(_per_joint(rig, _SLOW), chain.max_velocity / 4)
     # A cubic from rest to rest peaks at 1.5 times its mean speed.
     spans = [max(1.5 * np.max(np.abs(b - a) / speeds), 0.3) for a, b in itertools.pairwise(stops)]
@@ -45,12 +51,8 @@ def at_rest(rig: Rig, velocities: Floats) -> bool:
     return bool((np.abs(velocities) <= _per_joint(rig, _RESTING)).all())
 
 
-def check_clearance(rig: Rig, motion: Trajectory) -> None:
-    """Raises if the tip would go into the table. One that lies on it may start or end there."""
-    heights = rig.chain.position(motion.sample(motion.dense_times())[0])[:, 2]
-    ends = rig.chain.position(motion.positions[[0, -1]])[:, 2]
-    if heights.min() < min(max(ends.min(), -0.03), 0) - 0.002:
-        raise InputError(f"the motion takes the tip {-100 * heights.min():.1f} cm into the table")
+def settling_time(rig: Rig) -> float:
+    return _SETTLE + 3 * rig.lag
 
 
 def first_movement(rig: Rig, motion: Trajectory, since: float = 0.0) -> float:

@@ -24,7 +24,7 @@ class Sag:
     """``stiffness`` is each joint's in N m/rad. ``scale`` is the sag found over that expected."""
 
     def __init__(self, rig: Rig, stiffness: Floats) -> None:
-        self._rig, self._stiffness = rig, stiffness
+        self._rig, self.stiffness = rig, stiffness
         self.scale = 1.0
         self._motion: Trajectory | None = None
         self._readings: list[Floats] = []
@@ -58,7 +58,7 @@ class Sag:
 
     def _expected(self, angles: Floats) -> Floats:
         torques = self._rig.links.holding_torques(angles, GRAVITY)
-        return np.asarray(np.where(np.abs(torques) > 1e-9, torques, 0.0) / self._stiffness)
+        return np.asarray(np.where(np.abs(torques) > 1e-9, torques, 0.0) / self.stiffness)
 
     def _learn(self) -> None:
         """Compares the tip's height with the plan's where it met the box, or else at the end."""

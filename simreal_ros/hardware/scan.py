@@ -16,6 +16,7 @@ class Found(NamedTuple):
     baud: int
     model: int
     reading: Reading | None
+    gain: int | None  # known only of the family's own model
 
 
 def scan(port: str, family: type[Servos], baud: int, ids: list[int]) -> list[Found]:
@@ -35,5 +36,6 @@ def scan(port: str, family: type[Servos], baud: int, ids: list[int]) -> list[Fou
             for servo in sorted({*ids, *_USUAL_IDS} - found.keys()):
                 with suppress(Fault):
                     model = servos.model_of(servo, tries=2 if servo in ids else 1)
-                    found[servo] = Found(servo, rate, model, servos.read([servo]).get(servo))
+                    gain = servos.gain_of(servo) if model == family.model[0] else None
+                    found[servo] = Found(servo, rate, model, servos.read([servo]).get(servo), gain)
     return list(found.values())

@@ -8,6 +8,8 @@ from simreal_ros.hardware.packets import Codec
 
 TICKS = 4096  # in a turn
 
+Registers = dict[int, bytes]  # by address
+
 
 class Setup(NamedTuple):
     """What a servo has stored: its travel, and the offset that it applies to its encoder."""
@@ -35,6 +37,9 @@ class Servos:
     model: ClassVar[tuple[int, str]]
     model_address: ClassVar[int]
     goal_field: ClassVar[tuple[int, int]]  # address and size
+    gain_field: ClassVar[tuple[int, int]]  # of the position loop's P gain
+    usual_gain: ClassVar[int]
+    borrowed_fields: ClassVar[tuple[tuple[int, int], ...]]  # what the driver changes as it runs
     torque_address: ClassVar[int]
 
     def __init__(self, bus: Bus) -> None:
@@ -50,6 +55,21 @@ class Servos:
 
     def goal_of(self, servo: int) -> int:
         return int.from_bytes(self.bus.read(servo, *self.goal_field).data, "little")
+
+    def gain_of(self, servo: int) -> int:
+        return int.from_bytes(self.bus.read(servo, *self.gain_field).data, "little")
+
+    def is_holding(self, servo: int) -> bool:
+        return bool(self.bus.read(servo, self.torque_address, 1).data[0])
+
+    def save(self, servo: int) -> Registers:
+        return {field[0]: self.bus.read(servo, *field).data for field in self.borrowed_fields}
+
+    def restore(self, servo: int, saved: Registers, holding: bool) -> None:
+        """Writes back what has changed. A servo that is ``holding`` must be at rest at its goal."""
+        changed = {address for address, _ in saved.items() - self.save(servo).items()}
+        for address in sorted(changed):
+            self.bus.write(servo, address, saved[address])
 
     def torque(self, servos: Sequence[int]) -> dict[int, bool]:
         """Whether each servo that answers is holding."""

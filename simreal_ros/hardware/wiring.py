@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -19,6 +19,10 @@ from simreal_ros.robot.chain import Joint
 
 _LEROBOT_KEYS = ("id", "homing_offset", "range_min", "range_max")
 _LEROBOT_FOLDERS = ("so_follower", "so101_follower")
+_LEROBOT_GRIPPER = "gripper"
+# Ticks by which a calibrated range may differ from the URDF's travel. Real arms turn up to 350
+# further. A range that is short moves the joint's zero by up to half as much.
+_MOST_SHORT, _MOST_BEYOND = 300, 600
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ def family(rig: Rig) -> type[Servos]:
 
 
 def load(rig: Rig) -> list[Wire]:
-    """A wire for each joint, in the chain's order."""
+    """A wire for each joint, in the chain's order. Its angles are true, by ``hardware.zeros``."""
     for joint in (joint for joint in rig.chain.joints if joint.slides):
         raise InputError(f"a servo cannot drive the prismatic joint '{joint.name}'")
     if rig.hardware.lerobot:
@@ -63,7 +67,20 @@ def load(rig: Rig) -> list[Wire]:
         wires = [_from_rig(name, rig.hardware.servos.get(name)) for name in rig.chain.names]
     if len({wire.id for wire in wires}) < len(wires):
         raise InputError(f"two joints share a servo: {', '.join(map(str, wires))}")
-    return wires
+    zeros = rig.hardware.zeros
+    return [replace(w, zero=w.zero - zeros.get(w.joint, 0.0) * w.ticks_per_radian) for w in wires]
+
+
+def assumption(rig: Rig) -> str:
+    """What is taken on trust about the joints' zeros; empty once they have been measured."""
+    if rig.hardware.zeros:
+        return ""
+    zero = (
+        "the middle of its LeRobot range, which is often a few degrees off"
+        if rig.hardware.lerobot
+        else "where 'hardware.servos' puts it"
+    )
+    return f"each joint's zero is assumed to be {zero}: `simreal align` measures it"
 
 
 def find_lerobot(name: str, relative_to: Path) -> Path:
@@ -97,7 +114,10 @@ def _from_rig(joint: str, entry: Document | None) -> Wire:
 
 
 def _from_lerobot(joint: Joint, entry: object, path: Path) -> Wire:
-    """As LeRobot reckons degrees: from mid-range, at 4095 ticks a turn, with no drive mode."""
+    """As LeRobot reckons degrees: from mid-range, at 4095 ticks a turn, with no drive mode.
+
+    It has no degrees for the gripper, whose range runs from one of its limits to the other.
+    """
     if not isinstance(entry, dict) or any(type(entry.get(key)) is not int for key in _LEROBOT_KEYS):
         raise InputError(
             f"{path} needs '{joint.name}' with whole numbers {', '.join(_LEROBOT_KEYS)}"
@@ -109,12 +129,21 @@ def _from_lerobot(joint: Joint, entry: object, path: Path) -> Wire:
             f"{highest}, which no servo can have. Calibrate the arm again"
         )
     scale = (TICKS - 1) / math.tau
-    if (highest - lowest) / scale > 1.25 * (joint.upper - joint.lower):
+    travel = (joint.upper - joint.lower) * scale
+    if highest - lowest > travel + _MOST_BEYOND:
         raise InputError(
             f"{path}: '{joint.name}' has the range {lowest} to {highest}, more than it can turn, "
             "so its encoder wraps within its travel. Calibrate again, from the middle pose"
         )
-    return Wire(joint.name, servo, (lowest + highest) / 2, scale, Setup(lowest, highest, offset))
+    if math.isfinite(travel) and highest - lowest < round(travel) - _MOST_SHORT:
+        raise InputError(
+            f"{path}: '{joint.name}' was swept through {(highest - lowest) * 360 / TICKS:.0f}° of "
+            f"its {travel * 360 / TICKS:.0f}°, so its zero is not known. Run `lerobot-calibrate` "
+            "again, and move each joint from stop to stop"
+        )
+    middle = (joint.lower + joint.upper) / 2 if joint.name == _LEROBOT_GRIPPER else 0.0
+    zero = (lowest + highest) / 2 - middle * scale
+    return Wire(joint.name, servo, zero, scale, Setup(lowest, highest, offset))
 
 
 def _read_json(path: Path) -> Document:

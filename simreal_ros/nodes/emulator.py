@@ -1,5 +1,7 @@
 """The emulator node: servos on a pty, a rendered camera, and an operator who puts the box back."""
 
+import math
+import sys
 import time
 
 import cv2
@@ -22,6 +24,9 @@ from simreal_ros.sim.world import World
 from simreal_ros.vision.aruco import Image
 
 _BLUR_SAMPLES = 5
+_TIPPED_OVER = 0.5  # rad of lean, beyond which the box's marker is not seen
+_WELL_PLACED = 0.8  # of `hardware.placement`
+_THREAD_TURN = 0.0005  # s that rendering may keep the servos' thread waiting
 _OUTLIVE_DRIVER_BY = 40.0  # s at most, for it to park in
 
 
@@ -29,6 +34,7 @@ class EmulatorNode(GraphNode):
     def __init__(self) -> None:
         super().__init__("emulator")
         cv2.setNumThreads(1)
+        sys.setswitchinterval(_THREAD_TURN)
         seed = self.options.seed or 0
         rendering = self.parameter(
             "camera", True, "Whether to render images, or else to read the tape"
@@ -40,7 +46,7 @@ class EmulatorNode(GraphNode):
         self._image: Image | None = None
         self._next_frame = 0.0
         self._arm_state = ""
-        self._to_measure = False
+        self._to_place = self._to_measure = False
 
         self._image_publisher = (
             CameraPublisher(self, self._camera.intrinsics) if self._camera else None
@@ -73,18 +79,22 @@ class EmulatorNode(GraphNode):
 
     def tick(self) -> None:
         """The operator's part."""
-        self._bench.advance()
+        with self._bench.port.lock:
+            self._bench.advance()
+            box, moving = self._bench.physics.box, self._bench.physics.box_moving
+            astray = math.hypot(box.x, box.y) > _WELL_PLACED * self.rig.hardware.placement
+            if self._to_place and self._arm_state == "waiting" and astray and not moving:
+                self._bench.place_box()  # it was put down badly, or the arm's way home moved it
         if not self._world.operator:
             return
         if self._arm_state in ("disarmed", "waiting") and (not self._asking or self._asking.done()):
             self._asking = (
                 self._go.call_async(Trigger.Request()) if self._go.service_is_ready() else None
             )
-        here = self._bench.box_x(self._bench.time)
-        if self._to_measure and here == self._bench.box_x(self._bench.time + 1):
+        if self._to_measure and not moving:
             self._to_measure = False
             self._reading.publish(
-                String(data="off" if here > self.rig.lane.length else f"{100 * here:.1f} cm")
+                String(data="off" if box.x > self.rig.lane.length else f"{100 * box.x:.1f} cm")
             )
 
     def close(self, executor: Executor) -> None:
@@ -100,9 +110,10 @@ class EmulatorNode(GraphNode):
             bench.advance()
             stamp = self.now() - round((time.monotonic() - bench.time + exposure / 2) * 1e9)
             stamp += round(self._world.stamp_offset * 1e9)
-            times = np.linspace(bench.time - exposure, bench.time, _BLUR_SAMPLES).tolist()
-            lift = self._mishaps.box_height(bench.time)
-            places = [] if lift is None else [(bench.box_x(when), 0.0, 0.0, lift) for when in times]
+            poses = bench.box_at(np.linspace(bench.time - exposure, bench.time, _BLUR_SAMPLES))
+            tipped = bench.physics.box_lean > _TIPPED_OVER
+            lift = None if tipped else self._mishaps.box_height(bench.time)
+        places = [] if lift is None else [(x, y, yaw, lift) for x, y, yaw in poses]
         if self._image is None or self._mishaps.active != "freeze":
             self._image = self._camera.render(places)
         return stamp, self._image
@@ -110,13 +121,15 @@ class EmulatorNode(GraphNode):
     def _on_reset(self, message: DiagnosticArray) -> None:
         if messages.to_record(Cue, message).step == 1:
             with self._bench.port.lock:
-                self._bench.place_box(0.0)
+                self._bench.place_box()
+            self._to_place = True
 
     def _on_executed(self, message: DiagnosticArray) -> None:
         self._to_measure = not (self._camera or messages.to_record(Execution, message).problem)
 
     def _on_state(self, message: String) -> None:
         self._arm_state = message.data
+        self._to_place &= message.data != "striking"
 
     def _on_mishap(self, message: String) -> None:
         with self._bench.port.lock:

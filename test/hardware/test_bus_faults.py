@@ -2,7 +2,6 @@
 
 import json
 import select
-import time
 from pathlib import Path
 
 import pytest
@@ -13,8 +12,6 @@ from simreal_ros.hardware import wiring
 from simreal_ros.hardware.guard import State
 from simreal_ros.hardware.servo_arm import ServoArm
 from simreal_ros.records.push import Execution
-
-pytestmark = pytest.mark.realtime
 
 
 @pytest.mark.parametrize(
@@ -44,9 +41,9 @@ def test_a_fault_in_mid_strike_stops_and_voids_it_and_can_be_cleared(desk, misha
     assert desk.guard.state is State.STOPPED
     desk.guard.clear()
     desk.run(0.1)
-    desk.guard.go(time.monotonic())
+    desk.guard.go(desk.now())
     desk.run(until=State.WAITING)
-    assert desk.angles() == pytest.approx(desk.planner.home, abs=0.02)
+    assert desk.is_home()
 
 
 @pytest.mark.parametrize("fault", ["drop", "checksum", "half", "noise"])
@@ -57,8 +54,8 @@ def test_a_spoilt_reply_is_passed_over_but_a_spoilt_bus_stops_the_arm(desk, faul
     for _ in range(3):
         desk.port.spoil.extend([fault, "", fault])
         for _ in range(8):
-            if joints := desk.guard.cycle(time.monotonic()):
-                assert joints.positions == pytest.approx(desk.planner.home, abs=0.02)
+            if joints := desk.guard.cycle(desk.now()):
+                assert joints.positions == pytest.approx(desk.planner.home, abs=0.03)
     assert desk.guard.state is State.WAITING
     desk.port.spoil.extend([fault] * 10_000)
     if fault == "noise":
@@ -71,8 +68,10 @@ def test_a_spoilt_reply_is_passed_over_but_a_spoilt_bus_stops_the_arm(desk, faul
     assert all(desk.powered())
 
 
+@pytest.mark.realtime
 def test_an_adapter_that_echoes_and_is_slow_still_works(desk):
     """Each read took 16 ms in ROBOTIS-GIT/DynamixelSDK#330."""
+    desk.in_real_time()
     desk.port.echo, desk.port.delay = True, 0.016
     desk.homed().ready().strike()
     desk.run(until=State.WAITING)
@@ -102,7 +101,7 @@ def test_a_port_in_use_or_absent_is_named(desk):
 def test_an_interrupted_read_does_not_spoil_the_next(desk, monkeypatch):
     """Ctrl-C left the port busy in ROBOTIS-GIT/DynamixelSDK#247."""
     desk.connected()
-    real, port = select.select, desk.arm._servos.bus._port.fileno()
+    real, port = select.select, desk.arm._link.servos.bus._port.fileno()
 
     def interrupt(readers, *others):
         if readers == [port]:
@@ -112,8 +111,8 @@ def test_an_interrupted_read_does_not_spoil_the_next(desk, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(select, "select", interrupt)
         with pytest.raises(KeyboardInterrupt):
-            desk.arm.poll(time.monotonic())
-    assert desk.arm.poll(time.monotonic()).positions == pytest.approx(desk.angles(), abs=0.01)
+            desk.arm.poll(desk.now())
+    assert desk.arm.poll(desk.now()).positions == pytest.approx(desk.angles(), abs=0.01)
 
 
 def test_a_joint_that_goes_limp_is_noticed(desk):
@@ -137,7 +136,7 @@ def test_one_bad_servo_does_not_keep_the_others_powered(make_desk):
     desk.run(until=State.STOPPED)
     with pytest.raises(InputError, match=r"servo 2 \(shoulder_lift\) could not be released"):
         desk.guard.release()
-    assert desk.powered() == [False, True, False, False, False]
+    assert desk.powered() == [False, True, False, False, False, False]
 
 
 def test_a_position_beyond_one_turn_is_never_made_a_goal(make_desk):
@@ -148,13 +147,15 @@ def test_a_position_beyond_one_turn_is_never_made_a_goal(make_desk):
     with pytest.raises(InputError, match="position 4161, outside one turn"):
         desk.arm.connect()
     assert desk.servo.get(18, 1) == 0x0C
+    desk.arm.close()
+    assert desk.servo.get(18, 1) == 0x1C
     assert not any(desk.powered())
 
 
 def test_turns_counted_by_a_limp_dynamixel_cause_no_jump(make_desk):
     desk = make_desk("paddle")
     desk.servo.misread = -8192
-    assert desk.homed().angles() == pytest.approx(desk.planner.home, abs=0.02)
+    assert desk.homed().is_home()
 
 
 def test_an_encoder_that_wraps_stops_the_arm(desk):
@@ -168,8 +169,7 @@ def test_an_encoder_that_wraps_stops_the_arm(desk):
 
 def test_a_dynamixel_stops_by_itself_when_the_host_stalls_and_then_goes_on(make_desk):
     desk = make_desk("paddle").homed()
-    time.sleep(0.7)
-    desk.bench.advance()
+    desk.wait(0.7)
     assert desk.servo.get(98, 1) == 255
     desk.run(0.7)
     desk.ready().strike()
@@ -191,6 +191,7 @@ def test_coarse_speed_units_are_read_from_the_servo(make_desk):
         ("so101", 33, 1, "is in mode 1"),
         ("so101", 31, 5, "it is another arm's"),
         ("so101", 3, 1, "not 777"),
+        ("so101", 21, 0, "has a P gain of 0"),
         ("paddle", 10, 4, "Drive Mode 4"),
         ("paddle", 11, 1, "Operating Mode 1"),
     ],

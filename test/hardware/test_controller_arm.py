@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.interpolate import CubicHermiteSpline, interp1d
+from support.desk import OLD_SO101
 
 from simreal_ros import InputError, Rig
 from simreal_ros.hardware.controller_arm import ControllerArm
@@ -17,7 +18,7 @@ from simreal_ros.records.push import Cue, Execution
 from simreal_ros.task.strike import StrikePlanner
 
 STEP, TRANSIT = 0.002, 0.004
-SO101 = Rig.load("so101", ["arm.lag=0", "arm.follow_through=0.25"])
+SO101 = Rig.load(OLD_SO101, ["arm.lag=0", "arm.follow_through=0.25"])  # it swings its first joint
 
 
 class Cell:
@@ -27,7 +28,12 @@ class Cell:
     Points without velocities are joined by straight lines.
     """
 
-    def __init__(self, rig, start=None, velocities=True, wraps=False, every=1):
+    def __init__(
+        self, rig, start=None, velocities=True, wraps=False, every=1, lacks=(), shows=True
+    ):
+        """It drives all joints but those that it ``lacks``, which it may still show."""
+        self._driven = [name for name in rig.chain.names if name not in lacks]
+        self._shown = len(rig.chain.names if shows else self._driven)
         self.rig, self.planner = rig, StrikePlanner(rig)
         self.now, self._steps = 100.0, itertools.count()
         self.positions = self.planner.home.copy() if start is None else np.array(start)
@@ -44,6 +50,9 @@ class Cell:
 
     def listening(self):
         return True
+
+    def joints(self):
+        return self._driven
 
     def send(self, trajectory, linear=False):
         self.sent.append(trajectory)
@@ -83,16 +92,21 @@ class Cell:
             if self.spoil:
                 (which, joint, value), self.spoil = self.spoil, None
                 state[which] = np.where(np.arange(len(shown)) == joint, value, state[which])
-            self.arm.measured(self.now - 77, self.rig.chain.names, *state)
+            self.arm.measured(
+                self.now - 77, *(one[: self._shown] for one in (self.rig.chain.names, *state))
+            )
         if count % 5 == 0:
             self.guard.cycle(self.now)
 
     def _begin(self, trajectory, linear):
-        goals = trajectory.positions
+        assert list(trajectory.names) == self._driven
+        others = np.tile(self.positions[len(self._driven) :], (len(trajectory.times), 1))
+        goals = np.hstack([trajectory.positions, others])
         if self._wraps:
             goals = goals + math.tau * np.rint((self.positions - goals[0]) / math.tau)
         times, positions = np.r_[0, trajectory.times], np.vstack([self.positions, goals])
-        velocities = np.vstack([self.velocities * self._has_velocities, trajectory.velocities])
+        speeds = np.hstack([trajectory.velocities, 0 * others])
+        velocities = np.vstack([self.velocities * self._has_velocities, speeds])
         curve = (
             interp1d(times, positions, axis=0)
             if linear
@@ -214,3 +228,28 @@ def test_a_continuous_joint_strikes_across_its_wrap(start, wraps, stopped):
     assert np.ptp(np.sign(np.sin(cell.path))) == 2
     assert np.abs(cell.speeds()).max() < 3
     assert cell.guard.reason == ("asked" if stopped else "")
+
+
+@pytest.mark.parametrize(
+    ("lacks", "shows"), [((), True), (["gripper"], True), (["gripper"], False)]
+)
+def test_a_controller_may_lack_a_held_joint(lacks, shows):
+    cell = Cell(Rig.load("so101"), lacks=lacks, shows=shows).strike(0.9)
+    cell.run(5, until=State.WAITING)
+    assert cell.guard.events[-1] == Execution(1)
+    assert ("gripper" in cell.sent[-1].names) == (not lacks)
+
+
+@pytest.mark.parametrize(
+    ("lacks", "message"),
+    [("gripper", "stands at 0.00: move it to 1.2"), ("wrist_roll", "the right 'hardware.contr")],
+)
+def test_a_joint_that_nothing_can_bring_into_place_is_named(lacks, message):
+    with pytest.raises(InputError, match=f"does not drive the joint '{lacks}'.*{message}"):
+        Cell(Rig.load("so101"), start=np.zeros(6), lacks=[lacks])
+
+
+def test_the_joints_zeros_are_taken_off_what_the_controller_is_sent():
+    cell = Cell(Rig.load("paddle", ["hardware.zeros={swing: 0.2}"]))
+    assert cell.positions + 0.2 == pytest.approx(cell.planner.home)
+    assert cell.guard.joints.positions == pytest.approx(cell.planner.home)

@@ -1,18 +1,12 @@
 """The safety rules, on both emulated arms."""
 
-import time
-
 import numpy as np
 import pytest
 
-from simreal_ros import InputError, Rig
-from simreal_ros.hardware import motions
+from simreal_ros import InputError
 from simreal_ros.hardware.guard import State
 from simreal_ros.records.push import Cue, Execution
-from simreal_ros.sim.world import World
-from simreal_ros.task.strike import StrikePlanner
-
-pytestmark = pytest.mark.realtime
+from simreal_ros.task.action import Action
 
 
 def test_it_stays_limp_until_the_go(desk):
@@ -37,8 +31,8 @@ def test_torque_comes_on_without_a_jump_and_off_only_at_rest(desk):
         ]
     )
     desk.homed()
-    assert desk.angles() == pytest.approx(desk.planner.home, abs=0.02)
-    desk.guard.park(time.monotonic())
+    assert desk.is_home()
+    desk.guard.park(desk.now())
     desk.run(until=State.DISARMED)
     assert not any(desk.powered())
     assert desk.angles() == pytest.approx(rest, abs=0.02)
@@ -51,11 +45,11 @@ def test_a_strike_slides_the_box_and_needs_a_new_go_each_time(desk):
     desk.homed().ready().strike(1.2)
     desk.run(until=State.WAITING)
     assert list(desk.guard.events) == [Execution(1)]
-    assert desk.bench.box_x(time.monotonic() + 5) == pytest.approx(1.2**2 / (0.7 * 9.81), rel=0.3)
+    assert 0.6 < desk.box_pose().x / (1.2**2 / (0.7 * 9.81)) < 1.7  # a blow is not a push
     with pytest.raises(InputError, match="no strike has the operator's go"):
         desk.strike()
     desk.guard.request(Cue(2))
-    assert "Trial 2: put the box on its mark" in desk.guard.instruction(time.monotonic())
+    assert "Trial 2: put the box on its mark" in desk.guard.instruction(desk.now())
 
 
 @pytest.mark.parametrize(
@@ -70,7 +64,7 @@ def test_a_trajectory_beyond_the_limits_is_refused_whole(desk, spoil, message):
     trajectory = desk.planner.plan(1.0)
     spoil(trajectory)
     with pytest.raises(InputError, match=message):
-        desk.homed().ready().guard.strike(trajectory, time.monotonic())
+        desk.homed().ready().guard.strike(trajectory, desk.now())
     assert desk.stays_still(0.4)
     assert message in desk.guard.events.pop().problem
 
@@ -80,9 +74,9 @@ def test_the_table_and_the_servos_own_range_are_limits_too(make_desk):
     trajectory = desk.planner.plan(0.5)
     trajectory.positions[2:4, 1] += 0.3
     with pytest.raises(InputError, match="into the table"):
-        desk.ready(1).guard.strike(trajectory, time.monotonic())
+        desk.ready(1).guard.strike(trajectory, desk.now())
     desk.guard.events.clear()
-    desk.arm._setups[1] = desk.arm._setups[1]._replace(lowest=1990)
+    desk.arm._link.setups[1] = desk.arm._link.setups[1]._replace(lowest=2300)
     with pytest.raises(InputError, match="outside its stored range"):
         desk.ready(2).strike()
 
@@ -93,12 +87,12 @@ def test_no_strike_while_a_hand_may_be_there(make_desk):
 
     def refused(message):
         with pytest.raises(InputError, match=message):
-            desk.guard.go(time.monotonic())
+            desk.guard.go(desk.now())
 
-    desk.bench.place_box(0.04)
+    desk.put_box(0.04)
     desk.run(0.6)
     refused("off its mark: move it 4.0 cm back")
-    desk.bench.place_box(0.0)
+    desk.put_box(0.0)
     desk.run(0.1)
     refused("the box is moving")
     desk.box_in_sight = False
@@ -108,16 +102,16 @@ def test_no_strike_while_a_hand_may_be_there(make_desk):
     desk.box_in_sight = True
     desk.run(0.7)
     desk.ready().strike()
-    desk.bench.place_box(0.01)  # a last nudge, after the go
+    desk.put_box(0.01)  # a last nudge, after the go
     desk.run(until=State.WAITING)
     assert desk.stays_still()
-    assert desk.angles() == pytest.approx(desk.planner.home, abs=0.02)
+    assert desk.is_home()
     assert list(desk.guard.events) == [Execution(1, "the box is moving")]
 
 
 def test_a_go_is_withdrawn_when_the_box_is_touched(make_desk):
     desk = make_desk("paddle").homed().ready()
-    desk.bench.place_box(0.01)
+    desk.put_box(0.01)
     desk.run(0.8)
     with pytest.raises(InputError, match="no strike has the operator's go"):
         desk.strike()
@@ -131,10 +125,10 @@ def test_with_one_go_for_all_it_waits_for_a_box_left_alone(make_desk):
     desk.ready().strike()
     desk.run(until=State.WAITING)
     desk.guard.request(Cue(2))
-    desk.bench.place_box(0.0)
-    placed = time.monotonic()
+    desk.put_box(0.0)
+    placed = desk.now()
     desk.run(until=State.READY)
-    assert time.monotonic() - placed >= 2
+    assert desk.now() - placed >= 2
 
 
 def test_the_stop_is_latched(desk):
@@ -143,33 +137,60 @@ def test_the_stop_is_latched(desk):
     desk.guard.stop("the operator stopped the arm")
     assert desk.stays_still()
     assert all(desk.powered())
-    assert desk.bench.box_x(time.monotonic()) == 0
+    assert abs(desk.box_pose().x) < 1e-4
     for request in (desk.guard.go, desk.guard.park):
         with pytest.raises(InputError, match="the arm is stopped"):
-            request(time.monotonic())
+            request(desk.now())
     desk.guard.clear()
     assert desk.stays_still(0.1)
-    desk.guard.go(time.monotonic())
+    desk.guard.go(desk.now())
     desk.run(until=State.WAITING)
 
 
 def test_an_arm_found_holding_is_never_dropped(desk):
     desk.homed().arm.close()
     desk.guard = type(desk.guard)(desk.rig, desk.arm, desk.box)
-    desk.homed().guard.park(time.monotonic())
+    desk.homed().guard.park(desk.now())
     desk.run(0.3)
     assert all(desk.powered())
     desk.guard.release()
     assert not any(desk.powered())
 
 
-def test_the_so101_unfolds_clear_of_the_table():
-    rig, rest = Rig.load("so101"), World.load("so101").rest
-    folded = np.array([rest.get(name, 0.0) for name in rig.chain.names])
-    motion = motions.slow_move(rig, folded, StrikePlanner(rig).home)
-    heights = rig.chain.position(motion.sample(motion.dense_times())[0])[:, 2]
-    assert heights.min() == pytest.approx(heights[0])
-    assert heights.max() > 0.2
+def steered(desk, speed):
+    """Begins a strike that first steps well aside, and returns when its swing sets out."""
+    motion = desk.planner.plan_action(Action(speed, heading=0.2), desk.box_pose())
+    assert np.abs(motion.sample(motion.sets_out)[0] - desk.planner.home).max() > 0.1
+    desk.homed().ready().guard.strike(motion, desk.now())
+    return motion.sets_out
+
+
+def test_a_steered_strike_is_not_taken_for_a_snag(make_desk):
+    desk = make_desk("so101")
+    steered(desk, 0.9)
+    desk.run(until=State.WAITING)
+    assert list(desk.guard.events) == [Execution(1)]
+    assert desk.box_pose().x > 0.05
+
+
+def test_the_box_is_watched_while_the_arm_steps_aside(make_desk):
+    desk = make_desk("so101")
+    desk.run(steered(desk, 0.9) - 0.05)
+    desk.put_box(0.01)
+    desk.run(until=State.WAITING)
+    assert list(desk.guard.events) == [Execution(1, "the box is moving")]
+    assert desk.stays_still()
+    assert desk.box_pose().x == pytest.approx(0.01, abs=1e-4)
+
+
+def test_a_steered_swing_that_snags_and_catches_up_is_void(make_desk):
+    desk = make_desk("so101")
+    desk.run(steered(desk, 0.4) + 0.2)
+    desk.servo.motor.blocked = True
+    desk.run(0.2)
+    desk.servo.motor.blocked = False
+    desk.run(until=State.WAITING)
+    assert "did it snag" in desk.guard.events.pop().problem
 
 
 def test_a_hand_over_the_marker_calls_the_strike_off(desk):
@@ -177,7 +198,7 @@ def test_a_hand_over_the_marker_calls_the_strike_off(desk):
     desk.box_in_sight = False
     desk.run(until=State.WAITING)
     assert desk.stays_still()
-    assert desk.bench.box_x(time.monotonic()) == 0
+    assert abs(desk.box_pose().x) < 1e-4
     assert list(desk.guard.events) == [Execution(1, "the box is not in sight")]
 
 
@@ -185,7 +206,7 @@ def test_a_hand_over_the_marker_calls_the_strike_off(desk):
 def test_a_stall_in_the_swing_voids_the_strike(desk, stall, problem):
     desk.homed().ready().strike(0.6)
     desk.run(0.6)
-    time.sleep(stall)
+    desk.wait(stall)
     desk.run(until=State.WAITING if stall < 0.25 else State.STOPPED)
     assert problem in desk.guard.events.pop().problem
 
@@ -196,7 +217,7 @@ def test_it_is_let_go_where_it_first_lay_and_not_where_it_was_held(make_desk):
     desk.homed().guard.stop("a test")
     desk.guard.release()
     desk.guard.clear()
-    desk.homed().guard.park(time.monotonic())
+    desk.homed().guard.park(desk.now())
     assert desk.stays_still(1)  # a warning comes first
     desk.run(until=State.DISARMED)
     assert desk.angles() == pytest.approx(rest, abs=0.02)

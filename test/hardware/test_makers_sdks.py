@@ -65,6 +65,7 @@ def test_feetechs_sdk_works_the_emulator_and_sends_what_the_driver_sends(make_de
     ]
     assert sdk.read2ByteTxRx(2, 42) == (2002, 0, 0)
     assert sdk.scs_tohost(sdk.read2ByteTxRx(5, 31)[0], 11) == -622
+    assert sdk.read1ByteTxRx(4, 21) == (16, 0, 0)
     position = sdk.ReadPos(4)[0]
     assert (reader.getData(4, 56, 2), reader.getData(4, 62, 1)) == (position, 120)
     port.closePort()
@@ -98,6 +99,7 @@ def test_robotis_sdk_works_the_emulator_and_sends_what_the_driver_sends(make_des
     ]
     assert sdk.read4ByteTxRx(port, 1, 116) == (2001, 0, 0)
     assert reader.getData(1, 144, 2) == 120
+    assert sdk.read2ByteTxRx(port, 1, 84) == (800, 0, 0)
     assert sdk.write1ByteTxRx(port, 1, 11, 1) == (0, 7)  # EEPROM is locked while torque is on
     port.closePort()
 

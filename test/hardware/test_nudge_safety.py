@@ -24,7 +24,7 @@ class PerfectArm:
     def check(self, motion):
         pass
 
-    def follow(self, motion, now):
+    def follow(self, motion, now, sets_down):
         self._motion = motion, now
 
     def hold(self):
@@ -74,7 +74,7 @@ def test_a_nudge_waits_for_a_go_and_is_then_carried_out(settings):
     bench = Bench(*settings)
     assert (bench.guard.state, list(bench.guard.events)) == (State.WAITING, [])
     bench.run(bench.nudge().duration + 0.5)
-    assert list(bench.guard.events) == [NUDGE, Execution(1)]
+    assert list(bench.guard.events) == [NUDGE.seen_at(bench.watch.pose), Execution(1)]
 
 
 def test_a_hand_over_the_box_while_the_arm_travels_stops_the_nudge():

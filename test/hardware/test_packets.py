@@ -2,11 +2,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from simreal_ros import Rig
 from simreal_ros.hardware import packets
 from simreal_ros.hardware.packets import DynamixelCodec, FeetechCodec, Reply
 from simreal_ros.sim.emulator.motor import Motor
 from simreal_ros.sim.emulator.sts3215 import Sts3215
 from simreal_ros.sim.emulator.xm430 import Xm430
+from simreal_ros.sim.mujoco.physics import Physics
+from simreal_ros.sim.world import World
 
 MAKES = pytest.mark.parametrize(
     ("codec", "kind"), [(FeetechCodec(), Sts3215), (DynamixelCodec(), Xm430)]
@@ -18,9 +21,11 @@ awkward = st.lists(
     max_size=12,
 ).map(b"".join)
 
+PHYSICS = Physics(Rig.load("paddle"), World.load("paddle"))
+
 
 def from_servo(kind, data):
-    return kind(7, Motor(0, 1, 0, 0)).reply(data)
+    return kind(7, Motor(PHYSICS, 0, 0.0, 1.0, 12.0)).reply(data)
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,10 @@
 """The guard and the servo driver on an emulated bench: real bytes over a real pty, without ROS."""
 
 import time
-
-import numpy as np
+from pathlib import Path
 
 from simreal_ros import Rig
+from simreal_ros.hardware import bus
 from simreal_ros.hardware.box_watch import BoxWatch
 from simreal_ros.hardware.guard import Guard, State
 from simreal_ros.hardware.servo_arm import ServoArm
@@ -12,38 +12,61 @@ from simreal_ros.records.push import Cue
 from simreal_ros.sim.emulator import bench
 from simreal_ros.sim.emulator.mishaps import Mishaps
 from simreal_ros.sim.world import World
+from simreal_ros.task.pose import PlanarPose
 from simreal_ros.task.strike import StrikePlanner
 
+OLD_SO101 = Path(__file__).with_name("so101_0.2.0.yaml")  # as users have copied it
 # Near home, so that the tests need not wait for a long, slow move.
 NEAR_HOME = {
     "paddle": "world.rest={swing: -0.75}",
-    "so101": "world.rest={shoulder_pan: 0.9, shoulder_lift: 0.96, "
-    "elbow_flex: -0.62, wrist_flex: 0.3}",
+    "so101": "world.rest={shoulder_pan: 1.1, shoulder_lift: 0.8, elbow_flex: -0.23, "
+    "wrist_flex: 0.06, wrist_roll: -1.86, gripper: 1.0}",
 }
 
 
 class Desk:
+    """Its clock runs only as the test says, so that a busy machine changes nothing."""
+
     def __init__(self, name, folder, *settings):
-        self.settings = [NEAR_HOME[name], *bench.prepare(Rig.load(name), folder), *settings]
+        self.settings = [NEAR_HOME[name]] if name in NEAR_HOME else []
+        self.settings += [*bench.prepare(Rig.load(name), folder), *settings]
         self.rig = Rig.load(name, self.settings)
-        self.bench = bench.EmulatedBench(self.rig, World.load(name, self.settings))
+        self._time, self._real = time.monotonic(), False
+        self.bench = bench.EmulatedBench(self.rig, World.load(name, self.settings), clock=self.now)
         self.port, self.servo = self.bench.port, self.bench.devices[0]
-        self.mishaps = Mishaps(self.bench)
+        self.physics, self.mishaps = self.bench.physics, Mishaps(self.bench)
         self.planner = StrikePlanner(self.rig)
         self.arm, self.box = ServoArm(self.rig), BoxWatch(self.rig)
         self.guard = Guard(self.rig, self.arm, self.box)
         self.box_in_sight = True
 
-    def run(self, seconds=10, until=None):
+    def in_real_time(self):
+        """For a driver in another process. Call it first."""
+        self._real = True
+        return self
+
+    def now(self):
+        return time.monotonic() if self._real else self._time
+
+    def wait(self, seconds):
+        """Lets time pass without a cycle."""
+        if self._real:
+            time.sleep(seconds)
+        with self.port.lock:
+            self._time += seconds
+            self.bench.advance()
+
+    def run(self, seconds=20, until=None):
         """Cycles for so long, or until the guard is in that state, which it must reach."""
-        deadline = time.monotonic() + seconds
-        while (now := time.monotonic()) < deadline:
+        deadline = self.now() + seconds
+        while (now := self.now()) < deadline:
             if self.box_in_sight:
-                self.box.see(now, self.bench.box_x(now), 0.0)
+                self.box.see(now, *self.box_pose())
             self.guard.cycle(now)
             if self.guard.state is until:
                 return
-            time.sleep(1 / self.rig.hardware.rate)
+            unanswered = len(self.port.spoil) > 100 or any(s.silent for s in self.bench.devices)
+            self.wait(bus.TIMEOUT if unanswered else 1 / self.rig.hardware.rate)
         assert until is None, (self.guard.state, self.guard.reason)
 
     def connected(self):
@@ -51,33 +74,54 @@ class Desk:
         self.run(0.1)
         return self
 
+    def go(self):
+        self.guard.go(self.now())
+
     def homed(self):
-        self.connected().guard.go(time.monotonic())
+        self.connected().go()
         self.run(until=State.WAITING)
+        return self
+
+    def parked(self):
+        self.guard.park(self.now())
+        self.run(until=State.DISARMED)
         return self
 
     def ready(self, trial=1):
         self.guard.request(Cue(trial))
-        self.guard.go(time.monotonic())
-        assert self.guard.events.popleft() == Cue(trial)
+        self.go()
+        assert self.guard.events.popleft().trial == trial
         return self
 
-    def strike(self, speed=1.0):
-        self.guard.strike(self.planner.plan(speed), time.monotonic())
+    def strike(self, speed=0.9):
+        self.guard.strike(self.planner.plan(speed), self.now())
+
+    def put_box(self, x):
+        with self.port.lock:
+            self.bench.place_box(PlanarPose(x))
+
+    def box_pose(self):
+        with self.port.lock:
+            return self.physics.box
 
     def angles(self):
-        self.bench.advance()
-        return np.array(self.bench.angles())
+        """The true ones."""
+        with self.port.lock:
+            self.bench.advance()
+            return self.physics.angles
+
+    def is_home(self):
+        return bool(abs(self.angles() - self.planner.home).max() < 0.03)
 
     def stays_still(self, settle=0.5):
         self.run(settle)
         before = self.angles()
         self.run(0.25)
-        return np.abs(self.angles() - before).max() < 0.005
+        return abs(self.angles() - before).max() < 0.005
 
     def powered(self):
         return [servo.motor.powered for servo in self.bench.devices]
 
     def close(self):
-        self.arm.close()
         self.port.unplug()
+        self.arm.close()

@@ -3,7 +3,9 @@
 import json
 import math
 import time
+from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -15,14 +17,18 @@ from simreal_ros.config.protocols import PROTOCOLS
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.hardware import wiring
-from simreal_ros.sim.builtin import batch, floor
+from simreal_ros.sim import workbench
+from simreal_ros.sim.builtin import batch
 from simreal_ros.sim.emulator.device import RADIANS_PER_TICK, Device
 from simreal_ros.sim.emulator.motor import Motor
 from simreal_ros.sim.emulator.port import EmulatedPort
+from simreal_ros.sim.mujoco.physics import PROFILE_STEPS, STEP, Physics
 from simreal_ros.sim.world import World
+from simreal_ros.task.pose import PlanarPose
 
-_STEP = 0.001
-_LONGEST_CATCH_UP = 2.0
+_LONGEST_CATCH_UP = _LONGEST_FALL = 2.0  # s
+_OUT_OF_REACH = PlanarPose(100.0)
+_BOX_HISTORY = 100  # poses, which outlast any exposure
 
 
 def device_kind(rig: Rig) -> type[Device]:
@@ -61,82 +67,79 @@ def _write_lerobot_calibration(rig: Rig, path: Path) -> None:
 
 
 class EmulatedBench:
-    """Runs in real time, and catches up whenever it is looked at. Hold ``port.lock`` to change it.
+    """Keeps up with ``clock``, whenever it is looked at. Hold ``port.lock`` to change it.
 
-    The arm starts limp. ``on_step`` is called after each catch-up.
+    The arm starts limp, as it has fallen from ``world.rest``. ``on_step`` is called every few
+    milliseconds of its time.
     """
 
-    def __init__(self, rig: Rig, world: World, seed: int = 0) -> None:
-        self._rig, self._world, self._rng = rig, world, np.random.default_rng(seed)
-        rest = np.array([world.rest.get(name, 0.0) for name in rig.chain.names])
-        self._wires = wiring.load(rig)
-        self.devices = [
-            self._device(wire, angle) for wire, angle in zip(self._wires, rest, strict=True)
-        ]
-        self.time = time.monotonic()
-        self.tip_speed = 0.0
+    def __init__(
+        self, rig: Rig, world: World, seed: int = 0, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._rig, self._world, self._clock = rig, world, clock
+        self._rng = np.random.default_rng(seed)
+        self.physics = Physics(rig, world)
+        self._let_arm_fall()
+        as_encoded = replace(rig, hardware=replace(rig.hardware, zeros={}))
+        wires = zip(wiring.load(as_encoded), workbench.joint_zeros(rig, world), strict=True)
+        self.devices = [self._device(index, wire, zero) for index, (wire, zero) in enumerate(wires)]
         self.on_step: Callable[[], None] = lambda: None
-        self._tip = rig.chain.position(rest)
-        self.place_box(0.0)
-        self.port = EmulatedPort(
-            Path(rig.hardware.port), rig.hardware.baud, self.devices, self.advance
-        )
+        self._box_history: deque[tuple[float, ...]] = deque(maxlen=_BOX_HISTORY)
+        self.time = clock()
+        self.place_box()
+        self.port = EmulatedPort(Path(rig.hardware.port), rig.hardware.baud, self.devices)
+        self.port.catch_up = self.advance
 
-    def place_box(self, x: float) -> None:
-        self._friction = float(batch.draw_friction(self._world, self._rng))
-        self._launch = (self.time, x, 0.0)  # when, where and how fast the box last left the tip
+    def place_box(self, pose: PlanarPose | None = None) -> None:
+        """Puts the box there, or else on its mark as well as a hand does."""
+        rig, world = self._rig, self._world
+        self.physics.friction = float(batch.draw_friction(world, self._rng))
+        self.physics.put_box(pose or workbench.draw_placement(rig, world, self._rng))
+        self._box_history.clear()
+        self._box_history.append((self.time, *self.physics.box))
 
-    def box_x(self, when: float) -> float:
-        since, start, speed = self._launch
-        return start + float(
-            floor.travelled(self._world, when - since, speed, self._friction, start)
-        )
+    def remove_box(self) -> None:
+        self.place_box(_OUT_OF_REACH)
 
-    def angles(self) -> list[float]:
-        """The true joint positions."""
-        pairs = zip(self._wires, self.devices, strict=True)
-        return [wire.angle(servo.motor.link / RADIANS_PER_TICK) for wire, servo in pairs]
+    def box_at(self, times: Floats) -> list[list[float]]:
+        """The box's x, y and yaw at moments of the recent past."""
+        known, x, y, yaw = np.array(self._box_history).T
+        columns = [np.interp(times, known, values) for values in (x, y, np.unwrap(yaw))]
+        return list(np.transpose(columns).tolist())
 
-    def advance(self) -> None:
+    def tip_speed(self) -> float:
+        """Down the lane."""
+        return float(self._rig.chain.jacobian(self.physics.angles)[0] @ self.physics.velocities)
+
+    def advance(self) -> float:
+        """Catches up with the clock, and returns the time."""
         with self.port.lock:
-            now = time.monotonic()
+            now = self._clock()
             self.time = max(self.time, now - _LONGEST_CATCH_UP)
-            count = math.floor((now - self.time) / _STEP)
-            if not count:
-                return
-            motors, path = [servo.motor for servo in self.devices], []
-            for servo in self.devices:
-                servo.quiet_for(now - self.port.last_request)
-            moving = any(m.powered and abs(m.goal - m.angle) > 1e-5 for m in motors)
-            for _ in range(count if moving else 1):
-                for motor in motors:
-                    motor.step(_STEP)
-                path.append(self.angles())
-            self.tip_speed = 0.0
-            if moving:
-                self._sweep(self._rig.chain.position(path))
-            self.time += count * _STEP
-            self.on_step()
+            while steps := min(math.floor((now - self.time) / STEP + 1e-6), PROFILE_STEPS):
+                self.physics.advance(steps)
+                self.time += steps * STEP
+                self._box_history.append((self.time, *self.physics.box))
+                for servo in self.devices:
+                    servo.quiet_for(self.time - self.port.last_request)
+                self.on_step()
+            return now
 
-    def _sweep(self, tips: Floats) -> None:
-        """Where the tip runs into the box's rear face, the box takes on its speed."""
-        length, width, height = self._rig.box.size
-        for index, tip in enumerate(tips, 1):
-            (x, y, z), before, self._tip = tip.tolist(), self._tip[0], tip
-            self.tip_speed = (x - before) / _STEP
-            if self.tip_speed > 0 and abs(y) <= width / 2 and 0 <= z <= height:
-                when = self.time + index * _STEP
-                if 0 <= x - (self.box_x(when) - length / 2) <= 2 * (x - before):
-                    speed = float(batch.launch_speed(self._world, self.tip_speed))
-                    self._launch = (when, x + length / 2, speed)
+    def _let_arm_fall(self) -> None:
+        physics, rest = self.physics, self._world.rest
+        physics.put_box(_OUT_OF_REACH)
+        physics.put_arm(np.array([rest.get(name, 0.0) for name in self._rig.chain.names]))
+        physics.powered[:] = False
+        for _ in range(round(_LONGEST_FALL / STEP / PROFILE_STEPS)):
+            physics.advance()
+            if not physics.arm_moving:
+                break
 
-    def _device(self, wire: wiring.Wire, angle: float) -> Device:
-        kind = device_kind(self._rig)
-        shaft = wire.ticks(angle) * RADIANS_PER_TICK
-        servo = kind(
-            wire.id,
-            Motor(shaft, kind.TOP_SPEED, self._world.servo_lag or 0.05, self._world.backlash),
-        )
+    def _device(self, index: int, wire: wiring.Wire, zero: float) -> Device:
+        origin = (wire.zero - zero * wire.ticks_per_radian) * RADIANS_PER_TICK
+        sign = math.copysign(1, wire.ticks_per_radian)
+        motor = Motor(self.physics, index, origin, sign, self._world.supply)
+        servo = device_kind(self._rig)(wire.id, motor)
         if wire.expected:
             servo.calibrate(*wire.expected)
         return servo

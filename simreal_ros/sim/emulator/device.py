@@ -20,7 +20,6 @@ class Device:
     """``error`` holds the make's error bits. ``misread`` is added to the position it reports."""
 
     width: ClassVar[int]  # bytes in an address or a length
-    TOP_SPEED: ClassVar[float]  # rad/s
 
     def __init__(self, servo_id: int, motor: Motor) -> None:
         self.id, self.motor = servo_id, motor
@@ -38,7 +37,7 @@ class Device:
 
     @property
     def ticks(self) -> int:
-        return round(self.motor.link / RADIANS_PER_TICK) + self.misread
+        return round(self.motor.angle / RADIANS_PER_TICK) + self.misread
 
     @classmethod
     def requests(cls, received: bytearray) -> Iterator[Request]:

@@ -42,8 +42,9 @@ class Mishaps:
 
     def _on_step(self) -> None:
         bench, name = self._bench, self.armed
-        in_swing = name in IN_THE_SWING and bench.tip_speed > _SWINGING
-        in_slide = name in IN_THE_SLIDE and bench.tip_speed > 0 and bench.box_x(bench.time) > _SLID
+        physics = bench.physics
+        in_swing = name in IN_THE_SWING and bench.tip_speed() > _SWINGING
+        in_slide = name in IN_THE_SLIDE and physics.box_moving and physics.box.x > _SLID
         if not (in_swing or in_slide):
             return
         self.armed, self.active, self._since = "", name, bench.time
@@ -54,6 +55,6 @@ class Mishaps:
         elif name in ("overload", "overheat"):
             servo.trip(32 if name == "overload" else 4)
         elif name == "lift":
-            bench.place_box(bench.box_x(bench.time))
+            bench.place_box(physics.box)
         elif name == "fall":
-            bench.place_box(100.0)
+            bench.remove_box()

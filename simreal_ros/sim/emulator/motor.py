@@ -1,33 +1,53 @@
-"""The mechanics of one position servo. Angles are radians at its shaft."""
+"""One servo's share of the physics. Angles are radians of its encoder."""
 
-import math
-from dataclasses import dataclass
+from typing import Any
+
+from simreal_ros.sim.mujoco.physics import Physics
 
 
-@dataclass
+class _Element:
+    """The motor's own element of the array of the same name in ``Physics``."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, motor: "Motor", owner: type) -> Any:
+        return getattr(motor.physics, self._name)[motor.index].item()
+
+    def __set__(self, motor: "Motor", value: float) -> None:
+        getattr(motor.physics, self._name)[motor.index] = value
+
+
 class Motor:
-    """A profile that runs to the goal at a set speed, a shaft that lags it, and a loose gear."""
+    """The encoder reads ``origin`` where the joint's true angle is zero, and counts ``sign``."""
 
-    angle: float
-    top_speed: float
-    lag: float
-    backlash: float
-    powered: bool = False
-    blocked: bool = False
-    speed_limit: float = math.inf
-    velocity: float = 0.0
+    powered, blocked, speed_limit, gain = _Element(), _Element(), _Element(), _Element()
 
-    def __post_init__(self) -> None:
-        self.goal = self.profile = self.link = self.angle
+    def __init__(
+        self, physics: Physics, index: int, origin: float, sign: float, volts: float
+    ) -> None:
+        self.physics, self.index, self.volts = physics, index, volts
+        self._origin, self._sign = origin, sign
 
-    def step(self, seconds: float) -> None:
-        if not self.powered:
-            self.profile, self.velocity = self.angle, 0.0
-            return
-        reach = min(self.speed_limit, self.top_speed) * seconds
-        self.profile += min(max(self.goal - self.profile, -reach), reach)
-        share = 0.0 if self.blocked else -math.expm1(-seconds / self.lag) if self.lag else 1.0
-        self.velocity = (self.profile - self.angle) * share / seconds
-        self.angle += self.velocity * seconds
-        play = self.backlash / 2
-        self.link = min(max(self.link, self.angle - play), self.angle + play)
+    @property
+    def angle(self) -> float:
+        return self._encoded(self.physics.angles[self.index])
+
+    @property
+    def velocity(self) -> float:
+        return self._sign * float(self.physics.velocities[self.index])
+
+    @property
+    def profile(self) -> float:
+        return self._encoded(self.physics.profile[self.index])
+
+    @property
+    def goal(self) -> float:
+        return self._encoded(self.physics.goal[self.index])
+
+    @goal.setter
+    def goal(self, angle: float) -> None:
+        self.physics.goal[self.index] = self._sign * (angle - self._origin)
+
+    def _encoded(self, true_angle: float) -> float:
+        return self._origin + self._sign * float(true_angle)

@@ -1,5 +1,6 @@
 """A servo bus on a pseudo-terminal, with the faults that a real one has."""
 
+import math
 import os
 import random
 import select
@@ -21,23 +22,23 @@ _BAUDS = {getattr(termios, name): int(name[1:]) for name in dir(termios) if name
 class EmulatedPort:
     """Serves ``devices`` from a thread, at the link ``path``.
 
-    ``before_request`` runs first each time, under ``lock``, so that the world can catch up.
+    ``catch_up`` brings the world to the present, and returns that time. It runs
+    before each request, and often while none comes.
     ``spoil`` holds what is to go wrong with the next replies: drop, checksum, half or noise.
     """
 
-    def __init__(
-        self, path: Path, baud: int, devices: list[Device], before_request: Callable[[], None]
-    ) -> None:
+    def __init__(self, path: Path, baud: int, devices: list[Device]) -> None:
         self.path, self.baud = path, baud
         self.devices = {servo.id: servo for servo in devices}
         self.lock = threading.RLock()
         self.spoil: deque[str] = deque()
         self.echo = False
         self.delay = 0.0
-        self.last_request = time.monotonic()
+        self.last_request = math.inf
         self.heard: deque[bytes] = deque(maxlen=1000)
         self.in_use = False
-        self._before_request, self._kind = before_request, type(devices[0])
+        self.catch_up: Callable[[], float] = time.monotonic
+        self._kind = type(devices[0])
         self._random = random.Random(0)
         self._plugged = threading.Event()
         self._thread: threading.Thread | None = None
@@ -66,11 +67,13 @@ class EmulatedPort:
             if not select.select([master], [], [], 0.02)[0]:
                 received.clear()  # a servo gives up on a packet that stalls
                 self.in_use = True
+                self.catch_up()
                 continue
             try:
                 data = os.read(master, 4096)
             except OSError:  # nobody has the other end open
                 self.in_use = False
+                self.catch_up()
                 time.sleep(0.005)
                 continue
             self.in_use = True
@@ -91,8 +94,7 @@ class EmulatedPort:
         replies = []
         for request in self._kind.requests(received):
             with self.lock:
-                self._before_request()
-                self.last_request = time.monotonic()
+                self.last_request = self.catch_up()
                 if self._plugged.is_set():
                     replies += device.answer(self.devices, request)
         return b"".join(map(self._spoilt, replies))

@@ -11,7 +11,6 @@ class Sts3215(Device):
     """Its motor's angle is the reported one: the homing offset is already taken off."""
 
     width = 1
-    TOP_SPEED = 45 * math.tau / 60
 
     def __init__(self, servo_id: int, motor: Motor) -> None:
         super().__init__(servo_id, motor)
@@ -19,6 +18,7 @@ class Sts3215(Device):
         self.put(5, 1, servo_id)
         self.put(11, 2, 4095)
         self.put(18, 1, 0x0C)  # phase: speeds in ticks/s, and a speed of 0 is full speed
+        self.put(21, 1, round(motor.gain))
 
     def calibrate(self, lowest: int, highest: int, offset: int) -> None:
         self.put(9, 2, lowest)
@@ -46,7 +46,7 @@ class Sts3215(Device):
     def read(self, address: int, size: int) -> bytes:
         self.put(56, 2, _with_sign_bit(self.ticks, 15))
         self.put(58, 2, _with_sign_bit(round(self.motor.velocity / self._speed_unit()), 15))
-        self.table[62:66] = 120, self.temperature, 0, self.error
+        self.table[62:66] = round(10 * self.motor.volts), self.temperature, 0, self.error
         self.table[40] = self.motor.powered
         return self.reply(bytes(self.table[address : address + min(size, 250)]))
 
@@ -54,6 +54,7 @@ class Sts3215(Device):
         written = range(address, address + len(data))
         if written and (written[-1] < 56 or written == range(85, 86)):
             self.table[written.start : written.stop] = data
+            self.motor.gain = self.table[21]
             if 40 in written:
                 self.motor.powered = self.table[40] == 1
             if 42 in written:

@@ -11,17 +11,18 @@ _START = bytes([0xFF, 0xFF, 0xFD, 0x00])
 _SPEED_UNIT = 0.229 * math.tau / 60
 _RANGE, _LIMIT, _ACCESS = 4, 6, 7  # the codes of a refusal
 _TRIPPED = 255
+_FACTORY_GAIN = 800
 
 
 class Xm430(Device):
     width = 2
-    TOP_SPEED = 77 * math.tau / 60
 
     def __init__(self, servo_id: int, motor: Motor) -> None:
         super().__init__(servo_id, motor)
         self.put(0, 2, 1030)
         self.table[6:12] = 45, servo_id, 1, 250, 0, 3
         self.put(48, 4, 4095)
+        self._reset_ram()
 
     @classmethod
     def requests(cls, received: bytearray) -> Iterator[Request]:
@@ -50,7 +51,7 @@ class Xm430(Device):
     def reboot(self) -> bytes:
         acknowledgement = self.reply()
         self.error, self.motor.powered = 0, False
-        self.table[64:] = bytes(256 - 64)
+        self._reset_ram()
         return acknowledgement
 
     def read(self, address: int, size: int) -> bytes:
@@ -61,7 +62,7 @@ class Xm430(Device):
         )
         self.put(128, 4, round(self.motor.velocity / _SPEED_UNIT))
         self.put(132, 4, self.ticks)
-        self.put(144, 2, 120)
+        self.put(144, 2, round(10 * self.motor.volts))
         return self.reply(bytes(self.table[address : address + size]))
 
     def write(self, address: int, data: bytes) -> bytes:
@@ -82,6 +83,7 @@ class Xm430(Device):
             if self.motor.powered:
                 self.misread %= 4096  # whole turns, counted while limp, are forgotten
         self.motor.speed_limit = self.get(112, 4) * _SPEED_UNIT or math.inf
+        self.motor.gain = self.get(84, 2)
         return self.reply()
 
     def trip(self, bits: int) -> None:
@@ -93,6 +95,11 @@ class Xm430(Device):
         if self.motor.powered and 0 < self.table[98] < _TRIPPED and seconds > 0.02 * self.table[98]:
             self.table[98] = _TRIPPED
             self.motor.goal = self.motor.profile
+
+    def _reset_ram(self) -> None:
+        self.table[64:] = bytes(256 - 64)
+        self.motor.gain = _FACTORY_GAIN
+        self.put(84, 2, _FACTORY_GAIN)
 
 
 def _checksum(data: bytes | bytearray) -> bytes:

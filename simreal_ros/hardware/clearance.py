@@ -1,0 +1,88 @@
+"""Keeps every link above the table: in a motion as planned, and as the encoders measure it."""
+
+import numpy as np
+
+from simreal_ros.arrays import Floats
+from simreal_ros.config.rig import Rig
+from simreal_ros.errors import InputError
+from simreal_ros.hardware import motions
+from simreal_ros.hardware.arm import Fault
+from simreal_ros.robot.trajectory import Trajectory
+
+# Metres.
+_TOUCHING = 0.001  # the table stops a link, so the encoders show it no lower than about this
+_PLANNED_SLACK, _MEASURED_SLACK = 0.002, 0.008
+_DEEPEST = 0.05  # that wrong joint zeros may put a link that in truth lies on the table
+_LYING, _LIFTED = 0.003, 0.03
+_SOFTNESS = 0.005  # links that are this close to the lowest are lifted with it
+_LIFT_STEP, _LIFT_STEPS = 0.02, 20  # rad or m of the joints, and how many
+
+
+class Clearance:
+    """The table is taken for an endless plane.
+
+    Links that only turn about the vertical are left out, and so are those far below that plane at
+    ``home``, which must be beside the table.
+    """
+
+    def __init__(self, rig: Rig, home: Floats) -> None:
+        self._rig, self._nudges = rig, _LIFT_STEP * np.eye(len(home))
+        heights = rig.links.heights(home)
+        rises = np.abs(rig.links.heights(home + self._nudges) - heights).max(axis=0)
+        self._watched = np.flatnonzero((heights > -_DEEPEST) & (rises > 1e-9))
+
+    def route(self, start: Floats, goal: Floats, sets_down: bool = False) -> Trajectory:
+        """A slow move that lifts off the table first. One that ``sets_down`` may end on it."""
+        above_start = self._lifted(start)
+        above_goal = self._lifted(goal) if sets_down else goal
+        way = motions.waypoints(self._rig, above_start, above_goal)
+        motion = motions.slow_move(self._rig, [start, *way, goal])
+        self.check_planned(motion, sets_down)
+        return motion
+
+    def check_planned(self, motion: Trajectory, sets_down: bool = False) -> None:
+        """Raises if a link would go into the table, or further than one seems to be already."""
+        lying, _ = self._lowest(motion.positions[[0, -1] if sets_down else [0]])
+        height, link = self._lowest(motion.sample(motion.dense_times())[0])
+        if height < min(max(lying, -_DEEPEST), 0) - _PLANNED_SLACK:
+            raise InputError(
+                f"the motion takes the link '{link}' {-100 * height:.1f} cm into the table"
+                + (". `simreal align` measures where the table is" if lying < -_DEEPEST else "")
+            )
+
+    def floor(self, motion: Trajectory) -> float:
+        """The height below which no link may be measured during a motion."""
+        height, _ = self._lowest(motion.sample(motion.dense_times())[0])
+        return _TOUCHING if height > _LYING else height - _MEASURED_SLACK
+
+    def check_measured(self, positions: Floats, floor: float) -> None:
+        height, link = self._lowest(positions)
+        if height < floor:
+            raise Fault(
+                f"the link '{link}' has met the table, by the encoders: is the arm overloaded, or "
+                "its supply weak? If the link is in fact clear, run `simreal align`"
+            )
+
+    def _lowest(self, positions: Floats) -> tuple[float, str]:
+        if not len(self._watched):
+            return np.inf, ""
+        heights = self._heights(np.atleast_2d(positions)).min(axis=0)
+        return float(heights.min()), self._rig.links.names[self._watched[heights.argmin()]]
+
+    def _heights(self, positions: Floats) -> Floats:
+        return self._rig.links.heights(positions)[..., self._watched]
+
+    def _lifted(self, positions: Floats) -> Floats:
+        """If the arm lies on the table, the pose a little above, by steepest ascent."""
+        chain, (lying, _) = self._rig.chain, self._lowest(positions)
+        lower, upper = np.minimum(chain.lower, positions), np.maximum(chain.upper, positions)
+        for _ in range(_LIFT_STEPS if lying < _LYING else 0):
+            heights = self._heights(positions)
+            if heights.min() > _LIFTED:
+                break
+            weights = np.exp((heights.min() - heights) / _SOFTNESS)
+            slope = (self._heights(positions + self._nudges) - heights) @ weights
+            slope[np.where(slope > 0, positions >= upper, positions <= lower)] = 0.0
+            step = _LIFT_STEP * slope / max(np.abs(slope).max(), 1e-9)
+            positions = np.clip(positions + step, lower, upper)
+        return positions

@@ -1,0 +1,191 @@
+"""The link to an arm's servos: opens it, checks them, reads them, and leaves them as found."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from simreal_ros.config.documents import Document
+from simreal_ros.config.rig import Rig
+from simreal_ros.hardware import wiring
+from simreal_ros.hardware.arm import Fault
+from simreal_ros.hardware.bus import Bus, PortLost
+from simreal_ros.hardware.servos import TICKS, Reading, Registers, Servos, Setup
+from simreal_ros.hardware.wiring import Wire
+
+_SILENCE, _SILENT_CYCLES = 0.25, 4  # a servo is given up after this long, and this many requests
+_SLOW_ROUND_TRIP = 0.015
+_AT_REST, _AT_GOAL = 60, 100  # ticks/s, and ticks
+_COMES_TO_REST = 0.5  # s
+
+
+class ServoLink:
+    """``setups``, ``gains`` and the latest ``readings`` are by servo id. It moves nothing."""
+
+    def __init__(self, rig: Rig) -> None:
+        self._rig, self.family, self.wires = rig, wiring.family(rig), wiring.load(rig)
+        self.ids = [wire.id for wire in self.wires]
+        self.setups: dict[int, Setup] = {}
+        self.gains: dict[int, int] = {}
+        self.readings: dict[int, Reading] = {}
+        self._servos: Servos | None = None
+        self._found: dict[int, Registers] = {}  # before this program wrote to them
+        self._heard: dict[int, tuple[float, int]] = {}  # when last, and requests missed since
+        self._missed_before = 0
+
+    @property
+    def is_open(self) -> bool:
+        return self._servos is not None
+
+    @property
+    def servos(self) -> Servos:
+        if self._servos is None:
+            raise PortLost(
+                f"the port {self._rig.hardware.port} is not open: is the cable unplugged?"
+            )
+        return self._servos
+
+    def open(self) -> None:
+        self.drop()
+        hardware, first = self._rig.hardware, not self._found
+        self._servos = self.family(Bus(hardware.port, hardware.baud, self.family.codec))
+        try:
+            for wire in self.wires:
+                self._set_up(wire)
+        except BaseException:
+            if first:  # later it is tried again and again, and must not hold up the driver
+                self.close()
+            self.drop()
+            raise
+
+    def forget_readings(self) -> None:
+        self.readings.clear()
+        self._heard.clear()
+
+    def read(self, ids: list[int]) -> dict[int, Reading]:
+        """Asks again before it believes a surprise: one spoilt reply in 256 passes a checksum."""
+        readings = self.servos.read(ids)
+        if suspect := [
+            servo for servo, reading in readings.items() if self._surprising(servo, reading)
+        ]:
+            readings = {servo: readings[servo] for servo in readings if servo not in suspect}
+            readings |= self.servos.read(suspect)
+        return readings
+
+    def read_all(self) -> dict[int, Reading]:
+        """Raises unless every servo answers, and is healthy."""
+        readings: dict[int, Reading] = {}
+        for _ in range(_SILENT_CYCLES):
+            readings |= self.read([servo for servo in self.ids if servo not in readings])
+            if len(readings) == len(self.ids):
+                self.check_health(readings)
+                return readings
+        raise Fault(f"{next(w for w in self.wires if w.id not in readings)} does not answer")
+
+    def poll(self, driven: bool) -> tuple[dict[int, Reading], list[str]]:
+        """The readings that came, and what they and the missing ones say is wrong with the link."""
+        fresh = self.read(self.ids)
+        problems = list(self._problems(fresh, time.monotonic(), driven))
+        self.readings |= fresh
+        return fresh, problems
+
+    def check_health(self, readings: dict[int, Reading]) -> None:
+        for wire in self.wires:
+            if (reading := readings.get(wire.id)) is None:
+                continue
+            if reading.problem:
+                raise Fault(f"{wire} reports {reading.problem}")
+            if reading.temperature > self._rig.hardware.max_temperature:
+                raise Fault(f"{wire} is overheating at {reading.temperature} °C: let it cool")
+            if not 0 <= reading.position < TICKS:
+                raise Fault(
+                    f"{wire} reports the position {reading.position}, outside one turn: switch it "
+                    "off and on, and calibrate it again"
+                )
+
+    def figures(self) -> Document:
+        bus = self._servos.bus if self._servos else None
+        figures: Document = {"bus_errors": self._missed_before + (bus.missed if bus else 0)}
+        if bus:
+            figures["round_trip"] = round(bus.round_trip, 5)
+            if bus.round_trip > _SLOW_ROUND_TRIP:
+                figures["advice"] = "replies are slow: lower the USB adapter's latency_timer to 1"
+        for wire in self.wires:
+            if reading := self.readings.get(wire.id):
+                figures[wire.joint] = {
+                    "temperature": reading.temperature,
+                    "voltage": reading.voltage,
+                    "gain": self.gains[wire.id],
+                }
+        return figures
+
+    def close(self) -> None:
+        """Puts back the registers of each servo that is limp, or at rest at its goal."""
+        deadline = time.monotonic() + _COMES_TO_REST
+        for servo, found in self._found.items():
+            with suppress(Fault):
+                holding = self.servos.is_holding(servo)
+                if not holding or self._rests_by(servo, deadline):
+                    self.servos.restore(servo, found, holding)
+        self.drop()
+
+    def drop(self) -> None:
+        """Closes the port without another word to the servos."""
+        if self._servos:
+            self._missed_before += self._servos.bus.missed
+            self._servos.bus.close()
+        self._servos = None
+
+    def _set_up(self, wire: Wire) -> None:
+        servos = self.servos
+        try:
+            model = servos.model_of(wire.id)
+        except PortLost:
+            raise
+        except Fault as error:
+            raise Fault(
+                f"{error}. Check its power and its id, and whether the baud rate is wrong: "
+                "`simreal doctor` searches for it"
+            ) from error
+        if model != servos.model[0]:
+            raise Fault(f"{wire} is model {model}, not {servos.model[0]} ({servos.model[1]})")
+        if wire.id not in self._found:
+            self._found[wire.id] = servos.save(wire.id)
+        setup = servos.set_up(wire.id)
+        if wire.expected and setup != wire.expected:
+            raise Fault(
+                f"{wire} holds {setup}, but the LeRobot calibration has {wire.expected}: it is "
+                "another arm's, or LeRobot has not written it to this one"
+            )
+        self.setups[wire.id], self.gains[wire.id] = setup, servos.gain_of(wire.id)
+
+    def _rests_by(self, servo: int, deadline: float) -> bool:
+        """The speed that was found is often no limit at all, so it must have nowhere to go."""
+        while reading := self.read([servo]).get(servo):
+            if abs(reading.velocity) <= _AT_REST:
+                return abs(reading.position - self.servos.goal_of(servo)) <= _AT_GOAL
+            if time.monotonic() > deadline:
+                break
+            time.sleep(0.02)
+        return False
+
+    def _surprising(self, servo: int, reading: Reading) -> bool:
+        before = self.readings.get(servo)
+        if before is None or reading.problem or abs(reading.temperature - before.temperature) > 2:
+            return True
+        return abs(reading.position - before.position) > 40 + 0.1 * abs(before.velocity)
+
+    def _problems(self, fresh: dict[int, Reading], now: float, driven: bool) -> Iterator[str]:
+        for wire in self.wires:
+            last, missed = self._heard.get(wire.id, (now, 0))
+            if wire.id not in fresh:
+                self._heard[wire.id] = last, missed + 1
+                if now - last > _SILENCE and missed + 1 >= _SILENT_CYCLES:
+                    yield f"{wire} does not answer: check its cable and its power"
+                continue
+            self._heard[wire.id] = now, 0
+            before, after = self.readings.get(wire.id, fresh[wire.id]), fresh[wire.id]
+            if driven and abs(after.position - before.position) > 0.75 * TICKS:
+                yield (
+                    f"{wire} jumped from {before.position} to {after.position}: its encoder wraps "
+                    "within its travel. Centre and calibrate it again"
+                )
