@@ -20,10 +20,13 @@ from common import table
 
 from simreal_ros import Rig
 from simreal_ros.hardware import motions
+from simreal_ros.hardware.clearance import Clearance
 from simreal_ros.hardware.guard import Guard, State
+from simreal_ros.hardware.motion_watch import MotionWatch
 from simreal_ros.hardware.servo_arm import ServoArm
 from simreal_ros.sim.emulator import bench
 from simreal_ros.sim.world import World
+from simreal_ros.task.strike import StrikePlanner
 
 Cycle = Callable[[], object]
 CYCLES, PACED_RATE = 1000, 100
@@ -41,9 +44,10 @@ def ours(rig: Rig) -> Iterator[Cycle]:
     arm.connect()
     here = guard.cycle(time.monotonic()).positions
     arm.engage()
-    crawl = motions.slow_move(rig, here, here + 0.05)
+    crawl = motions.slow_move(rig, [here, here + 0.05 * (np.arange(len(here)) == 0)])
     crawl.times[-1] = 59
-    guard._start(State.HOMING, crawl, time.monotonic())
+    watch = MotionWatch(rig, Clearance(rig, StrikePlanner(rig).home), crawl)
+    guard._start(State.HOMING, watch, time.monotonic())
     yield lambda: guard.cycle(time.monotonic())
     assert guard.state is State.HOMING, guard.reason
     arm.close()

@@ -1,34 +1,35 @@
-"""Hits through the whole emulated hardware path: `python benchmarks/hardware_chain.py [SEEDS]`."""
+"""Hits through the whole chain: driver, pty, physics, images, tracker, meter and calibrator.
+
+`python benchmarks/hardware_chain.py [SEEDS [TRIALS]]` runs the so101 on the untidy bench, in real
+time. A strike that the guard voids, as it does on a busy machine, counts as a miss.
+"""
 
 import sys
 
 import numpy as np
 from common import run, table
+from support.desk import UNTIDY
 
-from simreal_ros import Rig
-from simreal_ros.sim.builtin import batch
-from simreal_ros.sim.world import World
-from simreal_ros.task.slide import GRAVITY
-
-LEARNING, JUDGED = 10, 30
+LEARNING = 10
+SUPPLIES = (12, 7.4, 5)
 
 
-def ceiling(name: str) -> float:
-    """The score with a perfect arm, a perfect camera and the true friction."""
-    rig, world, rng = Rig.load(name), World.load(name), np.random.default_rng(0)
-    targets = rng.uniform(rig.targets.min, rig.targets.max, 100_000)
-    stops = batch.push(world, np.sqrt(2 * GRAVITY * world.friction * targets), rng)
-    return float(np.mean(np.abs(stops - targets) <= rig.targets.tolerance))
-
-
-def row(name: str, seeds: int) -> list[object]:
-    options = ("--backend", "emulator", "--rig", name, "--trials", LEARNING + JUDGED)
+def row(volts: float, seeds: int, trials: int) -> list[object]:
+    options = ["--backend", "emulator", "--rig", "so101", "--trials", LEARNING + trials]
+    options += [part for one in (*UNTIDY, f"world.supply={volts}") for part in ("--set", one)]
     runs = [run(*options, "--seed", seed) for seed in range(100, 100 + seeds)]
-    hits = [push["success"] for result in runs for push in result["pushes"][LEARNING:]]
-    return [name, f"{sum(hits)} of {len(hits)} ({np.mean(hits):.1%})", f"{ceiling(name):.1%}"]
+    pushes = [push for result in runs for push in result["pushes"][LEARNING:]]
+    hits = sum(push["success"] is True for push in pushes)
+    return [
+        f"{volts:g} V",
+        f"{hits} of {len(pushes)} ({hits / len(pushes):.1%})",
+        f"{np.mean([push['chance'] or 0.0 for push in pushes]):.1%}",
+        sum(push["outcome"] == "aborted" for push in pushes),
+    ]
 
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if len(sys.argv) > 1 else 2
-    header = ["rig", f"hits after {LEARNING} pushes", "ceiling"]
-    table(header, (row(name, count) for name in ("paddle", "so101")))
+    seeds = int(sys.argv[1]) if len(sys.argv) > 1 else 2
+    trials = int(sys.argv[2]) if len(sys.argv) > 2 else 30
+    header = ["supply", f"hits after {LEARNING} pushes", "stated chance", "voided"]
+    table(header, (row(volts, seeds, trials) for volts in SUPPLIES))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 from serial.tools import list_ports
@@ -49,8 +48,6 @@ def check(rig: Rig) -> Iterator[Check]:
         own = [servo for servo in found if servo.id in [wire.id for wire in wires]]
         if volts := [servo.reading.voltage for servo in own if servo.reading]:
             yield _voltage(rig, min(volts))
-            stated = rig.hardware.supply or min(volts)  # as a run fills it in
-            rig = replace(rig, hardware=replace(rig.hardware, supply=stated))
         yield _gain(rig, [servo.gain for servo in own if servo.gain is not None])
         if assumption := wiring.assumption(rig):
             yield Check("zeros", "note", "the joints' zeros have not been measured", assumption)

@@ -1,11 +1,9 @@
 """An arm of bus servos: takes hold, streams goals that allow for its sag, holds, and lets go."""
 
 from contextlib import suppress
-from typing import NamedTuple
 
 import numpy as np
 
-from simreal_ros.arrays import Floats
 from simreal_ros.config.documents import Document
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
@@ -23,14 +21,6 @@ _REST_MARGIN = 20  # ticks: an arm may lie against a stop, just outside its serv
 _STICTION = 0.02  # rad from its goal at which a joint may come to rest, besides its sag
 
 
-class _Playing(NamedTuple):
-    """``goals`` allow for the sag. A motion that sets the arm down ends with ``resting`` goals."""
-
-    goals: Trajectory
-    started: float
-    resting: Floats | None
-
-
 class ServoArm:
     """Implements ``Arm``. No goal is written before ``engage``: a goal may switch torque on."""
 
@@ -38,10 +28,11 @@ class ServoArm:
 
     def __init__(self, rig: Rig) -> None:
         self.holding = False
+        self.voltage = 0.0  # the lowest that a servo reported on connecting
         self._rig, self._link = rig, ServoLink(rig)
         self._wires, self._ids = self._link.wires, self._link.ids
         self._sag = Sag(rig, np.full(len(self._ids), np.inf))  # until the servos have been asked
-        self._playing: _Playing | None = None
+        self._playing: tuple[Trajectory, float] | None = None  # goals, and when they began
         self._goals: dict[int, int] = {}  # the last that each servo was sent
         self._engaged = False
         self._unheld: set[int] = set()  # servos that have yet to be told to stop
@@ -58,7 +49,7 @@ class ServoArm:
         link.forget_readings()
         self._engaged = False
         readings = link.read_all()
-        supply.check(self._rig, min(reading.voltage for reading in readings.values()))
+        self.voltage = min(reading.voltage for reading in readings.values())
         self._sag.stiffness = np.array([self._stiffness(w, readings[w.id]) for w in self._wires])
 
     def poll(self, now: float) -> Joints | None:
@@ -77,6 +68,7 @@ class ServoArm:
 
     def engage(self) -> bool:
         servos, readings = self._link.servos, self._link.read_all()
+        supply.check(self._rig, self.voltage)
         for wire in self._wires:
             position, setup = readings[wire.id].position, self._link.setups[wire.id]
             if not setup.lowest - _REST_MARGIN <= position <= setup.highest + _REST_MARGIN:
@@ -114,10 +106,13 @@ class ServoArm:
                     )
 
     def follow(self, motion: Trajectory, now: float, sets_down: bool = False) -> None:
-        resting = motion.positions[-1] if sets_down else None
-        self._playing = _Playing(self._sag.begin(motion), now, resting)
-        if sets_down:
-            self._sag.forget()  # the table will carry the arm
+        goals = self._sag.begin(motion)
+        first = np.array([wire.angle(self._goals[wire.id]) for wire in self._wires])
+        last = goals.positions[-1]
+        if sets_down:  # the table takes the weight, so that letting go drops nothing
+            last = motion.positions[-1]
+            self._sag.forget()
+        self._playing = streaming.blended(goals, first, last), now
         with suppress(Fault):  # `poll` meets the same fault, and reports it
             for servo in self._ids:
                 self._link.servos.accept_goals(servo)
@@ -171,10 +166,8 @@ class ServoArm:
     def _stream(self, now: float) -> None:
         if self._playing is None:
             return
-        motion, started, resting = self._playing
+        motion, started = self._playing
         angles, speeds = streaming.goals(self._rig, motion, now - started)
-        if resting is not None and now - started > motion.duration:
-            angles = resting  # hands the weight to the table, so that letting go drops nothing
         each = zip(self._wires, angles.tolist(), speeds.tolist(), strict=True)
         self._write({wire: (wire.ticks(angle), speed) for wire, angle, speed in each})
         if now - started > motion.duration + motions.settling_time(self._rig):
@@ -187,15 +180,13 @@ class ServoArm:
         """
         known = self._link.readings | readings
         angles = [w.angle(known[w.id].position) if w.id in known else 0.0 for w in self._wires]
-        goals = {}
-        for wire, angle, sag in zip(
-            self._wires, angles, self._sag.at(np.array(angles)), strict=True
-        ):
-            goal, last = wire.ticks(angle + sag), self._goals.get(wire.id)
-            if last is not None and abs(wire.angle(last) - angle - sag) <= _STICTION + abs(sag):
-                goal = last
-            if wire.id in readings:
-                goals[wire.id] = goal
+        sags, goals = self._sag.at(np.array(angles)), {}
+        for wire, angle, sag in zip(self._wires, angles, sags, strict=True):
+            if reading := readings.get(wire.id):
+                goals[wire.id] = wire.ticks(angle + sag)
+                last = self._goals.get(wire.id, goals[wire.id])
+                if reading.at_rest and abs(wire.angle(last) - angle - sag) <= _STICTION + abs(sag):
+                    goals[wire.id] = last
         return goals
 
     def _hold_pending(self) -> None:

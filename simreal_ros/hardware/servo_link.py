@@ -14,7 +14,7 @@ from simreal_ros.hardware.wiring import Wire
 
 _SILENCE, _SILENT_CYCLES = 0.25, 4  # a servo is given up after this long, and this many requests
 _SLOW_ROUND_TRIP = 0.015
-_AT_REST, _AT_GOAL = 60, 100  # ticks/s, and ticks
+_AT_GOAL = 160  # ticks: a loaded joint rests this far off on a weak supply
 _COMES_TO_REST = 0.5  # s
 
 
@@ -161,7 +161,7 @@ class ServoLink:
     def _rests_by(self, servo: int, deadline: float) -> bool:
         """The speed that was found is often no limit at all, so it must have nowhere to go."""
         while reading := self.read([servo]).get(servo):
-            if abs(reading.velocity) <= _AT_REST:
+            if reading.at_rest:
                 return abs(reading.position - self.servos.goal_of(servo)) <= _AT_GOAL
             if time.monotonic() > deadline:
                 break

@@ -7,6 +7,7 @@ from simreal_ros.hardware.bus import Bus
 from simreal_ros.hardware.packets import Codec
 
 TICKS = 4096  # in a turn
+_AT_REST = 60  # ticks/s
 
 Registers = dict[int, bytes]  # by address
 
@@ -27,6 +28,10 @@ class Reading(NamedTuple):
     voltage: float
     temperature: int
     problem: str
+
+    @property
+    def at_rest(self) -> bool:
+        return abs(self.velocity) <= _AT_REST
 
 
 class Servos:

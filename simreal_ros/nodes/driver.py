@@ -14,7 +14,7 @@ from trajectory_msgs.msg import JointTrajectory
 
 from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError
-from simreal_ros.hardware import wiring
+from simreal_ros.hardware import supply, wiring
 from simreal_ros.hardware.arm import Arm
 from simreal_ros.hardware.box_watch import BoxWatch
 from simreal_ros.hardware.guard import Guard, State
@@ -109,8 +109,10 @@ class DriverNode(GraphNode):
             if self._own_servos or time.monotonic() > self._give_up:
                 raise
             return False
-        if self._own_servos and (assumption := wiring.assumption(self.rig)):
-            self.get_logger().info(assumption)
+        if isinstance(self._arm, ServoArm):
+            supply.check(self.rig, self._arm.voltage)
+            if assumption := wiring.assumption(self.rig):
+                self.get_logger().info(assumption)
         self._connected = True
         return True
 

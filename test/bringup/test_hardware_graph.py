@@ -6,12 +6,14 @@ import time
 from subprocess import PIPE
 
 import pytest
+import rclpy
 from diagnostic_msgs.msg import KeyValue
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from support.commands import SIMREAL, all_end, in_process, node_command, nodes_of, simreal
-from support.desk import NEAR_HOME
+from support.desk import NEAR_HOME, UNTIDY
 
+from simreal_ros import Rig
 from simreal_ros.nodes import messages, topics
 from simreal_ros.records.push import Outcome, Push
 
@@ -46,16 +48,25 @@ class Operator:
         return messages.to_record(Push, self.pushes[-1])
 
 
-@pytest.mark.parametrize("rig", ["paddle", "so101"])
-def test_the_whole_chain_learns_the_friction(tmp_path, rig):
-    result = simreal(
-        "run", "--backend", "emulator", "--rig", rig, "--trials", 6, "--seed", 1, "--out", tmp_path
-    )
+def test_the_whole_chain_learns_the_friction(tmp_path):
+    options = ["--rig", "paddle", "--trials", 6, "--seed", 1, "--out", tmp_path]
+    result = simreal("run", "--backend", "emulator", *options)
     # On a busy machine a swing may falter, which the guard then voids.
     first, *later = (push for push in result["pushes"] if push["outcome"] != "aborted")
-    assert first["distance"] < 0.85 * first["target"]
+    assert not first["success"]
     assert sum(push["success"] for push in later) >= 3
     assert result["friction"] == pytest.approx(0.35, rel=0.06)
+
+
+def test_the_whole_chain_hits_on_the_untidy_bench(tmp_path):
+    """`benchmarks/hardware_chain.py`, shortened."""
+    settings = [part for setting in (*UNTIDY, NEAR_HOME["so101"]) for part in ("--set", setting)]
+    options = ["--rig", "so101", *settings, "--trials", 18, "--seed", 1, "--out", tmp_path]
+    result = simreal("run", "--backend", "emulator", *options)
+    judged = [push for push in result["pushes"][10:] if push["outcome"] != "aborted"]
+    assert len(judged) >= 4
+    assert sum(push["success"] for push in judged) >= 0.7 * len(judged)
+    assert max(abs(push["yaw"]) for push in judged) > 0.02  # the camera saw how the box was put
 
 
 def test_no_mishap_records_a_false_push(probe, network, spawn, tmp_path):
@@ -95,7 +106,7 @@ def test_no_mishap_records_a_false_push(probe, network, spawn, tmp_path):
 @pytest.fixture
 def on_the_desk(make_desk, probe, network, spawn, tmp_path):
     """`simreal run --backend hardware` on this test's own port, with a terminal and a tape."""
-    desk = make_desk("paddle")
+    desk = make_desk("paddle").in_real_time()
     keyboard, terminal = os.openpty()
     options = [
         "--rig",
@@ -186,7 +197,24 @@ def test_ctrl_z_ends_the_run_and_the_keyboard_can_stop_the_parking(on_the_desk):
     desk.type("")
     assert "left holding its position" in desk.process.stderr.read()
     assert desk.powered() == [True]
-    assert desk.angles() == pytest.approx(desk.planner.home, abs=0.02)
+    assert desk.is_home()
+
+
+def test_the_operator_is_told_when_the_driver_is_killed(on_the_desk):
+    desk = on_the_desk
+    desk.operator.home()
+    nodes_of(desk.process)["driver"].kill()
+    errors = desk.process.stderr.read()
+    assert errors.count("the arm was not parked") == 1
+    assert errors.count("`simreal align` measures it") == 1
+    assert desk.process.wait() != 0
+    assert desk.powered() == [True]
+
+
+def test_a_rig_that_overstates_the_supply_ends_the_run_with_the_cure(tmp_path):
+    options = ["--rig", "so101", "--set", "world.supply=5", "--set", "hardware.supply=12"]
+    error = simreal("run", "--backend", "emulator", *options, "--out", tmp_path, status=2)["error"]
+    assert "set hardware.supply=5.0" in error
 
 
 def test_an_arm_that_does_not_answer_ends_the_run_with_the_reason(make_desk, network, tmp_path):
@@ -244,6 +272,23 @@ def test_a_trajectory_controller_gets_the_same_strikes_through_the_guard(
     assert abs(nudge.miss) < 0.1 * nudge.target
     assert run.wait(60) == 0
     assert [message in sent for message in planned] == [True, True]
+
+
+def test_a_controller_is_asked_which_joints_it_drives(probe, network, spawn, tmp_path):
+    """It would reject a trajectory that left out its gripper."""
+    rig = Rig.load("so101")
+    controller = rclpy.create_node("arm_controller", context=probe.node.context)
+    controller.declare_parameter("joints", list(rig.chain.names))
+    probe.executor.add_node(controller)
+    remaps = ["joint_trajectory:=arm_controller/joint_trajectory", "ready:=unused", "__node:=arm"]
+    spawn(node_command("simulator", *(p for remap in remaps for p in ("-r", remap)), rig="so101"))
+    sent = probe.collect(topics.TRAJECTORY, "arm_controller/")
+    options = ["--rig", "so101", "--tracker", "external", "--out", tmp_path]
+    options += ["--set", "hardware.controller=arm_controller"]
+    spawn([*SIMREAL, "run", "--backend", "ros2_control", *options], stdin=PIPE)
+    probe.wait_for_status("/meter", "the box is in sight")
+    Operator(probe).home()
+    assert list(sent[0].joint_names) == list(rig.chain.names)
 
 
 @pytest.mark.parametrize(

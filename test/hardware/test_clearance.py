@@ -1,9 +1,12 @@
 """No link goes into the table, yet an arm that lies on it gets up and lies down again."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from simreal_ros import InputError
+from simreal_ros.hardware import motions
 from simreal_ros.hardware.guard import State
 
 LYING = {
@@ -45,12 +48,11 @@ def test_it_does_so_with_zeros_as_wrong_as_lerobots(make_desk, sign):
 
 def test_a_motion_that_spares_the_tip_but_not_the_open_jaw_is_refused(make_desk):
     desk = make_desk("so101").homed().ready()
-    trajectory = desk.planner.plan(0.3)
-    trajectory.positions[3, [1, 4]] += 0.04, 1.0
-    path = trajectory.sample(trajectory.dense_times())[0]
-    assert desk.rig.chain.position(path)[:, 2].min() > 0
+    home = desk.planner.home
+    trajectory = motions.slow_move(desk.rig, [home, home + np.array([0, 0.1, 0, 0, 0.3, 0.3]), home])
+    assert desk.rig.chain.position(trajectory.positions)[:, 2].min() > 0.005
     with pytest.raises(InputError, match=r"the link 'moving_jaw_link' .* into the table"):
-        desk.guard.strike(trajectory, desk.now())
+        desk.guard.strike(replace(trajectory, times=trajectory.times + 0.3), desk.now())
 
 
 def test_a_trajectory_may_not_end_in_the_table(make_desk):

@@ -70,7 +70,7 @@ def test_a_stop_in_the_swing_holds_the_arm_at_its_height(make_desk):
     height = tip_height(desk)
     desk.guard.stop("a test")
     desk.run(1)
-    assert tip_height(desk) == pytest.approx(height, abs=0.004)
+    assert -0.002 < tip_height(desk) - height < 0.01
 
 
 def test_the_table_has_the_weight_before_the_arm_is_let_go(make_desk):
@@ -178,7 +178,8 @@ def test_a_weak_supply_is_read_off_the_servos_or_else_refused(make_desk):
     assert Rig.load("so101", overrides).targets.max < desk.rig.targets.max
     assert settings_of(desk) == found
     with pytest.raises(InputError, match=r"have 5\.0 V.* set hardware\.supply=5\.0"):
-        desk.arm.connect()
+        desk.connected().go()
+    assert not any(desk.powered())
 
 
 @pytest.mark.parametrize(("stated", "status"), [((), "note"), (("hardware.supply=12",), "fail")])

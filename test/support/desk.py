@@ -22,6 +22,13 @@ NEAR_HOME = {
     "so101": "world.rest={shoulder_pan: 1.1, shoulder_lift: 0.8, elbow_flex: -0.23, "
     "wrist_flex: 0.06, wrist_roll: -1.86, gripper: 1.0}",
 }
+# The box is put down by hand, the lane is 3° off, the table tilts 1°, and the mass is off centre.
+UNTIDY = (
+    "world.placement=[0.003,0.052]",
+    "world.heading=0.052",
+    "world.tilt=0.0175",
+    "world.mass_offset=0.01",
+)
 
 
 class Desk:

@@ -79,10 +79,10 @@ class EmulatedBench:
         self._rig, self._world, self._clock = rig, world, clock
         self._rng = np.random.default_rng(seed)
         self.physics = Physics(rig, world)
-        self._let_arm_fall()
         as_encoded = replace(rig, hardware=replace(rig.hardware, zeros={}))
         wires = zip(wiring.load(as_encoded), workbench.joint_zeros(rig, world), strict=True)
         self.devices = [self._device(index, wire, zero) for index, (wire, zero) in enumerate(wires)]
+        self._let_arm_fall()
         self.on_step: Callable[[], None] = lambda: None
         self._box_history: deque[tuple[float, ...]] = deque(maxlen=_BOX_HISTORY)
         self.time = clock()
@@ -127,8 +127,13 @@ class EmulatedBench:
 
     def _let_arm_fall(self) -> None:
         physics, rest = self.physics, self._world.rest
+        goals = physics.goal.copy()  # as the servos' registers have them
         physics.put_box(_OUT_OF_REACH)
-        physics.put_arm(np.array([rest.get(name, 0.0) for name in self._rig.chain.names]))
+        names = self._rig.chain.names
+        lower, upper = np.transpose([physics.model.joint(name).range for name in names])
+        angles = np.array([rest.get(name, 0.0) for name in names])
+        physics.put_arm(np.where(lower < upper, np.clip(angles, lower, upper), angles))
+        physics.goal[:] = goals
         physics.powered[:] = False
         for _ in range(round(_LONGEST_FALL / STEP / PROFILE_STEPS)):
             physics.advance()
@@ -142,4 +147,6 @@ class EmulatedBench:
         servo = device_kind(self._rig)(wire.id, motor)
         if wire.expected:
             servo.calibrate(*wire.expected)
+            # The range was recorded from stop to stop, wherever the URDF has those.
+            self.physics.put_stops(index, *(wire.angle(end) + zero for end in wire.expected[:2]))
         return servo

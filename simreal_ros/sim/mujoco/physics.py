@@ -67,6 +67,11 @@ class Physics:
         data.act[:] = self.goal[:] = angles if goal is None else goal
         mujoco.mj_forward(self.model, data)
 
+    def put_stops(self, index: int, lower: float, upper: float) -> None:
+        """Narrows a joint's travel."""
+        travel = self.model.joint(self._rig.chain.names[index]).range
+        travel[:] = np.clip(travel, lower, upper)
+
     def put_box(self, pose: PlanarPose) -> None:
         half = pose.yaw / 2
         height = self._rig.box.size[2] / 2
