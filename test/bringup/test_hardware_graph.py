@@ -6,8 +6,9 @@ import time
 from subprocess import PIPE
 
 import pytest
-import rclpy
 from diagnostic_msgs.msg import KeyValue
+from rcl_interfaces.msg import ParameterValue
+from rcl_interfaces.srv import GetParameters
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from support.commands import SIMREAL, all_end, in_process, node_command, nodes_of, simreal
@@ -277,9 +278,12 @@ def test_a_trajectory_controller_gets_the_same_strikes_through_the_guard(
 def test_a_controller_is_asked_which_joints_it_drives(probe, network, spawn, tmp_path):
     """It would reject a trajectory that left out its gripper."""
     rig = Rig.load("so101")
-    controller = rclpy.create_node("arm_controller", context=probe.node.context)
-    controller.declare_parameter("joints", list(rig.chain.names))
-    probe.executor.add_node(controller)
+    joints = ParameterValue(string_array_value=rig.chain.names)
+    probe.node.create_service(
+        GetParameters,
+        "arm_controller/get_parameters",
+        lambda request, _: GetParameters.Response(values=[joints] * (request.names == ["joints"])),
+    )
     remaps = ["joint_trajectory:=arm_controller/joint_trajectory", "ready:=unused", "__node:=arm"]
     spawn(node_command("simulator", *(p for remap in remaps for p in ("-r", remap)), rig="so101"))
     sent = probe.collect(topics.TRAJECTORY, "arm_controller/")

@@ -49,7 +49,9 @@ def test_it_does_so_with_zeros_as_wrong_as_lerobots(make_desk, sign):
 def test_a_motion_that_spares_the_tip_but_not_the_open_jaw_is_refused(make_desk):
     desk = make_desk("so101").homed().ready()
     home = desk.planner.home
-    trajectory = motions.slow_move(desk.rig, [home, home + np.array([0, 0.1, 0, 0, 0.3, 0.3]), home])
+    trajectory = motions.slow_move(
+        desk.rig, [home, home + np.array([0, 0.08, 0, 0, -0.5, 0]), home]
+    )
     assert desk.rig.chain.position(trajectory.positions)[:, 2].min() > 0.005
     with pytest.raises(InputError, match=r"the link 'moving_jaw_link' .* into the table"):
         desk.guard.strike(replace(trajectory, times=trajectory.times + 0.3), desk.now())
