@@ -11,7 +11,7 @@ from simreal_ros.robot.trajectory import Trajectory
 
 # Metres.
 _TOUCHING = 0.001  # the table stops a link, so the encoders show it no lower than about this
-_PLANNED_SLACK, _MEASURED_SLACK = 0.002, 0.008
+_SLACK, _SLACK_IN_A_SLOW_MOVE = 0.002, 0.008  # a slow move may begin or end on the table
 _DEEPEST = 0.05  # that wrong joint zeros may put a link that in truth lies on the table
 _LYING, _LIFTED = 0.003, 0.03
 _SOFTNESS = 0.005  # links that are this close to the lowest are lifted with it
@@ -44,16 +44,16 @@ class Clearance:
         """Raises if a link would go into the table, or further than one seems to be already."""
         lying, _ = self._lowest(motion.positions[[0, -1] if sets_down else [0]])
         height, link = self._lowest(motion.sample(motion.dense_times())[0])
-        if height < min(max(lying, -_DEEPEST), 0) - _PLANNED_SLACK:
+        if height < min(max(lying, -_DEEPEST), 0) - _SLACK:
             raise InputError(
                 f"the motion takes the link '{link}' {-100 * height:.1f} cm into the table"
                 + (". `simreal align` measures where the table is" if lying < -_DEEPEST else "")
             )
 
-    def floor(self, motion: Trajectory) -> float:
+    def floor(self, motion: Trajectory, strikes: bool) -> float:
         """The height below which no link may be measured during a motion."""
         height, _ = self._lowest(motion.sample(motion.dense_times())[0])
-        return _TOUCHING if height > _LYING else height - _MEASURED_SLACK
+        return min(_TOUCHING, height - (_SLACK if strikes else _SLACK_IN_A_SLOW_MOVE))
 
     def check_measured(self, positions: Floats, floor: float) -> None:
         height, link = self._lowest(positions)

@@ -18,7 +18,7 @@ class MotionWatch:
         self, rig: Rig, clearance: Clearance, motion: Trajectory, strikes: bool = False
     ) -> None:
         self._rig, self._clearance, self.motion = rig, clearance, motion
-        self._floor = clearance.floor(motion)
+        self._floor = clearance.floor(motion, strikes)
         self.flaw = ""
         self.swings_at = self._strikes_until = 0.0
         if strikes:

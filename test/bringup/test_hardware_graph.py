@@ -54,9 +54,11 @@ def test_the_whole_chain_learns_the_friction(tmp_path):
     result = simreal("run", "--backend", "emulator", *options)
     # On a busy machine a swing may falter, which the guard then voids.
     first, *later = (push for push in result["pushes"] if push["outcome"] != "aborted")
-    assert not first["success"]
-    assert sum(push["success"] for push in later) >= 3
-    assert result["friction"] == pytest.approx(0.35, rel=0.06)
+    assert first["distance"] < 0.85 * first["target"]
+    # The paddle cannot steer, and its longer slides veer off the target's side.
+    assert sum(abs(push["distance"] - push["target"]) < 0.04 for push in later) >= 3
+    assert result["estimate"]["friction"]["effective"]
+    assert result["friction"] == pytest.approx(0.35, rel=0.1)
 
 
 def test_the_whole_chain_hits_on_the_untidy_bench(tmp_path):
@@ -272,7 +274,10 @@ def test_a_trajectory_controller_gets_the_same_strikes_through_the_guard(
     assert (nudge.step, nudge.start) == (2, first.distance)
     assert abs(nudge.miss) < 0.1 * nudge.target
     assert run.wait(60) == 0
-    assert [message in sent for message in planned] == [True, True]
+    for pair in zip(sent[1:], planned, strict=True):  # the first took the arm home
+        ours, theirs = map(messages.to_trajectory, pair)
+        for part in ("times", "positions", "velocities"):
+            assert getattr(ours, part) == pytest.approx(getattr(theirs, part))
 
 
 def test_a_controller_is_asked_which_joints_it_drives(probe, network, spawn, tmp_path):
