@@ -31,8 +31,14 @@ class Brake:
         """The nearest velocities that the motion can have given the joints."""
         return np.asarray(np.clip(velocities, *self._speeds))
 
-    def plan(self, positions: Floats, velocities: Floats) -> Trajectory:
-        """From this state, at time zero, to rest."""
+    def plan(
+        self, positions: Floats, velocities: Floats, late: float = 0.0, at_least: float = 0.0
+    ) -> Trajectory:
+        """From this state, at time zero, to rest.
+
+        If the state may be ``late`` by so many seconds, it ends where the later brake would.
+        It lasts ``at_least`` so long if there is room, as the rest of an earlier brake does.
+        """
         chain, velocities = self._chain, self.plausible(velocities)
         speeds = np.abs(velocities)
         lowest, highest = (
@@ -41,6 +47,7 @@ class Brake:
         )
         room = np.where(velocities > 0, highest - positions, positions - lowest)
         seconds = LONGEST * (speeds / chain.max_velocity).max() / self._top_speed
+        seconds = max(seconds + 2 * late, at_least)
         cramped = speeds * seconds / 2 > room + _OVERRUN
         seconds = max(np.min(2 * room[cramped] / speeds[cramped], initial=seconds), SHORTEST)
         # A joint that is nearly out of room sheds the rest of its speed at once.

@@ -25,6 +25,7 @@ _CURRENT = 0.1  # the oldest reading to brake from: an older one would throw the
 _REPEAT_PERIOD, _REPEATS = 0.025, 3  # the controller's subscription is best effort
 _SETTLE = 0.1  # after a brake, on top of three lags
 _POINT_SPACING = 0.01
+_TRAILS = np.linspace(0, _CURRENT, 21)  # by which sound readings may trail the plan
 
 
 class Controller(Protocol):
@@ -40,11 +41,16 @@ class Controller(Protocol):
 
 @dataclass
 class _Stop:
-    """A stop that is being watched. Even an arm at rest may have missed it, and be about to go."""
+    """A stop that is being watched. Even an arm at rest may have missed it, and be about to go.
 
+    No brake may end before ``slow_until``, which is set where the arm's place is in doubt.
+    """
+
+    ended: tuple[Trajectory, float]  # the motion that it ends, and when that was sent
     brake: Brake
-    began: float
+    rests_by: float
     watch_until: float
+    slow_until: float = 0.0
     sent: int = 0
     confirmed: bool = False
 
@@ -95,8 +101,9 @@ class ControllerArm:
                 here[index], rates[index] = positions[given] + self._zeros[index], speeds[given]
         if not np.isfinite(here).all():
             raise InputError(f"the joint positions are {here.tolist()}")
-        self._feedback.add(JointSample(stamp, here, rates), self._clock())
-        self._fresh = True
+        now, sent = self._clock(), self._running
+        in_motion = bool(self._stop or (sent and now - sent[1] < sent[0].duration + _STALE))
+        self._fresh |= self._feedback.add(JointSample(stamp, here, rates), now, in_motion)
 
     def connect(self) -> None:
         if not self._controller.listening():
@@ -108,12 +115,14 @@ class ControllerArm:
             raise Fault(f"no joint_states name all of: {', '.join(self._leading)}")
         if self.stopping:
             raise Fault("the arm has not yet been seen to stop")
+        if self._stop:
+            raise InputError("the stop is still being watched: try again in a moment")
 
     def poll(self, now: float) -> Joints | None:
         if self._stop:
             self._watch(self._stop, now)
         if now - self._feedback.arrived > _STALE:
-            raise Fault(f"no joint_states for {_STALE:g} s: is the controller manager running?")
+            raise Fault(f"no new joint_states for {_STALE:g} s: is the controller manager running?")
         fresh, self._fresh, latest = self._fresh, False, self._feedback.latest
         if fresh and latest:
             return Joints(latest.positions, np.nan_to_num(latest.velocities))
@@ -154,7 +163,9 @@ class ControllerArm:
         if now - started > motion.duration + _STALE and not self._is_moving(now):
             return
         until = max(started + motion.duration, now) + _STALE
-        self._stop = _Stop(Brake(self._rig.chain, motion), now, until)
+        self._stop = _Stop(
+            self._running, Brake(self._rig.chain, motion), now + braking.LONGEST, until
+        )
         self._send_brake(self._stop, now, anew=self._sees(now))
 
     def release(self) -> None:
@@ -170,18 +181,20 @@ class ControllerArm:
         """Repeats the brake, and again whenever the arm is seen not to obey it."""
         assert self._running is not None
         brake, sent_at = self._running
-        seen = self._sees(now)
-        over = now > stop.began + braking.LONGEST + self._settle
-        disobeys = seen and (
-            self._has_left(brake, now - sent_at, now) or (over and self._is_moving(now))
+        elapsed, moving = now - sent_at, self._is_moving(now)
+        over = now > stop.rests_by + self._settle
+        # An arm at rest is left there, wherever that is.
+        disobeys = moving and (
+            self._has_left(brake, elapsed, now) or elapsed > brake.duration + self._settle
         )
-        if (disobeys or stop.sent < _REPEATS) and now - sent_at >= _REPEAT_PERIOD:
-            self._send_brake(stop, now, anew=disobeys)
-        if disobeys:
+        again = disobeys and elapsed >= _CURRENT  # a new brake takes time to show in the readings
+        if again or (stop.sent < _REPEATS and elapsed >= _REPEAT_PERIOD):
+            self._send_brake(stop, now, anew=again)
+        if moving:
             stop.confirmed = False
-            if over:
+            if disobeys and over:
                 raise Fault("the arm does not obey the brake: use its emergency stop")
-        elif seen and over and stop.sent >= _REPEATS:
+        elif self._sees(now) and over and stop.sent >= _REPEATS:
             stop.confirmed = True
             if now > stop.watch_until:
                 self._stop = self._running = None
@@ -211,13 +224,16 @@ class ControllerArm:
         positions, velocities = running.sample(now - started - lag)
         measured = feedback.latest.velocities if feedback.latest else np.nan * velocities
         if anew:
-            # Any one of these three may be wrong, or missing.
-            slopes = feedback.slopes()
-            sources = velocities, slopes, np.where(np.isfinite(measured), measured, slopes)
-            velocities = stop.brake.plausible(np.median(sources, axis=0))
-            positions = feedback.positions_at(now, velocities)
-        brake = stop.brake.plan(positions, velocities)
+            brake = stop.brake.plan(*self._measured_state(stop, now, velocities, measured))
+        else:
+            left = started + running.duration - now if stop.sent else 0.0
+            brake = stop.brake.plan(positions, velocities, at_least=left)
         self._running, stop.sent = (brake, now), stop.sent + 1
+        if stop.sent == 1:
+            stop.rests_by = max(stop.rests_by, now + brake.duration)
+        if now + brake.duration < stop.slow_until:
+            self._send(brake, np.array([stop.slow_until - now]), linear=True)
+            return
         # The controller starts a spline from the velocity that it measures, or else from zero, and
         # overshoots from 1.5 times the planned one. Straight lines do not depend on that velocity.
         planned = brake.velocities[0]
@@ -228,6 +244,36 @@ class ControllerArm:
             count = 1 + round((brake.duration - braking.SHORTEST) / _POINT_SPACING)
             times = np.linspace(brake.duration, braking.SHORTEST, count)[::-1]
             self._send(brake, times, linear=True)
+
+    def _measured_state(
+        self, stop: _Stop, now: float, planned: Floats, measured: Floats
+    ) -> tuple[Floats, Floats, float]:
+        """The positions and velocities to brake from, and by how many seconds they trail the plan.
+
+        The controller goes from its own state to whatever it is sent, however far that is. So if
+        the readings fit nothing that the arm was told, the brake takes long enough for the arm to
+        come slowly from where the plan has it.
+        """
+        assert self._running is not None
+        rig, slopes = self._rig, self._feedback.slopes()
+        # Any one of these three may be wrong, or missing.
+        sources = planned, slopes, np.where(np.isfinite(measured), measured, slopes)
+        velocities = stop.brake.plausible(np.median(sources, axis=0))
+        here = self._feedback.positions_at(now, velocities)
+        expected = []
+        for motion, started in (stop.ended, self._running):
+            places, rates = motion.sample(now - started - rig.lag - _TRAILS)
+            nearest = int(np.abs(places - here).max(axis=1).argmin())
+            if motions.near(rig, places[nearest], here):
+                if stop.sent:  # an arm that is braking trails the strike too, and rightly
+                    return here, velocities, 0.0
+                # The readings' velocities trail too, which shows while the arm gathers speed.
+                faster = np.where(np.abs(rates[0]) > np.abs(velocities), rates[0], velocities)
+                return here, faster, float(_TRAILS[nearest])
+            expected.append(places[0])
+        stop.slow_until = now + motions.slow_seconds(rig, expected - here)
+        stop.watch_until = max(stop.watch_until, stop.slow_until)
+        return here, velocities, 0.0
 
     def _send(self, motion: Trajectory, times: Floats, linear: bool = False) -> None:
         """Sends the motion's points at ``times``, in the controller's own count of turns."""

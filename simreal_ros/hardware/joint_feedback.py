@@ -10,6 +10,9 @@ from simreal_ros.arrays import Floats
 from simreal_ros.robot.chain import Chain
 
 _SPACING = 0.01  # s between the readings that are kept; closer ones differ mostly by noise
+_GAP = 0.1  # s, after which the earlier readings say nothing of the present
+_FEWEST = 3  # readings, for a median
+_SURELY_MOVING = 0.05  # of a joint's velocity limit
 
 
 class JointSample(NamedTuple):
@@ -21,13 +24,14 @@ class JointSample(NamedTuple):
 
 
 class JointFeedback:
-    """A continuous joint is counted from the turn nearest to ``near``, and never jumps by a turn.
+    """A continuous joint is counted from the turn nearest to ``near``, and on through a motion.
 
     ``turns`` is what that adds to the controller's own latest positions.
     """
 
     def __init__(self, chain: Chain, near: Floats) -> None:
         self._continuous, self._near = np.isinf(chain.upper), near
+        self._moving = _SURELY_MOVING * chain.max_velocity
         self._readings: deque[JointSample] = deque(maxlen=4)
         self._transits: deque[float] = deque(maxlen=100)  # arrival less stamp
         self.turns = np.zeros_like(near)
@@ -37,22 +41,36 @@ class JointFeedback:
     def latest(self) -> JointSample | None:
         return self._readings[-1] if self._readings else None
 
-    def add(self, reading: JointSample, now: float) -> None:
+    def add(self, reading: JointSample, now: float, in_motion: bool) -> bool:
+        """Returns False for a repeat of joints that claim to move: a relay has stamped it anew."""
         readings = self._readings
-        before = readings[-1].positions if readings else self._near
+        before = readings[-1].positions if readings and in_motion else self._near
         self.turns = self._continuous * math.tau * np.rint((before - reading.positions) / math.tau)
-        if readings and reading.stamp < readings[-1].stamp:  # the controller's clock was set back
-            readings.clear()
-            self._transits.clear()
+        reading = reading._replace(positions=reading.positions + self.turns)
+        if last := self.latest:
+            moved = np.abs(reading.positions - last.positions)
+            if not moved.any() and (np.abs(reading.velocities) > self._moving).any():
+                return False
+            if reading.stamp < last.stamp:  # the controller's clock was set back
+                self._transits.clear()
+            recounted = (self._continuous & (moved > math.pi)).any()
+            if recounted or not 0 <= reading.stamp - last.stamp <= _GAP:
+                readings.clear()
         if len(readings) > 1 and readings[-1].stamp - readings[-2].stamp < _SPACING:
             readings.pop()
-        readings.append(reading._replace(positions=reading.positions + self.turns))
+        readings.append(reading)
         self._transits.append(now - reading.stamp)
         self.arrived = now
+        return True
 
     def age(self, now: float) -> float:
-        """Of the latest reading. The clocks may differ, so the quickest arrival counts as zero."""
-        return now - self._readings[-1].stamp - min(self._transits) if self._readings else math.inf
+        """Of the latest reading, or infinite if there are too few to filter.
+
+        The clocks may differ, so the quickest arrival counts as zero.
+        """
+        if len(self._readings) < _FEWEST:
+            return math.inf
+        return now - self._readings[-1].stamp - min(self._transits)
 
     def slopes(self) -> Floats:
         """The velocities that the positions show: the median of the last finite differences."""

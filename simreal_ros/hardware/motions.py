@@ -38,6 +38,11 @@ def slow_move(rig: Rig, way: list[Floats]) -> Trajectory:
     return Trajectory(chain.names, np.cumsum([0, *spans]), np.array(stops), 0 * np.array(stops))
 
 
+def slow_seconds(rig: Rig, distances: Floats) -> float:
+    """How long the joints take to go so far, at an even walking pace."""
+    return float(np.max(np.abs(distances) / _per_joint(rig, _SLOW)))
+
+
 def near(rig: Rig, positions: Floats, goal: Floats) -> bool:
     return bool((np.abs(positions - goal) <= _per_joint(rig, _NEAR)).all())
 

@@ -15,6 +15,7 @@ from simreal_ros import InputError, Rig
 from simreal_ros.hardware.controller_arm import ControllerArm
 from simreal_ros.hardware.guard import Guard, State
 from simreal_ros.records.push import Cue, Execution
+from simreal_ros.robot.trajectory import Trajectory
 from simreal_ros.task.strike import StrikePlanner
 
 STEP, TRANSIT = 0.002, 0.004
@@ -41,6 +42,7 @@ class Cell:
         self._has_velocities, self._wraps, self._every = velocities, wraps, every
         self.sent, self._coming, self._playing = [], [], None
         self.lose, self.silent, self.spoil = 0, False, None
+        self.frozen, self.delay, self._readings = None, 0.0, []
         self.path = []
         self.arm = ControllerArm(rig, self, lambda: self.now)
         self.guard = Guard(rig, self.arm, None)
@@ -92,9 +94,11 @@ class Cell:
             if self.spoil:
                 (which, joint, value), self.spoil = self.spoil, None
                 state[which] = np.where(np.arange(len(shown)) == joint, value, state[which])
-            self.arm.measured(
-                self.now - 77, *(one[: self._shown] for one in (self.rig.chain.names, *state))
-            )
+            state = self.frozen or state
+            reading = (one[: self._shown] for one in (self.rig.chain.names, *state))
+            self._readings.append((self.now, (self.now - 77, *reading)))
+        while self._readings and self._readings[0][0] + self.delay <= self.now:
+            self.arm.measured(*self._readings.pop(0)[1])
         if count % 5 == 0:
             self.guard.cycle(self.now)
 
@@ -190,7 +194,7 @@ def test_an_arm_that_ignores_the_brake_is_reported_and_cannot_be_cleared():
     with pytest.raises(InputError, match="has not yet been seen to stop"):
         cell.guard.clear()
     cell.lose = 0
-    cell.run(0.5).guard.clear()
+    cell.run(6).guard.clear()
     assert cell.guard.state is State.DISARMED
 
 
@@ -253,3 +257,69 @@ def test_the_joints_zeros_are_taken_off_what_the_controller_is_sent():
     cell = Cell(Rig.load("paddle", ["hardware.zeros={swing: 0.2}"]))
     assert cell.positions + 0.2 == pytest.approx(cell.planner.home)
     assert cell.guard.joints.positions == pytest.approx(cell.planner.home)
+
+
+@pytest.mark.parametrize("every", [1, 5, 16])
+@pytest.mark.parametrize("gap", [0.15, 0.3])
+def test_readings_from_before_a_gap_do_not_move_an_arm_that_has_stopped(gap, every):
+    cell = Cell(SO101, every=every).strike(0.8).run(0.5)
+    cell.silent = True
+    cell.stop(gap)
+    cell.silent = False
+    assert cell.run(3).speeds()[:, 0].max() < 0.05
+    assert not cell.speeds()[150:].any()
+    assert cell.guard.reason == "asked"
+
+
+@pytest.mark.parametrize("speed", [0.3, 0.8])
+@pytest.mark.parametrize("delay", [0.02, 0.06, 0.09])
+def test_readings_that_always_come_late_neither_turn_it_back_nor_alarm(delay, speed):
+    cell = Cell(SO101, every=5)
+    cell.delay = delay
+    pan = cell.run(2).strike(speed).run(0.55).stop(3)[:, 0]
+    assert pan.max() < 0.1
+    assert np.abs(pan).max() < 1.15 * abs(pan[0])
+    assert not pan[250:].any()
+    assert cell.guard.reason == "asked"
+
+
+@pytest.mark.parametrize("frozen_at", [0.25, 0.45], ids=["at rest", "in the swing"])
+def test_frozen_readings_with_new_stamps_do_not_throw_it_back(frozen_at):
+    cell = Cell(SO101, every=5).strike(0.8).run(frozen_at)
+    cell.frozen = [cell.positions.copy(), cell.velocities.copy()]
+    pan = cell.run(0.65 - frozen_at).stop(3)[:, 0]
+    assert pan.max() < (0.85 if frozen_at < 0.3 else 0.05)
+    assert not pan[-100:].any()
+
+
+@pytest.mark.parametrize("when", [0.305, 0.315, 0.325, 0.34])
+def test_a_stop_while_it_gathers_speed_does_not_turn_it_back(when):
+    cell = Cell(Rig.load("paddle", ["arm.lag=0", "arm.follow_through=0.2"]), every=5)
+    assert cell.strike(2.5).run(when).stop()[:, 0].min() > -0.1
+
+
+def test_it_cannot_be_cleared_while_it_would_still_brake_anothers_motion():
+    cell = Cell(SO101).strike(0.5).run(0.4)
+    cell.stop(0.6)
+    with pytest.raises(InputError, match="still being watched"):
+        cell.guard.clear()
+    cell.run(6).guard.clear()
+    sent = len(cell.sent)
+    cell.send(
+        Trajectory(SO101.chain.names, np.ones(1), np.array([cell.planner.home]), np.zeros((1, 5)))
+    )
+    assert len(cell.run(1.5).sent) == sent + 1
+
+
+def test_a_continuous_joint_that_was_jogged_round_goes_home_the_short_way():
+    paddle = Rig.load("paddle", ["arm.lag=0"])
+    cell = Cell(replace(paddle, urdf=paddle.urdf.replace('"revolute"', '"continuous"')), wraps=True)
+    cell.guard.stop("asked")
+    cell.run(3).guard.clear()
+    cell._playing = None
+    for _ in range(400):
+        cell.positions = cell.positions + 0.01
+        cell.run(STEP)
+    cell.run(0.1).guard.go(cell.now)
+    cell.path.clear()
+    assert np.abs(cell.run(10, until=State.WAITING).speeds()).max() < 0.85
