@@ -47,7 +47,7 @@ class Clearance:
         if height < min(max(lying, -_DEEPEST), 0) - _SLACK:
             raise InputError(
                 f"the motion takes the link '{link}' {-100 * height:.1f} cm into the table"
-                + (". `simreal align` measures where the table is" if lying < -_DEEPEST else "")
+                + (" (if that is wrong, run `simreal align`)" if lying < -_DEEPEST else "")
             )
 
     def floor(self, motion: Trajectory, strikes: bool) -> float:

@@ -105,7 +105,10 @@ class Guard:
         self._require(State.DISARMED, State.WAITING)
         positions = self._positions()
         if self.state is State.DISARMED or not motions.near(self._rig, positions, self._home):
-            motion = self._clearance.route(positions, self._home)
+            try:
+                motion = self._clearance.route(positions, self._home)
+            except InputError as error:
+                raise InputError(f"{error}: bring the arm nearer to its start first") from error
             with self._stopping_on_fault():
                 # Later it may be in someone's hands, after a `release`.
                 if self._arm.engage() and self._rest is None:

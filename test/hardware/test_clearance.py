@@ -14,19 +14,18 @@ LYING = {
     "stretched out": "{shoulder_pan: -1.0, shoulder_lift: 1.4, elbow_flex: -1.3}",
     "jaws tucked under": "{shoulder_pan: -1.0, shoulder_lift: 0.3, wrist_flex: 1.6}",
 }
+CURLED = "{shoulder_lift: 1.06, elbow_flex: 0.85, wrist_flex: 1.28}"
 
 
 def lying(make_desk, pose, *settings):
-    joints = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper")
-    upright = "world.rest={" + ", ".join(f"{joint}: 0" for joint in joints) + "}"
-    return make_desk("so101", upright, f"world.rest={LYING[pose]}", *settings)
+    return make_desk("so101", f"world.rest={pose}", *settings)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("volts", [12, 5])
 @pytest.mark.parametrize("pose", LYING)
 def test_it_gets_up_from_the_table_and_parks_there(make_desk, pose, volts):
-    desk = lying(make_desk, pose, f"world.supply={volts}", f"hardware.supply={volts}")
+    desk = lying(make_desk, LYING[pose], f"world.supply={volts}", f"hardware.supply={volts}")
     rest = desk.angles()
     assert desk.rig.links.heights(rest).min() < 0.001
     desk.connected().go()
@@ -42,8 +41,15 @@ def test_it_gets_up_from_the_table_and_parks_there(make_desk, pose, volts):
 @pytest.mark.parametrize("sign", [1, -1])
 def test_it_does_so_with_zeros_as_wrong_as_lerobots(make_desk, sign):
     errors = {"shoulder_lift": -0.03 * sign, "elbow_flex": -0.12 * sign, "wrist_flex": -0.02 * sign}
-    desk = lying(make_desk, "folded", f"world.joint_zeros={errors}")
+    desk = lying(make_desk, LYING["folded"], f"world.joint_zeros={errors}")
     assert not any(desk.homed().parked().powered())
+
+
+def test_an_arm_that_could_uncurl_only_through_the_table_stays_limp(make_desk):
+    desk = lying(make_desk, CURLED).connected()
+    with pytest.raises(InputError, match="into the table: bring the arm nearer to its start"):
+        desk.go()
+    assert not any(desk.powered())
 
 
 def test_a_motion_that_spares_the_tip_but_not_the_open_jaw_is_refused(make_desk):
