@@ -5,6 +5,7 @@ import sys
 import click
 
 from simreal_ros.cli import output
+from simreal_ros.cli.align import align
 from simreal_ros.cli.calibrate import calibrate
 from simreal_ros.cli.compare import compare
 from simreal_ros.cli.diagnose import diagnose
@@ -30,7 +31,7 @@ _BY_TASK: dict[str, list[click.Command]] = {
     "The main loop": [run, calibrate, diagnose, gate, report],
     "Policies": [study, train, compare, regress],
     "Correcting a simulator": [export, excite, twin],
-    "Setting up": [rig, doctor, markers, vision],
+    "Setting up": [rig, doctor, markers, align, vision],
     "Recordings and fleets": [track, replay, fleet],
 }
 

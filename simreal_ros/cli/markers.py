@@ -14,7 +14,7 @@ from simreal_ros.config.rig import Rig
 @click.option("--out", type=click.Path(path_type=Path), default="markers.pdf", show_default=True)
 @flags.json
 def markers(rig: str, overrides: tuple[str, ...], paper: str, out: Path, as_json: bool) -> None:
-    """Make a true-to-scale PDF of the markers for the table and the box."""
+    """Make a true-to-scale PDF of the markers for the table and the box, and align's marks."""
     from simreal_ros.vision import printing  # OpenCV is slow to import
 
     output.check_unused(out)

@@ -17,6 +17,14 @@ LOOSE_IDS = (3, 4)
 TABLE_MARKER_SIZE = 0.07
 
 _SHEET_X = (0.0, 0.16)
+# The crosses for `simreal align`: each one's x, and how far it is to the right of the cut line.
+_TOUCH_MARKS = {
+    "A": (-0.03, 0.07),
+    "B": (0.08, 0.03),
+    "C": (0.19, 0.07),
+    "D": (0.19, 0.17),
+    "E": (-0.03, 0.17),
+}
 
 
 def box_marker_size(rig: Rig) -> float:
@@ -36,6 +44,11 @@ def cut_line(rig: Rig) -> float:
 def sheet_centres(rig: Rig) -> dict[int, tuple[float, float]]:
     y = cut_line(rig) + 0.012 + TABLE_MARKER_SIZE / 2
     return {number: (x, y) for number, x in zip(SHEET_IDS, _SHEET_X, strict=True)}
+
+
+def touch_marks(rig: Rig) -> dict[str, tuple[float, float]]:
+    """The crosses on the sheet that is laid against the cut line, over the lane."""
+    return {name: (x, cut_line(rig) - depth) for name, (x, depth) in _TOUCH_MARKS.items()}
 
 
 def floor_area(rig: Rig) -> tuple[float, float, float, float]:

@@ -40,9 +40,13 @@ def pdf(rig: Rig, paper: str) -> bytes:
 
 
 def pages(rig: Rig, paper: str) -> list["Figure"]:
-    """The sheet that fixes the lane, and a page of markers to cut out."""
+    """The sheet that fixes the lane, a page of markers to cut out, and the marks to touch."""
     detector = Detector(rig.markers.dictionary)
-    return [_lane_sheet(rig, detector, paper), _cut_outs(rig, detector, paper)]
+    return [
+        _lane_sheet(rig, detector, paper),
+        _cut_outs(rig, detector, paper),
+        _touch_sheet(rig, paper),
+    ]
 
 
 def _lane_sheet(rig: Rig, detector: Detector, paper: str) -> "Figure":
@@ -82,6 +86,31 @@ def _cut_outs(rig: Rig, detector: Detector, paper: str) -> "Figure":
         axes.plot(*edge.T, ls="--", **_THIN)
         axes.text(x, edge[0, 1] + 0.001, words, ha="center", size=7)
     _ruler(axes, 0.04, 0.008, 0.1)
+    return figure
+
+
+def _touch_sheet(rig: Rig, paper: str) -> "Figure":
+    cut = layout.cut_line(rig)
+    figure, axes = _page(paper, left=-0.062, top=cut + 0.015)
+    axes.plot([-0.055, 0.21], [cut, cut], ls="--", **_THIN)
+    axes.plot([0, 0], [cut - 0.02, cut + 0.004], **_THIN)
+    axes.text(0.002, cut - 0.008, "this line meets the one on page 1", size=8)
+    for name, (x, y) in layout.touch_marks(rig).items():
+        # The arms are long enough to aim by when the jaw hides their middle.
+        axes.plot([x - 0.015, x + 0.015], [y, y], color="black", lw=0.8)
+        axes.plot([x, x], [y - 0.015, y + 0.015], color="black", lw=0.8)
+        axes.text(x + 0.006, y + 0.006, name, size=18, weight="bold")
+    steps = (
+        f"simreal_ros, rig {rig.name}: the marks for simreal align\n"
+        "1. Print at 100%, and check the ruler.\n"
+        "2. Cut along the dashes, and take the box away.\n"
+        "3. Lay this cut edge against that of page 1, line to line.\n"
+        "4. Tape this sheet down flat, and run simreal align.\n"
+        "5. Take this sheet away again, and leave page 1.\n"
+        "An arm of one joint does not need this sheet."
+    )
+    axes.text(0.02, cut - 0.085, steps, va="top", size=10, parse_math=False)
+    _ruler(axes, 0.03, cut - 0.15, 0.1)
     return figure
 
 

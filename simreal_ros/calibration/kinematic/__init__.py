@@ -1,0 +1,1 @@
+"""Kinematic calibration: the zeros of the joints and the place of the lane, from touches."""

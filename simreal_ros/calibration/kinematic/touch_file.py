@@ -1,0 +1,86 @@
+"""The file in which touches are kept as they are made."""
+
+from pathlib import Path
+
+import numpy as np
+
+from simreal_ros.arrays import Floats
+from simreal_ros.calibration.kinematic.fit import Readings
+from simreal_ros.calibration.kinematic.touches import Touch
+from simreal_ros.config import documents
+from simreal_ros.config.documents import number, section, vector
+from simreal_ros.config.rig import Rig
+from simreal_ros.errors import InputError
+from simreal_ros.records.run_folder import write_file
+
+FORMAT = 1
+
+_HEADING = "# Touches for `simreal align --touches`. Angles are the encoders', in radians.\n"
+
+
+class TouchFile:
+    """Holds the ``asked`` touches that have been made, starting with any that ``path`` has."""
+
+    def __init__(self, path: Path, rig: Rig, asked: list[Touch], rehearsal: bool) -> None:
+        self.path, self._rig, self._asked, self._rehearsal = path, rig, asked, rehearsal
+        self.made: dict[int, Floats] = self._read() if path.exists() else {}
+
+    def readings(self) -> Readings:
+        touches = [touch for touch in self._asked if touch.number in self.made]
+        return Readings(touches, np.array([self.made[touch.number] for touch in touches]))
+
+    def add(self, touch: Touch, angles: Floats) -> None:
+        self.made[touch.number] = np.round(angles, 5)
+        readings, names = self.readings(), self._rig.chain.names
+        rows = [
+            {
+                "number": made.number,
+                "mark": made.mark,
+                "point": np.round(made.point, 5).tolist(),
+                "angles": dict(zip(names, row, strict=True)),
+            }
+            for made, row in zip(readings.touches, readings.angles.tolist(), strict=True)
+        ]
+        head = {"format": FORMAT, "rig": self._rig.name, "rehearsal": self._rehearsal}
+        write_file(self.path, (_HEADING + documents.dump(head | {"touches": rows})).encode())
+
+    def _read(self) -> dict[int, Floats]:
+        path, rig, document = self.path, self._rig, documents.load(self.path)
+        documents.check_format(document, FORMAT, str(path))
+        if "touches" not in document:
+            raise InputError(f"{path} is not a file of touches from `simreal align`")
+        if document.get("rig", rig.name) != rig.name:
+            raise InputError(f"{path} is for the rig '{document['rig']}', not '{rig.name}'")
+        documents.check(document, self._schema(), str(path))
+        if document["rehearsal"] != self._rehearsal:
+            kind = "a rehearsal" if document["rehearsal"] else "a real arm"
+            raise InputError(f"{path} holds the touches of {kind}: check --backend")
+        made = {}
+        for row in document["touches"]:
+            touch = self._asked[int(row["number"]) - 1]
+            if touch.number in made:
+                raise InputError(f"{path} has touch {touch.number} twice")
+            if row["mark"] != touch.mark or not np.allclose(row["point"], touch.point, atol=1e-4):
+                raise InputError(
+                    f"{path} has touch {touch.number} on {row['mark']} at {row['point']}, and this "
+                    f"rig on {touch.mark} at {np.round(touch.point, 5).tolist()}: use the --rig "
+                    "and --set that it was made with"
+                )
+            made[touch.number] = np.array([row["angles"][name] for name in rig.chain.names], float)
+        return made
+
+    def _schema(self) -> documents.Document:
+        row = {
+            "number": number(1, len(self._asked)) | {"type": "integer"},
+            "mark": {"type": "string"},
+            "point": vector(number(-100, 100), 3),
+            "angles": section(dict.fromkeys(self._rig.chain.names, number(-7, 7))),
+        }
+        return section(
+            {
+                "format": {"const": FORMAT},
+                "rig": {"type": "string"},
+                "rehearsal": {"type": "boolean"},
+                "touches": {"type": "array", "items": section(row)},
+            }
+        )

@@ -1,0 +1,215 @@
+"""``simreal align``."""
+
+import math
+import shlex
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import click
+import numpy as np
+
+from simreal_ros.arrays import Floats
+from simreal_ros.bringup import settings
+from simreal_ros.calibration.kinematic import aligned_rig, checks, touches
+from simreal_ros.calibration.kinematic.fit import Fit
+from simreal_ros.calibration.kinematic.touch_file import TouchFile
+from simreal_ros.calibration.kinematic.touches import BOX, Touch
+from simreal_ros.cli import flags, output
+from simreal_ros.config import documents, rig_file
+from simreal_ros.config.backends import BACKENDS
+from simreal_ros.config.documents import Document
+from simreal_ros.config.relocation import relocated
+from simreal_ros.config.rig import Rig
+from simreal_ros.errors import InputError
+from simreal_ros.hardware import wiring
+from simreal_ros.hardware.limp_arm import LimpArm
+from simreal_ros.sim.operator import SimulatedOperator
+from simreal_ros.sim.world import World
+from simreal_ros.task.strike import StrikePlanner
+from simreal_ros.vision import layout
+
+_PATH = click.Path(path_type=Path, dir_okay=False)
+_UNMOVED = 0.03  # rad in every joint since the last touch: Enter was pressed twice
+_TO_95 = 1.96
+
+
+@click.command()
+@click.option(
+    "--backend",
+    type=click.Choice(["hardware", "emulator", "mujoco"]),
+    default="hardware",
+    show_default=True,
+    help="The simulated ones play the operator.",
+)
+@flags.run_options("rig", "overrides", "port")
+@click.option("--out", type=_PATH, default="aligned.yaml", show_default=True, help="The new rig.")
+@click.option(
+    "--touches", "kept", type=_PATH, help="Go on from this file.  [default: a new one by --out]"
+)
+@click.option(
+    "--repeat", type=int, multiple=True, metavar="N", help="Make touch N of --touches again."
+)
+@click.option(
+    "--countdown",
+    type=click.IntRange(0, 60),
+    default=0,
+    metavar="SECONDS",
+    help="Wait so long after each Enter, to have both hands free.",
+)
+@click.option("--seed", type=click.IntRange(0), help="Seed of the simulated operator.")
+@flags.json
+def align(
+    backend: str,
+    rig: str,
+    overrides: tuple[str, ...],
+    port: str,
+    out: Path,
+    kept: Path | None,
+    repeat: tuple[int, ...],
+    countdown: int,
+    seed: int | None,
+    as_json: bool,
+) -> None:
+    """Measure the joints' zeros and the lane's place, by setting the limp arm on printed marks.
+
+    The torque stays off. It takes about two minutes, and writes a new rig.
+
+    Example: simreal align --rig so101 --port /dev/ttyACM0 --out my_rig.yaml
+    """
+    output.check_unused(out)
+    loaded = Rig.load(rig, [*overrides, *settings.device_overrides(port, "")])
+    wiring.family(loaded)
+    contact = StrikePlanner(loaded).swing.contact
+    asked = touches.plan(loaded, layout.touch_marks(loaded))
+    simulated = None
+    if not BACKENDS[backend].real:
+        simulated = SimulatedOperator(loaded, World.load(rig, overrides), seed)
+    file = TouchFile(_touch_path(out, kept, repeat), loaded, asked, rehearsal=bool(simulated))
+    for number in (number for number in repeat if not 1 <= number <= len(asked)):
+        raise InputError(f"there is no touch {number} to repeat: they are 1 to {len(asked)}")
+
+    try:
+        if todo := [one for one in asked if one.number in repeat or one.number not in file.made]:
+            with _operator(loaded, simulated, asked, countdown) as make:
+                for touch in todo:
+                    output.note(f"touch {touch.number:>2} of {len(asked)}: {touch}")
+                    file.add(touch, make(touch))
+        fit = Fit(loaded, file.readings())
+        checks.check(fit, contact)
+        found = aligned_rig.changes(fit, contact)
+    except BaseException:
+        if file.made:
+            again = f"--touches {shlex.quote(str(file.path))}"
+            output.note(f"\n{len(file.made)} touches are saved. To go on from them, add {again}")
+        raise
+
+    aligned = aligned_rig.applied(loaded, found)
+    if simulated:
+        found["world"] = simulated.same_bench(aligned)
+    document = relocated(rig_file.read(rig, overrides)[1], loaded.folder, out.parent)
+    origin = "on a simulated bench, so not for a real arm" if simulated else "by `simreal align`"
+    text = f"# Aligned {origin}. Units are SI.\n"
+    output.write_new(out, (text + documents.dump(aligned_rig.merged(document, found))).encode())
+    summary = _summary(fit, aligned, contact) | {"rig": str(out), "touches": str(file.path)}
+    if as_json:
+        output.print_json(summary)
+    else:
+        _print(summary, fit)
+
+
+def _touch_path(out: Path, kept: Path | None, repeat: tuple[int, ...]) -> Path:
+    """Old touches are used only when asked for, as the arm or the sheet may have moved since."""
+    if kept:
+        if not kept.exists():
+            raise InputError(f"there is no file of touches {kept}")
+        return kept
+    if repeat:
+        raise InputError("--repeat needs --touches, the file that holds the other touches")
+    path = out.with_name(f"{out.stem}.touches.yaml")
+    if path.exists():
+        raise InputError(
+            f"{path} holds earlier touches. Go on from them with --touches "
+            f"{shlex.quote(str(path))}, or delete it to start again"
+        )
+    return path
+
+
+@contextmanager
+def _operator(
+    rig: Rig, simulated: SimulatedOperator | None, asked: list[Touch], countdown: int
+) -> Iterator[Callable[[Touch], Floats]]:
+    """Gives the function that has a touch made, and returns the encoders' angles."""
+    if simulated:
+        yield simulated.touch
+        return
+    if not rig.hardware.port:
+        raise InputError(
+            "name the arm's serial port with --port, or rehearse with --backend mujoco"
+        )
+    last = np.full(len(rig.chain.names), np.inf)
+
+    def confirmed(touch: Touch) -> Floats:
+        nonlocal last
+        while sys.stdin.readline():
+            time.sleep(countdown)
+            if (angles := arm.steady_angles()) is None:
+                output.note("  The arm was moving. Hold it still, and press Enter again.")
+            elif touch.mark != BOX and np.abs(angles - last).max() < _UNMOVED:
+                output.note("  The arm is still at the last touch. Move it, and press Enter again.")
+            else:
+                output.note("  taken" + "\a" * sys.stderr.isatty())
+                last = angles
+                return angles
+        raise InputError(f"the input ended before touch {touch.number}: each needs an Enter")
+
+    with closing(LimpArm(rig)) as arm:
+        arm.connect()
+        output.note(touches.preparation(rig, asked))
+        output.note("Hold the arm with one hand. Press Enter with the other, and keep still.\n")
+        yield confirmed
+
+
+def _summary(fit: Fit, aligned: Rig, contact: Floats) -> Document:
+    """Each margin is half of a 95% interval."""
+    tip = (_TO_95 * fit.tip_deviations(contact)).tolist()
+    return {
+        "residual": fit.residual,
+        "misses": fit.misses.tolist(),
+        "tip_margin": [tip[0], None, None] if fit.on_box else tip,
+        "zeros": {name: aligned.hardware.zeros[name] for name in fit.joints},
+        "zero_margins": {name: _TO_95 * value for name, value in fit.zero_deviations.items()},
+        "lane": {"origin": aligned.lane.origin, "heading": aligned.lane.heading},
+        "unidentified": ["lane"] if fit.on_box else checks.unidentified(fit),
+    }
+
+
+def _print(summary: Document, fit: Fit) -> None:
+    worst = int(np.argmax(fit.misses))
+    output.field(
+        "residual",
+        f"{1000 * fit.residual:.1f} mm; the worst is touch {worst + 1}, "
+        f"at {1000 * fit.misses[worst]:.1f} mm",
+    )
+    margins = zip(summary["tip_margin"], ("along the lane", "across", "in height"), strict=True)
+    known = ", ".join(f"±{1000 * margin:.1f} mm {way}" for margin, way in margins if margin)
+    output.field("tip at box", f"{known} (95%)")
+    width = max(map(len, fit.joints))
+    for index, (name, zero) in enumerate(summary["zeros"].items()):
+        margin = "" if fit.on_box else f" ±{math.degrees(summary['zero_margins'][name]):.1f}°"
+        if name in summary["unidentified"]:
+            why = "the lane's place makes up for it" if index == 0 else "partly assumed"
+            margin += f"  not identified: {why}"
+        output.field(
+            "" if index else "zeros", f"{name:<{width}} {math.degrees(zero):+5.1f}°{margin}"
+        )
+    if fit.on_box:
+        output.field("lane", "not identified: one joint cannot measure it, so it is left as it was")
+    else:
+        x, y, z = 1000 * fit.lane[:3]
+        moved = f"{x:+.1f} mm along, {y:+.1f} mm left, {z:+.1f} mm up"
+        output.field("lane", f"moved {moved}, and turned {math.degrees(fit.lane[3]):+.1f}°")
+    output.field("rig", summary["rig"])
+    output.field("touches", summary["touches"])
