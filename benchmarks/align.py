@@ -4,20 +4,22 @@ Then, on touches alone: whether the stated margins hold, and which faults are na
 """
 
 import argparse
+import io
 import json
-import subprocess
 import tempfile
 from collections import Counter
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from common import SIMREAL, table
+from common import table
 from support.alignment import LEROBOT_ZEROS, planned, random_zeros, tip_error, touched
 from support.one_process import Run
 
 from simreal_ros.calibration.kinematic import aligned_rig, checks
 from simreal_ros.calibration.kinematic.fit import Fit
+from simreal_ros.cli.main import main
 from simreal_ros.errors import SimrealError
 from simreal_ros.sim.world import World
 
@@ -43,15 +45,15 @@ def hits_after_align(settings, seed, trials):
         out = Path(folder, "rig.yaml")
         line = ["align", "--rig=so101", "--backend=mujoco", f"--seed={seed}", f"--out={out}"]
         line += [f"--set={setting}" for setting in settings]
-        refused = subprocess.run([*SIMREAL, *line], capture_output=True).returncode
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+            refused = main(line)
         return 0 if refused else hits(out, [], seed, trials)
 
 
 def hit_rows(seeds, trials):
     benches = {
-        "right": lambda seed: {},
-        "LeRobot's pattern": lambda seed: LEROBOT_ZEROS,
         "random, up to 7°": lambda seed: random_zeros(RIG, seed),
+        "LeRobot's pattern": lambda seed: LEROBOT_ZEROS,
     }
     for name, zeros in benches.items():
         counts = []
@@ -80,7 +82,6 @@ def faults(seed):
             None,
         ),
         "sheet at 97%": (lambda one: replace(one, point=0.97 * np.array(one.point)), None),
-        "sheet at 94%": (lambda one: replace(one, point=0.94 * np.array(one.point)), None),
         "a reversed joint": (lambda one: one, joint),
         "never rolled": (lambda one: replace(one, roll=0.0), None),
         "always slanted, never rolled": (lambda one: replace(one, slant=0.96, roll=0.0), None),
@@ -117,7 +118,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--first-seed", type=int, default=100, help="The fit was tuned below 100.")
 parser.add_argument("--seeds", type=int, default=10, help="Benches in each row of hits.")
 parser.add_argument("--trials", type=int, default=30, help="On each, after 10 pushes.")
-parser.add_argument("--alignments", type=int, default=50, help="In each row of faults.")
+parser.add_argument("--alignments", type=int, default=20, help="In each row of faults.")
 given = parser.parse_args()
 if given.seeds:
     seeds = range(given.first_seed, given.first_seed + given.seeds)

@@ -13,16 +13,22 @@ _MOST_ZERO = 0.5  # rad, as for 'hardware.zeros'
 _UNIDENTIFIED = 0.04  # rad: a zero's deviation, which is 0.1 before any touch
 _MOST_SCALE_ERROR = 0.015  # a printed arm's own lengths are good to less than this
 _MOST_STRAYS = 3
-# A cause counts if it saves so many variances of squared error. By chance, a touch does so in
-# about one alignment of 300, and the scale in one of 1000.
+_MOVE = 0.3  # rad, which some joint must turn through
+# A cause counts if it saves so many variances of squared error. By chance, either does so in
+# fewer than one alignment in 100.
 _STRAY_SAVING, _SCALE_SAVING = 25.0, 13.0
 
 
 def check(fit: Fit, contact: Floats) -> None:
     """Raises with the cause unless the fit places the tip well at the ``contact`` pose."""
+    if not fit.on_box and np.ptp(fit.readings.angles[:, : len(fit.joints)], axis=0).max() < _MOVE:
+        raise NotEnoughEvidence(
+            "the touches are too alike: the arm hardly moved between them. Start again, and set "
+            "it on the mark that each touch names"
+        )
     strays, rest = _without_strays(fit)
     if not fit.on_box:
-        if rest.noise > _MOST_NOISE:
+        if strays or not _plausible(fit):
             _check_directions(fit)
         _check_scale(rest)
     if rest.noise > _MOST_NOISE:
@@ -76,7 +82,7 @@ def _without_strays(fit: Fit) -> tuple[list[int], Fit]:
 def _check_directions(fit: Fit) -> None:
     fits = {name: Fit(fit.rig, fit.readings.reversed(i)) for i, name in enumerate(fit.joints)}
     name = min(fits, key=lambda name: fits[name].noise)
-    if fits[name].noise <= _MOST_NOISE:
+    if _plausible(fits[name]) and _saving(fit, fits[name]) > _STRAY_SAVING:
         cure = (
             "check how its servo is mounted"
             if fit.rig.hardware.lerobot
@@ -96,6 +102,10 @@ def _check_scale(fit: Fit) -> None:
             f"the sheet seems to be printed at {scaled.scale:.0%}: check its ruler, and print all "
             "pages at 100%, not 'fit to page'. Then start again"
         )
+
+
+def _plausible(fit: Fit) -> bool:
+    return fit.noise <= _MOST_NOISE and max(map(abs, fit.zeros.values())) <= _MOST_ZERO
 
 
 def _saving(plain: Fit, better: Fit) -> float:

@@ -33,8 +33,9 @@ class Probe:
                 f"'arm.probe' is '{self.link}', which is not fixed to the same moving link as "
                 f"'arm.tip' ('{rig.arm.tip}')"
             )
+        solid = [link.get("name") for link in robot.findall("link[collision]")] + [self.link]
         self._rigid = [
-            urdf.mount(robot, link, chain.names, np.eye(4))[0] == carrier
+            link in solid and urdf.mount(robot, link, chain.names, np.eye(4))[0] == carrier
             for link in rig.links.names
         ]
         self._jaw = next((i for i, j in enumerate(chain.joints) if j.parent == carrier), None)
