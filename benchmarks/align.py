@@ -8,6 +8,7 @@ import io
 import json
 import tempfile
 from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +20,7 @@ from support.one_process import Run
 
 from simreal_ros.calibration.kinematic import aligned_rig, checks
 from simreal_ros.calibration.kinematic.fit import Fit
+from simreal_ros.calibration.kinematic.touches import Touch
 from simreal_ros.cli.main import main
 from simreal_ros.errors import SimrealError
 from simreal_ros.sim.world import World
@@ -34,12 +36,12 @@ CAUSES = ("disagree", "printed at", "reversed", "too alike", "no single cause", 
 RIG, ASKED, CONTACT = planned()
 
 
-def hits(rig, settings, seed, trials):
+def hits(rig: str, settings: list[str], seed: int, trials: int) -> int:
     run = Run(settings, seed, rig, "mujoco")
     return sum(bool(push.success) for push in run.trials(LEARNING + trials)[LEARNING:])
 
 
-def hits_after_align(settings, seed, trials):
+def hits_after_align(settings: list[str], seed: int, trials: int) -> int:
     """A refusal counts as no hits."""
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "rig.yaml")
@@ -47,10 +49,10 @@ def hits_after_align(settings, seed, trials):
         line += [f"--set={setting}" for setting in settings]
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
             refused = main(line)
-        return 0 if refused else hits(out, [], seed, trials)
+        return 0 if refused else hits(str(out), [], seed, trials)
 
 
-def hit_rows(seeds, trials):
+def hit_rows(seeds: range, trials: int) -> Iterator[list[str]]:
     benches = {
         "random, up to 7°": lambda seed: random_zeros(RIG, seed),
         "LeRobot's pattern": lambda seed: LEROBOT_ZEROS,
@@ -70,8 +72,8 @@ def hit_rows(seeds, trials):
         yield [name, *cells]
 
 
-def faults(seed):
-    """What the operator really does for a touch, and what then becomes of the readings."""
+def faults(seed: int) -> dict[str, tuple[Callable[[Touch], Touch], int | None]]:
+    """What the operator really does for a touch, and which joint is reversed."""
     rng = np.random.default_rng(seed)
     stray, way, joint = rng.choice(ASKED), rng.uniform(0, 2 * np.pi), int(rng.integers(5))
     slip = 0.01 * np.array([np.cos(way), np.sin(way), 0])
@@ -88,7 +90,7 @@ def faults(seed):
     }
 
 
-def fault_rows(seeds):
+def fault_rows(seeds: range) -> Iterator[list[str]]:
     for name in faults(0):
         verdicts, errors, inside = Counter(), [], []
         for seed in seeds:

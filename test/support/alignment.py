@@ -1,4 +1,4 @@
-"""A simulated operator's touches on a bench with wrong zeros, and how far off they leave the tip."""
+"""A simulated operator's touches on a bench with wrong zeros, and the tip's true error."""
 
 from functools import cache
 

@@ -1,4 +1,4 @@
-"""Fits the joints' zeros and the lane's place to touches, by least squares with Gaussian priors.
+"""Fits the joints' zeros and the lane's place to touches, by least squares with wide priors.
 
 The parameters are a zero for each joint that moves the probe, then the lane's x, y, z and heading
 in the frame of the lane as the rig states it, then how much too large the sheet was printed.
@@ -21,6 +21,7 @@ TOUCH_ERROR = 0.001  # m on each axis: no touch is taken to be better than this
 _ZERO_PRIOR = 0.1  # rad
 _LANE_PRIOR = (0.02, 0.02, 0.01, 0.1)  # m and rad
 _SCALE_PRIOR = 0.1
+_TAIL = 3.0  # deviations beyond which a prior gives way, so that a zero far off is still found
 _STEP = 1e-6
 
 
@@ -61,9 +62,11 @@ class Fit:
 
         def misfit(scores: Floats) -> Floats:
             errors = self._errors(self._mean + scores @ free)
-            return np.asarray(np.r_[errors.ravel() / TOUCH_ERROR, scores])
+            return np.asarray(
+                np.r_[errors.ravel() / TOUCH_ERROR, _TAIL * np.arcsinh(scores / _TAIL)]
+            )
 
-        found = least_squares(misfit, np.zeros(len(free)), method="lm", max_nfev=400)
+        found = least_squares(misfit, np.zeros(len(free)), method="lm", ftol=1e-6, max_nfev=300)
         self.parameters = self._mean + found.x @ free
         self.errors = self._errors(self.parameters)
 
