@@ -133,7 +133,7 @@ class Fit:
         angles = self.readings.angles + self._zeros_of(parameters)
         points = np.array([touch.point for touch in self.readings.touches])
         if self.on_box:
-            return (_in_lane(self.rig.chain.position(angles), parameters) - points)[:, :1]
+            return np.asarray(_in_lane(self.rig.chain.position(angles), parameters) - points)[:, :1]
         touched = _in_lane(self._probe.footprint(angles), parameters)
         return np.asarray(touched - points * (1 + parameters[-1]))
 

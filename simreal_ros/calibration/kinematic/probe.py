@@ -71,7 +71,7 @@ class Probe:
         jaw, left = frames[self._jaw][:3, 3] - wrist[:3, 3], np.cross(_UP, outward)
         return slant, math.atan2(jaw @ left, jaw @ np.cross(along, left))
 
-    def reach(self, point: ArrayLike, slant: float, roll: float) -> Floats:
+    def reach(self, point: Floats, slant: float, roll: float) -> Floats:
         """The angles that bring the footprint nearest to ``point``, in about that posture."""
         from scipy.optimize import least_squares  # slow to import
 

@@ -65,7 +65,7 @@ def plan(rig: Rig, marks: Mapping[str, tuple[float, float]]) -> list[Touch]:
     touches: list[Touch] = []
     for mark, slant, roll in _SEQUENCE:
         point = (*marks[mark], 0.0)
-        angles = probe.reach(point, slant, roll)
+        angles = probe.reach(np.array(point), slant, roll)
         if (
             np.linalg.norm(probe.footprint(angles) - point) < _NEAR_ENOUGH
             and abs(probe.posture(angles)[0] - slant) < _SLANT_SLACK
