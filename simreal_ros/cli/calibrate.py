@@ -9,6 +9,7 @@ from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.cli import flags, output, sources
 from simreal_ros.measurement import source
 from simreal_ros.records.push import Push
+from simreal_ros.records.selection import Selection
 from simreal_ros.report.wording import interval
 
 
@@ -17,7 +18,7 @@ from simreal_ros.report.wording import interval
 @click.option("--out", type=click.Path(path_type=Path), metavar="FILE", help="Save it as YAML.")
 @flags.json
 def calibrate(
-    path: Path, rig: str | None, namespace: str | None, out: Path | None, as_json: bool
+    path: Path, rig: str | None, selection: Selection, out: Path | None, as_json: bool
 ) -> None:
     """Estimate the friction from a run, a bag or a table.
 
@@ -25,7 +26,7 @@ def calibrate(
     """
     if out:
         output.check_unused(out)
-    recorded = sources.read(path, rig, namespace)
+    recorded = sources.read(path, rig, selection)
     estimate = sources.estimate(path, recorded)
     if out:
         output.write_new(out, estimate.to_yaml().encode())

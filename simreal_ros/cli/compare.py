@@ -15,6 +15,7 @@ from simreal_ros.evaluation.comparison import Entry
 from simreal_ros.policies import catalog
 from simreal_ros.records import bag_reader
 from simreal_ros.records.run_folder import RunFolder
+from simreal_ros.records.selection import Selection
 from simreal_ros.report.wording import percent
 from simreal_ros.sim.world import World
 
@@ -22,7 +23,7 @@ from simreal_ros.sim.world import World
 @click.command()
 @click.argument("names", metavar="A B [C ...]", nargs=-1, required=True)
 @sources.rig_option
-@sources.namespace_option
+@sources.selection_options
 @flags.run_options("overrides")
 @click.option("--practice", type=click.IntRange(0, 10**5), default=10, show_default=True)
 @click.option("--trials", type=click.IntRange(1, 10**6), default=2000, show_default=True)
@@ -31,7 +32,7 @@ from simreal_ros.sim.world import World
 def compare(
     names: tuple[str, ...],
     rig: str | None,
-    namespace: str | None,
+    selection: Selection,
     overrides: tuple[str, ...],
     as_json: bool,
     **play: int,
@@ -53,7 +54,7 @@ def compare(
             "--set changes the simulated world, and recorded trials are not played in it"
         )
     else:
-        used, entries = _recorded(names, rig, namespace)
+        used, entries = _recorded(names, rig, selection)
     found = comparison.compare(used, entries) | {"stand_in": kinds == {True}}
     if as_json:
         output.print_json(found)
@@ -70,9 +71,9 @@ def _is_policy(name: str) -> bool:
 
 
 def _recorded(
-    names: tuple[str, ...], rig: str | None, namespace: str | None
+    names: tuple[str, ...], rig: str | None, selection: Selection
 ) -> tuple[Rig, list[Entry]]:
-    read, entries = [sources.read(Path(name), rig, namespace, judged=True) for name in names], []
+    read, entries = [sources.read(Path(name), rig, selection, judged=True) for name in names], []
     for name, source in zip(names, read, strict=True):
         saved = RunFolder(user_path(name)).policy
         needed = not rig and any(push.step > 1 for push in source.pushes)  # to simulate its nudges

@@ -6,15 +6,16 @@ import click
 
 from simreal_ros.cli import flags, output, sources
 from simreal_ros.evaluation.diagnosis import ranking
+from simreal_ros.records.selection import Selection
 from simreal_ros.report.wording import percent
 
 
 @click.command()
 @sources.options
 @flags.json
-def diagnose(path: Path, rig: str | None, namespace: str | None, as_json: bool) -> None:
+def diagnose(path: Path, rig: str | None, selection: Selection, as_json: bool) -> None:
     """Rank the gaps between the simulator and recorded trials, by the success that each costs."""
-    recorded = sources.read(path, rig, namespace)
+    recorded = sources.read(path, rig, selection)
     found = ranking.diagnose(recorded)
     for text in found["notes"]:
         output.note(f"Note: {text}")

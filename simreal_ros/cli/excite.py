@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from simreal_ros.bringup.settings import Settings
-from simreal_ros.cli import flags, output, run
+from simreal_ros.cli import flags, output, run, sources
 from simreal_ros.config import actuator_file, documents
 from simreal_ros.config.backends import BACKENDS
 from simreal_ros.config.documents import Document
@@ -14,6 +14,7 @@ from simreal_ros.config.trackers import BY_HAND
 from simreal_ros.errors import NotEnoughEvidence
 from simreal_ros.identification import actuator_fit
 from simreal_ros.records import joint_logs
+from simreal_ros.records.selection import Selection
 
 _FILE = "actuator.yaml"
 _DRIVEN = [backend.name for backend in BACKENDS.values() if backend.driven]
@@ -26,9 +27,9 @@ _DRIVEN = [backend.name for backend in BACKENDS.values() if backend.driven]
 @click.option(
     "--out", default="", metavar="DIR", help=f"Where {_FILE} goes.  [default: runs/DATE, or here]"
 )
-@flags.run_options("namespace")
+@sources.selection_options
 @flags.json
-def excite(log: Path | None, as_json: bool, **options: Any) -> None:
+def excite(log: Path | None, selection: Selection, as_json: bool, **options: Any) -> None:
     """Sweep the arm short of the box, and fit how its joints follow their commands.
 
     A table for --log has the columns run, t, command and position, and may have joint, kp and
@@ -37,11 +38,12 @@ def excite(log: Path | None, as_json: bool, **options: Any) -> None:
     folder = Path(options["out"])
     output.check_unused(*[folder / _FILE] * bool(log or options["out"]))
     if log is None:
+        options["namespace"] = selection.namespace or ""
         settings = Settings(**options, excite=True, tracker=BY_HAND.name, keyboard="-")
         described, _ = run.supervise(settings, as_json)
         assert described.folder is not None
         log = folder = described.folder.path
-    logs, blank = joint_logs.read(log)
+    logs, blank = joint_logs.read(log, selection)
     if blank:
         output.note(f"Note: {blank} rows were left out for a missing value")
     if not logs:

@@ -10,6 +10,7 @@ from simreal_ros.config.text import read_bytes
 from simreal_ros.errors import InputError
 from simreal_ros.identification.export import models, ranges
 from simreal_ros.records import bag_reader
+from simreal_ros.records.selection import Selection
 
 _FILE = click.Path(path_type=Path)
 _MAX_MODEL_BYTES = 2**24
@@ -28,6 +29,7 @@ _MAX_MODEL_BYTES = 2**24
 @click.option(
     "--ranges", "ranges_file", type=_FILE, help="[default: beside the copy, as NAME_ranges.yaml]"
 )
+@sources.selection_options
 @flags.json
 def export(
     path: Path,
@@ -36,13 +38,14 @@ def export(
     floor: str,
     out: Path | None,
     ranges_file: Path | None,
+    selection: Selection,
     as_json: bool,
 ) -> None:
     """Write the calibrated friction into a copy of an SDF, URDF or MJCF MODEL, and ranges as YAML.
 
     SOURCE is a calibration file, a run, a bag or a table.
     """
-    estimate = _estimate(path)
+    estimate = _estimate(path, selection)
     if out and not model:
         raise InputError("--out names the copy of a MODEL, and none is given")
     if model:
@@ -69,7 +72,7 @@ def export(
             output.field(label, file)
 
 
-def _estimate(path: Path) -> Estimate:
+def _estimate(path: Path, selection: Selection) -> Estimate:
     if bag_reader.is_document(path):
         return Estimate.load(path)
-    return sources.estimate(path, sources.read(path))
+    return sources.estimate(path, sources.read(path, selection=selection))

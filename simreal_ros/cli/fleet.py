@@ -5,11 +5,12 @@ from pathlib import Path
 import click
 
 from simreal_ros.calibration.curve import Interval
-from simreal_ros.cli import flags, output
+from simreal_ros.cli import flags, output, sources
 from simreal_ros.config.options import RunOptions
 from simreal_ros.config.rig import Rig
 from simreal_ros.evaluation import fleet as fleets
 from simreal_ros.evaluation import workers
+from simreal_ros.records.selection import Selection
 from simreal_ros.report.wording import interval
 
 _ROBOTS_SHOWN = 40
@@ -23,10 +24,16 @@ _ROBOTS_SHOWN = 40
 @click.option(
     "--out", type=click.Path(path_type=Path), metavar="FILE", help="Save the fleet's prior."
 )
+@sources.selection_options
 @flags.scheduler
 @flags.json
 def fleet(
-    paths: tuple[Path, ...], rig: str, out: Path | None, scheduler: str, as_json: bool
+    paths: tuple[Path, ...],
+    rig: str,
+    out: Path | None,
+    selection: Selection,
+    scheduler: str,
+    as_json: bool,
 ) -> None:
     """Pool the runs of many robots, one each, and name any that is unlike the rest.
 
@@ -36,7 +43,8 @@ def fleet(
         output.check_unused(out)
     fallback = Rig.load(rig)
     tasks = [
-        fleets.FleetTask(str(path), path.absolute(), fallback) for path in fleets.runs_in(paths)
+        fleets.FleetTask(str(path), path.absolute(), fallback, selection)
+        for path in fleets.runs_in(paths)
     ]
     done = output.progress("Reading", workers.run(tasks, scheduler, per_process=20), len(tasks))
     prior, found = fleets.pool([robot for robots in done for robot in robots])

@@ -9,6 +9,7 @@ from simreal_ros.cli import flags, output, sources
 from simreal_ros.evaluation import fitted_worlds
 from simreal_ros.evaluation import gate as gates
 from simreal_ros.evaluation.gate import Gate
+from simreal_ros.records.selection import Selection
 from simreal_ros.report.wording import percent
 
 
@@ -16,13 +17,13 @@ from simreal_ros.report.wording import percent
 @sources.options
 @click.option("--require", default=gates.USUAL, show_default=True, help="The success rate to show.")
 @flags.json
-def gate(path: Path, rig: str | None, namespace: str | None, require: float, as_json: bool) -> int:
+def gate(path: Path, rig: str | None, selection: Selection, require: float, as_json: bool) -> int:
     """Say whether the robot is fit to deploy. Look as often as you like.
 
     The exit status is 0 for pass, 1 for fail and 3 for inconclusive.
     """
     gates.check_requirement(require)
-    recorded = sources.read(path, rig, namespace, judged=True)
+    recorded = sources.read(path, rig, selection, judged=True)
     judged = Gate.of(recorded.pushes, require)
     simulated = fitted_worlds.simulated_success(recorded, offline.calibrate(recorded).estimate)
     if as_json:

@@ -13,6 +13,7 @@ from simreal_ros.evaluation import workers
 from simreal_ros.evaluation.regression import cases, junit, replay
 from simreal_ros.policies import catalog
 from simreal_ros.records import run_folder
+from simreal_ros.records.selection import Selection
 from simreal_ros.sim import backends
 from simreal_ros.sim.world import World
 
@@ -32,9 +33,9 @@ def regress() -> None:
 @sources.options
 @_cases_option
 @flags.json
-def add(path: Path, rig: str | None, namespace: str | None, folder: Path, as_json: bool) -> None:
+def add(path: Path, rig: str | None, selection: Selection, folder: Path, as_json: bool) -> None:
     """Turn each miss of a run, a bag or a table into a case."""
-    found = list(cases.misses(sources.read(path, rig, namespace, judged=True)))
+    found = list(cases.misses(sources.read(path, rig, selection, judged=True)))
     files = {folder / f"{case.name}.yaml": case for case in found}
     new = {file: case for file, case in files.items() if not file.exists()}
     for file, case in new.items():

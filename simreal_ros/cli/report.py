@@ -7,6 +7,7 @@ import click
 from simreal_ros.cli import flags, output, sources
 from simreal_ros.evaluation import gate
 from simreal_ros.records import run_folder
+from simreal_ros.records.selection import Selection
 from simreal_ros.report import page
 
 
@@ -20,7 +21,7 @@ from simreal_ros.report import page
 def report(
     path: Path,
     rig: str | None,
-    namespace: str | None,
+    selection: Selection,
     require: float | None,
     out: Path | None,
     as_json: bool,
@@ -30,7 +31,7 @@ def report(
     output.check_unused(out)
     if require is not None:
         gate.check_requirement(require)
-    recorded = sources.read(path, rig, namespace, judged=True)
+    recorded = sources.read(path, rig, selection, judged=True)
     output.write_new(out, page.render(recorded, path.resolve().name, require))
     if as_json:
         output.print_json({"report": str(out), "notes": recorded.notes})

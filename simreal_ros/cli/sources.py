@@ -1,38 +1,71 @@
 """What the commands that read a SOURCE share."""
 
+import functools
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
 from simreal_ros.calibration import offline
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.cli import output
-from simreal_ros.cli.flags import Command
 from simreal_ros.config.resources import user_path
 from simreal_ros.config.rig import Rig
-from simreal_ros.errors import NotEnoughEvidence
+from simreal_ros.errors import InputError, NotEnoughEvidence
 from simreal_ros.measurement import source
 from simreal_ros.measurement.source import Source
+from simreal_ros.records.selection import AUTOMATIC, Selection
 
 rig_option = click.option(
     "--rig", help="A bundled rig, or a rig file.  [default: the bag's own, or gym]"
 )
 
-namespace_option = click.option("--namespace", help="Which robot to take from a bag of several.")
+
+def selection_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The flags that make up the argument ``selection``."""
+
+    @click.option("--namespace", help="The robot's ROS namespace, as in a bag of several.")
+    @click.option("--topic", multiple=True, metavar="NAME", help="A bag's topic to read.")
+    @click.option("--frame", multiple=True, metavar="NAME", help="A bag's TF frame to follow.")
+    @click.option("--column", multiple=True, metavar="NAME=HEADER", help="A table's column to use.")
+    @functools.wraps(command)
+    def selecting(
+        namespace: str | None,
+        topic: tuple[str, ...],
+        frame: tuple[str, ...],
+        column: tuple[str, ...],
+        **others: Any,
+    ) -> Any:
+        return command(selection=Selection(namespace, topic, frame, _columns(column)), **others)
+
+    return selecting
 
 
-def options(command: Command) -> Command:
-    """The arguments ``path``, ``rig`` and ``namespace``."""
+def _columns(given: tuple[str, ...]) -> dict[str, str]:
+    columns = {}
+    for text in given:
+        name, _, header = map(str.strip, text.partition("="))
+        if not (name and header):
+            raise InputError(f"--column {text}: write NAME=HEADER, as in --column speed=v0")
+        if name in columns:
+            raise InputError(f"--column names '{name}' twice")
+        columns[name] = header
+    return columns
+
+
+def options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The arguments ``path``, ``rig`` and ``selection``."""
     path = click.argument("path", metavar="SOURCE", type=click.Path(path_type=Path))
-    return path(rig_option(namespace_option(command)))
+    return path(rig_option(selection_options(command)))
 
 
 def read(
-    path: Path, rig: str | None = None, namespace: str | None = None, judged: bool = False
+    path: Path, rig: str | None = None, selection: Selection = AUTOMATIC, judged: bool = False
 ) -> Source:
     """Tells the user of whatever was left out."""
     recorded = source.read(
-        user_path(path), Rig.load(rig) if rig else None, namespace, judged=judged
+        user_path(path), Rig.load(rig) if rig else None, selection, judged=judged
     )
     for text in recorded.notes:
         output.note(f"Note: {text}")

@@ -6,6 +6,7 @@ import click
 
 from simreal_ros.cli import flags, output, sources
 from simreal_ros.policies import catalog
+from simreal_ros.records.selection import Selection
 
 
 @click.command()
@@ -14,14 +15,14 @@ from simreal_ros.policies import catalog
 @click.option("--out", type=click.Path(path_type=Path), default="policy.yaml", show_default=True)
 @flags.json
 def train(
-    path: Path, rig: str | None, namespace: str | None, method: str, out: Path, as_json: bool
+    path: Path, rig: str | None, selection: Selection, method: str, out: Path, as_json: bool
 ) -> None:
     """Train a policy on the pushes of a run, a bag or a table, and save it.
 
     Example: simreal train runs/demos --policy imitation
     """
     output.check_unused(out)
-    recorded = sources.read(path, rig, namespace)
+    recorded = sources.read(path, rig, selection)
     policy = catalog.train(method, recorded.rig, sources.estimate(path, recorded), recorded.pushes)
     used = policy.used()
     output.write_new(out, catalog.to_yaml(policy).encode())

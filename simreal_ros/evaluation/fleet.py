@@ -16,6 +16,7 @@ from simreal_ros.errors import InputError, NotEnoughEvidence
 from simreal_ros.measurement import source
 from simreal_ros.measurement.source import SeveralRobots, Source
 from simreal_ros.records.run_folder import RunFolder
+from simreal_ros.records.selection import AUTOMATIC, Selection
 
 
 @dataclass(frozen=True)
@@ -45,17 +46,18 @@ class FleetTask:
     name: str
     path: Path
     rig: Rig
+    selection: Selection = AUTOMATIC
 
     def run(self) -> list[Robot]:
         return [self._calibrate(name, recorded) for name, recorded in self._sources()]
 
     def _sources(self) -> Iterator[tuple[str, Source]]:
         try:
-            yield self.name, source.read(self.path, fallback=self.rig)
+            yield self.name, source.read(self.path, None, self.selection, self.rig)
         except SeveralRobots as several:
             for namespace in several.namespaces:
-                recorded = source.read(self.path, namespace=namespace, fallback=self.rig)
-                yield f"{self.name}:/{namespace}", recorded
+                one = replace(self.selection, namespace=namespace)
+                yield f"{self.name}:/{namespace}", source.read(self.path, None, one, self.rig)
 
     def _calibrate(self, name: str, recorded: Source) -> Robot:
         """From its own pushes alone: what it started from may be this very fleet's prior."""

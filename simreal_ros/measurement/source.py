@@ -17,6 +17,7 @@ from simreal_ros.records.bag_reader import BagReader
 from simreal_ros.records.bag_storage import Message
 from simreal_ros.records.push import Push, Strike, with_last_trial_ended
 from simreal_ros.records.run_info import RunInfo
+from simreal_ros.records.selection import AUTOMATIC, Selection
 
 _TYPES = {
     "run": bag_decoding.TEXT,
@@ -44,7 +45,7 @@ class SeveralRobots(InputError):
 def read(
     path: Path,
     rig: Rig | None = None,
-    namespace: str | None = None,
+    selection: Selection = AUTOMATIC,
     fallback: Rig | None = None,
     judged: bool = False,
 ) -> Source:
@@ -55,7 +56,7 @@ def read(
     if not path.exists():
         raise InputError(f"{path} does not exist")
     if bag_reader.is_bag(path):
-        return _read_bag(BagReader(path), rig, namespace, fallback)
+        return _read_bag(BagReader(path), rig, selection.namespace, fallback)
     table, rig = tables.read(path, judged), rig or fallback or Rig.load(RunOptions.rig)
     source = Source(rig, [_as_trial(push, rig) if push.target else push for push in table.pushes])
     for trial, detections in table.slides.items():

@@ -8,15 +8,13 @@ import numpy as np
 
 from simreal_ros.arrays import Flags, Floats
 from simreal_ros.errors import InputError
-from simreal_ros.records import bag_decoding, bag_reader, key_values
-from simreal_ros.records.bag_reader import BagReader
-from simreal_ros.records.push import Execution
+from simreal_ros.records import bag_reader, recordings
+from simreal_ros.records.selection import AUTOMATIC, Selection
+from simreal_ros.records.series import Recording
 from simreal_ros.records.sheet import Sheet
 from simreal_ros.robot.actuator import STEP
-from simreal_ros.robot.trajectory import Trajectory
 
 _LONGEST_RUN = 120.0  # s
-_AFTERMATH = 0.15  # s that a run goes on after its trajectory
 _RECOVERY = 0.3  # s after torque returns, in which the joint is still catching up
 
 
@@ -33,11 +31,13 @@ class Run:
 Logs = dict[str, list[Run]]
 
 
-def read(path: Path) -> tuple[Logs, int]:
+def read(path: Path, selection: Selection = AUTOMATIC) -> tuple[Logs, int]:
     """Each joint's runs, and how many rows were left out for a missing value."""
     if not path.exists():
         raise InputError(f"{path} does not exist")
-    return (_read_bag(BagReader(path)), 0) if bag_reader.is_bag(path) else _read_table(path)
+    if bag_reader.is_bag(path):
+        return _runs(recordings.read(path, selection)), 0
+    return _read_table(path)
 
 
 def _read_table(path: Path) -> tuple[Logs, int]:
@@ -79,29 +79,12 @@ def _read_table(path: Path) -> tuple[Logs, int]:
     return dict(logs), blank
 
 
-def _read_bag(bag: BagReader) -> Logs:
-    """Each trajectory that was carried out in full is a run."""
-    pending: tuple[int, Trajectory] | None = None
-    finished: list[tuple[int, Trajectory]] = []
-    measured: defaultdict[str, list[tuple[int, float]]] = defaultdict(list)
-    for message in bag.messages():
-        name = message.topic.rpartition("/")[2]
-        if name == "joint_states" and message.type == bag_decoding.JOINTS:
-            stamp = bag_decoding.stamp(message)
-            for joint, position in bag_decoding.joint_positions(message).items():
-                measured[joint].append((stamp, position))
-        elif name == "joint_trajectory" and message.type == bag_decoding.TRAJECTORY:
-            pending = pending or (message.time_ns, bag_decoding.trajectory(message))
-        elif name == "executed" and message.type == bag_decoding.DIAGNOSTICS:
-            if pending and not key_values.to_record(Execution, bag_decoding.pairs(message)).problem:
-                finished.append(pending)
-            pending = None
+def _runs(recording: Recording) -> Logs:
     logs: Logs = defaultdict(list)
-    for began, trajectory in finished:
-        grid = np.arange(0, trajectory.duration + _AFTERMATH, STEP)
-        for joint, commands in zip(trajectory.names, trajectory.sample(grid)[0].T, strict=True):
-            if np.ptp(commands) > 1e-3 and measured[joint]:
-                times = np.array([stamp - began for stamp, _ in measured[joint]]) * 1e-9
-                positions = np.interp(grid, times, [position for _, position in measured[joint]])
-                logs[joint].append(Run(commands, positions, np.ones(len(grid), bool)))
+    for trial in recording.trials:
+        for name, joint in trial.joints.items():
+            if joint.command and np.ptp(joint.command.values) > 1e-3:
+                grid = np.arange(joint.command.times[0], joint.command.times[-1], STEP)
+                commands, positions = (np.interp(grid, *s) for s in (joint.command, joint.position))
+                logs[name].append(Run(commands, positions, np.ones(len(grid), bool)))
     return dict(logs)
