@@ -106,3 +106,12 @@ def test_outliers_do_not_hide_each_other(seed, count):
     distance = speed**2 / 6 * rng.normal(1, 0.015, 30)
     distance[:count] *= rng.uniform(0.2, 0.75, count)
     assert np.flatnonzero(trend.outliers(speed, distance, 0.05)).tolist() == list(range(count))
+
+
+def test_a_noisy_reading_of_the_tips_speed_is_no_gap():
+    source, rng = run(""), np.random.default_rng(0)
+    source.pushes = [
+        replace(push, tip_speed=push.speed * rng.normal(1, 0.04), launch_speed=None)
+        for push in source.pushes
+    ]
+    assert kinds(diagnose(source)) == []

@@ -30,7 +30,7 @@ _CLEAR_ODDS = 3.5  # as a logarithm
 _CALIBRATE = "Calibrate, and write the friction into your simulator with `simreal export`."
 _EXCITE = "Run `simreal excite`, and name its file as the rig's `arm.actuator`."
 _TAPE = "Measure one slide with a tape, and compare it with the camera's distance."
-_CAMERA = "Film the slides: their tracks give the launch speed."
+_CAMERA = "Film slides in which the box hardly spins: their tracks give the launch speed."
 _JOINTS = "Record the joint states, which show the tip's speed at contact."
 
 
@@ -110,11 +110,7 @@ class _Search:
 
     def _without_launch(self) -> None:
         """All that follows the tip, or the command, shows as one effective friction."""
-        joints = "tip_speed" in self._links
-        leaving = self._column("tip_speed") if joints else self._speed
-        if joints:
-            self._arm(leaving)
-        friction = self._friction(leaving)
+        friction = self._friction(self._arm() if "tip_speed" in self._links else self._speed)
         self._contact(friction, "effective friction")
         self._leftover_scatter(friction, "unexplained")
         if friction:
@@ -123,10 +119,8 @@ class _Search:
     def _with_launch(self) -> None:
         """A camera that errs in scale makes the launch and the friction err by the same factor."""
         launch, joints = self._column("launch_speed"), "tip_speed" in self._links
-        leaving = self._column("tip_speed") if joints else self._speed
+        leaving = self._arm() if joints else self._speed
         blow, friction = self._ratio(launch, leaving), self._friction(launch)
-        if joints:
-            self._arm(leaving)
         rescaled = self._friction(launch, math.exp(blow.mean))
         explains_friction = not rescaled
         if blow and not blow.slope and (joints or explains_friction):
@@ -155,12 +149,18 @@ class _Search:
             size = math.exp(friction.mean)
             self._add(Finding("contact", size, evidence, _CALIBRATE, lambda v: -friction.at(v)))
 
-    def _arm(self, tip_speed: Floats) -> None:
+    def _arm(self) -> Floats:
+        """Returns the tip's speeds. Scatter that the slides do not follow is the encoders'."""
+        tip_speed = self._column("tip_speed")
         arm = self._ratio(tip_speed, self._speed)
         if arm:
             self._add(self._weak(arm, "arm reaches", "commanded", _EXCITE))
+        steady = self._speed * np.exp(arm.mean + arm.slope * (self._speed - arm.middle))
+        if self._friction(steady).residuals.std() < self._friction(tip_speed).residuals.std():
+            return np.asarray(steady)
         if extra := trend.excess(2 * arm.residuals, self._rig.belief.scatter**2 / 2):
             self._add(self._uneven("actuation", "tip's speed", arm, extra))
+        return tip_speed
 
     def _weak(self, gain: Trend, what: str, of: str, cure: str) -> Finding:
         evidence = f"As a share of the {of} speed, the {what} {gain.describe(1, '.0%')}."
@@ -197,7 +197,7 @@ class _Search:
                 self._noisy(friction.residuals * distance, rig.belief.scatter)
             else:
                 self._add(self._uneven(kind, "distance", friction, extra))
-            if odds < _CLEAR_ODDS and kind == "unexplained":
+            if odds < _CLEAR_ODDS and kind == "unexplained" and not friction:
                 self._ambiguous(_CAMERA, "contact", "actuation", "sensing")
 
     def _noisy(self, metres: Floats, scatter: float) -> None:
