@@ -42,12 +42,12 @@ setup(
         "jsonschema>=4.10",
         "matplotlib>=3.6",
         "mcap>=1.6",
-        "mcap-ros2-support>=0.5",
         "mujoco>=3.4",
         "numpy>=1.26",
         "opencv-python-headless>=4.7",  # before 4.7, only the contrib builds have ArUco
         "pyserial>=3.5",
         "PyYAML>=6",
+        "rosbags>=0.11",
         "scipy>=1.11",
         "zstandard",
     ],
@@ -69,7 +69,6 @@ setup(
             "psutil",
             "pytest>=7.4,<9.1",  # ROS's own pytest plugins fail on 9.1
             "pytest-xdist",
-            "rosbags",
         ],
         "lint": [
             "import-linter",

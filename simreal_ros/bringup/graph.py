@@ -69,7 +69,7 @@ def describe(settings: Settings) -> Graph:
 
     nodes: dict[str, Document]
     if backend.replays:
-        recorded_slides.load(user_path(settings.source))
+        recorded_slides.load(user_path(settings.source), rig)
         run, nodes = replace(run, policy=""), {"player": {}}
     elif settings.excite:
         sweeps.plan(rig)

@@ -14,7 +14,8 @@ from simreal_ros.config.resources import user_path
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError, NotEnoughEvidence
 from simreal_ros.measurement import source
-from simreal_ros.measurement.source import SeveralRobots, Source
+from simreal_ros.measurement.bag_pushes import SeveralRobots
+from simreal_ros.measurement.source import Source
 from simreal_ros.records.run_folder import RunFolder
 from simreal_ros.records.selection import AUTOMATIC, Selection
 

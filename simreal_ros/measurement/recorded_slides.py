@@ -1,19 +1,150 @@
-"""Feeds the slides of a table of frames to the meter, offline or as a replay."""
+"""Measures the slides in recorded poses, from a bag or a table, offline or for a replay."""
 
-import dataclasses
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import median_low
 
+import numpy as np
+
 from simreal_ros.config.rig import Rig
-from simreal_ros.errors import InputError
+from simreal_ros.errors import InputError, listed
+from simreal_ros.measurement import motions, plane, plausibility
 from simreal_ros.measurement.meter import PATIENCE, Meter
-from simreal_ros.records import bag_reader, tables
-from simreal_ros.records.push import Outcome, Push, Strike, TrialId
-from simreal_ros.records.tables import Detection
+from simreal_ros.measurement.motions import Motion
+from simreal_ros.measurement.segmenter import Detection
+from simreal_ros.records import recordings, stamps
+from simreal_ros.records.push import LARGEST, Outcome, Push, Strike, TrialId
+from simreal_ros.records.series import Poses, Recording, Trial
 
 _SLOWEST_PERIOD_NS, _FASTEST_PERIOD_NS = 10**8, 10**6
+# A motion with more symmetry was guided all the way. Less is enough where it undoes a slide.
+_GUIDED, _GUIDED_BACK = 0.88, 0.7
+_FEWEST_FRAMES = 6
+_FAULTS = {
+    Outcome.BLOCKED: "cut short",
+    Outcome.DISTURBED: "not a free slide",
+    Outcome.STOPPED: "seen in too few frames",
+}
+
+
+@dataclass
+class Slides:
+    """``tracks`` has the frames of each of the ``pushes``. ``notes`` is for the user."""
+
+    pushes: list[Push] = field(default_factory=list)
+    tracks: list[Motion] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def find(recording: Recording, rig: Rig, source: str) -> Slides:
+    """Each free slide is a push. A trial without any has one push that says what happened instead.
+
+    The notes include the recording's own. ``source`` names it in messages.
+    """
+    slides = Slides(notes=list(recording.notes))
+    bodies = {trial.name: _only_body(trial, source) for trial in recording.trials if trial.bodies}
+    if not bodies:
+        return slides
+    bodies = {name: _timed(poses, source, slides.notes) for name, poses in bodies.items()}
+    plausibility.check_rate(list(bodies.values()), source)
+    table = plane.find(list(bodies.values()), rig.tracking)
+    slides.notes += [table.remark] * bool(table.remark)
+    dropped: defaultdict[str, list[str]] = defaultdict(list)
+    for name, poses in bodies.items():
+        turns = 0 * poses.times if poses.orientations is None else table.turns(poses.orientations)
+        track = Motion(poses.times - poses.times[0], table.place(poses.positions), turns)
+        found = motions.split(track, rig.tracking) or [track]
+        kept, faults = _judge(name, found, rig, labelled=len(bodies) > 1)
+        for number, (push, motion) in enumerate(kept, 1):
+            trial = name if len(kept) == 1 else f"{name}.{number}" if len(bodies) > 1 else number
+            slides.pushes.append(replace(push, trial=trial))
+            slides.tracks.append(motion)
+        for fault, motion in faults:
+            when = f"{motion.times[0]:.1f} s"
+            dropped[fault].append(f"{when} of trial {name}" if len(bodies) > 1 else when)
+    for fault, places in dropped.items():
+        count = f"{len(places)} motion{'s' * (len(places) > 1)}"
+        slides.notes.append(f"{count} left out as {fault}: from {listed(places)}")
+    if not any(push.launch_speed for push in slides.pushes):
+        plausibility.check_motions(slides.tracks, source)
+        slides.notes.append(_why_none(slides.tracks[0], rig))
+    slides.notes += plausibility.check_pushes(slides.pushes, rig, source, recording.units_stated)
+    slides.notes = list(dict.fromkeys(slides.notes))
+    return slides
+
+
+def _why_none(track: Motion, rig: Rig) -> str:
+    rest = f"a slide must show the box slowing freely to rest in {_FEWEST_FRAMES} frames or more"
+    if len(track.times) < _FEWEST_FRAMES:
+        return rest
+    # Second differences have six times the variance of the noise, and the median is 0.67 of its root.
+    noise = np.median(np.abs(np.diff(track.places[:, :2], 2, axis=0)), axis=0).max() / 1.65
+    if noise > rig.tracking.moved / 4:
+        return (
+            f"the positions scatter by {noise:.2g} m, which hides when the box is at rest: give a "
+            f"rig whose tracking.moved is {6 * noise:.2g} and tracking.still {2 * noise:.2g}"
+        )
+    return rest if np.ptp(track.places, axis=0).max() > rig.tracking.moved else "the box never moves"
+
+
+def _only_body(trial: Trial, source: str) -> Poses:
+    if len(trial.bodies) > 1:
+        raise InputError(
+            f"{source} holds several bodies ({listed(list(trial.bodies))}): choose the box's columns "
+            "with --column"
+        )
+    (poses,) = trial.bodies.values()
+    if np.abs(poses.positions).max() > 1e3 * LARGEST or np.ptp(poses.times) > 1e9:
+        raise InputError(f"{source}: its times or positions are too large for seconds and metres")
+    return poses
+
+
+def _timed(poses: Poses, source: str, notes: list[str]) -> Poses:
+    """With times that rise strictly, and are as even as the motion shows them to have been."""
+    times, remark = stamps.choose({"times": poses.times - poses.times[0]}, poses.positions, source)
+    if remark and not any("spaced evenly" in note for note in notes):
+        notes.append(remark)
+    new = np.r_[True, np.diff(times) > 1e-8]
+    turned = None if poses.orientations is None else poses.orientations[new]
+    return Poses(times[new], poses.positions[new], turned)
+
+
+def _judge(
+    trial: TrialId, found: list[Motion], rig: Rig, labelled: bool
+) -> tuple[list[tuple[Push, Motion]], list[tuple[str, Motion]]]:
+    """The trial's pushes, and why each of its other motions is none."""
+    kept: list[tuple[Push, Motion]] = []
+    others: list[tuple[str, Motion, Push]] = []
+    for motion in found:
+        push = measure(trial, motion.detections, rig)
+        if push.direction is not None:
+            push = replace(push, spin=float(motion.turns[-1] - motion.turns[0]) or None)
+        back = bool(kept) and motion.shift @ kept[-1][1].shift < 0
+        alone = labelled and len(found) == 1
+        if motion.lifted or (not alone and motion.symmetry > (_GUIDED_BACK if back else _GUIDED)):
+            disturbed = Push(trial, Outcome.DISTURBED, distance=push.distance)
+            others.append(("lifted or moved by hand", motion, disturbed))
+        elif push.outcome is Outcome.STOPPED and push.launch_speed:
+            kept.append((push, motion))
+        else:
+            others.append((_FAULTS.get(push.outcome, "not seen to stop"), motion, push))
+    if not kept:
+        _, motion, push = others.pop(0)
+        kept.append((push, motion))
+    elif labelled and len(kept) == 1 and _moves_on(kept[0][1], found[-1], rig):
+        push, motion = kept[0]
+        kept[0] = Push(trial, Outcome.DISTURBED, distance=push.distance), motion
+    return kept, [(fault, motion) for fault, motion, _ in others]
+
+
+def _moves_on(slide: Motion, last: Motion, rig: Rig) -> bool:
+    """Whether a trial ends farther from its start than its slide did: which was its stop, then?"""
+    farthest = np.linalg.norm(last.places[-1, :2] - slide.places[0, :2])
+    length = np.linalg.norm(slide.shift)
+    return bool(farthest - length > max(2 * rig.tracking.moved, 0.05 * length)) and not last.lifted
 
 
 def announce(trial: int, detections: list[Detection]) -> Strike:
@@ -34,28 +165,20 @@ def held(detections: list[Detection], rig: Rig) -> Iterator[Detection]:
 
 
 def measure(trial: TrialId, detections: list[Detection], rig: Rig) -> Push:
-    """The push that one trial's frames show."""
+    """The push that the frames of one motion show."""
     meter = Meter(rig, unannounced=False)
     meter.announce(announce(0, detections), detections[0][0])
-    for index, detection in enumerate(detections):
-        for push in meter.see(*detection):
-            if push.distance and _moves_again(detections[index:], push.distance, rig):
-                return Push(trial, Outcome.DISTURBED, distance=push.distance)
-            return dataclasses.replace(push, trial=trial)
-    verdicts = (push for detection in held(detections, rig) for push in meter.see(*detection))
-    return dataclasses.replace(next(verdicts, Push(0, Outcome.LOST)), trial=trial)
+    frames = itertools.chain(detections, held(detections, rig))
+    verdicts = (push for detection in frames for push in meter.see(*detection))
+    return replace(next(verdicts, Push(0, Outcome.LOST)), trial=trial)
 
 
-def _moves_again(rest: list[Detection], distance: float, rig: Rig) -> bool:
-    _, x, y = rest[0]
-    _, last_x, last_y = rest[-1]
-    return max(abs(last_x - x), abs(last_y - y)) > max(2 * rig.tracking.moved, 0.05 * distance)
-
-
-def load(path: Path) -> dict[int, list[Detection]]:
+def load(path: Path, rig: Rig) -> dict[int, list[Detection]]:
     """The slides to replay. Trials that have names rather than numbers are numbered from 1."""
-    slides = {} if bag_reader.is_bag(path) else tables.read(path).slides
-    if not slides:
-        raise InputError(f"{path} has no frames to replay: it must be a table of trial, t, x and y")
-    numbered = {trial: frames for trial, frames in slides.items() if isinstance(trial, int)}
-    return numbered if len(numbered) == len(slides) else dict(enumerate(slides.values(), 1))
+    slides = find(recordings.read(path), rig, str(path))
+    if not slides.pushes:
+        raise InputError(f"{path} has no frames to replay: it must hold times and positions")
+    numbers = [push.trial for push in slides.pushes if isinstance(push.trial, int)]
+    if len(numbers) < len(slides.pushes):
+        numbers = list(range(1, len(slides.pushes) + 1))
+    return {n: track.detections for n, track in zip(numbers, slides.tracks, strict=True)}

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from statistics import fmean, median
 
 from simreal_ros.config.sections import Tracking
-from simreal_ros.records.tables import Detection
 
+Detection = tuple[int, float, float]  # nanoseconds, x, y
 Point = tuple[float, float]
 
 

@@ -10,7 +10,7 @@ from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import TICK
 from simreal_ros.nodes.leader import LeaderNode
 from simreal_ros.nodes.timeline import Timeline
-from simreal_ros.records.tables import Detection
+from simreal_ros.measurement.segmenter import Detection
 
 # Long enough for the meter to take the next slide's start as a fresh detection, not as a jump.
 _GAP_NS = round(1.1 * MAX_GAP * 1e9)
@@ -19,7 +19,7 @@ _GAP_NS = round(1.1 * MAX_GAP * 1e9)
 class PlayerNode(LeaderNode):
     def __init__(self) -> None:
         super().__init__("player")
-        slides = recorded_slides.load(Path(self.options.source))
+        slides = recorded_slides.load(Path(self.options.source), self.rig)
         self._slides = deque(list(slides.items())[: self.options.trials or None])
         self._timeline = Timeline(self)
         self._frames: deque[Detection] = deque()

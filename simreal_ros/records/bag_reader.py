@@ -1,25 +1,30 @@
-"""Reads any rosbag2 bag, and checks what it read against what metadata.yaml promises."""
+"""Reads any bag of ROS 2 or ROS 1, and checks what it read against what metadata.yaml promises."""
 
 import re
+import shutil
+import tempfile
+import weakref
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from typing import Any
 from pathlib import Path
 
 import yaml
 
 from simreal_ros.config.text import read_text
 from simreal_ros.errors import InputError
-from simreal_ros.records import bag_library, bag_storage
-from simreal_ros.records.bag_storage import Message
+from simreal_ros.records import bag_decoding, bag_library, bag_storage
+from simreal_ros.records.bag_storage import Channel, CutShort, Message, Wanted
 from simreal_ros.records.run_folder import RunFolder
 
 _METADATA = "metadata.yaml"
 _MAX_METADATA_BYTES = 2**24
+_MCAP, _SQLITE, _ROS1 = b"\x89MCAP", b"SQLit", b"#ROSB"
 
 
 def is_bag(path: Path) -> bool:
     """Whether ``path`` should be opened as a bag rather than as a table."""
-    return path.is_dir() or path.name == _METADATA or path.name.endswith(bag_storage.SUFFIXES)
+    return path.is_dir() or path.name == _METADATA or _is_data(path)
 
 
 def is_document(path: Path) -> bool:
@@ -30,8 +35,8 @@ def is_document(path: Path) -> bool:
 class BagReader:
     """Opens a run's folder, a bag's folder, its metadata.yaml, or one data file.
 
-    Once ``messages`` is exhausted, ``counts`` has each topic's count and ``warnings`` says what
-    was missing.
+    Once ``messages`` is exhausted, ``counts`` has each channel's count, wanted or not, and
+    ``warnings`` says what was missing.
     """
 
     def __init__(self, path: Path) -> None:
@@ -41,35 +46,98 @@ class BagReader:
         elif RunFolder(path).bag.is_dir():
             path = RunFolder(path).bag
         self.path = path
-        self.counts: Counter[str] = Counter()
+        self.counts: Counter[Channel] = Counter()
         self.warnings: list[str] = []
         self._promised = 0
         self._files = self._list_files() if path.is_dir() else [path]
+        self._unpacked: dict[Path, Path] = {}
 
-    def messages(self) -> Iterator[Message]:
-        self.counts.clear()
-        self.warnings.clear()
+    def messages(self, wanted: Wanted = lambda _: True) -> Iterator[Message]:
+        """In the order in which they were recorded, each still serialised."""
+        counts: Counter[Channel] = Counter()
         for file in self._files:
             try:
-                for message in bag_storage.read(file):
-                    self.counts[message.topic] += 1
-                    yield message
-            except bag_storage.CutShort as reason:
-                self.warnings.append(f"{file} was read as far as it goes: {reason}")
-        if self.counts.total() < self._promised:
-            self.warnings.append(
+                yield from self._read(file, wanted, counts)
+            except CutShort as reason:
+                self._warn(f"{file} was read as far as it goes: {reason}")
+        if counts.total() < self._promised:
+            self._warn(
                 f"{self.path / _METADATA} lists {self._promised} messages, "
-                f"and only {self.counts.total()} could be read"
+                f"and only {counts.total()} could be read"
             )
+        self.counts = +counts
+
+    def channels(self) -> Counter[Channel]:
+        """Those that have messages, with their counts."""
+        if not self.counts:
+            list(self.messages(lambda _: False))
+        return self.counts
+
+    def decoded(self, channels: Collection[Channel]) -> Iterator[tuple[Message, Any]]:
+        """The messages of ``channels``. Those that cannot be decoded are warned of and left out."""
+        refused: list[str] = []
+        for message in self.messages(channels.__contains__) if channels else ():
+            try:
+                yield message, bag_decoding.decode(message)
+            except InputError as error:
+                refused.append(f"{message.topic}: {error}")
+        if refused:
+            self._warn(f"left out {len(refused)} messages, the first on {refused[0]}")
+
+    def contents(self) -> str:
+        """What the bag holds and what is wrong with it, for an error's message."""
+        held = ", ".join(f"{c.topic} ({count})" for c, count in sorted(self.channels().items()))
+        told = f"Its {self.counts.total()} messages are on: {held}" if held else "It has no messages"
+        return ". ".join([told, *self.warnings])
+
+    def _warn(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings.append(text)
+
+    def _read(self, file: Path, wanted: Wanted, counts: Counter[Channel]) -> Iterator[Message]:
+        from simreal_ros.records import bag_mcap
+
+        try:
+            with file.open("rb") as stream:
+                magic = stream.read(len(_MCAP))
+        except OSError as error:
+            raise InputError(f"cannot read {file}: {error.strerror}") from error
+        if magic.startswith(bag_storage.ZSTD):
+            return self._read(self._unpack(file), wanted, counts)
+        if len(magic) < len(_MCAP):
+            raise CutShort("it is empty")
+        readers = {
+            _MCAP: bag_mcap.read,
+            _SQLITE: bag_storage.read_sqlite,
+            _ROS1: bag_storage.read_ros1,
+        }
+        if magic not in readers:
+            raise InputError(f"{file} is not an MCAP file, an SQLite file or a ROS 1 bag")
+        return readers[magic](file, wanted, counts)
+
+    def _unpack(self, file: Path) -> Path:
+        """A plain copy, which lasts as long as this reader."""
+        import zstandard
+
+        if file not in self._unpacked:
+            folder = tempfile.mkdtemp(prefix="simreal-")
+            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+            plain = self._unpacked[file] = Path(folder, file.stem)
+            try:
+                with zstandard.open(file, "rb") as packed, plain.open("wb") as unpacked:
+                    shutil.copyfileobj(packed, unpacked, 2**20)
+            except (zstandard.ZstdError, OSError) as error:
+                raise InputError(f"cannot decompress {file} into {folder}: {error}") from error
+        return self._unpacked[file]
 
     def _list_files(self) -> list[Path]:
-        present = [file for file in self.path.iterdir() if file.name.endswith(bag_storage.SUFFIXES)]
+        present = [file for file in self.path.iterdir() if _is_data(file)]
         present.sort(key=_natural_order)
         metadata = self.path / _METADATA
         # A recorder that was killed leaves no metadata, and a power cut may leave it empty.
         if not metadata.exists() or not metadata.stat().st_size:
             if not present:
-                raise InputError(f"{self.path} is not a run or a bag: it has no .mcap or .db3 file")
+                raise InputError(f"{self.path} is not a run or a bag: it has no .mcap, .db3 or .bag file")
             return present
         try:
             document = yaml.safe_load(read_text(metadata, _MAX_METADATA_BYTES))
@@ -85,6 +153,10 @@ class BagReader:
         for file in (file for file in listed if not file.exists()):
             raise InputError(f"{metadata} lists {file.name}, which is missing")
         return listed
+
+
+def _is_data(path: Path) -> bool:
+    return path.name.lower().endswith(bag_storage.SUFFIXES)
 
 
 def _natural_order(path: Path) -> list[str | int]:

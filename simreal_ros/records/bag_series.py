@@ -1,43 +1,82 @@
 """Reads a bag as time series."""
 
-from collections import defaultdict
-
-import numpy as np
-
-from simreal_ros.records import bag_decoding, key_values
+from simreal_ros.errors import InputError, listed
+from simreal_ros.records import bag_joints, bag_poses
+from simreal_ros.records.bag_clock import BagClock
+from simreal_ros.records.bag_joints import JointTopics
+from simreal_ros.records.bag_poses import PoseTopics
 from simreal_ros.records.bag_reader import BagReader
-from simreal_ros.records.push import Execution
+from simreal_ros.records.bag_strikes import Strikes
 from simreal_ros.records.selection import Selection
-from simreal_ros.records.series import Joint, Recording, Signal, Trial
-from simreal_ros.robot.actuator import STEP
-from simreal_ros.robot.trajectory import Trajectory
-
-_AFTERMATH = 0.15  # s that a trial goes on after its trajectory
+from simreal_ros.records.series import Recording, Trial
 
 
 def read(bag: BagReader, selection: Selection) -> Recording:
-    """Each trajectory that was carried out in full is a trial."""
-    pending: tuple[int, Trajectory] | None = None
-    finished: list[tuple[int, Trajectory]] = []
-    measured: defaultdict[str, list[tuple[int, float]]] = defaultdict(list)
-    for message in bag.messages():
-        name = message.topic.rpartition("/")[2]
-        if name == "joint_states" and message.type == bag_decoding.JOINTS:
-            stamp = bag_decoding.stamp(message)
-            for joint, position in bag_decoding.joint_positions(message).items():
-                measured[joint].append((stamp, position))
-        elif name == "joint_trajectory" and message.type == bag_decoding.TRAJECTORY:
-            pending = pending or (message.time_ns, bag_decoding.trajectory(message))
-        elif name == "executed" and message.type == bag_decoding.DIAGNOSTICS:
-            if pending and not key_values.to_record(Execution, bag_decoding.pairs(message)).problem:
-                finished.append(pending)
-            pending = None
-    trials = [Trial(number) for number in range(1, len(finished) + 1)]
-    for trial, (began, trajectory) in zip(trials, finished, strict=True):
-        grid = np.arange(0, trajectory.duration + _AFTERMATH, STEP)
-        for joint, commands in zip(trajectory.names, trajectory.sample(grid)[0].T, strict=True):
-            if measured[joint]:
-                times = np.array([stamp - began for stamp, _ in measured[joint]]) * 1e-9
-                positions = np.interp(grid, times, [position for _, position in measured[joint]])
-                trial.joints[joint] = Joint(Signal(grid, positions), Signal(grid, commands))
-    return Recording(trials, list(bag.warnings))
+    """All the bodies and joints that the selection means.
+
+    In a run of this package's, each strike that was carried out is a trial. Any other bag is one.
+    """
+    check_topics(bag, selection)
+    joints, strikes = JointTopics(bag, selection), Strikes(bag, selection)
+    # Beside joint states, TF mostly holds the robot's own links.
+    poses = PoseTopics(bag, selection, tf=not joints.channels)
+    readers = (poses, joints, strikes)
+    for message, decoded in bag.decoded({c for reader in readers for c in reader.channels}):
+        for reader in (reader for reader in readers if message.channel in reader.channels):
+            reader.add(message.channel, message.time_ns, decoded)
+    sources = list(poses.sources().values())
+    if not (streams := joints.streams() or poses.streams()):
+        raise InputError(f"{bag.path} holds no poses and no joint states. {bag.contents()}")
+    clock = BagClock(streams)
+    bodies = {
+        name: body
+        for name, source in zip(bag_poses.body_names(sources), sources, strict=True)
+        if len((body := poses.poses(source, clock)).times)
+    }
+    whole = Trial(1, bodies, joints.joints(clock, mend=not strikes.channels))
+    trials = strikes.trials(whole, clock) if strikes.channels else [whole]
+    notes = [*bag.warnings, *dict.fromkeys(joints.notes), *clock.notes]
+    if poses.assumed and bodies:
+        notes.append(f"poses are read as with {' '.join(poses.sources())}")
+    return Recording(trials, notes)
+
+
+def read_box(bag: BagReader, selection: Selection) -> Recording:
+    """The one body that could be meant, without any joints."""
+    poses = PoseTopics(bag, selection)
+    for message, decoded in bag.decoded(poses.channels):
+        poses.add(message.channel, message.time_ns, decoded)
+    sources = poses.sources()
+    if not sources or not poses.streams():
+        raise InputError(
+            f"{bag.path} holds no pushes: none on a 'push' topic, and no poses of a body that "
+            f"moves. {bag.contents()}"
+        )
+    if len(sources) > 1:
+        raise InputError(
+            f"{bag.path} holds the poses of several bodies. Choose the box's with one of: "
+            + listed(list(sources), 40)
+        )
+    clock, ((options, source),) = BagClock(poses.streams()), sources.items()
+    body = poses.poses(source, clock)
+    chosen = [f"only one body could be meant, so it is read as with {options}"] * poses.assumed
+    if not len(body.times):
+        raise InputError(f"{bag.path}: {'; '.join(clock.notes)}, and no pose remains")
+    trial = Trial(1, {bag_poses.body_names([source])[0]: body})
+    return Recording([trial], [*bag.warnings, *chosen, *clock.notes])
+
+
+def check_topics(bag: BagReader, selection: Selection) -> None:
+    """Refuses options that the bag cannot answer to."""
+    if selection.columns:
+        raise InputError(f"{bag.path} is a bag, and --column is for tables: use --topic or --frame")
+    usable = [c for c in bag.channels() if bag_poses.holds_poses(c) or bag_joints.holds_joints(c)]
+    for name in selection.topics:
+        one = Selection(selection.namespace, (name,))
+        if not any(one.names(channel.topic) for channel in usable):
+            kinds = [channel.type for channel in bag.channels() if one.names(channel.topic)]
+            fault = f"is a {kinds[0]}, which holds no poses or joints" if kinds else "is not in it"
+            raise InputError(
+                f"{bag.path}: the topic {name} {fault}. "
+                f"Those that hold some: {listed(sorted({c.topic for c in usable}), 40) or 'none'}"
+            )

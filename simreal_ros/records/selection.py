@@ -1,5 +1,6 @@
 """What the user picks out of a SOURCE."""
 
+import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -16,6 +17,19 @@ class Selection:
     topics: tuple[str, ...] = ()
     frames: tuple[str, ...] = ()
     columns: Mapping[str, str] = field(default_factory=dict)
+
+    def covers(self, topic: str) -> bool:
+        """Whether a bag's topic is in the namespace."""
+        return topic.startswith(posixpath.join("/", (self.namespace or "").strip("/"), ""))
+
+    def names(self, topic: str) -> bool:
+        """Whether ``topics`` has it, in full or relative to the namespace."""
+        homes = ("", self.namespace or "")
+        return any(
+            topic == posixpath.join("/", home, name).rstrip("/")
+            for name in self.topics
+            for home in homes
+        )
 
 
 AUTOMATIC = Selection()

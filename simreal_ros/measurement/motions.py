@@ -1,0 +1,107 @@
+"""Cuts a recorded track into its motions: slides, and whatever else was done with the box."""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from simreal_ros.arrays import Flags, Floats
+from simreal_ros.config.sections import Tracking
+from simreal_ros.measurement.meter import MAX_GAP
+from simreal_ros.measurement.segmenter import Detection, Segmenter
+from simreal_ros.records.stamps import running_median
+from simreal_ros.task.slide import GRAVITY
+
+_LEAST_LIFT, _LIFT_SHARE = 0.02, 0.1  # m, and of the motion's length
+
+
+class Motion(NamedTuple):
+    """One motion, with some of the rest before and after it. ``places`` has x, y and the height."""
+
+    times: Floats
+    places: Floats
+    turns: Floats
+
+    @property
+    def detections(self) -> list[Detection]:
+        stamps = np.round(self.times * 1e9).astype(np.int64).tolist()
+        return list(zip(stamps, *self.places[:, :2].T.tolist(), strict=True))
+
+    @property
+    def shift(self) -> Floats:
+        return np.asarray(self.places[-1, :2] - self.places[0, :2])
+
+    @property
+    def lifted(self) -> bool:
+        rise = np.ptp(running_median(self.places[:, 2]))
+        return bool(rise > max(_LEAST_LIFT, _LIFT_SHARE * np.linalg.norm(self.shift)))
+
+    @property
+    def symmetry(self) -> float:
+        """The time for the first half of the way over that for the second.
+
+        It is 0.52 for a box that is struck and slides, and 1 for one that a hand moves.
+        """
+        shift = self.shift
+        along = running_median((self.places[:, :2] - self.places[0, :2]) @ shift)
+        shares = np.array([0.03, 0.5, 0.97]) * (shift @ shift)
+        early, middle, late = np.interp(shares, np.maximum.accumulate(along), self.times)
+        return float((middle - early) / (late - middle)) if late > middle else 0.0
+
+    def part(self, which: slice | Flags) -> "Motion":
+        return Motion(self.times[which], self.places[which], self.turns[which])
+
+
+def split(track: Motion, tracking: Tracking) -> list[Motion]:
+    """The motions in a track of any length."""
+    track = track.part(_fresh(track, tracking))
+    cuts = [0, *(np.flatnonzero(_breaks(track, tracking)) + 1), len(track.times)]
+    pieces = (track.part(slice(*ends)) for ends in itertools.pairwise(cuts))
+    return [motion for piece in pieces for motion in _from_rest_to_rest(piece, tracking)]
+
+
+def _fresh(track: Motion, tracking: Tracking) -> Flags:
+    """False for a pose that only repeats the last, sent in mid-motion faster than it is measured."""
+    strides = np.linalg.norm(np.diff(track.places, axis=0), axis=1)
+    changes = np.flatnonzero(strides) + 1
+    brief = np.diff(track.times[changes]) <= tracking.settle / 2
+    far = strides[changes - 1] > 2 * tracking.still
+    fresh = np.ones(len(track.times), bool)
+    for run in np.flatnonzero(brief & far[:-1] & far[1:] & (np.diff(changes) > 1)):
+        fresh[changes[run] + 1 : changes[run + 1]] = False
+    return fresh
+
+
+def _breaks(track: Motion, tracking: Tracking) -> Flags:
+    """The steps over which the box was unseen for long, or was put somewhere else at once."""
+    steps = np.diff(track.times)
+    if len(steps) < 3:
+        return np.asarray(steps > MAX_GAP)
+    allowed = 4 * tracking.moved + 2 * GRAVITY * np.median(steps) ** 2
+    jumps, lasting = (
+        _unexplained(places, steps) > allowed
+        for places in (track.places[:, :2], running_median(track.places[:, :2]))
+    )
+    return np.asarray((steps > MAX_GAP) | (jumps & lasting))
+
+
+def _unexplained(places: Floats, steps: Floats) -> Floats:
+    """How much farther the box got in each step than the velocities around that step account for."""
+    velocities = np.diff(places, axis=0) / steps[:, None]
+    around = np.pad(velocities, [(1, 1), (0, 0)], mode="edge")
+    before, after = around[:-2], around[2:]
+    apart = np.linalg.norm(velocities - (before + after) / 2, axis=1)
+    return np.asarray((apart - np.linalg.norm(after - before, axis=1) / 2) * steps)
+
+
+def _from_rest_to_rest(piece: Motion, tracking: Tracking) -> Iterator[Motion]:
+    segmenter, detections, at_rest = Segmenter(tracking), piece.detections, -np.inf
+    ends = [(end, segmenter.add(seen)) for end, seen in enumerate(detections, 1)]
+    for end, slide in [*ends, (len(detections), segmenter.interrupt())]:
+        if slide and slide.distance > tracking.moved:
+            # The meter takes the start from the rest before it.
+            since = slide.left_at * 1e-9 - tracking.settle
+            begin = max(np.searchsorted(piece.times, since) - 3, np.searchsorted(piece.times, at_rest))
+            yield piece.part(slice(begin, end))
+            at_rest = piece.times[end - 1] - tracking.settle

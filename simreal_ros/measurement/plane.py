@@ -1,0 +1,94 @@
+"""Finds the table's plane from a box's motions, whichever axis of the source is up."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from simreal_ros.arrays import Floats
+from simreal_ros.config.sections import Tracking
+from simreal_ros.records.series import Poses
+
+_LEVEL = 0.04  # rad of slope, which shortens a slide by less than 0.1%
+_STEEP = 0.2  # rad: a motion this far out of a plane is not on it, however much farther
+
+
+class Plane(NamedTuple):
+    """``axes`` has rows of the source's coordinates: two along the table, and then up."""
+
+    axes: Floats
+    remark: str = ""
+
+    def place(self, positions: Floats) -> Floats:
+        """x and y on the table, and the height."""
+        return positions @ self.axes[:, : positions.shape[1]].T
+
+    def turns(self, orientations: Floats) -> Floats:
+        """How far the body has turned about the vertical since its first sample."""
+        before, after = orientations[:-1], orientations[1:]
+        axis = before[:, 3:] * after[:, :3] - after[:, 3:] * before[:, :3]
+        axis += np.cross(before[:, :3], after[:, :3])
+        steps = 2 * np.arctan2(axis @ self.axes[2], np.sum(before * after, axis=1))
+        # A tracker without a marker cannot tell a square box's sides apart.
+        return np.r_[0, np.cumsum((steps + np.pi / 4) % (np.pi / 2) - np.pi / 4)]
+
+
+def find(bodies: Sequence[Poses], tracking: Tracking) -> Plane:
+    """The plane in which the box gets from rest to rest. As in REP 103, z is up unless it is not."""
+    chords = np.array(
+        [c for poses in bodies if poses.positions.shape[1] == 3 for c in _chords(poses, tracking)]
+    )
+    if not len(chords):
+        return Plane(np.eye(3))
+    lengths = np.linalg.norm(chords, axis=1)
+    slopes = np.average(np.minimum(np.abs(chords) / lengths[:, None], _STEEP), 0, lengths**2)
+    flattest = int(slopes.argmin())
+    if slopes[2] <= min(2 * slopes[flattest] + _LEVEL / 2, _LEVEL):
+        return Plane(np.eye(3))
+    if slopes[flattest] <= _LEVEL:
+        return Plane(_axes(np.eye(3)[flattest]), f"{'xyz'[flattest]} is taken to be up")
+    up = _normal(chords, flattest)
+    if up[2] > np.cos(_LEVEL):
+        return Plane(_axes(up))
+    nearest = int(up.argmax())
+    return Plane(
+        _axes(up),
+        f"the slides' plane is taken to be level, though its normal is "
+        f"{np.degrees(np.arccos(min(up[nearest], 1))):.0f}° from the {'xyz'[nearest]} axis. "
+        "If the table itself slopes, the friction is wrong",
+    )
+
+
+def _chords(poses: Poses, tracking: Tracking) -> list[Floats]:
+    """For each motion, the vector from its start to its farthest point."""
+    times, positions = poses.times, poses.positions
+    later = np.minimum(np.searchsorted(times, times + tracking.settle), len(times) - 1)
+    moving = np.linalg.norm(positions[later] - positions, axis=1) > tracking.moved
+    chords = []
+    for begin, end in np.flatnonzero(np.diff(np.r_[False, moving, False])).reshape(-1, 2):
+        offsets = positions[begin : later[end - 1] + 1] - positions[begin]
+        lengths = np.linalg.norm(offsets, axis=1)
+        # Not quite the farthest, which may be a false detection.
+        chosen = np.argsort(lengths)[-min(3, (len(lengths) + 1) // 2)]
+        if lengths[chosen] > tracking.moved:
+            chords.append(offsets[chosen])
+    return chords
+
+
+def _normal(chords: Floats, nearest_axis: int) -> Floats:
+    """By reweighted least squares. Slides along one line lie in many planes, and any will do."""
+    weights, lengths = np.ones(len(chords)), np.linalg.norm(chords, axis=1)
+    for _ in range(5):
+        spreads, directions = np.linalg.eigh((chords.T * weights) @ chords)
+        up, along = directions[:, 0], directions[:, 2]
+        if spreads[1] < _LEVEL**2 * spreads[2]:
+            up = np.eye(3)[nearest_axis] - along[nearest_axis] * along
+        weights = 1 / (1 + (chords @ up / lengths / _LEVEL) ** 2)
+    return np.asarray(up / np.linalg.norm(up) * np.sign(up[np.abs(up).argmax()]))
+
+
+def _axes(up: Floats) -> Floats:
+    forward = np.eye(3)[0 if up[0] < 0.9 else 1]
+    forward = forward - (forward @ up) * up
+    forward /= np.linalg.norm(forward)
+    return np.array([forward, np.cross(up, forward), up])

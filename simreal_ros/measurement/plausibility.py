@@ -1,0 +1,61 @@
+"""Refuses measurements that no box on a table gives: their units or their clock must be wrong."""
+
+from collections.abc import Sequence
+from statistics import median
+
+import numpy as np
+
+from simreal_ros.config.rig import Rig
+from simreal_ros.errors import InputError
+from simreal_ros.measurement.motions import Motion
+from simreal_ros.records.push import Push
+from simreal_ros.records.series import Poses
+from simreal_ros.task import slide
+
+LEAST_FRICTION, MOST_FRICTION, LONGEST = 0.02, 3.0, 20.0
+_LONGEST_PERIOD = 0.45  # s
+_TIME = "Times must be in seconds, not frames: a table may give their unit, as in 't (ms)'"
+_LENGTH = "Lengths must be in metres: a table may give their unit, as in 'x (mm)' or 'x (cm)'"
+
+
+def check_rate(bodies: Sequence[Poses], source: str) -> None:
+    steps = np.concatenate([np.diff(poses.times) for poses in bodies])
+    if len(steps) and (period := np.median(steps)) > _LONGEST_PERIOD:
+        raise InputError(
+            f"{source}: its poses are {period:.3g} s apart, too far to show a slide. {_TIME}"
+        )
+
+
+def check_motions(motions: Sequence[Motion], source: str) -> None:
+    """For a recording in which no slide could be measured: says so if its lengths are why."""
+    lengths = [float(np.linalg.norm(motion.shift)) for motion in motions]
+    seconds = [max(np.ptp(motion.times), 1e-3) for motion in motions]
+    least = [2 * length / s**2 / slide.GRAVITY for length, s in zip(lengths, seconds, strict=True)]
+    if motions and (median(lengths) > LONGEST or median(least) > MOST_FRICTION):
+        raise InputError(
+            f"{source}: in metres the box moves {median(lengths):.3g} m at a time, and stops "
+            f"harder than friction can. {_LENGTH}"
+        )
+
+
+def check_pushes(pushes: Sequence[Push], rig: Rig, source: str, units_stated: bool) -> list[str]:
+    """Returns a warning instead where the source states its units.
+
+    A rig that expects an unusual friction widens the limits.
+    """
+    slid = [(p.known_speed, p.free_distance) for p in pushes if p.known_speed and p.free_distance]
+    if not slid:
+        return []
+    friction = median(slide.friction_for(speed, distance) for speed, distance in slid)
+    length = median(distance for _, distance in slid)
+    least = min(LEAST_FRICTION, rig.belief.friction / 2)
+    if least <= friction <= max(MOST_FRICTION, 2 * rig.belief.friction) and length <= LONGEST:
+        return []
+    found = f"these slides are {length:.3g} m long, at a friction of {friction:.2g}"
+    if units_stated:
+        return [f"{found}, which is unlike a box on a table: check the units and the clock"]
+    cure = f"{_TIME}. A slow-motion video needs --slow-motion" if friction < least else _LENGTH
+    raise InputError(
+        f"{source}: in metres and seconds {found}. {cure}. If that friction is real, give a rig "
+        "whose belief.friction is near it"
+    )
