@@ -66,6 +66,7 @@ setup(
             "ftservo-python-sdk",
             "gymnasium>=1.1",
             "hypothesis",
+            "mcap-ros2-support",
             "psutil",
             "pytest>=7.4,<9.1",  # ROS's own pytest plugins fail on 9.1
             "pytest-xdist",

@@ -39,7 +39,11 @@ def in_the_graph() -> float:
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as run:
             real = [time.perf_counter() for line in run.stdout if line.startswith(b"trial")]
         messages = BagReader(Path(out)).messages()
-        stamps = [bag_decoding.header_stamp(message.data) for message in messages if message.topic == "/push"]
+        stamps = [
+            bag_decoding.header_stamp(message.data)
+            for message in messages
+            if message.topic == "/push"
+        ]
     return (stamps[-1] - stamps[0]) * 1e-9 / (real[-1] - real[0])
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.cli import flags, output, sources
-from simreal_ros.measurement import source
+from simreal_ros.errors import listed
 from simreal_ros.records.push import Push
 from simreal_ros.records.selection import Selection
 from simreal_ros.report.wording import interval
@@ -42,7 +42,7 @@ def calibrate(
     )
     for first, second in estimate.inseparable:
         output.field("inseparable", f"{first} and {second}".replace("_", " "))
-    output.field("outliers", source.listed(estimate.outliers) or "none")
+    output.field("outliers", listed(estimate.outliers) or "none")
     _print_predictions(estimate, recorded.pushes)
     click.echo("\nBrackets hold 95% intervals.")
 

@@ -12,7 +12,7 @@ from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.cli import output
 from simreal_ros.config.resources import user_path
 from simreal_ros.config.rig import Rig
-from simreal_ros.errors import InputError, NotEnoughEvidence
+from simreal_ros.errors import InputError, NotEnoughEvidence, listed
 from simreal_ros.measurement import source
 from simreal_ros.measurement.source import Source
 from simreal_ros.records.selection import AUTOMATIC, Selection
@@ -76,9 +76,7 @@ def estimate(path: Path, recorded: Source) -> Estimate:
     """Adds the trials that say nothing about a slide to the source's notes."""
     result = offline.calibrate(recorded)
     for reason, trials in result.unused.items():
-        text = (
-            f"{len(trials)} left out as {reason.replace('_', ' ')}: trial {source.listed(trials)}"
-        )
+        text = f"{len(trials)} left out as {reason.replace('_', ' ')}: trial {listed(trials)}"
         recorded.notes.append(text)
         output.note(f"Note: {text}")
     if not result.estimate.pushes:

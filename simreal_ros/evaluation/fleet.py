@@ -12,7 +12,7 @@ from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.config.documents import Document
 from simreal_ros.config.resources import user_path
 from simreal_ros.config.rig import Rig
-from simreal_ros.errors import InputError, NotEnoughEvidence
+from simreal_ros.errors import InputError, NotEnoughEvidence, listed
 from simreal_ros.measurement import source
 from simreal_ros.measurement.bag_pushes import SeveralRobots
 from simreal_ros.measurement.source import Source
@@ -106,7 +106,7 @@ def _check_one_rig(robots: Sequence[Robot]) -> None:
     for robot in robots:
         groups[robot.estimate.rig, robot.build].append(robot.name)
     if len(groups) > 1:
-        told = "; ".join(f"'{rig}': {source.listed(names)}" for (rig, _), names in groups.items())
+        told = "; ".join(f"'{rig}': {listed(names)}" for (rig, _), names in groups.items())
         raise InputError(
             f"these robots differ in their rig's name, URDF or box: pool each group apart. {told}"
         )

@@ -57,7 +57,9 @@ def read(bag: BagReader, selection: Selection, rig: Rig | None, fallback: Rig) -
     else:
         pushes = _unannounced(bag, selection, rig, notes)
     if not pushes and not info:
-        raise InputError(f"{bag.path} holds no pushes. {bag.contents()}" + "".join(f". Note: {n}" for n in notes))
+        raise InputError(
+            f"{bag.path} holds no pushes. {bag.contents()}" + "".join(f". Note: {n}" for n in notes)
+        )
     pushes = with_last_trial_ended(pushes)
     if info and _hit_size(rig) != _hit_size(info.rig):
         pushes = [

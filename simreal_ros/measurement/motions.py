@@ -62,7 +62,7 @@ def split(track: Motion, tracking: Tracking) -> list[Motion]:
 
 
 def _fresh(track: Motion, tracking: Tracking) -> Flags:
-    """False for a pose that only repeats the last, sent in mid-motion faster than it is measured."""
+    """False for a pose in mid-motion that repeats the last: it is sent faster than measured."""
     strides = np.linalg.norm(np.diff(track.places, axis=0), axis=1)
     changes = np.flatnonzero(strides) + 1
     brief = np.diff(track.times[changes]) <= tracking.settle / 2
@@ -87,7 +87,7 @@ def _breaks(track: Motion, tracking: Tracking) -> Flags:
 
 
 def _unexplained(places: Floats, steps: Floats) -> Floats:
-    """How much farther the box got in each step than the velocities around that step account for."""
+    """How much farther the box got in each step than the velocities around it account for."""
     velocities = np.diff(places, axis=0) / steps[:, None]
     around = np.pad(velocities, [(1, 1), (0, 0)], mode="edge")
     before, after = around[:-2], around[2:]
@@ -102,6 +102,8 @@ def _from_rest_to_rest(piece: Motion, tracking: Tracking) -> Iterator[Motion]:
         if slide and slide.distance > tracking.moved:
             # The meter takes the start from the rest before it.
             since = slide.left_at * 1e-9 - tracking.settle
-            begin = max(np.searchsorted(piece.times, since) - 3, np.searchsorted(piece.times, at_rest))
+            begin = max(
+                np.searchsorted(piece.times, since) - 3, np.searchsorted(piece.times, at_rest)
+            )
             yield piece.part(slice(begin, end))
             at_rest = piece.times[end - 1] - tracking.settle

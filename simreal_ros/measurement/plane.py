@@ -30,11 +30,11 @@ class Plane(NamedTuple):
         axis += np.cross(before[:, :3], after[:, :3])
         steps = 2 * np.arctan2(axis @ self.axes[2], np.sum(before * after, axis=1))
         # A tracker without a marker cannot tell a square box's sides apart.
-        return np.r_[0, np.cumsum((steps + np.pi / 4) % (np.pi / 2) - np.pi / 4)]
+        return np.cumsum((np.r_[0, steps] + np.pi / 4) % (np.pi / 2) - np.pi / 4)
 
 
 def find(bodies: Sequence[Poses], tracking: Tracking) -> Plane:
-    """The plane in which the box gets from rest to rest. As in REP 103, z is up unless it is not."""
+    """The plane in which the box gets from rest to rest. Where in doubt, z is up (REP 103)."""
     chords = np.array(
         [c for poses in bodies if poses.positions.shape[1] == 3 for c in _chords(poses, tracking)]
     )

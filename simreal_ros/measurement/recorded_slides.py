@@ -80,21 +80,23 @@ def _why_none(track: Motion, rig: Rig) -> str:
     rest = f"a slide must show the box slowing freely to rest in {_FEWEST_FRAMES} frames or more"
     if len(track.times) < _FEWEST_FRAMES:
         return rest
-    # Second differences have six times the variance of the noise, and the median is 0.67 of its root.
+    # The median size of white noise's second differences is 1.65 standard deviations.
     noise = np.median(np.abs(np.diff(track.places[:, :2], 2, axis=0)), axis=0).max() / 1.65
     if noise > rig.tracking.moved / 4:
         return (
             f"the positions scatter by {noise:.2g} m, which hides when the box is at rest: give a "
             f"rig whose tracking.moved is {6 * noise:.2g} and tracking.still {2 * noise:.2g}"
         )
-    return rest if np.ptp(track.places, axis=0).max() > rig.tracking.moved else "the box never moves"
+    return (
+        rest if np.ptp(track.places, axis=0).max() > rig.tracking.moved else "the box never moves"
+    )
 
 
 def _only_body(trial: Trial, source: str) -> Poses:
     if len(trial.bodies) > 1:
         raise InputError(
-            f"{source} holds several bodies ({listed(list(trial.bodies))}): choose the box's columns "
-            "with --column"
+            f"{source} holds several bodies ({listed(list(trial.bodies))}): choose the box's "
+            "columns with --column"
         )
     (poses,) = trial.bodies.values()
     if np.abs(poses.positions).max() > 1e3 * LARGEST or np.ptp(poses.times) > 1e9:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from simreal_ros.measurement import recorded_slides
 from simreal_ros.measurement.meter import MAX_GAP
+from simreal_ros.measurement.segmenter import Detection
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import TICK
 from simreal_ros.nodes.leader import LeaderNode
 from simreal_ros.nodes.timeline import Timeline
-from simreal_ros.measurement.segmenter import Detection
 
 # Long enough for the meter to take the next slide's start as a fresh detection, not as a jump.
 _GAP_NS = round(1.1 * MAX_GAP * 1e9)

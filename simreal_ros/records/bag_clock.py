@@ -64,10 +64,10 @@ class BagClock:
         return (stamp - self._origin) * 1e-9 if stamp else float(self._at_arrival(arrival))
 
     def timed(self, samples: Samples, smooth: int = 0) -> tuple[Floats, Floats]:
-        """Times that rise strictly, and their rows. Its first ``smooth`` columns judge the clock."""
+        """Times that rise strictly, and their rows. ``smooth`` columns judge the clock."""
         given, arrivals, values = samples.stamps, samples.arrivals, samples.values
         kept = np.isfinite(values).all(axis=1)
-        self._note_dropped(len(kept) - kept.sum(), samples, "a value that is not finite")
+        self._note_dropped(np.sum(~kept), samples, "a value that is not finite")
         clocks = {"recording times": self._at_arrival(arrivals)}
         if samples.stamped:
             # A simulator's first stamp may rightly be zero.

@@ -33,7 +33,7 @@ class Plan(NamedTuple):
     velocities: Floats | None
 
     def sample(self, times: Floats, start: float) -> Floats:
-        """From ``start``, as ros2_control does: by cubic splines, or without velocities by lines."""
+        """From ``start``, as ros2_control does: by splines, or without velocities by lines."""
         from scipy.interpolate import CubicHermiteSpline
 
         lead = int(self.times[0] > 0)
@@ -50,7 +50,7 @@ def holds_joints(channel: Channel) -> bool:
 
 class JointTopics:
     """A joint's position comes from joint states, or else from its controller's state. Its command
-    comes from that state, or else from trajectories or from joint states that are named as commands.
+    comes from that state, or else from trajectories or joint states that are named as commands.
     """
 
     def __init__(self, bag: BagReader, selection: Selection) -> None:
@@ -100,7 +100,9 @@ class JointTopics:
         joints = {}
         for name, topics in self._positions.items():
             states = [c for c in topics if c.type == STATES]
-            position = _signal(topics[self._only(name, states or list(topics))], clock, smooth=int(mend))
+            position = _signal(
+                topics[self._only(name, states or list(topics))], clock, smooth=int(mend)
+            )
             commands, planned = self._commands[name], self._plans[name]
             controllers = [c for c in commands if c.type == _CONTROLLER]
             if not len(position.times):

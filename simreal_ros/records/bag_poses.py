@@ -83,7 +83,9 @@ class PoseTopics:
         """For the options that would pick each body: its TF frame, or its topic and its name."""
         topics = [topic for topic, _ in self._bodies]
         wanted = [key for key in self._bodies if key[1] in self._frames]
-        keys = [k for k in self._bodies if not self._frames or k in wanted or topics.count(k[0]) == 1]
+        keys = [
+            k for k in self._bodies if not self._frames or k in wanted or topics.count(k[0]) == 1
+        ]
         frames = [frame for frame in self._frames if frame not in {name for _, name in wanted}]
         for frame in (frame for frame in frames if frame not in self._tree.frames):
             known = sorted({*self._tree.frames, *(name for _, name in self._bodies if name)})

@@ -6,8 +6,8 @@ import tempfile
 import weakref
 from collections import Counter
 from collections.abc import Collection, Iterator
-from typing import Any
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -87,7 +87,9 @@ class BagReader:
     def contents(self) -> str:
         """What the bag holds and what is wrong with it, for an error's message."""
         held = ", ".join(f"{c.topic} ({count})" for c, count in sorted(self.channels().items()))
-        told = f"Its {self.counts.total()} messages are on: {held}" if held else "It has no messages"
+        told = (
+            f"Its {self.counts.total()} messages are on: {held}" if held else "It has no messages"
+        )
         return ". ".join([told, *self.warnings])
 
     def _warn(self, text: str) -> None:
@@ -137,7 +139,9 @@ class BagReader:
         # A recorder that was killed leaves no metadata, and a power cut may leave it empty.
         if not metadata.exists() or not metadata.stat().st_size:
             if not present:
-                raise InputError(f"{self.path} is not a run or a bag: it has no .mcap, .db3 or .bag file")
+                raise InputError(
+                    f"{self.path} is not a run or a bag: it has no .mcap, .db3 or .bag file"
+                )
             return present
         try:
             document = yaml.safe_load(read_text(metadata, _MAX_METADATA_BYTES))

@@ -36,7 +36,9 @@ class Strikes:
         present = [channel for channel in bag.channels() if selection.covers(channel.topic)]
         commands = [c for c in present if _role(c) == "joint_trajectory"]
         answers = [
-            c for c in present if c.type == bag_decoding.DIAGNOSTICS and _role(c) in ("executed", "push")
+            c
+            for c in present
+            if c.type == bag_decoding.DIAGNOSTICS and _role(c) in ("executed", "push")
         ]
         self.channels = commands + answers if commands and answers else []
         self._driven = any(_role(channel) == "executed" for channel in answers)
@@ -50,7 +52,9 @@ class Strikes:
                 if not busy and (plans := bag_joints.plans(message, arrival)):
                     self._strikes.append(_Strike(arrival, plans, len(self._strikes) + 1))
             elif last and _role(channel) == "executed" and last.executed is None:
-                last.executed = not key_values.to_record(Execution, bag_decoding.pairs(message)).problem
+                last.executed = not key_values.to_record(
+                    Execution, bag_decoding.pairs(message)
+                ).problem
             elif last and _role(channel) == "push" and not last.ended:
                 push = key_values.to_record(Push, bag_decoding.pairs(message))
                 last.name = push.trial if push.step == 1 else f"{push.trial}.{push.step}"

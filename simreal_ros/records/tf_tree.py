@@ -56,8 +56,12 @@ class Tree:
             for child, samples in chain.items()
         ]
         spans = [link.times for link in links if len(link.times) > 1]
-        if not spans or not all(len(link.times) and np.isfinite(link.positions).all() for link in links):
-            raise InputError(f"{self._source}: the frame '{frame}' never moves, or has no valid pose")
+        if not spans or not all(
+            len(link.times) and np.isfinite(link.positions).all() for link in links
+        ):
+            raise InputError(
+                f"{self._source}: the frame '{frame}' never moves, or has no valid pose"
+            )
         times = spans[0]
         times = times[(times >= max(s[0] for s in spans)) & (times <= min(s[-1] for s in spans))]
         if not len(times):

@@ -12,8 +12,8 @@ from simreal_ros.arrays import Floats
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError, NotEnoughEvidence
 from simreal_ros.measurement.meter import Meter
-from simreal_ros.records.push import Push
 from simreal_ros.measurement.segmenter import Detection
+from simreal_ros.records.push import Push
 from simreal_ros.vision import frames, layout
 from simreal_ros.vision.aruco import Image, Marker
 from simreal_ros.vision.intrinsics import Intrinsics

@@ -17,7 +17,7 @@ from simreal_ros.errors import NotEnoughEvidence
 from simreal_ros.evaluation.diagnosis import sideways, trend
 from simreal_ros.evaluation.diagnosis.gap import Ambiguity, Finding, Findings
 from simreal_ros.evaluation.diagnosis.trend import Trend
-from simreal_ros.measurement.source import listed
+from simreal_ros.errors import listed
 from simreal_ros.records.push import Outcome, Push
 from simreal_ros.task import slide
 
