@@ -2,8 +2,11 @@
 
 import dataclasses
 import itertools
+from array import array
 from collections import defaultdict
 from dataclasses import dataclass
+
+import numpy as np
 
 from simreal_ros.calibration.calibrator import Calibrator
 from simreal_ros.calibration.estimate import Estimate
@@ -14,10 +17,16 @@ from simreal_ros.records.push import Outcome, Push, TrialId
 
 @dataclass(frozen=True)
 class Result:
-    """``unused`` has the trials that say nothing about a slide, by the reason."""
+    """``unused`` has the trials that say nothing about a slide, by the reason.
+
+    ``changed_at`` is the index of the first push since the latest change in the world, or zero.
+    ``cautions`` say where the estimate may mislead.
+    """
 
     estimate: Estimate
     unused: dict[str, list[TrialId]]
+    changed_at: int
+    cautions: list[str]
 
 
 def starting(source: Source) -> Calibrator:
@@ -40,10 +49,35 @@ def segments(rig: Rig, pushes: list[Push]) -> list[list[Push]]:
 
 def calibrate(source: Source) -> Result:
     calibrator, unused = starting(source), defaultdict(list)
-    for push in source.pushes:
-        if not calibrator.add(push) and push.step == 1:
+    used = array("L")
+    for index, push in enumerate(source.pushes):
+        if calibrator.add(push):
+            used.append(index)
+        elif push.step == 1:
             reason = "no_speed" if push.outcome is Outcome.STOPPED else push.outcome.value
             unused[reason].append(push.trial)
     estimate = calibrator.estimate()
     outliers = estimate.outliers + unused.pop(Outcome.DISTURBED.value, [])
-    return Result(dataclasses.replace(estimate, outliers=outliers), dict(unused))
+    cut = len(used) - calibrator.pushes_since_change
+    return Result(
+        dataclasses.replace(estimate, outliers=outliers),
+        dict(unused),
+        used[cut] if cut else 0,
+        _confounded([source.pushes[index] for index in used], cut) if cut else [],
+    )
+
+
+def _confounded(pushes: list[Push], cut: int) -> list[str]:
+    """A change that came with new speeds, as in a sweep, may be a dependence on speed instead."""
+    speeds = np.array([push.known_speed for push in pushes], dtype=float)
+    before, since = speeds[:cut], speeds[cut:]
+    # A sweep is seldom strictly in order, so the speeds may overlap at their ends.
+    (low, high), (earlier_low, earlier_high) = (np.quantile(v, [0.1, 0.9]) for v in (since, before))
+    if low <= earlier_high and earlier_low <= high:
+        return []
+    return [
+        f"speed and time cannot be told apart: the friction changed at trial {pushes[cut].trial}, "
+        f"and so did the speeds, from {before.min():.2f} to {before.max():.2f} m/s before it to "
+        f"{since.min():.2f} to {since.max():.2f} m/s since. The estimate holds only for the "
+        "latter. Repeat some earlier speeds, or push in a random order"
+    ]

@@ -14,7 +14,7 @@ from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.config.documents import Document
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.evaluation.gate import Gate
+from simreal_ros.evaluation.audit import Audit
 from simreal_ros.records.run_folder import write_file
 from simreal_ros.report import direction_text
 from simreal_ros.report.wording import interval, percent
@@ -85,12 +85,10 @@ def print_estimate(estimate: Estimate, rig: Rig | None = None) -> None:
         field(label, text)
 
 
-def print_verdict(judged: Gate) -> None:
+def print_verdict(judged: Audit) -> None:
     found = judged.summary()
     field(judged.verdict.upper(), judged.explain())
-    if judged.trials:
+    if judged.gate.trials:
         field("success", f"at least {percent(found['low'])}, at most {percent(found['high'])}")
-    if judged.unmeasured:
-        field("unmeasured", f"{judged.unmeasured} had no measured stop, and count as misses")
-    if judged.learning:
-        field("not counted", f"{judged.learning} trials that the policy learnt from")
+    for label, text in judged.facts():
+        field(label, text)

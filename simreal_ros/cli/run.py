@@ -11,10 +11,11 @@ import click
 from simreal_ros.bringup import graph, isolation, supervisor
 from simreal_ros.bringup.settings import Settings
 from simreal_ros.calibration import next_push, offline, steering
+from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.cli import flags, output
 from simreal_ros.config.documents import Document
 from simreal_ros.evaluation import gate
-from simreal_ros.evaluation.gate import Gate
+from simreal_ros.evaluation.audit import Audit
 from simreal_ros.measurement import source
 from simreal_ros.policies import catalog
 from simreal_ros.records.push import Push
@@ -75,8 +76,9 @@ def _run(as_json: bool, **options: Any) -> int:
     if interrupted and not described.folder.calibration.exists():
         raise click.Abort
     recorded = source.read(described.folder.path)
-    judged = Gate.of(recorded.pushes, settings.gate) if settings.gate else None
-    _report(described.folder, recorded, described.seed, judged, as_json)
+    result = offline.calibrate(recorded)
+    judged = Audit.of(recorded, settings.gate, result.changed_at) if settings.gate else None
+    _report(described.folder, recorded, result.estimate, described.seed, judged, as_json)
     open_ended = settings.trials == 0 and not settings.source
     if interrupted and not open_ended:
         return output.INTERRUPTED
@@ -89,9 +91,9 @@ def _repeatable(push: Push) -> Document:
 
 
 def _report(
-    folder: RunFolder, recorded: source.Source, seed: int, judged: Gate | None, as_json: bool
+    folder: RunFolder, recorded: source.Source, estimate: Estimate, seed: int, judged: Audit | None, as_json: bool
 ) -> None:
-    estimate, pushes = offline.calibrate(recorded).estimate, recorded.pushes
+    pushes = recorded.pushes
     advice = next_push.advise(estimate, recorded.rig)
     hits = sum(push.success is True for push in pushes)
     if as_json:

@@ -73,12 +73,13 @@ def read(
 
 
 def estimate(path: Path, recorded: Source) -> Estimate:
-    """Adds the trials that say nothing about a slide to the source's notes."""
+    """Adds the trials that say nothing about a slide, and any cautions, to the source's notes."""
     result = offline.calibrate(recorded)
-    for reason, trials in result.unused.items():
-        text = (
-            f"{len(trials)} left out as {reason.replace('_', ' ')}: trial {source.listed(trials)}"
-        )
+    left_out = [
+        f"{len(trials)} left out as {reason.replace('_', ' ')}: trial {source.listed(trials)}"
+        for reason, trials in result.unused.items()
+    ]
+    for text in left_out + result.cautions:
         recorded.notes.append(text)
         output.note(f"Note: {text}")
     if not result.estimate.pushes:

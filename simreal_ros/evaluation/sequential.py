@@ -3,16 +3,18 @@
 Each is a mixture sequential probability ratio test: the likelihood averaged over the alternatives,
 divided by that under the null hypothesis. Under the null, that ratio ever reaches 1 / ALPHA with a
 probability of at most ALPHA (Ville's inequality).
-Only the counts enter, so the order of a table's rows cannot matter.
+Only the counts enter those tests. ``relapse`` alone looks at the order of the trials.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 ALPHA = 0.05
 
 _ENOUGH = -math.log(ALPHA)
 _MOST_TRIALS = 10**8
+# A streak of bad luck must seldom be taken for a change, and one or two misses never.
+_RELAPSE, _FEWEST_MISSES = math.log(1000), 3
 
 
 def evidence_above(rate: float, hits: float, trials: float) -> float:
@@ -33,6 +35,22 @@ def shows_above(rate: float, hits: float, trials: float) -> bool:
 
 def shows_below(rate: float, hits: float, trials: float) -> bool:
     return shows_above(1 - rate, trials - hits, trials)
+
+
+def relapse(rate: float, hits: Sequence[bool]) -> int:
+    """How many of the latest trials show most clearly that they are below ``rate``; mostly none.
+
+    This is the test for a fail, run backward from the latest trial. Independent trials are as
+    independent in that order, so Ville's inequality covers the search for where they begin.
+    """
+    counts = [count for count, hit in enumerate(reversed(hits), 1) if not hit]
+    evidence = [
+        (evidence_above(1 - rate, misses, count), count)
+        for misses, count in enumerate(counts, 1)
+        if misses >= _FEWEST_MISSES and misses > (1 - rate) * count
+    ]
+    strongest, count = max(evidence, default=(0.0, 0))
+    return count if strongest >= _RELAPSE else 0
 
 
 def lower_bound(hits: int, trials: int) -> float:

@@ -10,8 +10,8 @@ from simreal_ros.config.backends import BACKENDS
 from simreal_ros.config.documents import Document
 from simreal_ros.errors import NotEnoughEvidence
 from simreal_ros.evaluation import fitted_worlds, gate
+from simreal_ros.evaluation.audit import Audit
 from simreal_ros.evaluation.diagnosis import ranking
-from simreal_ros.evaluation.gate import Gate
 from simreal_ros.evaluation.regression import cases
 from simreal_ros.measurement.source import Source
 from simreal_ros.report import direction_text, history, plots, wording
@@ -32,8 +32,9 @@ def render(source: Source, title: str, require: float | None = None) -> bytes:
 
 def _facts(source: Source, require: float | None) -> Document:
     rig, info, past = source.rig, source.info, history.retrace(source)
-    estimate = offline.calibrate(source).estimate
-    judged = Gate.of(source.pushes, require or (info and info.gate) or gate.USUAL)
+    result = offline.calibrate(source)
+    estimate, require = result.estimate, require or (info and info.gate) or gate.USUAL
+    judged = Audit.of(source, require, result.changed_at)
     ends = [push for push in source.pushes if push.success is not None]
     try:
         diagnosis, undiagnosed = ranking.diagnose(source), ""
@@ -48,6 +49,8 @@ def _facts(source: Source, require: float | None) -> Document:
         "version": __version__,
         "gate": judged.summary(),
         "explanation": judged.explain(),
+        "assumed": judged.facts(),
+        "notes": source.notes + judged.notes + result.cautions,
         "simulated": fitted_worlds.simulated_success(source, estimate),
         "hits": sum(bool(push.success) for push in ends),
         "trials": len(ends),

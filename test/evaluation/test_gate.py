@@ -41,6 +41,17 @@ def test_looking_after_every_trial_seldom_passes_a_robot_that_is_only_at_the_mar
     assert 0.01 < chance_of_ever_passing(require, require, 2000) <= 0.05
 
 
+@pytest.mark.parametrize("require", [0.8, 0.95])
+def test_a_steady_robot_at_the_mark_is_seldom_said_to_have_relapsed(require):
+    hits = np.random.default_rng(0).random((400, 200)) < require
+    assert sum(sequential.relapse(require, run.tolist()) > 0 for run in hits) <= 2
+
+
+def test_a_relapse_takes_three_misses_and_begins_at_the_first():
+    found = [sequential.relapse(0.99, [False] + [True] * 500 + [False] * n) for n in (2, 3, 20)]
+    assert found == [0, 3, 20]
+
+
 def test_a_perfect_robot_passes_for_95_percent_at_its_88th_trial():
     assert [Gate(0.95, n, n).verdict for n in (87, 88)] == ["inconclusive", "pass"]
 

@@ -1,0 +1,110 @@
+"""Joins the recordings of several sittings into one sequence of trials, if they are one."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from simreal_ros.config import documents
+from simreal_ros.config.backends import BACKENDS
+from simreal_ros.config.documents import Document
+from simreal_ros.config.rig import Rig
+from simreal_ros.errors import InputError
+from simreal_ros.measurement.source import Source
+from simreal_ros.policies import catalog
+from simreal_ros.records.run_folder import RunFolder
+from simreal_ros.records.run_info import RunInfo
+
+# A copy is known by its first trials. Tape readings at one target take few values, and could
+# agree by chance, so those trials must differ among themselves.
+_OPENING, _DISTINCT = 20, 5
+
+
+class Sitting(NamedTuple):
+    path: Path
+    source: Source
+
+
+def join(sittings: Sequence[Sitting]) -> Source:
+    """In the order given. Each trial's id and each note then names its recording."""
+    first = sittings[0].source
+    if len(sittings) == 1:
+        return first
+    for one, other in itertools.combinations(sittings, 2):
+        if reason := _repetition(one, other) or _difference(one, other):
+            raise InputError(f"{one.path} and {other.path} are not one sequence: {reason}")
+    pushes = [
+        replace(push, trial=f"{push.trial} of {path}")
+        for path, source in sittings
+        for push in source.pushes
+    ]
+    notes = [f"{path}: {note}" for path, source in sittings for note in source.notes]
+    unnamed = [str(path) for path, source in sittings if not source.info]
+    if unnamed:
+        notes.append(f"taken to be of the same frozen policy, which they do not name: {', '.join(unnamed)}")
+    return Source(first.rig, pushes, first.start, notes, None if unnamed else first.info)
+
+
+def _repetition(one: Sitting, other: Sitting) -> str:
+    if one.path.samefile(other.path) or _opens_within(one, other) or _opens_within(other, one):
+        return "they hold the same trials, which count only once"
+    first, second = one.source.info, other.source.info
+    if first and second and (first.backend, first.seed) == (second.backend, second.seed):
+        backend = BACKENDS.get(first.backend)
+        if not (backend and backend.real):
+            return f"both simulate the seed {first.seed}, and so repeat each other's luck"
+    return ""
+
+
+def _opens_within(one: Sitting, other: Sitting) -> bool:
+    ours, theirs = ([(p.target, p.distance) for p in s.source.pushes] for s in (one, other))
+    opening = ours[:_OPENING]
+    return len(set(opening)) >= _DISTINCT and any(
+        theirs[index : index + len(opening)] == opening
+        for index, trial in enumerate(theirs)
+        if trial == opening[0]
+    )
+
+
+def _difference(one: Sitting, other: Sitting) -> str:
+    first, second = one.source.info, other.source.info
+    if not (first and second):
+        return ""
+    if first.backend != second.backend:
+        return f"they ran on the backends {first.backend} and {second.backend}"
+    if sections := _changed_sections(first.rig, second.rig):
+        return f"their rigs differ in '{sections[0]}'"
+    if first.policy != second.policy:
+        return f"they ran the policies {first.policy} and {second.policy}"
+    if _frozen_state(one, first) != _frozen_state(other, second):
+        return (
+            "their policies had learnt from different pushes. To go on with a run's own, use "
+            f"`simreal run --policy {one.path} --frozen`"
+        )
+    return ""
+
+
+def _changed_sections(one: Rig, other: Rig) -> list[str]:
+    """But for the simulated world, which may change as a real one does."""
+    names = (one.document.keys() | other.document.keys()) - {"world"}
+    return sorted(name for name in names if one.document.get(name) != other.document.get(name))
+
+
+def _frozen_state(sitting: Sitting, info: RunInfo) -> tuple[list[float], Document | None]:
+    """The weights and the calibration by which a run's frozen trials were played."""
+    method = catalog.METHODS.get(info.policy)
+    if not (method and method.learns):
+        return [], None
+    saved = info.trained or {}
+    calibration = info.start or saved.get("calibration")
+    if not all(push.frozen for push in sitting.source.pushes):
+        file = RunFolder(sitting.path).policy
+        if not file.is_file():
+            raise InputError(
+                f"{sitting.path}: its policy learnt during the run, and {file} is not there to "
+                "say what. Name the run's own folder"
+            )
+        saved = documents.load(file)
+        calibration = saved.get("calibration")
+    return saved.get("weights", []), calibration and calibration.get("model")
