@@ -48,8 +48,9 @@ def calibrate(
 
 
 def _print_predictions(estimate: Estimate, pushes: list[Push]) -> None:
-    """What the estimate expects across the speeds that were seen."""
+    """What the estimate expects across the speeds that were seen since the latest change."""
     seen = [speed for push in pushes if (speed := push.known_speed)]
+    seen = seen[max(estimate.changes, default=0) :] or seen
     gain_heading = "launch gain" if estimate.gain else ""
     click.echo(f"\n{'speed (m/s)':<13}{'next slide (m)':<28}{gain_heading}".rstrip())
     for speed in np.unique(np.quantile(seen, [0.05, 0.5, 0.95])):

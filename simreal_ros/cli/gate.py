@@ -18,7 +18,9 @@ from simreal_ros.report.wording import percent
 
 
 @click.command()
-@click.argument("paths", metavar="SOURCE...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument(
+    "paths", metavar="SOURCE...", nargs=-1, required=True, type=click.Path(path_type=Path)
+)
 @sources.rig_option
 @sources.selection_options
 @click.option("--require", default=gates.USUAL, show_default=True, help="The success rate to show.")

@@ -91,7 +91,12 @@ def _repeatable(push: Push) -> Document:
 
 
 def _report(
-    folder: RunFolder, recorded: source.Source, estimate: Estimate, seed: int, judged: Audit | None, as_json: bool
+    folder: RunFolder,
+    recorded: source.Source,
+    estimate: Estimate,
+    seed: int,
+    judged: Audit | None,
+    as_json: bool,
 ) -> None:
     pushes = recorded.pushes
     advice = next_push.advise(estimate, recorded.rig)

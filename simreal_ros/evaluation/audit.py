@@ -54,7 +54,9 @@ class Audit:
                 counted[index] = push
         untargeted = [p.trial for p in source.pushes if p.success is None and not p.target]
         change = _change(counted, require, changed_at)
-        return cls(source.rig, gate, targets, out_of_range, [] if source.info else untargeted, change)
+        return cls(
+            source.rig, gate, targets, out_of_range, [] if source.info else untargeted, change
+        )
 
     @property
     def verdict(self) -> str:
@@ -109,7 +111,9 @@ class Audit:
         )
         facts = [("judged by", hit)]
         if self.targets:
-            facts += [("targets", f"{self._span}, of the rig's {targets.min:g} to {targets.max:g} m")]
+            facts += [
+                ("targets", f"{self._span}, of the rig's {targets.min:g} to {targets.max:g} m")
+            ]
         if self.change and not self._contradicted:
             facts += [("change", _describe(self.change))]
         counts = [
@@ -142,8 +146,8 @@ class Audit:
             ]
             return (
                 f"{len(self.out_of_range)} of {len(self.targets)} targets are outside the range of "
-                f"the rig '{self.rig.name}', {targets.min:g} to {targets.max:g} m, so its tolerance "
-                f"may not be theirs. Name a rig whose targets span {self._span}, with "
+                f"the rig '{self.rig.name}', {targets.min:g} to {targets.max:g} m, so its "
+                f"tolerance may not be theirs. Name a rig whose targets span {self._span}, with "
                 f"{' or '.join([*fitting, '--rig FILE'])}."
             )
         if self.change and self._contradicted:

@@ -42,7 +42,9 @@ def join(sittings: Sequence[Sitting]) -> Source:
     notes = [f"{path}: {note}" for path, source in sittings for note in source.notes]
     unnamed = [str(path) for path, source in sittings if not source.info]
     if unnamed:
-        notes.append(f"taken to be of the same frozen policy, which they do not name: {', '.join(unnamed)}")
+        notes.append(
+            f"taken to be of the same frozen policy, which they do not name: {', '.join(unnamed)}"
+        )
     return Source(first.rig, pushes, first.start, notes, None if unnamed else first.info)
 
 
