@@ -67,7 +67,7 @@ class BagClock:
         """Times that rise strictly, and their rows. ``smooth`` columns judge the clock."""
         given, arrivals, values = samples.stamps, samples.arrivals, samples.values
         kept = np.isfinite(values).all(axis=1)
-        self._note_dropped(np.sum(~kept), samples, "a value that is not finite")
+        self._note_dropped(int(np.sum(~kept)), samples, "a value that is not finite")
         clocks = {"recording times": self._at_arrival(arrivals)}
         if samples.stamped:
             # A simulator's first stamp may rightly be zero.
