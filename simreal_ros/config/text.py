@@ -1,17 +1,25 @@
 """Reads the text files that people save, whichever editor saved them."""
 
+import io
+from collections.abc import Generator
 from pathlib import Path
 
 import ftfy
 
 from simreal_ros.errors import InputError
 
+_BLOCK = 2**20  # bytes that tell the encoding, and characters in the longest line
+
+
+def check_size(path: Path, size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(f"{path} is larger than the limit of {limit / 2**20:g} MiB")
+
 
 def read_bytes(path: Path, limit: int) -> bytes:
     """A file of at most ``limit`` bytes."""
     try:
-        if path.stat().st_size > limit:
-            raise InputError(f"{path} is larger than the limit of {limit / 2**20:g} MiB")
+        check_size(path, path.stat().st_size, limit)
         with path.open("rb") as file:
             return file.read(path.stat().st_size or limit)
     except OSError as error:
@@ -24,3 +32,22 @@ def read_text(path: Path, limit: int) -> str:
     if "\0" in text:
         raise InputError(f"{path} is not a text file")
     return text
+
+
+def read_lines(path: Path, limit: int) -> Generator[str, None, None]:
+    """The lines of the same text, without holding it all."""
+    try:
+        check_size(path, path.stat().st_size, limit)
+        with io.BufferedReader(io.FileIO(path), _BLOCK) as file:
+            text = io.TextIOWrapper(file, ftfy.guess_bytes(file.peek())[1], errors="replace")
+            size = 0
+            while line := text.readline(_BLOCK):
+                if "\0" in line or len(line) == _BLOCK:
+                    raise InputError(f"{path} is not a text file")
+                if (size := size + len(line)) > limit:  # a pipe has no size to ask for
+                    check_size(path, size, limit)
+                yield line if line.isascii() else ftfy.fix_encoding(line).removeprefix("\ufeff")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeError as error:
+        raise InputError(f"{path} is not a text file: {error}") from error

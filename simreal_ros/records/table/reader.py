@@ -1,0 +1,118 @@
+"""Opens a table, and tells which kind it is: one push a row, or one instant a row."""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from simreal_ros.errors import InputError
+from simreal_ros.records.selection import AUTOMATIC, Selection
+from simreal_ros.records.series import Recording
+from simreal_ros.records.table import pushes, series, series_columns, series_headings
+from simreal_ros.records.table.grid import Grid, grids
+from simreal_ros.records.table.headings import Key, tidy
+from simreal_ros.records.table.pushes import PushRows
+from simreal_ros.records.table.sheet import Found, Sheet, find, listed, places
+
+_VOCABULARIES = pushes.VOCABULARY, series_headings.VOCABULARY
+
+
+@dataclass(frozen=True)
+class Table:
+    """``notes`` tells the user what was assumed or left out."""
+
+    content: PushRows | Recording
+    notes: list[str]
+
+
+def read(path: Path, selection: Selection = AUTOMATIC, judged: bool = False) -> Table:
+    """``judged`` is described with ``PushRows``."""
+    given = selection.columns
+    for name in given:
+        if not any(vocabulary.meaning(name) for vocabulary in _VOCABULARIES):
+            known = dict.fromkeys(name for one in _VOCABULARIES for name in one.quantities)
+            raise InputError(f"--column {name}: no column has that name. Use {', '.join(known)}")
+    with grids(path) as readings:
+        sheet = _find_sheet(path, readings, given, judged)
+        of_pushes, of_series = (find(sheet.headings, one, given) for one in _VOCABULARIES)
+        if pushes.fits(of_pushes, judged) and not _are_frames(sheet, of_pushes, of_series):
+            return Table(PushRows(sheet, of_pushes, judged), sheet.notes)
+        return Table(series.read(sheet, of_series, selection), sheet.notes)
+
+
+def recording(path: Path, selection: Selection = AUTOMATIC) -> Recording:
+    """The time series of a table that must have some."""
+    content = read(path, selection).content
+    if isinstance(content, PushRows):
+        raise InputError(
+            f"{path} has one push a row, and this needs one instant a row: "
+            "the columns t, x and y, or t, command and position"
+        )
+    return content
+
+
+def _find_sheet(path: Path, readings: list[Grid], given: Mapping[str, str], judged: bool) -> Sheet:
+    def is_header(headings: list[str]) -> bool:
+        of_pushes, of_series = (find(headings, one, given) for one in _VOCABULARIES)
+        named = all(places(headings, wanted) for wanted in given.values())
+        return named and (pushes.fits(of_pushes, judged) or series_columns.fits(of_series))
+
+    sheets = filter(None, (Sheet.under_header(path, grid, is_header) for grid in readings))
+    if not (sheet := next(sheets, None)):
+        raise _no_header(path, readings, given, judged)
+    if sheet.grid.worksheet and (others := [f"'{one.grid.worksheet}'" for one in sheets]):
+        sheet.notes.append(
+            f"read the worksheet '{sheet.grid.worksheet}', and not {listed(others)}. "
+            "To read another, save the workbook with that one open"
+        )
+    return sheet
+
+
+def _no_header(path: Path, readings: list[Grid], given: Mapping[str, str], judged: bool) -> InputError:
+    rows = [cells for grid in readings for _, cells in grid.top if "".join(cells).strip()]
+    for name, wanted in given.items():
+        if rows and not any(places(cells, wanted) for cells in rows):
+            problem = f"has no column '{wanted}', which --column gives for {name}"
+            break
+    else:
+        layouts = ["speed, distance", *["target, distance"] * judged, "t, x, y", "t, command, position"]
+        problem = f"needs a header with the columns ({') or ('.join(layouts)})"
+    if not rows:
+        return InputError(f"{path} {problem}. It is empty")
+    unspaced = [cells for grid in readings if not grid.spaced for _, cells in grid.top[:20]]
+    likeliest = max(unspaced or rows, key=lambda cells: sum(c[:1].isalpha() for c in cells))
+    shown = listed([repr(tidy(cell)[:60]) for cell in likeliest or rows[0]])
+    return InputError(
+        f"{path} {problem}. It has {shown}. Name your own with --column, as in --column speed=HEADER"
+    )
+
+
+def _are_frames(sheet: Sheet, of_pushes: Found, of_series: Found) -> bool:
+    """A log of pushes may give each one's time and place, and a track its speed and distance."""
+    if not series_columns.fits(of_series):
+        return False
+    by_user = [
+        {key for key, columns in found.items() if columns[0].rank < 0} - {Key("trial")}
+        for found in (of_pushes, of_series)
+    ]
+    if any(by_user):
+        return not by_user[0]
+    if trial := of_series.get(Key("trial")):
+        trials = sheet.sample(trial[0])
+        return 3 * len(set(trials)) <= len(trials)
+    # Along a track the distance grows as the speed falls. From push to push they rise together.
+    speed = of_pushes.get(Key("speed")) or of_pushes.get(Key("launch_speed"))
+    if not speed:
+        return False
+    columns = (sheet.sample(column[0]) for column in (speed, of_pushes[Key("distance")]))
+    rows = [pair for cells in zip(*columns, strict=False) if (pair := _numbers(cells))]
+    trends = [(b[0] - a[0]) * (b[1] - a[1]) for a, b in itertools.pairwise(rows)]
+    at_rest = sum(not speed for speed, _ in rows)
+    return sum(trend < 0 for trend in trends) + at_rest > 2 * sum(trend > 0 for trend in trends)
+
+
+def _numbers(cells: tuple[str, ...]) -> list[float]:
+    try:
+        return [float(cell.replace(",", ".")) for cell in cells]
+    except ValueError:
+        return []
