@@ -46,6 +46,7 @@ setup(
         "mujoco>=3.4",
         "numpy>=1.26",
         "opencv-python-headless>=4.7",  # before 4.7, only the contrib builds have ArUco
+        "openpyxl>=3.1",
         "pyserial>=3.5",
         "PyYAML>=6",
         "scipy>=1.11",
@@ -66,6 +67,7 @@ setup(
             "ftservo-python-sdk",
             "gymnasium>=1.1",
             "hypothesis",
+            "pandas",
             "psutil",
             "pytest>=7.4,<9.1",  # ROS's own pytest plugins fail on 9.1
             "pytest-xdist",
@@ -76,6 +78,7 @@ setup(
             "mypy",
             "ruff",
             "types-jsonschema",
+            "types-openpyxl",
             "types-pyserial",
             "types-PyYAML",
         ],

@@ -1,6 +1,6 @@
 """The errors that users are meant to read, each with the exit status it causes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 
@@ -20,6 +20,11 @@ class NotEnoughEvidence(SimrealError):
     """The input is well formed, but holds too little to answer."""
 
     exit_status = 3
+
+
+def listed(items: Sequence[object], most: int = 10) -> str:
+    """The first few of ``items``, for a message."""
+    return ", ".join(map(str, items[:most])) + (", ..." if len(items) > most else "")
 
 
 @contextmanager

@@ -32,7 +32,7 @@ _DRIVEN = [backend.name for backend in BACKENDS.values() if backend.driven]
 def excite(log: Path | None, selection: Selection, as_json: bool, **options: Any) -> None:
     """Sweep the arm short of the box, and fit how its joints follow their commands.
 
-    A table for --log has the columns run, t, command and position, and may have joint, kp and
+    A table for --log has the columns t, command and position, and may have run, joint, kp and
     torque_enable.
     """
     folder = Path(options["out"])
@@ -43,9 +43,9 @@ def excite(log: Path | None, selection: Selection, as_json: bool, **options: Any
         described, _ = run.supervise(settings, as_json)
         assert described.folder is not None
         log = folder = described.folder.path
-    logs, blank = joint_logs.read(log, selection)
-    if blank:
-        output.note(f"Note: {blank} rows were left out for a missing value")
+    logs, notes = joint_logs.read(log, selection)
+    for text in notes:
+        output.note(f"Note: {text}")
     if not logs:
         raise NotEnoughEvidence(f"{log} holds no motion that was carried out in full")
     fits = {joint: actuator_fit.fit(runs) for joint, runs in logs.items()}
@@ -56,7 +56,7 @@ def excite(log: Path | None, selection: Selection, as_json: bool, **options: Any
 
     joints = {joint: _summary(fit) for joint, fit in fits.items()}
     if as_json:
-        output.print_json({"joints": joints, "actuator": str(folder / _FILE)})
+        output.print_json({"joints": joints, "actuator": str(folder / _FILE), "notes": notes})
         return
     for joint, found in joints.items():
         limit = f"{found['speed_limit']:.2f}/s" if found["speed_limit"] else "not seen"

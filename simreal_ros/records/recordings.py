@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from simreal_ros.errors import InputError
-from simreal_ros.records import bag_reader, bag_series, tables
+from simreal_ros.records import bag_reader, bag_series
 from simreal_ros.records.bag_reader import BagReader
 from simreal_ros.records.selection import AUTOMATIC, Selection
-from simreal_ros.records.series import UNNAMED, Poses, Recording, Trial
+from simreal_ros.records.series import Recording
+from simreal_ros.records.table import reader
 
 
 def read(path: Path, selection: Selection = AUTOMATIC) -> Recording:
@@ -16,7 +15,4 @@ def read(path: Path, selection: Selection = AUTOMATIC) -> Recording:
         raise InputError(f"{path} does not exist")
     if bag_reader.is_bag(path):
         return bag_series.read(BagReader(path), selection)
-    slides = {trial: np.array(frames) for trial, frames in tables.read(path).slides.items()}
-    return Recording(
-        [Trial(n, {UNNAMED: Poses(rows[:, 0] * 1e-9, rows[:, 1:])}) for n, rows in slides.items()]
-    )
+    return reader.recording(path, selection)

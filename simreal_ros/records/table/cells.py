@@ -27,7 +27,9 @@ _GROUPED = re.compile(
     r"[+-]?[1-9]\d{0,2}(?P<group>[.,' \u2019])\d{3}(?P<more>(?P=group)\d{3})*"
     r"(?:(?!(?P=group))(?P<decimal>[.,])\d*)?"
 )
-_CLOCK = re.compile(r"(?:(\d{4}-\d\d-\d\d)[T ])?(\d+):(\d\d):(\d\d(?:[.,]\d+)?) ?(Z|[+-]\d\d:\d\d)?")
+_CLOCK = re.compile(
+    r"(?:(\d{4}-\d\d-\d\d)[T ])?(\d+):(\d\d):(\d\d(?:[.,]\d+)?) ?(Z|[+-]\d\d:\d\d)?"
+)
 _FARTHEST = 20.0  # m, m/s or rad: beyond any bench
 
 

@@ -1,6 +1,7 @@
 """Headers of several rows, as Motive and Tracker export them, put into one."""
 
 import itertools
+from collections.abc import Iterable
 
 from simreal_ros.records.table.grid import Row
 
@@ -36,6 +37,6 @@ def _motive(rows: list[list[str]], header: list[str]) -> list[str]:
 def _tracker(names: list[str], header: list[str]) -> list[str]:
     """Each track's name stands above the first of its columns. The first column is the time."""
     padded = [*names, *[""] * len(header)][1 : len(header)]
-    owners = itertools.accumulate(padded, lambda last, name: name.strip() or last)
+    owners: Iterable[str] = itertools.accumulate(padded, lambda last, name: name.strip() or last)
     pairs = zip(owners, header[1:], strict=True)
     return header[:1] + [f"{owner}.{name}" if owner and name else name for owner, name in pairs]

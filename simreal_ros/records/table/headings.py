@@ -31,7 +31,7 @@ class Meaning(NamedTuple):
 
 
 class Quantity(NamedTuple):
-    """``others`` are its other names, best first. A ``label`` is text; a ``flag``, true or false."""
+    """``others`` are its other names, best first. ``kind`` is number, time, flag or label."""
 
     units: Units = units.NONE
     others: str = ""

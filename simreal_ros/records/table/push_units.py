@@ -17,7 +17,10 @@ def question(sheet: Sheet) -> None:
     for name in ("speed", "launch_speed"):
         speeds, distances = _pairs(sheet, name)
         if len(speeds):
-            friction, length = np.median(slide.friction_for(speeds, distances)), np.median(distances)
+            friction, length = (
+                np.median(slide.friction_for(speeds, distances)),
+                np.median(distances),
+            )
             if not _LEAST_FRICTION <= friction <= _MOST_FRICTION or length > _LONGEST:
                 found = f"these slides are {length:.3g} m long, at a friction of {friction:.2g}"
                 _object(sheet, name, found, f"'{name} (m/s)' and 'distance (cm)'")
@@ -45,6 +48,7 @@ def _pairs(sheet: Sheet, name: str) -> tuple[Floats, Floats]:
 def _object(sheet: Sheet, name: str, found: str, example: str) -> None:
     if not sheet.stated >= {Key(name), Key("distance")}:
         raise InputError(
-            f"{sheet.path}: in metres and m/s {found}. Give both units in the header, as in {example}"
+            f"{sheet.path}: in metres and m/s {found}. "
+            f"Give both units in the header, as in {example}"
         )
     sheet.notes.append(f"in the units that the file states, {found}: check those units")

@@ -76,7 +76,8 @@ class PushRows(Sequence[Push]):
         ours = Key("step") in found and Key("final") in found
         wanted = {k: c for k, c in found.items() if ours or k.name in _ANYONES or c[0].rank < 0}
         sheet.read(wanted, VOCABULARY)
-        self._sheet, self._targets = sheet, None
+        self._sheet = sheet
+        self._targets: Targets | None = None
         self._values = {key.name: values for key, values in sheet.numbers.items()}
         self._trials, self._outcomes = (sheet.labels.get(Key(n)) for n in ("trial", "outcome"))
         self._check_values()
@@ -178,7 +179,9 @@ class PushRows(Sequence[Push]):
                 self._sheet.line(row), f"{problem}; use {', '.join(known)}, hit or miss"
             )
         if unknown:
-            self._sheet.notes.append(f"ignored the column 'outcome': it has none of {', '.join(known)}")
+            self._sheet.notes.append(
+                f"ignored the column 'outcome': it has none of {', '.join(known)}"
+            )
         return verdicts
 
     def _has(self, name: str) -> Flags:
@@ -197,13 +200,7 @@ class PushRows(Sequence[Push]):
         if judged:
             failed = self._says([code for code, (_, missed) in verdicts if missed])
             failed |= self._values.get("success", 1) == 0
-            counted = self._has("target") | failed
-            keep |= counted
-            if counted.any() and len(aimless := np.flatnonzero(keep & ~counted)):
-                self._sheet.notes.append(
-                    f"{len(aimless)} rows have no target, and were not judged: "
-                    + self._sheet.lines(aimless[:11].tolist())
-                )
+            keep |= self._has("target") | failed
         if keep.all():
             return range(len(keep))
         blank = np.flatnonzero(~keep)
@@ -222,7 +219,7 @@ class PushRows(Sequence[Push]):
         if (codes[1:] > codes[:-1]).all() and not self._trials.names:
             return rows
         steps = np.nan_to_num(self._values["step"][kept], nan=1) if "step" in self._values else None
-        keys = [codes if numbers is None else numbers[kept]]
+        keys: list[NDArray[Any]] = [codes if numbers is None else numbers[kept]]
         keys = keys if steps is None else [steps, *keys]
         order = np.lexsort(keys)
         same = np.logical_and.reduce([np.diff(key[order]) == 0 for key in keys])

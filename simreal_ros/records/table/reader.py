@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from simreal_ros.errors import InputError
+from simreal_ros.errors import InputError, listed
 from simreal_ros.records.selection import AUTOMATIC, Selection
 from simreal_ros.records.series import Recording
 from simreal_ros.records.table import pushes, series, series_columns, series_headings
 from simreal_ros.records.table.grid import Grid, grids
 from simreal_ros.records.table.headings import Key, tidy
 from simreal_ros.records.table.pushes import PushRows
-from simreal_ros.records.table.sheet import Found, Sheet, find, listed, places
+from simreal_ros.records.table.sheet import Found, Sheet, find, places
 
 _VOCABULARIES = pushes.VOCABULARY, series_headings.VOCABULARY
 
@@ -68,14 +68,21 @@ def _find_sheet(path: Path, readings: list[Grid], given: Mapping[str, str], judg
     return sheet
 
 
-def _no_header(path: Path, readings: list[Grid], given: Mapping[str, str], judged: bool) -> InputError:
+def _no_header(
+    path: Path, readings: list[Grid], given: Mapping[str, str], judged: bool
+) -> InputError:
     rows = [cells for grid in readings for _, cells in grid.top if "".join(cells).strip()]
     for name, wanted in given.items():
         if rows and not any(places(cells, wanted) for cells in rows):
             problem = f"has no column '{wanted}', which --column gives for {name}"
             break
     else:
-        layouts = ["speed, distance", *["target, distance"] * judged, "t, x, y", "t, command, position"]
+        layouts = [
+            "speed, distance",
+            *["target, distance"] * judged,
+            "t, x, y",
+            "t, command, position",
+        ]
         problem = f"needs a header with the columns ({') or ('.join(layouts)})"
     if not rows:
         return InputError(f"{path} {problem}. It is empty")
@@ -83,7 +90,8 @@ def _no_header(path: Path, readings: list[Grid], given: Mapping[str, str], judge
     likeliest = max(unspaced or rows, key=lambda cells: sum(c[:1].isalpha() for c in cells))
     shown = listed([repr(tidy(cell)[:60]) for cell in likeliest or rows[0]])
     return InputError(
-        f"{path} {problem}. It has {shown}. Name your own with --column, as in --column speed=HEADER"
+        f"{path} {problem}. It has {shown}. "
+        "Name your own with --column, as in --column speed=HEADER"
     )
 
 

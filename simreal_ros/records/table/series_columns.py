@@ -1,11 +1,11 @@
 """Chooses which of a table's columns make up its bodies and its joints."""
 
-from simreal_ros.errors import InputError
+from simreal_ros.errors import InputError, listed
 from simreal_ros.records.selection import Selection
 from simreal_ros.records.series import UNNAMED
 from simreal_ros.records.table import series_headings as names
 from simreal_ros.records.table.headings import Key
-from simreal_ros.records.table.sheet import Found, Sheet, listed
+from simreal_ros.records.table.sheet import Found, Sheet
 
 T, BODY, JOINT = Key("t"), Key("body"), Key("joint")
 _WHOLES = (("x", "y"), ("z",), names.TURN, names.VELOCITY, names.ANGULAR_VELOCITY)

@@ -24,7 +24,10 @@ _QUANTITIES = {
     "run": Quantity(others="run_id", kind="label"),
     "body": Quantity(others="object rigid_body child_frame_id marker_id name", kind="label"),
     "joint": Quantity(others="joint_name joint_id motor motor_id servo servo_id", kind="label"),
-    **{axis: Quantity(units.LENGTH, f"{axis}_position {axis}_pos p{axis} t{axis}") for axis in PLACE},
+    **{
+        axis: Quantity(units.LENGTH, f"{axis}_position {axis}_pos p{axis} t{axis}")
+        for axis in PLACE
+    },
     **dict.fromkeys(TURN, Quantity()),
     **dict.fromkeys(VELOCITY, Quantity(units.SPEED)),
     **dict.fromkeys(ANGULAR_VELOCITY, Quantity(units.TURNING)),

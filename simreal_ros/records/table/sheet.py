@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from simreal_ros.arrays import Floats
-from simreal_ros.errors import InputError
+from simreal_ros.errors import InputError, listed
 from simreal_ros.records.table import exports
 from simreal_ros.records.table.cells import BadCell, Labels, Numbers
 from simreal_ros.records.table.grid import Grid
@@ -30,11 +30,6 @@ class Column(NamedTuple):
 
 
 Found = dict[Key, list[Column]]  # the best columns for each key: more than one is a clash
-
-
-def listed(items: Sequence[object]) -> str:
-    """The first few of ``items``, for a message."""
-    return ", ".join(map(str, items[:10])) + (", ..." if len(items) > 10 else "")
 
 
 def find(headings: list[str], vocabulary: Vocabulary, given: Mapping[str, str]) -> Found:

@@ -19,7 +19,9 @@ def _spelt(sizes: dict[str, float]) -> dict[str, float]:
 
 
 def _per_second(sizes: dict[str, float]) -> dict[str, float]:
-    return {f"{name}{s}": size for name, size in sizes.items() for s in ("s", "ps", "sec", "second")}
+    return {
+        f"{name}{s}": size for name, size in sizes.items() for s in ("s", "ps", "sec", "second")
+    }
 
 
 _LENGTHS = _spelt(
