@@ -95,8 +95,8 @@ def _why_none(track: Motion, rig: Rig) -> str:
 def _only_body(trial: Trial, source: str) -> Poses:
     if len(trial.bodies) > 1:
         raise InputError(
-            f"{source} holds several bodies ({listed(list(trial.bodies))}): choose the box's "
-            "columns with --column"
+            f"{source} holds several bodies ({listed(list(trial.bodies))}): name the box "
+            "with --frame"
         )
     (poses,) = trial.bodies.values()
     if np.abs(poses.positions).max() > 1e3 * LARGEST or np.ptp(poses.times) > 1e9:
