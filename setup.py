@@ -34,7 +34,7 @@ setup(
         # `ros2 run` and launch_ros look for executables here. The shell looks in bin/.
         (f"lib/{NAME}", glob("scripts/*")),
     ],
-    entry_points={"console_scripts": [f"simreal = {NAME}.cli.main:main"]},
+    entry_points={"console_scripts": [f"simreal = {NAME}.__main__:main"]},
     install_requires=[
         "click>=8.1",
         "ftfy>=6",

@@ -1,14 +1,38 @@
 """Closes the sim-to-real gap of a pushing task with a handful of real trials.
 
-The names below are the public Python interface. None of them needs ROS.
+The names below are the public Python interface. None of them needs ROS. Each is imported when it
+is first used, so that a command or a node has its signal handlers in place before anything slow.
 """
 
-from simreal_ros.calibration.calibrator import Calibrator
-from simreal_ros.calibration.curve import Interval
-from simreal_ros.calibration.estimate import Estimate
-from simreal_ros.calibration.next_push import Advice
-from simreal_ros.config.rig import Rig
-from simreal_ros.errors import InputError
-from simreal_ros.version import __version__
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = ["Advice", "Calibrator", "Estimate", "InputError", "Interval", "Rig", "__version__"]
+from simreal_ros.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from simreal_ros.calibration.calibrator import Calibrator as Calibrator
+    from simreal_ros.calibration.curve import Interval as Interval
+    from simreal_ros.calibration.estimate import Estimate as Estimate
+    from simreal_ros.calibration.next_push import Advice as Advice
+    from simreal_ros.config.rig import Rig as Rig
+    from simreal_ros.errors import InputError as InputError
+
+_MODULES = {
+    "Advice": "calibration.next_push",
+    "Calibrator": "calibration.calibrator",
+    "Estimate": "calibration.estimate",
+    "InputError": "errors",
+    "Interval": "calibration.curve",
+    "Rig": "config.rig",
+}
+__all__ = [*_MODULES, "__version__"]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

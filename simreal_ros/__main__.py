@@ -1,7 +1,31 @@
-"""``python -m simreal_ros`` is the ``simreal`` command."""
+"""The ``simreal`` command, which is also ``python -m simreal_ros``."""
 
+import os
+import signal
 import sys
+from typing import NoReturn
 
-from simreal_ros.cli.main import main
 
-sys.exit(main())
+def main() -> int:
+    # Loading takes a while, and some libraries turn an interrupt into an ImportError.
+    usual = signal.getsignal(signal.SIGINT)
+    signal.signal(signal.SIGINT, usual if usual == signal.SIG_IGN else _leave)
+    from simreal_ros.cli import main as commands
+
+    try:
+        signal.signal(signal.SIGINT, usual)
+        return commands.main()
+    except KeyboardInterrupt:
+        _leave()
+    finally:  # the answer stands, whatever comes while Python cleans up
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def _leave(*_: object) -> NoReturn:
+    if "--json" in sys.argv:
+        print('{"error": "interrupted"}', flush=True)
+    os._exit(128 + signal.SIGINT)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

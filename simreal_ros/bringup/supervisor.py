@@ -111,15 +111,20 @@ class Supervisor:
         yield from self._graph.windows.items()
 
     def _start(self, name: str, command: list[str], environment: dict[str, str], cwd: str) -> None:
-        process = subprocess.Popen(
-            command,
-            env=environment,
-            cwd=cwd,
-            stdin=None if name == "console" and _has_keyboard() else subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
-        )
+        # A node inherits the mask, and lifts it once an interrupt would give no traceback.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT] * (name in self._graph.nodes))
+        try:
+            process = subprocess.Popen(
+                command,
+                env=environment,
+                cwd=cwd,
+                stdin=None if name == "console" and _has_keyboard() else subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         child = _Child(name, process)
         self._children.append(child)
         for pipe in filter(None, (process.stdout, process.stderr)):

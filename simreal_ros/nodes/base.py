@@ -41,7 +41,7 @@ class GraphNode(Node):  # type: ignore[misc]
         self.exit_status = 0
         self.options = self._declare_options(name)
         self.peers = self.parameter("peers", [""], "The nodes of this run: waited for and watched")
-        self._supervisor = self.parameter(
+        self.supervisor = self.parameter(
             "supervisor", 0, "The process that this node must not outlive; 0 for none", 0, 2**31
         )
         self.rig = Rig.load(self.options.rig, self.options.overrides)
@@ -49,7 +49,7 @@ class GraphNode(Node):  # type: ignore[misc]
         self._deferred: list[Callable[[], None]] = []
 
     def join_graph(self) -> None:
-        self.health = Health(self, self.peers, self._supervisor, self.options.peer_timeout)
+        self.health = Health(self, self.peers, self.supervisor, self.options.peer_timeout)
 
     def state(self) -> tuple[str, Document]:
         """A sentence and some figures for /diagnostics."""
@@ -68,7 +68,7 @@ class GraphNode(Node):  # type: ignore[misc]
             self._deferred.pop()()
         if (now := time.monotonic()) >= self._next_tick:
             self._next_tick = now + TICK
-            if self._supervisor and not self._supervisor_lives():
+            if self.supervisor and not self._supervisor_lives():
                 raise SimrealError("the process that started this run is gone")
             self.health.tick()
             self.tick()
@@ -155,4 +155,4 @@ class GraphNode(Node):  # type: ignore[misc]
 
     def _supervisor_lives(self) -> bool:
         """A killed parent may linger as a zombie, but its children get a new parent at once."""
-        return os.getppid() == self._parent and os.path.exists(f"/proc/{self._supervisor}")
+        return os.getppid() == self._parent and os.path.exists(f"/proc/{self.supervisor}")

@@ -19,7 +19,7 @@ from simreal_ros.hardware.arm import Arm
 from simreal_ros.hardware.box_watch import BoxWatch
 from simreal_ros.hardware.guard import Guard, State
 from simreal_ros.hardware.servo_arm import ServoArm
-from simreal_ros.nodes import messages, topics
+from simreal_ros.nodes import cues, messages, topics
 from simreal_ros.nodes.base import TICK, GraphNode
 from simreal_ros.nodes.controller_link import ControllerLink
 from simreal_ros.records.push import Cue
@@ -49,7 +49,7 @@ class DriverNode(GraphNode):
         self._ready, self._executed = self.advertise(topics.READY), self.advertise(topics.EXECUTED)
         self._prompt, self._state = self.advertise(topics.PROMPT), self.advertise(topics.ARM_STATE)
         self.listen(topics.TRAJECTORY, self._on_trajectory, raw=True)
-        self.listen(topics.RESET, self._on_reset)
+        cues.listen(self, self._on_reset)
         if self._box:
             self.listen(dataclasses.replace(topics.POSE, depth=3), self._on_pose)
         self._serve("go", lambda: self._guard.go(time.monotonic()))
@@ -165,8 +165,8 @@ class DriverNode(GraphNode):
         self._next_cycle = time.monotonic()
         self._guard.strike(trajectory, self._next_cycle)
 
-    def _on_reset(self, message: DiagnosticArray) -> None:
-        self._guard.request(messages.to_record(Cue, message))
+    def _on_reset(self, cue: Cue) -> None:
+        self._guard.request(cue)
         self._next_prompt = 0.0
 
     def _on_pose(self, message: PoseStamped) -> None:

@@ -13,7 +13,7 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from simreal_ros.config.documents import Document
-from simreal_ros.nodes import messages, topics
+from simreal_ros.nodes import cues, messages, topics
 from simreal_ros.nodes.base import TICK, GraphNode
 from simreal_ros.nodes.images import CameraPublisher
 from simreal_ros.records.push import Cue, Execution
@@ -57,7 +57,7 @@ class EmulatorNode(GraphNode):
         )
         self._asking: Future | None = None
         self.advertise(topics.WORLD).publish(String(data=self._world.to_json()))
-        self.listen(topics.RESET, self._on_reset)
+        cues.listen(self, self._on_reset)
         self.listen(topics.EXECUTED, self._on_executed)
         self.listen(topics.ARM_STATE, self._on_state)
         self.listen(topics.MISHAP, self._on_mishap)
@@ -118,8 +118,8 @@ class EmulatorNode(GraphNode):
             self._image = self._camera.render(places)
         return stamp, self._image
 
-    def _on_reset(self, message: DiagnosticArray) -> None:
-        if messages.to_record(Cue, message).step == 1:
+    def _on_reset(self, cue: Cue) -> None:
+        if cue.step == 1:
             with self._bench.port.lock:
                 self._bench.place_box()
             self._to_place = True

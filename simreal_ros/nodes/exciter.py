@@ -5,7 +5,7 @@ from collections import deque
 from diagnostic_msgs.msg import DiagnosticArray
 
 from simreal_ros.config.documents import Document
-from simreal_ros.nodes import messages, topics
+from simreal_ros.nodes import cues, messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.records.push import Cue, Execution
 from simreal_ros.task import sweeps
@@ -17,10 +17,7 @@ class ExciterNode(GraphNode):
         self._sweeps = deque(sweeps.plan(self.rig))
         self._total = len(self._sweeps)
         self._trial = 0
-        self._reset, self._trajectory = (
-            self.advertise(topics.RESET),
-            self.advertise(topics.TRAJECTORY),
-        )
+        self._reset, self._trajectory = cues.advertise(self), self.advertise(topics.TRAJECTORY)
         self.listen(topics.READY, self._on_ready)
         self.listen(topics.EXECUTED, self._on_executed)
         self.join_graph()
@@ -34,7 +31,7 @@ class ExciterNode(GraphNode):
 
     def _ask_for_next(self) -> None:
         self._trial += 1
-        self._reset.publish(messages.from_record(Cue(self._trial), self.now()))
+        self._reset(Cue(self._trial))
 
     def _on_ready(self, message: DiagnosticArray) -> None:
         if self._sweeps and messages.to_record(Cue, message).trial == self._trial:

@@ -22,6 +22,7 @@ def main(name: str) -> int:
     # First, so that a Ctrl-C during the slow imports is as quiet as any other.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, note)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])  # a supervisor holds it back
     faulthandler.register(signal.SIGUSR1)  # shows where a node is stuck
 
     import rclpy
@@ -33,7 +34,11 @@ def main(name: str) -> int:
     node, status = None, 1  # as Python's own, after a crash
     try:
         discovery.skip_type_lookup()
-        node = importlib.import_module(f"simreal_ros.nodes.{name}").NODE()
+        kind = importlib.import_module(f"simreal_ros.nodes.{name}").NODE
+        if signals:
+            status = 0
+            return status
+        node = kind()
         executor = FairExecutor()
         executor.add_node(node)
         try:

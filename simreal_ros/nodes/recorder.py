@@ -113,9 +113,8 @@ class RecorderNode(GraphNode):
         if topic is topics.POSE:
             self._last_pose = stamp
         elif topic is topics.RUN:
-            self._report.info = RunInfo.from_json(
-                deserialize_message(data, topic.type).data, "the message"
-            )
+            info = RunInfo.from_json(deserialize_message(data, topic.type).data, "the message")
+            self._report.info = self._report.info or info
         elif topic is topics.PUSH:
             push = messages.to_record(Push, deserialize_message(data, topic.type))
             with self._writing():

@@ -11,7 +11,7 @@ from trajectory_msgs.msg import JointTrajectory
 
 from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError
-from simreal_ros.nodes import messages, topics
+from simreal_ros.nodes import cues, messages, topics
 from simreal_ros.nodes.base import TICK, GraphNode
 from simreal_ros.nodes.timeline import Timeline
 from simreal_ros.records.push import Cue
@@ -52,7 +52,7 @@ class SimulatorNode(GraphNode):
         self._ready = self.advertise(topics.READY)
         self.advertise(topics.WORLD).publish(String(data=self._simulation.world.to_json()))
         self.listen(topics.TRAJECTORY, self._on_trajectory)
-        self.listen(topics.RESET, self._on_reset)
+        cues.listen(self, self._on_reset)
         self.join_graph()
 
     def state(self) -> tuple[str, Document]:
@@ -90,8 +90,8 @@ class SimulatorNode(GraphNode):
         self._strikes += 1
         self._timeline.hurry()
 
-    def _on_reset(self, message: DiagnosticArray) -> None:
-        self._requested = messages.to_record(Cue, message)
+    def _on_reset(self, cue: Cue) -> None:
+        self._requested = cue
         self._timeline.hurry()
 
     def _on_pose(self, message: PoseStamped) -> None:

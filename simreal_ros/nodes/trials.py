@@ -3,7 +3,7 @@
 import numpy as np
 
 from simreal_ros.evaluation.gate import EXIT_STATUS
-from simreal_ros.nodes import messages, topics
+from simreal_ros.nodes import cues, messages, topics
 from simreal_ros.nodes.leader import LeaderNode
 from simreal_ros.records.push import Cue, Push
 from simreal_ros.task import target
@@ -20,7 +20,7 @@ class TrialsNode(LeaderNode):
             "Whether to print the gate's verdict, and end with its status",
         )
         self._rng = np.random.default_rng(self.seed)
-        self._reset, self._target = self.advertise(topics.RESET), self.advertise(topics.TARGET)
+        self._reset, self._target = cues.advertise(self), self.advertise(topics.TARGET)
         self.join_graph()
 
     def begin_next(self) -> int | None:
@@ -29,7 +29,7 @@ class TrialsNode(LeaderNode):
         ):
             self._conclude()
             return None
-        self._reset.publish(messages.from_record(Cue(self.done + 1), self.now()))
+        self._reset(Cue(self.done + 1))
         if self._count:
             x, y = target.draw(self.rig, self._rng)
             self._target.publish(messages.target(x, self.now(), y))
@@ -42,7 +42,7 @@ class TrialsNode(LeaderNode):
 
     def go_on(self, push: Push) -> None:
         cue = Cue(self.done + 1, push.step + 1).seen_at(push.stop or PlanarPose(push.start))
-        self._reset.publish(messages.from_record(cue, self.now()))
+        self._reset(cue)
 
 
 NODE = TrialsNode

@@ -1,0 +1,37 @@
+"""Messages from elsewhere on the topics by which a run takes its turns."""
+
+import json
+from subprocess import PIPE
+
+from std_msgs.msg import String
+from support.commands import SIMREAL
+
+from simreal_ros.nodes import messages, topics
+from simreal_ros.records.push import Cue
+
+
+def test_a_run_survives_strays_on_run_and_reset(probe, network, spawn, tmp_path):
+    options = ["--trials", 5, "--rate", 5, "--seed", 0, "--domain", network, "--out", tmp_path]
+    # Latched before the run starts, and then sent at every turn.
+    resets = probe.node.create_publisher(topics.RESET.type, "reset", topics.RESET.qos())
+    runs = probe.node.create_publisher(String, "run", topics.RUN.qos())
+    resets.publish(messages.from_record(Cue(999), 0))
+    runs.publish(String(data="hello"))
+    run = spawn([*SIMREAL, "run", *options, "--json"], stdout=PIPE, stderr=PIPE)
+
+    def interfere(ready):
+        trial = messages.to_record(Cue, ready).trial
+        for cue in (Cue(trial + 1), Cue(trial, step=2), Cue(999)):
+            resets.publish(messages.from_record(cue, 0))
+        runs.publish(String(data='{"format": 1}'))
+
+    probe.node.create_subscription(topics.READY.type, "ready", interfere, topics.READY.qos())
+    probe.wait(lambda: run.poll() is not None, timeout=120)
+    printed, errors = run.communicate()
+    assert run.returncode == 0, errors
+    pushes = json.loads(printed)["pushes"]
+    assert [(push["trial"], push["outcome"]) for push in pushes] == [
+        (trial, "stopped") for trial in range(1, 6)
+    ]
+    assert "trial 999 is not from this run's leader" in errors
+    assert "is not a description of a run" in errors
