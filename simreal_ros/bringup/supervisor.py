@@ -112,7 +112,9 @@ class Supervisor:
 
     def _start(self, name: str, command: list[str], environment: dict[str, str], cwd: str) -> None:
         # A node inherits the mask, and lifts it once an interrupt would give no traceback.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT] * (name in self._graph.nodes))
+        mask = signal.pthread_sigmask(
+            signal.SIG_BLOCK, [signal.SIGINT] * (name in self._graph.nodes)
+        )
         try:
             process = subprocess.Popen(
                 command,

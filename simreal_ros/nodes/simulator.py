@@ -3,7 +3,6 @@
 import time
 from collections import deque
 
-from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseStamped
 from rclpy.executors import Executor
 from std_msgs.msg import String

@@ -6,6 +6,7 @@ from pathlib import Path
 from subprocess import PIPE
 
 import psutil
+import pytest
 from support.commands import SIMREAL
 
 
@@ -23,6 +24,7 @@ def test_while_the_libraries_load(spawn):
     interrupted_when(process, lambda: "numpy" in Path(f"/proc/{process.pid}/maps").read_text())
 
 
+@pytest.mark.slow
 def test_while_the_nodes_start(network, spawn, tmp_path):
     command = [*SIMREAL, "run", "--domain", network, "--out", tmp_path, "--json"]
     process = spawn(command, stdout=PIPE, stderr=PIPE)

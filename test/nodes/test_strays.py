@@ -3,6 +3,7 @@
 import json
 from subprocess import PIPE
 
+import pytest
 from std_msgs.msg import String
 from support.commands import SIMREAL
 
@@ -10,6 +11,7 @@ from simreal_ros.nodes import messages, topics
 from simreal_ros.records.push import Cue
 
 
+@pytest.mark.slow
 def test_a_run_survives_strays_on_run_and_reset(probe, network, spawn, tmp_path):
     options = ["--trials", 5, "--rate", 5, "--seed", 0, "--domain", network, "--out", tmp_path]
     # Latched before the run starts, and then sent at every turn.
