@@ -13,7 +13,8 @@ from simreal_ros.measurement.segmenter import Detection, Segmenter
 from simreal_ros.records.stamps import running_median
 from simreal_ros.task.slide import GRAVITY
 
-_LEAST_LIFT, _LIFT_SHARE = 0.02, 0.1  # m, and of the motion's length
+_LEAST_LIFT = 0.012  # m
+_CLIMB, _ARCH = 0.08, 0.015  # and so much more for each metre of the motion
 
 
 class Motion(NamedTuple):
@@ -34,8 +35,15 @@ class Motion(NamedTuple):
 
     @property
     def lifted(self) -> bool:
-        rise = np.ptp(running_median(self.places[:, 2]))
-        return bool(rise > max(_LEAST_LIFT, _LIFT_SHARE * np.linalg.norm(self.shift)))
+        """Whether it left the table. A straight path may climb a little: the plane is a guess."""
+        heights, shift = running_median(self.places[:, 2]), self.shift
+        climb, length = heights[-1] - heights[0], max(np.linalg.norm(shift), 1e-9)
+        arch = np.ptp(heights - climb * running_median(self.places[:, :2] @ shift) / length**2)
+        return bool(max(abs(climb) - _CLIMB * length, arch - _ARCH * length) > _LEAST_LIFT)
+
+    @property
+    def is_jump(self) -> bool:
+        return len(self.times) == 2
 
     @property
     def symmetry(self) -> float:
@@ -49,28 +57,19 @@ class Motion(NamedTuple):
         early, middle, late = np.interp(shares, np.maximum.accumulate(along), self.times)
         return float((middle - early) / (late - middle)) if late > middle else 0.0
 
-    def part(self, which: slice | Flags) -> "Motion":
+    def part(self, which: slice) -> "Motion":
         return Motion(self.times[which], self.places[which], self.turns[which])
 
 
 def split(track: Motion, tracking: Tracking) -> list[Motion]:
-    """The motions in a track of any length."""
-    track = track.part(_fresh(track, tracking))
+    """The motions in a track of any length. One that was not seen is a jump, of two frames."""
     cuts = [0, *(np.flatnonzero(_breaks(track, tracking)) + 1), len(track.times)]
-    pieces = (track.part(slice(*ends)) for ends in itertools.pairwise(cuts))
-    return [motion for piece in pieces for motion in _from_rest_to_rest(piece, tracking)]
-
-
-def _fresh(track: Motion, tracking: Tracking) -> Flags:
-    """False for a pose in mid-motion that repeats the last: it is sent faster than measured."""
-    strides = np.linalg.norm(np.diff(track.places, axis=0), axis=1)
-    changes = np.flatnonzero(strides) + 1
-    brief = np.diff(track.times[changes]) <= tracking.settle / 2
-    far = strides[changes - 1] > 2 * tracking.still
-    fresh = np.ones(len(track.times), bool)
-    for run in np.flatnonzero(brief & far[:-1] & far[1:] & (np.diff(changes) > 1)):
-        fresh[changes[run] + 1 : changes[run + 1]] = False
-    return fresh
+    found: list[Motion] = []
+    for begin, end in itertools.pairwise(cuts):
+        found += _from_rest_to_rest(track.part(slice(begin, end)), tracking)
+        if np.linalg.norm((jump := track.part(slice(end - 1, end + 1))).shift) > 4 * tracking.moved:
+            found.append(jump)
+    return found
 
 
 def _breaks(track: Motion, tracking: Tracking) -> Flags:

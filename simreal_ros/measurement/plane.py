@@ -35,13 +35,15 @@ class Plane(NamedTuple):
 
 def find(bodies: Sequence[Poses], tracking: Tracking) -> Plane:
     """The plane in which the box gets from rest to rest. Where in doubt, z is up (REP 103)."""
-    chords = np.array(
-        [c for poses in bodies if poses.positions.shape[1] == 3 for c in _chords(poses, tracking)]
-    )
-    if not len(chords):
+    spatial = [poses for poses in bodies if poses.positions.shape[1] == 3]
+    ends = np.array([pair for poses in spatial for pair in _ends(poses, tracking)])
+    if not len(ends):
         return Plane(np.eye(3))
-    lengths = np.linalg.norm(chords, axis=1)
-    slopes = np.average(np.minimum(np.abs(chords) / lengths[:, None], _STEEP), 0, lengths**2)
+    chords = ends[:, 1] - ends[:, 0]
+    slopes, stops = _slopes(chords, tracking), _slopes(np.diff(ends[:, 1], axis=0), tracking)
+    # A box that is thrown sets out above the table, but stops on it.
+    if slopes.min() > _LEVEL and len(ends) > 4 and stops.min() <= _LEVEL / 2:
+        slopes = stops
     flattest = int(slopes.argmin())
     if slopes[2] <= min(2 * slopes[flattest] + _LEVEL / 2, _LEVEL):
         return Plane(np.eye(3))
@@ -59,20 +61,29 @@ def find(bodies: Sequence[Poses], tracking: Tracking) -> Plane:
     )
 
 
-def _chords(poses: Poses, tracking: Tracking) -> list[Floats]:
-    """For each motion, the vector from its start to its farthest point."""
+def _slopes(vectors: Floats, tracking: Tracking) -> Floats:
+    """How steep they are on average, if each axis in turn were up."""
+    lengths = np.linalg.norm(vectors, axis=1)
+    if not (long := lengths > tracking.moved).any():
+        return np.full(3, _STEEP)
+    slopes = np.minimum(np.abs(vectors[long]) / lengths[long, None], _STEEP)
+    return np.asarray(np.average(slopes, axis=0, weights=lengths[long] ** 2))
+
+
+def _ends(poses: Poses, tracking: Tracking) -> list[Floats]:
+    """Of each motion, its start and its farthest point."""
     times, positions = poses.times, poses.positions
     later = np.minimum(np.searchsorted(times, times + tracking.settle), len(times) - 1)
     moving = np.linalg.norm(positions[later] - positions, axis=1) > tracking.moved
-    chords = []
+    ends = []
     for begin, end in np.flatnonzero(np.diff(np.r_[False, moving, False])).reshape(-1, 2):
         offsets = positions[begin : later[end - 1] + 1] - positions[begin]
         lengths = np.linalg.norm(offsets, axis=1)
         # Not quite the farthest, which may be a false detection.
         chosen = np.argsort(lengths)[-min(3, (len(lengths) + 1) // 2)]
         if lengths[chosen] > tracking.moved:
-            chords.append(offsets[chosen])
-    return chords
+            ends.append(positions[[begin, begin + chosen]])
+    return ends
 
 
 def _normal(chords: Floats, nearest_axis: int) -> Floats:

@@ -8,21 +8,28 @@ import numpy as np
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.measurement.motions import Motion
+from simreal_ros.records import stamps
 from simreal_ros.records.push import Push
 from simreal_ros.records.series import Poses
 from simreal_ros.task import slide
 
 LEAST_FRICTION, MOST_FRICTION, LONGEST = 0.02, 3.0, 20.0
 _LONGEST_PERIOD = 0.45  # s
+_MOST_JITTER = 0.25  # periods
 _TIME = "Times must be in seconds, not frames: a table may give their unit, as in 't (ms)'"
 _LENGTH = "Lengths must be in metres: a table may give their unit, as in 'x (mm)' or 'x (cm)'"
 
 
-def check_rate(bodies: Sequence[Poses], source: str) -> None:
+def check_times(bodies: Sequence[Poses], source: str) -> None:
     steps = np.concatenate([np.diff(poses.times) for poses in bodies])
     if len(steps) and (period := np.median(steps)) > _LONGEST_PERIOD:
         raise InputError(
             f"{source}: its poses are {period:.3g} s apart, too far to show a slide. {_TIME}"
+        )
+    if median(stamps.jitter(poses.times, poses.positions) for poses in bodies) > _MOST_JITTER:
+        raise InputError(
+            f"{source}: the box's path is far rougher in motion than at rest, so the times are not "
+            "those at which it was seen. Record again, with each pose stamped at its capture"
         )
 
 

@@ -11,18 +11,18 @@ import numpy as np
 
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError, listed
-from simreal_ros.measurement import motions, plane, plausibility
+from simreal_ros.measurement import mending, motions, plane, plausibility
 from simreal_ros.measurement.meter import PATIENCE, Meter
 from simreal_ros.measurement.motions import Motion
 from simreal_ros.measurement.segmenter import Detection
-from simreal_ros.records import recordings, stamps
+from simreal_ros.records import recordings
 from simreal_ros.records.push import LARGEST, Outcome, Push, Strike, TrialId
 from simreal_ros.records.series import Poses, Recording, Trial
 
 _SLOWEST_PERIOD_NS, _FASTEST_PERIOD_NS = 10**8, 10**6
 # A motion with more symmetry was guided all the way. Less is enough where it undoes a slide.
 _GUIDED, _GUIDED_BACK = 0.88, 0.7
-_FEWEST_FRAMES = 6
+_NO_SLIDE = "no motion shows the box slowing freely to rest, in six frames or more"
 _FAULTS = {
     Outcome.BLOCKED: "cut short",
     Outcome.DISTURBED: "not a free slide",
@@ -48,10 +48,14 @@ def find(recording: Recording, rig: Rig, source: str) -> Slides:
     bodies = {trial.name: _only_body(trial, source) for trial in recording.trials if trial.bodies}
     if not bodies:
         return slides
-    bodies = {name: _timed(poses, source, slides.notes) for name, poses in bodies.items()}
-    plausibility.check_rate(list(bodies.values()), source)
+    mended = {name: mending.timed(poses, rig.tracking, source) for name, poses in bodies.items()}
+    bodies = {name: poses for name, (poses, _) in mended.items()}
+    plausibility.check_times(list(bodies.values()), source)
+    tracking, widened = mending.thresholds(list(bodies.values()), rig.tracking)
+    rig = replace(rig, tracking=tracking)
     table = plane.find(list(bodies.values()), rig.tracking)
-    slides.notes += [table.remark] * bool(table.remark)
+    retimed = next((remark for _, remark in mended.values() if remark), "")
+    slides.notes += filter(None, (retimed, widened, table.remark))
     dropped: defaultdict[str, list[str]] = defaultdict(list)
     for name, poses in bodies.items():
         turns = 0 * poses.times if poses.orientations is None else table.turns(poses.orientations)
@@ -70,26 +74,10 @@ def find(recording: Recording, rig: Rig, source: str) -> Slides:
         slides.notes.append(f"{count} left out as {fault}: from {listed(places)}")
     if not any(push.launch_speed for push in slides.pushes):
         plausibility.check_motions(slides.tracks, source)
-        slides.notes.append(_why_none(slides.tracks[0], rig))
+        moves = any(np.ptp(t.places, axis=0).max() > rig.tracking.moved for t in slides.tracks)
+        slides.notes.append(_NO_SLIDE if moves else "the box never moves")
     slides.notes += plausibility.check_pushes(slides.pushes, rig, source, recording.units_stated)
-    slides.notes = list(dict.fromkeys(slides.notes))
     return slides
-
-
-def _why_none(track: Motion, rig: Rig) -> str:
-    rest = f"a slide must show the box slowing freely to rest in {_FEWEST_FRAMES} frames or more"
-    if len(track.times) < _FEWEST_FRAMES:
-        return rest
-    # The median size of white noise's second differences is 1.65 standard deviations.
-    noise = np.median(np.abs(np.diff(track.places[:, :2], 2, axis=0)), axis=0).max() / 1.65
-    if noise > rig.tracking.moved / 4:
-        return (
-            f"the positions scatter by {noise:.2g} m, which hides when the box is at rest: give a "
-            f"rig whose tracking.moved is {6 * noise:.2g} and tracking.still {2 * noise:.2g}"
-        )
-    return (
-        rest if np.ptp(track.places, axis=0).max() > rig.tracking.moved else "the box never moves"
-    )
 
 
 def _only_body(trial: Trial, source: str) -> Poses:
@@ -104,16 +92,6 @@ def _only_body(trial: Trial, source: str) -> Poses:
     return poses
 
 
-def _timed(poses: Poses, source: str, notes: list[str]) -> Poses:
-    """With times that rise strictly, and are as even as the motion shows them to have been."""
-    times, remark = stamps.choose({"times": poses.times - poses.times[0]}, poses.positions, source)
-    if remark and not any("spaced evenly" in note for note in notes):
-        notes.append(remark)
-    new = np.r_[True, np.diff(times) > 1e-8]
-    turned = None if poses.orientations is None else poses.orientations[new]
-    return Poses(times[new], poses.positions[new], turned)
-
-
 def _judge(
     trial: TrialId, found: list[Motion], rig: Rig, labelled: bool
 ) -> tuple[list[tuple[Push, Motion]], list[tuple[str, Motion]]]:
@@ -121,11 +99,14 @@ def _judge(
     kept: list[tuple[Push, Motion]] = []
     others: list[tuple[str, Motion, Push]] = []
     for motion in found:
+        if motion.is_jump and len(found) > 1:
+            others.append(("a jump or a gap", motion, Push(trial, Outcome.LOST)))
+            continue
         push = measure(trial, motion.detections, rig)
         if push.direction is not None:
             push = replace(push, spin=float(motion.turns[-1] - motion.turns[0]) or None)
         back = bool(kept) and motion.shift @ kept[-1][1].shift < 0
-        alone = labelled and len(found) == 1
+        alone = labelled and sum(not other.is_jump for other in found) == 1
         if motion.lifted or (not alone and motion.symmetry > (_GUIDED_BACK if back else _GUIDED)):
             disturbed = Push(trial, Outcome.DISTURBED, distance=push.distance)
             others.append(("lifted or moved by hand", motion, disturbed))
@@ -134,7 +115,8 @@ def _judge(
         else:
             others.append((_FAULTS.get(push.outcome, "not seen to stop"), motion, push))
     if not kept:
-        _, motion, push = others.pop(0)
+        seen = [index for index, other in enumerate(others) if not other[1].is_jump]
+        _, motion, push = others.pop(min(seen, default=0))
         kept.append((push, motion))
     elif labelled and len(kept) == 1 and _moves_on(kept[0][1], found[-1], rig):
         push, motion = kept[0]

@@ -20,6 +20,7 @@ _LOOSEST_SPEED = 0.01
 _RELEASES_TRIED = 40
 _LEAST_PUSH = 0.2  # the share of friction's force with which an arm counts as pushing
 _FRAMES_AT_REST = 5
+_CHANCE = 4.0  # standard errors that the best of the releases tried may reach by chance
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,8 @@ def fit_track(slide: Slide) -> TrackFit | None:
     while pushed := _frames_pushed(times, along):
         times, along = times[pushed:], along[pushed:]
     free = _fit(times, along)
-    curve = free if free.slows_all_the_way() else curve
+    if free.slows_all_the_way() and not _is_chance(free, curve):
+        curve = free
     launch_speed, error_per_noise, projected = _extrapolate(curve)
     # A few frames may lie on a parabola by luck, so the box at rest also shows the noise.
     noise = max(curve.noise(), _noise_at_rest(slide), _NOISE_FLOOR)
@@ -90,6 +92,17 @@ def fit_track(slide: Slide) -> TrackFit | None:
     tight = error_per_noise * noise < _LOOSEST_SPEED * launch_speed
     precise = curve is free and tight and not wobbles
     return TrackFit(launch_speed, projected, residual, precise=precise)
+
+
+def _is_chance(free: _Curve, whole: _Curve) -> bool:
+    """Whether a release leaves only a loose fit, which does not even contradict the whole track's.
+
+    Noise alone suggests a late release in a few tracks of a hundred.
+    """
+    speed, error_per_noise, _ = _extrapolate(free)
+    error = error_per_noise * whole.noise()
+    overall = _extrapolate(whole)[0]
+    return error > _LOOSEST_SPEED * speed and abs(speed**2 - overall**2) < 2 * _CHANCE * speed * error
 
 
 def _extrapolate(curve: _Curve) -> tuple[float, float, float]:

@@ -18,6 +18,8 @@ _FEWEST = 12  # samples from which to judge a clock
 _SMOOTH = 3e-4  # m or rad of roughness that no fit minds
 _PAUSE = 0.5  # s without a sample, after which frames are counted anew
 _FITTED_SPAN = 5.0  # s over which a sensor keeps its rate
+# Frames by which stamps may wander from a steady rate: if none is missing, and at the very most.
+_STEADY, _UNSTEADY = 1.5, 5.0
 
 
 class Clock(NamedTuple):
@@ -36,23 +38,34 @@ def choose(clocks: Mapping[str, Floats], values: Floats, stream: str) -> Clock:
     if not bursts and _roughness(given, values, moving) <= _SMOOTH:
         return Clock(given)
     fault = f"the {first} of {stream} {'come in bursts' if bursts else 'jitter'}"
-    candidates = []
+    candidates, skips = [], _skips_frames(values, moving)
     for name, times in clocks.items():
         if not _in_bursts(times):
             remark = "" if name == first else f"{fault}, so the {name} were used"
-            candidates.append(Clock(times, remark))
-        for even in _evened(times, _skips_frames(values, moving)):
+            candidates.append((False, Clock(times, remark)))
+        for even, wander in _evened(times):
+            if wander > (_STEADY if skips else _UNSTEADY):
+                continue
             rate = 1 / np.median(np.diff(even))
             remark = f"{fault}, so its samples were spaced evenly, at {rate:.4g} a second"
-            candidates.append(Clock(even, remark))
+            candidates.append((wander > _STEADY, Clock(even, remark)))
     if not candidates:
         raise InputError(
             f"{fault}, and samples are missing, so it is not known when each was taken. "
             "Record again, with each sample stamped at its capture"
         )
-    roughness = [_roughness(times, values, moving) for times, _ in candidates]
+    ranked = [clock for _, clock in sorted(candidates, key=lambda candidate: candidate[0])]
+    roughness = [_roughness(times, values, moving) for times, _ in ranked]
     enough = max(1.5 * min(roughness), _SMOOTH)
-    return next(c for c, rough in zip(candidates, roughness, strict=True) if rough <= enough)
+    return next(c for c, rough in zip(ranked, roughness, strict=True) if rough <= enough)
+
+
+def jitter(times: Floats, values: Floats) -> float:
+    """About how far the times are off, in periods, by what the motion adds to the values' noise."""
+    if len(times) < _FEWEST or (moving := _moving(values)).sum() < _FEWEST:
+        return 0.0
+    rough, noise = (_roughness(times, values, steps) for steps in (moving, ~moving))
+    return rough / float(np.median(_strides(values)[moving])) / 2 if rough > 4 * noise else 0.0
 
 
 def running_median(values: Floats) -> Floats:
@@ -74,8 +87,9 @@ def _strides(values: Floats) -> Floats:
 
 def _moving(values: Floats) -> Flags:
     """The steps in which the values change fast. Only those tell anything about a clock."""
-    usual = running_median(_strides(values))
-    return np.asarray(usual > 0.3 * usual.max())
+    strides = _strides(values)
+    usual = running_median(strides)
+    return np.asarray((usual > 0.3 * usual.max()) & (strides > 0))
 
 
 def _roughness(times: Floats, values: Floats, moving: Flags) -> float:
@@ -97,16 +111,16 @@ def _skips_frames(values: Floats, moving: Flags) -> bool:
     return bool(moving.any() and doubled[moving].mean() > 0.01)
 
 
-def _evened(times: Floats, skips: bool) -> Iterator[Floats]:
+def _evened(times: Floats) -> Iterator[tuple[Floats, float]]:
     """The times of a sensor with a steady rate, under each way to number its frames."""
     steps = np.diff(times)
     numberings = [np.arange(len(times), dtype=float)]
     if not _in_bursts(times) and (period := np.median(steps)) > 0:
-        numberings.append(np.r_[0, np.maximum(np.round(steps / period), 1).cumsum()])
+        numberings.insert(0, np.r_[0, np.maximum(np.round(steps / period), 1).cumsum()])
     for frames in numberings:
         even, wander = _fit_rate(times, frames)
-        if not (skips and wander > 1.5) and (np.diff(even) > 0).all():
-            yield even
+        if (np.diff(even) > 0).all():
+            yield even, wander
 
 
 def _fit_rate(times: Floats, frames: Floats) -> tuple[Floats, float]:
@@ -137,6 +151,4 @@ def _line_at(frame: float, frames: Floats, stamps: Floats, reach: float) -> floa
     """The time of ``frame``, by a straight line through the stamps within ``reach`` of it."""
     begin, end = np.searchsorted(frames, [frame - reach, frame + reach + 0.5])
     near = slice(min(begin, len(frames) - 2), max(end, begin + 2))
-    return float(np.polyfit(frames[near] - frame, stamps[near] - stamps[near][0], 1)[1]) + float(
-        stamps[near][0]
-    )
+    return float(np.polyfit(frames[near] - frame, stamps[near], 1)[1])
