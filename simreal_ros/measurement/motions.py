@@ -37,7 +37,7 @@ class Motion(NamedTuple):
     def lifted(self) -> bool:
         """Whether it left the table. A straight path may climb a little: the plane is a guess."""
         heights, shift = running_median(self.places[:, 2]), self.shift
-        climb, length = heights[-1] - heights[0], max(np.linalg.norm(shift), 1e-9)
+        climb, length = heights[-1] - heights[0], max(float(np.linalg.norm(shift)), 1e-9)
         arch = np.ptp(heights - climb * running_median(self.places[:, :2] @ shift) / length**2)
         return bool(max(abs(climb) - _CLIMB * length, arch - _ARCH * length) > _LEAST_LIFT)
 

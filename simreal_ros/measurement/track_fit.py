@@ -102,7 +102,9 @@ def _is_chance(free: _Curve, whole: _Curve) -> bool:
     speed, error_per_noise, _ = _extrapolate(free)
     error = error_per_noise * whole.noise()
     overall = _extrapolate(whole)[0]
-    return error > _LOOSEST_SPEED * speed and abs(speed**2 - overall**2) < 2 * _CHANCE * speed * error
+    return (
+        error > _LOOSEST_SPEED * speed and abs(speed**2 - overall**2) < 2 * _CHANCE * speed * error
+    )
 
 
 def _extrapolate(curve: _Curve) -> tuple[float, float, float]:

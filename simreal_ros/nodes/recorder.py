@@ -30,6 +30,7 @@ _OTHERS = (
     topics.RESET,
     topics.TARGET,
     topics.TRAJECTORY,
+    topics.BEGAN,
     topics.FRICTION,
     topics.EXECUTED,
     topics.ARM_STATE,

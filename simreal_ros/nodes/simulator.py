@@ -48,7 +48,7 @@ class SimulatorNode(GraphNode):
             self.listen(topics.POSE, self._on_pose)
         else:
             self._pose = self.advertise(topics.POSE)
-        self._ready = self.advertise(topics.READY)
+        self._ready, self._began = self.advertise(topics.READY), self.advertise(topics.BEGAN)
         self.advertise(topics.WORLD).publish(String(data=self._simulation.world.to_json()))
         self.listen(topics.TRAJECTORY, self._on_trajectory)
         cues.listen(self, self._on_reset)
@@ -86,6 +86,7 @@ class SimulatorNode(GraphNode):
 
     def _on_trajectory(self, message: JointTrajectory) -> None:
         self._simulation.follow(messages.to_trajectory(message))
+        self._began.publish(messages.header(self._timeline.now))
         self._strikes += 1
         self._timeline.hurry()
 

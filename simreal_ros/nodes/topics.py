@@ -8,7 +8,7 @@ from geometry_msgs.msg import PointStamped, PoseStamped
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, Image, JointState
-from std_msgs.msg import Float64, String
+from std_msgs.msg import Float64, Header, String
 from trajectory_msgs.msg import JointTrajectory
 from visualization_msgs.msg import MarkerArray
 
@@ -33,6 +33,7 @@ _BURST = 2000
 # Nothing that makes the arm move is latched: a restarted node must not strike again.
 TARGET = Topic("target", PointStamped)
 TRAJECTORY = Topic("joint_trajectory", JointTrajectory)
+BEGAN = Topic("joint_trajectory/began", Header)
 STRIKE = Topic("strike", DiagnosticArray)
 JOINTS = Topic("joint_states", JointState, _BURST)
 POSE = Topic("box/pose", PoseStamped, _BURST)

@@ -1,5 +1,6 @@
 """Cuts a run of this package's into its strikes, or its sweeps."""
 
+import bisect
 import contextlib
 from dataclasses import dataclass
 from typing import Any
@@ -40,9 +41,11 @@ class Strikes:
             for c in present
             if c.type == bag_decoding.DIAGNOSTICS and _role(c) in ("executed", "push")
         ]
-        self.channels = commands + answers if commands and answers else []
+        starts = [c for c in present if _role(c) == "began" and c.type == "std_msgs/msg/Header"]
+        self.channels = commands + answers + starts if commands and answers else []
         self._driven = any(_role(channel) == "executed" for channel in answers)
         self._strikes: list[_Strike] = []
+        self._starts: list[int] = []
 
     def add(self, channel: Channel, arrival: int, message: Any) -> None:
         last = self._strikes[-1] if self._strikes else None
@@ -51,6 +54,8 @@ class Strikes:
                 busy = self._driven and last and last.executed is None
                 if not busy and (plans := bag_joints.plans(message, arrival)):
                     self._strikes.append(_Strike(arrival, plans, len(self._strikes) + 1))
+            elif _role(channel) == "began":
+                self._starts.append(bag_decoding.nanoseconds(message.stamp))
             elif last and _role(channel) == "executed" and last.executed is None:
                 last.executed = not key_values.to_record(
                     Execution, bag_decoding.pairs(message)
@@ -63,15 +68,20 @@ class Strikes:
     def trials(self, whole: Trial, clock: BagClock) -> list[Trial]:
         """Each has its trajectory's start as time zero. Bodies are followed until the box rests."""
         done = [s for s in self._strikes if (s.executed if self._driven else s.ended)]
-        return [_cut(whole, strike, clock) for strike in done]
+        return [_cut(whole, strike, self._start(strike, clock), clock) for strike in done]
+
+    def _start(self, strike: _Strike, clock: BagClock) -> float:
+        """A recorder trails a fast simulator, which therefore says when each trajectory began."""
+        before = bisect.bisect_left(self._starts, strike.ended)
+        return clock.at_stamp(self._starts[before - 1] if before else 0, strike.arrival)
 
 
 def _role(channel: Channel) -> str:
     return channel.topic.rpartition("/")[2]
 
 
-def _cut(whole: Trial, strike: _Strike, clock: BagClock) -> Trial:
-    began, trial = clock.at_stamp(0, strike.arrival), Trial(strike.name)
+def _cut(whole: Trial, strike: _Strike, began: float, clock: BagClock) -> Trial:
+    trial = Trial(strike.name)
     for name, plan in strike.plans.items():
         if joint := whole.joints.get(name):
             grid = np.arange(0, plan.times[-1] + _AFTERMATH, STEP)

@@ -8,6 +8,7 @@ from std_msgs.msg import String
 from support.commands import SIMREAL
 
 from simreal_ros.nodes import messages, topics
+from simreal_ros.records import recordings
 from simreal_ros.records.push import Cue
 
 
@@ -35,5 +36,8 @@ def test_a_run_survives_strays_on_run_and_reset(probe, network, spawn, tmp_path)
     assert [(push["trial"], push["outcome"]) for push in pushes] == [
         (trial, "stopped") for trial in range(1, 6)
     ]
+    for trial in recordings.read(tmp_path).trials:
+        swing = trial.joints["swing"]
+        assert swing.position.values == pytest.approx(swing.command.values, abs=0.02)
     assert "trial 999 is not from this run's leader" in errors
     assert "is not a description of a run" in errors

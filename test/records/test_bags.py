@@ -1,19 +1,21 @@
-"""Bags are checked against rosbags, which shares no code with this package."""
+"""Bags are written and checked by rosbags, whose storage code this package does not use."""
 
+import math
 import shutil
+from pathlib import Path
 
+import numpy as np
 import pytest
 from rosbags.highlevel import AnyReader
-from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
-from rosbags.typesys import Stores, get_typestore
+from support.bags import STORE, header, make, record
 from support.commands import in_process
-from support.tracks import detections
 
-from simreal_ros import InputError
-from simreal_ros.records import bag_writer
+from simreal_ros import InputError, Rig
+from simreal_ros.measurement import source
+from simreal_ros.records import bag_writer, recordings
 from simreal_ros.records.bag_reader import BagReader
+from simreal_ros.records.run_info import RunInfo
 
-STORE = get_typestore(Stores.ROS2_JAZZY)
 COUNTS = {
     "talker_sqlite3": 20,
     "talker_mcap": 20,
@@ -27,38 +29,15 @@ COUNTS = {
 }
 
 
-def make(name, *fields):
-    return STORE.types[name.replace("/", "/msg/")](*fields)
-
-
-def header(stamp):
-    return make("std_msgs/Header", make("builtin_interfaces/Time", *divmod(stamp, 10**9)), "lane")
-
-
 def push(trial, speed, distance):
     pairs = {"trial": trial, "speed": speed, "distance": distance}
     values = [make("diagnostic_msgs/KeyValue", key, str(value)) for key, value in pairs.items()]
     status = make("diagnostic_msgs/DiagnosticStatus", 0, "push", "", "", values)
-    return make("diagnostic_msgs/DiagnosticArray", header(trial), [status])
+    return trial, make("diagnostic_msgs/DiagnosticArray", header(trial), [status])
 
 
-def pose(stamp, x, y):
-    point, turn = make("geometry_msgs/Point", x, y, 0), make("geometry_msgs/Quaternion", 0, 0, 0, 1)
-    return make("geometry_msgs/PoseStamped", header(stamp), make("geometry_msgs/Pose", point, turn))
-
-
-def record(path, topics, storage=StoragePlugin.MCAP, compression=None, little_endian=True):
-    writer = Writer(path, version=9, storage_plugin=storage)
-    if compression:
-        writer.set_compression(compression, CompressionFormat.ZSTD)
-    with writer:
-        for topic, messages in topics.items():
-            kind = messages[0].__msgtype__
-            connection = writer.add_connection(topic, kind, typestore=STORE)
-            for time, message in enumerate(messages):
-                data = STORE.serialize_cdr(message, kind, little_endian=little_endian)
-                writer.write(connection, time, data)
-    return path
+def text(time, words):
+    return time, make("std_msgs/String", words)
 
 
 def pushes(friction):
@@ -78,22 +57,60 @@ def test_a_bag_without_pushes_lists_its_topics(data, capsys):
     assert "/rosout (10), /topic (10)" in error
 
 
-@pytest.mark.parametrize("storage", StoragePlugin)
-@pytest.mark.parametrize("compression", [None, CompressionMode.FILE, CompressionMode.MESSAGE])
+@pytest.mark.parametrize("storage", ["mcap", "sqlite3"])
+@pytest.mark.parametrize("compression", [None, "file", "message"])
 def test_pushes_are_read_from_another_recorders_bag(tmp_path, capsys, storage, compression):
     bag = record(
         tmp_path / "bag", {"/push": pushes(0.4)}, storage, compression, bool(compression)
     ).rename(tmp_path / "renamed #1?")
-    for source in (bag, *bag.iterdir()):
-        result = in_process(capsys, "calibrate", source)
+    for path in (bag, *bag.iterdir()):
+        result = in_process(capsys, "calibrate", path)
         assert (result["pushes"], result["friction"]["mean"]) == (3, pytest.approx(0.4, rel=1e-3))
 
 
-def test_a_bag_of_poses_alone_is_measured(tmp_path, capsys):
-    frames = detections(2, 0.3) + detections(3, 0.3, t0=10)
-    bag = record(tmp_path / "bag", {"/box/pose": [pose(*frame) for frame in frames]})
-    result = in_process(capsys, "calibrate", bag)
-    assert (result["pushes"], result["friction"]["mean"]) == (2, pytest.approx(0.3, rel=1e-3))
+def test_strays_on_run_are_left_out_but_a_second_run_is_refused(tmp_path, capsys):
+    first, second = (RunInfo(Rig.load(rig), "builtin", 0).to_json() for rig in ("paddle", "gym"))
+    strays = [text(-1, "hello"), text(0, first), text(1, "[" * 10**5), text(2, second)]
+    read = source.read(record(tmp_path / "one", {"/push": pushes(0.4), "/run": strays}))
+    assert (read.rig.name, len(read.pushes), len(read.notes)) == ("paddle", 3, 3)
+    two = record(tmp_path / "two", {"/push": pushes(0.4) + pushes(0.3), "/run": strays})
+    assert "holds 2 runs" in in_process(capsys, "calibrate", two, status=2)["error"]
+    newer = [text(0, first.replace('"format": 1', '"format": 99', 1))]
+    future = record(tmp_path / "newer", {"/push": pushes(0.4), "/run": newer})
+    assert "99" in in_process(capsys, "calibrate", future, status=2)["error"]
+
+
+def test_another_recorders_pushes_in_millimetres_are_refused(tmp_path, capsys):
+    bag = record(tmp_path / "bag", {"/push": pushes(0.0004)})
+    assert "friction of 0.0004" in in_process(capsys, "calibrate", bag, status=2)["error"]
+
+
+@pytest.mark.parametrize("compression", [None, "storage"])
+def test_a_topic_picked_by_the_index_is_what_rosbags_reads(tmp_path, compression):
+    topics = {f"/{size}": [text(n, f"{n:{size}}") for n in range(30)] for size in (3, 200_000)}
+    bag = BagReader(record(tmp_path / "bag", topics, compression=compression))
+    with AnyReader([bag.path]) as reader:
+        expected = [(at, data) for link, at, data in reader.messages() if link.topic == "/3"]
+    assert [m[1:] for m in bag.messages(lambda channel: channel.topic == "/3")] == expected
+    assert (bag.counts.total(), bag.warnings) == (60, [])
+
+
+def test_a_ros_1_bag_that_was_cut_off_names_the_cure(tmp_path, capsys):
+    bag = record(tmp_path / "old.bag", {"/push": pushes(0.4)}, "ros1")
+    assert in_process(capsys, "calibrate", bag)["pushes"] == 3
+    bag.write_bytes(bag.read_bytes()[:-300])
+    assert "rosbag reindex" in in_process(capsys, "calibrate", bag, status=2)["error"]
+
+
+def test_a_run_of_the_last_release_is_a_series_of_strikes():
+    run = Path(__file__).parents[1] / "released/0.2.0/run"
+    trials, pushed = recordings.read(run).trials, source.read(run).pushes
+    assert [trial.name for trial in trials] == [one.trial for one in pushed]
+    for trial, one in zip(trials, pushed, strict=True):
+        box = trial.bodies["box"].positions
+        assert math.dist(box[0], box[-1]) == pytest.approx(one.distance, abs=0.01)
+        for joint in trial.joints.values():
+            assert np.ptp(joint.position.values) == pytest.approx(np.ptp(joint.command.values), abs=0.1)
 
 
 def test_two_robots_are_not_mixed(tmp_path, capsys):

@@ -64,7 +64,9 @@ def record(path, topics, storage="mcap", compression=None, little_endian=True):
     if storage == "ros1":
         writer = rosbag1.Writer(path)
     else:
-        writer = rosbag2.Writer(path, version=9, storage_plugin=rosbag2.StoragePlugin[storage.upper()])
+        writer = rosbag2.Writer(
+            path, version=9, storage_plugin=rosbag2.StoragePlugin[storage.upper()]
+        )
     if compression:
         writer.set_compression(
             rosbag2.CompressionMode[compression.upper()], rosbag2.CompressionFormat.ZSTD
