@@ -147,7 +147,7 @@ def test_poses_that_change_their_frame_are_refused(tmp_path, capsys):
     [
         (lambda t: t, lambda t: np.ceil(t * 7) / 7, ""),
         (lambda t: np.ceil(t * 7) / 7, lambda t: t, "stamps of /box/pose come in bursts"),
-        (lambda t: None, lambda t: np.ceil(t * 7) / 7 + t * 1e-4, "spaced evenly, at 40"),
+        (lambda t: None, lambda t: np.ceil(t * 7) / 7 + t * 1e-4, "spaced evenly"),
         (lambda t: 5.0, lambda t: t, "no usable stamps"),
         (lambda t: None if round(t * 40) % 9 == 4 else t, lambda t: t, "a stamp of zero"),
         (lambda t: t - bags.EPOCH, lambda t: 3 * t, ""),

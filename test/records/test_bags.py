@@ -110,7 +110,9 @@ def test_a_run_of_the_last_release_is_a_series_of_strikes():
         box = trial.bodies["box"].positions
         assert math.dist(box[0], box[-1]) == pytest.approx(one.distance, abs=0.01)
         for joint in trial.joints.values():
-            assert np.ptp(joint.position.values) == pytest.approx(np.ptp(joint.command.values), abs=0.1)
+            assert np.ptp(joint.position.values) == pytest.approx(
+                np.ptp(joint.command.values), abs=0.1
+            )
 
 
 def test_two_robots_are_not_mixed(tmp_path, capsys):
