@@ -20,7 +20,7 @@ from simreal_ros.config.rig import Rig
 from simreal_ros.evaluation import workers
 from simreal_ros.evaluation.gate import Gate
 from simreal_ros.measurement import recorded_slides
-from simreal_ros.policies import catalog
+from simreal_ros.policies import catalog, custom
 from simreal_ros.policies.executor import PolicyExecutor
 from simreal_ros.records import bag_library
 from simreal_ros.records.run_folder import RunFolder
@@ -76,8 +76,10 @@ def describe(settings: Settings) -> Graph:
         nodes = {"exciter": {}, **backend_nodes.moving(settings, rig)}
     else:
         run = _with_policy(replace(run, trials=_trials(settings)), rig)
+        own = custom.is_class(run.policy) and not catalog.saved_at(run.policy)
+        code = {f"policy_{k}": v for k, v in custom.provenance(run.policy).items()} if own else {}
         nodes = {
-            "trials": {"verdict_as_status": settings.verdict_as_status},
+            "trials": {"verdict_as_status": settings.verdict_as_status, **code},
             "policy": {"folder": str(Path.cwd())},
             **backend_nodes.moving(settings, rig),
         }

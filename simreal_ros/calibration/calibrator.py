@@ -1,5 +1,7 @@
 """The calibrator: pushes go in, estimates come out."""
 
+import os
+
 from simreal_ros.calibration import next_push, priors, set_up
 from simreal_ros.calibration.direction import Direction
 from simreal_ros.calibration.direction_fit import DirectionFit
@@ -17,7 +19,10 @@ class Calibrator:
     One that was made with another box or layout counts as from before a change in the world.
     """
 
-    def __init__(self, rig: Rig, start: Estimate | None = None) -> None:
+    def __init__(self, rig: Rig | str | os.PathLike[str], start: Estimate | None = None) -> None:
+        rig = rig if isinstance(rig, Rig) else Rig.load(rig)
+        if not isinstance(start, Estimate | None):
+            raise InputError(f"'start' is {start!r:.80}, not an Estimate: use Estimate.load(path)")
         if start:
             start.check_rig(rig)
         self._rig = rig

@@ -248,7 +248,7 @@ class Estimate:
     def load(cls, path: str | os.PathLike[str]) -> "Estimate":
         """The estimate in a calibration file, a saved policy or a run's folder."""
         file = user_path(path)
-        if file.is_dir():
+        if os.path.isdir(file):
             file = RunFolder(file).calibration
         document = documents.load(file)
         inner = document.get("calibration")

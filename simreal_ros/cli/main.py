@@ -1,6 +1,10 @@
 """The entry point, and how errors become messages and exit statuses."""
 
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import click
 
@@ -20,6 +24,7 @@ from simreal_ros.cli.report import report
 from simreal_ros.cli.rig import rig
 from simreal_ros.cli.run import replay, run
 from simreal_ros.cli.study import study
+from simreal_ros.cli.table import table
 from simreal_ros.cli.track import track
 from simreal_ros.cli.train import train
 from simreal_ros.cli.twin import twin
@@ -32,11 +37,31 @@ _BY_TASK: dict[str, list[click.Command]] = {
     "Policies": [study, train, compare, regress],
     "Correcting a simulator": [export, excite, twin],
     "Setting up": [rig, doctor, markers, align, vision],
-    "Recordings and fleets": [track, replay, fleet],
+    "Recordings and fleets": [table, track, replay, fleet],
 }
 
 
+class _PipeClosed(Exception):
+    """Carries a broken pipe past click, which would exit with a failed gate's status."""
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError as error:
+        raise _PipeClosed from error
+
+
 class _GroupedByTask(click.Group):
+    @_writing()
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, args)
+
+    @_writing()
+    def invoke(self, ctx: click.Context) -> Any:
+        return super().invoke(ctx)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for task, commands in _BY_TASK.items():
             with formatter.section(task):
@@ -55,7 +80,16 @@ def simreal() -> None:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        return _answer(sys.argv[1:] if arguments is None else arguments)
+    except _PipeClosed:
+        for stream in (sys.stdout, sys.stderr):  # which Python would try to flush again at exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        return output.PIPE_CLOSED
+
+
+@_writing()
+def _answer(arguments: list[str]) -> int:
     try:
         return simreal.main(arguments, prog_name="simreal", standalone_mode=False) or 0
     except click.ClickException as error:
@@ -64,6 +98,10 @@ def main(arguments: list[str] | None = None) -> int:
     except SimrealError as error:
         click.echo(f"Error: {error}", err=True)
         problem, status = str(error), error.exit_status
+    except OSError as error:  # such as a name that is too long, or a full disk
+        problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        status = InputError.exit_status
+        click.echo(f"Error: {problem}", err=True)
     except click.Abort:
         problem, status = "interrupted", output.INTERRUPTED
     if "--json" in arguments:

@@ -1,9 +1,9 @@
 """What commands print and save alike."""
 
 import json
-import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,15 +21,18 @@ from simreal_ros.report.wording import interval, percent
 
 Item = TypeVar("Item")
 
-INTERRUPTED = 130  # the shell's status for Ctrl-C
+INTERRUPTED, PIPE_CLOSED = 130, 141  # the shell's statuses for Ctrl-C and for SIGPIPE
 
 
 def check_unused(*paths: Path) -> None:
-    for path in filter(os.path.lexists, paths):
-        raise InputError(f"{path} already exists, and is not overwritten: choose another name")
+    """Before the work is done. A name that no file can have raises ``OSError``."""
+    for path in paths:
+        with suppress(FileNotFoundError):
+            path.lstat()
+            raise InputError(f"{path} already exists, and is not overwritten: choose another name")
 
 
-def write_new(path: Path, content: bytes) -> None:
+def write_new(path: Path, content: bytes | Iterable[bytes]) -> None:
     check_unused(path)
     write_file(path, content)
 

@@ -17,7 +17,7 @@ from simreal_ros.config.documents import Document
 from simreal_ros.evaluation import gate
 from simreal_ros.evaluation.audit import Audit
 from simreal_ros.measurement import source
-from simreal_ros.policies import catalog
+from simreal_ros.policies import catalog, custom
 from simreal_ros.records.push import Push
 from simreal_ros.records.run_folder import RunFolder
 
@@ -99,7 +99,9 @@ def _report(
     as_json: bool,
 ) -> None:
     pushes = recorded.pushes
-    advice = next_push.advise(estimate, recorded.rig)
+    method = recorded.info.policy if recorded.info else ""
+    # What a calibrated push would achieve says nothing of the user's own class.
+    expected = None if custom.is_class(method) else next_push.advise(estimate, recorded.rig).success
     hits = sum(push.success is True for push in pushes)
     if as_json:
         output.print_json(
@@ -108,7 +110,8 @@ def _report(
                 "successes": hits,
                 "friction": estimate.friction.mean,
                 "estimate": estimate.summary(),
-                "expected_success": advice.success,
+                "method": method or None,
+                "expected_success": expected,
                 "turn_lane": steering.lane_turn(estimate, recorded.rig),
                 "seed": seed,
                 "bag": str(folder.bag),
@@ -125,9 +128,10 @@ def _report(
     if any(push.target for push in pushes):
         output.field("hits", f"{hits} of {sum(push.success is not None for push in pushes)}")
     output.print_estimate(estimate, recorded.rig)
-    output.field(
-        "to expect", f"{advice.success:.0%} of the rig's targets, with one calibrated push"
-    )
+    if expected is None:
+        output.field("policy", method)
+    else:
+        output.field("to expect", f"{expected:.0%} of the rig's targets, with one calibrated push")
     output.field("bag", folder.bag)
     output.field("calibration", folder.calibration)
     if folder.policy.exists():

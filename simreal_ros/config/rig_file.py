@@ -144,8 +144,10 @@ def locate(rig: str | os.PathLike[str]) -> Path:
     """The file of a bundled rig's name, or of a path."""
     if isinstance(rig, str) and (file := bundled().get(rig)):
         return file
+    if not isinstance(rig, str | os.PathLike):
+        raise InputError(f"a rig is given by its name or its file, not as {rig!r:.80}")
     path = user_path(rig)
-    if not path.is_file():
+    if not os.path.isfile(path):
         raise InputError(f"the rig '{rig}' is neither a file nor one of: {', '.join(bundled())}")
     return path
 

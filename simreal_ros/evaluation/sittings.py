@@ -79,6 +79,8 @@ def _difference(one: Sitting, other: Sitting) -> str:
         return f"their rigs differ in '{sections[0]}'"
     if first.policy != second.policy:
         return f"they ran the policies {first.policy} and {second.policy}"
+    if first.code and second.code and first.code.get("sha256") != second.code.get("sha256"):
+        return f"the file of the policy {first.policy} was edited between them"
     if _frozen_state(one, first) != _frozen_state(other, second):
         return (
             "their policies had learnt from different pushes. To go on with a run's own, use "

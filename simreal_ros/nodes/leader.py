@@ -33,6 +33,8 @@ class LeaderNode(GraphNode):
         saved = catalog.saved_at(policy) if policy else None
         trained = documents.load(saved) if saved else None
         name = trained["method"] if trained else policy
+        file = self.parameter("policy_file", "", "The file of a module:Class, for the record")
+        digest = self.parameter("policy_sha256", "", "That file's digest, for the record")
         info = RunInfo(
             self.rig,
             self.options.backend,
@@ -41,6 +43,7 @@ class LeaderNode(GraphNode):
             policy=name,
             trained=trained,
             gate=require or None,
+            code={"file": file, "sha256": digest} if digest else None,
         )
         self.advertise(topics.RUN).publish(String(data=info.to_json()))
         self.listen(topics.PUSH, self._on_push)

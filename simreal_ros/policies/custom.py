@@ -1,6 +1,8 @@
 """A user's own class as a policy. It sees and answers as in the Gymnasium environment."""
 
+import hashlib
 import importlib
+import inspect
 import sys
 import traceback
 from collections.abc import Iterator
@@ -12,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from simreal_ros.arrays import Floats
+from simreal_ros.config.documents import Document
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.policies.base import Declined, Policy
@@ -36,6 +39,19 @@ def find_class(name: str) -> Any:
     if getattr(found, "pushes", 1) not in (1, 2):
         raise InputError(f"the policy '{name}' must have 'pushes' of 1 or 2")
     return found
+
+
+def is_class(name: str) -> bool:
+    """Whether a run's recorded policy is a ``module:Class``, and none of the methods."""
+    return ":" in name
+
+
+def provenance(name: str) -> Document:
+    """The file that defines the class, and its digest: a name outlives any edit of the code."""
+    file = getattr(inspect.getmodule(find_class(name)), "__file__", None)
+    if not (file and Path(file).is_file()):
+        return {}
+    return {"file": file, "sha256": hashlib.sha256(Path(file).read_bytes()).hexdigest()}
 
 
 class Custom(Policy):

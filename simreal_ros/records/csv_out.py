@@ -2,17 +2,25 @@
 
 import csv
 import io
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Iterator
 
 from simreal_ros.config.documents import Document
 
+_BATCH = 1000
 
-def table(rows: Sequence[Document]) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(_cell, rows[0]))
-    writer.writerows(map(_cell, row.values()) for row in rows)
-    return text.getvalue().encode()
+
+def table(rows: Iterable[Document]) -> Iterator[bytes]:
+    """The file, a part at a time. All rows have the keys of the first."""
+    remaining, begun = iter(rows), False
+    while batch := list(itertools.islice(remaining, _BATCH)):
+        text = io.StringIO()
+        writer = csv.writer(text)
+        if not begun:
+            writer.writerow(map(_cell, batch[0]))
+        writer.writerows(map(_cell, row.values()) for row in batch)
+        begun = True
+        yield text.getvalue().encode(errors="replace")
 
 
 def _cell(value: object) -> object:

@@ -17,7 +17,8 @@ class RunInfo:
     """``start`` is the saved calibration that the run began from, if any.
 
     ``policy`` is the method's name, and ``trained`` the saved policy that the run began from.
-    ``gate`` is the success rate that it set out to show.
+    ``gate`` is the success rate that it set out to show. Where the policy is the user's own
+    class, ``code`` has the ``file`` that defined it, and that file's ``sha256``.
     """
 
     rig: Rig
@@ -28,6 +29,7 @@ class RunInfo:
     policy: str = ""
     trained: Document | None = None
     gate: float | None = None
+    code: Document | None = None
 
     def to_json(self) -> str:
         return json.dumps(
@@ -42,6 +44,7 @@ class RunInfo:
                 "policy": self.policy,
                 "trained": self.trained,
                 "gate": self.gate,
+                "code": self.code,
             }
         )
 
@@ -51,7 +54,7 @@ class RunInfo:
             data = json.loads(text)
             documents.check_format(data, FORMAT, source)
             rig = Rig.from_document(data["rig"], data["urdf"], f"the rig in {source}")
-            optional = {key: data[key] for key in ("policy", "trained", "gate") if key in data}
+            optional = {key: data[key] for key in ("policy", "trained", "gate", "code") if key in data}
             return cls(
                 rig, data["backend"], data["seed"], data["start"], data["version"], **optional
             )

@@ -1,9 +1,11 @@
 """Every policy in the live graph."""
 
 import json
+import hashlib
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from itertools import pairwise
 from pathlib import Path
 from subprocess import PIPE
@@ -102,7 +104,12 @@ def test_the_example_trains_a_policy_that_the_graph_runs(two_push, tmp_path, mon
     subprocess.run([sys.executable, "own_policy.py", two_push["calibration"]], check=True)
     result = simreal("run", "--policy", "own_policy:Learned", "--trials", 20, "--seed", 2)
     assert result["successes"] >= 15
-    assert result["policy"] is None
+    assert (result["policy"], result["expected_success"]) == (None, None)
+    assert result["method"] == "own_policy:Learned"
+    digest = hashlib.sha256((tmp_path / "own_policy.py").read_bytes()).hexdigest()
+    recorded = source.read(Path(result["bag"])).info
+    assert (recorded.policy, recorded.code["sha256"]) == ("own_policy:Learned", digest)
+    assert digest in Path(result["report"]).read_text()
 
 
 def test_an_unsure_policy_explores_before_it_aims(tmp_path):

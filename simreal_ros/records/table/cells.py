@@ -153,6 +153,17 @@ class Labels:
     def label(self, code: int) -> TrialId:
         return code if code >= 0 else "" if code == BLANK else self.names[BLANK - 1 - code]
 
+    def in_time(self) -> NDArray[np.int64] | None:
+        """Each row's place in time, if all labels are numbers, or one name and a number."""
+        codes = self.codes
+        if (codes >= 0).all():
+            return codes
+        parts = [re.fullmatch(r"(\D*)(\d{1,18})(\D*)", name) for name in self.names]
+        matched = [part for part in parts if part]
+        numbers = [int(part[2]) for part in matched]
+        alike = len({part.group(1, 3) for part in matched}) == 1 and len(set(numbers)) == len(parts)
+        return np.array(numbers)[BLANK - 1 - codes] if alike and (codes < BLANK).all() else None
+
     def _code(self, text: str) -> int:
         digits = text.removesuffix(".0").removesuffix(",0")  # as a spreadsheet may write 7
         if digits.isdecimal() and len(digits) < 19:

@@ -74,7 +74,7 @@ class Vocabulary:
 
 
 def tidy(heading: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", heading).split()).lstrip("#% ")
+    return " ".join(unicodedata.normalize("NFKC", heading).split()).lstrip("#%' ")
 
 
 def split_unit(heading: str) -> tuple[str, str]:

@@ -215,7 +215,7 @@ class PushRows(Sequence[Push]):
         if not self._trials:
             return rows
         kept = slice(None) if isinstance(rows, range) else rows
-        codes, numbers = self._trials.codes[kept], _numbers_of(self._trials)
+        codes, numbers = self._trials.codes[kept], self._trials.in_time()
         if (codes[1:] > codes[:-1]).all() and not self._trials.names:
             return rows
         steps = np.nan_to_num(self._values["step"][kept], nan=1) if "step" in self._values else None
@@ -232,15 +232,3 @@ class PushRows(Sequence[Push]):
             self._sheet.notes.append("the rows were put in the order of their trials")
             return order if isinstance(rows, range) else rows[order]
         return rows
-
-
-def _numbers_of(trials: Labels) -> NDArray[np.int64] | None:
-    """Each row's place in time, if all trials are numbers, or one name and a number."""
-    codes = trials.codes
-    if (codes >= 0).all():
-        return codes
-    parts = [re.fullmatch(r"(\D*)(\d{1,18})(\D*)", name) for name in trials.names]
-    matched = [part for part in parts if part]
-    numbers = [int(part[2]) for part in matched]
-    alike = len({part.group(1, 3) for part in matched}) == 1 and len(set(numbers)) == len(parts)
-    return np.array(numbers)[BLANK - 1 - codes] if alike and (codes < BLANK).all() else None

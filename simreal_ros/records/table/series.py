@@ -22,6 +22,8 @@ from simreal_ros.records.table.sheet import Found, Sheet
 
 Rows = NDArray[np.integer[Any]]
 
+_TRIAL = [Key("run"), Key("trial")]
+
 
 def read(sheet: Sheet, found: Found, selection: Selection) -> Recording:
     found = series_columns.wanted(sheet, found, selection)
@@ -44,7 +46,10 @@ class _Reader:
 
     def recording(self) -> Recording:
         sheet = self._sheet
-        groups = list(self._groups([Key("run"), Key("trial")], None))
+        groups = list(self._groups(_TRIAL, None))
+        places = [sheet.labels[key].in_time() for key in _TRIAL if key in sheet.labels]
+        if len(known := [place for place in places if place is not None]) == len(places):
+            groups.sort(key=lambda group: [place[group[1][0]] for place in known])
         uses = Counter(labels[-1:] for labels, _ in groups)
         trials = []
         for labels, rows in groups:
@@ -102,7 +107,7 @@ class _Reader:
         self._restarts += len(parts) - 1
         if len(parts) == 1:
             return [self._trial(name, rows)]
-        named = Key("trial") in self._sheet.labels or Key("run") in self._sheet.labels
+        named = any(key in self._sheet.labels for key in _TRIAL)
         return [self._trial(f"{name}/{n}" if named else n, part) for n, part in enumerate(parts, 1)]
 
     def _trial(self, name: TrialId, rows: Rows) -> Trial:
