@@ -5,9 +5,9 @@ import re
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.records.push import SMALLEST, Outcome, Push, Strike
-from simreal_ros.records.sheet import LENGTH_UNITS
+from simreal_ros.records.table.units import LENGTH
 
-_UNITS = LENGTH_UNITS | dict.fromkeys(("inch", '"'), LENGTH_UNITS["in"])
+_UNITS = LENGTH.factors | {'"': LENGTH.factors["in"]}
 _READING = re.compile(r'(\d+[.,]?\d*|[.,]\d+)\s*([a-z"]*)\.?', re.ASCII)
 _WORDS = {"off": Outcome.LEFT_LANE, "skip": Outcome.DISTURBED}
 

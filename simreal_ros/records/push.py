@@ -13,6 +13,8 @@ TrialId = int | str
 
 # Far beyond any bench. These catch wrong units and garbage, and keep the arithmetic finite.
 SMALLEST, LARGEST = 1e-6, 1e4
+# What a box on a table gives. Beyond these, the units or the clock are likelier to be wrong.
+LEAST_FRICTION, MOST_FRICTION, LONGEST = 0.02, 3.0, 20.0
 _POSITIVE = ("target", "speed", "launch_speed", "tip_speed", "distance", "projected")
 _AIM = ("yaw", "target_y", "heading", "offset")
 

@@ -54,7 +54,9 @@ class RunInfo:
             data = json.loads(text)
             documents.check_format(data, FORMAT, source)
             rig = Rig.from_document(data["rig"], data["urdf"], f"the rig in {source}")
-            optional = {key: data[key] for key in ("policy", "trained", "gate", "code") if key in data}
+            optional = {
+                key: data[key] for key in ("policy", "trained", "gate", "code") if key in data
+            }
             return cls(
                 rig, data["backend"], data["seed"], data["start"], data["version"], **optional
             )

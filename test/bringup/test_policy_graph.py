@@ -1,11 +1,10 @@
 """Every policy in the live graph."""
 
-import json
 import hashlib
+import json
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 from itertools import pairwise
 from pathlib import Path
 from subprocess import PIPE
@@ -14,6 +13,7 @@ import pytest
 from support import ROOT
 from support.commands import SIMREAL, in_process, simreal
 
+from simreal_ros.measurement import source
 from simreal_ros.policies import catalog
 
 # Whether it ends near its target at the fourth trial, on a floor that the simulator has wrong.

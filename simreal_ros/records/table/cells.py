@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simreal_ros.arrays import Floats
-from simreal_ros.records.push import TrialId
+from simreal_ros.records.push import LONGEST, TrialId
 
 BLANK = -1  # the code of a label that is missing
 TRUTH = {
@@ -30,7 +30,6 @@ _GROUPED = re.compile(
 _CLOCK = re.compile(
     r"(?:(\d{4}-\d\d-\d\d)[T ])?(\d+):(\d\d):(\d\d(?:[.,]\d+)?) ?(Z|[+-]\d\d:\d\d)?"
 )
-_FARTHEST = 20.0  # m, m/s or rad: beyond any bench
 
 
 class BadCell(Exception):
@@ -85,7 +84,7 @@ class Numbers:
         certain[rows] = False
         among_hundreds = (certain & ((values >= 100) | (values <= -100))).any()
         small_unit = factor < 1 and (
-            self._kind == "time" or np.median(abs(values[rows])) * 1000 * factor <= _FARTHEST
+            self._kind == "time" or np.median(abs(values[rows])) * 1000 * factor <= LONGEST
         )
         if not among_hundreds and (not small_unit or marks == {mark}):
             return False
