@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 from array import array
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,7 +37,7 @@ def starting(source: Source) -> Calibrator:
     return Calibrator(source.rig, start)
 
 
-def segments(rig: Rig, pushes: list[Push]) -> list[list[Push]]:
+def segments(rig: Rig, pushes: Sequence[Push]) -> list[list[Push]]:
     """The pushes, cut wherever the world is found to have changed."""
     calibrator, used, cuts = Calibrator(rig), [], [0]
     for index, push in enumerate(pushes):
@@ -45,7 +46,7 @@ def segments(rig: Rig, pushes: list[Push]) -> list[list[Push]]:
             if calibrator.pushes_since_change < len(used):
                 used = used[-calibrator.pushes_since_change :]
                 cuts.append(used[0])
-    return [pushes[first:end] for first, end in itertools.pairwise([*cuts, len(pushes)])]
+    return [list(pushes[first:end]) for first, end in itertools.pairwise([*cuts, len(pushes)])]
 
 
 def calibrate(source: Source) -> Result:

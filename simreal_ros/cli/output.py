@@ -15,7 +15,7 @@ from simreal_ros.config.documents import Document
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.evaluation.audit import Audit
-from simreal_ros.records.run_folder import write_file
+from simreal_ros.records.run_folder import is_taken, write_file
 from simreal_ros.report import direction_text
 from simreal_ros.report.wording import interval, percent
 
@@ -25,11 +25,8 @@ INTERRUPTED, PIPE_CLOSED = 130, 141  # the shell's statuses for Ctrl-C and for S
 
 
 def check_unused(*paths: Path) -> None:
-    """Before the work is done. A name that no file can have raises ``OSError``."""
-    for path in paths:
-        with suppress(FileNotFoundError):
-            path.lstat()
-            raise InputError(f"{path} already exists, and is not overwritten: choose another name")
+    for path in filter(is_taken, paths):
+        raise InputError(f"{path} already exists, and is not overwritten: choose another name")
 
 
 def write_new(path: Path, content: bytes | Iterable[bytes]) -> None:

@@ -46,7 +46,7 @@ class RunFolder:
 
     def check_unused(self) -> None:
         for file in (self.bag, self.calibration, self.plot, self.policy, self.report):
-            if os.path.lexists(file):
+            if is_taken(file):
                 raise InputError(
                     f"{file} already exists, and a run is never overwritten: choose another folder"
                 )
@@ -58,6 +58,17 @@ class RunFolder:
             self.bag.mkdir(parents=True)
         except OSError as error:
             raise InputError(f"cannot create {self.bag}: {error.strerror}") from error
+
+
+def is_taken(path: Path) -> bool:
+    """Refuses a name that no file can have, before any work is done for it."""
+    try:
+        path.lstat()
+    except FileNotFoundError:
+        return False
+    except OSError as error:
+        raise InputError(f"cannot create {path}: {error.strerror}") from error
+    return True
 
 
 def dated(prefix: str = "") -> Path:

@@ -42,7 +42,7 @@ def with_a_long_name():
         *(["run", flag, LONG] for flag in ("--out", "--calibration", "--policy")),
         ["export", RUN, LONG],
         ["excite", "--log", LONG],
-        ["regress", "add", RUN, "--cases", LONG],
+        ["regress", "run", "--cases", LONG],
         ["markers", "--out", LONG],
     ],
     ids=lambda words: " ".join(str(word)[-8:] for word in words),
@@ -60,7 +60,12 @@ def test_the_longest_name_that_a_file_can_have_is_written(tmp_path, capsys):
 
 
 def test_the_library_raises_its_own_error():
-    for call, given in [(Rig.load, LONG), (Estimate.load, LONG), (Calibrator, "no"), (Calibrator, 3)]:
+    for call, given in [
+        (Rig.load, LONG),
+        (Estimate.load, LONG),
+        (Calibrator, "no"),
+        (Calibrator, 3),
+    ]:
         with pytest.raises(InputError):
             call(given)
     with pytest.raises(InputError, match=r"Estimate\.load"):

@@ -50,10 +50,10 @@ class _Reader:
         places = [sheet.labels[key].in_time() for key in _TRIAL if key in sheet.labels]
         if len(known := [place for place in places if place is not None]) == len(places):
             groups.sort(key=lambda group: [place[group[1][0]] for place in known])
-        uses = Counter(labels[-1:] for labels, _ in groups)
+        alike = len({labels[-1:] for labels, _ in groups}) < len(groups)
         trials = []
         for labels, rows in groups:
-            name = "/".join(map(str, labels)) if uses[labels[-1:]] > 1 else (1, *labels)[-1]
+            name = "/".join(map(str, labels)) if alike else (1, *labels)[-1]
             trials += self._trials(name, rows)
         self._keep_chosen_bodies(trials)
         if len(blank := np.flatnonzero(self._unused)):

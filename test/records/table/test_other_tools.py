@@ -46,7 +46,8 @@ def test_thousands_separators_do_not_pass_a_gate(capsys, tmp_path):
 @pytest.mark.parametrize("kept", [[3], [4], [5], [3, 4, 5], []])
 def test_each_of_sideways_success_and_outcome_fails_a_gate(capsys, tmp_path, kept):
     rows = [
-        line.split(",") for line in (INPUTS / "gate_says_left_lane_and_failed.csv").read_text().split()
+        line.split(",")
+        for line in (INPUTS / "gate_says_left_lane_and_failed.csv").read_text().split()
     ]
     (tmp_path / "t.csv").write_text("\n".join(",".join(r[i] for i in [1, 2, *kept]) for r in rows))
     found = in_process(capsys, "gate", tmp_path / "t.csv", status=1 if kept else 0)

@@ -33,7 +33,10 @@ def read(folder, content, **selection):
 
 
 def table(header, row):
-    rows = (row.format(t=t, ms=round(1e3 * t), x=x, y=y) for t, (x, y) in zip(TIMES, PLACES, strict=True))
+    rows = (
+        row.format(t=t, ms=round(1e3 * t), x=x, y=y)
+        for t, (x, y) in zip(TIMES, PLACES, strict=True)
+    )
     return "\n".join([header, *rows, ""])
 
 
@@ -51,7 +54,11 @@ def table(header, row):
         ("t,speed,distance,x,y", "{t},-{x},{x},{x},{y}", ""),
         ("t,name,x,y", "{t},box,{x},{y}", "box"),
         ("t,box_x,box_y,target_x,target_y", "{t},{x},{y},9,9", "box"),
-        ("%time,field.pose.position.x,field.pose.position.y", "1700000000{ms:03}000000,{x},{y}", ""),
+        (
+            "%time,field.pose.position.x,field.pose.position.y",
+            "1700000000{ms:03}000000,{x},{y}",
+            "",
+        ),
         ("__time,/tf/map/box/translation/x,/tf/map/box/translation/y", "{t},{x},{y}", "tf/map/box"),
         (
             "__time,/box/pose/header/stamp,/box/pose/pose/position/x,/box/pose/pose/position/y",
@@ -88,7 +95,9 @@ def test_motives_rigid_bodies_are_read_in_its_units_and_without_its_markers(tmp_
 
 
 def test_trackers_several_masses_are_told_apart(tmp_path):
-    content = table("#multi:\n;mass A;;mass B;;\nt;x;y;x;y;", "{t};{y};{x};{x};{y};").replace(".", ",")
+    content = table("#multi:\n;mass A;;mass B;;\nt;x;y;x;y;", "{t};{y};{x};{x};{y};").replace(
+        ".", ","
+    )
     bodies = read(tmp_path, content).trials[0].bodies
     np.testing.assert_allclose(bodies["mass A"].positions, PLACES[:, ::-1])
     np.testing.assert_allclose(bodies["mass B"].positions, PLACES)
@@ -135,8 +144,12 @@ def test_rows_in_any_order_give_the_same_series(tmp_path_factory, order):
 
 
 @given(
-    st.lists(st.sampled_from(["trial", "name", "z", "sec", "position", "command", "kp"]), unique=True),
-    st.lists(st.lists(st.sampled_from(["", "0", "1", "2.5", "-1", "1,000"]), max_size=5), max_size=8),
+    st.lists(
+        st.sampled_from(["trial", "name", "z", "sec", "position", "command", "kp"]), unique=True
+    ),
+    st.lists(
+        st.lists(st.sampled_from(["", "0", "1", "2.5", "-1", "1,000"]), max_size=5), max_size=8
+    ),
 )
 def test_any_rows_give_sound_series_or_an_error(tmp_path_factory, more, rows):
     content = "\n".join(map(";".join, [["t", "x", "y", *more], *rows]))
@@ -159,7 +172,7 @@ def test_real_tosses_and_joints_are_as_numpy_reads_them(data):
     chirps = recordings.read(data / "so101_chirp/joints.csv").trials
     raw = np.loadtxt(data / "so101_chirp/joints.csv", delimiter=",", skiprows=1, usecols=(1, 4, 9))
     elbows = [trial.joints["elbow_flex"] for trial in chirps]
-    assert (np.hstack([[*one.command, one.position.values] for one in elbows]).T == raw).all()
+    assert (raw == np.hstack([[*one.command, one.position.values] for one in elbows]).T).all()
 
 
 @pytest.mark.parametrize(
