@@ -32,7 +32,7 @@ class Entry:
 
     name: str
     results: list[bool]
-    slides: list[Push]
+    slides: Sequence[Push]
     strikes: list[tuple[float, float]] = field(default_factory=list)  # target and speed
     policy: Policy | None = None
     learning: bool = False

@@ -1,7 +1,6 @@
 """A table with one instant a row, read into the time series of its bodies and joints."""
 
 import itertools
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
