@@ -7,6 +7,7 @@ import numpy as np
 from simreal_ros.config.rig import Rig
 from simreal_ros.doctor.result import Check
 from simreal_ros.task import slide
+from simreal_ros.task.pose import STALE
 from simreal_ros.vision import exposure, layout, stamps
 from simreal_ros.vision.aruco import Detector
 from simreal_ros.vision.sample import Sample
@@ -28,10 +29,10 @@ def stamp_age(rig: Rig, sample: Sample) -> Check:
     if not stamps.is_usual(least) and (
         fix := _LIGHTEN if own else stamps.why_uncorrected(rig, least)
     ):
-        return Check("stamp age", "fail" if abs(least) > stamps.STALE else "note", detail, fix)
+        return Check("stamp age", "fail" if abs(least) > STALE else "note", detail, fix)
     if growth > _GROWTH:
         detail += f", and fell {growth:.2f} s further behind in {sample.duration:.1f} s"
-        return Check("stamp age", "fail" if growth > stamps.STALE else "note", detail, _LIGHTEN)
+        return Check("stamp age", "fail" if growth > STALE else "note", detail, _LIGHTEN)
     if stamps.is_usual(least):
         return Check("stamp age", "ok", detail)
     fix = (
@@ -44,7 +45,7 @@ def stamp_age(rig: Rig, sample: Sample) -> Check:
 
 def frame_rate(rig: Rig, sample: Sample) -> Check:
     own, rate = rig.camera.device != "", sample.rate
-    if sample.repeats and rate < 1 / stamps.STALE:
+    if sample.repeats and rate < 1 / STALE:
         detail = "the camera is frozen: it sends the same image or the same stamp again"
         return Check("frame rate", "fail", detail, "plug it in again, and restart its driver")
     shortest = 2 * rig.targets.min / float(slide.speed_for(rig.targets.min, rig.belief.friction))
@@ -55,9 +56,9 @@ def frame_rate(rig: Rig, sample: Sample) -> Check:
         if own
         else "raise the rate in the camera's driver, shorten its exposure, or shrink its images"
     )
-    if rate * shortest < _FRAMES_NEEDED or rate < 1 / stamps.STALE:
+    if rate * shortest < _FRAMES_NEEDED or rate < 1 / STALE:
         detail += f"; a launch speed needs {_FRAMES_NEEDED}"
-        return Check("frame rate", "fail" if rate < 1 / stamps.STALE else "note", detail, fix)
+        return Check("frame rate", "fail" if rate < 1 / STALE else "note", detail, fix)
     if own and rate < 0.8 * rig.camera.fps:
         return Check("frame rate", "note", f"{detail}; 'camera.fps' is {rig.camera.fps:g}", fix)
     return Check("frame rate", "ok", detail)

@@ -6,11 +6,10 @@ from collections import deque
 
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.task.pose import PlanarPose, resting
+from simreal_ros.task.pose import STALE, PlanarPose, resting
 
-# Seconds. The newest detection may be this old, and must have arrived within a few frames: that is
-# less than the arm's pause before a swing, so a hand that covers the marker is noticed in time.
-_UNSEEN = 0.4
+# The newest detection must have arrived within these seconds or frames: that is less than the
+# arm's pause before a swing, so a hand that covers the marker is noticed in time.
 _SOONEST_MISSED, _FRAMES_MISSED = 0.15, 3.5
 _FRAMES_AVERAGED = 5
 
@@ -34,14 +33,14 @@ class BoxWatch:
         """Takes a detection that was captured at ``time``, and has arrived ``age`` later."""
         if not math.isfinite(x + y + yaw):
             raise InputError(f"the box's pose is {x}, {y}, {yaw}")
-        if self._detections and not 0 <= time - self._detections[-1][0] <= _UNSEEN:
+        if self._detections and not 0 <= time - self._detections[-1][0] <= STALE:
             self._detections.clear()  # it may have been handled meanwhile
         self._detections.append((time, PlanarPose(x, y, yaw)))
         self._arrived = time + age
 
     def objection(self, now: float, still_for: float) -> str:
         """Why there must be no strike; empty if the box has lain on its mark for ``still_for``."""
-        if not self._detections or abs(now - self._detections[-1][0]) > _UNSEEN:
+        if not self._detections or abs(now - self._detections[-1][0]) > STALE:
             return "the box is not in sight"
         latest, (x, y, _) = self._detections[-1]
         frames = min(len(self._detections) - 1, 10)

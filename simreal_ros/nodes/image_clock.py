@@ -6,6 +6,7 @@ import time
 from simreal_ros.config.documents import Document
 from simreal_ros.nodes import topics
 from simreal_ros.nodes.base import GraphNode
+from simreal_ros.task.pose import STALE
 from simreal_ros.vision import stamps
 from simreal_ros.vision.stamps import StampCorrector
 
@@ -32,7 +33,7 @@ class ImageClock:
         self._arrived = now
         captured = self._corrector.capture_time(stamp, arrival)
         self._age = (arrival - captured) * 1e-9
-        if abs(self._age) <= stamps.STALE:
+        if abs(self._age) <= STALE:
             self._fresh = now
         if (offset := self._corrector.offset) and not self._warned:
             self._warned = True
@@ -48,14 +49,14 @@ class ImageClock:
 
     def problem(self) -> str:
         """Why the driver takes the poses for stale, if it has for a while."""
-        if abs(self._age) <= stamps.STALE or self._arrived - self._fresh < _PATIENCE:
+        if abs(self._age) <= STALE or self._arrived - self._fresh < _PATIENCE:
             return ""
         advice = stamps.why_uncorrected(self._node.rig, self._age)
         if advice and (self._corrector.offset is None or self._age < 0):
-            wrong = f"the images' stamps are over {stamps.STALE:g} s from this clock, and {advice}"
+            wrong = f"the images' stamps are over {STALE:g} s from this clock, and {advice}"
             return wrong if "driver" in self._node.peers else ""  # without an arm, it may be a bag
         return (
-            f"the images have fallen over {stamps.STALE:g} s behind: lower the camera's size or "
+            f"the images have fallen over {STALE:g} s behind: lower the camera's size or "
             "rate, and start its driver again"
         )
 

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from simreal_ros.arrays import Numbers
 from simreal_ros.config.sections import Box
 
+STALE = 0.4  # s: the driver does not strike on a pose that is older
+
 
 class PlanarPose(NamedTuple):
     """In the lane's frame. With arrays, it holds the poses of many trials."""

@@ -10,7 +10,6 @@ from simreal_ros.errors import InputError
 
 # Seconds.
 _AHEAD, USUAL_AGE = 0.05, 0.2  # a well-stamped image is at most this new, and this old
-STALE = 0.4  # the driver does not strike on a pose that is older
 _MOST_EARLY = 1.25  # usb_cam's whole second, and a camera's latency
 _MOST_LATE = 60.0  # beyond which stamps are on another time line, as a recording's are
 # No pose is given for this long, which is more than the meter bridges: no slide spans two offsets.

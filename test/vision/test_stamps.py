@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from simreal_ros import InputError, Rig
 from simreal_ros.hardware.box_watch import BoxWatch
 from simreal_ros.measurement.meter import MAX_GAP
-from simreal_ros.vision.stamps import STALE, StampCorrector
+from simreal_ros.task.pose import STALE
+from simreal_ros.vision.stamps import StampCorrector
 
 RIG = Rig.load("paddle")
 EPOCH, SECOND, LATENCY = 1_800_000_000 * 10**9, 10**9, 0.02
