@@ -84,7 +84,7 @@ def measure(path: Path, rig: Rig, intrinsics: Intrinsics | None) -> BenchMeasure
     for number in (number for number in _ROLES if ids.count(number) > 1):
         raise InputError(f"{path} shows marker {number} twice: take the spare one away")
     seen = {marker.id: marker.corners for marker in markers if marker.id in _ROLES}
-    table = extrinsics.solve(rig, Intrinsics.of_image(intrinsics, image), seen)
+    table = extrinsics.solve_any_way_up(rig, intrinsics, image, seen)
     (near_x, near_y), (far_x, far_y) = sorted(
         table.table[n].mean(axis=0).tolist() for n in layout.LOOSE_IDS
     )
@@ -113,7 +113,7 @@ def measure(path: Path, rig: Rig, intrinsics: Intrinsics | None) -> BenchMeasure
 def _best_picture(path: Path, detector: Detector) -> tuple[Image, list[Marker]]:
     """Of a video's frames, the sharpest of those that show the most of the markers."""
     photo = frames.read_image(path, colour=True)
-    video = (frame for _, frame in frames.read_video(path, colour=True))
+    video = (frame for _, frame in frames.read_video(path, colour=True, upright=True))
     pictures = (
         [photo]
         if photo is not None

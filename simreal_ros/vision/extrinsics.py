@@ -9,6 +9,7 @@ from simreal_ros.arrays import Floats
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.vision import layout
+from simreal_ros.vision.aruco import Image
 from simreal_ros.vision.intrinsics import Intrinsics
 
 Seen = dict[int, Floats]  # the pixel corners of each marker
@@ -17,6 +18,7 @@ _CORNER_NOISE = 0.15  # px
 _INSET_SD = 0.0005  # m
 _ZOOM_SD = 0.2
 _WORST_MISFIT = 0.03  # of a marker's side
+_CLEARLY_BETTER = 0.9  # one misfit over another
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +89,24 @@ def solve(rig: Rig, intrinsics: Intrinsics, seen: Seen) -> Extrinsics:
             "100%, and check the camera's calibration"
         )
     return best
+
+
+def solve_any_way_up(rig: Rig, given: Intrinsics | None, image: Image, seen: Seen) -> Extrinsics:
+    """For a phone's picture, which may be turned from the pictures that it was calibrated on.
+
+    No tag says how the phone was held for those, so the markers' fit decides.
+    """
+    if given is None:
+        return solve(rig, Intrinsics.of_image(None, image), seen)
+    fits, refusals = [], []
+    for intrinsics in given.ways_up(image.shape[1], image.shape[0]):
+        try:
+            fits.append(solve(rig, intrinsics, seen))
+        except InputError as error:
+            refusals.append(error)
+    if not fits:
+        raise refusals[0]
+    return fits[-1] if fits[-1].misfit < _CLEARLY_BETTER * fits[0].misfit else fits[0]
 
 
 def follow(before: Extrinsics, seen: Seen) -> Extrinsics | None:

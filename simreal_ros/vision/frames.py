@@ -99,9 +99,15 @@ def read_colour(path: Path) -> Image:
     return image
 
 
-def read_video(path: Path, colour: bool = False) -> Iterator[tuple[float, Image]]:
-    """Each frame with its own time in the file: a phone's frame rate varies."""
+def read_video(
+    path: Path, colour: bool = False, upright: bool = False
+) -> Iterator[tuple[float, Image]]:
+    """Each frame with its own time in the file: a phone's frame rate varies.
+
+    Unless ``upright``, the file's rotation tag is ignored, so that the rows are the sensor's.
+    """
     capture = cv2.VideoCapture(str(path.absolute()))
+    capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, float(upright))
     try:
         while (frame := _grab(capture, colour)) is not None:
             yield capture.get(cv2.CAP_PROP_POS_MSEC) / 1000, frame

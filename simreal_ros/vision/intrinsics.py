@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,15 @@ from simreal_ros.config.rig import Rig
 from simreal_ros.config.text import read_text
 from simreal_ros.errors import InputError
 
-_TERMS = {"plumb_bob": (4, 5), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
+# The lengths of D that OpenCV takes. Each of a pinhole's is the one before with more terms, and
+# drivers mix up their names: Orbbec's sends eight as plumb_bob. RealSense's pads a fisheye's four.
+_PINHOLE_TERMS, _FISHEYE_TERMS = (5, 8, 12, 14), (4,)
+_TERMS = {
+    "plumb_bob": _PINHOLE_TERMS,
+    "rational_polynomial": _PINHOLE_TERMS,
+    "equidistant": _FISHEYE_TERMS,
+    "fisheye": _FISHEYE_TERMS,
+}
 _TYPICAL_FIELD_OF_VIEW = math.radians(68)  # across the longer side, for phones and webcams
 _USB_CAM_SAMPLE = (438.783, 437.303)  # the focal lengths in the file that usb_cam's launch loads
 _UNDISTORT_UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 100, 1e-4)
@@ -51,13 +59,18 @@ class Intrinsics:
             raise InputError(
                 "the camera matrix must be 9 finite numbers, with positive focal lengths"
             )
-        if d.any() and len(d) not in _TERMS.get(model, ()):
+        if d.any() and model not in _TERMS:
+            raise InputError(f"the distortion model '{model}' is not one of: {', '.join(_TERMS)}")
+        # A fisheye whose terms are all zero is still a fisheye.
+        fisheye = d.size > 0 and _TERMS.get(model) == _FISHEYE_TERMS
+        lengths, d = _FISHEYE_TERMS if fisheye else _PINHOLE_TERMS, np.trim_zeros(d.ravel(), "b")
+        if len(d) > lengths[-1]:
             raise InputError(
-                f"the distortion model '{model}' with {len(d)} terms is not one of: "
-                + ", ".join(_TERMS)
+                f"the distortion model '{model}' has at most {lengths[-1]} terms, but term "
+                f"{len(d)} is {d[-1]:g}: check the model's name"
             )
-        fisheye = model == "equidistant" and len(d) == 4
-        return cls(k.reshape(3, 3), d if d.any() or fisheye else np.zeros(5), size, fisheye)
+        length = min(length for length in lengths if length >= len(d))
+        return cls(k.reshape(3, 3), np.pad(d, (0, length - len(d))), size, fisheye)
 
     @classmethod
     def guess(cls, width: int, height: int) -> "Intrinsics":
@@ -81,15 +94,13 @@ class Intrinsics:
         file = documents.parse(text, str(path))
         try:
             distortion = file["distortion_coefficients"]["data"]
-            usual = "plumb_bob" if len(distortion) <= 5 else "rational_polynomial"
+            model = file.get("distortion_model", "plumb_bob")
             size = (
                 (int(file["image_width"]), int(file["image_height"]))
                 if "image_width" in file
                 else None
             )
-            return cls.build(
-                file["camera_matrix"]["data"], distortion, file.get("distortion_model", usual), size
-            )
+            return cls.build(file["camera_matrix"]["data"], distortion, model, size)
         except KeyError as error:
             raise InputError(f"{path} is not a camera calibration: it has no {error}") from error
         except (TypeError, ValueError) as error:
@@ -118,6 +129,28 @@ class Intrinsics:
         return Intrinsics(
             resize @ self.matrix, self.distortion, (width, height), self.fisheye, self.guessed
         )
+
+    def ways_up(self, width: int, height: int) -> tuple["Intrinsics", "Intrinsics"]:
+        """The same lens on an image that may also be turned: its two ways to have that shape."""
+        # Where the size is not stated, the centre shows which side was the longer.
+        across, down = self.size or self.matrix[:2, 2]
+        sideways = (across - down) * (width - height) < 0
+        lens = replace(self, size=self.size or ((height, width) if sideways else (width, height)))
+        first = (lens.turned() if sideways else lens).fitted_to(width, height)
+        return first, first.turned().turned()
+
+    def turned(self) -> "Intrinsics":
+        """The lens of the image after a quarter turn anticlockwise."""
+        assert self.size
+        (width, height), (fx, fy, _) = self.size, self.matrix.diagonal()
+        cx, cy = self.matrix[:2, 2]
+        matrix = np.array([[fy, 0, cy], [0, fx, width - 1 - cx], [0, 0, 1]])
+        d = self.distortion.copy()
+        # The tangential, prism and tilt terms come in pairs, which turn as vectors do.
+        for x, y in () if self.fisheye else ((3, 2), (8, 10), (9, 11), (12, 13)):
+            if y < len(d):
+                d[x], d[y] = d[y], -d[x]
+        return replace(self, matrix=matrix, distortion=d, size=(height, width))
 
     def rays(self, pixels: Floats) -> Floats:
         """Each pixel's x/z and y/z in the camera's optical frame."""

@@ -18,7 +18,7 @@ _TABLE_IDS = (*layout.SHEET_IDS, *layout.LOOSE_IDS)
 
 
 class TableWatch:
-    """The markers are looked at again every ``recheck`` seconds."""
+    """The markers are looked at again every ``recheck`` seconds. Zero is for a video file."""
 
     def __init__(self, rig: Rig, intrinsics: Intrinsics | None, recheck: float) -> None:
         self._rig, self._given_lens, self._recheck = rig, intrinsics, recheck
@@ -59,7 +59,7 @@ class TableWatch:
             self._extrinsics(gray, seen)
 
     def _extrinsics(self, gray: Image, seen: Seen) -> None:
-        intrinsics = Intrinsics.of_image(self._given_lens, gray)
+        live = Intrinsics.of_image(self._given_lens, gray) if self._recheck else None
         for number, corners in seen.items():
             earlier = self._samples[number]
             if earlier and np.abs(earlier[0] - corners).max() > 2 * _SHIFTED:
@@ -69,9 +69,13 @@ class TableWatch:
             self._samples[number].append(corners)
         complete = all(number in seen for number in layout.SHEET_IDS)
         # In a video the camera may be in someone's hand, and never keep still.
-        wanted = _FRAMES_AVERAGED if self._recheck else 1
+        wanted = _FRAMES_AVERAGED if live else 1
         if complete and len(self._samples[layout.SHEET_IDS[0]]) < wanted:
             raise InputError("the table's markers are being located: keep the camera still")
         averaged = {number: np.mean(self._samples[number], axis=0) for number in seen}
         self._samples.clear()
-        self.extrinsics = extrinsics.solve(self._rig, intrinsics, averaged)
+        self.extrinsics = (
+            extrinsics.solve(self._rig, live, averaged)
+            if live
+            else extrinsics.solve_any_way_up(self._rig, self._given_lens, gray, averaged)
+        )

@@ -45,6 +45,7 @@ class Tracker:
         self._size = layout.box_marker_size(rig)
         self.problem = "no image has come"
         self.markers: list[Marker] = []
+        self.marker_scale = 1.0  # the apparent size of the box's marker over its true one
         self._recent: deque[tuple[float, Floats]] = deque(maxlen=2)  # times and corners of the box
         self._fingerprint: Image | None = None
 
@@ -104,12 +105,15 @@ class Tracker:
         sides = layout.sides(points)
         # Blur changes the marker's length along its motion, but not across it.
         scales = (sides.reshape(2, 2).mean(axis=0) + 2 * self.extrinsics.inset) / self._size
+        self.marker_scale = float(scales.mean())
         if scales.min() > _LIFTED:
             raise InputError(
-                "the box is lifted off the table, or its marker is larger than the rig says"
+                "the box is lifted off the table, its marker is larger than the rig says, or the "
+                "sheet was printed too small"
             )
         if not scales.max() > _TOO_SMALL:
             raise InputError(
-                "the box is below the table, or its marker is smaller than the rig says"
+                "the box is below the table, its marker is smaller than the rig says, or the "
+                "sheet was printed too large"
             )
         return PlanarPose(*layout.place(points))

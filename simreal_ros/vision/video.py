@@ -1,12 +1,14 @@
-"""Turns a video of slides into a table of frames, and a picture to check it by."""
+"""Turns a video of slides into a table of frames, and says what may be wrong with it."""
 
 import bisect
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 
-import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from simreal_ros.arrays import Floats
 from simreal_ros.config.rig import Rig
@@ -14,12 +16,37 @@ from simreal_ros.errors import InputError, NotEnoughEvidence
 from simreal_ros.measurement.meter import Meter
 from simreal_ros.records.push import Push
 from simreal_ros.records.tables import Detection
-from simreal_ros.vision import frames, layout
+from simreal_ros.task import slide
+from simreal_ros.vision import cadence, check_picture, frames, layout
 from simreal_ros.vision.aruco import Image, Marker
 from simreal_ros.vision.intrinsics import Intrinsics
 from simreal_ros.vision.tracker import Tracker
 
-_COLOURS = [(30, 64, 200), (168, 95, 31), (92, 127, 27), (160, 50, 150), (20, 140, 220)]  # BGR
+# No box on a table has less. Footage in slow motion seems to.
+_LEAST_PLAUSIBLE_FRICTION = 0.04
+_SLOW_READOUT = 0.03  # s: nearly the whole of a frame at 30 a second
+_WORTH_A_NOTE = 0.02  # as a share of the friction
+_DOWN_THE_LANE = 0.7  # the share of a slide's length that is along x
+
+
+@dataclass(frozen=True)
+class Filming:
+    """What the file cannot say about itself. ``readout`` is None where it is unknown."""
+
+    slow_motion: float = 1.0
+    readout: float | None = None
+    sheet_scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        for option, value, low, high, example in (
+            ("--slow-motion", self.slow_motion, 0.1, 1000, "8 for 240 frames played at 30"),
+            ("--readout", self.readout or 0, -0.1, 0.1, "0.03 for 30 ms"),
+            ("--sheet-scale", self.sheet_scale, 0.25, 4, "0.94 for 94%"),
+        ):
+            if not low <= value <= high:
+                raise InputError(
+                    f"{option} is {value:g}, and must be from {low} to {high}: {example}"
+                )
 
 
 @dataclass(frozen=True)
@@ -28,6 +55,10 @@ class TrackedSlide:
     detections: list[Detection]
     pixels: Floats
 
+    @property
+    def friction(self) -> float:
+        return float(slide.friction_for(self.push.launch_speed or 0, self.push.distance or 0))
+
 
 @dataclass(frozen=True)
 class TrackedVideo:
@@ -35,76 +66,172 @@ class TrackedVideo:
     frames: int
     detections: int
     picture: bytes  # PNG
+    notes: list[str]
 
     def table(self) -> str:
         rows = [
             f"{number},{stamp * 1e-9:.6f},{x:.6f},{y:.6f}"
-            for number, slide in enumerate(self.slides, 1)
-            for stamp, x, y in slide.detections
+            for number, one in enumerate(self.slides, 1)
+            for stamp, x, y in one.detections
         ]
         return "\n".join(["trial,t,x,y", *rows, ""])
 
 
-def track(
-    path: Path, rig: Rig, intrinsics: Intrinsics | None, slow_motion: float = 1.0
-) -> TrackedVideo:
+@dataclass(frozen=True)
+class _Footage:
+    """The arrays have a row for each frame that shows the box."""
+
+    times: Floats
+    places: Floats
+    pixels: Floats
+    marker_scale: float  # the median of the tracker's
+    frames: int
+    rate: float  # the file's, on average
+    image: Image  # one with the most markers
+    markers: list[Marker]
+
+    def at(self, rows: NDArray[np.bool_], times: Floats) -> "_Footage":
+        return replace(self, times=times[rows], places=self.places[rows], pixels=self.pixels[rows])
+
+
+def track(path: Path, rig: Rig, intrinsics: Intrinsics | None, filming: Filming) -> TrackedVideo:
     """Keeps the free slides down the lane. Carrying the box back is not one."""
-    tracker, meter = Tracker(rig, intrinsics, recheck=0), Meter(rig, unannounced=True)
-    detections: list[Detection] = []
-    pixels: list[Floats] = []
-    slides: list[TrackedSlide] = []
+    seen = _watch(path, rig, intrinsics, filming.sheet_scale)
+    footage, notes = _as_captured(seen, rig)
+    footage = replace(footage, times=footage.times / filming.slow_motion)
+    notes += _scale_notes(footage, rig, filming.sheet_scale)
+    slides, left_out = _slides(footage, rig, filming.readout or 0)
+    if not slides:
+        never = (
+            f"the box is in {len(seen.times)} of {seen.frames} frames of {path}, but never "
+            "slides freely to rest along the sheet's arrow"
+        )
+        raise NotEnoughEvidence("; ".join([never, *notes]))
+    if left_out:
+        starts = ", ".join(f"{time * filming.slow_motion:.1f}" for time in left_out)
+        notes.append(
+            f"left out the motion down the lane at {starts} s: it is not a free slide to rest, or "
+            "too few frames show it"
+        )
+    notes += _jerk_notes(slides, rig)
+    notes += _shutter_notes(footage, rig, filming, slides)
+    if max(one.friction for one in slides) < _LEAST_PLAUSIBLE_FRICTION:
+        notes.append("the box slows very little. If this is slow motion, give --slow-motion")
+    drawn = [(one.pixels, one.push.distance or 0) for one in slides]
+    picture = check_picture.draw(seen.image, seen.markers, drawn)
+    return TrackedVideo(slides, seen.frames, len(seen.times), picture, notes)
+
+
+def _watch(path: Path, rig: Rig, intrinsics: Intrinsics | None, sheet_scale: float) -> _Footage:
+    tracker = Tracker(_by_the_sheet(rig, sheet_scale), intrinsics, recheck=0)
+    rows, times = [], []
     problems: Counter[str] = Counter()
     backdrop: tuple[Image, list[Marker]] | None = None
     for time, gray in frames.read_video(path):
-        pose = tracker.track(gray, time)
-        problems[tracker.problem] += 1
-        if pose is None:
+        times.append(time)
+        if (pose := tracker.track(gray, time)) is None:
+            problems[tracker.problem] += 1
             continue
         if backdrop is None or len(tracker.markers) > len(backdrop[1]):
             backdrop = gray, tracker.markers
-        detections.append((round(time / slow_motion * 1e9), pose.x, pose.y))
-        pixels += [m.corners.mean(axis=0) for m in tracker.markers if m.id == layout.BOX_ID]
-        began = meter.moving_since
-        for push in meter.see(*detections[-1]):
-            # With the rest before it, from which the meter took the start.
-            first = bisect.bisect(detections, ((began or 0) - 1.5e9 * rig.tracking.settle,))
-            first = max(min(first, bisect.bisect(detections, (began or 0,)) - 3), 0)
-            if pose.x - detections[first][1] > 0.7 * (push.distance or 0):
-                slides.append(TrackedSlide(push, detections[first:], np.array(pixels[first:])))
-    if not problems:
+        (pixel,) = (m.corners.mean(axis=0) for m in tracker.markers if m.id == layout.BOX_ID)
+        rows.append((time, pose.x, pose.y, *pixel, tracker.marker_scale))
+    if not times:
         raise InputError(f"{path} is neither a picture nor a video that OpenCV can read")
     if backdrop is None:
         raise InputError(f"the box was not found in {path}: {problems.most_common(1)[0][0]}")
-    if not slides:
-        raise NotEnoughEvidence(
-            f"the box is in {len(detections)} of {problems.total()} frames of {path}, but never "
-            "slides freely to rest along the sheet's arrow"
+    table, rate = np.array(rows), (len(times) - 1) / (float(np.ptp(times)) or 1)
+    places, scale = sheet_scale * table[:, 1:3], float(np.median(table[:, 5]))
+    return _Footage(table[:, 0], places, table[:, 3:5], scale, len(times), rate, *backdrop)
+
+
+def _by_the_sheet(rig: Rig, scale: float) -> Rig:
+    """The rig in the units of a sheet that was printed at ``scale``, for the tracker to use."""
+    markers = replace(
+        rig.markers, box_size=layout.box_marker_size(rig) / scale, cut_line=layout.cut_line(rig)
+    )
+    box = replace(rig.box, size=[side / scale for side in rig.box.size])
+    return replace(rig, markers=markers, box=box)
+
+
+def _as_captured(footage: _Footage, rig: Rig) -> tuple[_Footage, list[str]]:
+    """Each picture once, at its time of capture; and notes on what that took."""
+    notes = []
+    repeated = cadence.repeats(footage.times, footage.places, rig.tracking)
+    if repeated.any():
+        footage = footage.at(~repeated, footage.times)
+        notes.append(f"left out {repeated.sum()} frames that repeat the one before as the box moves")
+    if found := cadence.retime(footage.times, footage.places, rig.tracking, footage.rate):
+        times, rate = found
+        footage = footage.at(np.r_[True, np.diff(times) > 0], times)
+        notes.append(
+            f"the video was converted from {rate:.0f} to {footage.rate:.0f} frames a second, so "
+            "its frames were given their first times again"
         )
-    return TrackedVideo(slides, problems.total(), len(detections), annotate(*backdrop, slides))
+    return footage, notes
 
 
-def annotate(gray: Image, markers: list[Marker], slides: list[TrackedSlide]) -> bytes:
-    """A PNG with each marker outlined, and each slide's detections and length."""
-    picture = cv2.cvtColor(gray // 2 + 110, cv2.COLOR_GRAY2BGR)
-    scale = max(max(gray.shape) / 1280, 0.8)
-    line = max(round(1.5 * scale), 1)
+def _slides(footage: _Footage, rig: Rig, readout: float) -> tuple[list[TrackedSlide], list[float]]:
+    """The free slides, and the times at which the other motions down the lane began."""
+    times = footage.times + readout * footage.pixels[:, 1] / len(footage.image)
+    stamps = np.rint(times * 1e9).astype(int).tolist()
+    detections: list[Detection] = list(zip(stamps, *footage.places.T.tolist(), strict=True))
+    meter, slides, left_out = Meter(rig, unannounced=True), [], []
+    for end, detection in enumerate(detections, 1):
+        began, pushes = meter.moving_since, meter.see(*detection)
+        if began is None or (meter.moving_since == began and end < len(detections)):
+            continue
+        # With the rest before it, from which the meter took the start.
+        first = bisect.bisect_left(stamps, began - 1.5e9 * rig.tracking.settle)
+        first = max(min(first, bisect.bisect_left(stamps, began) - 3), 0)
+        onward = detection[1] - detections[first][1]
+        if pushes and onward > _DOWN_THE_LANE * (pushes[0].distance or 0):
+            slides.append(TrackedSlide(pushes[0], detections[first:end], footage.pixels[first:end]))
+        elif onward > 4 * rig.tracking.moved:
+            left_out.append(began * 1e-9)
+    return slides, left_out
 
-    def write(text: str, x: float, y: float, colour: tuple[int, int, int]) -> None:
-        font = cv2.FONT_HERSHEY_SIMPLEX
-        cv2.putText(
-            picture, text, (round(x), round(y)), font, 0.55 * scale, colour, line, cv2.LINE_AA
+
+def _scale_notes(footage: _Footage, rig: Rig, sheet_scale: float) -> Iterator[str]:
+    """The sheet sets the scale, and the box's marker is the only thing to check it by."""
+    seeming = footage.marker_scale
+    printed_alike = seeming / sheet_scale
+    if min(abs(seeming - 1), abs(printed_alike - 1)) > _WORTH_A_NOTE:
+        yield (
+            f"the box's marker measures {seeming:.1%} of its size, so every distance and the "
+            f"friction may be {seeming - 1:+.1%} off. Check the sheet's ruler (for one printed at "
+            f"{sheet_scale / seeming:.0%}, give --sheet-scale {sheet_scale / seeming:.2f}), that "
+            f"the box is {1000 * rig.box.size[2]:.3g} mm high (box.size), and that its marker is "
+            f"{1000 * layout.box_marker_size(rig):.3g} mm wide (markers.box_size)"
         )
 
-    for marker in markers:
-        cv2.polylines(picture, [marker.corners.round().astype(np.int32)], True, (0, 150, 0), line)
-        left, top = marker.corners.min(axis=0)
-        write(str(marker.id), left, top - 5 * scale, (0, 110, 0))
-    for index, slide in enumerate(slides):
-        colour = _COLOURS[index % len(_COLOURS)]
-        for x, y in slide.pixels.round().astype(int).tolist():
-            cv2.circle(picture, (x, y), line + 1, colour, -1, cv2.LINE_AA)
-        x, y = slide.pixels[-1]
-        rise = scale * (30 + 20 * (index % 3)) * (1 if index % 2 else -1)
-        cv2.line(picture, (round(x), round(y)), (round(x), round(y + rise)), colour, 1, cv2.LINE_AA)
-        write(f"{index + 1}: {slide.push.distance:.3f} m", x + 4, y + rise, colour)
-    return bytes(cv2.imencode(".png", picture)[1])
+
+def _jerk_notes(slides: list[TrackedSlide], rig: Rig) -> Iterator[str]:
+    for number, one in enumerate(slides, 1):
+        rows = np.array(one.detections, float)
+        if (jerk := cadence.jerk(rows[:, 0] * 1e-9, rows[:, 1:], rig.tracking)) > rig.tracking.still:
+            yield (
+                f"slide {number} jerks by {1000 * jerk:.1f} mm from frame to frame, so the frames' "
+                "times may be wrong, and its friction with them: use the camera's own file"
+            )
+
+
+def _shutter_notes(
+    footage: _Footage, rig: Rig, filming: Filming, slides: list[TrackedSlide]
+) -> Iterator[str]:
+    height, width = footage.image.shape
+    if height > width and filming.readout != 0:
+        yield (
+            "the frames are stored upright, so an app has probably turned them, and a rolling "
+            "shutter cannot be judged from their rows: use the camera's own file"
+        )
+    elif filming.readout is None:
+        readout = min(_SLOW_READOUT, 1 / (footage.rate * filming.slow_motion))
+        rolled = _slides(footage, rig, readout)[0] or slides
+        bias = fmean(one.friction for one in slides) / fmean(one.friction for one in rolled) - 1
+        if abs(bias) > _WORTH_A_NOTE:
+            yield (
+                f"the box crosses the sensor's rows, so a rolling shutter of {1000 * readout:.0f} "
+                f"ms would put the friction {bias:+.0%} off. Film with the lane along the "
+                "picture's long side, or give --readout"
+            )

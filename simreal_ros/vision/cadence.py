@@ -1,0 +1,101 @@
+"""Recovers when a video's frames were captured, from how the box moves in them.
+
+A recorder that falls behind writes its last frame again, and the other frames keep their times.
+An editor that changes the frame rate also repeats or skips frames, but gives each the time of the
+nearest new tick, up to a frame off. Compression leaves no two frames equal, and a box at rest looks
+the same anyway, so both are told from the track: a moving box neither halts nor jerks.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simreal_ros.arrays import Floats
+from simreal_ros.config.sections import Tracking
+from simreal_ros.errors import InputError
+
+_RATES = (10, 12, 15, 20, 24 / 1.001, 24, 25, 30 / 1.001, 30, 48, 50, 60 / 1.001, 60, 100, 120, 240)
+_PHASES = np.arange(0.5, 60) / 60
+_HELD = 0.2  # a repeat's step, over those before and after it
+_WINDOW = 4  # frames: one more than a parabola needs
+_FEWEST_WINDOWS = 3
+_SMOOTH = 1e-4  # m; a track is never asked to be smoother
+_FASTEST = 2.6  # the camera's rate over the file's, as from 60 to 24
+# A timing is clearly better if it cuts the roughness by this factor in all, and by the second in a
+# typical window. Two are alike within the third.
+_CLEARLY, _TYPICALLY, _ALIKE = 100.0, 1.2, 3.0
+
+
+def repeats(times: Floats, places: Floats, tracking: Tracking) -> NDArray[np.bool_]:
+    """Which frames show a moving box where the frame before did."""
+    steps = np.diff(places, axis=0)
+    lengths = np.linalg.norm(steps, axis=1)
+    repeated = np.zeros(len(times), bool)
+    moving = np.flatnonzero(lengths > 2 * tracking.still)
+    for before, after in zip(moving[:-1], moving[1:], strict=True):
+        repeated[before + 2 : after + 1] = (
+            times[after] - times[before + 1] < tracking.settle
+            and steps[before] @ steps[after] > 0
+            and (lengths[before + 1 : after] < _HELD * lengths[[before, after]].min()).all()
+        )
+    return repeated
+
+
+def jerk(times: Floats, places: Floats, tracking: Tracking) -> float:
+    """How far a few frames of one slide lie from a parabola once it slows: the rms, in metres."""
+    fastest = np.argmax(np.linalg.norm(np.diff(places, axis=0), axis=1) / np.diff(times))
+    windows = fastest + _windows(places[fastest:], tracking)
+    residuals = _residuals(times[windows], places[windows])
+    return float(np.sqrt(np.mean(residuals**2))) if len(windows) else 0.0
+
+
+def retime(
+    times: Floats, places: Floats, tracking: Tracking, file_rate: float
+) -> tuple[Floats, float] | None:
+    """The times of capture and the camera's rate, if the video was converted from another rate.
+
+    It takes the frames that are not repeats. Each of the usual rates is tried at every phase.
+    """
+    windows = _windows(places, tracking)
+    if len(windows) < _FEWEST_WINDOWS:
+        return None
+    fits = []
+    for rate in (rate for rate in _RATES if rate < _FASTEST * file_rate):
+        ticks = np.floor(times[windows] * rate + _PHASES[:, None, None])
+        rough = _roughness(ticks, places[windows])
+        fits.append((float(rough.min()), rate, _PHASES[rough.argmin()]))
+    least, rate, phase = min(fits, default=(np.inf, 0, 0))
+    needed = max(_CLEARLY ** (1 / len(windows)), _TYPICALLY)
+    if needed * least > _roughness(times[windows], places[windows]):
+        return None
+    for rough, other, _ in fits:
+        if rough < _ALIKE ** (1 / len(windows)) * least and abs(other / rate - 1) > 0.01:
+            raise InputError(
+                f"the video was converted from {rate:.0f} or {other:.0f} frames a second, and its "
+                "slides are too few to tell which: use the camera's own file"
+            )
+    return np.floor(times * rate + phase) / rate, rate
+
+
+def _windows(places: Floats, tracking: Tracking) -> NDArray[np.intp]:
+    """Each row is a few frames in a row, before each of which the box has moved."""
+    moved = np.r_[False, np.linalg.norm(np.diff(places, axis=0), axis=1) > 2 * tracking.still]
+    windows = np.arange(len(places) - _WINDOW + 1)[:, None] + np.arange(_WINDOW)
+    return np.asarray(windows[moved[windows].all(axis=1)])
+
+
+def _roughness(times: Floats, places: Floats) -> Floats:
+    """The geometric mean over the windows, on which the jerk of a launch has little weight."""
+    return np.asarray(np.exp(np.log(_residuals(times, places) + _SMOOTH).mean(axis=-1)))
+
+
+def _residuals(times: Floats, places: Floats) -> Floats:
+    """Each window's third divided difference, with the weights scaled to unit length.
+
+    Two frames at one time are infinitely rough.
+    """
+    apart = times[..., :, None] - times[..., None, :] + np.eye(_WINDOW)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        weights = 1 / apart.prod(axis=-1)
+        weights /= np.linalg.norm(weights, axis=-1, keepdims=True)
+    residuals = np.linalg.norm((weights[..., None] * places).sum(axis=-2), axis=-1)
+    return np.where(np.isnan(residuals), np.inf, residuals)
