@@ -6,6 +6,8 @@ nearest new tick, up to a frame off. Compression leaves no two frames equal, and
 the same anyway, so both are told from the track: a moving box neither halts nor jerks.
 """
 
+import itertools
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,9 +22,9 @@ _WINDOW = 4  # frames: one more than a parabola needs
 _FEWEST_WINDOWS = 3
 _SMOOTH = 1e-4  # m; a track is never asked to be smoother
 _FASTEST = 2.6  # the camera's rate over the file's, as from 60 to 24
-# A timing is clearly better if it cuts the roughness by this factor in all, and by the second in a
-# typical window. Two are alike within the third.
-_CLEARLY, _TYPICALLY, _ALIKE = 100.0, 1.2, 3.0
+# In units of roughness: what a timing must gain on the file's, in all and for each window; what a
+# repeat costs it that it does not explain; and the difference within which two are alike.
+_CLEARLY, _CLEARLY_EACH, _UNEXPLAINED, _ALIKE = 4.6, 0.2, 2.0, 1.0
 
 
 def repeats(times: Floats, places: Floats, tracking: Tracking) -> NDArray[np.bool_]:
@@ -31,7 +33,7 @@ def repeats(times: Floats, places: Floats, tracking: Tracking) -> NDArray[np.boo
     lengths = np.linalg.norm(steps, axis=1)
     repeated = np.zeros(len(times), bool)
     moving = np.flatnonzero(lengths > 2 * tracking.still)
-    for before, after in zip(moving[:-1], moving[1:], strict=True):
+    for before, after in itertools.pairwise(moving):
         repeated[before + 2 : after + 1] = (
             times[after] - times[before + 1] < tracking.settle
             and steps[before] @ steps[after] > 0
@@ -49,26 +51,30 @@ def jerk(times: Floats, places: Floats, tracking: Tracking) -> float:
 
 
 def retime(
-    times: Floats, places: Floats, tracking: Tracking, file_rate: float
+    times: Floats, places: Floats, repeated: NDArray[np.bool_], tracking: Tracking, file_rate: float
 ) -> tuple[Floats, float] | None:
     """The times of capture and the camera's rate, if the video was converted from another rate.
 
-    It takes the frames that are not repeats. Each of the usual rates is tried at every phase.
+    Each of the usual rates is tried at every phase. The right one makes the track smooth, and
+    gives each repeat the tick of the frame before it.
     """
-    windows = _windows(places, tracking)
+    windows = np.flatnonzero(~repeated)[_windows(places[~repeated], tracking)]
     if len(windows) < _FEWEST_WINDOWS:
         return None
+    again = np.flatnonzero(repeated)
     fits = []
     for rate in (rate for rate in _RATES if rate < _FASTEST * file_rate):
-        ticks = np.floor(times[windows] * rate + _PHASES[:, None, None])
-        rough = _roughness(ticks, places[windows])
-        fits.append((float(rough.min()), rate, _PHASES[rough.argmin()]))
-    least, rate, phase = min(fits, default=(np.inf, 0, 0))
-    needed = max(_CLEARLY ** (1 / len(windows)), _TYPICALLY)
-    if needed * least > _roughness(times[windows], places[windows]):
+        ticks = np.floor(times * rate + _PHASES[:, None])
+        rough = _roughness(ticks[:, windows], places[windows])
+        costs = rough + _UNEXPLAINED * (ticks[:, again] != ticks[:, again - 1]).sum(axis=1)
+        best = costs.argmin()
+        fits.append((costs[best], rough[best], rate, _PHASES[best]))
+    least, roughness, rate, phase = min(fits, default=(np.inf, np.inf, 0, 0))
+    improvement = _roughness(times[windows], places[windows]) - roughness
+    if not improvement > max(_CLEARLY, _CLEARLY_EACH * len(windows)):
         return None
-    for rough, other, _ in fits:
-        if rough < _ALIKE ** (1 / len(windows)) * least and abs(other / rate - 1) > 0.01:
+    for cost, _, other, _ in fits:
+        if cost < least + _ALIKE and abs(other / rate - 1) > 0.01:
             raise InputError(
                 f"the video was converted from {rate:.0f} or {other:.0f} frames a second, and its "
                 "slides are too few to tell which: use the camera's own file"
@@ -84,8 +90,8 @@ def _windows(places: Floats, tracking: Tracking) -> NDArray[np.intp]:
 
 
 def _roughness(times: Floats, places: Floats) -> Floats:
-    """The geometric mean over the windows, on which the jerk of a launch has little weight."""
-    return np.asarray(np.exp(np.log(_residuals(times, places) + _SMOOTH).mean(axis=-1)))
+    """The sum of the windows' log residuals, in which the jerk of a launch has little weight."""
+    return np.asarray(np.log(_residuals(times, places) + _SMOOTH).sum(axis=-1))
 
 
 def _residuals(times: Floats, places: Floats) -> Floats:

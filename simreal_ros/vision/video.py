@@ -1,14 +1,12 @@
 """Turns a video of slides into a table of frames, and says what may be wrong with it."""
 
 import bisect
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
-from numpy.typing import NDArray
 
 from simreal_ros.arrays import Floats
 from simreal_ros.config.rig import Rig
@@ -17,10 +15,9 @@ from simreal_ros.measurement.meter import Meter
 from simreal_ros.records.push import Push
 from simreal_ros.records.tables import Detection
 from simreal_ros.task import slide
-from simreal_ros.vision import cadence, check_picture, frames, layout
-from simreal_ros.vision.aruco import Image, Marker
+from simreal_ros.vision import cadence, check_picture, layout
+from simreal_ros.vision.footage import Footage, as_captured, watch
 from simreal_ros.vision.intrinsics import Intrinsics
-from simreal_ros.vision.tracker import Tracker
 
 # No box on a table has less. Footage in slow motion seems to.
 _LEAST_PLAUSIBLE_FRICTION = 0.04
@@ -77,27 +74,10 @@ class TrackedVideo:
         return "\n".join(["trial,t,x,y", *rows, ""])
 
 
-@dataclass(frozen=True)
-class _Footage:
-    """The arrays have a row for each frame that shows the box."""
-
-    times: Floats
-    places: Floats
-    pixels: Floats
-    marker_scale: float  # the median of the tracker's
-    frames: int
-    rate: float  # the file's, on average
-    image: Image  # one with the most markers
-    markers: list[Marker]
-
-    def at(self, rows: NDArray[np.bool_], times: Floats) -> "_Footage":
-        return replace(self, times=times[rows], places=self.places[rows], pixels=self.pixels[rows])
-
-
 def track(path: Path, rig: Rig, intrinsics: Intrinsics | None, filming: Filming) -> TrackedVideo:
     """Keeps the free slides down the lane. Carrying the box back is not one."""
-    seen = _watch(path, rig, intrinsics, filming.sheet_scale)
-    footage, notes = _as_captured(seen, rig)
+    seen = watch(path, rig, intrinsics, filming.sheet_scale)
+    footage, notes = as_captured(seen, rig)
     footage = replace(footage, times=footage.times / filming.slow_motion)
     notes += _scale_notes(footage, rig, filming.sheet_scale)
     slides, left_out = _slides(footage, rig, filming.readout or 0)
@@ -113,7 +93,10 @@ def track(path: Path, rig: Rig, intrinsics: Intrinsics | None, filming: Filming)
             f"left out the motion down the lane at {starts} s: it is not a free slide to rest, or "
             "too few frames show it"
         )
-    notes += _jerk_notes(slides, rig)
+    jerks = list(_jerk_notes(slides, rig))
+    if len(footage.times) < len(seen.times) and 2 * len(jerks) >= len(slides):
+        raise InputError(f"{path} repeats frames, in no usual pattern: {jerks[0]}")
+    notes += jerks
     notes += _shutter_notes(footage, rig, filming, slides)
     if max(one.friction for one in slides) < _LEAST_PLAUSIBLE_FRICTION:
         notes.append("the box slows very little. If this is slow motion, give --slow-motion")
@@ -122,56 +105,7 @@ def track(path: Path, rig: Rig, intrinsics: Intrinsics | None, filming: Filming)
     return TrackedVideo(slides, seen.frames, len(seen.times), picture, notes)
 
 
-def _watch(path: Path, rig: Rig, intrinsics: Intrinsics | None, sheet_scale: float) -> _Footage:
-    tracker = Tracker(_by_the_sheet(rig, sheet_scale), intrinsics, recheck=0)
-    rows, times = [], []
-    problems: Counter[str] = Counter()
-    backdrop: tuple[Image, list[Marker]] | None = None
-    for time, gray in frames.read_video(path):
-        times.append(time)
-        if (pose := tracker.track(gray, time)) is None:
-            problems[tracker.problem] += 1
-            continue
-        if backdrop is None or len(tracker.markers) > len(backdrop[1]):
-            backdrop = gray, tracker.markers
-        (pixel,) = (m.corners.mean(axis=0) for m in tracker.markers if m.id == layout.BOX_ID)
-        rows.append((time, pose.x, pose.y, *pixel, tracker.marker_scale))
-    if not times:
-        raise InputError(f"{path} is neither a picture nor a video that OpenCV can read")
-    if backdrop is None:
-        raise InputError(f"the box was not found in {path}: {problems.most_common(1)[0][0]}")
-    table, rate = np.array(rows), (len(times) - 1) / (float(np.ptp(times)) or 1)
-    places, scale = sheet_scale * table[:, 1:3], float(np.median(table[:, 5]))
-    return _Footage(table[:, 0], places, table[:, 3:5], scale, len(times), rate, *backdrop)
-
-
-def _by_the_sheet(rig: Rig, scale: float) -> Rig:
-    """The rig in the units of a sheet that was printed at ``scale``, for the tracker to use."""
-    markers = replace(
-        rig.markers, box_size=layout.box_marker_size(rig) / scale, cut_line=layout.cut_line(rig)
-    )
-    box = replace(rig.box, size=[side / scale for side in rig.box.size])
-    return replace(rig, markers=markers, box=box)
-
-
-def _as_captured(footage: _Footage, rig: Rig) -> tuple[_Footage, list[str]]:
-    """Each picture once, at its time of capture; and notes on what that took."""
-    notes = []
-    repeated = cadence.repeats(footage.times, footage.places, rig.tracking)
-    if repeated.any():
-        footage = footage.at(~repeated, footage.times)
-        notes.append(f"left out {repeated.sum()} frames that repeat the one before as the box moves")
-    if found := cadence.retime(footage.times, footage.places, rig.tracking, footage.rate):
-        times, rate = found
-        footage = footage.at(np.r_[True, np.diff(times) > 0], times)
-        notes.append(
-            f"the video was converted from {rate:.0f} to {footage.rate:.0f} frames a second, so "
-            "its frames were given their first times again"
-        )
-    return footage, notes
-
-
-def _slides(footage: _Footage, rig: Rig, readout: float) -> tuple[list[TrackedSlide], list[float]]:
+def _slides(footage: Footage, rig: Rig, readout: float) -> tuple[list[TrackedSlide], list[float]]:
     """The free slides, and the times at which the other motions down the lane began."""
     times = footage.times + readout * footage.pixels[:, 1] / len(footage.image)
     stamps = np.rint(times * 1e9).astype(int).tolist()
@@ -192,7 +126,7 @@ def _slides(footage: _Footage, rig: Rig, readout: float) -> tuple[list[TrackedSl
     return slides, left_out
 
 
-def _scale_notes(footage: _Footage, rig: Rig, sheet_scale: float) -> Iterator[str]:
+def _scale_notes(footage: Footage, rig: Rig, sheet_scale: float) -> Iterator[str]:
     """The sheet sets the scale, and the box's marker is the only thing to check it by."""
     seeming = footage.marker_scale
     printed_alike = seeming / sheet_scale
@@ -209,7 +143,9 @@ def _scale_notes(footage: _Footage, rig: Rig, sheet_scale: float) -> Iterator[st
 def _jerk_notes(slides: list[TrackedSlide], rig: Rig) -> Iterator[str]:
     for number, one in enumerate(slides, 1):
         rows = np.array(one.detections, float)
-        if (jerk := cadence.jerk(rows[:, 0] * 1e-9, rows[:, 1:], rig.tracking)) > rig.tracking.still:
+        if (
+            jerk := cadence.jerk(rows[:, 0] * 1e-9, rows[:, 1:], rig.tracking)
+        ) > rig.tracking.still:
             yield (
                 f"slide {number} jerks by {1000 * jerk:.1f} mm from frame to frame, so the frames' "
                 "times may be wrong, and its friction with them: use the camera's own file"
@@ -217,7 +153,7 @@ def _jerk_notes(slides: list[TrackedSlide], rig: Rig) -> Iterator[str]:
 
 
 def _shutter_notes(
-    footage: _Footage, rig: Rig, filming: Filming, slides: list[TrackedSlide]
+    footage: Footage, rig: Rig, filming: Filming, slides: list[TrackedSlide]
 ) -> Iterator[str]:
     height, width = footage.image.shape
     if height > width and filming.readout != 0:
