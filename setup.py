@@ -34,7 +34,7 @@ setup(
         # `ros2 run` and launch_ros look for executables here. The shell looks in bin/.
         (f"lib/{NAME}", glob("scripts/*")),
     ],
-    entry_points={"console_scripts": [f"simreal = {NAME}.cli.main:main"]},
+    entry_points={"console_scripts": [f"simreal = {NAME}.__main__:main"]},
     install_requires=[
         "click>=8.1",
         "ftfy>=6",
@@ -42,13 +42,13 @@ setup(
         "jsonschema>=4.10",
         "matplotlib>=3.6",
         "mcap>=1.6",
-        "mcap-ros2-support>=0.5",
         "mujoco>=3.4",
         "numpy>=1.26",
         "opencv-python-headless>=4.7",  # before 4.7, only the contrib builds have ArUco
         "openpyxl>=3.1",
         "pyserial>=3.5",
         "PyYAML>=6",
+        "rosbags>=0.11",
         "scipy>=1.11",
         "zstandard",
     ],
@@ -67,11 +67,11 @@ setup(
             "ftservo-python-sdk",
             "gymnasium>=1.1",
             "hypothesis",
+            "mcap-ros2-support",
             "pandas",
             "psutil",
             "pytest>=7.4,<9.1",  # ROS's own pytest plugins fail on 9.1
             "pytest-xdist",
-            "rosbags",
         ],
         "lint": [
             "import-linter",

@@ -30,7 +30,7 @@ class Footage:
 
 
 def watch(path: Path, rig: Rig, intrinsics: Intrinsics | None, sheet_scale: float) -> Footage:
-    tracker = Tracker(_by_the_sheet(rig, sheet_scale), intrinsics, recheck=0)
+    tracker = Tracker(_by_the_sheet(rig, sheet_scale), intrinsics, recheck=0, any_way_up=True)
     rows, times = [], []
     problems: Counter[str] = Counter()
     backdrop: tuple[Image, list[Marker]] | None = None

@@ -18,9 +18,15 @@ _TABLE_IDS = (*layout.SHEET_IDS, *layout.LOOSE_IDS)
 
 
 class TableWatch:
-    """The markers are looked at again every ``recheck`` seconds. Zero is for a video file."""
+    """The markers are looked at again every ``recheck`` seconds.
 
-    def __init__(self, rig: Rig, intrinsics: Intrinsics | None, recheck: float) -> None:
+    With ``any_way_up``, the images may be turned from those that the camera was calibrated on.
+    """
+
+    def __init__(
+        self, rig: Rig, intrinsics: Intrinsics | None, recheck: float, any_way_up: bool = False
+    ) -> None:
+        self._any_way_up = any_way_up
         self._rig, self._given_lens, self._recheck = rig, intrinsics, recheck
         self.detector = Detector(rig.markers.dictionary)
         self.extrinsics: Extrinsics | None = None
@@ -59,7 +65,7 @@ class TableWatch:
             self._extrinsics(gray, seen)
 
     def _extrinsics(self, gray: Image, seen: Seen) -> None:
-        live = Intrinsics.of_image(self._given_lens, gray) if self._recheck else None
+        fixed = None if self._any_way_up else Intrinsics.of_image(self._given_lens, gray)
         for number, corners in seen.items():
             earlier = self._samples[number]
             if earlier and np.abs(earlier[0] - corners).max() > 2 * _SHIFTED:
@@ -69,13 +75,13 @@ class TableWatch:
             self._samples[number].append(corners)
         complete = all(number in seen for number in layout.SHEET_IDS)
         # In a video the camera may be in someone's hand, and never keep still.
-        wanted = _FRAMES_AVERAGED if live else 1
+        wanted = _FRAMES_AVERAGED if self._recheck else 1
         if complete and len(self._samples[layout.SHEET_IDS[0]]) < wanted:
             raise InputError("the table's markers are being located: keep the camera still")
         averaged = {number: np.mean(self._samples[number], axis=0) for number in seen}
         self._samples.clear()
         self.extrinsics = (
-            extrinsics.solve(self._rig, live, averaged)
-            if live
+            extrinsics.solve(self._rig, fixed, averaged)
+            if fixed
             else extrinsics.solve_any_way_up(self._rig, self._given_lens, gray, averaged)
         )

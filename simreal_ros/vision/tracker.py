@@ -39,9 +39,13 @@ class Tracker:
         return partial(cls, rig)
 
     def __init__(
-        self, rig: Rig, intrinsics: Intrinsics | None = None, recheck: float = 1.0
+        self,
+        rig: Rig,
+        intrinsics: Intrinsics | None = None,
+        recheck: float = 1.0,
+        any_way_up: bool = False,
     ) -> None:
-        self._rig, self._table = rig, TableWatch(rig, intrinsics, recheck)
+        self._rig, self._table = rig, TableWatch(rig, intrinsics, recheck, any_way_up)
         self._size = layout.box_marker_size(rig)
         self.problem = "no image has come"
         self.markers: list[Marker] = []

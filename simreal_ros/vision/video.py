@@ -12,8 +12,8 @@ from simreal_ros.arrays import Floats
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError, NotEnoughEvidence
 from simreal_ros.measurement.meter import Meter
+from simreal_ros.measurement.segmenter import Detection
 from simreal_ros.records.push import Push
-from simreal_ros.records.tables import Detection
 from simreal_ros.task import slide
 from simreal_ros.vision import cadence, check_picture, layout
 from simreal_ros.vision.footage import Footage, as_captured, watch
