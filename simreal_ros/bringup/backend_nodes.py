@@ -74,6 +74,8 @@ def moving(settings: Settings, rig: Rig) -> Nodes:
                 "name the arm's serial port with 'port'. `simreal doctor` lists the ports"
             )
         wiring.load(rig)
+    if backend.real:
+        wiring.check_alignment(rig)
     if backend.emulated:
         nodes["emulator"] = {"camera": camera}
         if World.load(settings.rig, settings.all_overrides).operator:

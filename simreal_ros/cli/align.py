@@ -33,6 +33,8 @@ from simreal_ros.vision import layout
 
 _PATH = click.Path(path_type=Path, dir_okay=False)
 _UNMOVED = 0.03  # rad in every joint since the last touch: Enter was pressed twice
+_SWING_BACK_WITHIN = 60.0  # s
+_LEVEL = 0.005  # m between the table as measured and as the rig has it
 _TO_95 = 1.96
 
 
@@ -107,6 +109,7 @@ def align(
         raise
 
     aligned = aligned_rig.applied(loaded, found)
+    found["hardware"]["aligned_on"] = wiring.REHEARSAL if simulated else wiring.fingerprint(loaded)
     if simulated:
         found["world"] = simulated.same_bench(aligned)
     document = relocated(rig_file.read(rig, overrides)[1], loaded.folder, out.parent)
@@ -114,6 +117,12 @@ def align(
     text = f"# Aligned {origin}. Units are SI.\n"
     output.write_new(out, (text + documents.dump(aligned_rig.merged(document, found))).encode())
     summary = _summary(fit, aligned, contact) | {"rig": str(out), "touches": str(file.path)}
+    if not fit.on_box and abs(fit.lane[2]) > _LEVEL:
+        output.note(
+            f"Note: the touches put the table {1000 * fit.lane[2]:+.0f} mm from the rig's height. "
+            "If neither the arm nor the sheet stands on anything, the wrong point touched the "
+            "paper: start again"
+        )
     if as_json:
         output.print_json(summary)
     else:
@@ -153,6 +162,8 @@ def _operator(
 
     def confirmed(touch: Touch) -> Floats:
         nonlocal last
+        if touch.mark == BOX and np.isfinite(last).all():
+            _await_swing_back(arm, last)
         while sys.stdin.readline():
             time.sleep(countdown)
             if (angles := arm.steady_angles()) is None:
@@ -170,6 +181,15 @@ def _operator(
         output.note(touches.preparation(rig, asked))
         output.note("Hold the arm with one hand. Press Enter with the other, and keep still.\n")
         yield confirmed
+
+
+def _await_swing_back(arm: LimpArm, touched: Floats) -> None:
+    """Touches of the box all read alike, so only a move between them shows that each was made."""
+    output.note("  waiting for the arm to swing back")
+    deadline = time.monotonic() + _SWING_BACK_WITHIN
+    while (angles := arm.steady_angles()) is not None and np.abs(angles - touched).max() < _UNMOVED:
+        if time.monotonic() > deadline:
+            raise InputError("the arm has not moved since the last touch: is this its port?")
 
 
 def _summary(fit: Fit, aligned: Rig, contact: Floats) -> Document:

@@ -42,6 +42,7 @@ _HARDWARE = _all_optional(
             "pattern": "^/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*$",
         },
         "zeros": {"type": "object", "additionalProperties": number(-0.5, 0.5)},
+        "aligned_on": {"type": "string"},
         "via": _POSE,
         "placement": number(0.001, 0.1),
         "confirm": {"enum": ["each", "first"]},

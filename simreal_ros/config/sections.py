@@ -94,6 +94,7 @@ class Hardware:
     lerobot: str = ""
     controller: str = "joint_trajectory_controller"
     zeros: dict[str, float] = field(default_factory=dict)
+    aligned_on: str = ""
     via: dict[str, float] = field(default_factory=dict)
     placement: float = 0.015
     confirm: str = "each"

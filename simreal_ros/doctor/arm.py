@@ -51,6 +51,10 @@ def check(rig: Rig) -> Iterator[Check]:
         yield _gain(rig, [servo.gain for servo in own if servo.gain is not None])
         if assumption := wiring.assumption(rig):
             yield Check("zeros", "note", "the joints' zeros have not been measured", assumption)
+        try:
+            wiring.check_alignment(rig)
+        except InputError as error:
+            yield Check("zeros", "fail", "the joints' zeros are not this arm's", str(error))
         yield _connect(rig)
 
 

@@ -37,23 +37,22 @@ class Clearance:
         above_goal = self._lifted(goal) if sets_down else goal
         way = motions.waypoints(self._rig, above_start, above_goal)
         motion = motions.slow_move(self._rig, [start, *way, goal])
-        self.check_planned(motion, sets_down)
+        self._check_route(motion, sets_down)
         return motion
 
-    def check_planned(self, motion: Trajectory, sets_down: bool = False) -> None:
-        """Raises if a link would go into the table, or further than one seems to be already."""
-        lying, _ = self._lowest(motion.positions[[0, -1] if sets_down else [0]])
+    def check_strike(self, motion: Trajectory) -> None:
+        """Raises unless a touch of the table would show as a departure from the plan."""
         height, link = self._lowest(motion.sample(motion.dense_times())[0])
-        if height < min(max(lying, -_DEEPEST), 0) - _SLACK:
+        if height < _TOUCHING:
             raise InputError(
-                f"the motion takes the link '{link}' {-100 * height:.1f} cm into the table"
-                + (" (if that is wrong, run `simreal align`)" if lying < -_DEEPEST else "")
+                f"the strike takes the link '{link}' into the table, or too near it: to a height "
+                f"of {1000 * height:.1f} mm, where {1000 * _TOUCHING:g} mm is the least"
             )
 
     def floor(self, motion: Trajectory, strikes: bool) -> float:
         """The height below which no link may be measured during a motion."""
         height, _ = self._lowest(motion.sample(motion.dense_times())[0])
-        return min(_TOUCHING, height - (_SLACK if strikes else _SLACK_IN_A_SLOW_MOVE))
+        return min(_TOUCHING, height / 2 if strikes else height - _SLACK_IN_A_SLOW_MOVE)
 
     def check_measured(self, positions: Floats, floor: float) -> None:
         height, link = self._lowest(positions)
@@ -61,6 +60,16 @@ class Clearance:
             raise Fault(
                 f"the link '{link}' has met the table, by the encoders: is the arm overloaded, or "
                 "its supply weak? If the link is in fact clear, run `simreal align`"
+            )
+
+    def _check_route(self, motion: Trajectory, sets_down: bool) -> None:
+        """Raises if a link would go into the table, or further than one seems to be already."""
+        lying, _ = self._lowest(motion.positions[[0, -1] if sets_down else [0]])
+        height, link = self._lowest(motion.sample(motion.dense_times())[0])
+        if height < min(max(lying, -_DEEPEST), 0) - _SLACK:
+            raise InputError(
+                f"the motion takes the link '{link}' {-100 * height:.1f} cm into the table"
+                + (" (if that is wrong, run `simreal align`)" if lying < -_DEEPEST else "")
             )
 
     def _lowest(self, positions: Floats) -> tuple[float, str]:

@@ -140,7 +140,7 @@ class Guard:
             if objection := self._objection(now, _STILL_ON_GO):
                 raise InputError(objection)
             motion = trajectory.executed_by(self._rig.chain, self._positions())
-            self._clearance.check_planned(motion)
+            self._clearance.check_strike(motion)
             self._arm.check(motion)
         except InputError as error:
             self.refuse(str(error))

@@ -16,7 +16,10 @@ _KNOT_SPACING = 0.02  # s
 # At rest, the gears' friction holds a joint further from its goal.
 _LEFT_IN_A_STRIKE, _LEFT_AT_REST = 0.003, 0.012
 _AT_THE_BOX = 0.03  # m between the tip and its rear face
-_MOST_SCALE = 3.0
+# Too little lift puts the tip on the table, and a hand under the arm looks like a stiff servo. So
+# the scale falls only in a strike, and then to no less than this share of itself.
+_LEAST_SHARE = 0.85
+_LEAST_SCALE, _MOST_SCALE = 0.5, 3.0
 _MOST_RAISE = 0.2  # rad
 
 
@@ -70,11 +73,13 @@ class Sag:
         apart = np.hypot(going[:, 0] + self._rig.box.size[0] / 2, going[:, 1])
         if apart.min() < _AT_THE_BOX and motion.velocities.any():
             tip, left = going[apart.argmin()], _LEFT_IN_A_STRIKE
+            least = max(_LEAST_SHARE * self.scale, _LEAST_SCALE)
             path = motion.sample(np.linspace(0, motion.times[-2], 400))[0]
             planned = path[np.hypot(*(chain.position(path) - tip)[:, :2].T).argmin()]
         else:
             tip, left, planned = tips[-1], _LEFT_AT_REST, motion.positions[-1]
+            least = self.scale
         low = chain.position(planned)[2] - tip[2]
         lift = chain.jacobian(planned)[2] @ self._expected(planned)
         if abs(low) > left and lift > _LEFT_IN_A_STRIKE:
-            self.scale = float(np.clip(self.scale + low / lift, 0, _MOST_SCALE))
+            self.scale = float(np.clip(self.scale + low / lift, least, _MOST_SCALE))

@@ -112,7 +112,7 @@ class DriverNode(GraphNode):
         if isinstance(self._arm, ServoArm):
             supply.check(self.rig, self._arm.voltage)
             if assumption := wiring.assumption(self.rig):
-                self.get_logger().info(assumption)
+                self.get_logger().warning(assumption)
         self._connected = True
         return True
 

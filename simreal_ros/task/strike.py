@@ -67,6 +67,13 @@ class StrikePlanner:
             return self._plan_nudge(action, box)
         rig, swing = self._rig, self.swing
         if rig.arm.steering:
+            if not (
+                abs(action.heading) <= rig.arm.steering and abs(action.offset) <= most_offset(rig)
+            ):
+                raise InputError(
+                    f"a heading of {action.heading:g} rad and an offset of {action.offset:g} m "
+                    f"go beyond the rig's {rig.arm.steering:g} rad and {most_offset(rig):g} m"
+                )
             swing = swing.steered(rig, box, action.heading, action.offset)
         return self._plan(swing, action.speed)
 

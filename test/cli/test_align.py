@@ -11,7 +11,7 @@ from support.alignment import LEROBOT_ZEROS, planned, tip_error, touched
 from support.commands import SIMREAL, in_process
 from support.one_process import Run
 
-from simreal_ros import Rig
+from simreal_ros import InputError, Rig
 from simreal_ros.cli.main import main
 from simreal_ros.config import documents
 from simreal_ros.config.relocation import relocated
@@ -186,3 +186,26 @@ def test_a_moving_arm_gives_no_touch(make_desk, capsys, monkeypatch):
     told = capsys.readouterr().err
     assert "The arm was moving" in told
     assert "the input ended before touch 1" in told
+
+
+def test_a_rehearsed_rig_never_drives_a_real_arm(make_desk, capsys):
+    desk, rig = make_desk("paddle"), in_process(capsys, *PADDLE)["rig"]
+    line = ["run", "--backend=hardware", "--tracker=manual", "--rig", rig, *sets(desk.settings)]
+    assert "comes from a rehearsal" in in_process(capsys, *line, status=2)["error"]
+    assert not any(desk.powered())
+
+
+def test_zeros_are_refused_once_the_servos_calibration_has_changed():
+    measured = ["hardware.zeros={swing: 0.1}"]
+    measured += [f"hardware.aligned_on={wiring.fingerprint(Rig.load('paddle'))}"]
+    wiring.check_alignment(Rig.load("paddle", measured))
+    with pytest.raises(InputError, match="calibration has changed"):
+        wiring.check_alignment(Rig.load("paddle", [*measured, "hardware.servos.swing.zero=2000"]))
+
+
+def test_the_paddle_must_swing_back_between_touches(make_desk, capsys, monkeypatch):
+    desk = make_desk("paddle")
+    monkeypatch.setattr("sys.stdin", io.StringIO("\n" * 3))
+    monkeypatch.setattr("simreal_ros.cli.align._SWING_BACK_WITHIN", 0.1)
+    answer = in_process(capsys, "align", "--rig=paddle", *sets(desk.settings), status=2)
+    assert "has not moved since the last touch" in answer["error"]

@@ -59,7 +59,7 @@ def test_a_motion_that_spares_the_tip_but_not_the_open_jaw_is_refused(make_desk)
         desk.rig, [home, home + np.array([0, 0.08, 0, 0, -0.5, 0]), home]
     )
     assert desk.rig.chain.position(trajectory.positions)[:, 2].min() > 0.005
-    with pytest.raises(InputError, match=r"the link 'moving_jaw_link' .* into the table"):
+    with pytest.raises(InputError, match=r"the link 'moving_jaw_link' into the table"):
         desk.guard.strike(replace(trajectory, times=trajectory.times + 0.3), desk.now())
 
 
@@ -80,3 +80,26 @@ def test_a_link_that_sags_onto_the_table_stops_the_strike(make_desk):
     assert "jaw_link' has met the table" in desk.guard.reason
     assert desk.guard.events.pop().problem == desk.guard.reason
     assert np.abs(desk.rig.links.heights(desk.angles()).min()) < 0.002
+
+
+def test_a_strike_that_only_grazes_the_table_is_refused(make_desk):
+    desk = make_desk("so101").homed().ready()
+    trajectory = desk.planner.plan(1.0)
+    while desk.rig.links.heights(trajectory.sample(trajectory.dense_times())[0])[:, 1:].min() > 0:
+        trajectory.positions[1:-1, 1] += 0.002
+    with pytest.raises(InputError, match=r"to a height of -0\.\d mm"):
+        desk.guard.strike(trajectory, desk.now())
+
+
+def test_a_hand_under_the_arm_as_it_arrives_does_not_lower_the_next_strike(make_desk):
+    desk = make_desk("so101", "world.supply=5", "hardware.supply=5").connected()
+    shoulder = desk.physics.model.joint("shoulder_lift").dofadr[0]
+    desk.go()
+    desk.physics.data.qfrc_applied[shoulder] = -0.6
+    desk.run(until=State.WAITING)
+    desk.physics.data.qfrc_applied[shoulder] = 0.0
+    desk.run(1)
+    touches = desk.physics.table_touches
+    desk.ready().strike(0.9)
+    desk.run(until=State.WAITING)
+    assert desk.physics.table_touches == touches

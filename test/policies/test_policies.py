@@ -16,6 +16,7 @@ from simreal_ros.policies import adr, catalog, speed_curve
 from simreal_ros.policies.executor import PolicyExecutor
 from simreal_ros.records.push import Cue, Push
 from simreal_ros.sim.world import World
+from simreal_ros.task.target import Target
 
 REFERENCE = World.load("gym")
 TARGETS = np.linspace(0.5, 2, 31)
@@ -138,7 +139,7 @@ def test_an_unsure_policy_declines_or_explores_and_a_sure_one_strikes(rig):
         executor = PolicyExecutor(
             trained(rig, "calibrated", pushes), RunOptions(min_chance=0.8, **options)
         )
-        return executor.decide(Cue(1), 1.0)
+        return executor.decide(Cue(1), Target(1.0))
 
     declined = first_strike(0)
     assert (declined.strike.declined, declined.trajectory) == (True, None)
@@ -155,10 +156,10 @@ def test_a_frozen_policy_learns_from_its_practice_and_from_nothing_after(rig):
     executor = PolicyExecutor(catalog.make("averaging", rig), RunOptions(practice=1, frozen=True))
     speeds = []
     for trial, friction in enumerate((0.35, 0.9, 0.1), 1):
-        strike = executor.decide(Cue(trial), 1.0).strike
+        strike = executor.decide(Cue(trial), Target(1.0)).strike
         assert (strike.target, strike.frozen) == ((None, False) if trial == 1 else (1.0, True))
         slid = Push(trial, distance=strike.speed**2 / (2 * 9.81 * friction))
-        executor.learn(strike.conclude(slid, 0.05))
+        executor.learn(strike.conclude(slid, rig.targets))
         speeds.append(strike.speed)
     assert speeds[1:] == pytest.approx([(2 * 9.81 * 0.35) ** 0.5] * 2)
 
@@ -182,7 +183,7 @@ def test_a_users_policy_that_answers_nonsense_never_moves_the_arm(
     )
     monkeypatch.syspath_prepend(tmp_path)
     decision = PolicyExecutor(catalog.make(f"{file.stem}:P", rig), RunOptions(frozen=True)).decide(
-        Cue(1), 1.0
+        Cue(1), Target(1.0)
     )
     assert (decision.strike.declined, decision.strike.frozen, decision.trajectory) == (
         True,

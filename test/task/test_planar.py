@@ -58,6 +58,12 @@ def test_a_steered_tip_meets_the_box_on_its_line(speed, heading, offset, x, y):
     assert SO101.links.heights(motion.sample(motion.dense_times())[0]).min() > 0.008
 
 
+@pytest.mark.parametrize(("heading", "offset"), [(-0.6, 0), (0, 0.1), (np.nan, 0)])
+def test_no_line_is_planned_beyond_the_rigs_steering(heading, offset):
+    with pytest.raises(InputError, match="go beyond the rig's"):
+        StrikePlanner(Rig.load("so101")).plan_action(Action(1.0, heading, offset), PlanarPose(0.0))
+
+
 def test_an_arm_of_one_joint_cannot_be_told_to_steer():
     with pytest.raises(InputError, match="cannot steer"):
         StrikePlanner(Rig.load("paddle", ["arm.steering=0.1"]))
