@@ -17,7 +17,7 @@ SUPPLIES = (12, 7.4, 5)
 def row(volts: float, seeds: int, trials: int) -> list[object]:
     options = ["--backend", "emulator", "--rig", "so101", "--trials", LEARNING + trials]
     options += [part for one in (*UNTIDY, f"world.supply={volts}") for part in ("--set", one)]
-    runs = [run(*options, "--seed", seed) for seed in range(100, 100 + seeds)]
+    runs = [run(*options, "--seed", seed) for seed in range(seeds)]
     pushes = [push for result in runs for push in result["pushes"][LEARNING:]]
     hits = sum(push["success"] is True for push in pushes)
     return [

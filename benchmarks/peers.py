@@ -76,14 +76,15 @@ def timed(action: Callable[[], object]) -> tuple[object, float]:
     return action(), time.perf_counter() - started
 
 
-def ours(speeds: np.ndarray, distances: np.ndarray) -> tuple[Prediction, float]:
+def ours(speeds: np.ndarray, distances: np.ndarray, veer: float = 0.0) -> tuple[Prediction, float]:
     """The time is that of the last push's update, with its intervals."""
     calibrator = Calibrator(RIG)
-    for speed, distance in zip(speeds[:-1], distances[:-1], strict=True):
-        calibrator.observe(speed, distance)
+    sideways = distances * np.random.default_rng(0).normal(veer, veer / 2, len(speeds))
+    for speed, distance, aside in zip(speeds[:-1], distances[:-1], sideways[:-1], strict=True):
+        calibrator.observe(speed, distance, sideways=aside)
 
     def update() -> Prediction:
-        calibrator.observe(speeds[-1], distances[-1])
+        calibrator.observe(speeds[-1], distances[-1], sideways=sideways[-1])
         assert calibrator.estimate().friction.low
         return tuple(vars(calibrator.estimate().predict(SPEEDS)).values())
 
@@ -102,6 +103,7 @@ def fitted(fit: Callable[..., np.ndarray]) -> Callable[..., tuple[Prediction, fl
 
 METHODS = {
     "this package": ours,
+    "this package, with direction": lambda *data: ours(*data, veer=0.02),
     "averaging": lambda *data: timed(lambda: by_averaging(*data, SPEEDS)),
     "scipy least_squares": fitted(scipy_fit),
     "mujoco.sysid": fitted(sysid_fit),

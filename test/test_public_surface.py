@@ -133,7 +133,7 @@ def test_a_command_keeps_its_json_keys(case, inputs, monkeypatch, capsys):
         pytest.importorskip("torch")
     monkeypatch.chdir(inputs)
     answer = in_process(capsys, *words, status=case.get("status", 0))
-    # `rig` prints a file. The bundled ones leave the servos' lag to the physics; a user's may set it.
+    # `rig` prints a file. A user's may set the servos' lag; the bundled ones leave it to physics.
     kept = [key for key in case["keys"] if (words[0], key) != ("rig", "world.servo_lag")]
     assert lost(kept, keys_of(answer)) == []
     for key, names in case.get("rows", {}).items():
