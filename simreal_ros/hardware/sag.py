@@ -14,7 +14,7 @@ from simreal_ros.task.slide import GRAVITY
 _KNOT_SPACING = 0.02  # s
 # Metres of error in the tip's height that are left alone, so that one strike is like the next.
 # At rest, the gears' friction holds a joint further from its goal.
-_LEFT_IN_A_STRIKE, _LEFT_AT_REST = 0.003, 0.012
+_LEFT_IN_A_STRIKE, _LEFT_AT_REST = 0.003, 0.006
 _AT_THE_BOX = 0.03  # m between the tip and its rear face
 # Too little lift puts the tip on the table, and a hand under the arm looks like a stiff servo. So
 # the scale falls only in a strike, and then to no less than this share of itself.

@@ -64,7 +64,8 @@ def test_two_pushes_end_on_the_target(two_push):
     assert len(nudged) >= 5
     for first, nudge in nudged:
         assert (first["final"], first["success"], nudge["final"]) == (False, None, True)
-        assert nudge["start"] == first["distance"] < first["target"] - 0.05
+        assert nudge["start"] == pytest.approx(first["distance"], abs=1e-9)
+        assert first["distance"] < first["target"] - 0.05
         assert abs(nudge["start"] + nudge["distance"] - nudge["target"]) <= 0.05
     assert two_push["estimate"]["pushes"] == 25  # no nudge is taken for a slide from the mark
 

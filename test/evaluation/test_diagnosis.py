@@ -71,9 +71,15 @@ def test_distances_alone_cannot_tell_a_weak_arm_from_a_grippy_floor():
     assert "launch speed" in ambiguity["measure"]
 
 
-def test_what_the_model_has_no_place_for_is_unexplained():
+def test_misses_to_the_side_are_a_gap_in_direction():
     source = run("")
     source.pushes[::3] = [replace(push, sideways=0.2) for push in source.pushes[::3]]
+    assert kinds(diagnose(source)) == ["direction"]
+
+
+def test_scatter_that_no_measured_link_accounts_for_is_unexplained():
+    source = run("friction_scatter=0.08")
+    source.pushes = [replace(push, tip_speed=None, launch_speed=None) for push in source.pushes]
     assert kinds(diagnose(source)) == ["unexplained"]
 
 

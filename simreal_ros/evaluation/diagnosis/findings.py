@@ -153,9 +153,10 @@ class _Search:
         """Returns the tip's speeds. Scatter that the slides do not follow is the encoders'."""
         tip_speed = self._column("tip_speed")
         arm = self._ratio(tip_speed, self._speed)
+        steady = self._speed
         if arm:
             self._add(self._weak(arm, "arm reaches", "commanded", _EXCITE))
-        steady = self._speed * np.exp(arm.mean + arm.slope * (self._speed - arm.middle))
+            steady = steady * np.exp(arm.mean + arm.slope * (self._speed - arm.middle))
         if self._friction(steady).residuals.std() < self._friction(tip_speed).residuals.std():
             return np.asarray(steady)
         if extra := trend.excess(2 * arm.residuals, self._rig.belief.scatter**2 / 2):
