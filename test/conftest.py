@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -12,6 +13,9 @@ from simreal_ros.sim.gazebo import engine
 pytest.register_assert_rewrite("support")
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
+
+# Tests that run in the background inherit an ignored SIGINT, and their children would too.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 os.environ.update(
     ROS_PYTHON_CHECK_FIELDS="1",

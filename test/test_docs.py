@@ -74,6 +74,7 @@ def provide(name, request):
 
 
 @pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
+@pytest.mark.slow
 def test_the_commands_of_a_page_work(page, tmp_path, monkeypatch, request, capsys):
     monkeypatch.chdir(tmp_path)
     for program, *words in commands(page):

@@ -143,6 +143,7 @@ def test_the_second_releases_rig_loads_with_its_actuator(capsys):
     assert_same(found, answer("rig"))
 
 
+@pytest.mark.slow
 def test_the_second_releases_sweeps_give_the_same_actuator(tmp_path, capsys):
     found = in_process(capsys, "excite", "--log", SECOND / "sweeps", "--out", tmp_path)
     stored = document(SECOND / "actuator.yaml")["joints"]["swing"]
@@ -165,6 +166,7 @@ def test_the_second_releases_sweeps_give_the_same_actuator(tmp_path, capsys):
         ("run_continued", "--rig rig.yaml --calibration run --trials 2 --seed 8"),
     ],
 )
+@pytest.mark.slow
 def test_the_same_seed_and_files_give_the_second_releases_pushes(
     name, options, tmp_path, monkeypatch
 ):

@@ -23,8 +23,6 @@ def launch(network, spawn, tmp_path):
         given = [f"{key}:={value}" for key, value in {"out": tmp_path / "run", **arguments}.items()]
         command = ["ros2", "launch", "simreal_ros", "simreal.launch.py", *given]
         options = {"env": os.environ | {"PYTHONUNBUFFERED": "1"}, "start_new_session": True}
-        # A test run in the background inherits an ignored SIGINT, and launch would too.
-        options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         return spawn(command, stdout=PIPE, stderr=STDOUT, cwd=tmp_path, **options)
 
     return start

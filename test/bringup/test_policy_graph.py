@@ -14,6 +14,8 @@ from support.commands import SIMREAL, in_process, simreal
 
 from simreal_ros.policies import catalog
 
+pytestmark = pytest.mark.slow
+
 # Whether it ends near its target at the fourth trial, on a floor that the simulator has wrong.
 LEARNS = {
     **dict.fromkeys(("sim_only", "randomized"), False),

@@ -91,6 +91,7 @@ def test_the_saving_of_a_touch_is_what_a_fit_without_it_saves():
 
 
 @pytest.mark.parametrize(("strays", "miss"), [([4], 0.01), ([7], 0.1), ([2, 9], 0.02)])
+@pytest.mark.slow
 def test_stray_touches_are_named(strays, miss):
     again = " ".join(f"--repeat {number}" for number in strays)
     with pytest.raises(InputError, match=f"again with {again}$"):
@@ -104,16 +105,19 @@ def test_a_sheet_at_the_wrong_scale_is_named(scale, told):
 
 
 @pytest.mark.parametrize("joint", range(5))
+@pytest.mark.slow
 def test_a_reversed_joint_is_named(joint):
     with pytest.raises(InputError, match=f"'{RIG.chain.names[joint]}' is reversed"):
         check(good().reversed(joint))
 
 
+@pytest.mark.slow
 def test_a_zero_beyond_correction_is_named():
     with pytest.raises(InputError, match=r"'wrist_roll' is \+.*lerobot-calibrate"):
         check(Readings(ASKED, good().angles - [0, 0, 0, 0, 1.57, 0]))
 
 
+@pytest.mark.slow
 def test_careless_touches_are_refused():
     rng = np.random.default_rng(0)
     with pytest.raises(InputError, match="no single cause"):

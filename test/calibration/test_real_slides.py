@@ -29,6 +29,7 @@ def test_ten_slides_predict_the_others(data, table):
     assert covered >= 0.9
 
 
+@pytest.mark.slow
 def test_a_replay_through_the_live_nodes_measures_what_the_table_does(data, tmp_path):
     table = data / "cube_slides/slides.csv"
     result = simreal("replay", table, "--trials", 60, "--out", tmp_path)

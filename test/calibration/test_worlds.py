@@ -30,6 +30,7 @@ def test_slow_wear_is_followed():
     assert drift.under_wear(worlds.SIX["reference"], 0.1, runs=8) > 0.87
 
 
+@pytest.mark.slow
 def test_the_posterior_agrees_with_emcees():
     pytest.importorskip("emcee")
     from support import mcmc

@@ -60,6 +60,7 @@ def test_the_policy_misses_learns_and_hits(reference):
     assert reference["friction"] == pytest.approx(0.35, abs=0.005)
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_pushes_at_any_pace(reference, tmp_path):
     again = simreal("run", "--trials", 8, "--seed", 0, "--rate", 7, "--out", tmp_path / "a")
     other = simreal("run", "--trials", 1, "--seed", 1, "--out", tmp_path / "b")
@@ -109,6 +110,7 @@ def test_a_saved_calibration_starts_the_next_run(reference, tmp_path):
 
 
 @pytest.mark.parametrize(("friction", "outcome"), [(0.03, "left_lane"), (3.0, "declined")])
+@pytest.mark.slow
 def test_a_far_off_world_neither_hangs_nor_misleads(tmp_path, friction, outcome):
     setting = f"world.friction={friction}"
     result = simreal("run", "--trials", 12, "--seed", 0, "--set", setting, "--out", tmp_path)
@@ -152,6 +154,7 @@ def test_only_the_simulator_is_told_of_the_world():
 
 
 @pytest.mark.parametrize("name", ["calibrator", "recorder"])
+@pytest.mark.slow
 def test_a_killed_node_ends_the_run_and_loses_no_finished_push(running, tmp_path, capsys, name):
     running.nodes[name].kill()
     status, shown, errors = finish(running)
@@ -160,6 +163,7 @@ def test_a_killed_node_ends_the_run_and_loses_no_finished_push(running, tmp_path
     assert shown <= in_process(capsys, "calibrate", tmp_path)["pushes"] <= shown + 1
 
 
+@pytest.mark.slow
 def test_a_frozen_node_ends_the_run(running):
     running.nodes["meter"].suspend()
     status, _, errors = finish(running)
@@ -195,6 +199,7 @@ def test_a_disk_that_takes_no_more_stops_the_run(running, tmp_path, capsys):
     assert in_process(capsys, "calibrate", tmp_path)["pushes"] >= shown
 
 
+@pytest.mark.slow
 def test_exploring_ends_by_itself(tmp_path):
     result = simreal("run", "--explore", "--trials", 16, "--seed", 0, "--out", tmp_path)
     aimed = [push["target"] is not None for push in result["pushes"]]

@@ -47,6 +47,7 @@ def test_a_world_as_believed_has_no_gap():
     assert sum(bool(diagnose(run("", seed))["gaps"]) for seed in range(8)) == 0
 
 
+@pytest.mark.slow
 def test_through_the_graph_two_gaps_lead_and_a_delay_costs_nothing(tmp_path, capsys):
     world = [part for s in ("gain_drop=0.04", "latency=0.2") for part in ("--set", f"world.{s}")]
     simreal("run", *world, "--seed", 0, "--out", tmp_path)

@@ -103,6 +103,7 @@ def test_a_fleet_that_cannot_run_is_refused(robots, options, message):
         bringup.describe(Settings(**options, robots=robots))
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(tables, tmp_path, capsys):
     in_process(capsys, "regress", "add", tables[0], "--cases", tmp_path / "cases")
     commands = [

@@ -124,6 +124,7 @@ def test_a_requirement_in_percent_or_a_table_in_centimetres_is_questioned(tmp_pa
     assert "'target (cm)'" in in_process(capsys, "gate", file, status=2)["error"]
 
 
+@pytest.mark.slow
 def test_a_live_gate_ends_the_run_as_soon_as_it_fails_one_push_at_99_percent(tmp_path, capsys):
     result = simreal("run", "--gate", 0.99, "--seed", 0, "--out", tmp_path, status=1)
     found = in_process(capsys, "gate", tmp_path, "--require", 0.99, status=1)

@@ -55,6 +55,7 @@ class Page(HTMLParser):
         self.text += data
 
 
+@pytest.mark.slow
 def test_cases_of_a_changed_floor_fail_the_old_policy_and_pass_the_new(
     floor_changed, capsys, monkeypatch
 ):
@@ -105,6 +106,7 @@ def test_cases_that_cannot_be_run_are_named(tmp_path, capsys, text, status, mess
     assert message in in_process(capsys, "regress", "run", *options, status=status)["error"]
 
 
+@pytest.mark.slow
 def test_every_run_writes_the_report_that_the_command_does(floor_changed, tmp_path, capsys):
     again = in_process(capsys, "report", floor_changed / "run", "--out", tmp_path / "r.html")
     live, page = Page(floor_changed / "run/report.html"), Page(again["report"])

@@ -5,6 +5,8 @@ import csv
 import pytest
 from support.commands import in_process, simreal
 
+pytestmark = pytest.mark.slow
+
 PUBLISHED = {
     "sim_only": [0] * 5,
     "randomized": [5] * 5,

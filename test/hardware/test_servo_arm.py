@@ -96,6 +96,7 @@ def test_the_gripper_is_opened_and_an_older_programs_trajectory_leaves_it_so(mak
     assert desk.box_pose().x > 0.05
 
 
+@pytest.mark.slow
 def test_a_copy_of_the_old_rig_still_strikes_and_parks(make_desk):
     desk = make_desk(OLD_SO101).homed()
     desk.ready().strike(1.2)

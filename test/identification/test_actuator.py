@@ -40,6 +40,7 @@ def test_a_known_servo_is_recovered_and_needs_no_residual(limit):
     assert model.residual is None
 
 
+@pytest.mark.slow
 def test_real_servo_logs_are_predicted_three_times_better_than_by_the_command(
     data, tmp_path, capsys
 ):

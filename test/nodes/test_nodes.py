@@ -164,6 +164,7 @@ def test_the_simulator_keeps_the_wall_clock_and_refuses_a_bad_trajectory(probe, 
     assert not clocks
 
 
+@pytest.mark.slow
 def test_a_simulated_run_ends_when_its_tracker_cannot_see(network, spawn):
     run = {"rig": "paddle", "peers": "[simulator, tracker, trials]", "use_sim_time": True}
     blind = {"camera": True, "set": "['world.image_size=[160, 160]']", "peer_timeout": 3}

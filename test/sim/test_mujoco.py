@@ -179,6 +179,7 @@ def test_an_arm_without_inertias_is_refused(tmp_path):
         backends.start("mujoco", "paddle", [f"arm.urdf={tmp_path / 'arm.urdf'}"])
 
 
+@pytest.mark.slow
 def test_the_whole_graph_steers_within_the_reach_of_a_5_volt_kit(tmp_path, capsys):
     settings = [part for one in [*UNTIDY, "world.supply=5"] for part in ("--set", one)]
     arguments = ["--rig", "so101", "--backend", "mujoco", "--trials", 14, "--seed", 1]

@@ -46,12 +46,14 @@ def untrained():
     return Network(kernels, [np.zeros(shape[-1], np.float32) for shape in shapes], RIG.box.size)
 
 
+@pytest.mark.slow
 def test_a_brief_training_lowers_the_error(trained):
     training, before, losses = trained
     assert np.mean(losses[-20:]) < 0.8 * np.mean(losses[:20])
     assert training.scores().error < 0.7 * before.error
 
 
+@pytest.mark.slow
 def test_the_saved_network_gives_pytorchs_outputs(trained, tmp_path):
     import torch
 
@@ -97,6 +99,7 @@ def test_a_lens_takes_its_rays_back_to_their_pixels(barrel, model, seed):
     assert intrinsics.pixels(intrinsics.rays(pixels)) == pytest.approx(pixels, abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_trained_localiser_finds_the_box_in_a_camera_image_and_on_the_topic(
     probe, spawn, tmp_path
 ):
