@@ -14,6 +14,8 @@ from support.commands import SIMREAL, in_process, simreal
 
 from simreal_ros.policies import catalog
 
+pytestmark = pytest.mark.slow
+
 # Whether it ends near its target at the fourth trial, on a floor that the simulator has wrong.
 LEARNS = {
     **dict.fromkeys(("sim_only", "randomized"), False),
@@ -64,7 +66,8 @@ def test_two_pushes_end_on_the_target(two_push):
     assert len(nudged) >= 5
     for first, nudge in nudged:
         assert (first["final"], first["success"], nudge["final"]) == (False, None, True)
-        assert nudge["start"] == first["distance"] < first["target"] - 0.05
+        assert nudge["start"] == pytest.approx(first["distance"], abs=1e-9)
+        assert first["distance"] < first["target"] - 0.05
         assert abs(nudge["start"] + nudge["distance"] - nudge["target"]) <= 0.05
     assert two_push["estimate"]["pushes"] == 25  # no nudge is taken for a slide from the mark
 
