@@ -47,6 +47,7 @@ def test_a_world_as_believed_has_no_gap():
     assert sum(bool(diagnose(run("", seed))["gaps"]) for seed in range(8)) == 0
 
 
+@pytest.mark.slow
 def test_through_the_graph_two_gaps_lead_and_a_delay_costs_nothing(tmp_path, capsys):
     world = [part for s in ("gain_drop=0.04", "latency=0.2") for part in ("--set", f"world.{s}")]
     simreal("run", *world, "--seed", 0, "--out", tmp_path)
@@ -71,9 +72,15 @@ def test_distances_alone_cannot_tell_a_weak_arm_from_a_grippy_floor():
     assert "launch speed" in ambiguity["measure"]
 
 
-def test_what_the_model_has_no_place_for_is_unexplained():
+def test_misses_to_the_side_are_a_gap_in_direction():
     source = run("")
     source.pushes[::3] = [replace(push, sideways=0.2) for push in source.pushes[::3]]
+    assert kinds(diagnose(source)) == ["direction"]
+
+
+def test_scatter_that_no_measured_link_accounts_for_is_unexplained():
+    source = run("friction_scatter=0.08")
+    source.pushes = [replace(push, tip_speed=None, launch_speed=None) for push in source.pushes]
     assert kinds(diagnose(source)) == ["unexplained"]
 
 
