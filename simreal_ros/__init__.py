@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from simreal_ros.calibration.next_push import Advice as Advice
     from simreal_ros.config.rig import Rig as Rig
     from simreal_ros.errors import InputError as InputError
+    from simreal_ros.measurement.rows import table as table
 
 _MODULES = {
     "Advice": "calibration.next_push",
@@ -24,6 +25,7 @@ _MODULES = {
     "InputError": "errors",
     "Interval": "calibration.curve",
     "Rig": "config.rig",
+    "table": "measurement.rows",
 }
 __all__ = [*_MODULES, "__version__"]
 

@@ -9,11 +9,10 @@ from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.measurement.motions import Motion
 from simreal_ros.records import stamps
-from simreal_ros.records.push import Push
+from simreal_ros.records.push import LEAST_FRICTION, LONGEST, MOST_FRICTION, Push
 from simreal_ros.records.series import Poses
 from simreal_ros.task import slide
 
-LEAST_FRICTION, MOST_FRICTION, LONGEST = 0.02, 3.0, 20.0
 _LONGEST_PERIOD = 0.45  # s
 _MOST_JITTER = 0.25  # periods
 _TIME = "Times must be in seconds, not frames: a table may give their unit, as in 't (ms)'"

@@ -1,5 +1,6 @@
 """Every policy in the live graph."""
 
+import hashlib
 import json
 import shutil
 import subprocess
@@ -12,7 +13,10 @@ import pytest
 from support import ROOT
 from support.commands import SIMREAL, in_process, simreal
 
+from simreal_ros.measurement import source
 from simreal_ros.policies import catalog
+
+pytestmark = pytest.mark.slow
 
 # Whether it ends near its target at the fourth trial, on a floor that the simulator has wrong.
 LEARNS = {
@@ -64,7 +68,8 @@ def test_two_pushes_end_on_the_target(two_push):
     assert len(nudged) >= 5
     for first, nudge in nudged:
         assert (first["final"], first["success"], nudge["final"]) == (False, None, True)
-        assert nudge["start"] == first["distance"] < first["target"] - 0.05
+        assert nudge["start"] == pytest.approx(first["distance"], abs=1e-9)
+        assert first["distance"] < first["target"] - 0.05
         assert abs(nudge["start"] + nudge["distance"] - nudge["target"]) <= 0.05
     assert two_push["estimate"]["pushes"] == 25  # no nudge is taken for a slide from the mark
 
@@ -102,7 +107,12 @@ def test_the_example_trains_a_policy_that_the_graph_runs(two_push, tmp_path, mon
     subprocess.run([sys.executable, "own_policy.py", two_push["calibration"]], check=True)
     result = simreal("run", "--policy", "own_policy:Learned", "--trials", 20, "--seed", 2)
     assert result["successes"] >= 15
-    assert result["policy"] is None
+    assert (result["policy"], result["expected_success"]) == (None, None)
+    assert result["method"] == "own_policy:Learned"
+    digest = hashlib.sha256((tmp_path / "own_policy.py").read_bytes()).hexdigest()
+    recorded = source.read(Path(result["bag"])).info
+    assert (recorded.policy, recorded.code["sha256"]) == ("own_policy:Learned", digest)
+    assert digest in Path(result["report"]).read_text()
 
 
 def test_an_unsure_policy_explores_before_it_aims(tmp_path):
