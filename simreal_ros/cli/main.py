@@ -1,44 +1,47 @@
 """The entry point, and how errors become messages and exit statuses."""
 
+import itertools
 import os
 import sys
+from collections import UserDict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pkgutil import resolve_name
 from typing import Any
 
 import click
 
 from simreal_ros.cli import output
-from simreal_ros.cli.align import align
-from simreal_ros.cli.calibrate import calibrate
-from simreal_ros.cli.compare import compare
-from simreal_ros.cli.diagnose import diagnose
-from simreal_ros.cli.doctor import doctor
-from simreal_ros.cli.excite import excite
-from simreal_ros.cli.export import export
-from simreal_ros.cli.fleet import fleet
-from simreal_ros.cli.gate import gate
-from simreal_ros.cli.markers import markers
-from simreal_ros.cli.regress import regress
-from simreal_ros.cli.report import report
-from simreal_ros.cli.rig import rig
-from simreal_ros.cli.run import replay, run
-from simreal_ros.cli.study import study
-from simreal_ros.cli.table import table
-from simreal_ros.cli.track import track
-from simreal_ros.cli.train import train
-from simreal_ros.cli.twin import twin
-from simreal_ros.cli.vision import vision
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.version import __version__
 
-_BY_TASK: dict[str, list[click.Command]] = {
-    "The main loop": [run, calibrate, diagnose, gate, report],
-    "Policies": [study, train, compare, regress],
-    "Correcting a simulator": [export, excite, twin],
-    "Setting up": [rig, doctor, markers, align, vision],
-    "Recordings and fleets": [table, track, replay, fleet],
+_BY_TASK = {
+    "The main loop": ["run", "calibrate", "diagnose", "gate", "report"],
+    "Policies": ["study", "train", "compare", "regress"],
+    "Correcting a simulator": ["export", "excite", "twin"],
+    "Setting up": ["rig", "doctor", "markers", "align", "vision"],
+    "Recordings and fleets": ["table", "track", "replay", "fleet"],
 }
+_MODULES = {"replay": "run"}  # of the commands whose module has another name
+
+
+class _Commands(UserDict[str, click.Command]):
+    """Imports a command when it is asked for: all of them take longer than most commands run."""
+
+    def __iter__(self) -> Iterator[str]:
+        return itertools.chain(*_BY_TASK.values())
+
+    def __len__(self) -> int:
+        return sum(map(len, _BY_TASK.values()))
+
+    def __contains__(self, name: object) -> bool:
+        return name in tuple(self)
+
+    def __missing__(self, name: str) -> click.Command:
+        if name not in self:
+            raise KeyError(name)
+        command: click.Command = resolve_name(f"simreal_ros.cli.{_MODULES.get(name, name)}:{name}")
+        return command
 
 
 class _PipeClosed(Exception):
@@ -63,15 +66,15 @@ class _GroupedByTask(click.Group):
         return super().invoke(ctx)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for task, commands in _BY_TASK.items():
+        for task, names in _BY_TASK.items():
             with formatter.section(task):
-                rows = [(f"{one.name:<9}", one.get_short_help_str(200)) for one in commands]
+                rows = [(f"{one:<9}", self.commands[one].get_short_help_str(200)) for one in names]
                 formatter.write_dl(rows)
 
 
 @click.group(
     cls=_GroupedByTask,
-    commands=[command for commands in _BY_TASK.values() for command in commands],
+    commands=_Commands(),
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="simreal")

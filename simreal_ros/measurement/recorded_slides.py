@@ -98,19 +98,17 @@ def _judge(
     """The trial's pushes, and why each of its other motions is none."""
     kept: list[tuple[Push, Motion]] = []
     others: list[tuple[str, Motion, Push]] = []
+    # A trial's only motion is the user's word that it is a slide, however gently it began.
+    vouched = labelled and sum(not motion.is_jump for motion in found) == 1
     for motion in found:
+        back = bool(kept) and motion.shift @ kept[-1][1].shift < 0
         if motion.is_jump and len(found) > 1:
             others.append(("a jump or a gap", motion, Push(trial, Outcome.LOST)))
-            continue
-        push = measure(trial, motion.detections, rig)
-        if push.direction is not None:
-            push = replace(push, spin=float(motion.turns[-1] - motion.turns[0]) or None)
-        back = bool(kept) and motion.shift @ kept[-1][1].shift < 0
-        alone = labelled and sum(not other.is_jump for other in found) == 1
-        if motion.lifted or (not alone and motion.symmetry > (_GUIDED_BACK if back else _GUIDED)):
-            disturbed = Push(trial, Outcome.DISTURBED, distance=push.distance)
-            others.append(("lifted or moved by hand", motion, disturbed))
-        elif push.outcome is Outcome.STOPPED and push.launch_speed:
+        elif motion.lifted or (
+            not vouched and motion.symmetry > (_GUIDED_BACK if back else _GUIDED)
+        ):
+            others.append(("lifted or moved by hand", motion, Push(trial, Outcome.DISTURBED)))
+        elif (push := _measure_motion(trial, motion, rig)).stop and push.launch_speed:
             kept.append((push, motion))
         else:
             others.append((_FAULTS.get(push.outcome, "not seen to stop"), motion, push))
@@ -122,6 +120,11 @@ def _judge(
         push, motion = kept[0]
         kept[0] = Push(trial, Outcome.DISTURBED, distance=push.distance), motion
     return kept, [(fault, motion) for fault, motion, _ in others]
+
+
+def _measure_motion(trial: TrialId, motion: Motion, rig: Rig) -> Push:
+    push, spin = measure(trial, motion.detections, rig), float(motion.turns[-1] - motion.turns[0])
+    return replace(push, spin=spin) if spin and push.direction is not None else push
 
 
 def _moves_on(slide: Motion, last: Motion, rig: Rig) -> bool:
