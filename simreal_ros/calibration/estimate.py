@@ -34,6 +34,7 @@ _STORED_AS = {
     "friction_curve": "floor",
     "launch_gain_curve": "launch",
     "arm_gain_curve": "arm",
+    "tidy_curve": "tidy",
 }
 
 _HEADING = (
@@ -44,13 +45,13 @@ _HEADING = (
 
 @dataclass(frozen=True)
 class Estimate:
-    """Each curve is a function of speed. All but the first need more than a measured distance.
+    """Each curve is a function of speed. The friction and the gains need a measured speed.
 
     ``effective_curve`` is the effective friction, which turns a commanded speed into a distance.
     It equals friction / launch gain², and is all that a policy needs. ``friction_curve`` is the
     friction itself, and ``launch_gain_curve`` the launch speed over the commanded speed.
     ``arm_gain_curve`` is the part of that which the joints show: the tip's speed at contact over
-    the commanded speed.
+    the commanded speed. ``tidy_curve`` is the effective friction again, under the tidy prior.
 
     ``changes`` are the indices of the pushes at which a change in the world was noticed.
     ``set_up`` is the box and the layout with which the pushes were made.
@@ -64,11 +65,17 @@ class Estimate:
     friction_curve: Curve | None = None
     launch_gain_curve: Curve | None = None
     arm_gain_curve: Curve | None = None
+    tidy_curve: Curve | None = None
     direction: Direction = field(default_factory=Direction)
     set_up: Document = field(default_factory=dict)
 
     def curves(self) -> dict[str, Curve]:
         return {name: curve for name in _STORED_AS if (curve := getattr(self, name))}
+
+    @property
+    def planning_curve(self) -> Curve:
+        """The effective friction with its likeliest noise: for plans and chances, not intervals."""
+        return self.tidy_curve or self.effective_curve
 
     @property
     def inseparable(self) -> list[list[str]]:
@@ -161,9 +168,9 @@ class Estimate:
 
     def chance_below(self, speed: ArrayLike, distance: ArrayLike) -> Floats:
         """The chance that the next slide at ``speed`` is shorter than ``distance``."""
-        mean = slide.distance(speed, self.effective_curve.value(speed))
-        spread = np.sqrt(self.effective_curve.variance(speed) + self.effective_curve.noise(mean))
-        return self.effective_curve.chance_below(np.log(np.maximum(distance, 1e-9) / mean) / spread)
+        mean, curve = slide.distance(speed, self.effective_curve.value(speed)), self.planning_curve
+        spread = np.sqrt(curve.variance(speed) + curve.noise(mean))
+        return curve.chance_below(np.log(np.maximum(distance, 1e-9) / mean) / spread)
 
     def check_rig(self, rig: Rig) -> None:
         if self.rig != rig.name:

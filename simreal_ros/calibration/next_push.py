@@ -37,7 +37,7 @@ def advise(estimate: Estimate, rig: Rig) -> Advice:
 
     A speed is safe if the box stays on the lane even at the far end of its prediction interval.
     """
-    curve, limits = estimate.effective_curve, rig.speeds
+    curve, limits = estimate.planning_curve, rig.speeds
     span = estimate.speed_for([rig.targets.min, rig.targets.max])
     slowest, fastest = np.clip(span * [0.95, 1.05], limits.min, limits.max)
     within = slowest * (fastest / slowest) ** np.linspace(0, 1, 24)

@@ -6,20 +6,20 @@ its marginal likelihood, so the simple cells dominate for as long as they explai
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from simreal_ros.arrays import Flags, Floats, Indices
 from simreal_ros.calibration import priors
-from simreal_ros.calibration.curve import Curve, powers
+from simreal_ros.calibration.curve import powers
 from simreal_ros.calibration.priors import SCATTER, SENSOR, Prior
 
 # Cells down to this log weight are kept: without an outlier, they may be the likeliest.
 _LOG_WEIGHT_RANGE = 15.0
-_WIDTHS = np.linspace(0.4, 3.2, 15)
-_TILTS = np.linspace(0, 2, 21)
+_BROADENING = priors.BROAD_NOISE - priors.TIDY_NOISE
 
 
 @dataclass(frozen=True)
@@ -63,17 +63,29 @@ class Sums:
         products = _outer(np.column_stack([data.basis, data.log_value]))
         variances = data.variances()
         moments = ((1 / variances) @ products).reshape(-1, 5, 5)
-        return cls(moments, np.log(variances).sum(axis=1))
+        return cls(moments, np.log(math.tau * variances).sum(axis=1))
 
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(self.moments + other.moments, self.log_variance + other.log_variance)
 
 
+@dataclass(frozen=True)
 class Posterior:
-    """The cells that still matter, each with its weight, mean and covariance."""
+    """The cells that still matter, each with its noise level, weight, mean and covariance.
 
-    def __init__(self, prior: Prior, sums: Sums) -> None:
-        self._prior = prior
+    ``log_evidence`` is the marginal likelihood of the pushes, but for a constant of the prior's.
+    """
+
+    prior: Prior
+    log_evidence: float
+    levels: Indices
+    log_weights: Floats
+    means: Floats
+    covariances: Floats
+
+    @classmethod
+    def of(cls, prior: Prior, sums: Sums) -> "Posterior":
+        """Under the tidy prior on the noise."""
         move = np.eye(5)
         move[:4, :4] = prior.to_centre
         moments = move @ sums.moments @ move.T
@@ -82,69 +94,53 @@ class Posterior:
             5, 5, -1
         )
         log_determinants = _sweep(cells)
-        scores = (
-            prior.log_constants[:, None] + (priors.NOISE_LOG_PRIOR - sums.log_variance / 2)
-        ).ravel()
+        scores = (prior.log_constants[:, None] + (priors.TIDY_NOISE - sums.log_variance / 2)).ravel()
         scores -= (cells[4, 4] + log_determinants) / 2
         kept = np.flatnonzero(scores > scores.max() - _LOG_WEIGHT_RANGE)
-        cells = cells[..., kept]
-        self._levels = kept % len(SCATTER)
-        self._means, self._covariances = cells[4, :4].T, -cells[:4, :4].reshape(16, -1).T
-        self._log_weights = scores[kept] - _log_sum(scores[kept])
+        cells, total = cells[..., kept], float(_log_sum(scores[kept]))
+        means, covariances = cells[4, :4].T, -cells[:4, :4].reshape(16, -1).T
+        return cls(prior, total, kept % len(SCATTER), scores[kept] - total, means, covariances)
+
+    @classmethod
+    def mixture(cls, parts: Sequence["Posterior"], log_shares: Floats) -> "Posterior":
+        if len(parts) == 1:
+            return parts[0]
+        cells = (
+            (part.levels, part.log_weights + share, part.means, part.covariances)
+            for part, share in zip(parts, log_shares, strict=True)
+        )
+        return cls(parts[0].prior, math.nan, *map(np.concatenate, zip(*cells, strict=True)))
+
+    def broadened(self) -> "Posterior":
+        """The same fits, weighted by the broad prior on the noise."""
+        scores = self.log_weights + _BROADENING[self.levels]
+        total = float(_log_sum(scores))
+        return replace(self, log_evidence=self.log_evidence + total, log_weights=scores - total)
+
+    @cached_property
+    def weights(self) -> Floats:
+        return np.exp(self.log_weights)
+
+    @cached_property
+    def mean(self) -> Floats:
+        return np.asarray(self.weights @ self.means)
 
     def log_density(self, data: Dataset, fitted: Flags) -> tuple[Floats, Floats]:
         """Each push's leave-one-out log predictive density, and its residual.
 
         ``fitted`` marks the pushes that are in the fit.
         """
-        basis = data.basis @ self._prior.to_centre.T
-        residuals = data.log_value - self._means @ basis.T
-        variance = self._covariances @ _outer(basis).T
-        noise = data.variances(self._levels)
+        basis = data.basis @ self.prior.to_centre.T
+        residuals = data.log_value - self.means @ basis.T
+        variance = self.covariances @ _outer(basis).T
+        noise = data.variances(self.levels)
         # The leave-one-out identities of linear regression take a fitted push out again.
         remainder = np.where(fitted, np.maximum(1 - variance / noise, 1e-12), 1.0)
         variances = np.where(fitted, noise / remainder, noise + variance)
         densities = -0.5 * ((residuals / remainder) ** 2 / variances + np.log(math.tau * variances))
         sign = np.where(fitted, -1.0, 1.0)  # weights that have seen the push need a harmonic mean
-        density = sign * _log_sum(self._log_weights[:, None] + sign * densities)
-        return density, np.exp(self._log_weights) @ residuals
-
-    def curve(self, distance: float) -> Curve:
-        """The Student's t nearest to this mixture, for pushes of about ``distance``."""
-        from scipy.special import stdtrit  # slow to import, and most nodes never need it
-
-        weights = np.exp(self._log_weights)
-        mean = weights @ self._means
-        by_level = np.bincount(self._levels, weights, len(SCATTER)).astype(float)
-        log_noise = np.log(SCATTER**2 + (SENSOR / distance) ** 2)
-        typical = by_level @ log_noise
-        # A variance with `dof` degrees of freedom has a logarithm of variance 2/dof + 2/dof².
-        spread = max(by_level @ (log_noise - typical) ** 2, 1e-4)
-        dof = (1 + math.sqrt(1 + 2 * spread)) / spread
-        # The t's scale is chosen to match the mixture's 95% interval. The cells are then reweighted
-        # toward low noise until their mean noise equals that scale. That shrinks the part of the
-        # covariance that comes from noise, and leaves the prior's part as it is.
-        scale = (_quantile(by_level, np.exp(log_noise / 2)) / stdtrit(dof, 0.975)) ** 2
-        tilts = np.exp(-_TILTS[:, None] * (log_noise - typical))
-        tilts /= (tilts @ by_level)[:, None]
-        tilt = tilts[np.abs(np.log(tilts @ (by_level * np.exp(log_noise)) / scale)).argmin()]
-        scaled = weights * tilt[self._levels]
-        apart = self._means - mean
-        covariance = (scaled @ self._covariances).reshape(4, 4)
-        covariance += (scaled * apart.T) @ apart
-        on_grid = by_level.reshape(len(priors.SENSORS), -1)
-        return Curve(
-            speed=math.exp(self._prior.centre),
-            coefficients=mean[:3].tolist(),
-            covariance=((covariance + covariance.T)[:3, :3] / 2).tolist(),
-            scatter=math.sqrt((by_level * tilt) @ SCATTER**2),
-            sensor_noise=math.sqrt((by_level * tilt) @ SENSOR**2),
-            dof=float(dof),
-            scatter_range=_range(priors.SCATTERS, on_grid.sum(axis=0), priors.SCATTER_STEP),
-            sensor_noise_range=_range(priors.SENSORS, on_grid.sum(axis=1), priors.SENSOR_STEP),
-            wear=float(mean[3]),
-            wear_sd=math.sqrt(covariance[3, 3]),
-        )
+        density = sign * _log_sum(self.log_weights[:, None] + sign * densities)
+        return density, self.weights @ residuals
 
 
 def _sweep(cells: Floats) -> Floats:
@@ -161,20 +157,6 @@ def _sweep(cells: Floats) -> Floats:
         cells[index] = cells[:, index] = column
         cells[index, index] = -1 / pivots[index]
     return np.asarray(np.log(pivots.prod(axis=0)))
-
-
-def _quantile(weights: Floats, sds: Floats) -> float:
-    """The half-width that holds 95% of a mixture of centred Gaussians."""
-    from scipy.special import ndtr
-
-    widths = math.sqrt(weights @ sds**2) * _WIDTHS
-    return float(np.interp(0.975, ndtr(widths[:, None] / sds) @ weights, widths))
-
-
-def _range(values: Floats, weights: Floats, step: float) -> list[float]:
-    """The 95% interval of a quantity that is known only on a grid, out to the cells' edges."""
-    low, high = values[np.searchsorted(np.cumsum(weights), [0.025, 0.975])]
-    return [float(low / step**0.5), float(max(high * step**0.5, 0.001))]
 
 
 def _outer(columns: Floats) -> Floats:

@@ -1,4 +1,9 @@
-"""Everything that the calibrator assumes before it has seen a push."""
+"""Everything that the calibrator assumes before it has seen a push.
+
+There are two priors on the scatter. A robot aims and plans by the *tidy* one: if it scatters
+widely it misses wherever it aims, so hoping for little scatter costs nothing. Intervals must hold
+on any robot, and come from the *broad* one. After some ten pushes the two agree.
+"""
 
 import math
 from functools import lru_cache
@@ -12,10 +17,13 @@ from simreal_ros.calibration.curve import Curve, shift
 SCATTER_STEP, SENSOR_STEP = 1.32, 2.0
 SCATTERS, SENSORS = 0.001 * SCATTER_STEP ** np.arange(23), np.array([0, 0.0025, 0.005, 0.01, 0.02])
 SCATTER, SENSOR = (grid.ravel() for grid in np.meshgrid(SCATTERS, SENSORS))
-# Scatter is log-normal about 2%, and more often far below than far above. Any value stays possible.
-_SCATTER_SCORE = np.log(SCATTER / 0.018) / np.where(SCATTER > 0.018, 0.53, 1.05)
 _SENSOR_WEIGHT = np.select([SENSOR == 0, SENSOR > 0.015], [2.5, 0.15], 1.0)
-NOISE_LOG_PRIOR = np.log((np.exp(-(_SCATTER_SCORE**2) / 2) + 0.005) * _SENSOR_WEIGHT)
+# Log-normal about 2%, and more often far below than far above. Any value stays possible.
+_SCATTER_SCORE = np.log(SCATTER / 0.018) / np.where(SCATTER > 0.018, 0.53, 1.05)
+TIDY_NOISE = np.log((np.exp(-(_SCATTER_SCORE**2) / 2) + 0.005) * _SENSOR_WEIGHT)
+# Uniform in the logarithm is Jeffreys' prior, whose intervals are Student's. The slight tilt makes
+# up for the grid's upper end, and for the low scatters that the sensor's noise hides.
+BROAD_NOISE = np.log(SCATTER**0.2 * _SENSOR_WEIGHT)
 
 # The level is known to within a factor e. Each shape: its weight, and the standard deviations of
 # the slope and the curvature in log speed.

@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
-from simreal_ros.arrays import Flags, Floats
-from simreal_ros.calibration import priors
+from simreal_ros.arrays import Flags
+from simreal_ros.calibration import outliers, priors, student
 from simreal_ros.calibration.curve import Curve
 from simreal_ros.calibration.posterior import Dataset, Posterior, Sums
 from simreal_ros.calibration.priors import Prior
@@ -16,13 +16,8 @@ from simreal_ros.records.push import TrialId
 # reduced to sufficient statistics.
 BLOCK = 96
 
-_FIRST_CUT = 0.3  # log units from the median: where the search for outliers starts
-_AGREEING = 0.08
-_FEW = 12
-_MAX_ROUNDS = 8
 _REFIT_GROWTH = 1.25
 _NOTHING = Sums.of(Dataset(*np.empty((4, 0))))
-_SHORT, _LONG = priors.OUTLIER_LOG_DENSITY["short"], priors.OUTLIER_LOG_DENSITY["long"]
 
 
 class Regression:
@@ -42,6 +37,7 @@ class Regression:
         self._judge: tuple[int, Posterior] | None = None
         self._log_speed_total = 0.0
         self._fit: tuple[Curve, list[TrialId]] | None = None
+        self._tidy: tuple[Posterior, float] | None = None  # of that fit, with a typical distance
         self.count = 0
 
     @property
@@ -73,16 +69,23 @@ class Regression:
             self._fit = self._earlier or self._belief(), []
         if self._fit is None:
             data = self._dataset()
-            posterior, good = self._solve(data)
-            outliers = [self._trials[index] for index in np.flatnonzero(~good)]
+            tidy, broad, good = self._solve(data)
+            left_out = [self._trials[index] for index in np.flatnonzero(~good)]
             typical = math.exp(np.log(data.distance[good]).mean()) if good.any() else 1.0
-            self._fit = posterior.curve(typical), self._folded_outliers + outliers
+            self._fit = student.nearest(broad, typical, tidy.mean), self._folded_outliers + left_out
+            self._tidy = tidy, typical
         return self._fit
+
+    def tidy_curve(self) -> Curve | None:
+        """The same curve, with the uncertainty that the tidy prior leaves. None without a push."""
+        self.fit()
+        return student.nearest(*self._tidy) if self.count and self._tidy else None
 
     def _belief(self) -> Curve:
         """The prior is Gaussian, whatever the noise level, so it has many degrees of freedom."""
         prior = Prior(self._level, None, math.log(self._speed))
-        return dataclasses.replace(Posterior(prior, self._folded).curve(1.0), dof=1000.0)
+        curve = student.nearest(Posterior.of(prior, self._folded), 1.0)
+        return dataclasses.replace(curve, dof=1000.0)
 
     def _dataset(self) -> Dataset:
         return Dataset(*np.array(self._rows).reshape(-1, 4).T)
@@ -92,44 +95,20 @@ class Regression:
         data = self._dataset()
         block = data[:BLOCK]
         if self._judge and self.count < _REFIT_GROWTH * self._judge[0]:
-            good = _margins(self._judge[1], block, np.zeros(BLOCK, bool)) > 0
+            good = outliers.plausible(self._judge[1], block)
         else:
-            posterior, good = self._solve(data)
+            posterior, _, good = self._solve(data)
             self._judge, good = (self.count, posterior), good[:BLOCK]
         self._folded += Sums.of(block[good])
         self._folded_outliers += [self._trials[index] for index in np.flatnonzero(~good)]
         del self._trials[:BLOCK], self._rows[:BLOCK]
 
-    def _solve(self, data: Dataset) -> tuple[Posterior, Flags]:
-        """Refits without the outliers until the leave-one-out test changes no verdict."""
+    def _solve(self, data: Dataset) -> outliers.Explanation:
         centre, wear = self._log_speed_total / self.count, self.count >= priors.PUSHES_FOR_WEAR
         prior = Prior(self._level, self._earlier, centre, self.count / 100, wear)
-        # Of a few pushes the longest is the likeliest to be sound, and of many the middle one.
-        few, ordered = len(data) <= 3, np.sort(data.log_value)
-        middle = ordered[0 if few else (len(data) - 1) // 2]
-        if len(data) == 3 and ordered[2] - ordered[1] < _AGREEING:
-            middle = ordered[1]
-        good = np.abs(data.log_value - middle) < _FIRST_CUT
-        if not few and 2 * good.sum() < len(data):
-            good[:] = True
-        for rounds_left in reversed(range(_MAX_ROUNDS)):
-            sums = Sums.of(data if good.all() else data[good])
-            posterior = Posterior(prior, sums if self._folded is _NOTHING else self._folded + sums)
-            margins = _margins(posterior, data, good)
-            misplaced = np.where(good, -margins, margins)
-            moved = misplaced > 0
-            if not (moved.any() and rounds_left):
-                break
-            if len(data) <= _FEW:  # each verdict changes the next, so only the clearest is given
-                moved &= np.arange(len(data)) == misplaced.argmax()
-            emptied = (good & moved).any() and (good ^ moved).sum() < (1 if few else len(data) / 2)
-            if emptied:
-                break
-            good = good ^ moved
-        return posterior, good
 
+        def fit(kept: Flags) -> Posterior:
+            sums = Sums.of(data if kept.all() else data[kept])
+            return Posterior.of(prior, sums if self._folded is _NOTHING else self._folded + sums)
 
-def _margins(posterior: Posterior, data: Dataset, fitted: Flags) -> Floats:
-    """The log odds that each push is no outlier."""
-    density, excess = posterior.log_density(data, fitted)
-    return density - np.where(excess > 0, _SHORT, _LONG)
+        return outliers.explain(data, fit)

@@ -44,6 +44,7 @@ class Segment:
             "arm_gain_curve": 1.0,
         }
         self._parts = {name: Regression(levels[name], speed, earlier.get(name)) for name in levels}
+        self._earlier_tidy = earlier.get("tidy_curve")
         self._watch = ChangeWatch()
         self._checkpoint = _FIRST_CHECKPOINT
         self._recent: deque[Observation] = deque(maxlen=LONGEST_WINDOW)
@@ -84,12 +85,14 @@ class Segment:
         curves = {name: part.fit()[0] for name, part in self._parts.items() if part.informed}
         curves["effective_curve"], outliers = self._parts["effective_curve"].fit()
         outliers = list(outliers)
+        tidy = self._parts["effective_curve"].tidy_curve() or self._earlier_tidy
         for seen in self._bounds:
             if bounded := bounds.at_least(curves["effective_curve"], seen.speed, seen.distance):
                 curves["effective_curve"] = bounded
+                tidy = tidy and bounds.at_least(tidy, seen.speed, seen.distance)
             else:
                 outliers.append(seen.trial)
-        return curves, outliers
+        return curves | ({"tidy_curve": tidy} if tidy else {}), outliers
 
 
 def _values(seen: Observation) -> dict[str, tuple[float, float, float]]:

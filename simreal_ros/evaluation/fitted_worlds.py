@@ -24,7 +24,7 @@ def fitted(rig: Rig, estimate: Estimate, around: float | None = None) -> World:
 
     Where the launch speed was measured, the gain is kept apart from the friction.
     """
-    curve = estimate.effective_curve
+    curve = estimate.planning_curve
     near, far = (0.8 * around, 1.2 * around) if around else (rig.targets.min, rig.targets.max)
     speeds = estimate.speed_for(np.linspace(near, far, 9))
     # A gain that falls in a straight line stands for every way in which fast pushes fall short.

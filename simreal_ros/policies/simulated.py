@@ -31,7 +31,7 @@ class Worlds:
     def __init__(
         self, rig: Rig, estimate: Estimate | None, count: int, rng: np.random.Generator
     ) -> None:
-        self._rig, self._curve = rig, estimate.effective_curve if estimate else None
+        self._rig, self._curve = rig, estimate.planning_curve if estimate else None
         self._errors, self._scales = np.zeros((count, 3)), np.ones(count)
         self.redraw(np.ones(count, bool), rng)
 

@@ -86,7 +86,7 @@ class TwoPush(Policy):
 
         So the noise is taken to be no less than the rig believes, until many have shown it.
         """
-        rig, estimate, curve = self.rig, self.estimate, self.estimate.effective_curve
+        rig, estimate, curve = self.rig, self.estimate, self.estimate.planning_curve
         middle = rig.targets.middle
         believed = float(rig.believed_variance(middle))
         weight = _BELIEF_WEIGHS / (_BELIEF_WEIGHS + estimate.pushes)
@@ -97,11 +97,11 @@ class TwoPush(Policy):
             sensor_noise=curve.sensor_noise * factor**0.5,
             covariance=np.multiply(curve.covariance, factor).tolist(),
         )
-        return replace(estimate, effective_curve=wider)
+        return replace(estimate, tidy_curve=wider)
 
     def _fit_nudges(self) -> Floats:
         """Bayesian regression, averaged over a clean blow and one that carries the box."""
-        rig, curve = self.rig, self.estimate.effective_curve
+        rig, curve = self.rig, self.estimate.planning_curve
         speed, distance, _, start = self._columns()
         speed, distance = speed[start > 0][-_LATEST_NUDGES:], distance[start > 0][-_LATEST_NUDGES:]
         typical = 3 * rig.targets.tolerance
@@ -152,9 +152,9 @@ class TwoPush(Policy):
         plain = self.estimate.predict(self._nudge_speed(nudge, gap)).mean
         variance = of_offset + plain * (2 * shared + plain * of_scale)
         spread = np.sqrt(
-            variance + 2 * sensor**2 + (self.estimate.effective_curve.scatter * gap) ** 2
+            variance + 2 * sensor**2 + (self.estimate.planning_curve.scatter * gap) ** 2
         )
         error, tolerance = offset + scale * plain - gap, self.rig.targets.tolerance
-        curve = self.estimate.effective_curve  # the believed noise adds degrees of freedom
+        curve = self.estimate.planning_curve  # the believed noise adds degrees of freedom
         below = replace(curve, dof=curve.dof + _BELIEF_WEIGHS / 2).chance_below
         return below((tolerance - error) / spread) - below((-tolerance - error) / spread)

@@ -96,7 +96,7 @@ def _document(
         friction = allowed("friction", estimate.friction.mean)
         document["belief"]["friction"] = document["world"]["friction"] = friction
         document["world"]["friction_scatter"] = allowed(
-            "friction_scatter", estimate.effective_curve.scatter
+            "friction_scatter", estimate.planning_curve.scatter
         )
     else:
         notes.append("no calibration was given, so the friction is what the rig believes")

@@ -108,11 +108,11 @@ def random_sample(count):
 
 def test_leaving_one_out_equals_refitting_without_it():
     sample, prior = random_sample(6), priors.Prior(0.25, None, 1.0)
-    whole = posterior.Posterior(prior, posterior.Sums.of(sample))
+    whole = posterior.Posterior.of(prior, posterior.Sums.of(sample))
     shortcut = whole.log_density(sample, np.ones(6, bool))[0]
     for index in range(6):
         others = np.arange(6) != index
-        refit = posterior.Posterior(prior, posterior.Sums.of(sample[others]))
+        refit = posterior.Posterior.of(prior, posterior.Sums.of(sample[others]))
         assert refit.log_density(sample, others)[0][index] == pytest.approx(
             shortcut[index], abs=0.02
         )

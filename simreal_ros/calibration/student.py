@@ -1,0 +1,82 @@
+"""Sums up a posterior, a mixture of hundreds of Gaussians, as one curve with Student's t errors."""
+
+import math
+
+import numpy as np
+
+from simreal_ros.arrays import Floats
+from simreal_ros.calibration import priors
+from simreal_ros.calibration.curve import Curve
+from simreal_ros.calibration.posterior import Posterior
+from simreal_ros.calibration.priors import SCATTER, SENSOR
+
+_WIDTHS = np.linspace(0.4, 3.2, 15)
+_TILTS = np.linspace(0, 2, 21)
+# Heavier tails would also stretch the prior's part of the covariance, which is Gaussian.
+_LEAST_DOF = 2.0
+# The mean of a scattered quantity lies above its median, by half its relative variance. Either may
+# be meant by "the friction", so this share of that variance counts as an error of the level.
+_SKEW = 1 / 3
+
+
+def nearest(posterior: Posterior, distance: float, centre: Floats | None = None) -> Curve:
+    """The t with the mixture's 95% interval, for pushes of about ``distance``.
+
+    Given the coefficients of a ``centre``, it lies about those, and is wide enough to hold from
+    there: both for the next push and for the level.
+    """
+    from scipy.special import stdtrit  # slow to import, and most nodes never need it
+
+    weights, levels = posterior.weights, posterior.levels
+    by_level = np.bincount(levels, weights, len(SCATTER)).astype(float)
+    noise = SCATTER**2 + (SENSOR / distance) ** 2
+    log_noise = np.log(noise)
+    log_noise -= by_level @ log_noise
+    # A variance with `dof` degrees of freedom has a logarithm of variance 2/dof + 2/dof².
+    spread = max(by_level @ log_noise**2, 1e-4)
+    dof = max((1 + math.sqrt(1 + 2 * spread)) / spread, 0 if centre is None else _LEAST_DOF)
+    quantile = stdtrit(dof, 0.975)
+    # The t's scale is chosen to match the mixture's 95% interval. The cells are then reweighted
+    # toward low noise until their mean noise equals that scale. That shrinks the part of the
+    # covariance that comes from noise, and leaves the prior's part as it is.
+    scale = (_half_width(by_level, noise) / quantile) ** 2
+    tilts = np.exp(-_TILTS[:, None] * log_noise)
+    tilts /= (tilts @ by_level)[:, None]
+    tilt = tilts[np.abs(np.log(tilts @ (by_level * noise) / scale)).argmin()]
+    scaled, tilted = weights * tilt[levels], by_level * tilt
+    mean = posterior.mean if centre is None else centre
+    apart = posterior.means - mean
+    covariance = (scaled @ posterior.covariances).reshape(4, 4) + (scaled * apart.T) @ apart
+    if centre is not None:
+        errors = weights * (posterior.covariances[:, 0] + apart[:, 0] ** 2)
+        held = by_level > 0
+        variances = np.bincount(levels, errors, len(SCATTER))[held] / by_level[held]
+        level = (_half_width(by_level[held], variances) / quantile) ** 2
+        covariance[0, 0] = max(covariance[0, 0], level) + (_SKEW * scale) ** 2
+    on_grid = by_level.reshape(len(priors.SENSORS), -1)
+    return Curve(
+        speed=math.exp(posterior.prior.centre),
+        coefficients=mean[:3].tolist(),
+        covariance=((covariance + covariance.T)[:3, :3] / 2).tolist(),
+        scatter=math.sqrt(tilted @ SCATTER**2),
+        sensor_noise=math.sqrt(tilted @ SENSOR**2),
+        dof=float(dof),
+        scatter_range=_range(priors.SCATTERS, on_grid.sum(axis=0), priors.SCATTER_STEP),
+        sensor_noise_range=_range(priors.SENSORS, on_grid.sum(axis=1), priors.SENSOR_STEP),
+        wear=float(mean[3]),
+        wear_sd=math.sqrt(covariance[3, 3]),
+    )
+
+
+def _half_width(weights: Floats, variances: Floats) -> float:
+    """The half-width that holds 95% of a mixture of centred Gaussians."""
+    from scipy.special import ndtr
+
+    widths = math.sqrt(weights @ variances) * _WIDTHS
+    return float(np.interp(0.975, ndtr(widths[:, None] / np.sqrt(variances)) @ weights, widths))
+
+
+def _range(values: Floats, weights: Floats, step: float) -> list[float]:
+    """The 95% interval of a quantity that is known only on a grid, out to the cells' edges."""
+    low, high = values[weights.cumsum().searchsorted((0.025, 0.975))]
+    return [float(low / step**0.5), float(max(high * step**0.5, 0.001))]
