@@ -1,7 +1,6 @@
 """A table with one instant a row, read into the time series of its bodies and joints."""
 
 import itertools
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,6 +20,8 @@ from simreal_ros.records.table.series_columns import BODY, JOINT, T
 from simreal_ros.records.table.sheet import Found, Sheet
 
 Rows = NDArray[np.integer[Any]]
+
+_TRIAL = [Key("run"), Key("trial")]
 
 
 def read(sheet: Sheet, found: Found, selection: Selection) -> Recording:
@@ -44,11 +45,14 @@ class _Reader:
 
     def recording(self) -> Recording:
         sheet = self._sheet
-        groups = list(self._groups([Key("run"), Key("trial")], None))
-        uses = Counter(labels[-1:] for labels, _ in groups)
+        groups = list(self._groups(_TRIAL, None))
+        places = [sheet.labels[key].in_time() for key in _TRIAL if key in sheet.labels]
+        if len(known := [place for place in places if place is not None]) == len(places):
+            groups.sort(key=lambda group: [place[group[1][0]] for place in known])
+        alike = len({labels[-1:] for labels, _ in groups}) < len(groups)
         trials = []
         for labels, rows in groups:
-            name = "/".join(map(str, labels)) if uses[labels[-1:]] > 1 else (1, *labels)[-1]
+            name = "/".join(map(str, labels)) if alike else (1, *labels)[-1]
             trials += self._trials(name, rows)
         self._keep_chosen_bodies(trials)
         if len(blank := np.flatnonzero(self._unused)):
@@ -102,7 +106,7 @@ class _Reader:
         self._restarts += len(parts) - 1
         if len(parts) == 1:
             return [self._trial(name, rows)]
-        named = Key("trial") in self._sheet.labels or Key("run") in self._sheet.labels
+        named = any(key in self._sheet.labels for key in _TRIAL)
         return [self._trial(f"{name}/{n}" if named else n, part) for n, part in enumerate(parts, 1)]
 
     def _trial(self, name: TrialId, rows: Rows) -> Trial:
