@@ -18,6 +18,7 @@ from simreal_ros.calibration.posterior import Dataset, Posterior
 _FIRST_CUT = 0.3  # log units from the median: where the search for suspects starts
 _AGREEING = 0.08
 _FEW = 12
+_TOO_FEW_TO_TELL = 5  # a glitch from scatter: the aim then goes by the tidy prior's choice
 _MAX_ROUNDS = 8
 _SURE = 0.95  # the probability from which a push is called an outlier
 _LEAST_MARGIN = math.log((1 - _SURE) / _SURE)
@@ -27,8 +28,8 @@ Fitter = Callable[[Flags], Posterior]  # fits the pushes that are marked
 
 
 class Explanation(NamedTuple):
-    """``tidy`` is the likeliest fit under the tidy prior on the noise, and ``broad`` the average
-    of all under the broad one. ``good`` marks the pushes that are not surely outliers.
+    """``tidy`` is the likeliest fit, with the tidy prior on the noise, and ``broad`` the average
+    of all, with the broad one. ``good`` marks the pushes that are not surely outliers.
     """
 
     tidy: Posterior
@@ -47,9 +48,9 @@ def explain(data: Dataset, fit: Fitter) -> Explanation:
     tidy = [strict, *map(fit, choices[1:])]
     broad = [one.broadened() for one in tidy]
     of_the_rest = ~np.array(choices) @ as_outlier
-    likeliest = tidy[np.argmax(of_the_rest + [one.log_evidence for one in tidy])]
-    shares = of_the_rest + [one.log_evidence for one in broad]
+    hopes, shares = (of_the_rest + [one.log_evidence for one in fits] for fits in (tidy, broad))
     shares -= np.logaddexp.reduce(shares)
+    likeliest = tidy[np.argmax(hopes if len(data) <= _TOO_FEW_TO_TELL else shares)]
     return Explanation(likeliest, Posterior.mixture(broad, shares), np.exp(shares) @ choices > 1 - _SURE)
 
 

@@ -22,8 +22,8 @@ _SKEW = 1 / 3
 def nearest(posterior: Posterior, distance: float, centre: Floats | None = None) -> Curve:
     """The t with the mixture's 95% interval, for pushes of about ``distance``.
 
-    Given the coefficients of a ``centre``, it lies about those, and is wide enough to hold from
-    there: both for the next push and for the level.
+    Given the coefficients of a ``centre``, it lies about those, and its intervals are wide enough
+    to hold from there.
     """
     from scipy.special import stdtrit  # slow to import, and most nodes never need it
 
@@ -35,11 +35,10 @@ def nearest(posterior: Posterior, distance: float, centre: Floats | None = None)
     # A variance with `dof` degrees of freedom has a logarithm of variance 2/dof + 2/dof².
     spread = max(by_level @ log_noise**2, 1e-4)
     dof = max((1 + math.sqrt(1 + 2 * spread)) / spread, 0 if centre is None else _LEAST_DOF)
-    quantile = stdtrit(dof, 0.975)
     # The t's scale is chosen to match the mixture's 95% interval. The cells are then reweighted
     # toward low noise until their mean noise equals that scale. That shrinks the part of the
     # covariance that comes from noise, and leaves the prior's part as it is.
-    scale = (_half_width(by_level, noise) / quantile) ** 2
+    scale = (_half_width(by_level, noise) / stdtrit(dof, 0.975)) ** 2
     tilts = np.exp(-_TILTS[:, None] * log_noise)
     tilts /= (tilts @ by_level)[:, None]
     tilt = tilts[np.abs(np.log(tilts @ (by_level * noise) / scale)).argmin()]
@@ -48,11 +47,7 @@ def nearest(posterior: Posterior, distance: float, centre: Floats | None = None)
     apart = posterior.means - mean
     covariance = (scaled @ posterior.covariances).reshape(4, 4) + (scaled * apart.T) @ apart
     if centre is not None:
-        errors = weights * (posterior.covariances[:, 0] + apart[:, 0] ** 2)
-        held = by_level > 0
-        variances = np.bincount(levels, errors, len(SCATTER))[held] / by_level[held]
-        level = (_half_width(by_level[held], variances) / quantile) ** 2
-        covariance[0, 0] = max(covariance[0, 0], level) + (_SKEW * scale) ** 2
+        covariance[0, 0] += (_SKEW * scale) ** 2
     on_grid = by_level.reshape(len(priors.SENSORS), -1)
     return Curve(
         speed=math.exp(posterior.prior.centre),

@@ -60,6 +60,7 @@ def export(
         content, done = models.set_friction(content, str(model), estimate.friction.mean, box, floor)
         output.write_new(out, content)
     output.write_new(ranges_file, ranges.to_yaml(estimate).encode())
+    done += ranges.cautions(estimate)
     if as_json:
         files = {"model": str(out) if out else None, "ranges": str(ranges_file)}
         output.print_json(ranges.describe(estimate) | files | {"notes": done})

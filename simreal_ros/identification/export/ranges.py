@@ -29,8 +29,25 @@ def describe(estimate: Estimate) -> Document:
     )
 
 
+def cautions(estimate: Estimate) -> list[str]:
+    """Why the ranges may hold fewer than 95% of the pushes that were made."""
+    found, outliers = [], len(estimate.outliers)
+    if outliers > 0.05 * estimate.pushes:
+        found.append(
+            f"Warning: the ranges do not hold the {outliers} outliers among these {estimate.pushes} "
+            "pushes. If those were real slides, widen the ranges."
+        )
+    if estimate.changes:
+        found.append(
+            "Warning: the ranges hold only the pushes since the change that was noticed at push "
+            f"{estimate.changes[-1] + 1}. If the friction may change back, widen them."
+        )
+    return found
+
+
 def to_yaml(estimate: Estimate) -> str:
-    return _HEADING + documents.dump(describe(estimate))
+    warnings = "".join(f"# {text}\n" for text in cautions(estimate))
+    return _HEADING + warnings + documents.dump(describe(estimate))
 
 
 def _range(curve: Curve, length: float) -> Document:
