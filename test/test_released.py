@@ -21,6 +21,10 @@ FIRST = RELEASED / "0.1.0"
 SECOND = FIRST.with_name("0.2.0")
 # The first is of rig.yaml, which names actuator.yaml, and began from fleet.yaml. The second nudges.
 RUNS = ("run", "two_push")
+OF_THE_NOISE_PRIOR = {
+    *("low", "high", "scatter", "sensor_noise", "scatter_range", "sensor_noise_range"),
+    *("covariance", "dof", "wear_sd", "inseparable"),
+}
 
 
 def answer(name):
@@ -28,22 +32,29 @@ def answer(name):
     return json.loads((SECOND / "answers" / f"{name}.json").read_text())
 
 
-def assert_same(new, old, where=""):
-    """Keys may have been added since, and sentences reworded."""
+def assert_same(new, old, where="", refitted=False):
+    """Keys may have been added since, and sentences reworded.
+
+    An estimate that is ``refitted`` has the same best values. Its noise and its intervals come from
+    a broader prior than those releases had, and on their few pushes differ in width.
+    """
     if isinstance(old, dict):
-        for key in old.keys() - {"evidence", "next", "measure"}:
-            assert_same(new[key], old[key], f"{where}.{key}")
+        reworded = {"evidence", "next", "measure"}
+        for key in old.keys() - reworded - (OF_THE_NOISE_PRIOR if refitted else set()):
+            assert_same(new[key], old[key], f"{where}.{key}", refitted)
+        if refitted and "low" in old:
+            assert 0.5 < (new["high"] - new["low"]) / (old["high"] - old["low"]) < 5, where
     elif isinstance(old, list):
         assert len(new) == len(old), where
         for index, pair in enumerate(zip(new, old, strict=True)):
-            assert_same(*pair, f"{where}[{index}]")
+            assert_same(*pair, f"{where}[{index}]", refitted)
     else:
         assert new == (pytest.approx(old, 1e-6, 1e-9) if isinstance(old, float) else old), where
 
 
 def assert_same_run(new, old):
     for key in ("pushes", "estimate", "trials", "successes", "expected_success"):
-        assert_same(new[key], old[key], key)
+        assert_same(new[key], old[key], key, refitted=key == "estimate")
 
 
 def document(path):
@@ -54,7 +65,7 @@ def test_the_first_releases_run_gives_the_estimate_that_it_saved(capsys):
     saved = Estimate.load(FIRST).summary()
     read = in_process(capsys, "calibrate", FIRST)
     assert (read["pushes"], read["notes"]) == (4, [])
-    assert read["friction"] == pytest.approx(saved["friction"])
+    assert_same(read["friction"], saved["friction"], refitted=True)
     assert [push.success for push in source.read(FIRST).pushes] == [False, True, False, False]
 
 
@@ -77,7 +88,7 @@ def test_the_second_releases_case_loads():
 @pytest.mark.parametrize(("command", "status"), [("calibrate", 0), ("gate", 3), ("diagnose", 0)])
 def test_the_second_releases_runs_give_the_same_answers(run, command, status, capsys):
     found = in_process(capsys, command, SECOND / run, status=status)
-    assert_same(found, answer(f"{run}_{command}"))
+    assert_same(found, answer(f"{run}_{command}"), refitted=command == "calibrate")
 
 
 @pytest.mark.parametrize("run", RUNS)
@@ -93,13 +104,14 @@ def test_the_second_releases_runs_give_reports_with_the_same_figures(
 ):
     def figures(path):
         text = re.sub(r"(?s)<(style|svg|pre)\b.*?</\1>|<[^>]*>", " ", path.read_text())
+        text = re.sub(r"\([\d.]+ to [\d.]+\) after", " ", text)  # the friction's interval
         return set(re.findall(r"(?<![\w.])\d+(?:\.\d+)?%|(?<![\w.])\d+\.\d+(?![\w.])", text))
 
     monkeypatch.chdir(tmp_path)
     found = in_process(capsys, "report", SECOND / run, "--out", f"{run}.html")
     assert_same(found, answer(f"{run}_report"))
     stored = figures(SECOND / run / "report.html")
-    assert len(stored) > 10
+    assert len(stored) > 8
     assert stored <= figures(tmp_path / found["report"])
 
 
@@ -108,9 +120,13 @@ def test_the_second_releases_runs_give_reports_with_the_same_figures(
 def test_the_second_releases_runs_export_the_same_ranges(run, part, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     found = in_process(capsys, "export", SECOND / run / part, "--ranges", f"{run}_ranges.yaml")
-    assert_same(found, answer(f"{run}_export"))
+    assert_same(found, answer(f"{run}_export"), refitted=not part)
     if run == "run":
-        assert_same(document(tmp_path / found["ranges"]), document(SECOND / "ranges.yaml"))
+        assert_same(
+            document(tmp_path / found["ranges"]),
+            document(SECOND / "ranges.yaml"),
+            refitted=not part,
+        )
 
 
 @pytest.mark.parametrize(("run", "method"), [("run", "calibrated"), ("two_push", "two_push")])
@@ -119,7 +135,7 @@ def test_the_second_releases_runs_train_the_same_policy(run, method, tmp_path, m
     out = f"{run}_trained.yaml"
     found = in_process(capsys, "train", SECOND / run, "--policy", method, "--out", out)
     assert_same(found, answer(f"{run}_train"))
-    assert_same(document(tmp_path / out), document(SECOND / "answers" / out))
+    assert_same(document(tmp_path / out), document(SECOND / "answers" / out), refitted=True)
 
 
 @pytest.mark.parametrize("run", RUNS)

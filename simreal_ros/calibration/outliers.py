@@ -19,6 +19,7 @@ _FIRST_CUT = 0.3  # log units from the median: where the search for suspects sta
 _AGREEING = 0.08
 _FEW = 12
 _TOO_FEW_TO_TELL = 5  # a glitch from scatter: the aim then goes by the tidy prior's choice
+_SURE_HIT = 0.02  # less scatter than this adds few hits
 _MAX_ROUNDS = 8
 _SURE = 0.95  # the probability from which a push is called an outlier
 _LEAST_MARGIN = math.log((1 - _SURE) / _SURE)
@@ -28,7 +29,7 @@ Fitter = Callable[[Flags], Posterior]  # fits the pushes that are marked
 
 
 class Explanation(NamedTuple):
-    """``tidy`` is the likeliest fit, with the tidy prior on the noise, and ``broad`` the average
+    """``tidy`` is the fit to aim by, with the tidy prior on the noise, and ``broad`` the average
     of all, with the broad one. ``good`` marks the pushes that are not surely outliers.
     """
 
@@ -48,10 +49,16 @@ def explain(data: Dataset, fit: Fitter) -> Explanation:
     tidy = [strict, *map(fit, choices[1:])]
     broad = [one.broadened() for one in tidy]
     of_the_rest = ~np.array(choices) @ as_outlier
-    hopes, shares = (of_the_rest + [one.log_evidence for one in fits] for fits in (tidy, broad))
+    shares = of_the_rest + [one.log_evidence for one in broad]
     shares -= np.logaddexp.reduce(shares)
-    likeliest = tidy[np.argmax(hopes if len(data) <= _TOO_FEW_TO_TELL else shares)]
-    return Explanation(likeliest, Posterior.mixture(broad, shares), np.exp(shares) @ choices > 1 - _SURE)
+    if len(data) <= _TOO_FEW_TO_TELL:
+        worth = of_the_rest + [one.log_evidence for one in tidy]
+    else:  # the chance of a hit goes as one over the noise
+        sharpness = (data.variances().mean(axis=1) + _SURE_HIT**2) ** -0.5
+        worth = shares + np.log([one.weights @ sharpness[one.levels] for one in broad])
+    return Explanation(
+        tidy[worth.argmax()], Posterior.mixture(broad, shares), np.exp(shares) @ choices > 1 - _SURE
+    )
 
 
 def plausible(posterior: Posterior, data: Dataset) -> Flags:

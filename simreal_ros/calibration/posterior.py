@@ -94,7 +94,9 @@ class Posterior:
             5, 5, -1
         )
         log_determinants = _sweep(cells)
-        scores = (prior.log_constants[:, None] + (priors.TIDY_NOISE - sums.log_variance / 2)).ravel()
+        scores = (
+            prior.log_constants[:, None] + (priors.TIDY_NOISE - sums.log_variance / 2)
+        ).ravel()
         scores -= (cells[4, 4] + log_determinants) / 2
         kept = np.flatnonzero(scores > scores.max() - _LOG_WEIGHT_RANGE)
         cells, total = cells[..., kept], float(_log_sum(scores[kept]))

@@ -81,7 +81,7 @@ def test_the_range_of_two_clusters_holds_them_or_warns(tmp_path, capsys, share, 
     speeds, frictions = rng.uniform(1.8, 3.6, 60), np.where(rng.random(60) < share, 0.5, 0.35)
     file = table(tmp_path / "t.csv", speeds, slides(speeds, frictions, seed))
     found = in_process(capsys, "export", file, "--ranges", out)
-    held = found["friction"]["low"] < 0.35 and 0.5 < found["friction"]["high"]
+    held = found["friction"]["low"] < 0.35 and found["friction"]["high"] > 0.5
     warnings = [note for note in found["notes"] if note.startswith("Warning: the ranges")]
     assert held or warnings
     assert all(warning in out.read_text() for warning in warnings)

@@ -34,8 +34,8 @@ def cautions(estimate: Estimate) -> list[str]:
     found, outliers = [], len(estimate.outliers)
     if outliers > 0.05 * estimate.pushes:
         found.append(
-            f"Warning: the ranges do not hold the {outliers} outliers among these {estimate.pushes} "
-            "pushes. If those were real slides, widen the ranges."
+            f"Warning: the ranges do not hold the {outliers} outliers among these "
+            f"{estimate.pushes} pushes. If those were real slides, widen the ranges."
         )
     if estimate.changes:
         found.append(
