@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from simreal_ros.arrays import Flags, Floats
-from simreal_ros.errors import InputError
+from simreal_ros.errors import InputError, listed
 from simreal_ros.records import recordings
 from simreal_ros.records.selection import AUTOMATIC, Selection
 from simreal_ros.records.series import Joint, Signal
@@ -43,7 +43,8 @@ def read(path: Path, selection: Selection = AUTOMATIC) -> tuple[Logs, list[str]]
     for trial, name, joint in joints:
         if joint.command and (run := _run(joint, joint.command, f"{path}: run {trial.name}")):
             logs[name or "joint"].append(run)
-    return dict(logs), recording.notes
+    lone = [f"{name!r} in run {trial.name}" for trial, name, j in joints if len(j.position.times) < 2]
+    return dict(logs), recording.notes + [f"left out for having one sample: {listed(lone)}"] * bool(lone)
 
 
 def _run(joint: Joint, command: Signal, source: str) -> Run | None:

@@ -111,7 +111,8 @@ class Numbers:
             if "_" not in text and math.isfinite(value := float(self._with_point(text))):
                 return value
         wanted = "true or false" if self._kind == "flag" else "a number"
-        raise BadCell(len(self._values), f"is {cell.strip()[:60]!r}, not {wanted}")
+        hint = ". A unit goes in the header" if re.fullmatch(r"[\d.,-]+ ?[a-z/]+", text) else ""
+        raise BadCell(len(self._values), f"is {cell.strip()[:60]!r}, not {wanted}{hint}")
 
     def _with_point(self, text: str) -> str:
         if not (grouped := _GROUPED.fullmatch(text)):
@@ -146,7 +147,7 @@ class Labels:
         return np.frombuffer(self._codes, np.int64)
 
     def add(self, cells: Sequence[str]) -> None:
-        codes = {cell: self._code(cell.strip()) for cell in dict.fromkeys(cells)}
+        codes = {cell: self._code(unicodedata.normalize("NFC", cell.strip())) for cell in dict.fromkeys(cells)}
         self._codes.extend(map(codes.__getitem__, cells))
 
     def label(self, code: int) -> TrialId:

@@ -13,14 +13,14 @@ from simreal_ros.config.sections import Targets
 from simreal_ros.records.push import LARGEST, SMALLEST, Outcome, Push
 from simreal_ros.records.table import push_units, units
 from simreal_ros.records.table.cells import BLANK, TRUTH, Labels
-from simreal_ros.records.table.headings import Key, Quantity, Vocabulary
+from simreal_ros.records.table.headings import Key, Quantity, Vocabulary, tidy
 from simreal_ros.records.table.sheet import Found, Sheet
 
 FORMAT = 1
 
 _ANYONES = {
     "trial": Quantity(
-        others="trial_id trial_no trial_number trial_index episode attempt push", kind="label"
+        others="trial_id trial_no trial_number trial_index episode attempt", kind="label"
     ),
     "speed": Quantity(
         units.SPEED,
@@ -38,7 +38,7 @@ _ANYONES = {
     "target_y": Quantity(units.LENGTH),
     "sideways": Quantity(units.LENGTH, "aside lateral lateral_offset"),
     "outcome": Quantity(kind="label"),
-    "success": Quantity(others="succeeded successful is_success passed", kind="flag"),
+    "success": Quantity(others="succeeded successful is_success passed hit result", kind="flag"),
     "frozen": Quantity(kind="flag"),
 }
 # In another program's table these words mean other things: a 'step' may count the rows.
@@ -75,6 +75,10 @@ class PushRows(Sequence[Push]):
     def __init__(self, sheet: Sheet, found: Found, judged: bool) -> None:
         ours = Key("step") in found and Key("final") in found
         wanted = {k: c for k, c in found.items() if ours or k.name in _ANYONES or c[0].rank < 0}
+        for column in wanted.get(Key("success"), []):  # a 'hit' or a 'result' may be anything
+            words = {cell.lower() for cell in sheet.sample(column)}
+            if column.rank > 0 and not words <= {*TRUTH, "", "0", "1"}:
+                wanted.pop(Key("success"), None)
         sheet.read(wanted, VOCABULARY)
         self._sheet = sheet
         self._targets: Targets | None = None
@@ -168,7 +172,7 @@ class PushRows(Sequence[Push]):
             return verdicts
         known, unknown = {outcome.value: outcome for outcome in Outcome}, []
         for code in np.unique(labels.codes[labels.codes != BLANK]).tolist():
-            word = re.sub(r"[\s-]+", "_", str(labels.label(code)).lower().rstrip("."))
+            word = re.sub(r"[\s-]+", "_", tidy(str(labels.label(code))).lower().rstrip("."))
             verdicts[code] = known.get(word), TRUTH.get(word) == 0 or word in _MISSES
             if word not in (*known, *TRUTH, *_MISSES):
                 unknown.append(code)

@@ -1,10 +1,13 @@
 """Opens a table, and tells which kind it is: one push a row, or one instant a row."""
 
-import itertools
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
+from simreal_ros.arrays import Floats
 from simreal_ros.errors import InputError, listed
 from simreal_ros.records.selection import AUTOMATIC, Selection
 from simreal_ros.records.series import Recording
@@ -15,6 +18,7 @@ from simreal_ros.records.table.pushes import PushRows
 from simreal_ros.records.table.sheet import Found, Sheet, find, places
 
 _VOCABULARIES = pushes.VOCABULARY, series_headings.VOCABULARY
+_SLOWEST_FRAME, _MOSTLY = 0.45, 0.7  # s; a share of the rows
 
 
 @dataclass(frozen=True)
@@ -97,7 +101,7 @@ def _no_header(
 
 def _are_frames(sheet: Sheet, of_pushes: Found, of_series: Found) -> bool:
     """A log of pushes may give each one's time and place, and a track its speed and distance."""
-    if not series_columns.fits(of_series):
+    if not (series_columns.bodies(of_series) and Key("t") in of_series):
         return False
     by_user = [
         {key for key, columns in found.items() if columns[0].rank < 0} - {Key("trial")}
@@ -105,22 +109,23 @@ def _are_frames(sheet: Sheet, of_pushes: Found, of_series: Found) -> bool:
     ]
     if any(by_user):
         return not by_user[0]
-    if trial := of_series.get(Key("trial")):
-        trials = sheet.sample(trial[0])
-        return 3 * len(set(trials)) <= len(trials)
-    # Along a track the distance grows as the speed falls. From push to push they rise together.
-    speed = of_pushes.get(Key("speed")) or of_pushes.get(Key("launch_speed"))
-    if not speed:
+    trials = sheet.sample(of_series[Key("trial")][0]) if Key("trial") in of_series else []
+    if 3 * len(set(trials)) > len(trials):
         return False
-    columns = (sheet.sample(column[0]) for column in (speed, of_pushes[Key("distance")]))
-    rows = [pair for cells in zip(*columns, strict=False) if (pair := _numbers(cells))]
-    trends = [(b[0] - a[0]) * (b[1] - a[1]) for a, b in itertools.pairwise(rows)]
-    at_rest = sum(not speed for speed, _ in rows)
-    return sum(trend < 0 for trend in trends) + at_rest > 2 * sum(trend > 0 for trend in trends)
+    times = _first_numbers(sheet, of_series, "t")
+    speeds, distances = (_first_numbers(sheet, of_pushes, name) for name in ("speed", "distance"))
+    ticks = np.diff(times)
+    # Along a track the distance stays, or grows as the speed falls. Pushes go further when faster.
+    tracking = (np.diff(distances) == 0) | (np.diff(speeds) * np.diff(distances) < 0)
+    signs = (ticks > 0) & (ticks < _SLOWEST_FRAME), tracking
+    return any(sign.sum() > _MOSTLY * len(sign) > 2 for sign in signs)
 
 
-def _numbers(cells: tuple[str, ...]) -> list[float]:
-    try:
-        return [float(cell.replace(",", ".")) for cell in cells]
-    except ValueError:
-        return []
+def _first_numbers(sheet: Sheet, found: Found, name: str) -> Floats:
+    """NaN for what is no plain number, and throughout for a column that is absent."""
+    cells = sheet.sample(found.get(Key(name), next(iter(found.values())))[0])
+    numbers = np.full(len(cells), np.nan)
+    for row, cell in enumerate(cells if Key(name) in found else []):
+        with suppress(ValueError):
+            numbers[row] = np.clip(float(cell.replace(",", ".")), -1e30, 1e30)
+    return numbers

@@ -101,7 +101,7 @@ class Sheet:
     def sample(self, column: Column) -> list[str]:
         """A column's first cells."""
         rows = (cells for line, cells in self.grid.top if line > self.header_line)
-        return [cells[column.place].strip() for cells in rows if len(cells) > column.place]
+        return ["".join(cells[column.place :][:1]).strip() for cells in rows if any(cells)]
 
     def line(self, row: int) -> int:
         jump = bisect.bisect_right(self._jumps, row) - 1

@@ -243,6 +243,18 @@ def test_a_hit_must_be_measured_and_not_gainsaid(tmp_path, row, success):
     assert any("count as misses" in note for note in table.notes) == claimed
 
 
+@pytest.mark.parametrize(("cell", "success"), [("fail", False), ("0", False), ("7", True)])
+def test_a_result_counts_if_it_is_true_or_false(tmp_path, cell, success):
+    table = read(tmp_path, f"target,distance,Result\n1,1,{cell}\n", judged=True)
+    assert table.pushes[0].success is success
+
+
+@pytest.mark.parametrize("session", ["1", "{n}"])
+def test_pushes_with_a_time_and_a_place_are_not_frames(tmp_path, session):
+    rows = [f"{session},{{n}}0,2.5,0.9{n * 7 % 10},0.9,0".format(n=n) for n in range(9)]
+    assert len(read(tmp_path, "\n".join(["trial,t,speed,distance,x,y", *rows])).pushes) == 9
+
+
 def test_an_outcome_in_other_words_stops_only_a_gate(tmp_path):
     content = "speed,target,distance,outcome\n2.5,0.9,0.91,nice\n"
     assert "ignored the column 'outcome'" in read(tmp_path, content).notes[0]

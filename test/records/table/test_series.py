@@ -52,6 +52,7 @@ def table(header, row):
         ("sec,nanosec,x,y", "1700000000,{ms}000000,{x},{y}", ""),
         ("t,x,y,hand_x,hand_y,z", "{t},{x},{y},9,9,", ""),
         ("t,speed,distance,x,y", "{t},-{x},{x},{x},{y}", ""),
+        ("t (ms),speed,distance,x,y", "{ms},2.5,0.9,{x},{y}", ""),
         ("t,name,x,y", "{t},box,{x},{y}", "box"),
         ("t,box_x,box_y,target_x,target_y", "{t},{x},{y},9,9", "box"),
         (
@@ -72,7 +73,7 @@ def table(header, row):
             "odom",
         ),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_a_track_under_other_programs_headings(tmp_path, header, row, body):
     (trial,) = read(tmp_path, table(header, row)).trials
@@ -160,6 +161,13 @@ def test_any_rows_give_sound_series_or_an_error(tmp_path_factory, more, rows):
     for poses in (poses for trial in trials for poses in trial.bodies.values()):
         assert (np.diff(poses.times) > 0).all()
         assert np.isfinite(poses.positions).all()
+
+
+def test_a_joint_that_is_misspelt_once_is_named(tmp_path):
+    content = table("t,joint,command,position", "{t},pan,{x},{x}").replace("pan", "Pan", 1)
+    (tmp_path / "t.csv").write_text(content)
+    logs, notes = joint_logs.read(tmp_path / "t.csv")
+    assert (list(logs), notes) == (["pan"], ["left out for having one sample: 'Pan' in run 1"])
 
 
 def test_real_tosses_and_joints_are_as_numpy_reads_them(data):
