@@ -4,7 +4,10 @@ The test takes every trial for a draw from one success rate, on the rig's target
 recording says otherwise, a pass is withheld. No pass is ever added, so the test's bound stands.
 """
 
-from dataclasses import dataclass
+import bisect
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from simreal_ros.config import rig_file
@@ -14,9 +17,10 @@ from simreal_ros.errors import listed
 from simreal_ros.evaluation import sequential
 from simreal_ros.evaluation.gate import Gate
 from simreal_ros.measurement.source import Source
-from simreal_ros.records.push import Push, TrialId
+from simreal_ros.records.push import TrialId
 
 _ROUNDING = 1e-9
+_NAMED = 10
 
 
 class Change(NamedTuple):
@@ -24,6 +28,22 @@ class Change(NamedTuple):
 
     trial: TrialId
     since: Gate
+
+
+@dataclass
+class _Tally:
+    """A count of trials, and enough of their ids for a note: a table may have millions."""
+
+    count: int = 0
+    first: list[TrialId] = field(default_factory=list)
+
+    def append(self, trial: TrialId) -> None:
+        self.count += 1
+        if self.count <= _NAMED + 1:
+            self.first.append(trial)
+
+    def __len__(self) -> int:
+        return self.count
 
 
 @dataclass(frozen=True)
@@ -34,15 +54,16 @@ class Audit:
 
     rig: Rig
     gate: Gate
-    targets: list[float]
-    out_of_range: list[TrialId]
-    untargeted: list[TrialId]
+    targets: Sequence[float]
+    out_of_range: _Tally
+    untargeted: _Tally
     change: Change | None
 
     @classmethod
     def of(cls, source: Source, require: float, changed_at: int = 0) -> "Audit":
         """``changed_at`` is the index of the first push since the friction last changed."""
-        gate, counted, targets, out_of_range = Gate(require), {}, [], []
+        gate, out_of_range, untargeted = Gate(require), _Tally(), _Tally()
+        targets, counted, hits = array("d"), array("I"), bytearray()
         for index, push in enumerate(source.pushes):
             fresh = push.frozen and push.success is not None
             if fresh and push.target:
@@ -52,12 +73,14 @@ class Audit:
                     continue
             gate.add(push)
             if fresh:
-                counted[index] = push
-        untargeted = [p.trial for p in source.pushes if p.success is None and not p.target]
-        change = _change(counted, require, changed_at)
-        return cls(
-            source.rig, gate, targets, out_of_range, [] if source.info else untargeted, change
-        )
+                counted.append(index)
+                hits.append(bool(push.success))
+            elif push.success is None and not (push.target or source.info):
+                untargeted.append(push.trial)
+        change = None
+        if first := _change(hits, require, bisect.bisect_left(counted, changed_at)):
+            change = Change(source.pushes[counted[first]].trial, _gate_of(hits[first:], require))
+        return cls(source.rig, gate, targets, out_of_range, untargeted, change)
 
     @property
     def verdict(self) -> str:
@@ -68,11 +91,11 @@ class Audit:
     def notes(self) -> list[str]:
         """On the rows that were not judged."""
         reasons = {
-            "having no target": self.untargeted if self.gate.trials else [],
+            "having no target": self.untargeted if self.gate.trials else _Tally(),
             "a target outside the rig's range": self.out_of_range,
         }
         return [
-            f"{len(trials)} not judged for {reason}: trial {listed(trials)}"
+            f"{len(trials)} not judged for {reason}: trial {listed(trials.first, _NAMED)}"
             for reason, trials in reasons.items()
             if trials
         ]
@@ -167,16 +190,17 @@ def _falls_short(gate: Gate) -> bool:
     return gate.successes < gate.require * gate.trials
 
 
-def _change(counted: dict[int, Push], require: float, changed_at: int) -> Change | None:
-    """One that the misses show or, failing that, the friction."""
-    trials = list(counted.values())
-    latest = sequential.relapse(require, [bool(push.success) for push in trials])
+def _gate_of(hits: Sequence[int], require: float) -> Gate:
+    return Gate(require, len(hits), sum(hits))
+
+
+def _change(hits: Sequence[int], require: float, before_friction: int) -> int:
+    """How many trials precede one that the misses show or, failing that, the friction; or zero."""
+    latest = sequential.relapse(require, hits)
     # A robot that was never shown to be above the requirement has not relapsed.
-    if not latest or Gate.of(trials[:-latest], require).verdict != "pass":
-        latest = sum(index >= changed_at for index in counted)
-    if latest in (0, len(trials)):
-        return None
-    return Change(trials[-latest].trial, Gate.of(trials[-latest:], require))
+    if latest and _gate_of(hits[:-latest], require).verdict == "pass":
+        return len(hits) - latest
+    return before_friction if before_friction < len(hits) else 0
 
 
 def _describe(change: Change) -> str:

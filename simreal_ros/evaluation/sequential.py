@@ -37,18 +37,18 @@ def shows_below(rate: float, hits: float, trials: float) -> bool:
     return shows_above(1 - rate, trials - hits, trials)
 
 
-def relapse(rate: float, hits: Sequence[bool]) -> int:
+def relapse(rate: float, hits: Sequence[int]) -> int:
     """How many of the latest trials show most clearly that they are below ``rate``; mostly none.
 
     This is the test for a fail, run backward from the latest trial. Independent trials are as
     independent in that order, so Ville's inequality covers the search for where they begin.
     """
-    counts = [count for count, hit in enumerate(reversed(hits), 1) if not hit]
-    evidence = [
+    counts = (count for count, hit in enumerate(reversed(hits), 1) if not hit)
+    evidence = (
         (evidence_above(1 - rate, misses, count), count)
         for misses, count in enumerate(counts, 1)
         if misses >= _FEWEST_MISSES and misses > (1 - rate) * count
-    ]
+    )
     strongest, count = max(evidence, default=(0.0, 0))
     return count if strongest >= _RELAPSE else 0
 

@@ -43,8 +43,12 @@ def read(path: Path, selection: Selection = AUTOMATIC) -> tuple[Logs, list[str]]
     for trial, name, joint in joints:
         if joint.command and (run := _run(joint, joint.command, f"{path}: run {trial.name}")):
             logs[name or "joint"].append(run)
-    lone = [f"{name!r} in run {trial.name}" for trial, name, j in joints if len(j.position.times) < 2]
-    return dict(logs), recording.notes + [f"left out for having one sample: {listed(lone)}"] * bool(lone)
+    lone = [
+        f"{name!r} in run {trial.name}" for trial, name, j in joints if len(j.position.times) < 2
+    ]
+    return dict(logs), recording.notes + [f"left out for having one sample: {listed(lone)}"] * bool(
+        lone
+    )
 
 
 def _run(joint: Joint, command: Signal, source: str) -> Run | None:

@@ -147,7 +147,10 @@ class Labels:
         return np.frombuffer(self._codes, np.int64)
 
     def add(self, cells: Sequence[str]) -> None:
-        codes = {cell: self._code(unicodedata.normalize("NFC", cell.strip())) for cell in dict.fromkeys(cells)}
+        codes = {
+            cell: self._code(unicodedata.normalize("NFC", cell.strip()))
+            for cell in dict.fromkeys(cells)
+        }
         self._codes.extend(map(codes.__getitem__, cells))
 
     def label(self, code: int) -> TrialId:
