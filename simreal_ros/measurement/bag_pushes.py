@@ -40,12 +40,13 @@ class BagPushes(NamedTuple):
 def read(bag: BagReader, selection: Selection, rig: Rig | None, fallback: Rig) -> BagPushes:
     """Without ``rig``, the bag's own is used, or else the ``fallback``.
 
-    A topic or a frame that is named is measured, even where pushes were recorded.
+    A body that is named, other than ``box/pose``, is measured even where pushes were recorded.
     """
     recorded = list(bag.messages(lambda channel: _place(channel)[1] in ("run", "push")))
     bag_series.check_topics(bag, selection)
-    named = bool(selection.topics or selection.frames)
-    roles = {} if named else _robot(bag, selection.namespace)
+    named = [_place(c) for c in bag.channels() if selection.names(c.topic) and bag_poses.holds_poses(c)]
+    other_body = selection.frames or len(named) > 1 or (named and not named[0][1])
+    roles = {} if other_body else _robot(bag, named[0][0] if named else selection.namespace)
     notes: list[str] = []
     pushes, info = _recorded([m for m in recorded if m.channel in roles], bag, notes)
     rig = rig or (info.rig if info else fallback)

@@ -45,7 +45,7 @@ def find(bodies: Sequence[Poses], tracking: Tracking) -> Plane:
     if slopes.min() > _LEVEL and len(ends) > 4 and stops.min() <= _LEVEL / 2:
         slopes = stops
     flattest = int(slopes.argmin())
-    if slopes[2] <= min(2 * slopes[flattest] + _LEVEL / 2, _LEVEL):
+    if slopes[2] <= min(2 * slopes[flattest] + _LEVEL / 10, _LEVEL):
         return Plane(np.eye(3))
     if slopes[flattest] <= _LEVEL:
         return Plane(_axes(np.eye(3)[flattest]), f"{'xyz'[flattest]} is taken to be up")

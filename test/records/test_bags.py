@@ -15,6 +15,7 @@ from simreal_ros.measurement import source
 from simreal_ros.records import bag_writer, recordings
 from simreal_ros.records.bag_reader import BagReader
 from simreal_ros.records.run_info import RunInfo
+from simreal_ros.records.selection import Selection
 
 COUNTS = {
     "talker_sqlite3": 20,
@@ -105,6 +106,7 @@ def test_a_ros_1_bag_that_was_cut_off_names_the_cure(tmp_path, capsys):
 def test_a_run_of_the_last_release_is_a_series_of_strikes():
     run = Path(__file__).parents[1] / "released/0.2.0/run"
     trials, pushed = recordings.read(run).trials, source.read(run).pushes
+    assert source.read(run, selection=Selection(topics=("box/pose",))).pushes == pushed
     assert [trial.name for trial in trials] == [one.trial for one in pushed]
     for trial, one in zip(trials, pushed, strict=True):
         box = trial.bodies["box"].positions
