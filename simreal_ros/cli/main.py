@@ -105,6 +105,10 @@ def _answer(arguments: list[str]) -> int:
         problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
         status = InputError.exit_status
         click.echo(f"Error: {problem}", err=True)
+    except MemoryError:
+        problem = "out of memory. Split a long recording into trials, or into several files"
+        status = InputError.exit_status
+        click.echo(f"Error: {problem}", err=True)
     except click.Abort:
         problem, status = "interrupted", output.INTERRUPTED
     if "--json" in arguments:

@@ -23,6 +23,7 @@ _SLOWEST_PERIOD_NS, _FASTEST_PERIOD_NS = 10**8, 10**6
 # A motion with more symmetry was guided all the way. Less is enough where it undoes a slide.
 _GUIDED, _GUIDED_BACK = 0.88, 0.7
 _NO_SLIDE = "no motion shows the box slowing freely to rest, in six frames or more"
+_SAMPLE = 2000  # trials that stand for a longer recording, to save memory
 _FAULTS = {
     Outcome.BLOCKED: "cut short",
     Outcome.DISTURBED: "not a free slide",
@@ -32,14 +33,14 @@ _FAULTS = {
 
 @dataclass
 class Slides:
-    """``tracks`` has the frames of each of the ``pushes``. ``notes`` is for the user."""
+    """``tracks`` has the frames of the first ``pushes``, or of all. ``notes`` is for the user."""
 
     pushes: list[Push] = field(default_factory=list)
     tracks: list[Motion] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
-def find(recording: Recording, rig: Rig, source: str) -> Slides:
+def find(recording: Recording, rig: Rig, source: str, all_tracks: bool = False) -> Slides:
     """Each free slide is a push. A trial without any has one push that says what happened instead.
 
     The notes include the recording's own. ``source`` names it in messages.
@@ -50,8 +51,9 @@ def find(recording: Recording, rig: Rig, source: str) -> Slides:
         return slides
     mended = {name: mending.timed(poses, rig.tracking, source) for name, poses in bodies.items()}
     bodies = {name: poses for name, (poses, _) in mended.items()}
-    plausibility.check_times(list(bodies.values()), source)
-    tracking, widened = mending.thresholds(list(bodies.values()), rig.tracking)
+    some = list(bodies.values())[:: len(bodies) // _SAMPLE + 1]
+    plausibility.check_times(some, source)
+    tracking, widened = mending.thresholds(some, rig.tracking)
     rig = replace(rig, tracking=tracking)
     table = plane.find(list(bodies.values()), rig.tracking)
     retimed = next((remark for _, remark in mended.values() if remark), "")
@@ -65,7 +67,8 @@ def find(recording: Recording, rig: Rig, source: str) -> Slides:
         for number, (push, motion) in enumerate(kept, 1):
             trial = name if len(kept) == 1 else f"{name}.{number}" if len(bodies) > 1 else number
             slides.pushes.append(replace(push, trial=trial))
-            slides.tracks.append(motion)
+            if all_tracks or len(slides.tracks) < _SAMPLE:
+                slides.tracks.append(motion)
         for fault, motion in faults:
             when = f"{motion.times[0]:.1f} s"
             dropped[fault].append(f"{when} of trial {name}" if len(bodies) > 1 else when)
@@ -162,7 +165,7 @@ def measure(trial: TrialId, detections: list[Detection], rig: Rig) -> Push:
 
 def load(path: Path, rig: Rig) -> dict[int, list[Detection]]:
     """The slides to replay. Trials that have names rather than numbers are numbered from 1."""
-    slides = find(recordings.read(path), rig, str(path))
+    slides = find(recordings.read(path), rig, str(path), all_tracks=True)
     if not slides.pushes:
         raise InputError(f"{path} has no frames to replay: it must hold times and positions")
     numbers = [push.trial for push in slides.pushes if isinstance(push.trial, int)]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, overload
 
 import numpy as np
@@ -144,7 +143,10 @@ class PushRows(Sequence[Push]):
         if not self._targets or push.success is False:
             return push
         success = push.is_hit(self._targets) if push.target and push.final else None
-        return push if success is push.success else replace(push, success=success)
+        if success is push.success:
+            return push
+        given["success"] = success
+        return Push(label, push.outcome, **given)  # quicker than dataclasses.replace
 
     def _check_values(self) -> None:
         version = self._values.pop("format", np.empty(0))
