@@ -71,7 +71,7 @@ def _slopes(vectors: Floats, tracking: Tracking) -> Floats:
 
 
 def _ends(poses: Poses, tracking: Tracking) -> list[Floats]:
-    """Of each motion, its start and its farthest point."""
+    """Of each motion, its start and its end or, if it came back, its farthest point."""
     times, positions = poses.times, poses.positions
     later = np.minimum(np.searchsorted(times, times + tracking.settle), len(times) - 1)
     moving = np.linalg.norm(positions[later] - positions, axis=1) > tracking.moved
@@ -81,6 +81,7 @@ def _ends(poses: Poses, tracking: Tracking) -> list[Floats]:
         lengths = np.linalg.norm(offsets, axis=1)
         # Not quite the farthest, which may be a false detection.
         chosen = np.argsort(lengths)[-min(3, (len(lengths) + 1) // 2)]
+        chosen = len(lengths) - 1 if lengths[-1] > lengths[chosen] / 2 else chosen
         if lengths[chosen] > tracking.moved:
             ends.append(positions[[begin, begin + chosen]])
     return ends

@@ -103,6 +103,11 @@ def test_the_friction_is_the_same_in_any_frame(seed, back):
     assert frictions(slides) == four(5e-3)
 
 
+def test_y_is_found_to_be_up_though_the_slides_are_straight_and_the_box_is_carried():
+    times, places = session(back="carried", noise=2e-4)
+    assert find((times, places[:, [0, 2, 1]])).notes[0] == "y is taken to be up"
+
+
 def test_a_turn_is_measured_about_the_vertical_whichever_axis_that_is():
     times, places = session((1.5,))
     places[:, 1] = 0.2 * places[:, 0]
