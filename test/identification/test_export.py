@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support.commands import in_process
 from support.models import SDF, exported
 
-from simreal_ros.identification.export.markup import Markup
+from simreal_ros.sim.models.markup import Markup
 
 # Here the floor's default of 1 would win, being the larger.
 MJCF = """<mujoco>

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from xml.sax.saxutils import quoteattr
 
 from simreal_ros.errors import InputError
-from simreal_ros.identification.export.markup import Markup, Node
+from simreal_ros.sim.models.markup import Markup, Node
 
 _ODE = ["surface", "friction", "ode"]
 

@@ -1,0 +1,1 @@
+"""Replays and corrects a model in Gazebo."""

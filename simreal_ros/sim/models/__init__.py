@@ -1,0 +1,1 @@
+"""The files of a user's own model: MJCF, SDF or URDF."""
