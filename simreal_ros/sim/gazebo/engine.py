@@ -48,6 +48,13 @@ def modules() -> tuple[str, str]:
     )
 
 
+def installed() -> bool:
+    try:
+        return bool(modules())
+    except InputError:
+        return False
+
+
 def environment(namespace: str = "") -> dict[str, str]:
     """Keeps Gazebo's own traffic on loopback, and apart from any other server's."""
     partition = "-".join(["simreal", str(os.getpid()), *namespace.split("/")])

@@ -1,0 +1,102 @@
+"""Replays a recording in a model, and says how far off that is."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from simreal_ros.config.documents import Document
+from simreal_ros.identification import inputs
+from simreal_ros.identification.inputs import File
+from simreal_ros.identification.model import Episode, Track
+from simreal_ros.identification.parameters import Values
+from simreal_ros.identification.replay import scoring
+from simreal_ros.identification.replay.episodes import Trials
+from simreal_ros.identification.replay.player import Player, playing
+from simreal_ros.identification.replay.scoring import Deviation, Error
+from simreal_ros.records.push import TrialId
+from simreal_ros.records.selection import AUTOMATIC, Selection
+
+
+class Replay(NamedTuple):
+    """One trial's episodes, with what the engine made of each."""
+
+    episodes: Sequence[Episode]
+    tracks: Sequence[Track | None]
+    deviations: list[Deviation]
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Each error has those that apply of ``position`` (m), ``rotation`` and ``joints`` (rad)."""
+
+    engine: str
+    replays: dict[TrialId, Replay] = field(repr=False)
+    notes: list[str]
+
+    @classmethod
+    def of(
+        cls, player: Player, values: Values, trials: Trials, notes: Sequence[str] = ()
+    ) -> "Validation":
+        (replays,) = player.play([values], list(trials.values()), _replay)
+        return cls(player.model.engine, dict(zip(trials, replays, strict=True)), list(notes))
+
+    @property
+    def error(self) -> Error:
+        return scoring.error(replay.deviations for replay in self.replays.values())
+
+    @property
+    def by_trial(self) -> dict[TrialId, Error]:
+        return {name: scoring.error([one.deviations]) for name, one in self.replays.items()}
+
+    @property
+    def by_part(self) -> dict[str, Error]:
+        """For each body and joint."""
+        trials = [replay.deviations for replay in self.replays.values()]
+        return {
+            part: scoring.error([one for one in trial if one.part == part] for trial in trials)
+            for part in {one.part: None for trial in trials for one in trial}
+        }
+
+    @property
+    def diverged(self) -> list[TrialId]:
+        return [name for name, replay in self.replays.items() if not all(replay.tracks)]
+
+    def summary(self) -> Document:
+        return {
+            "engine": self.engine,
+            "trials": len(self.replays),
+            "error": self.error,
+            "by_trial": [{"trial": name} | error for name, error in self.by_trial.items()],
+            "by_part": [{"name": name} | error for name, error in self.by_part.items()],
+            "diverged": self.diverged,
+            "notes": self.notes,
+        }
+
+
+def validate(
+    model: File,
+    source: File,
+    *,
+    engine: str | None = None,
+    match: Mapping[str, str] | None = None,
+    selection: Selection = AUTOMATIC,
+    executor: Executor | None = None,
+) -> Validation:
+    """Replays every trial of ``source`` open loop, in an MJCF, an SDF or a URDF."""
+    opened, trials, notes = inputs.read(model, source, engine, match or {}, selection)
+    if opened.files.delay:
+        notes.append(f"commands are delayed by {opened.files.delay:g} s, as the model's comment asks")
+    with playing(opened, executor) as player:
+        result = Validation.of(player, {}, trials, notes)
+    if result.diverged:
+        result.notes.append(
+            f"the simulation diverged in {len(result.diverged)} of {len(trials)} trials, which get "
+            "the worst score. A shorter time step or an implicit integrator may cure that"
+        )
+    return result
+
+
+def _replay(episodes: Sequence[Episode], tracks: Sequence[Track | None]) -> Replay:
+    pairs = zip(episodes, tracks, strict=True)
+    return Replay(episodes, tracks, [one for pair in pairs for one in scoring.deviations(*pair)])
