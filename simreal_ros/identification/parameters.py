@@ -88,14 +88,10 @@ class Parameter:
 
 
 class Choice(NamedTuple):
-    """A change to the model's structure, which ``values`` make. ``text`` says it to the user.
-
-    The other parameters must be searched for anew to judge a ``far_reaching`` one.
-    """
+    """A change to the model's structure, which ``values`` make. ``text`` says it to the user."""
 
     text: str
     values: Values
-    far_reaching: bool = False
 
 
 def delay(start: float) -> Parameter:

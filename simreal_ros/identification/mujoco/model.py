@@ -47,7 +47,7 @@ class MujocoModel:
         if not (self._pyramidal and set(recorded) & set(self.bodies)):
             return []
         text = "the friction cone is now elliptic: the pyramid's friction depends on direction"
-        return [Choice(text, {_ELLIPTIC: 1}, far_reaching=True)]
+        return [Choice(text, {_ELLIPTIC: 1})]
 
     def copy(self, values: Values, folder: Path) -> dict[Path, bytes | Path]:
         draft, root = Draft(self.files), self.files.root
