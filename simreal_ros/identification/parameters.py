@@ -2,15 +2,17 @@
 
 import difflib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from simreal_ros.errors import InputError
+from simreal_ros.sim.models.files import Draft
 
 Values = Mapping[str, float]  # by name. What is missing stays as the model has it.
 DELAY = "delay"
+TYPICAL_RATE = 5.0  # rad/s and rad/s², which turn an inertia into a typical damping and friction
 
 
 class Kind(NamedTuple):
@@ -94,18 +96,41 @@ class Choice(NamedTuple):
     values: Values
 
 
+class Part:
+    """Some parameters, and how they are written."""
+
+    parameters: list[Parameter]
+
+    def bears_on(self, recorded: Collection[str]) -> bool:
+        return any(parameter.owner in recorded for parameter in self.parameters)
+
+    def write(self, draft: Draft, values: Values) -> None:
+        raise NotImplementedError
+
+    def _changed(self, values: Values) -> dict[str, float]:
+        """By the last part of each name."""
+        return {
+            one.name.rpartition(".")[2]: values[one.name]
+            for one in self.parameters
+            if one.name in values
+        }
+
+
 def delay(start: float) -> Parameter:
     return Parameter(DELAY, DELAY, "", start, 0.0, max(0.5, 2 * start), offset=0.02)
 
 
-def centre(owner: str, start: Sequence[float], radius: float) -> list[Parameter]:
-    """Its offset makes a small change in the logarithm that share of the body's radius."""
-    return [
-        Parameter(
-            f"{owner}.centre_{axis}", "centre", owner, at, at - radius / 2, at + radius / 2, radius - at
-        )
-        for axis, at in zip("xyz", start, strict=True)
+def inertial(owner: str, mass: float, centre: Sequence[float], radius: float) -> list[Parameter]:
+    """A mass, a factor on the inertia that goes with it, and its centre."""
+    found = [
+        Parameter.around(owner, "mass", mass).within(mass / 10, mass * 10),
+        Parameter.around(owner, "inertia", 1.0).within(0.25, 4.0),
     ]
+    for axis, at in zip("xyz", centre, strict=True):
+        # The offset makes a small change in the logarithm that share of the radius.
+        ends = at - radius / 2, at + radius / 2
+        found.append(Parameter(f"{owner}.centre_{axis}", "centre", owner, at, *ends, radius - at))
+    return found
 
 
 def select(offered: Sequence[Parameter], requests: Sequence[str]) -> list[Parameter]:

@@ -9,8 +9,8 @@ import numpy as np
 
 from simreal_ros.arrays import Floats
 from simreal_ros.identification import parameters
-from simreal_ros.identification.mujoco.elements import Elements, Part
-from simreal_ros.identification.parameters import Parameter, Values, written
+from simreal_ros.identification.mujoco.elements import Elements
+from simreal_ros.identification.parameters import Parameter, Part, Values, written
 from simreal_ros.sim.models import mjcf
 from simreal_ros.sim.models.files import Draft
 from simreal_ros.sim.models.markup import Node
@@ -177,13 +177,11 @@ class Inertia(Part):
         self._mass, self._centre = float(m.body_mass[body]), m.body_ipos[body].tolist()
         self._moments, self._axes = m.body_inertia[body].copy(), m.body_iquat[body].copy()
         name = owner if radius else m.body(body).name or owner
-        mass = Parameter.around(name, "mass", self._mass).within(self._mass / 10, self._mass * 10)
-        inertia = Parameter.around(name, "inertia", 1.0).within(0.25, 4.0)
         reach = radius or max(float(np.linalg.norm(self._centre)), 0.02)
-        found = [mass, inertia, *parameters.centre(name, self._centre, reach)]
+        found = parameters.inertial(name, self._mass, self._centre, reach)
         last = body not in m.body_weldid[m.body_parentid[m.jnt_bodyid]]
         self.parameters = [
-            replace(one, owner=owner, usual=bool(radius) or (last and one is mass)) for one in found
+            replace(one, owner=owner, usual=bool(radius) or (last and one.kind == "mass")) for one in found
         ]
 
     def write(self, draft: Draft, values: Values) -> None:

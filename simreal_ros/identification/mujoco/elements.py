@@ -48,23 +48,3 @@ class Elements:
             names = {self.model.geom(first + k).name: first + k for k in range(count)}
             return {names[node.name]: node for node in nodes if node.name and node.name in names}
         return dict(enumerate(nodes, int(first)))
-
-
-class Part:
-    """Some parameters, and how they are written. It keeps no reference to MuJoCo's objects."""
-
-    parameters: list[Parameter]
-
-    def bears_on(self, recorded: Collection[str]) -> bool:
-        return any(parameter.owner in recorded for parameter in self.parameters)
-
-    def write(self, draft: Draft, values: Values) -> None:
-        raise NotImplementedError
-
-    def _changed(self, values: Values) -> dict[str, float]:
-        """By the last part of each name."""
-        return {
-            one.name.rpartition(".")[2]: values[one.name]
-            for one in self.parameters
-            if one.name in values
-        }

@@ -7,12 +7,11 @@ import mujoco
 import numpy as np
 
 from simreal_ros.arrays import Floats
-from simreal_ros.identification.mujoco.elements import Elements, Part
-from simreal_ros.identification.parameters import Parameter, Values, written
+from simreal_ros.identification.mujoco.elements import Elements
+from simreal_ros.identification.parameters import TYPICAL_RATE, Parameter, Part, Values, written
 from simreal_ros.sim.models import mjcf
 from simreal_ros.sim.models.files import Draft
 
-_RATE = 5.0  # rad/s and rad/s², which turn a joint's inertia into a typical damping and friction
 
 
 class Mechanics(Part):
@@ -29,8 +28,8 @@ class Mechanics(Part):
             self.parameters = [Parameter.around(name, "damping", damping, damping)]
         elif self._node and m.jnt_type[joint] != mjcf.FREE:
             starts = {
-                "damping": (damping, _RATE * inertia),
-                "dry_friction": (m.dof_frictionloss[dof], _RATE * inertia),
+                "damping": (damping, TYPICAL_RATE * inertia),
+                "dry_friction": (m.dof_frictionloss[dof], TYPICAL_RATE * inertia),
                 "armature": (m.dof_armature[dof], inertia),
             }
             if stiffness := m.jnt_stiffness[joint]:

@@ -11,9 +11,9 @@ from simreal_ros.identification import scratch
 from simreal_ros.identification.model import Body, Episode, Joint, Track
 from simreal_ros.identification.mujoco import rollouts
 from simreal_ros.identification.mujoco.body_parts import Contact, Inertia, Size
-from simreal_ros.identification.mujoco.elements import Elements, Part
+from simreal_ros.identification.mujoco.elements import Elements
 from simreal_ros.identification.mujoco.joint_parts import Creep, Drive, Mechanics
-from simreal_ros.identification.parameters import DELAY, Choice, Parameter, Values
+from simreal_ros.identification.parameters import DELAY, Choice, Parameter, Part, Values
 from simreal_ros.sim.models import files, mjcf
 from simreal_ros.sim.models.files import Draft, ModelFiles
 

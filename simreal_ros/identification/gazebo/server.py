@@ -1,0 +1,185 @@
+"""Replays episodes in Gazebo. It is a process of its own, since DART aborts when it diverges."""
+
+import importlib
+import math
+import os
+import pickle
+import sys
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simreal_ros.arrays import Floats
+from simreal_ros.identification.model import BodyState, Episode, JointState, Track
+from simreal_ros.identification.sampling import held, interpolated
+from simreal_ros.sim.gazebo import engine
+from simreal_ros.sim.gazebo.controller import Controller
+
+_ALOFT = 100.0  # m, where a body touches nothing
+
+
+class Address(NamedTuple):
+    """A link or a joint, after the names of the models around it."""
+
+    models: tuple[str, ...]
+    name: str
+
+
+class Request(NamedTuple):
+    world: str
+    step: float
+    bodies: Mapping[str, Address]
+    joints: Mapping[str, Address]
+    controllers: Mapping[str, Controller]
+    episodes: Sequence[Episode] = ()
+    delay: float = 0.0
+
+
+class Answer(NamedTuple):
+    """``poses`` are the bodies' as the world places them. The tracks end at one that diverged."""
+
+    poses: dict[str, Floats]
+    tracks: list[Track]
+
+
+class _Replay:
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._sim, self._math = map(importlib.import_module, engine.modules())
+        self.answer: Answer | None = None
+
+    def run(self) -> None:
+        request, script = self._request, None
+
+        def before_step(info: Any, ecm: Any) -> None:
+            nonlocal script
+            script = script or self._script(ecm)
+            next(script, None)
+
+        fixture = self._sim.TestFixture(request.world)
+        fixture.on_pre_update(before_step)
+        fixture.finalize()
+        steps = sum(self._steps(episode) + 2 for episode in request.episodes)
+        fixture.server().run(True, steps + 3, False)
+
+    def _steps(self, episode: Episode) -> int:
+        return int(episode.duration / self._request.step) + 2
+
+    def _script(self, ecm: Any) -> Iterator[None]:
+        """A step of physics passes at each ``yield``."""
+        self._ecm, sim = ecm, self._sim
+        self._models = {name: self._model(at) for name, at in self._request.bodies.items()}
+        self._links = {n: sim.Link(model.canonical_link(ecm)) for n, model in self._models.items()}
+        self._joints = {
+            name: sim.Joint(self._model(at).joint_by_name(ecm, at.name))
+            for name, at in self._request.joints.items()
+        }
+        if not all(one.valid(ecm) for one in (*self._links.values(), *self._joints.values())):
+            return
+        for joint in self._joints.values():
+            joint.enable_position_check(ecm, True)
+        answer = Answer({name: np.array(self._pose(name)) for name in self._links}, [])
+        yield
+        self._offsets = yield from self._link_offsets()
+        self.answer = answer
+        for episode in self._request.episodes:
+            if not (track := (yield from self._play(episode, answer.poses))):
+                return
+            answer.tracks.append(track)
+
+    def _model(self, address: Address) -> Any:
+        ecm, sim = self._ecm, self._sim
+        model = sim.Model(sim.World(sim.world_entity(ecm)).model_by_name(ecm, address.models[0]))
+        for name in address.models[1:]:
+            model = next((m for m in map(sim.Model, model.models(ecm)) if m.name(ecm) == name), model)
+        return model
+
+    def _link_offsets(self) -> Generator[None, None, dict[str, Any]]:
+        """A pose is set for a model, and read from its link."""
+        aloft = {name: self._math.Pose3d(0, 0, _ALOFT * k, 0, 0, 0) for k, name in enumerate(self._links, 1)}
+        for name, pose in aloft.items():
+            self._models[name].set_world_pose_cmd(self._ecm, pose)
+        yield
+        return {n: pose.inverse() * self._links[n].world_pose(self._ecm) for n, pose in aloft.items()}
+
+    def _pose(self, body: str) -> tuple[float, ...]:
+        pose = self._links[body].world_pose(self._ecm)
+        turn = pose.rot()
+        return pose.x(), pose.y(), pose.z(), turn.x(), turn.y(), turn.z(), turn.w()
+
+    def _play(self, episode: Episode, poses: dict[str, Floats]) -> Generator[None, None, Track | None]:
+        ecm, step, still = self._ecm, self._request.step, np.zeros(3)
+        bodies = {n: BodyState(pose[:3], pose[3:], still, still) for n, pose in poses.items()}
+        joints = dict.fromkeys(self._joints, JointState(0.0, 0.0, None)) | episode.joints
+        for name, state in (bodies | episode.bodies).items():
+            self._put(name, state)
+        yield
+        for name, state in episode.bodies.items():  # a velocity is taken in the pose now reached
+            self._throw(name, state)
+        for name, (position, velocity, _) in joints.items():
+            self._joints[name].reset_position(ecm, [position])
+            self._joints[name].reset_velocity(ecm, [velocity])
+        count, drives = self._steps(episode), self._drives(episode, joints)
+        before = (episode.times / step).astype(int)
+        wanted, rows = np.union1d(before, before + 1), []
+        read = set(wanted.tolist())
+        angles = {name: state.position for name, state in joints.items()}
+        for index in range(count):
+            if index:
+                angles = {name: joint.position(ecm)[0] for name, joint in self._joints.items()}
+            if index in read:
+                rows.append([v for n in episode.bodies for v in self._pose(n)] + [angles[n] for n in episode.joints])
+                if not math.isfinite(sum(rows[-1])):
+                    return None
+            for name, (drive, goals) in drives.items():
+                drive(goals[index], angles[name])
+            yield
+        return _track(episode, wanted * step, np.array(rows))
+
+    def _put(self, body: str, state: BodyState) -> None:
+        x, y, z, w = state.orientation
+        pose = self._math.Pose3d(*state.position, w, x, y, z) * self._offsets[body].inverse()
+        self._models[body].set_world_pose_cmd(self._ecm, pose)
+        self._throw(body, state._replace(velocity=np.zeros(3), spin=np.zeros(3)))
+
+    def _throw(self, body: str, state: BodyState) -> None:
+        link, vector = self._links[body], self._math.Vector3d
+        turn = link.world_pose(self._ecm).rot().inverse()
+        link.set_linear_velocity(self._ecm, turn.rotate_vector(vector(*state.velocity)))
+        link.set_angular_velocity(self._ecm, vector(*state.spin))
+
+    def _drives(
+        self, episode: Episode, joints: dict[str, JointState]
+    ) -> dict[str, tuple[Callable[[float, float], None], list[float]]]:
+        """A joint that was recorded without commands swings freely, unless it has a controller."""
+        request, drives = self._request, {}
+        times = (np.arange(self._steps(episode)) + 0.5) * request.step - request.delay
+        for name, state in joints.items():
+            controller = request.controllers[name]
+            if state.command or controller.stated or name not in episode.joints:
+                goals = held(state.command, times) if state.command else np.full(len(times), state.position)
+                drives[name] = controller.driving(self._joints[name], self._ecm, request.step), goals.tolist()
+        return drives
+
+
+def _track(episode: Episode, times: Floats, rows: Floats) -> Track:
+    for first in range(3, 7 * len(episode.bodies), 7):  # q and -q are one rotation
+        turns = rows[:, first : first + 4]
+        turns[1:] *= np.cumprod(np.where((turns[1:] * turns[:-1]).sum(axis=1) < 0, -1, 1))[:, None]
+    rows = interpolated(episode.times, times, rows)
+    return Track(
+        {name: rows[:, 7 * k : 7 * k + 7] for k, name in enumerate(episode.bodies)},
+        {name: rows[:, k] for k, name in enumerate(episode.joints, 7 * len(episode.bodies))},
+    )
+
+
+def main() -> None:
+    """Answers each pickled request on standard input. Gazebo's own words go to standard error."""
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    while sys.stdin.buffer.peek(1):
+        replay = _Replay(pickle.load(sys.stdin.buffer))
+        replay.run()
+        pickle.dump(replay.answer, answers)
+        answers.flush()
