@@ -12,7 +12,7 @@ from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.cli import output
 from simreal_ros.config.resources import user_path
 from simreal_ros.config.rig import Rig
-from simreal_ros.errors import InputError, NotEnoughEvidence
+from simreal_ros.errors import InputError, NotEnoughEvidence, listed
 from simreal_ros.measurement import source
 from simreal_ros.measurement.source import Source
 from simreal_ros.records.selection import AUTOMATIC, Selection
@@ -76,7 +76,7 @@ def estimate(path: Path, recorded: Source) -> Estimate:
     """Adds the trials that say nothing about a slide, and any cautions, to the source's notes."""
     result = offline.calibrate(recorded)
     left_out = [
-        f"{len(trials)} left out as {reason.replace('_', ' ')}: trial {source.listed(trials)}"
+        f"{len(trials)} left out as {reason.replace('_', ' ')}: trial {listed(trials)}"
         for reason, trials in result.unused.items()
     ]
     for text in left_out + result.cautions:

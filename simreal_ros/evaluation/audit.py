@@ -10,9 +10,10 @@ from typing import NamedTuple
 from simreal_ros.config import rig_file
 from simreal_ros.config.documents import Document
 from simreal_ros.config.rig import Rig
+from simreal_ros.errors import listed
 from simreal_ros.evaluation import sequential
 from simreal_ros.evaluation.gate import Gate
-from simreal_ros.measurement.source import Source, listed
+from simreal_ros.measurement.source import Source
 from simreal_ros.records.push import Push, TrialId
 
 _ROUNDING = 1e-9
