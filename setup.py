@@ -37,6 +37,7 @@ setup(
     entry_points={"console_scripts": [f"simreal = {NAME}.__main__:main"]},
     install_requires=[
         "click>=8.1",
+        "cmaes>=0.10",
         "ftfy>=6",
         "jinja2>=3.1",
         "jsonschema>=4.10",

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from simreal_ros.calibration.next_push import Advice as Advice
     from simreal_ros.config.rig import Rig as Rig
     from simreal_ros.errors import InputError as InputError
+    from simreal_ros.identification.identify import identify as identify
+    from simreal_ros.identification.validation import validate as validate
 
 _MODULES = {
     "Advice": "calibration.next_push",
@@ -24,6 +26,8 @@ _MODULES = {
     "InputError": "errors",
     "Interval": "calibration.curve",
     "Rig": "config.rig",
+    "identify": "identification.identify",
+    "validate": "identification.validation",
 }
 __all__ = [*_MODULES, "__version__"]
 

@@ -14,6 +14,7 @@ from simreal_ros.cli.excite import excite
 from simreal_ros.cli.export import export
 from simreal_ros.cli.fleet import fleet
 from simreal_ros.cli.gate import gate
+from simreal_ros.cli.identify import identify
 from simreal_ros.cli.markers import markers
 from simreal_ros.cli.regress import regress
 from simreal_ros.cli.report import report
@@ -23,6 +24,7 @@ from simreal_ros.cli.study import study
 from simreal_ros.cli.track import track
 from simreal_ros.cli.train import train
 from simreal_ros.cli.twin import twin
+from simreal_ros.cli.validate import validate
 from simreal_ros.cli.vision import vision
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.version import __version__
@@ -30,7 +32,7 @@ from simreal_ros.version import __version__
 _BY_TASK: dict[str, list[click.Command]] = {
     "The main loop": [run, calibrate, diagnose, gate, report],
     "Policies": [study, train, compare, regress],
-    "Correcting a simulator": [export, excite, twin],
+    "Correcting a simulator": [validate, identify, export, excite, twin],
     "Setting up": [rig, doctor, markers, align, vision],
     "Recordings and fleets": [track, replay, fleet],
 }

@@ -7,7 +7,7 @@ import multiprocessing
 import os
 import signal
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
 
@@ -50,7 +50,24 @@ def _on_cores(tasks: Sequence[Task[Result]], count: int) -> Iterator[Result]:
         pool.shutdown(cancel_futures=True)
 
 
+@contextmanager
+def executor(scheduler: str) -> Iterator[Executor | None]:
+    """The cluster's, for work that comes a little at a time. None without a scheduler."""
+    if not scheduler:
+        yield None
+        return
+    with _cluster(scheduler) as client:
+        yield client.get_executor(pure=False)
+
+
 def _on_cluster(tasks: Sequence[Task[Result]], address: str) -> Iterator[Result]:
+    with _cluster(address) as client:
+        for future in client.map(_run, tasks, pure=False):
+            yield future.result()
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Any]:
     """Dask runs again whatever a lost worker took with it."""
     with needs_extra("dask"):
         from distributed import Client, KilledWorker
@@ -64,8 +81,7 @@ def _on_cluster(tasks: Sequence[Task[Result]], address: str) -> Iterator[Result]
     with client:
         _check_workers(client, address)
         try:
-            for future in client.map(_run, tasks, pure=False):
-                yield future.result()
+            yield client
         except KilledWorker as error:
             raise SimrealError(f"a task keeps killing the cluster's workers: {error}") from error
 

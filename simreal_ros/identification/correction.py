@@ -71,6 +71,15 @@ class Correction:
             write_file(place, content if isinstance(content, bytes) else content.read_bytes())
         return next(iter(copy))
 
+    def edits(self) -> dict[str, tuple[str, str]]:
+        """The text of each file before and after."""
+        before, after = (self._model.copy(values, Path()) for values in ({}, self._values))
+        return {
+            place.name: (old.decode(errors="replace"), new.decode(errors="replace"))
+            for place, old in before.items()
+            if isinstance(old, bytes) and isinstance(new := after[place], bytes)
+        }
+
     def ranges(self) -> str:
         """As YAML, for domain randomisation."""
         ranges = {

@@ -32,6 +32,7 @@ class Validation:
 
     engine: str
     replays: dict[TrialId, Replay] = field(repr=False)
+    sliding: set[str]  # the joints whose errors are in metres
     notes: list[str]
 
     @classmethod
@@ -39,7 +40,9 @@ class Validation:
         cls, player: Player, values: Values, trials: Trials, notes: Sequence[str] = ()
     ) -> "Validation":
         (replays,) = player.play([values], list(trials.values()), _replay)
-        return cls(player.model.engine, dict(zip(trials, replays, strict=True)), list(notes))
+        sliding = {name for name, joint in player.model.joints.items() if joint.sliding}
+        named = dict(zip(trials, replays, strict=True))
+        return cls(player.model.engine, named, sliding, list(notes))
 
     @property
     def error(self) -> Error:

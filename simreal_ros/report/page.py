@@ -22,12 +22,20 @@ _FAILURES_SHOWN = 12
 
 def render(source: Source, title: str, require: float | None = None) -> bytes:
     """Without a requirement, that of the run's own gate is used, or else the usual one."""
+    return fill("page.html.j2", title=title, **_facts(source, require))
+
+
+def fill(template: str, **facts: object) -> bytes:
     import jinja2  # slow to import
 
-    pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    pages = jinja2.Environment(
+        loader=jinja2.FunctionLoader(lambda name: (files(__package__) / name).read_text("utf-8")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
     pages.filters.update(percent=wording.percent, interval=wording.interval, picture=_picture)
-    template = pages.from_string((files(__package__) / "page.html.j2").read_text("utf-8"))
-    return template.render(title=title, **_facts(source, require)).encode(errors="replace")
+    return pages.get_template(template).render(**facts).encode(errors="replace")
 
 
 def _facts(source: Source, require: float | None) -> Document:

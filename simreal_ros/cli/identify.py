@@ -1,0 +1,101 @@
+"""``simreal identify``."""
+
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from simreal_ros.cli import flags, output
+from simreal_ros.cli.validate import replay_options
+from simreal_ros.config.resources import user_path
+from simreal_ros.errors import InputError
+from simreal_ros.evaluation import workers
+from simreal_ros.identification import identify as identification
+from simreal_ros.identification.correction import Correction
+from simreal_ros.records import run_folder
+from simreal_ros.records.selection import Selection
+from simreal_ros.report import correction_page, replay_plots, replay_text
+
+_FILES = {"ranges": "ranges.yaml", "plot": "replay.png", "report": "report.html"}
+_STEPS = 100  # of the progress bar
+
+
+@click.command()
+@replay_options
+@click.option(
+    "--fit",
+    multiple=True,
+    metavar="NAME[=LOW:HIGH]",
+    help="A parameter, a kind or a pattern to fit. May be repeated.  [default: all that bear]",
+)
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Of the split and the search.")
+@click.option("--out", metavar="DIR", help="The folder to write to.  [default: a new one under runs/]")
+@flags.scheduler
+@flags.json
+def identify(
+    model: Path,
+    source: Path,
+    engine: str | None,
+    match: dict[str, str],
+    selection: Selection,
+    fit: tuple[str, ...],
+    seed: int,
+    out: str | None,
+    scheduler: str,
+    as_json: bool,
+) -> int:
+    """Fit an MJCF, SDF or URDF MODEL to a recording, and write a corrected copy.
+
+    SOURCE is a run, a bag or a table. The status is 1 if the fit is no better on held-out trials.
+    """
+    folder = user_path(out) if out else run_folder.dated("identify_")
+    files = {key: folder / name for key, name in _FILES.items()}
+    output.check_unused(folder / model.name, *files.values())
+    existing = next(filter(os.path.lexists, (folder, *folder.absolute().parents)))
+    if not (os.path.isdir(existing) and os.access(existing, os.W_OK)):
+        raise InputError(f"cannot write to {folder}: {existing} is not a folder that can be written to")
+    with (
+        workers.executor(scheduler) as executor,
+        click.progressbar(length=_STEPS, label="Fitting", file=sys.stderr) as bar,
+    ):
+        found = identification.identify(
+            model,
+            source,
+            fit=fit,
+            seed=seed,
+            engine=engine,
+            match=match,
+            selection=selection,
+            executor=executor,
+            progress=lambda share: bar.update(int(share * _STEPS) - bar.pos),
+        )
+        bar.update(_STEPS - bar.pos)
+    written = {"model": str(found.save(folder)) if found.improved else None}
+    picture = replay_plots.overview(found)
+    output.write_new(files["ranges"], found.ranges().encode())
+    output.write_new(files["plot"], picture)
+    output.write_new(files["report"], correction_page.render(found, model.name, source.name, picture))
+    written |= {key: str(file) for key, file in files.items()}
+    for text in (text for text in found.notes if text not in found.changes):
+        output.note(f"Note: {text}")
+    if as_json:
+        output.print_json(found.summary() | written)
+    else:
+        _print(found, written)
+    return 0 if found.improved else 1
+
+
+def _print(found: Correction, written: dict[str, str | None]) -> None:
+    if rows := [replay_text.row(one) for one in found.parameters if one.identified]:
+        output.table(["parameter", "start", "fitted", "95% interval"], rows)
+        click.echo()
+    for experiment, names in replay_text.untold(found).items():
+        output.field("not told", f"{names}: {experiment}")
+    for change in found.changes:
+        output.field("changed", change)
+    if found.delay and found.improved:
+        output.field("delay", f"hold commands back by {1000 * found.delay:.1f} ms, outside the model")
+    output.field("BETTER" if found.improved else "NO BETTER", replay_text.verdict(found))
+    for label, file in written.items():
+        output.field(label, file or "not written")

@@ -1,0 +1,106 @@
+"""A recording against its replays, before and after a correction."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from simreal_ros.identification.correction import Correction
+from simreal_ros.identification.model import Episode, Track
+from simreal_ros.records.push import TrialId
+from simreal_ros.report import drawing
+from simreal_ros.report.drawing import BAD, FAINT, LINE
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_PANEL, _DPI = (3.1, 2.7), 170
+_SHOWN = 4.0  # s of a joint's motion
+_STYLES = (
+    {"label": "recorded", "color": "#1c1c1c", "lw": 3.2, "alpha": 0.3},
+    {"label": "the model as it came", "color": BAD, "lw": 1.3, "ls": "--"},
+    {"label": "corrected", "color": LINE, "lw": 1.3},
+)
+
+
+def overview(found: Correction) -> bytes:
+    """Two views of the held-out trial that is typical after the fit, and the error of each."""
+    measure = "position" if "position" in found.after.error else "joints"
+    errors = {name: one[measure] for name, one in found.after.by_trial.items() if measure in one}
+    typical = sorted(errors, key=errors.__getitem__)[len(errors) // 2]
+    episode, tracks = _tracks(found, typical)
+    figure = drawing.figure(3 * _PANEL[0], _PANEL[1] + 0.3, _DPI)
+    first, second, last = figure.subplots(1, 3)
+    parts = found.before.by_part
+    joints = sorted(episode.joints, key=lambda name: -np.nanstd(episode.recorded.joints[name]) * parts[name]["joints"])
+    if episode.bodies:
+        _from_above(first, episode, tracks)
+        _travel(second, episode, tracks)
+    for axes, name in zip([second] if episode.bodies else [first, second], joints, strict=False):
+        axes.clear()
+        _joint(axes, name, episode, tracks, found.before.sliding)
+    if not episode.bodies and len(joints) == 1:
+        _joint(second, joints[0], episode, tracks, found.before.sliding, shown=episode.duration)
+    first.set_title(f"held-out trial {typical}", fontsize=10, loc="left", parse_math=False)
+    _errors(last, found, measure)
+    figure.legend(*first.get_legend_handles_labels(), loc="outside upper left", ncols=3, frameon=False)
+    return drawing.png(figure)
+
+
+def _tracks(found: Correction, trial: TrialId) -> tuple[Episode, list[Track | None]]:
+    before, after = found.before.replays[trial], found.after.replays[trial]
+    longest = int(np.argmax([episode.duration for episode in before.episodes]))
+    episode = before.episodes[longest]
+    return episode, [episode.recorded, before.tracks[longest], after.tracks[longest]]
+
+
+def _from_above(axes: "Axes", episode: Episode, tracks: list[Track | None]) -> None:
+    body = next(iter(episode.bodies))
+    for track, style in zip(tracks, _STYLES, strict=True):
+        if track:
+            x, y = 100 * track.bodies[body][:, :2].T
+            axes.plot(x, y, marker="o", markevery=[-1], ms=5 + 2 * style["lw"] * (track is tracks[0]), mew=0, **style)
+    axes.set(xlabel="x (cm)", ylabel="y (cm)")
+    axes.set_aspect("equal", adjustable="datalim")
+
+
+def _travel(axes: "Axes", episode: Episode, tracks: list[Track | None]) -> None:
+    body, start = next(iter(episode.bodies.items()))
+    for track, style in zip(tracks, _STYLES, strict=True):
+        if track:
+            moved = track.bodies[body][:, :3] - start.position
+            axes.plot(episode.times, 100 * np.sqrt(np.nansum(moved**2, axis=1)), **style)
+    axes.set(xlabel="time (s)", ylabel="distance from the start (cm)")
+
+
+def _joint(
+    axes: "Axes",
+    name: str,
+    episode: Episode,
+    tracks: list[Track | None],
+    sliding: set[str],
+    shown: float = _SHOWN,
+) -> None:
+    """Around the moment at which the model as it came is furthest off."""
+    missed = tracks[1].joints[name] - episode.recorded.joints[name] if tracks[1] else np.zeros(1)
+    middle = np.clip(episode.times[np.nanargmax(np.abs(missed))], shown / 2, max(episode.duration - shown / 2, shown / 2))
+    near = np.abs(episode.times - middle) <= shown / 2
+    factor, unit = (100, "cm") if name in sliding else (np.degrees(1), "°")
+    for track, style in zip(tracks, _STYLES, strict=True):
+        if track:
+            axes.plot(episode.began + episode.times[near], factor * track.joints[name][near], **style)
+    axes.set_xlabel("time (s)")
+    axes.set_ylabel(f"{name} ({unit})", parse_math=False)
+
+
+def _errors(axes: "Axes", found: Correction, measure: str) -> None:
+    factor, unit = (100, "cm") if measure == "position" else (np.degrees(1), "°")
+    before, after = (
+        factor * np.array([one[measure] for one in side.by_trial.values() if measure in one])
+        for side in (found.before, found.after)
+    )
+    axes.plot([0, 1], [before, after], color=FAINT, lw=0.6, alpha=min(0.6, 6 / len(before)))
+    for place, errors, colour in ((0, before, BAD), (1, after, LINE)):
+        axes.plot(np.full(len(errors), place), errors, "o", color=colour, ms=4.5, mew=0, alpha=0.7)
+    axes.set(xticks=[0, 1], xticklabels=["as it came", "corrected"], xlim=(-0.3, 1.3), ylim=0)
+    axes.set_ylabel(f"error ({unit})")
+    axes.set_title(f"all {len(before)} held-out trials" if len(before) > 1 else "its error", fontsize=10, loc="left")
