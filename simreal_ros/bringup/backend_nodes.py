@@ -52,7 +52,11 @@ def _supply(settings: Settings, rig: Rig) -> float | None:
     backend = settings.chosen_backend
     if backend.real:
         return supply.measure(rig) if backend.bus and rig.hardware.port else None
-    return None if backend.replays else World.load(settings.rig, settings.overrides).supply
+    return None if backend.replays else _world(settings).supply
+
+
+def _world(settings: Settings) -> World:
+    return World.load(settings.rig, settings.all_overrides, bool(settings.chosen_backend.own_scene))
 
 
 def moving(settings: Settings, rig: Rig) -> Nodes:
@@ -60,7 +64,7 @@ def moving(settings: Settings, rig: Rig) -> Nodes:
     camera = bool(tracker and tracker.uses_camera)
     console: Nodes = {"console": {"keyboard": settings.keyboard}}
     if backend.scene:
-        backends.scene_for(backend, World.load(settings.rig, settings.overrides))
+        backends.scene_for(backend, _world(settings))
         marked = not (tracker and tracker.markerless)
         simulator: Nodes = {"simulator": {"camera": camera, "box_marker": marked}}
         return simulator | (console if settings.teleoperated else {})

@@ -41,6 +41,8 @@ class Settings(RunOptions):
     @property
     def all_overrides(self) -> tuple[str, ...]:
         overrides = [*self.overrides, *device_overrides(self.port, self.camera)]
+        if self.model:
+            overrides.append(documents.setting("world.model", absolute(self.model)))
         # Typing stops an arm that may strike unasked, and a markerless tracker may miss a hand.
         if self.teleoperated or (self.chosen_tracker and self.chosen_tracker.markerless):
             overrides.append("hardware.confirm=each")
@@ -62,6 +64,11 @@ class Settings(RunOptions):
                 "underscores, and does not begin with a digit"
             )
         self._check_devices()
+        if self.model and not self.chosen_backend.own_scene:
+            raise InputError(
+                "'model' needs the engine that runs it: the mujoco backend for an MJCF, or the "
+                "gazebo backend for an SDF"
+            )
         if self.gui:
             self._check_window()
 

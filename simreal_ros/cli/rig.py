@@ -21,7 +21,7 @@ def rig(name: str, as_json: bool) -> None:
     StrikePlanner(Rig.load(name))
     path, document = rig_file.read(name, ())
     if "world" in document:
-        World.load(name)
+        World.load(name, any_model=True)
     if as_json:
         output.print_json(document)
     else:

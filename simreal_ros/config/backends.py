@@ -13,6 +13,7 @@ class Backend:
     name: str
     offers: Sensing
     scene: str = ""  # the ``sim.scene.Scene`` that the simulator node steps
+    own_scene: str = ""  # and the one that plays a model of the user's own
     batch: bool = False  # whether that has a closed form, for thousands of trials at once
     window: tuple[str, ...] = ()  # the command that shows it
     bus: bool = False  # whether the driver talks to servos on a serial port
@@ -37,11 +38,17 @@ _ANY = ~Sensing.NOTHING
 BACKENDS = Registry(
     "backend",
     Backend("builtin", Sensing.MARKERS, "simreal_ros.sim.builtin.scene:BuiltinScene", batch=True),
-    Backend("mujoco", Sensing.MARKERS, "simreal_ros.sim.mujoco.scene:MujocoScene"),
+    Backend(
+        "mujoco",
+        Sensing.MARKERS,
+        "simreal_ros.sim.mujoco.scene:MujocoScene",
+        "simreal_ros.sim.mujoco.own_model:OwnModelScene",
+    ),
     Backend(
         "gazebo",
         Sensing.MARKERS | Sensing.IMAGES,
         "simreal_ros.sim.gazebo.engine:GazeboScene",
+        "simreal_ros.sim.gazebo.own_model:OwnModelScene",
         window=("gz", "sim", "-g"),
     ),
     Backend("hardware", _ANY, bus=True),

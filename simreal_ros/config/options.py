@@ -29,6 +29,9 @@ class RunOptions:
         metavar="KEY=VALUE",
         nodes=(EVERY_NODE,),
     )
+    model: str = option(
+        "", "Your own MJCF, SDF or URDF, as the world of a backend that runs it.", metavar="FILE"
+    )
     trials: int | None = option(
         None,
         "How many trials: 30 by default, and more for a gate. With 0, targets come from the topic.",

@@ -20,14 +20,3 @@ def folder(name: str) -> Path:
     if not hasattr(_local, "folder"):
         _local.folder = _Folder()
     return Path(_local.folder.path, name)
-
-
-def write(copy: dict[Path, bytes | Path]) -> Path:
-    """Returns the model's own file. Assets are only linked."""
-    for place, content in copy.items():
-        place.parent.mkdir(parents=True, exist_ok=True)
-        if isinstance(content, bytes):
-            place.write_bytes(content)
-        elif not place.is_symlink():
-            place.symlink_to(content)
-    return next(iter(copy))

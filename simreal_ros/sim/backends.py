@@ -15,7 +15,7 @@ _UNWATCHED = View()
 
 def scene_for(backend: Backend, world: World) -> type[Scene]:
     """Raises unless ``backend`` can play ``world``."""
-    kind: type[Scene] = resolve_name(backend.scene)
+    kind: type[Scene] = resolve_name(backend.own_scene if world.model else backend.scene)
     kind.check(world)
     return kind
 
@@ -35,5 +35,6 @@ def start(
     view: View = _UNWATCHED,
 ) -> Simulation:
     """The same from names, with the rig's own world."""
-    rig, world = Rig.load(rig_name, overrides), World.load(rig_name, overrides)
-    return simulate(SIMULATORS.choose(backend), rig, world, seed, view)
+    chosen, rig = SIMULATORS.choose(backend), Rig.load(rig_name, overrides)
+    world = World.load(rig_name, overrides, any_model=bool(chosen.own_scene))
+    return simulate(chosen, rig, world, seed, view)

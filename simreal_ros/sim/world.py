@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
-from simreal_ros.config import documents, rig_file
+from simreal_ros.config import documents, resources, rig_file
 from simreal_ros.config.documents import Document, number, section, vector
 from simreal_ros.errors import InputError
 
@@ -47,6 +47,7 @@ class World:
     supply: float = 12.0
     tip_friction: float = 0.4
     restitution: float = 0.3
+    model: str = ""  # the user's own, in place of the physical values above
 
     def refuse(self, keys: Iterable[str], reason: str) -> None:
         """Raises if any of these keys is set, for a simulator that cannot play it."""
@@ -62,9 +63,19 @@ class World:
         return {key: value for key, value in own.items() if value != plain[key]}
 
     @classmethod
-    def load(cls, rig: str | os.PathLike[str], overrides: Iterable[str] = ()) -> "World":
+    def load(
+        cls, rig: str | os.PathLike[str], overrides: Iterable[str] = (), any_model: bool = False
+    ) -> "World":
+        """Only a caller that can play ``any_model`` gets a world that has one."""
         path, document = rig_file.read(rig, overrides)
-        return cls.from_document(document.get("world") or {}, str(path))
+        values = dict(document.get("world") or {})
+        if isinstance(values.get("model"), str):  # which has a friction of its own
+            values = {"friction": 1.0} | values
+            values["model"] = str(resources.resolve(values["model"], path.parent))
+        world = cls.from_document(values, str(path))
+        if not any_model:
+            world.refuse(["model"], "is for a run on the mujoco or the gazebo backend")
+        return world
 
     @classmethod
     def from_document(cls, values: Document, source: str) -> "World":
@@ -126,6 +137,7 @@ _SCHEMA = section(
         "supply": number(4, 15),
         "tip_friction": number(0, 2),
         "restitution": number(0, 0.9),
+        "model": {"type": "string"},
     },
     optional=[key.name for key in fields(World) if key.name != "friction"],
 )

@@ -13,7 +13,7 @@ from simreal_ros.identification.gazebo.server import Address, Answer, Request
 from simreal_ros.identification.model import Body, Episode, Joint, Track
 from simreal_ros.identification.parameters import DELAY, Choice, Parameter, Part, Values
 from simreal_ros.sim.gazebo import controller, engine
-from simreal_ros.sim.models import sdf
+from simreal_ros.sim.models import files, sdf
 from simreal_ros.sim.models.files import Draft, ModelFiles
 
 _STEP_COST, _JOINT_COST = 1e-4, 4e-5  # s
@@ -84,7 +84,7 @@ class GazeboModel:
         world = self._contents.runnable(self._draft(values), scratch.folder(self._name))
         return process.ask(
             Request(
-                str(scratch.write(world)),
+                str(files.lay_out(world)),
                 self._contents.step,
                 self._links,
                 self._addresses,

@@ -62,7 +62,7 @@ class MujocoModel:
         return draft.finish(folder, self._assets)
 
     def replay(self, values: Values, episodes: Sequence[Episode]) -> list[Track | None]:
-        file = scratch.write(self.copy(values, scratch.folder(self._name)))
+        file = files.lay_out(self.copy(values, scratch.folder(self._name)))
         return rollouts.replay(file, episodes, values.get(DELAY, self.files.delay))
 
     def _save_as_plain_mjcf(self, spec: mujoco.MjSpec) -> None:

@@ -16,12 +16,12 @@ from simreal_ros.errors import InputError
 from simreal_ros.identification.model import BodyState, Episode, Model, Track
 from simreal_ros.identification.replay import first_state
 from simreal_ros.records.series import Poses, Trial
+from simreal_ros.sim.models import lane
 
 _UP = {"z": (0, 0, 0, 1), "y": (1, 0, 0, 1), "x": (0, -1, 0, 1)}  # quaternions that stand it up
 _DROPS = 6
 _FALL = np.array([0.0, 1.1, 1.2])  # s
 _AT_REST = 0.1  # m/s
-_ON_THE_MARK = 0.05  # m
 
 
 class Placement(NamedTuple):
@@ -45,14 +45,7 @@ def from_lane(trials: Sequence[Trial], model: Model, body: str, rig: Rig) -> lis
     """A run's poses are in the lane's frame. A model's world is that, or its arm's root."""
     from scipy.spatial.transform import Rotation
 
-    root = np.linalg.inv(rig.base_pose)
-    waiting = model.bodies[body].position[:2]
-    frame = min((np.eye(4), root), key=lambda one: float(np.linalg.norm(one[:2, 3] - waiting)))
-    if np.linalg.norm(frame[:2, 3] - waiting) > _ON_THE_MARK:
-        raise InputError(
-            f"the model's arm cannot strike '{body}' as in the run, since that is not on its mark. "
-            f"Put it at x, y = {root[0, 3]:.3f}, {root[1, 3]:.3f} from the arm's root"
-        )
+    frame = lane.beside_arm(rig, model.bodies[body].position)
     placement = Placement(Rotation.from_matrix(frame[:3, :3]).as_quat(), frame[:3, 3])
     return [_with(trial, body, placement.of(trial.bodies[body])) if body in trial.bodies else trial for trial in trials]
 

@@ -77,6 +77,8 @@ def _own_signal_handlers() -> Iterator[None]:
 class GazeboScene:
     """With a window, the world is also broadcast for Gazebo's own window to show."""
 
+    arm_name, box_name, step_ns = ARM, BOX, STEP_NS
+
     def __init__(self, rig: Rig, world: World, home: Floats, view: View) -> None:
         sim_name, math_name = modules()
         self._camera = None
@@ -90,17 +92,15 @@ class GazeboScene:
         self._sim: ModuleType = importlib.import_module(sim_name)
         self._zero_errors = workbench.zero_errors(rig, world)
         self._rig, self._home, self._window = rig, home + self._zero_errors, view.window
-        self._steps = max(1, round(1e9 / world.frame_rate / STEP_NS))
-        self.frame_period_ns = self._steps * STEP_NS
+        self._steps = max(1, round(1e9 / world.frame_rate / self.step_ns))
+        self.frame_period_ns = self._steps * self.step_ns
         self._joints: list[Any] = []
         self._starting = False
         self._state = SceneState(home, np.zeros_like(home), PlanarPose(0.0), False)
         self.reset(PlanarPose(0.0))
 
         with tempfile.TemporaryDirectory(prefix="simreal-") as folder, _own_signal_handlers():
-            path = world_file.write(
-                rig, world, Path(folder), view.window, view.camera, view.box_marker
-            )
+            path = self._write_world(world, view, Path(folder))
             self._fixture = self._sim.TestFixture(str(path))
             self._fixture.on_pre_update(self._before_step)
             self._fixture.finalize()
@@ -130,7 +130,7 @@ class GazeboScene:
         self._references = deque([(self._home.tolist(), [0.0] * len(self._home))])
 
     def follow(self, motion: Trajectory, rng: np.random.Generator) -> float:
-        step = STEP_NS * 1e-9
+        step = self.step_ns * 1e-9
         positions = motion.sample(step * np.arange(math.ceil(motion.duration / step) + 2))[0]
         positions = positions + self._zero_errors
         rates = np.diff(positions, axis=0) / step
@@ -156,26 +156,37 @@ class GazeboScene:
         with _own_signal_handlers():
             del self._server, self._fixture
 
+    def _write_world(self, world: World, view: View, folder: Path) -> Path:
+        return world_file.write(self._rig, world, folder, view.window, view.camera, view.box_marker)
+
     def _before_step(self, info: Any, ecm: Any) -> None:
         if not self._joints and not self._find_entities(ecm):
             return
         if self._placement is not None:
             self._put_back(ecm, self._placement)
             return
-        if self._starting:  # so that the wait before a push does not change it
+        if self._starting:
             self._starting = False
-            self._rotor.reset_position(ecm, [0.0])
+            self._begin_motion(ecm)
         references = self._references
-        goals, rates = references.popleft() if len(references) > 1 else references[0]
+        self._command(ecm, *(references.popleft() if len(references) > 1 else references[0]))
+        if (info.iterations - 1) % self._steps == 0:  # the last step of a frame
+            self._state, self._time_ns = self._read(ecm), info.iterations * self.step_ns
+
+    def _begin_motion(self, ecm: Any) -> None:
+        """Turns the ground's rotor back, so that the wait before a push does not change it."""
+        sim = self._sim
+        floor = sim.Model(sim.World(sim.world_entity(ecm)).model_by_name(ecm, ground.MODEL))
+        sim.Joint(floor.joint_by_name(ecm, ground.ROTOR_JOINT)).reset_position(ecm, [0.0])
+
+    def _command(self, ecm: Any, goals: list[float], rates: list[float]) -> None:
         for joint, goal, rate in zip(self._joints, goals, rates, strict=True):
             joint.set_velocity(ecm, [rate + _POSITION_GAIN * (goal - joint.position(ecm)[0])])
-        if (info.iterations - 1) % self._steps == 0:  # the last step of a frame
-            self._state, self._time_ns = self._read(ecm), info.iterations * STEP_NS
 
     def _find_entities(self, ecm: Any) -> bool:
         sim = self._sim
         world = sim.World(sim.world_entity(ecm))
-        arm = sim.Model(world.model_by_name(ecm, ARM))
+        arm = sim.Model(world.model_by_name(ecm, self.arm_name))
         joints = [sim.Joint(arm.joint_by_name(ecm, name)) for name in self._rig.chain.names]
         if not all(joint.valid(ecm) for joint in joints):
             return False
@@ -183,26 +194,29 @@ class GazeboScene:
             joint.enable_position_check(ecm, True)
             joint.enable_velocity_check(ecm, True)
         self._joints = joints
-        floor = sim.Model(world.model_by_name(ecm, ground.MODEL))
-        self._rotor = sim.Joint(floor.joint_by_name(ecm, ground.ROTOR_JOINT))
-        self._box = sim.Model(world.model_by_name(ecm, BOX))
-        self._box_link = sim.Link(self._box.link_by_name(ecm, BOX))
+        self._box = sim.Model(world.model_by_name(ecm, self.box_name))
+        self._box_link = sim.Link(self._box.canonical_link(ecm))
         self._box_link.enable_velocity_checks(ecm, True)  # also keeps its world pose up to date
         return True
 
     def _put_back(self, ecm: Any, box: PlanarPose) -> None:
         self._placement = None
-        self._box.set_world_pose_cmd(
-            ecm, self._math.Pose3d(box.x, box.y, self._rig.box.size[2] / 2, 0, 0, box.yaw)
-        )
+        self._put_box(ecm, box)
         for joint, position in zip(self._joints, self._home.tolist(), strict=True):
             joint.reset_position(ecm, [position])
             joint.reset_velocity(ecm, [0.0])
             joint.set_velocity(ecm, [0.0])
 
-    def _read(self, ecm: Any) -> SceneState:
+    def _put_box(self, ecm: Any, box: PlanarPose) -> None:
+        height = self._rig.box.size[2] / 2
+        self._box.set_world_pose_cmd(ecm, self._math.Pose3d(box.x, box.y, height, 0, 0, box.yaw))
+
+    def _box_pose(self, ecm: Any) -> PlanarPose:
         pose = self._box_link.world_pose(ecm)
-        box = PlanarPose(pose.x(), pose.y(), pose.yaw())
+        return PlanarPose(pose.x(), pose.y(), pose.yaw())
+
+    def _read(self, ecm: Any) -> SceneState:
+        box = self._box_pose(ecm)
         # Gazebo leaves a link's last velocity standing once its pose stops changing.
         moved = math.dist(box[:2], self._state.box[:2])
         return SceneState(

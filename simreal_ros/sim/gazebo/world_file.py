@@ -25,8 +25,8 @@ def write(
     box_marker: bool = True,
 ) -> Path:
     """Writes the world into ``folder``."""
-    arm = (folder / ARM_FILE).absolute()
-    ElementTree.ElementTree(_arm(rig, world)).write(arm, encoding="utf-8")
+    urdf = (folder / ARM_FILE).absolute()
+    ElementTree.ElementTree(arm(rig, world)).write(urdf, encoding="utf-8")
 
     systems = {"physics": "Physics"} | ({"scene-broadcaster": "SceneBroadcaster"} if window else {})
     sdf = tag(
@@ -52,7 +52,7 @@ def write(
             ground.model(world, STEP_NS * 1e-9),
             _floor(rig),
             _box(rig, world),
-            tag("include", value("uri", arm), value("name", ARM)),
+            tag("include", value("uri", urdf), value("name", ARM)),
             name="simreal",
         ),
         version="1.9",
@@ -67,7 +67,7 @@ def write(
     return path
 
 
-def _arm(rig: Rig, world: World) -> Element:
+def arm(rig: Rig, world: World) -> Element:
     """Every link that collides has the tip's friction, unless the URDF gives it another."""
     robot = workbench.anchored_arm(rig, world)
     stated = [block.get("reference") for block in robot.findall("gazebo[mu1]")]

@@ -173,6 +173,17 @@ class Draft:
         return places
 
 
+def lay_out(copy: dict[Path, bytes | Path]) -> Path:
+    """Writes a copy for an engine to load, with its assets linked. Returns the model's own file."""
+    for place, content in copy.items():
+        place.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, bytes):
+            place.write_bytes(content)
+        elif not place.is_symlink():
+            place.symlink_to(content)
+    return next(iter(copy))
+
+
 def locate(uri: str, folder: Path) -> Path | None:
     """The local file or folder that Gazebo takes an address for."""
     scheme, _, name = uri.rpartition("://")

@@ -28,14 +28,14 @@ def build(rig: Rig, world: World, motor: MotorModel | None) -> mujoco.MjModel:
     With a ``motor``, its state is the servo's profile and its control that profile's speed.
     """
     try:
-        spec = mujoco.MjSpec.from_string(_arm_urdf(rig, world))
+        spec = mujoco.MjSpec.from_string(arm_urdf(rig, world))
         # The default cone is a pyramid: a slide at 45° to the axes would be 41% too long.
         spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
         spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
         spec.option.gravity = workbench.gravity(world)
         for geom in spec.geoms:  # the arm meets the table and the box, but not itself
             geom.contype, geom.conaffinity, geom.friction[0] = 1, 0, world.tip_friction
-        _add_table_and_box(spec, rig, world)
+        add_table_and_box(spec, rig, world)
         for name in rig.chain.names:
             _add_drive(spec, spec.joint(name), motor, world.backlash)
         model = spec.compile()
@@ -56,7 +56,7 @@ def drive_lead() -> float:
     return 2 / _DRIVE_BANDWIDTH
 
 
-def _arm_urdf(rig: Rig, world: World) -> str:
+def arm_urdf(rig: Rig, world: World) -> str:
     robot = workbench.anchored_arm(rig, world)
     for link in robot.findall("link"):
         for collision in link.findall("collision"):
@@ -71,7 +71,7 @@ def _arm_urdf(rig: Rig, world: World) -> str:
     return ElementTree.tostring(robot, encoding="unicode")
 
 
-def _add_table_and_box(spec: mujoco.MjSpec, rig: Rig, world: World) -> None:
+def add_table_and_box(spec: mujoco.MjSpec, rig: Rig, world: World) -> None:
     touched = {"contype": 0, "conaffinity": 1, "priority": 1}
     spec.worldbody.add_geom(
         name=TABLE,

@@ -28,16 +28,34 @@ _TICK = math.tau / TICKS
 _SETTLE = 0.15  # s after a motion, on top of three lags
 
 
-class MujocoScene:
-    """Joint positions, both ways, are as the encoders read them."""
+class Watched:
+    """What both of MuJoCo's scenes share: a rendered camera, which sees ``box``."""
 
-    def __init__(self, rig: Rig, world: World, home: Floats, view: View) -> None:
+    box = PlanarPose(0.0)
+
+    def __init__(self, rig: Rig, world: World, view: View) -> None:
         self._camera = None
         if view.camera:
             from simreal_ros.sim.camera import RenderedCamera  # OpenCV is slow to import
 
             self._camera = RenderedCamera(rig, world, view.seed)
         self.intrinsics = self._camera.intrinsics if self._camera else None
+
+    def images(self) -> list[tuple[int, "Image"]]:
+        return [(0, self._camera.render([(*self.box, 0.0)]))] if self._camera else []
+
+    def idle(self) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+
+class MujocoScene(Watched):
+    """Joint positions, both ways, are as the encoders read them."""
+
+    def __init__(self, rig: Rig, world: World, home: Floats, view: View) -> None:
+        super().__init__(rig, world, view)
         self._periods = max(round(1 / world.frame_rate / _PERIOD), 1)
         self.frame_period_ns = round(self._periods * _PERIOD * 1e9)
         self._rig, self._world, self._home = rig, world, home
@@ -92,16 +110,8 @@ class MujocoScene:
             positions = _in_ticks(positions)
             if commanded:
                 self._sag.see(positions)
-        return SceneState(positions, physics.velocities, physics.box, physics.box_moving)
-
-    def images(self) -> list[tuple[int, "Image"]]:
-        return [(0, self._camera.render([(*self.physics.box, 0.0)]))] if self._camera else []
-
-    def idle(self) -> None:
-        pass
-
-    def close(self) -> None:
-        pass
+        self.box = physics.box
+        return SceneState(positions, physics.velocities, self.box, physics.box_moving)
 
 
 def _in_ticks(angles: Floats) -> Floats:
