@@ -1,0 +1,95 @@
+"""Models in the real gz-sim, against Coulomb's law and against recordings that MuJoCo made."""
+
+import numpy as np
+import pytest
+from support import altered
+
+from simreal_ros import InputError, identify, validate
+from simreal_ros.identification.inputs import open_model
+from simreal_ros.identification.model import BodyState, Episode, Track
+from simreal_ros.sim.models import files
+
+pytestmark = [pytest.mark.gazebo, pytest.mark.usefixtures("gazebo_installed")]
+
+WORLD = """<!-- gz sim --verbose -->
+<sdf version="1.9"><world name="w">
+  <physics name="p" type="ignored"><max_step_size>0.004</max_step_size></physics>
+  <model name="ground"><static>true</static><link name="l"><collision name="c">
+    <geometry><plane><normal>0 0 1</normal><size>9 9</size></plane></geometry>
+  </collision></link></model>
+  <model name="desk"><static>true</static><pose>0 0 0.2 0 0 0</pose><link name="l"><collision name="c">
+    <geometry><box><size>2 2 0.4</size></box></geometry>
+    <surface><friction><ode><mu>0.15</mu><mu2>0.15</mu2></ode></friction></surface>
+  </collision></link></model>
+  <include><uri>parts/box.urdf</uri><pose>0 0 0.42 0 0 0</pose></include>
+</world></sdf>
+"""
+BULLET = (
+    '<plugin filename="gz-sim-physics-system" name="gz::sim::systems::Physics"><engine>'
+    "<filename>gz-physics-bullet-featherstone-plugin</filename></engine></plugin></world>"
+)
+CONTROLLED = altered.SERVO_URDF.replace("<limit", '<dynamics damping="0.3"/><limit').replace(
+    "</robot>",
+    '<gazebo><plugin filename="gz-sim-joint-position-controller-system" '
+    'name="gz::sim::systems::JointPositionController"><joint_name>elbow</joint_name>'
+    "<p_gain>10</p_gain><i_gain>0</i_gain><d_gain>0</d_gain></plugin></gazebo></robot>",
+)
+
+
+def world(folder, text=WORLD):
+    (folder / "parts").mkdir()
+    (folder / "parts/box.urdf").write_text(altered.BOX_URDF)
+    (folder / "world.sdf").write_text(text)
+    return folder / "world.sdf"
+
+
+def thrown(speed):
+    start = BodyState(np.array([0, 0, 0.42]), np.eye(4)[3], np.array([speed, 0, 0]), np.zeros(3))
+    return Episode(0, np.array([0, 0.8]), {"box": start}, {}, Track())
+
+
+@pytest.mark.slow
+def test_the_friction_of_an_included_box_on_a_slippery_desk_is_found_and_written(tmp_path):
+    times, rows = np.arange(0, 0.4, 0.01), []
+    for trial, speed in enumerate([0.7, 0.8, 0.9, 1.0]):
+        slid = np.minimum(times, speed / (0.3 * 9.8))
+        rows.append(np.c_[0 * times + trial, times, speed * slid - 0.3 * 9.8 * slid**2 / 2, 0 * times])
+    source = altered.write(tmp_path / "slides.csv", "trial,t,x,y", rows)
+    found = identify(world(tmp_path), source, fit=["friction", "mass"])
+    friction, mass = found.parameters
+    assert (friction.start, friction.mean) == (0.15, pytest.approx(0.3, rel=0.03))
+    assert not mass.identified
+    file = found.save(tmp_path / "out")
+    (tmp_path / "parts/box.urdf").unlink()
+    assert validate(file, source).error["position"] < 0.002 < 0.02 < found.before.error["position"]
+
+
+def test_bullet_gets_the_friction_whose_product_is_right(tmp_path):
+    model = open_model(world(tmp_path, WORLD.replace("</world>", BULLET)))
+    (track,) = model.replay({"box.friction": 0.3}, [thrown(1.0)])
+    assert track.bodies["box"][-1, 0] == pytest.approx(1 / (2 * 0.3 * 9.8), rel=0.05)
+
+
+def test_a_rollout_that_kills_gazebo_spoils_no_other(tmp_path):
+    first, broken, last = open_model(world(tmp_path)).replay({}, [thrown(0.5), thrown(np.nan), thrown(0.5)])
+    assert broken is None or np.isfinite(broken.bodies["box"]).all()
+    for track in (first, last):
+        assert track.bodies["box"][-1, 0] == pytest.approx(0.25 / (2 * 0.15 * 9.8), rel=0.03)
+
+
+def test_a_urdfs_controller_follows_as_mujocos_servo_does(tmp_path):
+    truth = {"gain": 6, "damping": 0.45, "dry_friction": 0, "delay": 0.02}
+    source = altered.sweeps(tmp_path / "r.csv", truth, trials=2, scatter=0, noise=0, seconds=1)
+    (file := tmp_path / "arm.urdf").write_text(CONTROLLED)
+    values = {"elbow.gain": 6, "elbow.damping": 0.45, "delay": 0.02}
+    corrected = files.lay_out(open_model(file).copy(values, tmp_path / "out"))
+    assert validate(corrected, source).error["joints"] < 0.004 < 0.03 < validate(file, source).error["joints"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [("parts/box.urdf", "parts/gone.urdf", "gone.urdf"), ("</sdf>", "", "XML")],
+)
+def test_a_world_that_does_not_load_gets_gazebos_own_message(tmp_path, old, new, message):
+    with pytest.raises(InputError, match=f"Gazebo cannot load .*world.sdf: .*{message}"):
+        open_model(world(tmp_path, WORLD.replace(old, new)))
