@@ -39,8 +39,9 @@ class GazeboModel:
         for item in {item.node: item for item in reversed(contents.items)}.values():
             self._add_joints(item)
         self.cost = (_STEP_COST + _JOINT_COST * len(self.joints)) / contents.step
-        if not (answer := self._ask({}, [])):
-            said = process.complaints().replace(str(scratch.folder(self._name)), str(path.parent))
+        answer = self._ask({}, [])
+        said = process.complaints().replace(str(scratch.folder(self._name)), str(path.parent))
+        if not answer or "Error Code" in said:  # after which it runs an empty world instead
             raise InputError(f"Gazebo cannot load {path}: {said or 'some of its parts are missing'}")
         for item in contents.free:
             self._add_body(item, answer)

@@ -20,7 +20,7 @@ _local = threading.local()
 
 class _Process:
     def __init__(self) -> None:
-        self.loads, self._log = 0, tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        self.loads, self._log = 0, tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         paths = {"PYTHONPATH": sys.path, "GZ_SIM_RESOURCE_PATH": files.resource_folders()}
         self._child = subprocess.Popen(
             [sys.executable, "-c", f"import {Request.__module__} as server; server.main()"],
@@ -38,7 +38,7 @@ class _Process:
         assert self._child.stdin
         assert self._child.stdout
         self.loads += 1
-        self._log.truncate(0)
+        self._log.truncate(self._log.seek(0))
         try:
             pickle.dump(request, self._child.stdin)
             self._child.stdin.flush()

@@ -22,9 +22,9 @@ _LATEST_FLIGHT = 0.12  # s
 
 def noise(rows: Floats) -> float:
     """The standard deviation of one value, by its third differences."""
-    if len(rows) < 5:
-        return 0.0
-    return float(np.median(np.abs(np.diff(rows, 3, axis=0)), axis=0).max() / 0.6745 / math.sqrt(20))
+    bends = np.abs(np.diff(rows, 3, axis=0))
+    bends = bends[bends.max(axis=1) > 1e-12]  # a value that is only repeated has none
+    return float(np.median(bends, axis=0).max() / 0.6745 / math.sqrt(20)) if len(bends) > 4 else 0.0
 
 
 def of_joint(times: Floats, positions: Floats) -> tuple[float, float]:

@@ -150,7 +150,7 @@ class Draft:
         }
 
     def _relink(self, folder: Path) -> dict[Path, Path]:
-        """Includes lead to the copies, and meshes stay where they are."""
+        """Includes lead to the copies, by paths that Gazebo finds from anywhere. Meshes stay put."""
         files = self.files
         places = {
             file: folder / (f"included/{index}" if index else "") / file.name
@@ -161,7 +161,7 @@ class Draft:
             owner, given = files.owner(node), node.attributes.get("filename", node.text.strip())
             found = locate(given, owner.parent)
             if node in uris:
-                target = os.path.relpath(places[uris[node]], places[owner].parent)
+                target = str(places[uris[node]])
             elif found and found == _absolute(owner.parent / given.removeprefix("file://")):
                 target = str(found)
             else:
