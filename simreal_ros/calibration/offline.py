@@ -4,10 +4,12 @@ import dataclasses
 import itertools
 from array import array
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from simreal_ros.arrays import Floats
 from simreal_ros.calibration.calibrator import Calibrator
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.config.rig import Rig
@@ -35,7 +37,7 @@ def starting(source: Source) -> Calibrator:
     return Calibrator(source.rig, start)
 
 
-def segments(rig: Rig, pushes: list[Push]) -> list[list[Push]]:
+def segments(rig: Rig, pushes: Sequence[Push]) -> list[list[Push]]:
     """The pushes, cut wherever the world is found to have changed."""
     calibrator, used, cuts = Calibrator(rig), [], [0]
     for index, push in enumerate(pushes):
@@ -44,15 +46,16 @@ def segments(rig: Rig, pushes: list[Push]) -> list[list[Push]]:
             if calibrator.pushes_since_change < len(used):
                 used = used[-calibrator.pushes_since_change :]
                 cuts.append(used[0])
-    return [pushes[first:end] for first, end in itertools.pairwise([*cuts, len(pushes)])]
+    return [list(pushes[first:end]) for first, end in itertools.pairwise([*cuts, len(pushes)])]
 
 
 def calibrate(source: Source) -> Result:
     calibrator, unused = starting(source), defaultdict(list)
-    used = array("L")
+    used, speeds = array("I"), array("f")  # compact, for a table of millions
     for index, push in enumerate(source.pushes):
         if calibrator.add(push):
             used.append(index)
+            speeds.append(push.known_speed or 0)
         elif push.step == 1:
             reason = "no_speed" if push.outcome is Outcome.STOPPED else push.outcome.value
             unused[reason].append(push.trial)
@@ -63,20 +66,19 @@ def calibrate(source: Source) -> Result:
         dataclasses.replace(estimate, outliers=outliers),
         dict(unused),
         used[cut] if cut else 0,
-        _confounded([source.pushes[index] for index in used], cut) if cut else [],
+        _confounded(np.asarray(speeds), cut, source.pushes[used[cut]].trial) if cut else [],
     )
 
 
-def _confounded(pushes: list[Push], cut: int) -> list[str]:
+def _confounded(speeds: Floats, cut: int, trial: TrialId) -> list[str]:
     """A change that came with new speeds, as in a sweep, may be a dependence on speed instead."""
-    speeds = np.array([push.known_speed for push in pushes], dtype=float)
     before, since = speeds[:cut], speeds[cut:]
     # A sweep is seldom strictly in order, so the speeds may overlap at their ends.
     (low, high), (earlier_low, earlier_high) = (np.quantile(v, [0.1, 0.9]) for v in (since, before))
     if low <= earlier_high and earlier_low <= high:
         return []
     return [
-        f"speed and time cannot be told apart: the friction changed at trial {pushes[cut].trial}, "
+        f"speed and time cannot be told apart: the friction changed at trial {trial}, "
         f"and so did the speeds, from {before.min():.2f} to {before.max():.2f} m/s before it to "
         f"{since.min():.2f} to {since.max():.2f} m/s since. The estimate holds only for the "
         "latter. Repeat some earlier speeds, or push in a random order"

@@ -1,7 +1,6 @@
 """What commands print and save alike."""
 
 import json
-import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -15,21 +14,21 @@ from simreal_ros.config.documents import Document
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.evaluation.audit import Audit
-from simreal_ros.records.run_folder import write_file
+from simreal_ros.records.run_folder import is_taken, write_file
 from simreal_ros.report import direction_text
 from simreal_ros.report.wording import interval, percent
 
 Item = TypeVar("Item")
 
-INTERRUPTED = 130  # the shell's status for Ctrl-C
+INTERRUPTED, PIPE_CLOSED = 130, 141  # the shell's statuses for Ctrl-C and for SIGPIPE
 
 
 def check_unused(*paths: Path) -> None:
-    for path in filter(os.path.lexists, paths):
+    for path in filter(is_taken, paths):
         raise InputError(f"{path} already exists, and is not overwritten: choose another name")
 
 
-def write_new(path: Path, content: bytes) -> None:
+def write_new(path: Path, content: bytes | Iterable[bytes]) -> None:
     check_unused(path)
     write_file(path, content)
 

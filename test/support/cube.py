@@ -4,7 +4,7 @@ import numpy as np
 
 from simreal_ros import Calibrator, Rig
 from simreal_ros.measurement import source
-from simreal_ros.records import tables
+from simreal_ros.records import recordings
 from simreal_ros.records.push import Push
 
 # These slides repeat earlier ones, turned about the vertical.
@@ -32,11 +32,11 @@ def held_out(learn: dict[object, Push], test: dict[object, Push], draws: int = D
     return np.mean(errors, axis=0)
 
 
-def sideways_stops(slides: dict[object, list]) -> dict[object, float]:
+def sideways_stops(slides: dict) -> dict[object, float]:
     """How far to the left of its first eight frames' line each slide ends."""
     stops = {}
-    for trial, frames in slides.items():
-        times, places = 1e-9 * np.array(frames)[:, 0], np.array(frames)[:, 1:]
+    for trial, poses in slides.items():
+        times, places = poses.times, poses.positions
         forward, left = np.polyfit(times[:8] - times[0], places[:8], 2)[1]
         x, y = places[-1] - places[0]
         stops[trial] = (forward * y - left * x) / np.hypot(forward, left)
@@ -51,7 +51,7 @@ def held_out_sideways(folder, learnt: int = 10, draws: int = 100) -> np.ndarray:
         for name in ("slides.csv", "pushes.csv")
     )
     trials = [trial for trial in test if trial not in REPEATS]
-    slides = tables.read(folder / "slides.csv").slides
+    slides = {one.name: one.bodies[""] for one in recordings.read(folder / "slides.csv").trials}
     stops = np.array(list(sideways_stops({trial: slides[trial] for trial in trials}).values()))
     speeds = np.array([test[trial].speed for trial in trials])
     for _ in range(draws):
