@@ -65,7 +65,12 @@ def test_the_friction_of_an_included_box_on_a_slippery_desk_is_found_and_written
 
 
 def test_bullet_gets_the_friction_whose_product_is_right(tmp_path):
-    model = open_model(world(tmp_path, WORLD.replace("</world>", BULLET)))
+    box = (
+        '<model name="box"><pose>0 0 0.42 0 0 0</pose><link name="l"><collision name="c">'
+        "<geometry><box><size>0.1 0.1 0.04</size></box></geometry></collision></link></model>"
+    )
+    text = WORLD[: WORLD.index("<include>")] + box + BULLET + "</sdf>"
+    model = open_model(world(tmp_path, text.replace("0.004", "0.001")))
     (track,) = model.replay({"box.friction": 0.3}, [thrown(1.0)])
     assert track.bodies["box"][-1, 0] == pytest.approx(1 / (2 * 0.3 * 9.8), rel=0.05)
 

@@ -1,5 +1,6 @@
 """The steps of a fit. Each replays a bounded sample, so a long recording costs little more."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -45,7 +46,7 @@ class Fitter:
     @property
     def expected_candidates(self) -> int:
         searches = 1 + len(self.choices) + self._rough
-        return searches * self._generations * search.POPULATION + (_STEPS + 10) * self.space.size
+        return searches * math.prod(search.effort(self.space)) + (_STEPS + 10) * self.space.size
 
     def values(self, fit: Fit) -> Values:
         return _fixed(fit.choices) | self.space.values(fit.point)
@@ -110,13 +111,9 @@ class Fitter:
         """Contact makes the loss rough."""
         return any(one.owner in self.player.model.bodies for one in self.space.parameters)
 
-    @property
-    def _generations(self) -> int:
-        return min(4 + 2 * int(self.space.families.shape[1]), 16)
-
     def _explore(self, objective: Objective, start: Floats, width: float) -> search.Found:
         seed = int(self.rng.integers(2**31))
-        return search.explore(objective, start, width, self._generations, seed)
+        return search.explore(objective, start, width, seed)
 
     def _local(self, trials: Trials) -> Objective:
         return self._objective(trials, _JACOBIAN / max(self.space.size, 20))

@@ -13,7 +13,7 @@ FEWEST_TRIALS = 3
 _HELD_OUT = 0.3
 _PIECES, _SHORTEST_PIECE = 6, 0.5  # of a recording with too few trials; s
 _WINDOW = 2.5  # s
-_FEWEST_SAMPLED = 8
+_FEWEST_SAMPLED = 12
 
 
 def enough(trials: Trials, notes: list[str]) -> Trials:

@@ -13,8 +13,8 @@ from simreal_ros.identification.fitting.objective import (
     scale_of,
     sizes,
 )
+from simreal_ros.identification.fitting.space import Space
 
-POPULATION = 12
 _STEP = 0.03  # of a logarithm. A finer difference would measure the roughness.
 _RESCALED = 0.6  # Once the errors have shrunk to this share, the trials are weighed anew.
 
@@ -24,8 +24,14 @@ class Found(NamedTuple):
     errors: Floats
 
 
+def effort(space: Space) -> tuple[int, int]:
+    """The size of the global search's population, and its generations."""
+    count = int(space.families.shape[1])
+    return min(4 + 2 * count, 12), min(2 + 2 * count, 16)
+
+
 def explore(
-    objective: Objective, start: Floats, width: float, generations: int, seed: int
+    objective: Objective, start: Floats, width: float, seed: int
 ) -> Found:
     """Moves each family as one. It ends at the population's mean, unless a member is far better."""
     from cmaes import CMA  # slow to import
@@ -34,14 +40,15 @@ def explore(
     best = Found(start, objective.errors([start])[0])
     if not families.size:
         return best
+    population, generations = effort(space)
     # A bound is no wall here: a candidate beyond it is replayed at it, and pays the prior's price.
-    search = CMA(np.zeros(max(families.shape[1], 2)), width, seed=seed, population_size=POPULATION)
+    search = CMA(np.zeros(max(families.shape[1], 2)), width, seed=seed, population_size=population)
 
     def place(move: Floats) -> Floats:
         return np.asarray(start + families @ move[: families.shape[1]])
 
     for _ in range(generations):
-        moves = [search.ask() for _ in range(POPULATION)]
+        moves = [search.ask() for _ in range(population)]
         points, scale = [place(move) for move in moves], scale_of(best.errors) / 2
         tried = list(map(Found, points, objective.errors(points)))
         search.tell([(m, objective.cost(*one, scale)) for m, one in zip(moves, tried, strict=True)])

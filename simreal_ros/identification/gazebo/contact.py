@@ -22,22 +22,32 @@ _BOUNCE = ["surface", "bounce", "restitution_coefficient"]
 class Surface:
     """A collision of an SDF, or all those of a URDF's link."""
 
-    def __init__(self, item: Item, link: Node, collision: Node) -> None:
+    def __init__(self, item: Item, link: Node, collision: Node, featherstone: bool = False) -> None:
         self._item, self._link, self._collision = item, link, collision
         self._blocks = [b for b in item.node.all("gazebo") if b.attributes.get("reference") == link.name]
         stated = next((block for block in self._blocks if block.at("mu1")), None)
         self.friction = float(numbers(*((stated, ["mu1"]) if item.urdf else (collision, [*_ODE, "mu"])), "1")[0])
+        if featherstone:
+            self.friction = float(numbers(collision, ["surface", "friction", "bullet", "friction"], "1")[0]) ** 2
+        self._featherstone = featherstone
         self.restitution = float(numbers(collision, _BOUNCE, "0")[0])
         self.bounces = not item.urdf
 
     @classmethod
-    def all_of(cls, item: Item, link: Node) -> list["Surface"]:
-        return [cls(item, link, one) for one in link.all("collision")[: 1 if item.urdf else None]]
+    def all_of(cls, contents: Contents, item: Item) -> list["Surface"]:
+        return [
+            cls(item, link, one, contents.featherstone)
+            for link in item.links
+            for one in link.all("collision")[: 1 if item.urdf else None]
+        ]
 
     def write(self, draft: Draft, friction: float | None, restitution: float | None) -> None:
         markup, surface = draft[self._link], dict[str, Texts]()
         if friction is not None and self._item.urdf:
             self._write_urdf(draft, written(friction))
+        elif friction is not None and self._featherstone:
+            root = written(math.sqrt(friction))
+            surface["friction"] = {"bullet": dict.fromkeys(("friction", "friction2"), root)}
         elif friction is not None:
             frictions = {"ode": dict.fromkeys(("mu", "mu2"), written(friction))}
             if self._collision.at("surface", "friction", "bullet"):
@@ -75,10 +85,10 @@ class Contact(Part):
     """Between a free body and what it rests on. DART takes the smaller friction, Bullet the product."""
 
     def __init__(self, contents: Contents, item: Item, position: Floats) -> None:
-        self._own = [one for link in item.links for one in Surface.all_of(item, link)]
+        self._own = Surface.all_of(contents, item)
         self._supports, self._bullet = list(supports(contents, position)), contents.bullet
         self.parameters = []
-        if not self._own:
+        if not self._own or (item.urdf and contents.featherstone):  # which cannot state a <bullet>
             return
         own, name = self._own[0], item.path[0]
         self._under = self._supports[0].friction if self._supports else math.inf
@@ -103,7 +113,7 @@ def supports(contents: Contents, position: Floats) -> Iterator[Surface]:
     """The highest fixed surface under a point, and those whose height only the engine knows."""
     free = {item.path[0] for item in contents.free}
     fixed = [item for item in contents.items if item.path[0] not in free and not item.moving_joints]
-    surfaces = [one for item in fixed for link in item.links for one in Surface.all_of(item, link)]
+    surfaces = [one for item in fixed for one in Surface.all_of(contents, item)]
     below = [one for one in surfaces if -math.inf < one.top(position) <= position[2] + 1e-3]
     yield from sorted(below, key=lambda one: one.top(position))[-1:]
     yield from (one for one in surfaces if math.isnan(one.top(position)))

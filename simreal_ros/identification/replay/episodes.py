@@ -17,6 +17,7 @@ from simreal_ros.identification.sampling import held, interpolated
 from simreal_ros.records.push import TrialId
 from simreal_ros.records.series import Joint, Poses, Recording, Signal, Trial
 
+_TRAJECTORY_STEP = 2e-4  # s
 _FINEST = 0.004  # s between the times that are compared
 
 Trials = dict[TrialId, list[Episode]]
@@ -29,6 +30,8 @@ def prepare(
     trials, notes = matching.renamed(recording, model, names), recording.notes
     sense.check(trials, model, notes)
     unknown = _unknown(trials)
+    if rig:
+        trials = [replace(t, joints={n: _smoothly(j) for n, j in t.joints.items()}) for t in trials]
     for body in unknown:
         if rig and any(trial.joints for trial in trials):
             trials = placing.from_lane(trials, model, body, rig)
@@ -66,6 +69,14 @@ def window(episode: Episode, begin: float, end: float) -> Episode:
         Track({}, {name: positions[frames] for name, positions in recorded.items()}),
         episode.began + zero,
     )
+
+
+def _smoothly(joint: Joint) -> Joint:
+    """A run's commands are samples of a trajectory. Held as steps, they would hammer the box."""
+    if not joint.command:
+        return joint
+    times = np.arange(joint.command.times[0], joint.command.times[-1], _TRAJECTORY_STEP)
+    return replace(joint, command=Signal(times, np.interp(times + _TRAJECTORY_STEP / 2, *joint.command)))
 
 
 def _unknown(trials: Sequence[Trial]) -> dict[str, list[int]]:

@@ -68,6 +68,8 @@ class Contents:
         self.gravity = numbers(self.world, ["gravity"], "0 0 -9.8")
         engines = [one.value("engine", "filename") for one in files.every("plugin")]
         self.bullet = any("bullet" in name for name in engines)
+        # That Bullet plugin reads <bullet> in place of <ode>, and applies each value twice.
+        self.featherstone = any("featherstone" in name for name in engines)
 
     @property
     def free(self) -> list[Item]:

@@ -20,6 +20,7 @@ from simreal_ros.sim.scene import SceneState, View
 from simreal_ros.sim.world import World
 from simreal_ros.task.pose import PlanarPose, yaw_of
 
+_LENT = "simreal/"
 _SETTLE = 0.15  # s after a motion, on top of three lags
 _FALL = 1.0  # s in which the box comes to lie
 _AT_REST = 2e-3  # m/s
@@ -35,7 +36,8 @@ class OwnModelScene(Watched):
             self._lane, box, self._lead = _complete(spec, rig, world, path)
             self._m = m = spec.compile()
         self._data, self._delay = mujoco.MjData(m), ModelFiles(path).delay
-        joints, servos = [m.joint(name).id for name in rig.chain.names], mjcf.actuators(m)
+        named, servos = mjcf.joints(m), mjcf.actuators(m)
+        joints = [named[name if name in named else _LENT + name] for name in rig.chain.names]
         for joint in (joint for joint in joints if not (joint in servos and servos[joint].servo)):
             raise InputError(f"{path}: the joint '{m.joint(joint).name}' needs a position actuator")
         self._servos = [servos[joint] for joint in joints]
@@ -107,7 +109,7 @@ def _complete(spec: mujoco.MjSpec, rig: Rig, world: World, path: Path) -> tuple[
         bench.pairs[0].friction[:2] = world.friction
         spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
         _attach(spec, bench, pose)
-        return pose, model.BOX, 0.0
+        return pose, _LENT + model.BOX, 0.0
     place, size = _lying(m, mjcf.free_bodies(m)[box], path)
     lane.check_size(rig, size, path)
     spec.bodies[mjcf.free_bodies(m)[box]].name = box
@@ -136,12 +138,14 @@ def _lent_arm(rig: Rig, world: World, bandwidth: float) -> mujoco.MjSpec:
     """With stiff drives, whose damping is the joints' own: every integrator but RK4 bears that."""
     arm = mujoco.MjSpec.from_string(model.arm_urdf(rig, world))
     arm.compiler.fusestatic = False
-    for geom in arm.geoms:
+    for geom in arm.geoms:  # the blow is the arm's own, however soft the box is on its floor
         geom.contype, geom.conaffinity, geom.friction[0] = 1, 0, world.tip_friction
+        geom.priority, geom.solref = 100, [1 / bandwidth, 1]
     m = arm.copy().compile()
     for name in rig.chain.names:
-        joint, inertia = arm.joint(name), m.joint(name).M0[0] + rig.box.mass * 0.1
-        joint.armature, joint.damping = rig.box.mass * 0.1, np.zeros_like(joint.damping)
+        joint = arm.joint(name)
+        joint.armature = rotor = 10 * m.joint(name).M0[0]  # so that the blow hardly slows it
+        inertia = m.joint(name).M0[0] + rotor
         joint.actfrclimited, joint.parent.gravcomp = mujoco.mjtLimited.mjLIMITED_FALSE, 1
         drive = arm.add_actuator(target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
         drive.set_to_position(kp=inertia * bandwidth**2)
@@ -153,4 +157,4 @@ def _lent_arm(rig: Rig, world: World, bandwidth: float) -> mujoco.MjSpec:
 
 def _attach(spec: mujoco.MjSpec, part: mujoco.MjSpec, pose: Floats) -> None:
     turn = mjcf.to_wxyz(Rotation.from_matrix(pose[:3, :3]).as_quat())
-    spec.attach(part, prefix="", frame=spec.worldbody.add_frame(pos=pose[:3, 3], quat=turn))
+    spec.attach(part, prefix=_LENT, frame=spec.worldbody.add_frame(pos=pose[:3, 3], quat=turn))
