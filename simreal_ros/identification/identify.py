@@ -19,7 +19,8 @@ from simreal_ros.identification.replay.player import playing
 from simreal_ros.identification.validation import Validation
 from simreal_ros.records.selection import AUTOMATIC, Selection
 
-_TOLD = 0.8  # An interval narrower than this, in common errors to each side, says something.
+# Half-widths of an interval, in common errors, that say something and that say nothing.
+_TOLD, _UNTOLD = 0.8, 1.7
 _BETTER = 0.95  # the share of the held-out error that may remain
 _UNLIKE = 5.0  # times the median trial's error
 
@@ -87,6 +88,8 @@ def _fitted(space: Space, settled: Settled) -> Iterator[Fitted]:
     for parameter, row, half in zip(space.parameters, rows, margin, strict=True):
         start, mean, low, high, least, most = (float(written(v)) for v in (parameter.start, *row))
         told = bool(half < _TOLD or parameter.name in changed)
+        if not told and half > _UNTOLD:  # the prior is all that bounds it
+            low, high = (float(written(bound)) for bound in (parameter.low, parameter.high))
         advice = KINDS[parameter.kind].experiment
         yield Fitted(parameter.name, start, mean, low, high, told, (least, most), advice)
 

@@ -51,8 +51,8 @@ KINDS = {
     "gear": Kind(0.3, "drive the joint against a known load", measured=True),
     "size": Kind(0.02, "measure it, or record it tumbling to rest", measured=True),
     "mass": Kind(0.3, "weigh it, or record it pushed by a known force", measured=True),
-    "inertia": Kind(0.15, "toss it so that it lands on a corner and tumbles", measured=True),
-    "centre": Kind(0.03, "toss it spinning, or balance it on an edge", measured=True),
+    "inertia": Kind(0.25, "toss it so that it lands on a corner and tumbles", measured=True),
+    "centre": Kind(0.1, "toss it spinning, or balance it on an edge", measured=True),
 }
 
 
@@ -80,7 +80,7 @@ class Parameter:
     ) -> "Parameter":
         """With bounds far from ``start``. With a ``typical`` size, it may be zero."""
         reach = math.exp(3 * KINDS[kind].spread)
-        offset = 0.1 * (start or typical) if typical else 0.0
+        offset = (0.1 * start or 0.4 * typical) if typical else 0.0
         low, high = (0.0 if typical else start / reach), max(start, typical) * reach
         return cls(f"{owner}.{kind}", kind, owner, start, low, high, offset, kind * shared)
 

@@ -78,7 +78,7 @@ def test_the_copy_has_a_small_diff_and_the_report_stands_alone(slid, capsys):
     assert "Better on trials" in page
     assert "&lt;b&gt;$x.mass" in page
     assert "<b>" not in page
-    assert "http" not in page
+    assert "://" not in page
     again = ["identify", folder / "model.xml", folder / "slides.csv", "--out"]
     for out in (folder / "out", folder):
         assert "not overwritten" in in_process(capsys, *again, out, status=2)["error"]

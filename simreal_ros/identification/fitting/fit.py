@@ -80,7 +80,7 @@ class Fitter:
                 choices, objective = others, replace(objective, fixed=_fixed(others))
         linear = Linearised.at(objective, point)
         unsure = linear.margins(np.zeros(self.space.size, bool))
-        point = self._restored(objective, linear, np.abs(unsure.centre) < 1.5 * unsure.mean)
+        point = self._restored(objective, linear, np.abs(unsure.centre) < (1 + self.space.measured / 2) * unsure.mean)
         trusted = self.space.measured & (point == 0)
         margins = Margins(*np.where(trusted, unsure, linear.margins(trusted)))
         return Settled(Fit(point, choices), margins, len(objective.trials))
@@ -93,7 +93,8 @@ class Fitter:
         while groups:
             if not (group := groups.pop()).any():
                 continue
-            margin = 2 if self.space.measured[group].all() else 1
+            # A rough loss has a dip wherever the search ended, so there it takes more to keep a change.
+            margin = 2 if self._rough or self.space.measured[group].all() else 1
             tried = linear.without(dropped | group)
             for _ in range(2):
                 (residuals,) = objective.residuals([tried])

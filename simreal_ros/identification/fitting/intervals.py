@@ -23,7 +23,7 @@ from simreal_ros.identification.fitting.space import Space
 _NORMAL = 1.96
 _FIRST_STEP, _STEP_GROWTH = 0.03, 3.5  # of a logarithm
 _FELT = 0.05  # the rise in the loss, as a share of it, that a step should cause
-_RESOLUTION = 0.003  # of a logarithm: about what the first states and the time step leave open
+_RESOLUTION = 0.003  # of a value: about what the first states and the time step leave open
 
 
 class Margins(NamedTuple):
@@ -93,7 +93,7 @@ class Linearised:
         scatter = (count - 1) * moves.var(axis=0) * stdtrit(count - 1, 0.975) ** 2
         inverse = np.linalg.inv(total)
         # What the prior settled, the recording did not.
-        unsettled = np.diag(inverse @ prior @ inverse) + (_RESOLUTION / self.space.spreads[free]) ** 2
+        unsettled = np.diag(inverse @ prior @ inverse) + self.space.share(base, _RESOLUTION)[free] ** 2
         centre, mean, trial = base.copy(), np.zeros(len(free)), np.zeros(len(free))
         mean[free] = np.sqrt(scatter + _NORMAL**2 * unsettled + shift**2)
         trial[free] = np.sqrt(mean[free] ** 2 + count * scatter)

@@ -40,6 +40,11 @@ class Space:
         moved = (self._origins + self._offsets) * np.expm1(self.clip(point) * self.spreads)
         return np.asarray((self._origins + moved).clip(self._lows, self._highs))
 
+    def share(self, point: Floats, share: float) -> Floats:
+        """How far a point moves when each of its numbers changes by this small share."""
+        numbers = self.numbers(point)
+        return np.asarray(share * np.abs(numbers) / (numbers + self._offsets) / self.spreads)
+
     def values(self, point: Floats) -> dict[str, float]:
         """Only those that differ from the model's."""
         numbers, changed = self.numbers(point).tolist(), (self.clip(point) != 0) | self._displaced

@@ -12,7 +12,7 @@ import numpy as np
 
 from simreal_ros.arrays import Floats
 from simreal_ros.identification.model import BodyState, Episode, JointState, Track
-from simreal_ros.identification.sampling import held, interpolated
+from simreal_ros.identification.sampling import interpolated, per_step
 from simreal_ros.sim.gazebo import engine
 from simreal_ros.sim.gazebo.controller import Controller
 
@@ -154,11 +154,11 @@ class _Replay:
     ) -> dict[str, tuple[Callable[[float, float], None], list[float]]]:
         """A joint that was recorded without commands swings freely, unless it has a controller."""
         request, drives = self._request, {}
-        times = (np.arange(self._steps(episode)) + 0.5) * request.step - request.delay
+        count = self._steps(episode)
         for name, state in joints.items():
             controller = request.controllers[name]
             if state.command or controller.stated or name not in episode.joints:
-                goals = held(state.command, times) if state.command else np.full(len(times), state.position)
+                goals = per_step(state.command, request.step, count, request.delay) if state.command else np.full(count, state.position)
                 drives[name] = controller.driving(self._joints[name], self._ecm, request.step), goals.tolist()
         return drives
 

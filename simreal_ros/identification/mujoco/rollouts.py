@@ -11,7 +11,7 @@ from mujoco import rollout
 
 from simreal_ros.arrays import Floats
 from simreal_ros.identification.model import Episode, Track
-from simreal_ros.identification.sampling import held, sampled
+from simreal_ros.identification.sampling import per_step, sampled
 from simreal_ros.sim.models import mjcf
 
 _STATE = mujoco.mjtState.mjSTATE_FULLPHYSICS
@@ -62,7 +62,7 @@ class _Player:
     def play(self, episode: Episode) -> Track | None:
         m, data, step = self._m, self._data, self._m.opt.timestep
         count = int(episode.duration / step) + 1
-        controls = self._start(episode, (np.arange(count) + 0.5) * step - self._delay)
+        controls = self._start(episode, count)
         states = np.empty((1, count + 1, mujoco.mj_stateSize(m, _STATE)))
         mujoco.mj_getState(m, data, states[0, 0], _STATE)
         try:
@@ -78,7 +78,7 @@ class _Player:
             {name: qpos[:, m.jnt_qposadr[self._joints[name]]] for name in episode.joints},
         )
 
-    def _start(self, episode: Episode, times: Floats) -> Floats | None:
+    def _start(self, episode: Episode, count: int) -> Floats | None:
         """Sets the first state, and returns the controls. A servo without commands holds still."""
         m, data = self._m, self._data
         mujoco.mj_resetData(m, data)
@@ -92,8 +92,8 @@ class _Player:
             data.qpos[m.jnt_qposadr[joint]] = state.position
             data.qvel[m.jnt_dofadr[joint]] = state.velocity
             if state.command:
-                commands[joint] = held(state.command, times)
-        controls = np.zeros((1, len(times), len(data.ctrl)))
+                commands[joint] = per_step(state.command, m.opt.timestep, count, self._delay)
+        controls = np.zeros((1, count, len(data.ctrl)))
         for joint, actuator in self._actuators.items():
             idle = np.full(1, data.qpos[m.jnt_qposadr[joint]] * actuator.servo)
             command = commands.get(joint, idle)
