@@ -54,7 +54,9 @@ def saved(xml: str) -> Path:
 
 def draw(count: int, seed: int) -> Path:
     names = list(witness.trials(TOSSES))[:POOL]
-    return witness.subset(TOSSES, np.random.default_rng(seed).choice(names, count, replace=False), FOLDER / "fit.csv")
+    return witness.subset(
+        TOSSES, np.random.default_rng(seed).choice(names, count, replace=False), FOLDER / "fit.csv"
+    )
 
 
 def tosses(count: int = 10, draws: int = 10) -> None:
@@ -64,16 +66,22 @@ def tosses(count: int = 10, draws: int = 10) -> None:
     results = {"as it came": [[*witness.toss_error(CUBE, held_out), 0, 0]], OURS: [], PEER: []}
     for seed in range(draws):
         found, *cost = timed(identify, CUBE, source := draw(count, seed), seed=seed)
-        results[OURS].append([*witness.toss_error(found.save(tempfile.mkdtemp(dir=FOLDER)), held_out), *cost])
+        results[OURS].append(
+            [*witness.toss_error(found.save(tempfile.mkdtemp(dir=FOLDER)), held_out), *cost]
+        )
         throws = [witness.toss(one) for one in witness.trials(source).values()]
-        fit, seconds, _ = timed(sysid_peer.bodies, CUBE.read_text(), throws, "elliptic", contact=True)
+        fit, seconds, _ = timed(
+            sysid_peer.bodies, CUBE.read_text(), throws, "elliptic", contact=True
+        )
         results[PEER].append([*witness.toss_error(saved(fit.xml), held_out), seconds, 0])
     rows = []
     for method, runs in results.items():
         (position, rotation, seconds, share), errors = np.median(runs, axis=0), np.array(runs)[:, 0]
         spread = f" ({errors.min():.1%} to {errors.max():.1%})" * (len(runs) > 1)
         rows.append([method, f"{position:.1%}{spread}", f"{rotation:.0f}°", *costs(seconds, share)])
-    table([f"{count} tosses, {draws} draws", "position", "rotation", "CPU s", "in the engine"], rows)
+    table(
+        [f"{count} tosses, {draws} draws", "position", "rotation", "CPU s", "in the engine"], rows
+    )
 
 
 def costs(seconds: float, share: float) -> list[str]:
@@ -103,7 +111,9 @@ def truth(count: int = 102) -> None:
     import sysid_peer
 
     kinds, masses = ("slides", "tosses", "a servo"), 0
-    results: dict[tuple[str, str], list] = {(kind, m): [] for kind in (*kinds, "all") for m in (OURS, PEER)}
+    results: dict[tuple[str, str], list] = {
+        (kind, m): [] for kind in (*kinds, "all") for m in (OURS, PEER)
+    }
     for seed in range(count):
         xml, values, cone = altered.drawn(source := FOLDER / "fit.csv", seed)
         found, seconds, _ = timed(identify, saved(xml), source, seed=seed)
@@ -118,19 +128,45 @@ def truth(count: int = 102) -> None:
             one, key = fitted[name], name.rpartition(".")[2]
             missed = abs(fit.values[key] - value)
             for kind in (kinds[seed % 3], "all"):
-                results[kind, OURS].append([one.low <= value <= one.high, abs(one.mean / value - 1), (one.high - one.low) / 2 / value, seconds])
-                results[kind, PEER].append([missed <= fit.margins[key], missed / value, fit.margins[key] / value, peer_seconds])
+                results[kind, OURS].append(
+                    [
+                        one.low <= value <= one.high,
+                        abs(one.mean / value - 1),
+                        (one.high - one.low) / 2 / value,
+                        seconds,
+                    ]
+                )
+                results[kind, PEER].append(
+                    [
+                        missed <= fit.margins[key],
+                        missed / value,
+                        fit.margins[key] / value,
+                        peer_seconds,
+                    ]
+                )
     rows = [
-        [*key, f"{np.mean(runs, axis=0)[0]:.0%} of {len(runs)}", *"{1:.1%} ±{2:.1%} {3:.1f}".format(*np.median(runs, axis=0)).split()]
+        [
+            *key,
+            f"{np.mean(runs, axis=0)[0]:.0%} of {len(runs)}",
+            *"{1:.1%} ±{2:.1%} {3:.1f}".format(*np.median(runs, axis=0)).split(),
+        ]
         for key, runs in results.items()
     ]
-    table([f"{count} recordings", "method", "covered", "median error", "median interval", "CPU s"], rows)
-    print(f"The sliding box's mass was named as not identified in {masses} of {len(range(0, count, 3))}.")
+    table(
+        [f"{count} recordings", "method", "covered", "median error", "median interval", "CPU s"],
+        rows,
+    )
+    print(
+        f"The sliding box's mass was named as not identified in {masses} of {len(range(0, count, 3))}."
+    )
 
 
 def scale() -> None:
     seconds = {count: timed(identify, CUBE, draw(count, 0))[1] for count in (10, 100)}
-    table(["tosses", "CPU s", "ratio"], ([n, f"{s:.0f}", f"{s / seconds[10]:.1f}"] for n, s in seconds.items()))
+    table(
+        ["tosses", "CPU s", "ratio"],
+        ([n, f"{s:.0f}", f"{s / seconds[10]:.1f}"] for n, s in seconds.items()),
+    )
 
 
 def gazebo(draws: int = 3) -> None:
@@ -140,7 +176,12 @@ def gazebo(draws: int = 3) -> None:
 
     def row(name: str, file: Path, seconds: float = 0) -> list[str]:
         error = validate(file, held_out).error
-        return [name, f"{error['position'] / witness.CUBE_WIDTH:.1%}", f"{np.degrees(error['rotation']):.0f}°", costs(seconds, 0)[0]]
+        return [
+            name,
+            f"{error['position'] / witness.CUBE_WIDTH:.1%}",
+            f"{np.degrees(error['rotation']):.0f}°",
+            costs(seconds, 0)[0],
+        ]
 
     def rows() -> Iterator[list[str]]:
         yield row("as it came", model)

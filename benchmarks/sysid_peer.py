@@ -48,7 +48,12 @@ def joints(xml: str, motions: Sequence[dict], names: Sequence[str], seconds: flo
     """One of each parameter for all joints, without limits, on the start of each motion."""
     spec = mujoco.MjSpec.from_string(xml)
     for name in names:
-        spec.add_sensor(name=name, type=mujoco.mjtSensor.mjSENS_JOINTPOS, objtype=mujoco.mjtObj.mjOBJ_JOINT, objname=name)
+        spec.add_sensor(
+            name=name,
+            type=mujoco.mjtSensor.mjSENS_JOINTPOS,
+            objtype=mujoco.mjtObj.mjOBJ_JOINT,
+            objname=name,
+        )
         spec.joint(name).limited = mujoco.mjtLimited.mjLIMITED_FALSE
     for actuator in spec.actuators:
         actuator.ctrllimited = mujoco.mjtLimited.mjLIMITED_FALSE
@@ -56,12 +61,15 @@ def joints(xml: str, motions: Sequence[dict], names: Sequence[str], seconds: flo
     for motion in motions:
         used = motion["t"] <= seconds
         positions, commands = (
-            np.column_stack([motion[f"{name}.{key}"][used] for name in names]) for key in ("position", "command")
+            np.column_stack([motion[f"{name}.{key}"][used] for name in names])
+            for key in ("position", "command")
         )
         spare, times = model.nu - len(names), motion["t"][used]
         sequences.append(
             (
-                sysid.create_initial_state(model, np.pad(positions[0], (0, spare)), np.zeros(model.nv), np.zeros(0)),
+                sysid.create_initial_state(
+                    model, np.pad(positions[0], (0, spare)), np.zeros(model.nv), np.zeros(0)
+                ),
                 sysid.TimeSeries(times, np.pad(commands, [(0, 0), (0, spare)])),
                 sysid.TimeSeries.from_names(times, positions, model),
             )
@@ -74,12 +82,22 @@ def joints(xml: str, motions: Sequence[dict], names: Sequence[str], seconds: flo
     unknowns: Unknowns = {
         "gain": (model.actuator_gainprm[0, 0], 1.0, 2000.0, gain),
         "damping": (model.dof_damping[0], 0.0, 10.0, _each("joints", "damping", 0)),
-        "dry_friction": (max(model.dof_frictionloss[0], 0.01), 0.0, 2.0, _each("joints", "frictionloss", 0)),
+        "dry_friction": (
+            max(model.dof_frictionloss[0], 0.01),
+            0.0,
+            2.0,
+            _each("joints", "frictionloss", 0),
+        ),
         "armature": (model.dof_armature[0], 0.001, 0.5, _each("joints", "armature", 0)),
         "delay": (0.01, 0.0, 0.1, None),
     }
     if damper := -model.actuator_biasprm[0, 2]:
-        unknowns["velocity_gain"] = damper, 0.0, 5.0, lambda s, v: _each("actuators", "biasprm", 2)(s, -v)
+        unknowns["velocity_gain"] = (
+            damper,
+            0.0,
+            5.0,
+            lambda s, v: _each("actuators", "biasprm", 2)(s, -v),
+        )
     fit = _fit(spec, sequences, unknowns)
     # It interpolates commands, which makes them half a period earlier than if each is held.
     fit.values["delay"] -= np.median(np.diff(times)) / 2

@@ -13,7 +13,7 @@ from pathlib import Path
 import click
 import cv2
 import pytest
-from support import ROOT
+from support import ROOT, witness
 from support.desk import NEAR_HOME
 from support.models import SDF
 
@@ -29,6 +29,8 @@ ONLY_PARSED = ("--port", "--backend gazebo", "world.operator=false", "arm.actuat
 SHORTER = {
     "run": "--trials 7 --seed 0",
     "run --backend emulator": f"--trials 1 --set '{NEAR_HOME['so101']}'",
+    "run --backend mujoco": "--trials 4",
+    "identify": "--fit friction",
     "replay": "--trials 2",
     "study": "--repeats 2 --targets 20 --real-trials 3",
     "vision": "--steps 1",
@@ -69,6 +71,13 @@ def provide(name, request):
         shutil.copy(request.getfixturevalue("video"), file)
     elif name == "recorded.csv":
         shutil.copy(request.getfixturevalue("data") / "cube_slides/slides.csv", file)
+    elif name == "cube.xml":
+        shutil.copy(request.getfixturevalue("data") / "cube_tosses/cube.xml", file)
+    elif name == "tosses.csv":
+        witness.subset(request.getfixturevalue("data") / "cube_tosses/tosses.csv", range(5), file)
+    elif name.startswith("examples/"):
+        file.parent.mkdir(exist_ok=True)
+        shutil.copy(ROOT / name, file)
     elif name == "runs/first":
         shutil.copytree(ROOT / "test/released/0.1.0", file)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from simreal_ros.cli import flags, output
-from simreal_ros.cli.validate import replay_options
+from simreal_ros.cli.validate import keywords, replay_options
 from simreal_ros.config.resources import user_path
 from simreal_ros.errors import InputError
 from simreal_ros.evaluation import workers
@@ -29,8 +29,16 @@ _STEPS = 100  # of the progress bar
     metavar="NAME[=LOW:HIGH]",
     help="A parameter, a kind or a pattern to fit. May be repeated.  [default: all that bear]",
 )
-@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Of the split and the search.")
-@click.option("--out", metavar="DIR", help="The folder to write to.  [default: a new one under runs/]")
+@click.option(
+    "--seed",
+    type=click.IntRange(0),
+    default=0,
+    show_default=True,
+    help="Of the split and the search.",
+)
+@click.option(
+    "--out", metavar="DIR", help="The folder to write to.  [default: a new one under runs/]"
+)
 @flags.scheduler
 @flags.json
 def identify(
@@ -54,7 +62,9 @@ def identify(
     output.check_unused(folder / model.name, *files.values())
     existing = next(filter(os.path.lexists, (folder, *folder.absolute().parents)))
     if not (os.path.isdir(existing) and os.access(existing, os.W_OK)):
-        raise InputError(f"cannot write to {folder}: {existing} is not a folder that can be written to")
+        raise InputError(
+            f"cannot write to {folder}: {existing} is not a folder that can be written to"
+        )
     with (
         workers.executor(scheduler) as executor,
         click.progressbar(length=_STEPS, label="Fitting", file=sys.stderr) as bar,
@@ -66,16 +76,18 @@ def identify(
             seed=seed,
             engine=engine,
             match=match,
-            selection=selection,
             executor=executor,
             progress=lambda share: bar.update(int(share * _STEPS) - bar.pos),
+            **keywords(selection),
         )
         bar.update(_STEPS - bar.pos)
     written = {"model": str(found.save(folder)) if found.improved else None}
     picture = replay_plots.overview(found)
     output.write_new(files["ranges"], found.ranges().encode())
     output.write_new(files["plot"], picture)
-    output.write_new(files["report"], correction_page.render(found, model.name, source.name, picture))
+    output.write_new(
+        files["report"], correction_page.render(found, model.name, source.name, picture)
+    )
     written |= {key: str(file) for key, file in files.items()}
     for text in (text for text in found.notes if text not in found.changes):
         output.note(f"Note: {text}")
@@ -95,7 +107,9 @@ def _print(found: Correction, written: dict[str, str | None]) -> None:
     for change in found.changes:
         output.field("changed", change)
     if found.delay and found.improved:
-        output.field("delay", f"hold commands back by {1000 * found.delay:.1f} ms, outside the model")
+        output.field(
+            "delay", f"hold commands back by {1000 * found.delay:.1f} ms, outside the model"
+        )
     output.field("BETTER" if found.improved else "NO BETTER", replay_text.verdict(found))
     for label, file in written.items():
         output.field(label, file or "not written")

@@ -16,7 +16,9 @@ from simreal_ros.report import replay_text
 _WORST_SHOWN = 10
 
 
-def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+def _pairs(
+    context: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str]:
     for text in (text for text in given if "=" not in text):
         raise InputError(f"--match {text}: write RECORDED=MODEL, as in --match rigid_body_1=cube")
     return {name.strip(): own.strip() for name, _, own in (text.partition("=") for text in given)}
@@ -45,6 +47,13 @@ def replay_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
+def keywords(selection: Selection) -> dict[str, Any]:
+    """As the library's functions take it."""
+    return dict(
+        zip(("namespace", "topic", "frame", "columns"), vars(selection).values(), strict=True)
+    )
+
+
 @click.command()
 @replay_options
 @flags.json
@@ -60,7 +69,7 @@ def validate(
 
     SOURCE is a run, a bag or a table, with poses of free bodies, joints and their commands, or both.
     """
-    result = validation.validate(model, source, engine=engine, match=match, selection=selection)
+    result = validation.validate(model, source, engine=engine, match=match, **keywords(selection))
     for text in result.notes:
         output.note(f"Note: {text}")
     if as_json:
@@ -73,13 +82,22 @@ def validate(
         heading, trials = "worst trials", {name: trials[name] for name in worst}
     _print(heading, trials, set())
     _print("body or joint", result.by_part, result.sliding)
-    output.field("error", f"{replay_text.error(result.error)}, over {len(result.replays)} trials in {result.engine}")
+    output.field(
+        "error",
+        f"{replay_text.error(result.error)}, over {len(result.replays)} trials in {result.engine}",
+    )
 
 
 def _print(heading: str, errors: Mapping[str, Error], sliding: set[str]) -> None:
     measures = list({measure: None for error in errors.values() for measure in error})
     rows = [
-        [name, *(replay_text.size(m, error[m], name in sliding) if m in error else "" for m in measures)]
+        [
+            name,
+            *(
+                replay_text.size(m, error[m], name in sliding) if m in error else ""
+                for m in measures
+            ),
+        ]
         for name, error in errors.items()
     ]
     output.table([heading, *measures], rows)

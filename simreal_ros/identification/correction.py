@@ -66,7 +66,9 @@ class Correction:
         """Writes the corrected model, with the files that it needs, and returns its path."""
         copy = self._model.copy(self._values, user_path(folder))
         for place in filter(os.path.lexists, copy):
-            raise InputError(f"{place} already exists, and is not overwritten: choose another folder")
+            raise InputError(
+                f"{place} already exists, and is not overwritten: choose another folder"
+            )
         for place, content in copy.items():
             write_file(place, content if isinstance(content, bytes) else content.read_bytes())
         return next(iter(copy))

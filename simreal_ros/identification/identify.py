@@ -17,7 +17,7 @@ from simreal_ros.identification.parameters import KINDS, Parameter, written
 from simreal_ros.identification.replay.episodes import Trials
 from simreal_ros.identification.replay.player import playing
 from simreal_ros.identification.validation import Validation
-from simreal_ros.records.selection import AUTOMATIC, Selection
+from simreal_ros.records.selection import Selection
 
 # Half-widths of an interval, in common errors, that say something and that say nothing.
 _TOLD, _UNTOLD = 0.8, 1.7
@@ -29,20 +29,23 @@ def identify(
     model: File,
     source: File,
     *,
-    fit: Sequence[str] = (),
+    fit: str | Sequence[str] = (),
     seed: int = 0,
     engine: str | None = None,
     match: Mapping[str, str] | None = None,
-    selection: Selection = AUTOMATIC,
+    namespace: str | None = None,
+    topic: str | Sequence[str] = (),
+    frame: str | Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
     executor: Executor | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Correction:
     """``fit`` names what to fit, as ``--fit`` does. ``progress`` hears the share that is done."""
+    selection = Selection(namespace, inputs.several(topic), inputs.several(frame), columns or {})
     opened, trials, notes = inputs.read(model, source, engine, match or {}, selection)
     trials, rng = samples.enough(trials, notes), np.random.default_rng(seed)
     recorded = {name for t in trials.values() for one in t for name in (*one.bodies, *one.joints)}
-    requests = [fit] if isinstance(fit, str) else fit
-    space = Space(parameters.select(_offered(opened, recorded, trials), requests))
+    space = Space(parameters.select(_offered(opened, recorded, trials), inputs.several(fit)))
     training, held_out = samples.split(trials, rng)
     replayed = 0
 
@@ -116,7 +119,10 @@ def _cautions(
                 f"{one.name} ended at its bound of {one.mean:g}: widen that with --fit, or the "
                 "model lacks something that this stands in for"
             )
-    errors = {name: error.get("position", error.get("joints", 0)) for name, error in final.by_trial.items()}
+    errors = {
+        name: error.get("position", error.get("joints", 0))
+        for name, error in final.by_trial.items()
+    }
     usual = max(float(np.median(list(errors.values()))), 1e-3)
     if unlike := [str(name) for name, error in errors.items() if error > _UNLIKE * usual]:
         yield (

@@ -1,7 +1,7 @@
 """Opens a model in its engine, and a recording as trials of that model."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,10 +31,16 @@ class Inputs(NamedTuple):
 def read(
     model: File, recorded: File, engine: str | None, match: Mapping[str, str], selection: Selection
 ) -> Inputs:
+    for given in (one for one in (model, recorded) if not isinstance(one, str | os.PathLike)):
+        raise InputError(f"{given!r:.80} is not the path of a file")
     opened, path = open_model(user_path(model), engine), user_path(recorded)
     recording = recordings.read(path, selection)
     trials = episodes.prepare(recording, opened, match, _rig_of(path, selection))
     return Inputs(opened, trials, list(dict.fromkeys([*opened.notes, *recording.notes])))
+
+
+def several(given: str | Sequence[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
 
 
 def open_model(path: Path, engine: str | None = None) -> Model:

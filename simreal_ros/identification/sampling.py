@@ -14,7 +14,9 @@ def held(signal: Signal, times: Floats) -> Floats:
 def per_step(signal: Signal, step: float, count: int, delay: float) -> Floats:
     """The mean of the held values over each step, so that it changes smoothly with the delay."""
     ends = np.arange(count + 1) * step - delay
-    times = np.r_[min(ends[0], signal.times[0]) - 1, signal.times, max(ends[-1], signal.times[-1]) + 1]
+    times = np.r_[
+        min(ends[0], signal.times[0]) - 1, signal.times, max(ends[-1], signal.times[-1]) + 1
+    ]
     areas = np.r_[0, np.cumsum(np.diff(times) * np.r_[signal.values[0], signal.values])]
     return np.asarray(np.diff(np.interp(ends, times, areas)) / step)
 

@@ -15,7 +15,7 @@ from simreal_ros.identification.replay.episodes import Trials
 from simreal_ros.identification.replay.player import Player, playing
 from simreal_ros.identification.replay.scoring import Deviation, Error
 from simreal_ros.records.push import TrialId
-from simreal_ros.records.selection import AUTOMATIC, Selection
+from simreal_ros.records.selection import Selection
 
 
 class Replay(NamedTuple):
@@ -83,13 +83,19 @@ def validate(
     *,
     engine: str | None = None,
     match: Mapping[str, str] | None = None,
-    selection: Selection = AUTOMATIC,
+    namespace: str | None = None,
+    topic: str | Sequence[str] = (),
+    frame: str | Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
     executor: Executor | None = None,
 ) -> Validation:
     """Replays every trial of ``source`` open loop, in an MJCF, an SDF or a URDF."""
+    selection = Selection(namespace, inputs.several(topic), inputs.several(frame), columns or {})
     opened, trials, notes = inputs.read(model, source, engine, match or {}, selection)
     if opened.files.delay:
-        notes.append(f"commands are delayed by {opened.files.delay:g} s, as the model's comment asks")
+        notes.append(
+            f"commands are delayed by {opened.files.delay:g} s, as the model's comment asks"
+        )
     with playing(opened, executor) as player:
         result = Validation.of(player, {}, trials, notes)
     if result.diverged:

@@ -12,14 +12,23 @@ _LINES_SHOWN = 120
 def render(found: Correction, model: str, source: str, picture: bytes) -> bytes:
     after = found.after.by_part
     parts = [
-        (part, measure, *(replay_text.size(measure, v, part in found.before.sliding) for v in (value, after[part][measure])))
+        (
+            part,
+            measure,
+            *(
+                replay_text.size(measure, v, part in found.before.sliding)
+                for v in (value, after[part][measure])
+            ),
+        )
         for part, errors in found.before.by_part.items()
         for measure, value in errors.items()
     ]
     lines = [
         line
         for name, texts in found.edits().items()
-        for line in difflib.unified_diff(*(text.splitlines() for text in texts), name, name, n=0, lineterm="")
+        for line in difflib.unified_diff(
+            *(text.splitlines() for text in texts), name, name, n=0, lineterm=""
+        )
         if not line.startswith(("@@", "---"))
     ]
     return page.fill(

@@ -31,7 +31,10 @@ def overview(found: Correction) -> bytes:
     figure = drawing.figure(3 * _PANEL[0], _PANEL[1] + 0.3, _DPI)
     first, second, last = figure.subplots(1, 3)
     parts = found.before.by_part
-    joints = sorted(episode.joints, key=lambda name: -np.nanstd(episode.recorded.joints[name]) * parts[name]["joints"])
+    joints = sorted(
+        episode.joints,
+        key=lambda name: -np.nanstd(episode.recorded.joints[name]) * parts[name]["joints"],
+    )
     if episode.bodies:
         _from_above(first, episode, tracks)
         _travel(second, episode, tracks)
@@ -42,7 +45,9 @@ def overview(found: Correction) -> bytes:
         _joint(second, joints[0], episode, tracks, found.before.sliding, shown=episode.duration)
     first.set_title(f"held-out trial {typical}", fontsize=10, loc="left", parse_math=False)
     _errors(last, found, measure)
-    figure.legend(*first.get_legend_handles_labels(), loc="outside upper left", ncols=3, frameon=False)
+    figure.legend(
+        *first.get_legend_handles_labels(), loc="outside upper left", ncols=3, frameon=False
+    )
     return drawing.png(figure)
 
 
@@ -58,7 +63,15 @@ def _from_above(axes: "Axes", episode: Episode, tracks: list[Track | None]) -> N
     for track, style in zip(tracks, _STYLES, strict=True):
         if track:
             x, y = 100 * track.bodies[body][:, :2].T
-            axes.plot(x, y, marker="o", markevery=[-1], ms=5 + 2 * style["lw"] * (track is tracks[0]), mew=0, **style)
+            axes.plot(
+                x,
+                y,
+                marker="o",
+                markevery=[-1],
+                ms=5 + 2 * style["lw"] * (track is tracks[0]),
+                mew=0,
+                **style,
+            )
     axes.set(xlabel="x (cm)", ylabel="y (cm)")
     axes.set_aspect("equal", adjustable="datalim")
 
@@ -82,12 +95,18 @@ def _joint(
 ) -> None:
     """Around the moment at which the model as it came is furthest off."""
     missed = tracks[1].joints[name] - episode.recorded.joints[name] if tracks[1] else np.zeros(1)
-    middle = np.clip(episode.times[np.nanargmax(np.abs(missed))], shown / 2, max(episode.duration - shown / 2, shown / 2))
+    middle = np.clip(
+        episode.times[np.nanargmax(np.abs(missed))],
+        shown / 2,
+        max(episode.duration - shown / 2, shown / 2),
+    )
     near = np.abs(episode.times - middle) <= shown / 2
     factor, unit = (100, "cm") if name in sliding else (np.degrees(1), "°")
     for track, style in zip(tracks, _STYLES, strict=True):
         if track:
-            axes.plot(episode.began + episode.times[near], factor * track.joints[name][near], **style)
+            axes.plot(
+                episode.began + episode.times[near], factor * track.joints[name][near], **style
+            )
     axes.set_xlabel("time (s)")
     axes.set_ylabel(f"{name} ({unit})", parse_math=False)
 
@@ -103,4 +122,8 @@ def _errors(axes: "Axes", found: Correction, measure: str) -> None:
         axes.plot(np.full(len(errors), place), errors, "o", color=colour, ms=4.5, mew=0, alpha=0.7)
     axes.set(xticks=[0, 1], xticklabels=["as it came", "corrected"], xlim=(-0.3, 1.3), ylim=0)
     axes.set_ylabel(f"error ({unit})")
-    axes.set_title(f"all {len(before)} held-out trials" if len(before) > 1 else "its error", fontsize=10, loc="left")
+    axes.set_title(
+        f"all {len(before)} held-out trials" if len(before) > 1 else "its error",
+        fontsize=10,
+        loc="left",
+    )

@@ -30,7 +30,12 @@ def verdict(found: Correction) -> str:
 def row(parameter: Fitted) -> list[str]:
     """Its name, its start, its new value and its interval."""
     fitted = "as it was" if parameter.mean == parameter.start else f"{parameter.mean:.4g}"
-    return [parameter.name, f"{parameter.start:.4g}", fitted, f"{parameter.low:.3g} to {parameter.high:.3g}"]
+    return [
+        parameter.name,
+        f"{parameter.start:.4g}",
+        fitted,
+        f"{parameter.low:.3g} to {parameter.high:.3g}",
+    ]
 
 
 def untold(found: Correction) -> dict[str, str]:

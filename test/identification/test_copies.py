@@ -70,7 +70,9 @@ def test_includes_default_classes_and_meshes_still_work(tmp_path):
     m = compiled(model, values, tmp_path / "out")
     assert m.actuator_gainprm[:, 0] == pytest.approx([11, 15])
     assert m.actuator_biasprm[1, :3] == pytest.approx([0, -15, -1])
-    assert [*m.joint("a").range, *m.actuator(0).ctrlrange.flat] == pytest.approx([-np.pi / 2, 2] * 2, rel=1e-4)
+    assert [*m.joint("a").range, *m.actuator(0).ctrlrange.flat] == pytest.approx(
+        [-np.pi / 2, 2] * 2, rel=1e-4
+    )
     assert [m.joint(name).damping[0] for name in "ab"] == [0.5, 0.1]
     assert (m.body("hand").mass[0], m.actuator(1).forcerange.max()) == (2, 3)
     contact = first_contact(m)
@@ -94,9 +96,15 @@ def test_each_parameter_starts_at_what_the_engine_uses_and_can_be_read_back(tmp_
 @pytest.mark.parametrize(
     ("old", "new"),
     [
-        ("</mujoco>", '<contact><pair geom1="floor" geom2="shell" friction="0.8 0.8"/></contact></mujoco>'),
+        (
+            "</mujoco>",
+            '<contact><pair geom1="floor" geom2="shell" friction="0.8 0.8"/></contact></mujoco>',
+        ),
         ('name="floor"', 'name="floor" priority="3" solref="-5000 -100"'),
-        ('<geom name="floor" type="plane" size="5 5 0.1"/>', '<replicate count="2" offset="2 0 0"><geom type="box" size="1 1 .1" pos="0 0 -.1"/></replicate>'),
+        (
+            '<geom name="floor" type="plane" size="5 5 0.1"/>',
+            '<replicate count="2" offset="2 0 0"><geom type="box" size="1 1 .1" pos="0 0 -.1"/></replicate>',
+        ),
     ],
     ids=["a pair", "a floor with priority", "generated elements"],
 )

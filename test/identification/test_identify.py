@@ -47,7 +47,9 @@ def slid(tmp_path_factory):
     model = written(folder, altered.BOX.replace('"box" pos', '"&lt;b&gt;$x" pos'))
     source = altered.throws(folder / "slides.csv", 0.3)
     with contextlib.redirect_stdout(io.StringIO()) as printed:
-        assert main(["identify", str(model), str(source), "--out", str(folder / "out"), "--json"]) == 0
+        assert (
+            main(["identify", str(model), str(source), "--out", str(folder / "out"), "--json"]) == 0
+        )
     return json.loads(printed.getvalue()), folder
 
 
@@ -69,7 +71,9 @@ def test_slides_give_the_friction_and_the_cone_but_not_the_mass(slid):
 @pytest.mark.slow
 def test_the_copy_has_a_small_diff_and_the_report_stands_alone(slid, capsys):
     answer, folder = slid
-    texts = (Path(file).read_text().splitlines() for file in (folder / "model.xml", answer["model"]))
+    texts = (
+        Path(file).read_text().splitlines() for file in (folder / "model.xml", answer["model"])
+    )
     assert sum(line.startswith("+ ") for line in difflib.ndiff(*texts)) == 2
     (name, ranges), *_ = yaml.safe_load(Path(answer["ranges"]).read_text())["parameters"].items()
     assert name == "<b>$x.friction"
@@ -120,11 +124,18 @@ def test_one_bad_trial_is_named_and_does_not_spoil_the_fit(tmp_path):
 
 
 def test_a_limit_that_the_joint_passes_is_widened_in_the_files_own_degrees(tmp_path):
-    narrow = altered.SERVO.replace("-100 100", "-100 20").replace('kp="10"', 'kp="10" ctrlrange="-2 0.35"')
+    narrow = altered.SERVO.replace("-100 100", "-100 20").replace(
+        'kp="10"', 'kp="10" ctrlrange="-2 0.35"'
+    )
     source = altered.sweeps(tmp_path / "r.csv", ONLY_GAIN, scatter=0)
     found = identify(written(tmp_path, narrow), source, fit=["gain"])
     assert "stopped 'elbow' at 20°" in found.changes[0]
-    assert witness.arm_error(found.save(tmp_path / "out"), witness.trials(source).values(), 0, ["elbow"]) < 0.1
+    assert (
+        witness.arm_error(
+            found.save(tmp_path / "out"), witness.trials(source).values(), 0, ["elbow"]
+        )
+        < 0.1
+    )
 
 
 def test_one_long_log_is_cut_into_pieces_but_two_throws_are_too_few(tmp_path, capsys):
@@ -154,14 +165,22 @@ def test_bounds_hold_and_a_value_at_one_is_said_to_be(tmp_path):
     ],
 )
 def test_a_request_that_makes_no_sense_is_refused(tmp_path, capsys, request_, message):
-    line = [written(tmp_path, altered.SERVO), altered.sweeps(tmp_path / "r.csv", ONLY_GAIN, trials=3)]
-    answer = in_process(capsys, "identify", *line, "--fit", request_, "--out", tmp_path / "out", status=2)
+    line = [
+        written(tmp_path, altered.SERVO),
+        altered.sweeps(tmp_path / "r.csv", ONLY_GAIN, trials=3),
+    ]
+    answer = in_process(
+        capsys, "identify", *line, "--fit", request_, "--out", tmp_path / "out", status=2
+    )
     assert message in answer["error"]
 
 
 @pytest.mark.slow
 def test_the_result_is_the_same_on_one_thread_on_three_and_on_dask(tmp_path, capsys):
-    line = [written(tmp_path, altered.SERVO), altered.sweeps(tmp_path / "r.csv", ONLY_GAIN, trials=4)]
+    line = [
+        written(tmp_path, altered.SERVO),
+        altered.sweeps(tmp_path / "r.csv", ONLY_GAIN, trials=4),
+    ]
     with cluster(1) as (address, _):
         options = ["--fit", "gain", "--seed", 5, "--scheduler", address, "--out", tmp_path / "out"]
         answer = in_process(capsys, "identify", *line, *options)
@@ -174,7 +193,9 @@ def test_the_result_is_the_same_on_one_thread_on_three_and_on_dask(tmp_path, cap
 @pytest.mark.slow
 def test_ten_real_tosses_predict_others_to_15_percent_of_the_cubes_width(data, tmp_path):
     source = data / "cube_tosses/tosses.csv"
-    found = identify(data / "cube_tosses/cube.xml", witness.subset(source, range(10), tmp_path / "t.csv"))
+    found = identify(
+        data / "cube_tosses/cube.xml", witness.subset(source, range(10), tmp_path / "t.csv")
+    )
     others = [witness.toss(one) for one in list(witness.trials(source).values())[300:400]]
     assert witness.toss_error(found.save(tmp_path / "out"), others)[0] < 0.15
     assert by_name(found)["cube.friction"].mean == pytest.approx(0.18, abs=0.02)

@@ -53,7 +53,9 @@ def test_the_friction_of_an_included_box_on_a_slippery_desk_is_found_and_written
     times, rows = np.arange(0, 0.4, 0.01), []
     for trial, speed in enumerate([0.7, 0.8, 0.9, 1.0]):
         slid = np.minimum(times, speed / (0.3 * 9.8))
-        rows.append(np.c_[0 * times + trial, times, speed * slid - 0.3 * 9.8 * slid**2 / 2, 0 * times])
+        rows.append(
+            np.c_[0 * times + trial, times, speed * slid - 0.3 * 9.8 * slid**2 / 2, 0 * times]
+        )
     source = altered.write(tmp_path / "slides.csv", "trial,t,x,y", rows)
     found = identify(world(tmp_path), source, fit=["friction", "mass"])
     friction, mass = found.parameters
@@ -76,7 +78,9 @@ def test_bullet_gets_the_friction_whose_product_is_right(tmp_path):
 
 
 def test_a_rollout_that_kills_gazebo_spoils_no_other(tmp_path):
-    first, broken, last = open_model(world(tmp_path)).replay({}, [thrown(0.5), thrown(np.nan), thrown(0.5)])
+    first, broken, last = open_model(world(tmp_path)).replay(
+        {}, [thrown(0.5), thrown(np.nan), thrown(0.5)]
+    )
     assert broken is None or np.isfinite(broken.bodies["box"]).all()
     for track in (first, last):
         assert track.bodies["box"][-1, 0] == pytest.approx(0.25 / (2 * 0.15 * 9.8), rel=0.03)
@@ -88,7 +92,12 @@ def test_a_urdfs_controller_follows_as_mujocos_servo_does(tmp_path):
     (file := tmp_path / "arm.urdf").write_text(CONTROLLED)
     values = {"elbow.gain": 6, "elbow.damping": 0.45, "delay": 0.02}
     corrected = files.lay_out(open_model(file).copy(values, tmp_path / "out"))
-    assert validate(corrected, source).error["joints"] < 0.004 < 0.03 < validate(file, source).error["joints"]
+    assert (
+        validate(corrected, source).error["joints"]
+        < 0.004
+        < 0.03
+        < validate(file, source).error["joints"]
+    )
 
 
 @pytest.mark.parametrize(

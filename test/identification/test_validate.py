@@ -42,7 +42,9 @@ def sweeps(tmp_path):
 
 def rewritten(path, change, header=None):
     first = path.read_text().partition("\n")[0]
-    return altered.write(path, header or first, [change(np.loadtxt(path, delimiter=",", skiprows=1))])
+    return altered.write(
+        path, header or first, [change(np.loadtxt(path, delimiter=",", skiprows=1))]
+    )
 
 
 @pytest.mark.parametrize("tossed", [False, True])
@@ -120,7 +122,9 @@ def test_names_are_matched_or_both_sides_are_listed(model, sweeps):
     rewritten(sweeps, lambda rows: rows, "trial,t,Elbow_joint.command,Elbow_joint.position")
     assert list(validate(two, sweeps).by_part) == ["elbow"]
     rewritten(sweeps, lambda rows: rows, "trial,t,j1.command,j1.position")
-    assert "'j1' is taken for the model's 'elbow'" in validate(model(altered.SERVO), sweeps).notes[0]
+    assert (
+        "'j1' is taken for the model's 'elbow'" in validate(model(altered.SERVO), sweeps).notes[0]
+    )
     with pytest.raises(InputError, match=r"joints 'j1'.*joints 'elbow', 'wrist'.*--match j1=elbow"):
         validate(two, sweeps)
     assert validate(two, sweeps, match={"j1": "elbow"}).error["joints"] < 1e-4
@@ -131,13 +135,19 @@ def test_names_are_matched_or_both_sides_are_listed(model, sweeps):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (altered.BOX.replace('type="box"', 'type="brick"'), "MuJoCo cannot load .*model.xml.*brick"),
+        (
+            altered.BOX.replace('type="box"', 'type="brick"'),
+            "MuJoCo cannot load .*model.xml.*brick",
+        ),
         (altered.BOX[:100], "MuJoCo cannot load .*model.xml.*XML"),
         ('<mujoco><include file="gone.xml"/></mujoco>', "MuJoCo cannot load .*gone.xml"),
         ("<html/>", "not MJCF, SDF or URDF"),
         ('<robot name="r"><xacro:arm/></robot>', "expand them"),
         (altered.SERVO, "nothing that was recorded.*no free bodies and the joints 'elbow'"),
-        (altered.BOX.replace('<geom name="floor" type="plane" size="5 5 0.1"/>', ""), "nothing under"),
+        (
+            altered.BOX.replace('<geom name="floor" type="plane" size="5 5 0.1"/>', ""),
+            "nothing under",
+        ),
     ],
     ids=range(7),
 )
@@ -157,7 +167,9 @@ def test_joints_that_cannot_be_the_models_are_refused(model, sweeps):
         validate(model(altered.SERVO), sweeps)
 
 
-def test_a_diverging_model_gets_the_worst_score_and_leaves_no_log(model, sweeps, tmp_path, monkeypatch, capfd):
+def test_a_diverging_model_gets_the_worst_score_and_leaves_no_log(
+    model, sweeps, tmp_path, monkeypatch, capfd
+):
     monkeypatch.chdir(tmp_path)
     unstable = altered.SERVO.replace('kp="10"', 'kp="1e9"').replace("implicitfast", "Euler")
     answer = in_process(capfd, "validate", model(unstable), sweeps)
@@ -179,9 +191,13 @@ VECTORS = st.tuples(*[st.floats(-1.7, 1.7)] * 3).map(np.array)
 @given(VECTORS, VECTORS)
 def test_the_rotation_error_is_the_angle_between_the_orientations(first, second):
     one, other = Rotation.from_rotvec([first, second])
-    real, simulated = (Track({"b": np.r_[0, 0, 0, q][None]}) for q in (one.as_quat(), -other.as_quat()))
+    real, simulated = (
+        Track({"b": np.r_[0, 0, 0, q][None]}) for q in (one.as_quat(), -other.as_quat())
+    )
     deviations = scoring.deviations(Episode(0, np.zeros(1), {}, {}, real), simulated)
-    assert scoring.error([deviations])["rotation"] == pytest.approx((one.inv() * other).magnitude(), abs=1e-6)
+    assert scoring.error([deviations])["rotation"] == pytest.approx(
+        (one.inv() * other).magnitude(), abs=1e-6
+    )
 
 
 @given(VECTORS, VECTORS, VECTORS, st.integers(6, 40))
@@ -192,5 +208,7 @@ def test_a_flight_starts_near_its_end_with_its_true_velocities(velocity, spin, t
     turns = Rotation.from_rotvec(tilt) * Rotation.from_rotvec(np.outer(flown, 5 * spin))
     first, state = first_state.of_body(Poses(times, places, turns.as_quat()), GRAVITY)
     assert frames - 4 <= first < frames
-    assert state.velocity == pytest.approx(velocity + [2.5, 0, 0] + GRAVITY * times[first], abs=1e-3)
+    assert state.velocity == pytest.approx(
+        velocity + [2.5, 0, 0] + GRAVITY * times[first], abs=1e-3
+    )
     assert state.spin == pytest.approx(5 * spin, abs=1e-3)

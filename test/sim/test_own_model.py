@@ -113,6 +113,8 @@ def test_a_model_that_cannot_be_the_rigs_world_is_refused(tmp_path, text, settin
         backends.start("mujoco", "gym", [f"world.model={file}", setting])
 
 
-@pytest.mark.parametrize("line", ["run --model m.xml", "run --set world.model=m.xml", "study --set world.model=m.xml"])
+@pytest.mark.parametrize(
+    "line", ["run --model m.xml", "run --set world.model=m.xml", "study --set world.model=m.xml"]
+)
 def test_what_cannot_play_a_model_never_ignores_it(capsys, line):
     assert "mujoco" in in_process(capsys, *line.split(), status=2)["error"]

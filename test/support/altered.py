@@ -69,7 +69,9 @@ def write(path, header, rows):
     return path
 
 
-def throws(path, friction, seed=0, trials=8, scatter=0.05, noise=5e-4, tossed=False, cone="elliptic"):
+def throws(
+    path, friction, seed=0, trials=8, scatter=0.05, noise=5e-4, tossed=False, cone="elliptic"
+):
     """The box slides to rest in any direction, or is tossed spinning from a hand's height."""
     rng, rows = np.random.default_rng(seed), []
     model = mujoco.MjModel.from_xml_string(BOX.replace("<option", f'<option cone="{cone}"'))
@@ -97,11 +99,16 @@ def sweeps(path, truth, seed=0, trials=8, scatter=0.05, noise=1e-3, seconds=1.5,
     times = np.arange(0, seconds, 0.02)
     for trial in range(trials):
         gain, model.dof_damping[0], model.dof_frictionloss[0] = (
-            truth[key] * np.exp(rng.normal(0, scatter)) for key in ("gain", "damping", "dry_friction")
+            truth[key] * np.exp(rng.normal(0, scatter))
+            for key in ("gain", "damping", "dry_friction")
         )
         model.actuator_gainprm[0, 0], model.actuator_biasprm[0, 1] = gain, -gain
         waves = np.sin(np.outer(np.maximum(times - 0.2, 0), rng.uniform([1, 4, 10], [4, 10, 25])))
-        commands, data, positions = waves @ (reach * np.array([1, 0.4, 0.15])), mujoco.MjData(model), []
+        commands, data, positions = (
+            waves @ (reach * np.array([1, 0.4, 0.15])),
+            mujoco.MjData(model),
+            [],
+        )
         for step in range(5 * len(times)):
             if step % 5 == 0:
                 positions.append(data.qpos[0] + rng.normal(0, noise))
@@ -125,4 +132,8 @@ def drawn(path, seed):
         "delay": 0.004 * rng.integers(2, 12),
     }
     sweeps(path, truth, seed)
-    return SERVO, {key if key == "delay" else f"elbow.{key}": value for key, value in truth.items()}, None
+    return (
+        SERVO,
+        {key if key == "delay" else f"elbow.{key}": value for key, value in truth.items()},
+        None,
+    )

@@ -27,7 +27,9 @@ def trials(path):
         name, *cells = line.split(",")
         rows.setdefault(name, []).append(cells)
     keys = header.split(",")[1:]
-    return {name: dict(zip(keys, np.array(one, float).T, strict=True)) for name, one in rows.items()}
+    return {
+        name: dict(zip(keys, np.array(one, float).T, strict=True)) for name, one in rows.items()
+    }
 
 
 def subset(source, names, path):
@@ -77,7 +79,8 @@ def arm_error(file, motions, delay=0.0, joints=FIVE_JOINTS):
     for motion in motions:
         data, times = mujoco.MjData(model), motion["t"] - motion["t"][0]
         positions, commands = (
-            np.column_stack([motion[f"{name}.{key}"] for name in joints]) for key in ("position", "command")
+            np.column_stack([motion[f"{name}.{key}"] for name in joints])
+            for key in ("position", "command")
         )
         data.qpos[places], steps = positions[0], np.arange(0, times[-1] + 0.01, model.opt.timestep)
         sent = np.searchsorted(times, steps + model.opt.timestep / 2 - delay).clip(1) - 1

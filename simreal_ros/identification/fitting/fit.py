@@ -80,7 +80,9 @@ class Fitter:
                 choices, objective = others, replace(objective, fixed=_fixed(others))
         linear = Linearised.at(objective, point)
         unsure = linear.margins(np.zeros(self.space.size, bool))
-        point = self._restored(objective, linear, np.abs(unsure.centre) < (1 + self.space.measured / 2) * unsure.mean)
+        point = self._restored(
+            objective, linear, np.abs(unsure.centre) < (1 + self.space.measured / 2) * unsure.mean
+        )
         trusted = self.space.measured & (point == 0)
         margins = Margins(*np.where(trusted, unsure, linear.margins(trusted)))
         return Settled(Fit(point, choices), margins, len(objective.trials))
@@ -121,7 +123,9 @@ class Fitter:
 
     def _objective(self, trials: Trials, budget: float) -> Objective:
         seconds = max(budget / self.player.model.cost, _LEAST_SECONDS)
-        return Objective(self.player, self.space, samples.sample(trials, seconds, self.rng), {}, self.tick)
+        return Objective(
+            self.player, self.space, samples.sample(trials, seconds, self.rng), {}, self.tick
+        )
 
 
 def _fixed(choices: Sequence[Choice]) -> dict[str, float]:

@@ -93,7 +93,9 @@ class Linearised:
         scatter = (count - 1) * moves.var(axis=0) * stdtrit(count - 1, 0.975) ** 2
         inverse = np.linalg.inv(total)
         # What the prior settled, the recording did not.
-        unsettled = np.diag(inverse @ prior @ inverse) + self.space.share(base, _RESOLUTION)[free] ** 2
+        unsettled = (
+            np.diag(inverse @ prior @ inverse) + self.space.share(base, _RESOLUTION)[free] ** 2
+        )
         centre, mean, trial = base.copy(), np.zeros(len(free)), np.zeros(len(free))
         mean[free] = np.sqrt(scatter + _NORMAL**2 * unsettled + shift**2)
         trial[free] = np.sqrt(mean[free] ** 2 + count * scatter)
@@ -112,7 +114,11 @@ def _secants(objective: Objective, point: Floats, residuals: Residuals) -> list[
     steps = (_FIRST_STEP / space.spreads).clip(0.02, 0.5)
     pending = list(range(space.size))
     for _ in range(3):
-        ends = [space.clip(point + sign * steps * (np.arange(space.size) == k)) for k in pending for sign in (1, -1)]
+        ends = [
+            space.clip(point + sign * steps * (np.arange(space.size) == k))
+            for k in pending
+            for sign in (1, -1)
+        ]
         replayed, unfelt = objective.residuals(ends), []
         for index, k in enumerate(pending):
             up, down = ends[2 * index][k] - point[k], point[k] - ends[2 * index + 1][k]
@@ -122,7 +128,9 @@ def _secants(objective: Objective, point: Floats, residuals: Residuals) -> list[
             slopes = np.array([j[:, k] @ j[:, k] for j in jacobians])
             felt = weights @ slopes * steps[k] ** 2 / max(loss(errors, scale).sum(), 1e-12)
             if felt < _FELT and steps[k] < 1:
-                steps[k] = min(steps[k] * min(np.sqrt(3 * _FELT / max(felt, 1e-9)), _STEP_GROWTH**2), 1)
+                steps[k] = min(
+                    steps[k] * min(np.sqrt(3 * _FELT / max(felt, 1e-9)), _STEP_GROWTH**2), 1
+                )
                 unfelt.append(k)
         if not (pending := unfelt):
             break

@@ -18,11 +18,15 @@ def exceeded(model: Model, trials: Trials) -> list[Choice]:
         unit = 0.1 if joint.sliding else 1.0
         logged = [one for one in episodes if name in one.joints]
         for side, sign, limit in (("lower", -1, joint.lower), ("upper", 1, joint.upper)):
-            reached = max((_farthest(sign * one.recorded.joints[name]) for one in logged), default=-math.inf)
+            reached = max(
+                (_farthest(sign * one.recorded.joints[name]) for one in logged), default=-math.inf
+            )
             if reached <= sign * limit + _PASSED * unit:
                 continue
             commands = [one.joints[name].command for one in logged if joint.servo]
-            asked = max((float(np.max(sign * one.values)) for one in commands if one), default=reached)
+            asked = max(
+                (float(np.max(sign * one.values)) for one in commands if one), default=reached
+            )
             wider = sign * (np.clip(asked, reached, reached + 10 * _ROOM * unit) + _ROOM * unit)
             shown = (
                 f"{value:.3f} m" if joint.sliding else f"{math.degrees(value):.0f}°"

@@ -30,9 +30,7 @@ def effort(space: Space) -> tuple[int, int]:
     return min(4 + 2 * count, 12), min(2 + 2 * count, 16)
 
 
-def explore(
-    objective: Objective, start: Floats, width: float, seed: int
-) -> Found:
+def explore(objective: Objective, start: Floats, width: float, seed: int) -> Found:
     """Moves each family as one. It ends at the population's mean, unless a member is far better."""
     from cmaes import CMA  # slow to import
 
@@ -118,7 +116,13 @@ def _least_squares(
     bounds = space.lower - start - 1e-6, space.upper - start + 1e-6
     try:
         least_squares(
-            function, np.zeros(space.size), jacobian, bounds, ftol=3e-3, xtol=1e-3, max_nfev=3 * steps + 2
+            function,
+            np.zeros(space.size),
+            jacobian,
+            bounds,
+            ftol=3e-3,
+            xtol=1e-3,
+            max_nfev=3 * steps + 2,
         )
     except StopIteration:
         pass

@@ -2,15 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from xml.sax.saxutils import quoteattr
 
-import numpy as np
-
 from simreal_ros.arrays import Floats
-from simreal_ros.identification import parameters
 from simreal_ros.identification.parameters import Parameter, Part, Values, written
-from simreal_ros.sim.gazebo.controller import Controller
 from simreal_ros.sim.models.files import Draft
 from simreal_ros.sim.models.markup import Node, Texts
 from simreal_ros.sim.models.sdf import Contents, Item, numbers
@@ -24,11 +19,18 @@ class Surface:
 
     def __init__(self, item: Item, link: Node, collision: Node, featherstone: bool = False) -> None:
         self._item, self._link, self._collision = item, link, collision
-        self._blocks = [b for b in item.node.all("gazebo") if b.attributes.get("reference") == link.name]
+        self._blocks = [
+            b for b in item.node.all("gazebo") if b.attributes.get("reference") == link.name
+        ]
         stated = next((block for block in self._blocks if block.at("mu1")), None)
-        self.friction = float(numbers(*((stated, ["mu1"]) if item.urdf else (collision, [*_ODE, "mu"])), "1")[0])
+        self.friction = float(
+            numbers(*((stated, ["mu1"]) if item.urdf else (collision, [*_ODE, "mu"])), "1")[0]
+        )
         if featherstone:
-            self.friction = float(numbers(collision, ["surface", "friction", "bullet", "friction"], "1")[0]) ** 2
+            self.friction = (
+                float(numbers(collision, ["surface", "friction", "bullet", "friction"], "1")[0])
+                ** 2
+            )
         self._featherstone = featherstone
         self.restitution = float(numbers(collision, _BOUNCE, "0")[0])
         self.bounces = not item.urdf
@@ -64,21 +66,29 @@ class Surface:
             markup.set_values(block, [], {"mu1": friction, "mu2": friction})
         if not self._blocks:
             values = f"<mu1>{friction}</mu1><mu2>{friction}</mu2>"
-            markup.append(robot, f"  <gazebo reference={quoteattr(self._link.name)}>{values}</gazebo>\n")
+            markup.append(
+                robot, f"  <gazebo reference={quoteattr(self._link.name)}>{values}</gazebo>\n"
+            )
         for collision in self._link.all("collision"):  # a named one gets no friction from <gazebo>
             markup.remove_attribute(collision, "name")
 
     def top(self, under: Floats) -> float:
         """Its height under a point, if it stands upright. NaN for a shape that does not say."""
         origin = ["origin", "xyz"] if self._item.urdf else ["pose"]
-        place = self._item.place + sum(numbers(one, origin, "0 0 0")[:3] for one in (self._link, self._collision))
+        place = self._item.place + sum(
+            numbers(one, origin, "0 0 0")[:3] for one in (self._link, self._collision)
+        )
         shape = self._collision.at("geometry")
         if shape and shape.at("plane"):
             return float(place[2])
         if not (shape and shape.at("box")):
             return math.nan
         half = numbers(shape, ["box", "size"], "1 1 1") / 2
-        return float(place[2] + half[2]) if math.dist(place[:2], under[:2]) <= math.hypot(*half[:2]) else -math.inf
+        return (
+            float(place[2] + half[2])
+            if math.dist(place[:2], under[:2]) <= math.hypot(*half[:2])
+            else -math.inf
+        )
 
 
 class Contact(Part):
@@ -93,10 +103,14 @@ class Contact(Part):
         own, name = self._own[0], item.path[0]
         self._under = self._supports[0].friction if self._supports else math.inf
         friction = own.friction * self._under if self._bullet else min(own.friction, self._under)
-        self.parameters.append(Parameter.around(name, "friction", min(max(friction, 1e-3), 100)).within(0.005, 3.0))
+        self.parameters.append(
+            Parameter.around(name, "friction", min(max(friction, 1e-3), 100)).within(0.005, 3.0)
+        )
         if own.bounces:
             bounce = own.restitution * (self._supports[0].restitution if self._supports else 1)
-            self.parameters.append(Parameter(f"{name}.restitution", "restitution", name, bounce, 0.0, 1.0, 0.1))
+            self.parameters.append(
+                Parameter(f"{name}.restitution", "restitution", name, bounce, 0.0, 1.0, 0.1)
+            )
 
     def write(self, draft: Draft, values: Values) -> None:
         changed = self._changed(values)

@@ -28,7 +28,9 @@ class GazeboModel:
             self.files = ModelFiles(path)
         except InputError as error:
             process.ask(Request(str(path.absolute()), 1.0, {}, {}, {}))
-            raise InputError(f"Gazebo cannot load {path}: {process.complaints() or error}") from error
+            raise InputError(
+                f"Gazebo cannot load {path}: {process.complaints() or error}"
+            ) from error
         self._name, self.notes = uuid.uuid4().hex, list[str]()
         self._contents = contents = sdf.Contents(self.files)
         self.gravity, self._parts = contents.gravity, list[Part]()
@@ -42,12 +44,16 @@ class GazeboModel:
         answer = self._ask({}, [])
         said = process.complaints().replace(str(scratch.folder(self._name)), str(path.parent))
         if not answer or "Error Code" in said:  # after which it runs an empty world instead
-            raise InputError(f"Gazebo cannot load {path}: {said or 'some of its parts are missing'}")
+            raise InputError(
+                f"Gazebo cannot load {path}: {said or 'some of its parts are missing'}"
+            )
         for item in contents.free:
             self._add_body(item, answer)
         if not contents.world:
             around = "a ground at z = 0" if contents.free else "its base fixed"
-            self.notes.append(f"{path.name} holds no world, so it runs in a default one with {around}")
+            self.notes.append(
+                f"{path.name} holds no world, so it runs in a default one with {around}"
+            )
 
     def parameters(self, recorded: Collection[str]) -> list[Parameter]:
         return [one for part in self._parts if part.bears_on(recorded) for one in part.parameters]
@@ -102,7 +108,9 @@ class GazeboModel:
             name = "::".join([*item.path, joint.name]) if joint.name in self.joints else joint.name
             link = links.get(sdf.end(joint, "child"), item.base)
             child = Inertia(item, link, name, free=False, last=link.name not in carrying)
-            mechanics = Mechanics(item, joint, name, child, controller.plugin_of(self.files, joint.name))
+            mechanics = Mechanics(
+                item, joint, name, child, controller.plugin_of(self.files, joint.name)
+            )
             self._parts += [mechanics, child]
             self._addresses[name], self._mechanics[name] = Address(item.path, joint.name), mechanics
             self.joints[name] = Joint(
@@ -118,6 +126,8 @@ class GazeboModel:
         name, pose = item.path[0], loaded.poses[item.path[0]]
         link = next((link for link in item.links if link.at("inertial")), item.base)
         inertia = Inertia(item, link, name, free=True)
-        self.bodies[name] = Body(pose[:3], pose[3:], inertia.radius, tuple(one.name for one in item.links))
+        self.bodies[name] = Body(
+            pose[:3], pose[3:], inertia.radius, tuple(one.name for one in item.links)
+        )
         if item is next(one for one in self._contents.items if one.node is item.node):
             self._parts += [Contact(self._contents, item, pose[:3]), Size(item), inertia]

@@ -1,19 +1,16 @@
 """Sizes, inertias and joints in an SDF or a URDF."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
-from xml.sax.saxutils import quoteattr
 
 import numpy as np
 
-from simreal_ros.arrays import Floats
 from simreal_ros.identification import parameters
 from simreal_ros.identification.parameters import Parameter, Part, Values, written
 from simreal_ros.sim.gazebo.controller import Controller
 from simreal_ros.sim.models.files import Draft
-from simreal_ros.sim.models.markup import Node, Texts
-from simreal_ros.sim.models.sdf import Contents, Item, numbers
+from simreal_ros.sim.models.markup import Node
+from simreal_ros.sim.models.sdf import Item, numbers
 
 _MOMENTS = ("ixx", "iyy", "izz", "ixy", "ixz", "iyz")
 
@@ -22,7 +19,12 @@ class Size(Part):
     """A factor on a body that is one box or one sphere."""
 
     def __init__(self, item: Item) -> None:
-        shapes = [shape for link in item.links for c in link.all("collision") for shape in c.all("geometry")]
+        shapes = [
+            shape
+            for link in item.links
+            for c in link.all("collision")
+            for shape in c.all("geometry")
+        ]
         self.parameters, self._urdf = [], item.urdf
         for tag, self._key in (("box", "size"), ("sphere", "radius")) if len(shapes) == 1 else ():
             if shape := shapes[0].at(tag):
@@ -42,16 +44,27 @@ class Inertia(Part):
     def __init__(self, item: Item, link: Node, owner: str, free: bool, last: bool = False) -> None:
         self._urdf, self._node, self.parameters = item.urdf, link.at("inertial"), []
         self.mass = float(numbers(self._node, ["mass"], "1")[0])
-        self.moments = {key: float(numbers(self._node, ["inertia", key], "1" if key[1] == key[2] else "0")[0]) for key in _MOMENTS}
-        self.pose = numbers(self._node, ["origin", "xyz"] if item.urdf else ["pose"], "0 0 0" + " 0 0 0" * (not item.urdf))
-        self.radius = math.sqrt(sum(self.moments[key] for key in _MOMENTS[:3]) / 2 / (self.mass or 1))
+        self.moments = {
+            key: float(numbers(self._node, ["inertia", key], "1" if key[1] == key[2] else "0")[0])
+            for key in _MOMENTS
+        }
+        self.pose = numbers(
+            self._node,
+            ["origin", "xyz"] if item.urdf else ["pose"],
+            "0 0 0" + " 0 0 0" * (not item.urdf),
+        )
+        self.radius = math.sqrt(
+            sum(self.moments[key] for key in _MOMENTS[:3]) / 2 / (self.mass or 1)
+        )
         if not (self._node and self._node.at("inertia") and self.mass):
             self.radius = 0.05
             return
         name = owner if free else link.name
         reach = self.radius if free else max(float(np.linalg.norm(self.pose[:3])), 0.02)
         found = parameters.inertial(name, self.mass, self.pose[:3].tolist(), reach)
-        self.parameters = [replace(one, owner=owner, usual=free or (last and one.kind == "mass")) for one in found]
+        self.parameters = [
+            replace(one, owner=owner, usual=free or (last and one.kind == "mass")) for one in found
+        ]
 
     def write(self, draft: Draft, values: Values) -> None:
         if not (self._node and (changed := self._changed(values))):
@@ -71,7 +84,9 @@ class Inertia(Part):
 class Mechanics(Part):
     """A joint's damping and friction, its limits, and what its controller has to go by."""
 
-    def __init__(self, item: Item, joint: Node, name: str, child: Inertia, plugin: Node | None) -> None:
+    def __init__(
+        self, item: Item, joint: Node, name: str, child: Inertia, plugin: Node | None
+    ) -> None:
         self._urdf, self._name, self._plugin = item.urdf, name, plugin
         self._axis = joint if item.urdf else joint.at("axis") or joint
         self.sliding = joint.attributes.get("type") == "prismatic"
@@ -100,16 +115,27 @@ class Mechanics(Part):
 
     def controlled(self, values: Values) -> Controller:
         changed, own = self._changed(values), self.controller
-        return own._replace(p_gain=changed.get("gain", own.p_gain), d_gain=changed.get("velocity_gain", own.d_gain))
+        return own._replace(
+            p_gain=changed.get("gain", own.p_gain), d_gain=changed.get("velocity_gain", own.d_gain)
+        )
 
     def write(self, draft: Draft, values: Values) -> None:
         changed = self._changed(values)
-        changed |= {key: values[n] for key in ("lower", "upper") if (n := f"{self._name}.{key}") in values}
+        changed |= {
+            key: values[n] for key in ("lower", "upper") if (n := f"{self._name}.{key}") in values
+        }
         for tag, keys in {
             "dynamics": {"damping": "damping", "dry_friction": "friction"},
-            "limit": {"lower": "lower", "upper": "upper", "force_limit": "effort", "speed_limit": "velocity"},
+            "limit": {
+                "lower": "lower",
+                "upper": "upper",
+                "force_limit": "effort",
+                "speed_limit": "velocity",
+            },
         }.items():
-            if texts := {key: written(changed[kind]) for kind, key in keys.items() if kind in changed}:
+            if texts := {
+                key: written(changed[kind]) for kind, key in keys.items() if kind in changed
+            }:
                 _set(draft, self._urdf, self._axis, [tag], texts)
 
     def write_gains(self, draft: Draft, values: Values) -> None:

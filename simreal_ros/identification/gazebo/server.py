@@ -92,23 +92,32 @@ class _Replay:
         ecm, sim = self._ecm, self._sim
         model = sim.Model(sim.World(sim.world_entity(ecm)).model_by_name(ecm, address.models[0]))
         for name in address.models[1:]:
-            model = next((m for m in map(sim.Model, model.models(ecm)) if m.name(ecm) == name), model)
+            model = next(
+                (m for m in map(sim.Model, model.models(ecm)) if m.name(ecm) == name), model
+            )
         return model
 
     def _link_offsets(self) -> Generator[None, None, dict[str, Any]]:
         """A pose is set for a model, and read from its link."""
-        aloft = {name: self._math.Pose3d(0, 0, _ALOFT * k, 0, 0, 0) for k, name in enumerate(self._links, 1)}
+        aloft = {
+            name: self._math.Pose3d(0, 0, _ALOFT * k, 0, 0, 0)
+            for k, name in enumerate(self._links, 1)
+        }
         for name, pose in aloft.items():
             self._models[name].set_world_pose_cmd(self._ecm, pose)
         yield
-        return {n: pose.inverse() * self._links[n].world_pose(self._ecm) for n, pose in aloft.items()}
+        return {
+            n: pose.inverse() * self._links[n].world_pose(self._ecm) for n, pose in aloft.items()
+        }
 
     def _pose(self, body: str) -> tuple[float, ...]:
         pose = self._links[body].world_pose(self._ecm)
         turn = pose.rot()
         return pose.x(), pose.y(), pose.z(), turn.x(), turn.y(), turn.z(), turn.w()
 
-    def _play(self, episode: Episode, poses: dict[str, Floats]) -> Generator[None, None, Track | None]:
+    def _play(
+        self, episode: Episode, poses: dict[str, Floats]
+    ) -> Generator[None, None, Track | None]:
         ecm, step, still = self._ecm, self._request.step, np.zeros(3)
         bodies = {n: BodyState(pose[:3], pose[3:], still, still) for n, pose in poses.items()}
         joints = dict.fromkeys(self._joints, JointState(0.0, 0.0, None)) | episode.joints
@@ -129,7 +138,10 @@ class _Replay:
             if index:
                 angles = {name: joint.position(ecm)[0] for name, joint in self._joints.items()}
             if index in read:
-                rows.append([v for n in episode.bodies for v in self._pose(n)] + [angles[n] for n in episode.joints])
+                rows.append(
+                    [v for n in episode.bodies for v in self._pose(n)]
+                    + [angles[n] for n in episode.joints]
+                )
                 if not math.isfinite(sum(rows[-1])):
                     return None
             for name, (drive, goals) in drives.items():
@@ -158,8 +170,15 @@ class _Replay:
         for name, state in joints.items():
             controller = request.controllers[name]
             if state.command or controller.stated or name not in episode.joints:
-                goals = per_step(state.command, request.step, count, request.delay) if state.command else np.full(count, state.position)
-                drives[name] = controller.driving(self._joints[name], self._ecm, request.step), goals.tolist()
+                goals = (
+                    per_step(state.command, request.step, count, request.delay)
+                    if state.command
+                    else np.full(count, state.position)
+                )
+                drives[name] = (
+                    controller.driving(self._joints[name], self._ecm, request.step),
+                    goals.tolist(),
+                )
         return drives
 
 

@@ -27,7 +27,9 @@ class Contact(Part):
     priority, so that nothing else on the same floor changes.
     """
 
-    def __init__(self, elements: Elements, name: str, geoms: list[int], met: "_Meeting | None") -> None:
+    def __init__(
+        self, elements: Elements, name: str, geoms: list[int], met: "_Meeting | None"
+    ) -> None:
         m = elements.model
         self.parameters, self._needs = [], list[Collection[str]]()
         self._pairs: list[Node] = []
@@ -90,11 +92,20 @@ class Contact(Part):
         spin = changed.get("spin_friction", met.friction[2])
         roll = changed.get("roll_friction", met.friction[3])
         softer = changed.get("contact_softness", 1 - met.solimp[0]) / (1 - met.solimp[0])
-        time, ratio = changed.get("contact_time", met.time), changed.get("contact_damping", met.ratio)
+        time, ratio = (
+            changed.get("contact_time", met.time),
+            changed.get("contact_damping", met.ratio),
+        )
         attributes = {
-            "friction": written(*[slide, slide, spin, roll, roll] if self._pairs else [slide, spin, roll]),
-            "solref": written(*[-1 / (time * ratio) ** 2, -2 / time] if met.direct else [time, ratio]),
-            "solimp": written(*np.maximum(1 - softer * (1 - met.solimp[:2]), 1e-3), *met.solimp[2:]),
+            "friction": written(
+                *[slide, slide, spin, roll, roll] if self._pairs else [slide, spin, roll]
+            ),
+            "solref": written(
+                *[-1 / (time * ratio) ** 2, -2 / time] if met.direct else [time, ratio]
+            ),
+            "solimp": written(
+                *np.maximum(1 - softer * (1 - met.solimp[:2]), 1e-3), *met.solimp[2:]
+            ),
             "condim": str(met.dim),
         }
         needed = {"friction"} | (set() if self._pairs else self._inherited)
@@ -181,7 +192,8 @@ class Inertia(Part):
         found = parameters.inertial(name, self._mass, self._centre, reach)
         last = body not in m.body_weldid[m.body_parentid[m.jnt_bodyid]]
         self.parameters = [
-            replace(one, owner=owner, usual=bool(radius) or (last and one.kind == "mass")) for one in found
+            replace(one, owner=owner, usual=bool(radius) or (last and one.kind == "mass"))
+            for one in found
         ]
 
     def write(self, draft: Draft, values: Values) -> None:
@@ -200,6 +212,8 @@ class Inertia(Part):
         attributes = {"mass": written(mass)} if "mass" in changed else {}
         if centre != self._centre:
             attributes["pos"] = written(*centre)
-        for key in {"diaginertia", "fullinertia"} & set(self._node.attributes) if factor != 1 else ():
+        for key in (
+            {"diaginertia", "fullinertia"} & set(self._node.attributes) if factor != 1 else ()
+        ):
             attributes[key] = written(*np.array(self._node.attributes[key].split(), float) * factor)
         draft.set(self._node, **attributes)

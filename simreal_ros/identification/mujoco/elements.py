@@ -1,11 +1,10 @@
 """Which element of an MJCF's files each part of the compiled model came from."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 import mujoco
 
-from simreal_ros.identification.parameters import Parameter, Values
-from simreal_ros.sim.models.files import Draft, ModelFiles
+from simreal_ros.sim.models.files import ModelFiles
 from simreal_ros.sim.models.markup import Node
 
 
@@ -26,7 +25,9 @@ class Elements:
             if node := named.get(body.name) or (in_order and nodes[body.id - 1]):
                 self.bodies[body.id] = node
                 self.geoms |= self._within(node, body.geomadr[0], body.geomnum[0], "geom")
-                self.joints |= self._within(node, body.jntadr[0], body.jntnum[0], "joint", "freejoint")
+                self.joints |= self._within(
+                    node, body.jntadr[0], body.jntnum[0], "joint", "freejoint"
+                )
         sections = list(files.children(files.root, "actuator"))
         self.actuators = dict(enumerate(one for part in sections for one in self._all_in(part)))
 

@@ -13,7 +13,6 @@ from simreal_ros.sim.models import mjcf
 from simreal_ros.sim.models.files import Draft
 
 
-
 class Mechanics(Part):
     """Of a free joint, only a damping that the model already has is fitted."""
 
@@ -60,7 +59,9 @@ class Creep(Part):
             if joint in elements.joints
         }
         start = max((1 - float(one[0]) for one in self._impedances.values()), default=0.0)
-        self.parameters = [Parameter.around("joints", "creep", start).within(1e-4, 0.3)] * (start > 0)
+        self.parameters = [Parameter.around("joints", "creep", start).within(1e-4, 0.3)] * (
+            start > 0
+        )
 
     def bears_on(self, recorded: Collection[str]) -> bool:
         return bool(self._names & set(recorded))
@@ -76,13 +77,18 @@ class Drive(Part):
     """A position or velocity servo's gains, a motor's gear, and the limit on their force."""
 
     def __init__(self, elements: Elements, name: str, actuator: mjcf.Actuator) -> None:
-        compiled, stated = elements.model.actuator(actuator.id), elements.spec.actuators[actuator.id]
+        compiled, stated = (
+            elements.model.actuator(actuator.id),
+            elements.spec.actuators[actuator.id],
+        )
         self._name, self._node, self._scale = name, elements.actuators[actuator.id], actuator.scale
         self._gains, self._biases = np.array(stated.gainprm[:3]), np.array(stated.biasprm[:3])
         self._forces = np.array(compiled.forcerange.flat[:2])
         self._gear = float(compiled.gear.flat[0])
         clamped = actuator.servo and compiled.ctrllimited.flat[0] and not stated.inheritrange
-        self._range = np.sort(np.array(compiled.ctrlrange.flat[:2]) / self._scale) if clamped else None
+        self._range = (
+            np.sort(np.array(compiled.ctrlrange.flat[:2]) / self._scale) if clamped else None
+        )
         # A positive third bias is a damping ratio, and a negative one a velocity gain.
         self._damper = "dampratio" if self._biases[2] > 0 else "kv"
         starts = {}
@@ -96,7 +102,9 @@ class Drive(Part):
             starts["force_limit"] = np.abs(self._forces).max()
         self._servo = actuator.servo
         self.parameters = [
-            Parameter.around(name, kind, float(start), start * (kind == "velocity_gain"), shared=True)
+            Parameter.around(
+                name, kind, float(start), start * (kind == "velocity_gain"), shared=True
+            )
             for kind, start in starts.items()
             if start > 0
         ]
@@ -112,7 +120,9 @@ class Drive(Part):
             draft.set(node, gainprm=written(*gains), biasprm=written(*biases))
         else:
             keys = {"gain": "kp" if self._servo else "kv", "velocity_gain": self._damper}
-            draft.set(node, **{keys[kind]: written(changed[kind]) for kind in keys if kind in changed})
+            draft.set(
+                node, **{keys[kind]: written(changed[kind]) for kind in keys if kind in changed}
+            )
         if "gear" in changed:
             draft.set(node, gear=written(changed["gear"]))
         if "force_limit" in changed:
@@ -127,4 +137,8 @@ def _widened(ends: Floats | None, joint: str, values: Values) -> Floats | None:
     if ends is None:
         return None
     lower, upper = values.get(f"{joint}.lower", math.inf), values.get(f"{joint}.upper", -math.inf)
-    return np.array([min(ends[0], lower), max(ends[1], upper)]) if lower < ends[0] or upper > ends[1] else None
+    return (
+        np.array([min(ends[0], lower), max(ends[1], upper)])
+        if lower < ends[0] or upper > ends[1]
+        else None
+    )

@@ -107,7 +107,9 @@ class MujocoModel:
             parts.append(Mechanics(elements, name, joint))
             if joint in self._actuators:
                 parts.append(Drive(elements, name, self._actuators[joint]))
-        for body, name in {int(m.jnt_bodyid[joint]): name for name, joint in joints.items()}.items():
+        for body, name in {
+            int(m.jnt_bodyid[joint]): name for name, joint in joints.items()
+        }.items():
             parts.append(Inertia(elements, name, body))
         return [*parts, Creep(elements), Contact.of_arm(elements)]
 

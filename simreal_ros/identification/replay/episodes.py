@@ -9,7 +9,7 @@ import numpy as np
 
 from simreal_ros.arrays import Floats
 from simreal_ros.config.rig import Rig
-from simreal_ros.errors import InputError, NotEnoughEvidence
+from simreal_ros.errors import NotEnoughEvidence
 from simreal_ros.identification.model import Episode, JointState, Model, Track
 from simreal_ros.identification.replay import first_state, free_motion, matching, placing, sense
 from simreal_ros.identification.replay.free_motion import FEWEST_FRAMES, LONGEST_GAP
@@ -76,7 +76,9 @@ def _smoothly(joint: Joint) -> Joint:
     if not joint.command:
         return joint
     times = np.arange(joint.command.times[0], joint.command.times[-1], _TRAJECTORY_STEP)
-    return replace(joint, command=Signal(times, np.interp(times + _TRAJECTORY_STEP / 2, *joint.command)))
+    return replace(
+        joint, command=Signal(times, np.interp(times + _TRAJECTORY_STEP / 2, *joint.command))
+    )
 
 
 def _unknown(trials: Sequence[Trial]) -> dict[str, list[int]]:
@@ -108,7 +110,9 @@ def _driven(trial: Trial, left_out: Counter[str]) -> Iterator[Floats]:
     times = times[np.unique(np.floor((times - times[0]) / _FINEST + 1e-6), return_index=True)[1]]
     times = times[times >= max(joint.position.times[0] for joint in joints)]
     powered = np.ones(len(times), bool)
-    for switch in (joint.extras["torque_enable"] for joint in joints if "torque_enable" in joint.extras):
+    for switch in (
+        joint.extras["torque_enable"] for joint in joints if "torque_enable" in joint.extras
+    ):
         powered &= held(switch, times) != 0
     left_out["frames with a motor's torque off"] += int((~powered).sum())
     cuts = np.flatnonzero((np.diff(times) > LONGEST_GAP) | np.diff(powered)) + 1
@@ -122,7 +126,9 @@ def _episode(
 ) -> Episode:
     tracks = {body: _resampled(poses, times) for body, poses in trial.bodies.items()}
     at_once = len(tracks) > 1 or bool(trial.joints)
-    starts = {body: first_state.of_body(one, model.gravity, at_once) for body, one in tracks.items()}
+    starts = {
+        body: first_state.of_body(one, model.gravity, at_once) for body, one in tracks.items()
+    }
     first = max((frame for frame, _ in starts.values()), default=0)
     recorded = Track()
     for body, poses in tracks.items():
@@ -161,9 +167,13 @@ def _joint_state(joint: Joint, times: Floats) -> JointState:
     known, values = joint.position
     since = max(min(int(np.searchsorted(known, times[0])), len(known) - 2), 0)
     used = np.flatnonzero(np.isfinite(values[since : since + 500])) + since
-    start = first_state.of_joint(known[used], values[used]) if len(used) > 1 else (values[since], 0.0)
+    start = (
+        first_state.of_joint(known[used], values[used]) if len(used) > 1 else (values[since], 0.0)
+    )
     if not joint.command:
         return JointState(*start, None)
     earliest, latest = np.searchsorted(joint.command.times, [times[0] - 1, times[-1]])
     sent = slice(max(earliest - 1, 0), latest + 1)
-    return JointState(*start, Signal(joint.command.times[sent] - times[0], joint.command.values[sent]))
+    return JointState(
+        *start, Signal(joint.command.times[sent] - times[0], joint.command.values[sent])
+    )

@@ -63,7 +63,9 @@ def of_body(poses: Poses, gravity: Floats, at_once: bool = False) -> tuple[int, 
     frame = Rotation.from_quat(poses.orientations[first])
     turns = (frame.inv() * Rotation.from_quat(poses.orientations)).as_rotvec()
     if airborne:
-        used = np.flatnonzero(np.abs(times[: airborne - 1]) <= max(_LATEST_FLIGHT, 2 * times[1] - 2 * times[0]))
+        used = np.flatnonzero(
+            np.abs(times[: airborne - 1]) <= max(_LATEST_FLIGHT, 2 * times[1] - 2 * times[0])
+        )
         weightless = places - np.outer(times**2 / 2, gravity)
         position, velocity = polynomial.polyfit(times[used], weightless[used], 1)
         used = used[np.abs(times[used]) * _rate(times, turns, first) <= 2]  # within half a turn
@@ -71,7 +73,9 @@ def of_body(poses: Poses, gravity: Floats, at_once: bool = False) -> tuple[int, 
     else:
         position, velocity = _at_start(times, places, 4 * noise(places) + _LEAST_LENGTH)
         turn, spin = _at_start(times, turns, 4 * noise(turns) + _LEAST_ANGLE)
-    return first, BodyState(position, (frame * Rotation.from_rotvec(turn)).as_quat(), velocity, spin)
+    return first, BodyState(
+        position, (frame * Rotation.from_rotvec(turn)).as_quat(), velocity, spin
+    )
 
 
 def _rate(times: Floats, turns: Floats, first: int) -> float:
@@ -80,7 +84,9 @@ def _rate(times: Floats, turns: Floats, first: int) -> float:
     return float(min(np.linalg.norm(turns[first + 1]), 0.9) / step)
 
 
-def _at_start(times: Floats, rows: Floats, allowed: float, degree: int = 2) -> tuple[Floats, Floats]:
+def _at_start(
+    times: Floats, rows: Floats, allowed: float, degree: int = 2
+) -> tuple[Floats, Floats]:
     times = times - times[0]
     still = int(np.argmax(np.r_[np.abs(rows - rows[0]).max(axis=1) > 1.5 * allowed, True]))
     if still >= min(len(rows), 5) and times[still - 1] >= min(times[-1], 0.15):

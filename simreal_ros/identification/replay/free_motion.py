@@ -59,13 +59,19 @@ def _between_rests(poses: Poses) -> Iterator[tuple[Poses, int]]:
     times, count = poses.times, len(poses.times)
     rows = poses.positions
     if poses.orientations is not None:  # a spin in place is a motion too
-        signs = np.cumprod(np.r_[1, np.sign((poses.orientations[1:] * poses.orientations[:-1]).sum(1))])
+        signs = np.cumprod(
+            np.r_[1, np.sign((poses.orientations[1:] * poses.orientations[:-1]).sum(1))]
+        )
         rows = np.c_[rows, 0.1 * poses.orientations * signs[:, None]]
     least = 7 * first_state.noise(rows) + 1e-3
     later = np.minimum(np.searchsorted(times, times + _REST / 2), count - 1)
     moving = np.flatnonzero(np.abs(rows[later] - rows).max(axis=1) > least)
     runs = np.split(moving, np.flatnonzero(np.diff(times[moving]) > _REST / 2) + 1)
-    runs = [run for run in runs if len(run) and np.ptp(rows[run[0] : later[run[-1]] + 1], axis=0).max() > 3 * least]
+    runs = [
+        run
+        for run in runs
+        if len(run) and np.ptp(rows[run[0] : later[run[-1]] + 1], axis=0).max() > 3 * least
+    ]
     for run, following in zip(runs, [*(run[0] for run in runs[1:]), count], strict=False):
         begin = run[0]
         if begin:  # it lay still until it had left its place

@@ -47,7 +47,10 @@ def from_lane(trials: Sequence[Trial], model: Model, body: str, rig: Rig) -> lis
 
     frame = lane.beside_arm(rig, model.bodies[body].position)
     placement = Placement(Rotation.from_matrix(frame[:3, :3]).as_quat(), frame[:3, 3])
-    return [_with(trial, body, placement.of(trial.bodies[body])) if body in trial.bodies else trial for trial in trials]
+    return [
+        _with(trial, body, placement.of(trial.bodies[body])) if body in trial.bodies else trial
+        for trial in trials
+    ]
 
 
 def placed(trials: Sequence[Trial], model: Model, body: str, notes: list[str]) -> list[Trial]:

@@ -63,7 +63,13 @@ def _differences(episode: Episode, track: Track | None) -> Iterable[tuple[str, s
     for part, measure, rows in _signed(episode.recorded, track or episode.recorded):
         if rows.size:
             worst = _DIVERGED[measure]
-            yield part, measure, rows.clip(-worst, worst) if track else np.full(rows.shape, worst / math.sqrt(rows.shape[1]))
+            yield (
+                part,
+                measure,
+                rows.clip(-worst, worst)
+                if track
+                else np.full(rows.shape, worst / math.sqrt(rows.shape[1])),
+            )
 
 
 def _signed(recorded: Track, track: Track) -> Iterable[tuple[str, str, Floats]]:
@@ -80,7 +86,11 @@ def _turns(start: Floats, end: Floats) -> Floats:
     """The rotation vectors between quaternions, which need not be of unit length."""
     (x, y, z, w), (a, b, c, d) = start.T, end.T
     axes = np.array(
-        [w * a - x * d - y * c + z * b, w * b - y * d - z * a + x * c, w * c - z * d - x * b + y * a]
+        [
+            w * a - x * d - y * c + z * b,
+            w * b - y * d - z * a + x * c,
+            w * c - z * d - x * b + y * a,
+        ]
     )
     cosine, sine = (start * end).sum(axis=1), np.sqrt((axes * axes).sum(axis=0))
     angles = np.copysign(2 * np.arctan2(sine, np.abs(cosine)), cosine)

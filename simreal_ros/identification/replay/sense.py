@@ -47,7 +47,9 @@ def _check_joint(name: str, logs: list[Joint], model: Model, notes: list[str]) -
             f"its range of {joint.lower:.3g} to {joint.upper:.3g} in {file}. Is it in radians or "
             "metres? A table's header can say otherwise, as in 'elbow.position (deg)'"
         )
-    sent = [(held(log.command, log.position.times), log.position.values) for log in logs if log.command]
+    sent = [
+        (held(log.command, log.position.times), log.position.values) for log in logs if log.command
+    ]
     if not sent and joint.needs_commands and np.ptp(positions) > _MOVED:
         raise InputError(
             f"'{name}' moves, and has a servo in {file}, but the recording has no commands for it. "
@@ -57,7 +59,10 @@ def _check_joint(name: str, logs: list[Joint], model: Model, notes: list[str]) -
         raise InputError(f"'{name}' has commands, but no actuator in {file} to take them: add one")
     if sent and not joint.servo:
         commands, followed = np.concatenate(sent, axis=1)
-        if np.std(followed) > _MOVED and np.sqrt(np.mean((commands - followed) ** 2)) < np.std(followed) / 4:
+        if (
+            np.std(followed) > _MOVED
+            and np.sqrt(np.mean((commands - followed) ** 2)) < np.std(followed) / 4
+        ):
             notes.append(
                 f"the commands of '{name}' look like positions, but its actuator takes forces or "
                 "speeds. If they are positions, give it a <position> actuator"

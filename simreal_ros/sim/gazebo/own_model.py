@@ -36,7 +36,12 @@ class OwnModelScene(GazeboScene):
         if not (name := lane.box_among(free, path)):
             raise InputError(f"{path} has no free model to be struck")
         size = np.array(rig.box.size)
-        for shape in [one for link in free[name].links for part in link.all("collision") for one in part.below("box")][:1]:
+        for shape in [
+            one
+            for link in free[name].links
+            for part in link.all("collision")
+            for one in part.below("box")
+        ][:1]:
             lane.check_size(rig, size := sdf.numbers(shape, ["size"], "1 1 1"), path)
         self._place = free[name].place if contents.world else np.array([0, 0, size[2] / 2])
         jointed = {joint.name: item for item in contents.items for joint in item.moving_joints}
@@ -67,8 +72,12 @@ class OwnModelScene(GazeboScene):
             arm = folder / world_file.ARM_FILE
             ElementTree.ElementTree(world_file.arm(self._rig, world)).write(arm, encoding="utf-8")
             pose = value("pose", *self._lane[:3, 3], 0, 0, 0)
-            added = ElementTree.tostring(tag("include", value("uri", arm), value("name", _LENT), pose), "unicode")
-        return files.lay_out(self._contents.runnable(Draft(self._contents.files), folder / "own", added))
+            added = ElementTree.tostring(
+                tag("include", value("uri", arm), value("name", _LENT), pose), "unicode"
+            )
+        return files.lay_out(
+            self._contents.runnable(Draft(self._contents.files), folder / "own", added)
+        )
 
     def _begin_motion(self, ecm: Any) -> None:
         pass
@@ -78,7 +87,9 @@ class OwnModelScene(GazeboScene):
             super()._command(ecm, goals, rates)
             return
         self._drives = self._drives or [
-            Controller.of(controller.plugin_of(self._contents.files, name)).driving(joint, ecm, self.step_ns * 1e-9)
+            Controller.of(controller.plugin_of(self._contents.files, name)).driving(
+                joint, ecm, self.step_ns * 1e-9
+            )
             for name, joint in zip(self._rig.chain.names, self._joints, strict=True)
         ]
         for drive, joint, goal in zip(self._drives, self._joints, goals, strict=True):
@@ -95,4 +106,6 @@ class OwnModelScene(GazeboScene):
     def _box_pose(self, ecm: Any) -> PlanarPose:
         pose = self._box_link.world_pose(ecm)
         x, y, _, _ = np.linalg.solve(self._lane, [pose.x(), pose.y(), pose.z(), 1])
-        return PlanarPose(float(x), float(y), math.remainder(pose.yaw() - (self._box_yaw or 0), math.tau))
+        return PlanarPose(
+            float(x), float(y), math.remainder(pose.yaw() - (self._box_yaw or 0), math.tau)
+        )

@@ -22,7 +22,9 @@ def format_of(path: Path) -> str:
         raise InputError(f"{path} is not XML in UTF-8: save it as that")
     root = re.search(rb"<([A-Za-z_][\w:.-]*)", re.sub(rb"(?s)<!--.*?-->", b"", content))
     if not root or root[1].decode() not in (MJCF, SDF, URDF):
-        raise InputError(f"{path} is not MJCF, SDF or URDF: it opens none of <mujoco>, <sdf>, <robot>")
+        raise InputError(
+            f"{path} is not MJCF, SDF or URDF: it opens none of <mujoco>, <sdf>, <robot>"
+        )
     if b"<xacro:" in content:
         raise InputError(f"{path} holds xacro macros: expand them with `xacro FILE > model.urdf`")
     return root[1].decode()

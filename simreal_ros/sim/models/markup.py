@@ -73,7 +73,9 @@ class Markup:
         def end(_: str) -> None:
             node = stack.pop()
             node.closing = parser.CurrentByteIndex
-            node.end = node.opened if self._is_empty(node) else content.index(b">", node.closing) + 1
+            node.end = (
+                node.opened if self._is_empty(node) else content.index(b">", node.closing) + 1
+            )
 
         def text(data: str) -> None:
             stack[-1].text += data

@@ -135,7 +135,9 @@ def _from_urdf(path: Path) -> mujoco.MjSpec:
         servo = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
         servo.set_to_position(kp=gain, kv=2 * gain / _SERVO_BANDWIDTH)
         # A saturated servo's damping is integrated explicitly, which a light link cannot bear.
-        spec.joint(name).armature = max(spec.joint(name).armature, (gain - stiff) / _SERVO_BANDWIDTH**2)
+        spec.joint(name).armature = max(
+            spec.joint(name).armature, (gain - stiff) / _SERVO_BANDWIDTH**2
+        )
         spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     if not free_bodies(m):
         for geom in spec.geoms:  # links overlap at their joints, and Gazebo lets them too

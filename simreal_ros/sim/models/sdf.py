@@ -16,7 +16,8 @@ from simreal_ros.sim.models.markup import Node
 _MOVING = ("revolute", "continuous", "prismatic")
 # Systems that show, log or command. Whoever steps the world commands its joints.
 _UNWANTED = re.compile(
-    "broadcaster|sensors|user-?commands|controller|ros2?_control|publisher|log-?record", re.IGNORECASE
+    "broadcaster|sensors|user-?commands|controller|ros2?_control|publisher|log-?record",
+    re.IGNORECASE,
 )
 _PHYSICS = '<plugin filename="gz-sim-physics-system" name="gz::sim::systems::Physics"/>'
 # Of two surfaces Gazebo takes the smaller friction, and the product of their restitutions.
@@ -74,12 +75,20 @@ class Contents:
     @property
     def free(self) -> list[Item]:
         """The models that nothing holds in place."""
-        held = {end(j, "child").split("::")[0] for j in self.world.all("joint")} if self.world else set()
+        held = (
+            {end(j, "child").split("::")[0] for j in self.world.all("joint")}
+            if self.world
+            else set()
+        )
         for item in self.items:
             anchored = any(end(joint, "parent") == "world" for joint in item.joints)
             if item.static or anchored or (item.moving_joints and not self.world):
                 held.add(item.path[0])
-        return [one for one in self.items if len(one.path) == 1 and one.links and one.path[0] not in held]
+        return [
+            one
+            for one in self.items
+            if len(one.path) == 1 and one.links and one.path[0] not in held
+        ]
 
     def runnable(self, draft: Draft, folder: Path, added: str = "") -> dict[Path, bytes | Path]:
         """The files of a world that runs as fast as it can. ``added`` is more of its elements."""
@@ -105,7 +114,9 @@ class Contents:
                 ends = f"<parent>world</parent><child>{escape(base)}</child></joint>"
                 if item.urdf:
                     ends = f'<parent link="world"/><child link={quoteattr(base)}/></joint><link name="world"/>'
-                draft[item.node].append(item.node, f'<joint name="simreal_base" type="fixed">{ends}')
+                draft[item.node].append(
+                    item.node, f'<joint name="simreal_base" type="fixed">{ends}'
+                )
         copy = draft.finish(folder / "model")
         included = f"<include><uri>{escape(str(next(iter(copy))))}</uri></include>"
         ground = _GROUND if self.free else ""
@@ -113,14 +124,19 @@ class Contents:
         world = f'<sdf version="1.9"><world name="simreal">{inside}</world></sdf>'
         return {folder / "world.sdf": world.encode(), **copy}
 
-    def _items(self, node: Node, around: tuple[str, ...], static: bool, place: Floats) -> Iterator[Item]:
+    def _items(
+        self, node: Node, around: tuple[str, ...], static: bool, place: Floats
+    ) -> Iterator[Item]:
         model = self._model(node)
         if not model:
             return
         name = node.value("name") if node.tag == "include" else ""
         static = static or any(one.value("static") in ("true", "1") for one in (node, model))
         place = place + numbers(node if node.at("pose") else model, ["pose"], "0 0 0")[:3]
-        item, pending = Item((*around, name or model.name), model, static, place), list(model.children)
+        item, pending = (
+            Item((*around, name or model.name), model, static, place),
+            list(model.children),
+        )
         item.static |= any(block.value("static") in ("true", "1") for block in model.all("gazebo"))
         yield item
         for child in pending:

@@ -97,8 +97,12 @@ def _complete(spec: mujoco.MjSpec, rig: Rig, world: World, path: Path) -> tuple[
     """Returns the lane's pose, the box's name, and the seconds by which goals must lead."""
     m = spec.compile()
     armed, box = lane.has_arm(rig, mjcf.joints(m), path), lane.box_among(mjcf.free_bodies(m), path)
-    if armed and not any(len(mjcf.colliding(m, m.joint(name).bodyid[0])) for name in rig.chain.names):
-        raise InputError(f"no link of the arm in {path} has a geom that collides, so none can strike")
+    if armed and not any(
+        len(mjcf.colliding(m, m.joint(name).bodyid[0])) for name in rig.chain.names
+    ):
+        raise InputError(
+            f"no link of the arm in {path} has a geom that collides, so none can strike"
+        )
     if box is None:
         if not armed:
             raise InputError(f"{path} has neither a free body nor the joints of the rig's arm")
@@ -113,7 +117,9 @@ def _complete(spec: mujoco.MjSpec, rig: Rig, world: World, path: Path) -> tuple[
     place, size = _lying(m, mjcf.free_bodies(m)[box], path)
     lane.check_size(rig, size, path)
     spec.bodies[mjcf.free_bodies(m)[box]].name = box
-    spec.body(box).pos[2] += place[2] - m.qpos0[m.jnt_qposadr[m.body_jntadr[mjcf.free_bodies(m)[box]]] + 2]
+    spec.body(box).pos[2] += (
+        place[2] - m.qpos0[m.jnt_qposadr[m.body_jntadr[mjcf.free_bodies(m)[box]]] + 2]
+    )
     if armed:
         return lane.beside_arm(rig, place), box, 0.0
     pose, bandwidth = np.eye(4), _BANDWIDTH / m.opt.timestep
