@@ -8,14 +8,12 @@ eight frames alone, so that none has seen the stop that it predicts.
 import sys
 from pathlib import Path
 
-import numpy as np
 from common import run, table
-from support.cube import PUBLISHED, REPEATS, held_out, held_out_sideways
+from support.cube import held_out, held_out_sideways
 
 from simreal_ros import Calibrator, Rig
 from simreal_ros.measurement import source
 from simreal_ros.records.push import Outcome, Push
-from simreal_ros.task import slide
 
 
 def main(folder: Path) -> None:
@@ -37,11 +35,6 @@ def main(folder: Path) -> None:
         rows.append(
             [name, f"{calibrator.estimate().friction.mean:.3f}", f"{error:.1%}", f"{covered:.1%}"]
         )
-    speeds, distances = np.array(
-        [(p.speed, p.distance) for t, p in test.items() if t not in REPEATS]
-    ).T
-    error = np.median(np.abs(slide.distance(speeds, PUBLISHED) / distances - 1))
-    rows.append(["the cube's published value", PUBLISHED, f"{error:.1%}", ""])
     table(
         ["calibrated on", "friction, all slides", "median error, from 10 slides", "covered"], rows
     )

@@ -156,9 +156,7 @@ def truth(count: int = 102) -> None:
         [f"{count} recordings", "method", "covered", "median error", "median interval", "CPU s"],
         rows,
     )
-    print(
-        f"The sliding box's mass was named as not identified in {masses} of {len(range(0, count, 3))}."
-    )
+    print(f"The sliding box's mass was not identified in {masses} of {len(range(0, count, 3))}.")
 
 
 def scale() -> None:

@@ -67,7 +67,7 @@ def validate(
 ) -> None:
     """Replay a recording in an MJCF, SDF or URDF MODEL, and report the error.
 
-    SOURCE is a run, a bag or a table, with poses of free bodies, joints and their commands, or both.
+    SOURCE is a run, a bag or a table, with free bodies' poses, commanded joints, or both.
     """
     result = validation.validate(model, source, engine=engine, match=match, **keywords(selection))
     for text in result.notes:

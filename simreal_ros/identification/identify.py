@@ -115,10 +115,10 @@ def _cautions(
     for parameter, one in zip(space.parameters, fitted, strict=True):
         bounds = [bound for bound in (parameter.low, parameter.high) if bound]
         if one.mean != one.start and np.isclose(one.mean, bounds, rtol=0.005, atol=0).any():
-            yield (
-                f"{one.name} ended at its bound of {one.mean:g}: widen that with --fit, or the "
-                "model lacks something that this stands in for"
-            )
+            cure = "widen that with --fit, unless this stands in for something that the model lacks"
+            if parameter.kind == "contact_time" and one.mean < one.start:
+                cure = "MuJoCo allows no less than two time steps, so a shorter step may fit better"
+            yield f"{one.name} ended at its bound of {one.mean:g}: {cure}"
     errors = {
         name: error.get("position", error.get("joints", 0))
         for name, error in final.by_trial.items()

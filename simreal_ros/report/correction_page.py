@@ -25,9 +25,9 @@ def render(found: Correction, model: str, source: str, picture: bytes) -> bytes:
     ]
     lines = [
         line
-        for name, texts in found.edits().items()
+        for name, (old, new) in found.edits().items()
         for line in difflib.unified_diff(
-            *(text.splitlines() for text in texts), name, name, n=0, lineterm=""
+            old.splitlines(), new.splitlines(), name, name, n=0, lineterm=""
         )
         if not line.startswith(("@@", "---"))
     ]

@@ -1,6 +1,6 @@
 """A recording against its replays, before and after a correction."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _PANEL, _DPI = (3.1, 2.7), 170
 _SHOWN = 4.0  # s of a joint's motion
-_STYLES = (
+_STYLES: tuple[dict[str, Any], ...] = (
     {"label": "recorded", "color": "#1c1c1c", "lw": 3.2, "alpha": 0.3},
     {"label": "the model as it came", "color": BAD, "lw": 1.3, "ls": "--"},
     {"label": "corrected", "color": LINE, "lw": 1.3},
@@ -73,6 +73,7 @@ def _from_above(axes: "Axes", episode: Episode, tracks: list[Track | None]) -> N
                 **style,
             )
     axes.set(xlabel="x (cm)", ylabel="y (cm)")
+    axes.margins(0.1)
     axes.set_aspect("equal", adjustable="datalim")
 
 
@@ -82,7 +83,7 @@ def _travel(axes: "Axes", episode: Episode, tracks: list[Track | None]) -> None:
         if track:
             moved = track.bodies[body][:, :3] - start.position
             axes.plot(episode.times, 100 * np.sqrt(np.nansum(moved**2, axis=1)), **style)
-    axes.set(xlabel="time (s)", ylabel="distance from the start (cm)")
+    axes.set(xlabel="time (s)", ylabel="from the start (cm)")
 
 
 def _joint(

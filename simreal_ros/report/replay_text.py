@@ -20,11 +20,11 @@ def error(errors: Error) -> str:
 def verdict(found: Correction) -> str:
     count = len(found.before.replays)
     trials = f"{count} held-out trial{'s' * (count > 1)}"
-    changes = ", ".join(
-        f"{measure} from {size(measure, value)} to {size(measure, found.after.error[measure])}"
+    changes = ", and in ".join(
+        f"{measure} went from {size(measure, value)} to {size(measure, found.after.error[measure])}"
         for measure, value in found.before.error.items()
     )
-    return f"the error on {trials} went in {changes}"
+    return f"on {trials}, the error in {changes}"
 
 
 def row(parameter: Fitted) -> list[str]:

@@ -1,4 +1,4 @@
-"""`simreal identify`, against known truth and real recordings. MuJoCo alone scores what it writes."""
+"""`simreal identify`, against known truth and real recordings. MuJoCo alone scores its models."""
 
 import contextlib
 import difflib

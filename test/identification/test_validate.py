@@ -202,13 +202,12 @@ def test_the_rotation_error_is_the_angle_between_the_orientations(first, second)
 
 @given(VECTORS, VECTORS, VECTORS, st.integers(6, 40))
 def test_a_flight_starts_near_its_end_with_its_true_velocities(velocity, spin, tilt, frames):
+    velocity = np.add(velocity, [2.5, 0, 0])
     times = np.arange(frames + 20) / 150
     flown = np.minimum(times, times[frames - 1])  # and then it sticks
-    places = np.outer(flown, velocity + [2.5, 0, 0]) + np.outer(flown**2 / 2, GRAVITY)
+    places = np.outer(flown, velocity) + np.outer(flown**2 / 2, GRAVITY)
     turns = Rotation.from_rotvec(tilt) * Rotation.from_rotvec(np.outer(flown, 5 * spin))
     first, state = first_state.of_body(Poses(times, places, turns.as_quat()), GRAVITY)
     assert frames - 4 <= first < frames
-    assert state.velocity == pytest.approx(
-        velocity + [2.5, 0, 0] + GRAVITY * times[first], abs=1e-3
-    )
+    assert state.velocity == pytest.approx(velocity + GRAVITY * times[first], abs=1e-3)
     assert state.spin == pytest.approx(5 * spin, abs=1e-3)

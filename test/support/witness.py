@@ -57,7 +57,7 @@ def toss(trial, radius=3**0.5 * CUBE_WIDTH / 2):
 
 
 def toss_error(file, tosses):
-    """The mean distance between the centres over the cube's width, and the mean angle in degrees."""
+    """The mean distance between centres over the cube's width, and the mean angle in degrees."""
     model, errors = mujoco.MjModel.from_xml_path(str(file)), []
     for times, poses, velocity in tosses:
         data, path = mujoco.MjData(model), []

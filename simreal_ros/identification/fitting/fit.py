@@ -65,7 +65,7 @@ class Fitter:
         return Fit(search.refine(objective, best[1].point, _STEPS).point, best[0])
 
     def settle(self, fit: Fit, trials: Trials) -> Settled:
-        """Goes on with all the trials, and then takes back every change that they do not ask for."""
+        """Goes on with all the trials, and takes back every change that they do not ask for."""
         choices = limits.exceeded(self.player.model, trials)
         choices += [choice for choice in fit.choices if choice in self.choices]
         objective, point = replace(self._local(trials), fixed=_fixed(choices)), fit.point
@@ -95,7 +95,7 @@ class Fitter:
         while groups:
             if not (group := groups.pop()).any():
                 continue
-            # A rough loss has a dip wherever the search ended, so there it takes more to keep a change.
+            # A rough loss has a dip wherever the search ended, so a change must show more.
             margin = 2 if self._rough or self.space.measured[group].all() else 1
             tried = linear.without(dropped | group)
             for _ in range(2):

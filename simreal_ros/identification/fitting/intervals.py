@@ -36,7 +36,7 @@ class Margins(NamedTuple):
 
 @dataclass(frozen=True)
 class Linearised:
-    """The replay near ``point``. Each trial has a Jacobian, and a gradient and Hessian of its loss."""
+    """The replay near ``point``. A trial has a Jacobian, and its loss a gradient and a Hessian."""
 
     space: Space
     point: Floats
@@ -105,7 +105,7 @@ class Linearised:
 def _secants(objective: Objective, point: Floats, residuals: Residuals) -> list[Floats]:
     """Each parameter is stepped both ways, as far as it takes to be felt.
 
-    Only what the two sides agree on counts, so that a chaotic trial does not pass for a telling one.
+    Only what the two sides agree on counts, so a chaotic trial does not pass for a telling one.
     """
     space, errors = objective.space, sizes(residuals)
     scale = scale_of(errors)
@@ -142,4 +142,5 @@ def _agreed(rise: Floats, fall: Floats, up: float, down: float) -> Floats:
     slope = (rise + fall) / (up + down)
     if min(up, down) < 0.3 * max(up, down) or not slope.any():  # one side ends at a bound
         return slope
-    return np.asarray(slope * min(np.sqrt(max(rise @ fall / (up * down), 0) / (slope @ slope)), 1))
+    agreement = float(rise @ fall) / (up * down) / float(slope @ slope)
+    return np.asarray(slope * np.sqrt(np.clip(agreement, 0, 1)))

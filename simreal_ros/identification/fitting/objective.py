@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,12 +14,17 @@ from simreal_ros.identification.parameters import Values
 from simreal_ros.identification.replay import scoring
 from simreal_ros.identification.replay.player import Player
 
-# A trial weighs against the prior like some tens of independent values. Intervals do not rest on it.
+# Against the prior, a trial weighs as some tens of independent values do.
 TRIAL_WEIGHT = 150.0
 _TOLERATED = 2.5  # times the median error, at which a trial has half its weight
 _FINEST = 1e-4
 
 Residuals = list[Floats]  # one for each trial
+
+
+class Found(NamedTuple):
+    point: Floats
+    errors: Floats
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,8 @@ class Objective:
         """A row for each point, and a column for each trial."""
         return np.array([sizes(residuals) for residuals in self.residuals(points)])
 
-    def cost(self, point: Floats, errors: Floats, scale: float) -> float:
+    def cost(self, found: Found, scale: float) -> float:
+        point, errors = found
         prior = point @ self.space.precision @ point
         return float(TRIAL_WEIGHT * loss(errors, scale).sum() + prior) / 2
 

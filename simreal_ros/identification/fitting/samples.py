@@ -1,5 +1,6 @@
 """Which trials are held out, and how much of the rest one candidate replays."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -25,12 +26,12 @@ def enough(trials: Trials, notes: list[str]) -> Trials:
     pieces: Trials = {}
     for episode in (episode for episode in episodes if not episode.bodies):
         ends = np.linspace(0, episode.duration, round(episode.duration / length) + 1)
-        for begin, end in zip(ends, ends[1:], strict=False):
+        for begin, end in itertools.pairwise(ends):
             pieces[f"{episode.trial}/{len(pieces) + 1}"] = [window(episode, begin, end)]
     if len(pieces) < FEWEST_TRIALS:
         raise NotEnoughEvidence(
-            f"the recording has {len(trials)} usable trial{'s' * (len(trials) > 1)}, and a fit that "
-            f"is checked on others needs {FEWEST_TRIALS}: record ten or more"
+            f"the recording has {len(trials)} usable trial{'s' * (len(trials) > 1)}, and a fit "
+            f"that is checked on others needs {FEWEST_TRIALS}: record ten or more"
         )
     notes.append(
         f"with fewer than {FEWEST_TRIALS} trials, {len(pieces)} pieces of {length:.1f} s stand in "

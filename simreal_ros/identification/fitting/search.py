@@ -1,12 +1,13 @@
 """A global search by CMA-ES, which a rough loss does not trap, and then least squares."""
 
-from typing import NamedTuple
+import contextlib
 
 import numpy as np
 
 from simreal_ros.arrays import Floats
 from simreal_ros.identification.fitting.objective import (
     TRIAL_WEIGHT,
+    Found,
     Objective,
     Residuals,
     loss,
@@ -17,11 +18,6 @@ from simreal_ros.identification.fitting.space import Space
 
 _STEP = 0.03  # of a logarithm. A finer difference would measure the roughness.
 _RESCALED = 0.6  # Once the errors have shrunk to this share, the trials are weighed anew.
-
-
-class Found(NamedTuple):
-    point: Floats
-    errors: Floats
 
 
 def effort(space: Space) -> tuple[int, int]:
@@ -49,8 +45,8 @@ def explore(objective: Objective, start: Floats, width: float, seed: int) -> Fou
         moves = [search.ask() for _ in range(population)]
         points, scale = [place(move) for move in moves], scale_of(best.errors) / 2
         tried = list(map(Found, points, objective.errors(points)))
-        search.tell([(m, objective.cost(*one, scale)) for m, one in zip(moves, tried, strict=True)])
-        best = min(best, *tried, key=lambda one: objective.cost(*one, scale))
+        search.tell([(m, objective.cost(one, scale)) for m, one in zip(moves, tried, strict=True)])
+        best = min(best, *tried, key=lambda one: objective.cost(one, scale))
     middle = Found(place(search.mean), objective.errors([place(search.mean)])[0])
     chosen = middle if no_worse(middle.errors, best.errors, 2) else best
     return Found(space.clip(chosen.point), chosen.errors)
@@ -110,11 +106,11 @@ def _least_squares(
         nudges = np.where(space.clip(point + nudges) == point + nudges, nudges, -nudges)
         points = list(point + np.diag(nudges))
         there = map(stacked, points, objective.residuals(points))
-        return np.column_stack([one - here for one in there]) / nudges
+        return np.asarray(np.column_stack([one - here for one in there]) / nudges)
 
     # It starts at zero, where its first trust region is one unit wide, and just inside the bounds.
     bounds = space.lower - start - 1e-6, space.upper - start + 1e-6
-    try:
+    with contextlib.suppress(StopIteration):
         least_squares(
             function,
             np.zeros(space.size),
@@ -124,6 +120,4 @@ def _least_squares(
             xtol=1e-3,
             max_nfev=3 * steps + 2,
         )
-    except StopIteration:
-        pass
-    return min(seen, key=lambda one: objective.cost(*one, scale)), jacobians
+    return min(seen, key=lambda one: objective.cost(one, scale)), jacobians

@@ -92,7 +92,7 @@ class Surface:
 
 
 class Contact(Part):
-    """Between a free body and what it rests on. DART takes the smaller friction, Bullet the product."""
+    """Between a body and its support. DART takes the smaller friction, Bullet the product."""
 
     def __init__(self, contents: Contents, item: Item, position: Floats) -> None:
         self._own = Surface.all_of(contents, item)

@@ -4,7 +4,6 @@ import importlib
 import math
 import os
 import pickle
-import sys
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -197,8 +196,9 @@ def main() -> None:
     """Answers each pickled request on standard input. Gazebo's own words go to standard error."""
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    while sys.stdin.buffer.peek(1):
-        replay = _Replay(pickle.load(sys.stdin.buffer))
+    requests = os.fdopen(0, "rb")
+    while requests.peek(1):
+        replay = _Replay(pickle.load(requests))
         replay.run()
         pickle.dump(replay.answer, answers)
         answers.flush()

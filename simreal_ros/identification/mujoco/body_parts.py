@@ -136,7 +136,7 @@ class _Meeting:
 
     def differs_from(self, m: mujoco.MjModel, geoms: list[int]) -> set[str]:
         """The attributes that the other surface had a say in."""
-        settings = {"solref": self.solref, "solimp": self.solimp, "condim": self.dim}
+        settings = {"solref": self.solref, "solimp": self.solimp, "condim": np.array(self.dim)}
         return {
             key
             for key, value in settings.items()

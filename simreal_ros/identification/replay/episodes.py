@@ -26,7 +26,7 @@ Trials = dict[TrialId, list[Episode]]
 def prepare(
     recording: Recording, model: Model, names: Mapping[str, str], rig: Rig | None = None
 ) -> Trials:
-    """``rig`` is that of a run of this package's. What is assumed goes into the recording's notes."""
+    """``rig`` is that of a run of this package's. Assumptions join the recording's notes."""
     trials, notes = matching.renamed(recording, model, names), recording.notes
     sense.check(trials, model, notes)
     unknown = _unknown(trials)
@@ -101,7 +101,7 @@ def _free(trial: Trial, model: Model, left_out: Counter[str]) -> Iterator[Floats
 
 
 def _driven(trial: Trial, left_out: Counter[str]) -> Iterator[Floats]:
-    """The times of each stretch without a gap, in which every joint has its torque and a command."""
+    """The times of each stretch without a gap, in which every joint has its torque."""
     joints = list(trial.joints.values())
     if trial.bodies:
         times = next(iter(trial.bodies.values())).times
@@ -167,13 +167,13 @@ def _joint_state(joint: Joint, times: Floats) -> JointState:
     known, values = joint.position
     since = max(min(int(np.searchsorted(known, times[0])), len(known) - 2), 0)
     used = np.flatnonzero(np.isfinite(values[since : since + 500])) + since
-    start = (
+    position, velocity = (
         first_state.of_joint(known[used], values[used]) if len(used) > 1 else (values[since], 0.0)
     )
     if not joint.command:
-        return JointState(*start, None)
+        return JointState(position, velocity, None)
     earliest, latest = np.searchsorted(joint.command.times, [times[0] - 1, times[-1]])
     sent = slice(max(earliest - 1, 0), latest + 1)
     return JointState(
-        *start, Signal(joint.command.times[sent] - times[0], joint.command.values[sent])
+        position, velocity, Signal(joint.command.times[sent] - times[0], joint.command.values[sent])
     )

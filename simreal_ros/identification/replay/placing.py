@@ -97,7 +97,7 @@ def _placement(tracks: list[Poses], model: Model, body: str, notes: list[str]) -
     for axis, turn in _UP.items() if rests else ():
         turned = Placement(np.array(turn, float), np.zeros(3), own_axes=True)
         lying = [_oriented(turned.of(rest), model.bodies[body].orientation) for rest in rests]
-        drops = [(one.positions[0, :2], np.ravel(one.orientations)) for one in lying]
+        drops = [(one.positions[0, :2], np.array(one.orientations)[0]) for one in lying]
         gaps = _heights(model, body, drops) - [one.positions[0, 2] for one in lying]
         if np.isnan(gaps).mean() > 0.5:
             continue
@@ -107,8 +107,8 @@ def _placement(tracks: list[Poses], model: Model, body: str, notes: list[str]) -
             if abs(gap) < allowed:
                 return turned
             notes.append(
-                f"'{body}' rests {abs(gap) * 1000:.0f} mm {'higher' if gap > 0 else 'lower'} in the "
-                "model than in the recording, so the recording was moved by that"
+                f"'{body}' rests {abs(gap) * 1000:.0f} mm {'higher' if gap > 0 else 'lower'} in "
+                "the model than in the recording, so the recording was moved by that"
             )
             return turned._replace(shift=np.array([0, 0, gap]))
     if rests and not supported:
@@ -125,7 +125,7 @@ def _rests(poses: Poses) -> list[Poses]:
     """Its last pose if it lies still there. Of a long track, also some earlier such poses."""
     times, places = poses.times, poses.positions
     allowed = 5 * first_state.noise(places)
-    ends = np.searchsorted(times, np.arange(times[-1], times[0] + 1, -2.0)) if len(times) else []
+    ends = np.searchsorted(times, np.arange(times[-1], times[0] + 1, -2.0)).tolist()
     rests = []
     for end in {len(times) - 1, *ends}:
         near = slice(min(np.searchsorted(times, times[end] - 0.04), max(end - 2, 0)), end + 1)
@@ -150,5 +150,5 @@ def _heights(model: Model, body: str, drops: list[tuple[Floats, Floats]]) -> Flo
 def _unsupported(body: str, place: Floats) -> InputError:
     return InputError(
         f"the model has nothing under '{body}' at x, y = {place[0]:.3g}, {place[1]:.3g}, where it "
-        "was recorded lying. Give the model a floor there, or record in the model's frame and in metres"
+        "was recorded lying. Give it a floor there, or record in the model's frame, in metres"
     )

@@ -43,8 +43,8 @@ def _check_joint(name: str, logs: list[Joint], model: Model, notes: list[str]) -
     beyond = np.maximum(positions - joint.upper, joint.lower - positions)
     if np.percentile(beyond, 90) > joint.upper - joint.lower:
         raise InputError(
-            f"'{name}' is recorded from {positions.min():.4g} to {positions.max():.4g}, far outside "
-            f"its range of {joint.lower:.3g} to {joint.upper:.3g} in {file}. Is it in radians or "
+            f"'{name}' is recorded from {positions.min():.4g} to {positions.max():.4g}, far "
+            f"outside its range of {joint.lower:.3g} to {joint.upper:.3g} in {file}. Is it in radians or "
             "metres? A table's header can say otherwise, as in 'elbow.position (deg)'"
         )
     sent = [
@@ -53,7 +53,7 @@ def _check_joint(name: str, logs: list[Joint], model: Model, notes: list[str]) -
     if not sent and joint.needs_commands and np.ptp(positions) > _MOVED:
         raise InputError(
             f"'{name}' moves, and has a servo in {file}, but the recording has no commands for it. "
-            f"A table gives them as '{name}.command', and a bag as a trajectory or a controller's state"
+            f"A table gives them as '{name}.command', and a bag as a controller's state"
         )
     if sent and not joint.driven:
         raise InputError(f"'{name}' has commands, but no actuator in {file} to take them: add one")

@@ -152,7 +152,7 @@ class Draft:
         }
 
     def _relink(self, folder: Path) -> dict[Path, Path]:
-        """Includes lead to the copies, by paths that Gazebo finds from anywhere. Meshes stay put."""
+        """Includes lead to the copies, by absolute paths as Gazebo needs. Meshes stay put."""
         files = self.files
         places = {
             file: folder / (f"included/{index}" if index else "") / file.name
@@ -191,14 +191,14 @@ def locate(uri: str, folder: Path) -> Path | None:
     scheme, _, name = uri.rpartition("://")
     if not name or scheme not in ("", "file", "model", "package"):
         return None
-    places = [Path(base, name) for base in (folder, *resource_folders())]
+    places = [Path(base, name) for base in (str(folder), *resource_folders())]
     return _first(filter(os.path.exists, places))
 
 
 def resource_folders() -> list[str]:
     """Where ``model://`` and ``package://`` addresses begin."""
     gazebo, ros = (
-        filter(None, os.environ.get(name, "").split(os.pathsep))
+        [folder for folder in os.environ.get(name, "").split(os.pathsep) if folder]
         for name in ("GZ_SIM_RESOURCE_PATH", "AMENT_PREFIX_PATH")
     )
     return [*gazebo, *(os.path.join(prefix, "share") for prefix in ros)]

@@ -55,7 +55,7 @@ def beside_arm(rig: Rig, box: Floats) -> Floats:
     pose = min((np.eye(4), root), key=lambda one: float(np.linalg.norm(one[:2, 3] - box[:2])))
     if np.linalg.norm(pose[:2, 3] - box[:2]) > _ON_THE_MARK:
         raise InputError(
-            "the model's arm cannot strike its box as the rig's does, since that is not on its mark. "
-            f"Put it at x, y = {root[0, 3]:.3f}, {root[1, 3]:.3f}, with the arm's root at the origin"
+            "the model's arm cannot strike its box, since that is not on its mark. "
+            f"Put it at x, y = {root[0, 3]:.3f}, {root[1, 3]:.3f}, from the arm's root"
         )
-    return pose
+    return np.asarray(pose, float)

@@ -22,7 +22,7 @@ _UNWANTED = re.compile(
 _PHYSICS = '<plugin filename="gz-sim-physics-system" name="gz::sim::systems::Physics"/>'
 # Of two surfaces Gazebo takes the smaller friction, and the product of their restitutions.
 _GROUND = (
-    '<model name="simreal_ground"><static>true</static><link name="ground"><collision name="ground">'
+    '<model name="simreal_ground"><static>true</static><link name="l"><collision name="ground">'
     "<geometry><plane><normal>0 0 1</normal><size>400 400</size></plane></geometry><surface>"
     "<friction><ode><mu>100</mu><mu2>100</mu2></ode></friction>"
     "<bounce><restitution_coefficient>1</restitution_coefficient></bounce>"
@@ -113,7 +113,8 @@ class Contents:
                 base = item.base.name
                 ends = f"<parent>world</parent><child>{escape(base)}</child></joint>"
                 if item.urdf:
-                    ends = f'<parent link="world"/><child link={quoteattr(base)}/></joint><link name="world"/>'
+                    ends = f'<parent link="world"/><child link={quoteattr(base)}/></joint>'
+                    ends += '<link name="world"/>'
                 draft[item.node].append(
                     item.node, f'<joint name="simreal_base" type="fixed">{ends}'
                 )

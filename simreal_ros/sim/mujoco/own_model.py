@@ -106,7 +106,7 @@ def _complete(spec: mujoco.MjSpec, rig: Rig, world: World, path: Path) -> tuple[
     if box is None:
         if not armed:
             raise InputError(f"{path} has neither a free body nor the joints of the rig's arm")
-        pose, bench = np.linalg.inv(rig.base_pose), mujoco.MjSpec()
+        pose, bench = np.asarray(np.linalg.inv(rig.base_pose), float), mujoco.MjSpec()
         model.add_table_and_box(bench, rig, world)
         bench.body(model.BOX).pos = [0, 0, rig.box.size[2] / 2]
         bench.geom(model.TABLE).conaffinity = 0  # it meets the box alone, through their pair
