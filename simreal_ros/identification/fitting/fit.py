@@ -10,7 +10,7 @@ import numpy as np
 from simreal_ros.arrays import Flags, Floats
 from simreal_ros.identification.fitting import limits, samples, search
 from simreal_ros.identification.fitting.intervals import Linearised, Margins
-from simreal_ros.identification.fitting.objective import Objective, loss, scale_of, sizes
+from simreal_ros.identification.fitting.objective import Found, Objective, loss, scale_of, sizes
 from simreal_ros.identification.fitting.space import Space
 from simreal_ros.identification.parameters import KINDS, Choice, Values
 from simreal_ros.identification.replay.episodes import Trials
@@ -55,7 +55,7 @@ class Fitter:
         """Each structure has a search of its own. The user's wins unless another does better."""
         objective = self._objective(trials, _CANDIDATE)
         widened, origin = limits.exceeded(self.player.model, trials), np.zeros(self.space.size)
-        best: tuple[list[Choice], search.Found] | None = None
+        best: tuple[list[Choice], Found] | None = None
         for choices in (widened, *([*widened, choice] for choice in self.choices)):
             found = self._explore(replace(objective, fixed=_fixed(choices)), origin, 1.0)
             if not best or _lower(found.errors, best[1].errors):
@@ -114,7 +114,7 @@ class Fitter:
         """Contact makes the loss rough."""
         return any(one.owner in self.player.model.bodies for one in self.space.parameters)
 
-    def _explore(self, objective: Objective, start: Floats, width: float) -> search.Found:
+    def _explore(self, objective: Objective, start: Floats, width: float) -> Found:
         seed = int(self.rng.integers(2**31))
         return search.explore(objective, start, width, seed)
 

@@ -44,8 +44,8 @@ def _check_joint(name: str, logs: list[Joint], model: Model, notes: list[str]) -
     if np.percentile(beyond, 90) > joint.upper - joint.lower:
         raise InputError(
             f"'{name}' is recorded from {positions.min():.4g} to {positions.max():.4g}, far "
-            f"outside its range of {joint.lower:.3g} to {joint.upper:.3g} in {file}. Is it in radians or "
-            "metres? A table's header can say otherwise, as in 'elbow.position (deg)'"
+            f"outside its range of {joint.lower:.3g} to {joint.upper:.3g} in {file}. "
+            "Is it in radians or metres? A header can say otherwise: 'elbow.position (deg)'"
         )
     sent = [
         (held(log.command, log.position.times), log.position.values) for log in logs if log.command
