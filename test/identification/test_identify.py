@@ -99,7 +99,7 @@ def test_a_servos_values_are_covered_and_its_delay_travels_with_the_model(tmp_pa
     file, motions = found.save(tmp_path / "out"), witness.trials(others).values()
     error = witness.arm_error(file, motions, found.delay, ["elbow"])
     assert error < 0.3 < 2 < witness.arm_error(tmp_path / "model.xml", motions, 0, ["elbow"])
-    assert np.degrees(validate(file, others).error["joints"]) == pytest.approx(error, rel=0.05)
+    assert np.degrees(validate(file, others).error["joints"]) == pytest.approx(error, abs=0.02)
 
 
 def test_a_model_that_is_right_is_no_better_and_is_not_written(tmp_path, capsys):

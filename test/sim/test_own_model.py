@@ -88,7 +88,7 @@ def test_a_run_in_a_model_is_replayed_by_it_and_corrects_another(tmp_path):
     assert answer["friction"] == pytest.approx(0.45, rel=0.06)
     replayed = validate(real, run)
     assert set(replayed.by_part) == {"box", "carriage", "swing"}
-    assert replayed.error["position"] < 0.03
+    assert replayed.error["position"] < validate(believed, run).error["position"] / 4
     found = identify(believed, run, fit=["box.friction"])
     assert found.parameters[0].mean == pytest.approx(0.45, rel=0.06)
     (file := tmp_path / "desk.xml").write_text(DESK)

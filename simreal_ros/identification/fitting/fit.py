@@ -19,6 +19,7 @@ from simreal_ros.identification.replay.player import Player
 # Seconds of computing, by the model's own estimate: for a candidate, and for a Jacobian.
 _CANDIDATE, _JACOBIAN = 0.05, 4.5
 _LEAST_SECONDS = 3.0  # of a recording
+_JITTER = 0.01  # of a common error
 _STEPS = 6  # of least squares
 
 
@@ -80,34 +81,53 @@ class Fitter:
                 choices, objective = others, replace(objective, fixed=_fixed(others))
         linear = Linearised.at(objective, point)
         unsure = linear.margins(np.zeros(self.space.size, bool))
-        point = self._restored(
-            objective, linear, np.abs(unsure.centre) < (1 + self.space.measured / 2) * unsure.mean
-        )
+        point = self._restored(objective, linear, np.abs(unsure.centre) / unsure.mean)
         trusted = self.space.measured & (point == 0)
         margins = Margins(*np.where(trusted, unsure, linear.margins(trusted)))
         return Settled(Fit(point, choices), margins, len(objective.trials))
 
-    def _restored(self, objective: Objective, linear: Linearised, doubted: Flags) -> Floats:
-        """Puts parameters back to their start, while the replay gets no worse for it."""
-        point, dropped = linear.point, np.zeros(self.space.size, bool)
-        kinds = np.array([parameter.kind for parameter in self.space.parameters])
+    def _restored(self, objective: Objective, linear: Linearised, evidence: Floats) -> Floats:
+        """Puts parameters back to their start, while the replay gets no worse for it.
+
+        ``evidence`` is how many half-widths of its interval each has moved.
+        """
+        space, reference, margin = self.space, linear.errors, 1
+        if self._rough:  # the search has ended in a dip, which any neighbour would lose against
+            nearby = linear.point + self.rng.normal(0, _JITTER, (3, space.size))
+            reference, margin = np.median(objective.errors(list(nearby)), axis=0), 2
+        dropped = space.measured & (evidence < 1)
+        point = self._without(objective, linear, linear.point, dropped, reference, margin)[0]
+        kinds = np.array([parameter.kind for parameter in space.parameters])
+        doubted = ~dropped & (evidence < 1 + space.measured / 2)
         groups = [doubted & (kinds == kind) for kind in KINDS]
         while groups:
             if not (group := groups.pop()).any():
                 continue
-            # A rough loss has a dip wherever the search ended, so a change must show more.
-            margin = 2 if self._rough or self.space.measured[group].all() else 1
-            tried = linear.without(dropped | group)
-            for _ in range(2):
-                (residuals,) = objective.residuals([tried])
-                if search.no_worse(sizes(residuals), linear.errors, margin):
-                    point, dropped = tried, dropped | group
-                    break
-                tried = linear.corrected(tried, residuals, ~(dropped | group))
-            else:
-                alone = np.eye(self.space.size, dtype=bool)[group]
-                groups += list(alone) if len(alone) > 1 else []
+            tried, good = self._without(objective, linear, point, dropped | group, reference, margin)
+            if good:
+                point, dropped = tried, dropped | group
+            elif group.sum() > 1:
+                groups += list(np.eye(space.size, dtype=bool)[group])
         return point
+
+    def _without(
+        self,
+        objective: Objective,
+        linear: Linearised,
+        point: Floats,
+        dropped: Flags,
+        reference: Floats,
+        margin: float,
+    ) -> tuple[Floats, bool]:
+        """The best point found with those at zero, and whether it is no worse than the reference."""
+        guesses = [linear.without(dropped), *[np.where(dropped, 0.0, point)] * self._rough]
+        replayed = objective.residuals(guesses)
+        tried = [Found(one, sizes(found)) for one, found in zip(guesses, replayed, strict=True)]
+        if not any(search.no_worse(one.errors, reference, margin) for one in tried):
+            further = linear.corrected(guesses[0], replayed[0], ~dropped)
+            tried.append(Found(further, objective.errors([further])[0]))
+        best = min(tried, key=lambda one: loss(one.errors, scale_of(reference)).sum())
+        return best.point, search.no_worse(best.errors, reference, margin)
 
     @property
     def _rough(self) -> bool:
