@@ -77,7 +77,7 @@ def test_includes_default_classes_and_meshes_still_work(tmp_path):
     assert (m.body("hand").mass[0], m.actuator(1).forcerange.max()) == (2, 3)
     contact = first_contact(m)
     assert (contact.friction[0], contact.dim, contact.solref[0]) == (0.3, 4, 0.015)
-    assert m.geom("floor").friction[0] == 0.7
+    assert list(m.geom_friction[:, 0]) == [0.7, 1, 1, 0.2]  # so its other contacts are as they were
     assert all((tmp_path / "in" / name).read_text() == text for name, text in PROJECT.items())
 
 

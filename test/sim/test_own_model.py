@@ -36,6 +36,8 @@ def cell(folder, friction):
         joint.actfrclimited = mujoco.mjtLimited.mjLIMITED_FALSE
         servo = spec.add_actuator(target=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
         servo.set_to_position(kp=1e5, kv=500)
+    for paddle in spec.geoms:
+        paddle.priority, paddle.solref = 1, [0.003, 1]
     spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
     box = spec.worldbody.add_body(name="box", pos=[0.07, 0, 0.02])
     box.add_freejoint()

@@ -103,7 +103,9 @@ class Fitter:
         while groups:
             if not (group := groups.pop()).any():
                 continue
-            tried, good = self._without(objective, linear, point, dropped | group, reference, margin)
+            tried, good = self._without(
+                objective, linear, point, dropped | group, reference, margin
+            )
             if good:
                 point, dropped = tried, dropped | group
             elif group.sum() > 1:
@@ -119,7 +121,7 @@ class Fitter:
         reference: Floats,
         margin: float,
     ) -> tuple[Floats, bool]:
-        """The best point found with those at zero, and whether it is no worse than the reference."""
+        """The best point with those at zero, and whether it is no worse than the reference."""
         guesses = [linear.without(dropped), *[np.where(dropped, 0.0, point)] * self._rough]
         replayed = objective.residuals(guesses)
         tried = [Found(one, sizes(found)) for one, found in zip(guesses, replayed, strict=True)]

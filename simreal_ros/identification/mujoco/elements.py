@@ -19,14 +19,14 @@ class Elements:
         in_order = len(nodes) == model.nbody - 1
         named = {node.name: node for node in nodes if node.name}
         self.bodies: dict[int, Node] = {}
-        self.geoms: dict[int, Node] = {}
+        self.geoms = self._within(worlds, 0, model.body_geomnum[0], "geom")
         self.joints: dict[int, Node] = {}
         for body in map(model.body, range(1, model.nbody)):
             if node := named.get(body.name) or (in_order and nodes[body.id - 1]):
                 self.bodies[body.id] = node
-                self.geoms |= self._within(node, body.geomadr[0], body.geomnum[0], "geom")
+                self.geoms |= self._within([node], body.geomadr[0], body.geomnum[0], "geom")
                 self.joints |= self._within(
-                    node, body.jntadr[0], body.jntnum[0], "joint", "freejoint"
+                    [node], body.jntadr[0], body.jntnum[0], "joint", "freejoint"
                 )
         sections = list(files.children(files.root, "actuator"))
         self.actuators = dict(enumerate(one for part in sections for one in self._all_in(part)))
@@ -43,8 +43,8 @@ class Elements:
             else:
                 yield child
 
-    def _within(self, body: Node, first: int, count: int, *tags: str) -> dict[int, Node]:
-        nodes = list(self.files.children(body, *tags))
+    def _within(self, bodies: list[Node], first: int, count: int, *tags: str) -> dict[int, Node]:
+        nodes = [node for body in bodies for node in self.files.children(body, *tags)]
         if len(nodes) != count:  # the compiler discarded visual geoms
             names = {self.model.geom(first + k).name: first + k for k in range(count)}
             return {names[node.name]: node for node in nodes if node.name and node.name in names}

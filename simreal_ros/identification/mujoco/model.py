@@ -10,7 +10,8 @@ import numpy as np
 from simreal_ros.identification import scratch
 from simreal_ros.identification.model import Body, Episode, Joint, Track
 from simreal_ros.identification.mujoco import rollouts
-from simreal_ros.identification.mujoco.body_parts import Contact, Inertia, Size
+from simreal_ros.identification.mujoco.body_parts import Inertia, Size
+from simreal_ros.identification.mujoco.contact import Contact
 from simreal_ros.identification.mujoco.elements import Elements
 from simreal_ros.identification.mujoco.joint_parts import Creep, Drive, Mechanics
 from simreal_ros.identification.parameters import DELAY, Choice, Parameter, Part, Values

@@ -11,13 +11,19 @@ from simreal_ros.arrays import Floats
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import NotEnoughEvidence
 from simreal_ros.identification.model import Episode, JointState, Model, Track
-from simreal_ros.identification.replay import first_state, free_motion, matching, placing, sense
+from simreal_ros.identification.replay import (
+    first_state,
+    free_motion,
+    matching,
+    placing,
+    sense,
+    strikes,
+)
 from simreal_ros.identification.replay.free_motion import FEWEST_FRAMES, LONGEST_GAP
 from simreal_ros.identification.sampling import held, interpolated
 from simreal_ros.records.push import TrialId
 from simreal_ros.records.series import Joint, Poses, Recording, Signal, Trial
 
-_TRAJECTORY_STEP = 2e-4  # s
 _FINEST = 0.004  # s between the times that are compared
 
 Trials = dict[TrialId, list[Episode]]
@@ -31,7 +37,7 @@ def prepare(
     sense.check(trials, model, notes)
     unknown = _unknown(trials)
     if rig:
-        trials = [replace(t, joints={n: _smoothly(j) for n, j in t.joints.items()}) for t in trials]
+        trials = strikes.as_played(trials)
     for body in unknown:
         if rig and any(trial.joints for trial in trials):
             trials = placing.from_lane(trials, model, body, rig)
@@ -68,16 +74,6 @@ def window(episode: Episode, begin: float, end: float) -> Episode:
         {name: _joint_state(joint, times) for name, joint in joints.items()},
         Track({}, {name: positions[frames] for name, positions in recorded.items()}),
         episode.began + zero,
-    )
-
-
-def _smoothly(joint: Joint) -> Joint:
-    """A run's commands are samples of a trajectory. Held as steps, they would hammer the box."""
-    if not joint.command:
-        return joint
-    times = np.arange(joint.command.times[0], joint.command.times[-1], _TRAJECTORY_STEP)
-    return replace(
-        joint, command=Signal(times, np.interp(times + _TRAJECTORY_STEP / 2, *joint.command))
     )
 
 

@@ -144,7 +144,7 @@ class Markup:
             else:
                 edits.append((node.closing, node.closing, "".join(pieces)))
         content = self.content
-        for start, end, text in sorted(edits, reverse=True):
+        for start, end, text in sorted(set(edits), reverse=True):
             content = content[:start] + text.encode("ascii", "xmlcharrefreplace") + content[end:]
         return content
 
