@@ -53,10 +53,10 @@ def gate(
 def _read(paths: tuple[Path, ...], rig: Rig | None, selection: Selection) -> list[Sitting]:
     """What names no rig is judged by that of a run beside it."""
 
-    def read(path: Path, rig: Rig | None) -> Sitting:
-        return Sitting(path, source.read(path, rig, selection, judged=True))
+    def read(path: Path, fallback: Rig | None = None) -> Sitting:
+        return Sitting(path, source.read(path, rig, selection, fallback, judged=True))
 
-    found = [read(user_path(path), rig) for path in paths]
+    found = [read(user_path(path)) for path in paths]
     shared = next((one.source.rig for one in found if one.source.info), None)
     if rig or not shared:
         return found

@@ -72,7 +72,8 @@ def _opens_within(one: Sitting, other: Sitting) -> bool:
 def _difference(one: Sitting, other: Sitting) -> str:
     first, second = one.source.info, other.source.info
     if not (first and second):
-        return ""
+        ours, theirs = one.source.rig.name, other.source.rig.name
+        return "" if ours == theirs else f"they are of the rigs '{ours}' and '{theirs}'"
     if first.backend != second.backend:
         return f"they ran on the backends {first.backend} and {second.backend}"
     if sections := _changed_sections(first.rig, second.rig):

@@ -42,7 +42,8 @@ class CalibratedRandomized(speed_curve.CurvePolicy, Calibrated):
     def _train(self) -> ArrayLike:
         rig, rng, estimate = self.rig, np.random.default_rng(0), self.estimate
         speed = estimate.speed_for(speed_curve.near_targets(rig))
-        worlds = simulated.Worlds(rig, estimate if estimate.pushes else None, len(speed), rng)
+        curve = estimate.planning_curve if estimate.pushes else None
+        worlds = simulated.Worlds(rig, curve, len(speed), rng)
         distance = worlds.push(speed, rng)
         # The speeds were chosen and the distances are noisy. Fitting the first to the second
         # would flatten the curve, so each speed is paired with its typical distance.

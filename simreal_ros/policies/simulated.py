@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simreal_ros.arrays import Floats
-from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.calibration.curve import Curve
 from simreal_ros.config.rig import Rig
 from simreal_ros.task import slide
 
@@ -23,15 +23,15 @@ def believed_push(rig: Rig, speed: Floats, friction: ArrayLike, rng: np.random.G
 
 
 class Worlds:
-    """``count`` worlds, each drawn from the estimate's posterior.
+    """``count`` worlds, each drawn from the posterior of the effective friction.
 
-    Without an estimate they are all the rig's belief.
+    Without a curve they are all the rig's belief.
     """
 
     def __init__(
-        self, rig: Rig, estimate: Estimate | None, count: int, rng: np.random.Generator
+        self, rig: Rig, curve: Curve | None, count: int, rng: np.random.Generator
     ) -> None:
-        self._rig, self._curve = rig, estimate.planning_curve if estimate else None
+        self._rig, self._curve = rig, curve
         self._errors, self._scales = np.zeros((count, 3)), np.ones(count)
         self.redraw(np.ones(count, bool), rng)
 

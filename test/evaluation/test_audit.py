@@ -127,6 +127,14 @@ def test_a_table_beside_a_run_is_judged_by_the_runs_rig(tmp_path, capsys):
     assert (found["rig"], found["trials"], found["out_of_range"]) == ("lab_paddle", 15, 0)
 
 
+def test_tables_that_name_different_rigs_are_refused(tmp_path, capsys):
+    for name in ("gym", "paddle"):
+        text = f"rig,step,final,target,distance\n{name},1,true,0.7,0.71\n"
+        (tmp_path / f"{name}.csv").write_text(text)
+    found = in_process(capsys, "gate", *sorted(tmp_path.iterdir()), status=2)
+    assert "of the rigs 'gym' and 'paddle'" in found["error"]
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
