@@ -23,6 +23,7 @@ _SLOWEST_PERIOD_NS, _FASTEST_PERIOD_NS = 10**8, 10**6
 # A motion with more symmetry was guided all the way. Less is enough where it undoes a slide.
 _GUIDED, _GUIDED_BACK = 0.88, 0.7
 _NO_SLIDE = "no motion shows the box slowing freely to rest, in six frames or more"
+_SAMPLE = 2000  # trials that stand for a longer recording, to save memory
 _FAULTS = {
     Outcome.BLOCKED: "cut short",
     Outcome.DISTURBED: "not a free slide",
@@ -32,14 +33,14 @@ _FAULTS = {
 
 @dataclass
 class Slides:
-    """``tracks`` has the frames of each of the ``pushes``. ``notes`` is for the user."""
+    """``tracks`` has the frames of the first ``pushes``, or of all. ``notes`` is for the user."""
 
     pushes: list[Push] = field(default_factory=list)
     tracks: list[Motion] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
-def find(recording: Recording, rig: Rig, source: str) -> Slides:
+def find(recording: Recording, rig: Rig, source: str, all_tracks: bool = False) -> Slides:
     """Each free slide is a push. A trial without any has one push that says what happened instead.
 
     The notes include the recording's own. ``source`` names it in messages.
@@ -50,8 +51,9 @@ def find(recording: Recording, rig: Rig, source: str) -> Slides:
         return slides
     mended = {name: mending.timed(poses, rig.tracking, source) for name, poses in bodies.items()}
     bodies = {name: poses for name, (poses, _) in mended.items()}
-    plausibility.check_times(list(bodies.values()), source)
-    tracking, widened = mending.thresholds(list(bodies.values()), rig.tracking)
+    some = list(bodies.values())[:: len(bodies) // _SAMPLE + 1]
+    plausibility.check_times(some, source)
+    tracking, widened = mending.thresholds(some, rig.tracking)
     rig = replace(rig, tracking=tracking)
     table = plane.find(list(bodies.values()), rig.tracking)
     retimed = next((remark for _, remark in mended.values() if remark), "")
@@ -65,7 +67,8 @@ def find(recording: Recording, rig: Rig, source: str) -> Slides:
         for number, (push, motion) in enumerate(kept, 1):
             trial = name if len(kept) == 1 else f"{name}.{number}" if len(bodies) > 1 else number
             slides.pushes.append(replace(push, trial=trial))
-            slides.tracks.append(motion)
+            if all_tracks or len(slides.tracks) < _SAMPLE:
+                slides.tracks.append(motion)
         for fault, motion in faults:
             when = f"{motion.times[0]:.1f} s"
             dropped[fault].append(f"{when} of trial {name}" if len(bodies) > 1 else when)
@@ -98,19 +101,17 @@ def _judge(
     """The trial's pushes, and why each of its other motions is none."""
     kept: list[tuple[Push, Motion]] = []
     others: list[tuple[str, Motion, Push]] = []
+    # A trial's only motion is the user's word that it is a slide, however gently it began.
+    vouched = labelled and sum(not motion.is_jump for motion in found) == 1
     for motion in found:
+        back = bool(kept) and motion.shift @ kept[-1][1].shift < 0
         if motion.is_jump and len(found) > 1:
             others.append(("a jump or a gap", motion, Push(trial, Outcome.LOST)))
-            continue
-        push = measure(trial, motion.detections, rig)
-        if push.direction is not None:
-            push = replace(push, spin=float(motion.turns[-1] - motion.turns[0]) or None)
-        back = bool(kept) and motion.shift @ kept[-1][1].shift < 0
-        alone = labelled and sum(not other.is_jump for other in found) == 1
-        if motion.lifted or (not alone and motion.symmetry > (_GUIDED_BACK if back else _GUIDED)):
-            disturbed = Push(trial, Outcome.DISTURBED, distance=push.distance)
-            others.append(("lifted or moved by hand", motion, disturbed))
-        elif push.outcome is Outcome.STOPPED and push.launch_speed:
+        elif motion.lifted or (
+            not vouched and motion.symmetry > (_GUIDED_BACK if back else _GUIDED)
+        ):
+            others.append(("lifted or moved by hand", motion, Push(trial, Outcome.DISTURBED)))
+        elif (push := _measure_motion(trial, motion, rig)).stop and push.launch_speed:
             kept.append((push, motion))
         else:
             others.append((_FAULTS.get(push.outcome, "not seen to stop"), motion, push))
@@ -122,6 +123,11 @@ def _judge(
         push, motion = kept[0]
         kept[0] = Push(trial, Outcome.DISTURBED, distance=push.distance), motion
     return kept, [(fault, motion) for fault, motion, _ in others]
+
+
+def _measure_motion(trial: TrialId, motion: Motion, rig: Rig) -> Push:
+    push, spin = measure(trial, motion.detections, rig), float(motion.turns[-1] - motion.turns[0])
+    return replace(push, spin=spin) if spin and push.direction is not None else push
 
 
 def _moves_on(slide: Motion, last: Motion, rig: Rig) -> bool:
@@ -159,7 +165,7 @@ def measure(trial: TrialId, detections: list[Detection], rig: Rig) -> Push:
 
 def load(path: Path, rig: Rig) -> dict[int, list[Detection]]:
     """The slides to replay. Trials that have names rather than numbers are numbered from 1."""
-    slides = find(recordings.read(path), rig, str(path))
+    slides = find(recordings.read(path), rig, str(path), all_tracks=True)
     if not slides.pushes:
         raise InputError(f"{path} has no frames to replay: it must hold times and positions")
     numbers = [push.trial for push in slides.pushes if isinstance(push.trial, int)]
