@@ -34,6 +34,7 @@ class Meter:
         self._struck_at = self._deadline = self._in_sight_since = 0
         self._last_trial = 0
         self._yaw = self._spin = 0.0  # the latest yaw, and the turn since the box was at rest
+        self._spin_range = 0.0, 0.0  # the least and the most of that turn
         self.last_seen: int | None = None
 
     def announce(self, strike: Strike, stamp: int) -> list[Push]:
@@ -58,11 +59,12 @@ class Meter:
         self.last_seen = stamp
         # A tracker without a marker cannot tell a square box's sides apart.
         self._yaw, self._spin = yaw, self._spin + math.remainder(yaw - self._yaw, math.pi / 2)
+        self._spin_range = min(*self._spin_range, self._spin), max(*self._spin_range, self._spin)
 
         pushes += self._finish(self._segmenter.add((stamp, x, y)), Outcome.STOPPED)
         since = self._segmenter.moving_since
         if since is None:
-            self._spin = 0.0
+            self._spin, self._spin_range = 0.0, (0.0, 0.0)
             if stamp > self._deadline:
                 watched = self._in_sight_since <= self._struck_at
                 pushes += self._give_up(Outcome.NO_MOTION if watched else Outcome.LOST)
@@ -157,8 +159,12 @@ class Meter:
         )
 
     def _is_rough(self, slide: Slide, fit: TrackFit) -> bool:
-        """The middle of a box that spins goes further than its centre of mass, or less far."""
-        swung = abs(self._spin) * _OFF_CENTRE * max(self._rig.box.size[:2])
+        """The middle of a box that spins goes further than its centre of mass, or less far.
+
+        A tip may turn it one way and send it off spinning the other, so the net turn is no guide.
+        """
+        least, most = self._spin_range
+        swung = (most - least) * _OFF_CENTRE * max(self._rig.box.size[:2])
         return not fit.precise or swung > _MOST_SWUNG * slide.distance
 
     def _saw_it_waiting(self, slide: Slide) -> bool:

@@ -42,6 +42,13 @@ def test_a_noisy_tracker_gives_one_push(rig, noise):
     assert push.launch_speed == pytest.approx(3, rel=0.02)
 
 
+@pytest.mark.parametrize(("turn", "trusted"), [(0.1, True), (1.0, False)])
+def test_a_box_that_turns_and_turns_back_gives_no_launch_speed(rig, turn, trusted):
+    frames = [(t, x, y, turn * math.sin(math.pi * x / DISTANCE)) for t, x, y in detections(3)]
+    (push,), _ = measure(rig, frames)
+    assert (push.launch_speed is not None) == trusted
+
+
 def test_frames_lost_in_mid_slide_do_not_matter(rig):
     frames = [frame for frame in detections(3) if not 0.48e9 < frame[0] < 0.9e9]
     (push,), _ = measure(rig, frames)

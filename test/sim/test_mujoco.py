@@ -100,7 +100,7 @@ def test_the_so101_hits_on_the_untidy_bench_and_says_so(volts):
     assert stated == pytest.approx(hit, abs=0.1)
     assert run.simulation.scene.physics.table_touches == 0
     estimate = run.calibrator.estimate()
-    assert estimate.effective or estimate.friction.mean == pytest.approx(0.35, rel=0.04)
+    assert estimate.effective or estimate.friction.mean == pytest.approx(0.35, rel=0.03)
     _, across = estimate.direction.tilt()
     assert across.low < 0.0175 < across.high < across.low + 0.035
 

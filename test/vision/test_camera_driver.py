@@ -105,4 +105,4 @@ def test_the_whole_chain_works_despite_an_offset(tmp_path, error):
     result = simreal("run", "--backend", "emulator", *options, "--seed", 1, "--out", tmp_path)
     # On a busy machine a swing may falter, which the guard then voids.
     assert {push["outcome"] for push in result["pushes"]} - {"aborted"} == {"stopped"}
-    assert result["friction"] == pytest.approx(0.35, rel=0.06)
+    assert result["friction"] == pytest.approx(0.35, rel=0.1)  # effective, so with the gain in it
