@@ -16,8 +16,9 @@ MAX_GAP = 1.0
 PATIENCE = 1.0
 _LONGEST_SLIDE = 60.0
 # A box's centre of mass may be this share of its size from its middle. A launch speed counts only
-# if that would change the track's length by less than the second share.
-_OFF_CENTRE, _MOST_SWUNG = 1 / 6, 0.01
+# if that would change the track's length by less than the second share. In full physics, the
+# friction errs by up to three times that share.
+_OFF_CENTRE, _MOST_SWUNG = 1 / 6, 0.005
 
 
 class Meter:
