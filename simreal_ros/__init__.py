@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from simreal_ros.calibration.next_push import Advice as Advice
     from simreal_ros.config.rig import Rig as Rig
     from simreal_ros.errors import InputError as InputError
+    from simreal_ros.identification.identify import identify as identify
+    from simreal_ros.identification.validation import validate as validate
     from simreal_ros.measurement.rows import table as table
 
 _MODULES = {
@@ -25,6 +27,8 @@ _MODULES = {
     "InputError": "errors",
     "Interval": "calibration.curve",
     "Rig": "config.rig",
+    "identify": "identification.identify",
+    "validate": "identification.validation",
     "table": "measurement.rows",
 }
 __all__ = [*_MODULES, "__version__"]

@@ -18,7 +18,7 @@ from simreal_ros.version import __version__
 _BY_TASK = {
     "The main loop": ["run", "calibrate", "diagnose", "gate", "report"],
     "Policies": ["study", "train", "compare", "regress"],
-    "Correcting a simulator": ["export", "excite", "twin"],
+    "Correcting a simulator": ["validate", "identify", "export", "excite", "twin"],
     "Setting up": ["rig", "doctor", "markers", "align", "vision"],
     "Recordings and fleets": ["table", "track", "replay", "fleet"],
 }

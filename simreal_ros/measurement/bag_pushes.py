@@ -44,7 +44,9 @@ def read(bag: BagReader, selection: Selection, rig: Rig | None, fallback: Rig) -
     """
     recorded = list(bag.messages(lambda channel: _place(channel)[1] in ("run", "push")))
     bag_series.check_topics(bag, selection)
-    named = [_place(c) for c in bag.channels() if selection.names(c.topic) and bag_poses.holds_poses(c)]
+    named = [
+        _place(c) for c in bag.channels() if selection.names(c.topic) and bag_poses.holds_poses(c)
+    ]
     other_body = selection.frames or len(named) > 1 or (named and not named[0][1])
     roles = {} if other_body else _robot(bag, named[0][0] if named else selection.namespace)
     notes: list[str] = []

@@ -1,0 +1,159 @@
+"""The steps of a fit. Each replays a bounded sample, so a long recording costs little more."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from simreal_ros.arrays import Flags, Floats
+from simreal_ros.identification.fitting import limits, samples, search
+from simreal_ros.identification.fitting.intervals import Linearised, Margins
+from simreal_ros.identification.fitting.objective import Found, Objective, loss, scale_of, sizes
+from simreal_ros.identification.fitting.space import Space
+from simreal_ros.identification.parameters import KINDS, Choice, Values
+from simreal_ros.identification.replay.episodes import Trials
+from simreal_ros.identification.replay.player import Player
+
+# Seconds of computing, by the model's own estimate: for a candidate, and for a Jacobian.
+_CANDIDATE, _JACOBIAN = 0.05, 4.5
+_LEAST_SECONDS = 3.0  # of a recording
+_JITTER = 0.01  # of a common error
+_STEPS = 6  # of least squares
+
+
+class Fit(NamedTuple):
+    point: Floats
+    choices: list[Choice]
+
+
+class Settled(NamedTuple):
+    """``trials`` is how many the intervals come from."""
+
+    fit: Fit
+    margins: Margins
+    trials: int
+
+
+@dataclass(frozen=True)
+class Fitter:
+    player: Player
+    space: Space
+    choices: Sequence[Choice]
+    rng: np.random.Generator
+    tick: Callable[[int], None]
+
+    @property
+    def expected_candidates(self) -> int:
+        searches = 1 + len(self.choices) + self._rough
+        return searches * math.prod(search.effort(self.space)) + (_STEPS + 10) * self.space.size
+
+    def values(self, fit: Fit) -> Values:
+        return _fixed(fit.choices) | self.space.values(fit.point)
+
+    def from_start(self, trials: Trials) -> Fit:
+        """Each structure has a search of its own. The user's wins unless another does better."""
+        objective = self._objective(trials, _CANDIDATE)
+        widened, origin = limits.exceeded(self.player.model, trials), np.zeros(self.space.size)
+        best: tuple[list[Choice], Found] | None = None
+        for choices in (widened, *([*widened, choice] for choice in self.choices)):
+            found = self._explore(replace(objective, fixed=_fixed(choices)), origin, 1.0)
+            if not best or _lower(found.errors, best[1].errors):
+                best = choices, found
+        assert best
+        objective = replace(self._local(trials), fixed=_fixed(best[0]))
+        return Fit(search.refine(objective, best[1].point, _STEPS).point, best[0])
+
+    def settle(self, fit: Fit, trials: Trials) -> Settled:
+        """Goes on with all the trials, and takes back every change that they do not ask for."""
+        choices = limits.exceeded(self.player.model, trials)
+        choices += [choice for choice in fit.choices if choice in self.choices]
+        objective, point = replace(self._local(trials), fixed=_fixed(choices)), fit.point
+        if self._rough:
+            point = self._explore(objective, point, 0.3).point
+        point, errors = search.refine(objective, point, _STEPS - 2)
+        for choice in list(choices):
+            others = [one for one in choices if one is not choice]
+            if choice in self.choices and search.no_worse(
+                replace(objective, fixed=_fixed(others)).errors([point])[0], errors
+            ):
+                choices, objective = others, replace(objective, fixed=_fixed(others))
+        linear = Linearised.at(objective, point)
+        unsure = linear.margins(np.zeros(self.space.size, bool))
+        point = self._restored(objective, linear, np.abs(unsure.centre) / unsure.mean)
+        trusted = self.space.measured & (point == 0)
+        margins = Margins(*np.where(trusted, unsure, linear.margins(trusted)))
+        return Settled(Fit(point, choices), margins, len(objective.trials))
+
+    def _restored(self, objective: Objective, linear: Linearised, evidence: Floats) -> Floats:
+        """Puts parameters back to their start, while the replay gets no worse for it.
+
+        ``evidence`` is how many half-widths of its interval each has moved.
+        """
+        space, reference, margin = self.space, linear.errors, 1
+        if self._rough:  # the search has ended in a dip, which any neighbour would lose against
+            nearby = linear.point + self.rng.normal(0, _JITTER, (3, space.size))
+            reference, margin = np.median(objective.errors(list(nearby)), axis=0), 2
+        dropped = space.measured & (evidence < 1)
+        point = self._without(objective, linear, linear.point, dropped, reference, margin)[0]
+        kinds = np.array([parameter.kind for parameter in space.parameters])
+        doubted = ~dropped & (evidence < 1 + space.measured / 2)
+        groups = [doubted & (kinds == kind) for kind in KINDS]
+        while groups:
+            if not (group := groups.pop()).any():
+                continue
+            tried, good = self._without(
+                objective, linear, point, dropped | group, reference, margin
+            )
+            if good:
+                point, dropped = tried, dropped | group
+            elif group.sum() > 1:
+                groups += list(np.eye(space.size, dtype=bool)[group])
+        return point
+
+    def _without(
+        self,
+        objective: Objective,
+        linear: Linearised,
+        point: Floats,
+        dropped: Flags,
+        reference: Floats,
+        margin: float,
+    ) -> tuple[Floats, bool]:
+        """The best point with those at zero, and whether it is no worse than the reference."""
+        guesses = [linear.without(dropped), *[np.where(dropped, 0.0, point)] * self._rough]
+        replayed = objective.residuals(guesses)
+        tried = [Found(one, sizes(found)) for one, found in zip(guesses, replayed, strict=True)]
+        if not any(search.no_worse(one.errors, reference, margin) for one in tried):
+            further = linear.corrected(guesses[0], replayed[0], ~dropped)
+            tried.append(Found(further, objective.errors([further])[0]))
+        best = min(tried, key=lambda one: loss(one.errors, scale_of(reference)).sum())
+        return best.point, search.no_worse(best.errors, reference, margin)
+
+    @property
+    def _rough(self) -> bool:
+        """Contact makes the loss rough."""
+        return any(one.owner in self.player.model.bodies for one in self.space.parameters)
+
+    def _explore(self, objective: Objective, start: Floats, width: float) -> Found:
+        seed = int(self.rng.integers(2**31))
+        return search.explore(objective, start, width, seed)
+
+    def _local(self, trials: Trials) -> Objective:
+        return self._objective(trials, _JACOBIAN / max(self.space.size, 20))
+
+    def _objective(self, trials: Trials, budget: float) -> Objective:
+        seconds = max(budget / self.player.model.cost, _LEAST_SECONDS)
+        return Objective(
+            self.player, self.space, samples.sample(trials, seconds, self.rng), {}, self.tick
+        )
+
+
+def _fixed(choices: Sequence[Choice]) -> dict[str, float]:
+    return {name: value for choice in choices for name, value in choice.values.items()}
+
+
+def _lower(errors: Floats, reference: Floats) -> bool:
+    scale = scale_of(reference)
+    return bool(loss(errors, scale).sum() < loss(reference, scale).sum())
