@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from simreal_ros.errors import InputError as InputError
     from simreal_ros.identification.identify import identify as identify
     from simreal_ros.identification.validation import validate as validate
+    from simreal_ros.measurement.rows import table as table
 
 _MODULES = {
     "Advice": "calibration.next_push",
@@ -28,6 +29,7 @@ _MODULES = {
     "Rig": "config.rig",
     "identify": "identification.identify",
     "validate": "identification.validation",
+    "table": "measurement.rows",
 }
 __all__ = [*_MODULES, "__version__"]
 

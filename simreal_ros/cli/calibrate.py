@@ -1,5 +1,6 @@
 """``simreal calibrate``."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -47,13 +48,13 @@ def calibrate(
     click.echo("\nBrackets hold 95% intervals.")
 
 
-def _print_predictions(estimate: Estimate, pushes: list[Push]) -> None:
+def _print_predictions(estimate: Estimate, pushes: Sequence[Push]) -> None:
     """What the estimate expects across the speeds that were seen since the latest change."""
-    seen = [speed for push in pushes if (speed := push.known_speed)]
-    seen = seen[max(estimate.changes, default=0) :] or seen
+    seen = np.fromiter((speed for push in pushes if (speed := push.known_speed)), float)
+    seen = seen[min(max(estimate.changes, default=0), len(seen) - 1) :]
     gain_heading = "launch gain" if estimate.gain else ""
     click.echo(f"\n{'speed (m/s)':<13}{'next slide (m)':<28}{gain_heading}".rstrip())
-    for speed in np.unique(np.quantile(seen, [0.05, 0.5, 0.95])):
+    for speed in np.unique(np.quantile(seen, [0.05, 0.5, 0.95], overwrite_input=True)):
         gain = estimate.gain_at(speed)
         slide = interval(estimate.predict(speed))
         click.echo(f"{speed:<13.2f}{slide:<28}{interval(gain) if gain else ''}".rstrip())

@@ -1,18 +1,25 @@
 """Reads the pushes of any SOURCE: a run's folder, a bag, or a table."""
 
-from dataclasses import dataclass, field, replace
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from simreal_ros.config import rig_file
 from simreal_ros.config.documents import Document
 from simreal_ros.config.options import RunOptions
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError, listed
 from simreal_ros.measurement import bag_pushes, recorded_slides
-from simreal_ros.records import bag_reader, recordings, tables
+from simreal_ros.records import bag_reader
 from simreal_ros.records.bag_reader import BagReader
 from simreal_ros.records.push import Push
 from simreal_ros.records.run_info import RunInfo
 from simreal_ros.records.selection import AUTOMATIC, Selection
+from simreal_ros.records.series import Recording
+from simreal_ros.records.table import reader
+
+_MOST_HELD = 200_000  # pushes; a longer table's are made afresh for each pass over them
 
 
 @dataclass
@@ -20,7 +27,7 @@ class Source:
     """``start`` is the calibration that a recorded run began from. ``notes`` is for the user."""
 
     rig: Rig
-    pushes: list[Push] = field(default_factory=list)
+    pushes: Sequence[Push] = field(default_factory=list)
     start: Document | None = None
     notes: list[str] = field(default_factory=list)
     info: RunInfo | None = None
@@ -33,29 +40,48 @@ def read(
     fallback: Rig | None = None,
     judged: bool = False,
 ) -> Source:
-    """Without ``rig``, a bag's own is used, or else the ``fallback``, or else the default one.
+    """Without ``rig``, the source's own is used, or else the ``fallback``, or else the default one.
 
-    A table's rows are taken as trials of a frozen policy. ``judged`` is described with ``tables``.
+    A table's rows are taken as trials of a frozen policy. For ``judged``, see ``PushRows``.
     """
-    if not path.exists():
+    if not os.path.exists(path):
         raise InputError(f"{path} does not exist")
     if bag_reader.is_bag(path):
         default = fallback or Rig.load(RunOptions.rig)
         rig, pushes, notes, info = bag_pushes.read(BagReader(path), selection, rig, default)
         return Source(rig, pushes, info.start if info else None, notes, info)
-    table, rig = tables.read(path, judged), rig or fallback or Rig.load(RunOptions.rig)
-    source = Source(rig, [_as_trial(push, rig) if push.target else push for push in table.pushes])
-    if table.slides:
-        slides = recorded_slides.find(recordings.read(path, selection), rig, str(path))
-        source.pushes, source.notes = slides.pushes, slides.notes
-    if judged and (repeated := len(table.pushes) - len({push.trial for push in table.pushes})):
-        source.notes.append(f"{repeated} rows repeat a trial's id, and each counts as a trial")
-    if table.blank:
-        source.notes.append(
-            f"{len(table.blank)} left out for a missing value: line {listed(table.blank)}"
+    return _read_table(path, rig, selection, fallback, judged)
+
+
+def _read_table(
+    path: Path, rig: Rig | None, selection: Selection, fallback: Rig | None, judged: bool
+) -> Source:
+    table = reader.read(path, selection, judged)
+    rows, notes = table.content, table.notes
+    if isinstance(rows, Recording):
+        if any(trial.joints and not trial.bodies for trial in rows.trials[:1]):
+            raise InputError(
+                f"{path} is a log of joints, and this needs pushes (speed, distance) or the box's "
+                "frames (t, x, y). Name your own columns with --column"
+            )
+        rig = rig or fallback or Rig.load(RunOptions.rig)
+        slides = recorded_slides.find(rows, rig, str(path))
+        return Source(rig, slides.pushes, notes=slides.notes)
+    rig = rig or _named_rig(rows.rigs, fallback, notes)
+    rows.judge_by(rig.targets)
+    return Source(rig, rows if len(rows) > _MOST_HELD else list(rows), notes=notes)
+
+
+def _named_rig(names: list[str], fallback: Rig | None, notes: list[str]) -> Rig:
+    """The bundled rig that a table names, or else the ``fallback``, or else the default one."""
+    if fallback and names == [fallback.name]:
+        return fallback
+    if len(names) == 1 and names[0] in rig_file.bundled():
+        return Rig.load(names[0])
+    rig = fallback or Rig.load(RunOptions.rig)
+    if names:
+        notes.append(
+            f"the table is of the rig {listed(names)}, and was read as of '{rig.name}': "
+            "give --rig FILE"
         )
-    return source
-
-
-def _as_trial(push: Push, rig: Rig) -> Push:
-    return replace(push, success=push.is_hit(rig.targets), frozen=True)
+    return rig

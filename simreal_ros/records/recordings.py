@@ -1,5 +1,6 @@
 """Reads any SOURCE as time series: a run's folder, a bag, or a table."""
 
+import os
 from pathlib import Path
 
 from simreal_ros.errors import InputError
@@ -11,7 +12,7 @@ from simreal_ros.records.table import reader
 
 
 def read(path: Path, selection: Selection = AUTOMATIC) -> Recording:
-    if not path.exists():
+    if not os.path.exists(path):
         raise InputError(f"{path} does not exist")
     if bag_reader.is_bag(path):
         return bag_series.read(BagReader(path), selection)

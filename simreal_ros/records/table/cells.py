@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simreal_ros.arrays import Floats
-from simreal_ros.records.push import TrialId
+from simreal_ros.records.push import LONGEST, TrialId
 
 BLANK = -1  # the code of a label that is missing
 TRUTH = {
@@ -30,7 +30,6 @@ _GROUPED = re.compile(
 _CLOCK = re.compile(
     r"(?:(\d{4}-\d\d-\d\d)[T ])?(\d+):(\d\d):(\d\d(?:[.,]\d+)?) ?(Z|[+-]\d\d:\d\d)?"
 )
-_FARTHEST = 20.0  # m, m/s or rad: beyond any bench
 
 
 class BadCell(Exception):
@@ -85,7 +84,7 @@ class Numbers:
         certain[rows] = False
         among_hundreds = (certain & ((values >= 100) | (values <= -100))).any()
         small_unit = factor < 1 and (
-            self._kind == "time" or np.median(abs(values[rows])) * 1000 * factor <= _FARTHEST
+            self._kind == "time" or np.median(abs(values[rows])) * 1000 * factor <= LONGEST
         )
         if not among_hundreds and (not small_unit or marks == {mark}):
             return False
@@ -152,6 +151,17 @@ class Labels:
 
     def label(self, code: int) -> TrialId:
         return code if code >= 0 else "" if code == BLANK else self.names[BLANK - 1 - code]
+
+    def in_time(self) -> NDArray[np.int64] | None:
+        """Each row's place in time, if all labels are numbers, or one name and a number."""
+        codes = self.codes
+        if (codes >= 0).all():
+            return codes
+        parts = [re.fullmatch(r"(\D*)(\d{1,18})(\D*)", name) for name in self.names]
+        matched = [part for part in parts if part]
+        numbers = [int(part[2]) for part in matched]
+        alike = len({part.group(1, 3) for part in matched}) == 1 and len(set(numbers)) == len(parts)
+        return np.array(numbers)[BLANK - 1 - codes] if alike and (codes < BLANK).all() else None
 
     def _code(self, text: str) -> int:
         digits = text.removesuffix(".0").removesuffix(",0")  # as a spreadsheet may write 7

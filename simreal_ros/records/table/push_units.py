@@ -4,11 +4,11 @@ import numpy as np
 
 from simreal_ros.arrays import Floats
 from simreal_ros.errors import InputError
+from simreal_ros.records.push import LEAST_FRICTION, LONGEST, MOST_FRICTION
 from simreal_ros.records.table.headings import Key
 from simreal_ros.records.table.sheet import Sheet
 from simreal_ros.task import slide
 
-_LEAST_FRICTION, _MOST_FRICTION, _LONGEST = 0.02, 3.0, 20.0
 _SAMPLE = 10_000
 
 
@@ -21,13 +21,13 @@ def question(sheet: Sheet) -> None:
                 np.median(slide.friction_for(speeds, distances)),
                 np.median(distances),
             )
-            if not _LEAST_FRICTION <= friction <= _MOST_FRICTION or length > _LONGEST:
+            if not LEAST_FRICTION <= friction <= MOST_FRICTION or length > LONGEST:
                 found = f"these slides are {length:.3g} m long, at a friction of {friction:.2g}"
                 _object(sheet, name, found, f"'{name} (m/s)' and 'distance (cm)'")
     targets, distances = _pairs(sheet, "target")
     if len(targets):
         target, length = np.median(targets), np.median(distances)
-        if max(target, length) > _LONGEST or not 0.1 < target / length < 10:
+        if max(target, length) > LONGEST or not 0.1 < target / length < 10:
             found = f"these targets are {target:.3g} m away, and the slides {length:.3g} m long"
             _object(sheet, "target", found, "'target (cm)' and 'distance (cm)'")
     offsets, distances = _pairs(sheet, "sideways")
