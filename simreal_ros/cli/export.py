@@ -1,19 +1,19 @@
 """``simreal export``."""
 
+import os
+from dataclasses import asdict
 from pathlib import Path
 
 import click
 
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.cli import flags, output, sources
-from simreal_ros.config.text import read_bytes
 from simreal_ros.errors import InputError
 from simreal_ros.identification.export import models, ranges
 from simreal_ros.records import bag_reader
 from simreal_ros.records.selection import Selection
 
 _FILE = click.Path(path_type=Path)
-_MAX_MODEL_BYTES = 2**24
 
 
 @click.command()
@@ -22,13 +22,14 @@ _MAX_MODEL_BYTES = 2**24
 @click.option(
     "--box", default="box", show_default=True, help="The box's model, link, body or geom."
 )
-@click.option("--floor", default="", help="The floor's.  [default: every plane]")
+@click.option("--floor", default="", help="The floor's.  [default: what the box rests on]")
 @click.option(
     "--out", type=_FILE, help="The copy of MODEL.  [default: beside it, as NAME_calibrated]"
 )
 @click.option(
     "--ranges", "ranges_file", type=_FILE, help="[default: beside the copy, as NAME_ranges.yaml]"
 )
+@click.option("--no-check", is_flag=True, help="Write only the friction, and run no engine.")
 @sources.selection_options
 @flags.json
 def export(
@@ -38,38 +39,51 @@ def export(
     floor: str,
     out: Path | None,
     ranges_file: Path | None,
+    no_check: bool,
     selection: Selection,
     as_json: bool,
 ) -> None:
     """Write the calibrated friction into a copy of an SDF, URDF or MJCF MODEL, and ranges as YAML.
 
-    SOURCE is a calibration file, a run, a bag or a table.
+    SOURCE is a calibration file, a run, a bag or a table. The box is then slid in the model's own
+    engine, and the exit status is 1 if it does not go as far as calibrated.
     """
     estimate = _estimate(path, selection)
     if out and not model:
         raise InputError("--out names the copy of a MODEL, and none is given")
     if model:
         out = out or model.with_stem(f"{model.stem}_calibrated")
-    ranges_file = ranges_file or (
-        out.with_name(f"{out.stem}_ranges.yaml") if out else Path("ranges.yaml")
-    )
+    ranges_file = ranges_file or _ranges_beside(out)
     output.check_unused(*filter(None, (out, ranges_file)))
-    done: list[str] = []
+    copy = models.Exported({}, [], None)
     if model and out:
-        content = read_bytes(model, _MAX_MODEL_BYTES)
-        content, done = models.set_friction(content, str(model), estimate.friction.mean, box, floor)
-        output.write_new(out, content)
+        copy = models.export(model, out, estimate.friction.mean, box, floor, not no_check)
+    output.check_unused(*copy.files)
+    for file, content in copy.files.items():
+        output.write_new(file, content)
+    notes = copy.notes + [f"it includes the new file {file.name}" for file in list(copy.files)[1:]]
     output.write_new(ranges_file, ranges.to_yaml(estimate).encode())
     if as_json:
         files = {"model": str(out) if out else None, "ranges": str(ranges_file)}
-        output.print_json(ranges.describe(estimate) | files | {"notes": done})
+        checked = {"check": asdict(copy.check)} if copy.check else {}
+        output.print_json(ranges.describe(estimate) | files | checked | {"notes": notes})
         return
     output.print_estimate(estimate)
-    for line in done:
+    for line in notes:
         click.echo(line)
+    if copy.check:
+        output.field("checked", copy.check)
     for label, file in (("model", out), ("ranges", ranges_file)):
         if file:
             output.field(label, file)
+
+
+def _ranges_beside(out: Path | None) -> Path:
+    """A model of the same name in another format may have taken the usual one."""
+    if not out:
+        return Path("ranges.yaml")
+    usual = out.with_name(f"{out.stem}_ranges.yaml")
+    return out.with_name(f"{out.stem}_{out.suffix[1:]}_ranges.yaml") if os.path.lexists(usual) else usual
 
 
 def _estimate(path: Path, selection: Selection) -> Estimate:
