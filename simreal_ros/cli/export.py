@@ -65,7 +65,7 @@ def export(
     output.write_new(ranges_file, ranges.to_yaml(estimate).encode())
     if as_json:
         files = {"model": str(out) if out else None, "ranges": str(ranges_file)}
-        checked = {"check": asdict(copy.check)} if copy.check else {}
+        checked = {"check": asdict(copy.check) if copy.check else None}
         output.print_json(ranges.describe(estimate) | files | checked | {"notes": notes})
         return
     output.print_estimate(estimate)

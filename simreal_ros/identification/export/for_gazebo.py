@@ -1,136 +1,169 @@
-"""Sets the friction between a box and its support in an SDF or a URDF."""
+"""Sets the friction between a box and its support in an SDF or a URDF.
 
+DART takes the smaller friction of two surfaces, and Bullet their product. Its Featherstone plugin
+reads ``<bullet>`` in place of ``<ode>``, and applies each value twice.
+"""
+
+import math
 from collections.abc import Iterator
 from pathlib import Path
-from xml.sax.saxutils import escape
+from typing import NamedTuple
 
 from simreal_ros.errors import InputError
-from simreal_ros.identification.export import writer
+from simreal_ros.identification.export import rotor, writer
 from simreal_ros.identification.export.slide_check import NotChecked
 from simreal_ros.identification.export.writer import Edit
-from simreal_ros.identification.gazebo import contact
 from simreal_ros.identification.gazebo.contact import Surface
 from simreal_ros.identification.gazebo.model import GazeboModel
 from simreal_ros.identification.model import Model
 from simreal_ros.identification.parameters import written
-from simreal_ros.sim.gazebo import engine, ground
+from simreal_ros.sim.gazebo import engine
 from simreal_ros.sim.models.files import Draft, ModelFiles
-from simreal_ros.sim.models.sdf import ROTOR, Contents, numbers
+from simreal_ros.sim.models.markup import Node
+from simreal_ros.sim.models.sdf import Contents, Item, numbers
 
+_FRICTION = ["surface", "friction"]
 _MOST_TRIED = 8  # floors
-# The same device as in the package's own ground, but on the box, so that nothing else changes.
-_ROTOR_LINK = f"""
-    <!-- simreal: this link turns the axes of DART's friction pyramid at every step, so that the box
-         slides alike in all directions. Its collisions' mu and mu2 are pi/4 of the friction. -->
-    <link name="{ROTOR}"><inertial><mass>1e-6</mass>
-      <inertia><ixx>1e-12</ixx><iyy>1e-12</iyy><izz>1e-12</izz></inertia></inertial></link>
-    <joint name="{ROTOR}_joint" type="revolute">
-      <parent>{{parent}}</parent><child>{ROTOR}</child><axis><xyz>0 0 1</xyz></axis></joint>
-    <plugin filename="gz-sim-joint-controller-system" name="gz::sim::systems::JointController">
-      <joint_name>{ROTOR}_joint</joint_name><initial_velocity>{{speed}}</initial_velocity></plugin>
-    """
+
+
+class _Collision(NamedTuple):
+    """In a URDF, the first stands for all of its link's."""
+
+    model: int  # the item's index
+    link: Node
+    node: Node
+    name: str
 
 
 class GazeboWriter:
     def __init__(self, files: ModelFiles, box: str) -> None:
         self._contents = contents = Contents(files)
-        self._surfaces = [
-            one for item in contents.items for link in item.links for one in Surface.all_of(item, link)
+        self._collisions = [
+            _Collision(index, link, one, "::".join([*item.path, link.name, *[one.name] * (not item.urdf)]))
+            for index, item in enumerate(contents.items)
+            for link in item.links
+            for one in link.all("collision")[: 1 if item.urdf else None]
         ]
         self._box = self._named(box, "--box")
-        self._item = self._box[0].item
+        self._item = self._item_of(self._box[0])
         self.body, self.lone = self._item.path[0], not contents.world
-        self._has_rotor = any(link.name == ROTOR for link in self._item.node.all("link"))
-        self._takes_rotor = not (self.lone or contents.bullet or self._item.urdf)
+        engines = (one.value("engine", "filename") for one in files.every("plugin"))
+        self._featherstone = any("featherstone" in name for name in engines)
 
     def write(self, draft: Draft, edit: Edit) -> Iterator[str]:
         floors = self._named(edit.floor, "--floor") if edit.floor else self._supports()
-        rotor = self._has_rotor or (edit.isotropic and self._takes_rotor)
-        shares = contact.shares(self._contents, self._box, floors, edit.friction)
-        # A file that is included twice is edited once.
-        for surface in {one.collision: one for one in shares}.values():
-            turning = rotor and surface in self._box
-            friction = shares[surface] * (ground.BOUND_PER_FRICTION if turning else 1)
-            surface.write(draft, friction, None, ROTOR if turning else "")
-            if pybullet := surface.link.at("contact", "lateral_friction"):
-                draft.set(pybullet, value=written(edit.friction))
-            yield f"set the friction of '{surface.name}' to {written(friction)}"
-        if self._contents.bullet:
-            yield f"Bullet multiplies the two surfaces' frictions, which makes {written(edit.friction)}"
-        if rotor:
-            self._add_rotor(draft)
+        bullet, friction = self._contents.bullet, written(edit.friction)
+        if bullet:
+            shares = self._bullet_shares(floors, edit.friction)
+        else:
+            slippery = [one for one in floors if self._friction(one) < edit.friction]
+            shares = dict.fromkeys(self._box + slippery, edit.friction)
+        new_rotor = edit.isotropic and not (bullet or self._item.urdf or rotor.is_in(self._item))
+        turning = new_rotor or rotor.is_in(self._item)
+        for one in {one.node: one for one in shares}.values():  # a file may be included twice
+            if turning and one in self._box:
+                rotor.tie(draft, one.node, value := written(rotor.SHARE * shares[one]))
+            else:
+                self._set(draft, one, value := written(shares[one]))
+            yield f"set the friction of '{one.name}' to {value}"
+        if bullet:
+            how = "squares the product of" if self._featherstone else "multiplies"
+            yield f"this Bullet engine {how} the two surfaces' frictions, which makes {friction}"
+        if new_rotor:
+            rotor.add(draft, self._item, self._box[0].link, self._contents.step)
+        if turning:
             yield (
-                f"the link '{ROTOR}' turns the axes of DART's friction pyramid, so that the box "
-                f"slides alike in all directions. Its mu is therefore pi/4 of {written(edit.friction)}: "
-                "scale the ranges likewise"
+                f"the link '{rotor.NAME}' makes the box slide alike in all directions. With it, mu "
+                f"is pi/4 of the friction of {friction}: scale the ranges likewise"
             )
         if not floors:
-            yield writer.no_floor(edit.friction, "1, not" if self._contents.bullet else "at least")
+            yield writer.no_floor("1" if bullet else f"at least {friction}")
 
     def open(self, copy: Path) -> Model:
         if not engine.installed():
             raise NotChecked(
-                "this Python has no Gazebo. With its default engine, DART, a slide along a "
-                "diagonal falls 29% short"
+                "this Python has no Gazebo. In its default engine, DART, a slide along a diagonal "
+                "falls 29% short"
             )
         if any(b"<xacro:" in one.content for one in self._contents.files.documents.values()):
             raise NotChecked("the model holds xacro macros")
         return GazeboModel(copy)
 
     def other_floors(self, friction: float) -> list[str]:
-        others = (one for one in self._surfaces if one.item is not self._item)
-        odd = (
-            one.name
-            for one in others
-            if (one.friction != 1 if self._contents.bullet else one.friction < friction)
-        )
-        return list(odd)[:_MOST_TRIED]
+        known = self._box + self._supports()
+        others = (one for one in self._collisions if one not in known)
+        matter = [one for one in others if self._contents.bullet or self._friction(one) < friction]
+        return [one.name for one in matter[:_MOST_TRIED]]
 
     def causes(self) -> Iterator[str]:
-        for surface in self._box:
-            if surface.link.value("gravity") in ("false", "0"):
-                yield f"the link '{surface.link.name}' has no gravity"
-        for surface in (*self._box, *self._supports()):
+        for one in self._box:
+            if one.link.value("gravity") in ("false", "0"):
+                yield f"the link '{one.link.name}' has no gravity"
+        for one in (*self._box, *self._supports()):
             for key in ("slip1", "slip2"):
-                if numbers(surface.collision, ["surface", "friction", "ode", key], "0")[0]:
-                    yield f"'{surface.name}' has a <{key}>, which lets it slip under any force"
+                if numbers(one.node, [*_FRICTION, "ode", key], "0")[0]:
+                    yield f"'{one.name}' has a <{key}>, which lets it slip under any force"
         for plugin in self._item.node.all("plugin"):
-            if ROTOR not in plugin.value("joint_name"):
-                yield f"the plugin '{plugin.name}' may act on the box"
+            yield f"the plugin '{plugin.name}' may act on the box"
         if self._contents.step > 0.01:
             yield f"its max_step_size of {self._contents.step:g} s is too long for a slide"
         yield from writer.odd_gravity(self._contents.gravity)
 
-    def _supports(self) -> list[Surface]:
-        link = self._box[0].link
-        place = self._item.place + numbers(link, ["pose"], "0 0 0")[:3]
-        found = contact.supports(self._contents, place) if not self.lone else ()
-        return [one for one in found if one.item is not self._item]
+    def _set(self, draft: Draft, one: _Collision, value: str) -> None:
+        if pybullet := one.link.at("contact", "lateral_friction"):
+            draft.set(pybullet, value=value)
+        if self._featherstone:
+            both = dict.fromkeys(("friction", "friction2"), value)
+            draft[one.node].set_values(one.node, [*_FRICTION, "bullet"], both)
+        else:
+            self._surface(one).write(draft, float(value), None)
 
-    def _named(self, name: str, option: str) -> list[Surface]:
+    def _bullet_shares(self, floors: list[_Collision], friction: float) -> dict[_Collision, float]:
+        """A floor is left as it is, unless it has no friction or more than one."""
+        product = math.sqrt(friction) if self._featherstone else friction
+        under = {value for floor in floors for value in self._frictions(floor)}
+        if len(under) == 1 and min(under) > 0:
+            return dict.fromkeys(self._box, product / min(under))
+        return dict.fromkeys(floors, 1.0) | dict.fromkeys(self._box, product)
+
+    def _friction(self, one: _Collision) -> float:
+        return min(self._frictions(one))
+
+    def _frictions(self, one: _Collision) -> list[float]:
+        if self._item_of(one).urdf:
+            return [self._surface(one).friction]
+        block, *keys = ("bullet", "friction", "friction2") if self._featherstone else ("ode", "mu", "mu2")
+        return [float(numbers(one.node, [*_FRICTION, block, key], "1")[0]) for key in keys]
+
+    def _supports(self) -> list[_Collision]:
+        """The highest surface under the box, by the poses in the file. The engine has the last word."""
+        place = self._item.place + numbers(self._box[0].link, ["pose"], "0 0 0")[:3]
+        others = (one for one in self._collisions if self._item_of(one).path[0] != self.body)
+        tops = {one: self._surface(one).top(place) for one in others}
+        under = {one: top for one, top in tops.items() if -math.inf < top <= place[2] + 1e-3}
+        return [one for one, top in under.items() if top > max(under.values()) - 1e-4]
+
+    def _named(self, name: str, option: str) -> list[_Collision]:
         """By a model's, a link's or a collision's name, alone or after those around it."""
-        links = [(item, link) for item in self._contents.items for link in item.links]
+        items = self._contents.items
         # A URDF's robot often has the name of one of its links.
-        own_link = any(item.urdf and link.name == name for item, link in links)
+        of_urdf = any(item.urdf and link.name == name for item in items for link in item.links)
         found = [
             one
-            for one in self._surfaces
-            if (one.link.name == name if own_link else f"::{name}::" in f"::{one.name}::")
+            for one in self._collisions
+            if (one.link.name == name if of_urdf else f"::{name}::" in f"::{one.name}::")
         ]
-        names = [item.path[-1] for item in self._contents.items] + [link.name for _, link in links]
+        # Many a collision is called "box" for its shape.
+        found = [one for one in found if name in (*self._item_of(one).path, one.link.name)] or found
+        names = [item.path[-1] for item in items] + [link.name for item in items for link in item.links]
         if not found and name in names:
             raise InputError(f"'{name}' has no <collision>, so it touches nothing")
         if not found:
             raise writer.no_such_part(name, option, names)
         return found
 
-    def _add_rotor(self, draft: Draft) -> None:
-        """It has to precede the collisions that name it, which would make it the canonical link."""
-        if self._has_rotor:
-            return
-        model, first = self._item.node, self._item.links[0]
-        if "canonical_link" not in model.attributes:
-            draft.set(model, canonical_link=first.name)
-        speed = written(ground.TURN_PER_STEP / self._contents.step)
-        rotor = _ROTOR_LINK.format(parent=escape(self._box[0].link.name), speed=speed)
-        draft[model].replace(model.opened, model.opened, rotor)
+    def _item_of(self, one: _Collision) -> Item:
+        return self._contents.items[one.model]
+
+    def _surface(self, one: _Collision) -> Surface:
+        return Surface(self._item_of(one), one.link, one.node)

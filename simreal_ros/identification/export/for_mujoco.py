@@ -14,7 +14,7 @@ from simreal_ros.identification.export import writer
 from simreal_ros.identification.export.slide_check import SETTLING
 from simreal_ros.identification.export.writer import Edit
 from simreal_ros.identification.model import Model
-from simreal_ros.identification.mujoco.model import MujocoModel, use_elliptic_cone
+from simreal_ros.identification.mujoco.model import MujocoModel
 from simreal_ros.identification.mujoco.rollouts import silenced
 from simreal_ros.identification.parameters import written
 from simreal_ros.sim.models import mjcf
@@ -38,6 +38,7 @@ class MujocoWriter:
         self._supports = [one for one in self._parts if one.attributes.get("type") == "plane"]
         self._causes: list[str] = []
         if run:
+            mjcf.load(files.path)  # so that an error names the user's own file and line
             with silenced():
                 self._settle()
 
@@ -53,10 +54,14 @@ class MujocoWriter:
                 draft.set(pair, friction=_leading(pair, [friction, friction]))
                 yield f"set the friction of the pair {' and '.join(sorted(map(repr, named)))} to {friction}"
         if edit.isotropic:
-            use_elliptic_cone(draft)
+            root = self._files.root
+            if options := list(self._files.children(root, "option")):
+                draft.set(options[-1], cone="elliptic")
+            else:
+                draft[root].append(root, '  <option cone="elliptic"/>\n')
             yield "made the friction cone elliptic: the pyramid's friction depends on direction"
         if not floors:
-            yield writer.no_floor(edit.friction, "at most")
+            yield writer.no_floor(f"at most {friction}")
 
     def open(self, copy: Path) -> Model:
         return MujocoModel(copy)
@@ -88,7 +93,6 @@ class MujocoWriter:
     def _settle(self) -> None:
         """Lets the box come to rest, in a copy whose geoms all have names to know them by."""
         files, draft, geoms = self._files, Draft(self._files), dict[str, Node]()
-        mjcf.load(files.path)
         for index, geom in enumerate(part for part in self._parts if part.tag == "geom"):
             geoms[geom.name or f"simreal_{index}"] = geom
             if not geom.name:

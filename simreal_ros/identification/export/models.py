@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from simreal_ros.errors import InputError, SimrealError
+from simreal_ros.errors import InputError, SimrealError, listed
 from simreal_ros.identification.export import copies, slide_check
 from simreal_ros.identification.export.for_gazebo import GazeboWriter
 from simreal_ros.identification.export.slide_check import NotChecked, SlideCheck
@@ -13,8 +13,8 @@ from simreal_ros.sim.models.files import MJCF, SDF, URDF, Draft, ModelFiles, lay
 
 _UNCHECKED = "With --no-check, the friction is written all the same"
 _PYRAMID = (
-    "the engine's friction cone is a pyramid, so the friction depends on direction, and no "
-    "setting of this model can round it"
+    "the engine's friction cone is a pyramid, so the friction depends on direction. In Gazebo "
+    "that is mended only for a box in SDF, whose model stands upright"
 )
 
 
@@ -36,6 +36,8 @@ def export(model: Path, out: Path, friction: float, box: str, floor: str, check:
             remarks = _judge(writer, checked)
         except NotChecked as reason:
             remarks = [f"nothing was checked: {reason}"]
+    if not (checked or floor) and (others := writer.other_floors(friction)):
+        remarks.append(f"if the box rests on {listed(others)}, name that with --floor")
     draft = Draft(files)
     notes = [*writer.write(draft, edit), *remarks]
     return Exported(copies.beside(draft, out), notes, checked)

@@ -14,7 +14,7 @@ from simreal_ros.task import slide
 TOLERANCE = 0.05  # of the distance
 SETTLING = 1.5  # s
 _SPEED, _LONGEST = 1.0, 0.25  # m/s, and m
-_FALLEN = 0.01  # m
+_FALLEN, _STILL = 0.01, 1e-5  # m
 
 
 class NotChecked(Exception):
@@ -71,6 +71,8 @@ def _slide(model: Model, box: str, rest: BodyState, speed: float, friction: floa
     tracks = _replay(model, box, starts, 3 * float(slide.duration(speed, friction)))
     moves = np.array([poses[-1, :3] - rest.position for poses in tracks])
     lengths, level = np.hypot(*moves[:, :2].T), moves[:, 2] > -_FALLEN
+    if lengths.max() < _STILL:
+        raise NotChecked(f"this engine of {model.engine}'s cannot give the box a velocity")
     expected = float(slide.distance(speed, friction))
     axis, diagonal = (
         min(lengths[k::2][level[k::2]].tolist(), key=lambda one: abs(one - expected), default=None)

@@ -45,8 +45,8 @@ def no_such_part(name: str, option: str, names: Iterable[str]) -> InputError:
     return InputError(f"the file has no '{name}': name the right part with {option}. It has: {known}")
 
 
-def no_floor(friction: float, bound: str) -> str:
-    return f"no floor was found: its friction must be {bound} {friction:.5g}, or name it with --floor"
+def no_floor(needed: str) -> str:
+    return f"no floor was found: its friction must be {needed}, or name it with --floor"
 
 
 def odd_gravity(gravity: Floats) -> Iterator[str]:
