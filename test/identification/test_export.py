@@ -44,7 +44,7 @@ def test_an_exported_mjcf_slides_as_calibrated_in_mujoco(tmp_path, capsys, pairs
 def test_nothing_else_in_the_file_changes(tmp_path, capsys):
     original = SDF.replace("\n", "\r\n").encode()
     (tmp_path / "w.sdf").write_bytes(original)
-    friction = exported(tmp_path, capsys, "w.sdf").friction
+    friction = exported(tmp_path, capsys, "w.sdf", "--no-check").friction
     copy = (tmp_path / "w_calibrated.sdf").read_bytes()
     assert (tmp_path / "w.sdf").read_bytes() == original
     lines = difflib.diff_bytes(difflib.unified_diff, original.split(b"\n"), copy.split(b"\n"), n=0)
@@ -66,7 +66,7 @@ def test_a_urdf_gets_its_gazebo_block_and_an_odd_name_stays_text(tmp_path, capsy
     link = '<link name="a&lt;&quot;b"><collision/>'
     link += '<contact><lateral_friction value="1"/></contact></link>'
     (tmp_path / "b.urdf").write_text(f'<robot name="r">{link}</robot>')
-    exported(tmp_path, capsys, "b.urdf", "--box", 'a<"b')
+    exported(tmp_path, capsys, "b.urdf", "--box", 'a<"b', "--no-check")
     robot = ElementTree.parse(tmp_path / "b_calibrated.urdf").getroot()
     assert robot.find("gazebo").get("reference") == 'a<"b'
     assert robot.findtext("gazebo/mu1") == robot.find(".//lateral_friction").get("value") != "1"

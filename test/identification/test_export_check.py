@@ -186,5 +186,6 @@ class TestInGazebo:
         shape = "<cylinder><radius>1</radius><length>0.4</length></cylinder>"
         write("desk/model.sdf", f'<sdf version="1.9">{desk}</sdf>')
         edited("desk/model.sdf", "<box><size>2 2 0.4</size></box>", shape)
-        export(edited("table.sdf", desk, "<include><uri>desk</uri></include>"), "--out", "o/w.sdf")
+        world = edited("table.sdf", desk, "<include><uri>desk</uri></include>")
+        assert export(world, "--out", "o/w.sdf")["check"]["diagonal"] == CALIBRATED
         assert in_gazebo("o/w.sdf", 0.4) == CALIBRATED

@@ -31,7 +31,8 @@ def beside(draft: Draft, out: Path) -> dict[Path, bytes]:
     for node, key, file in _references(files):
         owner = files.owner(node)
         if file in places:
-            target = places[file].name
+            # Gazebo would look for a bare name in the working folder.
+            target = places[file].name if mjcf else str(places[file])
         elif owner in places and (all_moved or owner.parent != out.parent):
             target = str(file)
         else:

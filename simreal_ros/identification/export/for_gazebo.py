@@ -1,7 +1,6 @@
 """Sets the friction between a box and its support in an SDF or a URDF.
 
-DART takes the smaller friction of two surfaces, and Bullet their product. Its Featherstone plugin
-reads ``<bullet>`` in place of ``<ode>``, and applies each value twice.
+DART takes the smaller friction of two surfaces, and Bullet their product.
 """
 
 import math
@@ -22,7 +21,7 @@ from simreal_ros.sim.models.files import Draft, ModelFiles
 from simreal_ros.sim.models.markup import Node
 from simreal_ros.sim.models.sdf import Contents, Item, numbers
 
-_FRICTION = ["surface", "friction"]
+_ODE = ["surface", "friction", "ode"]
 _MOST_TRIED = 8  # floors
 
 
@@ -47,8 +46,6 @@ class GazeboWriter:
         self._box = self._named(box, "--box")
         self._item = self._item_of(self._box[0])
         self.body, self.lone = self._item.path[0], not contents.world
-        engines = (one.value("engine", "filename") for one in files.every("plugin"))
-        self._featherstone = any("featherstone" in name for name in engines)
 
     def write(self, draft: Draft, edit: Edit) -> Iterator[str]:
         floors = self._named(edit.floor, "--floor") if edit.floor else self._supports()
@@ -64,11 +61,15 @@ class GazeboWriter:
             if turning and one in self._box:
                 rotor.tie(draft, one.node, value := written(rotor.SHARE * shares[one]))
             else:
-                self._set(draft, one, value := written(shares[one]))
+                value = written(shares[one])
+                self._surface(one).write(draft, shares[one], None)
+            if pybullet := one.link.at("contact", "lateral_friction"):
+                draft.set(pybullet, value=friction)
             yield f"set the friction of '{one.name}' to {value}"
         if bullet:
-            how = "squares the product of" if self._featherstone else "multiplies"
-            yield f"this Bullet engine {how} the two surfaces' frictions, which makes {friction}"
+            yield f"Bullet multiplies the two surfaces' frictions, which makes {friction}"
+        if self._contents.featherstone:
+            yield "its Featherstone plugin applies each value twice, so the file has square roots"
         if new_rotor:
             rotor.add(draft, self._item, self._box[0].link, self._contents.step)
         if turning:
@@ -101,7 +102,7 @@ class GazeboWriter:
                 yield f"the link '{one.link.name}' has no gravity"
         for one in (*self._box, *self._supports()):
             for key in ("slip1", "slip2"):
-                if numbers(one.node, [*_FRICTION, "ode", key], "0")[0]:
+                if numbers(one.node, [*_ODE, key], "0")[0]:
                     yield f"'{one.name}' has a <{key}>, which lets it slip under any force"
         for plugin in self._item.node.all("plugin"):
             yield f"the plugin '{plugin.name}' may act on the box"
@@ -109,31 +110,17 @@ class GazeboWriter:
             yield f"its max_step_size of {self._contents.step:g} s is too long for a slide"
         yield from writer.odd_gravity(self._contents.gravity)
 
-    def _set(self, draft: Draft, one: _Collision, value: str) -> None:
-        if pybullet := one.link.at("contact", "lateral_friction"):
-            draft.set(pybullet, value=value)
-        if self._featherstone:
-            both = dict.fromkeys(("friction", "friction2"), value)
-            draft[one.node].set_values(one.node, [*_FRICTION, "bullet"], both)
-        else:
-            self._surface(one).write(draft, float(value), None)
-
     def _bullet_shares(self, floors: list[_Collision], friction: float) -> dict[_Collision, float]:
         """A floor is left as it is, unless it has no friction or more than one."""
-        product = math.sqrt(friction) if self._featherstone else friction
-        under = {value for floor in floors for value in self._frictions(floor)}
+        under = {self._surface(floor).friction for floor in floors}
         if len(under) == 1 and min(under) > 0:
-            return dict.fromkeys(self._box, product / min(under))
-        return dict.fromkeys(floors, 1.0) | dict.fromkeys(self._box, product)
+            return dict.fromkeys(self._box, friction / min(under))
+        return dict.fromkeys(floors, 1.0) | dict.fromkeys(self._box, friction)
 
     def _friction(self, one: _Collision) -> float:
-        return min(self._frictions(one))
-
-    def _frictions(self, one: _Collision) -> list[float]:
-        if self._item_of(one).urdf:
-            return [self._surface(one).friction]
-        block, *keys = ("bullet", "friction", "friction2") if self._featherstone else ("ode", "mu", "mu2")
-        return [float(numbers(one.node, [*_FRICTION, block, key], "1")[0]) for key in keys]
+        """The smaller of its two directions'."""
+        second = float(numbers(one.node, [*_ODE, "mu2"], "inf")[0])
+        return min(self._surface(one).friction, second)
 
     def _supports(self) -> list[_Collision]:
         """The highest surface under the box, by the poses in the file. The engine has the last word."""
@@ -166,4 +153,4 @@ class GazeboWriter:
         return self._contents.items[one.model]
 
     def _surface(self, one: _Collision) -> Surface:
-        return Surface(self._item_of(one), one.link, one.node)
+        return Surface(self._item_of(one), one.link, one.node, self._contents.featherstone)

@@ -59,16 +59,21 @@ def run(model: Model, box: str, friction: float, dropped: bool) -> SlideCheck:
         raise NotChecked("the box rests on nothing")
     rest = BodyState(poses[-1, :3], poses[-1, 3:], still, still)
     speed = min(_SPEED, float(slide.speed_for(_LONGEST, friction)))
-    check = _slide(model, box, rest, speed, friction)
-    too_small = check.axis is None or check.diagonal is None
-    return _slide(model, box, rest, speed / 2, friction) if too_small else check
+    check = _slide(model, box, rest, speed, friction, ways=2)
+    if not check.passed:  # it may have met a wall or an edge
+        check = _slide(model, box, rest, speed, friction, ways=8)
+    if None in (check.axis, check.diagonal):
+        check = _slide(model, box, rest, speed / 2, friction, ways=8)
+    return check
 
 
-def _slide(model: Model, box: str, rest: BodyState, speed: float, friction: float) -> SlideCheck:
-    """Of the four ways along the axes the best counts, since others may meet a wall or an edge."""
-    angles = np.arange(8) * math.pi / 4
+def _slide(
+    model: Model, box: str, rest: BodyState, speed: float, friction: float, ways: int
+) -> SlideCheck:
+    """The ways are an eighth of a turn apart. Of those along axes, and of the rest, the best counts."""
+    angles = np.arange(ways) * math.pi / 4
     starts = [rest._replace(velocity=speed * np.array([math.cos(a), math.sin(a), 0])) for a in angles]
-    tracks = _replay(model, box, starts, 3 * float(slide.duration(speed, friction)))
+    tracks = _replay(model, box, starts, 2 * float(slide.duration(speed, friction)))
     moves = np.array([poses[-1, :3] - rest.position for poses in tracks])
     lengths, level = np.hypot(*moves[:, :2].T), moves[:, 2] > -_FALLEN
     if lengths.max() < _STILL:
