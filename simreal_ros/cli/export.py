@@ -63,6 +63,7 @@ def export(
         output.write_new(file, content)
     notes = copy.notes + [f"it includes the new file {file.name}" for file in list(copy.files)[1:]]
     output.write_new(ranges_file, ranges.to_yaml(estimate).encode())
+    done += ranges.cautions(estimate)
     if as_json:
         files = {"model": str(out) if out else None, "ranges": str(ranges_file)}
         checked = {"check": asdict(copy.check) if copy.check else None}
