@@ -59,11 +59,11 @@ def export(
     if model and out:
         copy = models.export(model, out, estimate.friction.mean, box, floor, not no_check)
     output.check_unused(*copy.files)
-    for file, content in copy.files.items():
-        output.write_new(file, content)
+    for place, content in copy.files.items():
+        output.write_new(place, content)
     notes = copy.notes + [f"it includes the new file {file.name}" for file in list(copy.files)[1:]]
     output.write_new(ranges_file, ranges.to_yaml(estimate).encode())
-    done += ranges.cautions(estimate)
+    notes += ranges.cautions(estimate)
     if as_json:
         files = {"model": str(out) if out else None, "ranges": str(ranges_file)}
         checked = {"check": asdict(copy.check) if copy.check else None}
@@ -84,7 +84,8 @@ def _ranges_beside(out: Path | None) -> Path:
     if not out:
         return Path("ranges.yaml")
     usual = out.with_name(f"{out.stem}_ranges.yaml")
-    return out.with_name(f"{out.stem}_{out.suffix[1:]}_ranges.yaml") if os.path.lexists(usual) else usual
+    longer = out.with_name(f"{out.stem}_{out.suffix[1:]}_ranges.yaml")
+    return longer if os.path.lexists(usual) else usual
 
 
 def _estimate(path: Path, selection: Selection) -> Estimate:

@@ -88,9 +88,15 @@ def test_nested_includes_and_their_meshes_work_from_any_folder(export, out):
     write("cell/parts/assets.xml", '<mujoco><asset><mesh file="slab.obj"/></asset></mujoco>')
     write("cell/parts/desk.xml", '<mujoco><geom type="mesh" mesh="slab"/></mujoco>')
     ground = '<geom name="ground" type="plane" size="2 2 1"/>'
-    write("cell/room.xml", f'<mujoco><worldbody>{ground}<include file="parts/desk.xml"/></worldbody></mujoco>')
+    write(
+        "cell/room.xml",
+        f'<mujoco><worldbody>{ground}<include file="parts/desk.xml"/></worldbody></mujoco>',
+    )
     includes = '<include file="parts/assets.xml"/><include file="room.xml"/>'
-    write("cell/main.xml", f'<mujoco><compiler meshdir="assets"/>{includes}<worldbody>{BOX}</worldbody></mujoco>')
+    write(
+        "cell/main.xml",
+        f'<mujoco><compiler meshdir="assets"/>{includes}<worldbody>{BOX}</worldbody></mujoco>',
+    )
     export("cell/main.xml", "--out", out)
     assert in_mujoco(out) == CALIBRATED
     assert mujoco.MjModel.from_xml_path(out).geom("ground").friction[0] == 1
@@ -106,7 +112,9 @@ def test_nested_includes_and_their_meshes_work_from_any_folder(export, out):
     ids=["priority", "wall", "small desk"],
 )
 def test_a_right_copy_passes_whatever_is_around(export, around):
-    check = export(write("m.xml", f"<mujoco><worldbody>{around}{BOX}</worldbody></mujoco>"))["check"]
+    check = export(write("m.xml", f"<mujoco><worldbody>{around}{BOX}</worldbody></mujoco>"))[
+        "check"
+    ]
     assert check["diagonal"] == pytest.approx(check["speed"] ** 2 / (2 * 9.81 * 0.3), rel=0.04)
 
 
@@ -139,7 +147,10 @@ def test_each_other_cause_is_named(export, setting, status, cause):
 )
 def test_a_box_that_cannot_be_slid_is_said_to_be_unchecked(export, world, reason):
     answer = export(write("m.xml", f"<mujoco><worldbody>{world}</worldbody></mujoco>"))
-    assert (answer["check"], answer["notes"][-1]) == (None, f"nothing was checked: the box {reason}")
+    assert (answer["check"], answer["notes"][-1]) == (
+        None,
+        f"nothing was checked: the box {reason}",
+    )
 
 
 def test_without_gazebo_it_says_that_nothing_was_checked(export, monkeypatch):

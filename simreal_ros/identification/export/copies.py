@@ -27,7 +27,9 @@ def beside(draft: Draft, out: Path) -> dict[Path, bytes]:
     for index, file in enumerate(files.documents):
         if file in copied and file not in places:
             place = out.with_name(f"{out.stem}_{file.name}")
-            places[file] = place.with_stem(f"{place.stem}_{index}") if place in places.values() else place
+            places[file] = (
+                place.with_stem(f"{place.stem}_{index}") if place in places.values() else place
+            )
     for node, key, file in _references(files):
         owner = files.owner(node)
         if file in places:
@@ -60,14 +62,18 @@ def _references(files: ModelFiles) -> list[tuple[Node, str, Path]]:
     found = []
     for node in files.every("uri", "mesh", "texture", "albedo_map"):
         given, folder = node.attributes.get("filename", node.text.strip()), files.owner(node).parent
-        nearby = (folder / given.rpartition("://")[2]).exists() and locate(given, folder)
+        nearby = locate(given, folder) if (folder / given.rpartition("://")[2]).exists() else None
         if file := included.get(node) or nearby:
             found.append((node, "filename" if "filename" in node.attributes else "", file))
     return found
 
 
 def _asset(files: ModelFiles, node: Node, key: str) -> Path | None:
-    settings = {k: v for compiler in files.every("compiler") for k, v in compiler.attributes.items()}
-    folder = settings.get("texturedir" if node.tag == "texture" else "meshdir", settings.get("assetdir", ""))
+    settings = {
+        k: v for compiler in files.every("compiler") for k, v in compiler.attributes.items()
+    }
+    folder = settings.get(
+        "texturedir" if node.tag == "texture" else "meshdir", settings.get("assetdir", "")
+    )
     name, main, own = node.attributes[key], files.path.parent, files.owner(node).parent
     return next(filter(Path.is_file, (main / folder / name, main / name, own / name)), None)

@@ -38,7 +38,9 @@ class GazeboWriter:
     def __init__(self, files: ModelFiles, box: str) -> None:
         self._contents = contents = Contents(files)
         self._collisions = [
-            _Collision(index, link, one, "::".join([*item.path, link.name, *[one.name] * (not item.urdf)]))
+            _Collision(
+                index, link, one, "::".join([*item.path, link.name, *[one.name] * (not item.urdf)])
+            )
             for index, item in enumerate(contents.items)
             for link in item.links
             for one in link.all("collision")[: 1 if item.urdf else None]
@@ -123,7 +125,7 @@ class GazeboWriter:
         return min(self._surface(one).friction, second)
 
     def _supports(self) -> list[_Collision]:
-        """The highest surface under the box, by the poses in the file. The engine has the last word."""
+        """The highest surface under the box, by the file's poses. The engine has the last word."""
         place = self._item.place + numbers(self._box[0].link, ["pose"], "0 0 0")[:3]
         others = (one for one in self._collisions if self._item_of(one).path[0] != self.body)
         tops = {one: self._surface(one).top(place) for one in others}
@@ -142,7 +144,9 @@ class GazeboWriter:
         ]
         # Many a collision is called "box" for its shape.
         found = [one for one in found if name in (*self._item_of(one).path, one.link.name)] or found
-        names = [item.path[-1] for item in items] + [link.name for item in items for link in item.links]
+        names = [item.path[-1] for item in items] + [
+            link.name for item in items for link in item.links
+        ]
         if not found and name in names:
             raise InputError(f"'{name}' has no <collision>, so it touches nothing")
         if not found:

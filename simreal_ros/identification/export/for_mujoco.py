@@ -52,7 +52,8 @@ class MujocoWriter:
             named = {pair.attributes.get("geom1"), pair.attributes.get("geom2")}
             if all(named & {geom.name for geom in side} for side in (self._box, floors)):
                 draft.set(pair, friction=_leading(pair, [friction, friction]))
-                yield f"set the friction of the pair {' and '.join(sorted(map(repr, named)))} to {friction}"
+                both = " and ".join(sorted(map(repr, named)))
+                yield f"set the friction of the pair {both} to {friction}"
         if edit.isotropic:
             root = self._files.root
             if options := list(self._files.children(root, "option")):
@@ -74,7 +75,9 @@ class MujocoWriter:
 
     def _list(self, parent: Node, owner: str) -> None:
         for index, geom in enumerate(self._files.children(parent, "geom"), 1):
-            self._parts[geom] = f"the geom '{geom.name}'" if geom.name else f"geom {index} of {owner}"
+            self._parts[geom] = (
+                f"the geom '{geom.name}'" if geom.name else f"geom {index} of {owner}"
+            )
         for index, body in enumerate(self._files.children(parent, "body"), 1):
             self._parts[body] = f"'{body.name}'" if body.name else f"body {index} of {owner}"
             self._list(body, self._parts[body])
@@ -98,7 +101,9 @@ class MujocoWriter:
             if not geom.name:
                 draft.set(geom, name=f"simreal_{index}")
         with mjcf.loading(files.path):
-            m = mjcf.read(lay_out(draft.finish(scratch.folder(f"named{id(self)}"), files.assets()))).compile()
+            m = mjcf.read(
+                lay_out(draft.finish(scratch.folder(f"named{id(self)}"), files.assets()))
+            ).compile()
             data = mujoco.MjData(m)
             mujoco.mj_step(m, data, round(SETTLING / m.opt.timestep))
         own = {geom for geom in range(m.ngeom) if geoms.get(m.geom(geom).name) in self._box}
@@ -122,7 +127,7 @@ class MujocoWriter:
 def _forces_on(m: mujoco.MjModel, body: int) -> Iterator[str]:
     for setting in ("damping", "frictionloss", "armature"):
         if value := getattr(m, f"dof_{setting}")[m.body_dofadr[body]]:
-            yield f"the box's free joint has {setting}=\"{value:g}\", which acts on a slide too"
+            yield f'the box\'s free joint has {setting}="{value:g}", which acts on a slide too'
     if m.jnt_stiffness[m.body_jntadr[body]]:
         yield "the box's free joint has a stiffness, which pulls it back"
     if m.body_gravcomp[body]:

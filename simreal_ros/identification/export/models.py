@@ -94,6 +94,10 @@ def _judge(writer: Writer, check: SlideCheck) -> list[str]:
     elif check.is_right(check.axis):
         usual = _PYRAMID
     else:
-        usual = "the box may tip, meet an obstacle, or rest on something else: name that with --floor"
+        usual = (
+            "the box may tip, meet an obstacle, or rest on something else: name that with --floor"
+        )
     causes = "; ".join(dict.fromkeys(writer.causes())) or usual
-    raise SimrealError(f"the copy failed its check, and was not written: {check}. Why: {causes}. {_UNCHECKED}")
+    raise SimrealError(
+        f"the copy failed its check, and was not written: {check}. Why: {causes}. {_UNCHECKED}"
+    )

@@ -40,7 +40,8 @@ class SlideCheck:
 
     def __str__(self) -> str:
         axis, diagonal = (
-            "off its support" if one is None else f"{one:.3f} m" for one in (self.axis, self.diagonal)
+            "off its support" if one is None else f"{one:.3f} m"
+            for one in (self.axis, self.diagonal)
         )
         return (
             f"in {self.engine}, from {self.speed:.2g} m/s the box slides {axis} along an axis and "
@@ -53,7 +54,9 @@ def run(model: Model, box: str, friction: float, dropped: bool) -> SlideCheck:
     if box not in model.bodies:
         raise NotChecked("the box is not a free body")
     body, still = model.bodies[box], np.zeros(3)
-    placed = BodyState(body.position + np.array([0, 0, 3 * body.radius * dropped]), body.orientation, still, still)
+    placed = BodyState(
+        body.position + np.array([0, 0, 3 * body.radius * dropped]), body.orientation, still, still
+    )
     (poses,) = _replay(model, box, [placed], SETTLING)
     if poses[-2, 2] - poses[-1, 2] > _FALLEN:
         raise NotChecked("the box rests on nothing")
@@ -70,9 +73,11 @@ def run(model: Model, box: str, friction: float, dropped: bool) -> SlideCheck:
 def _slide(
     model: Model, box: str, rest: BodyState, speed: float, friction: float, ways: int
 ) -> SlideCheck:
-    """The ways are an eighth of a turn apart. Of those along axes, and of the rest, the best counts."""
+    """The ways are 45° apart. The best along an axis counts, and the best along a diagonal."""
     angles = np.arange(ways) * math.pi / 4
-    starts = [rest._replace(velocity=speed * np.array([math.cos(a), math.sin(a), 0])) for a in angles]
+    starts = [
+        rest._replace(velocity=speed * np.array([math.cos(a), math.sin(a), 0])) for a in angles
+    ]
     tracks = _replay(model, box, starts, 2 * float(slide.duration(speed, friction)))
     moves = np.array([poses[-1, :3] - rest.position for poses in tracks])
     lengths, level = np.hypot(*moves[:, :2].T), moves[:, 2] > -_FALLEN

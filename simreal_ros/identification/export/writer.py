@@ -42,7 +42,9 @@ class Writer(Protocol):
 
 def no_such_part(name: str, option: str, names: Iterable[str]) -> InputError:
     known = listed(list(dict.fromkeys(filter(None, names))), 30) or "nothing"
-    return InputError(f"the file has no '{name}': name the right part with {option}. It has: {known}")
+    return InputError(
+        f"the file has no '{name}': name the right part with {option}. It has: {known}"
+    )
 
 
 def no_floor(needed: str) -> str:
