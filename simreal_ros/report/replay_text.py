@@ -20,17 +20,22 @@ def error(errors: Error) -> str:
 def verdict(found: Correction) -> str:
     count = len(found.before.replays)
     trials = f"{count} held-out trial{'s' * (count > 1)}"
-    changes = ", ".join(
-        f"{measure} from {size(measure, value)} to {size(measure, found.after.error[measure])}"
+    changes = ", and in ".join(
+        f"{measure} went from {size(measure, value)} to {size(measure, found.after.error[measure])}"
         for measure, value in found.before.error.items()
     )
-    return f"the error on {trials} went in {changes}"
+    return f"on {trials}, the error in {changes}"
 
 
 def row(parameter: Fitted) -> list[str]:
     """Its name, its start, its new value and its interval."""
     fitted = "as it was" if parameter.mean == parameter.start else f"{parameter.mean:.4g}"
-    return [parameter.name, f"{parameter.start:.4g}", fitted, f"{parameter.low:.3g} to {parameter.high:.3g}"]
+    return [
+        parameter.name,
+        f"{parameter.start:.4g}",
+        fitted,
+        f"{parameter.low:.3g} to {parameter.high:.3g}",
+    ]
 
 
 def untold(found: Correction) -> dict[str, str]:

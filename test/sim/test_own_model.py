@@ -36,6 +36,8 @@ def cell(folder, friction):
         joint.actfrclimited = mujoco.mjtLimited.mjLIMITED_FALSE
         servo = spec.add_actuator(target=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
         servo.set_to_position(kp=1e5, kv=500)
+    for paddle in spec.geoms:
+        paddle.priority, paddle.solref = 1, [0.003, 1]
     spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
     box = spec.worldbody.add_body(name="box", pos=[0.07, 0, 0.02])
     box.add_freejoint()
@@ -88,7 +90,7 @@ def test_a_run_in_a_model_is_replayed_by_it_and_corrects_another(tmp_path):
     assert answer["friction"] == pytest.approx(0.45, rel=0.06)
     replayed = validate(real, run)
     assert set(replayed.by_part) == {"box", "carriage", "swing"}
-    assert replayed.error["position"] < 0.03
+    assert replayed.error["position"] < validate(believed, run).error["position"] / 4
     found = identify(believed, run, fit=["box.friction"])
     assert found.parameters[0].mean == pytest.approx(0.45, rel=0.06)
     (file := tmp_path / "desk.xml").write_text(DESK)
@@ -113,6 +115,8 @@ def test_a_model_that_cannot_be_the_rigs_world_is_refused(tmp_path, text, settin
         backends.start("mujoco", "gym", [f"world.model={file}", setting])
 
 
-@pytest.mark.parametrize("line", ["run --model m.xml", "run --set world.model=m.xml", "study --set world.model=m.xml"])
+@pytest.mark.parametrize(
+    "line", ["run --model m.xml", "run --set world.model=m.xml", "study --set world.model=m.xml"]
+)
 def test_what_cannot_play_a_model_never_ignores_it(capsys, line):
     assert "mujoco" in in_process(capsys, *line.split(), status=2)["error"]

@@ -10,7 +10,7 @@ import numpy as np
 from simreal_ros.arrays import Flags, Floats
 from simreal_ros.identification.fitting import limits, samples, search
 from simreal_ros.identification.fitting.intervals import Linearised, Margins
-from simreal_ros.identification.fitting.objective import Objective, loss, scale_of, sizes
+from simreal_ros.identification.fitting.objective import Found, Objective, loss, scale_of, sizes
 from simreal_ros.identification.fitting.space import Space
 from simreal_ros.identification.parameters import KINDS, Choice, Values
 from simreal_ros.identification.replay.episodes import Trials
@@ -19,6 +19,7 @@ from simreal_ros.identification.replay.player import Player
 # Seconds of computing, by the model's own estimate: for a candidate, and for a Jacobian.
 _CANDIDATE, _JACOBIAN = 0.05, 4.5
 _LEAST_SECONDS = 3.0  # of a recording
+_JITTER = 0.01  # of a common error
 _STEPS = 6  # of least squares
 
 
@@ -55,7 +56,7 @@ class Fitter:
         """Each structure has a search of its own. The user's wins unless another does better."""
         objective = self._objective(trials, _CANDIDATE)
         widened, origin = limits.exceeded(self.player.model, trials), np.zeros(self.space.size)
-        best: tuple[list[Choice], search.Found] | None = None
+        best: tuple[list[Choice], Found] | None = None
         for choices in (widened, *([*widened, choice] for choice in self.choices)):
             found = self._explore(replace(objective, fixed=_fixed(choices)), origin, 1.0)
             if not best or _lower(found.errors, best[1].errors):
@@ -65,7 +66,7 @@ class Fitter:
         return Fit(search.refine(objective, best[1].point, _STEPS).point, best[0])
 
     def settle(self, fit: Fit, trials: Trials) -> Settled:
-        """Goes on with all the trials, and then takes back every change that they do not ask for."""
+        """Goes on with all the trials, and takes back every change that they do not ask for."""
         choices = limits.exceeded(self.player.model, trials)
         choices += [choice for choice in fit.choices if choice in self.choices]
         objective, point = replace(self._local(trials), fixed=_fixed(choices)), fit.point
@@ -80,39 +81,62 @@ class Fitter:
                 choices, objective = others, replace(objective, fixed=_fixed(others))
         linear = Linearised.at(objective, point)
         unsure = linear.margins(np.zeros(self.space.size, bool))
-        point = self._restored(objective, linear, np.abs(unsure.centre) < (1 + self.space.measured / 2) * unsure.mean)
+        point = self._restored(objective, linear, np.abs(unsure.centre) / unsure.mean)
         trusted = self.space.measured & (point == 0)
         margins = Margins(*np.where(trusted, unsure, linear.margins(trusted)))
         return Settled(Fit(point, choices), margins, len(objective.trials))
 
-    def _restored(self, objective: Objective, linear: Linearised, doubted: Flags) -> Floats:
-        """Puts parameters back to their start, while the replay gets no worse for it."""
-        point, dropped = linear.point, np.zeros(self.space.size, bool)
-        kinds = np.array([parameter.kind for parameter in self.space.parameters])
+    def _restored(self, objective: Objective, linear: Linearised, evidence: Floats) -> Floats:
+        """Puts parameters back to their start, while the replay gets no worse for it.
+
+        ``evidence`` is how many half-widths of its interval each has moved.
+        """
+        space, reference, margin = self.space, linear.errors, 1
+        if self._rough:  # the search has ended in a dip, which any neighbour would lose against
+            nearby = linear.point + self.rng.normal(0, _JITTER, (3, space.size))
+            reference, margin = np.median(objective.errors(list(nearby)), axis=0), 2
+        dropped = space.measured & (evidence < 1)
+        point = self._without(objective, linear, linear.point, dropped, reference, margin)[0]
+        kinds = np.array([parameter.kind for parameter in space.parameters])
+        doubted = ~dropped & (evidence < 1 + space.measured / 2)
         groups = [doubted & (kinds == kind) for kind in KINDS]
         while groups:
             if not (group := groups.pop()).any():
                 continue
-            # A rough loss has a dip wherever the search ended, so there it takes more to keep a change.
-            margin = 2 if self._rough or self.space.measured[group].all() else 1
-            tried = linear.without(dropped | group)
-            for _ in range(2):
-                (residuals,) = objective.residuals([tried])
-                if search.no_worse(sizes(residuals), linear.errors, margin):
-                    point, dropped = tried, dropped | group
-                    break
-                tried = linear.corrected(tried, residuals, ~(dropped | group))
-            else:
-                alone = np.eye(self.space.size, dtype=bool)[group]
-                groups += list(alone) if len(alone) > 1 else []
+            tried, good = self._without(
+                objective, linear, point, dropped | group, reference, margin
+            )
+            if good:
+                point, dropped = tried, dropped | group
+            elif group.sum() > 1:
+                groups += list(np.eye(space.size, dtype=bool)[group])
         return point
+
+    def _without(
+        self,
+        objective: Objective,
+        linear: Linearised,
+        point: Floats,
+        dropped: Flags,
+        reference: Floats,
+        margin: float,
+    ) -> tuple[Floats, bool]:
+        """The best point with those at zero, and whether it is no worse than the reference."""
+        guesses = [linear.without(dropped), *[np.where(dropped, 0.0, point)] * self._rough]
+        replayed = objective.residuals(guesses)
+        tried = [Found(one, sizes(found)) for one, found in zip(guesses, replayed, strict=True)]
+        if not any(search.no_worse(one.errors, reference, margin) for one in tried):
+            further = linear.corrected(guesses[0], replayed[0], ~dropped)
+            tried.append(Found(further, objective.errors([further])[0]))
+        best = min(tried, key=lambda one: loss(one.errors, scale_of(reference)).sum())
+        return best.point, search.no_worse(best.errors, reference, margin)
 
     @property
     def _rough(self) -> bool:
         """Contact makes the loss rough."""
         return any(one.owner in self.player.model.bodies for one in self.space.parameters)
 
-    def _explore(self, objective: Objective, start: Floats, width: float) -> search.Found:
+    def _explore(self, objective: Objective, start: Floats, width: float) -> Found:
         seed = int(self.rng.integers(2**31))
         return search.explore(objective, start, width, seed)
 
@@ -121,7 +145,9 @@ class Fitter:
 
     def _objective(self, trials: Trials, budget: float) -> Objective:
         seconds = max(budget / self.player.model.cost, _LEAST_SECONDS)
-        return Objective(self.player, self.space, samples.sample(trials, seconds, self.rng), {}, self.tick)
+        return Objective(
+            self.player, self.space, samples.sample(trials, seconds, self.rng), {}, self.tick
+        )
 
 
 def _fixed(choices: Sequence[Choice]) -> dict[str, float]:

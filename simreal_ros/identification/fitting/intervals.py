@@ -36,7 +36,7 @@ class Margins(NamedTuple):
 
 @dataclass(frozen=True)
 class Linearised:
-    """The replay near ``point``. Each trial has a Jacobian, and a gradient and Hessian of its loss."""
+    """The replay near ``point``. A trial has a Jacobian, and its loss a gradient and a Hessian."""
 
     space: Space
     point: Floats
@@ -93,7 +93,9 @@ class Linearised:
         scatter = (count - 1) * moves.var(axis=0) * stdtrit(count - 1, 0.975) ** 2
         inverse = np.linalg.inv(total)
         # What the prior settled, the recording did not.
-        unsettled = np.diag(inverse @ prior @ inverse) + self.space.share(base, _RESOLUTION)[free] ** 2
+        unsettled = (
+            np.diag(inverse @ prior @ inverse) + self.space.share(base, _RESOLUTION)[free] ** 2
+        )
         centre, mean, trial = base.copy(), np.zeros(len(free)), np.zeros(len(free))
         mean[free] = np.sqrt(scatter + _NORMAL**2 * unsettled + shift**2)
         trial[free] = np.sqrt(mean[free] ** 2 + count * scatter)
@@ -103,7 +105,7 @@ class Linearised:
 def _secants(objective: Objective, point: Floats, residuals: Residuals) -> list[Floats]:
     """Each parameter is stepped both ways, as far as it takes to be felt.
 
-    Only what the two sides agree on counts, so that a chaotic trial does not pass for a telling one.
+    Only what the two sides agree on counts, so a chaotic trial does not pass for a telling one.
     """
     space, errors = objective.space, sizes(residuals)
     scale = scale_of(errors)
@@ -112,7 +114,11 @@ def _secants(objective: Objective, point: Floats, residuals: Residuals) -> list[
     steps = (_FIRST_STEP / space.spreads).clip(0.02, 0.5)
     pending = list(range(space.size))
     for _ in range(3):
-        ends = [space.clip(point + sign * steps * (np.arange(space.size) == k)) for k in pending for sign in (1, -1)]
+        ends = [
+            space.clip(point + sign * steps * (np.arange(space.size) == k))
+            for k in pending
+            for sign in (1, -1)
+        ]
         replayed, unfelt = objective.residuals(ends), []
         for index, k in enumerate(pending):
             up, down = ends[2 * index][k] - point[k], point[k] - ends[2 * index + 1][k]
@@ -122,7 +128,9 @@ def _secants(objective: Objective, point: Floats, residuals: Residuals) -> list[
             slopes = np.array([j[:, k] @ j[:, k] for j in jacobians])
             felt = weights @ slopes * steps[k] ** 2 / max(loss(errors, scale).sum(), 1e-12)
             if felt < _FELT and steps[k] < 1:
-                steps[k] = min(steps[k] * min(np.sqrt(3 * _FELT / max(felt, 1e-9)), _STEP_GROWTH**2), 1)
+                steps[k] = min(
+                    steps[k] * min(np.sqrt(3 * _FELT / max(felt, 1e-9)), _STEP_GROWTH**2), 1
+                )
                 unfelt.append(k)
         if not (pending := unfelt):
             break
@@ -134,4 +142,5 @@ def _agreed(rise: Floats, fall: Floats, up: float, down: float) -> Floats:
     slope = (rise + fall) / (up + down)
     if min(up, down) < 0.3 * max(up, down) or not slope.any():  # one side ends at a bound
         return slope
-    return np.asarray(slope * min(np.sqrt(max(rise @ fall / (up * down), 0) / (slope @ slope)), 1))
+    agreement = float(rise @ fall) / (up * down) / float(slope @ slope)
+    return np.asarray(slope * np.sqrt(np.clip(agreement, 0, 1)))

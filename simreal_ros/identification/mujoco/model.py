@@ -10,7 +10,8 @@ import numpy as np
 from simreal_ros.identification import scratch
 from simreal_ros.identification.model import Body, Episode, Joint, Track
 from simreal_ros.identification.mujoco import rollouts
-from simreal_ros.identification.mujoco.body_parts import Contact, Inertia, Size
+from simreal_ros.identification.mujoco.body_parts import Inertia, Size
+from simreal_ros.identification.mujoco.contact import Contact
 from simreal_ros.identification.mujoco.elements import Elements
 from simreal_ros.identification.mujoco.joint_parts import Creep, Drive, Mechanics
 from simreal_ros.identification.parameters import DELAY, Choice, Parameter, Part, Values
@@ -107,7 +108,9 @@ class MujocoModel:
             parts.append(Mechanics(elements, name, joint))
             if joint in self._actuators:
                 parts.append(Drive(elements, name, self._actuators[joint]))
-        for body, name in {int(m.jnt_bodyid[joint]): name for name, joint in joints.items()}.items():
+        for body, name in {
+            int(m.jnt_bodyid[joint]): name for name, joint in joints.items()
+        }.items():
             parts.append(Inertia(elements, name, body))
         return [*parts, Creep(elements), Contact.of_arm(elements)]
 

@@ -9,15 +9,21 @@ import numpy as np
 
 from simreal_ros.arrays import Floats
 from simreal_ros.config.rig import Rig
-from simreal_ros.errors import InputError, NotEnoughEvidence
+from simreal_ros.errors import NotEnoughEvidence
 from simreal_ros.identification.model import Episode, JointState, Model, Track
-from simreal_ros.identification.replay import first_state, free_motion, matching, placing, sense
+from simreal_ros.identification.replay import (
+    first_state,
+    free_motion,
+    matching,
+    placing,
+    sense,
+    strikes,
+)
 from simreal_ros.identification.replay.free_motion import FEWEST_FRAMES, LONGEST_GAP
 from simreal_ros.identification.sampling import held, interpolated
 from simreal_ros.records.push import TrialId
 from simreal_ros.records.series import Joint, Poses, Recording, Signal, Trial
 
-_TRAJECTORY_STEP = 2e-4  # s
 _FINEST = 0.004  # s between the times that are compared
 
 Trials = dict[TrialId, list[Episode]]
@@ -26,12 +32,12 @@ Trials = dict[TrialId, list[Episode]]
 def prepare(
     recording: Recording, model: Model, names: Mapping[str, str], rig: Rig | None = None
 ) -> Trials:
-    """``rig`` is that of a run of this package's. What is assumed goes into the recording's notes."""
+    """``rig`` is that of a run of this package's. Assumptions join the recording's notes."""
     trials, notes = matching.renamed(recording, model, names), recording.notes
     sense.check(trials, model, notes)
     unknown = _unknown(trials)
     if rig:
-        trials = [replace(t, joints={n: _smoothly(j) for n, j in t.joints.items()}) for t in trials]
+        trials = strikes.as_played(trials)
     for body in unknown:
         if rig and any(trial.joints for trial in trials):
             trials = placing.from_lane(trials, model, body, rig)
@@ -71,14 +77,6 @@ def window(episode: Episode, begin: float, end: float) -> Episode:
     )
 
 
-def _smoothly(joint: Joint) -> Joint:
-    """A run's commands are samples of a trajectory. Held as steps, they would hammer the box."""
-    if not joint.command:
-        return joint
-    times = np.arange(joint.command.times[0], joint.command.times[-1], _TRAJECTORY_STEP)
-    return replace(joint, command=Signal(times, np.interp(times + _TRAJECTORY_STEP / 2, *joint.command)))
-
-
 def _unknown(trials: Sequence[Trial]) -> dict[str, list[int]]:
     """For each body, the columns of its poses that were not recorded."""
     return {
@@ -99,7 +97,7 @@ def _free(trial: Trial, model: Model, left_out: Counter[str]) -> Iterator[Floats
 
 
 def _driven(trial: Trial, left_out: Counter[str]) -> Iterator[Floats]:
-    """The times of each stretch without a gap, in which every joint has its torque and a command."""
+    """The times of each stretch without a gap, in which every joint has its torque."""
     joints = list(trial.joints.values())
     if trial.bodies:
         times = next(iter(trial.bodies.values())).times
@@ -108,7 +106,9 @@ def _driven(trial: Trial, left_out: Counter[str]) -> Iterator[Floats]:
     times = times[np.unique(np.floor((times - times[0]) / _FINEST + 1e-6), return_index=True)[1]]
     times = times[times >= max(joint.position.times[0] for joint in joints)]
     powered = np.ones(len(times), bool)
-    for switch in (joint.extras["torque_enable"] for joint in joints if "torque_enable" in joint.extras):
+    for switch in (
+        joint.extras["torque_enable"] for joint in joints if "torque_enable" in joint.extras
+    ):
         powered &= held(switch, times) != 0
     left_out["frames with a motor's torque off"] += int((~powered).sum())
     cuts = np.flatnonzero((np.diff(times) > LONGEST_GAP) | np.diff(powered)) + 1
@@ -122,7 +122,9 @@ def _episode(
 ) -> Episode:
     tracks = {body: _resampled(poses, times) for body, poses in trial.bodies.items()}
     at_once = len(tracks) > 1 or bool(trial.joints)
-    starts = {body: first_state.of_body(one, model.gravity, at_once) for body, one in tracks.items()}
+    starts = {
+        body: first_state.of_body(one, model.gravity, at_once) for body, one in tracks.items()
+    }
     first = max((frame for frame, _ in starts.values()), default=0)
     recorded = Track()
     for body, poses in tracks.items():
@@ -161,9 +163,13 @@ def _joint_state(joint: Joint, times: Floats) -> JointState:
     known, values = joint.position
     since = max(min(int(np.searchsorted(known, times[0])), len(known) - 2), 0)
     used = np.flatnonzero(np.isfinite(values[since : since + 500])) + since
-    start = first_state.of_joint(known[used], values[used]) if len(used) > 1 else (values[since], 0.0)
+    position, velocity = (
+        first_state.of_joint(known[used], values[used]) if len(used) > 1 else (values[since], 0.0)
+    )
     if not joint.command:
-        return JointState(*start, None)
+        return JointState(position, velocity, None)
     earliest, latest = np.searchsorted(joint.command.times, [times[0] - 1, times[-1]])
     sent = slice(max(earliest - 1, 0), latest + 1)
-    return JointState(*start, Signal(joint.command.times[sent] - times[0], joint.command.values[sent]))
+    return JointState(
+        position, velocity, Signal(joint.command.times[sent] - times[0], joint.command.values[sent])
+    )

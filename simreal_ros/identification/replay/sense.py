@@ -43,21 +43,26 @@ def _check_joint(name: str, logs: list[Joint], model: Model, notes: list[str]) -
     beyond = np.maximum(positions - joint.upper, joint.lower - positions)
     if np.percentile(beyond, 90) > joint.upper - joint.lower:
         raise InputError(
-            f"'{name}' is recorded from {positions.min():.4g} to {positions.max():.4g}, far outside "
-            f"its range of {joint.lower:.3g} to {joint.upper:.3g} in {file}. Is it in radians or "
-            "metres? A table's header can say otherwise, as in 'elbow.position (deg)'"
+            f"'{name}' is recorded from {positions.min():.4g} to {positions.max():.4g}, far "
+            f"outside its range of {joint.lower:.3g} to {joint.upper:.3g} in {file}. "
+            "Is it in radians or metres? A header can say otherwise: 'elbow.position (deg)'"
         )
-    sent = [(held(log.command, log.position.times), log.position.values) for log in logs if log.command]
+    sent = [
+        (held(log.command, log.position.times), log.position.values) for log in logs if log.command
+    ]
     if not sent and joint.needs_commands and np.ptp(positions) > _MOVED:
         raise InputError(
             f"'{name}' moves, and has a servo in {file}, but the recording has no commands for it. "
-            f"A table gives them as '{name}.command', and a bag as a trajectory or a controller's state"
+            f"A table gives them as '{name}.command', and a bag as a controller's state"
         )
     if sent and not joint.driven:
         raise InputError(f"'{name}' has commands, but no actuator in {file} to take them: add one")
     if sent and not joint.servo:
         commands, followed = np.concatenate(sent, axis=1)
-        if np.std(followed) > _MOVED and np.sqrt(np.mean((commands - followed) ** 2)) < np.std(followed) / 4:
+        if (
+            np.std(followed) > _MOVED
+            and np.sqrt(np.mean((commands - followed) ** 2)) < np.std(followed) / 4
+        ):
             notes.append(
                 f"the commands of '{name}' look like positions, but its actuator takes forces or "
                 "speeds. If they are positions, give it a <position> actuator"

@@ -73,7 +73,9 @@ class Markup:
         def end(_: str) -> None:
             node = stack.pop()
             node.closing = parser.CurrentByteIndex
-            node.end = node.opened if self._is_empty(node) else content.index(b">", node.closing) + 1
+            node.end = (
+                node.opened if self._is_empty(node) else content.index(b">", node.closing) + 1
+            )
 
         def text(data: str) -> None:
             stack[-1].text += data
@@ -142,7 +144,7 @@ class Markup:
             else:
                 edits.append((node.closing, node.closing, "".join(pieces)))
         content = self.content
-        for start, end, text in sorted(edits, reverse=True):
+        for start, end, text in sorted(set(edits), reverse=True):
             content = content[:start] + text.encode("ascii", "xmlcharrefreplace") + content[end:]
         return content
 
