@@ -1,4 +1,4 @@
-"""Two seconds of a camera's stream, for ``simreal doctor`` to judge."""
+"""Up to two seconds of a camera's stream, for ``simreal doctor`` to judge."""
 
 from dataclasses import dataclass, field
 
@@ -10,6 +10,7 @@ from simreal_ros.vision.intrinsics import Intrinsics
 from simreal_ros.vision.tracker import fingerprint
 
 _DURATION = 2.0  # s
+_MOST_IMAGES = 120  # from a fast camera, or from a file, which nothing paces
 
 
 @dataclass
@@ -37,7 +38,7 @@ class Sample:
 
     @property
     def complete(self) -> bool:
-        return self.duration >= _DURATION
+        return self.duration >= _DURATION or len(self.arrivals) >= _MOST_IMAGES
 
     @property
     def ages(self) -> Floats:
