@@ -74,6 +74,7 @@ def tosses(count: int = 10, draws: int = 10) -> None:
             sysid_peer.bodies, CUBE.read_text(), throws, "elliptic", contact=True
         )
         results[PEER].append([*witness.toss_error(saved(fit.xml), held_out), seconds, 0])
+        print(*(f"{runs[-1][0]:.1%}" for runs in results.values()), file=sys.stderr)
     rows = []
     for method, runs in results.items():
         (position, rotation, seconds, share), errors = np.median(runs, axis=0), np.array(runs)[:, 0]

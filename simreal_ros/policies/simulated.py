@@ -28,9 +28,7 @@ class Worlds:
     Without a curve they are all the rig's belief.
     """
 
-    def __init__(
-        self, rig: Rig, curve: Curve | None, count: int, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, rig: Rig, curve: Curve | None, count: int, rng: np.random.Generator) -> None:
         self._rig, self._curve = rig, curve
         self._errors, self._scales = np.zeros((count, 3)), np.ones(count)
         self.redraw(np.ones(count, bool), rng)

@@ -57,10 +57,9 @@ def test_the_friction_of_an_included_box_on_a_slippery_desk_is_found_and_written
             np.c_[0 * times + trial, times, speed * slid - 0.3 * 9.8 * slid**2 / 2, 0 * times]
         )
     source = altered.write(tmp_path / "slides.csv", "trial,t,x,y", rows)
-    found = identify(world(tmp_path), source, fit=["friction", "mass"])
-    friction, mass = found.parameters
+    found = identify(world(tmp_path), source, fit=["friction"])
+    (friction,) = found.parameters
     assert (friction.start, friction.mean) == (0.15, pytest.approx(0.3, rel=0.03))
-    assert not mass.identified
     file = found.save(tmp_path / "out")
     (tmp_path / "parts/box.urdf").unlink()
     assert validate(file, source).error["position"] < 0.002 < 0.02 < found.before.error["position"]

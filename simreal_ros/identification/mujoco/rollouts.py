@@ -66,7 +66,15 @@ class _Player:
         states = np.empty((1, count + 1, mujoco.mj_stateSize(m, _STATE)))
         mujoco.mj_getState(m, data, states[0, 0], _STATE)
         try:
-            rollout.rollout(m, data, states[:, 0], controls, nstep=count, state=states[:, 1:])
+            rollout.rollout(
+                [m],
+                [data],
+                states[:, 0],
+                controls,
+                skip_checks=True,
+                nstep=count,
+                state=states[:, 1:],
+            )
         except mujoco.FatalError:
             return None
         if data.warning.number.any() or not np.isfinite(states[0, -1]).all():

@@ -71,6 +71,8 @@ def joints(m: mujoco.MjModel) -> dict[str, int]:
 
 def actuators(m: mujoco.MjModel) -> dict[int, Actuator]:
     """By joint. Of several on one joint, a servo is taken."""
+    if not m.nu:
+        return {}
     data, found = mujoco.MjData(m), dict[int, Actuator]()
     for index in np.flatnonzero(m.actuator_trntype == int(mujoco.mjtTrn.mjTRN_JOINT)).tolist():
         data.ctrl[:] = 0
