@@ -1,6 +1,6 @@
 """Optimal experimental design: the most informative push, and whether it is worth making."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -43,7 +43,9 @@ def advise(estimate: Estimate, rig: Rig) -> Advice:
     within = slowest * (fastest / slowest) ** np.linspace(0, 1, 24)
     speeds = np.r_[limits.min * (slowest / limits.min) ** np.linspace(0, 1, 8), within]
     predicted = estimate.predict(speeds)
-    farthest = np.asarray(predicted.high)
+    # After one short slide, the tidy prior's interval can be the wider of the two.
+    as_planned = replace(estimate, effective_curve=curve).predict(speeds)
+    farthest = np.maximum(predicted.high, as_planned.high)
     blind = curve.variance(curve.speed) > 0.1 and not estimate.pushes
     if blind:
         farthest = np.minimum(farthest, predicted.mean / _LEAST_FRICTION)

@@ -89,7 +89,8 @@ def align(
     simulated = None
     if not BACKENDS[backend].real:
         simulated = SimulatedOperator(loaded, World.load(rig, overrides), seed)
-    file = TouchFile(_touch_path(out, kept, repeat), loaded, asked, rehearsal=bool(simulated))
+    servos = "" if simulated else wiring.fingerprint(loaded)
+    file = TouchFile(_touch_path(out, kept, repeat), loaded, asked, servos)
     for number in (number for number in repeat if not 1 <= number <= len(asked)):
         raise InputError(f"there is no touch {number} to repeat: they are 1 to {len(asked)}")
 
@@ -109,7 +110,7 @@ def align(
         raise
 
     aligned = aligned_rig.applied(loaded, found)
-    found["hardware"]["aligned_on"] = wiring.REHEARSAL if simulated else wiring.fingerprint(loaded)
+    found["hardware"]["aligned_on"] = servos or wiring.REHEARSAL
     if simulated:
         found["world"] = simulated.same_bench(aligned)
     document = relocated(rig_file.read(rig, overrides)[1], loaded.folder, out.parent)

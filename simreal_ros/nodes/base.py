@@ -111,11 +111,13 @@ class GraphNode(Node):  # type: ignore[misc]
         callback: Callable[[Any], None],
         raw: bool = False,
         qos: QoSProfile | None = None,
+        adapt: bool = True,
     ) -> None:
         """Subscribes. A message that ``callback`` refuses is reported, and the node goes on.
 
         A publisher that offers less than ``topic`` asks for would go unheard, so the subscription
-        is then made again to match it.
+        is then made again to match it. That can lose a latched message, so a topic on which only
+        this package's nodes belong does not ``adapt``.
         """
         profile = qos or topic.qos()
 
@@ -135,7 +137,9 @@ class GraphNode(Node):  # type: ignore[misc]
             profile.durability = DurabilityPolicy.VOLATILE
             self._deferred.append(resubscribe)
 
-        events = SubscriptionEventCallbacks(incompatible_qos=match, use_default_callbacks=False)
+        events = SubscriptionEventCallbacks(
+            incompatible_qos=match if adapt else None, use_default_callbacks=False
+        )
         subscription = self.create_subscription(
             topic.type, topic.name, guarded, profile, event_callbacks=events, raw=raw
         )

@@ -36,7 +36,7 @@ def listen(node: GraphNode, callback: Callable[[Cue], None]) -> None:
             raise InputError(f"its cue for trial {cue.trial} is not from this run's leader")
         callback(cue)
 
-    node.listen(replace(topics.RESET, depth=_QUEUED), check)
+    node.listen(replace(topics.RESET, depth=_QUEUED), check, adapt=not led)
 
 
 def _signature(node: GraphNode) -> str:

@@ -37,6 +37,7 @@ class DriverNode(GraphNode):
             "ros2_control", False, "Whether to drive `hardware.controller` instead of a servo bus"
         )
         watch = self.parameter("watch_box", True, "Whether `box/pose` must show the box in place")
+        wiring.check_alignment(self.rig)
         self._arm: Arm = ServoArm(self.rig) if self._own_servos else ControllerLink(self).arm
         self._box = BoxWatch(self.rig) if watch else None
         self._guard = Guard(self.rig, self._arm, self._box)

@@ -77,7 +77,8 @@ class RecorderNode(GraphNode):
             self._report = RunReport(self.rig, self._folder)
         self._recorded = self.advertise(topics.RECORDED)
         for topic in self._names:
-            self.listen(topic, partial(self._on_message, topic), raw=True)
+            record = partial(self._on_message, topic)
+            self.listen(topic, record, raw=True, adapt=topic is not topics.RUN)
         self.join_graph()
 
     def state(self) -> tuple[str, Document]:

@@ -152,6 +152,15 @@ def test_the_pushes_it_chooses_stay_on_the_lane(rig, friction):
     assert 1.2 < max(stops) < rig.lane.length
 
 
+@pytest.mark.parametrize(
+    ("name", "speed", "distance"), [("paddle", 1.319, 0.084), ("so101", 0.765, 0.028)]
+)
+def test_one_blocked_slide_does_not_call_for_the_top_speed(name, speed, distance):
+    calibrator = Calibrator(rig := Rig.load(name))
+    calibrator.observe(speed=speed, distance=distance)
+    assert calibrator.next_push() < 1.5 * speed < rig.speeds.max
+
+
 def test_a_saved_calibration_starts_the_next(rig, tmp_path):
     estimate = calibrated(rig, WEAK_ARM, 40, launch=True).estimate()
     estimate.save(tmp_path / "calibration.yaml")

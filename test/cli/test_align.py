@@ -2,6 +2,7 @@ import io
 import json
 import shutil
 import signal
+import sys
 from subprocess import PIPE
 
 import numpy as np
@@ -201,6 +202,27 @@ def test_zeros_are_refused_once_the_servos_calibration_has_changed():
     wiring.check_alignment(Rig.load("paddle", measured))
     with pytest.raises(InputError, match="calibration has changed"):
         wiring.check_alignment(Rig.load("paddle", [*measured, "hardware.servos.swing.zero=2000"]))
+
+
+def test_touches_are_refused_once_the_servos_calibration_has_changed(
+    make_desk, capsys, monkeypatch
+):
+    line = ["align", "--rig=paddle", *sets(make_desk("paddle").settings)]
+    monkeypatch.setattr("sys.stdin", io.StringIO("\n"))
+    monkeypatch.setattr("simreal_ros.cli.align._SWING_BACK_WITHIN", 0.1)
+    in_process(capsys, *line, status=2)
+    line += ["--touches=aligned.touches.yaml", "--set=hardware.servos.swing.zero=2000"]
+    assert "calibration has changed" in in_process(capsys, *line, status=2)["error"]
+
+
+def test_a_driver_that_is_started_alone_refuses_a_rehearsed_rig(make_desk, network, spawn):
+    desk = make_desk("paddle")
+    settings = json.dumps([*desk.settings, "hardware.aligned_on=rehearsal"])
+    line = [sys.executable, ROOT / "scripts/driver", "--ros-args", "-p", "rig:=paddle"]
+    driver = spawn([*line, "-p", f"set:={settings}"], stdout=PIPE, stderr=PIPE)
+    assert "comes from a rehearsal" in "".join(driver.communicate(timeout=60))
+    assert driver.returncode == 2
+    assert not any(desk.powered())
 
 
 def test_the_paddle_must_swing_back_between_touches(make_desk, capsys, monkeypatch):

@@ -7,6 +7,7 @@ import pytest
 from std_msgs.msg import String
 from support.commands import SIMREAL
 
+from simreal_ros import calibrate
 from simreal_ros.nodes import messages, topics
 from simreal_ros.records import recordings
 from simreal_ros.records.push import Cue
@@ -41,3 +42,20 @@ def test_a_run_survives_strays_on_run_and_reset(probe, network, spawn, tmp_path)
         assert swing.position.values == pytest.approx(swing.command.values, abs=0.02)
     assert "trial 999 is not from this run's leader" in errors
     assert "is not a description of a run" in errors
+
+
+@pytest.mark.slow
+def test_strays_that_are_not_latched_cost_the_bag_nothing(probe, network, spawn, tmp_path):
+    options = ["--rig", "paddle", "--trials", 2, "--domain", network, "--out", tmp_path]
+    resets = probe.node.create_publisher(topics.RESET.type, "reset", 10)
+    runs = probe.node.create_publisher(String, "run", 10)
+    run = spawn([*SIMREAL, "run", *options], stdout=PIPE, stderr=PIPE)
+
+    def interfere():
+        resets.publish(messages.from_record(Cue(999), 0))
+        runs.publish(String(data="hello"))
+
+    probe.node.create_timer(0.2, interfere)
+    probe.wait(lambda: run.poll() is not None, timeout=120)
+    assert run.returncode == 0, run.communicate()[1]
+    assert calibrate(tmp_path).rig == "paddle"

@@ -19,10 +19,13 @@ _HEADING = "# Touches for `simreal align --touches`. Angles are the encoders', i
 
 
 class TouchFile:
-    """Holds the ``asked`` touches that have been made, starting with any that ``path`` has."""
+    """Holds the ``asked`` touches that have been made, starting with any that ``path`` has.
 
-    def __init__(self, path: Path, rig: Rig, asked: list[Touch], rehearsal: bool) -> None:
-        self.path, self._rig, self._asked, self._rehearsal = path, rig, asked, rehearsal
+    ``servos`` is the fingerprint of a real arm's calibration, and empty for a rehearsal.
+    """
+
+    def __init__(self, path: Path, rig: Rig, asked: list[Touch], servos: str) -> None:
+        self.path, self._rig, self._asked, self._servos = path, rig, asked, servos
         self.made: dict[int, Floats] = self._read() if path.exists() else {}
 
     def readings(self) -> Readings:
@@ -41,7 +44,7 @@ class TouchFile:
             }
             for made, row in zip(readings.touches, readings.angles.tolist(), strict=True)
         ]
-        head = {"format": FORMAT, "rig": self._rig.name, "rehearsal": self._rehearsal}
+        head = {"format": FORMAT, "rig": self._rig.name, "servos": self._servos}
         write_file(self.path, (_HEADING + documents.dump(head | {"touches": rows})).encode())
 
     def _read(self) -> dict[int, Floats]:
@@ -52,9 +55,14 @@ class TouchFile:
         if document.get("rig", rig.name) != rig.name:
             raise InputError(f"{path} is for the rig '{document['rig']}', not '{rig.name}'")
         documents.check(document, self._schema(), str(path))
-        if document["rehearsal"] != self._rehearsal:
-            kind = "a rehearsal" if document["rehearsal"] else "a real arm"
+        if bool(document["servos"]) != bool(self._servos):
+            kind = "a real arm" if document["servos"] else "a rehearsal"
             raise InputError(f"{path} holds the touches of {kind}: check --backend")
+        if document["servos"] != self._servos:
+            raise InputError(
+                f"the servos' calibration has changed since the touches in {path} were made, so "
+                "their angles no longer hold: start again, without --touches"
+            )
         made = {}
         for row in document["touches"]:
             touch = self._asked[int(row["number"]) - 1]
@@ -80,7 +88,7 @@ class TouchFile:
             {
                 "format": {"const": FORMAT},
                 "rig": {"type": "string"},
-                "rehearsal": {"type": "boolean"},
+                "servos": {"type": "string"},
                 "touches": {"type": "array", "items": section(row)},
             }
         )

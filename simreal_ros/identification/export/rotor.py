@@ -7,13 +7,13 @@ universal one, which tools that hold or publish each hinge leave alone.
 
 from xml.sax.saxutils import escape
 
-from simreal_ros.sim.gazebo.ground import _BOUND_PER_FRICTION, _TURN_PER_STEP
+from simreal_ros.sim.gazebo.ground import BOUND_PER_FRICTION, TURN_PER_STEP
 from simreal_ros.sim.models.files import Draft
 from simreal_ros.sim.models.markup import Node
 from simreal_ros.sim.models.sdf import Item
 
 NAME = "simreal_rotor"
-SHARE = _BOUND_PER_FRICTION  # of the friction, that is written as mu
+SHARE = BOUND_PER_FRICTION  # of the friction, that is written as mu
 _DAMPING, _REST = 1e-8, 1e12
 _MARKUP = """
     <!-- simreal: this link turns the axes of DART's friction pyramid at every step, so that the
@@ -37,7 +37,7 @@ def add(draft: Draft, item: Item, link: Node, step: float) -> None:
     model = item.node
     if "canonical_link" not in model.attributes:
         draft.set(model, canonical_link=item.links[0].name)
-    stiffness = _DAMPING * _TURN_PER_STEP / step / _REST
+    stiffness = _DAMPING * TURN_PER_STEP / step / _REST
     markup = _MARKUP.format(
         name=NAME, parent=escape(link.name), damping=_DAMPING, stiffness=stiffness, rest=_REST
     )

@@ -124,7 +124,8 @@ class GazeboModel:
 
     def _add_body(self, item: sdf.Item, loaded: Answer) -> None:
         name, pose = item.path[0], loaded.poses[item.path[0]]
-        link = next((link for link in item.links if link.at("inertial")), item.base)
+        massive = [link for link in item.links if link.at("inertial")] or [item.base]
+        link = max(massive, key=lambda one: sdf.numbers(one.at("inertial"), ["mass"], "1")[0])
         inertia = Inertia(item, link, name, free=True)
         self.bodies[name] = Body(
             pose[:3], pose[3:], inertia.radius, tuple(one.name for one in item.links)

@@ -47,7 +47,8 @@ def prepare(rig: Rig, folder: Path) -> list[str]:
     if rig.hardware.lerobot:
         files["lerobot"] = folder / "arm.json"
         _write_lerobot_calibration(rig, files["lerobot"])
-    return [documents.setting(f"hardware.{key}", str(path)) for key, path in files.items()]
+    changes = files | {"aligned_on": ""}  # any alignment may be tried on emulated servos
+    return [documents.setting(f"hardware.{key}", str(value)) for key, value in changes.items()]
 
 
 def _write_lerobot_calibration(rig: Rig, path: Path) -> None:

@@ -18,8 +18,8 @@ from simreal_ros.sim.gazebo.sdf import friction, tag, value
 from simreal_ros.sim.world import World
 
 # The pyramid repeats after a quarter turn. Its golden section spreads the angles most evenly.
-_TURN_PER_STEP = math.pi / 2 * (3 - math.sqrt(5)) / 2
-_BOUND_PER_FRICTION = math.pi / 4
+TURN_PER_STEP = math.pi / 2 * (3 - math.sqrt(5)) / 2
+BOUND_PER_FRICTION = math.pi / 4
 MODEL, ROTOR_JOINT = "ground", "turn"
 _GROUND, _ROTOR = "ground", "rotor"
 
@@ -28,7 +28,7 @@ def check(world: World) -> None:
     """A box at rest has to hold at every angle of the axes, so only the bound keeps it there."""
     gravity = workbench.gravity(world)
     slope = math.atan2(np.hypot(*gravity[:2]), -gravity[2])
-    steepest = math.atan(_BOUND_PER_FRICTION * world.friction)
+    steepest = math.atan(BOUND_PER_FRICTION * world.friction)
     if slope > steepest:
         raise InputError(
             f"'world.tilt' of {slope:.3f} rad is too steep for Gazebo: at a friction of "
@@ -41,7 +41,7 @@ def model(world: World, step: float) -> Element:
     axis = value("fdir1", 1, 0, 0)
     axis.set("gz:expressed_in", _ROTOR)
     plane = tag("geometry", tag("plane", value("normal", 0, 0, 1), value("size", 400, 400)))
-    surface = friction(_BOUND_PER_FRICTION * world.friction, axis)
+    surface = friction(BOUND_PER_FRICTION * world.friction, axis)
     return tag(
         "model",
         tag("link", name=_ROTOR),  # before the collision that names it
@@ -58,7 +58,7 @@ def model(world: World, step: float) -> Element:
         tag(
             "plugin",
             value("joint_name", ROTOR_JOINT),
-            value("initial_velocity", _TURN_PER_STEP / step),
+            value("initial_velocity", TURN_PER_STEP / step),
             filename="gz-sim-joint-controller-system",
             name="gz::sim::systems::JointController",
         ),
