@@ -79,6 +79,8 @@ def joints(xml: str, motions: Sequence[dict], names: Sequence[str], seconds: flo
         _each("actuators", "gainprm", 0)(edited, value)
         _each("actuators", "biasprm", 1)(edited, -value)
 
+    # It raises if a rollout diverges, as a light joint does under the model's strongest damper.
+    lightest = 0.001 + 3 * model.opt.timestep * bool(model.actuator_biasprm[0, 2])
     unknowns: Unknowns = {
         "gain": (model.actuator_gainprm[0, 0], 1.0, 2000.0, gain),
         "damping": (model.dof_damping[0], 0.0, 10.0, _each("joints", "damping", 0)),
@@ -88,7 +90,7 @@ def joints(xml: str, motions: Sequence[dict], names: Sequence[str], seconds: flo
             2.0,
             _each("joints", "frictionloss", 0),
         ),
-        "armature": (model.dof_armature[0], 0.001, 0.5, _each("joints", "armature", 0)),
+        "armature": (model.dof_armature[0], lightest, 0.5, _each("joints", "armature", 0)),
         "delay": (0.01, 0.0, 0.1, None),
     }
     if damper := -model.actuator_biasprm[0, 2]:

@@ -5,11 +5,13 @@ from subprocess import PIPE
 
 import pytest
 from std_msgs.msg import String
-from support.commands import SIMREAL, in_process
+from support.commands import SIMREAL
 
+from simreal_ros.measurement import source
 from simreal_ros.nodes import messages, topics
 from simreal_ros.records import recordings
 from simreal_ros.records.push import Cue
+from simreal_ros.records.selection import Selection
 
 
 @pytest.mark.slow
@@ -44,7 +46,7 @@ def test_a_run_survives_strays_on_run_and_reset(probe, network, spawn, tmp_path)
 
 
 @pytest.mark.slow
-def test_strays_that_are_not_latched_cost_the_bag_nothing(probe, network, spawn, tmp_path, capsys):
+def test_strays_that_are_not_latched_cost_the_bag_nothing(probe, network, spawn, tmp_path):
     options = ["--rig", "paddle", "--trials", 2, "--domain", network, "--out", tmp_path]
     resets = probe.node.create_publisher(topics.RESET.type, "reset", 10)
     runs = probe.node.create_publisher(String, "run", 10)
@@ -57,4 +59,4 @@ def test_strays_that_are_not_latched_cost_the_bag_nothing(probe, network, spawn,
     probe.node.create_timer(0.2, interfere)
     probe.wait(lambda: run.poll() is not None, timeout=120)
     assert run.returncode == 0, run.communicate()[1]
-    assert in_process(capsys, "calibrate", tmp_path)["rig"] == "paddle"
+    assert source.read(tmp_path, None, Selection()).info.rig.name == "paddle"

@@ -38,11 +38,11 @@ def prepare(
     unknown = _unknown(trials)
     if rig:
         trials = strikes.as_played(trials)
-    for body in unknown:
-        if rig and any(trial.joints for trial in trials):
-            trials = placing.from_lane(trials, model, body, rig)
-        elif rig:
+        if not any(trial.joints for trial in trials):
             notes.append("the model lacks the run's arm, so each slide is replayed from its launch")
+    for body in unknown:
+        if rig:
+            trials = placing.from_lane(trials, model, body, rig)
         trials = placing.placed(trials, model, body, notes)
     prepared: Trials = {}
     left_out = Counter[str]()

@@ -42,10 +42,14 @@ class Placement(NamedTuple):
 
 
 def from_lane(trials: Sequence[Trial], model: Model, body: str, rig: Rig) -> list[Trial]:
-    """A run's poses are in the lane's frame. A model's world is that, or its arm's root."""
+    """A run's poses are in the lane's frame, which lies in a model as it does for ``--model``."""
     from scipy.spatial.transform import Rotation
 
-    frame = lane.beside_arm(rig, model.bodies[body].position)
+    place, frame = model.bodies[body].position, np.eye(4)
+    if any(trial.joints for trial in trials):
+        frame = lane.beside_arm(rig, place)
+    else:
+        frame[:2, 3] = place[:2]
     placement = Placement(Rotation.from_matrix(frame[:3, :3]).as_quat(), frame[:3, 3])
     return [
         _with(trial, body, placement.of(trial.bodies[body])) if body in trial.bodies else trial
