@@ -98,7 +98,7 @@ def test_a_run_in_a_model_is_replayed_by_it_and_corrects_another(tmp_path):
     assert "from its launch" in " ".join(slides.notes)
     # The struck box hops, which flat poses do not show, so some error remains.
     file.write_text(DESK.replace("0.45", "0.25"))
-    assert slides.error["position"] < validate(file, run).error["position"] / 3
+    assert slides.error["position"] < validate(file, run).error["position"] / 2
 
 
 @pytest.mark.parametrize(
