@@ -96,9 +96,10 @@ def test_a_run_in_a_model_is_replayed_by_it_and_corrects_another(tmp_path):
     (file := tmp_path / "desk.xml").write_text(DESK)
     slides = validate(file, run)
     assert "from its launch" in " ".join(slides.notes)
-    # The struck box hops, which flat poses do not show, so some error remains.
+    assert slides.error["position"] < 0.05
+    # The struck box hops, which the run's flat poses do not show.
     file.write_text(DESK.replace("0.45", "0.25"))
-    assert slides.error["position"] < validate(file, run).error["position"] / 2
+    assert identify(file, run, fit="friction").parameters[0].mean == pytest.approx(0.45, rel=0.04)
 
 
 @pytest.mark.parametrize(

@@ -72,10 +72,28 @@ def of_body(poses: Poses, gravity: Floats, at_once: bool = False) -> tuple[int, 
         turn, spin = polynomial.polyfit(times[used], turns[used], 1 + (len(used) > 8))[:2]
     else:
         position, velocity = _at_start(times, places, 4 * noise(places) + _LEAST_LENGTH)
+        velocity = _through_a_hop(times, places, velocity)
         turn, spin = _at_start(times, turns, 4 * noise(turns) + _LEAST_ANGLE)
     return first, BodyState(
         position, (frame * Rotation.from_rotvec(turn)).as_quat(), velocity, spin
     )
+
+
+def _through_a_hop(times: Floats, places: Floats, velocity: Floats) -> Floats:
+    """A struck body may coast on a hop that flat poses hide, and then loses its speed on landing.
+
+    It slides as far as one that stays down and starts faster. That start is on the parabola
+    through the whole slide, which is used if it fits and the first frames brake far less.
+    """
+    gone = np.linalg.norm(places - places[0], axis=1)
+    count = int(np.argmax(gone >= 0.95 * gone[-1]))
+    if np.ptp(places[:, 2]) > _LEAST_LENGTH or count < 12 or not velocity.any():
+        return velocity
+    times, places = times[:count], places[:count]
+    first = min(_smooth_frames(times, places, 2, 4 * noise(places) + _LEAST_LENGTH), count)
+    early, whole = (polynomial.polyfit(times[:n], places[:n], 2) for n in (first, count))
+    coasts = -early[2] @ velocity < -0.75 * whole[2] @ velocity
+    return whole[1] if coasts and _misfit(times, places, 2) < 0.01 * gone[-1] else velocity
 
 
 def _rate(times: Floats, turns: Floats, first: int) -> float:
