@@ -61,7 +61,7 @@ class TouchFile:
         if document["servos"] != self._servos:
             raise InputError(
                 f"the servos' calibration has changed since the touches in {path} were made, so "
-                "their angles no longer hold: start again, without --touches"
+                "their angles no longer hold: delete it, and start again"
             )
         made = {}
         for row in document["touches"]:
