@@ -1,6 +1,6 @@
 """`simreal identify` beside mujoco.sysid, on real recordings and on known truth.
 
-Usage: identify.py tosses [TOSSES [DRAWS]] | arms | truth [RECORDINGS] | scale | gazebo [DRAWS]
+Usage: identify.py tosses [TOSSES [DRAWS]] | arms | truth [N [SEED]] | scale | gazebo [DRAWS]
 Errors in MuJoCo are scored by `support/witness.py`, which shares no code with the package.
 """
 
@@ -108,14 +108,15 @@ def arms() -> None:
     table(["recording", "model", "held-out error", "CPU s", "in the engine"], rows())
 
 
-def truth(count: int = 102) -> None:
+def truth(count: int = 102, first_seed: int = 3000) -> None:
+    """The fit was developed on seeds below 3000."""
     import sysid_peer
 
     kinds, masses = ("slides", "tosses", "a servo"), 0
     results: dict[tuple[str, str], list] = {
         (kind, m): [] for kind in (*kinds, "all") for m in (OURS, PEER)
     }
-    for seed in range(count):
+    for seed in range(first_seed, first_seed + count):
         xml, values, cone = altered.drawn(source := FOLDER / "fit.csv", seed)
         found, seconds, _ = timed(identify, saved(xml), source, seed=seed)
         fitted, logs = {one.name: one for one in found.parameters}, witness.trials(source).values()
@@ -157,7 +158,9 @@ def truth(count: int = 102) -> None:
         [f"{count} recordings", "method", "covered", "median error", "median interval", "CPU s"],
         rows,
     )
-    print(f"The sliding box's mass was not identified in {masses} of {len(range(0, count, 3))}.")
+    print(
+        f"The sliding box's mass was not identified in {masses} of {len(results['slides', OURS])}."
+    )
 
 
 def scale() -> None:

@@ -102,6 +102,15 @@ def test_a_servos_values_are_covered_and_its_delay_travels_with_the_model(tmp_pa
     assert np.degrees(validate(file, others).error["joints"]) == pytest.approx(error, abs=0.02)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [59, 68], ids=["mass and gain grow together", "it rings unseen"])
+def test_a_servo_is_not_fitted_by_one_that_only_looks_alike(tmp_path, seed):
+    xml, truth, _ = altered.drawn(source := tmp_path / "fit.csv", seed)
+    fitted = by_name(identify(written(tmp_path, xml), source, seed=seed))
+    assert fitted["link.mass"].mean == fitted["link.mass"].start
+    assert fitted["elbow.gain"].mean == pytest.approx(truth["elbow.gain"], rel=0.15)
+
+
 def test_a_model_that_is_right_is_no_better_and_is_not_written(tmp_path, capsys):
     source = altered.sweeps(tmp_path / "r.csv", ONLY_GAIN | {"gain": 10}, scatter=0)
     line = ["identify", written(tmp_path, altered.SERVO), source, "--fit", "gain", "--out"]

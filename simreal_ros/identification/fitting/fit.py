@@ -21,6 +21,7 @@ _CANDIDATE, _JACOBIAN = 0.05, 4.5
 _LEAST_SECONDS = 3.0  # of a recording
 _JITTER = 0.01  # of a common error
 _STEPS = 6  # of least squares
+_FAR = 2.0  # common errors: beyond 95% of the prior
 
 
 class Fit(NamedTuple):
@@ -55,15 +56,15 @@ class Fitter:
     def from_start(self, trials: Trials) -> Fit:
         """Each structure has a search of its own. The user's wins unless another does better."""
         objective = self._objective(trials, _CANDIDATE)
-        widened, origin = limits.exceeded(self.player.model, trials), np.zeros(self.space.size)
+        widened = limits.exceeded(self.player.model, trials)
         best: tuple[list[Choice], Found] | None = None
         for choices in (widened, *([*widened, choice] for choice in self.choices)):
-            found = self._explore(replace(objective, fixed=_fixed(choices)), origin, 1.0)
+            found = self._from_origin(replace(objective, fixed=_fixed(choices)))
             if not best or _lower(found.errors, best[1].errors):
                 best = choices, found
         assert best
         objective = replace(self._local(trials), fixed=_fixed(best[0]))
-        return Fit(search.refine(objective, best[1].point, _STEPS).point, best[0])
+        return Fit(self._refine(objective, best[1].point, _STEPS).point, best[0])
 
     def settle(self, fit: Fit, trials: Trials) -> Settled:
         """Goes on with all the trials, and takes back every change that they do not ask for."""
@@ -72,14 +73,14 @@ class Fitter:
         objective, point = replace(self._local(trials), fixed=_fixed(choices)), fit.point
         if self._rough:
             point = self._explore(objective, point, 0.3).point
-        point, errors = search.refine(objective, point, _STEPS - 2)
+        point, errors = self._refine(objective, point, _STEPS - 2)
         for choice in list(choices):
             others = [one for one in choices if one is not choice]
             if choice in self.choices and search.no_worse(
                 replace(objective, fixed=_fixed(others)).errors([point])[0], errors
             ):
                 choices, objective = others, replace(objective, fixed=_fixed(others))
-        linear = Linearised.at(objective, point)
+        linear = Linearised.at(objective, point, self._rough)
         unsure = linear.margins(np.zeros(self.space.size, bool))
         point = self._restored(objective, linear, np.abs(unsure.centre) / unsure.mean)
         trusted = self.space.measured & (point == 0)
@@ -135,6 +136,29 @@ class Fitter:
     def _rough(self) -> bool:
         """Contact makes the loss rough."""
         return any(one.owner in self.player.model.bodies for one in self.space.parameters)
+
+    def _from_origin(self, objective: Objective) -> Found:
+        """A far result may be an alias, such as a servo that rings at the frame rate."""
+        origin = np.zeros(self.space.size)
+        found = self._explore(objective, origin, 1.0)
+        if self._rough or np.abs(found.point).max() < _FAR:
+            return found
+        near = self._explore(objective, origin, 0.3)
+        return near if _lower(near.errors, found.errors) else found
+
+    def _refine(self, objective: Objective, start: Floats, steps: int) -> Found:
+        """An arm's measured values move only if that does clearly better than holding them.
+
+        Its mass, gains and frictions can all grow together with no effect, and would drift so.
+        """
+        tuned, every = ~self.space.measured, np.ones(self.space.size, bool)
+        if self._rough or tuned.all() or not tuned.any():
+            return search.refine(objective, start, steps, every)
+        held = search.refine(objective, start, steps, tuned)
+        freed = search.refine(objective, held.point, 2, every)
+        if not search.no_worse(held.errors, freed.errors, 2):  # or else it had not yet converged
+            held = search.refine(objective, held.point, steps, tuned)
+        return held if search.no_worse(held.errors, freed.errors, 2) else freed
 
     def _explore(self, objective: Objective, start: Floats, width: float) -> Found:
         seed = int(self.rng.integers(2**31))

@@ -23,7 +23,9 @@ from simreal_ros.identification.fitting.space import Space
 _NORMAL = 1.96
 _FIRST_STEP, _STEP_GROWTH = 0.03, 3.5  # of a logarithm
 _FELT = 0.05  # the rise in the loss, as a share of it, that a step should cause
-_RESOLUTION = 0.003  # of a value: about what the first states and the time step leave open
+# What the first states and the time step leave open, as a share of a value. With contact it is the
+# error of the friction that is fitted to made-up throws whose world does not scatter.
+_RESOLUTION, _RESOLUTION_IN_CONTACT = 0.003, 0.015
 
 
 class Margins(NamedTuple):
@@ -44,9 +46,10 @@ class Linearised:
     jacobians: list[Floats]
     gradients: Floats
     hessians: Floats
+    resolution: float
 
     @classmethod
-    def at(cls, objective: Objective, point: Floats) -> "Linearised":
+    def at(cls, objective: Objective, point: Floats, contact: bool) -> "Linearised":
         (residuals,) = objective.residuals([point])
         errors = sizes(residuals)
         scale, jacobians = scale_of(errors), _secants(objective, point, residuals)
@@ -58,7 +61,8 @@ class Linearised:
         hessians -= flattening[:, None, None] * pulls[:, :, None] * pulls[:, None, :]
         weights = TRIAL_WEIGHT * weights
         gradients, hessians = weights[:, None] * pulls, weights[:, None, None] * hessians
-        return cls(objective.space, point, errors, jacobians, gradients, hessians)
+        resolution = _RESOLUTION_IN_CONTACT if contact else _RESOLUTION
+        return cls(objective.space, point, errors, jacobians, gradients, hessians, resolution)
 
     def without(self, dropped: Flags) -> Floats:
         """The point at which those are zero, and the others make up for it."""
@@ -94,7 +98,7 @@ class Linearised:
         inverse = np.linalg.inv(total)
         # What the prior settled, the recording did not.
         unsettled = (
-            np.diag(inverse @ prior @ inverse) + self.space.share(base, _RESOLUTION)[free] ** 2
+            np.diag(inverse @ prior @ inverse) + self.space.share(base, self.resolution)[free] ** 2
         )
         centre, mean, trial = base.copy(), np.zeros(len(free)), np.zeros(len(free))
         mean[free] = np.sqrt(scatter + _NORMAL**2 * unsettled + shift**2)

@@ -4,7 +4,7 @@ import contextlib
 
 import numpy as np
 
-from simreal_ros.arrays import Floats
+from simreal_ros.arrays import Flags, Floats
 from simreal_ros.identification.fitting.objective import (
     TRIAL_WEIGHT,
     Found,
@@ -52,12 +52,12 @@ def explore(objective: Objective, start: Floats, width: float, seed: int) -> Fou
     return Found(space.clip(chosen.point), chosen.errors)
 
 
-def refine(objective: Objective, start: Floats, steps: int) -> Found:
-    """At most ``steps`` Jacobians, over every parameter."""
+def refine(objective: Objective, start: Floats, steps: int, free: Flags) -> Found:
+    """At most ``steps`` Jacobians, over the ``free`` parameters."""
     found = Found(start, objective.errors([start])[0])
     while steps > 0:
         scale = scale_of(found.errors)
-        found, used = _least_squares(objective, found.point, scale, min(steps, 4))
+        found, used = _least_squares(objective, found.point, scale, min(steps, 4), free)
         if used < 4 and scale_of(found.errors) > _RESCALED * scale:
             break
         steps -= used
@@ -74,14 +74,14 @@ def no_worse(errors: Floats, reference: Floats, margin: float = 1.0) -> bool:
 
 
 def _least_squares(
-    objective: Objective, start: Floats, scale: float, steps: int
+    objective: Objective, start: Floats, scale: float, steps: int, free: Flags
 ) -> tuple[Found, int]:
     from scipy.optimize import least_squares  # slow to import
 
     space, root = objective.space, np.linalg.cholesky(objective.space.precision).T
     latest: dict[bytes, Residuals] = {}
     seen: list[Found] = []
-    jacobians = 0
+    jacobians, axes = 0, np.eye(space.size)[free]
 
     def stacked(point: Floats, residuals: Residuals) -> Floats:
         errors = sizes(residuals).clip(1e-12)
@@ -89,7 +89,7 @@ def _least_squares(
         return np.concatenate([*map(np.multiply, factors, residuals), root @ point])
 
     def function(move: Floats) -> Floats:
-        point = space.clip(start + move)
+        point = space.clip(start + move @ axes)
         if point.tobytes() not in latest:
             latest.clear()
             (latest[point.tobytes()],) = objective.residuals([point])
@@ -101,19 +101,19 @@ def _least_squares(
         if jacobians == steps:
             raise StopIteration
         jacobians += 1
-        point, here = space.clip(start + move), function(move)
+        point, here = space.clip(start + move @ axes), function(move)
         nudges = (_STEP / space.spreads).clip(0.02, 0.5) * (-1) ** jacobians
         nudges = np.where(space.clip(point + nudges) == point + nudges, nudges, -nudges)
-        points = list(point + np.diag(nudges))
+        points = list(point + axes * nudges)
         there = map(stacked, points, objective.residuals(points))
-        return np.asarray(np.column_stack([one - here for one in there]) / nudges)
+        return np.asarray(np.column_stack([one - here for one in there]) / nudges[free])
 
     # It starts at zero, where its first trust region is one unit wide, and just inside the bounds.
-    bounds = space.lower - start - 1e-6, space.upper - start + 1e-6
+    bounds = (space.lower - start)[free] - 1e-6, (space.upper - start)[free] + 1e-6
     with contextlib.suppress(StopIteration):
         least_squares(
             function,
-            np.zeros(space.size),
+            np.zeros(len(axes)),
             jacobian,
             bounds,
             ftol=3e-3,
