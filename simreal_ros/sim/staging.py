@@ -10,10 +10,12 @@ from simreal_ros.robot.chain import pose
 from simreal_ros.vision import layout
 
 TILT = math.radians(12)
+_LEAST_VISIBLE = 0.4  # m. Any nearer, the far marker would lie on the printed sheet.
 
 
 def visible_length(rig: Rig) -> float:
-    return rig.lane.length if rig.scene.camera_pose else min(rig.lane.length, 1.6 * rig.targets.max)
+    wanted = max(1.6 * rig.targets.max, _LEAST_VISIBLE)
+    return rig.lane.length if rig.scene.camera_pose else min(rig.lane.length, wanted)
 
 
 def focal_length(rig: Rig, width: int) -> float:

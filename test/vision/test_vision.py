@@ -54,6 +54,14 @@ def test_real_photos_give_their_markers(data, capsys, photo, dictionary, ids):
         assert found == pytest.approx(np.array([[307.7, 157.4], [671.5, 173.5]]), abs=1.5)
 
 
+@pytest.mark.parametrize("setting", ["hardware.supply=12", "hardware.supply=5", "targets.max=0.12"])
+def test_the_emulated_camera_shows_the_markers_however_near_the_targets(setting):
+    rig = Rig.load("so101", [setting])
+    camera = RenderedCamera(rig, World.load("so101"))
+    tracker = Tracker(rig, camera.intrinsics)
+    assert [tracker.track(camera.render(ON_MARK), n / 30) for n in range(9)][-1], tracker.problem
+
+
 def test_real_calibrations_load_and_undistort_exactly(data):
     assert Intrinsics.load(data / "camera_info/usb_cam.yaml").focal == pytest.approx(
         438.783, abs=1e-3
