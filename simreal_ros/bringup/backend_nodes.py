@@ -44,6 +44,7 @@ def simulation_overrides(settings: Settings, rig: Rig) -> list[str]:
         folder = tempfile.mkdtemp(prefix="simreal-")
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
         overrides += bench.prepare(rig, Path(folder))
+        overrides.append('hardware.aligned_on=""')  # any alignment may be tried on emulated servos
     return overrides
 
 

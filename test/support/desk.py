@@ -36,9 +36,7 @@ class Desk:
 
     def __init__(self, name, folder, *settings):
         self.settings = [NEAR_HOME[name]] if name in NEAR_HOME else []
-        devices = bench.prepare(Rig.load(name), folder)
-        # The desk takes a real arm's place, so a rig's alignment has to be its own.
-        self.settings += [*(one for one in devices if "aligned_on" not in one), *settings]
+        self.settings += [*bench.prepare(Rig.load(name), folder), *settings]
         self.rig = Rig.load(name, self.settings)
         self._time, self._real = time.monotonic(), False
         self.bench = bench.EmulatedBench(self.rig, World.load(name, self.settings), clock=self.now)

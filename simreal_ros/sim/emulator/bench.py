@@ -47,8 +47,7 @@ def prepare(rig: Rig, folder: Path) -> list[str]:
     if rig.hardware.lerobot:
         files["lerobot"] = folder / "arm.json"
         _write_lerobot_calibration(rig, files["lerobot"])
-    changes = files | {"aligned_on": ""}  # any alignment may be tried on emulated servos
-    return [documents.setting(f"hardware.{key}", str(value)) for key, value in changes.items()]
+    return [documents.setting(f"hardware.{key}", str(path)) for key, path in files.items()]
 
 
 def _write_lerobot_calibration(rig: Rig, path: Path) -> None:
