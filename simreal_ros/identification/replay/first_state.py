@@ -90,7 +90,7 @@ def _through_a_hop(times: Floats, places: Floats, velocity: Floats) -> Floats:
     if np.ptp(places[:, 2]) > _LEAST_LENGTH or count < 12 or not velocity.any():
         return velocity
     times, places = times[:count], places[:count]
-    first = min(_smooth_frames(times, places, 2, 4 * noise(places) + _LEAST_LENGTH), count)
+    first = _smooth_frames(times, places, 2, 4 * noise(places) + _LEAST_LENGTH)
     early, whole = (polynomial.polyfit(times[:n], places[:n], 2) for n in (first, count))
     coasts = -early[2] @ velocity < -0.75 * whole[2] @ velocity
     return whole[1] if coasts and _misfit(times, places, 2) < 0.01 * gone[-1] else velocity
