@@ -30,7 +30,7 @@ from simreal_ros.config.sections import (
     Tracking,
 )
 from simreal_ros.errors import InputError
-from simreal_ros.robot import urdf
+from simreal_ros.robot import tooling, urdf
 from simreal_ros.robot.actuator import Actuator
 from simreal_ros.robot.chain import Chain, pose
 from simreal_ros.robot.links import Links
@@ -106,6 +106,7 @@ class Rig:
             document=document,
         )
         try:
+            rig = replace(rig, urdf=_with_tooling(urdf_text, rig.arm))
             rig._check_consistency()
         except InputError as error:
             raise InputError(f"{source}: {error}") from error
@@ -154,7 +155,14 @@ class Rig:
     @cached_property
     def chain(self) -> Chain:
         """The arm's kinematics, with the tip's position given in the lane's frame."""
-        return urdf.read_chain(urdf.parse(self.urdf), self.arm.tip, self.base_pose, self.arm.hold)
+        robot, arm = urdf.parse(self.urdf), self.arm
+        return urdf.read_chain(robot, arm.tip, self.base_pose, arm.hold, self.contact_point)
+
+    @property
+    def contact_point(self) -> list[float]:
+        """The tip: the point that touches the box, in the frame of the link ``arm.tip``."""
+        striker = self.arm.striker
+        return self.arm.contact_point or [0, 0, tooling.ball_centre(striker) if striker else 0]
 
     @cached_property
     def links(self) -> Links:
@@ -199,3 +207,14 @@ class Rig:
                     f"'{key}' names the joint '{name}'. "
                     f"The joints that lead to '{self.arm.tip}' or are held: {', '.join(known)}"
                 )
+
+
+def _with_tooling(text: str, arm: ArmSection) -> str:
+    """The URDF as the ``arm`` section changes it. Doing so twice gives the same."""
+    if not (arm.striker or arm.ignore):
+        return text
+    robot = urdf.parse(text)
+    tooling.drop_collisions(robot, arm.ignore)
+    if arm.striker:
+        tooling.mount_striker(robot, arm.tip, arm.striker)
+    return ElementTree.tostring(robot, encoding="unicode")

@@ -83,8 +83,21 @@ _SCHEMA = section(
                 "hold": _POSE,
                 "probe": _TEXT,
                 "steering": number(0, 0.6),
+                "contact_point": vector(number(-2, 2), 3),
+                "striker": section(
+                    {
+                        "length": number(0.005, 1),
+                        "diameter": number(0.005, 0.2),
+                        "mass": number(0.001, 20),
+                    },
+                    optional=["mass"],
+                ),
+                "ignore": {"type": "array", "items": _TEXT},
             },
-            optional=["follow_through", "lag", "actuator", "hold", "steering", "probe"],
+            optional=[
+                *("follow_through", "lag", "actuator", "hold", "steering", "probe"),
+                *("contact_point", "striker", "ignore"),
+            ],
         ),
         "lane": section(
             {

@@ -20,6 +20,9 @@ class ArmSection:
     hold: dict[str, float] = field(default_factory=dict)
     steering: float = 0.0
     probe: str = ""
+    contact_point: list[float] = field(default_factory=list)
+    striker: dict[str, float] = field(default_factory=dict)
+    ignore: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -31,8 +31,14 @@ def base_link(robot: Element, tip: str) -> str:
     return _link(joints[0], "parent") if joints else tip
 
 
-def read_chain(robot: Element, tip: str, base_pose: Floats, held: Iterable[str] = ()) -> Chain:
-    """The chain from the root to ``tip``, in a frame where the root is at ``base_pose``."""
+def read_chain(
+    robot: Element,
+    tip: str,
+    base_pose: Floats,
+    held: Iterable[str] = (),
+    point: Sequence[float] = (0, 0, 0),
+) -> Chain:
+    """The chain from the root to a ``point`` of ``tip``, with the root at ``base_pose``."""
     moving = [element for element in _path(robot, tip) if element.get("type") != "fixed"]
     if not moving:
         raise InputError(f"no joint of the URDF moves the link '{tip}'")
@@ -52,9 +58,8 @@ def read_chain(robot: Element, tip: str, base_pose: Floats, held: Iterable[str] 
     for element in moving + branches:
         parent, mounted = mount(robot, _link(element, "parent"), names, base_pose)
         joints.append(_joint(element, mounted @ origin_of(element), parent))
-    return Chain(
-        joints[: len(moving)], mount(robot, tip, names, base_pose)[1], joints[len(moving) :]
-    )
+    end = mount(robot, tip, names, base_pose)[1] @ pose(point)
+    return Chain(joints[: len(moving)], end, joints[len(moving) :])
 
 
 def mount(robot: Element, link: str, names: Sequence[str], base_pose: Floats) -> tuple[int, Floats]:
