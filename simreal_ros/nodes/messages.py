@@ -6,11 +6,12 @@ as garbage, without an error.
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Duration, Time
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from geometry_msgs.msg import PointStamped, PoseStamped
+from geometry_msgs.msg import PointStamped, PoseStamped, TransformStamped
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64, Header
@@ -20,9 +21,10 @@ from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.calibration.next_push import Advice
 from simreal_ros.config.rig import LANE_FRAME
 from simreal_ros.errors import InputError
-from simreal_ros.records import key_values
+from simreal_ros.records import key_values, lane_frame
 from simreal_ros.records.key_values import Pairs, Record
 from simreal_ros.records.push import Cue, Execution, Push, Strike, TrialId
+from simreal_ros.records.transform import Transform
 from simreal_ros.robot.trajectory import Trajectory
 from simreal_ros.task.pose import PlanarPose, yaw_of
 
@@ -94,8 +96,25 @@ def box_pose(stamp: int, x: float, y: float, z: float, yaw: float = 0.0) -> Pose
     return message
 
 
+def from_pose(pose: Transform, stamp: Time) -> PoseStamped:
+    message = PoseStamped(header=Header(stamp=stamp, frame_id=LANE_FRAME))
+    _fill(message.pose.position, message.pose.orientation, pose)
+    return message
+
+
+def from_transform(pose: Transform, stamp: int, parent: str, child: str) -> TransformStamped:
+    message = TransformStamped(header=header(stamp, parent), child_frame_id=child)
+    _fill(message.transform.translation, message.transform.rotation, pose)
+    return message
+
+
+def _fill(position: Any, rotation: Any, pose: Transform) -> None:
+    position.x, position.y, position.z = _floats(pose.position)
+    rotation.x, rotation.y, rotation.z, rotation.w = _floats(pose.rotation)
+
+
 def to_pose(message: PoseStamped) -> PlanarPose:
-    if message.header.frame_id not in ("", LANE_FRAME):
+    if not lane_frame.is_lane(message.header.frame_id):
         raise InputError(
             f"the pose is in the frame '{message.header.frame_id}', not '{LANE_FRAME}'"
         )

@@ -1,0 +1,107 @@
+"""Hears ``box/pose`` and ``target`` in any frame, and hands them on in the lane's."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from geometry_msgs.msg import PointStamped, PoseStamped
+from rclpy.clock import Clock, ClockType
+from rclpy.qos import QoSProfile
+
+from simreal_ros.errors import InputError
+from simreal_ros.measurement.transform_queue import TransformQueue
+from simreal_ros.nodes import messages, tf, topics
+from simreal_ros.nodes.base import TICK, GraphNode
+from simreal_ros.nodes.topics import Topic
+from simreal_ros.records import lane_frame
+from simreal_ros.records.lane_frame import LaneFrame
+from simreal_ros.records.transform import Transform
+
+Refused = Callable[[InputError], None]
+
+_TRANSFORMS_PER_POSE = 10  # in a short queue: /tf carries other bodies and the arm's links too
+
+
+def listen_poses(
+    node: GraphNode,
+    callback: Callable[[PoseStamped], None],
+    depth: int = topics.POSE.depth,
+    refused: Refused | None = None,
+    qos: QoSProfile | None = None,
+) -> None:
+    """Calls back with each ``box/pose`` in the lane's frame, in order and with its own stamp.
+
+    A pose may wait for its transform, but the node never does. One that cannot be placed, or that
+    ``callback`` refuses, goes to ``refused`` or else to the node's health.
+    """
+    topic = replace(topics.POSE, depth=depth)
+    node.listen(topic, PoseFilter(node, topic, callback, refused).add, qos=qos)
+
+
+def listen_targets(node: GraphNode, callback: Callable[[PointStamped], None]) -> None:
+    """The same for ``target``."""
+    targets = _TargetFilter(node, topics.TARGET, callback)
+    targets.follow()  # a target comes once, and needs the transforms from before it
+    node.listen(topics.TARGET, targets.add)
+
+
+class _Filter:
+    def __init__(
+        self,
+        node: GraphNode,
+        topic: Topic,
+        callback: Callable[[Any], None],
+        refused: Refused | None = None,
+    ) -> None:
+        self._node, self._topic, self._callback = node, topic, callback
+        self._tf = tf.Listener(node, self._release) if tf.installed() else None
+        self._lane = LaneFrame(node.rig, self._tf.lookup if self._tf else None)
+        self._queue = TransformQueue(self._lane, self._deliver, refused or self._complain)
+        self._following = self._used_tf = self._warned = False
+
+    def add(self, message: Any) -> None:
+        frame, stamp = message.header.frame_id, messages.nanoseconds(message.header.stamp)
+        if self._tf and not self._used_tf and self._lane.needs_tf(frame):
+            self._used_tf = True
+            self.follow()
+            self._node.create_timer(TICK, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self._queue.add(message, frame, max(stamp, 0), time.monotonic())
+
+    def follow(self) -> None:
+        if self._tf and not self._following:
+            self._following = True
+            self._tf.follow(_TRANSFORMS_PER_POSE * self._topic.depth)
+
+    def _moved(self, message: Any, frame: Transform) -> Any:
+        raise NotImplementedError
+
+    def _release(self) -> None:
+        self._queue.release(time.monotonic())
+
+    def _tick(self) -> None:
+        self._release()
+        if not self._warned and (warning := self._lane.disagreement()):
+            self._warned = True
+            self._node.get_logger().warning(warning)
+
+    def _deliver(self, message: Any, frame: Transform) -> None:
+        there = lane_frame.is_lane(message.header.frame_id)
+        self._callback(message if there else self._moved(message, frame))
+
+    def _complain(self, error: InputError) -> None:
+        self._node.health.complain(f"refused a message on '{self._topic.name}': {error}")
+
+
+class PoseFilter(_Filter):
+    """``listen_poses`` for a node that subscribes by itself, and calls ``add``."""
+
+    def _moved(self, message: PoseStamped, frame: Transform) -> PoseStamped:
+        given = Transform.of(message.pose.position, message.pose.orientation)
+        return messages.from_pose(lane_frame.box_in_lane(frame, given), message.header.stamp)
+
+
+class _TargetFilter(_Filter):
+    def _moved(self, message: PointStamped, frame: Transform) -> PointStamped:
+        x, y, _ = (frame @ Transform.of(message.point)).position
+        return messages.target(x, messages.nanoseconds(message.header.stamp), y)

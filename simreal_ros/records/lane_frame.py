@@ -1,0 +1,107 @@
+"""Expresses poses and points in the lane's frame, from any frame that TF or the rig connects."""
+
+import math
+
+from simreal_ros.config.rig import LANE_FRAME, Rig
+from simreal_ros.errors import InputError
+from simreal_ros.records import transform
+from simreal_ros.records.transform import (
+    UNTURNED,
+    Lookup,
+    NotAtThatTime,
+    NoTransform,
+    Quaternion,
+    Transform,
+)
+
+_HALF = math.sqrt(0.5)
+# By the body's axis that points up, and whether its positive end does: the turn that makes it z.
+_TO_Z_UP: dict[tuple[int, bool], Quaternion] = {
+    (0, True): (0.5, 0.5, 0.5, 0.5),
+    (0, False): (-0.5, -0.5, 0.5, 0.5),
+    (1, True): (-_HALF, 0.0, 0.0, _HALF),
+    (1, False): (_HALF, 0.0, 0.0, _HALF),
+    (2, True): UNTURNED,
+    (2, False): (1.0, 0.0, 0.0, 0.0),
+}
+_ON_THE_BOX = 0.1  # m from the box's middle, within which a frame may be one that rides on it
+_SAME_PLACE = 0.005  # m
+
+
+def is_lane(frame: str) -> bool:
+    return frame.lstrip("/") in ("", LANE_FRAME)
+
+
+def in_root(rig: Rig) -> Transform:
+    """The lane's pose in the arm's root frame."""
+    x, y, z = map(float, rig.lane.origin)
+    return Transform((x, y, z), transform.about_z(rig.lane.heading))
+
+
+class LaneFrame:
+    """``lookup`` is None where there is no TF. Only the ``rig`` knows the arm's root frame."""
+
+    def __init__(self, rig: Rig | None, lookup: Lookup | None) -> None:
+        self._lookup, self._rig = lookup, rig
+        self._anchors = {LANE_FRAME: Transform()}
+        if rig:
+            self._anchors[rig.base_link] = in_root(rig).inverse()
+
+    def needs_tf(self, frame: str) -> bool:
+        return (frame.lstrip("/") or LANE_FRAME) not in self._anchors
+
+    def pose_of(self, frame: str, stamp: int) -> Transform:
+        """Of ``frame`` in the lane's. A way to the lane goes before one to the arm's root."""
+        frame = frame.lstrip("/") or LANE_FRAME
+        if frame in self._anchors:
+            return self._anchors[frame]
+        anchors = " or ".join(f"'{name}'" for name in self._anchors)
+        if self._lookup is None:
+            raise InputError(
+                f"it is in the frame '{frame}', and tf2 is not installed: install ROS's tf2_ros, "
+                f"or publish in {anchors}"
+            )
+        for name, anchor in self._anchors.items():
+            try:
+                return anchor @ self._lookup(name, frame, stamp)
+            except NotAtThatTime as error:
+                raise NotAtThatTime(
+                    f"it is in the frame '{frame}', which TF connects to '{name}', but not at its "
+                    "stamp: see that the transform is still published, and by the same clock"
+                ) from error
+            except NoTransform:
+                continue
+        raise NoTransform(f"it is in the frame '{frame}', which TF does not connect to {anchors}")
+
+    def disagreement(self) -> str:
+        """What to warn of, if TF has the lane elsewhere than the rig, by which the arm strikes."""
+        if not (self._rig and self._lookup):
+            return ""
+        root, length = self._rig.base_link, self._rig.lane.length
+        try:
+            error = self._anchors[root] @ self._lookup(root, LANE_FRAME, 0)
+        except NoTransform:
+            return ""
+        ends = Transform(), Transform((length, 0.0, 0.0))
+        apart = max(math.dist((error @ end).position, end.position) for end in ends)
+        if apart <= _SAME_PLACE:
+            return ""
+        return (
+            f"seen from '{root}', TF has '{LANE_FRAME}' up to {apart:.3f} m from where the rig has "
+            "it. Poses follow TF and the arm follows the rig, so correct one of them"
+        )
+
+
+def box_in_lane(frame: Transform, box: Transform) -> Transform:
+    """The pose of a ``box`` that was given in a ``frame``, with its z axis up.
+
+    A body of y-up motion capture, or a marker, has another axis up. Its x axis is kept, unless that
+    is the one. A tracker of positions leaves the rotation unset, which is not the frame's own.
+    """
+    unset = box.rotation == UNTURNED and math.hypot(*box.position) > _ON_THE_BOX
+    position, rotation = frame @ Transform(box.position, transform.normalised(box.rotation))
+    if unset or not any(box.rotation):
+        return Transform(position)
+    up = transform.rotate(transform.conjugate(rotation), (0.0, 0.0, 1.0))
+    axis = max(range(3), key=lambda index: abs(up[index]))
+    return Transform(position, transform.product(rotation, _TO_Z_UP[axis, up[axis] > 0]))
