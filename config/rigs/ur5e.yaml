@@ -7,13 +7,13 @@ name: ur5e
 arm:
   urdf: package://simreal_ros/urdf/ur5e.urdf
   tip: tool0
-  striker: {length: 0.12, diameter: 0.03, mass: 0.1}
-  contact_point: [-0.015, 0.0, 0.105]  # the side of the ball that meets the box
+  striker: {length: 0.12, diameter: 0.02, mass: 0.1}
+  contact_point: [-0.01, 0.0, 0.11]  # the side of the ball that meets the box
   contact_pose:
     shoulder_pan_joint: -0.2065
-    shoulder_lift_joint: -0.9193
-    elbow_joint: 1.6995
-    wrist_1_joint: -2.3509
+    shoulder_lift_joint: -0.9276
+    elbow_joint: 1.6975
+    wrist_1_joint: -2.3407
     wrist_2_joint: -1.5708
     wrist_3_joint: -0.2065
   # UR publishes no acceleration limits. This reaches the joints' top speed in 0.3 s.
@@ -22,7 +22,7 @@ arm:
   lag: 0.02  # how far the arm trails its command; an estimate
 
 lane:
-  origin: [0.65, 0.055, 0.0]
+  origin: [0.65, 0.05, 0.0]
   heading: 1.5707963
   length: 0.8
   width: 0.3

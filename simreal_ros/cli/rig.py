@@ -1,24 +1,41 @@
 """``simreal rig``."""
 
+from pathlib import Path
+
 import click
 
 from simreal_ros.cli import flags, output
 from simreal_ros.config import documents, rig_file
 from simreal_ros.config.rig import Rig
 from simreal_ros.config.text import read_text
+from simreal_ros.errors import InputError
+from simreal_ros.report import swing_plot
 from simreal_ros.sim.world import World
-from simreal_ros.task.strike import StrikePlanner
+from simreal_ros.task import description, preflight, strike
+from simreal_ros.task.preflight import Survey
 
 
 @click.command()
 @click.argument("name", metavar="RIG")
+@click.option(
+    "--picture",
+    type=click.Path(path_type=Path, dir_okay=False),
+    help="Draw the swing into this PNG, also if it is refused.",
+)
 @flags.json
-def rig(name: str, as_json: bool) -> None:
-    """Check a rig, and print its file.
+def rig(name: str, picture: Path | None, as_json: bool) -> None:
+    """Check a rig, and print its file. Nothing moves.
+
+    Every strike that it allows is checked against the table and the URDF's limits.
 
     To start one of your own: simreal rig gym > my_rig.yaml
     """
-    StrikePlanner(Rig.load(name))
+    if picture and picture.suffix.lower() != ".png":
+        raise InputError(f"the picture is a PNG, so its name must end in .png: {picture}")
+    survey = Survey(Rig.load(name))
+    if picture:
+        output.write_new(picture, swing_plot.png(survey))
+    notes = checked(survey)
     path, document = rig_file.read(name, ())
     if "world" in document:
         World.load(name, any_model=True)
@@ -26,3 +43,45 @@ def rig(name: str, as_json: bool) -> None:
         output.print_json(document)
     else:
         click.echo(read_text(path, documents.MAX_BYTES), nl=False)
+        for label, text in margins(survey):
+            output.note(f"{label:<12} {text}")
+    for note in notes:
+        output.note(f"Note: {note}")
+
+
+def checked(survey: Survey) -> list[str]:
+    """Raises, with every cause, if the rig is refused. Returns notes."""
+    loaded, problems, notes = survey.rig, [], survey.unchecked()
+    try:
+        survey.check()
+    except InputError as error:
+        problems.append(str(error))
+    try:
+        description.check_links(loaded)
+        notes += description.check_tip(loaded, survey.contact)
+    except InputError as error:
+        problems.append(str(error))
+    if problems:
+        raise InputError(". Also, ".join(problems))
+    return notes + _on_nudges(loaded)
+
+
+def margins(survey: Survey) -> list[tuple[str, str]]:
+    lowest, heaviest = survey.lowest, survey.heaviest
+    facts = [("clearance", f"{1000 * lowest.height:.1f} mm over the table, at '{lowest.link}'")]
+    if heaviest.load:
+        facts.append(("torque", f"{heaviest.load:.0%} of the effort limit, at '{heaviest.joint}'"))
+    return facts
+
+
+def _on_nudges(loaded: Rig) -> list[str]:
+    """Only one policy makes second pushes, so a fault in those refuses no rig."""
+    try:
+        strike.check_nudging(loaded)
+    except InputError:
+        return []  # that policy refuses such a rig by itself
+    try:
+        preflight.check_strikes(loaded, nudges=True)
+    except InputError as error:
+        return [f"do not use a policy that pushes twice: at a box down the lane, {error}"]
+    return []

@@ -70,10 +70,12 @@ class Rig:
         )
 
     @classmethod
-    def from_document(cls, document: Document, urdf_text: str, source: str) -> "Rig":
+    def from_document(
+        cls, document: Document, urdf_text: str, source: str, folder: Path = Path()
+    ) -> "Rig":
         """The rig whose ``document`` and ``urdf`` were stored, as they are in a bag."""
         rig_file.check(document, source)
-        return cls._build(document, urdf_text, source, Path())
+        return cls._build(document, urdf_text, source, folder)
 
     @classmethod
     def _build(cls, document: Document, urdf_text: str, source: str, folder: Path) -> "Rig":
@@ -166,7 +168,8 @@ class Rig:
 
     @cached_property
     def links(self) -> Links:
-        return Links(urdf.parse(self.urdf), self.chain)
+        robot = urdf.parse(self.urdf)
+        return Links(robot, self.chain, lambda address: resources.resolve(address, self.meshes))
 
     def robot_description(self) -> str:
         """The URDF with the lane's frame added, for robot_state_publisher."""

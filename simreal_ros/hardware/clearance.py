@@ -8,9 +8,9 @@ from simreal_ros.errors import InputError
 from simreal_ros.hardware import motions
 from simreal_ros.hardware.arm import Fault
 from simreal_ros.robot.trajectory import Trajectory
+from simreal_ros.task.preflight import TOUCHING
 
 # Metres.
-_TOUCHING = 0.001  # the table stops a link, so the encoders show it no lower than about this
 _SLACK, _SLACK_IN_A_SLOW_MOVE = 0.002, 0.008  # a slow move may begin or end on the table
 _DEEPEST = 0.05  # that wrong joint zeros may put a link that in truth lies on the table
 _LYING, _LIFTED = 0.003, 0.03
@@ -21,15 +21,16 @@ _LIFT_STEP, _LIFT_STEPS = 0.02, 20  # rad or m of the joints, and how many
 class Clearance:
     """The table is taken for an endless plane.
 
-    Links that only turn about the vertical are left out, and so are those far below that plane at
-    ``home``, which must be beside the table.
+    Links that only turn about the vertical are left out, as the rig's own check has seen to them,
+    and so are those of ``arm.ignore``.
     """
 
     def __init__(self, rig: Rig, home: Floats) -> None:
         self._rig, self._nudges = rig, _LIFT_STEP * np.eye(len(home))
         heights = rig.links.heights(home)
         rises = np.abs(rig.links.heights(home + self._nudges) - heights).max(axis=0)
-        self._watched = np.flatnonzero((heights > -_DEEPEST) & (rises > 1e-9))
+        counted = np.isin(rig.links.names, rig.arm.ignore, invert=True)
+        self._watched = np.flatnonzero(counted & (rises > 1e-9))
 
     def route(self, start: Floats, goal: Floats, sets_down: bool = False) -> Trajectory:
         """A slow move that lifts off the table first. One that ``sets_down`` may end on it."""
@@ -43,16 +44,16 @@ class Clearance:
     def check_strike(self, motion: Trajectory) -> None:
         """Raises unless a touch of the table would show as a departure from the plan."""
         height, link = self._lowest(motion.sample(motion.dense_times())[0])
-        if height < _TOUCHING:
+        if height < TOUCHING:
             raise InputError(
                 f"the strike takes the link '{link}' into the table, or too near it: to a height "
-                f"of {1000 * height:.1f} mm, where {1000 * _TOUCHING:g} mm is the least"
+                f"of {1000 * height:.1f} mm, where {1000 * TOUCHING:g} mm is the least"
             )
 
     def floor(self, motion: Trajectory, strikes: bool) -> float:
         """The height below which no link may be measured during a motion."""
         height, _ = self._lowest(motion.sample(motion.dense_times())[0])
-        return min(_TOUCHING, height / 2 if strikes else height - _SLACK_IN_A_SLOW_MOVE)
+        return min(TOUCHING, height / 2 if strikes else height - _SLACK_IN_A_SLOW_MOVE)
 
     def check_measured(self, positions: Floats, floor: float) -> None:
         height, link = self._lowest(positions)

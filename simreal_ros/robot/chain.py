@@ -1,5 +1,6 @@
 """Forward kinematics of a serial arm."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -26,6 +27,7 @@ class Joint:
     upper: float
     max_velocity: float
     parent: int
+    max_effort: float = math.inf
 
 
 class Chain:
@@ -37,11 +39,13 @@ class Chain:
     def __init__(self, leading: Sequence[Joint], tip: Floats, held: Sequence[Joint] = ()) -> None:
         self.joints = joints = (*leading, *held)
         self.held = tuple(joint.name for joint in held)
+        self.leading = tuple(leading)
         self._last = len(leading) - 1
         self.names = tuple(joint.name for joint in joints)
         self.lower = np.array([joint.lower for joint in joints])
         self.upper = np.array([joint.upper for joint in joints])
         self.max_velocity = np.array([joint.max_velocity for joint in joints])
+        self.max_effort = np.array([joint.max_effort for joint in joints])
         self._tip = tip
 
     def order_in(self, names: Sequence[str]) -> list[int] | None:
@@ -51,7 +55,11 @@ class Chain:
 
     def position(self, angles: ArrayLike) -> Floats:
         """The tip's position for joint positions of shape ``(..., joints)``."""
-        return (self.frames(angles)[self._last] @ self._tip)[..., :3, 3]
+        return self.tip_pose(angles)[..., :3, 3]
+
+    def tip_pose(self, angles: ArrayLike) -> Floats:
+        """Of shape ``(..., 4, 4)``."""
+        return np.asarray(self.frames(angles)[self._last] @ self._tip)
 
     def jacobian(self, angles: ArrayLike) -> Floats:
         """The tip's velocity per unit velocity of each joint, of shape ``(3, joints)``."""

@@ -1,45 +1,57 @@
-"""The arm's moving links: what they weigh, and how far they reach down."""
+"""The arm's moving links: what they weigh, and where their shapes reach."""
 
-import itertools
+from collections.abc import Iterator
+from pathlib import Path
 from xml.etree.ElementTree import Element
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from simreal_ros.arrays import Floats
-from simreal_ros.robot import urdf
+from simreal_ros.robot import shapes, urdf
 from simreal_ros.robot.chain import BASE, Chain
+from simreal_ros.robot.dynamics import Body
 
-_CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
-_AROUND = np.linspace(0, 2 * np.pi, 16, endpoint=False)
-_RIMS = np.array([(np.cos(a), np.sin(a), end) for a in _AROUND for end in (-0.5, 0.5)])
+_TENSOR = ("ixx", "ixy", "ixz", "ixy", "iyy", "iyz", "ixz", "iyz", "izz")
 
 
 class Links:
     """Read from the URDF's inertial and collision elements.
 
-    A link's origin stands in for a mesh, and for the shapes of a link that has none.
-    ``names`` are the links that move.
+    ``names`` are the links that move, and ``carriers`` the joints that they move with. A link's
+    origin stands in for its shapes if it has none, or if its mesh is among the ``unread``.
     """
 
-    def __init__(self, robot: Element, chain: Chain) -> None:
+    def __init__(self, robot: Element, chain: Chain, locate: shapes.Locator = Path) -> None:
         self._chain = chain
         self.names: list[str] = []
-        # Of each link: the joint that carries it, and the rest in that joint's frame.
-        self._outlines: list[tuple[int, Floats, Floats]] = []  # balls' centres and radii
-        self._weights: list[tuple[int, Floats, float]] = []  # its centre of mass, and its mass
+        self.carriers: list[int] = []
+        self.bodies: list[Body] = []
+        self.unread: dict[str, shapes.UnreadMesh] = {}
+        # Each has the joint that carries it, and balls' centres and radii in that joint's frame.
+        self._outlines: list[tuple[int, Floats, Floats]] = []  # of each link
+        self._shapes: list[tuple[str, int, Floats, Floats]] = []  # of each shape, with its link
         for link in robot.findall("link"):
             name = link.get("name", "")
             carrier, mounted = urdf.mount(robot, name, chain.names, np.eye(4))
             if carrier == BASE:
                 continue
-            balls = [_balls(shape) for shape in link.findall("collision")] or [np.zeros((1, 4))]
-            *centres, radii = np.vstack(balls).T
             self.names.append(name)
-            self._outlines.append((carrier, mounted @ [*centres, np.ones_like(radii)], radii))
+            self.carriers.append(carrier)
+            found = list(self._read_shapes(link, locate))
+            self._shapes += [(name, carrier, *_placed(balls, mounted)) for balls in found]
+            outline = np.vstack(found) if found else np.zeros((1, 4))
+            self._outlines.append((carrier, *_placed(outline, mounted)))
             if (inertial := link.find("inertial")) is not None:
-                mass = float(urdf.numbers(inertial, "mass", "value", "0", 1)[0])
-                self._weights.append((carrier, (mounted @ urdf.origin_of(inertial))[:, 3], mass))
+                self.bodies.append(_body(inertial, carrier, mounted))
+
+    def solids(self, angles: ArrayLike) -> list[tuple[str, Floats]]:
+        """Each collision shape's link, and points whose convex hull is that shape."""
+        frames = self._chain.frames(angles)
+        return [
+            (name, shapes.surface((frames[carrier] @ centres)[:3].T, radii))
+            for name, carrier, centres, radii in self._shapes
+        ]
 
     def heights(self, angles: ArrayLike) -> Floats:
         """The height of each link's lowest point, of shape ``(..., links)``."""
@@ -57,7 +69,7 @@ class Links:
             frame[..., :3, :3] @ joint.axis for frame, joint in zip(frames, joints, strict=True)
         ]
         torques = np.zeros(np.shape(angles))
-        for index, centre, mass in self._weights:
+        for index, centre, mass, _ in self.bodies:
             place = frames[index] @ centre
             while index != BASE:
                 axis, arm = axes[index], place - frames[index][..., 3]
@@ -67,19 +79,21 @@ class Links:
                 index = joints[index].parent
         return torques
 
+    def _read_shapes(self, link: Element, locate: shapes.Locator) -> Iterator[Floats]:
+        for collision in link.findall("collision"):
+            try:
+                yield shapes.balls(collision, locate)
+            except shapes.UnreadMesh as error:
+                self.unread[link.get("name", "")] = error
 
-def _balls(collision: Element) -> Floats:
-    """Balls, mostly mere points, that have the shape's convex hull. A row is x, y, z and radius."""
-    points, radius = np.zeros((1, 3)), 0.0
 
-    def size(kind: str, key: str, count: int = 1) -> Floats:
-        return urdf.numbers(collision, f"geometry/{kind}", key, "", count)
+def _placed(balls: Floats, mounted: Floats) -> tuple[Floats, Floats]:
+    *centres, radii = balls.T
+    return mounted @ [*centres, np.ones_like(radii)], radii
 
-    if collision.find("geometry/box") is not None:
-        points = _CORNERS * size("box", "size", 3)
-    elif collision.find("geometry/cylinder") is not None:
-        points = _RIMS * np.r_[size("cylinder", "radius").repeat(2), size("cylinder", "length")]
-    elif collision.find("geometry/sphere") is not None:
-        radius = float(size("sphere", "radius")[0])
-    origin = urdf.origin_of(collision)
-    return np.column_stack([points @ origin[:3, :3].T + origin[:3, 3], [radius] * len(points)])
+
+def _body(inertial: Element, carrier: int, mounted: Floats) -> Body:
+    mass = float(urdf.numbers(inertial, "mass", "value", "0", 1)[0])
+    tensor = np.reshape([urdf.numbers(inertial, "inertia", key, "0", 1) for key in _TENSOR], (3, 3))
+    frame = mounted @ urdf.origin_of(inertial)
+    return Body(carrier, frame[:, 3], mass, frame[:3, :3] @ tensor @ frame[:3, :3].T)

@@ -31,6 +31,32 @@ def base_link(robot: Element, tip: str) -> str:
     return _link(joints[0], "parent") if joints else tip
 
 
+def end_link(robot: Element) -> str:
+    """The link at the arm's end: its tool frame, or else its flange.
+
+    Joints that mimic each other are a gripper's fingers, and not part of the arm.
+    """
+    fingers = {mimic.get("joint") for mimic in robot.findall("joint/mimic")}
+    fingers |= {joint.get("name") for joint in robot.findall("joint[mimic]")}
+    ends: dict[tuple[str, ...], list[tuple[float, int, str]]] = {}
+    for name in (link.get("name", "") for link in robot.findall("link")):
+        path = _path(robot, name)
+        moving = tuple(one.get("name", "") for one in path if one.get("type") != "fixed")
+        if moving and not fingers.intersection(moving):
+            reach = np.linalg.norm(mount(robot, name, moving, np.eye(4))[1][:3, 3])
+            ends.setdefault(moving, []).append((round(float(reach), 4), len(path), name))
+    most = max(map(len, ends), default=0)
+    found = [max(links)[2] for moving, links in ends.items() if len(moving) == most]
+    if not found:
+        raise InputError("no joint of the URDF moves")
+    if len(found) > 1:
+        raise InputError(
+            f"the URDF has several ends: {', '.join(found)}. "
+            "Name the link that strikes, with --set arm.tip=LINK"
+        )
+    return found[0]
+
+
 def read_chain(
     robot: Element,
     tip: str,
@@ -128,8 +154,9 @@ def _joint(element: Element, origin: Floats, parent: int) -> Joint:
     axis = _triple(element, "axis", "xyz", default="1 0 0")
     if not axis.any():
         raise InputError(f"the URDF's joint '{name}' has an axis of length zero")
-    lower, upper, velocity = (
-        float(numbers(element, "limit", key, "0", 1)[0]) for key in ("lower", "upper", "velocity")
+    lower, upper, velocity, effort = (
+        float(numbers(element, "limit", key, "0", 1)[0])
+        for key in ("lower", "upper", "velocity", "effort")
     )
     if kind == "continuous":
         lower, upper = -math.inf, math.inf
@@ -138,7 +165,8 @@ def _joint(element: Element, origin: Floats, parent: int) -> Joint:
             f"the URDF's joint '{name}' needs a <limit> with a velocity, and lower below upper"
         )
     unit = axis / np.linalg.norm(axis)
-    return Joint(name, kind == "prismatic", origin, unit, lower, upper, velocity, parent)
+    effort = effort if effort > 0 else math.inf  # exporters write 0 or -1 for one that is unknown
+    return Joint(name, kind == "prismatic", origin, unit, lower, upper, velocity, parent, effort)
 
 
 def _triple(owner: Element, tag: str, key: str, default: str = "0 0 0") -> Floats:

@@ -99,11 +99,14 @@ class StrikePlanner:
                 f"{rig.speeds.min:g} to {rig.speeds.max:g} m/s"
             )
         ramp, ramp_time = _ramp(swing, speed), speed / swing.acceleration
+        braking, braking_time = ramp, ramp_time
         steered = swing is not self.swing
         if steered:
             # With the fastest strike's timing at every speed, the servos ring alike at every speed.
             share = speed / rig.speeds.max
             run_up, ramp, ramp_time = run_up * share, ramp / share, ramp_time / share
+        if rig.hardware.protocol:  # any other arm brakes at its limit, to stay behind a slow box
+            braking, braking_time = ramp, ramp_time
         release = self._follow_through + rig.lag * speed  # the arm trails its command
         start, still, moving = swing.at(-run_up), 0 * swing.direction, speed * swing.direction
         # Each point: time since the one before, positions and velocities.
@@ -115,8 +118,8 @@ class StrikePlanner:
         points += [
             (ramp_time, swing.at(ramp - run_up), moving),
             ((run_up - ramp + release) / speed, swing.at(release), moving),
-            (ramp_time, swing.at(release + ramp), still),
-            (self.stroke_time(run_up + release + ramp, _RETURN_SHARE), self.home, still),
+            (braking_time, swing.at(release + braking), still),
+            (self.stroke_time(run_up + release + braking, _RETURN_SHARE), self.home, still),
         ]
         spans, positions, velocities = map(np.array, zip(*points, strict=True))
         trajectory = Trajectory(rig.chain.names, np.cumsum(spans), positions, velocities)
@@ -159,8 +162,13 @@ def _ramp(swing: Swing, speed: float) -> float:
 def check_nudging(rig: Rig) -> None:
     """Raises unless the arm can reach the box again, wherever short of a target it may stop."""
     planner = StrikePlanner(rig)
-    for place in np.linspace(rig.targets.min / 2, rig.targets.max, 4):
+    for place in nudge_places(rig):
         planner.plan_nudge(rig.speeds.min, place)
+
+
+def nudge_places(rig: Rig) -> list[float]:
+    """Places down the lane that span those where a box may need a second push."""
+    return [float(place) for place in np.linspace(rig.targets.min / 2, rig.targets.max, 4)]
 
 
 def nudge_follow_through(rig: Rig) -> float:

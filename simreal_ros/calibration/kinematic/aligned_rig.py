@@ -1,7 +1,6 @@
 """A fit as changes to the rig."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -46,8 +45,7 @@ def merged(document: Document, found: Document) -> Document:
 
 
 def applied(rig: Rig, found: Document) -> Rig:
-    aligned = Rig.from_document(merged(rig.document, found), rig.urdf, "the aligned rig")
-    return replace(aligned, folder=rig.folder)
+    return Rig.from_document(merged(rig.document, found), rig.urdf, "the aligned rig", rig.folder)
 
 
 def _same_contact(rig: Rig, contact: Floats, moved: Rig, count: int) -> Floats:

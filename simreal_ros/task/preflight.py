@@ -1,0 +1,179 @@
+"""Checks every strike that a rig allows against the table, and against the joints' efforts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from simreal_ros.arrays import Floats, Indices
+from simreal_ros.config.rig import Rig
+from simreal_ros.errors import InputError, listed
+from simreal_ros.robot import dynamics
+from simreal_ros.task import envelope
+from simreal_ros.task.envelope import Strike
+from simreal_ros.task.slide import GRAVITY
+from simreal_ros.task.swing import Swing
+
+TOUCHING = 0.001  # m. The table stops a link, so the encoders show it no lower than about this
+ADVISED_LOAD = 0.8  # of an effort limit: rotors and friction take their share too
+
+
+class Lowest(NamedTuple):
+    height: float
+    link: str
+    strike: Strike
+    time: float
+
+
+class Heaviest(NamedTuple):
+    """``load`` is the torque as a share of the joint's effort limit."""
+
+    load: float
+    joint: str
+    strike: Strike
+
+
+def check_strikes(rig: Rig, nudges: bool = False) -> list[str]:
+    """Raises if a strike would take a link into the table, or a joint beyond its effort limit.
+
+    Returns a note for each part of the URDF that could not be checked. Nothing is moved.
+    """
+    survey = Survey(rig, nudges)
+    survey.check()
+    return survey.unchecked()
+
+
+class Survey:
+    """The table is taken for an endless plane."""
+
+    def __init__(self, rig: Rig, nudges: bool = False) -> None:
+        self.rig, self.strikes = rig, envelope.strikes(rig, nudges)
+        self.contact = Swing.straight(rig).contact
+        times, *states = zip(*(strike.states() for strike in self.strikes), strict=True)
+        self.times = np.concatenate(times)
+        # For each instant, the index of its strike.
+        self.owners = np.repeat(np.arange(len(times)), [len(some) for some in times])
+        self.positions, self._velocities, accelerations = map(np.concatenate, states)
+        self._torques = self._needed(self._velocities, accelerations)
+        self.loads = np.abs(self._torques) / rig.chain.max_effort
+        heights = rig.links.heights(self.positions)
+        self._watched = self._over_the_table(heights)
+        self.heights = heights[:, self._watched]
+
+    @property
+    def lowest(self) -> Lowest:
+        instant, link = np.unravel_index(self.heights.argmin(), self.heights.shape)
+        name, strike = self.rig.links.names[self._watched[link]], self.strikes[self.owners[instant]]
+        return Lowest(float(self.heights.min()), name, strike, float(self.times[instant]))
+
+    @property
+    def heaviest(self) -> Heaviest:
+        instant, joint = np.unravel_index(self.loads.argmax(), self.loads.shape)
+        strike = self.strikes[self.owners[instant]]
+        return Heaviest(float(self.loads.max()), self.rig.chain.names[joint], strike)
+
+    @property
+    def clearance_at_contact(self) -> float:
+        contact = self.rig.links.heights(self.contact)
+        return float(contact[self._watched].min())
+
+    def check(self) -> None:
+        problems = [self._table_problem()] if self.lowest.height < TOUCHING else []
+        problems += [self._torque_problem()] if self.heaviest.load > 1 else []
+        if problems:
+            raise InputError(". Also, ".join(problems))
+
+    def unchecked(self) -> list[str]:
+        links, joints = self.rig.links, self.rig.chain.leading
+        notes = []
+        if links.unread:
+            notes.append(
+                f"only the origins of {listed(list(links.unread))} were checked against the table, "
+                f"as their meshes were not read: {next(iter(links.unread.values()))}"
+            )
+        if bare := without_inertia(self.rig):
+            notes.append(f"the torques leave out {listed(bare)}, for want of an <inertial>")
+        if free := [joint.name for joint in joints if np.isinf(joint.max_effort)]:
+            notes.append(
+                f"the torques of {listed(free)} were not checked: give each an effort limit in the "
+                "URDF"
+            )
+        return notes
+
+    def gentler_swing(self) -> dict[str, float] | None:
+        """An ``arm.swing`` that should keep the loads at ``ADVISED_LOAD``, if any can."""
+        steady = self._needed(self._velocities, 0 * self._velocities)
+        extra, most = self._torques - steady, self.rig.chain.max_effort
+        if (np.abs(steady) >= most).any():
+            return None
+        allowed = np.maximum(ADVISED_LOAD * most, (np.abs(steady).max(axis=0) + most) / 2)
+        share = np.min((allowed - steady * np.sign(extra)) / np.maximum(np.abs(extra), 1e-12))
+        swing = self.rig.arm.swing
+        return {name: float(f"{min(share, 1) * limit:.3g}") for name, limit in swing.items()}
+
+    def _needed(self, velocities: Floats, accelerations: Floats) -> Floats:
+        chain, bodies = self.rig.chain, self.rig.links.bodies
+        return dynamics.torques(chain, bodies, self.positions, velocities, accelerations, GRAVITY)
+
+    def _over_the_table(self, heights: Floats) -> Indices:
+        """All links but the ignored, and a turret or carriage, which stays level on its base."""
+        links = self.rig.links
+        on_base = np.equal(links.carriers, 0) & (np.ptp(heights, axis=0) < TOUCHING)
+        on_base &= len(self.rig.chain.leading) > 1
+        watched = np.flatnonzero(~on_base & np.isin(links.names, self.rig.arm.ignore, invert=True))
+        if not len(watched):
+            raise InputError("'arm.ignore' leaves no link to check against the table")
+        return watched
+
+    def _table_problem(self) -> str:
+        height, link, strike, time = self.lowest
+        depth = (
+            f"{-100 * height:.1f} cm below the table"
+            if height < -TOUCHING
+            else f"within {1000 * TOUCHING:g} mm of the table"
+        )
+        if self.rig.links.heights(self.contact)[self.rig.links.names.index(link)] < TOUCHING:
+            return (
+                f"the link '{link}' comes {depth}, and is too low even where the tip meets the "
+                "box. Jog the arm to a pose that holds it higher, and run `simreal align` with "
+                "that. If the link is never over the table, list it in 'arm.ignore'"
+            )
+        fixes = "'speeds.max'" + " or 'arm.steering'" * bool(strike.action.heading)
+        return (
+            f"{strike} takes the link '{link}' {depth}, {self._phase(strike, time)}. Shorten the "
+            f"swing with a lower {fixes}, or run `simreal align` with a pose that holds the link "
+            "higher"
+        )
+
+    def _phase(self, strike: Strike, time: float) -> str:
+        if time > strike.motion.times[-2]:
+            return "on its way back"
+        tip = self.rig.chain.position(strike.motion.sample(time)[0])
+        before = tip[0] < strike.box.x - self.rig.box.size[0] / 2
+        return "in its wind-up" if before else "in its follow-through"
+
+    def _torque_problem(self) -> str:
+        load, name, strike = self.heaviest
+        chain = self.rig.chain
+        joint = chain.joints[chain.names.index(name)]
+        cause = (
+            f"{strike} needs {load * joint.max_effort:.4g} {'N' if joint.slides else 'N m'} of the "
+            f"joint '{name}', above its effort limit of {joint.max_effort:g}"
+        )
+        if swing := self.gentler_swing():
+            advice = ", ".join(f"{name}: {limit:g}" for name, limit in swing.items())
+            return f"{cause}. Lower 'arm.swing' to {{{advice}}}"
+        still = 0 * self._velocities
+        if (np.abs(self._needed(still, still)) < chain.max_effort).all():
+            return f"{cause}, and its speed alone takes too much. Lower 'speeds.max'"
+        return (
+            f"{cause}, and the arm's weight alone takes too much. Bring the box nearer to the "
+            "base, use a lighter tool, or mend the URDF's masses and efforts"
+        )
+
+
+def without_inertia(rig: Rig) -> list[str]:
+    """The first link of each set that moves as one, and has no mass or no moment of inertia."""
+    links = rig.links
+    solid = {body.carrier for body in links.bodies if body.mass > 0 and body.inertia.trace() > 0}
+    bare = [carrier for carrier in dict.fromkeys(links.carriers) if carrier not in solid]
+    return [links.names[links.carriers.index(carrier)] for carrier in bare]
