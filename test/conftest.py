@@ -8,7 +8,7 @@ from hypothesis import settings
 
 from simreal_ros import InputError, Rig
 from simreal_ros.bringup import isolation
-from simreal_ros.sim.gazebo import engine
+from simreal_ros.sim.gazebo import bindings
 
 pytest.register_assert_rewrite("support")
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -25,20 +25,32 @@ os.environ.update(
 )
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--allow-skips",
+        action="store_true",
+        help="let tests skip even with CI set, as under a user's `colcon test`",
+    )
+
+
+def _skips_fail(config):
+    return os.environ.get("CI") and not config.getoption("--allow-skips")
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item):
     """In CI a skip would hide a missing dependency, so it fails, unless it needs `ros2`."""
     report = (yield).get_result()
-    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("ros2"):
+    if report.skipped and _skips_fail(item.config) and not item.get_closest_marker("ros2"):
         report.outcome = "failed"
         report.longrepr = f"skipped in CI: {report.longrepr}"
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_make_collect_report():
+def pytest_make_collect_report(collector):
     """The same for a whole file that skips because it lacks a witness from PyPI."""
     report = (yield).get_result()
-    if report.skipped and os.environ.get("CI"):
+    if report.skipped and _skips_fail(collector.config):
         report.outcome = "failed"
         report.longrepr = f"skipped in CI: {report.longrepr}"
 
@@ -59,9 +71,11 @@ def data():
 
 
 @pytest.fixture
-def gazebo_installed():
+def gazebo_installed(request):
     try:
-        engine.modules()
+        bindings.release()
+        if request.node.get_closest_marker("gazebo_camera"):
+            bindings.load_camera()
     except InputError as error:
         pytest.skip(str(error))
 

@@ -9,7 +9,7 @@ import mujoco
 import pytest
 from support.commands import in_process
 
-from simreal_ros.sim.gazebo import engine
+from simreal_ros.sim.gazebo import bindings, engine
 
 CALIBRATED = pytest.approx(0.170, rel=0.02)
 DIAGONAL = math.pi / 4
@@ -154,7 +154,7 @@ def test_a_box_that_cannot_be_slid_is_said_to_be_unchecked(export, world, reason
 
 
 def test_without_gazebo_it_says_that_nothing_was_checked(export, monkeypatch):
-    monkeypatch.setattr(engine, "_RELEASES", ())
+    monkeypatch.setattr(bindings, "_RELEASES", ())
     notes = export(edited("table.sdf", '"top"', '"body"'))["notes"]
     assert notes[:2] == [f"set the friction of '{one}::l::body' to 0.3" for one in ("box", "desk")]
     assert notes[2].startswith("nothing was checked: this Python has no Gazebo")

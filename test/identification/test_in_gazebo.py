@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 from support import altered
 
 from simreal_ros import InputError, identify, validate
 from simreal_ros.identification.inputs import open_model
-from simreal_ros.identification.model import BodyState, Episode, Track
+from simreal_ros.identification.model import BodyState, Episode, JointState, Track
+from simreal_ros.sim.gazebo import bindings
 from simreal_ros.sim.models import files
 
 pytestmark = [pytest.mark.gazebo, pytest.mark.usefixtures("gazebo_installed")]
@@ -74,6 +76,64 @@ def test_bullet_gets_the_friction_whose_product_is_right(tmp_path):
     model = open_model(world(tmp_path, text.replace("0.004", "0.001")))
     (track,) = model.replay({"box.friction": 0.3}, [thrown(1.0)])
     assert track.bodies["box"][-1, 0] == pytest.approx(1 / (2 * 0.3 * 9.8), rel=0.05)
+
+
+def link(name, x):
+    """A kilogram whose centre is 5 cm from its origin, and which spins steadily about any axis."""
+    return (
+        f'<link name="{name}"><pose>{x} 0 0 0 0 0</pose><inertial><pose>0.05 0 0 0.3 0.2 0</pose>'
+        "<inertia><ixx>0.002</ixx><iyy>0.002</iyy><izz>0.002</izz></inertia></inertial></link>"
+    )
+
+
+def flights(folder, body, engine, starts):
+    model = f'<model name="box"><pose>0 0 1 0 0 0</pose>{body}</model>'
+    text = WORLD[: WORLD.index("<include>")] + model + engine + "</sdf>"
+    opened = open_model(world(folder, text.replace("0.004", "0.001")))
+    joints = dict.fromkeys(opened.joints, JointState(0.0, 0.0, None))
+    episodes = [Episode(0, np.array([0, 0.2]), {"box": one}, joints, Track()) for one in starts]
+    return [track.bodies["box"] for track in opened.replay({}, episodes)]
+
+
+TURN = Rotation.from_rotvec([0.4, -0.7, 1])
+HINGED = link("l", 0) + link("m", 0.2)
+HINGED += '<joint name="j" type="revolute"><parent>l</parent><child>m</child><axis><xyz>0 0 1</xyz></axis></joint>'
+
+
+def aloft(velocity, spin):
+    return BodyState(np.array([0, 0, 2.0]), TURN.as_quat(), np.array(velocity), np.array(spin))
+
+
+@pytest.mark.parametrize(
+    ("body", "engine", "centre", "spin"),
+    [
+        (link("l", 0), "</world>", 0.05, [5.0, -12, 8]),
+        (link("l", 0), BULLET, 0.05, [5.0, -12, 8]),
+        (HINGED, "</world>", 0.15, [0, 9.0, 0]),
+    ],
+    ids=["dart", "bullet", "two links"],
+)
+def test_a_thrown_body_flies_as_newton_says_whatever_flew_before(
+    tmp_path, body, engine, centre, spin
+):
+    starts = [aloft([1.0, -2, 3], spin), aloft([0.0, 0, 0], [0.0, 0, 0])]
+    for start, (first, last) in zip(starts, flights(tmp_path, body, engine, starts), strict=True):
+        turned, lever = TURN * Rotation.from_rotvec(0.2 * start.spin), [centre, 0, 0]
+        velocity = start.velocity + TURN.apply(np.cross(start.spin, lever))
+        fallen = start.position + TURN.apply(lever) + 0.2 * velocity - [0, 0, 9.8 * 0.2**2 / 2]
+        assert first == pytest.approx([*start.position, *start.orientation])
+        assert last[:3] == pytest.approx(fallen - turned.apply(lever), abs=0.003)
+        assert (turned.inv() * Rotation.from_quat(last[3:])).magnitude() < 0.005
+
+
+def test_several_links_in_bullet_are_thrown_rightly_or_on_harmonic_refused(tmp_path):
+    starts = [aloft([1.0, 0, 0], [0.0, 0, 0])]
+    if bindings.release() is bindings.HARMONIC:
+        with pytest.raises(InputError, match=r"Harmonic cannot give 'box' the velocity .* DART"):
+            flights(tmp_path, HINGED, BULLET, starts)
+    else:
+        (poses,) = flights(tmp_path, HINGED, BULLET, starts)
+        assert poses[-1, :3] == pytest.approx([0.2, 0, 1.804], abs=0.003)
 
 
 def test_a_rollout_that_kills_gazebo_spoils_no_other(tmp_path):

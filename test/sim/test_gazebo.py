@@ -70,6 +70,7 @@ def test_an_arm_that_stops_short_leaves_the_box_alone(rig):
     simulation.close()
 
 
+@pytest.mark.slow
 def test_the_loop_learns_the_gain_and_the_friction_and_hits(tmp_path, capsys):
     result = simreal(
         "run", "--backend", "gazebo", "--trials", 50, "--seed", 0, "--out", tmp_path / "a"
@@ -93,6 +94,8 @@ def test_the_loop_learns_the_gain_and_the_friction_and_hits(tmp_path, capsys):
     assert simreal(*trying, tmp_path / "new.xml", "--policy", tmp_path / "b")["failed"] == 0
 
 
+@pytest.mark.gazebo_camera
+@pytest.mark.slow
 def test_the_tracker_closes_the_loop_on_gazebos_own_camera(tmp_path):
     options = ["--tracker", "aruco", "--trials", 6, "--seed", 0, "--set", "world.frame_rate=20"]
     options += ["--set", "world.image_size=[960, 300]"]
@@ -125,6 +128,7 @@ def test_an_exported_sdf_slides_as_calibrated(tmp_path, capsys):
     assert track[-1] == pytest.approx(estimate.predict(2.5).mean, rel=0.03)
 
 
+@pytest.mark.slow
 def test_the_arm_follows_the_box_and_nudges_it_home(tmp_path):
     options = ["--policy", "two_push", "--practice", 10, "--frozen", "--trials", 11, "--seed", 0]
     result = simreal("run", "--backend", "gazebo", *options, "--out", tmp_path)
@@ -197,6 +201,7 @@ def test_what_gazebo_cannot_play_is_refused_by_name(setting):
         backends.start("gazebo", "gym", [f"world.{setting}"])
 
 
+@pytest.mark.slow
 def test_the_so101_reports_the_true_friction(tmp_path):
     options = ["--rig", "so101", "--trials", 8, "--seed", 0, "--out", tmp_path]
     estimate = Estimate.load(simreal("run", "--backend", "gazebo", *options)["calibration"])

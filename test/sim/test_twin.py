@@ -62,6 +62,8 @@ def test_a_video_gives_a_twin_that_training_keeps_near(camera, tmp_path, capsys)
 
 
 @pytest.mark.gazebo
+@pytest.mark.gazebo_camera
+@pytest.mark.slow
 @pytest.mark.usefixtures("gazebo_installed")
 def test_one_picture_of_a_gazebo_scene_gives_its_twin(tmp_path, capsys):
     from support.gazebo_photos import Studio

@@ -27,7 +27,7 @@ class Studio:
         self.rig, world = Rig.load(rig, settings), World.load(rig, settings)
         self.world, names = world, engine.modules()
         self._sim, self._math = map(importlib.import_module, names)
-        self._camera = GazeboCamera(self.rig, world, names[0], 0, box_marker=False)  # for colour
+        self._camera = GazeboCamera(self.rig, world, 0, box_marker=False)  # for colour
         self.intrinsics, self._steps = self._camera.intrinsics, round(1000 / world.frame_rate)
         self._moves: dict[str, Place] = {}
         self._home, self._now = StrikePlanner(self.rig).home.tolist(), 0

@@ -4,6 +4,8 @@ import uuid
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from simreal_ros.errors import InputError
 from simreal_ros.identification import scratch
 from simreal_ros.identification.gazebo import process
@@ -71,13 +73,19 @@ class GazeboModel:
 
     def replay(self, values: Values, episodes: Sequence[Episode]) -> list[Track | None]:
         """A world in which one episode has diverged is of no use for the next."""
-        if self.bodies and engine.modules()[0] == "gz.sim8":
-            raise InputError("Gazebo Harmonic cannot throw a body: use Ionic or later")
         tracks: list[Track | None] = []
         while rest := episodes[len(tracks) :]:
             answer = self._ask(values, rest)
             if not answer and len(rest) > 1:
                 return tracks + [track for one in rest for track in self.replay(values, [one])]
+            if answer and answer.unthrown and answer.tracks:  # a fresh world may do better
+                tracks += answer.tracks
+                continue
+            if answer and answer.unthrown and _is_finite(rest[0]):
+                raise InputError(
+                    f"Gazebo Harmonic cannot give '{answer.unthrown[0]}' the velocity that it "
+                    "starts with: use its default engine, DART, with a step of a few milliseconds"
+                )
             tracks += [*(answer.tracks if answer else []), None][: len(rest)]
         return tracks
 
@@ -98,6 +106,7 @@ class GazeboModel:
                 {name: one.controlled(values) for name, one in self._mechanics.items()},
                 episodes,
                 values.get(DELAY, self.files.delay),
+                self._contents.featherstone,
             )
         )
 
@@ -132,3 +141,7 @@ class GazeboModel:
         )
         if item is next(one for one in self._contents.items if one.node is item.node):
             self._parts += [Contact(self._contents, item, pose[:3]), Size(item), inertia]
+
+
+def _is_finite(episode: Episode) -> bool:
+    return all(np.isfinite(np.concatenate(state)).all() for state in episode.bodies.values())

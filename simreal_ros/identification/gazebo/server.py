@@ -1,18 +1,18 @@
 """Replays episodes in Gazebo. It is a process of its own, since DART aborts when it diverges."""
 
-import importlib
 import math
 import os
 import pickle
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from simreal_ros.arrays import Floats
+from simreal_ros.identification.gazebo import impulse
 from simreal_ros.identification.model import BodyState, Episode, JointState, Track
 from simreal_ros.identification.sampling import interpolated, per_step
-from simreal_ros.sim.gazebo import engine
+from simreal_ros.sim.gazebo import bindings
 from simreal_ros.sim.gazebo.controller import Controller
 
 _ALOFT = 100.0  # m, where a body touches nothing
@@ -33,19 +33,25 @@ class Request(NamedTuple):
     controllers: Mapping[str, Controller]
     episodes: Sequence[Episode] = ()
     delay: float = 0.0
+    featherstone: bool = False
 
 
 class Answer(NamedTuple):
-    """``poses`` are the bodies' as the world places them. The tracks end at one that diverged."""
+    """``poses`` are the bodies' as the world places them. The tracks end at one that diverged.
+
+    Or they end at one in which the ``unthrown`` bodies could not be given their velocities.
+    """
 
     poses: dict[str, Floats]
     tracks: list[Track]
+    unthrown: list[str]
 
 
 class _Replay:
     def __init__(self, request: Request) -> None:
         self._request = request
-        self._sim, self._math = map(importlib.import_module, engine.modules())
+        self._sim, self._math = bindings.load()
+        self._by_impulse = bool(request.bodies) and bindings.release() is bindings.HARMONIC
         self.answer: Answer | None = None
 
     def run(self) -> None:
@@ -59,7 +65,8 @@ class _Replay:
         fixture = self._sim.TestFixture(request.world)
         fixture.on_pre_update(before_step)
         fixture.finalize()
-        steps = sum(self._steps(episode) + 2 for episode in request.episodes)
+        before = impulse.STEPS if self._by_impulse else 1
+        steps = sum(before + self._steps(episode) + 1 for episode in request.episodes)
         fixture.server().run(True, steps + 3, False)
 
     def _steps(self, episode: Episode) -> int:
@@ -78,12 +85,15 @@ class _Replay:
             return
         for joint in self._joints.values():
             joint.enable_position_check(ecm, True)
-        answer = Answer({name: np.array(self._pose(name)) for name in self._links}, [])
+        for name in self._links if self._by_impulse else ():
+            for link in self._links_of(name):
+                link.enable_velocity_checks(ecm, True)
+        answer = Answer({name: np.array(self._pose(name)) for name in self._links}, [], [])
         yield
         self._offsets = yield from self._link_offsets()
         self.answer = answer
         for episode in self._request.episodes:
-            if not (track := (yield from self._play(episode, answer.poses))):
+            if not (track := (yield from self._play(episode, answer))):
                 return
             answer.tracks.append(track)
 
@@ -95,6 +105,15 @@ class _Replay:
                 (m for m in map(sim.Model, model.models(ecm)) if m.name(ecm) == name), model
             )
         return model
+
+    def _links_of(self, body: str) -> list[Any]:
+        """With those of nested models, and the one whose pose is recorded first."""
+        ecm, sim, models = self._ecm, self._sim, [self._models[body]]
+        for model in models:
+            models += map(sim.Model, model.models(ecm))
+        first = self._links[body]
+        entities = [entity for model in models for entity in model.links(ecm)]
+        return [first, *(sim.Link(entity) for entity in entities if entity != first.entity())]
 
     def _link_offsets(self) -> Generator[None, None, dict[str, Any]]:
         """A pose is set for a model, and read from its link."""
@@ -114,17 +133,17 @@ class _Replay:
         turn = pose.rot()
         return pose.x(), pose.y(), pose.z(), turn.x(), turn.y(), turn.z(), turn.w()
 
-    def _play(
-        self, episode: Episode, poses: dict[str, Floats]
-    ) -> Generator[None, None, Track | None]:
+    def _play(self, episode: Episode, answer: Answer) -> Generator[None, None, Track | None]:
         ecm, step, still = self._ecm, self._request.step, np.zeros(3)
-        bodies = {n: BodyState(pose[:3], pose[3:], still, still) for n, pose in poses.items()}
+        bodies = {n: BodyState(at[:3], at[3:], still, still) for n, at in answer.poses.items()}
         joints = dict.fromkeys(self._joints, JointState(0.0, 0.0, None)) | episode.joints
-        for name, state in (bodies | episode.bodies).items():
-            self._put(name, state)
-        yield
-        for name, state in episode.bodies.items():  # a velocity is taken in the pose now reached
-            self._throw(name, state)
+        bodies |= {name: self._for_engine(name, state) for name, state in episode.bodies.items()}
+        if not self._by_impulse:
+            yield from self._start(bodies, episode.bodies)
+        elif unthrown := (yield from self._start_by_impulse(bodies)):
+            answer.unthrown.extend(unthrown)
+            return None
+        places = [v for one in episode.bodies.values() for v in (*one.position, *one.orientation)]
         for name, (position, velocity, _) in joints.items():
             self._joints[name].reset_position(ecm, [position])
             self._joints[name].reset_velocity(ecm, [velocity])
@@ -137,10 +156,9 @@ class _Replay:
             if index:
                 angles = {name: joint.position(ecm)[0] for name, joint in self._joints.items()}
             if index in read:
-                rows.append(
-                    [v for n in episode.bodies for v in self._pose(n)]
-                    + [angles[n] for n in episode.joints]
-                )
+                if index:
+                    places = [v for name in episode.bodies for v in self._pose(name)]
+                rows.append(places + [angles[name] for name in episode.joints])
                 if not math.isfinite(sum(rows[-1])):
                     return None
             for name, (drive, goals) in drives.items():
@@ -148,11 +166,49 @@ class _Replay:
             yield
         return _track(episode, wanted * step, np.array(rows))
 
-    def _put(self, body: str, state: BodyState) -> None:
+    def _start(self, bodies: Mapping[str, BodyState], thrown: Collection[str]) -> Iterator[None]:
+        for name, state in bodies.items():
+            self._put(name, self._start_pose(state))
+            self._throw(name, state._replace(velocity=np.zeros(3), spin=np.zeros(3)))
+        yield
+        for name in thrown:  # a velocity is taken in the pose now reached
+            self._throw(name, bodies[name])
+
+    def _start_by_impulse(
+        self, bodies: Mapping[str, BodyState]
+    ) -> Generator[None, None, list[str]]:
+        """Returns the bodies that have not come to their velocities."""
+        step, featherstone = self._request.step, self._request.featherstone
+        throws = {
+            name: impulse.Throw(self._math, self._links_of(name), state, step, featherstone)
+            for name, state in bodies.items()
+        }
+        for index in range(impulse.STEPS):
+            for k, (name, throw) in enumerate(throws.items(), 1):
+                # Gazebo reports a velocity only of a link whose pose has changed.
+                place = self._math.Vector3d(0, 0, _ALOFT * k + index)
+                self._put(name, self._math.Pose3d(place, throw.rotation))
+                throw.push(self._ecm)
+            yield
+        for name, state in bodies.items():
+            self._put(name, self._start_pose(state))
+        return [name for name, throw in throws.items() if not throw.reached(self._ecm)]
+
+    def _for_engine(self, body: str, state: BodyState) -> BodyState:
+        """Bullet Featherstone takes a link's velocity to be that of its centre of mass."""
+        if not self._request.featherstone:
+            return state
+        link, spin = self._links[body], self._math.Vector3d(*state.spin)
+        centre = link.world_pose(self._ecm).inverse() * link.world_inertial_pose(self._ecm)
+        more = self._start_pose(state).rot().rotate_vector(spin.cross(centre.pos()))
+        return state._replace(velocity=state.velocity + np.array([more.x(), more.y(), more.z()]))
+
+    def _start_pose(self, state: BodyState) -> Any:
         x, y, z, w = state.orientation
-        pose = self._math.Pose3d(*state.position, w, x, y, z) * self._offsets[body].inverse()
-        self._models[body].set_world_pose_cmd(self._ecm, pose)
-        self._throw(body, state._replace(velocity=np.zeros(3), spin=np.zeros(3)))
+        return self._math.Pose3d(*state.position, w, x, y, z)
+
+    def _put(self, body: str, pose: Any) -> None:
+        self._models[body].set_world_pose_cmd(self._ecm, pose * self._offsets[body].inverse())
 
     def _throw(self, body: str, state: BodyState) -> None:
         link, vector = self._links[body], self._math.Vector3d

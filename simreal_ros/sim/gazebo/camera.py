@@ -1,6 +1,5 @@
 """Gazebo's own camera: its part of the world file, and its images."""
 
-import importlib
 import math
 from collections import deque
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 from simreal_ros.config.rig import Rig
 from simreal_ros.sim import staging
 from simreal_ros.sim.camera import Sensor
+from simreal_ros.sim.gazebo import bindings
 from simreal_ros.sim.gazebo.sdf import tag, value
 from simreal_ros.sim.world import World
 from simreal_ros.vision import frames, layout
@@ -19,12 +19,6 @@ from simreal_ros.vision.intrinsics import Intrinsics
 
 _TOPIC = "/simreal/camera"
 _FILM = 0.0003  # m between the layers of a marker, so that they do not flicker
-# gz-transport's and gz-msgs' modules, by gz-sim's.
-_MODULES = {
-    "gz.sim": ("gz.transport", "gz.msgs"),
-    "gz.sim9": ("gz.transport14", "gz.msgs11"),
-    "gz.sim8": ("gz.transport13", "gz.msgs10"),
-}
 
 
 def add_to_world(scene: Element, rig: Rig, world: World, box_marker: bool) -> None:
@@ -79,20 +73,17 @@ class GazeboCamera:
     They are grey, or RGB where the box has no marker.
     """
 
-    def __init__(
-        self, rig: Rig, world: World, sim_module: str, seed: int, box_marker: bool = True
-    ) -> None:
+    def __init__(self, rig: Rig, world: World, seed: int, box_marker: bool = True) -> None:
         self.box_marker = box_marker
-        transport, messages = _MODULES[sim_module]
+        transport, messages = bindings.load_camera()
         width, height = world.image_size
         focal = staging.focal_length(rig, width)
         matrix = [focal, 0, (width - 1) / 2, 0, focal, (height - 1) / 2, 0, 0, 1]
         self.intrinsics = Intrinsics.build(matrix, [], "plumb_bob", (width, height))
         self._sensor = Sensor(world, seed, 1 if box_marker else 3)
         self._arrived: deque[Any] = deque(maxlen=10)
-        self._node = importlib.import_module(transport).Node()
-        kind = importlib.import_module(f"{messages}.image_pb2").Image
-        self._node.subscribe(kind, _TOPIC, self._arrived.append)
+        self._node = transport.Node()
+        self._node.subscribe(messages.Image, _TOPIC, self._arrived.append)
 
     def take(self) -> list[tuple[int, Image]]:
         """The new images, each with Gazebo's time in nanoseconds."""

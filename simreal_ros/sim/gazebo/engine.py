@@ -1,7 +1,5 @@
 """The Gazebo backend: gz-sim steps inside this process, and the arm strikes the box by contact."""
 
-import importlib
-import importlib.util
 import math
 import os
 import signal
@@ -10,7 +8,6 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +17,7 @@ from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.robot.trajectory import Trajectory
 from simreal_ros.sim import workbench
-from simreal_ros.sim.gazebo import ground, world_file
+from simreal_ros.sim.gazebo import bindings, ground, world_file
 from simreal_ros.sim.gazebo.world_file import ARM, BOX, STEP_NS
 from simreal_ros.sim.scene import SceneState, View
 from simreal_ros.sim.world import World
@@ -29,8 +26,6 @@ from simreal_ros.task.pose import PlanarPose
 if TYPE_CHECKING:  # OpenCV is slow to import, and needed only with a camera
     from simreal_ros.vision.aruco import Image
 
-# gz-sim's and gz-math's modules in Jetty and later, in Ionic (Kilted) and in Harmonic (Jazzy).
-_RELEASES = (("gz.sim", "gz.math"), ("gz.sim9", "gz.math8"), ("gz.sim8", "gz.math7"))
 # Each joint is a velocity servo, bounded by the URDF's effort, under a position loop of this gain.
 _POSITION_GAIN = 20.0
 _REST_SPEED = 1e-4
@@ -38,14 +33,8 @@ _REST_SPEED = 1e-4
 
 def modules() -> tuple[str, str]:
     """The installed release's modules of gz-sim and gz-math. Raises if there is none."""
-    if importlib.util.find_spec("gz"):
-        for names in _RELEASES:
-            if all(map(importlib.util.find_spec, names)):
-                return names
-    raise InputError(
-        "this Python has no Gazebo bindings (gz.sim). Run `make gazebo` in the checkout, or see "
-        "docs/running.md for a ROS installation's own Gazebo"
-    )
+    found = bindings.release()
+    return found.sim, found.math
 
 
 def installed() -> bool:
@@ -80,16 +69,14 @@ class GazeboScene:
     arm_name, box_name, step_ns = ARM, BOX, STEP_NS
 
     def __init__(self, rig: Rig, world: World, home: Floats, view: View) -> None:
-        sim_name, math_name = modules()
+        self._sim, self._math = bindings.load()
         self._camera = None
         if view.camera:
             from simreal_ros.sim.gazebo.camera import GazeboCamera  # OpenCV is slow to import
 
-            self._camera = GazeboCamera(rig, world, sim_name, view.seed, view.box_marker)
+            self._camera = GazeboCamera(rig, world, view.seed, view.box_marker)
         self.intrinsics = self._camera.intrinsics if self._camera else None
         self._time_ns = 0
-        self._math: ModuleType = importlib.import_module(math_name)
-        self._sim: ModuleType = importlib.import_module(sim_name)
         self._zero_errors = workbench.zero_errors(rig, world)
         self._rig, self._home, self._window = rig, home + self._zero_errors, view.window
         self._steps = max(1, round(1e9 / world.frame_rate / self.step_ns))
