@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import mujoco
 import numpy as np
 
+from simreal_ros.arrays import Floats
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.sim import workbench
@@ -29,6 +30,8 @@ def build(rig: Rig, world: World, motor: MotorModel | None) -> mujoco.MjModel:
     """
     try:
         spec = mujoco.MjSpec.from_string(arm_urdf(rig, world))
+        # Identified inertias, such as the Panda's, may break the triangle inequality.
+        spec.compiler.balanceinertia = True
         # The default cone is a pyramid: a slide at 45° to the axes would be 41% too long.
         spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
         spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
@@ -44,7 +47,7 @@ def build(rig: Rig, world: World, motor: MotorModel | None) -> mujoco.MjModel:
     if not any(model.body_weldid[model.geom_bodyid[model.geom_contype == 1]]):
         raise InputError("no moving link of the URDF has a <collision>, so none can strike the box")
     if motor is None:
-        inertia = model.dof_M0[model.jnt_dofadr[model.actuator_trnid[:, 0]]]
+        inertia = _inertia_at_contact(model, rig)
         model.actuator_gainprm[:, 0] = inertia * _DRIVE_BANDWIDTH**2
         model.actuator_biasprm[:, 1] = -inertia * _DRIVE_BANDWIDTH**2
         model.actuator_biasprm[:, 2] = -inertia * 2 * _DRIVE_BANDWIDTH
@@ -99,6 +102,18 @@ def add_table_and_box(spec: mujoco.MjSpec, rig: Rig, world: World) -> None:
         **touched,
     )
     spec.add_pair(geomname1=TABLE, geomname2=BOX, solref=_FIRM, solreffriction=_SLIDING)
+
+
+def _inertia_at_contact(model: mujoco.MjModel, rig: Rig) -> Floats:
+    """What each joint moves there. An arm that is upright at zero has far less about its base."""
+    data, given = mujoco.MjData(model), rig.arm.contact_pose | rig.arm.hold
+    for name, position in given.items():
+        data.joint(name).qpos = position
+    mujoco.mj_forward(model, data)
+    dofs, matrix = model.jnt_dofadr[model.actuator_trnid[:, 0]], np.zeros((model.nv, model.nv))
+    for row, unit in zip(matrix, np.eye(model.nv), strict=True):
+        mujoco.mj_mulM(model, data, row, unit)
+    return np.asarray(matrix[dofs, dofs])
 
 
 def _add_drive(
