@@ -21,11 +21,16 @@ class Arm(Protocol):
     """Times are seconds on one steady clock."""
 
     holding: bool  # whether any servo of ours was last seen to have its torque on
+    lets_go: bool  # whether it can lie limp, and is parked and released at the end
     longest_gap: float  # between two polls, beyond which a motion falters
 
     @property
     def stopping(self) -> bool:
         """Whether a ``hold`` has yet to be seen to work. ``poll`` sees to that."""
+
+    @property
+    def hindrance(self) -> str:
+        """Why it must not begin a motion now, although nothing is at fault. Mostly empty."""
 
     def connect(self) -> None:
         """Finds the arm and checks its set-up, anew after a fault. Moves nothing."""

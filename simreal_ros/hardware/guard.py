@@ -103,6 +103,8 @@ class Guard:
     def go(self, now: float) -> None:
         """The operator's go: to take hold and move home, or, at home, to allow one strike."""
         self._require(State.DISARMED, State.WAITING)
+        if hindrance := self._arm.hindrance:
+            raise InputError(hindrance)
         positions = self._positions()
         if self.state is State.DISARMED or not motions.near(self._rig, positions, self._home):
             try:
@@ -188,11 +190,15 @@ class Guard:
         """What the operator should do now."""
         if self.state is State.STOPPED:
             return f"STOPPED: {self.reason}. When all is safe, give `clear`."
+        if self.state in (State.DISARMED, State.WAITING) and (hindrance := self._arm.hindrance):
+            return f"Wait: {hindrance}."
         if self.state is State.DISARMED:
-            return (
-                "Let the arm lie unsupported: it is let go there at the end. Clear the arm's "
-                "reach, then give the go: it moves slowly to its start."
+            first = (
+                "Let the arm lie unsupported: it is let go there at the end."
+                if self._arm.lets_go
+                else "Keep the arm's emergency stop at hand."
             )
+            return f"{first} Clear the arm's reach, then give the go: it moves slowly to its start."
         if self.state is State.PARKING:
             return "Stand clear: the arm parks in a moment."
         if self.state is not State.WAITING:
@@ -256,7 +262,7 @@ class Guard:
         return not (unasked and self._trusted and at_home)
 
     def _objection(self, now: float, still_for: float) -> str:
-        return self._box.objection(now, still_for) if self._box else ""
+        return self._arm.hindrance or (self._box.objection(now, still_for) if self._box else "")
 
     def _offer(self, cue: Cue, now: float) -> None:
         self.state, self._since, self._offered = State.READY, now, cue

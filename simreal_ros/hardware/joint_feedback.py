@@ -9,6 +9,8 @@ import numpy as np
 from simreal_ros.arrays import Floats
 from simreal_ros.robot.chain import Chain
 
+STALE = 0.5  # s without joint states, after which the arm is given up
+CURRENT = 0.1  # s: the oldest reading to brake from, as an older one would throw the arm back
 _SPACING = 0.01  # s between the readings that are kept; closer ones differ mostly by noise
 _GAP = 0.1  # s, after which the earlier readings say nothing of the present
 _FEWEST = 3  # readings, for a median
@@ -36,6 +38,7 @@ class JointFeedback:
         self._transits: deque[float] = deque(maxlen=100)  # arrival less stamp
         self.turns = np.zeros_like(near)
         self.arrived = -math.inf
+        self.repeating = False  # whether the last that came was a relay's repeat
 
     @property
     def latest(self) -> JointSample | None:
@@ -49,7 +52,9 @@ class JointFeedback:
         reading = reading._replace(positions=reading.positions + self.turns)
         if last := self.latest:
             moved = np.abs(reading.positions - last.positions)
-            if not moved.any() and (np.abs(reading.velocities) > self._moving).any():
+            claims_motion = bool((np.abs(reading.velocities) > self._moving).any())
+            self.repeating = claims_motion and not moved.any()
+            if self.repeating:
                 return False
             if reading.stamp < last.stamp:  # the controller's clock was set back
                 self._transits.clear()
@@ -71,6 +76,9 @@ class JointFeedback:
         if len(self._readings) < _FEWEST:
             return math.inf
         return now - self._readings[-1].stamp - min(self._transits)
+
+    def is_current(self, now: float) -> bool:
+        return self.age(now) < CURRENT
 
     def slopes(self) -> Floats:
         """The velocities that the positions show: the median of the last finite differences."""

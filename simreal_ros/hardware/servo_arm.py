@@ -25,6 +25,8 @@ class ServoArm:
     """Implements ``Arm``. No goal is written before ``engage``: a goal may switch torque on."""
 
     longest_gap = streaming.LOOKAHEAD
+    lets_go = True
+    hindrance = ""
 
     def __init__(self, rig: Rig) -> None:
         self.holding = False

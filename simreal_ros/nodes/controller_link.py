@@ -1,48 +1,85 @@
-"""The topics between the driver and a ros2_control joint_trajectory_controller."""
+"""The connections between the driver and a ros2_control joint_trajectory_controller."""
 
-from collections.abc import Sequence
+import posixpath
+from collections.abc import Callable, Sequence
 
 from rcl_interfaces.srv import GetParameters
 from rclpy.task import Future
 from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64
 from trajectory_msgs.msg import JointTrajectory
 
+from simreal_ros.arrays import Floats
 from simreal_ros.hardware.controller_arm import ControllerArm
-from simreal_ros.nodes import messages, topics
+from simreal_ros.nodes import controller_action, messages, topics
 from simreal_ros.nodes.base import GraphNode
+from simreal_ros.nodes.controller_action import ControllerAction
 from simreal_ros.nodes.topics import Topic
 from simreal_ros.robot.trajectory import Trajectory
 
+_UR_SCALING = "speed_scaling_state_broadcaster/speed_scaling"  # in percent
+
 
 class ControllerLink:
-    """Implements ``Controller`` for its ``arm``."""
+    """Implements ``Controller`` for its ``arm``: by the action, or failing that by the topic."""
 
-    def __init__(self, node: GraphNode) -> None:
-        self._node, self.arm = node, ControllerArm(node.rig, self)
-        name = f"{node.rig.hardware.controller}/joint_trajectory"
-        self._publisher = node.advertise(Topic(name, JointTrajectory))
-        node.listen(Topic(topics.JOINTS.name, JointState, depth=5), self._on_joints)
-        self._parameters = node.create_client(
-            GetParameters, f"{node.rig.hardware.controller}/get_parameters"
+    def __init__(self, node: GraphNode, clock: Callable[[], float]) -> None:
+        self._node, self._clock, self.arm = node, clock, ControllerArm(node.rig, self, clock)
+        name = node.rig.hardware.controller
+        self._publisher = node.advertise(Topic(f"{name}/joint_trajectory", JointTrajectory))
+        self._action = (
+            ControllerAction(node, self.arm, clock) if controller_action.installed() else None
         )
+        self._by_action = False
+        node.listen(Topic(topics.JOINTS.name, JointState, depth=5), self._on_joints)
+        scaling = posixpath.join(posixpath.dirname(name), _UR_SCALING)
+        node.listen(Topic(scaling, Float64, depth=1), self._on_scaling)
+        self._parameters = node.create_client(GetParameters, f"{name}/get_parameters")
         self._asked: Future | None = None
 
+    @property
+    def limitation(self) -> str:
+        """What cannot be known of this controller, and why. Empty if there is its action."""
+        if self._by_action:
+            return ""
+        why = "it offers no action" if self._action else "control_msgs is not installed"
+        return (
+            f"{self.arm.status.name} is sent its trajectories by topic, because {why}. That it is "
+            "inactive, or rejects one, shows only when the arm does not follow"
+        )
+
+    def tick(self) -> None:
+        if self._asked is None and self._parameters.service_is_ready():
+            self._asked = self._parameters.call_async(GetParameters.Request(names=["joints"]))
+        if self._action:
+            self._action.tick()
+
     def listening(self) -> bool:
-        return bool(self._publisher.get_subscription_count())
+        """Once the action has been found it is kept to, so that no brake overtakes its motion."""
+        ready = bool(self._action and self._action.ready())
+        self._by_action |= ready
+        return ready if self._by_action else bool(self._publisher.get_subscription_count())
 
     def joints(self) -> Sequence[str] | None:
         """From the controller's parameter of that name."""
         answer = self._asked.result() if self._asked and self._asked.done() else None
         return list(answer.values[0].string_array_value) if answer and answer.values else None
 
-    def send(self, trajectory: Trajectory, linear: bool = False) -> None:
-        message = messages.from_trajectory(trajectory)
-        for point in message.points if linear else ():
-            point.velocities = []
-        self._publisher.publish(message)
+    def send(self, points: Trajectory, accelerations: Floats | None) -> None:
+        message = messages.from_trajectory(points)
+        for index, point in enumerate(message.points):
+            if accelerations is None:
+                point.velocities = []
+            else:
+                point.accelerations = accelerations[index].tolist()
+        if self._action and self._by_action:
+            self._action.send(message)
+        else:
+            self._publisher.publish(message)
 
     def _on_joints(self, message: JointState) -> None:
-        if self._asked is None and self._parameters.service_is_ready():
-            self._asked = self._parameters.call_async(GetParameters.Request(names=["joints"]))
         stamp = self._node.stamp_of(message) * 1e-9
         self.arm.measured(stamp, message.name, message.position, message.velocity)
+
+    def _on_scaling(self, message: Float64) -> None:
+        self.arm.status.hear_scaling(_UR_SCALING, self._clock(), message.data / 100)

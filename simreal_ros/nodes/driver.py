@@ -1,6 +1,5 @@
 """The driver node: the guard and its arm, on topics and services."""
 
-import dataclasses
 import time
 from collections.abc import Callable
 
@@ -19,15 +18,18 @@ from simreal_ros.hardware.arm import Arm
 from simreal_ros.hardware.box_watch import BoxWatch
 from simreal_ros.hardware.guard import Guard, State
 from simreal_ros.hardware.servo_arm import ServoArm
-from simreal_ros.nodes import cues, messages, topics
+from simreal_ros.nodes import cues, frames, messages, topics
 from simreal_ros.nodes.base import TICK, GraphNode
 from simreal_ros.nodes.controller_link import ControllerLink
+from simreal_ros.nodes.steady_clock import SteadyClock
 from simreal_ros.records.push import Cue
 
 _PROMPT_PERIOD = 1.5  # s between instructions that differ only in detail
 _FOR_CALLBACKS = 0.003  # s
 _STOP_WITHIN = 2.0  # s, at the end of the run
-_CONNECT_WITHIN = 5.0  # s for a controller's topics to be discovered
+_DISCOVERY = 2.0  # s for a controller's topics to be found, before the operator hears of it
+_CLOCK_STOPPED = 1.0  # s
+_MOVING = (State.HOMING, State.READY, State.STRIKING)
 
 
 class DriverNode(GraphNode):
@@ -38,11 +40,15 @@ class DriverNode(GraphNode):
         )
         watch = self.parameter("watch_box", True, "Whether `box/pose` must show the box in place")
         wiring.check_alignment(self.rig)
-        self._arm: Arm = ServoArm(self.rig) if self._own_servos else ControllerLink(self).arm
+        self._time = SteadyClock(self)
+        if self._own_servos and self._time.simulated:
+            raise InputError("servos on a bus cannot follow 'use_sim_time'")
+        self._link = None if self._own_servos else ControllerLink(self, self._time)
+        self._arm: Arm = self._link.arm if self._link else ServoArm(self.rig)
         self._box = BoxWatch(self.rig) if watch else None
         self._guard = Guard(self.rig, self._arm, self._box)
-        self._connected = False
-        self._next_cycle = self._next_prompt = self._give_up = 0.0
+        self._connected = self._closing = False
+        self._next_cycle = self._next_prompt = self._first_try = 0.0
         self._told: tuple[State | None, str] = None, ""
         self._told_reason = ""
 
@@ -52,11 +58,11 @@ class DriverNode(GraphNode):
         self.listen(topics.TRAJECTORY, self._on_trajectory, raw=True)
         cues.listen(self, self._on_reset)
         if self._box:
-            self.listen(dataclasses.replace(topics.POSE, depth=3), self._on_pose)
-        self._serve("go", lambda: self._guard.go(time.monotonic()))
+            frames.listen_poses(self, self._on_pose, depth=3)
+        self._serve("go", lambda: self._guard.go(self._time()))
         self._serve("stop", lambda: self._guard.stop("the operator stopped the arm"))
         self._serve("clear", self._guard.clear)
-        self._serve("park", lambda: self._guard.park(time.monotonic()))
+        self._serve("park", lambda: self._guard.park(self._time()))
         self._serve("release", self._guard.release)
         self.join_graph()
 
@@ -67,6 +73,12 @@ class DriverNode(GraphNode):
         stopped = self._guard.state is State.STOPPED
         return (DiagnosticStatus.ERROR, f"stopped: {self._guard.reason}") if stopped else None
 
+    def tick(self) -> None:
+        if self._link:
+            self._link.tick()
+        if self._time.standing > _CLOCK_STOPPED and self._guard.state in _MOVING:
+            self._guard.stop("/clock stands still, so the arm's motion cannot be watched")
+
     def work(self) -> float:
         super().work()
         if not (self._connected or self._connect()):
@@ -75,11 +87,12 @@ class DriverNode(GraphNode):
 
     def close(self, executor: Executor) -> None:
         """Parks, with the stop service still answering, and waits until a brake has worked."""
-        guard = self._guard
+        guard, self._closing = self._guard, True
         try:
             if guard.state not in (State.STOPPED, State.DISARMED):
-                self.get_logger().info("parking the arm")
-                guard.park(time.monotonic())
+                if self._arm.lets_go:
+                    self.get_logger().info("parking the arm")
+                guard.park(self._time())
             while guard.state is State.PARKING:
                 executor.spin_once(timeout_sec=self._cycle_when_due())
             self._tell(time.monotonic())
@@ -100,16 +113,26 @@ class DriverNode(GraphNode):
             )
 
     def _connect(self) -> bool:
-        """An arm that cannot be reached at the start ends the run, with the reason."""
+        """An arm that cannot be reached at the start ends the run, with the reason.
+
+        A controller may be starting in the same launch, so it is waited for.
+        """
         if not self.health.graph_is_up:
             return False
-        self._give_up = self._give_up or time.monotonic() + _CONNECT_WITHIN
+        self._first_try = self._first_try or time.monotonic()
         try:
+            if self._time.simulated and not self._time():
+                raise InputError("'use_sim_time' is set, and nothing publishes /clock")
             self._arm.connect()
-        except InputError:
-            if self._own_servos or time.monotonic() > self._give_up:
+        except InputError as error:
+            waited, patience = time.monotonic() - self._first_try, 2 * self.options.peer_timeout
+            if not self._link or waited > patience:
                 raise
+            if waited > _DISCOVERY:
+                self.health.complain(f"waiting {patience} s for the arm: {error}")
             return False
+        if self._link and (limitation := self._link.limitation):
+            self.get_logger().warning(limitation)
         if isinstance(self._arm, ServoArm):
             supply.check(self.rig, self._arm.voltage)
             if assumption := wiring.assumption(self.rig):
@@ -123,7 +146,7 @@ class DriverNode(GraphNode):
         if now >= self._next_cycle:
             late = now - self._next_cycle > period
             self._next_cycle = (now if late else self._next_cycle) + period
-            if (joints := self._guard.cycle(now)) and self._joints:
+            if (joints := self._guard.cycle(self._time())) and self._joints:
                 self._joints.publish(
                     messages.joint_state(self.now(), self.rig.chain.names, *joints)
                 )
@@ -149,8 +172,8 @@ class DriverNode(GraphNode):
             self.health.complain(f"stopped: {guard.reason}")
         self._told_reason = guard.reason
         if changed or now >= self._next_prompt:
-            instruction = guard.instruction(now)
-            if instruction != self._told[1]:
+            instruction = guard.instruction(self._time())
+            if instruction != self._told[1] and not (self._closing and state is State.DISARMED):
                 self._next_prompt = now + _PROMPT_PERIOD
                 self._prompt.publish(String(data=instruction))
             self._told = state, instruction
@@ -164,7 +187,7 @@ class DriverNode(GraphNode):
             raise
         # Cycles count from the strike's start, so that every strike is sampled alike.
         self._next_cycle = time.monotonic()
-        self._guard.strike(trajectory, self._next_cycle)
+        self._guard.strike(trajectory, self._time())
 
     def _on_reset(self, cue: Cue) -> None:
         self._guard.request(cue)
@@ -173,7 +196,7 @@ class DriverNode(GraphNode):
     def _on_pose(self, message: PoseStamped) -> None:
         assert self._box is not None
         age = (self.now() - self.stamp_of(message)) * 1e-9
-        self._box.see(time.monotonic() - age, *messages.to_pose(message), age)
+        self._box.see(self._time() - age, *messages.to_pose(message), age)
 
     def _serve(self, name: str, action: Callable[[], None]) -> None:
         def answer(_: Trigger.Request, response: Trigger.Response) -> Trigger.Response:

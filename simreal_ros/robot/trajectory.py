@@ -10,6 +10,7 @@ from simreal_ros.errors import InputError
 from simreal_ros.robot.chain import Chain
 
 MAX_DURATION = 60.0
+_BESIDE_A_POINT = 0.001  # s
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +83,25 @@ class Trajectory:
             self.positions[index] + phase * (first + phase * (square + phase * cube)),
             (first + phase * (2 * square + 3 * phase * cube)) / span,
         )
+
+    def accelerations(self, time: Floats) -> Floats:
+        """At times other than the points', where they jump. They are zero beyond the ends."""
+        index = np.searchsorted(self.times[1:-1], time, side="right")
+        span = np.diff(self.times)[index][:, None]
+        phase = (time - self.times[index])[:, None] / span
+        mean = (self.positions[index + 1] - self.positions[index]) / span
+        first, last = self.velocities[index] - mean, self.velocities[index + 1] - mean
+        within = (phase >= 0) & (phase <= 1)
+        return np.asarray(within * (first * (6 * phase - 4) + last * (6 * phase - 2)) / span)
+
+    def beside_points(self) -> Floats:
+        """The times just before and after each point but the first.
+
+        A controller that is given accelerations joins points by quintics. Through the states at
+        these times those are this motion's own cubics, whereas through the points they overshoot.
+        """
+        offset = min(_BESIDE_A_POINT, np.diff(self.times).min() / 4)
+        return np.asarray(np.add.outer(self.times[1:], [-offset, offset]).ravel())
 
     def executed_by(self, chain: Chain, start: Floats) -> "Trajectory":
         """The whole motion of an arm that stands at ``start``, with joints in the chain's order.

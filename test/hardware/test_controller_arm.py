@@ -2,17 +2,19 @@
 
 import itertools
 import math
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.interpolate import CubicHermiteSpline, interp1d
+from scipy.interpolate import BPoly, interp1d
 from support.desk import OLD_SO101
 
 from simreal_ros import InputError, Rig
 from simreal_ros.hardware.controller_arm import ControllerArm
+from simreal_ros.hardware.controller_status import ControllerStatus, Listed
 from simreal_ros.hardware.guard import Guard, State
 from simreal_ros.records.push import Cue, Execution
 from simreal_ros.robot.trajectory import Trajectory
@@ -26,7 +28,8 @@ class Cell:
     """A model of joint_trajectory_controller, from its source, on joints that follow exactly.
 
     A new trajectory starts from the measured state, whose velocity is zero if there is none.
-    Points without velocities are joined by straight lines.
+    Points with accelerations are joined by quintics, and those without velocities by lines.
+    While it ``reports``, it publishes its own state and its speed scaling.
     """
 
     def __init__(
@@ -43,7 +46,7 @@ class Cell:
         self.sent, self._coming, self._playing = [], [], None
         self.lose, self.silent, self.spoil = 0, False, None
         self.frozen, self.delay, self._readings = None, 0.0, []
-        self.path = []
+        self.path, self.scaling, self.reports = [], 1.0, False
         self.arm = ControllerArm(rig, self, lambda: self.now)
         self.guard = Guard(rig, self.arm, None)
         self.run(0.1)
@@ -56,12 +59,12 @@ class Cell:
     def joints(self):
         return self._driven
 
-    def send(self, trajectory, linear=False):
+    def send(self, trajectory, accelerations=None):
         self.sent.append(trajectory)
         if self.lose:
             self.lose -= 1
         else:
-            self._coming.append((self.now + TRANSIT, trajectory, linear))
+            self._coming.append((self.now + TRANSIT, trajectory, accelerations))
 
     def strike(self, speed):
         self.guard.request(Cue(1))
@@ -83,8 +86,9 @@ class Cell:
             self._begin(*self._coming.pop(0)[1:])
         self.now += STEP
         if self._playing:
-            began, duration, curve = self._playing
-            before, self.positions = self.positions, curve(min(self.now - began, duration))
+            self._playing[0] += STEP * self.scaling
+            played, duration, curve = self._playing
+            before, self.positions = self.positions, curve(min(played, duration))
             self.velocities = (self.positions - before) / STEP
         self.path.append(self.positions)
         if not self.silent and count % self._every == 0:
@@ -99,10 +103,15 @@ class Cell:
             self._readings.append((self.now, (self.now - 77, *reading)))
         while self._readings and self._readings[0][0] + self.delay <= self.now:
             self.arm.measured(*self._readings.pop(0)[1])
+        if self.reports:
+            self.arm.status.reports = True
+            self.arm.status.hear(self.now, self.scaling)
+            own = (one[: len(self._driven)] for one in (self.positions, self.velocities))
+            self.arm.measured(self.now, self._driven, *own, own=True)
         if count % 5 == 0:
             self.guard.cycle(self.now)
 
-    def _begin(self, trajectory, linear):
+    def _begin(self, trajectory, accelerations):
         assert list(trajectory.names) == self._driven
         others = np.tile(self.positions[len(self._driven) :], (len(trajectory.times), 1))
         goals = np.hstack([trajectory.positions, others])
@@ -111,12 +120,14 @@ class Cell:
         times, positions = np.r_[0, trajectory.times], np.vstack([self.positions, goals])
         speeds = np.hstack([trajectory.velocities, 0 * others])
         velocities = np.vstack([self.velocities * self._has_velocities, speeds])
-        curve = (
-            interp1d(times, positions, axis=0)
-            if linear
-            else CubicHermiteSpline(times, positions, velocities)
-        )
-        self._playing = self.now, times[-1], curve
+        curve = interp1d(times, positions, axis=0)
+        if accelerations is not None:
+            states = np.stack([positions, velocities, 0 * velocities], axis=1)
+            states[1:, 2, : len(self._driven)] = accelerations
+            first = BPoly.from_derivatives(times[:2], states[:2, :2])
+            rest = BPoly.from_derivatives(times[1:], states[1:])
+            curve = lambda time: (first if time < times[1] else rest)(time)  # noqa: E731
+        self._playing = [0.0, times[-1], curve]
 
     def speeds(self):
         return np.diff(self.path, axis=0) / STEP
@@ -323,3 +334,138 @@ def test_a_continuous_joint_that_was_jogged_round_goes_home_the_short_way():
     cell.run(0.1).guard.go(cell.now)
     cell.path.clear()
     assert np.abs(cell.run(10, until=State.WAITING).speeds()).max() < 0.85
+
+
+def reporting(cell):
+    cell.reports = True
+    return cell.run(0.1)
+
+
+@given(st.sampled_from(["gym", "so101", "paddle"]), st.floats(0, 1))
+@settings(max_examples=12)
+def test_quintics_through_what_is_sent_are_the_planned_motion(name, share):
+    rig = Rig.load(name)
+    plan = StrikePlanner(rig).plan(np.interp(share, [0, 1], [rig.speeds.min, rig.speeds.max]))
+    times = plan.beside_points()
+    states = np.stack([*plan.sample(times), plan.accelerations(times)], axis=1)
+    played, dense = BPoly.from_derivatives(times, states), np.linspace(times[0], times[-1], 3000)
+    positions, velocities = plan.sample(dense)
+    assert played(dense) == pytest.approx(positions, abs=1e-5)
+    assert played(dense, 1) == pytest.approx(velocities, abs=0.002 * rig.chain.max_velocity.max())
+    assert not states[-1, 1:].any()
+
+
+def test_a_scaled_arm_gets_no_go_until_it_is_at_full_speed():
+    cell = reporting(Cell(SO101))
+    cell.scaling = 0.7
+    cell.guard.request(Cue(1))
+    assert "scaled to 70%" in cell.run(0.1).guard.instruction(cell.now)
+    with pytest.raises(InputError, match="scaled to 70%"):
+        cell.guard.go(cell.now)
+    cell.scaling = 1.0
+    cell.run(0.1).strike(0.8).run(5, until=State.WAITING)
+    assert cell.guard.events[-1] == Execution(1)
+
+
+@pytest.mark.parametrize("scaling", [0.9, 0.5, 0.15, 0.0])
+def test_scaling_in_mid_swing_stops_the_arm_for_good_with_no_false_alarm(scaling):
+    cell = reporting(Cell(SO101)).strike(0.8).run(0.5)
+    cell.scaling = scaling
+    pan = cell.run(2).speeds()[:, 0]
+    assert cell.guard.reason == cell.arm.hindrance == cell.guard.events[-1].problem
+    assert f"scaled to {scaling:.0%}" in cell.guard.reason
+    assert pan.max() < 0.05
+    assert not cell.arm.stopping
+    cell.scaling, rest = 1.0, cell.positions.copy()
+    assert cell.run(1).positions == pytest.approx(rest, abs=0.003)
+
+
+@pytest.mark.parametrize("scaling", [0.9, 0.7, 0.3])
+def test_scaling_that_nothing_reports_is_told_from_the_readings(scaling):
+    cell = Cell(SO101, every=5)
+    cell.scaling = scaling
+    cell.strike(0.8).run(6, until=State.STOPPED).run(0.2)
+    told = re.search(r"at about (\d+)% of the planned speed", cell.guard.reason)
+    assert int(told[1]) == pytest.approx(100 * scaling, abs=5)
+    assert cell.guard.events[-1].problem
+
+
+@pytest.mark.parametrize("delay", [0.0, 0.09, 0.2])
+def test_an_arm_that_only_trails_is_not_taken_for_a_scaled_one(delay):
+    cell = Cell(SO101, every=5)
+    cell.delay = delay
+    cell.run(0.4).strike(0.8).run(6, until=State.WAITING)
+    assert cell.guard.events[-1] == Execution(1)
+
+
+def test_a_controller_that_never_fills_in_its_scaling_is_at_full_speed():
+    status = ControllerStatus("arm")
+    status.hear(1.0, 0.0)
+    assert status.slowdown(1.0) == ""
+    status.hear_scaling("broadcaster", 1.0, 0.0)
+    assert "scaled to 0%" in status.slowdown(1.0)
+
+
+@pytest.mark.parametrize("frozen_at", [0.25, 0.45], ids=["at rest", "in the swing"])
+@pytest.mark.parametrize("reports", [True, False])
+def test_a_relay_of_old_values_is_named(reports, frozen_at):
+    cell = Cell(SO101, every=16)
+    cell.reports = reports
+    cell.run(0.1).strike(0.5).run(frozen_at)
+    cell.frozen = [cell.positions.copy(), cell.velocities.copy()]
+    cell.run(2, until=State.STOPPED)
+    pan = cell.run(1).speeds()[-500:, 0]
+    assert "relay" in cell.guard.reason
+    if reports:  # it brakes by the controller's own readings, and does not creep back
+        assert not pan[150:].any()
+        assert not cell.arm.stopping
+
+
+@pytest.mark.parametrize(
+    ("tell", "message"),
+    [
+        (ControllerStatus.rejected, "rejected the trajectory"),
+        (ControllerStatus.cancelled, "another program"),
+        (lambda status: status.aborted(-4, ""), "aborted the trajectory (the arm left its path"),
+        (lambda status: status.aborted(-1, "Deactivated."), "aborted the trajectory (Deactivated)"),
+    ],
+)
+def test_a_motion_that_the_controller_has_ended_is_named_and_not_restarted(tell, message):
+    cell = reporting(Cell(SO101)).strike(0.8).run(0.5)
+    cell._playing, cell.velocities, sent = None, 0 * cell.velocities, len(cell.sent)
+    tell(cell.run(0.04).arm.status)
+    cell.run(6)
+    assert message in cell.guard.events[-1].problem == cell.guard.reason
+    assert len(cell.sent) == sent
+    cell.guard.clear()
+    cell.guard.go(cell.now)
+    cell.run(10, until=State.WAITING)
+
+
+JTC = "joint_trajectory_controller/JointTrajectoryController"
+
+
+@pytest.mark.parametrize(
+    ("listed", "message"),
+    [
+        (None, "publishes no state: it is inactive"),
+        ([("joint_trajectory_controller", "inactive", JTC)], "is inactive: activate it"),
+        (
+            [("joint_trajectory_controller", "inactive", JTC), ("scaled", "active", JTC)],
+            "is inactive, and scaled is active: name that",
+        ),
+    ],
+)
+def test_an_inactive_controller_is_named(listed, message):
+    cell = reporting(Cell(SO101))
+    cell.reports, cell.arm.status.listed = False, listed and [Listed(*one) for one in listed]
+    assert message in cell.run(1).guard.reason
+    with pytest.raises(InputError, match=message):
+        cell.guard.clear()
+    reporting(cell).run(6).guard.clear()
+
+
+def test_no_prompt_speaks_of_letting_it_go():
+    cell = Cell(SO101)
+    cell.guard.park(cell.now)
+    assert cell.guard.instruction(cell.now).startswith("Keep the arm's emergency stop at hand.")
