@@ -8,6 +8,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from simreal_ros.bringup.settings import Settings, absolute
+from simreal_ros.config.backends import Backend
 from simreal_ros.config.documents import Document
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
@@ -18,13 +19,18 @@ from simreal_ros.sim.world import World
 Nodes = dict[str, Document]
 
 
-def warning_after(node: str, status: int) -> str:
+def warning_after(backend: Backend, node: str, status: int) -> str:
     """What the operator must hear when a node has ended so; mostly nothing.
 
     A driver parks on any signal that it can catch, and one that dies of SIGINT had barely started.
     """
     if node != "driver" or status >= 0 or status == -signal.SIGINT:
         return ""
+    if backend.controller:
+        return (
+            "The driver was killed. The controller finishes the motion that it was sent, and only "
+            "the arm's emergency stop ends it sooner."
+        )
     return (
         "The driver was killed, so the arm was not parked. It may still be holding its position: "
         "support it before you switch it off."
@@ -63,7 +69,9 @@ def _world(settings: Settings) -> World:
 def moving(settings: Settings, rig: Rig) -> Nodes:
     backend, tracker = settings.chosen_backend, settings.chosen_tracker
     camera = bool(tracker and tracker.uses_camera)
-    console: Nodes = {"console": {"keyboard": settings.keyboard}}
+    console: Nodes = {
+        "console": {"keyboard": settings.keyboard, "ros2_control": backend.controller}
+    }
     if backend.scene:
         backends.scene_for(backend, _world(settings))
         marked = not (tracker and tracker.markerless)

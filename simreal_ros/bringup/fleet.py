@@ -10,8 +10,8 @@ from pathlib import Path
 
 from simreal_ros.bringup import graph
 from simreal_ros.bringup.graph import Graph
+from simreal_ros.bringup.params_file import ParamsFile
 from simreal_ros.bringup.settings import Settings
-from simreal_ros.config.backends import Backend
 from simreal_ros.errors import InputError
 from simreal_ros.records import run_folder
 
@@ -31,13 +31,14 @@ def names(robots: str) -> list[str]:
 
 def describe(settings: Settings) -> list[Graph]:
     """The runs' folders lie side by side, and their seeds count up."""
-    fleet, tracker = names(settings.robots), settings.chosen_tracker
-    seed = graph.new_seed() if settings.seed is None else settings.seed
+    shared = ParamsFile(settings).settings()
+    fleet, tracker = names(settings.robots), shared.chosen_tracker
+    seed = graph.new_seed() if shared.seed is None else shared.seed
     if (
         settings.port
         or settings.camera
-        or settings.gui
-        or settings.teleoperated
+        or shared.gui
+        or shared.teleoperated
         or (tracker and tracker.by_hand)
     ):
         raise InputError(
@@ -45,7 +46,7 @@ def describe(settings: Settings) -> list[Graph]:
             f"Name each one's devices in 'set', as in {fleet[0]}:hardware.port=/dev/ttyACM0"
         )
     changes = [_addressed(change, fleet) for change in settings.overrides]
-    folder = Path(settings.out) if settings.out else run_folder.dated()
+    folder = Path(shared.out) if shared.out else run_folder.dated()
     graphs = [
         graph.describe(
             replace(
@@ -54,20 +55,21 @@ def describe(settings: Settings) -> list[Graph]:
                 overrides=tuple(change for whose, change in changes if whose in ("", name)),
                 seed=seed + index,
                 out=str(folder / name),
+                given=settings.given | {"seed", "out"},
                 keyboard=os.devnull,  # a key that any one of them might get would stop none surely
             )
         )
         for index, name in enumerate(fleet)
     ]
-    used = Counter(device for one in graphs for device in _devices(one, settings.chosen_backend))
+    used = Counter(device for one in graphs for device in _devices(one))
     for key, device in (device for device, count in used.items() if count > 1):
         raise InputError(f"two of the robots have the same '{key}': {device}")
     return graphs
 
 
-def _devices(one: Graph, backend: Backend) -> Iterator[tuple[str, str]]:
+def _devices(one: Graph) -> Iterator[tuple[str, str]]:
     """A simulated robot's rig names no real device."""
-    hardware, camera = one.rig.hardware, one.rig.camera.path
+    backend, hardware, camera = one.settings.chosen_backend, one.rig.hardware, one.rig.camera.path
     if backend.bus and backend.real:
         yield "hardware.port", os.path.realpath(hardware.port)
     if backend.controller:

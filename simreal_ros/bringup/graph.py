@@ -9,7 +9,8 @@ import secrets
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from simreal_ros.bringup import backend_nodes
+from simreal_ros.bringup import backend_nodes, isolation
+from simreal_ros.bringup.params_file import ParamsFile
 from simreal_ros.bringup.settings import Settings, absolute
 from simreal_ros.calibration.calibrator import Calibrator
 from simreal_ros.calibration.estimate import Estimate
@@ -28,7 +29,7 @@ from simreal_ros.sim.gazebo import engine
 from simreal_ros.task import sweeps
 
 # A namespace covers the clock and the transforms too, so that robots can run side by side.
-REMAPPINGS = (("/clock", "clock"), ("/tf", "tf"), ("/tf_static", "tf_static"))
+_OWN_CLOCK, _OWN_FRAMES = [("/clock", "clock")], [("/tf", "tf"), ("/tf_static", "tf_static")]
 
 _PRACTICE_BEFORE_A_GATE, _PATIENCE_OF_A_GATE = 10, 20
 _KNOW_THE_WORLD = ("simulator", "emulator")
@@ -36,11 +37,12 @@ _KNOW_THE_WORLD = ("simulator", "emulator")
 _GRACE = {"recorder": 60, "driver": 60, "emulator": 60, "console": 60}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Graph:
     """``nodes`` has each node's parameters. The run ends well when ``leader`` does.
 
     ``windows`` has the commands of programs that only show the run, and may be closed.
+    ``settings`` are those that it was made from, with the parameter file's.
     """
 
     rig: Rig
@@ -51,7 +53,12 @@ class Graph:
     folder: RunFolder | None
     environment: dict[str, str]
     windows: dict[str, list[str]]
-    use_sim_time: bool
+    settings: Settings
+
+    @property
+    def remappings(self) -> list[tuple[str, str]]:
+        """A controller's clock, if any, is that of the simulator in which it runs."""
+        return _OWN_FRAMES + ([] if self.settings.chosen_backend.controller else _OWN_CLOCK)
 
 
 def grace(node: str) -> int:
@@ -60,6 +67,8 @@ def grace(node: str) -> int:
 
 def describe(settings: Settings) -> Graph:
     """The graph for this process to start."""
+    file = ParamsFile(settings)
+    settings = file.settings()
     settings.check()
     backend, overrides = settings.chosen_backend, list(settings.all_overrides)
     overrides += backend_nodes.simulation_overrides(settings, Rig.load(settings.rig, overrides))
@@ -94,18 +103,20 @@ def describe(settings: Settings) -> Graph:
         run, nodes["recorder"] = replace(run, out=str(folder.path)), {}
         nodes.get("policy", {})["save"] = str(folder.policy)
 
-    shared = {"use_sim_time": not backend.driven, "peers": list(nodes), "supervisor": os.getpid()}
+    shared = {"use_sim_time": settings.on_sim_time, "peers": list(nodes), "supervisor": os.getpid()}
+    nodes = {name: shared | _options(name, run, overrides) | own for name, own in nodes.items()}
+    launcher = {isolation.LAUNCHER: str(os.getpid())}
     assert run.seed is not None
     return Graph(
         rig=rig,
         seed=run.seed,
         namespace="/" + settings.namespace.strip("/"),
         leader=next(iter(nodes)),
-        nodes={name: shared | _options(name, run, overrides) | own for name, own in nodes.items()},
+        nodes={name: file.completed(name, chosen) for name, chosen in nodes.items()},
         folder=folder,
-        environment=engine.environment(settings.namespace) | workers.ONE_THREAD,
+        environment=engine.environment(settings.namespace) | workers.ONE_THREAD | launcher,
         windows={f"{backend.name}_window": list(backend.window)} if settings.gui else {},
-        use_sim_time=not backend.driven,
+        settings=settings,
     )
 
 
@@ -121,7 +132,7 @@ def _with_defaults(settings: Settings) -> Settings:
         settings,
         rig=str(rig_file.locate(settings.rig).absolute()),
         seed=new_seed() if settings.seed is None else settings.seed,
-        rate=float(watched if settings.rate is None else settings.rate),
+        rate=float(watched or not settings.on_sim_time if settings.rate is None else settings.rate),
         calibration=absolute(settings.calibration or str(saved or "")),
         source=absolute(settings.source),
         tracker=tracker.name if tracker else None,

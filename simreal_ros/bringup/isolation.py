@@ -11,6 +11,7 @@ from simreal_ros.errors import InputError
 
 # Higher domains use ports that Linux also hands out at random. Domain 0 is everyone's default.
 _DOMAINS = range(1, 102)
+LAUNCHER = "SIMREAL_LAUNCHER"  # in a node's environment: the process that started it as its own
 _OTHER_DISCOVERY = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_ONLY")
 
 
@@ -32,7 +33,7 @@ def claim_namespace(domain: str, namespace: str) -> socket.socket:
 
     The claim lasts until the socket is closed.
     """
-    if lock := _lock(f"run/{domain or 0}/{zlib.crc32(namespace.encode())}"):
+    if lock := try_claim(f"run/{domain or 0}", namespace):
         return lock
     raise InputError(
         f"a run is already going on in the namespace {namespace} of ROS domain {domain or 0}: "
@@ -40,11 +41,11 @@ def claim_namespace(domain: str, namespace: str) -> socket.socket:
     )
 
 
-def _lock(name: str) -> socket.socket | None:
+def try_claim(kind: str, name: str) -> socket.socket | None:
     """An abstract socket is a lock that needs no file, and that dies with its process."""
     lock = socket.socket(socket.AF_UNIX)
     try:
-        lock.bind(f"\0simreal_ros/{name}")
+        lock.bind(f"\0simreal_ros/{kind}/{zlib.crc32(os.fsencode(name))}")
     except OSError:
         lock.close()
         return None
@@ -55,7 +56,7 @@ def _reserve(held: ExitStack) -> int:
     for domain in random.sample(_DOMAINS, len(_DOMAINS)):
         if str(domain) == os.environ.get("ROS_DOMAIN_ID") or _in_use(domain):
             continue
-        if lock := _lock(f"domain/{domain}"):
+        if lock := try_claim("domain", str(domain)):
             held.enter_context(lock)
             return domain
     raise InputError("every ROS domain on this machine is in use: name one with --domain")

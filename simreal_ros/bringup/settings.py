@@ -22,6 +22,7 @@ class Settings(RunOptions):
     verdict_as_status: bool = True
     excite: bool = False
     keyboard: str = "/dev/tty"  # where the console reads
+    given: frozenset[str] = frozenset()  # the options that win over ``params_file``
 
     @property
     def chosen_backend(self) -> Backend:
@@ -33,6 +34,10 @@ class Settings(RunOptions):
         if self.tracker:
             return TRACKERS.choose(self.tracker)
         return trackers.USUAL if self.chosen_backend.driven else None
+
+    @property
+    def on_sim_time(self) -> bool:
+        return not self.chosen_backend.driven if self.use_sim_time is None else self.use_sim_time
 
     @property
     def teleoperated(self) -> bool:
@@ -86,6 +91,10 @@ class Settings(RunOptions):
             raise InputError("'camera' is for a real arm, with a tracker that uses one")
         if backend.driven and self.rate not in (None, 1):
             raise InputError(f"the {backend.name} backend runs in real time, and takes no 'rate'")
+        if backend.bus and self.on_sim_time:
+            raise InputError(f"the {backend.name} backend's servos cannot follow 'use_sim_time'")
+        if not self.on_sim_time and self.rate not in (None, 1):
+            raise InputError("without 'use_sim_time' a run keeps real time, and takes no 'rate'")
 
     def _check_window(self) -> None:
         if not (command := self.chosen_backend.window):

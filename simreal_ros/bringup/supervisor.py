@@ -15,7 +15,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from simreal_ros.bringup import backend_nodes, isolation
-from simreal_ros.bringup.graph import REMAPPINGS, Graph, grace
+from simreal_ros.bringup.graph import Graph, grace
 from simreal_ros.errors import InputError, SimrealError
 
 Printer = Callable[[str], None]
@@ -99,7 +99,7 @@ class Supervisor:
                 raise child.failure()
 
     def _commands(self, scratch: Path) -> Iterator[tuple[str, list[str]]]:
-        remaps = [("__ns", self._graph.namespace), *REMAPPINGS]
+        remaps = [("__ns", self._graph.namespace), *self._graph.remappings]
         for name, parameters in self._graph.nodes.items():
             file = scratch / f"{name}.yaml"
             # JSON is YAML whose strings are all quoted, so that none is taken for a number.
@@ -163,7 +163,8 @@ class Supervisor:
     def _warn(self) -> None:
         """At once, since the other nodes may take a while to end."""
         for child in (child for child in self._children if not child.warned_of):
-            if warning := backend_nodes.warning_after(child.name, child.process.returncode or 0):
+            backend, status = self._graph.settings.chosen_backend, child.process.returncode or 0
+            if warning := backend_nodes.warning_after(backend, child.name, status):
                 child.warned_of = True
                 self._print(child, warning, is_output=False)
 

@@ -38,6 +38,8 @@ class Option:
 
     def default_for(self, node: str) -> Any:
         """A parameter cannot be unset, so None becomes its type's zero."""
+        if self.kind is tuple:
+            return [""]  # an empty list would have no type
         return self.alone.get(node, self.kind() if self.default is None else self.default)
 
     def check(self, value: Any) -> None:
@@ -46,13 +48,15 @@ class Option:
             raise InputError(f"'{self.name}' is {value}, and must be from {low} to {high}")
 
     def to_text(self, value: Any) -> str:
+        if value is None:
+            return ""
         if self.kind is bool:
             return str(value).lower()
-        return "" if value is None else shlex.join(value) if self.kind is tuple else str(value)
+        return shlex.join(value) if self.kind is tuple else str(value)
 
     def from_text(self, text: str) -> Any:
         if self.kind is bool:
-            return text.lower() == "true"
+            return text.lower() in ("true", "1") if text else self.default
         if not text and self.kind is not str:
             return self.default
         try:
@@ -60,6 +64,27 @@ class Option:
         except ValueError as error:
             wanted = {int: "a whole number", float: "a number"}.get(self.kind, "properly quoted")
             raise InputError(f"'{self.argument}' is '{text}', not {wanted}") from error
+
+
+def typed_like(default: Any, name: str, value: Any) -> Any:
+    """A parameter's value, in the type of its ``default``.
+
+    YAML has its own idea of the type: 1 is no float, and one entry is no list.
+    """
+    if isinstance(default, list):
+        value = [value] if isinstance(value, str) else value or default
+        if isinstance(value, list) and all(isinstance(entry, str) for entry in value):
+            return value
+    elif type(value) is type(default) or (type(value), type(default)) == (int, float):
+        return type(default)(value)
+    wanted = {
+        bool: "true or false",
+        int: "a whole number",
+        float: "a number",
+        str: "text: put it in quotes",
+        list: "a list of texts",
+    }
+    raise InputError(f"the parameter '{name}' is {value!r}, and must be {wanted[type(default)]}")
 
 
 def option(default: Any, help: str, **details: Any) -> Any:

@@ -12,6 +12,7 @@ from simreal_ros.config.option import EVERY_NODE, option, options_of
 from simreal_ros.config.trackers import TRACKERS
 
 _LEADERS = ("trials", "player")
+_TRUTHS = ("true", "false", "True", "False", "1", "0")  # those that launch's conditions take
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,12 @@ class RunOptions:
     peer_timeout: int = option(
         10, "Seconds of a node's silence that end the run.", limits=(2, 86400), nodes=(EVERY_NODE,)
     )
+    use_sim_time: bool | None = option(
+        None, "Keep the time of /clock. By default a simulator publishes it, and an arm has none."
+    )
+    params_file: str = option(
+        "", "A ROS parameter file. An argument that is given wins over it.", flag=""
+    )
     domain: int | None = option(
         None,
         "The ROS domain, on loopback. By default an unused one, or yours for a real arm.",
@@ -148,16 +155,16 @@ def launch_arguments() -> list[LaunchArgument]:
     arguments = []
     for entry in (entry for entry in OPTIONS.values() if entry.argument):
         default = entry.to_text(entry.default)
-        choices = ["true", "false", "True", "False"] if entry.kind is bool else list(entry.choices)
+        choices = list(_TRUTHS if entry.kind is bool else entry.choices)
         choices += [default] * bool(choices and default not in choices)
         arguments.append(LaunchArgument(entry.argument, default, choices or None, entry.help))
     return arguments
 
 
 def from_launch(given: Mapping[str, str]) -> dict[str, Any]:
-    """The values of the options, from the launch arguments' text."""
+    """The values of those options that are among the launch arguments, from their text."""
     return {
         name: entry.from_text(given[entry.argument])
         for name, entry in OPTIONS.items()
-        if entry.argument
+        if entry.argument in given
     }

@@ -13,7 +13,9 @@ from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSPolicyKind, QoSProfile, ReliabilityPolicy
 
+from simreal_ros.bringup.isolation import LAUNCHER
 from simreal_ros.config.documents import Document
+from simreal_ros.config.option import typed_like
 from simreal_ros.config.options import OPTIONS, RunOptions
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError, SimrealError
@@ -44,12 +46,16 @@ class GraphNode(Node):  # type: ignore[misc]
         self.supervisor = self.parameter(
             "supervisor", 0, "The process that this node must not outlive; 0 for none", 0, 2**31
         )
+        # Parameters that were dumped from an earlier run name its supervisor and its peers.
+        launched = os.environ.get(LAUNCHER) == str(self.supervisor)
+        self._run_is_over = bool(self.supervisor) and not (launched or self._supervisor_lives())
         self.rig = Rig.load(self.options.rig, self.options.overrides)
         self._next_tick = 0.0
         self._deferred: list[Callable[[], None]] = []
 
     def join_graph(self) -> None:
-        self.health = Health(self, self.peers, self.supervisor, self.options.peer_timeout)
+        patience = self.options.peer_timeout
+        self.health = Health(self, self.peers, self.supervisor, patience, self._run_is_over)
 
     def state(self) -> tuple[str, Document]:
         """A sentence and some figures for /diagnostics."""
@@ -68,7 +74,7 @@ class GraphNode(Node):  # type: ignore[misc]
             self._deferred.pop()()
         if (now := time.monotonic()) >= self._next_tick:
             self._next_tick = now + TICK
-            if self.supervisor and not self._supervisor_lives():
+            if self.supervisor and not (self._run_is_over or self._supervisor_lives()):
                 raise SimrealError("the process that started this run is gone")
             self.health.tick()
             self.tick()
@@ -94,8 +100,12 @@ class GraphNode(Node):  # type: ignore[misc]
         elif type(default) is float:
             limits = FloatingPointRange(from_value=float(low), to_value=float(high))
             descriptor.floating_point_range = [limits]
+        # It is first declared without a type, to learn what was given.
+        given = self.declare_parameter(name, default, ParameterDescriptor(dynamic_typing=True))
+        self.undeclare_parameter(name)
+        value: Value = typed_like(default, name, given.value)
         try:
-            value: Value = self.declare_parameter(name, default, descriptor).value
+            self.declare_parameter(name, value, descriptor, ignore_override=True)
         except ParameterException as error:
             raise InputError(f"the parameter '{name}' is wrong: {error}") from error
         return value
@@ -148,13 +158,10 @@ class GraphNode(Node):  # type: ignore[misc]
         """Declares the run options that the table gives to ``node``, and returns their values."""
         values: Document = {}
         for name, entry in OPTIONS.items():
-            if entry.is_for(node) and entry.kind is tuple:  # an empty default would have no type
-                values[name] = tuple(
-                    filter(None, self.parameter(entry.parameter, [""], entry.help))
-                )
-            elif entry.is_for(node):
+            if entry.is_for(node):
                 default = entry.default_for(node)
-                values[name] = self.parameter(entry.parameter, default, entry.help, *entry.limits)
+                value = self.parameter(entry.parameter, default, entry.help, *entry.limits)
+                values[name] = tuple(filter(None, value)) if entry.kind is tuple else value
         return RunOptions(**values)
 
     def _supervisor_lives(self) -> bool:

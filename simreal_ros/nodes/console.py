@@ -17,7 +17,7 @@ from simreal_ros.nodes.base import GraphNode
 
 _COMMANDS = ("go", "stop", "clear", "park", "release")
 _MOVING = ("homing", "ready", "striking", "parking")
-_HELP = "Enter gives the go, and stops an arm that moves. Or type: stop, clear, park, release."
+_HELP = "Enter gives the go, and stops an arm that moves. Or type: {}."
 # Seconds. An Enter this soon after the arm was moving, or after a go, was meant to stop it.
 _STILL_A_STOP = 1.5
 _OUTLIVE_DRIVER_BY = 50.0
@@ -28,6 +28,8 @@ class ConsoleNode(GraphNode):
     def __init__(self) -> None:
         super().__init__("console")
         source = self.parameter("keyboard", "/dev/tty", "The terminal to read, or - for stdin")
+        held = self.parameter("ros2_control", False, "Whether the arm is never parked or let go")
+        self._help = _HELP.format("stop, clear" if held else "stop, clear, park, release")
         self._keyboard: int | None = None
         with suppress(OSError):
             self._keyboard = 0 if source == "-" else os.open(source, os.O_RDONLY | os.O_NOCTTY)
@@ -87,7 +89,11 @@ class ConsoleNode(GraphNode):
     def _explain(self) -> None:
         service = self.resolve_service_name("arm/go")
         call = f"ros2 service call {service} std_srvs/srv/Trigger"
-        _say(f"There is no keyboard. Give the go with: {call}" if self._keyboard is None else _HELP)
+        _say(
+            f"There is no keyboard. Give the go with: {call}"
+            if self._keyboard is None
+            else self._help
+        )
 
     def _on_line(self, line: str) -> None:
         command, now = line.lower(), time.monotonic()
@@ -100,7 +106,7 @@ class ConsoleNode(GraphNode):
             self._last_active = now
         if command not in _COMMANDS:
             if not self._reading.get_subscription_count():
-                _say(_HELP)
+                _say(self._help)
             self._reading.publish(String(data=line))
         elif command != "go" or self._arm_state:
             call = self._services_by_name[command].call_async(Trigger.Request())

@@ -13,7 +13,7 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from simreal_ros.config.documents import Document
-from simreal_ros.nodes import cues, messages, topics
+from simreal_ros.nodes import cues, lookout, messages, topics
 from simreal_ros.nodes.base import TICK, GraphNode
 from simreal_ros.nodes.images import CameraPublisher
 from simreal_ros.records.push import Cue, Execution
@@ -78,7 +78,11 @@ class EmulatorNode(GraphNode):
         return max(self._next_frame - time.monotonic(), 0.0)
 
     def tick(self) -> None:
-        """The operator's part."""
+        if "driver" in self.peers:  # one that was started by hand may have any name
+            lookout.refuse_other_publishers(self, topics.JOINTS.name)
+        self._play_the_operator()
+
+    def _play_the_operator(self) -> None:
         with self._bench.port.lock:
             self._bench.advance()
             box, moving = self._bench.physics.box, self._bench.physics.box_moving

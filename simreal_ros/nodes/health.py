@@ -38,10 +38,15 @@ class Reporter(Protocol):
 
 
 class Health:
-    """Silence is counted in this node's own beats, so a suspended machine blames no one."""
+    """Silence is counted in this node's own beats, so a suspended machine blames no one.
 
-    def __init__(self, node: Reporter, peers: list[str], run: int, patience: int) -> None:
-        self._node, self._run, self._patience = node, str(run), patience
+    Peers that are ``optional`` and do not come are done without.
+    """
+
+    def __init__(
+        self, node: Reporter, peers: list[str], run: int, patience: int, optional: bool = False
+    ) -> None:
+        self._node, self._run, self._patience, self._optional = node, str(run), patience, optional
         self._name = node.get_fully_qualified_name()
         self._started = time.time_ns()
         namespace = posixpath.dirname(self._name)
@@ -78,6 +83,12 @@ class Health:
             self.report()
 
     def _count_silence(self) -> None:
+        absent = {peer for peer in self._unheard if self._silent[peer] >= self._patience}
+        if absent and self._optional:
+            self._node.get_logger().warning(f"going on without {', '.join(sorted(absent))}")
+            self._silent = {peer: n for peer, n in self._silent.items() if peer not in absent}
+            self._unheard -= absent
+            self._unready -= absent
         for peer in self._silent:
             self._silent[peer] += 1
             if peer in self._unheard and self._silent[peer] > _BEATS_TO_START:

@@ -10,7 +10,7 @@ from trajectory_msgs.msg import JointTrajectory
 
 from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError
-from simreal_ros.nodes import cues, messages, topics
+from simreal_ros.nodes import cues, lookout, messages, topics
 from simreal_ros.nodes.base import TICK, GraphNode
 from simreal_ros.nodes.timeline import Timeline
 from simreal_ros.records.push import Cue
@@ -73,7 +73,10 @@ class SimulatorNode(GraphNode):
         return min(self._timeline.wait(), TICK)
 
     def tick(self) -> None:
-        """Nobody can mend a simulated camera's view, so there is no use in waiting on."""
+        lookout.refuse_other_publishers(self, topics.JOINTS.name)
+        if self.get_parameter("use_sim_time").value:
+            lookout.refuse_other_publishers(self, topics.CLOCK.name)
+        # Nobody can mend a simulated camera's view, so there is no use in waiting on.
         limit = 3 * self.options.peer_timeout
         overdue = self._resetting and self._timeline.now - self._placed > limit * 1e9
         if overdue and "tracker" in self.peers and not self._box_is_seen():

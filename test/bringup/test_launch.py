@@ -3,12 +3,13 @@
 import os
 import shutil
 import signal
-from subprocess import PIPE, STDOUT
+from subprocess import PIPE, STDOUT, TimeoutExpired
 
 import psutil
 import pytest
 from support.commands import all_end, in_process, read_trials
 
+from simreal_ros.nodes import topics
 from simreal_ros.records.bag_reader import BagReader
 
 pytestmark = [
@@ -84,3 +85,111 @@ def test_ctrl_c_parks_an_emulated_arm(launch):
     assert "parking the arm" in shown
     assert "left holding" not in shown
     assert "has died" not in shown
+
+
+PARENT = """
+from ament_index_python import get_package_share_directory
+from launch import LaunchDescription
+from launch.actions import *
+from launch_ros.actions import *
+
+def include(**arguments):
+    file = get_package_share_directory("simreal_ros") + "/launch/simreal.launch.py"
+    given = [(name, str(value)) for name, value in arguments.items()]
+    return IncludeLaunchDescription(file, launch_arguments=given)
+
+def generate_launch_description():
+    own = ExecuteProcess(cmd=["tail", "-f", "/dev/null"], name="parents_own")
+    return LaunchDescription([own, %s])
+"""
+
+
+@pytest.fixture
+def parent(network, spawn, tmp_path):
+    def start(actions):
+        (tmp_path / "parent.launch.py").write_text(PARENT % actions)
+        options = {"env": os.environ | {"PYTHONUNBUFFERED": "1"}, "start_new_session": True}
+        command = ["ros2", "launch", "parent.launch.py"]
+        return spawn(command, stdout=PIPE, stderr=STDOUT, cwd=tmp_path, **options)
+
+    return start
+
+
+def until_only_the_parents_own_is_left(process):
+    """Then interrupts the parent, which must have gone on. Returns the rest of what it printed."""
+    children = psutil.Process(process.pid).children
+    assert all_end([one for one in children() if one.name() != "tail"], 120)
+    with pytest.raises(TimeoutExpired):
+        process.wait(2)
+    assert [one.name() for one in children()] == ["tail"]
+    os.killpg(process.pid, signal.SIGINT)
+    return process.stdout.read()
+
+
+def test_two_includes_both_finish_and_leave_the_parent_running(parent, tmp_path):
+    process = parent(
+        """
+        DeclareLaunchArgument("port", default_value="8080"),
+        DeclareLaunchArgument("source", default_value="camera"),
+        GroupAction([PushRosNamespace("cell"), include(namespace="left", trials=1)]),
+        GroupAction([PushRosNamespace("right"), include(trials=25)]),
+        """
+    )
+    lines = read_trials(process, 26)
+    assert sum("[cell/left/trials]" in line for line in lines) == 1
+    assert sum("[right/trials]" in line for line in lines) == 25
+    assert "node died" not in until_only_the_parents_own_is_left(process)
+    assert process.wait() == 0
+    assert len(list(tmp_path.glob("runs/*/report.html"))) == 2
+
+
+def test_a_failure_in_one_include_ends_neither_the_other_nor_the_parent(parent):
+    process = parent(
+        """
+        GroupAction([include(namespace="a", trials=1000, rate=1)]),
+        GroupAction([include(namespace="b", trials=20, rate=10)]),
+        GroupAction([include(namespace="c", rig="nothing")]),
+        """
+    )
+    lines = read_trials(process, 1)
+    nodes = psutil.Process(process.pid).children()
+    next(one for one in nodes if {"__node:=meter", "__ns:=/a"} <= set(one.cmdline())).kill()
+    while "[b/trials] trial  20" not in lines[-1]:
+        lines += read_trials(process, 1)
+    shown = until_only_the_parents_own_is_left(process)
+    assert "the a/meter node died" in shown
+    assert "nothing" in shown
+    assert process.wait() != 0
+
+
+def test_its_defaults_do_not_become_the_parents(parent):
+    process = parent(
+        """
+        include(trials=1),
+        DeclareLaunchArgument("port", default_value="8080"),
+        OpaqueFunction(function=lambda context: print("on", context.launch_configurations["port"])),
+        """
+    )
+    assert next(line for line in process.stdout if line.startswith("on ")) == "on 8080\n"
+    os.killpg(process.pid, signal.SIGINT)
+
+
+def test_a_parameter_file_gives_what_no_argument_does(launch, tmp_path):
+    (tmp_path / "params.yaml").write_text("/**:\n  ros__parameters: {trials: 2, seed: 1, rate: 50}")
+    shown = launch(params_file="params.yaml", seed=5).stdout.read()
+    assert (shown.count(" friction "), "seed 5," in shown) == (2, True)
+
+
+def test_a_direct_launch_refuses_an_argument_that_it_has_no_use_for(launch):
+    process = launch(port="/dev/null")
+    assert "'port' is for the hardware backend" in process.stdout.read()
+    assert process.wait() != 0
+
+
+def test_nothing_simulated_starts_beside_a_live_arm(probe, launch):
+    probe.node.create_publisher(topics.JOINTS.type, topics.JOINTS.name, 1)
+    process = launch()
+    shown = process.stdout.read()
+    assert "/probe publishes /joint_states" in shown
+    assert "process started" not in shown
+    assert process.wait() != 0
