@@ -1,7 +1,8 @@
-"""The arms in MuJoCo: `python benchmarks/full_physics.py [so101|guesses|paddle|friction|speed]...`.
+"""The arms in MuJoCo: `python benchmarks/full_physics.py [PART|RIG.yaml]...`.
 
-Each run makes ten pushes that are not scored. The seeds start at 0: the rigs and the calibrator
-were tuned on seeds from 100 up.
+The parts are so101, guesses, paddle, ur5e, friction and speed. A rig file is scored on the untidy
+bench. Each run makes ten pushes that are not scored. The seeds start at 0: the rigs and the
+calibrator were tuned on seeds from 100 up.
 """
 
 import os
@@ -68,6 +69,20 @@ def so101() -> None:
     table(header, (row(*case) for case in cases))
 
 
+def untidy(rig: str, changes: tuple[str, ...] = ()) -> None:
+    def row(more: list[str]) -> list:
+        pushes, touches, _ = over_seeds(partial(one_run, rig, UNTIDY + more, TRIALS))
+        return [" ".join(more) or "as it is", *cells(pushes), touches]
+
+    cases = [[], *([change] for change in changes)]
+    table([f"{Path(rig).stem}, untidy", "hit", "stated", "table touched"], map(row, cases))
+
+
+def ur5e() -> None:
+    guessed = ("tip_friction=0.02", "tip_friction=0.8", "restitution=0.05", "restitution=0.5")
+    untidy("ur5e", ("targets.spread=0.02", *(f"world.{guess}" for guess in guessed)))
+
+
 def guesses() -> None:
     def row(key: str, value: float) -> list:
         results = []
@@ -126,6 +141,6 @@ def speed() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (so101, guesses, paddle, friction, speed)}
+    parts = {part.__name__: part for part in (so101, guesses, paddle, ur5e, friction, speed)}
     for name in sys.argv[1:] or parts:
-        parts[name]()
+        parts.get(name, partial(untidy, name))()

@@ -10,14 +10,16 @@ from pathlib import Path
 
 import click
 import numpy as np
+from click.core import ParameterSource
 
 from simreal_ros.arrays import Floats
 from simreal_ros.bringup import settings
 from simreal_ros.calibration.kinematic import aligned_rig, checks, touches
 from simreal_ros.calibration.kinematic.fit import Fit
+from simreal_ros.calibration.kinematic.jogged_lane import SLIDES
 from simreal_ros.calibration.kinematic.touch_file import TouchFile
 from simreal_ros.calibration.kinematic.touches import BOX, Touch
-from simreal_ros.cli import flags, output
+from simreal_ros.cli import flags, jog, output
 from simreal_ros.config import documents, rig_file
 from simreal_ros.config.backends import BACKENDS
 from simreal_ros.config.documents import Document
@@ -41,12 +43,23 @@ _TO_95 = 1.96
 @click.command()
 @click.option(
     "--backend",
-    type=click.Choice(["hardware", "emulator", "mujoco"]),
+    type=click.Choice(["hardware", "ros2_control", "emulator", "mujoco"]),
     default="hardware",
     show_default=True,
-    help="The simulated ones play the operator.",
+    help="ros2_control reads one jogged pose. The simulated ones play the operator.",
 )
-@flags.run_options("rig", "overrides", "port")
+@flags.run_options("rig", "overrides", "port", "namespace")
+@click.option("--urdf", metavar="FILE", help="Start a new rig from this expanded URDF.")
+@click.option(
+    "--pose",
+    metavar="TEXT",
+    help="The jogged pose: numbers that end in deg or rad, a file of joint states, or - for stdin.",
+)
+@click.option(
+    "--slide",
+    type=click.Choice(SLIDES),
+    help="Where the box is to go, as seen from the base; or as the tool points.  [default: left]",
+)
 @click.option("--out", type=_PATH, default="aligned.yaml", show_default=True, help="The new rig.")
 @click.option(
     "--touches", "kept", type=_PATH, help="Go on from this file.  [default: a new one by --out]"
@@ -68,6 +81,10 @@ def align(
     rig: str,
     overrides: tuple[str, ...],
     port: str,
+    namespace: str,
+    urdf: str | None,
+    pose: str | None,
+    slide: str | None,
     out: Path,
     kept: Path | None,
     repeat: tuple[int, ...],
@@ -75,15 +92,35 @@ def align(
     seed: int | None,
     as_json: bool,
 ) -> None:
-    """Measure the joints' zeros and the lane's place, by setting the limp arm on printed marks.
+    """Measure where the lane lies, and write a new rig. Nothing is moved.
 
-    The torque stays off. It takes about two minutes, and writes a new rig.
+    An arm of servos is set on printed marks with its torque off, which gives its joints' zeros too:
 
-    Example: simreal align --rig so101 --port /dev/ttyACM0 --out my_rig.yaml
+    simreal align --rig so101 --port /dev/ttyACM0 --out my_rig.yaml
+
+    Any other is jogged until its tool touches the middle of the box's back face:
+
+    simreal align --urdf my_arm.urdf --backend ros2_control --out my_rig.yaml
     """
     output.check_unused(out)
+    if pose is not None or backend == "ros2_control":
+        _refuse_given(["port", "kept", "repeat", "countdown", "seed"], "is not for a jogged pose")
+        if pose is not None:
+            _refuse_given(["namespace"], "is for reading the pose, which --pose gives already")
+            if backend != "ros2_control":
+                _refuse_given(["backend"], f"{backend} is not for a jogged pose")
+        if bool(urdf) == _given("rig"):
+            raise InputError("name the arm with either --urdf or --rig")
+        draft = jog.draft_of(rig, urdf, overrides, out)
+        jog.align(draft, pose, namespace, slide, out, as_json)
+        return
+    _refuse_given(["urdf", "slide", "namespace"], "needs --backend ros2_control, or a --pose")
     loaded = Rig.load(rig, [*overrides, *settings.device_overrides(port, "")])
-    wiring.family(loaded)
+    if not loaded.hardware.protocol:
+        raise InputError(
+            f"the rig '{loaded.name}' has no servos to set on marks. Jog its tool to the box, and "
+            "add --backend ros2_control or --pose; or name another rig with --rig"
+        )
     contact = StrikePlanner(loaded).swing.contact
     asked = touches.plan(loaded, layout.touch_marks(loaded))
     simulated = None
@@ -128,6 +165,16 @@ def align(
         output.print_json(summary)
     else:
         _print(summary, fit)
+
+
+def _given(name: str) -> bool:
+    return click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT
+
+
+def _refuse_given(names: list[str], reason: str) -> None:
+    for option in click.get_current_context().command.params:
+        if option.name in names and _given(option.name):
+            raise InputError(f"{option.opts[0]} {reason}")
 
 
 def _touch_path(out: Path, kept: Path | None, repeat: tuple[int, ...]) -> Path:

@@ -1,0 +1,92 @@
+"""Chooses the swing, the speeds and the targets that a rig file leaves out."""
+
+import math
+
+import numpy as np
+
+from simreal_ros.calibration.kinematic.aligned_rig import merged
+from simreal_ros.calibration.kinematic.draft import Draft
+from simreal_ros.config.documents import Document
+from simreal_ros.config.rig import Rig
+from simreal_ros.errors import InputError
+from simreal_ros.task import slide
+from simreal_ros.task.preflight import ADVISED_LOAD, Survey
+from simreal_ros.task.swing import Swing
+
+_RISE = 0.3  # s in which a joint reaches its velocity limit: a URDF has no limit of acceleration
+_WRIST = 3  # joints, which an arm of six or more keeps still
+_STEERING = 0.2  # rad
+_SPEED_SHARE = (
+    0.9  # of what the velocity limits allow, and from each speed to the next that is tried
+)
+_FASTEST, _SLOWEST = 2.0, 0.5  # m/s, for the top speed
+_ROUGHER = 2.0  # the farthest target is within reach on a floor so much rougher than believed
+_NEAREST = 0.4  # of the farthest target
+_CLEARANCE_KEPT = 0.5  # of that in the jogged pose, whose height is only as good as the eye
+
+
+def complete(draft: Draft, found: Document) -> Document:
+    """``found``, with the fastest strike that passes the checks. Stated keys are never changed."""
+    rig, stated = draft.rig(found), draft.stated
+    swing = stated["arm"].get("swing") or _swing(rig)
+    found = merged(found, {"arm": {"swing": swing}})
+    speeds = [stated["speeds"]["max"]] if "max" in stated["speeds"] else _speeds(draft.rig(found))
+    free = "swing" not in stated["arm"] and "steering" not in stated["arm"] and len(swing) > 2
+    problems: list[InputError] = []
+    passable: list[Document] = []
+    for steering in ({"steering": _STEERING}, {}) if free else ({},):
+        for speed in speeds:
+            tried = merged(found, {"arm": steering} | _task(rig, stated, speed))
+            try:
+                tried, survey = _within_efforts(draft, tried)
+                survey.check()
+            except InputError as error:
+                problems.append(error)
+                continue
+            if survey.lowest.height >= _CLEARANCE_KEPT * survey.clearance_at_contact:
+                return tried
+            passable.append(tried)
+    if passable:
+        return passable[-1]
+    raise problems[-1]
+
+
+def _swing(rig: Rig) -> dict[str, float]:
+    joints = rig.chain.leading
+    swinging = joints[:-_WRIST] if len(joints) >= 2 * _WRIST else joints
+    return {joint.name: _figures(min(joint.max_velocity / _RISE, 10_000), 3) for joint in swinging}
+
+
+def _speeds(rig: Rig) -> list[float]:
+    allowed = 1 / np.max(np.abs(Swing.straight(rig).direction) / rig.chain.max_velocity)
+    if (top := min(_SPEED_SHARE * allowed, _FASTEST)) < _SLOWEST:
+        raise InputError(
+            f"in this pose, the URDF's velocity limits let the tip reach only {allowed:.2f} m/s, "
+            "which hardly slides a box. Put the box further from the base, or try another --slide"
+        )
+    steps = np.arange(1 + math.floor(math.log(_SLOWEST / top, _SPEED_SHARE)))
+    return [math.floor(100 * speed) / 100 for speed in top * _SPEED_SHARE**steps]
+
+
+def _task(rig: Rig, stated: Document, top: float) -> Document:
+    reached = _figures(float(slide.distance(top, _ROUGHER * rig.belief.friction)), 2)
+    farthest = stated["targets"].get("max", max(reached, stated["targets"].get("min", 0)))
+    chosen: Document = {
+        "lane": {"length": _figures(2 * farthest + 0.2, 2)},
+        "targets": {"min": _figures(_NEAREST * farthest, 2), "max": farthest},
+        "speeds": {"min": _figures(min(0.3, top / 4), 2), "max": top},
+    }
+    return {name: keys | stated[name] for name, keys in chosen.items()}
+
+
+def _within_efforts(draft: Draft, tried: Document) -> tuple[Document, Survey]:
+    survey = Survey(draft.rig(tried))
+    strained = survey.heaviest.load > ADVISED_LOAD and "swing" not in draft.stated["arm"]
+    if strained and (gentler := survey.gentler_swing()):
+        tried = merged(tried, {"arm": {"swing": gentler}})
+        survey = Survey(draft.rig(tried))
+    return tried, survey
+
+
+def _figures(value: float, count: int) -> float:
+    return float(f"{value:.{count}g}")

@@ -1,0 +1,117 @@
+"""``simreal align`` from one jogged pose."""
+
+import math
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from simreal_ros.bringup import one_off, settings
+from simreal_ros.calibration.kinematic import jogged_lane, pose_text, sizing
+from simreal_ros.calibration.kinematic.aligned_rig import merged
+from simreal_ros.calibration.kinematic.draft import Draft
+from simreal_ros.cli import output
+from simreal_ros.cli import rig as rig_command
+from simreal_ros.config import documents, rig_file
+from simreal_ros.config.documents import Document
+from simreal_ros.config.relocation import relocated
+from simreal_ros.config.resources import user_path
+from simreal_ros.config.rig import Rig
+from simreal_ros.config.text import read_text
+from simreal_ros.robot import urdf
+from simreal_ros.sim.world import World
+from simreal_ros.task import description
+from simreal_ros.task.preflight import Survey
+
+_REHEARSAL = {"friction": 0.35, "friction_scatter": 0.02}  # the world of a rig that has none
+_WAYS = {
+    "left": "to the arm's left, which is anticlockwise from above",
+    "right": "to the arm's right, which is clockwise from above",
+    "away": "away from the arm's base",
+    "tool": "the way that the tool points",
+}
+_SHUT = 0.005  # rad or m
+
+
+def draft_of(rig: str, urdf_file: str | None, overrides: Iterable[str], out: Path) -> Draft:
+    if urdf_file:
+        document = documents.override({"arm": {"urdf": urdf_file}}, overrides)
+        return Draft(document, Path(out.name), "the new rig")
+    path, document = rig_file.read(rig, overrides)
+    return Draft(document, path, str(path))
+
+
+def align(
+    draft: Draft, pose: str | None, namespace: str, slide: str | None, out: Path, as_json: bool
+) -> None:
+    unplaced = draft.rig({})
+    world = draft.stated.get("world", {})
+    if isinstance(world, dict) and "model" not in world:
+        world = _REHEARSAL | world if "friction" not in world else world
+        World.from_document(world, "the new rig")
+    description.check_links(unplaced)
+    positions = pose_text.read(_text(pose, unplaced, namespace), unplaced.chain)
+    angles = pose_text.angles(positions, unplaced.chain, unplaced.hardware.zeros)
+    found, slide = jogged_lane.find(draft, angles, slide)
+    found = sizing.complete(draft, found)
+    survey = Survey(aligned := draft.rig(found))
+    notes = [*rig_command.checked(survey), *_on_other_joints(aligned, positions)]
+
+    document = relocated(merged(draft.stated, found) | {"world": world}, draft.folder, out.parent)
+    text = "# Aligned by `simreal align`, from a jogged pose. Units are SI.\n"
+    output.write_new(out, (text + documents.dump(document)).encode())
+    if as_json:
+        output.print_json(_summary(aligned, slide) | {"rig": str(out), "notes": notes})
+        return
+    for label, fact in (*_facts(aligned, slide), *rig_command.margins(survey), ("rig", out)):
+        output.field(label, fact)
+    for note in notes:
+        output.note(f"Note: {note}")
+
+
+def _text(pose: str | None, rig: Rig, namespace: str) -> str:
+    if pose is None:
+        settings.Settings(namespace=namespace).check()
+        joints = [joint.name for joint in rig.chain.leading]
+        return one_off.run("joint_snapshot", namespace, {"joints": joints})
+    if pose == "-":
+        if sys.stdin.isatty():
+            output.note("Paste the pose, and end with Ctrl-D.")
+        return sys.stdin.read(documents.MAX_BYTES)
+    if os.path.exists(file := user_path(pose)) and pose:
+        return read_text(file, documents.MAX_BYTES)
+    return pose
+
+
+def _on_other_joints(rig: Rig, positions: Mapping[str, float]) -> Iterator[str]:
+    """The model has a gripper's joints at zero, unless the rig holds them."""
+    for joint in urdf.parse(rig.urdf).findall("joint"):
+        name = joint.get("name", "")
+        if name not in rig.chain.names and abs(positions.get(name, 0.0)) > _SHUT:
+            yield (
+                f"'{name}' is at {positions[name]:.3f}, and the rig takes it to be at 0. If it is "
+                "a finger, bring it there and align again"
+            )
+            return
+
+
+def _summary(rig: Rig, slide: str) -> Document:
+    return {
+        "lane": {"origin": rig.lane.origin, "heading": rig.lane.heading},
+        "slide": slide,
+        "tip": rig.arm.tip,
+        "contact_pose": rig.arm.contact_pose,
+    }
+
+
+def _facts(rig: Rig, slide: str) -> Iterator[tuple[str, str]]:
+    x, y, z = rig.lane.origin
+    yield "tip", f"{'a striker on ' * bool(rig.arm.striker)}'{rig.arm.tip}'"
+    size = " x ".join(f"{100 * side:g}" for side in rig.box.size)
+    yield "box", f"{size} cm, at x {x:.3f}, y {y:.3f} m in '{rig.base_link}'"
+    yield "table", f"{abs(1000 * z):.0f} mm {'below' if z < 0 else 'above'} '{rig.base_link}'"
+    yield "slides", f"{_WAYS[slide]}; heading {math.degrees(rig.lane.heading):.1f}°"
+    steering = f"steers ±{math.degrees(rig.arm.steering):.0f}°" if rig.arm.steering else "unsteered"
+    targets = f"targets from {rig.targets.min:g} to {rig.targets.max:g} m"
+    yield "strikes", f"up to {rig.speeds.max:g} m/s, {steering}, at {targets}"
+    yield "controller", rig.hardware.controller
