@@ -4,26 +4,37 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from simreal_ros.config.rig import Rig
+from simreal_ros.config.rig import LANE_FRAME, Rig
 from simreal_ros.errors import InputError
 from simreal_ros.measurement import plausibility, recorded_slides
 from simreal_ros.measurement.meter import Meter
-from simreal_ros.records import bag_decoding, bag_poses, bag_series, key_values
+from simreal_ros.records import (
+    bag_decoding,
+    bag_poses,
+    bag_series,
+    bag_transforms,
+    key_values,
+    repeats,
+)
 from simreal_ros.records.bag_reader import BagReader
 from simreal_ros.records.bag_storage import Channel, Message
+from simreal_ros.records.lane_frame import LaneFrame
 from simreal_ros.records.push import Outcome, Push, Strike, with_last_trial_ended
 from simreal_ros.records.run_info import RunInfo
 from simreal_ros.records.selection import Selection
+from simreal_ros.records.transform import NotAtThatTime, NoTransform, Transform
 from simreal_ros.task.pose import yaw_of
 
 _TYPES = {
     "run": bag_decoding.TEXT,
     "push": bag_decoding.DIAGNOSTICS,
     "strike": bag_decoding.DIAGNOSTICS,
-    bag_poses.BOX: "geometry_msgs/msg/PoseStamped",
+    bag_poses.BOX: bag_poses.POSE_STAMPED,
 }
+
+Stamped = list[tuple[Push, int]]
 
 
 class SeveralRobots(InputError):
@@ -35,6 +46,7 @@ class BagPushes(NamedTuple):
     pushes: list[Push]
     notes: list[str]
     info: RunInfo | None
+    stamps: list[int]
 
 
 def read(bag: BagReader, selection: Selection, rig: Rig | None, fallback: Rig) -> BagPushes:
@@ -50,15 +62,17 @@ def read(bag: BagReader, selection: Selection, rig: Rig | None, fallback: Rig) -
     other_body = selection.frames or len(named) > 1 or (named and not named[0][1])
     roles = {} if other_body else _robot(bag, named[0][0] if named else selection.namespace)
     notes: list[str] = []
-    pushes, info = _recorded([m for m in recorded if m.channel in roles], bag, notes)
+    stamped, info = _recorded([m for m in recorded if m.channel in roles], bag, notes)
     rig = rig or (info.rig if info else fallback)
     if "push" in roles.values():
         if not info:
-            plausibility.check_pushes(pushes, rig, str(bag.path), units_stated=False)
+            _check(stamped, rig, bag)
     elif info or {"strike", bag_poses.BOX} <= set(roles.values()):
-        pushes = _metered(bag, roles, rig, notes)
+        stamped = _once(_metered(bag, roles, rig, notes), notes)
+        _check(stamped, rig, bag)
     else:
-        pushes = _unannounced(bag, selection, rig, notes)
+        stamped = [(push, 0) for push in _unannounced(bag, selection, rig, notes)]
+    pushes, stamps = [push for push, _ in stamped], [stamp for _, stamp in stamped]
     if not pushes and not info:
         raise InputError(
             f"{bag.path} holds no pushes. {bag.contents()}" + "".join(f". Note: {n}" for n in notes)
@@ -69,7 +83,18 @@ def read(bag: BagReader, selection: Selection, rig: Rig | None, fallback: Rig) -
             push if push.success is None else replace(push, success=push.is_hit(rig.targets))
             for push in pushes
         ]
-    return BagPushes(rig, pushes, list(dict.fromkeys([*bag.warnings, *notes])), info)
+    return BagPushes(rig, pushes, list(dict.fromkeys([*bag.warnings, *notes])), info, stamps)
+
+
+def _check(stamped: Stamped, rig: Rig, bag: BagReader) -> None:
+    plausibility.check_pushes([p for p, _ in stamped], rig, str(bag.path), units_stated=False)
+
+
+def _once(stamped: Stamped, notes: list[str]) -> Stamped:
+    kept = repeats.once(stamped)
+    if again := len(stamped) - len(kept):
+        notes.append(f"{again} pushes left out as a replay of earlier ones")
+    return kept
 
 
 def _hit_size(rig: Rig) -> tuple[float, float]:
@@ -108,9 +133,9 @@ def _robot(bag: BagReader, wanted: str | None) -> dict[Channel, str]:
 
 def _recorded(
     messages: list[Message], bag: BagReader, notes: list[str]
-) -> tuple[list[Push], RunInfo | None]:
+) -> tuple[Stamped, RunInfo | None]:
     """The pushes, and the run that they belong to. Anyone may have published on either topic."""
-    pushes: list[Push] = []
+    pushes: Stamped = []
     runs: list[str] = []
     # A latched message reaches a recorder again when it reconnects.
     for message in {message.data: message for message in messages}.values():
@@ -119,13 +144,15 @@ def _recorded(
             if message.channel.type == bag_decoding.TEXT:
                 runs.append(_description(decoded.data))
             else:
-                pushes.append(key_values.to_record(Push, bag_decoding.pairs(decoded)))
+                push = key_values.to_record(Push, bag_decoding.pairs(decoded))
+                pushes.append((push, bag_decoding.stamp(decoded)))
         except InputError as error:
             notes.append(f"left out a message on {message.topic}: {error}")
+    pushes = _once(pushes, notes)
     if not runs:
         return pushes, None
     if len(runs) > 1:
-        if len({(push.trial, push.step) for push in pushes}) < len(pushes):
+        if len({(push.trial, push.step) for push, _ in pushes}) < len(pushes):
             raise InputError(
                 f"{bag.path} holds {len(runs)} runs in one namespace: record each on its own"
             )
@@ -144,25 +171,46 @@ def _description(text: str) -> str:
     return text
 
 
-def _metered(bag: BagReader, roles: dict[Channel, str], rig: Rig, notes: list[str]) -> list[Push]:
+def _metered(bag: BagReader, roles: dict[Channel, str], rig: Rig, notes: list[str]) -> Stamped:
     """Does the meter's work on a run that was recorded without its pushes."""
-    meter, pushes, refused = Meter(rig, unannounced=False), [], []
+    meter, refused = Meter(rig, unannounced=False), []
+    pushes: Stamped = []
+    unconnected: set[str] = set()
+    lane = LaneFrame(rig, bag_transforms.Transforms(bag, _namespace(roles)).lookup)
     heard = [channel for channel, role in roles.items() if role in ("strike", bag_poses.BOX)]
     for message, decoded in bag.decoded(heard):
         stamp = bag_decoding.stamp(decoded) or message.time_ns
         try:
             if roles[message.channel] == "strike":
                 strike = key_values.to_record(Strike, bag_decoding.pairs(decoded))
-                pushes += meter.announce(strike, stamp)
+                finished = meter.announce(strike, stamp)
             else:
-                place, turn = decoded.pose.position, decoded.pose.orientation
-                pushes += meter.see(stamp, place.x, place.y, yaw_of(turn.x, turn.y, turn.z, turn.w))
+                (x, y, _), turn = _in_lane(lane, decoded, stamp, unconnected)
+                finished = meter.see(stamp, x, y, yaw_of(*turn))
+            pushes += [(push, meter.last_seen or stamp) for push in finished]
         except InputError as error:
             refused.append(f"{message.topic}: {error}")
+    notes += [
+        f"the bag's TF does not connect '{frame}' to '{LANE_FRAME}', so they are taken as one"
+        for frame in sorted(unconnected)
+    ]
     if refused:
         notes.append(f"left out {len(refused)} messages, the first on {refused[0]}")
-    plausibility.check_pushes(pushes, rig, str(bag.path), units_stated=False)
     return pushes
+
+
+def _in_lane(lane: LaneFrame, message: Any, stamp: int, unconnected: set[str]) -> Transform:
+    try:
+        return lane.box(message, stamp)
+    except NotAtThatTime:
+        raise
+    except NoTransform:
+        unconnected.add(message.header.frame_id)
+        return Transform.of(message.pose.position, message.pose.orientation)
+
+
+def _namespace(roles: dict[Channel, str]) -> str:
+    return next((_place(channel)[0] for channel in roles), "")
 
 
 def _unannounced(bag: BagReader, selection: Selection, rig: Rig, notes: list[str]) -> list[Push]:

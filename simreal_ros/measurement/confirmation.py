@@ -28,17 +28,29 @@ class ExecutionJoin(Generic[Record]):
 
 
 class Confirmation:
-    """A box that a faltering arm has hit slides like any other, but not at the speed asked for."""
+    """A box that a faltering arm has hit slides like any other, but not at the speed asked for.
 
-    def __init__(self) -> None:
+    Unless the driver's word is ``awaited``, it counts only if it comes first, as it does in a bag.
+    """
+
+    def __init__(self, awaited: bool = True) -> None:
         self._join: ExecutionJoin[Push] = ExecutionJoin()
+        self._awaited = awaited
+
+    def begin(self) -> None:
+        """Takes note of a new strike, which a word that came too late must not be taken for."""
+        if not self._awaited:
+            self._join = ExecutionJoin()
 
     def add(self, news: Push | Execution) -> list[Push]:
         """Returns the push once both halves are there."""
         if isinstance(news, Push) and news.outcome is Outcome.DECLINED:
             return [news]
         if (joined := self._join.add(news)) is None:
-            return []
+            if self._awaited or isinstance(news, Execution):
+                return []
+            self.begin()
+            return [news]
         push, execution = joined
         if execution.problem:
             unmeasured = dict.fromkeys(

@@ -34,6 +34,7 @@ class Meter:
         self._strike: Strike | None = None
         self._struck_at = self._deadline = self._in_sight_since = 0
         self._last_trial = 0
+        self._left_lane_at = -math.inf
         self._yaw = self._spin = 0.0  # the latest yaw, and the turn since the box was at rest
         self._spin_range = 0.0, 0.0  # the least and the most of that turn
         self.last_seen: int | None = None
@@ -73,6 +74,7 @@ class Meter:
             pushes += self.lose_sight()
         elif self._off_lane(x, y) and (strike := self._strike_for(since)) and strike.speed:
             pushes += self._finish(self._segmenter.interrupt(), Outcome.LEFT_LANE)
+            self._left_lane_at = stamp
         return pushes
 
     def lose_sight(self) -> list[Push]:
@@ -89,6 +91,11 @@ class Meter:
     def moving_since(self) -> int | None:
         return self._segmenter.moving_since
 
+    @property
+    def strike_is_open(self) -> bool:
+        """Whether a strike still awaits its push."""
+        return self._strike is not None
+
     def _off_lane(self, x: float, y: float) -> bool:
         return x > self._rig.lane.length or abs(y) > self._rig.lane.width / 2
 
@@ -104,7 +111,9 @@ class Meter:
         if slide is None:
             return []
         strike = self._strike_for(slide.detections[0][0])
-        if strike is None and not self._unannounced:
+        # The rest of a slide that has left the lane is no second push.
+        goes_on = 0 <= slide.left_at - self._left_lane_at <= self._rig.tracking.settle * 1e9
+        if strike is None and (goes_on or not self._unannounced):
             return []
         fit = fit_track(slide)
         if fit and not self._is_free(slide, fit):

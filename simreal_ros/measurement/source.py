@@ -24,13 +24,17 @@ _MOST_HELD = 200_000  # pushes; a longer table's are made afresh for each pass o
 
 @dataclass
 class Source:
-    """``start`` is the calibration that a recorded run began from. ``notes`` is for the user."""
+    """``start`` is the calibration that a recorded run began from. ``notes`` is for the user.
+
+    ``stamps`` has those of the pushes, where a bag gives them.
+    """
 
     rig: Rig
     pushes: Sequence[Push] = field(default_factory=list)
     start: Document | None = None
     notes: list[str] = field(default_factory=list)
     info: RunInfo | None = None
+    stamps: Sequence[int] = ()
 
 
 def read(
@@ -48,8 +52,8 @@ def read(
         raise InputError(f"{path} does not exist")
     if bag_reader.is_bag(path):
         default = fallback or Rig.load(RunOptions.rig)
-        rig, pushes, notes, info = bag_pushes.read(BagReader(path), selection, rig, default)
-        return Source(rig, pushes, info.start if info else None, notes, info)
+        rig, pushes, notes, info, stamps = bag_pushes.read(BagReader(path), selection, rig, default)
+        return Source(rig, pushes, info.start if info else None, notes, info, stamps)
     return _read_table(path, rig, selection, fallback, judged)
 
 

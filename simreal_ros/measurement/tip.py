@@ -11,6 +11,7 @@ from simreal_ros.config.rig import Rig
 from simreal_ros.records.push import LARGEST, SMALLEST, Push, Strike
 
 _MOST_SAMPLES = 4000
+_RESTART = 10**9  # ns by which stamps go back when an older bag is played
 _EARLY_CONTACT = 0.01  # m by which a jaw that is steered may meet the box before its tip does
 _MOVED = 0.005  # m of the tip: more than a servo at rest wavers by
 
@@ -34,6 +35,8 @@ class TipWatch:
     ) -> None:
         """A joint state that lacks any of the arm's joints, or their velocities, is passed over."""
         order = self._rig.chain.order_in(names)
+        if self._samples and 0 < stamp < self._samples[-1][0] - _RESTART:
+            self._samples.clear()
         if order and len(positions) == len(velocities) == len(names):
             self._samples.append(
                 (stamp, [positions[i] for i in order], [velocities[i] for i in order])

@@ -8,6 +8,7 @@ from simreal_ros.config.documents import Document
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.records.push import Push, TrialId
+from simreal_ros.records.repeats import Repeats
 from simreal_ros.report import direction_text, wording
 
 _PUSHES_TO_RECOVER = 10
@@ -18,7 +19,7 @@ class CalibratorNode(GraphNode):
         super().__init__("calibrator")
         start = Estimate.load(self.options.calibration) if self.options.calibration else None
         self._calibrator = Calibrator(self.rig, start)
-        self._advised = False
+        self._repeats, self._advised = Repeats(), False
         if start and (doubt := start.doubt(self.rig)):
             self.get_logger().warning(doubt)
 
@@ -35,6 +36,7 @@ class CalibratorNode(GraphNode):
             "pushes": estimate.pushes,
             "outliers": len(estimate.outliers),
             "changes": len(estimate.changes),
+            "repeats": self._repeats.count,
         }
         return f"{name} {wording.interval(estimate.friction)}", figures
 
@@ -46,10 +48,15 @@ class CalibratorNode(GraphNode):
         return (DiagnosticStatus.WARN, advice) if advice else None
 
     def _on_push(self, message: DiagnosticArray) -> None:
-        push = messages.to_record(Push, message)
+        push, stamp = messages.to_record(Push, message), messages.nanoseconds(message.header.stamp)
         before = self._calibrator.estimate()
-        self._calibrator.add(push)
-        self._publish(push.trial, messages.nanoseconds(message.header.stamp))
+        if self._repeats.is_new(push, stamp):
+            self._calibrator.add(push)
+        elif self._repeats.count == 1:
+            self.get_logger().warning(
+                f"the push of trial {push.trial} has come again, as in a replay: each counts once"
+            )
+        self._publish(push.trial, stamp)
         after = self._calibrator.estimate()
         if (after.changes, after.direction.changes) != (before.changes, before.direction.changes):
             self.get_logger().warning(f"the world has changed, as noticed at trial {push.trial}")

@@ -46,6 +46,16 @@ def listen_targets(node: GraphNode, callback: Callable[[PointStamped], None]) ->
     node.listen(topics.TARGET, targets.add)
 
 
+def complain(node: GraphNode, topic: Topic, error: InputError, again: bool) -> None:
+    """That tf2 is missing is said once, however long a stream of poses goes on."""
+    if not (again and topic.type is PoseStamped and isinstance(error, lane_frame.NoTf)):
+        node.health.complain(f"refused a message on '{topic.name}': {error}")
+
+
+def ignore(_: InputError) -> None:
+    """For a node that leaves it to the meter to say why a pose is refused."""
+
+
 class _Filter:
     def __init__(
         self,
@@ -59,6 +69,7 @@ class _Filter:
         self._lane = LaneFrame(node.rig, self._tf.lookup if self._tf else None)
         self._queue = TransformQueue(self._lane, self._deliver, refused or self._complain)
         self._following = self._used_tf = self._warned = False
+        self._refusal = ""
 
     def add(self, message: Any) -> None:
         frame, stamp = message.header.frame_id, messages.nanoseconds(message.header.stamp)
@@ -90,7 +101,8 @@ class _Filter:
         self._callback(message if there else self._moved(message, frame))
 
     def _complain(self, error: InputError) -> None:
-        self._node.health.complain(f"refused a message on '{self._topic.name}': {error}")
+        told, self._refusal = self._refusal, str(error)
+        complain(self._node, self._topic, error, again=told == self._refusal)
 
 
 class PoseFilter(_Filter):

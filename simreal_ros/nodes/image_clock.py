@@ -4,7 +4,7 @@ import math
 import time
 
 from simreal_ros.config.documents import Document
-from simreal_ros.nodes import topics
+from simreal_ros.nodes import images
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.task.pose import STALE
 from simreal_ros.vision import stamps
@@ -61,8 +61,12 @@ class ImageClock:
         )
 
     def _has_new_publisher(self) -> bool:
-        topic = self._node.resolve_topic_name(topics.IMAGE.name)
-        present = {bytes(p.endpoint_gid) for p in self._node.get_publishers_info_by_topic(topic)}
+        node = self._node
+        present = {
+            bytes(publisher.endpoint_gid)
+            for topic in images.sources(node).values()
+            for publisher in node.get_publishers_info_by_topic(node.resolve_topic_name(topic.name))
+        }
         new = present - self._publishers
         self._publishers |= present
         return bool(new)

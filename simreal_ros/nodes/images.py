@@ -1,20 +1,67 @@
-"""Camera messages: to and from arrays and lenses."""
+"""Camera messages, raw or compressed: to and from arrays and lenses."""
 
+import time
 from array import array
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import TypeAlias
 
-from sensor_msgs.msg import CameraInfo
+from rclpy.clock import Clock, ClockType
+from sensor_msgs.msg import CameraInfo, CompressedImage
 from sensor_msgs.msg import Image as ImageMessage
 
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import GraphNode
-from simreal_ros.vision import frames
+from simreal_ros.nodes.topics import Topic
+from simreal_ros.vision import frames, transport
 from simreal_ros.vision.aruco import Image
 from simreal_ros.vision.intrinsics import Intrinsics
 
 _FRAME = "camera_optical"
 
+Message: TypeAlias = ImageMessage | CompressedImage
 
-def to_array(message: ImageMessage, colour: bool = False) -> Image:
+
+def sources(node: GraphNode) -> dict[str, Topic]:
+    """As with image_transport, the compressed topic follows a remapping of the raw one."""
+    raw, compressed = topics.IMAGE, topics.COMPRESSED_IMAGE
+    name = node.resolve_topic_name(compressed.name)
+    if name == node.resolve_topic_name(compressed.name, only_expand=True):
+        name = f"{node.resolve_topic_name(raw.name)}/compressed"
+    return {transport.RAW: raw, transport.COMPRESSED: replace(compressed, name=name)}
+
+
+def listen(node: GraphNode, callback: Callable[[Message], None]) -> None:
+    """Calls back once for each of the camera's frames, raw or compressed.
+
+    A driver compresses, and sends, only what has a subscriber. So the other topic is given up.
+    """
+    choice, offered = transport.TransportChoice(), sources(node)
+
+    def on_image(kind: str, message: Message) -> None:
+        if choice.takes(kind, messages.nanoseconds(message.header.stamp), time.monotonic()):
+            callback(message)
+
+    def subscribe() -> None:
+        choice.check(time.monotonic())
+        for kind, topic in offered.items():
+            present = [one for one in node.subscriptions if one.msg_type is topic.type]
+            if kind not in choice.wanted:
+                for subscription in present:
+                    node.destroy_subscription(subscription)
+            elif not present:
+                node.listen(topic, partial(on_image, kind))
+
+    subscribe()
+    node.create_timer(
+        transport.SILENCE / 4, subscribe, clock=Clock(clock_type=ClockType.STEADY_TIME)
+    )
+
+
+def to_array(message: Message, colour: bool = False) -> Image:
+    if isinstance(message, CompressedImage):
+        return frames.decompress(memoryview(message.data), message.format, colour)
     size = (message.width, message.height, message.step)
     return frames.decode(
         memoryview(message.data), *size, message.encoding, bool(message.is_bigendian), colour

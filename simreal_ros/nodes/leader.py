@@ -9,6 +9,7 @@ from simreal_ros.config.documents import Document
 from simreal_ros.evaluation.gate import Gate
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import GraphNode
+from simreal_ros.nodes.broadcasts import LaneBroadcaster
 from simreal_ros.policies import catalog
 from simreal_ros.records.push import Cue, Push
 from simreal_ros.records.run_info import RunInfo
@@ -49,6 +50,7 @@ class LeaderNode(GraphNode):
         self.listen(topics.PUSH, self._on_push)
         self.listen(topics.CALIBRATION, self._on_calibration)
         self.listen(topics.RECORDED, self._on_recorded)
+        self._lane_frame = LaneBroadcaster(self)
 
     def begin_next(self) -> int | None:
         """Starts the next trial and returns its number, or None if there are no more."""
@@ -61,9 +63,16 @@ class LeaderNode(GraphNode):
         doing = "starting" if self.trial is None else f"at trial {self.trial}"
         return doing, {"trials": self.done, "successes": self._hits}
 
+    def may_begin(self) -> bool:
+        return self.health.graph_is_up
+
+    def tick(self) -> None:
+        if self.health.graph_is_up:
+            self._lane_frame.tick()
+
     def work(self) -> float:
         wait = super().work()
-        if self.trial is None and self.health.graph_is_up:
+        if self.trial is None and self.may_begin():
             self._await_push()
             self.trial = self.begin_next()
             self.finished = self.trial is None

@@ -4,12 +4,16 @@ from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseStamped
 
 from simreal_ros.config.documents import Document
+from simreal_ros.errors import InputError
 from simreal_ros.measurement.confirmation import Confirmation
 from simreal_ros.measurement.meter import MAX_GAP, Meter
-from simreal_ros.nodes import messages, topics
+from simreal_ros.measurement.strike_order import StrikeOrder
+from simreal_ros.nodes import frames, messages, topics
 from simreal_ros.nodes.base import TICK, GraphNode
+from simreal_ros.nodes.broadcasts import BoxBroadcaster
 from simreal_ros.nodes.push_publisher import PushPublisher
 from simreal_ros.records.push import Execution, Push, Strike
+from simreal_ros.records.repeats import Repeats
 
 
 class MeterNode(GraphNode):
@@ -21,25 +25,34 @@ class MeterNode(GraphNode):
             "Whether a free slide counts as a push without a `strike` before it",
         )
         confirmed = self.parameter("confirmed", False, "Whether each push waits for `executed`")
-        self._confirmation = Confirmation() if confirmed else None
+        self._confirmation = Confirmation(awaited=confirmed)
         self._meter = Meter(self.rig, unannounced)
+        self._strikes, self._repeats = StrikeOrder(self._meter), Repeats()
         self._poses = self._ticks_unseen = 0
+        self._place = 0.0, 0.0  # of the latest pose
+        self._ended = 0, self._place  # when and where the latest push did
+        self._age, self._refusal = 0.0, ""
 
         self.listen(topics.STRIKE, self._on_strike)
         self.listen(topics.EXECUTED, self._on_executed)
-        self.listen(topics.POSE, self._on_pose)
-        self._pushes = PushPublisher(self)
+        frames.listen_poses(self, self._on_pose, refused=self._on_refusal)
+        self._pushes, self._box_frame = PushPublisher(self), BoxBroadcaster(self)
         self.join_graph()
 
     def state(self) -> tuple[str, Document]:
+        """The trial runner goes by these figures when it waits for an external tracker."""
         seen = self._poses and not self._starved()
         return f"the box is {'in' if seen else 'not in'} sight", {
             "pushes": self._pushes.count,
+            "repeats": self._repeats.count,
             "poses": self._poses,
+            "pose_age": round(self._age, 3) if seen else None,
+            "refusal": self._refusal or None,
         }
 
     def tick(self) -> None:
         self._ticks_unseen += 1
+        self._announce()
         # Both must hold: a backlog of poses trails the clock, and a paused world sends none.
         if self._starved() and self._meter.overdue(self.now()):
             self._publish(self._meter.lose_sight())
@@ -48,26 +61,46 @@ class MeterNode(GraphNode):
         return self._ticks_unseen * TICK > MAX_GAP
 
     def _on_strike(self, message: DiagnosticArray) -> None:
-        strike = messages.to_record(Strike, message)
-        self._publish(self._meter.announce(strike, self.stamp_of(message)))
-        self._pushes.announce(strike, message)
+        self._strikes.add(messages.to_record(Strike, message), self.stamp_of(message))
+        self._announce()
+
+    def _announce(self, pose: int | None = None) -> None:
+        while due := self._strikes.pop(pose, self._starved()):
+            self._publish(self._meter.announce(*due))
+            self._pushes.announce_at(*due)
+            self._confirmation.begin()
 
     def _on_executed(self, message: DiagnosticArray) -> None:
-        if self._confirmation:
-            self._send(self._confirmation.add(messages.to_record(Execution, message)))
+        self._send(self._confirmation.add(messages.to_record(Execution, message)))
 
     def _on_pose(self, message: PoseStamped) -> None:
-        self._publish(self._meter.see(self.stamp_of(message), *messages.to_pose(message)))
+        stamp, pose = self.stamp_of(message), messages.to_pose(message)
+        self._announce(stamp)
+        pushes = self._meter.see(stamp, *pose)
+        self._place = float(pose.x), float(pose.y)
+        self._publish(pushes)
+        self._box_frame.send(message, stamp)
         self._poses += 1
-        self._ticks_unseen = 0
+        self._ticks_unseen, self._age, self._refusal = 0, (self.now() - stamp) * 1e-9, ""
+        if self._poses == 1:
+            self.health.report()
+
+    def _on_refusal(self, error: InputError) -> None:
+        told, self._refusal = self._refusal, str(error)
+        frames.complain(self, topics.POSE, error, again=told == self._refusal)
 
     def _publish(self, pushes: list[Push]) -> None:
         for push in pushes:
-            self._send(self._confirmation.add(push) if self._confirmation else [push])
+            self._ended = self._meter.last_seen or self.now(), self._place
+            self._send(self._confirmation.add(push))
 
     def _send(self, pushes: list[Push]) -> None:
         for push in pushes:
-            self._pushes.publish(push, self._meter.last_seen or self.now())
+            stamp, place = self._ended
+            if self._repeats.is_new(push, stamp, place if push.stop else None):
+                self._pushes.publish(push, stamp)
+            elif self._repeats.count == 1:
+                self.get_logger().warning("these poses are a replay: no push is published twice")
 
 
 NODE = MeterNode

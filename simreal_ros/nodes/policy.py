@@ -13,13 +13,16 @@ from std_msgs.msg import Float64, String
 
 from simreal_ros.calibration.calibrator import Calibrator
 from simreal_ros.config.documents import Document
+from simreal_ros.config.rig import LANE_FRAME
 from simreal_ros.errors import InputError
-from simreal_ros.nodes import messages, topics
+from simreal_ros.nodes import frames, messages, topics
 from simreal_ros.nodes.base import GraphNode
+from simreal_ros.nodes.broadcasts import TargetBroadcaster
 from simreal_ros.policies import catalog
 from simreal_ros.policies.demonstrations import Teleop
 from simreal_ros.policies.executor import PolicyExecutor
 from simreal_ros.records.push import Cue, Push
+from simreal_ros.records.repeats import Repeats
 from simreal_ros.records.run_folder import write_file
 from simreal_ros.task import target
 from simreal_ros.task.target import Target
@@ -45,6 +48,7 @@ class PolicyNode(GraphNode):
         self._calibrated = False
         self._awaited: set[str] = set()  # the topics that owe an answer to the last strike
         self._trial = self._strikes = 0
+        self._repeats = Repeats()
         self._discovered = time.monotonic() + _DISCOVERY_TIME
 
         self._strike = self.advertise(topics.STRIKE)
@@ -57,7 +61,8 @@ class PolicyNode(GraphNode):
         self.listen(topics.FRICTION, self._on_friction)
         self.listen(topics.PUSH, self._on_push)
         self.listen(topics.READY, self._on_ready)
-        self.listen(topics.TARGET, self._on_target)
+        frames.listen_targets(self, self._on_target)
+        self._target_frame = TargetBroadcaster(self)
         self.join_graph()
 
     def state(self) -> tuple[str, Document]:
@@ -103,7 +108,8 @@ class PolicyNode(GraphNode):
         push = messages.to_record(Push, message)
         if push.trial == self._trial:
             self._awaited.discard(topics.PUSH.name)
-        self._policy_executor.learn(push)
+        if self._repeats.is_new(push, messages.nanoseconds(message.header.stamp)):
+            self._policy_executor.learn(push)
         self._strike_if_ready()
 
     def _on_ready(self, message: DiagnosticArray) -> None:
@@ -112,7 +118,8 @@ class PolicyNode(GraphNode):
 
     def _on_target(self, message: PointStamped) -> None:
         point = (message.point.x, message.point.y, message.point.z)
-        self._target = target.at_point(self.rig, message.header.frame_id, point)
+        self._target = target.at_point(self.rig, LANE_FRAME, point)
+        self._target_frame.send(self._target)
         if self._person:
             self._person.chosen = None
             self._say(f"The target is at {self._target.x:.3f} m. Type the speed, in m/s.")

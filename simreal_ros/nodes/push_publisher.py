@@ -19,7 +19,10 @@ class PushPublisher:
         node.listen(topics.JOINTS, self._on_joints)
 
     def announce(self, strike: Strike, message: DiagnosticArray) -> None:
-        self._tip.announce(strike, self._node.stamp_of(message))
+        self.announce_at(strike, self._node.stamp_of(message))
+
+    def announce_at(self, strike: Strike, stamp: int) -> None:
+        self._tip.announce(strike, stamp)
 
     def publish(self, push: Push, stamp: int) -> None:
         self.count += 1

@@ -7,17 +7,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from geometry_msgs.msg import PoseStamped
 from rclpy.executors import Executor
-from rclpy.serialization import deserialize_message
+from rclpy.serialization import deserialize_message, serialize_message
 
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError, SimrealError
-from simreal_ros.nodes import definitions, messages, topics
+from simreal_ros.nodes import definitions, frames, messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.nodes.topics import Topic
-from simreal_ros.records import bag_decoding, bag_writer
+from simreal_ros.records import bag_decoding, bag_writer, lane_frame
 from simreal_ros.records.push import Cue, Push, TrialId
+from simreal_ros.records.repeats import Repeats
 from simreal_ros.records.run_folder import RunFolder
 from simreal_ros.records.run_info import RunInfo
 from simreal_ros.report.run_report import RunReport
@@ -60,6 +62,7 @@ class RecorderNode(GraphNode):
         self._unconfirmed: TrialId | None = None  # of a calibration that is not yet answered
         self._next_commit = 0.0
         self._failed = False
+        self._repeats = Repeats()
 
         self._names = {topic: self.resolve_topic_name(topic.name) for topic in _TIMED + _OTHERS}
         described = [
@@ -76,8 +79,9 @@ class RecorderNode(GraphNode):
             self._bag = bag_writer.BagWriter(self._folder.bag, described)
             self._report = RunReport(self.rig, self._folder)
         self._recorded = self.advertise(topics.RECORDED)
+        self._poses = frames.PoseFilter(self, topics.POSE, self._on_placed, frames.ignore)
         for topic in self._names:
-            record = partial(self._on_message, topic)
+            record = self._on_pose if topic is topics.POSE else partial(self._on_message, topic)
             self.listen(topic, record, raw=True, adapt=topic is not topics.RUN)
         self.join_graph()
 
@@ -101,6 +105,16 @@ class RecorderNode(GraphNode):
             self._save_calibration()
             self._report.write()
 
+    def _on_pose(self, data: bytes) -> None:
+        """The bag has each pose as the meter had it, in the lane's frame, and so needs no TF."""
+        if lane_frame.is_lane(bag_decoding.header_frame(data)):
+            self._on_message(topics.POSE, data)
+        else:
+            self._poses.add(deserialize_message(data, PoseStamped))
+
+    def _on_placed(self, message: PoseStamped) -> None:
+        self._on_message(topics.POSE, serialize_message(message))
+
     def _on_message(self, topic: Topic, data: bytes) -> None:
         stamp = bag_decoding.header_stamp(data) if topic in _TIMED else 0
         if not self._simulated:
@@ -119,8 +133,9 @@ class RecorderNode(GraphNode):
             self._report.info = self._report.info or info
         elif topic is topics.PUSH:
             push = messages.to_record(Push, deserialize_message(data, topic.type))
-            with self._writing():
-                self._report.add_push(push)
+            if self._repeats.is_new(push, stamp):
+                with self._writing():
+                    self._report.add_push(push)
             self._pending = push.trial, stamp
         elif topic is topics.CALIBRATION:
             message, before = deserialize_message(data, topic.type), self._estimate_trial

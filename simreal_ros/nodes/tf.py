@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
+from geometry_msgs.msg import TransformStamped
+from rclpy.publisher import Publisher
 from rclpy.time import Time
 
 from simreal_ros.nodes import messages
@@ -30,6 +32,11 @@ def topic(name: str, depth: int = _DEPTH) -> Topic:
     from tf2_msgs.msg import TFMessage
 
     return Topic(name, TFMessage, depth, latched=name == STATIC)
+
+
+def send(publisher: Publisher, link: TransformStamped) -> None:
+    """tf2's static broadcaster would not do: it never replaces a frame's first transform."""
+    publisher.publish(publisher.msg_type(transforms=[link]))
 
 
 class Listener:

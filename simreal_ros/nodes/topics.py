@@ -7,7 +7,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PointStamped, PoseStamped
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import CameraInfo, Image, JointState
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, JointState
 from std_msgs.msg import Float64, Header, String
 from trajectory_msgs.msg import JointTrajectory
 from visualization_msgs.msg import MarkerArray
@@ -48,6 +48,7 @@ READY = Topic("ready", DiagnosticArray, 1, latched=True)
 RECORDED = Topic("recorded", DiagnosticArray, 1, latched=True)
 
 IMAGE = Topic("camera/image_raw", Image, 8)
+COMPRESSED_IMAGE = Topic("camera/image_raw/compressed", CompressedImage, 8)
 CONFIDENCE = Topic("box/confidence", Float64)
 CAMERA_INFO = Topic("camera/camera_info", CameraInfo, 1)
 

@@ -11,7 +11,6 @@ import cv2
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.executors import Executor
 from sensor_msgs.msg import CameraInfo
-from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import String
 
 from simreal_ros.config import trackers
@@ -65,7 +64,7 @@ class TrackerNode(GraphNode):
                 self._image_clock = ImageClock(self)
             if self._intrinsics is None:
                 self.listen(topics.CAMERA_INFO, self._on_info)
-            self.listen(topics.IMAGE, self._on_image)
+            images.listen(self, self._on_image)
         self.join_graph()
 
     def state(self) -> tuple[str, Document]:
@@ -128,7 +127,7 @@ class TrackerNode(GraphNode):
                     "wrong: `simreal doctor` says what to do"
                 )
 
-    def _on_image(self, message: ImageMessage) -> None:
+    def _on_image(self, message: images.Message) -> None:
         self._track(self.stamp_of(message), images.to_array(message, self._colour))
 
     def _track(self, stamp: int, image: Image) -> None:

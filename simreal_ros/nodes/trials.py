@@ -1,10 +1,12 @@
 """The trial runner: has the box put back, sets a target, and waits for the result."""
 
 import numpy as np
+from diagnostic_msgs.msg import DiagnosticStatus
 
 from simreal_ros.evaluation.gate import EXIT_STATUS
 from simreal_ros.nodes import cues, messages, topics
 from simreal_ros.nodes.leader import LeaderNode
+from simreal_ros.nodes.tracker_wait import TrackerWait
 from simreal_ros.records.push import Cue, Push
 from simreal_ros.task import target
 from simreal_ros.task.pose import PlanarPose
@@ -21,7 +23,16 @@ class TrialsNode(LeaderNode):
         )
         self._rng = np.random.default_rng(self.seed)
         self._reset, self._target = cues.advertise(self), self.advertise(topics.TARGET)
+        self._tracker = TrackerWait(self)
         self.join_graph()
+
+    def may_begin(self) -> bool:
+        return super().may_begin() and not self._tracker.waiting_for
+
+    def alarm(self) -> tuple[bytes, str] | None:
+        if self.health.graph_is_up and self._tracker.waiting_for:
+            return DiagnosticStatus.WARN, f"waiting for {self._tracker.waiting_for}"
+        return None
 
     def begin_next(self) -> int | None:
         if (self._count and self.done == self._count) or (

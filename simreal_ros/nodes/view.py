@@ -12,7 +12,7 @@ from simreal_ros.calibration.direction import strike_features
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.config.documents import Document
 from simreal_ros.config.rig import LANE_FRAME
-from simreal_ros.nodes import messages, topics
+from simreal_ros.nodes import frames, messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.records.push import Push, Strike
 from simreal_ros.task.action import Action
@@ -36,7 +36,7 @@ class ViewNode(GraphNode):
         self._publish()
 
         newest_only = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-        self.listen(topics.POSE, self._on_pose, qos=newest_only)
+        frames.listen_poses(self, self._on_pose, refused=frames.ignore, qos=newest_only)
         self.listen(topics.CALIBRATION, self._on_calibration)
         self.listen(topics.STRIKE, self._on_strike)
         self.listen(topics.PUSH, self._on_push)

@@ -45,6 +45,12 @@ def header_stamp(data: bytes) -> int:
     return int(seconds * 10**9 + rest)
 
 
+def header_frame(data: bytes) -> str:
+    """And its frame."""
+    (length,) = struct.unpack_from("<I" if data[1] & 1 else ">I", data, 12)
+    return data[16 : 15 + length].decode(errors="replace")
+
+
 def _unpacked(data: bytes) -> bytes:
     import zstandard
 

@@ -5,17 +5,20 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from simreal_ros.config.rig import LANE_FRAME
 from simreal_ros.errors import InputError, listed
-from simreal_ros.records import bag_decoding, tf_tree
+from simreal_ros.records import bag_decoding, lane_frame, tf_tree
 from simreal_ros.records.bag_clock import BagClock, Samples
 from simreal_ros.records.bag_reader import BagReader
 from simreal_ros.records.bag_storage import Channel
+from simreal_ros.records.bag_transforms import TF, Transforms, is_static
+from simreal_ros.records.lane_frame import LaneFrame
 from simreal_ros.records.selection import Selection
 from simreal_ros.records.series import Poses
+from simreal_ros.records.transform import NotAtThatTime, NoTransform
 
-BOX = "box/pose"
+BOX, POSE_STAMPED = "box/pose", "geometry_msgs/msg/PoseStamped"
 _GEOMETRY = r"geometry_msgs/(msg/)?(Pose|Point|Transform)(2D|Array|WithCovariance)?(Stamped)?\b"
-_TF = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
 _NOT_BODIES = ("visualization_msgs", "nav_msgs", "moveit_msgs", "sensor_msgs", "shape_msgs")
 _FEWEST = 8  # messages: a topic with fewer holds goals or clicks, not a motion
 _GENERIC = {"pose", "pose_stamped", "odom", "odometry", "point", "position", "transform"}
@@ -24,7 +27,7 @@ _UNSET = (0.0, 0.0, 0.0, 0.0)
 
 def holds_poses(channel: Channel) -> bool:
     """True for a user's own type too, if it is built on a pose."""
-    if re.fullmatch(_GEOMETRY, channel.type) or channel.type in ("nav_msgs/msg/Odometry", *_TF):
+    if re.fullmatch(_GEOMETRY, channel.type) or channel.type in ("nav_msgs/msg/Odometry", *TF):
         return True
     built_on = re.search(f"^ *{_GEOMETRY}", channel.definition, re.MULTILINE)
     return bool(built_on) and not channel.type.startswith(_NOT_BODIES)
@@ -39,7 +42,7 @@ class PoseTopics:
         self._path, self._frames = bag.path, [frame.lstrip("/") for frame in selection.frames]
         counts = bag.channels()
         present = [channel for channel in counts if holds_poses(channel)]
-        transforms = [channel for channel in present if channel.type in _TF]
+        transforms = [channel for channel in present if channel.type in TF]
         named = [channel for channel in present if selection.names(channel.topic)]
         plain = [c for c in present if c not in transforms and selection.covers(c.topic)]
         box = [channel for channel in plain if channel.topic.endswith(f"/{BOX}")]
@@ -47,7 +50,7 @@ class PoseTopics:
         if own := [c for c in transforms if selection.namespace and selection.covers(c.topic)]:
             transforms = own
         if any(channel in transforms for channel in named):
-            named += [c for c in transforms if _is_static(c) and c not in named]
+            named += [c for c in transforms if is_static(c) and c not in named]
         if self._frames:
             self.channels = named + transforms * (not set(named) & set(transforms)) or others
         else:
@@ -56,15 +59,29 @@ class PoseTopics:
         self._tree = tf_tree.Tree(str(bag.path))
         self._bodies: dict[tuple[str, str], Samples] = {}
         self._parents: dict[tuple[str, str], str] = {}
+        self._lanes = {
+            c: LaneFrame(None, Transforms(bag, c.topic.removesuffix(BOX)).lookup)
+            for c in box
+            if c.type == POSE_STAMPED
+        }
 
     def add(self, channel: Channel, arrival: int, message: Any) -> None:
-        if channel.type in _TF:
+        if channel.type in TF:
             for link in message.transforms:
-                samples = self._tree.link(link, _is_static(channel))
+                samples = self._tree.link(link, is_static(channel))
                 samples.add(bag_decoding.stamp(link), arrival, _row(link) or ())
             return
         parent = message.header.frame_id if hasattr(message, "header") else ""
-        for name, row in _rows(message):
+        rows = list(_rows(message))
+        if channel in self._lanes and not lane_frame.is_lane(parent):
+            try:
+                position, rotation = self._lanes[channel].box(message, bag_decoding.stamp(message))
+                parent, rows = LANE_FRAME, [("", (*position, *rotation))]
+            except NotAtThatTime:  # the nodes left it out too
+                return
+            except NoTransform:  # it is taken as it is, like any other pose topic
+                pass
+        for name, row in rows:
             key = channel.topic, name
             if key not in self._bodies:
                 self._bodies[key] = Samples(f"'{name}' on {key[0]}" if name else key[0])
@@ -113,10 +130,6 @@ def body_names(sources: Sequence[str | tuple[str, str]]) -> list[str]:
         short.append(name or (telling[-1] if telling else topic.strip("/")))
         full.append(f"{topic}/{name}".strip("/"))
     return [s if short.count(s) == 1 else f for s, f in zip(short, full, strict=True)]
-
-
-def _is_static(channel: Channel) -> bool:
-    return channel.topic.endswith("/tf_static")
 
 
 def _rows(message: Any) -> Iterator[tuple[str, tuple[float, ...]]]:

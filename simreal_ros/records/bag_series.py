@@ -1,7 +1,7 @@
 """Reads a bag as time series."""
 
 from simreal_ros.errors import InputError, listed
-from simreal_ros.records import bag_joints, bag_poses
+from simreal_ros.records import bag_joints, bag_poses, bag_replays
 from simreal_ros.records.bag_clock import BagClock
 from simreal_ros.records.bag_joints import JointTopics
 from simreal_ros.records.bag_poses import PoseTopics
@@ -17,13 +17,13 @@ def read(bag: BagReader, selection: Selection) -> Recording:
     In a run of this package's, each strike that was carried out is a trial. Any other bag is one.
     """
     check_topics(bag, selection)
-    joints, strikes = JointTopics(bag, selection), Strikes(bag, selection)
-    # Beside joint states, TF mostly holds the robot's own links.
-    poses = PoseTopics(bag, selection, tf=not joints.channels)
-    readers = (poses, joints, strikes)
-    for message, decoded in bag.decoded({c for reader in readers for c in reader.channels}):
-        for reader in (reader for reader in readers if message.channel in reader.channels):
-            reader.add(message.channel, message.time_ns, decoded)
+
+    def readers() -> tuple[PoseTopics, JointTopics, Strikes]:
+        joints = JointTopics(bag, selection)
+        # Beside joint states, TF mostly holds the robot's own links.
+        return PoseTopics(bag, selection, tf=not joints.channels), joints, Strikes(bag, selection)
+
+    (poses, joints, strikes), replayed = bag_replays.read_once(bag, readers)
     sources = list(poses.sources().values())
     if not (streams := joints.streams() or poses.streams()):
         raise InputError(f"{bag.path} holds no poses and no joint states. {bag.contents()}")
@@ -35,7 +35,7 @@ def read(bag: BagReader, selection: Selection) -> Recording:
     }
     whole = Trial(1, bodies, joints.joints(clock, mend=not strikes.channels))
     trials = strikes.trials(whole, clock) if strikes.channels else [whole]
-    notes = [*bag.warnings, *dict.fromkeys(joints.notes), *clock.notes]
+    notes = [*bag.warnings, *replayed, *dict.fromkeys(joints.notes), *clock.notes]
     if poses.assumed and bodies:
         notes.append(f"poses are read as with {' '.join(poses.sources())}")
     return Recording(trials, notes)
@@ -43,9 +43,7 @@ def read(bag: BagReader, selection: Selection) -> Recording:
 
 def read_box(bag: BagReader, selection: Selection) -> Recording:
     """The one body that could be meant, without any joints."""
-    poses = PoseTopics(bag, selection)
-    for message, decoded in bag.decoded(poses.channels):
-        poses.add(message.channel, message.time_ns, decoded)
+    (poses,), replayed = bag_replays.read_once(bag, lambda: (PoseTopics(bag, selection),))
     sources = poses.sources()
     if not sources or not poses.streams():
         raise InputError(
@@ -63,7 +61,7 @@ def read_box(bag: BagReader, selection: Selection) -> Recording:
     if not len(body.times):
         raise InputError(f"{bag.path}: {'; '.join(clock.notes)}, and no pose remains")
     trial = Trial(1, {bag_poses.body_names([source])[0]: body})
-    return Recording([trial], [*bag.warnings, *chosen, *clock.notes])
+    return Recording([trial], [*bag.warnings, *replayed, *chosen, *clock.notes])
 
 
 def check_topics(bag: BagReader, selection: Selection) -> None:

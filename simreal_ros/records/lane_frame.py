@@ -1,6 +1,8 @@
 """Expresses poses and points in the lane's frame, from any frame that TF or the rig connects."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 from simreal_ros.config.rig import LANE_FRAME, Rig
 from simreal_ros.errors import InputError
@@ -28,6 +30,10 @@ _ON_THE_BOX = 0.1  # m from the box's middle, within which a frame may be one th
 _SAME_PLACE = 0.005  # m
 
 
+class NoTf(InputError):
+    """tf2 is not installed, which no waiting will mend."""
+
+
 def is_lane(frame: str) -> bool:
     return frame.lstrip("/") in ("", LANE_FRAME)
 
@@ -36,6 +42,15 @@ def in_root(rig: Rig) -> Transform:
     """The lane's pose in the arm's root frame."""
     x, y, z = map(float, rig.lane.origin)
     return Transform((x, y, z), transform.about_z(rig.lane.heading))
+
+
+def may_attach(rig: Rig, parents: Mapping[str, str]) -> bool:
+    """Whether TF, with these parents, stays a tree if the lane hangs from the arm's root."""
+    above, frame = set(), rig.base_link
+    while frame in parents and frame not in above:
+        above.add(frame)
+        frame = parents[frame]
+    return LANE_FRAME not in (*parents, frame)
 
 
 class LaneFrame:
@@ -57,7 +72,7 @@ class LaneFrame:
             return self._anchors[frame]
         anchors = " or ".join(f"'{name}'" for name in self._anchors)
         if self._lookup is None:
-            raise InputError(
+            raise NoTf(
                 f"it is in the frame '{frame}', and tf2 is not installed: install ROS's tf2_ros, "
                 f"or publish in {anchors}"
             )
@@ -72,6 +87,12 @@ class LaneFrame:
             except NoTransform:
                 continue
         raise NoTransform(f"it is in the frame '{frame}', which TF does not connect to {anchors}")
+
+    def box(self, message: Any, stamp: int) -> Transform:
+        """The pose in a PoseStamped, in the lane's frame."""
+        frame = message.header.frame_id
+        given = Transform.of(message.pose.position, message.pose.orientation)
+        return given if is_lane(frame) else box_in_lane(self.pose_of(frame, stamp), given)
 
     def disagreement(self) -> str:
         """What to warn of, if TF has the lane elsewhere than the rig, by which the arm strikes."""

@@ -77,6 +77,30 @@ def decode(
     return _converted(gray, cv2.COLOR_GRAY2RGB) if colour else gray
 
 
+def decompress(data: bytes | memoryview, described: str, colour: bool = False) -> Image:
+    """``described`` is a CompressedImage's format: "rgb8; jpeg compressed bgr8", or just "jpeg".
+
+    The encoding at its end is that of the pixels inside. Without one, they are as at its start.
+    """
+    original, _, compression = described.lower().partition(";")
+    if "compresseddepth" in compression:
+        raise InputError(f"'{described}' is a depth image, which shows no markers")
+    inside = compression.partition("compressed")[2].strip() or original.strip()
+    swapped, mosaic = inside.startswith("rgb"), inside.startswith("bayer")
+    mode = cv2.IMREAD_COLOR if swapped or (colour and not mosaic) else cv2.IMREAD_GRAYSCALE
+    try:
+        # A camera's calibration is of its sensor's rows, whatever way up a tag says they are.
+        read = cv2.imdecode(np.frombuffer(data, np.uint8), mode | cv2.IMREAD_IGNORE_ORIENTATION)
+    except cv2.error:
+        read = None
+    if read is None:
+        raise InputError(f"{len(data)} bytes of '{described}' are not a JPEG, PNG or TIFF image")
+    encoding = "rgb8" if swapped else "bgr8" if read.ndim == 3 else "mono8"
+    encoding = inside.replace("16", "8") if mosaic else encoding
+    height, width = read.shape[:2]
+    return decode(read.reshape(-1).data, width, height, read[0].size, encoding, colour=colour)
+
+
 def _converted(pixels: Image, how: int) -> Image:
     return np.asarray(cv2.cvtColor(np.ascontiguousarray(pixels), how), dtype=np.uint8)
 

@@ -1,0 +1,55 @@
+"""Chooses between a camera's raw and compressed images, so that each frame is taken once.
+
+They are never mixed: a frozen camera's two versions of one picture would look like new ones.
+"""
+
+from collections import Counter
+
+RAW, COMPRESSED = "raw", "compressed"
+
+SILENCE = 1.0  # s without an image, after which both are listened to again
+_COMPARED_FOR = 1.0  # s
+_ENOUGH = 0.8  # of the compressed images' count, for the raw ones to be preferred
+
+
+class TransportChoice:
+    """Takes the first that is heard. Where both are, it settles on the raw images, unless those
+    get lost on the way. ``now`` is in seconds of real time.
+    """
+
+    def __init__(self) -> None:
+        self.wanted = {RAW, COMPRESSED}
+        self._active = ""
+        self._counts: Counter[str] = Counter()
+        self._compared_since: float | None = None
+        self._heard = 0.0
+        self._stamp = self._taken_until = 0
+
+    def takes(self, transport: str, stamp: int, now: float) -> bool:
+        self.check(now)
+        if transport not in self.wanted:
+            return False
+        self._active, self._heard = self._active or transport, now
+        if transport != self._active and self._compared_since is None:
+            self._compared_since = now
+        if self._compared_since is not None and len(self.wanted) > 1:
+            self._counts[transport] += 1
+            if now - self._compared_since >= _COMPARED_FOR:
+                self._settle()
+        taken = stamp and 0 <= self._taken_until - stamp <= SILENCE * 1e9
+        if transport != self._active or taken:
+            return False
+        self._stamp, self._taken_until = stamp, 0
+        return True
+
+    def check(self, now: float) -> None:
+        """A camera that has fallen silent may come back with either."""
+        if self._active and now - self._heard > SILENCE:
+            self.wanted, self._active, self._compared_since = {RAW, COMPRESSED}, "", None
+            self._counts.clear()
+
+    def _settle(self) -> None:
+        chosen = RAW if self._counts[RAW] >= _ENOUGH * self._counts[COMPRESSED] else COMPRESSED
+        if chosen != self._active:  # its next frames may be some that the other has given
+            self._taken_until = self._stamp
+        self.wanted, self._active = {chosen}, chosen
