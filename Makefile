@@ -2,18 +2,19 @@
 PYTHON ?= python3
 VENV ?= .venv
 GAZEBO ?= .gazebo
+HARMONIC ?= .harmonic
 # The ROS wheels to install: `ros` is Kilted, `jazzy` is Jazzy.
 WHEELS ?= ros
 # With `,vision`, PyTorch is installed too. Without it, the tests that train a localiser skip.
 EXTRAS ?=
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
-IN_GAZEBO = $(CONDA) run $(if $(filter conda,$(notdir $(CONDA))),--no-capture-output) -p $(abspath $(GAZEBO))
+RUN_IN = $(CONDA) run $(if $(filter conda,$(notdir $(CONDA))),--no-capture-output) -p
 PYTEST = OMP_NUM_THREADS=1 $(VENV)/bin/pytest -n 2 --dist loadfile
 
 # A sourced ROS installation would mix its libraries with the wheels'.
 unexport PYTHONPATH LD_LIBRARY_PATH AMENT_PREFIX_PATH _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
-.PHONY: demo test test-all test-rest gazebo test-gazebo lint
+.PHONY: demo test test-all test-rest gazebo test-gazebo test-harmonic lint
 
 demo: $(VENV)/installed
 	$(VENV)/bin/simreal run $(ARGS)
@@ -30,10 +31,14 @@ test-rest: $(VENV)/installed
 	$(PYTEST) -n 0 -m realtime --ignore test/hardware $(ARGS)
 
 gazebo: $(GAZEBO)/installed
-	$(IN_GAZEBO) simreal run --backend gazebo $(ARGS)
+	$(RUN_IN) $(abspath $(GAZEBO)) simreal run --backend gazebo $(ARGS)
 
 test-gazebo: $(GAZEBO)/installed
-	$(IN_GAZEBO) pytest -m gazebo $(ARGS)
+	OMP_NUM_THREADS=1 $(RUN_IN) $(abspath $(GAZEBO)) pytest -m gazebo $(ARGS)
+
+# Jazzy's Gazebo, under Jazzy's rclpy. Its environment has no bindings of gz-transport.
+test-harmonic: $(HARMONIC)/installed
+	OMP_NUM_THREADS=1 $(RUN_IN) $(abspath $(HARMONIC)) pytest -m "gazebo and not gazebo_camera" $(ARGS)
 
 lint: $(VENV)/linters
 	$(VENV)/bin/ruff check . scripts/*
@@ -41,7 +46,7 @@ lint: $(VENV)/linters
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
-$(VENV)/installed: setup.py
+$(VENV)/installed: setup.py requirements.txt
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --editable ".[$(WHEELS),test$(EXTRAS)]" $(PINS)
 	touch $@
@@ -51,9 +56,16 @@ $(VENV)/linters: $(VENV)/installed
 	touch $@
 
 $(GAZEBO)/conda-meta/history: environment.yml
+$(HARMONIC)/conda-meta/history: environment-harmonic.yml
+$(GAZEBO)/conda-meta/history $(HARMONIC)/conda-meta/history: %/conda-meta/history:
 	$(if $(CONDA),,$(error Gazebo comes from conda-forge: install micromamba, mamba or conda first))
-	$(CONDA) env create --yes --quiet --prefix $(abspath $(GAZEBO)) --file environment.yml
+	$(CONDA) env create --yes --quiet --prefix $(abspath $*) --file $^
 
-$(GAZEBO)/installed: $(GAZEBO)/conda-meta/history setup.py
-	$(GAZEBO)/bin/python -m pip install --quiet --root-user-action=ignore --editable ".[ros,test]"
+# Each builds the package's metadata in a folder of its own, so that several can install at once.
+$(GAZEBO)/installed: ROS_EXTRA = ros
+$(HARMONIC)/installed: ROS_EXTRA = jazzy
+$(GAZEBO)/installed $(HARMONIC)/installed: %/installed: %/conda-meta/history setup.py requirements.txt
+	printf '[egg_info]\negg_base = %s\n' $(abspath $*) > $*/setup.cfg
+	DIST_EXTRA_CONFIG=$(abspath $*)/setup.cfg $*/bin/python -m pip install --quiet \
+		--root-user-action=ignore --editable ".[$(ROS_EXTRA),test]"
 	touch $@

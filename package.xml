@@ -30,16 +30,22 @@
   <exec_depend>trajectory_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
-  <exec_depend>mcap-ros2-support</exec_depend>
+  <!-- Their Python bindings are recent: docs/installing.md has the versions. -->
+  <exec_depend>gz_math_vendor</exec_depend>
+  <exec_depend>gz_msgs_vendor</exec_depend>
+  <exec_depend>gz_sim_vendor</exec_depend>
+  <exec_depend>gz_tools_vendor</exec_depend>
+  <exec_depend>gz_transport_vendor</exec_depend>
+
+  <!-- No pip keys: rosdep refuses them on Ubuntu 24.04. Those libraries are in requirements.txt. -->
   <exec_depend>python3-click</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-jsonschema</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
-  <exec_depend>python3-mujoco-pip</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-openpyxl</exec_depend>
-  <exec_depend>python3-rosbags-pip</exec_depend>
+  <exec_depend>python3-pip</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-serial</exec_depend>
   <exec_depend>python3-yaml</exec_depend>

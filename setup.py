@@ -1,12 +1,15 @@
 """Installs simreal_ros with colcon or with pip."""
 
+import re
 from glob import glob
+from pathlib import Path
 from xml.etree import ElementTree
 
 from setuptools import find_packages, setup
 
 NAME = "simreal_ros"
 MANIFEST = ElementTree.parse("package.xml")
+ONLY_FROM_PIP = re.findall(r"^\w.*", Path("requirements.txt").read_text(), re.MULTILINE)
 MESSAGES = ("diagnostic", "geometry", "rosgraph", "sensor", "std", "trajectory", "visualization")
 
 
@@ -26,7 +29,7 @@ setup(
     package_data={NAME: ["py.typed", "report/*.j2"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
-        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}", ["package.xml", "requirements.txt"]),
         (f"share/{NAME}/launch", glob("launch/*.launch.py")),
         (f"share/{NAME}/config", glob("config/*.*")),
         (f"share/{NAME}/config/rigs", glob("config/rigs/*.yaml")),
@@ -37,21 +40,16 @@ setup(
     entry_points={"console_scripts": [f"simreal = {NAME}.__main__:main"]},
     install_requires=[
         "click>=8.1",
-        "cmaes>=0.10",
-        "ftfy>=6",
         "jinja2>=3.1",
         "jsonschema>=4.10",
         "matplotlib>=3.6",
-        "mcap>=1.6",
-        "mujoco>=3.4",
         "numpy>=1.26",
         "opencv-python-headless>=4.7",  # before 4.7, only the contrib builds have ArUco
         "openpyxl>=3.1",
         "pyserial>=3.5",
         "PyYAML>=6",
-        "rosbags>=0.11",
         "scipy>=1.11",
-        "zstandard",
+        *ONLY_FROM_PIP,
     ],
     extras_require={
         "ros": ros_wheels("ros", ">=9.1,<10"),

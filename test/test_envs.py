@@ -1,11 +1,12 @@
 """The Gymnasium environments."""
 
-import gymnasium
 import numpy as np
 import pytest
-from gymnasium.utils.env_checker import check_env
 
 from simreal_ros import Calibrator, InputError
+
+gymnasium = pytest.importorskip("gymnasium")
+check_env = pytest.importorskip("gymnasium.utils.env_checker").check_env
 
 ID = "simreal_ros.envs:SimrealPush-v0"
 

@@ -17,7 +17,6 @@ import numpy as np
 import pytest
 import yaml
 from mcap.reader import make_reader
-from mcap_ros2.decoder import DecoderFactory
 from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters
 from rclpy.node import NodeNameNonExistentError
 from rclpy.parameter import Parameter, parameter_value_to_python
@@ -156,10 +155,11 @@ def test_a_policy_keeps_its_name(name, inputs, tmp_path, capsys):
 
 def records_of(folder):
     """The keys in a run's messages, by topic, and in its files."""
+    decoders = [pytest.importorskip("mcap_ros2.decoder").DecoderFactory()]
     found = {file.name: keys_of(yaml.safe_load(file.read_text())) for file in folder.glob("*.yaml")}
     topics = [f"/{name}" for name in SURFACE["records"]]
     for file in folder.glob("bag/*.mcap"):
-        reader = make_reader(io.BytesIO(file.read_bytes()), decoder_factories=[DecoderFactory()])
+        reader = make_reader(io.BytesIO(file.read_bytes()), decoder_factories=decoders)
         for _, channel, _, message in reader.iter_decoded_messages(topics):
             if hasattr(message, "status"):
                 keys = [pair.key for pair in message.status[0].values]

@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 import yaml
 from mcap.reader import make_reader
-from mcap_ros2.decoder import DecoderFactory
 from support import RELEASED
 from support.commands import in_process, simreal
 
@@ -193,10 +192,11 @@ def test_the_same_seed_and_files_give_the_second_releases_pushes(
 
 
 def test_the_second_releases_files_name_no_folder_but_the_one_that_they_were_made_in():
+    decoder = pytest.importorskip("mcap_ros2.decoder")
     for file in filter(Path.is_file, SECOND.rglob("*")):
         if file.suffix == ".mcap":
             reader = make_reader(
-                io.BytesIO(file.read_bytes()), decoder_factories=[DecoderFactory()]
+                io.BytesIO(file.read_bytes()), decoder_factories=[decoder.DecoderFactory()]
             )
             text = " ".join(str(message) for *_, message in reader.iter_decoded_messages())
         else:

@@ -1,16 +1,22 @@
-"""Is ROS there, and Gazebo?"""
+"""Are the libraries there, and ROS, and Gazebo?"""
 
 import os
 import shutil
 from collections.abc import Iterator
 
 from simreal_ros.bringup import supervisor
+from simreal_ros.config import requirements
 from simreal_ros.doctor.result import Check
 from simreal_ros.errors import InputError
-from simreal_ros.sim.gazebo import engine
+from simreal_ros.sim.gazebo import bindings
 
 
 def check() -> Iterator[Check]:
+    if lacking := requirements.lacking():
+        found = f"missing or too old: {', '.join(lacking)}"
+        yield Check("libraries", "fail", found, f"run: {requirements.command()}")
+    else:
+        yield Check("libraries", "ok", ", ".join(requirements.listed()))
     try:
         supervisor.require_ros()
         yield Check("ros", "ok", f"rclpy ({os.environ.get('ROS_DISTRO') or 'no ROS_DISTRO set'})")
@@ -21,9 +27,18 @@ def check() -> Iterator[Check]:
     else:
         fix = "source a ROS installation for it; `simreal run` does without"
         yield Check("ros2 launch", "note", "there is no ros2 command", fix)
+    yield _gazebo()
+
+
+def _gazebo() -> Check:
+    """Only a note at worst: everything else works without Gazebo."""
+    state = "not installed, which only the gazebo backend minds"
     try:
-        yield Check("gazebo", "ok", engine.modules()[0])
+        release = bindings.release()
+        state = f"{release.name} is installed, but does not load"
+        bindings.load()
+        state = f"{release.name} ({release.sim}), without its camera"
+        bindings.load_camera()
     except InputError as error:
-        yield Check(
-            "gazebo", "note", "not installed, which only the gazebo backend minds", str(error)
-        )
+        return Check("gazebo", "note", state, str(error))
+    return Check("gazebo", "ok", f"{release.name} ({release.sim})")

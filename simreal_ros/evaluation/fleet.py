@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from simreal_ros.config.documents import Document
 from simreal_ros.config.resources import user_path
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError, NotEnoughEvidence, listed
+from simreal_ros.evaluation import copies
 from simreal_ros.measurement import source
 from simreal_ros.measurement.bag_pushes import SeveralRobots
 from simreal_ros.measurement.source import Source
@@ -29,6 +30,7 @@ class Robot:
     length: float  # of a typical slide
     estimate: Estimate
     notes: list[str]
+    marks: frozenset[Hashable] = frozenset()
 
 
 def runs_in(paths: Sequence[Path]) -> list[Path]:
@@ -67,7 +69,9 @@ class FleetTask:
             notes.append(f"{name} names no rig, and is taken to be of '{rig.name}'")
         mark = zlib.crc32(json.dumps([rig.urdf, rig.box.size, rig.box.mass]).encode())
         estimate = offline.calibrate(replace(recorded, start=None)).estimate
-        return Robot(name, f"{mark:08x}", rig.targets.middle, estimate, notes)
+        return Robot(
+            name, f"{mark:08x}", rig.targets.middle, estimate, notes, copies.marks(recorded)
+        )
 
 
 def pool(robots: Sequence[Robot]) -> tuple[Estimate, Document]:
@@ -77,9 +81,11 @@ def pool(robots: Sequence[Robot]) -> tuple[Estimate, Document]:
     notes += [
         f"{one.name} holds no slide, and is left out" for one in robots if not one.estimate.pushes
     ]
-    robots = [robot for robot in robots if robot.estimate.pushes]
+    robots, repeated = _each_once([robot for robot in robots if robot.estimate.pushes])
+    notes += repeated
     if len(robots) < 2:
-        raise NotEnoughEvidence(f"a fleet takes two robots or more, and there are {len(robots)}")
+        few = f"a fleet takes two robots or more, and there are {len(robots)}"
+        raise NotEnoughEvidence("; ".join([few, *repeated[:1]]))
     found = pooling.pool([robot.estimate.effective_curve for robot in robots], robots[0].length)
     pushes = sum(one.estimate.pushes for n, one in enumerate(robots) if n not in found.unlike)
     prior = Estimate(robots[0].estimate.rig, pushes, [], [], found.prior)
@@ -99,6 +105,19 @@ def pool(robots: Sequence[Robot]) -> tuple[Estimate, Document]:
         ],
         "notes": notes,
     }
+
+
+def _each_once(robots: Sequence[Robot]) -> tuple[list[Robot], list[str]]:
+    """A copy would pass for a robot that agrees, and narrow the spread. The fullest one is kept."""
+    owners: dict[Hashable, str] = {}
+    kept, notes = set(), []
+    for index, robot in sorted(enumerate(robots), key=lambda item: -item[1].estimate.pushes):
+        if same := min((owners[mark] for mark in robot.marks if mark in owners), default=None):
+            notes.append(f"{robot.name} holds the same pushes as {same}, and is left out")
+        else:
+            owners |= dict.fromkeys(robot.marks, robot.name)
+            kept.add(index)
+    return [robots[index] for index in sorted(kept)], notes
 
 
 def _check_one_rig(robots: Sequence[Robot]) -> None:

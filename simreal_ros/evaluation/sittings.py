@@ -11,14 +11,11 @@ from simreal_ros.config.backends import BACKENDS
 from simreal_ros.config.documents import Document
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
+from simreal_ros.evaluation import copies
 from simreal_ros.measurement.source import Source
 from simreal_ros.policies import catalog
 from simreal_ros.records.run_folder import RunFolder
 from simreal_ros.records.run_info import RunInfo
-
-# A copy is known by its first trials. Tape readings at one target take few values, and could
-# agree by chance, so those trials must differ among themselves.
-_OPENING, _DISTINCT = 20, 5
 
 
 class Sitting(NamedTuple):
@@ -49,7 +46,7 @@ def join(sittings: Sequence[Sitting]) -> Source:
 
 
 def _repetition(one: Sitting, other: Sitting) -> str:
-    if one.path.samefile(other.path) or _opens_within(one, other) or _opens_within(other, one):
+    if one.path.samefile(other.path) or copies.overlap(one.source, other.source):
         return "they hold the same trials, which count only once"
     first, second = one.source.info, other.source.info
     if first and second and (first.backend, first.seed) == (second.backend, second.seed):
@@ -57,16 +54,6 @@ def _repetition(one: Sitting, other: Sitting) -> str:
         if not (backend and backend.real):
             return f"both simulate the seed {first.seed}, and so repeat each other's luck"
     return ""
-
-
-def _opens_within(one: Sitting, other: Sitting) -> bool:
-    ours, theirs = ([(p.target, p.distance) for p in s.source.pushes] for s in (one, other))
-    opening = ours[:_OPENING]
-    return len(set(opening)) >= _DISTINCT and any(
-        theirs[index : index + len(opening)] == opening
-        for index, trial in enumerate(theirs)
-        if trial == opening[0]
-    )
 
 
 def _difference(one: Sitting, other: Sitting) -> str:

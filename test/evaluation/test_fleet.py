@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from distributed import Client
 from support import RELEASED, fleets
 from support.cluster import cluster
 from support.commands import in_process
@@ -105,6 +104,7 @@ def test_a_fleet_that_cannot_run_is_refused(robots, options, message):
 
 @pytest.mark.slow
 def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(tables, tmp_path, capsys):
+    client = pytest.importorskip("distributed").Client
     in_process(capsys, "regress", "add", tables[0], "--cases", tmp_path / "cases")
     commands = [
         (["fleet", *tables], 0),
@@ -136,7 +136,7 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(tables, tmp
         workers[0].kill()
 
     local = list(results("locally"))
-    with cluster(2) as (address, workers), Client(address, set_as_default=False) as watcher:
+    with cluster(2) as (address, workers), client(address, set_as_default=False) as watcher:
         remote = results("remotely", "--scheduler", address)
         assert [next(remote), next(remote)] == local[:2]
         threading.Thread(target=kill_a_busy_worker, daemon=True).start()

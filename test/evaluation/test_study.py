@@ -108,6 +108,8 @@ def test_a_rigs_name_stays_text_in_the_table(tmp_path, capsys):
     ],
 )
 def test_a_study_that_cannot_run_says_why(tmp_path, capsys, options, message):
+    if "--scheduler" in options:
+        pytest.importorskip("distributed")
     error = in_process(capsys, "study", *options.split(), "--out", tmp_path / "s", status=2)
     assert message in error["error"]
     assert not (tmp_path / "s").exists()

@@ -186,6 +186,7 @@ def test_a_request_that_makes_no_sense_is_refused(tmp_path, capsys, request_, me
 
 @pytest.mark.slow
 def test_the_result_is_the_same_on_one_thread_on_three_and_on_dask(tmp_path, capsys):
+    pytest.importorskip("distributed")
     line = [
         written(tmp_path, altered.SERVO),
         altered.sweeps(tmp_path / "r.csv", ONLY_GAIN, trials=4),
