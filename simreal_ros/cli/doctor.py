@@ -8,6 +8,7 @@ import click
 from simreal_ros.bringup import settings
 from simreal_ros.cli import flags, output
 from simreal_ros.config import trackers
+from simreal_ros.config.backends import BACKENDS
 from simreal_ros.config.rig import Rig
 from simreal_ros.config.trackers import TRACKERS
 
@@ -15,9 +16,10 @@ _COLOURS = {"ok": "green", "note": "yellow", "fail": "red"}
 
 
 @click.command()
-@flags.run_options("rig", "overrides", "port", "camera", "tracker", "namespace")
+@flags.run_options("backend", "rig", "overrides", "port", "camera", "tracker", "namespace")
 @flags.json
 def doctor(
+    backend: str,
     rig: str,
     overrides: tuple[str, ...],
     port: str,
@@ -26,19 +28,23 @@ def doctor(
     namespace: str,
     as_json: bool,
 ) -> int:
-    """Check ROS, Gazebo, the port, the servos, the camera and the markers. Nothing moves.
+    """Check ROS, Gazebo, the servos or the controller, the camera and the markers. Nothing moves.
 
+    The controller is checked with --backend ros2_control, or if the rig names one and no port.
     The camera is watched for 2 s, for the age of its stamps, its frame rate and its blur.
 
     Example: simreal doctor --rig so101 --port /dev/ttyACM0 --camera 0
     """
-    from simreal_ros.doctor import arm, software
+    from simreal_ros.doctor import arm, controller, software
     from simreal_ros.doctor import camera as sight  # OpenCV is slow to import
 
     settings.Settings(namespace=namespace).check()
     loaded = Rig.load(rig, [*overrides, *settings.device_overrides(port, camera)])
-    checks = [software.check(), arm.check(loaded)]
-    has_arm = loaded.hardware.protocol or loaded.camera.device != ""
+    named = "controller" in loaded.document.get("hardware", {}) and not loaded.hardware.port
+    controlled = BACKENDS[backend].controller or (named and not BACKENDS[backend].bus)
+    drive = controller.check(rig, overrides, namespace) if controlled else arm.check(loaded)
+    checks = [software.check(), drive]
+    has_arm = controlled or loaded.hardware.protocol or loaded.camera.device != ""
     kind = TRACKERS[tracker] if tracker else trackers.USUAL
     if kind.uses_camera and (tracker or has_arm):
         checks.append(sight.check(loaded, namespace, box_marker=not kind.markerless))

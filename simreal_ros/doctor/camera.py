@@ -1,16 +1,13 @@
 """Does the camera give good images, and are the markers in them?"""
 
-import json
 import pickle
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from simreal_ros.bringup import supervisor
+from simreal_ros.bringup import one_off
 from simreal_ros.config.rig import Rig
 from simreal_ros.doctor import stream
 from simreal_ros.doctor.result import Check
@@ -92,13 +89,8 @@ def _from_usb(rig: Rig) -> tuple[Sample, str]:
 
 
 def _from_topic(namespace: str) -> Sample:
-    supervisor.require_ros()
     with tempfile.TemporaryDirectory(prefix="simreal-") as folder:
         file = Path(folder, "snapshot.pickle")
-        command = [sys.executable, "-m", "simreal_ros.nodes", "snapshot", "--ros-args"]
-        command += ["-p", f"out:={json.dumps(str(file))}", "-r", f"__ns:=/{namespace.strip('/')}"]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        sample: Sample | None = pickle.loads(file.read_bytes()) if file.exists() else None
-    if sample is None:
-        raise InputError(done.stderr.strip().rpartition("\n")[2].removeprefix("snapshot: "))
+        one_off.run("snapshot", namespace, {"out": str(file)})
+        sample: Sample = pickle.loads(file.read_bytes())
     return sample

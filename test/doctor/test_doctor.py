@@ -66,3 +66,8 @@ def test_usb_cams_sample_calibration_is_noticed_in_a_file(monkeypatch, data):
     checks = usb_checks(f"camera.info={data / 'camera_info/usb_cam.yaml'}")
     assert (checks["lens"].status, checks["markers"].status) == ("fail", "ok")
     assert "sample calibration" in checks["lens"].detail
+
+
+def test_a_controller_that_is_not_there_is_named(network, capsys):
+    failed = failures(capsys, "--backend", "ros2_control", "--tracker", "external")
+    assert "nothing listens on joint_trajectory_controller/" in failed["controller"]["fix"]
