@@ -52,7 +52,7 @@ def start(context: LaunchContext) -> list[Action]:
             runs = inclusion.describe(settings, held)
         except SimrealError as error:
             return fail(context, [str(error)])
-        for note in notes:
+        for note in (*notes, *(note for run in runs for note in run.notes)):
             LOG.warning(note)
         return Robots(runs, held.pop_all()).actions
 

@@ -22,11 +22,12 @@ from simreal_ros.evaluation import workers
 from simreal_ros.evaluation.gate import Gate
 from simreal_ros.measurement import recorded_slides
 from simreal_ros.policies import catalog, custom
+from simreal_ros.policies.base import Policy
 from simreal_ros.policies.executor import PolicyExecutor
 from simreal_ros.records import bag_library
 from simreal_ros.records.run_folder import RunFolder
 from simreal_ros.sim.gazebo import engine
-from simreal_ros.task import sweeps
+from simreal_ros.task import preflight, sweeps
 
 # A namespace covers the clock and the transforms too, so that robots can run side by side.
 _OWN_CLOCK, _OWN_FRAMES = [("/clock", "clock")], [("/tf", "tf"), ("/tf_static", "tf_static")]
@@ -43,6 +44,7 @@ class Graph:
 
     ``windows`` has the commands of programs that only show the run, and may be closed.
     ``settings`` are those that it was made from, with the parameter file's.
+    ``notes`` say what could not be checked before a real arm moves.
     """
 
     rig: Rig
@@ -54,6 +56,7 @@ class Graph:
     environment: dict[str, str]
     windows: dict[str, list[str]]
     settings: Settings
+    notes: list[str]
 
     @property
     def remappings(self) -> list[tuple[str, str]]:
@@ -77,6 +80,7 @@ def describe(settings: Settings) -> Graph:
     Calibrator(rig, Estimate.load(run.calibration) if run.calibration else None)
 
     nodes: dict[str, Document]
+    notes: list[str] = []
     if backend.replays:
         recorded_slides.load(user_path(settings.source), rig)
         run, nodes = replace(run, policy=""), {"player": {}}
@@ -84,7 +88,9 @@ def describe(settings: Settings) -> Graph:
         sweeps.plan(rig)
         nodes = {"exciter": {}, **backend_nodes.moving(settings, rig)}
     else:
-        run = _with_policy(replace(run, trials=_trials(settings)), rig)
+        run, policy = _with_policy(replace(run, trials=_trials(settings)), rig)
+        if backend.real:
+            notes = preflight.check_strikes(rig, nudges=policy.pushes > 1)
         own = custom.is_class(run.policy) and not catalog.saved_at(run.policy)
         code = {f"policy_{k}": v for k, v in custom.provenance(run.policy).items()} if own else {}
         nodes = {
@@ -117,6 +123,7 @@ def describe(settings: Settings) -> Graph:
         environment=engine.environment(settings.namespace) | workers.ONE_THREAD | launcher,
         windows={f"{backend.name}_window": list(backend.window)} if settings.gui else {},
         settings=settings,
+        notes=notes,
     )
 
 
@@ -148,14 +155,14 @@ def _trials(settings: Settings) -> int | None:
     return max(_PATIENCE_OF_A_GATE * (Gate(settings.gate).more_trials(1.0) or 1), 1000)
 
 
-def _with_policy(run: Settings, rig: Rig) -> Settings:
+def _with_policy(run: Settings, rig: Rig) -> tuple[Settings, Policy]:
     """Fills in the policy's file and its practice. One that cannot run on this rig is refused."""
     policy, saved = catalog.make(run.policy, rig), catalog.saved_at(run.policy)
     if run.practice is None and not saved:
         untrained = run.gate and policy.learns and not (run.calibration or run.explore)
         run = replace(run, practice=_PRACTICE_BEFORE_A_GATE if untrained else policy.practice)
     PolicyExecutor(policy, run)
-    return replace(run, policy=absolute(str(saved))) if saved else run
+    return replace(run, policy=absolute(str(saved))) if saved else run, policy
 
 
 def _options(node: str, run: Settings, overrides: list[str]) -> Document:

@@ -53,6 +53,11 @@ class ParamsFile:
     def completed(self, node: str, chosen: Document) -> Document:
         """The parameters that the launcher has ``chosen``, with those that are ROS's own."""
         options = [one.parameter for one in OPTIONS.values() if _takes(node, one)]
+        # A wildcard's parameters may be for other packages' nodes, so only a near miss is refused.
+        known = [one.parameter for one in OPTIONS.values() if one.nodes]
+        for name in self._for(node).keys() - self._for(node, by_name=True).keys() - {*known}:
+            if near := get_close_matches(name, known, 1, cutoff=0.8):
+                raise InputError(f"{self._name}: '{name}' is unknown: did you mean '{near[0]}'?")
         for name, value in self._for(node, by_name=True).items():
             if name in (*options, *_OF_ONE_RUN) or name.startswith(_OF_ROS):
                 continue

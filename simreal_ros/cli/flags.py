@@ -33,7 +33,7 @@ def run_options(*names: str) -> Callable[[Command], Command]:
 def _details(entry: Option) -> dict[str, Any]:
     details = {"default": entry.default, "help": entry.help}
     if entry.kind is bool:
-        return details | {"is_flag": True}
+        return details | {"is_flag": True, "callback": lambda *call: call[2] or entry.default}
     details |= {"metavar": entry.metavar, "show_default": bool(entry.default)}
     if entry.kind is tuple:
         return details | {"multiple": True, "help": f"{entry.help} May be repeated."}

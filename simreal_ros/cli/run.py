@@ -51,6 +51,8 @@ def supervise(settings: Settings, as_json: bool) -> tuple[graph.Graph, bool]:
     """Runs the graph to its end. Returns it, and whether the user interrupted it."""
     described = graph.describe(settings)
     supervisor.require_ros()
+    for note in described.notes:
+        output.note(f"Note: {note}")
     show = partial(click.echo, err=as_json)
     boss = supervisor.Supervisor(described, on_trial=show, on_log=output.note)
     # A real arm's camera driver and controller are in the user's own domain.

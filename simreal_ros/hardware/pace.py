@@ -1,4 +1,4 @@
-"""Tells from the readings alone that a controller ran slow, or that they never changed."""
+"""Tells from the readings alone that a controller ran slow, or that the arm never set out."""
 
 import numpy as np
 
@@ -13,6 +13,10 @@ _LONGEST_LAG = 0.25  # s, on top of three of the rig's
 _SCALES = np.linspace(1, 0.06, 48)
 _SLOW = 0.95
 _BETTER = 4  # times smaller than at full speed, at the least, must a slow clock make the error
+_UNMOVED = (
+    "the readings show no motion at all: the controller may be inactive or have its speed scaled "
+    "far down, or a relay may repeat old joint_states"
+)
 
 
 class Pace:
@@ -34,16 +38,9 @@ class Pace:
         longest_lag = _LONGEST_LAG + 3 * self._rig.lag
         if len(times) < 5:
             return ""
-        if not np.ptp(positions, axis=0).any():
-            due = self.motion.sample(times - longest_lag / 2)[0]
-            if motions.near(self._rig, due, positions[0]):
-                return ""
-            return (
-                "the joints' readings did not change at all: the controller is inactive or "
-                "refused the trajectory, or a relay repeats old joint_states"
-            )
         if motions.near(self._rig, positions, positions[0]):
-            return ""
+            due = self.motion.sample(times - longest_lag / 2)[0]
+            return "" if motions.near(self._rig, due, positions[0]) else _UNMOVED
         kept = np.unique(np.linspace(0, len(times) - 1, _MOST).astype(int))
         delayed = times[kept] - np.linspace(0, longest_lag, 16)[:, None]
         expected = self.motion.sample(np.multiply.outer(_SCALES, delayed))[0]

@@ -13,40 +13,13 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from support.commands import SIMREAL, all_end, in_process, node_command, nodes_of, simreal
 from support.desk import NEAR_HOME, UNTIDY
+from support.operator import Operator
 
 from simreal_ros import Rig
 from simreal_ros.nodes import messages, topics
-from simreal_ros.records.push import Outcome, Push
+from simreal_ros.records.push import Outcome
 
 pytestmark = pytest.mark.realtime
-
-
-class Operator:
-    """Works the driver's services, as a person would from another terminal."""
-
-    def __init__(self, probe):
-        self.probe = probe
-        self.states, self.pushes = probe.collect(topics.ARM_STATE), probe.collect(topics.PUSH)
-        for service in ("go", "clear"):
-            probe.client(Trigger, f"arm/{service}")
-
-    def wait(self, state):
-        self.probe.wait(lambda: self.states and self.states[-1].data == state)
-
-    def insist(self, service):
-        self.probe.wait(lambda: self.probe.call(Trigger, f"arm/{service}").success)
-
-    def home(self):
-        self.probe.meet("/driver")
-        self.wait("disarmed")
-        self.insist("go")
-        self.wait("waiting")
-
-    def push(self):
-        count = len(self.pushes)
-        self.insist("go")
-        self.probe.wait(lambda: len(self.pushes) > count)
-        return messages.to_record(Push, self.pushes[-1])
 
 
 def test_the_whole_chain_learns_the_friction(tmp_path):
@@ -276,8 +249,11 @@ def test_a_trajectory_controller_gets_the_same_strikes_through_the_guard(
     assert run.wait(60) == 0
     for pair in zip(sent[1:], planned, strict=True):  # the first took the arm home
         ours, theirs = map(messages.to_trajectory, pair)
-        for part in ("times", "positions", "velocities"):
-            assert getattr(ours, part) == pytest.approx(getattr(theirs, part))
+        assert ours.duration == pytest.approx(theirs.duration, abs=0.002)
+        assert (ours.positions, ours.velocities) == tuple(
+            pytest.approx(planned, abs=1e-3) for planned in theirs.sample(ours.times)
+        )
+        assert all(len(point.accelerations) == len(ours.names) for point in pair[0].points)
 
 
 def test_a_controller_is_asked_which_joints_it_drives(probe, network, spawn, tmp_path):

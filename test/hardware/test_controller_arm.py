@@ -380,7 +380,7 @@ def test_scaling_in_mid_swing_stops_the_arm_for_good_with_no_false_alarm(scaling
     assert cell.run(1).positions == pytest.approx(rest, abs=0.003)
 
 
-@pytest.mark.parametrize("scaling", [0.9, 0.7, 0.3])
+@pytest.mark.parametrize("scaling", [0.9, 0.7])
 def test_scaling_that_nothing_reports_is_told_from_the_readings(scaling):
     cell = Cell(SO101, every=5)
     cell.scaling = scaling
@@ -388,6 +388,13 @@ def test_scaling_that_nothing_reports_is_told_from_the_readings(scaling):
     told = re.search(r"at about (\d+)% of the planned speed", cell.guard.reason)
     assert int(told[1]) == pytest.approx(100 * scaling, abs=5)
     assert cell.guard.events[-1].problem
+
+
+@pytest.mark.parametrize("scaling", [0.5, 0.3])
+def test_scaling_so_low_that_the_arm_never_sets_out_is_among_the_causes_named(scaling):
+    cell = Cell(SO101, every=5)
+    cell.scaling = scaling
+    assert "scaled far down" in cell.strike(0.8).run(6, until=State.STOPPED).run(0.2).guard.reason
 
 
 @pytest.mark.parametrize("delay", [0.0, 0.09, 0.2])
@@ -438,7 +445,7 @@ def test_a_motion_that_the_controller_has_ended_is_named_and_not_restarted(tell,
     assert message in cell.guard.events[-1].problem == cell.guard.reason
     assert len(cell.sent) == sent
     cell.guard.clear()
-    cell.guard.go(cell.now)
+    cell.run(0.1).guard.go(cell.now)
     cell.run(10, until=State.WAITING)
 
 
