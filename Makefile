@@ -14,6 +14,7 @@ PYTEST = OMP_NUM_THREADS=1 $(VENV)/bin/pytest -n 2 --dist loadfile
 # A sourced ROS installation would mix its libraries with the wheels'.
 unexport PYTHONPATH LD_LIBRARY_PATH AMENT_PREFIX_PATH _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
+.DELETE_ON_ERROR:
 .PHONY: demo test test-all test-rest gazebo test-gazebo test-harmonic lint
 
 demo: $(VENV)/installed
@@ -55,11 +56,12 @@ $(VENV)/linters: $(VENV)/installed
 	$(VENV)/bin/pip install --quiet --editable ".[lint]"
 	touch $@
 
+# One at a time, since they unpack the same packages into one cache.
 $(GAZEBO)/conda-meta/history: environment.yml
 $(HARMONIC)/conda-meta/history: environment-harmonic.yml
 $(GAZEBO)/conda-meta/history $(HARMONIC)/conda-meta/history: %/conda-meta/history:
 	$(if $(CONDA),,$(error Gazebo comes from conda-forge: install micromamba, mamba or conda first))
-	$(CONDA) env create --yes --quiet --prefix $(abspath $*) --file $^
+	flock Makefile $(CONDA) env create --yes --quiet --prefix $(abspath $*) --file $^
 
 # Each builds the package's metadata in a folder of its own, so that several can install at once.
 $(GAZEBO)/installed: ROS_EXTRA = ros

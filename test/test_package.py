@@ -57,7 +57,7 @@ def test_every_node_has_an_executable_for_ros2_launch():
     for name in graph.describe(Settings(markers=True)).nodes:
         script = ROOT / "scripts" / name
         assert script.stat().st_mode & 0o111
-        assert f'main("{name}")' in script.read_text()
+        assert f'node("{name}")' in script.read_text()
 
 
 def test_a_simulated_run_keeps_to_a_loopback_domain_of_its_own(monkeypatch):

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
+from importlib.util import find_spec
 
 from simreal_ros.bringup import supervisor
 from simreal_ros.config import requirements
@@ -27,6 +28,14 @@ def check() -> Iterator[Check]:
     else:
         fix = "source a ROS installation for it; `simreal run` does without"
         yield Check("ros2 launch", "note", "there is no ros2 command", fix)
+    if find_spec("tf2_ros"):
+        yield Check("tf2", "ok", "tf2_ros is installed")
+    else:
+        state = (
+            "tf2_ros is not installed, so no frames are published, and poses and targets must be "
+            "in the lane's frame or the arm's root frame"
+        )
+        yield Check("tf2", "note", state, "source a ROS installation that has tf2_ros")
     yield _gazebo()
 
 
