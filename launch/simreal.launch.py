@@ -143,7 +143,7 @@ def displays(run: graph.Graph) -> list[Action]:
         for name, command in run.windows.items()
     ]
     if not run.settings.chosen_backend.controller:  # whose own bring-up has one
-        description = ParameterValue(run.rig.robot_description(), value_type=str)
+        description = ParameterValue(run.rig.urdf, value_type=str)
         actions.append(helper(run, "robot_state_publisher", {"robot_description": description}, []))
     if run.settings.markers:
         actions.append(
