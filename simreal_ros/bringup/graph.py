@@ -9,7 +9,7 @@ import secrets
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from simreal_ros.bringup import backend_nodes, isolation
+from simreal_ros.bringup import backend_nodes, isolation, page_node
 from simreal_ros.bringup.params_file import ParamsFile
 from simreal_ros.bringup.settings import Settings, absolute
 from simreal_ros.calibration.calibrator import Calibrator
@@ -102,6 +102,8 @@ def describe(settings: Settings) -> Graph:
         nodes |= backend_nodes.seeing(settings, rig) | {"calibrator": {}}
     if settings.markers:
         nodes["view"] = {}
+    if settings.dashboard:
+        nodes |= page_node.serving(settings)
     folder = None
     if settings.record:
         bag_library.require()
@@ -134,7 +136,7 @@ def new_seed() -> int:
 def _with_defaults(settings: Settings) -> Settings:
     """Fills in what was left open, and makes the paths absolute for the nodes."""
     saved, tracker = catalog.saved_at(settings.policy), settings.chosen_tracker
-    watched = settings.gui or settings.markers or bool(settings.tracker)
+    watched = settings.gui or settings.markers or settings.dashboard or bool(settings.tracker)
     return replace(
         settings,
         rig=str(rig_file.locate(settings.rig).absolute()),

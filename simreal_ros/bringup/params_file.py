@@ -22,7 +22,7 @@ from simreal_ros.errors import InputError
 _PARAMETERS = "ros__parameters"
 _NODES = (
     *("trials", "player", "exciter", "policy", "simulator", "emulator", "driver", "console"),
-    *("tracker", "tape", "meter", "calibrator", "view", "recorder"),
+    *("tracker", "tape", "meter", "calibrator", "view", "recorder", "dashboard"),
 )
 _OF_ROS = ("start_type_description_service", "qos_overrides")
 # A dump has these, and they held only for the run that it was made of.

@@ -92,6 +92,17 @@ class RunOptions:
     explore: bool = option(
         False, "Let the calibrator choose pushes while that pays.", nodes=("policy",)
     )
+    reset: str = option(
+        "hand",
+        "Who puts the box back: a hand, or the arm by slow pushing.",
+        choices=("hand", "arm"),
+        nodes=("trials", "driver", "simulator", "emulator"),
+    )
+    resume: str = option("", "An interrupted run's folder, to carry that run on.", metavar="RUN")
+    dashboard: bool = option(False, "Serve a live page of the run.")
+    dashboard_address: str = option(
+        "127.0.0.1", "Where that page listens.", metavar="HOST[:PORT]", nodes=("dashboard",)
+    )
     record: bool = option(True, "Keep the run's folder.", flag="")
     out: str = option(
         "",
