@@ -1,0 +1,34 @@
+"""Where the box is to be pushed."""
+
+import math
+from typing import NamedTuple
+
+from simreal_ros.config.sections import Box
+from simreal_ros.task.pose import PlanarPose
+
+
+class Goal(NamedTuple):
+    """In the lane's frame. With no ``yaw``, any will do; so does one at which the box looks alike.
+
+    The tolerances are on the true pose. The arm stops well within them, as poses are only measured.
+    """
+
+    x: float
+    y: float = 0.0
+    yaw: float | None = None
+    tolerance: float = 0.005
+    yaw_tolerance: float = math.radians(5)
+
+    def errors(self, pose: PlanarPose, box: Box) -> tuple[float, float]:
+        """How far a box at ``pose`` is from the goal, and by what angle it is turned from it."""
+        turned = 0.0 if self.yaw is None else math.remainder(pose.yaw - self.yaw, symmetry(box))
+        return math.hypot(pose.x - self.x, pose.y - self.y), abs(turned)
+
+    def met_by(self, pose: PlanarPose, box: Box) -> bool:
+        distance, angle = self.errors(pose, box)
+        return distance <= self.tolerance and angle <= self.yaw_tolerance
+
+
+def symmetry(box: Box) -> float:
+    """The least turn after which the box looks the same."""
+    return math.pi / 2 if box.size[0] == box.size[1] else math.pi
