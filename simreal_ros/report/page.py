@@ -14,7 +14,7 @@ from simreal_ros.evaluation.audit import Audit
 from simreal_ros.evaluation.diagnosis import ranking
 from simreal_ros.evaluation.regression import cases
 from simreal_ros.measurement.source import Source
-from simreal_ros.report import direction_text, history, plots, wording
+from simreal_ros.report import direction_text, headline, history, plots, wording
 from simreal_ros.version import __version__
 
 _FAILURES_SHOWN = 12
@@ -44,6 +44,7 @@ def _facts(source: Source, require: float | None) -> Document:
     estimate, require = result.estimate, require or (info and info.gate) or gate.USUAL
     judged = Audit.of(source, require, result.changed_at)
     ends = [push for push in source.pushes if push.success is not None]
+    stopped = any(push.stop and push.final for push in source.pushes)
     try:
         diagnosis, undiagnosed = ranking.diagnose(source), ""
     except NotEnoughEvidence as error:
@@ -56,6 +57,8 @@ def _facts(source: Source, require: float | None) -> Document:
         "backend": BACKENDS.get(info.backend) if info else None,
         "version": __version__,
         "gate": judged.summary(),
+        "headline": None if judged.gate.trials else headline.of(source, estimate),
+        "above": plots.from_above(source.pushes, rig) if stopped else None,
         "explanation": judged.explain(),
         "assumed": judged.facts(),
         "notes": source.notes + judged.notes + result.cautions,

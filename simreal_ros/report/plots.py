@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from simreal_ros.config.rig import Rig
 from simreal_ros.config.sections import Targets
 from simreal_ros.records.push import Push
 from simreal_ros.report import drawing
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_SIZE, _DPI = (4.3, 3.3), 170
+_SIZE, _WIDE, _DPI = (4.3, 3.3), 7.0, 170
 _MOST_POINTS = 3000
 
 
@@ -54,11 +55,43 @@ def stops(ends: list[Push], targets: Targets) -> bytes:
     return _finish(figure, axes)
 
 
+def from_above(pushes: list[Push], rig: Rig) -> bytes:
+    """The lane, to scale. Each miss is joined to its target, and the first trial is named."""
+    from matplotlib.patches import Rectangle
+
+    stopped = [push for push in pushes if push.stop and push.final]
+    shown = stopped[:: len(stopped) // _MOST_POINTS + 1]
+    rows = [(p.stop.x, p.stop.y, p.target, p.target_y, p.success) for p in shown if p.stop]
+    x, y, target_x, target_y, hit = np.array(rows, dtype=float).T
+    (long, wide, _), missed, side = rig.box.size, hit == 0, rig.lane.width / 2
+    far, edge = 1.05 * max(x.max(), rig.targets.max) + long, 1.15 * max(side, np.abs(y).max())
+    figure = drawing.figure(_WIDE, min(_WIDE * 2 * edge / (far + long), 2.6) + 1.1, _DPI)
+    axes = figure.add_subplot(aspect="equal", xlim=(-long, far), ylim=(-edge, edge))
+    axes.fill_between([-long, rig.lane.length], -side, side, color="#f0f0f0", lw=0)
+    axes.add_patch(Rectangle((-long / 2, -wide / 2), long, wide, color=FAINT, lw=0, label="start"))
+    axes.plot([x[missed], target_x[missed]], [y[missed], target_y[missed]], color=BAD, lw=0.6)
+    for which, style, colour, label in [
+        (np.isfinite(target_x), "|", "black", "target"),
+        (hit == 1, "o", GOOD, "hit"),
+        (missed, "x", BAD, "miss"),
+        (np.isnan(hit), ".", LINE, "stop"),
+    ]:
+        along, across = (target_x, target_y) if label == "target" else (x, y)
+        if which.any():
+            size = (9 if label == "target" else 4.5) / (1 + (len(x) > 150))
+            axes.plot(along[which], across[which], style, color=colour, ms=size, label=label)
+    line = {"arrowstyle": "-", "color": FAINT, "lw": 0.6}
+    name = f"trial {shown[0].trial}"[:20]
+    axes.annotate(name, (x[0], y[0]), (x[0], edge), va="top", arrowprops=line, parse_math=False)
+    axes.set(xlabel="down the lane (m)", ylabel="left (m)")
+    return _finish(figure, axes, columns=5)
+
+
 def _panel() -> tuple["Figure", "Axes"]:
     figure = drawing.figure(*_SIZE, _DPI)
     return figure, figure.add_subplot()
 
 
-def _finish(figure: "Figure", axes: "Axes") -> bytes:
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, fontsize=9)
+def _finish(figure: "Figure", axes: "Axes", columns: int = 2) -> bytes:
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, frameon=False, fontsize=9)
     return drawing.png(figure)

@@ -116,7 +116,7 @@ def test_every_run_writes_the_report_that_the_command_does(floor_changed, tmp_pa
     assert "0 of 20 fresh trials hit" in page.text
     assert NAME in page.text
     assert "script" not in page.tags
-    assert [address[:15] for address in page.addresses] == ["data:image/png;"] * 2
+    assert [address[:15] for address in page.addresses] == ["data:image/png;"] * 3
     assert Rig.load(floor_changed / "rig.yaml").name == NAME
 
 
