@@ -49,6 +49,7 @@
   <exec_depend>python3-pip</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-serial</exec_depend>
+  <exec_depend>python3-tornado</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
 
   <test_depend>python3-hypothesis</test_depend>

@@ -26,7 +26,7 @@ setup(
     license=MANIFEST.findtext("license"),
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "report/*.j2"]},
+    package_data={NAME: ["py.typed", "report/*.j2", "dashboard/static/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml", "requirements.txt"]),
@@ -49,6 +49,7 @@ setup(
         "pyserial>=3.5",
         "PyYAML>=6",
         "scipy>=1.11",
+        "tornado>=6.4",
         *ONLY_FROM_PIP,
     ],
     extras_require={
@@ -68,6 +69,7 @@ setup(
             "hypothesis",
             "mcap-ros2-support",
             "pandas",
+            "playwright",
             "psutil",
             "pytest>=7.4,<9.1",  # ROS's own pytest plugins fail on 9.1
             "pytest-xdist",

@@ -5,22 +5,17 @@ import select
 import termios
 import time
 from contextlib import suppress
-from typing import Any
+from functools import partial
 
 from rclpy.executors import Executor
 from std_msgs.msg import String
-from std_srvs.srv import Trigger
 
 from simreal_ros.config.documents import Document
+from simreal_ros.hardware.operator import Command
 from simreal_ros.nodes import topics
 from simreal_ros.nodes.base import GraphNode
+from simreal_ros.nodes.operator_link import OperatorLink
 
-_COMMANDS = ("go", "stop", "clear", "park", "release")
-_MOVING = ("homing", "ready", "striking", "parking")
-_HELP = "Enter gives the go, and stops an arm that moves. Or type: {}."
-# Seconds. An Enter this soon after the arm was moving, or after a go, was meant to stop it.
-_STILL_A_STOP = 1.5
-_OUTLIVE_DRIVER_BY = 50.0
 _POLL = 0.02
 
 
@@ -28,19 +23,13 @@ class ConsoleNode(GraphNode):
     def __init__(self) -> None:
         super().__init__("console")
         source = self.parameter("keyboard", "/dev/tty", "The terminal to read, or - for stdin")
-        held = self.parameter("ros2_control", False, "Whether the arm is never parked or let go")
-        self._help = _HELP.format("stop, clear" if held else "stop, clear, park, release")
         self._keyboard: int | None = None
         with suppress(OSError):
             self._keyboard = 0 if source == "-" else os.open(source, os.O_RDONLY | os.O_NOCTTY)
         self._typed = b""
-        self._closing = False
-        self._arm_state = ""
-        self._last_active = -_STILL_A_STOP
 
-        self._services_by_name = {
-            name: self.create_client(Trigger, f"arm/{name}") for name in _COMMANDS
-        }
+        self._link = OperatorLink(self)
+        self._rules = self._link.rules
         self._reading = self.advertise(topics.READING)
         self.listen(topics.ARM_STATE, self._on_state)
         self.listen(topics.PROMPT, lambda message: _say(message.data))
@@ -51,19 +40,13 @@ class ConsoleNode(GraphNode):
 
     def work(self) -> float:
         super().work()
-        self._read_keyboard()
-        return _POLL
+        return self._read_keyboard()
 
     def close(self, executor: Executor) -> None:
-        """The arm parks as the run ends, and the keyboard must be able to stop that too."""
-        self._closing, deadline = True, time.monotonic() + _OUTLIVE_DRIVER_BY
-        while self._arm_state not in ("", "disarmed", "stopped") and time.monotonic() < deadline:
-            if not self.count_publishers(topics.ARM_STATE.name):
-                break
-            self._read_keyboard()
-            executor.spin_once(timeout_sec=_POLL)
+        self._link.outlive_driver(executor, self._read_keyboard)
 
-    def _read_keyboard(self) -> None:
+    def _read_keyboard(self) -> float:
+        """Returns the time until it should be read again."""
         if self._keyboard is not None and select.select([self._keyboard], [], [], 0)[0]:
             try:
                 data = os.read(self._keyboard, 4096)
@@ -75,47 +58,40 @@ class ConsoleNode(GraphNode):
             if not data:
                 self._keyboard = None
                 self._explain()
+        return _POLL
 
     def _on_state(self, message: String) -> None:
-        if not self._arm_state:
+        if not self._rules.arm:
             if self._keyboard is not None:
                 with suppress(termios.error):
                     termios.tcflush(self._keyboard, termios.TCIFLUSH)
             self._explain()
-        if self._arm_state in _MOVING:
-            self._last_active = time.monotonic()
-        self._arm_state = message.data
+        self._rules.see(message.data, time.monotonic())
 
     def _explain(self) -> None:
-        service = self.resolve_service_name("arm/go")
+        service = self.resolve_service_name(Command.GO.service)
         call = f"ros2 service call {service} std_srvs/srv/Trigger"
         _say(
             f"There is no keyboard. Give the go with: {call}"
             if self._keyboard is None
-            else self._help
+            else self._rules.help
         )
 
     def _on_line(self, line: str) -> None:
-        command, now = line.lower(), time.monotonic()
-        just_active = now - self._last_active < _STILL_A_STOP
-        if self._closing or (self._arm_state in _MOVING and command != "park"):
-            command = "stop"
-        elif not command:
-            command = "stop" if just_active else "go"
-        if command == "go":
-            self._last_active = now
-        if command not in _COMMANDS:
+        command = self._rules.meaning(line, time.monotonic())
+        if command is None:
             if not self._reading.get_subscription_count():
-                _say(self._help)
+                _say(self._rules.help)
             self._reading.publish(String(data=line))
-        elif command != "go" or self._arm_state:
-            call = self._services_by_name[command].call_async(Trigger.Request())
-            call.add_done_callback(self._on_answer)
+        elif command is not Command.GO or self._rules.arm:
+            self._link.send(command, partial(_on_answer, command))
 
-    def _on_answer(self, call: Any) -> None:
-        if not call.result().success:
-            self._last_active = -_STILL_A_STOP  # nothing moves, so the next Enter is a go again
-            _say(f"Refused: {call.result().message}.")
+
+def _on_answer(command: Command, done: bool, message: str) -> None:
+    if not done:
+        _say(f"Refused: {message}.")
+    elif command in (Command.PAUSE, Command.RESUME):  # the driver's prompts answer the others
+        _say(f"{command.value.capitalize()}: {message}.")
 
 
 def _say(text: str) -> None:

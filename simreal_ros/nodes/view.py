@@ -1,24 +1,20 @@
 """The view node: markers for RViz or Foxglove of the lane, box, target and predicted stop."""
 
-import math
-
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Pose, PoseStamped, Vector3
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
-from simreal_ros.calibration.direction import strike_features
 from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.calibration.stop_region import Span, StopRegion
 from simreal_ros.config.documents import Document
 from simreal_ros.config.rig import LANE_FRAME
 from simreal_ros.nodes import frames, messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.records.push import Push, Strike
-from simreal_ros.task.action import Action
 
 Colour = tuple[float, float, float, float]
-Span = tuple[float, float]
 
 _FLOOR, _BOX = (0.85, 0.83, 0.78, 1.0), (0.9, 0.5, 0.1, 1.0)
 _GREEN, _BLUE, _RED = (0.1, 0.6, 0.35), (0.12, 0.37, 0.66), (0.8, 0.25, 0.12)
@@ -54,28 +50,15 @@ class ViewNode(GraphNode):
         self._estimate = messages.to_estimate(message)[0]
 
     def _on_strike(self, message: DiagnosticArray) -> None:
-        strike, targets = messages.to_record(Strike, message), self.rig.targets
-        if target := strike.target:
-            along = target - targets.tolerance, target + targets.tolerance
-            across = strike.target_y - targets.half_width, strike.target_y + targets.half_width
-            self._patch("tolerance", along, across, 1, (*_GREEN, 0.4))
-            self._patch("target", _thin(target), across, 2, (*_GREEN, 1.0))
-        if strike.speed and self._estimate:
-            self._draw_prediction(strike, strike.speed, self._estimate)
+        strike, rig = messages.to_record(Strike, message), self.rig
+        if strike.target:
+            target = StopRegion.of_target(strike.target, strike.target_y, rig.targets)
+            self._patch("tolerance", target.along, target.across, 1, (*_GREEN, 0.4))
+            self._patch("target", _thin(target.x), target.across, 2, (*_GREEN, 1.0))
+        if self._estimate and (stop := StopRegion.predicted(strike, self._estimate, rig.lane)):
+            self._patch("predicted_interval", stop.along, stop.across, 3, (*_BLUE, 0.35))
+            self._patch("predicted_stop", _thin(stop.x), stop.across, 4, (*_BLUE, 1.0))
         self._publish()
-
-    def _draw_prediction(self, strike: Strike, speed: float, estimate: Estimate) -> None:
-        """Until a direction is measured, the interval spans a third of the lane."""
-        slide, lane = estimate.predict(speed), self.rig.lane
-        across, slant = (-lane.width / 6, lane.width / 6), 0.0
-        if aim := estimate.direction.aim:
-            features = strike_features(Action(speed, strike.heading, strike.offset), strike.yaw)
-            angle = aim.interval(features, aim.noise(slide.mean))
-            right, left = (slide.mean * math.sin(end) for end in (angle.low, angle.high))
-            across, slant = (strike.sideways + right, strike.sideways + left), angle.mean
-        mean, low, high = (strike.start + end * math.cos(slant) for end in vars(slide).values())
-        self._patch("predicted_interval", (low, min(high, lane.length)), across, 3, (*_BLUE, 0.35))
-        self._patch("predicted_stop", _thin(mean), across, 4, (*_BLUE, 1.0))
 
     def _on_push(self, message: DiagnosticArray) -> None:
         push = messages.to_record(Push, message)

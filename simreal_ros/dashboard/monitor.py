@@ -1,0 +1,151 @@
+"""Keeps a run's status up to date, from what its nodes publish."""
+
+from dataclasses import fields, replace
+from typing import Any
+
+from simreal_ros.arrays import Floats
+from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.calibration.stop_region import StopRegion
+from simreal_ros.config.documents import Document
+from simreal_ros.config.rig import Rig
+from simreal_ros.dashboard import guidance
+from simreal_ros.dashboard.status import FrictionSample, GateProgress, NodeHealth, RunStatus, Stop
+from simreal_ros.errors import InputError
+from simreal_ros.hardware.operator import Command, OperatorRules
+from simreal_ros.records.push import Cue, Push, Strike
+from simreal_ros.task.pose import PlanarPose
+from simreal_ros.task.target import Target
+
+# Seconds.
+FRESH_FOR = 2.0  # a status that is older starts nothing
+_SILENT_AFTER = 3.0  # a node reports once a second
+
+_MOST_SAMPLES, _MOST_STOPS, _MOST_PROMPTS, _MOST_NODES = 128, 20, 4, 32
+_GATE_KEYS = {one.name for one in fields(GateProgress)}
+_LEADERS = ("trials", "player", "exciter")
+# A simulator has no driver. It can only be held between trials.
+_WITHOUT_DRIVER = {Command.GO: Command.RESUME, Command.STOP: Command.PAUSE}
+
+
+class RunMonitor:
+    """One thread calls the methods. Any may read the attributes, which are only ever replaced.
+
+    Times are in seconds of real time, and ``time`` is that of the last ``tick``.
+    """
+
+    def __init__(self, rig: Rig, rules: OperatorRules, nodes: list[str]) -> None:
+        self.rig, self._rules = rig, rules
+        self._reports = {name: (NodeHealth(name, "silent", "starting"), 0.0) for name in nodes}
+        self._served: set[Command] = set()
+        self._estimate: Estimate | None = None
+        self.status = RunStatus(driven="driver" in nodes, nodes=())
+        self.time = 0.0
+        self.joints: Floats | None = None
+        self.box: tuple[PlanarPose, float] | None = None  # and when it was seen
+
+    def update(self, **changes: Any) -> None:
+        self.status = replace(self.status, **changes)
+
+    def tick(self, now: float, served: set[Command]) -> None:
+        """``served`` are the commands whose services are there."""
+        self._served = served
+        self._refresh(now)
+        self.time = now
+
+    def admit(self, command: Command, turn: int, shown_at: float, now: float) -> Command:
+        """The command to send for a button that was pressed on the status of ``turn``."""
+        if not command.halts:
+            self.admit_input(turn, shown_at, now)
+            if command not in self._offered(now):
+                raise InputError(f"'{command.value}' does not apply now")
+        self._next_turn()
+        return command if self.status.driven else _WITHOUT_DRIVER.get(command, command)
+
+    def admit_input(self, turn: int, shown_at: float, now: float) -> None:
+        """Refuses what was held up on its way, or comes from a page that showed the past."""
+        if not 0 <= now - shown_at <= FRESH_FOR:
+            raise InputError("the page was out of date. Look again, then press again")
+        if turn != self.status.turn:
+            raise InputError("the run has moved on since. Look again, then press again")
+
+    def see_arm(self, state: str, now: float) -> None:
+        self._rules.see(state, now)
+        self._next_turn(arm=state, driven=True)
+        self._refresh(now)
+
+    def see_prompt(self, text: str) -> None:
+        # The tracker's are never taken back. Its health says the same, for as long as it is true.
+        if not text.startswith("Camera: "):
+            self.update(prompts=(*self.status.prompts, text)[-_MOST_PROMPTS:])
+
+    def see_report(self, health: NodeHealth, figures: Document, now: float) -> None:
+        if health.name in self._reports or len(self._reports) < _MOST_NODES:
+            self._reports[health.name] = health, now
+        if health.name in _LEADERS:
+            self._see_progress(figures)
+        self._refresh(now)
+
+    def see_cue(self, cue: Cue) -> None:
+        self._next_turn(trial=cue.trial)
+
+    def see_target(self, target: Target) -> None:
+        region = StopRegion.of_target(float(target.x), float(target.y), self.rig.targets)
+        if region != self.status.target:  # a fast strike may be heard of before its target
+            self.update(target=region, prediction=None, chance=None)
+
+    def see_strike(self, strike: Strike) -> None:
+        rig, estimate, x = self.rig, self._estimate, strike.target
+        self.update(
+            target=StopRegion.of_target(x, strike.target_y, rig.targets) if x else None,
+            prediction=StopRegion.predicted(strike, estimate, rig.lane) if estimate else None,
+            chance=strike.chance,
+        )
+
+    def see_push(self, push: Push) -> None:
+        if push.final:
+            self.update(last_trial=guidance.result(push))
+        if push.success is not None and (pose := push.stop):
+            stop = Stop(float(pose.x), float(pose.y), push.success)
+            self.update(stops=(*self.status.stops, stop)[-_MOST_STOPS:])
+
+    def see_estimate(self, estimate: Estimate) -> None:
+        self._estimate = estimate
+        earlier = [one for one in self.status.friction if one.pushes < estimate.pushes]
+        samples = _thinned([*earlier, FrictionSample(estimate.pushes, estimate.friction)])
+        self.update(friction=tuple(samples), effective=estimate.effective)
+
+    def _see_progress(self, figures: Document) -> None:
+        counts = {key: figures[key] for key in ("trials", "successes", "planned") if key in figures}
+        if isinstance(gate := figures.get("gate"), dict):
+            counts["gate"] = GateProgress(**{key: gate[key] for key in gate.keys() & _GATE_KEYS})
+        self.update(**counts)
+        if (paused := figures.get("paused", "no")) != self.status.paused:
+            self._next_turn(paused=paused)
+
+    def _next_turn(self, **changes: Any) -> None:
+        self.update(turn=self.status.turn + 1, **changes)
+
+    def _refresh(self, now: float) -> None:
+        nodes = tuple(
+            health if now - heard < _SILENT_AFTER else replace(health, level="silent")
+            for health, heard in self._reports.values()
+        )
+        self.update(nodes=nodes, offered=self._offered(now), closing=self._rules.closing)
+
+    def _offered(self, now: float) -> frozenset[Command]:
+        status = self.status
+        commands = self._rules.applicable(status.paused != "no", now) & self._served
+        if status.driven:
+            return frozenset(commands | {Command.STOP})
+        commands.discard(Command.STOP)
+        return frozenset(
+            commands | {one for one, sent in _WITHOUT_DRIVER.items() if sent in commands}
+        )
+
+
+def _thinned(samples: list[FrictionSample]) -> list[FrictionSample]:
+    """Drops the sample whose neighbours lie closest, so that the rest span the whole run."""
+    if len(samples) > _MOST_SAMPLES:
+        inner = range(1, len(samples) - 1)
+        del samples[min(inner, key=lambda at: samples[at + 1].pushes - samples[at - 1].pushes)]
+    return samples

@@ -1,0 +1,114 @@
+// Shows the run's status.
+
+import { Controls } from "./controls.js";
+import { $, element, write } from "./dom.js";
+import { drawHistory } from "./history.js";
+import { Link, ask } from "./link.js";
+import { Scene } from "./scene.js";
+
+const CAMERA_PERIOD = 200; // ms
+
+const link = new Link();
+const controls = new Controls(link);
+let rig, scene;
+
+const metres = (value) => `${value.toFixed(3)} m`;
+const percent = (share) => `${+(100 * share).toFixed(share > 0.99 ? 2 : 1)}%`;
+const healthOf = ({ level, message }) => (level === "silent" && message !== "starting" ? `silent, after: ${message}` : message);
+
+function onRig(described) {
+  if (rig) return;
+  rig = described;
+  scene = new Scene($("scene"), rig);
+  write("name", rig.name);
+  $("camera-card").hidden = !rig.camera;
+  if (rig.camera) showCamera();
+}
+
+function onFrame({ joints, box, box_seen, status: changed }) {
+  const { status } = link;
+  scene.show({ joints, box, box_seen, target: status.target, prediction: status.prediction, stops: status.stops });
+  write("box", box_seen ? metres(Math.abs(box[0]) < 5e-4 ? 0 : box[0]) : "not seen");
+  if (!Object.keys(changed).length) return;
+  showTrials(status);
+  showState();
+  if (changed.friction) showFriction();
+  if (changed.nodes || changed.prompts) showNodes(status);
+}
+
+/** What to do, unless the page can no longer know. */
+function showState() {
+  const { state, status } = link;
+  const seconds = Math.round(link.age / 1000);
+  const { tone, headline, instruction } = {
+    connecting: { tone: "idle", headline: "Connecting", instruction: "" },
+    refused: { tone: "stale", headline: "Wrong link", instruction: "Open the link that this run printed, with its token." },
+    stale: { tone: "stale", headline: "Out of date", instruction: `Nothing has been heard for ${seconds} s. The run may be going on, and the arm moving.` },
+  }[state] ?? status.guidance;
+  document.body.dataset.link = state;
+  $("guidance").dataset.tone = tone;
+  $("alerts").hidden = state !== "live";
+  write("link", state);
+  write("headline", headline);
+  write("instruction", instruction.replaceAll("`", ""));
+  write(document.querySelector("title"), `${headline} · ${rig?.name ?? "simreal"}`);
+  controls.render();
+}
+
+function showTrials({ backend, policy, trial, trials, planned, successes, last_trial, stops, gate, target, prediction, chance }) {
+  write("about", [rig.namespace !== "/" && rig.namespace, backend, policy].filter(Boolean).join(" · "));
+  write("target", target ? metres(target.x) : "–");
+  write("predicted", prediction ? metres(prediction.x) + (chance === null ? "" : `, ${percent(chance)} to hit`) : "–");
+  write("trial", trial ? `Trial ${trial}${planned && !gate ? ` of ${planned}` : ""}` : "Trials");
+  write("hits", `${successes} of ${trials} hit`);
+  write("last", last_trial && `last: ${last_trial}`);
+  $("recent").replaceChildren(...stops.map(({ hit }) => element("li", { className: hit ? "hit" : "", title: hit ? "hit" : "miss" })));
+  $("gate").hidden = !gate;
+  if (gate) showGate(gate);
+}
+
+function showGate({ require, verdict, trials, successes, low, high, more_if_all_hit: more }) {
+  const open = verdict === "inconclusive";
+  write("gate-title", `Gate at ${percent(require)}: ${open ? "open" : verdict}`);
+  $("gate-progress").value = open ? trials / (trials + (more ?? Infinity)) : 1;
+  const found = trials ? `${successes} of ${trials} counted: the rate is ${percent(low)} to ${percent(high)}.` : "No trial counts yet.";
+  write("gate-text", open && more ? `${found} ${more} more hits in a row would pass it.` : found);
+}
+
+function showFriction() {
+  const { friction: samples = [], effective } = link.status;
+  drawHistory($("history"), samples);
+  if (!samples.length) return;
+  const { mean, low, high } = samples.at(-1).friction;
+  const digits = high - low < 0.002 ? 4 : 3;
+  write("friction-title", effective ? "Effective friction" : "Friction");
+  write("friction", mean.toFixed(digits));
+  write("interval", `${low.toFixed(digits)} to ${high.toFixed(digits)} (95%)`);
+}
+
+function showNodes({ nodes, prompts, arm }) {
+  const row = (node) => [element("b", {}, node.name), element("span", {}, healthOf(node))];
+  $("nodes").replaceChildren(...nodes.map((node) => element("li", { className: node.level, title: `${node.level}: ${node.message}` }, ...row(node))));
+  // A stop is the headline already, and a node that is starting is no cause for alarm.
+  const told = ({ level, message }) => (level === "error" && arm && message.startsWith("stopped: ")) || /^(starting$|waiting for \/)/.test(message);
+  const ailing = nodes.filter((node) => node.level !== "ok" && !told(node)).slice(0, 3);
+  $("alerts").replaceChildren(...ailing.map((node) => element("li", {}, `${node.name}: ${healthOf(node)}`)));
+  $("prompts-box").hidden = !prompts.length;
+  $("prompts").replaceChildren(...prompts.map((text) => element("li", {}, text)).reverse());
+}
+
+async function showCamera() {
+  if (link.state === "live" && !document.hidden) {
+    const image = await ask("camera.jpg").then((response) => response.blob()).then(createImageBitmap).catch(() => null);
+    $("no-image").hidden = !!image;
+    if (image) {
+      Object.assign($("camera"), { width: image.width, height: image.height }).getContext("2d").drawImage(image, 0, 0);
+      image.close();
+    }
+  }
+  setTimeout(showCamera, CAMERA_PERIOD);
+}
+
+new ResizeObserver(showFriction).observe($("history"));
+setInterval(showState, 200);
+link.follow(onRig, onFrame);
