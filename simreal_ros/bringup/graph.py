@@ -9,7 +9,7 @@ import secrets
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from simreal_ros.bringup import backend_nodes, isolation, page_node
+from simreal_ros.bringup import backend_nodes, isolation, page_node, resume
 from simreal_ros.bringup.params_file import ParamsFile
 from simreal_ros.bringup.settings import Settings, absolute
 from simreal_ros.calibration.calibrator import Calibrator
@@ -35,7 +35,7 @@ _OWN_CLOCK, _OWN_FRAMES = [("/clock", "clock")], [("/tf", "tf"), ("/tf_static", 
 _PRACTICE_BEFORE_A_GATE, _PATIENCE_OF_A_GATE = 10, 20
 _KNOW_THE_WORLD = ("simulator", "emulator")
 # Seconds that a node gets to end by itself: to draw its plot, to park, or to outlive the driver.
-_GRACE = {"recorder": 60, "driver": 60, "emulator": 60, "console": 60}
+_GRACE = {"recorder": 60, "driver": 60, "emulator": 60, "console": 60, "dashboard": 60}
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class Graph:
 
     ``windows`` has the commands of programs that only show the run, and may be closed.
     ``settings`` are those that it was made from, with the parameter file's.
-    ``notes`` say what could not be checked before a real arm moves.
+    ``notes`` say what could not be checked before a real arm moves, and where a resumed run is.
     """
 
     rig: Rig
@@ -72,6 +72,8 @@ def describe(settings: Settings) -> Graph:
     """The graph for this process to start."""
     file = ParamsFile(settings)
     settings = file.settings()
+    resumed = resume.Resumption.of(settings) if settings.resume else None
+    settings = resumed.settings if resumed else settings
     settings.check()
     backend, overrides = settings.chosen_backend, list(settings.all_overrides)
     overrides += backend_nodes.simulation_overrides(settings, Rig.load(settings.rig, overrides))
@@ -110,6 +112,10 @@ def describe(settings: Settings) -> Graph:
         folder = RunFolder.choose(settings.out)
         run, nodes["recorder"] = replace(run, out=str(folder.path)), {}
         nodes.get("policy", {})["save"] = str(folder.policy)
+        nodes.get("trials", {})["run_options"] = resume.options_to_record(run, _public(overrides))
+    if resumed:
+        nodes = {name: own | resumed.parameters_for(name) for name, own in nodes.items()}
+        notes += resumed.notes
 
     shared = {"use_sim_time": settings.on_sim_time, "peers": list(nodes), "supervisor": os.getpid()}
     nodes = {name: shared | _options(name, run, overrides) | own for name, own in nodes.items()}
@@ -170,5 +176,9 @@ def _with_policy(run: Settings, rig: Rig) -> tuple[Settings, Policy]:
 def _options(node: str, run: Settings, overrides: list[str]) -> Document:
     """The simulated world's true values go to the node that plays it, and to no other."""
     if node not in _KNOW_THE_WORLD:
-        overrides = [change for change in overrides if not re.match(r"\s*world\s*[.=]", change)]
+        overrides = _public(overrides)
     return replace(run, overrides=tuple(overrides)).parameters_for(node)
+
+
+def _public(overrides: list[str]) -> list[str]:
+    return [change for change in overrides if not re.match(r"\s*world\s*[.=]", change)]

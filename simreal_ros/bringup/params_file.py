@@ -26,7 +26,10 @@ _NODES = (
 )
 _OF_ROS = ("start_type_description_service", "qos_overrides")
 # A dump has these, and they held only for the run that it was made of.
-_OF_ONE_RUN = ("peers", "supervisor", "save", "folder", "policy_file", "policy_sha256")
+_OF_ONE_RUN = (
+    *("peers", "supervisor", "save", "folder", "policy_file", "policy_sha256"),
+    *("run_options", "progress"),
+)
 
 
 class ParamsFile:

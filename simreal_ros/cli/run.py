@@ -1,12 +1,14 @@
 """``simreal run`` and ``simreal replay``."""
 
 import os
+import shlex
 from contextlib import nullcontext
 from dataclasses import asdict
 from functools import partial
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from simreal_ros.bringup import graph, isolation, supervisor
 from simreal_ros.bringup.settings import Settings
@@ -30,7 +32,9 @@ def run(**options: Any) -> int:
 
     Example: simreal run --trials 100 --set world.friction=0.5
     """
-    return _run(**options)
+    came_from = click.get_current_context().get_parameter_source
+    given = frozenset(name for name in options if came_from(name) is not ParameterSource.DEFAULT)
+    return _run(**options, given=given)
 
 
 @click.command()
@@ -50,6 +54,7 @@ def replay(**options: Any) -> int:
 def supervise(settings: Settings, as_json: bool) -> tuple[graph.Graph, bool]:
     """Runs the graph to its end. Returns it, and whether the user interrupted it."""
     described = graph.describe(settings)
+    settings = described.settings  # a resumed run has its own
     supervisor.require_ros()
     for note in described.notes:
         output.note(f"Note: {note}")
@@ -74,6 +79,7 @@ def supervise(settings: Settings, as_json: bool) -> tuple[graph.Graph, bool]:
 def _run(as_json: bool, **options: Any) -> int:
     settings = Settings(**options, keyboard="-", verdict_as_status=False)
     described, interrupted = supervise(settings, as_json)
+    settings = described.settings
     assert described.folder is not None
     if interrupted and not described.folder.calibration.exists():
         raise click.Abort
@@ -83,6 +89,9 @@ def _run(as_json: bool, **options: Any) -> int:
     _report(described.folder, recorded, result.estimate, described.seed, judged, as_json)
     open_ended = settings.trials == 0 and not settings.source
     if interrupted and not open_ended:
+        if not settings.source:
+            folder = shlex.quote(str(described.folder.run.path))
+            output.note(f"To carry this run on: simreal run --resume {folder}")
         return output.INTERRUPTED
     return gate.EXIT_STATUS[judged.verdict].command if judged else 0
 

@@ -50,7 +50,7 @@ class RunOptions:
         "",
         "A saved calibration, or a run's folder, to start from.",
         metavar="FILE",
-        nodes=(*_LEADERS, "calibrator"),
+        nodes=(*_LEADERS, "calibrator", "policy", "recorder"),
     )
     source: str = option(
         "", "The table of frames that the replay backend plays.", flag="", nodes=("player",)

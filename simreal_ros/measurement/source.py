@@ -10,9 +10,8 @@ from simreal_ros.config.documents import Document
 from simreal_ros.config.options import RunOptions
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError, listed
-from simreal_ros.measurement import bag_pushes, recorded_slides
-from simreal_ros.records import bag_reader
-from simreal_ros.records.bag_reader import BagReader
+from simreal_ros.measurement import bag_pushes, recorded_slides, resumed_runs
+from simreal_ros.records import bag_reader, run_parts
 from simreal_ros.records.push import Push
 from simreal_ros.records.run_info import RunInfo
 from simreal_ros.records.selection import AUTOMATIC, Selection
@@ -52,7 +51,9 @@ def read(
         raise InputError(f"{path} does not exist")
     if bag_reader.is_bag(path):
         default = fallback or Rig.load(RunOptions.rig)
-        rig, pushes, notes, info, stamps = bag_pushes.read(BagReader(path), selection, rig, default)
+        bags = run_parts.bags(path)
+        parts = [(bag.path, bag_pushes.read(bag, selection, rig, default)) for bag in bags]
+        rig, pushes, notes, info, stamps = resumed_runs.join(parts, judged)
         return Source(rig, pushes, info.start if info else None, notes, info, stamps)
     return _read_table(path, rig, selection, fallback, judged)
 

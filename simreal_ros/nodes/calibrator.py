@@ -3,9 +3,8 @@
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 
 from simreal_ros.calibration.calibrator import Calibrator
-from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.config.documents import Document
-from simreal_ros.nodes import messages, topics
+from simreal_ros.nodes import messages, resuming, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.records.push import Push, TrialId
 from simreal_ros.records.repeats import Repeats
@@ -17,8 +16,10 @@ _PUSHES_TO_RECOVER = 10
 class CalibratorNode(GraphNode):
     def __init__(self) -> None:
         super().__init__("calibrator")
-        start = Estimate.load(self.options.calibration) if self.options.calibration else None
+        start = resuming.starting_estimate(self)
         self._calibrator = Calibrator(self.rig, start)
+        for push in resuming.progress(self).pushes:
+            self._calibrator.add(push)
         self._repeats, self._advised = Repeats(), False
         if start and (doubt := start.doubt(self.rig)):
             self.get_logger().warning(doubt)

@@ -1,5 +1,7 @@
 """The node that leads a run: it begins each trial, and prints a line when it is over."""
 
+import json
+
 from diagnostic_msgs.msg import DiagnosticArray
 from std_msgs.msg import String
 
@@ -7,9 +9,10 @@ from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.config import documents
 from simreal_ros.config.documents import Document
 from simreal_ros.evaluation.gate import Gate
-from simreal_ros.nodes import messages, topics
+from simreal_ros.nodes import messages, resuming, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.nodes.broadcasts import LaneBroadcaster
+from simreal_ros.nodes.pause import Pause
 from simreal_ros.policies import catalog
 from simreal_ros.records.push import Cue, Push
 from simreal_ros.records.run_info import RunInfo
@@ -23,9 +26,12 @@ class LeaderNode(GraphNode):
         super().__init__(name)
         start, policy, require = self.options.calibration, self.options.policy, self.options.gate
         self.seed = self.options.seed or 0
-        self.gate = Gate(require) if require else None
+        progress = resuming.progress(self)
+        earlier = progress.trials
+        self.gate = Gate.of(earlier, require) if require else None
+        self.planned = self.options.trials or None
         self.trial: int | None = None  # the one under way
-        self.done = self._hits = 0
+        self.done, self._hits = len(earlier), sum(bool(push.success) for push in earlier)
         self._push: Push | None = None
         self._estimate: Estimate | None = None
         self._on_disk = False
@@ -36,6 +42,7 @@ class LeaderNode(GraphNode):
         name = trained["method"] if trained else policy
         file = self.parameter("policy_file", "", "The file of a module:Class, for the record")
         digest = self.parameter("policy_sha256", "", "That file's digest, for the record")
+        options = self.parameter("run_options", "", "What resuming needs, as JSON, for the record")
         info = RunInfo(
             self.rig,
             self.options.backend,
@@ -45,11 +52,14 @@ class LeaderNode(GraphNode):
             trained=trained,
             gate=require or None,
             code={"file": file, "sha256": digest} if digest else None,
+            options=json.loads(options) if options else None,
+            follows=progress.fingerprint(),
         )
         self.advertise(topics.RUN).publish(String(data=info.to_json()))
         self.listen(topics.PUSH, self._on_push)
         self.listen(topics.CALIBRATION, self._on_calibration)
         self.listen(topics.RECORDED, self._on_recorded)
+        self._pause = Pause(self, lambda: self.trial)
         self._lane_frame = LaneBroadcaster(self)
 
     def begin_next(self) -> int | None:
@@ -61,7 +71,21 @@ class LeaderNode(GraphNode):
 
     def state(self) -> tuple[str, Document]:
         doing = "starting" if self.trial is None else f"at trial {self.trial}"
-        return doing, {"trials": self.done, "successes": self._hits}
+        if self._pause.asked:
+            doing = "paused" if self.trial is None else f"pausing after trial {self.trial}"
+        return doing, {
+            "paused": self._pause.state,
+            "trial": self.trial,
+            "trials": self.done,
+            "successes": self._hits,
+            "planned": self.planned,
+            "gate": self.gate.summary() if self.gate else None,
+        }
+
+    @property
+    def is_over(self) -> bool:
+        settled = self.gate is not None and self.gate.verdict != "inconclusive"
+        return settled or self.done == self.planned
 
     def may_begin(self) -> bool:
         return self.health.graph_is_up
@@ -72,11 +96,14 @@ class LeaderNode(GraphNode):
 
     def work(self) -> float:
         wait = super().work()
-        if self.trial is None and self.may_begin():
+        if self.trial is None and self.may_begin() and (not self._pause.asked or self.is_over):
             self._await_push()
             self.trial = self.begin_next()
             self.finished = self.trial is None
-        return 0.0 if self.finished else wait
+        if self.finished:
+            return 0.0
+        self._pause.tell()
+        return wait
 
     def _on_push(self, message: DiagnosticArray) -> None:
         push = messages.to_record(Push, message)

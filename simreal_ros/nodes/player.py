@@ -21,6 +21,7 @@ class PlayerNode(LeaderNode):
         super().__init__("player")
         slides = recorded_slides.load(Path(self.options.source), self.rig)
         self._slides = deque(list(slides.items())[: self.options.trials or None])
+        self.planned = len(self._slides)
         self._timeline = Timeline(self)
         self._frames: deque[Detection] = deque()
         self._offset = self._needed_until = 0

@@ -15,12 +15,13 @@ from simreal_ros.calibration.calibrator import Calibrator
 from simreal_ros.config.documents import Document
 from simreal_ros.config.rig import LANE_FRAME
 from simreal_ros.errors import InputError
-from simreal_ros.nodes import frames, messages, topics
+from simreal_ros.nodes import frames, messages, resuming, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.nodes.broadcasts import TargetBroadcaster
 from simreal_ros.policies import catalog
 from simreal_ros.policies.demonstrations import Teleop
 from simreal_ros.policies.executor import PolicyExecutor
+from simreal_ros.policies.recall import recall
 from simreal_ros.records.push import Cue, Push
 from simreal_ros.records.repeats import Repeats
 from simreal_ros.records.run_folder import write_file
@@ -43,6 +44,9 @@ class PolicyNode(GraphNode):
         self._policy_executor = PolicyExecutor(self._policy, self.options)
         if not self._policy.refits:  # it trains once: now, rather than after the operator's go
             self._policy.prepare()
+        if earlier := resuming.progress(self).pushes:
+            start = resuming.starting_estimate(self)
+            recall(self._policy_executor, earlier, start, self.options.frozen)
         self._target: Target | None = None
         self._ready: tuple[Cue, int] | None = None
         self._calibrated = False

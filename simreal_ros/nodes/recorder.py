@@ -16,6 +16,7 @@ from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.nodes import definitions, frames, messages, topics
 from simreal_ros.nodes.base import GraphNode
+from simreal_ros.nodes.catch_up import catch_up
 from simreal_ros.nodes.topics import Topic
 from simreal_ros.records import bag_decoding, bag_writer, lane_frame
 from simreal_ros.records.push import Cue, Push, TrialId
@@ -75,9 +76,11 @@ class RecorderNode(GraphNode):
             for topic, name in self._names.items()
         ]
         self._folder.claim()
+        self._lock = self._folder.lock()
         with self._writing():
             self._bag = bag_writer.BagWriter(self._folder.bag, described)
             self._report = RunReport(self.rig, self._folder)
+            catch_up(self._report, self)
         self._recorded = self.advertise(topics.RECORDED)
         self._poses = frames.PoseFilter(self, topics.POSE, self._on_placed, frames.ignore)
         for topic in self._names:

@@ -15,13 +15,14 @@ from simreal_ros.task.pose import PlanarPose
 class TrialsNode(LeaderNode):
     def __init__(self) -> None:
         super().__init__("trials")
-        self._count = self.options.trials
         self._verdict_as_status = self.parameter(
             "verdict_as_status",
             True,
             "Whether to print the gate's verdict, and end with its status",
         )
         self._rng = np.random.default_rng(self.seed)
+        for _ in range(self.done):  # a resumed run goes on with the targets that it would have had
+            target.draw(self.rig, self._rng)
         self._reset, self._target = cues.advertise(self), self.advertise(topics.TARGET)
         self._tracker = TrackerWait(self)
         self.join_graph()
@@ -35,13 +36,11 @@ class TrialsNode(LeaderNode):
         return None
 
     def begin_next(self) -> int | None:
-        if (self._count and self.done == self._count) or (
-            self.gate and self.gate.verdict != "inconclusive"
-        ):
+        if self.is_over:
             self._conclude()
             return None
         self._reset(Cue(self.done + 1))
-        if self._count:
+        if self.planned:
             x, y = target.draw(self.rig, self._rng)
             self._target.publish(messages.target(x, self.now(), y))
         return self.done + 1

@@ -40,6 +40,10 @@ class PolicyExecutor:
     def practising(self) -> bool:
         return self._practised < (self._options.practice or 0)
 
+    def carry_on(self, practised: int, frozen: bool) -> None:
+        """Takes up a run that had made so many pushes of practice, and had frozen or not."""
+        self._practised, self._frozen = practised, frozen
+
     def inform(self, estimate: Estimate) -> None:
         if not self._frozen:
             self.policy.inform(estimate)

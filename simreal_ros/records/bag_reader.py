@@ -17,19 +17,19 @@ from simreal_ros.records import bag_decoding, bag_library, bag_storage
 from simreal_ros.records.bag_storage import Channel, CutShort, Message, Wanted
 from simreal_ros.records.run_folder import RunFolder
 
-_METADATA = "metadata.yaml"
+METADATA = "metadata.yaml"
 _MAX_METADATA_BYTES = 2**24
 _MCAP, _SQLITE, _ROS1 = b"\x89MCAP", b"SQLit", b"#ROSB"
 
 
 def is_bag(path: Path) -> bool:
     """Whether ``path`` should be opened as a bag rather than as a table."""
-    return path.is_dir() or path.name == _METADATA or _is_data(path)
+    return path.is_dir() or path.name == METADATA or _is_data(path)
 
 
 def is_document(path: Path) -> bool:
     """Whether ``path`` is a YAML file of this package's, such as a calibration or a policy."""
-    return path.suffix in (".yaml", ".yml") and path.name != _METADATA
+    return path.suffix in (".yaml", ".yml") and path.name != METADATA
 
 
 class BagReader:
@@ -41,7 +41,7 @@ class BagReader:
 
     def __init__(self, path: Path) -> None:
         bag_library.require()
-        if path.name == _METADATA:
+        if path.name == METADATA:
             path = path.parent
         elif RunFolder(path).bag.is_dir():
             path = RunFolder(path).bag
@@ -62,7 +62,7 @@ class BagReader:
                 self._warn(f"{file} was read as far as it goes: {reason}")
         if counts.total() < self._promised:
             self._warn(
-                f"{self.path / _METADATA} lists {self._promised} messages, "
+                f"{self.path / METADATA} lists {self._promised} messages, "
                 f"and only {counts.total()} could be read"
             )
         self.counts = +counts
@@ -135,7 +135,7 @@ class BagReader:
     def _list_files(self) -> list[Path]:
         present = [file for file in self.path.iterdir() if _is_data(file)]
         present.sort(key=_natural_order)
-        metadata = self.path / _METADATA
+        metadata = self.path / METADATA
         # A recorder that was killed leaves no metadata, and a power cut may leave it empty.
         if not metadata.exists() or not metadata.stat().st_size:
             if not present:

@@ -4,8 +4,7 @@ import os
 from pathlib import Path
 
 from simreal_ros.errors import InputError
-from simreal_ros.records import bag_reader, bag_series
-from simreal_ros.records.bag_reader import BagReader
+from simreal_ros.records import bag_reader, bag_series, run_parts
 from simreal_ros.records.selection import AUTOMATIC, Selection
 from simreal_ros.records.series import Recording
 from simreal_ros.records.table import reader
@@ -15,5 +14,12 @@ def read(path: Path, selection: Selection = AUTOMATIC) -> Recording:
     if not os.path.exists(path):
         raise InputError(f"{path} does not exist")
     if bag_reader.is_bag(path):
-        return bag_series.read(BagReader(path), selection)
+        bags = run_parts.bags(path)
+        if len(bags) > 1:  # the first part may have ended before anything moved
+            bags = list(filter(run_parts.has_pushes, bags))
+        first, *later = (bag_series.read(bag, selection) for bag in bags)
+        for part in later:
+            first.trials += part.trials
+            first.notes += [note for note in part.notes if note not in first.notes]
+        return first
     return reader.recording(path, selection)

@@ -1,8 +1,12 @@
 """The folder that a run leaves its files in."""
 
+import fcntl
+import glob
 import itertools
 import os
+import re
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -10,9 +14,16 @@ from pathlib import Path
 from simreal_ros.config.resources import user_path
 from simreal_ros.errors import InputError
 
+_PART = re.compile(r"part_([1-9][0-9]*)")
+
 
 @dataclass(frozen=True)
 class RunFolder:
+    """Each time that a run is resumed, it records into a new folder within its own: a part.
+
+    The calibration, plot, policy and report are then those of the latest part that made a trial.
+    """
+
     path: Path
 
     @property
@@ -21,19 +32,60 @@ class RunFolder:
 
     @property
     def calibration(self) -> Path:
-        return self.path / "calibration.yaml"
+        return self._latest / "calibration.yaml"
 
     @property
     def plot(self) -> Path:
-        return self.path / "run.png"
+        return self._latest / "run.png"
 
     @property
     def policy(self) -> Path:
-        return self.path / "policy.yaml"
+        return self._latest / "policy.yaml"
 
     @property
     def report(self) -> Path:
-        return self.path / "report.html"
+        return self._latest / "report.html"
+
+    @property
+    def run(self) -> "RunFolder":
+        """The folder of the whole run: this one, unless it is a later part."""
+        path = Path(os.path.realpath(self.path))
+        above = RunFolder(path.parent)
+        return above if _PART.fullmatch(path.name) and os.path.isdir(above.bag) else self
+
+    @property
+    def parts(self) -> list["RunFolder"]:
+        """This folder, and its later parts in order."""
+        return [self, *map(self._part, self._numbers())]
+
+    @property
+    def next_part(self) -> "RunFolder":
+        return self._part(max(self._numbers(), default=1) + 1)
+
+    @property
+    def _latest(self) -> Path:
+        later = (part.path for part in self.parts[:0:-1] if os.path.exists(part.calibration))
+        return next(later, self.path)
+
+    def _part(self, number: int) -> "RunFolder":
+        return RunFolder(self.path / f"part_{number}")
+
+    def _numbers(self) -> list[int]:
+        names = map(os.path.dirname, glob.glob("part_*/bag", root_dir=self.path))
+        return sorted(int(match[1]) for name in names if (match := _PART.fullmatch(name)))
+
+    def lock(self) -> ExitStack:
+        """Marks the whole run as going on, until the result is closed or this process ends."""
+        held, path = ExitStack(), self.run.path
+        try:
+            held.callback(os.close, descriptor := os.open(path, os.O_RDONLY))
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            held.close()
+            raise InputError(f"the run in {path} is still going on: stop it first") from error
+        except OSError:  # some network file systems cannot lock a folder, and a run may do without
+            pass
+        return held
 
     @classmethod
     def choose(cls, out: str | os.PathLike[str] | None) -> "RunFolder":
@@ -45,7 +97,8 @@ class RunFolder:
         return cls(dated())
 
     def check_unused(self) -> None:
-        for file in (self.bag, self.calibration, self.plot, self.policy, self.report):
+        bags = (part.bag for part in self.parts)
+        for file in (*bags, self.calibration, self.plot, self.policy, self.report):
             if is_taken(file):
                 raise InputError(
                     f"{file} already exists, and a run is never overwritten: choose another folder"

@@ -9,7 +9,7 @@ from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.version import __version__
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,9 @@ class RunInfo:
     ``policy`` is the method's name, and ``trained`` the saved policy that the run began from.
     ``gate`` is the success rate that it set out to show. Where the policy is the user's own
     class, ``code`` has the ``file`` that defined it, and that file's ``sha256``.
+
+    Format 2 added ``options``, with which the run can be resumed, and ``follows``: in a later part
+    of a run, the fingerprint of its progress until then.
     """
 
     rig: Rig
@@ -30,6 +33,8 @@ class RunInfo:
     trained: Document | None = None
     gate: float | None = None
     code: Document | None = None
+    options: Document | None = None
+    follows: Document | None = None
 
     def to_json(self) -> str:
         return json.dumps(
@@ -45,6 +50,8 @@ class RunInfo:
                 "trained": self.trained,
                 "gate": self.gate,
                 "code": self.code,
+                "options": self.options,
+                "follows": self.follows,
             }
         )
 
@@ -54,9 +61,8 @@ class RunInfo:
             data = json.loads(text)
             documents.check_format(data, FORMAT, source)
             rig = Rig.from_document(data["rig"], data["urdf"], f"the rig in {source}")
-            optional = {
-                key: data[key] for key in ("policy", "trained", "gate", "code") if key in data
-            }
+            later = ("policy", "trained", "gate", "code", "options", "follows")
+            optional = {key: data[key] for key in later if key in data}
             return cls(
                 rig, data["backend"], data["seed"], data["start"], data["version"], **optional
             )

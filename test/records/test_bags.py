@@ -76,7 +76,7 @@ def test_strays_on_run_are_left_out_but_a_second_run_is_refused(tmp_path, capsys
     assert (read.rig.name, len(read.pushes), len(read.notes)) == ("paddle", 3, 3)
     two = record(tmp_path / "two", {"/push": pushes(0.4) + pushes(0.3), "/run": strays})
     assert "holds 2 runs" in in_process(capsys, "calibrate", two, status=2)["error"]
-    newer = [text(0, first.replace('"format": 1', '"format": 99', 1))]
+    newer = [text(0, first.replace('"format": 2', '"format": 99', 1))]
     future = record(tmp_path / "newer", {"/push": pushes(0.4), "/run": newer})
     assert "99" in in_process(capsys, "calibrate", future, status=2)["error"]
 

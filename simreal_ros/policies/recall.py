@@ -1,0 +1,32 @@
+"""Brings the policy of a resumed run back to where it was, by going through its pushes again."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+from simreal_ros.calibration.calibrator import Calibrator
+from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.policies.executor import PolicyExecutor
+from simreal_ros.records.push import Outcome, Push
+
+
+def recall(
+    executor: PolicyExecutor, pushes: Sequence[Push], start: Estimate | None, freezes: bool
+) -> None:
+    """``start`` is the calibration that the run began from.
+
+    A policy that ``freezes`` keeps the estimate that it had when it first aimed.
+    """
+    policy = executor.policy
+    heeded = list(takewhile(lambda push: not (freezes and push.target), pushes))
+    calibrator = Calibrator(policy.rig, start)
+    for push in heeded:
+        calibrator.add(push)
+    estimate = Estimate.from_document(calibrator.estimate().to_document(), "the run's calibration")
+    # A saved policy that never heard of another push keeps its weights.
+    if heeded or estimate.effective_curve != policy.estimate.effective_curve:
+        executor.inform(estimate)
+    for push in pushes:
+        executor.learn(push)
+    aimless = [push for push in pushes if not push.target]
+    practised = sum(bool(push.speed) or push.outcome is Outcome.DECLINED for push in aimless)
+    executor.carry_on(practised, frozen=len(heeded) < len(pushes))
