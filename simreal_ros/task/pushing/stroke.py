@@ -12,6 +12,7 @@ from simreal_ros.task.pose import PlanarPose
 
 TIP_SPEED = 0.35  # m/s. No stroke moves the rig's tip faster
 PUSH_SPEED = 0.12  # m/s, while it is against the box
+STILL = 0.012  # m that a box which is left alone may seem to move
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +30,9 @@ class Stroke:
 
     def explains(self, pose: PlanarPose, elapsed: float = np.inf) -> bool:
         """Whether the box may be seen there, so long after the stroke began."""
+        apart = np.hypot(*(self.path - (pose.x, pose.y)).T)
         touched = self.touches_at is not None and elapsed >= self.touches_at
-        path = self.path if touched else self.path[:1]
-        return bool(np.hypot(*(path - (pose.x, pose.y)).T).min() <= self.leeway)
+        return bool(apart.min() <= self.leeway if touched else apart[0] <= STILL)
 
 
 class Ending(Enum):

@@ -1,0 +1,77 @@
+"""How a box moves when it is pushed slowly: the ellipsoidal limit surface of Howe and Cutkosky.
+
+The force is along the velocity of the centre of friction, and its moment about that centre is the
+force times the path's curvature times the square of the friction radius. The friction coefficient
+plays no part. Points and vectors on the table are complex numbers.
+"""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from simreal_ros.arrays import Numbers
+from simreal_ros.config.sections import Box
+
+
+class Pose(NamedTuple):
+    place: Numbers
+    yaw: Numbers
+
+
+class Push(NamedTuple):
+    """A push on one face, with a constant twist: the box's centre follows an arc.
+
+    It goes ``face`` quarter turns to the left of the box's x axis. In that frame, ``travel`` is
+    the arc's length times its direction, while the box makes a ``turn``. Arrays hold many pushes.
+    """
+
+    face: Numbers
+    travel: Numbers
+    turn: Numbers
+
+    def normal(self, start: Pose) -> Numbers:
+        """The unit vector into the face."""
+        return np.exp(1j * (start.yaw + self.face * math.pi / 2))
+
+    def end(self, start: Pose) -> Pose:
+        moved = self.normal(start) * self.travel * chord(self.turn)
+        return Pose(start.place + moved, start.yaw + self.turn)
+
+    def part(self, share: Numbers) -> "Push":
+        return Push(self.face, self.travel * share, self.turn * share)
+
+    def lever(self, box: Box, centre: complex = 0j) -> Numbers:
+        """How far left of the face's middle the force must act.
+
+        ``centre`` is that of friction, in the box's own frame.
+        """
+        centre = centre * (-1j) ** self.face
+        moved = self.travel + 1j * self.turn * centre
+        behind = half_depth(box, self.face) + centre.real
+        moment = behind * moved.imag + friction_radius(*box.size[:2]) ** 2 * self.turn
+        return centre.imag - moment / np.maximum(moved.real, 1e-9)
+
+
+def chord(turn: Numbers) -> Numbers:
+    """That of an arc of unit length which sets out along x."""
+    return np.exp(0.5j * turn) * np.sinc(turn / math.tau)
+
+
+def half_depth(box: Box, face: Numbers) -> Numbers:
+    """From the box's middle to a face. That of the next face is half this one's width."""
+    return np.where(face % 2, box.size[1], box.size[0]) / 2
+
+
+@lru_cache(maxsize=8)
+def friction_radius(length: float, width: float) -> float:
+    """The mean distance of a rectangle's points from its middle."""
+    a, b = length / 2, width / 2
+    return (2 * math.hypot(a, b) + a**2 / b * math.asinh(b / a) + b**2 / a * math.asinh(a / b)) / 6
+
+
+def divergence_length(box: Box, face: int) -> float:
+    """The length of a push at one point over which an error in its lever grows e-fold."""
+    depth = float(half_depth(box, face))
+    return depth + friction_radius(*box.size[:2]) ** 2 / depth

@@ -1,0 +1,182 @@
+"""One job of slow pushing: look, plan, hand out a stroke, and look again."""
+
+import math
+from collections.abc import Generator
+from typing import NamedTuple
+
+import numpy as np
+
+from simreal_ros.arrays import Floats
+from simreal_ros.config.rig import Rig
+from simreal_ros.task.pose import PlanarPose
+from simreal_ros.task.pushing import mechanics
+from simreal_ros.task.pushing.bias import Bias
+from simreal_ros.task.pushing.goal import Goal
+from simreal_ros.task.pushing.mechanics import Pose, Push
+from simreal_ros.task.pushing.search import Plan, Search
+from simreal_ros.task.pushing.sightings import Sightings
+from simreal_ros.task.pushing.stroke import Ending, Outcome, Stroke
+from simreal_ros.task.pushing.strokes import Pushed, Strokes
+from simreal_ros.task.pushing.workspace import Workspace
+
+PATIENCE = 2.0  # s that it waits to see the box at rest
+MOST_PUSHES = 20
+_LATENCY = 0.15  # s that a pose may be late
+_AIM, _LAST_AIM = 0.65, 0.85  # shares of the tolerances: at first, and before it gives up
+_MOST_IDLE_PUSHES = 3  # in a row, that were to move the box far and did not
+_MOST_VEER = math.radians(12)  # that an error of one deviation may turn the box, in one push
+_SAFE_ON_THE_FENCE = 0.3  # of half its width: the deviation with which a push may be of any length
+_OFF_THE_PUSHER = math.radians(35)  # a box that has turned so much more has slipped off
+
+
+class _Last(NamedTuple):
+    start: Pose
+    push: Push
+    pushed: Pushed
+
+
+class Pushing:
+    """Pushes the box to a goal, and takes the arm home. It does no I/O, and reads no clock.
+
+    Give it every pose with ``see``. Whenever no stroke is under way, call ``step``.
+    """
+
+    def __init__(self, rig: Rig, goal: Goal) -> None:
+        self.goal, self.pushes = goal, 0
+        self._rig, self._workspace = rig, Workspace.of(rig)
+        self._bias, self._sightings = Bias(rig), Sightings(rig)
+        self._box: Pose | None = None
+        self._last: _Last | None = None
+        self._planning: Generator[None, None, Stroke | Outcome] | None = None
+        self._outcome: Outcome | None = None  # once the arm is on its way home
+        self._rests_at = -math.inf
+        self._looking_since: float | None = None
+        self._idle_pushes = 0
+
+    def see(self, now: float, pose: PlanarPose) -> None:
+        """``now`` is when the pose arrived, in seconds."""
+        self._sightings.add(now, pose)
+
+    def step(self, now: float, joints: Floats) -> Stroke | Outcome | None:
+        """The next stroke, or the end. None means that it is still looking or planning."""
+        if self._outcome:
+            return self._outcome
+        if self._planning is None:
+            yaw = self._last.pushed.box.yaw if self._last else 0.0
+            if (box := self._sightings.resting(now, self._rests_at, yaw)) is None:
+                return self._wait(now)
+            self._box, self._looking_since = box, None
+            self._planning = self._plan(box, np.array(joints, dtype=float))
+        try:
+            return next(self._planning)
+        except StopIteration as planned:
+            self._planning = None
+            if self._last:
+                self._rests_at = now + self._last.pushed.rests_at + _LATENCY
+            result: Stroke | Outcome = planned.value
+            return result
+
+    def _wait(self, now: float) -> Outcome | None:
+        if self._looking_since is None:
+            self._looking_since = now
+        if now - self._looking_since > PATIENCE:
+            state = "been seen" if self._sightings.lost(now) else "been seen at rest"
+            self._outcome = self._ended(
+                Ending.UNSEEN, f"the box has not {state} for {PATIENCE:g} s"
+            )
+        return self._outcome
+
+    def _plan(self, box: Pose, joints: Floats) -> Generator[None, None, Stroke | Outcome]:
+        if self._last:
+            self._learn(self._last, box)
+        self._last, strokes = None, Strokes(self._workspace, self._bias, joints, box)
+        if self._within(box, _AIM + (_LAST_AIM - _AIM) * min(2 * self.pushes / MOST_PUSHES, 1)):
+            return self._go_home(strokes, joints, Ending.DONE)
+        if self._idle_pushes >= _MOST_IDLE_PUSHES:
+            reason = "the box does not move when pushed: is it stuck, or the rig out of alignment?"
+            return self._go_home(strokes, joints, Ending.NO_PROGRESS, reason)
+        if self.pushes >= MOST_PUSHES:
+            reason = f"after {self.pushes} pushes, {self._errors(box)}. Run `simreal align`"
+            return self._go_home(strokes, joints, Ending.NO_PROGRESS, reason)
+
+        pusher = complex(*self._workspace.pusher.centre.placed(self._rig.chain, joints).point[:2])
+        search = Search(self._workspace, self.goal, box, pusher)
+        for plan in (yield from search.plans()):
+            if plan.miss < search.miss / 2:
+                pushes = self._first_stroke(plan, box)
+                if pushed := (yield from strokes.pushing(pushes)):
+                    self._last, self.pushes = _Last(box, pushes[0], pushed), self.pushes + 1
+                    return pushed.stroke
+        yield
+        if self._within(box, _LAST_AIM):
+            return self._go_home(strokes, joints, Ending.DONE)
+        reason = (
+            f"the arm cannot get behind the box at ({box.place.real:.3f}, {box.place.imag:.3f}) to "
+            f"push it to ({self.goal.x:.3f}, {self.goal.y:.3f}): {self._errors(box)}"
+        )
+        return self._go_home(strokes, joints, Ending.OUT_OF_REACH, reason)
+
+    def _first_stroke(self, plan: Plan, box: Pose) -> list[Push]:
+        """As much of a plan as the box can be trusted to follow unseen."""
+        first, size, pusher = plan.pushes[0], self._rig.box, self._workspace.pusher
+        normal, longest = first.normal(box), mechanics.divergence_length(size, first.face)
+        if not pusher.sides:
+            unsure = self._bias.lever_deviation(box.place, normal, first.face)
+            veer = _MOST_VEER * mechanics.half_depth(size, first.face)
+            longest *= min(math.log1p(veer / unsure), 1.5)
+        elif self._bias.deviation(box.place, 1j * normal) < _SAFE_ON_THE_FENCE * pusher.half_width:
+            same = [push.face == first.face for push in plan.pushes]
+            return plan.pushes[: [*same, False].index(False)]
+        return [first.part(min(longest / abs(first.travel), 1))]
+
+    def _learn(self, last: _Last, box: Pose) -> None:
+        push, contact, size = last.push, last.pushed.contact, self._rig.box
+        meant, moved = (
+            abs(last.pushed.box.place - last.start.place),
+            abs(box.place - last.start.place),
+        )
+        idle = moved < min(meant / 4, self._rig.tracking.moved / 2)
+        self._idle_pushes = self._idle_pushes + (meant > self._rig.tracking.moved) if idle else 0
+        self._bias.drift(moved)
+        normal, more = push.normal(box), box.yaw - last.pushed.box.yaw
+        touch = (contact - box.place) / normal
+        if (
+            abs(touch.imag) > mechanics.half_depth(size, push.face + 1)
+            or abs(more) > _OFF_THE_PUSHER
+        ):
+            return
+        further = float(-touch.real - mechanics.half_depth(size, push.face))
+        if abs(further) > min(size.size[:2]) / 3:
+            return
+        self._bias.see_depth(contact, normal, further)
+        if not self._workspace.pusher.sides:
+            self._bias.see_point_turn(contact, normal, push, more)
+        elif moved > self._workspace.pusher.half_width / 2:
+            self._bias.see_fence_turn(more)
+
+    def _go_home(
+        self, strokes: Strokes, joints: Floats, ending: Ending, reason: str = ""
+    ) -> Stroke | Outcome:
+        self._outcome = self._ended(ending, reason)
+        if np.abs(joints - self._workspace.home).max() < 0.05:
+            return self._outcome
+        if stroke := strokes.home():
+            return stroke
+        self._outcome = self._ended(Ending.OUT_OF_REACH, "the box is in the way of the arm's home")
+        return self._outcome
+
+    def _within(self, box: Pose, share: float) -> bool:
+        distance, angle = self.goal.errors(_planar(box), self._rig.box)
+        return distance <= share * self.goal.tolerance and angle <= share * self.goal.yaw_tolerance
+
+    def _errors(self, box: Pose) -> str:
+        distance, angle = self.goal.errors(_planar(box), self._rig.box)
+        turned = "" if self.goal.yaw is None else f" and {math.degrees(angle):.0f}°"
+        return f"it is {1000 * distance:.0f} mm{turned} from its goal"
+
+    def _ended(self, ending: Ending, reason: str) -> Outcome:
+        return Outcome(ending, reason, _planar(self._box) if self._box else None, self.pushes)
+
+
+def _planar(box: Pose) -> PlanarPose:
+    return PlanarPose(box.place.real, box.place.imag, box.yaw)

@@ -1,0 +1,162 @@
+"""Finds the quickest sequence of one to three pushes to a goal. Only its first is carried out.
+
+One arc is the logarithm of the displacement. Two are linear in their lengths, once the turn has
+been split between them. Three begin with an arc from a fixed set. Each is clipped to what the
+pusher can do, and the error that then remains is priced in seconds, like the strokes.
+"""
+
+import math
+from collections.abc import Generator
+from typing import NamedTuple
+
+import numpy as np
+
+from simreal_ros.arrays import Floats, Numbers
+from simreal_ros.robot.inverse import wrapped
+from simreal_ros.task.pushing import mechanics
+from simreal_ros.task.pushing.goal import Goal, symmetry
+from simreal_ros.task.pushing.mechanics import Pose, Push
+from simreal_ros.task.pushing.stroke import PUSH_SPEED, TIP_SPEED
+from simreal_ros.task.pushing.workspace import STANDOFF, Workspace
+
+_MOST_SLIP = math.tan(math.radians(10))  # between the force and the face's normal
+_MOST_TURN = math.radians(75)
+_FENCE_LEVER, _POINT_LEVER = 0.6, 0.5  # shares of half the fence, and of half the face
+_SPLITS = np.linspace(-1, 1, 25) * np.abs(np.linspace(-1, 1, 25)) * _MOST_TURN
+_FREE_TURNS = np.linspace(-1, 1, 15) * np.abs(np.linspace(-1, 1, 15)) * _MOST_TURN
+# Prices in seconds: of a stroke; of a miss by the whole tolerance; of a metre at the most lever;
+# and of a metre by which the box strays to where a side of it is out of reach.
+_STROKE, _MISS, _STRAIN, _STRAYING = 2.0, 5.0, 8.0, 150.0
+_GOOD_MISS = 1.5
+_KEPT = 400  # plans, of those that miss least, which are checked against the arm's reach
+
+
+class Plan(NamedTuple):
+    """``miss`` is the price of the error that it leaves, and ``cost`` includes that."""
+
+    pushes: list[Push]
+    cost: float
+    miss: float
+
+
+class Search:
+    """``pusher`` is where that is now."""
+
+    def __init__(self, workspace: Workspace, goal: Goal, start: Pose, pusher: complex) -> None:
+        self._workspace, self._box, self._goal = workspace, workspace.rig.box, goal
+        self._start, self._pusher, self._place = start, pusher, complex(goal.x, goal.y)
+        self._room = min(0.0, *workspace.room(np.array([start.place, self._place])))
+        self.miss = float(self._miss(start))
+
+    def plans(self) -> Generator[None, None, list[Plan]]:
+        """The best that begins on each face, the cheapest first. It pauses between its parts."""
+        found = self._priced(self._one_arc(self._start)) + self._priced(self._two_arcs(self._start))
+        if not found or min(found, key=_cost).miss > _GOOD_MISS:
+            for face in range(4):
+                yield
+                found += self._priced(self._three_arcs(face))
+        best = {plan.pushes[0].face: plan for plan in sorted(found, key=_cost, reverse=True)}
+        return sorted(best.values(), key=_cost)
+
+    def _turns(self, start: Pose) -> Floats:
+        """Those that would meet the goal, along a new last axis."""
+        if self._goal.yaw is None:
+            return np.zeros_like(start.yaw)[..., None] + _FREE_TURNS
+        alike = symmetry(self._box)
+        return wrapped(self._goal.yaw - start.yaw, alike)[..., None] + alike * np.arange(-1, 2)
+
+    def _one_arc(self, start: Pose) -> list[Push]:
+        turns = self._turns(start)[:, None] * np.linspace(0, 1, 9)  # a part may be near enough
+        face, turn = (grid.ravel() for grid in np.meshgrid(np.arange(4), turns))
+        ahead = Push(face, 1.0, turn).end(start).place - start.place
+        return [self._clipped(Push(face, (self._place - start.place) / ahead, turn))]
+
+    def _two_arcs(self, start: Pose, splits: Floats = _SPLITS) -> list[Push]:
+        """From one start, or from each of many: the pushes of each start then lie together."""
+        totals = np.atleast_2d(self._turns(start))
+        if self._goal.yaw is None:
+            totals = totals[:, 1::3]
+        grids = np.meshgrid(
+            *map(np.arange, totals.shape), range(4), range(4), splits, indexing="ij"
+        )
+        index, total, face, next_face, split = (grid.ravel() for grid in grids)
+        start = Pose(np.atleast_1d(start.place)[index], np.atleast_1d(start.yaw)[index])
+        total = totals[index, total]
+        first, second = Push(face, 1.0, total / 2 + split), Push(next_face, 1.0, total / 2 - split)
+        one = first.end(Pose(0j, start.yaw)).place
+        other = second.end(Pose(0j, start.yaw + first.turn)).place
+        with np.errstate(divide="ignore", invalid="ignore"):
+            length = ((self._place - start.place) / other).imag / (one / other).imag
+        length = np.nan_to_num(length).clip(0, self._workspace.rig.lane.length)
+        first = self._clipped(first._replace(travel=length + 0j))
+        middle = first.end(start)
+        second = Push(next_face, 1.0, total - first.turn)
+        ahead = second.end(middle).place - middle.place
+        return [first, self._clipped(second._replace(travel=(self._place - middle.place) / ahead))]
+
+    def _three_arcs(self, face: int) -> list[Push]:
+        lengths = max(self._box.size[:2]) * np.array([0.1, 0.25, 0.5, 1.0])
+        travel, turn = (grid.ravel() for grid in np.meshgrid(lengths, [-math.pi, 0, math.pi]))
+        first = self._clipped(Push(np.full(len(turn), face), travel + 0j, turn))
+        rest = self._two_arcs(first.end(self._start), _SPLITS[::3])
+        return [Push(*(np.repeat(part, len(rest[0].face) // len(turn)) for part in first)), *rest]
+
+    def _most_lever(self, face: Numbers) -> Numbers:
+        fence = _FENCE_LEVER * self._workspace.pusher.half_width
+        return fence or _POINT_LEVER * mechanics.half_depth(self._box, face + 1)
+
+    def _clipped(self, push: Push) -> Push:
+        """The nearest push whose force is within the friction cone, and acts on the pusher."""
+        forward, depth = np.maximum(push.travel.real, 0), mechanics.half_depth(self._box, push.face)
+        left = np.clip(push.travel.imag, -_MOST_SLIP * forward, _MOST_SLIP * forward)
+        squared = mechanics.friction_radius(*self._box.size[:2]) ** 2
+        straight, bend = -depth * left / squared, self._most_lever(push.face) * forward / squared
+        turn = np.clip(push.turn, straight - bend, straight + bend).clip(-_MOST_TURN, _MOST_TURN)
+        return Push(push.face, forward + 1j * left, turn)
+
+    def _miss(self, end: Pose) -> Floats:
+        goal = self._goal
+        squares = (abs(end.place - self._place) / goal.tolerance) ** 2
+        if goal.yaw is not None:
+            squares += (wrapped(end.yaw - goal.yaw, symmetry(self._box)) / goal.yaw_tolerance) ** 2
+        return np.asarray(_MISS * squares)
+
+    def _priced(self, pushes: list[Push]) -> list[Plan]:
+        """The cheapest sequence within reach that begins on each face."""
+        end = self._start
+        for push in pushes:
+            end = push.end(end)
+        miss = self._miss(end)
+        miss[np.any([push.travel.real < 5e-4 for push in pushes], axis=0)] = np.inf
+        kept = np.argsort(miss + sum(abs(push.travel) for push in pushes) / PUSH_SPEED)[:_KEPT]
+        pushes, miss = [Push(*(part[kept] for part in push)) for push in pushes], miss[kept]
+        cost, plans = miss + self._seconds(pushes), []
+        for face in range(4):
+            costs = np.where(pushes[0].face == face, cost, np.inf)
+            if np.isfinite(costs[best := costs.argmin()]):
+                chosen = [Push(*(part[best].item() for part in push)) for push in pushes]
+                plans.append(Plan(chosen, float(cost[best]), float(miss[best])))
+        return plans
+
+    def _seconds(self, pushes: list[Push]) -> Floats:
+        workspace, box = self._workspace, self._box
+        start, pusher, face = self._start, self._pusher, -1
+        seconds = np.zeros(len(pushes[0].face))
+        for push in pushes:
+            shares = np.array([0, 0.5, 1])[:, None]
+            poses, lever = push.part(shares).end(start), push.lever(box)
+            behind = mechanics.half_depth(box, push.face) + workspace.pusher.radius
+            behind = behind + 2 * STANDOFF * (shares == 0)
+            places = poses.place - behind * push.normal(poses)
+            goes_on = (push.face == face) & bool(workspace.pusher.sides)
+            strain = _STRAIN * (lever / self._most_lever(push.face)) ** 2
+            seconds += np.where(goes_on, 0.2, _STROKE + abs(places[0] - pusher) / TIP_SPEED)
+            seconds += abs(push.travel) * (1 / PUSH_SPEED + strain)
+            seconds += _STRAYING * np.maximum(self._room - workspace.room(poses.place).min(0), 0)
+            seconds[workspace.depth(places).min(axis=0) < 0] = np.inf
+            start, pusher, face = push.end(start), places[-1], push.face
+        return seconds
+
+
+def _cost(plan: Plan) -> float:
+    return plan.cost
