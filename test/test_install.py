@@ -34,6 +34,7 @@ FROM_APT = {
     "python3-pytest-xdist": "xdist",
     "python3-scipy": "scipy",
     "python3-serial": "serial",
+    "python3-tornado": "tornado",
     "python3-yaml": "yaml",
 }
 EXTRAS = {"distributed", "gymnasium", "torch"}
