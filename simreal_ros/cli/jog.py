@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 from simreal_ros.bringup import one_off, settings
 from simreal_ros.calibration.kinematic import jogged_lane, pose_text, sizing
 from simreal_ros.calibration.kinematic.aligned_rig import merged
-from simreal_ros.calibration.kinematic.draft import Draft
+from simreal_ros.calibration.kinematic.draft import MEASURED, Draft
 from simreal_ros.cli import output
 from simreal_ros.cli import rig as rig_command
 from simreal_ros.config import documents, rig_file
@@ -18,6 +19,7 @@ from simreal_ros.config.relocation import relocated
 from simreal_ros.config.resources import user_path
 from simreal_ros.config.rig import Rig
 from simreal_ros.config.text import read_text
+from simreal_ros.errors import InputError
 from simreal_ros.robot import urdf
 from simreal_ros.sim.world import World
 from simreal_ros.task import description
@@ -31,9 +33,15 @@ _WAYS = {
     "tool": "the way that the tool points",
 }
 _SHUT = 0.005  # rad or m
+_LEVEL = 0.003  # m between the table and the arm's base
+_FILE_NAME = re.compile(r".*\.(txt|ya?ml|log)|[~./]*/\S*")
 
 
 def draft_of(rig: str, urdf_file: str | None, overrides: Iterable[str], out: Path) -> Draft:
+    for section, keys in documents.override({}, overrides).items():
+        for key in MEASURED.get(section, ()):
+            if isinstance(keys, dict) and key in keys:
+                raise InputError(f"'{section}.{key}' comes from the pose, so it cannot be set")
     if urdf_file:
         document = documents.override({"arm": {"urdf": urdf_file}}, overrides)
         return Draft(document, Path(out.name), "the new rig")
@@ -53,9 +61,13 @@ def align(
     positions = pose_text.read(_text(pose, unplaced, namespace), unplaced.chain)
     angles = pose_text.angles(positions, unplaced.chain, unplaced.hardware.zeros)
     found, slide = jogged_lane.find(draft, angles, slide)
-    found = sizing.complete(draft, found)
-    survey = Survey(aligned := draft.rig(found))
-    notes = [*rig_command.checked(survey), *_on_other_joints(aligned, positions)]
+    doubts = [*_on_the_table(draft.rig(found)), *_on_other_joints(unplaced, positions)]
+    try:
+        found = sizing.complete(draft, found)
+        survey = Survey(aligned := draft.rig(found))
+        notes = doubts + rig_command.checked(survey)
+    except InputError as error:
+        raise InputError(". Also, ".join([str(error), *doubts])) from error
 
     document = relocated(merged(draft.stated, found) | {"world": world}, draft.folder, out.parent)
     text = "# Aligned by `simreal align`, from a jogged pose. Units are SI.\n"
@@ -78,9 +90,30 @@ def _text(pose: str | None, rig: Rig, namespace: str) -> str:
         if sys.stdin.isatty():
             output.note("Paste the pose, and end with Ctrl-D.")
         return sys.stdin.read(documents.MAX_BYTES)
-    if os.path.exists(file := user_path(pose)) and pose:
-        return read_text(file, documents.MAX_BYTES)
+    if pose and (os.path.exists(user_path(pose)) or _FILE_NAME.fullmatch(pose)):
+        return read_text(user_path(pose), documents.MAX_BYTES)
     return pose
+
+
+def _table_height(rig: Rig) -> float:
+    """Above the arm's base."""
+    return rig.lane.origin[2] - urdf.base_height(urdf.parse(rig.urdf), rig.arm.tip)
+
+
+def _table_place(rig: Rig) -> str:
+    millimetres = round(1000 * _table_height(rig))
+    side = "below" if millimetres < 0 else "above"
+    return f"{f'{abs(millimetres)} mm {side}' if millimetres else 'level with'} the arm's base"
+
+
+def _on_the_table(rig: Rig) -> Iterator[str]:
+    """The table's height is only as good as the pose, and every check rests on it."""
+    if abs(height := _table_height(rig)) > _LEVEL:
+        yield (
+            f"the pose puts the table {_table_place(rig)}. If the arm stands on the table, jog "
+            f"the tool that much {'higher' if height < 0 else 'lower'}, or mend 'box.size' or "
+            "the tool's length ('arm.striker', for one that the URDF lacks)"
+        )
 
 
 def _on_other_joints(rig: Rig, positions: Mapping[str, float]) -> Iterator[str]:
@@ -105,11 +138,11 @@ def _summary(rig: Rig, slide: str) -> Document:
 
 
 def _facts(rig: Rig, slide: str) -> Iterator[tuple[str, str]]:
-    x, y, z = rig.lane.origin
+    x, y, _ = rig.lane.origin
     yield "tip", f"{'a striker on ' * bool(rig.arm.striker)}'{rig.arm.tip}'"
     size = " x ".join(f"{100 * side:g}" for side in rig.box.size)
     yield "box", f"{size} cm, at x {x:.3f}, y {y:.3f} m in '{rig.base_link}'"
-    yield "table", f"{abs(1000 * z):.0f} mm {'below' if z < 0 else 'above'} '{rig.base_link}'"
+    yield "table", _table_place(rig)
     yield "slides", f"{_WAYS[slide]}; heading {math.degrees(rig.lane.heading):.1f}°"
     steering = f"steers ±{math.degrees(rig.arm.steering):.0f}°" if rig.arm.steering else "unsteered"
     targets = f"targets from {rig.targets.min:g} to {rig.targets.max:g} m"

@@ -1,5 +1,6 @@
 """``simreal rig``."""
 
+from functools import partial
 from pathlib import Path
 
 import click
@@ -11,7 +12,7 @@ from simreal_ros.config.text import read_text
 from simreal_ros.errors import InputError
 from simreal_ros.report import swing_plot
 from simreal_ros.sim.world import World
-from simreal_ros.task import description, preflight, strike
+from simreal_ros.task import description, preflight, slide, strike
 from simreal_ros.task.preflight import Survey
 
 
@@ -52,18 +53,18 @@ def rig(name: str, picture: Path | None, as_json: bool) -> None:
 def checked(survey: Survey) -> list[str]:
     """Raises, with every cause, if the rig is refused. Returns notes."""
     loaded, problems, notes = survey.rig, [], survey.unchecked()
-    try:
-        survey.check()
-    except InputError as error:
-        problems.append(str(error))
-    try:
-        description.check_links(loaded)
-        notes += description.check_tip(loaded, survey.contact)
-    except InputError as error:
-        problems.append(str(error))
+    for check in (
+        survey.check,
+        partial(description.check_links, loaded),
+        partial(description.check_tip, loaded, survey.contact),
+    ):
+        try:
+            notes += check() or []
+        except InputError as error:
+            problems.append(str(error))
     if problems:
         raise InputError(". Also, ".join(problems))
-    return notes + _on_nudges(loaded)
+    return notes + _on_reach(loaded) + _on_nudges(loaded)
 
 
 def margins(survey: Survey) -> list[tuple[str, str]]:
@@ -72,6 +73,16 @@ def margins(survey: Survey) -> list[tuple[str, str]]:
     if heaviest.load:
         facts.append(("torque", f"{heaviest.load:.0%} of the effort limit, at '{heaviest.joint}'"))
     return facts
+
+
+def _on_reach(loaded: Rig) -> list[str]:
+    reach = float(slide.distance(loaded.speeds.max, loaded.belief.friction))
+    if reach >= loaded.targets.max:
+        return []
+    return [
+        f"at the believed friction, 'speeds.max' slides the box only {reach:.2f} m, short of "
+        f"'targets.max' of {loaded.targets.max:g} m"
+    ]
 
 
 def _on_nudges(loaded: Rig) -> list[str]:

@@ -5,7 +5,6 @@ import time
 from pathlib import Path
 
 from sensor_msgs.msg import CameraInfo
-from sensor_msgs.msg import Image as ImageMessage
 
 from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError
@@ -23,7 +22,7 @@ class SnapshotNode(GraphNode):
         self._deadline = time.monotonic() + _WAIT
         self._sample = Sample()
         self.listen(topics.CAMERA_INFO, self._on_info)
-        self.listen(topics.IMAGE, self._on_image)
+        images.listen(self, self._on_image)
         self.join_graph()
 
     def state(self) -> tuple[str, Document]:
@@ -34,14 +33,14 @@ class SnapshotNode(GraphNode):
             self._out.write_bytes(pickle.dumps(self._sample))
             self.finished = True
         elif time.monotonic() > self._deadline:
-            topic = self.resolve_topic_name(topics.IMAGE.name)
+            names = (self.resolve_topic_name(one.name) for one in images.sources(self).values())
             which = "further" if self._sample.stamps else "usable"
-            raise InputError(f"no {which} image came on {topic} within {_WAIT:g} s")
+            raise InputError(f"no {which} image came on {' or '.join(names)} within {_WAIT:g} s")
 
     def _on_info(self, message: CameraInfo) -> None:
         self._sample.intrinsics = images.to_intrinsics(message)
 
-    def _on_image(self, message: ImageMessage) -> None:
+    def _on_image(self, message: images.Message) -> None:
         self._sample.add(self.stamp_of(message), self.now(), images.to_array(message))
         self._deadline = time.monotonic() + _WAIT
 

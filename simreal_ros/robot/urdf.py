@@ -1,7 +1,9 @@
 """Reads an arm's chain from its URDF."""
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -29,6 +31,12 @@ def base_link(robot: Element, tip: str) -> str:
     """The root of the tree that ``tip`` hangs from."""
     joints = _path(robot, tip)
     return _link(joints[0], "parent") if joints else tip
+
+
+def base_height(robot: Element, tip: str) -> float:
+    """How far above the root the arm stands: the last link toward ``tip`` that no joint moves."""
+    fixed = itertools.takewhile(lambda joint: joint.get("type") == "fixed", _path(robot, tip))
+    return float(reduce(np.matmul, map(origin_of, fixed), np.eye(4))[2, 3])
 
 
 def end_link(robot: Element) -> str:

@@ -18,8 +18,8 @@ def check_links(rig: Rig) -> None:
     if bare := preflight.without_inertia(rig):
         problems.append(
             f"the URDF gives no mass and inertia for {listed(bare)}, so no torque can be checked "
-            "or simulated. Give each an <inertial>. Some descriptions have them only with an "
-            "option, as franka_ros's does with `gazebo:=true`"
+            "or simulated. Give each an <inertial>, or expand the description's xacro file, which "
+            "may have them where a ready-made URDF does not"
         )
     if problems:
         raise InputError(". Also, ".join(problems))

@@ -39,9 +39,7 @@ class Strike(NamedTuple):
         motion = self.motion
         spans = np.diff(motion.times)[:, None]
         times = (motion.times[:-1, None] + spans * _INSTANTS).ravel()
-        step = np.repeat(spans * _INSTANTS[0] / 2, len(_INSTANTS))
-        change = motion.sample(times + step)[1] - motion.sample(times - step)[1]
-        return times, *motion.sample(times), change / (2 * step[:, None])
+        return times, *motion.sample(times), motion.accelerations(times)
 
 
 def strikes(rig: Rig, nudges: bool = False) -> list[Strike]:

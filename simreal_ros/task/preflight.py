@@ -90,6 +90,11 @@ class Survey:
                 f"only the origins of {listed(list(links.unread))} were checked against the table, "
                 f"as their meshes were not read: {next(iter(links.unread.values()))}"
             )
+        if shapeless := self._without_shape():
+            notes.append(
+                f"only the origins of {listed(shapeless)} were checked against the table, for "
+                "want of a <collision>"
+            )
         if bare := without_inertia(self.rig):
             notes.append(f"the torques leave out {listed(bare)}, for want of an <inertial>")
         if free := [joint.name for joint in joints if np.isinf(joint.max_effort)]:
@@ -123,6 +128,17 @@ class Survey:
         if not len(watched):
             raise InputError("'arm.ignore' leaves no link to check against the table")
         return watched
+
+    def _without_shape(self) -> list[str]:
+        """The first watched link of each set that moves as one, and has no collision shape."""
+        links = self.rig.links
+        shaped = [link for link, _ in links.solids(self.contact)] + list(links.unread)
+        covered = {links.carriers[links.names.index(link)] for link in shaped}
+        found: dict[int, str] = {}
+        for index in self._watched:
+            if links.carriers[index] not in covered:
+                found.setdefault(links.carriers[index], links.names[index])
+        return list(found.values())
 
     def _table_problem(self) -> str:
         height, link, strike, time = self.lowest

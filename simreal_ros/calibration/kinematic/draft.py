@@ -26,7 +26,7 @@ _PLACEHOLDERS: Document = {
     "targets": {"min": 0.001, "max": 50},
     "speeds": {"min": 0.01, "max": 50},
 }
-_MEASURED = {"arm": ("contact_pose", "contact_point"), "lane": ("origin", "heading")}
+MEASURED = {"arm": ("contact_pose", "contact_point"), "lane": ("origin", "heading")}
 _ORDER = ("format", "name", "arm", "lane", "box", "targets", "speeds", "belief")
 _SELF_COLLISION = "_sc"  # Franka's suffix for links that hold an inflated hull of another
 
@@ -44,7 +44,7 @@ class Draft:
             kept = {
                 key: value
                 for key, value in section.items()
-                if value is not None and key not in _MEASURED.get(name, ())
+                if value is not None and key not in MEASURED.get(name, ())
             }
             sections[name] = _DEFAULTS.get(name, {}) | kept
         self.stated: Document = (

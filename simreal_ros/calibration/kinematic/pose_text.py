@@ -16,6 +16,8 @@ from simreal_ros.robot.chain import Chain
 _MOVING = 0.02  # rad/s or m/s
 _PAST_A_LIMIT = 1e-3  # as a rounded reading may be
 _MESSAGE = re.compile(r"^[ \t]*(header|name):", re.MULTILINE)
+_UNNAMED = re.compile(r"array\('d'|^[ \t]*position:", re.MULTILINE)
+_DASH = re.compile("[\N{MINUS SIGN}\N{EN DASH}]")
 _DEGREES = re.compile(r"°|º|(?<![a-z_])deg(ree)?s?\b", re.IGNORECASE)
 _RADIANS = re.compile(r"(?<![a-z_])rad(ian)?s?\b", re.IGNORECASE)
 _LABEL = re.compile(
@@ -28,8 +30,13 @@ def read(text: str, chain: Chain) -> dict[str, float]:
     """Positions by joint, in SI units. They include every joint that leads to the tip."""
     if start := _MESSAGE.search(text):
         positions = _from_messages(text[start.start() :])
+    elif _UNNAMED.search(text):
+        raise InputError(
+            "these positions come without their names, and joint states have no fixed order: "
+            "give the whole message"
+        )
     else:
-        positions = _from_typing(text.replace("\N{MINUS SIGN}", "-"), chain)
+        positions = _from_typing(_DASH.sub("-", text), chain)
     if missing := [joint.name for joint in chain.leading if joint.name not in positions]:
         raise InputError(
             f"the pose lacks {listed(missing)}. It has: {listed(list(positions)) or 'no joint'}. "

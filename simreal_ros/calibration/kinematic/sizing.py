@@ -16,9 +16,7 @@ from simreal_ros.task.swing import Swing
 _RISE = 0.3  # s in which a joint reaches its velocity limit: a URDF has no limit of acceleration
 _WRIST = 3  # joints, which an arm of six or more keeps still
 _STEERING = 0.2  # rad
-_SPEED_SHARE = (
-    0.9  # of what the velocity limits allow, and from each speed to the next that is tried
-)
+_SPEED_SHARE = 0.9  # of what the velocity limits allow, and from one speed tried to the next
 _FASTEST, _SLOWEST = 2.0, 0.5  # m/s, for the top speed
 _ROUGHER = 2.0  # the farthest target is within reach on a floor so much rougher than believed
 _NEAREST = 0.4  # of the farthest target
@@ -27,11 +25,25 @@ _CLEARANCE_KEPT = 0.5  # of that in the jogged pose, whose height is only as goo
 
 def complete(draft: Draft, found: Document) -> Document:
     """``found``, with the fastest strike that passes the checks. Stated keys are never changed."""
-    rig, stated = draft.rig(found), draft.stated
-    swing = stated["arm"].get("swing") or _swing(rig)
+    swing = draft.stated["arm"].get("swing") or _swing(draft.rig(found))
     found = merged(found, {"arm": {"swing": swing}})
-    speeds = [stated["speeds"]["max"]] if "max" in stated["speeds"] else _speeds(draft.rig(found))
-    free = "swing" not in stated["arm"] and "steering" not in stated["arm"] and len(swing) > 2
+    if (stated := draft.stated["speeds"].get("max")) is None:
+        return _fastest(draft, found, _speeds(draft.rig(found)))
+    try:
+        return _fastest(draft, found, [stated])
+    except InputError as error:
+        try:
+            slower = [speed for speed in _speeds(draft.rig(found)) if speed < stated]
+            top = _fastest(draft, found, slower or [stated])["speeds"]["max"]
+        except InputError:
+            raise error from None
+        raise InputError(f"{error}. This pose passes with --set speeds.max={top:g}") from error
+
+
+def _fastest(draft: Draft, found: Document, speeds: list[float]) -> Document:
+    """With the first of ``speeds`` that keeps enough of the clearance, or else the safest."""
+    rig, stated = draft.rig(found), draft.stated
+    free = not stated["arm"].keys() & {"swing", "steering"} and len(rig.arm.swing) > 2
     problems: list[InputError] = []
     passable: list[Document] = []
     for steering in ({"steering": _STEERING}, {}) if free else ({},):
@@ -74,9 +86,9 @@ def _task(rig: Rig, stated: Document, top: float) -> Document:
     chosen: Document = {
         "lane": {"length": _figures(2 * farthest + 0.2, 2)},
         "targets": {"min": _figures(_NEAREST * farthest, 2), "max": farthest},
-        "speeds": {"min": _figures(min(0.3, top / 4), 2), "max": top},
     }
-    return {name: keys | stated[name] for name, keys in chosen.items()}
+    speeds = {"min": _figures(min(0.3, top / 4), 2)} | stated["speeds"] | {"max": top}
+    return {name: keys | stated[name] for name, keys in chosen.items()} | {"speeds": speeds}
 
 
 def _within_efforts(draft: Draft, tried: Document) -> tuple[Document, Survey]:
