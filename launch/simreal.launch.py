@@ -28,10 +28,13 @@ from launch.logging import get_logger
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from simreal_ros.bringup import backend_nodes, graph, inclusion
-from simreal_ros.bringup.ending import Ending
-from simreal_ros.config import options, resources
+from simreal_ros.config import requirements, resources
 from simreal_ros.errors import SimrealError
+
+with requirements.explained():
+    from simreal_ros.bringup import backend_nodes, graph, inclusion
+    from simreal_ros.bringup.ending import Ending
+    from simreal_ros.config import options
 
 LOG = get_logger(resources.PACKAGE)
 
