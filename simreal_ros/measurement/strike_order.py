@@ -21,7 +21,9 @@ class StrikeOrder:
 
     def add(self, strike: Strike, stamp: int) -> None:
         key = hash((strike, stamp))
-        self._held.append((strike, stamp, key in self._heard))
+        if not (again := key in self._heard):  # a replay whose poses never came must not block it
+            self._held = deque(held for held in self._held if not held[2])
+        self._held.append((strike, stamp, again))
         self._heard[key] = None
         if len(self._heard) > REMEMBERED:
             self._heard.popitem(last=False)
@@ -34,13 +36,12 @@ class StrikeOrder:
         if not self._held:
             return None
         strike, stamp, again = self._held[0]
-        last = self._meter.last_seen or 0
-        reached = (
-            pose is not None
-            and pose >= stamp
-            and (pose - stamp <= MAX_GAP * 1e9 or not stamp <= last <= pose)
-        )
-        if reached or starved or not (again or self._meter.strike_is_open):
+        last, busy = self._meter.last_seen or 0, self._meter.strike_is_open
+        reached = False
+        if pose is not None and pose >= stamp:
+            just_passed = pose - stamp <= MAX_GAP * 1e9 and not (again and busy)
+            reached = just_passed or not stamp <= last <= pose
+        if reached or starved or not (again or busy):
             self._held.popleft()
             return strike, stamp
         return None

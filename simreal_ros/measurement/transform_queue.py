@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from simreal_ros.errors import InputError
 from simreal_ros.records.lane_frame import LaneFrame
-from simreal_ros.records.transform import NoTransform, Transform
+from simreal_ros.records.transform import NoTransform, TooOld, Transform
 
 Message = TypeVar("Message")
 
@@ -24,6 +24,7 @@ class TransformQueue(Generic[Message]):
     """Delivers each message with the pose of its frame in the lane's, in order, or refuses it.
 
     One that waits never holds up a later one that need not: it is overtaken, and given up.
+    The first messages of a ``stream`` may predate TF, and are dropped without a word.
     ``now`` is in seconds of real time.
     """
 
@@ -32,8 +33,10 @@ class TransformQueue(Generic[Message]):
         lane: LaneFrame,
         deliver: Callable[[Message, Transform], None],
         refuse: Callable[[InputError], None],
+        stream: bool,
     ) -> None:
         self._lane, self._deliver, self._refuse = lane, deliver, refuse
+        self._stream = stream
         self._held: deque[tuple[Message, _Held]] = deque()
         self._discovered: float | None = None
 
@@ -49,14 +52,14 @@ class TransformQueue(Generic[Message]):
         while self._held:
             message, held = self._held[0]
             found = self._find(held)
-            if isinstance(found, NoTransform) and now < held.deadline:
-                overtaken = overtaken or isinstance(self._find(self._held[-1][1]), Transform)
+            awaited = isinstance(found, NoTransform) and not isinstance(found, TooOld)
+            if awaited and now < held.deadline and not overtaken:
+                overtaken = isinstance(self._find(self._held[-1][1]), Transform)
                 if not overtaken:
                     return
-                if held.deadline == self._discovered and held.frame == self._held[-1][1].frame:
-                    self._held.popleft()  # it is from before TF was heard, which is no one's fault
-                    continue
             self._held.popleft()
+            if isinstance(found, TooOld) and now < (self._discovered or 0) and self._stream:
+                continue  # it is from before TF was heard, which is no one's fault
             try:
                 if isinstance(found, InputError):
                     raise found

@@ -13,13 +13,14 @@ from simreal_ros.config.rig import LANE_FRAME
 from simreal_ros.nodes import messages, tf
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.records import lane_frame
+from simreal_ros.records.lane_frame import Link
 from simreal_ros.records.transform import Transform, normalised
 from simreal_ros.task.target import Target
 
 BOX_FRAME, TARGET_FRAME = "lane_box", "lane_target"
 
 _LEAST_PERIOD = 0.01  # s of real time: a fast simulator sends thousands of poses a second
-_LISTEN_FIRST = 1.0  # s after the graph is up, for another's `lane` to be heard
+_LISTEN_FIRST = 1.0  # s for which others' frames are awaited
 
 
 class BoxBroadcaster:
@@ -49,46 +50,40 @@ class TargetBroadcaster:
 
 
 class LaneBroadcaster:
-    """Hangs the lane from the arm's root, unless someone else connects it, sooner or later."""
+    """Joins the lane to the arm's root, unless someone else does, sooner or later."""
 
     def __init__(self, node: GraphNode) -> None:
         self._node = node
-        self._listener = tf.Listener(node, self._give_way) if tf.installed() else None
-        self._publisher: Publisher | None = None
         self._due: float | None = None
-        self._decided = False
-
-    def tick(self) -> None:
-        """Call it once the graph is up."""
-        node, now = self._node, time.monotonic()
-        if self._decided:
-            return
-        if self._listener is None:
-            self._decided = True
+        self._publisher: Publisher | None = None
+        self._link: Link | None = None
+        self._listener = tf.Listener(node) if tf.installed() else None
+        if self._listener:
+            self._listener.follow()
+        else:
             node.get_logger().info(
                 "tf2 is not installed, so no frames are published on TF, and `box/pose` and "
                 f"`target` must be in the frame '{LANE_FRAME}' or '{node.rig.base_link}'"
             )
-        elif self._due is None:
-            self._due = now + _LISTEN_FIRST
-            self._listener.follow()
-        elif now >= self._due:
-            self._decided = True
-            if lane_frame.may_attach(node.rig, self._listener.parents):
-                self._publisher = node.advertise(tf.topic(tf.STATIC, 1))
-                pose, root = lane_frame.in_root(node.rig), node.rig.base_link
-                link = messages.from_transform(pose, node.now(), root, LANE_FRAME)
-                tf.send(self._publisher, link)
 
-    def _give_way(self) -> None:
-        """A latched transform cannot be taken back, but it ends with its publisher."""
-        if self._publisher and self._listener:
-            parents = self._listener.parents
-            ours = parents.get(LANE_FRAME) == self._node.rig.base_link
-            others = {c: p for c, p in parents.items() if not (ours and c == LANE_FRAME)}
-            if not lane_frame.may_attach(self._node.rig, others):
-                self._node.destroy_publisher(self._publisher)
-                self._publisher = None
-                self._node.get_logger().warning(
-                    f"another node has begun to place '{LANE_FRAME}' on TF, so this one has stopped"
-                )
+    def tick(self) -> None:
+        """Call it once the trials may begin: by then, a tracker's own frames are on TF."""
+        self._due = self._due or time.monotonic() + _LISTEN_FIRST
+        if not self._listener or time.monotonic() < self._due:
+            return
+        node, parents = self._node, self._listener.parents
+        if self._link and parents.get(self._link.child) == self._link.parent:
+            del parents[self._link.child]  # this node's own
+        if (link := lane_frame.missing_link(node.rig, parents)) == self._link:
+            return
+        # A latched transform cannot be taken back, but it ends with its publisher.
+        if self._publisher and self._link:
+            node.destroy_publisher(self._publisher)
+            node.get_logger().warning(
+                f"another node has begun to place '{self._link.child}' on TF, so this one has "
+                "stopped. Start that node before the run, so that no listener hears both"
+            )
+        self._link, self._publisher = link, node.advertise(tf.topic(tf.STATIC, 1)) if link else None
+        if link:
+            stamped = messages.from_transform(link.pose, node.now(), link.parent, link.child)
+            tf.send(self._publisher, stamped)

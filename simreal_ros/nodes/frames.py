@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from geometry_msgs.msg import PointStamped, PoseStamped
@@ -46,10 +47,8 @@ def listen_targets(node: GraphNode, callback: Callable[[PointStamped], None]) ->
     node.listen(topics.TARGET, targets.add)
 
 
-def complain(node: GraphNode, topic: Topic, error: InputError, again: bool) -> None:
-    """That tf2 is missing is said once, however long a stream of poses goes on."""
-    if not (again and topic.type is PoseStamped and isinstance(error, lane_frame.NoTf)):
-        node.health.complain(f"refused a message on '{topic.name}': {error}")
+def complain(node: GraphNode, topic: Topic, error: InputError) -> None:
+    node.health.complain(f"refused a message on '{topic.name}': {error}")
 
 
 def ignore(_: InputError) -> None:
@@ -67,9 +66,9 @@ class _Filter:
         self._node, self._topic, self._callback = node, topic, callback
         self._tf = tf.Listener(node, self._release) if tf.installed() else None
         self._lane = LaneFrame(node.rig, self._tf.lookup if self._tf else None)
-        self._queue = TransformQueue(self._lane, self._deliver, refused or self._complain)
+        refused = refused or partial(complain, node, topic)
+        self._queue = TransformQueue(self._lane, self._deliver, refused, topic.type is PoseStamped)
         self._following = self._used_tf = self._warned = False
-        self._refusal = ""
 
     def add(self, message: Any) -> None:
         frame, stamp = message.header.frame_id, messages.nanoseconds(message.header.stamp)
@@ -99,10 +98,6 @@ class _Filter:
     def _deliver(self, message: Any, frame: Transform) -> None:
         there = lane_frame.is_lane(message.header.frame_id)
         self._callback(message if there else self._moved(message, frame))
-
-    def _complain(self, error: InputError) -> None:
-        told, self._refusal = self._refusal, str(error)
-        complain(self._node, self._topic, error, again=told == self._refusal)
 
 
 class PoseFilter(_Filter):

@@ -67,7 +67,7 @@ class LeaderNode(GraphNode):
         return self.health.graph_is_up
 
     def tick(self) -> None:
-        if self.health.graph_is_up:
+        if self.may_begin():
             self._lane_frame.tick()
 
     def work(self) -> float:

@@ -86,8 +86,8 @@ class MeterNode(GraphNode):
             self.health.report()
 
     def _on_refusal(self, error: InputError) -> None:
-        told, self._refusal = self._refusal, str(error)
-        frames.complain(self, topics.POSE, error, again=told == self._refusal)
+        self._refusal = str(error)
+        frames.complain(self, topics.POSE, error)
 
     def _publish(self, pushes: list[Push]) -> None:
         for push in pushes:

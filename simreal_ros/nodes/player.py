@@ -7,7 +7,7 @@ from pathlib import Path
 from simreal_ros.measurement import recorded_slides
 from simreal_ros.measurement.meter import MAX_GAP
 from simreal_ros.measurement.segmenter import Detection
-from simreal_ros.nodes import messages, topics
+from simreal_ros.nodes import lookout, messages, topics
 from simreal_ros.nodes.base import TICK
 from simreal_ros.nodes.leader import LeaderNode
 from simreal_ros.nodes.timeline import Timeline
@@ -41,6 +41,13 @@ class PlayerNode(LeaderNode):
         )
         self._timeline.hurry()
         return trial
+
+    def tick(self) -> None:
+        """An arm's driver would take these poses for its own box's."""
+        super().tick()
+        clock = [topics.CLOCK] if self.get_parameter("use_sim_time").value else []
+        for topic in (topics.JOINTS, topics.POSE, *clock):
+            lookout.refuse_other_publishers(self, topic.name)
 
     def work(self) -> float:
         wait = super().work()

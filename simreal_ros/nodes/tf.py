@@ -12,7 +12,7 @@ from rclpy.time import Time
 from simreal_ros.nodes import messages
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.nodes.topics import Topic
-from simreal_ros.records.transform import NotAtThatTime, NoTransform, Transform
+from simreal_ros.records.transform import NotAtThatTime, NoTransform, TooOld, Transform
 
 MOVING, STATIC = "/tf", "/tf_static"
 _DEPTH = 100  # as tf2's own listener
@@ -45,7 +45,7 @@ class Listener:
     A busy /tf costs a Python node much of its time, so it is heard only from ``follow`` on.
     """
 
-    def __init__(self, node: GraphNode, on_news: Callable[[], None]) -> None:
+    def __init__(self, node: GraphNode, on_news: Callable[[], None] = lambda: None) -> None:
         import tf2_ros
 
         self._tf2, self._buffer = tf2_ros, tf2_ros.Buffer()
@@ -61,11 +61,16 @@ class Listener:
         try:
             found = self._buffer.lookup_transform_core(parent, child, Time(nanoseconds=stamp))
         except self._tf2.TransformException as error:
-            # tf2 may report a missing time although the frames are in different trees.
-            if stamp and self._buffer.can_transform_core(parent, child, Time())[0]:
-                raise NotAtThatTime(str(error)) from error
-            raise NoTransform(str(error)) from error
+            raise self._failure(parent, child, stamp)(str(error)) from error
         return Transform.of(found.transform.translation, found.transform.rotation)
+
+    def _failure(self, parent: str, child: str, stamp: int) -> type[NoTransform]:
+        """tf2's own exception may blame the time although the frames are in different trees."""
+        try:
+            latest = self._buffer.lookup_transform_core(parent, child, Time()).header.stamp
+        except self._tf2.TransformException:
+            return NoTransform
+        return TooOld if stamp < messages.nanoseconds(latest) else NotAtThatTime
 
     def _on_transforms(self, static: bool, message: Any) -> None:
         for link in message.transforms:

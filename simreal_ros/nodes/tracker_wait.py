@@ -47,6 +47,8 @@ class TrackerWait:
             self._told = self.waiting_for
             text = f"Waiting for {self._told}." if self._told else "The external tracker is heard."
             self._prompt.publish(String(data=text))
+            if "console" not in self._node.peers:
+                self._node.get_logger().info(text)
 
 
 def _problem(meter: Document) -> str:

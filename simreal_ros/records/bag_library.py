@@ -2,9 +2,10 @@
 
 from importlib.util import find_spec
 
+from simreal_ros.config import requirements
 from simreal_ros.errors import InputError
 
 
 def require() -> None:
     if not all(map(find_spec, ("mcap", "rosbags", "zstandard"))):
-        raise InputError("bags need two libraries: pip install 'mcap>=1.6' 'rosbags>=0.11'")
+        raise InputError(f"bags need mcap, rosbags and zstandard. Run: {requirements.command()}")

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -59,6 +60,7 @@ class PoseTopics:
         self._tree = tf_tree.Tree(str(bag.path))
         self._bodies: dict[tuple[str, str], Samples] = {}
         self._parents: dict[tuple[str, str], str] = {}
+        self._unplaced: Counter[str] = Counter()
         self._lanes = {
             c: LaneFrame(None, Transforms(bag, c.topic.removesuffix(BOX)).lookup)
             for c in box
@@ -78,6 +80,7 @@ class PoseTopics:
                 position, rotation = self._lanes[channel].box(message, bag_decoding.stamp(message))
                 parent, rows = LANE_FRAME, [("", (*position, *rotation))]
             except NotAtThatTime:  # the nodes left it out too
+                self._unplaced[parent] += 1
                 return
             except NoTransform:  # it is taken as it is, like any other pose topic
                 pass
@@ -92,6 +95,13 @@ class PoseTopics:
                     f"and in '{parent}'. Record them in one frame"
                 )
             self._bodies[key].add(bag_decoding.stamp(message), arrival, row)
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            f"{count} poses left out: the bag's TF lacks their frame '{frame}' at their stamps"
+            for frame, count in self._unplaced.items()
+        ]
 
     def streams(self) -> list[Samples]:
         return [*self._bodies.values(), *self._tree.streams()]

@@ -35,7 +35,7 @@ def read(bag: BagReader, selection: Selection) -> Recording:
     }
     whole = Trial(1, bodies, joints.joints(clock, mend=not strikes.channels))
     trials = strikes.trials(whole, clock) if strikes.channels else [whole]
-    notes = [*bag.warnings, *replayed, *dict.fromkeys(joints.notes), *clock.notes]
+    notes = [*bag.warnings, *replayed, *poses.notes, *dict.fromkeys(joints.notes), *clock.notes]
     if poses.assumed and bodies:
         notes.append(f"poses are read as with {' '.join(poses.sources())}")
     return Recording(trials, notes)
@@ -45,6 +45,8 @@ def read_box(bag: BagReader, selection: Selection) -> Recording:
     """The one body that could be meant, without any joints."""
     (poses,), replayed = bag_replays.read_once(bag, lambda: (PoseTopics(bag, selection),))
     sources = poses.sources()
+    if poses.notes and not poses.streams():
+        raise InputError(f"{bag.path}: {poses.notes[0]}, and no pose remains")
     if not sources or not poses.streams():
         raise InputError(
             f"{bag.path} holds no pushes: none on a 'push' topic, and no poses of a body that "
@@ -61,7 +63,7 @@ def read_box(bag: BagReader, selection: Selection) -> Recording:
     if not len(body.times):
         raise InputError(f"{bag.path}: {'; '.join(clock.notes)}, and no pose remains")
     trial = Trial(1, {bag_poses.body_names([source])[0]: body})
-    return Recording([trial], [*bag.warnings, *replayed, *chosen, *clock.notes])
+    return Recording([trial], [*bag.warnings, *replayed, *poses.notes, *chosen, *clock.notes])
 
 
 def check_topics(bag: BagReader, selection: Selection) -> None:

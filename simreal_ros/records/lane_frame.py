@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from simreal_ros.config.rig import LANE_FRAME, Rig
 from simreal_ros.errors import InputError
@@ -14,6 +14,7 @@ from simreal_ros.records.transform import (
     NoTransform,
     Quaternion,
     Transform,
+    ancestry,
 )
 
 _HALF = math.sqrt(0.5)
@@ -30,8 +31,10 @@ _ON_THE_BOX = 0.1  # m from the box's middle, within which a frame may be one th
 _SAME_PLACE = 0.005  # m
 
 
-class NoTf(InputError):
-    """tf2 is not installed, which no waiting will mend."""
+class Link(NamedTuple):
+    parent: str
+    child: str
+    pose: Transform
 
 
 def is_lane(frame: str) -> bool:
@@ -44,13 +47,14 @@ def in_root(rig: Rig) -> Transform:
     return Transform((x, y, z), transform.about_z(rig.lane.heading))
 
 
-def may_attach(rig: Rig, parents: Mapping[str, str]) -> bool:
-    """Whether TF, with these parents, stays a tree if the lane hangs from the arm's root."""
-    above, frame = set(), rig.base_link
-    while frame in parents and frame not in above:
-        above.add(frame)
-        frame = parents[frame]
-    return LANE_FRAME not in (*parents, frame)
+def missing_link(rig: Rig, parents: Mapping[str, str]) -> Link | None:
+    """What joins the lane to the arm's root in a TF of these parents, and leaves it a tree."""
+    root = rig.base_link
+    if set(ancestry(root, parents)) & set(ancestry(LANE_FRAME, parents)):
+        return None
+    if LANE_FRAME not in parents:
+        return Link(root, LANE_FRAME, in_root(rig))
+    return None if root in parents else Link(LANE_FRAME, root, in_root(rig).inverse())
 
 
 class LaneFrame:
@@ -72,7 +76,7 @@ class LaneFrame:
             return self._anchors[frame]
         anchors = " or ".join(f"'{name}'" for name in self._anchors)
         if self._lookup is None:
-            raise NoTf(
+            raise InputError(
                 f"it is in the frame '{frame}', and tf2 is not installed: install ROS's tf2_ros, "
                 f"or publish in {anchors}"
             )
@@ -80,7 +84,7 @@ class LaneFrame:
             try:
                 return anchor @ self._lookup(name, frame, stamp)
             except NotAtThatTime as error:
-                raise NotAtThatTime(
+                raise type(error)(
                     f"it is in the frame '{frame}', which TF connects to '{name}', but not at its "
                     "stamp: see that the transform is still published, and by the same clock"
                 ) from error

@@ -4,12 +4,18 @@ import bisect
 from typing import Any
 
 from simreal_ros.records import bag_decoding
-from simreal_ros.records.transform import NotAtThatTime, NoTransform, Transform, normalised
+from simreal_ros.records.transform import (
+    NotAtThatTime,
+    NoTransform,
+    Transform,
+    ancestry,
+    normalised,
+)
 
 
 class History:
     def __init__(self) -> None:
-        self.parents: dict[str, str] = {}
+        self._parents: dict[str, str] = {}
         self._static: dict[str, Transform] = {}
         self._moving: dict[str, list[tuple[int, Transform]]] = {}
 
@@ -19,7 +25,7 @@ class History:
         position, rotation = Transform.of(link.transform.translation, link.transform.rotation)
         if not any(rotation):  # a tracker that has lost its body sends zeros
             return
-        self.parents[child] = link.header.frame_id.lstrip("/")
+        self._parents[child] = link.header.frame_id.lstrip("/")
         pose = Transform(position, normalised(rotation))
         if static:
             self._static[child] = pose
@@ -27,17 +33,11 @@ class History:
             bisect.insort(self._moving.setdefault(child, []), (bag_decoding.stamp(link), pose))
 
     def lookup(self, parent: str, child: str, stamp: int) -> Transform:
-        up, down = self._ancestry(child), self._ancestry(parent)
+        up, down = ancestry(child, self._parents), ancestry(parent, self._parents)
         if (common := next((frame for frame in up if frame in down), None)) is None:
             raise NoTransform(f"TF does not connect '{child}' to '{parent}'")
         theirs, ours = (self._pose(path[: path.index(common)], stamp) for path in (down, up))
         return theirs.inverse() @ ours
-
-    def _ancestry(self, frame: str) -> list[str]:
-        path = [frame]
-        while (parent := self.parents.get(path[-1])) and parent not in path:
-            path.append(parent)
-        return path
 
     def _pose(self, path: list[str], stamp: int) -> Transform:
         pose = Transform()

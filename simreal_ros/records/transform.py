@@ -1,7 +1,7 @@
 """One rigid transform, in plain floats: a live node makes hundreds a second, and starts quickly."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from simreal_ros.errors import InputError
@@ -42,8 +42,20 @@ class NotAtThatTime(NoTransform):
     """It connects them, but only at other times than the one asked for."""
 
 
+class TooOld(NotAtThatTime):
+    """Only at later times, so that waiting cannot help."""
+
+
 # The pose of the second frame in the first, at a stamp or, for zero, the latest.
 Lookup = Callable[[str, str, int], Transform]
+
+
+def ancestry(frame: str, parents: Mapping[str, str]) -> list[str]:
+    """The frame and those above it, each once even if they form a loop."""
+    path = [frame]
+    while (parent := parents.get(path[-1])) and parent not in path:
+        path.append(parent)
+    return path
 
 
 def about_z(angle: float) -> Quaternion:

@@ -61,12 +61,21 @@ def test_the_odd_robot_is_named_and_left_out_of_the_prior(tables, tmp_path, caps
 
 
 def test_robots_of_different_rigs_are_not_pooled(tables, tmp_path, capsys):
-    for name in ("left", "right"):
-        shutil.copytree(RELEASED / "0.1.0", tmp_path / "cell" / name)
-    assert len(in_process(capsys, "fleet", tmp_path / "cell")["robots"]) == 2
+    shutil.copytree(RELEASED / "0.1.0", tmp_path / "cell" / "left")
+    assert len(in_process(capsys, "fleet", tmp_path / "cell", tables[1])["robots"]) == 2
     error = in_process(capsys, "fleet", tmp_path / "cell", tables[0], "--rig", "so101", status=2)
     assert f"'so101': {tables[0]}" in error["error"]
     assert "two robots or more" in in_process(capsys, "fleet", tables[0], status=3)["error"]
+
+
+def test_a_copy_of_a_robots_pushes_does_not_narrow_the_prior(tables, tmp_path, capsys):
+    alone = in_process(capsys, "fleet", *tables[:3])
+    copied = in_process(capsys, "fleet", *tables[:3], shutil.copy(tables[0], tmp_path / "copy.csv"))
+    assert f"copy.csv holds the same pushes as {tables[0]}" in copied.pop("notes")[-1]
+    assert copied == {key: value for key, value in alone.items() if key != "notes"}
+    for name in ("left", "right"):
+        shutil.copytree(RELEASED / "0.1.0", tmp_path / "cell" / name)
+    assert "the same pushes" in in_process(capsys, "fleet", tmp_path / "cell", status=3)["error"]
 
 
 def test_each_robot_of_a_launch_has_its_own_namespace_seed_folder_and_settings(tmp_path):
