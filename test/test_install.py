@@ -100,6 +100,12 @@ def test_the_pip_step_brings_the_rest_and_keeps_ubuntus_numpy(page):
     assert (ROOT / words[words.index("-r") + 1].removeprefix("src/simreal_ros/")).is_file()
 
 
+@pytest.mark.parametrize("plugin", ["launch_testing", "launch_ros"])
+def test_the_pytest_plugins_of_ros_stay_off(pytestconfig, plugin):
+    """With them, one file that skips leaves `colcon test` with nothing to run."""
+    assert pytestconfig.pluginmanager.is_blocked(plugin)
+
+
 SKIPS = {
     "a test": "import pytest\ndef test_it(): pytest.importorskip('no_such_library')",
     "a file": "import pytest\npytest.importorskip('no_such_library')",
