@@ -89,7 +89,7 @@ def _text(pose: str | None, rig: Rig, namespace: str) -> str:
     if pose == "-":
         if sys.stdin.isatty():
             output.note("Paste the pose, and end with Ctrl-D.")
-        return sys.stdin.read(documents.MAX_BYTES)
+        return sys.stdin.buffer.read(documents.MAX_BYTES).decode(errors="replace")
     if pose and (os.path.exists(user_path(pose)) or _FILE_NAME.fullmatch(pose)):
         return read_text(user_path(pose), documents.MAX_BYTES)
     return pose

@@ -171,13 +171,6 @@ class Rig:
         robot = urdf.parse(self.urdf)
         return Links(robot, self.chain, lambda address: resources.resolve(address, self.meshes))
 
-    def robot_description(self) -> str:
-        """The URDF with the lane's frame added, for robot_state_publisher."""
-        robot = urdf.parse(self.urdf)
-        origin = np.array(self.lane.origin, dtype=float)
-        urdf.attach(robot, self.base_link, LANE_FRAME, origin, self.lane.heading)
-        return ElementTree.tostring(robot, encoding="unicode")
-
     def _check_consistency(self) -> None:
         if self.targets.min > self.targets.max:
             raise InputError("'targets.min' is above 'targets.max'")

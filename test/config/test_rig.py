@@ -6,7 +6,6 @@ from support.commands import in_process
 
 from simreal_ros import InputError, Rig
 from simreal_ros.config import documents, resources, rig_file
-from simreal_ros.robot import urdf
 from simreal_ros.sim.world import World
 
 GYM = rig_file.locate("gym").read_text()
@@ -103,13 +102,6 @@ def test_a_urdf_is_found_beside_its_rig_or_in_a_package(tmp_path, monkeypatch, r
     monkeypatch.setenv("AMENT_PREFIX_PATH", str(tmp_path))
     for reference in ("arm.urdf", "package://my_arm/arm.urdf"):
         assert Rig.load(share / "rig.yaml", [f"arm.urdf={reference}"]).urdf == rig.urdf
-
-
-def test_the_description_places_the_lane_where_the_rig_says(rig):
-    robot = urdf.parse(rig.robot_description())
-    joint = robot.find("joint[@name='base_link_to_lane']")
-    assert joint.find("origin").get("xyz") == "0.07 0.0 0.0"
-    assert urdf.base_link(robot, "lane") == "base_link"
 
 
 @pytest.mark.parametrize("path", sorted(resources.share().glob("config/rigs/*.yaml")), ids=str)

@@ -28,6 +28,7 @@ _UR_LABELS = ["base", "shoulder", "elbow", "wrist1", "wrist2", "wrist3"]
 
 def read(text: str, chain: Chain) -> dict[str, float]:
     """Positions by joint, in SI units. They include every joint that leads to the tip."""
+    text = "\n".join(text.replace("\N{NO-BREAK SPACE}", " ").expandtabs(2).splitlines())
     if start := _MESSAGE.search(text):
         positions = _from_messages(text[start.start() :])
     elif _UNNAMED.search(text):
@@ -67,8 +68,9 @@ def _from_messages(text: str) -> dict[str, float]:
         try:
             message = yaml.load(textwrap.dedent(part), yaml.BaseLoader)
         except (yaml.YAMLError, RecursionError) as error:
+            problem = getattr(error, "problem", None) or error
             raise InputError(
-                f"the joint states are not as `ros2 topic echo` prints them: {error}"
+                f"the joint states are not as `ros2 topic echo` prints them: {problem}"
             ) from error
         names, places, speeds = (_listed(message, key) for key in ("name", "position", "velocity"))
         if not names or len(names) != len(places):
