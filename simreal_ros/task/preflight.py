@@ -15,6 +15,7 @@ from simreal_ros.task.swing import Swing
 
 TOUCHING = 0.001  # m. The table stops a link, so the encoders show it no lower than about this
 ADVISED_LOAD = 0.8  # of an effort limit: rotors and friction take their share too
+_SAME_HEIGHT = 1e-5  # m
 
 
 class Lowest(NamedTuple):
@@ -61,7 +62,8 @@ class Survey:
 
     @property
     def lowest(self) -> Lowest:
-        instant, link = np.unravel_index(self.heights.argmin(), self.heights.shape)
+        """All strikes share their start, so of equally low ones this names the first."""
+        instant, link = np.argwhere(self.heights <= self.heights.min() + _SAME_HEIGHT)[0]
         name, strike = self.rig.links.names[self._watched[link]], self.strikes[self.owners[instant]]
         return Lowest(float(self.heights.min()), name, strike, float(self.times[instant]))
 
@@ -177,7 +179,7 @@ class Survey:
         )
         if swing := self.gentler_swing():
             advice = ", ".join(f"{name}: {limit:g}" for name, limit in swing.items())
-            return f"{cause}. Lower 'arm.swing' to {{{advice}}}"
+            return f"{cause}. Lower 'arm.swing' at least to {{{advice}}}"
         still = 0 * self._velocities
         if (np.abs(self._needed(still, still)) < chain.max_effort).all():
             return f"{cause}, and its speed alone takes too much. Lower 'speeds.max'"
