@@ -30,7 +30,11 @@ class Controller(Protocol):
         """Those that it drives, if it has said."""
 
     def send(self, points: Trajectory, accelerations: Floats | None) -> None:
-        """Without accelerations the velocities are left out too, and lines join the points."""
+        """Without accelerations the velocities are left out too, and lines join the points.
+
+        The first point never has any. From ros2_controllers 4.36 on, they would turn the way to it
+        into a quintic, which is faster than the cubic that was checked.
+        """
 
 
 class ControllerArm:
@@ -51,7 +55,7 @@ class ControllerArm:
         self._home = StrikePlanner(rig).home
         self._readings = ControllerReadings(rig, self._home)
         self._feedback = JointFeedback(rig.chain, self._home)
-        self._fresh = False
+        self._fresh = self._awaits_verdict = False
         self._running: tuple[Trajectory, float] | None = None  # the last one sent, and when
         self._pace: Pace | None = None  # of the motion under way, until it has been judged
         self._stop: ControllerStop | None = None
@@ -133,7 +137,7 @@ class ControllerArm:
 
     def follow(self, motion: Trajectory, now: float, sets_down: bool = False) -> None:
         self._running, self._pace, self._stop = (motion, now), Pace(self._rig, motion), None
-        self.status.verdict = ""
+        self.status.verdict, self._awaits_verdict = "", True
         self._send(motion)
 
     def hold(self) -> None:
@@ -145,6 +149,7 @@ class ControllerArm:
         late = now - started > motion.duration + STALE
         if late and not is_moving(self._rig, self._feedback, now):
             return
+        self._awaits_verdict = False
         if self.status.verdict:
             self._pace = None
         self._stop = ControllerStop(
@@ -161,11 +166,15 @@ class ControllerArm:
         pass
 
     def _check_motion(self, now: float) -> None:
+        # A missed goal tolerance is told only after the motion's end.
+        if self.status.verdict and self._awaits_verdict and not self._stop:
+            self._pace, self._awaits_verdict = None, False
+            raise Fault(self.status.verdict)
         if not (self._pace and self._running):
             return
-        if not self._stop and (problem := self.status.verdict or self.status.slowdown(now)):
+        if not self._stop and (slowdown := self.status.slowdown(now)):
             self._pace = None
-            raise Fault(problem)
+            raise Fault(slowdown)
         # Judging takes some milliseconds, so any brake goes first.
         over = now > self._running[1] + self._pace.motion.duration
         if self._stop.all_sent if self._stop else over:

@@ -13,7 +13,10 @@ _ERRORS = {
     -4: "the arm left its path tolerance: it is blocked, or the swing is too fast for it",
     -5: "the arm missed its goal tolerance",
 }
-SET_FULL_SPEED = "set the speed slider or override to 100%, and leave any reduced mode"
+SET_FULL_SPEED = (
+    "set the speed slider or override to 100%, leave any reduced mode, and keep 'speeds.max' "
+    "within the arm's own safety limits"
+)
 
 
 class Listed(NamedTuple):
@@ -55,7 +58,7 @@ class ControllerStatus:
         self.verdict = f"{self.name} aborted the trajectory ({why})"
 
     def cancelled(self) -> None:
-        self.verdict = f"another program cancelled or replaced the trajectory of {self.name}"
+        self.verdict = f"{self.name} was deactivated, or another program cancelled the trajectory"
 
     def is_heard(self, now: float) -> bool:
         return now - self._heard < _SILENT
@@ -92,7 +95,8 @@ class ControllerStatus:
         """Empty at full speed."""
         if not (scaling := self.scaling(now)) < _FULL_SPEED:
             return ""
-        return f"the arm's speed is scaled to {scaling:.0%}: {SET_FULL_SPEED}"
+        cure = SET_FULL_SPEED if scaling else "its program is paused, or it has stopped itself"
+        return f"the arm's speed is scaled to {scaling:.0%}: {cure}"
 
     def _state(self) -> str | None:
         name = self.name.rpartition("/")[2]

@@ -20,6 +20,7 @@ _POINT_SPACING = 0.01
 _TRAILS = np.linspace(0, CURRENT, 21)  # by which sound readings may trail the plan
 
 _SLOWEST = 0.1  # the speed scaling down to which a brake is given more time
+_UNDER_WAY = 0.25  # of a velocity limit: an arm that goes so fast cannot seem to be at rest
 
 
 class Send(Protocol):
@@ -54,7 +55,7 @@ class ControllerStop:
         self._rests_by = now + braking.LONGEST
         self._watch_until = max(started + motion.duration, now) + STALE
         self._slow_until = 0.0  # no brake may end before this, where the arm's place is in doubt
-        self._scaling = 1.0  # the least that was heard
+        self._scaling = max(status.scaling(now), _SLOWEST)  # the least that was heard
         self._watched = bool(status.verdict)
         self._sent = _REPEATS if self._watched else 0
         self.confirmed = self.over = False
@@ -79,7 +80,9 @@ class ControllerStop:
         # A new brake takes time to show in the readings.
         again = disobeys and elapsed >= CURRENT and not self._watched
         if again or (self._sent < _REPEATS and elapsed >= _REPEAT_PERIOD):
-            self._send_brake(now, anew=again)
+            # A scaled controller falls behind the plan, and would lunge to catch up with it.
+            scaled = self._scaling < 1 and self._feedback.is_current(now)
+            self._send_brake(now, anew=again or scaled)
         late = now - self._rests_by - self._settle
         if moving:
             self.confirmed = False
@@ -119,6 +122,9 @@ class ControllerStop:
         else:
             left = started + running.duration - now if self._sent else 0.0
             brake = self._brake.plan(positions, velocities, at_least=left)
+            if self._scaling < 1 and feedback.latest:  # it is somewhere between the two
+                gap = brake.positions - feedback.latest.positions
+                self._go_slowly(now, gap)
         self._running, self._sent = (brake, now), self._sent + 1
         if self._sent == 1:
             self._rests_by = max(self._rests_by, now + brake.duration)
@@ -155,12 +161,21 @@ class ControllerStop:
             places, rates = motion.sample(now - started - rig.lag - _TRAILS)
             nearest = int(np.abs(places - here).max(axis=1).argmin())
             if motions.near(rig, places[nearest], here):
-                if self._sent:  # an arm that is braking trails the strike too, and rightly
+                # An arm that is braking trails the strike too, and one that has halted stays so.
+                if self._sent or self._has_halted(velocities, rates[nearest]):
                     return here, velocities, 0.0
                 # The readings' velocities trail too, which shows while the arm gathers speed.
                 faster = np.where(np.abs(rates[0]) > np.abs(velocities), rates[0], velocities)
                 return here, faster, float(_TRAILS[nearest])
             expected.append(places[0])
-        self._slow_until = now + motions.slow_seconds(rig, expected - here)
-        self._watch_until = max(self._watch_until, self._slow_until)
+        self._go_slowly(now, expected - here)
         return here, velocities, 0.0
+
+    def _has_halted(self, velocities: Floats, planned: Floats) -> bool:
+        """As after an abort, of which the controller's word comes up to 50 ms later."""
+        fast = np.abs(planned) > _UNDER_WAY * self._rig.chain.max_velocity
+        return bool(fast.any()) and motions.at_rest(self._rig, velocities)
+
+    def _go_slowly(self, now: float, distances: Floats) -> None:
+        self._slow_until = now + motions.slow_seconds(self._rig, distances)
+        self._watch_until = max(self._watch_until, self._slow_until)

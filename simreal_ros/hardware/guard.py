@@ -224,6 +224,8 @@ class Guard:
 
     def _advance(self, now: float) -> None:
         elapsed = now - self._since
+        if self._arm.hindrance:  # whoever paused the arm does not expect a strike when it resumes
+            self._trusted = False
         if self.state is State.WAITING:
             if self._cue and not self._needs_go() and not self._objection(now, _STILL_UNASKED):
                 self._offer(self._cue, now)

@@ -70,7 +70,7 @@ class ControllerLink:
         for index, point in enumerate(message.points):
             if accelerations is None:
                 point.velocities = []
-            else:
+            elif index:
                 point.accelerations = accelerations[index].tolist()
         if self._action and self._by_action:
             self._action.send(message)

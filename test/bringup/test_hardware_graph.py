@@ -253,7 +253,8 @@ def test_a_trajectory_controller_gets_the_same_strikes_through_the_guard(
         assert (ours.positions, ours.velocities) == tuple(
             pytest.approx(planned, abs=1e-3) for planned in theirs.sample(ours.times)
         )
-        assert all(len(point.accelerations) == len(ours.names) for point in pair[0].points)
+        assert all(len(point.accelerations) == len(ours.names) for point in pair[0].points[1:])
+        assert not pair[0].points[0].accelerations
 
 
 def test_a_controller_is_asked_which_joints_it_drives(probe, network, spawn, tmp_path):

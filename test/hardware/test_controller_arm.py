@@ -13,6 +13,7 @@ from scipy.interpolate import BPoly, interp1d
 from support.desk import OLD_SO101
 
 from simreal_ros import InputError, Rig
+from simreal_ros.hardware.box_watch import BoxWatch
 from simreal_ros.hardware.controller_arm import ControllerArm
 from simreal_ros.hardware.controller_status import ControllerStatus, Listed
 from simreal_ros.hardware.guard import Guard, State
@@ -22,6 +23,7 @@ from simreal_ros.task.strike import StrikePlanner
 
 STEP, TRANSIT = 0.002, 0.004
 SO101 = Rig.load(OLD_SO101, ["arm.lag=0", "arm.follow_through=0.25"])  # it swings its first joint
+UR5E = Rig.load("ur5e")
 
 
 class Cell:
@@ -124,9 +126,10 @@ class Cell:
         if accelerations is not None:
             states = np.stack([positions, velocities, 0 * velocities], axis=1)
             states[1:, 2, : len(self._driven)] = accelerations
-            first = BPoly.from_derivatives(times[:2], states[:2, :2])
-            rest = BPoly.from_derivatives(times[1:], states[1:])
-            curve = lambda time: (first if time < times[1] else rest)(time)  # noqa: E731
+            # The first point is sent without accelerations, so cubics meet there.
+            first = BPoly.from_derivatives(times[:3], states[:3, :2])
+            rest = BPoly.from_derivatives(times[2:], states[2:]) if len(times) > 3 else first
+            curve = lambda time: (first if time < times[2] else rest)(time)  # noqa: E731
         self._playing = [0.0, times[-1], curve]
 
     def speeds(self):
@@ -447,6 +450,69 @@ def test_a_motion_that_the_controller_has_ended_is_named_and_not_restarted(tell,
     cell.guard.clear()
     cell.run(0.1).guard.go(cell.now)
     cell.run(10, until=State.WAITING)
+
+
+def in_mid_swing():
+    cell = reporting(Cell(UR5E)).strike(1.7)
+    while cell.velocities[0] < 0.7 * UR5E.chain.max_velocity[0]:
+        cell.run(STEP)
+    cell.path.clear()
+    return cell
+
+
+@pytest.mark.parametrize(("scaling", "seconds"), [(0.5, 0.08), (0.2, 0.08), (0, 0.08), (0, 0.3)])
+def test_an_arm_does_not_lunge_when_a_dip_in_its_scaling_is_over(scaling, seconds):
+    cell = in_mid_swing()
+    cell.scaling = scaling
+    cell.run(seconds).path.clear()
+    cell.scaling = 1.0
+    assert np.abs(cell.run(1).speeds()).max() < 1.0
+
+
+def test_a_scaled_arm_is_not_sent_after_the_plan_when_its_readings_are_old():
+    cell = in_mid_swing()
+    cell.scaling, cell.silent, cell.reports = 0.5, True, False
+    cell.run(0.3).arm.status.hear(cell.now, 0.5)
+    cell.guard.cycle(cell.now)
+    cell.run(0.01).path.clear()
+    assert cell.guard.state is State.STOPPED
+    assert np.abs(cell.run(0.3).speeds()).max() < 1.0
+
+
+def test_a_stop_does_not_restart_an_arm_whose_abort_is_not_yet_known():
+    cell = in_mid_swing()
+    cell._playing, cell.velocities = None, 0 * cell.velocities
+    cell.run(0.03).guard.stop("asked")
+    assert np.ptp(cell.run(1).path, axis=0).max() < 0.005
+
+
+def test_a_missed_goal_tolerance_voids_the_trial():
+    cell = reporting(Cell(SO101)).strike(0.8)
+    cell.run(cell.sent[-1].duration + 0.03).arm.status.aborted(-5, "")
+    assert "missed its goal tolerance" in cell.run(3).guard.events[-1].problem
+    cell.guard.clear()
+    assert cell.run(0.1).guard.state is State.DISARMED
+
+
+def test_an_arm_that_was_paused_does_not_strike_unasked_when_it_resumes():
+    rig = Rig.load(OLD_SO101, ["hardware.confirm=first"])
+    cell = reporting(Cell(rig))
+    box = cell.guard._box = BoxWatch(rig)
+
+    def watch(seconds):
+        for _ in range(round(seconds / 0.02)):
+            box.see(cell.run(0.02).now, 0.0, 0.0)
+
+    watch(1)
+    cell.strike(0.8)
+    watch(3)
+    cell.guard.request(Cue(2))
+    assert cell.guard.about_to_strike
+    cell.scaling = 0.0
+    watch(0.1)
+    cell.scaling = 1.0
+    watch(3)
+    assert (cell.guard.state, cell.guard.about_to_strike) == (State.WAITING, False)
 
 
 JTC = "joint_trajectory_controller/JointTrajectoryController"
