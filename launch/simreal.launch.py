@@ -51,8 +51,9 @@ def generate_launch_description() -> LaunchDescription:
 def start(context: LaunchContext) -> list[Action]:
     with ExitStack() as held:
         try:
-            settings, notes = inclusion.read(context.launch_configurations, is_included(context))
-            runs = inclusion.describe(settings, held)
+            included = is_included(context)
+            settings, notes = inclusion.read(context.launch_configurations, included)
+            runs = inclusion.describe(settings, included, held)
         except SimrealError as error:
             return fail(context, [str(error)])
         for note in (*notes, *(note for run in runs for note in run.notes)):

@@ -42,7 +42,7 @@ def read(configurations: Mapping[str, Any], included: bool) -> tuple[Settings, l
     return _settings(texts), notes
 
 
-def describe(settings: Settings, held: ExitStack) -> list[Graph]:
+def describe(settings: Settings, included: bool, held: ExitStack) -> list[Graph]:
     """The robots' graphs. What they must not share with another launch is ``held`` for them."""
     if settings.record and not ParamsFile(settings).settings().out:
         settings = replace(settings, out=str(_new_folder(held)), given=settings.given | {"out"})
@@ -52,12 +52,24 @@ def describe(settings: Settings, held: ExitStack) -> list[Graph]:
         held.enter_context(isolation.claim_namespace(domain, run.namespace))
         if run.folder and not _hold(held, "folder", run.folder.path):
             raise InputError(f"another run records to {run.folder.path}: give each its own 'out'")
-        # A key that either of two consoles might get would stop neither arm surely.
-        if "console" in run.nodes and not _hold(held, "keyboard", os.getpid()):
-            run.nodes["console"]["keyboard"] = os.devnull
+        controller = posixpath.join(run.namespace, run.rig.hardware.controller)
+        if run.settings.chosen_backend.controller and not _hold(held, f"arm{domain}", controller):
+            raise InputError(f"another run drives {controller}: give each its own controller")
+        if "console" in run.nodes:
+            _assign_keyboard(run, included, held)
     if simulated := [run.namespace for run in runs if not run.settings.chosen_backend.real]:
         one_off.run("lookout", simulated[0], {"namespaces": simulated})
     return runs
+
+
+def _assign_keyboard(run: Graph, included: bool, held: ExitStack) -> None:
+    """Only an arm that is alone may have it: an Enter meant to stop one would start the other."""
+    console, first = run.nodes["console"], _hold(held, "console", os.getpid())
+    if not first or (included and run.namespace != "/"):
+        console["keyboard"] = os.devnull
+    with ExitStack() as briefly:
+        if not _hold(briefly if console["keyboard"] == os.devnull else held, "keys", os.getpid()):
+            raise InputError("another arm of this launch has the keyboard: give it a namespace too")
 
 
 def _settings(texts: Mapping[str, Any]) -> Settings:

@@ -1,5 +1,6 @@
 """What the launch file decides, without launch. test_launch.py runs the real one."""
 
+import os
 from contextlib import ExitStack
 
 import pytest
@@ -47,14 +48,30 @@ def test_a_controller_in_a_simulator_keeps_that_simulators_clock(given, expected
     assert "/clock" not in dict(run.remappings)
 
 
-def test_two_includes_share_no_namespace_folder_or_keyboard(network, tmp_path, monkeypatch):
+@pytest.fixture
+def include(network, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with ExitStack() as held:
-        (a,), (b,) = (inclusion.describe(Settings(**ARM, namespace=name), held) for name in "ab")
-        assert a.folder.path != b.folder.path
-        assert a.nodes["console"]["keyboard"] != b.nodes["console"]["keyboard"]
-        with pytest.raises(InputError, match="already going on in the namespace /a"):
-            inclusion.describe(Settings(**ARM, namespace="a"), held)
+        yield lambda **given: inclusion.describe(Settings(**ARM, **given), True, held)[0]
+
+
+def test_two_includes_share_no_namespace_folder_or_controller(include):
+    assert include(namespace="a").folder.path != include(namespace="b").folder.path
+    with pytest.raises(InputError, match="already going on in the namespace /a"):
+        include(namespace="a")
+    with pytest.raises(InputError, match="another run drives /b/joint_trajectory_controller"):
+        include(namespace="c", overrides=("hardware.controller=/b/joint_trajectory_controller",))
+
+
+def test_no_key_that_is_meant_for_one_arm_reaches_another(include):
+    runs = include(namespace="a"), include()
+    assert [run.nodes["console"]["keyboard"] for run in runs] == [os.devnull] * 2
+
+
+def test_no_second_arm_joins_one_that_has_the_keyboard(include):
+    assert include().nodes["console"]["keyboard"] == "/dev/tty"
+    with pytest.raises(InputError, match="has the keyboard"):
+        include(namespace="b")
 
 
 def test_a_robot_ends_with_its_leader_and_all_end_with_a_dead_node():
