@@ -71,16 +71,27 @@ def so101() -> None:
 
 def untidy(rig: str, changes: tuple[str, ...] = ()) -> None:
     def row(more: list[str]) -> list:
-        pushes, touches, _ = over_seeds(partial(one_run, rig, UNTIDY + more, TRIALS))
-        return [" ".join(more) or "as it is", *cells(pushes), touches]
+        pushes, touches, estimates = over_seeds(partial(one_run, rig, UNTIDY + more, TRIALS))
+        return [" ".join(more) or "as it is", *cells(pushes), touches, frictions(estimates)]
 
     cases = [[], *([change] for change in changes)]
-    table([f"{Path(rig).stem}, untidy", "hit", "stated", "table touched"], map(row, cases))
+    header = [f"{Path(rig).stem}, untidy", "hit", "stated", "table touched", "friction, of 0.35"]
+    table(header, map(row, cases))
+
+
+def frictions(estimates: list) -> str:
+    """The span of the runs' 95% intervals."""
+    found = [estimate.friction for estimate in estimates if not estimate.effective]
+    if not found:
+        return "effective"
+    span = f"{min(one.low for one in found):.3f} to {max(one.high for one in found):.3f}"
+    return span + ", or effective" * (len(found) < len(estimates))
 
 
 def ur5e() -> None:
     guessed = ("tip_friction=0.02", "tip_friction=0.8", "restitution=0.05", "restitution=0.5")
-    untidy("ur5e", ("targets.spread=0.02", *(f"world.{guess}" for guess in guessed)))
+    misjogged = "world.shift=[0.003, 0.005, 0.003]"
+    untidy("ur5e", ("targets.spread=0.02", misjogged, *(f"world.{guess}" for guess in guessed)))
 
 
 def guesses() -> None:
