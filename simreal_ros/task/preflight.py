@@ -149,11 +149,17 @@ class Survey:
             if height < -TOUCHING
             else f"within {1000 * TOUCHING:g} mm of the table"
         )
-        if self.rig.links.heights(self.contact)[self.rig.links.names.index(link)] < TOUCHING:
+        links, index = self.rig.links, self.rig.links.names.index(link)
+        if links.heights(self.contact)[index] < TOUCHING:
+            cure = (
+                "Use a taller box or a slimmer tool, or point the tool further down"
+                if links.carriers[index] == len(self.rig.chain.leading) - 1
+                else "Jog the arm to a pose that holds it higher, and run `simreal align` with "
+                "that. If the link is never over the table, list it in 'arm.ignore'"
+            )
             return (
                 f"the link '{link}' comes {depth}, and is too low even where the tip meets the "
-                "box. Jog the arm to a pose that holds it higher, and run `simreal align` with "
-                "that. If the link is never over the table, list it in 'arm.ignore'"
+                f"box. {cure}"
             )
         fixes = "'speeds.max'" + " or 'arm.steering'" * bool(strike.action.heading)
         return (

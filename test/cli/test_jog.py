@@ -75,6 +75,13 @@ def test_the_box_may_slide_another_way(capsys, monkeypatch, slide, turn):
     assert_lane(in_process(capsys, *NEW, QUICK, "--pose=-", "--slide", slide)["lane"], turn)
 
 
+@pytest.mark.parametrize(("name", "pose"), [("paddle", "0 deg"), ("gym", "0 0 deg")])
+def test_an_arm_of_few_joints_finds_the_lane_that_its_rig_states(capsys, name, pose):
+    found, lane = in_process(capsys, "align", "--rig", name, "--pose", pose), Rig.load(name).lane
+    assert found["lane"]["origin"] == pytest.approx(lane.origin, abs=1e-4)
+    assert found["lane"]["heading"] == pytest.approx(lane.heading, abs=1e-4)
+
+
 def test_a_leaning_tool_needs_to_be_told_the_way(capsys):
     leaning = ["--pose", "106.33 -55.47 101.65 -176.19 -90 0 deg", "--set=box.size=[.08,.08,.1]"]
     assert "leans 40°" in in_process(capsys, *NEW, *leaning, status=2)["error"]
@@ -103,6 +110,14 @@ def test_a_rig_keeps_what_it_states_and_is_told_a_speed_that_passes(capsys):
     assert new.lane.origin != old.lane.origin
 
 
+def test_the_chosen_targets_fit_what_is_stated(capsys):
+    stated = "--set=lane.length=0.3", "--set=targets={min: 0.15, spread: 0.02}"
+    in_process(capsys, *NEW, *stated, "--pose", TYPED)
+    targets = Rig.load("aligned.yaml").targets
+    assert (targets.min, targets.spread) == (0.15, 0.02)
+    assert 0.2 < targets.max < 0.28
+
+
 def test_a_weak_joint_gets_a_gentler_swing(capsys, tmp_path):
     weak = altered_urdf(tmp_path, lambda robot: robot.find("joint/limit").set("effort", "20"))
     in_process(capsys, "align", "--urdf", weak, "--set", STRIKER, QUICK, "--pose", TYPED)
@@ -121,6 +136,7 @@ def test_a_pose_that_puts_the_table_off_the_base_is_noted(capsys):
     ("arguments", "words"),
     [
         ([*BARE, QUICK, "--pose", TYPED], "110 mm above the arm's base"),
+        ([*NEW, QUICK, "--pose", TYPED, "--set=box.size=[.08,.08,.015]"], "a taller box"),
         ([*NEW, "--pose", "pose.txt"], "cannot read pose.txt"),
         ([*NEW, "--pose", TYPED, "--set=lane.heading=1"], "'lane.heading' comes from the pose"),
         ([*NEW, "--pose", TYPED, "--set=box.sise=1"], "did you mean 'size'"),

@@ -23,7 +23,7 @@ _LAG = 0.02  # s, for an arm whose swing is derived too
 _PLACEHOLDERS: Document = {
     "arm": {"contact_pose": {}},
     "lane": {"origin": [0, 0, 0], "length": 100},
-    "targets": {"min": 0.001, "max": 50},
+    "targets": {"min": 0.001},
     "speeds": {"min": 0.01, "max": 50},
 }
 MEASURED = {"arm": ("contact_pose", "contact_point"), "lane": ("origin", "heading")}
@@ -47,12 +47,11 @@ class Draft:
                 if value is not None and key not in MEASURED.get(name, ())
             }
             sections[name] = _DEFAULTS.get(name, {}) | kept
-        self.stated: Document = (
-            dict.fromkeys(_ORDER) | {"format": rig_file.FORMAT, "name": path.stem} | sections
-        )
+        header: Document = {"format": rig_file.FORMAT, "name": path.stem}
+        self.stated: Document = dict.fromkeys(_ORDER) | header | sections
 
-        arm = self.stated["arm"]
-        unread = self._whole({"arm": {"tip": "?", "swing": {"?": 1}} | arm})
+        arm: Document = self.stated["arm"]
+        unread = self._whole({"arm": {"tip": "?", "swing": {"?": 1}, **arm}})
         rig_file.check(unread, source)
         self._urdf = rig_file.read_urdf(unread, path)
         robot = urdf.parse(self._urdf)
@@ -67,12 +66,13 @@ class Draft:
         """The rig with the keys that have been ``found`` so far."""
         swing = {} if "swing" in self.stated["arm"] else {"swing": {self._first_joint: 1}}
         document = self._whole(merged({"arm": swing}, found))
-        if "min" not in self.stated["targets"] | found.get("targets", {}):
-            document["targets"] = document["targets"] | {"spread": 0}  # which depends on that
+        if "targets" not in found:  # a spread depends on their range, and on the steering
+            document["targets"] = document["targets"] | {"spread": 0}
         return Rig.from_document(document, self._urdf, self._source, self.folder)
 
     def _whole(self, found: Document) -> Document:
         filled = {name: keys | self.stated[name] for name, keys in _PLACEHOLDERS.items()}
+        filled["targets"].setdefault("max", filled["targets"]["min"])
         document = merged(self.stated | filled, found)
         document.pop("world", None)
         rig_file.inline_actuator(document, self._path)

@@ -20,6 +20,7 @@ _SPEED_SHARE = 0.9  # of what the velocity limits allow, and from one speed trie
 _FASTEST, _SLOWEST = 2.0, 0.5  # m/s, for the top speed
 _ROUGHER = 2.0  # the farthest target is within reach on a floor so much rougher than believed
 _NEAREST = 0.4  # of the farthest target
+_LANE_SHARE = 0.8  # of a stated lane that the targets may take up
 _CLEARANCE_KEPT = 0.5  # of that in the jogged pose, whose height is only as good as the eye
 
 
@@ -81,7 +82,8 @@ def _speeds(rig: Rig) -> list[float]:
 
 
 def _task(rig: Rig, stated: Document, top: float) -> Document:
-    reached = _figures(float(slide.distance(top, _ROUGHER * rig.belief.friction)), 2)
+    room = _LANE_SHARE * (stated["lane"].get("length", math.inf) - rig.targets.tolerance)
+    reached = _figures(min(float(slide.distance(top, _ROUGHER * rig.belief.friction)), room), 2)
     farthest = stated["targets"].get("max", max(reached, stated["targets"].get("min", 0)))
     chosen: Document = {
         "lane": {"length": _figures(2 * farthest + 0.2, 2)},
