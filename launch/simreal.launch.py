@@ -28,10 +28,13 @@ from launch.logging import get_logger
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from simreal_ros.bringup import backend_nodes, graph, inclusion
-from simreal_ros.bringup.ending import Ending
-from simreal_ros.config import options, resources
+from simreal_ros.config import requirements, resources
 from simreal_ros.errors import SimrealError
+
+with requirements.explained():
+    from simreal_ros.bringup import backend_nodes, graph, inclusion
+    from simreal_ros.bringup.ending import Ending
+    from simreal_ros.config import options
 
 LOG = get_logger(resources.PACKAGE)
 
@@ -48,8 +51,9 @@ def generate_launch_description() -> LaunchDescription:
 def start(context: LaunchContext) -> list[Action]:
     with ExitStack() as held:
         try:
-            settings, notes = inclusion.read(context.launch_configurations, is_included(context))
-            runs = inclusion.describe(settings, held)
+            included = is_included(context)
+            settings, notes = inclusion.read(context.launch_configurations, included)
+            runs = inclusion.describe(settings, included, held)
         except SimrealError as error:
             return fail(context, [str(error)])
         for note in (*notes, *(note for run in runs for note in run.notes)):

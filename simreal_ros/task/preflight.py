@@ -15,6 +15,7 @@ from simreal_ros.task.swing import Swing
 
 TOUCHING = 0.001  # m. The table stops a link, so the encoders show it no lower than about this
 ADVISED_LOAD = 0.8  # of an effort limit: rotors and friction take their share too
+_SAME_HEIGHT = 1e-5  # m
 
 
 class Lowest(NamedTuple):
@@ -61,7 +62,8 @@ class Survey:
 
     @property
     def lowest(self) -> Lowest:
-        instant, link = np.unravel_index(self.heights.argmin(), self.heights.shape)
+        """All strikes share their start, so of equally low ones this names the first."""
+        instant, link = np.argwhere(self.heights <= self.heights.min() + _SAME_HEIGHT)[0]
         name, strike = self.rig.links.names[self._watched[link]], self.strikes[self.owners[instant]]
         return Lowest(float(self.heights.min()), name, strike, float(self.times[instant]))
 
@@ -89,6 +91,11 @@ class Survey:
             notes.append(
                 f"only the origins of {listed(list(links.unread))} were checked against the table, "
                 f"as their meshes were not read: {next(iter(links.unread.values()))}"
+            )
+        if shapeless := self._without_shape():
+            notes.append(
+                f"only the origins of {listed(shapeless)} were checked against the table, for "
+                "want of a <collision>"
             )
         if bare := without_inertia(self.rig):
             notes.append(f"the torques leave out {listed(bare)}, for want of an <inertial>")
@@ -124,6 +131,17 @@ class Survey:
             raise InputError("'arm.ignore' leaves no link to check against the table")
         return watched
 
+    def _without_shape(self) -> list[str]:
+        """The first watched link of each set that moves as one, and has no collision shape."""
+        links = self.rig.links
+        shaped = [link for link, _ in links.solids(self.contact)] + list(links.unread)
+        covered = {links.carriers[links.names.index(link)] for link in shaped}
+        found: dict[int, str] = {}
+        for index in self._watched:
+            if links.carriers[index] not in covered:
+                found.setdefault(links.carriers[index], links.names[index])
+        return list(found.values())
+
     def _table_problem(self) -> str:
         height, link, strike, time = self.lowest
         depth = (
@@ -131,11 +149,17 @@ class Survey:
             if height < -TOUCHING
             else f"within {1000 * TOUCHING:g} mm of the table"
         )
-        if self.rig.links.heights(self.contact)[self.rig.links.names.index(link)] < TOUCHING:
+        links, index = self.rig.links, self.rig.links.names.index(link)
+        if links.heights(self.contact)[index] < TOUCHING:
+            cure = (
+                "Use a taller box or a slimmer tool, or point the tool further down"
+                if links.carriers[index] == len(self.rig.chain.leading) - 1
+                else "Jog the arm to a pose that holds it higher, and run `simreal align` with "
+                "that. If the link is never over the table, list it in 'arm.ignore'"
+            )
             return (
                 f"the link '{link}' comes {depth}, and is too low even where the tip meets the "
-                "box. Jog the arm to a pose that holds it higher, and run `simreal align` with "
-                "that. If the link is never over the table, list it in 'arm.ignore'"
+                f"box. {cure}"
             )
         fixes = "'speeds.max'" + " or 'arm.steering'" * bool(strike.action.heading)
         return (
@@ -161,7 +185,7 @@ class Survey:
         )
         if swing := self.gentler_swing():
             advice = ", ".join(f"{name}: {limit:g}" for name, limit in swing.items())
-            return f"{cause}. Lower 'arm.swing' to {{{advice}}}"
+            return f"{cause}. Lower 'arm.swing' at least to {{{advice}}}"
         still = 0 * self._velocities
         if (np.abs(self._needed(still, still)) < chain.max_effort).all():
             return f"{cause}, and its speed alone takes too much. Lower 'speeds.max'"

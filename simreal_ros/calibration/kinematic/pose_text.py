@@ -16,6 +16,8 @@ from simreal_ros.robot.chain import Chain
 _MOVING = 0.02  # rad/s or m/s
 _PAST_A_LIMIT = 1e-3  # as a rounded reading may be
 _MESSAGE = re.compile(r"^[ \t]*(header|name):", re.MULTILINE)
+_UNNAMED = re.compile(r"array\('d'|^[ \t]*position:", re.MULTILINE)
+_DASH = re.compile("[\N{MINUS SIGN}\N{EN DASH}]")
 _DEGREES = re.compile(r"°|º|(?<![a-z_])deg(ree)?s?\b", re.IGNORECASE)
 _RADIANS = re.compile(r"(?<![a-z_])rad(ian)?s?\b", re.IGNORECASE)
 _LABEL = re.compile(
@@ -26,10 +28,16 @@ _UR_LABELS = ["base", "shoulder", "elbow", "wrist1", "wrist2", "wrist3"]
 
 def read(text: str, chain: Chain) -> dict[str, float]:
     """Positions by joint, in SI units. They include every joint that leads to the tip."""
+    text = "\n".join(text.replace("\N{NO-BREAK SPACE}", " ").expandtabs(2).splitlines())
     if start := _MESSAGE.search(text):
         positions = _from_messages(text[start.start() :])
+    elif _UNNAMED.search(text):
+        raise InputError(
+            "these positions come without their names, and joint states have no fixed order: "
+            "give the whole message"
+        )
     else:
-        positions = _from_typing(text.replace("\N{MINUS SIGN}", "-"), chain)
+        positions = _from_typing(_DASH.sub("-", text), chain)
     if missing := [joint.name for joint in chain.leading if joint.name not in positions]:
         raise InputError(
             f"the pose lacks {listed(missing)}. It has: {listed(list(positions)) or 'no joint'}. "
@@ -60,8 +68,9 @@ def _from_messages(text: str) -> dict[str, float]:
         try:
             message = yaml.load(textwrap.dedent(part), yaml.BaseLoader)
         except (yaml.YAMLError, RecursionError) as error:
+            problem = getattr(error, "problem", None) or error
             raise InputError(
-                f"the joint states are not as `ros2 topic echo` prints them: {error}"
+                f"the joint states are not as `ros2 topic echo` prints them: {problem}"
             ) from error
         names, places, speeds = (_listed(message, key) for key in ("name", "position", "velocity"))
         if not names or len(names) != len(places):
