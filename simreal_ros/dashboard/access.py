@@ -5,6 +5,8 @@ import secrets
 import socket
 from urllib.parse import urlsplit
 
+import cv2
+
 from simreal_ros.dashboard.address import Address, mdns_name
 
 
@@ -30,6 +32,11 @@ class Access:
 
     def admits(self, token: str) -> bool:
         return secrets.compare_digest(token.encode(), self._token.encode())
+
+    def qr_code(self) -> bytes:
+        """The link as a PNG, for a phone's camera."""
+        modules = cv2.QRCodeEncoder.create().encode(self.link)
+        return cv2.imencode(".png", modules.repeat(6, axis=0).repeat(6, axis=1))[1].tobytes()
 
     def _is_this_computer(self, host: str) -> bool:
         try:

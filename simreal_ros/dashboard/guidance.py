@@ -15,7 +15,7 @@ class Guidance(NamedTuple):
     instruction: str
 
 
-_MOVING = {"ready": "About to strike", "fetching": "Fetching the box"}
+_MOVING = {"ready": "About to strike", "fetching": "Fetching the box", "pushing": "Pushing the box"}
 
 
 def guide(status: RunStatus) -> Guidance:
@@ -30,7 +30,8 @@ def guide(status: RunStatus) -> Guidance:
     if status.closing:
         return Guidance("idle", "Ending", "")
     if status.paused == "paused":
-        return Guidance("asking", "Paused", f"{prompt} Resume begins the next trial.".strip())
+        resume = "Resume" if status.driven else "Go"
+        return Guidance("asking", "Paused", f"{prompt} {resume} begins the next trial.".strip())
     if status.arm:
         headline = "Disarmed" if status.arm == "disarmed" else "The arm is waiting"
         return Guidance("asking", headline, prompt)
@@ -46,7 +47,7 @@ def captions(status: RunStatus) -> dict[Command, str]:
     resume = "pausing after this trial" if status.paused == "pausing" else "the trials"
     pause = {Command.PAUSE: "after this trial", Command.RESUME: resume}
     if not status.driven:
-        return pause | {Command.GO: "on with the trials", Command.STOP: "after this trial"}
+        return pause | {Command.GO: "on with the trials", Command.STOP: "pauses after this trial"}
     go = "move to the start" if status.arm in ("", "disarmed") else "let the arm move"
     return pause | {Command.GO: go, Command.STOP: "hold the arm now"}
 

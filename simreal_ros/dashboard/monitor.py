@@ -9,7 +9,13 @@ from simreal_ros.calibration.stop_region import StopRegion
 from simreal_ros.config.documents import Document
 from simreal_ros.config.rig import Rig
 from simreal_ros.dashboard import guidance
-from simreal_ros.dashboard.status import FrictionSample, GateProgress, NodeHealth, RunStatus, Stop
+from simreal_ros.dashboard.status import (
+    FrictionSample,
+    GateProgress,
+    NodeHealth,
+    RunStatus,
+    TrialResult,
+)
 from simreal_ros.errors import InputError
 from simreal_ros.hardware.operator import Command, OperatorRules
 from simreal_ros.records.push import Cue, Push, Strike
@@ -20,7 +26,7 @@ from simreal_ros.task.target import Target
 FRESH_FOR = 2.0  # a status that is older starts nothing
 _SILENT_AFTER = 3.0  # a node reports once a second
 
-_MOST_SAMPLES, _MOST_STOPS, _MOST_PROMPTS, _MOST_NODES = 128, 20, 4, 32
+_MOST_SAMPLES, _MOST_RESULTS, _MOST_PROMPTS, _MOST_NODES = 128, 20, 4, 32
 _GATE_KEYS = {one.name for one in fields(GateProgress)}
 _LEADERS = ("trials", "player", "exciter")
 # A simulator has no driver. It can only be held between trials.
@@ -38,6 +44,7 @@ class RunMonitor:
         self._reports = {name: (NodeHealth(name, "silent", "starting"), 0.0) for name in nodes}
         self._served: set[Command] = set()
         self._estimate: Estimate | None = None
+        self._next_target: StopRegion | None = None
         self.status = RunStatus(driven="driver" in nodes, nodes=())
         self.time = 0.0
         self.joints: Floats | None = None
@@ -91,10 +98,16 @@ class RunMonitor:
     def see_target(self, target: Target) -> None:
         region = StopRegion.of_target(float(target.x), float(target.y), self.rig.targets)
         if region != self.status.target:  # a fast strike may be heard of before its target
-            self.update(target=region, prediction=None, chance=None)
+            self._next_target = region
+            self._show_next_target()
+
+    def see_box(self, pose: PlanarPose, now: float) -> None:
+        self.box = pose, now
+        self._show_next_target()
 
     def see_strike(self, strike: Strike) -> None:
         rig, estimate, x = self.rig, self._estimate, strike.target
+        self._next_target = None
         self.update(
             target=StopRegion.of_target(x, strike.target_y, rig.targets) if x else None,
             prediction=StopRegion.predicted(strike, estimate, rig.lane) if estimate else None,
@@ -104,15 +117,23 @@ class RunMonitor:
     def see_push(self, push: Push) -> None:
         if push.final:
             self.update(last_trial=guidance.result(push))
-        if push.success is not None and (pose := push.stop):
-            stop = Stop(float(pose.x), float(pose.y), push.success)
-            self.update(stops=(*self.status.stops, stop)[-_MOST_STOPS:])
+        if push.success is not None:
+            stop = (float(pose.x), float(pose.y)) if (pose := push.stop) else None
+            results = (*self.status.results, TrialResult(push.success, stop))
+            self.update(results=results[-_MOST_RESULTS:])
 
     def see_estimate(self, estimate: Estimate) -> None:
         self._estimate = estimate
         earlier = [one for one in self.status.friction if one.pushes < estimate.pushes]
         samples = _thinned([*earlier, FrictionSample(estimate.pushes, estimate.friction)])
         self.update(friction=tuple(samples), effective=estimate.effective)
+
+    def _show_next_target(self) -> None:
+        """Until the box is back, it is shown with the target that it was struck at."""
+        away = self.box and self.status.target and self.box[0].x > self.rig.box.size[0] / 2
+        if self._next_target and not away:
+            self.update(target=self._next_target, prediction=None, chance=None)
+            self._next_target = None
 
     def _see_progress(self, figures: Document) -> None:
         counts = {key: figures[key] for key in ("trials", "successes", "planned") if key in figures}

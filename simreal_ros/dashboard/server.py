@@ -70,12 +70,13 @@ class Server:
         about: Document,
     ) -> None:
         self.monitor, self.submit, self.photograph = monitor, submit, photograph
-        self.rig = about | {"name": monitor.rig.name} | solids.describe(monitor.rig)
         self.pages: set[_Live] = set()
         self._listener = address.listen()
         self.private = is_loopback(self._listener)
         self.address = address.published(self._listener)
         self.access = Access(self.address)
+        self.rig = about | solids.describe(monitor.rig)
+        self.rig |= {"name": monitor.rig.name, "private": self.private}
         self._closing: Future[None] = Future()
         self._thread = threading.Thread(target=asyncio.run, args=(self._serve(),), daemon=True)
         self._thread.start()
@@ -92,6 +93,7 @@ class Server:
             ("/rig", _Rig),
             ("/live", _Live),
             ("/camera.jpg", _Camera),
+            ("/link.png", _LinkCode),
             (f"/command/({'|'.join(one.value for one in Command)}|reading)", _Commands),
             (r"/([\w.]*)", _Files),
         ]
@@ -163,6 +165,12 @@ class _Camera(_Guarded):
             self.write(image)
         else:
             self.set_status(204)
+
+
+class _LinkCode(_Guarded):
+    def get(self) -> None:
+        self.set_header("Content-Type", "image/png")
+        self.write(self.server.access.qr_code())
 
 
 class _Commands(_Guarded):

@@ -38,12 +38,11 @@ class FrictionSample:
 
 
 @dataclass(frozen=True)
-class Stop:
-    """Where a trial left the box."""
+class TrialResult:
+    """``stop`` is where the box came to rest, if that was measured."""
 
-    x: float
-    y: float
     hit: bool
+    stop: tuple[float, float] | None
 
 
 @dataclass(frozen=True)
@@ -76,5 +75,5 @@ class RunStatus:
     target: StopRegion | None = None
     prediction: StopRegion | None = None
     chance: float | None = None
-    stops: tuple[Stop, ...] = ()
+    results: tuple[TrialResult, ...] = ()
     last_trial: str = ""

@@ -58,7 +58,7 @@ class DashboardNode(GraphNode):
         print(f"Live page: {self._server.access.link}", flush=True)
         if not self._server.private:
             self.get_logger().warning(
-                "the page is open to the network, unencrypted: whoever has the link can move the arm"
+                "the page is on the network, unencrypted: whoever has the link commands the run"
             )
         self._listen_to_the_run()
         if camera and self.rig.camera.device != "":
@@ -132,7 +132,7 @@ class DashboardNode(GraphNode):
 
     def _on_pose(self, message: PoseStamped) -> None:
         if all(map(math.isfinite, pose := messages.to_pose(message))):
-            self._monitor.box = pose, time.monotonic()
+            self._monitor.see_box(pose, time.monotonic())
 
     def _on_joints(self, message: JointState) -> None:
         order = self.rig.chain.order_in(message.name[: len(message.position)])

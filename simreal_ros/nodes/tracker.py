@@ -20,6 +20,7 @@ from simreal_ros.errors import InputError
 from simreal_ros.nodes import images, messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.nodes.image_clock import ImageClock
+from simreal_ros.nodes.preview import Preview
 from simreal_ros.vision.aruco import Image
 from simreal_ros.vision.frames import UsbCamera
 from simreal_ros.vision.intrinsics import of_rig
@@ -56,6 +57,7 @@ class TrackerNode(GraphNode):
         self._reader: threading.Thread | None = None
         self._image_clock: ImageClock | None = None
         if self.rig.camera.device != "":
+            self._preview = Preview(self)
             camera = self._open_usb()
             self._reader = threading.Thread(target=self._read_usb, args=(camera,), daemon=True)
             self._reader.start()
@@ -91,6 +93,7 @@ class TrackerNode(GraphNode):
             self.health.complain(str(captured))
         else:
             self._track(*captured)
+            self._preview.offer(*captured)
         return 0.0
 
     def tick(self) -> None:

@@ -35,3 +35,20 @@ def read_link(lines):
             return found[1]
         seen.append(line)
     raise AssertionError(f"the run ended without a link, after {seen}")
+
+
+def expect(locator):
+    """Playwright's assertions, which wait, with the patience that a busy machine needs."""
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=60_000)
+    return expect(locator)
+
+
+def chromium_or_skip():
+    import pytest
+
+    pytest.importorskip("playwright")
+    if not executable():
+        pytest.skip("the live page is tested in Chromium, and `chromium` is not on the PATH")
+    return chromium()

@@ -13,16 +13,14 @@ const SHOWN_FOR = 6000; // ms
 export class Controls {
   #link; #fading;
   #asking; // the command that waits to be confirmed, and the turn in which it was chosen
-  #pressed; // the turn in which a finger came down
 
   constructor(link) {
     this.#link = link;
     // A stop does not wait for the finger to lift. A click without detail is from the keyboard.
     $("stop").onpointerdown = () => this.#send("stop");
     $("stop").onclick = (event) => event.detail || this.#send("stop");
-    $("go").onpointerdown = () => (this.#pressed = link.status.turn);
-    $("go").onclick = (event) => this.#send("go", event.detail ? { turn: this.#pressed } : {});
-    $("pause").onclick = () => this.#send(this.#pauseOrResume);
+    this.#onPress("go", () => "go");
+    this.#onPress("pause", () => this.#pauseOrResume);
     for (const command of Object.keys(QUESTIONS)) {
       $(command).onclick = () => this.#confirm({ command, turn: link.status.turn });
     }
@@ -41,6 +39,14 @@ export class Controls {
 
   get #pauseOrResume() {
     return (this.#link.status.paused ?? "no") === "no" ? "pause" : "resume";
+  }
+
+  /** A press means what the button did when the finger came down, and a double click is one press. */
+  #onPress(id, command) {
+    const meaning = () => [command(), { turn: this.#link.status.turn }];
+    let meant;
+    $(id).onpointerdown = () => (meant = meaning());
+    $(id).onclick = ({ detail }) => detail > 1 || this.#send(...((detail && meant) || meaning()));
   }
 
   render() {

@@ -9,8 +9,8 @@ const GIVE_UP = 6000;
 const token = new URLSearchParams(location.search).get("token") ?? "";
 const sleep = (time) => new Promise((resolve) => setTimeout(resolve, time));
 
-export const ask = (path, options) =>
-  fetch(`${path}?${new URLSearchParams({ token })}`, { signal: AbortSignal.timeout(GIVE_UP), ...options });
+export const signed = (path) => new URL(`${path}?${new URLSearchParams({ token })}`, location).href;
+export const ask = (path, options) => fetch(signed(path), { signal: AbortSignal.timeout(GIVE_UP), ...options });
 
 export class Link {
   status = {};
@@ -50,8 +50,7 @@ export class Link {
   }
 
   #stream(onFrame) {
-    const address = new URL(`live?${new URLSearchParams({ token })}`, location);
-    const socket = new WebSocket(address.href.replace(/^http/, "ws"));
+    const socket = new WebSocket(signed("live").replace(/^http/, "ws"));
     return new Promise((resolve) => {
       let asked, patience;
       const end = () => {

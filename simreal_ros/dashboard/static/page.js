@@ -3,7 +3,7 @@
 import { Controls } from "./controls.js";
 import { $, element, write } from "./dom.js";
 import { drawHistory } from "./history.js";
-import { Link, ask } from "./link.js";
+import { Link, ask, signed } from "./link.js";
 import { Scene } from "./scene.js";
 
 const CAMERA_PERIOD = 200; // ms
@@ -13,7 +13,9 @@ const controls = new Controls(link);
 let rig, scene;
 
 const metres = (value) => `${value.toFixed(3)} m`;
-const percent = (share) => `${+(100 * share).toFixed(share > 0.99 ? 2 : 1)}%`;
+const percent = (share) => `${+(100 * share).toFixed(4)}%`;
+const roughly = (share) => percent(share > 0.99 ? Math.floor(1e4 * share) / 1e4 : +share.toFixed(2));
+const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const healthOf = ({ level, message }) => (level === "silent" && message !== "starting" ? `silent, after: ${message}` : message);
 
 function onRig(described) {
@@ -23,11 +25,13 @@ function onRig(described) {
   write("name", rig.name);
   $("camera-card").hidden = !rig.camera;
   if (rig.camera) showCamera();
+  $("share").hidden = rig.private;
+  $("share").ontoggle = () => ($("qr").src = signed("link.png"));
 }
 
 function onFrame({ joints, box, box_seen, status: changed }) {
   const { status } = link;
-  scene.show({ joints, box, box_seen, target: status.target, prediction: status.prediction, stops: status.stops });
+  scene.show({ joints, box, box_seen, target: status.target, prediction: status.prediction, results: status.results });
   write("box", box_seen ? metres(Math.abs(box[0]) < 5e-4 ? 0 : box[0]) : "not seen");
   if (!Object.keys(changed).length) return;
   showTrials(status);
@@ -55,24 +59,25 @@ function showState() {
   controls.render();
 }
 
-function showTrials({ backend, policy, trial, trials, planned, successes, last_trial, stops, gate, target, prediction, chance }) {
+function showTrials({ backend, policy, trial, trials, planned, successes, last_trial, results, gate, target, prediction, chance }) {
   write("about", [rig.namespace !== "/" && rig.namespace, backend, policy].filter(Boolean).join(" · "));
   write("target", target ? metres(target.x) : "–");
-  write("predicted", prediction ? metres(prediction.x) + (chance === null ? "" : `, ${percent(chance)} to hit`) : "–");
+  write("predicted", prediction ? metres(prediction.x) + (chance === null ? "" : `, ${roughly(chance)} to hit`) : "–");
   write("trial", trial ? `Trial ${trial}${planned && !gate ? ` of ${planned}` : ""}` : "Trials");
-  write("hits", `${successes} of ${trials} hit`);
-  write("last", last_trial && `last: ${last_trial}`);
-  $("recent").replaceChildren(...stops.map(({ hit }) => element("li", { className: hit ? "hit" : "", title: hit ? "hit" : "miss" })));
+  write("hits", counted(successes, "hit"));
+  write("count", `in ${counted(trials, "trial")}`);
+  write("last", last_trial && `Last: ${last_trial}`);
+  $("recent").replaceChildren(...results.map(({ hit }) => element("li", { className: hit ? "hit" : "", title: hit ? "hit" : "miss" })));
   $("gate").hidden = !gate;
   if (gate) showGate(gate);
 }
 
 function showGate({ require, verdict, trials, successes, low, high, more_if_all_hit: more }) {
   const open = verdict === "inconclusive";
-  write("gate-title", `Gate at ${percent(require)}: ${open ? "open" : verdict}`);
+  write("gate-title", `Gate at ${percent(require)}: ${open ? "undecided" : `${verdict}ed`}`);
   $("gate-progress").value = open ? trials / (trials + (more ?? Infinity)) : 1;
-  const found = trials ? `${successes} of ${trials} counted: the rate is ${percent(low)} to ${percent(high)}.` : "No trial counts yet.";
-  write("gate-text", open && more ? `${found} ${more} more hits in a row would pass it.` : found);
+  const found = trials ? `${successes} of ${trials} counted: the rate is ${roughly(low)} to ${roughly(high)}.` : "No trial counts yet.";
+  write("gate-text", open && more ? `${found} ${counted(more, "more hit")} in a row would pass it.` : found);
 }
 
 function showFriction() {

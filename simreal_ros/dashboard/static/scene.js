@@ -31,7 +31,7 @@ export class Scene {
     this.#turnOnDrag();
   }
 
-  /** Takes any of joints, box, box_seen, target, prediction and stops. */
+  /** Takes any of joints, box, box_seen, target, prediction and results. */
   show(changes) {
     const before = JSON.stringify(this.#shown);
     if (JSON.stringify(Object.assign(this.#shown, changes)) !== before) this.#redraw();
@@ -85,14 +85,14 @@ export class Scene {
   }
 
   #draw() {
-    const { joints, box, box_seen: seen, target, prediction, stops = [] } = this.#shown;
+    const { joints, box, box_seen: seen, target, prediction, results = [] } = this.#shown;
     this.#context = begin(this.#canvas).context;
     const solids = joints ? this.#arm(joints) : [];
     if (box) solids.push(placed({ ...this.#rig.box, colour: BOX, alpha: seen ? 1 : 0.3 }, planar(box)));
     this.#drawLane();
     if (target) this.#drawRegion(target, colour("green"));
     if (prediction) this.#drawRegion(prediction, colour("blue"));
-    stops.forEach((stop, index) => this.#drawStop(stop, 0.25 + (0.75 * (index + 1)) / stops.length));
+    results.forEach((one, index) => one.stop && this.#drawStop(one, 0.25 + (0.75 * (index + 1)) / results.length));
     this.#drawShadows(solids);
     this.#drawSolids(solids);
   }
@@ -114,7 +114,7 @@ export class Scene {
     const { along, across } = this.#lane;
     const nearSide = across[+(this.#camera.eye[1] > 0)];
     this.#paint(rectangle(along, across), { fill: "#364252", stroke: "#56657a" });
-    for (const x of ticks(0, along[1], this.#canvas.clientWidth / 90 + 1)) {
+    for (const x of ticks(0, along[1], this.#canvas.clientWidth / 170 + 3)) {
       this.#paint(across.map((y) => [x, y, 0]), { stroke: x ? "#4a586b" : "#8593a6" });
       const [column, row] = this.#camera.project([x, nearSide, 0]);
       Object.assign(this.#context, { fillStyle: colour("faint"), textAlign: "center" });
@@ -128,7 +128,7 @@ export class Scene {
     this.#paint(across.map((y) => [x, y, 0]), { stroke: shade, width: 2 });
   }
 
-  #drawStop({ x, y, hit }, alpha) {
+  #drawStop({ stop: [x, y], hit }, alpha) {
     const radius = this.#rig.lane.length / 170;
     const rim = Array.from({ length: 10 }, (_, n) => [x + radius * Math.cos(0.2 * Math.PI * n), y + radius * Math.sin(0.2 * Math.PI * n), 0]);
     this.#paint(rim, hit ? { fill: colour("green"), alpha } : { stroke: colour("red"), alpha, width: 1.5 });

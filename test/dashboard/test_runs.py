@@ -1,0 +1,88 @@
+"""`simreal run --dashboard`, worked from Chromium."""
+
+import json
+import signal
+from pathlib import Path
+from subprocess import PIPE
+from urllib.parse import urlsplit
+
+import pytest
+from support.browser import DESKTOP, PHONE, chromium_or_skip, expect, read_link
+from support.commands import SIMREAL, nodes_of
+
+from simreal_ros.measurement import source
+
+PATIENT = ["--dashboard", "--peer-timeout", 120, "--seed", 1]
+
+
+@pytest.fixture
+def browser():
+    with chromium_or_skip() as browser:
+        yield browser
+
+
+def opened(browser, link, screen):
+    page = browser.new_page(**screen)
+    page.set_default_timeout(60_000)
+    page.goto(link)
+    return page
+
+
+@pytest.mark.slow
+def test_a_simulated_run_is_shown_paused_and_outlives_its_page(browser, spawn, tmp_path):
+    options = [*PATIENT, "--trials", 10000, "--rate", 5, "--out", tmp_path, "--json"]
+    run = spawn([*SIMREAL, "run", *options], stdout=PIPE, stderr=PIPE)
+    link = read_link(run.stderr)
+    token = urlsplit(link).query.removeprefix("token=")
+    opened(browser, link, DESKTOP).close()
+    page = opened(browser, link, PHONE)
+    expect(page.locator("#recent li").first).to_be_visible()
+    page.tap("#stop")
+    expect(page.locator("#headline")).to_have_text("Paused")
+    expect(page.locator("#nodes .ok")).to_have_count(len(nodes := nodes_of(run)))
+    assert float(page.inner_text("#friction")) == pytest.approx(0.35, abs=0.05)
+    parameters = nodes["dashboard"].cmdline()
+    assert token not in Path(parameters[parameters.index("--params-file") + 1]).read_text()
+
+    held_at = page.text_content("#trial")
+    page.tap("#go")
+    expect(page.locator("#trial")).not_to_have_text(held_at)
+    page.tap("#pause")
+    expect(page.locator("#headline")).to_have_text("Paused")
+    run.send_signal(signal.SIGINT)
+    expect(page.locator("#headline")).to_have_text("The run has ended")
+    output, errors = run.communicate(timeout=120)
+    assert int(page.inner_text("#hits").split()[0]) == json.loads(output)["successes"]
+    assert (run.returncode, "Traceback" in errors) == (130, False), errors
+    assert token not in output
+    assert not any(token.encode() in file.read_bytes() for file in tmp_path.rglob("*.*"))
+    assert any(b"serving http://" in file.read_bytes() for file in tmp_path.rglob("*.mcap"))
+
+
+@pytest.mark.realtime
+def test_the_page_works_the_emulated_arm(browser, spawn, tmp_path):
+    options = ["--backend", "emulator", "--rig", "paddle", "--set", "world.operator=false"]
+    run = spawn([*SIMREAL, "run", *options, *PATIENT, "--out", tmp_path], stdin=PIPE, stderr=PIPE)
+    link = read_link(run.stderr)
+    for trial, screen in enumerate([DESKTOP, PHONE], 1):
+        page = opened(browser, link, screen)
+        press = page.tap if screen is PHONE else page.click
+        if trial == 1:
+            expect(page.locator("#instruction")).to_contain_text("Clear the arm's reach")
+            press("#go")
+        expect(page.locator("#instruction")).to_contain_text(f"Trial {trial}: the box is on its")
+        expect(page.locator("#no-image")).to_be_hidden()
+        press("#go")
+        expect(page.locator("#recent li")).to_have_count(trial)
+        if screen is DESKTOP:
+            page.close()
+
+    run.stdin.write("pause\n")
+    run.stdin.flush()
+    expect(page.locator("#pause")).to_contain_text("Resume")
+
+    run.send_signal(signal.SIGINT)
+    expect(page.locator("#headline")).to_have_text("Parking")
+    page.tap("#stop")
+    assert "left holding its position, because the operator stopped" in run.stderr.read()
+    assert [push.speed > 0 for push in source.read(tmp_path).pushes] == [True, True]
