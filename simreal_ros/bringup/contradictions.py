@@ -86,7 +86,7 @@ def _rig_problems(settings: Settings, run: StoredRun) -> Iterator[str]:
             yield f"'rig' has '{key}' as {_shown(value)}, and the run has {_shown(stored)}"
         if named.urdf != rig.urdf:
             yield "'rig' has another URDF than the run had"
-    whole = rig.document | {"world": json.loads(run.world.to_json()) if run.world else {}}
+    whole: Document = rig.document | {"world": json.loads(run.world.to_json()) if run.world else {}}
     changed = documents.override(whole, [one for one in settings.overrides if one not in had])
     for key, value, stored in _differences(changed, whole):
         if run.world or not key.startswith("world."):
