@@ -19,6 +19,9 @@ unexport PYTHONPATH LD_LIBRARY_PATH AMENT_PREFIX_PATH _ROS_WHEELS_BOOTSTRAP_COMP
 
 demo: $(VENV)/installed
 	$(VENV)/bin/simreal run $(ARGS)
+	@echo
+	@echo 'To watch an SO-101 strike and fetch the box, open the link that this prints:'
+	@echo '  $(VENV)/bin/simreal run --backend mujoco --rig so101 --reset arm --dashboard'
 
 test: $(VENV)/installed
 	$(PYTEST) -m "not gazebo and not slow and not realtime" $(ARGS)

@@ -112,7 +112,8 @@ def describe(settings: Settings) -> Graph:
         folder = RunFolder.choose(settings.out)
         run, nodes["recorder"] = replace(run, out=str(folder.path)), {}
         nodes.get("policy", {})["save"] = str(folder.policy)
-        nodes.get("trials", {})["run_options"] = resume.options_to_record(run, _public(overrides))
+        changes = _public(overrides), _public([*settings.all_overrides])
+        nodes.get("trials", {})["run_options"] = resume.options_to_record(run, *changes)
     if resumed:
         nodes = {name: own | resumed.parameters_for(name) for name, own in nodes.items()}
         notes += resumed.notes

@@ -22,11 +22,16 @@ from simreal_ros.version import __version__
 _REMEMBER = ("trials", "policy", "calibrator", "recorder")  # the nodes that go by earlier trials
 
 
-def options_to_record(run: Settings, overrides: list[str]) -> str:
-    """What a run must record to be resumed. ``overrides`` must say nothing of the true world."""
+def options_to_record(run: Settings, overrides: list[str], changes: list[str]) -> str:
+    """What a run must record to be resumed or repeated, which must say nothing of the true world.
+
+    ``changes`` are those of the ``overrides`` that the user asked for.
+    """
     kept = {name: getattr(run, name) for name in OPTIONS if name not in OF_THE_MACHINE}
     trials = OPTIONS["trials"].default_for("trials") if run.trials is None else run.trials
-    return json.dumps(kept | {"trials": trials, "overrides": overrides, "model": ""})
+    return json.dumps(
+        kept | {"trials": trials, "overrides": overrides, "changes": changes, "model": ""}
+    )
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """What an interrupted run has left: enough to start its nodes again as they were."""
 
 import copy
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
@@ -13,12 +12,13 @@ from simreal_ros.config.relocation import relocated
 from simreal_ros.errors import InputError
 from simreal_ros.evaluation.gate import Gate
 from simreal_ros.measurement import source
-from simreal_ros.records import bag_decoding, run_parts
+from simreal_ros.records import run_parts
 from simreal_ros.records.bag_reader import BagReader
 from simreal_ros.records.progress import Progress
 from simreal_ros.records.run_folder import RunFolder
 from simreal_ros.records.run_info import RunInfo
 from simreal_ros.robot import urdf
+from simreal_ros.sim import recorded_world
 from simreal_ros.sim.world import World
 
 
@@ -104,12 +104,8 @@ def _lack(folder: RunFolder, info: RunInfo | None) -> str:
 
 
 def _world(bag: BagReader) -> World:
-    """As the simulator announced it."""
-    for message in bag.messages(lambda channel: channel.topic.endswith("/world")):
-        try:
-            return World(**json.loads(bag_decoding.decode(message).data))
-        except (ValueError, TypeError, AttributeError) as error:
-            raise InputError(f"{message.topic} of {bag.path} is not a world: {error}") from error
+    if world := recorded_world.read(bag):
+        return world
     raise InputError(
         f"{bag.path.parent} cannot be resumed: it ended before its simulated world was recorded, "
         "and so before its first trial. Start a new run"

@@ -1,6 +1,7 @@
 """What commands print and save alike."""
 
 import json
+import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -44,6 +45,12 @@ def note(text: str) -> None:
 def progress(label: str, items: Iterable[Item], count: int) -> Iterator[Item]:
     with click.progressbar(items, count, label, file=sys.stderr) as shown:
         yield from shown
+
+
+def program() -> str:
+    """How to call this command again: `make demo` runs one that is not on the PATH."""
+    called = sys.argv[0]
+    return called if Path(called).name == "simreal" and not shutil.which("simreal") else "simreal"
 
 
 def field(label: str, value: object) -> None:

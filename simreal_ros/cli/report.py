@@ -32,7 +32,7 @@ def report(
     if require is not None:
         gate.check_requirement(require)
     recorded = sources.read(path, rig, selection, judged=True)
-    output.write_new(out, page.render(recorded, path.resolve().name, require))
+    output.write_new(out, page.render(recorded, path, require))
     if as_json:
         output.print_json({"report": str(out), "notes": recorded.notes})
     else:

@@ -1,7 +1,6 @@
 """``simreal run`` and ``simreal replay``."""
 
 import os
-import shlex
 from contextlib import nullcontext
 from dataclasses import asdict
 from functools import partial
@@ -22,6 +21,7 @@ from simreal_ros.measurement import source
 from simreal_ros.policies import catalog, custom
 from simreal_ros.records.push import Push
 from simreal_ros.records.run_folder import RunFolder
+from simreal_ros.report import next_step
 
 
 @click.command(epilog=f"The methods for --policy are: {', '.join(catalog.NAMES)}.")
@@ -85,13 +85,12 @@ def _run(as_json: bool, **options: Any) -> int:
         raise click.Abort
     recorded = source.read(described.folder.path)
     result = offline.calibrate(recorded)
-    judged = Audit.of(recorded, settings.gate, result.changed_at) if settings.gate else None
-    _report(described.folder, recorded, result.estimate, described.seed, judged, as_json)
+    audit = Audit.of(recorded, settings.gate or gate.USUAL, result.changed_at)
+    judged = audit if settings.gate else None
+    step = next_step.after(described.folder.run.path, recorded, result.estimate, audit)
+    _report(described.folder, recorded, result.estimate, described.seed, judged, step, as_json)
     open_ended = settings.trials == 0 and not settings.source
     if interrupted and not open_ended:
-        if not settings.source:
-            folder = shlex.quote(str(described.folder.run.path))
-            output.note(f"To carry this run on: simreal run --resume {folder}")
         return output.INTERRUPTED
     return gate.EXIT_STATUS[judged.verdict].command if judged else 0
 
@@ -107,6 +106,7 @@ def _report(
     estimate: Estimate,
     seed: int,
     judged: Audit | None,
+    step: next_step.Step,
     as_json: bool,
 ) -> None:
     pushes = recorded.pushes
@@ -131,6 +131,7 @@ def _report(
                 "policy": str(folder.policy) if folder.policy.exists() else None,
                 "report": str(folder.report),
                 "gate": judged.summary() if judged else None,
+                "next": step.command(),
                 "pushes": [_repeatable(push) for push in pushes],
             }
         )
@@ -152,3 +153,4 @@ def _report(
     if judged:
         click.echo()
         output.print_verdict(judged)
+    click.echo(f"\n{step.purpose}:\n  {step.command(output.program())}")

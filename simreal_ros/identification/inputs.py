@@ -12,8 +12,7 @@ from simreal_ros.identification.model import Model
 from simreal_ros.identification.replay import episodes
 from simreal_ros.identification.replay.episodes import Trials
 from simreal_ros.measurement import source
-from simreal_ros.records import bag_reader, recordings
-from simreal_ros.records.bag_reader import BagReader
+from simreal_ros.records import bag_reader, recordings, run_parts
 from simreal_ros.records.selection import Selection
 from simreal_ros.sim.gazebo import engine as gazebo
 from simreal_ros.sim.models import files
@@ -64,6 +63,7 @@ def _rig_of(path: Path, selection: Selection) -> Rig | None:
     """None unless it is a run of this package's, with its box."""
     if not bag_reader.is_bag(path):
         return None
-    roles = {channel.topic.rpartition("/")[2] for channel in BagReader(path).channels()}
+    channels = (channel for bag in run_parts.bags(path) for channel in bag.channels())
+    roles = {channel.topic.rpartition("/")[2] for channel in channels}
     info = source.read(path, None, selection).info if {"run", "push"} <= roles else None
     return info.rig if info else None

@@ -2,6 +2,7 @@
 
 import base64
 from importlib.resources import files
+from pathlib import Path
 
 import numpy as np
 
@@ -14,15 +15,15 @@ from simreal_ros.evaluation.audit import Audit
 from simreal_ros.evaluation.diagnosis import ranking
 from simreal_ros.evaluation.regression import cases
 from simreal_ros.measurement.source import Source
-from simreal_ros.report import direction_text, headline, history, plots, wording
+from simreal_ros.report import direction_text, headline, history, next_step, plots, wording
 from simreal_ros.version import __version__
 
 _FAILURES_SHOWN = 12
 
 
-def render(source: Source, title: str, require: float | None = None) -> bytes:
+def render(source: Source, path: Path, require: float | None = None) -> bytes:
     """Without a requirement, that of the run's own gate is used, or else the usual one."""
-    return fill("page.html.j2", title=title, **_facts(source, require))
+    return fill("page.html.j2", title=path.resolve().name, **_facts(source, path, require))
 
 
 def fill(template: str, **facts: object) -> bytes:
@@ -38,7 +39,7 @@ def fill(template: str, **facts: object) -> bytes:
     return pages.get_template(template).render(**facts).encode(errors="replace")
 
 
-def _facts(source: Source, require: float | None) -> Document:
+def _facts(source: Source, path: Path, require: float | None) -> Document:
     rig, info, past = source.rig, source.info, history.retrace(source)
     result = offline.calibrate(source)
     estimate, require = result.estimate, require or (info and info.gate) or gate.USUAL
@@ -74,6 +75,7 @@ def _facts(source: Source, require: float | None) -> Document:
         "diagnosis": diagnosis,
         "undiagnosed": undiagnosed,
         "failures": list(cases.misses(source, _FAILURES_SHOWN)),
+        "next": next_step.after(path, source, estimate, judged),
         "causes": cases.CAUSES,
     }
 

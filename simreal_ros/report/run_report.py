@@ -35,7 +35,7 @@ class RunReport:
             from simreal_ros.report import page  # slow to import, and needed only now
 
             replace_file(self._folder.plot, picture)
-            replace_file(self._folder.report, page.render(self._source(), self._folder.path.name))
+            replace_file(self._folder.report, page.render(self._source(), self._folder.run.path))
 
     def _source(self) -> Source:
         self._journal.seek(0)
