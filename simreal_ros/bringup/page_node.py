@@ -15,5 +15,9 @@ def serving(settings: Settings) -> Nodes:
             "page takes a free one"
         )
     address.listen().close()
-    camera = bool(tracker and tracker.uses_camera)
-    return {"dashboard": {"camera": camera, "ros2_control": settings.chosen_backend.controller}}
+    parameters = {
+        "camera": bool(tracker and tracker.uses_camera),
+        "ros2_control": settings.chosen_backend.controller,
+        "unattended": settings.reset == "arm",
+    }
+    return {"dashboard": parameters}

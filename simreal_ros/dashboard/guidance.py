@@ -17,12 +17,16 @@ class Guidance(NamedTuple):
 
 _MOVING = {"ready": "About to strike", "fetching": "Fetching the box", "pushing": "Pushing the box"}
 
+_RESULT = "The terminal has its result."
+_NOT_PARKED = "The arm was not parked, and may still hold. Support it before you switch it off."
+
 
 def guide(status: RunStatus) -> Guidance:
     """On an arm, the instruction is the prompt that the console shows."""
-    prompt = status.prompts[-1] if status.prompts else ""
+    prompt = status.prompt
     if status.ended:
-        return Guidance("idle", "The run has ended", "The terminal has its result.")
+        parked = status.arm in ("", "disarmed")
+        return Guidance("idle", "The run has ended", _RESULT if parked else _NOT_PARKED)
     if status.arm == "stopped":
         return Guidance("stopped", "Stopped", prompt.removeprefix("STOPPED: "))
     if status.arm not in ("", "disarmed", "waiting"):
@@ -48,7 +52,9 @@ def captions(status: RunStatus) -> dict[Command, str]:
     pause = {Command.PAUSE: "after this trial", Command.RESUME: resume}
     if not status.driven:
         return pause | {Command.GO: "on with the trials", Command.STOP: "pauses after this trial"}
-    go = "move to the start" if status.arm in ("", "disarmed") else "let the arm move"
+    go = "the arm will keep moving" if status.unattended else "let the arm move"
+    if status.arm in ("", "disarmed"):
+        go = "move to the start"
     return pause | {Command.GO: go, Command.STOP: "hold the arm now"}
 
 

@@ -83,7 +83,7 @@ class RunMonitor:
     def see_prompt(self, text: str) -> None:
         # The tracker's are never taken back. Its health says the same, for as long as it is true.
         if not text.startswith("Camera: "):
-            self.update(prompts=(*self.status.prompts, text)[-_MOST_PROMPTS:])
+            self.update(prompt=text, prompts=(*self.status.prompts, text)[-_MOST_PROMPTS:])
 
     def see_report(self, health: NodeHealth, figures: Document, now: float) -> None:
         if health.name in self._reports or len(self._reports) < _MOST_NODES:
@@ -112,6 +112,7 @@ class RunMonitor:
             target=StopRegion.of_target(x, strike.target_y, rig.targets) if x else None,
             prediction=StopRegion.predicted(strike, estimate, rig.lane) if estimate else None,
             chance=strike.chance,
+            prompt=self.status.prompt if self.status.driven else "",  # a driver renews its own
         )
 
     def see_push(self, push: Push) -> None:

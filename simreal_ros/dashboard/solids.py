@@ -18,6 +18,7 @@ from simreal_ros.robot.chain import BASE
 _GREY = [0.6, 0.62, 0.65]
 _ROD = 0.015  # m, the half-width of what stands in for a link without a shape
 _MOST_CORNERS = 64
+_BEYOND_TARGETS = 1.3
 _CUBE = np.array([(x, y, z) for x in (-1, 1) for y in (-1, 1) for z in (-1, 1)])
 _DIRECTIONS = shapes.surface(np.zeros(3), np.ones(1))[::4]
 
@@ -25,11 +26,12 @@ _DIRECTIONS = shapes.surface(np.zeros(3), np.ones(1))[::4]
 def describe(rig: Rig) -> Document:
     """All that stays the same during a run. Each solid moves with a ``joint``, or with none.
 
-    The view is framed around the lane, and the arm in its ``contact_pose``.
+    The view takes in the first ``framed`` metres of the lane, and the arm in its ``contact_pose``.
     """
     contact = np.array([rig.arm.contact_pose.get(name, 0.0) for name in rig.chain.names])
     return {
         "lane": {"length": rig.lane.length, "width": rig.lane.width},
+        "framed": min(rig.lane.length, _BEYOND_TARGETS * rig.targets.max),
         "box": _solid(_CUBE * np.divide(rig.box.size, 2) + [0, 0, rig.box.size[2] / 2]),
         "arm": list(_arm(rig)),
         "base": rig.base_pose[:3, 3].tolist(),

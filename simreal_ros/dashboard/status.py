@@ -50,11 +50,13 @@ class RunStatus:
     """``driven`` says that the run has a driver, and ``arm`` is that driver's state.
 
     ``paused`` is no, pausing until the trial under way is over, or paused. ``turn`` counts the
-    changes after which a command may no longer mean what it did. The newest prompt is the last.
+    changes after which a command may no longer mean what it did. ``prompt`` is the one that still
+    holds, and ``prompts`` are the latest. An ``unattended`` arm keeps moving after a go.
     """
 
     driven: bool
     nodes: tuple[NodeHealth, ...]
+    unattended: bool = False
     backend: str = ""
     policy: str = ""
     arm: str = ""
@@ -64,6 +66,7 @@ class RunStatus:
     turn: int = 0
     offered: frozenset[Command] = frozenset()
     takes_readings: bool = False
+    prompt: str = ""
     prompts: tuple[str, ...] = ()
     trial: int | None = None
     trials: int = 0

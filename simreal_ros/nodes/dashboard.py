@@ -47,6 +47,8 @@ class DashboardNode(GraphNode):
         camera = self.parameter("camera", False, "Whether the run has a camera to show")
         self._link, self._reading = OperatorLink(self), self.advertise(topics.READING)
         self._monitor = RunMonitor(self.rig, self._link.rules, list(filter(None, self.peers)))
+        fetches = self.parameter("unattended", False, "Whether the arm keeps moving after a go")
+        self._monitor.update(unattended=fetches)
         self._image: tuple[images.Message, float] | None = None  # and when it came
         self._requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
         self._requested = self.create_guard_condition(self._on_requests)

@@ -51,7 +51,7 @@ function showState() {
   }[state] ?? status.guidance;
   document.body.dataset.link = state;
   $("guidance").dataset.tone = tone;
-  $("alerts").hidden = state !== "live";
+  $("alerts").hidden = state !== "live" || status.closing;
   write("link", state);
   write("headline", headline);
   write("instruction", instruction.replaceAll("`", ""));

@@ -23,9 +23,10 @@ export class Scene {
   constructor(canvas, rig) {
     [this.#canvas, this.#rig] = [canvas, rig];
     const { length, width } = rig.lane;
-    this.#lane = { along: [-0.12 * length, length], across: [-width / 2, width / 2] };
+    this.#lane = { along: [-0.15 * rig.framed, length], across: [-width / 2, width / 2] };
     const arm = this.#arm(rig.contact_pose).flatMap((solid) => solid.points);
-    this.#framed = [...rectangle(this.#lane.along, this.#lane.across), ...arm];
+    const near = arm.map(([x, y, z]) => [Math.min(x, rig.framed), y, z]);
+    this.#framed = [...rectangle([this.#lane.along[0], rig.framed], this.#lane.across), ...near];
     this.#azimuth = (rig.base[1] < -0.01 ? 1 : -1) * 1.25; // from across the lane, facing the arm
     new ResizeObserver(() => this.#look()).observe(canvas);
     this.#turnOnDrag();
@@ -59,7 +60,8 @@ export class Scene {
     const right = [-Math.sin(a), Math.cos(a), 0];
     const up = [-Math.cos(a) * Math.sin(e), -Math.sin(a) * Math.sin(e), Math.cos(e)];
     const extent = [0, 1, 2].map((axis) => range(this.#framed, axis));
-    const distance = 2.2 * Math.hypot(...extent.map(([low, high]) => high - low));
+    const diagonal = Math.hypot(...extent.map(([low, high]) => high - low));
+    const distance = Math.max(2.2 * diagonal, 1.2 * this.#rig.lane.length); // nothing is behind the eye
     const eye = extent.map((span, axis) => middle(span) + distance * back[axis]);
     const seen = (point) => {
       const ray = minus(point, eye);
@@ -114,7 +116,7 @@ export class Scene {
     const { along, across } = this.#lane;
     const nearSide = across[+(this.#camera.eye[1] > 0)];
     this.#paint(rectangle(along, across), { fill: "#364252", stroke: "#56657a" });
-    for (const x of ticks(0, along[1], this.#canvas.clientWidth / 170 + 3)) {
+    for (const x of ticks(0, along[1], ((this.#canvas.clientWidth / 200 + 2.5) * along[1]) / this.#rig.framed)) {
       this.#paint(across.map((y) => [x, y, 0]), { stroke: x ? "#4a586b" : "#8593a6" });
       const [column, row] = this.#camera.project([x, nearSide, 0]);
       Object.assign(this.#context, { fillStyle: colour("faint"), textAlign: "center" });
@@ -129,7 +131,7 @@ export class Scene {
   }
 
   #drawStop({ stop: [x, y], hit }, alpha) {
-    const radius = this.#rig.lane.length / 170;
+    const radius = this.#rig.framed / 130;
     const rim = Array.from({ length: 10 }, (_, n) => [x + radius * Math.cos(0.2 * Math.PI * n), y + radius * Math.sin(0.2 * Math.PI * n), 0]);
     this.#paint(rim, hit ? { fill: colour("green"), alpha } : { stroke: colour("red"), alpha, width: 1.5 });
   }
