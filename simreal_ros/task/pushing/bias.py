@@ -1,7 +1,8 @@
 """What the pushes so far show of the arm's and the box's own errors, by a Kalman filter.
 
 The arm is not quite where the camera has it: shifted, and turned about the box's mark. Its servos
-stop short of their goals. And the box's centre of friction is not its middle.
+stop short of their goals. A fence meets each face a little askew. The box's centre of friction is
+not its middle, and its resistance to turning depends on where it touches the table.
 """
 
 import math
@@ -11,13 +12,19 @@ import numpy as np
 from simreal_ros.arrays import Floats, Numbers
 from simreal_ros.config.rig import Rig
 from simreal_ros.task.pushing import mechanics
+from simreal_ros.task.pushing.mechanics import Push
 
-_SHIFT, _HEADING, _SHORTFALL, _CENTRE = slice(0, 2), 2, 3, slice(4, 6)
-_HEADING_ALIGNED, _HEADING_BY_EYE = math.radians(1), math.radians(3)
+_SHIFT, _HEADING, _SHORTFALL, _CENTRE, _RESISTANCE, _SKEWS = slice(2), 2, 3, slice(4, 6), 6, 7
+_SIZE = _SKEWS + 4
+# Standard deviations before the first push.
+_HEADING_ALIGNED, _HEADING_BY_EYE, _SKEW_PRIOR = np.radians([1.0, 3.0, 1.5])
 _SHIFT_PRIOR, _SERVO_SHORTFALL = 0.002, 0.0015  # m
 _CENTRE_PRIOR = 0.1  # of the box's side
-_DRIFT = 0.01  # of the shift, per distance that the box goes: no arm's model is exact
-_DEPTH_NOISE, _YAW_NOISE = 0.001, math.radians(1.5)
+_RESISTANCE_PRIOR, _LEAST_RESISTANCE = 0.25, 0.3
+# No model of an arm is exact: the shift wanders with each push, and with the distance pushed.
+_DRIFT, _DRIFT_PER_METRE = 0.0005, 0.01
+_DEPTH_NOISE, _YAW_NOISE = 0.001, math.radians(1)
+_TURN_NOISE = 0.15  # of a turn
 _SURPRISE = 3.0  # deviations, beyond which a residual is taken for noise
 
 
@@ -25,12 +32,14 @@ class Bias:
     """Places and directions are complex numbers."""
 
     def __init__(self, rig: Rig) -> None:
-        self._box = rig.box
-        shortfall = _SERVO_SHORTFALL * bool(rig.hardware.protocol)
-        heading = _HEADING_ALIGNED if rig.hardware.aligned_on else _HEADING_BY_EYE
-        centre = _CENTRE_PRIOR * np.array(rig.box.size[:2])
-        self._mean = np.array([0, 0, 0, shortfall, 0, 0], dtype=float)
-        self._covariance = np.diag(np.r_[[_SHIFT_PRIOR] * 2, heading, shortfall, centre] ** 2)
+        self._box, self._mean, deviations = rig.box, np.zeros(_SIZE), np.zeros(_SIZE)
+        deviations[_SHIFT], deviations[_SKEWS:] = _SHIFT_PRIOR, _SKEW_PRIOR
+        deviations[_HEADING] = _HEADING_ALIGNED if rig.hardware.aligned_on else _HEADING_BY_EYE
+        deviations[_CENTRE] = _CENTRE_PRIOR * np.array(rig.box.size[:2])
+        self._mean[_RESISTANCE], deviations[_RESISTANCE] = 1 - _RESISTANCE_PRIOR, _RESISTANCE_PRIOR
+        if rig.hardware.protocol:
+            self._mean[_SHORTFALL] = deviations[_SHORTFALL] = _SERVO_SHORTFALL
+        self._covariance = np.diag(deviations**2)
 
     @property
     def heading(self) -> float:
@@ -40,10 +49,14 @@ class Bias:
     def shortfall(self) -> float:
         return float(self._mean[_SHORTFALL])
 
-    @property
-    def centre(self) -> complex:
-        """That of friction, in the box's frame."""
-        return complex(*self._mean[_CENTRE])
+    def skew(self, face: int) -> float:
+        """How much further than it is told to a fence turns a box, by this face."""
+        return self.heading + float(self._mean[_SKEWS + face])
+
+    def lever(self, push: Push) -> float:
+        """That which makes this box follow the push."""
+        resistance = max(self._mean[_RESISTANCE], _LEAST_RESISTANCE)
+        return float(push.lever(self._box, complex(*self._mean[_CENTRE]), resistance))
 
     def commanded(self, places: Numbers) -> Numbers:
         """Where to send the pusher, for it to go to these places."""
@@ -53,32 +66,38 @@ class Bias:
         """How well the pusher's place is known along a direction."""
         return self._deviation(_along(place, direction))
 
-    def lever_deviation(self, place: complex, normal: complex, face: int) -> float:
+    def lever_deviation(self, place: complex, normal: complex, push: Push) -> float:
         """How well the lever of a push at one point is known."""
-        return self._deviation(_lever(place, normal, face))
+        return self._deviation(self._lever(place, normal, push))
 
-    def see_depth(self, place: complex, normal: complex, further: float) -> None:
-        """A push that was to end at ``place`` left the face so much ``further`` on."""
+    def see_depth(self, place: complex, normal: complex, further: float, noise: float) -> None:
+        """A push that was to end at ``place`` left the face ``further`` on, within ``noise``."""
         slopes = _along(place, normal)
         slopes[_SHORTFALL] = -1
-        self._update(slopes, further, _DEPTH_NOISE)
+        self._update(slopes, further, math.hypot(_DEPTH_NOISE, noise))
 
-    def see_fence_turn(self, more: float) -> None:
+    def see_fence_turn(self, push: Push, more: float) -> None:
         """A fence left the box turned so much ``more`` than it was to."""
-        self._update(np.eye(len(self._mean))[_HEADING], more, _YAW_NOISE)
+        slopes = np.zeros(_SIZE)
+        slopes[[_HEADING, _SKEWS + push.face]] = 1
+        self._update(slopes, more, _YAW_NOISE + _TURN_NOISE * abs(more))
 
-    def see_point_turn(
-        self, place: complex, normal: complex, push: mechanics.Push, more: float
-    ) -> None:
+    def see_point_turn(self, place: complex, normal: complex, push: Push, more: float) -> None:
         """Likewise for a push at one point, where an error in the lever grows exponentially."""
         growth = math.expm1(abs(push.travel) / mechanics.divergence_length(self._box, push.face))
-        slopes = (
-            -growth / mechanics.half_depth(self._box, push.face) * _lever(place, normal, push.face)
-        )
-        self._update(slopes, more, _YAW_NOISE + 0.15 * (abs(push.turn) + abs(more)))
+        slopes = -growth / mechanics.half_depth(self._box, push.face)
+        noise = _YAW_NOISE + _TURN_NOISE * math.hypot(push.turn / 2, more)
+        self._update(slopes * self._lever(place, normal, push), more, noise)
 
     def drift(self, distance: float) -> None:
-        self._covariance[_SHIFT, _SHIFT] += (_DRIFT * distance) ** 2 * np.eye(2)
+        self._covariance[_SHIFT, _SHIFT] += (_DRIFT + _DRIFT_PER_METRE * distance) ** 2 * np.eye(2)
+
+    def _lever(self, place: complex, normal: complex, push: Push) -> Floats:
+        """How the error in a push's lever depends on each error."""
+        slopes, left = _along(place, 1j * normal), 1j ** (push.face + 1)
+        slopes[_CENTRE] = -left.real, -left.imag
+        slopes[_RESISTANCE] = mechanics.squared_radius(self._box) * push.turn / abs(push.travel)
+        return slopes
 
     def _deviation(self, slopes: Floats) -> float:
         return math.sqrt(slopes @ self._covariance @ slopes)
@@ -92,10 +111,7 @@ class Bias:
 
 def _along(place: complex, direction: complex) -> Floats:
     """How the pusher's place along a direction depends on each error."""
-    return np.array([direction.real, direction.imag, (1j * place / direction).real, 0, 0, 0])
-
-
-def _lever(place: complex, normal: complex, face: int) -> Floats:
-    slopes, left = _along(place, 1j * normal), 1j * 1j**face
-    slopes[_CENTRE] = -left.real, -left.imag
+    slopes = np.zeros(_SIZE)
+    slopes[_SHIFT] = direction.real, direction.imag
+    slopes[_HEADING] = (1j * place / direction).real
     return slopes

@@ -6,7 +6,6 @@ plays no part. Points and vectors on the table are complex numbers.
 """
 
 import math
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -42,15 +41,16 @@ class Push(NamedTuple):
     def part(self, share: Numbers) -> "Push":
         return Push(self.face, self.travel * share, self.turn * share)
 
-    def lever(self, box: Box, centre: complex = 0j) -> Numbers:
+    def lever(self, box: Box, centre: complex = 0j, resistance: float = 1.0) -> Numbers:
         """How far left of the face's middle the force must act.
 
-        ``centre`` is that of friction, in the box's own frame.
+        ``centre`` is that of friction, in the box's own frame. ``resistance`` to turning is a share
+        of the most that a box can have.
         """
         centre = centre * (-1j) ** self.face
         moved = self.travel + 1j * self.turn * centre
         behind = half_depth(box, self.face) + centre.real
-        moment = behind * moved.imag + friction_radius(*box.size[:2]) ** 2 * self.turn
+        moment = behind * moved.imag + resistance * squared_radius(box) * self.turn
         return centre.imag - moment / np.maximum(moved.real, 1e-9)
 
 
@@ -64,14 +64,15 @@ def half_depth(box: Box, face: Numbers) -> Numbers:
     return np.where(face % 2, box.size[1], box.size[0]) / 2
 
 
-@lru_cache(maxsize=8)
-def friction_radius(length: float, width: float) -> float:
-    """The mean distance of a rectangle's points from its middle."""
-    a, b = length / 2, width / 2
-    return (2 * math.hypot(a, b) + a**2 / b * math.asinh(b / a) + b**2 / a * math.asinh(a / b)) / 6
+def squared_radius(box: Box) -> float:
+    """The squared friction radius of a box that stands on its corners, in a gentle curve.
+
+    No box is harder to turn. One that presses evenly on the table has a third of this.
+    """
+    return (box.size[0] ** 2 + box.size[1] ** 2) / 8
 
 
 def divergence_length(box: Box, face: int) -> float:
     """The length of a push at one point over which an error in its lever grows e-fold."""
     depth = float(half_depth(box, face))
-    return depth + friction_radius(*box.size[:2]) ** 2 / depth
+    return depth + squared_radius(box) / depth

@@ -18,7 +18,7 @@ from simreal_ros.task.swing import Swing
 
 ENGAGED = 0.45  # the share of the box's height by which the pusher reaches below its top
 # A fence's width, as shares of the box's narrower side: the least, the best and the most.
-_NARROWEST, _BEST, _WIDEST = 0.45, 0.62, 0.8
+_NARROWEST, _BEST, _WIDEST = 0.45, 0.75, 0.9
 _OPENINGS = 48  # that are tried, of each held joint
 
 

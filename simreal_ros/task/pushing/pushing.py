@@ -121,7 +121,7 @@ class Pushing:
         first, size, pusher = plan.pushes[0], self._rig.box, self._workspace.pusher
         normal, longest = first.normal(box), mechanics.divergence_length(size, first.face)
         if not pusher.sides:
-            unsure = self._bias.lever_deviation(box.place, normal, first.face)
+            unsure = self._bias.lever_deviation(box.place, normal, first)
             veer = _MOST_VEER * mechanics.half_depth(size, first.face)
             longest *= min(math.log1p(veer / unsure), 1.5)
         elif self._bias.deviation(box.place, 1j * normal) < _SAFE_ON_THE_FENCE * pusher.half_width:
@@ -148,11 +148,12 @@ class Pushing:
         further = float(-touch.real - mechanics.half_depth(size, push.face))
         if abs(further) > min(size.size[:2]) / 3:
             return
-        self._bias.see_depth(contact, normal, further)
+        askew = self._workspace.pusher.half_width * abs(more)  # then one end of a fence pushed
+        self._bias.see_depth(contact, normal, further - askew / 2, askew / 2)
         if not self._workspace.pusher.sides:
             self._bias.see_point_turn(contact, normal, push, more)
-        elif moved > self._workspace.pusher.half_width / 2:
-            self._bias.see_fence_turn(more)
+        elif not idle:
+            self._bias.see_fence_turn(push, more)
 
     def _go_home(
         self, strokes: Strokes, joints: Floats, ending: Ending, reason: str = ""

@@ -19,7 +19,7 @@ _SLACK = 0.002  # m by which a route may come nearer than its ends
 
 
 class Routes:
-    """Around a box that lies at ``box``, as the arm's model has it. They keep ``margin`` from it."""
+    """They keep ``margin`` from a box that lies at ``box``, as the arm's model has it."""
 
     def __init__(self, workspace: Workspace, box: Pose, margin: float) -> None:
         self._workspace, self._box, self._margin = workspace, box, margin

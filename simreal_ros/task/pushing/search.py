@@ -21,12 +21,12 @@ from simreal_ros.task.pushing.workspace import STANDOFF, Workspace
 
 _MOST_SLIP = math.tan(math.radians(10))  # between the force and the face's normal
 _MOST_TURN = math.radians(75)
-_FENCE_LEVER, _POINT_LEVER = 0.6, 0.5  # shares of half the fence, and of half the face
+_FENCE_LEVER, _POINT_LEVER = 0.7, 0.6  # shares of half the fence, and of half the face
 _SPLITS = np.linspace(-1, 1, 25) * np.abs(np.linspace(-1, 1, 25)) * _MOST_TURN
 _FREE_TURNS = np.linspace(-1, 1, 15) * np.abs(np.linspace(-1, 1, 15)) * _MOST_TURN
 # Prices in seconds: of a stroke; of a miss by the whole tolerance; of a metre at the most lever;
 # and of a metre by which the box strays to where a side of it is out of reach.
-_STROKE, _MISS, _STRAIN, _STRAYING = 2.0, 5.0, 8.0, 150.0
+_STROKE, _MISS, _STRAIN, _STRAYING = 2.0, 5.0, 20.0, 150.0
 _GOOD_MISS = 1.5
 _KEPT = 400  # plans, of those that miss least, which are checked against the arm's reach
 
@@ -109,7 +109,7 @@ class Search:
         """The nearest push whose force is within the friction cone, and acts on the pusher."""
         forward, depth = np.maximum(push.travel.real, 0), mechanics.half_depth(self._box, push.face)
         left = np.clip(push.travel.imag, -_MOST_SLIP * forward, _MOST_SLIP * forward)
-        squared = mechanics.friction_radius(*self._box.size[:2]) ** 2
+        squared = mechanics.squared_radius(self._box)
         straight, bend = -depth * left / squared, self._most_lever(push.face) * forward / squared
         turn = np.clip(push.turn, straight - bend, straight + bend).clip(-_MOST_TURN, _MOST_TURN)
         return Push(push.face, forward + 1j * left, turn)

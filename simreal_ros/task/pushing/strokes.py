@@ -58,9 +58,13 @@ class Strokes:
         normals = np.r_[normals[0], normals, normals[-1]]
         gaps = np.r_[standoff, 0 * contacts[1:].real, -self._bias.shortfall, 1.5 * STANDOFF]
         places = np.r_[contacts[0], contacts, contacts[-1]] - (gaps + self._pusher.radius) * normals
-        for tool, seeds, headings in self._grips(self._bias.commanded(places), normals):
+        places = self._bias.commanded(places)
+        headings = np.angle(1j * normals) - self._bias.skew(pushes[0].face)
+        for tool, seeds in self._grips(places, headings):
             yield
-            angles, met = self._workspace.solve(tool, self._bias.commanded(places), seeds, headings)
+            angles, met = self._workspace.solve(
+                tool, places, seeds, headings if self._pusher.sides else None
+            )
             if not met.all():
                 continue
             yield
@@ -89,16 +93,16 @@ class Strokes:
             start = push.end(start)
         poses, first = Pose(*map(np.concatenate, zip(*parts, strict=True))), pushes[0]
         most = 0 if self._pusher.sides else _ON_THE_FACE * mechanics.half_depth(box, first.face + 1)
-        lever = np.clip(first.lever(box, self._bias.centre), -most, most)
+        lever = np.clip(self._bias.lever(first), -most, most)
         on_face = -mechanics.half_depth(box, first.face) + 1j * lever
         return poses, poses.place + on_face * first.normal(poses)
 
-    def _grips(self, places: Numbers, normals: Numbers) -> list[tuple[Tool, Floats, Floats | None]]:
-        """Each way to hold the pusher along a path: its tool, seeds and headings. Nearest first."""
+    def _grips(self, places: Numbers, headings: Floats) -> list[tuple[Tool, Floats]]:
+        """Each way to hold the pusher along a path: its tool and seeds. The nearest is first."""
         seeds = self._workspace.seeds(places)
         if not self._pusher.sides:
-            return [(self._pusher.centre, seeds, None)]
-        roll, headings = len(self._chain.leading) - 1, np.angle(1j * normals) - self._bias.heading
+            return [(self._pusher.centre, seeds)]
+        roll = len(self._chain.leading) - 1
         lower, upper = (limit[roll] for limit in inverse.travel(self._chain))
         sense = -np.sign(self._chain.joints[roll].axis @ self._pusher.centre.down)
         grips = []
@@ -108,7 +112,7 @@ class Strokes:
                 rolled = seeds.copy()
                 rolled[:, roll] += sense * turns + math.tau * laps
                 if lower < rolled[:, roll].min() and rolled[:, roll].max() < upper:
-                    grips.append((side, rolled, headings))
+                    grips.append((side, rolled))
         return sorted(grips, key=lambda grip: abs(grip[1][0, roll] - self._joints[roll]))[:2]
 
     def _along(self, angles: Floats, contacts: Numbers) -> list[Leg]:
