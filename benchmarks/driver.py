@@ -47,7 +47,8 @@ def ours(rig: Rig) -> Iterator[Cycle]:
     crawl = motions.slow_move(rig, [here, here + 0.05 * (np.arange(len(here)) == 0)])
     crawl.times[-1] = 59
     watch = MotionWatch(rig, Clearance(rig, StrikePlanner(rig).home), crawl)
-    guard._start(State.HOMING, watch, time.monotonic())
+    guard.state = State.HOMING
+    guard._mover.start(watch, time.monotonic())
     yield lambda: guard.cycle(time.monotonic())
     assert guard.state is State.HOMING, guard.reason
     arm.close()

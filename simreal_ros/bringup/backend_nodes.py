@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 from pkgutil import resolve_name
 
+from simreal_ros.bringup import slow_pushing
 from simreal_ros.bringup.settings import Settings, absolute
 from simreal_ros.config.backends import Backend
 from simreal_ros.config.documents import Document
@@ -66,7 +67,9 @@ def _world(settings: Settings) -> World:
     return World.load(settings.rig, settings.all_overrides, bool(settings.chosen_backend.own_scene))
 
 
-def moving(settings: Settings, rig: Rig) -> Nodes:
+def moving(settings: Settings, rig: Rig, corrects: bool = False) -> Nodes:
+    """``corrects`` says whether the policy sends goals for slow pushing."""
+    slow_pushing.check(settings, rig, corrects)
     backend, tracker = settings.chosen_backend, settings.chosen_tracker
     camera = bool(tracker and tracker.uses_camera)
     console: Nodes = {
@@ -75,11 +78,14 @@ def moving(settings: Settings, rig: Rig) -> Nodes:
     if backend.scene:
         backends.scene_for(backend, _world(settings))
         marked = not (tracker and tracker.markerless)
-        simulator: Nodes = {"simulator": {"camera": camera, "box_marker": marked}}
+        simulator: Nodes = {
+            "simulator": {"camera": camera, "box_marker": marked, "corrects": corrects}
+        }
         return simulator | (console if settings.teleoperated else {})
 
     watched = not (tracker and tracker.by_hand)
-    nodes: Nodes = {"driver": {"ros2_control": backend.controller, "watch_box": watched}, **console}
+    driver = {"ros2_control": backend.controller, "watch_box": watched, "corrects": corrects}
+    nodes: Nodes = {"driver": driver, **console}
     if backend.bus:
         wiring.family(rig)
         if not rig.hardware.port:

@@ -32,6 +32,10 @@ class Arm(Protocol):
     def hindrance(self) -> str:
         """Why it must not begin a motion now, although nothing is at fault. Mostly empty."""
 
+    @property
+    def temperature(self) -> float | None:
+        """Of its warmest servo, in °C, if that is known."""
+
     def connect(self) -> None:
         """Finds the arm and checks its set-up, anew after a fault. Moves nothing."""
 

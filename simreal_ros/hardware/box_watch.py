@@ -1,4 +1,4 @@
-"""Whether the box is where a strike expects it. If it is not, a hand may be there."""
+"""Whether the box is where the arm expects it. If it is not, a hand may be there."""
 
 import itertools
 import math
@@ -6,12 +6,18 @@ from collections import deque
 
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
+from simreal_ros.records.push import Cue
 from simreal_ros.task.pose import STALE, PlanarPose, resting
+
+# Seconds for which the box must have lain still: for the operator's go, and to move without one.
+STILL_ON_GO, STILL_UNASKED = 0.5, 2.0
+TIPPED = 0.5  # rad between the box's top and the table
 
 # The newest detection must have arrived within these seconds or frames: that is less than the
 # arm's pause before a swing, so a hand that covers the marker is noticed in time.
 _SOONEST_MISSED, _FRAMES_MISSED = 0.15, 3.5
 _FRAMES_AVERAGED = 5
+_FRAMES_TIPPED = 3
 
 
 class BoxWatch:
@@ -20,16 +26,27 @@ class BoxWatch:
     def __init__(self, rig: Rig) -> None:
         self._rig = rig
         self._detections: deque[tuple[float, PlanarPose]] = deque(maxlen=5000)
-        self._arrived = 0.0
-        self.mark = 0.0  # how far down the lane the box is expected
+        self._arrived, self._frames_tipped = 0.0, 0
+        self._cue, self._anywhere = Cue(0), False
 
     @property
     def pose(self) -> PlanarPose:
-        """Where the box lies, once there is no objection."""
+        """Where the box lies, while it is in sight."""
         latest = itertools.islice(reversed(self._detections), _FRAMES_AVERAGED)
         return resting([pose for _, pose in latest], self._rig.box)
 
-    def see(self, time: float, x: float, y: float, yaw: float = 0.0, age: float = 0.0) -> None:
+    @property
+    def tipped(self) -> bool:
+        """Only a tracker that gives the whole orientation shows this. A marker goes out of sight."""
+        return self._frames_tipped >= _FRAMES_TIPPED
+
+    def expect(self, cue: Cue, anywhere: bool = False) -> None:
+        """The box belongs on its mark, or for a nudge where it stopped, or else ``anywhere``."""
+        self._cue, self._anywhere = cue, anywhere
+
+    def see(
+        self, time: float, x: float, y: float, yaw: float = 0.0, age: float = 0.0, lean: float = 0.0
+    ) -> None:
         """Takes a detection that was captured at ``time``, and has arrived ``age`` later."""
         if not math.isfinite(x + y + yaw):
             raise InputError(f"the box's pose is {x}, {y}, {yaw}")
@@ -37,30 +54,47 @@ class BoxWatch:
             self._detections.clear()  # it may have been handled meanwhile
         self._detections.append((time, PlanarPose(x, y, yaw)))
         self._arrived = time + age
+        self._frames_tipped = self._frames_tipped + 1 if lean > TIPPED else 0
 
-    def objection(self, now: float, still_for: float) -> str:
-        """Why there must be no strike; empty if the box has lain on its mark for ``still_for``."""
-        if not self._detections or abs(now - self._detections[-1][0]) > STALE:
-            return "the box is not in sight"
-        latest, (x, y, _) = self._detections[-1]
+    def since(self, time: float) -> list[tuple[float, PlanarPose]]:
+        """The detections that were captured after ``time``, in order."""
+        newer = itertools.takewhile(lambda seen: seen[0] > time, reversed(self._detections))
+        return list(newer)[::-1]
+
+    def in_sight(self, now: float) -> bool:
+        if not self._detections or abs(now - (latest := self._detections[-1][0])) > STALE:
+            return False
         frames = min(len(self._detections) - 1, 10)
         period = (latest - self._detections[-1 - frames][0]) / max(frames, 1)
-        if now - self._arrived > max(_FRAMES_MISSED * period, _SOONEST_MISSED):
+        return now - self._arrived <= max(_FRAMES_MISSED * period, _SOONEST_MISSED)
+
+    def objection(self, now: float, still_for: float, anywhere: bool = False) -> str:
+        """Why the arm must not set out; empty if the box has lain in its place for ``still_for``."""
+        if not self.in_sight(now):
             return "the box is not in sight"
-        if self.mark:
-            # The slide counts from wherever the box had been put, and a nudge allows for that.
-            placement, tolerance = self._rig.hardware.placement, self._rig.targets.tolerance
-            if abs(x - self.mark) > max(placement, tolerance):
-                return f"the box was moved: it had stopped {100 * self.mark:.0f} cm from its mark"
-            if abs(y) > self._rig.box.size[1] / 4 + placement:
-                return f"the box lies {100 * abs(y):.0f} cm to the side"
-        elif math.hypot(x, y) > self._rig.hardware.placement:
-            along = f"{100 * abs(x):.1f} cm {'back' if x > 0 else 'forward'}"
-            across = f"{100 * abs(y):.1f} cm {'right' if y > 0 else 'left'}"
-            return f"the box is off its mark: move it {along} and {across}"
-        for time, (then_x, then_y, _) in reversed(self._detections):
-            if math.hypot(then_x - x, then_y - y) > self._rig.tracking.moved:
+        latest, pose = self._detections[-1]
+        if not anywhere and (misplacement := self.misplacement(pose)):
+            return misplacement
+        for time, then in reversed(self._detections):
+            if math.hypot(then.x - pose.x, then.y - pose.y) > self._rig.tracking.moved:
                 break
             if latest - time >= still_for:
                 return ""
         return "the box is moving"
+
+    def misplacement(self, pose: PlanarPose) -> str:
+        """What is wrong with that place, for the step that is to come."""
+        (x, y, _), placement = pose, self._rig.hardware.placement
+        if self._anywhere:
+            return ""
+        if self._cue.step > 1 and (stop := self._cue.start):
+            # The slide counts from wherever the box had been put, and a nudge allows for that.
+            if abs(x - stop) > max(placement, self._rig.targets.tolerance):
+                return f"the box was moved: it had stopped {100 * stop:.0f} cm from its mark"
+            if abs(y) > self._rig.box.size[1] / 4 + placement:
+                return f"the box lies {100 * abs(y):.0f} cm to the side"
+        elif math.hypot(x, y) > placement:
+            along = f"{100 * abs(x):.1f} cm {'back' if x > 0 else 'forward'}"
+            across = f"{100 * abs(y):.1f} cm {'right' if y > 0 else 'left'}"
+            return f"the box is off its mark: move it {along} and {across}"
+        return ""

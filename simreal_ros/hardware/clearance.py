@@ -41,19 +41,19 @@ class Clearance:
         self._check_route(motion, sets_down)
         return motion
 
-    def check_strike(self, motion: Trajectory) -> None:
+    def check_low_motion(self, motion: Trajectory, kind: str) -> None:
         """Raises unless a touch of the table would show as a departure from the plan."""
         height, link = self._lowest(motion.sample(motion.dense_times())[0])
         if height < TOUCHING:
             raise InputError(
-                f"the strike takes the link '{link}' into the table, or too near it: to a height "
+                f"the {kind} takes the link '{link}' into the table, or too near it: to a height "
                 f"of {1000 * height:.1f} mm, where {1000 * TOUCHING:g} mm is the least"
             )
 
-    def floor(self, motion: Trajectory, strikes: bool) -> float:
+    def floor(self, motion: Trajectory, low: bool) -> float:
         """The height below which no link may be measured during a motion."""
         height, _ = self._lowest(motion.sample(motion.dense_times())[0])
-        return min(TOUCHING, height / 2 if strikes else height - _SLACK_IN_A_SLOW_MOVE)
+        return min(TOUCHING, height / 2 if low else height - _SLACK_IN_A_SLOW_MOVE)
 
     def check_measured(self, positions: Floats, floor: float) -> None:
         height, link = self._lowest(positions)

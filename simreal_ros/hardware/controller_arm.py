@@ -46,6 +46,7 @@ class ControllerArm:
 
     holding = lets_go = False
     longest_gap = math.inf
+    temperature = None
 
     def __init__(
         self, rig: Rig, controller: Controller, clock: Callable[[], float] = time.monotonic

@@ -6,6 +6,7 @@ import numpy as np
 
 from simreal_ros.arrays import Floats
 from simreal_ros.config.rig import Rig
+from simreal_ros.errors import InputError
 from simreal_ros.hardware.arm import Fault
 from simreal_ros.robot.trajectory import Trajectory
 
@@ -18,6 +19,7 @@ _TRACKING_ERROR = (0.2, 0.04)
 _FAR = (0.5, 0.1)
 _DELAY = 0.25  # s that the arm may trail its command, on top of three lags
 _SETTLE = 0.15  # s after a motion, likewise
+_SPEED_STEP, _SPEED_SLACK = 0.02, 1.05  # s between the places that give the tip's speed; a share
 
 
 def waypoints(rig: Rig, start: Floats, goal: Floats) -> list[Floats]:
@@ -79,6 +81,14 @@ def too_fast(rig: Rig, motion: Trajectory, velocities: Floats) -> bool:
     planned = np.abs(motion.velocities).max(axis=0)
     limit = np.where(planned > 0, 1.3 * planned + _per_joint(rig, _FAR), np.inf)
     return bool((velocities * np.sign(motion.velocities.sum(axis=0)) > limit).any())
+
+
+def check_tip_speed(rig: Rig, motion: Trajectory, limit: float) -> None:
+    times = np.arange(0, motion.duration + 2 * _SPEED_STEP, _SPEED_STEP)
+    tips = rig.chain.position(motion.sample(times)[0])
+    fastest = np.linalg.norm(np.diff(tips, axis=0), axis=1).max() / _SPEED_STEP
+    if fastest > _SPEED_SLACK * limit:
+        raise InputError(f"it moves the tip at {fastest:.2f} m/s, above the limit of {limit:g}")
 
 
 def check_following(rig: Rig, motion: Trajectory, elapsed: float, positions: Floats) -> None:

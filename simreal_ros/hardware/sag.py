@@ -8,6 +8,7 @@ import numpy as np
 
 from simreal_ros.arrays import Floats
 from simreal_ros.config.rig import Rig
+from simreal_ros.hardware import motions
 from simreal_ros.robot.trajectory import Trajectory
 from simreal_ros.task.slide import GRAVITY
 
@@ -38,7 +39,8 @@ class Sag:
 
     def begin(self, motion: Trajectory) -> Trajectory:
         """Learns from the motion before, and returns the goals that make the arm follow this."""
-        self._learn()
+        if len(motion.times) > 1:  # a single point holds the arm, and cuts that motion short
+            self._learn()
         self._motion, self._readings = motion, []
         if not self._expected(motion.positions).any():
             return motion
@@ -71,7 +73,9 @@ class Sag:
         tips = chain.position(self._readings)
         going = tips[: tips[:, 0].argmax() + 1]
         apart = np.hypot(going[:, 0] + self._rig.box.size[0] / 2, going[:, 1])
-        if apart.min() < _AT_THE_BOX and motion.velocities.any():
+        # A stroke of a slow push also passes the mark, but at two heights, and ends elsewhere.
+        returns = motions.near(self._rig, motion.positions[0], motion.positions[-1])
+        if apart.min() < _AT_THE_BOX and motion.velocities.any() and returns:
             tip, left = going[apart.argmin()], _LEFT_IN_A_STRIKE
             least = max(_LEAST_SHARE * self.scale, _LEAST_SCALE)
             path = motion.sample(np.linspace(0, motion.times[-2], 400))[0]

@@ -44,6 +44,10 @@ class ServoArm:
     def stopping(self) -> bool:
         return bool(self._unheld)
 
+    @property
+    def temperature(self) -> float | None:
+        return max((reading.temperature for reading in self._link.readings.values()), default=None)
+
     def connect(self) -> None:
         link = self._link
         link.open()

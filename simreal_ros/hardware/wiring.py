@@ -87,6 +87,16 @@ def assumption(rig: Rig) -> str:
     return f"each joint's zero is assumed to be {zero}: `simreal align` measures it"
 
 
+def lack_of_alignment(rig: Rig) -> str:
+    """What slow pushing has against the rig; empty once it has been aligned."""
+    if rig.hardware.zeros or rig.hardware.aligned_on:
+        return ""
+    return (
+        f"the rig '{rig.name}' is not aligned, and slow pushing fails if the joints' zeros or the "
+        "lane are a little off: run `simreal align`, and use the rig that it writes"
+    )
+
+
 def fingerprint(rig: Rig) -> str:
     """Changes with the servos' calibration, to which measured zeros are added."""
     wires = load(replace(rig, hardware=replace(rig.hardware, zeros={})))

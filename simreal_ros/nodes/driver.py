@@ -1,9 +1,10 @@
 """The driver node: the guard and its arm, on topics and services."""
 
+import posixpath
 import time
 from collections.abc import Callable
 
-from diagnostic_msgs.msg import DiagnosticStatus
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import PoseStamped
 from rclpy.executors import Executor
 from rclpy.serialization import deserialize_message
@@ -13,7 +14,7 @@ from trajectory_msgs.msg import JointTrajectory
 
 from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError
-from simreal_ros.hardware import supply, wiring
+from simreal_ros.hardware import prompts, supply, wiring
 from simreal_ros.hardware.arm import Arm
 from simreal_ros.hardware.box_watch import BoxWatch
 from simreal_ros.hardware.guard import Guard, State
@@ -22,6 +23,7 @@ from simreal_ros.nodes import cues, frames, messages, topics
 from simreal_ros.nodes.base import TICK, GraphNode
 from simreal_ros.nodes.controller_link import ControllerLink
 from simreal_ros.nodes.steady_clock import SteadyClock
+from simreal_ros.nodes.turn_topics import TurnTopics, alarm_of
 from simreal_ros.records.push import Cue
 
 _PROMPT_PERIOD = 1.5  # s between instructions that differ only in detail
@@ -29,7 +31,7 @@ _FOR_CALLBACKS = 0.003  # s
 _STOP_WITHIN = 2.0  # s, at the end of the run
 _DISCOVERY = 2.0  # s for a controller's topics to be found, before the operator hears of it
 _CLOCK_STOPPED = 1.0  # s
-_MOVING = (State.HOMING, State.READY, State.STRIKING)
+_MOVING = (State.HOMING, State.FETCHING, State.READY, State.STRIKING, State.PUSHING)
 
 
 class DriverNode(GraphNode):
@@ -39,6 +41,8 @@ class DriverNode(GraphNode):
             "ros2_control", False, "Whether to drive `hardware.controller` instead of a servo bus"
         )
         watch = self.parameter("watch_box", True, "Whether `box/pose` must show the box in place")
+        corrects = self.parameter("corrects", False, "Whether to push the box to each `box/goal`")
+        fetches = self.options.reset == "arm"
         wiring.check_alignment(self.rig)
         self._time = SteadyClock(self)
         if self._own_servos and self._time.simulated:
@@ -46,16 +50,23 @@ class DriverNode(GraphNode):
         self._link = None if self._own_servos else ControllerLink(self, self._time)
         self._arm: Arm = self._link.arm if self._link else ServoArm(self.rig)
         self._box = BoxWatch(self.rig) if watch else None
-        self._guard = Guard(self.rig, self._arm, self._box)
+        self._guard = Guard(self.rig, self._arm, self._box, fetches, corrects)
+        self._unattended = self._guard.turns.unattended
         self._connected = self._closing = False
         self._next_cycle = self._next_prompt = self._first_try = 0.0
         self._told: tuple[State | None, str] = None, ""
         self._told_reason = ""
 
         self._joints = self.advertise(topics.JOINTS) if self._own_servos else None
-        self._ready, self._executed = self.advertise(topics.READY), self.advertise(topics.EXECUTED)
+        self._turn_topics = TurnTopics(self, executes=True, fetches=fetches)
         self._prompt, self._state = self.advertise(topics.PROMPT), self.advertise(topics.ARM_STATE)
         self.listen(topics.TRAJECTORY, self._on_trajectory, raw=True)
+        if corrects:
+            self.listen(topics.GOAL, self._on_goal)
+        if fetches:
+            self.listen(topics.DIAGNOSTICS, self._on_report)
+        if (fetches or corrects) and (lack := wiring.lack_of_alignment(self.rig)):
+            self.get_logger().warning(lack)
         cues.listen(self, self._on_reset)
         if self._box:
             frames.listen_poses(self, self._on_pose, depth=3)
@@ -67,11 +78,15 @@ class DriverNode(GraphNode):
         self.join_graph()
 
     def state(self) -> tuple[str, Document]:
-        return self._guard.state.value, {"holding": self._arm.holding, **self._arm.figures()}
+        figures = {"holding": self._arm.holding, **self._arm.figures()}
+        if self._unattended:
+            figures |= self._unattended.figures()
+        return self._guard.state.value, figures
 
     def alarm(self) -> tuple[bytes, str] | None:
-        stopped = self._guard.state is State.STOPPED
-        return (DiagnosticStatus.ERROR, f"stopped: {self._guard.reason}") if stopped else None
+        if self._guard.state is State.STOPPED:
+            return DiagnosticStatus.ERROR, f"stopped: {self._guard.reason}"
+        return alarm_of(self._unattended)
 
     def tick(self) -> None:
         if self._link:
@@ -158,11 +173,7 @@ class DriverNode(GraphNode):
     def _tell(self, now: float) -> None:
         guard = self._guard
         while guard.events:
-            event = guard.events.popleft()
-            publisher = self._ready if isinstance(event, Cue) else self._executed
-            publisher.publish(messages.from_record(event, self.now()))
-            if not isinstance(event, Cue) and event.problem:
-                self.get_logger().warning(f"trial {event.trial} is void: {event.problem}")
+            self._turn_topics.publish(guard.events.popleft(), self.now())
         state = State.READY if guard.about_to_strike else guard.state
         changed = state is not self._told[0]
         if changed:
@@ -172,7 +183,7 @@ class DriverNode(GraphNode):
             self.health.complain(f"stopped: {guard.reason}")
         self._told_reason = guard.reason
         if changed or now >= self._next_prompt:
-            instruction = guard.instruction(self._time())
+            instruction = prompts.instruction(guard, self._time())
             if instruction != self._told[1] and not (self._closing and state is State.DISARMED):
                 self._next_prompt = now + _PROMPT_PERIOD
                 self._prompt.publish(String(data=instruction))
@@ -189,6 +200,25 @@ class DriverNode(GraphNode):
         self._next_cycle = time.monotonic()
         self._guard.strike(trajectory, self._time())
 
+    def _on_goal(self, message: PoseStamped) -> None:
+        try:
+            goal = messages.to_goal(message)
+        except InputError as error:
+            self._guard.refuse(str(error))
+            raise
+        self._guard.push(goal, self._time())
+
+    def _on_report(self, message: DiagnosticArray) -> None:
+        """A pause of the run ends the permission to move unattended, with the trial under way."""
+        assert self._unattended is not None
+        leader = posixpath.join(self.get_namespace(), "trials")
+        for entry in (entry for entry in message.status if entry.name == leader):
+            paused = {item.key: item.value for item in entry.values}.get("paused")
+            if paused == "paused":
+                self._unattended.withdraw()
+            elif paused == "pausing":
+                self._unattended.withdraw_after_this_trial()
+
     def _on_reset(self, cue: Cue) -> None:
         self._guard.request(cue)
         self._next_prompt = 0.0
@@ -196,7 +226,9 @@ class DriverNode(GraphNode):
     def _on_pose(self, message: PoseStamped) -> None:
         assert self._box is not None
         age = (self.now() - self.stamp_of(message)) * 1e-9
-        self._box.see(self._time() - age, *messages.to_pose(message), age)
+        self._box.see(
+            self._time() - age, *messages.to_pose(message), age, messages.lean_of(message)
+        )
 
     def _serve(self, name: str, action: Callable[[], None]) -> None:
         def answer(_: Trigger.Request, response: Trigger.Response) -> Trigger.Response:

@@ -13,6 +13,7 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from simreal_ros.config.documents import Document
+from simreal_ros.hardware.box_watch import TIPPED
 from simreal_ros.nodes import cues, lookout, messages, topics
 from simreal_ros.nodes.base import TICK, GraphNode
 from simreal_ros.nodes.images import CameraPublisher
@@ -24,7 +25,7 @@ from simreal_ros.sim.world import World
 from simreal_ros.vision.aruco import Image
 
 _BLUR_SAMPLES = 5
-_TIPPED_OVER = 0.5  # rad of lean, beyond which the box's marker is not seen
+_HANDS_AWAY = 1.0  # s between putting the box back for a call, and the go
 _WELL_PLACED = 0.8  # of `hardware.placement`
 _THREAD_TURN = 0.0005  # s that rendering may keep the servos' thread waiting
 _OUTLIVE_DRIVER_BY = 40.0  # s at most, for it to park in
@@ -44,7 +45,7 @@ class EmulatorNode(GraphNode):
         self._bench = EmulatedBench(self.rig, self._world, seed)
         self._mishaps = Mishaps(self._bench)
         self._image: Image | None = None
-        self._next_frame = 0.0
+        self._next_frame = self._next_go = 0.0
         self._arm_state = ""
         self._to_place = self._to_measure = False
 
@@ -57,7 +58,10 @@ class EmulatorNode(GraphNode):
         )
         self._asking: Future | None = None
         self.advertise(topics.WORLD).publish(String(data=self._world.to_json()))
-        cues.listen(self, self._on_reset)
+        if self.options.reset == "arm":
+            self.listen(topics.CALL, self._on_call)
+        else:
+            cues.listen(self, self._on_reset)
         self.listen(topics.EXECUTED, self._on_executed)
         self.listen(topics.ARM_STATE, self._on_state)
         self.listen(topics.MISHAP, self._on_mishap)
@@ -89,7 +93,7 @@ class EmulatorNode(GraphNode):
             astray = math.hypot(box.x, box.y) > _WELL_PLACED * self.rig.hardware.placement
             if self._to_place and self._arm_state == "waiting" and astray and not moving:
                 self._bench.place_box()  # it was put down badly, or the arm's way home moved it
-        if not self._world.operator:
+        if not self._world.operator or time.monotonic() < self._next_go:
             return
         if self._arm_state in ("disarmed", "waiting") and (not self._asking or self._asking.done()):
             self._asking = (
@@ -115,7 +119,7 @@ class EmulatorNode(GraphNode):
             stamp = self.now() - round((time.monotonic() - bench.time + exposure / 2) * 1e9)
             stamp += round(self._world.stamp_offset * 1e9)
             poses = bench.box_at(np.linspace(bench.time - exposure, bench.time, _BLUR_SAMPLES))
-            tipped = bench.physics.box_lean > _TIPPED_OVER
+            tipped = bench.physics.box_lean > TIPPED
             lift = None if tipped else self._mishaps.box_height(bench.time)
         places = [] if lift is None else [(x, y, yaw, lift) for x, y, yaw in poses]
         if self._image is None or self._mishaps.active != "freeze":
@@ -127,6 +131,12 @@ class EmulatorNode(GraphNode):
             with self._bench.port.lock:
                 self._bench.place_box()
             self._to_place = True
+
+    def _on_call(self, _: DiagnosticArray) -> None:
+        """As in any rehearsal, the box is put back even for an operator who gives the go."""
+        with self._bench.port.lock:
+            self._bench.place_box_clear_of_the_arm()
+        self._next_go = time.monotonic() + _HANDS_AWAY
 
     def _on_executed(self, message: DiagnosticArray) -> None:
         self._to_measure = not (self._camera or messages.to_record(Execution, message).problem)

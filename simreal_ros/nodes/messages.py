@@ -22,11 +22,12 @@ from simreal_ros.calibration.next_push import Advice
 from simreal_ros.config.rig import LANE_FRAME
 from simreal_ros.errors import InputError
 from simreal_ros.records import key_values, lane_frame
-from simreal_ros.records.key_values import Pairs, Record
-from simreal_ros.records.push import Cue, Execution, Push, Strike, TrialId
+from simreal_ros.records.key_values import AnyRecord, Pairs, Record
+from simreal_ros.records.push import TrialId
 from simreal_ros.records.transform import Transform
 from simreal_ros.robot.trajectory import Trajectory
 from simreal_ros.task.pose import PlanarPose, yaw_of
+from simreal_ros.task.pushing.goal import Goal
 
 
 def time(nanoseconds: int) -> Time:
@@ -60,7 +61,7 @@ def pairs(message: DiagnosticArray) -> Pairs:
     return [(item.key, item.value) for entry in message.status for item in entry.values]
 
 
-def from_record(record: Cue | Strike | Execution | Push, stamp: int) -> DiagnosticArray:
+def from_record(record: AnyRecord, stamp: int) -> DiagnosticArray:
     return status(stamp, type(record).__name__.lower(), key_values.from_record(record))
 
 
@@ -120,6 +121,25 @@ def to_pose(message: PoseStamped) -> PlanarPose:
         )
     position, q = message.pose.position, message.pose.orientation
     return PlanarPose(position.x, position.y, yaw_of(q.x, q.y, q.z, q.w))
+
+
+def lean_of(message: PoseStamped) -> float:
+    """The angle between a pose's z axis and the vertical."""
+    q = message.pose.orientation
+    return 2 * math.atan2(math.hypot(q.x, q.y), math.hypot(q.z, q.w))
+
+
+def from_goal(goal: Goal, stamp: int) -> PoseStamped:
+    """An orientation of all zeros stands for any yaw. The tolerances are left to the backend."""
+    message = box_pose(stamp, goal.x, goal.y, 0.0, goal.yaw or 0.0)
+    if goal.yaw is None:
+        message.pose.orientation.w = 0.0
+    return message
+
+
+def to_goal(message: PoseStamped) -> Goal:
+    (x, y, yaw), q = to_pose(message), message.pose.orientation
+    return Goal(float(x), float(y), float(yaw) if any((q.x, q.y, q.z, q.w)) else None)
 
 
 def joint_state(

@@ -43,7 +43,8 @@ class Strikes:
         ]
         starts = [c for c in present if _role(c) == "began" and c.type == "std_msgs/msg/Header"]
         self.channels = commands + answers + starts if commands and answers else []
-        self._driven = any(_role(channel) == "executed" for channel in answers)
+        # A simulator says when a strike began, and answers only a slow push with `executed`.
+        self._driven = not starts and any(_role(channel) == "executed" for channel in answers)
         self._strikes: list[_Strike] = []
         self._starts: list[int] = []
 

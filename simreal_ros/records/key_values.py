@@ -14,9 +14,11 @@ from typing import Any, TypeVar
 from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError
 from simreal_ros.records.push import Cue, Execution, Push, Strike
+from simreal_ros.records.unattended import Call, Fetch
 
 Pairs = Iterable[tuple[str, str]]
-Record = TypeVar("Record", Cue, Strike, Execution, Push)
+AnyRecord = Cue | Strike | Execution | Push | Fetch | Call
+Record = TypeVar("Record", Cue, Strike, Execution, Push, Fetch, Call)
 
 
 def flatten(document: Document, prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -45,7 +47,7 @@ def nest(pairs: Pairs) -> Document:
     return document
 
 
-def from_record(record: Cue | Strike | Execution | Push) -> Pairs:
+def from_record(record: AnyRecord) -> Pairs:
     return flatten({key: getattr(record, name) for name, key, _, _ in _FIELDS[type(record)]})
 
 
@@ -74,7 +76,7 @@ def _fields(kind: type) -> list[tuple[str, str, tuple[type, ...], bool]]:
     ]
 
 
-_FIELDS = {kind: _fields(kind) for kind in (Cue, Strike, Execution, Push)}
+_FIELDS = {kind: _fields(kind) for kind in typing.get_args(AnyRecord)}
 
 
 def _convert(name: str, value: Any, types: tuple[type, ...]) -> Any:

@@ -22,6 +22,7 @@ class SceneState(NamedTuple):
     velocities: Floats
     box: PlanarPose
     box_moving: bool
+    box_lean: float = 0.0  # the angle between its top and the table
 
 
 class View(NamedTuple):

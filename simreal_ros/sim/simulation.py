@@ -45,28 +45,42 @@ class Simulation:
         """Whether a push or a reset is still being played."""
         return self._busy_frames > 0
 
+    @property
+    def box_lean(self) -> float:
+        """As a tracker of whole poses would measure it."""
+        return self._state.box_lean
+
     def reset(self) -> None:
         """Puts the box back on its mark."""
         self.scene.reset(workbench.draw_placement(self._rig, self.world, self._hand))
-        self._error = self._next_error = 0.0
-        # A glitch shows only a share of the slide from its origin.
-        self._share, self._origin = self._next_glitch = 1.0, 0.0
-        self._busy_frames = self._rest_frames
+        self._forget_errors()
+        self._arm_frames, self._busy_frames = 0, self._rest_frames
+
+    def measure_anew(self) -> None:
+        """Before slow pushing: the last slide's error is over, and the jitter has a new stream."""
+        self._forget_errors()
+        self._rng = np.random.default_rng(self._seeds.spawn(1)[0])
 
     def follow(self, trajectory: Trajectory) -> None:
         """Starts a trajectory, or refuses the whole of it."""
         if self._arm_frames or self._state.box_moving:
             raise InputError("a trajectory came while the arm or the box was still moving")
-        motion = trajectory.executed_by(self._rig.chain, self._state.positions)
+        self.stroke(trajectory.executed_by(self._rig.chain, self._state.positions))
+        self._next_error = self._rng.normal(0, self.world.sensor_noise)
+        self._next_glitch = float(batch.draw_glitch(self.world, self._rng)), self._state.box.x
+
+    def stroke(self, motion: Trajectory) -> None:
+        """Starts a motion that has been checked, and begins where the arm stands."""
         if self._rig.actuators:
             motion = _as_followed(self._rig, motion)
         if self.world.latency:
             motion = motion.delayed(self.world.latency)
-        self._rng = np.random.default_rng(self._seeds.spawn(1)[0])
-        duration = self.scene.follow(motion, self._rng)
-        self._next_error = self._rng.normal(0, self.world.sensor_noise)
-        self._next_glitch = float(batch.draw_glitch(self.world, self._rng)), self._state.box.x
-        self._arm_frames = self._busy_frames = int(duration / self.period) + 2
+        self._play(motion)
+
+    def hold(self) -> None:
+        """Stops the arm where it is."""
+        here = self._state.positions[None]
+        self._play(Trajectory(self._rig.chain.names, np.zeros(1), here, 0 * here))
 
     def step(self) -> Frame:
         """Lets one frame period pass."""
@@ -92,6 +106,16 @@ class Simulation:
 
     def close(self) -> None:
         self.scene.close()
+
+    def _play(self, motion: Trajectory) -> None:
+        self._rng = np.random.default_rng(self._seeds.spawn(1)[0])
+        duration = self.scene.follow(motion, self._rng)
+        self._arm_frames = self._busy_frames = int(duration / self.period) + 2
+
+    def _forget_errors(self) -> None:
+        self._error = self._next_error = 0.0
+        # A glitch shows only a share of the slide from its origin.
+        self._share, self._origin = self._next_glitch = 1.0, 0.0
 
 
 def _as_followed(rig: Rig, motion: Trajectory) -> Trajectory:

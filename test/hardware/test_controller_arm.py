@@ -17,6 +17,7 @@ from simreal_ros.hardware.box_watch import BoxWatch
 from simreal_ros.hardware.controller_arm import ControllerArm
 from simreal_ros.hardware.controller_status import ControllerStatus, Listed
 from simreal_ros.hardware.guard import Guard, State
+from simreal_ros.hardware.prompts import instruction
 from simreal_ros.records.push import Cue, Execution
 from simreal_ros.robot.trajectory import Trajectory
 from simreal_ros.task.strike import StrikePlanner
@@ -362,7 +363,7 @@ def test_a_scaled_arm_gets_no_go_until_it_is_at_full_speed():
     cell = reporting(Cell(SO101))
     cell.scaling = 0.7
     cell.guard.request(Cue(1))
-    assert "scaled to 70%" in cell.run(0.1).guard.instruction(cell.now)
+    assert "scaled to 70%" in instruction(cell.run(0.1).guard, cell.now)
     with pytest.raises(InputError, match="scaled to 70%"):
         cell.guard.go(cell.now)
     cell.scaling = 1.0
@@ -541,4 +542,4 @@ def test_an_inactive_controller_is_named(listed, message):
 def test_no_prompt_speaks_of_letting_it_go():
     cell = Cell(SO101)
     cell.guard.park(cell.now)
-    assert cell.guard.instruction(cell.now).startswith("Keep the arm's emergency stop at hand.")
+    assert instruction(cell.guard, cell.now).startswith("Keep the arm's emergency stop at hand.")

@@ -6,6 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from simreal_ros import InputError
 from simreal_ros.hardware.guard import State
+from simreal_ros.hardware.prompts import instruction
 from simreal_ros.records.push import Cue, Execution
 from simreal_ros.task.action import Action
 
@@ -48,7 +49,7 @@ def test_a_strike_slides_the_box_and_needs_a_new_go_each_time(desk):
     with pytest.raises(InputError, match="no strike has the operator's go"):
         desk.strike()
     desk.guard.request(Cue(2))
-    assert "Trial 2: put the box on its mark" in desk.guard.instruction(desk.now())
+    assert "Trial 2: put the box on its mark" in instruction(desk.guard, desk.now())
 
 
 @pytest.mark.parametrize(

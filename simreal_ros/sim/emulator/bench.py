@@ -98,6 +98,12 @@ class EmulatedBench:
         self._box_history.clear()
         self._box_history.append((self.time, *self.physics.box))
 
+    def place_box_clear_of_the_arm(self) -> None:
+        """On its mark, unless the arm has halted there. It then goes further down the lane."""
+        side, tip = max(self._rig.box.size[:2]), self._rig.chain.position(self.physics.angles)
+        in_the_way = math.hypot(*tip[:2]) < 1.25 * side
+        self.place_box(PlanarPose(max(tip[0], 0) + 2 * side) if in_the_way else None)
+
     def remove_box(self) -> None:
         self.place_box(_OUT_OF_REACH)
 
@@ -106,6 +112,12 @@ class EmulatedBench:
         known, x, y, yaw = np.array(self._box_history).T
         columns = [np.interp(times, known, values) for values in (x, y, np.unwrap(yaw))]
         return list(np.transpose(columns).tolist())
+
+    def box_speed(self) -> float:
+        if len(self._box_history) < 2 or not self.physics.box_moving:
+            return 0.0
+        (then, *before, _), (now, *here, _) = self._box_history[-2], self._box_history[-1]
+        return math.dist(before, here) / (now - then)
 
     def tip_speed(self) -> float:
         """Down the lane."""

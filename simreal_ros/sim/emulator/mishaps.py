@@ -1,12 +1,20 @@
-"""Things that go wrong on a bench, for rehearsing them. Each waits for the next strike."""
+"""Things that go wrong on a bench, for rehearsing them. Each waits for its moment."""
+
+import math
 
 from simreal_ros.errors import InputError
 from simreal_ros.sim.emulator.bench import EmulatedBench
+from simreal_ros.task.pose import PlanarPose
 
 IN_THE_SWING = ("unplug", "silent", "overload", "overheat", "block")
 IN_THE_SLIDE = ("freeze", "hide", "lift", "fall")
+IN_A_PUSH = ("hand",)
+AT_ONCE = ("warm", "mend")
 
 _SWINGING = 0.3  # m/s at the tip
+_PUSHED_FOR = 0.3  # s that the box has been moving slowly
+_SHOVE = 0.08  # m to the side
+_WARM = 58  # °C
 _SLID = 0.03  # m
 _LIFT_SPEED, _LIFT_HEIGHT = 1.0, 0.15
 
@@ -17,18 +25,21 @@ class Mishaps:
     def __init__(self, bench: EmulatedBench) -> None:
         self._bench = bench
         self.armed = self.active = ""
-        self._since = 0.0
+        self._since = self._slow_since = 0.0
+        self._cool = bench.devices[0].temperature
         bench.on_step = self._on_step
 
     def arm(self, name: str) -> None:
-        """Lets ``name`` happen in the next strike. `mend` puts everything right at once."""
-        if name not in (*IN_THE_SWING, *IN_THE_SLIDE, "mend"):
-            known = ", ".join((*IN_THE_SWING, *IN_THE_SLIDE))
-            raise InputError(f"there is no mishap '{name}': use {known}, or mend")
-        self.armed = name
-        if name == "mend":
+        """Lets ``name`` happen at its next moment. `mend` puts everything right at once."""
+        *known, last = *IN_THE_SWING, *IN_THE_SLIDE, *IN_A_PUSH, *AT_ONCE
+        if name not in (*known, last):
+            raise InputError(f"there is no mishap '{name}': use {', '.join(known)}, or {last}")
+        self.armed, servo = name, self._bench.devices[0]
+        if name == "warm":
+            self.armed, self.active, servo.temperature = "", name, _WARM
+        elif name == "mend":
             self.armed = self.active = ""
-            servo = self._bench.devices[0]
+            servo.temperature = self._cool
             servo.silent = servo.motor.blocked = False
             if servo.width == 1:  # Feetech's flags clear by themselves; Dynamixel's need a reboot
                 servo.error = 0
@@ -45,7 +56,9 @@ class Mishaps:
         physics = bench.physics
         in_swing = name in IN_THE_SWING and bench.tip_speed() > _SWINGING
         in_slide = name in IN_THE_SLIDE and physics.box_moving and physics.box.x > _SLID
-        if not (in_swing or in_slide):
+        if not (name in IN_A_PUSH and 0 < bench.box_speed() < _SWINGING):
+            self._slow_since = bench.time
+        if not (in_swing or in_slide or bench.time - self._slow_since > _PUSHED_FOR):
             return
         self.armed, self.active, self._since = "", name, bench.time
         servo = bench.devices[0]
@@ -58,3 +71,6 @@ class Mishaps:
             bench.place_box(physics.box)
         elif name == "fall":
             bench.remove_box()
+        elif name == "hand":
+            x, y, yaw = physics.box
+            bench.place_box(PlanarPose(x, y - math.copysign(_SHOVE, y), yaw))

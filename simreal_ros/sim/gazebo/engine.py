@@ -83,6 +83,7 @@ class GazeboScene:
         self.frame_period_ns = self._steps * self.step_ns
         self._joints: list[Any] = []
         self._starting = False
+        self._upright: tuple[float, ...] = ()
         self._state = SceneState(home, np.zeros_like(home), PlanarPose(0.0), False)
         self.reset(PlanarPose(0.0))
 
@@ -202,6 +203,14 @@ class GazeboScene:
         pose = self._box_link.world_pose(ecm)
         return PlanarPose(pose.x(), pose.y(), pose.yaw())
 
+    def _box_lean(self, ecm: Any) -> float:
+        """Any of the box's axes may be the one that is up at first."""
+        pose = self._box_link.world_pose(ecm)
+        roll, pitch = pose.roll(), pose.pitch()
+        up = -math.sin(pitch), math.sin(roll) * math.cos(pitch), math.cos(roll) * math.cos(pitch)
+        self._upright = self._upright or up
+        return 2 * math.asin(min(math.dist(up, self._upright) / 2, 1.0))
+
     def _read(self, ecm: Any) -> SceneState:
         box = self._box_pose(ecm)
         # Gazebo leaves a link's last velocity standing once its pose stops changing.
@@ -211,4 +220,5 @@ class GazeboScene:
             np.array([joint.velocity(ecm)[0] for joint in self._joints]),
             box,
             moved > _REST_SPEED * self.frame_period_ns * 1e-9,
+            self._box_lean(ecm),
         )

@@ -1,0 +1,133 @@
+"""Supervises one slow push to a goal, on an arm or in a simulator.
+
+``task.pushing`` plans the strokes. This trusts none of them: it checks each one whole before it
+begins, and watches that the box does nothing but what the arm does to it.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from simreal_ros.arrays import Floats
+from simreal_ros.config.rig import Rig
+from simreal_ros.errors import InputError
+from simreal_ros.hardware import motions
+from simreal_ros.hardware.box_watch import BoxWatch
+from simreal_ros.hardware.clearance import Clearance
+from simreal_ros.hardware.motion_watch import MotionWatch
+from simreal_ros.task.pose import PlanarPose
+from simreal_ros.task.pushing.goal import Goal, symmetry
+from simreal_ros.task.pushing.pushing import Pushing
+from simreal_ros.task.pushing.stroke import TIP_SPEED, Ending, Outcome, Stroke
+
+BLIND = 2.0  # s that the box may be out of sight, as behind the arm
+_STRAY_POSES = 3  # in a row, for one may be the tracker's mistake
+_TURNED = math.radians(15)  # by something else, between two strokes
+_FAR = 0.02  # m of a stroke, after which the box's pose cannot be exactly what it was
+
+
+class Result(NamedTuple):
+    """``problem`` is empty if the box is at the goal. If ``disturbed``, a hand may be near."""
+
+    problem: str
+    disturbed: bool
+    pushes: int
+    duration: float
+
+
+def goal_on_the_lane(rig: Rig, goal: Goal) -> Goal:
+    """A policy's goal, with half the tolerance of a hit. Raises unless it is on the lane."""
+    lane, behind = rig.lane, rig.box.size[0] / 2
+    if not (-behind <= goal.x <= lane.length and abs(goal.y) <= lane.width / 2):
+        raise InputError(f"the goal ({goal.x:.3f}, {goal.y:.3f}) is not on the lane")
+    if not math.isfinite(goal.yaw or 0.0):
+        raise InputError(f"the goal's yaw is {goal.yaw}")
+    room = min(rig.targets.tolerance, rig.targets.half_width) / 2
+    return goal._replace(tolerance=max(goal.tolerance, room))
+
+
+class SlowPush:
+    """It takes the box's poses from ``box``, on whose clock it runs."""
+
+    def __init__(
+        self, rig: Rig, goal: Goal, box: BoxWatch, clearance: Clearance, now: float
+    ) -> None:
+        self._rig, self._box, self._clearance = rig, box, clearance
+        self._pushing = Pushing(rig, goal)
+        self._began = self._now = self._read_until = self._in_sight_at = now
+        self._stroke: Stroke | None = None  # the latest
+        self._stroke_began, self._stroke_ended = now, now
+        self._before: PlanarPose | None = None  # the last pose before that stroke
+        self._lying: PlanarPose | None = None  # and where the box has lain since its end
+        self._latest: PlanarPose | None = None
+        self._strays = 0
+
+    def cycle(self, now: float, positions: Floats, moving: bool) -> MotionWatch | Result | None:
+        """Returns a stroke to start, or the result, on which a ``moving`` arm must halt."""
+        self._now = now
+        if moving:
+            self._stroke_ended, self._lying = now, None
+        if disturbance := self._look(now):
+            return self.result(disturbance, disturbed=True)
+        if moving or not self._box.in_sight(now):
+            return None
+        if self._pose_is_frozen():
+            frozen = "a push has not changed the box's pose at all, as if its tracker were frozen"
+            return self.result(frozen, disturbed=True)
+        planned = self._pushing.step(now, positions)
+        if isinstance(planned, Outcome):
+            return self.result(planned.reason, disturbed=planned.ending is Ending.UNSEEN)
+        try:
+            return self._begin(planned, now, positions) if planned else None
+        except InputError as error:
+            return self.refused(error)
+
+    def result(self, problem: str, disturbed: bool = False) -> Result:
+        return Result(problem, disturbed, self._pushing.pushes, self._now - self._began)
+
+    def refused(self, error: InputError) -> Result:
+        return self.result(f"a stroke was refused: {error}")
+
+    def _begin(self, stroke: Stroke, now: float, positions: Floats) -> MotionWatch:
+        motion = stroke.trajectory.executed_by(self._rig.chain, positions)
+        motions.check_tip_speed(self._rig, motion, TIP_SPEED)
+        self._clearance.check_low_motion(motion, "stroke")
+        self._stroke, self._stroke_began, self._before = stroke, now, self._latest
+        return MotionWatch(self._rig, self._clearance, motion, low=True)
+
+    def _look(self, now: float) -> str:
+        """Takes the new poses. Returns what is wrong with the box, if anything."""
+        for time, pose in self._box.since(self._read_until):
+            self._read_until, self._latest = time, pose
+            self._pushing.see(time, pose)
+            self._strays = 0 if self._explains(time, pose) else self._strays + 1
+        if self._box.in_sight(now):
+            self._in_sight_at = now
+        if self._box.tipped:
+            return "the box has tipped"
+        if self._strays >= _STRAY_POSES:
+            return "the box was moved by something other than the arm"
+        if now - self._in_sight_at > BLIND:
+            return (
+                f"the box has not been seen for {BLIND:g} s: it is hidden, lifted or tipped, or "
+                "the camera is frozen"
+            )
+        return ""
+
+    def _explains(self, time: float, pose: PlanarPose) -> bool:
+        if self._stroke and not self._stroke.explains(pose, time - self._stroke_began):
+            return False
+        if time <= self._stroke_ended:
+            return True
+        lying = self._lying = self._lying or self._box.pose
+        turned = math.remainder(pose.yaw - lying.yaw, symmetry(self._rig.box))
+        moved = math.hypot(pose.x - lying.x, pose.y - lying.y)
+        return moved <= 2 * self._rig.tracking.moved and abs(turned) <= _TURNED
+
+    def _pose_is_frozen(self) -> bool:
+        """A tracker may go on sending its last pose, with new stamps."""
+        stroke = self._stroke
+        if stroke is None or stroke.touches_at is None or self._lying is None:
+            return False
+        return self._latest == self._before and bool(np.ptp(stroke.path, axis=0).max() > _FAR)

@@ -1,0 +1,110 @@
+"""What an arm that puts the box back does next by itself, and when it calls the operator."""
+
+from collections.abc import Callable
+from enum import Enum, auto
+
+from simreal_ros.config.documents import Document
+from simreal_ros.config.rig import Rig
+from simreal_ros.errors import InputError
+from simreal_ros.hardware.box_watch import STILL_UNASKED, BoxWatch
+from simreal_ros.hardware.slow_push import BLIND, Result
+from simreal_ros.records.push import Cue
+from simreal_ros.records.unattended import Call, Fetch
+from simreal_ros.task.pushing.goal import Goal
+
+_MARK = Goal(0.0, 0.0, 0.0)
+_PATIENCE = STILL_UNASKED + BLIND  # s that it waits for the box to be seen lying still
+_WARM, _COOLED = 10.0, 15.0  # °C below `hardware.max_temperature`
+_LONGEST_REST = 1800.0  # s
+
+
+class Next(Enum):
+    WAIT = auto()
+    FETCH = auto()
+    OFFER = auto()  # the trial's step may begin
+    CALL = auto()  # the operator has just been called
+
+
+class Unattended:
+    """Keeps the permission to move without a go, and gives its records to ``report``.
+
+    ``call`` is the reason for a call that is unanswered, and ``rest`` that for a rest under way.
+    """
+
+    def __init__(self, rig: Rig, box: BoxWatch, report: Callable[[Fetch | Call], None]) -> None:
+        self._rig, self._box, self._report = rig, box, report
+        self.mark = _MARK._replace(tolerance=min(_MARK.tolerance, rig.hardware.placement))
+        self.permitted = False
+        self.call = self.rest = ""
+        self._cue = Cue(0)
+        self._fetched = self._last_trial = False
+        self._fetches = self._calls = 0
+        self._objected_at: float | None = None
+        self._rest_began = 0.0
+
+    def figures(self) -> Document:
+        return {"unattended": self.permitted, "fetches": self._fetches, "calls": self._calls}
+
+    @property
+    def is_to_fetch(self) -> bool:
+        return self._cue.step == 1 and not self._fetched
+
+    def permit(self) -> None:
+        if self.permitted:
+            raise InputError("the arm already keeps moving by itself")
+        self.permitted, self.call, self._last_trial = True, "", False
+
+    def withdraw(self) -> None:
+        """Whoever gives the next go may have moved the box, so it is to be fetched anew."""
+        self.permitted, self.rest, self._fetched, self._objected_at = False, "", False, None
+
+    def withdraw_after_this_trial(self) -> None:
+        self._last_trial = True
+
+    def request(self, cue: Cue) -> None:
+        self._cue, self._fetched, self._objected_at = cue, False, None
+        if cue.step == 1 and self._last_trial:
+            self.withdraw()
+
+    def call_operator(self, reason: str) -> None:
+        if self.permitted:
+            self.withdraw()
+            self.call, self._calls = reason, self._calls + 1
+            self._report(Call(self._cue.trial, reason))
+
+    def conclude_fetch(self, result: Result) -> None:
+        self._fetched = not result.problem
+        self._fetches += self._fetched
+        duration = round(result.duration, 3)
+        self._report(Fetch(self._cue.trial, result.pushes, duration, result.problem))
+
+    def next(self, now: float, hindrance: str = "", temperature: float | None = None) -> Next:
+        """For a permitted arm, while a step waits. ``temperature`` is its warmest servo's."""
+        box, due = self._box, self.is_to_fetch
+        objection = hindrance or box.objection(now, STILL_UNASKED, anywhere=due)
+        if box.tipped:
+            return self._call("the box has tipped")
+        if self._fetched and box.in_sight(now) and box.misplacement(box.pose):
+            return self._call("the box was moved off its mark by something other than the arm")
+        if objection:
+            self._objected_at = now if self._objected_at is None else self._objected_at
+            return self._call(objection) if now - self._objected_at > _PATIENCE else Next.WAIT
+        self._objected_at = None
+        return Next.FETCH if due else self._after_any_rest(now, temperature)
+
+    def _after_any_rest(self, now: float, temperature: float | None) -> Next:
+        hottest = self._rig.hardware.max_temperature
+        if temperature is None or temperature <= hottest - (_COOLED if self.rest else _WARM):
+            self.rest = ""
+            return Next.OFFER
+        if not self.rest:
+            self._rest_began = now
+        self.rest = f"a servo is warm, so the arm rests until it is at {hottest - _COOLED:g} °C"
+        if now - self._rest_began > _LONGEST_REST:
+            minutes = _LONGEST_REST / 60
+            return self._call(f"a servo is still at {temperature:g} °C after {minutes:g} minutes")
+        return Next.WAIT
+
+    def _call(self, reason: str) -> Next:
+        self.call_operator(reason)
+        return Next.CALL
