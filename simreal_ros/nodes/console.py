@@ -91,7 +91,7 @@ def _on_answer(command: Command, done: bool, message: str) -> None:
     if not done:
         _say(f"Refused: {message}.")
     elif command in (Command.PAUSE, Command.RESUME):  # the driver's prompts answer the others
-        _say(f"{command.value.capitalize()}: {message}.")
+        _say(f"{message[:1].upper()}{message[1:]}.")
 
 
 def _say(text: str) -> None:

@@ -2,13 +2,17 @@
 
 import json
 import signal
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 from subprocess import PIPE
 from urllib.parse import urlsplit
 
+import cv2
+import numpy as np
 import pytest
 from support.browser import DESKTOP, PHONE, chromium_or_skip, expect, read_link
-from support.commands import SIMREAL, nodes_of
+from support.commands import SIMREAL, node_command, nodes_of
 
 from simreal_ros.measurement import source
 
@@ -57,6 +61,29 @@ def test_a_simulated_run_is_shown_paused_and_outlives_its_page(browser, spawn, t
     assert token not in output
     assert not any(token.encode() in file.read_bytes() for file in tmp_path.rglob("*.*"))
     assert any(b"serving http://" in file.read_bytes() for file in tmp_path.rglob("*.mcap"))
+
+
+@pytest.mark.slow
+def test_a_usb_camera_reaches_the_page_through_the_tracker(probe, spawn, tmp_path):
+    video = cv2.VideoWriter(
+        str(tmp_path / "usb.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 30, (1280, 720)
+    )
+    for _ in range(5):
+        video.write(np.full((720, 1280, 3), 200, np.uint8))
+    video.release()
+    device = f"['camera.device={tmp_path / 'usb.avi'}']"
+    spawn(node_command("tracker", rig="so101", set=device))
+    node = spawn(node_command("dashboard", rig="so101", set=device, camera="true"), stdout=PIPE)
+    link = urlsplit(read_link(node.stdout))
+
+    def photograph():
+        with closing(HTTPConnection(link.netloc, timeout=30)) as connection:
+            connection.request("GET", f"/camera.jpg?{link.query}")
+            return connection.getresponse().read()
+
+    image = cv2.imdecode(np.frombuffer(probe.wait(photograph), np.uint8), cv2.IMREAD_GRAYSCALE)
+    assert image.shape == (360, 640)
+    assert image.mean() == pytest.approx(200, abs=3)
 
 
 @pytest.mark.realtime

@@ -17,7 +17,7 @@ export class Controls {
   constructor(link) {
     this.#link = link;
     // A stop does not wait for the finger to lift. A click without detail is from the keyboard.
-    $("stop").onpointerdown = () => this.#send("stop");
+    $("stop").onpointerdown = () => $("stop").disabled || this.#send("stop");
     $("stop").onclick = (event) => event.detail || this.#send("stop");
     this.#onPress("go", () => "go");
     this.#onPress("pause", () => this.#pauseOrResume);
@@ -55,7 +55,7 @@ export class Controls {
     if (this.#asking && !(offered(this.#asking.command) && this.#asking.turn === status.turn)) this.#asking = undefined;
     for (const [id, command] of [["go", "go"], ["pause", this.#pauseOrResume], ["stop", "stop"]]) {
       // Stop is worth trying even on a page that has lost touch.
-      $(id).disabled = !(offered(command) || (command === "stop" && state === "stale"));
+      $(id).disabled = !(offered(command) || (command === "stop" && ["connecting", "stale"].includes(state)));
       write($(id).firstChild, command[0].toUpperCase() + command.slice(1));
       write($(id).lastChild, status.captions?.[command] ?? "");
     }

@@ -35,6 +35,7 @@ export function drawHistory(canvas, samples) {
   context.beginPath();
   trace(context, [...line("low"), ...line("high").reverse()]);
   context.fill();
+  context.stroke(); // a single sample's interval has no area
   context.globalAlpha = 1;
   context.beginPath();
   trace(context, line("mean"));

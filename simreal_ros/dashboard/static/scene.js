@@ -116,7 +116,7 @@ export class Scene {
     const { along, across } = this.#lane;
     const nearSide = across[+(this.#camera.eye[1] > 0)];
     this.#paint(rectangle(along, across), { fill: "#364252", stroke: "#56657a" });
-    for (const x of ticks(0, along[1], ((this.#canvas.clientWidth / 200 + 2.5) * along[1]) / this.#rig.framed)) {
+    for (const x of ticks(0, along[1], ((this.#canvas.clientWidth / 400 + 3) * along[1]) / this.#rig.framed)) {
       this.#paint(across.map((y) => [x, y, 0]), { stroke: x ? "#4a586b" : "#8593a6" });
       const [column, row] = this.#camera.project([x, nearSide, 0]);
       Object.assign(this.#context, { fillStyle: colour("faint"), textAlign: "center" });
