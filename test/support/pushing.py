@@ -43,10 +43,12 @@ def loaded(name, settings=()):
 
 
 class Table:
-    def __init__(self, name, settings=(), seed=0):
+    """``scene`` is one of the same rig that something else plays too."""
+
+    def __init__(self, name, settings=(), seed=0, scene=None):
         self.rig, world = loaded(name, tuple(settings)), World.load(name, settings)
         self.workspace = Workspace.of(self.rig)
-        self.scene = MujocoScene(self.rig, world, self.workspace.home, View())
+        self.scene = scene or MujocoScene(self.rig, world, self.workspace.home, View())
         self.rng, self.now, self.hidden = np.random.default_rng(seed), 0.0, False
         self._on_their_way, self._next_frame = deque(), 0.0
         self.state = self.scene.step()

@@ -17,7 +17,7 @@ from simreal_ros.task.pushing.search import Plan, Search
 from simreal_ros.task.pushing.sightings import Sightings
 from simreal_ros.task.pushing.stroke import Ending, Outcome, Stroke
 from simreal_ros.task.pushing.strokes import Pushed, Strokes
-from simreal_ros.task.pushing.workspace import Workspace
+from simreal_ros.task.pushing.workspace import STANDOFF, Workspace
 
 PATIENCE = 2.0  # s that it waits to see the box at rest
 MOST_PUSHES = 20
@@ -92,6 +92,9 @@ class Pushing:
         self._last, strokes = None, Strokes(self._workspace, self._bias, joints, box)
         if self._within(box, _AIM + (_LAST_AIM - _AIM) * min(2 * self.pushes / MOST_PUSHES, 1)):
             return self._go_home(strokes, joints, Ending.DONE)
+        if self._workspace.room(complex(self.goal.x, self.goal.y)) < -2 * STANDOFF:
+            reason = f"the arm could not get round a box at ({self.goal.x:.3f}, {self.goal.y:.3f})"
+            return self._go_home(strokes, joints, Ending.OUT_OF_REACH, reason)
         if self._idle_pushes >= _MOST_IDLE_PUSHES:
             reason = "the box does not move when pushed: is it stuck, or the rig out of alignment?"
             return self._go_home(strokes, joints, Ending.NO_PROGRESS, reason)
