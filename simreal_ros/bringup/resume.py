@@ -29,9 +29,8 @@ def options_to_record(run: Settings, overrides: list[str], changes: list[str]) -
     """
     kept = {name: getattr(run, name) for name in OPTIONS if name not in OF_THE_MACHINE}
     trials = OPTIONS["trials"].default_for("trials") if run.trials is None else run.trials
-    return json.dumps(
-        kept | {"trials": trials, "overrides": overrides, "changes": changes, "model": ""}
-    )
+    kept |= {"trials": trials, "use_sim_time": run.on_sim_time, "model": ""}
+    return json.dumps(kept | {"overrides": overrides, "changes": changes})
 
 
 @dataclass(frozen=True)
