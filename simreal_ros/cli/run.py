@@ -19,8 +19,8 @@ from simreal_ros.evaluation import gate
 from simreal_ros.evaluation.audit import Audit
 from simreal_ros.measurement import source
 from simreal_ros.policies import catalog, custom
+from simreal_ros.records import bag_unattended
 from simreal_ros.records.push import Push
-from simreal_ros.records.run_folder import RunFolder
 from simreal_ros.report import next_step
 
 
@@ -88,7 +88,7 @@ def _run(as_json: bool, **options: Any) -> int:
     audit = Audit.of(recorded, settings.gate or gate.USUAL, result.changed_at)
     judged = audit if settings.gate else None
     step = next_step.after(described.folder.run.path, recorded, result.estimate, audit)
-    _report(described.folder, recorded, result.estimate, described.seed, judged, step, as_json)
+    _report(described, recorded, result.estimate, judged, step, as_json)
     open_ended = settings.trials == 0 and not settings.source
     if interrupted and not open_ended:
         return output.INTERRUPTED
@@ -101,15 +101,16 @@ def _repeatable(push: Push) -> Document:
 
 
 def _report(
-    folder: RunFolder,
+    described: graph.Graph,
     recorded: source.Source,
     estimate: Estimate,
-    seed: int,
     judged: Audit | None,
     step: next_step.Step,
     as_json: bool,
 ) -> None:
-    pushes = recorded.pushes
+    folder, pushes = described.folder, recorded.pushes
+    assert folder is not None
+    tally = bag_unattended.read(folder.path) if described.settings.reset == "arm" else None
     method = recorded.info.policy if recorded.info else ""
     # What a calibrated push would achieve says nothing of the user's own class.
     expected = None if custom.is_class(method) else next_push.advise(estimate, recorded.rig).success
@@ -124,13 +125,14 @@ def _report(
                 "method": method or None,
                 "expected_success": expected,
                 "turn_lane": steering.lane_turn(estimate, recorded.rig),
-                "seed": seed,
+                "seed": described.seed,
                 "bag": str(folder.bag),
                 "calibration": str(folder.calibration),
                 "plot": str(folder.plot),
                 "policy": str(folder.policy) if folder.policy.exists() else None,
                 "report": str(folder.report),
                 "gate": judged.summary() if judged else None,
+                "unattended": tally.summary() if tally else None,
                 "next": step.command(),
                 "pushes": [_repeatable(push) for push in pushes],
             }
@@ -139,6 +141,8 @@ def _report(
     click.echo()
     if any(push.target for push in pushes):
         output.field("hits", f"{hits} of {sum(push.success is not None for push in pushes)}")
+    for label, line in tally.lines().items() if tally else ():
+        output.field(label, line)
     output.print_estimate(estimate, recorded.rig)
     if expected is None:
         output.field("policy", method)

@@ -37,7 +37,7 @@ class BoxWatch:
 
     @property
     def tipped(self) -> bool:
-        """Only a tracker that gives the whole orientation shows this. A marker goes out of sight."""
+        """Only a tracker of the whole orientation shows this. A marker goes out of sight."""
         return self._frames_tipped >= _FRAMES_TIPPED
 
     def expect(self, cue: Cue, anywhere: bool = False) -> None:
@@ -69,7 +69,7 @@ class BoxWatch:
         return now - self._arrived <= max(_FRAMES_MISSED * period, _SOONEST_MISSED)
 
     def objection(self, now: float, still_for: float, anywhere: bool = False) -> str:
-        """Why the arm must not set out; empty if the box has lain in its place for ``still_for``."""
+        """Why the arm must not set out; empty if the box has lain in place for ``still_for``."""
         if not self.in_sight(now):
             return "the box is not in sight"
         latest, pose = self._detections[-1]

@@ -17,11 +17,15 @@ from simreal_ros.hardware.box_watch import BoxWatch
 from simreal_ros.hardware.clearance import Clearance
 from simreal_ros.hardware.motion_watch import MotionWatch
 from simreal_ros.task.pose import PlanarPose
+from simreal_ros.task.pushing import view
 from simreal_ros.task.pushing.goal import Goal, symmetry
+from simreal_ros.task.pushing.mechanics import Pose
 from simreal_ros.task.pushing.pushing import Pushing
 from simreal_ros.task.pushing.stroke import TIP_SPEED, Ending, Outcome, Stroke
+from simreal_ros.task.pushing.workspace import Workspace
 
-BLIND = 2.0  # s that the box may be out of sight, as behind the arm
+BLIND = 2.0  # s that the box may be out of sight, not counting those behind the moving arm
+_SHADOW = 0.01  # m by which the arm may hide more than its shapes do
 _STRAY_POSES = 3  # in a row, for one may be the tracker's mistake
 _TURNED = math.radians(15)  # by something else, between two strokes
 _FAR = 0.02  # m of a stroke, after which the box's pose cannot be exactly what it was
@@ -55,20 +59,24 @@ class SlowPush:
     ) -> None:
         self._rig, self._box, self._clearance = rig, box, clearance
         self._pushing = Pushing(rig, goal)
-        self._began = self._now = self._read_until = self._in_sight_at = now
+        self._began = self._now = self._read_until = now
         self._stroke: Stroke | None = None  # the latest
         self._stroke_began, self._stroke_ended = now, now
         self._before: PlanarPose | None = None  # the last pose before that stroke
         self._lying: PlanarPose | None = None  # and where the box has lain since its end
         self._latest: PlanarPose | None = None
-        self._strays = 0
+        self._strays, self._blind = 0, 0.0
 
     def cycle(self, now: float, positions: Floats, moving: bool) -> MotionWatch | Result | None:
         """Returns a stroke to start, or the result, on which a ``moving`` arm must halt."""
+        if self._box.in_sight(now):
+            self._blind = 0.0
+        elif not (moving and self._may_hide_the_box(now, positions)):
+            self._blind += now - self._now
         self._now = now
         if moving:
             self._stroke_ended, self._lying = now, None
-        if disturbance := self._look(now):
+        if disturbance := self._look():
             return self.result(disturbance, disturbed=True)
         if moving or not self._box.in_sight(now):
             return None
@@ -96,19 +104,17 @@ class SlowPush:
         self._stroke, self._stroke_began, self._before = stroke, now, self._latest
         return MotionWatch(self._rig, self._clearance, motion, low=True)
 
-    def _look(self, now: float) -> str:
+    def _look(self) -> str:
         """Takes the new poses. Returns what is wrong with the box, if anything."""
         for time, pose in self._box.since(self._read_until):
             self._read_until, self._latest = time, pose
             self._pushing.see(time, pose)
             self._strays = 0 if self._explains(time, pose) else self._strays + 1
-        if self._box.in_sight(now):
-            self._in_sight_at = now
         if self._box.tipped:
             return "the box has tipped"
         if self._strays >= _STRAY_POSES:
             return "the box was moved by something other than the arm"
-        if now - self._in_sight_at > BLIND:
+        if self._blind > BLIND:
             return (
                 f"the box has not been seen for {BLIND:g} s: it is hidden, lifted or tipped, or "
                 "the camera is frozen"
@@ -124,6 +130,17 @@ class SlowPush:
         turned = math.remainder(pose.yaw - lying.yaw, symmetry(self._rig.box))
         moved = math.hypot(pose.x - lying.x, pose.y - lying.y)
         return moved <= 2 * self._rig.tracking.moved and abs(turned) <= _TURNED
+
+    def _may_hide_the_box(self, now: float, positions: Floats) -> bool:
+        """Once the stroke has touched it, the box is taken to be on its path, beside the tip."""
+        stroke, workspace = self._stroke, Workspace.of(self._rig)
+        if stroke is None or self._latest is None:
+            return False
+        touched = stroke.touches_at is not None and now - self._stroke_began > stroke.touches_at
+        places = (stroke.path if touched else stroke.path[:1]) @ [1, 1j]
+        tip = complex(*self._rig.chain.position(positions)[:2])
+        box = Pose(places[np.abs(places - tip).argmin()], float(self._latest.yaw))
+        return not view.in_view(workspace, positions[None], box, _SHADOW)[0]
 
     def _pose_is_frozen(self) -> bool:
         """A tracker may go on sending its last pose, with new stamps."""

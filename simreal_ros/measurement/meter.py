@@ -9,12 +9,14 @@ from simreal_ros.measurement.path_fit import fit_veer
 from simreal_ros.measurement.segmenter import Segmenter, Slide
 from simreal_ros.measurement.track_fit import TrackFit, fit_track
 from simreal_ros.records.push import LARGEST, SMALLEST, Outcome, Push, Strike
+from simreal_ros.task.pushing.stroke import PUSH_SPEED
 
 # Seconds. A box unseen for longer than this is lost, and what it did meanwhile is unknown.
 MAX_GAP = 1.0
 # Seconds after the end of its trajectory within which a strike must have moved the box.
 PATIENCE = 1.0
 _LONGEST_SLIDE = 60.0
+_SLOWEST_UNANNOUNCED = 2.5 * PUSH_SPEED  # the end of a slow push looks like a slower slide
 # A box's centre of mass may be this share of its size from its middle. A launch speed counts only
 # if that would change the track's length by less than the second share. In full physics, the
 # friction errs by up to three times that share.
@@ -144,7 +146,7 @@ class Meter:
             push = self._with_direction(push, slide, struck, free=bool(fit))
         if strike:
             return [self._close(strike, push)]
-        if fit is None or outcome is not Outcome.STOPPED:
+        if fit is None or outcome is not Outcome.STOPPED or fit.launch_speed < _SLOWEST_UNANNOUNCED:
             return []
         self._last_trial += 1
         return [push]

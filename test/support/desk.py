@@ -34,7 +34,7 @@ UNTIDY = (
 class Desk:
     """Its clock runs only as the test says, so that a busy machine changes nothing."""
 
-    def __init__(self, name, folder, *settings):
+    def __init__(self, name, folder, *settings, **guarding):
         self.settings = [NEAR_HOME[name]] if name in NEAR_HOME else []
         self.settings += [*bench.prepare(Rig.load(name), folder), *settings]
         self.rig = Rig.load(name, self.settings)
@@ -44,7 +44,7 @@ class Desk:
         self.physics, self.mishaps = self.bench.physics, Mishaps(self.bench)
         self.planner = StrikePlanner(self.rig)
         self.arm, self.box = ServoArm(self.rig), BoxWatch(self.rig)
-        self.guard = Guard(self.rig, self.arm, self.box)
+        self.guard = Guard(self.rig, self.arm, self.box, **guarding)
         self.box_in_sight = True
 
     def in_real_time(self):
@@ -68,13 +68,16 @@ class Desk:
         deadline = self.now() + seconds
         while (now := self.now()) < deadline:
             if self.box_in_sight:
-                self.box.see(now, *self.box_pose())
+                self.look(now)
             self.guard.cycle(now)
             if self.guard.state is until:
                 return
             unanswered = len(self.port.spoil) > 100 or any(s.silent for s in self.bench.devices)
             self.wait(bus.TIMEOUT if unanswered else 1 / self.rig.hardware.rate)
         assert until is None, (self.guard.state, self.guard.reason)
+
+    def look(self, now):
+        self.box.see(now, *self.box_pose())
 
     def connected(self):
         self.arm.connect()

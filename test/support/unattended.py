@@ -47,7 +47,7 @@ class UnattendedRun:
         self._meter, self._tip = Meter(self.rig, unannounced=False), TipWatch(self.rig)
         self._executor = PolicyExecutor(catalog.make("calibrated", self.rig), RunOptions())
         self._rng, self._now = np.random.default_rng(seed), 0
-        self._play()
+        self.play()
 
     def trials(self, count):
         for _ in range(count):
@@ -56,7 +56,7 @@ class UnattendedRun:
 
     def _trial(self, number, goal):
         self.slow.request(Cue(number))
-        self._play()
+        self.play()
         *events, cue = self.slow.turns.events
         self.slow.turns.events.clear()
         self.fetches += [event for event in events if isinstance(event, Fetch)]
@@ -66,13 +66,13 @@ class UnattendedRun:
         self._tip.announce(strike, self._now)
         if motion:
             self.slow.follow(motion)
-            self._play()
+            self.play()
         self.pushes += self._meter.lose_sight() if len(self.pushes) < number else []
         self.calibrator.add(self.pushes[-1])
         self._executor.learn(self.pushes[-1])
         self._executor.inform(self.calibrator.estimate())
 
-    def _play(self):
+    def play(self):
         while self.slow.busy:
             self.each_frame()
             self._now += self.simulation.period_ns

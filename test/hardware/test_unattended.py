@@ -1,0 +1,253 @@
+"""An arm that puts the box back by itself, on the emulated desk, and all that must stop it."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support.desk import Desk
+
+from simreal_ros import InputError
+from simreal_ros.hardware import slow_push
+from simreal_ros.hardware.guard import State
+from simreal_ros.hardware.prompts import KEEPS_MOVING, instruction
+from simreal_ros.measurement.meter import Meter
+from simreal_ros.records.push import Cue, Execution
+from simreal_ros.records.unattended import Call, Fetch
+from simreal_ros.task.pose import PlanarPose
+from simreal_ros.task.pushing.goal import Goal
+from simreal_ros.task.pushing.pushing import Pushing
+
+ASIDE = PlanarPose(-0.03, 0.0)  # the nearest fetch: one push down the lane
+SINKING = [0, 0.06, 0, 0, 0, 0]  # rad/s
+
+
+class Night(Desk):
+    """Its camera can be spoilt, and its meter takes any free slide for a push."""
+
+    def __init__(self, folder):
+        super().__init__("so101", folder, "hardware.rate=50", fetches=True, corrects=True)
+        self.meter, self.slides = Meter(self.rig, unannounced=True), []
+        self.stuck_pose, self.lean = None, 0.0
+        self.homed()
+
+    def look(self, now):
+        pose = self.stuck_pose or self.box_pose()
+        self.box.see(now, *pose, lean=self.lean)
+        self.slides += self.meter.see(round(now * 1e9), *pose)
+
+    def waiting(self, box):
+        self.bench.place_box(box)
+        self.guard.request(Cue(1))
+        self.run(2.1)
+        return self
+
+    def in_mid_push(self, box=ASIDE):
+        self.waiting(box).go()
+        self.run(until=State.FETCHING)
+        while math.dist(self.box_pose()[:2], box[:2]) < 0.005:
+            self.run(0.02)
+            assert self.guard.state is State.FETCHING, self.guard.events
+        return self
+
+    def heard(self, kind):
+        return [event for event in self.guard.events if isinstance(event, kind)]
+
+    def prompt(self):
+        return instruction(self.guard, self.now())
+
+    def assert_safe(self, reason):
+        """It holds, has offered no strike, and does nothing more whatever the box does."""
+        (fetch,) = self.heard(Fetch)
+        assert reason in fetch.problem
+        assert self.stays_still(0.3)
+        assert all(self.powered())
+        assert not self.slides
+        self.box_in_sight, self.stuck_pose, self.lean, before = True, None, 0.0, self.angles()
+        self.bench.place_box(PlanarPose(0.15))
+        self.run(2.2)
+        assert self.angles() == pytest.approx(before, abs=0.005)
+        assert not self.heard(Cue)
+        assert not self.guard.about_to_strike
+
+    def assert_calls(self, reason, within):
+        self.run(within, until=State.WAITING)
+        (call,) = self.heard(Call)
+        assert reason in call.reason
+        assert self.prompt().startswith("OPERATOR NEEDED")
+        assert KEEPS_MOVING in self.prompt()
+        self.assert_safe(reason)
+
+
+@pytest.fixture
+def night(tmp_path):
+    desk = Night(tmp_path)
+    yield desk
+    desk.close()
+
+
+def test_one_go_that_says_so_allows_strike_after_fetch(night):
+    night.waiting(PlanarPose(0.0))
+    assert not night.guard.events
+    assert KEEPS_MOVING in night.prompt()
+    night.go()
+    night.run(until=State.READY)
+    night.strike(0.8)
+    night.run(until=State.WAITING)
+    assert night.guard.about_to_strike  # so Enter means a stop
+    assert night.box_pose().x > 0.08
+    night.slides.clear()
+
+    night.guard.request(Cue(2))
+    night.run(30, until=State.READY)
+    assert Goal(0, 0, 0).met_by(night.box_pose(), night.rig.box)
+    assert [(fetch.trial, fetch.problem) for fetch in night.heard(Fetch)] == [(1, ""), (2, "")]
+    assert [cue.trial for cue in night.heard(Cue)] == [1, 2]
+    assert night.heard(Execution) == [Execution(1)]
+    assert not night.slides
+
+
+def test_a_hand_moves_the_box_and_a_new_go_carries_on(night):
+    night.mishaps.arm("hand")
+    night.in_mid_push(PlanarPose(-0.03, 0.001))
+    while not night.mishaps.active:
+        night.run(0.02)
+    night.assert_calls("moved by something other than the arm", within=0.1)
+    night.bench.place_box(PlanarPose(0.03))
+    night.run(0.1)
+    with pytest.raises(InputError, match="the box is moving"):
+        night.go()
+    night.run(0.6)
+    night.go()
+    night.run(30, until=State.READY)
+    assert night.is_home()
+    assert Goal(0, 0, 0).met_by(night.box_pose(), night.rig.box)
+
+
+def test_a_hidden_marker_stops_it_unless_the_arm_itself_is_in_the_way(night):
+    night.in_mid_push().box_in_sight = False
+    night.run(slow_push.BLIND + 0.2)
+    assert night.guard.state is State.FETCHING
+    night.assert_calls("has not been seen", within=2 * slow_push.BLIND)
+    assert night.heard(Fetch)[0].pushes == 1
+
+
+def test_a_tracker_that_repeats_its_last_pose_gets_one_stroke(night):
+    """A frozen camera gives no poses at all, which is the case above."""
+    night.waiting(ASIDE).go()
+    night.stuck_pose = night.box_pose()
+    night.run(until=State.FETCHING)
+    night.assert_calls("frozen", within=8)
+    assert night.heard(Fetch)[0].pushes == 1
+
+
+def test_a_tipped_box_stops_it(night):
+    night.in_mid_push().lean = 1.0
+    night.assert_calls("tipped", within=0.1)
+
+
+def test_a_box_out_of_reach_is_left_to_the_operator(night):
+    night.waiting(PlanarPose(0.48)).go()
+    night.run(until=State.FETCHING)
+    night.assert_calls("cannot get behind the box", within=5)
+    assert night.is_home()
+
+
+def test_a_servo_that_overheats_in_a_fetch_stops_the_arm(night):
+    night.in_mid_push().servo.temperature = 70
+    night.run(0.1, until=State.STOPPED)
+    assert "overheating" in night.heard(Call)[0].reason
+    night.assert_safe("overheating")
+
+
+def test_a_warm_servo_is_rested_and_the_run_goes_on(night):
+    night.mishaps.arm("warm")
+    night.waiting(PlanarPose(0.0)).go()
+    night.run(1.5)
+    assert "rests until it is at 50 °C" in night.prompt()
+    night.servo.temperature = 53
+    assert night.stays_still(0.3)
+    assert not night.heard(Cue)
+    night.servo.temperature = 50
+    night.run(0.2, until=State.READY)
+    assert not night.heard(Call)
+
+
+def test_a_stop_in_mid_push_holds_the_arm_and_ends_the_permission(night):
+    night.in_mid_push().guard.stop("a test")
+    tip = night.rig.chain.position(night.angles())
+    night.assert_safe("a test")
+    assert math.dist(tip, night.rig.chain.position(night.angles())) < 0.01
+    assert not night.heard(Call)
+    night.guard.clear()
+    night.run(0.1)
+    night.go()
+    night.run(until=State.WAITING)
+    assert night.stays_still(0.5)
+    assert KEEPS_MOVING in night.prompt()
+
+
+@pytest.mark.parametrize("what", ["moved", "hidden"])
+def test_a_box_that_is_handled_after_its_fetch_is_not_struck(night, what):
+    night.waiting(PlanarPose(0.0)).go()
+    night.run(until=State.READY)
+    if what == "moved":
+        night.put_box(0.05)
+    night.box_in_sight = what == "moved"
+    night.run(0.2 if what == "moved" else 4.3)
+    assert night.heard(Call)
+    night.box_in_sight = True
+    night.put_box(0.0)
+    night.run(2.2)
+    with pytest.raises(InputError, match="no strike has the operator's go"):
+        night.strike()
+
+
+def test_a_pause_ends_the_permission_with_its_trial(night):
+    night.waiting(PlanarPose(0.0)).go()
+    night.guard.turns.unattended.withdraw_after_this_trial()
+    night.run(until=State.READY)
+    night.guard.request(Cue(2))
+    night.run(1)
+    assert [cue.trial for cue in night.heard(Cue)] == [1]
+    assert KEEPS_MOVING in night.prompt()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda t: replace(t, times=t.times / 1.5, velocities=1.5 * t.velocities), "moves the tip"),
+        (lambda t: replace(t, positions=t.positions + np.outer(t.times, SINKING)), "the table"),
+    ],
+    ids=["too fast", "into the table"],
+)
+def test_the_guard_does_not_trust_the_planner(night, monkeypatch, spoil, message):
+    def step(pushing, now, joints, plan=Pushing.step):
+        stroke = plan(pushing, now, joints)
+        return stroke and replace(stroke, trajectory=spoil(stroke.trajectory))
+
+    monkeypatch.setattr(Pushing, "step", step)
+    night.waiting(ASIDE).go()
+    night.run(until=State.FETCHING)
+    night.assert_calls(message, within=3)
+    assert night.is_home()
+
+
+def test_a_goal_is_answered_once_and_needs_a_step_on_offer(night):
+    night.waiting(PlanarPose(0.0))
+    with pytest.raises(InputError, match="no strike has the operator's go"):
+        night.guard.push(Goal(0.04), night.now())
+    night.go()
+    night.run(until=State.READY)
+    with pytest.raises(InputError, match="not on the lane"):
+        night.guard.push(Goal(math.nan), night.now())
+    night.guard.request(Cue(1, step=2))
+    night.run(until=State.READY)
+    night.guard.push(Goal(0.04), night.now())
+    night.run(0.5)
+    with pytest.raises(InputError, match="the arm is pushing"):
+        night.strike()
+    night.run(until=State.WAITING)
+    assert [bool(done.problem) for done in night.heard(Execution)] == [True, False]
+    assert math.dist(night.box_pose()[:2], (0.04, 0)) < 0.01
+    assert night.is_home()
