@@ -12,7 +12,7 @@ from simreal_ros.task.pushing.workspace import STANDOFF, Workspace
 _OVER = 0.018  # m above the box's top
 _RISES = (1.0, 1.6, 2.5)  # times as high as that takes
 _VERTICAL_SPEED = 0.25  # m/s
-_OFF_THE_TABLE = 0.35  # of the box's height, unless an end of the route is lower
+_ARCH = 0.05  # of a leg's length: how much higher its middle must be, for servos that sag under way
 _SPACING = 0.008  # m that the tip goes between two poses that are checked
 _JOINT_SPACING = 0.1  # rad
 _SLACK = 0.002  # m by which a route may come nearer than its ends
@@ -35,7 +35,7 @@ class Routes:
             start = legs[0].angles
             gaps[0] = self._clearances(start)[0]
         gap = min(self._margin, gaps.min() - _SLACK)
-        floor = min(_OFF_THE_TABLE * self._size[2], heights.min() - _SLACK)
+        floor = min((1 - ENGAGED) * self._size[2], heights.min()) - _SLACK
         if gap <= 0:
             return None
         if self._clear(np.array([start, end]), gap, floor):
@@ -69,8 +69,10 @@ class Routes:
         turns = np.abs(np.diff(stops, axis=0)).max(axis=1)
         counts = np.maximum(lengths / _SPACING, turns / _JOINT_SPACING).astype(int) + 2
         poses = np.vstack([*map(np.linspace, stops[:-1], stops[1:], counts)])
+        shares = np.concatenate([np.linspace(0, 1, count) for count in counts])
+        arch = _ARCH * np.repeat(lengths, counts) * 4 * shares * (1 - shares)
         gaps, heights = self._clearances(poses)
-        return bool(gaps.min() >= gap and heights.min() >= floor)
+        return bool(gaps.min() >= gap and (heights - arch).min() >= floor)
 
     def _clearances(self, angles: Floats) -> tuple[Floats, Floats]:
         """How far the arm is from the box, and from the table."""
