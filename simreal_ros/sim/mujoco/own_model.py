@@ -88,9 +88,11 @@ class OwnModelScene(Watched):
         x, y, _, _ = np.linalg.solve(self._lane, [*self._pose[:3], 1])
         turned = Rotation.from_quat(mjcf.to_xyzw(self._pose[3:])) * self._upright.inv()
         self.box = PlanarPose(float(x), float(y), yaw_of(*turned.as_quat()))
+        self.box_lean = 2 * math.asin(min(math.hypot(*turned.as_quat()[:2]), 1.0))
         rim = math.hypot(*self._twist[3:]) * self._rig.box.size[0] / 2
         moving = math.hypot(*self._twist[:3], rim) > _AT_REST
-        return SceneState(data.qpos[self._places], data.qvel[self._dofs], self.box, moving)
+        positions, velocities = data.qpos[self._places], data.qvel[self._dofs]
+        return SceneState(positions, velocities, self.box, moving, self.box_lean)
 
 
 def _complete(spec: mujoco.MjSpec, rig: Rig, world: World, path: Path) -> tuple[Floats, str, float]:

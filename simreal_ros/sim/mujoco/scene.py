@@ -9,6 +9,7 @@ import numpy as np
 from simreal_ros.arrays import Floats
 from simreal_ros.config.rig import Rig
 from simreal_ros.hardware import streaming, wiring
+from simreal_ros.hardware.box_watch import TIPPED
 from simreal_ros.hardware.sag import Sag
 from simreal_ros.hardware.servos import TICKS
 from simreal_ros.robot.trajectory import Trajectory
@@ -29,9 +30,9 @@ _SETTLE = 0.15  # s after a motion, on top of three lags
 
 
 class Watched:
-    """What both of MuJoCo's scenes share: a rendered camera, which sees ``box``."""
+    """What both of MuJoCo's scenes share: a rendered camera, which sees ``box`` unless it tips."""
 
-    box = PlanarPose(0.0)
+    box, box_lean = PlanarPose(0.0), 0.0
 
     def __init__(self, rig: Rig, world: World, view: View) -> None:
         self._camera = None
@@ -42,7 +43,8 @@ class Watched:
         self.intrinsics = self._camera.intrinsics if self._camera else None
 
     def images(self) -> list[tuple[int, "Image"]]:
-        return [(0, self._camera.render([(*self.box, 0.0)]))] if self._camera else []
+        places = [(*self.box, 0.0)] if self.box_lean <= TIPPED else []
+        return [(0, self._camera.render(places))] if self._camera else []
 
     def idle(self) -> None:
         pass
@@ -110,8 +112,8 @@ class MujocoScene(Watched):
             positions = _in_ticks(positions)
             if commanded:
                 self._sag.see(positions)
-        self.box = physics.box
-        return SceneState(positions, physics.velocities, self.box, physics.box_moving)
+        self.box, self.box_lean = physics.box, physics.box_lean
+        return SceneState(positions, physics.velocities, self.box, physics.box_moving, self.box_lean)
 
 
 def _in_ticks(angles: Floats) -> Floats:
