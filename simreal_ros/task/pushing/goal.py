@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from simreal_ros.config.sections import Box
+from simreal_ros.errors import InputError
 from simreal_ros.task.pose import PlanarPose
 
 
@@ -18,6 +19,12 @@ class Goal(NamedTuple):
     yaw: float | None = None
     tolerance: float = 0.005
     yaw_tolerance: float = math.radians(5)
+
+    def check(self) -> None:
+        if not all(math.isfinite(value or 0) for value in self):
+            raise InputError(f"the goal of a push must be finite, but is {self}")
+        if min(self.tolerance, self.yaw_tolerance) <= 0:
+            raise InputError(f"the tolerances of a push must be above zero, but it has {self}")
 
     def errors(self, pose: PlanarPose, box: Box) -> tuple[float, float]:
         """How far a box at ``pose`` is from the goal, and by what angle it is turned from it."""

@@ -21,12 +21,13 @@ from simreal_ros.task.pushing.workspace import STANDOFF, Workspace
 
 PATIENCE = 2.0  # s that it waits to see the box at rest
 MOST_PUSHES = 20
+_AT_HOME = 0.05  # rad
 _LATENCY = 0.15  # s that a pose may be late
 _AIM, _LAST_AIM = 0.65, 0.85  # shares of the tolerances: at first, and before it gives up
 _MOST_IDLE_PUSHES = 3  # in a row, that were to move the box far and did not
 _MOST_VEER = math.radians(12)  # that an error of one deviation may turn the box, in one push
 _SAFE_ON_THE_FENCE = 0.3  # of half its width: the deviation with which a push may be of any length
-_OFF_THE_PUSHER = math.radians(35)  # a box that has turned so much more has slipped off
+_SLIPPED_OFF = math.radians(35)  # by which a box has turned more than it was to
 
 
 class _Last(NamedTuple):
@@ -42,6 +43,7 @@ class Pushing:
     """
 
     def __init__(self, rig: Rig, goal: Goal) -> None:
+        goal.check()
         self.goal, self.pushes = goal, 0
         self._rig, self._workspace = rig, Workspace.of(rig)
         self._bias, self._sightings = Bias(rig), Sightings(rig)
@@ -103,14 +105,12 @@ class Pushing:
             return self._go_home(strokes, joints, Ending.NO_PROGRESS, reason)
 
         pusher = complex(*self._workspace.pusher.centre.placed(self._rig.chain, joints).point[:2])
-        search = Search(self._workspace, self.goal, box, pusher)
-        for plan in (yield from search.plans()):
-            if plan.miss < search.miss / 2:
-                pushes = self._first_stroke(plan, box)
-                if pushed := (yield from strokes.pushing(pushes)):
-                    self._last, self.pushes = _Last(box, pushes[0], pushed), self.pushes + 1
-                    return pushed.stroke
-        yield
+        for plan in (yield from Search(self._workspace, self.goal, box, pusher).plans()):
+            pushes = self._first_stroke(plan, box)
+            if pushed := (yield from strokes.pushing(pushes)):
+                self._last, self.pushes = _Last(box, pushes[0], pushed), self.pushes + 1
+                return pushed.stroke
+        yield  # the way home is planned in a call of its own
         if self._within(box, _LAST_AIM):
             return self._go_home(strokes, joints, Ending.DONE)
         reason = (
@@ -134,23 +134,17 @@ class Pushing:
 
     def _learn(self, last: _Last, box: Pose) -> None:
         push, contact, size = last.push, last.pushed.contact, self._rig.box
-        meant, moved = (
-            abs(last.pushed.box.place - last.start.place),
-            abs(box.place - last.start.place),
-        )
+        meant = abs(last.pushed.box.place - last.start.place)
+        moved = abs(box.place - last.start.place)
         idle = moved < min(meant / 4, self._rig.tracking.moved / 2)
         self._idle_pushes = self._idle_pushes + (meant > self._rig.tracking.moved) if idle else 0
         self._bias.drift(moved)
         normal, more = push.normal(box), box.yaw - last.pushed.box.yaw
         touch = (contact - box.place) / normal
-        if (
-            abs(touch.imag) > mechanics.half_depth(size, push.face + 1)
-            or abs(more) > _OFF_THE_PUSHER
-        ):
-            return
-        further = float(-touch.real - mechanics.half_depth(size, push.face))
-        if abs(further) > min(size.size[:2]) / 3:
-            return
+        depth, half_width = mechanics.half_depth(size, push.face + np.arange(2))
+        further = -touch.real - depth
+        if abs(touch.imag) > half_width or abs(further) > depth / 1.5 or abs(more) > _SLIPPED_OFF:
+            return  # the box has left the pusher, and says nothing of where that was
         askew = self._workspace.pusher.half_width * abs(more)  # then one end of a fence pushed
         self._bias.see_depth(contact, normal, further - askew / 2, askew / 2)
         if not self._workspace.pusher.sides:
@@ -162,7 +156,7 @@ class Pushing:
         self, strokes: Strokes, joints: Floats, ending: Ending, reason: str = ""
     ) -> Stroke | Outcome:
         self._outcome = self._ended(ending, reason)
-        if np.abs(joints - self._workspace.home).max() < 0.05:
+        if np.abs(joints - self._workspace.home).max() < _AT_HOME:
             return self._outcome
         if stroke := strokes.home():
             return stroke

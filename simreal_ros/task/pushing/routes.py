@@ -42,7 +42,7 @@ class Routes:
             return [*legs, Leg(end)]
         for share in _RISES:
             rises = np.maximum((1 - ENGAGED) * self._size[2] + share * self.rise - heights, 0)
-            above = self.shifted(np.array([start, end]), np.outer(rises, [0, 0, 1]))
+            above = self._shifted(np.array([start, end]), np.outer(rises, [0, 0, 1]))
             if self._clear(np.array([start, *above, end]), gap, floor):
                 # The waits keep the blends, and servos that lag, from cutting the corners.
                 lag = self._workspace.rig.lag
@@ -50,7 +50,7 @@ class Routes:
                 return [*legs, up, over, Leg(end, _VERTICAL_SPEED)]
         return None
 
-    def shifted(self, angles: Floats, by: Floats) -> Floats:
+    def _shifted(self, angles: Floats, by: Floats) -> Floats:
         """Poses whose pushers have moved so far, with little change in the joints."""
         tool = self._workspace.pusher.centre
         places = tool.placed(self._chain, angles).point + by
@@ -62,7 +62,8 @@ class Routes:
         at = (complex(x, y) - self._box.place) / turn
         at_an_end = abs(at.real) - self._size[0] / 2 > abs(at.imag) - self._size[1] / 2
         away = 1.5 * STANDOFF * turn * (np.sign(at.real) if at_an_end else 1j * np.sign(at.imag))
-        return np.asarray(self.shifted(angles[None], np.array([away.real, away.imag, 0]))[0])
+        step = np.array([away.real, away.imag, STANDOFF])  # up too, as it may be over the box
+        return np.asarray(self._shifted(angles[None], step)[0])
 
     def _clear(self, stops: Floats, gap: float, floor: float) -> bool:
         lengths = np.linalg.norm(np.diff(self._chain.position(stops), axis=0), axis=1)

@@ -27,7 +27,8 @@ _FREE_TURNS = np.linspace(-1, 1, 15) * np.abs(np.linspace(-1, 1, 15)) * _MOST_TU
 # Prices in seconds: of a stroke; of a miss by the whole tolerance; of a metre at the most lever;
 # and of a metre by which the box strays to where a side of it is out of reach.
 _STROKE, _MISS, _STRAIN, _STRAYING = 2.0, 5.0, 20.0, 150.0
-_GOOD_MISS = 1.5
+_GOOD_MISS = 1.5  # s. If the best of one and two pushes misses by more, three are tried
+_SHORTEST = 5e-4  # m
 _KEPT = 400  # plans, of those that miss least, which are checked against the arm's reach
 
 
@@ -46,7 +47,7 @@ class Search:
         self._workspace, self._box, self._goal = workspace, workspace.rig.box, goal
         self._start, self._pusher, self._place = start, pusher, complex(goal.x, goal.y)
         self._room = min(0.0, *workspace.room(np.array([start.place, self._place])))
-        self.miss = float(self._miss(start))
+        self._most_miss = float(self._miss(start)) / 2  # a plan that leaves more is no progress
 
     def plans(self) -> Generator[None, None, list[Plan]]:
         """The best that begins on each face, the cheapest first. It pauses between its parts."""
@@ -127,7 +128,8 @@ class Search:
         for push in pushes:
             end = push.end(end)
         miss = self._miss(end)
-        miss[np.any([push.travel.real < 5e-4 for push in pushes], axis=0)] = np.inf
+        trifling = np.any([push.travel.real < _SHORTEST for push in pushes], axis=0)
+        miss[trifling | (miss > self._most_miss)] = np.inf
         kept = np.argsort(miss + sum(abs(push.travel) for push in pushes) / PUSH_SPEED)[:_KEPT]
         pushes, miss = [Push(*(part[kept] for part in push)) for push in pushes], miss[kept]
         cost, plans = miss + self._seconds(pushes), []

@@ -4,6 +4,7 @@ from collections import deque
 
 import numpy as np
 
+from simreal_ros.arrays import Numbers
 from simreal_ros.config.rig import Rig
 from simreal_ros.robot.inverse import wrapped
 from simreal_ros.task.pose import STALE, PlanarPose
@@ -49,5 +50,5 @@ class Sightings:
         return Pose(complex(places[sound].mean()), near_yaw + float(wrapped(yaw - near_yaw, alike)))
 
 
-def _median(places: np.ndarray) -> complex:
+def _median(places: Numbers) -> complex:
     return complex(np.median(places.real), np.median(places.imag))
