@@ -98,7 +98,7 @@ def describe(settings: Settings) -> Graph:
         nodes = {
             "trials": {"verdict_as_status": settings.verdict_as_status, **code},
             "policy": {"folder": str(Path.cwd())},
-            **backend_nodes.moving(settings, rig),
+            **backend_nodes.moving(settings, rig, policy.corrects),
         }
     if not settings.excite:
         nodes |= backend_nodes.seeing(settings, rig) | {"calibrator": {}}

@@ -78,7 +78,8 @@ def _recorded(
         saved = RunFolder(user_path(name)).policy
         needed = not rig and any(push.step > 1 for push in source.pushes)  # to simulate its nudges
         policy = catalog.make(str(saved), source.rig) if needed and saved.exists() else None
-        entries.append(comparison.recorded(name, source, policy))
+        simulable = policy if policy and not policy.corrects else None
+        entries.append(comparison.recorded(name, source, simulable))
     if len({(source.rig.name, source.rig.targets) for source in read}) > 1:
         output.note("Note: these differ in their rig or its targets, and so in their task")
     return read[0].rig, entries

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError, NotEnoughEvidence, SimrealError
 from simreal_ros.evaluation import sequential
-from simreal_ros.records.push import Outcome, Push
+from simreal_ros.records.push import Push
 
 USUAL = 0.95
 
@@ -64,7 +64,7 @@ class Gate:
             return
         self.trials += 1
         self.successes += push.success
-        self.unmeasured += push.outcome is not Outcome.STOPPED
+        self.unmeasured += push.stop is None
 
     @property
     def verdict(self) -> str:

@@ -22,7 +22,7 @@ from simreal_ros.sim.builtin import batch
 from simreal_ros.sim.world import World
 
 CEILING, UNFILTERED = "best_one_push", "imitation_unfiltered"
-DEFAULT_METHODS = (*catalog.METHODS, CEILING)
+DEFAULT_METHODS = (*catalog.STRIKING, CEILING)
 WORLDS = (
     "reference",
     "slick",
@@ -182,7 +182,7 @@ def _policy(method: str, rig: Rig, dials: Mapping[str, float], seed: int) -> Pol
         return Randomized(rig, dials.get("width", 1.0), seed)
     if method == UNFILTERED:
         return Imitation(rig, filtered=False)
-    if method in catalog.METHODS or ":" in method:
+    if method in catalog.STRIKING or ":" in method:
         return catalog.make(method, rig)
     known = ", ".join((*DEFAULT_METHODS, UNFILTERED))
     raise InputError(f"there is no method '{method}' to study: use a module:Class, or {known}")

@@ -46,6 +46,8 @@ class Meter:
         pushes = self.lose_sight() if self._strike else []
         self._strike, self._struck_at = strike, stamp
         self._deadline = stamp + round((strike.duration + PATIENCE) * 1e9)
+        if strike.is_slow:  # only ``Placement`` can measure that, and its strokes are no slides
+            return pushes + self._give_up(Outcome.LOST)
         return pushes + (self._give_up(Outcome.DECLINED) if strike.declined else [])
 
     def see(self, stamp: int, x: float, y: float, yaw: float = 0.0) -> list[Push]:

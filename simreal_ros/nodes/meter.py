@@ -7,6 +7,7 @@ from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError
 from simreal_ros.measurement.confirmation import Confirmation
 from simreal_ros.measurement.meter import MAX_GAP, Meter
+from simreal_ros.measurement.placement import Placement
 from simreal_ros.measurement.strike_order import StrikeOrder
 from simreal_ros.nodes import frames, messages, topics
 from simreal_ros.nodes.base import TICK, GraphNode
@@ -27,6 +28,7 @@ class MeterNode(GraphNode):
         confirmed = self.parameter("confirmed", False, "Whether each push waits for `executed`")
         self._confirmation = Confirmation(awaited=confirmed)
         self._meter = Meter(self.rig, unannounced)
+        self._placement = Placement(self.rig)
         self._strikes, self._repeats = StrikeOrder(self._meter), Repeats()
         self._poses = self._ticks_unseen = 0
         self._place = 0.0, 0.0  # of the latest pose
@@ -66,18 +68,28 @@ class MeterNode(GraphNode):
 
     def _announce(self, pose: int | None = None) -> None:
         while due := self._strikes.pop(pose, self._starved()):
-            self._publish(self._meter.announce(*due))
-            self._pushes.announce_at(*due)
-            self._confirmation.begin()
+            if due[0].is_slow:
+                self._placement.announce(due[0])
+            else:
+                self._publish(self._meter.announce(*due))
+                self._pushes.announce_at(*due)
+                self._confirmation.begin()
+        if placed := self._placement.pop(self._starved()):
+            self._ended = self._meter.last_seen or self.now(), self._place
+            self._send([placed])
 
     def _on_executed(self, message: DiagnosticArray) -> None:
-        self._send(self._confirmation.add(messages.to_record(Execution, message)))
+        execution = messages.to_record(Execution, message)
+        self._placement.executed(execution, self.stamp_of(message))
+        self._send(self._confirmation.add(execution))
+        self._announce()
 
     def _on_pose(self, message: PoseStamped) -> None:
         stamp, pose = self.stamp_of(message), messages.to_pose(message)
         self._announce(stamp)
         pushes = self._meter.see(stamp, *pose)
         self._place = float(pose.x), float(pose.y)
+        self._placement.see(stamp, pose)
         self._publish(pushes)
         self._box_frame.send(message, stamp)
         self._poses += 1
@@ -96,6 +108,7 @@ class MeterNode(GraphNode):
 
     def _send(self, pushes: list[Push]) -> None:
         for push in pushes:
+            self._placement.forget()
             stamp, place = self._ended
             if self._repeats.is_new(push, stamp, place if push.stop else None):
                 self._pushes.publish(push, stamp)

@@ -22,7 +22,7 @@ from simreal_ros.policies import catalog
 from simreal_ros.policies.demonstrations import Teleop
 from simreal_ros.policies.executor import PolicyExecutor
 from simreal_ros.policies.recall import recall
-from simreal_ros.records.push import Cue, Push
+from simreal_ros.records.push import SMALLEST, Cue, Push
 from simreal_ros.records.repeats import Repeats
 from simreal_ros.records.run_folder import write_file
 from simreal_ros.task import target
@@ -57,6 +57,7 @@ class PolicyNode(GraphNode):
 
         self._strike = self.advertise(topics.STRIKE)
         self._trajectory = self.advertise(topics.TRAJECTORY)
+        self._goal = self.advertise(topics.GOAL) if self._policy.corrects else None
         self._person = self._policy if isinstance(self._policy, Teleop) else None
         if self._person:
             self._prompt = self.advertise(topics.PROMPT)
@@ -122,7 +123,11 @@ class PolicyNode(GraphNode):
 
     def _on_target(self, message: PointStamped) -> None:
         point = (message.point.x, message.point.y, message.point.z)
-        self._target = target.at_point(self.rig, LANE_FRAME, point)
+        place = Target(*point[:2])
+        pushed_there = (
+            place.x > SMALLEST and math.isfinite(sum(point)) and self._policy.reaches(place)
+        )
+        self._target = place if pushed_there else target.at_point(self.rig, LANE_FRAME, point)
         self._target_frame.send(self._target)
         if self._person:
             self._person.chosen = None
@@ -157,13 +162,15 @@ class PolicyNode(GraphNode):
         if self._ready is None or self.finished or self._waiting_for():
             return
         (cue, ready_at), self._ready = self._ready, None
-        strike, trajectory, reason = self._policy_executor.decide(cue, self._target)
+        strike, trajectory, reason = decision = self._policy_executor.decide(cue, self._target)
         if cue.step == 1:
             self._target = None
         self._trial, self._awaited = cue.trial, {topics.CALIBRATION.name, topics.PUSH.name}
         # This node's clock may trail a fast simulator's, but no strike precedes its cue.
         self._strike.publish(messages.from_record(strike, max(self.now(), ready_at)))
-        if trajectory is None:
+        if decision.goal and self._goal:
+            self._goal.publish(messages.from_goal(decision.goal, self.now()))
+        elif trajectory is None:
             self.health.complain(reason)
         else:
             self._trajectory.publish(messages.from_trajectory(trajectory))

@@ -47,6 +47,7 @@ class Policy:
     pushes = 1  # the most that it makes in one trial
     learns = True  # whether its own trials change what it does
     refits = True  # whether real pushes change its weights
+    corrects = False  # whether a slow push follows a strike that missed
 
     def __init__(self, rig: Rig) -> None:
         self.rig = rig
@@ -136,6 +137,10 @@ class Policy:
 
     def nudge_chance(self, target: float, position: float, speed: float) -> float:
         return float(self.chance(target - position, speed))
+
+    def reaches(self, target: Target) -> bool:
+        """Whether it can bring the box there by other means than a strike."""
+        return False
 
     def check(self, target: float) -> None:
         """Raises ``Declined`` for a target that it knows to be beyond it."""

@@ -17,6 +17,7 @@ from simreal_ros.policies.adr import Adr
 from simreal_ros.policies.base import MEMORY, Policy, Sample
 from simreal_ros.policies.calibrated import Calibrated, CalibratedRandomized
 from simreal_ros.policies.classic import Averaging, Randomized, RealOnly, SimOnly
+from simreal_ros.policies.correcting import Correcting
 from simreal_ros.policies.custom import Custom
 from simreal_ros.policies.demonstrations import Imitation, Teleop
 from simreal_ros.policies.mixed import CoTrained, FineTuned
@@ -30,8 +31,10 @@ FORMAT = 1
 _KINDS: tuple[type[Policy], ...] = (
     *(SimOnly, Randomized, RealOnly, Averaging, Calibrated),
     *(CalibratedRandomized, Adr, CoTrained, FineTuned, WorldModel, Imitation, TwoPush),
+    Correcting,
 )
 METHODS = {kind.name: kind for kind in _KINDS}  # all that can be trained and saved
+STRIKING = tuple(name for name, kind in METHODS.items() if not kind.corrects)  # a study can play
 NAMES = (*METHODS, Teleop.name)
 
 _HEADING = (

@@ -10,20 +10,27 @@ from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.config.options import RunOptions
 from simreal_ros.errors import InputError
 from simreal_ros.policies.base import Policy
+from simreal_ros.policies.correcting import Correcting
 from simreal_ros.records.push import Cue, Push, Strike
 from simreal_ros.robot.trajectory import Trajectory
 from simreal_ros.task.action import Action
 from simreal_ros.task.pose import PlanarPose
+from simreal_ros.task.pushing.goal import Goal
 from simreal_ros.task.strike import StrikePlanner
 from simreal_ros.task.target import Target
 
 
 class Decision(NamedTuple):
-    """A strike that is declined has no trajectory, and a ``reason``."""
+    """A strike that is declined has no trajectory, and a ``reason``. A slow push has a ``goal``."""
 
     strike: Strike
     trajectory: Trajectory | None
     reason: str = ""
+
+    @property
+    def goal(self) -> Goal | None:
+        strike = self.strike
+        return Goal(strike.target, strike.target_y) if strike.is_slow and strike.target else None
 
 
 class PolicyExecutor:
@@ -78,7 +85,13 @@ class PolicyExecutor:
 
     def _aim(self, strike: Strike, box: PlanarPose, target: Target) -> Decision:
         policy, options = self.policy, self._options
-        action = policy.act(target, box, strike.step)
+        if not isinstance(policy, Correcting):
+            action = policy.act(target, box, strike.step)
+        elif strike.step == 1:
+            action = policy.strike_for(target, box)
+        else:
+            slow = replace(strike, chance=round(policy.correction_chance(), 6), corrects=True)
+            return Decision(replace(slow, frozen=self._is_fixed()), None)
         chance = policy.chance_of(action, target, box, strike.step)
         unsure = chance < options.min_chance or not options.min_chance
         if strike.step == 1 and options.explore and not self._frozen and unsure:
@@ -96,7 +109,8 @@ class PolicyExecutor:
                     f"and {options.min_chance:.0%} is asked for"
                 )
                 return Decision(replace(strike, declined=True), None, reason)
-        return self._plan(replace(strike, final=strike.step == policy.pushes), action, box)
+        final = strike.step == policy.pushes and not policy.corrects
+        return self._plan(replace(strike, final=final, corrects=policy.corrects), action, box)
 
     def _is_fixed(self) -> bool:
         """Whether no trial changes what is done in the next."""

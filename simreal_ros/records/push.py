@@ -21,6 +21,7 @@ _AIM = ("yaw", "target_y", "heading", "offset")
 
 class Outcome(str, Enum):
     STOPPED = "stopped"  # slid freely to rest: the only outcome whose distance is the whole slide
+    PLACED = "placed"  # was pushed slowly to where it lies, which says nothing of a slide
     BLOCKED = "blocked"  # stopped sooner than it was slowing, as against a wall
     LEFT_LANE = "left_lane"
     LOST = "lost"  # was not seen at rest both before and after its slide
@@ -28,6 +29,10 @@ class Outcome(str, Enum):
     NO_MOTION = "no_motion"
     DECLINED = "declined"  # the policy did not strike
     ABORTED = "aborted"  # the driver refused the strike, or cut it short
+
+
+AT_REST = (Outcome.STOPPED, Outcome.PLACED)  # the outcomes that can be hits
+_LIES_AS_STRUCK = (Outcome.STOPPED, Outcome.BLOCKED, Outcome.LEFT_LANE, Outcome.NO_MOTION)
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,8 @@ class Strike:
     is ``final``, a stop short of the target is followed by a nudge. ``chance`` is that of the
     trial's success. A ``frozen`` policy learns nothing from the push. The box's pose is the cue's,
     and ``heading`` and ``offset`` are the action's.
+
+    If the policy ``corrects``, any miss is followed by a slow push, announced as a later step.
     """
 
     trial: int
@@ -81,10 +88,15 @@ class Strike:
     target_y: float = 0.0
     heading: float = 0.0
     offset: float = 0.0
+    corrects: bool = False
 
     def __post_init__(self) -> None:
         signed = ("duration", "wait", "start", "sideways", "chance", *_AIM)
         _check_numbers(self, ("target", "speed"), signed)
+
+    @property
+    def is_slow(self) -> bool:
+        return self.corrects and self.step > 1 and not self.declined
 
     def conclude(self, measured: "Push", targets: Targets) -> "Push":
         """The push with what this strike meant by it, and with the trial's result if it ends it."""
@@ -95,7 +107,8 @@ class Strike:
         # A practice push has no target, and is followed by a nudge however far it slid.
         aimed_at = Target(self.target or math.inf, self.target_y)
         short = push.stop and aimed_at.is_short(push.stop, targets)
-        final = self.final or not short
+        mendable = not hit and push.outcome in _LIES_AS_STRUCK if self.corrects else short
+        final = self.final or not mendable
         return replace(push, final=final, success=hit if final and self.target else None)
 
 
@@ -149,17 +162,16 @@ class Push:
     def __post_init__(self) -> None:
         signed = ("sideways", "delay", "start", "chance", *_AIM, "direction", "veer", "spin")
         _check_numbers(self, _POSITIVE, signed)
-        if self.outcome is Outcome.STOPPED and self.distance is None:
+        if self.outcome in AT_REST and self.distance is None:
             raise InputError("'distance' is missing")
 
     @property
     def stop(self) -> PlanarPose | None:
-        """Where the box came to rest, if it slid freely."""
-        if self.outcome is not Outcome.STOPPED or self.distance is None:
+        """Where the box came to rest, if it slid freely or was placed."""
+        if self.outcome not in AT_REST or self.distance is None:
             return None
-        along = (
-            self.distance * math.cos(self.known_direction or 0.0) if self.speed else self.distance
-        )
+        directed = self.speed or self.outcome is Outcome.PLACED
+        along = self.distance * math.cos(self.known_direction or 0.0) if directed else self.distance
         return PlanarPose(self.start + along, self.sideways)
 
     @property

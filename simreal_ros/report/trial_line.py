@@ -12,7 +12,9 @@ def describe(push: Push, friction: Interval, planar: bool = False) -> str:
         parts.append(f"target {push.target:.3f} m")
     if speed := push.known_speed:
         parts.append(f"speed {speed:.2f} m/s")
-    if push.outcome is not Outcome.STOPPED:
+    if push.outcome is Outcome.PLACED:
+        parts.append(f"pushed slowly for {push.distance:.3f} m   ")
+    elif push.outcome is not Outcome.STOPPED:
         parts.append(f"{push.outcome.value.replace('_', ' '):<12}")
     else:
         parts.append(f"slid {push.distance:.3f} m")
@@ -21,7 +23,7 @@ def describe(push: Push, friction: Interval, planar: bool = False) -> str:
         parts.append(f"{'hit ' if push.success else 'MISS'} {error:>9}")
     elif push.miss is not None:
         parts.append(f"nudge{100 * push.miss:+6.1f} cm")
-    if planar and push.stop and push.speed:
+    if planar and push.stop and (push.speed or push.step > 1):
         aside = 100 * (push.sideways - push.target_y)
         parts.append(f"{abs(aside):4.1f} cm {'left ' if aside > 0 else 'right'}")
     if push.chance is not None:

@@ -28,7 +28,7 @@ def trained(rig, method, count, world=REFERENCE, seed=0):
     return policy
 
 
-@pytest.mark.parametrize("method", catalog.METHODS)
+@pytest.mark.parametrize("method", catalog.STRIKING)
 def test_a_saved_policy_strikes_as_it_did_and_goes_on_learning_alike(rig, tmp_path, method):
     policy = trained(rig, method, 8)
     (tmp_path / "a: policy.yaml").write_text(catalog.to_yaml(policy))
@@ -77,7 +77,7 @@ ONE_TARGET = "targets={min: 0.1, max: 0.1, tolerance: 0.01}"
     [
         (name, settings, method)
         for name, settings in [("gym", []), ("gym", [ONE_TARGET]), ("so101", [])]
-        for method in sorted(set(catalog.METHODS) - {"imitation"})
+        for method in sorted(set(catalog.STRIKING) - {"imitation"})
         if (name, method) != ("so101", "two_push")  # it cannot reach the box again
     ],
 )

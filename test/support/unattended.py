@@ -1,19 +1,22 @@
 """An unattended run in one process: the graph's simulator, meter and policy, without the topics."""
 
+from contextlib import suppress
+
 import numpy as np
 from support import alignment
 from support.benches import UNTIDY
 
-from simreal_ros import Calibrator, Rig
+from simreal_ros import Calibrator, InputError, Rig
 from simreal_ros.calibration.kinematic import aligned_rig, checks
 from simreal_ros.calibration.kinematic.fit import Fit
 from simreal_ros.config import documents
 from simreal_ros.config.options import RunOptions
 from simreal_ros.measurement.meter import Meter
+from simreal_ros.measurement.placement import Placement
 from simreal_ros.measurement.tip import TipWatch
 from simreal_ros.policies import catalog
 from simreal_ros.policies.executor import PolicyExecutor
-from simreal_ros.records.push import Cue
+from simreal_ros.records.push import Cue, Execution
 from simreal_ros.records.unattended import Call, Fetch
 from simreal_ros.sim import backends
 from simreal_ros.sim.operator import SimulatedOperator
@@ -38,39 +41,59 @@ def aligned_untidy(seed):
 class UnattendedRun:
     """``each_frame`` is called before every frame, for whatever else happens on the bench."""
 
-    def __init__(self, settings=(), seed=0, backend="mujoco"):
+    def __init__(self, settings=(), seed=0, backend="mujoco", policy="calibrated"):
         self.rig = Rig.load("so101", settings)
         self.simulation = backends.start(backend, "so101", settings, seed)
-        self.slow = SlowPushes(self.rig, self.simulation, fetches=True, corrects=False)
+        self.policy = catalog.make(policy, self.rig)
+        self.slow = SlowPushes(self.rig, self.simulation, True, self.policy.corrects)
+        self._placement, self._done = Placement(self.rig), 0
         self.calibrator, self.pushes, self.fetches, self.calls = Calibrator(self.rig), [], [], []
         self.each_frame = lambda: None
         self._meter, self._tip = Meter(self.rig, unannounced=False), TipWatch(self.rig)
-        self._executor = PolicyExecutor(catalog.make("calibrated", self.rig), RunOptions())
+        self._executor = PolicyExecutor(self.policy, RunOptions())
         self._rng, self._now = np.random.default_rng(seed), 0
         self.play()
 
     def trials(self, count):
         for _ in range(count):
-            self._trial(len(self.pushes) + 1, target.draw(self.rig, self._rng))
+            self.trial(target.draw(self.rig, self._rng))
         return self
 
-    def _trial(self, number, goal):
-        self.slow.request(Cue(number))
+    def trial(self, goal):
+        self._done += 1
+        push = self._step(Cue(self._done), goal)
+        return push if push.final else self._step(Cue(self._done, 2), None)
+
+    def _step(self, cue, goal):
+        count = len(self.pushes)
+        self.slow.request(cue)
         self.play()
-        *events, cue = self.slow.turns.events
-        self.slow.turns.events.clear()
-        self.fetches += [event for event in events if isinstance(event, Fetch)]
-        self.calls += [event for event in events if isinstance(event, Call)]
-        strike, motion, _ = self._executor.decide(cue, goal)
-        self.pushes += self._meter.announce(strike, self._now)
-        self._tip.announce(strike, self._now)
-        if motion:
-            self.slow.follow(motion)
+        decision = self._executor.decide(self._latest(Cue), goal)
+        if decision.goal:
+            self._placement.announce(decision.strike)
+            with suppress(InputError):
+                self.slow.push(decision.goal)
             self.play()
-        self.pushes += self._meter.lose_sight() if len(self.pushes) < number else []
+            self._placement.executed(self._latest(Execution), self._now)
+            self.pushes.append(self._placement.pop())
+        else:
+            self.pushes += self._meter.announce(decision.strike, self._now)
+            self._tip.announce(decision.strike, self._now)
+            if decision.trajectory:
+                self.slow.follow(decision.trajectory)
+                self.play()
+            self.pushes += self._meter.lose_sight() if len(self.pushes) == count else []
         self.calibrator.add(self.pushes[-1])
         self._executor.learn(self.pushes[-1])
         self._executor.inform(self.calibrator.estimate())
+        return self.pushes[-1]
+
+    def _latest(self, kind):
+        events = [*self.slow.turns.events]
+        self.slow.turns.events.clear()
+        self.fetches += [event for event in events if isinstance(event, Fetch)]
+        self.calls += [event for event in events if isinstance(event, Call)]
+        return next(event for event in reversed(events) if isinstance(event, kind))
 
     def play(self):
         while self.slow.busy:
@@ -78,4 +101,5 @@ class UnattendedRun:
             self._now += self.simulation.period_ns
             positions, velocities, box = self.slow.step()
             self._tip.add(self._now, self.rig.chain.names, positions, velocities)
+            self._placement.see(self._now, box)
             self.pushes += map(self._tip.annotate, self._meter.see(self._now, *box))
