@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simreal_ros import Rig
+from simreal_ros.robot.trajectory import Trajectory
 from simreal_ros.sim.mujoco.scene import MujocoScene
 from simreal_ros.sim.scene import View
 from simreal_ros.sim.world import World
@@ -83,6 +84,13 @@ class Table:
         """Returns when it will have ended, and the arm settled."""
         motion = trajectory.executed_by(self.rig.chain, self.state.positions)
         return self.now + self.scene.follow(motion, self.rng)
+
+    def hold(self):
+        """Stops the arm where it is, and waits for it to settle."""
+        here = self.state.positions[None]
+        until = self.start(Trajectory(self.rig.chain.names, np.zeros(1), here, 0 * here))
+        while self.now < until:
+            self.tick()
 
     def push(self, goal, each_stroke=lambda stroke: None):
         """Each call of ``step`` takes a step of the scene, so that planning takes its time."""

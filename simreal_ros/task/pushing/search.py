@@ -64,7 +64,8 @@ class Search:
         if self._goal.yaw is None:
             return np.zeros_like(start.yaw)[..., None] + _FREE_TURNS
         alike = symmetry(self._box)
-        return wrapped(self._goal.yaw - start.yaw, alike)[..., None] + alike * np.arange(-1, 2)
+        least = wrapped(self._goal.yaw - start.yaw, alike)
+        return np.asarray(least[..., None] + alike * np.arange(-1, 2))
 
     def _one_arc(self, start: Pose) -> list[Push]:
         turns = self._turns(start)[:, None] * np.linspace(0, 1, 9)  # a part may be near enough
