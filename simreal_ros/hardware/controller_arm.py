@@ -134,7 +134,13 @@ class ControllerArm:
         return False
 
     def check(self, motion: Trajectory) -> None:
-        pass
+        undriven, start = np.isin(motion.names, self._driven(), invert=True), motion.positions[0]
+        if not motions.near(self._rig, np.where(undriven, motion.positions, start), start):
+            names = ", ".join(np.array(motion.names)[undriven])
+            raise InputError(
+                f"the motion needs a joint that {self._rig.hardware.controller} does not drive: "
+                f"{names}"
+            )
 
     def follow(self, motion: Trajectory, now: float, sets_down: bool = False) -> None:
         self._running, self._pace, self._stop = (motion, now), Pace(self._rig, motion), None

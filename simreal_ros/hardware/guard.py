@@ -182,6 +182,8 @@ class Guard:
         with self._stopping_on_fault():
             self.arm.connect()
         self.state, self.reason, self._mover.joints = State.DISARMED, "", None
+        if self._unattended:
+            self._unattended.call = ""
 
     def park(self, now: float) -> None:
         """Goes back to where the arm lay limp, and lets go. Knowing no such place, it holds."""

@@ -1,5 +1,6 @@
 """What an arm that puts the box back does next by itself, and when it calls the operator."""
 
+import math
 from collections.abc import Callable
 from enum import Enum, auto
 
@@ -13,6 +14,7 @@ from simreal_ros.records.unattended import Call, Fetch
 from simreal_ros.task.pushing.goal import Goal
 
 _MARK = Goal(0.0, 0.0, 0.0)
+_TURNED_BY_HAND = math.radians(15)
 _PATIENCE = STILL_UNASKED + BLIND  # s that it waits for the box to be seen lying still
 _WARM, _COOLED = 10.0, 15.0  # °C below `hardware.max_temperature`
 _LONGEST_REST = 1800.0  # s
@@ -33,11 +35,10 @@ class Unattended:
 
     def __init__(self, rig: Rig, box: BoxWatch, report: Callable[[Fetch | Call], None]) -> None:
         self._rig, self._box, self._report = rig, box, report
-        self.mark = _MARK._replace(tolerance=min(_MARK.tolerance, rig.hardware.placement))
         self.permitted = False
         self.call = self.rest = ""
         self._cue = Cue(0)
-        self._fetched = self._last_trial = False
+        self._fetched = self._last_trial = self._by_hand = False
         self._fetches = self._calls = 0
         self._objected_at: float | None = None
         self._rest_began = 0.0
@@ -49,10 +50,19 @@ class Unattended:
     def is_to_fetch(self) -> bool:
         return self._cue.step == 1 and not self._fetched
 
+    @property
+    def mark(self) -> Goal:
+        """A box that the operator has put there is left alone, so that each go gives a trial."""
+        placement = self._rig.hardware.placement
+        by_hand = _MARK._replace(tolerance=placement, yaw_tolerance=_TURNED_BY_HAND)
+        if self._by_hand and by_hand.met_by(self._box.pose, self._rig.box):
+            return by_hand
+        return _MARK._replace(tolerance=min(_MARK.tolerance, placement))
+
     def permit(self) -> None:
         if self.permitted:
             raise InputError("the arm already keeps moving by itself")
-        self.permitted, self.call, self._last_trial = True, "", False
+        self.permitted, self.call, self._last_trial, self._by_hand = True, "", False, True
 
     def withdraw(self) -> None:
         """Whoever gives the next go may have moved the box, so it is to be fetched anew."""
@@ -73,7 +83,7 @@ class Unattended:
             self._report(Call(self._cue.trial, reason))
 
     def conclude_fetch(self, result: Result) -> None:
-        self._fetched = not result.problem
+        self._fetched, self._by_hand = not result.problem, False
         self._fetches += self._fetched
         duration = round(result.duration, 3)
         self._report(Fetch(self._cue.trial, result.pushes, duration, result.problem))

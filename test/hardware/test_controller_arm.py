@@ -14,12 +14,17 @@ from support.desk import OLD_SO101
 
 from simreal_ros import InputError, Rig
 from simreal_ros.hardware.box_watch import BoxWatch
+from simreal_ros.hardware.box_watch import BoxWatch
 from simreal_ros.hardware.controller_arm import ControllerArm
 from simreal_ros.hardware.controller_status import ControllerStatus, Listed
 from simreal_ros.hardware.guard import Guard, State
 from simreal_ros.hardware.prompts import instruction
 from simreal_ros.records.push import Cue, Execution
 from simreal_ros.robot.trajectory import Trajectory
+from simreal_ros.sim.mujoco.physics import Physics
+from simreal_ros.sim.world import World
+from simreal_ros.task.pose import PlanarPose
+from simreal_ros.task.pushing.goal import Goal
 from simreal_ros.task.strike import StrikePlanner
 
 STEP, TRANSIT = 0.002, 0.004
@@ -543,3 +548,45 @@ def test_no_prompt_speaks_of_letting_it_go():
     cell = Cell(SO101)
     cell.guard.park(cell.now)
     assert instruction(cell.guard, cell.now).startswith("Keep the arm's emergency stop at hand.")
+
+
+class FetchingCell(Cell):
+    """The controller's joints push a box in MuJoCo, and the guard has the go to fetch it."""
+
+    def __init__(self, **options):
+        self.physics = None
+        super().__init__(Rig.load("so101", ["hardware={}", "arm.lag=0"]), **options)
+        self.physics, self.box = Physics(self.rig, World(0.35)), BoxWatch(self.rig)
+        self.physics.put_arm(self.positions)
+        self.physics.put_box(PlanarPose(0.04, 0.01, 0.2))
+        self.guard = Guard(self.rig, self.arm, self.box, fetches=True)
+        self.guard.request(Cue(1))
+        self.run(0.1).guard.go(self.now)
+        self.run(1).guard.go(self.now)
+        self.run(2, until=State.FETCHING)
+
+    def _step(self, count):
+        if self.physics and count % 2 == 0:
+            self.physics.goal[:] = self.positions
+            self.physics.advance(4)
+            if count % 10 == 0:
+                self.box.see(self.now, *self.physics.box)
+        super()._step(count)
+
+
+def test_a_controller_fetches_the_box():
+    cell = FetchingCell().run(30, until=State.READY)
+    assert Goal(0, 0, 0).met_by(cell.physics.box, cell.rig.box)
+
+
+def test_a_stop_brakes_a_stroke():
+    cell = FetchingCell().run(1)
+    speeds = np.abs(cell.stop()).max(axis=1)
+    assert speeds[0] > 0.1
+    assert speeds[round(0.3 / STEP) :].max() < 0.01
+
+
+def test_a_stroke_that_needs_an_undriven_joint_is_not_begun():
+    cell = FetchingCell(lacks=["gripper"]).run(2, until=State.WAITING)
+    assert "does not drive: gripper" in instruction(cell.guard, cell.now)
+    assert cell.positions == pytest.approx(cell.planner.home)

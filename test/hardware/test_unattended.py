@@ -87,11 +87,12 @@ def night(tmp_path):
 
 
 def test_one_go_that_says_so_allows_strike_after_fetch(night):
-    night.waiting(PlanarPose(0.0))
+    night.waiting(PlanarPose(0.007))
     assert not night.guard.events
     assert KEEPS_MOVING in night.prompt()
     night.go()
     night.run(until=State.READY)
+    assert night.heard(Fetch)[0].pushes == 0  # a hand has put it well enough
     night.strike(0.8)
     night.run(until=State.WAITING)
     assert night.guard.about_to_strike  # so Enter means a stop
