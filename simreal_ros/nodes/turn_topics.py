@@ -7,13 +7,15 @@ from simreal_ros.hardware.turns import Event
 from simreal_ros.hardware.unattended import Unattended
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import GraphNode
+from simreal_ros.nodes.topics import Topic
 from simreal_ros.records.push import Cue, Execution
 from simreal_ros.records.unattended import Call, Fetch
 
 
 class TurnTopics:
     def __init__(self, node: GraphNode, executes: bool, fetches: bool) -> None:
-        used = {Cue: topics.READY} | ({Execution: topics.EXECUTED} if executes else {})
+        used: dict[type[Event], Topic] = {Cue: topics.READY}
+        used |= {Execution: topics.EXECUTED} if executes else {}
         used |= {Fetch: topics.FETCH, Call: topics.CALL} if fetches else {}
         self._node = node
         self._publishers = {kind: node.advertise(topic) for kind, topic in used.items()}

@@ -14,7 +14,6 @@ from support.desk import OLD_SO101
 
 from simreal_ros import InputError, Rig
 from simreal_ros.hardware.box_watch import BoxWatch
-from simreal_ros.hardware.box_watch import BoxWatch
 from simreal_ros.hardware.controller_arm import ControllerArm
 from simreal_ros.hardware.controller_status import ControllerStatus, Listed
 from simreal_ros.hardware.guard import Guard, State
