@@ -2,6 +2,8 @@
 
 import json
 import signal
+import sys
+import threading
 import time
 from contextlib import closing, suppress
 from http.client import HTTPConnection
@@ -94,6 +96,7 @@ def operate(page, press, done):
     deadline = time.monotonic() + 150
     while not done():
         assert time.monotonic() < deadline, page.inner_text("#guidance")
+        assert page.text_content("#link") != "ended"
         with suppress(TimeoutError):  # the page has moved on
             if page.is_visible("#confirmed"):
                 press("#confirmed", timeout=3000)
@@ -105,7 +108,7 @@ def operate(page, press, done):
 
 
 def strike(page, press):
-    expect(page.locator("#link")).to_have_text("live")
+    expect(page.locator("#link")).not_to_have_text("connecting")
     before = page.locator("#recent li").count()
     operate(page, press, lambda: page.locator("#recent li").count() > before)
     operate(page, press, lambda: "The arm is waiting" in page.text_content("#headline"))
@@ -116,7 +119,9 @@ def test_the_page_works_the_emulated_arm(browser, spawn, tmp_path):
     options = ["--backend", "emulator", "--rig", "paddle", "--set", "world.operator=false"]
     run = spawn([*SIMREAL, "run", *options, *PATIENT, "--out", tmp_path], stdin=PIPE, stderr=PIPE)
     link = read_link(run.stderr)
+    threading.Thread(target=sys.stderr.writelines, args=(run.stderr,), daemon=True).start()
     with closing(opened(browser, link, DESKTOP)) as page:
+        expect(page.locator("#camera")).to_be_visible()
         expect(page.locator("#no-image")).to_be_hidden()
         strike(page, page.click)
     page = opened(browser, link, PHONE)
@@ -125,11 +130,13 @@ def test_the_page_works_the_emulated_arm(browser, spawn, tmp_path):
     print("pause", file=run.stdin, flush=True)  # at the console
     expect(page.locator("#pause")).to_contain_text("Resume")
 
+    stop = page.locator("#stop").bounding_box()
     run.send_signal(signal.SIGINT)
-    expect(page.locator("#headline")).to_have_text("Parking")
-    page.tap("#stop")
-    assert "left holding its position, because the operator stopped" in run.stderr.read()
+    page.locator("#headline", has_text="Parking").wait_for()
+    page.touchscreen.tap(stop["x"] + 20, stop["y"] + 20)  # at once: parking takes seconds
     expect(page.locator("#instruction")).to_contain_text("The arm was not parked")
+    expect(page.locator("#prompts")).to_contain_text("the operator stopped the arm")
+    assert run.wait(120) == 130
     pushes = source.read(tmp_path).pushes
     assert len(pushes) >= 2
     assert any(push.distance for push in pushes)  # on a busy machine, a swing may falter
