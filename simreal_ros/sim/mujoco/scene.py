@@ -113,7 +113,9 @@ class MujocoScene(Watched):
             if commanded:
                 self._sag.see(positions)
         self.box, self.box_lean = physics.box, physics.box_lean
-        return SceneState(positions, physics.velocities, self.box, physics.box_moving, self.box_lean)
+        return SceneState(
+            positions, physics.velocities, self.box, physics.box_moving, self.box_lean
+        )
 
 
 def _in_ticks(angles: Floats) -> Floats:
