@@ -115,11 +115,12 @@ def strike(page, press):
 
 
 @pytest.mark.realtime
-def test_the_page_works_the_emulated_arm(browser, spawn, tmp_path):
+def test_the_page_works_the_emulated_arm(browser, spawn, tmp_path, capsys):
     options = ["--backend", "emulator", "--rig", "paddle", "--set", "world.operator=false"]
     run = spawn([*SIMREAL, "run", *options, *PATIENT, "--out", tmp_path], stdin=PIPE, stderr=PIPE)
     link = read_link(run.stderr)
-    threading.Thread(target=sys.stderr.writelines, args=(run.stderr,), daemon=True).start()
+    relay = threading.Thread(target=sys.stderr.writelines, args=(run.stderr,), daemon=True)
+    relay.start()
     with closing(opened(browser, link, DESKTOP)) as page:
         expect(page.locator("#camera")).to_be_visible()
         expect(page.locator("#no-image")).to_be_hidden()
@@ -135,8 +136,9 @@ def test_the_page_works_the_emulated_arm(browser, spawn, tmp_path):
     page.locator("#headline", has_text="Parking").wait_for()
     page.touchscreen.tap(stop["x"] + 20, stop["y"] + 20)  # at once: parking takes seconds
     expect(page.locator("#instruction")).to_contain_text("The arm was not parked")
-    expect(page.locator("#prompts")).to_contain_text("the operator stopped the arm")
     assert run.wait(120) == 130
+    relay.join()
+    assert "left holding its position, because the operator stopped" in capsys.readouterr().err
     pushes = source.read(tmp_path).pushes
     assert len(pushes) >= 2
     assert any(push.distance for push in pushes)  # on a busy machine, a swing may falter
