@@ -18,6 +18,7 @@ TIPPED = 0.5  # rad between the box's top and the table
 _SOONEST_MISSED, _FRAMES_MISSED = 0.15, 3.5
 _FRAMES_AVERAGED = 5
 _FRAMES_TIPPED = 3
+_OUT_OF_ORDER = 0.1  # s. A busy computer reads its two clocks a little apart
 
 
 class BoxWatch:
@@ -50,10 +51,12 @@ class BoxWatch:
         """Takes a detection that was captured at ``time``, and has arrived ``age`` later."""
         if not math.isfinite(x + y + yaw):
             raise InputError(f"the box's pose is {x}, {y}, {yaw}")
-        if self._detections and not 0 <= time - self._detections[-1][0] <= STALE:
+        self._arrived = time + age
+        if self._detections and -_OUT_OF_ORDER <= time - self._detections[-1][0] <= STALE:
+            time = max(time, self._detections[-1][0])
+        else:
             self._detections.clear()  # it may have been handled meanwhile
         self._detections.append((time, PlanarPose(x, y, yaw)))
-        self._arrived = time + age
         self._frames_tipped = self._frames_tipped + 1 if lean > TIPPED else 0
 
     def since(self, time: float) -> list[tuple[float, PlanarPose]]:

@@ -229,7 +229,7 @@ class Guard:
                 self._halt(objection)
                 self.state = State.WAITING
                 if self.box and self.box.in_sight(now):  # so it has not merely missed some frames
-                    self.turns.call_operator(objection)
+                    self.turns.call_operator(f"the strike was called off: {objection}")
         elif self.state is State.PARKING and not mover.watch:
             if now - self._since > _PARK_WARNING:
                 self._lie_down(now)

@@ -37,7 +37,7 @@ def calling(reason: str) -> str:
 def _to_go_unattended(guard: Guard, unattended: Unattended, now: float) -> str:
     """Each of these says what a go would allow, even if none is due yet."""
     if unattended.call:
-        first = f"{calling(unattended.call)} Put the box back within the arm's reach."
+        first = f"{calling(unattended.call)} Put the box back on the lane."
     elif (cue := guard.turns.cue) is None:
         first = "Wait for the next trial."
     else:

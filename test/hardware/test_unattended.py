@@ -204,6 +204,15 @@ def test_a_box_that_is_handled_after_its_fetch_is_not_struck(night, what):
         night.strike()
 
 
+def test_a_pose_that_is_timed_a_little_late_calls_off_nothing(night):
+    night.waiting(PlanarPose(0.0)).go()
+    night.run(until=State.READY)
+    night.strike()
+    night.box.see(night.now() + 0.03, *night.box_pose())
+    night.run(until=State.WAITING)
+    assert night.heard(Execution) == [Execution(1)]
+
+
 def test_a_pause_ends_the_permission_with_its_trial(night):
     night.waiting(PlanarPose(0.0)).go()
     night.guard.turns.unattended.withdraw_after_this_trial()
