@@ -35,7 +35,7 @@ def guide(status: RunStatus) -> Guidance:
         return Guidance("idle", "Ending", "")
     if status.paused == "paused":
         resume = "Resume" if status.driven else "Go"
-        return Guidance("asking", "Paused", f"{prompt} {resume} begins the next trial.".strip())
+        return Guidance("asking", "Paused", f"{prompt} {resume} lets the run go on.".strip())
     if status.arm:
         headline = "Disarmed" if status.arm == "disarmed" else "The arm is waiting"
         return Guidance("asking", headline, prompt)

@@ -50,7 +50,7 @@ class OperatorRules:
         self.arm = ""
         self.closing = False
         self._unused = () if lets_go else (Command.PARK, Command.RELEASE)
-        self._last_active = -STILL_A_STOP
+        self._last_active = self._paused_at = -STILL_A_STOP
 
     @property
     def help(self) -> str:
@@ -74,6 +74,8 @@ class OperatorRules:
     def given(self, command: Command, now: float) -> None:
         if command is Command.GO:
             self._last_active = now
+        elif command is Command.PAUSE:
+            self._paused_at = now
 
     def refused(self) -> None:
         """Nothing moves, so the next Enter is a go again."""
@@ -101,4 +103,6 @@ class OperatorRules:
             commands.add(Command.PARK)
         if self.meaning("", now) is not Command.GO:
             commands.discard(Command.GO)
+        if now - self._paused_at < STILL_A_STOP:  # a second tap on the button that pauses
+            commands.discard(Command.RESUME)
         return commands.difference(self._unused)

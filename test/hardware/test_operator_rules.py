@@ -56,3 +56,9 @@ def test_a_run_that_is_ending_can_only_be_stopped():
     rules.closing = True
     assert rules.meaning("resume", 200.0) is Command.STOP
     assert offered(rules) == {"stop"}
+
+
+def test_a_second_tap_on_pause_does_not_resume():
+    rules = OperatorRules()
+    rules.given(Command.PAUSE, 10.0)
+    assert [Command.RESUME in rules.applicable(True, now) for now in (11, 12)] == [False, True]
