@@ -95,12 +95,11 @@ def test_a_run_in_the_frame_of_a_moving_camera(probe, spawn, tmp_path, capsys):
     poses = probe.node.create_publisher(topics.POSE.type, topics.POSE.name, topics.POSE.qos())
     probe.node.create_subscription(topics.POSE.type, "truth", relay, 100)
     names = ["trials", "policy", "simulator", "meter", "calibrator", "recorder"]
-    own = {"trials": {"trials": 0}, "recorder": {"out": tmp_path / "run"}}
-    nodes = [
-        spawn(node_command(name, *remap, peers=names, **own.get(name, {})))
-        for name in names
-        for remap in [("-r", "box/pose:=truth") * (name == "simulator")]
-    ]
+    own = {"trials": {"trials": 0}, "simulator": {"rate": 1}, "recorder": {"out": tmp_path / "run"}}
+    run, nodes = {"peers": names, "use_sim_time": True, "peer_timeout": 30}, []
+    for name in names:
+        remap = ["-r", "box/pose:=truth"] if name == "simulator" else []
+        nodes.append(spawn(node_command(name, *remap, **run, **own.get(name, {}))))
     targets, recorded = probe.publisher(topics.TARGET, listeners=2), probe.collect(topics.RECORDED)
     probe.wait_for_status("/meter", "the box is in sight")
     probe.wait(lambda: len(sent) > 100)
