@@ -10,6 +10,7 @@ from geometry_msgs.msg import PointStamped, PoseStamped
 from rclpy.clock import Clock, ClockType
 from rclpy.qos import QoSProfile
 
+from simreal_ros.config.rig import LANE_FRAME
 from simreal_ros.errors import InputError
 from simreal_ros.measurement.transform_queue import TransformQueue
 from simreal_ros.nodes import messages, tf, topics
@@ -68,14 +69,18 @@ class _Filter:
         self._lane = LaneFrame(node.rig, self._tf.lookup if self._tf else None)
         refused = refused or partial(complain, node, topic)
         self._queue = TransformQueue(self._lane, self._deliver, refused, topic.type is PoseStamped)
-        self._following = self._used_tf = self._warned = False
+        self._following = self._warned = False
+        self._frames: set[str] = set()  # that have needed TF
 
     def add(self, message: Any) -> None:
         frame, stamp = message.header.frame_id, messages.nanoseconds(message.header.stamp)
-        if self._tf and not self._used_tf and self._lane.needs_tf(frame):
-            self._used_tf = True
-            self.follow()
-            self._node.create_timer(TICK, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        if self._tf and frame not in self._frames and self._lane.needs_tf(frame):
+            if not self._frames:
+                steady = Clock(clock_type=ClockType.STEADY_TIME)
+                self._node.create_timer(TICK, self._tick, clock=steady)
+            self._frames.add(frame)
+            if not self._tf.connects(LANE_FRAME, frame.lstrip("/")):  # by /tf_static alone
+                self.follow()
         self._queue.add(message, frame, max(stamp, 0), time.monotonic())
 
     def follow(self) -> None:

@@ -57,6 +57,9 @@ class Listener:
     def follow(self, depth: int = _DEPTH) -> None:
         self._node.listen(topic(MOVING, min(depth, _DEPTH)), partial(self._on_transforms, False))
 
+    def connects(self, parent: str, child: str) -> bool:
+        return bool(self._buffer.can_transform_core(parent, child, Time())[0])
+
     def lookup(self, parent: str, child: str, stamp: int) -> Transform:
         try:
             found = self._buffer.lookup_transform_core(parent, child, Time(nanoseconds=stamp))

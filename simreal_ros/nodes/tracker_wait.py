@@ -60,6 +60,6 @@ def _problem(meter: Document) -> str:
     if abs(age) > STALE:
         return (
             f"its poses are stamped over {STALE:g} s {'ago' if age > 0 else 'ahead'}. Stamp them "
-            "at capture, by a clock that is synchronised with this one"
+            "at capture, by a synchronised clock, and see that this computer keeps up with them"
         )
     return ""
