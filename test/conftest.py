@@ -80,6 +80,12 @@ def gazebo_installed(request):
         pytest.skip(str(error))
 
 
+@pytest.fixture(autouse=True)
+def _gazebo_where_marked(request):
+    if request.node.get_closest_marker("gazebo"):
+        request.getfixturevalue("gazebo_installed")
+
+
 @pytest.fixture
 def network(monkeypatch):
     """A ROS domain of this test's own, on loopback, for this process and its children."""

@@ -116,12 +116,12 @@ SKIPS = {
 @pytest.mark.parametrize("colcon", [False, True])
 def test_a_skip_fails_our_ci_but_not_colcon_test_in_a_users(tmp_path, what, colcon):
     shutil.copy(ROOT / "test/conftest.py", tmp_path)
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
     (tmp_path / "test_skips.py").write_text(SKIPS[what])
     (tmp_path / "test_passes.py").write_text("def test_it(): pass")
     given = yaml.safe_load((ROOT / "colcon.pkg").read_text())["pytest-args"]
-    command = [sys.executable, "-m", "pytest", "-rs", *([*given, "-n", "0"] if colcon else [])]
-    done = subprocess.run(
-        command, cwd=tmp_path, env=os.environ | {"CI": "true"}, capture_output=True, text=True
-    )
+    command = [sys.executable, "-m", "pytest", ".", *([*given, "-n", "0"] if colcon else [])]
+    environment = os.environ | {"CI": "true", "PYTEST_ADDOPTS": ""}  # colcon sets the second
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert (done.returncode == 0) == colcon, done.stdout
     assert "no_such_library" in done.stdout
