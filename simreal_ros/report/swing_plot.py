@@ -28,7 +28,7 @@ def png(survey: Survey) -> bytes:
         axes.set_aspect("equal", adjustable="datalim")
     _from_above(above, survey)
     _from_beside(beside, survey)
-    figure.legend(*above.get_legend_handles_labels(), loc="outside lower center", ncols=7)
+    above.legend(loc="upper center", bbox_to_anchor=(0.5, -0.12), ncols=4, frameon=False)
 
     lowest, heaviest = survey.lowest, survey.heaviest
     _over_time(heights, survey, 1000 * survey.heights.min(axis=1), 0, lowest.height < TOUCHING)
