@@ -94,7 +94,7 @@ class ControllerArm:
             raise Fault(f"no joint_states name all of: {', '.join(self._readings.leading)}")
         self._check_readings(now)
         if self.stopping:
-            raise Fault("the arm has not yet been seen to stop")
+            raise InputError("the arm has not yet been seen to stop")
         if self._stop:
             raise InputError("the stop is still being watched: try again in a moment")
 

@@ -1,6 +1,8 @@
 """The connections between the driver and a ros2_control joint_trajectory_controller."""
 
+import math
 import posixpath
+import time
 from collections.abc import Callable, Sequence
 
 from rcl_interfaces.srv import GetParameters
@@ -18,6 +20,7 @@ from simreal_ros.nodes.topics import Topic
 from simreal_ros.robot.trajectory import Trajectory
 
 _UR_SCALING = "speed_scaling_state_broadcaster/speed_scaling"  # in percent
+_ACTION_TRAILS = 2.0  # s by which a controller's action may be discovered after its topic
 
 
 class ControllerLink:
@@ -30,7 +33,7 @@ class ControllerLink:
         self._action = (
             ControllerAction(node, self.arm, clock) if controller_action.installed() else None
         )
-        self._by_action = False
+        self._by_action, self._topic_found = False, math.inf
         node.listen(Topic(topics.JOINTS.name, JointState, depth=5), self._on_joints)
         scaling = posixpath.join(posixpath.dirname(name), _UR_SCALING)
         node.listen(Topic(scaling, Float64, depth=1), self._on_scaling)
@@ -58,7 +61,10 @@ class ControllerLink:
         """Once the action has been found it is kept to, so that no brake overtakes its motion."""
         ready = bool(self._action and self._action.ready())
         self._by_action |= ready
-        return ready if self._by_action else bool(self._publisher.get_subscription_count())
+        if self._by_action or not self._publisher.get_subscription_count():
+            return ready
+        self._topic_found = min(self._topic_found, time.monotonic())
+        return not self._action or time.monotonic() > self._topic_found + _ACTION_TRAILS
 
     def joints(self) -> Sequence[str] | None:
         """From the controller's parameter of that name."""

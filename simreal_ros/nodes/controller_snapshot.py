@@ -29,6 +29,7 @@ class ControllerSnapshotNode(GraphNode):
 
     def tick(self) -> None:
         self._link.tick()
+        self._link.listening()  # settles whether there is an action
         if (waited := time.monotonic() - self._started) < _WATCH:
             return
         seen = controller.Seen(

@@ -155,7 +155,7 @@ def test_speed_scaling_holds_the_go_back_and_ends_a_swing(cell):
 
 
 def test_an_abort_is_named(cell):
-    tight = {name: {"trajectory": 0.002} for name in RIG.chain.names}
+    tight = {name: {"trajectory": 1e-7} for name in RIG.chain.names}
     cell = cell(constraints=tight).launch()
     cell.probe.meet("/driver")
     cell.operator.insist("go")

@@ -207,6 +207,7 @@ def test_an_arm_that_ignores_the_brake_is_reported_and_cannot_be_cleared():
     assert cell.guard.reason == "asked; and the arm does not obey the brake: use its emergency stop"
     with pytest.raises(InputError, match="has not yet been seen to stop"):
         cell.guard.clear()
+    assert "not yet" not in cell.guard.reason
     cell.lose = 0
     cell.run(6).guard.clear()
     assert cell.guard.state is State.DISARMED

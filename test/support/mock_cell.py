@@ -99,8 +99,8 @@ class Box:
         beyond = chain.position(angles)[0] + self._rig.box.size[0] / 2
         self._behind |= beyond < -0.05
         if self._behind and beyond > 0 and not self._launch:
-            earlier = chain.position(self.positions[-3])[0] + self._rig.box.size[0] / 2
-            self.speeds.append((beyond - earlier) / (stamp - self.stamps[-3]) * 1e9)
+            seconds = (np.array(self.stamps[-5:]) - stamp) * 1e-9
+            self.speeds.append(np.polyfit(seconds, chain.position(self.positions[-5:])[:, 0], 1)[0])
             self._launch = stamp, self.speeds[-1]
 
     def _show(self):
