@@ -30,7 +30,8 @@ def read(configurations: Mapping[str, Any], included: bool) -> tuple[Settings, l
     """
     texts = {name: text for name, text in configurations.items() if text != ""}
     # What SetParameter has set; the other entries are files.
-    shared = dict(one for one in texts.get("global_params", ()) if isinstance(one, tuple))
+    pairs = [one for one in texts.get("global_params", ()) if isinstance(one, tuple)]
+    shared: dict[str, Any] = dict(pairs)
     if "use_sim_time" in shared:
         texts.setdefault("use_sim_time", str(shared["use_sim_time"]))
     notes = []
