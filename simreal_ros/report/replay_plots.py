@@ -45,9 +45,8 @@ def overview(found: Correction) -> bytes:
         _joint(second, joints[0], episode, tracks, found.before.sliding, shown=episode.duration)
     first.set_title(f"held-out trial {typical}", fontsize=10, loc="left", parse_math=False)
     _errors(last, found, measure)
-    figure.legend(
-        *first.get_legend_handles_labels(), loc="outside upper left", ncols=3, frameon=False
-    )
+    figure.suptitle(" ")  # room for the legend, which Matplotlib 3.6 cannot lay out
+    figure.legend(*first.get_legend_handles_labels(), loc="upper left", ncols=3, frameon=False)
     return drawing.png(figure)
 
 

@@ -77,6 +77,7 @@ def test_a_bad_argument_is_named(launch):
     assert process.wait() != 0
 
 
+@pytest.mark.realtime
 def test_ctrl_c_parks_an_emulated_arm(launch):
     process = launch(backend="emulator", rig="paddle", trials=1000)
     read_trials(process, 2)

@@ -12,7 +12,7 @@ import pytest
 from ament_index_python import get_packages_with_prefixes
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from support import mock_cell
-from support.commands import SIMREAL, in_process
+from support.commands import SIMREAL, simreal
 from support.operator import Operator
 
 from simreal_ros import Rig
@@ -85,7 +85,7 @@ def cell(probe, spawn, tmp_path):
 
 
 @pytest.mark.parametrize(("pace", "trials"), [(None, 6), (0.5, 2)], ids=["real time", "sim time"])
-def test_the_ur5e_completes_a_run(cell, capsys, pace, trials):
+def test_the_ur5e_completes_a_run(cell, pace, trials):
     cell = cell(pace=pace)
     assert "is active, and drives the joints" in cell.doctor()
     strikes = cell.probe.collect(topics.STRIKE)
@@ -97,9 +97,7 @@ def test_the_ur5e_completes_a_run(cell, capsys, pace, trials):
     asked = [messages.to_record(Strike, strike).speed for strike in strikes]
     print("tip speed, measured over asked:", np.divide(cell.box.speeds, asked).round(3))
     assert cell.box.speeds == pytest.approx(asked, rel=0.05)
-    with capsys.disabled():
-        print(capsys.readouterr().out)
-    friction = in_process(capsys, "calibrate", cell.folder / "run")["friction"]["mean"]
+    friction = simreal("calibrate", cell.folder / "run")["friction"]["mean"]
     assert friction == pytest.approx(mock_cell.FRICTION, rel=0.05)
 
 
