@@ -132,7 +132,7 @@ def test_the_arm_hangs_from_a_lane_that_motion_capture_has_placed(probe, spawn):
     cell.fix("mocap", "lane", Transform((3, 0, 0)))
     spawn(node_command("trials", trials=0))
     assert cell.place("mocap", "base_link").position == pytest.approx((2.93, 0, 0))
-    assert cell.parents("lane") == {"mocap"}
+    assert probe.wait(lambda: cell.parents("lane")) == {"mocap"}
 
 
 @needs_tf2
@@ -144,6 +144,6 @@ def test_the_leader_gives_way_to_a_node_that_places_the_lane_later(probe, spawn)
     probe.wait(lambda: cell.parents("base_link"))
     latecomer = Cell(probe)
     assert latecomer.place("mocap", "base_link").position == pytest.approx((2.93, 0, 0))
-    assert latecomer.parents("lane") == {"mocap"}
+    assert probe.wait(lambda: latecomer.parents("lane")) == {"mocap"}
     trials.terminate()
     assert "another node has begun to place 'lane'" in trials.stderr.read()
