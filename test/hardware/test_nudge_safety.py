@@ -13,7 +13,7 @@ NUDGE = Cue(1, step=2, start=1.5)
 
 
 class PerfectArm:
-    longest_gap = 0.06
+    longest_gap, hindrance = 0.06, ""
 
     def __init__(self, positions):
         self.joints, self._motion = Joints(positions, 0 * positions), None
