@@ -30,6 +30,7 @@ SHORTER = {
     "run": "--trials 7 --seed 0",
     "run --backend emulator": f"--trials 1 --set '{NEAR_HOME['so101']}'",
     "run --backend mujoco": "--trials 4",
+    "run --backend mujoco --rig so101": "--trials 2 --rate 0",
     "identify": "--fit friction",
     "replay": "--trials 2",
     "study": "--repeats 2 --targets 20 --real-trials 3",

@@ -35,7 +35,7 @@ def read(configurations: Mapping[str, Any], included: bool) -> tuple[Settings, l
     if "use_sim_time" in shared:
         texts.setdefault("use_sim_time", str(shared["use_sim_time"]))
     notes = []
-    if included:
+    if included and "resume" not in texts:  # whose backend is not known yet
         deciding = {name: texts[name] for name in _DECIDING if name in texts}
         for name in _inapplicable(ParamsFile(_settings(deciding)).settings()):
             if (text := texts.pop(name, "")) and text.lower() not in ("false", "0"):
@@ -45,9 +45,10 @@ def read(configurations: Mapping[str, Any], included: bool) -> tuple[Settings, l
 
 def describe(settings: Settings, included: bool, held: ExitStack) -> list[Graph]:
     """The robots' graphs. What they must not share with another launch is ``held`` for them."""
-    if settings.record and not ParamsFile(settings).settings().out:
+    if settings.record and not settings.resume and not ParamsFile(settings).settings().out:
         settings = replace(settings, out=str(_new_folder(held)), given=settings.given | {"out"})
-    runs = fleet.describe(settings) if settings.robots else [graph.describe(settings)]
+    several = settings.robots and not settings.resume  # which then refuses them
+    runs = fleet.describe(settings) if several else [graph.describe(settings)]
     for run in runs:
         domain = os.environ.get("ROS_DOMAIN_ID", "")
         held.enter_context(isolation.claim_namespace(domain, run.namespace))
