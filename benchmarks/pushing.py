@@ -2,7 +2,7 @@
 
 The camera gives 30 poses a second, 50 ms late, with 1 mm and 1° of noise. A job counts if it ends
 as done, and the box truly lies within 5 mm and 5° of its goal. Its time is the robot's, from home
-to home. The seeds start at 0: the method was tuned on seeds from 1000 up.
+to home. The seeds start at 20: the method was tuned on those below, and from 1000 up.
 """
 
 import argparse
@@ -130,7 +130,7 @@ def rows(part: str) -> Iterator[list[object]]:
 PARTS = ["aligned", "so101", "fetch", "ur5e", "variants"]
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"Any of {', '.join(PARTS)}.")
-parser.add_argument("--first-seed", type=int, default=0)
+parser.add_argument("--first-seed", type=int, default=20)
 parser.add_argument("--pairs", type=int, default=200, help="Of poses, on the so101.")
 parser.add_argument("--fetches", type=int, default=500)
 parser.add_argument("--few", type=int, default=40, help="Pairs on the ur5e, and in each variant.")

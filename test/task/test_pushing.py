@@ -73,6 +73,15 @@ def test_the_box_is_brought_to_its_goal_on_the_untidy_bench(name, start, goal):
         assert not motion.velocities[[0, -1]].any()
 
 
+def test_a_wrong_zero_of_the_roll_is_learnt_from_the_first_push():
+    settings = ["world.joint_zeros={wrist_roll: -0.09}", "hardware.aligned_on=rehearsal"]
+    bench = Table("so101", settings)
+    bench.put(PlanarPose(0.1))
+    job = bench.push(MARK)
+    assert MARK.met_by(job.box, bench.rig.box)
+    assert job.outcome.pushes <= 3
+
+
 def test_a_new_job_carries_on_from_a_stop_in_mid_push():
     bench = Table("so101", UNTIDY)
     bench.put(PlanarPose(0.1))

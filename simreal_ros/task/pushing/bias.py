@@ -14,10 +14,12 @@ from simreal_ros.config.rig import Rig
 from simreal_ros.task.pushing import mechanics
 from simreal_ros.task.pushing.mechanics import Push
 
-_SHIFT, _HEADING, _SHORTFALL, _CENTRE, _RESISTANCE, _SKEWS = slice(2), 2, 3, slice(4, 6), 6, 7
+_SHIFT, _HEADING, _SHORTFALL, _CENTRE, _RESISTANCE = slice(2), 2, 3, slice(4, 6), 6
+_ROLL, _SKEWS = 7, 8  # a fence's error in heading: on all faces, and on each
 _SIZE = _SKEWS + 4
 # Standard deviations before the first push.
 _HEADING_ALIGNED, _HEADING_BY_EYE, _SKEW_PRIOR = np.radians([1.0, 3.0, 1.5])
+_ROLL_PRIOR = math.radians(3)  # its zero hardly moves the tip, so `simreal align` may miss it
 _SHIFT_PRIOR, _SERVO_SHORTFALL = 0.002, 0.0015  # m
 _CENTRE_PRIOR = 0.1  # of the box's side
 _RESISTANCE_PRIOR, _LEAST_RESISTANCE = 0.25, 0.3
@@ -35,6 +37,7 @@ class Bias:
         self._box, self._mean, deviations = rig.box, np.zeros(_SIZE), np.zeros(_SIZE)
         deviations[_SHIFT], deviations[_SKEWS:] = _SHIFT_PRIOR, _SKEW_PRIOR
         deviations[_HEADING] = _HEADING_ALIGNED if rig.hardware.aligned_on else _HEADING_BY_EYE
+        deviations[_ROLL] = _ROLL_PRIOR
         deviations[_CENTRE] = _CENTRE_PRIOR * np.array(rig.box.size[:2])
         self._mean[_RESISTANCE], deviations[_RESISTANCE] = 1 - _RESISTANCE_PRIOR, _RESISTANCE_PRIOR
         if rig.hardware.protocol:
@@ -51,7 +54,7 @@ class Bias:
 
     def skew(self, face: int) -> float:
         """How much further than it is told to a fence turns a box, by this face."""
-        return self.heading + float(self._mean[_SKEWS + face])
+        return self.heading + float(self._mean[_ROLL] + self._mean[_SKEWS + face])
 
     def lever(self, push: Push) -> float:
         """That which makes this box follow the push."""
@@ -79,7 +82,7 @@ class Bias:
     def see_fence_turn(self, push: Push, more: float) -> None:
         """A fence left the box turned so much ``more`` than it was to."""
         slopes = np.zeros(_SIZE)
-        slopes[[_HEADING, _SKEWS + push.face]] = 1
+        slopes[[_HEADING, _ROLL, _SKEWS + push.face]] = 1
         self._update(slopes, more, _YAW_NOISE + _TURN_NOISE * abs(more))
 
     def see_point_turn(self, place: complex, normal: complex, push: Push, more: float) -> None:
