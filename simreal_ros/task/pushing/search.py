@@ -62,7 +62,7 @@ class Search:
     def _turns(self, start: Pose) -> Floats:
         """Those that would meet the goal, along a new last axis."""
         if self._goal.yaw is None:
-            return np.zeros_like(start.yaw)[..., None] + _FREE_TURNS
+            return np.asarray(np.zeros_like(start.yaw)[..., None] + _FREE_TURNS)
         alike = symmetry(self._box)
         least = wrapped(self._goal.yaw - start.yaw, alike)
         return np.asarray(least[..., None] + alike * np.arange(-1, 2))
