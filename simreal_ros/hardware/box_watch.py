@@ -28,7 +28,7 @@ class BoxWatch:
         self._rig = rig
         self._detections: deque[tuple[float, PlanarPose]] = deque(maxlen=5000)
         self._arrived, self._frames_tipped = 0.0, 0
-        self._cue, self._anywhere = Cue(0), False
+        self._cue, self._corrects = Cue(0), False
 
     @property
     def pose(self) -> PlanarPose:
@@ -41,9 +41,9 @@ class BoxWatch:
         """Only a tracker of the whole orientation shows this. A marker goes out of sight."""
         return self._frames_tipped >= _FRAMES_TIPPED
 
-    def expect(self, cue: Cue, anywhere: bool = False) -> None:
-        """The box belongs on its mark, or for a nudge where it stopped, or else ``anywhere``."""
-        self._cue, self._anywhere = cue, anywhere
+    def expect(self, cue: Cue, corrects: bool = False) -> None:
+        """The box belongs on its mark, and later where it stopped. A nudge needs it in line."""
+        self._cue, self._corrects = cue, corrects
 
     def see(
         self, time: float, x: float, y: float, yaw: float = 0.0, age: float = 0.0, lean: float = 0.0
@@ -85,12 +85,17 @@ class BoxWatch:
                 return ""
         return "the box is moving"
 
+    def has_left(self, place: PlanarPose, pose: PlanarPose) -> bool:
+        """Whether the two differ by more than a tracker errs."""
+        return math.hypot(pose.x - place.x, pose.y - place.y) > 2 * self._rig.tracking.moved
+
     def misplacement(self, pose: PlanarPose) -> str:
         """What is wrong with that place, for the step that is to come."""
         (x, y, _), placement = pose, self._rig.hardware.placement
-        if self._anywhere:
-            return ""
-        if self._cue.step > 1 and (stop := self._cue.start):
+        if self._cue.step > 1 and self._corrects:
+            if self.has_left(self._cue.box, pose):
+                return "the box was moved from where it had stopped"
+        elif self._cue.step > 1 and (stop := self._cue.start):
             # The slide counts from wherever the box had been put, and a nudge allows for that.
             if abs(x - stop) > max(placement, self._rig.targets.tolerance):
                 return f"the box was moved: it had stopped {100 * stop:.0f} cm from its mark"

@@ -12,12 +12,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum
 
-from simreal_ros.arrays import Floats
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.hardware.arm import Arm, Fault, Joints
 from simreal_ros.hardware.box_watch import STILL_ON_GO, STILL_UNASKED, BoxWatch
-from simreal_ros.hardware.clearance import Clearance
+from simreal_ros.hardware.homing import Homing
 from simreal_ros.hardware.motion_watch import MotionWatch
 from simreal_ros.hardware.mover import Mover
 from simreal_ros.hardware.turns import Turns
@@ -25,7 +24,6 @@ from simreal_ros.hardware.unattended import Next
 from simreal_ros.records.push import Cue
 from simreal_ros.robot.trajectory import Trajectory
 from simreal_ros.task.pushing.goal import Goal
-from simreal_ros.task.strike import StrikePlanner
 
 # Seconds.
 _GO_LASTS = 30.0
@@ -60,13 +58,13 @@ class Guard:
         corrects: bool = False,
     ) -> None:
         self._rig, self.arm, self.box = rig, arm, box
-        self._home = StrikePlanner(rig).home
-        self._clearance, self._mover = Clearance(rig, self._home), Mover(rig, arm)
+        self._mover = Mover(rig, arm)
+        self.homing = Homing(rig, arm, self._mover, box)
+        self._clearance = self.homing.clearance
         self.turns = Turns(rig, box, self._clearance, fetches, corrects)
         self.events, self._unattended = self.turns.events, self.turns.unattended
         self.state = State.DISARMED
         self.reason = ""  # why it stopped
-        self._rest: Floats | None = None  # where the arm lay limp, and so may be let go again
         self._since = 0.0  # when it became ready, or was told to park
         self._trusted = False  # whether a go has allowed a strike since arming
 
@@ -75,16 +73,12 @@ class Guard:
         return self._mover.joints
 
     @property
-    def at_home(self) -> bool:
-        return self._mover.is_at(self._home)
-
-    @property
     def needs_go(self) -> bool:
         """Whether the next strike does."""
         if self._unattended:
             return not self._unattended.permitted
         cue, trusted = self.turns.cue, self._trusted and self._rig.hardware.confirm == "first"
-        return not (trusted and self.box and cue and cue.step == 1 and self.at_home)
+        return not (trusted and self.box and cue and cue.step == 1 and self.homing.at_home)
 
     @property
     def about_to_strike(self) -> bool:
@@ -125,8 +119,12 @@ class Guard:
         self._require(State.DISARMED, State.WAITING)
         if hindrance := self.arm.hindrance:
             raise InputError(hindrance)
-        if self.state is State.DISARMED or not (self.at_home or self._unattended):
-            self._go_home()
+        if self.state is State.DISARMED or not (self.homing.at_home or self._unattended):
+            way = self.homing.way_home()
+            with self._stopping_on_fault():
+                self.homing.take_hold()
+            self.state, self._trusted = State.HOMING, False
+            self._mover.start_next_cycle(way)
         elif self.turns.cue is None:
             raise InputError("no trial is waiting to begin")
         elif objection := self.objection(now):
@@ -176,6 +174,12 @@ class Guard:
         self.turns.withdraw(reason)
         self.state, self.reason = State.STOPPED, reason
 
+    def pause(self) -> None:
+        """Whoever has paused the run or the arm does not expect it to strike when it resumes."""
+        self._trusted = False
+        if self._unattended:
+            self._unattended.withdraw()
+
     def clear(self) -> None:
         """Lifts a stop if the arm is sound. It then stays where it is, and needs a new go."""
         self._require(State.STOPPED)
@@ -193,28 +197,20 @@ class Guard:
             return
         self._halt(reason := "the arm was told to park")
         self.turns.withdraw(reason)
-        self.state, self._since = State.DISARMED if self._rest is None else State.PARKING, now
+        self.state = State.DISARMED if self.homing.rest is None else State.PARKING
+        self._since = now
 
     def release(self) -> None:
         """Lets go on the spot, for an operator who is supporting the arm."""
         self._require(State.STOPPED, State.DISARMED)
+        self.homing.beside_the_box = False
         self.arm.release()
-
-    def _go_home(self) -> None:
-        positions = self._mover.positions
-        try:
-            motion = self._clearance.route(positions, self._home)
-        except InputError as error:
-            raise InputError(f"{error}: bring the arm nearer to its start first") from error
-        with self._stopping_on_fault():
-            # Later it may be in someone's hands, after a `release`.
-            if self.arm.engage() and self._rest is None:
-                self._rest = positions
-        self.state, self._trusted = State.HOMING, False
-        self._mover.start_next_cycle(MotionWatch(self._rig, self._clearance, motion))
 
     def _advance(self, now: float) -> None:
         mover = self._mover
+        if hindrance := self.arm.hindrance:
+            self.turns.call_operator(hindrance)
+            self.pause()
         if self.state is State.WAITING:
             self._begin_unasked(now)
         elif self.state is State.READY:
@@ -222,17 +218,17 @@ class Guard:
                 self.state = State.WAITING
         elif self.state in (State.FETCHING, State.PUSHING):
             mover.arrive(now)
+            self.homing.beside_the_box = True
             if self.turns.push_on(now, mover):
-                self.state = State.WAITING
+                self.state, self.homing.beside_the_box = State.WAITING, not self.homing.at_home
         elif mover.watch and now - mover.since < mover.watch.swings_at:
             if objection := self.objection(now):
                 self._halt(objection)
                 self.state = State.WAITING
-                if self.box and self.box.in_sight(now):  # so it has not merely missed some frames
-                    self.turns.call_operator(f"the strike was called off: {objection}")
+                self.turns.call_operator(f"the strike was called off: {objection}")
         elif self.state is State.PARKING and not mover.watch:
             if now - self._since > _PARK_WARNING:
-                self._lie_down(now)
+                self.homing.park(now)
         elif watch := mover.arrive(now):
             self._arrive(watch)
 
@@ -243,26 +239,21 @@ class Guard:
             if not self.objection(now, STILL_UNASKED):
                 self._offer(now)
             return
-        step = self.turns.next(now, self.arm.hindrance, self.arm.temperature)
+        step = self.turns.next(now, self.arm.temperature)
         if step is Next.FETCH:
             self.state = State.FETCHING
         elif step is Next.OFFER:
             self._offer(now)
 
-    def _lie_down(self, now: float) -> None:
-        assert self._rest is not None
-        try:
-            motion = self._clearance.route(self._mover.positions, self._rest, sets_down=True)
-        except InputError as error:
-            raise Fault(f"it cannot park: {error}") from error
-        self._mover.start(MotionWatch(self._rig, self._clearance, motion), now, sets_down=True)
-
     def _arrive(self, watch: MotionWatch) -> None:
+        self.homing.beside_the_box = False
         if self.state is State.STRIKING:
-            self.turns.conclude(watch.flaw)
-        if self.state is State.PARKING:
+            self.turns.conclude_strike(watch.flaw)
+        if self.state is not State.PARKING:
+            self.state = State.WAITING
+        elif self._mover.sets_down:
             self.arm.release()
-        self.state = State.DISARMED if self.state is State.PARKING else State.WAITING
+            self.state = State.DISARMED
 
     def _offer(self, now: float) -> None:
         self.state, self._since = State.READY, now

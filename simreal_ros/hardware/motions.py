@@ -19,6 +19,7 @@ _TRACKING_ERROR = (0.2, 0.04)
 _FAR = (0.5, 0.1)
 _DELAY = 0.25  # s that the arm may trail its command, on top of three lags
 _SETTLE = 0.15  # s after a motion, likewise
+_SLOW_SHARE = 0.6  # of a joint's velocity limit, in a stroke
 _SPEED_STEP, _SPEED_SLACK = 0.02, 1.05  # s between the places that give the tip's speed; a share
 
 
@@ -83,12 +84,17 @@ def too_fast(rig: Rig, motion: Trajectory, velocities: Floats) -> bool:
     return bool((velocities * np.sign(motion.velocities.sum(axis=0)) > limit).any())
 
 
-def check_tip_speed(rig: Rig, motion: Trajectory, limit: float) -> None:
+def check_slow(rig: Rig, motion: Trajectory, limit: float) -> None:
+    """Raises if the tip is faster than ``limit``, or a joint is near its own."""
     times = np.arange(0, motion.duration + 2 * _SPEED_STEP, _SPEED_STEP)
     tips = rig.chain.position(motion.sample(times)[0])
     fastest = np.linalg.norm(np.diff(tips, axis=0), axis=1).max() / _SPEED_STEP
     if fastest > _SPEED_SLACK * limit:
         raise InputError(f"it moves the tip at {fastest:.2f} m/s, above the limit of {limit:g}")
+    shares = np.abs(motion.sample(times)[1]).max(axis=0) / rig.chain.max_velocity
+    if shares.max() > _SLOW_SHARE:
+        name = rig.chain.names[shares.argmax()]
+        raise InputError(f"it moves '{name}' at {shares.max():.0%} of its velocity limit")
 
 
 def check_following(rig: Rig, motion: Trajectory, elapsed: float, positions: Floats) -> None:

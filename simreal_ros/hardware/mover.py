@@ -18,7 +18,7 @@ class Mover:
         self.joints: Joints | None = None
         self.watch: MotionWatch | None = None
         self.since = self._cycled = 0.0
-        self._starting = False
+        self.sets_down = self._starting = False
 
     @property
     def positions(self) -> Floats:
@@ -30,7 +30,7 @@ class Mover:
         return self.joints is not None and motions.near(self._rig, self.joints.positions, positions)
 
     def start(self, watch: MotionWatch, now: float, sets_down: bool = False) -> None:
-        self.watch, self.since, self._starting = watch, now, False
+        self.watch, self.since, self.sets_down, self._starting = watch, now, sets_down, False
         self._arm.follow(watch.motion, now, sets_down=sets_down)
 
     def start_next_cycle(self, watch: MotionWatch) -> None:

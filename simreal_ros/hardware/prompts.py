@@ -9,7 +9,7 @@ KEEPS_MOVING = "the arm will then keep moving by itself, until you stop or pause
 def instruction(guard: Guard, now: float) -> str:
     state, unattended = guard.state, guard.turns.unattended
     if state is State.STOPPED:
-        return f"STOPPED: {guard.reason}. When all is safe, give `clear`."
+        return f"STOPPED: {_sentence(guard.reason)} When all is safe, give `clear`."
     if state is State.PARKING:
         return "Stand clear: the arm parks in a moment."
     if unattended and unattended.rest:
@@ -26,18 +26,24 @@ def instruction(guard: Guard, now: float) -> str:
             if guard.arm.lets_go
             else "Keep the arm's emergency stop at hand."
         )
+        if guard.homing.beside_the_box:
+            first = "Take the box away from the arm, or leave it in sight."
         return f"{first} Clear the arm's reach, then give the go: it moves slowly to its start."
     return _to_go_unattended(guard, unattended, now) if unattended else _to_strike(guard, now)
 
 
 def calling(reason: str) -> str:
-    return f"OPERATOR NEEDED: {reason.rstrip('.?')}."
+    return f"OPERATOR NEEDED: {_sentence(reason)}"
+
+
+def _sentence(text: str) -> str:
+    return text if text.endswith((".", "?")) else f"{text}."
 
 
 def _to_go_unattended(guard: Guard, unattended: Unattended, now: float) -> str:
     """Each of these says what a go would allow, even if none is due yet."""
     if unattended.call:
-        first = f"{calling(unattended.call)} Put the box back on the lane."
+        first = f"{calling(unattended.call)} Put that right."
     elif (cue := guard.turns.cue) is None:
         first = "Wait for the next trial."
     else:
@@ -51,7 +57,7 @@ def _to_go_unattended(guard: Guard, unattended: Unattended, now: float) -> str:
 def _to_strike(guard: Guard, now: float) -> str:
     if (cue := guard.turns.cue) is None:
         return "Leave the box where it is."
-    if not guard.at_home:
+    if not guard.homing.at_home:
         return "Clear the arm's reach, then give the go: it moves slowly to its start."
     trial, objection = f"Trial {cue.trial}", guard.objection(now)
     if cue.step > 1:

@@ -13,18 +13,21 @@ from simreal_ros.arrays import Floats
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.hardware import motions
-from simreal_ros.hardware.box_watch import BoxWatch
+from simreal_ros.hardware.box_watch import STILL_UNASKED, BoxWatch
 from simreal_ros.hardware.clearance import Clearance
 from simreal_ros.hardware.motion_watch import MotionWatch
 from simreal_ros.task.pose import PlanarPose
 from simreal_ros.task.pushing import view
+from simreal_ros.task.pushing.bias import Bias
 from simreal_ros.task.pushing.goal import Goal, symmetry
 from simreal_ros.task.pushing.mechanics import Pose
 from simreal_ros.task.pushing.pushing import Pushing
 from simreal_ros.task.pushing.stroke import TIP_SPEED, Ending, Outcome, Stroke
+from simreal_ros.task.pushing.strokes import Strokes
 from simreal_ros.task.pushing.workspace import Workspace
 
-BLIND = 2.0  # s that the box may be out of sight, not counting those behind the moving arm
+# Seconds that the box may be out of sight, not counting those behind the moving arm.
+BLIND, _BLIND_IN_MOTION = 2.0, 0.2
 _SHADOW = 0.01  # m by which the arm may hide more than its shapes do
 _STRAY_POSES = 3  # in a row, for one may be the tracker's mistake
 _TURNED = math.radians(15)  # by something else, between two strokes
@@ -51,6 +54,21 @@ def goal_on_the_lane(rig: Rig, goal: Goal) -> Goal:
     return goal._replace(tolerance=max(goal.tolerance, room))
 
 
+def way_home(rig: Rig, clearance: Clearance, positions: Floats, box: PlanarPose) -> MotionWatch:
+    """From beside a box that lies so, without touching it. Raises if there is no such way."""
+    lying = Pose(complex(box.x, box.y), float(box.yaw))
+    if (stroke := Strokes(Workspace.of(rig), Bias(rig), positions, lying).home()) is None:
+        raise InputError("the box is in the arm's way")
+    return _checked(rig, clearance, stroke, positions)
+
+
+def _checked(rig: Rig, clearance: Clearance, stroke: Stroke, positions: Floats) -> MotionWatch:
+    motion = stroke.trajectory.executed_by(rig.chain, positions)
+    motions.check_slow(rig, motion, TIP_SPEED)
+    clearance.check_low_motion(motion, "stroke")
+    return MotionWatch(rig, clearance, motion, low=True)
+
+
 class SlowPush:
     """It takes the box's poses from ``box``, on whose clock it runs."""
 
@@ -59,7 +77,7 @@ class SlowPush:
     ) -> None:
         self._rig, self._box, self._clearance = rig, box, clearance
         self._pushing = Pushing(rig, goal)
-        self._began = self._now = self._read_until = now
+        self._began = self._now = self._read_until = self._wary_until = now
         self._stroke: Stroke | None = None  # the latest
         self._stroke_began, self._stroke_ended = now, now
         self._before: PlanarPose | None = None  # the last pose before that stroke
@@ -73,12 +91,14 @@ class SlowPush:
             self._blind = 0.0
         elif not (moving and self._may_hide_the_box(now, positions)):
             self._blind += now - self._now
+            if not moving:  # it may have been a hand, which needs time to go away
+                self._wary_until = now + STILL_UNASKED
         self._now = now
         if moving:
             self._stroke_ended, self._lying = now, None
-        if disturbance := self._look():
+        if disturbance := self._look(_BLIND_IN_MOTION if moving else BLIND):
             return self.result(disturbance, disturbed=True)
-        if moving or not self._box.in_sight(now):
+        if moving or now < self._wary_until:
             return None
         if self._pose_is_frozen():
             frozen = "a push has not changed the box's pose at all, as if its tracker were frozen"
@@ -98,13 +118,11 @@ class SlowPush:
         return self.result(f"a stroke was refused: {error}")
 
     def _begin(self, stroke: Stroke, now: float, positions: Floats) -> MotionWatch:
-        motion = stroke.trajectory.executed_by(self._rig.chain, positions)
-        motions.check_tip_speed(self._rig, motion, TIP_SPEED)
-        self._clearance.check_low_motion(motion, "stroke")
+        watch = _checked(self._rig, self._clearance, stroke, positions)
         self._stroke, self._stroke_began, self._before = stroke, now, self._latest
-        return MotionWatch(self._rig, self._clearance, motion, low=True)
+        return watch
 
-    def _look(self) -> str:
+    def _look(self, most_blind: float) -> str:
         """Takes the new poses. Returns what is wrong with the box, if anything."""
         for time, pose in self._box.since(self._read_until):
             self._read_until, self._latest = time, pose
@@ -114,10 +132,9 @@ class SlowPush:
             return "the box has tipped"
         if self._strays >= _STRAY_POSES:
             return "the box was moved by something other than the arm"
-        if self._blind > BLIND:
+        if self._blind > most_blind:
             return (
-                f"the box has not been seen for {BLIND:g} s: it is hidden, lifted or tipped, or "
-                "the camera is frozen"
+                "the box is out of sight: it is hidden, lifted or tipped, or the camera is frozen"
             )
         return ""
 
@@ -128,8 +145,7 @@ class SlowPush:
             return True
         lying = self._lying = self._lying or self._box.pose
         turned = math.remainder(pose.yaw - lying.yaw, symmetry(self._rig.box))
-        moved = math.hypot(pose.x - lying.x, pose.y - lying.y)
-        return moved <= 2 * self._rig.tracking.moved and abs(turned) <= _TURNED
+        return not self._box.has_left(lying, pose) and abs(turned) <= _TURNED
 
     def _may_hide_the_box(self, now: float, positions: Floats) -> bool:
         """Once the stroke has touched it, the box is taken to be on its path, beside the tip."""

@@ -3,6 +3,7 @@
 The guard and the simulators share it, so that a box is fetched by the same rules everywhere.
 """
 
+import math
 from collections import deque
 from typing import Protocol
 
@@ -16,13 +17,14 @@ from simreal_ros.hardware.slow_push import Result, SlowPush, goal_on_the_lane
 from simreal_ros.hardware.unattended import Next, Unattended
 from simreal_ros.records.push import Cue, Execution
 from simreal_ros.records.unattended import Call, Fetch
+from simreal_ros.task.pose import PlanarPose
 from simreal_ros.task.pushing.goal import Goal
 from simreal_ros.task.pushing.workspace import check_pushing
 
 Event = Cue | Execution | Fetch | Call
 
 
-class Strokes(Protocol):
+class StrokePlayer(Protocol):
     """Whatever plays the strokes. ``watch`` is that of the one under way."""
 
     watch: MotionWatch | None
@@ -55,6 +57,7 @@ class Turns:
         self.unattended = Unattended(rig, box, self.events.append) if fetches and box else None
         self.cue: Cue | None = None
         self._offered: Cue | None = None  # the step that a policy may be about to strike for
+        self._lay = PlanarPose(0.0)  # the box, when that was offered
         self._push: SlowPush | None = None
         self._fetching = False
 
@@ -70,14 +73,14 @@ class Turns:
     def request(self, cue: Cue) -> None:
         self.cue = cue
         if self._box:
-            self._box.expect(cue, anywhere=self.corrects and cue.step > 1)
+            self._box.expect(cue, self.corrects)
         if self.unattended:
             self.unattended.request(cue)
 
-    def next(self, now: float, hindrance: str = "", temperature: float | None = None) -> Next:
+    def next(self, now: float, temperature: float | None = None) -> Next:
         """What an unattended arm does now, while a step waits. A fetch is begun here."""
         assert self.unattended is not None
-        step = self.unattended.next(now, hindrance, temperature)
+        step = self.unattended.next(now, temperature)
         if step is Next.FETCH:
             self._begin(self.unattended.mark, now, fetching=True)
         elif step is Next.CALL:
@@ -88,7 +91,9 @@ class Turns:
         """Lets the policy take the step that is waiting."""
         assert self.cue is not None
         self._offered = self.cue
-        self.events.append(self.cue.seen_at(self._box.pose) if self._box else self.cue)
+        offer = self.cue.seen_at(self._box.pose) if self._box else self.cue
+        self._lay = offer.box
+        self.events.append(offer)
 
     def give_up_later_step(self) -> None:
         """Offers a step after the first, only to refuse whatever answers. That ends its trial."""
@@ -100,9 +105,19 @@ class Turns:
         """Ends the step that was offered, if any."""
         if self._offered:
             self.events.append(Execution(self._offered.trial, problem))
+            if self.unattended and self._offered.step == 1:
+                self.unattended.conclude_strike(problem)
             if self.cue == self._offered:
                 self.cue = None
         self._offered = None
+
+    def conclude_strike(self, flaw: str) -> None:
+        """An arm that nobody watches must not go on striking at a box that is not there."""
+        moved = math.dist(self._box.pose[:2], self._lay[:2]) if self._box else math.inf
+        if self.unattended and moved < self._rig.tracking.still:
+            flaw = "the box was not seen to move: the strike missed it, or its tracker is frozen"
+            self.call_operator(flaw)
+        self.conclude(flaw)
 
     def push(self, goal: Goal, now: float) -> None:
         """Begins the slow push that a policy has asked for."""
@@ -110,14 +125,16 @@ class Turns:
             raise InputError("this run was not started with a policy that pushes slowly")
         if self._offered is None or self._offered != self.cue:
             raise InputError("no step of a trial is waiting for a goal")
+        if self._box and (misplacement := self._box.misplacement(self._box.pose)):
+            raise InputError(misplacement)
         self._begin(goal_on_the_lane(self._rig, goal), now, fetching=False)
 
-    def push_on(self, now: float, arm: Strokes) -> bool:
+    def push_on(self, now: float, arm: StrokePlayer) -> bool:
         """Call in each cycle of a slow push. Returns whether it is over, with the arm at rest."""
         assert self._push is not None
         news = self._push.cycle(now, arm.positions, moving=arm.watch is not None)
         if self.is_withdrawn:
-            news = self._push.result("the run was paused")
+            news = self._push.result("the permission to move has ended")
         if isinstance(news, MotionWatch):
             try:
                 arm.stroke(news)

@@ -11,12 +11,14 @@ from simreal_ros.hardware.box_watch import STILL_UNASKED, BoxWatch
 from simreal_ros.hardware.slow_push import BLIND, Result
 from simreal_ros.records.push import Cue
 from simreal_ros.records.unattended import Call, Fetch
+from simreal_ros.task.pose import PlanarPose
 from simreal_ros.task.pushing.goal import Goal
 
 _MARK = Goal(0.0, 0.0, 0.0)
 _TURNED_BY_HAND = math.radians(15)
 _PATIENCE = STILL_UNASKED + BLIND  # s that it waits for the box to be seen lying still
 _WARM, _COOLED = 10.0, 15.0  # °C below `hardware.max_temperature`
+_MOST_VOIDS = 3  # strikes in a row
 _LONGEST_REST = 1800.0  # s
 
 
@@ -38,8 +40,9 @@ class Unattended:
         self.permitted = False
         self.call = self.rest = ""
         self._cue = Cue(0)
-        self._fetched = self._last_trial = self._by_hand = False
-        self._fetches = self._calls = 0
+        self._fetched = self._by_hand = False
+        self._lying: PlanarPose | None = None  # where the box is to stay until the arm moves it
+        self._fetches = self._calls = self._voids = 0
         self._objected_at: float | None = None
         self._rest_began = 0.0
 
@@ -62,19 +65,15 @@ class Unattended:
     def permit(self) -> None:
         if self.permitted:
             raise InputError("the arm already keeps moving by itself")
-        self.permitted, self.call, self._last_trial, self._by_hand = True, "", False, True
+        self.permitted, self.call, self._by_hand, self._voids = True, "", True, 0
 
     def withdraw(self) -> None:
         """Whoever gives the next go may have moved the box, so it is to be fetched anew."""
-        self.permitted, self.rest, self._fetched, self._objected_at = False, "", False, None
-
-    def withdraw_after_this_trial(self) -> None:
-        self._last_trial = True
+        self.permitted, self.rest = False, ""
+        self.request(self._cue)
 
     def request(self, cue: Cue) -> None:
-        self._cue, self._fetched, self._objected_at = cue, False, None
-        if cue.step == 1 and self._last_trial:
-            self.withdraw()
+        self._cue, self._fetched, self._objected_at, self._lying = cue, False, None, None
 
     def call_operator(self, reason: str) -> None:
         if self.permitted:
@@ -85,28 +84,34 @@ class Unattended:
     def conclude_fetch(self, result: Result) -> None:
         self._fetched, self._by_hand = not result.problem, False
         self._fetches += self._fetched
+        self._lying = self._box.pose if self._fetched else None
         duration = round(result.duration, 3)
         self._report(Fetch(self._cue.trial, result.pushes, duration, result.problem))
 
-    def next(self, now: float, hindrance: str = "", temperature: float | None = None) -> Next:
+    def conclude_strike(self, problem: str) -> None:
+        self._voids = self._voids + 1 if problem else 0
+        if self._voids >= _MOST_VOIDS:
+            self.call_operator(f"{self._voids} strikes in a row were void: {problem}")
+
+    def next(self, now: float, temperature: float | None = None) -> Next:
         """For a permitted arm, while a step waits. ``temperature`` is its warmest servo's."""
         box, due = self._box, self.is_to_fetch
-        objection = hindrance or box.objection(now, STILL_UNASKED, anywhere=due)
+        objection = box.objection(now, STILL_UNASKED, anywhere=due)
         if box.tipped:
             return self._call("the box has tipped")
-        if self._fetched and box.in_sight(now) and box.misplacement(box.pose):
-            return self._call("the box was moved off its mark by something other than the arm")
+        if self._lying and box.in_sight(now) and box.has_left(self._lying, box.pose):
+            return self._call("the box was moved by something other than the arm")
         if objection:
             self._objected_at = now if self._objected_at is None else self._objected_at
             return self._call(objection) if now - self._objected_at > _PATIENCE else Next.WAIT
-        self._objected_at = None
-        return Next.FETCH if due else self._after_any_rest(now, temperature)
+        self._objected_at, self._lying = None, self._lying or box.pose
+        return self._after_any_rest(Next.FETCH if due else Next.OFFER, now, temperature)
 
-    def _after_any_rest(self, now: float, temperature: float | None) -> Next:
+    def _after_any_rest(self, step: Next, now: float, temperature: float | None) -> Next:
         hottest = self._rig.hardware.max_temperature
         if temperature is None or temperature <= hottest - (_COOLED if self.rest else _WARM):
             self.rest = ""
-            return Next.OFFER
+            return step
         if not self.rest:
             self._rest_began = now
         self.rest = f"a servo is warm, so the arm rests until it is at {hottest - _COOLED:g} °C"

@@ -63,7 +63,7 @@ class DriverNode(GraphNode):
         self.listen(topics.TRAJECTORY, self._on_trajectory, raw=True)
         if corrects:
             self.listen(topics.GOAL, self._on_goal)
-        if fetches:
+        if fetches or self.rig.hardware.confirm == "first":
             self.listen(topics.DIAGNOSTICS, self._on_report)
         if (fetches or corrects) and (lack := wiring.lack_of_alignment(self.rig)):
             self.get_logger().warning(lack)
@@ -209,15 +209,11 @@ class DriverNode(GraphNode):
         self._guard.push(goal, self._time())
 
     def _on_report(self, message: DiagnosticArray) -> None:
-        """A pause of the run ends the permission to move unattended, with the trial under way."""
-        assert self._unattended is not None
+        """A pause of the run ends the permission to move without a go."""
         leader = posixpath.join(self.get_namespace(), "trials")
         for entry in (entry for entry in message.status if entry.name == leader):
-            paused = {item.key: item.value for item in entry.values}.get("paused")
-            if paused == "paused":
-                self._unattended.withdraw()
-            elif paused == "pausing":
-                self._unattended.withdraw_after_this_trial()
+            if any((item.key, item.value) == ("paused", "paused") for item in entry.values):
+                self._guard.pause()
 
     def _on_reset(self, cue: Cue) -> None:
         self._guard.request(cue)

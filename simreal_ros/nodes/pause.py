@@ -59,8 +59,10 @@ class Pause:
         was, self.asked = self.state, False
         if was == "no":
             return self._answer(response, "the run was not paused")
-        warning = ". Stand clear: the arm may strike unasked" if self._has_arm else ""
-        return self._answer(response, f"the run goes on{warning}")
+        arm = (
+            "The arm needs a new go" if was == "paused" else "Stand clear: the arm may move unasked"
+        )
+        return self._answer(response, "the run goes on" + (f". {arm}" if self._has_arm else ""))
 
     def _answer(self, response: Trigger.Response, text: str) -> Trigger.Response:
         self.tell()

@@ -127,7 +127,7 @@ class SlowPushes:
 
 
 class _SimulatedArm:
-    """Implements ``turns.Strokes``."""
+    """Implements ``turns.StrokePlayer``."""
 
     positions: Floats
 

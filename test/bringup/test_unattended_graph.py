@@ -67,7 +67,7 @@ def test_the_emulator_runs_by_itself_until_a_call_or_a_pause(probe, network, spa
     mishaps.publish(topics.MISHAP.type(data="freeze"))
     probe.wait_for_status("/driver", "OPERATOR NEEDED", alarmed=True)
     operator.wait("waiting")
-    probe.wait(lambda: any("has not been seen" in prompt.data for prompt in prompts))
+    probe.wait(lambda: any("out of sight" in prompt.data for prompt in prompts))
     assert not probe.call(Trigger, "arm/go").success
     assert len(operator.pushes) == 2
 

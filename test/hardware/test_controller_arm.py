@@ -502,7 +502,7 @@ def test_a_missed_goal_tolerance_voids_the_trial():
 def test_an_arm_that_was_paused_does_not_strike_unasked_when_it_resumes():
     rig = Rig.load(OLD_SO101, ["hardware.confirm=first"])
     cell = reporting(Cell(rig))
-    box = cell.guard._box = BoxWatch(rig)
+    box = cell.guard.box = BoxWatch(rig)
 
     def watch(seconds):
         for _ in range(round(seconds / 0.02)):

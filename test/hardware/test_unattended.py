@@ -127,10 +127,60 @@ def test_a_hand_moves_the_box_and_a_new_go_carries_on(night):
 
 def test_a_hidden_marker_stops_it_unless_the_arm_itself_is_in_the_way(night):
     night.in_mid_push().box_in_sight = False
-    night.run(slow_push.BLIND + 0.2)
+    night.run(0.5)
     assert night.guard.state is State.FETCHING
-    night.assert_calls("has not been seen", within=2 * slow_push.BLIND)
+    night.assert_calls("out of sight", within=2 * slow_push.BLIND)
     assert night.heard(Fetch)[0].pushes == 1
+
+
+def test_a_marker_that_is_covered_far_from_the_arm_halts_the_stroke(night):
+    night.waiting(PlanarPose(0.2)).go()
+    while night.is_home():
+        night.run(0.02)
+    night.box_in_sight = False
+    night.assert_calls("out of sight", within=0.45)
+
+
+def test_after_a_hand_over_the_marker_the_next_stroke_waits(night):
+    night.waiting(ASIDE).go()
+    night.run(until=State.FETCHING)
+    night.box_in_sight = False
+    night.run(0.5)
+    night.box_in_sight = True
+    night.run(1.9)
+    assert night.is_home()
+    night.run(1.2)
+    assert not night.is_home()
+
+
+@pytest.mark.parametrize("fault", ["frozen", "called off"])
+def test_a_strike_that_is_not_seen_is_the_last(night, fault):
+    night.waiting(PlanarPose(0.0)).go()
+    night.run(until=State.READY)
+    night.stuck_pose, night.box_in_sight = night.box_pose(), fault == "frozen"
+    night.strike()
+    night.run(until=State.WAITING)
+    assert fault in night.heard(Call)[0].reason
+    assert night.heard(Execution)[0].problem
+    assert not night.guard.about_to_strike
+
+
+def test_three_void_strikes_in_a_row_call_the_operator(night):
+    night.waiting(PlanarPose(0.0)).go()
+    for trial in (1, 2, 3):
+        night.guard.request(Cue(trial))
+        night.run(until=State.READY)
+        night.guard.refuse("a bad trajectory")
+        assert len(night.heard(Call)) == (trial == 3)
+
+
+def test_it_parks_round_the_box(night):
+    night.in_mid_push().guard.park(night.now())
+    night.run(0.5)
+    before = night.box_pose()
+    night.run(30, until=State.DISARMED)
+    assert not any(night.powered())
+    assert night.box_pose() == pytest.approx(before, abs=0.005)
 
 
 def test_a_tracker_that_repeats_its_last_pose_gets_one_stroke(night):
@@ -163,27 +213,33 @@ def test_a_servo_that_overheats_in_a_fetch_stops_the_arm(night):
 
 def test_a_warm_servo_is_rested_and_the_run_goes_on(night):
     night.mishaps.arm("warm")
-    night.waiting(PlanarPose(0.0)).go()
+    night.waiting(ASIDE).go()
     night.run(1.5)
     assert "rests until it is at 50 °C" in night.prompt()
     night.servo.temperature = 53
     assert night.stays_still(0.3)
     assert not night.heard(Cue)
     night.servo.temperature = 50
-    night.run(0.2, until=State.READY)
+    night.run(0.2, until=State.FETCHING)
     assert not night.heard(Call)
 
 
 def test_a_stop_in_mid_push_holds_the_arm_and_ends_the_permission(night):
     night.in_mid_push().guard.stop("a test")
     tip = night.rig.chain.position(night.angles())
+    night.run(0.3)
+    box = night.box_pose()
     night.assert_safe("a test")
     assert math.dist(tip, night.rig.chain.position(night.angles())) < 0.01
     assert not night.heard(Call)
     night.guard.clear()
-    night.run(0.1)
+    night.bench.place_box(box)
+    night.run(0.2)
+    assert "Take the box away" in night.prompt()
     night.go()
     night.run(until=State.WAITING)
+    assert night.is_home()
+    assert night.box_pose() == pytest.approx(box, abs=0.005)
     assert night.stays_still(0.5)
     assert KEEPS_MOVING in night.prompt()
 
@@ -213,14 +269,34 @@ def test_a_pose_that_is_timed_a_little_late_calls_off_nothing(night):
     assert night.heard(Execution) == [Execution(1)]
 
 
-def test_a_pause_ends_the_permission_with_its_trial(night):
+def test_a_pause_ends_the_permission(night):
     night.waiting(PlanarPose(0.0)).go()
-    night.guard.turns.unattended.withdraw_after_this_trial()
     night.run(until=State.READY)
+    night.guard.pause()
     night.guard.request(Cue(2))
     night.run(1)
     assert [cue.trial for cue in night.heard(Cue)] == [1]
     assert KEEPS_MOVING in night.prompt()
+
+
+def test_a_pause_also_ends_strikes_on_the_first_go(make_desk):
+    desk = make_desk("paddle", "hardware.confirm=first").homed().ready()
+    desk.guard.request(Cue(2))
+    assert desk.guard.about_to_strike
+    desk.guard.pause()
+    desk.run(2.2)
+    assert not desk.guard.events
+
+
+def test_a_box_that_is_put_on_the_target_is_not_corrected(night):
+    night.waiting(PlanarPose(0.0)).go()
+    night.put_box(0.15)
+    night.guard.request(Cue(1, step=2, start=0.12))
+    night.run(4.2)
+    assert "moved from where it had stopped" in night.heard(Call)[0].reason
+    with pytest.raises(InputError, match="no strike has the operator's go"):
+        night.guard.push(Goal(0.15), night.now())
+    assert night.heard(Execution)[0].problem
 
 
 @pytest.mark.parametrize(
