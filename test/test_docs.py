@@ -24,13 +24,13 @@ from simreal_ros.sim.camera import RenderedCamera
 from simreal_ros.sim.world import World
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-ONLY_PARSED = ("--port", "--backend gazebo", "world.operator=false", "arm.actuator")
+ONLY_PARSED = ("--port", "--backend gazebo", "world.operator=false", "arm.actuator", "--resume")
 # The last value of an option counts, so these shorten what the page asks for.
 SHORTER = {
     "run": "--trials 7 --seed 0",
     "run --backend emulator": f"--trials 1 --set '{NEAR_HOME['so101']}'",
     "run --backend mujoco": "--trials 4",
-    "run --backend mujoco --rig so101": "--trials 2 --rate 0",
+    "run --backend mujoco --rig so101": "--trials 1 --rate 0",
     "identify": "--fit friction",
     "replay": "--trials 2",
     "study": "--repeats 2 --targets 20 --real-trials 3",

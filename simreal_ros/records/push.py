@@ -32,7 +32,6 @@ class Outcome(str, Enum):
 
 
 AT_REST = (Outcome.STOPPED, Outcome.PLACED)  # the outcomes that can be hits
-_LIES_AS_STRUCK = (Outcome.STOPPED, Outcome.BLOCKED, Outcome.LEFT_LANE, Outcome.NO_MOTION)
 
 
 @dataclass(frozen=True)
@@ -107,7 +106,7 @@ class Strike:
         # A practice push has no target, and is followed by a nudge however far it slid.
         aimed_at = Target(self.target or math.inf, self.target_y)
         short = push.stop and aimed_at.is_short(push.stop, targets)
-        mendable = not hit and push.outcome in _LIES_AS_STRUCK if self.corrects else short
+        mendable = push.stop and not hit if self.corrects else short
         final = self.final or not mendable
         return replace(push, final=final, success=hit if final and self.target else None)
 

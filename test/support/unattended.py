@@ -62,7 +62,7 @@ class UnattendedRun:
     def trial(self, goal):
         self._done += 1
         push = self._step(Cue(self._done), goal)
-        return push if push.final else self._step(Cue(self._done, 2), None)
+        return push if push.final else self._step(Cue(self._done, 2).seen_at(push.stop), None)
 
     def _step(self, cue, goal):
         count = len(self.pushes)
