@@ -137,7 +137,8 @@ class RunMonitor:
             self._next_target = None
 
     def _see_progress(self, figures: Document) -> None:
-        counts = {key: figures[key] for key in ("trials", "successes", "planned") if key in figures}
+        keys = figures.keys() & {"trials", "successes", "planned"}
+        counts: Document = {key: figures[key] for key in keys}
         if isinstance(gate := figures.get("gate"), dict):
             counts["gate"] = GateProgress(**{key: gate[key] for key in gate.keys() & _GATE_KEYS})
         self.update(**counts)

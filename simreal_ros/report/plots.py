@@ -1,5 +1,6 @@
 """The report's pictures, each small enough to be read on a phone."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -55,7 +56,7 @@ def stops(ends: list[Push], targets: Targets) -> bytes:
     return _finish(figure, axes)
 
 
-def from_above(pushes: list[Push], rig: Rig) -> bytes:
+def from_above(pushes: Sequence[Push], rig: Rig) -> bytes:
     """The lane, to scale. Each miss is joined to its target, and the first trial is named."""
     from matplotlib.patches import Rectangle
 
