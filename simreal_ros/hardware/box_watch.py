@@ -7,7 +7,7 @@ from collections import deque
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.records.push import Cue
-from simreal_ros.task.pose import STALE, PlanarPose, resting
+from simreal_ros.task.pose import STALE, PlanarPose, resting, symmetry
 
 # Seconds for which the box must have lain still: for the operator's go, and to move without one.
 STILL_ON_GO, STILL_UNASKED = 0.5, 2.0
@@ -35,6 +35,12 @@ class BoxWatch:
         """Where the box lies, while it is in sight."""
         latest = itertools.islice(reversed(self._detections), _FRAMES_AVERAGED)
         return resting([pose for _, pose in latest], self._rig.box)
+
+    @property
+    def way_round(self) -> float:
+        """The marker's yaw, were the box turned square to the lane by the least angle."""
+        alike = symmetry(self._rig.box)
+        return alike * round(float(self._detections[-1][1].yaw) / alike)
 
     @property
     def tipped(self) -> bool:

@@ -16,10 +16,10 @@ from simreal_ros.hardware import motions
 from simreal_ros.hardware.box_watch import STILL_UNASKED, BoxWatch
 from simreal_ros.hardware.clearance import Clearance
 from simreal_ros.hardware.motion_watch import MotionWatch
-from simreal_ros.task.pose import PlanarPose
+from simreal_ros.task.pose import PlanarPose, symmetry
 from simreal_ros.task.pushing import view
 from simreal_ros.task.pushing.bias import Bias
-from simreal_ros.task.pushing.goal import Goal, symmetry
+from simreal_ros.task.pushing.goal import Goal
 from simreal_ros.task.pushing.mechanics import Pose
 from simreal_ros.task.pushing.pushing import Pushing
 from simreal_ros.task.pushing.stroke import TIP_SPEED, Ending, Outcome, Stroke

@@ -42,6 +42,7 @@ class Unattended:
         self._cue = Cue(0)
         self._fetched = self._by_hand = False
         self._lying: PlanarPose | None = None  # where the box is to stay until the arm moves it
+        self._way_round: float | None = None  # the marker's yaw after the last fetch
         self._fetches = self._calls = self._voids = 0
         self._objected_at: float | None = None
         self._rest_began = 0.0
@@ -55,12 +56,19 @@ class Unattended:
 
     @property
     def mark(self) -> Goal:
-        """A box that the operator has put there is left alone, so that each go gives a trial."""
+        """A box that the operator has put there is left alone, so that each go gives a trial.
+
+        Any other comes back the way round that it lay: a lopsided box, struck on another face,
+        slides as another box would.
+        """
         placement = self._rig.hardware.placement
         by_hand = _MARK._replace(tolerance=placement, yaw_tolerance=_TURNED_BY_HAND)
         if self._by_hand and by_hand.met_by(self._box.pose, self._rig.box):
             return by_hand
-        return _MARK._replace(tolerance=min(_MARK.tolerance, placement))
+        mark = _MARK._replace(tolerance=min(_MARK.tolerance, placement))
+        if self._way_round is None:
+            return mark
+        return mark._replace(yaw=self._way_round, same_way_round=True)
 
     def permit(self) -> None:
         if self.permitted:
@@ -85,6 +93,8 @@ class Unattended:
         self._fetched, self._by_hand = not result.problem, False
         self._fetches += self._fetched
         self._lying = self._box.pose if self._fetched else None
+        if self._fetched:
+            self._way_round = self._box.way_round
         duration = round(result.duration, 3)
         self._report(Fetch(self._cue.trial, result.pushes, duration, result.problem))
 

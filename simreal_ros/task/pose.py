@@ -19,9 +19,14 @@ class PlanarPose(NamedTuple):
     yaw: Numbers = 0.0
 
 
+def symmetry(box: Box) -> float:
+    """The least turn after which the box looks the same."""
+    return math.pi / 2 if box.size[0] == box.size[1] else math.pi
+
+
 def resting(seen: Sequence[PlanarPose], box: Box) -> PlanarPose:
     """Where a box lies that has been seen so, with the yaw of the face that is to the rear."""
-    alike = math.pi / 2 if box.size[0] == box.size[1] else math.pi
+    alike = symmetry(box)
     xs, ys, yaws = zip(*seen, strict=True)
     return PlanarPose(median(xs), median(ys), median(math.remainder(yaw, alike) for yaw in yaws))
 

@@ -7,6 +7,7 @@ from support.benches import UNTIDY
 from support.unattended import UnattendedRun
 
 from simreal_ros import InputError
+from simreal_ros.records.push import Cue
 from simreal_ros.task.pose import PlanarPose
 
 
@@ -22,6 +23,20 @@ def test_the_box_never_jumps_and_waiting_changes_no_push():
     for _ in range(7):
         waiting.slow.step()
     assert waiting.trials(1).pushes == run.pushes
+
+
+def test_the_box_comes_back_the_way_round_that_it_was_put_down():
+    run = UnattendedRun()
+    scene = run.simulation.scene
+    for lying in PlanarPose(0.0, 0.0, math.pi / 2), PlanarPose(0.12, 0.0, 0.1):
+        scene.physics.put_box(lying)
+        run.simulation.hold()
+        run.play()
+        run.slow.request(Cue(1))
+        run.play()
+    assert not run.slow.turns.unattended.figures()["calls"]
+    assert scene.box == pytest.approx((0.0, 0.0, math.pi / 2), abs=0.08)
+    assert math.hypot(*scene.box[:2]) < 0.005
 
 
 def test_a_box_that_is_moved_in_a_fetch_is_put_back_by_the_person():

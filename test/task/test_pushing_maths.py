@@ -153,7 +153,8 @@ def test_the_filter_finds_an_arm_that_is_shifted_and_turned():
 
 
 def test_sightings_average_over_flips_and_glitches_and_wait_for_rest():
-    rng, resting, sliding = np.random.default_rng(4), *(Sightings(loaded("so101")) for _ in "ab")
+    rng = np.random.default_rng(4)
+    resting, sliding = (Sightings(loaded("so101"), math.pi / 2) for _ in "ab")
     for frame in range(15):
         x, y, yaw = rng.normal([0.1, 0.0, 0.78], [0.001, 0.001, 0.017])
         resting.add(frame / 30, PlanarPose(x + 0.1 * (frame == 7), y, yaw + frame * math.pi / 2))
@@ -164,3 +165,10 @@ def test_sightings_average_over_flips_and_glitches_and_wait_for_rest():
     assert sliding.resting(0.5, 0.0, 0.0) is None
     assert resting.resting(0.5, 0.4, 0.0) is None  # too few
     assert resting.resting(1.0, 0.0, 0.0) is None  # stale
+
+
+def test_sightings_that_tell_the_faces_apart_are_not_turned_by_one_flip():
+    seen = Sightings(loaded("so101"), math.tau)
+    for frame in range(15):
+        seen.add(frame / 30, PlanarPose(0.1, 0.0, 3.0 + (frame == 7) * math.pi / 2))
+    assert seen.resting(0.5, 0.0, near_yaw=-2.0).yaw == pytest.approx(3.0 - math.tau)

@@ -46,7 +46,7 @@ class Pushing:
         goal.check()
         self.goal, self.pushes = goal, 0
         self._rig, self._workspace = rig, Workspace.of(rig)
-        self._bias, self._sightings = Bias(rig), Sightings(rig)
+        self._bias, self._sightings = Bias(rig), Sightings(rig, goal.period(rig.box))
         self._box: Pose | None = None
         self._last: _Last | None = None
         self._planning: Generator[None, None, Stroke | Outcome] | None = None

@@ -14,7 +14,7 @@ import numpy as np
 from simreal_ros.arrays import Floats, Numbers
 from simreal_ros.robot.inverse import wrapped
 from simreal_ros.task.pushing import mechanics
-from simreal_ros.task.pushing.goal import Goal, symmetry
+from simreal_ros.task.pushing.goal import Goal
 from simreal_ros.task.pushing.mechanics import Pose, Push
 from simreal_ros.task.pushing.stroke import PUSH_SPEED, TIP_SPEED
 from simreal_ros.task.pushing.workspace import STANDOFF, Workspace
@@ -46,6 +46,7 @@ class Search:
     def __init__(self, workspace: Workspace, goal: Goal, start: Pose, pusher: complex) -> None:
         self._workspace, self._box, self._goal = workspace, workspace.rig.box, goal
         self._start, self._pusher, self._place = start, pusher, complex(goal.x, goal.y)
+        self._period = goal.period(self._box)
         self._room = min(0.0, *workspace.room(np.array([start.place, self._place])))
         self._most_miss = float(self._miss(start)) / 2  # a plan that leaves more is no progress
 
@@ -63,9 +64,8 @@ class Search:
         """Those that would meet the goal, along a new last axis."""
         if self._goal.yaw is None:
             return np.asarray(np.zeros_like(start.yaw)[..., None] + _FREE_TURNS)
-        alike = symmetry(self._box)
-        least = wrapped(self._goal.yaw - start.yaw, alike)
-        return np.asarray(least[..., None] + alike * np.arange(-1, 2))
+        least = wrapped(self._goal.yaw - start.yaw, self._period)
+        return np.asarray(least[..., None] + self._period * np.arange(-1, 2))
 
     def _one_arc(self, start: Pose) -> list[Push]:
         turns = self._turns(start)[:, None] * np.linspace(0, 1, 9)  # a part may be near enough
@@ -120,7 +120,7 @@ class Search:
         goal = self._goal
         squares = (abs(end.place - self._place) / goal.tolerance) ** 2
         if goal.yaw is not None:
-            squares += (wrapped(end.yaw - goal.yaw, symmetry(self._box)) / goal.yaw_tolerance) ** 2
+            squares += (wrapped(end.yaw - goal.yaw, self._period) / goal.yaw_tolerance) ** 2
         return np.asarray(_MISS * squares)
 
     def _priced(self, pushes: list[Push]) -> list[Plan]:

@@ -4,11 +4,10 @@ from collections import deque
 
 import numpy as np
 
-from simreal_ros.arrays import Numbers
+from simreal_ros.arrays import Floats, Numbers
 from simreal_ros.config.rig import Rig
 from simreal_ros.robot.inverse import wrapped
-from simreal_ros.task.pose import STALE, PlanarPose
-from simreal_ros.task.pushing.goal import symmetry
+from simreal_ros.task.pose import STALE, PlanarPose, symmetry
 from simreal_ros.task.pushing.mechanics import Pose
 
 _WINDOW = 0.6  # s of poses that are averaged, at most
@@ -17,8 +16,10 @@ _GLITCH = 4.0  # times the median distance from the median, beyond which a pose 
 
 
 class Sightings:
-    def __init__(self, rig: Rig) -> None:
-        self._rig = rig
+    """Yaws that differ by ``period`` count as the same."""
+
+    def __init__(self, rig: Rig, period: float) -> None:
+        self._rig, self._period = rig, period
         self._seen: deque[tuple[float, float, float, float]] = deque()
 
     def add(self, now: float, pose: PlanarPose) -> None:
@@ -33,7 +34,7 @@ class Sightings:
     def resting(self, now: float, since: float, near_yaw: float) -> Pose | None:
         """From the poses after ``since``. None while they are too few, or show a motion.
 
-        Of the yaws at which the box looks alike, it has that nearest to ``near_yaw``.
+        Of the yaws that count as the same, it has that nearest to ``near_yaw``.
         """
         rows = [row for row in self._seen if row[0] >= since]
         if self.lost(now) or len(rows) < _FEWEST:
@@ -46,8 +47,15 @@ class Sightings:
             return None
         off, alike = abs(places - _median(places)), symmetry(self._rig.box)
         sound = off <= _GLITCH * np.median(off)
-        yaw = np.angle(np.exp(2j * np.pi * yaws[sound] / alike).sum()) * alike / (2 * np.pi)
-        return Pose(complex(places[sound].mean()), near_yaw + float(wrapped(yaw - near_yaw, alike)))
+        # A pose that mistakes one face for another spoils only the rough mean.
+        rough = _mean_angle(yaws[sound], self._period)
+        yaw = rough + _mean_angle(yaws[sound] - rough, alike)
+        turned = float(wrapped(yaw - near_yaw, self._period))
+        return Pose(complex(places[sound].mean()), near_yaw + turned)
+
+
+def _mean_angle(angles: Floats, period: float) -> float:
+    return float(np.angle(np.exp(2j * np.pi * angles / period).sum()) * period / (2 * np.pi))
 
 
 def _median(places: Numbers) -> complex:
