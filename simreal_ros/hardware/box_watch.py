@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import statistics
 from collections import deque
 
 from simreal_ros.config.rig import Rig
@@ -33,14 +34,15 @@ class BoxWatch:
     @property
     def pose(self) -> PlanarPose:
         """Where the box lies, while it is in sight."""
-        latest = itertools.islice(reversed(self._detections), _FRAMES_AVERAGED)
-        return resting([pose for _, pose in latest], self._rig.box)
+        return resting(self._latest(), self._rig.box)
 
     @property
     def way_round(self) -> float:
         """The marker's yaw, were the box turned square to the lane by the least angle."""
         alike = symmetry(self._rig.box)
-        return alike * round(float(self._detections[-1][1].yaw) / alike)
+        faces = round(math.tau / alike)
+        seen = [round(float(pose.yaw) / alike) % faces for pose in self._latest()]
+        return alike * statistics.mode(seen)
 
     @property
     def tipped(self) -> bool:
@@ -112,3 +114,6 @@ class BoxWatch:
             across = f"{100 * abs(y):.1f} cm {'right' if y > 0 else 'left'}"
             return f"the box is off its mark: move it {along} and {across}"
         return ""
+
+    def _latest(self) -> list[PlanarPose]:
+        return [pose for _, pose in itertools.islice(reversed(self._detections), _FRAMES_AVERAGED)]

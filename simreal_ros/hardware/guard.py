@@ -233,6 +233,8 @@ class Guard:
             self._arrive(watch)
 
     def _begin_unasked(self, now: float) -> None:
+        if self._unattended and self._unattended.call:
+            self.turns.give_up_later_step()  # whoever answers the call may move the box
         if self.turns.cue is None or self.needs_go:
             return
         if self._unattended is None:

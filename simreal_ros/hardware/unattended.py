@@ -42,7 +42,7 @@ class Unattended:
         self._cue = Cue(0)
         self._fetched = self._by_hand = False
         self._lying: PlanarPose | None = None  # where the box is to stay until the arm moves it
-        self._way_round: float | None = None  # the marker's yaw after the last fetch
+        self._way_round: float | None = None  # the marker's yaw after the first fetch
         self._fetches = self._calls = self._voids = 0
         self._objected_at: float | None = None
         self._rest_began = 0.0
@@ -58,8 +58,8 @@ class Unattended:
     def mark(self) -> Goal:
         """A box that the operator has put there is left alone, so that each go gives a trial.
 
-        Any other comes back the way round that it lay: a lopsided box, struck on another face,
-        slides as another box would.
+        Any other comes back the way round that it first lay: a lopsided box, struck on another
+        face, slides as another box would.
         """
         placement = self._rig.hardware.placement
         by_hand = _MARK._replace(tolerance=placement, yaw_tolerance=_TURNED_BY_HAND)
@@ -93,7 +93,7 @@ class Unattended:
         self._fetched, self._by_hand = not result.problem, False
         self._fetches += self._fetched
         self._lying = self._box.pose if self._fetched else None
-        if self._fetched:
+        if self._fetched and self._way_round is None:
             self._way_round = self._box.way_round
         duration = round(result.duration, 3)
         self._report(Fetch(self._cue.trial, result.pushes, duration, result.problem))

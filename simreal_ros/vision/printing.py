@@ -75,9 +75,8 @@ def _lane_sheet(rig: Rig, detector: Detector, paper: str) -> "Figure":
 
 def _cut_outs(rig: Rig, detector: Detector, paper: str) -> "Figure":
     figure, axes = _page(paper, left=0, top=0.2)
-    pieces = [
-        (layout.BOX_ID, 0.092, 0.105, layout.box_marker_size(rig), "On the middle of the box's top")
-    ]
+    on_the_box = "On the middle of the box's top, square to its sides"
+    pieces = [(layout.BOX_ID, 0.092, 0.105, layout.box_marker_size(rig), on_the_box)]
     for number, y in zip(layout.LOOSE_IDS, (0.143, 0.045), strict=True):
         pieces.append((number, 0.222, y, _SIZE, _LOOSE_PLACES[number]))
     for number, x, y, size, words in pieces:

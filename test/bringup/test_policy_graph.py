@@ -33,7 +33,8 @@ def two_push(tmp_path_factory):
 
 
 def test_no_policy_goes_untested():
-    assert {*LEARNS, "calibrated", "two_push", "teleop", "imitation"} == set(catalog.NAMES)
+    others = {"calibrated", "two_push", "teleop", "imitation", "correcting"}
+    assert {*LEARNS, *others} == set(catalog.NAMES)
 
 
 @pytest.mark.parametrize("method", LEARNS)

@@ -18,6 +18,7 @@ from support.browser import DESKTOP, PHONE, chromium_or_skip, expect, read_link
 from support.commands import SIMREAL, node_command, nodes_of
 
 from simreal_ros.measurement import source
+from simreal_ros.records.bag_reader import BagReader
 
 PATIENT = ["--dashboard", "--peer-timeout", 120, "--seed", 1]
 
@@ -63,7 +64,8 @@ def test_a_simulated_run_is_shown_paused_and_outlives_its_page(browser, spawn, t
     assert (run.returncode, "Traceback" in errors) == (130, False), errors
     assert token not in output
     assert not any(token.encode() in file.read_bytes() for file in tmp_path.rglob("*.*"))
-    assert any(b"serving http://" in file.read_bytes() for file in tmp_path.rglob("*.mcap"))
+    recorded = b"".join(message.data for message in BagReader(tmp_path).messages())
+    assert (b"serving http://" in recorded, token.encode() in recorded) == (True, False)
 
 
 @pytest.mark.slow

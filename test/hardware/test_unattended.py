@@ -299,6 +299,40 @@ def test_a_box_that_is_put_on_the_target_is_not_corrected(night):
     assert night.heard(Execution)[0].problem
 
 
+@pytest.mark.parametrize("cue_first", [True, False])
+def test_a_hindrance_before_a_correction_ends_its_trial(night, cue_first):
+    night.waiting(PlanarPose(0.0)).go()
+    night.put_box(0.12)
+    second = Cue(1, step=2, start=0.12)
+    night.guard.request(second if cue_first else Cue(1))
+    night.guard.arm.hindrance = "the arm's speed is scaled to 50%"
+    night.run(0.1)
+    night.guard.request(second)
+    night.run(0.1)
+    assert night.heard(Cue) == [second]
+    with pytest.raises(InputError, match="no strike has the operator's go"):
+        night.guard.push(Goal(0.15), night.now())
+    assert night.heard(Execution)[0].problem
+    assert night.stays_still(0.3)
+
+
+def test_a_box_put_down_on_another_face_is_struck_once_and_then_turned_back(night):
+    for face in 0.0, math.pi / 2:
+        night.guard.pause()
+        night.run(0.1)
+        night.waiting(PlanarPose(0.0, 0.0, face)).go()
+        night.run(until=State.READY)
+    assert [fetch.pushes for fetch in night.heard(Fetch)] == [0, 0]
+    mark = night.guard.turns.unattended.mark
+    assert (mark.yaw, mark.same_way_round) == (0.0, True)
+
+
+def test_one_flipped_frame_does_not_change_the_way_round(night):
+    for frame, yaw in enumerate([3.13, -3.13, 3.12, -3.14, 1.57]):
+        night.box.see(night.now() + frame / 30, 0.0, 0.0, yaw)
+    assert night.box.way_round == pytest.approx(math.pi)
+
+
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [

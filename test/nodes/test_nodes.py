@@ -230,7 +230,7 @@ sys.exit(main.main("trials"))
 def test_a_node_that_is_stuck_in_leaving_ends_with_its_status(network, spawn, ending, status, told):
     node = spawn([sys.executable, "-c", STUCK.format(ending=ending)], stderr=PIPE)
     assert node.wait(30) == status
-    assert node.stderr.read().strip() == told
+    assert "".join(line for line in node.stderr if not line.startswith("[INFO]")).strip() == told
 
 
 def test_a_deadline_that_was_met_ends_nothing(spawn):
