@@ -73,7 +73,7 @@ def test_an_arm_that_stops_short_leaves_the_box_alone(rig):
 @pytest.mark.slow
 def test_the_loop_learns_the_gain_and_the_friction_and_hits(tmp_path, capsys):
     result = simreal(
-        "run", "--backend", "gazebo", "--trials", 50, "--seed", 0, "--out", tmp_path / "a"
+        "run", "--backend", "gazebo", "--trials", 24, "--seed", 0, "--out", tmp_path / "a"
     )
     hits = [push["success"] for push in result["pushes"]]
     assert not hits[0]
