@@ -28,7 +28,7 @@ from simreal_ros.task.pushing.goal import Goal
 
 Results = Iterator[tuple[Table, Goal, Job]]
 
-MARK = Goal(0.0, 0.0, 0.0)
+MARK = Goal(0.0, 0.0, 0.0, same_way_round=True)
 PAIRS_A_BENCH, FETCHES_A_BENCH = 20, 50
 VARIANTS = {
     "5 V": on_supply(5),

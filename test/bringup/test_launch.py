@@ -4,11 +4,14 @@ import os
 import shutil
 import signal
 from subprocess import PIPE, STDOUT, TimeoutExpired
+from urllib.request import ProxyHandler, build_opener
 
 import psutil
 import pytest
+from support.browser import read_link
 from support.commands import all_end, in_process, read_trials
 
+from simreal_ros.measurement import source
 from simreal_ros.nodes import topics
 from simreal_ros.records.bag_reader import BagReader
 
@@ -21,7 +24,8 @@ pytestmark = [
 @pytest.fixture
 def launch(network, spawn, tmp_path):
     def start(**arguments):
-        given = [f"{key}:={value}" for key, value in {"out": tmp_path / "run", **arguments}.items()]
+        out = {} if "resume" in arguments else {"out": tmp_path / "run"}
+        given = [f"{key}:={value}" for key, value in (out | arguments).items()]
         command = ["ros2", "launch", "simreal_ros", "simreal.launch.py", *given]
         options = {"env": os.environ | {"PYTHONUNBUFFERED": "1"}, "start_new_session": True}
         return spawn(command, stdout=PIPE, stderr=STDOUT, cwd=tmp_path, **options)
@@ -69,6 +73,22 @@ def test_several_robots_each_run_to_the_end_of_their_own_gate(launch, tmp_path, 
     assert process.wait() != 0
     assert len(list(tmp_path.glob("run/*/report.html"))) == 2
     assert len(in_process(capsys, "fleet", tmp_path / "run")["robots"]) == 2
+
+
+@pytest.mark.slow
+def test_an_unattended_run_serves_its_page_and_is_resumed_after_a_crash(launch, tmp_path):
+    process = launch(backend="mujoco", rig="so101", reset="arm", dashboard="true", trials=5)
+    with build_opener(ProxyHandler({})).open(read_link(process.stdout)) as page:
+        assert b'id="stop"' in page.read()
+    read_trials(process, 2)
+    nodes = psutil.Process(process.pid).children()
+    os.killpg(process.pid, signal.SIGKILL)
+    assert all_end(nodes)
+
+    resumed = launch(resume=tmp_path / "run")
+    shown = resumed.stdout.read()
+    assert resumed.wait() == 0, shown
+    assert [push.trial for push in source.read(tmp_path / "run").pushes] == [1, 2, 3, 4, 5]
 
 
 def test_a_bad_argument_is_named(launch):
