@@ -15,7 +15,7 @@ PYTEST = OMP_NUM_THREADS=1 $(VENV)/bin/pytest -n 2 --dist loadfile
 unexport PYTHONPATH LD_LIBRARY_PATH AMENT_PREFIX_PATH _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
 .DELETE_ON_ERROR:
-.PHONY: demo test test-all test-rest gazebo test-gazebo test-harmonic lint
+.PHONY: demo test test-all gazebo test-gazebo test-harmonic lint
 
 demo: $(VENV)/installed
 	$(VENV)/bin/simreal run $(ARGS)
@@ -26,11 +26,9 @@ demo: $(VENV)/installed
 test: $(VENV)/installed
 	$(PYTEST) -m "not gazebo and not slow and not realtime" $(ARGS)
 
-test-all: test test-rest
-
 # Tests against the clock mostly sleep, but a graph of them must have the cores to itself.
-test-rest: $(VENV)/installed
-	$(PYTEST) -m "slow and not gazebo and not realtime" $(ARGS)
+test-all: $(VENV)/installed
+	$(PYTEST) -m "not gazebo and not realtime" $(ARGS)
 	$(PYTEST) -m realtime test/hardware $(ARGS)
 	$(PYTEST) -n 0 -m realtime --ignore test/hardware $(ARGS)
 

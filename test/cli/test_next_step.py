@@ -3,9 +3,11 @@
 import html
 import shlex
 
+import pytest
 from support.commands import in_process, simreal
 
 
+@pytest.mark.slow
 def test_the_first_run_leads_to_a_gate_in_the_same_world_and_that_to_an_export(tmp_path, capsys):
     changes = ["--set", "world.friction=0.5", "--set", "targets.tolerance=0.2"]
     first = simreal("run", *changes, "--trials", 8, "--seed", 1, "--out", tmp_path / "<my> run")

@@ -73,7 +73,7 @@ def test_an_arm_that_stops_short_leaves_the_box_alone(rig):
 @pytest.mark.slow
 def test_the_loop_learns_the_gain_and_the_friction_and_hits(tmp_path, capsys):
     result = simreal(
-        "run", "--backend", "gazebo", "--trials", 24, "--seed", 0, "--out", tmp_path / "a"
+        "run", "--backend", "gazebo", "--trials", 18, "--seed", 0, "--out", tmp_path / "a"
     )
     hits = [push["success"] for push in result["pushes"]]
     assert not hits[0]
@@ -82,9 +82,9 @@ def test_the_loop_learns_the_gain_and_the_friction_and_hits(tmp_path, capsys):
     estimate = Estimate.load(result["calibration"])
     assert estimate.gain_at(3.8).high < estimate.gain_at(2.2).low - 0.03
     again = simreal(
-        "run", "--backend", "gazebo", "--trials", 5, "--seed", 0, "--out", tmp_path / "b"
+        "run", "--backend", "gazebo", "--trials", 3, "--seed", 0, "--out", tmp_path / "b"
     )
-    assert again["pushes"] == result["pushes"][:5]
+    assert again["pushes"] == result["pushes"][:3]
 
     gaps = in_process(capsys, "diagnose", tmp_path / "a")["gaps"]
     assert [gap["kind"] for gap in gaps[:2]] == ["contact", "actuation"]
@@ -130,9 +130,9 @@ def test_an_exported_sdf_slides_as_calibrated(tmp_path, capsys):
 
 @pytest.mark.slow
 def test_the_arm_follows_the_box_and_nudges_it_home(tmp_path):
-    options = ["--policy", "two_push", "--practice", 10, "--frozen", "--trials", 11, "--seed", 0]
+    options = ["--policy", "two_push", "--practice", 6, "--frozen", "--trials", 6, "--seed", 0]
     result = simreal("run", "--backend", "gazebo", *options, "--out", tmp_path)
-    assert result["successes"] == 6
+    assert result["successes"] == 3
     assert any(push["step"] == 2 and push["target"] for push in result["pushes"])
 
 

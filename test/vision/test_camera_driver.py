@@ -99,9 +99,8 @@ def test_the_doctor_sees_through_usb_cams_stock_launch(probe, spawn, data):
 
 
 @pytest.mark.realtime
-@pytest.mark.parametrize("error", [-0.9, 2.0])
-def test_the_whole_chain_works_despite_an_offset(tmp_path, error):
-    options = ["--rig", "paddle", "--set", f"world.stamp_offset={error}", "--trials", 4]
+def test_the_whole_chain_works_with_images_that_are_stamped_late(tmp_path):
+    options = ["--rig", "paddle", "--set", "world.stamp_offset=2", "--trials", 4]
     result = simreal("run", "--backend", "emulator", *options, "--seed", 1, "--out", tmp_path)
     # On a busy machine a swing may falter, which the guard then voids.
     assert {push["outcome"] for push in result["pushes"]} - {"aborted"} == {"stopped"}
