@@ -110,6 +110,8 @@ class Guard:
         self.turns.request(cue)
         if self.state is State.READY:
             self.state = State.WAITING
+        elif self.state is State.STOPPED:
+            self.turns.give_up_later_step()
 
     def go(self, now: float) -> None:
         """The operator's go: to take hold and move home, and then to allow one strike.
@@ -125,7 +127,7 @@ class Guard:
                 self.homing.take_hold()
             self.state, self._trusted = State.HOMING, False
             self._mover.start_next_cycle(way)
-        elif self.turns.cue is None:
+        elif self.turns.cue is None or self.turns.given_up:
             raise InputError("no trial is waiting to begin")
         elif objection := self.objection(now):
             raise InputError(objection)

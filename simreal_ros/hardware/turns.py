@@ -56,6 +56,7 @@ class Turns:
         self.events: deque[Event] = deque()
         self.unattended = Unattended(rig, box, self.events.append) if fetches and box else None
         self.cue: Cue | None = None
+        self.given_up = False  # whether that step only waits to be refused
         self._offered: Cue | None = None  # the step that a policy may be about to strike for
         self._lay = PlanarPose(0.0)  # the box, when that was offered
         self._push: SlowPush | None = None
@@ -71,7 +72,7 @@ class Turns:
         return self.unattended is not None and not self.unattended.permitted
 
     def request(self, cue: Cue) -> None:
-        self.cue = cue
+        self.cue, self.given_up = cue, self.given_up and cue == self._offered
         if self._box:
             self._box.expect(cue, self.corrects)
         if self.unattended:
@@ -98,7 +99,7 @@ class Turns:
     def give_up_later_step(self) -> None:
         """Offers a step after the first, only to refuse whatever answers. That ends its trial."""
         if self.cue and self.cue.step > 1 and self._offered != self.cue:
-            self._offered = self.cue
+            self._offered, self.given_up = self.cue, True
             self.events.append(self.cue)
 
     def conclude(self, problem: str) -> None:

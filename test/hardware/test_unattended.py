@@ -309,11 +309,25 @@ def test_a_hindrance_before_a_correction_ends_its_trial(night, cue_first):
     night.run(0.1)
     night.guard.request(second)
     night.run(0.1)
+    night.guard.arm.hindrance = ""
+    with pytest.raises(InputError, match="no trial is waiting"):
+        night.go()
     assert night.heard(Cue) == [second]
     with pytest.raises(InputError, match="no strike has the operator's go"):
         night.guard.push(Goal(0.15), night.now())
     assert night.heard(Execution)[0].problem
     assert night.stays_still(0.3)
+
+
+def test_a_correction_that_is_cued_after_a_stop_is_given_up(night):
+    night.guard.stop("the operator stopped the arm")
+    night.guard.request(second := Cue(1, step=2, start=0.12))
+    assert night.heard(Cue) == [second]
+    with pytest.raises(InputError, match="the arm is stopped"):
+        night.guard.push(Goal(0.15), night.now())
+    assert night.heard(Execution)[0].problem
+    night.guard.request(Cue(2))
+    assert not night.guard.turns.given_up
 
 
 def test_a_box_put_down_on_another_face_is_struck_once_and_then_turned_back(night):
