@@ -16,7 +16,8 @@ from simreal_ros.task.target import Target
 def row(name: str, pushes: list[dict], calls: int) -> list[object]:
     ends = [push for push in pushes if push["success"] is not None]
     hits = sum(push["success"] for push in ends)
-    stated = np.mean([push["chance"] for push in pushes if push["step"] == 1 and push["target"]])
+    chances = [push["chance"] for push in pushes if push["step"] == 1 and push["target"]]
+    stated = np.mean([chance for chance in chances if chance is not None])
     corrected = sum(push["step"] > 1 for push in ends)
     return [name, f"{hits} of {len(ends)}", f"{stated:.1%}", corrected, calls]
 

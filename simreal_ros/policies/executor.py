@@ -88,7 +88,7 @@ class PolicyExecutor:
         if not isinstance(policy, Correcting):
             action = policy.act(target, box, strike.step)
         elif strike.step == 1:
-            action = policy.strike_for(target, box)
+            action = self._strike_to_correct(policy, target, box)
         else:
             slow = replace(strike, chance=round(policy.correction_chance(), 6), corrects=True)
             return Decision(replace(slow, frozen=self._is_fixed()), None)
@@ -102,7 +102,8 @@ class PolicyExecutor:
         self._frozen = options.frozen
         strike = replace(strike, chance=round(chance, 6), frozen=self._is_fixed())
         if strike.step == 1:
-            policy.check(target.x)
+            if not (isinstance(policy, Correcting) and policy.reaches(target)):
+                policy.check(target.x)
             if chance < options.min_chance:
                 reason = (
                     f"the chance of hitting {target.x:.3f} m is {chance:.0%}, "
@@ -111,6 +112,15 @@ class PolicyExecutor:
                 return Decision(replace(strike, declined=True), None, reason)
         final = strike.step == policy.pushes and not policy.corrects
         return self._plan(replace(strike, final=final, corrects=policy.corrects), action, box)
+
+    def _strike_to_correct(self, policy: Correcting, target: Target, box: PlanarPose) -> Action:
+        """Straight down the lane if the joints are too slow to steer it. The push does the rest."""
+        steered = policy.strike_for(target, box)
+        try:
+            self._planner.plan_action(steered, box, 1)
+        except InputError:
+            return policy.strike_for(Target(target.x), box)
+        return steered
 
     def _is_fixed(self) -> bool:
         """Whether no trial changes what is done in the next."""

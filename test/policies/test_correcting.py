@@ -2,14 +2,17 @@
 
 import itertools
 
+import numpy as np
 import pytest
 from support.commands import in_process, simreal
 from support.unattended import UnattendedRun
 
-from simreal_ros import Rig
+from simreal_ros import Calibrator, Rig
+from simreal_ros.config.options import RunOptions
 from simreal_ros.measurement.placement import Placement
 from simreal_ros.policies import catalog
-from simreal_ros.records.push import Execution, Outcome, Push, Strike
+from simreal_ros.policies.executor import PolicyExecutor
+from simreal_ros.records.push import Cue, Execution, Outcome, Push, Strike
 from simreal_ros.task.pose import PlanarPose
 from simreal_ros.task.target import Target
 
@@ -69,6 +72,18 @@ def test_it_hits_a_target_that_no_strike_reaches_and_keeps_count():
     saved = catalog.from_document(catalog.to_document(run.policy), RIG, "it")
     saved.inform(run.calibrator)
     assert saved.correction_chance() == pytest.approx(2 / 3)
+
+
+def test_no_target_in_the_workspace_is_declined():
+    policy, calibrator = catalog.make("correcting", RIG), Calibrator(RIG)
+    for speed in 0.8, 1.0, 1.2, 1.3:
+        calibrator.observe(speed, speed**2 / (2 * 9.81 * 0.35))
+    executor = PolicyExecutor(policy, RunOptions())
+    executor.inform(calibrator.estimate())
+    grid = itertools.product(np.linspace(0.01, 0.37, 10), np.linspace(-0.099, 0.099, 7))
+    targets = [target for place in grid if policy.reaches(target := Target(*map(float, place)))]
+    assert len(targets) > 20
+    assert [one for one in targets if executor.decide(Cue(1), one).strike.declined] == []
 
 
 def test_what_cannot_push_slowly_refuses_it(tmp_path, capsys):
