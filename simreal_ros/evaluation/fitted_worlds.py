@@ -6,9 +6,12 @@ import numpy as np
 
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.config.rig import Rig
+from simreal_ros.errors import InputError
 from simreal_ros.evaluation import simulated_trials
 from simreal_ros.measurement.source import Source
+from simreal_ros.policies.correcting import Correcting
 from simreal_ros.policies.two_push import TwoPush
+from simreal_ros.records.push import Outcome
 from simreal_ros.sim.world import World, allowed
 
 _TRIALS, _PRACTICE = 20_000, 40
@@ -48,7 +51,13 @@ def fitted(rig: Rig, estimate: Estimate, around: float | None = None) -> World:
 
 
 def simulated_success(source: Source, estimate: Estimate) -> float | None:
-    """That of the best policy of as many pushes, where only the fitted scatter goes wrong."""
+    """That of the best policy of as many pushes, where only the fitted scatter goes wrong.
+
+    None where this simulation cannot play the trials: it has no slow pushing.
+    """
+    policy_corrects = source.info and source.info.policy == Correcting.name
+    if policy_corrects or any(push.outcome is Outcome.PLACED for push in source.pushes):
+        return None
     if estimate.pushes < _FEWEST_FOR_SCATTER or not any(push.target for push in source.pushes):
         return None
     rig, world, rng = source.rig, fitted(source.rig, estimate), np.random.default_rng(0)
@@ -56,7 +65,10 @@ def simulated_success(source: Source, estimate: Estimate) -> float | None:
     if all(push.final for push in source.pushes):
         trials = simulated_trials.play_best(rig, world, targets, rng)
     else:
-        policy = TwoPush(rig)
+        try:
+            policy = TwoPush(rig)
+        except InputError:  # this arm cannot nudge, so the later steps were something else
+            return None
         simulated_trials.Practice(policy, world, rng).until(_PRACTICE)
         trials = simulated_trials.play(policy, world, targets, rng)
     return float(trials.hits.mean())

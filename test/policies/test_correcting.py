@@ -9,7 +9,9 @@ from support.unattended import UnattendedRun
 
 from simreal_ros import Calibrator, Rig
 from simreal_ros.config.options import RunOptions
+from simreal_ros.evaluation.fitted_worlds import simulated_success
 from simreal_ros.measurement.placement import Placement
+from simreal_ros.measurement.source import Source
 from simreal_ros.policies import catalog
 from simreal_ros.policies.executor import PolicyExecutor
 from simreal_ros.records.push import Cue, Execution, Outcome, Push, Strike
@@ -84,6 +86,18 @@ def test_no_target_in_the_workspace_is_declined():
     targets = [target for place in grid if policy.reaches(target := Target(*map(float, place)))]
     assert len(targets) > 20
     assert [one for one in targets if executor.decide(Cue(1), one).strike.declined] == []
+
+
+@pytest.mark.parametrize("outcome", [Outcome.PLACED, Outcome.ABORTED])
+def test_a_long_run_with_a_correction_is_judged_without_a_simulated_bound(outcome):
+    hit, calibrator = {"target": 0.15, "speed": 1.0, "distance": 0.15}, Calibrator(RIG)
+    pushes = [Push(trial, success=True, **hit) for trial in range(1, 7)]
+    for push in pushes:
+        calibrator.add(push)
+    assert simulated_success(Source(RIG, pushes), calibrator.estimate()) > 0
+    pushes.append(Push(7, final=False, **hit | {"target": 0.2}))
+    pushes.append(Push(7, outcome, 0.2, step=2, start=0.15, distance=0.05, success=False))
+    assert simulated_success(Source(RIG, pushes), calibrator.estimate()) is None
 
 
 def test_what_cannot_push_slowly_refuses_it(tmp_path, capsys):
