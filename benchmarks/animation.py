@@ -19,13 +19,13 @@ _HOLD = 4.0  # s, on the last picture
 
 
 def film(link: str) -> tuple[list[float], list[bytes]]:
-    """From the first target until the fourth trial has begun. Times are the robot's."""
+    """From the first target until three trials are counted. Times are the robot's."""
     with browser.chromium() as chromium:
         page = chromium.new_page(viewport=WINDOW)
         page.goto(link)
         browser.expect(page.locator("#target")).to_contain_text(" m")
         times, shots, began = [], [], time.monotonic()
-        while not page.get_by_text("Trial 4 of").count():
+        while not page.get_by_text("in 3 trials").count():
             times.append((time.monotonic() - began) * RATE)
             shots.append(page.screenshot())
         shots.append(page.screenshot())
