@@ -119,7 +119,8 @@ class PolicyExecutor:
         try:
             self._planner.plan_action(steered, box, 1)
         except InputError:
-            return policy.strike_for(Target(target.x), box)
+            if policy.reaches(target):
+                return policy.strike_for(Target(target.x), box)
         return steered
 
     def _is_fixed(self) -> bool:
