@@ -19,11 +19,9 @@ from simreal_ros.policies import catalog
 pytestmark = pytest.mark.slow
 
 # Whether it ends near its target at the fourth trial, on a floor that the simulator has wrong.
-LEARNS = {
-    **dict.fromkeys(("sim_only", "randomized"), False),
-    **dict.fromkeys(("real_only", "averaging", "calibrated_randomized", "adr"), True),
-    **dict.fromkeys(("cotrained", "finetuned", "world_model"), True),
-}
+LEARNS = {"sim_only": False, "adr": True, "finetuned": True, "world_model": True}
+# The node treats these as it does those. test_policies.py saves them, and test_study.py rates them.
+WITHOUT_THE_GRAPH = {"randomized", "real_only", "averaging", "calibrated_randomized", "cotrained"}
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +32,7 @@ def two_push(tmp_path_factory):
 
 def test_no_policy_goes_untested():
     others = {"calibrated", "two_push", "teleop", "imitation", "correcting"}
-    assert {*LEARNS, *others} == set(catalog.NAMES)
+    assert {*LEARNS, *WITHOUT_THE_GRAPH, *others} == set(catalog.NAMES)
 
 
 @pytest.mark.parametrize("method", LEARNS)
