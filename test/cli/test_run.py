@@ -56,7 +56,7 @@ def test_the_policy_misses_learns_and_hits(reference):
     assert [p["success"] for p in pushes] == [
         abs(p["distance"] - p["target"]) <= 0.05 for p in pushes
     ]
-    assert reference["successes"] == sum(push["success"] for push in pushes) >= 32
+    assert reference["successes"] == sum(push["success"] for push in pushes) >= 34
     assert reference["friction"] == pytest.approx(0.35, abs=0.005)
 
 
