@@ -111,6 +111,11 @@ class Estimate:
         """True if no launch speed was measured, so that ``friction`` includes the arm's gain."""
         return self.friction_curve is None
 
+    @property
+    def friction_name(self) -> str:
+        """What ``friction`` must be called wherever it is shown."""
+        return "effective friction" if self.effective else "friction"
+
     @cached_property
     def friction(self) -> Interval:
         """The friction at the typical speed of the pushes seen."""

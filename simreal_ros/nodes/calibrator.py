@@ -32,14 +32,13 @@ class CalibratorNode(GraphNode):
 
     def state(self) -> tuple[str, Document]:
         estimate = self._calibrator.estimate()
-        name = "effective friction" if estimate.effective else "friction"
         figures = {
             "pushes": estimate.pushes,
             "outliers": len(estimate.outliers),
             "changes": len(estimate.changes),
             "repeats": self._repeats.count,
         }
-        return f"{name} {wording.interval(estimate.friction)}", figures
+        return f"{estimate.friction_name} {wording.interval(estimate.friction)}", figures
 
     def alarm(self) -> tuple[bytes, str] | None:
         estimate = self._calibrator.estimate()

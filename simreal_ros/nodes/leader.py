@@ -124,8 +124,8 @@ class LeaderNode(GraphNode):
 
     def _end_if_complete(self) -> None:
         if self.trial is not None and self._push and self._estimate and self._on_disk:
-            push, planar = self._push, bool(self._estimate.direction.aim)
-            print(trial_line.describe(push, self._estimate.friction, planar), flush=True)
+            push = self._push
+            print(trial_line.describe(push, self._estimate), flush=True)
             self._await_push()
             if push.final:
                 self.done += 1
