@@ -57,6 +57,7 @@ def answer_times(node: Node, service: str) -> np.ndarray:
 def main() -> None:
     shared, *others = sorted(os.sched_getaffinity(0))
     driver = ["-m", "simreal_ros.nodes", "driver", "--ros-args", "-p", "ros2_control:=true"]
+    driver += ["-p", "set:=[hardware.aligned_on=pose]"]
     on_shared_core = [driver, [__file__, "bare_service"], *[["-c", "while True: 0"]] * BUSY_LOOPS]
     with isolation.private_network() as environment:
         os.environ.clear()

@@ -6,13 +6,19 @@ pty and its camera; a strike that the guard voids, as it does on a busy machine,
 """
 
 import argparse
+import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 from common import run, table
 from support.benches import PRACTICE
+from support.night import LongNight
 from support.unattended import UnattendedRun, aligned_untidy
+
+from simreal_ros.config import documents
+from simreal_ros.sim.world import World
 
 ROWS = 10
 
@@ -46,15 +52,38 @@ def on_the_emulator(seed: int, trials: int) -> list[object]:
     ]
 
 
+def overnight(seed: int, hours: float, settings: list[str]) -> list[object]:
+    """The driver on emulated servos that warm, cut out and spike, from their folded pose."""
+    folded = documents.setting("world.rest", dict(World.load("so101").rest))
+    with tempfile.TemporaryDirectory() as folder:
+        night = LongNight(Path(folder), [*aligned_untidy(seed), folded, *settings], seed)
+        night.until(3600 * hours).close()
+    guard = night.guard
+    return [
+        " ".join(settings) or "12 V",
+        f"{(night.now() - night.began) / 3600:.2f}",
+        f"{sum(push.success is True for push in night.pushes)} of {len(night.pushes)}",
+        night.rests,
+        f"{night.hottest:.0f}",
+        f"{1000 * night.worst_fall:.1f}",
+        guard.reason or guard.turns.unattended.call or "none",
+    ]
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=100, help="Those below 100 were developed on.")
     parser.add_argument("--mujoco", type=int, default=500, help="Trials.")
     parser.add_argument("--emulator", type=int, default=30, help=f"Trials, after {PRACTICE}.")
+    parser.add_argument("--hours", type=float, default=8, help="On emulated servos, sped up.")
+    parser.add_argument("--set", action="append", default=[], help="Changes to that bench.")
     given = parser.parse_args()
     if given.mujoco:
         header = ["trials", "calls", "trials an hour", "mean fetch (s)", "hits"]
         table(header, in_mujoco(given.seed, given.mujoco))
+    if given.hours:
+        header = ["bench", "hours", "hits", "rests", "hottest (°C)", "fall (mm)", "stop or call"]
+        table(header, [overnight(given.seed, given.hours, given.set)])
     if given.emulator:
         hits = [f"hits after {PRACTICE} pushes", "hits from the first"]
         header = [*hits, "voided", "calls", "trials an hour"]

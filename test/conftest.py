@@ -146,6 +146,15 @@ def desk(request, make_desk):
     return make_desk(request.param)
 
 
+@pytest.fixture
+def night(tmp_path):
+    from support.night import Night
+
+    desk = Night(tmp_path)
+    yield desk
+    desk.close()
+
+
 @pytest.fixture(scope="session")
 def video(tmp_path_factory):
     from support import footage

@@ -31,8 +31,8 @@ box:
   size: [0.08, 0.08, 0.04]
   mass: 0.1
 
-targets: {min: 0.15, max: 0.35, tolerance: 0.02}
-speeds: {min: 0.3, max: 1.8}
+targets: {min: 0.11, max: 0.25, tolerance: 0.02}
+speeds: {min: 0.3, max: 1.35}  # a UR's default safety settings keep its tool below 1.5 m/s
 
 belief:
   friction: 0.25

@@ -13,7 +13,7 @@ from simreal_ros.config.backends import Backend
 from simreal_ros.config.documents import Document
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.hardware import supply, wiring
+from simreal_ros.hardware import alignment, supply, wiring
 from simreal_ros.sim import backends
 from simreal_ros.sim.world import World
 
@@ -51,7 +51,6 @@ def simulation_overrides(settings: Settings, rig: Rig) -> list[str]:
         folder = tempfile.mkdtemp(prefix="simreal-")
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
         overrides += bench.prepare(rig, Path(folder))
-        overrides.append('hardware.aligned_on=""')  # any alignment may be tried on emulated servos
     return overrides
 
 
@@ -72,9 +71,8 @@ def moving(settings: Settings, rig: Rig, corrects: bool = False) -> Nodes:
     slow_pushing.check(settings, rig, corrects)
     backend, tracker = settings.chosen_backend, settings.chosen_tracker
     camera = bool(tracker and tracker.uses_camera)
-    console: Nodes = {
-        "console": {"keyboard": settings.keyboard, "ros2_control": backend.controller}
-    }
+    keyboard = {"keyboard": settings.keyboard, "shared_keyboard": settings.shared_keyboard}
+    console: Nodes = {"console": keyboard | {"ros2_control": backend.controller}}
     if backend.scene:
         backends.scene_for(backend, _world(settings))
         marked = not (tracker and tracker.markerless)
@@ -94,7 +92,7 @@ def moving(settings: Settings, rig: Rig, corrects: bool = False) -> Nodes:
             )
         wiring.load(rig)
     if backend.real:
-        wiring.check_alignment(rig)
+        alignment.check(rig, backend.bus)
     if backend.emulated:
         nodes["emulator"] = {"camera": camera}
         if World.load(settings.rig, settings.all_overrides).operator:

@@ -19,11 +19,14 @@ from simreal_ros.records import run_parts
 # These hold for one start only.
 OF_THE_MACHINE = (
     *("port", "camera", "domain", "dashboard", "dashboard_address", "markers", "gui", "rate"),
-    *("peer_timeout", "params_file", "resume", "out", "record", "robots"),
+    *("peer_timeout", "params_file", "resume", "out", "record", "robots", "network"),
 )
 # These are carried on unless they are given anew.
 REPLACEABLE = ("localiser", "namespace", "use_sim_time")
-DEVICES = ("hardware.port", "hardware.baud", "hardware.controller", "camera.device")
+DEVICES = (
+    *("hardware.port", "hardware.baud", "hardware.controller", "camera.device"),
+    *("hardware.aligned_on", "hardware.max_tool_speed"),
+)
 
 
 def is_given(settings: Settings, name: str) -> bool:

@@ -56,7 +56,7 @@ def describe(settings: Settings) -> list[Graph]:
                 seed=seed + index,
                 out=str(folder / name),
                 given=settings.given | {"seed", "out"},
-                keyboard=os.devnull,  # a key that any one of them might get would stop none surely
+                shared_keyboard=True,
             )
         )
         for index, name in enumerate(fleet)

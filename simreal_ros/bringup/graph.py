@@ -63,6 +63,13 @@ class Graph:
         """A controller's clock, if any, is that of the simulator in which it runs."""
         return _OWN_FRAMES + ([] if self.settings.chosen_backend.controller else _OWN_CLOCK)
 
+    @property
+    def is_local(self) -> bool:
+        """Whether a real arm's run needs no node but its own: no controller, camera or tracker."""
+        tracker = self.settings.chosen_tracker
+        sees = tracker and (tracker.by_hand or (tracker.uses_camera and self.rig.camera.path))
+        return self.settings.chosen_backend.bus and bool(sees)
+
 
 def grace(node: str) -> int:
     return _GRACE.get(node, 5)
@@ -82,7 +89,7 @@ def describe(settings: Settings) -> Graph:
     Calibrator(rig, Estimate.load(run.calibration) if run.calibration else None)
 
     nodes: dict[str, Document]
-    notes: list[str] = []
+    nudges = False
     if backend.replays:
         recorded_slides.load(user_path(settings.source), rig)
         run, nodes = replace(run, policy=""), {"player": {}}
@@ -91,8 +98,7 @@ def describe(settings: Settings) -> Graph:
         nodes = {"exciter": {}, **backend_nodes.moving(settings, rig)}
     else:
         run, policy = _with_policy(replace(run, trials=_trials(settings)), rig)
-        if backend.real:
-            notes = preflight.check_strikes(rig, nudges=policy.pushes > 1)
+        nudges = policy.pushes > 1
         own = custom.is_class(run.policy) and not catalog.saved_at(run.policy)
         code = {f"policy_{k}": v for k, v in custom.provenance(run.policy).items()} if own else {}
         nodes = {
@@ -100,6 +106,7 @@ def describe(settings: Settings) -> Graph:
             "policy": {"folder": str(Path.cwd())},
             **backend_nodes.moving(settings, rig, policy.corrects),
         }
+    notes = preflight.check_strikes(rig, nudges) if backend.real else []
     if not settings.excite:
         nodes |= backend_nodes.seeing(settings, rig) | {"calibrator": {}}
     if settings.markers:

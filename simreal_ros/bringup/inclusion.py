@@ -65,12 +65,12 @@ def describe(settings: Settings, included: bool, held: ExitStack) -> list[Graph]
 
 
 def _assign_keyboard(run: Graph, included: bool, held: ExitStack) -> None:
-    """Only an arm that is alone may have it: an Enter meant to stop one would start the other."""
+    """Only an arm that is alone gets its go from it. Otherwise any line stops them all."""
     console, first = run.nodes["console"], _hold(held, "console", os.getpid())
     if not first or (included and run.namespace != "/"):
-        console["keyboard"] = os.devnull
+        console["shared_keyboard"] = True
     with ExitStack() as briefly:
-        if not _hold(briefly if console["keyboard"] == os.devnull else held, "keys", os.getpid()):
+        if not _hold(briefly if console["shared_keyboard"] else held, "keys", os.getpid()):
             raise InputError("another arm of this launch has the keyboard: give it a namespace too")
 
 

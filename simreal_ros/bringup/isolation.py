@@ -1,4 +1,4 @@
-"""Keeps a simulated run away from every other ROS graph, and so from any real arm."""
+"""Keeps a simulated run away from any real arm, and a real arm away from other computers."""
 
 import os
 import random
@@ -18,14 +18,16 @@ _OTHER_DISCOVERY = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_O
 @contextmanager
 def private_network(domain: int | None = None) -> Iterator[dict[str, str]]:
     """An environment for ROS on loopback alone: in ``domain``, or else in one that nobody uses."""
-    environment = {key: value for key, value in os.environ.items() if key not in _OTHER_DISCOVERY}
     with ExitStack() as held:
         if domain is None:
             domain = _reserve(held)
-        yield environment | {
-            "ROS_DOMAIN_ID": str(domain),
-            "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
-        }
+        yield _on_loopback() | {"ROS_DOMAIN_ID": str(domain)}
+
+
+def users_network(domain: int | None, loopback: bool) -> dict[str, str]:
+    """The environment for a real arm: in ``domain``, or else in the user's own."""
+    chosen = {} if domain is None else {"ROS_DOMAIN_ID": str(domain)}
+    return (_on_loopback() if loopback else dict(os.environ)) | chosen
 
 
 def claim_namespace(domain: str, namespace: str) -> socket.socket:
@@ -41,6 +43,17 @@ def claim_namespace(domain: str, namespace: str) -> socket.socket:
     )
 
 
+def claim_as_emulated(port: str) -> socket.socket | None:
+    """Tells drivers on this machine that no real arm is behind the port, until it is closed."""
+    return try_claim("emulator", os.path.abspath(port))
+
+
+def is_emulated(port: str) -> bool:
+    if claim := claim_as_emulated(port):
+        claim.close()
+    return claim is None
+
+
 def try_claim(kind: str, name: str) -> socket.socket | None:
     """An abstract socket is a lock that needs no file, and that dies with its process."""
     lock = socket.socket(socket.AF_UNIX)
@@ -50,6 +63,11 @@ def try_claim(kind: str, name: str) -> socket.socket | None:
         lock.close()
         return None
     return lock
+
+
+def _on_loopback() -> dict[str, str]:
+    environment = {key: value for key, value in os.environ.items() if key not in _OTHER_DISCOVERY}
+    return environment | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
 
 
 def _reserve(held: ExitStack) -> int:

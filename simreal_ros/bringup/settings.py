@@ -22,6 +22,7 @@ class Settings(RunOptions):
     verdict_as_status: bool = True
     excite: bool = False
     keyboard: str = "/dev/tty"  # where the console reads
+    shared_keyboard: bool = False  # with other arms, so that it only stops
     given: frozenset[str] = frozenset()  # the options that win over ``params_file``
 
     @property
@@ -87,6 +88,8 @@ class Settings(RunOptions):
             )
         if self.port and not (backend.bus and backend.real):
             raise InputError("'port' is for the hardware backend")
+        if self.network and not backend.real:
+            raise InputError("'network' is for a real arm: a simulated strike must not reach one")
         if self.camera and not (backend.real and tracker and tracker.uses_camera):
             raise InputError("'camera' is for a real arm, with a tracker that uses one")
         if backend.driven and self.rate not in (None, 1):

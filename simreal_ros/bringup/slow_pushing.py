@@ -4,7 +4,6 @@ from simreal_ros.bringup.settings import Settings
 from simreal_ros.config.backends import SIMULATORS
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.hardware import wiring
 from simreal_ros.task.pushing.workspace import check_pushing
 
 
@@ -31,5 +30,3 @@ def check(settings: Settings, rig: Rig, corrects: bool) -> None:
     if fetches and backend.driven and settings.teleoperated:
         raise InputError("typing stops an arm that moves by itself, so teleop needs 'reset: hand'")
     check_pushing(rig)
-    if backend.real and backend.bus and (lack := wiring.lack_of_alignment(rig)):
-        raise InputError(lack)

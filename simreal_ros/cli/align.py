@@ -26,7 +26,7 @@ from simreal_ros.config.documents import Document
 from simreal_ros.config.relocation import relocated
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.hardware import wiring
+from simreal_ros.hardware import alignment
 from simreal_ros.hardware.limp_arm import LimpArm
 from simreal_ros.sim.operator import SimulatedOperator
 from simreal_ros.sim.world import World
@@ -126,7 +126,7 @@ def align(
     simulated = None
     if not BACKENDS[backend].real:
         simulated = SimulatedOperator(loaded, World.load(rig, overrides), seed)
-    servos = "" if simulated else wiring.fingerprint(loaded)
+    servos = "" if simulated else alignment.fingerprint(loaded)
     file = TouchFile(_touch_path(out, kept, repeat), loaded, asked, servos)
     for number in (number for number in repeat if not 1 <= number <= len(asked)):
         raise InputError(f"there is no touch {number} to repeat: they are 1 to {len(asked)}")
@@ -147,7 +147,7 @@ def align(
         raise
 
     aligned = aligned_rig.applied(loaded, found)
-    found["hardware"]["aligned_on"] = servos or wiring.REHEARSAL
+    found["hardware"]["aligned_on"] = servos or rig_file.REHEARSAL
     if simulated:
         found["world"] = simulated.same_bench(aligned)
     document = relocated(rig_file.read(rig, overrides)[1], loaded.folder, out.parent)
@@ -155,6 +155,8 @@ def align(
     text = f"# Aligned {origin}. Units are SI.\n"
     output.write_new(out, (text + documents.dump(aligned_rig.merged(document, found))).encode())
     summary = _summary(fit, aligned, contact) | {"rig": str(out), "touches": str(file.path)}
+    for note in aligned_rig.notes(aligned):
+        output.note(f"Note: {note}")
     if not fit.on_box and abs(fit.lane[2]) > _LEVEL:
         output.note(
             f"Note: the touches put the table {1000 * fit.lane[2]:+.0f} mm from the rig's height. "

@@ -44,6 +44,8 @@ def doctor(
     controlled = BACKENDS[backend].controller or (named and not BACKENDS[backend].bus)
     drive = controller.check(rig, overrides, namespace) if controlled else arm.check(loaded)
     checks = [software.check(), drive]
+    if controlled:
+        checks.append(arm.aligned(loaded, on_bus=False))
     has_arm = controlled or loaded.hardware.protocol or loaded.camera.device != ""
     kind = TRACKERS[tracker] if tracker else trackers.USUAL
     if kind.uses_camera and (tracker or has_arm):

@@ -22,7 +22,7 @@ _DRIVEN = [backend.name for backend in BACKENDS.values() if backend.driven]
 
 @click.command()
 @click.option("--backend", type=click.Choice(_DRIVEN), default="hardware", show_default=True)
-@flags.run_options("rig", "overrides", "port")
+@flags.run_options("rig", "overrides", "port", "network")
 @click.option("--log", type=click.Path(path_type=Path), help="Move nothing: fit this table or run.")
 @click.option(
     "--out", default="", metavar="DIR", help=f"Where {_FILE} goes.  [default: runs/DATE, or here]"

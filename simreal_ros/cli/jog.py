@@ -69,9 +69,9 @@ def align(
     except InputError as error:
         raise InputError(". Also, ".join([str(error), *doubts])) from error
 
+    found["hardware"] = {"aligned_on": aligned.hardware.aligned_on or rig_file.JOGGED}
     document = relocated(merged(draft.stated, found) | {"world": world}, draft.folder, out.parent)
-    text = "# Aligned by `simreal align`, from a jogged pose. Units are SI.\n"
-    output.write_new(out, (text + documents.dump(document)).encode())
+    output.write_new(out, (rig_file.JOGGED_HEADER + documents.dump(document)).encode())
     if as_json:
         output.print_json(_summary(aligned, slide) | {"rig": str(out), "notes": notes})
         return

@@ -12,7 +12,7 @@ from simreal_ros.config.text import read_text
 from simreal_ros.errors import InputError
 from simreal_ros.report import swing_plot
 from simreal_ros.sim.world import World
-from simreal_ros.task import description, preflight, slide, strike
+from simreal_ros.task import description, slide, strike
 from simreal_ros.task.preflight import Survey
 
 
@@ -52,7 +52,8 @@ def rig(name: str, picture: Path | None, as_json: bool) -> None:
 
 def checked(survey: Survey) -> list[str]:
     """Raises, with every cause, if the rig is refused. Returns notes."""
-    loaded, problems, notes = survey.rig, [], survey.unchecked()
+    loaded, problems = survey.rig, []
+    notes = survey.unchecked_shapes() + survey.unchecked_torques()
     for check in (
         survey.check,
         partial(description.check_links, loaded),
@@ -92,7 +93,7 @@ def _on_nudges(loaded: Rig) -> list[str]:
     except InputError:
         return []  # that policy refuses such a rig by itself
     try:
-        preflight.check_strikes(loaded, nudges=True)
+        Survey(loaded, nudges=True).check()
     except InputError as error:
         return [f"do not use a policy that pushes twice: at a box down the lane, {error}"]
     return []

@@ -1,6 +1,5 @@
 """``simreal run`` and ``simreal replay``."""
 
-import os
 from contextlib import nullcontext
 from dataclasses import asdict
 from functools import partial
@@ -60,17 +59,17 @@ def supervise(settings: Settings, as_json: bool) -> tuple[graph.Graph, bool]:
         output.note(f"Note: {note}")
     show = partial(click.echo, err=as_json)
     boss = supervisor.Supervisor(described, on_trial=show, on_log=output.note)
-    # A real arm's camera driver and controller are in the user's own domain.
-    shared = settings.chosen_backend.real and settings.domain is None
+    loopback = not settings.network and (described.is_local or settings.domain is not None)
     with (
-        nullcontext(dict(os.environ))
-        if shared
-        else isolation.private_network(settings.domain) as environment
-    ):
+        nullcontext(isolation.users_network(settings.domain, loopback))
+        if settings.chosen_backend.real
+        else isolation.private_network(settings.domain)
+    ) as environment:
         seed = "" if settings.source else f", seed {described.seed}"
+        reach = ", on this computer alone" if settings.chosen_backend.real and loopback else ""
         output.note(
             f"{described.rig.name} on {settings.backend}{seed}, "
-            f"ROS_DOMAIN_ID={environment.get('ROS_DOMAIN_ID', 0)}"
+            f"ROS_DOMAIN_ID={environment.get('ROS_DOMAIN_ID', 0)}{reach}"
         )
         boss.run(environment)
     return described, boss.interrupted

@@ -138,6 +138,9 @@ class RunOptions:
         limits=(0, 232),
         argument="",
     )
+    network: bool = option(
+        False, "Let other computers reach the nodes of a real arm over ROS.", argument=""
+    )
 
     def check(self) -> None:
         for name, entry in OPTIONS.items():

@@ -36,6 +36,11 @@ from simreal_ros.robot.chain import Chain, pose
 from simreal_ros.robot.links import Links
 
 LANE_FRAME = "lane"
+MOST_ZERO = 0.5  # rad, of a joint that has been calibrated
+
+_OFF_THE_WRAP = 0.05  # rad that a joint keeps from where its encoder passes from 4095 to 0
+_UR_JOINTS = ("shoulder_pan", "shoulder_lift", "elbow", "wrist_1", "wrist_2", "wrist_3")
+_UR_TOOL_SPEED = 1.5  # m/s, in a UR's default safety configuration
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +163,32 @@ class Rig:
     def chain(self) -> Chain:
         """The arm's kinematics, with the tip's position given in the lane's frame."""
         robot, arm = urdf.parse(self.urdf), self.arm
-        return urdf.read_chain(robot, arm.tip, self.base_pose, arm.hold, self.contact_point)
+        reach = math.pi - _OFF_THE_WRAP  # a servo cannot cross its encoder's wrap
+        free = self.zeros.keys() & self.hardware.uncalibrated
+        within = {name: (self.zeros[name] - reach, self.zeros[name] + reach) for name in free}
+        chain = urdf.read_chain(robot, arm.tip, self.base_pose, arm.hold, self.contact_point)
+        return chain.narrowed(within)
+
+    @cached_property
+    def zeros(self) -> dict[str, float]:
+        """``hardware.zeros``. An uncalibrated joint's is within half a turn of its contact pose."""
+        zeros = dict(self.hardware.zeros)
+        for name in zeros.keys() & self.hardware.uncalibrated:
+            turns = round((self.arm.contact_pose.get(name, 0.0) - zeros[name]) / math.tau)
+            zeros[name] += turns * math.tau
+        return zeros
+
+    @cached_property
+    def as_encoded(self) -> "Rig":
+        """The rig without ``hardware.zeros``, whose angles are the encoders' own."""
+        return replace(self, hardware=replace(self.hardware, zeros={}))
+
+    @property
+    def max_tool_speed(self) -> float:
+        """In m/s: as stated, or else a UR's default limit. Other arms have none."""
+        names = " ".join(self.chain.names)
+        is_ur = all(f"{joint}_joint" in names for joint in _UR_JOINTS)
+        return self.hardware.max_tool_speed or (_UR_TOOL_SPEED if is_ur else math.inf)
 
     @property
     def contact_point(self) -> list[float]:
@@ -188,6 +218,12 @@ class Rig:
                 f"'targets.spread' of {self.targets.spread:g} m is more than 'arm.steering' of "
                 f"{self.arm.steering:g} rad reaches at 'targets.min'"
             )
+        for name, zero in self.hardware.zeros.items():
+            if abs(zero) > MOST_ZERO and name not in self.hardware.uncalibrated:
+                raise InputError(
+                    f"'hardware.zeros.{name}' is {zero:g}, and must be from -{MOST_ZERO} to "
+                    f"{MOST_ZERO} rad"
+                )
         known = self.chain.names
         naming_joints: dict[str, Iterable[str]] = {
             "arm.contact_pose": self.arm.contact_pose,

@@ -13,6 +13,9 @@ from simreal_ros.errors import InputError
 
 FORMAT = 1
 MAX_URDF_BYTES = 2**19
+REHEARSAL, JOGGED = "rehearsal", "pose"  # as `hardware.aligned_on`, besides a checksum of servos
+# The first line of a rig from a jogged pose. In one that has no `aligned_on`, nothing else tells.
+JOGGED_HEADER = "# Aligned by `simreal align`, from a jogged pose. Units are SI.\n"
 
 
 def _all_optional(properties: Document) -> Document:
@@ -41,12 +44,13 @@ _HARDWARE = _all_optional(
             "type": "string",
             "pattern": "^/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*$",
         },
-        "zeros": {"type": "object", "additionalProperties": number(-0.5, 0.5)},
+        "zeros": {"type": "object", "additionalProperties": number(-3.15, 3.15)},
         "aligned_on": {"type": "string"},
         "via": _POSE,
         "placement": number(0.001, 0.1),
         "confirm": {"enum": ["each", "first"]},
         "max_temperature": number(30, 85),
+        "max_tool_speed": number(0.01, 50),
         "supply": number(3, 60),
         "low_supply": section(
             {"below": number(3, 60), "speed": number(0.01, 50), "target": number(0.001, 100)}
@@ -169,7 +173,12 @@ def locate(rig: str | os.PathLike[str]) -> Path:
 def read(rig: str | os.PathLike[str], overrides: Iterable[str]) -> tuple[Path, Document]:
     """A rig file's path, and its contents after the overrides, not yet checked."""
     path = locate(rig)
-    return path, documents.override(documents.load(path), overrides)
+    text = read_text(path, documents.MAX_BYTES)
+    document = documents.parse(text, str(path))
+    hardware = document.get("hardware") or {}
+    if text.startswith(JOGGED_HEADER.strip()) and isinstance(hardware, dict):
+        document["hardware"] = hardware | {"aligned_on": hardware.get("aligned_on", JOGGED)}
+    return path, documents.override(document, overrides)
 
 
 def check(document: Document, source: str) -> None:

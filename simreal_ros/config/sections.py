@@ -102,8 +102,14 @@ class Hardware:
     placement: float = 0.015
     confirm: str = "each"
     max_temperature: float = 65.0
+    max_tool_speed: float | None = None
     supply: float | None = None
     low_supply: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def uncalibrated(self) -> tuple[str, ...]:
+        """The joints whose zero may be anywhere. LeRobot takes the roll's from where it was."""
+        return ("wrist_roll",) if self.lerobot else ()
 
 
 @dataclass(frozen=True)

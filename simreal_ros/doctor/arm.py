@@ -9,7 +9,7 @@ from serial.tools import list_ports
 from simreal_ros.config.rig import Rig
 from simreal_ros.doctor.result import Check
 from simreal_ros.errors import InputError
-from simreal_ros.hardware import supply, wiring
+from simreal_ros.hardware import alignment, supply, wiring
 from simreal_ros.hardware.scan import Found, scan
 from simreal_ros.hardware.servo_arm import ServoArm
 
@@ -49,13 +49,17 @@ def check(rig: Rig) -> Iterator[Check]:
         if volts := [servo.reading.voltage for servo in own if servo.reading]:
             yield _voltage(rig, min(volts))
         yield _gain(rig, [servo.gain for servo in own if servo.gain is not None])
-        if assumption := wiring.assumption(rig):
-            yield Check("zeros", "note", "the joints' zeros have not been measured", assumption)
-        try:
-            wiring.check_alignment(rig)
-        except InputError as error:
-            yield Check("zeros", "fail", "the joints' zeros are not this arm's", str(error))
+        yield from aligned(rig, on_bus=True)
         yield _connect(rig)
+
+
+def aligned(rig: Rig, on_bus: bool) -> Iterator[Check]:
+    """An arm is checked before it is aligned, so a rig that nobody has aligned is only a note."""
+    try:
+        alignment.check(rig, on_bus)
+    except InputError as error:
+        name, detail = "zeros" if on_bus else "alignment", "a run would refuse this rig"
+        yield Check(name, "fail" if rig.hardware.zeros else "note", detail, str(error))
 
 
 def _no_port(rig: Rig) -> Check:

@@ -16,6 +16,7 @@ class Seen(NamedTuple):
     """What a node saw of the ROS graph, besides what it told the arm."""
 
     limitation: str
+    uncompared: str  # why the rig was not compared with robot_description
     arrivals: Sequence[float]  # of the arm's joint states, in seconds
     clock: bool  # whether anything publishes /clock
 
@@ -41,6 +42,10 @@ def judge(arm: ControllerArm, seen: Seen) -> Iterator[Check]:
         yield Check("controller", "note", "it listens, and drives the joints", seen.limitation)
     else:
         yield Check("controller", "ok", f"{arm.status.name} is active, and drives the joints")
+    if seen.uncompared:
+        yield Check("description", "note", "the rig is taken on trust", seen.uncompared)
+    else:
+        yield Check("description", "ok", "the rig has the kinematics of robot_description")
     if hindrance := arm.hindrance:
         yield Check("speed", "fail", "a strike would be too slow", hindrance)
     else:

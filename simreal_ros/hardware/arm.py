@@ -1,5 +1,6 @@
 """What the safety guard needs of an arm, whoever drives its motors."""
 
+from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
 from simreal_ros.arrays import Floats
@@ -33,8 +34,8 @@ class Arm(Protocol):
         """Why it must not begin a motion now, although nothing is at fault. Mostly empty."""
 
     @property
-    def temperature(self) -> float | None:
-        """Of its warmest servo, in °C, if that is known."""
+    def temperatures(self) -> Mapping[str, float]:
+        """Of each joint's servo, in °C, where that is known."""
 
     def connect(self) -> None:
         """Finds the arm and checks its set-up, anew after a fault. Moves nothing."""
@@ -50,6 +51,12 @@ class Arm(Protocol):
 
     def follow(self, motion: Trajectory, now: float, sets_down: bool = False) -> None:
         """A motion that ``sets_down`` ends where the arm lay limp."""
+
+    def lower(self) -> None:
+        """Lets it sink slowly under its own weight, whatever its faults, and go limp once it lies.
+
+        ``poll`` sees to that, and ``hold`` ends it.
+        """
 
     def hold(self) -> None:
         """Stops where it is, at once or as soon as it can be reached. Never raises."""

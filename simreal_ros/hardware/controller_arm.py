@@ -11,7 +11,7 @@ from simreal_ros.arrays import Floats
 from simreal_ros.config.documents import Document
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.hardware import braking, motions
+from simreal_ros.hardware import braking, live_description, motions
 from simreal_ros.hardware.arm import Fault, Joints
 from simreal_ros.hardware.controller_readings import ControllerReadings
 from simreal_ros.hardware.controller_status import ControllerStatus
@@ -42,18 +42,21 @@ class ControllerArm:
 
     The controller's positions lack ``hardware.zeros``. A held joint, such as a gripper's, is sent
     to it only if it drives that joint. Whoever hears the controller keeps ``status`` up to date.
+    Once it has been ``described``, ``mismatch`` says how the arm differs from the rig, if it does.
     """
 
     holding = lets_go = False
     longest_gap = math.inf
-    temperature = None
 
     def __init__(
         self, rig: Rig, controller: Controller, clock: Callable[[], float] = time.monotonic
     ) -> None:
         self._rig, self._controller, self._clock = rig, controller, clock
         self.status = ControllerStatus(rig.hardware.controller)
-        self._home = StrikePlanner(rig).home
+        self.temperatures: dict[str, float] = {}
+        self.described, self.mismatch = False, ""
+        planner = StrikePlanner(rig)
+        self._home, self._contact = planner.home, planner.swing.contact
         self._readings = ControllerReadings(rig, self._home)
         self._feedback = JointFeedback(rig.chain, self._home)
         self._fresh = self._awaits_verdict = False
@@ -85,8 +88,19 @@ class ControllerArm:
             in_motion = bool(self._stop or (sent and now - sent[1] < sent[0].duration + STALE))
             self._fresh |= self._feedback.add(sample, now, in_motion)
 
+    def see_description(self, urdf: str) -> None:
+        """Takes what is published as ``robot_description``."""
+        if live_description.describes(urdf, self._rig):
+            self.described = True
+            try:
+                live_description.check(urdf, self._rig, self._contact)
+            except InputError as error:
+                self.mismatch = str(error)
+
     def connect(self) -> None:
         now = self._clock()
+        if self.mismatch:
+            raise Fault(self.mismatch)
         if not self._controller.listening():
             raise Fault(self.status.absence())
         if inactivity := self.status.inactivity(now):
@@ -104,6 +118,8 @@ class ControllerArm:
             self._stop.watch(now)
             if self._stop.over:
                 self._stop = self._running = self._pace = None
+        if self.mismatch:
+            raise Fault(self.mismatch)
         self._check_motion(now)
         self._check_readings(now)
         if inactivity := self.status.inactivity(now):
@@ -162,6 +178,9 @@ class ControllerArm:
         self._stop = ControllerStop(
             self._rig, self._feedback, self.status, self._send, self._running, now
         )
+
+    def lower(self) -> None:
+        self.release()
 
     def release(self) -> None:
         raise Fault("ros2_control holds the arm: deactivate its controller to let go")

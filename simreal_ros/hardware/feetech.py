@@ -1,4 +1,7 @@
-"""The Feetech STS3215, as in the SO-101. It has no watchdog: its last goal stays in force."""
+"""The Feetech STS3215, as in the SO-101.
+
+It has no watchdog, so its last goal stays in force. Any goal switches its torque on.
+"""
 
 import struct
 from collections.abc import Mapping, Sequence
@@ -8,8 +11,10 @@ from simreal_ros.hardware.bus import Bus
 from simreal_ros.hardware.packets import FeetechCodec
 from simreal_ros.hardware.servos import Reading, Registers, Servos, Setup, name_bits
 
-_LIMITS, _PHASE, _OFFSET, _MODE, _TORQUE, _ACCELERATION, _STATE = 9, 18, 31, 33, 40, 41, 56
-_TIME_AND_SPEED = 44
+_LIMITS, _PHASE, _OFFSET, _MODE, _TORQUE, _ACCELERATION = 9, 18, 31, 33, 40, 41
+_PROTECTION, _TIME_AND_SPEED = 19, 44
+_STATE = struct.Struct("<B15xHH2xBBxB")  # from the torque switch to the error flags
+_CUT_OUTS = 0x05  # voltage and heat: these errors cut the output, but leave the switch on
 _ACCELERATION_CAP, _FASTEST = 85, 254  # in 100 ticks/s², so 39 rad/s²
 _FINE_SPEED, _MULTI_TURN = 0x04, 0x10  # bits of the phase register
 _ERRORS = {
@@ -40,6 +45,7 @@ class FeetechServos(Servos):
     def __init__(self, bus: Bus) -> None:
         super().__init__(bus)
         self._speed_units: dict[int, int] = {}
+        self._cut_outs: dict[int, int] = {}  # those that each servo has enabled
 
     @staticmethod
     def stiffness(gain: float, volts: float) -> float:
@@ -56,6 +62,7 @@ class FeetechServos(Servos):
         if self.bus.read(servo, _ACCELERATION_CAP, 1).data[0] != _FASTEST:
             self.bus.write(servo, _ACCELERATION_CAP, bytes([_FASTEST]))  # as LeRobot does
         self._speed_units[servo] = 1 if table[_PHASE] & _FINE_SPEED else 50
+        self._cut_outs[servo] = table[_PROTECTION] & _CUT_OUTS
         lowest, highest = struct.unpack_from("<HH", table, _LIMITS)
         return Setup(lowest, highest, _signed(struct.unpack_from("<H", table, _OFFSET)[0], 11))
 
@@ -68,14 +75,15 @@ class FeetechServos(Servos):
 
     def read(self, servos: Sequence[int]) -> dict[int, Reading]:
         readings = {}
-        for servo, reply in self.bus.sync_read(servos, _STATE, 10).items():
-            position, speed, volts, temperature, errors = struct.unpack("<HH2xBBxB", reply.data)
+        for servo, reply in self.bus.sync_read(servos, _TORQUE, _STATE.size).items():
+            torque, position, speed, volts, temperature, errors = _STATE.unpack(reply.data)
             readings[servo] = Reading(
                 _signed(position, 15),
                 _signed(speed, 15) * self._speed_units.get(servo, 1),
                 volts / 10,
                 temperature,
                 name_bits(reply.error | errors, _ERRORS),
+                holding=bool(torque) and not errors & self._cut_outs.get(servo, 0),
             )
         return readings
 

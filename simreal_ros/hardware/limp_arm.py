@@ -1,7 +1,6 @@
 """Reads the encoders of an arm that a person moves. It sends no goal and switches no torque."""
 
 import time
-from dataclasses import replace
 
 import numpy as np
 
@@ -19,7 +18,7 @@ class LimpArm:
 
     def __init__(self, rig: Rig) -> None:
         self._chain = rig.chain
-        self._arm = ServoArm(replace(rig, hardware=replace(rig.hardware, zeros={})))
+        self._arm = ServoArm(rig.as_encoded)
 
     def connect(self) -> None:
         self._arm.connect()
@@ -39,7 +38,9 @@ class LimpArm:
             time.sleep(_PERIOD)
         tips = self._chain.position(samples)
         wander = np.sqrt(np.var(tips, axis=0).sum())
-        return np.asarray(np.mean(samples, axis=0)) if wander <= _MOST_WANDER else None
+        return (
+            np.asarray(np.unwrap(samples, axis=0).mean(axis=0)) if wander <= _MOST_WANDER else None
+        )
 
     def close(self) -> None:
         self._arm.close()

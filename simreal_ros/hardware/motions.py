@@ -1,6 +1,7 @@
 """The guard's own slow moves, and its checks on every motion."""
 
 import itertools
+import math
 
 import numpy as np
 
@@ -95,6 +96,16 @@ def check_slow(rig: Rig, motion: Trajectory, limit: float) -> None:
     if shares.max() > _SLOW_SHARE:
         name = rig.chain.names[shares.argmax()]
         raise InputError(f"it moves '{name}' at {shares.max():.0%} of its velocity limit")
+
+
+def check_tool_speed(rig: Rig, motion: Trajectory) -> None:
+    """Raises if the motion is faster than the arm's own safety settings allow."""
+    if math.isfinite(limit := rig.max_tool_speed):
+        fastest = rig.chain.tool_speed(*motion.sample(motion.dense_times())).max()
+        if fastest > limit:
+            raise InputError(
+                f"it moves the tool at {fastest:.2f} m/s, above its limit of {limit:g}"
+            )
 
 
 def check_following(rig: Rig, motion: Trajectory, elapsed: float, positions: Floats) -> None:

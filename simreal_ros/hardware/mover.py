@@ -11,12 +11,16 @@ _STALLED = 0.25  # s between two cycles
 
 
 class Mover:
-    """``watch`` is that of the motion under way, which began at ``since``."""
+    """``watch`` is that of the motion under way, which began at ``since``.
+
+    ``driven_to`` is where the last motion has taken the arm.
+    """
 
     def __init__(self, rig: Rig, arm: Arm) -> None:
         self._rig, self._arm = rig, arm
         self.joints: Joints | None = None
         self.watch: MotionWatch | None = None
+        self.driven_to: Floats | None = None
         self.since = self._cycled = 0.0
         self.sets_down = self._starting = False
 
@@ -59,6 +63,7 @@ class Mover:
         self.joints = fresh or self.joints
         if self.watch:
             self.watch.see(now - self.since, fresh, gap, self._arm.longest_gap)
+            self.driven_to = self.positions
         return fresh
 
     def arrive(self, now: float) -> MotionWatch | None:

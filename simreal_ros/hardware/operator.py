@@ -33,22 +33,23 @@ class Command(str, Enum):
 _BY_WORD = {command.value: command for command in Command}
 # In any other state the arm moves, or may at any moment.
 _AT_REST = {
-    State.DISARMED.value: {Command.GO, Command.RELEASE},
+    State.DISARMED.value: {Command.GO, Command.PARK, Command.RELEASE},
     State.WAITING.value: {Command.GO, Command.PARK},
     State.STOPPED.value: {Command.CLEAR, Command.RELEASE},
 }
+_GOING_LIMP = (State.PARKING.value, State.LOWERING.value, State.COOLING.value)
 _MEANT_IN_MOTION = (Command.PARK, Command.PAUSE, Command.RESUME)
 
 
 class OperatorRules:
     """``arm`` is the driver's last state, or empty. ``closing`` is set once the run is ending.
 
-    An arm that never ``lets_go`` is neither parked nor released.
+    Only an arm that ``lets_go``, and is ``holding``, is parked or released.
     """
 
     def __init__(self, lets_go: bool = True) -> None:
         self.arm = ""
-        self.closing = False
+        self.closing, self.holding = False, True
         self._unused = () if lets_go else (Command.PARK, Command.RELEASE)
         self._last_active = self._paused_at = -STILL_A_STOP
 
@@ -99,9 +100,11 @@ class OperatorRules:
             return {Command.STOP}
         commands = {Command.STOP, Command.RESUME if paused else Command.PAUSE}
         commands |= _AT_REST.get(self.arm, set())
-        if self.moving and self.arm != State.PARKING.value:
+        if self.moving and self.arm not in _GOING_LIMP:
             commands.add(Command.PARK)
-        if self.meaning("", now) is not Command.GO:
+        if not self.holding:
+            commands -= {Command.PARK, Command.RELEASE}
+        if paused or self.meaning("", now) is not Command.GO:
             commands.discard(Command.GO)
         if now - self._paused_at < STILL_A_STOP:  # a second tap on the button that pauses
             commands.discard(Command.RESUME)

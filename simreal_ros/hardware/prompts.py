@@ -1,35 +1,49 @@
 """What the operator should do now, in each state of the guard."""
 
-from simreal_ros.hardware.guard import Guard, State
+from simreal_ros.hardware.guard import AWAITS_OPERATOR, Guard, State
 from simreal_ros.hardware.unattended import Unattended
 
 KEEPS_MOVING = "the arm will then keep moving by itself, until you stop or pause it"
+_PARKS_UNASKED = f"Without a go, the arm parks after {AWAITS_OPERATOR / 60:g} minutes."
 
 
 def instruction(guard: Guard, now: float) -> str:
     state, unattended = guard.state, guard.turns.unattended
+    because = f", because {guard.relief}" if guard.relief else ""
     if state is State.STOPPED:
-        return f"STOPPED: {_sentence(guard.reason)} When all is safe, give `clear`."
+        stopped = f"STOPPED: {_sentence(guard.reason)} When all is safe, give `clear`."
+        return f"{stopped} {_load(guard)}".strip()
     if state is State.PARKING:
-        return "Stand clear: the arm parks in a moment."
-    if unattended and unattended.rest:
-        return f"Stand clear: {unattended.rest}, and then goes on by itself."
+        return f"Stand clear: the arm parks in a moment{because}."
+    if state is State.LOWERING:
+        return f"Stand clear: the arm sinks slowly in a moment, and goes limp{because}."
+    if state is State.COOLING:
+        return f"Stand clear: the arm lies limp, and goes on by itself later: {guard.heat}."
     if unattended and unattended.permitted:
         return "Stand clear: the arm keeps moving by itself."
     if state not in (State.DISARMED, State.WAITING):
         return "Stand clear."
-    if hindrance := guard.arm.hindrance:
-        return f"Wait: {hindrance}."
     if state is State.DISARMED:
-        first = (
-            "Let the arm lie unsupported: it is let go there at the end."
-            if guard.arm.lets_go
-            else "Keep the arm's emergency stop at hand."
-        )
-        if guard.homing.beside_the_box:
-            first = "Take the box away from the arm, or leave it in sight."
-        return f"{first} Clear the arm's reach, then give the go: it moves slowly to its start."
+        parts = [calling(unattended.call) if unattended and unattended.call else "", _load(guard)]
+        return " ".join(filter(None, [*parts, _to_arm(guard)]))
+    if hindrance := guard.hindrance:
+        return f"Wait: {hindrance}. {_load(guard) if guard.heat.warm else ''}".strip()
     return _to_go_unattended(guard, unattended, now) if unattended else _to_strike(guard, now)
+
+
+def farewell(guard: Guard) -> str:
+    """How the arm is left as the run ends."""
+    if guard.arm.stopping:
+        return (
+            "The arm was not seen to stop: use its emergency stop, or support it and cut its power."
+        )
+    if guard.arm.holding:
+        because = f", because {guard.reason}" if guard.reason else ""
+        return (
+            f"The arm is left holding its position{because}. Support it and switch it off now: a "
+            "servo that holds for long overheats, and drops it."
+        )
+    return "The arm is limp." if guard.arm.lets_go else "The arm's controller holds it."
 
 
 def calling(reason: str) -> str:
@@ -40,10 +54,34 @@ def _sentence(text: str) -> str:
     return text if text.endswith((".", "?")) else f"{text}."
 
 
+def _load(guard: Guard) -> str:
+    """What holds the arm up, while it is not driven, and for how long."""
+    if not guard.arm.holding:
+        return f"The arm has gone limp, because {guard.relief}." if guard.relief else ""
+    holds = "The arm still holds its position: support it before you switch it off."
+    if guard.heat.warm:
+        return f"{holds} A servo is warm: above {guard.heat.limit:g} °C, the arm lies down."
+    return holds
+
+
+def _to_arm(guard: Guard) -> str:
+    if hindrance := guard.hindrance:
+        return f"Wait: {hindrance}."
+    go = "Clear the arm's reach, then give the go: it moves slowly to its start."
+    if guard.homing.beside_the_box:
+        return f"Take the box away from the arm, or leave it in sight. {go}"
+    if not guard.arm.lets_go:
+        return f"Keep the arm's emergency stop at hand. {go}"
+    if guard.arm.holding or guard.homing.rest is not None:
+        return go
+    return f"Let the arm lie unsupported: it is let go there at the end. {go}"
+
+
 def _to_go_unattended(guard: Guard, unattended: Unattended, now: float) -> str:
     """Each of these says what a go would allow, even if none is due yet."""
     if unattended.call:
         first = f"{calling(unattended.call)} Put that right."
+        first += f" {_PARKS_UNASKED}" if guard.arm.lets_go else ""
     elif (cue := guard.turns.cue) is None:
         first = "Wait for the next trial."
     else:
@@ -55,6 +93,9 @@ def _to_go_unattended(guard: Guard, unattended: Unattended, now: float) -> str:
 
 
 def _to_strike(guard: Guard, now: float) -> str:
+    if guard.must_cool:
+        go = "Clear the arm's reach, then give the go: it parks."
+        return f"The arm is warm: {guard.heat}. {go} {_PARKS_UNASKED}"
     if (cue := guard.turns.cue) is None:
         return "Leave the box where it is."
     if not guard.homing.at_home:

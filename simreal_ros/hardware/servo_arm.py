@@ -1,5 +1,6 @@
 """An arm of bus servos: takes hold, streams goals that allow for its sag, holds, and lets go."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 
 import numpy as np
@@ -19,10 +20,15 @@ from simreal_ros.robot.trajectory import Trajectory
 _TORQUE_CHECK_PERIOD = _REOPEN_PERIOD = 0.25
 _REST_MARGIN = 20  # ticks: an arm may lie against a stop, just outside its servo's range
 _STICTION = 0.02  # rad from its goal at which a joint may come to rest, besides its sag
+_SETTLED_FOR, _SETTLED_WITHIN = 2.0, 4  # s and ticks: an arm that is lowered has come to lie
 
 
 class ServoArm:
-    """Implements ``Arm``. No goal is written before ``engage``: a goal may switch torque on."""
+    """Implements ``Arm``.
+
+    A goal may switch a servo's torque on. So only ``engage`` sends one to a limp servo, and every
+    other goal follows at once on a reading that has not shown its servo limp.
+    """
 
     longest_gap = streaming.LOOKAHEAD
     lets_go = True
@@ -38,6 +44,7 @@ class ServoArm:
         self._goals: dict[int, int] = {}  # the last that each servo was sent
         self._engaged = False
         self._unheld: set[int] = set()  # servos that have yet to be told to stop
+        self._lowering: tuple[dict[int, int], int] | None = None  # where it is, for how many polls
         self._next_check = self._next_open = 0.0
 
     @property
@@ -45,8 +52,8 @@ class ServoArm:
         return bool(self._unheld)
 
     @property
-    def temperature(self) -> float | None:
-        return max((reading.temperature for reading in self._link.readings.values()), default=None)
+    def temperatures(self) -> Mapping[str, float]:
+        return self._link.temperatures
 
     def connect(self) -> None:
         link = self._link
@@ -66,8 +73,14 @@ class ServoArm:
                 self._next_open = now + _REOPEN_PERIOD
                 self._link.open()
             self._hold_pending()
-            self._stream(now)
-            return self._measure(now)
+            fresh, problems = self._link.poll(driven=self._engaged)
+            problems += self._check_torque(fresh, now)
+            self._sink(fresh)
+            self._link.check_health(fresh)
+            if problems:
+                raise Fault("; ".join(problems))
+            self._stream(fresh, now)
+            return self._joints(fresh)
         except PortLost:
             self._link.drop()
             raise
@@ -85,7 +98,7 @@ class ServoArm:
         holding = [servo for servo in self._ids if servos.is_holding(servo)]
         self._goals = {servo: servos.goal_of(servo) for servo in holding}
         staying = self._goals_to_stay(readings)
-        self._engaged = True
+        self._engaged, self.holding, self._lowering = True, True, None
         for wire in self._wires:
             servos.accept_goals(wire.id)
             # A limp joint carries no load yet, and takes it up as the first move begins.
@@ -95,8 +108,7 @@ class ServoArm:
                 if servos.goal_of(wire.id) == self._goals[wire.id]:
                     break
             else:
-                raise Fault(f"{wire} does not take its goal, so its torque stays off")
-            self.holding = True
+                raise Fault(f"{wire} does not take its goal")
             servos.set_torque(wire.id, True)
         return not holding
 
@@ -123,18 +135,23 @@ class ServoArm:
             for servo in self._ids:
                 self._link.servos.accept_goals(servo)
 
+    def lower(self) -> None:
+        self._playing, self._lowering = None, ({}, 0)
+        self._unheld.clear()
+
     def hold(self) -> None:
         if self._playing:
             self._sag.forget()
-        self._playing = None
-        if self._engaged:
+        moves = self._engaged or self._lowering
+        self._playing = self._lowering = None
+        if moves:
             self._unheld = set(self._ids)
             with suppress(Fault):  # `poll` tries again
                 self._hold_pending()
 
     def release(self) -> None:
         servos, failed = self._link.servos, []
-        self._playing, self._engaged = None, False
+        self._playing, self._lowering, self._engaged = None, None, False
         self._unheld.clear()
         for wire in self._wires:
             try:
@@ -169,15 +186,29 @@ class ServoArm:
             sent[wire.id] = self._goals[wire.id], speed * abs(wire.ticks_per_radian)
         self._link.servos.write_goals(sent)
 
-    def _stream(self, now: float) -> None:
+    def _stream(self, fresh: dict[int, Reading], now: float) -> None:
         if self._playing is None:
             return
         motion, started = self._playing
         angles, speeds = streaming.goals(self._rig, motion, now - started)
         each = zip(self._wires, angles.tolist(), speeds.tolist(), strict=True)
-        self._write({wire: (wire.ticks(angle), speed) for wire, angle, speed in each})
+        self._write({w: (w.ticks(angle), speed) for w, angle, speed in each if w.id in fresh})
         if now - started > motion.duration + motions.settling_time(self._rig):
             self._playing = None
+
+    def _sink(self, fresh: dict[int, Reading]) -> None:
+        """Each goal creeps after its joint. So the servos only ever brake, and gravity moves it."""
+        if self._lowering is None or not fresh:
+            return
+        places = {servo: reading.position for servo, reading in _powered(fresh).items()}
+        self._write({w: (places[w.id], streaming.CREEP) for w in self._wires if w.id in places})
+        before, polls = self._lowering
+        if any(abs(places[s] - before.get(s, -TICKS)) > _SETTLED_WITHIN for s in places):
+            self._lowering = before | places, 0
+        elif polls < _SETTLED_FOR * self._rig.hardware.rate:
+            self._lowering = before, polls + 1
+        else:
+            self.release()
 
     def _goals_to_stay(self, readings: dict[int, Reading]) -> dict[int, int]:
         """The goals that keep these servos where they are, against gravity.
@@ -200,7 +231,8 @@ class ServoArm:
         if not self._unheld:
             return
         servos, readings = self._link.servos, self._link.read(sorted(self._unheld))
-        goals = self._goals_to_stay({s: r for s, r in readings.items() if 0 <= r.position < TICKS})
+        self._unheld -= {servo for servo, reading in readings.items() if reading.holding is False}
+        goals = self._goals_to_stay(_powered(readings))
         each = zip(self._wires, self._rig.chain.max_velocity.tolist(), strict=True)
         self._write({wire: (goals[wire.id], top / 4) for wire, top in each if wire.id in goals})
         for servo in goals:
@@ -210,15 +242,7 @@ class ServoArm:
             else:
                 self._unheld.remove(servo)
 
-    def _measure(self, now: float) -> Joints | None:
-        fresh, problems = self._link.poll(driven=self._engaged)
-        # A motion has no time to spare for this, and shows a limp joint by itself.
-        if now >= self._next_check and self._playing is None:
-            self._next_check = now + _TORQUE_CHECK_PERIOD
-            problems += self._check_torque()
-        self._link.check_health(fresh)
-        if problems:
-            raise Fault("; ".join(problems))
+    def _joints(self, fresh: dict[int, Reading]) -> Joints | None:
         if len(fresh) < len(self._ids):
             return None
         angles = np.array([wire.angle(fresh[wire.id].position) for wire in self._wires])
@@ -227,12 +251,29 @@ class ServoArm:
         speeds = [fresh[wire.id].velocity / wire.ticks_per_radian for wire in self._wires]
         return Joints(angles, np.array(speeds))
 
-    def _check_torque(self) -> list[str]:
+    def _check_torque(self, fresh: dict[int, Reading], now: float) -> list[str]:
         servos = self._link.servos
-        torque = servos.torque(self._ids)
-        if self._engaged and (limp := [servo for servo, on in torque.items() if not on]):
-            torque |= servos.torque(limp)
+        torque = {servo: one.holding for servo, one in fresh.items() if one.holding is not None}
+        # A motion has no time to spare for asking, and shows a limp joint by itself.
+        if fresh and not torque and now >= self._next_check and self._playing is None:
+            self._next_check = now + _TORQUE_CHECK_PERIOD
+            torque = servos.torque(self._ids)
+            if self._engaged and (limp := [servo for servo, on in torque.items() if not on]):
+                torque |= servos.torque(limp)
         if len(torque) == len(self._ids):
             self.holding = any(torque.values())
+        for servo, reading in fresh.items():
+            # One that has cut its own output would spring back to its goal, once it had cooled.
+            if reading.problem and reading.holding is False:
+                servos.set_torque(servo, False)
         gone = [wire for wire in self._wires if self._engaged and not torque.get(wire.id, True)]
         return [f"{wire} has gone limp" for wire in gone]
+
+
+def _powered(readings: dict[int, Reading]) -> dict[int, Reading]:
+    """Those of servos that may be sent their own position as a goal."""
+    return {
+        servo: reading
+        for servo, reading in readings.items()
+        if reading.holding is not False and 0 <= reading.position < TICKS
+    }

@@ -1,6 +1,8 @@
 """The link to an arm's servos: opens it, checks them, reads them, and leaves them as found."""
 
+import statistics
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -16,6 +18,8 @@ _SILENCE, _SILENT_CYCLES = 0.25, 4  # a servo is given up after this long, and t
 _SLOW_ROUND_TRIP = 0.015
 _AT_GOAL = 160  # ticks: a loaded joint rests this far off on a weak supply
 _COMES_TO_REST = 0.5  # s
+# About 1% of a moving STS3215's temperature readings are spikes. The median of so many is not.
+_FEWEST_TEMPERATURES, _MOST_TEMPERATURES = 5, 25
 
 
 class ServoLink:
@@ -30,6 +34,7 @@ class ServoLink:
         self._servos: Servos | None = None
         self._found: dict[int, Registers] = {}  # before this program wrote to them
         self._heard: dict[int, tuple[float, int]] = {}  # when last, and requests missed since
+        self._temperatures = {servo: deque[int](maxlen=_MOST_TEMPERATURES) for servo in self.ids}
         self._missed_before = 0
 
     @property
@@ -43,6 +48,15 @@ class ServoLink:
                 f"the port {self._rig.hardware.port} is not open: is the cable unplugged?"
             )
         return self._servos
+
+    @property
+    def temperatures(self) -> dict[str, int]:
+        """Each joint's servo's in °C, without spikes, once it has been read often enough."""
+        return {
+            wire.joint: statistics.median_low(self._temperatures[wire.id])
+            for wire in self.wires
+            if len(self._temperatures[wire.id]) >= _FEWEST_TEMPERATURES
+        }
 
     def open(self) -> None:
         self.drop()
@@ -86,6 +100,8 @@ class ServoLink:
         fresh = self.read(self.ids)
         problems = list(self._problems(fresh, time.monotonic(), driven))
         self.readings |= fresh
+        for servo, reading in fresh.items():
+            self._temperatures[servo].append(reading.temperature)
         return fresh, problems
 
     def check_health(self, readings: dict[int, Reading]) -> None:
@@ -94,8 +110,6 @@ class ServoLink:
                 continue
             if reading.problem:
                 raise Fault(f"{wire} reports {reading.problem}")
-            if reading.temperature > self._rig.hardware.max_temperature:
-                raise Fault(f"{wire} is overheating at {reading.temperature} °C: let it cool")
             if not 0 <= reading.position < TICKS:
                 raise Fault(
                     f"{wire} reports the position {reading.position}, outside one turn: switch it "
@@ -109,10 +123,11 @@ class ServoLink:
             figures["round_trip"] = round(bus.round_trip, 5)
             if bus.round_trip > _SLOW_ROUND_TRIP:
                 figures["advice"] = "replies are slow: lower the USB adapter's latency_timer to 1"
+        temperatures = self.temperatures
         for wire in self.wires:
             if reading := self.readings.get(wire.id):
                 figures[wire.joint] = {
-                    "temperature": reading.temperature,
+                    "temperature": temperatures.get(wire.joint),
                     "voltage": reading.voltage,
                     "gain": self.gains[wire.id],
                 }
@@ -170,7 +185,7 @@ class ServoLink:
 
     def _surprising(self, servo: int, reading: Reading) -> bool:
         before = self.readings.get(servo)
-        if before is None or reading.problem or abs(reading.temperature - before.temperature) > 2:
+        if before is None or reading.problem or reading.holding != before.holding:
             return True
         return abs(reading.position - before.position) > 40 + 0.1 * abs(before.velocity)
 

@@ -21,13 +21,18 @@ class Setup(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """``problem`` is the servo's own complaint, in words."""
+    """``problem`` is the servo's own complaint, in words. ``temperature`` may be a spike.
+
+    ``holding`` is whether it has torque. A family in which a goal switches the torque on reports
+    that with every reading, and any other leaves it None.
+    """
 
     position: int
     velocity: float
     voltage: float
     temperature: int
     problem: str
+    holding: bool | None = None
 
     @property
     def at_rest(self) -> bool:

@@ -78,10 +78,10 @@ class Turns:
         if self.unattended:
             self.unattended.request(cue)
 
-    def next(self, now: float, temperature: float | None = None) -> Next:
+    def next(self, now: float) -> Next:
         """What an unattended arm does now, while a step waits. A fetch is begun here."""
         assert self.unattended is not None
-        step = self.unattended.next(now, temperature)
+        step = self.unattended.next(now)
         if step is Next.FETCH:
             self._begin(self.unattended.mark, now, fetching=True)
         elif step is Next.CALL:

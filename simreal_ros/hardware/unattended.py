@@ -17,9 +17,7 @@ from simreal_ros.task.pushing.goal import Goal
 _MARK = Goal(0.0, 0.0, 0.0)
 _TURNED_BY_HAND = math.radians(15)
 _PATIENCE = STILL_UNASKED + BLIND  # s that it waits for the box to be seen lying still
-_WARM, _COOLED = 10.0, 15.0  # °C below `hardware.max_temperature`
 _MOST_VOIDS = 3  # strikes in a row
-_LONGEST_REST = 1800.0  # s
 
 
 class Next(Enum):
@@ -32,20 +30,19 @@ class Next(Enum):
 class Unattended:
     """Keeps the permission to move without a go, and gives its records to ``report``.
 
-    ``call`` is the reason for a call that is unanswered, and ``rest`` that for a rest under way.
+    ``call`` is the reason for a call that is unanswered.
     """
 
     def __init__(self, rig: Rig, box: BoxWatch, report: Callable[[Fetch | Call], None]) -> None:
         self._rig, self._box, self._report = rig, box, report
         self.permitted = False
-        self.call = self.rest = ""
+        self.call = ""
         self._cue = Cue(0)
         self._fetched = self._by_hand = False
         self._lying: PlanarPose | None = None  # where the box is to stay until the arm moves it
         self._way_round: float | None = None  # the marker's yaw after the first fetch
         self._fetches = self._calls = self._voids = 0
         self._objected_at: float | None = None
-        self._rest_began = 0.0
 
     def figures(self) -> Document:
         return {"unattended": self.permitted, "fetches": self._fetches, "calls": self._calls}
@@ -77,7 +74,7 @@ class Unattended:
 
     def withdraw(self) -> None:
         """Whoever gives the next go may have moved the box, so it is to be fetched anew."""
-        self.permitted, self.rest = False, ""
+        self.permitted = False
         self.request(self._cue)
 
     def request(self, cue: Cue) -> None:
@@ -103,8 +100,8 @@ class Unattended:
         if self._voids >= _MOST_VOIDS:
             self.call_operator(f"{self._voids} strikes in a row were void: {problem}")
 
-    def next(self, now: float, temperature: float | None = None) -> Next:
-        """For a permitted arm, while a step waits. ``temperature`` is its warmest servo's."""
+    def next(self, now: float) -> Next:
+        """For a permitted arm, while a step waits."""
         box, due = self._box, self.is_to_fetch
         objection = box.objection(now, STILL_UNASKED, anywhere=due)
         if box.tipped:
@@ -115,20 +112,7 @@ class Unattended:
             self._objected_at = now if self._objected_at is None else self._objected_at
             return self._call(objection) if now - self._objected_at > _PATIENCE else Next.WAIT
         self._objected_at, self._lying = None, self._lying or box.pose
-        return self._after_any_rest(Next.FETCH if due else Next.OFFER, now, temperature)
-
-    def _after_any_rest(self, step: Next, now: float, temperature: float | None) -> Next:
-        hottest = self._rig.hardware.max_temperature
-        if temperature is None or temperature <= hottest - (_COOLED if self.rest else _WARM):
-            self.rest = ""
-            return step
-        if not self.rest:
-            self._rest_began = now
-        self.rest = f"a servo is warm, so the arm rests until it is at {hottest - _COOLED:g} °C"
-        if now - self._rest_began > _LONGEST_REST:
-            minutes = _LONGEST_REST / 60
-            return self._call(f"a servo is still at {temperature:g} °C after {minutes:g} minutes")
-        return Next.WAIT
+        return Next.FETCH if due else Next.OFFER
 
     def _call(self, reason: str) -> Next:
         self.call_operator(reason)

@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -17,8 +16,6 @@ from simreal_ros.config.text import read_text
 from simreal_ros.errors import InputError
 from simreal_ros.hardware.servos import TICKS, Servos, Setup
 from simreal_ros.robot.chain import Joint
-
-REHEARSAL = "rehearsal"  # as `hardware.aligned_on`
 
 _LEROBOT_KEYS = ("id", "homing_offset", "range_min", "range_max")
 _LEROBOT_FOLDERS = ("so_follower", "so101_follower")
@@ -65,59 +62,14 @@ def load(rig: Rig) -> list[Wire]:
     if rig.hardware.lerobot:
         path = find_lerobot(rig.hardware.lerobot, rig.folder)
         entries = _read_json(path)
-        wires = [_from_lerobot(joint, entries.get(joint.name), path) for joint in rig.chain.joints]
+        joints = rig.as_encoded.chain.joints  # with their whole travel
+        wires = [_from_lerobot(joint, entries.get(joint.name), path) for joint in joints]
     else:
         wires = [_from_rig(name, rig.hardware.servos.get(name)) for name in rig.chain.names]
     if len({wire.id for wire in wires}) < len(wires):
         raise InputError(f"two joints share a servo: {', '.join(map(str, wires))}")
-    zeros = rig.hardware.zeros
+    zeros = rig.zeros
     return [replace(w, zero=w.zero - zeros.get(w.joint, 0.0) * w.ticks_per_radian) for w in wires]
-
-
-def assumption(rig: Rig) -> str:
-    """What is taken on trust about the joints' zeros; empty once they have been measured."""
-    if rig.hardware.zeros:
-        return ""
-    zero = (
-        "the middle of its LeRobot range. That is often so far off that a strike meets the "
-        "table, which the guard then cannot see"
-        if rig.hardware.lerobot
-        else "where 'hardware.servos' puts it"
-    )
-    return f"each joint's zero is assumed to be {zero}: `simreal align` measures it"
-
-
-def lack_of_alignment(rig: Rig) -> str:
-    """What slow pushing has against the rig; empty once it has been aligned."""
-    if rig.hardware.zeros or rig.hardware.aligned_on:
-        return ""
-    return (
-        f"the rig '{rig.name}' is not aligned, and slow pushing fails if the joints' zeros or the "
-        "lane are a little off: run `simreal align`, and use the rig that it writes"
-    )
-
-
-def fingerprint(rig: Rig) -> str:
-    """Changes with the servos' calibration, to which measured zeros are added."""
-    wires = load(replace(rig, hardware=replace(rig.hardware, zeros={})))
-    readings = [
-        (float(w.zero), w.ticks_per_radian > 0, w.expected and w.expected.offset) for w in wires
-    ]
-    return f"servos-{zlib.crc32(json.dumps(readings).encode()):08x}"
-
-
-def check_alignment(rig: Rig) -> None:
-    """Raises if the rig was aligned on another arm than this real one, as it is calibrated now."""
-    if rig.hardware.aligned_on == REHEARSAL:
-        raise InputError(
-            f"the rig '{rig.name}' comes from a rehearsal of `simreal align`, so its zeros and "
-            "its lane are made up: align the real arm, from the rig that you began with"
-        )
-    if rig.hardware.aligned_on and rig.hardware.aligned_on != fingerprint(rig):
-        raise InputError(
-            f"the servos' calibration has changed since the rig '{rig.name}' was aligned, so its "
-            "zeros no longer hold: run `simreal align` again"
-        )
 
 
 def find_lerobot(name: str, relative_to: Path) -> Path:

@@ -13,14 +13,15 @@ from trajectory_msgs.msg import JointTrajectory
 
 from simreal_ros.arrays import Floats
 from simreal_ros.hardware.controller_arm import ControllerArm
-from simreal_ros.nodes import controller_action, messages, topics
+from simreal_ros.nodes import controller_action, descriptions, messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.nodes.controller_action import ControllerAction
 from simreal_ros.nodes.topics import Topic
 from simreal_ros.robot.trajectory import Trajectory
 
 _UR_SCALING = "speed_scaling_state_broadcaster/speed_scaling"  # in percent
-_ACTION_TRAILS = 2.0  # s by which a controller's action may be discovered after its topic
+_TRAILS = 2.0  # s by which a controller's action or description may be discovered after its topic
+_DESCRIPTION_COMES = 10.0  # s, once its publisher has been found
 
 
 class ControllerLink:
@@ -39,6 +40,25 @@ class ControllerLink:
         node.listen(Topic(scaling, Float64, depth=1), self._on_scaling)
         self._parameters = node.create_client(GetParameters, f"{name}/get_parameters")
         self._asked: Future | None = None
+        self._description = descriptions.listen(node, name, self.arm.see_description)
+        self._first_connected = math.inf
+
+    @property
+    def awaits_description(self) -> bool:
+        """Ask once the controller has been found: its description may be discovered after it."""
+        self._first_connected = min(self._first_connected, time.monotonic())
+        patience = _DESCRIPTION_COMES if self._node.count_publishers(self._description) else _TRAILS
+        return not self.arm.described and time.monotonic() < self._first_connected + patience
+
+    @property
+    def uncompared(self) -> str:
+        """Empty if the rig has been compared with the arm's own description."""
+        if self.arm.described:
+            return ""
+        return (
+            f"nothing publishes this arm's URDF on {self._description}, so the rig's could not be "
+            "compared with it"
+        )
 
     @property
     def limitation(self) -> str:
@@ -64,7 +84,7 @@ class ControllerLink:
         if self._by_action or not self._publisher.get_subscription_count():
             return ready
         self._topic_found = min(self._topic_found, time.monotonic())
-        return not self._action or time.monotonic() > self._topic_found + _ACTION_TRAILS
+        return not self._action or time.monotonic() > self._topic_found + _TRAILS
 
     def joints(self) -> Sequence[str] | None:
         """From the controller's parameter of that name."""

@@ -32,9 +32,8 @@ class ControllerSnapshotNode(GraphNode):
         self._link.listening()  # settles whether there is an action
         if (waited := time.monotonic() - self._started) < _WATCH:
             return
-        seen = controller.Seen(
-            self._link.limitation, self._arrivals, clock=bool(self.count_publishers("/clock"))
-        )
+        link, clock = self._link, bool(self.count_publishers("/clock"))
+        seen = controller.Seen(link.limitation, link.uncompared, self._arrivals, clock)
         checks = list(controller.judge(self._link.arm, seen))
         if waited > _WAIT or all(check.status != "fail" for check in checks):
             print(json.dumps([asdict(check) for check in checks]), flush=True)

@@ -6,15 +6,17 @@ from collections.abc import Callable
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import PoseStamped
+from rclpy.duration import Duration
 from rclpy.executors import Executor
 from rclpy.serialization import deserialize_message
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 
+from simreal_ros.bringup import isolation
 from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError
-from simreal_ros.hardware import prompts, supply, wiring
+from simreal_ros.hardware import alignment, prompts, supply
 from simreal_ros.hardware.arm import Arm
 from simreal_ros.hardware.box_watch import BoxWatch
 from simreal_ros.hardware.guard import Guard, State
@@ -25,12 +27,13 @@ from simreal_ros.nodes.controller_link import ControllerLink
 from simreal_ros.nodes.steady_clock import SteadyClock
 from simreal_ros.nodes.turn_topics import TurnTopics, alarm_of
 from simreal_ros.records.push import Cue
+from simreal_ros.task import preflight
 
 _PROMPT_PERIOD = 1.5  # s between instructions that differ only in detail
 _FOR_CALLBACKS = 0.003  # s
 _STOP_WITHIN = 2.0  # s, at the end of the run
 _DISCOVERY = 2.0  # s for a controller's topics to be found, before the operator hears of it
-_CLOCK_STOPPED = 1.0  # s
+_CLOCK_STOPPED = _FAREWELL_WITHIN = 1.0  # s
 _MOVING = (State.HOMING, State.FETCHING, State.READY, State.STRIKING, State.PUSHING)
 
 
@@ -43,7 +46,6 @@ class DriverNode(GraphNode):
         watch = self.parameter("watch_box", True, "Whether `box/pose` must show the box in place")
         corrects = self.parameter("corrects", False, "Whether to push the box to each `box/goal`")
         fetches = self.options.reset == "arm"
-        wiring.check_alignment(self.rig)
         self._time = SteadyClock(self)
         if self._own_servos and self._time.simulated:
             raise InputError("servos on a bus cannot follow 'use_sim_time'")
@@ -63,9 +65,8 @@ class DriverNode(GraphNode):
         self.listen(topics.TRAJECTORY, self._on_trajectory, raw=True)
         if corrects:
             self.listen(topics.GOAL, self._on_goal)
-        if fetches or self.rig.hardware.confirm == "first":
-            self.listen(topics.DIAGNOSTICS, self._on_report)
-        if (fetches or corrects) and (lack := wiring.lack_of_alignment(self.rig)):
+        self.listen(topics.DIAGNOSTICS, self._on_report)
+        if (fetches or corrects) and (lack := alignment.warning_for_pushing(self.rig)):
             self.get_logger().warning(lack)
         cues.listen(self, self._on_reset)
         if self._box:
@@ -86,7 +87,8 @@ class DriverNode(GraphNode):
     def alarm(self) -> tuple[bytes, str] | None:
         if self._guard.state is State.STOPPED:
             return DiagnosticStatus.ERROR, f"stopped: {self._guard.reason}"
-        return alarm_of(self._unattended)
+        warm = (DiagnosticStatus.WARN, str(self._guard.heat)) if self._guard.heat.warm else None
+        return alarm_of(self._unattended) or warm
 
     def tick(self) -> None:
         if self._link:
@@ -105,27 +107,28 @@ class DriverNode(GraphNode):
         guard, self._closing = self._guard, True
         try:
             if guard.state not in (State.STOPPED, State.DISARMED):
-                if self._arm.lets_go:
+                if self._arm.holding:
                     self.get_logger().info("parking the arm")
                 guard.park(self._time())
-            while guard.state is State.PARKING:
+            while guard.state in (State.PARKING, State.LOWERING):
                 executor.spin_once(timeout_sec=self._cycle_when_due())
             self._tell(time.monotonic())
             deadline = time.monotonic() + _STOP_WITHIN
             while self._arm.stopping and time.monotonic() < deadline:
                 executor.spin_once(timeout_sec=self._cycle_when_due())
         finally:
-            unconfirmed = self._arm.stopping
-            self._arm.hold()
-            self._arm.close()
-        if unconfirmed:
-            self.get_logger().error("the arm was not seen to stop: use its emergency stop")
-        if self._arm.holding:
-            why = guard.reason or "it is not known where it can rest"
-            self.get_logger().warning(
-                f"the arm is left holding its position, because {why}. Support it before you "
-                "switch it off"
-            )
+            self._bid_farewell()
+
+    def _bid_farewell(self) -> None:
+        """The terminal and the live page get the same last word on the arm."""
+        farewell, at_risk = prompts.farewell(self._guard), self._arm.holding or self._arm.stopping
+        self._arm.hold()
+        self._arm.close()
+        if self._connected:
+            self._prompt.publish(String(data=farewell))
+            self._prompt.wait_for_all_acked(Duration(seconds=_FAREWELL_WITHIN))
+        if at_risk:
+            self.get_logger().warning(farewell)
 
     def _connect(self) -> bool:
         """An arm that cannot be reached at the start ends the run, with the reason.
@@ -134,24 +137,29 @@ class DriverNode(GraphNode):
         """
         if not self.health.graph_is_up:
             return False
-        self._first_try = self._first_try or time.monotonic()
+        if not self._first_try:
+            if not (self._own_servos and isolation.is_emulated(self.rig.hardware.port)):
+                alignment.check(self.rig, self._own_servos)  # a launcher has, but there may be none
+                preflight.check_strikes(self.rig)
+            self._first_try = time.monotonic()
         try:
             if self._time.simulated and not self._time():
                 raise InputError("'use_sim_time' is set, and nothing publishes /clock")
             self._arm.connect()
+            if self._link and self._link.awaits_description:
+                return False
         except InputError as error:
             waited, patience = time.monotonic() - self._first_try, 2 * self.options.peer_timeout
-            if not self._link or waited > patience:
+            if not self._link or self._link.arm.mismatch or waited > patience:
                 raise
             if waited > _DISCOVERY:
                 self.health.complain(f"waiting {patience} s for the arm: {error}")
             return False
-        if self._link and (limitation := self._link.limitation):
-            self.get_logger().warning(limitation)
+        for limitation in (self._link.limitation, self._link.uncompared) if self._link else ():
+            if limitation:
+                self.get_logger().warning(limitation)
         if isinstance(self._arm, ServoArm):
             supply.check(self.rig, self._arm.voltage)
-            if assumption := wiring.assumption(self.rig):
-                self.get_logger().warning(assumption)
         self._connected = True
         return True
 
@@ -209,11 +217,13 @@ class DriverNode(GraphNode):
         self._guard.push(goal, self._time())
 
     def _on_report(self, message: DiagnosticArray) -> None:
-        """A pause of the run ends the permission to move without a go."""
+        """The run's leader says here whether it is paused."""
         leader = posixpath.join(self.get_namespace(), "trials")
         for entry in (entry for entry in message.status if entry.name == leader):
-            if any((item.key, item.value) == ("paused", "paused") for item in entry.values):
-                self._guard.pause()
+            paused = any(item.key == "paused" and item.value != "no" for item in entry.values)
+            if paused != self._guard.paused:
+                self._guard.pause(paused)
+                self._next_prompt = 0.0
 
     def _on_reset(self, cue: Cue) -> None:
         self._guard.request(cue)

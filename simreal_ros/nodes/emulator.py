@@ -12,6 +12,7 @@ from rclpy.task import Future
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
+from simreal_ros.bringup import isolation
 from simreal_ros.config.documents import Document
 from simreal_ros.hardware.box_watch import TIPPED
 from simreal_ros.nodes import cues, lookout, messages, topics
@@ -42,6 +43,7 @@ class EmulatorNode(GraphNode):
         )
         self._world = World.load(self.options.rig, self.options.overrides)
         self._camera = RenderedCamera(self.rig, self._world, seed) if rendering else None
+        self._claim = isolation.claim_as_emulated(self.rig.hardware.port)
         self._bench = EmulatedBench(self.rig, self._world, seed)
         self._mishaps = Mishaps(self._bench)
         self._image: Image | None = None

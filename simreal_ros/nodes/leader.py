@@ -72,7 +72,7 @@ class LeaderNode(GraphNode):
     def state(self) -> tuple[str, Document]:
         doing = "starting" if self.trial is None else f"at trial {self.trial}"
         if self._pause.asked:
-            doing = "paused" if self.trial is None else f"pausing after trial {self.trial}"
+            doing = "paused" if self._pause.state == "paused" else f"pausing in trial {self.trial}"
         return doing, {
             "paused": self._pause.state,
             "trial": self.trial,
@@ -127,6 +127,7 @@ class LeaderNode(GraphNode):
             push = self._push
             print(trial_line.describe(push, self._estimate), flush=True)
             self._await_push()
+            self._pause.see_push(push)
             if push.final:
                 self.done += 1
                 self._hits += bool(push.success)

@@ -1,36 +1,49 @@
-"""The services that pause a run between two trials, and let it go on."""
+"""The services that pause a run, and let it go on."""
 
 from collections.abc import Callable
 
 from diagnostic_msgs.msg import DiagnosticArray
+from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
+from simreal_ros.hardware.operator import OperatorRules
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.base import GraphNode
-from simreal_ros.records.push import Strike
+from simreal_ros.records.push import Push, Strike
+
+_PAUSED = "paused: nothing begins until the run is resumed"
 
 
 class Pause:
-    """A pause holds back the next trial, never the arm: a trial that has begun is played out.
+    """A pause holds back the next trial. A driver hears of it, and withdraws its strike too.
 
-    ``under_way`` gives the number of that trial, if there is one.
+    ``under_way`` gives the number of the trial that has begun, if there is one.
     """
 
     def __init__(self, node: GraphNode, under_way: Callable[[], int | None]) -> None:
         self._node, self._under_way = node, under_way
-        self._has_arm = "driver" in node.peers
-        self._last_strike: Strike | None = None
+        self._has_arm, self._rules = "driver" in node.peers, OperatorRules()
+        self._struck = self._measured = (0, 0)  # the latest trial and step of each
         self._told = "no"
         self.asked = False
-        node.listen(topics.STRIKE, self._on_strike)
+        if self._has_arm:
+            node.listen(topics.ARM_STATE, self._on_arm)
+            node.listen(topics.STRIKE, self._on_strike)
         node.create_service(Trigger, "run/pause", self._on_pause)
         node.create_service(Trigger, "run/resume", self._on_resume)
 
     @property
     def state(self) -> str:
+        """One of no, pausing and paused. An arm's run is paused once the arm is at rest."""
         if not self.asked:
             return "no"
+        if self._has_arm:
+            return "pausing" if self._rules.moving or self._struck > self._measured else "paused"
         return "paused" if self._under_way() is None else "pausing"
+
+    def see_push(self, push: Push) -> None:
+        """Takes each push once it is on record."""
+        self._measured = self._under_way() or 0, push.step
 
     def tell(self) -> None:
         """Reports a change of state at once."""
@@ -38,31 +51,31 @@ class Pause:
             self._told = self.state
             self._node.health.report()
             if self.state == "paused":
-                self._node.get_logger().info("paused: no trial begins until the run is resumed")
+                self._node.get_logger().info(_PAUSED)
+
+    def _on_arm(self, message: String) -> None:
+        self._rules.arm = message.data
 
     def _on_strike(self, message: DiagnosticArray) -> None:
-        self._last_strike = messages.to_record(Strike, message)
+        strike = messages.to_record(Strike, message)
+        if strike.trial == self._under_way():
+            self._struck = strike.trial, strike.step
 
     def _on_pause(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self.asked = True
-        trial, strike = self._under_way(), self._last_strike
-        if trial is None:
-            return self._answer(response, "paused: no trial begins until the run is resumed")
-        text = f"pausing once trial {trial} is over"
+        if self.state == "paused":
+            return self._answer(response, _PAUSED)
         if self._has_arm:
-            announced = strike and strike.trial == trial and strike.final
-            motion = "finishes its strike" if announced else "still strikes for it, perhaps unasked"
-            text += f". The arm {motion}: to keep it still, stop it"
-        return self._answer(response, text)
+            text = "pausing: the arm ends a motion that has begun. To keep it still, stop it"
+            return self._answer(response, text)
+        return self._answer(response, f"pausing once trial {self._under_way()} is over")
 
     def _on_resume(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        was, self.asked = self.state, False
-        if was == "no":
+        was, self.asked = self.asked, False
+        if not was:
             return self._answer(response, "the run was not paused")
-        arm = (
-            "The arm needs a new go" if was == "paused" else "Stand clear: the arm may move unasked"
-        )
-        return self._answer(response, "the run goes on" + (f". {arm}" if self._has_arm else ""))
+        arm = ". The arm needs a new go" if self._has_arm else ""
+        return self._answer(response, f"the run goes on{arm}")
 
     def _answer(self, response: Trigger.Response, text: str) -> Trigger.Response:
         self.tell()

@@ -10,7 +10,7 @@ from trajectory_msgs.msg import JointTrajectory
 
 from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError
-from simreal_ros.hardware import prompts, wiring
+from simreal_ros.hardware import alignment, prompts
 from simreal_ros.nodes import cues, lookout, messages, topics
 from simreal_ros.nodes.base import TICK, GraphNode
 from simreal_ros.nodes.timeline import Timeline
@@ -42,7 +42,7 @@ class SimulatorNode(GraphNode):
         self._slow = None
         if fetches or corrects:
             self._slow = SlowPushes(self.rig, self._simulation, fetches, corrects)
-            if lack := wiring.lack_of_alignment(self.rig):
+            if lack := alignment.warning_for_pushing(self.rig):
                 self.get_logger().warning(lack)
         self._unattended = self._slow.turns.unattended if self._slow else None
         self._player = self._slow or self._simulation

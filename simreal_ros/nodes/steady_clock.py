@@ -6,7 +6,10 @@ from simreal_ros.nodes.base import GraphNode
 
 
 class SteadyClock:
-    """Seconds that never go back: the computer's, or with ``use_sim_time`` those of /clock."""
+    """Seconds that never go back: the computer's, or with ``use_sim_time`` those of /clock.
+
+    Unlike ``time.monotonic``, the computer's go on while it is suspended.
+    """
 
     def __init__(self, node: GraphNode) -> None:
         self._node = node
@@ -16,7 +19,7 @@ class SteadyClock:
 
     def __call__(self) -> float:
         if not self.simulated:
-            return time.monotonic()
+            return time.clock_gettime(time.CLOCK_BOOTTIME)
         if (now := self._node.now()) > self._read:
             self._passed += now - self._read
             self._advanced = time.monotonic()

@@ -60,6 +60,7 @@ PROMPT = Topic("prompt", String, 5, latched=True)
 FETCH = Topic("fetch", DiagnosticArray)
 CALL = Topic("call", DiagnosticArray)
 READING = Topic("reading", String)
+STOP_ALL = Topic("/simreal_ros/stop_all", String)  # between the consoles of the launcher it names
 MISHAP = Topic("world/mishap", String)
 
 RUN = Topic("run", String, 1, latched=True)

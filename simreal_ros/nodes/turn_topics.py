@@ -30,7 +30,7 @@ class TurnTopics:
 
 
 def alarm_of(unattended: Unattended | None) -> tuple[bytes, str] | None:
-    """For /diagnostics, while a call is unanswered or the arm rests."""
+    """For /diagnostics, while a call is unanswered."""
     if unattended and unattended.call:
         return DiagnosticStatus.ERROR, prompts.calling(unattended.call)
-    return (DiagnosticStatus.WARN, unattended.rest) if unattended and unattended.rest else None
+    return None

@@ -1,8 +1,8 @@
 """Forward kinematics of a serial arm."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,6 +29,10 @@ class Joint:
     parent: int
     max_effort: float = math.inf
 
+    def describe(self, position: float) -> str:
+        """A position of this joint, as an operator reads it."""
+        return f"{position:.2f} m" if self.slides else f"{round(math.degrees(position))}°"
+
 
 class Chain:
     """The joints from a base to a tip, and then the ``held`` ones, such as a gripper's.
@@ -47,6 +51,23 @@ class Chain:
         self.max_velocity = np.array([joint.max_velocity for joint in joints])
         self.max_effort = np.array([joint.max_effort for joint in joints])
         self._tip = tip
+
+    def narrowed(self, ranges: Mapping[str, tuple[float, float]]) -> "Chain":
+        """The chain with the named joints kept within these ranges, as well as their own."""
+
+        def within(joint: Joint) -> Joint:
+            lower, upper = ranges.get(joint.name, (-math.inf, math.inf))
+            return replace(joint, lower=max(joint.lower, lower), upper=min(joint.upper, upper))
+
+        joints, count = list(map(within, self.joints)), len(self.leading)
+        return Chain(joints[:count], self._tip, joints[count:])
+
+    def tool_speed(self, angles: Floats, velocities: Floats) -> Floats:
+        """That of the tip or of the last joint, whichever is faster, for each row of states."""
+        instant = 1e-6
+        here, there = (self.frames(angles + t * velocities)[self._last] for t in (0, instant))
+        points = np.column_stack([self._tip[:, 3], [0, 0, 0, 1]])
+        return np.asarray(np.linalg.norm((there - here) @ points, axis=-2).max(axis=-1) / instant)
 
     def order_in(self, names: Sequence[str]) -> list[int] | None:
         """The index in ``names`` of each joint, or None if any is missing."""

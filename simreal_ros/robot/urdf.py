@@ -29,8 +29,16 @@ def parse(text: str) -> Element:
 
 def base_link(robot: Element, tip: str) -> str:
     """The root of the tree that ``tip`` hangs from."""
-    joints = _path(robot, tip)
-    return _link(joints[0], "parent") if joints else tip
+    return links_to(robot, tip)[0]
+
+
+def links_to(robot: Element, tip: str) -> list[str]:
+    """The links from the root to ``tip``, with both."""
+    return [*(_link(joint, "parent") for joint in _path(robot, tip)), tip]
+
+
+def child_of(joint: Element) -> str:
+    return _link(joint, "child")
 
 
 def base_height(robot: Element, tip: str) -> float:

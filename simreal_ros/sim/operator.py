@@ -38,7 +38,8 @@ class SimulatedOperator:
                 raise InputError(
                     f"the simulated arm cannot reach mark {touch.mark}: check 'world.shift'"
                 )
-        return np.asarray(np.round((angles - self._zeros) / _TICK) * _TICK)
+        ticks = np.round((angles - self._zeros) / _TICK)
+        return np.asarray(((ticks + TICKS // 2) % TICKS - TICKS // 2) * _TICK)
 
     def same_bench(self, aligned: Rig) -> Document:
         """The keys of ``world`` that describe this bench to a rig with another lane and zeros."""

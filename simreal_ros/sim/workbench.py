@@ -80,7 +80,8 @@ def joint_zeros(rig: Rig, world: World) -> Floats:
 def zero_errors(rig: Rig, world: World) -> Floats:
     """How far each joint really is beyond the angle that the driver reports."""
     known = [rig.hardware.zeros.get(name, 0.0) for name in rig.chain.names]
-    return np.asarray(joint_zeros(rig, world) - known)
+    errors = joint_zeros(rig, world) - known
+    return np.asarray(errors - math.tau * np.round(errors / math.tau))
 
 
 def _forward_and_left(value: object) -> Floats:

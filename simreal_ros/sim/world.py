@@ -37,6 +37,7 @@ class World:
     operator: bool = True
     rest: Mapping[str, float] = field(default_factory=dict)
     stamp_offset: float = 0.0
+    idle_temperature: float = 35.0
     # What a real bench gets wrong. `sim/workbench.py` says what follows from each.
     tilt: float | Sequence[float] = 0.0
     heading: float = 0.0
@@ -128,12 +129,13 @@ _SCHEMA = section(
         "rest": {"type": "object", "additionalProperties": number(-7, 7)},
         "operator": {"type": "boolean"},
         "stamp_offset": number(-5, 5),
+        "idle_temperature": number(0, 60),
         "tilt": _one_or_two(number(-0.2, 0.2)),
         "heading": number(-0.6, 0.6),
         "shift": vector(number(-0.1, 0.1), 3),
         "mass_offset": _one_or_two(number(-0.5, 0.5)),
         "placement": _one_or_two(number(0, 0.3)),
-        "joint_zeros": {"type": "object", "additionalProperties": number(-0.5, 0.5)},
+        "joint_zeros": {"type": "object", "additionalProperties": number(-3.15, 3.15)},
         "supply": number(4, 15),
         "tip_friction": number(0, 2),
         "restitution": number(0, 0.9),

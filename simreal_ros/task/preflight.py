@@ -1,4 +1,4 @@
-"""Checks every strike that a rig allows against the table, and against the joints' efforts."""
+"""Checks every strike that a rig allows against the table, and the limits of effort and speed."""
 
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from simreal_ros.task.swing import Swing
 
 TOUCHING = 0.001  # m. The table stops a link, so the encoders show it no lower than about this
 ADVISED_LOAD = 0.8  # of an effort limit: rotors and friction take their share too
+ADVISED_SPEED = 0.95  # of the tool's limit: an arm slows itself down as it nears that
 _SAME_HEIGHT = 1e-5  # m
 
 
@@ -34,13 +35,16 @@ class Heaviest(NamedTuple):
 
 
 def check_strikes(rig: Rig, nudges: bool = False) -> list[str]:
-    """Raises if a strike would take a link into the table, or a joint beyond its effort limit.
+    """What a real arm must pass. Nothing is moved.
 
-    Returns a note for each part of the URDF that could not be checked. Nothing is moved.
+    Raises if a strike would take a link into the table, a joint beyond its effort limit or the tool
+    beyond its speed limit, or if a link's shape is not known. Returns notes on unchecked torques.
     """
     survey = Survey(rig, nudges)
     survey.check()
-    return survey.unchecked()
+    if problems := survey.unchecked_shapes():
+        raise InputError(". Also, ".join(problems))
+    return survey.unchecked_torques()
 
 
 class Survey:
@@ -78,25 +82,35 @@ class Survey:
         contact = self.rig.links.heights(self.contact)
         return float(contact[self._watched].min())
 
+    @property
+    def fastest(self) -> float:
+        """The tool's highest speed, in m/s."""
+        return float(self.rig.chain.tool_speed(self.positions, self._velocities).max())
+
     def check(self) -> None:
         problems = [self._table_problem()] if self.lowest.height < TOUCHING else []
         problems += [self._torque_problem()] if self.heaviest.load > 1 else []
+        problems += [self._speed_problem()] if self.fastest > self.rig.max_tool_speed else []
         if problems:
             raise InputError(". Also, ".join(problems))
 
-    def unchecked(self) -> list[str]:
-        links, joints = self.rig.links, self.rig.chain.leading
-        notes = []
+    def unchecked_shapes(self) -> list[str]:
+        """Why links could not be checked against the table."""
+        links, problems = self.rig.links, []
         if links.unread:
-            notes.append(
-                f"only the origins of {listed(list(links.unread))} were checked against the table, "
-                f"as their meshes were not read: {next(iter(links.unread.values()))}"
+            problems.append(
+                f"{listed(list(links.unread))} cannot be checked against the table, so a real arm "
+                f"refuses the rig: {next(iter(links.unread.values()))}"
             )
         if shapeless := self._without_shape():
-            notes.append(
-                f"only the origins of {listed(shapeless)} were checked against the table, for "
-                "want of a <collision>"
+            problems.append(
+                f"{listed(shapeless)} cannot be checked against the table, so a real arm refuses "
+                "the rig: give each a <collision>, or list it in 'arm.ignore' if it has no body"
             )
+        return problems
+
+    def unchecked_torques(self) -> list[str]:
+        joints, notes = self.rig.chain.leading, []
         if bare := without_inertia(self.rig):
             notes.append(f"the torques leave out {listed(bare)}, for want of an <inertial>")
         if free := [joint.name for joint in joints if np.isinf(joint.max_effort)]:
@@ -174,6 +188,18 @@ class Survey:
         tip = self.rig.chain.position(strike.motion.sample(time)[0])
         before = tip[0] < strike.box.x - self.rig.box.size[0] / 2
         return "in its wind-up" if before else "in its follow-through"
+
+    def _speed_problem(self) -> str:
+        limit = self.rig.max_tool_speed
+        allowed = ADVISED_SPEED * self.rig.speeds.max * limit / self.fastest
+        whose = (
+            "'hardware.max_tool_speed'" if self.rig.hardware.max_tool_speed else "a UR's default"
+        )
+        return (
+            f"the tool reaches {self.fastest:.2f} m/s, above the limit of {limit:g} m/s that is "
+            f"{whose}. Lower 'speeds.max' to {allowed:.2f}, and 'targets.max' with it. If the "
+            "arm's safety settings allow more, state that in 'hardware.max_tool_speed'"
+        )
 
     def _torque_problem(self) -> str:
         load, name, strike = self.heaviest

@@ -90,6 +90,7 @@ def on_the_desk(make_desk, probe, network, spawn, tmp_path):
         "paddle",
         "--port",
         desk.port.path,
+        *("--set", "hardware.zeros={swing: 0}"),
         "--tracker",
         "manual",
         "--domain",
@@ -183,7 +184,7 @@ def test_the_operator_is_told_when_the_driver_is_killed(on_the_desk):
     nodes_of(desk.process)["driver"].kill()
     errors = desk.process.stderr.read()
     assert errors.count("the arm was not parked") == 1
-    assert errors.count("`simreal align` measures it") == 1
+    assert "on this computer alone" in errors
     assert desk.process.wait() != 0
     assert desk.powered() == [True]
 
@@ -198,6 +199,7 @@ def test_an_arm_that_does_not_answer_ends_the_run_with_the_reason(make_desk, net
     desk = make_desk("paddle")
     desk.servo.silent = True
     options = ["--rig", "paddle", "--port", desk.port.path, "--tracker", "manual"]
+    options += ["--set", "hardware.zeros={swing: 0}"]
     error = simreal("run", "--backend", "hardware", *options, "--out", tmp_path / "run", status=2)[
         "error"
     ]
@@ -232,6 +234,7 @@ def test_a_trajectory_controller_gets_the_same_strikes_through_the_guard(
         "external",
         "--set",
         "hardware.controller=arm_controller",
+        *("--set", "hardware.zeros={swing: 0}"),
         *("--policy", "two_push", "--trials", 1, "--seed", 1),
     ]
     run = spawn(
@@ -271,7 +274,7 @@ def test_a_controller_is_asked_which_joints_it_drives(probe, network, spawn, tmp
     spawn(node_command("simulator", *(p for remap in remaps for p in ("-r", remap)), rig="so101"))
     sent = probe.collect(topics.TRAJECTORY, "arm_controller/")
     options = ["--rig", "so101", "--tracker", "external", "--out", tmp_path]
-    options += ["--set", "hardware.controller=arm_controller"]
+    options += ["--set", "hardware.controller=arm_controller", "--set", "hardware.aligned_on=pose"]
     spawn([*SIMREAL, "run", "--backend", "ros2_control", *options], stdin=PIPE)
     probe.wait_for_status("/meter", "the box is in sight")
     Operator(probe).home()

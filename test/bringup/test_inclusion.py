@@ -1,6 +1,5 @@
 """What the launch file decides, without launch. test_launch.py runs the real one."""
 
-import os
 from contextlib import ExitStack
 
 import pytest
@@ -11,6 +10,7 @@ from simreal_ros.bringup.ending import Ending
 from simreal_ros.bringup.settings import Settings
 
 ARM = {"backend": "ros2_control", "tracker": "external"}
+ALIGNED = "hardware.aligned_on=pose"
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,12 @@ def test_a_controller_in_a_simulator_keeps_that_simulators_clock(given, expected
 def include(network, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with ExitStack() as held:
-        yield lambda **given: inclusion.describe(Settings(**ARM, **given), True, held)[0]
+
+        def include(overrides=(), **given):
+            settings = Settings(**ARM, **given, overrides=(ALIGNED, *overrides))
+            return inclusion.describe(settings, True, held)[0]
+
+        yield include
 
 
 def test_two_includes_share_no_namespace_folder_or_controller(include):
@@ -63,13 +68,13 @@ def test_two_includes_share_no_namespace_folder_or_controller(include):
         include(namespace="c", overrides=("hardware.controller=/b/joint_trajectory_controller",))
 
 
-def test_no_key_that_is_meant_for_one_arm_reaches_another(include):
+def test_arms_that_share_the_keyboard_take_no_go_from_it(include):
     runs = include(namespace="a"), include()
-    assert [run.nodes["console"]["keyboard"] for run in runs] == [os.devnull] * 2
+    assert [run.nodes["console"]["shared_keyboard"] for run in runs] == [True, True]
 
 
 def test_no_second_arm_joins_one_that_has_the_keyboard(include):
-    assert include().nodes["console"]["keyboard"] == "/dev/tty"
+    assert not include().nodes["console"]["shared_keyboard"]
     with pytest.raises(InputError, match="has the keyboard"):
         include(namespace="b")
 
@@ -87,4 +92,4 @@ def test_a_robot_ends_with_its_leader_and_all_end_with_a_dead_node():
 def test_no_real_arm_starts_a_swing_that_is_beyond_its_motors():
     swing = "arm.swing={shoulder_pan_joint: 2000, shoulder_lift_joint: 2000, elbow_joint: 2000}"
     with pytest.raises(InputError, match="above its effort limit"):
-        graph.describe(Settings(**ARM, rig="ur5e", overrides=(swing,), record=False))
+        graph.describe(Settings(**ARM, rig="ur5e", overrides=(ALIGNED, swing), record=False))

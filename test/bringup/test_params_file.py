@@ -43,7 +43,8 @@ def test_the_worlds_true_values_reach_only_the_simulator(settings):
 
 @pytest.mark.parametrize("backend", ["builtin", "ros2_control"])
 def test_the_parameters_of_a_whole_run_give_the_same_run_again(settings, backend):
-    first = graph.describe(settings("{}", backend=backend, trials=7, min_chance=0.2))
+    given = {"trials": 7, "min_chance": 0.2, "overrides": ("hardware.aligned_on=pose",)}
+    first = graph.describe(settings("{}", backend=backend, **given))
     dumped = {f"/{name}": {"ros__parameters": given} for name, given in first.nodes.items()}
     assert graph.describe(settings(yaml.safe_dump(dumped))).nodes == first.nodes
 

@@ -21,6 +21,7 @@ class Steady:
 
 def begin(folder, **options):
     """Leaves what a run on the hardware backend has recorded before its first trial."""
+    options["overrides"] = ("hardware.zeros={swing: 0}",)
     run = graph.describe(Settings(backend="hardware", port=str(folder / "port"), **options))
     leader = run.nodes["trials"]
     code = {key: leader.get(f"policy_{key}") for key in ("file", "sha256")}

@@ -41,6 +41,7 @@ class Cell:
 
     def launch(self, **arguments):
         arguments |= {"backend": "ros2_control", "rig": "ur5e", "tracker": "external", "seed": 1}
+        arguments |= {"set": "hardware.aligned_on=pose"}
         command = ["ros2", "launch", "simreal_ros", "simreal.launch.py", f"out:={self.folder}/run"]
         with (self.folder / "log").open("w") as log:
             self.process = self._spawn(
@@ -99,6 +100,13 @@ def test_the_ur5e_completes_a_run(cell, pace, trials):
     assert cell.box.speeds == pytest.approx(asked, rel=0.05)
     friction = simreal("calibrate", cell.folder / "run")["friction"]["mean"]
     assert friction == pytest.approx(mock_cell.FRICTION, rel=0.05)
+
+
+def test_a_rig_for_another_model_of_arm_is_refused(cell):
+    cell = cell(urdf=RIG.urdf.replace("-0.425", "-0.24355").replace("-0.3922", "-0.2132"))
+    assert "is not this arm's" in cell.doctor()
+    assert "is not this arm's" in cell.launch().ended()
+    assert cell.process.wait() != 0
 
 
 def test_an_inactive_controller_is_named_at_the_start(cell):

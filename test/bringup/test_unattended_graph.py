@@ -27,7 +27,7 @@ UNATTENDED = ["--rig", "so101", "--reset", "arm", "--seed", 1, "--peer-timeout",
         ({"backend": "emulator", "tracker": "manual"}, "a tape measure"),
         ({"backend": "emulator", "policy": "teleop"}, "teleop needs 'reset: hand'"),
         ({"backend": "ros2_control", "tracker": "learned"}, "in spite of a hand"),
-        ({"backend": "hardware"}, "is not aligned"),
+        ({"backend": "ros2_control"}, "is not aligned"),
     ],
 )
 def test_what_cannot_fetch_is_refused(options, message):
@@ -72,12 +72,14 @@ def test_the_emulator_runs_by_itself_until_a_call_or_a_pause(probe, network, spa
     assert len(operator.pushes) == 2
 
     mishaps.publish(topics.MISHAP.type(data="mend"))
-    probe.call(Trigger, "run/pause")
     operator.insist("go")
-    probe.wait(lambda: len(operator.pushes) == 3, timeout=90)
-    operator.wait("waiting")
+    operator.wait("fetching")
+    assert probe.call(Trigger, "run/pause").message.startswith("pausing")
+    probe.wait_for_status("/trials", "paused")
+    assert "the run is paused" in probe.call(Trigger, "arm/go").message
     probe.call(Trigger, "run/resume")
-    probe.wait(lambda: prompts[-1].data.startswith("Trial 4") and KEEPS_MOVING in prompts[-1].data)
+    probe.wait(lambda: prompts[-1].data.startswith("Trial 3") and KEEPS_MOVING in prompts[-1].data)
+    assert len(operator.pushes) == 2
     pushes = [messages.to_record(Push, message) for message in operator.pushes]
     # On a busy machine a swing may falter, which the guard then voids.
     slides = [push for push in pushes if push.outcome is not Outcome.ABORTED]

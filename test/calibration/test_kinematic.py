@@ -113,8 +113,8 @@ def test_a_reversed_joint_is_named(joint):
 
 @pytest.mark.slow
 def test_a_zero_beyond_correction_is_named():
-    with pytest.raises(InputError, match=r"'wrist_roll' is \+.*lerobot-calibrate"):
-        check(Readings(ASKED, good().angles - [0, 0, 0, 0, 1.57, 0]))
+    with pytest.raises(InputError, match=r"'elbow_flex' is \+.*lerobot-calibrate"):
+        check(Readings(ASKED, good().angles - [0, 0, 0.7, 0, 0, 0]))
 
 
 @pytest.mark.slow

@@ -16,7 +16,7 @@ from simreal_ros import InputError, Rig
 from simreal_ros.cli.main import main
 from simreal_ros.config import documents
 from simreal_ros.config.relocation import relocated
-from simreal_ros.hardware import wiring
+from simreal_ros.hardware import alignment, wiring
 from simreal_ros.sim import workbench
 from simreal_ros.sim.world import World
 
@@ -198,10 +198,10 @@ def test_a_rehearsed_rig_never_drives_a_real_arm(make_desk, capsys):
 
 def test_zeros_are_refused_once_the_servos_calibration_has_changed():
     measured = ["hardware.zeros={swing: 0.1}"]
-    measured += [f"hardware.aligned_on={wiring.fingerprint(Rig.load('paddle'))}"]
-    wiring.check_alignment(Rig.load("paddle", measured))
+    measured += [f"hardware.aligned_on={alignment.fingerprint(Rig.load('paddle'))}"]
+    alignment.check(Rig.load("paddle", measured), on_bus=True)
     with pytest.raises(InputError, match="calibration has changed"):
-        wiring.check_alignment(Rig.load("paddle", [*measured, "hardware.servos.swing.zero=2000"]))
+        alignment.check(Rig.load("paddle", [*measured, "hardware.servos.swing.zero=2000"]), True)
 
 
 def test_touches_are_refused_once_the_servos_calibration_has_changed(
@@ -215,12 +215,13 @@ def test_touches_are_refused_once_the_servos_calibration_has_changed(
     assert "calibration has changed" in in_process(capsys, *line, status=2)["error"]
 
 
-def test_a_driver_that_is_started_alone_refuses_a_rehearsed_rig(make_desk, network, spawn):
+@pytest.mark.parametrize(("aligned_on", "why"), [("rehearsal", "rehearsal"), ("''", "not aligned")])
+def test_a_driver_that_is_started_alone_refuses_it_too(make_desk, network, spawn, aligned_on, why):
     desk = make_desk("paddle")
-    settings = json.dumps([*desk.settings, "hardware.aligned_on=rehearsal"])
+    settings = json.dumps([*desk.settings, f"hardware.aligned_on={aligned_on}"])
     line = [sys.executable, ROOT / "scripts/driver", "--ros-args", "-p", "rig:=paddle"]
     driver = spawn([*line, "-p", f"set:={settings}"], stdout=PIPE, stderr=PIPE)
-    assert "comes from a rehearsal" in "".join(driver.communicate(timeout=60))
+    assert why in "".join(driver.communicate(timeout=60))
     assert driver.returncode == 2
     assert not any(desk.powered())
 

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from support import benches
 from support.commands import SIMREAL, in_process
-from support.ur5e import JOGGED, JOINTS, STRIKER, TYPED, URDF, altered_urdf
+from support.ur5e import FAST, JOGGED, JOINTS, STRIKER, TYPED, URDF, altered_urdf
 
 from simreal_ros import Rig
 from simreal_ros.task.preflight import Survey
@@ -101,17 +101,19 @@ def test_a_gripper_strikes_with_its_fingers_and_an_open_one_is_noted(capsys, tmp
 
 def test_a_rig_keeps_what_it_states_and_is_told_a_speed_that_passes(capsys):
     nearer = ["align", "--rig=ur5e", QUICK, "--pose", "0 -70 130 -150 -90 0 deg"]
+    nearer += [f"--set={setting}" for setting in FAST]
     error = in_process(capsys, *nearer, status=2)["error"]
     assert "velocity limit" in error
     assert not Path("aligned.yaml").exists()
     in_process(capsys, *nearer, *re.findall(r"(--set) (speeds.max=\d\.\d+)", error)[0])
-    old, new = Rig.load("ur5e"), Rig.load("aligned.yaml")
+    old, new = Rig.load("ur5e", [*FAST, "hardware.aligned_on=pose"]), Rig.load("aligned.yaml")
     assert (new.hardware, new.targets, new.arm.swing) == (old.hardware, old.targets, old.arm.swing)
     assert new.lane.origin != old.lane.origin
 
 
 def test_the_chosen_targets_fit_what_is_stated(capsys):
     stated = "--set=lane.length=0.3", "--set=targets={min: 0.15, spread: 0.02}"
+    stated += ("--set=hardware.max_tool_speed=2",)
     in_process(capsys, *NEW, *stated, "--pose", TYPED)
     targets = Rig.load("aligned.yaml").targets
     assert (targets.min, targets.spread) == (0.15, 0.02)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from support import ROOT
 from support.commands import in_process
-from support.ur5e import JOINTS, altered_urdf, rig_with, without
+from support.ur5e import FAST, JOINTS, altered_urdf, rig_with, without
 
 from simreal_ros import InputError, Rig
 from simreal_ros.cli.main import main
@@ -54,7 +54,7 @@ def test_a_swing_that_dips_is_refused_although_its_contact_pose_is_clear(capsys,
 
 
 def test_the_lowest_height_is_where_mujoco_finds_the_table():
-    rig = Rig.load("ur5e")
+    rig = Rig.load("ur5e", FAST)
     survey = preflight.Survey(rig)
     height, _, strike, time = survey.lowest
     assert height < survey.clearance_at_contact - 0.001
@@ -95,15 +95,15 @@ def test_links_without_inertia_are_refused_together_with_other_faults(capsys, tm
     assert "no collision shape" in error
 
 
-def test_a_missing_mesh_is_refused_but_only_noted_before_a_run(capsys, tmp_path):
+def test_a_missing_mesh_is_refused_here_and_before_a_run(capsys, tmp_path):
     def change(robot):
         collision = SubElement(robot.find("link[@name='forearm_link']"), "collision")
         SubElement(SubElement(collision, "geometry"), "mesh", filename="package://nowhere/a.stl")
 
     setting = f"arm.urdf={altered_urdf(tmp_path, change)}"
     assert "no ROS package 'nowhere'" in refusal(capsys, tmp_path, setting)
-    (note,) = preflight.check_strikes(Rig.load("ur5e", [STRAIGHT, setting]))
-    assert "only the origins of forearm_link" in note
+    with pytest.raises(InputError, match="forearm_link cannot be checked against the table"):
+        preflight.check_strikes(Rig.load("ur5e", [STRAIGHT, setting]))
 
 
 def test_what_was_not_checked_is_said(capsys, tmp_path):
@@ -113,9 +113,9 @@ def test_what_was_not_checked_is_said(capsys, tmp_path):
 
     settings = STRAIGHT, f"arm.urdf={altered_urdf(tmp_path, change)}", "targets.max=0.75"
     said = notes(capsys, rig_with(tmp_path, *settings))
-    assert "only the origins of forearm_link were checked" in said
+    assert "forearm_link cannot be checked against the table, so a real arm refuses" in said
     assert "the torques of elbow_joint were not checked" in said
-    assert "slides the box only 0.66 m" in said
+    assert "slides the box only 0.37 m" in said
 
 
 @pytest.mark.parametrize("file", ["released/0.2.0/rig.yaml", "support/so101_0.2.0.yaml"])
@@ -124,7 +124,7 @@ def test_the_rigs_of_the_last_release_pass(capsys, file):
 
 
 def test_the_surveyed_strikes_stand_for_those_between_them():
-    rig, rng = Rig.load("ur5e"), np.random.default_rng(0)
+    rig, rng = Rig.load("ur5e", FAST), np.random.default_rng(0)
     survey, planner = preflight.Survey(rig), StrikePlanner(rig)
     action, box, _ = survey.strikes[0]
     for turn, side, along, across in rng.uniform(-1, 1, (30, 4)):

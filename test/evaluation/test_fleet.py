@@ -90,18 +90,25 @@ def test_each_robot_of_a_launch_has_its_own_namespace_seed_folder_and_settings(t
     assert bringup.names("3") == ["robot1", "robot2", "robot3"]
 
 
+ZEROS = "hardware.zeros={swing: 0}"
+
+
 @pytest.mark.parametrize(
     ("robots", "options", "message"),
     [
         ("0", {}, "give a count"),
-        ("2", {"backend": "ros2_control", "overrides": ("hardware.controller=/arm",)}, "same"),
+        (
+            "2",
+            {"backend": "ros2_control", "overrides": ("hardware.controller=/arm", ZEROS)},
+            "same",
+        ),
         ("a,a", {}, "different names"),
         ("a,2b", {}, "not a ROS namespace"),
         ("a,b", {"overrides": ("c:box.mass=1",)}, "not one of: a, b"),
         ("a,b", {"backend": "hardware", "rig": "paddle", "port": "/dev/x"}, "cannot share a port"),
         (
             "a,b",
-            {"backend": "hardware", "rig": "paddle", "overrides": ("hardware.port=/x",)},
+            {"backend": "hardware", "rig": "paddle", "overrides": ("hardware.port=/x", ZEROS)},
             "same",
         ),
     ],

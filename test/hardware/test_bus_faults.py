@@ -122,10 +122,33 @@ def test_a_joint_that_goes_limp_is_noticed(desk):
     assert "has gone limp" in desk.guard.reason
 
 
-def test_a_hot_servo_stops_the_arm_before_its_own_limit(desk):
-    desk.homed().servo.temperature = 66
+def test_after_a_power_cut_no_servo_stiffens_without_a_go(desk):
+    desk.homed().ready().mishaps.arm("power_cut")
+    desk.strike(0.6)
     desk.run(until=State.STOPPED)
-    assert "overheating at 66" in desk.guard.reason
+    desk.run(1)
+    desk.mishaps.arm("mend")
+    desk.run(1)
+    desk.guard.stop("the operator stopped the arm")
+    desk.guard.clear()
+    desk.run(0.5)
+    desk.arm.hold()
+    desk.arm.close()
+    assert not any(desk.powered())
+    assert not desk.arm.holding
+    assert desk.homed().is_home()
+
+
+@pytest.mark.parametrize("moving", [True, False])
+def test_a_servo_that_restarts_between_two_cycles_gets_no_goal(make_desk, moving):
+    desk = make_desk("so101").homed().ready()
+    if moving:
+        desk.strike()
+        desk.run(0.4)
+    desk.bench.devices[2].lose_power()
+    desk.run(0.5)
+    assert desk.guard.reason.startswith("servo 3 (elbow_flex) has gone limp")
+    assert desk.powered() == [True, True, False, True, True, True]
 
 
 def test_one_bad_servo_does_not_keep_the_others_powered(make_desk):

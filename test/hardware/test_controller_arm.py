@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.interpolate import BPoly, interp1d
 from support.desk import OLD_SO101
+from support.ur5e import FAST
 
 from simreal_ros import InputError, Rig
 from simreal_ros.hardware.box_watch import BoxWatch
@@ -28,7 +29,7 @@ from simreal_ros.task.strike import StrikePlanner
 
 STEP, TRANSIT = 0.002, 0.004
 SO101 = Rig.load(OLD_SO101, ["arm.lag=0", "arm.follow_through=0.25"])  # it swings its first joint
-UR5E = Rig.load("ur5e")
+UR5E = Rig.load("ur5e", FAST)
 
 
 class Cell:
@@ -337,12 +338,42 @@ def test_a_continuous_joint_that_was_jogged_round_goes_home_the_short_way():
     cell.guard.stop("asked")
     cell.run(3).guard.clear()
     cell._playing = None
-    for _ in range(400):
+    for _ in range(600):
         cell.positions = cell.positions + 0.01
         cell.run(STEP)
     cell.run(0.1).guard.go(cell.now)
     cell.path.clear()
     assert np.abs(cell.run(10, until=State.WAITING).speeds()).max() < 0.85
+
+
+@pytest.mark.parametrize(("joint", "degrees"), [(0, 359), (5, -359), (1, -70)])
+def test_an_arm_that_is_far_from_its_start_is_refused_the_go(joint, degrees):
+    cell = Cell(UR5E)
+    cell.guard.stop("asked")
+    cell.run(3).guard.clear()
+    cell._playing, cell.sent = None, []
+    for _ in range(1000):
+        cell.positions = cell.positions + np.eye(6)[joint] * np.radians(degrees) / 1000
+        cell.run(STEP)
+    cell.run(0.2).guard.stop("a stop is no way round it")
+    cell.run(3).guard.clear()
+    with pytest.raises(InputError, match=f"too far .* jog '{UR5E.chain.names[joint]}' from"):
+        cell.run(0.1).guard.go(cell.now)
+    assert cell.guard.state is State.DISARMED
+
+
+def test_a_strike_beyond_the_tools_speed_limit_is_refused_whatever_plans_it():
+    cell = Cell(replace(UR5E, hardware=replace(UR5E.hardware, max_tool_speed=None)))
+    with pytest.raises(InputError, match=r"moves the tool at 1\.7\d m/s, above its limit of 1\.5"):
+        cell.strike(1.7)
+
+
+def test_a_description_of_another_arm_stops_it_whenever_that_comes():
+    cell = Cell(UR5E)
+    cell.arm.see_description(UR5E.urdf.replace("-0.425 0 0", "-0.24355 0 0"))
+    cell.run(0.1, until=State.STOPPED)
+    with pytest.raises(InputError, match="is not this arm's"):
+        cell.guard.clear()
 
 
 def reporting(cell):

@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from simreal_ros import InputError
 from simreal_ros.hardware.guard import State
-from simreal_ros.hardware.prompts import instruction
+from simreal_ros.hardware.prompts import farewell, instruction
 from simreal_ros.records.push import Cue, Execution
 from simreal_ros.task.action import Action
 
@@ -151,10 +151,33 @@ def test_an_arm_found_holding_is_never_dropped(desk):
     desk.homed().arm.close()
     desk.guard = type(desk.guard)(desk.rig, desk.arm, desk.box)
     desk.homed().guard.park(desk.now())
-    desk.run(0.3)
-    assert all(desk.powered())
-    desk.guard.release()
+    assert desk.guard.state is State.LOWERING
+    assert desk.fastest_until(State.DISARMED) < 0.3
     assert not any(desk.powered())
+    assert desk.stays_still(0)
+
+
+def test_an_arm_that_was_stopped_and_cleared_says_that_it_holds_and_can_be_parked(desk):
+    rest = desk.angles()
+    desk.homed().guard.stop("a test")
+    desk.guard.clear()
+    desk.run(0.3)
+    for words in (instruction(desk.guard, desk.now()), farewell(desk.guard)):
+        assert "support it" in words.lower()
+        assert "unsupported" not in words
+    assert desk.parked().angles() == pytest.approx(rest, abs=0.02)
+    assert farewell(desk.guard) == "The arm is limp."
+    with pytest.raises(InputError, match="disarmed"):
+        desk.guard.park(desk.now())
+
+
+def test_a_suspended_computer_stops_an_arm_that_would_strike_unasked(make_desk):
+    desk = make_desk("paddle", "hardware.confirm=first").homed().ready()
+    desk.guard.request(Cue(2))
+    desk.wait(60)
+    desk.run(3)
+    assert desk.guard.reason == "this computer stalled, or was suspended, for 60 s"
+    assert not desk.guard.events
 
 
 def steered(desk, speed):

@@ -50,7 +50,7 @@ def test_feetechs_sdk_works_the_emulator_and_sends_what_the_driver_sends(make_de
     assert port.openPort()
     sdk = scservo_sdk.sms_sts(port)
     assert sdk.ping(3) == (777, 0, 0)
-    reader = scservo_sdk.GroupSyncRead(sdk, 56, 10)
+    reader = scservo_sdk.GroupSyncRead(sdk, 40, 26)
     for servo in ids:
         reader.addParam(servo)
         sdk.SyncWritePosEx(servo, 2000 + servo, 625, 254)

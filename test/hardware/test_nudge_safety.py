@@ -13,10 +13,10 @@ NUDGE = Cue(1, step=2, start=1.5)
 
 
 class PerfectArm:
-    longest_gap, hindrance = 0.06, ""
+    longest_gap, hindrance, holding, lets_go = 0.06, "", False, False
 
     def __init__(self, positions):
-        self.joints, self._motion = Joints(positions, 0 * positions), None
+        self.joints, self._motion, self.temperatures = Joints(positions, 0 * positions), None, {}
 
     def engage(self):
         return False

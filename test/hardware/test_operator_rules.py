@@ -43,8 +43,11 @@ def test_what_is_no_command_is_a_reading():
 
 
 def test_each_state_has_its_commands():
-    assert offered(rules_at("disarmed")) == {"go", "release", "stop", "pause"}
-    assert offered(rules_at("waiting"), paused=True) == {"go", "park", "stop", "resume"}
+    disarmed = rules_at("disarmed")
+    assert offered(disarmed) == {"go", "park", "release", "stop", "pause"}
+    disarmed.holding = False
+    assert offered(disarmed) == {"go", "stop", "pause"}
+    assert offered(rules_at("waiting"), paused=True) == {"park", "stop", "resume"}
     assert offered(rules_at("stopped")) == {"clear", "release", "stop", "pause"}
     held = rules_at("stopped", lets_go=False)
     assert offered(held) == {"clear", "stop", "pause"}

@@ -12,7 +12,7 @@ from support.desk import OLD_SO101
 from simreal_ros import InputError, Rig
 from simreal_ros.bringup import backend_nodes
 from simreal_ros.bringup.settings import Settings
-from simreal_ros.hardware import wiring
+from simreal_ros.hardware import alignment, wiring
 from simreal_ros.hardware.guard import Guard, State
 from simreal_ros.hardware.servo_arm import ServoArm
 from simreal_ros.records.push import Execution
@@ -111,12 +111,13 @@ def test_measured_zeros_make_the_joints_true(make_desk, name, joint):
     wrong = f"world.joint_zeros={{{joint}: 0.1}}"
     desk = make_desk(name, wrong).connected()
     assert desk.angles()[0] - desk.guard.joints.positions[0] == pytest.approx(0.1, abs=0.003)
-    assert "`simreal align` measures it" in wiring.assumption(desk.rig)
+    with pytest.raises(InputError, match="is not aligned"):
+        alignment.check(desk.rig, on_bus=True)
     desk.close()
     desk = make_desk(name, wrong, f"hardware.zeros={{{joint}: 0.1}}").homed()
     assert desk.guard.joints.positions == pytest.approx(desk.angles(), abs=0.003)
     assert desk.is_home()
-    assert not wiring.assumption(desk.rig)
+    alignment.check(desk.rig, on_bus=True)
 
 
 def calibrated_with(desk, joint, ticks):

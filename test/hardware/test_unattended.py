@@ -5,85 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.desk import Desk
+from support.night import ASIDE
 
 from simreal_ros import InputError
 from simreal_ros.hardware import slow_push
 from simreal_ros.hardware.guard import State
-from simreal_ros.hardware.prompts import KEEPS_MOVING, instruction
-from simreal_ros.measurement.meter import Meter
+from simreal_ros.hardware.prompts import KEEPS_MOVING
 from simreal_ros.records.push import Cue, Execution
 from simreal_ros.records.unattended import Call, Fetch
 from simreal_ros.task.pose import PlanarPose
 from simreal_ros.task.pushing.goal import Goal
 from simreal_ros.task.pushing.pushing import Pushing
 
-ASIDE = PlanarPose(-0.03, 0.0)  # the nearest fetch: one push down the lane
 SINKING = [0, 0.06, 0, 0, 0, 0]  # rad/s
-
-
-class Night(Desk):
-    """Its camera can be spoilt, and its meter takes any free slide for a push."""
-
-    def __init__(self, folder):
-        super().__init__("so101", folder, "hardware.rate=50", fetches=True, corrects=True)
-        self.meter, self.slides = Meter(self.rig, unannounced=True), []
-        self.stuck_pose, self.lean = None, 0.0
-        self.homed()
-
-    def look(self, now):
-        pose = self.stuck_pose or self.box_pose()
-        self.box.see(now, *pose, lean=self.lean)
-        self.slides += self.meter.see(round(now * 1e9), *pose)
-
-    def waiting(self, box):
-        self.bench.place_box(box)
-        self.guard.request(Cue(1))
-        self.run(2.1)
-        return self
-
-    def in_mid_push(self, box=ASIDE):
-        self.waiting(box).go()
-        self.run(until=State.FETCHING)
-        while math.dist(self.box_pose()[:2], box[:2]) < 0.005:
-            self.run(0.02)
-            assert self.guard.state is State.FETCHING, self.guard.events
-        return self
-
-    def heard(self, kind):
-        return [event for event in self.guard.events if isinstance(event, kind)]
-
-    def prompt(self):
-        return instruction(self.guard, self.now())
-
-    def assert_safe(self, reason):
-        """It holds, has offered no strike, and does nothing more whatever the box does."""
-        (fetch,) = self.heard(Fetch)
-        assert reason in fetch.problem
-        assert self.stays_still(0.3)
-        assert all(self.powered())
-        assert not self.slides
-        self.box_in_sight, self.stuck_pose, self.lean, before = True, None, 0.0, self.angles()
-        self.bench.place_box(PlanarPose(0.15))
-        self.run(2.2)
-        assert self.angles() == pytest.approx(before, abs=0.005)
-        assert not self.heard(Cue)
-        assert not self.guard.about_to_strike
-
-    def assert_calls(self, reason, within):
-        self.run(within, until=State.WAITING)
-        (call,) = self.heard(Call)
-        assert reason in call.reason
-        assert self.prompt().startswith("OPERATOR NEEDED")
-        assert KEEPS_MOVING in self.prompt()
-        self.assert_safe(reason)
-
-
-@pytest.fixture
-def night(tmp_path):
-    desk = Night(tmp_path)
-    yield desk
-    desk.close()
 
 
 def test_one_go_that_says_so_allows_strike_after_fetch(night):
@@ -204,26 +138,6 @@ def test_a_box_out_of_reach_is_left_to_the_operator(night):
     assert night.is_home()
 
 
-def test_a_servo_that_overheats_in_a_fetch_stops_the_arm(night):
-    night.in_mid_push().servo.temperature = 70
-    night.run(0.1, until=State.STOPPED)
-    assert "overheating" in night.heard(Call)[0].reason
-    night.assert_safe("overheating")
-
-
-def test_a_warm_servo_is_rested_and_the_run_goes_on(night):
-    night.mishaps.arm("warm")
-    night.waiting(ASIDE).go()
-    night.run(1.5)
-    assert "rests until it is at 50 °C" in night.prompt()
-    night.servo.temperature = 53
-    assert night.stays_still(0.3)
-    assert not night.heard(Cue)
-    night.servo.temperature = 50
-    night.run(0.2, until=State.FETCHING)
-    assert not night.heard(Call)
-
-
 def test_a_stop_in_mid_push_holds_the_arm_and_ends_the_permission(night):
     night.in_mid_push().guard.stop("a test")
     tip = night.rig.chain.position(night.angles())
@@ -267,25 +181,6 @@ def test_a_pose_that_is_timed_a_little_late_calls_off_nothing(night):
     night.box.see(night.now() + 0.03, *night.box_pose())
     night.run(until=State.WAITING)
     assert night.heard(Execution) == [Execution(1)]
-
-
-def test_a_pause_ends_the_permission(night):
-    night.waiting(PlanarPose(0.0)).go()
-    night.run(until=State.READY)
-    night.guard.pause()
-    night.guard.request(Cue(2))
-    night.run(1)
-    assert [cue.trial for cue in night.heard(Cue)] == [1]
-    assert KEEPS_MOVING in night.prompt()
-
-
-def test_a_pause_also_ends_strikes_on_the_first_go(make_desk):
-    desk = make_desk("paddle", "hardware.confirm=first").homed().ready()
-    desk.guard.request(Cue(2))
-    assert desk.guard.about_to_strike
-    desk.guard.pause()
-    desk.run(2.2)
-    assert not desk.guard.events
 
 
 def test_a_box_that_is_put_on_the_target_is_not_corrected(night):
@@ -334,6 +229,7 @@ def test_a_box_put_down_on_another_face_is_struck_once_and_then_turned_back(nigh
     for face in 0.0, math.pi / 2:
         night.guard.pause()
         night.run(0.1)
+        night.guard.pause(False)
         night.waiting(PlanarPose(0.0, 0.0, face)).go()
         night.run(until=State.READY)
     assert [fetch.pushes for fetch in night.heard(Fetch)] == [0, 0]

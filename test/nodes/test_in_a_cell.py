@@ -1,22 +1,27 @@
 """Nodes among those of other people: parameter files, a live arm, a simulator's clock."""
 
 import os
+from dataclasses import replace
 from subprocess import PIPE
 
 import pytest
 import yaml
+from diagnostic_msgs.msg import KeyValue
 from rcl_interfaces.srv import GetParameters, ListParameters
 from rclpy.parameter import parameter_value_to_python
-from std_msgs.msg import Float64
+from std_msgs.msg import Float64, String
 from std_srvs.srv import Trigger
 from support.commands import SIMREAL, node_command
 from trajectory_msgs.msg import JointTrajectory
 
 from simreal_ros import Rig
+from simreal_ros.bringup import fleet
+from simreal_ros.bringup.settings import Settings
 from simreal_ros.nodes import messages, topics
 from simreal_ros.task.strike import StrikePlanner
 
 UR5E = Rig.load("ur5e")
+DRIVER = {"ros2_control": "true", "rig": "ur5e", "set": "[hardware.aligned_on=pose]"}
 
 
 def dump(probe, node):
@@ -64,14 +69,49 @@ def slowed_ur(probe):
 
 
 def test_the_driver_gives_a_slowed_ur_no_go(probe, slowed_ur, spawn):
-    spawn(node_command("driver", ros2_control="true", rig="ur5e", watch_box="false"))
+    spawn(node_command("driver", **DRIVER, watch_box="false"))
     prompts = probe.collect(topics.PROMPT)
     probe.wait(lambda: prompts and "scaled to 70%" in prompts[-1].data)
     assert not probe.call(Trigger, "arm/go").success
 
 
+def test_a_ur3e_is_not_driven_by_the_ur5es_rig(probe, slowed_ur, spawn):
+    ur3e = UR5E.urdf.replace("-0.425 0 0", "-0.24355 0 0").replace("-0.3922 0 ", "-0.2132 0 ")
+    latched = replace(topics.RUN, name="robot_description")
+    probe.node.create_publisher(String, latched.name, latched.qos()).publish(String(data=ur3e))
+    driver = spawn(node_command("driver", **DRIVER, watch_box="false"), stderr=PIPE)
+    probe.wait(lambda: driver.poll() is not None)
+    assert (driver.returncode, "is not this arm's" in driver.stderr.read()) == (2, True)
+
+
+def test_a_key_stops_every_arm_of_a_fleet_and_starts_none(probe, spawn):
+    (keyboard, terminal), called = os.openpty(), []
+
+    def serve(name):
+        def answer(_, response):
+            called.append(name)
+            return response
+
+        probe.node.create_service(Trigger, name, answer)
+
+    options = {"backend": "emulator", "rig": "paddle", "overrides": ("world.operator=false",)}
+    for run in fleet.describe(Settings(robots="a,b", record=False, **options)):
+        serve(f"{run.namespace}/arm/stop")
+        serve(f"{run.namespace}/arm/go")
+        given = {key: run.nodes["console"][key] for key in ("shared_keyboard", "supervisor")}
+        given |= {"keyboard": os.ttyname(terminal), "peers": "[console, /a/console, /b/console]"}
+        spawn(node_command("console", "-r", f"__ns:={run.namespace}", **given))
+    connected = KeyValue(key="connected", value="true")
+    probe.wait(lambda: len({one.name for one in probe.statuses if connected in one.values}) == 2)
+    os.write(keyboard, b"\n")
+    probe.wait(lambda: len(called) == 2)
+    assert sorted(called) == ["/a/arm/stop", "/b/arm/stop"]
+    os.close(keyboard)
+    os.close(terminal)
+
+
 def test_the_driver_says_so_if_sim_time_has_no_clock(probe, slowed_ur, spawn):
-    spawn(node_command("driver", ros2_control="true", rig="ur5e", use_sim_time="true"))
+    spawn(node_command("driver", **DRIVER, use_sim_time="true"))
     assert probe.wait_for_status("/driver", "nothing publishes /clock", alarmed=True)
 
 

@@ -1,9 +1,12 @@
 """The guard and the servo driver on an emulated bench: real bytes over a real pty, without ROS."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 
-from simreal_ros import Rig
+import numpy as np
+
+from simreal_ros import InputError, Rig
 from simreal_ros.hardware import bus
 from simreal_ros.hardware.box_watch import BoxWatch
 from simreal_ros.hardware.guard import Guard, State
@@ -70,11 +73,19 @@ class Desk:
             if self.box_in_sight:
                 self.look(now)
             self.guard.cycle(now)
+            self._await_goals()
             if self.guard.state is until:
                 return
             unanswered = len(self.port.spoil) > 100 or any(s.silent for s in self.bench.devices)
             self.wait(bus.TIMEOUT if unanswered else 1 / self.rig.hardware.rate)
         assert until is None, (self.guard.state, self.guard.reason)
+
+    def _await_goals(self):
+        """Nothing answers a goal, so a question after it shows that it has arrived."""
+        link, sends = self.arm._link, self.arm._playing or self.arm._lowering
+        if sends and not (self._real or self.port.spoil or self.servo.silent):
+            with suppress(InputError):
+                link.servos.torque(link.ids[:1])
 
     def look(self, now):
         self.box.see(now, *self.box_pose())
@@ -128,6 +139,21 @@ class Desk:
         before = self.angles()
         self.run(0.25)
         return abs(self.angles() - before).max() < 0.005
+
+    def fastest_until(self, state):
+        """The highest speed of any joint, over tenths of a second."""
+        path, deadline = [self.angles()], self.now() + 60
+        while self.guard.state is not state:
+            assert self.now() < deadline, (self.guard.state, self.guard.reason)
+            self.run(0.1)
+            path.append(self.angles())
+        return 10 * np.abs(np.diff(path, axis=0)).max()
+
+    def idle(self, seconds):
+        """Lets a long time pass quickly, for an arm at rest."""
+        for _ in range(round(seconds / 0.25)):
+            self.run(0.001)
+            self.wait(0.25 - 1 / self.rig.hardware.rate)
 
     def powered(self):
         return [servo.motor.powered for servo in self.bench.devices]

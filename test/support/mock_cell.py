@@ -30,10 +30,10 @@ SYSTEM = """
 """
 
 
-def start_controller(spawn, rig, folder, active=True, sim_time=False, **parameters):
+def start_controller(spawn, rig, folder, active=True, sim_time=False, urdf="", **parameters):
     """The arm starts a little away from its home."""
     name, names = rig.hardware.controller, list(rig.chain.names)
-    robot = ElementTree.fromstring(rig.urdf)
+    robot = ElementTree.fromstring(urdf or rig.urdf)
     joints = "".join(map(JOINT.format, names, StrikePlanner(rig).home - 0.05))
     robot.append(ElementTree.fromstring(SYSTEM.format(joints)))
     nodes = {

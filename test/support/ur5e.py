@@ -6,6 +6,7 @@ from simreal_ros.config import documents, resources, rig_file
 
 URDF = resources.share() / "urdf/ur5e.urdf"
 STRIKER = "arm.striker={length: 0.12, diameter: 0.02}"
+FAST = ["speeds.max=1.8", "hardware.max_tool_speed=2"]  # a cell whose safety settings allow it
 JOINTS = [
     f"{name}_joint"
     for name in ("shoulder_pan", "shoulder_lift", "elbow", "wrist_1", "wrist_2", "wrist_3")

@@ -160,6 +160,7 @@ def test_a_colour_image_comes_out_as_rgb(encoding, pixels):
 def test_a_file_that_is_no_localiser_for_this_rig_is_refused(tmp_path, capsys):
     def error(rig="paddle"):
         options = ["--backend", "hardware", "--rig", rig, "--port", "/none", "--tracker", "learned"]
+        options += ["--set", f"hardware.zeros={{{Rig.load(rig).chain.names[0]}: 0}}"]
         return in_process(capsys, "run", *options, "--localiser", file, status=2)["error"]
 
     file = tmp_path / "l.npz"

@@ -12,6 +12,11 @@ from simreal_ros.errors import InputError
 from simreal_ros.task.strike import StrikePlanner
 
 _TURN_WEIGHT = 0.002  # m a radian, so that the tip's place comes first
+_FROM_THE_WRAP = 0.15  # rad
+_CENTRING = (
+    "run `lerobot-calibrate` again. When it asks for the middle of the range, hold the gripper "
+    "level, with its moving jaw on top. Then align again"
+)
 
 
 def changes(fit: Fit, contact: Floats) -> Document:
@@ -25,8 +30,9 @@ def changes(fit: Fit, contact: Floats) -> Document:
     found: Document = {"hardware": {"zeros": rig.hardware.zeros | _rounded(fit.zeros)}}
     if fit.on_box:
         return found
+    _check_wraps(applied(rig, found), contact)
     found["lane"] = {"origin": np.round(origin, 5).tolist(), "heading": round(heading, 5)}
-    angles = _same_contact(rig, contact, applied(rig, found), len(fit.joints))
+    angles = _same_contact(rig, contact, applied(rig, found).as_encoded, len(fit.joints))
     found["arm"] = {"contact_pose": _rounded(dict(zip(fit.joints, angles.tolist(), strict=True)))}
     try:
         StrikePlanner(applied(rig, found))
@@ -40,12 +46,34 @@ def changes(fit: Fit, contact: Floats) -> Document:
     return found
 
 
+def notes(aligned: Rig) -> list[str]:
+    """What follows from an encoder's wrap within a joint's travel."""
+    pairs = zip(aligned.chain.joints, aligned.as_encoded.chain.joints, strict=True)
+    return [
+        f"the encoder of '{joint.name}' wraps within its travel, so it is driven only from "
+        f"{joint.describe(joint.lower)} to {joint.describe(joint.upper)}. Before a run, turn it by "
+        f"hand to about how it is when it meets the box. For its whole travel, {_CENTRING}"
+        for joint, whole in pairs
+        if (joint.lower, joint.upper) != (whole.lower, whole.upper)
+    ]
+
+
 def merged(document: Document, found: Document) -> Document:
     return document | {name: (document.get(name) or {}) | keys for name, keys in found.items()}
 
 
 def applied(rig: Rig, found: Document) -> Rig:
     return Rig.from_document(merged(rig.document, found), rig.urdf, "the aligned rig", rig.folder)
+
+
+def _check_wraps(aligned: Rig, contact: Floats) -> None:
+    for name, angle in zip(aligned.chain.names, contact, strict=True):
+        zero = aligned.zeros.get(name, 0.0)
+        if name in aligned.hardware.uncalibrated and abs(angle - zero) > math.pi - _FROM_THE_WRAP:
+            raise InputError(
+                f"the zero of '{name}' is {math.degrees(aligned.hardware.zeros[name]):+.0f}° off, "
+                f"so its encoder wraps just where the arm strikes. To move that, {_CENTRING}"
+            )
 
 
 def _same_contact(rig: Rig, contact: Floats, moved: Rig, count: int) -> Floats:

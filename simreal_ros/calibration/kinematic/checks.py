@@ -4,12 +4,12 @@ import numpy as np
 
 from simreal_ros.arrays import Floats
 from simreal_ros.calibration.kinematic.fit import TOUCH_ERROR, Fit
-from simreal_ros.config.rig import Rig
+from simreal_ros.config.rig import MOST_ZERO, Rig
 from simreal_ros.errors import InputError, NotEnoughEvidence
 
 _MOST_NOISE = 0.0025  # m on each axis of a touch
 _MOST_TIP_DEVIATION = 0.002  # m
-_MOST_ZERO = 0.5  # rad, as for 'hardware.zeros'
+_MOST_FREE_DEVIATION = 0.1  # rad, of a zero that nothing but the touches can tell
 _UNIDENTIFIED = 0.04  # rad: a zero's deviation, which is 0.1 before any touch
 _MOST_SCALE_ERROR = 0.015  # a printed arm's own lengths are good to less than this
 _MOST_STRAYS = 3
@@ -43,11 +43,16 @@ def check(fit: Fit, contact: Floats) -> None:
         named = "; ".join(f"touch {touch.number} ({touch})" for touch in touches)
         again = " ".join(f"--repeat {touch.number}" for touch in touches)
         raise InputError(f"the other touches disagree with {named}. Make it again with {again}")
-    for name, zero in fit.zeros.items():
-        if abs(zero) > _MOST_ZERO:
-            raise InputError(
-                f"the zero of '{name}' is {zero:+.2f} rad off, and at most {_MOST_ZERO} can be "
-                f"corrected: {_recalibration(fit.rig, name)}. Then start again"
+    for name, zero in _beyond_correction(fit).items():
+        raise InputError(
+            f"the zero of '{name}' is {zero:+.2f} rad off, and at most {MOST_ZERO} can be "
+            f"corrected: {_recalibration(fit.rig, name)}. Then start again"
+        )
+    for name in fit.rig.hardware.uncalibrated:
+        if fit.zero_deviations.get(name, 0.0) > _MOST_FREE_DEVIATION:
+            raise NotEnoughEvidence(
+                f"the touches are too alike to show the zero of '{name}', which LeRobot does not "
+                "calibrate. Start again, and roll the gripper as each touch asks"
             )
     deviation = fit.tip_deviations(contact)[: 1 if fit.on_box else 3].max()
     if deviation > _MOST_TIP_DEVIATION:
@@ -105,7 +110,12 @@ def _check_scale(fit: Fit) -> None:
 
 
 def _plausible(fit: Fit) -> bool:
-    return fit.noise <= _MOST_NOISE and max(map(abs, fit.zeros.values())) <= _MOST_ZERO
+    return fit.noise <= _MOST_NOISE and not _beyond_correction(fit)
+
+
+def _beyond_correction(fit: Fit) -> dict[str, float]:
+    free = fit.rig.hardware.uncalibrated
+    return {name: z for name, z in fit.zeros.items() if abs(z) > MOST_ZERO and name not in free}
 
 
 def _saving(plain: Fit, better: Fit) -> float:

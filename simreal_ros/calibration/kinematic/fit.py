@@ -18,7 +18,7 @@ from simreal_ros.robot.chain import rotation
 
 TOUCH_ERROR = 0.001  # m on each axis: no touch is taken to be better than this
 
-_ZERO_PRIOR = 0.1  # rad
+_ZERO_PRIOR, _FREE_ZERO_PRIOR = 0.1, 1.0  # rad: of a joint that has been calibrated, or not
 _LANE_PRIOR = (0.02, 0.02, 0.01, 0.1)  # m and rad
 _SCALE_PRIOR = 0.1
 _TAIL = 3.0  # deviations beyond which a prior gives way, so that a zero far off is still found
@@ -55,8 +55,9 @@ class Fit:
         self.joints = rig.chain.names[: self._probe.joints]
         self.on_box = readings.touches[0].mark == BOX
         count = len(self.joints)
-        self._mean = np.r_[[rig.hardware.zeros.get(name, 0.0) for name in self.joints], [0] * 5]
-        self._prior = np.r_[[_ZERO_PRIOR] * count, _LANE_PRIOR, _SCALE_PRIOR * free_scale]
+        means, deviations = zip(*map(self._zero_prior, self.joints), strict=True)
+        self._mean = np.r_[means, [0] * 5]
+        self._prior = np.r_[deviations, _LANE_PRIOR, _SCALE_PRIOR * free_scale]
         # A touch of the box says nothing of the lane, which then stays where the rig has it.
         free = np.eye(count + 5)[: count if self.on_box else None] * self._prior
 
@@ -82,7 +83,8 @@ class Fit:
 
     @property
     def zeros(self) -> dict[str, float]:
-        return dict(zip(self.joints, self.parameters.tolist(), strict=False))
+        wrapped = [math.remainder(zero, math.tau) for zero in self.parameters.tolist()]
+        return dict(zip(self.joints, wrapped, strict=False))
 
     @property
     def zero_deviations(self) -> dict[str, float]:
@@ -125,6 +127,14 @@ class Fit:
 
         slopes = self._slopes(tip)
         return np.asarray(np.sqrt(np.diag(slopes @ self._covariance @ slopes.T)))
+
+    def _zero_prior(self, joint: str) -> tuple[float, float]:
+        """The mean and the deviation. A roll that may be anywhere is roughly as it was asked."""
+        if joint not in self.rig.hardware.uncalibrated:
+            return self.rig.hardware.zeros.get(joint, 0.0), _ZERO_PRIOR
+        each = zip(self.readings.touches, self.readings.angles, strict=True)
+        turns = [(touch.roll or 0.0) - self._probe.posture(angles)[1] for touch, angles in each]
+        return float(np.angle(np.exp(1j * np.array(turns)).sum())), _FREE_ZERO_PRIOR
 
     def _zeros_of(self, parameters: Floats) -> Floats:
         return np.asarray(np.r_[parameters[:-5], [0.0] * len(self.rig.chain.held)])

@@ -21,7 +21,7 @@ class Probe:
     """
 
     def __init__(self, rig: Rig) -> None:
-        self._rig, self.link = rig, rig.arm.probe or rig.arm.tip
+        self._rig, self.link = rig.as_encoded, rig.arm.probe or rig.arm.tip
         robot, chain = urdf.parse(rig.urdf), rig.chain
         self.joints = len(chain.names) - len(chain.held)
         try:

@@ -72,9 +72,10 @@ def _swing(rig: Rig) -> dict[str, float]:
 
 def _speeds(rig: Rig) -> list[float]:
     allowed = 1 / np.max(np.abs(Swing.straight(rig).direction) / rig.chain.max_velocity)
+    allowed = min(allowed, rig.max_tool_speed)
     if (top := min(_SPEED_SHARE * allowed, _FASTEST)) < _SLOWEST:
         raise InputError(
-            f"in this pose, the URDF's velocity limits let the tip reach only {allowed:.2f} m/s, "
+            f"in this pose, the velocity limits let the tip reach only {allowed:.2f} m/s, "
             "which hardly slides a box. Put the box further from the base, or try another --slide"
         )
     steps = np.arange(1 + math.floor(math.log(_SLOWEST / top, _SPEED_SHARE)))

@@ -5,7 +5,6 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -28,6 +27,7 @@ from simreal_ros.task.pose import PlanarPose
 
 _LONGEST_CATCH_UP = _LONGEST_FALL = 2.0  # s
 _OUT_OF_REACH = PlanarPose(100.0)
+_WARMING_PERIOD = 0.05  # s
 _BOX_HISTORY = 100  # poses, which outlast any exposure
 
 
@@ -53,15 +53,16 @@ def prepare(rig: Rig, folder: Path) -> list[str]:
 def _write_lerobot_calibration(rig: Rig, path: Path) -> None:
     """A calibration such as LeRobot would make of this arm: its ranges a little off centre."""
     entries = {}
-    for index, joint in enumerate(rig.chain.joints):
+    for index, joint in enumerate(rig.as_encoded.chain.joints):
         half = round((joint.upper - joint.lower) / 2 / RADIANS_PER_TICK)
         middle = 2048 + 23 * (index - 2)
+        whole_turn = joint.name in rig.hardware.uncalibrated
         entries[joint.name] = {
             "id": index + 1,
             "drive_mode": 0,
             "homing_offset": 311 * (2 - index),
-            "range_min": middle - half,
-            "range_max": middle + half,
+            "range_min": 0 if whole_turn else middle - half,
+            "range_max": 4095 if whole_turn else middle + half,
         }
     path.write_text(json.dumps(entries, indent=4), encoding="utf-8")
 
@@ -79,13 +80,12 @@ class EmulatedBench:
         self._rig, self._world, self._clock = rig, world, clock
         self._rng = np.random.default_rng(seed)
         self.physics = Physics(rig, world)
-        as_encoded = replace(rig, hardware=replace(rig.hardware, zeros={}))
-        wires = zip(wiring.load(as_encoded), workbench.joint_zeros(rig, world), strict=True)
+        wires = zip(wiring.load(rig.as_encoded), workbench.joint_zeros(rig, world), strict=True)
         self.devices = [self._device(index, wire, zero) for index, (wire, zero) in enumerate(wires)]
         self._let_arm_fall()
         self.on_step: Callable[[], None] = lambda: None
         self._box_history: deque[tuple[float, ...]] = deque(maxlen=_BOX_HISTORY)
-        self.time = clock()
+        self.time = self._warmed = clock()
         self.place_box()
         self.port = EmulatedPort(Path(rig.hardware.port), rig.hardware.baud, self.devices)
         self.port.catch_up = self.advance
@@ -134,8 +134,15 @@ class EmulatedBench:
                 self._box_history.append((self.time, *self.physics.box))
                 for servo in self.devices:
                     servo.quiet_for(self.time - self.port.last_request)
+                if self.time - self._warmed > _WARMING_PERIOD:
+                    self._warm_servos()
                 self.on_step()
             return now
+
+    def _warm_servos(self) -> None:
+        seconds, self._warmed = self.time - self._warmed, self.time
+        for servo, watts in zip(self.devices, self.physics.winding_losses.tolist(), strict=True):
+            servo.warm(watts, seconds)
 
     def _let_arm_fall(self) -> None:
         physics, rest = self.physics, self._world.rest
@@ -143,7 +150,9 @@ class EmulatedBench:
         physics.put_box(_OUT_OF_REACH)
         names = self._rig.chain.names
         lower, upper = np.transpose([physics.model.joint(name).range for name in names])
-        angles = np.array([rest.get(name, 0.0) for name in names])
+        # Whoever lays it down keeps each joint on the side of its encoder's wrap that is in use.
+        chain = self._rig.chain
+        angles = np.clip([rest.get(name, 0.0) for name in names], chain.lower, chain.upper)
         physics.put_arm(np.where(lower < upper, np.clip(angles, lower, upper), angles))
         physics.goal[:] = goals
         physics.powered[:] = False
@@ -157,8 +166,10 @@ class EmulatedBench:
         sign = math.copysign(1, wire.ticks_per_radian)
         motor = Motor(self.physics, index, origin, sign, self._world.supply)
         servo = device_kind(self._rig)(wire.id, motor)
+        servo.temperature = servo.idle_temperature = self._world.idle_temperature
         if wire.expected:
             servo.calibrate(*wire.expected)
+        if wire.expected and wire.joint not in self._rig.hardware.uncalibrated:
             # The range was recorded from stop to stop, wherever the URDF has those.
             self.physics.put_stops(index, *(wire.angle(end) + zero for end in wire.expected[:2]))
         return servo

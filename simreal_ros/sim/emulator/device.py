@@ -13,11 +13,18 @@ from simreal_ros.sim.emulator.motor import Motor
 RADIANS_PER_TICK = math.tau / 4096
 EVERYONE = 254
 
+# An STS3215 that held 1.5 N m was 15 °C warmer after 10 minutes (SO-ARM100#134). That gives the
+# resistance, for a time constant that is a guess. The XM430 is taken to be alike.
+_THERMAL_TIME, _THERMAL_RESISTANCE = 1500.0, 32.0  # s and °C/W
+
 Request = tuple[int, int, bytes]  # id, instruction, parameters
 
 
 class Device:
-    """``error`` holds the make's error bits. ``misread`` is added to the position it reports."""
+    """``error`` holds the make's error bits. ``misread`` is added to the position it reports.
+
+    ``temperature`` is the true one in °C, which falls to ``idle_temperature`` without a load.
+    """
 
     width: ClassVar[int]  # bytes in an address or a length
 
@@ -25,7 +32,7 @@ class Device:
         self.id, self.motor = servo_id, motor
         self.table = bytearray(256)
         self.error = self.misread = 0
-        self.temperature = 35
+        self.temperature = self.idle_temperature = 35.0
         self.silent = False
         motor.goal = 0.0  # so that torque without a fresh goal makes it jump
 
@@ -65,6 +72,15 @@ class Device:
     def trip(self, bits: int) -> None:
         """Raises error flags, with what follows from them on this make."""
         self.error |= bits
+
+    def warm(self, watts: float, seconds: float) -> None:
+        """Lets the winding make this much heat for so long."""
+        steady = self.idle_temperature + _THERMAL_RESISTANCE * watts
+        self.temperature += (steady - self.temperature) * -math.expm1(-seconds / _THERMAL_TIME)
+
+    def lose_power(self) -> None:
+        """It goes limp, and forgets all but its EEPROM."""
+        self.error, self.motor.powered = 0, False
 
     def quiet_for(self, seconds: float) -> None:
         """Told how long the bus has carried no request."""

@@ -6,7 +6,7 @@ from simreal_ros.errors import InputError
 from simreal_ros.sim.emulator.bench import EmulatedBench
 from simreal_ros.task.pose import PlanarPose
 
-IN_THE_SWING = ("unplug", "silent", "overload", "overheat", "block")
+IN_THE_SWING = ("unplug", "silent", "overload", "overheat", "block", "power_cut")
 IN_THE_SLIDE = ("freeze", "hide", "lift", "fall")
 IN_A_PUSH = ("hand",)
 AT_ONCE = ("warm", "mend")
@@ -14,7 +14,7 @@ AT_ONCE = ("warm", "mend")
 _SWINGING = 0.3  # m/s at the tip
 _PUSHED_FOR = 0.3  # s that the box has been moving slowly
 _SHOVE = 0.08  # m to the side
-_WARM = 58  # °C
+_WARM, _OVERHEATED = 58, 85  # °C
 _SLID = 0.03  # m
 _LIFT_SPEED, _LIFT_HEIGHT = 1.0, 0.15
 
@@ -26,7 +26,6 @@ class Mishaps:
         self._bench = bench
         self.armed = self.active = ""
         self._since = self._slow_since = 0.0
-        self._cool = bench.devices[0].temperature
         bench.on_step = self._on_step
 
     def arm(self, name: str) -> None:
@@ -39,8 +38,9 @@ class Mishaps:
             self.armed, self.active, servo.temperature = "", name, _WARM
         elif name == "mend":
             self.armed = self.active = ""
-            servo.temperature = self._cool
-            servo.silent = servo.motor.blocked = False
+            servo.temperature, servo.motor.blocked = servo.idle_temperature, False
+            for each in self._bench.devices:
+                each.silent = False
             if servo.width == 1:  # Feetech's flags clear by themselves; Dynamixel's need a reboot
                 servo.error = 0
             self._bench.port.plug()
@@ -65,8 +65,14 @@ class Mishaps:
         servo.silent, servo.motor.blocked = name == "silent", name == "block"
         if name == "unplug":
             bench.port.unplug()
-        elif name in ("overload", "overheat"):
-            servo.trip(32 if name == "overload" else 4)
+        elif name == "overload":
+            servo.trip(32)
+        elif name == "overheat":
+            servo.temperature = _OVERHEATED
+        elif name == "power_cut":
+            for each in bench.devices:
+                each.lose_power()
+                each.silent = True
         elif name == "lift":
             bench.place_box(physics.box)
         elif name == "fall":

@@ -21,6 +21,7 @@ class Xm430(Device):
         super().__init__(servo_id, motor)
         self.put(0, 2, 1030)
         self.table[6:12] = 45, servo_id, 1, 250, 0, 3
+        self.put(31, 1, 80)  # °C
         self.put(48, 4, 4095)
         self._reset_ram()
 
@@ -50,15 +51,14 @@ class Xm430(Device):
 
     def reboot(self) -> bytes:
         acknowledgement = self.reply()
-        self.error, self.motor.powered = 0, False
-        self._reset_ram()
+        self.lose_power()
         return acknowledgement
 
     def read(self, address: int, size: int) -> bytes:
         self.table[64], self.table[70], self.table[146] = (
             self.motor.powered,
             self.error,
-            self.temperature,
+            round(self.temperature),
         )
         self.put(128, 4, round(self.motor.velocity / _SPEED_UNIT))
         self.put(132, 4, self.ticks)
@@ -90,6 +90,15 @@ class Xm430(Device):
         super().trip(bits)
         if bits & 52:  # the factory's shutdown mask
             self.motor.powered = False
+
+    def warm(self, watts: float, seconds: float) -> None:
+        super().warm(watts, seconds)
+        if round(self.temperature) > self.table[31]:
+            self.trip(4)
+
+    def lose_power(self) -> None:
+        super().lose_power()
+        self._reset_ram()
 
     def quiet_for(self, seconds: float) -> None:
         if self.motor.powered and 0 < self.table[98] < _TRIPPED and seconds > 0.02 * self.table[98]:

@@ -99,6 +99,13 @@ class Physics:
         return np.array(self.data.act)
 
     @property
+    def winding_losses(self) -> Floats:
+        """The heat that each servo's current makes, in watts."""
+        assert self.motor is not None
+        torques = self.data.actuator_force - self.motor.back_emf * self.data.qvel[self._dofs]
+        return np.asarray(self.powered * torques**2 / self.motor.back_emf)
+
+    @property
     def box(self) -> PlanarPose:
         x, y, _, qw, qx, qy, qz = self._box_pose.tolist()
         return PlanarPose(x, y, yaw_of(qx, qy, qz, qw))

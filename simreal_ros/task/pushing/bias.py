@@ -11,6 +11,7 @@ import numpy as np
 
 from simreal_ros.arrays import Floats, Numbers
 from simreal_ros.config.rig import Rig
+from simreal_ros.config.rig_file import JOGGED
 from simreal_ros.task.pushing import mechanics
 from simreal_ros.task.pushing.mechanics import Push
 
@@ -36,7 +37,8 @@ class Bias:
     def __init__(self, rig: Rig) -> None:
         self._box, self._mean, deviations = rig.box, np.zeros(_SIZE), np.zeros(_SIZE)
         deviations[_SHIFT], deviations[_SKEWS:] = _SHIFT_PRIOR, _SKEW_PRIOR
-        deviations[_HEADING] = _HEADING_ALIGNED if rig.hardware.aligned_on else _HEADING_BY_EYE
+        by_touches = rig.hardware.aligned_on not in ("", JOGGED)
+        deviations[_HEADING] = _HEADING_ALIGNED if by_touches else _HEADING_BY_EYE
         deviations[_ROLL] = _ROLL_PRIOR
         deviations[_CENTRE] = _CENTRE_PRIOR * np.array(rig.box.size[:2])
         self._mean[_RESISTANCE], deviations[_RESISTANCE] = 1 - _RESISTANCE_PRIOR, _RESISTANCE_PRIOR

@@ -10,6 +10,7 @@ from simreal_ros.arrays import Flags, Floats, Numbers
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.robot import inverse
+from simreal_ros.robot.chain import Joint
 from simreal_ros.robot.inverse import Tool
 from simreal_ros.robot.outline import Outline
 from simreal_ros.task.pushing.pusher import Pusher
@@ -17,6 +18,7 @@ from simreal_ros.task.strike import StrikePlanner
 
 STANDOFF = 0.012  # m between the pusher and the box before a push, if the arm is well aligned
 _MOST_LEAN = math.radians(30)
+_LEAST_ROLL = math.radians(225)  # for either side of a fence to face every way, and to steer
 _CELLS_IN_A_BOX = 5
 _BESIDE_THE_LANE = 2.5  # boxes: so much of the table is mapped
 _OFF_THE_TURRET = 0.06  # m between the pusher and the arm's first link
@@ -25,6 +27,15 @@ _OFF_THE_TURRET = 0.06  # m between the pusher and the arm's first link
 def check_pushing(rig: Rig) -> None:
     """Raises, with the reason, unless the arm can push the box every way at its mark."""
     Workspace.of(rig)
+
+
+def _check_roll(roll: Joint) -> None:
+    if roll.upper - roll.lower < _LEAST_ROLL:
+        raise InputError(
+            f"'{roll.name}' can be driven only from {roll.describe(roll.lower)} to "
+            f"{roll.describe(roll.upper)}, as its encoder wraps there. Run `lerobot-calibrate` "
+            "again, from a middle pose with the moving jaw on top, and then `simreal align`"
+        )
 
 
 class Workspace:
@@ -43,6 +54,9 @@ class Workspace:
 
         self.rig, self.home = rig, StrikePlanner(rig).home
         pusher = Pusher.of(rig)
+        roll = rig.chain.leading[-1]
+        if pusher.sides and roll.name in rig.hardware.uncalibrated:
+            _check_roll(roll)
         self.outline = Outline(rig.chain, rig.links)
         # The posture that the arm keeps near is its own halfway to the farthest target.
         middle = self._level(np.array([rig.targets.max / 2 + 0j]))

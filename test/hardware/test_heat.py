@@ -1,0 +1,190 @@
+"""An arm is never left under load until a servo cuts out and drops it."""
+
+import pytest
+from support.night import ASIDE, Night
+
+from simreal_ros import InputError
+from simreal_ros.hardware import guard
+from simreal_ros.hardware.guard import State
+from simreal_ros.hardware.prompts import instruction
+from simreal_ros.records.push import Cue
+from simreal_ros.records.unattended import Call
+from simreal_ros.task.pose import PlanarPose
+
+FOLDED = "world.rest={shoulder_lift: -1.7, elbow_flex: 1.6, wrist_flex: 1.1}"
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(guard, "AWAITS_OPERATOR", 4.0)
+
+
+def lift(desk):
+    return desk.bench.devices[1]
+
+
+def tip_height(desk):
+    return desk.rig.chain.position(desk.angles())[2]
+
+
+def test_the_emulated_servo_warms_as_published_cuts_out_and_comes_back(make_desk):
+    servo = lift(desk := make_desk("so101"))
+    servo.write(42, b"\x00\x08")
+    assert servo.motor.powered  # a goal has switched it on
+    servo.warm((1.5 * 0.981) ** 2 / desk.physics.motor.back_emf, 600)
+    assert servo.temperature == pytest.approx(35 + 15, abs=0.5)
+    for degrees, powered in [(70, True), (71, False), (65, False), (64, True)]:
+        servo.temperature = degrees
+        servo.warm(0, 0)
+        assert (servo.motor.powered, servo.read(40, 1)[5]) == (powered, 1)
+
+
+def test_spikes_in_the_temperature_stop_nothing(make_desk, monkeypatch):
+    monkeypatch.setattr("simreal_ros.sim.emulator.sts3215._SPIKES", 0.1)  # 12 times as published
+    desk, read, believed = make_desk("so101", FOLDED).connected(), set(), set()
+    desk.go()
+    while desk.guard.state is State.HOMING:
+        desk.run(0.001)
+        read |= {reading.temperature for reading in desk.arm._link.readings.values()}
+        believed |= set(desk.arm.temperatures.values())
+    assert desk.guard.state is State.WAITING
+    assert (max(read) > 140, believed) == (True, {35})
+
+
+def test_a_warm_arm_parks_cools_limp_and_goes_on_by_itself(night):
+    night.mishaps.arm("warm")
+    night.waiting(ASIDE).go()
+    night.run(until=State.COOLING)
+    assert not any(night.powered())
+    assert "goes on by itself" in night.prompt()
+    night.servo.temperature = 52
+    night.run(1)
+    assert not any(night.powered())
+    night.servo.temperature = 50
+    night.run(30, until=State.READY)
+    assert night.is_home()
+    assert not night.heard(Call)
+
+
+@pytest.mark.parametrize("visit", ["moved", "hidden", "paused", "stopped"])
+def test_a_cooling_arm_stays_limp_if_somebody_has_been_there(night, visit):
+    night.mishaps.arm("warm")
+    night.waiting(ASIDE).go()
+    night.run(until=State.COOLING)
+    if visit == "moved":
+        night.physics.put_arm(night.angles() - [0.3, 0, 0, 0, 0, 0])
+    elif visit == "paused":
+        night.guard.pause()
+    elif visit == "stopped":
+        night.guard.stop("a test")
+    night.box_in_sight = visit != "hidden"
+    night.mishaps.arm("mend")
+    night.run(5)
+    night.box_in_sight = True
+    night.run(2.5)
+    assert not any(night.powered())
+    assert len(night.heard(Call)) == (visit in ("moved", "hidden"))
+
+
+def test_a_call_that_nobody_answers_parks_the_arm(tmp_path):
+    night = Night(tmp_path)
+    night.waiting(PlanarPose(0.48)).go()
+    night.run(until=State.FETCHING)
+    night.run(until=State.WAITING)
+    assert "parks after 2 minutes" in night.prompt()
+    night.idle(guard.AWAITS_OPERATOR + 5)
+    assert (night.guard.state, night.is_home()) == (State.PARKING, True)  # it gives warning first
+    night.run(until=State.DISARMED)
+    assert not any(night.powered())
+    assert night.prompt().startswith("OPERATOR NEEDED")
+    assert "nobody has answered" in night.prompt()
+    night.close()
+
+
+@pytest.mark.parametrize("operator_comes", [False, True])
+def test_after_a_fault_that_nobody_answers_the_arm_sinks(night, impatient, operator_comes):
+    night.in_mid_push().bench.devices[5].trip(32)
+    night.run(until=State.STOPPED)
+    if operator_comes:
+        night.guard.stop("the operator stopped the arm")
+    night.idle(15)
+    assert night.guard.state is (State.STOPPED if operator_comes else State.LOWERING)
+    night.run(until=State.STOPPED)
+    assert set(night.powered()) == {operator_comes}
+    assert "overload" in night.guard.reason
+
+
+def test_a_hot_servo_ends_a_fetch_and_parks_the_arm(night):
+    night.in_mid_push().servo.temperature = 67
+    night.run(0.5, until=State.PARKING)
+    assert "is at 67 °C" in night.heard(Call)[0].reason
+    assert night.stays_still(0.3)
+    night.run(40, until=State.DISARMED)
+    assert not any(night.powered())
+    with pytest.raises(InputError, match="must cool to 50 °C"):
+        night.go()
+
+
+@pytest.mark.parametrize("answers", [True, False])
+def test_a_warm_arm_with_an_operator_parks_instead_of_striking(make_desk, impatient, answers):
+    desk = make_desk("so101", "hardware.confirm=first").homed().ready()
+    lift(desk).temperature = 57
+    desk.guard.request(Cue(2))
+    desk.put_box(0.0)
+    desk.run(2.5)
+    assert "give the go: it parks" in instruction(desk.guard, desk.now())
+    if answers:
+        desk.go()
+    desk.run(6 if answers else 20, until=State.DISARMED)
+    assert not any(desk.powered())
+    assert not desk.guard.events
+
+
+def test_a_hot_arm_takes_clear_and_park(make_desk):
+    desk = make_desk("so101")
+    rest = desk.angles()
+    desk.homed().guard.stop("a test")
+    lift(desk).temperature = 67
+    desk.run(1)
+    assert "the arm lies down" in instruction(desk.guard, desk.now())
+    desk.guard.clear()
+    assert desk.parked().angles() == pytest.approx(rest, abs=0.02)
+    assert not any(desk.powered())
+
+
+@pytest.mark.parametrize("volts", [12, 5])
+def test_a_stopped_arm_that_gets_hot_sinks_slowly_and_stays_stopped(make_desk, volts):
+    desk = make_desk("so101", FOLDED, f"world.supply={volts}", f"hardware.supply={volts}")
+    desk.connected().go()
+    while tip_height(desk) < 0.2:
+        desk.run(0.05)
+    desk.guard.stop("a test")
+    lift(desk).temperature = 66.9
+    desk.idle(15)
+    assert tip_height(desk) > 0.19
+    assert desk.guard.state is State.LOWERING
+    assert desk.fastest_until(State.STOPPED) < 0.3
+    height = tip_height(desk)
+    desk.run(2)
+    assert tip_height(desk) == pytest.approx(height, abs=0.005)
+    assert not any(desk.powered())
+
+
+def test_a_stop_ends_the_sinking_for_good(make_desk):
+    desk = make_desk("so101").homed()
+    desk.guard.stop("a test")
+    lift(desk).temperature = 66.9
+    desk.idle(15)
+    desk.run(until=State.LOWERING)
+    desk.guard.stop("the operator stopped the arm")
+    desk.idle(25)
+    assert (desk.guard.state, all(desk.powered())) == (State.STOPPED, True)
+
+
+def test_a_servo_that_has_cut_out_does_not_spring_back(make_desk):
+    desk = make_desk("so101").homed()
+    lift(desk).temperature = 75
+    desk.run(until=State.STOPPED)
+    lift(desk).temperature = 40
+    desk.run(1)
+    assert not lift(desk).motor.powered
