@@ -94,9 +94,8 @@ def mounted(text, pitch=0.0):
     ],
 )
 def test_the_rigs_chain_is_compared_with_the_arms_own(old, new, message, tool):
-    assert old in (
-        text := ElementTree.tostring(urdf.parse(UR5E.urdf), "unicode").replace(" />", "/>")
-    )
+    text = ElementTree.tostring(urdf.parse(UR5E.urdf), "unicode").replace(" />", "/>")
+    assert old in text
     text = mounted(text.replace(old, new).replace('"tool0"', f'"{tool}"'))
     if message:
         with pytest.raises(InputError, match=message):

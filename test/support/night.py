@@ -108,7 +108,10 @@ class LongNight(Desk):
         guard, learnt = self.guard, len(self.pushes)
         while self.now() < self.began + seconds and guard.turns.unattended.permitted:
             before = guard.state
-            self.run(0.1)
+            if guard.state is State.COOLING and guard.heat.warm:
+                self.idle(0.25)
+            else:
+                self.run(0.1)
             self.rests += guard.state is State.COOLING is not before
             self._watch_servos()
             while guard.events:
