@@ -43,7 +43,7 @@ def test_a_parents_port_and_source_are_passed_over_but_a_users_are_refused():
 )
 def test_a_controller_in_a_simulator_keeps_that_simulators_clock(given, expected):
     given = given | ARM | {"namespace": "arm", "record": "false"}
-    run = graph.describe(inclusion.read(given, included=True)[0])
+    run = graph.describe(inclusion.read(given | {"set": ALIGNED}, included=True)[0])
     assert {parameters["use_sim_time"] for parameters in run.nodes.values()} == {expected}
     assert "/clock" not in dict(run.remappings)
 

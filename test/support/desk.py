@@ -72,8 +72,10 @@ class Desk:
         while (now := self.now()) < deadline:
             if self.box_in_sight:
                 self.look(now)
+            sends_goals = self.arm._playing or self.arm._lowering
             self.guard.cycle(now)
-            self._await_goals()
+            if sends_goals or self.arm._playing:
+                self._await_goals()
             if self.guard.state is until:
                 return
             unanswered = len(self.port.spoil) > 100 or any(s.silent for s in self.bench.devices)
@@ -82,8 +84,8 @@ class Desk:
 
     def _await_goals(self):
         """Nothing answers a goal, so a question after it shows that it has arrived."""
-        link, sends = self.arm._link, self.arm._playing or self.arm._lowering
-        if sends and not (self._real or self.port.spoil or self.servo.silent):
+        link = self.arm._link
+        if not (self._real or self.port.spoil or self.servo.silent):
             with suppress(InputError):
                 link.servos.torque(link.ids[:1])
 
