@@ -1,13 +1,9 @@
 """The nodes that differ from backend to backend: what moves the box, and what sees it."""
 
-import atexit
-import shutil
 import signal
-import tempfile
-from pathlib import Path
 from pkgutil import resolve_name
 
-from simreal_ros.bringup import slow_pushing
+from simreal_ros.bringup import scratch, slow_pushing
 from simreal_ros.bringup.settings import Settings, absolute
 from simreal_ros.config.backends import Backend
 from simreal_ros.config.documents import Document
@@ -48,9 +44,7 @@ def simulation_overrides(settings: Settings, rig: Rig) -> list[str]:
         from simreal_ros.sim.emulator import bench  # no other driven backend needs MuJoCo
 
         bench.device_kind(rig)
-        folder = tempfile.mkdtemp(prefix="simreal-")
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
-        overrides += bench.prepare(rig, Path(folder))
+        overrides += bench.prepare(rig, scratch.folder())
     return overrides
 
 

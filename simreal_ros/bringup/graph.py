@@ -26,8 +26,11 @@ from simreal_ros.policies.base import Policy
 from simreal_ros.policies.executor import PolicyExecutor
 from simreal_ros.records import bag_library
 from simreal_ros.records.run_folder import RunFolder
+from simreal_ros.report.conclusion import Conclusion
 from simreal_ros.sim.gazebo import engine
 from simreal_ros.task import preflight, sweeps
+
+PAGE = "dashboard"  # the node that outlives the others, to show how they ended
 
 # A namespace covers the clock and the transforms too, so that robots can run side by side.
 _OWN_CLOCK, _OWN_FRAMES = [("/clock", "clock")], [("/tf", "tf"), ("/tf_static", "tf_static")]
@@ -35,7 +38,7 @@ _OWN_CLOCK, _OWN_FRAMES = [("/clock", "clock")], [("/tf", "tf"), ("/tf_static", 
 _PRACTICE_BEFORE_A_GATE, _PATIENCE_OF_A_GATE = 10, 20
 _KNOW_THE_WORLD = ("simulator", "emulator")
 # Seconds that a node gets to end by itself: to draw its plot, to park, or to outlive the driver.
-_GRACE = {"recorder": 60, "driver": 60, "emulator": 60, "console": 60, "dashboard": 60}
+_GRACE = {"recorder": 60, "driver": 60, "emulator": 60, "console": 60, "dashboard": 90}
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +72,13 @@ class Graph:
         tracker = self.settings.chosen_tracker
         sees = tracker and (tracker.by_hand or (tracker.uses_camera and self.rig.camera.path))
         return self.settings.chosen_backend.bus and bool(sees)
+
+    def conclude(self, conclusion: Conclusion) -> None:
+        """Tells the live page, if there is one, how the run has ended, and where its report is."""
+        if PAGE in self.nodes:
+            report = self.folder.report.absolute() if self.folder else None
+            named = replace(conclusion, report=str(report) if report and report.exists() else "")
+            named.save(Path(self.nodes[PAGE]["conclusion"]))
 
 
 def grace(node: str) -> int:

@@ -1,5 +1,6 @@
 """The node that serves the live page."""
 
+from simreal_ros.bringup import scratch
 from simreal_ros.bringup.backend_nodes import Nodes
 from simreal_ros.bringup.settings import Settings
 from simreal_ros.dashboard.address import Address
@@ -19,5 +20,6 @@ def serving(settings: Settings) -> Nodes:
         "camera": bool(tracker and tracker.uses_camera),
         "ros2_control": settings.chosen_backend.controller,
         "unattended": settings.reset == "arm",
+        "conclusion": str(scratch.folder() / "conclusion.json"),
     }
     return {"dashboard": parameters}

@@ -1,15 +1,12 @@
 """Turns the options of ``--resume RUN`` into those that carry the run on."""
 
-import atexit
 import json
-import shutil
-import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from simreal_ros.bringup import contradictions
+from simreal_ros.bringup import contradictions, scratch
 from simreal_ros.bringup.contradictions import DEVICES, OF_THE_MACHINE, REPLACEABLE, is_given
 from simreal_ros.bringup.settings import Settings
 from simreal_ros.bringup.stored_run import StoredRun
@@ -48,10 +45,9 @@ class Resumption:
     def of(cls, given: Settings) -> "Resumption":
         stored = StoredRun.open(user_path(given.resume))
         contradictions.refuse(given, stored)
-        scratch = Path(tempfile.mkdtemp(prefix="simreal-"))
-        atexit.register(shutil.rmtree, scratch, ignore_errors=True)
-        stored.progress.save(progress := scratch / "progress.jsonl")
-        return cls(_carried_on(given, stored, scratch), stored, progress)
+        folder = scratch.folder()
+        stored.progress.save(progress := folder / "progress.jsonl")
+        return cls(_carried_on(given, stored, folder), stored, progress)
 
     @property
     def notes(self) -> list[str]:
@@ -74,7 +70,7 @@ class Resumption:
         return own
 
 
-def _carried_on(given: Settings, stored: StoredRun, scratch: Path) -> Settings:
+def _carried_on(given: Settings, stored: StoredRun, folder: Path) -> Settings:
     info = stored.info
     options = {
         name: value
@@ -84,10 +80,10 @@ def _carried_on(given: Settings, stored: StoredRun, scratch: Path) -> Settings:
     rig = rig_file.locate(given.rig).absolute() if is_given(given, "rig") else Path(options["rig"])
     devices = [change for change in given.overrides if change.partition("=")[0].strip() in DEVICES]
     options |= {
-        "rig": str(stored.write_rig(rig.parent, scratch)),
+        "rig": str(stored.write_rig(rig.parent, folder)),
         "overrides": tuple(devices),
-        "policy": _written(info.trained, scratch / "policy.yaml") or info.policy,
-        "calibration": _written(info.start, scratch / "calibration.yaml"),
+        "policy": _written(info.trained, folder / "policy.yaml") or info.policy,
+        "calibration": _written(info.start, folder / "calibration.yaml"),
         "out": str(stored.folder.next_part.path),
     }
     return replace(given, **options)

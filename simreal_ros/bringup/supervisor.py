@@ -1,5 +1,6 @@
 """Starts a graph as one process per node, relays what they print, and leaves none behind."""
 
+import atexit
 import json
 import os
 import selectors
@@ -10,13 +11,14 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
 from simreal_ros.bringup import backend_nodes, isolation
-from simreal_ros.bringup.graph import Graph, grace
+from simreal_ros.bringup.graph import PAGE, Graph, grace
 from simreal_ros.errors import InputError, SimrealError
+from simreal_ros.report.conclusion import Conclusion
 
 Printer = Callable[[str], None]
 
@@ -29,7 +31,7 @@ class _Child:
     process: subprocess.Popen[bytes]
     reason: str = ""  # the error that it gave as it ended
     killed: bool = False
-    warned_of: bool = False
+    warning: str = ""  # that its end has called for
 
     def signal(self, number: int) -> None:
         """Signals the child's process group, which holds whatever it has started."""
@@ -71,7 +73,10 @@ class Supervisor:
         self.interrupted = False
 
     def run(self, environment: dict[str, str]) -> None:
-        """Returns when the leader has finished or the user interrupts. Raises if a node fails."""
+        """Returns when the leader has finished or the user interrupts. Raises if a node fails.
+
+        Either way, a live page then waits for ``conclude``.
+        """
         environment = environment | self._graph.environment
         # The nodes must import this very copy of the package, whatever folder the user is in.
         paths = [
@@ -95,8 +100,23 @@ class Supervisor:
         for child in self._nodes():
             # Killed by the interrupt itself is how a node ends that had barely started.
             harmless = child.killed and child.name not in ("recorder", "driver")
-            if child.process.returncode not in (0, -signal.SIGINT) and not harmless:
+            if child.process.returncode not in (None, 0, -signal.SIGINT) and not harmless:
                 raise child.failure()
+
+    def conclude(self, conclusion: Conclusion) -> None:
+        """Gives a live page the run's result. This process waits for the page as it exits."""
+        warning = " ".join(child.warning for child in self._children if child.warning)
+        self._graph.conclude(replace(conclusion, interrupted=self.interrupted, warning=warning))
+        for page in (child for child in self._children if child.process.poll() is None):
+            atexit.register(self._outlive, page)
+
+    def _outlive(self, page: _Child) -> None:
+        deadline = time.monotonic() + grace(page.name)
+        with suppress(KeyboardInterrupt):
+            while page.process.poll() is None and time.monotonic() < deadline:
+                self._relay(0.05)
+        page.process.kill()
+        page.process.wait()
 
     def _commands(self, scratch: Path) -> Iterator[tuple[str, list[str]]]:
         remaps = [("__ns", self._graph.namespace), *self._graph.remappings]
@@ -149,7 +169,8 @@ class Supervisor:
                 child.signal(signal.SIGINT)
                 child.signal(signal.SIGCONT)
         started = time.monotonic()
-        while running := [child for child in self._children if child.process.poll() is None]:
+        others = [child for child in self._children if child.name != PAGE]
+        while running := [child for child in others if child.process.poll() is None]:
             self._warn()
             self._relay(0.02)
             for child in running:
@@ -158,14 +179,13 @@ class Supervisor:
         while self._relay(0):
             pass
         self._warn()
-        self._selector.close()
 
     def _warn(self) -> None:
         """At once, since the other nodes may take a while to end."""
-        for child in (child for child in self._children if not child.warned_of):
+        for child in (child for child in self._children if not child.warning):
             backend, status = self._graph.settings.chosen_backend, child.process.returncode or 0
             if warning := backend_nodes.warning_after(backend, child.name, status):
-                child.warned_of = True
+                child.warning = warning
                 self._print(child, warning, is_output=False)
 
     def _kill(self, child: _Child) -> None:

@@ -40,7 +40,8 @@ def excite(log: Path | None, selection: Selection, as_json: bool, **options: Any
     if log is None:
         options["namespace"] = selection.namespace or ""
         settings = Settings(**options, excite=True, tracker=BY_HAND.name, keyboard="-")
-        described, _ = run.supervise(settings, as_json)
+        described, boss = run.prepare(settings, as_json)
+        run.supervise(described, boss)
         assert described.folder is not None
         log = folder = described.folder.path
     logs, notes = joint_logs.read(log, selection)

@@ -14,6 +14,7 @@ from simreal_ros.calibration import next_push, offline, steering
 from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.cli import flags, output
 from simreal_ros.config.documents import Document
+from simreal_ros.errors import SimrealError
 from simreal_ros.evaluation import gate
 from simreal_ros.evaluation.audit import Audit
 from simreal_ros.measurement import source
@@ -21,6 +22,7 @@ from simreal_ros.policies import catalog, custom
 from simreal_ros.records import bag_unattended
 from simreal_ros.records.push import Push
 from simreal_ros.report import next_step
+from simreal_ros.report.conclusion import Conclusion, Tally, Verdict
 
 
 @click.command(epilog=f"The methods for --policy are: {', '.join(catalog.NAMES)}.")
@@ -50,15 +52,19 @@ def replay(**options: Any) -> int:
     return _run(backend="replay", **options)
 
 
-def supervise(settings: Settings, as_json: bool) -> tuple[graph.Graph, bool]:
-    """Runs the graph to its end. Returns it, and whether the user interrupted it."""
+def prepare(settings: Settings, as_json: bool) -> tuple[graph.Graph, supervisor.Supervisor]:
+    """Checks all that can be checked before a process starts."""
     described = graph.describe(settings)
-    settings = described.settings  # a resumed run has its own
     supervisor.require_ros()
     for note in described.notes:
         output.note(f"Note: {note}")
     show = partial(click.echo, err=as_json)
-    boss = supervisor.Supervisor(described, on_trial=show, on_log=output.note)
+    return described, supervisor.Supervisor(described, on_trial=show, on_log=output.note)
+
+
+def supervise(described: graph.Graph, boss: supervisor.Supervisor) -> None:
+    """Runs the graph to its end, on the network that suits it."""
+    settings = described.settings  # a resumed run has its own
     loopback = not settings.network and (described.is_local or settings.domain is not None)
     with (
         nullcontext(isolation.users_network(settings.domain, loopback))
@@ -72,12 +78,24 @@ def supervise(settings: Settings, as_json: bool) -> tuple[graph.Graph, bool]:
             f"ROS_DOMAIN_ID={environment.get('ROS_DOMAIN_ID', 0)}{reach}"
         )
         boss.run(environment)
-    return described, boss.interrupted
 
 
 def _run(as_json: bool, **options: Any) -> int:
-    settings = Settings(**options, keyboard="-", verdict_as_status=False)
-    described, interrupted = supervise(settings, as_json)
+    described, boss = prepare(Settings(**options, keyboard="-", verdict_as_status=False), as_json)
+    conclusion = Conclusion()
+    try:
+        supervise(described, boss)
+        conclusion, status = _sum_up(described, boss.interrupted, as_json)
+    except (SimrealError, OSError) as error:
+        conclusion = Conclusion(failure=str(error))
+        raise
+    finally:
+        boss.conclude(conclusion)
+    return status
+
+
+def _sum_up(described: graph.Graph, interrupted: bool, as_json: bool) -> tuple[Conclusion, int]:
+    """Prints the summary of a run from its bag. Returns what that said, and the exit status."""
     settings = described.settings
     assert described.folder is not None
     if interrupted and not described.folder.calibration.exists():
@@ -87,11 +105,13 @@ def _run(as_json: bool, **options: Any) -> int:
     audit = Audit.of(recorded, settings.gate or gate.USUAL, result.changed_at)
     judged = audit if settings.gate else None
     step = next_step.after(described.folder.run.path, recorded, result.estimate, audit)
-    _report(described, recorded, result.estimate, judged, step, as_json)
+    tally = Tally.of(recorded.pushes)
+    _report(described, recorded, tally, result.estimate, judged, step, as_json)
     open_ended = settings.trials == 0 and not settings.source
+    conclusion = Conclusion(tally=tally, gate=Verdict.of(judged) if judged else None)
     if interrupted and not open_ended:
-        return output.INTERRUPTED
-    return gate.EXIT_STATUS[judged.verdict].command if judged else 0
+        return conclusion, output.INTERRUPTED
+    return conclusion, gate.EXIT_STATUS[judged.verdict].command if judged else 0
 
 
 def _repeatable(push: Push) -> Document:
@@ -102,6 +122,7 @@ def _repeatable(push: Push) -> Document:
 def _report(
     described: graph.Graph,
     recorded: source.Source,
+    tally: Tally,
     estimate: Estimate,
     judged: Audit | None,
     step: next_step.Step,
@@ -109,16 +130,15 @@ def _report(
 ) -> None:
     folder, pushes = described.folder, recorded.pushes
     assert folder is not None
-    tally = bag_unattended.read(folder.path) if described.settings.reset == "arm" else None
+    fetches = bag_unattended.read(folder.path) if described.settings.reset == "arm" else None
     method = recorded.info.policy if recorded.info else ""
     # What a calibrated push would achieve says nothing of the user's own class.
     expected = None if custom.is_class(method) else next_push.advise(estimate, recorded.rig).success
-    hits = sum(push.success is True for push in pushes)
     if as_json:
         output.print_json(
             {
-                "trials": sum(push.final for push in pushes),
-                "successes": hits,
+                "trials": tally.trials,
+                "successes": tally.successes,
                 "friction": estimate.friction.mean,
                 "estimate": estimate.summary(),
                 "method": method or None,
@@ -131,16 +151,18 @@ def _report(
                 "policy": str(folder.policy) if folder.policy.exists() else None,
                 "report": str(folder.report),
                 "gate": judged.summary() if judged else None,
-                "unattended": tally.summary() if tally else None,
+                "unattended": fetches.summary() if fetches else None,
                 "next": step.command(),
                 "pushes": [_repeatable(push) for push in pushes],
             }
         )
         return
     click.echo()
-    if any(push.target for push in pushes):
-        output.field("hits", f"{hits} of {sum(push.success is not None for push in pushes)}")
-    for label, line in tally.lines().items() if tally else ():
+    if tally.hits:
+        output.field("hits", tally.hits)
+    if tally.hits and tally.apart:
+        output.field("practice", tally.apart)
+    for label, line in fetches.lines().items() if fetches else ():
         output.field(label, line)
     output.print_estimate(estimate, recorded.rig)
     if expected is None:

@@ -38,6 +38,7 @@ class Feed:
 def _shown(status: RunStatus) -> Document:
     return vars(status) | {
         "offered": sorted(status.offered),
+        "tally": {"hits": status.tally.hits, "apart": status.tally.apart},
         "guidance": guidance.guide(status)._asdict(),
         "captions": guidance.captions(status),
     }

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from simreal_ros.dashboard.status import RunStatus
 from simreal_ros.hardware.operator import Command
-from simreal_ros.records.push import Push
+from simreal_ros.report.conclusion import Conclusion
 
 
 class Guidance(NamedTuple):
@@ -16,17 +16,16 @@ class Guidance(NamedTuple):
 
 
 _MOVING = {"ready": "About to strike", "fetching": "Fetching the box", "pushing": "Pushing the box"}
-
-_RESULT = "The terminal has its result."
-_NOT_PARKED = "The arm was not parked, and may still hold. Support it before you switch it off."
+_VERDICTS = {"pass": ("running", "The gate is passed"), "fail": ("stopped", "The gate is failed")}
 
 
 def guide(status: RunStatus) -> Guidance:
     """On an arm, the instruction is the prompt that the console shows."""
     prompt = status.prompt
-    if status.ended:
-        parked = status.arm in ("", "disarmed")
-        return Guidance("idle", "The run has ended", _RESULT if parked else _NOT_PARKED)
+    if status.conclusion:
+        return _concluded(status, status.conclusion)
+    if status.farewell:
+        return Guidance("stopped" if status.at_risk else "idle", "Ending", status.farewell)
     if status.arm == "stopped":
         return Guidance("stopped", "Stopped", prompt.removeprefix("STOPPED: "))
     if status.arm not in ("", "disarmed", "waiting"):
@@ -39,29 +38,44 @@ def guide(status: RunStatus) -> Guidance:
     if status.arm:
         headline = "Disarmed" if status.arm == "disarmed" else "The arm is waiting"
         return Guidance("asking", headline, prompt)
-    if status.driven or not (status.trial or status.trials):
+    if status.driven or not (status.trial or status.tally.trials):
         return Guidance("idle", "Starting", "Wait for the nodes to find each other.")
     if status.paused == "pausing":
         return Guidance("running", "Pausing", prompt or "The trial under way is finished first.")
-    return Guidance("running", "Running", prompt or "Nothing to do: no real arm is in this run.")
+    headline = _MOVING.get(status.activity, status.activity.capitalize()) or "Running"
+    return Guidance("running", headline, prompt or "No real arm is in this run.")
+
+
+def _concluded(status: RunStatus, conclusion: Conclusion) -> Guidance:
+    """What is still dangerous comes first."""
+    arm, gate = conclusion.warning or status.farewell, status.gate
+    tone, headline, result = "idle", "The run has ended", ""
+    if conclusion.failure:
+        tone, headline = "stopped", "The run has failed"
+        result = f"{conclusion.failure[:1].upper()}{conclusion.failure[1:].rstrip('.')}."
+    elif gate and gate.verdict in _VERDICTS:
+        tone, headline = _VERDICTS[gate.verdict]
+    elif conclusion.interrupted:
+        result = "It was interrupted."
+    if conclusion.warning or status.at_risk:
+        return Guidance("stopped", headline, f"{arm} {result}".strip())
+    return Guidance(tone, headline, f"{result} {arm}".strip())
 
 
 def captions(status: RunStatus) -> dict[Command, str]:
     """What each of the large buttons does in this run."""
-    resume = "pausing after this trial" if status.paused == "pausing" else "the trials"
-    pause = {Command.PAUSE: "after this trial", Command.RESUME: resume}
     if not status.driven:
-        return pause | {Command.GO: "on with the trials", Command.STOP: "pauses after this trial"}
+        resume = "pausing after this trial" if status.paused == "pausing" else "the trials"
+        return {
+            Command.PAUSE: "after this trial",
+            Command.RESUME: resume,
+            Command.GO: "on with the trials",
+            Command.STOP: "pauses after this trial",
+        }
     go = "the arm will keep moving" if status.unattended else "let the arm move"
-    if status.arm in ("", "disarmed"):
-        go = "move to the start"
-    return pause | {Command.GO: go, Command.STOP: "hold the arm now"}
-
-
-def result(push: Push) -> str:
-    """How a trial ended."""
-    if push.stop is None:
-        return push.outcome.value.replace("_", " ")
-    if push.miss is None:
-        return f"slid {push.distance:.3f} m"
-    return f"{'hit' if push.success else 'miss'}, {100 * push.miss:+.1f} cm"
+    return {
+        Command.PAUSE: "begin no new strike",
+        Command.RESUME: "then give a Go",
+        Command.GO: "move to the start" if status.arm in ("", "disarmed") else go,
+        Command.STOP: "hold the arm now",
+    }

@@ -1,6 +1,6 @@
 """Keeps a run's status up to date, from what its nodes publish."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 from simreal_ros.arrays import Floats
@@ -8,17 +8,17 @@ from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.calibration.stop_region import StopRegion
 from simreal_ros.config.documents import Document
 from simreal_ros.config.rig import Rig
-from simreal_ros.dashboard import guidance
 from simreal_ros.dashboard.status import (
     FrictionSample,
-    GateProgress,
     NodeHealth,
     RunStatus,
     TrialResult,
 )
 from simreal_ros.errors import InputError
 from simreal_ros.hardware.operator import Command, OperatorRules
-from simreal_ros.records.push import Cue, Push, Strike
+from simreal_ros.records.push import Cue, Execution, Outcome, Push, Strike
+from simreal_ros.report import trial_line
+from simreal_ros.report.conclusion import Conclusion, Tally, Verdict
 from simreal_ros.task.pose import PlanarPose
 from simreal_ros.task.target import Target
 
@@ -27,7 +27,6 @@ FRESH_FOR = 2.0  # a status that is older starts nothing
 _SILENT_AFTER = 3.0  # a node reports once a second
 
 _MOST_SAMPLES, _MOST_RESULTS, _MOST_PROMPTS, _MOST_NODES = 128, 20, 4, 32
-_GATE_KEYS = {one.name for one in fields(GateProgress)}
 _LEADERS = ("trials", "player", "exciter")
 # A simulator has no driver. It can only be held between trials.
 _WITHOUT_DRIVER = {Command.GO: Command.RESUME, Command.STOP: Command.PAUSE}
@@ -45,6 +44,9 @@ class RunMonitor:
         self._served: set[Command] = set()
         self._estimate: Estimate | None = None
         self._next_target: StopRegion | None = None
+        self._signed_off: set[str] = set()
+        self._cue, self._ready, self._struck = Cue(0), Cue(0), Strike(0)
+        self._pushed, self._executed = Push(0, Outcome.DECLINED), Execution(0)
         self.status = RunStatus(driven="driver" in nodes, nodes=())
         self.time = 0.0
         self.joints: Floats | None = None
@@ -90,10 +92,45 @@ class RunMonitor:
             self._reports[health.name] = health, now
         if health.name in _LEADERS:
             self._see_progress(figures)
+        if health.name == "driver":
+            self._rules.holding = bool(figures.get("holding", True))
+            if farewell := figures.get("farewell"):
+                self.update(farewell=str(farewell), at_risk=bool(figures.get("at_risk")))
+        if figures.get("ended"):
+            self._signed_off.add(health.name)
         self._refresh(now)
 
+    def conclude(self, conclusion: Conclusion) -> None:
+        """Ends the status. Any counts of the launcher's are those that it prints, so they win."""
+        status = self.status
+
+        def last(health: NodeHealth) -> NodeHealth:
+            if health.name not in self._signed_off and conclusion.failure:
+                return NodeHealth(health.name, "error", "died")
+            return health if health.level == "error" else NodeHealth(health.name, "ended", "ended")
+
+        self._signed_off.add("dashboard")
+        self.update(
+            conclusion=conclusion,
+            tally=conclusion.tally or status.tally,
+            gate=conclusion.gate or status.gate,
+            nodes=tuple(last(health) for health, _ in self._reports.values()),
+            offered=frozenset(),
+            takes_readings=False,
+        )
+
     def see_cue(self, cue: Cue) -> None:
+        self._cue = cue
         self._next_turn(trial=cue.trial)
+        self._show_activity()
+
+    def see_ready(self, cue: Cue) -> None:
+        self._ready = cue
+        self._show_activity()
+
+    def see_execution(self, execution: Execution) -> None:
+        self._executed = execution
+        self._show_last_trial()
 
     def see_target(self, target: Target) -> None:
         region = StopRegion.of_target(float(target.x), float(target.y), self.rig.targets)
@@ -107,7 +144,8 @@ class RunMonitor:
 
     def see_strike(self, strike: Strike) -> None:
         rig, estimate, x = self.rig, self._estimate, strike.target
-        self._next_target = None
+        self._next_target, self._struck = None, strike
+        self._show_activity()
         self.update(
             target=StopRegion.of_target(x, strike.target_y, rig.targets) if x else None,
             prediction=StopRegion.predicted(strike, estimate, rig.lane) if estimate else None,
@@ -116,8 +154,9 @@ class RunMonitor:
         )
 
     def see_push(self, push: Push) -> None:
-        if push.final:
-            self.update(last_trial=guidance.result(push))
+        self._pushed = push
+        self._show_activity()
+        self._show_last_trial()
         if push.success is not None:
             stop = (float(pose.x), float(pose.y)) if (pose := push.stop) else None
             results = (*self.status.results, TrialResult(push.success, stop))
@@ -129,6 +168,24 @@ class RunMonitor:
         samples = _thinned([*earlier, FrictionSample(estimate.pushes, estimate.friction)])
         self.update(friction=tuple(samples), effective=estimate.effective)
 
+    def _show_activity(self) -> None:
+        """Topics keep no order among each other, so this goes by their trials and steps."""
+        cued, ready, struck, pushed = (
+            (one.trial, one.step) for one in (self._cue, self._ready, self._struck, self._pushed)
+        )
+        activity = ""
+        if cued == struck != pushed:
+            activity = "pushing" if self._struck.is_slow else "striking"
+        elif self.status.unattended and self._cue.step == 1 and cued not in (ready, struck):
+            activity = "fetching"
+        self.update(activity=activity)
+
+    def _show_last_trial(self) -> None:
+        push, executed = self._pushed, self._executed
+        if push.trial and push.final:
+            problem = executed.problem if executed.trial == push.trial else ""
+            self.update(last_trial=trial_line.result(push, self.rig.targets, problem))
+
     def _show_next_target(self) -> None:
         """Until the box is back, it is shown with the target that it was struck at."""
         away = self.box and self.status.target and self.box[0].x > self.rig.box.size[0] / 2
@@ -137,11 +194,10 @@ class RunMonitor:
             self._next_target = None
 
     def _see_progress(self, figures: Document) -> None:
-        keys = figures.keys() & {"trials", "successes", "planned"}
-        counts: Document = {key: figures[key] for key in keys}
-        if isinstance(gate := figures.get("gate"), dict):
-            counts["gate"] = GateProgress(**{key: gate[key] for key in gate.keys() & _GATE_KEYS})
-        self.update(**counts)
+        counts = (figures.get(key, 0) for key in ("trials", "successes", "practice"))
+        gate = figures.get("gate")
+        verdict = Verdict.from_summary(gate) if isinstance(gate, dict) else None
+        self.update(tally=Tally(*counts), planned=figures.get("planned"), gate=verdict)
         if (paused := figures.get("paused", "no")) != self.status.paused:
             self._next_turn(paused=paused)
 
@@ -150,7 +206,9 @@ class RunMonitor:
 
     def _refresh(self, now: float) -> None:
         nodes = tuple(
-            health if now - heard < _SILENT_AFTER else replace(health, level="silent")
+            health
+            if now - heard < _SILENT_AFTER or health.name in self._signed_off
+            else replace(health, level="silent")
             for health, heard in self._reports.values()
         )
         self.update(nodes=nodes, offered=self._offered(now), closing=self._rules.closing)

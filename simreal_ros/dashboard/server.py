@@ -3,7 +3,10 @@
 import asyncio
 import json
 import logging
+import math
+import os
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -30,8 +33,13 @@ _TYPES = {
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
+# The report has its styles and its pictures inline, and a copy that the page keeps has this policy.
+_POLICY = (
+    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+    "frame-ancestors 'none'; base-uri 'none'"
+)
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "Content-Security-Policy": _POLICY,
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -40,6 +48,7 @@ _HEADERS = {
 _MOST_PAGES, _LARGEST_REQUEST = 32, 4096
 # Seconds.
 _ANSWER_WITHIN, _IDLE_FOR, _FAREWELL = 5.0, 20.0, 0.3
+_RELOADS_WITHIN = 3.0
 
 
 @dataclass(frozen=True)
@@ -71,6 +80,7 @@ class Server:
     ) -> None:
         self.monitor, self.submit, self.photograph = monitor, submit, photograph
         self.pages: set[_Live] = set()
+        self.wanted_until = 0.0  # by a page that has left, but may come back
         self._listener = address.listen()
         self.private = is_loopback(self._listener)
         self.address = address.published(self._listener)
@@ -80,6 +90,11 @@ class Server:
         self._closing: Future[None] = Future()
         self._thread = threading.Thread(target=asyncio.run, args=(self._serve(),), daemon=True)
         self._thread.start()
+
+    @property
+    def is_wanted(self) -> bool:
+        """False if no page has been opened, or if the last has seen the run end and is closed."""
+        return bool(self.pages) or time.monotonic() < self.wanted_until
 
     def close(self) -> None:
         """Sends the last status to the pages that can take it at once."""
@@ -94,6 +109,7 @@ class Server:
             ("/live", _Live),
             ("/camera.jpg", _Camera),
             ("/link.png", _LinkCode),
+            ("/report.html", _Report),
             (f"/command/({'|'.join(one.value for one in Command)}|reading)", _Commands),
             (r"/([\w.]*)", _Files),
         ]
@@ -167,6 +183,14 @@ class _Camera(_Guarded):
             self.set_status(204)
 
 
+class _Report(_Guarded):
+    def get(self) -> None:
+        conclusion = self.server.monitor.status.conclusion
+        if not (conclusion and os.path.isfile(conclusion.report)):
+            self.refuse(404, "the report is written when the run ends")
+        self.write(Path(conclusion.report).read_bytes())
+
+
 class _LinkCode(_Guarded):
     def get(self) -> None:
         self.set_header("Content-Type", "image/png")
@@ -215,6 +239,8 @@ class _Live(_Guarded, WebSocketHandler):
             await self.write_message(self._feed.next_frame())
 
     def on_close(self) -> None:
+        ended = self.server.monitor.status.conclusion
+        self.server.wanted_until = time.monotonic() + _RELOADS_WITHIN if ended else math.inf
         self.server.pages.discard(self)
 
     async def end(self) -> None:

@@ -1,32 +1,20 @@
 """A run at one moment, as plain values. None of them grows with the length of the run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from simreal_ros.calibration.curve import Interval
 from simreal_ros.calibration.stop_region import StopRegion
 from simreal_ros.hardware.operator import Command
+from simreal_ros.report.conclusion import Conclusion, Tally, Verdict
 
 
 @dataclass(frozen=True)
 class NodeHealth:
-    """``level`` is ok, warn, error, or silent for a node that has not reported of late."""
+    """``level`` is ok, warn, error, silent for a node that has not reported of late, or ended."""
 
     name: str
     level: str
     message: str
-
-
-@dataclass(frozen=True)
-class GateProgress:
-    """``low`` and ``high`` bound the success rate with 95% confidence."""
-
-    require: float = 0.0
-    verdict: str = "inconclusive"
-    trials: int = 0
-    successes: int = 0
-    low: float = 0.0
-    high: float = 1.0
-    more_if_all_hit: int | None = None
 
 
 @dataclass(frozen=True)
@@ -52,6 +40,9 @@ class RunStatus:
     ``paused`` is no, pausing until the trial under way is over, or paused. ``turn`` counts the
     changes after which a command may no longer mean what it did. ``prompt`` is the one that still
     holds, and ``prompts`` are the latest. An ``unattended`` arm keeps moving after a go.
+
+    ``activity`` is what a simulated arm does. ``farewell`` is the driver's last word on its arm,
+    which is ``at_risk`` if it was left holding or moving. The launcher gives the ``conclusion``.
     """
 
     driven: bool
@@ -62,17 +53,19 @@ class RunStatus:
     arm: str = ""
     paused: str = "no"
     closing: bool = False
-    ended: bool = False
+    activity: str = ""
+    farewell: str = ""
+    at_risk: bool = False
+    conclusion: Conclusion | None = None
     turn: int = 0
     offered: frozenset[Command] = frozenset()
     takes_readings: bool = False
     prompt: str = ""
     prompts: tuple[str, ...] = ()
     trial: int | None = None
-    trials: int = 0
-    successes: int = 0
+    tally: Tally = field(default_factory=Tally)
     planned: int | None = None
-    gate: GateProgress | None = None
+    gate: Verdict | None = None
     friction: tuple[FrictionSample, ...] = ()
     effective: bool = False
     target: StopRegion | None = None

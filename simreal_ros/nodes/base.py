@@ -74,7 +74,7 @@ class GraphNode(Node):  # type: ignore[misc]
             self._deferred.pop()()
         if (now := time.monotonic()) >= self._next_tick:
             self._next_tick = now + TICK
-            if self.supervisor and not (self._run_is_over or self._supervisor_lives()):
+            if self.is_orphaned:
                 raise SimrealError("the process that started this run is gone")
             self.health.tick()
             self.tick()
@@ -82,6 +82,15 @@ class GraphNode(Node):  # type: ignore[misc]
 
     def close(self, executor: Executor) -> None:
         """Called once, however the node ends."""
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether the run has a live page."""
+        return "dashboard" in self.peers
+
+    @property
+    def is_orphaned(self) -> bool:
+        return bool(self.supervisor) and not (self._run_is_over or self._supervisor_lives())
 
     def now(self) -> int:
         return int(self.get_clock().now().nanoseconds)

@@ -3,10 +3,13 @@
 import math
 import posixpath
 import queue
+import signal
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
@@ -29,13 +32,15 @@ from simreal_ros.nodes.base import TICK, GraphNode
 from simreal_ros.nodes.operator_link import OperatorLink
 from simreal_ros.nodes.preview import PREVIEW
 from simreal_ros.records import key_values
-from simreal_ros.records.push import Push, Strike
+from simreal_ros.records.push import Cue, Execution, Push, Strike
 from simreal_ros.records.run_info import RunInfo
+from simreal_ros.report.conclusion import Conclusion
 from simreal_ros.task import target
 from simreal_ros.vision import preview
 
 _LEVELS = {DiagnosticStatus.OK: "ok", DiagnosticStatus.WARN: "warn"}
 _THREAD_TURN = 0.001  # s that either thread may keep the other waiting, and with it a stop
+_LAST_REPORTS, _LINGERS = 0.2, 20.0  # s
 
 
 class DashboardNode(GraphNode):
@@ -49,6 +54,9 @@ class DashboardNode(GraphNode):
         self._monitor = RunMonitor(self.rig, self._link.rules, list(filter(None, self.peers)))
         fetches = self.parameter("unattended", False, "Whether the arm keeps moving after a go")
         self._monitor.update(unattended=fetches)
+        self._conclusion = self.parameter(
+            "conclusion", "", "The file in which the launcher will say how the run has ended"
+        )
         self._image: tuple[images.Message, float] | None = None  # and when it came
         self._requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
         self._requested = self.create_guard_condition(self._on_requests)
@@ -81,6 +89,10 @@ class DashboardNode(GraphNode):
         self.listen(topics.PROMPT, lambda m: monitor.see_prompt(m.data))
         self.listen(topics.CALIBRATION, lambda m: monitor.see_estimate(messages.to_estimate(m)[0]))
         self.listen(topics.STRIKE, lambda m: monitor.see_strike(messages.to_record(Strike, m)))
+        self.listen(topics.READY, lambda m: monitor.see_ready(messages.to_record(Cue, m)))
+        self.listen(
+            topics.EXECUTED, lambda m: monitor.see_execution(messages.to_record(Execution, m))
+        )
         pushes = replace(topics.PUSH, depth=20)
         self.listen(pushes, lambda m: monitor.see_push(messages.to_record(Push, m)))
         self.listen(topics.DIAGNOSTICS, self._on_reports)
@@ -98,12 +110,43 @@ class DashboardNode(GraphNode):
             return TICK
 
         self._link.outlive_driver(executor, keep_up)
-        self._monitor.update(ended=True, offered=frozenset(), takes_readings=False)
+        self._monitor.conclude(self._await_conclusion(executor, keep_up))
+        self._linger()
         self._server.close()
 
+    def _await_conclusion(self, executor: Executor, work: Callable[[], float]) -> Conclusion:
+        """The launcher gives it once every other node has ended."""
+        file = Path(self._conclusion)
+        while self._conclusion and not (file.exists() or self.is_orphaned):
+            executor.spin_once(timeout_sec=work())
+        heard_until = time.monotonic() + _LAST_REPORTS
+        while time.monotonic() < heard_until:
+            executor.spin_once(timeout_sec=work() / 10)
+        if self._conclusion and file.exists():
+            return Conclusion.load(file)
+        if self._conclusion:
+            return Conclusion(failure="the process that started this run is gone")
+        return Conclusion(interrupted=True)
+
+    def _linger(self) -> None:
+        """A page that was open can be loaded again for a while, unless a new signal comes."""
+        if not (self._conclusion and self._server.is_wanted):
+            return
+        print(f"The live page stays up for {_LINGERS:g} s. Ctrl-C closes it now.", flush=True)
+        deadline, signals = time.monotonic() + _LINGERS, []
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda number, _: signals.append(number))
+        while self._server.is_wanted and time.monotonic() < deadline:
+            if signals or self.is_orphaned:
+                break
+            time.sleep(TICK)
+
     def _submit(self, request: Request) -> None:
-        self._requests.put(request)
-        self._requested.trigger()
+        if self._monitor.status.conclusion:
+            request.answer.set_result((False, "the run has ended"))
+        else:
+            self._requests.put(request)
+            self._requested.trigger()
 
     def _on_requests(self) -> None:
         while not self._requests.empty():

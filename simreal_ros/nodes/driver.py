@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import PoseStamped
-from rclpy.duration import Duration
 from rclpy.executors import Executor
 from rclpy.serialization import deserialize_message
 from std_msgs.msg import String
@@ -33,7 +32,7 @@ _PROMPT_PERIOD = 1.5  # s between instructions that differ only in detail
 _FOR_CALLBACKS = 0.003  # s
 _STOP_WITHIN = 2.0  # s, at the end of the run
 _DISCOVERY = 2.0  # s for a controller's topics to be found, before the operator hears of it
-_CLOCK_STOPPED = _FAREWELL_WITHIN = 1.0  # s
+_CLOCK_STOPPED = 1.0  # s
 _MOVING = (State.HOMING, State.FETCHING, State.READY, State.STRIKING, State.PUSHING)
 
 
@@ -58,6 +57,7 @@ class DriverNode(GraphNode):
         self._next_cycle = self._next_prompt = self._first_try = 0.0
         self._told: tuple[State | None, str] = None, ""
         self._told_reason = ""
+        self._last_figures: Document = {}
 
         self._joints = self.advertise(topics.JOINTS) if self._own_servos else None
         self._turn_topics = TurnTopics(self, executes=True, fetches=fetches)
@@ -79,7 +79,7 @@ class DriverNode(GraphNode):
         self.join_graph()
 
     def state(self) -> tuple[str, Document]:
-        figures = {"holding": self._arm.holding, **self._arm.figures()}
+        figures = {"holding": self._arm.holding, **self._arm.figures(), **self._last_figures}
         if self._unattended:
             figures |= self._unattended.figures()
         return self._guard.state.value, figures
@@ -122,11 +122,9 @@ class DriverNode(GraphNode):
     def _bid_farewell(self) -> None:
         """The terminal and the live page get the same last word on the arm."""
         farewell, at_risk = prompts.farewell(self._guard), self._arm.holding or self._arm.stopping
+        self._last_figures = {"farewell": farewell, "at_risk": at_risk} if self._connected else {}
         self._arm.hold()
         self._arm.close()
-        if self._connected:
-            self._prompt.publish(String(data=farewell))
-            self._prompt.wait_for_all_acked(Duration(seconds=_FAREWELL_WITHIN))
         if at_risk:
             self.get_logger().warning(farewell)
 

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rclpy.duration import Duration
 
 from simreal_ros.config.documents import Document
 from simreal_ros.config.rig import Rig
@@ -19,7 +20,7 @@ from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.topics import Topic
 from simreal_ros.records import key_values
 
-_ERROR_SHOWN_FOR = 10.0  # seconds
+_ERROR_SHOWN_FOR, _HEARD_WITHIN = 10.0, 1.0  # seconds
 _BEATS_TO_START = 60
 
 
@@ -55,6 +56,7 @@ class Health:
         self._unheard, self._unready = set(self._silent), set(self._silent)
         self._error, self._error_time, self._errors = "", -_ERROR_SHOWN_FOR, 0
         self._next_beat = self._next_call = 0.0
+        self._last_word: str | None = None
         self._publisher = node.advertise(topics.DIAGNOSTICS)
         if self._silent:
             node.listen(topics.DIAGNOSTICS, self._on_report)
@@ -72,6 +74,12 @@ class Health:
             self._error, self._error_time = problem, now
             self._node.get_logger().error(problem)
             self.report()
+
+    def sign_off(self, error: str) -> None:
+        """Sends the node's last report, with any ``error`` that ends it, and awaits its arrival."""
+        self._last_word = error
+        self.report()
+        self._publisher.wait_for_all_acked(Duration(seconds=_HEARD_WITHIN))
 
     def tick(self) -> None:
         now = time.monotonic()
@@ -100,7 +108,11 @@ class Health:
         self._next_call = time.monotonic() + 0.1
         text, details = self._node.state()
         level = DiagnosticStatus.OK
-        if alarm := self._node.alarm():
+        if self._last_word is not None:
+            level, text = (
+                (DiagnosticStatus.ERROR, self._last_word) if self._last_word else (level, text)
+            )
+        elif alarm := self._node.alarm():
             level, text = alarm
         elif time.monotonic() - self._error_time < _ERROR_SHOWN_FOR:
             level, text = DiagnosticStatus.ERROR, self._error
@@ -110,6 +122,7 @@ class Health:
             **details,
             "errors": self._errors,
             "connected": not self._unheard,
+            "ended": None if self._last_word is None else True,
             "run": int(self._run),
             "started": self._started,
         }

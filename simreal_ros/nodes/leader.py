@@ -17,6 +17,7 @@ from simreal_ros.policies import catalog
 from simreal_ros.records.push import Cue, Push
 from simreal_ros.records.run_info import RunInfo
 from simreal_ros.report import trial_line
+from simreal_ros.report.conclusion import Tally
 
 
 class LeaderNode(GraphNode):
@@ -31,7 +32,7 @@ class LeaderNode(GraphNode):
         self.gate = Gate.of(earlier, require) if require else None
         self.planned = self.options.trials or None
         self.trial: int | None = None  # the one under way
-        self.done, self._hits = len(earlier), sum(bool(push.success) for push in earlier)
+        self._tally = Tally.of(earlier)
         self._push: Push | None = None
         self._estimate: Estimate | None = None
         self._on_disk = False
@@ -76,11 +77,14 @@ class LeaderNode(GraphNode):
         return doing, {
             "paused": self._pause.state,
             "trial": self.trial,
-            "trials": self.done,
-            "successes": self._hits,
+            **vars(self._tally),
             "planned": self.planned,
-            "gate": self.gate.summary() if self.gate else None,
+            "gate": self.gate and self.gate.summary() | {"explanation": self.gate.explain()},
         }
+
+    @property
+    def done(self) -> int:
+        return self._tally.trials
 
     @property
     def is_over(self) -> bool:
@@ -129,11 +133,12 @@ class LeaderNode(GraphNode):
             self._await_push()
             self._pause.see_push(push)
             if push.final:
-                self.done += 1
-                self._hits += bool(push.success)
+                self._tally.add(push)
                 self.trial = None
                 if self.gate:
                     self.gate.add(push)
+                if self.is_watched:
+                    self.health.report()
             else:
                 self.go_on(push)
 

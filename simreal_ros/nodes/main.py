@@ -31,7 +31,7 @@ def main(name: str) -> int:
     from simreal_ros.nodes.executor import FairExecutor
 
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    node, status = None, 1  # as Python's own, after a crash
+    node, status, problem = None, 1, "crashed"  # as Python's own, after a crash
     try:
         discovery.skip_type_lookup()
         kind = importlib.import_module(f"simreal_ros.nodes.{name}").NODE
@@ -46,13 +46,15 @@ def main(name: str) -> int:
                 executor.spin_once(timeout_sec=node.work())
         finally:
             node.close(executor)
-        status = int(node.exit_status)
+        status, problem = int(node.exit_status), ""
     except SimrealError as error:
         print(f"{name}: {error}", file=sys.stderr, flush=True)
-        status = error.exit_status
+        status, problem = error.exit_status, str(error)
     finally:
         # Fast DDS 3.2 now and then deadlocks here, when other nodes leave at the same moment.
         with deadline.exit_after(_LEAVE_WITHIN, status):
+            if node and node.is_watched:
+                node.health.sign_off(problem)
             if node:
                 node.destroy_node()
             rclpy.try_shutdown()

@@ -11,7 +11,8 @@ from simreal_ros.dashboard.monitor import RunMonitor
 from simreal_ros.dashboard.status import NodeHealth
 from simreal_ros.evaluation.gate import Gate
 from simreal_ros.hardware.operator import Command, OperatorRules
-from simreal_ros.records.push import Cue, Outcome, Push, Strike
+from simreal_ros.records.push import Cue, Execution, Outcome, Push, Strike
+from simreal_ros.report.conclusion import Conclusion
 from simreal_ros.task.pose import PlanarPose
 from simreal_ros.task.target import Target
 
@@ -71,9 +72,9 @@ def test_without_a_driver_stop_pauses_and_says_so(rig):
 
 
 def test_a_node_that_stops_reporting_is_shown_as_silent(monitor):
-    monitor.see_report(LEADER, {"gate": Gate(0.9, 12, 12).summary()}, 10.0)
+    monitor.see_report(LEADER, {"gate": Gate(0.9, 12, 12).summary() | {"explanation": ""}}, 10.0)
     assert monitor.status.nodes[0].level == "ok"
-    assert monitor.status.gate.more_if_all_hit == 31
+    assert monitor.status.gate.progress == 12 / 43
     monitor.tick(14.0, set())
     assert monitor.status.nodes[0].level == "silent"
 
@@ -87,6 +88,43 @@ def test_a_stop_is_shown_with_its_own_target_until_the_box_is_back(monitor, rig)
     assert monitor.status.prediction.x == pytest.approx(estimate.predict(2.0).mean)
     monitor.see_box(PlanarPose(0.0), 11.0)
     assert (monitor.status.target.x, monitor.status.prediction) == (1.5, None)
+
+
+@pytest.mark.parametrize(
+    ("push", "words"),
+    [
+        (Push(1, distance=0.999, sideways=-0.08), "miss, 8.0 cm to the right"),
+        (Push(1, distance=0.8, sideways=0.06), "miss, 20.0 cm short and 6.0 cm to the left"),
+        (Push(1, Outcome.ABORTED), "void: the swing faltered"),
+        (Push(2, Outcome.LOST), "the tracker lost the box"),
+    ],
+)
+def test_a_miss_is_shown_with_its_cause(monitor, push, words):
+    monitor.see_push(replace(push, target=1.0, success=False))
+    monitor.see_execution(Execution(1, "the swing faltered"))
+    assert monitor.status.last_trial == words
+
+
+def test_a_simulated_arm_says_what_it_is_doing(rig):
+    monitor = RunMonitor(rig, OperatorRules(), ["trials", "simulator"])
+    monitor.update(unattended=True)
+    for see, record, headline in [
+        (monitor.see_cue, Cue(1), "Fetching the box"),
+        (monitor.see_ready, Cue(1), "Running"),
+        (monitor.see_strike, Strike(1, 1.0, 2.0), "Striking"),
+        (monitor.see_push, Push(1, distance=0.5, final=False), "Running"),
+        (monitor.see_cue, Cue(1, step=2), "Running"),
+        (monitor.see_strike, Strike(1, 1.0, step=2, corrects=True), "Pushing the box"),
+    ]:
+        see(record)
+        assert guidance.guide(monitor.status).headline == headline
+
+
+def test_a_killed_driver_is_the_first_thing_that_the_last_frame_says(monitor):
+    monitor.conclude(Conclusion(failure="the driver node died", warning="Support it."))
+    last = ("stopped", "The run has failed", "Support it. The driver node died.")
+    assert guidance.guide(monitor.status) == last
+    assert not monitor.status.offered
 
 
 def test_a_long_run_has_no_larger_status(monitor, rig):
@@ -106,8 +144,8 @@ def test_a_long_run_has_no_larger_status(monitor, rig):
 def test_a_page_is_sent_only_what_has_changed(monitor):
     feed = Feed(monitor)
     assert "friction" in json.loads(feed.next_frame())["status"]
-    monitor.update(trials=3)
-    assert json.loads(feed.next_frame())["status"] == {"trials": 3}
+    monitor.update(trial=3)
+    assert json.loads(feed.next_frame())["status"] == {"trial": 3}
 
 
 @pytest.mark.parametrize("name", ["gym", "paddle", "so101", "ur5e"])

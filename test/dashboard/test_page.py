@@ -48,7 +48,7 @@ def test_the_page_fits_keeps_text_as_text_and_asks_no_other_origin(page, served)
     with served.lock:
         served.monitor.see_prompt(MARKUP)
         served.monitor.see_report(NodeHealth(MARKUP, "warn", MARKUP), {}, time.monotonic())
-        progress = {"gate": Gate(0.9, 12, 12).summary()}
+        progress = {"gate": (gate := Gate(0.9, 12, 12)).summary() | {"explanation": gate.explain()}}
         served.monitor.see_report(NodeHealth("trials", "ok", ""), progress, time.monotonic())
     page.goto(served.link)
     expect(page.locator("#gate")).to_contain_text("31 more hits in a row")

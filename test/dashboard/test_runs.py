@@ -59,13 +59,84 @@ def test_a_simulated_run_is_shown_paused_and_outlives_its_page(browser, spawn, t
     expect(page.locator("#headline")).to_have_text("Paused")
     run.send_signal(signal.SIGINT)
     expect(page.locator("#headline")).to_have_text("The run has ended")
+    hits = page.inner_text("#hits")
+    page.close()
     output, errors = run.communicate(timeout=120)
-    assert int(page.inner_text("#hits").split()[0]) == json.loads(output)["successes"]
+    assert hits == "{successes} of {trials}".format(**json.loads(output))
     assert (run.returncode, "Traceback" in errors) == (130, False), errors
     assert token not in output
     assert not any(token.encode() in file.read_bytes() for file in tmp_path.rglob("*.*"))
     recorded = b"".join(message.data for message in BagReader(tmp_path).messages())
     assert (b"serving http://" in recorded, token.encode() in recorded) == (True, False)
+
+
+def watched(browser, spawn, tmp_path, *options):
+    """A run that waits until its page is open."""
+    command = [*SIMREAL, "run", *PATIENT, "--rate", 30, "--out", tmp_path, *options]
+    run = spawn(command, stdout=PIPE, stderr=PIPE)
+    link, simulator = read_link(run.stderr), nodes_of(run)["simulator"]
+    simulator.suspend()
+    page = opened(browser, link, PHONE)
+    expect(page.locator("#link")).to_have_text("live")
+    simulator.resume()
+    return run, page
+
+
+def last_frame(page, run):
+    """What the page says after a reload, once the run has ended; and the terminal's two streams."""
+    expect(page.locator("#link")).to_have_text("ended")
+    shown = page.inner_text("main")
+    page.reload()
+    expect(page.locator("#link")).to_have_text("ended")
+    assert page.inner_text("main").partition("Trials")[0] == shown.partition("Trials")[0]
+    page.wait_for_load_state("networkidle")
+    run.send_signal(signal.SIGINT)
+    return run.communicate(timeout=60)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("options", "headline", "status"),
+    [
+        ("--trials 4", "The run has ended", 0),
+        ("--gate 0.5 --practice 3", "The gate is passed", 0),
+        ("--gate 0.9 --policy sim_only", "The gate is failed", 1),
+    ],
+    ids=["finish", "pass", "fail"],
+)
+def test_the_last_frame_says_what_the_terminal_does(
+    browser, spawn, tmp_path, options, headline, status
+):
+    run, page = watched(browser, spawn, tmp_path, *options.split())
+    output, _ = last_frame(page, run)
+    summary = {line[:12].strip(): line[13:] for line in output.splitlines()}
+    assert (page.text_content("#headline"), run.returncode) == (headline, status)
+    assert page.text_content("#hits") == summary["hits"]
+    assert page.text_content("#count").partition("; ")[2] == summary.get("practice", "")
+    if "--gate" in options:
+        verdict = page.text_content("#gate-title").split()[-1]
+        assert page.text_content("#gate-text") == summary[verdict]
+    assert page.text_content("#report-file") == summary["report"]
+    assert page.locator("#nodes li:not(.ended)").count() == 0
+    page.wait_for_selector("#report-link[href^=blob]")  # the server has gone
+    with page.expect_popup() as report:
+        page.tap("#report-link")
+    expect(report.value.locator("h1")).to_be_visible()
+    assert report.value.evaluate("document.styleSheets.length && document.images[0].naturalWidth")
+
+
+@pytest.mark.slow
+def test_the_last_frame_names_a_node_that_died(browser, spawn, tmp_path):
+    run, page = watched(browser, spawn, tmp_path, "--trials", 10000)
+    expect(page.locator("#recent li").first).to_be_visible()
+    nodes_of(run)["meter"].kill()
+    output, errors = last_frame(page, run)
+    assert page.text_content("#headline") == "The run has failed"
+    assert page.text_content("#instruction") == "The meter node died (signal SIGKILL)."
+    assert "Error: the meter node died (signal SIGKILL)" in errors
+    assert page.locator("#nodes .error b").all_inner_texts() == ["meter"]
+    hits, trials = output.count(" hit "), output.count("trial ")
+    assert page.text_content("#hits") == f"{hits} of {trials}"
 
 
 @pytest.mark.slow
@@ -132,15 +203,23 @@ def test_the_page_works_the_emulated_arm(browser, spawn, tmp_path, capsys):
 
     print("pause", file=run.stdin, flush=True)  # at the console
     expect(page.locator("#pause")).to_contain_text("Resume")
+    expect(page.locator("#go")).to_be_disabled()
 
     stop = page.locator("#stop").bounding_box()
     run.send_signal(signal.SIGINT)
     page.locator("#headline", has_text="Parking").wait_for()
     page.touchscreen.tap(stop["x"] + 20, stop["y"] + 20)  # at once: parking takes seconds
-    expect(page.locator("#instruction")).to_contain_text("The arm was not parked")
+    expect(page.locator("#link")).to_have_text("ended")
+    farewell = page.text_content("#instruction").removesuffix(" It was interrupted.")
+    assert farewell.startswith("The arm is left holding its position, because the operator stopped")
+    assert (page.get_attribute("#guidance", "data-tone"), page.text_content("#answer")) == (
+        "stopped",
+        "",
+    )
+    page.close()
     assert run.wait(120) == 130
     relay.join()
-    assert "left holding its position, because the operator stopped" in capsys.readouterr().err
+    assert farewell in capsys.readouterr().err
     pushes = source.read(tmp_path).pushes
     assert len(pushes) >= 2
     assert any(push.distance for push in pushes)  # on a busy machine, a swing may falter

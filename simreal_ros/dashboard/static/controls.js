@@ -8,6 +8,7 @@ const QUESTIONS = {
   park: ["The arm will move to where it first lay, and go limp. Is its way clear?", "Yes, park"],
   release: ["The arm will go limp and fall. Are you supporting it?", "Yes, let go"],
 };
+const OTHER_STOPS = "If the arm still moves, use its emergency stop. Without power, an arm of servos falls.";
 const SHOWN_FOR = 6000; // ms
 
 export class Controls {
@@ -81,7 +82,10 @@ export class Controls {
       // The arm's state answers the others.
       else if (["pause", "resume"].includes(command) && this.#link.status.driven) this.#answer(message);
     } catch {
-      const advice = command === "stop" && this.#link.status.driven ? " Use the power switch." : "";
+      const { driven, arm, farewell, conclusion } = this.#link.status;
+      // The run has answered in its own way, or there is nobody left to.
+      if (command === "stop" && (farewell || conclusion || (arm === "stopped" && this.#link.state === "live"))) return;
+      const advice = command === "stop" && driven ? ` ${OTHER_STOPS}` : "";
       this.#answer(`No answer: the ${command} may not have arrived.${advice}`, true);
     }
   }

@@ -14,13 +14,14 @@ export const ask = (path, options) => fetch(signed(path), { signal: AbortSignal.
 
 export class Link {
   status = {};
+  closed; // resolves when the present connection ends
   #time = 0; // the run's own, of the last frame
   #trueAt; // this page's time, at which that frame was asked for
   #refused = false;
 
   /** One of connecting, live, stale, ended and refused. */
   get state() {
-    if (this.status.ended) return "ended";
+    if (this.status.conclusion) return "ended";
     if (this.#refused) return "refused";
     if (this.#trueAt === undefined) return "connecting";
     return this.age < STALE_AFTER ? "live" : "stale";
@@ -37,13 +38,13 @@ export class Link {
 
   /** Connects again and again, until the run ends or its token is not this page's. */
   async follow(onRig, onFrame) {
-    while (!this.status.ended && !this.#refused) {
+    while (!this.status.conclusion && !this.#refused) {
       const response = await ask("rig").catch(() => null);
       const rig = response?.ok && (await response.json().catch(() => null));
       this.#refused = response?.status === 403;
       if (rig) {
         onRig(rig);
-        await this.#stream(onFrame);
+        await (this.closed = this.#stream(onFrame));
       }
       await sleep(RETRY);
     }
@@ -72,7 +73,7 @@ export class Link {
         // A frame is no newer than the request for it, and no news if the node's time stands still.
         if (frame.time > this.#time) [this.#time, this.#trueAt] = [frame.time, asked];
         Object.assign(this.status, frame.status);
-        setTimeout(next, FRAME);
+        if (!this.status.conclusion) setTimeout(next, FRAME);
         onFrame(frame);
       };
     });

@@ -15,7 +15,6 @@ let rig, scene;
 const metres = (value) => `${value.toFixed(3)} m`;
 const percent = (share) => `${+(100 * share).toFixed(4)}%`;
 const roughly = (share) => percent(share > 0.99 ? Math.floor(1e4 * share) / 1e4 : +share.toFixed(2));
-const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const healthOf = ({ level, message }) => (level === "silent" && message !== "starting" ? `silent, after: ${message}` : message);
 
 function onRig(described) {
@@ -36,6 +35,7 @@ function onFrame({ joints, box, box_seen, status: changed }) {
   if (!Object.keys(changed).length) return;
   showTrials(status);
   showState();
+  if (changed.conclusion?.report) showReport(changed.conclusion.report);
   if (changed.friction) showFriction();
   if (changed.nodes || changed.prompts) showNodes(status);
 }
@@ -51,7 +51,7 @@ function showState() {
   }[state] ?? status.guidance;
   document.body.dataset.link = state;
   $("guidance").dataset.tone = tone;
-  $("alerts").hidden = state !== "live" || status.closing;
+  $("alerts").hidden = state === "ended" ? !status.conclusion.failure : state !== "live" || status.closing;
   write("link", state);
   write("headline", headline);
   write("instruction", instruction.replaceAll("`", ""));
@@ -59,25 +59,33 @@ function showState() {
   controls.render();
 }
 
-function showTrials({ backend, policy, trial, trials, planned, successes, last_trial, results, gate, target, prediction, chance }) {
+function showTrials({ backend, policy, trial, tally, planned, last_trial, results, gate, target, prediction, chance }) {
   write("about", [rig.namespace !== "/" && rig.namespace, backend, policy].filter(Boolean).join(" · "));
   write("target", target ? metres(target.x) : "–");
   write("predicted", prediction ? metres(prediction.x) + (chance === null ? "" : `, ${roughly(chance)} to hit`) : "–");
-  write("trial", trial ? `Trial ${trial}${planned && !gate ? ` of ${planned}` : ""}` : "Trials");
-  write("hits", counted(successes, "hit"));
-  write("count", `in ${counted(trials, "trial")}`);
+  write("trial", trial && link.state !== "ended" ? `Trial ${trial}${planned && !gate ? ` of ${planned}` : ""}` : "Trials");
+  write("hits", tally.hits || "–");
+  write("count", [tally.hits && "hit", tally.apart].filter(Boolean).join("; "));
   write("last", last_trial && `Last: ${last_trial}`);
   $("recent").replaceChildren(...results.map(({ hit }) => element("li", { className: hit ? "hit" : "", title: hit ? "hit" : "miss" })));
   $("gate").hidden = !gate;
   if (gate) showGate(gate);
 }
 
-function showGate({ require, verdict, trials, successes, low, high, more_if_all_hit: more }) {
-  const open = verdict === "inconclusive";
-  write("gate-title", `Gate at ${percent(require)}: ${open ? "undecided" : `${verdict}ed`}`);
-  $("gate-progress").value = open ? trials / (trials + (more ?? Infinity)) : 1;
-  const found = trials ? `${successes} of ${trials} counted: the rate is ${roughly(low)} to ${roughly(high)}.` : "No trial counts yet.";
-  write("gate-text", open && more ? `${found} ${counted(more, "more hit")} in a row would pass it.` : found);
+function showGate({ require, verdict, explanation, progress }) {
+  write("gate-title", `Gate at ${percent(require)}: ${verdict.toUpperCase()}`);
+  $("gate-progress").value = progress;
+  write("gate-text", explanation);
+}
+
+/** The server outlives the run only briefly, so the page keeps a copy of the report. */
+async function showReport(file) {
+  $("report").hidden = false;
+  write("report-file", file);
+  $("report-link").href = signed("report.html");
+  const copy = await ask("report.html").then((response) => response.ok && response.blob()).catch(() => null);
+  await link.closed;
+  if (copy) $("report-link").href = URL.createObjectURL(copy);
 }
 
 function showFriction() {
@@ -91,12 +99,13 @@ function showFriction() {
   write("interval", `${low.toFixed(digits)} to ${high.toFixed(digits)} (95%)`);
 }
 
-function showNodes({ nodes, prompts, arm }) {
+function showNodes({ nodes, prompts, arm, conclusion }) {
   const row = (node) => [element("b", {}, node.name), element("span", {}, healthOf(node))];
   $("nodes").replaceChildren(...nodes.map((node) => element("li", { className: node.level, title: `${node.level}: ${node.message}` }, ...row(node))));
   // A stop is the headline already, and a node that is starting is no cause for alarm.
   const told = ({ level, message }) => (level === "error" && arm && message.startsWith("stopped: ")) || /^(starting$|waiting for \/)/.test(message);
-  const ailing = nodes.filter((node) => node.level !== "ok" && !told(node)).slice(0, 3);
+  const concluded = ({ level, message }) => level === "ended" || message === "died" || conclusion?.failure.includes(message);
+  const ailing = nodes.filter((node) => node.level !== "ok" && !told(node) && !concluded(node)).slice(0, 3);
   $("alerts").replaceChildren(...ailing.map((node) => element("li", {}, `${node.name}: ${healthOf(node)}`)));
   $("prompts-box").hidden = !prompts.length;
   $("prompts").replaceChildren(...prompts.map((text) => element("li", {}, text)).reverse());
