@@ -189,7 +189,7 @@ def memory(node: Node, count: int = 10_000) -> None:
                 publishers[topic].publish(message)
             call(node, barrier)
             if trial in marks(count):
-                expect(page.locator("#hits")).to_contain_text(f"{trial} hit")
+                expect(page.locator("#hits")).to_have_text(f"{trial} of {trial}")
                 found.append(sizes(psutil.Process(process.pid), page))
     growth(count, found)
 

@@ -23,7 +23,7 @@ from simreal_ros.config import options, rig_file
 from simreal_ros.sim.camera import RenderedCamera
 from simreal_ros.sim.world import World
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 ONLY_PARSED = ("--port", "--backend gazebo", "world.operator=false", "arm.actuator", "--resume")
 # Other tests and pages make these long runs.
 ONLY_PARSED += ("--policy correcting", "--reset arm --dashboard", "--rig so101 --trials 5")
