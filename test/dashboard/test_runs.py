@@ -112,7 +112,7 @@ def test_the_last_frame_says_what_the_terminal_does(
     summary = {line[:12].strip(): line[13:] for line in output.splitlines()}
     assert (page.text_content("#headline"), run.returncode) == (headline, status)
     assert page.text_content("#hits") == summary["hits"]
-    assert page.text_content("#count").partition("; ")[2] == summary.get("practice", "")
+    assert page.text_content("#count").partition("practice: ")[2] == summary.get("practice", "")
     if "--gate" in options:
         verdict = page.text_content("#gate-title").split()[-1]
         assert page.text_content("#gate-text") == summary[verdict]

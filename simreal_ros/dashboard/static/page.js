@@ -65,7 +65,7 @@ function showTrials({ backend, policy, trial, tally, planned, last_trial, result
   write("predicted", prediction ? metres(prediction.x) + (chance === null ? "" : `, ${roughly(chance)} to hit`) : "–");
   write("trial", trial && link.state !== "ended" ? `Trial ${trial}${planned && !gate ? ` of ${planned}` : ""}` : "Trials");
   write("hits", tally.hits || "–");
-  write("count", [tally.hits && "hit", tally.apart].filter(Boolean).join("; "));
+  write("count", [tally.hits && "hit", tally.apart && backend !== "replay" && `practice: ${tally.apart}`].filter(Boolean).join("; "));
   write("last", last_trial && `Last: ${last_trial}`);
   $("recent").replaceChildren(...results.map(({ hit }) => element("li", { className: hit ? "hit" : "", title: hit ? "hit" : "miss" })));
   $("gate").hidden = !gate;
