@@ -89,7 +89,7 @@ class Calibrator:
             self.pushes_since_change = len(changed) - 1
             curves, outliers = self._segment.fit()
             self._earlier_outliers += outliers
-            self._segment = Segment(self._rig, _with_free_levels(curves))
+            self._segment = Segment(self._rig, _with_free_levels(curves), self._segment)
             for one in changed:
                 self._segment.add(one, watching=False)
         self._direction.add(push, self._count)

@@ -83,7 +83,7 @@ class Curve:
 
     def bounds(self, mean: ArrayLike, variance: ArrayLike) -> tuple[Floats, Floats]:
         """The 95% interval around ``mean``, given the variance of its logarithm."""
-        factor = np.exp(np.minimum(self._quantile * np.sqrt(variance), 30))
+        factor = np.exp(np.minimum(self.quantile * np.sqrt(variance), 30))
         return np.divide(mean, factor), np.multiply(mean, factor)
 
     def interval(self, speed: float) -> Interval:
@@ -93,7 +93,7 @@ class Curve:
 
     def slope(self) -> Interval:
         """The exponent of speed at ``self.speed``: zero where the value does not depend on it."""
-        mean, half = self.coefficients[1], self._quantile * math.sqrt(self.covariance[1][1])
+        mean, half = self.coefficients[1], self.quantile * math.sqrt(self.covariance[1][1])
         return Interval(mean, mean - half, mean + half)
 
     def chance_within(self, scores: ArrayLike) -> Floats:
@@ -134,7 +134,7 @@ class Curve:
         return cls(**values, pooled=document.get("pooled") is True)
 
     @cached_property
-    def _quantile(self) -> float:
+    def quantile(self) -> float:
         from scipy.special import stdtrit  # slow to import, and most nodes never need it
 
         return float(stdtrit(self.dof, 0.975))

@@ -35,9 +35,11 @@ class Dataset:
         return len(self.distance)
 
     def __getitem__(self, index: Flags | slice) -> "Dataset":
-        return Dataset(
-            self.log_speed[index], self.time[index], self.log_value[index], self.distance[index]
-        )
+        return Dataset(*(column[index] for column in self.columns))
+
+    @property
+    def columns(self) -> tuple[Floats, Floats, Floats, Floats]:
+        return self.log_speed, self.time, self.log_value, self.distance
 
     @cached_property
     def basis(self) -> Floats:

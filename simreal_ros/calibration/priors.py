@@ -37,6 +37,33 @@ PUSHES_FOR_WEAR = 12
 _NO_WEAR = 1e-7
 _WEAR = ((0.95, _NO_WEAR), (0.05, 0.08))
 
+# Drift beyond that wear. Each model: its weight; for how many pushes its trend has lasted; and the
+# standard deviations of that trend in one push, and of one push's step in a random walk. Those two
+# are multiples of one push's noise.
+_ALWAYS = 1e9
+_DRIFTING = (
+    (0.03, _ALWAYS, 0.05, 0),
+    (0.15, _ALWAYS, 0.2, 0),
+    (0.05, _ALWAYS, 2, 0),
+    (0.02, 10, 0.2, 0),
+    (0.05, 25, 0.2, 0),
+    (0.05, _ALWAYS, 0.005, 0.05),
+    (0.35, _ALWAYS, 0.02, 0.2),
+    (0.25, _ALWAYS, 0.05, 0.5),
+    (0.05, _ALWAYS, 0.2, 2),
+)
+# A last column has the jump at a change point, which under drift may have been no jump at all.
+# The first row is the steady world.
+_JUMP = 15.0
+DRIFTS = np.array(
+    [(1, 0, 0, 0, _JUMP), *((w / 2, *rest, jump) for w, *rest in _DRIFTING for jump in (0, _JUMP))]
+)
+# The prior odds of a drift, against the pushes without a change point. A short run has had little
+# time to drift, and one that has long been steady is unlikely to begin now.
+DRIFT_ODDS = {12: 0.1, 20: 0.15, 45: 1.5, 100: 1.5, 1000: 0.1, 10_000: 0.01}
+# The same, while a change point is among the latest pushes.
+DRIFT_ODDS_AFTER_A_CHANGE = 3.0
+
 # The prior weights that a saved curve still holds, and that it holds but for its level. The rest
 # goes to the plain prior, so that a few pushes overrule a stale calibration.
 _STILL_HOLDS, _NEW_LEVEL = 0.8, 0.15

@@ -8,6 +8,7 @@ import numpy as np
 from simreal_ros.arrays import Flags
 from simreal_ros.calibration import outliers, priors, student
 from simreal_ros.calibration.curve import Curve
+from simreal_ros.calibration.drift import Drift, History
 from simreal_ros.calibration.posterior import Dataset, Posterior, Sums
 from simreal_ros.calibration.priors import Prior
 from simreal_ros.records.push import TrialId
@@ -26,8 +27,15 @@ class Regression:
     A value above the curve is taken for a slide that ended short.
     """
 
-    def __init__(self, level: float, speed: float, earlier: Curve | None) -> None:
-        """``level`` is what is believed of the quantity, and ``speed`` a typical speed."""
+    def __init__(
+        self, level: float, speed: float, earlier: Curve | None, before: History | None = None
+    ) -> None:
+        """``level`` is what is believed of the quantity, and ``speed`` a typical speed.
+
+        ``before`` has the pushes that led up to the change point at which this stream begins.
+        """
+        self._before = before or History.empty()
+        self._good = self._before.data[:0]  # the held pushes that the fit did not leave out
         self._level, self._speed, self._earlier = level, speed, earlier
         self._trials: list[TrialId] = []
         self._rows: list[tuple[float, float, float, float]] = []
@@ -38,6 +46,7 @@ class Regression:
         self._log_speed_total = 0.0
         self._fit: tuple[Curve, list[TrialId]] | None = None
         self._tidy: tuple[Posterior, float] | None = None  # of that fit, with a typical distance
+        self._drift: Drift | None = None  # of that fit
         self.count = 0
 
     @property
@@ -51,7 +60,7 @@ class Regression:
         self._rows.append((log_speed, self.count / 100, math.log(value), distance))
         self._log_speed_total += log_speed
         self.count += 1
-        self._fit = None
+        self._fit = self._drift = None
         if len(self._rows) == 2 * BLOCK:
             self._fold()
 
@@ -61,10 +70,10 @@ class Regression:
             self._trials.pop()
             self._log_speed_total -= self._rows.pop()[0]
             self.count -= 1
-        self._fit = None
+        self._fit = self._drift = None
 
     def fit(self) -> tuple[Curve, list[TrialId]]:
-        """The curve as it is now, and the trials that were left out of it."""
+        """The curve of a world that only wears, and the trials that were left out of it."""
         if self._fit is None and not self.count:
             self._fit = self._earlier or self._belief(), []
         if self._fit is None:
@@ -73,13 +82,32 @@ class Regression:
             left_out = [self._trials[index] for index in np.flatnonzero(~good)]
             typical = math.exp(np.log(data.distance[good]).mean()) if good.any() else 1.0
             self._fit = student.nearest(broad, typical, tidy.mean), self._folded_outliers + left_out
-            self._tidy = tidy, typical
+            self._tidy, self._good = (tidy, typical), data[good]
         return self._fit
+
+    def history(self) -> History:
+        """The latest pushes, with those from before the change point."""
+        self.fit()
+        return self._before.then(self._good, self.count / 100) if self.count else self._before
+
+    def present(self) -> Curve:
+        """The curve as it is now, drift included."""
+        return self._drifted(self.fit()[0])
 
     def tidy_curve(self) -> Curve | None:
         """The same curve, with the uncertainty that the tidy prior leaves. None without a push."""
         self.fit()
-        return student.nearest(*self._tidy) if self.count and self._tidy else None
+        if not (self.count and self._tidy):
+            return None
+        return self._drifted(student.nearest(*self._tidy))
+
+    def _drifted(self, curve: Curve) -> Curve:
+        if self._drift is None:
+            history = self.history()
+            if not self.count or len(history.data) < priors.PUSHES_FOR_WEAR:
+                return curve
+            self._drift = Drift.of(self.fit()[0], history, self.count)
+        return self._drift.apply(curve)
 
     def _belief(self) -> Curve:
         """The prior is Gaussian, whatever the noise level, so it has many degrees of freedom."""

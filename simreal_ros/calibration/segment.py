@@ -32,9 +32,12 @@ class Observation(NamedTuple):
 
 
 class Segment:
-    """Each curve is described with ``Estimate``. ``earlier`` are those that held before."""
+    """Each curve is described with ``Estimate``. ``earlier`` are those that held before.
 
-    def __init__(self, rig: Rig, earlier: Curves) -> None:
+    ``before`` is the segment that a change point ended, if one did.
+    """
+
+    def __init__(self, rig: Rig, earlier: Curves, before: "Segment | None" = None) -> None:
         belief, middle = rig.belief.friction, rig.targets.middle
         speed = float(slide.speed_for(middle, belief))
         levels = {
@@ -43,7 +46,12 @@ class Segment:
             "launch_gain_curve": 1.0,
             "arm_gain_curve": 1.0,
         }
-        self._parts = {name: Regression(levels[name], speed, earlier.get(name)) for name in levels}
+        self._parts: dict[str, Regression] = {
+            name: Regression(
+                level, speed, earlier.get(name), before._parts[name].history() if before else None
+            )
+            for name, level in levels.items()
+        }
         self._earlier_tidy = earlier.get("tidy_curve")
         self._watch = ChangeWatch()
         self._checkpoint = _FIRST_CHECKPOINT
@@ -82,10 +90,14 @@ class Segment:
 
     def fit(self) -> tuple[Curves, list[TrialId]]:
         """The curves for which there are data, and the outliers."""
-        curves = {name: part.fit()[0] for name, part in self._parts.items() if part.informed}
-        curves["effective_curve"], outliers = self._parts["effective_curve"].fit()
-        outliers = list(outliers)
-        tidy = self._parts["effective_curve"].tidy_curve() or self._earlier_tidy
+        effective = self._parts["effective_curve"]
+        curves = {
+            name: part.present()
+            for name, part in self._parts.items()
+            if part.informed or part is effective
+        }
+        outliers = list(effective.fit()[1])
+        tidy = effective.tidy_curve() or self._earlier_tidy
         for seen in self._bounds:
             if bounded := bounds.at_least(curves["effective_curve"], seen.speed, seen.distance):
                 curves["effective_curve"] = bounded

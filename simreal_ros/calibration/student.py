@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from simreal_ros.arrays import Floats
+from simreal_ros.arrays import Floats, Numbers
 from simreal_ros.calibration import priors
 from simreal_ros.calibration.curve import Curve
 from simreal_ros.calibration.posterior import Posterior
@@ -38,7 +38,7 @@ def nearest(posterior: Posterior, distance: float, centre: Floats | None = None)
     # The t's scale is chosen to match the mixture's 95% interval. The cells are then reweighted
     # toward low noise until their mean noise equals that scale. That shrinks the part of the
     # covariance that comes from noise, and leaves the prior's part as it is.
-    scale = (_half_width(by_level, noise) / stdtrit(dof, 0.975)) ** 2
+    scale = (half_width(by_level, noise) / stdtrit(dof, 0.975)) ** 2
     tilts = np.exp(-_TILTS[:, None] * log_noise)
     tilts /= (tilts @ by_level)[:, None]
     tilt = tilts[np.abs(np.log(tilts @ (by_level * noise) / scale)).argmin()]
@@ -63,12 +63,13 @@ def nearest(posterior: Posterior, distance: float, centre: Floats | None = None)
     )
 
 
-def _half_width(weights: Floats, variances: Floats) -> float:
-    """The half-width that holds 95% of a mixture of centred Gaussians."""
+def half_width(weights: Floats, variances: Floats, means: Numbers = 0.0) -> float:
+    """The half-width, about zero, that holds 95% of a mixture of Gaussians."""
     from scipy.special import ndtr
 
-    widths = math.sqrt(weights @ variances) * _WIDTHS
-    return float(np.interp(0.975, ndtr(widths[:, None] / np.sqrt(variances)) @ weights, widths))
+    widths, sds = math.sqrt(weights @ (variances + means**2)) * _WIDTHS, np.sqrt(variances)
+    inside = ndtr((widths[:, None] - means) / sds) - ndtr((-widths[:, None] - means) / sds)
+    return float(np.interp(0.95, inside @ weights, widths))
 
 
 def _range(values: Floats, weights: Floats, step: float) -> list[float]:

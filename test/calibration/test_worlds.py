@@ -30,6 +30,22 @@ def test_slow_wear_is_followed():
     assert drift.under_wear(worlds.SIX["reference"], 0.1, runs=8) > 0.87
 
 
+@pytest.mark.parametrize(
+    "course",
+    [drift.ramp(0.2), drift.ramp(-0.5, over=120), drift.random_walk(0.005)],
+    ids=["up", "down, faster", "random walk"],
+)
+def test_the_frictions_interval_holds_its_present_value_under_drift(course):
+    covered, _, hits = drift.following(worlds.SIX["reference"], course, 50, runs=12)[:, 20:]
+    assert covered.mean() > 0.85
+    assert hits.mean() > 0.83
+
+
+def test_a_long_steady_run_still_narrows_the_interval():
+    friction = drift.started(worlds.SIX["reference"], 5000, np.random.default_rng(0)).estimate()
+    assert friction.friction.high - friction.friction.low < 0.003 * 0.35
+
+
 @pytest.mark.slow
 def test_the_posterior_agrees_with_emcees():
     pytest.importorskip("emcee")

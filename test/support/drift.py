@@ -1,6 +1,8 @@
 """Runs of the calibrator in a world that changes."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from support.worlds import RIG, Case
@@ -8,6 +10,8 @@ from support.worlds import RIG, Case
 from simreal_ros import Calibrator
 
 BEFORE, WATCHED = 40, 30
+# The factor on the friction at each of so many pushes.
+Course = Callable[[int, np.random.Generator], np.ndarray]
 
 
 def scaled(case: Case, factor: float) -> Case:
@@ -69,3 +73,29 @@ def under_wear(case: Case, per_hundred: float, runs: int) -> float:
             if count >= 100 and count % 10 == 0:
                 hits.append(success(calibrator, worn, rng))
     return float(np.mean(hits))
+
+
+def ramp(total: float, over: int = 60, after: int = 0) -> Course:
+    """The friction changes by the share ``total`` in so many pushes, and then goes on alike."""
+    return lambda count, rng: 1 + total * np.maximum(np.arange(count) - after, 0) / over
+
+
+def random_walk(step: float) -> Course:
+    return lambda count, rng: np.exp(np.cumsum(rng.normal(0, step, count)))
+
+
+def following(case: Case, course: Course, pushes: int, runs: int, seed: int = 0) -> np.ndarray:
+    """After each push, over the runs: how often the friction's interval holds the present value,
+    that interval's relative half-width, and the success at the next push.
+    """
+    results = np.zeros((runs, pushes, 3))
+    for run in range(runs):
+        rng, calibrator = np.random.default_rng([seed, run]), Calibrator(RIG)
+        worlds = [scaled(case, factor) for factor in course(pushes + 1, rng)]
+        for index, (now, then) in enumerate(pairwise(worlds)):
+            work(calibrator, now, 1, rng)
+            found = calibrator.estimate().friction
+            covered = found.low <= now.world.friction <= found.high
+            width = (found.high - found.low) / 2 / found.mean
+            results[run, index] = covered, width, success(calibrator, then, rng)
+    return results.mean(axis=0).T
