@@ -6,8 +6,10 @@ from simreal_ros.calibration import next_push, priors, set_up
 from simreal_ros.calibration.direction import Direction
 from simreal_ros.calibration.direction_fit import DirectionFit
 from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.calibration.forecasts import Forecasts
 from simreal_ros.calibration.next_push import Advice
 from simreal_ros.calibration.segment import Curves, Observation, Segment
+from simreal_ros.calibration.track_record import TrackRecord
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.records.push import Outcome, Push, TrialId
@@ -29,7 +31,9 @@ class Calibrator:
         curves, doubted = start.curves() if start else {}, bool(start and start.doubt(rig))
         self._segment = Segment(rig, _with_free_levels(curves) if doubted else curves)
         self._direction = DirectionFit(rig, start.direction if start else Direction(), doubted)
-        self._count = 0
+        self._forecasts = Forecasts(rig, start.record if start and not doubted else TrackRecord())
+        self._expected_aim = self._direction.estimate().aim
+        self.pushes = 0
         self.pushes_since_change = 0
         self._changes: list[int] = []
         self._earlier_outliers: list[TrialId] = []
@@ -51,7 +55,7 @@ class Calibrator:
         """
         self.add(
             Push(
-                self._count,
+                self.pushes,
                 Outcome.LEFT_LANE if left_lane else Outcome.STOPPED,
                 speed=_number("speed", speed),
                 distance=_number("distance", distance),
@@ -69,6 +73,8 @@ class Calibrator:
         """
         if push.step > 1:
             return False
+        self._estimate = None
+        self._forecasts.add(push, self._segment.expected, self._segment.age, self._expected_aim)
         speed, distance = push.known_speed, push.free_distance
         at_least = distance is None and push.outcome is Outcome.LEFT_LANE
         if at_least:
@@ -85,17 +91,18 @@ class Calibrator:
             at_least,
         )
         if changed := self._segment.add(seen):
-            self._changes.append(self._count)
+            self._changes.append(self.pushes)
             self.pushes_since_change = len(changed) - 1
             curves, outliers = self._segment.fit()
             self._earlier_outliers += outliers
             self._segment = Segment(self._rig, _with_free_levels(curves), self._segment)
             for one in changed:
                 self._segment.add(one, watching=False)
-        self._direction.add(push, self._count)
-        self._count += 1
+        self._direction.add(push, self.pushes)
+        if not self._segment.age:
+            self._expected_aim = self._direction.estimate().aim
+        self.pushes += 1
         self.pushes_since_change += 1
-        self._estimate = None
         return True
 
     def estimate(self) -> Estimate:
@@ -105,12 +112,13 @@ class Calibrator:
             outliers = self._earlier_outliers + outliers
             self._estimate = Estimate(
                 self._rig.name,
-                self._count,
+                self.pushes,
                 outliers,
                 list(self._changes),
                 **curves,
                 direction=self._direction.estimate(),
                 set_up=set_up.of(self._rig),
+                record=self._forecasts.record(),
             )
         return self._estimate
 

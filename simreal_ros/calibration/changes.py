@@ -37,28 +37,13 @@ class StepTest:
         return count if evidence > _THRESHOLD else 0
 
 
-class ChangeWatch:
-    """Tests how far each push is from a curve."""
-
-    def __init__(self) -> None:
-        self._curve: Curve | None = None
-        self._age, self._log_speed = 0, 0.0
-        self._test = StepTest()
-
-    def expect(self, curve: Curve) -> None:
-        """Judges the pushes from now on by ``curve``."""
-        self._curve, self._age = curve, 0
-        self._log_speed = math.log(curve.speed)
-
-    def add(self, speed: float, value: float, distance: float) -> int:
-        """Returns how many of the latest pushes belong to a changed world; mostly none."""
-        if (curve := self._curve) is None:
-            return 0
-        z = min(max(math.log(speed) - self._log_speed, -Z_LIMIT), Z_LIMIT)
-        error = math.log(value) - curve.log_value_at(z) - curve.wear * self._age / 100
-        self._age += 1
-        variance = curve.variance_at(z) + curve.scatter**2 + (curve.sensor_noise / distance) ** 2
-        return self._test.add(error, variance, curve.dof)
+def surprise(
+    curve: Curve, age: int, speed: float, value: float, distance: float
+) -> tuple[float, float, float]:
+    """For ``StepTest.add``: how far a push is from a curve that was fitted ``age`` pushes ago."""
+    z = min(max(math.log(speed / curve.speed), -Z_LIMIT), Z_LIMIT)
+    variance = curve.variance_at(z) + curve.scatter**2 + (curve.sensor_noise / distance) ** 2
+    return math.log(value) - curve.log_value_after(speed, age), variance, curve.dof
 
 
 def _evidence(errors: list[tuple[float, float]]) -> float:

@@ -65,6 +65,11 @@ class Curve:
         level, slope, bend = self.coefficients
         return level + z * (slope + z * bend)
 
+    def log_value_after(self, speed: float, pushes: int) -> float:
+        """The log value once so many more pushes have worn it. It is plain arithmetic, so fast."""
+        z = min(max(math.log(speed / self.speed), -Z_LIMIT), Z_LIMIT)
+        return float(self.log_value_at(z) + self.wear * pushes / 100)
+
     def variance(self, speed: ArrayLike) -> Floats:
         """The posterior variance of the logarithm of ``value``. More pushes shrink it."""
         return np.asarray(self.variance_at(np.log(np.divide(speed, self.speed))))

@@ -14,6 +14,7 @@ from simreal_ros.arrays import Floats
 from simreal_ros.calibration import set_up
 from simreal_ros.calibration.curve import Z_LIMIT, Curve, Interval
 from simreal_ros.calibration.direction import Direction, strike_features, veer_features
+from simreal_ros.calibration.track_record import TrackRecord
 from simreal_ros.config import documents
 from simreal_ros.config.documents import Document
 from simreal_ros.config.resources import user_path
@@ -54,7 +55,8 @@ class Estimate:
     the commanded speed. ``tidy_curve`` is the effective friction again, under the tidy prior.
 
     ``changes`` are the indices of the pushes at which a change in the world was noticed.
-    ``set_up`` is the box and the layout with which the pushes were made.
+    ``set_up`` is the box and the layout with which the pushes were made. ``record`` says how
+    often the latest pushes stopped where they were expected to.
     """
 
     rig: str
@@ -68,6 +70,7 @@ class Estimate:
     tidy_curve: Curve | None = None
     direction: Direction = field(default_factory=Direction)
     set_up: Document = field(default_factory=dict)
+    record: TrackRecord = field(default_factory=TrackRecord)
 
     def curves(self) -> dict[str, Curve]:
         return {name: curve for name in _STORED_AS if (curve := getattr(self, name))}
@@ -212,6 +215,7 @@ class Estimate:
     def to_document(self) -> Document:
         model = {_STORED_AS[name]: curve.to_document() for name, curve in self.curves().items()}
         model |= {"direction": self.direction.to_document()} if self.direction else {}
+        model |= {"record": self.record.to_document()} if self.record else {}
         made_with = {"set_up": self.set_up} if self.set_up else {}
         return {"format": FORMAT, "rig": self.rig, **self.summary(), **made_with, "model": model}
 
@@ -235,6 +239,9 @@ class Estimate:
                 if "direction" in model
                 else Direction(),
                 set_up=set_up.checked(document.get("set_up") or {}),
+                record=TrackRecord.from_document(model["record"])
+                if "record" in model
+                else TrackRecord(),
             )
             stated = float(document["friction"]["mean"])
         except KeyError as error:

@@ -20,7 +20,8 @@ _WORTH_A_PUSH = 0.005
 class Advice:
     """``success`` is the share of the rig's targets that should be hit with the present estimate.
 
-    ``gain`` is the expected improvement in that from a push at ``speed``.
+    It answers to the estimate's track record. ``gain`` is the improvement that the model expects
+    from a push at ``speed``.
     """
 
     speed: float
@@ -64,12 +65,15 @@ def advise(estimate: Estimate, rig: Rig) -> Advice:
         best = int(np.where(safe, speeds, -1).argmax())
 
     in_line = steering.chance_in_line(estimate.direction, rig, needed, targets)
+    # A target just out of reach may still be hit, at the nearest speed within the limits.
+    reachable = (limits.min <= needed) & (needed <= limits.max)
+    nearest = np.where(reachable, targets, estimate.predict(limits.clip(needed)).mean)
+    room = (targets - nearest + [[-rig.targets.tolerance], [rig.targets.tolerance]]) / nearest
 
-    def success(variance: Floats) -> float:
-        spread = np.sqrt(np.maximum(variance, 0) + curve.noise(targets))
-        reachable = (limits.min <= needed) & (needed <= limits.max)
-        along = curve.chance_within(rig.targets.tolerance / targets / spread)
-        return float(np.mean(reachable * along * in_line))
+    def chances(variance: Floats) -> Floats:
+        spread = np.sqrt(np.maximum(variance, 0) + curve.noise(nearest))
+        return np.asarray(np.diff(curve.chance_below(room / spread), axis=0)[0] * in_line)
 
-    now = success(curve.variance(needed))
-    return Advice(float(speeds[best]), now, success(curve.variance(needed) - learned[best]) - now)
+    now, then = chances(curve.variance(needed)), chances(curve.variance(needed) - learned[best])
+    success, gain = estimate.record.correct(now).mean(), np.mean(reachable * (then - now))
+    return Advice(float(speeds[best]), float(success), float(gain))

@@ -5,7 +5,7 @@ from collections import deque
 from typing import NamedTuple
 
 from simreal_ros.calibration import bounds
-from simreal_ros.calibration.changes import LONGEST_WINDOW, ChangeWatch
+from simreal_ros.calibration.changes import LONGEST_WINDOW, StepTest, surprise
 from simreal_ros.calibration.curve import Curve
 from simreal_ros.calibration.regression import Regression
 from simreal_ros.config.rig import Rig
@@ -14,7 +14,8 @@ from simreal_ros.task import slide
 
 Curves = dict[str, Curve]
 
-_FIRST_CHECKPOINT, _CHECKPOINT_GROWTH = 4, 1.3
+_CHECKPOINT_GROWTH = 1.3
+_PUSHES_BEFORE_WATCHING = 4
 _BOUNDS_KEPT = 20
 _BOUNDS_FOR_A_CHANGE = 3
 
@@ -34,7 +35,9 @@ class Observation(NamedTuple):
 class Segment:
     """Each curve is described with ``Estimate``. ``earlier`` are those that held before.
 
-    ``before`` is the segment that a change point ended, if one did.
+    ``before`` is the segment that a change point ended, if one did. Each push is judged by the
+    effective friction that was ``expected``, whose fit is ``age`` pushes old. That is renewed at
+    fixed counts, so that nothing depends on when ``fit`` is called.
     """
 
     def __init__(self, rig: Rig, earlier: Curves, before: "Segment | None" = None) -> None:
@@ -53,8 +56,9 @@ class Segment:
             for name, level in levels.items()
         }
         self._earlier_tidy = earlier.get("tidy_curve")
-        self._watch = ChangeWatch()
-        self._checkpoint = _FIRST_CHECKPOINT
+        self._steps = StepTest()
+        self._checkpoint, self.age = 1, 0
+        self.expected = self._parts["effective_curve"].fit()[0]
         self._recent: deque[Observation] = deque(maxlen=LONGEST_WINDOW)
         self._bounds: deque[Observation] = deque(maxlen=_BOUNDS_KEPT)
         self._consecutive_outliers = 0  # lower bounds that the curve cannot explain
@@ -77,15 +81,17 @@ class Segment:
         values = _values(seen)
         for name, value in values.items():
             self._parts[name].add(seen.trial, *value)
-        if watching and (count := self._watch.add(*values["effective_curve"])):
+        watching = watching and effective.count > _PUSHES_BEFORE_WATCHING
+        error = surprise(self.expected, self.age, *values["effective_curve"])
+        self.age += 1
+        if watching and (count := self._steps.add(*error)):
             changed = list(self._recent)[-count:]
             for name, part in self._parts.items():
                 part.take_back(sum(name in _values(one) for one in changed))
             return changed
-        # Change detection refits at fixed counts, so it does not depend on calls to `fit`.
         if effective.count >= self._checkpoint:
             self._checkpoint = math.ceil(effective.count * _CHECKPOINT_GROWTH)
-            self._watch.expect(effective.fit()[0])
+            self.expected, self.age = effective.fit()[0], 0
         return []
 
     def fit(self) -> tuple[Curves, list[TrialId]]:

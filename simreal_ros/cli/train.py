@@ -23,7 +23,11 @@ def train(
     """
     output.check_unused(out)
     recorded = sources.read(path, rig, selection)
-    policy = catalog.train(method, recorded.rig, sources.estimate(path, recorded), recorded.pushes)
+    estimate, made_by = (
+        sources.estimate(path, recorded),
+        recorded.info.policy if recorded.info else "",
+    )
+    policy = catalog.train(method, recorded.rig, estimate, recorded.pushes, made_by)
     used = policy.used()
     output.write_new(out, catalog.to_yaml(policy).encode())
     if as_json:

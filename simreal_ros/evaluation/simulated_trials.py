@@ -3,6 +3,7 @@
 The lane is endless here. The policy is shown measured pushes, and never the world.
 """
 
+import copy
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -21,6 +22,8 @@ from simreal_ros.task.pose import PlanarPose
 from simreal_ros.task.strike import nudge_follow_through
 from simreal_ros.task.target import Target
 from simreal_ros.task.trials import Trials
+
+_RENEWAL_GROWTH = 1.3
 
 
 class Demonstrator(NamedTuple):
@@ -47,13 +50,15 @@ class Practice:
         self._demonstrator = demonstrator or Demonstrator()
         self._calibrator = Calibrator(policy.rig)
         self._made, self._step = 0, 1
+        self._forecaster, self._renewal = policy, 0.0
         self._true = self._seen = np.zeros(1)
 
     def until(self, count: int) -> None:
         while self._made < count:
-            push = self._push(*self._choose())
+            push = self._rehearsed(self._push(*self._choose()))
             self._made += 1
             self._calibrator.add(push)
+            self._policy.score(push)
             self._policy.learn(push)
             self._policy.inform(self._calibrator)
 
@@ -65,6 +70,22 @@ class Practice:
         wobble, blunders = self._demonstrator
         error = rng.uniform(0.7, 1.15) if rng.random() < blunders else rng.normal(1, wobble)
         return float(best_speed(policy.rig, self._world, target)) * max(error, 0.1), target
+
+    def _rehearsed(self, push: Push) -> Push:
+        """With a forecast of it, unless a demonstrator made it.
+
+        That is by a copy of the policy which is renewed ever less often, as training takes long.
+        """
+        if push.target or not self._policy.rehearses(push.step):
+            return push
+        if self._made >= self._renewal:
+            self._renewal = _RENEWAL_GROWTH * self._made
+            self._forecaster = copy.copy(self._policy)
+            self._forecaster.samples = self._policy.samples.copy()
+            self._forecaster.inform(self._calibrator.estimate())
+        action, box = Action(push.speed or 0.0), PlanarPose(push.start)
+        target, forecast = self._forecaster.rehearse(action, box, push.step)
+        return replace(push, practice_target=target, forecast=forecast)
 
     def _push(self, speed: float, target: float | None) -> Push:
         true = self._true + batch.slid(self._world, [speed], self._rng, self._true)

@@ -11,14 +11,20 @@ from simreal_ros.calibration import steering
 from simreal_ros.calibration.calibrator import Calibrator
 from simreal_ros.calibration.direction import Direction
 from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.calibration.track_record import Result, TrackRecord
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.records.push import Push
+from simreal_ros.records.push import Outcome, Push
 from simreal_ros.task.action import Action
 from simreal_ros.task.pose import PlanarPose
 from simreal_ros.task.target import Target
 
 MEMORY = 1000  # pushes
+
+_PUSHES_TO_FORECAST = 5  # fewer may agree by luck, and a miss then says nothing of the later model
+_GOLDEN = (5**0.5 - 1) / 2
+_AIMS = np.linspace(0, 1, 30)  # through a range of distances
+_NUDGES = (1.0, 6.0)  # the usual lengths, in tolerances
 
 
 class Declined(InputError):
@@ -37,8 +43,9 @@ class Sample(NamedTuple):
 class Policy:
     """A method's ``_train`` turns what it has seen into ``size`` numbers: the ``weights``.
 
-    Those, its samples and the calibrator's estimate are all there is to a policy, and all that is
-    saved. Speeds, targets and chances are arrays, so that a study can ask for thousands at once.
+    Those, its samples, the calibrator's estimate and its ``records`` are all there is to a policy,
+    and all that is saved. There is a track record for a trial's first push, and one for its second.
+    Speeds, targets and chances are arrays, so that a study can ask for thousands at once.
     """
 
     name: str
@@ -54,6 +61,8 @@ class Policy:
         self.samples: deque[Sample] = deque(maxlen=MEMORY)
         self._known: Estimate | Calibrator = Calibrator(rig)
         self._weights: Floats | None = None
+        self.records = [TrackRecord(), TrackRecord()]
+        self._trial: list[Push] = []  # the pushes of the one under way
 
     @property
     def estimate(self) -> Estimate:
@@ -92,6 +101,29 @@ class Policy:
             if self.refits:
                 self._weights = None
 
+    def inherit(self, estimate: Estimate) -> None:
+        """Starts its track record from a calibration's, as it has not yet been tried with that."""
+        self.records = [estimate.record, TrackRecord()]
+
+    def score(self, push: Push) -> None:
+        """Holds a trial's forecasts against its result. That never changes where it aims."""
+        made = self._trial = [*(one for one in self._trial if one.trial == push.trial), push]
+        if not push.final:
+            return
+        self._trial = []
+        if push.practice_target:  # a trial of two pushes stands or falls by its second
+            target, made = Target(push.practice_target), [push] * push.step
+        elif push.target:
+            target = Target(push.target, push.target_y)
+        else:
+            return
+        result = Result.of(push.stop, target, self.rig.targets)
+        for index, one in enumerate(made[:2]):
+            # Before there were track records, the chance was the model's own.
+            forecast = one.chance if one.forecast is None else one.forecast
+            if forecast is not None and one.outcome is not Outcome.DECLINED:
+                self.records[index] = self.records[index].after(forecast, result)
+
     def act(self, target: Target, box: PlanarPose, step: int) -> Action:
         """The strike for a trial's push number ``step``."""
         if step > 1:
@@ -104,15 +136,34 @@ class Policy:
         bearing = np.arctan2(target.y - box.y, target.x - box.x)
         return steering.steer(known, self.rig, speed, box, bearing)
 
-    def chance_of(self, action: Action, target: Target, box: PlanarPose, step: int) -> float:
-        """The chance that this strike's trial ends on the target, along the lane and across it."""
+    def stated(self, forecast: float, step: int) -> float:
+        """The chance to state for a ``forecast``, given how the earlier ones came out."""
+        return float(self.records[step > 1].correct(forecast))
+
+    def forecast(self, action: Action, target: Target, box: PlanarPose, step: int) -> float:
+        """The model's chance that this strike's trial ends on the target, along and across."""
         known = self.estimate.direction
         if step > 1:
-            along = self.nudge_chance(target.x, box.x, action.speed)
+            along = self._nudge_chance(target.x, box.x, action.speed)
         else:
             slant = np.clip(steering.expected(known, action, box), -1, 1)
-            along = float(self.chance((target.x - box.x) / np.cos(slant), action.speed))
-        return along * float(steering.chance_across(known, self.rig, action, box, target))
+            along = self._chance((target.x - box.x) / np.cos(slant), action.speed)
+        across = steering.chance_across(known, self.rig, action, box, target)
+        return float(along * across) * self._as_modelled()
+
+    def rehearses(self, step: int) -> bool:
+        """Whether a push of practice stands for a trial: it is the last, and no mere guess."""
+        return step == self.pushes and (step > 1 or self._known.pushes >= _PUSHES_TO_FORECAST)
+
+    def rehearse(
+        self, action: Action, box: PlanarPose, step: int
+    ) -> tuple[float, float] | tuple[None, None]:
+        """The target for which it would make this push, if there is one, and its forecast."""
+        if not (target := self._target_of(float(action.speed), box.x, step)):
+            return None, None
+        # No slow push follows practice, so a subclass that counts on one is passed over.
+        forecast = Policy.forecast(self, action, Target(target), box, step)
+        return round(target, 6), round(forecast, 6)
 
     def speed_for(self, target: ArrayLike) -> Floats:
         """The speed of the first push toward ``target``, within the rig's limits."""
@@ -123,11 +174,8 @@ class Policy:
         return self.speed_for(np.subtract(target, position))
 
     def chance(self, target: ArrayLike, speed: ArrayLike) -> Floats:
-        """The chance that a trial which begins at ``speed`` ends as far along as ``target``.
-
-        The pushes that the calibrator could not explain count against it.
-        """
-        return self._chance(target, speed) * self._as_modelled()
+        """The stated chance that a trial which begins at ``speed`` ends as far as ``target``."""
+        return self.records[0].correct(self._chance(target, speed) * self._as_modelled())
 
     def _chance(self, target: ArrayLike, speed: ArrayLike) -> Floats:
         """The calibrator's prediction, so that a wrong policy states a low chance."""
@@ -135,8 +183,19 @@ class Policy:
         far, near = np.add(target, tolerance), np.subtract(target, tolerance)
         return self.estimate.chance_below(speed, far) - self.estimate.chance_below(speed, near)
 
-    def nudge_chance(self, target: float, position: float, speed: float) -> float:
-        return float(self.chance(target - position, speed))
+    def _nudge_chance(self, target: float, position: float, speed: float) -> Floats:
+        return self._chance(target - position, speed)
+
+    def _target_of(self, speed: float, position: float, step: int) -> float:
+        """The usual target for which it would choose ``speed``, or zero if there is none."""
+        limits = self.rig.targets
+        if step > 1:
+            targets = position + limits.tolerance * np.interp(_AIMS, (0, 1), _NUDGES)
+            speeds = self.nudge_for(targets, position)
+        else:
+            targets = limits.min * (limits.max / limits.min) ** _AIMS
+            speeds = self.speed_for(targets)
+        return float(np.interp(speed, np.maximum.accumulate(speeds), targets, left=0, right=0))
 
     def reaches(self, target: Target) -> bool:
         """Whether it can bring the box there by other means than a strike."""
@@ -151,6 +210,10 @@ class Policy:
     def practice_speed(self, rng: np.random.Generator, position: float) -> float:
         """The speed of a push that is made only to learn from, with the box at ``position``."""
         return float(self.speed_for(float(self.rig.targets.draw(rng))))
+
+    def _spread(self, count: int, near: float, far: float) -> float:
+        """A low-discrepancy sequence: however many are taken, they cover the range evenly."""
+        return near + (far - near) * (count * _GOLDEN % 1)
 
     def _train(self) -> ArrayLike:
         return []

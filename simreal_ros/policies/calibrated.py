@@ -9,6 +9,8 @@ from simreal_ros.calibration.curve import powers
 from simreal_ros.policies import simulated, speed_curve
 from simreal_ros.policies.base import Declined, Policy
 
+_INFORMATIVE_PUSHES = 3  # as many as the curve has coefficients
+
 
 class Calibrated(Policy):
     """Inverts the calibrator's latest estimate."""
@@ -28,7 +30,16 @@ class Calibrated(Policy):
                 )
 
     def practice_speed(self, rng: np.random.Generator, position: float) -> float:
-        return next_push.advise(self.estimate, self.rig).speed
+        """The most informative pushes come first, and then ones all over the range of targets.
+
+        The former keep to a few speeds, and would never show that the model is wrong between them.
+        """
+        estimate, targets = self.estimate, self.rig.targets
+        if estimate.pushes >= _INFORMATIVE_PUSHES:
+            speed = float(self.speed_for(self._spread(len(self.samples), targets.min, targets.max)))
+            if estimate.predict(speed).high <= self.rig.lane.length:
+                return speed
+        return next_push.advise(estimate, self.rig).speed
 
     def _speed_for(self, target: Floats) -> Floats:
         return np.asarray(self.estimate.speed_for(target))

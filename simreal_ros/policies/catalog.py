@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.calibration.track_record import TrackRecord
 from simreal_ros.config import documents
 from simreal_ros.config.documents import Document, number, section, vector
 from simreal_ros.config.resources import user_path
@@ -49,8 +50,10 @@ _SCHEMA = section(
         "rig": {"type": "string"},
         "weights": {"type": "array", "items": number(-1e12, 1e12)},
         "lessons": {"type": "array", "items": _SAMPLE, "maxItems": MEMORY},
+        "records": vector({"type": "object"}, 2),
         "calibration": {"type": "object"},
-    }
+    },
+    optional=["records"],
 )
 
 
@@ -77,21 +80,36 @@ def make(given: str, rig: Rig) -> Policy:
     return METHODS[given](rig) if given in METHODS else Custom(rig, given)
 
 
-def train(method: str, rig: Rig, estimate: Estimate, pushes: Iterable[Push]) -> Policy:
+def train(
+    method: str, rig: Rig, estimate: Estimate, pushes: Iterable[Push], made_by: str = ""
+) -> Policy:
+    """``made_by`` is the method that chose the pushes, if that is known.
+
+    The calibration's track record knows nothing of second pushes. So a policy that makes them has
+    its own record, if the pushes were its own.
+    """
     policy = METHODS[method](rig)
     policy.inform(estimate)
+    own = made_by == method and (policy.pushes > 1 or policy.corrects)
+    if not own:
+        policy.inherit(estimate)
     for push in pushes:
         policy.learn(push)
+        if own:
+            policy.score(push)
     return policy
 
 
 def to_document(policy: Policy) -> Document:
+    """A frozen policy's stays the same, unless its trials have overruled its model's chances."""
+    overruled = any(record.overrules for record in policy.records)
     return {
         "format": FORMAT,
         "method": policy.name,
         "rig": policy.rig.name,
         "weights": policy.weights.tolist(),
         "lessons": [list(map(float, sample)) for sample in policy.samples],
+        **({"records": [record.to_document() for record in policy.records]} if overruled else {}),
         "calibration": policy.estimate.to_document(),
     }
 
@@ -116,4 +134,15 @@ def from_document(document: Document, rig: Rig, source: str) -> Policy:
     policy.inform(estimate)
     policy.samples.extend(Sample(*sample) for sample in document["lessons"])
     policy.weights = weights
+    if "records" in document:
+        policy.records = [_record(one, source) for one in document["records"]]
     return policy
+
+
+def _record(document: Document, source: str) -> TrackRecord:
+    try:
+        return TrackRecord.from_document(document)
+    except KeyError as error:
+        raise InputError(f"{source}: one of its 'records' has no {error}") from error
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{source}: in its 'records', {error}") from error

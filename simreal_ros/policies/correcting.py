@@ -32,8 +32,8 @@ class Correcting(Calibrated):
     def reaches(self, target: Target) -> bool:
         return Workspace.of(self.rig).holds(float(target.x), float(target.y))
 
-    def chance_of(self, action: Action, target: Target, box: PlanarPose, step: int) -> float:
-        by_strike = super().chance_of(action, target, box, step)
+    def forecast(self, action: Action, target: Target, box: PlanarPose, step: int) -> float:
+        by_strike = super().forecast(action, target, box, step)
         return by_strike + (1 - by_strike) * self.correction_chance() * self.reaches(target)
 
     def correction_chance(self) -> float:

@@ -79,6 +79,10 @@ class Custom(Policy):
     def _speed_for(self, target: Floats) -> Floats:
         return self.nudge_for(target, 0.0)
 
+    def _target_of(self, speed: float, position: float, step: int) -> float:
+        """Where the slide is expected to end: the user's class is asked only for real strikes."""
+        return position + self.estimate.predict(speed).mean
+
     def _act(self, shown: NDArray[np.float32]) -> float:
         with _blaming(f"the policy '{self.name}' failed in act", Declined):
             speed = float(np.asarray(self._own.act(shown), dtype=float).item())

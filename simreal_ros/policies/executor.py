@@ -7,6 +7,7 @@ import numpy as np
 
 from simreal_ros.calibration import next_push
 from simreal_ros.calibration.estimate import Estimate
+from simreal_ros.calibration.track_record import Result
 from simreal_ros.config.options import RunOptions
 from simreal_ros.errors import InputError
 from simreal_ros.policies.base import Policy
@@ -40,7 +41,7 @@ class PolicyExecutor:
         self._planner = StrikePlanner(policy.rig)
         self._rng = np.random.default_rng([options.seed or 0, 1])  # not the targets' stream
         self._practised = 0
-        self._frozen = False
+        self._frozen = self._begun = False
         self._target: Target | None = None  # of the trial under way, unless that is practice
 
     @property
@@ -52,15 +53,20 @@ class PolicyExecutor:
         self._practised, self._frozen = practised, frozen
 
     def inform(self, estimate: Estimate) -> None:
+        if not self._begun:
+            self.policy.inherit(estimate)
         if not self._frozen:
             self.policy.inform(estimate)
 
     def learn(self, push: Push) -> None:
+        self._begun = True
+        self.policy.score(push)
         if self.policy.learns and not push.frozen:
             self.policy.learn(push)
 
     def decide(self, cue: Cue, target: Target | None) -> Decision:
         """``target`` is None for a nudge, which keeps that of its trial."""
+        self._begun = True
         if cue.step == 1:
             self._target = None if self.practising else target
         strike = Strike(
@@ -81,7 +87,11 @@ class PolicyExecutor:
         speed = self.policy.practice_speed(self._rng, box.x if strike.step > 1 else 0.0)
         self._practised += 1
         final = strike.step == self.policy.pushes or not self.practising
-        return self._down_the_lane(replace(strike, final=final), speed, box)
+        action = self._down_the_lane(speed, box)
+        if self.policy.rehearses(strike.step):
+            target, forecast = self.policy.rehearse(action, box, strike.step)
+            strike = replace(strike, practice_target=target, forecast=forecast)
+        return self._plan(replace(strike, final=final), action, box)
 
     def _aim(self, strike: Strike, box: PlanarPose, target: Target) -> Decision:
         policy, options = self.policy, self._options
@@ -90,28 +100,40 @@ class PolicyExecutor:
         elif strike.step == 1:
             action = self._strike_to_correct(policy, target, box)
         else:
-            slow = replace(strike, chance=round(policy.correction_chance(), 6), corrects=True)
-            return Decision(replace(slow, frozen=self._is_fixed()), None)
-        chance = policy.chance_of(action, target, box, strike.step)
+            slow = self._with_chance(strike, policy.correction_chance())
+            return Decision(replace(slow, corrects=True, frozen=self._is_fixed()), None)
+        forecast = policy.forecast(action, target, box, strike.step)
+        chance = policy.stated(forecast, strike.step)
         unsure = chance < options.min_chance or not options.min_chance
         if strike.step == 1 and options.explore and not self._frozen and unsure:
             advice = next_push.advise(policy.estimate, policy.rig)
             if advice.explore:
                 aimless = replace(strike, target=None, target_y=0.0)
-                return self._down_the_lane(aimless, advice.speed, box)
+                return self._plan(aimless, self._down_the_lane(advice.speed, box), box)
         self._frozen = options.frozen
-        strike = replace(strike, chance=round(chance, 6), frozen=self._is_fixed())
+        strike = replace(self._with_chance(strike, forecast), frozen=self._is_fixed())
         if strike.step == 1:
             if not (isinstance(policy, Correcting) and policy.reaches(target)):
                 policy.check(target.x)
             if chance < options.min_chance:
-                reason = (
-                    f"the chance of hitting {target.x:.3f} m is {chance:.0%}, "
-                    f"and {options.min_chance:.0%} is asked for"
-                )
+                reason = self._too_unlikely(target, chance, forecast)
                 return Decision(replace(strike, declined=True), None, reason)
         final = strike.step == policy.pushes and not policy.corrects
         return self._plan(replace(strike, final=final, corrects=policy.corrects), action, box)
+
+    def _with_chance(self, strike: Strike, forecast: float) -> Strike:
+        chance = self.policy.stated(forecast, strike.step)
+        return replace(strike, chance=round(chance, 6), forecast=round(forecast, 6))
+
+    def _too_unlikely(self, target: Target, chance: float, forecast: float) -> str:
+        least, results = self._options.min_chance, self.policy.records[0].results
+        reason = (
+            f"the chance of hitting {target.x:.3f} m is {chance:.0%}, and {least:.0%} is asked for"
+        )
+        if forecast < least:
+            return reason
+        hits = f"{results.count(Result.HIT)} of its last {len(results)} trials"
+        return f"{reason}: the model gives {forecast:.0%}, but only {hits} hit"
 
     def _strike_to_correct(self, policy: Correcting, target: Target, box: PlanarPose) -> Action:
         """Straight down the lane if the joints are too slow to steer it. The push does the rest."""
@@ -128,9 +150,8 @@ class PolicyExecutor:
         adapts = self.policy.learns or self._options.min_chance > 0 or self._options.explore
         return self._frozen or not adapts
 
-    def _down_the_lane(self, strike: Strike, speed: float, box: PlanarPose) -> Decision:
-        far_end = Target(self.policy.rig.lane.length)
-        return self._plan(strike, self.policy.steer(speed, box, far_end), box)
+    def _down_the_lane(self, speed: float, box: PlanarPose) -> Action:
+        return self.policy.steer(speed, box, Target(self.policy.rig.lane.length))
 
     def _plan(self, strike: Strike, action: Action, box: PlanarPose) -> Decision:
         speed, heading, offset = (float(value) + 0.0 for value in action)

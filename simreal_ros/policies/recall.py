@@ -19,14 +19,20 @@ def recall(
     policy = executor.policy
     heeded = list(takewhile(lambda push: not (freezes and push.target), pushes))
     calibrator = Calibrator(policy.rig, start)
-    for push in heeded:
-        calibrator.add(push)
-    estimate = Estimate.from_document(calibrator.estimate().to_document(), "the run's calibration")
-    # A saved policy that never heard of another push keeps its weights.
-    if heeded or estimate.effective_curve != policy.estimate.effective_curve:
-        executor.inform(estimate)
+
+    def inform() -> None:
+        document = calibrator.estimate().to_document()  # as a message would bring it
+        executor.inform(Estimate.from_document(document, "the run's calibration"))
+
+    # A saved policy that never heard of another push keeps its weights, and its track record.
+    if calibrator.estimate().effective_curve != policy.estimate.effective_curve:
+        inform()
     for push in pushes:
         executor.learn(push)
+    for push in heeded:
+        calibrator.add(push)
+    if heeded:
+        inform()
     aimless = [push for push in pushes if not push.target]
     practised = sum(bool(push.speed) or push.outcome is Outcome.DECLINED for push in aimless)
     executor.carry_on(practised, frozen=len(heeded) < len(pushes))

@@ -23,7 +23,7 @@ _GAPS = np.linspace(0, 1, 40) ** 3  # where the first push may leave the box, fr
 _LATEST_NUDGES = 100
 _CLEAN_BLOW = 0.7  # the prior chance that a nudge slides as any other push does
 _BELIEF_WEIGHS = 10  # the weight of the rig's believed noise, in pushes
-_OUTLIER_SDS = 4.0  # standard deviations
+_OUTLIER_SDS = 3.0  # standard deviations
 
 
 class TwoPush(Policy):
@@ -45,15 +45,18 @@ class TwoPush(Policy):
     def _chance(self, target: ArrayLike, speed: ArrayLike) -> Floats:
         return np.asarray(self._plan(target)[1])
 
-    def nudge_chance(self, target: float, position: float, speed: float) -> float:
-        return float(self._nudge_success(self.weights, np.asarray(target - position)))
+    def _nudge_chance(self, target: float, position: float, speed: float) -> Floats:
+        return self._nudge_success(self.weights, np.asarray(target - position))
 
     def practice_speed(self, rng: np.random.Generator, position: float) -> float:
         targets = self.rig.targets
         if position:
             aim = targets.tolerance * rng.uniform(2, 4)
-        else:  # the ends of the range teach the most; the near one comes first, as the safer
-            aim = (targets.min, targets.max)[self.estimate.pushes % 2]
+        elif (made := self.estimate.pushes) < 2:
+            # The ends of the range teach the most. The near one comes first, as the safer.
+            aim = (targets.min, targets.max)[made]
+        else:  # only a nudge from there shows whether nudges work on a part of the lane
+            aim = targets.min + (targets.max - targets.min) * _bisecting(made - 1)
         return float(self.rig.speeds.clip(self.estimate.speed_for(aim)))
 
     def _speed_for(self, target: Floats) -> Floats:
@@ -117,10 +120,7 @@ class TwoPush(Policy):
         basis = np.column_stack([np.ones(len(speed)), self.estimate.predict(speed).mean])
         if len(speed) > 2:
             excess = distance - basis[:, 1]
-            sound = (
-                np.abs(excess - np.sort(excess)[len(excess) // 2])
-                < _OUTLIER_SDS * noise**0.5 + carry
-            )
+            sound = np.abs(excess - np.sort(excess)[len(excess) // 2]) < _OUTLIER_SDS * noise**0.5
             basis, distance = basis[sound], distance[sound]
 
         scores, means, covariances = [], [], []
@@ -158,3 +158,8 @@ class TwoPush(Policy):
         curve = self.estimate.planning_curve  # the believed noise adds degrees of freedom
         below = replace(curve, dof=curve.dof + _BELIEF_WEIGHS / 2).chance_below
         return below((tolerance - error) / spread) - below((-tolerance - error) / spread)
+
+
+def _bisecting(count: int) -> float:
+    """Van der Corput's sequence: 1/2, 1/4, 3/4, 1/8... Each is the farthest from those before."""
+    return int(f"{count:b}"[::-1], 2) / (1 << count.bit_length())

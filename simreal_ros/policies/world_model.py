@@ -23,7 +23,6 @@ _CELLS = np.array([(*shape, noise) for shape in _SHAPES for noise in _NOISES])
 _LOG_PRIOR = np.log(np.outer([3] + [1] * (len(_SHAPES) - 1), list(_NOISES.values()))).ravel()
 _OUTLIER_SDS, _OUTLIER_ROUNDS = 3.5, 4  # standard deviations from what the other pushes predict
 _LEAST_SCATTER = 0.003
-_GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 class WorldModel(Policy):
@@ -47,8 +46,8 @@ class WorldModel(Policy):
 
     def practice_speed(self, rng: np.random.Generator, position: float) -> float:
         """A residual is known only where it was seen, so the pushes spread evenly over the lane."""
-        near, far = 0.9 * self.rig.targets.min, 1.05 * self.rig.targets.max
-        aim = near + (far - near) * ((len(self.samples) + 1) * _GOLDEN % 1)
+        targets = self.rig.targets
+        aim = self._spread(len(self.samples) + 1, 0.9 * targets.min, 1.05 * targets.max)
         speed, distance, *_ = self._columns()[:, -_LATEST:]
         if len(speed) < 3:
             return float(self.rig.speeds.clip(self.estimate.speed_for(aim)))

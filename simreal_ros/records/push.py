@@ -17,6 +17,7 @@ SMALLEST, LARGEST = 1e-6, 1e4
 LEAST_FRICTION, MOST_FRICTION, LONGEST = 0.02, 3.0, 20.0
 _POSITIVE = ("target", "speed", "launch_speed", "tip_speed", "distance", "projected")
 _AIM = ("yaw", "target_y", "heading", "offset")
+_ODDS = ("chance", "forecast", "practice_target")
 
 
 class Outcome(str, Enum):
@@ -65,8 +66,9 @@ class Strike:
 
     The arm is to keep still for the first ``wait`` seconds of its ``duration``. Unless the strike
     is ``final``, a stop short of the target is followed by a nudge. ``chance`` is that of the
-    trial's success. A ``frozen`` policy learns nothing from the push. The box's pose is the cue's,
-    and ``heading`` and ``offset`` are the action's.
+    trial's success: the model's own ``forecast``, corrected by the hits so far. The forecast for
+    a push of practice is of stopping on its ``practice_target``. A ``frozen`` policy learns
+    nothing from the push. The box's pose is the cue's; ``heading`` and ``offset`` are the action's.
 
     If the policy ``corrects``, any miss is followed by a slow push, announced as a later step.
     """
@@ -88,9 +90,11 @@ class Strike:
     heading: float = 0.0
     offset: float = 0.0
     corrects: bool = False
+    forecast: float | None = None
+    practice_target: float | None = None
 
     def __post_init__(self) -> None:
-        signed = ("duration", "wait", "start", "sideways", "chance", *_AIM)
+        signed = ("duration", "wait", "start", "sideways", *_ODDS, *_AIM)
         _check_numbers(self, ("target", "speed"), signed)
 
     @property
@@ -99,7 +103,7 @@ class Strike:
 
     def conclude(self, measured: "Push", targets: Targets) -> "Push":
         """The push with what this strike meant by it, and with the trial's result if it ends it."""
-        shared = ("trial", "target", "speed", "step", "start", "chance", "frozen", *_AIM)
+        shared = ("trial", "target", "speed", "step", "start", "frozen", *_ODDS, *_AIM)
         push = replace(measured, **{name: getattr(self, name) for name in shared})
         push = replace(push, sideways=self.sideways + push.sideways)
         hit = push.is_hit(targets)
@@ -157,9 +161,11 @@ class Push:
     direction: float | None = None
     veer: float | None = None
     spin: float | None = None
+    forecast: float | None = None
+    practice_target: float | None = None
 
     def __post_init__(self) -> None:
-        signed = ("sideways", "delay", "start", "chance", *_AIM, "direction", "veer", "spin")
+        signed = ("sideways", "delay", "start", *_ODDS, *_AIM, "direction", "veer", "spin")
         _check_numbers(self, _POSITIVE, signed)
         if self.outcome in AT_REST and self.distance is None:
             raise InputError("'distance' is missing")

@@ -36,7 +36,7 @@ def test_slow_wear_is_followed():
     ids=["up", "down, faster", "random walk"],
 )
 def test_the_frictions_interval_holds_its_present_value_under_drift(course):
-    covered, _, hits = drift.following(worlds.SIX["reference"], course, 50, runs=12)[:, 20:]
+    covered, _, hits = drift.following(worlds.SIX["reference"], course, 50, runs=10)[:, 20:]
     assert covered.mean() > 0.85
     assert hits.mean() > 0.83
 

@@ -42,9 +42,9 @@ _ANYONES = {
 }
 # In another program's table these words mean other things: a 'step' may count the rows.
 _OURS = {
-    **dict.fromkeys(("start", "offset", "projected"), Quantity(units.LENGTH)),
+    **dict.fromkeys(("start", "offset", "projected", "practice_target"), Quantity(units.LENGTH)),
     **dict.fromkeys(("yaw", "heading", "direction", "veer", "spin"), Quantity(units.ANGLE)),
-    **dict.fromkeys(("step", "chance", "format"), Quantity()),
+    **dict.fromkeys(("step", "chance", "forecast", "format"), Quantity()),
     "delay": Quantity(units.TIME),
     "final": Quantity(kind="flag"),
     "rig": Quantity(kind="label"),
