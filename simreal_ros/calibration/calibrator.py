@@ -33,6 +33,7 @@ class Calibrator:
         self._direction = DirectionFit(rig, start.direction if start else Direction(), doubted)
         self._forecasts = Forecasts(rig, start.record if start and not doubted else TrackRecord())
         self._expected_aim = self._direction.estimate().aim
+        self._systematic_error = start.systematic_error if start else 0.0
         self.pushes = 0
         self.pushes_since_change = 0
         self._changes: list[int] = []
@@ -103,6 +104,9 @@ class Calibrator:
             self._expected_aim = self._direction.estimate().aim
         self.pushes += 1
         self.pushes_since_change += 1
+        # The mean over the pushes that the estimate rests on.
+        news = (push.systematic_error or 0.0) - self._systematic_error
+        self._systematic_error += news / (1 if changed else self.pushes_since_change)
         return True
 
     def estimate(self) -> Estimate:
@@ -118,6 +122,7 @@ class Calibrator:
                 **curves,
                 direction=self._direction.estimate(),
                 set_up=set_up.of(self._rig),
+                systematic_error=self._systematic_error,
                 record=self._forecasts.record(),
             )
         return self._estimate

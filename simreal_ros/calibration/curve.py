@@ -33,6 +33,10 @@ class Interval:
     low: float
     high: float
 
+    def widened(self, share: float) -> "Interval":
+        """That of a positive value which may also be off by so much, either way."""
+        return Interval(self.mean, self.low / (1 + share), self.high * (1 + share))
+
 
 @dataclass(frozen=True)
 class Curve:

@@ -56,7 +56,9 @@ class Estimate:
 
     ``changes`` are the indices of the pushes at which a change in the world was noticed.
     ``set_up`` is the box and the layout with which the pushes were made. ``record`` says how
-    often the latest pushes stopped where they were expected to.
+    often the latest pushes stopped where they were expected to. ``systematic_error`` is the share
+    by which the camera may have put the friction or the launch gain off. Their intervals allow for
+    it. Predictions need not: they are of slides as that same camera would measure them.
     """
 
     rig: str
@@ -71,6 +73,7 @@ class Estimate:
     direction: Direction = field(default_factory=Direction)
     set_up: Document = field(default_factory=dict)
     record: TrackRecord = field(default_factory=TrackRecord)
+    systematic_error: float = 0.0
 
     def curves(self) -> dict[str, Curve]:
         return {name: curve for name in _STORED_AS if (curve := getattr(self, name))}
@@ -123,24 +126,18 @@ class Estimate:
     def friction(self) -> Interval:
         """The friction at the typical speed of the pushes seen."""
         curve = self.friction_curve or self.effective_curve
-        return curve.interval(curve.speed)
+        return curve.interval(curve.speed).widened(self.systematic_error)
 
     @cached_property
     def gain(self) -> Interval | None:
         """Launch speed over commanded speed, at the typical speed of the pushes seen."""
-        return (
-            self.launch_gain_curve.interval(self.launch_gain_curve.speed)
-            if self.launch_gain_curve
-            else None
-        )
+        return self.gain_at(self.launch_gain_curve.speed) if self.launch_gain_curve else None
 
     def gain_at(self, speed: float) -> Interval | None:
         """Launch speed over commanded speed, when ``speed`` is commanded."""
-        return (
-            self.launch_gain_curve.interval(float(_positive("speed", speed)))
-            if self.launch_gain_curve
-            else None
-        )
+        if not (curve := self.launch_gain_curve):
+            return None
+        return curve.interval(float(_positive("speed", speed))).widened(self.systematic_error)
 
     def predict(self, speed: ArrayLike) -> Interval:
         """The distance of the next slide at ``speed``, scatter included. Arrays give arrays."""
@@ -198,7 +195,7 @@ class Estimate:
             "friction": vars(self.friction)
             | {"at_speed": friction.speed, "effective": self.effective},
             "speed_dependence": vars(friction.slope()),
-            "gain": _gain_summary(self.launch_gain_curve),
+            "gain": _gain_summary(self.launch_gain_curve, self.systematic_error),
             "arm_gain": _gain_summary(self.arm_gain_curve),
             "scatter": _within(effective.scatter, effective.scatter_range),
             "sensor_noise": _within(effective.sensor_noise, effective.sensor_noise_range),
@@ -206,6 +203,7 @@ class Estimate:
                 effective.wear,
                 [effective.wear + sign * 1.96 * effective.wear_sd for sign in (-1, 1)],
             ),
+            "systematic_error": self.systematic_error,
             "direction": self._direction_summary(),
             "inseparable": self.inseparable,
             "outliers": list(self.outliers),
@@ -242,6 +240,7 @@ class Estimate:
                 record=TrackRecord.from_document(model["record"])
                 if "record" in model
                 else TrackRecord(),
+                systematic_error=_share(document, "systematic_error"),
             )
             stated = float(document["friction"]["mean"])
         except KeyError as error:
@@ -302,13 +301,19 @@ class Estimate:
         return np.maximum.accumulate(np.log(distances)), np.log(speeds)
 
 
-def _gain_summary(curve: Curve | None) -> Document | None:
+def _gain_summary(curve: Curve | None, error: float = 0.0) -> Document | None:
     if curve is None:
         return None
-    return vars(curve.interval(curve.speed)) | {
+    return vars(curve.interval(curve.speed).widened(error)) | {
         "at_speed": curve.speed,
         "exponent": curve.slope().mean,
     }
+
+
+def _share(document: Document, key: str) -> float:
+    if not 0 <= (value := float(document.get(key, 0))) <= 1:
+        raise InputError(f"'{key}' is {value:g}, and must be from 0 to 1")
+    return value
 
 
 def _within(mean: float, bounds: list[float]) -> Document:

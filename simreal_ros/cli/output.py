@@ -22,6 +22,7 @@ from simreal_ros.report.wording import interval, percent
 Item = TypeVar("Item")
 
 INTERRUPTED, PIPE_CLOSED = 130, 141  # the shell's statuses for Ctrl-C and for SIGPIPE
+_SHOWN_ERROR = 0.005  # as a share of the friction
 
 
 def check_unused(*paths: Path) -> None:
@@ -72,6 +73,9 @@ def print_estimate(estimate: Estimate, rig: Rig | None = None) -> None:
     if estimate.effective:
         friction += "; effective: with no launch speed measured, it includes the arm's gain"
     field("friction", friction)
+    if estimate.systematic_error >= _SHOWN_ERROR:
+        error = f"{estimate.systematic_error:.1%}"
+        field("camera", f"the interval allows {error} for an off-size sheet or a rolling shutter")
     if estimate.gain:
         field("launch gain", f"{interval(estimate.gain)} at {summary['gain']['at_speed']:.2f} m/s")
     if arm := summary["arm_gain"]:

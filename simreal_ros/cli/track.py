@@ -81,7 +81,8 @@ def track(
     if as_json:
         found_in = {"frames": tracked.frames, "seen": tracked.detections, "slides": slides}
         files = {"table": str(table), "picture": str(picture)}
-        output.print_json(found_in | files | {"notes": tracked.notes})
+        doubts = {"systematic_error": tracked.systematic_error, "notes": tracked.notes}
+        output.print_json(found_in | files | doubts)
         return
     for one in slides:
         click.echo("slide {trial:>3}  speed {speed:.2f} m/s  slid {distance:.3f} m".format(**one))

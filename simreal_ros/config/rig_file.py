@@ -65,6 +65,7 @@ _CAMERA = _all_optional(
         "height": _whole(120, 8192),
         "fps": number(5, 1000),
         "exposure": number(1e-4, 0.1),
+        "readout": number(-0.1, 0.1),
     }
 )
 _SCHEMA = section(

@@ -120,6 +120,7 @@ class Camera:
     height: int = 720
     fps: float = 60.0
     exposure: float | None = None
+    readout: float | None = None
 
     @property
     def path(self) -> str:

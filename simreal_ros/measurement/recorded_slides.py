@@ -59,6 +59,7 @@ def find(recording: Recording, rig: Rig, source: str, all_tracks: bool = False) 
     retimed = next((remark for _, remark in mended.values() if remark), "")
     slides.notes += filter(None, (retimed, widened, table.remark))
     dropped: defaultdict[str, list[str]] = defaultdict(list)
+    errors = {trial.name: trial.systematic_error for trial in recording.trials}
     for name, poses in bodies.items():
         turns = 0 * poses.times if poses.orientations is None else table.turns(poses.orientations)
         track = Motion(poses.times - poses.times[0], table.place(poses.positions), turns)
@@ -66,7 +67,7 @@ def find(recording: Recording, rig: Rig, source: str, all_tracks: bool = False) 
         kept, faults = _judge(name, found, rig, labelled=len(bodies) > 1)
         for number, (push, motion) in enumerate(kept, 1):
             trial = name if len(kept) == 1 else f"{name}.{number}" if len(bodies) > 1 else number
-            slides.pushes.append(replace(push, trial=trial))
+            slides.pushes.append(replace(push, trial=trial, systematic_error=errors[name]))
             if all_tracks or len(slides.tracks) < _SAMPLE:
                 slides.tracks.append(motion)
         for fault, motion in faults:
@@ -163,12 +164,16 @@ def measure(trial: TrialId, detections: list[Detection], rig: Rig) -> Push:
     return replace(next(verdicts, Push(0, Outcome.LOST)), trial=trial)
 
 
-def load(path: Path, rig: Rig) -> dict[int, list[Detection]]:
-    """The slides to replay. Trials that have names rather than numbers are numbered from 1."""
+def load(path: Path, rig: Rig) -> tuple[dict[int, list[Detection]], float]:
+    """The slides to replay, and their largest systematic error.
+
+    Trials that have names rather than numbers are numbered from 1.
+    """
     slides = find(recordings.read(path), rig, str(path), all_tracks=True)
     if not slides.pushes:
         raise InputError(f"{path} has no frames to replay: it must hold times and positions")
     numbers = [push.trial for push in slides.pushes if isinstance(push.trial, int)]
     if len(numbers) < len(slides.pushes):
         numbers = list(range(1, len(slides.pushes) + 1))
-    return {n: track.detections for n, track in zip(numbers, slides.tracks, strict=True)}
+    tracks = {n: track.detections for n, track in zip(numbers, slides.tracks, strict=True)}
+    return tracks, max(push.systematic_error or 0.0 for push in slides.pushes)

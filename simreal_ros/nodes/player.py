@@ -19,13 +19,15 @@ _GAP_NS = round(1.1 * MAX_GAP * 1e9)
 class PlayerNode(LeaderNode):
     def __init__(self) -> None:
         super().__init__("player")
-        slides = recorded_slides.load(Path(self.options.source), self.rig)
+        slides, error = recorded_slides.load(Path(self.options.source), self.rig)
         self._slides = deque(list(slides.items())[: self.options.trials or None])
         self.planned = len(self._slides)
         self._timeline = Timeline(self)
         self._frames: deque[Detection] = deque()
         self._offset = self._needed_until = 0
         self._strike, self._pose = self.advertise(topics.STRIKE), self.advertise(topics.POSE)
+        if error:
+            self.advertise(topics.SYSTEMATIC_ERROR).publish(messages.number(error))
         self.join_graph()
 
     def begin_next(self) -> int | None:

@@ -21,6 +21,8 @@ from simreal_ros.nodes import images, messages, topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.nodes.image_clock import ImageClock
 from simreal_ros.nodes.preview import Preview
+from simreal_ros.task.pose import PlanarPose
+from simreal_ros.vision import systematic
 from simreal_ros.vision.aruco import Image
 from simreal_ros.vision.frames import UsbCamera
 from simreal_ros.vision.intrinsics import of_rig
@@ -51,7 +53,10 @@ class TrackerNode(GraphNode):
         self._frames = self._dropped = self._last_stamp = 0
         self._last_image = self._last_pose = time.monotonic()
         self._told = ""
+        self._bound, self._error = systematic.LiveBound(self.rig), 0.0
+        self._advised = 0
 
+        self._errors = self.advertise(topics.SYSTEMATIC_ERROR)
         self._pose, self._prompt = self.advertise(topics.POSE), self.advertise(topics.PROMPT)
         self._captured: queue.Queue[tuple[int, Image] | InputError] = queue.Queue(maxsize=8)
         self._reader: threading.Thread | None = None
@@ -77,6 +82,7 @@ class TrackerNode(GraphNode):
             figures |= {
                 "misfit_px": round(extrinsics.misfit, 3),
                 "calibrated": not extrinsics.intrinsics.guessed,
+                "systematic_error": self._error,
             }
         return self._tracker.problem or "following the box", figures
 
@@ -148,11 +154,30 @@ class TrackerNode(GraphNode):
             pose := self._tracker.track(image, stamp * 1e-9)
         ):
             self._last_pose = time.monotonic()
+            self._allow_for_errors(pose, len(image))
+            stamp += round(1e9 * self._row_delay(pose, len(image)))
             self._pose.publish(
                 messages.box_pose(stamp, pose.x, pose.y, self.rig.box.size[2] / 2, pose.yaw)
             )
         if self._confidence and self._tracker.confidence is not None:
             self._confidence.publish(messages.number(self._tracker.confidence))
+
+    def _row_delay(self, pose: PlanarPose, height: int) -> float:
+        """How much later than the image's stamp a rolling shutter saw the box."""
+        readout, camera = self.rig.camera.readout, self._tracker.extrinsics
+        if not (readout and camera):
+            return 0.0
+        return readout * systematic.row_share(camera, self.rig, height, pose.x, pose.y)
+
+    def _allow_for_errors(self, pose: PlanarPose, height: int) -> None:
+        self._bound.see(self._tracker, pose, height, 1e-9 * median(self._periods or [0]))
+        if abs((error := self._bound.bound) - self._error) > systematic.NEGLIGIBLE:
+            self._error = round(error, 4)
+            self._errors.publish(messages.number(self._error))
+            advice = self._bound.advice()
+            for text in advice if len(advice) > self._advised else ():
+                self.get_logger().warning(text)
+            self._advised = max(self._advised, len(advice))
 
     def _count(self, stamp: int) -> None:
         if self._frames and stamp > self._last_stamp:

@@ -135,7 +135,8 @@ class Push:
     lane. The stop is ``sideways`` of the lane's middle. ``veer`` is the part of that angle which
     the box gained after its launch, and ``spin`` how far it turned. Positive is to the left.
 
-    Only the ``final`` push of a trial has its ``success``.
+    ``systematic_error`` is the share by which the camera may put the friction off, in all pushes
+    alike. Only the ``final`` push of a trial has its ``success``.
     """
 
     trial: TrialId
@@ -163,12 +164,15 @@ class Push:
     spin: float | None = None
     forecast: float | None = None
     practice_target: float | None = None
+    systematic_error: float | None = None
 
     def __post_init__(self) -> None:
         signed = ("sideways", "delay", "start", *_ODDS, *_AIM, "direction", "veer", "spin")
         _check_numbers(self, _POSITIVE, signed)
         if self.outcome in AT_REST and self.distance is None:
             raise InputError("'distance' is missing")
+        if not 0 <= (error := self.systematic_error or 0) <= 1:
+            raise InputError(f"'systematic_error' is {error:g}, and must be a share from 0 to 1")
 
     @property
     def stop(self) -> PlanarPose | None:

@@ -39,11 +39,15 @@ class Joint:
 
 @dataclass(frozen=True)
 class Trial:
-    """A source that marks no trials is one trial, which may hold many motions."""
+    """A source that marks no trials is one trial, which may hold many motions.
+
+    ``systematic_error`` is the share by which its tracker may put a friction off, if it says.
+    """
 
     name: TrialId
     bodies: dict[str, Poses] = field(default_factory=dict)
     joints: dict[str, Joint] = field(default_factory=dict)
+    systematic_error: float | None = None
 
 
 @dataclass

@@ -15,14 +15,12 @@ from simreal_ros.measurement.meter import Meter
 from simreal_ros.measurement.segmenter import Detection
 from simreal_ros.records.push import Push
 from simreal_ros.task import slide
-from simreal_ros.vision import cadence, check_picture, layout
+from simreal_ros.vision import cadence, check_picture, systematic
 from simreal_ros.vision.footage import Footage, as_captured, watch
 from simreal_ros.vision.intrinsics import Intrinsics
 
 # No box on a table has less. Footage in slow motion seems to.
 _LEAST_PLAUSIBLE_FRICTION = 0.04
-_SLOW_READOUT = 0.03  # s: nearly the whole of a frame at 30 a second
-_WORTH_A_NOTE = 0.02  # as a share of the friction
 _DOWN_THE_LANE = 0.7  # the share of a slide's length that is along x
 
 
@@ -59,19 +57,26 @@ class TrackedSlide:
 
 @dataclass(frozen=True)
 class TrackedVideo:
+    """``systematic_error`` is the share by which the camera may put every slide's friction off."""
+
     slides: list[TrackedSlide]
     frames: int
     detections: int
     picture: bytes  # PNG
     notes: list[str]
+    systematic_error: float
 
     def table(self) -> str:
+        """As CSV. Each row has the systematic error too, unless that is negligible."""
+        more, error = "", ""
+        if self.systematic_error > systematic.NEGLIGIBLE:
+            more, error = ",systematic_error", f",{self.systematic_error:.4f}"
         rows = [
-            f"{number},{stamp * 1e-9:.6f},{x:.6f},{y:.6f}"
+            f"{number},{stamp * 1e-9:.6f},{x:.6f},{y:.6f}{error}"
             for number, one in enumerate(self.slides, 1)
             for stamp, x, y in one.detections
         ]
-        return "\n".join(["trial,t,x,y", *rows, ""])
+        return "\n".join([f"trial,t,x,y{more}", *rows, ""])
 
 
 def track(path: Path, rig: Rig, intrinsics: Intrinsics | None, filming: Filming) -> TrackedVideo:
@@ -79,8 +84,8 @@ def track(path: Path, rig: Rig, intrinsics: Intrinsics | None, filming: Filming)
     seen = watch(path, rig, intrinsics, filming.sheet_scale)
     footage, notes = as_captured(seen, rig)
     footage = replace(footage, times=footage.times / filming.slow_motion)
-    notes += _scale_notes(footage, rig, filming.sheet_scale)
-    slides, left_out = _slides(footage, rig, filming.readout or 0)
+    of_scale = _scale_error(footage, rig, filming.sheet_scale, notes)
+    slides, left_out = _slides(footage, rig, (filming.readout or 0) * _rows(footage))
     if not slides:
         never = (
             f"the box is in {len(seen.times)} of {seen.frames} frames of {path}, but never "
@@ -97,17 +102,20 @@ def track(path: Path, rig: Rig, intrinsics: Intrinsics | None, filming: Filming)
     if len(footage.times) < len(seen.times) and 2 * len(jerks) >= len(slides):
         raise InputError(f"{path} repeats frames, in no usual pattern: {jerks[0]}")
     notes += jerks
-    notes += _shutter_notes(footage, rig, filming, slides)
+    error = of_scale + _shutter_error(footage, rig, filming, slides, notes)
     if max(one.friction for one in slides) < _LEAST_PLAUSIBLE_FRICTION:
         notes.append("the box slows very little. If this is slow motion, give --slow-motion")
     drawn = [(one.pixels, one.push.distance or 0) for one in slides]
     picture = check_picture.draw(seen.image, seen.markers, drawn)
-    return TrackedVideo(slides, seen.frames, len(seen.times), picture, notes)
+    return TrackedVideo(slides, seen.frames, len(seen.times), picture, notes, min(error, 1.0))
 
 
-def _slides(footage: Footage, rig: Rig, readout: float) -> tuple[list[TrackedSlide], list[float]]:
-    """The free slides, and the times at which the other motions down the lane began."""
-    times = footage.times + readout * footage.pixels[:, 1] / len(footage.image)
+def _slides(footage: Footage, rig: Rig, delays: Floats) -> tuple[list[TrackedSlide], list[float]]:
+    """The free slides, and the times at which the other motions down the lane began.
+
+    ``delays`` are the seconds by which the box was seen later than each frame's time.
+    """
+    times = footage.times + delays
     stamps = np.rint(times * 1e9).astype(int).tolist()
     detections: list[Detection] = list(zip(stamps, *footage.places.T.tolist(), strict=True))
     meter, slides, left_out = Meter(rig, unannounced=True), [], []
@@ -126,18 +134,16 @@ def _slides(footage: Footage, rig: Rig, readout: float) -> tuple[list[TrackedSli
     return slides, left_out
 
 
-def _scale_notes(footage: Footage, rig: Rig, sheet_scale: float) -> Iterator[str]:
+def _scale_error(footage: Footage, rig: Rig, sheet_scale: float, notes: list[str]) -> float:
     """The sheet sets the scale, and the box's marker is the only thing to check it by."""
     seeming = footage.marker_scale
     printed_alike = seeming / sheet_scale
-    if min(abs(seeming - 1), abs(printed_alike - 1)) > _WORTH_A_NOTE:
-        yield (
-            f"the box's marker measures {seeming:.1%} of its size, so every distance and the "
-            f"friction may be {seeming - 1:+.1%} off. Check the sheet's ruler (for one printed at "
-            f"{sheet_scale / seeming:.0%}, give --sheet-scale {sheet_scale / seeming:.2f}), that "
-            f"the box is {1000 * rig.box.size[2]:.3g} mm high (box.size), and that its marker is "
-            f"{1000 * layout.box_marker_size(rig):.3g} mm wide (markers.box_size)"
-        )
+    error = min(map(systematic.error_of, (seeming, printed_alike)))
+    if error > systematic.WORTH_A_NOTE:
+        printed = sheet_scale / seeming
+        remedy = f"for one printed at {printed:.0%}, give --sheet-scale {printed:.2f}"
+        notes.append(systematic.scale_advice(seeming, rig, remedy))
+    return error
 
 
 def _jerk_notes(slides: list[TrackedSlide], rig: Rig) -> Iterator[str]:
@@ -152,22 +158,34 @@ def _jerk_notes(slides: list[TrackedSlide], rig: Rig) -> Iterator[str]:
             )
 
 
-def _shutter_notes(
-    footage: Footage, rig: Rig, filming: Filming, slides: list[TrackedSlide]
-) -> Iterator[str]:
+def _shutter_error(
+    footage: Footage, rig: Rig, filming: Filming, slides: list[TrackedSlide], notes: list[str]
+) -> float:
+    """How far the friction moves under each timing of the rows that has not been ruled out."""
     height, width = footage.image.shape
-    if height > width and filming.readout != 0:
-        yield (
-            "the frames are stored upright, so an app has probably turned them, and a rolling "
-            "shutter cannot be judged from their rows: use the camera's own file"
+    upright, readout = height > width and filming.readout != 0, filming.readout
+    if readout is None:
+        readout = systematic.slowest_readout(1 / (footage.rate * filming.slow_motion))
+    timings = [readout * _rows(footage)] if filming.readout is None else []
+    if upright:  # the sensor's rows may now be columns
+        timings += [sign * readout * footage.pixels[:, 0] / width for sign in (1, -1)]
+    found = fmean(one.friction for one in slides)
+    biases = [
+        found / fmean(one.friction for one in _slides(footage, rig, delays)[0] or slides) - 1
+        for delays in timings
+    ]
+    bias = max(biases, key=abs, default=0.0)
+    if upright:
+        notes.append(
+            "the frames are stored upright, so an app has probably turned them. A rolling shutter "
+            f"may then put the friction {abs(bias):.0%} off, and its interval is that much wider: "
+            "use the camera's own file"
         )
-    elif filming.readout is None:
-        readout = min(_SLOW_READOUT, 1 / (footage.rate * filming.slow_motion))
-        rolled = _slides(footage, rig, readout)[0] or slides
-        bias = fmean(one.friction for one in slides) / fmean(one.friction for one in rolled) - 1
-        if abs(bias) > _WORTH_A_NOTE:
-            yield (
-                f"the box crosses the sensor's rows, so a rolling shutter of {1000 * readout:.0f} "
-                f"ms would put the friction {bias:+.0%} off. Film with the lane along the "
-                "picture's long side, or give --readout"
-            )
+    elif abs(bias) > systematic.WORTH_A_NOTE:
+        notes.append(systematic.shutter_advice(readout, f"{bias:+.0%}", "give --readout"))
+    return systematic.error_of(1 + bias)
+
+
+def _rows(footage: Footage) -> Floats:
+    """How far down each frame the box is, from 0 to 1."""
+    return np.asarray(footage.pixels[:, 1] / len(footage.image))

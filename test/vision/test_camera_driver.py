@@ -2,14 +2,18 @@
 
 import json
 import time
+from dataclasses import replace
 from subprocess import PIPE
 
+import numpy as np
 import pytest
 from support.commands import SIMREAL, node_command, simreal
+from support.tracks import detections
 
 from simreal_ros import Rig
 from simreal_ros.nodes import messages, topics
 from simreal_ros.nodes.images import CameraPublisher
+from simreal_ros.records.push import Push
 from simreal_ros.sim.camera import RenderedCamera
 from simreal_ros.sim.world import World
 from simreal_ros.vision.intrinsics import Intrinsics
@@ -18,7 +22,8 @@ from simreal_ros.vision.intrinsics import Intrinsics
 class Driver:
     """Publishes 25 images a second whenever the probe waits, stamped ``error`` seconds off."""
 
-    def __init__(self, probe, error, intrinsics=None):
+    def __init__(self, probe, error, intrinsics=None, turns=0):
+        self._turns = turns
         self.error, self.stamps, self._node, self._publishers = error, set(), probe.node, []
         self._camera = RenderedCamera(Rig.load("paddle"), World.load("paddle"))
         self._images = CameraPublisher(self, intrinsics or self._camera.intrinsics)
@@ -34,7 +39,7 @@ class Driver:
             self._node.destroy_publisher(publisher)
 
     def _publish(self):
-        image = self._camera.render([(0, 0, 0, 0)])
+        image = np.ascontiguousarray(np.rot90(self._camera.render([(0, 0, 0, 0)]), self._turns))
         self.stamps.add(stamp := time.time_ns() + round(self.error * 1e9))
         self._images.publish(stamp, image)
 
@@ -105,3 +110,36 @@ def test_the_whole_chain_works_with_images_that_are_stamped_late(tmp_path):
     # On a busy machine a swing may falter, which the guard then voids.
     assert {push["outcome"] for push in result["pushes"]} - {"aborted"} == {"stopped"}
     assert result["friction"] == pytest.approx(0.35, rel=0.1)  # effective, so with the gain in it
+
+
+def across_the_lane(probe):
+    lens = RenderedCamera(Rig.load("paddle"), World.load("paddle")).intrinsics.turned()
+    return Driver(probe, 0, lens, turns=1)
+
+
+@pytest.mark.slow
+def test_a_camera_whose_rows_cross_the_lane_marks_each_push_with_its_error(probe, spawn):
+    tracker = spawn(node_command("tracker", rig="paddle"), stderr=PIPE)
+    errors, driver = probe.collect(topics.SYSTEMATIC_ERROR), across_the_lane(probe)
+    probe.wait(lambda: errors and errors[-1].data > 0.05)
+    driver.stop()
+    spawn(node_command("meter", "-r", "box/pose:=own", rig="paddle"))
+    pushes, poses = probe.collect(topics.PUSH), probe.publisher(replace(topics.POSE, name="own"))
+    probe.meet("/meter")
+    for stamp, x, y in detections(1.5, t0=100):
+        poses.publish(messages.box_pose(stamp, x, y, 0.02))
+    probe.wait(lambda: pushes)
+    assert messages.to_record(Push, pushes[0]).systematic_error == errors[-1].data
+    tracker.terminate()
+    assert tracker.stderr.read().count("set 'camera.readout'") == 1
+
+
+@pytest.mark.slow
+def test_a_stated_readout_gives_each_pose_the_time_of_its_row(probe, spawn):
+    spawn(node_command("tracker", rig="paddle", use_sim_time=True, set="[camera.readout=0.02]"))
+    poses, driver = probe.collect(topics.POSE), across_the_lane(probe)
+    probe.wait(lambda: len(poses) > 10 and figure(probe, "systematic_error") is not None)
+    stamp = messages.nanoseconds(poses[-1].header.stamp)
+    delay = min(stamp - sent for sent in driver.stamps if sent <= stamp)
+    assert 0.85 * 0.02 < delay * 1e-9 < 0.95 * 0.02  # the mark is near the picture's bottom
+    assert figure(probe, "systematic_error") < 0.01

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.commands import in_process
 
-from simreal_ros import InputError, Rig
+from simreal_ros import Estimate, InputError, Rig
 from simreal_ros.sim.camera import RenderedCamera
 from simreal_ros.sim.world import World
 from simreal_ros.task import slide
@@ -70,6 +70,43 @@ def test_an_unstated_rolling_shutter_is_noted_with_its_size(track, tmp_path):
 def test_an_unstated_small_sheet_is_noted_with_its_scale(track, tmp_path):
     (note,) = track(rewritten(tmp_path / "v.avi", "small-sheet.mp4", range(45)))[2]
     assert "give --sheet-scale 0.94" in note
+
+
+@pytest.mark.parametrize(
+    ("video", "change"),
+    [
+        ("rolling.mp4", lambda image: image),
+        ("rolling.mp4", np.rot90),
+        ("small-sheet.mp4", lambda image: image),
+    ],
+    ids=["rolling", "rolling, and turned by an app", "small sheet"],
+)
+def test_an_unstated_fault_widens_the_interval_however_many_slides_agree(
+    video, change, tmp_path, capsys
+):
+    once, often, again = (tmp_path / f"{name}.csv" for name in ("once", "often", "again"))
+    video = rewritten(tmp_path / "v.avi", video, range(45), change)
+    in_process(capsys, "track", video, "--rig", "so101", "--out", once)
+    header, *rows = once.read_text().splitlines()
+    often.write_text("\n".join([header, *(f"{n}{row}" for n in range(1, 20) for row in rows)]))
+    in_process(capsys, "table", often, "--frames", "--out", again)
+    found = in_process(capsys, "calibrate", again, "--out", tmp_path / "c.yaml")
+    friction = Estimate.load(tmp_path / "c.yaml").friction
+    assert (found["pushes"], found["notes"]) == (19, [])
+    assert 0.29 < friction.low == found["friction"]["low"] < 0.3015 < 0.315 < friction.mean
+
+
+def test_a_sound_video_keeps_its_narrow_interval(tmp_path, capsys):
+    table = tmp_path / "slides.csv"
+    in_process(capsys, "track", PHONE / "good.mp4", "--rig", "so101", "--out", table)
+    friction = in_process(capsys, "calibrate", table)["friction"]
+    assert 0.298 < friction["low"] < 0.3 < friction["high"] < 0.302
+
+
+def test_a_systematic_error_in_percent_is_refused(tmp_path, capsys):
+    (tmp_path / "t.csv").write_text("t,x,y,systematic_error\n0,0,0,6.7\n")
+    error = in_process(capsys, "calibrate", tmp_path / "t.csv", status=2)["error"]
+    assert "'systematic_error' is 6.7, and must be a share from 0 to 1" in error
 
 
 def test_frames_that_an_app_has_turned_take_the_calibration(track, tmp_path):

@@ -16,14 +16,15 @@ _HEADING = (
 
 def describe(estimate: Estimate) -> Document:
     length = estimate.predict(estimate.effective_curve.speed).mean
-    friction = _range(estimate.friction_curve or estimate.effective_curve, length)
+    error = estimate.systematic_error
+    friction = _range(estimate.friction_curve or estimate.effective_curve, length, error)
     document = {
         "format": FORMAT,
         "rig": estimate.rig,
         "friction": friction | {"effective": estimate.effective},
     }
     return document | (
-        {"gain": _range(estimate.launch_gain_curve, 2 * length)}
+        {"gain": _range(estimate.launch_gain_curve, 2 * length, error)}
         if estimate.launch_gain_curve
         else {}
     )
@@ -50,13 +51,13 @@ def to_yaml(estimate: Estimate) -> str:
     return _HEADING + warnings + documents.dump(describe(estimate))
 
 
-def _range(curve: Curve, length: float) -> Document:
+def _range(curve: Curve, length: float, error: float) -> Document:
     mean = curve.value(curve.speed)
     low, high = curve.bounds(mean, curve.variance(curve.speed) + curve.noise(length))
     values: Document = {
         "mean": mean,
-        "low": low,
-        "high": high,
+        "low": low / (1 + error),
+        "high": high * (1 + error),
         "at_speed": curve.speed,
         "exponent": curve.slope().mean,
     }

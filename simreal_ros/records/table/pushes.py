@@ -44,7 +44,7 @@ _ANYONES = {
 _OURS = {
     **dict.fromkeys(("start", "offset", "projected", "practice_target"), Quantity(units.LENGTH)),
     **dict.fromkeys(("yaw", "heading", "direction", "veer", "spin"), Quantity(units.ANGLE)),
-    **dict.fromkeys(("step", "chance", "forecast", "format"), Quantity()),
+    **dict.fromkeys(("step", "chance", "forecast", "systematic_error", "format"), Quantity()),
     "delay": Quantity(units.TIME),
     "final": Quantity(kind="flag"),
     "rig": Quantity(kind="label"),

@@ -53,6 +53,8 @@ def _signals(trial: Trial, lone: str) -> Iterator[tuple[str, Signal]]:
         ):
             for axis, values in zip(axes, () if vectors is None else vectors.T, strict=False):
                 yield axis if body == lone else str(Key(axis, body)), Signal(poses.times, values)
+        if (error := trial.systematic_error) is not None:
+            yield "systematic_error", Signal(poses.times, np.full(len(poses.times), error))
     for name, joint in trial.joints.items():
         logged = {"command": joint.command, "position": joint.position, **joint.extras}
         yield from ((str(Key(what, name)), signal) for what, signal in logged.items() if signal)

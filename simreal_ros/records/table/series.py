@@ -16,7 +16,7 @@ from simreal_ros.records.table import series_columns, series_times
 from simreal_ros.records.table import series_headings as names
 from simreal_ros.records.table.cells import BLANK
 from simreal_ros.records.table.headings import Key
-from simreal_ros.records.table.series_columns import BODY, JOINT, T
+from simreal_ros.records.table.series_columns import BODY, ERROR, JOINT, T
 from simreal_ros.records.table.sheet import Found, Sheet
 
 Rows = NDArray[np.integer[Any]]
@@ -70,6 +70,8 @@ class _Reader:
         for key, values in self._sheet.numbers.items():
             if key.name == "kp":
                 wrong, problem = values <= 0, "and must be above zero"
+            elif key == ERROR:
+                wrong, problem = (values < 0) | (values > 1), "and must be a share from 0 to 1"
             elif key.name in (*names.PLACE, "position", "command"):
                 wrong = (values > LARGEST) | (values < -LARGEST)
                 problem = "which is too large for metres or radians: give its unit in the header"
@@ -110,7 +112,8 @@ class _Reader:
         return [self._trial(f"{name}/{n}" if named else n, part) for n, part in enumerate(parts, 1)]
 
     def _trial(self, name: TrialId, rows: Rows) -> Trial:
-        trial = Trial(name)
+        errors = self._signal(ERROR, rows, counts=False)
+        trial = Trial(name, systematic_error=float(errors.values.max()) if errors else None)
         for body, label, own in self._owners(self._bodies, BODY, rows):
             if poses := self._poses(body, own):
                 trial.bodies[label] = poses

@@ -7,7 +7,7 @@ from simreal_ros.records.table import series_headings as names
 from simreal_ros.records.table.headings import Key
 from simreal_ros.records.table.sheet import Found, Sheet
 
-T, BODY, JOINT = Key("t"), Key("body"), Key("joint")
+T, BODY, JOINT, ERROR = Key("t"), Key("body"), Key("joint"), Key("systematic_error")
 _WHOLES = (("x", "y"), ("z",), names.TURN, names.VELOCITY, names.ANGULAR_VELOCITY)
 
 
@@ -55,6 +55,7 @@ def wanted(sheet: Sheet, found: Found, selection: Selection) -> Found:
 
     keys = [T, Key("trial"), Key("run")]
     keys += [BODY] * (UNNAMED in some_bodies) + [JOINT] * (UNNAMED in some_joints)
+    keys += [ERROR] * bool(some_bodies)
     for body in some_bodies:
         for whole in _WHOLES:
             if all(Key(name, body) in found for name in whole):

@@ -34,7 +34,7 @@ _QUANTITIES = {
     "position": Quantity(units.TRAVEL, "pos angle present_position measured actual"),
     "command": Quantity(units.TRAVEL, " ".join(_COMMANDS[1:])),
     "torque_enable": Quantity(others="torque_enabled", kind="flag"),
-    "kp": Quantity(),
+    **dict.fromkeys(("kp", "systematic_error"), Quantity()),
 }
 _PLACE_WORDS = ("position", "pos", "translation", "point", "location", "center", "centre")
 _TURN_WORDS = ("orientation", "rotation", "quaternion", "quat", "rot")
