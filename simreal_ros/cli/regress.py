@@ -10,7 +10,7 @@ from simreal_ros.config.backends import SIMULATORS
 from simreal_ros.config.options import RunOptions
 from simreal_ros.errors import NotEnoughEvidence, SimrealError
 from simreal_ros.evaluation import workers
-from simreal_ros.evaluation.regression import cases, junit, replay
+from simreal_ros.evaluation.regression import cases, causes, junit, replay
 from simreal_ros.policies import catalog
 from simreal_ros.records import run_folder
 from simreal_ros.records.selection import Selection
@@ -48,7 +48,7 @@ def add(path: Path, rig: str | None, selection: Selection, folder: Path, as_json
         output.print_json({"added": len(new), "cases": listed})
         return
     for cause, count in Counter(case.cause for case in found).most_common():
-        output.field(cause, f"{count}: {cases.CAUSES[cause]}")
+        output.field(cause, f"{count}: {causes.CAUSES[cause]}")
     output.field("added", f"{len(new)} new of {len(files)} misses, in {folder}")
 
 

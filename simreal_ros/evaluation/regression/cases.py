@@ -6,32 +6,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from simreal_ros.calibration import offline
-from simreal_ros.calibration.calibrator import Calibrator
 from simreal_ros.config import documents
 from simreal_ros.config.documents import Document, number, section
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.evaluation import fitted_worlds, simulated_trials
+from simreal_ros.evaluation import fitted_worlds
+from simreal_ros.evaluation.regression.causes import CAUSES, Evidence
 from simreal_ros.measurement.source import Source
-from simreal_ros.records.push import LARGEST, SMALLEST, Outcome, Push
-from simreal_ros.sim.builtin import batch
+from simreal_ros.records.push import LARGEST, SMALLEST, Push
 from simreal_ros.sim.world import World
-from simreal_ros.task.pose import PlanarPose
-from simreal_ros.task.target import Target
 
 FORMAT = 1
-TRIALS = 2000
-# A policy fails a case if it hits this much less often there than one perfect push would.
-MARGIN = 0.2
-CAUSES = {
-    "avoidable": "a better policy would mostly have hit",
-    "scatter": "the strike was sound, and the slide scattered",
-    "sideways": "the slide was long enough, and ended beside the target",
-    "mishap": "the strike was sound, and something else went wrong",
-}
 
 _SCHEMA = section(
     {
@@ -90,11 +76,8 @@ def misses(source: Source, most: int | None = None) -> Iterator[Case]:
     for segment in offline.segments(rig, source.pushes):
         missed = [push for push in segment if push.success is False][:left]
         left -= len(missed)
-        calibrator = Calibrator(rig)
-        for push in segment if missed else ():
-            calibrator.add(push)
-        estimate = calibrator.estimate()
-        outliers = set(estimate.outliers)
+        evidence = Evidence(rig, segment if missed else [])
+        estimate = evidence.estimate
         for push in missed:
             assert push.target is not None
             world = (
@@ -102,31 +85,7 @@ def misses(source: Source, most: int | None = None) -> Iterator[Case]:
                 if estimate.pushes
                 else fitted_worlds.believed(rig)
             )
-            cause = _cause(rig, push, push.target, world, push.trial in outliers)
-            yield _case(rig, push, push.target, world, cause)
-
-
-def best_rate(rig: Rig, world: World, target: float) -> float:
-    targets = np.full(TRIALS, target)
-    trials = simulated_trials.play_best(rig, world, targets, np.random.default_rng(0))
-    return float(trials.hits.mean())
-
-
-def _cause(rig: Rig, push: Push, target: float, world: World, outlier: bool) -> str:
-    """Would this very strike fail the case, and toward the side on which it did miss?"""
-    if push.miss is not None and abs(push.miss) <= rig.targets.tolerance:
-        return "sideways"
-    rate, errs_alike = 0.0, True
-    if push.speed:
-        rng = np.random.default_rng(0)
-        stops = push.start + batch.push(world, np.full(TRIALS, push.speed), rng)
-        rate = float(Target(target).is_hit(PlanarPose(stops), rig.targets).mean())
-        errs_alike = (stops.mean() - target) * (push.miss or 0) >= 0
-    elif push.outcome is not Outcome.DECLINED:
-        rate = 1.0  # nothing is known of the strike
-    if errs_alike and rate < best_rate(rig, world, target) - MARGIN:
-        return "avoidable"
-    return "mishap" if outlier or push.outcome is not Outcome.STOPPED else "scatter"
+            yield _case(rig, push, push.target, world, evidence.cause(push, push.target))
 
 
 def _case(rig: Rig, push: Push, target: float, world: World, cause: str) -> Case:

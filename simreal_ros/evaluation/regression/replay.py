@@ -14,8 +14,8 @@ from simreal_ros.config.backends import Backend
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.evaluation import simulated_trials
-from simreal_ros.evaluation.regression import cases
 from simreal_ros.evaluation.regression.cases import Case
+from simreal_ros.evaluation.regression.causes import MARGIN
 from simreal_ros.policies import catalog
 from simreal_ros.policies.base import Declined, Policy
 from simreal_ros.sim.builtin import batch
@@ -24,6 +24,8 @@ from simreal_ros.task.action import Action
 from simreal_ros.task.pose import PlanarPose
 from simreal_ros.task.target import Target
 from simreal_ros.task.trials import Trials
+
+_TRIALS = 2000
 
 
 class CaseResult(NamedTuple):
@@ -39,8 +41,9 @@ class CaseTask:
 
     def run(self) -> CaseResult:
         case, rig = self.case, self.policy.rig
-        best = cases.best_rate(rig, case.world, case.target)
-        if best <= cases.MARGIN:
+        targets, rng = np.full(_TRIALS, case.target), np.random.default_rng(0)
+        best = float(simulated_trials.play_best(rig, case.world, targets, rng).hits.mean())
+        if best <= MARGIN:
             return CaseResult(True, f"even the best single push hits only {best:.0%} here")
         try:
             self.policy.check(case.target)
@@ -49,11 +52,11 @@ class CaseTask:
             return CaseResult(False, f"declined: {error}")
 
     def _in_batch(self, best: float) -> CaseResult:
-        targets, rng = np.full(cases.TRIALS, self.case.target), np.random.default_rng(0)
+        targets, rng = np.full(_TRIALS, self.case.target), np.random.default_rng(0)
         trials = simulated_trials.play(self.policy, self.case.world, targets, rng)
         rate = float(trials.hits.mean())
         return CaseResult(
-            rate >= best - cases.MARGIN,
+            rate >= best - MARGIN,
             f"hits {rate:.0%} where the best single push hits {best:.0%}, "
             f"and stops {100 * np.mean(trials.box.x - targets):+.1f} cm from the target on average",
         )
