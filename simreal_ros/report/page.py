@@ -13,7 +13,7 @@ from simreal_ros.errors import NotEnoughEvidence
 from simreal_ros.evaluation import fitted_worlds, gate
 from simreal_ros.evaluation.audit import Audit
 from simreal_ros.evaluation.diagnosis import ranking
-from simreal_ros.evaluation.regression import cases
+from simreal_ros.evaluation.regression import cases, causes
 from simreal_ros.measurement.source import Source
 from simreal_ros.report import direction_text, headline, history, next_step, plots, wording
 from simreal_ros.version import __version__
@@ -47,7 +47,7 @@ def _facts(source: Source, path: Path, require: float | None) -> Document:
     ends = [push for push in source.pushes if push.success is not None]
     stopped = any(push.stop and push.final for push in source.pushes)
     try:
-        diagnosis, undiagnosed = ranking.diagnose(source), ""
+        diagnosis, undiagnosed = ranking.diagnose(source, estimate), ""
     except NotEnoughEvidence as error:
         diagnosis, undiagnosed = None, str(error)
     errors = np.abs(past.slides[:, 1:] / past.slides[:, :1] - 1)
@@ -76,7 +76,7 @@ def _facts(source: Source, path: Path, require: float | None) -> Document:
         "undiagnosed": undiagnosed,
         "failures": list(cases.misses(source, _FAILURES_SHOWN)),
         "next": next_step.after(path, source, estimate, judged),
-        "causes": cases.CAUSES,
+        "causes": causes.CAUSES,
     }
 
 

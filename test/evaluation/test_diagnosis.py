@@ -1,6 +1,7 @@
 """`simreal diagnose`, on worlds whose gaps are known."""
 
 import itertools
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from support import one_process
 from support.commands import in_process, simreal
 
+from simreal_ros.calibration import next_push, offline
 from simreal_ros.evaluation.diagnosis import gap, trend
 from simreal_ros.evaluation.diagnosis.ranking import diagnose
 from simreal_ros.measurement.source import Source
@@ -123,3 +125,31 @@ def test_a_noisy_reading_of_the_tips_speed_is_no_gap():
         for push in source.pushes
     ]
     assert kinds(diagnose(source)) == []
+
+
+@pytest.mark.parametrize("measured", [("tip_speed",), ("tip_speed", "launch_speed"), ()])
+def test_the_gaps_quote_the_friction_that_calibrate_gives(rig, measured):
+    """The arm is weak, so the friction from the tip's speed is not that from the commanded one."""
+    rng, pushes = np.random.default_rng(0), []
+    for trial, speed in enumerate(rng.uniform(2.4, 4, 20)):
+        distance = (0.85 * speed) ** 2 / (2 * 9.81 * rng.normal(0.35, 0.005))
+        speeds = dict.fromkeys(measured, 0.85 * speed * rng.normal(1, 0.001))
+        pushes.append(Push(trial, speed=speed, distance=distance, **speeds))
+    source = Source(rig, pushes)
+    estimate = offline.calibrate(source).estimate
+    (evidence,) = (one["evidence"] for one in diagnose(source)["gaps"] if one["kind"] == "contact")
+    assert evidence.startswith(f"The {estimate.friction_name} is {estimate.friction.mean:.3f}, ")
+    assert len(re.findall(r"\d\.\d{3}", evidence)) == 1
+    assert ("the box slides 71%" in evidence) == (measured == ("tip_speed",))
+
+
+def test_calibration_is_not_promised_targets_beyond_the_top_speed(rig):
+    rng, top = np.random.default_rng(0), rig.speeds.max
+    friction = top**2 / (2 * 9.81 * rig.targets.middle)
+    pushes = [
+        Push(trial, speed=speed, distance=speed**2 / (2 * 9.81 * friction) * rng.normal(1, 0.01))
+        for trial, speed in enumerate(top * rng.uniform(0.7, 1, 20))
+    ]
+    source = Source(rig, pushes)
+    expected = next_push.advise(offline.calibrate(source).estimate, rig).success
+    assert [diagnose(source)["calibrated"], expected] == pytest.approx([0.53, 0.53], abs=0.04)

@@ -7,11 +7,13 @@ was measured is compared with the simulator by itself. Links that were not are j
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from simreal_ros.arrays import Floats
+from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import NotEnoughEvidence, listed
 from simreal_ros.evaluation.diagnosis import sideways, trend
@@ -25,6 +27,7 @@ FEWEST = 5
 _MOSTLY = 0.7  # the share of the slides in which a link must be measured for it to be used
 _LATE = 0.03  # s; less is within a frame and a message's way
 _CLEAR_ODDS = 3.5  # as a logarithm
+_ALIKE = 0.02  # two frictions
 
 _CALIBRATE = "Calibrate, and write the friction into your simulator with `simreal export`."
 _EXCITE = "Run `simreal excite`, and name its file as the rig's `arm.actuator`."
@@ -33,13 +36,14 @@ _CAMERA = "Film slides in which the box hardly spins: their tracks give the laun
 _JOINTS = "Record the joint states, which show the tip's speed at contact."
 
 
-def find(rig: Rig, pushes: Sequence[Push]) -> Findings:
-    return _Search(rig, pushes).run()
+def find(rig: Rig, pushes: Sequence[Push], estimate: Estimate) -> Findings:
+    """The ``estimate`` only gives the friction to quote, so that a report has one value for it."""
+    return _Search(rig, pushes, estimate).run()
 
 
 class _Search:
-    def __init__(self, rig: Rig, pushes: Sequence[Push]) -> None:
-        self._rig, self._result = rig, Findings()
+    def __init__(self, rig: Rig, pushes: Sequence[Push], estimate: Estimate) -> None:
+        self._rig, self._estimate, self._result = rig, estimate, Findings()
         self._struck = [p for p in pushes if p.step == 1 and p.outcome is not Outcome.DECLINED]
         slid = [p for p in self._struck if p.outcome is Outcome.STOPPED and p.known_speed]
         if len(slid) < FEWEST:
@@ -102,15 +106,16 @@ class _Search:
     def _launch_alone(self) -> None:
         """Slides that no arm was commanded to make."""
         friction = self._friction(self._speed)
-        self._contact(friction)
+        self._contact(friction, "launch")
         self._leftover_scatter(friction, "contact")
         if friction:
             self._ambiguous(_TAPE, "contact", "sensing")
 
     def _without_launch(self) -> None:
         """All that follows the tip, or the command, shows as one effective friction."""
-        friction = self._friction(self._arm() if "tip_speed" in self._links else self._speed)
-        self._contact(friction, "effective friction")
+        joints = "tip_speed" in self._links
+        friction = self._friction(self._arm() if joints else self._speed)
+        self._contact(friction, "tip's" if joints else "commanded")
         self._leftover_scatter(friction, "unexplained")
         if friction:
             self._ambiguous(f"{_CAMERA} {_TAPE}", "contact", "actuation", "sensing")
@@ -121,9 +126,9 @@ class _Search:
         leaving = self._arm() if joints else self._speed
         blow, friction = self._ratio(launch, leaving), self._friction(launch)
         rescaled = self._friction(launch, math.exp(blow.mean))
-        explains_friction = not rescaled
+        explains_friction, basis = not rescaled, "launch"
         if blow and not blow.slope and (joints or explains_friction):
-            friction = rescaled
+            friction, basis = rescaled, "tip's" if joints else "commanded"
             self._scale(blow, "tip's" if joints else "commanded", explains_friction)
         elif blow:
             self._add(
@@ -131,22 +136,28 @@ class _Search:
             )
             if not (joints or blow.slope):
                 self._ambiguous(f"{_JOINTS} {_TAPE}", "actuation", "sensing")
-        self._contact(friction)
+        self._contact(friction, basis)
         # A track that is badly measured gives a worse friction too.
         expected = self._rig.belief.scatter**2 + float(np.mean(blow.residuals**2)) * 2
         if extra := trend.excess(friction.residuals, expected):
             self._add(self._uneven("contact", "friction", friction, extra))
         self._launch_scatter(blow)
 
-    def _contact(self, friction: Trend, name: str = "friction") -> None:
-        if friction:
-            belief = self._rig.belief.friction
-            evidence = (
-                f"The {name} is {friction.describe(belief, '.3f')}, "
-                f"and the simulator believes {belief:g}."
+    def _contact(self, friction: Trend, basis: str) -> None:
+        """``basis`` names the speed from which ``friction`` was worked out."""
+        if not friction:
+            return
+        belief, size = self._rig.belief.friction, math.exp(friction.mean)
+        name, quoted = self._estimate.friction_name, self._estimate.friction.mean
+        evidence = f"The {name} is {quoted:.3f}, and the simulator believes {belief:g}."
+        # The calibrated value may take in the arm's gain or the camera's scale, or other pushes.
+        if friction.slope or abs(belief * size / quoted - 1) > _ALIKE:
+            lengths = replace(friction, mean=-friction.mean, slope=-friction.slope)
+            evidence += (
+                f" As a share of its prediction from the {basis} speed, "
+                f"the box slides {lengths.describe()}."
             )
-            size = math.exp(friction.mean)
-            self._add(Finding("contact", size, evidence, _CALIBRATE, lambda v: -friction.at(v)))
+        self._add(Finding("contact", size, evidence, _CALIBRATE, lambda v: -friction.at(v)))
 
     def _arm(self) -> Floats:
         """Returns the tip's speeds. Scatter that the slides do not follow is the encoders'."""
@@ -163,11 +174,11 @@ class _Search:
         return tip_speed
 
     def _weak(self, gain: Trend, what: str, of: str, cure: str) -> Finding:
-        evidence = f"As a share of the {of} speed, the {what} {gain.describe(1, '.0%')}."
+        evidence = f"As a share of the {of} speed, the {what} {gain.describe()}."
         return Finding("actuation", math.exp(gain.mean), evidence, cure, lambda v: 2 * gain.at(v))
 
     def _scale(self, blow: Trend, of: str, explains_friction: bool) -> None:
-        evidence = f"At every speed the camera shows {blow.describe(1, '.0%')} of the {of} speed"
+        evidence = f"At every speed the camera shows {blow.describe()} of the {of} speed"
         evidence += ", and the friction is off by the same factor." if explains_friction else "."
         cure = "Check the printed markers' size, the rig's `box.size` and the camera's calibration."
         self._add(Finding("sensing", math.exp(blow.mean), evidence, cure, blow.at))

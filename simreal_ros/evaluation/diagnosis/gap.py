@@ -52,7 +52,14 @@ def success(rig: Rig, findings: Sequence[Finding], calibrated: bool = False) -> 
 
     targets = rig.targets.evenly(60)
     speeds = slide.speed_for(targets, rig.belief.friction)
-    stops = targets * np.exp(0 if calibrated else sum(one.bias(speeds) for one in findings))
+
+    def slid(speeds: Floats) -> Floats:
+        bias = sum(one.bias(speeds) for one in findings)
+        return np.asarray(slide.distance(speeds, rig.belief.friction) * np.exp(bias))
+
+    # Calibration brings no target within the reach of the rig's speeds.
+    reach = slid(np.array([rig.speeds.min, rig.speeds.max]))
+    stops = np.clip(targets, *reach) if calibrated else slid(speeds)
     scatter = rig.belief.scatter**2 + sum(one.scatter for one in findings)
     noise = rig.believed_sensor_noise**2 + sum(one.noise for one in findings)
     spread, tolerance = np.sqrt(scatter * stops**2 + noise + 1e-12), rig.targets.tolerance

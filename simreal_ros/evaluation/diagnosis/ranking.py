@@ -2,7 +2,8 @@
 
 from statistics import median
 
-from simreal_ros.calibration import offline
+from simreal_ros.calibration import next_push, offline
+from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.config.documents import Document
 from simreal_ros.evaluation.diagnosis import findings, gap
 from simreal_ros.measurement.source import Source
@@ -10,14 +11,18 @@ from simreal_ros.measurement.source import Source
 _FEWEST_SINCE_A_CHANGE = 10
 
 
-def diagnose(source: Source) -> Document:
-    """The gaps, largest first. One whose removal would lose success has a share of zero."""
+def diagnose(source: Source, estimate: Estimate | None = None) -> Document:
+    """The gaps, largest first. One whose removal would lose success has a share of zero.
+
+    ``estimate`` is the source's calibration, where the caller has it already.
+    """
+    estimate = estimate or offline.calibrate(source).estimate
     rig, pushes, notes = source.rig, source.pushes, []
     latest = offline.segments(rig, pushes)[-1]
     if _FEWEST_SINCE_A_CHANGE <= len(latest) < len(pushes):
         notes.append(f"The world changed at trial {latest[0].trial}. This is of the time since.")
         pushes = latest
-    result = findings.find(rig, pushes)
+    result = findings.find(rig, pushes, estimate)
     typical = median(push.distance for push in pushes if push.distance)
     if not rig.targets.min / 3 < typical < 3 * rig.targets.max:
         notes.append(
@@ -37,11 +42,14 @@ def diagnose(source: Source) -> Document:
         return {kind: max(round(value, 9), 0.0) for kind, value in values.items()}
 
     lost, remaining = losses(calibrated=False), losses(calibrated=True)
+    at_best = gap.success(rig, result.found, calibrated=True)
+    if estimate.record.overrules:  # then the gaps that were found are not all there is
+        at_best = min(at_best, next_push.advise(estimate, rig).success)
     return {
         "pushes": len(pushes),
         "simulated": gap.success(rig, []),
         "real": gap.success(rig, result.found),
-        "calibrated": gap.success(rig, result.found, calibrated=True),
+        "calibrated": at_best,
         "gaps": [
             {
                 "kind": kind,

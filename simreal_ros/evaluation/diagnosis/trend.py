@@ -60,11 +60,13 @@ class Trend:
         level = self.mean if self else 0.0
         return np.asarray(level + self.slope * (np.clip(speed, *self.speeds) - self.middle))
 
-    def describe(self, unit: float, form: str) -> str:
-        """The value in words, where a ratio of 1 stands for ``unit``."""
+    def describe(
+        self,
+    ) -> str:
+        """The ratio in percent: at the slowest and the fastest speed, if it has a slope."""
         if not self.slope:
-            return format(unit * math.exp(self.mean), form)
-        ends = [f"{unit * np.exp(self.at(v)):{form}} at {v:.1f} m/s" for v in self.speeds]
+            return f"{math.exp(self.mean):.0%}"
+        ends = [f"{np.exp(self.at(v)):.0%} at {v:.1f} m/s" for v in self.speeds]
         return " and ".join(ends)
 
 
