@@ -84,7 +84,7 @@ def identify(
     written = {"model": str(found.save(folder)) if found.improved else None}
     picture = replay_plots.overview(found)
     output.write_new(files["ranges"], found.ranges().encode())
-    output.write_new(files["plot"], picture)
+    output.write_new(files["plot"], picture.wide)
     output.write_new(
         files["report"], correction_page.render(found, model.name, source.name, picture)
     )

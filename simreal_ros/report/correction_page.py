@@ -4,12 +4,13 @@ import difflib
 
 from simreal_ros.identification.correction import Correction
 from simreal_ros.report import page, replay_text
+from simreal_ros.report.drawing import Plot
 from simreal_ros.version import __version__
 
 _LINES_SHOWN = 120
 
 
-def render(found: Correction, model: str, source: str, picture: bytes) -> bytes:
+def render(found: Correction, model: str, source: str, picture: Plot) -> bytes:
     after = found.after.by_part
     parts = [
         (

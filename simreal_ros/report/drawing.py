@@ -1,7 +1,7 @@
 """What all plots share. Matplotlib is slow to import, so that waits until one is drawn."""
 
 import io
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from simreal_ros.arrays import Floats
 
@@ -10,6 +10,14 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 GOOD, BAD, LINE, FAINT = "#1b7f5c", "#c8401e", "#1f5fa8", "#666666"
+NARROW = 4.3  # inches: a figure whose labels can still be read at a phone's width
+
+
+class Plot(NamedTuple):
+    """One plot as two PNGs: for a desktop, and for a phone."""
+
+    wide: bytes
+    narrow: bytes
 
 
 def figure(width: float, height: float, dpi: int = 110) -> "Figure":

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_SIZE, _WIDE, _DPI = (4.3, 3.3), 7.0, 170
+_SIZE, _WIDE, _DPI = (drawing.NARROW, 3.3), 7.0, 170
 _MOST_POINTS = 3000
 
 
@@ -56,17 +56,21 @@ def stops(ends: list[Push], targets: Targets) -> bytes:
     return _finish(figure, axes)
 
 
-def from_above(pushes: Sequence[Push], rig: Rig) -> bytes:
+def from_above(pushes: Sequence[Push], rig: Rig) -> drawing.Plot:
     """The lane, to scale. Each miss is joined to its target, and the first trial is named."""
-    from matplotlib.patches import Rectangle
-
     stopped = [push for push in pushes if push.stop and push.final]
     shown = stopped[:: len(stopped) // _MOST_POINTS + 1]
+    return drawing.Plot(_lane(shown, rig, _WIDE), _lane(shown, rig, drawing.NARROW))
+
+
+def _lane(shown: list[Push], rig: Rig, width: float) -> bytes:
+    from matplotlib.patches import Rectangle
+
     rows = [(p.stop.x, p.stop.y, p.target, p.target_y, p.success) for p in shown if p.stop]
     x, y, target_x, target_y, hit = np.array(rows, dtype=float).T
     (long, wide, _), missed, side = rig.box.size, hit == 0, rig.lane.width / 2
     far, edge = 1.05 * max(x.max(), rig.targets.max) + long, 1.15 * max(side, np.abs(y).max())
-    figure = drawing.figure(_WIDE, min(_WIDE * 2 * edge / (far + long), 2.6) + 1.1, _DPI)
+    figure = drawing.figure(width, min((width - 0.9) * 2 * edge / (far + long), 2.6) + 1.0, _DPI)
     axes = figure.add_subplot(aspect="equal", xlim=(-long, far), ylim=(-edge, edge))
     axes.fill_between([-long, rig.lane.length], -side, side, color="#f0f0f0", lw=0)
     axes.add_patch(Rectangle((-long / 2, -wide / 2), long, wide, color=FAINT, lw=0, label="start"))
@@ -94,5 +98,6 @@ def _panel() -> tuple["Figure", "Axes"]:
 
 
 def _finish(figure: "Figure", axes: "Axes", columns: int = 2) -> bytes:
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, frameon=False, fontsize=9)
+    tight = {"handletextpad": 0.3, "columnspacing": 0.8, "handlelength": 1.4, "borderaxespad": 0}
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, frameon=False, **tight)
     return drawing.png(figure)

@@ -22,14 +22,19 @@ _STYLES: tuple[dict[str, Any], ...] = (
 )
 
 
-def overview(found: Correction) -> bytes:
+def overview(found: Correction) -> drawing.Plot:
     """Two views of the held-out trial that is typical after the fit, and the error of each."""
+    return drawing.Plot(_overview(found, narrow=False), _overview(found, narrow=True))
+
+
+def _overview(found: Correction, narrow: bool) -> bytes:
     measure = "position" if "position" in found.after.error else "joints"
     errors = {name: one[measure] for name, one in found.after.by_trial.items() if measure in one}
     typical = sorted(errors, key=errors.__getitem__)[len(errors) // 2]
     episode, tracks = _tracks(found, typical)
-    figure = drawing.figure(3 * _PANEL[0], _PANEL[1] + 0.3, _DPI)
-    first, second, last = figure.subplots(1, 3)
+    width, height = (drawing.NARROW, 3 * _PANEL[1]) if narrow else (3 * _PANEL[0], _PANEL[1])
+    figure = drawing.figure(width, height + 0.3, _DPI)
+    first, second, last = figure.subplots(*(3, 1) if narrow else (1, 3))
     parts = found.before.by_part
     joints = sorted(
         episode.joints,
@@ -46,7 +51,8 @@ def overview(found: Correction) -> bytes:
     first.set_title(f"held-out trial {typical}", fontsize=10, loc="left", parse_math=False)
     _errors(last, found, measure)
     figure.suptitle(" ")  # room for the legend, which Matplotlib 3.6 cannot lay out
-    figure.legend(*first.get_legend_handles_labels(), loc="upper left", ncols=3, frameon=False)
+    entries, tight = first.get_legend_handles_labels(), {"handlelength": 1.3, "columnspacing": 0.8}
+    figure.legend(*entries, loc="upper left", ncols=3, frameon=False, handletextpad=0.4, **tight)
     return drawing.png(figure)
 
 

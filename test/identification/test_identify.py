@@ -4,6 +4,7 @@ import contextlib
 import difflib
 import io
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import mujoco
 import numpy as np
 import pytest
 import yaml
-from support import altered, witness
+from support import altered, phone, witness
 from support.cluster import cluster
 from support.commands import in_process
 
@@ -210,3 +211,11 @@ def test_ten_real_tosses_predict_others_to_15_percent_of_the_cubes_width(data, t
     assert witness.toss_error(found.save(tmp_path / "out"), others)[0] < 0.15
     assert by_name(found)["cube.friction"].mean == pytest.approx(0.18, abs=0.02)
     assert not by_name(found)["cube.mass"].identified
+
+
+@pytest.mark.slow
+def test_the_report_can_be_read_on_a_phone(slid, tmp_path):
+    page = Path(slid[0]["report"]).read_text().replace("&lt;b&gt;$x", "left_shoulder_lift")
+    assert "<td>left_shoulder_lift.friction</td><td>" in page
+    page = re.sub(r"<td>0\.\d+</td>", "<td>-0.0009848</td>", page)
+    assert phone.faults(written(tmp_path, page, "report.html")) == []
