@@ -68,7 +68,7 @@ class Forecasts:
             if push.known_direction is not None:
                 aside = expected * math.tan(push.known_direction - angle)
         stop = PlanarPose(push.distance or 0.0, aside) if push.outcome is Outcome.STOPPED else None
-        return chance, Result.of(stop, Target(expected), targets)
+        return chance, Result.of(push.outcome, stop, Target(expected), targets)
 
 
 def _distance(speed: float, curve: Curve, age: int) -> float:

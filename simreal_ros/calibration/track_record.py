@@ -19,6 +19,7 @@ from simreal_ros.arrays import Floats
 from simreal_ros.config.documents import Document
 from simreal_ros.config.sections import Targets
 from simreal_ros.errors import InputError
+from simreal_ros.records.push import Outcome
 from simreal_ros.task.pose import PlanarPose
 from simreal_ros.task.target import Target
 
@@ -39,6 +40,7 @@ _LEAST_LIKELIHOOD = 1e-6  # a forecast of exactly 0 or 1 has been rounded
 # The share of wide misses. Among those that a model expects, it is their chance to this power, as
 # for errors with Student's t tails. It is at most the share among the unexpected ones.
 _WIDE_EXPONENT, _WIDE_IF_UNEXPECTED = 0.8, 0.65
+_ACCIDENT = 0.002  # the chance of a miss that says nothing of the model, as from a stray hand
 
 
 class Result(IntEnum):
@@ -47,10 +49,15 @@ class Result(IntEnum):
     HIT, NARROW_MISS, WIDE_MISS = range(3)
 
     @classmethod
-    def of(cls, stop: PlanarPose | None, target: Target, targets: Targets) -> "Result":
-        """``stop`` is None for a box that did not come to rest freely."""
+    def of(
+        cls, outcome: Outcome, stop: PlanarPose | None, target: Target, targets: Targets
+    ) -> "Result":
+        """``stop`` is None for a box that did not come to rest freely.
+
+        A strike that was called off is a miss, but shows nothing wrong with the model's slide.
+        """
         if stop is None:
-            return cls.WIDE_MISS
+            return cls.NARROW_MISS if outcome is Outcome.ABORTED else cls.WIDE_MISS
         if target.is_hit(stop, targets):
             return cls.HIT
         halfway = PlanarPose((stop.x + target.x) / 2, (stop.y + target.y) / 2)
@@ -103,7 +110,8 @@ class TrackRecord:
         expected = 1 - np.maximum(hit, forecasts)
         share = np.minimum((1 - forecasts) ** _WIDE_EXPONENT, _WIDE_IF_UNEXPECTED)
         wide = share * expected + _WIDE_IF_UNEXPECTED * (1 - hit - expected)
-        likelihoods = np.choose(np.array(self.results, int)[:, None], [hit, 1 - hit - wide, wide])
+        chances = [hit, 1 - hit - wide + _ACCIDENT, wide + _ACCIDENT]
+        likelihoods = np.choose(np.array(self.results, int)[:, None], chances)
         belief = _PRIOR
         for likelihood in np.maximum(likelihoods, _LEAST_LIKELIHOOD):
             belief = belief * likelihood

@@ -117,7 +117,7 @@ class Policy:
             target = Target(push.target, push.target_y)
         else:
             return
-        result = Result.of(push.stop, target, self.rig.targets)
+        result = Result.of(push.outcome, push.stop, target, self.rig.targets)
         for index, one in enumerate(made[:2]):
             # Before there were track records, the chance was the model's own.
             forecast = one.chance if one.forecast is None else one.forecast

@@ -52,6 +52,15 @@ def test_a_long_good_record_does_not_hide_a_collapse_nor_a_bad_one_a_recovery():
     assert record_of(bad * 50 + good * 10).correct(0.9) > 0.8
 
 
+@pytest.mark.parametrize("forecast", [0.9, 0.99, 0.9999])
+def test_one_accident_or_stop_does_not_overrule_a_good_record(rig, forecast):
+    """Under --min-chance it would end all strikes, and so could never be lived down."""
+    stopped = Result.of(Outcome.ABORTED, None, Target(1.0), rig.targets)
+    for result in (Result.WIDE_MISS, stopped):
+        record = record_of([(forecast, Result.HIT)] * 25 + [(forecast, result)])
+        assert not record.overrules
+
+
 @given(TRIALS, st.floats(0, 1), st.floats(0, 1))
 def test_any_record_gives_chances_in_their_order_and_survives_a_file(trials, first, second):
     record = record_of(trials)
@@ -63,7 +72,9 @@ def test_any_record_gives_chances_in_their_order_and_survives_a_file(trials, fir
 
 def test_a_miss_is_narrow_up_to_twice_the_tolerance(rig):
     stops = [PlanarPose(x) for x in (1.04, 0.91, 1.11)]
-    results = [Result.of(stop, Target(1.0), rig.targets) for stop in (*stops, None)]
+    results = [
+        Result.of(Outcome.STOPPED, stop, Target(1.0), rig.targets) for stop in (*stops, None)
+    ]
     assert results == [Result.HIT, Result.NARROW_MISS, Result.WIDE_MISS, Result.WIDE_MISS]
 
 
