@@ -1,6 +1,7 @@
 """``simreal compare``."""
 
-from pathlib import Path
+from collections.abc import Iterator
+from dataclasses import replace
 
 import click
 
@@ -10,14 +11,19 @@ from simreal_ros.config.options import RunOptions
 from simreal_ros.config.resources import user_path
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError, NotEnoughEvidence
-from simreal_ros.evaluation import comparison
-from simreal_ros.evaluation.comparison import Entry
+from simreal_ros.evaluation import push_comparison, result_tables
+from simreal_ros.evaluation.comparison import Comparison
+from simreal_ros.evaluation.push_comparison import Contender
+from simreal_ros.measurement import source
 from simreal_ros.policies import catalog
 from simreal_ros.records import bag_reader
 from simreal_ros.records.run_folder import RunFolder
 from simreal_ros.records.selection import Selection
+from simreal_ros.records.table.results import ResultTable
 from simreal_ros.report.wording import percent
 from simreal_ros.sim.world import World
+
+_TOO_FEW = "give two or more runs, bags and tables; or two or more policies"
 
 
 @click.command()
@@ -39,23 +45,33 @@ def compare(
 ) -> int:
     """Say which of several runs or policies is the best. Look as often as you like.
 
-    Runs, bags and tables are judged by their trials. Policies are played in the rig's simulated
-    world, after --practice pushes, until the answer is known or --trials are made. With three or
-    more, it also says how well simulation predicts their order.
+    Runs, bags and tables are judged by their trials. A table may be of any task: it needs only a
+    column 'success', and may hold several policies, in a column 'policy'. Policies by name are
+    played in the rig's simulated world, after --practice pushes, until the answer is known or
+    --trials are made. With three or more, it also says how well simulation predicts their order.
     """
     kinds = {_is_policy(name) for name in names}
-    if len(names) < 2 or len(kinds) > 1:
-        raise InputError("give two or more runs, bags and tables; or two or more policies")
-    if kinds == {True}:
+    played = kinds == {True}
+    if len(kinds) > 1 or (played and len(names) < 2):
+        raise InputError(_TOO_FEW)
+    notes: list[str] = []
+    used: Rig | None
+    if played:
         used = Rig.load(rig or RunOptions.rig, overrides)
-        entries = comparison.play(names, used, World.load(rig or RunOptions.rig, overrides), **play)
+        world = World.load(rig or RunOptions.rig, overrides)
+        contenders = push_comparison.play(names, used, world, **play)
     elif overrides:
         raise InputError(
             "--set changes the simulated world, and recorded trials are not played in it"
         )
     else:
-        used, entries = _recorded(names, rig, selection)
-    found = comparison.compare(used, entries) | {"stand_in": kinds == {True}}
+        used, contenders = _recorded(names, Rig.load(rig) if rig else None, selection, notes)
+    if len(contenders) < 2:
+        raise InputError(f"{_TOO_FEW}. One table will do if it has a column 'policy'")
+    compared = Comparison([one.entry for one in contenders])
+    found: Document = compared.summary() | {"stand_in": played, "notes": notes + compared.notes}
+    found["ranking"] = used and push_comparison.ranking(used, contenders, found["entries"])
+    output.notes(found["notes"])
     if as_json:
         output.print_json(found)
     else:
@@ -71,18 +87,40 @@ def _is_policy(name: str) -> bool:
 
 
 def _recorded(
-    names: tuple[str, ...], rig: str | None, selection: Selection
-) -> tuple[Rig, list[Entry]]:
-    read, entries = [sources.read(Path(name), rig, selection, judged=True) for name in names], []
-    for name, source in zip(names, read, strict=True):
-        saved = RunFolder(user_path(name)).policy
-        needed = not rig and any(push.step > 1 for push in source.pushes)  # to simulate its nudges
-        policy = catalog.make(str(saved), source.rig) if needed and saved.exists() else None
-        simulable = policy if policy and not policy.corrects else None
-        entries.append(comparison.recorded(name, source, simulable))
-    if len({(source.rig.name, source.rig.targets) for source in read}) > 1:
-        output.note("Note: these differ in their rig or its targets, and so in their task")
-    return read[0].rig, entries
+    names: tuple[str, ...], rig: Rig | None, selection: Selection, notes: list[str]
+) -> tuple[Rig | None, list[Contender]]:
+    """The contenders, and the rig of the first that is of the box task. Adds to ``notes``."""
+    contenders: list[Contender] = []
+    rigs, alone = [], len(names) == 1
+    for name in names:
+        found = source.read_trials(user_path(name), rig, selection)
+        if isinstance(found, ResultTable):
+            contenders += map(Contender, result_tables.entries(found, name, alone))
+        else:
+            contenders += _of_pushes(name, found, rig, selection, alone)
+            rigs.append(found.rig)
+        notes += found.notes if alone else (f"{name}: {note}" for note in found.notes)
+    if len({(one.name, one.targets) for one in rigs}) > 1:
+        notes.append("these differ in their rig or its targets, and so in their task")
+    return next(iter(rigs), None), contenders
+
+
+def _of_pushes(
+    name: str, recorded: source.Source, rig: Rig | None, selection: Selection, alone: bool
+) -> Iterator[Contender]:
+    path, policies = user_path(name), recorded.policies
+    if len(policies) > 1:
+        names = result_tables.entry_names(name, policies, alone)
+        for own_name, one in zip(names, policies, strict=True):
+            own = source.read(path, rig, replace(selection, policy=one), judged=True)
+            yield push_comparison.recorded(own_name, own, None)
+        return
+    saved = RunFolder(path).policy
+    needed = not rig and any(push.step > 1 for push in recorded.pushes)  # to simulate its nudges
+    policy = catalog.make(str(saved), recorded.rig) if needed and saved.exists() else None
+    yield push_comparison.recorded(
+        name, recorded, policy if policy and not policy.corrects else None
+    )
 
 
 def _print(found: Document) -> None:
@@ -90,7 +128,7 @@ def _print(found: Document) -> None:
     output.table(
         [
             "in the simulated world" if found["stand_in"] else "",
-            "hits",
+            "successes",
             "rate",
             "bounds",
             *simulators,
@@ -98,7 +136,8 @@ def _print(found: Document) -> None:
         [
             [
                 row["name"] + (" (still learning)" if row["learning"] else ""),
-                f"{row['successes']} of {row['trials']}",
+                f"{row['successes']} of {row['trials']}"
+                + (f" ({row['unmeasured']} unmeasured)" if row["unmeasured"] else ""),
                 percent(row["success"]),
                 f"{percent(row['low'])} to {percent(row['high'])}",
                 *(percent(row[name]) for name in simulators),
@@ -112,6 +151,9 @@ def _print(found: Document) -> None:
         click.echo(f"\nInconclusive. At these rates it takes about {more} more trials of each.")
     else:
         click.echo("\nInconclusive. At these rates no number of trials would tell.")
+    click.echo(f"This assumes that each entry's {found['assumes']}.")
+    if any(row["unmeasured"] for row in found["entries"]):
+        click.echo("An unmeasured trial counts against its entry's win, and never toward its loss.")
     for name in simulators:
         ranking = found["ranking"][name]
         correlation = "none" if ranking["correlation"] is None else f"{ranking['correlation']:.2f}"

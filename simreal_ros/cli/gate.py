@@ -1,19 +1,23 @@
 """``simreal gate``."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from simreal_ros.calibration import offline
 from simreal_ros.cli import flags, output, sources
 from simreal_ros.config.resources import user_path
 from simreal_ros.config.rig import Rig
-from simreal_ros.evaluation import fitted_worlds, sittings
+from simreal_ros.evaluation import audit, fitted_worlds, result_tables, sittings
 from simreal_ros.evaluation import gate as gates
 from simreal_ros.evaluation.audit import Audit
 from simreal_ros.evaluation.sittings import Sitting
 from simreal_ros.measurement import source
+from simreal_ros.measurement.source import Source
 from simreal_ros.records.selection import Selection
+from simreal_ros.records.table.results import ResultTable
 from simreal_ros.report.wording import percent
 
 
@@ -23,41 +27,73 @@ from simreal_ros.report.wording import percent
 )
 @sources.rig_option
 @sources.selection_options
+@sources.policy_option
 @click.option("--require", default=gates.USUAL, show_default=True, help="The success rate to show.")
 @flags.json
 def gate(
-    paths: tuple[Path, ...], rig: str | None, selection: Selection, require: float, as_json: bool
+    paths: tuple[Path, ...],
+    rig: str | None,
+    selection: Selection,
+    policy: str | None,
+    require: float,
+    as_json: bool,
 ) -> int:
     """Say whether the robot is fit to deploy. Look as often as you like.
 
-    Several runs of one frozen policy count as one sequence, in the order given. The exit status is
-    0 for pass, 1 for fail and 3 for inconclusive.
+    A SOURCE is a run, a bag, or a table of any task's trials, which needs only a column 'success'.
+    Several of one frozen policy count as one sequence, in the order given. The exit status is 0 for
+    pass, 1 for fail and 3 for inconclusive.
     """
     gates.check_requirement(require)
-    recorded = sittings.join(_read(paths, Rig.load(rig) if rig else None, selection))
-    result = offline.calibrate(recorded)
-    judged = Audit.of(recorded, require, result.changed_at)
-    notes = recorded.notes + judged.notes
-    for text in notes:
-        output.note(f"Note: {text}")
-    simulated = fitted_worlds.simulated_success(recorded, result.estimate)
+    paths, selection = tuple(map(user_path, paths)), replace(selection, policy=policy)
+    named = Rig.load(rig) if rig else None
+    judged: gates.Gate | Audit
+    found = [source.read_trials(path, named, selection) for path in paths]
+    tables = [one for one in found if isinstance(one, ResultTable)]
+    if plain := len(tables) == len(found):
+        judged, simulated = result_tables.gate(tables, require), None
+        notes = result_tables.notes(tables)
+        if named:
+            notes = [*notes, "--rig was not used: it judges a target and a distance"]
+    else:
+        recorded = sittings.join(_sittings(paths, found, named, selection))
+        result = offline.calibrate(recorded)
+        judged = Audit.of(recorded, require, result.changed_at)
+        simulated = fitted_worlds.simulated_success(recorded, result.estimate)
+        notes = recorded.notes + _other_requirement(recorded, require)
+    output.notes(notes := notes + judged.notes)
     if as_json:
-        output.print_json(judged.summary() | {"simulated": simulated, "notes": notes})
+        summary = audit.WITHOUT_A_RIG | judged.summary()
+        output.print_json(summary | {"simulated": simulated, "notes": notes})
     else:
         output.print_verdict(judged)
+        if plain:
+            output.field("judged by", result_tables.basis(tables))
         if simulated is not None:
             output.field("simulated", f"at best {percent(simulated)}: an upper bound, not evidence")
     return gates.EXIT_STATUS[judged.verdict].command
 
 
-def _read(paths: tuple[Path, ...], rig: Rig | None, selection: Selection) -> list[Sitting]:
-    """What names no rig is judged by that of a run beside it."""
+def _sittings(
+    paths: tuple[Path, ...],
+    found: list[Source | ResultTable],
+    rig: Rig | None,
+    selection: Selection,
+) -> list[Sitting]:
+    """Beside pushes, every table is one of pushes. What names no rig is judged by a run's."""
+    runs = (one.rig for one in found if isinstance(one, Source) and one.info)
+    shared, joined = None if rig else next(runs, None), []
+    for path, one in zip(paths, found, strict=True):
+        if isinstance(one, ResultTable) or (shared and not one.info):
+            one = source.read(path, rig, selection, shared, judged=True)
+        result_tables.check_one_policy(path, one.policies)
+        joined.append(Sitting(path, one))
+    return joined
 
-    def read(path: Path, fallback: Rig | None = None) -> Sitting:
-        return Sitting(path, source.read(path, rig, selection, fallback, judged=True))
 
-    found = [read(user_path(path)) for path in paths]
-    shared = next((one.source.rig for one in found if one.source.info), None)
-    if rig or not shared:
-        return found
-    return [one if one.source.info else read(one.path, shared) for one in found]
+def _other_requirement(recorded: Source, require: float) -> list[str]:
+    own = recorded.info.gate if recorded.info else None
+    given = click.get_current_context().get_parameter_source("require") != ParameterSource.DEFAULT
+    if given or own in (None, require):
+        return []
+    return [f"the run's own gate was not at {require:g}: for its verdict, give --require {own:g}"]

@@ -15,6 +15,7 @@ from simreal_ros.config.documents import Document
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.evaluation.audit import Audit
+from simreal_ros.evaluation.gate import Gate
 from simreal_ros.records.run_folder import is_taken, write_file
 from simreal_ros.report import direction_text
 from simreal_ros.report.wording import interval, percent
@@ -41,6 +42,11 @@ def print_json(document: Document) -> None:
 
 def note(text: str) -> None:
     click.echo(text, err=True)
+
+
+def notes(texts: Iterable[str]) -> None:
+    for text in texts:
+        note(f"Note: {text}")
 
 
 def progress(label: str, items: Iterable[Item], count: int) -> Iterator[Item]:
@@ -95,10 +101,10 @@ def print_estimate(estimate: Estimate, rig: Rig | None = None) -> None:
         field(label, text)
 
 
-def print_verdict(judged: Audit) -> None:
+def print_verdict(judged: Audit | Gate) -> None:
     found = judged.summary()
     field(judged.verdict.upper(), judged.explain())
-    if judged.gate.trials:
+    if found["trials"]:
         field("success", f"at least {percent(found['low'])}, at most {percent(found['high'])}")
     for label, text in judged.facts():
         field(label, text)

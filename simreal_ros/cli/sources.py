@@ -20,6 +20,7 @@ from simreal_ros.records.selection import AUTOMATIC, Selection
 rig_option = click.option(
     "--rig", help="A bundled rig, or a rig file.  [default: the bag's own, or gym]"
 )
+policy_option = click.option("--policy", metavar="NAME", help="One of several policies in a table.")
 
 
 def selection_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -67,8 +68,7 @@ def read(
     recorded = source.read(
         user_path(path), Rig.load(rig) if rig else None, selection, judged=judged
     )
-    for text in recorded.notes:
-        output.note(f"Note: {text}")
+    output.notes(recorded.notes)
     return recorded
 
 

@@ -49,9 +49,12 @@ def replay_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def keywords(selection: Selection) -> dict[str, Any]:
     """As the library's functions take it."""
-    return dict(
-        zip(("namespace", "topic", "frame", "columns"), vars(selection).values(), strict=True)
-    )
+    return {
+        "namespace": selection.namespace,
+        "topic": selection.topics,
+        "frame": selection.frames,
+        "columns": selection.columns,
+    }
 
 
 @click.command()

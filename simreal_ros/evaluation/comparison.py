@@ -1,119 +1,170 @@
-"""Which of several policies or runs is the better, and whether simulation could have told."""
+"""Which of several policies is the best, from the results of any task's trials.
+
+A winner must be shown to beat each rival, with its own unmeasured trials taken as failures and the
+rival's as successes. As in a gate, failures that come in streaks count as fewer trials.
+"""
 
 import itertools
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
-from simreal_ros.calibration.calibrator import Calibrator
 from simreal_ros.config.documents import Document
-from simreal_ros.config.rig import Rig
-from simreal_ros.errors import InputError, NotEnoughEvidence
-from simreal_ros.evaluation import fitted_worlds, sequential, simulated_trials
-from simreal_ros.measurement.source import Source
-from simreal_ros.policies import catalog
-from simreal_ros.policies.base import Policy
-from simreal_ros.policies.demonstrations import Teleop
-from simreal_ros.records.push import Push
-from simreal_ros.sim.builtin import batch
-from simreal_ros.sim.world import World
+from simreal_ros.evaluation import sequential, streaks
+from simreal_ros.evaluation.gate import ASSUMPTION
+from simreal_ros.evaluation.sequential import Counts
+from simreal_ros.evaluation.streaks import Streaks
+from simreal_ros.records.scores import Scored
 
-_SIMULATED_TRIALS = 10_000
-_FEWEST_TO_RANK = 3
+# Stricter than a gate's: every entry is checked, and a rival's failures may be many.
+_STREAK_LEVEL = 0.01
 
 
-@dataclass
+@dataclass(frozen=True)
 class Entry:
-    """``results`` are its trials. ``slides`` are the pushes that a simulator may be fitted to.
+    """One policy's trials, in order. ``learning`` says that it was not frozen for them.
 
-    Simulation plays its ``policy`` if there is one, and otherwise repeats its ``strikes``.
+    If they are ``timed``, as in a recording, nobody can have changed that order.
     """
 
     name: str
-    results: list[bool]
-    slides: Sequence[Push]
-    strikes: list[tuple[float, float]] = field(default_factory=list)  # target and speed
-    policy: Policy | None = None
+    succeeded: NDArray[np.bool_]
+    measured: NDArray[np.bool_]
     learning: bool = False
+    timed: bool = False
+
+    @classmethod
+    def of(cls, name: str, records: Iterable[Scored], timed: bool = False) -> "Entry":
+        """The trials of the frozen policy or, if it never was frozen, all of them."""
+        ends = ((r.success, r.measured, r.frozen) for r in records if r.success is not None)
+        succeeded, measured, frozen = np.fromiter(ends, np.dtype((bool, 3))).T
+        counted = frozen == frozen.any()
+        return cls(name, succeeded[counted], measured[counted], not frozen.any(), timed)
+
+    def first(self, count: int) -> "Entry":
+        return replace(self, succeeded=self.succeeded[:count], measured=self.measured[:count])
+
+    @cached_property
+    def trials(self) -> int:
+        return len(self.succeeded)
+
+    @cached_property
+    def successes(self) -> int:
+        return int(self.succeeded.sum())
+
+    @cached_property
+    def unmeasured(self) -> int:
+        return int((~self.measured).sum())
 
     @property
-    def counts(self) -> tuple[int, int]:
-        return sum(self.results), len(self.results)
+    def measured_rate(self) -> float:
+        return self.successes / max(self.trials - self.unmeasured, 1)
+
+    @cached_property
+    def streaks(self) -> Streaks | None:
+        return streaks.find(np.flatnonzero(~self.succeeded), self.trials, _STREAK_LEVEL)
+
+    @property
+    def is_sorted(self) -> bool:
+        """Whether its successes may have been put before all its other trials, or after them."""
+        return not self.timed and int(np.diff(self.succeeded).sum()) <= 1
 
 
-def recorded(name: str, source: Source, policy: Policy | None) -> Entry:
-    """The trials of the frozen policy or, if it never was frozen, all of them."""
-    ends = [push for push in source.pushes if push.success is not None]
-    frozen = any(push.frozen for push in ends)
-    counted = [push for push in source.pushes if push.frozen == frozen and push.target]
-    if not ends:
-        raise NotEnoughEvidence(f"{name} holds no trial with a target")
-    nudged = any(push.step > 1 for push in counted)
-    return Entry(
-        name,
-        [bool(push.success) for push in ends if push.frozen == frozen],
-        source.pushes,
-        [] if nudged else [(p.target, p.speed) for p in counted if p.target and p.speed],
-        policy if nudged else None,
-        learning=not frozen,
-    )
+class Comparison:
+    """Of two or more entries, each with a trial or more.
 
+    Whatever their rates, and however often they are compared, the probability of ever naming a
+    ``winner`` that is not the one best is at most 5%. With K entries, that takes one of K mistakes:
+    one of the K - 1 others beats a truly best entry, or that entry beats its equal. So each test is
+    at 5% / K.
+    """
 
-def play(
-    names: Sequence[str], rig: Rig, world: World, practice: int, trials: int, seed: int
-) -> list[Entry]:
-    """Each policy's trials in a simulated world, frozen. A saved one has had its practice."""
-    batch.check(world)
-    entries = [_played(name, rig, world, practice, trials, seed) for name in names]
-    _stop_when_settled(entries)
-    return entries
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self.entries = entries
+        self._leader = max(entries, key=lambda entry: entry.measured_rate)
+        # Tables that were sorted by result, or written from counts, say nothing of streaks.
+        self._in_order = not all(entry.is_sorted for entry in entries)
 
+    @property
+    def winner(self) -> Entry | None:
+        return self._leader if self._is_settled() else None
 
-def _played(name: str, rig: Rig, world: World, practice: int, trials: int, seed: int) -> Entry:
-    if name == Teleop.name:
-        raise InputError("teleop needs a person: run it, and compare the run")
-    policy, rng = catalog.make(name, rig), np.random.default_rng(seed)
-    simulated_trials.Practice(policy, world, rng).until(0 if catalog.saved_at(name) else practice)
-    targets = rig.targets.draw(rng, trials)
-    results = simulated_trials.play(policy, world, targets, rng).hits
-    speeds = policy.speed_for(targets[:30])
-    pairs = zip(speeds.tolist(), batch.push(world, speeds, rng).tolist(), strict=True)
-    slides = [Push(n, speed=v, distance=max(d, 1e-3)) for n, (v, d) in enumerate(pairs)]
-    return Entry(name, results.tolist(), slides, policy=policy)
+    def summary(self) -> Document:
+        """As ``simreal compare --json`` gives it."""
+        winner = self.winner
+        return {
+            "verdict": "different" if winner else "inconclusive",
+            "winner": winner and winner.name,
+            "more_trials": sequential.fewest(self._is_settled),
+            "assumes": ASSUMPTION,
+            "entries": list(map(self._row, self.entries)),
+        }
 
+    @property
+    def notes(self) -> list[str]:
+        """Where the trials contradict the assumption of independence."""
+        streaky = [(entry, entry.streaks) for entry in self.entries if entry.streaks]
+        if streaky and not self._in_order:
+            return [
+                "the trials look sorted by result, so only their counts were compared. If this is "
+                "their true order, the failures came in one streak, and the verdict does not hold"
+            ]
+        return [
+            f"the {found.misses} failures of {entry.name} came {found}, so its trials are not "
+            f"independent. These {entry.trials} count as {entry.trials / found.design_effect:.0f}"
+            for entry, found in streaky
+        ]
 
-def _stop_when_settled(entries: Sequence[Entry]) -> None:
-    """Cuts the trials off at the first at which the best is known, as a live test would."""
-    totals = np.cumsum([entry.results for entry in entries], axis=1).T
-    for count, hits in enumerate(totals, 1):
-        second, best = np.sort(hits)[-2:]
-        if sequential.shows_a_difference((best, count), (second, count)):
-            for entry in entries:
-                del entry.results[count:]
-            return
+    def _is_settled(self, more: int = 0) -> bool:
+        """After so many ``more`` trials of each, all measured, at the rates seen so far."""
+        rivals = (entry for entry in self.entries if entry is not self._leader)
+        return all(self._is_beaten(rival, more) for rival in rivals)
 
+    def _is_beaten(self, rival: Entry, more: int) -> bool:
+        alpha, leader = sequential.ALPHA / len(self.entries), self._leader
+        counts = _counts(leader, more, 0), _counts(rival, more, rival.unmeasured)
+        if not sequential.shows_better(*counts, alpha):
+            return False
+        discounted = self._discounted(leader, counts[0]), self._discounted(rival, counts[1])
+        return discounted == counts or sequential.shows_better(*discounted, alpha)
 
-def compare(rig: Rig, entries: Sequence[Entry]) -> Document:
-    """The ``winner`` must be shown to beat every other. Each of those tests is at 95%."""
-    best = max(entries, key=lambda entry: entry.counts[0] / entry.counts[1])
-    rivals = [entry for entry in entries if entry is not best]
+    def _discounted(self, entry: Entry, counts: Counts) -> Counts:
+        effect = streaks.design_effect(entry.streaks if self._in_order else None)
+        return counts[0] / effect, counts[1] / effect
 
-    def beats_all(more: int) -> bool:
-        ours, *theirs = (
-            (k + k / n * more, n + more) for k, n in (e.counts for e in (best, *rivals))
+    def _row(self, entry: Entry) -> Document:
+        at_worst, at_best = (
+            self._discounted(entry, _counts(entry, 0, hidden)) for hidden in (0, entry.unmeasured)
         )
-        return all(sequential.shows_a_difference(ours, other) for other in theirs)
+        return {
+            "name": entry.name,
+            "trials": entry.trials,
+            "successes": entry.successes,
+            "unmeasured": entry.unmeasured,
+            "success": entry.successes / entry.trials,
+            "low": sequential.lower_bound(*at_worst),
+            "high": sequential.upper_bound(*at_best),
+            "learning": entry.learning,
+        }
 
-    settled = beats_all(0)
-    rows = [_row(entry) for entry in entries]
-    return {
-        "verdict": "different" if settled else "inconclusive",
-        "winner": best.name if settled else None,
-        "more_trials": sequential.fewest(beats_all),
-        "entries": rows,
-        "ranking": _ranking(rig, entries, rows),
-    }
+
+def _counts(entry: Entry, more: int, hidden_successes: int) -> Counts:
+    return entry.successes + hidden_successes + entry.measured_rate * more, entry.trials + more
+
+
+def until_settled(entries: Sequence[Entry]) -> list[Entry]:
+    """Entries of equal length, cut off where a test after each round would name a winner."""
+    alpha = sequential.ALPHA / len(entries)
+    totals = np.sort(np.cumsum([entry.succeeded for entry in entries], axis=1), axis=0)
+    for count, (second, best) in enumerate(totals[-2:].T.tolist(), 1):
+        if best > second and sequential.shows_better((best, count), (second, count), alpha):
+            so_far = [entry.first(count) for entry in entries]
+            if Comparison(so_far).winner:
+                return so_far
+    return list(entries)
 
 
 def rank_violation(real: Sequence[float], simulated: Sequence[float]) -> float:
@@ -123,55 +174,3 @@ def rank_violation(real: Sequence[float], simulated: Sequence[float]) -> float:
         if (real[one] < real[other]) != (simulated[one] < simulated[other]):
             worst[one] = max(worst[one], abs(real[one] - real[other]))
     return float(np.mean(worst))
-
-
-def _row(entry: Entry) -> Document:
-    hits, trials = entry.counts
-    return {
-        "name": entry.name,
-        "trials": trials,
-        "successes": hits,
-        "success": hits / trials,
-        "low": sequential.lower_bound(hits, trials),
-        "high": sequential.upper_bound(hits, trials),
-        "learning": entry.learning,
-    }
-
-
-def _ranking(rig: Rig, entries: Sequence[Entry], rows: list[Document]) -> Document | None:
-    """For the simulator as believed and as calibrated. Adds each one's figure to the rows."""
-    if len(entries) < _FEWEST_TO_RANK or not all(
-        entry.policy or entry.strikes for entry in entries
-    ):
-        return None
-    calibrator = Calibrator(rig)
-    for push in itertools.chain.from_iterable(entry.slides for entry in entries):
-        calibrator.add(push)
-    worlds = {
-        "believed": fitted_worlds.believed(rig),
-        "calibrated": fitted_worlds.fitted(rig, calibrator.estimate()),
-    }
-    real, ranking = [row["success"] for row in rows], {}
-    for name, world in worlds.items():
-        simulated = [_simulated(rig, entry, world) for entry in entries]
-        for row, success in zip(rows, simulated, strict=True):
-            row[name] = success
-        varies = np.ptp(real) and np.ptp(simulated)
-        ranking[name] = {
-            "rank_violation": rank_violation(real, simulated),
-            "correlation": float(np.corrcoef(real, simulated)[0, 1]) if varies else None,
-        }
-    return ranking
-
-
-def _simulated(rig: Rig, entry: Entry, world: World) -> float:
-    rng = np.random.default_rng(0)
-    if entry.policy:
-        targets = rig.targets.draw(rng, _SIMULATED_TRIALS)
-        trials = simulated_trials.play(entry.policy, world, targets, rng)
-    else:
-        targets, speeds = np.resize(
-            entry.strikes, (max(_SIMULATED_TRIALS, len(entry.strikes)), 2)
-        ).T
-        trials = simulated_trials.play_speeds(rig, world, targets, speeds, rng)
-    return float(trials.hits.mean())

@@ -1,15 +1,26 @@
-"""Is the robot fit to deploy? Pass, fail, or not known yet."""
+"""Is a policy fit to deploy? Pass, fail, or not known yet, from the results of any task's trials.
 
+A trial whose result is unknown is taken at its worst for each claim: as a miss in all that decides
+a pass, and as a hit in all that decides a fail. So a verdict holds whatever became of such trials.
+
+The tests assume independent trials with one success rate. Where the order of the misses speaks
+against that, a pass is withheld. None is ever added, so the bound on false passes stands.
+"""
+
+import bisect
+from array import array
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from simreal_ros.config.documents import Document
 from simreal_ros.errors import InputError, NotEnoughEvidence, SimrealError
-from simreal_ros.evaluation import sequential
-from simreal_ros.records.push import Push
+from simreal_ros.evaluation import sequential, streaks
+from simreal_ros.evaluation.streaks import Streaks
+from simreal_ros.records.scores import Scored, TrialId
 
 USUAL = 0.95
+ASSUMPTION = "trials are independent and share one success rate"
 
 
 class ExitStatus(NamedTuple):
@@ -33,11 +44,39 @@ def check_requirement(require: float) -> None:
         )
 
 
+class Terms(NamedTuple):
+    """What a task calls its trials and their results."""
+
+    trials: str
+    succeeded: str
+    successes: str
+    failures: str
+
+
+HITS = Terms("fresh trials", "hit", "hits", "misses")
+SUCCESSES = Terms("trials", "succeeded", "successes", "failures")
+
+
+class Change(NamedTuple):
+    """The first trial after a change in the world, and the counts from there on."""
+
+    trial: TrialId
+    since: "Gate"
+
+    def __str__(self) -> str:
+        since = self.since
+        return (
+            f"the world changed at trial {self.trial}, and {since.successes} of the "
+            f"{since.trials} since then {since.terms.succeeded}"
+        )
+
+
 @dataclass
 class Gate:
-    """Counts the fresh trials of a frozen policy. One that never measured a stop is a miss.
+    """A sequential test of whether a frozen policy's success rate is above ``require``.
 
-    ``learning`` counts the trials that were left out, and ``unmeasured`` those misses.
+    ``trials`` includes the ``unmeasured`` ones, but not those that the policy was still
+    ``learning`` from. Only for trials that come through ``add`` is the order known, and checked.
     """
 
     require: float
@@ -45,78 +84,229 @@ class Gate:
     successes: int = 0
     unmeasured: int = 0
     learning: int = 0
+    terms: Terms = field(default=HITS, repr=False)
 
     def __post_init__(self) -> None:
         check_requirement(self.require)
+        # Indices of the trials that are no success, and of those among them that were measured.
+        self._not_hit, self._missed = array("q"), array("q")
+        self._missed_ids: list[TrialId] = []
+        self._known_change: tuple[TrialId, int] | None = None
 
     @classmethod
-    def of(cls, pushes: Iterable[Push], require: float) -> "Gate":
-        gate = cls(require)
-        for push in pushes:
-            gate.add(push)
+    def of(cls, records: Iterable[Scored], require: float, terms: Terms = HITS) -> "Gate":
+        gate = cls(require, terms=terms)
+        for record in records:
+            gate.add(record)
         return gate
 
-    def add(self, push: Push) -> None:
-        if push.success is None:
+    def add(self, record: Scored) -> None:
+        """Counts the trial that this record ends, if any."""
+        if record.success is None:
             return
-        if not push.frozen:
+        if not record.frozen:
             self.learning += 1
             return
+        if record.success:
+            self.successes += 1
+        elif record.measured:
+            self._not_hit.append(self.trials)
+            self._missed.append(self.trials)
+            self._missed_ids.append(record.trial)
+        else:
+            self._not_hit.append(self.trials)
+            self.unmeasured += 1
         self.trials += 1
-        self.successes += push.success
-        self.unmeasured += push.stop is None
+
+    def mark_change(self, trial: TrialId) -> None:
+        """Says that other evidence shows the world to change with ``trial``, the next one added."""
+        self._known_change = trial, self.trials
 
     @property
     def verdict(self) -> str:
-        return self._verdict_at(self.successes, self.trials)
+        """``pass``, ``fail`` or ``inconclusive``."""
+        if self._passes() and not self._contradiction:
+            return "pass"
+        fails = sequential.shows_below(self.require, self._hits_at_best, self.trials)
+        return "fail" if fails else "inconclusive"
+
+    @property
+    def streaks(self) -> Streaks | None:
+        """Those of the trials that are no success, where chance does not explain them."""
+        return streaks.find(self._not_hit, self.trials, sequential.ALPHA)
+
+    @property
+    def change(self) -> Change | None:
+        """One that the measured misses show or, failing that, the one that was marked."""
+        if latest := sequential.relapse(self.require, self._missed, self.trials):
+            first = self.trials - latest
+            since = self._since(first)
+            # A policy that was never shown to be above the requirement has not relapsed.
+            if sequential.shows_above(self.require, self.successes - since.successes, first):
+                return Change(self._missed_ids[bisect.bisect_left(self._missed, first)], since)
+        if self._known_change and self._known_change[1]:
+            return Change(self._known_change[0], self._since(self._known_change[1]))
+        return None
 
     def more_trials(self, rate: float) -> int | None:
-        """How many more, of which that share hit, would settle it."""
-        return sequential.fewest(
-            lambda more: (
-                self._verdict_at(self.successes + rate * more, self.trials + more) != "inconclusive"
-            )
-        )
+        """How many more measured trials, of which that share succeed, would settle the verdict."""
+        effect = streaks.design_effect(self.streaks)
+
+        def settle(more: int) -> bool:
+            hits, trials = self.successes + rate * more, self.trials + more
+            if sequential.shows_below(self.require, hits + self.unmeasured, trials):
+                return True
+            return sequential.shows_above(self.require, hits / effect, trials / effect)
+
+        more = sequential.fewest(settle)
+        return self._hits_to_pass() if more == 0 and self.verdict == "inconclusive" else more
 
     def summary(self) -> Document:
-        hits, trials = self.successes, self.trials
+        """The verdict and its figures, as ``simreal gate --json`` gives them."""
+        change, found, contradiction = self.change, self.streaks, self._contradiction
+        low, high = (contradiction.since if contradiction else self)._bounds()
+        measured = self.trials - self.unmeasured
+        rate = self.successes / measured if measured else 1
         return {
             "verdict": self.verdict,
             "require": self.require,
-            "trials": trials,
-            "successes": hits,
-            "low": sequential.lower_bound(hits, trials),
-            "high": sequential.upper_bound(hits, trials),
-            "more_trials": self.more_trials(hits / trials if trials else 1),
-            "more_if_all_hit": sequential.fewest(
-                lambda more: sequential.shows_above(self.require, hits + more, trials + more)
-            ),
+            "trials": self.trials,
+            "successes": self.successes,
+            "low": low,
+            "high": high,
+            "more_trials": None if contradiction else self.more_trials(rate),
+            "more_if_all_hit": None if contradiction else self._hits_to_pass(),
             "unmeasured": self.unmeasured,
             "learning": self.learning,
+            "assumes": ASSUMPTION,
+            "streaks": found and found._asdict(),
+            "change": change
+            and {
+                "trial": change.trial,
+                "trials": change.since.trials,
+                "successes": change.since.successes,
+            },
         }
 
     def explain(self) -> str:
-        """A sentence or two that follow the verdict."""
-        found, wanted = self.summary(), f"{100 * self.require:g}%"
-        straight = f"{found['more_if_all_hit']} more hits in a row would pass it"
+        """A few sentences that follow the verdict."""
+        terms, verdict, wanted = self.terms, self.verdict, f"{100 * self.require:g}%"
+        counted = f"{self.successes} of {self.trials} {terms.trials} {terms.succeeded}"
+        if self.unmeasured:
+            counted += f" ({self.unmeasured} unmeasured)"
+        if verdict != "inconclusive":
+            side = "above" if verdict == "pass" else "below"
+            allowed = verdict == "pass" and self.streaks
+            given = "streaks are no worse than those seen" if allowed else "trials are independent"
+            shown = f"shows with 95% confidence that the rate is {side} {wanted}"
+            return f"{counted}, which {shown}, if {given}."
+        if change := self._contradiction:
+            return f"{counted}, but {change}. Find the cause, and gate new trials on their own."
+        found = self.summary()
+        straight = (
+            f"{found['more_if_all_hit'] or 'a great many'} more {terms.successes} in a row "
+            "would pass it"
+        )
         if not self.trials and self.learning:
             return (
-                f"None of the {self.learning} trials counts, because the policy was still learning "
-                f"from them. Run it again frozen: {straight}."
+                f"None of the {self.learning} trials so far counts, because the policy was still "
+                f"learning from them. Once it is frozen, {straight}."
             )
         if not self.trials:
-            return f"No trial had a target to be judged by: {straight}."
-        counted = f"{self.successes} of {self.trials} fresh trials hit"
-        if self.verdict != "inconclusive":
-            side = "above" if self.verdict == "pass" else "below"
-            return f"{counted}, which shows with 95% confidence that the rate is {side} {wanted}."
-        if self.successes == self.trials:
+            return f"No trial has been judged: {straight}."
+        if sequential.shows_above(self.require, self.successes, self.trials):
+            return (
+                f"{counted}, which would show {wanted} if trials were independent. But "
+                f"{self._dependence()}. Find the cause, or go on: {straight}."
+            )
+        if self._hits_at_best == self.trials:
             return f"{counted}, too few to show {wanted}: {straight}."
         more = found["more_trials"]
         needed = "no number of trials would" if more is None else f"about {more} more would"
         return f"{counted}, too few to show {wanted}. At this rate {needed} settle it; {straight}."
 
-    def _verdict_at(self, hits: float, trials: float) -> str:
-        if sequential.shows_above(self.require, hits, trials):
-            return "pass"
-        return "fail" if sequential.shows_below(self.require, hits, trials) else "inconclusive"
+    def facts(self) -> list[tuple[str, str]]:
+        """What was assumed, left out and noticed, each with a label."""
+        unseen = (
+            f"{self.terms.failures} that come in streaks cannot be seen before the first streak"
+        )
+        facts = [("assumes", f"{ASSUMPTION}; {unseen}")]
+        if (change := self.change) and not self._contradiction:
+            facts.append(("change", str(change)))
+        if self.unmeasured:
+            counting = "they count against a pass, and never toward a fail"
+            facts.append(("unmeasured", f"{self.unmeasured} with no known result: {counting}"))
+        if self.learning:
+            facts.append(("not counted", f"{self.learning} trials that the policy learnt from"))
+        return facts
+
+    @property
+    def notes(self) -> list[str]:
+        """Where the trials contradict the assumption of independence."""
+        if not (found := self.streaks):
+            return []
+        return [
+            f"{self._dependence()}, so the trials are not independent. Toward a pass, these "
+            f"{self.trials} count as {self.trials / found.design_effect:.0f}"
+        ]
+
+    @property
+    def _hits_at_best(self) -> int:
+        return self.successes + self.unmeasured
+
+    @property
+    def _contradiction(self) -> Change | None:
+        """A change since which the trials fall short, although all together would pass."""
+        if not sequential.shows_above(self.require, self.successes, self.trials):
+            return None
+        change = self.change
+        short = change and change.since.successes < self.require * change.since.trials
+        return change if short else None
+
+    def _passes(self, more_hits: int = 0) -> bool:
+        hits, trials = self.successes + more_hits, self.trials + more_hits
+        if not sequential.shows_above(self.require, hits, trials):
+            return False
+        if sequential.relapse(self.require, self._not_hit, trials):
+            return False
+        effect = streaks.design_effect(streaks.find(self._not_hit, trials, sequential.ALPHA))
+        return sequential.shows_above(self.require, hits / effect, trials / effect)
+
+    def _hits_to_pass(self) -> int | None:
+        """In two stages, because more hits can make a streak significant, and so undo a pass."""
+        by_counts = sequential.fewest(
+            lambda more: sequential.shows_above(
+                self.require, self.successes + more, self.trials + more
+            )
+        )
+        if by_counts is None:
+            return None
+        further = sequential.fewest(lambda more: self._passes(by_counts + more))
+        return None if further is None else by_counts + further
+
+    def _bounds(self) -> tuple[float, float]:
+        effect = streaks.design_effect(self.streaks)
+        low = sequential.lower_bound(self.successes / effect, self.trials / effect)
+        latest = sequential.relapse(self.require, self._not_hit, self.trials)
+        if latest and low > self.require:
+            low = sequential.lower_bound(self._since(self.trials - latest).successes, latest)
+        return low, sequential.upper_bound(self._hits_at_best, self.trials)
+
+    def _since(self, first: int) -> "Gate":
+        """The counts from the trial of that index on."""
+        not_hit, missed = (
+            len(indices) - bisect.bisect_left(indices, first)
+            for indices in (self._not_hit, self._missed)
+        )
+        trials = self.trials - first
+        return Gate(self.require, trials, trials - not_hit, not_hit - missed, terms=self.terms)
+
+    def _dependence(self) -> str:
+        """What in the order of the trials stands against a pass."""
+        what = self.terms.failures
+        if self.unmeasured:
+            what = f"{what} and unmeasured trials" if self._missed else "unmeasured trials"
+        if found := self.streaks:
+            return f"the {found.misses} {what} came {found}"
+        latest = sequential.relapse(self.require, self._not_hit, self.trials)
+        return f"the {what} crowd into the latest {latest}"

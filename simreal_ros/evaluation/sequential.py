@@ -7,7 +7,12 @@ Only the counts enter those tests. ``relapse`` alone looks at the order of the t
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simreal_ros.arrays import Floats
 
 ALPHA = 0.05
 
@@ -16,44 +21,53 @@ _MOST_TRIALS = 10**8
 # A streak of bad luck must seldom be taken for a change, and one or two misses never.
 _RELAPSE, _FEWEST_MISSES = math.log(1000), 3
 
+# A comparison's prior: how far a policy's log odds lie beyond a rate that divides it from a rival.
+# It is a gamma distribution of shape 2 and mean 0.75, on a logarithmic grid. The weight on no shift
+# at all keeps a policy with many trials from outweighing the evidence of one with few.
+_SHIFTS = np.append(0, np.geomspace(0.004, 4, 21))
+_GAMMA = _SHIFTS[1:] ** 2 * np.exp(-_SHIFTS[1:] / 0.375)
+_LOG_PRIOR = np.log(np.append(0.05, 0.95 * _GAMMA / _GAMMA.sum()))
+_HALVINGS = 20
 
-def evidence_above(rate: float, hits: float, trials: float) -> float:
+Counts = tuple[float, float]  # hits and trials
+
+
+def evidence_above(rate: float, hits: ArrayLike, trials: ArrayLike) -> Floats:
     """The log likelihood ratio against "at most ``rate``", with a uniform prior above it."""
     from scipy.special import betainc, betaln  # slow to import
 
-    misses = trials - hits
-    above = float(betainc(misses + 1, hits + 1, 1 - rate))
-    if not above:
-        return -math.inf
-    mixture = float(betaln(hits + 1, misses + 1)) + math.log(above / (1 - rate))
-    return mixture - hits * math.log(rate) - misses * math.log1p(-rate)
+    hits, misses = np.asarray(hits), np.subtract(trials, hits)
+    with np.errstate(divide="ignore"):
+        above = np.log(betainc(misses + 1, hits + 1, 1 - rate) / (1 - rate))
+    mixture = betaln(hits + 1, misses + 1) + above
+    return np.asarray(mixture - hits * math.log(rate) - misses * math.log1p(-rate))
 
 
 def shows_above(rate: float, hits: float, trials: float) -> bool:
-    return evidence_above(rate, hits, trials) >= _ENOUGH
+    return bool(evidence_above(rate, hits, trials) >= _ENOUGH)
 
 
 def shows_below(rate: float, hits: float, trials: float) -> bool:
     return shows_above(1 - rate, trials - hits, trials)
 
 
-def relapse(rate: float, hits: Sequence[int]) -> int:
+def relapse(rate: float, missed: ArrayLike, trials: int) -> int:
     """How many of the latest trials show most clearly that they are below ``rate``; mostly none.
 
-    This is the test for a fail, run backward from the latest trial. Independent trials are as
-    independent in that order, so Ville's inequality covers the search for where they begin.
+    ``missed`` has the ascending indices of the misses among the ``trials``. This is the test for a
+    fail, run backward from the latest trial. Independent trials are as independent in that order,
+    so Ville's inequality covers the search for where they begin.
     """
-    counts = (count for count, hit in enumerate(reversed(hits), 1) if not hit)
-    evidence = (
-        (evidence_above(1 - rate, misses, count), count)
-        for misses, count in enumerate(counts, 1)
-        if misses >= _FEWEST_MISSES and misses > (1 - rate) * count
-    )
-    strongest, count = max(evidence, default=(0.0, 0))
-    return count if strongest >= _RELAPSE else 0
+    latest = trials - np.asarray(missed, np.intp)[::-1]
+    misses = np.arange(1, len(latest) + 1)
+    short = (misses >= _FEWEST_MISSES) & (misses > (1 - rate) * latest)
+    if not short.any():
+        return 0
+    evidence = evidence_above(1 - rate, misses[short], latest[short])
+    return int(latest[short][evidence.argmax()]) if evidence.max() >= _RELAPSE else 0
 
 
-def lower_bound(hits: int, trials: int) -> float:
+def lower_bound(hits: float, trials: float) -> float:
     """The highest rate that the trials show to be exceeded."""
     shown, refused = 0.0, hits / trials if trials else 0.0
     while refused - shown > 1e-9:
@@ -62,21 +76,43 @@ def lower_bound(hits: int, trials: int) -> float:
     return shown
 
 
-def upper_bound(hits: int, trials: int) -> float:
+def upper_bound(hits: float, trials: float) -> float:
     return 1 - lower_bound(trials - hits, trials)
 
 
-def shows_a_difference(first: tuple[float, float], second: tuple[float, float]) -> bool:
-    """Whether two counts of (hits, trials) refute every rate that they might share.
+def shows_better(first: Counts, second: Counts, alpha: float) -> bool:
+    """Whether the first success rate is shown to exceed the second.
 
-    Each has Jeffreys' mixture to itself, against the single rate that suits both best.
+    If it does not, some rate p is at least the first and at most the second. For that p, the
+    evidence that the first is above it times the evidence that the second is below it is a
+    supermartingale, in whatever order the two take their trials. The product must reach
+    1 / ``alpha`` for every p, so a wrong answer ever comes with a probability of at most ``alpha``.
     """
-    from scipy.special import betaln, xlogy
+    enough = -math.log(alpha)
 
-    apart = sum(betaln(k + 0.5, n - k + 0.5) - math.log(math.pi) for k, n in (first, second))
-    hits, trials = first[0] + second[0], first[1] + second[1]
-    rate = hits / trials if trials else 0.5
-    return bool(apart - xlogy(hits, rate) - xlogy(trials - hits, 1 - rate) >= _ENOUGH)
+    def least(low: Floats, high: Floats) -> Floats:
+        """A lower bound for p in each interval: one factor falls with p, and the other rises."""
+        below = _shifted_evidence(1 - low, second[1] - second[0], second[1])
+        return _shifted_evidence(high, *first) + below
+
+    low, high = np.zeros(1), np.ones(1)
+    middle = np.array([(first[0] + second[0] + 0.5) / (first[1] + second[1] + 1)])
+    for _ in range(_HALVINGS):  # branch and bound
+        if least(middle, middle).min() < enough:
+            return False
+        low, high = np.append(low, middle), np.append(middle, high)
+        doubtful = least(low, high) < enough
+        if not doubtful.any():
+            return True
+        low, high = low[doubtful], high[doubtful]
+        middle = (low + high) / 2
+    return False
+
+
+def _shifted_evidence(rates: Floats, hits: float, trials: float) -> Floats:
+    """The log likelihood ratio against "at most" each of the rates, under a comparison's prior."""
+    ratios = hits * _SHIFTS - trials * np.log1p(np.outer(rates, np.expm1(_SHIFTS)))
+    return np.asarray(np.logaddexp.reduce(_LOG_PRIOR + ratios, axis=1))
 
 
 def fewest(suffices: Callable[[int], bool]) -> int | None:

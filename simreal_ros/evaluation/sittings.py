@@ -42,7 +42,10 @@ def join(sittings: Sequence[Sitting]) -> Source:
         notes.append(
             f"taken to be of the same frozen policy, which they do not name: {', '.join(unnamed)}"
         )
-    return Source(first.rig, pushes, first.start, notes, None if unnamed else first.info)
+    # No live gate judged this sequence, whatever its first run was.
+    info = replace(first.info, gate=None) if first.info and not unnamed else None
+    own_results = all(source.own_results for _, source in sittings)
+    return Source(first.rig, pushes, first.start, notes, info, own_results=own_results)
 
 
 def _repetition(one: Sitting, other: Sitting) -> str:
@@ -58,6 +61,9 @@ def _repetition(one: Sitting, other: Sitting) -> str:
 
 def _difference(one: Sitting, other: Sitting) -> str:
     first, second = one.source.info, other.source.info
+    policies = [*one.source.policies, *other.source.policies]
+    if len(set(policies)) > 1:
+        return f"they are of the policies {' and '.join(policies)}"
     if not (first and second):
         ours, theirs = one.source.rig.name, other.source.rig.name
         return "" if ours == theirs else f"they are of the rigs '{ours}' and '{theirs}'"

@@ -6,10 +6,9 @@ from enum import Enum
 
 from simreal_ros.config.sections import Targets
 from simreal_ros.errors import InputError
+from simreal_ros.records.scores import TrialId as TrialId
 from simreal_ros.task.pose import PlanarPose
 from simreal_ros.task.target import Target
-
-TrialId = int | str
 
 # Far beyond any bench. These catch wrong units and garbage, and keep the arithmetic finite.
 SMALLEST, LARGEST = 1e-6, 1e4
@@ -30,9 +29,11 @@ class Outcome(str, Enum):
     NO_MOTION = "no_motion"
     DECLINED = "declined"  # the policy did not strike
     ABORTED = "aborted"  # the driver refused the strike, or cut it short
+    REPORTED_MISS = "reported_miss"  # a table says that it missed, and gives no distance
 
 
 AT_REST = (Outcome.STOPPED, Outcome.PLACED)  # the outcomes that can be hits
+_UNMEASURED = (Outcome.LOST, Outcome.DISTURBED, Outcome.ABORTED)
 
 
 @dataclass(frozen=True)
@@ -184,6 +185,14 @@ class Push:
         return PlanarPose(self.start + along, self.sideways)
 
     @property
+    def measured(self) -> bool:
+        """False if nobody knows whether it would have hit.
+
+        A box that left the lane, was blocked, did not move or was never struck is a known miss.
+        """
+        return bool(self.success) or self.outcome not in _UNMEASURED
+
+    @property
     def miss(self) -> float | None:
         """How far past the target the box stopped; negative if short of it."""
         return float(self.stop.x - self.target) if self.stop and self.target else None
@@ -213,7 +222,7 @@ class Push:
 
 
 def with_last_trial_ended(pushes: list[Push]) -> list[Push]:
-    """A trial that was cut off before its nudge is a miss, and must not go uncounted."""
+    """A trial that was cut off before its nudge is unmeasured, and must not go uncounted."""
     if not pushes or (last := pushes[-1]).final or not last.target:
         return pushes
     ended = Push(last.trial, Outcome.ABORTED, last.target, success=False, frozen=last.frozen)

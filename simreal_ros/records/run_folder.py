@@ -47,6 +47,12 @@ class RunFolder:
         return self._latest / "report.html"
 
     @property
+    def reports(self) -> list[Path]:
+        """Where this part's report goes: to the top of the run, and to each part that has one."""
+        top, *later = (part.path / self.report.name for part in self.run.parts)
+        return list(dict.fromkeys([self.report, top, *filter(os.path.exists, later)]))
+
+    @property
     def run(self) -> "RunFolder":
         """The folder of the whole run: this one, unless it is a later part."""
         path = Path(os.path.realpath(self.path))

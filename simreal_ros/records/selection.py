@@ -10,13 +10,14 @@ class Selection:
     """Whatever is left empty is found, where only one thing could be meant.
 
     ``namespace``, ``topics`` and TF ``frames`` are a bag's. ``columns`` gives, for a column's name
-    here, its header in the user's table.
+    here, its header in the user's table, and ``policy`` is one of several in that table.
     """
 
     namespace: str | None = None
     topics: tuple[str, ...] = ()
     frames: tuple[str, ...] = ()
     columns: Mapping[str, str] = field(default_factory=dict)
+    policy: str | None = None
 
     def covers(self, topic: str) -> bool:
         """Whether a bag's topic is in the namespace."""

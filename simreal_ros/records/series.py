@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from simreal_ros.arrays import Floats
-from simreal_ros.records.push import TrialId
+from simreal_ros.records.scores import TrialId
 
 UNNAMED = ""  # the name of a body or a joint that its source does not name
 

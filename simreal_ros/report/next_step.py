@@ -45,7 +45,7 @@ def after(path: Path, source: Source, estimate: Estimate, judged: Audit) -> Step
     name, done = str(folder.path), sum(push.final for push in source.pushes)
     diagnose = Step("Find what costs the most hits", ("diagnose", name))
     export = Step("Get the friction for your own simulator", ("export", name))
-    if options and done < options["trials"] and not (options["gate"] and _settled(judged)):
+    if options and done < options["trials"] and not _settled(source, options["gate"]):
         return Step("Carry this run on", ("run", "--resume", name))
     if judged.gate.trials:
         return export if judged.verdict == "pass" else diagnose
@@ -65,8 +65,9 @@ def after(path: Path, source: Source, estimate: Estimate, judged: Audit) -> Step
     )
 
 
-def _settled(judged: Audit) -> bool:
-    return judged.gate.verdict != "inconclusive"
+def _settled(source: Source, require: float | None) -> bool:
+    """By the run's own gate, whatever the report was asked for: only that decides on resuming."""
+    return bool(require and Gate.of(source.pushes, require).verdict != "inconclusive")
 
 
 def _within_reach(source: Source, estimate: Estimate) -> float | None:

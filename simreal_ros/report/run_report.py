@@ -30,12 +30,18 @@ class RunReport:
         self._plot.add_estimate(estimate)
 
     def write(self) -> None:
-        """Writes nothing if no trial has finished."""
+        """Writes nothing if no trial has finished.
+
+        A report is of the whole run, so that of a later part also replaces the earlier ones. Their
+        verdict, and their advice to resume, no longer hold.
+        """
         if picture := self._plot.png():
             from simreal_ros.report import page  # slow to import, and needed only now
 
             replace_file(self._folder.plot, picture)
-            replace_file(self._folder.report, page.render(self._source(), self._folder.run.path))
+            content = page.render(self._source(), self._folder.run.path)
+            for file in self._folder.reports:
+                replace_file(file, content)
 
     def _source(self) -> Source:
         self._journal.seek(0)

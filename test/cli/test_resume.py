@@ -92,6 +92,8 @@ def story(tmp_path_factory):
     with killed_afterwards("--resume", run) as second:
         second.shown += read_trials(second, 3)
     shutil.copytree(run, seen.twice)
+    for part in (run, run / "part_2"):  # as after Ctrl-C: a kill leaves no report
+        (part / "report.html").write_text("Inconclusive")
     run.rename(seen.run)
     seen.shown = first.shown + second.shown
     seen.result = simreal("run", "--resume", seen.run, *PATIENT)
@@ -140,6 +142,19 @@ def test_a_killed_gate_counts_every_finished_trial_once(story, capsys):
 def test_nothing_that_was_stored_has_changed(story):
     assert files_of(story.run).items() > files_of(story.twice).items()
     assert files_of(story.twice).items() > files_of(story.once).items()
+
+
+def test_each_report_of_a_resumed_run_has_its_pass_and_a_command_that_works(
+    story, capsys, tmp_path
+):
+    (page,) = {file.read_text() for file in story.run.rglob("report.html")}
+    assert "Pass: above 90%" in page
+    in_process(capsys, "report", story.run, "--require", 0.99, "--out", tmp_path / "r.html")
+    assert "--resume" not in page + (tmp_path / "r.html").read_text()
+
+
+def test_a_gate_without_a_requirement_names_the_runs_own(story, capsys):
+    assert "--require 0.9" in in_process(capsys, "gate", story.run, status=3)["notes"][-1]
 
 
 def test_the_policy_the_calibration_and_the_targets_go_on(story, rig):

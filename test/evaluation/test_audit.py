@@ -89,6 +89,23 @@ def test_a_run_that_stops_at_its_pass_keeps_it_wherever_the_world_changed(rig):
         assert {Audit.of(recorded, 0.8, at).verdict for at in range(len(pushes))} == {"pass"}
 
 
+def test_a_live_gates_recording_gets_its_verdict_even_where_a_streak_delayed_the_pass():
+    run = source.read(RELEASED / "0.2.0/two_push")
+    run = replace(run, info=replace(run.info, gate=0.8))
+    rng, delayed = np.random.default_rng(0), 0
+    for _ in range(5):
+        gate, pushes = Gate(0.8), []
+        while gate.verdict == "inconclusive":
+            hit = not 12 <= len(pushes) < 16 and bool(rng.random() < 0.98)
+            pushes.append(Push(len(pushes), target=1.0, distance=1.0, success=hit, frozen=True))
+            gate.add(pushes[-1])
+        delayed += bool(gate.streaks)
+        for at in range(0, len(pushes), 40):
+            found = Audit.of(replace(run, pushes=pushes), 0.8, at).summary()
+            assert found.items() >= gate.summary().items()
+    assert delayed
+
+
 def test_rows_without_a_target_are_said_not_to_be_judged(tmp_path, capsys):
     file = table(tmp_path / "t.csv", [0] * 90, extra=",1.6,3.31\n" * 30)
     found = in_process(capsys, "gate", file)
@@ -108,7 +125,8 @@ def test_the_report_withholds_the_pass_too(tmp_path, capsys):
 def test_tables_count_as_one_sequence_in_the_order_given(tmp_path, capsys):
     first, second = (table(tmp_path / f"{n}.csv", [0] * 250, seed=n) for n in (1, 2))
     bad = table(tmp_path / "bad.csv", [-0.2] * 6, seed=3, speeds=False)
-    assert in_process(capsys, "gate", bad, first, second)["trials"] == 506
+    found = in_process(capsys, "gate", bad, first, second, status=3)  # for their streak
+    assert (found["trials"], found["change"]) == (506, None)
     found = in_process(capsys, "gate", first, second, bad, status=3)
     assert found["change"]["trial"] == f"1 of {bad}"
 

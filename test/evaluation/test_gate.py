@@ -1,5 +1,6 @@
-"""The gate and the comparison: their statistics, and their commands on tables and runs."""
+"""The gate: its statistics, and its command on tables and runs of the box task."""
 
+import itertools
 import math
 
 import numpy as np
@@ -12,10 +13,12 @@ from support import RELEASED
 from support.commands import in_process, simreal
 
 from simreal_ros import Rig
-from simreal_ros.evaluation import comparison, sequential
+from simreal_ros.cli.main import main
+from simreal_ros.evaluation import sequential, streaks
 from simreal_ros.evaluation.gate import Gate
 from simreal_ros.measurement import source
 from simreal_ros.records.push import Outcome, Push, Strike, with_last_trial_ended
+from simreal_ros.records.scores import Score
 
 counts = st.integers(0, 400).flatmap(lambda n: st.tuples(st.integers(0, n), st.just(n)))
 
@@ -44,11 +47,11 @@ def test_looking_after_every_trial_seldom_passes_a_robot_that_is_only_at_the_mar
 @pytest.mark.parametrize("require", [0.8, 0.95])
 def test_a_steady_robot_at_the_mark_is_seldom_said_to_have_relapsed(require):
     hits = np.random.default_rng(0).random((400, 200)) < require
-    assert sum(sequential.relapse(require, run.tolist()) > 0 for run in hits) <= 2
+    assert sum(sequential.relapse(require, np.flatnonzero(~run), 200) > 0 for run in hits) <= 2
 
 
 def test_a_relapse_takes_three_misses_and_begins_at_the_first():
-    found = [sequential.relapse(0.99, [False] + [True] * 500 + [False] * n) for n in (2, 3, 20)]
+    found = [sequential.relapse(0.99, [0, *range(501, 501 + n)], 501 + n) for n in (2, 3, 20)]
     assert found == [0, 3, 20]
 
 
@@ -121,10 +124,10 @@ def test_a_table_is_judged_by_target_and_distance(tmp_path, capsys, hits, misses
     assert (found["more_trials"] == 0) is (verdict != "inconclusive")
 
 
-def test_a_row_without_a_distance_is_a_miss_and_one_without_a_target_no_trial(tmp_path, capsys):
+def test_a_row_without_a_distance_is_unmeasured_and_one_without_a_target_no_trial(tmp_path, capsys):
     file = table(tmp_path / "t.csv", 88, 0, extra="1.0,\n1.0,0\n,0.7\n")
     found = in_process(capsys, "gate", file, status=3)
-    assert (found["trials"], found["successes"], found["unmeasured"]) == (90, 88, 2)
+    assert (found["trials"], found["successes"], found["unmeasured"]) == (90, 88, 1)
     assert found["notes"] == ["1 left out for a missing value: line 92"]
 
 
@@ -146,34 +149,94 @@ def test_a_live_gate_ends_the_run_as_soon_as_it_fails_one_push_at_99_percent(tmp
     assert "Fail: below 99%" in (tmp_path / "report.html").read_text()
 
 
-def test_equal_rates_are_seldom_told_apart_however_often_one_looks():
-    rng, wrong = np.random.default_rng(0), 0
-    for _ in range(100):
-        totals = np.cumsum(rng.random((300, 2)) < 0.8, axis=0).tolist()
-        wrong += any(
-            sequential.shows_a_difference((a, n), (b, n)) for n, (a, b) in enumerate(totals, 1)
-        )
-    assert wrong <= 5
+def gate_on(results, require=0.95):
+    """From a text with 1 for a hit, 0 for a miss and ? for an unmeasured trial."""
+    return Gate.of((Score(n, r == "1", r != "?") for n, r in enumerate(results, 1)), require)
 
 
-def test_two_tables_are_compared_by_their_counts(tmp_path, capsys):
-    good, poor = table(tmp_path / "a.csv", 95, 5), table(tmp_path / "b.csv", 60, 40)
-    close = table(tmp_path / "c.csv", 90, 10)
-    assert in_process(capsys, "compare", poor, good)["winner"] == str(good)
-    found = in_process(capsys, "compare", good, close, status=3)
-    assert (found["verdict"], found["winner"]) == ("inconclusive", None)
-    assert 300 < found["more_trials"] < 1500
+# Stretches of hits, each followed by a few other trials.
+histories = st.lists(st.tuples(st.integers(0, 60), st.text("0?", max_size=4)), max_size=5).map(
+    lambda parts: "".join("1" * hits + others for hits, others in parts)
+)
 
 
-def test_only_the_calibrated_simulator_ranks_policies_as_the_world_does(capsys):
-    found = in_process(capsys, "compare", "sim_only", "randomized", "calibrated", "two_push")
-    assert found["winner"] == "two_push"
-    assert found["entries"][0]["trials"] < 600  # it stopped once that was known
-    assert found["ranking"]["calibrated"]["rank_violation"] < 0.03
-    assert found["ranking"]["calibrated"]["correlation"] > 0.99
-    assert found["ranking"]["believed"]["rank_violation"] > 0.5
+def test_an_interrupted_first_trial_fails_no_gate_and_only_delays_its_pass():
+    assert gate_on("0", 0.99).verdict == "fail"
+    gate = gate_on("?", 0.99)
+    more = gate.summary()["more_if_all_hit"]
+    assert (gate.verdict, gate.summary()["more_trials"]) == ("inconclusive", more)
+    assert 449 < more < 800
+    assert gate_on("?" + "1" * more, 0.99).verdict == "pass"
 
 
-def test_the_rank_violation_is_the_worst_real_margin_that_is_put_the_wrong_way_round():
-    assert comparison.rank_violation([0.1, 0.5, 0.9], [0.2, 0.3, 0.4]) == 0
-    assert comparison.rank_violation([0.1, 0.5, 0.9], [0.2, 0.4, 0.3]) == pytest.approx(0.8 / 3)
+@pytest.mark.parametrize(
+    ("outcome", "verdict"),
+    [
+        *((one, "inconclusive") for one in (Outcome.ABORTED, Outcome.LOST, Outcome.DISTURBED)),
+        *((one, "fail") for one in (Outcome.LEFT_LANE, Outcome.NO_MOTION, Outcome.BLOCKED)),
+        (Outcome.DECLINED, "fail"),
+    ],
+)
+def test_a_miss_without_a_stop_is_still_a_miss_if_it_was_seen(outcome, verdict):
+    pushes = [Push(n, outcome, target=1.0, success=False, frozen=True) for n in range(50)]
+    assert Gate.of(pushes, 0.9).verdict == verdict
+
+
+@given(histories, st.sampled_from([0.6, 0.8, 0.9]))
+def test_a_verdict_holds_whatever_became_of_the_unmeasured_trials(results, require):
+    found = gate_on(results, require).summary()
+    at_worst, at_best = (gate_on(results.replace("?", r), require).verdict for r in "01")
+    assert (found["verdict"] == "pass") is (at_worst == "pass")
+    assert (found["verdict"] == "fail") is (at_best == "fail")
+    assert (found["verdict"] == "pass") is (found["low"] > require)
+
+
+@given(histories, st.sampled_from([0.6, 0.8, 0.9]))
+def test_the_hits_that_are_said_to_pass_it_do(results, require):
+    if more := gate_on(results, require).summary()["more_if_all_hit"]:
+        assert gate_on(results + "1" * more, require).verdict == "pass"
+        assert gate_on(results + "1" * (more - 1), require).verdict != "pass"
+
+
+def test_unmeasured_trials_are_no_change_in_the_world_but_hide_none_either():
+    gate = gate_on("1" * 5000 + "?" * 20)
+    assert (gate.verdict, gate.change) == ("inconclusive", None)
+    assert "the 20 unmeasured trials came in one streak" in gate.explain()
+    assert gate_on("1" * 5000 + "0?" * 10).change.trial == 5001
+
+
+def test_the_chance_of_so_few_streaks_is_that_among_all_orders():
+    orders = [np.diff(missed) for missed in itertools.combinations(range(12), 5)]
+    found = np.array([1 + (gaps > 1).sum() for gaps in orders])
+    for few in range(1, 6):
+        assert streaks.chance_of_so_few(few, 5, 12) == pytest.approx((found <= few).mean())
+
+
+@pytest.mark.parametrize("rate", [0.5, 0.9, 0.98])
+def test_independent_misses_are_seldom_taken_for_streaks(rate):
+    runs = np.random.default_rng(0).random((1000, 300)) > rate
+    assert sum(bool(streaks.find(np.flatnonzero(run), 300, 0.05)) for run in runs) <= 50
+
+
+def test_a_streak_withholds_the_pass_that_the_same_misses_get_when_apart():
+    assert gate_on(("1" * 24 + "0" + "1" * 25) * 10).verdict == "pass"
+    gate = gate_on(results := "1" * 200 + "0" * 10 + "1" * 290)
+    assert (gate.verdict, gate.summary()["streaks"]["longest"]) == ("inconclusive", 10)
+    assert "the 10 misses came in one streak" in gate.explain()
+    assert "not independent" in gate.notes[0]
+    assert "no worse than those seen" in gate_on(results + "1" * 2000).explain()
+
+
+def test_lone_misses_hide_no_streak_and_one_pair_is_none():
+    assert gate_on("1" * 100 + "00" + "1" * 100).verdict == "pass"
+    assert gate_on(("1" * 99 + "0") * 20 + "0" * 15 + "1" * 200).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(("hits", "misses", "status"), [(100, 0, 0), (5, 0, 3), (5, 20, 1)])
+def test_every_verdict_states_its_assumption(tmp_path, capsys, hits, misses, status):
+    file = table(tmp_path / "t.csv", hits, misses)
+    assert "independent" in in_process(capsys, "gate", file, status=status)["assumes"]
+    assert main(["gate", str(file)]) == status
+    assert "assumes      trials are independent" in capsys.readouterr().out
+    in_process(capsys, "report", file, "--out", tmp_path / "r.html")
+    assert "trials are independent and share" in (tmp_path / "r.html").read_text()

@@ -12,16 +12,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simreal_ros.arrays import Floats
-from simreal_ros.records.push import LONGEST, TrialId
+from simreal_ros.records.scores import TrialId
 
 BLANK = -1  # the code of a label that is missing
-TRUTH = {
+_TRUTH = {
     **dict.fromkeys(("true", "yes", "y", "t", "on", "ok", "hit", "pass", "passed", "success"), 1),
     **dict.fromkeys(("false", "no", "n", "f", "off", "miss", "missed", "fail", "failed"), 0),
     "failure": 0,
 }
-_BLANKS = ("", "nan", "na", "n/a", "#n/a", "-", "null", "none")
+BLANKS = ("", "nan", "na", "n/a", "#n/a", "-", "null", "none")
+NUMERIC = re.compile(r"\s*[+-]?[.,]?\d[\d.,eE+-]*\s*")
 _MOST_NAMES = 10**6
+_PLAUSIBLE = 20.0  # the largest value in SI units that a cell such as 1,615 is taken to mean
 _OTHER_MARK = {".": ",", ",": "."}
 _GROUPED = re.compile(
     r"[+-]?[1-9]\d{0,2}(?P<group>[.,' \u2019])\d{3}(?P<more>(?P=group)\d{3})*"
@@ -84,7 +86,7 @@ class Numbers:
         certain[rows] = False
         among_hundreds = (certain & ((values >= 100) | (values <= -100))).any()
         small_unit = factor < 1 and (
-            self._kind == "time" or np.median(abs(values[rows])) * 1000 * factor <= LONGEST
+            self._kind == "time" or np.median(abs(values[rows])) * 1000 * factor <= _PLAUSIBLE
         )
         if not among_hundreds and (not small_unit or marks == {mark}):
             return False
@@ -100,10 +102,10 @@ class Numbers:
 
     def _parse(self, cell: str) -> float:
         text = unicodedata.normalize("NFKC", cell).strip().replace("\N{MINUS SIGN}", "-")
-        if text.lower() in _BLANKS:
+        if text.lower() in BLANKS:
             return math.nan
-        if self._kind == "flag" and text.lower() in TRUTH:
-            return TRUTH[text.lower()]
+        if self._kind == "flag" and text.lower() in _TRUTH:
+            return _TRUTH[text.lower()]
         with suppress(ValueError):
             if self._kind == "time" and (clock := _CLOCK.fullmatch(text)):
                 self.dated = True

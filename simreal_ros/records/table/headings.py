@@ -82,9 +82,14 @@ def split_unit(heading: str) -> tuple[str, str]:
     return (match[1], match[2]) if match else (heading, "")
 
 
+def words(heading: str) -> list[str]:
+    """In lower case: 'isSuccess?' has 'is' and 'success'."""
+    return [word.lower() for word in _WORD.findall(tidy(heading)[:_LONGEST])]
+
+
 def last_word(text: str) -> tuple[str, str]:
     """What comes before the last word, and that word in lower case."""
-    words = list(_WORD.finditer(text))
-    if not words or text[words[-1].end() :].strip():
+    found = list(_WORD.finditer(text))
+    if not found or text[found[-1].end() :].strip():
         return text, ""
-    return text[: words[-1].start()].rstrip(" _./:-"), words[-1][0].lower()
+    return text[: found[-1].start()].rstrip(" _./:-"), found[-1][0].lower()

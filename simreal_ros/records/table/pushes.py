@@ -1,19 +1,27 @@
 """A table with one push a row."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simreal_ros.arrays import Flags, Floats
+from simreal_ros.arrays import Flags, Floats, Indices
 from simreal_ros.config.sections import Targets
-from simreal_ros.records.push import LARGEST, SMALLEST, Outcome, Push
-from simreal_ros.records.table import push_units, units
-from simreal_ros.records.table.cells import BLANK, TRUTH, Labels
+from simreal_ros.records.push import AT_REST, LARGEST, SMALLEST, Outcome, Push
+from simreal_ros.records.selection import Selection
+from simreal_ros.records.table import (
+    policy_columns,
+    push_units,
+    result_columns,
+    result_words,
+    units,
+)
+from simreal_ros.records.table.cells import BLANK, Labels
 from simreal_ros.records.table.headings import Key, Quantity, Vocabulary, tidy
-from simreal_ros.records.table.sheet import Found, Sheet
+from simreal_ros.records.table.result_columns import Kind, ResultColumn
+from simreal_ros.records.table.result_words import Result
+from simreal_ros.records.table.sheet import Column, Found, Sheet
 
 FORMAT = 1
 
@@ -37,7 +45,6 @@ _ANYONES = {
     "target_y": Quantity(units.LENGTH),
     "sideways": Quantity(units.LENGTH, "aside lateral lateral_offset"),
     "outcome": Quantity(kind="label"),
-    "success": Quantity(others="succeeded successful is_success passed hit result", kind="flag"),
     "frozen": Quantity(kind="flag"),
 }
 # In another program's table these words mean other things: a 'step' may count the rows.
@@ -49,14 +56,14 @@ _OURS = {
     "final": Quantity(kind="flag"),
     "rig": Quantity(kind="label"),
 }
-VOCABULARY = Vocabulary(_ANYONES | _OURS)
+VOCABULARY = Vocabulary(_ANYONES | _OURS | result_columns.QUANTITIES | policy_columns.QUANTITIES)
 
 _POSITIVE = ("speed", "launch_speed", "tip_speed", "distance", "target", "projected", "step")
-_TYPES = {"step": int, "final": bool, "frozen": bool, "success": bool}
-_MISSES = ("short", "long", "overshoot", "undershoot")
+_TYPES = {"step": int, "final": bool, "frozen": bool}
+_OUTCOMES = {result_words.plain(outcome.value): outcome for outcome in Outcome}
 _BATCH = 10_000
 
-Verdict = tuple[Outcome | None, bool]  # what an 'outcome' cell says, and whether it says a miss
+Verdict = tuple[Outcome | None, Result]  # what an 'outcome' cell says of the slide, or of the trial
 
 
 def fits(found: Found, judged: bool) -> bool:
@@ -64,39 +71,74 @@ def fits(found: Found, judged: bool) -> bool:
     return Key("distance") in found and any(Key(name) in found for name in beside)
 
 
+def has_targets(found: Found) -> bool:
+    """Whether a rig could judge the rows."""
+    return Key("distance") in found and Key("target") in found
+
+
+def describes_slides(sheet: Sheet, found: Found) -> bool:
+    """Whether a table shows that it is of the box task, which a target and a distance do not."""
+    of_the_box = frozenset(w for w in _OUTCOMES if result_words.meaning(w) is Result.UNKNOWN)
+    outcomes = found.get(Key("outcome"), []) if has_targets(found) else []
+    return _is_ours(found) or any(result_columns.worded(sheet, one, of_the_box) for one in outcomes)
+
+
+def _is_ours(found: Found) -> bool:
+    return Key("step") in found and Key("final") in found
+
+
 class PushRows(Sequence[Push]):
     """Pushes that are made as they are asked for: as objects, they take twenty times the memory.
 
     Where the rows are to be ``judged``, one with a target needs no speed. Without a distance it
-    is then a miss: leaving it out would flatter the robot.
+    is then unmeasured: leaving it out would flatter the robot. ``policies`` are those that such a
+    table names, or the one of them that was selected.
     """
 
-    def __init__(self, sheet: Sheet, found: Found, judged: bool) -> None:
-        ours = Key("step") in found and Key("final") in found
-        wanted = {k: c for k, c in found.items() if ours or k.name in _ANYONES or c[0].rank < 0}
-        for column in wanted.get(Key("success"), []):  # a 'hit' or a 'result' may be anything
-            words = {cell.lower() for cell in sheet.sample(column)}
-            if column.rank > 0 and not words <= {*TRUTH, "", "0", "1"}:
-                wanted.pop(Key("success"), None)
-        sheet.read(wanted, VOCABULARY)
-        self._sheet = sheet
+    def __init__(self, sheet: Sheet, found: Found, selection: Selection, judged: bool) -> None:
+        wanted = {
+            key: columns
+            for key, columns in found.items()
+            if key.name in _ANYONES
+            or (key.name in _OURS and (_is_ours(found) or columns[0].rank < 0))
+        }
+        results = _result_columns(sheet, wanted, selection, judged)
+        policies = policy_columns.find(sheet.headings, selection.columns) if judged else {}
+        sheet.read(wanted | result_columns.wanted(results) | policies, VOCABULARY)
+        self._sheet, self._judged = sheet, judged
         self._targets: Targets | None = None
+        self._overrules = False
         self._values = {key.name: values for key, values in sheet.numbers.items()}
         self._trials, self._outcomes = (sheet.labels.get(Key(n)) for n in ("trial", "outcome"))
         self._check_values()
-        self._verdicts = self._read_outcomes(judged)
+        self._verdicts = self._read_outcomes()
+        self._results = self._read_results(results)
         push_units.question(sheet)
-        self._rows = self._in_trial_order(self._complete(judged), judged)
+        chosen = (
+            policy_columns.choose(sheet, selection.policy) if policies or selection.policy else {}
+        )
+        self.policies = [name for name in chosen if name]
+        self._rows = self._in_trial_order(self._complete(chosen))
 
     @property
     def rigs(self) -> list[str]:
         """Those that the table names."""
         return self._sheet.labels.get(Key("rig"), Labels()).names
 
-    def judge_by(self, targets: Targets) -> None:
-        """A hit must be one by ``targets``, and the table must not say otherwise."""
-        if "success" in self._values:
-            self._targets = None
+    @property
+    def states_results(self) -> bool:
+        """Whether the table itself gives the result of each trial that has a target."""
+        aimed = self._has("target") & (self._values.get("final", 1) != 0)
+        stated = self._results != Result.BLANK
+        return bool(stated.any() and stated[aimed].all())
+
+    def judge_by(self, targets: Targets, named: bool) -> None:
+        """A row without a result is a hit if it is one by ``targets``.
+
+        Those of a rig that the user or the table has ``named`` also overrule a stated success.
+        """
+        self._targets, self._overrules = None, named
+        if named and (self._results == Result.SUCCESS).any():
             claimed = sum(bool(p.success and p.target and not p.is_hit(targets)) for p in self)
             if claimed:
                 self._sheet.notes.append(
@@ -121,32 +163,35 @@ class PushRows(Sequence[Push]):
         trials = self._trials.codes[rows] if self._trials else rows + 1
         trials = np.where(trials == BLANK, rows + 1, trials)
         outcomes = self._outcomes.codes[rows] if self._outcomes else np.full(len(rows), BLANK)
-        columns = [trials, outcomes, *(values[rows] for values in self._values.values())]
+        columns = [trials, outcomes, self._results[rows]]
+        columns += [values[rows] for values in self._values.values()]
         pushes = [self._push(*row) for row in zip(*(one.tolist() for one in columns), strict=True)]
         return pushes if isinstance(index, slice) else pushes[0]
 
-    def _push(self, trial: int, said: int, *numbers: float) -> Push:
+    def _push(self, trial: int, said: int, result: int, *numbers: float) -> Push:
         given: dict[str, Any] = {
             name: _TYPES[name](value) if name in _TYPES else value
             for name, value in zip(self._values, numbers, strict=True)
             if value == value  # not NaN
         }
-        outcome, missed = self._verdicts[said]
+        stated = self._verdicts[said][0]
+        outcome = _outcome(stated, given.get("distance"), result)
         if not given.get("distance"):
-            unmeasured = Outcome.LOST if given.pop("distance", None) is None else Outcome.NO_MOTION
-            outcome = unmeasured if outcome in (None, Outcome.STOPPED) else outcome
-        if missed:
-            given["success"] = False
+            given.pop("distance", None)
+        if result != Result.BLANK:
+            given["success"] = result == Result.SUCCESS and stated in (None, *AT_REST)
         given.setdefault("frozen", "target" in given or "success" in given)
         label = self._trials.label(trial) if self._trials else trial
-        push = Push(label, outcome or Outcome.STOPPED, **given)
+        push = Push(label, outcome, **given)
         if not self._targets or push.success is False:
             return push
-        success = push.is_hit(self._targets) if push.target and push.final else None
+        success: bool | None = push.success if push.final else None
+        if push.final and push.target and (success is None or self._overrules):
+            success = push.is_hit(self._targets)
         if success is push.success:
             return push
         given["success"] = success
-        return Push(label, push.outcome, **given)  # quicker than dataclasses.replace
+        return Push(label, outcome, **given)  # quicker than dataclasses.replace
 
     def _check_values(self) -> None:
         version = self._values.pop("format", np.empty(0))
@@ -167,28 +212,36 @@ class PushRows(Sequence[Push]):
             problem = f"'{name}' is {values[row]:g}, and must be {expected}"
             raise self._sheet.error(self._sheet.line(row), problem)
 
-    def _read_outcomes(self, judged: bool) -> dict[int, Verdict]:
+    def _read_outcomes(self) -> dict[int, Verdict]:
         """By code. Only a gate must understand a column that has none of this package's words."""
-        verdicts: dict[int, Verdict] = {BLANK: (None, False)}
+        verdicts: dict[int, Verdict] = {BLANK: (None, Result.BLANK)}
         if not (labels := self._outcomes):
             return verdicts
-        known, unknown = {outcome.value: outcome for outcome in Outcome}, []
+        known, unknown = ", ".join(outcome.value for outcome in Outcome), []
         for code in np.unique(labels.codes[labels.codes != BLANK]).tolist():
-            word = re.sub(r"[\s-]+", "_", tidy(str(labels.label(code))).lower().rstrip("."))
-            verdicts[code] = known.get(word), TRUTH.get(word) == 0 or word in _MISSES
-            if word not in (*known, *TRUTH, *_MISSES):
+            word = result_words.plain(str(labels.label(code)))
+            # An outcome that is 'ok' may only have been measured without a hitch.
+            result = Result.BLANK if word in (*_OUTCOMES, "ok") else result_words.meaning(word)
+            verdicts[code] = _OUTCOMES.get(word), result or Result.BLANK
+            if result is Result.UNKNOWN:
                 unknown.append(code)
-        if unknown and (judged or any(outcome for outcome, _ in verdicts.values())):
+        if unknown and (self._judged or any(outcome for outcome, _ in verdicts.values())):
             row = int(np.isin(labels.codes, unknown).argmax())
             problem = f"'outcome' is {labels.label(int(labels.codes[row]))!r}"
-            raise self._sheet.error(
-                self._sheet.line(row), f"{problem}; use {', '.join(known)}, hit or miss"
-            )
+            raise self._sheet.error(self._sheet.line(row), f"{problem}; use {known}, hit or miss")
         if unknown:
-            self._sheet.notes.append(
-                f"ignored the column 'outcome': it has none of {', '.join(known)}"
-            )
+            self._sheet.notes.append(f"ignored the column 'outcome': it has none of {known}")
         return verdicts
+
+    def _read_results(self, columns: list[ResultColumn]) -> result_columns.Results:
+        """What the columns of results and the outcome say together. A miss in either is a miss."""
+        results = np.broadcast_to(np.int8(Result.BLANK), self._sheet.count)  # takes no memory
+        if columns and self._sheet.count:
+            results = result_columns.combine(self._sheet, columns)
+        for result in {result for _, result in self._verdicts.values()} - {Result.BLANK}:
+            rows = self._says([code for code, (_, one) in self._verdicts.items() if one is result])
+            results = np.where(rows, np.maximum(results, np.int8(result)), results)
+        return results
 
     def _has(self, name: str) -> Flags:
         values = self._values.get(name)
@@ -198,24 +251,22 @@ class PushRows(Sequence[Push]):
         outcomes = self._outcomes
         return np.isin(outcomes.codes, codes) if outcomes else np.zeros(self._sheet.count, bool)
 
-    def _complete(self, judged: bool) -> range | NDArray[np.integer[Any]]:
-        """The rows that say enough."""
+    def _complete(self, policies: dict[str, Indices]) -> range | NDArray[np.integer[Any]]:
+        """The rows that say enough: of these ``policies``, if there are any."""
         keep = (self._has("speed") | self._has("launch_speed")) & self._has("distance")
         verdicts = self._verdicts.items()
         keep |= self._says([c for c, (o, _) in verdicts if o not in (None, Outcome.STOPPED)])
-        if judged:
-            failed = self._says([code for code, (_, missed) in verdicts if missed])
-            failed |= self._values.get("success", 1) == 0
-            keep |= self._has("target") | failed
-        if keep.all():
-            return range(len(keep))
-        blank = np.flatnonzero(~keep)
-        where = self._sheet.lines(blank[:11].tolist())
-        self._sheet.notes.append(f"{len(blank)} left out for a missing value: {where}")
-        return np.arange(len(keep), dtype=np.uint32)[keep]
+        if self._judged:
+            keep |= self._has("target") | (self._results != Result.BLANK)
+        if len(blank := np.flatnonzero(~keep)):
+            where = self._sheet.lines(blank[:11].tolist())
+            self._sheet.notes.append(f"{len(blank)} left out for a missing value: {where}")
+        if policies:
+            keep &= np.isin(np.arange(len(keep)), np.concatenate(list(policies.values())))
+        return range(len(keep)) if keep.all() else np.arange(len(keep), dtype=np.uint32)[keep]
 
     def _in_trial_order(
-        self, rows: range | NDArray[np.integer[Any]], judged: bool
+        self, rows: range | NDArray[np.integer[Any]]
     ) -> range | NDArray[np.integer[Any]]:
         """A table that was sorted by speed would show a change in time that never was."""
         if not self._trials:
@@ -230,7 +281,7 @@ class PushRows(Sequence[Push]):
         order = np.lexsort(keys)
         same = np.logical_and.reduce([np.diff(key[order]) == 0 for key in keys])
         if repeats := int((same & (codes[order[1:]] != BLANK)).sum()):
-            counted = ", and each counts as a trial" * judged
+            counted = ", and each counts as a trial" * self._judged
             self._sheet.notes.append(
                 f"{repeats} rows repeat a trial's id{counted}; the file's order is kept"
             )
@@ -238,3 +289,40 @@ class PushRows(Sequence[Push]):
             self._sheet.notes.append("the rows were put in the order of their trials")
             return order if isinstance(rows, range) else rows[order]
         return rows
+
+
+def _outcome(stated: Outcome | None, distance: float | None, result: int) -> Outcome:
+    """That which the table states, unless the rest of the row rules it out."""
+    if result in (Result.IN_DOUBT, Result.VOID) and stated in (None, *AT_REST):
+        return Outcome.ABORTED
+    if distance or stated not in (None, Outcome.STOPPED):
+        return stated or Outcome.STOPPED
+    if distance == 0:
+        return Outcome.NO_MOTION
+    return Outcome.REPORTED_MISS if result == Result.FAILURE else Outcome.LOST
+
+
+def _result_columns(
+    sheet: Sheet, wanted: Found, selection: Selection, judged: bool
+) -> list[ResultColumn]:
+    """But for the outcome. Only a verdict must take in every one, and understand it."""
+    used = {column.place for columns in wanted.values() for column in columns}
+    found = [
+        one
+        for one in result_columns.find(sheet.headings, selection.columns)
+        if one.column.place not in used and one.kind is not Kind.STATUS
+    ]
+    if not judged:
+        return [
+            one
+            for one in found[:1]
+            if one.column.rank <= 0 or all(map(result_words.meaning, sheet.sample(one.column)))
+        ]
+    for place, heading in enumerate([] if found else sheet.headings):
+        if place not in used and result_columns.tells_of_failures(sheet, Column(place, "", 0)):
+            raise sheet.error(
+                sheet.header_line,
+                f"the column '{tidy(heading)}' tells of failures. If it has each trial's result, "
+                "name it with --column success=HEADER, and otherwise take it out",
+            )
+    return found

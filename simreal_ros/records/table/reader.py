@@ -1,9 +1,10 @@
-"""Opens a table, and tells which kind it is: one push a row, or one instant a row."""
+"""Opens a table, and tells which kind it is: one push, one instant or one result a row."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,14 +12,31 @@ from simreal_ros.arrays import Floats
 from simreal_ros.errors import InputError, listed
 from simreal_ros.records.selection import AUTOMATIC, Selection
 from simreal_ros.records.series import Recording
-from simreal_ros.records.table import pushes, series, series_columns, series_headings
+from simreal_ros.records.table import (
+    pushes,
+    result_columns,
+    result_words,
+    results,
+    series,
+    series_columns,
+    series_headings,
+)
 from simreal_ros.records.table.grid import Grid, grids
 from simreal_ros.records.table.headings import Key, tidy
 from simreal_ros.records.table.pushes import PushRows
+from simreal_ros.records.table.result_columns import Kind
+from simreal_ros.records.table.result_words import Result
+from simreal_ros.records.table.results import ResultSheet, ResultTable
 from simreal_ros.records.table.sheet import Found, Sheet, find, places
 
 _VOCABULARIES = pushes.VOCABULARY, series_headings.VOCABULARY
 _SLOWEST_FRAME, _MOSTLY = 0.45, 0.7  # s; a share of the rows
+_RESULTS_ALONE = (
+    ". Results alone will do for `simreal gate`, `compare` and `report`, but a gate joins such a "
+    "table only with others of its kind"
+)
+
+AnySheet = TypeVar("AnySheet", bound=Sheet)
 
 
 @dataclass(frozen=True)
@@ -31,17 +49,81 @@ class Table:
 
 def read(path: Path, selection: Selection = AUTOMATIC, judged: bool = False) -> Table:
     """``judged`` is described with ``PushRows``."""
-    given = selection.columns
-    for name in given:
-        if not any(vocabulary.meaning(name) for vocabulary in _VOCABULARIES):
-            known = dict.fromkeys(name for one in _VOCABULARIES for name in one.quantities)
-            raise InputError(f"--column {name}: no column has that name. Use {', '.join(known)}")
+    _check_names(selection.columns)
     with grids(path) as readings:
-        sheet = _find_sheet(path, readings, given, judged)
-        of_pushes, of_series = (find(sheet.headings, one, given) for one in _VOCABULARIES)
-        if pushes.fits(of_pushes, judged) and not _are_frames(sheet, of_pushes, of_series):
-            return Table(PushRows(sheet, of_pushes, judged), sheet.notes)
-        return Table(series.read(sheet, of_series, selection), sheet.notes)
+        return _read(path, readings, selection, judged)
+
+
+def read_trials(path: Path, selection: Selection, rig_named: bool) -> ResultTable | Table:
+    """A table that its own results judge, or else one that a rig must judge.
+
+    Any task may have a target and a distance. So beside a column of results, they are the box's
+    only if a rig is named, or if the table shows it in other ways.
+    """
+    _check_names(selection.columns)
+    with grids(path) as readings:
+        sheet = _find_result_sheet(path, readings, selection.columns)
+        if sheet and _stands_alone(sheet, rig_named):
+            return results.read(sheet, selection.policy)
+        return _read(path, readings, selection, judged=True)
+
+
+def _read(path: Path, readings: list[Grid], selection: Selection, judged: bool) -> Table:
+    given = selection.columns
+    sheet = _find_sheet(path, readings, given, judged)
+    of_pushes, of_series = (find(sheet.headings, one, given) for one in _VOCABULARIES)
+    if pushes.fits(of_pushes, judged) and not _are_frames(sheet, of_pushes, of_series):
+        return Table(PushRows(sheet, of_pushes, selection, judged), sheet.notes)
+    return Table(series.read(sheet, of_series, selection), sheet.notes)
+
+
+def _find_result_sheet(
+    path: Path, readings: list[Grid], given: Mapping[str, str]
+) -> ResultSheet | None:
+    """A header with targets, or with results under it, is surer than a word such as 'result'."""
+
+    def has_targets(headings: list[str]) -> bool:
+        named = all(places(headings, wanted) for wanted in given.values())
+        return named and pushes.has_targets(find(headings, pushes.VOCABULARY, given))
+
+    sure: list[ResultSheet] = []
+    possible: list[ResultSheet] = []
+    for grid in readings:
+        if aimed := Sheet.under_header(path, grid, has_targets):
+            sure.append(ResultSheet(path, grid, aimed.header_line, aimed.headings, given=given))
+        elif (sheet := ResultSheet.find(path, grid, given)) and sheet.columns:
+            (sure if sheet.shows_results else possible).append(sheet)
+    # A title must not hide a table of another kind below it.
+    if not sure and any(_sheets(path, readings, given, judged=True)):
+        return None
+    return _first_of(sure or possible)
+
+
+def _stands_alone(sheet: ResultSheet, rig_named: bool) -> bool:
+    """Whether the results are all that there is to judge by."""
+    found = find(sheet.headings, pushes.VOCABULARY, sheet.given)
+    if pushes.fits(found, judged=True) and pushes.describes_slides(sheet, found):
+        return False
+    if not pushes.has_targets(found):
+        return True
+    if rig_named:
+        return False
+    named = result_columns.find(sheet.headings, sheet.given)
+    columns = [one for one in named if one.kind is not Kind.STATUS]
+    cells = (cell for one in columns or named for cell in sheet.sample(one.column))
+    words = set(map(result_words.plain, cells))
+    decided = {word for word in words if result_words.is_decided(result_words.meaning(word))}
+    vague = columns and columns[0].kind is Kind.DESCRIPTION and decided == {"ok"}
+    if vague or (not columns and decided - {"ok"}):
+        raise sheet.error(
+            sheet.header_line,
+            f"'{(columns or named)[0].heading}' says '{min(decided)}', which may be the trial's "
+            "result, or only say whether it ran. To judge by it, give --column success=HEADER. To "
+            "judge by the target and the distance, give --rig",
+        )
+    meanings = set(map(result_words.meaning, words))
+    marks_exceptions = Result.BLANK in meanings and not meanings & {Result.SUCCESS, Result.UNKNOWN}
+    return bool(columns) and not marks_exceptions
 
 
 def recording(path: Path, selection: Selection = AUTOMATIC) -> Recording:
@@ -55,16 +137,28 @@ def recording(path: Path, selection: Selection = AUTOMATIC) -> Recording:
     return content
 
 
-def _find_sheet(path: Path, readings: list[Grid], given: Mapping[str, str], judged: bool) -> Sheet:
+def _sheets(
+    path: Path, readings: list[Grid], given: Mapping[str, str], judged: bool
+) -> Iterator[Sheet]:
+    """The readings that have a header of pushes or of a series."""
+
     def is_header(headings: list[str]) -> bool:
         of_pushes, of_series = (find(headings, one, given) for one in _VOCABULARIES)
         named = all(places(headings, wanted) for wanted in given.values())
         return named and (pushes.fits(of_pushes, judged) or series_columns.fits(of_series))
 
-    sheets = filter(None, (Sheet.under_header(path, grid, is_header) for grid in readings))
-    if not (sheet := next(sheets, None)):
+    return filter(None, (Sheet.under_header(path, grid, is_header) for grid in readings))
+
+
+def _find_sheet(path: Path, readings: list[Grid], given: Mapping[str, str], judged: bool) -> Sheet:
+    if not (sheet := _first_of(_sheets(path, readings, given, judged))):
         raise _no_header(path, readings, given, judged)
-    if sheet.grid.worksheet and (others := [f"'{one.grid.worksheet}'" for one in sheets]):
+    return sheet
+
+
+def _first_of(sheets: Iterable[AnySheet]) -> AnySheet | None:
+    sheet = next(later := iter(sheets), None)
+    if sheet and sheet.grid.worksheet and (others := [f"'{one.grid.worksheet}'" for one in later]):
         sheet.notes.append(
             f"read the worksheet '{sheet.grid.worksheet}', and not {listed(others)}. "
             "To read another, save the workbook with that one open"
@@ -72,16 +166,28 @@ def _find_sheet(path: Path, readings: list[Grid], given: Mapping[str, str], judg
     return sheet
 
 
+def _check_names(given: Mapping[str, str]) -> None:
+    vocabularies = *_VOCABULARIES, results.VOCABULARY
+    for name in given:
+        if not any(vocabulary.meaning(name) for vocabulary in vocabularies):
+            known = dict.fromkeys(name for one in vocabularies for name in one.quantities)
+            raise InputError(f"--column {name}: no column has that name. Use {', '.join(known)}")
+
+
 def _no_header(
     path: Path, readings: list[Grid], given: Mapping[str, str], judged: bool
 ) -> InputError:
     rows = [cells for grid in readings for _, cells in grid.top if "".join(cells).strip()]
+    found = (ResultSheet.find(path, grid, given) for grid in readings)
+    has_results = judged and any(sheet and sheet.shows_results for sheet in found)
+    lacks_results = judged and not has_results
     for name, wanted in given.items():
         if rows and not any(places(cells, wanted) for cells in rows):
             problem = f"has no column '{wanted}', which --column gives for {name}"
             break
     else:
         layouts = [
+            *["success"] * lacks_results,
             "speed, distance",
             *["target, distance"] * judged,
             "t, x, y",
@@ -93,9 +199,11 @@ def _no_header(
     unspaced = [cells for grid in readings if not grid.spaced for _, cells in grid.top[:20]]
     likeliest = max(unspaced or rows, key=lambda cells: sum(c[:1].isalpha() for c in cells))
     shown = listed([repr(tidy(cell)[:60]) for cell in likeliest or rows[0]])
+    example = "success" if lacks_results else "speed"
+    aside = _RESULTS_ALONE if has_results else ""
     return InputError(
         f"{path} {problem}. It has {shown}. "
-        "Name your own with --column, as in --column speed=HEADER"
+        f"Name your own with --column, as in --column {example}=HEADER{aside}"
     )
 
 

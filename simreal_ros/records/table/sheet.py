@@ -13,14 +13,14 @@ from typing import NamedTuple
 from simreal_ros.arrays import Floats
 from simreal_ros.errors import InputError, listed
 from simreal_ros.records.table import exports
-from simreal_ros.records.table.cells import BadCell, Labels, Numbers
-from simreal_ros.records.table.grid import Grid
+from simreal_ros.records.table.cells import NUMERIC, BadCell, Labels, Numbers
+from simreal_ros.records.table.grid import Grid, Row
 from simreal_ros.records.table.headings import Key, Vocabulary, split_unit, tidy
 
-_HEADER_WITHIN = 100  # lines; titles and notes may come first
+HEADER_WITHIN = 100  # lines; titles and notes may come first
 _BATCH = 100_000  # cells
-_NUMERIC = re.compile(r"\s*[+-]?[.,]?\d[\d.,eE+-]*\s*")
 _SUMMARIES = {"total", "totals", "sum", "mean", "average", "avg", "median", "std", "stdev", "sd"}
+_SUMMARIES |= {"success rate"}
 
 
 class Column(NamedTuple):
@@ -34,8 +34,23 @@ Found = dict[Key, list[Column]]  # the best columns for each key: more than one 
 
 def find(headings: list[str], vocabulary: Vocabulary, given: Mapping[str, str]) -> Found:
     """What the headings mean. ``given`` has the user's own heading for a name."""
+    found = _candidates(headings, vocabulary, given)
+    best = {key: min(column.rank for column in columns) for key, columns in found.items()}
+    return {key: [one for one in found[key] if one.rank == rank] for key, rank in best.items()}
+
+
+def find_every(
+    name: str, headings: list[str], vocabulary: Vocabulary, given: Mapping[str, str]
+) -> Found:
+    """All the columns that mean ``name``, each under a key of its own; or those that are given."""
+    columns = _candidates(headings, vocabulary, given).get(Key(name), [])
+    chosen = [one for one in columns if one.rank < 0] or columns
+    return {Key(name, f"column {one.place}"): [one] for one in chosen}
+
+
+def _candidates(headings: list[str], vocabulary: Vocabulary, given: Mapping[str, str]) -> Found:
     found: defaultdict[Key, list[Column]] = defaultdict(list)
-    taken = set()
+    taken = {place for wanted in given.values() for place in places(headings, wanted)}
     for name, wanted in given.items():
         if meaning := vocabulary.meaning(name):
             known = vocabulary.quantities[meaning.key.name].units
@@ -45,12 +60,10 @@ def find(headings: list[str], vocabulary: Vocabulary, given: Mapping[str, str]) 
                 unit = unit or next(filter(known.factor, suffixes), "")
                 unit = meaning.unit or split_unit(wanted)[1] or unit
                 found[meaning.key].append(Column(place, unit, -1))
-                taken.add(place)
     for place, heading in enumerate(headings):
         if place not in taken and (meaning := vocabulary.meaning(heading)):
             found[meaning.key].append(Column(place, meaning.unit, meaning.rank))
-    best = {key: min(column.rank for column in columns) for key, columns in found.items()}
-    return {key: [one for one in found[key] if one.rank == rank] for key, rank in best.items()}
+    return dict(found)
 
 
 def places(headings: list[str], wanted: str) -> list[int]:
@@ -81,6 +94,7 @@ class Sheet:
 
     def __post_init__(self) -> None:
         self._jumps, self._jump_lines = array("I"), array("I")  # rows that follow a gap in lines
+        self._header = dict(self.grid.top)[self.header_line]
 
     @classmethod
     def under_header(
@@ -88,12 +102,12 @@ class Sheet:
     ) -> "Sheet | None":
         """A title may look like a header, so the last one before the numbers counts."""
         sheet = None
-        for index, (line, cells) in enumerate(grid.top[:_HEADER_WITHIN]):
+        for index, (line, cells) in enumerate(grid.top[:HEADER_WITHIN]):
             if grid.spaced and cells[:1] in (["#"], ["%"]):
                 cells = cells[1:]
-            if sheet and any(map(_NUMERIC.fullmatch, cells)):
+            if sheet and any(map(NUMERIC.fullmatch, cells)):
                 break
-            if not all(_NUMERIC.fullmatch(cell) for cell in cells if cell):
+            if not all(NUMERIC.fullmatch(cell) for cell in cells if cell):
                 headings = exports.flattened(grid.top[:index], cells)
                 sheet = cls(path, grid, line, headings) if is_header(headings) else sheet
         return sheet
@@ -171,11 +185,10 @@ class Sheet:
     def _rows(self, after: int) -> Iterator[list[str]]:
         """Every row of data, as wide as the header."""
         width, expected, summaries = len(self.headings), 0, []
-        header = dict(self.grid.top)[self.header_line]
-        for line, cells in self.grid.below(after):
+        for line, cells in self._lines(after):
             if len(cells) != width or not cells[0][:1].isdigit():
                 first = next(filter(None, map(str.strip, cells)), "")
-                if not first or first == "#" or first.startswith("# ") or cells == header:
+                if not first or first == "#" or first.startswith("# ") or self._is_header(cells):
                     continue
                 if first.lower().rstrip(":") in _SUMMARIES:
                     summaries.append(line)
@@ -188,6 +201,13 @@ class Sheet:
             yield cells
         if summaries:
             self.notes.append(f"{len(summaries)} left out as a summary: line {listed(summaries)}")
+
+    def _lines(self, after: int) -> Iterator[Row]:
+        return self.grid.below(after)
+
+    def _is_header(self, cells: list[str]) -> bool:
+        """As where files were joined end to end."""
+        return cells == self._header
 
     def _fitted(self, line: int, cells: list[str]) -> list[str]:
         width = len(self.headings)

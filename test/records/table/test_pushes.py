@@ -243,10 +243,35 @@ def test_a_hit_must_be_measured_and_not_gainsaid(tmp_path, row, success):
     assert any("count as misses" in note for note in table.notes) == claimed
 
 
-@pytest.mark.parametrize(("cell", "success"), [("fail", False), ("0", False), ("7", True)])
+@pytest.mark.parametrize(("cell", "success"), [("fail", False), ("0", False), ("yes", True)])
 def test_a_result_counts_if_it_is_true_or_false(tmp_path, cell, success):
     table = read(tmp_path, f"target,distance,Result\n1,1,{cell}\n", judged=True)
     assert table.pushes[0].success is success
+
+
+def test_a_result_that_is_neither_stops_only_a_verdict(tmp_path):
+    content = "speed,target,distance,Result\n2.5,0.9,0.91,7\n"
+    assert read(tmp_path, content).notes == ["ignored the column 'Result'"]
+    with pytest.raises(InputError, match="line 2: 'Result' is 7"):
+        read(tmp_path, content, judged=True)
+
+
+@pytest.mark.parametrize(
+    ("row", "measured"),
+    [
+        ("1,,,", False),
+        ("1,1,aborted,false", False),
+        ("1,1,,error", False),
+        ("1,1,skipped,", False),
+        ("1,,,false", True),
+        ("1,,timeout,", True),
+        ("1,1,error,false", True),
+        ("1,0,,", True),
+    ],
+)
+def test_a_miss_is_unmeasured_only_if_nothing_says_how_it_ended(tmp_path, row, measured):
+    (push,) = read(tmp_path, f"target,distance,outcome,success\n{row}\n", judged=True).pushes
+    assert (push.success, push.measured) == (False, measured)
 
 
 @pytest.mark.parametrize("session", ["1", "{n}"])

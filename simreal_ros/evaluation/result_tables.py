@@ -1,0 +1,76 @@
+"""Tables of any task's results, as one sequence for a gate or as the entries of a comparison."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from simreal_ros.errors import InputError, listed
+from simreal_ros.evaluation.comparison import Entry
+from simreal_ros.evaluation.gate import SUCCESSES, Gate
+from simreal_ros.records.scores import Score
+from simreal_ros.records.table.results import ResultTable, Trials
+
+
+def gate(tables: Sequence[ResultTable], require: float) -> Gate:
+    """On the tables' trials in the order given. Refuses several policies, and a table's copy."""
+    for table in tables:
+        check_one_policy(table.path, [trials.policy for trials in table.policies])
+    sessions = [table.policies[0] for table in tables]
+    for one, other in itertools.combinations(sessions, 2):
+        if reason := _why_not_joined(one, other):
+            raise InputError(f"{one.path} and {other.path} are not one sequence: {reason}")
+    return Gate.of(_joined(sessions), require, SUCCESSES)
+
+
+def basis(tables: Sequence[ResultTable]) -> str:
+    """What says whether a trial succeeded, and whose trials they are."""
+    columns = dict.fromkeys(f"'{heading}'" for table in tables for heading in table.columns)
+    policy = next(filter(None, (table.policies[0].policy for table in tables)), "")
+    whose = f", for the policy '{policy}'" if policy else ""
+    return f"the column{'s' * (len(columns) > 1)} {' and '.join(columns)}{whose}"
+
+
+def notes(tables: Sequence[ResultTable]) -> list[str]:
+    """Among several tables, each note names its own."""
+    if len(tables) == 1:
+        return tables[0].notes
+    return [f"{table.path}: {note}" for table in tables for note in table.notes]
+
+
+def entries(table: ResultTable, name: str, alone: bool) -> list[Entry]:
+    """One for each policy in a table that the user calls ``name``."""
+    policies = [trials.policy for trials in table.policies]
+    return list(map(Entry.of, entry_names(name, policies, alone), table.policies))
+
+
+def entry_names(name: str, policies: Sequence[str], alone: bool) -> list[str]:
+    """A source's own name, unless it has several policies. ``alone``, theirs are enough."""
+    if len(policies) < 2:
+        return [name]
+    return [policy if alone else f"{policy} in {name}" for policy in policies]
+
+
+def check_one_policy(path: Path, policies: Sequence[str]) -> None:
+    if len(policies) > 1:
+        raise InputError(
+            f"{path} holds the trials of {len(policies)} policies: {listed(policies)}. "
+            "Choose one with --policy NAME, or rank them with `simreal compare`"
+        )
+
+
+def _why_not_joined(one: Trials, other: Trials) -> str:
+    if one.policy and other.policy and one.policy != other.policy:
+        return f"they are of the policies {one.policy} and {other.policy}"
+    if one.may_repeat(other):
+        return (
+            "every row of one is also in the other, so they may hold the same trials, which count "
+            "only once. If they do not, put them into one table, and number the trials through"
+        )
+    return ""
+
+
+def _joined(sessions: Sequence[Trials]) -> Iterator[Score]:
+    for trials in sessions:
+        for score in trials:
+            named = len(sessions) > 1
+            yield score._replace(trial=f"{score.trial} of {trials.path}") if named else score
