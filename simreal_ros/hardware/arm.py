@@ -34,6 +34,18 @@ class Arm(Protocol):
         """Why it must not begin a motion now, although nothing is at fault. Mostly empty."""
 
     @property
+    def answers(self) -> bool:
+        """Whether any of its servos does."""
+
+    @property
+    def sunk_to(self) -> Floats | None:
+        """The joints' positions, once an arm that is being lowered sinks no further."""
+
+    @property
+    def cut_out(self) -> float:
+        """The temperature in °C above which a servo drops its load."""
+
+    @property
     def temperatures(self) -> Mapping[str, float]:
         """Of each joint's servo, in °C, where that is known."""
 
@@ -53,9 +65,9 @@ class Arm(Protocol):
         """A motion that ``sets_down`` ends where the arm lay limp."""
 
     def lower(self) -> None:
-        """Lets it sink slowly under its own weight, whatever its faults, and go limp once it lies.
+        """Lets it sink slowly under its own weight, whatever its faults.
 
-        ``poll`` sees to that, and ``hold`` ends it.
+        ``poll`` sees to that, and ``hold`` or ``release`` ends it.
         """
 
     def hold(self) -> None:

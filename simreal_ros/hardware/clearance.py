@@ -14,6 +14,7 @@ from simreal_ros.task.preflight import TOUCHING
 _SLACK, _SLACK_IN_A_SLOW_MOVE = 0.002, 0.008  # a slow move may begin or end on the table
 _DEEPEST = 0.05  # that wrong joint zeros may put a link that in truth lies on the table
 _LYING, _LIFTED = 0.003, 0.03
+_LANDED, _TIP_LANDED = 0.01, 0.06
 _SOFTNESS = 0.005  # links that are this close to the lowest are lifted with it
 _LIFT_STEP, _LIFT_STEPS = 0.02, 20  # rad or m of the joints, and how many
 
@@ -62,6 +63,13 @@ class Clearance:
                 f"the link '{link}' has met the table, by the encoders: is the arm overloaded, or "
                 "its supply weak? If the link is in fact clear, run `simreal align`"
             )
+
+    def lies(self, positions: Floats) -> bool:
+        """Whether the arm's end is on the table, so that going limp would drop nothing."""
+        if not len(self._watched):
+            return True
+        tip = self._rig.chain.position(positions)[2]
+        return bool(self._lowest(positions)[0] < _LANDED and tip < _TIP_LANDED)
 
     def _check_route(self, motion: Trajectory, sets_down: bool) -> None:
         """Raises if a link would go into the table, or further than one seems to be already."""

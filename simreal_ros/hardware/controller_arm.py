@@ -46,7 +46,8 @@ class ControllerArm:
     """
 
     holding = lets_go = False
-    longest_gap = math.inf
+    answers, sunk_to = True, None
+    longest_gap = cut_out = math.inf
 
     def __init__(
         self, rig: Rig, controller: Controller, clock: Callable[[], float] = time.monotonic

@@ -9,7 +9,7 @@ from simreal_ros.hardware.packets import DynamixelCodec
 from simreal_ros.hardware.servos import TICKS, Reading, Registers, Servos, Setup, name_bits
 
 _DRIVE_MODE, _MODE, _OFFSET, _LIMITS, _TORQUE, _HARDWARE_ERROR = 10, 11, 20, 48, 64, 70
-_WATCHDOG, _PROFILE, _STATE = 98, 108, 128
+_TEMPERATURE_LIMIT, _WATCHDOG, _PROFILE, _STATE = 31, 98, 108, 128
 _ALERT = 0x80
 _SPEED_UNIT = 0.229 * TICKS / 60
 _WATCHDOG_PERIODS = 25  # of 20 ms: the servo stops by itself if this host falls silent
@@ -55,6 +55,7 @@ class DynamixelServos(Servos):
         if table[_HARDWARE_ERROR] and not table[_TORQUE]:
             self.bus.reboot(servo)  # the only way to clear it. Being limp, the servo drops nothing
             time.sleep(_REBOOT_TIME)
+        self.cut_outs[servo] = table[_TEMPERATURE_LIMIT]
         highest, lowest = struct.unpack_from("<ii", table, _LIMITS)
         return Setup(lowest, highest, offset)
 

@@ -12,7 +12,7 @@ from simreal_ros.hardware.packets import FeetechCodec
 from simreal_ros.hardware.servos import Reading, Registers, Servos, Setup, name_bits
 
 _LIMITS, _PHASE, _OFFSET, _MODE, _TORQUE, _ACCELERATION = 9, 18, 31, 33, 40, 41
-_PROTECTION, _TIME_AND_SPEED = 19, 44
+_TEMPERATURE_LIMIT, _PROTECTION, _TIME_AND_SPEED = 13, 19, 44
 _STATE = struct.Struct("<B15xHH2xBBxB")  # from the torque switch to the error flags
 _CUT_OUTS = 0x05  # voltage and heat: these errors cut the output, but leave the switch on
 _ACCELERATION_CAP, _FASTEST = 85, 254  # in 100 ticks/s², so 39 rad/s²
@@ -45,7 +45,7 @@ class FeetechServos(Servos):
     def __init__(self, bus: Bus) -> None:
         super().__init__(bus)
         self._speed_units: dict[int, int] = {}
-        self._cut_outs: dict[int, int] = {}  # those that each servo has enabled
+        self._protections: dict[int, int] = {}  # those that each servo has enabled
 
     @staticmethod
     def stiffness(gain: float, volts: float) -> float:
@@ -62,7 +62,8 @@ class FeetechServos(Servos):
         if self.bus.read(servo, _ACCELERATION_CAP, 1).data[0] != _FASTEST:
             self.bus.write(servo, _ACCELERATION_CAP, bytes([_FASTEST]))  # as LeRobot does
         self._speed_units[servo] = 1 if table[_PHASE] & _FINE_SPEED else 50
-        self._cut_outs[servo] = table[_PROTECTION] & _CUT_OUTS
+        self._protections[servo] = table[_PROTECTION] & _CUT_OUTS
+        self.cut_outs[servo] = table[_TEMPERATURE_LIMIT]
         lowest, highest = struct.unpack_from("<HH", table, _LIMITS)
         return Setup(lowest, highest, _signed(struct.unpack_from("<H", table, _OFFSET)[0], 11))
 
@@ -83,7 +84,7 @@ class FeetechServos(Servos):
                 volts / 10,
                 temperature,
                 name_bits(reply.error | errors, _ERRORS),
-                holding=bool(torque) and not errors & self._cut_outs.get(servo, 0),
+                holding=bool(torque) and not errors & self._protections.get(servo, 0),
             )
         return readings
 

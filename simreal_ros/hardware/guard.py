@@ -8,23 +8,22 @@ disarmed ─go─▶ homing ─▶ waiting ─go─▶ ready ─trajectory─▶
    └──clear── stopped ◀─stop, or any fault── any state
 
 An arm of servos is not left under load until it overheats. It parks if it is warm or its operator
-does not come, and one that runs unattended waits limp (cooling) and then homes again. One that
-cannot park, or is stopped and so must not be driven, sinks under its own weight (lowering).
+does not come, and one that runs unattended waits limp (cooling), gives warning (waking)
+and homes again. One that cannot park, or is stopped and so must not be driven, sinks under its own
+weight (lowering).
 """
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import Enum
-
-import numpy as np
 
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 from simreal_ros.hardware import motions
 from simreal_ros.hardware.arm import Arm, Fault, Joints
 from simreal_ros.hardware.box_watch import STILL_ON_GO, STILL_UNASKED, BoxWatch
-from simreal_ros.hardware.heat import Heat
+from simreal_ros.hardware.heat import TOO_WARM, UNANSWERED, Heat, Relief
 from simreal_ros.hardware.homing import Homing
 from simreal_ros.hardware.motion_watch import MotionWatch
 from simreal_ros.hardware.mover import Mover
@@ -53,6 +52,7 @@ class State(Enum):
     PARKING = "parking"
     LOWERING = "lowering"
     COOLING = "cooling"
+    WAKING = "waking"
     STOPPED = "stopped"
 
 
@@ -80,14 +80,12 @@ class Guard:
         self.state = State.DISARMED
         self.heat = Heat(rig.hardware.max_temperature)
         self.reason = ""  # why it stopped
-        self.relief = ""  # why it goes limp, or has, if nobody asked for that
+        self.relief = Relief()
         self.paused = False
-        self._due = math.inf  # when a go or cooling has lasted too long, or a warning is over
-        self._cycled = self._relief_due = math.inf
-        self._let_go_at = np.empty(0)
+        self._entered = self._cycled = math.inf  # when the state began, and the last cycle
+        self._warning = 0.0  # s from then until the arm may begin to park or to sink
         self._trusted = False  # whether a go has allowed a strike since arming
         self._pausing = False  # whether a pause has yet to end the permission to go on
-        self._lowered = False  # since arming. It is tried once, so that a stop can forbid it
 
     @property
     def joints(self) -> Joints | None:
@@ -144,8 +142,12 @@ class Guard:
                 self._stop(str(fault))
             else:
                 self._add_reason(str(fault))
-        self.heat.see(self.arm.temperatures)
+        # A fault ends each cycle early for as long as it lasts, and the heat must still be minded.
+        self.heat.see(self.arm.temperatures, self.arm.cut_out)
+        self.homing.beside_the_box &= self.arm.holding or not self.arm.lets_go
         self._relieve(now)
+        if self.state is State.LOWERING:
+            self._lower(now)
         return fresh
 
     def request(self, cue: Cue) -> None:
@@ -166,7 +168,7 @@ class Guard:
         if hindrance := self.hindrance:
             raise InputError(hindrance)
         if self.must_cool and not self._unattended:
-            self._put_down(now + _PARK_WARNING, str(self.heat))
+            self._put_down(now, _PARK_WARNING, TOO_WARM)
         elif self.state is State.DISARMED or not (self.homing.at_home or self._unattended):
             with self._stopping_on_fault():
                 self._go_home()
@@ -215,6 +217,7 @@ class Guard:
 
     def stop(self, reason: str) -> None:
         """The operator's stop. It holds the arm where it is until ``clear``, or until it is hot."""
+        self.relief.forbidden |= self.state is State.LOWERING and self.heat.hot
         self._stop(reason)
         self._end_call()
 
@@ -224,15 +227,16 @@ class Guard:
         Whoever has paused the run does not expect a strike when it resumes, so that needs a go.
         """
         self.paused, self._pausing = paused, self._pausing or paused
+        self._end_call()
 
     def clear(self) -> None:
         """Lifts a stop if the arm is sound. It then stays where it is, and needs a new go."""
         self._require(State.STOPPED)
+        self._end_call()
         with self._stopping_on_fault():
             self.arm.connect()
         self.state, self.reason, self._mover.joints = State.DISARMED, "", None
-        self._lowered, self._relief_due = False, math.inf
-        self._end_call()
+        self.relief = Relief()
 
     def park(self, now: float) -> None:
         """Goes back to where the arm lay limp, and lets go. Knowing no such place, it sinks."""
@@ -244,46 +248,51 @@ class Guard:
             with self._stopping_on_fault():
                 self.homing.take_hold()
         self.turns.withdraw(reason := "the arm was told to park")
-        if self.state not in (State.PARKING, State.LOWERING):
-            self._halt(reason)
-            self._put_down(now + _PARK_WARNING)
+        if self.state in (State.PARKING, State.LOWERING):
+            return
+        self._halt(reason)
+        if self.arm.lets_go and self.state not in (State.COOLING, State.WAKING):
+            self._put_down(now, _PARK_WARNING)
+        else:
+            self.state = State.DISARMED
 
     def release(self) -> None:
         """Lets go on the spot, for an operator who is supporting the arm."""
         self._require(State.STOPPED, State.DISARMED)
-        self.homing.beside_the_box = False
         self.arm.release()
 
     def _advance(self, now: float) -> None:
-        mover = self._mover
+        mover, elapsed = self._mover, now - self._entered
         if hindrance := self.arm.hindrance:
             self.turns.call_operator(hindrance)
             self._end_permission()
         if self._pausing and self.state not in (State.FETCHING, State.PUSHING):
             self._pausing = False
             self._end_permission()
-        if self.state is State.WAITING:
-            self._begin_unasked(now)
-        elif self.state is State.READY:
-            if now > self._due or self.objection(now) or not self._may_strike:
-                self.state = State.WAITING
-        elif self.state in (State.FETCHING, State.PUSHING):
-            mover.arrive(now)
-            self.homing.beside_the_box = True
-            if self.turns.push_on(now, mover):
-                self.state, self.homing.beside_the_box = State.WAITING, not self.homing.at_home
-        elif mover.watch and now - mover.since < mover.watch.swings_at:
-            if objection := self.objection(now):
-                self._halt(objection)
-                self.state = State.WAITING
-                self.turns.call_operator(f"the strike was called off: {objection}")
-        elif self.state is State.PARKING and not mover.watch:
-            if now > self._due:
-                self.homing.park(now)
-        elif self.state is State.COOLING:
-            self._cool(now)
-        elif watch := mover.arrive(now):
-            self._arrive(watch, now)
+        match self.state:
+            case State.WAITING:
+                self._begin_unasked(now)
+            case State.READY:
+                if elapsed > _GO_LASTS or self.objection(now) or not self._may_strike:
+                    self.state = State.WAITING
+            case State.FETCHING | State.PUSHING:
+                mover.arrive(now)
+                self.homing.beside_the_box = True
+                if self.turns.push_on(now, mover):
+                    self.state, self.homing.beside_the_box = State.WAITING, not self.homing.at_home
+            case State.STRIKING if mover.watch and now - mover.since < mover.watch.swings_at:
+                if objection := self.objection(now):
+                    self._halt(objection)
+                    self.state = State.WAITING
+                    self.turns.call_operator(f"the strike was called off: {objection}")
+            case State.PARKING if not mover.watch:
+                if elapsed > self._warning:
+                    self.homing.park(now)
+            case State.COOLING | State.WAKING:
+                self._cool(now)
+            case _:
+                if watch := mover.arrive(now):
+                    self._arrive(watch, now)
 
     def _begin_unasked(self, now: float) -> None:
         if self._unattended and self._unattended.call:
@@ -293,9 +302,8 @@ class Guard:
         if self._unattended is None:
             if not self.objection(now, STILL_UNASKED):
                 self._offer(now)
-            return
-        if self.must_cool:
-            self._put_down(now + _PARK_WARNING, str(self.heat))
+        elif self.must_cool:
+            self._put_down(now, _PARK_WARNING, TOO_WARM)
         elif (step := self.turns.next(now)) is Next.FETCH:
             self.state = State.FETCHING
         elif step is Next.OFFER:
@@ -308,76 +316,80 @@ class Guard:
         if self.state is not State.PARKING:
             self.state = State.WAITING
         elif self._mover.sets_down:
-            self.arm.release()
-            self._lie(now)
+            self._let_go(now)
 
     def _go_home(self) -> None:
         way = self.homing.way_home()
         self.homing.take_hold()
-        self.state, self.relief, self._trusted, self._lowered = State.HOMING, "", False, False
+        self.state, self.relief, self._trusted = State.HOMING, Relief(), False
         self._mover.start_next_cycle(way)
 
     def _relieve(self, now: float) -> None:
         """Takes the load off an arm that is hot, or whose operator does not come."""
         driven = self.state not in (State.STOPPED, State.DISARMED)
+        going_limp = self.state in (State.PARKING, State.LOWERING)
         called = bool(self._unattended and self._unattended.call)
-        if self.state is State.PARKING or self._lowered or not self.arm.holding:
-            self._relief_due = math.inf
+        if going_limp or not (self.arm.holding and self.arm.answers):
+            self.relief.cancel()
         elif self.heat.hot:
-            self._relief_due = min(self._relief_due, now if driven else now + _UNASKED_WARNING)
+            self.relief.within(0.0 if driven else _UNASKED_WARNING, now)
         elif called or (self.heat.warm and self.state is State.WAITING):
-            self._relief_due = min(self._relief_due, now + AWAITS_OPERATOR)
+            self.relief.within(AWAITS_OPERATOR, now)
         else:
-            self._relief_due = math.inf
-        if self.state is State.LOWERING:
-            self._lower(now)
-        elif now >= self._relief_due:
-            why = str(self.heat) if self.heat.warm else "nobody has answered its call"
+            self.relief.cancel()
+        if now >= self.relief.due:
+            why = str(self.heat) if self.heat.warm else UNANSWERED
             self.turns.call_operator(why)
             self._halt(why)
             self.turns.withdraw(why)
-            self._put_down(now + _UNASKED_WARNING, why, driven)
+            self.turns.give_up_later_step()
+            self._put_down(now, _UNASKED_WARNING, TOO_WARM if self.heat.warm else why, driven)
 
-    def _put_down(self, when: float, relief: str = "", driven: bool = True) -> None:
-        """Has a halted arm go limp, beginning ``when`` its warning is over."""
-        self._due, self.relief = when, relief
-        if not self.arm.lets_go or self.state is State.COOLING:
-            self.state = State.DISARMED
-        elif driven and self.homing.rest is not None:
-            self.state = State.PARKING
-        else:
-            self.state = State.LOWERING
+    def _put_down(self, now: float, warning: float, why: str = "", driven: bool = True) -> None:
+        """Has a halted arm go limp, after so many seconds of ``warning``."""
+        parks = driven and self.homing.rest is not None
+        self._enter(State.PARKING if parks else State.LOWERING, now)
+        self._warning, self.relief.reason = warning, why
 
     def _lower(self, now: float) -> None:
-        if not self.arm.holding:
-            self.homing.beside_the_box = False
-            self._lie(now)
-        elif now > self._due + _LONGEST_LOWERING:
-            self._stop("it could not be lowered")
-        elif now > self._due and not self._lowered:
-            self._lowered = True
-            self.arm.lower()
+        """An arm may come to a balance in the air. It then has no load, and keeps its torque."""
+        arm, elapsed, sunk_to = self.arm, now - self._entered - self._warning, self.arm.sunk_to
+        if arm.holding and arm.answers and sunk_to is None and elapsed < _LONGEST_LOWERING:
+            if elapsed > 0:
+                arm.lower()
+            return
+        arm.hold()
+        with suppress(Fault):  # a servo that cannot be released has been named for its silence
+            if not arm.holding or (sunk_to is not None and self._clearance.lies(sunk_to)):
+                self._let_go(now)
+        if self.state is State.LOWERING:
+            self.turns.call_operator(f"the arm has found nowhere to lie, and {self.heat}")
+            self.state = State.STOPPED if self.reason else State.DISARMED
 
-    def _lie(self, now: float) -> None:
-        """The arm has gone limp."""
+    def _let_go(self, now: float) -> None:
+        self.arm.release()
         if self.reason:
-            self._stop(self.reason)
+            self.state = State.STOPPED
         elif self._unattended and self._unattended.permitted:
-            self.state, self._due = State.COOLING, now + _LONGEST_COOLING
-            self._let_go_at = self._mover.positions
+            self._enter(State.COOLING, now)
+            self.homing.let_go_at = self._mover.positions
         else:
             self.state = State.DISARMED
 
     def _cool(self, now: float) -> None:
         """The arm takes hold again by itself only if nobody seems to have been at the desk."""
         assert self._unattended is not None
+        elapsed = now - self._entered
         if not self._unattended.permitted:
             self.state = State.DISARMED
-        elif not self._mover.is_at(self._let_go_at):
+        elif self.homing.was_moved:
             self.turns.call_operator("the arm was moved while it lay limp")
-        elif now > self._due:
-            self.turns.call_operator(f"after an hour, {self.heat}")
-        elif not self.heat.warm and self._unattended.next(now) in (Next.FETCH, Next.OFFER):
+        elif self.state is State.COOLING:
+            if not self.heat.warm:
+                self._enter(State.WAKING, now)
+            elif elapsed > _LONGEST_COOLING:
+                self.turns.call_operator(f"after an hour, {self.heat}")
+        elif self._unattended.next(now) in (Next.FETCH, Next.OFFER) and elapsed > _UNASKED_WARNING:
             try:
                 self._go_home()
             except InputError as error:
@@ -387,11 +399,13 @@ class Guard:
         """A later step that is waiting is given up."""
         if self.state is State.WAITING:
             self.turns.give_up_later_step()
-        self._lowered |= self.state is State.LOWERING
         self._halt(reason)
         self.turns.withdraw(reason)
         self.state = State.STOPPED
         self._add_reason(reason)
+
+    def _enter(self, state: State, now: float) -> None:
+        self.state, self._entered = state, now
 
     def _add_reason(self, reason: str) -> None:
         if reason[:30] not in self.reason and len(self.reason) < 400:
@@ -407,7 +421,7 @@ class Guard:
             self._unattended.withdraw()
 
     def _offer(self, now: float) -> None:
-        self.state, self._due = State.READY, now + _GO_LASTS
+        self._enter(State.READY, now)
         self.turns.offer()
 
     def _halt(self, reason: str) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from simreal_ros.arrays import Flags, Floats
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
-from simreal_ros.hardware import slow_push
+from simreal_ros.hardware import motions, slow_push
 from simreal_ros.hardware.arm import Arm, Fault
 from simreal_ros.hardware.box_watch import BoxWatch
 from simreal_ros.hardware.clearance import Clearance
@@ -30,11 +30,17 @@ class Homing:
         self._home, self._contact = planner.home, planner.swing.contact
         self.clearance = Clearance(rig, self._home)
         self.rest: Floats | None = None  # where the arm lay limp, and so may be let go again
+        self.let_go_at = self._home  # where it last went limp
         self.beside_the_box = False
 
     @property
     def at_home(self) -> bool:
         return self._mover.is_at(self._home)
+
+    @property
+    def was_moved(self) -> bool:
+        """Whether it has left the place where it went limp."""
+        return not self._mover.is_at(self.let_go_at)
 
     def way_home(self) -> MotionWatch:
         """Raises if there is none, or if it would be a wide sweep."""
@@ -68,7 +74,8 @@ class Homing:
             [self._home, self._contact, self._home if driven_to is None else driven_to]
         )
         apart = np.abs(here - np.clip(here, known.min(axis=0), known.max(axis=0)))
-        most = _UNFOLDING if self._arm.lets_go or rig.hardware.via else _NEAR_THE_START
+        by_the_via = len(motions.waypoints(rig, here, self._home)) > 2
+        most = _UNFOLDING if self._arm.lets_go or by_the_via else _NEAR_THE_START
         far = apart > np.array([most[joint.slides] for joint in rig.chain.joints])
         if self._arm.lets_go:  # its wrist and its gripper turn between stops, and sweep nothing
             far &= np.isin(rig.chain.names, list(rig.arm.swing))

@@ -35,6 +35,9 @@ def check(text: str, rig: Rig, contact: Floats) -> None:
     """
     live, own = urdf.parse(text), urdf.parse(rig.urdf)
     names = [joint.name for joint in rig.chain.leading]
+    for joint in live.findall("joint"):
+        if joint.get("name") not in names:  # such as a lift, which stays as it was when aligned
+            joint.set("type", "fixed")
     ours = urdf.read_chain(own, rig.arm.tip, np.eye(4), point=rig.contact_point)
     last = next(joint for joint in live.findall("joint") if joint.get("name") == names[-1])
     theirs = urdf.read_chain(live, urdf.child_of(last), np.eye(4))

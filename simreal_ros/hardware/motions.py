@@ -1,7 +1,7 @@
 """The guard's own slow moves, and its checks on every motion."""
 
 import itertools
-import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,7 +20,7 @@ _TRACKING_ERROR = (0.2, 0.04)
 _FAR = (0.5, 0.1)
 _DELAY = 0.25  # s that the arm may trail its command, on top of three lags
 _SETTLE = 0.15  # s after a motion, likewise
-_SLOW_SHARE = 0.6  # of a joint's velocity limit, in a stroke
+_SLOW_SHARE = 0.6  # of a limit of speed, in a stroke or a slow move
 _SPEED_STEP, _SPEED_SLACK = 0.02, 1.05  # s between the places that give the tip's speed; a share
 
 
@@ -39,7 +39,9 @@ def slow_move(rig: Rig, way: list[Floats]) -> Trajectory:
     speeds = np.minimum(_per_joint(rig, _SLOW), chain.max_velocity / 4)
     # A cubic from rest to rest peaks at 1.5 times its mean speed.
     spans = [max(1.5 * np.max(np.abs(b - a) / speeds), 0.3) for a, b in itertools.pairwise(stops)]
-    return Trajectory(chain.names, np.cumsum([0, *spans]), np.array(stops), 0 * np.array(stops))
+    move = Trajectory(chain.names, np.cumsum([0, *spans]), np.array(stops), 0 * np.array(stops))
+    excess = _tool_speed(rig, move) / (_SLOW_SHARE * rig.max_tool_speed)
+    return replace(move, times=move.times * excess) if excess > 1 else move
 
 
 def slow_seconds(rig: Rig, distances: Floats) -> float:
@@ -100,12 +102,8 @@ def check_slow(rig: Rig, motion: Trajectory, limit: float) -> None:
 
 def check_tool_speed(rig: Rig, motion: Trajectory) -> None:
     """Raises if the motion is faster than the arm's own safety settings allow."""
-    if math.isfinite(limit := rig.max_tool_speed):
-        fastest = rig.chain.tool_speed(*motion.sample(motion.dense_times())).max()
-        if fastest > limit:
-            raise InputError(
-                f"it moves the tool at {fastest:.2f} m/s, above its limit of {limit:g}"
-            )
+    if (fastest := _tool_speed(rig, motion)) > (limit := rig.max_tool_speed):
+        raise InputError(f"it moves the tool at {fastest:.2f} m/s, above its limit of {limit:g}")
 
 
 def check_following(rig: Rig, motion: Trajectory, elapsed: float, positions: Floats) -> None:
@@ -117,6 +115,10 @@ def check_following(rig: Rig, motion: Trajectory, elapsed: float, positions: Flo
             f"the joint '{rig.chain.names[index]}' is not following, and is off by "
             f"{error[index]:.2f}: it is blocked, or its command was refused"
         )
+
+
+def _tool_speed(rig: Rig, motion: Trajectory) -> float:
+    return float(rig.chain.tool_speed(*motion.sample(motion.dense_times())).max())
 
 
 def _per_joint(rig: Rig, values: tuple[float, float]) -> Floats:

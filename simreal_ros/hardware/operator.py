@@ -37,7 +37,7 @@ _AT_REST = {
     State.WAITING.value: {Command.GO, Command.PARK},
     State.STOPPED.value: {Command.CLEAR, Command.RELEASE},
 }
-_GOING_LIMP = (State.PARKING.value, State.LOWERING.value, State.COOLING.value)
+_GOING_LIMP = (State.PARKING.value, State.LOWERING.value, State.COOLING.value, State.WAKING.value)
 _MEANT_IN_MOTION = (Command.PARK, Command.PAUSE, Command.RESUME)
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
+from simreal_ros.arrays import Floats
 from simreal_ros.config.documents import Document
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
@@ -21,6 +23,13 @@ _TORQUE_CHECK_PERIOD = _REOPEN_PERIOD = 0.25
 _REST_MARGIN = 20  # ticks: an arm may lie against a stop, just outside its servo's range
 _STICTION = 0.02  # rad from its goal at which a joint may come to rest, besides its sag
 _SETTLED_FOR, _SETTLED_WITHIN = 2.0, 4  # s and ticks: an arm that is lowered has come to lie
+
+
+class _Stillness(NamedTuple):
+    """Where each servo has been, in ticks, for so many polls."""
+
+    places: dict[int, int]
+    polls: int
 
 
 class ServoArm:
@@ -44,12 +53,26 @@ class ServoArm:
         self._goals: dict[int, int] = {}  # the last that each servo was sent
         self._engaged = False
         self._unheld: set[int] = set()  # servos that have yet to be told to stop
-        self._lowering: tuple[dict[int, int], int] | None = None  # where it is, for how many polls
+        self._lowering: _Stillness | None = None
         self._next_check = self._next_open = 0.0
 
     @property
     def stopping(self) -> bool:
         return bool(self._unheld)
+
+    @property
+    def answers(self) -> bool:
+        return self._link.answers
+
+    @property
+    def sunk_to(self) -> Floats | None:
+        if not self._lowering or self._lowering.polls < _SETTLED_FOR * self._rig.hardware.rate:
+            return None
+        return self._angles(self._link.readings)
+
+    @property
+    def cut_out(self) -> float:
+        return self._link.cut_out
 
     @property
     def temperatures(self) -> Mapping[str, float]:
@@ -136,7 +159,7 @@ class ServoArm:
                 self._link.servos.accept_goals(servo)
 
     def lower(self) -> None:
-        self._playing, self._lowering = None, ({}, 0)
+        self._playing, self._lowering = None, self._lowering or _Stillness({}, 0)
         self._unheld.clear()
 
     def hold(self) -> None:
@@ -203,21 +226,16 @@ class ServoArm:
         places = {servo: reading.position for servo, reading in _powered(fresh).items()}
         self._write({w: (places[w.id], streaming.CREEP) for w in self._wires if w.id in places})
         before, polls = self._lowering
-        if any(abs(places[s] - before.get(s, -TICKS)) > _SETTLED_WITHIN for s in places):
-            self._lowering = before | places, 0
-        elif polls < _SETTLED_FOR * self._rig.hardware.rate:
-            self._lowering = before, polls + 1
-        else:
-            self.release()
+        moved = any(abs(places[s] - before.get(s, -TICKS)) > _SETTLED_WITHIN for s in places)
+        self._lowering = _Stillness(before | places, 0) if moved else _Stillness(before, polls + 1)
 
     def _goals_to_stay(self, readings: dict[int, Reading]) -> dict[int, int]:
         """The goals that keep these servos where they are, against gravity.
 
         One that already does so is kept, or each hold would let the arm down a little more.
         """
-        known = self._link.readings | readings
-        angles = [w.angle(known[w.id].position) if w.id in known else 0.0 for w in self._wires]
-        sags, goals = self._sag.at(np.array(angles)), {}
+        angles = self._angles(self._link.readings | readings)
+        sags, goals = self._sag.at(angles), {}
         for wire, angle, sag in zip(self._wires, angles, sags, strict=True):
             if reading := readings.get(wire.id):
                 goals[wire.id] = wire.ticks(angle + sag)
@@ -242,10 +260,15 @@ class ServoArm:
             else:
                 self._unheld.remove(servo)
 
+    def _angles(self, readings: dict[int, Reading]) -> Floats:
+        """A joint that has never been read counts as at zero."""
+        each = (w.angle(readings[w.id].position) if w.id in readings else 0.0 for w in self._wires)
+        return np.fromiter(each, float)
+
     def _joints(self, fresh: dict[int, Reading]) -> Joints | None:
         if len(fresh) < len(self._ids):
             return None
-        angles = np.array([wire.angle(fresh[wire.id].position) for wire in self._wires])
+        angles = self._angles(fresh)
         if self._playing:
             self._sag.see(angles)
         speeds = [fresh[wire.id].velocity / wire.ticks_per_radian for wire in self._wires]

@@ -1,5 +1,6 @@
 """The link to an arm's servos: opens it, checks them, reads them, and leaves them as found."""
 
+import math
 import statistics
 import time
 from collections import deque
@@ -31,6 +32,7 @@ class ServoLink:
         self.setups: dict[int, Setup] = {}
         self.gains: dict[int, int] = {}
         self.readings: dict[int, Reading] = {}
+        self.cut_out = math.inf  # °C: the lowest of the servos' own limits
         self._servos: Servos | None = None
         self._found: dict[int, Registers] = {}  # before this program wrote to them
         self._heard: dict[int, tuple[float, int]] = {}  # when last, and requests missed since
@@ -48,6 +50,12 @@ class ServoLink:
                 f"the port {self._rig.hardware.port} is not open: is the cable unplugged?"
             )
         return self._servos
+
+    @property
+    def answers(self) -> bool:
+        """Whether the port is open, and any servo has been heard of late."""
+        silent = [missed >= _SILENT_CYCLES for _, missed in self._heard.values()]
+        return self.is_open and not (silent and all(silent))
 
     @property
     def temperatures(self) -> dict[str, int]:
@@ -172,6 +180,7 @@ class ServoLink:
                 "another arm's, or LeRobot has not written it to this one"
             )
         self.setups[wire.id], self.gains[wire.id] = setup, servos.gain_of(wire.id)
+        self.cut_out = min(servos.cut_outs.values())
 
     def _rests_by(self, servo: int, deadline: float) -> bool:
         """The speed that was found is often no limit at all, so it must have nowhere to go."""

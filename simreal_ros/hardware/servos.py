@@ -54,6 +54,7 @@ class Servos:
 
     def __init__(self, bus: Bus) -> None:
         self.bus = bus
+        self.cut_outs: dict[int, int] = {}  # °C, of each servo that has been set up
 
     @staticmethod
     def stiffness(gain: float, volts: float) -> float:

@@ -362,6 +362,19 @@ def test_an_arm_that_is_far_from_its_start_is_refused_the_go(joint, degrees):
     assert cell.guard.state is State.DISARMED
 
 
+def test_a_via_that_the_arm_would_not_pass_allows_no_wider_sweep():
+    rig = Rig.load("ur5e", ["hardware.via={elbow_joint: 1.0}"])
+    with pytest.raises(InputError, match="too far from its start"):
+        Cell(rig, StrikePlanner(rig).home + np.eye(6)[0] * 3)
+
+
+def test_the_way_to_the_start_keeps_below_the_tools_speed_limit():
+    rig = Rig.load("ur5e", ["hardware.max_tool_speed=0.4"])
+    cell = Cell(rig, StrikePlanner(rig).home + np.eye(6)[0] * 0.7)
+    tips = rig.chain.position(np.array(cell.path))
+    assert 0.2 < np.linalg.norm(np.diff(tips, axis=0), axis=1).max() / STEP < 0.25
+
+
 def test_a_strike_beyond_the_tools_speed_limit_is_refused_whatever_plans_it():
     cell = Cell(replace(UR5E, hardware=replace(UR5E.hardware, max_tool_speed=None)))
     with pytest.raises(InputError, match=r"moves the tool at 1\.7\d m/s, above its limit of 1\.5"):

@@ -1,5 +1,6 @@
 """An arm is never left under load until a servo cuts out and drops it."""
 
+import numpy as np
 import pytest
 from support.night import ASIDE, Night
 
@@ -61,6 +62,9 @@ def test_a_warm_arm_parks_cools_limp_and_goes_on_by_itself(night):
     night.run(1)
     assert not any(night.powered())
     night.servo.temperature = 50
+    night.idle(9)
+    assert "gets up by itself in a moment" in night.prompt()
+    assert not any(night.powered())
     night.run(30, until=State.READY)
     assert night.is_home()
     assert not night.heard(Call)
@@ -81,7 +85,7 @@ def test_a_cooling_arm_stays_limp_if_somebody_has_been_there(night, visit):
     night.mishaps.arm("mend")
     night.run(5)
     night.box_in_sight = True
-    night.run(2.5)
+    night.idle(10)
     assert not any(night.powered())
     assert len(night.heard(Call)) == (visit in ("moved", "hidden"))
 
@@ -91,22 +95,23 @@ def test_a_call_that_nobody_answers_parks_the_arm(tmp_path):
     night.waiting(PlanarPose(0.48)).go()
     night.run(until=State.FETCHING)
     night.run(until=State.WAITING)
-    assert "parks after 2 minutes" in night.prompt()
+    assert "parks within 2 minutes" in night.prompt()
     night.idle(guard.AWAITS_OPERATOR + 5)
     assert (night.guard.state, night.is_home()) == (State.PARKING, True)  # it gives warning first
     night.run(until=State.DISARMED)
     assert not any(night.powered())
     assert night.prompt().startswith("OPERATOR NEEDED")
-    assert "nobody has answered" in night.prompt()
+    assert "nobody answered" in night.prompt()
     night.close()
 
 
-@pytest.mark.parametrize("operator_comes", [False, True])
-def test_after_a_fault_that_nobody_answers_the_arm_sinks(night, impatient, operator_comes):
+@pytest.mark.parametrize("answer", [None, "stop", "pause"])
+def test_after_a_fault_that_nobody_answers_the_arm_sinks(night, impatient, answer):
     night.in_mid_push().bench.devices[5].trip(32)
     night.run(until=State.STOPPED)
-    if operator_comes:
-        night.guard.stop("the operator stopped the arm")
+    assert "Left alone, the arm sinks" in night.prompt()
+    if operator_comes := bool(answer):
+        getattr(night.guard, answer)("the operator stopped the arm")
     night.idle(15)
     assert night.guard.state is (State.STOPPED if operator_comes else State.LOWERING)
     night.run(until=State.STOPPED)
@@ -146,8 +151,9 @@ def test_a_hot_arm_takes_clear_and_park(make_desk):
     desk.homed().guard.stop("a test")
     lift(desk).temperature = 67
     desk.run(1)
-    assert "the arm lies down" in instruction(desk.guard, desk.now())
+    assert "the arm sinks in a moment" in instruction(desk.guard, desk.now())
     desk.guard.clear()
+    assert "Give `park`" in instruction(desk.guard, desk.now())
     assert desk.parked().angles() == pytest.approx(rest, abs=0.02)
     assert not any(desk.powered())
 
@@ -179,6 +185,42 @@ def test_a_stop_ends_the_sinking_for_good(make_desk):
     desk.guard.stop("the operator stopped the arm")
     desk.idle(25)
     assert (desk.guard.state, all(desk.powered())) == (State.STOPPED, True)
+    assert "a hot servo will drop it" in instruction(desk.guard, desk.now())
+
+
+def test_a_hot_arm_sinks_once_its_cable_is_back_whatever_the_rig_allows(make_desk):
+    desk = make_desk("so101", "hardware.max_temperature=80").homed()
+    desk.guard.stop("a test")
+    lift(desk).temperature = 66.9
+    desk.idle(12)
+    desk.port.unplug()
+    desk.idle(12)
+    assert "may be holding or limp" in instruction(desk.guard, desk.now())
+    desk.port.plug()
+    desk.idle(12)
+    assert (desk.guard.state, desk.is_home()) == (State.LOWERING, True)
+    desk.run(until=State.STOPPED)
+    assert not any(desk.powered())
+
+
+def test_an_arm_that_balances_in_the_air_is_not_let_go(make_desk):
+    desk = make_desk("so101")
+    desk.physics.put_arm(np.array([0, -1.0, -0.2, 0.8, -1.5, 0.5]))
+    desk.physics.powered[:] = True
+    desk.connected().guard.park(desk.now())
+    assert desk.fastest_until(State.DISARMED) < 0.3
+    desk.run(2)
+    assert (tip_height(desk) > 0.3, all(desk.powered())) == (True, True)
+
+
+def test_heat_in_a_second_step_ends_its_trial(night):
+    night.waiting(PlanarPose(0.0)).go()
+    night.guard.request(second := Cue(1, step=2, start=0.0))
+    night.guard.pause()
+    night.servo.temperature = 67
+    night.run(until=State.PARKING)
+    assert night.heard(Cue) == [second]
+    assert night.guard.turns.given_up
 
 
 def test_a_servo_that_has_cut_out_does_not_spring_back(make_desk):

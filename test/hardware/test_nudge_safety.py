@@ -13,7 +13,7 @@ NUDGE = Cue(1, step=2, start=1.5)
 
 
 class PerfectArm:
-    longest_gap, hindrance, holding, lets_go = 0.06, "", False, False
+    longest_gap, hindrance, holding, lets_go, cut_out = 0.06, "", False, False, 70
 
     def __init__(self, positions):
         self.joints, self._motion, self.temperatures = Joints(positions, 0 * positions), None, {}

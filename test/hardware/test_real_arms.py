@@ -104,9 +104,13 @@ def test_the_rigs_chain_is_compared_with_the_arms_own(old, new, message, tool):
         compared(text)
 
 
-def test_an_arm_on_a_wall_is_not_the_rigs_and_another_machine_is_not_compared():
+def test_an_arm_on_a_wall_is_not_the_rigs_but_one_on_a_lift_is():
     with pytest.raises(InputError, match="base tilted by 90°"):
         compared(mounted(UR5E.urdf, pitch=math.pi / 2))
+    lift = '<limit lower="0" upper="1" velocity="1"/>'
+    fixed, slides = 'base_link" type="fixed">', f'base_link" type="prismatic">{lift}'
+    assert fixed in mounted(UR5E.urdf)
+    compared(mounted(UR5E.urdf).replace(fixed, slides))
     assert not live_description.describes(Rig.load("paddle").urdf, UR5E)
 
 

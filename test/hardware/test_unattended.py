@@ -117,6 +117,18 @@ def test_it_parks_round_the_box(night):
     assert night.box_pose() == pytest.approx(before, abs=0.005)
 
 
+def test_after_a_power_cut_in_a_push_it_gets_up_from_the_table(night):
+    night.in_mid_push()
+    for servo in night.bench.devices:
+        servo.lose_power()
+    night.run(2)
+    night.guard.clear()
+    night.run(0.1)
+    night.go()
+    night.run(until=State.WAITING)
+    assert night.is_home()
+
+
 def test_a_tracker_that_repeats_its_last_pose_gets_one_stroke(night):
     """A frozen camera gives no poses at all, which is the case above."""
     night.waiting(ASIDE).go()

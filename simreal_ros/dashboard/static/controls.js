@@ -5,7 +5,7 @@ import { ask } from "./link.js";
 
 const QUESTIONS = {
   clear: ["Is the cause of the stop mended, and everyone clear? The arm moves again only after a Go.", "Yes, clear it"],
-  park: ["The arm will move to where it first lay, and go limp. Is its way clear?", "Yes, park"],
+  park: ["The arm will move to where it first lay or, if it never has, sink where it is. It then goes limp. Is its way clear?", "Yes, park"],
   release: ["The arm will go limp and fall. Are you supporting it?", "Yes, let go"],
 };
 const OTHER_STOPS = "If the arm still moves, use its emergency stop. Without power, an arm of servos falls.";
