@@ -153,6 +153,8 @@ def displays(run: graph.Graph) -> list[Action]:
         actions.append(
             helper(run, "rviz2", {}, ["-d", str(resources.share() / "config/simreal.rviz")])
         )
+    if run.keeps_to_loopback:
+        actions.append(LogInfo(msg="only this computer can reach the arm: network:=true opens it"))
     if run.folder:
         actions.append(LogInfo(msg=f"seed {run.seed}, recording to {run.folder.path}"))
     return actions

@@ -68,7 +68,7 @@ def test_a_simulated_run_keeps_to_a_loopback_domain_of_its_own(monkeypatch):
     with isolation.private_network() as first, isolation.private_network() as second:
         assert len({first["ROS_DOMAIN_ID"], second["ROS_DOMAIN_ID"], "5"}) == 3
         assert first["ROS_AUTOMATIC_DISCOVERY_RANGE"] == "LOCALHOST"
-        assert "ROS_STATIC_PEERS" not in first
+        assert not first["ROS_STATIC_PEERS"]
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ from simreal_ros.records import bag_library
 from simreal_ros.records.run_folder import RunFolder
 from simreal_ros.report.conclusion import Conclusion
 from simreal_ros.sim.gazebo import engine
-from simreal_ros.task import preflight, sweeps
+from simreal_ros.task import description, sweeps
 
 PAGE = "dashboard"  # the node that outlives the others, to show how they ended
 
@@ -67,11 +67,9 @@ class Graph:
         return _OWN_FRAMES + ([] if self.settings.chosen_backend.controller else _OWN_CLOCK)
 
     @property
-    def is_local(self) -> bool:
-        """Whether a real arm's run needs no node but its own: no controller, camera or tracker."""
-        tracker = self.settings.chosen_tracker
-        sees = tracker and (tracker.by_hand or (tracker.uses_camera and self.rig.camera.path))
-        return self.settings.chosen_backend.bus and bool(sees)
+    def keeps_to_loopback(self) -> bool:
+        """Whether a real arm's nodes are hidden from other computers."""
+        return isolation.LOOPBACK.items() <= self.environment.items()
 
     def conclude(self, conclusion: Conclusion) -> None:
         """Tells the live page, if there is one, how the run has ended, and where its report is."""
@@ -116,7 +114,7 @@ def describe(settings: Settings) -> Graph:
             "policy": {"folder": str(Path.cwd())},
             **backend_nodes.moving(settings, rig, policy.corrects),
         }
-    notes = preflight.check_strikes(rig, nudges) if backend.real else []
+    notes = description.check_for_real_arm(rig, nudges) if backend.real else []
     if not settings.excite:
         nodes |= backend_nodes.seeing(settings, rig) | {"calibrator": {}}
     if settings.markers:
@@ -137,7 +135,8 @@ def describe(settings: Settings) -> Graph:
 
     shared = {"use_sim_time": settings.on_sim_time, "peers": list(nodes), "supervisor": os.getpid()}
     nodes = {name: shared | _options(name, run, overrides) | own for name, own in nodes.items()}
-    launcher = {isolation.LAUNCHER: str(os.getpid())}
+    environment = engine.environment(settings.namespace) | workers.ONE_THREAD
+    environment |= {isolation.LAUNCHER: str(os.getpid())} | _discovery(settings, rig)
     assert run.seed is not None
     return Graph(
         rig=rig,
@@ -146,7 +145,7 @@ def describe(settings: Settings) -> Graph:
         leader=next(iter(nodes)),
         nodes={name: file.completed(name, chosen) for name, chosen in nodes.items()},
         folder=folder,
-        environment=engine.environment(settings.namespace) | workers.ONE_THREAD | launcher,
+        environment=environment,
         windows={f"{backend.name}_window": list(backend.window)} if settings.gui else {},
         settings=settings,
         notes=notes,
@@ -155,6 +154,14 @@ def describe(settings: Settings) -> Graph:
 
 def new_seed() -> int:
     return secrets.randbelow(10**6)
+
+
+def _discovery(settings: Settings, rig: Rig) -> dict[str, str]:
+    """A real arm stays on loopback, unless it needs a controller's, camera's or tracker's node."""
+    backend, tracker = settings.chosen_backend, settings.chosen_tracker
+    sees = tracker and (tracker.by_hand or (tracker.uses_camera and rig.camera.path))
+    local = (backend.bus and sees) or settings.domain is not None
+    return isolation.LOOPBACK if backend.real and local and not settings.network else {}
 
 
 def _with_defaults(settings: Settings) -> Settings:

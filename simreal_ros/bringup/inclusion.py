@@ -89,6 +89,7 @@ def _inapplicable(settings: Settings) -> list[str]:
     applies = {
         "port": backend.bus and backend.real,
         "camera": backend.real and tracker and tracker.uses_camera,
+        "network": backend.real,
         "source": backend.replays,
         "model": backend.own_scene,
         "gui": backend.window,

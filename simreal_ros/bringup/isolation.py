@@ -13,6 +13,8 @@ from simreal_ros.errors import InputError
 _DOMAINS = range(1, 102)
 LAUNCHER = "SIMREAL_LAUNCHER"  # in a node's environment: the process that started it as its own
 _OTHER_DISCOVERY = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_ONLY")
+# What keeps a node on this computer. ROS takes an empty variable for one that is not set.
+LOOPBACK = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"} | dict.fromkeys(_OTHER_DISCOVERY, "")
 
 
 @contextmanager
@@ -21,13 +23,12 @@ def private_network(domain: int | None = None) -> Iterator[dict[str, str]]:
     with ExitStack() as held:
         if domain is None:
             domain = _reserve(held)
-        yield _on_loopback() | {"ROS_DOMAIN_ID": str(domain)}
+        yield os.environ | LOOPBACK | {"ROS_DOMAIN_ID": str(domain)}
 
 
-def users_network(domain: int | None, loopback: bool) -> dict[str, str]:
+def users_network(domain: int | None) -> dict[str, str]:
     """The environment for a real arm: in ``domain``, or else in the user's own."""
-    chosen = {} if domain is None else {"ROS_DOMAIN_ID": str(domain)}
-    return (_on_loopback() if loopback else dict(os.environ)) | chosen
+    return os.environ | ({} if domain is None else {"ROS_DOMAIN_ID": str(domain)})
 
 
 def claim_namespace(domain: str, namespace: str) -> socket.socket:
@@ -63,11 +64,6 @@ def try_claim(kind: str, name: str) -> socket.socket | None:
         lock.close()
         return None
     return lock
-
-
-def _on_loopback() -> dict[str, str]:
-    environment = {key: value for key, value in os.environ.items() if key not in _OTHER_DISCOVERY}
-    return environment | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
 
 
 def _reserve(held: ExitStack) -> int:

@@ -10,7 +10,7 @@ from simreal_ros.config.documents import Document
 from simreal_ros.config.options import RunOptions
 from simreal_ros.config.resources import user_path
 from simreal_ros.config.rig import Rig
-from simreal_ros.errors import InputError, NotEnoughEvidence
+from simreal_ros.errors import InputError, NotEnoughEvidence, listed
 from simreal_ros.evaluation import push_comparison, result_tables
 from simreal_ros.evaluation.comparison import Comparison
 from simreal_ros.evaluation.push_comparison import Contender
@@ -100,8 +100,13 @@ def _recorded(
             contenders += _of_pushes(name, found, rig, selection, alone)
             rigs.append(found.rig)
         notes += found.notes if alone else (f"{name}: {note}" for note in found.notes)
-    if len({(one.name, one.targets) for one in rigs}) > 1:
-        notes.append("these differ in their rig or its targets, and so in their task")
+    if len({one.targets for one in rigs}) > 1:
+        raise InputError(
+            "these trials' rigs differ in their 'targets', so a hit does not mean the same in "
+            "each. Name one rig to judge them all by, with --rig"
+        )
+    if len(names_of_rigs := dict.fromkeys(one.name for one in rigs)) > 1:
+        notes.append(f"these were made on different rigs: {listed(list(names_of_rigs))}")
     return next(iter(rigs), None), contenders
 
 

@@ -95,20 +95,15 @@ def _text(pose: str | None, rig: Rig, namespace: str) -> str:
     return pose
 
 
-def _table_height(rig: Rig) -> float:
-    """Above the arm's base."""
-    return rig.lane.origin[2] - urdf.base_height(urdf.parse(rig.urdf), rig.arm.tip)
-
-
 def _table_place(rig: Rig) -> str:
-    millimetres = round(1000 * _table_height(rig))
+    millimetres = round(1000 * sizing.table_height(rig))
     side = "below" if millimetres < 0 else "above"
     return f"{f'{abs(millimetres)} mm {side}' if millimetres else 'level with'} the arm's base"
 
 
 def _on_the_table(rig: Rig) -> Iterator[str]:
     """The table's height is only as good as the pose, and every check rests on it."""
-    if abs(height := _table_height(rig)) > _LEVEL:
+    if abs(height := sizing.table_height(rig)) > _LEVEL:
         yield (
             f"the pose puts the table {_table_place(rig)}. If the arm stands on the table, jog "
             f"the tool that much {'higher' if height < 0 else 'lower'}, or mend 'box.size' or "

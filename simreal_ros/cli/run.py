@@ -65,14 +65,13 @@ def prepare(settings: Settings, as_json: bool) -> tuple[graph.Graph, supervisor.
 def supervise(described: graph.Graph, boss: supervisor.Supervisor) -> None:
     """Runs the graph to its end, on the network that suits it."""
     settings = described.settings  # a resumed run has its own
-    loopback = not settings.network and (described.is_local or settings.domain is not None)
     with (
-        nullcontext(isolation.users_network(settings.domain, loopback))
+        nullcontext(isolation.users_network(settings.domain))
         if settings.chosen_backend.real
         else isolation.private_network(settings.domain)
     ) as environment:
         seed = "" if settings.source else f", seed {described.seed}"
-        reach = ", on this computer alone" if settings.chosen_backend.real and loopback else ""
+        reach = ", on this computer alone" if described.keeps_to_loopback else ""
         output.note(
             f"{described.rig.name} on {settings.backend}{seed}, "
             f"ROS_DOMAIN_ID={environment.get('ROS_DOMAIN_ID', 0)}{reach}"

@@ -96,7 +96,7 @@ class RunOptions:
         "hand",
         "Who puts the box back: a hand, or the arm by slow pushing.",
         choices=("hand", "arm"),
-        nodes=("trials", "driver", "simulator", "emulator"),
+        nodes=("trials", "driver", "simulator", "emulator", "tracker"),
     )
     resume: str = option("", "An interrupted run's folder, to carry that run on.", metavar="RUN")
     dashboard: bool = option(False, "Serve a live page of the run.")
@@ -138,9 +138,7 @@ class RunOptions:
         limits=(0, 232),
         argument="",
     )
-    network: bool = option(
-        False, "Let other computers reach the nodes of a real arm over ROS.", argument=""
-    )
+    network: bool = option(False, "Let other computers reach the nodes of a real arm over ROS.")
 
     def check(self) -> None:
         for name, entry in OPTIONS.items():

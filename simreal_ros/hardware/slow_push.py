@@ -100,9 +100,8 @@ class SlowPush:
             return self.result(disturbance, disturbed=True)
         if moving or now < self._wary_until:
             return None
-        if self._pose_is_frozen():
-            frozen = "a push has not changed the box's pose at all, as if its tracker were frozen"
-            return self.result(frozen, disturbed=True)
+        if fault := self._tracker_fault():
+            return self.result(fault, disturbed=True)
         planned = self._pushing.step(now, positions)
         if isinstance(planned, Outcome):
             return self.result(planned.reason, disturbed=planned.ending is Ending.UNSEEN)
@@ -158,9 +157,15 @@ class SlowPush:
         box = Pose(places[np.abs(places - tip).argmin()], float(self._latest.yaw))
         return not view.in_view(workspace, positions[None], box, _SHADOW)[0]
 
-    def _pose_is_frozen(self) -> bool:
-        """A tracker may go on sending its last pose, with new stamps."""
-        stroke = self._stroke
-        if stroke is None or stroke.touches_at is None or self._lying is None:
-            return False
-        return self._latest == self._before and bool(np.ptp(stroke.path, axis=0).max() > _FAR)
+    def _tracker_fault(self) -> str:
+        """It may go on sending its last pose with new stamps, or leave the orientation unset."""
+        stroke, before, after = self._stroke, self._before, self._latest
+        if not (stroke and before and after and self._lying) or stroke.touches_at is None:
+            return ""
+        if np.ptp(stroke.path, axis=0).max() <= _FAR:
+            return ""
+        if after == before:
+            return "a push has not changed the box's pose at all, as if its tracker were frozen"
+        if after.yaw == before.yaw:
+            return "the tracker gives no yaw, so the arm cannot tell which way the box faces"
+        return ""

@@ -3,6 +3,7 @@
 import posixpath
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import PoseStamped
@@ -26,7 +27,7 @@ from simreal_ros.nodes.controller_link import ControllerLink
 from simreal_ros.nodes.steady_clock import SteadyClock
 from simreal_ros.nodes.turn_topics import TurnTopics, alarm_of
 from simreal_ros.records.push import Cue
-from simreal_ros.task import preflight
+from simreal_ros.task import description
 
 _PROMPT_PERIOD = 1.5  # s between instructions that differ only in detail
 _FOR_CALLBACKS = 0.003  # s
@@ -70,7 +71,8 @@ class DriverNode(GraphNode):
             self.get_logger().warning(lack)
         cues.listen(self, self._on_reset)
         if self._box:
-            frames.listen_poses(self, self._on_pose, depth=3)
+            newest = replace(topics.POSE, depth=3)
+            self.listen(newest, frames.ArmPoseFilter(self, newest, self._on_pose).add)
         self._serve("go", lambda: self._guard.go(self._time()))
         self._serve("stop", lambda: self._guard.stop("the operator stopped the arm"))
         self._serve("clear", self._guard.clear)
@@ -138,7 +140,7 @@ class DriverNode(GraphNode):
         if not self._first_try:
             if not (self._own_servos and isolation.is_emulated(self.rig.hardware.port)):
                 alignment.check(self.rig, self._own_servos)  # a launcher has, but there may be none
-                preflight.check_strikes(self.rig)
+                description.check_for_real_arm(self.rig)
             self._first_try = time.monotonic()
         try:
             if self._time.simulated and not self._time():

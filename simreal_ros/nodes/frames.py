@@ -113,6 +113,21 @@ class PoseFilter(_Filter):
         return messages.from_pose(lane_frame.box_in_lane(frame, given), message.header.stamp)
 
 
+class ArmPoseFilter(PoseFilter):
+    """For a node that moves the arm. It refuses poses while TF has the lane in the wrong place."""
+
+    _disagreement = ""
+
+    def _tick(self) -> None:
+        self._disagreement = self._lane.disagreement(self._node.rig.hardware.placement)
+        super()._tick()
+
+    def _deliver(self, message: PoseStamped, frame: Transform) -> None:
+        if self._disagreement:
+            raise InputError(self._disagreement)
+        super()._deliver(message, frame)
+
+
 class _TargetFilter(_Filter):
     def _moved(self, message: PointStamped, frame: Transform) -> PointStamped:
         x, y, _ = (frame @ Transform.of(message.point)).position

@@ -2,6 +2,7 @@
 
 import math
 import time
+from functools import partial
 
 from simreal_ros.config.documents import Document
 from simreal_ros.nodes import images
@@ -19,7 +20,8 @@ class ImageClock:
 
     def __init__(self, node: GraphNode) -> None:
         self._node = node
-        self._corrector = StampCorrector(node.rig)
+        self._new_corrector = partial(StampCorrector, node.rig, node.options.reset == "arm")
+        self._corrector = self._new_corrector()
         self._publishers: set[bytes] = set()
         self._arrived = self._fresh = -math.inf
         self._age = 0.0
@@ -29,7 +31,7 @@ class ImageClock:
         """Raises for an image that must give no pose."""
         arrival, now = self._node.now(), time.monotonic()
         if now - self._arrived > _RESTART and self._has_new_publisher():
-            self._corrector, self._fresh, self._warned = StampCorrector(self._node.rig), now, False
+            self._corrector, self._fresh, self._warned = self._new_corrector(), now, False
         self._arrived = now
         captured = self._corrector.capture_time(stamp, arrival)
         self._age = (arrival - captured) * 1e-9
@@ -51,7 +53,7 @@ class ImageClock:
         """Why the driver takes the poses for stale, if it has for a while."""
         if abs(self._age) <= STALE or self._arrived - self._fresh < _PATIENCE:
             return ""
-        advice = stamps.why_uncorrected(self._node.rig, self._age)
+        advice = self._corrector.why_uncorrected(self._age)
         if advice and (self._corrector.offset is None or self._age < 0):
             wrong = f"the images' stamps are over {STALE:g} s from this clock, and {advice}"
             return wrong if "driver" in self._node.peers else ""  # without an arm, it may be a bag

@@ -98,8 +98,8 @@ class LaneFrame:
         given = Transform.of(message.pose.position, message.pose.orientation)
         return given if is_lane(frame) else box_in_lane(self.pose_of(frame, stamp), given)
 
-    def disagreement(self) -> str:
-        """What to warn of, if TF has the lane elsewhere than the rig, by which the arm strikes."""
+    def disagreement(self, allowed: float = _SAME_PLACE) -> str:
+        """What is wrong, if TF has the lane more than ``allowed`` metres from where the rig has."""
         if not (self._rig and self._lookup):
             return ""
         root, length = self._rig.base_link, self._rig.lane.length
@@ -109,7 +109,7 @@ class LaneFrame:
             return ""
         ends = Transform(), Transform((length, 0.0, 0.0))
         apart = max(math.dist((error @ end).position, end.position) for end in ends)
-        if apart <= _SAME_PLACE:
+        if apart <= allowed:
             return ""
         return (
             f"seen from '{root}', TF has '{LANE_FRAME}' up to {apart:.3f} m from where the rig has "

@@ -8,6 +8,20 @@ from simreal_ros.task import contact, preflight
 _ON_THE_SHAPE = 0.005  # m between the tip and what meets the box
 
 
+def check_for_real_arm(rig: Rig, nudges: bool = False) -> list[str]:
+    """What a real arm must pass. Nothing is moved.
+
+    Raises if a strike would take a link into the table, a joint beyond its effort limit or the tool
+    beyond its speed limit, or if a link's shape or mass is not known. Returns notes.
+    """
+    survey = preflight.Survey(rig, nudges)
+    survey.check()
+    if problems := survey.unchecked_shapes():
+        raise InputError(". Also, ".join(problems))
+    check_links(rig)
+    return survey.unchecked_torques() + check_tip(rig, survey.contact)
+
+
 def check_links(rig: Rig) -> None:
     """Raises if a mesh's file is missing, or a moving link's inertia."""
     problems = [

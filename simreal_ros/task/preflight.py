@@ -34,19 +34,6 @@ class Heaviest(NamedTuple):
     strike: Strike
 
 
-def check_strikes(rig: Rig, nudges: bool = False) -> list[str]:
-    """What a real arm must pass. Nothing is moved.
-
-    Raises if a strike would take a link into the table, a joint beyond its effort limit or the tool
-    beyond its speed limit, or if a link's shape is not known. Returns notes on unchecked torques.
-    """
-    survey = Survey(rig, nudges)
-    survey.check()
-    if problems := survey.unchecked_shapes():
-        raise InputError(". Also, ".join(problems))
-    return survey.unchecked_torques()
-
-
 class Survey:
     """The table is taken for an endless plane."""
 

@@ -5,6 +5,8 @@ age is the best estimate of the offset. A constant delay is then taken for an of
 why the correction is bounded, and is for rigs whose operator vouches for each strike.
 """
 
+from functools import partial
+
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
 
@@ -25,17 +27,18 @@ def describe(age: float) -> str:
     return f"the images are stamped {abs(age):.3f} s {'before' if age > 0 else 'after'} they arrive"
 
 
-def why_uncorrected(rig: Rig, age: float) -> str:
+def why_uncorrected(rig: Rig, age: float, unattended: bool = False) -> str:
     """What to do about stamps of this age, if they must be left as they are. Otherwise empty."""
     if not -_MOST_LATE <= age <= _MOST_EARLY:
         return (
             "that is too much to take out: synchronise the camera's computer with this one, or "
             "shorten the images' way here (for a bag, set use_sim_time)"
         )
-    if rig.hardware.confirm != "each":
+    if unattended or rig.hardware.confirm != "each":
+        cause, cure = ("reset: arm", "hand") if unattended else ("hardware.confirm: first", "each")
         return (
-            "a delay may hide in that, and with 'hardware.confirm: first' only the camera looks "
-            "for hands: set it to 'each', or open the camera with --camera"
+            f"a delay may hide in that, and with '{cause}' only the camera looks for hands: set it "
+            f"to '{cure}', or open the camera with --camera"
         )
     return ""
 
@@ -46,8 +49,8 @@ class StampCorrector:
     The offset never rises once it is known, so a backlog that grows shows in the poses' age.
     """
 
-    def __init__(self, rig: Rig) -> None:
-        self._rig = rig
+    def __init__(self, rig: Rig, unattended: bool = False) -> None:
+        self.why_uncorrected = partial(why_uncorrected, rig, unattended=unattended)
         self._offset: int | None = None
         self._ages: list[int] = []  # of the measurement under way
         self._since = 0
@@ -76,7 +79,7 @@ class StampCorrector:
     def _needs_measuring(self, age: float) -> bool:
         """No image arrives before its capture, so one that seems to shows the offset too large."""
         doubtful = self.offset is None or age < self.offset - _AHEAD
-        return doubtful and not why_uncorrected(self._rig, age)
+        return doubtful and not self.why_uncorrected(age)
 
     def _measure(self, age: int, arrival: int) -> None:
         if not self._ages:
@@ -85,5 +88,5 @@ class StampCorrector:
         if arrival - self._since >= WINDOW * 1e9 and len(self._ages) >= _LEAST_IMAGES:
             least = sorted(self._ages)[1]  # one wild stamp must not decide
             self._ages = []
-            if not why_uncorrected(self._rig, least * 1e-9):
+            if not self.why_uncorrected(least * 1e-9):
                 self._offset = least if self._offset is None else min(least, self._offset)

@@ -134,6 +134,14 @@ def test_a_pose_that_puts_the_table_off_the_base_is_noted(capsys):
     assert "higher" in note
 
 
+def test_a_pose_that_is_jogged_too_low_gives_no_strike_below_the_base(capsys):
+    """The ball is 2 cm over the true table, and so not at half of this box's height."""
+    in_process(capsys, *NEW, "--set=box.size=[.08,.08,.12]", "--slide=away", "--pose", TYPED)
+    rig = Rig.load("aligned.yaml")
+    assert rig.lane.origin[2] == pytest.approx(-0.04, abs=0.001)
+    assert Survey(rig).lowest.height - 0.04 > 0
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

@@ -87,6 +87,12 @@ def test_a_run_is_compared_with_a_table_of_results(tmp_path, capsys):
     assert in_process(capsys, "compare", tmp_path / "t.csv", run)["winner"] == str(run)
 
 
+def test_runs_with_other_targets_are_compared_only_by_one_rig(tmp_path, capsys):
+    runs = table(tmp_path / "a.csv", 5, 5), RELEASED / "0.2.0/run"
+    assert "--rig" in in_process(capsys, "compare", *runs, status=2)["error"]
+    assert len(in_process(capsys, "compare", *runs, "--rig=gym", status=3)["entries"]) == 2
+
+
 def test_two_tables_are_compared_by_their_counts(tmp_path, capsys):
     good, poor = table(tmp_path / "a.csv", 95, 5), table(tmp_path / "b.csv", 60, 40)
     close = table(tmp_path / "c.csv", 90, 10)

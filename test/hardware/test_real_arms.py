@@ -50,6 +50,12 @@ def test_a_link_without_a_shape_is_refused_until_it_is_ignored(tmp_path):
     assert not described(CONTROLLER, JOGGED, bare, "arm.ignore=[forearm_link]").notes
 
 
+def test_a_link_without_a_mass_is_refused_since_no_torque_can_be_checked(tmp_path):
+    light = f"arm.urdf={altered_urdf(tmp_path, without('inertial', 'forearm_link'))}"
+    with pytest.raises(InputError, match="no mass and inertia for forearm_link"):
+        described(CONTROLLER, JOGGED, light)
+
+
 def test_a_ur_keeps_below_its_default_tool_speed_unless_more_is_stated():
     assert 1.35 < Survey(UR5E, nudges=True).fastest < 1.5
     with pytest.raises(InputError, match=r"limit of 1\.5 m/s that is a UR's default") as refusal:
@@ -125,14 +131,14 @@ def test_an_arm_on_a_wall_is_not_the_rigs_but_one_on_a_lift_is():
     ],
 )
 def test_a_run_whose_devices_are_its_own_needs_no_network(arm, others, local):
-    assert described(arm, ZEROS if arm is BUS else JOGGED, **others).is_local == local
+    assert described(arm, ZEROS if arm is BUS else JOGGED, **others).keeps_to_loopback == local
 
 
 def test_loopback_keeps_the_users_domain_and_a_simulator_never_leaves_it(monkeypatch):
     given = {"ROS_DOMAIN_ID": "7", "ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}
     monkeypatch.setattr(os, "environ", given | {"ROS_STATIC_PEERS": "other"})
-    assert isolation.users_network(None, loopback=False) == os.environ
-    local = given | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
-    assert isolation.users_network(None, loopback=True) == local
+    local = isolation.users_network(None) | described(BUS, ZEROS).environment
+    assert [local[name] for name in (*given, "ROS_STATIC_PEERS")] == ["7", "LOCALHOST", ""]
+    assert not described(BUS, ZEROS, network=True).environment.keys() & os.environ.keys()
     with pytest.raises(InputError, match="'network' is for a real arm"):
         Settings(network=True).check()

@@ -138,6 +138,13 @@ def test_a_tracker_that_repeats_its_last_pose_gets_one_stroke(night):
     assert night.heard(Fetch)[0].pushes == 1
 
 
+def test_a_tracker_of_positions_alone_gets_no_strike_on_a_corner(night):
+    night.look = lambda now: night.box.see(now, *night.box_pose()[:2])
+    night.waiting(ASIDE._replace(yaw=0.7)).go()
+    night.run(until=State.FETCHING)
+    night.assert_calls("gives no yaw", within=8)
+
+
 def test_a_tipped_box_stops_it(night):
     night.in_mid_push().lean = 1.0
     night.assert_calls("tipped", within=0.1)

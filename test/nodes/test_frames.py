@@ -1,6 +1,5 @@
 """Poses and targets in other frames than the lane's, and the frames that a run publishes."""
 
-import importlib.util
 import math
 from subprocess import PIPE
 
@@ -9,19 +8,15 @@ from geometry_msgs.msg import PointStamped
 from rclpy.serialization import deserialize_message
 from rclpy.time import Time
 from support.commands import in_process, node_command
+from support.ros_probe import needs_tf2
 
 from simreal_ros.nodes import messages, tf, topics
 from simreal_ros.records.bag_reader import BagReader
 from simreal_ros.records.push import Push
 from simreal_ros.records.transform import Transform, about_z
 
-HAS_TF2 = importlib.util.find_spec("tf2_ros")
 Y_UP = Transform(rotation=(math.sqrt(0.5), 0, 0, math.sqrt(0.5)))
 LANE = Transform((0.07, 0.0, 0.0))  # in the root frame of the rig `gym`
-
-
-def needs_tf2(test):
-    return pytest.mark.ros2(pytest.mark.skipif(not HAS_TF2, reason="tf2 is not installed")(test))
 
 
 def recorded_poses(run):

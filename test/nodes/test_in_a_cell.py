@@ -12,12 +12,15 @@ from rclpy.parameter import parameter_value_to_python
 from std_msgs.msg import Float64, String
 from std_srvs.srv import Trigger
 from support.commands import SIMREAL, node_command
+from support.ros_probe import needs_tf2
 from trajectory_msgs.msg import JointTrajectory
 
 from simreal_ros import Rig
 from simreal_ros.bringup import fleet
 from simreal_ros.bringup.settings import Settings
-from simreal_ros.nodes import messages, topics
+from simreal_ros.nodes import messages, tf, topics
+from simreal_ros.records import lane_frame
+from simreal_ros.records.transform import Transform
 from simreal_ros.task.strike import StrikePlanner
 
 UR5E = Rig.load("ur5e")
@@ -73,6 +76,23 @@ def test_the_driver_gives_a_slowed_ur_no_go(probe, slowed_ur, spawn):
     prompts = probe.collect(topics.PROMPT)
     probe.wait(lambda: prompts and "scaled to 70%" in prompts[-1].data)
     assert not probe.call(Trigger, "arm/go").success
+
+
+@needs_tf2
+def test_the_driver_takes_no_pose_while_tf_has_the_lane_elsewhere(probe, slowed_ur, spawn):
+    beside = lane_frame.in_root(UR5E) @ Transform((0.0, 0.03, 0.0))
+    links = [(UR5E.base_link, "lane", beside), ("lane", "mocap", Transform())]
+    static, pose = tf.topic(tf.STATIC), messages.box_pose(0, 0.0, 0.0, 0.02)
+    placed = [messages.from_transform(pose, 0, parent, child) for parent, child, pose in links]
+    probe.node.create_publisher(static.type, static.name, static.qos()).publish(
+        static.type(transforms=placed)
+    )
+    pose.header.frame_id = "mocap"
+    poses = probe.node.create_publisher(topics.POSE.type, topics.POSE.name, topics.POSE.qos())
+    probe.node.create_timer(0.02, lambda: poses.publish(pose))
+    spawn(node_command("driver", **DRIVER))
+    refusal = probe.wait_for_status("/driver", "refused a message on 'box/pose'")
+    assert "0.030 m from where the rig has it" in refusal.message
 
 
 def test_a_ur3e_is_not_driven_by_the_ur5es_rig(probe, slowed_ur, spawn):

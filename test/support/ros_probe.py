@@ -1,14 +1,21 @@
 """A real rclpy node in the test's process, which talks to the nodes under test."""
 
+import importlib.util
 import os
 import time
 from unittest import mock
 
+import pytest
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from simreal_ros.nodes import discovery, topics
+
+
+def needs_tf2(test):
+    missing = not importlib.util.find_spec("tf2_ros")
+    return pytest.mark.ros2(pytest.mark.skipif(missing, reason="tf2 is not installed")(test))
 
 
 class Probe:

@@ -14,9 +14,9 @@ EPOCH, SECOND, LATENCY = 1_800_000_000 * 10**9, 10**9, 0.02
 CAPTURES = np.arange(300) / 30
 
 
-def play(error, delay=LATENCY, rig=RIG):
+def play(error, delay=LATENCY, rig=RIG, unattended=False):
     """For each image that may give a pose: its true capture, the pose's stamp and its arrival."""
-    corrector, poses = StampCorrector(rig), []
+    corrector, poses = StampCorrector(rig, unattended), []
     times = np.column_stack([CAPTURES, CAPTURES + error, CAPTURES + delay])
     for capture, stamp, arrival in (times * SECOND).round().astype(np.int64).tolist():
         try:
@@ -65,6 +65,8 @@ def test_a_recording_or_a_long_delay_is_left_alone_and_allows_no_strike(error):
 @pytest.mark.parametrize(("error", "delay"), [(0, 0.7), (-0.7, LATENCY), (2, 0.7)])
 def test_no_delay_is_hidden_where_strikes_need_no_go(error, delay):
     _, stamps, arrivals = play(error, delay, Rig.load("paddle", ["hardware.confirm=first"]))
+    assert objection(stamps, arrivals) == "the box is not in sight"
+    _, stamps, arrivals = play(error, delay, unattended=True)
     assert objection(stamps, arrivals) == "the box is not in sight"
 
 

@@ -9,8 +9,9 @@ from simreal_ros.calibration.kinematic.draft import Draft
 from simreal_ros.config.documents import Document
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError
+from simreal_ros.robot import urdf
 from simreal_ros.task import slide
-from simreal_ros.task.preflight import ADVISED_LOAD, Survey
+from simreal_ros.task.preflight import ADVISED_LOAD, TOUCHING, Survey
 from simreal_ros.task.swing import Swing
 
 _RISE = 0.3  # s in which a joint reaches its velocity limit: a URDF has no limit of acceleration
@@ -53,6 +54,7 @@ def _fastest(draft: Draft, found: Document, speeds: list[float]) -> Document:
             try:
                 tried, survey = _within_efforts(draft, tried)
                 survey.check()
+                _check_over_the_base(survey)
             except InputError as error:
                 problems.append(error)
                 continue
@@ -62,6 +64,24 @@ def _fastest(draft: Draft, found: Document, speeds: list[float]) -> Document:
     if passable:
         return passable[-1]
     raise problems[-1]
+
+
+def table_height(rig: Rig) -> float:
+    """Above the arm's base."""
+    return rig.lane.origin[2] - urdf.base_height(urdf.parse(rig.urdf), rig.arm.tip)
+
+
+def _check_over_the_base(survey: Survey) -> None:
+    """A pose that was jogged too low hides the true table, on which the arm may well stand.
+
+    A pose that is itself lower than the base shows that the arm stands on a pedestal.
+    """
+    base, lowest = -table_height(survey.rig), survey.lowest
+    if lowest.height - TOUCHING < base <= survey.clearance_at_contact + TOUCHING:
+        raise InputError(
+            f"{lowest.strike} takes the link '{lowest.link}' down to the height of the arm's base, "
+            "where the table may be. Jog the arm to a pose that holds it higher"
+        )
 
 
 def _swing(rig: Rig) -> dict[str, float]:
