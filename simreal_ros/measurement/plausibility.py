@@ -15,6 +15,7 @@ from simreal_ros.task import slide
 
 _LONGEST_PERIOD = 0.45  # s
 _MOST_JITTER = 0.25  # periods
+_AIR_TABLE = 0.005  # the least friction that is taken on the word of a file
 _TIME = "Times must be in seconds, not frames: a table may give their unit, as in 't (ms)'"
 _LENGTH = "Lengths must be in metres: a table may give their unit, as in 'x (mm)' or 'x (cm)'"
 
@@ -45,7 +46,7 @@ def check_motions(motions: Sequence[Motion], source: str) -> None:
 
 
 def check_pushes(pushes: Sequence[Push], rig: Rig, source: str, units_stated: bool) -> list[str]:
-    """Returns a warning instead where the source states its units.
+    """Returns a warning instead where the source states its units, and an air table would do.
 
     A rig that expects an unusual friction widens the limits.
     """
@@ -55,10 +56,11 @@ def check_pushes(pushes: Sequence[Push], rig: Rig, source: str, units_stated: bo
     friction = median(slide.friction_for(speed, distance) for speed, distance in slid)
     length = median(distance for _, distance in slid)
     least = min(LEAST_FRICTION, rig.belief.friction / 2)
-    if least <= friction <= max(MOST_FRICTION, 2 * rig.belief.friction) and length <= LONGEST:
+    most = max(MOST_FRICTION, 2 * rig.belief.friction)
+    if least <= friction <= most and length <= LONGEST:
         return []
     found = f"these slides are {length:.3g} m long, at a friction of {friction:.2g}"
-    if units_stated:
+    if units_stated and _AIR_TABLE <= friction <= most and length <= LONGEST:
         return [f"{found}, which is unlike a box on a table: check the units and the clock"]
     cure = f"{_TIME}. A slow-motion video needs --slow-motion" if friction < least else _LENGTH
     raise InputError(

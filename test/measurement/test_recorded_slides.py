@@ -185,10 +185,11 @@ def test_a_noisy_tracker_widens_the_thresholds():
     ("seconds", "metres", "cure"),
     [(1, 1000, "in metres"), (1, 100, "in metres"), (8, 1, "--slow-motion"), (1000, 1, "seconds")],
 )
-def test_a_wrong_scale_is_refused(seconds, metres, cure):
+@pytest.mark.parametrize("stated", [False, True])
+def test_a_wrong_scale_is_refused(seconds, metres, cure, stated):
     times, places = session(rate=240, noise=1e-4)
     with pytest.raises(InputError, match=cure):
-        find((times * seconds, places * metres))
+        find((times * seconds, places * metres), stated=stated)
 
 
 def test_an_air_table_needs_its_units_stated_or_a_rig_that_expects_it():
