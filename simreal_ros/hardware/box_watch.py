@@ -30,6 +30,7 @@ class BoxWatch:
         self._detections: deque[tuple[float, PlanarPose]] = deque(maxlen=5000)
         self._arrived, self._frames_tipped = 0.0, 0
         self._cue, self._corrects = Cue(0), False
+        self.sees_yaw = False  # whether the tracker has ever given one
 
     @property
     def pose(self) -> PlanarPose:
@@ -65,6 +66,7 @@ class BoxWatch:
         else:
             self._detections.clear()  # it may have been handled meanwhile
         self._detections.append((time, PlanarPose(x, y, yaw)))
+        self.sees_yaw |= yaw != 0
         self._frames_tipped = self._frames_tipped + 1 if lean > TIPPED else 0
 
     def since(self, time: float) -> list[tuple[float, PlanarPose]]:

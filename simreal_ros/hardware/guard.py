@@ -37,7 +37,7 @@ from simreal_ros.task.pushing.goal import Goal
 _GO_LASTS = 30.0
 _PARK_WARNING, _UNASKED_WARNING = 2.0, 10.0  # for whoever has a hand near the box
 AWAITS_OPERATOR = 120.0  # under load
-_LONGEST_LOWERING, _LONGEST_COOLING = 30.0, 3600.0
+_LONGEST_LOWERING, _LONGEST_COOLING = 45.0, 3600.0
 _ASLEEP = 5.0  # between two cycles. Planning a stroke takes well under this
 
 
@@ -359,6 +359,8 @@ class Guard:
                 arm.lower()
             return
         arm.hold()
+        if not arm.holding:  # it has lost its power on the way
+            self.relief.reason = ""
         with suppress(Fault):  # a servo that cannot be released has been named for its silence
             if not arm.holding or (sunk_to is not None and self._clearance.lies(sunk_to)):
                 self._let_go(now)

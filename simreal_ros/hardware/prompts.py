@@ -83,7 +83,7 @@ def _deadline(guard: Guard) -> str:
 
 def _to_arm(guard: Guard) -> str:
     if guard.heat.warm and guard.arm.holding:
-        return f"Give `park`, as it cannot cool while it holds: {guard.heat}."
+        return f"To take its load off, give `park`, or support it and give `release`: {guard.heat}."
     if hindrance := guard.hindrance:
         return f"Wait: {hindrance}."
     go = "Clear the arm's reach, then give the go: it moves slowly to its start."
@@ -115,7 +115,8 @@ def _to_go_unattended(guard: Guard, unattended: Unattended, now: float) -> str:
 
 def _to_strike(guard: Guard, now: float) -> str:
     if guard.must_cool:
-        go = "Clear the arm's reach, then give the go: it parks."
+        way = "sinks" if guard.homing.rest is None else "parks"
+        go = f"Clear the arm's reach, then give the go: it {way}."
         return f"The arm is warm: {guard.heat}. {go} {_deadline(guard)}"
     if (cue := guard.turns.cue) is None:
         return "Leave the box where it is."

@@ -23,6 +23,10 @@ _COMES_TO_REST = 0.5  # s
 _FEWEST_TEMPERATURES, _MOST_TEMPERATURES = 5, 25
 
 
+class _Silence(Fault):
+    """A servo does not answer."""
+
+
 class ServoLink:
     """``setups``, ``gains`` and the latest ``readings`` are by servo id. It moves nothing."""
 
@@ -67,17 +71,29 @@ class ServoLink:
         }
 
     def open(self) -> None:
+        """Raises unless every servo is the rig's, and has been set up.
+
+        Once that has succeeded, a silent servo leaves the port open: the others may hold a load.
+        """
         self.drop()
         hardware, first = self._rig.hardware, not self._found
         self._servos = self.family(Bus(hardware.port, hardware.baud, self.family.codec))
+        silences: list[_Silence] = []
         try:
             for wire in self.wires:
-                self._set_up(wire)
+                try:
+                    self._set_up(wire)
+                except _Silence as silence:
+                    if len(self.setups) < len(self.wires):
+                        raise
+                    silences.append(silence)
         except BaseException:
             if first:  # later it is tried again and again, and must not hold up the driver
                 self.close()
             self.drop()
             raise
+        if silences:
+            raise silences[0]
 
     def forget_readings(self) -> None:
         self.readings.clear()
@@ -165,7 +181,7 @@ class ServoLink:
         except PortLost:
             raise
         except Fault as error:
-            raise Fault(
+            raise _Silence(
                 f"{error}. Check its power and its id, and whether the baud rate is wrong: "
                 "`simreal doctor` searches for it"
             ) from error

@@ -76,7 +76,7 @@ class SlowPush:
         self, rig: Rig, goal: Goal, box: BoxWatch, clearance: Clearance, now: float
     ) -> None:
         self._rig, self._box, self._clearance = rig, box, clearance
-        self._pushing = Pushing(rig, goal)
+        self._pushing, self._needs_yaw = Pushing(rig, goal), goal.yaw is not None
         self._began = self._now = self._read_until = self._wary_until = now
         self._stroke: Stroke | None = None  # the latest
         self._stroke_began, self._stroke_ended = now, now
@@ -166,6 +166,6 @@ class SlowPush:
             return ""
         if after == before:
             return "a push has not changed the box's pose at all, as if its tracker were frozen"
-        if after.yaw == before.yaw:
+        if self._needs_yaw and not self._box.sees_yaw:
             return "the tracker gives no yaw, so the arm cannot tell which way the box faces"
         return ""

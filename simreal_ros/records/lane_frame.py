@@ -108,7 +108,7 @@ class LaneFrame:
         except NoTransform:
             return ""
         ends = Transform(), Transform((length, 0.0, 0.0))
-        apart = max(math.dist((error @ end).position, end.position) for end in ends)
+        apart = max(math.dist((error @ end).position[:2], end.position[:2]) for end in ends)
         if apart <= allowed:
             return ""
         return (

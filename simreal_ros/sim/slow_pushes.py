@@ -27,6 +27,7 @@ class SlowPushes:
 
     def __init__(self, rig: Rig, simulation: Simulation, fetches: bool, corrects: bool) -> None:
         self._simulation, self._box = simulation, BoxWatch(rig)
+        self._box.sees_yaw = True  # any tracker will do: a simulated blow on a corner harms nothing
         self._arm = _SimulatedArm(simulation)
         clearance = Clearance(rig, StrikePlanner(rig).home)
         self.turns = Turns(rig, self._box, clearance, fetches, corrects)

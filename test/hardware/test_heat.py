@@ -153,7 +153,7 @@ def test_a_hot_arm_takes_clear_and_park(make_desk):
     desk.run(1)
     assert "the arm sinks in a moment" in instruction(desk.guard, desk.now())
     desk.guard.clear()
-    assert "Give `park`" in instruction(desk.guard, desk.now())
+    assert "give `park`" in instruction(desk.guard, desk.now())
     assert desk.parked().angles() == pytest.approx(rest, abs=0.02)
     assert not any(desk.powered())
 
@@ -230,3 +230,16 @@ def test_a_servo_that_has_cut_out_does_not_spring_back(make_desk):
     lift(desk).temperature = 40
     desk.run(1)
     assert not lift(desk).motor.powered
+
+
+def test_a_refused_clear_leaves_the_servos_that_answer_watched(make_desk):
+    desk = make_desk("so101", FOLDED, "hardware.rate=50").connected()
+    desk.go()
+    while tip_height(desk) < 0.15:
+        desk.run(0.05)
+    desk.bench.devices[5].silent = True
+    desk.run(until=State.STOPPED)
+    with pytest.raises(InputError, match="servo 6 does not answer"):
+        desk.guard.clear()
+    lift(desk).temperature = lift(desk).idle_temperature = 67
+    desk.run(until=State.LOWERING)

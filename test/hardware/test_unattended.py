@@ -140,6 +140,7 @@ def test_a_tracker_that_repeats_its_last_pose_gets_one_stroke(night):
 
 def test_a_tracker_of_positions_alone_gets_no_strike_on_a_corner(night):
     night.look = lambda now: night.box.see(now, *night.box_pose()[:2])
+    night.box.sees_yaw = False  # the fixture's camera has shown one
     night.waiting(ASIDE._replace(yaw=0.7)).go()
     night.run(until=State.FETCHING)
     night.assert_calls("gives no yaw", within=8)

@@ -77,10 +77,12 @@ def _check_over_the_base(survey: Survey) -> None:
     A pose that is itself lower than the base shows that the arm stands on a pedestal.
     """
     base, lowest = -table_height(survey.rig), survey.lowest
-    if lowest.height - TOUCHING < base <= survey.clearance_at_contact + TOUCHING:
+    dips = lowest.height < survey.clearance_at_contact - TOUCHING
+    if dips and lowest.height - TOUCHING < base <= survey.clearance_at_contact + TOUCHING:
         raise InputError(
             f"{lowest.strike} takes the link '{lowest.link}' down to the height of the arm's base, "
-            "where the table may be. Jog the arm to a pose that holds it higher"
+            "where the table may be. Jog the arm to a pose that holds it higher, or choose a "
+            "--slide that keeps the tool level"
         )
 
 
