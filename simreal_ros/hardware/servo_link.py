@@ -41,6 +41,7 @@ class ServoLink:
         self._found: dict[int, Registers] = {}  # before this program wrote to them
         self._heard: dict[int, tuple[float, int]] = {}  # when last, and requests missed since
         self._temperatures = {servo: deque[int](maxlen=_MOST_TEMPERATURES) for servo in self.ids}
+        self._not_set_up: dict[Wire, _Silence] = {}  # since the port was last opened
         self._missed_before = 0
 
     @property
@@ -78,7 +79,7 @@ class ServoLink:
         self.drop()
         hardware, first = self._rig.hardware, not self._found
         self._servos = self.family(Bus(hardware.port, hardware.baud, self.family.codec))
-        silences: list[_Silence] = []
+        silences = self._not_set_up = {}
         try:
             for wire in self.wires:
                 try:
@@ -86,14 +87,14 @@ class ServoLink:
                 except _Silence as silence:
                     if len(self.setups) < len(self.wires):
                         raise
-                    silences.append(silence)
+                    silences[wire] = silence
         except BaseException:
             if first:  # later it is tried again and again, and must not hold up the driver
                 self.close()
             self.drop()
             raise
         if silences:
-            raise silences[0]
+            raise next(iter(silences.values()))
 
     def forget_readings(self) -> None:
         self.readings.clear()
@@ -102,6 +103,9 @@ class ServoLink:
     def read(self, ids: list[int]) -> dict[int, Reading]:
         """Asks again before it believes a surprise: one spoilt reply in 256 passes a checksum."""
         readings = self.servos.read(ids)
+        for wire in [wire for wire in self._not_set_up if wire.id in readings]:
+            self._set_up(wire)
+            del self._not_set_up[wire]
         if suspect := [
             servo for servo, reading in readings.items() if self._surprising(servo, reading)
         ]:
