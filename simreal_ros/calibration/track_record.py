@@ -26,13 +26,14 @@ from simreal_ros.task.target import Target
 MEMORY = 60  # trials
 
 # The ways to be wrong: the model promises too much, or too little, or says next to nothing.
-# A slight excess is likelier than a gross one.
+# If it promises too much, that is mostly by a little, or else hardly anything hits.
 _RATES = np.linspace(0.025, 0.975, 20)
 _LOWS = np.r_[0, np.zeros(20), _RATES, 0.8 * _RATES]
 _HIGHS = np.r_[1, _RATES, np.ones(20), _RATES]
 _WRONG = 0.3  # the prior probability of any of them
-_SLIGHT = _RATES**2 / np.sum(_RATES**2)
-_PRIOR = np.r_[1 - _WRONG, _WRONG * np.r_[0.6 * _SLIGHT, [0.4 / 40] * 40]]
+_SLIGHT, _GROSS = _RATES**2, np.exp(-_RATES / 0.12)
+_TOO_MUCH = 0.7 * _SLIGHT / _SLIGHT.sum() + 0.3 * _GROSS / _GROSS.sum()
+_PRIOR = np.r_[1 - _WRONG, _WRONG * np.r_[0.65 * _TOO_MUCH, [0.35 / 40] * 40]]
 _HAZARD = 0.004  # the chance that the state is drawn anew before a trial
 # A forecast stands as it is until the trials make a wrong model this many times likelier.
 _BENEFIT_OF_THE_DOUBT = 3.0

@@ -48,7 +48,7 @@ def test_a_wrong_model_is_corrected(forecast, true):
 
 def test_a_long_good_record_does_not_hide_a_collapse_nor_a_bad_one_a_recovery():
     good, bad = [(0.9, Result.HIT)], [(0.9, Result.WIDE_MISS)]
-    assert record_of(good * 50 + bad * 6).correct(0.9) < 0.3
+    assert record_of(good * 50 + bad * 5).correct(0.9) < 0.25
     assert record_of(bad * 50 + good * 10).correct(0.9) > 0.8
 
 
