@@ -10,7 +10,7 @@ from simreal_ros.config.documents import Document
 from simreal_ros.config.options import RunOptions
 from simreal_ros.config.rig import Rig
 from simreal_ros.errors import InputError, listed
-from simreal_ros.measurement import bag_pushes, recorded_slides, resumed_runs
+from simreal_ros.measurement import bag_pushes, recorded_slides, resumed_runs, row_order
 from simreal_ros.records import bag_reader, run_parts
 from simreal_ros.records.push import Push
 from simreal_ros.records.run_info import RunInfo
@@ -91,7 +91,8 @@ def _of_table(path: Path, table: reader.Table, rig: Rig | None, fallback: Rig | 
             "give --rig FILE"
         )
     rows.judge_by(rig.targets, named=bool(named))
-    pushes = rows if len(rows) > _MOST_HELD else list(rows)
+    pushes, reordered = (rows, []) if len(rows) > _MOST_HELD else row_order.unsorted(list(rows))
+    notes += reordered
     own_results = not named and rows.states_results
     return Source(rig, pushes, notes=notes, policies=rows.policies, own_results=own_results)
 

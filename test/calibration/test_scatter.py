@@ -95,6 +95,20 @@ def test_a_sweep_of_speeds_cannot_tell_speed_from_time(tmp_path, capsys, order):
     assert note.startswith("speed and time cannot be told apart")
 
 
+@pytest.mark.parametrize("order", [1, -1], ids=["rising", "falling"])
+@pytest.mark.parametrize("spread", [0, 0.1], ids=["one speed", "a few"])
+def test_a_table_that_is_sorted_by_distance_shows_no_drift(tmp_path, capsys, order, spread):
+    rng = np.random.default_rng(0)
+    speeds = 2.5 + spread * rng.integers(-1, 2, 60)
+    distances = slides(speeds, rng.normal(0.3, 0.02, 60))
+    rows = np.argsort(distances)[::order]
+    found = in_process(
+        capsys, "calibrate", table(tmp_path / "t.csv", speeds[rows], distances[rows])
+    )
+    assert found["friction"]["low"] < 0.3 < found["friction"]["high"]
+    assert (found["changes"], "sorted by distance" in found["notes"][0]) == ([], True)
+
+
 def test_a_change_among_random_speeds_is_one_in_time(tmp_path, capsys):
     speeds = np.random.default_rng(0).uniform(1.8, 3.6, 60)
     file = table(tmp_path / "t.csv", speeds, slides(speeds, [0.5] * 20 + [0.35] * 40))
