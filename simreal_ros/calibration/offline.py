@@ -16,6 +16,8 @@ from simreal_ros.config.rig import Rig
 from simreal_ros.measurement.source import Source
 from simreal_ros.records.push import Outcome, Push, TrialId
 
+_SWEEP, _IN_STEP = 8, 0.9  # pushes, and the correlation of their speeds with their order
+
 
 @dataclass(frozen=True)
 class Result:
@@ -66,8 +68,23 @@ def calibrate(source: Source) -> Result:
         dataclasses.replace(estimate, outliers=outliers),
         dict(unused),
         used[cut] if cut else 0,
-        _confounded(np.asarray(speeds), cut, source.pushes[used[cut]].trial) if cut else [],
+        _confounded(np.asarray(speeds), cut, source.pushes[used[cut]].trial)
+        if cut
+        else _swept(np.asarray(speeds), estimate),
     )
+
+
+def _swept(speeds: Floats, estimate: Estimate) -> list[str]:
+    """In a sweep of the speeds, a drift looks like a dependence on speed."""
+    slope = estimate.effective_curve.slope()
+    if len(speeds) < _SWEEP or slope.low <= 0 <= slope.high or not np.ptp(speeds):
+        return []
+    if abs(np.corrcoef(speeds, np.arange(len(speeds)))[0, 1]) < _IN_STEP:
+        return []
+    return [
+        "speed and time cannot be told apart: the speeds come in order, so what seems to vary with "
+        "them may have drifted. Repeat some earlier speeds, or push in a random order"
+    ]
 
 
 def _confounded(speeds: Floats, cut: int, trial: TrialId) -> list[str]:

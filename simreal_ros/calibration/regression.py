@@ -28,12 +28,19 @@ class Regression:
     """
 
     def __init__(
-        self, level: float, speed: float, earlier: Curve | None, before: History | None = None
+        self,
+        level: float,
+        speed: float,
+        earlier: Curve | None,
+        before: History | None = None,
+        leader: "Regression | None" = None,
     ) -> None:
         """``level`` is what is believed of the quantity, and ``speed`` a typical speed.
 
         ``before`` has the pushes that led up to the change point at which this stream begins.
+        The outliers of a ``leader``, which gets each push first, are outliers here too.
         """
+        self._leader, self._led_to = leader, 0
         self._before = before or History.empty()
         self._good = self._before.data[:0]  # the held pushes that the fit did not leave out
         self._level, self._speed, self._earlier = level, speed, earlier
@@ -74,11 +81,13 @@ class Regression:
 
     def fit(self) -> tuple[Curve, list[TrialId]]:
         """The curve of a world that only wears, and the trials that were left out of it."""
+        if self._leader and self._led_to != self._leader.count:
+            self._fit, self._drift, self._led_to = None, None, self._leader.count
         if self._fit is None and not self.count:
             self._fit = self._earlier or self._belief(), []
         if self._fit is None:
             data = self._dataset()
-            tidy, broad, good = self._solve(data)
+            tidy, broad, good = self._solve(data, self._leader.fit()[1] if self._leader else [])
             left_out = [self._trials[index] for index in np.flatnonzero(~good)]
             typical = math.exp(np.log(data.distance[good]).mean()) if good.any() else 1.0
             self._fit = student.nearest(broad, typical, tidy.mean), self._folded_outliers + left_out
@@ -121,17 +130,25 @@ class Regression:
     def _fold(self) -> None:
         """In a long run the fit hardly moves, so it is made less and less often."""
         data = self._dataset()
-        block = data[:BLOCK]
+        block, led = data[:BLOCK], self._leader._folded_outliers if self._leader else []
         if self._judge and self.count < _REFIT_GROWTH * self._judge[0]:
-            good = outliers.plausible(self._judge[1], block)
+            good = outliers.plausible(self._judge[1], block) & self._not_among(led)[:BLOCK]
         else:
-            posterior, _, good = self._solve(data)
+            posterior, _, good = self._solve(data, led)
             self._judge, good = (self.count, posterior), good[:BLOCK]
         self._folded += Sums.of(block[good])
         self._folded_outliers += [self._trials[index] for index in np.flatnonzero(~good)]
         del self._trials[:BLOCK], self._rows[:BLOCK]
 
-    def _solve(self, data: Dataset) -> outliers.Explanation:
+    def _not_among(self, trials: list[TrialId]) -> Flags:
+        """Which held pushes are not among the latest of these, or all if that would leave none."""
+        latest = set(trials[-2 * BLOCK :])
+        others = np.array([trial not in latest for trial in self._trials])
+        return others if others.any() else ~others
+
+    def _solve(self, held: Dataset, left_out: list[TrialId]) -> outliers.Explanation:
+        good = self._not_among(left_out)
+        data = held if good.all() else held[good]
         centre, wear = self._log_speed_total / self.count, self.count >= priors.PUSHES_FOR_WEAR
         prior = Prior(self._level, self._earlier, centre, self.count / 100, wear)
 
@@ -139,4 +156,6 @@ class Regression:
             sums = Sums.of(data if kept.all() else data[kept])
             return Posterior.of(prior, sums if self._folded is _NOTHING else self._folded + sums)
 
-        return outliers.explain(data, fit)
+        explanation = outliers.explain(data, fit)
+        good[good] = explanation.good
+        return explanation._replace(good=good)

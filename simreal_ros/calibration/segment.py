@@ -49,12 +49,12 @@ class Segment:
             "launch_gain_curve": 1.0,
             "arm_gain_curve": 1.0,
         }
-        self._parts: dict[str, Regression] = {
-            name: Regression(
-                level, speed, earlier.get(name), before._parts[name].history() if before else None
-            )
-            for name, level in levels.items()
-        }
+        self._parts: dict[str, Regression] = {}
+        for name, level in levels.items():
+            # A wrong distance puts a launch speed off with it, which looks like a steep curve.
+            leader = self._parts["effective_curve"] if name == "friction_curve" else None
+            history = before._parts[name].history() if before else None
+            self._parts[name] = Regression(level, speed, earlier.get(name), history, leader)
         self._earlier_tidy = earlier.get("tidy_curve")
         self._steps = StepTest()
         self._checkpoint, self.age = 1, 0

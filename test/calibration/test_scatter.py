@@ -96,17 +96,34 @@ def test_a_sweep_of_speeds_cannot_tell_speed_from_time(tmp_path, capsys, order):
 
 
 @pytest.mark.parametrize("order", [1, -1], ids=["rising", "falling"])
-@pytest.mark.parametrize("spread", [0, 0.1], ids=["one speed", "a few"])
-def test_a_table_that_is_sorted_by_distance_shows_no_drift(tmp_path, capsys, order, spread):
+@pytest.mark.parametrize("by", ["distance", "speed, then distance", "friction"])
+def test_a_table_that_is_sorted_by_its_results_shows_no_drift(tmp_path, capsys, order, by):
     rng = np.random.default_rng(0)
-    speeds = 2.5 + spread * rng.integers(-1, 2, 60)
-    distances = slides(speeds, rng.normal(0.3, 0.02, 60))
-    rows = np.argsort(distances)[::order]
-    found = in_process(
-        capsys, "calibrate", table(tmp_path / "t.csv", speeds[rows], distances[rows])
-    )
+    speeds = 2.5 + 0.1 * rng.integers(-1, 2, 60)
+    slid = slides(speeds, rng.normal(0.3, 0.02, 60))
+    keys = {"distance": [slid], "friction": [speeds**2 / slid]}.get(by, [slid, speeds])
+    rows = np.lexsort(keys)[::order]
+    found = in_process(capsys, "calibrate", table(tmp_path / "t.csv", speeds[rows], slid[rows]))
     assert found["friction"]["low"] < 0.3 < found["friction"]["high"]
-    assert (found["changes"], "sorted by distance" in found["notes"][0]) == ([], True)
+    assert (found["changes"], "sorted by their results" in found["notes"][0]) == ([], True)
+
+
+def test_a_drift_during_a_sweep_is_named_as_one_reading(tmp_path, capsys):
+    speeds = np.linspace(1, 3, 40)
+    file = table(tmp_path / "t.csv", speeds, slides(speeds, np.linspace(0.3, 0.36, 40)))
+    (note,) = in_process(capsys, "calibrate", file)["notes"]
+    assert note.startswith("speed and time cannot be told apart")
+
+
+def test_glitches_that_spoil_the_launch_speed_too_make_no_steep_friction():
+    """A launch speed is measured as twice the distance over the time, and is cut with it."""
+    rng, calibrator = np.random.default_rng(0), Calibrator("gym")
+    speeds = rng.uniform(1.6, 3.5, 60)
+    cuts = np.where(rng.random(60) < 0.35, rng.uniform(0.2, 0.8, 60), 1)
+    for speed, distance, cut in zip(speeds, slides(speeds, 0.35), cuts, strict=True):
+        calibrator.observe(speed, distance * cut, launch_speed=speed * cut)
+    friction = calibrator.estimate().friction
+    assert 0.34 < friction.low < 0.35 < friction.high < 0.36
 
 
 def test_a_change_among_random_speeds_is_one_in_time(tmp_path, capsys):
