@@ -91,15 +91,17 @@ def _recorded(
 ) -> tuple[Rig | None, list[Contender]]:
     """The contenders, and the rig of the first that is of the box task. Adds to ``notes``."""
     contenders: list[Contender] = []
-    rigs, alone = [], len(names) == 1
+    rigs, tables, alone = [], [], len(names) == 1
     for name in names:
         found = source.read_trials(user_path(name), rig, selection)
         if isinstance(found, ResultTable):
             contenders += map(Contender, result_tables.entries(found, name, alone))
+            tables.append(found)
         else:
             contenders += _of_pushes(name, found, rig, selection, alone)
             rigs.append(found.rig)
         notes += found.notes if alone else (f"{name}: {note}" for note in found.notes)
+    result_tables.check_same_tasks(tables)
     if len({one.targets for one in rigs}) > 1:
         raise InputError(
             "these trials' rigs differ in their 'targets', so a hit does not mean the same in "

@@ -10,6 +10,8 @@ from simreal_ros.evaluation.gate import SUCCESSES, Gate
 from simreal_ros.records.scores import Score
 from simreal_ros.records.table.results import ResultTable, Trials
 
+_OTHER_MIX = 0.01  # how often tasks that were drawn alike are refused
+
 
 def gate(tables: Sequence[ResultTable], require: float) -> Gate:
     """On the tables' trials in the order given. Refuses several policies, and a table's copy."""
@@ -41,6 +43,21 @@ def entries(table: ResultTable, name: str, alone: bool) -> list[Entry]:
     """One for each policy in a table that the user calls ``name``."""
     policies = [trials.policy for trials in table.policies]
     return list(map(Entry.of, entry_names(name, policies, alone), table.policies))
+
+
+def check_same_tasks(tables: Sequence[ResultTable]) -> None:
+    """Raises if the policies met different mixes of tasks: the worse one may then seem to win."""
+    from scipy.stats import chi2_contingency  # slow to import
+
+    policies = [trials for table in tables for trials in table.policies]
+    for heading in dict.fromkeys(heading for trials in policies for heading in trials.tasks):
+        mixes = [trials.mix(heading) for trials in policies if heading in trials.tasks]
+        counts = [[mix[task] for mix in mixes] for task in set().union(*mixes)]
+        if chi2_contingency(counts).pvalue < _OTHER_MIX:
+            raise InputError(
+                f"the policies were not tried on the same mix of '{heading}', so the worse one may "
+                "have the better rate. Compare them on one at a time, or on the same share of each"
+            )
 
 
 def entry_names(name: str, policies: Sequence[str], alone: bool) -> list[str]:

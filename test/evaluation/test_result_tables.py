@@ -93,6 +93,8 @@ def test_the_usual_words_are_read(gate, words, layout):
         ("Results\nsuccess", "{r}"),
         ("Success of the gripper\n\ntrial;passed;time (s)", "{n};{r};1,5"),
         ("grasp_success,success", "0,{r}"),
+        ("next.success,next.done", "{r},{r}"),
+        ("success,episodes\n# a comment", "{r},60"),
         ("success,outcome,status,finished", "{r},as it happened,ok,yes"),
         ("success,speed,distance,target", "{r},900,-4,red cup"),
         ("success,target,distance,rig", "{r},1,2,bench 2"),
@@ -167,6 +169,34 @@ def test_numbers_restore_the_order_of_a_table_that_was_sorted_by_result(gate):
 
 
 @pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("#", "{n}"),
+        ("No.", "{n}"),
+        ("when", "2026-01-01 {day:02}:{trial:02}"),
+        ("day,trial", "{day},{trial}"),
+    ],
+)
+def test_a_robot_that_has_just_broken_does_not_pass_if_the_newest_row_is_first(gate, header, row):
+    results = [1] * 400 + [0, 1] * 8
+    lines = [f"{row.format(n=n, day=n // 30, trial=n % 30)},{r}" for n, r in enumerate(results)]
+    content = "\n".join([f"{header},success", *reversed(lines)])
+    assert gate(content, "--require", 0.9, status=3)["verdict"] == "inconclusive"
+
+
+def test_policies_that_met_different_mixes_of_tasks_are_not_compared(tmp_path, capsys):
+    def compared(easy, status):
+        lines = ["A,easy,1"] * easy + ["A,hard,0"] * (100 - easy)
+        lines += ["B,easy,1"] * 20 + ["B,hard,0", "B,hard,1"] * 40
+        random.Random(0).shuffle(lines)
+        (tmp_path / "t.csv").write_text("\n".join(["policy,task,success", *lines]))
+        return in_process(capsys, "compare", tmp_path / "t.csv", status=status)
+
+    assert "the same mix of 'task'" in compared(90, status=2)["error"]
+    assert compared(22, status=0)["winner"] == "B"
+
+
+@pytest.mark.parametrize(
     ("content", "message"),
     [
         ("success\n1\nmaybe\n", "line 3: 'success' is 'maybe'.*'unmeasured'"),
@@ -177,6 +207,11 @@ def test_numbers_restore_the_order_of_a_table_that_was_sorted_by_result(gate):
         ("target,distance,result\n1,1,true\n1,1,0.4\n", "line 3: 'result' is 0.4"),
         ("success,result\n1,pass\n1,fail\n", "line 3: 'success' says .* 'result' that it failed"),
         ("a_success,b_success\n1,1\n1,0\n", "line 3: .*--column success=HEADER"),
+        ("grasp_success,placed\n1,1\n1,0\n", "'grasp_success' may be of one stage, and 'placed'"),
+        ("notes,success\n,1\n# 2 slipped,0\n", "line 3: the row begins like a comment"),
+        ("task,trial,success\na,1,1\na,2,1\na,avg,1\n", "line 4: .* may be a total"),
+        ("task,success,count\na,1,1\nb,0,30\n", "line 3: .* may stand for several trials"),
+        ("trial,failed\n1,0\n2,✗\n", "line 3: 'failed' is '✗'"),
         ("trial,success\n1,0\n1,1\n", "line 3: trial 1 comes again"),
         ("trial,arm,success\n1,A,1\n2,A,1\n1,B,0\n", "line 4: .*--column policy=HEADER"),
         ("episode,step,success\n1,1,1\n1,2,0\n", "line 3: trial 1 says success at an earlier step"),

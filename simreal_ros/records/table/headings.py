@@ -57,7 +57,7 @@ class Vocabulary:
         """'Launch Speed (m/s)', 'launchSpeed' and 'launch_speed_mps' are all ``launch_speed``."""
         if len(heading) > _LONGEST:
             return None
-        name, unit = split_unit(heading)
+        name, unit = split_unit("no" if heading.strip() == "#" else heading)
         if found := self._named(name):
             return found._replace(unit=unit)
         for gap in () if unit else re.finditer(r"[\s_/,]+(?:in[\s_]+)?|(?<=[a-z])(?=[A-Z])", name):

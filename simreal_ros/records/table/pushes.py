@@ -27,7 +27,7 @@ FORMAT = 1
 
 _ANYONES = {
     "trial": Quantity(
-        others="trial_id trial_no trial_number trial_index episode attempt", kind="label"
+        others="trial_id trial_no trial_number trial_index episode attempt no nr", kind="label"
     ),
     "speed": Quantity(
         units.SPEED,
@@ -270,7 +270,7 @@ class PushRows(Sequence[Push]):
     ) -> range | NDArray[np.integer[Any]]:
         """A table that was sorted by speed would show a change in time that never was."""
         if not self._trials:
-            return rows
+            return self._sheet.oldest_first(rows)
         kept = slice(None) if isinstance(rows, range) else rows
         codes, numbers = self._trials.codes[kept], self._trials.in_time()
         if (codes[1:] > codes[:-1]).all() and not self._trials.names:

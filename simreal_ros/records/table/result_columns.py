@@ -21,6 +21,7 @@ Results = NDArray[np.int8]  # a ``Result`` for each row
 _SUCCESS = {"success", "succeeded", "successful"}
 _OTHER_SUCCESS = {"pass", "passed", "solved", "reached", "achieved"}
 _FILLER = {"is", "was", "or", "task", "trial", "episode", "goal", "final", "eval", "test", "flag"}
+_FILLER |= {"next", "info", "metrics", "once"}  # as LeRobot, Gymnasium and ManiSkill write
 _NO_RESULT = {"rate", "ratio", "count", "num", "total", "mean", "avg", "prob", "probability"}
 _NO_RESULT |= {"time", "step", "steps", "threshold", "criterion", "criteria", "not", "no"}
 
@@ -90,6 +91,22 @@ def tells_of_failures(sheet: Sheet, column: Column) -> bool:
     cells = sheet.sample(column)
     results = sum(result_words.meaning(cell) > Result.BLANK for cell in cells)
     return 2 * results > len(cells) and worded(sheet, column, FAILURE_WORDS)
+
+
+def check_whole_task(sheet: Sheet, columns: list[ResultColumn]) -> None:
+    """Raises if the columns may be of one stage, and another may hold the task's result."""
+    if any(one.kind not in (Kind.PART, Kind.STATUS) for one in columns):
+        return
+    parts = {one.column.place: one.heading for one in columns if one.kind is Kind.PART}
+    for place, heading in enumerate(sheet.headings if parts else []):
+        cells = sheet.sample(Column(place, "", 0))
+        meanings = set(map(result_words.meaning, cells)) - {Result.BLANK}
+        if place not in parts and meanings == {Result.SUCCESS, Result.FAILURE}:
+            raise sheet.error(
+                sheet.header_line,
+                f"'{next(iter(parts.values()))}' may be of one stage, and '{tidy(heading)}' reads "
+                "like a result too. Name the one that counts with --column success=HEADER",
+            )
 
 
 def wanted(columns: list[ResultColumn]) -> Found:

@@ -26,7 +26,8 @@ _TICKS = _words("✓ ✔ ☑ ✅ √")
 # These answer the heading, so under 'failed' they mean the opposite. A spreadsheet writes TRUE and
 # FALSE in its own language.
 _YES = _TICKS | _words("1 100% true t yes y on wahr vrai verdadero vero ja oui")
-_NO = _words("0 0% false f no n off falsch faux falso nein non ✗ ✘ ✕ ✖ ❌ ☒ ☐")
+_BALLOTS = _words("✗ ✘ ✕ ✖ ❌ ☒")
+_NO = _BALLOTS | _words("0 0% false f no n off falsch faux falso nein non ☐")
 SUCCESS_WORDS = _words("success succeeded succeed successful pass passed hit")
 FAILURE_WORDS = _words("failure failed fail unsuccessful miss missed")
 _CROSSES = _words("x \N{MULTIPLICATION SIGN}")
@@ -67,10 +68,11 @@ def is_yes_or_no(cell: str) -> bool:
 def of_column(cells: list[str], inverted: bool = False) -> list[Result]:
     """The meanings of a column's distinct cells. An ``inverted`` one says whether a trial failed.
 
-    An x is a failure only beside ticks: on its own, it may be a tick.
+    An x is a no only beside ticks: on its own, it may be a tick. So may a ✗ under 'failed'.
     """
     words = list(map(plain, cells))
-    yes, no = _YES, _NO | _CROSSES if _TICKS.intersection(words) else _NO
+    yes, no = _YES, _NO - _BALLOTS if inverted else _NO
+    no |= _CROSSES | _BALLOTS if _TICKS.intersection(words) else set()
     if inverted:
         meanings = dict.fromkeys(yes, Result.FAILURE) | dict.fromkeys(no, Result.SUCCESS)
         meanings |= {word: one for word, one in _MEANINGS.items() if not is_decided(one)}

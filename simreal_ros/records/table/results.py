@@ -2,6 +2,7 @@
 
 import itertools
 from array import array
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,17 +12,21 @@ import numpy as np
 
 from simreal_ros.arrays import Flags, Indices
 from simreal_ros.errors import NotEnoughEvidence
-from simreal_ros.records.scores import Score
+from simreal_ros.records.scores import Score, TrialId
 from simreal_ros.records.table import policy_columns, result_columns, result_words, trial_rows
 from simreal_ros.records.table.cells import BLANK, NUMERIC, Labels
 from simreal_ros.records.table.grid import Grid, Row
-from simreal_ros.records.table.headings import Key, Quantity, Vocabulary
+from simreal_ros.records.table.headings import Key, Quantity, Vocabulary, tidy
 from simreal_ros.records.table.result_columns import Kind, ResultColumn, Results
 from simreal_ros.records.table.result_words import FAILURE_WORDS, SUCCESS_WORDS, Result
-from simreal_ros.records.table.sheet import HEADER_WITHIN, Sheet, find, places
+from simreal_ros.records.table.sheet import HEADER_WITHIN, Sheet, find, find_every, places
 
+_TASKS = Vocabulary(
+    {"task": Quantity(others="task_id task_name env scene object difficulty", kind="label")}
+)
 VOCABULARY = Vocabulary(
-    result_columns.QUANTITIES
+    _TASKS.quantities
+    | result_columns.QUANTITIES
     | policy_columns.QUANTITIES
     | trial_rows.QUANTITIES
     | {"frozen": Quantity(kind="flag")}
@@ -34,7 +39,8 @@ class Trials:
     """One policy's trials in one table, in their order. Iterating gives each one's ``Score``.
 
     ``policy`` is empty if the table names none. ``rows`` are the trials' rows in the table, which
-    the other arrays are indexed by. ``digests`` tell rows apart by all of their cells.
+    the other arrays are indexed by. ``digests`` tell rows apart by all of their cells. ``tasks``
+    has the columns that say what was tried, by their headings.
     """
 
     path: Path
@@ -44,6 +50,7 @@ class Trials:
     frozen: Flags
     ids: Labels | None
     digests: Indices
+    tasks: dict[str, Labels]
 
     def __iter__(self) -> Iterator[Score]:
         codes = self.ids.codes if self.ids else None
@@ -53,6 +60,11 @@ class Trials:
             result = Result(self.results[row])
             measured = result_words.is_decided(result)
             yield Score(trial, result is Result.SUCCESS, measured, bool(self.frozen[row]))
+
+    def mix(self, heading: str) -> Counter[TrialId]:
+        """How many trials have each value in one of the ``tasks`` columns."""
+        labels = self.tasks[heading]
+        return Counter(map(labels.label, labels.codes[self.rows].tolist()))
 
     def may_repeat(self, other: "Trials") -> bool:
         """Whether all the rows of one are also in the other, as in a copy or an earlier save."""
@@ -129,6 +141,17 @@ class ResultSheet(Sheet):
         wider = sum(map(bool, cells)) > sum(map(bool, self.headings))
         return result_words.meaning(cell) > Result.BLANK and not wider
 
+    def _is_comment(self, line: int, first: str, cells: list[str]) -> bool:
+        if not super()._is_comment(line, first, cells):
+            return False
+        said = ("".join(cells[one.column.place :][:1]) for one in self.columns)
+        whole = len(cells) == len(self.headings) and not self.grid.spaced
+        if whole and any(result_words.is_decided(result_words.meaning(cell)) for cell in said):
+            raise self.error(
+                line, "the row begins like a comment, and has a result. Delete it, or only its '#'"
+            )
+        return True
+
     def _is_header(self, cells: list[str]) -> bool:
         return super()._is_header(cells) and not self._heading_is_a_result
 
@@ -180,10 +203,13 @@ def read(sheet: ResultSheet, policy: str | None = None) -> ResultTable:
     Raises an InputError, with the line and the way out, wherever a row could count in two ways.
     """
     columns, given = sheet.columns, sheet.given
+    result_columns.check_whole_task(sheet, columns)
     policies = policy_columns.find(sheet.headings, given)
     layout = trial_rows.find(sheet.headings, given)
     frozen = {k: one for k, one in find(sheet.headings, VOCABULARY, given).items() if k == _FROZEN}
-    sheet.read(result_columns.wanted(columns) | policies | layout | frozen, VOCABULARY)
+    tasks = find_every("task", sheet.headings, _TASKS, {})
+    sheet.read(result_columns.wanted(columns) | policies | layout | frozen | tasks, VOCABULARY)
+    tried = {tidy(sheet.headings[one.place]): sheet.labels[key] for key, (one,) in tasks.items()}
     if not sheet.count:
         raise NotEnoughEvidence(f"{sheet.path} holds no trials")
     results = result_columns.combine(sheet, columns)
@@ -192,7 +218,7 @@ def read(sheet: ResultSheet, policy: str | None = None) -> ResultTable:
     found = []
     for name, every_row in policy_columns.choose(sheet, policy).items():
         rows = trial_rows.one_each(sheet, every_row, results)
-        found.append(Trials(sheet.path, name, rows, results, is_frozen, ids, digests))
+        found.append(Trials(sheet.path, name, rows, results, is_frozen, ids, digests, tried))
     _tell_of_unmeasured(sheet, np.sort(np.concatenate([one.rows for one in found])), results)
     headings = [one.heading for one in columns]
     return ResultTable(sheet.path, found, headings, list(dict.fromkeys(sheet.notes)))

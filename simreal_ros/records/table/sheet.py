@@ -8,7 +8,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
 
 from simreal_ros.arrays import Floats
 from simreal_ros.errors import InputError, listed
@@ -21,6 +24,9 @@ HEADER_WITHIN = 100  # lines; titles and notes may come first
 _BATCH = 100_000  # cells
 _SUMMARIES = {"total", "totals", "sum", "mean", "average", "avg", "median", "std", "stdev", "sd"}
 _SUMMARIES |= {"success rate"}
+_DATED = re.compile(r"\d{4}-\d\d-\d\d")
+
+Rows = TypeVar("Rows", bound=range | NDArray[np.integer[Any]])
 
 
 class Column(NamedTuple):
@@ -117,6 +123,15 @@ class Sheet:
         rows = (cells for line, cells in self.grid.top if line > self.header_line)
         return ["".join(cells[column.place :][:1]).strip() for cells in rows if any(cells)]
 
+    def oldest_first(self, rows: Rows, counting_down: bool = False) -> Rows:
+        """Reverses the rows if their numbers are ``counting_down``, or a column's ISO dates are."""
+        columns = (self.sample(Column(place, "", 0)) for place in range(len(self.headings)))
+        dated = (cells for cells in columns if all(map(_DATED.match, cells)))
+        if not (counting_down or any(sorted(d, reverse=True) == d != sorted(d) for d in dated)):
+            return rows
+        self.notes.append("the newest row comes first, so the rows were read from the last")
+        return cast(Rows, rows[::-1])
+
     def line(self, row: int) -> int:
         jump = bisect.bisect_right(self._jumps, row) - 1
         return self._jump_lines[jump] + int(row) - self._jumps[jump]
@@ -188,7 +203,7 @@ class Sheet:
         for line, cells in self._lines(after):
             if len(cells) != width or not cells[0][:1].isdigit():
                 first = next(filter(None, map(str.strip, cells)), "")
-                if not first or first == "#" or first.startswith("# ") or self._is_header(cells):
+                if not first or self._is_header(cells) or self._is_comment(line, first, cells):
                     continue
                 if first.lower().rstrip(":") in _SUMMARIES:
                     summaries.append(line)
@@ -204,6 +219,10 @@ class Sheet:
 
     def _lines(self, after: int) -> Iterator[Row]:
         return self.grid.below(after)
+
+    def _is_comment(self, line: int, first: str, cells: list[str]) -> bool:
+        """``first`` is the first of the ``cells`` that is not empty."""
+        return first == "#" or first.startswith("# ")
 
     def _is_header(self, cells: list[str]) -> bool:
         """As where files were joined end to end."""
@@ -221,7 +240,7 @@ class Sheet:
     def _tell_of(self, columns: dict[Key, Column]) -> None:
         headings = dict(enumerate(map(tidy, self.headings)))
         taken = [
-            f"'{headings[column.place]}' as {key}"
+            f"'{headings[column.place] or self.headings[column.place]}' as {key}"
             for key, column in columns.items()
             if column.rank > 0 and not key.owner
         ]

@@ -1,5 +1,6 @@
 """Makes sure that each trial of a table of results counts once, and in its place in time."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -14,12 +15,12 @@ from simreal_ros.records.table.result_columns import Results
 from simreal_ros.records.table.result_words import Result
 from simreal_ros.records.table.sheet import Found, Sheet
 
-TRIAL, _STEP = Key("trial"), Key("step")
+TRIAL, _STEP, _COUNT = Key("trial"), Key("step"), Key("count")
 QUANTITIES = {
     "trial": Quantity(
         others="trial_id trial_no trial_num trial_number trial_index trial_idx episode episode_id "
         "episode_no episode_num episode_number episode_index episode_idx episode_ix ep rollout "
-        "rollout_id attempt",
+        "rollout_id attempt no nr",
         kind="label",
     ),
     "session": Quantity(  # within which the trials are numbered
@@ -27,6 +28,7 @@ QUANTITIES = {
         "scene object robot operator",
         kind="label",
     ),
+    "count": Quantity(others="counts frequency freq tally trials episodes", kind="label"),
     "step": Quantity(others="timestep step_index step_idx frame frame_index", kind="label"),
 }
 _VOCABULARY = Vocabulary(QUANTITIES)
@@ -38,7 +40,7 @@ def find(headings: list[str], given: Mapping[str, str]) -> Found:
     """The columns that say which trial, and which step of it, a row is of."""
     found = sheets.find(headings, _VOCABULARY, given)
     sessions = sheets.find_every("session", headings, _VOCABULARY, given) if TRIAL in found else {}
-    return {key: found[key] for key in (TRIAL, _STEP) if key in found} | sessions
+    return {key: found[key] for key in (TRIAL, _STEP, _COUNT) if key in found} | sessions
 
 
 def one_each(sheet: Sheet, rows: Indices, results: Results) -> Indices:
@@ -46,23 +48,26 @@ def one_each(sheet: Sheet, rows: Indices, results: Results) -> Indices:
 
     Raises an InputError if rows repeat a trial, unless they are its steps and leave no doubt.
     """
+    _refuse_tallies(sheet, rows)
     ids = sheet.labels.get(TRIAL)
     if not ids or (ids.codes[rows] == BLANK).all():
         _refuse_steps(sheet, rows)
-        return rows
+        return sheet.oldest_first(rows)
     codes = ids.codes[rows]
+    _refuse_totals(sheet, rows, results)
     own = np.where(codes == BLANK, rows, -1)  # a row without an id repeats no other
     if _repeats(codes, own).any():
         sessions = [one.codes[rows] for key, one in sheet.labels.items() if key.name == "session"]
         trials = _groups(codes, own, *sessions)
         if (again := _repeats(trials)).any():
             return _last_steps(sheet, rows, trials, again, results)
-        return rows
+        counting_down = codes.min() >= 0 and np.mean(np.diff(codes) == -1) > 0.5
+        return sheet.oldest_first(rows, counting_down)
     if (codes == BLANK).any():
         _refuse_steps(sheet, rows)
     times = ids.in_time()
     if times is None or (np.diff(times[rows]) > 0).all():
-        return rows
+        return sheet.oldest_first(rows)
     sheet.notes.append("the rows were put in the order of their trials")
     return rows[np.argsort(times[rows])]
 
@@ -112,6 +117,30 @@ def _last_steps(
 def _name(sheet: Sheet, row: int) -> object:
     ids = sheet.labels[TRIAL]
     return ids.label(int(ids.codes[row]))
+
+
+def _refuse_tallies(sheet: Sheet, rows: Indices) -> None:
+    """A count that is the same on every row, or that counts the rows, is none."""
+    counts = sheet.labels[_COUNT].codes[rows] if _COUNT in sheet.labels else np.zeros(1)
+    if counts.max() > 1 and np.ptp(counts) and not (np.diff(counts) == 1).all():
+        raise sheet.error(
+            sheet.line(int(rows[np.argmax(counts > 1)])),
+            "by its count, the row may stand for several trials. Give each trial a row, or rename "
+            "that column if it counts something else",
+        )
+
+
+def _refuse_totals(sheet: Sheet, rows: Indices, results: Results) -> None:
+    """Among numbered trials, a success without a number may be the mean of a group of them."""
+    ids = sheet.labels[TRIAL]
+    codes = ids.codes[rows]
+    if np.mean(codes >= 0) > 0.5:
+        for row in rows[(codes < 0) & (results[rows] == Result.SUCCESS)].tolist():
+            if not re.search(r"\d", str(_name(sheet, row))):
+                raise sheet.error(
+                    sheet.line(row),
+                    "the row has no trial's number, and may be a total. Number it, or delete it",
+                )
 
 
 def _refuse_steps(sheet: Sheet, rows: Indices) -> None:
