@@ -126,10 +126,15 @@ def test_a_camera_whose_rows_cross_the_lane_marks_each_push_with_its_error(probe
     spawn(node_command("meter", "-r", "box/pose:=own", rig="paddle"))
     pushes, poses = probe.collect(topics.PUSH), probe.publisher(replace(topics.POSE, name="own"))
     probe.meet("/meter")
-    for stamp, x, y in detections(1.5, t0=100):
-        poses.publish(messages.box_pose(stamp, x, y, 0.02))
-    probe.wait(lambda: pushes)
-    assert messages.to_record(Push, pushes[0]).systematic_error == errors[-1].data
+    # These poses are not the tracker's, so a slide may reach the meter before it has found that.
+    for slide in range(40):
+        for stamp, x, y in detections(1.5 - slide / 100, t0=100 + 10 * slide):
+            poses.publish(messages.box_pose(stamp, x, y, 0.02))
+        probe.wait(lambda before=slide: len(pushes) > before)
+        if marked := messages.to_record(Push, pushes[-1]).systematic_error:
+            break
+        time.sleep(0.5)
+    assert marked == errors[-1].data
     tracker.terminate()
     assert tracker.stderr.read().count("set 'camera.readout'") == 1
 
