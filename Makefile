@@ -29,8 +29,8 @@ test: $(VENV)/installed
 # Tests against the clock mostly sleep, but a graph of them must have the cores to itself.
 test-all: $(VENV)/installed
 	$(PYTEST) -m "not gazebo and not realtime" $(ARGS)
-	$(PYTEST) -m realtime test/hardware $(ARGS)
-	$(PYTEST) -n 0 -m realtime --ignore test/hardware $(ARGS)
+	$(PYTEST) -m realtime test/drivers $(ARGS)
+	$(PYTEST) -n 0 -m realtime --ignore test/drivers $(ARGS)
 
 gazebo: $(GAZEBO)/installed
 	$(RUN_IN) $(abspath $(GAZEBO)) simreal run --backend gazebo $(ARGS)

@@ -18,12 +18,12 @@ from common import table
 from support.alignment import LEROBOT_ZEROS, planned, random_zeros, tip_error, touched
 from support.one_process import Run
 
-from simreal_ros.calibration.kinematic import aligned_rig, checks
-from simreal_ros.calibration.kinematic.fit import Fit
-from simreal_ros.calibration.kinematic.touches import Touch
 from simreal_ros.cli.main import main
-from simreal_ros.errors import SimrealError
-from simreal_ros.sim.world import World
+from simreal_ros.common.errors import SimrealError
+from simreal_ros.pushing.alignment import aligned_rig, checks
+from simreal_ros.pushing.alignment.fit import KinematicFit
+from simreal_ros.pushing.alignment.touches import Touch
+from simreal_ros.pushing.worlds.world import World
 
 UNTIDY = [
     "world.placement=[0.003,0.052]",
@@ -98,7 +98,7 @@ def fault_rows(seeds: range) -> Iterator[list[str]]:
             world = World(0.35, heading=0.052, shift=shift, joint_zeros=random_zeros(RIG, seed))
             change, joint = faults(seed)[name]
             readings = touched(RIG, world, ASKED, seed, change)
-            fit = Fit(RIG, readings if joint is None else readings.reversed(joint))
+            fit = KinematicFit(RIG, readings if joint is None else readings.reversed(joint))
             try:
                 checks.check(fit, CONTACT)
                 aligned = aligned_rig.applied(RIG, aligned_rig.changes(fit, CONTACT))

@@ -5,8 +5,8 @@ import timeit
 import numpy as np
 from common import table
 
-from simreal_ros.sim.builtin import batch
-from simreal_ros.sim.world import World
+from simreal_ros.pushing.worlds import batch
+from simreal_ros.pushing.worlds.world import World
 
 rng = np.random.default_rng(0)
 speeds = rng.uniform(0.5, 6, 1_000_000)

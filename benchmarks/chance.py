@@ -12,8 +12,8 @@ from support import benches
 from support.one_process import Run
 
 from simreal_ros import Rig
-from simreal_ros.evaluation import study
-from simreal_ros.sim.world import World
+from simreal_ros.pushing.analysis import study
+from simreal_ros.pushing.worlds.world import World
 
 FIRST_SEED, SEEDS, LEARNING, TRIALS = int(os.environ.get("FIRST_SEED", 2000)), 8, 10, 30
 PATCH = ["world.patch={start: 1.025, end: 1.325, friction: 0.875}"]

@@ -10,7 +10,7 @@ from pathlib import Path
 from common import SIMREAL, table
 from support.cluster import cluster
 
-from simreal_ros.records.bag_reader import BagReader
+from simreal_ros.data.bag.reader import BagReader
 
 
 def timed(*arguments: object, one_core: bool = False) -> tuple[float, float]:

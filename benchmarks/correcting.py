@@ -10,7 +10,7 @@ import numpy as np
 from common import run, table
 from support.unattended import UnattendedRun, aligned_untidy
 
-from simreal_ros.task.target import Target
+from simreal_ros.pushing.task import Target
 
 
 def row(name: str, pushes: list[dict], calls: int) -> list[object]:

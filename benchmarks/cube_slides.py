@@ -12,8 +12,8 @@ from common import run, table
 from support.cube import held_out, held_out_sideways
 
 from simreal_ros import Calibrator, Rig
-from simreal_ros.measurement import source
-from simreal_ros.records.push import Outcome, Push
+from simreal_ros.pushing.measurement import source
+from simreal_ros.pushing.records.push import Push, PushOutcome
 
 
 def main(folder: Path) -> None:
@@ -22,7 +22,7 @@ def main(folder: Path) -> None:
         "pushes.csv": source.read(folder / "pushes.csv").pushes,
         "slides.csv": source.read(folder / "slides.csv").pushes,
         "slides.csv, replayed live": [
-            Push(**p | {"outcome": Outcome(p["outcome"])}) for p in replayed
+            Push(**p | {"outcome": PushOutcome(p["outcome"])}) for p in replayed
         ],
     }
     test = {push.trial: push for push in sources["pushes.csv"]}

@@ -30,10 +30,11 @@ from support.browser import DESKTOP, chromium, expect, read_link
 from support.commands import node_command, nodes_of
 
 from simreal_ros import Calibrator, Rig
-from simreal_ros.bringup import isolation
-from simreal_ros.calibration import next_push
-from simreal_ros.nodes import discovery, messages, topics
-from simreal_ros.records.push import Cue, Push, Strike
+from simreal_ros.pushing.estimation import experiment_design
+from simreal_ros.pushing.records.push import Push, Strike, TrialRequest
+from simreal_ros.ros.bringup import isolation
+from simreal_ros.ros.support import messages, topics
+from simreal_ros.ros.support.process import skip_type_lookup
 
 PIPED = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
 TIME_STOPS = """() => {
@@ -158,14 +159,14 @@ def growth(count: int, found: list[list[float]]) -> None:
 def trials(rig: Rig, count: int) -> Iterator[dict[topics.Topic, Any]]:
     """What the page's node hears of each."""
     estimate, names = Calibrator(rig).estimate(), rig.chain.names
-    calibration = messages.from_estimate(estimate, 0, next_push.advise(estimate, rig), 0)
+    calibration = messages.from_estimate(estimate, 0, experiment_design.advise(estimate, rig), 0)
     pushes = [item for item in calibration.status[0].values if item.key.endswith("pushes")]
     for trial, x in enumerate(np.random.default_rng(0).uniform(0.6, 1.9, count).tolist(), 1):
         for item in pushes:
             item.value = str(trial)
         report = [("run", "1"), ("trials", str(trial)), ("successes", str(trial))]
         yield {
-            topics.RESET: messages.from_record(Cue(trial), 0),
+            topics.RESET: messages.from_record(TrialRequest(trial), 0),
             topics.PROMPT: String(data=f"Trial {trial}"),
             topics.STRIKE: messages.from_record(Strike(trial, x, 1 + x), 0),
             topics.JOINTS: messages.joint_state(0, names, [x] * len(names), []),
@@ -221,7 +222,7 @@ def main(part: str = "", *count: str) -> None:
     with isolation.private_network() as environment:
         os.environ.clear()
         os.environ.update(environment, OMP_NUM_THREADS="1")
-        discovery.skip_type_lookup()
+        skip_type_lookup()
         rclpy.init()
         PARTS[part](Node("benchmark"), *map(int, count))
 

@@ -10,7 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from common import table
 from support import one_process
 
-from simreal_ros.evaluation.diagnosis.ranking import diagnose
+from simreal_ros.pushing.analysis.diagnosis import diagnose
 
 ONE = {
     "contact": ["friction=0.35", "friction=0.27", "friction=0.2", "friction_scatter=0.06"],

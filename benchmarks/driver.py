@@ -19,14 +19,14 @@ import scservo_sdk
 from common import table
 
 from simreal_ros import Rig
-from simreal_ros.hardware import motions
-from simreal_ros.hardware.clearance import Clearance
-from simreal_ros.hardware.guard import Guard, State
-from simreal_ros.hardware.motion_watch import MotionWatch
-from simreal_ros.hardware.servo_arm import ServoArm
-from simreal_ros.sim.emulator import bench
-from simreal_ros.sim.world import World
-from simreal_ros.task.strike import StrikePlanner
+from simreal_ros.drivers import motions
+from simreal_ros.drivers.clearance import Clearance
+from simreal_ros.drivers.guard import Guard, State
+from simreal_ros.drivers.mover import MotionWatch
+from simreal_ros.drivers.servo.arm import ServoArm
+from simreal_ros.pushing.planning.strike import StrikePlanner
+from simreal_ros.pushing.worlds import emulator as bench
+from simreal_ros.pushing.worlds.world import World
 
 Cycle = Callable[[], object]
 CYCLES, PACED_RATE = 1000, 100

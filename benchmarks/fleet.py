@@ -9,8 +9,8 @@ import numpy as np
 from common import table
 from support.fleets import ODD, REFERENCE, like_the_rest, robot, success, twenty
 
-from simreal_ros.evaluation import fleet
-from simreal_ros.sim.world import World
+from simreal_ros.pushing.analysis import fleet
+from simreal_ros.pushing.worlds.world import World
 
 
 def main(count: int = 100) -> None:

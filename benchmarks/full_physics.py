@@ -20,8 +20,8 @@ from support import benches
 from support.benches import FLAWS, UNTIDY
 
 from simreal_ros import Rig
-from simreal_ros.records.bag_reader import BagReader
-from simreal_ros.sim.world import World
+from simreal_ros.data.bag.reader import BagReader
+from simreal_ros.pushing.worlds.world import World
 
 FIRST_SEED, SEEDS, TRIALS = int(os.environ.get("FIRST_SEED", 0)), 5, 60
 SUPPLIES = (12, 7.4, 5)

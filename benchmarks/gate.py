@@ -12,10 +12,10 @@ from common import run, table
 from scipy.special import xlogy
 from scipy.stats import fisher_exact
 
+from simreal_ros.data.scores import Score
 from simreal_ros.evaluation import sequential
 from simreal_ros.evaluation.comparison import Comparison, Entry
 from simreal_ros.evaluation.gate import Gate
-from simreal_ros.records.scores import Score
 
 RUNS, REQUIRE = 2000, 0.95
 PATIENCE = 1760  # trials, after which a live gate at 95% gives up

@@ -7,8 +7,8 @@ from common import run, table
 from support import gazebo_slides
 
 from simreal_ros import Rig
-from simreal_ros.sim.world import World
-from simreal_ros.task import slide
+from simreal_ros.pushing import slide
+from simreal_ros.pushing.worlds.world import World
 
 FRICTION, SPEED, TRIALS = 0.35, 1.5, 12
 ANGLES = (0, 20, 45)

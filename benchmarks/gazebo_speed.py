@@ -9,10 +9,10 @@ from pathlib import Path
 from common import SIMREAL, table
 
 from simreal_ros import Rig
-from simreal_ros.records import bag_decoding
-from simreal_ros.records.bag_reader import BagReader
-from simreal_ros.sim import backends
-from simreal_ros.task.strike import StrikePlanner
+from simreal_ros.data.bag import decoding
+from simreal_ros.data.bag.reader import BagReader
+from simreal_ros.pushing.planning.strike import StrikePlanner
+from simreal_ros.pushing.worlds import simulation as backends
 
 TRIALS = 30
 
@@ -40,9 +40,7 @@ def in_the_graph() -> float:
             real = [time.perf_counter() for line in run.stdout if line.startswith(b"trial")]
         messages = BagReader(Path(out)).messages()
         stamps = [
-            bag_decoding.header_stamp(message.data)
-            for message in messages
-            if message.topic == "/push"
+            decoding.header_stamp(message.data) for message in messages if message.topic == "/push"
         ]
     return (stamps[-1] - stamps[0]) * 1e-9 / (real[-1] - real[0])
 

@@ -18,12 +18,12 @@ from rclpy.node import Node
 from std_msgs.msg import Float64
 
 from simreal_ros import Rig
-from simreal_ros.bringup import isolation
-from simreal_ros.measurement.meter import Meter
-from simreal_ros.nodes import discovery, messages, topics
-from simreal_ros.records.push import Strike
-from simreal_ros.sim import backends
-from simreal_ros.task.strike import StrikePlanner
+from simreal_ros.pushing.measurement.meter import Meter
+from simreal_ros.pushing.planning.strike import StrikePlanner
+from simreal_ros.pushing.records.push import Strike
+from simreal_ros.pushing.worlds import simulation as backends
+from simreal_ros.ros.bringup import isolation
+from simreal_ros.ros.support import messages, process, topics
 
 SAMPLES = 1000
 FRAME_PAUSE = 0.001  # lets the meter keep up, as it does at any camera's rate
@@ -113,8 +113,8 @@ def main() -> None:
     with isolation.private_network() as environment:
         os.environ.clear()
         os.environ.update(environment, OMP_NUM_THREADS="1")
-        discovery.skip_type_lookup()
-        run_node = [sys.executable, "-m", "simreal_ros.nodes"]
+        process.skip_type_lookup()
+        run_node = [sys.executable, "-m", "simreal_ros.ros.nodes"]
         commands = [
             [*run_node, "meter", "--ros-args", "-p", "unannounced:=false"],
             [*run_node, "calibrator"],

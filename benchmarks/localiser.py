@@ -18,10 +18,10 @@ from common import run, table
 from skimage import data
 from support.gazebo_photos import Studio
 
-from simreal_ros.sim.gazebo import looks
-from simreal_ros.vision.learned.network import Network
-from simreal_ros.vision.learned.tracker import LearnedTracker
-from simreal_ros.vision.tracker import Tracker
+from simreal_ros.pushing.tracking.learned.network import Network
+from simreal_ros.pushing.tracking.learned.tracker import LearnedTracker
+from simreal_ros.pushing.tracking.tracker import Tracker
+from simreal_ros.pushing.worlds.gazebo import world_file
 
 # Each floor: its tint, the light's direction, colour and ambient part, and the box's colour.
 SCENES = {
@@ -61,7 +61,7 @@ def photographs(studio: Studio, rng: np.random.Generator) -> list[tuple[np.ndarr
         while len(places) <= studio.world.distractors:
             place = (rng.uniform(0.32, 1.15), rng.uniform(-0.18, 0.18), rng.uniform(0, np.pi))
             if all(np.hypot(place[0] - x, place[1] - y) > 0.14 for x, y, _ in places.values()):
-                places[looks.DISTRACTOR.format(len(places) - 1)] = place
+                places[world_file.DISTRACTOR.format(len(places) - 1)] = place
         frames.append((studio.photograph(**places), box[:2] if there else None))
     return frames
 

@@ -18,7 +18,7 @@ from support.mcmc import Prediction, by_emcee, pushes
 from support.worlds import RIG, SIX, Case
 
 from simreal_ros import Calibrator
-from simreal_ros.task import slide
+from simreal_ros.pushing import slide
 
 SPEEDS = np.geomspace(1.2, 6, 60)
 PUSHES, REPEATS, EMCEE_REPEATS = 10, 200, 15

@@ -23,7 +23,7 @@ from support.one_process import Run
 from support.pushing import Job, Table, loaded
 
 from simreal_ros.cli.main import main
-from simreal_ros.task.pose import PlanarPose
+from simreal_ros.pushing.task import PlanarPose
 from simreal_ros.task.pushing.goal import Goal
 
 Results = Iterator[tuple[Table, Goal, Job]]

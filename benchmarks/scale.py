@@ -12,7 +12,7 @@ from common import SIMREAL, table
 from support.worlds import REFERENCE, RIG
 
 from simreal_ros import Calibrator
-from simreal_ros.sim.builtin import batch
+from simreal_ros.pushing.worlds import batch
 
 BARE = "import csv, sys; [(float(a), float(b)) for a, b in list(csv.reader(open(sys.argv[1])))[1:]]"
 

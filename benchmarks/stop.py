@@ -17,8 +17,8 @@ from rclpy.node import Node
 from std_srvs.srv import Trigger
 
 from simreal_ros import Rig
-from simreal_ros.bringup import isolation
-from simreal_ros.nodes import discovery, messages, topics
+from simreal_ros.ros.bringup import isolation
+from simreal_ros.ros.support import messages, process, topics
 
 CALLS, RATE, BUSY_LOOPS, GIVE_UP = 1000, 1000, 3, 3.0
 
@@ -56,13 +56,13 @@ def answer_times(node: Node, service: str) -> np.ndarray:
 
 def main() -> None:
     shared, *others = sorted(os.sched_getaffinity(0))
-    driver = ["-m", "simreal_ros.nodes", "driver", "--ros-args", "-p", "ros2_control:=true"]
+    driver = ["-m", "simreal_ros.ros.nodes", "driver", "--ros-args", "-p", "ros2_control:=true"]
     driver += ["-p", "set:=[hardware.aligned_on=pose]"]
     on_shared_core = [driver, [__file__, "bare_service"], *[["-c", "while True: 0"]] * BUSY_LOOPS]
     with isolation.private_network() as environment:
         os.environ.clear()
         os.environ.update(environment, OMP_NUM_THREADS="1")
-        discovery.skip_type_lookup()
+        process.skip_type_lookup()
         os.sched_setaffinity(0, {shared})
         children = [subprocess.Popen([sys.executable, *line]) for line in on_shared_core]
         os.sched_setaffinity(0, others)

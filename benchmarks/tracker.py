@@ -9,11 +9,11 @@ import numpy as np
 from common import table
 
 from simreal_ros import Rig
-from simreal_ros.sim import staging
-from simreal_ros.sim.camera import RenderedCamera
-from simreal_ros.sim.world import World
-from simreal_ros.task import slide
-from simreal_ros.vision.tracker import Tracker
+from simreal_ros.pushing import slide
+from simreal_ros.pushing.tracking.tracker import Tracker
+from simreal_ros.pushing.worlds import workbench
+from simreal_ros.pushing.worlds.camera import RenderedCamera
+from simreal_ros.pushing.worlds.world import World
 
 PLACES, FRAMES_AT_REST = 40, 4
 
@@ -30,7 +30,7 @@ def rest_errors(name: str, tilt: float, barrel: float, seed: int) -> list[float]
     while not tracker.track(camera.render([(0, 0, 0, 0)]), next(clock)):
         pass
     for _ in range(PLACES):
-        x, y, yaw = rng.uniform([0, -0.015, -0.2], [staging.visible_length(rig), 0.015, 0.2])
+        x, y, yaw = rng.uniform([0, -0.015, -0.2], [workbench.visible_length(rig), 0.015, 0.2])
         poses = [
             tracker.track(camera.render([(x, y, yaw, 0)]), next(clock))
             for _ in range(FRAMES_AT_REST)
@@ -44,7 +44,7 @@ def accuracy(name: str) -> list[object]:
     errors = [e for seed, view in enumerate(views) for e in rest_errors(name, *view, seed)]
     return [
         name,
-        staging.visible_length(Rig.load(name)),
+        workbench.visible_length(Rig.load(name)),
         f"{np.median(errors):.2f}",
         f"{max(errors):.2f}",
     ]

@@ -15,8 +15,8 @@ from scipy.spatial.transform import Rotation
 from support.gazebo_photos import Studio
 
 from simreal_ros import InputError, Rig
-from simreal_ros.sim import staging
-from simreal_ros.vision import bench
+from simreal_ros.pushing.tracking import bench
+from simreal_ros.pushing.worlds import workbench
 
 PRINTED = ["markers.box_size=0.06", "markers.cut_line=0.08"]  # for the bundled paddle rig
 
@@ -28,7 +28,7 @@ def row(name: str, tilt: int, rng: np.random.Generator, folder: str) -> list[obj
     )
     changes = [f"lane.length={lane[0]}", f"lane.width={lane[1]}", f"box.size={box.tolist()}"]
     changes += [f"scene.field_of_view={rng.uniform(0.95, 1.3)}"]
-    pose = staging.camera_pose(Rig.load("paddle", changes), np.radians(tilt))
+    pose = workbench.camera_pose(Rig.load("paddle", changes), np.radians(tilt))
     camera = [*pose[:3, 3].tolist(), *Rotation.from_matrix(pose[:3, :3]).as_euler("xyz").tolist()]
     changes += [
         f"scene.camera_pose={camera}",

@@ -17,8 +17,8 @@ from support.benches import PRACTICE
 from support.night import LongNight
 from support.unattended import UnattendedRun, aligned_untidy
 
-from simreal_ros.config import documents
-from simreal_ros.sim.world import World
+from simreal_ros.common import documents
+from simreal_ros.pushing.worlds.world import World
 
 ROWS = 10
 

@@ -28,15 +28,15 @@ from launch.logging import get_logger
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from simreal_ros.config import requirements, resources
-from simreal_ros.errors import SimrealError
+from simreal_ros.common import paths, requirements
+from simreal_ros.common.errors import SimrealError
 
 with requirements.explained():
-    from simreal_ros.bringup import backend_nodes, graph, inclusion
-    from simreal_ros.bringup.ending import Ending
-    from simreal_ros.config import options
+    from simreal_ros.pushing import options
+    from simreal_ros.ros.bringup import graph, inclusion
+    from simreal_ros.ros.bringup.ending import ShutdownRules
 
-LOG = get_logger(resources.PACKAGE)
+LOG = get_logger(paths.PACKAGE)
 
 
 def generate_launch_description() -> LaunchDescription:
@@ -91,7 +91,7 @@ class Robots:
     """The processes of one launch's robots. What is ``held`` is let go when the last node ends."""
 
     def __init__(self, runs: list[graph.Graph], held: ExitStack) -> None:
-        self._ending, self._held = Ending(runs), held
+        self._ending, self._held = ShutdownRules(runs), held
         self._actions = {run: [*self._nodes(run), *displays(run)] for run in runs}
 
     @property
@@ -101,7 +101,7 @@ class Robots:
     def _nodes(self, run: graph.Graph) -> list[Action]:
         return [
             Node(
-                package=resources.PACKAGE,
+                package=paths.PACKAGE,
                 executable=name,
                 name=name,
                 namespace=run.namespace,
@@ -120,7 +120,7 @@ class Robots:
         self, run: graph.Graph, name: str, event: ProcessExited, context: LaunchContext
     ) -> Action:
         status = event.returncode
-        if warning := backend_nodes.warning_after(run.settings.chosen_backend, name, status):
+        if warning := graph.warning_after(run.settings.chosen_backend, name, status):
             LOG.error(warning)
         judge = OpaqueFunction(function=self._judge, args=[run, name, status])
         # A terminal's Ctrl-C may end a node before launch has heard of it.
@@ -150,9 +150,7 @@ def displays(run: graph.Graph) -> list[Action]:
         description = ParameterValue(run.rig.urdf, value_type=str)
         actions.append(helper(run, "robot_state_publisher", {"robot_description": description}, []))
     if run.settings.markers:
-        actions.append(
-            helper(run, "rviz2", {}, ["-d", str(resources.share() / "config/simreal.rviz")])
-        )
+        actions.append(helper(run, "rviz2", {}, ["-d", str(paths.share() / "config/simreal.rviz")]))
     if run.keeps_to_loopback:
         actions.append(LogInfo(msg="only this computer can reach the arm: network:=true opens it"))
     if run.folder:

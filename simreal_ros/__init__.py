@@ -10,26 +10,26 @@ from typing import TYPE_CHECKING
 from simreal_ros.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from simreal_ros.calibration.calibrator import Calibrator as Calibrator
-    from simreal_ros.calibration.curve import Interval as Interval
-    from simreal_ros.calibration.estimate import Estimate as Estimate
-    from simreal_ros.calibration.next_push import Advice as Advice
-    from simreal_ros.config.rig import Rig as Rig
-    from simreal_ros.errors import InputError as InputError
-    from simreal_ros.identification.identify import identify as identify
-    from simreal_ros.identification.validation import validate as validate
-    from simreal_ros.measurement.rows import table as table
+    from simreal_ros.common.errors import InputError as InputError
+    from simreal_ros.pushing.estimation.calibrator import Calibrator as Calibrator
+    from simreal_ros.pushing.estimation.curve import Interval as Interval
+    from simreal_ros.pushing.estimation.estimate import Estimate as Estimate
+    from simreal_ros.pushing.estimation.experiment_design import Advice as Advice
+    from simreal_ros.pushing.measurement.rows import table as table
+    from simreal_ros.pushing.rig import Rig as Rig
+    from simreal_ros.sysid.identify import identify as identify
+    from simreal_ros.sysid.validation import validate as validate
 
 _MODULES = {
-    "Advice": "calibration.next_push",
-    "Calibrator": "calibration.calibrator",
-    "Estimate": "calibration.estimate",
-    "InputError": "errors",
-    "Interval": "calibration.curve",
-    "Rig": "config.rig",
-    "identify": "identification.identify",
-    "validate": "identification.validation",
-    "table": "measurement.rows",
+    "Advice": "pushing.estimation.experiment_design",
+    "Calibrator": "pushing.estimation.calibrator",
+    "Estimate": "pushing.estimation.estimate",
+    "InputError": "common.errors",
+    "Interval": "pushing.estimation.curve",
+    "Rig": "pushing.rig",
+    "identify": "sysid.identify",
+    "validate": "sysid.validation",
+    "table": "pushing.measurement.rows",
 }
 __all__ = [*_MODULES, "__version__"]
 

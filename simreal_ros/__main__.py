@@ -7,7 +7,7 @@ import signal
 import sys
 from typing import NoReturn
 
-from simreal_ros.errors import InputError
+from simreal_ros.common.errors import InputError
 
 
 def main() -> int:
@@ -15,7 +15,7 @@ def main() -> int:
     usual = signal.getsignal(signal.SIGINT)
     signal.signal(signal.SIGINT, usual if usual == signal.SIG_IGN else _leave)
     gc.set_threshold(50_000)  # at the usual 700, collecting takes a tenth of a short command
-    from simreal_ros.config import requirements
+    from simreal_ros.common import requirements
 
     try:
         with requirements.explained():
@@ -37,8 +37,8 @@ def main() -> int:
 
 def node(name: str) -> int:
     """What ``ros2 run`` and ``ros2 launch`` start."""
-    from simreal_ros.config import requirements
-    from simreal_ros.nodes import main as nodes
+    from simreal_ros.common import requirements
+    from simreal_ros.ros.support import process as nodes
 
     try:
         with requirements.explained():

@@ -11,16 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from simreal_ros.arrays import Flags, Floats
-from simreal_ros.calibration.estimate import Estimate
-from simreal_ros.config.rig import Rig
-from simreal_ros.errors import InputError, needs_extra
-from simreal_ros.policies import simulated
-from simreal_ros.policies.custom import observation
-from simreal_ros.task.action import Action
-from simreal_ros.task.pose import PlanarPose
-from simreal_ros.task.target import Target
-from simreal_ros.task.trials import Trials
+from simreal_ros.common.arrays import Flags, Floats
+from simreal_ros.common.errors import InputError, needs_extra
+from simreal_ros.pushing.estimation.estimate import Estimate
+from simreal_ros.pushing.policies import speed_curve
+from simreal_ros.pushing.policies.custom import observation
+from simreal_ros.pushing.rig import Rig
+from simreal_ros.pushing.task import Action, PlanarPose, Target
+from simreal_ros.pushing.trials.batch import TrialBatch
 
 with needs_extra("gymnasium"):
     import gymnasium
@@ -49,8 +47,8 @@ class _Episodes:
                 f"'pushes' is {pushes} and 'num_envs' {count}: use 1 or 2, and 1 or more"
             )
         curve = calibration.effective_curve if calibration else None
-        self._worlds = simulated.Worlds(rig, curve, count, np.random.default_rng(0))
-        self._trials = Trials(Target(np.zeros(count)), rig.targets, pushes)
+        self._worlds = speed_curve.Worlds(rig, curve, count, np.random.default_rng(0))
+        self._trials = TrialBatch(Target(np.zeros(count)), rig.targets, pushes)
         self.observations = gymnasium.spaces.Box(0, rig.lane.length, (2,), np.float32)
         self.actions = gymnasium.spaces.Box(rig.speeds.min, rig.speeds.max, (1,), np.float32)
 

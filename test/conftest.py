@@ -7,8 +7,8 @@ import pytest
 from hypothesis import settings
 
 from simreal_ros import InputError, Rig
-from simreal_ros.bringup import isolation
-from simreal_ros.sim.gazebo import bindings
+from simreal_ros.engines.gazebo import bindings
+from simreal_ros.ros.bringup import isolation
 
 pytest.register_assert_rewrite("support")
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)

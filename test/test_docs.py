@@ -19,9 +19,9 @@ from support.models import SDF
 
 from simreal_ros import Calibrator, Rig
 from simreal_ros.cli.main import main, simreal
-from simreal_ros.config import options, rig_file
-from simreal_ros.sim.camera import RenderedCamera
-from simreal_ros.sim.world import World
+from simreal_ros.pushing import options, rig_file
+from simreal_ros.pushing.worlds.camera import RenderedCamera
+from simreal_ros.pushing.worlds.world import World
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 ONLY_PARSED = ("--port", "--backend gazebo", "world.operator=false", "arm.actuator", "--resume")

@@ -13,8 +13,8 @@ import pytest
 import yaml
 from support import ROOT
 
-from simreal_ros.config import requirements
-from simreal_ros.sim.gazebo import bindings
+from simreal_ros.common import requirements
+from simreal_ros.engines.gazebo import bindings
 
 # The keys that rosdep resolves with apt on Ubuntu 24.04, and the modules that they bring.
 # A key's name does not tell. Before adding one, run `rosdep resolve --os ubuntu:noble KEY`.

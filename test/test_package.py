@@ -9,12 +9,15 @@ from support import ROOT
 from support.commands import in_process
 
 import simreal_ros
-from simreal_ros.bringup import graph, isolation
-from simreal_ros.bringup.settings import Settings
+from simreal_ros.ros.bringup import graph, isolation
+from simreal_ros.ros.bringup.settings import Settings
 
 OPTIONAL = ("rclpy", "std_msgs", "torch", "gymnasium", "distributed")
 WITHOUT_EXTRAS = f"import sys; sys.modules.update(dict.fromkeys({OPTIONAL}))\n"
-EXTRA_OF = {"simreal_ros.envs": "gymnasium", "simreal_ros.vision.learned.training": "vision"}
+EXTRA_OF = {
+    "simreal_ros.envs": "gymnasium",
+    "simreal_ros.pushing.tracking.learned.training": "vision",
+}
 
 
 def python(code):
@@ -27,7 +30,7 @@ def test_the_manifest_has_the_packages_version():
 
 def test_all_but_the_nodes_imports_without_ros_or_any_extra():
     found = pkgutil.walk_packages(simreal_ros.__path__, "simreal_ros.")
-    names = [m.name for m in found if ".nodes" not in m.name and not m.name.endswith("__main__")]
+    names = [m.name for m in found if not re.search(r"ros\.(nodes|support)|__main__", m.name)]
     done = python(WITHOUT_EXTRAS + f"import {', '.join(n for n in names if n not in EXTRA_OF)}")
     assert len(names) > 30
     assert done.returncode == 0, done.stderr

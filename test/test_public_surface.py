@@ -187,7 +187,7 @@ def lost_launch_arguments(defaults):
 
 
 def test_the_launch_arguments_keep_their_names_and_defaults():
-    from simreal_ros.config.options import launch_arguments
+    from simreal_ros.pushing.options import launch_arguments
 
     assert lost_launch_arguments({one.name: one.default for one in launch_arguments()}) == []
 

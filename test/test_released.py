@@ -12,9 +12,9 @@ from support import RELEASED
 from support.commands import in_process, simreal
 
 from simreal_ros import Estimate, Rig
-from simreal_ros.evaluation.regression.cases import Case
-from simreal_ros.measurement import source
-from simreal_ros.policies import catalog
+from simreal_ros.pushing.analysis.regression_cases import Case
+from simreal_ros.pushing.measurement import source
+from simreal_ros.pushing.policies import catalog
 
 FIRST = RELEASED / "0.1.0"
 SECOND = FIRST.with_name("0.2.0")

@@ -12,26 +12,27 @@ import click
 import numpy as np
 from click.core import ParameterSource
 
-from simreal_ros.arrays import Floats
-from simreal_ros.bringup import settings
-from simreal_ros.calibration.kinematic import aligned_rig, checks, touches
-from simreal_ros.calibration.kinematic.fit import Fit
-from simreal_ros.calibration.kinematic.jogged_lane import SLIDES
-from simreal_ros.calibration.kinematic.touch_file import TouchFile
-from simreal_ros.calibration.kinematic.touches import BOX, Touch
 from simreal_ros.cli import flags, jog, output
-from simreal_ros.config import documents, rig_file
-from simreal_ros.config.backends import BACKENDS
-from simreal_ros.config.documents import Document
-from simreal_ros.config.relocation import relocated
-from simreal_ros.config.rig import Rig
-from simreal_ros.errors import InputError
-from simreal_ros.hardware import alignment
-from simreal_ros.hardware.limp_arm import LimpArm
-from simreal_ros.sim.operator import SimulatedOperator
-from simreal_ros.sim.world import World
-from simreal_ros.task.strike import StrikePlanner
-from simreal_ros.vision import layout
+from simreal_ros.common import documents
+from simreal_ros.common.arrays import Floats
+from simreal_ros.common.documents import Document
+from simreal_ros.common.errors import InputError
+from simreal_ros.drivers import alignment
+from simreal_ros.drivers.servo.arm import LimpArm
+from simreal_ros.pushing import rig_file
+from simreal_ros.pushing.alignment import aligned_rig, checks, touches
+from simreal_ros.pushing.alignment.fit import KinematicFit
+from simreal_ros.pushing.alignment.jog import SLIDES
+from simreal_ros.pushing.alignment.touch_file import TouchFile
+from simreal_ros.pushing.alignment.touches import BOX, Touch
+from simreal_ros.pushing.backends import BACKENDS
+from simreal_ros.pushing.planning.strike import StrikePlanner
+from simreal_ros.pushing.rig import Rig
+from simreal_ros.pushing.rig_file import relocated
+from simreal_ros.pushing.tracking import layout
+from simreal_ros.pushing.worlds.operator import SimulatedOperator
+from simreal_ros.pushing.worlds.world import World
+from simreal_ros.ros.bringup import settings
 
 _PATH = click.Path(path_type=Path, dir_okay=False)
 _UNMOVED = 0.03  # rad in every joint since the last touch: Enter was pressed twice
@@ -137,7 +138,7 @@ def align(
                 for touch in todo:
                     output.note(f"touch {touch.number:>2} of {len(asked)}: {touch}")
                     file.add(touch, make(touch))
-        fit = Fit(loaded, file.readings())
+        fit = KinematicFit(loaded, file.readings())
         checks.check(fit, contact)
         found = aligned_rig.changes(fit, contact)
     except BaseException:
@@ -242,7 +243,7 @@ def _await_swing_back(arm: LimpArm, touched: Floats) -> None:
             raise InputError("the arm has not moved since the last touch: is this its port?")
 
 
-def _summary(fit: Fit, aligned: Rig, contact: Floats) -> Document:
+def _summary(fit: KinematicFit, aligned: Rig, contact: Floats) -> Document:
     """Each margin is half of a 95% interval."""
     tip = (_TO_95 * fit.tip_deviations(contact)).tolist()
     return {
@@ -256,7 +257,7 @@ def _summary(fit: Fit, aligned: Rig, contact: Floats) -> Document:
     }
 
 
-def _print(summary: Document, fit: Fit) -> None:
+def _print(summary: Document, fit: KinematicFit) -> None:
     worst = int(np.argmax(fit.misses))
     output.field(
         "residual",

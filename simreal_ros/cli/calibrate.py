@@ -6,12 +6,12 @@ from pathlib import Path
 import click
 import numpy as np
 
-from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.cli import flags, output, sources
-from simreal_ros.errors import listed
-from simreal_ros.records.push import Push
-from simreal_ros.records.selection import Selection
-from simreal_ros.report.wording import interval
+from simreal_ros.common.errors import listed
+from simreal_ros.data.recording import Selection
+from simreal_ros.pushing.estimation.estimate import Estimate
+from simreal_ros.pushing.records.push import Push
+from simreal_ros.pushing.report.wording import interval
 
 
 @click.command()

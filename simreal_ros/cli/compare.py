@@ -6,22 +6,23 @@ from dataclasses import replace
 import click
 
 from simreal_ros.cli import flags, output, sources
-from simreal_ros.config.documents import Document
-from simreal_ros.config.options import RunOptions
-from simreal_ros.config.resources import user_path
-from simreal_ros.config.rig import Rig
-from simreal_ros.errors import InputError, NotEnoughEvidence, listed
-from simreal_ros.evaluation import push_comparison, result_tables
+from simreal_ros.common.documents import Document
+from simreal_ros.common.errors import InputError, NotEnoughEvidence, listed
+from simreal_ros.common.paths import user_path
+from simreal_ros.common.text import percent
+from simreal_ros.data.bag import reader
+from simreal_ros.data.recording import Selection
+from simreal_ros.data.run_folder import RunFolder
+from simreal_ros.data.table.results import ResultTable
+from simreal_ros.evaluation import result_tables
 from simreal_ros.evaluation.comparison import Comparison
-from simreal_ros.evaluation.push_comparison import Contender
-from simreal_ros.measurement import source
-from simreal_ros.policies import catalog
-from simreal_ros.records import bag_reader
-from simreal_ros.records.run_folder import RunFolder
-from simreal_ros.records.selection import Selection
-from simreal_ros.records.table.results import ResultTable
-from simreal_ros.report.wording import percent
-from simreal_ros.sim.world import World
+from simreal_ros.pushing.analysis import comparison
+from simreal_ros.pushing.analysis.comparison import Contender
+from simreal_ros.pushing.measurement import source
+from simreal_ros.pushing.options import RunOptions
+from simreal_ros.pushing.policies import catalog
+from simreal_ros.pushing.rig import Rig
+from simreal_ros.pushing.worlds.world import World
 
 _TOO_FEW = "give two or more runs, bags and tables; or two or more policies"
 
@@ -59,7 +60,7 @@ def compare(
     if played:
         used = Rig.load(rig or RunOptions.rig, overrides)
         world = World.load(rig or RunOptions.rig, overrides)
-        contenders = push_comparison.play(names, used, world, **play)
+        contenders = comparison.play(names, used, world, **play)
     elif overrides:
         raise InputError(
             "--set changes the simulated world, and recorded trials are not played in it"
@@ -70,7 +71,7 @@ def compare(
         raise InputError(f"{_TOO_FEW}. One table will do if it has a column 'policy'")
     compared = Comparison([one.entry for one in contenders])
     found: Document = compared.summary() | {"stand_in": played, "notes": notes + compared.notes}
-    found["ranking"] = used and push_comparison.ranking(used, contenders, found["entries"])
+    found["ranking"] = used and comparison.ranking(used, contenders, found["entries"])
     output.notes(found["notes"])
     if as_json:
         output.print_json(found)
@@ -82,7 +83,7 @@ def compare(
 def _is_policy(name: str) -> bool:
     path = user_path(name)
     if path.exists():
-        return bag_reader.is_document(path)
+        return reader.is_document(path)
     return catalog.saved_at(name) is None  # raises for a name that is nothing at all
 
 
@@ -120,14 +121,12 @@ def _of_pushes(
         names = result_tables.entry_names(name, policies, alone)
         for own_name, one in zip(names, policies, strict=True):
             own = source.read(path, rig, replace(selection, policy=one), judged=True)
-            yield push_comparison.recorded(own_name, own, None)
+            yield comparison.recorded(own_name, own, None)
         return
     saved = RunFolder(path).policy
     needed = not rig and any(push.step > 1 for push in recorded.pushes)  # to simulate its nudges
     policy = catalog.make(str(saved), recorded.rig) if needed and saved.exists() else None
-    yield push_comparison.recorded(
-        name, recorded, policy if policy and not policy.corrects else None
-    )
+    yield comparison.recorded(name, recorded, policy if policy and not policy.corrects else None)
 
 
 def _print(found: Document) -> None:

@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from simreal_ros.cli import flags, output, sources
-from simreal_ros.evaluation.diagnosis import ranking
-from simreal_ros.records.selection import Selection
-from simreal_ros.report.wording import percent
+from simreal_ros.common.text import percent
+from simreal_ros.data.recording import Selection
+from simreal_ros.pushing.analysis import diagnosis
 
 
 @click.command()
@@ -16,7 +16,7 @@ from simreal_ros.report.wording import percent
 def diagnose(path: Path, rig: str | None, selection: Selection, as_json: bool) -> None:
     """Rank the gaps between the simulator and recorded trials, by the success that each costs."""
     recorded = sources.read(path, rig, selection)
-    found = ranking.diagnose(recorded)
+    found = diagnosis.diagnose(recorded)
     for text in found["notes"]:
         output.note(f"Note: {text}")
     if as_json:

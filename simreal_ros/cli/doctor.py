@@ -5,12 +5,11 @@ from dataclasses import asdict
 
 import click
 
-from simreal_ros.bringup import settings
 from simreal_ros.cli import flags, output
-from simreal_ros.config import trackers
-from simreal_ros.config.backends import BACKENDS
-from simreal_ros.config.rig import Rig
-from simreal_ros.config.trackers import TRACKERS
+from simreal_ros.pushing import backends
+from simreal_ros.pushing.backends import BACKENDS, TRACKERS
+from simreal_ros.pushing.rig import Rig
+from simreal_ros.ros.bringup import settings
 
 _COLOURS = {"ok": "green", "note": "yellow", "fail": "red"}
 
@@ -35,19 +34,21 @@ def doctor(
 
     Example: simreal doctor --rig so101 --port /dev/ttyACM0 --camera 0
     """
-    from simreal_ros.doctor import arm, controller, software
-    from simreal_ros.doctor import camera as sight  # OpenCV is slow to import
+    from simreal_ros.ros.doctor import arm, software
+    from simreal_ros.ros.doctor import camera as sight  # OpenCV is slow to import
 
     settings.Settings(namespace=namespace).check()
     loaded = Rig.load(rig, [*overrides, *settings.device_overrides(port, camera)])
     named = "controller" in loaded.document.get("hardware", {}) and not loaded.hardware.port
     controlled = BACKENDS[backend].controller or (named and not BACKENDS[backend].bus)
-    drive = controller.check(rig, overrides, namespace) if controlled else arm.check(loaded)
+    drive = (
+        arm.check_controller(rig, overrides, namespace) if controlled else arm.check_servos(loaded)
+    )
     checks = [software.check(), drive]
     if controlled:
         checks.append(arm.aligned(loaded, on_bus=False))
     has_arm = controlled or loaded.hardware.protocol or loaded.camera.device != ""
-    kind = TRACKERS[tracker] if tracker else trackers.USUAL
+    kind = TRACKERS[tracker] if tracker else backends.USUAL
     if kind.uses_camera and (tracker or has_arm):
         checks.append(sight.check(loaded, namespace, box_marker=not kind.markerless))
     findings = []

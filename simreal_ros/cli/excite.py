@@ -5,16 +5,16 @@ from typing import Any
 
 import click
 
-from simreal_ros.bringup.settings import Settings
 from simreal_ros.cli import flags, output, run, sources
-from simreal_ros.config import actuator_file, documents
-from simreal_ros.config.backends import BACKENDS
-from simreal_ros.config.documents import Document
-from simreal_ros.config.trackers import BY_HAND
-from simreal_ros.errors import NotEnoughEvidence
-from simreal_ros.identification import actuator_fit
-from simreal_ros.records import joint_logs
-from simreal_ros.records.selection import Selection
+from simreal_ros.common import documents
+from simreal_ros.common.documents import Document
+from simreal_ros.common.errors import NotEnoughEvidence
+from simreal_ros.data import joint_logs
+from simreal_ros.data.recording import Selection
+from simreal_ros.pushing.backends import BACKENDS, BY_HAND
+from simreal_ros.robot import actuator
+from simreal_ros.ros.bringup.settings import Settings
+from simreal_ros.sysid import actuator_fit
 
 _FILE = "actuator.yaml"
 _DRIVEN = [backend.name for backend in BACKENDS.values() if backend.driven]
@@ -52,7 +52,7 @@ def excite(log: Path | None, selection: Selection, as_json: bool, **options: Any
     fits = {joint: actuator_fit.fit(runs) for joint, runs in logs.items()}
     models = {joint: fit.model_document() for joint, fit in fits.items()}
     output.write_new(
-        folder / _FILE, documents.dump({"format": actuator_file.FORMAT, "joints": models}).encode()
+        folder / _FILE, documents.dump({"format": actuator.FORMAT, "joints": models}).encode()
     )
 
     joints = {joint: _summary(fit) for joint, fit in fits.items()}

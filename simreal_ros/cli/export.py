@@ -6,12 +6,12 @@ from pathlib import Path
 
 import click
 
-from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.cli import flags, output, sources
-from simreal_ros.errors import InputError
-from simreal_ros.identification.export import models, ranges
-from simreal_ros.records import bag_reader
-from simreal_ros.records.selection import Selection
+from simreal_ros.common.errors import InputError
+from simreal_ros.data.bag import reader
+from simreal_ros.data.recording import Selection
+from simreal_ros.pushing.estimation.estimate import Estimate
+from simreal_ros.pushing.export import models, ranges
 
 _FILE = click.Path(path_type=Path)
 
@@ -89,6 +89,6 @@ def _ranges_beside(out: Path | None) -> Path:
 
 
 def _estimate(path: Path, selection: Selection) -> Estimate:
-    if bag_reader.is_document(path):
+    if reader.is_document(path):
         return Estimate.load(path)
     return sources.estimate(path, sources.read(path, selection=selection))

@@ -5,9 +5,8 @@ from typing import Any, TypeVar
 
 import click
 
-from simreal_ros.config.backends import BACKENDS
-from simreal_ros.config.option import Option
-from simreal_ros.config.options import OPTIONS
+from simreal_ros.pushing.backends import BACKENDS
+from simreal_ros.pushing.options import OPTIONS, Option
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import click
 
-from simreal_ros.calibration.curve import Interval
 from simreal_ros.cli import flags, output, sources
-from simreal_ros.config.options import RunOptions
-from simreal_ros.config.rig import Rig
-from simreal_ros.evaluation import fleet as fleets
-from simreal_ros.evaluation import workers
-from simreal_ros.records.selection import Selection
-from simreal_ros.report.wording import interval
+from simreal_ros.common import workers
+from simreal_ros.data.recording import Selection
+from simreal_ros.pushing.analysis import fleet as fleets
+from simreal_ros.pushing.estimation.curve import Interval
+from simreal_ros.pushing.options import RunOptions
+from simreal_ros.pushing.report.wording import interval
+from simreal_ros.pushing.rig import Rig
 
 _ROBOTS_SHOWN = 40
 

@@ -6,19 +6,20 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from simreal_ros.calibration import offline
 from simreal_ros.cli import flags, output, sources
-from simreal_ros.config.resources import user_path
-from simreal_ros.config.rig import Rig
-from simreal_ros.evaluation import audit, fitted_worlds, result_tables, sittings
+from simreal_ros.common.paths import user_path
+from simreal_ros.common.text import percent
+from simreal_ros.data.recording import Selection
+from simreal_ros.data.table.results import ResultTable
 from simreal_ros.evaluation import gate as gates
-from simreal_ros.evaluation.audit import Audit
-from simreal_ros.evaluation.sittings import Sitting
-from simreal_ros.measurement import source
-from simreal_ros.measurement.source import Source
-from simreal_ros.records.selection import Selection
-from simreal_ros.records.table.results import ResultTable
-from simreal_ros.report.wording import percent
+from simreal_ros.evaluation import result_tables
+from simreal_ros.pushing.analysis import audit, fitted_worlds, sessions
+from simreal_ros.pushing.analysis.audit import Audit
+from simreal_ros.pushing.analysis.sessions import Session
+from simreal_ros.pushing.estimation import offline
+from simreal_ros.pushing.measurement import source
+from simreal_ros.pushing.measurement.source import Source
+from simreal_ros.pushing.rig import Rig
 
 
 @click.command()
@@ -56,7 +57,7 @@ def gate(
         if named:
             notes = [*notes, "--rig was not used: it judges a target and a distance"]
     else:
-        recorded = sittings.join(_sittings(paths, found, named, selection))
+        recorded = sessions.join(_sittings(paths, found, named, selection))
         result = offline.calibrate(recorded)
         judged = Audit.of(recorded, require, result.changed_at)
         simulated = fitted_worlds.simulated_success(recorded, result.estimate)
@@ -79,7 +80,7 @@ def _sittings(
     found: list[Source | ResultTable],
     rig: Rig | None,
     selection: Selection,
-) -> list[Sitting]:
+) -> list[Session]:
     """Beside pushes, every table is one of pushes. What names no rig is judged by a run's."""
     runs = (one.rig for one in found if isinstance(one, Source) and one.info)
     shared, joined = None if rig else next(runs, None), []
@@ -87,7 +88,7 @@ def _sittings(
         if isinstance(one, ResultTable) or (shared and not one.info):
             one = source.read(path, rig, selection, shared, judged=True)
         result_tables.check_one_policy(path, one.policies)
-        joined.append(Sitting(path, one))
+        joined.append(Session(path, one))
     return joined
 
 

@@ -8,14 +8,14 @@ import click
 
 from simreal_ros.cli import flags, output
 from simreal_ros.cli.validate import keywords, replay_options
-from simreal_ros.config.resources import user_path
-from simreal_ros.errors import InputError
-from simreal_ros.evaluation import workers
-from simreal_ros.identification import identify as identification
-from simreal_ros.identification.correction import Correction
-from simreal_ros.records import run_folder
-from simreal_ros.records.selection import Selection
-from simreal_ros.report import correction_page, replay_plots, replay_text
+from simreal_ros.common import workers
+from simreal_ros.common.errors import InputError
+from simreal_ros.common.paths import user_path
+from simreal_ros.data import run_folder
+from simreal_ros.data.recording import Selection
+from simreal_ros.sysid import identify as identification
+from simreal_ros.sysid import report, summary
+from simreal_ros.sysid.correction import Correction
 
 _FILES = {"ranges": "ranges.yaml", "plot": "replay.png", "report": "report.html"}
 _STEPS = 100  # of the progress bar
@@ -82,12 +82,10 @@ def identify(
         )
         bar.update(_STEPS - bar.pos)
     written = {"model": str(found.save(folder)) if found.improved else None}
-    picture = replay_plots.overview(found)
+    picture = report.overview(found)
     output.write_new(files["ranges"], found.ranges().encode())
     output.write_new(files["plot"], picture.wide)
-    output.write_new(
-        files["report"], correction_page.render(found, model.name, source.name, picture)
-    )
+    output.write_new(files["report"], report.render(found, model.name, source.name, picture))
     written |= {key: str(file) for key, file in files.items()}
     for text in (text for text in found.notes if text not in found.changes):
         output.note(f"Note: {text}")
@@ -99,10 +97,10 @@ def identify(
 
 
 def _print(found: Correction, written: dict[str, str | None]) -> None:
-    if rows := [replay_text.row(one) for one in found.parameters if one.identified]:
+    if rows := [summary.row(one) for one in found.parameters if one.identified]:
         output.table(["parameter", "start", "fitted", "95% interval"], rows)
         click.echo()
-    for experiment, names in replay_text.untold(found).items():
+    for experiment, names in summary.untold(found).items():
         output.field("not told", f"{names}: {experiment}")
     for change in found.changes:
         output.field("changed", change)
@@ -110,6 +108,6 @@ def _print(found: Correction, written: dict[str, str | None]) -> None:
         output.field(
             "delay", f"hold commands back by {1000 * found.delay:.1f} ms, outside the model"
         )
-    output.field("BETTER" if found.improved else "NO BETTER", replay_text.verdict(found))
+    output.field("BETTER" if found.improved else "NO BETTER", summary.verdict(found))
     for label, file in written.items():
         output.field(label, file or "not written")

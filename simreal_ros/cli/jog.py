@@ -7,23 +7,23 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from simreal_ros.bringup import one_off, settings
-from simreal_ros.calibration.kinematic import jogged_lane, pose_text, sizing
-from simreal_ros.calibration.kinematic.aligned_rig import merged
-from simreal_ros.calibration.kinematic.draft import MEASURED, Draft
 from simreal_ros.cli import output
 from simreal_ros.cli import rig as rig_command
-from simreal_ros.config import documents, rig_file
-from simreal_ros.config.documents import Document
-from simreal_ros.config.relocation import relocated
-from simreal_ros.config.resources import user_path
-from simreal_ros.config.rig import Rig
-from simreal_ros.config.text import read_text
-from simreal_ros.errors import InputError
+from simreal_ros.common import documents
+from simreal_ros.common.documents import Document
+from simreal_ros.common.errors import InputError
+from simreal_ros.common.paths import user_path
+from simreal_ros.common.text import read_text
+from simreal_ros.pushing import rig_file
+from simreal_ros.pushing.alignment import jog, sizing
+from simreal_ros.pushing.alignment.aligned_rig import MEASURED, RigDraft, merged
+from simreal_ros.pushing.planning import preflight
+from simreal_ros.pushing.planning.preflight import Survey
+from simreal_ros.pushing.rig import Rig
+from simreal_ros.pushing.rig_file import relocated
+from simreal_ros.pushing.worlds.world import World
 from simreal_ros.robot import urdf
-from simreal_ros.sim.world import World
-from simreal_ros.task import description
-from simreal_ros.task.preflight import Survey
+from simreal_ros.ros.bringup import one_off, settings
 
 _REHEARSAL = {"friction": 0.35, "friction_scatter": 0.02}  # the world of a rig that has none
 _WAYS = {
@@ -37,30 +37,30 @@ _LEVEL = 0.003  # m between the table and the arm's base
 _FILE_NAME = re.compile(r".*\.(txt|ya?ml|log)|[~./]*/\S*")
 
 
-def draft_of(rig: str, urdf_file: str | None, overrides: Iterable[str], out: Path) -> Draft:
+def draft_of(rig: str, urdf_file: str | None, overrides: Iterable[str], out: Path) -> RigDraft:
     for section, keys in documents.override({}, overrides).items():
         for key in MEASURED.get(section, ()):
             if isinstance(keys, dict) and key in keys:
                 raise InputError(f"'{section}.{key}' comes from the pose, so it cannot be set")
     if urdf_file:
         document = documents.override({"arm": {"urdf": urdf_file}}, overrides)
-        return Draft(document, Path(out.name), "the new rig")
+        return RigDraft(document, Path(out.name), "the new rig")
     path, document = rig_file.read(rig, overrides)
-    return Draft(document, path, str(path))
+    return RigDraft(document, path, str(path))
 
 
 def align(
-    draft: Draft, pose: str | None, namespace: str, slide: str | None, out: Path, as_json: bool
+    draft: RigDraft, pose: str | None, namespace: str, slide: str | None, out: Path, as_json: bool
 ) -> None:
     unplaced = draft.rig({})
     world = draft.stated.get("world", {})
     if isinstance(world, dict) and "model" not in world:
         world = _REHEARSAL | world if "friction" not in world else world
         World.from_document(world, "the new rig")
-    description.check_links(unplaced)
-    positions = pose_text.read(_text(pose, unplaced, namespace), unplaced.chain)
-    angles = pose_text.angles(positions, unplaced.chain, unplaced.hardware.zeros)
-    found, slide = jogged_lane.find(draft, angles, slide)
+    preflight.check_links(unplaced)
+    positions = jog.read(_text(pose, unplaced, namespace), unplaced.chain)
+    angles = jog.angles(positions, unplaced.chain, unplaced.hardware.zeros)
+    found, slide = jog.find(draft, angles, slide)
     doubts = [*_on_the_table(draft.rig(found)), *_on_other_joints(unplaced, positions)]
     try:
         found = sizing.complete(draft, found)

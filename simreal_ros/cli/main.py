@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from simreal_ros.cli import output
-from simreal_ros.errors import InputError, SimrealError
+from simreal_ros.common.errors import InputError, SimrealError
 from simreal_ros.version import __version__
 
 _BY_TASK = {
@@ -25,7 +25,7 @@ _BY_TASK = {
 _MODULES = {"replay": "run"}  # of the commands whose module has another name
 
 
-class _Commands(UserDict[str, click.Command]):
+class _LazyCommands(UserDict[str, click.Command]):
     """Imports a command when it is asked for: all of them take longer than most commands run."""
 
     def __iter__(self) -> Iterator[str]:
@@ -74,7 +74,7 @@ class _GroupedByTask(click.Group):
 
 @click.group(
     cls=_GroupedByTask,
-    commands=_Commands(),
+    commands=_LazyCommands(),
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="simreal")

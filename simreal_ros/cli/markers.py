@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from simreal_ros.cli import flags, output
-from simreal_ros.config.rig import Rig
+from simreal_ros.pushing.rig import Rig
 
 
 @click.command()
@@ -15,7 +15,7 @@ from simreal_ros.config.rig import Rig
 @flags.json
 def markers(rig: str, overrides: tuple[str, ...], paper: str, out: Path, as_json: bool) -> None:
     """Make a true-to-scale PDF of the markers for the table and the box, and align's marks."""
-    from simreal_ros.vision import printing  # OpenCV is slow to import
+    from simreal_ros.pushing.tracking import printing  # OpenCV is slow to import
 
     output.check_unused(out)
     output.write_new(out, printing.pdf(Rig.load(rig, overrides), paper))

@@ -9,16 +9,17 @@ from typing import TypeVar
 
 import click
 
-from simreal_ros.calibration.curve import Interval
-from simreal_ros.calibration.estimate import Estimate
-from simreal_ros.config.documents import Document
-from simreal_ros.config.rig import Rig
-from simreal_ros.errors import InputError
-from simreal_ros.evaluation.audit import Audit
+from simreal_ros.common.documents import Document
+from simreal_ros.common.errors import InputError
+from simreal_ros.common.text import percent
+from simreal_ros.data.run_folder import is_taken, write_file
 from simreal_ros.evaluation.gate import Gate
-from simreal_ros.records.run_folder import is_taken, write_file
-from simreal_ros.report import direction_text
-from simreal_ros.report.wording import interval, percent
+from simreal_ros.pushing.analysis.audit import Audit
+from simreal_ros.pushing.estimation.curve import Interval
+from simreal_ros.pushing.estimation.estimate import Estimate
+from simreal_ros.pushing.report import wording
+from simreal_ros.pushing.report.wording import interval
+from simreal_ros.pushing.rig import Rig
 
 Item = TypeVar("Item")
 
@@ -97,7 +98,7 @@ def print_estimate(estimate: Estimate, rig: Rig | None = None) -> None:
             "changes",
             f"noticed at push {', '.join(str(index + 1) for index in estimate.changes[-10:])}",
         )
-    for label, text in direction_text.facts(estimate, rig):
+    for label, text in wording.facts(estimate, rig):
         field(label, text)
 
 

@@ -6,16 +6,16 @@ from pathlib import Path
 import click
 
 from simreal_ros.cli import flags, output, sources
-from simreal_ros.config.backends import SIMULATORS
-from simreal_ros.config.options import RunOptions
-from simreal_ros.errors import NotEnoughEvidence, SimrealError
-from simreal_ros.evaluation import workers
-from simreal_ros.evaluation.regression import cases, causes, junit, replay
-from simreal_ros.policies import catalog
-from simreal_ros.records import run_folder
-from simreal_ros.records.selection import Selection
-from simreal_ros.sim import backends
-from simreal_ros.sim.world import World
+from simreal_ros.common import workers
+from simreal_ros.common.errors import NotEnoughEvidence, SimrealError
+from simreal_ros.data import run_folder
+from simreal_ros.data.recording import Selection
+from simreal_ros.pushing.analysis import regression_cases, regression_tests
+from simreal_ros.pushing.backends import SIMULATORS
+from simreal_ros.pushing.options import RunOptions
+from simreal_ros.pushing.policies import catalog
+from simreal_ros.pushing.worlds import simulation
+from simreal_ros.pushing.worlds.world import World
 
 _FAILURES_SHOWN = 15
 _PATH = click.Path(path_type=Path)
@@ -35,7 +35,7 @@ def regress() -> None:
 @flags.json
 def add(path: Path, rig: str | None, selection: Selection, folder: Path, as_json: bool) -> None:
     """Turn each miss of a run, a bag or a table into a case."""
-    found = list(cases.misses(sources.read(path, rig, selection, judged=True)))
+    found = list(regression_cases.misses(sources.read(path, rig, selection, judged=True)))
     files = {folder / f"{case.name}.yaml": case for case in found}
     new = {file: case for file, case in files.items() if not file.exists()}
     for file, case in new.items():
@@ -48,7 +48,7 @@ def add(path: Path, rig: str | None, selection: Selection, folder: Path, as_json
         output.print_json({"added": len(new), "cases": listed})
         return
     for cause, count in Counter(case.cause for case in found).most_common():
-        output.field(cause, f"{count}: {causes.CAUSES[cause]}")
+        output.field(cause, f"{count}: {regression_cases.CAUSES[cause]}")
     output.field("added", f"{len(new)} new of {len(files)} misses, in {folder}")
 
 
@@ -81,19 +81,19 @@ def run(
     """Try a policy, frozen, against every case. The exit status is 1 if it fails any."""
     report = report or run_folder.unused(Path("junit.xml").absolute())
     output.check_unused(report)
-    if not (loaded := cases.load_all(folder)):
+    if not (loaded := regression_cases.load_all(folder)):
         raise NotEnoughEvidence(f"{folder} holds no case: `simreal regress add RUN` makes them")
-    tried = replay.policy_for(loaded, policy, calibration, rig)
+    tried = regression_tests.policy_for(loaded, policy, calibration, rig)
     if policy in catalog.METHODS and tried.learns and not tried.estimate.pushes:
         output.note(f"Note: {policy} has seen no push. Give a saved policy, or a --calibration")
     simulator = SIMULATORS[backend]
     if not scheduler:
-        backends.scene_for(simulator, World(1.0))
-    tasks = [replay.CaseTask(case, tried, simulator) for case in loaded]
+        simulation.scene_for(simulator, World(1.0))
+    tasks = [regression_tests.CaseTask(case, tried, simulator) for case in loaded]
     done = workers.run(tasks, scheduler, per_process=2000 if simulator.batch else 2)
     results = list(zip(loaded, output.progress("Trying", done, len(tasks)), strict=True))
     output.write_new(
-        report, junit.document(f"{tried.rig.name}: {tried.name} on {backend}", results)
+        report, regression_tests.document(f"{tried.rig.name}: {tried.name} on {backend}", results)
     )
 
     failed = [(case, result) for case, result in results if not result.passed]

@@ -7,15 +7,16 @@ from pathlib import Path
 import click
 
 from simreal_ros.cli import flags, output, sources
-from simreal_ros.config.resources import user_path
-from simreal_ros.config.rig import Rig
-from simreal_ros.errors import InputError
+from simreal_ros.common import pages
+from simreal_ros.common.errors import InputError
+from simreal_ros.common.paths import user_path
+from simreal_ros.data import run_folder
+from simreal_ros.data.recording import Selection
+from simreal_ros.data.table.results import ResultTable
 from simreal_ros.evaluation import gate, result_tables
-from simreal_ros.measurement import source
-from simreal_ros.records import run_folder
-from simreal_ros.records.selection import Selection
-from simreal_ros.records.table.results import ResultTable
-from simreal_ros.report import page
+from simreal_ros.pushing.measurement import source
+from simreal_ros.pushing.report import page
+from simreal_ros.pushing.rig import Rig
 from simreal_ros.version import __version__
 
 
@@ -76,7 +77,8 @@ def _as_pushes(path: Path, selection: Selection) -> source.Source | None:
 def _verdict_page(tables: list[ResultTable], require: float) -> tuple[bytes, list[str]]:
     judged = result_tables.gate(tables, require)
     notes = result_tables.notes(tables) + judged.notes
-    content = page.fill(
+    content = pages.fill(
+        "simreal_ros.evaluation",
         "verdict.html.j2",
         title=tables[0].path.name,
         gate=judged.summary(),

@@ -6,14 +6,15 @@ from pathlib import Path
 import click
 
 from simreal_ros.cli import flags, output
-from simreal_ros.config import documents, rig_file
-from simreal_ros.config.rig import Rig
-from simreal_ros.config.text import read_text
-from simreal_ros.errors import InputError
-from simreal_ros.report import swing_plot
-from simreal_ros.sim.world import World
-from simreal_ros.task import description, slide, strike
-from simreal_ros.task.preflight import Survey
+from simreal_ros.common import documents
+from simreal_ros.common.errors import InputError
+from simreal_ros.common.text import read_text
+from simreal_ros.pushing import rig_file, slide
+from simreal_ros.pushing.planning import preflight, strike
+from simreal_ros.pushing.planning.preflight import Survey
+from simreal_ros.pushing.report import swing_plot
+from simreal_ros.pushing.rig import Rig
+from simreal_ros.pushing.worlds.world import World
 
 
 @click.command()
@@ -56,8 +57,8 @@ def checked(survey: Survey) -> list[str]:
     notes = survey.unchecked_shapes() + survey.unchecked_torques()
     for check in (
         survey.check,
-        partial(description.check_links, loaded),
-        partial(description.check_tip, loaded, survey.contact),
+        partial(preflight.check_links, loaded),
+        partial(preflight.check_tip, loaded, survey.contact),
     ):
         try:
             notes += check() or []

@@ -8,21 +8,21 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from simreal_ros.bringup import graph, isolation, supervisor
-from simreal_ros.bringup.settings import Settings
-from simreal_ros.calibration import next_push, offline, steering
-from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.cli import flags, output
-from simreal_ros.config.documents import Document
-from simreal_ros.errors import SimrealError
+from simreal_ros.common.documents import Document
+from simreal_ros.common.errors import SimrealError
 from simreal_ros.evaluation import gate
-from simreal_ros.evaluation.audit import Audit
-from simreal_ros.measurement import source
-from simreal_ros.policies import catalog, custom
-from simreal_ros.records import bag_unattended
-from simreal_ros.records.push import Push
-from simreal_ros.report import next_step
-from simreal_ros.report.conclusion import Conclusion, Tally, Verdict
+from simreal_ros.pushing.analysis.audit import Audit
+from simreal_ros.pushing.estimation import experiment_design, offline, steering
+from simreal_ros.pushing.estimation.estimate import Estimate
+from simreal_ros.pushing.measurement import source
+from simreal_ros.pushing.policies import catalog, custom
+from simreal_ros.pushing.records import unattended
+from simreal_ros.pushing.records.push import Push
+from simreal_ros.pushing.report import next_step
+from simreal_ros.pushing.report.conclusion import Conclusion, TrialTally, Verdict
+from simreal_ros.ros.bringup import graph, isolation, supervisor
+from simreal_ros.ros.bringup.settings import Settings
 
 
 @click.command(epilog=f"The methods for --policy are: {', '.join(catalog.NAMES)}.")
@@ -104,7 +104,7 @@ def _sum_up(described: graph.Graph, interrupted: bool, as_json: bool) -> tuple[C
     audit = Audit.of(recorded, settings.gate or gate.USUAL, result.changed_at)
     judged = audit if settings.gate else None
     step = next_step.after(described.folder.run.path, recorded, result.estimate, audit)
-    tally = Tally.of(recorded.pushes)
+    tally = TrialTally.of(recorded.pushes)
     _report(described, recorded, tally, result.estimate, judged, step, as_json)
     open_ended = settings.trials == 0 and not settings.source
     conclusion = Conclusion(tally=tally, gate=Verdict.of(judged) if judged else None)
@@ -121,7 +121,7 @@ def _repeatable(push: Push) -> Document:
 def _report(
     described: graph.Graph,
     recorded: source.Source,
-    tally: Tally,
+    tally: TrialTally,
     estimate: Estimate,
     judged: Audit | None,
     step: next_step.Step,
@@ -129,10 +129,14 @@ def _report(
 ) -> None:
     folder, pushes = described.folder, recorded.pushes
     assert folder is not None
-    fetches = bag_unattended.read(folder.path) if described.settings.reset == "arm" else None
+    fetches = unattended.read(folder.path) if described.settings.reset == "arm" else None
     method = recorded.info.policy if recorded.info else ""
     # What a calibrated push would achieve says nothing of the user's own class.
-    expected = None if custom.is_class(method) else next_push.advise(estimate, recorded.rig).success
+    expected = (
+        None
+        if custom.is_class(method)
+        else experiment_design.advise(estimate, recorded.rig).success
+    )
     if as_json:
         output.print_json(
             {

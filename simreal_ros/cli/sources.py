@@ -7,15 +7,15 @@ from typing import Any
 
 import click
 
-from simreal_ros.calibration import offline
-from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.cli import output
-from simreal_ros.config.resources import user_path
-from simreal_ros.config.rig import Rig
-from simreal_ros.errors import InputError, NotEnoughEvidence, listed
-from simreal_ros.measurement import source
-from simreal_ros.measurement.source import Source
-from simreal_ros.records.selection import AUTOMATIC, Selection
+from simreal_ros.common.errors import InputError, NotEnoughEvidence, listed
+from simreal_ros.common.paths import user_path
+from simreal_ros.data.recording import AUTOMATIC, Selection
+from simreal_ros.pushing.estimation import offline
+from simreal_ros.pushing.estimation.estimate import Estimate
+from simreal_ros.pushing.measurement import source
+from simreal_ros.pushing.measurement.source import Source
+from simreal_ros.pushing.rig import Rig
 
 rig_option = click.option(
     "--rig", help="A bundled rig, or a rig file.  [default: the bag's own, or gym]"

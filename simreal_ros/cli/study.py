@@ -7,16 +7,17 @@ from typing import TypeVar
 import click
 
 from simreal_ros.cli import flags, output
-from simreal_ros.config.documents import Document
-from simreal_ros.config.resources import user_path
-from simreal_ros.config.rig import Rig
-from simreal_ros.errors import InputError
-from simreal_ros.evaluation import study as studies
-from simreal_ros.evaluation import workers
-from simreal_ros.evaluation.study import Study
-from simreal_ros.records import csv_out, run_folder
-from simreal_ros.report import study_plot
-from simreal_ros.sim.world import World
+from simreal_ros.common import workers
+from simreal_ros.common.documents import Document
+from simreal_ros.common.errors import InputError
+from simreal_ros.common.paths import user_path
+from simreal_ros.data import run_folder
+from simreal_ros.data.table import csv_out
+from simreal_ros.pushing.analysis import study as studies
+from simreal_ros.pushing.analysis.study import Study
+from simreal_ros.pushing.report import study_plot
+from simreal_ros.pushing.rig import Rig
+from simreal_ros.pushing.worlds.world import World
 
 Item = TypeVar("Item")
 

@@ -6,12 +6,13 @@ from pathlib import Path
 import click
 
 from simreal_ros.cli import flags, output, sources
-from simreal_ros.config.resources import user_path
-from simreal_ros.config.rig import Rig
-from simreal_ros.errors import InputError
-from simreal_ros.measurement import rows
-from simreal_ros.records import csv_out, run_folder
-from simreal_ros.records.selection import Selection
+from simreal_ros.common.errors import InputError
+from simreal_ros.common.paths import user_path
+from simreal_ros.data import run_folder
+from simreal_ros.data.recording import Selection
+from simreal_ros.data.table import csv_out
+from simreal_ros.pushing.measurement import rows
+from simreal_ros.pushing.rig import Rig
 
 
 @click.command()

@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from simreal_ros.cli import flags, output
-from simreal_ros.config import documents
-from simreal_ros.config.documents import Document
-from simreal_ros.config.rig import Rig
+from simreal_ros.common import documents
+from simreal_ros.common.documents import Document
+from simreal_ros.pushing.rig import Rig
 
 
 @click.command()
@@ -45,15 +45,16 @@ def track(
 ) -> None:
     """Turn a video of slides into a table for `simreal calibrate`, or list an image's markers."""
     # OpenCV is slow to import.
-    from simreal_ros.vision import check_picture, frames, intrinsics, video
-    from simreal_ros.vision.aruco import Detector
+    from simreal_ros.camera import frames, intrinsics
+    from simreal_ros.camera.aruco import Detector
+    from simreal_ros.pushing.tracking import video
 
     chosen = [documents.setting("markers.dictionary", dictionary)] if dictionary else []
     loaded = Rig.load(rig, [*overrides, *chosen])
     if (gray := frames.read_image(path)) is not None:
         found = Detector(loaded.markers.dictionary).detect(gray)
         if out:
-            output.write_new(out, check_picture.draw(gray, found, []))
+            output.write_new(out, video.draw(gray, found, []))
         if as_json:
             listed = [{"id": m.id, "corners": m.corners.round(3).tolist()} for m in found]
             output.print_json({"markers": listed})

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from simreal_ros.cli import flags, output, sources
-from simreal_ros.policies import catalog
-from simreal_ros.records.selection import Selection
+from simreal_ros.data.recording import Selection
+from simreal_ros.pushing.policies import catalog
 
 
 @click.command()

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from simreal_ros.calibration.estimate import Estimate
 from simreal_ros.cli import flags, output
-from simreal_ros.config.rig import Rig
+from simreal_ros.pushing.estimation.estimate import Estimate
+from simreal_ros.pushing.rig import Rig
 
 _PATH = click.Path(path_type=Path)
 
@@ -31,9 +31,12 @@ def twin(
 
     --rig is the one that the markers were printed for. It gives the arm and the targets.
     """
-    from simreal_ros.sim import twin as twins
-    from simreal_ros.sim.gazebo import world_file  # these need OpenCV, which is slow to import
-    from simreal_ros.vision import bench, intrinsics
+    from simreal_ros.camera import intrinsics
+    from simreal_ros.pushing.tracking import bench
+    from simreal_ros.pushing.worlds import twin as twins
+    from simreal_ros.pushing.worlds.gazebo import (
+        world_file,
+    )  # these need OpenCV, which is slow to import
 
     output.check_unused(*(out / name for name in twins.FILES))
     base, estimate = Rig.load(rig, overrides), Estimate.load(calibration) if calibration else None

@@ -7,11 +7,10 @@ from typing import Any
 import click
 
 from simreal_ros.cli import flags, output, sources
-from simreal_ros.errors import InputError
-from simreal_ros.identification import inputs, validation
-from simreal_ros.identification.replay.scoring import Error
-from simreal_ros.records.selection import Selection
-from simreal_ros.report import replay_text
+from simreal_ros.common.errors import InputError
+from simreal_ros.data.recording import Selection
+from simreal_ros.sysid import problem, summary, validation
+from simreal_ros.sysid.residuals import Error
 
 _WORST_SHOWN = 10
 
@@ -37,7 +36,7 @@ def replay_options(command: Callable[..., Any]) -> Callable[..., Any]:
         ),
         click.option(
             "--engine",
-            type=click.Choice(inputs.ENGINES),
+            type=click.Choice(problem.ENGINES),
             help="What runs a URDF.  [default: Gazebo if it is installed]",
         ),
         click.argument("source", type=click.Path(path_type=Path)),
@@ -87,7 +86,7 @@ def validate(
     _print("body or joint", result.by_part, result.sliding)
     output.field(
         "error",
-        f"{replay_text.error(result.error)}, over {len(result.replays)} trials in {result.engine}",
+        f"{summary.error(result.error)}, over {len(result.replays)} trials in {result.engine}",
     )
 
 
@@ -96,10 +95,7 @@ def _print(heading: str, errors: Mapping[str, Error], sliding: set[str]) -> None
     rows = [
         [
             name,
-            *(
-                replay_text.size(m, error[m], name in sliding) if m in error else ""
-                for m in measures
-            ),
+            *(summary.size(m, error[m], name in sliding) if m in error else "" for m in measures),
         ]
         for name, error in errors.items()
     ]

@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from simreal_ros.cli import flags, output
-from simreal_ros.config.options import RunOptions
-from simreal_ros.config.rig import Rig
+from simreal_ros.pushing.options import RunOptions
+from simreal_ros.pushing.rig import Rig
 
 
 @click.group()
@@ -37,7 +37,7 @@ def train(
     """Train a localiser for the rig's box on rendered images, for `--tracker learned`."""
     output.check_unused(out)
     loaded, started = Rig.load(rig, overrides), time.monotonic()
-    from simreal_ros.vision.learned.training import Training  # needs PyTorch
+    from simreal_ros.pushing.tracking.learned.training import Training  # needs PyTorch
 
     training = Training(loaded, steps, seed, randomised=not plain)
     before = training.scores()

@@ -1,1 +1,1 @@
-"""What trials show: studies, the gate, comparisons, diagnosis, regression cases and fleets."""
+"""Verdicts on the trials of any task: sequential tests, the gate and comparisons."""

@@ -12,12 +12,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from simreal_ros.config.documents import Document
-from simreal_ros.evaluation import sequential, streaks
+from simreal_ros.common.documents import Document
+from simreal_ros.data.scores import Scored
+from simreal_ros.evaluation import sequential
 from simreal_ros.evaluation.gate import ASSUMPTION
-from simreal_ros.evaluation.sequential import Counts
-from simreal_ros.evaluation.streaks import Streaks
-from simreal_ros.records.scores import Scored
+from simreal_ros.evaluation.sequential import Counts, Streaks
 
 # Stricter than a gate's: every entry is checked, and a rival's failures may be many.
 _STREAK_LEVEL = 0.01
@@ -65,7 +64,7 @@ class Entry:
 
     @cached_property
     def streaks(self) -> Streaks | None:
-        return streaks.find(np.flatnonzero(~self.succeeded), self.trials, _STREAK_LEVEL)
+        return sequential.find(np.flatnonzero(~self.succeeded), self.trials, _STREAK_LEVEL)
 
     @property
     def is_sorted(self) -> bool:
@@ -132,7 +131,7 @@ class Comparison:
         return discounted == counts or sequential.shows_better(*discounted, alpha)
 
     def _discounted(self, entry: Entry, counts: Counts) -> Counts:
-        effect = streaks.design_effect(entry.streaks if self._in_order else None)
+        effect = sequential.design_effect(entry.streaks if self._in_order else None)
         return counts[0] / effect, counts[1] / effect
 
     def _row(self, entry: Entry) -> Document:

@@ -13,11 +13,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from simreal_ros.config.documents import Document
-from simreal_ros.errors import InputError, NotEnoughEvidence, SimrealError
-from simreal_ros.evaluation import sequential, streaks
-from simreal_ros.evaluation.streaks import Streaks
-from simreal_ros.records.scores import Scored, TrialId
+from simreal_ros.common.documents import Document
+from simreal_ros.common.errors import InputError, NotEnoughEvidence, SimrealError
+from simreal_ros.data.scores import Scored, TrialId
+from simreal_ros.evaluation import sequential
+from simreal_ros.evaluation.sequential import Streaks
 
 USUAL = 0.95
 ASSUMPTION = "trials are independent and share one success rate"
@@ -133,7 +133,7 @@ class Gate:
     @property
     def streaks(self) -> Streaks | None:
         """Those of the trials that are no success, where chance does not explain them."""
-        return streaks.find(self._not_hit, self.trials, sequential.ALPHA)
+        return sequential.find(self._not_hit, self.trials, sequential.ALPHA)
 
     @property
     def change(self) -> Change | None:
@@ -150,7 +150,7 @@ class Gate:
 
     def more_trials(self, rate: float) -> int | None:
         """How many more measured trials, of which that share succeed, would settle the verdict."""
-        effect = streaks.design_effect(self.streaks)
+        effect = sequential.design_effect(self.streaks)
 
         def settle(more: int) -> bool:
             hits, trials = self.successes + rate * more, self.trials + more
@@ -269,7 +269,7 @@ class Gate:
             return False
         if sequential.relapse(self.require, self._not_hit, trials):
             return False
-        effect = streaks.design_effect(streaks.find(self._not_hit, trials, sequential.ALPHA))
+        effect = sequential.design_effect(sequential.find(self._not_hit, trials, sequential.ALPHA))
         return sequential.shows_above(self.require, hits / effect, trials / effect)
 
     def _hits_to_pass(self) -> int | None:
@@ -285,7 +285,7 @@ class Gate:
         return None if further is None else by_counts + further
 
     def _bounds(self) -> tuple[float, float]:
-        effect = streaks.design_effect(self.streaks)
+        effect = sequential.design_effect(self.streaks)
         low = sequential.lower_bound(self.successes / effect, self.trials / effect)
         latest = sequential.relapse(self.require, self._not_hit, self.trials)
         if latest and low > self.require:

@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from simreal_ros.errors import InputError, listed
+from simreal_ros.common.errors import InputError, listed
+from simreal_ros.data.scores import Score
+from simreal_ros.data.table.results import PolicyResults, ResultTable
 from simreal_ros.evaluation.comparison import Entry
 from simreal_ros.evaluation.gate import SUCCESSES, Gate
-from simreal_ros.records.scores import Score
-from simreal_ros.records.table.results import ResultTable, Trials
 
 _OTHER_MIX = 0.01  # how often tasks that were drawn alike are refused
 
@@ -75,7 +75,7 @@ def check_one_policy(path: Path, policies: Sequence[str]) -> None:
         )
 
 
-def _why_not_joined(one: Trials, other: Trials) -> str:
+def _why_not_joined(one: PolicyResults, other: PolicyResults) -> str:
     if one.policy and other.policy and one.policy != other.policy:
         return f"they are of the policies {one.policy} and {other.policy}"
     if one.may_repeat(other):
@@ -86,7 +86,7 @@ def _why_not_joined(one: Trials, other: Trials) -> str:
     return ""
 
 
-def _joined(sessions: Sequence[Trials]) -> Iterator[Score]:
+def _joined(sessions: Sequence[PolicyResults]) -> Iterator[Score]:
     for trials in sessions:
         for score in trials:
             named = len(sessions) > 1

@@ -1,1 +1,1 @@
-"""The arm: its URDF, kinematics, trajectories and actuators."""
+"""A robot: its configuration, URDF, kinematics, dynamics, trajectories and actuators."""

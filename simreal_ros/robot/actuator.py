@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simreal_ros.arrays import Floats
+from simreal_ros.common.arrays import Floats
+from simreal_ros.common.documents import Document, number, section
 
 STEP = 0.005  # s; logs are resampled to this
 
@@ -112,3 +113,43 @@ def _dragged(values: Floats, play: float) -> Floats:
         held = min(max(held, value - play), value + play)
         result.append(held)
     return np.array(result)
+
+
+# MERGED The actuator file that ``simreal excite`` writes, and a rig may name.
+
+FORMAT = 1
+
+
+def to_actuator(joint: Document) -> Actuator:
+    residual = joint.get("residual")
+    values: Document = joint | {"residual": Residual(**residual) if residual else None}
+    return Actuator(**values)
+
+
+def _list_of(item: Document, *sizes: int) -> Document:
+    return {
+        "type": "array",
+        "items": item,
+        "anyOf": [{"minItems": n, "maxItems": n} for n in sizes],
+    }
+
+
+_JOINT = section(
+    {
+        "delay": number(0, 1),
+        "lag": number(0, 2),
+        "speed_limit": number(1e-3, 1e4),
+        "backlash": number(0, 3),
+        "residual": section(
+            {
+                "weights": _list_of({"type": "number"}, FEATURES, 3 * FEATURES),
+                "command_range": _list_of({"type": "number"}, 2),
+                "gain_range": _list_of(number(1e-9, 1e9), 2),
+            }
+        ),
+    },
+    optional=["speed_limit", "residual"],
+)
+SCHEMA = section(
+    {"format": {"const": FORMAT}, "joints": {"type": "object", "additionalProperties": _JOINT}}
+)

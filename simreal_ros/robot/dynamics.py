@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simreal_ros.arrays import Floats
-from simreal_ros.robot.chain import BASE, Chain
+from simreal_ros.common.arrays import Floats
+from simreal_ros.robot.kinematics import BASE, Chain
 
 
-class Body(NamedTuple):
+class LinkInertia(NamedTuple):
     """A link's mass, in the frame of the joint that carries it. ``centre`` is homogeneous."""
 
     carrier: int
@@ -34,7 +34,7 @@ class _Motion(NamedTuple):
 
 def torques(
     chain: Chain,
-    bodies: Sequence[Body],
+    bodies: Sequence[LinkInertia],
     positions: Floats,
     velocities: Floats,
     accelerations: Floats,

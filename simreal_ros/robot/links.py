@@ -1,16 +1,96 @@
 """The arm's moving links: what they weigh, and where their shapes reach."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simreal_ros.arrays import Floats
-from simreal_ros.robot import shapes, urdf
-from simreal_ros.robot.chain import BASE, Chain
-from simreal_ros.robot.dynamics import Body
+from simreal_ros.common.arrays import Floats
+from simreal_ros.common.errors import InputError
+from simreal_ros.robot import urdf
+from simreal_ros.robot.dynamics import LinkInertia
+from simreal_ros.robot.kinematics import BASE, Chain
+
+# MERGED A URDF's collision shapes, each as its convex hull.
+
+Locator = Callable[[str], Path]  # from a mesh's address to its file
+
+_CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
+_AROUND = np.linspace(0, 2 * np.pi, 32, endpoint=False)
+_RIMS = np.array([(np.cos(a), np.sin(a), end) for a in _AROUND for end in (-0.5, 0.5)])
+_SPHERE = np.array(
+    [
+        (np.cos(a) * np.cos(up), np.sin(a) * np.cos(up), np.sin(up))
+        for a in _AROUND
+        for up in np.linspace(-np.pi / 2, np.pi / 2, 9)
+    ]
+)
+
+
+class UnreadMesh(InputError):
+    """``missing`` says that the file was not found, rather than not understood."""
+
+    def __init__(self, reason: str, missing: bool) -> None:
+        super().__init__(reason)
+        self.missing = missing
+
+
+def balls(collision: Element, locate: Locator) -> Floats:
+    """Balls, mostly mere points, that have the shape's convex hull. A row is x, y, z and radius."""
+    points, radius = np.zeros((1, 3)), 0.0
+
+    def size(kind: str, key: str, count: int = 1, default: str = "") -> Floats:
+        return urdf.numbers(collision, f"geometry/{kind}", key, default, count)
+
+    if collision.find("geometry/box") is not None:
+        points = _CORNERS * size("box", "size", 3)
+    elif collision.find("geometry/cylinder") is not None:
+        points = _RIMS * np.r_[size("cylinder", "radius").repeat(2), size("cylinder", "length")]
+    elif collision.find("geometry/sphere") is not None:
+        radius = float(size("sphere", "radius")[0])
+    elif (mesh := collision.find("geometry/mesh")) is not None:
+        points = _mesh(mesh.get("filename", ""), locate) * size("mesh", "scale", 3, "1 1 1")
+    origin = urdf.origin_of(collision)
+    return np.column_stack([points @ origin[:3, :3].T + origin[:3, 3], [radius] * len(points)])
+
+
+def surface(centres: Floats, radii: Floats) -> Floats:
+    """Points that outline one shape's balls. Those of a sphere include its ends along each axis."""
+    return np.asarray(centres + radii[0] * _SPHERE) if radii.any() else centres
+
+
+def _mesh(address: str, locate: Locator) -> Floats:
+    try:
+        file = locate(address).absolute()
+        return _hull(file, file.stat().st_mtime_ns)
+    except InputError as error:
+        raise UnreadMesh(str(error), missing=True) from error
+    except OSError as error:
+        reason = f"{error.filename}: {error.strerror}. Put the file there, or mend the URDF's path"
+        raise UnreadMesh(reason, missing=True) from error
+    except ValueError as error:
+        reason = f"{address} is not a solid in binary STL or OBJ. Convert it to one of those"
+        raise UnreadMesh(reason, missing=False) from error
+
+
+@lru_cache(maxsize=64)
+def _hull(file: Path, _modified: int) -> Floats:
+    import mujoco  # these are slow to import
+    from scipy.spatial import ConvexHull
+    from scipy.spatial.transform import Rotation
+
+    spec = mujoco.MjSpec()
+    spec.add_mesh(name="mesh", file=str(file))
+    spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname="mesh")
+    model = spec.compile()  # which moves the vertices to their principal axes
+    turn = Rotation.from_quat(np.roll(model.mesh_quat[0], -1))
+    vertices = turn.apply(model.mesh_vert.astype(float)) + model.mesh_pos[0]
+    return np.asarray(vertices[ConvexHull(vertices).vertices])
+
 
 _TENSOR = ("ixx", "ixy", "ixz", "ixy", "iyy", "iyz", "ixz", "iyz", "izz")
 
@@ -22,12 +102,12 @@ class Links:
     origin stands in for its shapes if it has none, or if its mesh is among the ``unread``.
     """
 
-    def __init__(self, robot: Element, chain: Chain, locate: shapes.Locator = Path) -> None:
+    def __init__(self, robot: Element, chain: Chain, locate: Locator = Path) -> None:
         self._chain = chain
         self.names: list[str] = []
         self.carriers: list[int] = []
-        self.bodies: list[Body] = []
-        self.unread: dict[str, shapes.UnreadMesh] = {}
+        self.bodies: list[LinkInertia] = []
+        self.unread: dict[str, UnreadMesh] = {}
         # Each has the joint that carries it, and balls' centres and radii in that joint's frame.
         self._outlines: list[tuple[int, Floats, Floats]] = []  # of each link
         self._shapes: list[tuple[str, int, Floats, Floats]] = []  # of each shape, with its link
@@ -49,7 +129,7 @@ class Links:
         """Each collision shape's link, and points whose convex hull is that shape."""
         frames = self._chain.frames(angles)
         return [
-            (name, shapes.surface((frames[carrier] @ centres)[:3].T, radii))
+            (name, surface((frames[carrier] @ centres)[:3].T, radii))
             for name, carrier, centres, radii in self._shapes
         ]
 
@@ -79,11 +159,11 @@ class Links:
                 index = joints[index].parent
         return torques
 
-    def _read_shapes(self, link: Element, locate: shapes.Locator) -> Iterator[Floats]:
+    def _read_shapes(self, link: Element, locate: Locator) -> Iterator[Floats]:
         for collision in link.findall("collision"):
             try:
-                yield shapes.balls(collision, locate)
-            except shapes.UnreadMesh as error:
+                yield balls(collision, locate)
+            except UnreadMesh as error:
                 self.unread[link.get("name", "")] = error
 
 
@@ -92,8 +172,44 @@ def _placed(balls: Floats, mounted: Floats) -> tuple[Floats, Floats]:
     return mounted @ [*centres, np.ones_like(radii)], radii
 
 
-def _body(inertial: Element, carrier: int, mounted: Floats) -> Body:
+def _body(inertial: Element, carrier: int, mounted: Floats) -> LinkInertia:
     mass = float(urdf.numbers(inertial, "mass", "value", "0", 1)[0])
     tensor = np.reshape([urdf.numbers(inertial, "inertia", key, "0", 1) for key in _TENSOR], (3, 3))
     frame = mounted @ urdf.origin_of(inertial)
-    return Body(carrier, frame[:, 3], mass, frame[:3, :3] @ tensor @ frame[:3, :3].T)
+    return LinkInertia(carrier, frame[:, 3], mass, frame[:3, :3] @ tensor @ frame[:3, :3].T)
+
+
+# MERGED A few points on each link, for checks that must be quick.
+
+_DIRECTIONS = np.array([one for one in itertools.product((-1, 0, 1), repeat=3) if any(one)])
+
+
+class Outline:
+    """The extreme points of each collision shape in 26 directions, which include a box's corners.
+
+    The points of one link lie together, from its index in ``starts``. The first joint's links,
+    a turret or a carriage, are left out: ``turret`` holds their points at the joints' zeros.
+    """
+
+    def __init__(self, chain: Chain, links: Links) -> None:
+        self._chain = chain
+        zeros = np.zeros(len(chain.names))
+        frames, carriers = chain.frames(zeros), dict(zip(links.names, links.carriers, strict=True))
+        extremes: dict[str, list[Floats]] = {}
+        for link, points in links.solids(zeros):
+            local = (points - frames[carriers[link]][:3, 3]) @ frames[carriers[link]][:3, :3]
+            chosen = np.unique((local @ _DIRECTIONS.T).argmax(axis=0))
+            extremes.setdefault(link, []).append(local[chosen] if carriers[link] else points)
+        joined = [(carriers[link], np.vstack(shapes)) for link, shapes in extremes.items()]
+        self.turret = np.vstack([frames[0][:3, 3], *(p for carrier, p in joined if not carrier)])
+        self._links = [(carrier, points) for carrier, points in joined if carrier]
+        self.starts = np.cumsum([0, *(len(points) for _, points in self._links)])[:-1]
+
+    def points(self, angles: Floats) -> Floats:
+        """Of shape ``(..., 3, points)``."""
+        frames = self._chain.frames(angles)
+        placed = [
+            frames[carrier][..., :3, :3] @ points.T + frames[carrier][..., :3, 3:]
+            for carrier, points in self._links
+        ]
+        return np.concatenate(placed, axis=-1)

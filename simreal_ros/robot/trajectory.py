@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simreal_ros.arrays import Floats
-from simreal_ros.errors import InputError
-from simreal_ros.robot.chain import Chain
+from simreal_ros.common.arrays import Floats
+from simreal_ros.common.errors import InputError
+from simreal_ros.robot.kinematics import Chain
 
 MAX_DURATION = 60.0
 _BESIDE_A_POINT = 0.001  # s

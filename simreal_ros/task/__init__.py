@@ -1,1 +1,1 @@
-"""The task: poses, actions, targets, what a hit is, the slide, the planners and the trial loop."""
+"""Part of the box task. It holds ``task.pushing``, which the manual offers to Python programs."""

@@ -14,11 +14,12 @@ from support.one_process import Run
 
 from simreal_ros import InputError, Rig
 from simreal_ros.cli.main import main
-from simreal_ros.config import documents
-from simreal_ros.config.relocation import relocated
-from simreal_ros.hardware import alignment, wiring
-from simreal_ros.sim import workbench
-from simreal_ros.sim.world import World
+from simreal_ros.common import documents
+from simreal_ros.drivers import alignment
+from simreal_ros.drivers.servo import mapping
+from simreal_ros.pushing.rig_file import relocated
+from simreal_ros.pushing.worlds import workbench
+from simreal_ros.pushing.worlds.world import World
 
 BENCH = [f"world.joint_zeros={json.dumps(LEROBOT_ZEROS)}", "world.heading=0.052"]
 PADDLE = ["align", "--rig", "paddle", "--backend", "emulator", "--seed", 0]
@@ -132,7 +133,7 @@ class Person:
 
     def confirms(self, angles):
         with self._desk.port.lock:
-            wires, servos = wiring.load(self._desk.rig), self._desk.bench.devices
+            wires, servos = mapping.load(self._desk.rig), self._desk.bench.devices
             for wire, servo, angle in zip(wires, servos, angles, strict=True):
                 servo.misread += wire.ticks(angle) - servo.ticks
         print(file=self.process.stdin, flush=True)

@@ -15,8 +15,8 @@ from support.commands import SIMREAL, in_process
 from support.ur5e import FAST, JOGGED, JOINTS, STRIKER, TYPED, URDF, altered_urdf
 
 from simreal_ros import Rig
-from simreal_ros.task.preflight import Survey
-from simreal_ros.task.swing import Swing
+from simreal_ros.pushing.planning.preflight import Survey
+from simreal_ros.pushing.planning.strike import Swing
 
 BARE = ["align", "--urdf", URDF]
 NEW = [*BARE, "--set", STRIKER]

@@ -17,17 +17,17 @@ from support.commands import SIMREAL, all_end, in_process, nodes_of, read_trials
 from support.ros_probe import Probe
 
 from simreal_ros import Estimate, InputError
-from simreal_ros.bringup import graph, inclusion, isolation
-from simreal_ros.bringup.settings import Settings
-from simreal_ros.config import rig_file
+from simreal_ros.data import sources
+from simreal_ros.data.bag.reader import BagReader
+from simreal_ros.data.bag.writer import BagTopic, BagWriter
 from simreal_ros.evaluation.gate import Gate
-from simreal_ros.measurement import source
-from simreal_ros.policies import catalog
-from simreal_ros.records import key_values, recordings
-from simreal_ros.records.bag_reader import BagReader
-from simreal_ros.records.bag_writer import BagTopic, BagWriter
-from simreal_ros.sim.world import World
-from simreal_ros.task import target
+from simreal_ros.pushing import rig_file, task
+from simreal_ros.pushing.measurement import source
+from simreal_ros.pushing.policies import catalog
+from simreal_ros.pushing.records import key_values
+from simreal_ros.pushing.worlds.world import World
+from simreal_ros.ros.bringup import graph, inclusion, isolation
+from simreal_ros.ros.bringup.settings import Settings
 
 WORLD = ("world.friction=0.4375", "world.friction_scatter=0.002", "world.sensor_noise=0.001")
 GATE = ("--gate", 0.9, "--seed", 7, *(part for change in WORLD for part in ("--set", change)))
@@ -159,7 +159,7 @@ def test_a_gate_without_a_requirement_names_the_runs_own(story, capsys):
 
 def test_the_policy_the_calibration_and_the_targets_go_on(story, rig):
     aimed, rng = story.result["pushes"][10:], np.random.default_rng(7)
-    targets = [target.draw(rig, rng).x for _ in story.result["pushes"]]
+    targets = [task.draw(rig, rng).x for _ in story.result["pushes"]]
     assert [push["target"] for push in aimed] == targets[10:]
     frozen = catalog.make(str(story.run), rig)
     assert frozen.estimate.pushes == 10
@@ -167,7 +167,7 @@ def test_the_policy_the_calibration_and_the_targets_go_on(story, rig):
     live = Estimate.load(story.run)
     assert (live.pushes, live.friction.mean) == (len(targets), pytest.approx(0.4375, abs=0.003))
     assert live.summary() == story.result["estimate"]
-    assert [trial.name for trial in recordings.read(story.run).trials] == list(
+    assert [trial.name for trial in sources.read(story.run).trials] == list(
         range(1, len(targets) + 1)
     )
     report = (story.run / "part_3" / "report.html").read_text()

@@ -12,10 +12,10 @@ from support.ur5e import FAST, JOINTS, altered_urdf, rig_with, without
 
 from simreal_ros import InputError, Rig
 from simreal_ros.cli.main import main
-from simreal_ros.sim.mujoco.physics import Physics
-from simreal_ros.sim.world import World
-from simreal_ros.task import description, preflight
-from simreal_ros.task.strike import StrikePlanner
+from simreal_ros.pushing.planning import preflight
+from simreal_ros.pushing.planning.strike import StrikePlanner
+from simreal_ros.pushing.worlds.mujoco.physics import Physics
+from simreal_ros.pushing.worlds.world import World
 
 STRAIGHT = "arm.steering=0"  # a thirteenth of the strikes
 HARSH = "arm.swing={shoulder_pan_joint: 2000, shoulder_lift_joint: 2000, elbow_joint: 2000}"
@@ -41,7 +41,7 @@ def test_an_elbow_without_shapes_is_refused_by_its_origin(tmp_path):
     file = altered_urdf(tmp_path, without("collision"))
     rig = Rig.load("ur5e", [STRAIGHT, f"arm.urdf={file}", f"arm.contact_pose={ELBOW_DOWN}"])
     with pytest.raises(InputError, match=r"'forearm_link' comes 10\.\d cm below the table"):
-        description.check_for_real_arm(rig)
+        preflight.check_for_real_arm(rig)
 
 
 def test_a_swing_that_dips_is_refused_although_its_contact_pose_is_clear(capsys, tmp_path):
@@ -103,7 +103,7 @@ def test_a_missing_mesh_is_refused_here_and_before_a_run(capsys, tmp_path):
     setting = f"arm.urdf={altered_urdf(tmp_path, change)}"
     assert "no ROS package 'nowhere'" in refusal(capsys, tmp_path, setting)
     with pytest.raises(InputError, match="forearm_link cannot be checked against the table"):
-        description.check_for_real_arm(Rig.load("ur5e", [STRAIGHT, setting]))
+        preflight.check_for_real_arm(Rig.load("ur5e", [STRAIGHT, setting]))
 
 
 def test_what_was_not_checked_is_said(capsys, tmp_path):

@@ -12,9 +12,9 @@ from rosbags.highlevel import AnyReader
 from support.commands import SIMREAL, all_end, in_process, nodes_of, read_trials, simreal
 
 from simreal_ros import Estimate, __version__
-from simreal_ros.bringup import graph
-from simreal_ros.bringup.settings import Settings
-from simreal_ros.records.bag_reader import BagReader
+from simreal_ros.data.bag.reader import BagReader
+from simreal_ros.ros.bringup import graph
+from simreal_ros.ros.bringup.settings import Settings
 
 
 @pytest.fixture(scope="module")

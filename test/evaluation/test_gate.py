@@ -14,11 +14,11 @@ from support.commands import in_process, simreal
 
 from simreal_ros import Rig
 from simreal_ros.cli.main import main
-from simreal_ros.evaluation import sequential, streaks
+from simreal_ros.data.scores import Score
+from simreal_ros.evaluation import sequential
 from simreal_ros.evaluation.gate import Gate
-from simreal_ros.measurement import source
-from simreal_ros.records.push import Outcome, Push, Strike, with_last_trial_ended
-from simreal_ros.records.scores import Score
+from simreal_ros.pushing.measurement import source
+from simreal_ros.pushing.records.push import Push, PushOutcome, Strike, with_last_trial_ended
 
 counts = st.integers(0, 400).flatmap(lambda n: st.tuples(st.integers(0, n), st.just(n)))
 
@@ -85,7 +85,7 @@ def test_only_the_last_push_of_a_frozen_policys_trial_counts():
         Push(1, target=1.0, distance=1.0, success=True),
         Push(2, target=1.0, distance=0.8, final=False, frozen=True),
         Push(2, target=1.0, distance=0.2, start=0.8, step=2, success=True, frozen=True),
-        Push(3, Outcome.ABORTED, target=1.0, success=False, frozen=True),
+        Push(3, PushOutcome.ABORTED, target=1.0, success=False, frozen=True),
     ]
     assert Gate.of(pushes, 0.9) == Gate(0.9, trials=2, successes=1, unmeasured=1, learning=1)
 
@@ -172,9 +172,15 @@ def test_an_interrupted_first_trial_fails_no_gate_and_only_delays_its_pass():
 @pytest.mark.parametrize(
     ("outcome", "verdict"),
     [
-        *((one, "inconclusive") for one in (Outcome.ABORTED, Outcome.LOST, Outcome.DISTURBED)),
-        *((one, "fail") for one in (Outcome.LEFT_LANE, Outcome.NO_MOTION, Outcome.BLOCKED)),
-        (Outcome.DECLINED, "fail"),
+        *(
+            (one, "inconclusive")
+            for one in (PushOutcome.ABORTED, PushOutcome.LOST, PushOutcome.DISTURBED)
+        ),
+        *(
+            (one, "fail")
+            for one in (PushOutcome.LEFT_LANE, PushOutcome.NO_MOTION, PushOutcome.BLOCKED)
+        ),
+        (PushOutcome.DECLINED, "fail"),
     ],
 )
 def test_a_miss_without_a_stop_is_still_a_miss_if_it_was_seen(outcome, verdict):
@@ -209,13 +215,13 @@ def test_the_chance_of_so_few_streaks_is_that_among_all_orders():
     orders = [np.diff(missed) for missed in itertools.combinations(range(12), 5)]
     found = np.array([1 + (gaps > 1).sum() for gaps in orders])
     for few in range(1, 6):
-        assert streaks.chance_of_so_few(few, 5, 12) == pytest.approx((found <= few).mean())
+        assert sequential.chance_of_so_few(few, 5, 12) == pytest.approx((found <= few).mean())
 
 
 @pytest.mark.parametrize("rate", [0.5, 0.9, 0.98])
 def test_independent_misses_are_seldom_taken_for_streaks(rate):
     runs = np.random.default_rng(0).random((1000, 300)) > rate
-    assert sum(bool(streaks.find(np.flatnonzero(run), 300, 0.05)) for run in runs) <= 50
+    assert sum(bool(sequential.find(np.flatnonzero(run), 300, 0.05)) for run in runs) <= 50
 
 
 def test_a_streak_withholds_the_pass_that_the_same_misses_get_when_apart():

@@ -14,11 +14,11 @@ from support.commands import in_process
 
 from simreal_ros import InputError
 from simreal_ros.cli.main import main
-from simreal_ros.errors import NotEnoughEvidence
-from simreal_ros.records.selection import AUTOMATIC
-from simreal_ros.records.table import reader
+from simreal_ros.common.errors import NotEnoughEvidence
+from simreal_ros.data.recording import AUTOMATIC
+from simreal_ros.data.table import reader
 
-INPUTS = ROOT / "test/records/table/inputs"
+INPUTS = ROOT / "test/data/table/inputs"
 RESULTS = [n not in (1, 10, 28, 43) for n in range(60)]  # these pass at 80%
 WORDS = """1/0 1.0/0.0 True/FALSE yes/No Y/N pass/fail success/failure hit/miss ✓/✗ ✔️/x ✅/❌
     WAHR/FALSCH ok/timeout Succeeded./Timed-out [True]/[False] 100%/0% 1.00e+00/0E+00"""

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from support.ur5e import JOINTS, altered_urdf
 
 from simreal_ros import Rig
-from simreal_ros.robot import dynamics, shapes
-from simreal_ros.robot.chain import pose
-from simreal_ros.sim.mujoco import model
-from simreal_ros.sim.world import World
+from simreal_ros.pushing.worlds.mujoco import model
+from simreal_ros.pushing.worlds.world import World
+from simreal_ros.robot import dynamics, links
+from simreal_ros.robot.kinematics import pose
 
 UR5E = Rig.load("ur5e")
 SIX = st.lists(st.floats(-3, 3), min_size=6, max_size=6).map(np.array)
@@ -62,5 +62,5 @@ def test_a_mesh_is_scaled_and_placed_as_the_urdf_says(tmp_path):
         f'<mesh filename="{tmp_path}/wedge.obj" scale="0.001 0.001 0.002"/></geometry></collision>'
     )
     expected = sorted([-y / 1000, x / 1000, 1 + z / 500] for x, y, z in corners)
-    found = sorted(shapes.balls(collision, Path)[:, :3].round(6).tolist())
+    found = sorted(links.balls(collision, Path)[:, :3].round(6).tolist())
     assert np.array(found) == pytest.approx(np.array(expected))

@@ -8,9 +8,9 @@ from scipy.interpolate import CubicHermiteSpline
 from scipy.spatial.transform import Rotation
 
 from simreal_ros import InputError, Rig
-from simreal_ros.robot import chain, urdf
+from simreal_ros.pushing.planning.strike import StrikePlanner
+from simreal_ros.robot import kinematics, urdf
 from simreal_ros.robot.trajectory import Trajectory
-from simreal_ros.task.strike import StrikePlanner
 
 angles = st.lists(st.floats(-3, 3), min_size=3, max_size=3)
 LIMIT = '<limit lower="-2.5" upper="2.5" velocity="9" effort="9"/>'
@@ -40,7 +40,7 @@ def elbow_rig(tmp_path, *settings):
 @given(angles)
 def test_origins_turn_about_the_fixed_axes(rpy):
     expected = Rotation.from_euler("xyz", rpy).as_matrix()
-    assert chain.pose([0, 0, 0], rpy)[:3, :3] == pytest.approx(expected)
+    assert kinematics.pose([0, 0, 0], rpy)[:3, :3] == pytest.approx(expected)
 
 
 @given(angles)

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from simreal_ros import InputError, Rig
+from simreal_ros.pushing.worlds.mujoco import model
+from simreal_ros.pushing.worlds.mujoco.physics import Physics
+from simreal_ros.pushing.worlds.world import World
 from simreal_ros.robot.trajectory import Trajectory
-from simreal_ros.sim.mujoco import model
-from simreal_ros.sim.mujoco.physics import Physics
-from simreal_ros.sim.world import World
 
 RIGS = {name: Rig.load(name) for name in ("so101", "gym")}
 ENGINES = {name: Physics(rig, World(0.35)) for name, rig in RIGS.items()}

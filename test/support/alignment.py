@@ -5,12 +5,12 @@ from functools import cache
 import numpy as np
 
 from simreal_ros import Rig
-from simreal_ros.calibration.kinematic import touches
-from simreal_ros.calibration.kinematic.fit import Readings
-from simreal_ros.sim import workbench
-from simreal_ros.sim.operator import SimulatedOperator
-from simreal_ros.task.swing import Swing
-from simreal_ros.vision import layout
+from simreal_ros.pushing.alignment import touches
+from simreal_ros.pushing.alignment.fit import Readings
+from simreal_ros.pushing.planning.strike import Swing
+from simreal_ros.pushing.tracking import layout
+from simreal_ros.pushing.worlds import workbench
+from simreal_ros.pushing.worlds.operator import SimulatedOperator
 
 # How far the middle of LeRobot's calibrated range is from the URDF's zero.
 LEROBOT_ZEROS = {

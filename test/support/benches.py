@@ -3,7 +3,7 @@
 import numpy as np
 from support.one_process import Run
 
-from simreal_ros.calibration import steering
+from simreal_ros.pushing.estimation import steering
 
 CAMERA = ["world.jitter=0.0001"]
 BY_HAND = [*CAMERA, "world.placement=[0.003, 0.052]"]

@@ -29,7 +29,15 @@ def in_process(capsys, *arguments, status=0):
 
 def node_command(name, *ros_arguments, **parameters):
     given = [part for key, value in parameters.items() for part in ("-p", f"{key}:={value}")]
-    return [sys.executable, "-m", "simreal_ros.nodes", name, "--ros-args", *ros_arguments, *given]
+    return [
+        sys.executable,
+        "-m",
+        "simreal_ros.ros.nodes",
+        name,
+        "--ros-args",
+        *ros_arguments,
+        *given,
+    ]
 
 
 def read_trials(process, count):

@@ -3,9 +3,9 @@
 import numpy as np
 
 from simreal_ros import Calibrator, Rig
-from simreal_ros.measurement import source
-from simreal_ros.records import recordings
-from simreal_ros.records.push import Push
+from simreal_ros.data import sources
+from simreal_ros.pushing.measurement import source
+from simreal_ros.pushing.records.push import Push
 
 # These slides repeat earlier ones, turned about the vertical.
 REPEATS = {140, 436, 546, 547}.union(
@@ -50,7 +50,7 @@ def held_out_sideways(folder, learnt: int = 10, draws: int = 100) -> np.ndarray:
         for name in ("slides.csv", "pushes.csv")
     )
     trials = [trial for trial in test if trial not in REPEATS]
-    slides = {one.name: one.bodies[""] for one in recordings.read(folder / "slides.csv").trials}
+    slides = {one.name: one.bodies[""] for one in sources.read(folder / "slides.csv").trials}
     stops = np.array(list(sideways_stops({trial: slides[trial] for trial in trials}).values()))
     speeds = np.array([test[trial].speed for trial in trials])
     for _ in range(draws):

@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from simreal_ros import InputError, Rig
-from simreal_ros.hardware import bus
-from simreal_ros.hardware.box_watch import BoxWatch
-from simreal_ros.hardware.guard import Guard, State
-from simreal_ros.hardware.servo_arm import ServoArm
-from simreal_ros.records.push import Cue
-from simreal_ros.sim.emulator import bench
-from simreal_ros.sim.emulator.mishaps import Mishaps
-from simreal_ros.sim.world import World
-from simreal_ros.task.pose import PlanarPose
-from simreal_ros.task.strike import StrikePlanner
+from simreal_ros.drivers.guard import Guard, State
+from simreal_ros.drivers.servo import bus
+from simreal_ros.drivers.servo.arm import ServoArm
+from simreal_ros.pushing.planning.strike import StrikePlanner
+from simreal_ros.pushing.records.push import TrialRequest
+from simreal_ros.pushing.task import PlanarPose
+from simreal_ros.pushing.trials.box_watch import BoxWatch
+from simreal_ros.pushing.worlds import emulator
+from simreal_ros.pushing.worlds.emulator import FaultInjector
+from simreal_ros.pushing.worlds.world import World
 
 OLD_SO101 = Path(__file__).with_name("so101_0.2.0.yaml")  # as users have copied it
 # Near home, so that the tests need not wait for a long, slow move.
@@ -39,12 +39,14 @@ class Desk:
 
     def __init__(self, name, folder, *settings, **guarding):
         self.settings = [NEAR_HOME[name]] if name in NEAR_HOME else []
-        self.settings += [*bench.prepare(Rig.load(name), folder), *settings]
+        self.settings += [*emulator.prepare(Rig.load(name), folder), *settings]
         self.rig = Rig.load(name, self.settings)
         self._time, self._real = time.monotonic(), False
-        self.bench = bench.EmulatedBench(self.rig, World.load(name, self.settings), clock=self.now)
+        self.bench = emulator.EmulatedBench(
+            self.rig, World.load(name, self.settings), clock=self.now
+        )
         self.port, self.servo = self.bench.port, self.bench.devices[0]
-        self.physics, self.mishaps = self.bench.physics, Mishaps(self.bench)
+        self.physics, self.mishaps = self.bench.physics, FaultInjector(self.bench)
         self.planner = StrikePlanner(self.rig)
         self.arm, self.box = ServoArm(self.rig), BoxWatch(self.rig)
         self.guard = Guard(self.rig, self.arm, self.box, **guarding)
@@ -111,7 +113,7 @@ class Desk:
         return self
 
     def ready(self, trial=1):
-        self.guard.request(Cue(trial))
+        self.guard.request(TrialRequest(trial))
         self.go()
         assert self.guard.events.popleft().trial == trial
         return self

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from simreal_ros import Calibrator, Estimate, Rig
-from simreal_ros.evaluation import fleet
-from simreal_ros.sim.builtin import batch
-from simreal_ros.sim.world import World
+from simreal_ros.pushing.analysis import fleet
+from simreal_ros.pushing.worlds import batch
+from simreal_ros.pushing.worlds.world import World
 
 RIG, REFERENCE = Rig.load("gym"), World.load("gym")
 ODD = {

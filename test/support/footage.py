@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from simreal_ros import Rig
-from simreal_ros.sim.camera import RenderedCamera
-from simreal_ros.sim.world import World
-from simreal_ros.task import slide
+from simreal_ros.pushing import slide
+from simreal_ros.pushing.worlds.camera import RenderedCamera
+from simreal_ros.pushing.worlds.world import World
 
 SPEEDS, FRICTION = (1.0, 1.4), 0.3  # of the phone video
 

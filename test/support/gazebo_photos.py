@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from simreal_ros import Rig
-from simreal_ros.sim.gazebo import engine, world_file
-from simreal_ros.sim.gazebo.camera import GazeboCamera
-from simreal_ros.sim.world import World
-from simreal_ros.task.strike import StrikePlanner
+from simreal_ros.pushing.planning.strike import StrikePlanner
+from simreal_ros.pushing.worlds.gazebo import scene, world_file
+from simreal_ros.pushing.worlds.gazebo.camera import GazeboCamera
+from simreal_ros.pushing.worlds.world import World
 
 Place = tuple[float, float, float]  # x, y and yaw
 
@@ -23,9 +23,9 @@ class Studio:
     def __init__(
         self, rig: str, settings: list[str], box_marker: bool = True, file: Path | None = None
     ) -> None:
-        os.environ.update(engine.environment())
+        os.environ.update(scene.environment())
         self.rig, world = Rig.load(rig, settings), World.load(rig, settings)
-        self.world, names = world, engine.modules()
+        self.world, names = world, scene.modules()
         self._sim, self._math = map(importlib.import_module, names)
         self._camera = GazeboCamera(self.rig, world, 0, box_marker=False)  # for colour
         self.intrinsics, self._steps = self._camera.intrinsics, round(1000 / world.frame_rate)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from simreal_ros.sim import workbench
-from simreal_ros.sim.gazebo import engine, world_file
+from simreal_ros.pushing.worlds import workbench
+from simreal_ros.pushing.worlds.gazebo import scene, world_file
 
 _START = 1.0  # m down the lane, clear of the arm
 _STEP = world_file.STEP_NS * 1e-9
@@ -17,8 +17,8 @@ _STEP = world_file.STEP_NS * 1e-9
 
 def in_gazebo(rig, world, kicks):
     """For each kick (speed, direction, spin), how far the box goes in x and y, and turns."""
-    os.environ.update(engine.environment())
-    sim, maths = map(importlib.import_module, engine.modules())
+    os.environ.update(scene.environment())
+    sim, maths = map(importlib.import_module, scene.modules())
     (length, width, height), mass = rig.box.size, rig.box.mass
     orders, track = [], []
 

@@ -5,9 +5,9 @@ import numpy as np
 from scipy import special
 from support.worlds import RIG, Case
 
-from simreal_ros.calibration import priors
-from simreal_ros.calibration.curve import powers
-from simreal_ros.task import slide
+from simreal_ros.pushing import slide
+from simreal_ros.pushing.estimation import priors
+from simreal_ros.pushing.estimation.curve import powers
 
 Prediction = tuple[np.ndarray, np.ndarray, np.ndarray]
 GRID = np.linspace(2, 4.5, 6)

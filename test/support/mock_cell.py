@@ -7,9 +7,9 @@ import numpy as np
 import yaml
 from ament_index_python import get_package_prefix
 
-from simreal_ros.nodes import messages, topics
-from simreal_ros.records.push import Cue
-from simreal_ros.task.strike import StrikePlanner
+from simreal_ros.pushing.planning.strike import StrikePlanner
+from simreal_ros.pushing.records.push import TrialRequest
+from simreal_ros.ros.support import messages, topics
 
 FRICTION = 0.35
 JOINT = """
@@ -88,7 +88,7 @@ class Box:
         return round((time.time_ns() - self._began) * self._pace) if self._pace else time.time_ns()
 
     def _on_reset(self, message):
-        if messages.to_record(Cue, message).step == 1:
+        if messages.to_record(TrialRequest, message).step == 1:
             self._launch, self._behind = None, False
 
     def _on_joints(self, message):

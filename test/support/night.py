@@ -7,16 +7,15 @@ import pytest
 from support.desk import Desk
 
 from simreal_ros import Calibrator
-from simreal_ros.config.options import RunOptions
-from simreal_ros.hardware.guard import State
-from simreal_ros.hardware.prompts import KEEPS_MOVING, instruction
-from simreal_ros.measurement.meter import Meter
-from simreal_ros.policies import catalog
-from simreal_ros.policies.executor import PolicyExecutor
-from simreal_ros.records.push import Cue
-from simreal_ros.records.unattended import Call, Fetch
-from simreal_ros.task import target
-from simreal_ros.task.pose import PlanarPose
+from simreal_ros.drivers.guard import State
+from simreal_ros.drivers.operator import KEEPS_MOVING, instruction
+from simreal_ros.pushing import task
+from simreal_ros.pushing.measurement.meter import Meter
+from simreal_ros.pushing.options import RunOptions
+from simreal_ros.pushing.policies import catalog
+from simreal_ros.pushing.policies.executor import PolicyExecutor
+from simreal_ros.pushing.records.push import Call, Fetch, TrialRequest
+from simreal_ros.pushing.task import PlanarPose
 
 ASIDE = PlanarPose(-0.03, 0.0)  # the nearest fetch: one push down the lane
 
@@ -39,7 +38,7 @@ class Night(Desk):
 
     def waiting(self, box):
         self.bench.place_box(box)
-        self.guard.request(Cue(1))
+        self.guard.request(TrialRequest(1))
         self.run(2.1)
         return self
 
@@ -68,7 +67,7 @@ class Night(Desk):
         self.bench.place_box(PlanarPose(0.15))
         self.run(2.2)
         assert self.angles() == pytest.approx(before, abs=0.005)
-        assert not self.heard(Cue)
+        assert not self.heard(TrialRequest)
         assert not self.guard.about_to_strike
 
     def assert_calls(self, reason, within):
@@ -92,7 +91,7 @@ class LongNight(Desk):
         self.executor = PolicyExecutor(catalog.make("calibrated", self.rig), RunOptions())
         self.pushes, self.rests, self.hottest, self.worst_fall = [], 0, 0.0, 0.0
         self._rng, self._looked, self._tip = np.random.default_rng(seed), -math.inf, None
-        self.homed().guard.request(Cue(1))
+        self.homed().guard.request(TrialRequest(1))
         self.run(1)
         self.go()
         self.began = self.now()
@@ -115,18 +114,18 @@ class LongNight(Desk):
             self.rests += guard.state is State.COOLING is not before
             self._watch_servos()
             while guard.events:
-                if isinstance(event := guard.events.popleft(), Cue):
+                if isinstance(event := guard.events.popleft(), TrialRequest):
                     self._strike_for(event)
             if guard.turns.cue is None and len(self.pushes) > learnt:
                 learnt = len(self.pushes)
                 self.calibrator.add(self.pushes[-1])
                 self.executor.learn(self.pushes[-1])
                 self.executor.inform(self.calibrator.estimate())
-                guard.request(Cue(learnt + 1))
+                guard.request(TrialRequest(learnt + 1))
         return self
 
     def _strike_for(self, cue):
-        strike, trajectory, _ = self.executor.decide(cue, target.draw(self.rig, self._rng))
+        strike, trajectory, _ = self.executor.decide(cue, task.draw(self.rig, self._rng))
         self.pushes += self.meter.announce(strike, round(self.now() * 1e9))
         if trajectory:
             self.guard.strike(trajectory, self.now())

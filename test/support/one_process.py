@@ -6,22 +6,22 @@ It gives the pushes that `simreal run` would, several times as fast, for figures
 import numpy as np
 
 from simreal_ros import Calibrator, Rig
-from simreal_ros.config.options import RunOptions
-from simreal_ros.measurement.meter import Meter
-from simreal_ros.measurement.source import Source
-from simreal_ros.measurement.tip import TipWatch
-from simreal_ros.policies import catalog
-from simreal_ros.policies.executor import PolicyExecutor
-from simreal_ros.records.push import Cue
-from simreal_ros.sim import backends
-from simreal_ros.task import target
-from simreal_ros.task.pose import resting
+from simreal_ros.pushing import task
+from simreal_ros.pushing.measurement.meter import Meter
+from simreal_ros.pushing.measurement.source import Source
+from simreal_ros.pushing.measurement.tip import TipWatch
+from simreal_ros.pushing.options import RunOptions
+from simreal_ros.pushing.policies import catalog
+from simreal_ros.pushing.policies.executor import PolicyExecutor
+from simreal_ros.pushing.records.push import TrialRequest
+from simreal_ros.pushing.task import resting
+from simreal_ros.pushing.worlds import simulation
 
 
 class Run:
     def __init__(self, settings=(), seed=0, rig="gym", backend="builtin", policy="calibrated"):
         self.rig = Rig.load(rig, settings)
-        self.simulation = backends.start(backend, rig, settings, seed)
+        self.simulation = simulation.start(backend, rig, settings, seed)
         self.calibrator, self.source = Calibrator(self.rig), Source(self.rig)
         self._meter, self._tip = Meter(self.rig, unannounced=False), TipWatch(self.rig)
         self._executor = PolicyExecutor(catalog.make(policy, self.rig), RunOptions())
@@ -29,14 +29,14 @@ class Run:
 
     def trials(self, count):
         """Plays so many more trials, and returns the last push of each."""
-        return [self.trial(target.draw(self.rig, self._rng)) for _ in range(count)]
+        return [self.trial(task.draw(self.rig, self._rng)) for _ in range(count)]
 
     def trial(self, goal):
         self._trial += 1
         self.simulation.reset()
         step, seen = 1, self._play()
         while True:
-            cue = Cue(self._trial, step).seen_at(resting(seen[-5:], self.rig.box))
+            cue = TrialRequest(self._trial, step).seen_at(resting(seen[-5:], self.rig.box))
             strike, motion, _ = self._executor.decide(cue, goal)
             pushes, before = self.source.pushes, len(self.source.pushes)
             pushes += self._meter.announce(strike, self._now)

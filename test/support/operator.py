@@ -2,8 +2,8 @@
 
 from std_srvs.srv import Trigger
 
-from simreal_ros.nodes import messages, topics
-from simreal_ros.records.push import Push
+from simreal_ros.pushing.records.push import Push
+from simreal_ros.ros.support import messages, topics
 
 
 class Operator:

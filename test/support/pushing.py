@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from simreal_ros import Rig
+from simreal_ros.pushing.task import PlanarPose
+from simreal_ros.pushing.worlds.mujoco.scene import MujocoScene
+from simreal_ros.pushing.worlds.scene import View
+from simreal_ros.pushing.worlds.world import World
 from simreal_ros.robot.trajectory import Trajectory
-from simreal_ros.sim.mujoco.scene import MujocoScene
-from simreal_ros.sim.scene import View
-from simreal_ros.sim.world import World
-from simreal_ros.task.pose import PlanarPose
 from simreal_ros.task.pushing.pushing import Pushing
 from simreal_ros.task.pushing.stroke import Outcome, Stroke
 from simreal_ros.task.pushing.workspace import Workspace

@@ -10,7 +10,7 @@ import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
-from simreal_ros.nodes import discovery, topics
+from simreal_ros.ros.support import process, topics
 
 
 def needs_tf2(test):
@@ -24,7 +24,7 @@ class Probe:
         options = SignalHandlerOptions.NO
         rclpy.init(args=[], context=self._context, domain_id=domain, signal_handler_options=options)
         with mock.patch.dict(os.environ):  # the nodes under test must see to this themselves
-            discovery.skip_type_lookup()
+            process.skip_type_lookup()
             self.node = rclpy.create_node("probe", context=self._context)
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self.node)

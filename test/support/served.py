@@ -7,10 +7,10 @@ from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 from simreal_ros import InputError
-from simreal_ros.dashboard.address import Address
-from simreal_ros.dashboard.monitor import RunMonitor
-from simreal_ros.dashboard.server import Server
-from simreal_ros.hardware.operator import Command, OperatorRules
+from simreal_ros.drivers.operator import Command, OperatorRules
+from simreal_ros.ros.dashboard.access import ListenAddress
+from simreal_ros.ros.dashboard.monitor import RunMonitor
+from simreal_ros.ros.dashboard.server import Server
 
 
 class Served:
@@ -25,7 +25,7 @@ class Served:
         self.heard, self.sent, self.lock = [], [], threading.Lock()
         self._requests, self._open = queue.SimpleQueue(), True
         about = {"namespace": "/", "camera": True}
-        address = Address("127.0.0.1", 0)
+        address = ListenAddress("127.0.0.1", 0)
         self.server = Server(address, self.monitor, self._requests.put, lambda: None, about)
         self.link, self.origin = self.server.access.link, f"http://{self.server.address}"
         self.query = urlsplit(self.link).query

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simreal_ros.task import slide
+from simreal_ros.pushing import slide
 
 
 def detections(speed, friction=0.35, rate=50, lead=0.5, tail=0.5, noise=0, heading=0, t0=0, drag=0):

@@ -7,22 +7,21 @@ from support import alignment
 from support.benches import UNTIDY
 
 from simreal_ros import Calibrator, InputError, Rig
-from simreal_ros.calibration.kinematic import aligned_rig, checks
-from simreal_ros.calibration.kinematic.fit import Fit
-from simreal_ros.config import documents
-from simreal_ros.config.options import RunOptions
-from simreal_ros.measurement.meter import Meter
-from simreal_ros.measurement.placement import Placement
-from simreal_ros.measurement.tip import TipWatch
-from simreal_ros.policies import catalog
-from simreal_ros.policies.executor import PolicyExecutor
-from simreal_ros.records.push import Cue, Execution
-from simreal_ros.records.unattended import Call, Fetch
-from simreal_ros.sim import backends
-from simreal_ros.sim.operator import SimulatedOperator
-from simreal_ros.sim.slow_pushes import SlowPushes
-from simreal_ros.sim.world import World
-from simreal_ros.task import target
+from simreal_ros.common import documents
+from simreal_ros.pushing import task
+from simreal_ros.pushing.alignment import aligned_rig, checks
+from simreal_ros.pushing.alignment.fit import KinematicFit
+from simreal_ros.pushing.measurement.meter import Meter
+from simreal_ros.pushing.measurement.placement import PlacementMeter
+from simreal_ros.pushing.measurement.tip import TipWatch
+from simreal_ros.pushing.options import RunOptions
+from simreal_ros.pushing.policies import catalog
+from simreal_ros.pushing.policies.executor import PolicyExecutor
+from simreal_ros.pushing.records.push import Call, Execution, Fetch, TrialRequest
+from simreal_ros.pushing.worlds import simulation
+from simreal_ros.pushing.worlds.operator import SimulatedOperator
+from simreal_ros.pushing.worlds.slow_pushes import SlowPushes
+from simreal_ros.pushing.worlds.world import World
 
 
 def aligned_untidy(seed):
@@ -30,7 +29,7 @@ def aligned_untidy(seed):
     rig, asked, contact = alignment.planned()
     wrong = documents.setting("world.joint_zeros", alignment.random_zeros(rig, seed))
     world = World.load("so101", [*UNTIDY, wrong])
-    fit = Fit(rig, alignment.touched(rig, world, asked, seed))
+    fit = KinematicFit(rig, alignment.touched(rig, world, asked, seed))
     checks.check(fit, contact)
     found = aligned_rig.changes(fit, contact)
     found["world"] = SimulatedOperator(rig, world, seed).same_bench(aligned_rig.applied(rig, found))
@@ -43,10 +42,10 @@ class UnattendedRun:
 
     def __init__(self, settings=(), seed=0, backend="mujoco", policy="calibrated"):
         self.rig = Rig.load("so101", settings)
-        self.simulation = backends.start(backend, "so101", settings, seed)
+        self.simulation = simulation.start(backend, "so101", settings, seed)
         self.policy = catalog.make(policy, self.rig)
         self.slow = SlowPushes(self.rig, self.simulation, True, self.policy.corrects)
-        self._placement, self._done = Placement(self.rig), 0
+        self._placement, self._done = PlacementMeter(self.rig), 0
         self.calibrator, self.pushes, self.fetches, self.calls = Calibrator(self.rig), [], [], []
         self.each_frame = lambda: None
         self._meter, self._tip = Meter(self.rig, unannounced=False), TipWatch(self.rig)
@@ -56,19 +55,21 @@ class UnattendedRun:
 
     def trials(self, count):
         for _ in range(count):
-            self.trial(target.draw(self.rig, self._rng))
+            self.trial(task.draw(self.rig, self._rng))
         return self
 
     def trial(self, goal):
         self._done += 1
-        push = self._step(Cue(self._done), goal)
-        return push if push.final else self._step(Cue(self._done, 2).seen_at(push.stop), None)
+        push = self._step(TrialRequest(self._done), goal)
+        return (
+            push if push.final else self._step(TrialRequest(self._done, 2).seen_at(push.stop), None)
+        )
 
     def _step(self, cue, goal):
         count = len(self.pushes)
         self.slow.request(cue)
         self.play()
-        decision = self._executor.decide(self._latest(Cue), goal)
+        decision = self._executor.decide(self._latest(TrialRequest), goal)
         if decision.goal:
             self._placement.announce(decision.strike)
             with suppress(InputError):

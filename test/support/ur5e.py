@@ -2,9 +2,10 @@
 
 from xml.etree import ElementTree
 
-from simreal_ros.config import documents, resources, rig_file
+from simreal_ros.common import documents, paths
+from simreal_ros.pushing import rig_file
 
-URDF = resources.share() / "urdf/ur5e.urdf"
+URDF = paths.share() / "urdf/ur5e.urdf"
 STRIKER = "arm.striker={length: 0.12, diameter: 0.02}"
 FAST = ["speeds.max=1.8", "hardware.max_tool_speed=2"]  # a cell whose safety settings allow it
 JOINTS = [

@@ -5,8 +5,8 @@ import time
 import cv2
 
 from simreal_ros import Rig
-from simreal_ros.sim.camera import RenderedCamera
-from simreal_ros.sim.world import World
+from simreal_ros.pushing.worlds.camera import RenderedCamera
+from simreal_ros.pushing.worlds.world import World
 
 MODE, TIME = cv2.CAP_PROP_AUTO_EXPOSURE, cv2.CAP_PROP_EXPOSURE
 

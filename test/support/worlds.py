@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simreal_ros import Calibrator, Rig
-from simreal_ros.sim.builtin import batch
-from simreal_ros.sim.world import World
+from simreal_ros.pushing.worlds import batch
+from simreal_ros.pushing.worlds.world import World
 
 RIG, REFERENCE = Rig.load("gym"), World.load("gym")
 WEAK = replace(REFERENCE, gain=0.95, gain_drop=0.04)

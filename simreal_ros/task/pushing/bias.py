@@ -9,11 +9,11 @@ import math
 
 import numpy as np
 
-from simreal_ros.arrays import Floats, Numbers
-from simreal_ros.config.rig import Rig
-from simreal_ros.config.rig_file import JOGGED
+from simreal_ros.common.arrays import Floats, Numbers
+from simreal_ros.pushing.rig import Rig
+from simreal_ros.pushing.rig_file import JOGGED
 from simreal_ros.task.pushing import mechanics
-from simreal_ros.task.pushing.mechanics import Push
+from simreal_ros.task.pushing.mechanics import ArcPush
 
 _SHIFT, _HEADING, _SHORTFALL, _CENTRE, _RESISTANCE = slice(2), 2, 3, slice(4, 6), 6
 _ROLL, _SKEWS = 7, 8  # a fence's error in heading: on all faces, and on each
@@ -58,7 +58,7 @@ class Bias:
         """How much further than it is told to a fence turns a box, by this face."""
         return self.heading + float(self._mean[_ROLL] + self._mean[_SKEWS + face])
 
-    def lever(self, push: Push) -> float:
+    def lever(self, push: ArcPush) -> float:
         """That which makes this box follow the push."""
         resistance = max(self._mean[_RESISTANCE], _LEAST_RESISTANCE)
         return float(push.lever(self._box, complex(*self._mean[_CENTRE]), resistance))
@@ -71,7 +71,7 @@ class Bias:
         """How well the pusher's place is known along a direction."""
         return self._deviation(_along(place, direction))
 
-    def lever_deviation(self, place: complex, normal: complex, push: Push) -> float:
+    def lever_deviation(self, place: complex, normal: complex, push: ArcPush) -> float:
         """How well the lever of a push at one point is known."""
         return self._deviation(self._lever(place, normal, push))
 
@@ -81,13 +81,13 @@ class Bias:
         slopes[_SHORTFALL] = -1
         self._update(slopes, further, math.hypot(_DEPTH_NOISE, noise))
 
-    def see_fence_turn(self, push: Push, more: float) -> None:
+    def see_fence_turn(self, push: ArcPush, more: float) -> None:
         """A fence left the box turned so much ``more`` than it was to."""
         slopes = np.zeros(_SIZE)
         slopes[[_HEADING, _ROLL, _SKEWS + push.face]] = 1
         self._update(slopes, more, _YAW_NOISE + _TURN_NOISE * abs(more))
 
-    def see_point_turn(self, place: complex, normal: complex, push: Push, more: float) -> None:
+    def see_point_turn(self, place: complex, normal: complex, push: ArcPush, more: float) -> None:
         """Likewise for a push at one point, where an error in the lever grows exponentially."""
         growth = math.expm1(abs(push.travel) / mechanics.divergence_length(self._box, push.face))
         slopes = -growth / mechanics.half_depth(self._box, push.face)
@@ -97,7 +97,7 @@ class Bias:
     def drift(self, distance: float) -> None:
         self._covariance[_SHIFT, _SHIFT] += (_DRIFT + _DRIFT_PER_METRE * distance) ** 2 * np.eye(2)
 
-    def _lever(self, place: complex, normal: complex, push: Push) -> Floats:
+    def _lever(self, place: complex, normal: complex, push: ArcPush) -> Floats:
         """How the error in a push's lever depends on each error."""
         slopes, left = _along(place, 1j * normal), 1j ** (push.face + 1)
         slopes[_CENTRE] = -left.real, -left.imag

@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
-from simreal_ros.config.sections import Box
-from simreal_ros.errors import InputError
-from simreal_ros.task.pose import PlanarPose, symmetry
+from simreal_ros.common.errors import InputError
+from simreal_ros.pushing.sections import Box
+from simreal_ros.pushing.task import PlanarPose, symmetry
 
 
 class Goal(NamedTuple):

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simreal_ros.arrays import Numbers
-from simreal_ros.config.sections import Box
+from simreal_ros.common.arrays import Numbers
+from simreal_ros.pushing.sections import Box
 
 
 class Pose(NamedTuple):
@@ -19,7 +19,7 @@ class Pose(NamedTuple):
     yaw: Numbers
 
 
-class Push(NamedTuple):
+class ArcPush(NamedTuple):
     """A push on one face, with a constant twist: the box's centre follows an arc.
 
     It goes ``face`` quarter turns to the left of the box's x axis. In that frame, ``travel`` is
@@ -38,8 +38,8 @@ class Push(NamedTuple):
         moved = self.normal(start) * self.travel * chord(self.turn)
         return Pose(start.place + moved, start.yaw + self.turn)
 
-    def part(self, share: Numbers) -> "Push":
-        return Push(self.face, self.travel * share, self.turn * share)
+    def part(self, share: Numbers) -> "ArcPush":
+        return ArcPush(self.face, self.travel * share, self.turn * share)
 
     def lever(self, box: Box, centre: complex = 0j, resistance: float = 1.0) -> Numbers:
         """How far left of the face's middle the force must act.

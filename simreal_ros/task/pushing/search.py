@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simreal_ros.arrays import Floats, Numbers
-from simreal_ros.robot.inverse import wrapped
+from simreal_ros.common.arrays import Floats, Numbers
+from simreal_ros.robot.kinematics import wrapped
 from simreal_ros.task.pushing import mechanics
 from simreal_ros.task.pushing.goal import Goal
-from simreal_ros.task.pushing.mechanics import Pose, Push
+from simreal_ros.task.pushing.mechanics import ArcPush, Pose
 from simreal_ros.task.pushing.stroke import PUSH_SPEED, TIP_SPEED
 from simreal_ros.task.pushing.workspace import STANDOFF, Workspace
 
@@ -32,10 +32,10 @@ _SHORTEST = 5e-4  # m
 _KEPT = 400  # plans, of those that miss least, which are checked against the arm's reach
 
 
-class Plan(NamedTuple):
+class PushPlan(NamedTuple):
     """``miss`` is the price of the error that it leaves, and ``cost`` includes that."""
 
-    pushes: list[Push]
+    pushes: list[ArcPush]
     cost: float
     miss: float
 
@@ -50,7 +50,7 @@ class Search:
         self._room = min(0.0, *workspace.room(np.array([start.place, self._place])))
         self._most_miss = float(self._miss(start)) / 2  # a plan that leaves more is no progress
 
-    def plans(self) -> Generator[None, None, list[Plan]]:
+    def plans(self) -> Generator[None, None, list[PushPlan]]:
         """The best that begins on each face, the cheapest first. It pauses between its parts."""
         found = self._priced(self._one_arc(self._start)) + self._priced(self._two_arcs(self._start))
         if not found or min(found, key=_cost).miss > _GOOD_MISS:
@@ -67,13 +67,13 @@ class Search:
         least = wrapped(self._goal.yaw - start.yaw, self._period)
         return np.asarray(least[..., None] + self._period * np.arange(-1, 2))
 
-    def _one_arc(self, start: Pose) -> list[Push]:
+    def _one_arc(self, start: Pose) -> list[ArcPush]:
         turns = self._turns(start)[:, None] * np.linspace(0, 1, 9)  # a part may be near enough
         face, turn = (grid.ravel() for grid in np.meshgrid(np.arange(4), turns))
-        ahead = Push(face, 1.0, turn).end(start).place - start.place
-        return [self._clipped(Push(face, (self._place - start.place) / ahead, turn))]
+        ahead = ArcPush(face, 1.0, turn).end(start).place - start.place
+        return [self._clipped(ArcPush(face, (self._place - start.place) / ahead, turn))]
 
-    def _two_arcs(self, start: Pose, splits: Floats = _SPLITS) -> list[Push]:
+    def _two_arcs(self, start: Pose, splits: Floats = _SPLITS) -> list[ArcPush]:
         """From one start, or from each of many: the pushes of each start then lie together."""
         totals = np.atleast_2d(self._turns(start))
         if self._goal.yaw is None:
@@ -84,7 +84,10 @@ class Search:
         index, total, face, next_face, split = (grid.ravel() for grid in grids)
         start = Pose(np.atleast_1d(start.place)[index], np.atleast_1d(start.yaw)[index])
         total = totals[index, total]
-        first, second = Push(face, 1.0, total / 2 + split), Push(next_face, 1.0, total / 2 - split)
+        first, second = (
+            ArcPush(face, 1.0, total / 2 + split),
+            ArcPush(next_face, 1.0, total / 2 - split),
+        )
         one = first.end(Pose(0j, start.yaw)).place
         other = second.end(Pose(0j, start.yaw + first.turn)).place
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -92,29 +95,32 @@ class Search:
         length = np.nan_to_num(length).clip(0, self._workspace.rig.lane.length)
         first = self._clipped(first._replace(travel=length + 0j))
         middle = first.end(start)
-        second = Push(next_face, 1.0, total - first.turn)
+        second = ArcPush(next_face, 1.0, total - first.turn)
         ahead = second.end(middle).place - middle.place
         return [first, self._clipped(second._replace(travel=(self._place - middle.place) / ahead))]
 
-    def _three_arcs(self, face: int) -> list[Push]:
+    def _three_arcs(self, face: int) -> list[ArcPush]:
         lengths = max(self._box.size[:2]) * np.array([0.1, 0.25, 0.5, 1.0])
         travel, turn = (grid.ravel() for grid in np.meshgrid(lengths, [-math.pi, 0, math.pi]))
-        first = self._clipped(Push(np.full(len(turn), face), travel + 0j, turn))
+        first = self._clipped(ArcPush(np.full(len(turn), face), travel + 0j, turn))
         rest = self._two_arcs(first.end(self._start), _SPLITS[::3])
-        return [Push(*(np.repeat(part, len(rest[0].face) // len(turn)) for part in first)), *rest]
+        return [
+            ArcPush(*(np.repeat(part, len(rest[0].face) // len(turn)) for part in first)),
+            *rest,
+        ]
 
     def _most_lever(self, face: Numbers) -> Numbers:
         fence = _FENCE_LEVER * self._workspace.pusher.half_width
         return fence or _POINT_LEVER * mechanics.half_depth(self._box, face + 1)
 
-    def _clipped(self, push: Push) -> Push:
+    def _clipped(self, push: ArcPush) -> ArcPush:
         """The nearest push whose force is within the friction cone, and acts on the pusher."""
         forward, depth = np.maximum(push.travel.real, 0), mechanics.half_depth(self._box, push.face)
         left = np.clip(push.travel.imag, -_MOST_SLIP * forward, _MOST_SLIP * forward)
         squared = mechanics.squared_radius(self._box)
         straight, bend = -depth * left / squared, self._most_lever(push.face) * forward / squared
         turn = np.clip(push.turn, straight - bend, straight + bend).clip(-_MOST_TURN, _MOST_TURN)
-        return Push(push.face, forward + 1j * left, turn)
+        return ArcPush(push.face, forward + 1j * left, turn)
 
     def _miss(self, end: Pose) -> Floats:
         goal = self._goal
@@ -123,7 +129,7 @@ class Search:
             squares += (wrapped(end.yaw - goal.yaw, self._period) / goal.yaw_tolerance) ** 2
         return np.asarray(_MISS * squares)
 
-    def _priced(self, pushes: list[Push]) -> list[Plan]:
+    def _priced(self, pushes: list[ArcPush]) -> list[PushPlan]:
         """The cheapest sequence within reach that begins on each face."""
         end = self._start
         for push in pushes:
@@ -132,16 +138,16 @@ class Search:
         trifling = np.any([push.travel.real < _SHORTEST for push in pushes], axis=0)
         miss[trifling | (miss > self._most_miss)] = np.inf
         kept = np.argsort(miss + sum(abs(push.travel) for push in pushes) / PUSH_SPEED)[:_KEPT]
-        pushes, miss = [Push(*(part[kept] for part in push)) for push in pushes], miss[kept]
+        pushes, miss = [ArcPush(*(part[kept] for part in push)) for push in pushes], miss[kept]
         cost, plans = miss + self._seconds(pushes), []
         for face in range(4):
             costs = np.where(pushes[0].face == face, cost, np.inf)
             if np.isfinite(costs[best := costs.argmin()]):
-                chosen = [Push(*(part[best].item() for part in push)) for push in pushes]
-                plans.append(Plan(chosen, float(cost[best]), float(miss[best])))
+                chosen = [ArcPush(*(part[best].item() for part in push)) for push in pushes]
+                plans.append(PushPlan(chosen, float(cost[best]), float(miss[best])))
         return plans
 
-    def _seconds(self, pushes: list[Push]) -> Floats:
+    def _seconds(self, pushes: list[ArcPush]) -> Floats:
         workspace, box = self._workspace, self._box
         start, pusher, face = self._start, self._pusher, -1
         seconds = np.zeros(len(pushes[0].face))
@@ -161,5 +167,5 @@ class Search:
         return seconds
 
 
-def _cost(plan: Plan) -> float:
+def _cost(plan: PushPlan) -> float:
     return plan.cost

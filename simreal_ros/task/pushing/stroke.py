@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simreal_ros.arrays import Floats
+from simreal_ros.common.arrays import Floats
+from simreal_ros.pushing.task import PlanarPose
 from simreal_ros.robot.trajectory import Trajectory
-from simreal_ros.task.pose import PlanarPose
 
 TIP_SPEED = 0.35  # m/s. No stroke moves the rig's tip faster
 PUSH_SPEED = 0.12  # m/s, while it is against the box

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simreal_ros.arrays import Floats, Numbers
-from simreal_ros.robot import inverse
-from simreal_ros.robot.inverse import Tool
-from simreal_ros.task.pushing import mechanics, timing, view
+from simreal_ros.common.arrays import Floats, Numbers
+from simreal_ros.robot import kinematics
+from simreal_ros.robot.kinematics import Tool
+from simreal_ros.task.pushing import mechanics, timing
 from simreal_ros.task.pushing.bias import Bias
-from simreal_ros.task.pushing.mechanics import Pose, Push
-from simreal_ros.task.pushing.routes import Routes
+from simreal_ros.task.pushing.mechanics import ArcPush, Pose
+from simreal_ros.task.pushing.routes import Routes, in_view
 from simreal_ros.task.pushing.stroke import PUSH_SPEED, STILL, Stroke
 from simreal_ros.task.pushing.timing import Leg
 from simreal_ros.task.pushing.workspace import STANDOFF, Workspace
@@ -50,7 +50,7 @@ class Strokes:
         motion, _ = timing.timed(self._chain, self._joints, legs)
         return Stroke(motion, _rows(np.array([self._box.place])), STILL)
 
-    def pushing(self, pushes: list[Push]) -> Generator[None, None, Pushed | None]:
+    def pushing(self, pushes: list[ArcPush]) -> Generator[None, None, Pushed | None]:
         """Pushes on one face, without a halt. None if they are out of reach. It pauses at times."""
         poses, contacts = self._contacts(pushes)
         normals, end = pushes[0].normal(poses), Pose(poses.place[-1], poses.yaw[-1])
@@ -84,7 +84,7 @@ class Strokes:
             return Pushed(stroke, end, complex(contacts[-1]), rests_at)
         return None
 
-    def _contacts(self, pushes: list[Push]) -> tuple[Pose, Numbers]:
+    def _contacts(self, pushes: list[ArcPush]) -> tuple[Pose, Numbers]:
         """The box's poses along the pushes, and where on its face the pusher is at each."""
         box, parts, start = self._rig.box, [Pose([self._box.place], [self._box.yaw])], self._box
         for push in pushes:
@@ -103,11 +103,13 @@ class Strokes:
         if not self._pusher.sides:
             return [(self._pusher.centre, seeds)]
         roll = len(self._chain.leading) - 1
-        lower, upper = (limit[roll] for limit in inverse.travel(self._chain))
+        lower, upper = (limit[roll] for limit in kinematics.travel(self._chain))
         sense = -np.sign(self._chain.joints[roll].axis @ self._pusher.centre.down)
         grips = []
         for side in self._pusher.sides:
-            turns = np.unwrap(inverse.wrapped(headings - side.placed(self._chain, seeds).heading))
+            turns = np.unwrap(
+                kinematics.wrapped(headings - side.placed(self._chain, seeds).heading)
+            )
             for laps in (-1, 0, 1):
                 rolled = seeds.copy()
                 rolled[:, roll] += sense * turns + math.tau * laps
@@ -141,7 +143,7 @@ class Strokes:
         if self._pusher.sides:
             poses[:, len(self._chain.leading) - 1] = start[len(self._chain.leading) - 1]
         yield
-        for pose in [*poses[view.in_view(workspace, poses, box, margin)][:3], workspace.home]:
+        for pose in [*poses[in_view(workspace, poses, box, margin)][:3], workspace.home]:
             yield
             if (legs := routes.between(start, pose)) is not None:
                 return legs

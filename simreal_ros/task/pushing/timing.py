@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simreal_ros.arrays import Floats
-from simreal_ros.robot.chain import Chain
+from simreal_ros.common.arrays import Floats
+from simreal_ros.robot.kinematics import Chain
 from simreal_ros.robot.trajectory import Trajectory
 from simreal_ros.task.pushing.stroke import TIP_SPEED
 

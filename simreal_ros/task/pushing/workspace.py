@@ -6,15 +6,14 @@ from functools import lru_cache
 
 import numpy as np
 
-from simreal_ros.arrays import Flags, Floats, Numbers
-from simreal_ros.config.rig import Rig
-from simreal_ros.errors import InputError
-from simreal_ros.robot import inverse
-from simreal_ros.robot.chain import Joint
-from simreal_ros.robot.inverse import Tool
-from simreal_ros.robot.outline import Outline
+from simreal_ros.common.arrays import Flags, Floats, Numbers
+from simreal_ros.common.errors import InputError
+from simreal_ros.pushing.planning.strike import StrikePlanner
+from simreal_ros.pushing.rig import Rig
+from simreal_ros.robot import kinematics
+from simreal_ros.robot.kinematics import ChainJoint, Tool
+from simreal_ros.robot.links import Outline
 from simreal_ros.task.pushing.pusher import Pusher
-from simreal_ros.task.strike import StrikePlanner
 
 STANDOFF = 0.012  # m between the pusher and the box before a push, if the arm is well aligned
 _MOST_LEAN = math.radians(30)
@@ -29,7 +28,7 @@ def check_pushing(rig: Rig) -> None:
     Workspace.of(rig)
 
 
-def _check_roll(roll: Joint) -> None:
+def _check_roll(roll: ChainJoint) -> None:
     if roll.upper - roll.lower < _LEAST_ROLL:
         raise InputError(
             f"'{roll.name}' can be driven only from {roll.describe(roll.lower)} to "
@@ -62,7 +61,7 @@ class Workspace:
         middle = self._level(np.array([rig.targets.max / 2 + 0j]))
         posture = pusher.posture
         for _ in range(4):
-            posture = inverse.solve(rig.chain, pusher.centre, middle, posture, posture)[0][0]
+            posture = kinematics.solve(rig.chain, pusher.centre, middle, posture, posture)[0][0]
         self.pusher = replace(pusher, posture=posture)
 
         side = max(rig.box.size[:2])
@@ -111,7 +110,7 @@ class Workspace:
     ) -> tuple[Floats, Flags]:
         """The joint positions that put ``tool`` at the height for pushing, and whether they do."""
         chain, posture = self.rig.chain, self.pusher.posture
-        return inverse.solve(chain, tool, self._level(places), seeds, posture, headings, steps)
+        return kinematics.solve(chain, tool, self._level(places), seeds, posture, headings, steps)
 
     def _survey(self, places: Numbers) -> tuple[Floats, Flags]:
         chain, pusher = self.rig.chain, self.pusher

@@ -1,1 +1,0 @@
-"""From pushes to an estimate of the world, with intervals."""

@@ -1,0 +1,1 @@
+"""Any camera: its frames, its intrinsics, its time stamps, and ArUco markers in its images."""

@@ -1,0 +1,238 @@
+"""Frames, grey or with ``colour`` as RGB, from a message, a file, a video or a USB camera."""
+
+import math
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from simreal_ros.camera.aruco import Image
+from simreal_ros.common.errors import InputError
+from simreal_ros.pushing.sections import Camera
+
+# MERGED A USB camera's exposure time, through OpenCV's V4L2 backend, which passes values on
+# MERGED unscaled.
+
+UNIT = 1e-4  # seconds, of V4L2_CID_EXPOSURE_ABSOLUTE
+_MANUAL, _SHUTTER_PRIORITY = 1, 2  # the modes of V4L2_CID_EXPOSURE_AUTO that keep the time fixed
+_MODE, _TIME = cv2.CAP_PROP_AUTO_EXPOSURE, cv2.CAP_PROP_EXPOSURE
+
+
+class ExposureControl:
+    """A camera keeps its controls after it is closed, so ``restore`` puts back what was found."""
+
+    def __init__(self, capture: cv2.VideoCapture) -> None:
+        self._capture = capture
+        self._found: dict[int, float] = {}
+
+    def read(self) -> float | None:
+        """Seconds. None if it is automatic, when a camera need not report the time that it uses."""
+        fixed = self._capture.get(_MODE) in (_MANUAL, _SHUTTER_PRIORITY)
+        units = self._capture.get(_TIME)
+        return units * UNIT if fixed and units > 0 else None
+
+    def set(self, seconds: float) -> str:
+        """Returns why the camera did not take it, or nothing if it did."""
+        units = max(round(seconds / UNIT), 1)
+        # The time comes first, since it can be put back only while the mode is still manual.
+        self._found = {control: self._capture.get(control) for control in (_TIME, _MODE)}
+        if not self._capture.set(_MODE, _MANUAL):
+            self._capture.set(_MODE, _SHUTTER_PRIORITY)
+        self._capture.set(_TIME, units)
+        taken = self.read()
+        if taken and math.isclose(taken, units * UNIT, rel_tol=0.1):
+            return ""
+        reason = f"it reports {1000 * taken:g} ms" if taken else "it has no manual exposure"
+        return f"the camera did not take 'camera.exposure' of {1000 * seconds:g} ms: {reason}"
+
+    def restore(self) -> None:
+        for control, value in self._found.items():
+            if value >= 0:  # OpenCV gives -1 for a control that the camera lacks
+                self._capture.set(control, value)
+
+
+# Each encoding of sensor_msgs/Image: its bytes per pixel, and the conversion or the grey byte.
+_COLOUR = {
+    "rgb8": (3, cv2.COLOR_RGB2GRAY),
+    "bgr8": (3, cv2.COLOR_BGR2GRAY),
+    "8uc3": (3, cv2.COLOR_BGR2GRAY),
+    "rgba8": (4, cv2.COLOR_RGBA2GRAY),
+    "bgra8": (4, cv2.COLOR_BGRA2GRAY),
+    # OpenCV names a Bayer pattern by its second row, from the second column.
+    "bayer_rggb8": (1, cv2.COLOR_BayerBG2GRAY),
+    "bayer_bggr8": (1, cv2.COLOR_BayerRG2GRAY),
+    "bayer_gbrg8": (1, cv2.COLOR_BayerGR2GRAY),
+    "bayer_grbg8": (1, cv2.COLOR_BayerGB2GRAY),
+}
+_GREY = {
+    "mono8": (1, 0),
+    "8uc1": (1, 0),
+    "mono16": (2, 1),
+    "uyvy": (2, 1),
+    "yuv422": (2, 1),
+    "yuyv": (2, 0),
+    "yuv422_yuy2": (2, 0),
+}
+_ENCODINGS = _GREY | _COLOUR
+_TO_RGB = {
+    **dict.fromkeys(("bgr8", "8uc3"), cv2.COLOR_BGR2RGB),
+    "rgba8": cv2.COLOR_RGBA2RGB,
+    "bgra8": cv2.COLOR_BGRA2RGB,
+    "bayer_rggb8": cv2.COLOR_BayerBG2RGB,
+    "bayer_bggr8": cv2.COLOR_BayerRG2RGB,
+    "bayer_gbrg8": cv2.COLOR_BayerGR2RGB,
+    "bayer_grbg8": cv2.COLOR_BayerGB2RGB,
+    **dict.fromkeys(("uyvy", "yuv422"), cv2.COLOR_YUV2RGB_UYVY),
+    **dict.fromkeys(("yuyv", "yuv422_yuy2"), cv2.COLOR_YUV2RGB_YUY2),
+}
+
+
+def decode(
+    data: bytes | memoryview,
+    width: int,
+    height: int,
+    step: int,
+    encoding: str,
+    big_endian: bool = False,
+    colour: bool = False,
+) -> Image:
+    name = encoding.lower()
+    if name not in _ENCODINGS:
+        raise InputError(f"the encoding '{encoding}' is not one of: {', '.join(_ENCODINGS)}")
+    depth, how = _ENCODINGS[name]
+    if min(width, height) < 32 or step < width * depth or len(data) != step * height:
+        raise InputError(
+            f"{len(data)} bytes are not a {width}x{height} {encoding} image of step {step}"
+        )
+    rows = np.frombuffer(data, np.uint8).reshape(height, step)
+    pixels = rows[:, : width * depth].reshape(height, width, depth)
+    if colour and name in _TO_RGB:
+        return _converted(pixels, _TO_RGB[name])
+    if name in _COLOUR:
+        return np.ascontiguousarray(pixels) if colour else _converted(pixels, how)
+    gray = np.ascontiguousarray(pixels[..., 0 if big_endian and name == "mono16" else how])
+    return _converted(gray, cv2.COLOR_GRAY2RGB) if colour else gray
+
+
+def decompress(data: bytes | memoryview, described: str, colour: bool = False) -> Image:
+    """``described`` is a CompressedImage's format: "rgb8; jpeg compressed bgr8", or just "jpeg".
+
+    The encoding at its end is that of the pixels inside. Without one, they are as at its start.
+    """
+    original, _, compression = described.lower().partition(";")
+    if "compresseddepth" in compression:
+        raise InputError(f"'{described}' is a depth image, which shows no markers")
+    inside = compression.partition("compressed")[2].strip() or original.strip()
+    swapped, mosaic = inside.startswith("rgb"), inside.startswith("bayer")
+    mode = cv2.IMREAD_COLOR if swapped or (colour and not mosaic) else cv2.IMREAD_GRAYSCALE
+    try:
+        # A camera's calibration is of its sensor's rows, whatever way up a tag says they are.
+        read = cv2.imdecode(np.frombuffer(data, np.uint8), mode | cv2.IMREAD_IGNORE_ORIENTATION)
+    except cv2.error:
+        read = None
+    if read is None:
+        raise InputError(f"{len(data)} bytes of '{described}' are not a JPEG, PNG or TIFF image")
+    encoding = "rgb8" if swapped else "bgr8" if read.ndim == 3 else "mono8"
+    encoding = inside.replace("16", "8") if mosaic else encoding
+    height, width = read.shape[:2]
+    return decode(read.reshape(-1).data, width, height, read[0].size, encoding, colour=colour)
+
+
+def _converted(pixels: Image, how: int) -> Image:
+    return np.asarray(cv2.cvtColor(np.ascontiguousarray(pixels), how), dtype=np.uint8)
+
+
+def read_image(path: Path, colour: bool = False) -> Image | None:
+    """None if the file is not a picture."""
+    if not path.is_file():
+        raise InputError(f"{path} is not a file")
+    mode = cv2.IMREAD_COLOR if colour else cv2.IMREAD_GRAYSCALE
+    read = cv2.imread(str(path), mode) if cv2.haveImageReader(str(path)) else None
+    if read is None:
+        return None
+    image = np.asarray(read, dtype=np.uint8)
+    return _converted(image, cv2.COLOR_BGR2RGB) if colour else image
+
+
+def read_colour(path: Path) -> Image:
+    if (image := read_image(path, colour=True)) is None:
+        raise InputError(f"{path} is not a picture that OpenCV can read")
+    return image
+
+
+def read_video(
+    path: Path, colour: bool = False, upright: bool = False
+) -> Iterator[tuple[float, Image]]:
+    """Each frame with its own time in the file: a phone's frame rate varies.
+
+    Unless ``upright``, the file's rotation tag is ignored, so that the rows are the sensor's.
+    """
+    capture = cv2.VideoCapture(str(path.absolute()))
+    capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, float(upright))
+    try:
+        while (frame := _grab(capture, colour)) is not None:
+            yield capture.get(cv2.CAP_PROP_POS_MSEC) / 1000, frame
+    finally:
+        capture.release()
+
+
+class UsbCamera:
+    """A V4L2 camera, by its number or its device file.
+
+    ``refusal`` says why it did not take the rig's exposure, and is empty if it did.
+    """
+
+    def __init__(self, camera: Camera, colour: bool = False) -> None:
+        self._colour = colour
+        self.name = camera.path
+        if not os.path.exists(self.name):
+            raise InputError(
+                f"the camera {self.name} does not exist: `v4l2-ctl --list-devices` lists them"
+            )
+        if not os.access(self.name, os.R_OK):
+            raise InputError(
+                f"no permission to use {self.name}: run `sudo usermod -aG video $USER`"
+            )
+        # Left to choose, OpenCV tries FFmpeg and GStreamer first, which lack V4L2's controls.
+        backend = cv2.CAP_V4L2 if Path(self.name).is_char_device() else cv2.CAP_ANY
+        self._capture = cv2.VideoCapture(os.path.realpath(self.name), backend)
+        if not self._capture.isOpened():
+            raise InputError(
+                f"{self.name} cannot be opened as a camera: is another program using it?"
+            )
+        # Over USB 2, most cameras reach their full rate only as MJPEG.
+        self._capture.set(cv2.CAP_PROP_FOURCC, int.from_bytes(b"MJPG", "little"))
+        self._capture.set(cv2.CAP_PROP_FRAME_WIDTH, camera.width)
+        self._capture.set(cv2.CAP_PROP_FRAME_HEIGHT, camera.height)
+        self._capture.set(cv2.CAP_PROP_FPS, camera.fps)
+        self.exposure = ExposureControl(self._capture)
+        self.refusal = self.exposure.set(camera.exposure) if camera.exposure else ""
+
+    def read(self) -> tuple[float, Image]:
+        """The next frame, and how many seconds ago it was captured."""
+        attempts = (_grab(self._capture, self._colour) for _ in range(3))
+        if (frame := next((image for image in attempts if image is not None), None)) is None:
+            raise InputError(f"the camera {self.name} gives no image: is it unplugged?")
+        # V4L2 stamps each buffer on the monotonic clock. Any other stamp is of no use.
+        age = time.monotonic() - self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+        return (age if math.isfinite(age) and 0 <= age < 5 else 0.0), frame
+
+    def close(self) -> None:
+        self.exposure.restore()
+        self._capture.release()
+
+
+def _grab(capture: cv2.VideoCapture, colour: bool) -> Image | None:
+    try:
+        read, frame = capture.read()
+    except cv2.error:  # a spoilt MJPEG frame
+        return None
+    if not read:
+        return None
+    image = np.asarray(frame, np.uint8)
+    if image.ndim == 2:
+        return _converted(image, cv2.COLOR_GRAY2RGB) if colour else image
+    return _converted(image, cv2.COLOR_BGR2RGB if colour else cv2.COLOR_BGR2GRAY)

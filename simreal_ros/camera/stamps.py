@@ -1,0 +1,92 @@
+"""Measures a constant offset in a camera driver's stamps, and takes it out.
+
+An image's age is its arrival less its stamp: the offset plus a delay. Delays only add, so the least
+age is the best estimate of the offset. A constant delay is then taken for an offset too, which is
+why the correction is bounded, and is for rigs whose operator vouches for each strike.
+"""
+
+from functools import partial
+
+from simreal_ros.common.errors import InputError
+from simreal_ros.pushing.rig import Rig
+
+# Seconds.
+_AHEAD, USUAL_AGE = 0.05, 0.2  # a well-stamped image is at most this new, and this old
+_MOST_EARLY = 1.25  # usb_cam's whole second, and a camera's latency
+_MOST_LATE = 60.0  # beyond which stamps are on another time line, as a recording's are
+# No pose is given for this long, which is more than the meter bridges: no slide spans two offsets.
+WINDOW = 1.2
+_LEAST_IMAGES = 5
+
+
+def is_usual(age: float) -> bool:
+    return -_AHEAD <= age <= USUAL_AGE
+
+
+def describe(age: float) -> str:
+    return f"the images are stamped {abs(age):.3f} s {'before' if age > 0 else 'after'} they arrive"
+
+
+def why_uncorrected(rig: Rig, age: float, unattended: bool = False) -> str:
+    """What to do about stamps of this age, if they must be left as they are. Otherwise empty."""
+    if not -_MOST_LATE <= age <= _MOST_EARLY:
+        return (
+            "that is too much to take out: synchronise the camera's computer with this one, or "
+            "shorten the images' way here (for a bag, set use_sim_time)"
+        )
+    if unattended or rig.hardware.confirm != "each":
+        cause, cure = ("reset: arm", "hand") if unattended else ("hardware.confirm: first", "each")
+        return (
+            f"a delay may hide in that, and with '{cause}' only the camera looks for hands: set it "
+            f"to '{cure}', or open the camera with --camera"
+        )
+    return ""
+
+
+class StampCorrector:
+    """Serves one start of a camera driver. Stamps and arrivals are nanoseconds.
+
+    The offset never rises once it is known, so a backlog that grows shows in the poses' age.
+    """
+
+    def __init__(self, rig: Rig, unattended: bool = False) -> None:
+        self.why_uncorrected = partial(why_uncorrected, rig, unattended=unattended)
+        self._offset: int | None = None
+        self._ages: list[int] = []  # of the measurement under way
+        self._since = 0
+        self._last_stamp: int | None = None
+
+    @property
+    def offset(self) -> float | None:
+        """The seconds that are added to each stamp: 0 if none need be, and None while unknown."""
+        return None if self._offset is None else self._offset * 1e-9
+
+    def capture_time(self, stamp: int, arrival: int) -> int:
+        """Raises for an image that must give no pose."""
+        repeated, self._last_stamp = stamp == self._last_stamp, stamp
+        if repeated:
+            raise InputError("the camera is frozen: it sends the same stamp again")
+        age = arrival - stamp
+        # A queue at the start may drain to a usual age. Late stamps must not age into one.
+        if self._offset is None and is_usual(min([age, *self._ages]) * 1e-9):
+            self._offset, self._ages = 0, []
+        elif self._ages or self._needs_measuring(age * 1e-9):
+            self._measure(age, arrival)
+        if self._ages:
+            raise InputError("the offset of the images' stamps is being measured")
+        return stamp + (self._offset or 0)
+
+    def _needs_measuring(self, age: float) -> bool:
+        """No image arrives before its capture, so one that seems to shows the offset too large."""
+        doubtful = self.offset is None or age < self.offset - _AHEAD
+        return doubtful and not self.why_uncorrected(age)
+
+    def _measure(self, age: int, arrival: int) -> None:
+        if not self._ages:
+            self._since = arrival
+        self._ages.append(age)
+        if arrival - self._since >= WINDOW * 1e9 and len(self._ages) >= _LEAST_IMAGES:
+            least = sorted(self._ages)[1]  # one wild stamp must not decide
+            self._ages = []
+            if not self.why_uncorrected(least * 1e-9):
+                self._offset = least if self._offset is None else min(least, self._offset)

@@ -1,0 +1,66 @@
+"""The libraries that rosdep cannot install, and the command that does."""
+
+import re
+import shlex
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+from simreal_ros.common.errors import InputError
+from simreal_ros.common.paths import share
+
+
+def listed() -> dict[str, str]:
+    """Each library's oldest version that will do, which may be empty."""
+    return dict(re.findall(r"^(\w+)(?:>=)?(.*)", _file().read_text(), re.MULTILINE))
+
+
+def lacking() -> list[str]:
+    """Those that are missing or too old, as pip would be asked for them."""
+    return [
+        f"{name}>={oldest}" if oldest else name
+        for name, oldest in listed().items()
+        if not find_spec(name) or _is_older(name, oldest)
+    ]
+
+
+def command() -> str:
+    """Installs them for this very Python. A distribution's NumPy stays: its OpenCV needs it."""
+    words = [sys.executable, "-m", "pip", "install"]
+    marker = Path(sysconfig.get_path("stdlib"), "EXTERNALLY-MANAGED")
+    if sys.prefix == sys.base_prefix and marker.exists():
+        words += ["--user", "--break-system-packages"]
+    numpy = [f"numpy=={version}"] if (version := _version("numpy")) else []
+    return shlex.join([*words, "-r", str(_file()), *numpy])
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turns the failed import of one of them into an error that says what to run."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (name := (error.name or "").partition(".")[0]) not in listed():
+            raise
+        raise InputError(f"the library {name} is not installed. Run: {command()}") from error
+
+
+def _file() -> Path:
+    return share() / "requirements.txt"
+
+
+def _version(name: str) -> str:
+    from importlib import metadata  # slow to import
+
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return ""
+
+
+def _is_older(name: str, oldest: str) -> bool:
+    found, needed = ([*map(int, re.findall(r"\d+", text))] for text in (_version(name), oldest))
+    return bool(found) and found < needed

@@ -1,0 +1,87 @@
+"""One rigid transform, in plain floats: a live node makes hundreds a second, and starts quickly."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from simreal_ros.common.errors import InputError
+
+Vector = tuple[float, float, float]
+Quaternion = tuple[float, float, float, float]  # x, y, z, w
+
+UNTURNED: Quaternion = (0.0, 0.0, 0.0, 1.0)
+
+
+class Transform(NamedTuple):
+    """The pose of a child frame in its parent."""
+
+    position: Vector = (0.0, 0.0, 0.0)
+    rotation: Quaternion = UNTURNED
+
+    @classmethod
+    def of(cls, position: Any, rotation: Any = None) -> "Transform":
+        """From the fields of a message, live or out of a bag."""
+        turn = UNTURNED if rotation is None else (rotation.x, rotation.y, rotation.z, rotation.w)
+        return cls((position.x, position.y, position.z), turn)
+
+    def __matmul__(self, child: "Transform") -> "Transform":
+        (x, y, z), (dx, dy, dz) = self.position, rotate(self.rotation, child.position)
+        return Transform((x + dx, y + dy, z + dz), product(self.rotation, child.rotation))
+
+    def inverse(self) -> "Transform":
+        back = conjugate(self.rotation)
+        x, y, z = rotate(back, self.position)
+        return Transform((-x, -y, -z), back)
+
+
+class NoTransform(InputError):
+    """TF does not connect two frames."""
+
+
+class NotAtThatTime(NoTransform):
+    """It connects them, but only at other times than the one asked for."""
+
+
+class TooOld(NotAtThatTime):
+    """Only at later times, so that waiting cannot help."""
+
+
+# The pose of the second frame in the first, at a stamp or, for zero, the latest.
+Lookup = Callable[[str, str, int], Transform]
+
+
+def ancestry(frame: str, parents: Mapping[str, str]) -> list[str]:
+    """The frame and those above it, each once even if they form a loop."""
+    path = [frame]
+    while (parent := parents.get(path[-1])) and parent not in path:
+        path.append(parent)
+    return path
+
+
+def about_z(angle: float) -> Quaternion:
+    return 0.0, 0.0, math.sin(angle / 2), math.cos(angle / 2)
+
+
+def conjugate(turn: Quaternion) -> Quaternion:
+    return -turn[0], -turn[1], -turn[2], turn[3]
+
+
+def normalised(turn: Quaternion) -> Quaternion:
+    """One of all zeros, which was left unset, gives no rotation."""
+    length = math.hypot(*turn)
+    x, y, z, w = (part / length for part in turn) if length else UNTURNED
+    return x, y, z, w
+
+
+def product(first: Quaternion, second: Quaternion) -> Quaternion:
+    (a, b, c, d), (x, y, z, w) = first, second
+    return (
+        d * x + a * w + b * z - c * y,
+        d * y + b * w + c * x - a * z,
+        d * z + c * w + a * y - b * x,
+        d * w - a * x - b * y - c * z,
+    )
+
+
+def rotate(turn: Quaternion, vector: Vector) -> Vector:
+    return product(product(turn, (*vector, 0.0)), conjugate(turn))[:3]

@@ -1,0 +1,161 @@
+"""The folder that a run leaves its files in."""
+
+import fcntl
+import glob
+import itertools
+import os
+import re
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from simreal_ros.common.errors import InputError
+from simreal_ros.common.paths import user_path
+
+_PART = re.compile(r"part_([1-9][0-9]*)")
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """Each time that a run is resumed, it records into a new folder within its own: a part.
+
+    The calibration, plot, policy and report are then those of the latest part that made a trial.
+    """
+
+    path: Path
+
+    @property
+    def bag(self) -> Path:
+        return self.path / "bag"
+
+    @property
+    def calibration(self) -> Path:
+        return self._latest / "calibration.yaml"
+
+    @property
+    def plot(self) -> Path:
+        return self._latest / "run.png"
+
+    @property
+    def policy(self) -> Path:
+        return self._latest / "policy.yaml"
+
+    @property
+    def report(self) -> Path:
+        return self._latest / "report.html"
+
+    @property
+    def reports(self) -> list[Path]:
+        """Where this part's report goes: to the top of the run, and to each part that has one."""
+        top, *later = (part.path / self.report.name for part in self.run.parts)
+        return list(dict.fromkeys([self.report, top, *filter(os.path.exists, later)]))
+
+    @property
+    def run(self) -> "RunFolder":
+        """The folder of the whole run: this one, unless it is a later part."""
+        path = Path(os.path.realpath(self.path))
+        above = RunFolder(path.parent)
+        return above if _PART.fullmatch(path.name) and os.path.isdir(above.bag) else self
+
+    @property
+    def parts(self) -> list["RunFolder"]:
+        """This folder, and its later parts in order."""
+        return [self, *map(self._part, self._numbers())]
+
+    @property
+    def next_part(self) -> "RunFolder":
+        return self._part(max(self._numbers(), default=1) + 1)
+
+    @property
+    def _latest(self) -> Path:
+        later = (part.path for part in self.parts[:0:-1] if os.path.exists(part.calibration))
+        return next(later, self.path)
+
+    def _part(self, number: int) -> "RunFolder":
+        return RunFolder(self.path / f"part_{number}")
+
+    def _numbers(self) -> list[int]:
+        names = map(os.path.dirname, glob.glob("part_*/bag", root_dir=self.path))
+        return sorted(int(match[1]) for name in names if (match := _PART.fullmatch(name)))
+
+    def lock(self) -> ExitStack:
+        """Marks the whole run as going on, until the result is closed or this process ends."""
+        held, path = ExitStack(), self.run.path
+        try:
+            held.callback(os.close, descriptor := os.open(path, os.O_RDONLY))
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            held.close()
+            raise InputError(f"the run in {path} is still going on: stop it first") from error
+        except OSError:  # some network file systems cannot lock a folder, and a run may do without
+            pass
+        return held
+
+    @classmethod
+    def choose(cls, out: str | os.PathLike[str] | None) -> "RunFolder":
+        """``out`` if no run is there, or else a new name under ``runs/``. Creates nothing."""
+        if out:
+            folder = cls(user_path(out).absolute())
+            folder.check_unused()
+            return folder
+        return cls(dated())
+
+    def check_unused(self) -> None:
+        bags = (part.bag for part in self.parts)
+        for file in (*bags, self.calibration, self.plot, self.policy, self.report):
+            if is_taken(file):
+                raise InputError(
+                    f"{file} already exists, and a run is never overwritten: choose another folder"
+                )
+
+    def claim(self) -> None:
+        """Creates the folder. Of two runs that race for it, only one succeeds."""
+        self.check_unused()
+        try:
+            self.bag.mkdir(parents=True)
+        except OSError as error:
+            raise InputError(f"cannot create {self.bag}: {error.strerror}") from error
+
+
+def is_taken(path: Path) -> bool:
+    """Refuses a name that no file can have, before any work is done for it."""
+    try:
+        path.lstat()
+    except FileNotFoundError:
+        return False
+    except OSError as error:
+        raise InputError(f"cannot create {path}: {error.strerror}") from error
+    return True
+
+
+def dated(prefix: str = "") -> Path:
+    """A new name under ``runs/``."""
+    return unused(Path("runs", f"{prefix}{datetime.now():%Y-%m-%d_%H-%M-%S}").absolute())
+
+
+def unused(path: Path) -> Path:
+    """``path``, or else the same with the first number that is free."""
+    numbered = (path.with_stem(f"{path.stem}_{n}") for n in itertools.count(2))
+    return next(name for name in itertools.chain([path], numbered) if not os.path.lexists(name))
+
+
+def write_file(path: Path, content: bytes | Iterable[bytes]) -> None:
+    """``replace_file``, with the folder made if need be, and with an error for users."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        replace_file(path, content)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def replace_file(path: Path, content: bytes | Iterable[bytes]) -> None:
+    """Writes ``path`` so that a reader, or a crash, finds all of the old file or all of the new."""
+    draft = path.with_name(f".{path.name[:50]}.{os.getpid()}")  # a name has 255 bytes at most
+    try:
+        with draft.open("wb") as file:
+            file.writelines([content] if isinstance(content, bytes) else content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

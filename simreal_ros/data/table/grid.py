@@ -1,0 +1,160 @@
+"""The cells of a text file or a workbook, as text, a row at a time."""
+
+import csv
+import datetime
+import itertools
+import re
+import warnings
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from simreal_ros.common.errors import InputError
+from simreal_ros.common.text import check_size, read_lines
+
+MAX_BYTES = 2**29
+_TOP = 300  # lines that are looked at before the table is read
+_DELIMITERS = ",;\t| "
+_SPACED_CELL = re.compile(r'"([^"]*)"|(\S+(?:\s+[(\[][^)\]]*[)\]])?)')  # with its unit, if any
+
+Row = tuple[int, list[str]]  # the line's number, and its cells
+
+
+class Grid(NamedTuple):
+    """One way to read a file: by one delimiter, or one ``worksheet``.
+
+    ``below`` gives the rows after a line, once. Where ``spaced``, an empty cell leaves no trace.
+    """
+
+    top: list[Row]
+    below: Callable[[int], Iterator[Row]]
+    worksheet: str = ""
+    spaced: bool = False
+
+
+def grids(path: Path) -> AbstractContextManager[list[Grid]]:
+    """The likeliest comes first."""
+    suffix = path.suffix.lower()
+    if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
+        raise InputError(f"{path}: {suffix} files are not read. Save it as .xlsx or .csv")
+    return _workbook(path) if suffix in (".xlsx", ".xlsm") else _text(path)
+
+
+@contextmanager
+def _text(path: Path) -> Iterator[list[Grid]]:
+    with closing(read_lines(path, MAX_BYTES)) as lines:
+        first = list(itertools.islice(lines, _TOP))
+
+        def below(delimiter: str, line: int) -> Iterator[Row]:
+            return _split(path, itertools.chain(first[line:], lines), delimiter, line, strict=True)
+
+        found = []
+        for delimiter in _DELIMITERS:
+            top: list[Row] = []
+            with suppress(InputError):  # a fault counts only under the right delimiter
+                top.extend(_split(path, first, delimiter, 0, strict=False))
+            found.append(Grid(top, partial(below, delimiter), spaced=delimiter == " "))
+        yield found
+
+
+def _split(
+    path: Path, lines: Iterable[str], delimiter: str, after: int, strict: bool
+) -> Iterator[Row]:
+    if delimiter == " ":
+        for number, line in enumerate(lines, after + 1):
+            yield number, [quoted or bare for quoted, bare in _SPACED_CELL.findall(line)]
+        return
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    try:
+        for cells in reader:
+            yield after + reader.line_num, cells
+    except csv.Error as error:
+        raise InputError(f"{path}, line {after + reader.line_num}: {error}") from error
+
+
+@contextmanager
+def _workbook(path: Path) -> Iterator[list[Grid]]:
+    import openpyxl  # slow to import
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="openpyxl")  # of styles that it would not save
+        with _as_workbook(path), zipfile.ZipFile(path) as archive:
+            check_size(path, sum(part.file_size for part in archive.infolist()), MAX_BYTES)
+            book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+        with closing(book):
+            yield [
+                Grid(
+                    list(itertools.islice(_rows(path, sheet, 0), _TOP)),
+                    partial(_rows, path, sheet),
+                    sheet.title,
+                )
+                for sheet in sorted(book.worksheets, key=lambda sheet: sheet is not book.active)
+            ]
+
+
+def _rows(path: Path, sheet: Any, after: int) -> Iterator[Row]:
+    with _as_workbook(path):
+        sheet.reset_dimensions()  # some programs state too few rows
+        for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+            if number > after:
+                yield number, list(map(_as_text, values))
+
+
+@contextmanager
+def _as_workbook(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its parsers raise
+        raise InputError(f"{path} cannot be read as a workbook: {error}") from error
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, datetime.timedelta):
+        value = value.total_seconds()
+    text = "" if value is None else str(value)
+    # A stored 1.615 is no thousand, and with a fourth decimal cannot be taken for one.
+    return f"{text}0" if isinstance(value, float) and re.search(r"\.\d{3}$", text) else text
+
+
+# MERGED Headers of several rows, as Motive and Tracker export them, put into one.
+
+
+def flattened(above: list[Row], header: list[str]) -> list[str]:
+    """``header``, with what the rows ``above`` it say of each column."""
+    rows = [cells for _, cells in above if any(cells)]
+    if any(cells[0].strip() == "Format Version" for cells in rows):
+        return _motive(rows, header)
+    if rows and [cell.strip().lower() for cell in header].count("x") > 1:
+        return _tracker(rows[-1], header)
+    return header
+
+
+def _motive(rows: list[list[str]], header: list[str]) -> list[str]:
+    """Above each axis stand its asset's type and name, and 'Position' or 'Rotation'."""
+    settings = next(cells for cells in rows if cells[0].strip() == "Format Version")
+    unit = dict(itertools.pairwise(settings)).get("Length Units")
+    types, names = (
+        dict(enumerate(next((cells for cells in rows if label in cells[:2]), [])))
+        for label in ("Type", "Name")
+    )
+    wanted = "Rigid Body" if "Rigid Body" in types.values() else "Marker"
+    headings = header[:2]
+    for index, (axis, part) in enumerate(zip(header[2:], rows[-1][2:], strict=False), 2):
+        heading = f"{names.get(index, '')}.{part}.{axis}"
+        if types.get(index, wanted) != wanted:
+            heading += f" of a {types[index]}"
+        headings.append(f"{heading} ({unit})" if unit and part == "Position" else heading)
+    return headings + header[len(headings) :]
+
+
+def _tracker(names: list[str], header: list[str]) -> list[str]:
+    """Each track's name stands above the first of its columns. The first column is the time."""
+    padded = [*names, *[""] * len(header)][1 : len(header)]
+    owners: Iterable[str] = itertools.accumulate(padded, lambda last, name: name.strip() or last)
+    pairs = zip(owners, header[1:], strict=True)
+    return header[:1] + [f"{owner}.{name}" if owner and name else name for owner, name in pairs]

@@ -1,0 +1,251 @@
+"""Finds a table's header, and streams the columns that are wanted into arrays."""
+
+import bisect
+import itertools
+import re
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simreal_ros.common.arrays import Floats
+from simreal_ros.common.errors import InputError, listed
+from simreal_ros.data.table import grid as exports
+from simreal_ros.data.table.cells import NUMERIC, BadCell, Labels, Numbers
+from simreal_ros.data.table.grid import Grid, Row
+from simreal_ros.data.table.headings import Key, Vocabulary, split_unit, tidy
+
+HEADER_WITHIN = 100  # lines; titles and notes may come first
+_BATCH = 100_000  # cells
+_SUMMARIES = {"total", "totals", "sum", "mean", "average", "avg", "median", "std", "stdev", "sd"}
+_SUMMARIES |= {"success rate"}
+_DATED = re.compile(r"\d{4}-\d\d-\d\d")
+
+Rows = TypeVar("Rows", bound=range | NDArray[np.integer[Any]])
+
+
+class Column(NamedTuple):
+    place: int
+    unit: str
+    rank: int  # below zero where the user named it
+
+
+Found = dict[Key, list[Column]]  # the best columns for each key: more than one is a clash
+
+
+def find(headings: list[str], vocabulary: Vocabulary, given: Mapping[str, str]) -> Found:
+    """What the headings mean. ``given`` has the user's own heading for a name."""
+    found = _candidates(headings, vocabulary, given)
+    best = {key: min(column.rank for column in columns) for key, columns in found.items()}
+    return {key: [one for one in found[key] if one.rank == rank] for key, rank in best.items()}
+
+
+def find_every(
+    name: str, headings: list[str], vocabulary: Vocabulary, given: Mapping[str, str]
+) -> Found:
+    """All the columns that mean ``name``, each under a key of its own; or those that are given."""
+    columns = _candidates(headings, vocabulary, given).get(Key(name), [])
+    chosen = [one for one in columns if one.rank < 0] or columns
+    return {Key(name, f"column {one.place}"): [one] for one in chosen}
+
+
+def _candidates(headings: list[str], vocabulary: Vocabulary, given: Mapping[str, str]) -> Found:
+    found: defaultdict[Key, list[Column]] = defaultdict(list)
+    taken = {place for wanted in given.values() for place in places(headings, wanted)}
+    for name, wanted in given.items():
+        if meaning := vocabulary.meaning(name):
+            known = vocabulary.quantities[meaning.key.name].units
+            for place in places(headings, wanted):
+                bare, unit = split_unit(headings[place])
+                suffixes = (bare[gap.end() :] for gap in re.finditer(r"[\s_]", bare))
+                unit = unit or next(filter(known.factor, suffixes), "")
+                unit = meaning.unit or split_unit(wanted)[1] or unit
+                found[meaning.key].append(Column(place, unit, -1))
+    for place, heading in enumerate(headings):
+        if place not in taken and (meaning := vocabulary.meaning(heading)):
+            found[meaning.key].append(Column(place, meaning.unit, meaning.rank))
+    return dict(found)
+
+
+def places(headings: list[str], wanted: str) -> list[int]:
+    """Of the headings that the user may mean, in the strictest sense that gives any."""
+    senses: list[Callable[[str], str]] = [tidy, lambda text: split_unit(text)[0].lower()]
+    for plain in senses:
+        if found := [at for at, heading in enumerate(headings) if plain(heading) == plain(wanted)]:
+            return found
+    return []
+
+
+@dataclass
+class Sheet:
+    """A table under its header. ``read`` fills ``numbers`` and ``labels``, in SI units.
+
+    ``stated`` has the columns whose unit is known, and ``notes`` what the user should be told.
+    """
+
+    path: Path
+    grid: Grid
+    header_line: int
+    headings: list[str]
+    notes: list[str] = field(default_factory=list)
+    numbers: dict[Key, Floats] = field(default_factory=dict)
+    labels: dict[Key, Labels] = field(default_factory=dict)
+    stated: set[Key] = field(default_factory=set)
+    count: int = 0
+
+    def __post_init__(self) -> None:
+        self._jumps, self._jump_lines = array("I"), array("I")  # rows that follow a gap in lines
+        self._header = dict(self.grid.top)[self.header_line]
+
+    @classmethod
+    def under_header(
+        cls, path: Path, grid: Grid, is_header: Callable[[list[str]], bool]
+    ) -> "Sheet | None":
+        """A title may look like a header, so the last one before the numbers counts."""
+        sheet = None
+        for index, (line, cells) in enumerate(grid.top[:HEADER_WITHIN]):
+            if grid.spaced and cells[:1] in (["#"], ["%"]):
+                cells = cells[1:]
+            if sheet and any(map(NUMERIC.fullmatch, cells)):
+                break
+            if not all(NUMERIC.fullmatch(cell) for cell in cells if cell):
+                headings = exports.flattened(grid.top[:index], cells)
+                sheet = cls(path, grid, line, headings) if is_header(headings) else sheet
+        return sheet
+
+    def sample(self, column: Column) -> list[str]:
+        """A column's first cells."""
+        rows = (cells for line, cells in self.grid.top if line > self.header_line)
+        return ["".join(cells[column.place :][:1]).strip() for cells in rows if any(cells)]
+
+    def oldest_first(self, rows: Rows, counting_down: bool = False) -> Rows:
+        """Reverses the rows if their numbers are ``counting_down``, or a column's ISO dates are."""
+        columns = (self.sample(Column(place, "", 0)) for place in range(len(self.headings)))
+        dated = (cells for cells in columns if all(map(_DATED.match, cells)))
+        if not (counting_down or any(sorted(d, reverse=True) == d != sorted(d) for d in dated)):
+            return rows
+        self.notes.append("the newest row comes first, so the rows were read from the last")
+        return cast(Rows, rows[::-1])
+
+    def line(self, row: int) -> int:
+        jump = bisect.bisect_right(self._jumps, row) - 1
+        return self._jump_lines[jump] + int(row) - self._jumps[jump]
+
+    def lines(self, rows: Sequence[int]) -> str:
+        return f"line {listed([self.line(row) for row in rows[:11]])}"
+
+    def error(self, line: int, problem: str) -> InputError:
+        return InputError(f"{self.path}, line {line}: {problem}")
+
+    def read(self, found: Found, vocabulary: Vocabulary) -> None:
+        columns = self._sole(found)
+        quantities = {key: vocabulary.quantities[key.name] for key in columns}
+        cells = {
+            key: Labels() if quantity.kind == "label" else Numbers(quantity.kind)
+            for key, quantity in quantities.items()
+        }
+        after, units = self._units(columns, vocabulary)
+        factors = {key: self._factor(key, unit, vocabulary) for key, unit in units.items()}
+        rows, size = self._rows(after), _BATCH // len(self.headings) + 1
+        try:
+            while batch := list(itertools.islice(rows, size)):
+                for key, column in columns.items():
+                    cells[key].add([row[column.place] for row in batch])
+            numbers = {key: one for key, one in cells.items() if isinstance(one, Numbers)}
+            marks = {mark for one in numbers.values() for mark in one.decimal_marks}
+            for key, one in numbers.items():
+                self.numbers[key] = one.settle(marks, 1.0 if one.dated else factors.get(key, 1.0))
+        except BadCell as error:
+            raise self.error(self.line(error.row), f"'{key}' {error}") from error
+        self.labels = {key: one for key, one in cells.items() if isinstance(one, Labels)}
+        self.stated = set(units) | {key for key, one in numbers.items() if one.dated}
+        self._tell_of(columns)
+
+    def _sole(self, found: Found) -> dict[Key, Column]:
+        for key, columns in found.items():
+            if len(columns) > 1:
+                clash = " and ".join(repr(self.headings[one.place]) for one in columns[:2])
+                problem = f"there are two columns named '{key}': {clash}"
+                raise self.error(self.header_line, f"{problem}. Rename one, or use --column")
+        return {key: columns[0] for key, columns in found.items()}
+
+    def _units(
+        self, columns: dict[Key, Column], vocabulary: Vocabulary
+    ) -> tuple[int, dict[Key, str]]:
+        """The header's last line, and the units that it gives: a row of them may be under it."""
+        known = {key: vocabulary.quantities[key.name].units for key in columns}
+        measured = {key: column for key, column in columns.items() if known[key].factors}
+        units = {key: column.unit for key, column in measured.items() if column.unit}
+        line, cells = next((row for row in self.grid.top if row[0] > self.header_line), (0, []))
+        under = {
+            key: unit
+            for key, column in measured.items()
+            if column.place < len(cells) and (unit := tidy(cells[column.place]).strip("()[] -"))
+        }
+        if under and all(known[key].factor(unit) for key, unit in under.items()):
+            return line, units | under
+        return self.header_line, units
+
+    def _factor(self, key: Key, unit: str, vocabulary: Vocabulary) -> float:
+        known = vocabulary.quantities[key.name].units
+        if factor := known.factor(unit):
+            return factor
+        raise self.error(self.header_line, f"'{key}' is in '{unit}'; use {known.usual}")
+
+    def _rows(self, after: int) -> Iterator[list[str]]:
+        """Every row of data, as wide as the header."""
+        width, expected, summaries = len(self.headings), 0, []
+        for line, cells in self._lines(after):
+            if len(cells) != width or not cells[0][:1].isdigit():
+                first = next(filter(None, map(str.strip, cells)), "")
+                if not first or self._is_header(cells) or self._is_comment(line, first, cells):
+                    continue
+                if first.lower().rstrip(":") in _SUMMARIES:
+                    summaries.append(line)
+                    continue
+                cells = self._fitted(line, cells)
+            if line != expected:
+                self._jumps.append(self.count)
+                self._jump_lines.append(line)
+            self.count, expected = self.count + 1, line + 1
+            yield cells
+        if summaries:
+            self.notes.append(f"{len(summaries)} left out as a summary: line {listed(summaries)}")
+
+    def _lines(self, after: int) -> Iterator[Row]:
+        return self.grid.below(after)
+
+    def _is_comment(self, line: int, first: str, cells: list[str]) -> bool:
+        """``first`` is the first of the ``cells`` that is not empty."""
+        return first == "#" or first.startswith("# ")
+
+    def _is_header(self, cells: list[str]) -> bool:
+        """As where files were joined end to end."""
+        return cells == self._header
+
+    def _fitted(self, line: int, cells: list[str]) -> list[str]:
+        width = len(self.headings)
+        counts = f"it has {len(cells)} cells and the header has {width}"
+        if self.grid.spaced and len(cells) != width:
+            raise self.error(line, f"{counts}. Between spaces, write nan for a missing value")
+        if not self.grid.worksheet and "".join(cells[width:]).strip():
+            raise self.error(line, f"{counts}. Are there decimal commas between commas?")
+        return cells + [""] * (width - len(cells))
+
+    def _tell_of(self, columns: dict[Key, Column]) -> None:
+        headings = dict(enumerate(map(tidy, self.headings)))
+        taken = [
+            f"'{headings[column.place] or self.headings[column.place]}' as {key}"
+            for key, column in columns.items()
+            if column.rank > 0 and not key.owner
+        ]
+        if taken:
+            self.notes.append(f"read {listed(taken)}")
+        used = {column.place for column in columns.values()}
+        if ignored := [f"'{text}'" for at, text in headings.items() if text and at not in used]:
+            self.notes.append(f"ignored the column{'s' * (len(ignored) > 1)} {listed(ignored)}")

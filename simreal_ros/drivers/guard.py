@@ -1,0 +1,456 @@
+"""The safety guard. Nothing reaches the arm but through it, whatever a policy sends.
+
+                         fetching        ┌────goal─────▶ pushing ───┐
+                           ▲ ▼           │                          ▼
+disarmed ─go─▶ homing ─▶ waiting ─go─▶ ready ─trajectory─▶ striking ─▶ waiting ...
+   ▲ ▲
+   │ └── parking ◀─park── any armed state
+   └──clear── stopped ◀─stop, or any fault── any state
+
+An arm of servos is not left under load until it overheats. It parks if it is warm or its operator
+does not come, and one that runs unattended waits limp (cooling), gives warning (waking)
+and homes again. One that cannot park, or is stopped and so must not be driven, sinks under its own
+weight (lowering).
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from enum import Enum
+
+from simreal_ros.common.errors import InputError
+from simreal_ros.drivers import motions
+from simreal_ros.drivers.arm import Arm, Fault, JointReading
+from simreal_ros.drivers.heat import TOO_WARM, UNANSWERED, Heat, Relief
+from simreal_ros.drivers.homing import Homing
+from simreal_ros.drivers.mover import MotionWatch, Mover
+from simreal_ros.pushing.records.push import TrialRequest
+from simreal_ros.pushing.rig import Rig
+from simreal_ros.pushing.trials.box_watch import STILL_ON_GO, STILL_UNASKED, BoxWatch
+from simreal_ros.pushing.trials.sequencer import TrialSequencer
+from simreal_ros.pushing.trials.unattended import Next
+from simreal_ros.robot.trajectory import Trajectory
+from simreal_ros.task.pushing.goal import Goal
+
+# Seconds.
+_GO_LASTS = 30.0
+_PARK_WARNING, _UNASKED_WARNING = 2.0, 10.0  # for whoever has a hand near the box
+AWAITS_OPERATOR = 120.0  # under load
+_LONGEST_LOWERING, _LONGEST_COOLING = 45.0, 3600.0
+_ASLEEP = 5.0  # between two cycles. Planning a stroke takes well under this
+
+
+class State(Enum):
+    DISARMED = "disarmed"
+    HOMING = "homing"
+    WAITING = "waiting"
+    FETCHING = "fetching"
+    READY = "ready"
+    STRIKING = "striking"
+    PUSHING = "pushing"
+    PARKING = "parking"
+    LOWERING = "lowering"
+    COOLING = "cooling"
+    WAKING = "waking"
+    STOPPED = "stopped"
+
+
+class Guard:
+    """A request that is refused raises InputError, and moves nothing.
+
+    ``box`` is None where there is no camera; the operator's go then vouches for the box each time.
+    With one, the arm may put the box back (``fetches``), and take a policy's goals (``corrects``).
+    """
+
+    def __init__(
+        self,
+        rig: Rig,
+        arm: Arm,
+        box: BoxWatch | None,
+        fetches: bool = False,
+        corrects: bool = False,
+    ) -> None:
+        self._rig, self.arm, self.box = rig, arm, box
+        self._mover = Mover(rig, arm)
+        self.homing = Homing(rig, arm, self._mover, box)
+        self._clearance = self.homing.clearance
+        self.turns = TrialSequencer(rig, box, self._clearance, fetches, corrects)
+        self.events, self._unattended = self.turns.events, self.turns.unattended
+        self.state = State.DISARMED
+        self.heat = Heat(rig.hardware.max_temperature)
+        self.reason = ""  # why it stopped
+        self.relief = Relief()
+        self.paused = False
+        self._entered = self._cycled = math.inf  # when the state began, and the last cycle
+        self._warning = 0.0  # s from then until the arm may begin to park or to sink
+        self._trusted = False  # whether a go has allowed a strike since arming
+        self._pausing = False  # whether a pause has yet to end the permission to go on
+
+    @property
+    def joints(self) -> JointReading | None:
+        return self._mover.joints
+
+    @property
+    def needs_go(self) -> bool:
+        """Whether the next strike does."""
+        if self._unattended:
+            return not self._unattended.permitted
+        cue, trusted = self.turns.cue, self._trusted and self._rig.hardware.confirm == "first"
+        first_step = cue and cue.step == 1 and not self.must_cool
+        return not (trusted and self.box and first_step and self.homing.at_home)
+
+    @property
+    def _may_strike(self) -> bool:
+        return self._unattended.permitted if self._unattended else self._trusted
+
+    @property
+    def must_cool(self) -> bool:
+        """A warm arm begins no trial, but finishes one."""
+        return self.heat.warm and not (self.turns.cue and self.turns.cue.step > 1)
+
+    @property
+    def hindrance(self) -> str:
+        """Why no go is taken now, although nothing is at fault. Mostly empty."""
+        if self.paused:
+            return "the run is paused"
+        warm = self.heat.warm and self.state is State.DISARMED
+        return str(self.heat) if warm else self.arm.hindrance
+
+    @property
+    def about_to_strike(self) -> bool:
+        """Whether the arm may move without another go."""
+        return self.state is State.READY or (self.state is State.WAITING and not self.needs_go)
+
+    def objection(self, now: float, still_for: float = STILL_ON_GO) -> str:
+        """Why the arm must not set out. One that is to fetch the box takes it anywhere."""
+        anywhere = bool(self._unattended and self._unattended.is_to_fetch)
+        box = self.box.objection(now, still_for, anywhere) if self.box else ""
+        return self.hindrance or box
+
+    def cycle(self, now: float) -> JointReading | None:
+        """Call at the control rate. Returns the joints if they were measured anew."""
+        fresh, gap, self._cycled = None, now - self._cycled, now
+        try:
+            if gap > _ASLEEP and self.state not in (State.DISARMED, State.STOPPED):
+                raise Fault(f"this computer stalled, or was suspended, for {gap:.0f} s")
+            fresh = self._mover.cycle(now)
+            self._advance(now)
+        except Fault as fault:
+            if self.state not in (State.STOPPED, State.LOWERING):
+                self.turns.call_operator(str(fault))
+                self._stop(str(fault))
+            else:
+                self._add_reason(str(fault))
+        # A fault ends each cycle early for as long as it lasts, and the heat must still be minded.
+        self.heat.see(self.arm.temperatures, self.arm.cut_out)
+        self.homing.beside_the_box &= self.arm.holding or not self.arm.lets_go
+        self._relieve(now)
+        if self.state is State.LOWERING:
+            self._lower(now)
+        return fresh
+
+    def request(self, cue: TrialRequest) -> None:
+        """A trial is to begin, or to go on with its next step."""
+        self.turns.request(cue)
+        if self.state is State.READY:
+            self.state = State.WAITING
+        elif self.state is State.STOPPED:
+            self.turns.give_up_later_step()
+
+    def go(self, now: float) -> None:
+        """The operator's go: to take hold and move home, and then to allow one strike.
+
+        If the arm fetches the box, that second go allows all that follows. If it does not, and is
+        warm, the go parks it.
+        """
+        self._require(State.DISARMED, State.WAITING)
+        if hindrance := self.hindrance:
+            raise InputError(hindrance)
+        if self.must_cool and not self._unattended:
+            self._put_down(now, _PARK_WARNING, TOO_WARM)
+        elif self.state is State.DISARMED or not (self.homing.at_home or self._unattended):
+            with self._stopping_on_fault():
+                self._go_home()
+            self._end_call()
+        elif self.turns.cue is None or self.turns.given_up:
+            raise InputError("no trial is waiting to begin")
+        elif objection := self.objection(now):
+            raise InputError(objection)
+        elif self._unattended:
+            self._unattended.permit()
+        else:
+            self._trusted = True
+            self._offer(now)
+
+    def require_ready(self) -> None:
+        """Refuses a trajectory or a goal that comes without the go, whatever it holds."""
+        try:
+            self._require(State.READY)
+        except InputError as error:
+            problem = f"no strike has the operator's go ({error})"
+            self.refuse(problem)
+            raise InputError(problem) from error
+
+    def strike(self, trajectory: Trajectory, now: float) -> None:
+        """Starts a policy's trajectory, or refuses the whole of it."""
+        with self._accepting(now):
+            motion = trajectory.executed_by(self._rig.chain, self._mover.positions)
+            self._clearance.check_low_motion(motion, "strike")
+            motions.check_tool_speed(self._rig, motion)
+            self.arm.check(motion)
+        self.state = State.STRIKING
+        self._mover.start(MotionWatch(self._rig, self._clearance, motion, strikes=True), now)
+
+    def push(self, goal: Goal, now: float) -> None:
+        """Starts to push the box slowly to a policy's goal."""
+        with self._accepting(now):
+            self.turns.push(goal, now)
+        self.state = State.PUSHING
+
+    def refuse(self, problem: str) -> None:
+        """Ends the step on offer without a strike. One that is under way is not affected."""
+        if self.state not in (State.STRIKING, State.PUSHING):
+            self.turns.conclude(problem)
+        if self.state is State.READY:
+            self.state = State.WAITING
+
+    def stop(self, reason: str) -> None:
+        """The operator's stop. It holds the arm where it is until ``clear``, or until it is hot."""
+        self.relief.forbidden |= self.state is State.LOWERING and self.heat.hot
+        self._stop(reason)
+        self._end_call()
+
+    def pause(self, paused: bool = True) -> None:
+        """Withdraws a strike whose swing has not begun. A swing or a slow push is finished.
+
+        Whoever has paused the run does not expect a strike when it resumes, so that needs a go.
+        """
+        self.paused, self._pausing = paused, self._pausing or paused
+        self._end_call()
+
+    def clear(self) -> None:
+        """Lifts a stop if the arm is sound. It then stays where it is, and needs a new go."""
+        self._require(State.STOPPED)
+        self._end_call()
+        with self._stopping_on_fault():
+            self.arm.connect()
+        self.state, self.reason, self._mover.joints = State.DISARMED, "", None
+        self.relief = Relief()
+
+    def park(self, now: float) -> None:
+        """Goes back to where the arm lay limp, and lets go. Knowing no such place, it sinks."""
+        if self.state is State.STOPPED:
+            raise InputError("the arm is stopped, so it does not move until you give `clear`")
+        if self.state is State.DISARMED:
+            if not self.arm.holding:
+                raise InputError("the arm is disarmed, so it does not move")
+            with self._stopping_on_fault():
+                self.homing.take_hold()
+        self.turns.withdraw(reason := "the arm was told to park")
+        if self.state in (State.PARKING, State.LOWERING):
+            return
+        self._halt(reason)
+        if self.arm.lets_go and self.state not in (State.COOLING, State.WAKING):
+            self._put_down(now, _PARK_WARNING)
+        else:
+            self.state = State.DISARMED
+
+    def release(self) -> None:
+        """Lets go on the spot, for an operator who is supporting the arm."""
+        self._require(State.STOPPED, State.DISARMED)
+        self.arm.release()
+
+    def _advance(self, now: float) -> None:
+        mover, elapsed = self._mover, now - self._entered
+        if hindrance := self.arm.hindrance:
+            self.turns.call_operator(hindrance)
+            self._end_permission()
+        if self._pausing and self.state not in (State.FETCHING, State.PUSHING):
+            self._pausing = False
+            self._end_permission()
+        match self.state:
+            case State.WAITING:
+                self._begin_unasked(now)
+            case State.READY:
+                if elapsed > _GO_LASTS or self.objection(now) or not self._may_strike:
+                    self.state = State.WAITING
+            case State.FETCHING | State.PUSHING:
+                mover.arrive(now)
+                self.homing.beside_the_box = True
+                if self.turns.push_on(now, mover):
+                    self.state, self.homing.beside_the_box = State.WAITING, not self.homing.at_home
+            case State.STRIKING if mover.watch and now - mover.since < mover.watch.swings_at:
+                if objection := self.objection(now):
+                    self._halt(objection)
+                    self.state = State.WAITING
+                    self.turns.call_operator(f"the strike was called off: {objection}")
+            case State.PARKING if not mover.watch:
+                if elapsed > self._warning:
+                    self.homing.park(now)
+            case State.COOLING | State.WAKING:
+                self._cool(now)
+            case _:
+                if watch := mover.arrive(now):
+                    self._arrive(watch, now)
+
+    def _begin_unasked(self, now: float) -> None:
+        if self._unattended and self._unattended.call:
+            self.turns.give_up_later_step()  # whoever answers the call may move the box
+        if self.turns.cue is None or self.needs_go:
+            return
+        if self._unattended is None:
+            if not self.objection(now, STILL_UNASKED):
+                self._offer(now)
+        elif self.must_cool:
+            self._put_down(now, _PARK_WARNING, TOO_WARM)
+        elif (step := self.turns.next(now)) is Next.FETCH:
+            self.state = State.FETCHING
+        elif step is Next.OFFER:
+            self._offer(now)
+
+    def _arrive(self, watch: MotionWatch, now: float) -> None:
+        self.homing.beside_the_box = False
+        if self.state is State.STRIKING:
+            self.turns.conclude_strike(watch.flaw)
+        if self.state is not State.PARKING:
+            self.state = State.WAITING
+        elif self._mover.sets_down:
+            self._let_go(now)
+
+    def _go_home(self) -> None:
+        way = self.homing.way_home()
+        self.homing.take_hold()
+        self.state, self.relief, self._trusted = State.HOMING, Relief(), False
+        self._mover.start_next_cycle(way)
+
+    def _relieve(self, now: float) -> None:
+        """Takes the load off an arm that is hot, or whose operator does not come."""
+        driven = self.state not in (State.STOPPED, State.DISARMED)
+        going_limp = self.state in (State.PARKING, State.LOWERING)
+        called = bool(self._unattended and self._unattended.call)
+        if going_limp or not (self.arm.holding and self.arm.answers):
+            self.relief.cancel()
+        elif self.heat.hot:
+            self.relief.within(0.0 if driven else _UNASKED_WARNING, now)
+        elif called or (self.heat.warm and self.state is State.WAITING):
+            self.relief.within(AWAITS_OPERATOR, now)
+        else:
+            self.relief.cancel()
+        if now >= self.relief.due:
+            why = str(self.heat) if self.heat.warm else UNANSWERED
+            self.turns.call_operator(why)
+            self._halt(why)
+            self.turns.withdraw(why)
+            self.turns.give_up_later_step()
+            self._put_down(now, _UNASKED_WARNING, TOO_WARM if self.heat.warm else why, driven)
+
+    def _put_down(self, now: float, warning: float, why: str = "", driven: bool = True) -> None:
+        """Has a halted arm go limp, after so many seconds of ``warning``."""
+        parks = driven and self.homing.rest is not None
+        self._enter(State.PARKING if parks else State.LOWERING, now)
+        self._warning, self.relief.reason = warning, why
+
+    def _lower(self, now: float) -> None:
+        """An arm may come to a balance in the air. It then has no load, and keeps its torque."""
+        arm, elapsed, sunk_to = self.arm, now - self._entered - self._warning, self.arm.sunk_to
+        if arm.holding and arm.answers and sunk_to is None and elapsed < _LONGEST_LOWERING:
+            if elapsed > 0:
+                arm.lower()
+            return
+        arm.hold()
+        if not arm.holding:  # it has lost its power on the way
+            self.relief.reason = ""
+        with suppress(Fault):  # a servo that cannot be released has been named for its silence
+            if not arm.holding or (sunk_to is not None and self._clearance.lies(sunk_to)):
+                self._let_go(now)
+        if self.state is State.LOWERING:
+            self.turns.call_operator(f"the arm has found nowhere to lie, and {self.heat}")
+            self.state = State.STOPPED if self.reason else State.DISARMED
+
+    def _let_go(self, now: float) -> None:
+        self.arm.release()
+        if self.reason:
+            self.state = State.STOPPED
+        elif self._unattended and self._unattended.permitted:
+            self._enter(State.COOLING, now)
+            self.homing.let_go_at = self._mover.positions
+        else:
+            self.state = State.DISARMED
+
+    def _cool(self, now: float) -> None:
+        """The arm takes hold again by itself only if nobody seems to have been at the desk."""
+        assert self._unattended is not None
+        elapsed = now - self._entered
+        if not self._unattended.permitted:
+            self.state = State.DISARMED
+        elif self.homing.was_moved:
+            self.turns.call_operator("the arm was moved while it lay limp")
+        elif self.state is State.COOLING:
+            if not self.heat.warm:
+                self._enter(State.WAKING, now)
+            elif elapsed > _LONGEST_COOLING:
+                self.turns.call_operator(f"after an hour, {self.heat}")
+        elif self._unattended.next(now) in (Next.FETCH, Next.OFFER) and elapsed > _UNASKED_WARNING:
+            try:
+                self._go_home()
+            except InputError as error:
+                raise Fault(str(error)) from error
+
+    def _stop(self, reason: str) -> None:
+        """A later step that is waiting is given up."""
+        if self.state is State.WAITING:
+            self.turns.give_up_later_step()
+        self._halt(reason)
+        self.turns.withdraw(reason)
+        self.state = State.STOPPED
+        self._add_reason(reason)
+
+    def _enter(self, state: State, now: float) -> None:
+        self.state, self._entered = state, now
+
+    def _add_reason(self, reason: str) -> None:
+        if reason[:30] not in self.reason and len(self.reason) < 400:
+            self.reason += f"; and {reason}" if self.reason else reason
+
+    def _end_call(self) -> None:
+        if self._unattended:
+            self._unattended.call = ""
+
+    def _end_permission(self) -> None:
+        self._trusted = False
+        if self._unattended:
+            self._unattended.withdraw()
+
+    def _offer(self, now: float) -> None:
+        self._enter(State.READY, now)
+        self.turns.offer()
+
+    def _halt(self, reason: str) -> None:
+        self._mover.halt()
+        if self.state is State.STRIKING:
+            self.turns.conclude(reason)
+
+    def _require(self, *states: State) -> None:
+        if self.state not in states:
+            reason = f": {self.reason}" if self.reason else ""
+            raise InputError(f"the arm is {self.state.value}{reason}")
+
+    @contextmanager
+    def _accepting(self, now: float) -> Iterator[None]:
+        """For the checks of what a policy has sent. If one fails, its step ends."""
+        self.require_ready()
+        try:
+            if objection := self.objection(now):
+                raise InputError(objection)
+            yield
+        except InputError as error:
+            self.refuse(str(error))
+            raise
+
+    @contextmanager
+    def _stopping_on_fault(self) -> Iterator[None]:
+        try:
+            yield
+        except Fault as fault:
+            self._stop(str(fault))
+            raise

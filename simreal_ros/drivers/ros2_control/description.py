@@ -1,0 +1,77 @@
+"""Compares a rig's kinematics with the ``robot_description`` of the arm that it is to drive.
+
+All UR models share their joints' and controllers' names, so nothing else tells them apart.
+"""
+
+import math
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from simreal_ros.common.arrays import Floats
+from simreal_ros.common.errors import InputError
+from simreal_ros.pushing.rig import Rig
+from simreal_ros.robot import urdf
+from simreal_ros.robot.kinematics import BASE, Chain
+
+_SAME_PLACE, _SAME_TILT = 0.005, math.radians(1)  # m and rad
+_AROUND = 0.5  # rad or m to either side of the contact pose, on each joint in turn
+_CURE = (
+    "Make the rig from that description: save it as arm.urdf, and run "
+    "`simreal align --urdf arm.urdf --backend ros2_control`"
+)
+
+
+def describes(text: str, rig: Rig) -> bool:
+    """Whether this URDF has the rig's joints. One that lacks them is of some other machine."""
+    joints = {joint.get("name") for joint in urdf.parse(text).findall("joint")}
+    return joints.issuperset(joint.name for joint in rig.chain.leading)
+
+
+def check(text: str, rig: Rig, contact: Floats) -> None:
+    """Raises unless both put the tip in the same places around ``contact``, on an upright base.
+
+    The two may differ in their links' names and frames, and in what the arm stands on.
+    """
+    live, own = urdf.parse(text), urdf.parse(rig.urdf)
+    names = [joint.name for joint in rig.chain.leading]
+    for joint in live.findall("joint"):
+        if joint.get("name") not in names:  # such as a lift, which stays as it was when aligned
+            joint.set("type", "fixed")
+    ours = urdf.read_chain(own, rig.arm.tip, np.eye(4), point=rig.contact_point)
+    last = next(joint for joint in live.findall("joint") if joint.get("name") == names[-1])
+    theirs = urdf.read_chain(live, urdf.child_of(last), np.eye(4))
+    problem = f"the rig '{rig.name}' is not this arm's: robot_description ('{live.get('name')}')"
+    if list(theirs.names) != names:
+        raise InputError(f"{problem} has the joints {', '.join(theirs.names)}. {_CURE}")
+
+    to_ours = _between_roots(own, live, names)
+    if (tilt := math.acos(min(to_ours[2, 2], 1.0))) > _SAME_TILT:
+        raise InputError(f"{problem} has its base tilted by {math.degrees(tilt):.0f}°. {_CURE}")
+    steps = _AROUND * np.eye(len(names))
+    poses = contact[: len(names)] + np.vstack([0 * steps[0], steps, -steps])
+    tips = to_ours @ theirs.tip_pose(poses) @ _tip_in(theirs, live, rig, ours, to_ours)
+    if (apart := np.linalg.norm(tips[:, :3] - ours.position(poses), axis=1).max()) > _SAME_PLACE:
+        raise InputError(f"{problem} puts the tip up to {1000 * apart:.0f} mm elsewhere. {_CURE}")
+
+
+def _between_roots(own: Element, live: Element, names: list[str]) -> Floats:
+    """The pose of the live root in the rig's, by the last link of the base that both have."""
+    first = next(joint for joint in own.findall("joint") if joint.get("name") == names[0])
+    for link in reversed(urdf.links_to(own, urdf.child_of(first))[:-1]):
+        if _has(live, link) and (mount := urdf.mount(live, link, names, np.eye(4)))[0] == BASE:
+            return np.asarray(urdf.mount(own, link, names, np.eye(4))[1] @ np.linalg.inv(mount[1]))
+    return np.eye(4)
+
+
+def _tip_in(theirs: Chain, live: Element, rig: Rig, ours: Chain, to_ours: Floats) -> Floats:
+    """The tip in the live arm's last frame. A tool that it lacks is taken from the rig."""
+    if _has(live, rig.arm.tip):
+        mounted = urdf.mount(live, rig.arm.tip, theirs.names, np.eye(4))[1]
+        return np.asarray(mounted @ np.r_[rig.contact_point, 1])
+    zeros = np.zeros(len(ours.names))
+    return np.asarray(np.linalg.solve(to_ours @ theirs.tip_pose(zeros), ours.tip_pose(zeros)[:, 3]))
+
+
+def _has(robot: Element, link: str) -> bool:
+    return any(one.get("name") == link for one in robot.findall("link"))

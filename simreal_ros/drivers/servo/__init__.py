@@ -1,0 +1,1 @@
+"""An arm of Feetech or Dynamixel servos on a serial bus."""

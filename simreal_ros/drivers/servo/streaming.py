@@ -1,0 +1,128 @@
+"""How a trajectory becomes goals for position servos.
+
+Each cycle gives every servo a goal a little way ahead on the trajectory, and the trajectory's
+present speed as its limit. So the servo's own profile sets the pace, a late cycle does not show in
+the strike, and a host that dies leaves a goal no further off than that little way.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simreal_ros.common.arrays import Floats
+from simreal_ros.drivers import motions
+from simreal_ros.pushing.rig import Rig
+from simreal_ros.pushing.slide import GRAVITY
+from simreal_ros.robot.trajectory import Trajectory
+
+LOOKAHEAD = 0.06  # s
+CREEP = 0.15  # rad/s: the least speed, at which a joint takes up what is left of an error
+_BLEND = 0.3  # s
+
+
+def goals(rig: Rig, motion: Trajectory, elapsed: ArrayLike) -> tuple[Floats, Floats]:
+    """The goals and speed limits for the cycle that begins at ``elapsed``, or for many."""
+    period = 1 / rig.hardware.rate
+    here, soon, ahead = motion.sample(np.add.outer([0, period, LOOKAHEAD], elapsed))[0]
+    return ahead, np.clip(np.abs(soon - here) / period, CREEP, rig.chain.max_velocity)
+
+
+def blended(motion: Trajectory, first: Floats, last: Floats) -> Trajectory:
+    """The motion, bent at its ends to begin at ``first`` and end at ``last``.
+
+    A servo that is held to the motion's speed would make up a step in its goals only by creeping.
+    """
+    positions, velocities = motion.positions.copy(), motion.velocities.copy()
+    span, still = min(_BLEND, motion.duration), np.zeros_like(first)
+    ends = (
+        (0.0, [first - positions[0], still]),
+        (motion.duration - span, [still, last - positions[-1]]),
+    )
+    for begins, offsets in ends if span else ():
+        times = np.array([begins, begins + span])
+        fade = Trajectory(motion.names, times, np.array(offsets), np.array([still, still]))
+        offset, rate = fade.sample(motion.times)
+        positions, velocities = positions + offset, velocities + rate
+    return Trajectory(motion.names, motion.times, positions, velocities)
+
+
+# MERGED Gravity compensation for position servos, which yield to a load as springs do.
+# MERGED Each goal is raised by the joint's load, from the URDF's masses, over the servo's
+# MERGED stiffness. That
+# MERGED stiffness follows from the servo's gain and voltage only roughly, so the encoders correct
+# MERGED it.
+
+_KNOT_SPACING = 0.02  # s
+# Metres of error in the tip's height that are left alone, so that one strike is like the next.
+# At rest, the gears' friction holds a joint further from its goal.
+_LEFT_IN_A_STRIKE, _LEFT_AT_REST = 0.003, 0.006
+_AT_THE_BOX = 0.03  # m between the tip and its rear face
+# Too little lift puts the tip on the table, and a hand under the arm looks like a stiff servo. So
+# the scale falls only in a strike, and then to no less than this share of itself.
+_LEAST_SHARE = 0.85
+_LEAST_SCALE, _MOST_SCALE = 0.5, 3.0
+_MOST_RAISE = 0.2  # rad
+
+
+class GravityCompensation:
+    """``stiffness`` is each joint's in N m/rad. ``scale`` is the sag found over that expected."""
+
+    def __init__(self, rig: Rig, stiffness: Floats) -> None:
+        self._rig, self.stiffness = rig, stiffness
+        self.scale = 1.0
+        self._motion: Trajectory | None = None
+        self._readings: list[Floats] = []
+
+    def at(self, angles: Floats) -> Floats:
+        """What to add to the goals for these joint positions."""
+        return np.clip(self.scale * self._expected(angles), -_MOST_RAISE, _MOST_RAISE)
+
+    def begin(self, motion: Trajectory) -> Trajectory:
+        """Learns from the motion before, and returns the goals that make the arm follow this."""
+        if len(motion.times) > 1:  # a single point holds the arm, and cuts that motion short
+            self._learn()
+        self._motion, self._readings = motion, []
+        if not self._expected(motion.positions).any():
+            return motion
+        even = np.arange(0, motion.duration, _KNOT_SPACING)
+        apart = np.abs(even[:, None] - motion.times).min(axis=1) > _KNOT_SPACING / 4
+        times = np.union1d(motion.times, even[apart])
+        positions, velocities = motion.sample(times)
+        sag, instant = self.at(positions), 1e-3
+        rate = (self.at(positions + instant * velocities) - sag) / instant
+        return Trajectory(motion.names, times, positions + sag, velocities + rate)
+
+    def see(self, angles: Floats) -> None:
+        """Takes each reading of the encoders during a motion, and until the arm has settled."""
+        if self._motion:
+            self._readings.append(angles)
+
+    def forget(self) -> None:
+        """The motion was cut short, and says nothing."""
+        self._motion, self._readings = None, []
+
+    def _expected(self, angles: Floats) -> Floats:
+        torques = self._rig.links.holding_torques(angles, GRAVITY)
+        return np.asarray(np.where(np.abs(torques) > 1e-9, torques, 0.0) / self.stiffness)
+
+    def _learn(self) -> None:
+        """Compares the tip's height with the plan's where it met the box, or else at the end."""
+        if not (self._motion and self._readings):
+            return
+        chain, motion = self._rig.chain, self._motion
+        tips = chain.position(self._readings)
+        going = tips[: tips[:, 0].argmax() + 1]
+        apart = np.hypot(going[:, 0] + self._rig.box.size[0] / 2, going[:, 1])
+        # A stroke of a slow push also passes the mark, but at two heights, and ends elsewhere.
+        returns = motions.near(self._rig, motion.positions[0], motion.positions[-1])
+        if apart.min() < _AT_THE_BOX and motion.velocities.any() and returns:
+            tip, left = going[apart.argmin()], _LEFT_IN_A_STRIKE
+            least = max(_LEAST_SHARE * self.scale, _LEAST_SCALE)
+            path = motion.sample(np.linspace(0, motion.times[-2], 400))[0]
+            planned = path[np.hypot(*(chain.position(path) - tip)[:, :2].T).argmin()]
+        else:
+            tip, left, planned = tips[-1], _LEFT_AT_REST, motion.positions[-1]
+            least = self.scale
+        low = chain.position(planned)[2] - tip[2]
+        lift = chain.jacobian(planned)[2] @ self._expected(planned)
+        if abs(low) > left and lift > _LEFT_IN_A_STRIKE:
+            self.scale = float(np.clip(self.scale + low / lift, least, _MOST_SCALE))

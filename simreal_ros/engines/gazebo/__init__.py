@@ -1,0 +1,1 @@
+"""Loads, edits and steps an SDF or a URDF in Gazebo."""

@@ -1,0 +1,61 @@
+"""Drives a joint of a user's model toward a position, in step with Gazebo's physics."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from simreal_ros.engines.gazebo import sdf
+from simreal_ros.engines.model_files import ModelFiles
+from simreal_ros.engines.xml_edits import Node
+
+_IDEAL_GAIN = 50.0  # 1/s
+_DEFAULTS = {"p_gain": "1", "i_gain": "0.1", "d_gain": "0.01", "i_max": "1", "cmd_max": "1000"}
+
+
+class PositionController(NamedTuple):
+    """The law of the joint's ``JointPositionController``, if the model has ``stated`` one.
+
+    That system itself takes its commands over a topic, which no replay could time. A joint without
+    it is a velocity servo, as under ros2_control, within its limits of speed and effort.
+    """
+
+    stated: bool = False
+    by_force: bool = False
+    p_gain: float = 0.0
+    i_gain: float = 0.0
+    d_gain: float = 0.0
+    i_max: float = 0.0
+    cmd_max: float = 1000.0
+
+    @classmethod
+    def of(cls, plugin: Node | None) -> "PositionController":
+        if not plugin:
+            return cls()
+        gains = (float(sdf.numbers(plugin, [key], usual)[0]) for key, usual in _DEFAULTS.items())
+        return cls(True, plugin.value("use_velocity_commands") not in ("true", "1"), *gains)
+
+    def driving(self, joint: Any, ecm: Any, step: float) -> Callable[[float, float], None]:
+        """Call the result before each step, with the goal and the position."""
+        limit = self.cmd_max if self.cmd_max >= 0 else float("inf")
+        gain = 1 / step if self.stated else _IDEAL_GAIN
+        last, summed = None, 0.0
+
+        def by_speed(goal: float, position: float) -> None:
+            joint.set_velocity(ecm, [min(max(gain * (goal - position), -limit), limit)])
+
+        def by_force(goal: float, position: float) -> None:
+            nonlocal last, summed
+            error = goal - position
+            summed = min(max(summed + self.i_gain * step * error, -self.i_max), self.i_max)
+            rate, last = (0.0 if last is None else (error - last) / step), error
+            force = self.p_gain * error + summed + self.d_gain * rate
+            joint.set_force(ecm, [min(max(force, -limit), limit)])
+
+        return by_force if self.by_force else by_speed
+
+
+def plugin_of(files: ModelFiles, joint: str) -> Node | None:
+    for plugin in files.every("plugin"):
+        named = [one.text.strip().rpartition("::")[2] for one in plugin.all("joint_name")]
+        if plugin.name.endswith("JointPositionController") and joint in named:
+            return plugin
+    return None

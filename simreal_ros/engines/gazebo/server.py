@@ -1,0 +1,326 @@
+"""Replays episodes in Gazebo. It is a process of its own, since DART aborts when it diverges."""
+
+import math
+import os
+import pickle
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simreal_ros.common.arrays import Floats
+from simreal_ros.engines.gazebo import bindings
+from simreal_ros.engines.gazebo.controller import PositionController
+from simreal_ros.engines.simulator import (
+    BodyState,
+    Episode,
+    JointState,
+    Rollout,
+    interpolated,
+    per_step,
+)
+
+# MERGED Gives a body a velocity in Gazebo Harmonic, by impulses.
+# MERGED There, a link's velocity command is never withdrawn: from the next step on it holds the
+# MERGED link still.
+# MERGED So the body is brought up to speed where it touches nothing, and is then moved to its
+# MERGED start.
+
+STEPS = 12
+_SETTLING = 3  # steps after which what is left of the error is steady
+_RELATIVE, _ABSOLUTE = 0.005, 0.001  # the error that may remain; the second in m/s and rad/s
+
+
+class Throw:
+    """``state`` is that of the first link. Put that in ``rotation`` before each ``push``."""
+
+    def __init__(
+        self, maths: ModuleType, links: list[Any], state: BodyState, step: float, featherstone: bool
+    ) -> None:
+        x, y, z, w = state.orientation
+        turn = maths.Quaterniond(w, x, y, z)
+        velocity = maths.Vector3d(*state.velocity)
+        spin = turn.rotate_vector(maths.Vector3d(*state.spin))
+        self._links, self._step, self._featherstone = links, step, featherstone
+        self._wanted = self._aim = velocity, spin
+        self._pushes = 0
+        # DART turns a body's velocity with the body, so each step must end in the wanted rotation.
+        self.rotation = maths.Quaterniond(spin, -spin.length() * step) * turn
+
+    def push(self, ecm: Any) -> None:
+        """Every link gets its own impulse, so that the joints between them carry none."""
+        if self._pushes >= _SETTLING:  # allow for what gravity and the gyroscopic torque add
+            slower, less_spin = self._errors(ecm)
+            self._aim = self._aim[0] + slower, self._aim[1] + less_spin
+        self._pushes += 1
+        (velocity, spin), origin = self._aim, self._links[0].world_pose(ecm).pos()
+        for link in self._links:
+            inertial, own_spin = link.world_inertial(ecm), link.world_angular_velocity(ecm)
+            centre = inertial.pose().pos()
+            lever = centre - link.world_pose(ecm).pos()
+            wanted = velocity + spin.cross(centre - origin)
+            present = link.world_linear_velocity(ecm) + own_spin.cross(lever)
+            force = (wanted - present) * (inertial.mass_matrix().mass() / self._step)
+            torque = inertial.moi() * (spin - own_spin) / self._step + lever.cross(force)
+            if self._featherstone:  # which takes a torque in the link's principal axes
+                axes = inertial.pose().rot() * inertial.mass_matrix().principal_axes_offset(1e-6)
+                torque = axes.inverse().rotate_vector(torque)
+            link.add_world_wrench(ecm, force, torque)
+
+    def reached(self, ecm: Any) -> bool:
+        return all(
+            error.length() <= _ABSOLUTE + _RELATIVE * wanted.length()
+            for error, wanted in zip(self._errors(ecm), self._wanted, strict=True)
+        )
+
+    def _errors(self, ecm: Any) -> tuple[Any, Any]:
+        (velocity, spin), first = self._wanted, self._links[0]
+        return velocity - first.world_linear_velocity(ecm), spin - first.world_angular_velocity(ecm)
+
+
+_ALOFT = 100.0  # m, where a body touches nothing
+
+
+class ScopedName(NamedTuple):
+    """A link or a joint, after the names of the models around it."""
+
+    models: tuple[str, ...]
+    name: str
+
+
+class RolloutRequest(NamedTuple):
+    world: str
+    step: float
+    bodies: Mapping[str, ScopedName]
+    joints: Mapping[str, ScopedName]
+    controllers: Mapping[str, PositionController]
+    episodes: Sequence[Episode] = ()
+    delay: float = 0.0
+    featherstone: bool = False
+
+
+class RolloutAnswer(NamedTuple):
+    """``poses`` are the bodies' as the world places them. The tracks end at one that diverged.
+
+    Or they end at one in which the ``unthrown`` bodies could not be given their velocities.
+    """
+
+    poses: dict[str, Floats]
+    tracks: list[Rollout]
+    unthrown: list[str]
+
+
+class _Replay:
+    def __init__(self, request: RolloutRequest) -> None:
+        self._request = request
+        self._sim, self._math = bindings.load()
+        self._by_impulse = bool(request.bodies) and bindings.release() is bindings.HARMONIC
+        self.answer: RolloutAnswer | None = None
+
+    def run(self) -> None:
+        request, script = self._request, None
+
+        def before_step(info: Any, ecm: Any) -> None:
+            nonlocal script
+            script = script or self._script(ecm)
+            next(script, None)
+
+        fixture = self._sim.TestFixture(request.world)
+        fixture.on_pre_update(before_step)
+        fixture.finalize()
+        before = STEPS if self._by_impulse else 1
+        steps = sum(before + self._steps(episode) + 1 for episode in request.episodes)
+        fixture.server().run(True, steps + 3, False)
+
+    def _steps(self, episode: Episode) -> int:
+        return int(episode.duration / self._request.step) + 2
+
+    def _script(self, ecm: Any) -> Iterator[None]:
+        """A step of physics passes at each ``yield``."""
+        self._ecm, sim = ecm, self._sim
+        self._models = {name: self._model(at) for name, at in self._request.bodies.items()}
+        self._links = {n: sim.Link(model.canonical_link(ecm)) for n, model in self._models.items()}
+        self._joints = {
+            name: sim.Joint(self._model(at).joint_by_name(ecm, at.name))
+            for name, at in self._request.joints.items()
+        }
+        if not all(one.valid(ecm) for one in (*self._links.values(), *self._joints.values())):
+            return
+        for joint in self._joints.values():
+            joint.enable_position_check(ecm, True)
+        for name in self._links if self._by_impulse else ():
+            for link in self._links_of(name):
+                link.enable_velocity_checks(ecm, True)
+        answer = RolloutAnswer({name: np.array(self._pose(name)) for name in self._links}, [], [])
+        yield
+        self._offsets = yield from self._link_offsets()
+        self.answer = answer
+        for episode in self._request.episodes:
+            if not (track := (yield from self._play(episode, answer))):
+                return
+            answer.tracks.append(track)
+
+    def _model(self, address: ScopedName) -> Any:
+        ecm, sim = self._ecm, self._sim
+        model = sim.Model(sim.World(sim.world_entity(ecm)).model_by_name(ecm, address.models[0]))
+        for name in address.models[1:]:
+            model = next(
+                (m for m in map(sim.Model, model.models(ecm)) if m.name(ecm) == name), model
+            )
+        return model
+
+    def _links_of(self, body: str) -> list[Any]:
+        """With those of nested models, and the one whose pose is recorded first."""
+        ecm, sim, models = self._ecm, self._sim, [self._models[body]]
+        for model in models:
+            models += map(sim.Model, model.models(ecm))
+        first = self._links[body]
+        entities = [entity for model in models for entity in model.links(ecm)]
+        return [first, *(sim.Link(entity) for entity in entities if entity != first.entity())]
+
+    def _link_offsets(self) -> Generator[None, None, dict[str, Any]]:
+        """A pose is set for a model, and read from its link."""
+        aloft = {
+            name: self._math.Pose3d(0, 0, _ALOFT * k, 0, 0, 0)
+            for k, name in enumerate(self._links, 1)
+        }
+        for name, pose in aloft.items():
+            self._models[name].set_world_pose_cmd(self._ecm, pose)
+        yield
+        return {
+            n: pose.inverse() * self._links[n].world_pose(self._ecm) for n, pose in aloft.items()
+        }
+
+    def _pose(self, body: str) -> tuple[float, ...]:
+        pose = self._links[body].world_pose(self._ecm)
+        turn = pose.rot()
+        return pose.x(), pose.y(), pose.z(), turn.x(), turn.y(), turn.z(), turn.w()
+
+    def _play(
+        self, episode: Episode, answer: RolloutAnswer
+    ) -> Generator[None, None, Rollout | None]:
+        ecm, step, still = self._ecm, self._request.step, np.zeros(3)
+        bodies = {n: BodyState(at[:3], at[3:], still, still) for n, at in answer.poses.items()}
+        joints = dict.fromkeys(self._joints, JointState(0.0, 0.0, None)) | episode.joints
+        bodies |= {name: self._for_engine(name, state) for name, state in episode.bodies.items()}
+        if not self._by_impulse:
+            yield from self._start(bodies, episode.bodies)
+        elif unthrown := (yield from self._start_by_impulse(bodies)):
+            answer.unthrown.extend(unthrown)
+            return None
+        places = [v for one in episode.bodies.values() for v in (*one.position, *one.orientation)]
+        for name, (position, velocity, _) in joints.items():
+            self._joints[name].reset_position(ecm, [position])
+            self._joints[name].reset_velocity(ecm, [velocity])
+        count, drives = self._steps(episode), self._drives(episode, joints)
+        before = (episode.times / step).astype(int)
+        wanted, rows = np.union1d(before, before + 1), []
+        read = set(wanted.tolist())
+        angles = {name: state.position for name, state in joints.items()}
+        for index in range(count):
+            if index:
+                angles = {name: joint.position(ecm)[0] for name, joint in self._joints.items()}
+            if index in read:
+                if index:
+                    places = [v for name in episode.bodies for v in self._pose(name)]
+                rows.append(places + [angles[name] for name in episode.joints])
+                if not math.isfinite(sum(rows[-1])):
+                    return None
+            for name, (drive, goals) in drives.items():
+                drive(goals[index], angles[name])
+            yield
+        return _track(episode, wanted * step, np.array(rows))
+
+    def _start(self, bodies: Mapping[str, BodyState], thrown: Collection[str]) -> Iterator[None]:
+        for name, state in bodies.items():
+            self._put(name, self._start_pose(state))
+            self._throw(name, state._replace(velocity=np.zeros(3), spin=np.zeros(3)))
+        yield
+        for name in thrown:  # a velocity is taken in the pose now reached
+            self._throw(name, bodies[name])
+
+    def _start_by_impulse(
+        self, bodies: Mapping[str, BodyState]
+    ) -> Generator[None, None, list[str]]:
+        """Returns the bodies that have not come to their velocities."""
+        step, featherstone = self._request.step, self._request.featherstone
+        throws = {
+            name: Throw(self._math, self._links_of(name), state, step, featherstone)
+            for name, state in bodies.items()
+        }
+        for index in range(STEPS):
+            for k, (name, throw) in enumerate(throws.items(), 1):
+                # Gazebo reports a velocity only of a link whose pose has changed.
+                place = self._math.Vector3d(0, 0, _ALOFT * k + index)
+                self._put(name, self._math.Pose3d(place, throw.rotation))
+                throw.push(self._ecm)
+            yield
+        for name, state in bodies.items():
+            self._put(name, self._start_pose(state))
+        return [name for name, throw in throws.items() if not throw.reached(self._ecm)]
+
+    def _for_engine(self, body: str, state: BodyState) -> BodyState:
+        """Bullet Featherstone takes a link's velocity to be that of its centre of mass."""
+        if not self._request.featherstone:
+            return state
+        link, spin = self._links[body], self._math.Vector3d(*state.spin)
+        centre = link.world_pose(self._ecm).inverse() * link.world_inertial_pose(self._ecm)
+        more = self._start_pose(state).rot().rotate_vector(spin.cross(centre.pos()))
+        return state._replace(velocity=state.velocity + np.array([more.x(), more.y(), more.z()]))
+
+    def _start_pose(self, state: BodyState) -> Any:
+        x, y, z, w = state.orientation
+        return self._math.Pose3d(*state.position, w, x, y, z)
+
+    def _put(self, body: str, pose: Any) -> None:
+        self._models[body].set_world_pose_cmd(self._ecm, pose * self._offsets[body].inverse())
+
+    def _throw(self, body: str, state: BodyState) -> None:
+        link, vector = self._links[body], self._math.Vector3d
+        turn = link.world_pose(self._ecm).rot().inverse()
+        link.set_linear_velocity(self._ecm, turn.rotate_vector(vector(*state.velocity)))
+        link.set_angular_velocity(self._ecm, vector(*state.spin))
+
+    def _drives(
+        self, episode: Episode, joints: dict[str, JointState]
+    ) -> dict[str, tuple[Callable[[float, float], None], list[float]]]:
+        """A joint that was recorded without commands swings freely, unless it has a controller."""
+        request, drives = self._request, {}
+        count = self._steps(episode)
+        for name, state in joints.items():
+            controller = request.controllers[name]
+            if state.command or controller.stated or name not in episode.joints:
+                goals = (
+                    per_step(state.command, request.step, count, request.delay)
+                    if state.command
+                    else np.full(count, state.position)
+                )
+                drives[name] = (
+                    controller.driving(self._joints[name], self._ecm, request.step),
+                    goals.tolist(),
+                )
+        return drives
+
+
+def _track(episode: Episode, times: Floats, rows: Floats) -> Rollout:
+    for first in range(3, 7 * len(episode.bodies), 7):  # q and -q are one rotation
+        turns = rows[:, first : first + 4]
+        turns[1:] *= np.cumprod(np.where((turns[1:] * turns[:-1]).sum(axis=1) < 0, -1, 1))[:, None]
+    rows = interpolated(episode.times, times, rows)
+    return Rollout(
+        {name: rows[:, 7 * k : 7 * k + 7] for k, name in enumerate(episode.bodies)},
+        {name: rows[:, k] for k, name in enumerate(episode.joints, 7 * len(episode.bodies))},
+    )
+
+
+def main() -> None:
+    """Answers each pickled request on standard input. Gazebo's own words go to standard error."""
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    requests = os.fdopen(0, "rb")
+    while requests.peek(1):
+        replay = _Replay(pickle.load(requests))
+        replay.run()
+        pickle.dump(replay.answer, answers)
+        answers.flush()

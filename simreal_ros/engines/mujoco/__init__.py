@@ -1,0 +1,1 @@
+"""Loads, edits and steps an MJCF or a URDF in MuJoCo."""

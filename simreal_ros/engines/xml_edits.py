@@ -1,0 +1,162 @@
+"""Edits XML in place, so that every byte that is not edited stays as it was."""
+
+import copy
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from xml.parsers import expat
+from xml.sax.saxutils import escape, quoteattr
+
+from simreal_ros.common.errors import InputError
+
+MAX_DEPTH = 200
+_TAG = re.compile(rb"""<(?:"[^"]*"|'[^']*'|[^'">])*>""")
+_ATTRIBUTE = re.compile(rb"""\s([^\s=<]+)\s*=\s*("[^"]*"|'[^']*')""")
+# The engines' own parser allows `--` and any bytes in a comment, and a late declaration.
+_UNREAD = re.compile(rb"(<!\[CDATA\[.*?\]\]>)|<!--.*?-->|(?<=\s)<\?xml\s.*?\?>", re.DOTALL)
+
+Texts = Mapping[str, "str | Texts"]
+
+
+@dataclass(eq=False)
+class Node:
+    """``start`` and ``opened`` bound the opening tag. ``closing`` and ``end`` bound the other."""
+
+    tag: str
+    attributes: dict[str, str]
+    start: int
+    opened: int
+    closing: int = 0
+    end: int = 0
+    text: str = ""
+    children: list["Node"] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.attributes.get("name", "")
+
+    def all(self, tag: str) -> list["Node"]:
+        return [child for child in self.children if child.tag == tag]
+
+    def at(self, *path: str) -> "Node | None":
+        found = self.all(path[0])
+        return None if not found else found[0].at(*path[1:]) if path[1:] else found[0]
+
+    def value(self, *path: str, default: str = "") -> str:
+        """An element's text, or the ``value`` attribute that URDF also takes for it."""
+        found = self.at(*path)
+        return (found and found.attributes.get("value", found.text).strip()) or default
+
+    def below(self, tag: str) -> Iterator["Node"]:
+        for child in self.children:
+            if child.tag == tag:
+                yield child
+            yield from child.below(tag)
+
+
+class Markup:
+    def __init__(self, content: bytes, source: str) -> None:
+        if b"\0" in content:
+            raise InputError(f"{source} is not XML in UTF-8: save it as that")
+        self.content = content
+        self._edits: list[tuple[int, int, str]] = []
+        self._added: dict[Node, list[str]] = {}
+        parser, stack = expat.ParserCreate(), [Node("", {}, 0, 0)]
+
+        def begin(tag: str, attributes: dict[str, str]) -> None:
+            opening = _TAG.match(content, parser.CurrentByteIndex)
+            if opening is None or len(stack) > MAX_DEPTH:
+                raise InputError(f"{source} nests deeper than {MAX_DEPTH}, or has tags in entities")
+            stack[-1].children.append(Node(tag, attributes, *opening.span()))
+            stack.append(stack[-1].children[-1])
+
+        def end(_: str) -> None:
+            node = stack.pop()
+            node.closing = parser.CurrentByteIndex
+            node.end = (
+                node.opened if self._is_empty(node) else content.index(b">", node.closing) + 1
+            )
+
+        def text(data: str) -> None:
+            stack[-1].text += data
+
+        parser.StartElementHandler, parser.EndElementHandler = begin, end
+        parser.CharacterDataHandler = text
+        try:
+            parser.Parse(_UNREAD.sub(_blank, content), True)
+        except (expat.ExpatError, LookupError, ValueError) as error:
+            raise InputError(f"{source} is not valid XML: {error}") from error
+        self.root = stack[0].children[0]
+
+    def unedited(self) -> "Markup":
+        """The same nodes, for another set of edits."""
+        other = copy.copy(self)
+        other._edits, other._added = [], {}
+        return other
+
+    def set_attribute(self, node: Node, key: str, value: str) -> None:
+        for match in _ATTRIBUTE.finditer(self.content, node.start, node.opened):
+            if match[1] == key.encode():
+                self._edits.append((*match.span(2), quoteattr(value)))
+                return
+        end = node.start + len(self.content[node.start : node.opened].rstrip(b"/> \t\r\n"))
+        self._edits.append((end, end, f" {key}={quoteattr(value)}"))
+
+    def remove_attribute(self, node: Node, key: str) -> None:
+        for match in _ATTRIBUTE.finditer(self.content, node.start, node.opened):
+            if match[1] == key.encode():
+                self._edits.append((*match.span(), ""))
+
+    def set_values(self, node: Node, path: Sequence[str], values: Texts) -> None:
+        """Sets the text of the elements in ``values``, under ``path``. Adds what is missing."""
+        for tag in reversed(path):
+            values = {tag: values}
+        for tag, value in values.items():
+            if not (child := node.at(tag)):
+                self.append(node, _written({tag: value}))
+            elif isinstance(value, str):
+                self.set_text(child, value)
+            else:
+                self.set_values(child, [], value)
+
+    def set_text(self, node: Node, text: str) -> None:
+        if "value" in node.attributes:
+            self.set_attribute(node, "value", text)
+        elif self._is_empty(node):
+            self.append(node, escape(text))
+        else:
+            self.replace(node.opened, node.closing, escape(text))
+
+    def remove(self, node: Node) -> None:
+        self.replace(node.start, node.end, "")
+
+    def replace(self, start: int, end: int, markup: str) -> None:
+        self._edits.append((start, end, markup))
+
+    def append(self, node: Node, markup: str) -> None:
+        self._added.setdefault(node, []).append(markup)
+
+    def edited(self) -> bytes:
+        edits = list(self._edits)
+        for node, pieces in self._added.items():
+            if self._is_empty(node):
+                edits.append((node.opened - 2, node.opened, f">{''.join(pieces)}</{node.tag}>"))
+            else:
+                edits.append((node.closing, node.closing, "".join(pieces)))
+        content = self.content
+        for start, end, text in sorted(set(edits), reverse=True):
+            content = content[:start] + text.encode("ascii", "xmlcharrefreplace") + content[end:]
+        return content
+
+    def _is_empty(self, node: Node) -> bool:
+        return self.content[node.opened - 2 : node.opened] == b"/>"
+
+
+def _blank(match: re.Match[bytes]) -> bytes:
+    return match[1] or re.sub(rb"[^\n]", b" ", match[0])
+
+
+def _written(values: str | Texts) -> str:
+    if isinstance(values, str):
+        return escape(values)
+    return "".join(f"<{tag}>{_written(value)}</{tag}>" for tag, value in values.items())

@@ -1,1 +1,0 @@
-"""Which gap between the simulator and the recorded trials costs the most."""

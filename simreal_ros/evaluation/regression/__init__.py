@@ -1,1 +1,0 @@
-"""Misses kept as cases, for later policies to be tried against."""

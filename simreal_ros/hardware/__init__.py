@@ -1,1 +1,0 @@
-"""A real arm: servo protocols, and the safety that stands between any policy and them."""

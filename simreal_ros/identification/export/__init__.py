@@ -1,1 +1,0 @@
-"""Writes a calibration back into the files of the user's own simulator."""

@@ -1,1 +1,0 @@
-"""Replays and corrects a model in Gazebo."""

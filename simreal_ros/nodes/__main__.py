@@ -1,7 +1,0 @@
-"""``python -m simreal_ros.nodes NAME --ros-args ...`` runs one node."""
-
-import sys
-
-from simreal_ros.nodes.main import main
-
-sys.exit(main(sys.argv.pop(1)))

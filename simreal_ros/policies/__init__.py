@@ -1,1 +1,0 @@
-"""From a target to the speed of a strike."""

@@ -1,0 +1,1 @@
+"""The worked example: an arm strikes a box, so that it slides to a target."""

@@ -1,0 +1,1 @@
+"""Kinematic calibration: the joints' zeros and the lane's pose, from touches or a jogged pose."""

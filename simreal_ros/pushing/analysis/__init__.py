@@ -1,0 +1,1 @@
+"""What recorded pushes show: audits, diagnosis, regression cases, studies and fleets."""

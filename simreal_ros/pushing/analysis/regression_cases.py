@@ -1,0 +1,197 @@
+"""A miss as a case: the target, and the world that explains it."""
+
+import json
+import math
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from simreal_ros.common import documents
+from simreal_ros.common.arrays import Floats
+from simreal_ros.common.documents import Document, number, section
+from simreal_ros.common.errors import InputError
+from simreal_ros.pushing.analysis import fitted_worlds
+from simreal_ros.pushing.estimation import offline
+from simreal_ros.pushing.estimation.calibrator import Calibrator
+from simreal_ros.pushing.measurement.source import Source
+from simreal_ros.pushing.records.push import LARGEST, SMALLEST, Push, PushOutcome
+from simreal_ros.pushing.rig import Rig
+from simreal_ros.pushing.worlds.world import World
+
+# MERGED Why a trial missed, as far as the pushes around it show.
+
+# A strike, or a policy, is at fault if it hits this much less often than one perfect push would.
+MARGIN = 0.2
+CAUSES = {
+    "avoidable": "a better policy would mostly have hit",
+    "scatter": "the strike was sound, and the slide scattered",
+    "sideways": "the slide was long enough, and ended beside the target",
+    "mishap": "the push was cut short, disturbed or lost, or slid unlike the others",
+    "declined": "the policy did not strike",
+    "unknown": "the data do not show why",
+}
+
+# Slides that it takes to tell a wrong speed from a glitch, and scatter from a model that is wrong.
+_FEWEST_FOR_A_SPEED, _FEWEST_FOR_SCATTER = 3, 12
+_FEWEST_FOR_A_PATTERN = 8
+_SURE = 1.3  # standard errors: nine times in ten, on one side
+_PATTERN = 2.0  # standard errors of the correlation between neighbouring residuals
+_WILD = 4.0  # standard deviations, beyond which scatter explains nothing
+
+
+class Evidence:
+    """What the pushes between two change points say of each miss among them."""
+
+    def __init__(self, rig: Rig, pushes: Sequence[Push]) -> None:
+        calibrator = Calibrator(rig)
+        used = [push for push in pushes if calibrator.add(push)]
+        self._rig, self.estimate = rig, calibrator.estimate()
+        self._outliers = set(self.estimate.outliers)
+        slid = [
+            p for p in used if p.outcome is PushOutcome.STOPPED and p.trial not in self._outliers
+        ]
+        speed, distance = np.reshape([(p.known_speed, p.distance) for p in slid], (-1, 2)).T
+        residuals = np.log(distance / self.estimate.predict(speed).mean)
+        self._slides = len(slid)
+        # Residuals that follow the speed, or the time, are the model's error and not scatter.
+        self._fits = not (_has_pattern(residuals) or _has_pattern(residuals[np.argsort(speed)]))
+
+    def cause(self, push: Push, target: float) -> str:
+        """The key in ``CAUSES`` for the last push of a trial that missed."""
+        targets = self._rig.targets
+        if push.outcome is PushOutcome.DECLINED:
+            return "declined"
+        if push.stop is None and push.outcome is not PushOutcome.LEFT_LANE:
+            return "mishap"
+        if push.miss is not None and abs(push.miss) <= targets.tolerance:
+            beside = abs(push.sideways - push.target_y) > targets.half_width
+            return "sideways" if beside else "unknown"  # its source says that it failed
+        # The calibration says nothing of a nudge, a slow push or a strike of unknown speed.
+        if push.step > 1 or not push.speed or self._slides < _FEWEST_FOR_A_SPEED:
+            return "unknown"
+        return self._by_the_speed(push, push.speed, target)
+
+    def _by_the_speed(self, push: Push, speed: float, target: float) -> str:
+        curve, expected = self.estimate.effective_curve, self.estimate.predict(speed).mean
+        scatter = expected * math.sqrt(curve.noise(expected))
+        # How far the strike was from the right one, toward the side on which it did miss.
+        error = (expected - target) * (1 if push.miss is None else math.copysign(1, push.miss))
+        doubt = _SURE * (expected * math.sqrt(curve.variance(speed)) if self._fits else scatter)
+        if error > doubt and self._costs(error - doubt, scatter):
+            return "avoidable"
+        if push.trial in self._outliers:
+            return "mishap"
+        known = self._fits and self._slides >= _FEWEST_FOR_SCATTER
+        usual = push.miss is not None and abs(target + push.miss - expected) < _WILD * scatter
+        sound = not self._costs(abs(error) + doubt, scatter)
+        return "scatter" if known and usual and sound else "unknown"
+
+    def _costs(self, error: float, scatter: float) -> bool:
+        """Whether aiming so many metres off loses more than ``MARGIN`` of the hits."""
+        from scipy.special import ndtr
+
+        tolerance, errors = self._rig.targets.tolerance, np.array([0, error])
+        best, rate = ndtr((tolerance - errors) / scatter) - ndtr((-tolerance - errors) / scatter)
+        return bool(rate < best - MARGIN)
+
+
+def _has_pattern(residuals: Floats) -> bool:
+    """Von Neumann's test: whether each residual is like the one before it."""
+    if (count := len(residuals)) < _FEWEST_FOR_A_PATTERN:
+        return False
+    apart, spread = np.sum(np.diff(residuals) ** 2) / 2, np.sum(residuals**2)
+    return bool(apart < spread * (1 - max(_PATTERN / math.sqrt(count), 0.2)))
+
+
+FORMAT = 1
+
+_SCHEMA = section(
+    {
+        "format": {"const": FORMAT},
+        "rig": {"type": "string"},
+        "target": number(SMALLEST, LARGEST),
+        "cause": {"enum": list(CAUSES)},
+        "world": {"type": "object"},
+        "happened": {"type": "object"},
+    },
+    optional=["happened"],
+)
+
+
+@dataclass(frozen=True)
+class Case:
+    """``happened`` is for people to read: no test depends on it."""
+
+    name: str
+    rig: str
+    target: float
+    cause: str
+    world: World
+    happened: Document
+
+    def to_yaml(self) -> str:
+        document = {"format": FORMAT, "rig": self.rig, "target": self.target, "cause": self.cause}
+        document |= {"world": self.world.to_document(), "happened": self.happened}
+        heading = f"# A simreal_ros regression case: {CAUSES[self.cause]}.\n"
+        return heading + documents.dump(document)
+
+    @classmethod
+    def load(cls, path: Path) -> "Case":
+        document = documents.load(path)
+        documents.check_format(document, FORMAT, str(path))
+        documents.check(document, _SCHEMA, str(path))
+        world, happened = (
+            World.from_document(document["world"], str(path)),
+            document.get("happened"),
+        )
+        return cls(
+            path.stem, document["rig"], document["target"], document["cause"], world, happened or {}
+        )
+
+
+def load_all(path: Path) -> list[Case]:
+    if not path.exists():
+        raise InputError(f"{path} does not exist: `simreal regress add RUN` makes cases")
+    files = sorted([*path.glob("*.yaml"), *path.glob("*.yml")]) if path.is_dir() else [path]
+    return [Case.load(file) for file in files]
+
+
+def misses(source: Source, most: int | None = None) -> Iterator[Case]:
+    """Each in the world as it was at the time, fitted to all the pushes between two changes."""
+    rig, left = source.rig, len(source.pushes) if most is None else most
+    for segment in offline.segments(rig, source.pushes):
+        missed = [push for push in segment if push.success is False][:left]
+        left -= len(missed)
+        evidence = Evidence(rig, segment if missed else [])
+        estimate = evidence.estimate
+        for push in missed:
+            assert push.target is not None
+            world = (
+                fitted_worlds.fitted(rig, estimate, push.target)
+                if estimate.pushes
+                else fitted_worlds.believed(rig)
+            )
+            yield _case(rig, push, push.target, world, evidence.cause(push, push.target))
+
+
+def _case(rig: Rig, push: Push, target: float, world: World, cause: str) -> Case:
+    """The name comes from the push alone, so that a run added twice gives no case twice."""
+    facts = {"speed": push.speed, "miss": push.miss}
+    if push.stop and push.direction is not None:
+        facts["aside"] = push.sideways - push.target_y
+    happened: Document = {"trial": push.trial, "outcome": push.outcome.value}
+    happened |= {key: round(value, 4) for key, value in facts.items() if value is not None}
+    mark = zlib.crc32(
+        json.dumps([rig.name, push.trial, target, push.speed, push.distance]).encode()
+    )
+    return Case(
+        f"miss_{1000 * target:04.0f}mm_{mark:08x}",
+        rig.name,
+        round(target, 4),
+        cause,
+        world,
+        happened,
+    )

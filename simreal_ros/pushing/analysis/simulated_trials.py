@@ -1,0 +1,144 @@
+"""Trains and tries a policy in a simulated world, thousands of trials at once and without ROS.
+
+The lane is endless here. The policy is shown measured pushes, and never the world.
+"""
+
+import copy
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from simreal_ros.common.arrays import Floats, Indices
+from simreal_ros.pushing.estimation.calibrator import Calibrator
+from simreal_ros.pushing.planning.strike import nudge_follow_through
+from simreal_ros.pushing.policies.base import Policy
+from simreal_ros.pushing.policies.demonstrations import Imitation
+from simreal_ros.pushing.records.push import SMALLEST, Push
+from simreal_ros.pushing.rig import Rig
+from simreal_ros.pushing.task import Action, PlanarPose, Target
+from simreal_ros.pushing.trials.batch import TrialBatch
+from simreal_ros.pushing.worlds import batch
+from simreal_ros.pushing.worlds.world import World
+
+_RENEWAL_GROWTH = 1.3
+
+
+class Demonstrator(NamedTuple):
+    """A simulated person, who knows the floor. Their speed errs by ``wobble``, relatively.
+
+    A share of ``blunders`` of their strikes are up to 30% too slow, or 15% too fast.
+    """
+
+    wobble: float = 0.01
+    blunders: float = 0.25
+
+
+class Practice:
+    """A policy's real pushes, as the graph gives them: each is measured, then learnt from."""
+
+    def __init__(
+        self,
+        policy: Policy,
+        world: World,
+        rng: np.random.Generator,
+        demonstrator: Demonstrator | None = None,
+    ) -> None:
+        self._policy, self._world, self._rng = policy, world, rng
+        self._demonstrator = demonstrator or Demonstrator()
+        self._calibrator = Calibrator(policy.rig)
+        self._made, self._step = 0, 1
+        self._forecaster, self._renewal = policy, 0.0
+        self._true = self._seen = np.zeros(1)
+
+    def until(self, count: int) -> None:
+        while self._made < count:
+            push = self._rehearsed(self._push(*self._choose()))
+            self._made += 1
+            self._calibrator.add(push)
+            self._policy.score(push)
+            self._policy.learn(push)
+            self._policy.inform(self._calibrator)
+
+    def _choose(self) -> tuple[float, float | None]:
+        policy, rng = self._policy, self._rng
+        if not isinstance(policy, Imitation):
+            return policy.practice_speed(rng, float(self._seen[0])), None
+        target = float(policy.rig.targets.draw(rng))
+        wobble, blunders = self._demonstrator
+        error = rng.uniform(0.7, 1.15) if rng.random() < blunders else rng.normal(1, wobble)
+        return float(best_speed(policy.rig, self._world, target)) * max(error, 0.1), target
+
+    def _rehearsed(self, push: Push) -> Push:
+        """With a forecast of it, unless a demonstrator made it.
+
+        That is by a copy of the policy which is renewed ever less often, as training takes long.
+        """
+        if push.target or not self._policy.rehearses(push.step):
+            return push
+        if self._made >= self._renewal:
+            self._renewal = _RENEWAL_GROWTH * self._made
+            self._forecaster = copy.copy(self._policy)
+            self._forecaster.samples = self._policy.samples.copy()
+            self._forecaster.inform(self._calibrator.estimate())
+        action, box = Action(push.speed or 0.0), PlanarPose(push.start)
+        target, forecast = self._forecaster.rehearse(action, box, push.step)
+        return replace(push, practice_target=target, forecast=forecast)
+
+    def _push(self, speed: float, target: float | None) -> Push:
+        true = self._true + batch.slid(self._world, [speed], self._rng, self._true)
+        seen = np.maximum(batch.measure(self._world, true, self._rng), self._seen + 10 * SMALLEST)
+        start, step = float(self._seen[0]), self._step
+        self._step = step % self._policy.pushes + 1
+        self._true, self._seen = (true, seen) if self._step > 1 else np.zeros((2, 1))
+        distance = float(seen[0]) - start
+        return Push(
+            self._made, target=target, speed=speed, distance=distance, step=step, start=start
+        )
+
+
+def best_speed(rig: Rig, world: World, target: Floats | float) -> Floats:
+    """The speed that perfect knowledge would choose, within the rig's limits."""
+    speeds = np.linspace(rig.speeds.min, rig.speeds.max, 400)
+    reached = np.maximum.accumulate(batch.typical(world, speeds))
+    return np.asarray(np.interp(target, reached, speeds))
+
+
+def play(policy: Policy, world: World, targets: Floats, rng: np.random.Generator) -> TrialBatch:
+    trials = TrialBatch(Target(targets), policy.rig.targets, policy.pushes)
+    return trials.play(policy.act, _BatchPusher(policy.rig, world, rng, policy.pushes))
+
+
+def play_speeds(
+    rig: Rig, world: World, targets: Floats, speeds: Floats, rng: np.random.Generator
+) -> TrialBatch:
+    """One push for each target."""
+    trials = TrialBatch(Target(targets), rig.targets)
+    return trials.step(Action(speeds), _BatchPusher(rig, world, rng, 1))
+
+
+def play_best(rig: Rig, world: World, targets: Floats, rng: np.random.Generator) -> TrialBatch:
+    """One push for each target, with perfect knowledge."""
+    return play_speeds(rig, world, targets, best_speed(rig, world, targets), rng)
+
+
+class _BatchPusher:
+    """A glitch may spoil the look before a nudge, but never the stop that is scored."""
+
+    def __init__(self, rig: Rig, world: World, rng: np.random.Generator, pushes: int) -> None:
+        self._world, self._rng, self._left = world, rng, pushes
+        self._follow_through = nudge_follow_through(rig)
+        self._true: Floats | None = None  # where each box really lies
+
+    def __call__(self, action: Action, seen: PlanarPose, which: Indices) -> PlanarPose:
+        world, rng = self._world, self._rng
+        if self._true is None:
+            self._true = batch.slid(world, action.speed, rng)
+        else:
+            start = self._true[which]
+            touched = start - seen.x <= self._follow_through
+            self._true[which] += touched * batch.slid(world, action.speed, rng, start)
+        self._left -= 1
+        if world.glitch_rate and not self._left:
+            world = replace(world, glitch_rate=0.0)
+        return PlanarPose(batch.measure(world, self._true[which], rng))

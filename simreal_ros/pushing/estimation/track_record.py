@@ -1,0 +1,124 @@
+"""Recalibration: corrects a model's chance of a hit by how its earlier forecasts came out.
+
+A model that is wrong in form does not know it, and more pushes only make it surer. So the chance
+that is stated is ``low + (high - low) * forecast``, where ``high`` is how often the model's sure
+hits do hit, and ``low`` how often its sure misses do. That pair is the hidden state of a Markov
+model, which is filtered over the latest trials. Its likeliest state is that the model is right.
+
+A right model misses too, but mostly narrowly. So a wide miss counts for more against it.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simreal_ros.common.arrays import Floats
+from simreal_ros.common.documents import Document
+from simreal_ros.common.errors import InputError
+from simreal_ros.pushing.records.push import PushOutcome
+from simreal_ros.pushing.sections import Targets
+from simreal_ros.pushing.task import PlanarPose, Target
+
+MEMORY = 60  # trials
+
+# The ways to be wrong: the model promises too much, or too little, or says next to nothing.
+# If it promises too much, that is mostly by a little, or else hardly anything hits.
+_RATES = np.linspace(0.025, 0.975, 20)
+_LOWS = np.r_[0, np.zeros(20), _RATES, 0.8 * _RATES]
+_HIGHS = np.r_[1, _RATES, np.ones(20), _RATES]
+_WRONG = 0.3  # the prior probability of any of them
+_SLIGHT, _GROSS = _RATES**2, np.exp(-_RATES / 0.12)
+_TOO_MUCH = 0.7 * _SLIGHT / _SLIGHT.sum() + 0.3 * _GROSS / _GROSS.sum()
+_PRIOR = np.r_[1 - _WRONG, _WRONG * np.r_[0.65 * _TOO_MUCH, [0.35 / 40] * 40]]
+_HAZARD = 0.004  # the chance that the state is drawn anew before a trial
+# A forecast stands as it is until the trials make a wrong model this many times likelier.
+_BENEFIT_OF_THE_DOUBT = 3.0
+_LEAST_LIKELIHOOD = 1e-6  # a forecast of exactly 0 or 1 has been rounded
+# The share of wide misses. Among those that a model expects, it is their chance to this power, as
+# for errors with Student's t tails. It is at most the share among the unexpected ones.
+_WIDE_EXPONENT, _WIDE_IF_UNEXPECTED = 0.8, 0.65
+_ACCIDENT = 0.002  # the chance of a miss that says nothing of the model, as from a stray hand
+
+
+class ForecastResult(IntEnum):
+    """A narrow miss would have hit a target twice the size."""
+
+    HIT, NARROW_MISS, WIDE_MISS = range(3)
+
+    @classmethod
+    def of(
+        cls, outcome: PushOutcome, stop: PlanarPose | None, target: Target, targets: Targets
+    ) -> "ForecastResult":
+        """``stop`` is None for a box that did not come to rest freely.
+
+        A strike that was called off is a miss, but shows nothing wrong with the model's slide.
+        """
+        if stop is None:
+            return cls.NARROW_MISS if outcome is PushOutcome.ABORTED else cls.WIDE_MISS
+        if target.is_hit(stop, targets):
+            return cls.HIT
+        halfway = PlanarPose((stop.x + target.x) / 2, (stop.y + target.y) / 2)
+        return cls.NARROW_MISS if target.is_hit(halfway, targets) else cls.WIDE_MISS
+
+
+@dataclass(frozen=True)
+class TrackRecord:
+    """The model's chance for each of the latest trials, made before it, and how it came out."""
+
+    forecasts: tuple[float, ...] = ()
+    results: tuple[ForecastResult, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.results)
+
+    def after(self, forecast: float, result: ForecastResult) -> "TrackRecord":
+        """The record with one more trial."""
+        forecasts = (*self.forecasts, round(min(max(forecast, 0.0), 1.0), 4))
+        return TrackRecord(forecasts[-MEMORY:], (*self.results, result)[-MEMORY:])
+
+    def correct(self, forecast: ArrayLike) -> Floats:
+        """The chance to state for the model's ``forecast``. Arrays give arrays."""
+        low, high = self._ends
+        return np.asarray(low + (high - low) * np.asarray(forecast))
+
+    @property
+    def overrules(self) -> bool:
+        """Whether it changes any forecast."""
+        return self._ends != (0, 1)
+
+    def to_document(self) -> Document:
+        return {"forecasts": list(self.forecasts), "results": list(map(int, self.results))}
+
+    @classmethod
+    def from_document(cls, document: Document) -> "TrackRecord":
+        """Raises KeyError, TypeError or ValueError where a key is missing or malformed."""
+        forecasts, results = (np.array(document[key], float) for key in ("forecasts", "results"))
+        if forecasts.ndim != 1 or forecasts.shape != results.shape:
+            raise InputError("'forecasts' and 'results' must be lists of the same length")
+        if not (((forecasts >= 0) & (forecasts <= 1)).all() and np.isin(results, [0, 1, 2]).all()):
+            raise InputError("'forecasts' must be from 0 to 1, and 'results' 0, 1 or 2")
+        return cls(
+            tuple(forecasts[-MEMORY:].tolist()), tuple(map(ForecastResult, results[-MEMORY:]))
+        )
+
+    @cached_property
+    def _ends(self) -> tuple[float, float]:
+        """The posterior means of ``low`` and ``high``."""
+        forecasts = np.array(self.forecasts)[:, None]
+        hit = _LOWS + forecasts * (_HIGHS - _LOWS)
+        expected = 1 - np.maximum(hit, forecasts)
+        share = np.minimum((1 - forecasts) ** _WIDE_EXPONENT, _WIDE_IF_UNEXPECTED)
+        wide = share * expected + _WIDE_IF_UNEXPECTED * (1 - hit - expected)
+        chances = [hit, 1 - hit - wide + _ACCIDENT, wide + _ACCIDENT]
+        likelihoods = np.choose(np.array(self.results, int)[:, None], chances)
+        belief = _PRIOR
+        for likelihood in np.maximum(likelihoods, _LEAST_LIKELIHOOD):
+            belief = belief * likelihood
+            belief = (1 - _HAZARD) / belief.sum() * belief + _HAZARD * _PRIOR
+        wrong = belief[1:].sum()
+        allowed = _BENEFIT_OF_THE_DOUBT * belief[0] * _WRONG / (1 - _WRONG)
+        weights = belief[1:] / wrong * max(1 - allowed / wrong, 0)
+        return float(weights @ _LOWS[1:]), float(1 - weights @ (1 - _HIGHS[1:]))

@@ -1,0 +1,134 @@
+"""Any SOURCE as the rows of a table."""
+
+import dataclasses
+import logging
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from simreal_ros.common.documents import Document
+from simreal_ros.common.errors import InputError
+from simreal_ros.common.paths import user_path
+from simreal_ros.data import sources as recordings
+from simreal_ros.data.recording import UNNAMED, Recording, Selection, Signal, Trial
+from simreal_ros.data.table import series_columns as names
+from simreal_ros.data.table.headings import Key
+from simreal_ros.pushing import rig_file
+from simreal_ros.pushing.measurement import source as sources
+from simreal_ros.pushing.records.push import Push
+from simreal_ros.pushing.records.table import FORMAT
+from simreal_ros.pushing.rig import Rig
+
+# MERGED Pushes and time series as the rows of a table, in the columns that are read back.
+
+_FIELDS = [field.name for field in dataclasses.fields(Push)]
+
+
+def of_pushes(recorded: Iterable[Push], rig: str) -> Iterator[Document]:
+    for push in recorded:
+        row = {name: getattr(push, name) for name in _FIELDS}
+        yield row | {"outcome": push.outcome.value, "rig": rig, "format": FORMAT}
+
+
+def of_series(recording: Recording) -> Iterator[Document]:
+    """One row for each instant at which anything was sampled. What was not, is None.
+
+    A lone body has plain columns, and its name in ``body``.
+    """
+    bodies = {body for trial in recording.trials for body in trial.bodies}
+    lone = bodies.pop() if len(bodies) == 1 else UNNAMED
+    headings = dict.fromkeys(key for trial in recording.trials for key, _ in _signals(trial, lone))
+    for trial in recording.trials:
+        if not (signals := dict(_signals(trial, lone))):
+            continue
+        times = np.unique(np.concatenate([signal.times for signal in signals.values()]))
+        cells = np.full((len(times), len(headings)), np.nan)
+        for place, heading in enumerate(headings):
+            if signal := signals.get(heading):
+                cells[np.searchsorted(times, signal.times), place] = signal.values
+        for time, values in zip(times, cells, strict=True):
+            row = {"trial": trial.name, "t": float(time)} | ({"body": lone} if lone else {})
+            numbers = (value if value == value else None for value in values.tolist())
+            yield row | dict(zip(headings, numbers, strict=True))
+
+
+def _signals(trial: Trial, lone: str) -> Iterator[tuple[str, Signal]]:
+    for body, poses in trial.bodies.items():
+        for axes, vectors in (
+            (names.PLACE, poses.positions),
+            (names.TURN, poses.orientations),
+            (names.VELOCITY, poses.velocities),
+            (names.ANGULAR_VELOCITY, poses.angular_velocities),
+        ):
+            for axis, values in zip(axes, () if vectors is None else vectors.T, strict=False):
+                yield axis if body == lone else str(Key(axis, body)), Signal(poses.times, values)
+        if (error := trial.systematic_error) is not None:
+            yield "systematic_error", Signal(poses.times, np.full(len(poses.times), error))
+    for name, joint in trial.joints.items():
+        logged = {"command": joint.command, "position": joint.position, **joint.extras}
+        yield from ((str(Key(what, name)), signal) for what, signal in logged.items() if signal)
+
+
+def table(
+    source: str | os.PathLike[str],
+    rig: Rig | str | os.PathLike[str] | None = None,
+    *,
+    frames: bool = False,
+    namespace: str | None = None,
+    topic: str | None = None,
+    frame: str | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> list[Document]:
+    """The rows that ``simreal table`` writes, as in ``pandas.DataFrame(table("runs/first"))``.
+
+    There is one for each push or, with ``frames``, for each instant. A missing value is None.
+    What was assumed or left out is logged as a warning.
+    """
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"the source is {source!r:.80}, not the path of a run, a bag or a table")
+    selection = Selection(
+        namespace, (topic,) if topic else (), (frame,) if frame else (), columns or {}
+    )
+    chosen = rig if rig is None or isinstance(rig, Rig) else Rig.load(rig)
+    found, notes = read(user_path(source), chosen, selection, frames)
+    for note in notes:
+        logging.getLogger("simreal_ros").warning(note)
+    return list(found)
+
+
+def read(
+    path: Path, rig: Rig | None, selection: Selection, frames: bool
+) -> tuple[Iterator[Document], list[str]]:
+    """The rows, of which there is at least one, and notes for the user."""
+    if frames:
+        recording = recordings.read(path, selection)
+        if not any(trial.bodies or trial.joints for trial in recording.trials):
+            raise _nothing(path, "no poses and no joint positions", recording.notes)
+        return of_series(recording), recording.notes
+    recorded = sources.read(path, rig, selection, judged=True)
+    if not recorded.pushes:
+        raise _nothing(path, "no pushes. For its poses or joints, use --frames", recorded.notes)
+    notes = recorded.notes + _left_behind(recorded)
+    return of_pushes(recorded.pushes, recorded.rig.name), notes
+
+
+def _nothing(path: Path, what: str, notes: list[str]) -> InputError:
+    return InputError(f"{path} holds {what}" + "".join(f"; {note}" for note in notes))
+
+
+def _left_behind(recorded: sources.Source) -> list[str]:
+    """What the estimate rests on, and a table cannot hold."""
+    rig, notes = recorded.rig, []
+    if rig.name not in rig_file.bundled() or rig.document != Rig.load(rig.name).document:
+        notes.append(
+            f"the table names the rig '{rig.name}', which is not as bundled: for the same "
+            "results, read it with --rig FILE"
+        )
+    if recorded.start:
+        notes.append(
+            "the run began from a saved calibration, which the table does not hold: its estimate "
+            "rests on these pushes alone"
+        )
+    return notes

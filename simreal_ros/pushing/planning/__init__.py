@@ -1,0 +1,1 @@
+"""Plans the swing that strikes the box, and checks every strike that a rig allows."""

@@ -1,0 +1,369 @@
+"""Checks every strike that a rig allows against the table, and the limits of effort and speed."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from simreal_ros.common.arrays import Floats, Indices
+from simreal_ros.common.errors import InputError, listed
+from simreal_ros.pushing.planning.strike import StrikePlanner, Swing, most_offset, nudge_places
+from simreal_ros.pushing.rig import Rig
+from simreal_ros.pushing.slide import GRAVITY
+from simreal_ros.pushing.task import Action, PlanarPose
+from simreal_ros.robot import dynamics
+from simreal_ros.robot.trajectory import Trajectory
+
+# MERGED The strikes at the edges of what a rig allows, which stand for all that lie between them.
+
+_SPEEDS = 20  # that are tried from the top down, where a line does not allow the rig's top speed
+_INSTANTS = np.linspace(1e-3, 1 - 1e-3, 25)  # of each stretch between two points
+
+
+class PlannedStrike(NamedTuple):
+    """A whole motion, from home and back there."""
+
+    action: Action
+    box: PlanarPose
+    motion: Trajectory
+
+    def __str__(self) -> str:
+        text = f"the strike at {self.action.speed:.3g} m/s"
+        if self.action.heading:
+            side = "left" if self.action.heading > 0 else "right"
+            text += f", steered {abs(math.degrees(self.action.heading)):.0f}° {side},"
+        return text
+
+    def states(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """Times, and the joints' positions, velocities and accelerations then."""
+        motion = self.motion
+        spans = np.diff(motion.times)[:, None]
+        times = (motion.times[:-1, None] + spans * _INSTANTS).ravel()
+        return times, *motion.sample(times), motion.accelerations(times)
+
+
+def strikes(rig: Rig, nudges: bool = False) -> list[PlannedStrike]:
+    """On each line, the fastest strike that the planner accepts, the slowest, and one between.
+
+    The first is the fastest down the middle. With ``nudges``, second pushes are among them.
+    """
+    planner = StrikePlanner(rig)
+    found = list(_on_line(rig, planner, Action(0.0), PlanarPose(0.0), 1))
+    for action, box in _steered_lines(rig):
+        found += _on_line(rig, planner, action, box, 1)
+    for place in nudge_places(rig) if nudges else ():
+        found += _on_line(rig, planner, Action(0.0), PlanarPose(place), 2)
+    return found
+
+
+def _steered_lines(rig: Rig) -> Iterator[tuple[Action, PlanarPose]]:
+    """As far as the arm may steer, at a box that is as far from its mark as the driver allows."""
+    if steering := rig.arm.steering:
+        away = rig.hardware.placement
+        for turn, along, side in itertools.product((-1, 0, 1), (-1, 1), (-1, 1)):
+            action = Action(0.0, turn * steering, side * most_offset(rig))
+            yield action, PlanarPose(along * away, side * away)
+
+
+def _on_line(
+    rig: Rig, planner: StrikePlanner, line: Action, box: PlanarPose, step: int
+) -> Iterator[PlannedStrike]:
+    def planned(speeds: Floats) -> Iterator[PlannedStrike]:
+        for speed in speeds.tolist():
+            with suppress(InputError):  # what the planner refuses is never sent to an arm
+                action = line._replace(speed=speed)
+                yield PlannedStrike(action, box, planner.plan_action(action, box, step))
+
+    if fastest := next(planned(np.linspace(rig.speeds.max, rig.speeds.min, _SPEEDS)), None):
+        yield fastest
+        yield from planned(np.linspace(rig.speeds.min, fastest.action.speed, 2, endpoint=False))
+
+
+TOUCHING = 0.001  # m. The table stops a link, so the encoders show it no lower than about this
+ADVISED_LOAD = 0.8  # of an effort limit: rotors and friction take their share too
+ADVISED_SPEED = 0.95  # of the tool's limit: an arm slows itself down as it nears that
+_SAME_HEIGHT = 1e-5  # m
+
+
+class Lowest(NamedTuple):
+    height: float
+    link: str
+    strike: PlannedStrike
+    time: float
+
+
+class Heaviest(NamedTuple):
+    """``load`` is the torque as a share of the joint's effort limit."""
+
+    load: float
+    joint: str
+    strike: PlannedStrike
+
+
+class Survey:
+    """The table is taken for an endless plane."""
+
+    def __init__(self, rig: Rig, nudges: bool = False) -> None:
+        self.rig, self.strikes = rig, strikes(rig, nudges)
+        self.contact = Swing.straight(rig).contact
+        times, *states = zip(*(strike.states() for strike in self.strikes), strict=True)
+        self.times = np.concatenate(times)
+        # For each instant, the index of its strike.
+        self.owners = np.repeat(np.arange(len(times)), [len(some) for some in times])
+        self.positions, self._velocities, accelerations = map(np.concatenate, states)
+        self._torques = self._needed(self._velocities, accelerations)
+        self.loads = np.abs(self._torques) / rig.chain.max_effort
+        heights = rig.links.heights(self.positions)
+        self._watched = self._over_the_table(heights)
+        self.heights = heights[:, self._watched]
+
+    @property
+    def lowest(self) -> Lowest:
+        """All strikes share their start, so of equally low ones this names the first."""
+        instant, link = np.argwhere(self.heights <= self.heights.min() + _SAME_HEIGHT)[0]
+        name, strike = self.rig.links.names[self._watched[link]], self.strikes[self.owners[instant]]
+        return Lowest(float(self.heights.min()), name, strike, float(self.times[instant]))
+
+    @property
+    def heaviest(self) -> Heaviest:
+        instant, joint = np.unravel_index(self.loads.argmax(), self.loads.shape)
+        strike = self.strikes[self.owners[instant]]
+        return Heaviest(float(self.loads.max()), self.rig.chain.names[joint], strike)
+
+    @property
+    def clearance_at_contact(self) -> float:
+        contact = self.rig.links.heights(self.contact)
+        return float(contact[self._watched].min())
+
+    @property
+    def fastest(self) -> float:
+        """The tool's highest speed, in m/s."""
+        return float(self.rig.chain.tool_speed(self.positions, self._velocities).max())
+
+    def check(self) -> None:
+        problems = [self._table_problem()] if self.lowest.height < TOUCHING else []
+        problems += [self._torque_problem()] if self.heaviest.load > 1 else []
+        problems += [self._speed_problem()] if self.fastest > self.rig.max_tool_speed else []
+        if problems:
+            raise InputError(". Also, ".join(problems))
+
+    def unchecked_shapes(self) -> list[str]:
+        """Why links could not be checked against the table."""
+        links, problems = self.rig.links, []
+        if links.unread:
+            problems.append(
+                f"{listed(list(links.unread))} cannot be checked against the table, so a real arm "
+                f"refuses the rig: {next(iter(links.unread.values()))}"
+            )
+        if shapeless := self._without_shape():
+            problems.append(
+                f"{listed(shapeless)} cannot be checked against the table, so a real arm refuses "
+                "the rig: give each a <collision>, or list it in 'arm.ignore' if it has no body"
+            )
+        return problems
+
+    def unchecked_torques(self) -> list[str]:
+        joints, notes = self.rig.chain.leading, []
+        if bare := without_inertia(self.rig):
+            notes.append(f"the torques leave out {listed(bare)}, for want of an <inertial>")
+        if free := [joint.name for joint in joints if np.isinf(joint.max_effort)]:
+            notes.append(
+                f"the torques of {listed(free)} were not checked: give each an effort limit in the "
+                "URDF"
+            )
+        return notes
+
+    def gentler_swing(self) -> dict[str, float] | None:
+        """An ``arm.swing`` that should keep the loads at ``ADVISED_LOAD``, if any can."""
+        steady = self._needed(self._velocities, 0 * self._velocities)
+        extra, most = self._torques - steady, self.rig.chain.max_effort
+        if (np.abs(steady) >= most).any():
+            return None
+        allowed = np.maximum(ADVISED_LOAD * most, (np.abs(steady).max(axis=0) + most) / 2)
+        share = np.min((allowed - steady * np.sign(extra)) / np.maximum(np.abs(extra), 1e-12))
+        swing = self.rig.arm.swing
+        return {name: float(f"{min(share, 1) * limit:.3g}") for name, limit in swing.items()}
+
+    def _needed(self, velocities: Floats, accelerations: Floats) -> Floats:
+        chain, bodies = self.rig.chain, self.rig.links.bodies
+        return dynamics.torques(chain, bodies, self.positions, velocities, accelerations, GRAVITY)
+
+    def _over_the_table(self, heights: Floats) -> Indices:
+        """All links but the ignored, and a turret or carriage, which stays level on its base."""
+        links = self.rig.links
+        on_base = np.equal(links.carriers, 0) & (np.ptp(heights, axis=0) < TOUCHING)
+        on_base &= len(self.rig.chain.leading) > 1
+        watched = np.flatnonzero(~on_base & np.isin(links.names, self.rig.arm.ignore, invert=True))
+        if not len(watched):
+            raise InputError("'arm.ignore' leaves no link to check against the table")
+        return watched
+
+    def _without_shape(self) -> list[str]:
+        """The first watched link of each set that moves as one, and has no collision shape."""
+        links = self.rig.links
+        shaped = [link for link, _ in links.solids(self.contact)] + list(links.unread)
+        covered = {links.carriers[links.names.index(link)] for link in shaped}
+        found: dict[int, str] = {}
+        for index in self._watched:
+            if links.carriers[index] not in covered:
+                found.setdefault(links.carriers[index], links.names[index])
+        return list(found.values())
+
+    def _table_problem(self) -> str:
+        height, link, strike, time = self.lowest
+        depth = (
+            f"{-100 * height:.1f} cm below the table"
+            if height < -TOUCHING
+            else f"within {1000 * TOUCHING:g} mm of the table"
+        )
+        links, index = self.rig.links, self.rig.links.names.index(link)
+        if links.heights(self.contact)[index] < TOUCHING:
+            cure = (
+                "Use a taller box or a slimmer tool, or point the tool further down"
+                if links.carriers[index] == len(self.rig.chain.leading) - 1
+                else "Jog the arm to a pose that holds it higher, and run `simreal align` with "
+                "that. If the link is never over the table, list it in 'arm.ignore'"
+            )
+            return (
+                f"the link '{link}' comes {depth}, and is too low even where the tip meets the "
+                f"box. {cure}"
+            )
+        fixes = "'speeds.max'" + " or 'arm.steering'" * bool(strike.action.heading)
+        return (
+            f"{strike} takes the link '{link}' {depth}, {self._phase(strike, time)}. Shorten the "
+            f"swing with a lower {fixes}, or run `simreal align` with a pose that holds the link "
+            "higher"
+        )
+
+    def _phase(self, strike: PlannedStrike, time: float) -> str:
+        if time > strike.motion.times[-2]:
+            return "on its way back"
+        tip = self.rig.chain.position(strike.motion.sample(time)[0])
+        before = tip[0] < strike.box.x - self.rig.box.size[0] / 2
+        return "in its wind-up" if before else "in its follow-through"
+
+    def _speed_problem(self) -> str:
+        limit = self.rig.max_tool_speed
+        allowed = ADVISED_SPEED * self.rig.speeds.max * limit / self.fastest
+        whose = (
+            "'hardware.max_tool_speed'" if self.rig.hardware.max_tool_speed else "a UR's default"
+        )
+        return (
+            f"the tool reaches {self.fastest:.2f} m/s, above the limit of {limit:g} m/s that is "
+            f"{whose}. Lower 'speeds.max' to {allowed:.2f}, and 'targets.max' with it. If the "
+            "arm's safety settings allow more, state that in 'hardware.max_tool_speed'"
+        )
+
+    def _torque_problem(self) -> str:
+        load, name, strike = self.heaviest
+        chain = self.rig.chain
+        joint = chain.joints[chain.names.index(name)]
+        cause = (
+            f"{strike} needs {load * joint.max_effort:.4g} {'N' if joint.slides else 'N m'} of the "
+            f"joint '{name}', above its effort limit of {joint.max_effort:g}"
+        )
+        if swing := self.gentler_swing():
+            advice = ", ".join(f"{name}: {limit:g}" for name, limit in swing.items())
+            return f"{cause}. Lower 'arm.swing' at least to {{{advice}}}"
+        still = 0 * self._velocities
+        if (np.abs(self._needed(still, still)) < chain.max_effort).all():
+            return f"{cause}, and its speed alone takes too much. Lower 'speeds.max'"
+        return (
+            f"{cause}, and the arm's weight alone takes too much. Bring the box nearer to the "
+            "base, use a lighter tool, or mend the URDF's masses and efforts"
+        )
+
+
+def without_inertia(rig: Rig) -> list[str]:
+    """The first link of each set that moves as one, and has no mass or no moment of inertia."""
+    links = rig.links
+    solid = {body.carrier for body in links.bodies if body.mass > 0 and body.inertia.trace() > 0}
+    bare = [carrier for carrier in dict.fromkeys(links.carriers) if carrier not in solid]
+    return [links.names[links.carriers.index(carrier)] for carrier in bare]
+
+
+# MERGED Which part of the arm meets the box first, by the collision shapes.
+
+
+class Foremost(NamedTuple):
+    """``ahead`` is how far down the lane the shape of the ``link`` reaches past the tip."""
+
+    ahead: float
+    link: str
+
+
+def foremost(rig: Rig, angles: Floats) -> Foremost | None:
+    """Of the shapes within the box's width and below its top. None if there are none."""
+    from scipy.optimize import linprog  # slow to import
+
+    tip, (_, width, height) = rig.chain.position(angles), rig.box.size
+    found = []
+    for link, points in rig.links.solids(angles):
+        x, y, z = points.T
+        if z.min() < height:  # a convex shape is the weighted means of its points
+            bounds = [height, width / 2, width / 2]
+            best = linprog(-x, [z, y, -y], bounds, [np.ones_like(x)], [1.0])
+            found += [Foremost(float(-best.fun - tip[0]), link)] if best.success else []
+    return max(found, default=None)
+
+
+# MERGED Checks that a rig's URDF says enough for the table and torque checks, and for full physics.
+
+_ON_THE_SHAPE = 0.005  # m between the tip and what meets the box
+
+
+def check_for_real_arm(rig: Rig, nudges: bool = False) -> list[str]:
+    """What a real arm must pass. Nothing is moved.
+
+    Raises if a strike would take a link into the table, a joint beyond its effort limit or the tool
+    beyond its speed limit, or if a link's shape or mass is not known. Returns notes.
+    """
+    survey = Survey(rig, nudges)
+    survey.check()
+    if problems := survey.unchecked_shapes():
+        raise InputError(". Also, ".join(problems))
+    check_links(rig)
+    return survey.unchecked_torques() + check_tip(rig, survey.contact)
+
+
+def check_links(rig: Rig) -> None:
+    """Raises if a mesh's file is missing, or a moving link's inertia."""
+    problems = [
+        f"the collision mesh of the link '{link}' is missing: {error}"
+        for link, error in rig.links.unread.items()
+        if error.missing
+    ][:1]
+    if bare := without_inertia(rig):
+        problems.append(
+            f"the URDF gives no mass and inertia for {listed(bare)}, so no torque can be checked "
+            "or simulated. Give each an <inertial>, or expand the description's xacro file, which "
+            "may have them where a ready-made URDF does not"
+        )
+    if problems:
+        raise InputError(". Also, ".join(problems))
+
+
+def check_tip(rig: Rig, angles: Floats) -> list[str]:
+    """Raises unless a collision shape meets the box at these angles. Returns notes."""
+    first, links = foremost(rig, angles), rig.links
+    if first is None or first.ahead < -_ON_THE_SHAPE:
+        last = len(rig.chain.leading) - 1
+        if any(links.carriers[links.names.index(link)] == last for link in links.unread):
+            return []  # it has a mesh, and another note says that this was not read
+        short = (
+            f": that of '{first.link}' stops {-1000 * first.ahead:.0f} mm short" if first else ""
+        )
+        raise InputError(
+            f"the tip '{rig.arm.tip}' has no collision shape where it meets the box{short}. Give "
+            "its link a <collision> in the URDF, or describe a rod on it with 'arm.striker'"
+        )
+    if first.ahead > _ON_THE_SHAPE:
+        return [
+            f"the link '{first.link}' meets the box {1000 * first.ahead:.0f} mm before the tip "
+            "does. `simreal align --pose` finds the point that touches; if that shape is only a "
+            "safety margin, list the link in 'arm.ignore'"
+        ]
+    return []

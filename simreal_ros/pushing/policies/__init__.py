@@ -1,0 +1,1 @@
+"""Policies: from a target to the speed of a strike."""

@@ -1,0 +1,107 @@
+"""A user's own class as a policy. It sees and answers as in the Gymnasium environment."""
+
+import hashlib
+import importlib
+import inspect
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from simreal_ros.common.arrays import Floats
+from simreal_ros.common.documents import Document
+from simreal_ros.common.errors import InputError
+from simreal_ros.pushing.planning.strike import check_nudging
+from simreal_ros.pushing.policies.base import Declined, Policy
+from simreal_ros.pushing.records.push import Push
+from simreal_ros.pushing.rig import Rig
+
+
+def observation(target: ArrayLike, position: ArrayLike) -> NDArray[np.float32]:
+    """Where the box should stop and where it is, along the last axis."""
+    return np.stack(np.broadcast_arrays(target, position), axis=-1).astype(np.float32)
+
+
+def find_class(name: str) -> Any:
+    """The class that ``module:Class`` names. The module may lie in the working folder."""
+    module, _, attribute = name.rpartition(":")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    with _blaming(f"the policy '{name}' cannot be imported", InputError):
+        found = getattr(importlib.import_module(module), attribute)
+    if not (isinstance(found, type) and callable(getattr(found, "act", None))):
+        raise InputError(f"the policy '{name}' must be a class with a method act(observation)")
+    if getattr(found, "pushes", 1) not in (1, 2):
+        raise InputError(f"the policy '{name}' must have 'pushes' of 1 or 2")
+    return found
+
+
+def is_class(name: str) -> bool:
+    """Whether a run's recorded policy is a ``module:Class``, and none of the methods."""
+    return ":" in name
+
+
+def provenance(name: str) -> Document:
+    """The file that defines the class, and its digest: a name outlives any edit of the code."""
+    file = getattr(inspect.getmodule(find_class(name)), "__file__", None)
+    if not (file and Path(file).is_file()):
+        return {}
+    return {"file": file, "sha256": hashlib.sha256(Path(file).read_bytes()).hexdigest()}
+
+
+class Custom(Policy):
+    """An answer that is no speed within the rig's limits is declined, never mended."""
+
+    def __init__(self, rig: Rig, name: str) -> None:
+        super().__init__(rig)
+        kind = find_class(name)
+        with _blaming(f"the policy '{name}' cannot be made from the rig", InputError):
+            self._own = kind(rig)
+        self.name = name
+        self.pushes, self.learns = getattr(kind, "pushes", 1), hasattr(kind, "observe")
+        if self.pushes > 1:
+            check_nudging(rig)
+
+    def learn(self, push: Push) -> None:
+        if self.learns and push.speed and push.free_distance:
+            with _blaming(f"the policy '{self.name}' failed in observe", InputError):
+                self._own.observe(push.speed, push.free_distance)
+
+    def nudge_for(self, target: ArrayLike, position: ArrayLike) -> Floats:
+        shown = observation(target, position)
+        return np.reshape([self._act(one) for one in shown.reshape(-1, 2)], shown.shape[:-1])
+
+    def _speed_for(self, target: Floats) -> Floats:
+        return self.nudge_for(target, 0.0)
+
+    def _target_of(self, speed: float, position: float, step: int) -> float:
+        """Where the slide is expected to end: the user's class is asked only for real strikes."""
+        return position + self.estimate.predict(speed).mean
+
+    def _act(self, shown: NDArray[np.float32]) -> float:
+        with _blaming(f"the policy '{self.name}' failed in act", Declined):
+            speed = float(np.asarray(self._own.act(shown), dtype=float).item())
+        limits = self.rig.speeds
+        if not limits.min - 1e-6 <= speed <= limits.max + 1e-6:  # a float32 may round past a limit
+            raise Declined(
+                f"the policy '{self.name}' chose {speed:g} m/s, and the rig's speeds are "
+                f"{limits.min:g} to {limits.max:g} m/s"
+            )
+        return float(self.rig.speeds.clip(speed))
+
+
+@contextmanager
+def _blaming(what: str, kind: type[InputError]) -> Iterator[None]:
+    """Turns whatever the user's code raises into one line that says where."""
+    try:
+        yield
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        theirs = frame.filename != __file__ and not frame.filename.startswith("<")
+        place = f" ({frame.filename}, line {frame.lineno})" if theirs else ""
+        raise kind(f"{what}: {type(error).__name__}: {error}{place}") from error

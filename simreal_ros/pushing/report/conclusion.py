@@ -1,0 +1,93 @@
+"""What is said of a run as a whole. The terminal and the live page both show these very words."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from simreal_ros.common.documents import Document
+from simreal_ros.data.run_folder import replace_file
+from simreal_ros.evaluation.gate import Gate
+from simreal_ros.pushing.analysis.audit import Audit
+from simreal_ros.pushing.records.push import Push
+
+
+@dataclass
+class TrialTally:
+    """Counts finished ``trials``. Those without a target are ``practice``, and are not judged."""
+
+    trials: int = 0
+    successes: int = 0
+    practice: int = 0
+
+    @classmethod
+    def of(cls, pushes: Iterable[Push]) -> "TrialTally":
+        tally = cls()
+        for push in pushes:
+            tally.add(push)
+        return tally
+
+    def add(self, push: Push) -> None:
+        if push.final:
+            self.trials += 1
+            self.successes += push.success is True
+            self.practice += push.success is None
+
+    @property
+    def hits(self) -> str:
+        """Empty until a trial has had a target."""
+        judged = self.trials - self.practice
+        return f"{self.successes} of {judged}" if judged else ""
+
+    @property
+    def apart(self) -> str:
+        return f"{self.practice} without a target, not counted" if self.practice else ""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A gate's answer so far. ``progress`` is the share of the way to a settled one."""
+
+    require: float
+    verdict: str
+    explanation: str
+    progress: float
+
+    @classmethod
+    def of(cls, gate: Gate | Audit) -> "Verdict":
+        return cls.from_summary(gate.summary() | {"explanation": gate.explain()})
+
+    @classmethod
+    def from_summary(cls, found: Document) -> "Verdict":
+        """From a gate's summary and its ``explanation``, as a run's leader reports them."""
+        more = found.get("more_if_all_hit")
+        progress = found["trials"] / (found["trials"] + more) if more else 0.0
+        settled = found["verdict"] != "inconclusive"
+        return cls(
+            found["require"], found["verdict"], found["explanation"], 1.0 if settled else progress
+        )
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """How a run has ended, as its launcher knows it.
+
+    ``failure`` is the error that ended it, and ``warning`` what the operator must know of an arm
+    whose driver was killed. ``tally`` and ``gate`` are None unless the launcher prints its own.
+    """
+
+    interrupted: bool = False
+    failure: str = ""
+    warning: str = ""
+    report: str = ""  # the file, if one was written
+    tally: TrialTally | None = None
+    gate: Verdict | None = None
+
+    def save(self, file: Path) -> None:
+        replace_file(file, json.dumps(asdict(self)).encode())
+
+    @classmethod
+    def load(cls, file: Path) -> "Conclusion":
+        saved = json.loads(file.read_bytes())
+        tally, gate = saved.pop("tally"), saved.pop("gate")
+        return cls(**saved, tally=tally and TrialTally(**tally), gate=gate and Verdict(**gate))

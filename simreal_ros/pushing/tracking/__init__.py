@@ -1,0 +1,1 @@
+"""From camera images to the pose of the box on the lane."""

@@ -1,0 +1,166 @@
+"""Follows the box's marker through a stream of images."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from simreal_ros.camera.aruco import Image, Marker
+from simreal_ros.camera.intrinsics import Intrinsics
+from simreal_ros.common.arrays import Floats
+from simreal_ros.common.errors import InputError
+from simreal_ros.pushing.rig import Rig
+from simreal_ros.pushing.task import PlanarPose
+from simreal_ros.pushing.tracking import layout
+from simreal_ros.pushing.tracking.extrinsics import Extrinsics, TableWatch
+
+_LIFTED, _TOO_SMALL = 1.07, 0.85  # the marker's apparent size over its true one
+
+
+def fingerprint(image: Image) -> Image:
+    """Enough of an image's pixels to know it again."""
+    return image[::7, ::7].copy()
+
+
+class Tracker:
+    """Looks first in a window around the marker's expected place, and then in the whole image.
+
+    The table's markers are looked at again every ``recheck`` seconds. ``problem`` says why the
+    last image gave no pose, and ``markers`` has what was found in it.
+    """
+
+    confidence: float | None = None  # in the last image, for a tracker that has one
+
+    @classmethod
+    def factory(cls, rig: Rig, localiser: str) -> Callable[[Intrinsics | None], "Tracker"]:
+        """Loads and checks whatever files it needs. The result makes a tracker for a camera."""
+        return partial(cls, rig)
+
+    def __init__(
+        self,
+        rig: Rig,
+        intrinsics: Intrinsics | None = None,
+        recheck: float = 1.0,
+        any_way_up: bool = False,
+    ) -> None:
+        self._rig, self._table = rig, TableWatch(rig, intrinsics, recheck, any_way_up)
+        self._size = layout.box_marker_size(rig)
+        self.problem = "no image has come"
+        self.markers: list[Marker] = []
+        self.marker_scale = 1.0  # the apparent size of the box's marker over its true one
+        self._recent: deque[tuple[float, Floats]] = deque(maxlen=2)  # times and corners of the box
+        self._fingerprint: Image | None = None
+
+    @property
+    def extrinsics(self) -> Extrinsics | None:
+        return self._table.extrinsics
+
+    def is_repeat(self, gray: Image) -> bool:
+        """Whether this is the last image again. A live sensor's noise never repeats."""
+        before, self._fingerprint = self._fingerprint, fingerprint(gray)
+        if repeat := before is not None and np.array_equal(before, self._fingerprint):
+            self.problem = "the camera is frozen: it sends the same image again"
+        return repeat
+
+    def track(self, image: Image, time: float) -> PlanarPose | None:
+        """The box's pose in the lane's frame, from an image captured at ``time`` seconds."""
+        try:
+            pose: PlanarPose | None
+            pose, self.problem = self._find(image, time), ""
+        except InputError as error:
+            pose, self.problem = None, str(error)
+        return pose
+
+    def _find(self, image: Image, time: float) -> PlanarPose:
+        due = self._table.is_due(image, time)
+        self.markers = [] if due else self._look_nearby(image, time)
+        if not self.markers:
+            self.markers = self._table.detector.detect(image)
+            if due:
+                self._table.check(image, self.markers, time)
+        return self._locate(time)
+
+    def _look_nearby(self, gray: Image, time: float) -> list[Marker]:
+        if not self._recent:
+            return []
+        (earlier, before), (latest, corners) = self._recent[0], self._recent[-1]
+        ahead = corners
+        if latest - earlier > 0 and time - latest < 0.2:
+            ahead = corners + (corners - before) * (time - latest) / (latest - earlier)
+        margin = 0.8 * np.ptp(corners, axis=0).max() + 8
+        left, top = np.maximum(ahead.min(axis=0) - margin, 0).astype(int)
+        right, bottom = np.maximum(ahead.max(axis=0) + margin, 0).astype(int)
+        window = np.ascontiguousarray(gray[top:bottom, left:right])
+        found = self._table.detector.detect(window) if min(window.shape) > 24 else []
+        return [
+            Marker(m.id, m.corners + np.array([left, top])) for m in found if m.id == layout.BOX_ID
+        ]
+
+    def _locate(self, time: float) -> PlanarPose:
+        assert self.extrinsics is not None
+        boxes = [marker for marker in self.markers if marker.id == layout.BOX_ID]
+        if len(boxes) != 1:
+            state = "in view twice" if boxes else "hidden, blurred or out of view"
+            raise InputError(f"the box's marker ({layout.BOX_ID}) is {state}")
+        self._recent.append((time, boxes[0].corners))
+        points = self.extrinsics.on_plane(boxes[0].corners, self._rig.box.size[2])
+        sides = layout.sides(points)
+        # Blur changes the marker's length along its motion, but not across it.
+        scales = (sides.reshape(2, 2).mean(axis=0) + 2 * self.extrinsics.inset) / self._size
+        self.marker_scale = float(scales.mean())
+        if scales.min() > _LIFTED:
+            raise InputError(
+                "the box is lifted off the table, its marker is larger than the rig says, or the "
+                "sheet was printed too small"
+            )
+        if not scales.max() > _TOO_SMALL:
+            raise InputError(
+                "the box is below the table, its marker is smaller than the rig says, or the "
+                "sheet was printed too large"
+            )
+        return PlanarPose(*layout.place(points))
+
+
+# MERGED Up to two seconds of a camera's stream, for ``simreal doctor`` to judge.
+
+_DURATION = 2.0  # s
+_MOST_IMAGES = 120  # from a fast camera, or from a file, which nothing paces
+
+
+@dataclass
+class StreamSample:
+    """``image`` is the last one. Stamps and arrivals are nanoseconds."""
+
+    image: Image | None = None
+    stamps: list[int] = field(default_factory=list)
+    arrivals: list[int] = field(default_factory=list)
+    repeats: int = 0  # images that were the one before again, or had its stamp
+    intrinsics: Intrinsics | None = None
+    exposure: float | None = None  # seconds, where the camera tells
+
+    def add(self, stamp: int, arrival: int, image: Image) -> None:
+        if self.image is not None:
+            same_picture = np.array_equal(fingerprint(image), fingerprint(self.image))
+            self.repeats += same_picture or stamp == self.stamps[-1]
+        self.image = image
+        self.stamps.append(stamp)
+        self.arrivals.append(arrival)
+
+    @property
+    def duration(self) -> float:
+        return (self.arrivals[-1] - self.arrivals[0]) * 1e-9 if self.arrivals else 0.0
+
+    @property
+    def complete(self) -> bool:
+        return self.duration >= _DURATION or len(self.arrivals) >= _MOST_IMAGES
+
+    @property
+    def ages(self) -> Floats:
+        return np.asarray(np.subtract(self.arrivals, self.stamps) * 1e-9)
+
+    @property
+    def rate(self) -> float:
+        """New images a second, as they arrived."""
+        return (len(self.arrivals) - 1 - self.repeats) / self.duration if self.duration else 0.0

@@ -1,0 +1,118 @@
+"""What an arm that puts the box back does next by itself, and when it calls the operator."""
+
+import math
+from collections.abc import Callable
+from enum import Enum, auto
+
+from simreal_ros.common.documents import Document
+from simreal_ros.common.errors import InputError
+from simreal_ros.pushing.records.push import Call, Fetch, TrialRequest
+from simreal_ros.pushing.rig import Rig
+from simreal_ros.pushing.task import PlanarPose
+from simreal_ros.pushing.trials.box_watch import STILL_UNASKED, BoxWatch
+from simreal_ros.pushing.trials.slow_push import BLIND, SlowPushResult
+from simreal_ros.task.pushing.goal import Goal
+
+_MARK = Goal(0.0, 0.0, 0.0)
+_TURNED_BY_HAND = math.radians(15)
+_PATIENCE = STILL_UNASKED + BLIND  # s that it waits for the box to be seen lying still
+_MOST_VOIDS = 3  # strikes in a row
+
+
+class Next(Enum):
+    WAIT = auto()
+    FETCH = auto()
+    OFFER = auto()  # the trial's step may begin
+    CALL = auto()  # the operator has just been called
+
+
+class Unattended:
+    """Keeps the permission to move without a go, and gives its records to ``report``.
+
+    ``call`` is the reason for a call that is unanswered.
+    """
+
+    def __init__(self, rig: Rig, box: BoxWatch, report: Callable[[Fetch | Call], None]) -> None:
+        self._rig, self._box, self._report = rig, box, report
+        self.permitted = False
+        self.call = ""
+        self._cue = TrialRequest(0)
+        self._fetched = self._by_hand = False
+        self._lying: PlanarPose | None = None  # where the box is to stay until the arm moves it
+        self._way_round: float | None = None  # the marker's yaw after the first fetch
+        self._fetches = self._calls = self._voids = 0
+        self._objected_at: float | None = None
+
+    def figures(self) -> Document:
+        return {"unattended": self.permitted, "fetches": self._fetches, "calls": self._calls}
+
+    @property
+    def is_to_fetch(self) -> bool:
+        return self._cue.step == 1 and not self._fetched
+
+    @property
+    def mark(self) -> Goal:
+        """A box that the operator has put there is left alone, so that each go gives a trial.
+
+        Any other comes back the way round that it first lay: a lopsided box, struck on another
+        face, slides as another box would.
+        """
+        placement = self._rig.hardware.placement
+        by_hand = _MARK._replace(tolerance=placement, yaw_tolerance=_TURNED_BY_HAND)
+        if self._by_hand and by_hand.met_by(self._box.pose, self._rig.box):
+            return by_hand
+        mark = _MARK._replace(tolerance=min(_MARK.tolerance, placement))
+        if self._way_round is None:
+            return mark
+        return mark._replace(yaw=self._way_round, same_way_round=True)
+
+    def permit(self) -> None:
+        if self.permitted:
+            raise InputError("the arm already keeps moving by itself")
+        self.permitted, self.call, self._by_hand, self._voids = True, "", True, 0
+
+    def withdraw(self) -> None:
+        """Whoever gives the next go may have moved the box, so it is to be fetched anew."""
+        self.permitted = False
+        self.request(self._cue)
+
+    def request(self, cue: TrialRequest) -> None:
+        self._cue, self._fetched, self._objected_at, self._lying = cue, False, None, None
+
+    def call_operator(self, reason: str) -> None:
+        if self.permitted:
+            self.withdraw()
+            self.call, self._calls = reason, self._calls + 1
+            self._report(Call(self._cue.trial, reason))
+
+    def conclude_fetch(self, result: SlowPushResult) -> None:
+        self._fetched, self._by_hand = not result.problem, False
+        self._fetches += self._fetched
+        self._lying = self._box.pose if self._fetched else None
+        if self._fetched and self._way_round is None:
+            self._way_round = self._box.way_round
+        duration = round(result.duration, 3)
+        self._report(Fetch(self._cue.trial, result.pushes, duration, result.problem))
+
+    def conclude_strike(self, problem: str) -> None:
+        self._voids = self._voids + 1 if problem else 0
+        if self._voids >= _MOST_VOIDS:
+            self.call_operator(f"{self._voids} strikes in a row were void: {problem}")
+
+    def next(self, now: float) -> Next:
+        """For a permitted arm, while a step waits."""
+        box, due = self._box, self.is_to_fetch
+        objection = box.objection(now, STILL_UNASKED, anywhere=due)
+        if box.tipped:
+            return self._call("the box has tipped")
+        if self._lying and box.in_sight(now) and box.has_left(self._lying, box.pose):
+            return self._call("the box was moved by something other than the arm")
+        if objection:
+            self._objected_at = now if self._objected_at is None else self._objected_at
+            return self._call(objection) if now - self._objected_at > _PATIENCE else Next.WAIT
+        self._objected_at, self._lying = None, self._lying or box.pose
+        return Next.FETCH if due else Next.OFFER
+
+    def _call(self, reason: str) -> Next:
+        self.call_operator(reason)
+        return Next.CALL

@@ -1,0 +1,1 @@
+"""The task in Gazebo: its world file, its camera, and gz-sim stepped in this process."""

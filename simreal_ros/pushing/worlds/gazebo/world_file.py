@@ -1,0 +1,304 @@
+"""Writes a rig and a world as the files that Gazebo loads. Its world frame is the lane's."""
+
+import math
+from pathlib import Path
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from simreal_ros.common.documents import Document
+from simreal_ros.common.errors import InputError
+from simreal_ros.engines.gazebo.sdf import friction, tag, value
+from simreal_ros.pushing.rig import Rig
+from simreal_ros.pushing.tracking import layout
+from simreal_ros.pushing.worlds import workbench
+from simreal_ros.pushing.worlds.world import World
+
+# MERGED The plane that the box slides on, with the same friction in every direction.
+# MERGED DART bounds a contact's friction along two axes separately: its cone is a pyramid. A slide
+# MERGED at 45° to
+# MERGED the axes falls 29% short, one at 20° bends to 7.5°, and a spin dies early. So the axes are
+# MERGED tied to a
+# MERGED rotor, which turns them at every step. Averaged over their angles, the pyramid's force
+# MERGED opposes each
+# MERGED contact point's slip, and is 4/π times the bound. The rotor knows nothing of the box, and
+# MERGED DART
+# MERGED computes every force.
+
+# The pyramid repeats after a quarter turn. Its golden section spreads the angles most evenly.
+TURN_PER_STEP = math.pi / 2 * (3 - math.sqrt(5)) / 2
+BOUND_PER_FRICTION = math.pi / 4
+MODEL, ROTOR_JOINT = "ground", "turn"
+_GROUND, _ROTOR = "ground", "rotor"
+
+
+def check(world: World) -> None:
+    """A box at rest has to hold at every angle of the axes, so only the bound keeps it there."""
+    gravity = workbench.gravity(world)
+    slope = math.atan2(np.hypot(*gravity[:2]), -gravity[2])
+    steepest = math.atan(BOUND_PER_FRICTION * world.friction)
+    if slope > steepest:
+        raise InputError(
+            f"'world.tilt' of {slope:.3f} rad is too steep for Gazebo: at a friction of "
+            f"{world.friction:g}, its box creeps on more than {steepest:.3f} rad"
+        )
+
+
+def model(world: World, step: float) -> Element:
+    """``step`` is the physics step in seconds. Gazebo turns the rotor, also under ``gz sim``."""
+    axis = value("fdir1", 1, 0, 0)
+    axis.set("gz:expressed_in", _ROTOR)
+    plane = tag("geometry", tag("plane", value("normal", 0, 0, 1), value("size", 400, 400)))
+    surface = friction(BOUND_PER_FRICTION * world.friction, axis)
+    return tag(
+        "model",
+        tag("link", name=_ROTOR),  # before the collision that names it
+        tag("link", tag("collision", plane, surface, name=_GROUND), name=_GROUND),
+        tag("joint", value("parent", "world"), value("child", _GROUND), name="fix", type="fixed"),
+        tag(
+            "joint",
+            value("parent", _GROUND),
+            value("child", _ROTOR),
+            tag("axis", value("xyz", 0, 0, 1)),
+            name=ROTOR_JOINT,
+            type="revolute",
+        ),
+        tag(
+            "plugin",
+            value("joint_name", ROTOR_JOINT),
+            value("initial_velocity", TURN_PER_STEP / step),
+            filename="gz-sim-joint-controller-system",
+            name="gz::sim::systems::JointController",
+        ),
+        name=MODEL,
+    )
+
+
+# MERGED How a Gazebo world looks: its light, its floor, and things that lie about without
+# MERGED colliding.
+
+DISTRACTOR = "distractor_{}"
+
+_ORANGE = (0.9, 0.5, 0.1)
+_GAMMA = 2.2  # Gazebo's materials are linear, and a camera's colours are not
+_LIGHT: Document = {"direction": (0.3, 0.5, -1), "colour": (1, 1, 1), "ambient": 0.7}
+
+
+def lighting(world: World) -> list[Element]:
+    """Shadows take time to render, so only a light that the world names casts them."""
+    light = _LIGHT | dict(world.light)
+    sun = tag(
+        "light",
+        value("direction", *light["direction"]),
+        value("diffuse", *light["colour"], 1),
+        value("cast_shadows", str(bool(world.light)).lower()),
+        value("visualize", "false"),
+        name="sun",
+        type="directional",
+    )
+    return [tag("scene", value("ambient", *[light["ambient"]] * 3, 1), value("grid", "false")), sun]
+
+
+def floor(rig: Rig) -> Element:
+    if (image := rig.floor_image) is None:
+        shape = tag("box", value("size", rig.lane.length + 1, rig.lane.width, 0.02))
+        place, material = ((rig.lane.length - 1) / 2, 0.0, -0.01), colour(0.85, 0.83, 0.78)
+    elif not image.is_file():
+        raise InputError(f"'scene.floor' is {image}, which is not a file")
+    else:
+        left, right, bottom, top = layout.floor_area(rig)
+        shape = tag("plane", value("normal", 0, 0, 1), value("size", right - left, top - bottom))
+        place, material = ((left + right) / 2, (bottom + top) / 2, 0.0), colour(1, 1, 1)
+        matte = (
+            value("albedo_map", image.absolute()),
+            value("roughness", 1),
+            value("metalness", 0),
+        )
+        material.append(tag("pbr", tag("metal", *matte)))
+    return tag(
+        "visual", value("pose", *place, 0, 0, 0), tag("geometry", shape), material, name="lane"
+    )
+
+
+def box(rig: Rig) -> Element:
+    return colour(*[part**_GAMMA for part in rig.scene.box_colour] or _ORANGE)
+
+
+def distractors(rig: Rig, count: int) -> list[Element]:
+    """Balls, cylinders and cuboids that are not of the box's size, beside its path."""
+    rng, side, models = np.random.default_rng(count), max(rig.box.size[:2]), []
+    for index in range(count):
+        size, height = side * rng.uniform(0.5, 1.2), side * rng.uniform(0.2, 0.8)
+        sides = side * rng.permutation([rng.choice([0.5, 1.7]), rng.uniform(0.5, 1.1)])
+        shape, height = [
+            (tag("sphere", value("radius", size / 2)), size),
+            (tag("cylinder", value("radius", size / 2), value("length", height)), height),
+            (tag("box", value("size", *sides, height)), height),
+        ][index % 3]
+        look = (
+            value("pose", 0, 0, height / 2, 0, 0, 0),
+            tag("geometry", shape),
+            colour(*rng.random(3)),
+        )
+        along = (
+            0.3 + (rig.targets.max - 0.3) * (index + 0.5) / count if rig.targets.max > 0.3 else 0.25
+        )
+        place = (
+            along,
+            (1.4 * side if index % 2 else -1.4 * side),
+            0,
+            0,
+            0,
+            rng.normal(0, math.pi / 16),
+        )
+        link = tag("link", tag("visual", *look, name="shape"), name="link")
+        models.append(
+            tag(
+                "model",
+                value("static", "true"),
+                value("pose", *place),
+                link,
+                name=DISTRACTOR.format(index),
+            )
+        )
+    return models
+
+
+def colour(*rgb: float) -> Element:
+    return tag("material", value("ambient", *rgb, 1), value("diffuse", *rgb, 1))
+
+
+STEP_NS = 1_000_000
+ARM, BOX = "arm", "box"
+WORLD_FILE, ARM_FILE = "world.sdf", "arm.urdf"
+
+
+def write(
+    rig: Rig,
+    world: World,
+    folder: Path,
+    window: bool = False,
+    camera: bool = False,
+    box_marker: bool = True,
+) -> Path:
+    """Writes the world into ``folder``."""
+    urdf = (folder / ARM_FILE).absolute()
+    ElementTree.ElementTree(arm(rig, world)).write(urdf, encoding="utf-8")
+
+    systems = {"physics": "Physics"} | ({"scene-broadcaster": "SceneBroadcaster"} if window else {})
+    sdf = tag(
+        "sdf",
+        tag(
+            "world",
+            # A real-time factor of zero lifts the limit. The simulator node sets the pace.
+            tag(
+                "physics",
+                value("max_step_size", STEP_NS * 1e-9),
+                value("real_time_factor", 0),
+                name="default",
+                type="ignored",
+            ),
+            *(
+                tag("plugin", filename=f"gz-sim-{file}-system", name=f"gz::sim::systems::{name}")
+                for file, name in systems.items()
+            ),
+            value("gravity", *workbench.gravity(world)),
+            *lighting(world),
+            *distractors(rig, world.distractors),
+            _window(rig),
+            model(world, STEP_NS * 1e-9),
+            _floor(rig),
+            _box(rig, world),
+            tag("include", value("uri", urdf), value("name", ARM)),
+            name="simreal",
+        ),
+        version="1.9",
+    )
+    sdf.set("xmlns:gz", "http://gazebosim.org/schema")
+    if camera:
+        from simreal_ros.pushing.worlds.gazebo.camera import (
+            add_to_world,
+        )  # OpenCV is slow to import
+
+        add_to_world(sdf[0], rig, world, box_marker)
+    path = folder / WORLD_FILE
+    ElementTree.ElementTree(sdf).write(path, encoding="utf-8")
+    return path
+
+
+def arm(rig: Rig, world: World) -> Element:
+    """Every link that collides has the tip's friction, unless the URDF gives it another."""
+    robot = workbench.anchored_arm(rig, world)
+    stated = [block.get("reference") for block in robot.findall("gazebo[mu1]")]
+    if stated:
+        world.refuse(
+            ["tip_friction"],
+            f'contradicts the URDF, whose <gazebo reference="{stated[0]}"> has a <mu1>. '
+            "Change the friction there, or remove it",
+        )
+    for link in robot.findall("link[collision]"):
+        if (name := link.attrib["name"]) not in stated:
+            coefficients = (value(key, world.tip_friction) for key in ("mu1", "mu2"))
+            robot.append(tag("gazebo", *coefficients, reference=name))
+    for collision in robot.findall("link/collision"):
+        collision.attrib.pop("name", None)  # sdformat gives a named one no friction from <gazebo>
+    return robot
+
+
+def _window(rig: Rig) -> Element:
+    """Gazebo's window, looking at the targets from the side. A headless server ignores it."""
+
+    def plugin(name: str, *settings: Element, **properties: str) -> Element:
+        # Gazebo's own controls look for a view of this title to sit on.
+        title = "3D View" if name == "MinimalScene" else name
+        layout = tag("gz-gui", value("title", title))
+        for key, setting in properties.items():
+            kind = "bool" if setting == "false" else "double" if setting.isdigit() else "string"
+            layout.append(value("property", setting))
+            layout[-1].attrib.update(type=kind, key=key)
+        return tag("plugin", layout, *settings, filename=name, name=title)
+
+    reach = rig.targets.max + 0.3
+    view = value("camera_pose", 0.35 * reach, -0.8 * reach, 0.45 * reach, 0, 0.4, math.pi / 2)
+    hidden = {"state": "floating", "showTitleBar": "false", "width": "5", "height": "5"}
+    return tag(
+        "gui",
+        plugin(
+            "MinimalScene", view, value("engine", "ogre2"), state="docked", showTitleBar="false"
+        ),
+        plugin("GzSceneManager", **hidden),
+        plugin("InteractiveViewControl", **hidden),
+    )
+
+
+def _floor(rig: Rig) -> Element:
+    """What is seen of the ground."""
+    link = tag("link", floor(rig), name="floor")
+    return tag("model", value("static", "true"), link, name="floor")
+
+
+def _box(rig: Rig, world: World) -> Element:
+    (x, y, z), mass = rig.box.size, rig.box.mass
+    moments = {"ixx": y * y + z * z, "iyy": x * x + z * z, "izz": x * x + y * y}
+    inertia = tag("inertia", *(value(key, mass * size / 12) for key, size in moments.items()))
+    shape = tag("geometry", tag("box", value("size", x, y, z)))
+    centre = value("pose", *workbench.centre_of_mass(rig, world), 0, 0, 0)
+    surface = friction(max(world.friction, world.tip_friction))  # so the ground and the tip decide
+    return tag(
+        "model",
+        value("pose", 0, 0, z / 2, 0, 0, 0),
+        tag(
+            "link",
+            tag("inertial", centre, value("mass", mass), inertia),
+            tag("collision", shape, surface, name=BOX),
+            tag(
+                "visual",
+                shape,
+                box(rig),
+                name=BOX,
+            ),
+            name=BOX,
+        ),
+        name=BOX,
+    )

@@ -1,0 +1,153 @@
+"""Builds MuJoCo's model of a rig in a world. The world frame is the lane's, as it was laid out."""
+
+import math
+from xml.etree import ElementTree
+
+import mujoco
+import numpy as np
+
+from simreal_ros.common.arrays import Floats
+from simreal_ros.common.errors import InputError
+from simreal_ros.drivers.emulator.motors import MotorModel
+from simreal_ros.pushing.rig import Rig
+from simreal_ros.pushing.worlds import workbench
+from simreal_ros.pushing.worlds.world import World
+
+TABLE, BOX, PLAY = "simreal/table", "simreal/box", "simreal/play/"
+
+# rad/s, of the spring between the arm and the box: a blow lasts about 3 ms.
+_BLOW_FREQUENCY = 1000.0
+# Time constants, in seconds. If friction is as stiff as the table, a sliding box hops.
+_FIRM, _SLIDING = (0.004, 1.0), (0.02, 1.0)
+# Without servos, each joint is a drive of this bandwidth in rad/s, limited by the URDF's effort.
+_DRIVE_BANDWIDTH = 150.0
+
+
+def build(rig: Rig, world: World, motor: MotorModel | None) -> mujoco.MjModel:
+    """There is an actuator for each joint of the chain, in its order.
+
+    With a ``motor``, its state is the servo's profile and its control that profile's speed.
+    """
+    try:
+        spec = mujoco.MjSpec.from_string(arm_urdf(rig, world))
+        # Identified inertias, such as the Panda's, may break the triangle inequality.
+        spec.compiler.balanceinertia = True
+        # The default cone is a pyramid: a slide at 45° to the axes would be 41% too long.
+        spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
+        spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+        spec.option.gravity = workbench.gravity(world)
+        for geom in spec.geoms:  # the arm meets the table and the box, but not itself
+            geom.contype, geom.conaffinity, geom.friction[0] = 1, 0, world.tip_friction
+        add_table_and_box(spec, rig, world)
+        for name in rig.chain.names:
+            _add_drive(spec, spec.joint(name), motor, world.backlash)
+        model = spec.compile()
+    except ValueError as error:
+        raise InputError(f"MuJoCo cannot load the arm: {' '.join(str(error).split())}") from error
+    if not any(model.body_weldid[model.geom_bodyid[model.geom_contype == 1]]):
+        raise InputError("no moving link of the URDF has a <collision>, so none can strike the box")
+    if motor is None:
+        inertia = _inertia_at_contact(model, rig)
+        model.actuator_gainprm[:, 0] = inertia * _DRIVE_BANDWIDTH**2
+        model.actuator_biasprm[:, 1] = -inertia * _DRIVE_BANDWIDTH**2
+        model.actuator_biasprm[:, 2] = -inertia * 2 * _DRIVE_BANDWIDTH
+    return model
+
+
+def drive_lead() -> float:
+    """Seconds by which a drive's goal must lead, for its joint to be on time."""
+    return 2 / _DRIVE_BANDWIDTH
+
+
+def arm_urdf(rig: Rig, world: World) -> str:
+    robot = workbench.anchored_arm(rig, world)
+    for link in robot.findall("link"):
+        for collision in link.findall("collision"):
+            collision.attrib.pop("name", None)  # MuJoCo wants them unique across links
+    for extension in robot.findall("mujoco"):
+        robot.remove(extension)
+    ElementTree.SubElement(
+        ElementTree.SubElement(robot, "mujoco"),
+        "compiler",
+        {"discardvisual": "true", "strippath": "false", "inertiafromgeom": "false"},
+    )
+    return ElementTree.tostring(robot, encoding="unicode")
+
+
+def add_table_and_box(spec: mujoco.MjSpec, rig: Rig, world: World) -> None:
+    touched = {"contype": 0, "conaffinity": 1, "priority": 1}
+    spec.worldbody.add_geom(
+        name=TABLE,
+        type=mujoco.mjtGeom.mjGEOM_PLANE,
+        size=[0, 0, 1],
+        friction=[world.friction, 0, 0],
+        solref=_FIRM,
+        **touched,
+    )
+    size, mass = np.array(rig.box.size), rig.box.mass
+    box = spec.worldbody.add_body(
+        name=BOX,
+        explicitinertial=True,
+        mass=mass,
+        ipos=workbench.centre_of_mass(rig, world),
+        inertia=mass * (size @ size - size**2) / 12,
+    )
+    box.add_freejoint(name=BOX)
+    box.add_geom(
+        name=BOX,
+        type=mujoco.mjtGeom.mjGEOM_BOX,
+        size=size / 2,
+        friction=[world.tip_friction, 0, 0],
+        solref=[-(_BLOW_FREQUENCY**2), -2 * _BLOW_FREQUENCY * _damping_ratio(world.restitution)],
+        **touched,
+    )
+    spec.add_pair(geomname1=TABLE, geomname2=BOX, solref=_FIRM, solreffriction=_SLIDING)
+
+
+def _inertia_at_contact(model: mujoco.MjModel, rig: Rig) -> Floats:
+    """What each joint moves there. An arm that is upright at zero has far less about its base."""
+    data, given = mujoco.MjData(model), rig.arm.contact_pose | rig.arm.hold
+    for name, position in given.items():
+        data.joint(name).qpos = position
+    mujoco.mj_forward(model, data)
+    dofs, matrix = model.jnt_dofadr[model.actuator_trnid[:, 0]], np.zeros((model.nv, model.nv))
+    for row, unit in zip(matrix, np.eye(model.nv), strict=True):
+        mujoco.mj_mulM(model, data, row, unit)
+    return np.asarray(matrix[dofs, dofs])
+
+
+def _add_drive(
+    spec: mujoco.MjSpec, joint: mujoco.MjsJoint, motor: MotorModel | None, backlash: float
+) -> None:
+    actuator = spec.add_actuator(
+        target=joint.name,
+        trntype=mujoco.mjtTrn.mjTRN_JOINT,
+        dyntype=mujoco.mjtDyn.mjDYN_INTEGRATOR,
+        biastype=mujoco.mjtBias.mjBIAS_AFFINE,
+    )
+    joint.solref_limit = _FIRM
+    if motor is None:
+        return
+    actuator.forcerange = [-motor.stall, motor.stall]
+    joint.actfrclimited = mujoco.mjtLimited.mjLIMITED_FALSE  # the motor's own limit holds instead
+    joint.armature, joint.frictionloss = motor.rotor, motor.friction
+    # By default, dry friction is so soft that a loaded joint creeps.
+    joint.solref_friction, joint.solimp_friction[:2] = _FIRM, 0.9999
+    if backlash:
+        joint.parent.add_joint(
+            name=PLAY + joint.name,
+            axis=joint.axis,
+            pos=joint.pos,
+            range=[-backlash / 2, backlash / 2],
+            solref_limit=_FIRM,
+            armature=motor.rotor / 100,
+            frictionloss=0.01,
+        )
+
+
+def _damping_ratio(restitution: float) -> float:
+    """That of a spring and damper which let go as soon as they would pull."""
+    ratios = np.linspace(0.01, 2.0, 200) + 1e-3
+    roots = np.emath.sqrt(1 - ratios**2)
+    losses = np.abs(2 * ratios * np.emath.arccos(ratios) / roots)
+    return float(np.interp(-math.log(max(restitution, 1e-3)), losses, ratios))

@@ -1,0 +1,173 @@
+"""The MuJoCo backend in a model of the user's own. The rig lends what it lacks: an arm or a box."""
+
+import math
+from collections import deque
+from pathlib import Path
+
+import mujoco
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from simreal_ros.common.arrays import Floats
+from simreal_ros.common.errors import InputError, SimrealError
+from simreal_ros.engines import model_files
+from simreal_ros.engines.model_files import ModelFiles
+from simreal_ros.engines.mujoco import mjcf
+from simreal_ros.pushing.rig import Rig
+from simreal_ros.pushing.task import PlanarPose, yaw_of
+from simreal_ros.pushing.worlds import own_model
+from simreal_ros.pushing.worlds.mujoco import model
+from simreal_ros.pushing.worlds.mujoco.scene import Watched
+from simreal_ros.pushing.worlds.scene import SceneState, View
+from simreal_ros.pushing.worlds.world import World
+from simreal_ros.robot.trajectory import Trajectory
+
+_LENT = "simreal/"
+_SETTLE = 0.15  # s after a motion, on top of three lags
+_FALL = 1.0  # s in which the box comes to lie
+_AT_REST = 2e-3  # m/s
+_BANDWIDTH = 0.5  # rad per step, of a lent arm's drives
+
+
+class MujocoModelScene(Watched):
+    def __init__(self, rig: Rig, world: World, home: Floats, view: View) -> None:
+        super().__init__(rig, world, view)
+        path, self._rig, self._home = Path(world.model), rig, home
+        spec = mjcf.load(path)
+        with mjcf.loading(path):
+            self._lane, box, self._lead = _complete(spec, rig, world, path)
+            self._m = m = spec.compile()
+        self._data, self._delay = mujoco.MjData(m), ModelFiles(path).delay
+        named, servos = mjcf.joints(m), mjcf.actuators(m)
+        joints = [named[name if name in named else _LENT + name] for name in rig.chain.names]
+        for joint in (joint for joint in joints if not (joint in servos and servos[joint].servo)):
+            raise InputError(f"{path}: the joint '{m.joint(joint).name}' needs a position actuator")
+        self._servos = [servos[joint] for joint in joints]
+        self._places, self._dofs = m.jnt_qposadr[joints], m.jnt_dofadr[joints]
+        free = m.body_jntadr[mjcf.free_bodies(m)[box]]
+        self._pose = self._data.qpos[m.jnt_qposadr[free] :][:7]
+        self._twist = self._data.qvel[m.jnt_dofadr[free] :][:6]
+        self._upright = Rotation.from_quat(mjcf.to_xyzw(self._pose[3:]))
+        self._height = float(self._pose[2])
+        self._steps = max(round(1 / world.frame_rate / m.opt.timestep), 1)
+        self.frame_period_ns = round(self._steps * m.opt.timestep * 1e9)
+        self._controls: deque[Floats] = deque()  # for each step to come
+        self.reset(PlanarPose(0.0))
+
+    @staticmethod
+    def check(world: World) -> None:
+        own_model.check(world)
+        if model_files.format_of(Path(world.model)) == model_files.SDF:
+            raise InputError(f"{world.model} is an SDF, so it needs the gazebo backend")
+        mjcf.load(Path(world.model))
+
+    def reset(self, box: PlanarPose) -> None:
+        m, data = self._m, self._data
+        mujoco.mj_resetData(m, data)
+        self._controls.clear()
+        data.qpos[self._places] = self._home
+        for servo, goal in zip(self._servos, self._home, strict=True):
+            mjcf.hold(m, data, servo, goal)
+        x, y, _, _ = self._lane @ [box.x, box.y, 0, 1]
+        turned = Rotation.from_rotvec([0, 0, box.yaw]) * self._upright
+        self._pose[:] = x, y, self._height, *mjcf.to_wxyz(turned.as_quat())
+
+    def follow(self, motion: Trajectory, rng: np.random.Generator) -> float:
+        duration = motion.duration + self._delay + _SETTLE + 3 * self._rig.lag
+        times = np.arange(0, duration, self._m.opt.timestep) + self._m.opt.timestep / 2
+        goals = motion.sample(np.maximum(times + self._lead - self._delay, 0))[0]
+        self._controls = deque(goals * [servo.scale for servo in self._servos])
+        return duration
+
+    def step(self) -> SceneState:
+        data, addresses = self._data, [servo.address for servo in self._servos]
+        for _ in range(self._steps):
+            if self._controls:
+                data.ctrl[addresses] = self._controls.popleft()
+            mujoco.mj_step(self._m, data)
+        if data.warning[mujoco.mjtWarning.mjWARN_BADQACC].number:
+            raise SimrealError("the model diverged: shorten its time step, or soften its servos")
+        x, y, _, _ = np.linalg.solve(self._lane, [*self._pose[:3], 1])
+        turned = Rotation.from_quat(mjcf.to_xyzw(self._pose[3:])) * self._upright.inv()
+        self.box = PlanarPose(float(x), float(y), yaw_of(*turned.as_quat()))
+        self.box_lean = 2 * math.asin(min(math.hypot(*turned.as_quat()[:2]), 1.0))
+        rim = math.hypot(*self._twist[3:]) * self._rig.box.size[0] / 2
+        moving = math.hypot(*self._twist[:3], rim) > _AT_REST
+        positions, velocities = data.qpos[self._places], data.qvel[self._dofs]
+        return SceneState(positions, velocities, self.box, moving, self.box_lean)
+
+
+def _complete(spec: mujoco.MjSpec, rig: Rig, world: World, path: Path) -> tuple[Floats, str, float]:
+    """Returns the lane's pose, the box's name, and the seconds by which goals must lead."""
+    m = spec.compile()
+    armed, box = (
+        own_model.has_arm(rig, mjcf.joints(m), path),
+        own_model.box_among(mjcf.free_bodies(m), path),
+    )
+    if armed and not any(
+        len(mjcf.colliding(m, m.joint(name).bodyid[0])) for name in rig.chain.names
+    ):
+        raise InputError(
+            f"no link of the arm in {path} has a geom that collides, so none can strike"
+        )
+    if box is None:
+        if not armed:
+            raise InputError(f"{path} has neither a free body nor the joints of the rig's arm")
+        pose, bench = np.asarray(np.linalg.inv(rig.base_pose), float), mujoco.MjSpec()
+        model.add_table_and_box(bench, rig, world)
+        bench.body(model.BOX).pos = [0, 0, rig.box.size[2] / 2]
+        bench.geom(model.TABLE).conaffinity = 0  # it meets the box alone, through their pair
+        bench.pairs[0].friction[:2] = world.friction
+        spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
+        _attach(spec, bench, pose)
+        return pose, _LENT + model.BOX, 0.0
+    place, size = _lying(m, mjcf.free_bodies(m)[box], path)
+    own_model.check_size(rig, size, path)
+    spec.bodies[mjcf.free_bodies(m)[box]].name = box
+    spec.body(box).pos[2] += (
+        place[2] - m.qpos0[m.jnt_qposadr[m.body_jntadr[mjcf.free_bodies(m)[box]]] + 2]
+    )
+    if armed:
+        return own_model.beside_arm(rig, place), box, 0.0
+    pose, bandwidth = np.eye(4), _BANDWIDTH / m.opt.timestep
+    pose[:3, 3] = place - [0, 0, size[2] / 2]
+    _attach(spec, _lent_arm(rig, world, bandwidth), pose)
+    return pose, box, 2 / bandwidth
+
+
+def _lying(m: mujoco.MjModel, body: int, path: Path) -> tuple[Floats, Floats]:
+    """Where a body comes to lie, and its size along the world's axes."""
+    data, geoms = mujoco.MjData(m), mjcf.colliding(m, body)
+    mujoco.mj_step(m, data, round(_FALL / m.opt.timestep))
+    if not len(geoms) or abs(data.body(body).cvel[5]) > 0.1:
+        raise InputError(f"the box of {path} falls: it needs a geom, and a floor under it")
+    turns = data.geom_xmat[geoms].reshape(-1, 3, 3)
+    middles = data.geom_xpos[geoms] + (turns @ m.geom_aabb[geoms, :3, None])[..., 0]
+    halves = (np.abs(turns) @ m.geom_aabb[geoms, 3:, None])[..., 0]
+    return data.xpos[body].copy(), (middles + halves).max(axis=0) - (middles - halves).min(axis=0)
+
+
+def _lent_arm(rig: Rig, world: World, bandwidth: float) -> mujoco.MjSpec:
+    """With stiff drives, whose damping is the joints' own: every integrator but RK4 bears that."""
+    arm = mujoco.MjSpec.from_string(model.arm_urdf(rig, world))
+    arm.compiler.fusestatic = False
+    for geom in arm.geoms:  # the blow is the arm's own, however soft the box is on its floor
+        geom.contype, geom.conaffinity, geom.friction[0] = 1, 0, world.tip_friction
+        geom.priority, geom.solref = 100, [1 / bandwidth, 1]
+    m = arm.copy().compile()
+    for name in rig.chain.names:
+        joint = arm.joint(name)
+        joint.armature = rotor = 10 * m.joint(name).M0[0]  # so that the blow hardly slows it
+        inertia = m.joint(name).M0[0] + rotor
+        joint.actfrclimited, joint.parent.gravcomp = mujoco.mjtLimited.mjLIMITED_FALSE, 1
+        drive = arm.add_actuator(target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+        drive.set_to_position(kp=inertia * bandwidth**2)
+        damping = np.array(joint.damping)
+        damping.flat[0] = 2 * inertia * bandwidth
+        joint.damping = damping
+    return arm
+
+
+def _attach(spec: mujoco.MjSpec, part: mujoco.MjSpec, pose: Floats) -> None:
+    turn = mjcf.to_wxyz(Rotation.from_matrix(pose[:3, :3]).as_quat())
+    spec.attach(part, prefix=_LENT, frame=spec.worldbody.add_frame(pos=pose[:3, 3], quat=turn))

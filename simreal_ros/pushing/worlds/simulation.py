@@ -1,0 +1,165 @@
+"""A scene as its sensors report it, frame by frame. This is the same for every backend."""
+
+from collections.abc import Sequence
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+import numpy as np
+
+from simreal_ros.common.arrays import Floats
+from simreal_ros.common.errors import InputError
+from simreal_ros.pushing.backends import SIMULATORS, Backend
+from simreal_ros.pushing.planning.strike import StrikePlanner
+from simreal_ros.pushing.rig import Rig
+from simreal_ros.pushing.task import PlanarPose
+from simreal_ros.pushing.worlds import batch, workbench
+from simreal_ros.pushing.worlds.scene import Scene, View
+from simreal_ros.pushing.worlds.world import World
+from simreal_ros.robot.actuator import STEP
+from simreal_ros.robot.trajectory import MAX_DURATION, Trajectory
+
+
+class Frame(NamedTuple):
+    """The measured joints, and the measured pose of the box."""
+
+    positions: Floats
+    velocities: Floats
+    box: PlanarPose
+
+
+class Simulation:
+    """Each push draws from its own random stream, so waiting between pushes changes nothing."""
+
+    def __init__(self, rig: Rig, world: World, scene: Scene, seed: int) -> None:
+        self._rig, self.world, self.scene = rig, world, scene
+        self._seeds = np.random.SeedSequence(seed)
+        self._rng = np.random.default_rng(self._seeds.spawn(1)[0])
+        self._hand = np.random.default_rng([seed, 2])
+        self.period = scene.frame_period_ns * 1e-9
+        self.period_ns = scene.frame_period_ns
+        # After anything moves, enough frames follow for the meter to see the box at rest.
+        self._rest_frames = round(2 * rig.tracking.settle / self.period) + 3
+        self._arm_frames = 0
+        self._state = scene.step()
+        self.reset()
+
+    @property
+    def busy(self) -> bool:
+        """Whether a push or a reset is still being played."""
+        return self._busy_frames > 0
+
+    @property
+    def box_lean(self) -> float:
+        """As a tracker of whole poses would measure it."""
+        return self._state.box_lean
+
+    def reset(self) -> None:
+        """Puts the box back on its mark."""
+        self.scene.reset(workbench.draw_placement(self._rig, self.world, self._hand))
+        self._forget_errors()
+        self._arm_frames, self._busy_frames = 0, self._rest_frames
+
+    def measure_anew(self) -> None:
+        """Before slow pushing: the last slide's error is over, and the jitter has a new stream."""
+        self._forget_errors()
+        self._rng = np.random.default_rng(self._seeds.spawn(1)[0])
+
+    def follow(self, trajectory: Trajectory) -> None:
+        """Starts a trajectory, or refuses the whole of it."""
+        if self._arm_frames or self._state.box_moving:
+            raise InputError("a trajectory came while the arm or the box was still moving")
+        self.stroke(trajectory.executed_by(self._rig.chain, self._state.positions))
+        self._next_error = self._rng.normal(0, self.world.sensor_noise)
+        self._next_glitch = float(batch.draw_glitch(self.world, self._rng)), self._state.box.x
+
+    def stroke(self, motion: Trajectory) -> None:
+        """Starts a motion that has been checked, and begins where the arm stands."""
+        if self._rig.actuators:
+            motion = _as_followed(self._rig, motion)
+        if self.world.latency:
+            motion = motion.delayed(self.world.latency)
+        self._play(motion)
+
+    def hold(self) -> None:
+        """Stops the arm where it is."""
+        here = self._state.positions[None]
+        self._play(Trajectory(self._rig.chain.names, np.zeros(1), here, 0 * here))
+
+    def step(self) -> Frame:
+        """Lets one frame period pass."""
+        if self.busy:
+            self._state = self.scene.step()
+            self._busy_frames -= 1
+            self._arm_frames = max(self._arm_frames - 1, 0)
+            if self._state.box_moving:
+                # The error of this push's distance: it holds wherever the box is not where it was.
+                self._error = self._next_error
+                self._share, self._origin = self._next_glitch
+                self._busy_frames = max(self._busy_frames, self._rest_frames)
+        else:
+            self.scene.idle()
+        x, y, yaw = self._state.box
+        x = self.world.sensor_scale * (x - (1 - self._share) * (x - self._origin))
+        y *= self.world.sensor_scale
+        if self.world.jitter:
+            x, y = self._rng.normal((x, y), self.world.jitter)
+        return Frame(
+            self._state.positions, self._state.velocities, PlanarPose(x + self._error, y, yaw)
+        )
+
+    def close(self) -> None:
+        self.scene.close()
+
+    def _play(self, motion: Trajectory) -> None:
+        self._rng = np.random.default_rng(self._seeds.spawn(1)[0])
+        duration = self.scene.follow(motion, self._rng)
+        self._arm_frames = self._busy_frames = int(duration / self.period) + 2
+
+    def _forget_errors(self) -> None:
+        self._error = self._next_error = 0.0
+        # A glitch shows only a share of the slide from its origin.
+        self._share, self._origin = self._next_glitch = 1.0, 0.0
+
+
+def _as_followed(rig: Rig, motion: Trajectory) -> Trajectory:
+    """The motion that the rig's measured actuators would make of ``motion``."""
+    times = np.arange(0, min(motion.duration + 5 * rig.lag + 0.05, MAX_DURATION), STEP)
+    positions = motion.sample(times)[0]
+    for index, name in enumerate(motion.names):
+        if name in rig.actuators:
+            positions[:, index] = rig.actuators[name].follow(positions[:, index])
+    velocities = np.gradient(positions, STEP, axis=0)
+    velocities[[0, -1]] = 0
+    return Trajectory(motion.names, times, positions, velocities)
+
+
+# MERGED Starts a simulated backend.
+
+_UNWATCHED = View()
+
+
+def scene_for(backend: Backend, world: World) -> type[Scene]:
+    """Raises unless ``backend`` can play ``world``."""
+    kind: type[Scene] = resolve_name(backend.own_scene if world.model else backend.scene)
+    kind.check(world)
+    return kind
+
+
+def simulate(
+    backend: Backend, rig: Rig, world: World, seed: int = 0, view: View = _UNWATCHED
+) -> Simulation:
+    scene = scene_for(backend, world)(rig, world, StrikePlanner(rig).home, view)
+    return Simulation(rig, world, scene, seed)
+
+
+def start(
+    backend: str,
+    rig_name: str,
+    overrides: Sequence[str] = (),
+    seed: int = 0,
+    view: View = _UNWATCHED,
+) -> Simulation:
+    """The same from names, with the rig's own world."""
+    chosen, rig = SIMULATORS.choose(backend), Rig.load(rig_name, overrides)
+    world = World.load(rig_name, overrides, any_model=bool(chosen.own_scene))
+    return simulate(chosen, rig, world, seed, view)

@@ -1,1 +1,0 @@
-"""Tables: from a file's cells, through its headings and numbers, to pushes or time series."""

@@ -1,0 +1,1 @@
+"""All that runs on a ROS 2 graph. Only this package imports ROS."""

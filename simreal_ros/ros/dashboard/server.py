@@ -1,0 +1,289 @@
+"""The page's web server. It has a thread of its own, so that the run never waits for a browser."""
+
+import asyncio
+import json
+import logging
+import math
+import os
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, NoReturn
+
+from tornado.httpserver import HTTPServer
+from tornado.web import Application, Finish, RequestHandler
+from tornado.websocket import WebSocketClosedError, WebSocketHandler
+
+from simreal_ros.common.documents import Document
+from simreal_ros.drivers.operator import Command
+from simreal_ros.ros.dashboard import guidance, solids
+from simreal_ros.ros.dashboard.access import Access, ListenAddress, is_loopback
+from simreal_ros.ros.dashboard.monitor import RunMonitor
+from simreal_ros.ros.dashboard.status import RunStatus
+
+# MERGED What one open page is sent: the motion every time, and the status when it has changed.
+
+_UNSEEN_AFTER = 1.0  # s
+
+
+class Feed:
+    def __init__(self, monitor: RunMonitor) -> None:
+        self._monitor = monitor
+        self._sent: Document = {}
+
+    def next_frame(self) -> str:
+        monitor = self._monitor
+        # The time is read first, so that the status is at least as new.
+        now, status, joints, box = monitor.time, monitor.status, monitor.joints, monitor.box
+        changed = {key: value for key, value in _shown(status).items() if self._is_new(key, value)}
+        self._sent |= changed
+        frame = {
+            "time": now,
+            "status": changed,
+            "joints": None if joints is None else solids.frames(monitor.rig, joints),
+            "box": box and [round(float(value), 4) for value in box[0]],
+            "box_seen": bool(box and now - box[1] < _UNSEEN_AFTER),
+        }
+        return json.dumps(frame, default=asdict)
+
+    def _is_new(self, key: str, value: object) -> bool:
+        return key not in self._sent or self._sent[key] != value
+
+
+def _shown(status: RunStatus) -> Document:
+    return vars(status) | {
+        "offered": sorted(status.offered),
+        "tally": {"hits": status.tally.hits, "apart": status.tally.apart},
+        "guidance": guidance.guide(status)._asdict(),
+        "captions": guidance.captions(status),
+    }
+
+
+_STATIC = Path(__file__).with_name("static")
+_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+# The report has its styles and its pictures inline, and a copy that the page keeps has this policy.
+_POLICY = (
+    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+    "frame-ancestors 'none'; base-uri 'none'"
+)
+_HEADERS = {
+    "Content-Security-Policy": _POLICY,
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+_MOST_PAGES, _LARGEST_REQUEST = 32, 4096
+# Seconds.
+_ANSWER_WITHIN, _IDLE_FOR, _FAREWELL = 5.0, 20.0, 0.3
+_RELOADS_WITHIN = 3.0
+
+
+@dataclass(frozen=True)
+class PageRequest:
+    """A command or a typed reading, with the ``turn`` and ``time`` of the status on the screen.
+
+    ``answer`` gets whether it was carried out, and a message.
+    """
+
+    content: Command | str
+    turn: int
+    time: float
+    answer: Future[tuple[bool, str]] = field(default_factory=Future)
+
+
+class Server:
+    """``submit`` and ``photograph`` are called in threads of the server's.
+
+    The latter returns the camera's present view as a JPEG, or None.
+    """
+
+    def __init__(
+        self,
+        address: ListenAddress,
+        monitor: RunMonitor,
+        submit: Callable[[PageRequest], None],
+        photograph: Callable[[], bytes | None],
+        about: Document,
+    ) -> None:
+        self.monitor, self.submit, self.photograph = monitor, submit, photograph
+        self.pages: set[_Live] = set()
+        self.wanted_until = 0.0  # by a page that has left, but may come back
+        self._listener = address.listen()
+        self.private = is_loopback(self._listener)
+        self.address = address.published(self._listener)
+        self.access = Access(self.address)
+        self.rig = about | solids.describe(monitor.rig)
+        self.rig |= {"name": monitor.rig.name, "private": self.private}
+        self._closing: Future[None] = Future()
+        self._thread = threading.Thread(target=asyncio.run, args=(self._serve(),), daemon=True)
+        self._thread.start()
+
+    @property
+    def is_wanted(self) -> bool:
+        """False if no page has been opened, or if the last has seen the run end and is closed."""
+        return bool(self.pages) or time.monotonic() < self.wanted_until
+
+    def close(self) -> None:
+        """Sends the last status to the pages that can take it at once."""
+        self._closing.set_result(None)
+        self._thread.join(2 * _FAREWELL)
+
+    async def _serve(self) -> None:
+        for log in ("tornado.access", "tornado.general"):  # their lines would hold the token
+            logging.getLogger(log).setLevel(logging.CRITICAL)
+        routes: list[Any] = [
+            ("/rig", _Rig),
+            ("/live", _Live),
+            ("/camera.jpg", _Camera),
+            ("/link.png", _LinkCode),
+            ("/report.html", _Report),
+            (f"/command/({'|'.join(one.value for one in Command)}|reading)", _CommandHandler),
+            (r"/([\w.]*)", _Files),
+        ]
+        application = Application(
+            routes,
+            server=self,
+            websocket_ping_interval=_IDLE_FOR,
+            websocket_max_message_size=_LARGEST_REQUEST,
+        )
+        http = HTTPServer(
+            application,
+            max_body_size=_LARGEST_REQUEST,
+            idle_connection_timeout=_IDLE_FOR,
+            body_timeout=_IDLE_FOR,
+        )
+        self._listener.setblocking(False)
+        http.add_socket(self._listener)
+        await asyncio.wrap_future(self._closing)
+        http.stop()
+        if farewells := [asyncio.create_task(page.end()) for page in self.pages]:
+            await asyncio.wait(farewells, timeout=_FAREWELL)
+
+
+class _Guarded(RequestHandler):
+    """Every request passes ``prepare``. Only the page's own files need no token."""
+
+    needs_token = True
+
+    @property
+    def server(self) -> Server:
+        server: Server = self.settings["server"]
+        return server
+
+    def set_default_headers(self) -> None:
+        for name, value in _HEADERS.items():
+            self.set_header(name, value)
+
+    def prepare(self) -> None:
+        access, headers = self.server.access, self.request.headers
+        if reason := access.foreign(headers.get("Host", ""), headers.get("Origin")):
+            self.refuse(403, reason)
+        if self.needs_token and not access.admits(self.get_query_argument("token", "")):
+            self.refuse(403, "this needs the token in the link that the run printed")
+
+    def refuse(self, status: int, reason: str) -> NoReturn:
+        self.set_status(status)
+        raise Finish({"message": reason})
+
+
+class _Files(_Guarded):
+    needs_token = False
+
+    def get(self, name: str) -> None:
+        if (file := _STATIC / (name or "index.html")) not in _STATIC.iterdir():
+            self.refuse(404, "there is no such file")
+        self.set_header("Content-Type", _TYPES[file.suffix])
+        self.write(file.read_bytes())
+
+
+class _Rig(_Guarded):
+    def get(self) -> None:
+        self.write(self.server.rig)
+
+
+class _Camera(_Guarded):
+    async def get(self) -> None:
+        if image := await asyncio.to_thread(self.server.photograph):
+            self.set_header("Content-Type", "image/jpeg")
+            self.write(image)
+        else:
+            self.set_status(204)
+
+
+class _Report(_Guarded):
+    def get(self) -> None:
+        conclusion = self.server.monitor.status.conclusion
+        if not (conclusion and os.path.isfile(conclusion.report)):
+            self.refuse(404, "the report is written when the run ends")
+        self.write(Path(conclusion.report).read_bytes())
+
+
+class _LinkCode(_Guarded):
+    def get(self) -> None:
+        self.set_header("Content-Type", "image/png")
+        self.write(self.server.access.qr_code())
+
+
+class _CommandHandler(_Guarded):
+    async def post(self, name: str) -> None:
+        request = self._read(name)
+        self.server.submit(request)
+        try:
+            answer = asyncio.shield(asyncio.wrap_future(request.answer))
+            done, message = await asyncio.wait_for(answer, _ANSWER_WITHIN)
+        except asyncio.TimeoutError:
+            self.refuse(504, f"no answer came within {_ANSWER_WITHIN:g} s")
+        self.set_status(200 if done else 409)
+        self.write({"message": message})
+
+    def _read(self, name: str) -> PageRequest:
+        """What halts needs no body."""
+        if name != "reading" and Command(name).halts:
+            return PageRequest(Command(name), 0, 0.0)
+        try:
+            body = json.loads(self.request.body)
+            content = _printable(body["text"]) if name == "reading" else Command(name)
+            return PageRequest(content, int(body["turn"]), float(body["time"]))
+        except (KeyError, OverflowError, RecursionError, TypeError, ValueError):
+            self.refuse(400, "the body must be JSON, with the 'turn' and 'time' of a fresh status")
+
+
+class _Live(_Guarded, WebSocketHandler):
+    """A page asks for each frame, so a slow one gets fewer, and nothing queues up for it."""
+
+    def prepare(self) -> None:
+        super().prepare()
+        if len(self.server.pages) >= _MOST_PAGES:
+            self.refuse(503, f"{_MOST_PAGES} pages are open already")
+
+    def open(self, *args: str, **kwargs: str) -> None:
+        self._feed = Feed(self.server.monitor)
+        self.server.pages.add(self)
+        self.set_nodelay(True)
+
+    async def on_message(self, message: str | bytes) -> None:
+        with suppress(WebSocketClosedError):
+            await self.write_message(self._feed.next_frame())
+
+    def on_close(self) -> None:
+        ended = self.server.monitor.status.conclusion
+        self.server.wanted_until = time.monotonic() + _RELOADS_WITHIN if ended else math.inf
+        self.server.pages.discard(self)
+
+    async def end(self) -> None:
+        await self.on_message("")
+        self.close()
+
+
+def _printable(text: str) -> str:
+    return "".join(filter(str.isprintable, text)).strip()

@@ -1,0 +1,7 @@
+"""``python -m simreal_ros.nodes NAME --ros-args ...`` runs one node."""
+
+import sys
+
+from simreal_ros.ros.support.process import main
+
+sys.exit(main(sys.argv.pop(1)))

@@ -1,0 +1,1 @@
+"""What the nodes share: their base class, topics, messages, frames and health."""

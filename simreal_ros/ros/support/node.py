@@ -1,0 +1,177 @@
+"""What every node shares: the rig, described parameters, guarded topics and its health."""
+
+import os
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
+from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
+from rclpy.exceptions import ParameterException
+from rclpy.executors import Executor
+from rclpy.node import Node
+from rclpy.publisher import Publisher
+from rclpy.qos import DurabilityPolicy, QoSPolicyKind, QoSProfile, ReliabilityPolicy
+
+from simreal_ros.common.documents import Document
+from simreal_ros.common.errors import InputError, SimrealError
+from simreal_ros.pushing.options import OPTIONS, RunOptions, typed_like
+from simreal_ros.pushing.rig import Rig
+from simreal_ros.ros.bringup.isolation import LAUNCHER
+from simreal_ros.ros.support import messages
+from simreal_ros.ros.support.health import Health
+from simreal_ros.ros.support.topics import Topic
+
+Value = TypeVar("Value", bool, int, float, str, list[str])
+
+TICK = 0.1  # seconds of real time between calls of `tick`
+
+
+class GraphNode(Node):  # type: ignore[misc]
+    """A subclass makes its topics in ``__init__``, and calls ``join_graph`` last.
+
+    ``options`` has the values of the run options that are this node's parameters.
+    """
+
+    health: Health
+
+    def __init__(self, name: str) -> None:
+        self._parent = os.getppid()
+        super().__init__(name)
+        self.finished = False
+        self.exit_status = 0
+        self.options = self._declare_options(name)
+        self.peers = self.parameter("peers", [""], "The nodes of this run: waited for and watched")
+        self.supervisor = self.parameter(
+            "supervisor", 0, "The process that this node must not outlive; 0 for none", 0, 2**31
+        )
+        # Parameters that were dumped from an earlier run name its supervisor and its peers.
+        launched = os.environ.get(LAUNCHER) == str(self.supervisor)
+        self._run_is_over = bool(self.supervisor) and not (launched or self._supervisor_lives())
+        self.rig = Rig.load(self.options.rig, self.options.overrides)
+        self._next_tick = 0.0
+        self._deferred: list[Callable[[], None]] = []
+
+    def join_graph(self) -> None:
+        patience = self.options.peer_timeout
+        self.health = Health(self, self.peers, self.supervisor, patience, self._run_is_over)
+
+    def state(self) -> tuple[str, Document]:
+        """A sentence and some figures for /diagnostics."""
+        raise NotImplementedError
+
+    def alarm(self) -> tuple[bytes, str] | None:
+        """A level and a sentence that replace the state's, for as long as they hold."""
+        return None
+
+    def tick(self) -> None:
+        """Called every ``TICK`` of real time, whatever the ROS clock does."""
+
+    def work(self) -> float:
+        """Called between callbacks. Returns how long the next one may be waited for."""
+        while self._deferred:
+            self._deferred.pop()()
+        if (now := time.monotonic()) >= self._next_tick:
+            self._next_tick = now + TICK
+            if self.is_orphaned:
+                raise SimrealError("the process that started this run is gone")
+            self.health.tick()
+            self.tick()
+        return TICK
+
+    def close(self, executor: Executor) -> None:
+        """Called once, however the node ends."""
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether the run has a live page."""
+        return "dashboard" in self.peers
+
+    @property
+    def is_orphaned(self) -> bool:
+        return bool(self.supervisor) and not (self._run_is_over or self._supervisor_lives())
+
+    def now(self) -> int:
+        return int(self.get_clock().now().nanoseconds)
+
+    def stamp_of(self, message: Any) -> int:
+        """A message's stamp, or the present time for one that was sent without."""
+        return messages.nanoseconds(message.header.stamp) or self.now()
+
+    def parameter(
+        self, name: str, default: Value, description: str, low: float = 0, high: float = 0
+    ) -> Value:
+        """Declares a parameter that is read at start-up, and returns its value."""
+        descriptor = ParameterDescriptor(description=description, read_only=True)
+        if type(default) is int:
+            descriptor.integer_range = [IntegerRange(from_value=int(low), to_value=int(high))]
+        elif type(default) is float:
+            limits = FloatingPointRange(from_value=float(low), to_value=float(high))
+            descriptor.floating_point_range = [limits]
+        # It is first declared without a type, to learn what was given.
+        given = self.declare_parameter(name, default, ParameterDescriptor(dynamic_typing=True))
+        self.undeclare_parameter(name)
+        value: Value = typed_like(default, name, given.value)
+        try:
+            self.declare_parameter(name, value, descriptor, ignore_override=True)
+        except ParameterException as error:
+            raise InputError(f"the parameter '{name}' is wrong: {error}") from error
+        return value
+
+    def advertise(self, topic: Topic) -> Publisher:
+        # The default callbacks only warn of what `listen` mends, and each slows every spin.
+        events = PublisherEventCallbacks(use_default_callbacks=False)
+        return self.create_publisher(topic.type, topic.name, topic.qos(), event_callbacks=events)
+
+    def listen(
+        self,
+        topic: Topic,
+        callback: Callable[[Any], None],
+        raw: bool = False,
+        qos: QoSProfile | None = None,
+        adapt: bool = True,
+    ) -> None:
+        """Subscribes. A message that ``callback`` refuses is reported, and the node goes on.
+
+        A publisher that offers less than ``topic`` asks for would go unheard, so the subscription
+        is then made again to match it. That can lose a latched message, so a topic on which only
+        this package's nodes belong does not ``adapt``.
+        """
+        profile = qos or topic.qos()
+
+        def guarded(message: Any) -> None:
+            try:
+                callback(message)
+            except InputError as error:
+                self.health.complain(f"refused a message on '{topic.name}': {error}")
+
+        def resubscribe() -> None:
+            if self.destroy_subscription(subscription):
+                self.listen(topic, callback, raw, profile)
+
+        def match(event: Any) -> None:
+            if event.last_policy_kind == QoSPolicyKind.RELIABILITY:
+                profile.reliability = ReliabilityPolicy.BEST_EFFORT
+            profile.durability = DurabilityPolicy.VOLATILE
+            self._deferred.append(resubscribe)
+
+        events = SubscriptionEventCallbacks(
+            incompatible_qos=match if adapt else None, use_default_callbacks=False
+        )
+        subscription = self.create_subscription(
+            topic.type, topic.name, guarded, profile, event_callbacks=events, raw=raw
+        )
+
+    def _declare_options(self, node: str) -> RunOptions:
+        """Declares the run options that the table gives to ``node``, and returns their values."""
+        values: Document = {}
+        for name, entry in OPTIONS.items():
+            if entry.is_for(node):
+                default = entry.default_for(node)
+                value = self.parameter(entry.parameter, default, entry.help, *entry.limits)
+                values[name] = tuple(filter(None, value)) if entry.kind is tuple else value
+        return RunOptions(**values)
+
+    def _supervisor_lives(self) -> bool:
+        """A killed parent may linger as a zombie, but its children get a new parent at once."""
+        return os.getppid() == self._parent and os.path.exists(f"/proc/{self.supervisor}")

@@ -1,0 +1,169 @@
+"""The node that leads a run: it begins each trial, and prints a line when it is over."""
+
+import json
+
+from diagnostic_msgs.msg import DiagnosticArray
+from std_msgs.msg import String
+
+from simreal_ros.common import documents
+from simreal_ros.common.documents import Document
+from simreal_ros.evaluation.gate import Gate
+from simreal_ros.pushing.estimation.calibrator import Calibrator
+from simreal_ros.pushing.estimation.estimate import Estimate
+from simreal_ros.pushing.policies import catalog
+from simreal_ros.pushing.records.push import Push, TrialRequest
+from simreal_ros.pushing.records.run_info import RunInfo
+from simreal_ros.pushing.report import wording
+from simreal_ros.pushing.report.conclusion import TrialTally
+from simreal_ros.pushing.report.run_report import RunReport
+from simreal_ros.ros.support import messages, resume, topics
+from simreal_ros.ros.support.frames import LaneBroadcaster
+from simreal_ros.ros.support.node import GraphNode
+from simreal_ros.ros.support.pause import Pause
+
+
+class OrchestratorNode(GraphNode):
+    """No trial begins until the last one is calibrated and, with a recorder, on the disk."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        start, policy, require = self.options.calibration, self.options.policy, self.options.gate
+        self.seed = self.options.seed or 0
+        progress = resume.progress(self)
+        earlier = progress.trials
+        self.gate = Gate.of(earlier, require) if require else None
+        self.planned = self.options.trials or None
+        self.trial: int | None = None  # the one under way
+        self._tally = TrialTally.of(earlier)
+        self._push: Push | None = None
+        self._estimate: Estimate | None = None
+        self._on_disk = False
+
+        document = Estimate.load(start).to_document() if start else None
+        saved = catalog.saved_at(policy) if policy else None
+        trained = documents.load(saved) if saved else None
+        name = trained["method"] if trained else policy
+        file = self.parameter("policy_file", "", "The file of a module:Class, for the record")
+        digest = self.parameter("policy_sha256", "", "That file's digest, for the record")
+        options = self.parameter("run_options", "", "What resuming needs, as JSON, for the record")
+        info = RunInfo(
+            self.rig,
+            self.options.backend,
+            self.seed,
+            document,
+            policy=name,
+            trained=trained,
+            gate=require or None,
+            code={"file": file, "sha256": digest} if digest else None,
+            options=json.loads(options) if options else None,
+            follows=progress.fingerprint(),
+        )
+        self.advertise(topics.RUN).publish(String(data=info.to_json()))
+        self.listen(topics.PUSH, self._on_push)
+        self.listen(topics.CALIBRATION, self._on_calibration)
+        self.listen(topics.RECORDED, self._on_recorded)
+        self._pause = Pause(self, lambda: self.trial)
+        self._lane_frame = LaneBroadcaster(self)
+
+    def begin_next(self) -> int | None:
+        """Starts the next trial and returns its number, or None if there are no more."""
+        raise NotImplementedError
+
+    def go_on(self, push: Push) -> None:
+        """Asks for the nudge that follows a push which has not ended its trial."""
+
+    def state(self) -> tuple[str, Document]:
+        doing = "starting" if self.trial is None else f"at trial {self.trial}"
+        if self._pause.asked:
+            doing = "paused" if self._pause.state == "paused" else f"pausing in trial {self.trial}"
+        return doing, {
+            "paused": self._pause.state,
+            "trial": self.trial,
+            **vars(self._tally),
+            "planned": self.planned,
+            "gate": self.gate and self.gate.summary() | {"explanation": self.gate.explain()},
+        }
+
+    @property
+    def done(self) -> int:
+        return self._tally.trials
+
+    @property
+    def is_over(self) -> bool:
+        settled = self.gate is not None and self.gate.verdict != "inconclusive"
+        return settled or self.done == self.planned
+
+    def may_begin(self) -> bool:
+        return self.health.graph_is_up
+
+    def tick(self) -> None:
+        if self.may_begin():
+            self._lane_frame.tick()
+
+    def work(self) -> float:
+        wait = super().work()
+        if self.trial is None and self.may_begin() and (not self._pause.asked or self.is_over):
+            self._await_push()
+            self.trial = self.begin_next()
+            self.finished = self.trial is None
+        if self.finished:
+            return 0.0
+        self._pause.tell()
+        return wait
+
+    def _on_push(self, message: DiagnosticArray) -> None:
+        push = messages.to_record(Push, message)
+        if push.trial == self.trial:
+            self._push = push
+            self._end_if_complete()
+
+    def _on_calibration(self, message: DiagnosticArray) -> None:
+        estimate, trial = messages.to_estimate(message)
+        if trial == self.trial:
+            self._estimate = estimate
+            self._end_if_complete()
+
+    def _on_recorded(self, message: DiagnosticArray) -> None:
+        if messages.to_record(TrialRequest, message).trial == self.trial:
+            self._on_disk = True
+            self._end_if_complete()
+
+    def _end_if_complete(self) -> None:
+        if self.trial is not None and self._push and self._estimate and self._on_disk:
+            push = self._push
+            print(wording.describe(push, self._estimate), flush=True)
+            self._await_push()
+            self._pause.see_push(push)
+            if push.final:
+                self._tally.add(push)
+                self.trial = None
+                if self.gate:
+                    self.gate.add(push)
+                if self.is_watched:
+                    self.health.report()
+            else:
+                self.go_on(push)
+
+    def _await_push(self) -> None:
+        self._push, self._estimate = None, None
+        self._on_disk = "recorder" not in self.peers
+
+
+# MERGED Gives the report of a resumed run the trials that went before, so that it is of the whole
+# MERGED run.
+
+_MOST_FITS = 150  # for the plot, which must not hold up the start of a long run
+
+
+def catch_up(report: RunReport, node: GraphNode) -> None:
+    if not (pushes := resume.progress(node).pushes):
+        return
+    calibrator = Calibrator(node.rig, resume.starting_estimate(node))
+    stride = 1 + len(pushes) // _MOST_FITS
+    for index, push in enumerate(pushes):
+        calibrator.add(push)
+        report.add_push(push)
+        if index % stride == 0:
+            estimate = calibrator.estimate()
+        if push.final:
+            report.add_estimate(estimate)

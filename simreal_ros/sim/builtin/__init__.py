@@ -1,1 +1,0 @@
-"""The builtin simulator: the slide formula, push by push or in batches."""

@@ -1,1 +1,0 @@
-"""The Gazebo simulator: its world file, its camera, and gz-sim stepped in this process."""

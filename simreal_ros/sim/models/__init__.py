@@ -1,1 +1,0 @@
-"""The files of a user's own model: MJCF, SDF or URDF."""

@@ -1,0 +1,176 @@
+"""Cuts trials into episodes, each with the state that its replay starts from."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from simreal_ros.common.arrays import Floats
+from simreal_ros.common.errors import NotEnoughEvidence
+from simreal_ros.data import segmentation
+from simreal_ros.data.recording import JointSeries, PoseSeries, Recording, Signal, Trial
+from simreal_ros.data.segmentation import FEWEST_FRAMES, LONGEST_GAP
+from simreal_ros.engines.simulator import (
+    Episode,
+    JointState,
+    Rollout,
+    Simulator,
+    held,
+    interpolated,
+)
+from simreal_ros.pushing.records import strikes
+from simreal_ros.pushing.records.push import TrialId
+from simreal_ros.pushing.rig import Rig
+from simreal_ros.sysid import frame_alignment, initial_state, matching
+
+_FINEST = 0.004  # s between the times that are compared
+
+Trials = dict[TrialId, list[Episode]]
+
+
+def prepare(
+    recording: Recording, model: Simulator, names: Mapping[str, str], rig: Rig | None = None
+) -> Trials:
+    """``rig`` is that of a run of this package's. Assumptions join the recording's notes."""
+    trials, notes = matching.renamed(recording, model, names), recording.notes
+    matching.check(trials, model, notes)
+    unknown = _unknown(trials)
+    if rig:
+        trials = strikes.as_played(trials)
+        if not any(trial.joints for trial in trials):
+            notes.append("the model lacks the run's arm, so each slide is replayed from its launch")
+    for body in unknown:
+        if rig:
+            trials = frame_alignment.from_lane(trials, model, body, rig)
+        trials = frame_alignment.placed(trials, model, body, notes)
+    prepared: Trials = {}
+    left_out = Counter[str]()
+    for trial in trials:
+        spans = list(_driven(trial, left_out) if trial.joints else _free(trial, model, left_out))
+        left_out["trials in which nothing moves freely for long enough"] += not spans
+        for number, times in enumerate(spans, 1):
+            name = f"{trial.name}/{number}" if len(spans) > 1 and not trial.joints else trial.name
+            prepared.setdefault(name, []).append(_episode(trial, name, times, model, unknown))
+    notes += [f"left out {what}: {count}" for what, count in left_out.items() if count]
+    if not prepared:
+        raise NotEnoughEvidence(f"the recording holds no motion to replay: {'; '.join(notes)}")
+    return prepared
+
+
+def window(episode: Episode, begin: float, end: float) -> Episode:
+    """A part of an episode of joints alone, which starts anew from the recorded state."""
+    frames = slice(*np.searchsorted(episode.times, [begin, end + 1e-9]))
+    zero, recorded = episode.times[frames][0], episode.recorded.joints
+    joints = {
+        name: JointSeries(Signal(episode.times, recorded[name]), state.command)
+        for name, state in episode.joints.items()
+    }
+    times = episode.times[frames]
+    return Episode(
+        episode.trial,
+        times - zero,
+        {},
+        {name: _joint_state(joint, times) for name, joint in joints.items()},
+        Rollout({}, {name: positions[frames] for name, positions in recorded.items()}),
+        episode.began + zero,
+    )
+
+
+def _unknown(trials: Sequence[Trial]) -> dict[str, list[int]]:
+    """For each body, the columns of its poses that were not recorded."""
+    return {
+        name: [2] * (poses.positions.shape[1] < 3) + [3, 4, 5, 6] * (poses.orientations is None)
+        for trial in trials
+        for name, poses in trial.bodies.items()
+    }
+
+
+def _free(trial: Trial, model: Simulator, left_out: Counter[str]) -> Iterator[Floats]:
+    """The times of each free motion of the body that moves most."""
+    tracks = [poses for poses in trial.bodies.values() if len(poses.times) >= FEWEST_FRAMES]
+    if tracks:
+        lead = max(tracks, key=lambda poses: float(np.ptp(poses.positions, axis=0).max()))
+        motions, by_hand = segmentation.split(segmentation.without_glitches(lead), model.gravity)
+        left_out["motions that gather speed as if a hand made them"] += by_hand
+        yield from (motion.times for motion in motions)
+
+
+def _driven(trial: Trial, left_out: Counter[str]) -> Iterator[Floats]:
+    """The times of each stretch without a gap, in which every joint has its torque."""
+    joints = list(trial.joints.values())
+    if trial.bodies:
+        times = next(iter(trial.bodies.values())).times
+    else:
+        times = max((joint.position.times for joint in joints), key=len)
+    times = times[np.unique(np.floor((times - times[0]) / _FINEST + 1e-6), return_index=True)[1]]
+    times = times[times >= max(joint.position.times[0] for joint in joints)]
+    powered = np.ones(len(times), bool)
+    for switch in (
+        joint.extras["torque_enable"] for joint in joints if "torque_enable" in joint.extras
+    ):
+        powered &= held(switch, times) != 0
+    left_out["frames with a motor's torque off"] += int((~powered).sum())
+    cuts = np.flatnonzero((np.diff(times) > LONGEST_GAP) | np.diff(powered)) + 1
+    for begin, end in itertools.pairwise([0, *cuts, len(times)]):
+        if end - begin >= FEWEST_FRAMES and powered[begin]:
+            yield times[begin:end]
+
+
+def _episode(
+    trial: Trial, name: TrialId, times: Floats, model: Simulator, unknown: dict[str, list[int]]
+) -> Episode:
+    tracks = {body: _resampled(poses, times) for body, poses in trial.bodies.items()}
+    at_once = len(tracks) > 1 or bool(trial.joints)
+    starts = {
+        body: initial_state.of_body(one, model.gravity, at_once) for body, one in tracks.items()
+    }
+    first = max((frame for frame, _ in starts.values()), default=0)
+    recorded = Rollout()
+    for body, poses in tracks.items():
+        recorded.bodies[body] = np.c_[poses.positions, poses.orientations][first:]
+        recorded.bodies[body][:, unknown[body]] = np.nan
+    times = times[first:]
+    joints = {own: _unwrapped(joint, model, own) for own, joint in trial.joints.items()}
+    for own, joint in joints.items():
+        recorded.joints[own] = np.interp(times, *joint.position, right=np.nan)
+    return Episode(
+        name,
+        times - times[0],
+        {body: state for body, (_, state) in starts.items()},
+        {own: _joint_state(joint, times) for own, joint in joints.items()},
+        recorded,
+        float(times[0]),
+    )
+
+
+def _resampled(poses: PoseSeries, times: Floats) -> PoseSeries:
+    turns = np.array(poses.orientations)
+    turns[1:] *= np.cumprod(np.where((turns[1:] * turns[:-1]).sum(axis=1) < 0, -1, 1))[:, None]
+    turns = interpolated(times, poses.times, turns)
+    places = interpolated(times, poses.times, poses.positions)
+    return PoseSeries(times, places, turns / np.linalg.norm(turns, axis=1, keepdims=True))
+
+
+def _unwrapped(joint: JointSeries, model: Simulator, name: str) -> JointSeries:
+    if model.joints[name].sliding or np.isfinite(model.joints[name].upper):
+        return joint
+    return replace(joint, position=Signal(joint.position.times, np.unwrap(joint.position.values)))
+
+
+def _joint_state(joint: JointSeries, times: Floats) -> JointState:
+    """Before its first command, a joint is taken to have had that one."""
+    known, values = joint.position
+    since = max(min(int(np.searchsorted(known, times[0])), len(known) - 2), 0)
+    used = np.flatnonzero(np.isfinite(values[since : since + 500])) + since
+    position, velocity = (
+        initial_state.of_joint(known[used], values[used]) if len(used) > 1 else (values[since], 0.0)
+    )
+    if not joint.command:
+        return JointState(position, velocity, None)
+    earliest, latest = np.searchsorted(joint.command.times, [times[0] - 1, times[-1]])
+    sent = slice(max(earliest - 1, 0), latest + 1)
+    return JointState(
+        position, velocity, Signal(joint.command.times[sent] - times[0], joint.command.values[sent])
+    )

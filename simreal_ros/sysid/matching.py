@@ -1,0 +1,149 @@
+"""Which of a model's bodies and joints each recorded one is."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from simreal_ros.common.errors import InputError
+from simreal_ros.data.recording import JointSeries, Recording, Trial
+from simreal_ros.engines.simulator import FreeBody, ModelJoint, Simulator, held
+
+
+def renamed(recording: Recording, model: Simulator, given: Mapping[str, str]) -> list[Trial]:
+    """The trials under the model's names. ``given`` maps a recorded name to one, or to nothing."""
+    bodies = list({name: None for trial in recording.trials for name in trial.bodies})
+    joints = list({name: None for trial in recording.trials for name in trial.joints})
+    sides = (
+        f"The recording has {_listed(bodies, 'bodies')} and {_listed(joints, 'joints')}. "
+        f"{model.files.path.name} has {_listed(model.bodies, 'free bodies')} "
+        f"and {_listed(model.joints, 'joints')}"
+    )
+    for name, own in given.items():
+        offered = [*model.bodies] * (name in bodies) + [*model.joints] * (name in joints)
+        if name not in bodies + joints or (own and own not in offered):
+            raise InputError(f"--match {name}={own} names something that is not there. {sides}")
+    body_names = _pair(bodies, model.bodies, given, sides, recording.notes)
+    joint_names = _pair(joints, model.joints, given, sides, recording.notes)
+    if not body_names and not joint_names:
+        raise InputError(f"the model has nothing that was recorded. {sides}")
+    return [
+        replace(
+            trial,
+            bodies={body_names[n]: one for n, one in trial.bodies.items() if n in body_names},
+            joints={joint_names[n]: one for n, one in trial.joints.items() if n in joint_names},
+        )
+        for trial in recording.trials
+    ]
+
+
+def _pair(
+    recorded: list[str],
+    offered: Mapping[str, FreeBody] | Mapping[str, ModelJoint],
+    given: Mapping[str, str],
+    sides: str,
+    notes: list[str],
+) -> dict[str, str]:
+    pairs = {name: given[name] for name in recorded if name in given}
+    for spelling in (str, _plain):
+        for name in (name for name in recorded if name and name not in pairs):
+            free = [own for own in offered if own not in pairs.values()]
+            named = [own for own in free if spelling(own) == spelling(name)]
+            known = [own for own in free if spelling(name) in map(spelling, offered[own].aliases)]
+            if len(found := named or known) == 1:
+                pairs[name] = found[0]
+    left = [name for name in recorded if name not in pairs]
+    spare = [own for own in offered if own not in pairs.values()]
+    if len(left) == len(spare) == 1:
+        pairs[left[0]] = spare[0]
+        notes += [f"the recorded '{left[0]}' is taken for the model's '{spare[0]}'"] * bool(left[0])
+    elif left and spare:
+        raise InputError(
+            f"it is not clear which part of the model '{left[0]}' is. {sides}. Say which with "
+            f"--match {left[0]}={spare[0]}, or leave it out with --match {left[0]}="
+        )
+    elif left:
+        notes.append(f"left out, since the model has no such part: {', '.join(map(repr, left))}")
+    used = [own for own in pairs.values() if own]
+    if len(set(used)) < len(used):
+        raise InputError(f"--match gives one part of the model to two recorded ones. {sides}")
+    return {name: own for name, own in pairs.items() if own}
+
+
+def _plain(name: str) -> str:
+    """Without its namespace, case and punctuation."""
+    return re.sub(r"[\W_]|joint$", "", re.split(r"/|::", name)[-1].lower()) or name
+
+
+def _listed(names: Collection[str], what: str) -> str:
+    shown = ", ".join(f"'{name}'" if name else "one without a name" for name in names)
+    return f"the {what} {shown}" if names else f"no {what}"
+
+
+# MERGED Refuses a recording that cannot be of this model, where a fit would only hide that.
+
+_FASTEST = 30.0  # m/s
+_SPARSEST = 0.5  # s between frames
+_MOVED = 0.05  # rad or m
+
+
+def check(trials: Sequence[Trial], model: Simulator, notes: list[str]) -> None:
+    clocks = [poses.times for trial in trials for poses in trial.bodies.values()]
+    clocks += [joint.position.times for trial in trials for joint in trial.joints.values()]
+    periods = np.concatenate([np.diff(times) for times in clocks])
+    if len(periods) and not 1e-5 < (period := np.median(periods)) < _SPARSEST:
+        raise InputError(f"the recording's frames are {period:g} s apart. Is its time in seconds?")
+    for name in model.bodies:
+        tracks = [trial.bodies[name] for trial in trials if name in trial.bodies]
+        speeds = [
+            np.linalg.norm(np.diff(one.positions, axis=0), axis=1) / np.diff(one.times).clip(1e-6)
+            for one in tracks
+            if len(one.times) > 1
+        ]
+        if speeds and (speed := np.percentile(np.concatenate(speeds), 90)) > _FASTEST:
+            raise InputError(
+                f"'{name}' moves at {speed:.0f} m/s. Are its positions in metres? "
+                "A table's header can say otherwise, as in 'x (mm)'"
+            )
+    for name in model.joints:
+        if logs := [trial.joints[name] for trial in trials if name in trial.joints]:
+            _check_joint(name, logs, model, notes)
+
+
+def _check_joint(name: str, logs: list[JointSeries], model: Simulator, notes: list[str]) -> None:
+    joint, file = model.joints[name], model.files.path.name
+    positions = np.concatenate([log.position.values for log in logs])
+    beyond = np.maximum(positions - joint.upper, joint.lower - positions)
+    if np.percentile(beyond, 90) > joint.upper - joint.lower:
+        raise InputError(
+            f"'{name}' is recorded from {positions.min():.4g} to {positions.max():.4g}, far "
+            f"outside its range of {joint.lower:.3g} to {joint.upper:.3g} in {file}. "
+            "Is it in radians or metres? A header can say otherwise: 'elbow.position (deg)'"
+        )
+    sent = [
+        (held(log.command, log.position.times), log.position.values) for log in logs if log.command
+    ]
+    if not sent and joint.needs_commands and np.ptp(positions) > _MOVED:
+        raise InputError(
+            f"'{name}' moves, and has a servo in {file}, but the recording has no commands for it. "
+            f"A table gives them as '{name}.command', and a bag as a controller's state"
+        )
+    if sent and not joint.driven:
+        raise InputError(f"'{name}' has commands, but no actuator in {file} to take them: add one")
+    if sent and not joint.servo:
+        commands, followed = np.concatenate(sent, axis=1)
+        if (
+            np.std(followed) > _MOVED
+            and np.sqrt(np.mean((commands - followed) ** 2)) < np.std(followed) / 4
+        ):
+            notes.append(
+                f"the commands of '{name}' look like positions, but its actuator takes forces or "
+                "speeds. If they are positions, give it a <position> actuator"
+            )
+    gains = {float(log.extras["kp"].values[0]) for log in logs if "kp" in log.extras}
+    if len(gains) > 1:
+        notes.append(
+            f"'{name}' was recorded at {len(gains)} servo gains, and a model has one: "
+            "give the trials of each gain on their own"
+        )

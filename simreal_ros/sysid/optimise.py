@@ -1,0 +1,123 @@
+"""A global search by CMA-ES, which a rough loss does not trap, and then least squares."""
+
+import contextlib
+
+import numpy as np
+
+from simreal_ros.common.arrays import Flags, Floats
+from simreal_ros.sysid.objective import (
+    TRIAL_WEIGHT,
+    Candidate,
+    Objective,
+    ParameterSpace,
+    Residuals,
+    loss,
+    scale_of,
+    sizes,
+)
+
+_STEP = 0.03  # of a logarithm. A finer difference would measure the roughness.
+_RESCALED = 0.6  # Once the errors have shrunk to this share, the trials are weighed anew.
+
+
+def effort(space: ParameterSpace) -> tuple[int, int]:
+    """The size of the global search's population, and its generations."""
+    count = int(space.families.shape[1])
+    return min(4 + 2 * count, 12), min(2 + 2 * count, 16)
+
+
+def explore(objective: Objective, start: Floats, width: float, seed: int) -> Candidate:
+    """Moves each family as one. It ends at the population's mean, unless a member is far better."""
+    from cmaes import CMA  # slow to import
+
+    space, families = objective.space, objective.space.families
+    best = Candidate(start, objective.errors([start])[0])
+    if not families.size:
+        return best
+    population, generations = effort(space)
+    # A bound is no wall here: a candidate beyond it is replayed at it, and pays the prior's price.
+    search = CMA(np.zeros(max(families.shape[1], 2)), width, seed=seed, population_size=population)
+
+    def place(move: Floats) -> Floats:
+        return np.asarray(start + families @ move[: families.shape[1]])
+
+    for _ in range(generations):
+        moves = [search.ask() for _ in range(population)]
+        points, scale = [place(move) for move in moves], scale_of(best.errors) / 2
+        tried = list(map(Candidate, points, objective.errors(points)))
+        search.tell([(m, objective.cost(one, scale)) for m, one in zip(moves, tried, strict=True)])
+        best = min(best, *tried, key=lambda one: objective.cost(one, scale))
+    middle = Candidate(place(search.mean), objective.errors([place(search.mean)])[0])
+    chosen = middle if no_worse(middle.errors, best.errors, 2) else best
+    return Candidate(space.clip(chosen.point), chosen.errors)
+
+
+def refine(objective: Objective, start: Floats, steps: int, free: Flags) -> Candidate:
+    """At most ``steps`` Jacobians, over the ``free`` parameters."""
+    found = Candidate(start, objective.errors([start])[0])
+    while steps > 0:
+        scale = scale_of(found.errors)
+        found, used = _least_squares(objective, found.point, scale, min(steps, 4), free)
+        if used < 4 and scale_of(found.errors) > _RESCALED * scale:
+            break
+        steps -= used
+    return found
+
+
+def no_worse(errors: Floats, reference: Floats, margin: float = 1.0) -> bool:
+    """Whether the loss is within ``margin`` standard errors of the other's, or within 1% of it."""
+    scale = scale_of(reference)
+    rises, usual = loss(errors, scale) - loss(reference, scale), loss(reference, scale).mean()
+    doubt = rises.std(ddof=1) / np.sqrt(len(rises)) if len(rises) > 1 else 0.0
+    # One trial that is much worse would pass for scatter, though it may be the only one that tells.
+    return bool(rises.mean() <= max(min(margin * doubt, 0.15 * margin * usual), 0.01 * usual))
+
+
+def _least_squares(
+    objective: Objective, start: Floats, scale: float, steps: int, free: Flags
+) -> tuple[Candidate, int]:
+    from scipy.optimize import least_squares  # slow to import
+
+    space, root = objective.space, np.linalg.cholesky(objective.space.precision).T
+    latest: dict[bytes, Residuals] = {}
+    seen: list[Candidate] = []
+    jacobians, axes = 0, np.eye(space.size)[free]
+
+    def stacked(point: Floats, residuals: Residuals) -> Floats:
+        errors = sizes(residuals).clip(1e-12)
+        factors = np.sqrt(TRIAL_WEIGHT * loss(errors, scale)) / errors
+        return np.concatenate([*map(np.multiply, factors, residuals), root @ point])
+
+    def function(move: Floats) -> Floats:
+        point = space.clip(start + move @ axes)
+        if point.tobytes() not in latest:
+            latest.clear()
+            (latest[point.tobytes()],) = objective.residuals([point])
+            seen.append(Candidate(point, sizes(latest[point.tobytes()])))
+        return stacked(point, latest[point.tobytes()])
+
+    def jacobian(move: Floats) -> Floats:
+        nonlocal jacobians
+        if jacobians == steps:
+            raise StopIteration
+        jacobians += 1
+        point, here = space.clip(start + move @ axes), function(move)
+        nudges = (_STEP / space.spreads).clip(0.02, 0.5) * (-1) ** jacobians
+        nudges = np.where(space.clip(point + nudges) == point + nudges, nudges, -nudges)
+        points = list(point + axes * nudges)
+        there = map(stacked, points, objective.residuals(points))
+        return np.asarray(np.column_stack([one - here for one in there]) / nudges[free])
+
+    # It starts at zero, where its first trust region is one unit wide, and just inside the bounds.
+    bounds = (space.lower - start)[free] - 1e-6, (space.upper - start)[free] + 1e-6
+    with contextlib.suppress(StopIteration):
+        least_squares(
+            function,
+            np.zeros(len(axes)),
+            jacobian,
+            bounds,
+            ftol=3e-3,
+            xtol=1e-3,
+            max_nfev=3 * steps + 2,
+        )
+    return min(seen, key=lambda one: objective.cost(one, scale)), jacobians

@@ -1,0 +1,97 @@
+"""How far a replay is from its recording: for people to read, and for the fit to minimise."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from simreal_ros.common.arrays import Floats
+from simreal_ros.engines.simulator import Episode, Rollout
+
+Error = dict[str, float]  # those that apply of position (m), rotation and joints (rad)
+
+_DIVERGED = {"position": 10.0, "rotation": math.pi, "joints": math.pi}
+# In a residual, a position counts in the body's radii, and a joint in radians.
+_ROTATION_WEIGHT = 0.5
+
+
+class Deviation(NamedTuple):
+    """Of one body or joint in one episode, with a value for each frame that was recorded."""
+
+    part: str
+    measure: str
+    sizes: Floats
+
+
+def deviations(episode: Episode, track: Rollout | None) -> list[Deviation]:
+    return [
+        Deviation(part, measure, np.linalg.norm(rows, axis=1))
+        for part, measure, rows in _differences(episode, track)
+    ]
+
+
+def error(trials: Iterable[Sequence[Deviation]]) -> Error:
+    """Bodies: the mean over a trial's frames, then over trials. Joints: the rms over all frames."""
+    sizes: dict[str, list[Floats]] = {measure: [] for measure in _DIVERGED}
+    for trial in trials:
+        for measure in {one.measure for one in trial}:
+            sizes[measure].append(np.concatenate([d.sizes for d in trial if d.measure == measure]))
+    return {
+        measure: math.sqrt(np.mean(np.concatenate(found) ** 2))
+        if measure == "joints"
+        else float(np.mean([one.mean() for one in found]))
+        for measure, found in sizes.items()
+        if found
+    }
+
+
+def residual(
+    episodes: Sequence[Episode], tracks: Sequence[Rollout | None], radii: Mapping[str, float]
+) -> Floats:
+    """One trial's. Its length is a root mean square, so a long trial weighs as a short one."""
+    weights = {"rotation": _ROTATION_WEIGHT, "joints": 1.0}
+    pieces = [
+        rows.ravel() * (1 / radii[part] if measure == "position" else weights[measure])
+        for episode, track in zip(episodes, tracks, strict=True)
+        for part, measure, rows in _differences(episode, track)
+    ]
+    return np.concatenate(pieces) / math.sqrt(sum(len(episode.times) for episode in episodes))
+
+
+def _differences(episode: Episode, track: Rollout | None) -> Iterable[tuple[str, str, Floats]]:
+    for part, measure, rows in _signed(episode.recorded, track or episode.recorded):
+        if rows.size:
+            worst = _DIVERGED[measure]
+            yield (
+                part,
+                measure,
+                rows.clip(-worst, worst)
+                if track
+                else np.full(rows.shape, worst / math.sqrt(rows.shape[1])),
+            )
+
+
+def _signed(recorded: Rollout, track: Rollout) -> Iterable[tuple[str, str, Floats]]:
+    for name, real in recorded.bodies.items():
+        simulated, axes = track.bodies[name], 2 if math.isnan(real[0, 2]) else 3
+        yield name, "position", simulated[:, :axes] - real[:, :axes]
+        if not math.isnan(real[0, 3]):
+            yield name, "rotation", _turns(real[:, 3:], simulated[:, 3:])
+    for name, real in recorded.joints.items():
+        yield name, "joints", (track.joints[name] - real)[~np.isnan(real), None]
+
+
+def _turns(start: Floats, end: Floats) -> Floats:
+    """The rotation vectors between quaternions, which need not be of unit length."""
+    (x, y, z, w), (a, b, c, d) = start.T, end.T
+    axes = np.array(
+        [
+            w * a - x * d - y * c + z * b,
+            w * b - y * d - z * a + x * c,
+            w * c - z * d - x * b + y * a,
+        ]
+    )
+    cosine, sine = (start * end).sum(axis=1), np.sqrt((axes * axes).sum(axis=0))
+    angles = np.copysign(2 * np.arctan2(sine, np.abs(cosine)), cosine)
+    return np.asarray((axes * angles / np.maximum(sine, 1e-12)).T)

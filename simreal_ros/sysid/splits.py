@@ -1,0 +1,77 @@
+"""Which trials are held out, and how much of the rest one candidate replays."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from simreal_ros.common.errors import NotEnoughEvidence
+from simreal_ros.engines.simulator import Episode
+from simreal_ros.sysid.episodes import Trials, window
+
+FEWEST_TRIALS = 3
+_HELD_OUT = 0.3
+_PIECES, _SHORTEST_PIECE = 6, 0.5  # of a recording with too few trials; s
+_WINDOW = 2.5  # s
+_FEWEST_SAMPLED = 12
+
+
+def enough(trials: Trials, notes: list[str]) -> Trials:
+    """A log of joints with too few trials is cut into pieces, which stand in for them."""
+    if len(trials) >= FEWEST_TRIALS:
+        return trials
+    episodes = [episode for trial in trials.values() for episode in trial]
+    length = max(sum(episode.duration for episode in episodes) / _PIECES, _SHORTEST_PIECE)
+    pieces: Trials = {}
+    for episode in (episode for episode in episodes if not episode.bodies):
+        ends = np.linspace(0, episode.duration, round(episode.duration / length) + 1)
+        for begin, end in itertools.pairwise(ends):
+            pieces[f"{episode.trial}/{len(pieces) + 1}"] = [window(episode, begin, end)]
+    if len(pieces) < FEWEST_TRIALS:
+        raise NotEnoughEvidence(
+            f"the recording has {len(trials)} usable trial{'s' * (len(trials) > 1)}, and a fit "
+            f"that is checked on others needs {FEWEST_TRIALS}: record ten or more"
+        )
+    notes.append(
+        f"with fewer than {FEWEST_TRIALS} trials, {len(pieces)} pieces of {length:.1f} s stand in "
+        "for them. The intervals cannot show what would differ on another day"
+    )
+    return pieces
+
+
+def split(trials: Trials, rng: np.random.Generator) -> tuple[Trials, Trials]:
+    """Those to fit on, and those to hold out."""
+    out = rng.permutation(len(trials)) < round(_HELD_OUT * len(trials))
+    sides: tuple[Trials, Trials] = {}, {}
+    for (name, episodes), side in zip(trials.items(), out.tolist(), strict=True):
+        sides[side][name] = episodes
+    return sides
+
+
+def sample(trials: Trials, seconds: float, rng: np.random.Generator) -> list[Sequence[Episode]]:
+    """About so many seconds: whole trials of bodies, or windows spread over each log of joints."""
+    found: list[Sequence[Episode]] = list(trials.values())
+    total = sum(episode.duration for trial in found for episode in trial)
+    if total <= seconds:
+        return found
+    whole = any(episode.bodies for trial in found for episode in trial)
+    each = total / len(found) if whole else min(total / len(found), _WINDOW)
+    count = max(int(seconds / each), _FEWEST_SAMPLED)
+    found = [found[k] for k in np.sort(rng.permutation(len(found))[:count])]
+    return found if whole else [_windows(trial, seconds / len(found), rng) for trial in found]
+
+
+def _windows(trial: Sequence[Episode], seconds: float, rng: np.random.Generator) -> list[Episode]:
+    total = sum(episode.duration for episode in trial)
+    windows = []
+    for episode in trial:
+        share = max(seconds * episode.duration / total, 10 * float(np.diff(episode.times).max()))
+        if share >= episode.duration:
+            windows.append(episode)
+            continue
+        count = math.ceil(share / _WINDOW - 0.5) or 1
+        stride, length = episode.duration / count, share / count
+        begins = np.arange(count) * stride + rng.uniform(0, stride - length, count)
+        windows += [window(episode, begin, begin + length) for begin in begins]
+    return windows

@@ -1,0 +1,150 @@
+"""How sure a fit is, by a jackknife over whole trials.
+
+The frames of a trial err together, and each trial has a world of its own, so only trials count as
+independent. Leaving one out is solved in the linearised replay, which needs no new rollouts.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from simreal_ros.common.arrays import Flags, Floats
+from simreal_ros.sysid.objective import (
+    TRIAL_WEIGHT,
+    Objective,
+    ParameterSpace,
+    Residuals,
+    loss,
+    scale_of,
+    sizes,
+)
+
+_NORMAL = 1.96
+_FIRST_STEP, _STEP_GROWTH = 0.03, 3.5  # of a logarithm
+_FELT = 0.05  # the rise in the loss, as a share of it, that a step should cause
+# What the first states and the time step leave open, as a share of a value. With contact it is the
+# error of the friction that is fitted to made-up throws whose world does not scatter.
+_RESOLUTION, _RESOLUTION_IN_CONTACT = 0.003, 0.015
+
+
+class ConfidenceIntervals(NamedTuple):
+    """Half-widths around ``centre``: of the 95% interval, and of where 95% of single trials lie."""
+
+    centre: Floats
+    mean: Floats
+    trial: Floats
+
+
+@dataclass(frozen=True)
+class Linearised:
+    """The replay near ``point``. A trial has a Jacobian, and its loss a gradient and a Hessian."""
+
+    space: ParameterSpace
+    point: Floats
+    errors: Floats
+    jacobians: list[Floats]
+    gradients: Floats
+    hessians: Floats
+    resolution: float
+
+    @classmethod
+    def at(cls, objective: Objective, point: Floats, contact: bool) -> "Linearised":
+        (residuals,) = objective.residuals([point])
+        errors = sizes(residuals)
+        scale, jacobians = scale_of(errors), _secants(objective, point, residuals)
+        pulls = np.array([j.T @ r for j, r in zip(jacobians, residuals, strict=True)])
+        weights = 1 / (scale**2 + errors**2)
+        # The loss flattens along a trial's own residual, though here never below level.
+        flattening = np.minimum(2 * weights, 1 / errors.clip(1e-12) ** 2)
+        hessians = np.array([j.T @ j for j in jacobians])
+        hessians -= flattening[:, None, None] * pulls[:, :, None] * pulls[:, None, :]
+        weights = TRIAL_WEIGHT * weights
+        gradients, hessians = weights[:, None] * pulls, weights[:, None, None] * hessians
+        resolution = _RESOLUTION_IN_CONTACT if contact else _RESOLUTION
+        return cls(objective.space, point, errors, jacobians, gradients, hessians, resolution)
+
+    def without(self, dropped: Flags) -> Floats:
+        """The point at which those are zero, and the others make up for it."""
+        hessian, free = self.hessians.sum(axis=0) + self.space.precision, ~dropped
+        move = np.where(dropped, -self.point, 0.0)
+        move[free] = -np.linalg.solve(hessian[np.ix_(free, free)], (hessian @ move)[free])
+        return self.space.clip(self.point + move)
+
+    def corrected(self, point: Floats, residuals: Residuals, free: Flags) -> Floats:
+        """One Gauss-Newton step from elsewhere, with these Jacobians."""
+        weights = TRIAL_WEIGHT / (scale_of(self.errors) ** 2 + sizes(residuals) ** 2)
+        terms = list(zip(weights, self.jacobians, residuals, strict=True))
+        gradient = sum(w * j.T @ r for w, j, r in terms) + self.space.precision @ point
+        hessian = sum(w * j.T @ j for w, j, _ in terms) + self.space.precision
+        moved = point.copy()
+        moved[free] -= np.linalg.solve(hessian[np.ix_(free, free)], gradient[free])
+        return self.space.clip(moved)
+
+    def margins(self, trusted: Flags) -> ConfidenceIntervals:
+        """With the ``trusted`` parameters at their start, and all others free."""
+        from scipy.special import stdtrit  # slow to import
+
+        free, count = ~trusted, len(self.errors)
+        among = np.ix_(free, free)
+        base = self.without(trusted)
+        gradients = (self.gradients + self.hessians @ (base - self.point))[:, free]
+        hessians, prior = self.hessians[:, free][:, :, free], self.space.precision[among]
+        total = hessians.sum(axis=0) + prior
+        shift = -np.linalg.solve(total, gradients.sum(axis=0) + prior @ base[free])
+        gradients = gradients + hessians @ shift
+        moves = np.linalg.solve(total - hessians, gradients[:, :, None])[:, :, 0]
+        scatter = (count - 1) * moves.var(axis=0) * stdtrit(count - 1, 0.975) ** 2
+        inverse = np.linalg.inv(total)
+        # What the prior settled, the recording did not.
+        unsettled = (
+            np.diag(inverse @ prior @ inverse) + self.space.share(base, self.resolution)[free] ** 2
+        )
+        centre, mean, trial = base.copy(), np.zeros(len(free)), np.zeros(len(free))
+        mean[free] = np.sqrt(scatter + _NORMAL**2 * unsettled + shift**2)
+        trial[free] = np.sqrt(mean[free] ** 2 + count * scatter)
+        return ConfidenceIntervals(centre, mean, trial)
+
+
+def _secants(objective: Objective, point: Floats, residuals: Residuals) -> list[Floats]:
+    """Each parameter is stepped both ways, as far as it takes to be felt.
+
+    Only what the two sides agree on counts, so a chaotic trial does not pass for a telling one.
+    """
+    space, errors = objective.space, sizes(residuals)
+    scale = scale_of(errors)
+    weights = 1 / (scale**2 + errors**2)
+    jacobians = [np.zeros((len(one), space.size)) for one in residuals]
+    steps = (_FIRST_STEP / space.spreads).clip(0.02, 0.5)
+    pending = list(range(space.size))
+    for _ in range(3):
+        ends = [
+            space.clip(point + sign * steps * (np.arange(space.size) == k))
+            for k in pending
+            for sign in (1, -1)
+        ]
+        replayed, unfelt = objective.residuals(ends), []
+        for index, k in enumerate(pending):
+            up, down = ends[2 * index][k] - point[k], point[k] - ends[2 * index + 1][k]
+            sides = zip(replayed[2 * index], residuals, replayed[2 * index + 1], strict=True)
+            for jacobian, (above, here, below) in zip(jacobians, sides, strict=True):
+                jacobian[:, k] = _agreed(above - here, here - below, up, down)
+            slopes = np.array([j[:, k] @ j[:, k] for j in jacobians])
+            felt = weights @ slopes * steps[k] ** 2 / max(loss(errors, scale).sum(), 1e-12)
+            if felt < _FELT and steps[k] < 1:
+                steps[k] = min(
+                    steps[k] * min(np.sqrt(3 * _FELT / max(felt, 1e-9)), _STEP_GROWTH**2), 1
+                )
+                unfelt.append(k)
+        if not (pending := unfelt):
+            break
+    return jacobians
+
+
+def _agreed(rise: Floats, fall: Floats, up: float, down: float) -> Floats:
+    """The slope across both steps, shrunk by how far their own slopes differ."""
+    slope = (rise + fall) / (up + down)
+    if min(up, down) < 0.3 * max(up, down) or not slope.any():  # one side ends at a bound
+        return slope
+    agreement = float(rise @ fall) / (up * down) / float(slope @ slope)
+    return np.asarray(slope * np.sqrt(np.clip(agreement, 0, 1)))

@@ -1,1 +1,0 @@
-"""From images to the pose of the box on the lane."""
