@@ -9,8 +9,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from simreal_ros.common.arrays import Floats
-from simreal_ros.data.scores import TrialId
 
+TrialId = int | str  # a trial's number, or the label that a table gives it
+
+# In SI units, far beyond any bench. It catches wrong units and garbage, and keeps sums finite.
+LARGEST = 1e4
 UNNAMED = ""  # the name of a body or a joint that its source does not name
 
 

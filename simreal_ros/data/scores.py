@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
-TrialId = int | str
+from simreal_ros.data.recording import TrialId
 
 
 class Scored(Protocol):

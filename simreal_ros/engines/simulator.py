@@ -8,10 +8,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from simreal_ros.common.arrays import Floats
-from simreal_ros.data.recording import Signal
+from simreal_ros.data.recording import Signal, TrialId
 from simreal_ros.engines.model_files import ModelFiles
 from simreal_ros.engines.parameters import Parameter, StructuralOption, Values
-from simreal_ros.pushing.records.push import TrialId
 
 
 class FreeBody(NamedTuple):

@@ -15,7 +15,8 @@ from typing import NamedTuple
 
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError, NotEnoughEvidence, SimrealError
-from simreal_ros.data.scores import Scored, TrialId
+from simreal_ros.data.recording import TrialId
+from simreal_ros.data.scores import Scored
 from simreal_ros.evaluation import sequential
 from simreal_ros.evaluation.sequential import Streaks
 

@@ -10,7 +10,7 @@ import numpy as np
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import NotEnoughEvidence
 from simreal_ros.data import segmentation
-from simreal_ros.data.recording import JointSeries, PoseSeries, Recording, Signal, Trial
+from simreal_ros.data.recording import JointSeries, PoseSeries, Recording, Signal, Trial, TrialId
 from simreal_ros.data.segmentation import FEWEST_FRAMES, LONGEST_GAP
 from simreal_ros.engines.simulator import (
     Episode,
@@ -21,7 +21,6 @@ from simreal_ros.engines.simulator import (
     interpolated,
 )
 from simreal_ros.pushing.records import strikes
-from simreal_ros.pushing.records.push import TrialId
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.sysid import frame_alignment, initial_state, matching
 

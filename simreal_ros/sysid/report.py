@@ -7,8 +7,8 @@ import numpy as np
 
 from simreal_ros.common import pages, plotting
 from simreal_ros.common.plotting import BAD, FAINT, LINE, Plot
+from simreal_ros.data.recording import TrialId
 from simreal_ros.engines.simulator import Episode, Rollout
-from simreal_ros.pushing.records.push import TrialId
 from simreal_ros.sysid import summary
 from simreal_ros.sysid.correction import Correction
 from simreal_ros.version import __version__

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from simreal_ros.common.documents import Document
-from simreal_ros.data.recording import Selection
+from simreal_ros.data.recording import Selection, TrialId
 from simreal_ros.engines.parameters import Values
 from simreal_ros.engines.simulator import Episode, Rollout
-from simreal_ros.pushing.records.push import TrialId
 from simreal_ros.sysid import problem, residuals
 from simreal_ros.sysid.episodes import Trials
 from simreal_ros.sysid.problem import File

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simreal_ros.common.arrays import Floats
-from simreal_ros.data.scores import TrialId
+from simreal_ros.data.recording import TrialId
 
 BLANK = -1  # the code of a label that is missing
 _TRUTH = {

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 from simreal_ros.common.arrays import Flags, Indices
 from simreal_ros.common.errors import NotEnoughEvidence
-from simreal_ros.data.scores import Score, TrialId
+from simreal_ros.data.recording import TrialId
+from simreal_ros.data.scores import Score
 from simreal_ros.data.table import policy_columns, result_columns
 from simreal_ros.data.table import sheet as sheets
 from simreal_ros.data.table.cells import BLANK, NUMERIC, Labels

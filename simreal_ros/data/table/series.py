@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from simreal_ros.common.arrays import Flags, Floats
 from simreal_ros.common.errors import InputError
 from simreal_ros.data.recording import (
+    LARGEST,
     UNNAMED,
     JointSeries,
     PoseSeries,
@@ -17,6 +18,7 @@ from simreal_ros.data.recording import (
     Selection,
     Signal,
     Trial,
+    TrialId,
 )
 from simreal_ros.data.table import series_columns
 from simreal_ros.data.table import series_columns as names
@@ -24,7 +26,6 @@ from simreal_ros.data.table.cells import BLANK
 from simreal_ros.data.table.headings import Key
 from simreal_ros.data.table.series_columns import BODY, ERROR, JOINT, T
 from simreal_ros.data.table.sheet import Found, Sheet
-from simreal_ros.pushing.records.push import LARGEST, TrialId
 
 # MERGED The clock of a table with one instant a row.
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import listed
+from simreal_ros.data.recording import TrialId
 from simreal_ros.evaluation.gate import Gate
 from simreal_ros.pushing import rig_file
 from simreal_ros.pushing.measurement.source import Source
-from simreal_ros.pushing.records.push import TrialId
 from simreal_ros.pushing.rig import Rig
 
 _ROUNDING = 1e-9

@@ -13,11 +13,12 @@ from simreal_ros.common import documents
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.documents import Document, number, section
 from simreal_ros.common.errors import InputError
+from simreal_ros.data.recording import LARGEST
 from simreal_ros.pushing.analysis import fitted_worlds
 from simreal_ros.pushing.estimation import offline
 from simreal_ros.pushing.estimation.calibrator import Calibrator
 from simreal_ros.pushing.measurement.source import Source
-from simreal_ros.pushing.records.push import LARGEST, SMALLEST, Push, PushOutcome
+from simreal_ros.pushing.records.push import SMALLEST, Push, PushOutcome
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.worlds.world import World
 

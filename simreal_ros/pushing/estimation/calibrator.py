@@ -3,6 +3,7 @@
 import os
 
 from simreal_ros.common.errors import InputError
+from simreal_ros.data.recording import TrialId
 from simreal_ros.pushing.estimation import estimate, experiment_design, priors
 from simreal_ros.pushing.estimation.direction import Direction, DirectionFit
 from simreal_ros.pushing.estimation.estimate import Estimate
@@ -10,7 +11,7 @@ from simreal_ros.pushing.estimation.experiment_design import Advice
 from simreal_ros.pushing.estimation.forecasts import Forecasts
 from simreal_ros.pushing.estimation.segment import Curves, Observation, Segment
 from simreal_ros.pushing.estimation.track_record import TrackRecord
-from simreal_ros.pushing.records.push import Push, PushOutcome, TrialId
+from simreal_ros.pushing.records.push import Push, PushOutcome
 from simreal_ros.pushing.rig import Rig
 
 

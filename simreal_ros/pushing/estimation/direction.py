@@ -13,10 +13,11 @@ from numpy.typing import ArrayLike
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.documents import Document
+from simreal_ros.data.recording import TrialId
 from simreal_ros.pushing import slide
 from simreal_ros.pushing.estimation.curve import Interval
 from simreal_ros.pushing.estimation.line import Line, LineFit
-from simreal_ros.pushing.records.push import Push, PushOutcome, TrialId
+from simreal_ros.pushing.records.push import Push, PushOutcome
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import Action
 

@@ -15,12 +15,12 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.paths import user_path
+from simreal_ros.data.recording import TrialId
 from simreal_ros.data.run_folder import RunFolder, replace_file
 from simreal_ros.pushing import slide
 from simreal_ros.pushing.estimation.curve import Z_LIMIT, Curve, Interval
 from simreal_ros.pushing.estimation.direction import Direction, strike_features, veer_features
 from simreal_ros.pushing.estimation.track_record import TrackRecord
-from simreal_ros.pushing.records.push import TrialId
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import Action
 

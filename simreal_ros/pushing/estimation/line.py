@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from simreal_ros.common.arrays import Flags, Floats
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
+from simreal_ros.data.recording import TrialId
 from simreal_ros.pushing.estimation.changes import StepTest
 from simreal_ros.pushing.estimation.curve import Interval
-from simreal_ros.pushing.records.push import TrialId
 
 
 @dataclass(frozen=True)

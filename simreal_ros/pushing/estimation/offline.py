@@ -10,10 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from simreal_ros.common.arrays import Floats
+from simreal_ros.data.recording import TrialId
 from simreal_ros.pushing.estimation.calibrator import Calibrator
 from simreal_ros.pushing.estimation.estimate import Estimate
 from simreal_ros.pushing.measurement.source import Source
-from simreal_ros.pushing.records.push import Push, PushOutcome, TrialId
+from simreal_ros.pushing.records.push import Push, PushOutcome
 from simreal_ros.pushing.rig import Rig
 
 _SWEEP, _IN_STEP = 8, 0.9  # pushes, and the correlation of their speeds with their order

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simreal_ros.common.arrays import Flags, Floats
+from simreal_ros.data.recording import TrialId
 from simreal_ros.pushing import slide
 from simreal_ros.pushing.estimation import posterior as student
 from simreal_ros.pushing.estimation import priors
@@ -15,7 +16,6 @@ from simreal_ros.pushing.estimation.curve import Curve
 from simreal_ros.pushing.estimation.drift import Drift, DriftWindow
 from simreal_ros.pushing.estimation.posterior import Dataset, Posterior, Sums
 from simreal_ros.pushing.estimation.priors import Prior
-from simreal_ros.pushing.records.push import TrialId
 
 # MERGED Which pushes are glitches, and which only scatter?
 # MERGED A few pushes may agree by luck, and make an honest one look like a glitch. So a leave-one-

@@ -4,12 +4,12 @@ import math
 from collections import deque
 from typing import NamedTuple
 
+from simreal_ros.data.recording import TrialId
 from simreal_ros.pushing import slide
 from simreal_ros.pushing.estimation import regression
 from simreal_ros.pushing.estimation.changes import LONGEST_WINDOW, StepTest, surprise
 from simreal_ros.pushing.estimation.curve import Curve
 from simreal_ros.pushing.estimation.regression import Regression
-from simreal_ros.pushing.records.push import TrialId
 from simreal_ros.pushing.rig import Rig
 
 Curves = dict[str, Curve]

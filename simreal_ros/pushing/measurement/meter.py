@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
 from simreal_ros.common.errors import InputError
+from simreal_ros.data.recording import LARGEST
 from simreal_ros.pushing.measurement.segmenter import Segmenter, Slide
 from simreal_ros.pushing.measurement.slide_fit import TrackFit, fit_track, fit_veer
-from simreal_ros.pushing.records.push import LARGEST, SMALLEST, Execution, Push, PushOutcome, Strike
+from simreal_ros.pushing.records.push import SMALLEST, Execution, Push, PushOutcome, Strike
 from simreal_ros.pushing.records.repeats import REMEMBERED
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.task.pushing.stroke import PUSH_SPEED

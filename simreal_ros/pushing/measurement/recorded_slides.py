@@ -11,21 +11,19 @@ import numpy as np
 
 from simreal_ros.common.errors import InputError, listed
 from simreal_ros.data import clocks, sources
-from simreal_ros.data.recording import PoseSeries, Recording, Trial
+from simreal_ros.data.recording import LARGEST, PoseSeries, Recording, Trial, TrialId
 from simreal_ros.pushing import slide
 from simreal_ros.pushing.measurement import motions, preprocessing
 from simreal_ros.pushing.measurement.meter import PATIENCE, Meter
 from simreal_ros.pushing.measurement.motions import Motion
 from simreal_ros.pushing.measurement.segmenter import Detection
 from simreal_ros.pushing.records.push import (
-    LARGEST,
     LEAST_FRICTION,
     LONGEST,
     MOST_FRICTION,
     Push,
     PushOutcome,
     Strike,
-    TrialId,
 )
 from simreal_ros.pushing.rig import Rig
 

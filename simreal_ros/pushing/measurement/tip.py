@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from simreal_ros.common.arrays import Floats
-from simreal_ros.pushing.records.push import LARGEST, SMALLEST, Push, Strike
+from simreal_ros.data.recording import LARGEST
+from simreal_ros.pushing.records.push import SMALLEST, Push, Strike
 from simreal_ros.pushing.rig import Rig
 
 _MOST_SAMPLES = 4000

@@ -11,6 +11,7 @@ from simreal_ros.common import documents
 from simreal_ros.common.documents import Document, number, section, vector
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.paths import user_path
+from simreal_ros.data.recording import LARGEST
 from simreal_ros.data.run_folder import RunFolder
 from simreal_ros.pushing.estimation.estimate import Estimate
 from simreal_ros.pushing.estimation.track_record import TrackRecord
@@ -23,7 +24,7 @@ from simreal_ros.pushing.policies.demonstrations import Imitation, Teleop
 from simreal_ros.pushing.policies.mixed import CoTrained, FineTuned
 from simreal_ros.pushing.policies.two_push import TwoPush
 from simreal_ros.pushing.policies.world_model import WorldModel
-from simreal_ros.pushing.records.push import LARGEST, SMALLEST, Push
+from simreal_ros.pushing.records.push import SMALLEST, Push
 from simreal_ros.pushing.rig import Rig
 
 FORMAT = 1

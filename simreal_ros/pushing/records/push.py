@@ -5,12 +5,11 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 
 from simreal_ros.common.errors import InputError
-from simreal_ros.data.scores import TrialId as TrialId
+from simreal_ros.data.recording import LARGEST, TrialId
 from simreal_ros.pushing.sections import Targets
 from simreal_ros.pushing.task import PlanarPose, Target
 
-# Far beyond any bench. These catch wrong units and garbage, and keep the arithmetic finite.
-SMALLEST, LARGEST = 1e-6, 1e4
+SMALLEST = 1e-6  # like LARGEST, it catches wrong units and garbage, and keeps the arithmetic finite
 # What a box on a table gives. Beyond these, the units or the clock are likelier to be wrong.
 LEAST_FRICTION, MOST_FRICTION, LONGEST = 0.02, 3.0, 20.0
 _POSITIVE = ("target", "speed", "launch_speed", "tip_speed", "distance", "projected")

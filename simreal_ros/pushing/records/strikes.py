@@ -14,9 +14,9 @@ from simreal_ros.data.bag.joints import JointPlan
 from simreal_ros.data.bag.reader import BagReader
 from simreal_ros.data.bag.storage import Channel
 from simreal_ros.data.clocks import BagClock
-from simreal_ros.data.recording import JointSeries, PoseSeries, Selection, Signal, Trial
+from simreal_ros.data.recording import JointSeries, PoseSeries, Selection, Signal, Trial, TrialId
 from simreal_ros.pushing.records import key_values
-from simreal_ros.pushing.records.push import Execution, Push, TrialId
+from simreal_ros.pushing.records.push import Execution, Push
 from simreal_ros.robot.actuator import STEP
 
 _AFTERMATH = 0.15  # s that the joints are followed after their trajectory

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from simreal_ros.common.arrays import Flags, Floats, Indices
 from simreal_ros.common.errors import InputError
-from simreal_ros.data.recording import Selection
+from simreal_ros.data.recording import LARGEST, Selection
 from simreal_ros.data.table import headings, policy_columns, result_columns
 from simreal_ros.data.table.cells import BLANK, Labels
 from simreal_ros.data.table.headings import Key, Quantity, Vocabulary, tidy
@@ -17,7 +17,6 @@ from simreal_ros.data.table.sheet import Column, Found, Sheet
 from simreal_ros.pushing import slide
 from simreal_ros.pushing.records.push import (
     AT_REST,
-    LARGEST,
     LEAST_FRICTION,
     LONGEST,
     MOST_FRICTION,

@@ -3,8 +3,9 @@
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 
 from simreal_ros.common.documents import Document
+from simreal_ros.data.recording import TrialId
 from simreal_ros.pushing.estimation.calibrator import Calibrator
-from simreal_ros.pushing.records.push import Push, TrialId
+from simreal_ros.pushing.records.push import Push
 from simreal_ros.pushing.records.repeats import Repeats
 from simreal_ros.pushing.report import wording
 from simreal_ros.ros.support import messages, resume, topics

@@ -19,10 +19,11 @@ from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError, SimrealError
 from simreal_ros.data.bag import decoding, writer
 from simreal_ros.data.bag.decoding import SEPARATOR
+from simreal_ros.data.recording import TrialId
 from simreal_ros.data.run_folder import RunFolder
 from simreal_ros.pushing.estimation.estimate import Estimate
 from simreal_ros.pushing.records import lane_frame
-from simreal_ros.pushing.records.push import Push, TrialId, TrialRequest
+from simreal_ros.pushing.records.push import Push, TrialRequest
 from simreal_ros.pushing.records.repeats import Repeats
 from simreal_ros.pushing.records.run_info import RunInfo
 from simreal_ros.pushing.report.run_report import RunReport

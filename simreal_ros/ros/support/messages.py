@@ -19,11 +19,11 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.transforms import Transform
+from simreal_ros.data.recording import TrialId
 from simreal_ros.pushing.estimation.estimate import Estimate
 from simreal_ros.pushing.estimation.experiment_design import Advice
 from simreal_ros.pushing.records import key_values, lane_frame
 from simreal_ros.pushing.records.key_values import AnyRecord, Pairs, Record
-from simreal_ros.pushing.records.push import TrialId
 from simreal_ros.pushing.rig import LANE_FRAME
 from simreal_ros.pushing.task import PlanarPose, yaw_of
 from simreal_ros.robot.trajectory import Trajectory
