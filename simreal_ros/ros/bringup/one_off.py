@@ -12,7 +12,7 @@ from simreal_ros.ros.bringup import supervisor
 def run(node: str, namespace: str, parameters: Document) -> str:
     """Returns what the node printed. If it fails, its last word is the error."""
     supervisor.require_ros()
-    command = [sys.executable, "-m", "simreal_ros.nodes", node, "--ros-args"]
+    command = [sys.executable, "-m", "simreal_ros.ros.nodes", node, "--ros-args"]
     command += ["-r", f"__ns:=/{namespace.strip('/')}"]
     for name, value in parameters.items():
         command += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]

@@ -125,7 +125,7 @@ class Supervisor:
             # JSON is YAML whose strings are all quoted, so that none is taken for a number.
             text = json.dumps({"/**": {"ros__parameters": parameters}}, ensure_ascii=False)
             file.write_text(text, encoding="utf-8")
-            command = [sys.executable, "-m", "simreal_ros.nodes", name, "--ros-args"]
+            command = [sys.executable, "-m", "simreal_ros.ros.nodes", name, "--ros-args"]
             command += ["--disable-external-lib-logs", "--params-file", str(file)]
             yield name, command + [part for old, new in remaps for part in ("-r", f"{old}:={new}")]
         yield from self._graph.windows.items()

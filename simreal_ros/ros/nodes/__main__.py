@@ -1,4 +1,4 @@
-"""``python -m simreal_ros.nodes NAME --ros-args ...`` runs one node."""
+"""``python -m simreal_ros.ros.nodes NAME --ros-args ...`` runs one node."""
 
 import sys
 

@@ -96,7 +96,7 @@ def main(name: str) -> int:
     node, status, problem = None, 1, "crashed"  # as Python's own, after a crash
     try:
         skip_type_lookup()
-        kind = importlib.import_module(f"simreal_ros.nodes.{name}").NODE
+        kind = importlib.import_module(f"simreal_ros.ros.nodes.{name}").NODE
         if signals:
             status = 0
             return status
