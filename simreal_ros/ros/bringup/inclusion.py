@@ -60,7 +60,7 @@ def describe(settings: Settings, included: bool, held: ExitStack) -> list[Graph]
         if "console" in run.nodes:
             _assign_keyboard(run, included, held)
     if simulated := [run.namespace for run in runs if not run.settings.chosen_backend.real]:
-        one_off.run("lookout", simulated[0], {"namespaces": simulated})
+        one_off.run("namespace_check", simulated[0], {"namespaces": simulated})
     return runs
 
 

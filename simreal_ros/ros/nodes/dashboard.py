@@ -33,7 +33,6 @@ from simreal_ros.ros.dashboard.access import ListenAddress
 from simreal_ros.ros.dashboard.monitor import FRESH_FOR, RunMonitor
 from simreal_ros.ros.dashboard.server import PageRequest, Server
 from simreal_ros.ros.dashboard.status import NodeHealth
-from simreal_ros.ros.nodes.tracker import PREVIEW
 from simreal_ros.ros.support import frames, images, messages, topics, trial_topics
 from simreal_ros.ros.support.node import TICK, GraphNode
 from simreal_ros.ros.support.operator_link import OperatorLink
@@ -72,7 +71,7 @@ class DashboardNode(GraphNode):
             )
         self._listen_to_the_run()
         if camera and self.rig.camera.device != "":
-            self.listen(PREVIEW, self._on_image)
+            self.listen(topics.PREVIEW, self._on_image)
         elif camera:
             images.listen(self, self._on_image)
         self.join_graph()

@@ -20,7 +20,7 @@ from simreal_ros.pushing.worlds.camera import RenderedCamera
 from simreal_ros.pushing.worlds.emulator import EmulatedBench, FaultInjector
 from simreal_ros.pushing.worlds.world import World
 from simreal_ros.ros.bringup import isolation
-from simreal_ros.ros.support import messages, namespace_check, topics, trial_topics
+from simreal_ros.ros.support import messages, topics, trial_topics
 from simreal_ros.ros.support.images import CameraPublisher
 from simreal_ros.ros.support.node import TICK, GraphNode
 
@@ -84,7 +84,7 @@ class EmulatorNode(GraphNode):
 
     def tick(self) -> None:
         if "driver" in self.peers:  # one that was started by hand may have any name
-            namespace_check.refuse_other_publishers(self, topics.JOINTS.name)
+            self.refuse_other_publishers(topics.JOINTS.name)
         self._play_the_operator()
 
     def _play_the_operator(self) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from simreal_ros.pushing.measurement import recorded_slides
 from simreal_ros.pushing.measurement.meter import MAX_GAP
 from simreal_ros.pushing.measurement.segmenter import Detection
-from simreal_ros.ros.support import messages, namespace_check, topics
+from simreal_ros.ros.support import messages, topics
 from simreal_ros.ros.support.clocks import Timeline
 from simreal_ros.ros.support.node import TICK
 from simreal_ros.ros.support.orchestrator import OrchestratorNode
@@ -50,7 +50,7 @@ class PlayerNode(OrchestratorNode):
         super().tick()
         clock = [topics.CLOCK] if self.get_parameter("use_sim_time").value else []
         for topic in (topics.JOINTS, topics.POSE, *clock):
-            namespace_check.refuse_other_publishers(self, topic.name)
+            self.refuse_other_publishers(topic.name)
 
     def work(self) -> float:
         wait = super().work()

@@ -16,7 +16,7 @@ from simreal_ros.pushing.task import PlanarPose, resting
 from simreal_ros.pushing.worlds import simulation as backends
 from simreal_ros.pushing.worlds.scene import View
 from simreal_ros.pushing.worlds.slow_pushes import SlowPushes
-from simreal_ros.ros.support import messages, namespace_check, topics, trial_topics
+from simreal_ros.ros.support import messages, topics, trial_topics
 from simreal_ros.ros.support.clocks import Timeline
 from simreal_ros.ros.support.node import TICK, GraphNode
 from simreal_ros.ros.support.trial_topics import TurnTopics, alarm_of
@@ -98,9 +98,9 @@ class SimulatorNode(GraphNode):
         return min(self._timeline.wait(), TICK)
 
     def tick(self) -> None:
-        namespace_check.refuse_other_publishers(self, topics.JOINTS.name)
+        self.refuse_other_publishers(topics.JOINTS.name)
         if self.get_parameter("use_sim_time").value:
-            namespace_check.refuse_other_publishers(self, topics.CLOCK.name)
+            self.refuse_other_publishers(topics.CLOCK.name)
         # Nobody can mend a simulated camera's view, so there is no use in waiting on.
         limit = 3 * self.options.peer_timeout
         unseen = self._slow.awaits_box if self._slow else False

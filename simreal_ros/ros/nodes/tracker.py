@@ -30,7 +30,6 @@ from simreal_ros.pushing.tracking import systematic
 from simreal_ros.pushing.tracking.tracker import Tracker
 from simreal_ros.ros.support import images, messages, topics
 from simreal_ros.ros.support.node import GraphNode
-from simreal_ros.ros.support.topics import Topic
 
 # MERGED When each image on the topic was captured, by the node's clock.
 
@@ -99,12 +98,10 @@ class ImageClock:
 
 # MERGED Shows a USB camera, whose images are on no topic, to whoever subscribes.
 
-PREVIEW = Topic("camera/preview/compressed", CompressedImage, 1)
-
 
 class Preview:
     def __init__(self, node: GraphNode) -> None:
-        self._publisher = node.advertise(PREVIEW)
+        self._publisher = node.advertise(topics.PREVIEW)
         self._due = 0.0
 
     def offer(self, stamp: int, image: Image) -> None:

@@ -1,6 +1,7 @@
 """What every node shares: the rig, described parameters, guarded topics and its health."""
 
 import os
+import posixpath
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -25,6 +26,7 @@ from simreal_ros.ros.support.topics import Topic
 Value = TypeVar("Value", bool, int, float, str, list[str])
 
 TICK = 0.1  # seconds of real time between calls of `tick`
+_NOT_YET_KNOWN = "_NODE_NAME_UNKNOWN_"  # a publisher may be discovered before its node is
 
 
 class GraphNode(Node):  # type: ignore[misc]
@@ -161,6 +163,18 @@ class GraphNode(Node):  # type: ignore[misc]
         subscription = self.create_subscription(
             topic.type, topic.name, guarded, profile, event_callbacks=events, raw=raw
         )
+
+    def refuse_other_publishers(self, topic: str) -> None:
+        """Raises ``InputError`` if a node outside this run publishes on a simulated topic."""
+        own = {posixpath.join(self.get_namespace(), one) for one in (self.get_name(), *self.peers)}
+        for other in self.get_publishers_info_by_topic(topic):
+            name = posixpath.join(other.node_namespace, other.node_name)
+            if name not in own and other.node_name != _NOT_YET_KNOWN:
+                raise InputError(
+                    f"{name} publishes {self.resolve_topic_name(topic)}, and a simulated run must "
+                    "not mix with a live arm or another simulator: give this run a namespace of "
+                    "its own"
+                )
 
     def _declare_options(self, node: str) -> RunOptions:
         """Declares the run options that the table gives to ``node``, and returns their values."""

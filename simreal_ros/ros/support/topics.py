@@ -50,6 +50,7 @@ RECORDED = Topic("recorded", DiagnosticArray, 1, latched=True)
 
 IMAGE = Topic("camera/image_raw", Image, 8)
 COMPRESSED_IMAGE = Topic("camera/image_raw/compressed", CompressedImage, 8)
+PREVIEW = Topic("camera/preview/compressed", CompressedImage, 1)
 CONFIDENCE = Topic("box/confidence", Float64)
 SYSTEMATIC_ERROR = Topic("box/systematic_error", Float64, 1, latched=True)
 CAMERA_INFO = Topic("camera/camera_info", CameraInfo, 1)

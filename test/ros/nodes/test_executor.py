@@ -9,7 +9,8 @@ from std_srvs.srv import Trigger
 FLOODED = """
 import sys
 from sensor_msgs.msg import JointState
-from simreal_ros.ros.nodes import driver, main, topics
+from simreal_ros.ros.nodes import driver
+from simreal_ros.ros.support import process, topics
 
 class Flooded(driver.NODE):
     def listen(self, topic, callback, **options):
@@ -28,7 +29,7 @@ class Flooded(driver.NODE):
         return False
 
 driver.NODE = Flooded
-sys.exit(main.main("driver"))
+sys.exit(process.main("driver"))
 """
 
 

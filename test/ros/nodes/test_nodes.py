@@ -205,7 +205,8 @@ def test_a_change_in_the_world_is_told_on_diagnostics(probe, spawn):
 
 STUCK = """
 import ctypes, sys
-from simreal_ros.ros.nodes import main, trials
+from simreal_ros.ros.nodes import trials
+from simreal_ros.ros.support import process
 
 class Stuck(trials.NODE):
     def work(self):
@@ -215,7 +216,7 @@ class Stuck(trials.NODE):
         ctypes.PyDLL(None).sleep(600)  # a native call that keeps the interpreter's lock
 
 trials.NODE = Stuck
-sys.exit(main.main("trials"))
+sys.exit(process.main("trials"))
 """
 
 
@@ -224,7 +225,7 @@ sys.exit(main.main("trials"))
     [
         ("self.finished = True; return 0", 0, ""),
         ("self.finished, self.exit_status = True, 4; return 0", 4, ""),
-        ("raise main.SimrealError('the cause')", 1, "trials: the cause"),
+        ("raise process.SimrealError('the cause')", 1, "trials: the cause"),
     ],
 )
 def test_a_node_that_is_stuck_in_leaving_ends_with_its_status(network, spawn, ending, status, told):
@@ -234,6 +235,6 @@ def test_a_node_that_is_stuck_in_leaving_ends_with_its_status(network, spawn, en
 
 
 def test_a_deadline_that_was_met_ends_nothing(spawn):
-    script = "with deadline.exit_after(1, 7): pass\ntime.sleep(1.5)"
-    imports = "import time\nfrom simreal_ros.ros.nodes import deadline\n"
+    script = "with process.exit_after(1, 7): pass\ntime.sleep(1.5)"
+    imports = "import time\nfrom simreal_ros.ros.support import process\n"
     assert spawn([sys.executable, "-c", imports + script]).wait(30) == 0

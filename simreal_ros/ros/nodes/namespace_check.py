@@ -1,0 +1,32 @@
+"""Keeps a simulated arm out of a namespace in which another arm lives.
+
+The node is for a launcher to ask, before it starts anything there.
+"""
+
+import posixpath
+import time
+
+from simreal_ros.common.documents import Document
+from simreal_ros.ros.support import topics
+from simreal_ros.ros.support.node import GraphNode
+
+_DISCOVERY = 1.0  # s
+
+
+class NamespaceCheckNode(GraphNode):
+    def __init__(self) -> None:
+        super().__init__("lookout")
+        self._namespaces = self.parameter("namespaces", ["/"], "Where no arm may be")
+        self._deadline = time.monotonic() + _DISCOVERY
+        self.join_graph()
+
+    def state(self) -> tuple[str, Document]:
+        return "looking for a live arm", {}
+
+    def tick(self) -> None:
+        for namespace in self._namespaces:
+            self.refuse_other_publishers(posixpath.join(namespace, topics.JOINTS.name))
+        self.finished = time.monotonic() > self._deadline
+
+
+NODE = NamespaceCheckNode
