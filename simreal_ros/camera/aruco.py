@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
-from simreal_ros.pushing.tracking import layout
 
 # MERGED Finds a marker's corners from its whole edges.
 # MERGED The camera's pose is carried far down the lane from a few markers, so a tenth of a pixel at
@@ -25,9 +24,14 @@ _LEAST_CONTRAST = 8
 _TO_ENDS = np.vander([0.0, 1.0], 2) @ np.linalg.pinv(np.vander(_ALONG, 2))
 
 
+def side_lengths(corners: Floats) -> Floats:
+    """The length of each side of a polygon. The first ends at the first corner."""
+    return np.asarray(np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1))
+
+
 def refine(gray: NDArray[np.uint8], corners: Floats, cells: int) -> Floats:
     """Better ``corners`` of a dark square ``cells`` wide, or the same if it is too faint."""
-    reach = min(max(0.5 * layout.sides(corners).min() / cells, 1.5), 5.0)
+    reach = min(max(0.5 * side_lengths(corners).min() / cells, 1.5), 5.0)
     left, top = np.maximum(corners.min(axis=0) - 3 * reach - 2, 0).astype(int)
     right, bottom = (corners.max(axis=0) + 3 * reach + 3).astype(int)
     patch, origin = gray[top:bottom, left:right].astype(np.float32), np.array([left, top])

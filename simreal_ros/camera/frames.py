@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from simreal_ros.camera.aruco import Image
+from simreal_ros.camera.settings import CameraSettings
 from simreal_ros.common.errors import InputError
-from simreal_ros.pushing.sections import Camera
 
 # MERGED A USB camera's exposure time, through OpenCV's V4L2 backend, which passes values on
 # MERGED unscaled.
@@ -185,7 +185,7 @@ class UsbCamera:
     ``refusal`` says why it did not take the rig's exposure, and is empty if it did.
     """
 
-    def __init__(self, camera: Camera, colour: bool = False) -> None:
+    def __init__(self, camera: CameraSettings, colour: bool = False) -> None:
         self._colour = colour
         self.name = camera.path
         if not os.path.exists(self.name):

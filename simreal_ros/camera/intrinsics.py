@@ -11,11 +11,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from simreal_ros.camera.settings import CameraSettings
 from simreal_ros.common import documents, paths
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.text import read_text
-from simreal_ros.pushing.rig import Rig
 
 # The lengths of D that OpenCV takes. Each of a pinhole's is the one before with more terms, and
 # drivers mix up their names: Orbbec's sends eight as plumb_bob. RealSense's pads a fisheye's four.
@@ -106,6 +106,11 @@ class Intrinsics:
         except (TypeError, ValueError) as error:
             raise InputError(f"{path} is not a camera calibration: {error}") from error
 
+    @classmethod
+    def configured(cls, camera: CameraSettings, folder: Path) -> "Intrinsics | None":
+        """Load the file that ``camera.info`` names, relative to ``folder``. None without one."""
+        return cls.load(paths.resolve(camera.info, folder)) if camera.info else None
+
     @property
     def focal(self) -> float:
         return float(self.matrix[0, 0])
@@ -179,8 +184,3 @@ class Intrinsics:
         else:
             pixels = rays @ self.matrix[:2, :2].T + self.matrix[:2, 2]
         return np.asarray(pixels, dtype=float).reshape(-1, 2)
-
-
-def of_rig(rig: Rig) -> Intrinsics | None:
-    """The calibration that the rig's ``camera.info`` names, if any."""
-    return Intrinsics.load(paths.resolve(rig.camera.info, rig.folder)) if rig.camera.info else None

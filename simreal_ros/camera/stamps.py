@@ -8,7 +8,6 @@ why the correction is bounded, and is for rigs whose operator vouches for each s
 from functools import partial
 
 from simreal_ros.common.errors import InputError
-from simreal_ros.pushing.rig import Rig
 
 # Seconds.
 _AHEAD, USUAL_AGE = 0.05, 0.2  # a well-stamped image is at most this new, and this old
@@ -27,20 +26,14 @@ def describe(age: float) -> str:
     return f"the images are stamped {abs(age):.3f} s {'before' if age > 0 else 'after'} they arrive"
 
 
-def why_uncorrected(rig: Rig, age: float, unattended: bool = False) -> str:
+def why_uncorrected(age: float, veto: str) -> str:
     """What to do about stamps of this age, if they must be left as they are. Otherwise empty."""
     if not -_MOST_LATE <= age <= _MOST_EARLY:
         return (
             "that is too much to take out: synchronise the camera's computer with this one, or "
             "shorten the images' way here (for a bag, set use_sim_time)"
         )
-    if unattended or rig.hardware.confirm != "each":
-        cause, cure = ("reset: arm", "hand") if unattended else ("hardware.confirm: first", "each")
-        return (
-            f"a delay may hide in that, and with '{cause}' only the camera looks for hands: set it "
-            f"to '{cure}', or open the camera with --camera"
-        )
-    return ""
+    return veto
 
 
 class StampCorrector:
@@ -49,8 +42,8 @@ class StampCorrector:
     The offset never rises once it is known, so a backlog that grows shows in the poses' age.
     """
 
-    def __init__(self, rig: Rig, unattended: bool = False) -> None:
-        self.why_uncorrected = partial(why_uncorrected, rig, unattended=unattended)
+    def __init__(self, veto: str) -> None:
+        self.why_uncorrected = partial(why_uncorrected, veto=veto)
         self._offset: int | None = None
         self._ages: list[int] = []  # of the measurement under way
         self._since = 0

@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from simreal_ros.camera.settings import CameraSettings
 from simreal_ros.common import paths
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.documents import Document
@@ -22,7 +23,6 @@ from simreal_ros.pushing.sections import (
     ArmSection,
     Belief,
     Box,
-    Camera,
     Hardware,
     Lane,
     Markers,
@@ -58,7 +58,7 @@ class Rig:
     belief: Belief
     tracking: Tracking
     hardware: Hardware
-    camera: Camera
+    camera: CameraSettings
     markers: Markers
     scene: SceneSection
     urdf: str = field(repr=False)
@@ -107,7 +107,7 @@ class Rig:
             belief=Belief(**document["belief"]),
             tracking=Tracking(**document.get("tracking", {})),
             hardware=hardware,
-            camera=Camera(**document.get("camera", {})),
+            camera=CameraSettings(**document.get("camera", {})),
             markers=Markers(**document.get("markers", {})),
             scene=SceneSection(**document.get("scene", {})),
             folder=folder,

@@ -113,23 +113,6 @@ class Hardware:
 
 
 @dataclass(frozen=True)
-class Camera:
-    device: str | int = ""
-    info: str = ""
-    width: int = 1280
-    height: int = 720
-    fps: float = 60.0
-    exposure: float | None = None
-    readout: float | None = None
-
-    @property
-    def path(self) -> str:
-        """The device's file, also where only its number is given."""
-        name = str(self.device)
-        return f"/dev/video{name}" if name.isdecimal() else name
-
-
-@dataclass(frozen=True)
 class SceneSection:
     floor: str = ""
     box_colour: list[float] = field(default_factory=list)

@@ -7,6 +7,7 @@ from simreal_ros import InputError, Rig
 from simreal_ros.camera.stamps import StampCorrector
 from simreal_ros.pushing.measurement.meter import MAX_GAP
 from simreal_ros.pushing.task import STALE
+from simreal_ros.pushing.tracking.tracker import why_delay_is_unsafe
 from simreal_ros.pushing.trials.box_watch import BoxWatch
 
 RIG = Rig.load("paddle")
@@ -16,7 +17,7 @@ CAPTURES = np.arange(300) / 30
 
 def play(error, delay=LATENCY, rig=RIG, unattended=False):
     """For each image that may give a pose: its true capture, the pose's stamp and its arrival."""
-    corrector, poses = StampCorrector(rig, unattended), []
+    corrector, poses = StampCorrector(why_delay_is_unsafe(rig, unattended)), []
     times = np.column_stack([CAPTURES, CAPTURES + error, CAPTURES + delay])
     for capture, stamp, arrival in (times * SECOND).round().astype(np.int64).tolist():
         try:
@@ -98,7 +99,7 @@ def test_one_wild_stamp_neither_moves_the_offset_nor_hides_a_backlog(when):
 
 
 def test_the_same_stamp_again_is_a_frozen_camera():
-    corrector = StampCorrector(RIG)
+    corrector = StampCorrector(why_delay_is_unsafe(RIG))
     assert corrector.capture_time(EPOCH, EPOCH) == EPOCH
     with pytest.raises(InputError, match="frozen"):
         corrector.capture_time(EPOCH, EPOCH + SECOND // 30)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simreal_ros.camera import frames
-from simreal_ros.camera.aruco import Detector, Image, Marker
+from simreal_ros.camera.aruco import Detector, Image, Marker, side_lengths
 from simreal_ros.camera.intrinsics import Intrinsics
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
@@ -175,7 +175,7 @@ def measure(path: Path, rig: Rig, intrinsics: Intrinsics | None) -> BenchMeasure
 
     # The higher the box's marker is, the larger it seems when taken to lie on the table.
     size, corners = layout.box_marker_size(rig), seen[layout.BOX_ID]
-    seeming = layout.sides(table.on_plane(corners, 0.0)).mean() + 2 * table.inset
+    seeming = side_lengths(table.on_plane(corners, 0.0)).mean() + 2 * table.inset
     height = float(table.position[2] * (1 - size / seeming))
     if not 0.003 < height < table.position[2] / 2:
         raise InputError(

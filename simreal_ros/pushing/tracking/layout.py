@@ -72,11 +72,6 @@ def turn(yaw: float) -> Floats:
     return np.array([[math.cos(yaw), math.sin(yaw)], [-math.sin(yaw), math.cos(yaw)]])
 
 
-def sides(points: Floats) -> Floats:
-    """The lengths of the sides between these corners."""
-    return np.asarray(np.linalg.norm(points - np.roll(points, 1, axis=0), axis=1))
-
-
 def place(points: Floats) -> tuple[float, float, float]:
     """The x, y and yaw of a marker with these corners."""
     top_left, top_right, bottom_right, bottom_left = points

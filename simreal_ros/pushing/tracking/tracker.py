@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from simreal_ros.camera.aruco import Image, Marker
+from simreal_ros.camera.aruco import Image, Marker, side_lengths
 from simreal_ros.camera.intrinsics import Intrinsics
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
@@ -22,6 +22,21 @@ _LIFTED, _TOO_SMALL = 1.07, 0.85  # the marker's apparent size over its true one
 def fingerprint(image: Image) -> Image:
     """Enough of an image's pixels to know it again."""
     return image[::7, ::7].copy()
+
+
+def why_delay_is_unsafe(rig: Rig, unattended: bool = False) -> str:
+    """Why the images' stamps may not be corrected on this rig, and what to do. Empty if they may.
+
+    A correction can hide a constant delay, which is safe only where the operator confirms each
+    strike. ``unattended`` says that the arm resets the box itself.
+    """
+    if not unattended and rig.hardware.confirm == "each":
+        return ""
+    cause, cure = ("reset: arm", "hand") if unattended else ("hardware.confirm: first", "each")
+    return (
+        f"a delay may hide in that, and with '{cause}' only the camera looks for hands: set it "
+        f"to '{cure}', or open the camera with --camera"
+    )
 
 
 class Tracker:
@@ -106,7 +121,7 @@ class Tracker:
             raise InputError(f"the box's marker ({layout.BOX_ID}) is {state}")
         self._recent.append((time, boxes[0].corners))
         points = self.extrinsics.on_plane(boxes[0].corners, self._rig.box.size[2])
-        sides = layout.sides(points)
+        sides = side_lengths(points)
         # Blur changes the marker's length along its motion, but not across it.
         scales = (sides.reshape(2, 2).mean(axis=0) + 2 * self.extrinsics.inset) / self._size
         self.marker_scale = float(scales.mean())

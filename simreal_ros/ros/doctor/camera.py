@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from simreal_ros.camera import frames, intrinsics, stamps
+from simreal_ros.camera import frames, stamps
 from simreal_ros.camera.aruco import Detector, Image
 from simreal_ros.camera.intrinsics import Intrinsics
 from simreal_ros.common.errors import InputError
@@ -18,7 +18,7 @@ from simreal_ros.pushing import slide
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import STALE
 from simreal_ros.pushing.tracking import layout
-from simreal_ros.pushing.tracking.tracker import StreamSample, Tracker
+from simreal_ros.pushing.tracking.tracker import StreamSample, Tracker, why_delay_is_unsafe
 from simreal_ros.ros.bringup import one_off
 from simreal_ros.ros.doctor.result import Check
 
@@ -39,7 +39,7 @@ def stamp_age(rig: Rig, sample: StreamSample) -> Check:
         detail = "the camera gives no stamps, so launch speeds rest on when images arrive"
         return Check("stamp age", "note", detail, "use a camera that has a V4L2 driver")
     if not stamps.is_usual(least) and (
-        fix := _LIGHTEN if own else stamps.why_uncorrected(rig, least)
+        fix := _LIGHTEN if own else stamps.why_uncorrected(least, why_delay_is_unsafe(rig))
     ):
         return Check("stamp age", "fail" if abs(least) > STALE else "note", detail, fix)
     if growth > _GROWTH:
@@ -110,7 +110,7 @@ _WARM_UP_FRAMES = 10  # while the exposure settles
 def check(rig: Rig, namespace: str, box_marker: bool = True) -> Iterator[Check]:
     own = rig.camera.device != ""
     try:
-        calibrated = intrinsics.of_rig(rig)
+        calibrated = Intrinsics.configured(rig.camera, rig.folder)
         sample, refusal = _from_usb(rig) if own else (_from_topic(namespace), "")
     except InputError as error:
         fix = "mend that" if own else "start a camera driver, or name a USB camera with --camera"

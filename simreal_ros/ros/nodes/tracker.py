@@ -19,7 +19,7 @@ from std_msgs.msg import String
 from simreal_ros.camera import preview, stamps
 from simreal_ros.camera.aruco import Image
 from simreal_ros.camera.frames import UsbCamera
-from simreal_ros.camera.intrinsics import of_rig
+from simreal_ros.camera.intrinsics import Intrinsics
 from simreal_ros.camera.stamps import StampCorrector
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
@@ -27,7 +27,7 @@ from simreal_ros.pushing import backends
 from simreal_ros.pushing.backends import TRACKERS
 from simreal_ros.pushing.task import STALE, PlanarPose
 from simreal_ros.pushing.tracking import systematic
-from simreal_ros.pushing.tracking.tracker import Tracker
+from simreal_ros.pushing.tracking.tracker import Tracker, why_delay_is_unsafe
 from simreal_ros.ros.support import images, messages, topics
 from simreal_ros.ros.support.node import GraphNode
 
@@ -42,7 +42,8 @@ class ImageClock:
 
     def __init__(self, node: GraphNode) -> None:
         self._node = node
-        self._new_corrector = partial(StampCorrector, node.rig, node.options.reset == "arm")
+        veto = why_delay_is_unsafe(node.rig, unattended=node.options.reset == "arm")
+        self._new_corrector = partial(StampCorrector, veto)
         self._corrector = self._new_corrector()
         self._publishers: set[bytes] = set()
         self._arrived = self._fresh = -math.inf
@@ -120,7 +121,7 @@ class TrackerNode(GraphNode):
     def __init__(self) -> None:
         super().__init__("tracker")
         cv2.setNumThreads(1)  # its windows are small, and the driver needs a core
-        self._intrinsics = of_rig(self.rig)
+        self._intrinsics = Intrinsics.configured(self.rig.camera, self.rig.folder)
         name, localiser = self.options.tracker, self.options.localiser
         implied = backends.LEARNED if localiser else backends.USUAL
         kind = TRACKERS.choose(name) if name else implied
