@@ -9,7 +9,8 @@ import click
 from simreal_ros.cli import flags, output, sources
 from simreal_ros.common.errors import InputError
 from simreal_ros.data.recording import Selection
-from simreal_ros.sysid import problem, summary, validation
+from simreal_ros.engines.catalog import ENGINES
+from simreal_ros.sysid import summary, validation
 from simreal_ros.sysid.residuals import Error
 
 _WORST_SHOWN = 10
@@ -36,7 +37,7 @@ def replay_options(command: Callable[..., Any]) -> Callable[..., Any]:
         ),
         click.option(
             "--engine",
-            type=click.Choice(problem.ENGINES),
+            type=click.Choice(list(ENGINES)),
             help="What runs a URDF.  [default: Gazebo if it is installed]",
         ),
         click.argument("source", type=click.Path(path_type=Path)),

@@ -16,13 +16,13 @@ TYPICAL_RATE = 5.0  # rad/s and rad/s², which turn an inertia into a typical da
 
 
 class ParameterKind(NamedTuple):
-    """``spread`` is how wrong a model commonly is: a standard deviation of the logarithm.
+    """``prior_sd`` is how wrong a model commonly is: a standard deviation of the logarithm.
 
     ``experiment`` is what would tell it. A ``measured`` kind comes from a scale or a drawing, so it
     is searched for only near its start, and is trusted unless the recording contradicts it.
     """
 
-    spread: float
+    prior_sd: float
     experiment: str
     measured: bool = False
 
@@ -64,8 +64,8 @@ KINDS = {
 class Parameter:
     """It is fitted as the logarithm of ``value + offset``, so an offset lets it reach zero.
 
-    ``owner`` is the body or joint that a recording must hold. Parameters of one ``family`` are
-    expected to be wrong alike. One that is not ``usual`` is fitted only if the user names it.
+    ``owner`` is the body or joint that a recording must hold. Parameters of one ``group`` are
+    expected to be wrong alike. One that is not ``by_default`` is fitted only if the user names it.
     """
 
     name: str
@@ -75,15 +75,15 @@ class Parameter:
     low: float
     high: float
     offset: float = 0.0
-    family: str = ""
-    usual: bool = True
+    group: str = ""
+    by_default: bool = True
 
     @classmethod
     def around(
         cls, owner: str, kind: str, start: float, typical: float = 0.0, shared: bool = False
     ) -> "Parameter":
         """With bounds far from ``start``. With a ``typical`` size, it may be zero."""
-        reach = math.exp(3 * KINDS[kind].spread)
+        reach = math.exp(3 * KINDS[kind].prior_sd)
         offset = (0.1 * start or 0.4 * typical) if typical else 0.0
         low, high = (0.0 if typical else start / reach), max(start, typical) * reach
         return cls(f"{owner}.{kind}", kind, owner, start, low, high, offset, kind * shared)
@@ -140,7 +140,7 @@ def inertial(owner: str, mass: float, centre: Sequence[float], radius: float) ->
 def select(offered: Sequence[Parameter], requests: Sequence[str]) -> list[Parameter]:
     """Each request is ``NAME`` or ``NAME=LOW:HIGH``. A name may be a kind, or have wildcards."""
     if not requests:
-        return [parameter for parameter in offered if parameter.usual]
+        return [parameter for parameter in offered if parameter.by_default]
     chosen: dict[str, Parameter] = {}
     for request in requests:
         pattern, bounded, bounds = map(str.strip, request.partition("="))

@@ -38,7 +38,7 @@ class BodyState(NamedTuple):
     position: Floats
     orientation: Floats  # x, y, z, w
     velocity: Floats  # in the world's frame
-    spin: Floats  # in the body's frame
+    angular_velocity: Floats  # in the body's frame
 
 
 class JointState(NamedTuple):
@@ -85,12 +85,18 @@ class Simulator(Protocol):
     gravity: Floats
     cost: float  # roughly, the seconds of computing for a second of replay
 
+    def __init__(self, path: Path) -> None: ...
+
+    @staticmethod
+    def installed() -> bool:
+        """Whether this Python has the engine."""
+
     def parameters(self, recorded: Collection[str]) -> list[Parameter]:
         """Those that bear on a recording of these bodies and joints."""
 
-    def choices(self, recorded: Collection[str]) -> list[StructuralOption]: ...
+    def structural_options(self, recorded: Collection[str]) -> list[StructuralOption]: ...
 
-    def replay(self, values: Values, episodes: Sequence[Episode]) -> list[Rollout | None]:
+    def rollout(self, values: Values, episodes: Sequence[Episode]) -> list[Rollout | None]:
         """None stands for a rollout that diverged.
 
         Besides parameters and choices, ``values`` may hold ``JOINT.lower`` and ``JOINT.upper``.

@@ -148,7 +148,7 @@ def _heights(model: Simulator, body: str, drops: list[tuple[Floats, Floats]]) ->
     stated, still = model.bodies[body], np.zeros(3)
     above = stated.position[2] + 2 * stated.radius
     states = [BodyState(np.r_[place[:2], above], turn, still, still) for place, turn in drops]
-    tracks = model.replay({}, [Episode(0, _FALL, {body: one}, {}, Rollout()) for one in states])
+    tracks = model.rollout({}, [Episode(0, _FALL, {body: one}, {}, Rollout()) for one in states])
     if not any(tracks):  # the replay itself will show that it diverges
         return np.full(len(drops), stated.position[2])
     heights = np.array([one.bodies[body][1:, 2] if one else [np.nan] * 2 for one in tracks])

@@ -58,7 +58,7 @@ def identify(
             progress(min(replayed / fitter.expected_candidates, 0.99))
 
     with playing(opened, executor) as player:
-        fitter = Fitter(player, space, opened.choices(recorded), rng, tick)
+        fitter = Fitter(player, space, opened.structural_options(recorded), rng, tick)
         before = Validation.of(player, {}, held_out)
         first = fitter.from_start(training)
         after = Validation.of(player, fitter.values(first), held_out)
@@ -76,7 +76,7 @@ def _offered(model: Simulator, recorded: set[str], trials: Trials) -> list[Param
     offered = model.parameters(recorded)
     if any(joint.command for t in trials.values() for one in t for joint in one.joints.values()):
         offered.append(parameters.delay(model.files.delay))
-    if not any(parameter.usual for parameter in offered):
+    if not any(parameter.by_default for parameter in offered):
         raise InputError(f"{model.files.path} has nothing to fit for {', '.join(sorted(recorded))}")
     return offered
 

@@ -26,7 +26,7 @@ class ParameterSpace:
         starts, self._lows, self._highs, self._offsets = np.array(
             [(one.start, one.low, one.high, one.offset) for one in parameters]
         ).T
-        self.spreads = np.array([KINDS[one.kind].spread for one in parameters])
+        self.spreads = np.array([KINDS[one.kind].prior_sd for one in parameters])
         self.measured = np.array([KINDS[one.kind].measured for one in parameters])
         self._origins = starts.clip(self._lows, self._highs)
         self._displaced = self._origins != starts  # by the user's bounds
@@ -34,7 +34,7 @@ class ParameterSpace:
             np.log((ends + self._offsets) / (self._origins + self._offsets)) / self.spreads
             for ends in (self._lows, self._highs)
         )
-        groups = np.array([one.family or one.name for one in parameters])
+        groups = np.array([one.group or one.name for one in parameters])
         alike = groups[:, None] == groups
         self.precision = np.linalg.inv(_ALIKE * alike + (1 - _ALIKE) * np.eye(self.size))
         searched = np.array(list(dict.fromkeys(groups[~self.measured])))

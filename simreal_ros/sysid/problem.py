@@ -10,15 +10,13 @@ from simreal_ros.common.paths import user_path
 from simreal_ros.data import run_parts, sources
 from simreal_ros.data.bag import reader
 from simreal_ros.data.recording import Selection
-from simreal_ros.engines import model_files
+from simreal_ros.engines.catalog import open_model
 from simreal_ros.engines.simulator import Simulator
 from simreal_ros.pushing.measurement import source
 from simreal_ros.pushing.rig import Rig
-from simreal_ros.pushing.worlds.gazebo import scene as gazebo
 from simreal_ros.sysid import episodes
 from simreal_ros.sysid.episodes import Trials
 
-ENGINES = ("mujoco", "gazebo")
 File = str | os.PathLike[str]
 
 
@@ -41,27 +39,6 @@ def read(
 
 def several(given: str | Sequence[str]) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(given)
-
-
-def open_model(path: Path, engine: str | None = None) -> Simulator:
-    """A URDF runs in Gazebo where that is installed, unless it has settings for MuJoCo."""
-    kind = model_files.format_of(path)
-    possible = {
-        model_files.MJCF: ENGINES[:1],
-        model_files.SDF: ENGINES[1:],
-        model_files.URDF: ENGINES,
-    }[kind]
-    if engine and engine not in possible:
-        raise InputError(f"{path} runs in {' or '.join(possible)}, not in {engine}")
-    if not engine and kind == model_files.URDF and b"<mujoco" not in path.read_bytes():
-        engine = "gazebo" if gazebo.installed() else "mujoco"
-    if (engine or possible[0]) == "mujoco":
-        from simreal_ros.engines.mujoco.simulator import MujocoSimulator  # slow to import
-
-        return MujocoSimulator(path)
-    from simreal_ros.engines.gazebo.simulator import GazeboSimulator
-
-    return GazeboSimulator(path)
 
 
 def _rig_of(path: Path, selection: Selection) -> Rig | None:

@@ -58,5 +58,5 @@ def _cores() -> int:
 def _play(
     model: Simulator, values: Values, trials: Sequence[Sequence[Episode]], judge: Judge[Result]
 ) -> list[Result]:
-    tracks = iter(model.replay(values, [episode for trial in trials for episode in trial]))
+    tracks = iter(model.rollout(values, [episode for trial in trials for episode in trial]))
     return [judge(trial, [next(tracks) for _ in trial]) for trial in trials]

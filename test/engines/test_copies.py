@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from support import altered
 
 from simreal_ros.engines import model_files
+from simreal_ros.engines.catalog import open_model
 from simreal_ros.engines.parameters import Parameter, delay, inertial
 from simreal_ros.sysid.objective import ParameterSpace
-from simreal_ros.sysid.problem import open_model
 
 TETRAHEDRON = "v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
 PROJECT = {

@@ -1,6 +1,5 @@
 """Photographs of a rig by Gazebo's camera, with the box and the distractors put where asked."""
 
-import importlib
 import os
 import tempfile
 import time
@@ -9,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from simreal_ros import Rig
+from simreal_ros.engines.gazebo import bindings
 from simreal_ros.pushing.planning.strike import StrikePlanner
-from simreal_ros.pushing.worlds.gazebo import scene, world_file
+from simreal_ros.pushing.worlds.gazebo import world_file
 from simreal_ros.pushing.worlds.gazebo.camera import GazeboCamera
 from simreal_ros.pushing.worlds.world import World
 
@@ -23,10 +23,10 @@ class Studio:
     def __init__(
         self, rig: str, settings: list[str], box_marker: bool = True, file: Path | None = None
     ) -> None:
-        os.environ.update(scene.environment())
+        os.environ.update(bindings.environment())
         self.rig, world = Rig.load(rig, settings), World.load(rig, settings)
-        self.world, names = world, scene.modules()
-        self._sim, self._math = map(importlib.import_module, names)
+        self.world = world
+        self._sim, self._math = bindings.load()
         self._camera = GazeboCamera(self.rig, world, 0, box_marker=False)  # for colour
         self.intrinsics, self._steps = self._camera.intrinsics, round(1000 / world.frame_rate)
         self._moves: dict[str, Place] = {}

@@ -1,6 +1,5 @@
 """A box kicked across the package's Gazebo world, and where Coulomb's law says that it stops."""
 
-import importlib
 import math
 import os
 import tempfile
@@ -8,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from simreal_ros.engines.gazebo import bindings
 from simreal_ros.pushing.worlds import workbench
-from simreal_ros.pushing.worlds.gazebo import scene, world_file
+from simreal_ros.pushing.worlds.gazebo import world_file
 
 _START = 1.0  # m down the lane, clear of the arm
 _STEP = world_file.STEP_NS * 1e-9
@@ -17,8 +17,8 @@ _STEP = world_file.STEP_NS * 1e-9
 
 def in_gazebo(rig, world, kicks):
     """For each kick (speed, direction, spin), how far the box goes in x and y, and turns."""
-    os.environ.update(scene.environment())
-    sim, maths = map(importlib.import_module, scene.modules())
+    os.environ.update(bindings.environment())
+    sim, maths = bindings.load()
     (length, width, height), mass = rig.box.size, rig.box.mass
     orders, track = [], []
 

@@ -7,9 +7,9 @@ from support import altered
 
 from simreal_ros import InputError, identify, validate
 from simreal_ros.engines import model_files
+from simreal_ros.engines.catalog import open_model
 from simreal_ros.engines.gazebo import bindings
 from simreal_ros.engines.simulator import BodyState, Episode, JointState, Rollout
-from simreal_ros.sysid.problem import open_model
 
 pytestmark = [pytest.mark.gazebo, pytest.mark.usefixtures("gazebo_installed")]
 
@@ -74,7 +74,7 @@ def test_bullet_gets_the_friction_whose_product_is_right(tmp_path):
     )
     text = WORLD[: WORLD.index("<include>")] + box + BULLET + "</sdf>"
     model = open_model(world(tmp_path, text.replace("0.004", "0.001")))
-    (track,) = model.replay({"box.friction": 0.3}, [thrown(1.0)])
+    (track,) = model.rollout({"box.friction": 0.3}, [thrown(1.0)])
     assert track.bodies["box"][-1, 0] == pytest.approx(1 / (2 * 0.3 * 9.8), rel=0.05)
 
 
@@ -92,7 +92,7 @@ def flights(folder, body, engine, starts):
     opened = open_model(world(folder, text.replace("0.004", "0.001")))
     joints = dict.fromkeys(opened.joints, JointState(0.0, 0.0, None))
     episodes = [Episode(0, np.array([0, 0.2]), {"box": one}, joints, Rollout()) for one in starts]
-    return [track.bodies["box"] for track in opened.replay({}, episodes)]
+    return [track.bodies["box"] for track in opened.rollout({}, episodes)]
 
 
 TURN = Rotation.from_rotvec([0.4, -0.7, 1])
@@ -118,8 +118,8 @@ def test_a_thrown_body_flies_as_newton_says_whatever_flew_before(
 ):
     starts = [aloft([1.0, -2, 3], spin), aloft([0.0, 0, 0], [0.0, 0, 0])]
     for start, (first, last) in zip(starts, flights(tmp_path, body, engine, starts), strict=True):
-        turned, lever = TURN * Rotation.from_rotvec(0.2 * start.spin), [centre, 0, 0]
-        velocity = start.velocity + TURN.apply(np.cross(start.spin, lever))
+        turned, lever = TURN * Rotation.from_rotvec(0.2 * start.angular_velocity), [centre, 0, 0]
+        velocity = start.velocity + TURN.apply(np.cross(start.angular_velocity, lever))
         fallen = start.position + TURN.apply(lever) + 0.2 * velocity - [0, 0, 9.8 * 0.2**2 / 2]
         assert first == pytest.approx([*start.position, *start.orientation])
         assert last[:3] == pytest.approx(fallen - turned.apply(lever), abs=0.003)
@@ -137,7 +137,7 @@ def test_several_links_in_bullet_are_thrown_rightly_or_on_harmonic_refused(tmp_p
 
 
 def test_a_rollout_that_kills_gazebo_spoils_no_other(tmp_path):
-    first, broken, last = open_model(world(tmp_path)).replay(
+    first, broken, last = open_model(world(tmp_path)).rollout(
         {}, [thrown(0.5), thrown(np.nan), thrown(0.5)]
     )
     assert broken is None or np.isfinite(broken.bodies["box"]).all()

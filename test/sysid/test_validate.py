@@ -210,4 +210,4 @@ def test_a_flight_starts_near_its_end_with_its_true_velocities(velocity, spin, t
     first, state = initial_state.of_body(PoseSeries(times, places, turns.as_quat()), GRAVITY)
     assert frames - 4 <= first < frames
     assert state.velocity == pytest.approx(velocity + GRAVITY * times[first], abs=1e-3)
-    assert state.spin == pytest.approx(5 * spin, abs=1e-3)
+    assert state.angular_velocity == pytest.approx(5 * spin, abs=1e-3)

@@ -39,6 +39,20 @@ def release() -> Release:
     raise InputError(f"this Python has no Gazebo bindings (gz.sim). {_cure('sim', 'math')}")
 
 
+def installed() -> bool:
+    """Whether this Python has the bindings of some release."""
+    try:
+        return bool(release())
+    except InputError:
+        return False
+
+
+def environment(namespace: str = "") -> dict[str, str]:
+    """The variables that keep Gazebo's traffic on loopback, and apart from any other server's."""
+    partition = "-".join(["simreal", str(os.getpid()), *namespace.split("/")])
+    return {"GZ_IP": "127.0.0.1", "GZ_PARTITION": partition}
+
+
 def load() -> tuple[ModuleType, ModuleType]:
     """gz-sim and gz-math."""
     found = release()

@@ -63,7 +63,8 @@ class SdfInertia(Part):
         reach = self.radius if free else max(float(np.linalg.norm(self.pose[:3])), 0.02)
         found = parameters.inertial(name, self.mass, self.pose[:3].tolist(), reach)
         self.parameters = [
-            replace(one, owner=owner, usual=free or (last and one.kind == "mass")) for one in found
+            replace(one, owner=owner, by_default=free or (last and one.kind == "mass"))
+            for one in found
         ]
 
     def write(self, draft: ModelEdits, values: Values) -> None:

@@ -41,7 +41,7 @@ class Throw:
         x, y, z, w = state.orientation
         turn = maths.Quaterniond(w, x, y, z)
         velocity = maths.Vector3d(*state.velocity)
-        spin = turn.rotate_vector(maths.Vector3d(*state.spin))
+        spin = turn.rotate_vector(maths.Vector3d(*state.angular_velocity))
         self._links, self._step, self._featherstone = links, step, featherstone
         self._wanted = self._aim = velocity, spin
         self._pushes = 0
@@ -235,7 +235,7 @@ class _Replay:
     def _start(self, bodies: Mapping[str, BodyState], thrown: Collection[str]) -> Iterator[None]:
         for name, state in bodies.items():
             self._put(name, self._start_pose(state))
-            self._throw(name, state._replace(velocity=np.zeros(3), spin=np.zeros(3)))
+            self._throw(name, state._replace(velocity=np.zeros(3), angular_velocity=np.zeros(3)))
         yield
         for name in thrown:  # a velocity is taken in the pose now reached
             self._throw(name, bodies[name])
@@ -264,7 +264,7 @@ class _Replay:
         """Bullet Featherstone takes a link's velocity to be that of its centre of mass."""
         if not self._request.featherstone:
             return state
-        link, spin = self._links[body], self._math.Vector3d(*state.spin)
+        link, spin = self._links[body], self._math.Vector3d(*state.angular_velocity)
         centre = link.world_pose(self._ecm).inverse() * link.world_inertial_pose(self._ecm)
         more = self._start_pose(state).rot().rotate_vector(spin.cross(centre.pos()))
         return state._replace(velocity=state.velocity + np.array([more.x(), more.y(), more.z()]))
@@ -280,7 +280,7 @@ class _Replay:
         link, vector = self._links[body], self._math.Vector3d
         turn = link.world_pose(self._ecm).rot().inverse()
         link.set_linear_velocity(self._ecm, turn.rotate_vector(vector(*state.velocity)))
-        link.set_angular_velocity(self._ecm, vector(*state.spin))
+        link.set_angular_velocity(self._ecm, vector(*state.angular_velocity))
 
     def _drives(
         self, episode: Episode, joints: dict[str, JointState]

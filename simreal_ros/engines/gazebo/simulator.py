@@ -17,14 +17,13 @@ import numpy as np
 
 from simreal_ros.common.errors import InputError
 from simreal_ros.engines import model_files
-from simreal_ros.engines.gazebo import controller, sdf
+from simreal_ros.engines.gazebo import bindings, controller, sdf
 from simreal_ros.engines.gazebo.contact import SdfContact
 from simreal_ros.engines.gazebo.parameters import SdfInertia, SdfJointDynamics, SdfSize
 from simreal_ros.engines.gazebo.server import RolloutAnswer, RolloutRequest, ScopedName
 from simreal_ros.engines.model_files import ModelEdits, ModelFiles
 from simreal_ros.engines.parameters import DELAY, Parameter, Part, StructuralOption, Values
 from simreal_ros.engines.simulator import Episode, FreeBody, ModelJoint, Rollout
-from simreal_ros.pushing.worlds.gazebo import scene
 
 # MERGED Keeps a Gazebo process for each thread, and starts another when one has died.
 
@@ -42,7 +41,7 @@ class _Process:
             stdout=subprocess.PIPE,
             stderr=self._log,
             env=os.environ
-            | scene.environment(str(threading.get_ident()))
+            | bindings.environment(str(threading.get_ident()))
             | {name: os.pathsep.join(folders) for name, folders in paths.items()},
             start_new_session=True,  # Gazebo would take Ctrl-C for itself
         )
@@ -95,7 +94,7 @@ class GazeboSimulator:
     engine = "Gazebo"
 
     def __init__(self, path: Path) -> None:
-        scene.modules()
+        bindings.release()
         try:
             self.files = ModelFiles(path)
         except InputError as error:
@@ -127,10 +126,14 @@ class GazeboSimulator:
                 f"{path.name} holds no world, so it runs in a default one with {around}"
             )
 
+    @staticmethod
+    def installed() -> bool:
+        return bindings.installed()
+
     def parameters(self, recorded: Collection[str]) -> list[Parameter]:
         return [one for part in self._parts if part.bears_on(recorded) for one in part.parameters]
 
-    def choices(self, recorded: Collection[str]) -> list[StructuralOption]:
+    def structural_options(self, recorded: Collection[str]) -> list[StructuralOption]:
         return []
 
     def copy(self, values: Values, folder: Path) -> dict[Path, bytes | Path]:
@@ -141,13 +144,13 @@ class GazeboSimulator:
             draft.set_delay(values[DELAY])
         return draft.finish(folder)
 
-    def replay(self, values: Values, episodes: Sequence[Episode]) -> list[Rollout | None]:
+    def rollout(self, values: Values, episodes: Sequence[Episode]) -> list[Rollout | None]:
         """A world in which one episode has diverged is of no use for the next."""
         tracks: list[Rollout | None] = []
         while rest := episodes[len(tracks) :]:
             answer = self._ask(values, rest)
             if not answer and len(rest) > 1:
-                return tracks + [track for one in rest for track in self.replay(values, [one])]
+                return tracks + [track for one in rest for track in self.rollout(values, [one])]
             if answer and answer.unthrown and answer.tracks:  # a fresh world may do better
                 tracks += answer.tracks
                 continue

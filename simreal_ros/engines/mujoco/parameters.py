@@ -188,7 +188,7 @@ class MjcfInertia(Part):
         found = parameters.inertial(name, self._mass, self._centre, reach)
         last = body not in m.body_weldid[m.body_parentid[m.jnt_bodyid]]
         self.parameters = [
-            replace(one, owner=owner, usual=bool(radius) or (last and one.kind == "mass"))
+            replace(one, owner=owner, by_default=bool(radius) or (last and one.kind == "mass"))
             for one in found
         ]
 

@@ -92,7 +92,7 @@ class _Stepper:
         for name, body in episode.bodies.items():
             place, dof = m.jnt_qposadr[self._free[name]], m.jnt_dofadr[self._free[name]]
             data.qpos[place : place + 7] = *body.position, *mjcf.to_wxyz(body.orientation)
-            data.qvel[dof : dof + 6] = *body.velocity, *body.spin
+            data.qvel[dof : dof + 6] = *body.velocity, *body.angular_velocity
         commands = {}
         for name, state in episode.joints.items():
             joint = self._joints[name]

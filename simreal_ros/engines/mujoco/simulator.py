@@ -45,10 +45,14 @@ class MujocoSimulator:
         self.joints = {name: self._joint(m, joint) for name, joint in mjcf.joints(m).items()}
         self._parts = self._find_parts(Elements(self.files, spec, m))
 
+    @staticmethod
+    def installed() -> bool:
+        return True
+
     def parameters(self, recorded: Collection[str]) -> list[Parameter]:
         return [one for part in self._parts if part.bears_on(recorded) for one in part.parameters]
 
-    def choices(self, recorded: Collection[str]) -> list[StructuralOption]:
+    def structural_options(self, recorded: Collection[str]) -> list[StructuralOption]:
         if not (self._pyramidal and set(recorded) & set(self.bodies)):
             return []
         text = "the friction cone is now elliptic: the pyramid's friction depends on direction"
@@ -66,7 +70,7 @@ class MujocoSimulator:
             draft.set_delay(values[DELAY])
         return draft.finish(folder, self._assets)
 
-    def replay(self, values: Values, episodes: Sequence[Episode]) -> list[Rollout | None]:
+    def rollout(self, values: Values, episodes: Sequence[Episode]) -> list[Rollout | None]:
         file = model_files.lay_out(self.copy(values, model_files.folder(self._name)))
         return rollouts.replay(file, episodes, values.get(DELAY, self.files.delay))
 

@@ -12,7 +12,7 @@ from simreal_ros.pushing.policies.calibrated import Correcting
 from simreal_ros.pushing.policies.two_push import TwoPush
 from simreal_ros.pushing.records.push import PushOutcome
 from simreal_ros.pushing.rig import Rig
-from simreal_ros.pushing.worlds.world import World, allowed
+from simreal_ros.pushing.worlds.world import World, nearest_allowed
 
 _TRIALS, _PRACTICE = 20_000, 40
 _FEWEST_FOR_SCATTER = 5
@@ -40,13 +40,13 @@ def fitted(rig: Rig, estimate: Estimate, around: float | None = None) -> World:
         if estimate.launch_gain_curve
         else 1.0
     )
-    gain = 1.0 if abs(gain - 1) < 0.02 else allowed("gain", gain)
+    gain = 1.0 if abs(gain - 1) < 0.02 else nearest_allowed("gain", gain)
     return World(
-        friction=allowed("friction", float(curve.value(speeds[4])) * (gain * left) ** 2),
-        friction_scatter=allowed("friction_scatter", curve.scatter),
+        friction=nearest_allowed("friction", float(curve.value(speeds[4])) * (gain * left) ** 2),
+        friction_scatter=nearest_allowed("friction_scatter", curve.scatter),
         gain=gain,
-        gain_drop=allowed("gain_drop", drop),
-        sensor_noise=allowed("sensor_noise", curve.sensor_noise),
+        gain_drop=nearest_allowed("gain_drop", drop),
+        sensor_noise=nearest_allowed("sensor_noise", curve.sensor_noise),
     )
 
 

@@ -22,7 +22,7 @@ from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import Action, PlanarPose, Target
 from simreal_ros.pushing.trials.batch import TrialBatch
 from simreal_ros.pushing.worlds import batch
-from simreal_ros.pushing.worlds.single_pushes import SinglePushes
+from simreal_ros.pushing.worlds.simulation import SinglePushes
 
 _TRIALS = 2000
 

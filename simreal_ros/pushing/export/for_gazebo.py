@@ -10,6 +10,7 @@ from typing import NamedTuple
 from xml.sax.saxutils import escape
 
 from simreal_ros.common.errors import InputError
+from simreal_ros.engines.gazebo import bindings
 from simreal_ros.engines.gazebo.contact import Surface
 from simreal_ros.engines.gazebo.sdf import Contents, Item, numbers
 from simreal_ros.engines.gazebo.simulator import GazeboSimulator
@@ -19,7 +20,6 @@ from simreal_ros.engines.simulator import Simulator
 from simreal_ros.engines.xml_edits import Node
 from simreal_ros.pushing.export import writer
 from simreal_ros.pushing.export.writer import Edit, NotChecked
-from simreal_ros.pushing.worlds.gazebo import scene
 from simreal_ros.pushing.worlds.gazebo.world_file import BOUND_PER_FRICTION, TURN_PER_STEP
 
 # MERGED Makes a box slide alike in all directions in DART, as ``sim.gazebo.ground`` does for a
@@ -137,7 +137,7 @@ class GazeboWriter:
             yield writer.no_floor("1" if bullet else f"at least {friction}")
 
     def open(self, copy: Path) -> Simulator:
-        if not scene.installed():
+        if not bindings.installed():
             raise NotChecked(
                 "this Python has no Gazebo. In its default engine, DART, a slide along a diagonal "
                 "falls 29% short"

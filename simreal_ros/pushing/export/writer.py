@@ -147,7 +147,7 @@ def _replay(
     times = np.linspace(0, seconds, 11)
     episodes = [Episode(k, times, {box: start}, {}, Rollout()) for k, start in enumerate(starts)]
     try:
-        tracks = model.replay({}, episodes)
+        tracks = model.rollout({}, episodes)
     except InputError as error:
         raise NotChecked(error) from error
     if not all(tracks):

@@ -20,8 +20,7 @@ from simreal_ros.pushing.estimation.estimate import Estimate
 from simreal_ros.pushing.measurement.source import Source
 from simreal_ros.pushing.options import OPTIONS
 from simreal_ros.pushing.policies import catalog, custom
-from simreal_ros.pushing.worlds import recorded_world
-from simreal_ros.pushing.worlds.world import World
+from simreal_ros.pushing.worlds.world import World, recorded_world
 
 _REQUIREMENTS = (0.95, 0.9, 0.8, 0.7, 0.6, 0.5)
 _PATIENCE = 300  # trials, within which a suggested gate should be settled
@@ -99,7 +98,7 @@ def _same_set_up(options: Document, folder: RunFolder) -> Iterator[str]:
 
 def _world_changes(rig: str, folder: RunFolder) -> Iterator[str]:
     """The run's options leave these out, because other nodes than the simulator hear them."""
-    if world := recorded_world.read(BagReader(folder.bag)):
+    if world := recorded_world(BagReader(folder.bag)):
         stated: Document = {}
         with suppress(InputError):  # the rig has no world, or its file has gone
             stated = json.loads(World.load(rig, any_model=True).to_json())

@@ -1,5 +1,6 @@
 """A scene as its sensors report it, frame by frame. This is the same for every backend."""
 
+import os
 from collections.abc import Sequence
 from pkgutil import resolve_name
 from typing import NamedTuple
@@ -8,10 +9,11 @@ import numpy as np
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
+from simreal_ros.engines.gazebo import bindings
 from simreal_ros.pushing.backends import SIMULATORS, Backend
 from simreal_ros.pushing.planning.strike import StrikePlanner
 from simreal_ros.pushing.rig import Rig
-from simreal_ros.pushing.task import PlanarPose
+from simreal_ros.pushing.task import Action, PlanarPose
 from simreal_ros.pushing.worlds import batch, workbench
 from simreal_ros.pushing.worlds.scene import Scene, View
 from simreal_ros.pushing.worlds.world import World
@@ -163,3 +165,32 @@ def start(
     chosen, rig = SIMULATORS.choose(backend), Rig.load(rig_name, overrides)
     world = World.load(rig_name, overrides, any_model=bool(chosen.own_scene))
     return simulate(chosen, rig, world, seed, view)
+
+
+# MERGED: Single pushes in a physics engine, without the graph.
+
+
+class SinglePushes:
+    def __init__(self, backend: Backend, rig: Rig, friction: float) -> None:
+        os.environ.update(bindings.environment())
+        self._limits, self._planner = rig.speeds, StrikePlanner(rig)
+        self._simulation = simulate(backend, rig, World(friction))
+
+    def push(self, speed: float, start: float = 0.0) -> PlanarPose:
+        """Where the box stops. With a ``start``, it is nudged from where it lies."""
+        speed, planner = float(self._limits.clip(speed)), self._planner
+        if not start:
+            self._simulation.reset()
+            self._play()
+        self._simulation.follow(
+            planner.plan_action(Action(speed), PlanarPose(start), 2 if start else 1)
+        )
+        return self._play()
+
+    def close(self) -> None:
+        self._simulation.close()
+
+    def _play(self) -> PlanarPose:
+        while self._simulation.busy:
+            box = self._simulation.step().box
+        return box

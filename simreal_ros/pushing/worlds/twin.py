@@ -19,7 +19,7 @@ from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.tracking import layout
 from simreal_ros.pushing.tracking.bench import BenchMeasurement
 from simreal_ros.pushing.worlds.gazebo import world_file
-from simreal_ros.pushing.worlds.world import World, allowed
+from simreal_ros.pushing.worlds.world import World, nearest_allowed
 
 RIG, FLOOR, CHECK = "rig.yaml", "floor.png", "check.png"
 FILES = (RIG, FLOOR, CHECK, world_file.WORLD_FILE, world_file.ARM_FILE)
@@ -93,9 +93,9 @@ def _document(
     }
     if estimate:
         estimate.check_rig(base)
-        friction = allowed("friction", estimate.friction.mean)
+        friction = nearest_allowed("friction", estimate.friction.mean)
         document["belief"]["friction"] = document["world"]["friction"] = friction
-        document["world"]["friction_scatter"] = allowed(
+        document["world"]["friction_scatter"] = nearest_allowed(
             "friction_scatter", estimate.planning_curve.scatter
         )
     else:

@@ -9,6 +9,8 @@ from typing import Any
 from simreal_ros.common import documents, paths
 from simreal_ros.common.documents import Document, number, section, vector
 from simreal_ros.common.errors import InputError
+from simreal_ros.data.bag import decoding
+from simreal_ros.data.bag.reader import BagReader
 from simreal_ros.pushing import rig_file
 
 
@@ -87,7 +89,7 @@ class World:
         return cls(**values)
 
 
-def allowed(key: str, value: float) -> float:
+def nearest_allowed(key: str, value: float) -> float:
     """The nearest value that a world may have, to four figures so that its file stays readable."""
     limits = _SCHEMA["properties"][key]
     return float(f"{min(max(value, limits['minimum']), limits['maximum']):.4g}")
@@ -144,3 +146,15 @@ _SCHEMA = section(
     },
     optional=[key.name for key in fields(World) if key.name != "friction"],
 )
+
+
+# MERGED: The simulated world of a recorded run, as its simulator announced it.
+
+
+def recorded_world(bag: BagReader) -> World | None:
+    for message in bag.messages(lambda channel: channel.topic.endswith("/world")):
+        try:
+            return World(**json.loads(decoding.decode(message).data))
+        except (ValueError, TypeError, AttributeError) as error:
+            raise InputError(f"{message.topic} of {bag.path} is not a world: {error}") from error
+    return None

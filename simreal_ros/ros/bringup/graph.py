@@ -19,6 +19,7 @@ from simreal_ros.data.bag import storage
 from simreal_ros.data.run_folder import RunFolder
 from simreal_ros.drivers import alignment
 from simreal_ros.drivers.servo import link, mapping
+from simreal_ros.engines.gazebo import bindings
 from simreal_ros.evaluation.gate import Gate
 from simreal_ros.pushing import rig_file
 from simreal_ros.pushing.backends import Backend
@@ -32,7 +33,6 @@ from simreal_ros.pushing.policies.executor import PolicyExecutor
 from simreal_ros.pushing.report.conclusion import Conclusion
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.worlds import simulation
-from simreal_ros.pushing.worlds.gazebo import scene
 from simreal_ros.pushing.worlds.world import World
 from simreal_ros.ros.bringup import isolation, resume, scratch
 from simreal_ros.ros.bringup import settings as slow_pushing
@@ -260,7 +260,7 @@ def describe(settings: Settings) -> Graph:
 
     shared = {"use_sim_time": settings.on_sim_time, "peers": list(nodes), "supervisor": os.getpid()}
     nodes = {name: shared | _options(name, run, overrides) | own for name, own in nodes.items()}
-    environment = scene.environment(settings.namespace) | workers.ONE_THREAD
+    environment = bindings.environment(settings.namespace) | workers.ONE_THREAD
     environment |= {isolation.LAUNCHER: str(os.getpid())} | _discovery(settings, rig)
     assert run.seed is not None
     return Graph(

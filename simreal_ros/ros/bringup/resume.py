@@ -28,8 +28,7 @@ from simreal_ros.pushing.records.progress import Progress
 from simreal_ros.pushing.records.run_info import RunInfo
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.rig_file import relocated
-from simreal_ros.pushing.worlds import recorded_world
-from simreal_ros.pushing.worlds.world import World
+from simreal_ros.pushing.worlds.world import World, recorded_world
 from simreal_ros.robot import urdf
 from simreal_ros.ros.bringup import scratch
 from simreal_ros.ros.bringup.settings import Settings, absolute
@@ -120,7 +119,7 @@ def _lack(folder: RunFolder, info: RunInfo | None) -> str:
 
 
 def _world(bag: BagReader) -> World:
-    if world := recorded_world.read(bag):
+    if world := recorded_world(bag):
         return world
     raise InputError(
         f"{bag.path.parent} cannot be resumed: it ended before its simulated world was recorded, "

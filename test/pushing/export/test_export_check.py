@@ -1,6 +1,5 @@
 """Exported models, slid by the engines' own interfaces. From 1 m/s, mu030.csv gives 0.170 m."""
 
-import importlib
 import math
 import shutil
 from pathlib import Path
@@ -10,7 +9,6 @@ import pytest
 from support.commands import in_process
 
 from simreal_ros.engines.gazebo import bindings
-from simreal_ros.pushing.worlds.gazebo import scene
 
 CALIBRATED = pytest.approx(0.170, rel=0.02)
 DIAGONAL = math.pi / 4
@@ -58,7 +56,7 @@ def in_mujoco(file, angle=0.0):
 
 def in_gazebo(file, angle=0.0):
     """The box of 0.2 kg is kicked in one step."""
-    sim, maths = map(importlib.import_module, scene.modules())
+    sim, maths = bindings.load()
     places = []
 
     def step(info, ecm):

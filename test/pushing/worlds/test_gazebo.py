@@ -1,6 +1,5 @@
 """The real gz-sim, as the independent check on the slide model and on the whole loop."""
 
-import importlib
 import math
 import re
 
@@ -11,11 +10,11 @@ from support.commands import in_process, simreal
 from support.models import SDF, exported
 
 from simreal_ros import Estimate, InputError, Rig
+from simreal_ros.engines.gazebo import bindings
 from simreal_ros.pushing import slide
 from simreal_ros.pushing.planning.strike import StrikePlanner
 from simreal_ros.pushing.task import PlanarPose
 from simreal_ros.pushing.worlds import simulation as backends
-from simreal_ros.pushing.worlds.gazebo import scene
 from simreal_ros.pushing.worlds.world import World
 
 pytestmark = [pytest.mark.gazebo, pytest.mark.usefixtures("gazebo_installed")]
@@ -109,8 +108,8 @@ def test_the_tracker_closes_the_loop_on_gazebos_own_camera(tmp_path):
 def test_an_exported_sdf_slides_as_calibrated(tmp_path, capsys):
     (tmp_path / "world.sdf").write_text(SDF)
     estimate = exported(tmp_path, capsys, "world.sdf")
-    sim = importlib.import_module(scene.modules()[0])
-    vector = importlib.import_module(scene.modules()[1]).Vector3d
+    sim, maths = bindings.load()
+    vector = maths.Vector3d
     track = []
 
     def step(info, ecm):

@@ -10,14 +10,14 @@ import numpy as np
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
 from simreal_ros.engines import model_files
-from simreal_ros.engines.gazebo import controller, sdf
+from simreal_ros.engines.gazebo import bindings, controller, sdf
 from simreal_ros.engines.gazebo.controller import PositionController
 from simreal_ros.engines.gazebo.sdf import tag, value
 from simreal_ros.engines.model_files import ModelEdits, ModelFiles
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import PlanarPose
 from simreal_ros.pushing.worlds import own_model
-from simreal_ros.pushing.worlds.gazebo import scene, world_file
+from simreal_ros.pushing.worlds.gazebo import world_file
 from simreal_ros.pushing.worlds.gazebo.scene import GazeboScene
 from simreal_ros.pushing.worlds.scene import View
 from simreal_ros.pushing.worlds.world import World
@@ -62,7 +62,7 @@ class GazeboModelScene(GazeboScene):
         own_model.check(world)
         if model_files.format_of(Path(world.model)) == model_files.MJCF:
             raise InputError(f"{world.model} is an MJCF, so it needs the mujoco backend")
-        scene.modules()
+        bindings.release()
 
     def follow(self, motion: Trajectory, rng: np.random.Generator) -> float:
         delay = self._contents.files.delay

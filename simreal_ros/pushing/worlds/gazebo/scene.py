@@ -1,7 +1,6 @@
 """The Gazebo backend: gz-sim steps inside this process, and the arm strikes the box by contact."""
 
 import math
-import os
 import signal
 import tempfile
 from collections import deque
@@ -30,25 +29,6 @@ if TYPE_CHECKING:  # OpenCV is slow to import, and needed only with a camera
 # Each joint is a velocity servo, bounded by the URDF's effort, under a position loop of this gain.
 _POSITION_GAIN = 20.0
 _REST_SPEED = 1e-4
-
-
-def modules() -> tuple[str, str]:
-    """The installed release's modules of gz-sim and gz-math. Raises if there is none."""
-    found = bindings.release()
-    return found.sim, found.math
-
-
-def installed() -> bool:
-    try:
-        return bool(modules())
-    except InputError:
-        return False
-
-
-def environment(namespace: str = "") -> dict[str, str]:
-    """Keeps Gazebo's own traffic on loopback, and apart from any other server's."""
-    partition = "-".join(["simreal", str(os.getpid()), *namespace.split("/")])
-    return {"GZ_IP": "127.0.0.1", "GZ_PARTITION": partition}
 
 
 @contextmanager
@@ -113,7 +93,7 @@ class GazeboScene:
         world.refuse(["restitution"], "is not for Gazebo, whose contacts do not bounce")
         world.refuse(["stamp_offset"], "is for the emulator: Gazebo's stamps are exact")
         world_file.check(world)
-        modules()
+        bindings.release()
 
     def reset(self, box: PlanarPose) -> None:
         self._placement: PlanarPose | None = box
