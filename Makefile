@@ -15,7 +15,7 @@ PYTEST = OMP_NUM_THREADS=1 $(VENV)/bin/pytest -n 2 --dist loadfile
 unexport PYTHONPATH LD_LIBRARY_PATH AMENT_PREFIX_PATH _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
 .DELETE_ON_ERROR:
-.PHONY: demo test test-all gazebo test-gazebo test-harmonic lint
+.PHONY: demo test test-all gazebo test-gazebo test-harmonic lint docs
 
 demo: $(VENV)/installed
 	$(VENV)/bin/simreal run $(ARGS)
@@ -48,13 +48,16 @@ lint: $(VENV)/linters
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
+docs: $(VENV)/linters
+	$(VENV)/bin/mkdocs build
+
 $(VENV)/installed: setup.py requirements.txt
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --editable ".[$(WHEELS),test$(EXTRAS)]" $(PINS)
 	touch $@
 
 $(VENV)/linters: $(VENV)/installed
-	$(VENV)/bin/pip install --quiet --editable ".[lint]"
+	$(VENV)/bin/pip install --quiet --editable ".[lint,docs]"
 	touch $@
 
 # One at a time, since they unpack the same packages into one cache.

@@ -2,8 +2,8 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>simreal_ros</name>
-  <version>0.2.0</version>
-  <description>Closes the sim-to-real gap of a pushing task with a handful of real trials.</description>
+  <version>0.3.0</version>
+  <description>System identification for sim-to-real transfer: corrects a simulator from a little real data.</description>
   <maintainer email="maintainers@simreal-ros.example">The simreal_ros maintainers</maintainer>
   <license file="LICENSE">Apache-2.0</license>
 
@@ -31,7 +31,7 @@
   <exec_depend>trajectory_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
-  <!-- Their Python bindings are recent: docs/installing.md has the versions. -->
+  <!-- Their Python bindings are recent: docs/guides/installing.md has the versions. -->
   <exec_depend>gz_math_vendor</exec_depend>
   <exec_depend>gz_msgs_vendor</exec_depend>
   <exec_depend>gz_sim_vendor</exec_depend>

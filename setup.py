@@ -74,6 +74,7 @@ setup(
             "pytest>=7.4,<9.1",  # ROS's own pytest plugins fail on 9.1
             "pytest-xdist",
         ],
+        "docs": ["mkdocs>=1.6,<2", "mkdocstrings[python]"],
         "lint": [
             "import-linter",
             "mypy",

@@ -23,10 +23,8 @@ from simreal_ros.pushing import options, rig_file
 from simreal_ros.pushing.worlds.camera import RenderedCamera
 from simreal_ros.pushing.worlds.world import World
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 ONLY_PARSED = ("--port", "--backend gazebo", "world.operator=false", "arm.actuator", "--resume")
-# Other tests and pages make these long runs.
-ONLY_PARSED += ("--policy correcting", "--reset arm --dashboard", "--rig so101 --trials 5")
 # The last value of an option counts, so these shorten what the page asks for.
 SHORTER = {
     "run": "--trials 7 --seed 0",

@@ -38,7 +38,7 @@ FROM_APT = {
     "python3-yaml": "yaml",
 }
 EXTRAS = {"distributed", "gymnasium", "torch"}
-MANUAL = (ROOT / "docs/installing.md").read_text()
+MANUAL = (ROOT / "docs/guides/installing.md").read_text()
 
 
 def keys(*kinds):
@@ -93,7 +93,7 @@ def test_gazebo_is_declared_and_the_manual_has_the_versions_that_errors_name(lib
     ]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/installing.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/guides/installing.md"])
 def test_the_pip_step_brings_the_rest_and_keeps_ubuntus_numpy(page):
     (line,) = re.findall(r"^pip install .* -r .*", (ROOT / page).read_text(), re.MULTILINE)
     words = shlex.split(line, comments=True)
