@@ -47,7 +47,7 @@ class _Episodes:
                 f"'pushes' is {pushes} and 'num_envs' {count}: use 1 or 2, and 1 or more"
             )
         curve = calibration.effective_curve if calibration else None
-        self._worlds = speed_curve.Worlds(rig, curve, count, np.random.default_rng(0))
+        self._worlds = speed_curve.TrainingWorlds(rig, curve, count, np.random.default_rng(0))
         self._trials = TrialBatch(Target(np.zeros(count)), rig.targets, pushes)
         self.observations = gymnasium.spaces.Box(0, rig.lane.length, (2,), np.float32)
         self.actions = gymnasium.spaces.Box(rig.speeds.min, rig.speeds.max, (1,), np.float32)

@@ -3,10 +3,7 @@
 import io
 from typing import TYPE_CHECKING, NamedTuple
 
-from simreal_ros.common.arrays import Floats
-
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 GOOD, BAD, LINE, FAINT = "#1b7f5c", "#c8401e", "#1f5fa8", "#666666"
@@ -24,18 +21,6 @@ def figure(width: float, height: float, dpi: int = 110) -> "Figure":
     from matplotlib.figure import Figure
 
     return Figure(figsize=(width, height), dpi=dpi, layout="constrained")
-
-
-def friction(
-    axes: "Axes", x: Floats, mean: Floats, low: Floats, high: Floats, belief: float, effective: bool
-) -> None:
-    from matplotlib.ticker import MaxNLocator
-
-    axes.axhline(belief, color=FAINT, ls="--", lw=1, label="the simulator's belief")
-    axes.plot(x, mean, color=LINE, marker="." * (len(mean) < 30), label="estimate")
-    axes.fill_between(x, low, high, color=LINE, alpha=0.2, lw=0, label="95% interval")
-    axes.set_ylabel("effective friction" if effective else "friction")
-    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
 
 
 def png(drawn: "Figure") -> bytes:

@@ -9,19 +9,19 @@ from simreal_ros.common.errors import InputError
 Vector = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]  # x, y, z, w
 
-UNTURNED: Quaternion = (0.0, 0.0, 0.0, 1.0)
+NO_ROTATION: Quaternion = (0.0, 0.0, 0.0, 1.0)
 
 
 class Transform(NamedTuple):
     """The pose of a child frame in its parent."""
 
     position: Vector = (0.0, 0.0, 0.0)
-    rotation: Quaternion = UNTURNED
+    rotation: Quaternion = NO_ROTATION
 
     @classmethod
     def of(cls, position: Any, rotation: Any = None) -> "Transform":
         """From the fields of a message, live or out of a bag."""
-        turn = UNTURNED if rotation is None else (rotation.x, rotation.y, rotation.z, rotation.w)
+        turn = NO_ROTATION if rotation is None else (rotation.x, rotation.y, rotation.z, rotation.w)
         return cls((position.x, position.y, position.z), turn)
 
     def __matmul__(self, child: "Transform") -> "Transform":
@@ -69,7 +69,7 @@ def conjugate(turn: Quaternion) -> Quaternion:
 def normalised(turn: Quaternion) -> Quaternion:
     """One of all zeros, which was left unset, gives no rotation."""
     length = math.hypot(*turn)
-    x, y, z, w = (part / length for part in turn) if length else UNTURNED
+    x, y, z, w = (part / length for part in turn) if length else NO_ROTATION
     return x, y, z, w
 
 

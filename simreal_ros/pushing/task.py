@@ -14,7 +14,7 @@ from simreal_ros.pushing.sections import Box, Targets
 
 # MERGED Where the box lies on the table.
 
-STALE = 0.4  # s: the driver does not strike on a pose that is older
+MAX_POSE_AGE = 0.4  # s: the driver does not strike on a pose that is older
 
 
 class PlanarPose(NamedTuple):
@@ -30,7 +30,7 @@ def symmetry(box: Box) -> float:
     return math.pi / 2 if box.size[0] == box.size[1] else math.pi
 
 
-def resting(seen: Sequence[PlanarPose], box: Box) -> PlanarPose:
+def resting_pose(seen: Sequence[PlanarPose], box: Box) -> PlanarPose:
     """Where a box lies that has been seen so, with the yaw of the face that is to the rear."""
     alike = symmetry(box)
     xs, ys, yaws = zip(*seen, strict=True)
@@ -64,13 +64,13 @@ class Target(NamedTuple):
         return abs(stop.y - self.y) <= targets.half_width + _ROUNDING
 
 
-def draw(rig: Rig, rng: np.random.Generator) -> Target:
+def draw_target(rig: Rig, rng: np.random.Generator) -> Target:
     """One of the rig's targets."""
     x, spread = float(rig.targets.draw(rng)), rig.targets.spread
     return Target(x, rng.uniform(-spread, spread) if spread else 0.0)
 
 
-def at_point(rig: Rig, frame: str, point: tuple[float, float, float]) -> Target:
+def target_at(rig: Rig, frame: str, point: tuple[float, float, float]) -> Target:
     """The target for a point on the lane. Raises unless it is one of the rig's."""
     for name, value in zip("xyz", point, strict=True):
         if not math.isfinite(value):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from simreal_ros import InputError, Rig
 from simreal_ros.camera.stamps import StampCorrector
 from simreal_ros.pushing.measurement.meter import MAX_GAP
-from simreal_ros.pushing.task import STALE
+from simreal_ros.pushing.task import MAX_POSE_AGE
 from simreal_ros.pushing.tracking.tracker import why_delay_is_unsafe
 from simreal_ros.pushing.trials.box_watch import BoxWatch
 
@@ -76,7 +76,7 @@ def test_no_delay_is_hidden_where_strikes_need_no_go(error, delay):
 def test_a_backlog_is_never_taken_for_an_offset(error, growth, start, most):
     """It grows, even from the first image, and then stays as it is, as behind a full buffer."""
     _, stamps, arrivals = play(error, LATENCY + np.clip(growth * (CAPTURES - start), 0, most))
-    assert (arrivals[-1] - stamps[-1]) / SECOND > STALE
+    assert (arrivals[-1] - stamps[-1]) / SECOND > MAX_POSE_AGE
     assert objection(stamps, arrivals) == "the box is not in sight"
 
 

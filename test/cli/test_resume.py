@@ -159,7 +159,7 @@ def test_a_gate_without_a_requirement_names_the_runs_own(story, capsys):
 
 def test_the_policy_the_calibration_and_the_targets_go_on(story, rig):
     aimed, rng = story.result["pushes"][10:], np.random.default_rng(7)
-    targets = [task.draw(rig, rng).x for _ in story.result["pushes"]]
+    targets = [task.draw_target(rig, rng).x for _ in story.result["pushes"]]
     assert [push["target"] for push in aimed] == targets[10:]
     frozen = catalog.make(str(story.run), rig)
     assert frozen.estimate.pushes == 10

@@ -12,7 +12,7 @@ from simreal_ros import InputError, Rig
 from simreal_ros.pushing import task
 from simreal_ros.pushing.planning.strike import StrikePlanner
 from simreal_ros.pushing.records.push import Push, Strike
-from simreal_ros.pushing.task import Action, PlanarPose, resting, yaw_of
+from simreal_ros.pushing.task import Action, PlanarPose, resting_pose, yaw_of
 
 SO101, GYM = Rig.load("so101"), Rig.load("gym")
 PLANNER = StrikePlanner(SO101)
@@ -21,14 +21,14 @@ SMALL = st.floats(-0.012, 0.012)
 
 def test_a_rig_that_cannot_steer_refuses_a_target_to_the_side():
     with pytest.raises(InputError, match=r"0\.200 m to the side, and the rig 'gym' cannot steer"):
-        task.at_point(GYM, "lane", (1.2, 0.2, 0))
-    assert task.at_point(GYM, "lane", (1.2, 0.01, 0)) == (1.2, 0.01)
+        task.target_at(GYM, "lane", (1.2, 0.2, 0))
+    assert task.target_at(GYM, "lane", (1.2, 0.01, 0)) == (1.2, 0.01)
 
 
 def test_a_rig_that_steers_takes_what_it_can_reach():
-    assert task.at_point(SO101, "lane", (0.2, -0.05, 0)) == (0.2, -0.05)
+    assert task.target_at(SO101, "lane", (0.2, -0.05, 0)) == (0.2, -0.05)
     with pytest.raises(InputError, match=r"steers by only 0\.062 m"):
-        task.at_point(SO101, "lane", (0.2, 0.08, 0))
+        task.target_at(SO101, "lane", (0.2, 0.08, 0))
     with pytest.raises(InputError, match=r"'targets\.spread'"):
         Rig.load("paddle", ["targets.spread=0.05"])
 
@@ -87,4 +87,4 @@ def test_the_builtin_box_follows_a_steered_tip():
 def test_a_square_box_may_be_put_down_any_way_round(yaw, quarters):
     half = (yaw + quarters * math.pi / 2) / 2
     seen = PlanarPose(0.0, 0.0, yaw_of(0, 0, math.sin(half), math.cos(half)))
-    assert resting([seen], SO101.box).yaw == pytest.approx(yaw, abs=1e-9)
+    assert resting_pose([seen], SO101.box).yaw == pytest.approx(yaw, abs=1e-9)

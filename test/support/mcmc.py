@@ -30,7 +30,7 @@ def by_emcee(
 
     def by_level(points: np.ndarray) -> np.ndarray:
         misfit = (values - points @ basis.T) ** 2 @ (1 / variances).T
-        return priors.BROAD_NOISE - 0.5 * (misfit + np.log(variances).sum(axis=1))
+        return priors.WEAK_NOISE - 0.5 * (misfit + np.log(variances).sum(axis=1))
 
     def log_posterior(points: np.ndarray) -> np.ndarray:
         scores = ((points - [np.log(RIG.belief.friction), 0, 0])[:, None] / sds) ** 2

@@ -125,7 +125,7 @@ class LongNight(Desk):
         return self
 
     def _strike_for(self, cue):
-        strike, trajectory, _ = self.executor.decide(cue, task.draw(self.rig, self._rng))
+        strike, trajectory, _ = self.executor.decide(cue, task.draw_target(self.rig, self._rng))
         self.pushes += self.meter.announce(strike, round(self.now() * 1e9))
         if trajectory:
             self.guard.strike(trajectory, self.now())

@@ -14,7 +14,7 @@ from simreal_ros.pushing.options import RunOptions
 from simreal_ros.pushing.policies import catalog
 from simreal_ros.pushing.policies.executor import PolicyExecutor
 from simreal_ros.pushing.records.push import TrialRequest
-from simreal_ros.pushing.task import resting
+from simreal_ros.pushing.task import resting_pose
 from simreal_ros.pushing.worlds import simulation
 
 
@@ -29,14 +29,14 @@ class Run:
 
     def trials(self, count):
         """Plays so many more trials, and returns the last push of each."""
-        return [self.trial(task.draw(self.rig, self._rng)) for _ in range(count)]
+        return [self.trial(task.draw_target(self.rig, self._rng)) for _ in range(count)]
 
     def trial(self, goal):
         self._trial += 1
         self.simulation.reset()
         step, seen = 1, self._play()
         while True:
-            cue = TrialRequest(self._trial, step).seen_at(resting(seen[-5:], self.rig.box))
+            cue = TrialRequest(self._trial, step).seen_at(resting_pose(seen[-5:], self.rig.box))
             strike, motion, _ = self._executor.decide(cue, goal)
             pushes, before = self.source.pushes, len(self.source.pushes)
             pushes += self._meter.announce(strike, self._now)

@@ -55,7 +55,7 @@ class UnattendedRun:
 
     def trials(self, count):
         for _ in range(count):
-            self.trial(task.draw(self.rig, self._rng))
+            self.trial(task.draw_target(self.rig, self._rng))
         return self
 
     def trial(self, goal):

@@ -37,7 +37,7 @@ _PARTS = {
 }
 
 
-def of(rig: Rig) -> Document:
+def set_up_of(rig: Rig) -> Document:
     names = rig.chain.names
     return {
         "box_size": list(rig.box.size),
@@ -58,7 +58,7 @@ def doubts(stored: Document, rig: Rig) -> list[str]:
     """Each way in which a calibration's set-up differs from the rig's."""
     if not stored:  # as of release 0.2.0, in which no arm steered
         return ["an arm that did not steer"] if rig.arm.steering else []
-    now = of(rig)
+    now = set_up_of(rig)
     return [
         f"{name} {stored[key]}, not {now[key]}"
         for key, (name, least) in _PARTS.items()
@@ -80,7 +80,7 @@ _STORED_AS = {
     "friction_curve": "floor",
     "launch_gain_curve": "launch",
     "arm_gain_curve": "arm",
-    "tidy_curve": "tidy",
+    "informative_curve": "tidy",
 }
 
 _HEADING = (
@@ -97,7 +97,8 @@ class Estimate:
     It equals friction / launch gain², and is all that a policy needs. ``friction_curve`` is the
     friction itself, and ``launch_gain_curve`` the launch speed over the commanded speed.
     ``arm_gain_curve`` is the part of that which the joints show: the tip's speed at contact over
-    the commanded speed. ``tidy_curve`` is the effective friction again, under the tidy prior.
+    the commanded speed. ``informative_curve`` is the effective friction again, under the tidy
+    prior.
 
     ``changes`` are the indices of the pushes at which a change in the world was noticed.
     ``set_up`` is the box and the layout with which the pushes were made. ``record`` says how
@@ -114,7 +115,7 @@ class Estimate:
     friction_curve: Curve | None = None
     launch_gain_curve: Curve | None = None
     arm_gain_curve: Curve | None = None
-    tidy_curve: Curve | None = None
+    informative_curve: Curve | None = None
     direction: Direction = field(default_factory=Direction)
     set_up: Document = field(default_factory=dict)
     record: TrackRecord = field(default_factory=TrackRecord)
@@ -126,7 +127,7 @@ class Estimate:
     @property
     def planning_curve(self) -> Curve:
         """The effective friction with its likeliest noise: for plans and chances, not intervals."""
-        return self.tidy_curve or self.effective_curve
+        return self.informative_curve or self.effective_curve
 
     @property
     def inseparable(self) -> list[list[str]]:
@@ -226,7 +227,7 @@ class Estimate:
         if self.rig != rig.name:
             raise InputError(f"the calibration is of the rig '{self.rig}', not of '{rig.name}'")
 
-    def doubt(self, rig: Rig) -> str:
+    def set_up_warning(self, rig: Rig) -> str:
         """Why this may not hold for the rig, in a sentence; mostly empty."""
         if self.effective_curve.pooled or not (differences := doubts(self.set_up, rig)):
             return ""

@@ -34,7 +34,7 @@ class OfflineCalibration:
     cautions: list[str]
 
 
-def starting(source: Source) -> Calibrator:
+def initial_calibrator(source: Source) -> Calibrator:
     """The calibrator as it was before the first push."""
     start = Estimate.from_document(source.start, "the run's start") if source.start else None
     return Calibrator(source.rig, start)
@@ -53,7 +53,7 @@ def segments(rig: Rig, pushes: Sequence[Push]) -> list[list[Push]]:
 
 
 def calibrate(source: Source) -> OfflineCalibration:
-    calibrator, unused = starting(source), defaultdict(list)
+    calibrator, unused = initial_calibrator(source), defaultdict(list)
     used, speeds = array("I"), array("f")  # compact, for a table of millions
     for index, push in enumerate(source.pushes):
         if calibrator.add(push):

@@ -19,7 +19,7 @@ from simreal_ros.pushing.estimation.priors import SCATTER, SENSOR, Prior
 
 # Cells down to this log weight are kept: without an outlier, they may be the likeliest.
 _LOG_WEIGHT_RANGE = 15.0
-_BROADENING = priors.BROAD_NOISE - priors.TIDY_NOISE
+_BROADENING = priors.WEAK_NOISE - priors.INFORMATIVE_NOISE
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class Posterior:
         )
         log_determinants = _sweep(cells)
         scores = (
-            prior.log_constants[:, None] + (priors.TIDY_NOISE - sums.log_variance / 2)
+            prior.log_constants[:, None] + (priors.INFORMATIVE_NOISE - sums.log_variance / 2)
         ).ravel()
         scores -= (cells[4, 4] + log_determinants) / 2
         kept = np.flatnonzero(scores > scores.max() - _LOG_WEIGHT_RANGE)

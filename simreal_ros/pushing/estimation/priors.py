@@ -20,10 +20,10 @@ SCATTER, SENSOR = (grid.ravel() for grid in np.meshgrid(SCATTERS, SENSORS))
 _SENSOR_WEIGHT = np.select([SENSOR == 0, SENSOR > 0.015], [2.5, 0.15], 1.0)
 # Log-normal about 2%, and more often far below than far above. Any value stays possible.
 _SCATTER_SCORE = np.log(SCATTER / 0.018) / np.where(SCATTER > 0.018, 0.53, 1.05)
-TIDY_NOISE = np.log((np.exp(-(_SCATTER_SCORE**2) / 2) + 0.005) * _SENSOR_WEIGHT)
+INFORMATIVE_NOISE = np.log((np.exp(-(_SCATTER_SCORE**2) / 2) + 0.005) * _SENSOR_WEIGHT)
 # Uniform in the logarithm is Jeffreys' prior, whose intervals are Student's. The slight tilt makes
 # up for the grid's upper end, and for the low scatters that the sensor's noise hides.
-BROAD_NOISE = np.log(SCATTER**0.2 * _SENSOR_WEIGHT)
+WEAK_NOISE = np.log(SCATTER**0.2 * _SENSOR_WEIGHT)
 
 # The level is known to within a factor e. Each shape: its weight, and the standard deviations of
 # the slope and the curvature in log speed.

@@ -12,8 +12,8 @@ from simreal_ros.data.recording import TrialId
 from simreal_ros.pushing import slide
 from simreal_ros.pushing.estimation import posterior as student
 from simreal_ros.pushing.estimation import priors
+from simreal_ros.pushing.estimation.changes import Drift, DriftWindow
 from simreal_ros.pushing.estimation.curve import Curve
-from simreal_ros.pushing.estimation.drift import Drift, DriftWindow
 from simreal_ros.pushing.estimation.posterior import Dataset, Posterior, Sums
 from simreal_ros.pushing.estimation.priors import Prior
 
@@ -198,7 +198,7 @@ class Regression:
         """The curve as it is now, drift included."""
         return self._drifted(self.fit()[0])
 
-    def tidy_curve(self) -> Curve | None:
+    def informative_curve(self) -> Curve | None:
         """The same curve, with the uncertainty that the tidy prior leaves. None without a push."""
         self.fit()
         if not (self.count and self._tidy):

@@ -1,5 +1,8 @@
 """Chooses the line of a strike from the calibrated direction, and says how sure that is."""
 
+import math
+from dataclasses import dataclass
+
 import numpy as np
 
 from simreal_ros.common.arrays import Floats, Numbers
@@ -11,7 +14,9 @@ from simreal_ros.pushing.estimation.direction import (
 )
 from simreal_ros.pushing.estimation.estimate import Estimate
 from simreal_ros.pushing.planning.strike import most_offset
+from simreal_ros.pushing.records.push import Strike
 from simreal_ros.pushing.rig import Rig
+from simreal_ros.pushing.sections import Lane, Targets
 from simreal_ros.pushing.task import Action, PlanarPose, Target
 
 # A slope is taken to be at least this share of the believed one: a weak one would steer wildly.
@@ -37,7 +42,7 @@ def steer(known: Direction, rig: Rig, speed: Numbers, box: PlanarPose, bearing: 
     return central._replace(offset=np.clip(error / slope, -most, most))
 
 
-def expected(known: Direction, action: Action, box: PlanarPose) -> Floats:
+def expected_direction(known: Direction, action: Action, box: PlanarPose) -> Floats:
     """The direction in which the box should slide."""
     if not known.aim:
         return np.asarray(action.heading)
@@ -79,3 +84,38 @@ def lane_turn(estimate: Estimate, rig: Rig) -> float:
     else:
         helps = abs(turn.mean) * rig.targets.max > _HARMLESS_SHARE * rig.targets.half_width
     return turn.mean if helps and turn.high - turn.low < abs(turn.mean) else 0.0
+
+
+# MERGED: Where on the lane a strike should end, and where it is expected to.
+
+Span = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class StopRegion:
+    """A rectangle in the lane's frame, around the distance ``x``."""
+
+    x: float
+    along: Span
+    across: Span
+
+    @classmethod
+    def of_target(cls, x: float, y: float, targets: Targets) -> "StopRegion":
+        """The stops that hit."""
+        along = x - targets.tolerance, x + targets.tolerance
+        return cls(x, along, (y - targets.half_width, y + targets.half_width))
+
+    @classmethod
+    def predicted(cls, strike: Strike, estimate: Estimate, lane: Lane) -> "StopRegion | None":
+        """The 95% intervals. Until a direction is measured, they span a third of the lane."""
+        if not (speed := strike.speed):
+            return None
+        slide = estimate.predict(speed)
+        across, slant = (-lane.width / 6, lane.width / 6), 0.0
+        if aim := estimate.direction.aim:
+            features = strike_features(Action(speed, strike.heading, strike.offset), strike.yaw)
+            angle = aim.interval(features, aim.noise(slide.mean))
+            right, left = (slide.mean * math.sin(end) for end in (angle.low, angle.high))
+            across, slant = (strike.sideways + right, strike.sideways + left), angle.mean
+        mean, low, high = (strike.start + end * math.cos(slant) for end in vars(slide).values())
+        return cls(mean, (low, min(high, lane.length)), across)

@@ -6,7 +6,7 @@ from collections import deque
 from simreal_ros.pushing.measurement.meter import MAX_GAP
 from simreal_ros.pushing.records.push import SMALLEST, Execution, Push, PushOutcome, Strike
 from simreal_ros.pushing.rig import Rig
-from simreal_ros.pushing.task import PlanarPose, resting
+from simreal_ros.pushing.task import PlanarPose, resting_pose
 
 _FRAMES_AVERAGED = 5
 
@@ -56,7 +56,7 @@ class PlacementMeter:
         seen = [pose for stamp, pose in self._poses if 0 <= ended - stamp <= MAX_GAP * 1e9]
         if not seen:
             return Push(strike.trial, PushOutcome.LOST)
-        box = resting(seen[-_FRAMES_AVERAGED:], self._rig.box)
+        box = resting_pose(seen[-_FRAMES_AVERAGED:], self._rig.box)
         along, across = float(box.x - strike.start), float(box.y - strike.sideways)
         return Push(
             strike.trial,

@@ -144,7 +144,7 @@ class Policy:
         if step > 1:
             along = self._nudge_chance(target.x, box.x, action.speed)
         else:
-            slant = np.clip(steering.expected(known, action, box), -1, 1)
+            slant = np.clip(steering.expected_direction(known, action, box), -1, 1)
             along = self._chance((target.x - box.x) / np.cos(slant), action.speed)
         across = steering.chance_across(known, self.rig, action, box, target)
         return float(along * across) * self._as_modelled()

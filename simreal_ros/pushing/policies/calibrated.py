@@ -58,7 +58,7 @@ class CalibratedRandomized(speed_curve.CurvePolicy, Calibrated):
         rig, rng, estimate = self.rig, np.random.default_rng(0), self.estimate
         speed = estimate.speed_for(speed_curve.near_targets(rig))
         curve = estimate.planning_curve if estimate.pushes else None
-        worlds = speed_curve.Worlds(rig, curve, len(speed), rng)
+        worlds = speed_curve.TrainingWorlds(rig, curve, len(speed), rng)
         distance = worlds.push(speed, rng)
         # The speeds were chosen and the distances are noisy. Fitting the first to the second
         # would flatten the curve, so each speed is paired with its typical distance.

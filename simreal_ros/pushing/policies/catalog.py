@@ -21,7 +21,7 @@ from simreal_ros.pushing.policies.baselines import Averaging, Randomized, RealOn
 from simreal_ros.pushing.policies.calibrated import Calibrated, CalibratedRandomized, Correcting
 from simreal_ros.pushing.policies.custom import Custom
 from simreal_ros.pushing.policies.demonstrations import Imitation, Teleop
-from simreal_ros.pushing.policies.mixed import CoTrained, FineTuned
+from simreal_ros.pushing.policies.speed_curve import CoTrained, FineTuned
 from simreal_ros.pushing.policies.two_push import TwoPush
 from simreal_ros.pushing.policies.world_model import WorldModel
 from simreal_ros.pushing.records.push import SMALLEST, Push

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from simreal_ros.common.arrays import Floats
 from simreal_ros.pushing import slide
 from simreal_ros.pushing.estimation.curve import Curve, powers
-from simreal_ros.pushing.policies.base import Policy
+from simreal_ros.pushing.policies.base import BlindPractice, Policy
 from simreal_ros.pushing.rig import Rig
 
 # MERGED The simulators that policies train in. They know the rig and the pushes seen, never the
@@ -30,7 +30,7 @@ def believed_push(rig: Rig, speed: Floats, friction: ArrayLike, rng: np.random.G
     return np.maximum(slid + rng.normal(0, rig.believed_sensor_noise, speed.shape), 1e-4)
 
 
-class Worlds:
+class TrainingWorlds:
     """``count`` worlds, each drawn from the posterior of the effective friction.
 
     Without a curve they are all the rig's belief.
@@ -104,3 +104,42 @@ def trained_in_simulation(rig: Rig) -> tuple[Floats, Floats]:
     speed = slide.speed_for(near_targets(rig), friction)
     basis = features(rig, believed_push(rig, speed, friction, rng))
     return least_squares(basis, np.log(speed)), basis.T @ basis / len(speed)
+
+
+# MERGED: Policies that learn from simulated and real pushes together.
+
+
+class _Mixed(CurvePolicy, BlindPractice):
+    """Regularises toward the simulation, with a weight chosen by leave-one-out error."""
+
+    regularisation_weights: tuple[float, ...]  # the first serves until a push can be held out
+
+    def _train(self) -> ArrayLike:
+        start, moments = trained_in_simulation(self.rig)
+        speed, distance, *_ = self._columns()
+        fits = [
+            fit(self.rig, distance, speed, start, weight * self._penalty(moments))
+            for weight in self.regularisation_weights[: None if len(speed) > 1 else 1]
+        ]
+        return min(fits, key=lambda fit: fit.held_out).weights
+
+    def _penalty(self, moments: Floats) -> Floats:
+        raise NotImplementedError
+
+
+class CoTrained(_Mixed):
+    """Co-training: the regularisation weight is how many real pushes the simulated count as."""
+
+    name, regularisation_weights = "cotrained", (1.0, 100.0, 10.0, 3.0, 0.3, 0.1, 0.01, 0.001)
+
+    def _penalty(self, moments: Floats) -> Floats:
+        return moments
+
+
+class FineTuned(_Mixed):
+    """Starts from the weights trained in simulation, and moves them to fit the real pushes."""
+
+    name, regularisation_weights = "finetuned", (0.01, 10.0, 1.0, 0.1, 0.001, 0.0001)
+
+    def _penalty(self, moments: Floats) -> Floats:
+        return np.diag(PRIOR_SDS**-2)

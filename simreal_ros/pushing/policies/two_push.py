@@ -100,7 +100,7 @@ class TwoPush(Policy):
             sensor_noise=curve.sensor_noise * factor**0.5,
             covariance=np.multiply(curve.covariance, factor).tolist(),
         )
-        return replace(estimate, tidy_curve=wider)
+        return replace(estimate, informative_curve=wider)
 
     def _fit_nudges(self) -> Floats:
         """Bayesian regression, averaged over a clean blow and one that carries the box."""

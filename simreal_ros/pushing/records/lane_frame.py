@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from simreal_ros.common import transforms
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.transforms import (
-    UNTURNED,
+    NO_ROTATION,
     Lookup,
     NotAtThatTime,
     NoTransform,
@@ -26,7 +26,7 @@ _TO_Z_UP: dict[tuple[int, bool], Quaternion] = {
     (0, False): (-0.5, -0.5, 0.5, 0.5),
     (1, True): (-_HALF, 0.0, 0.0, _HALF),
     (1, False): (_HALF, 0.0, 0.0, _HALF),
-    (2, True): UNTURNED,
+    (2, True): NO_ROTATION,
     (2, False): (1.0, 0.0, 0.0, 0.0),
 }
 _ON_THE_BOX = 0.1  # m from the box's middle, within which a frame may be one that rides on it
@@ -125,7 +125,7 @@ def box_in_lane(frame: Transform, box: Transform) -> Transform:
     A body of y-up motion capture, or a marker, has another axis up. Its x axis is kept, unless that
     is the one. A tracker of positions leaves the rotation unset, which is not the frame's own.
     """
-    unset = box.rotation == UNTURNED and math.hypot(*box.position) > _ON_THE_BOX
+    unset = box.rotation == NO_ROTATION and math.hypot(*box.position) > _ON_THE_BOX
     position, rotation = frame @ Transform(box.position, transforms.normalised(box.rotation))
     if unset or not any(box.rotation):
         return Transform(position)

@@ -45,7 +45,7 @@ class EstimateHistory:
 
 def retrace(source: Source) -> EstimateHistory:
     """In a long run the estimate is renewed less and less often."""
-    calibrator, count = offline.starting(source), len(source.pushes)
+    calibrator, count = offline.initial_calibrator(source), len(source.pushes)
     renewals = set(np.geomspace(1, max(count, 1), _MOST_FITS).round().astype(int).tolist())
     estimate, frictions, slides, waiting, seen = calibrator.estimate(), [], [], [], 0
     for number, push in enumerate(source.pushes, 1):
@@ -86,7 +86,7 @@ def predictions(history: EstimateHistory) -> bytes:
 def friction(history: EstimateHistory, belief: float) -> bytes:
     figure, axes = _panel()
     pushes, mean, low, high = history.frictions.T
-    plotting.friction(axes, pushes, mean, low, high, belief, history.effective)
+    _plot_friction(axes, pushes, mean, low, high, belief, history.effective)
     for index, push in enumerate(history.changes):
         axes.axvline(push, color=BAD, lw=0.8, label=None if index else "change noticed")
     axes.set_xlabel("pushes")
@@ -141,6 +141,18 @@ def _lane(shown: list[Push], rig: Rig, width: float) -> bytes:
     axes.annotate(name, (x[0], y[0]), (x[0], edge), va="top", arrowprops=line, parse_math=False)
     axes.set(xlabel="down the lane (m)", ylabel="left (m)")
     return _finish(figure, axes, columns=5)
+
+
+def _plot_friction(
+    axes: "Axes", x: Floats, mean: Floats, low: Floats, high: Floats, belief: float, effective: bool
+) -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    axes.axhline(belief, color=FAINT, ls="--", lw=1, label="the simulator's belief")
+    axes.plot(x, mean, color=LINE, marker="." * (len(mean) < 30), label="estimate")
+    axes.fill_between(x, low, high, color=LINE, alpha=0.2, lw=0, label="95% interval")
+    axes.set_ylabel("effective friction" if effective else "friction")
+    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
 
 
 def _panel() -> tuple["Figure", "Axes"]:
@@ -206,7 +218,7 @@ class RunPlot:
     def _draw_friction(self, axes: "Axes") -> None:
         mean, low, high = np.array(self._frictions).reshape(-1, 3).T
         trials = np.arange(1.0, len(mean) + 1)
-        plotting.friction(axes, trials, mean, low, high, self._rig.belief.friction, self._effective)
+        _plot_friction(axes, trials, mean, low, high, self._rig.belief.friction, self._effective)
         _legend(axes)
 
 

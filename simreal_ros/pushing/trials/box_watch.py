@@ -8,7 +8,7 @@ from collections import deque
 from simreal_ros.common.errors import InputError
 from simreal_ros.pushing.records.push import TrialRequest
 from simreal_ros.pushing.rig import Rig
-from simreal_ros.pushing.task import STALE, PlanarPose, resting, symmetry
+from simreal_ros.pushing.task import MAX_POSE_AGE, PlanarPose, resting_pose, symmetry
 
 # Seconds for which the box must have lain still: for the operator's go, and to move without one.
 STILL_ON_GO, STILL_UNASKED = 0.5, 2.0
@@ -35,7 +35,7 @@ class BoxWatch:
     @property
     def pose(self) -> PlanarPose:
         """Where the box lies, while it is in sight."""
-        return resting(self._latest(), self._rig.box)
+        return resting_pose(self._latest(), self._rig.box)
 
     @property
     def way_round(self) -> float:
@@ -61,7 +61,7 @@ class BoxWatch:
         if not math.isfinite(x + y + yaw):
             raise InputError(f"the box's pose is {x}, {y}, {yaw}")
         self._arrived = time + age
-        if self._detections and -_OUT_OF_ORDER <= time - self._detections[-1][0] <= STALE:
+        if self._detections and -_OUT_OF_ORDER <= time - self._detections[-1][0] <= MAX_POSE_AGE:
             time = max(time, self._detections[-1][0])
         else:
             self._detections.clear()  # it may have been handled meanwhile
@@ -75,7 +75,7 @@ class BoxWatch:
         return list(newer)[::-1]
 
     def in_sight(self, now: float) -> bool:
-        if not self._detections or abs(now - (latest := self._detections[-1][0])) > STALE:
+        if not self._detections or abs(now - (latest := self._detections[-1][0])) > MAX_POSE_AGE:
             return False
         frames = min(len(self._detections) - 1, 10)
         period = (latest - self._detections[-1 - frames][0]) / max(frames, 1)

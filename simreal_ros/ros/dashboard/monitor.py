@@ -8,7 +8,7 @@ from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
 from simreal_ros.drivers.operator import Command, OperatorRules
 from simreal_ros.pushing.estimation.estimate import Estimate
-from simreal_ros.pushing.estimation.stop_region import StopRegion
+from simreal_ros.pushing.estimation.steering import StopRegion
 from simreal_ros.pushing.records.push import Execution, Push, PushOutcome, Strike, TrialRequest
 from simreal_ros.pushing.report import wording
 from simreal_ros.pushing.report.conclusion import Conclusion, TrialTally, Verdict

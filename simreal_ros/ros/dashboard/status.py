@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from simreal_ros.drivers.operator import Command
 from simreal_ros.pushing.estimation.curve import Interval
-from simreal_ros.pushing.estimation.stop_region import StopRegion
+from simreal_ros.pushing.estimation.steering import StopRegion
 from simreal_ros.pushing.report.conclusion import Conclusion, TrialTally, Verdict
 
 

@@ -16,7 +16,7 @@ from simreal_ros.camera.intrinsics import Intrinsics
 from simreal_ros.common.errors import InputError
 from simreal_ros.pushing import slide
 from simreal_ros.pushing.rig import Rig
-from simreal_ros.pushing.task import STALE
+from simreal_ros.pushing.task import MAX_POSE_AGE
 from simreal_ros.pushing.tracking import layout
 from simreal_ros.pushing.tracking.tracker import StreamSample, Tracker, why_delay_is_unsafe
 from simreal_ros.ros.bringup import one_off
@@ -41,10 +41,10 @@ def stamp_age(rig: Rig, sample: StreamSample) -> Check:
     if not stamps.is_usual(least) and (
         fix := _LIGHTEN if own else stamps.why_uncorrected(least, why_delay_is_unsafe(rig))
     ):
-        return Check("stamp age", "fail" if abs(least) > STALE else "note", detail, fix)
+        return Check("stamp age", "fail" if abs(least) > MAX_POSE_AGE else "note", detail, fix)
     if growth > _GROWTH:
         detail += f", and fell {growth:.2f} s further behind in {sample.duration:.1f} s"
-        return Check("stamp age", "fail" if growth > STALE else "note", detail, _LIGHTEN)
+        return Check("stamp age", "fail" if growth > MAX_POSE_AGE else "note", detail, _LIGHTEN)
     if stamps.is_usual(least):
         return Check("stamp age", "ok", detail)
     fix = (
@@ -57,7 +57,7 @@ def stamp_age(rig: Rig, sample: StreamSample) -> Check:
 
 def frame_rate(rig: Rig, sample: StreamSample) -> Check:
     own, rate = rig.camera.device != "", sample.rate
-    if sample.repeats and rate < 1 / STALE:
+    if sample.repeats and rate < 1 / MAX_POSE_AGE:
         detail = "the camera is frozen: it sends the same image or the same stamp again"
         return Check("frame rate", "fail", detail, "plug it in again, and restart its driver")
     shortest = 2 * rig.targets.min / float(slide.speed_for(rig.targets.min, rig.belief.friction))
@@ -68,9 +68,9 @@ def frame_rate(rig: Rig, sample: StreamSample) -> Check:
         if own
         else "raise the rate in the camera's driver, shorten its exposure, or shrink its images"
     )
-    if rate * shortest < _FRAMES_NEEDED or rate < 1 / STALE:
+    if rate * shortest < _FRAMES_NEEDED or rate < 1 / MAX_POSE_AGE:
         detail += f"; a launch speed needs {_FRAMES_NEEDED}"
-        return Check("frame rate", "fail" if rate < 1 / STALE else "note", detail, fix)
+        return Check("frame rate", "fail" if rate < 1 / MAX_POSE_AGE else "note", detail, fix)
     if own and rate < 0.8 * rig.camera.fps:
         return Check("frame rate", "note", f"{detail}; 'camera.fps' is {rig.camera.fps:g}", fix)
     return Check("frame rate", "ok", detail)

@@ -22,8 +22,8 @@ class CalibratorNode(GraphNode):
         for push in resume.progress(self).pushes:
             self._calibrator.add(push)
         self._repeats, self._advised = Repeats(), False
-        if start and (doubt := start.doubt(self.rig)):
-            self.get_logger().warning(doubt)
+        if start and (warning := start.set_up_warning(self.rig)):
+            self.get_logger().warning(warning)
 
         self._friction = self.advertise(topics.FRICTION)
         self._calibration = self.advertise(topics.CALIBRATION)

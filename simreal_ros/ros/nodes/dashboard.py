@@ -186,7 +186,7 @@ class DashboardNode(GraphNode):
     def _on_target(self, message: PointStamped) -> None:
         point = message.point
         with suppress(InputError):  # the policy says why it is refused
-            aim = task.at_point(self.rig, LANE_FRAME, (point.x, point.y, point.z))
+            aim = task.target_at(self.rig, LANE_FRAME, (point.x, point.y, point.z))
             self._monitor.see_target(aim)
 
     def _on_run(self, message: String) -> None:

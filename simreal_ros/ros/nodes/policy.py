@@ -129,7 +129,7 @@ class PolicyNode(GraphNode):
         pushed_there = (
             place.x > SMALLEST and math.isfinite(sum(point)) and self._policy.reaches(place)
         )
-        self._target = place if pushed_there else task.at_point(self.rig, LANE_FRAME, point)
+        self._target = place if pushed_there else task.target_at(self.rig, LANE_FRAME, point)
         self._target_frame.send(self._target)
         if self._person:
             self._person.chosen = None

@@ -12,7 +12,7 @@ from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
 from simreal_ros.drivers import alignment, operator
 from simreal_ros.pushing.records.push import Call, TrialRequest
-from simreal_ros.pushing.task import PlanarPose, resting
+from simreal_ros.pushing.task import PlanarPose, resting_pose
 from simreal_ros.pushing.worlds import simulation as backends
 from simreal_ros.pushing.worlds.scene import View
 from simreal_ros.pushing.worlds.slow_pushes import SlowPushes
@@ -174,7 +174,7 @@ class SimulatorNode(GraphNode):
             self._seen.append(PlanarPose(x, y, yaw))
             self._pose.publish(messages.box_pose(stamp, x, y, self.rig.box.size[2] / 2, yaw))
         if self._resetting and not simulation.busy and self._box_is_seen():
-            cue = self._resetting.seen_at(resting(self._seen, self.rig.box))
+            cue = self._resetting.seen_at(resting_pose(self._seen, self.rig.box))
             self._turn_topics.publish(cue, stamp)
             self._resetting = None
         if self._slow:

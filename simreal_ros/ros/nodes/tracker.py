@@ -25,7 +25,7 @@ from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
 from simreal_ros.pushing import backends
 from simreal_ros.pushing.backends import TRACKERS
-from simreal_ros.pushing.task import STALE, PlanarPose
+from simreal_ros.pushing.task import MAX_POSE_AGE, PlanarPose
 from simreal_ros.pushing.tracking import systematic
 from simreal_ros.pushing.tracking.tracker import Tracker, why_delay_is_unsafe
 from simreal_ros.ros.support import images, messages, topics
@@ -58,7 +58,7 @@ class ImageClock:
         self._arrived = now
         captured = self._corrector.capture_time(stamp, arrival)
         self._age = (arrival - captured) * 1e-9
-        if abs(self._age) <= STALE:
+        if abs(self._age) <= MAX_POSE_AGE:
             self._fresh = now
         if (offset := self._corrector.offset) and not self._warned:
             self._warned = True
@@ -74,14 +74,14 @@ class ImageClock:
 
     def problem(self) -> str:
         """Why the driver takes the poses for stale, if it has for a while."""
-        if abs(self._age) <= STALE or self._arrived - self._fresh < _PATIENCE:
+        if abs(self._age) <= MAX_POSE_AGE or self._arrived - self._fresh < _PATIENCE:
             return ""
         advice = self._corrector.why_uncorrected(self._age)
         if advice and (self._corrector.offset is None or self._age < 0):
-            wrong = f"the images' stamps are over {STALE:g} s from this clock, and {advice}"
+            wrong = f"the images' stamps are over {MAX_POSE_AGE:g} s from this clock, and {advice}"
             return wrong if "driver" in self._node.peers else ""  # without an arm, it may be a bag
         return (
-            f"the images have fallen over {STALE:g} s behind: lower the camera's size or "
+            f"the images have fallen over {MAX_POSE_AGE:g} s behind: lower the camera's size or "
             "rate, and start its driver again"
         )
 

@@ -11,7 +11,7 @@ from simreal_ros.evaluation.gate import EXIT_STATUS
 from simreal_ros.pushing import task
 from simreal_ros.pushing.records import key_values
 from simreal_ros.pushing.records.push import Push, TrialRequest
-from simreal_ros.pushing.task import STALE, PlanarPose
+from simreal_ros.pushing.task import MAX_POSE_AGE, PlanarPose
 from simreal_ros.ros.support import messages, topics, trial_topics
 from simreal_ros.ros.support.node import GraphNode
 from simreal_ros.ros.support.orchestrator import OrchestratorNode
@@ -64,10 +64,11 @@ def _problem(meter: Document) -> str:
         if refusal := meter.get("refusal"):
             return f"its pose is refused, because {refusal}"
         return "its poses have stopped" if meter.get("poses") else "no pose has come"
-    if abs(age) > STALE:
+    if abs(age) > MAX_POSE_AGE:
         return (
-            f"its poses are stamped over {STALE:g} s {'ago' if age > 0 else 'ahead'}. Stamp them "
-            "at capture, by a synchronised clock, and see that this computer keeps up with them"
+            f"its poses are stamped over {MAX_POSE_AGE:g} s {'ago' if age > 0 else 'ahead'}. "
+            "Stamp them at capture, by a synchronised clock, and see that this computer keeps up "
+            "with them"
         )
     return ""
 
@@ -82,7 +83,7 @@ class TrialsNode(OrchestratorNode):
         )
         self._rng = np.random.default_rng(self.seed)
         for _ in range(self.done):  # a resumed run goes on with the targets that it would have had
-            task.draw(self.rig, self._rng)
+            task.draw_target(self.rig, self._rng)
         self._reset, self._target = trial_topics.advertise(self), self.advertise(topics.TARGET)
         self._tracker = TrackerWait(self)
         self.join_graph()
@@ -101,7 +102,7 @@ class TrialsNode(OrchestratorNode):
             return None
         self._reset(TrialRequest(self.done + 1))
         if self.planned:
-            x, y = task.draw(self.rig, self._rng)
+            x, y = task.draw_target(self.rig, self._rng)
             self._target.publish(messages.target(x, self.now(), y))
         return self.done + 1
 

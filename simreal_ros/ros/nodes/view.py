@@ -8,7 +8,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from simreal_ros.common.documents import Document
 from simreal_ros.pushing.estimation.estimate import Estimate
-from simreal_ros.pushing.estimation.stop_region import Span, StopRegion
+from simreal_ros.pushing.estimation.steering import Span, StopRegion
 from simreal_ros.pushing.records.push import Push, Strike
 from simreal_ros.pushing.rig import LANE_FRAME
 from simreal_ros.ros.support import frames, messages, topics

@@ -9,7 +9,7 @@ import numpy as np
 
 from simreal_ros.common.arrays import Floats, Numbers
 from simreal_ros.pushing.rig import Rig
-from simreal_ros.pushing.task import STALE, PlanarPose, symmetry
+from simreal_ros.pushing.task import MAX_POSE_AGE, PlanarPose, symmetry
 from simreal_ros.robot.kinematics import wrapped
 from simreal_ros.task.pushing import mechanics
 from simreal_ros.task.pushing.bias import Bias
@@ -41,7 +41,7 @@ class Sightings:
             self._seen.popleft()
 
     def lost(self, now: float) -> bool:
-        return not self._seen or now - self._seen[-1][0] > STALE
+        return not self._seen or now - self._seen[-1][0] > MAX_POSE_AGE
 
     def resting(self, now: float, since: float, near_yaw: float) -> Pose | None:
         """From the poses after ``since``. None while they are too few, or show a motion.

@@ -137,7 +137,7 @@ def test_ten_real_slides_say_how_far_to_the_side_the_others_stop(data):
 def test_steering_sends_the_box_along_its_bearing(bearing, yaw):
     known, box = _STEERED.direction, PlanarPose(0.0, 0.0, yaw)
     action = steering.steer(known, SO101, 1.0, box, bearing)
-    assert steering.expected(known, action, box) == pytest.approx(bearing, abs=1e-9)
+    assert steering.expected_direction(known, action, box) == pytest.approx(bearing, abs=1e-9)
 
 
 def test_the_advice_comes_only_when_it_is_clear_and_matters():
@@ -175,15 +175,15 @@ def test_a_spoilt_direction_is_refused(spoilt):
 )
 def test_a_calibration_of_another_box_or_layout_is_questioned(settings, words):
     other = Rig.load("so101", settings)
-    assert _STEERED.doubt(SO101) == ""
-    assert words in _STEERED.doubt(other)
+    assert _STEERED.set_up_warning(SO101) == ""
+    assert words in _STEERED.set_up_warning(other)
     friction = calibrated([], other, _STEERED).friction
     assert friction.high / friction.low > 2
 
 
 def test_an_older_calibration_is_questioned_only_where_the_arm_now_steers():
-    assert "did not steer" in replace(_STEERED, set_up={}).doubt(SO101)
-    assert replace(_STEERED, set_up={}).doubt(Rig.load("so101", benches.OLD_LAYOUT)) == ""
+    assert "did not steer" in replace(_STEERED, set_up={}).set_up_warning(SO101)
+    assert replace(_STEERED, set_up={}).set_up_warning(Rig.load("so101", benches.OLD_LAYOUT)) == ""
 
 
 _STEERED = calibrated(pushes(np.random.default_rng(5), 20), SO101)
