@@ -95,7 +95,7 @@ def test_a_nudge_neither_hides_a_miss_to_the_side_nor_a_trial_that_was_cut_off(r
     assert first.conclude(Push(1, distance=0.85, sideways=0.12), rig.targets).success is False
     short = first.conclude(Push(1, distance=0.85, sideways=0.04), rig.targets)
     assert Gate.of(with_last_trial_ended([short]), 0.9) == Gate(0.9, trials=1, unmeasured=1)
-    nudge = Strike(1, 1.0, 1.0, step=2, start=0.85, sideways=short.sideways)
+    nudge = Strike(1, 1.0, 1.0, step=2, start=0.85, aside=short.sideways)
     results = [
         nudge.conclude(Push(1, distance=0.15, sideways=y), rig.targets).success for y in (0, 0.02)
     ]

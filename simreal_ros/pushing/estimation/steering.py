@@ -116,6 +116,6 @@ class StopRegion:
             features = strike_features(Action(speed, strike.heading, strike.offset), strike.yaw)
             angle = aim.interval(features, aim.noise(slide.mean))
             right, left = (slide.mean * math.sin(end) for end in (angle.low, angle.high))
-            across, slant = (strike.sideways + right, strike.sideways + left), angle.mean
+            across, slant = (strike.aside + right, strike.aside + left), angle.mean
         mean, low, high = (strike.start + end * math.cos(slant) for end in vars(slide).values())
         return cls(mean, (low, min(high, lane.length)), across)

@@ -57,7 +57,7 @@ class PlacementMeter:
         if not seen:
             return Push(strike.trial, PushOutcome.LOST)
         box = resting_pose(seen[-_FRAMES_AVERAGED:], self._rig.box)
-        along, across = float(box.x - strike.start), float(box.y - strike.sideways)
+        along, across = float(box.x - strike.start), float(box.y - strike.aside)
         return Push(
             strike.trial,
             PushOutcome.PLACED,

@@ -70,9 +70,7 @@ class PolicyExecutor:
         self._begun = True
         if cue.step == 1:
             self._target = None if self.practising else target
-        strike = Strike(
-            cue.trial, step=cue.step, start=cue.start, sideways=cue.sideways, yaw=cue.yaw
-        )
+        strike = Strike(cue.trial, step=cue.step, start=cue.start, aside=cue.aside, yaw=cue.yaw)
         try:
             if self._target is None:
                 return self._practise(strike, cue.box)

@@ -47,27 +47,26 @@ def nest(pairs: Pairs) -> Document:
 
 
 def from_record(record: AnyRecord) -> Pairs:
-    return flatten({key: getattr(record, name) for name, key, _, _ in _FIELDS[type(record)]})
+    return flatten(vars(record))
 
 
 def to_record(kind: type[Record], pairs: Pairs) -> Record:
     """The record in ``pairs``. Keys that it does not have are passed over: they may be newer."""
     given, values = dict(pairs), {}
-    for name, key, types, required in _FIELDS[kind]:
+    for key, types, required in _FIELDS[kind]:
         if key in given:
-            values[name] = _convert(key, _decode(given[key]), types)
+            values[key] = _convert(key, _decode(given[key]), types)
         elif required:
             raise InputError(f"'{key}' is missing")
     return kind(**values)
 
 
-def _fields(kind: type) -> list[tuple[str, str, tuple[type, ...], bool]]:
-    """Of each field: its name, its key on the topic, its types, and whether it is required."""
+def _fields(kind: type) -> list[tuple[str, tuple[type, ...], bool]]:
+    """Of each field: its name, its types, and whether it is required."""
     hints = typing.get_type_hints(kind)
     return [
         (
             field.name,
-            field.metadata.get("key", field.name),
             typing.get_args(hints[field.name]) or (hints[field.name],),
             field.default is dataclasses.MISSING,
         )

@@ -1,7 +1,7 @@
 """The records of one trial: what was about to be done, and what was then measured."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from enum import Enum
 
 from simreal_ros.common.errors import InputError
@@ -38,25 +38,25 @@ _UNMEASURED = (PushOutcome.LOST, PushOutcome.DISTURBED, PushOutcome.ABORTED)
 class TrialRequest:
     """Names a trial, for the nodes to take turns by.
 
-    The box lies at ``start`` down the lane and ``sideways`` of its middle, turned by ``yaw``. That
+    The box lies at ``start`` down the lane and ``aside`` of its middle, turned by ``yaw``. That
     is where it was seen once it is ready or, from the second ``step`` on, where it stopped.
     """
 
     trial: int
     step: int = 1
     start: float = 0.0
-    sideways: float = field(default=0.0, metadata={"key": "aside"})
+    aside: float = 0.0
     yaw: float = 0.0
 
     def __post_init__(self) -> None:
-        _check_numbers(self, (), ("start", "sideways", "yaw"))
+        _check_numbers(self, (), ("start", "aside", "yaw"))
 
     @property
     def box(self) -> PlanarPose:
-        return PlanarPose(self.start, self.sideways, self.yaw)
+        return PlanarPose(self.start, self.aside, self.yaw)
 
     def seen_at(self, box: PlanarPose) -> "TrialRequest":
-        return replace(self, start=float(box.x), sideways=float(box.y), yaw=float(box.yaw))
+        return replace(self, start=float(box.x), aside=float(box.y), yaw=float(box.yaw))
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Strike:
     final: bool = True
     chance: float | None = None
     frozen: bool = False
-    sideways: float = field(default=0.0, metadata={"key": "aside"})
+    aside: float = 0.0
     yaw: float = 0.0
     target_y: float = 0.0
     heading: float = 0.0
@@ -93,7 +93,7 @@ class Strike:
     practice_target: float | None = None
 
     def __post_init__(self) -> None:
-        signed = ("duration", "wait", "start", "sideways", *_ODDS, *_AIM)
+        signed = ("duration", "wait", "start", "aside", *_ODDS, *_AIM)
         _check_numbers(self, ("target", "speed"), signed)
 
     @property
@@ -104,7 +104,7 @@ class Strike:
         """The push with what this strike meant by it, and with the trial's result if it ends it."""
         shared = ("trial", "target", "speed", "step", "start", "frozen", *_ODDS, *_AIM)
         push = replace(measured, **{name: getattr(self, name) for name in shared})
-        push = replace(push, sideways=self.sideways + push.sideways)
+        push = replace(push, sideways=self.aside + push.sideways)
         hit = push.is_hit(targets)
         # A practice push has no target, and is followed by a nudge however far it slid.
         aimed_at = Target(self.target or math.inf, self.target_y)

@@ -18,7 +18,7 @@ from simreal_ros.pushing.records.push import Execution, Push, PushOutcome, Strik
 from simreal_ros.pushing.task import PlanarPose, Target
 
 RIG = Rig.load("so101")
-SLOW = Strike(7, target=0.2, target_y=0.05, step=2, start=0.25, sideways=0.01, corrects=True)
+SLOW = Strike(7, target=0.2, target_y=0.05, step=2, start=0.25, aside=0.01, corrects=True)
 SECOND = 10**9
 
 
