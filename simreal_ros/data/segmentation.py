@@ -7,7 +7,7 @@ import numpy as np
 
 from simreal_ros.common.arrays import Flags, Floats, Indices
 from simreal_ros.data.recording import PoseSeries
-from simreal_ros.sysid import initial_state
+from simreal_ros.data.smoothness import flight, noise
 
 FEWEST_FRAMES = 5
 LONGEST_GAP = 0.5  # s
@@ -38,7 +38,7 @@ def split(poses: PoseSeries, gravity: Floats) -> tuple[list[PoseSeries], int]:
         release = _release(motion, gravity)
         rest = part(motion, slice(release, None))
         if len(rest.times) >= FEWEST_FRAMES:
-            gradual = release > _SLOW_START * moving and not initial_state.flight(rest, gravity)
+            gradual = release > _SLOW_START * moving and not flight(rest, gravity)
             free += [] if gradual and len(motions) > 1 else [rest]
     return free, len(motions) - len(free)
 
@@ -63,7 +63,7 @@ def _between_rests(poses: PoseSeries) -> Iterator[tuple[PoseSeries, int]]:
             np.r_[1, np.sign((poses.orientations[1:] * poses.orientations[:-1]).sum(1))]
         )
         rows = np.c_[rows, 0.1 * poses.orientations * signs[:, None]]
-    least = 7 * initial_state.noise(rows) + 1e-3
+    least = 7 * noise(rows) + 1e-3
     later = np.minimum(np.searchsorted(times, times + _REST / 2), count - 1)
     moving = np.flatnonzero(np.abs(rows[later] - rows).max(axis=1) > least)
     runs = np.split(moving, np.flatnonzero(np.diff(times[moving]) > _REST / 2) + 1)
@@ -88,7 +88,7 @@ def _release(poses: PoseSeries, gravity: Floats) -> int:
     ahead, behind = slice(2 * reach, None), slice(None, -2 * reach)
     velocities = (places[ahead] - places[behind]) / (times[ahead] - times[behind])[:, None]
     energy = (velocities**2).sum(axis=1) / 2 - places[reach:-reach] @ gravity
-    speed_noise = initial_state.noise(places) / (times[2 * reach] - times[0])
+    speed_noise = noise(places) / (times[2 * reach] - times[0])
     doubt = 8 * speed_noise * (np.linalg.norm(velocities, axis=1).max() + speed_noise)
     if energy[0] >= energy.max() - 0.25 * np.ptp(energy) - doubt:
         return 0

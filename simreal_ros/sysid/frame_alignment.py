@@ -13,10 +13,10 @@ import numpy as np
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
 from simreal_ros.data.recording import PoseSeries, Trial
+from simreal_ros.data.smoothness import noise
 from simreal_ros.engines.simulator import BodyState, Episode, Rollout, Simulator
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.worlds import own_model
-from simreal_ros.sysid import initial_state
 
 _UP = {"z": (0, 0, 0, 1), "y": (1, 0, 0, 1), "x": (0, -1, 0, 1)}  # quaternions that stand it up
 _DROPS = 6
@@ -132,7 +132,7 @@ def _placement(
 def _rests(poses: PoseSeries) -> list[PoseSeries]:
     """Its last pose if it lies still there. Of a long track, also some earlier such poses."""
     times, places = poses.times, poses.positions
-    allowed = 5 * initial_state.noise(places)
+    allowed = 5 * noise(places)
     ends = np.searchsorted(times, np.arange(times[-1], times[0] + 1, -2.0)).tolist()
     rests = []
     for end in {len(times) - 1, *ends}:

@@ -4,27 +4,17 @@ An error in the first velocity passes for one in friction or damping. So each fi
 frames as follow one smooth curve, and leaves their acceleration free: it assumes no parameter.
 """
 
-import bisect
-import math
-
 import numpy as np
 from numpy.polynomial import polynomial
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.data.recording import PoseSeries
+from simreal_ros.data.smoothness import LEAST_LENGTH, flight, misfit, noise, smooth_frames
 from simreal_ros.engines.simulator import BodyState
 
-_LEAST_LENGTH, _LEAST_ANGLE = 3e-4, 2e-3  # m and rad that a frame may always be off its curve
-_LONGEST = 1.0  # s
+_LEAST_ANGLE = 2e-3  # rad that a frame may always be off its curve
 _KEPT = 0.7  # of the smooth frames, since the last may already bend
 _LATEST_FLIGHT = 0.12  # s
-
-
-def noise(rows: Floats) -> float:
-    """The standard deviation of one value, by its third differences."""
-    bends = np.abs(np.diff(rows, 3, axis=0))
-    bends = bends[bends.max(axis=1) > 1e-12]  # a value that is only repeated has none
-    return float(np.median(bends, axis=0).max() / 0.6745 / math.sqrt(20)) if len(bends) > 4 else 0.0
 
 
 def of_joint(times: Floats, positions: Floats) -> tuple[float, float]:
@@ -32,21 +22,6 @@ def of_joint(times: Floats, positions: Floats) -> tuple[float, float]:
     rows = positions[:, None]
     place, rate = _at_start(times, rows, 4 * noise(rows) + _LEAST_ANGLE / 4, degree=3)
     return float(place[0]), float(rate[0])
-
-
-def flight(poses: PoseSeries, gravity: Floats) -> int:
-    """For how many of its first frames a body falls freely."""
-    times, places = poses.times - poses.times[0], poses.positions
-    allowed = 4 * noise(places) + _LEAST_LENGTH
-    weightless = places - np.outer(times**2 / 2, gravity)
-    count = _smooth_frames(times, weightless, 1, allowed)
-    longer = _smooth_frames(times, places, 2, allowed)  # as if lengths were a little off
-    if longer > max(count, 5):
-        pull = 2 * polynomial.polyfit(times[:longer], places[:longer], 2)[2]
-        if np.linalg.norm(pull - gravity) < 0.15 * np.linalg.norm(gravity):
-            return longer
-    falling, straight = (_misfit(times[:count], rows[:count], 1) for rows in (weightless, places))
-    return count if count > 3 and falling < straight / 2 else 0
 
 
 def of_body(poses: PoseSeries, gravity: Floats, at_once: bool = False) -> tuple[int, BodyState]:
@@ -71,7 +46,7 @@ def of_body(poses: PoseSeries, gravity: Floats, at_once: bool = False) -> tuple[
         used = used[np.abs(times[used]) * _rate(times, turns, first) <= 2]  # within half a turn
         turn, spin = polynomial.polyfit(times[used], turns[used], 1 + (len(used) > 8))[:2]
     else:
-        position, velocity = _at_start(times, places, 4 * noise(places) + _LEAST_LENGTH)
+        position, velocity = _at_start(times, places, 4 * noise(places) + LEAST_LENGTH)
         velocity = _through_a_hop(times, places, velocity)
         turn, spin = _at_start(times, turns, 4 * noise(turns) + _LEAST_ANGLE)
     return first, BodyState(
@@ -87,13 +62,13 @@ def _through_a_hop(times: Floats, places: Floats, velocity: Floats) -> Floats:
     """
     gone = np.linalg.norm(places - places[0], axis=1)
     count = int(np.argmax(gone >= 0.95 * gone[-1]))
-    if np.ptp(places[:, 2]) > _LEAST_LENGTH or count < 12 or not velocity.any():
+    if np.ptp(places[:, 2]) > LEAST_LENGTH or count < 12 or not velocity.any():
         return velocity
     times, places = times[:count], places[:count]
-    first = _smooth_frames(times, places, 2, 4 * noise(places) + _LEAST_LENGTH)
+    first = smooth_frames(times, places, 2, 4 * noise(places) + LEAST_LENGTH)
     early, whole = (polynomial.polyfit(times[:n], places[:n], 2) for n in (first, count))
     coasts = -early[2] @ velocity < -0.75 * whole[2] @ velocity
-    return whole[1] if coasts and _misfit(times, places, 2) < 0.01 * gone[-1] else velocity
+    return whole[1] if coasts and misfit(times, places, 2) < 0.01 * gone[-1] else velocity
 
 
 def _rate(times: Floats, turns: Floats, first: int) -> float:
@@ -109,18 +84,7 @@ def _at_start(
     still = int(np.argmax(np.r_[np.abs(rows - rows[0]).max(axis=1) > 1.5 * allowed, True]))
     if still >= min(len(rows), 5) and times[still - 1] >= min(times[-1], 0.15):
         return np.median(rows[:still], axis=0), np.zeros(rows.shape[1])
-    count = _smooth_frames(times, rows, degree, allowed)
+    count = smooth_frames(times, rows, degree, allowed)
     count = min(max(round(_KEPT * count), degree + 1), len(rows))
     place, rate = polynomial.polyfit(times[:count], rows[:count], min(degree, count - 1))[:2]
     return place, rate
-
-
-def _smooth_frames(times: Floats, rows: Floats, degree: int, allowed: float) -> int:
-    counts = range(degree + 2, int(np.searchsorted(times, _LONGEST)) + 1)
-    fitting = bisect.bisect(counts, allowed, key=lambda n: _misfit(times[:n], rows[:n], degree))
-    return min(degree + 1 + fitting, len(rows))
-
-
-def _misfit(times: Floats, rows: Floats, degree: int) -> float:
-    powers = polynomial.polyvander(times, degree)
-    return float(np.abs(powers @ np.linalg.lstsq(powers, rows, rcond=None)[0] - rows).max())
