@@ -35,7 +35,7 @@ def calibrate(
         output.print_json(estimate.summary() | {"notes": recorded.notes})
         return
     output.field("pushes", estimate.pushes)
-    output.print_estimate(estimate, recorded.rig)
+    sources.print_estimate(estimate, recorded.rig)
     summary = estimate.summary()
     output.field("scatter", "{mean:.1%} ({low:.1%} to {high:.1%})".format(**summary["scatter"]))
     output.field(

@@ -30,7 +30,7 @@ _TOO_FEW = "give two or more runs, bags and tables; or two or more policies"
 @click.command()
 @click.argument("names", metavar="A B [C ...]", nargs=-1, required=True)
 @sources.rig_option
-@sources.selection_options
+@flags.selection_options
 @flags.run_options("overrides")
 @click.option("--practice", type=click.IntRange(0, 10**5), default=10, show_default=True)
 @click.option("--trials", type=click.IntRange(1, 10**6), default=2000, show_default=True)

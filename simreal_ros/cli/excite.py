@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from simreal_ros.cli import flags, output, run, sources
+from simreal_ros.cli import flags, output, run
 from simreal_ros.common import documents
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import NotEnoughEvidence
@@ -27,7 +27,7 @@ _DRIVEN = [backend.name for backend in BACKENDS.values() if backend.driven]
 @click.option(
     "--out", default="", metavar="DIR", help=f"Where {_FILE} goes.  [default: runs/DATE, or here]"
 )
-@sources.selection_options
+@flags.selection_options
 @flags.json
 def excite(log: Path | None, selection: Selection, as_json: bool, **options: Any) -> None:
     """Sweep the arm short of the box, and fit how its joints follow their commands.

@@ -30,7 +30,7 @@ _FILE = click.Path(path_type=Path)
     "--ranges", "ranges_file", type=_FILE, help="[default: beside the copy, as NAME_ranges.yaml]"
 )
 @click.option("--no-check", is_flag=True, help="Write only the friction, and run no engine.")
-@sources.selection_options
+@flags.selection_options
 @flags.json
 def export(
     path: Path,
@@ -69,7 +69,7 @@ def export(
         checked = {"check": asdict(copy.check) if copy.check else None}
         output.print_json(ranges.describe(estimate) | files | checked | {"notes": notes})
         return
-    output.print_estimate(estimate)
+    sources.print_estimate(estimate)
     for line in notes:
         click.echo(line)
     if copy.check:

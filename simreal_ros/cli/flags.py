@@ -1,12 +1,16 @@
 """The flags that commands share. Those of a run come from the table of run options."""
 
+import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from simreal_ros.pushing.backends import BACKENDS
-from simreal_ros.pushing.options import OPTIONS, Option
+from simreal_ros.common.errors import InputError
+from simreal_ros.data.recording import Selection
+
+if TYPE_CHECKING:
+    from simreal_ros.pushing.options import Option
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -18,8 +22,42 @@ scheduler = click.option(
 )
 
 
+def selection_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds the flags that choose within a SOURCE, which the command gets as ``selection``."""
+
+    @click.option("--namespace", help="The robot's ROS namespace, as in a bag of several.")
+    @click.option("--topic", multiple=True, metavar="NAME", help="A bag's topic to read.")
+    @click.option("--frame", multiple=True, metavar="NAME", help="A bag's TF frame to follow.")
+    @click.option("--column", multiple=True, metavar="NAME=HEADER", help="A table's column to use.")
+    @functools.wraps(command)
+    def selecting(
+        namespace: str | None,
+        topic: tuple[str, ...],
+        frame: tuple[str, ...],
+        column: tuple[str, ...],
+        **others: Any,
+    ) -> Any:
+        return command(selection=Selection(namespace, topic, frame, _columns(column)), **others)
+
+    return selecting
+
+
+def _columns(given: tuple[str, ...]) -> dict[str, str]:
+    columns = {}
+    for text in given:
+        name, _, header = map(str.strip, text.partition("="))
+        if not (name and header):
+            raise InputError(f"--column {text}: write NAME=HEADER, as in --column speed=v0")
+        if name in columns:
+            raise InputError(f"--column names '{name}' twice")
+        columns[name] = header
+    return columns
+
+
 def run_options(*names: str) -> Callable[[Command], Command]:
     """The flags of these run options, or of all."""
+    # Commands for any robot use this module too, and must not load the box task.
+    from simreal_ros.pushing.options import OPTIONS
 
     def decorate(command: Command) -> Command:
         for name in reversed(names or [name for name, entry in OPTIONS.items() if entry.flag]):
@@ -29,7 +67,9 @@ def run_options(*names: str) -> Callable[[Command], Command]:
     return decorate
 
 
-def _details(entry: Option) -> dict[str, Any]:
+def _details(entry: "Option") -> dict[str, Any]:
+    from simreal_ros.pushing.backends import BACKENDS
+
     details = {"default": entry.default, "help": entry.help}
     if entry.kind is bool:
         return details | {"is_flag": True, "callback": lambda *call: call[2] or entry.default}

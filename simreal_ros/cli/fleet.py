@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from simreal_ros.cli import flags, output, sources
+from simreal_ros.cli import flags, output
 from simreal_ros.common import workers
 from simreal_ros.data.recording import Selection
 from simreal_ros.pushing.analysis import fleet as fleets
@@ -24,7 +24,7 @@ _ROBOTS_SHOWN = 40
 @click.option(
     "--out", type=click.Path(path_type=Path), metavar="FILE", help="Save the fleet's prior."
 )
-@sources.selection_options
+@flags.selection_options
 @flags.scheduler
 @flags.json
 def fleet(

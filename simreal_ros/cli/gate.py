@@ -27,7 +27,7 @@ from simreal_ros.pushing.rig import Rig
     "paths", metavar="SOURCE...", nargs=-1, required=True, type=click.Path(path_type=Path)
 )
 @sources.rig_option
-@sources.selection_options
+@flags.selection_options
 @sources.policy_option
 @click.option("--require", default=gates.USUAL, show_default=True, help="The success rate to show.")
 @flags.json

@@ -5,7 +5,7 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
@@ -13,18 +13,14 @@ from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.text import percent
 from simreal_ros.data.run_folder import is_taken, write_file
-from simreal_ros.evaluation.gate import Gate
-from simreal_ros.pushing.analysis.audit import Audit
-from simreal_ros.pushing.estimation.curve import Interval
-from simreal_ros.pushing.estimation.estimate import Estimate
-from simreal_ros.pushing.report import wording
-from simreal_ros.pushing.report.wording import interval
-from simreal_ros.pushing.rig import Rig
+
+if TYPE_CHECKING:  # commands for any robot use this module, and must not load the box task
+    from simreal_ros.evaluation.gate import Gate
+    from simreal_ros.pushing.analysis.audit import Audit
 
 Item = TypeVar("Item")
 
 INTERRUPTED, PIPE_CLOSED = 130, 141  # the shell's statuses for Ctrl-C and for SIGPIPE
-_SHOWN_ERROR = 0.005  # as a share of the friction
 
 
 def check_unused(*paths: Path) -> None:
@@ -73,36 +69,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         click.echo(first.ljust(widths[0]) + "".join(rest))
 
 
-def print_estimate(estimate: Estimate, rig: Rig | None = None) -> None:
-    """With the rig, it also says what the operator should do."""
-    summary = estimate.summary()
-    friction = f"{interval(estimate.friction)} at {summary['friction']['at_speed']:.2f} m/s"
-    if estimate.effective:
-        friction += "; effective: with no launch speed measured, it includes the arm's gain"
-    field("friction", friction)
-    if estimate.systematic_error >= _SHOWN_ERROR:
-        error = f"{estimate.systematic_error:.1%}"
-        field("camera", f"the interval allows {error} for an off-size sheet or a rolling shutter")
-    if estimate.gain:
-        field("launch gain", f"{interval(estimate.gain)} at {summary['gain']['at_speed']:.2f} m/s")
-    if arm := summary["arm_gain"]:
-        share = Interval(arm["mean"], arm["low"], arm["high"])
-        field("arm's gain", f"{interval(share)}: the tip's speed at contact, by the joints")
-    slope, wear = summary["speed_dependence"], summary["wear"]
-    if slope["low"] * slope["high"] > 0:
-        field("with speed", f"friction goes as speed to the power {interval(Interval(**slope))}")
-    if wear["low"] * wear["high"] > 0:
-        field("wear", f"{wear['mean']:+.1%} of friction in a hundred pushes")
-    if estimate.changes:
-        field(
-            "changes",
-            f"noticed at push {', '.join(str(index + 1) for index in estimate.changes[-10:])}",
-        )
-    for label, text in wording.facts(estimate, rig):
-        field(label, text)
-
-
-def print_verdict(judged: Audit | Gate) -> None:
+def print_verdict(judged: "Audit | Gate") -> None:
     found = judged.summary()
     field(judged.verdict.upper(), judged.explain())
     if found["trials"]:

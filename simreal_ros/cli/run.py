@@ -8,7 +8,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from simreal_ros.cli import flags, output
+from simreal_ros.cli import flags, output, sources
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import SimrealError
 from simreal_ros.evaluation import gate
@@ -167,7 +167,7 @@ def _report(
         output.field("practice", tally.apart)
     for label, line in fetches.lines().items() if fetches else ():
         output.field(label, line)
-    output.print_estimate(estimate, recorded.rig)
+    sources.print_estimate(estimate, recorded.rig)
     if expected is None:
         output.field("policy", method)
     else:

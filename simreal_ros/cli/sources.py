@@ -1,21 +1,24 @@
-"""What the commands that read a SOURCE share."""
+"""What the box task's commands share: reading a SOURCE's pushes, and calibrating on them."""
 
-import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
-from simreal_ros.cli import output
-from simreal_ros.common.errors import InputError, NotEnoughEvidence, listed
+from simreal_ros.cli import flags, output
+from simreal_ros.common.errors import NotEnoughEvidence, listed
 from simreal_ros.common.paths import user_path
 from simreal_ros.data.recording import AUTOMATIC, Selection
 from simreal_ros.pushing.estimation import offline
+from simreal_ros.pushing.estimation.curve import Interval
 from simreal_ros.pushing.estimation.estimate import Estimate
 from simreal_ros.pushing.measurement import source
 from simreal_ros.pushing.measurement.source import Source
+from simreal_ros.pushing.report import wording
 from simreal_ros.pushing.rig import Rig
+
+_SHOWN_ERROR = 0.005  # the least systematic error that is mentioned, as a fraction of the friction
 
 rig_option = click.option(
     "--rig", help="A bundled rig, or a rig file.  [default: the bag's own, or gym]"
@@ -23,48 +26,16 @@ rig_option = click.option(
 policy_option = click.option("--policy", metavar="NAME", help="One of several policies in a table.")
 
 
-def selection_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The flags that make up the argument ``selection``."""
-
-    @click.option("--namespace", help="The robot's ROS namespace, as in a bag of several.")
-    @click.option("--topic", multiple=True, metavar="NAME", help="A bag's topic to read.")
-    @click.option("--frame", multiple=True, metavar="NAME", help="A bag's TF frame to follow.")
-    @click.option("--column", multiple=True, metavar="NAME=HEADER", help="A table's column to use.")
-    @functools.wraps(command)
-    def selecting(
-        namespace: str | None,
-        topic: tuple[str, ...],
-        frame: tuple[str, ...],
-        column: tuple[str, ...],
-        **others: Any,
-    ) -> Any:
-        return command(selection=Selection(namespace, topic, frame, _columns(column)), **others)
-
-    return selecting
-
-
-def _columns(given: tuple[str, ...]) -> dict[str, str]:
-    columns = {}
-    for text in given:
-        name, _, header = map(str.strip, text.partition("="))
-        if not (name and header):
-            raise InputError(f"--column {text}: write NAME=HEADER, as in --column speed=v0")
-        if name in columns:
-            raise InputError(f"--column names '{name}' twice")
-        columns[name] = header
-    return columns
-
-
 def options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The arguments ``path``, ``rig`` and ``selection``."""
+    """Adds SOURCE and its flags, which the command gets as ``path``, ``rig`` and ``selection``."""
     path = click.argument("path", metavar="SOURCE", type=click.Path(path_type=Path))
-    return path(rig_option(selection_options(command)))
+    return path(rig_option(flags.selection_options(command)))
 
 
 def read(
     path: Path, rig: str | None = None, selection: Selection = AUTOMATIC, judged: bool = False
 ) -> Source:
-    """Tells the user of whatever was left out."""
+    """Reads a SOURCE's pushes as ``source.read`` does, and prints the notes on stderr."""
     recorded = source.read(
         user_path(path), Rig.load(rig) if rig else None, selection, judged=judged
     )
@@ -73,7 +44,10 @@ def read(
 
 
 def estimate(path: Path, recorded: Source) -> Estimate:
-    """Adds the trials that say nothing about a slide, and any cautions, to the source's notes."""
+    """Calibrates on a SOURCE's pushes, and raises NotEnoughEvidence if none can be used.
+
+    The trials that were left out, and any cautions, are printed and added to the source's notes.
+    """
     result = offline.calibrate(recorded)
     left_out = [
         f"{len(trials)} left out as {reason.replace('_', ' ')}: trial {listed(trials)}"
@@ -85,3 +59,42 @@ def estimate(path: Path, recorded: Source) -> Estimate:
     if not result.estimate.pushes:
         raise NotEnoughEvidence(f"{path} holds no push with a speed and a distance")
     return result.estimate
+
+
+def print_estimate(estimate: Estimate, rig: Rig | None = None) -> None:
+    """Prints the friction, the launch gain and what else was found. With the rig, also advice."""
+    summary = estimate.summary()
+    friction = f"{wording.interval(estimate.friction)} at {summary['friction']['at_speed']:.2f} m/s"
+    if estimate.effective:
+        friction += "; effective: with no launch speed measured, it includes the arm's gain"
+    output.field("friction", friction)
+    if estimate.systematic_error >= _SHOWN_ERROR:
+        error = f"{estimate.systematic_error:.1%}"
+        output.field(
+            "camera", f"the interval allows {error} for an off-size sheet or a rolling shutter"
+        )
+    if estimate.gain:
+        output.field(
+            "launch gain",
+            f"{wording.interval(estimate.gain)} at {summary['gain']['at_speed']:.2f} m/s",
+        )
+    if arm := summary["arm_gain"]:
+        ratio = Interval(arm["mean"], arm["low"], arm["high"])
+        output.field(
+            "arm's gain", f"{wording.interval(ratio)}: the tip's speed at contact, by the joints"
+        )
+    slope, wear = summary["speed_dependence"], summary["wear"]
+    if slope["low"] * slope["high"] > 0:
+        output.field(
+            "with speed",
+            f"friction goes as speed to the power {wording.interval(Interval(**slope))}",
+        )
+    if wear["low"] * wear["high"] > 0:
+        output.field("wear", f"{wear['mean']:+.1%} of friction in a hundred pushes")
+    if estimate.changes:
+        output.field(
+            "changes",
+            f"noticed at push {', '.join(str(index + 1) for index in estimate.changes[-10:])}",
+        )
+    for label, text in wording.facts(estimate, rig):
+        output.field(label, text)

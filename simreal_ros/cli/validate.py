@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from simreal_ros.cli import flags, output, sources
+from simreal_ros.cli import flags, output
 from simreal_ros.common.errors import InputError
 from simreal_ros.data.recording import Selection
 from simreal_ros.engines.catalog import ENGINES
@@ -26,7 +26,7 @@ def _pairs(
 
 def replay_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """The arguments ``model``, ``source``, ``engine``, ``match`` and ``selection``."""
-    command = sources.selection_options(command)
+    command = flags.selection_options(command)
     for option in (
         click.option(
             "--match",
