@@ -14,6 +14,7 @@ from simreal_ros.pushing.alignment.fit import KinematicFit
 from simreal_ros.pushing.planning.strike import StrikePlanner
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.robot import urdf
+from simreal_ros.robot.inverse_kinematics import trust_region
 
 _TURN_WEIGHT = 0.002  # m a radian, so that the tip's place comes first
 _FROM_THE_WRAP = 0.15  # rad
@@ -36,7 +37,7 @@ def changes(fit: KinematicFit, contact: Floats) -> Document:
         return found
     _check_wraps(applied(rig, found), contact)
     found["lane"] = {"origin": np.round(origin, 5).tolist(), "heading": round(heading, 5)}
-    angles = _same_contact(rig, contact, applied(rig, found).as_encoded, len(fit.joints))
+    angles = _same_contact(rig, contact, applied(rig, found).as_encoded)
     found["arm"] = {"contact_pose": _rounded(dict(zip(fit.joints, angles.tolist(), strict=True)))}
     try:
         StrikePlanner(applied(rig, found))
@@ -80,20 +81,19 @@ def _check_wraps(aligned: Rig, contact: Floats) -> None:
             )
 
 
-def _same_contact(rig: Rig, contact: Floats, moved: Rig, count: int) -> Floats:
+def _same_contact(rig: Rig, contact: Floats, moved: Rig) -> Floats:
     """The angles that hold the tip to the moved lane as before, so that the same edge strikes."""
-    from scipy.optimize import least_squares  # slow to import
+    chain, count = moved.chain, len(moved.chain.leading)
+    position, axes = rig.chain.position(contact), rig.chain.frames(contact)[count - 1][:3, :3]
 
-    chain = moved.chain
-    place, axes = rig.chain.position(contact), rig.chain.frames(contact)[count - 1][:3, :3]
+    def error(angles: Floats) -> Floats:
+        rotated = chain.frames(angles)[count - 1][:3, :3] - axes
+        return np.asarray(np.r_[chain.position(angles) - position, _TURN_WEIGHT * rotated.ravel()])
 
-    def misfit(moving: Floats) -> Floats:
-        angles = np.r_[moving, contact[count:]]
-        turned = chain.frames(angles)[count - 1][:3, :3] - axes
-        return np.asarray(np.r_[chain.position(angles) - place, _TURN_WEIGHT * turned.ravel()])
-
-    bounds = chain.lower[:count], chain.upper[:count]
-    return np.asarray(least_squares(misfit, contact[:count], bounds=bounds, gtol=1e-14).x)
+    limits = chain.lower, chain.upper
+    return trust_region(error, contact, moving=count, limits=limits, gradient_tolerance=1e-14)[
+        :count
+    ]
 
 
 def _rounded(angles: dict[str, float]) -> dict[str, float]:

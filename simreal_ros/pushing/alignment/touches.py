@@ -9,8 +9,10 @@ from numpy.typing import ArrayLike
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
+from simreal_ros.pushing.planning.strike import stated_pose
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.robot import urdf
+from simreal_ros.robot.inverse_kinematics import trust_region
 
 # MERGED The point of the arm that the operator sets on a mark, and the postures that bring it
 # MERGED there.
@@ -78,23 +80,22 @@ class Probe:
 
     def reach(self, point: Floats, slant: float, roll: float) -> Floats:
         """The angles that bring the footprint nearest to ``point``, in about that posture."""
-        from scipy.optimize import least_squares  # slow to import
-
-        chain, count = self._rig.chain, self.joints
-        given = self._rig.arm.contact_pose | self._rig.arm.hold
-        start = np.array([given.get(name, 0.0) for name in chain.names], dtype=float)
+        chain, start = self._rig.chain, stated_pose(self._rig)
         if self.has_jaw:
-            start[count - 1] = 0.0  # from where the wrist can roll either way
-        start = np.clip(start, chain.lower, chain.upper)
+            start[self.joints - 1] = 0.0  # from where the wrist can roll either way
 
-        def misfit(moving: Floats) -> Floats:
-            angles = np.r_[moving, start[count:]]
+        def error(angles: Floats) -> Floats:
             awkward = np.subtract(self.posture(angles), (slant, roll))
             return np.asarray(np.r_[self.footprint(angles) - point, _POSTURE_WEIGHT * awkward])
 
-        bounds = chain.lower[:count], chain.upper[:count]
-        found = least_squares(misfit, start[:count], bounds=bounds, method="dogbox", max_nfev=30)
-        return np.asarray(np.r_[found.x, start[count:]])
+        return trust_region(
+            error,
+            np.clip(start, chain.lower, chain.upper),
+            moving=self.joints,
+            limits=(chain.lower, chain.upper),
+            method="dogbox",
+            max_evaluations=30,
+        )
 
 
 def _unit(vector: Floats) -> Floats:

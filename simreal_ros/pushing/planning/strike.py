@@ -15,6 +15,11 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import Action, PlanarPose
+from simreal_ros.robot.inverse_kinematics import (
+    damped_least_squares,
+    least_norm_motion,
+    trust_region,
+)
 from simreal_ros.robot.trajectory import Trajectory
 
 # MERGED The line in joint space along which an arm of any kind meets the box.
@@ -44,9 +49,12 @@ class Swing:
         chain, back = rig.chain, rig.box.size[0] / 2
         side = offset / math.cos(heading) - back * math.tan(heading)
         goal = np.array([box.x - back, box.y + side, chain.position(self.contact)[2]])
-        contact = self.contact
-        for _ in range(_NEWTON_STEPS):
-            contact = contact + _joint_motion(rig, contact, goal - chain.position(contact))
+        contact = damped_least_squares(
+            lambda angles: (goal - chain.position(angles), chain.jacobian(angles)),
+            self.contact,
+            _NEWTON_STEPS,
+            scale=_swing_scale(rig),
+        )
         if np.abs(goal - chain.position(contact)).max() > 1e-3:
             raise InputError(
                 f"the joints in 'arm.swing' ({', '.join(rig.arm.swing)}) cannot steer: they do not "
@@ -61,8 +69,9 @@ class Swing:
     @classmethod
     def _through(cls, rig: Rig, contact: Floats, heading: float) -> "Swing":
         wanted = np.array([math.cos(heading), math.sin(heading), 0.0])
-        direction = _joint_motion(rig, contact, wanted)
-        velocity = rig.chain.jacobian(contact) @ direction
+        jacobian = rig.chain.jacobian(contact)
+        direction = least_norm_motion(jacobian, wanted, _swing_scale(rig))
+        velocity = jacobian @ direction
         along = float(velocity @ wanted)
         if along < 0.5 or np.linalg.norm(velocity - along * wanted) > 0.2 * along:
             raise InputError(
@@ -74,33 +83,33 @@ class Swing:
         return cls(contact, direction, float(1 / np.max(np.abs(direction) / limits)))
 
 
-def _joint_motion(rig: Rig, angles: Floats, tip_motion: Floats) -> Floats:
-    """How the swinging joints best give the tip a small motion, sparing the slow ones."""
+def stated_pose(rig: Rig) -> Floats:
+    """The joint positions of ``arm.contact_pose`` and ``arm.hold``. Any other joint is at zero."""
+    given = rig.arm.contact_pose | rig.arm.hold
+    return np.array([given.get(name, 0.0) for name in rig.chain.names], dtype=float)
+
+
+def _swing_scale(rig: Rig) -> Floats:
+    """How readily each joint takes part in a swing: slow ones less, and only ``arm.swing``'s."""
     chain = rig.chain
-    share = np.where([name in rig.arm.swing for name in chain.names], chain.max_velocity, 0.0)
-    weighted = chain.jacobian(angles) * share
-    return np.asarray(share * np.linalg.lstsq(weighted, tip_motion, rcond=1e-6)[0])
+    return np.where([name in rig.arm.swing for name in chain.names], chain.max_velocity, 0.0)
 
 
 def _contact_pose(rig: Rig, box_at: float) -> Floats:
     """The pose near ``arm.contact_pose`` that puts the tip on the middle of the box's rear face."""
-    from scipy.optimize import least_squares  # slow to import
-
     chain = rig.chain
     length, width, height = rig.box.size
     goal = np.array([box_at - length / 2, 0.0, height / 2])
-    given = rig.arm.contact_pose | rig.arm.hold
-    angles = np.array([given.get(name, 0.0) for name in chain.names], dtype=float)
     # Reaching the face matters most: an arm of few joints may have to meet it off its middle.
     weights = np.array([1.0, 1e-2, 1e-2])
-    angles = least_squares(
+    angles = trust_region(
         lambda angles: weights * (chain.position(angles) - goal),
-        np.clip(angles, chain.lower, chain.upper),
-        lambda angles: weights[:, None] * chain.jacobian(angles),
-        bounds=(chain.lower, chain.upper),
-        method="dogbox",  # takes the shortest steps, so a redundant arm stays near its start
-        gtol=1e-15,
-    ).x
+        np.clip(stated_pose(rig), chain.lower, chain.upper),
+        jacobian=lambda angles: weights[:, None] * chain.jacobian(angles),
+        limits=(chain.lower, chain.upper),
+        method="dogbox",
+        gradient_tolerance=1e-15,
+    )
     tip = chain.position(angles)
     if (np.abs(tip - goal) > [1e-3, width / 4, height / 2]).any():
         raise InputError(
@@ -108,7 +117,7 @@ def _contact_pose(rig: Rig, box_at: float) -> Floats:
             f"{np.round(goal, 3).tolist()} in the lane's frame, and the tip gets to "
             f"{np.round(tip, 3).tolist()}{'' if box_at else _CHECK_THE_PLACE}"
         )
-    return np.asarray(angles)
+    return angles
 
 
 # The arm waits this much longer than the meter needs to see the box at rest.

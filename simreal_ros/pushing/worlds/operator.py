@@ -9,9 +9,11 @@ from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
 from simreal_ros.drivers.servo.servos import TICKS
 from simreal_ros.pushing.alignment.touches import BOX, Probe, Touch
+from simreal_ros.pushing.planning.strike import stated_pose
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.worlds import workbench
 from simreal_ros.pushing.worlds.world import World
+from simreal_ros.robot.inverse_kinematics import trust_region
 
 _TOUCH_ERROR = 0.001  # m on each axis
 _SLANT_ERROR, _ROLL_ERROR = 0.17, 0.26  # rad: 10° and 15°
@@ -51,12 +53,9 @@ class SimulatedOperator:
 
     def _against_face(self, x: float) -> Floats:
         """Turns the only joint until the tip is that far down the true lane."""
-        from scipy.optimize import least_squares  # slow to import
-
         chain, down_the_lane = self._rig.chain, np.linalg.inv(self._to_stated)[0]
-        given = self._rig.arm.contact_pose | self._rig.arm.hold
-        first, *held = (given.get(name, 0.0) for name in chain.names)
-        found = least_squares(
-            lambda angle: down_the_lane @ np.r_[chain.position(np.r_[angle, held]), 1] - x, first
+        return trust_region(
+            lambda angles: down_the_lane @ np.r_[chain.position(angles), 1] - x,
+            stated_pose(self._rig),
+            moving=1,
         )
-        return np.asarray(np.r_[found.x, held])

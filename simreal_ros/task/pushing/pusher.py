@@ -13,8 +13,7 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError, listed
 from simreal_ros.pushing.planning.strike import Swing
 from simreal_ros.pushing.rig import Rig
-from simreal_ros.robot import kinematics
-from simreal_ros.robot.kinematics import Tool
+from simreal_ros.robot.inverse_kinematics import Tool, usable_range
 
 ENGAGED = 0.45  # the share of the box's height by which the pusher reaches below its top
 # A fence's width, as shares of the box's narrower side: the least, the best and the most.
@@ -87,7 +86,7 @@ def _tool_axes(rig: Rig) -> tuple[Floats, bool]:
 def _openings(rig: Rig, contact: Floats) -> list[Floats]:
     """The contact pose, and that pose with one held joint anywhere in its travel."""
     chain, postures = rig.chain, [contact]
-    lower, upper = np.clip(kinematics.travel(chain), -np.pi, np.pi)
+    lower, upper = np.clip(usable_range(chain), -np.pi, np.pi)
     for held in range(len(chain.leading), len(chain.names)):
         for position in np.linspace(lower[held], upper[held], _OPENINGS):
             postures.append(np.where(np.arange(len(contact)) == held, position, contact))

@@ -4,7 +4,7 @@ import numpy as np
 
 from simreal_ros.common.arrays import Flags, Floats
 from simreal_ros.pushing.rig import Rig
-from simreal_ros.robot import kinematics
+from simreal_ros.robot.inverse_kinematics import place_tool
 from simreal_ros.task.pushing.mechanics import Pose
 from simreal_ros.task.pushing.pusher import ENGAGED
 from simreal_ros.task.pushing.timing import BLEND, Leg
@@ -55,9 +55,7 @@ class Routes:
         """Poses whose pushers have moved so far, with little change in the joints."""
         tool = self._workspace.pusher.centre
         places = tool.placed(self._chain, angles).point + by
-        return kinematics.solve(self._chain, tool, places, angles, angles, steps=3, upright=False)[
-            0
-        ]
+        return place_tool(self._chain, tool, places, angles, angles, steps=3, upright=False)[0]
 
     def _backed_off(self, angles: Floats) -> Floats:
         x, y, _ = self._workspace.pusher.centre.placed(self._chain, angles).point

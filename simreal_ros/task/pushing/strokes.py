@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from simreal_ros.common.arrays import Floats, Numbers
-from simreal_ros.robot import kinematics
-from simreal_ros.robot.kinematics import Tool
+from simreal_ros.robot.inverse_kinematics import Tool, usable_range
+from simreal_ros.robot.kinematics import wrapped
 from simreal_ros.task.pushing import mechanics, timing
 from simreal_ros.task.pushing.bias import Bias
 from simreal_ros.task.pushing.mechanics import ArcPush, Pose
@@ -103,13 +103,11 @@ class Strokes:
         if not self._pusher.sides:
             return [(self._pusher.centre, seeds)]
         roll = len(self._chain.leading) - 1
-        lower, upper = (limit[roll] for limit in kinematics.travel(self._chain))
+        lower, upper = (limit[roll] for limit in usable_range(self._chain))
         sense = -np.sign(self._chain.joints[roll].axis @ self._pusher.centre.down)
         grips = []
         for side in self._pusher.sides:
-            turns = np.unwrap(
-                kinematics.wrapped(headings - side.placed(self._chain, seeds).heading)
-            )
+            turns = np.unwrap(wrapped(headings - side.placed(self._chain, seeds).heading))
             for laps in (-1, 0, 1):
                 rolled = seeds.copy()
                 rolled[:, roll] += sense * turns + math.tau * laps

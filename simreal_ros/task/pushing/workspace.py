@@ -10,8 +10,8 @@ from simreal_ros.common.arrays import Flags, Floats, Numbers
 from simreal_ros.common.errors import InputError
 from simreal_ros.pushing.planning.strike import StrikePlanner
 from simreal_ros.pushing.rig import Rig
-from simreal_ros.robot import kinematics
-from simreal_ros.robot.kinematics import ChainJoint, Tool
+from simreal_ros.robot.inverse_kinematics import Tool, place_tool
+from simreal_ros.robot.kinematics import ChainJoint
 from simreal_ros.robot.links import Outline
 from simreal_ros.task.pushing.pusher import Pusher
 
@@ -61,7 +61,7 @@ class Workspace:
         middle = self._level(np.array([rig.targets.max / 2 + 0j]))
         posture = pusher.posture
         for _ in range(4):
-            posture = kinematics.solve(rig.chain, pusher.centre, middle, posture, posture)[0][0]
+            posture = place_tool(rig.chain, pusher.centre, middle, posture, posture)[0][0]
         self.pusher = replace(pusher, posture=posture)
 
         side = max(rig.box.size[:2])
@@ -110,12 +110,12 @@ class Workspace:
     ) -> tuple[Floats, Flags]:
         """The joint positions that put ``tool`` at the height for pushing, and whether they do."""
         chain, posture = self.rig.chain, self.pusher.posture
-        return kinematics.solve(chain, tool, self._level(places), seeds, posture, headings, steps)
+        return place_tool(chain, tool, self._level(places), seeds, posture, headings, steps)
 
     def _survey(self, places: Numbers) -> tuple[Floats, Flags]:
         chain, pusher = self.rig.chain, self.pusher
         angles, reached = self.solve(pusher.centre, places, pusher.posture, steps=16)
-        reached &= pusher.centre.placed(chain, angles).lean < _MOST_LEAN
+        reached &= pusher.centre.placed(chain, angles).tilt < _MOST_LEAN
         if not chain.joints[0].slides:
             turret = self.outline.turret[:, :2] @ [1, 1j]
             reached &= abs(places - turret[0]) > abs(turret - turret[0]).max() + _OFF_THE_TURRET
