@@ -4,10 +4,9 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from simreal_ros.common.errors import InputError, listed
+from simreal_ros.common.errors import InputError
 from simreal_ros.common.transforms import NotAtThatTime, NoTransform, Transform
 from simreal_ros.data.bag import decoding, poses, series, tf
 from simreal_ros.data.bag.reader import BagReader
@@ -17,7 +16,7 @@ from simreal_ros.pushing.measurement import recorded_slides
 from simreal_ros.pushing.measurement.meter import Meter
 from simreal_ros.pushing.records import key_values, repeats
 from simreal_ros.pushing.records.lane_frame import LaneFrame
-from simreal_ros.pushing.records.progress import Progress
+from simreal_ros.pushing.records.progress import BagPushes
 from simreal_ros.pushing.records.push import Push, PushOutcome, Strike, with_last_trial_ended
 from simreal_ros.pushing.records.run_info import RunInfo
 from simreal_ros.pushing.rig import LANE_FRAME, Rig
@@ -35,14 +34,6 @@ Stamped = list[tuple[Push, int]]
 
 class SeveralRobots(InputError):
     namespaces: Sequence[str] = ()
-
-
-class BagPushes(NamedTuple):
-    rig: Rig
-    pushes: list[Push]
-    notes: list[str]
-    info: RunInfo | None
-    stamps: list[int]
 
 
 def read(bag: BagReader, selection: Selection, rig: Rig | None, fallback: Rig) -> BagPushes:
@@ -212,38 +203,3 @@ def _unannounced(bag: BagReader, selection: Selection, rig: Rig, notes: list[str
     slides = recorded_slides.find(series.read_box(bag, selection), rig, str(bag.path))
     notes += slides.notes
     return [p for p in slides.pushes if p.outcome is PushOutcome.STOPPED and p.launch_speed]
-
-
-# MERGED Joins the parts of a resumed run into one sequence of pushes.
-
-
-def join(parts: Sequence[tuple[Path, BagPushes]], judged: bool) -> BagPushes:
-    """Each part must follow on exactly the pushes before it.
-
-    Where one does not, trials are missing. That is refused if they are ``judged``, and else noted.
-    """
-    pushes: list[Push] = []
-    stamps: list[int] = []
-    notes: list[str] = []
-    resumed_after = []
-    for path, part in parts:
-        progress = Progress.after(pushes)
-        if part.info and part.info.follows != progress.fingerprint():
-            gap = _gap(path, part, len(progress.trials))
-            if judged:
-                raise InputError(f"{gap}. A run is judged or resumed only with all of its parts")
-            notes.append(gap)
-        elif part.info and pushes:
-            resumed_after.append(len(progress.trials))
-        unstamped = [0] * (len(progress.pushes) - len(stamps)) if pushes else []
-        pushes, stamps = [*progress.pushes, *part.pushes], [*stamps, *unstamped, *part.stamps]
-        notes += part.notes
-    if resumed_after:
-        notes.append(f"the run was resumed after trial {listed(resumed_after, 10)}")
-    return parts[0][1]._replace(pushes=pushes, notes=notes, stamps=stamps)
-
-
-def _gap(path: Path, part: BagPushes, found: int) -> str:
-    expected = part.info.follows["trials"] if part.info and part.info.follows else 0
-    before = "other trials are" if found == expected else f"{found} trials are"
-    return f"{path} carries a run on after trial {expected}, but {before} recorded before it"

@@ -19,6 +19,7 @@ from simreal_ros.data.table.results import ResultTable
 from simreal_ros.pushing import rig_file, slide
 from simreal_ros.pushing.measurement import bag_pushes, recorded_slides
 from simreal_ros.pushing.options import RunOptions
+from simreal_ros.pushing.records.progress import join_parts
 from simreal_ros.pushing.records.push import Push
 from simreal_ros.pushing.records.run_info import RunInfo
 from simreal_ros.pushing.rig import Rig
@@ -100,7 +101,7 @@ def read(
         default = fallback or Rig.load(RunOptions.rig)
         bags = run_parts.bags(path)
         parts = [(bag.path, bag_pushes.read(bag, selection, rig, default)) for bag in bags]
-        rig, pushes, notes, info, stamps = bag_pushes.join(parts, judged)
+        rig, pushes, notes, info, stamps = join_parts(parts, judged)
         return Source(rig, pushes, info.start if info else None, notes, info, stamps)
     return _of_table(path, reader.read(path, selection, judged), rig, fallback)
 

@@ -1,22 +1,19 @@
 """Decides each strike of a run: practise, explore, aim, nudge or decline."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 
 from simreal_ros.common.errors import InputError
 from simreal_ros.pushing.estimation import experiment_design
-from simreal_ros.pushing.estimation.calibrator import Calibrator
 from simreal_ros.pushing.estimation.estimate import Estimate
 from simreal_ros.pushing.estimation.track_record import ForecastResult
 from simreal_ros.pushing.options import RunOptions
 from simreal_ros.pushing.planning.strike import StrikePlanner
 from simreal_ros.pushing.policies.base import Policy
 from simreal_ros.pushing.policies.calibrated import Correcting
-from simreal_ros.pushing.records.push import Push, PushOutcome, Strike, TrialRequest
+from simreal_ros.pushing.records.push import Push, Strike, TrialRequest
 from simreal_ros.pushing.task import Action, PlanarPose, Target
 from simreal_ros.robot.trajectory import Trajectory
 from simreal_ros.task.pushing.goal import Goal
@@ -158,35 +155,3 @@ class PolicyExecutor:
         wait = motion.sets_out if strike.step == 1 else motion.begins
         planned = replace(strike, speed=speed, heading=heading, offset=offset)
         return Decision(replace(planned, duration=motion.duration, wait=wait), motion)
-
-
-# MERGED Brings the policy of a resumed run back to where it was, by going through its pushes again.
-
-
-def recall(
-    executor: PolicyExecutor, pushes: Sequence[Push], start: Estimate | None, freezes: bool
-) -> None:
-    """``start`` is the calibration that the run began from.
-
-    A policy that ``freezes`` keeps the estimate that it had when it first aimed.
-    """
-    policy = executor.policy
-    heeded = list(takewhile(lambda push: not (freezes and push.target), pushes))
-    calibrator = Calibrator(policy.rig, start)
-
-    def inform() -> None:
-        document = calibrator.estimate().to_document()  # as a message would bring it
-        executor.inform(Estimate.from_document(document, "the run's calibration"))
-
-    # A saved policy that never heard of another push keeps its weights, and its track record.
-    if calibrator.estimate().effective_curve != policy.estimate.effective_curve:
-        inform()
-    for push in pushes:
-        executor.learn(push)
-    for push in heeded:
-        calibrator.add(push)
-    if heeded:
-        inform()
-    aimless = [push for push in pushes if not push.target]
-    practised = sum(bool(push.speed) or push.outcome is PushOutcome.DECLINED for push in aimless)
-    executor.carry_on(practised, frozen=len(heeded) < len(pushes))

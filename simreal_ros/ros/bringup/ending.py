@@ -41,7 +41,7 @@ class ShutdownRules:
     def _judge(self, run: Graph, node: str, status: int, interrupted: bool) -> list[Graph]:
         running = run in self._running and not interrupted
         verdicts = [one.node for one in EXIT_STATUS.values()] if run.settings.gate else [0]
-        if running and node == run.leader and status in verdicts:
+        if running and node == run.orchestrator and status in verdicts:
             self.failures += [f"the gate was not passed in {run.namespace}"] * bool(status)
             self._running.remove(run)
             return [run]

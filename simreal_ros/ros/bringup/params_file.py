@@ -16,13 +16,10 @@ from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.paths import user_path
 from simreal_ros.pushing.options import OPTIONS, Option, typed_like
+from simreal_ros.ros.bringup.node_table import NODES
 from simreal_ros.ros.bringup.settings import Settings
 
 _PARAMETERS = "ros__parameters"
-_NODES = (
-    *("trials", "player", "exciter", "policy", "simulator", "emulator", "driver", "console"),
-    *("tracker", "tape", "meter", "calibrator", "view", "recorder", "dashboard"),
-)
 _OF_ROS = ("start_type_description_service", "qos_overrides")
 # A dump has these, and they held only for the run that it was made of.
 _OF_ONE_RUN = (
@@ -76,7 +73,7 @@ class ParamsFile:
 
     def _stated(self, option: Option) -> Iterator[tuple[str, Any]]:
         """The value for each node that has one. A dump gives an unset one as its type's zero."""
-        for node in (node for node in _NODES if _takes(node, option)):
+        for node in (node for node in NODES if _takes(node, option)):
             parameters, unset = self._for(node), option.default_for(node)
             if option.parameter not in parameters:
                 continue

@@ -64,7 +64,7 @@ def _has_keyboard() -> bool:
 
 
 class Supervisor:
-    """``on_trial`` gets the leader's lines, and ``on_log`` everything else that is printed."""
+    """``on_trial`` gets the orchestrator's lines, and ``on_log`` all else that is printed."""
 
     def __init__(self, graph: Graph, on_trial: Printer, on_log: Printer) -> None:
         self._graph, self._on_trial, self._on_log = graph, on_trial, on_log
@@ -73,7 +73,7 @@ class Supervisor:
         self.interrupted = False
 
     def run(self, environment: dict[str, str]) -> None:
-        """Returns when the leader has finished or the user interrupts. Raises if a node fails.
+        """Returns when the orchestrator has ended or the user interrupts. Raises if a node fails.
 
         Either way, a live page then waits for ``conclude``.
         """
@@ -95,7 +95,7 @@ class Supervisor:
                 first = self._wait_for_an_end()
             finally:
                 self._stop_all()
-        if first and (first.process.returncode or first.name != self._graph.leader):
+        if first and (first.process.returncode or first.name != self._graph.orchestrator):
             raise first.failure()
         for child in self._nodes():
             # Killed by the interrupt itself is how a node ends that had barely started.
@@ -216,7 +216,7 @@ class Supervisor:
         try:
             if line.startswith(f"{child.name}: "):
                 child.reason = line.removeprefix(f"{child.name}: ")
-            elif is_output and child.name == self._graph.leader:
+            elif is_output and child.name == self._graph.orchestrator:
                 self._on_trial(line)
             else:
                 self._on_log(line)

@@ -7,8 +7,6 @@ import socket
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-import cv2
-
 from simreal_ros.common.errors import InputError
 
 # MERGED Where the page listens.
@@ -94,11 +92,6 @@ class Access:
 
     def admits(self, token: str) -> bool:
         return secrets.compare_digest(token.encode(), self._token.encode())
-
-    def qr_code(self) -> bytes:
-        """The link as a PNG, for a phone's camera."""
-        modules = cv2.QRCodeEncoder.create().encode(self.link)
-        return cv2.imencode(".png", modules.repeat(6, axis=0).repeat(6, axis=1))[1].tobytes()
 
     def _is_this_computer(self, host: str) -> bool:
         try:

@@ -14,6 +14,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
+import cv2
 from tornado.httpserver import HTTPServer
 from tornado.web import Application, Finish, RequestHandler
 from tornado.websocket import WebSocketClosedError, WebSocketHandler
@@ -229,9 +230,12 @@ class _Report(_Guarded):
 
 
 class _LinkCode(_Guarded):
+    """The page's link as a QR code, for a phone's camera."""
+
     def get(self) -> None:
         self.set_header("Content-Type", "image/png")
-        self.write(self.server.access.qr_code())
+        modules = cv2.QRCodeEncoder.create().encode(self.server.access.link)
+        self.write(cv2.imencode(".png", modules.repeat(6, axis=0).repeat(6, axis=1))[1].tobytes())
 
 
 class _CommandHandler(_Guarded):

@@ -4,11 +4,11 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 
 from simreal_ros.common.documents import Document
 from simreal_ros.data.recording import TrialId
-from simreal_ros.pushing.estimation.calibrator import Calibrator
 from simreal_ros.pushing.records.push import Push
 from simreal_ros.pushing.records.repeats import Repeats
 from simreal_ros.pushing.report import wording
-from simreal_ros.ros.support import messages, resume, topics
+from simreal_ros.pushing.resume import catch_up
+from simreal_ros.ros.support import messages, topics
 from simreal_ros.ros.support.node import GraphNode
 
 _PUSHES_TO_RECOVER = 10
@@ -17,10 +17,9 @@ _PUSHES_TO_RECOVER = 10
 class CalibratorNode(GraphNode):
     def __init__(self) -> None:
         super().__init__("calibrator")
-        start = resume.starting_estimate(self)
-        self._calibrator = Calibrator(self.rig, start)
-        for push in resume.progress(self).pushes:
-            self._calibrator.add(push)
+        start = self.starting_estimate()
+        earlier = self.declare_progress().pushes
+        self._calibrator = catch_up.restore_calibrator(self.rig, earlier, start)
         self._repeats, self._advised = Repeats(), False
         if start and (warning := start.set_up_warning(self.rig)):
             self.get_logger().warning(warning)

@@ -18,12 +18,13 @@ from simreal_ros.pushing import task
 from simreal_ros.pushing.estimation.calibrator import Calibrator
 from simreal_ros.pushing.policies import catalog
 from simreal_ros.pushing.policies.demonstrations import Teleop
-from simreal_ros.pushing.policies.executor import PolicyExecutor, recall
+from simreal_ros.pushing.policies.executor import PolicyExecutor
 from simreal_ros.pushing.records.push import SMALLEST, Push, TrialRequest
 from simreal_ros.pushing.records.repeats import Repeats
+from simreal_ros.pushing.resume import catch_up
 from simreal_ros.pushing.rig import LANE_FRAME
 from simreal_ros.pushing.task import Target
-from simreal_ros.ros.support import frames, messages, resume, topics
+from simreal_ros.ros.support import frames, messages, topics
 from simreal_ros.ros.support.frames import TargetBroadcaster
 from simreal_ros.ros.support.node import GraphNode
 
@@ -43,9 +44,9 @@ class PolicyNode(GraphNode):
         self._policy_executor = PolicyExecutor(self._policy, self.options)
         if not self._policy.refits:  # it trains once: now, rather than after the operator's go
             self._policy.prepare()
-        if earlier := resume.progress(self).pushes:
-            start = resume.starting_estimate(self)
-            recall(self._policy_executor, earlier, start, self.options.frozen)
+        if earlier := self.declare_progress().pushes:
+            start = self.starting_estimate()
+            catch_up.restore_policy(self._policy_executor, earlier, start, self.options.frozen)
         self._target: Target | None = None
         self._ready: tuple[TrialRequest, int] | None = None
         self._calibrated = False

@@ -27,9 +27,9 @@ from simreal_ros.pushing.records.push import Push, TrialRequest
 from simreal_ros.pushing.records.repeats import Repeats
 from simreal_ros.pushing.records.run_info import RunInfo
 from simreal_ros.pushing.report.run_report import RunReport
+from simreal_ros.pushing.resume import catch_up
 from simreal_ros.ros.support import frames, messages, topics
 from simreal_ros.ros.support.node import GraphNode
-from simreal_ros.ros.support.orchestrator import catch_up
 from simreal_ros.ros.support.topics import Topic
 
 # MERGED The text of a message type and of all that it uses, which makes a bag readable without ROS.
@@ -120,7 +120,8 @@ class RecorderNode(GraphNode):
         with self._writing():
             self._bag = writer.BagWriter(self._folder.bag, described)
             self._report = RunReport(self.rig, self._folder)
-            catch_up(self._report, self)
+            if earlier := self.declare_progress().pushes:
+                catch_up.restore_report(self._report, self.rig, earlier, self.starting_estimate())
         self._recorded = self.advertise(topics.RECORDED)
         self._poses = frames.PoseFilter(self, topics.POSE, self._on_placed, frames.ignore)
         for topic in self._names:

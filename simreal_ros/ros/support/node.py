@@ -16,7 +16,9 @@ from rclpy.qos import DurabilityPolicy, QoSPolicyKind, QoSProfile, ReliabilityPo
 
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError, SimrealError
+from simreal_ros.pushing.estimation.estimate import Estimate
 from simreal_ros.pushing.options import OPTIONS, RunOptions, typed_like
+from simreal_ros.pushing.records.progress import Progress
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.ros.bringup.isolation import LAUNCHER
 from simreal_ros.ros.support import messages
@@ -119,6 +121,14 @@ class GraphNode(Node):  # type: ignore[misc]
         except ParameterException as error:
             raise InputError(f"the parameter '{name}' is wrong: {error}") from error
         return value
+
+    def declare_progress(self) -> Progress:
+        """Declares the parameter ``progress``, and returns the earlier pushes of a resumed run."""
+        return Progress.load(self.parameter("progress", "", "The file of a resumed run's pushes"))
+
+    def starting_estimate(self) -> Estimate | None:
+        """The saved calibration that the run began from, if any."""
+        return Estimate.load(self.options.calibration) if self.options.calibration else None
 
     def advertise(self, topic: Topic) -> Publisher:
         # The default callbacks only warn of what `listen` mends, and each slows every spin.

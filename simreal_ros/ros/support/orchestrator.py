@@ -8,15 +8,13 @@ from std_msgs.msg import String
 from simreal_ros.common import documents
 from simreal_ros.common.documents import Document
 from simreal_ros.evaluation.gate import Gate
-from simreal_ros.pushing.estimation.calibrator import Calibrator
 from simreal_ros.pushing.estimation.estimate import Estimate
 from simreal_ros.pushing.policies import catalog
 from simreal_ros.pushing.records.push import Push, TrialRequest
 from simreal_ros.pushing.records.run_info import RunInfo
 from simreal_ros.pushing.report import wording
 from simreal_ros.pushing.report.conclusion import TrialTally
-from simreal_ros.pushing.report.run_report import RunReport
-from simreal_ros.ros.support import messages, resume, topics
+from simreal_ros.ros.support import messages, topics
 from simreal_ros.ros.support.frames import LaneBroadcaster
 from simreal_ros.ros.support.node import GraphNode
 from simreal_ros.ros.support.pause import Pause
@@ -27,9 +25,9 @@ class OrchestratorNode(GraphNode):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        start, policy, require = self.options.calibration, self.options.policy, self.options.gate
+        policy, require = self.options.policy, self.options.gate
         self.seed = self.options.seed or 0
-        progress = resume.progress(self)
+        progress = self.declare_progress()
         earlier = progress.trials
         self.gate = Gate.of(earlier, require) if require else None
         self.planned = self.options.trials or None
@@ -39,7 +37,7 @@ class OrchestratorNode(GraphNode):
         self._estimate: Estimate | None = None
         self._on_disk = False
 
-        document = Estimate.load(start).to_document() if start else None
+        start = self.starting_estimate()
         saved = catalog.saved_at(policy) if policy else None
         trained = documents.load(saved) if saved else None
         name = trained["method"] if trained else policy
@@ -50,7 +48,7 @@ class OrchestratorNode(GraphNode):
             self.rig,
             self.options.backend,
             self.seed,
-            document,
+            start.to_document() if start else None,
             policy=name,
             trained=trained,
             gate=require or None,
@@ -147,23 +145,3 @@ class OrchestratorNode(GraphNode):
     def _await_push(self) -> None:
         self._push, self._estimate = None, None
         self._on_disk = "recorder" not in self.peers
-
-
-# MERGED Gives the report of a resumed run the trials that went before, so that it is of the whole
-# MERGED run.
-
-_MOST_FITS = 150  # for the plot, which must not hold up the start of a long run
-
-
-def catch_up(report: RunReport, node: GraphNode) -> None:
-    if not (pushes := resume.progress(node).pushes):
-        return
-    calibrator = Calibrator(node.rig, resume.starting_estimate(node))
-    stride = 1 + len(pushes) // _MOST_FITS
-    for index, push in enumerate(pushes):
-        calibrator.add(push)
-        report.add_push(push)
-        if index % stride == 0:
-            estimate = calibrator.estimate()
-        if push.final:
-            report.add_estimate(estimate)

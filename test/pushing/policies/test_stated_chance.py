@@ -10,8 +10,9 @@ from simreal_ros.pushing import slide
 from simreal_ros.pushing.analysis import simulated_trials
 from simreal_ros.pushing.options import RunOptions
 from simreal_ros.pushing.policies import catalog
-from simreal_ros.pushing.policies.executor import PolicyExecutor, recall
+from simreal_ros.pushing.policies.executor import PolicyExecutor
 from simreal_ros.pushing.records.push import Push, PushOutcome, TrialRequest
+from simreal_ros.pushing.resume.catch_up import restore_policy
 from simreal_ros.pushing.task import Target
 from simreal_ros.pushing.worlds.world import World
 
@@ -51,7 +52,7 @@ def test_it_follows_the_hits_and_is_the_same_when_resumed_or_saved(rig, method, 
     pushes, _ = play(live, 25)
     assert np.mean([push.chance for push in pushes[15:]]) == pytest.approx(0.25, abs=0.1)
     saved = catalog.from_document(catalog.to_document(live.policy), rig, "the file")
-    recall(resumed, pushes, None, frozen)
+    restore_policy(resumed, pushes, None, frozen)
     strike = next_strike(live)
     assert strike.chance < 0.4 < 0.8 < strike.forecast
     assert next_strike(resumed) == strike
@@ -63,7 +64,9 @@ def test_a_new_policy_inherits_the_record_of_its_calibration(rig):
     started = PolicyExecutor(catalog.make("calibrated", rig), RunOptions())
     started.inform(estimate)
     resumed = PolicyExecutor(catalog.make("calibrated", rig), RunOptions())
-    recall(resumed, [Push(1, PushOutcome.DECLINED, target=1.0, success=False)], estimate, False)
+    restore_policy(
+        resumed, [Push(1, PushOutcome.DECLINED, target=1.0, success=False)], estimate, False
+    )
     trained = PolicyExecutor(catalog.train("finetuned", rig, estimate, pushes), RunOptions())
     assert [next_strike(one).chance < 0.4 for one in (started, resumed, trained)] == [True] * 3
 

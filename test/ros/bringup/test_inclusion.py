@@ -26,7 +26,7 @@ def test_a_parents_port_and_source_are_passed_over_but_a_users_are_refused():
     given = {"port": "8080", "source": "camera", "gui": "false", "record": "false"}
     settings, notes = inclusion.read(given, included=True)
     assert [note.split()[0] for note in notes] == ["'port'", "'source'"]
-    assert graph.describe(settings).leader == "trials"
+    assert graph.describe(settings).orchestrator == "trials"
     with pytest.raises(InputError, match="'source'"):
         graph.describe(inclusion.read(given, included=False)[0])
     assert inclusion.read(given | {"backend": "hardware"}, included=True)[0].port == "8080"

@@ -7,9 +7,10 @@ from simreal_ros import Calibrator, Estimate
 from simreal_ros.pushing import slide
 from simreal_ros.pushing.options import RunOptions
 from simreal_ros.pushing.policies import catalog
-from simreal_ros.pushing.policies.executor import PolicyExecutor, recall
+from simreal_ros.pushing.policies.executor import PolicyExecutor
 from simreal_ros.pushing.records.progress import Progress
 from simreal_ros.pushing.records.push import Push, PushOutcome, TrialRequest
+from simreal_ros.pushing.resume.catch_up import restore_policy
 from simreal_ros.pushing.task import Target
 
 
@@ -31,7 +32,7 @@ def play(executor, trials):
 def test_a_recalled_policy_makes_the_same_next_strike(rig, method, frozen):
     options = RunOptions(practice=4, frozen=frozen)
     live, recalled = (PolicyExecutor(catalog.make(method, rig), options) for _ in range(2))
-    recall(recalled, play(live, 7), None, frozen)
+    restore_policy(recalled, play(live, 7), None, frozen)
     assert catalog.to_document(recalled.policy) == catalog.to_document(live.policy)
     assert (
         recalled.decide(TrialRequest(8), Target(1.3)).strike
@@ -44,5 +45,5 @@ def test_practice_that_was_cut_off_before_its_nudge_goes_on(rig):
     assert [push.outcome for push in progress.trials] == [PushOutcome.ABORTED]
     for practice, remains in ((1, False), (2, True)):
         executor = PolicyExecutor(catalog.make("calibrated", rig), RunOptions(practice=practice))
-        recall(executor, progress.pushes, None, freezes=True)
+        restore_policy(executor, progress.pushes, None, freezes=True)
         assert executor.practising is remains
