@@ -2,29 +2,32 @@
 
 from dataclasses import dataclass
 
+from simreal_ros.common.documents import number
+from simreal_ros.common.keys import TEXT, integer, key
+
 
 @dataclass(frozen=True)
 class CameraSettings:
-    """Which camera to use and how: the ``camera`` section of a configuration file.
+    """Which camera to use and how: the ``camera`` section of a configuration file."""
 
-    Attributes:
-        device: A USB camera's number or device file. Empty if the images come from a topic.
-        info: The file of its intrinsics, in ROS's format or OpenCV's. Empty if there is none.
-        width: The image width that a USB camera is asked for, in pixels.
-        height: The image height that it is asked for.
-        fps: The frame rate that it is asked for.
-        exposure: The exposure time in seconds, or None to leave the camera's own.
-        readout: Seconds that a rolling shutter takes from the top row to the bottom one. It is 0
-            for a global shutter, and None if unknown.
-    """
-
-    device: str | int = ""
-    info: str = ""
-    width: int = 1280
-    height: int = 720
-    fps: float = 60.0
-    exposure: float | None = None
-    readout: float | None = None
+    device: str | int = key(
+        {"type": ["string", "integer"]},
+        "A USB camera's number or device file. Without one, images come from a topic.",
+        default="",
+    )
+    info: str = key(TEXT, "The file of its intrinsics, in ROS's format or OpenCV's.", default="")
+    width: int = key(integer(160, 8192), "The image width to ask for.", unit="px", default=1280)
+    height: int = key(integer(120, 8192), "The image height to ask for.", unit="px", default=720)
+    fps: float = key(number(5, 1000), "The frame rate to ask for.", unit="Hz", default=60.0)
+    exposure: float | None = key(
+        number(1e-4, 0.1), "The exposure time. Default: the camera's own.", unit="s", default=None
+    )
+    readout: float | None = key(
+        number(-0.1, 0.1),
+        "How long a rolling shutter takes from the top row to the bottom one; 0 for a global one.",
+        unit="s",
+        default=None,
+    )
 
     @property
     def path(self) -> str:

@@ -32,6 +32,7 @@ from simreal_ros.pushing.rig_file import relocated
 from simreal_ros.pushing.tracking import layout
 from simreal_ros.pushing.worlds.operator import SimulatedOperator
 from simreal_ros.pushing.worlds.world import World
+from simreal_ros.robot.config import REHEARSAL
 from simreal_ros.ros.bringup import settings
 
 _PATH = click.Path(path_type=Path, dir_okay=False)
@@ -148,7 +149,7 @@ def align(
         raise
 
     aligned = aligned_rig.applied(loaded, found)
-    found["hardware"]["aligned_on"] = servos or rig_file.REHEARSAL
+    found["hardware"]["aligned_on"] = servos or REHEARSAL
     if simulated:
         found["world"] = simulated.same_bench(aligned)
     document = relocated(rig_file.read(rig, overrides)[1], loaded.folder, out.parent)

@@ -23,6 +23,7 @@ from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.rig_file import relocated
 from simreal_ros.pushing.worlds.world import World
 from simreal_ros.robot import urdf
+from simreal_ros.robot.config import JOGGED
 from simreal_ros.ros.bringup import one_off, settings
 
 _REHEARSAL = {"friction": 0.35, "friction_scatter": 0.02}  # the world of a rig that has none
@@ -69,7 +70,7 @@ def align(
     except InputError as error:
         raise InputError(". Also, ".join([str(error), *doubts])) from error
 
-    found["hardware"] = {"aligned_on": aligned.hardware.aligned_on or rig_file.JOGGED}
+    found["hardware"] = {"aligned_on": aligned.hardware.aligned_on or JOGGED}
     document = relocated(merged(draft.stated, found) | {"world": world}, draft.folder, out.parent)
     output.write_new(out, (rig_file.JOGGED_HEADER + documents.dump(document)).encode())
     if as_json:

@@ -6,7 +6,7 @@ import zlib
 from simreal_ros.common.errors import InputError
 from simreal_ros.drivers.servo import mapping
 from simreal_ros.pushing.rig import Rig
-from simreal_ros.pushing.rig_file import JOGGED, REHEARSAL
+from simreal_ros.robot.config import JOGGED, REHEARSAL
 
 
 def check(rig: Rig, on_bus: bool) -> None:

@@ -6,8 +6,8 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
 from simreal_ros.drivers import motions
 from simreal_ros.drivers.arm import Fault
-from simreal_ros.pushing.planning.preflight import TOUCHING
 from simreal_ros.pushing.rig import Rig
+from simreal_ros.robot.config import TOUCHING
 from simreal_ros.robot.trajectory import Trajectory
 
 # Metres.

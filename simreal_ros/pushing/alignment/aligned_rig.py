@@ -9,11 +9,11 @@ import numpy as np
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
-from simreal_ros.pushing import rig_file
 from simreal_ros.pushing.alignment.fit import KinematicFit
 from simreal_ros.pushing.planning.strike import StrikePlanner
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.robot import urdf
+from simreal_ros.robot.config import FORMAT, inline_actuator, read_urdf
 from simreal_ros.robot.inverse_kinematics import trust_region
 
 _TURN_WEIGHT = 0.002  # m a radian, so that the tip's place comes first
@@ -137,13 +137,13 @@ class RigDraft:
                 if value is not None and key not in MEASURED.get(name, ())
             }
             sections[name] = _DEFAULTS.get(name, {}) | kept
-        header: Document = {"format": rig_file.FORMAT, "name": path.stem}
+        header: Document = {"format": FORMAT, "name": path.stem}
         self.stated: Document = dict.fromkeys(_ORDER) | header | sections
 
         arm: Document = self.stated["arm"]
         unread = self._whole({"arm": {"tip": "?", "swing": {"?": 1}, **arm}})
-        rig_file.check(unread, source)
-        self._urdf = rig_file.read_urdf(unread, path)
+        Rig.check_document(unread, source)
+        self._urdf = read_urdf(unread, path.parent)
         robot = urdf.parse(self._urdf)
         arm["tip"] = arm.get("tip") or urdf.end_link(robot)
         if "ignore" not in arm and (hulls := _self_collision_hulls(robot)):
@@ -165,7 +165,7 @@ class RigDraft:
         filled["targets"].setdefault("max", filled["targets"]["min"])
         document = merged(self.stated | filled, found)
         document.pop("world", None)
-        rig_file.inline_actuator(document, self._path)
+        inline_actuator(document, self._path.parent)
         return document
 
 

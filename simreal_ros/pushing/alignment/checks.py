@@ -5,7 +5,8 @@ import numpy as np
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError, NotEnoughEvidence
 from simreal_ros.pushing.alignment.fit import TOUCH_ERROR, KinematicFit
-from simreal_ros.pushing.rig import MOST_ZERO, Rig
+from simreal_ros.pushing.rig import Rig
+from simreal_ros.robot.config import MOST_ZERO
 
 _MOST_NOISE = 0.0025  # m on each axis of a touch
 _MOST_TIP_DEVIATION = 0.002  # m

@@ -8,10 +8,11 @@ from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
 from simreal_ros.pushing import slide
 from simreal_ros.pushing.alignment.aligned_rig import RigDraft, merged
-from simreal_ros.pushing.planning.preflight import ADVISED_LOAD, TOUCHING, Survey
+from simreal_ros.pushing.planning.preflight import ADVISED_LOAD, Survey
 from simreal_ros.pushing.planning.strike import Swing
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.robot import urdf
+from simreal_ros.robot.config import TOUCHING
 
 _RISE = 0.3  # s in which a joint reaches its velocity limit: a URDF has no limit of acceleration
 _WRIST = 3  # joints, which an arm of six or more keeps still

@@ -15,6 +15,7 @@ from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.slide import GRAVITY
 from simreal_ros.pushing.task import Action, PlanarPose
 from simreal_ros.robot import dynamics
+from simreal_ros.robot.config import TOUCHING
 from simreal_ros.robot.trajectory import Trajectory
 
 # MERGED The strikes at the edges of what a rig allows, which stand for all that lie between them.
@@ -82,7 +83,6 @@ def _on_line(
         yield from planned(np.linspace(rig.speeds.min, fastest.action.speed, 2, endpoint=False))
 
 
-TOUCHING = 0.001  # m. The table stops a link, so the encoders show it no lower than about this
 ADVISED_LOAD = 0.8  # of an effort limit: rotors and friction take their share too
 ADVISED_SPEED = 0.95  # of the tool's limit: an arm slows itself down as it nears that
 _SAME_HEIGHT = 1e-5  # m

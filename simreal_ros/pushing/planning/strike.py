@@ -6,7 +6,7 @@ follows through, brakes, and goes back. To steer, it first steps aside to the st
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -15,6 +15,7 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import Action, PlanarPose
+from simreal_ros.robot.config import JointPoses
 from simreal_ros.robot.inverse_kinematics import (
     damped_least_squares,
     least_norm_motion,
@@ -249,6 +250,14 @@ class StrikePlanner:
             np.vstack([self.home, strike.positions, self.home]),
             np.vstack([still, strike.velocities, still]),
         )
+
+
+def with_poses(rig: Rig) -> Rig:
+    """The rig with the poses that a driver needs: home is the strike's start, work its contact."""
+    planner, names = StrikePlanner(rig), rig.chain.names
+    home = dict(zip(names, planner.home.tolist(), strict=True))
+    work = dict(zip(names, planner.swing.contact.tolist(), strict=True))
+    return replace(rig, poses=JointPoses(home=home, work=work))
 
 
 def most_offset(rig: Rig) -> float:

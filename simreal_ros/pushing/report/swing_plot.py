@@ -7,7 +7,8 @@ import numpy as np
 from simreal_ros.common import plotting
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.plotting import BAD, FAINT, GOOD, LINE
-from simreal_ros.pushing.planning.preflight import TOUCHING, Survey
+from simreal_ros.pushing.planning.preflight import Survey
+from simreal_ros.robot.config import TOUCHING
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

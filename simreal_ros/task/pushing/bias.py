@@ -11,7 +11,7 @@ import numpy as np
 
 from simreal_ros.common.arrays import Floats, Numbers
 from simreal_ros.pushing.rig import Rig
-from simreal_ros.pushing.rig_file import JOGGED
+from simreal_ros.robot.config import JOGGED
 from simreal_ros.task.pushing import mechanics
 from simreal_ros.task.pushing.mechanics import ArcPush
 
