@@ -20,8 +20,8 @@ from support.one_process import Run
 
 from simreal_ros.cli.main import main
 from simreal_ros.common.errors import SimrealError
-from simreal_ros.pushing.alignment import aligned_rig, checks
-from simreal_ros.pushing.alignment.fit import KinematicFit
+from simreal_ros.pushing.alignment import aligned_rig
+from simreal_ros.pushing.alignment.fit import KinematicFit, check_fit
 from simreal_ros.pushing.alignment.touches import Touch
 from simreal_ros.pushing.worlds.world import World
 
@@ -100,7 +100,7 @@ def fault_rows(seeds: range) -> Iterator[list[str]]:
             readings = touched(RIG, world, ASKED, seed, change)
             fit = KinematicFit(RIG, readings if joint is None else readings.reversed(joint))
             try:
-                checks.check(fit, CONTACT)
+                check_fit(fit, CONTACT)
                 aligned = aligned_rig.applied(RIG, aligned_rig.changes(fit, CONTACT))
             except SimrealError as error:
                 verdicts[next((cause for cause in CAUSES if cause in str(error)), "other")] += 1

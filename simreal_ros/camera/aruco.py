@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from simreal_ros.camera.frames import Image
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
 
@@ -70,8 +71,6 @@ def _improve(patch: NDArray[np.float32], corners: Floats, reach: float) -> Float
     moves = np.linalg.solve(normals, np.stack([starts, np.roll(ends, 1)], axis=1)[..., None])
     return np.asarray(corners + moves[..., 0])
 
-
-Image = NDArray[np.uint8]
 
 _ARUCO: Any = cv2.aruco
 # On 4.6 the newer constructors exist too, but crash the process. Only this class tells them apart.

@@ -8,15 +8,17 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from simreal_ros.camera.aruco import Image
 from simreal_ros.camera.settings import CameraSettings
 from simreal_ros.common.errors import InputError
 
 # MERGED A USB camera's exposure time, through OpenCV's V4L2 backend, which passes values on
 # MERGED unscaled.
 
-UNIT = 1e-4  # seconds, of V4L2_CID_EXPOSURE_ABSOLUTE
+Image = NDArray[np.uint8]
+
+EXPOSURE_UNIT = 1e-4  # seconds, of V4L2_CID_EXPOSURE_ABSOLUTE
 _MANUAL, _SHUTTER_PRIORITY = 1, 2  # the modes of V4L2_CID_EXPOSURE_AUTO that keep the time fixed
 _MODE, _TIME = cv2.CAP_PROP_AUTO_EXPOSURE, cv2.CAP_PROP_EXPOSURE
 
@@ -32,18 +34,18 @@ class ExposureControl:
         """Seconds. None if it is automatic, when a camera need not report the time that it uses."""
         fixed = self._capture.get(_MODE) in (_MANUAL, _SHUTTER_PRIORITY)
         units = self._capture.get(_TIME)
-        return units * UNIT if fixed and units > 0 else None
+        return units * EXPOSURE_UNIT if fixed and units > 0 else None
 
     def set(self, seconds: float) -> str:
         """Returns why the camera did not take it, or nothing if it did."""
-        units = max(round(seconds / UNIT), 1)
+        units = max(round(seconds / EXPOSURE_UNIT), 1)
         # The time comes first, since it can be put back only while the mode is still manual.
         self._found = {control: self._capture.get(control) for control in (_TIME, _MODE)}
         if not self._capture.set(_MODE, _MANUAL):
             self._capture.set(_MODE, _SHUTTER_PRIORITY)
         self._capture.set(_TIME, units)
         taken = self.read()
-        if taken and math.isclose(taken, units * UNIT, rel_tol=0.1):
+        if taken and math.isclose(taken, units * EXPOSURE_UNIT, rel_tol=0.1):
             return ""
         reason = f"it reports {1000 * taken:g} ms" if taken else "it has no manual exposure"
         return f"the camera did not take 'camera.exposure' of {1000 * seconds:g} ms: {reason}"
@@ -236,3 +238,18 @@ def _grab(capture: cv2.VideoCapture, colour: bool) -> Image | None:
     if image.ndim == 2:
         return _converted(image, cv2.COLOR_GRAY2RGB) if colour else image
     return _converted(image, cv2.COLOR_BGR2RGB if colour else cv2.COLOR_BGR2GRAY)
+
+
+# MERGED: A camera's frame as a small JPEG, for a person to look at.
+
+PREVIEW_PERIOD = 0.2  # s between two
+_PREVIEW_WIDTH, _PREVIEW_QUALITY = 640, 75
+
+
+def preview_jpeg(image: Image) -> bytes:
+    """``image`` is grey or RGB."""
+    scale = min(_PREVIEW_WIDTH / image.shape[1], 1.0)
+    small = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_LINEAR)
+    if small.ndim == 3:
+        small = cv2.cvtColor(small, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, _PREVIEW_QUALITY])[1].tobytes()

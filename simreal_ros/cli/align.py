@@ -20,8 +20,8 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.drivers import alignment
 from simreal_ros.drivers.servo.arm import LimpArm
 from simreal_ros.pushing import rig_file
-from simreal_ros.pushing.alignment import aligned_rig, checks, touches
-from simreal_ros.pushing.alignment.fit import KinematicFit
+from simreal_ros.pushing.alignment import aligned_rig, touches
+from simreal_ros.pushing.alignment.fit import KinematicFit, check_fit, unidentified_zeros
 from simreal_ros.pushing.alignment.jog import SLIDES
 from simreal_ros.pushing.alignment.touch_file import TouchFile
 from simreal_ros.pushing.alignment.touches import BOX, Touch
@@ -140,7 +140,7 @@ def align(
                     output.note(f"touch {touch.number:>2} of {len(asked)}: {touch}")
                     file.add(touch, make(touch))
         fit = KinematicFit(loaded, file.readings())
-        checks.check(fit, contact)
+        check_fit(fit, contact)
         found = aligned_rig.changes(fit, contact)
     except BaseException:
         if file.made:
@@ -254,7 +254,7 @@ def _summary(fit: KinematicFit, aligned: Rig, contact: Floats) -> Document:
         "zeros": {name: aligned.hardware.zeros[name] for name in fit.joints},
         "zero_margins": {name: _TO_95 * value for name, value in fit.zero_deviations.items()},
         "lane": {"origin": aligned.lane.origin, "heading": aligned.lane.heading},
-        "unidentified": ["lane"] if fit.on_box else checks.unidentified(fit),
+        "unidentified": ["lane"] if fit.on_box else unidentified_zeros(fit),
     }
 
 

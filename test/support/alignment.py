@@ -6,7 +6,7 @@ import numpy as np
 
 from simreal_ros import Rig
 from simreal_ros.pushing.alignment import touches
-from simreal_ros.pushing.alignment.fit import Readings
+from simreal_ros.pushing.alignment.touches import Readings
 from simreal_ros.pushing.planning.strike import Swing
 from simreal_ros.pushing.tracking import layout
 from simreal_ros.pushing.worlds import workbench

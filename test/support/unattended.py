@@ -9,8 +9,8 @@ from support.benches import UNTIDY
 from simreal_ros import Calibrator, InputError, Rig
 from simreal_ros.common import documents
 from simreal_ros.pushing import task
-from simreal_ros.pushing.alignment import aligned_rig, checks
-from simreal_ros.pushing.alignment.fit import KinematicFit
+from simreal_ros.pushing.alignment import aligned_rig
+from simreal_ros.pushing.alignment.fit import KinematicFit, check_fit
 from simreal_ros.pushing.measurement.meter import Meter
 from simreal_ros.pushing.measurement.placement import PlacementMeter
 from simreal_ros.pushing.measurement.tip import TipWatch
@@ -30,7 +30,7 @@ def aligned_untidy(seed):
     wrong = documents.setting("world.joint_zeros", alignment.random_zeros(rig, seed))
     world = World.load("so101", [*UNTIDY, wrong])
     fit = KinematicFit(rig, alignment.touched(rig, world, asked, seed))
-    checks.check(fit, contact)
+    check_fit(fit, contact)
     found = aligned_rig.changes(fit, contact)
     found["world"] = SimulatedOperator(rig, world, seed).same_bench(aligned_rig.applied(rig, found))
     each = ((f"{name}.{key}", value) for name in found for key, value in found[name].items())

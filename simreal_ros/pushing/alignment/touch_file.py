@@ -9,8 +9,7 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.common.documents import number, section, vector
 from simreal_ros.common.errors import InputError
 from simreal_ros.data.run_folder import write_file
-from simreal_ros.pushing.alignment.fit import Readings
-from simreal_ros.pushing.alignment.touches import Touch
+from simreal_ros.pushing.alignment.touches import Readings, Touch
 from simreal_ros.pushing.rig import Rig
 
 FORMAT = 1

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -146,6 +146,22 @@ class Touch:
             return "swing the arm back, then forward until it just touches the box"
         jaw = "" if self.roll is None else f", moving jaw {_ROLL_WORDS[self.roll]}"
         return f"mark {self.mark}, {_SLANT_WORDS[self.slant]}{jaw}"
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """``angles`` has a row of the encoders' angles for each touch, in the chain's order."""
+
+    touches: list[Touch]
+    angles: Floats
+
+    def without(self, index: int) -> "Readings":
+        kept = self.touches[:index] + self.touches[index + 1 :]
+        return Readings(kept, np.delete(self.angles, index, axis=0))
+
+    def reversed(self, joint: int) -> "Readings":
+        signs = np.where(np.arange(self.angles.shape[1]) == joint, -1, 1)
+        return replace(self, angles=self.angles * signs)
 
 
 def plan(rig: Rig, marks: Mapping[str, tuple[float, float]]) -> list[Touch]:

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simreal_ros.camera import frames
-from simreal_ros.camera.aruco import Detector, Image, Marker, side_lengths
+from simreal_ros.camera.aruco import Detector, Marker, side_lengths
+from simreal_ros.camera.frames import Image
 from simreal_ros.camera.intrinsics import Intrinsics
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
@@ -182,7 +183,7 @@ def measure(path: Path, rig: Rig, intrinsics: Intrinsics | None) -> BenchMeasure
             f"the box's marker seems {height:.3f} m above the table. If it is not {size:.3f} m "
             "wide, name the rig that it was printed for, or set 'markers.box_size'"
         )
-    place = layout.place(table.on_plane(corners, height))
+    place = layout.marker_pose(table.on_plane(corners, height))
     length, width, colour = top(image, table, place, height, size)
     return BenchMeasurement(
         image, table, (far_x, abs(far_y - near_y)), (length, width, height), place, colour

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from simreal_ros.camera.aruco import Detector, Image, Marker
+from simreal_ros.camera.aruco import Detector, Marker
+from simreal_ros.camera.frames import Image
 from simreal_ros.camera.intrinsics import Intrinsics
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
@@ -157,7 +158,7 @@ def _adjust(rig: Rig, intrinsics: Intrinsics, seen: Seen, start: Floats) -> Extr
         )
 
     first = build(np.r_[start, 0, 0])
-    places = [layout.place(first.on_plane(seen[number], 0)) for number in loose]
+    places = [layout.marker_pose(first.on_plane(seen[number], 0)) for number in loose]
     fit = least_squares(
         lambda values: np.r_[build(values).errors(rays) / _CORNER_NOISE, values[6:8]],
         np.nan_to_num(np.r_[start, 0, 0, np.ravel(places)]),

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simreal_ros.camera import frames
-from simreal_ros.camera.aruco import Image, Marker
+from simreal_ros.camera.aruco import Marker
+from simreal_ros.camera.frames import Image
 from simreal_ros.camera.intrinsics import Intrinsics
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError

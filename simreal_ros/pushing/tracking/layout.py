@@ -64,15 +64,15 @@ def corners(x: float, y: float, yaw: float, size: float) -> Floats:
 
 def rectangle(centre: ArrayLike, length: float, width: float, yaw: float) -> Floats:
     halves = np.array([[-1, 1], [1, 1], [1, -1], [-1, -1]]) * [length / 2, width / 2]
-    return np.asarray(np.add(halves @ turn(yaw), centre))
+    return np.asarray(np.add(halves @ row_rotation(yaw), centre))
 
 
-def turn(yaw: float) -> Floats:
+def row_rotation(yaw: float) -> Floats:
     """The matrix that turns rows of x and y."""
     return np.array([[math.cos(yaw), math.sin(yaw)], [-math.sin(yaw), math.cos(yaw)]])
 
 
-def place(points: Floats) -> tuple[float, float, float]:
+def marker_pose(points: Floats) -> tuple[float, float, float]:
     """The x, y and yaw of a marker with these corners."""
     top_left, top_right, bottom_right, bottom_left = points
     right = top_right + bottom_right - top_left - bottom_left

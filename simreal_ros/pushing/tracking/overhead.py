@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from simreal_ros.camera.aruco import Image
+from simreal_ros.camera.frames import Image
 from simreal_ros.common.arrays import Floats
 from simreal_ros.pushing.tracking.extrinsics import Extrinsics
 from simreal_ros.robot.kinematics import rotation

@@ -48,7 +48,7 @@ def shutter_advice(readout: float, bias: str, remedy: str) -> str:
     )
 
 
-def row_share(extrinsics: Extrinsics, rig: Rig, height: int, x: float, y: float = 0.0) -> float:
+def row_fraction(extrinsics: Extrinsics, rig: Rig, height: int, x: float, y: float = 0.0) -> float:
     """How far down a picture of so many rows the box's top shows, from 0 to 1."""
     row = extrinsics.project(np.array([x, y, rig.box.size[2]]))[1]
     return float(np.clip(row / height, 0, 1))
@@ -74,7 +74,7 @@ class LiveBound:
         self._readout = slowest_readout(frame_period) if rig.camera.readout is None else 0.0
         if (camera := tracker.extrinsics) and camera is not self._camera:
             reach = rig.targets.min
-            start, end = (row_share(camera, rig, height, x) for x in (0.0, reach))
+            start, end = (row_fraction(camera, rig, height, x) for x in (0.0, reach))
             self._camera, self._crossing = camera, abs(end - start) / reach
 
     @property

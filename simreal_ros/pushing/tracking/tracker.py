@@ -2,13 +2,14 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
-from simreal_ros.camera.aruco import Image, Marker, side_lengths
+from simreal_ros.camera.aruco import Marker, side_lengths
+from simreal_ros.camera.frames import Image
 from simreal_ros.camera.intrinsics import Intrinsics
+from simreal_ros.camera.stream import fingerprint
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
 from simreal_ros.pushing.rig import Rig
@@ -17,11 +18,6 @@ from simreal_ros.pushing.tracking import layout
 from simreal_ros.pushing.tracking.extrinsics import Extrinsics, TableWatch
 
 _LIFTED, _TOO_SMALL = 1.07, 0.85  # the marker's apparent size over its true one
-
-
-def fingerprint(image: Image) -> Image:
-    """Enough of an image's pixels to know it again."""
-    return image[::7, ::7].copy()
 
 
 def why_delay_is_unsafe(rig: Rig, unattended: bool = False) -> str:
@@ -135,47 +131,4 @@ class Tracker:
                 "the box is below the table, its marker is smaller than the rig says, or the "
                 "sheet was printed too large"
             )
-        return PlanarPose(*layout.place(points))
-
-
-# MERGED Up to two seconds of a camera's stream, for ``simreal doctor`` to judge.
-
-_DURATION = 2.0  # s
-_MOST_IMAGES = 120  # from a fast camera, or from a file, which nothing paces
-
-
-@dataclass
-class StreamSample:
-    """``image`` is the last one. Stamps and arrivals are nanoseconds."""
-
-    image: Image | None = None
-    stamps: list[int] = field(default_factory=list)
-    arrivals: list[int] = field(default_factory=list)
-    repeats: int = 0  # images that were the one before again, or had its stamp
-    intrinsics: Intrinsics | None = None
-    exposure: float | None = None  # seconds, where the camera tells
-
-    def add(self, stamp: int, arrival: int, image: Image) -> None:
-        if self.image is not None:
-            same_picture = np.array_equal(fingerprint(image), fingerprint(self.image))
-            self.repeats += same_picture or stamp == self.stamps[-1]
-        self.image = image
-        self.stamps.append(stamp)
-        self.arrivals.append(arrival)
-
-    @property
-    def duration(self) -> float:
-        return (self.arrivals[-1] - self.arrivals[0]) * 1e-9 if self.arrivals else 0.0
-
-    @property
-    def complete(self) -> bool:
-        return self.duration >= _DURATION or len(self.arrivals) >= _MOST_IMAGES
-
-    @property
-    def ages(self) -> Floats:
-        return np.asarray(np.subtract(self.arrivals, self.stamps) * 1e-9)
-
-    @property
-    def rate(self) -> float:
-        """New images a second, as they arrived."""
-        return (len(self.arrivals) - 1 - self.repeats) / self.duration if self.duration else 0.0
+        return PlanarPose(*layout.marker_pose(points))

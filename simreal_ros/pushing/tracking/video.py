@@ -9,7 +9,8 @@ from statistics import fmean
 import cv2
 import numpy as np
 
-from simreal_ros.camera.aruco import Image, Marker
+from simreal_ros.camera.aruco import Marker
+from simreal_ros.camera.frames import Image
 from simreal_ros.camera.intrinsics import Intrinsics
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError, NotEnoughEvidence

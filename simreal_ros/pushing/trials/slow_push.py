@@ -17,13 +17,12 @@ from simreal_ros.drivers.mover import MotionWatch
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import PlanarPose, symmetry
 from simreal_ros.pushing.trials.box_watch import STILL_UNASKED, BoxWatch
-from simreal_ros.task.pushing import routes
-from simreal_ros.task.pushing.bias import Bias
+from simreal_ros.task.pushing.bias import BiasFilter
 from simreal_ros.task.pushing.goal import Goal
-from simreal_ros.task.pushing.mechanics import Pose
+from simreal_ros.task.pushing.mechanics import BoxPose
+from simreal_ros.task.pushing.motion import StrokePlanner, in_view
 from simreal_ros.task.pushing.pushing import Pushing
 from simreal_ros.task.pushing.stroke import TIP_SPEED, Ending, Outcome, Stroke
-from simreal_ros.task.pushing.strokes import Strokes
 from simreal_ros.task.pushing.workspace import Workspace
 
 # Seconds that the box may be out of sight, not counting those behind the moving arm.
@@ -56,8 +55,10 @@ def goal_on_the_lane(rig: Rig, goal: Goal) -> Goal:
 
 def way_home(rig: Rig, clearance: Clearance, positions: Floats, box: PlanarPose) -> MotionWatch:
     """From beside a box that lies so, without touching it. Raises if there is no such way."""
-    lying = Pose(complex(box.x, box.y), float(box.yaw))
-    if (stroke := Strokes(Workspace.of(rig), Bias(rig), positions, lying).home()) is None:
+    lying = BoxPose(complex(box.x, box.y), float(box.yaw))
+    if (
+        stroke := StrokePlanner(Workspace.of(rig), BiasFilter(rig), positions, lying).home()
+    ) is None:
         raise InputError("the box is in the arm's way")
     return _checked(rig, clearance, stroke, positions)
 
@@ -156,8 +157,8 @@ class SlowPush:
         touched = stroke.touches_at is not None and now - self._stroke_began > stroke.touches_at
         places = (stroke.path if touched else stroke.path[:1]) @ [1, 1j]
         tip = complex(*self._rig.chain.position(positions)[:2])
-        box = Pose(places[np.abs(places - tip).argmin()], float(self._latest.yaw))
-        return not routes.in_view(workspace, positions[None], box, _SHADOW)[0]
+        box = BoxPose(places[np.abs(places - tip).argmin()], float(self._latest.yaw))
+        return not in_view(workspace, positions[None], box, _SHADOW)[0]
 
     def _tracker_fault(self) -> str:
         """It may go on sending its last pose with new stamps, or leave the orientation unset."""

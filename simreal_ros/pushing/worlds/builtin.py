@@ -15,7 +15,7 @@ from simreal_ros.pushing.worlds.world import World
 from simreal_ros.robot.trajectory import Trajectory
 
 if TYPE_CHECKING:  # OpenCV is slow to import, and needed only with a camera
-    from simreal_ros.camera.aruco import Image
+    from simreal_ros.camera.frames import Image
 
 _CONTACT_SEARCH_STEP = 0.002
 _SLOWEST_PACE = 0.4  # below this gain, the rest is lost in the blow

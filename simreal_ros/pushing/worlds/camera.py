@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from simreal_ros.camera.aruco import Detector, Image
+from simreal_ros.camera.aruco import Detector
+from simreal_ros.camera.frames import Image
 from simreal_ros.camera.intrinsics import Intrinsics
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.tracking import layout

@@ -11,7 +11,7 @@ from simreal_ros.pushing.worlds.world import World
 from simreal_ros.robot.trajectory import Trajectory
 
 if TYPE_CHECKING:  # OpenCV is slow to import, and needed only with a camera
-    from simreal_ros.camera.aruco import Image
+    from simreal_ros.camera.frames import Image
     from simreal_ros.camera.intrinsics import Intrinsics
 
 

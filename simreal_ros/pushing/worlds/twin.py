@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from simreal_ros.camera.aruco import Image
+from simreal_ros.camera.frames import Image
 from simreal_ros.common import documents
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError

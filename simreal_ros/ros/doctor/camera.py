@@ -11,14 +11,16 @@ from pathlib import Path
 import numpy as np
 
 from simreal_ros.camera import frames, stamps
-from simreal_ros.camera.aruco import Detector, Image
+from simreal_ros.camera.aruco import Detector
+from simreal_ros.camera.frames import Image
 from simreal_ros.camera.intrinsics import Intrinsics
+from simreal_ros.camera.stream import StreamSample
 from simreal_ros.common.errors import InputError
 from simreal_ros.pushing import slide
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import MAX_POSE_AGE
 from simreal_ros.pushing.tracking import layout
-from simreal_ros.pushing.tracking.tracker import StreamSample, Tracker, why_delay_is_unsafe
+from simreal_ros.pushing.tracking.tracker import Tracker, why_delay_is_unsafe
 from simreal_ros.ros.bringup import one_off
 from simreal_ros.ros.doctor.result import Check
 
@@ -80,7 +82,7 @@ def blur(rig: Rig, sample: StreamSample) -> Check:
     """A box at rest shows no blur, so it follows from the exposure, or from that one's bound."""
     own, speed = rig.camera.device != "", rig.speeds.max
     cell = layout.box_marker_size(rig) / Detector(rig.markers.dictionary).cells
-    units = max(math.floor(cell / 2 / speed / frames.UNIT), 1)
+    units = max(math.floor(cell / 2 / speed / frames.EXPOSURE_UNIT), 1)
     if sample.exposure:
         seconds, source = sample.exposure, "the camera's"
     elif rig.camera.exposure and not own:
@@ -94,7 +96,7 @@ def blur(rig: Rig, sample: StreamSample) -> Check:
     )
     if seconds * speed <= cell / 2 + 1e-9:
         return Check("blur", "ok", detail)
-    setting = f"--set camera.exposure={units * frames.UNIT:.4f}"
+    setting = f"--set camera.exposure={units * frames.EXPOSURE_UNIT:.4f}"
     how = (
         f"give {setting}"
         if own

@@ -19,7 +19,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
-from simreal_ros.camera import preview
+from simreal_ros.camera.frames import preview_jpeg
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
 from simreal_ros.drivers.operator import Command
@@ -168,7 +168,7 @@ class DashboardNode(GraphNode):
     def _photograph(self) -> bytes | None:
         if (latest := self._image) and time.monotonic() - latest[1] < FRESH_FOR:
             with suppress(InputError):  # the tracker says what is wrong with it
-                return preview.jpeg(images.to_array(latest[0], colour=True))
+                return preview_jpeg(images.to_array(latest[0], colour=True))
         return None
 
     def _on_image(self, message: images.Message) -> None:

@@ -12,7 +12,7 @@ from rclpy.task import Future
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
-from simreal_ros.camera.aruco import Image
+from simreal_ros.camera.frames import Image
 from simreal_ros.common.documents import Document
 from simreal_ros.pushing.records.push import Execution, TrialRequest
 from simreal_ros.pushing.trials.box_watch import TIPPED

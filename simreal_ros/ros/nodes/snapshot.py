@@ -6,9 +6,9 @@ from pathlib import Path
 
 from sensor_msgs.msg import CameraInfo
 
+from simreal_ros.camera.stream import StreamSample
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
-from simreal_ros.pushing.tracking.tracker import StreamSample
 from simreal_ros.ros.support import images, topics
 from simreal_ros.ros.support.node import GraphNode
 

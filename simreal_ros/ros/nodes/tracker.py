@@ -16,9 +16,8 @@ from rclpy.executors import Executor
 from sensor_msgs.msg import CameraInfo, CompressedImage
 from std_msgs.msg import String
 
-from simreal_ros.camera import preview, stamps
-from simreal_ros.camera.aruco import Image
-from simreal_ros.camera.frames import UsbCamera
+from simreal_ros.camera import frames, stamps
+from simreal_ros.camera.frames import Image, UsbCamera
 from simreal_ros.camera.intrinsics import Intrinsics
 from simreal_ros.camera.stamps import StampCorrector
 from simreal_ros.common.documents import Document
@@ -107,9 +106,9 @@ class Preview:
 
     def offer(self, stamp: int, image: Image) -> None:
         if (now := time.monotonic()) >= self._due and self._publisher.get_subscription_count():
-            self._due = now + preview.PERIOD
+            self._due = now + frames.PREVIEW_PERIOD
             message = CompressedImage(header=messages.header(stamp), format="jpeg")
-            message.data = array("B", preview.jpeg(image))
+            message.data = array("B", frames.preview_jpeg(image))
             self._publisher.publish(message)
 
 
@@ -251,7 +250,7 @@ class TrackerNode(GraphNode):
         readout, camera = self.rig.camera.readout, self._tracker.extrinsics
         if not (readout and camera):
             return 0.0
-        return readout * systematic.row_share(camera, self.rig, height, pose.x, pose.y)
+        return readout * systematic.row_fraction(camera, self.rig, height, pose.x, pose.y)
 
     def _allow_for_errors(self, pose: PlanarPose, height: int) -> None:
         self._bound.see(self._tracker, pose, height, 1e-9 * median(self._periods or [0]))

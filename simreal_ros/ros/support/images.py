@@ -11,8 +11,8 @@ from rclpy.clock import Clock, ClockType
 from sensor_msgs.msg import CameraInfo, CompressedImage
 from sensor_msgs.msg import Image as ImageMessage
 
-from simreal_ros.camera import frames, transport
-from simreal_ros.camera.aruco import Image
+from simreal_ros.camera import frames, stream
+from simreal_ros.camera.frames import Image
 from simreal_ros.camera.intrinsics import Intrinsics
 from simreal_ros.ros.support import messages, topics
 from simreal_ros.ros.support.node import GraphNode
@@ -29,7 +29,7 @@ def sources(node: GraphNode) -> dict[str, Topic]:
     name = node.resolve_topic_name(compressed.name)
     if name == node.resolve_topic_name(compressed.name, only_expand=True):
         name = f"{node.resolve_topic_name(raw.name)}/compressed"
-    return {transport.RAW: raw, transport.COMPRESSED: replace(compressed, name=name)}
+    return {stream.RAW: raw, stream.COMPRESSED: replace(compressed, name=name)}
 
 
 def listen(node: GraphNode, callback: Callable[[Message], None]) -> None:
@@ -37,7 +37,7 @@ def listen(node: GraphNode, callback: Callable[[Message], None]) -> None:
 
     A driver compresses, and sends, only what has a subscriber. So the other topic is given up.
     """
-    choice, offered = transport.TransportChoice(), sources(node)
+    choice, offered = stream.TransportChoice(), sources(node)
 
     def on_image(kind: str, message: Message) -> None:
         if choice.takes(kind, messages.nanoseconds(message.header.stamp), time.monotonic()):
@@ -54,9 +54,7 @@ def listen(node: GraphNode, callback: Callable[[Message], None]) -> None:
                 node.listen(topic, partial(on_image, kind))
 
     subscribe()
-    node.create_timer(
-        transport.SILENCE / 4, subscribe, clock=Clock(clock_type=ClockType.STEADY_TIME)
-    )
+    node.create_timer(stream.SILENCE / 4, subscribe, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
 
 def to_array(message: Message, colour: bool = False) -> Image:

@@ -31,7 +31,7 @@ _TURN_NOISE = 0.15  # of a turn
 _SURPRISE = 3.0  # deviations, beyond which a residual is taken for noise
 
 
-class Bias:
+class BiasFilter:
     """Places and directions are complex numbers."""
 
     def __init__(self, rig: Rig) -> None:

@@ -14,7 +14,7 @@ from simreal_ros.common.arrays import Numbers
 from simreal_ros.pushing.sections import Box
 
 
-class Pose(NamedTuple):
+class BoxPose(NamedTuple):
     place: Numbers
     yaw: Numbers
 
@@ -30,13 +30,13 @@ class ArcPush(NamedTuple):
     travel: Numbers
     turn: Numbers
 
-    def normal(self, start: Pose) -> Numbers:
+    def normal(self, start: BoxPose) -> Numbers:
         """The unit vector into the face."""
         return np.exp(1j * (start.yaw + self.face * math.pi / 2))
 
-    def end(self, start: Pose) -> Pose:
+    def end(self, start: BoxPose) -> BoxPose:
         moved = self.normal(start) * self.travel * chord(self.turn)
-        return Pose(start.place + moved, start.yaw + self.turn)
+        return BoxPose(start.place + moved, start.yaw + self.turn)
 
     def part(self, share: Numbers) -> "ArcPush":
         return ArcPush(self.face, self.travel * share, self.turn * share)

@@ -12,12 +12,12 @@ from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import MAX_POSE_AGE, PlanarPose, symmetry
 from simreal_ros.robot.kinematics import wrapped
 from simreal_ros.task.pushing import mechanics
-from simreal_ros.task.pushing.bias import Bias
+from simreal_ros.task.pushing.bias import BiasFilter
 from simreal_ros.task.pushing.goal import Goal
-from simreal_ros.task.pushing.mechanics import ArcPush, Pose
-from simreal_ros.task.pushing.search import PushPlan, Search
+from simreal_ros.task.pushing.mechanics import ArcPush, BoxPose
+from simreal_ros.task.pushing.motion import PlannedPush, StrokePlanner
+from simreal_ros.task.pushing.search import PushPlan, PushSearch
 from simreal_ros.task.pushing.stroke import Ending, Outcome, Stroke
-from simreal_ros.task.pushing.strokes import Pushed, Strokes
 from simreal_ros.task.pushing.workspace import STANDOFF, Workspace
 
 # MERGED Where the box rests, from the camera's noisy poses.
@@ -43,7 +43,7 @@ class Sightings:
     def lost(self, now: float) -> bool:
         return not self._seen or now - self._seen[-1][0] > MAX_POSE_AGE
 
-    def resting(self, now: float, since: float, near_yaw: float) -> Pose | None:
+    def resting(self, now: float, since: float, near_yaw: float) -> BoxPose | None:
         """From the poses after ``since``. None while they are too few, or show a motion.
 
         Of the yaws that count as the same, it has that nearest to ``near_yaw``.
@@ -63,7 +63,7 @@ class Sightings:
         rough = _mean_angle(yaws[sound], self._period)
         yaw = rough + _mean_angle(yaws[sound] - rough, alike)
         turned = float(wrapped(yaw - near_yaw, self._period))
-        return Pose(complex(places[sound].mean()), near_yaw + turned)
+        return BoxPose(complex(places[sound].mean()), near_yaw + turned)
 
 
 def _mean_angle(angles: Floats, period: float) -> float:
@@ -86,9 +86,9 @@ _SLIPPED_OFF = math.radians(35)  # by which a box has turned more than it was to
 
 
 class _Last(NamedTuple):
-    start: Pose
+    start: BoxPose
     push: ArcPush
-    pushed: Pushed
+    pushed: PlannedPush
 
 
 class Pushing:
@@ -101,8 +101,8 @@ class Pushing:
         goal.check()
         self.goal, self.pushes = goal, 0
         self._rig, self._workspace = rig, Workspace.of(rig)
-        self._bias, self._sightings = Bias(rig), Sightings(rig, goal.period(rig.box))
-        self._box: Pose | None = None
+        self._bias, self._sightings = BiasFilter(rig), Sightings(rig, goal.period(rig.box))
+        self._box: BoxPose | None = None
         self._last: _Last | None = None
         self._planning: Generator[None, None, Stroke | Outcome] | None = None
         self._outcome: Outcome | None = None  # once the arm is on its way home
@@ -143,10 +143,10 @@ class Pushing:
             )
         return self._outcome
 
-    def _plan(self, box: Pose, joints: Floats) -> Generator[None, None, Stroke | Outcome]:
+    def _plan(self, box: BoxPose, joints: Floats) -> Generator[None, None, Stroke | Outcome]:
         if self._last:
             self._learn(self._last, box)
-        self._last, strokes = None, Strokes(self._workspace, self._bias, joints, box)
+        self._last, strokes = None, StrokePlanner(self._workspace, self._bias, joints, box)
         if self._within(box, _AIM + (_LAST_AIM - _AIM) * min(2 * self.pushes / MOST_PUSHES, 1)):
             return self._go_home(strokes, joints, Ending.DONE)
         if self._workspace.room(complex(self.goal.x, self.goal.y)) < -2 * STANDOFF:
@@ -160,7 +160,7 @@ class Pushing:
             return self._go_home(strokes, joints, Ending.NO_PROGRESS, reason)
 
         pusher = complex(*self._workspace.pusher.centre.placed(self._rig.chain, joints).point[:2])
-        for plan in (yield from Search(self._workspace, self.goal, box, pusher).plans()):
+        for plan in (yield from PushSearch(self._workspace, self.goal, box, pusher).plans()):
             pushes = self._first_stroke(plan, box)
             if pushed := (yield from strokes.pushing(pushes)):
                 self._last, self.pushes = _Last(box, pushes[0], pushed), self.pushes + 1
@@ -174,7 +174,7 @@ class Pushing:
         )
         return self._go_home(strokes, joints, Ending.OUT_OF_REACH, reason)
 
-    def _first_stroke(self, plan: PushPlan, box: Pose) -> list[ArcPush]:
+    def _first_stroke(self, plan: PushPlan, box: BoxPose) -> list[ArcPush]:
         """As much of a plan as the box can be trusted to follow unseen."""
         first, size, pusher = plan.pushes[0], self._rig.box, self._workspace.pusher
         normal, longest = first.normal(box), mechanics.divergence_length(size, first.face)
@@ -187,7 +187,7 @@ class Pushing:
             return plan.pushes[: [*same, False].index(False)]
         return [first.part(min(longest / abs(first.travel), 1))]
 
-    def _learn(self, last: _Last, box: Pose) -> None:
+    def _learn(self, last: _Last, box: BoxPose) -> None:
         push, contact, size = last.push, last.pushed.contact, self._rig.box
         meant = abs(last.pushed.box.place - last.start.place)
         moved = abs(box.place - last.start.place)
@@ -208,7 +208,7 @@ class Pushing:
             self._bias.see_fence_turn(push, more)
 
     def _go_home(
-        self, strokes: Strokes, joints: Floats, ending: Ending, reason: str = ""
+        self, strokes: StrokePlanner, joints: Floats, ending: Ending, reason: str = ""
     ) -> Stroke | Outcome:
         self._outcome = self._ended(ending, reason)
         if np.abs(joints - self._workspace.home).max() < _AT_HOME:
@@ -218,11 +218,11 @@ class Pushing:
         self._outcome = self._ended(Ending.OUT_OF_REACH, "the box is in the way of the arm's home")
         return self._outcome
 
-    def _within(self, box: Pose, share: float) -> bool:
+    def _within(self, box: BoxPose, share: float) -> bool:
         distance, angle = self.goal.errors(_planar(box), self._rig.box)
         return distance <= share * self.goal.tolerance and angle <= share * self.goal.yaw_tolerance
 
-    def _errors(self, box: Pose) -> str:
+    def _errors(self, box: BoxPose) -> str:
         distance, angle = self.goal.errors(_planar(box), self._rig.box)
         turned = "" if self.goal.yaw is None else f" and {math.degrees(angle):.0f}°"
         return f"it is {1000 * distance:.0f} mm{turned} from its goal"
@@ -231,5 +231,5 @@ class Pushing:
         return Outcome(ending, reason, _planar(self._box) if self._box else None, self.pushes)
 
 
-def _planar(box: Pose) -> PlanarPose:
+def _planar(box: BoxPose) -> PlanarPose:
     return PlanarPose(box.place.real, box.place.imag, box.yaw)

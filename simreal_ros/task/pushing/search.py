@@ -15,7 +15,7 @@ from simreal_ros.common.arrays import Floats, Numbers
 from simreal_ros.robot.kinematics import wrapped
 from simreal_ros.task.pushing import mechanics
 from simreal_ros.task.pushing.goal import Goal
-from simreal_ros.task.pushing.mechanics import ArcPush, Pose
+from simreal_ros.task.pushing.mechanics import ArcPush, BoxPose
 from simreal_ros.task.pushing.stroke import PUSH_SPEED, TIP_SPEED
 from simreal_ros.task.pushing.workspace import STANDOFF, Workspace
 
@@ -40,10 +40,10 @@ class PushPlan(NamedTuple):
     miss: float
 
 
-class Search:
+class PushSearch:
     """``pusher`` is where that is now."""
 
-    def __init__(self, workspace: Workspace, goal: Goal, start: Pose, pusher: complex) -> None:
+    def __init__(self, workspace: Workspace, goal: Goal, start: BoxPose, pusher: complex) -> None:
         self._workspace, self._box, self._goal = workspace, workspace.rig.box, goal
         self._start, self._pusher, self._place = start, pusher, complex(goal.x, goal.y)
         self._period = goal.period(self._box)
@@ -60,20 +60,20 @@ class Search:
         best = {plan.pushes[0].face: plan for plan in sorted(found, key=_cost, reverse=True)}
         return sorted(best.values(), key=_cost)
 
-    def _turns(self, start: Pose) -> Floats:
+    def _turns(self, start: BoxPose) -> Floats:
         """Those that would meet the goal, along a new last axis."""
         if self._goal.yaw is None:
             return np.asarray(np.zeros_like(start.yaw)[..., None] + _FREE_TURNS)
         least = wrapped(self._goal.yaw - start.yaw, self._period)
         return np.asarray(least[..., None] + self._period * np.arange(-1, 2))
 
-    def _one_arc(self, start: Pose) -> list[ArcPush]:
+    def _one_arc(self, start: BoxPose) -> list[ArcPush]:
         turns = self._turns(start)[:, None] * np.linspace(0, 1, 9)  # a part may be near enough
         face, turn = (grid.ravel() for grid in np.meshgrid(np.arange(4), turns))
         ahead = ArcPush(face, 1.0, turn).end(start).place - start.place
         return [self._clipped(ArcPush(face, (self._place - start.place) / ahead, turn))]
 
-    def _two_arcs(self, start: Pose, splits: Floats = _SPLITS) -> list[ArcPush]:
+    def _two_arcs(self, start: BoxPose, splits: Floats = _SPLITS) -> list[ArcPush]:
         """From one start, or from each of many: the pushes of each start then lie together."""
         totals = np.atleast_2d(self._turns(start))
         if self._goal.yaw is None:
@@ -82,14 +82,14 @@ class Search:
             *map(np.arange, totals.shape), range(4), range(4), splits, indexing="ij"
         )
         index, total, face, next_face, split = (grid.ravel() for grid in grids)
-        start = Pose(np.atleast_1d(start.place)[index], np.atleast_1d(start.yaw)[index])
+        start = BoxPose(np.atleast_1d(start.place)[index], np.atleast_1d(start.yaw)[index])
         total = totals[index, total]
         first, second = (
             ArcPush(face, 1.0, total / 2 + split),
             ArcPush(next_face, 1.0, total / 2 - split),
         )
-        one = first.end(Pose(0j, start.yaw)).place
-        other = second.end(Pose(0j, start.yaw + first.turn)).place
+        one = first.end(BoxPose(0j, start.yaw)).place
+        other = second.end(BoxPose(0j, start.yaw + first.turn)).place
         with np.errstate(divide="ignore", invalid="ignore"):
             length = ((self._place - start.place) / other).imag / (one / other).imag
         length = np.nan_to_num(length).clip(0, self._workspace.rig.lane.length)
@@ -122,7 +122,7 @@ class Search:
         turn = np.clip(push.turn, straight - bend, straight + bend).clip(-_MOST_TURN, _MOST_TURN)
         return ArcPush(push.face, forward + 1j * left, turn)
 
-    def _miss(self, end: Pose) -> Floats:
+    def _miss(self, end: BoxPose) -> Floats:
         goal = self._goal
         squares = (abs(end.place - self._place) / goal.tolerance) ** 2
         if goal.yaw is not None:

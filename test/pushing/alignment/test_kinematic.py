@@ -9,9 +9,9 @@ from support.alignment import LEROBOT_ZEROS, planned, random_zeros, tip_error, t
 
 from simreal_ros import InputError, Rig
 from simreal_ros.common.errors import NotEnoughEvidence
-from simreal_ros.pushing.alignment import aligned_rig, checks, touches
-from simreal_ros.pushing.alignment.fit import KinematicFit, Readings
-from simreal_ros.pushing.alignment.touches import Probe
+from simreal_ros.pushing.alignment import aligned_rig, touches
+from simreal_ros.pushing.alignment.fit import KinematicFit, check_fit, unidentified_zeros
+from simreal_ros.pushing.alignment.touches import Probe, Readings
 from simreal_ros.pushing.planning.strike import Swing
 from simreal_ros.pushing.tracking import layout
 from simreal_ros.pushing.worlds.world import World
@@ -32,7 +32,7 @@ def mistaken(change):
 
 
 def check(readings):
-    checks.check(KinematicFit(RIG, readings), CONTACT)
+    check_fit(KinematicFit(RIG, readings), CONTACT)
 
 
 @settings(max_examples=10)
@@ -57,12 +57,12 @@ def test_exact_touches_give_the_zeros_and_the_pan_plus_the_heading(angles, shift
 def test_the_tip_is_as_well_placed_as_is_stated(seed):
     world = replace(WORLD, joint_zeros=random_zeros(RIG, seed))
     fit = KinematicFit(RIG, touched(RIG, world, ASKED, seed))
-    checks.check(fit, CONTACT)
+    check_fit(fit, CONTACT)
     aligned = aligned_rig.applied(RIG, aligned_rig.changes(fit, CONTACT))
     assert np.linalg.norm(tip_error(RIG, RIG, world)) > 0.005
     assert (np.abs(tip_error(aligned, RIG, world)) < 3 * fit.tip_deviations(CONTACT)).all()
     assert fit.tip_deviations(CONTACT).max() < 0.001
-    assert checks.unidentified(fit) == ["shoulder_pan"]
+    assert unidentified_zeros(fit) == ["shoulder_pan"]
 
 
 def test_in_every_touch_the_fixed_jaw_alone_is_on_the_paper():
@@ -132,7 +132,7 @@ def test_touches_too_alike_are_refused(rows):
 
 def test_a_wrist_that_was_never_rolled_is_not_identified():
     readings = touched(RIG, WORLD, ASKED, 3, lambda one: replace(one, roll=0.0))
-    assert "wrist_roll" in checks.unidentified(KinematicFit(RIG, readings))
+    assert "wrist_roll" in unidentified_zeros(KinematicFit(RIG, readings))
 
 
 def test_a_lane_that_cannot_be_struck_along_is_refused():

@@ -10,8 +10,8 @@ from support.alignment import LEROBOT_ZEROS, planned, tip_error, touched
 from simreal_ros import InputError, Rig
 from simreal_ros.common.errors import NotEnoughEvidence
 from simreal_ros.drivers.guard import State
-from simreal_ros.pushing.alignment import aligned_rig, checks
-from simreal_ros.pushing.alignment.fit import KinematicFit
+from simreal_ros.pushing.alignment import aligned_rig
+from simreal_ros.pushing.alignment.fit import KinematicFit, check_fit
 from simreal_ros.pushing.records.push import Execution
 from simreal_ros.pushing.worlds.world import World
 from simreal_ros.task.pushing.workspace import check_pushing
@@ -22,7 +22,7 @@ RIG, ASKED, CONTACT = planned()
 def aligned(degrees, change=lambda touch: touch):
     world = World(0.35, joint_zeros=LEROBOT_ZEROS | {"wrist_roll": math.radians(degrees)})
     fit = KinematicFit(RIG, touched(RIG, world, ASKED, 3, change))
-    checks.check(fit, CONTACT)
+    check_fit(fit, CONTACT)
     return aligned_rig.applied(RIG, aligned_rig.changes(fit, CONTACT)), world
 
 

@@ -180,7 +180,9 @@ def test_the_markers_command_writes_a_pdf_once(tmp_path, capsys):
 
 @given(st.floats(-5, 5), st.floats(-5, 5), st.floats(-3, 3))
 def test_a_markers_place_follows_from_its_corners(x, y, yaw):
-    assert layout.place(layout.corners(x, y, yaw, 0.07)) == pytest.approx((x, y, yaw), abs=1e-9)
+    assert layout.marker_pose(layout.corners(x, y, yaw, 0.07)) == pytest.approx(
+        (x, y, yaw), abs=1e-9
+    )
 
 
 @pytest.mark.parametrize(

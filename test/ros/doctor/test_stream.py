@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from simreal_ros import Rig
-from simreal_ros.pushing.tracking.tracker import StreamSample
+from simreal_ros.camera.stream import StreamSample
 from simreal_ros.ros.doctor import camera
 
 USB = "camera.device=0"

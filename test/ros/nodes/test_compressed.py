@@ -15,7 +15,7 @@ from support.commands import SIMREAL, node_command
 
 from simreal_ros import InputError, Rig
 from simreal_ros.camera import frames
-from simreal_ros.camera.transport import COMPRESSED, RAW, TransportChoice
+from simreal_ros.camera.stream import COMPRESSED, RAW, TransportChoice
 from simreal_ros.pushing.worlds.camera import RenderedCamera
 from simreal_ros.pushing.worlds.world import World
 from simreal_ros.ros.support import messages, topics

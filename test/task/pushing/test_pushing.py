@@ -7,8 +7,8 @@ from support.benches import UNTIDY
 from support.pushing import Table, loaded
 
 from simreal_ros.pushing.task import PlanarPose
-from simreal_ros.task.pushing import routes
 from simreal_ros.task.pushing.goal import Goal
+from simreal_ros.task.pushing.motion import viewpoints
 from simreal_ros.task.pushing.pushing import Pushing
 from simreal_ros.task.pushing.stroke import TIP_SPEED, Ending, Outcome
 from simreal_ros.task.pushing.workspace import Workspace
@@ -26,7 +26,7 @@ def marker_is_hidden(bench):
     spots = complex(x, y) + 0.375 * side * np.exp(1j * yaw) * np.array(
         [0, 1 + 1j, 1 - 1j, -1 + 1j, -1 - 1j]
     )
-    eye, hit = routes.viewpoints(bench.rig)[0], np.zeros(1, np.int32)
+    eye, hit = viewpoints(bench.rig)[0], np.zeros(1, np.int32)
     rays = [np.array([spot.real, spot.imag, top]) - eye for spot in spots]
     return (
         min(mujoco.mj_ray(physics.model, physics.data, eye, ray, None, 1, -1, hit) for ray in rays)

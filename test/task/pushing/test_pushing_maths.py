@@ -10,12 +10,12 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.pushing.sections import Box
 from simreal_ros.pushing.task import PlanarPose
 from simreal_ros.robot import kinematics
-from simreal_ros.task.pushing import timing
-from simreal_ros.task.pushing.bias import Bias
+from simreal_ros.task.pushing.bias import BiasFilter
 from simreal_ros.task.pushing.goal import Goal
-from simreal_ros.task.pushing.mechanics import ArcPush, Pose
+from simreal_ros.task.pushing.mechanics import ArcPush, BoxPose
+from simreal_ros.task.pushing.motion import BLEND, Leg, timed
 from simreal_ros.task.pushing.pushing import Pushing, Sightings
-from simreal_ros.task.pushing.search import Search
+from simreal_ros.task.pushing.search import PushSearch
 from simreal_ros.task.pushing.workspace import Workspace, check_pushing
 
 OBLONG = Box([0.08, 0.05, 0.04], 0.1)
@@ -58,7 +58,7 @@ def test_a_goal_takes_any_yaw_at_which_the_box_looks_alike():
 def test_a_push_ends_where_its_twist_integrates_to():
     rng = np.random.default_rng(0)
     for face in range(4):
-        start = Pose(complex(*rng.normal(size=2)), rng.normal())
+        start = BoxPose(complex(*rng.normal(size=2)), rng.normal())
         push = ArcPush(face, complex(0.1, rng.normal(0, 0.01)), rng.normal())
         yaws = start.yaw + face * math.pi / 2 + push.turn * (np.arange(1000) + 0.5) / 1000
         assert (
@@ -116,10 +116,10 @@ def test_inverse_kinematics_meets_places_and_headings_within_the_limits(name):
 def test_every_pair_of_poses_in_the_workspace_has_a_plan_that_meets_the_goal(name):
     workspace, rng = Workspace.of(loaded(name)), np.random.default_rng(2)
     for case in range(18):
-        box, place = Pose(inside(workspace, rng), rng.uniform(-3, 3)), inside(workspace, rng)
+        box, place = BoxPose(inside(workspace, rng), rng.uniform(-3, 3)), inside(workspace, rng)
         place = place if case % 3 else box.place + 0.004  # a turn on the spot is the hardest
         goal = Goal(place.real, place.imag, rng.uniform(-3, 3) if case % 4 else None)
-        for push in finished(Search(workspace, goal, box, 0j).plans())[0].pushes:
+        for push in finished(PushSearch(workspace, goal, box, 0j).plans())[0].pushes:
             assert abs(np.angle(push.travel)) < math.radians(10.1)
             box = push.end(box)
         assert goal.met_by(PlanarPose(box.place.real, box.place.imag, box.yaw), workspace.rig.box)
@@ -128,8 +128,8 @@ def test_every_pair_of_poses_in_the_workspace_has_a_plan_that_meets_the_goal(nam
 def test_a_timed_path_keeps_to_its_speeds_and_reaches_a_pose_at_which_it_waits():
     workspace = Workspace.of(loaded("so101"))
     chain, (start, there) = workspace.rig.chain, workspace.seeds(np.array([0j, 0.1]))
-    legs = [timing.Leg(there, 0.1, timing.BLEND + 0.05), timing.Leg(start, 0.3)]
-    motion, begun = timing.timed(chain, start, legs)
+    legs = [Leg(there, 0.1, BLEND + 0.05), Leg(start, 0.3)]
+    motion, begun = timed(chain, start, legs)
     times = np.arange(0, motion.duration, 0.005)
     positions = motion.sample(times)[0]
     speeds = np.linalg.norm(np.diff(chain.position(positions), axis=0), axis=1) / 0.005
@@ -140,7 +140,7 @@ def test_a_timed_path_keeps_to_its_speeds_and_reaches_a_pose_at_which_it_waits()
 
 
 def test_the_filter_finds_an_arm_that_is_shifted_and_turned():
-    bias, rng = Bias(loaded("ur5e")), np.random.default_rng(3)
+    bias, rng = BiasFilter(loaded("ur5e")), np.random.default_rng(3)
 
     def reached(place):
         return bias.commanded(place) * np.exp(0.04j) + (0.003 - 0.002j)

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from simreal_ros.camera import frames
-from simreal_ros.camera.aruco import Image
+from simreal_ros.camera.frames import Image
 from simreal_ros.common.arrays import Floats
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.tracking import layout
-from simreal_ros.pushing.tracking.layout import rectangle, turn
+from simreal_ros.pushing.tracking.layout import rectangle, row_rotation
 from simreal_ros.pushing.tracking.learned.network import BOX_PIXELS
 from simreal_ros.pushing.tracking.overhead import UNSEEN
 
@@ -271,7 +271,7 @@ class Renderer:
         paper, ink = _WHITE * rng.uniform(0.7, 1), _WHITE * rng.uniform(0, 0.2)
         for cells, surface in ((8, paper), (6, ink)):
             paint(floor, rectangle(centre, cells * cell, cells * cell, yaw), surface)
-        for place in (np.argwhere(rng.random((4, 4)) < 0.5) - 1.5) * cell @ turn(yaw):
+        for place in (np.argwhere(rng.random((4, 4)) < 0.5) - 1.5) * cell @ row_rotation(yaw):
             paint(floor, rectangle(centre + place, cell, cell, yaw), paper)
 
     def _clutter(self, box: Floats | None) -> list[Solid]:
@@ -357,7 +357,7 @@ def _shrunk(canvas: Canvas) -> Canvas:
 
 
 def _direction(rng: np.random.Generator) -> Floats:
-    return np.asarray(turn(rng.uniform(0, math.tau))[0])
+    return np.asarray(row_rotation(rng.uniform(0, math.tau))[0])
 
 
 def _polygon(centre: Floats, radius: float, corners: int, yaw: float) -> Floats:

@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from simreal_ros.camera.aruco import Image
+from simreal_ros.camera.frames import Image
 from simreal_ros.camera.intrinsics import Intrinsics
 from simreal_ros.common.errors import InputError
 from simreal_ros.pushing.rig import Rig

@@ -8,7 +8,8 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from simreal_ros.camera import frames
-from simreal_ros.camera.aruco import Detector, Image
+from simreal_ros.camera.aruco import Detector
+from simreal_ros.camera.frames import Image
 from simreal_ros.camera.intrinsics import Intrinsics
 from simreal_ros.engines.gazebo import bindings
 from simreal_ros.engines.gazebo.sdf import tag, value

@@ -24,7 +24,7 @@ from simreal_ros.pushing.worlds.world import World
 from simreal_ros.robot.trajectory import Trajectory
 
 if TYPE_CHECKING:  # OpenCV is slow to import, and needed only with a camera
-    from simreal_ros.camera.aruco import Image
+    from simreal_ros.camera.frames import Image
 
 # Each joint is a velocity servo, bounded by the URDF's effort, under a position loop of this gain.
 _POSITION_GAIN = 20.0
