@@ -33,8 +33,8 @@ from simreal_ros.common.errors import SimrealError
 
 with requirements.explained():
     from simreal_ros.pushing import options
-    from simreal_ros.ros.bringup import graph, inclusion
-    from simreal_ros.ros.bringup.ending import ShutdownRules
+    from simreal_ros.ros.bringup import graph, ros2_launch
+    from simreal_ros.ros.bringup.ros2_launch import ShutdownRules
 
 LOG = get_logger(paths.PACKAGE)
 
@@ -52,8 +52,8 @@ def start(context: LaunchContext) -> list[Action]:
     with ExitStack() as held:
         try:
             included = is_included(context)
-            settings, notes = inclusion.read(context.launch_configurations, included)
-            runs = inclusion.describe(settings, included, held)
+            settings, notes = ros2_launch.read_arguments(context.launch_configurations, included)
+            runs = ros2_launch.describe_robots(settings, included, held)
         except SimrealError as error:
             return fail(context, [str(error)])
         for note in (*notes, *(note for run in runs for note in run.notes)):

@@ -1,4 +1,4 @@
-"""The entry point, and how errors become messages and exit statuses."""
+"""The ``simreal`` command: its list of subcommands, and how errors become exit statuses."""
 
 import itertools
 import os
@@ -15,12 +15,42 @@ from simreal_ros.cli import output
 from simreal_ros.common.errors import InputError, SimrealError
 from simreal_ros.version import __version__
 
-_BY_TASK = {
-    "The main loop": ["run", "calibrate", "diagnose", "gate", "report"],
-    "Policies": ["study", "train", "compare", "regress"],
-    "Correcting a simulator": ["validate", "identify", "export", "excite", "twin"],
-    "Setting up": ["rig", "doctor", "markers", "align", "vision"],
-    "Recordings and fleets": ["table", "track", "replay", "fleet"],
+# Each command's line in `simreal --help`, by heading. They are here so that listing the commands
+# imports none of them.
+_SECTIONS = {
+    "For any robot and any task": {
+        "identify": "Fit a simulator model to a recording, and write a corrected copy.",
+        "validate": "Measure how far a simulator model is from a recording.",
+        "gate": "Test whether a policy succeeds often enough to deploy.",
+        "compare": "Test which of several policies succeeds most often.",
+    },
+    "The live example, an arm that strikes a box so that it slides onto a target": {
+        "run": "Run simulated or real trials, and estimate the friction live.",
+        "calibrate": "Estimate the box's friction from a run, a bag or a table.",
+        "diagnose": "Rank the sim-to-real gaps by the success that each costs.",
+        "report": "Write an HTML report of a run.",
+        "export": "Write the estimated friction into a copy of a simulator model.",
+    },
+    "The example's policies": {
+        "train": "Train a policy on recorded pushes, and save it.",
+        "study": "Compare the methods in simulation, by the real trials needed.",
+        "regress": "Keep each miss as a test case, and try later policies on them.",
+    },
+    "The example's arm and camera": {
+        "rig": "Check and print a rig: the file of the arm, the lane and the box.",
+        "doctor": "Check the software, the arm and the camera. Nothing moves.",
+        "markers": "Make a PDF of the ArUco markers for the table and the box.",
+        "align": "Measure where the box's lane lies relative to the arm.",
+        "excite": "Sweep the arm's joints, and fit their delay, lag and backlash.",
+        "twin": "Make a rig and a Gazebo world from a photo of the table.",
+        "vision": "Train a tracker that finds the box without a marker.",
+    },
+    "The example's recordings": {
+        "table": "Write a recording's pushes, or its camera frames, as CSV.",
+        "track": "Turn a video of the sliding box into a table of positions.",
+        "replay": "Play a table of slides through the live ROS nodes.",
+        "fleet": "Pool the friction of several robots, and name any outlier.",
+    },
 }
 _MODULES = {"replay": "run"}  # of the commands whose module has another name
 
@@ -29,10 +59,10 @@ class _LazyCommands(UserDict[str, click.Command]):
     """Imports a command when it is asked for: all of them take longer than most commands run."""
 
     def __iter__(self) -> Iterator[str]:
-        return itertools.chain(*_BY_TASK.values())
+        return itertools.chain(*_SECTIONS.values())
 
     def __len__(self) -> int:
-        return sum(map(len, _BY_TASK.values()))
+        return sum(map(len, _SECTIONS.values()))
 
     def __contains__(self, name: object) -> bool:
         return name in tuple(self)
@@ -56,7 +86,9 @@ def _writing() -> Iterator[None]:
         raise _PipeClosed from error
 
 
-class _GroupedByTask(click.Group):
+class _SectionedGroup(click.Group):
+    """Lists its commands under headings, and lets a broken pipe through."""
+
     @_writing()
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         return super().parse_args(ctx, args)
@@ -66,23 +98,35 @@ class _GroupedByTask(click.Group):
         return super().invoke(ctx)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for task, names in _BY_TASK.items():
-            with formatter.section(task):
-                rows = [(f"{one:<9}", self.commands[one].get_short_help_str(200)) for one in names]
-                formatter.write_dl(rows)
+        for heading, summaries in _SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(f"{name:<9}", text) for name, text in summaries.items()])
 
 
 @click.group(
-    cls=_GroupedByTask,
+    cls=_SectionedGroup,
     commands=_LazyCommands(),
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="simreal")
 def simreal() -> None:
-    """Close the sim-to-real gap of a pushing task with a handful of real trials."""
+    """System identification for sim-to-real transfer.
+
+    Give it your robot's model (MJCF, SDF or URDF) and a recording of the real robot (a rosbag or a
+    table). It fits the model, checks the fit on held-out trials, and writes a corrected copy:
+
+    \b
+        simreal identify robot.xml recording.csv --out corrected
+
+    `simreal COMMAND --help` explains each command.
+    """
 
 
 def main(arguments: list[str] | None = None) -> int:
+    """Runs ``simreal`` with ``arguments``, or with the process's own, and returns the exit status.
+
+    Bad input is not raised: it is printed on stderr and, with ``--json``, as ``{"error": ...}``.
+    """
     try:
         return _answer(sys.argv[1:] if arguments is None else arguments)
     except _PipeClosed:

@@ -109,14 +109,14 @@ def options_of(table: type) -> dict[str, Option]:
     return found
 
 
-_LEADERS = ("trials", "player")
+_ORCHESTRATORS = ("trials", "player")
 _TRUTHS = ("true", "false", "True", "False", "1", "0")  # those that launch's conditions take
 
 
 @dataclass(frozen=True)
 class RunOptions:
     backend: str = option(
-        "builtin", "What moves the box.", choices=BACKENDS, nodes=(*_LEADERS, "simulator")
+        "builtin", "What moves the box.", choices=BACKENDS, nodes=(*_ORCHESTRATORS, "simulator")
     )
     rig: str = option("gym", "A bundled rig's name, or a rig file.", nodes=(EVERY_NODE,))
     overrides: tuple[str, ...] = option(
@@ -135,20 +135,20 @@ class RunOptions:
         None,
         "How many trials: 30 by default, and more for a gate. With 0, targets come from the topic.",
         limits=(0, 10**9),
-        nodes=_LEADERS,
+        nodes=_ORCHESTRATORS,
         alone={"trials": 30},
     )
     seed: int | None = option(
         None,
         "Seed of the targets and the simulated world. A run draws a new one by default.",
         limits=(0, 2**63 - 1),
-        nodes=(*_LEADERS, "policy", "simulator", "emulator"),
+        nodes=(*_ORCHESTRATORS, "policy", "simulator", "emulator"),
     )
     calibration: str = option(
         "",
         "A saved calibration, or a run's folder, to start from.",
         metavar="FILE",
-        nodes=(*_LEADERS, "calibrator", "policy", "recorder"),
+        nodes=(*_ORCHESTRATORS, "calibrator", "policy", "recorder"),
     )
     source: str = option(
         "", "The table of frames that the replay backend plays.", flag="", nodes=("player",)
@@ -168,8 +168,8 @@ class RunOptions:
     policy: str = option(
         "calibrated",
         "A method, a saved policy, a run's folder or module:Class.",
-        nodes=(*_LEADERS, "policy"),
-        alone=dict.fromkeys(_LEADERS, ""),
+        nodes=(*_ORCHESTRATORS, "policy"),
+        alone=dict.fromkeys(_ORCHESTRATORS, ""),
     )
     practice: int | None = option(
         None,
@@ -185,7 +185,7 @@ class RunOptions:
         None,
         "Freeze the policy, and end the run once this success rate is settled.",
         limits=(0, 1),
-        nodes=_LEADERS,
+        nodes=_ORCHESTRATORS,
     )
     explore: bool = option(
         False, "Let the calibrator choose pushes while that pays.", nodes=("policy",)

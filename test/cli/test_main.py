@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 
 import click
 import pytest
@@ -81,3 +82,13 @@ def test_a_closed_pipe_is_no_failed_gate(words):
         done = subprocess.run([*SIMREAL, *words], stdout=pipe, stderr=subprocess.PIPE, text=True)
     assert done.returncode == 141
     assert "BrokenPipe" not in done.stderr
+
+
+def test_the_help_lists_the_general_commands_first_and_loads_nothing_of_the_box_task():
+    script = "import sys; from simreal_ros.cli.main import main; main(['-h']); print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    *text, modules = done.stdout.splitlines()
+    listed = [line.split()[0] for line in text if line[2:11].strip() in simreal.commands]
+    assert listed[:4] == ["identify", "validate", "gate", "compare"]
+    assert len(listed) == len(simreal.commands)
+    assert [name for name in modules.split() if ".pushing" in name] == []

@@ -26,7 +26,7 @@ from simreal_ros.pushing.measurement import source
 from simreal_ros.pushing.policies import catalog
 from simreal_ros.pushing.records import key_values
 from simreal_ros.pushing.worlds.world import World
-from simreal_ros.ros.bringup import graph, inclusion, isolation
+from simreal_ros.ros.bringup import graph, isolation, ros2_launch
 from simreal_ros.ros.bringup.settings import Settings
 
 WORLD = ("world.friction=0.4375", "world.friction_scatter=0.002", "world.sensor_noise=0.001")
@@ -52,7 +52,7 @@ def killed_afterwards(*arguments):
         process.shown += [line for line in process.stdout if line.startswith("trial")]
 
 
-def leaders_reports(probe):
+def orchestrators_reports(probe):
     reports = (status for status in probe.statuses if status.name == "/trials")
     return [key_values.nest((item.key, item.value) for item in one.values) for one in reports]
 
@@ -61,11 +61,11 @@ def pause_for_a_while(probe):
     """The answers to a pause and a resume, and the reports in between."""
     probe.meet("trials")
     answers = [probe.call(Trigger, "run/pause")]
-    probe.wait(lambda: leaders_reports(probe)[-1]["paused"] == "paused")
+    probe.wait(lambda: orchestrators_reports(probe)[-1]["paused"] == "paused")
     until = time.monotonic() + 1.2  # several trials' time, and a report's
-    first = len(leaders_reports(probe))
-    probe.wait(lambda: time.monotonic() > until and len(leaders_reports(probe)) > first)
-    reports = [report for report in leaders_reports(probe) if report["paused"] != "no"]
+    first = len(orchestrators_reports(probe))
+    probe.wait(lambda: time.monotonic() > until and len(orchestrators_reports(probe)) > first)
+    reports = [report for report in orchestrators_reports(probe) if report["paused"] != "no"]
     return [*answers, probe.call(Trigger, "run/resume")], reports
 
 
@@ -223,7 +223,7 @@ def test_an_option_that_contradicts_the_run_is_named(story, capsys, arguments, m
 def test_launch_resumes_with_the_runs_own_options_and_another_machines(story):
     given = {"resume": str(story.once), "gate": "0.9", "rig": "gym", "set": " ".join(WORLD)}
     given |= {"out": str(story.once), "rate": "2", "namespace": "left"}
-    settings, _ = inclusion.read(given, included=True)
+    settings, _ = ros2_launch.read_arguments(given, included=True)
     resumed = graph.describe(settings)
     assert (resumed.folder.path, resumed.namespace) == (story.once / "part_2", "/left")
     assert (resumed.nodes["simulator"]["rate"], resumed.nodes["trials"]["trials"]) == (2, 1000)

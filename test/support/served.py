@@ -10,7 +10,7 @@ from simreal_ros import InputError
 from simreal_ros.drivers.operator import Command, OperatorRules
 from simreal_ros.ros.dashboard.access import ListenAddress
 from simreal_ros.ros.dashboard.monitor import RunMonitor
-from simreal_ros.ros.dashboard.server import Server
+from simreal_ros.ros.dashboard.server import PageServer
 
 
 class Served:
@@ -26,7 +26,7 @@ class Served:
         self._requests, self._open = queue.SimpleQueue(), True
         about = {"namespace": "/", "camera": True}
         address = ListenAddress("127.0.0.1", 0)
-        self.server = Server(address, self.monitor, self._requests.put, lambda: None, about)
+        self.server = PageServer(address, self.monitor, self._requests.put, lambda: None, about)
         self.link, self.origin = self.server.access.link, f"http://{self.server.address}"
         self.query = urlsplit(self.link).query
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -58,7 +58,7 @@ class Served:
     def _answer(self, request):
         self.heard.append(request.content)
         try:
-            shown = request.turn, request.time, time.monotonic()
+            shown = request.revision, request.time, time.monotonic()
             self.sent.append(self.monitor.admit(request.content, *shown))
             request.answer.set_result((True, "done"))
         except InputError as error:

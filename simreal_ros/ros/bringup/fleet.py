@@ -15,7 +15,7 @@ from simreal_ros.ros.bringup.graph import Graph
 from simreal_ros.ros.bringup.params_file import ParamsFile
 from simreal_ros.ros.bringup.settings import Settings
 
-_MOST = 50
+_MOST_ROBOTS = 50
 _OWN_SETTING = re.compile(r"\s*(\w+):(.*)", re.DOTALL)  # as in left:world.friction=0.4
 
 
@@ -23,9 +23,13 @@ def names(robots: str) -> list[str]:
     """From a count, or from a list."""
     listed = robots.replace(",", " ").split()
     if len(listed) == 1 and listed[0].isdecimal():
-        listed = [f"robot{number + 1}" for number in range(min(int(listed[0][:9]), _MOST + 1))]
-    if not 0 < len(set(listed)) == len(listed) <= _MOST or "/" in robots:
-        raise InputError(f"'robots' is '{robots}': give a count up to {_MOST}, or different names")
+        listed = [
+            f"robot{number + 1}" for number in range(min(int(listed[0][:9]), _MOST_ROBOTS + 1))
+        ]
+    if not 0 < len(set(listed)) == len(listed) <= _MOST_ROBOTS or "/" in robots:
+        raise InputError(
+            f"'robots' is '{robots}': give a count up to {_MOST_ROBOTS}, or different names"
+        )
     return listed
 
 

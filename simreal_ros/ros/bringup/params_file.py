@@ -20,7 +20,7 @@ from simreal_ros.ros.bringup.node_table import NODES
 from simreal_ros.ros.bringup.settings import Settings
 
 _PARAMETERS = "ros__parameters"
-_OF_ROS = ("start_type_description_service", "qos_overrides")
+_ROS_OWN = ("start_type_description_service", "qos_overrides")
 # A dump has these, and they held only for the run that it was made of.
 _OF_ONE_RUN = (
     *("peers", "supervisor", "save", "folder", "policy_file", "policy_sha256"),
@@ -58,7 +58,7 @@ class ParamsFile:
             if near := get_close_matches(name, known, 1, cutoff=0.8):
                 raise InputError(f"{self._name}: '{name}' is unknown: did you mean '{near[0]}'?")
         for name, value in self._for(node, by_name=True).items():
-            if name in (*options, *_OF_ONE_RUN) or name.startswith(_OF_ROS):
+            if name in (*options, *_OF_ONE_RUN) or name.startswith(_ROS_OWN):
                 continue
             if name not in chosen:
                 near = get_close_matches(name, [*options, *chosen], 1)
@@ -69,7 +69,7 @@ class ParamsFile:
                     f"{self._name}: '{name}' of the {node} node follows from the backend and the "
                     f"tracker, which make it {chosen[name]!r}: take it out of the file"
                 )
-        return {k: v for k, v in self._for(node).items() if k.startswith(_OF_ROS)} | chosen
+        return {k: v for k, v in self._for(node).items() if k.startswith(_ROS_OWN)} | chosen
 
     def _stated(self, option: Option) -> Iterator[tuple[str, Any]]:
         """The value for each node that has one. A dump gives an unset one as its type's zero."""

@@ -21,7 +21,7 @@ FRESH_FOR = 2.0  # a status that is older starts nothing
 _SILENT_AFTER = 3.0  # a node reports once a second
 
 _MOST_SAMPLES, _MOST_RESULTS, _MOST_PROMPTS, _MOST_NODES = 128, 20, 4, 32
-_LEADERS = ("trials", "player", "exciter")
+_ORCHESTRATORS = ("trials", "player", "exciter")
 # A simulator has no driver. It can only be held between trials.
 _WITHOUT_DRIVER = {Command.GO: Command.RESUME, Command.STOP: Command.PAUSE}
 
@@ -39,7 +39,7 @@ class RunMonitor:
         self._estimate: Estimate | None = None
         self._next_target: StopRegion | None = None
         self._signed_off: set[str] = set()
-        self._cue, self._ready, self._struck = TrialRequest(0), TrialRequest(0), Strike(0)
+        self._request, self._ready, self._struck = TrialRequest(0), TrialRequest(0), Strike(0)
         self._pushed, self._executed = Push(0, PushOutcome.DECLINED), Execution(0)
         self.status = RunStatus(driven="driver" in nodes, nodes=())
         self.time = 0.0
@@ -55,25 +55,25 @@ class RunMonitor:
         self._refresh(now)
         self.time = now
 
-    def admit(self, command: Command, turn: int, shown_at: float, now: float) -> Command:
-        """The command to send for a button that was pressed on the status of ``turn``."""
+    def admit(self, command: Command, revision: int, shown_at: float, now: float) -> Command:
+        """The command to send for a button that was pressed on the status of ``revision``."""
         if not command.halts:
-            self.admit_input(turn, shown_at, now)
+            self.admit_input(revision, shown_at, now)
             if command not in self._offered(now):
                 raise InputError(f"'{command.value}' does not apply now")
-        self._next_turn()
+        self._next_revision()
         return command if self.status.driven else _WITHOUT_DRIVER.get(command, command)
 
-    def admit_input(self, turn: int, shown_at: float, now: float) -> None:
+    def admit_input(self, revision: int, shown_at: float, now: float) -> None:
         """Refuses what was held up on its way, or comes from a page that showed the past."""
         if not 0 <= now - shown_at <= FRESH_FOR:
             raise InputError("the page was out of date. Look again, then press again")
-        if turn != self.status.turn:
+        if revision != self.status.revision:
             raise InputError("the run has moved on since. Look again, then press again")
 
     def see_arm(self, state: str, now: float) -> None:
         self._rules.see(state, now)
-        self._next_turn(arm=state, driven=True)
+        self._next_revision(arm=state, driven=True)
         self._refresh(now)
 
     def see_prompt(self, text: str) -> None:
@@ -84,7 +84,7 @@ class RunMonitor:
     def see_report(self, health: NodeHealth, figures: Document, now: float) -> None:
         if health.name in self._reports or len(self._reports) < _MOST_NODES:
             self._reports[health.name] = health, now
-        if health.name in _LEADERS:
+        if health.name in _ORCHESTRATORS:
             self._see_progress(figures)
         if health.name == "driver":
             self._rules.holding = bool(figures.get("holding", True))
@@ -113,13 +113,13 @@ class RunMonitor:
             takes_readings=False,
         )
 
-    def see_cue(self, cue: TrialRequest) -> None:
-        self._cue = cue
-        self._next_turn(trial=cue.trial)
+    def see_request(self, request: TrialRequest) -> None:
+        self._request = request
+        self._next_revision(trial=request.trial)
         self._show_activity()
 
-    def see_ready(self, cue: TrialRequest) -> None:
-        self._ready = cue
+    def see_ready(self, request: TrialRequest) -> None:
+        self._ready = request
         self._show_activity()
 
     def see_execution(self, execution: Execution) -> None:
@@ -164,13 +164,16 @@ class RunMonitor:
 
     def _show_activity(self) -> None:
         """Topics keep no order among each other, so this goes by their trials and steps."""
-        cued, ready, struck, pushed = (
-            (one.trial, one.step) for one in (self._cue, self._ready, self._struck, self._pushed)
+        requested, ready, struck, pushed = (
+            (one.trial, one.step)
+            for one in (self._request, self._ready, self._struck, self._pushed)
         )
         activity = ""
-        if cued == struck != pushed:
+        if requested == struck != pushed:
             activity = "pushing" if self._struck.is_slow else "striking"
-        elif self.status.unattended and self._cue.step == 1 and cued not in (ready, struck):
+        elif (
+            self.status.unattended and self._request.step == 1 and requested not in (ready, struck)
+        ):
             activity = "fetching"
         self.update(activity=activity)
 
@@ -193,10 +196,10 @@ class RunMonitor:
         verdict = Verdict.from_summary(gate) if isinstance(gate, dict) else None
         self.update(tally=TrialTally(*counts), planned=figures.get("planned"), gate=verdict)
         if (paused := figures.get("paused", "no")) != self.status.paused:
-            self._next_turn(paused=paused)
+            self._next_revision(paused=paused)
 
-    def _next_turn(self, **changes: Any) -> None:
-        self.update(turn=self.status.turn + 1, **changes)
+    def _next_revision(self, **changes: Any) -> None:
+        self.update(revision=self.status.revision + 1, **changes)
 
     def _refresh(self, now: float) -> None:
         nodes = tuple(

@@ -91,18 +91,18 @@ _RELOADS_WITHIN = 3.0
 
 @dataclass(frozen=True)
 class PageRequest:
-    """A command or a typed reading, with the ``turn`` and ``time`` of the status on the screen.
+    """A command or a typed reading, with the ``revision`` and ``time`` of the status on the screen.
 
     ``answer`` gets whether it was carried out, and a message.
     """
 
     content: Command | str
-    turn: int
+    revision: int
     time: float
     answer: Future[tuple[bool, str]] = field(default_factory=Future)
 
 
-class Server:
+class PageServer:
     """``submit`` and ``photograph`` are called in threads of the server's.
 
     The latter returns the camera's present view as a JPEG, or None.
@@ -177,8 +177,8 @@ class _Guarded(RequestHandler):
     needs_token = True
 
     @property
-    def server(self) -> Server:
-        server: Server = self.settings["server"]
+    def server(self) -> PageServer:
+        server: PageServer = self.settings["server"]
         return server
 
     def set_default_headers(self) -> None:
@@ -257,9 +257,11 @@ class _CommandHandler(_Guarded):
         try:
             body = json.loads(self.request.body)
             content = _printable(body["text"]) if name == "reading" else Command(name)
-            return PageRequest(content, int(body["turn"]), float(body["time"]))
+            return PageRequest(content, int(body["revision"]), float(body["time"]))
         except (KeyError, OverflowError, RecursionError, TypeError, ValueError):
-            self.refuse(400, "the body must be JSON, with the 'turn' and 'time' of a fresh status")
+            self.refuse(
+                400, "the body must be JSON, with the 'revision' and 'time' of a fresh status"
+            )
 
 
 class _Live(_Guarded, WebSocketHandler):

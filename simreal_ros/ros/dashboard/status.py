@@ -37,7 +37,7 @@ class TrialResult:
 class RunStatus:
     """``driven`` says that the run has a driver, and ``arm`` is that driver's state.
 
-    ``paused`` is no, pausing until the trial under way is over, or paused. ``turn`` counts the
+    ``paused`` is no, pausing until the trial under way is over, or paused. ``revision`` counts the
     changes after which a command may no longer mean what it did. ``prompt`` is the one that still
     holds, and ``prompts`` are the latest. An ``unattended`` arm keeps moving after a go.
 
@@ -57,7 +57,7 @@ class RunStatus:
     farewell: str = ""
     at_risk: bool = False
     conclusion: Conclusion | None = None
-    turn: int = 0
+    revision: int = 0
     offered: frozenset[Command] = frozenset()
     takes_readings: bool = False
     prompt: str = ""

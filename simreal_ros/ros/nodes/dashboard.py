@@ -31,14 +31,14 @@ from simreal_ros.pushing.report.conclusion import Conclusion
 from simreal_ros.pushing.rig import LANE_FRAME
 from simreal_ros.ros.dashboard.access import ListenAddress
 from simreal_ros.ros.dashboard.monitor import FRESH_FOR, RunMonitor
-from simreal_ros.ros.dashboard.server import PageRequest, Server
+from simreal_ros.ros.dashboard.server import PageRequest, PageServer
 from simreal_ros.ros.dashboard.status import NodeHealth
 from simreal_ros.ros.support import frames, images, messages, topics, trial_topics
 from simreal_ros.ros.support.node import TICK, GraphNode
 from simreal_ros.ros.support.operator_link import OperatorLink
 
 _LEVELS = {DiagnosticStatus.OK: "ok", DiagnosticStatus.WARN: "warn"}
-_THREAD_TURN = 0.001  # s that either thread may keep the other waiting, and with it a stop
+_SWITCH_INTERVAL = 0.001  # s that either thread may keep the other waiting, and with it a stop
 _LAST_REPORTS, _LINGERS = 0.2, 20.0  # s
 
 
@@ -47,7 +47,7 @@ class DashboardNode(GraphNode):
 
     def __init__(self) -> None:
         super().__init__("dashboard")
-        sys.setswitchinterval(_THREAD_TURN)
+        sys.setswitchinterval(_SWITCH_INTERVAL)
         camera = self.parameter("camera", False, "Whether the run has a camera to show")
         self._link, self._reading = OperatorLink(self), self.advertise(topics.READING)
         self._monitor = RunMonitor(self.rig, self._link.rules, list(filter(None, self.peers)))
@@ -62,7 +62,7 @@ class DashboardNode(GraphNode):
 
         address = ListenAddress.parse(self.options.dashboard_address)
         about = {"namespace": self.get_namespace(), "camera": camera}
-        self._server = Server(address, self._monitor, self._submit, self._photograph, about)
+        self._server = PageServer(address, self._monitor, self._submit, self._photograph, about)
         # Printed, and not logged: /rosout would carry the token to the whole network.
         print(f"Live page: {self._server.access.link}", flush=True)
         if not self._server.private:
@@ -82,7 +82,7 @@ class DashboardNode(GraphNode):
         frames.listen_poses(self, self._on_pose, depth=1, refused=frames.ignore, qos=newest)
         self.listen(topics.JOINTS, self._on_joints, qos=newest)
         frames.listen_targets(self, self._on_target)
-        trial_topics.listen(self, monitor.see_cue)
+        trial_topics.listen_requests(self, monitor.see_request)
         self.listen(topics.RUN, self._on_run, adapt=False)
         self.listen(topics.ARM_STATE, lambda m: monitor.see_arm(m.data, time.monotonic()))
         self.listen(topics.PROMPT, lambda m: monitor.see_prompt(m.data))
@@ -156,7 +156,7 @@ class DashboardNode(GraphNode):
                 request.answer.set_result((False, str(error)))
 
     def _carry_out(self, request: PageRequest) -> None:
-        shown = request.turn, request.time, time.monotonic()
+        shown = request.revision, request.time, time.monotonic()
         if isinstance(request.content, Command):
             command = self._monitor.admit(request.content, *shown)
             self._link.send(command, lambda *answer: request.answer.set_result(answer))

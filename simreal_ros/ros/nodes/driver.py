@@ -28,7 +28,7 @@ from simreal_ros.ros.support import frames, messages, topics, trial_topics
 from simreal_ros.ros.support.clocks import SteadyClock
 from simreal_ros.ros.support.controller import ControllerLink
 from simreal_ros.ros.support.node import TICK, GraphNode
-from simreal_ros.ros.support.trial_topics import TurnTopics, alarm_of
+from simreal_ros.ros.support.trial_topics import TrialEventPublisher, alarm_of
 
 _PROMPT_PERIOD = 1.5  # s between instructions that differ only in detail
 _FOR_CALLBACKS = 0.003  # s
@@ -62,7 +62,7 @@ class DriverNode(GraphNode):
         self._last_figures: Document = {}
 
         self._joints = self.advertise(topics.JOINTS) if self._own_servos else None
-        self._turn_topics = TurnTopics(self, executes=True, fetches=fetches)
+        self._turn_topics = TrialEventPublisher(self, executes=True, fetches=fetches)
         self._prompt, self._state = self.advertise(topics.PROMPT), self.advertise(topics.ARM_STATE)
         self.listen(topics.TRAJECTORY, self._on_trajectory, raw=True)
         if corrects:
@@ -70,7 +70,7 @@ class DriverNode(GraphNode):
         self.listen(topics.DIAGNOSTICS, self._on_report)
         if (fetches or corrects) and (lack := alignment.warning_for_pushing(self.rig)):
             self.get_logger().warning(lack)
-        trial_topics.listen(self, self._on_reset)
+        trial_topics.listen_requests(self, self._on_reset)
         if self._box:
             newest = replace(topics.POSE, depth=3)
             self.listen(newest, frames.ArmPoseFilter(self, newest, self._on_pose).add)

@@ -27,7 +27,7 @@ from simreal_ros.ros.support.node import TICK, GraphNode
 _BLUR_SAMPLES = 5
 _HANDS_AWAY = 1.0  # s between putting the box back for a call, and the go
 _WELL_PLACED = 0.8  # of `hardware.placement`
-_THREAD_TURN = 0.0005  # s that rendering may keep the servos' thread waiting
+_SWITCH_INTERVAL = 0.0005  # s that rendering may keep the servos' thread waiting
 _OUTLIVE_DRIVER_BY = 40.0  # s at most, for it to park in
 
 
@@ -35,7 +35,7 @@ class EmulatorNode(GraphNode):
     def __init__(self) -> None:
         super().__init__("emulator")
         cv2.setNumThreads(1)
-        sys.setswitchinterval(_THREAD_TURN)
+        sys.setswitchinterval(_SWITCH_INTERVAL)
         seed = self.options.seed or 0
         rendering = self.parameter(
             "camera", True, "Whether to render images, or else to read the tape"
@@ -62,7 +62,7 @@ class EmulatorNode(GraphNode):
         if self.options.reset == "arm":
             self.listen(topics.CALL, self._on_call)
         else:
-            trial_topics.listen(self, self._on_reset)
+            trial_topics.listen_requests(self, self._on_reset)
         self.listen(topics.EXECUTED, self._on_executed)
         self.listen(topics.ARM_STATE, self._on_state)
         self.listen(topics.MISHAP, self._on_mishap)
@@ -127,8 +127,8 @@ class EmulatorNode(GraphNode):
             self._image = self._camera.render(places)
         return stamp, self._image
 
-    def _on_reset(self, cue: TrialRequest) -> None:
-        if cue.step == 1:
+    def _on_reset(self, request: TrialRequest) -> None:
+        if request.step == 1:
             with self._bench.port.lock:
                 self._bench.place_box()
             self._to_place = True

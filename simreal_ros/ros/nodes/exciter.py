@@ -18,7 +18,7 @@ class ExciterNode(GraphNode):
         self._total = len(self._sweeps)
         self._trial = 0
         self._reset, self._trajectory = (
-            trial_topics.advertise(self),
+            trial_topics.advertise_requests(self),
             self.advertise(topics.TRAJECTORY),
         )
         self.listen(topics.READY, self._on_ready)

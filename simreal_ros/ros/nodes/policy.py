@@ -164,12 +164,12 @@ class PolicyNode(GraphNode):
     def _strike_if_ready(self) -> None:
         if self._ready is None or self.finished or self._waiting_for():
             return
-        (cue, ready_at), self._ready = self._ready, None
-        strike, trajectory, reason = decision = self._policy_executor.decide(cue, self._target)
-        if cue.step == 1:
+        (request, ready_at), self._ready = self._ready, None
+        strike, trajectory, reason = decision = self._policy_executor.decide(request, self._target)
+        if request.step == 1:
             self._target = None
-        self._trial, self._awaited = cue.trial, {topics.CALIBRATION.name, topics.PUSH.name}
-        # This node's clock may trail a fast simulator's, but no strike precedes its cue.
+        self._trial, self._awaited = request.trial, {topics.CALIBRATION.name, topics.PUSH.name}
+        # This node's clock may trail a fast simulator's, but no strike precedes its request.
         self._strike.publish(messages.from_record(strike, max(self.now(), ready_at)))
         if decision.goal and self._goal:
             self._goal.publish(messages.from_goal(decision.goal, self.now()))

@@ -35,25 +35,27 @@ from simreal_ros.ros.support.topics import Topic
 # MERGED The text of a message type and of all that it uses, which makes a bag readable without ROS.
 
 
-def type_name(message_type: Any) -> str:
+def _type_name(message_type: Any) -> str:
     return f"{message_type.__module__.partition('.')[0]}/msg/{message_type.__name__}"
 
 
-def definition(message_type: Any) -> str:
+def _definition(message_type: Any) -> str:
     """The ``ros2msg`` schema of MCAP: the type's .msg file, and then each dependency's."""
-    names = [type_name(message_type).replace("/msg/", "/")]
+    names = [_type_name(message_type).replace("/msg/", "/")]
     for name in names:  # grows as it is walked
-        for field in _load(name).get_fields_and_field_types().values():
+        for field in _message_class(name).get_fields_and_field_types().values():
             names += [used for used in re.findall(r"\w+/\w+", field) if used not in names]
-    return SEPARATOR.join([_read(names[0]), *(f"{name}\n{_read(name)}" for name in names[1:])])
+    return SEPARATOR.join(
+        [_read_msg_file(names[0]), *(f"{name}\n{_read_msg_file(name)}" for name in names[1:])]
+    )
 
 
-def _load(name: str) -> Any:
+def _message_class(name: str) -> Any:
     package, _, message = name.partition("/")
     return getattr(importlib.import_module(f"{package}.msg"), message)
 
 
-def _read(name: str) -> str:
+def _read_msg_file(name: str) -> str:
     """Looks beside the Python package, because the ament index is not set up under pip."""
     package, _, message = name.partition("/")
     for prefix in Path(importlib.import_module(package).__path__[0]).parents:
@@ -109,8 +111,8 @@ class RecorderNode(GraphNode):
         described = [
             writer.BagTopic(
                 name,
-                type_name(topic.type),
-                definition(topic.type),
+                _type_name(topic.type),
+                _definition(topic.type),
                 topic.latched,
             )
             for topic, name in self._names.items()

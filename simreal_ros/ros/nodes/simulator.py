@@ -19,7 +19,7 @@ from simreal_ros.pushing.worlds.slow_pushes import SlowPushes
 from simreal_ros.ros.support import messages, topics, trial_topics
 from simreal_ros.ros.support.clocks import Timeline
 from simreal_ros.ros.support.node import TICK, GraphNode
-from simreal_ros.ros.support.trial_topics import TurnTopics, alarm_of
+from simreal_ros.ros.support.trial_topics import TrialEventPublisher, alarm_of
 
 _SPINS_A_SECOND = 200
 _FRAMES_AVERAGED = 5
@@ -62,7 +62,7 @@ class SimulatorNode(GraphNode):
             self.listen(topics.POSE, self._on_pose)
         else:
             self._pose = self.advertise(topics.POSE)
-        self._turn_topics = TurnTopics(self, executes=corrects, fetches=fetches)
+        self._events = TrialEventPublisher(self, executes=corrects, fetches=fetches)
         self._began = self.advertise(topics.BEGAN)
         self._prompt = self.advertise(topics.PROMPT) if fetches else None
         self._calling = False
@@ -70,7 +70,7 @@ class SimulatorNode(GraphNode):
             self.listen(topics.GOAL, self._on_goal)
         self.advertise(topics.WORLD).publish(String(data=self._simulation.world.to_json()))
         self.listen(topics.TRAJECTORY, self._on_trajectory)
-        trial_topics.listen(self, self._on_reset)
+        trial_topics.listen_requests(self, self._on_reset)
         self.join_graph()
 
     def state(self) -> tuple[str, Document]:
@@ -124,8 +124,8 @@ class SimulatorNode(GraphNode):
         self._slow.push(messages.to_goal(message))
         self._timeline.hurry()
 
-    def _on_reset(self, cue: TrialRequest) -> None:
-        self._requested = cue
+    def _on_reset(self, request: TrialRequest) -> None:
+        self._requested = request
         self._timeline.hurry()
 
     def _on_pose(self, message: PoseStamped) -> None:
@@ -147,14 +147,14 @@ class SimulatorNode(GraphNode):
         steers = self._image_publisher and self._slow and self._slow.steers
         return bool(steers and trails and time.monotonic() < self._stepped + _TRACKER_WAIT)
 
-    def _begin(self, cue: TrialRequest) -> None:
+    def _begin(self, request: TrialRequest) -> None:
         if self._slow:
-            self._slow.request(cue)
-        if cue.step == 1:
+            self._slow.request(request)
+        if request.step == 1:
             self._placed = self._timeline.now
         if not (self._slow and self._slow.steers):
-            self._resetting = cue
-            if cue.step == 1:
+            self._resetting = request
+            if request.step == 1:
                 self._simulation.reset()
 
     def _step(self) -> None:
@@ -174,15 +174,15 @@ class SimulatorNode(GraphNode):
             self._seen.append(PlanarPose(x, y, yaw))
             self._pose.publish(messages.box_pose(stamp, x, y, self.rig.box.size[2] / 2, yaw))
         if self._resetting and not simulation.busy and self._box_is_seen():
-            cue = self._resetting.seen_at(resting_pose(self._seen, self.rig.box))
-            self._turn_topics.publish(cue, stamp)
+            request = self._resetting.seen_at(resting_pose(self._seen, self.rig.box))
+            self._events.publish(request, stamp)
             self._resetting = None
         if self._slow:
             self._tell(self._slow, stamp)
 
     def _tell(self, slow: SlowPushes, stamp: int) -> None:
         while slow.turns.events:
-            self._turn_topics.publish(event := slow.turns.events.popleft(), stamp)
+            self._events.publish(event := slow.turns.events.popleft(), stamp)
             if isinstance(event, Call) and self._prompt:
                 self._prompt.publish(String(data=operator.calling(event.reason)))
                 self._calling, self._placed = True, stamp

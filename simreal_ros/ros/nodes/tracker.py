@@ -36,7 +36,7 @@ _RESTART = 0.25  # s without an image, at the least, when a camera driver starts
 _PATIENCE = 1.5  # s of stale images before the reason is told
 
 
-class ImageClock:
+class _ImageClock:
     """Each new publisher has its offset measured. A stream that only stalls keeps its own."""
 
     def __init__(self, node: GraphNode) -> None:
@@ -99,7 +99,7 @@ class ImageClock:
 # MERGED Shows a USB camera, whose images are on no topic, to whoever subscribes.
 
 
-class Preview:
+class _Preview:
     def __init__(self, node: GraphNode) -> None:
         self._publisher = node.advertise(topics.PREVIEW)
         self._due = 0.0
@@ -143,15 +143,15 @@ class TrackerNode(GraphNode):
         self._pose, self._prompt = self.advertise(topics.POSE), self.advertise(topics.PROMPT)
         self._captured: queue.Queue[tuple[int, Image] | InputError] = queue.Queue(maxsize=8)
         self._reader: threading.Thread | None = None
-        self._image_clock: ImageClock | None = None
+        self._image_clock: _ImageClock | None = None
         if self.rig.camera.device != "":
-            self._preview = Preview(self)
+            self._preview = _Preview(self)
             camera = self._open_usb()
             self._reader = threading.Thread(target=self._read_usb, args=(camera,), daemon=True)
             self._reader.start()
         else:
             if not self.get_parameter("use_sim_time").value:
-                self._image_clock = ImageClock(self)
+                self._image_clock = _ImageClock(self)
             if self._intrinsics is None:
                 self.listen(topics.CAMERA_INFO, self._on_info)
             images.listen(self, self._on_image)

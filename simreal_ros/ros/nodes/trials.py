@@ -21,7 +21,7 @@ from simreal_ros.ros.support.orchestrator import OrchestratorNode
 _PUBLISH_POSES = {"simulator", "tracker", "player"}
 
 
-class TrackerWait:
+class _ExternalTrackerWait:
     """Goes by the meter's report, since each node discovers the tracker in its own time."""
 
     def __init__(self, node: GraphNode) -> None:
@@ -84,8 +84,11 @@ class TrialsNode(OrchestratorNode):
         self._rng = np.random.default_rng(self.seed)
         for _ in range(self.done):  # a resumed run goes on with the targets that it would have had
             task.draw_target(self.rig, self._rng)
-        self._reset, self._target = trial_topics.advertise(self), self.advertise(topics.TARGET)
-        self._tracker = TrackerWait(self)
+        self._reset, self._target = (
+            trial_topics.advertise_requests(self),
+            self.advertise(topics.TARGET),
+        )
+        self._tracker = _ExternalTrackerWait(self)
         self.join_graph()
 
     def may_begin(self) -> bool:
@@ -112,10 +115,10 @@ class TrialsNode(OrchestratorNode):
             self.exit_status = EXIT_STATUS[self.gate.verdict].node
 
     def go_on(self, push: Push) -> None:
-        cue = TrialRequest(self.done + 1, push.step + 1).seen_at(
+        request = TrialRequest(self.done + 1, push.step + 1).seen_at(
             push.stop or PlanarPose(push.start)
         )
-        self._reset(cue)
+        self._reset(request)
 
 
 NODE = TrialsNode

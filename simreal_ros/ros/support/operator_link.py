@@ -1,4 +1,4 @@
-"""Carries the operator's commands to the services of the driver and of the run's leader."""
+"""Carries the operator's commands to the services of the driver and of the run's orchestrator."""
 
 import time
 from collections.abc import Callable

@@ -1,4 +1,7 @@
-"""The cues on ``reset``. A run's leader signs its own, so that no other can derail its turns."""
+"""The topics on which trials are requested, and on which a backend says how they went.
+
+An orchestrator signs its requests on ``reset``, so that no other publisher can derail its run.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,31 +17,33 @@ from simreal_ros.ros.support import messages, topics
 from simreal_ros.ros.support.node import GraphNode
 from simreal_ros.ros.support.topics import Topic
 
-_LEADERS = {"trials", "exciter"}
-_QUEUED = 20  # so that a stray cue cannot push the leader's out of the queue
+_REQUESTERS = {"trials", "exciter"}
+_QUEUED = 20  # so that a stray request cannot push the orchestrator's out of the queue
 
 
-def advertise(node: GraphNode) -> Callable[[TrialRequest], None]:
-    """Returns the function that publishes a cue."""
+def advertise_requests(node: GraphNode) -> Callable[[TrialRequest], None]:
+    """Returns the function that publishes a request."""
     publisher = node.advertise(topics.RESET)
 
-    def publish(cue: TrialRequest) -> None:
-        message = messages.from_record(cue, node.now())
+    def publish(request: TrialRequest) -> None:
+        message = messages.from_record(request, node.now())
         message.status[0].hardware_id = _signature(node)
         publisher.publish(message)
 
     return publish
 
 
-def listen(node: GraphNode, callback: Callable[[TrialRequest], None]) -> None:
-    """A node that was started alone has no leader of its own, and follows anyone."""
-    led = bool(node.supervisor and _LEADERS.intersection(node.peers))
+def listen_requests(node: GraphNode, callback: Callable[[TrialRequest], None]) -> None:
+    """A node that was started alone has no orchestrator of its own, and follows anyone."""
+    led = bool(node.supervisor and _REQUESTERS.intersection(node.peers))
 
     def check(message: DiagnosticArray) -> None:
-        cue = messages.to_record(TrialRequest, message)
+        request = messages.to_record(TrialRequest, message)
         if led and message.status[0].hardware_id != _signature(node):
-            raise InputError(f"its cue for trial {cue.trial} is not from this run's leader")
-        callback(cue)
+            raise InputError(
+                f"the request for trial {request.trial} is not from this run's orchestrator"
+            )
+        callback(request)
 
     node.listen(replace(topics.RESET, depth=_QUEUED), check, adapt=not led)
 
@@ -50,7 +55,7 @@ def _signature(node: GraphNode) -> str:
 # MERGED Publishes a backend's side of taking turns, for the driver and the simulator alike.
 
 
-class TurnTopics:
+class TrialEventPublisher:
     def __init__(self, node: GraphNode, executes: bool, fetches: bool) -> None:
         used: dict[type[Event], Topic] = {TrialRequest: topics.READY}
         used |= {Execution: topics.EXECUTED} if executes else {}

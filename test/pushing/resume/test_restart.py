@@ -24,15 +24,15 @@ def begin(folder, **options):
     """Leaves what a run on the hardware backend has recorded before its first trial."""
     options["overrides"] = ("hardware.zeros={swing: 0}",)
     run = graph.describe(Settings(backend="hardware", port=str(folder / "port"), **options))
-    leader = run.nodes["trials"]
-    code = {key: leader.get(f"policy_{key}") for key in ("file", "sha256")}
+    orchestrator = run.nodes["trials"]
+    code = {key: orchestrator.get(f"policy_{key}") for key in ("file", "sha256")}
     info = RunInfo(
         run.rig,
         "hardware",
         run.seed,
-        policy=leader["policy"],
+        policy=orchestrator["policy"],
         code=code if code["file"] else None,
-        options=json.loads(leader["run_options"]),
+        options=json.loads(orchestrator["run_options"]),
     )
     (folder / "run").mkdir()
     record(folder / "run/bag", {"/run": [(0, make("std_msgs/String", info.to_json()))]})

@@ -15,7 +15,7 @@ from simreal_ros.ros.dashboard.monitor import RunMonitor
 from simreal_ros.ros.dashboard.server import Feed
 from simreal_ros.ros.dashboard.status import NodeHealth
 
-LEADER = NodeHealth("trials", "ok", "at trial 1")
+ORCHESTRATOR = NodeHealth("trials", "ok", "at trial 1")
 
 
 @pytest.fixture
@@ -27,36 +27,36 @@ def monitor(rig):
 
 
 def test_a_go_counts_once_and_only_while_its_status_is_fresh(monitor):
-    turn = monitor.status.turn
+    revision = monitor.status.revision
     for shown_at in (7.0, 99.0, float("nan")):
         with pytest.raises(InputError, match="out of date"):
-            monitor.admit(Command.GO, turn, shown_at, 10.1)
-    assert monitor.admit(Command.GO, turn, 10.0, 10.1) is Command.GO
+            monitor.admit(Command.GO, revision, shown_at, 10.1)
+    assert monitor.admit(Command.GO, revision, 10.0, 10.1) is Command.GO
     with pytest.raises(InputError, match="moved on"):
-        monitor.admit(Command.GO, turn, 10.0, 10.2)
+        monitor.admit(Command.GO, revision, 10.0, 10.2)
 
 
 @pytest.mark.parametrize(
     "meanwhile",
     [
-        lambda monitor: monitor.see_cue(TrialRequest(2)),
+        lambda monitor: monitor.see_request(TrialRequest(2)),
         lambda monitor: monitor.see_arm("waiting", 10.0),
-        lambda monitor: monitor.see_report(LEADER, {"paused": "pausing"}, 10.0),
+        lambda monitor: monitor.see_report(ORCHESTRATOR, {"paused": "pausing"}, 10.0),
         lambda monitor: monitor.admit(Command.STOP, -1, 0.0, 10.0),
     ],
 )
 def test_a_go_that_was_overtaken_starts_nothing(monitor, meanwhile):
-    turn = monitor.status.turn
+    revision = monitor.status.revision
     meanwhile(monitor)
     with pytest.raises(InputError, match="moved on"):
-        monitor.admit(Command.GO, turn, 10.0, 10.1)
+        monitor.admit(Command.GO, revision, 10.0, 10.1)
 
 
 def test_a_stopped_arm_takes_a_clear_and_no_go(monitor):
     monitor.see_arm("stopped", 10.0)
     with pytest.raises(InputError, match="'go' does not apply"):
-        monitor.admit(Command.GO, monitor.status.turn, 10.0, 10.1)
-    assert monitor.admit(Command.CLEAR, monitor.status.turn, 10.0, 10.1) is Command.CLEAR
+        monitor.admit(Command.GO, monitor.status.revision, 10.0, 10.1)
+    assert monitor.admit(Command.CLEAR, monitor.status.revision, 10.0, 10.1) is Command.CLEAR
 
 
 def test_without_a_driver_stop_pauses_and_says_so(rig):
@@ -65,13 +65,15 @@ def test_without_a_driver_stop_pauses_and_says_so(rig):
     assert monitor.status.offered == {Command.PAUSE, Command.STOP}
     assert "pauses" in guidance.captions(monitor.status)[Command.STOP]
     assert monitor.admit(Command.STOP, 0, 0.0, 1.0) is Command.PAUSE
-    monitor.see_report(LEADER, {"paused": "paused"}, 1.0)
+    monitor.see_report(ORCHESTRATOR, {"paused": "paused"}, 1.0)
     assert monitor.status.offered == {Command.RESUME, Command.GO}
-    assert monitor.admit(Command.GO, monitor.status.turn, 1.0, 1.0) is Command.RESUME
+    assert monitor.admit(Command.GO, monitor.status.revision, 1.0, 1.0) is Command.RESUME
 
 
 def test_a_node_that_stops_reporting_is_shown_as_silent(monitor):
-    monitor.see_report(LEADER, {"gate": Gate(0.9, 12, 12).summary() | {"explanation": ""}}, 10.0)
+    monitor.see_report(
+        ORCHESTRATOR, {"gate": Gate(0.9, 12, 12).summary() | {"explanation": ""}}, 10.0
+    )
     assert monitor.status.nodes[0].level == "ok"
     assert monitor.status.gate.progress == 12 / 43
     monitor.tick(14.0, set())
@@ -108,11 +110,11 @@ def test_a_simulated_arm_says_what_it_is_doing(rig):
     monitor = RunMonitor(rig, OperatorRules(), ["trials", "simulator"])
     monitor.update(unattended=True)
     for see, record, headline in [
-        (monitor.see_cue, TrialRequest(1), "Fetching the box"),
+        (monitor.see_request, TrialRequest(1), "Fetching the box"),
         (monitor.see_ready, TrialRequest(1), "Running"),
         (monitor.see_strike, Strike(1, 1.0, 2.0), "Striking"),
         (monitor.see_push, Push(1, distance=0.5, final=False), "Running"),
-        (monitor.see_cue, TrialRequest(1, step=2), "Running"),
+        (monitor.see_request, TrialRequest(1, step=2), "Running"),
         (monitor.see_strike, Strike(1, 1.0, step=2, corrects=True), "Pushing the box"),
     ]:
         see(record)

@@ -65,9 +65,9 @@ def test_a_tunnel_may_change_the_name_and_the_port(served):
 
 def test_a_go_needs_the_status_that_it_was_given_on(served):
     path = f"/command/go?{served.query}"
-    for body in ("", "[]", "{}", '{"turn": 1e999, "time": 0}', "[" * 4000, b"\xff"):
+    for body in ("", "[]", "{}", '{"revision": 1e999, "time": 0}', "[" * 4000, b"\xff"):
         assert served.request("POST", path, body)[0] == 400
-    old = json.dumps({"turn": served.monitor.status.turn, "time": served.monitor.time - 60})
+    old = json.dumps({"revision": served.monitor.status.revision, "time": served.monitor.time - 60})
     status, answer = served.request("POST", path, old)
     assert (status, served.sent) == (409, [])
     assert b"out of date" in answer

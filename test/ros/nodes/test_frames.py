@@ -131,7 +131,7 @@ def test_the_arm_hangs_from_a_lane_that_motion_capture_has_placed(probe, spawn):
 
 
 @needs_tf2
-def test_the_leader_gives_way_to_a_node_that_places_the_lane_later(probe, spawn):
+def test_the_orchestrator_gives_way_to_a_node_that_places_the_lane_later(probe, spawn):
     cell = Cell(probe)
     trials = spawn(node_command("trials", trials=0), stderr=PIPE)
     assert cell.place("base_link", "lane") == LANE

@@ -26,8 +26,8 @@ def test_a_run_survives_strays_on_run_and_reset(probe, network, spawn, tmp_path)
 
     def interfere(ready):
         trial = messages.to_record(TrialRequest, ready).trial
-        for cue in (TrialRequest(trial + 1), TrialRequest(trial, step=2), TrialRequest(999)):
-            resets.publish(messages.from_record(cue, 0))
+        for request in (TrialRequest(trial + 1), TrialRequest(trial, step=2), TrialRequest(999)):
+            resets.publish(messages.from_record(request, 0))
         runs.publish(String(data='{"format": 1}'))
 
     probe.node.create_subscription(topics.READY.type, "ready", interfere, topics.READY.qos())
@@ -41,7 +41,7 @@ def test_a_run_survives_strays_on_run_and_reset(probe, network, spawn, tmp_path)
     for trial in sources.read(tmp_path).trials:
         swing = trial.joints["swing"]
         assert swing.position.values == pytest.approx(swing.command.values, abs=0.02)
-    assert "trial 999 is not from this run's leader" in errors
+    assert "trial 999 is not from this run's orchestrator" in errors
     assert "is not a description of a run" in errors
 
 

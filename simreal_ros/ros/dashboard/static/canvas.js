@@ -24,8 +24,8 @@ export function trace(context, points) {
 
 /** The multiples of a round step from `low` to `high`: at most about `count` of them. */
 export function ticks(low, high, count) {
-  const rough = (high - low) / count;
-  const step = [1, 2, 5, 10].map((n) => n * 10 ** Math.floor(Math.log10(rough))).find((n) => n >= rough);
+  const least = (high - low) / count;
+  const step = [1, 2, 5, 10].map((n) => n * 10 ** Math.floor(Math.log10(least))).find((n) => n >= least);
   const first = Math.ceil(low / step - 1e-9);
   const length = Math.floor(high / step + 1e-9) - first + 1;
   return Array.from({ length }, (_, index) => +((first + index) * step).toPrecision(10));

@@ -13,7 +13,7 @@ const SHOWN_FOR = 6000; // ms
 
 export class Controls {
   #link; #fading;
-  #asking; // the command that waits to be confirmed, and the turn in which it was chosen
+  #asking; // the command that waits to be confirmed, and the revision in which it was chosen
 
   constructor(link) {
     this.#link = link;
@@ -23,12 +23,12 @@ export class Controls {
     this.#onPress("go", () => "go");
     this.#onPress("pause", () => this.#pauseOrResume);
     for (const command of Object.keys(QUESTIONS)) {
-      $(command).onclick = () => this.#confirm({ command, turn: link.status.turn });
+      $(command).onclick = () => this.#confirm({ command, revision: link.status.revision });
     }
     $("cancel").onclick = () => this.#confirm(undefined);
     $("confirmed").onclick = (event) => {
       if (event.detail > 1) return; // the second half of a double click is no decision
-      this.#send(this.#asking.command, { turn: this.#asking.turn });
+      this.#send(this.#asking.command, { revision: this.#asking.revision });
       this.#confirm(undefined);
     };
     $("reading").onsubmit = (event) => {
@@ -44,7 +44,7 @@ export class Controls {
 
   /** A press means what the button did when the finger came down, and a double click is one press. */
   #onPress(id, command) {
-    const meaning = () => [command(), { turn: this.#link.status.turn }];
+    const meaning = () => [command(), { revision: this.#link.status.revision }];
     let meant;
     $(id).onpointerdown = () => (meant = meaning());
     $(id).onclick = ({ detail }) => detail > 1 || this.#send(...((detail && meant) || meaning()));
@@ -53,7 +53,7 @@ export class Controls {
   render() {
     const { state, status } = this.#link;
     const offered = (command) => state === "live" && status.offered.includes(command);
-    if (this.#asking && !(offered(this.#asking.command) && this.#asking.turn === status.turn)) this.#asking = undefined;
+    if (this.#asking && !(offered(this.#asking.command) && this.#asking.revision === status.revision)) this.#asking = undefined;
     for (const [id, command] of [["go", "go"], ["pause", this.#pauseOrResume], ["stop", "stop"]]) {
       // Stop is worth trying even on a page that has lost touch.
       $(id).disabled = !(offered(command) || (command === "stop" && ["connecting", "stale"].includes(state)));

@@ -33,7 +33,7 @@ export class Link {
 
   /** Goes with a command, for the run to tell what the operator was looking at. */
   get ticket() {
-    return { turn: this.status.turn, time: this.#time };
+    return { revision: this.status.revision, time: this.#time };
   }
 
   /** Connects again and again, until the run ends or its token is not this page's. */

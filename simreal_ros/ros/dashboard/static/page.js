@@ -13,8 +13,8 @@ const controls = new Controls(link);
 let rig, scene;
 
 const metres = (value) => `${value.toFixed(3)} m`;
-const percent = (share) => `${+(100 * share).toFixed(4)}%`;
-const roughly = (share) => percent(share > 0.99 ? Math.floor(1e4 * share) / 1e4 : +share.toFixed(2));
+const percent = (fraction) => `${+(100 * fraction).toFixed(4)}%`;
+const roughly = (fraction) => percent(fraction > 0.99 ? Math.floor(1e4 * fraction) / 1e4 : +fraction.toFixed(2));
 const healthOf = ({ level, message }) => (level === "silent" && message !== "starting" ? `silent, after: ${message}` : message);
 
 function onRig(described) {
@@ -103,10 +103,10 @@ function showNodes({ nodes, prompts, arm, conclusion }) {
   const row = (node) => [element("b", {}, node.name), element("span", {}, healthOf(node))];
   $("nodes").replaceChildren(...nodes.map((node) => element("li", { className: node.level, title: `${node.level}: ${node.message}` }, ...row(node))));
   // A stop is the headline already, and a node that is starting is no cause for alarm.
-  const told = ({ level, message }) => (level === "error" && arm && message.startsWith("stopped: ")) || /^(starting$|waiting for \/)/.test(message);
+  const expected = ({ level, message }) => (level === "error" && arm && message.startsWith("stopped: ")) || /^(starting$|waiting for \/)/.test(message);
   const concluded = ({ level, message }) => level === "ended" || message === "died" || conclusion?.failure.includes(message);
-  const ailing = nodes.filter((node) => node.level !== "ok" && !told(node) && !concluded(node)).slice(0, 3);
-  $("alerts").replaceChildren(...ailing.map((node) => element("li", {}, `${node.name}: ${healthOf(node)}`)));
+  const unhealthy = nodes.filter((node) => node.level !== "ok" && !expected(node) && !concluded(node)).slice(0, 3);
+  $("alerts").replaceChildren(...unhealthy.map((node) => element("li", {}, `${node.name}: ${healthOf(node)}`)));
   $("prompts-box").hidden = !prompts.length;
   $("prompts").replaceChildren(...prompts.map((text) => element("li", {}, text)).reverse());
 }

@@ -29,7 +29,7 @@ export class Scene {
     this.#framed = [...rectangle([this.#lane.along[0], rig.framed], this.#lane.across), ...near];
     this.#azimuth = (rig.base[1] < -0.01 ? 1 : -1) * 1.25; // from across the lane, facing the arm
     new ResizeObserver(() => this.#look()).observe(canvas);
-    this.#turnOnDrag();
+    this.#orbitOnDrag();
   }
 
   /** Takes any of joints, box, box_seen, target, prediction and results. */
@@ -38,7 +38,7 @@ export class Scene {
     if (JSON.stringify(Object.assign(this.#shown, changes)) !== before) this.#redraw();
   }
 
-  #turnOnDrag() {
+  #orbitOnDrag() {
     let last;
     this.#canvas.onpointerdown = (event) => {
       this.#canvas.setPointerCapture(event.pointerId);
@@ -90,7 +90,7 @@ export class Scene {
     const { joints, box, box_seen: seen, target, prediction, results = [] } = this.#shown;
     this.#context = begin(this.#canvas).context;
     const solids = joints ? this.#arm(joints) : [];
-    if (box) solids.push(placed({ ...this.#rig.box, colour: BOX, alpha: seen ? 1 : 0.3 }, planar(box)));
+    if (box) solids.push(transformed({ ...this.#rig.box, colour: BOX, alpha: seen ? 1 : 0.3 }, planar(box)));
     this.#drawLane();
     if (target) this.#drawRegion(target, colour("green"));
     if (prediction) this.#drawRegion(prediction, colour("blue"));
@@ -100,7 +100,7 @@ export class Scene {
   }
 
   #arm(joints) {
-    return this.#rig.arm.map((solid) => placed(solid, joints[solid.joint] ?? IDENTITY));
+    return this.#rig.arm.map((solid) => transformed(solid, joints[solid.joint] ?? IDENTITY));
   }
 
   #paint(points, { fill, stroke, alpha = 1, width = 1 }) {
@@ -162,7 +162,7 @@ export class Scene {
   }
 }
 
-function placed(solid, pose) {
+function transformed(solid, pose) {
   const faces = solid.faces.map(({ normal, corners }) => ({ normal: moved(pose, normal, 0), corners }));
   return { ...solid, faces, points: solid.points.map((point) => moved(pose, point)) };
 }

@@ -14,16 +14,18 @@ from typing import Any
 
 from simreal_ros.common.errors import InputError
 from simreal_ros.data import run_folder
+from simreal_ros.evaluation.gate import EXIT_STATUS
 from simreal_ros.pushing import options
+from simreal_ros.pushing.report.conclusion import Conclusion
 from simreal_ros.ros.bringup import fleet, graph, isolation, one_off
-from simreal_ros.ros.bringup.graph import Graph
+from simreal_ros.ros.bringup.graph import PAGE, Graph
 from simreal_ros.ros.bringup.params_file import ParamsFile
 from simreal_ros.ros.bringup.settings import Settings
 
 _DECIDING = ("backend", "tracker", "use_sim_time", "params_file", "namespace", "ros_namespace")
 
 
-def read(configurations: Mapping[str, Any], included: bool) -> tuple[Settings, list[str]]:
+def read_arguments(configurations: Mapping[str, Any], included: bool) -> tuple[Settings, list[str]]:
     """The settings from launch's configurations, and notes on those that were passed over.
 
     ``configurations`` must not hold this file's own defaults.
@@ -43,7 +45,7 @@ def read(configurations: Mapping[str, Any], included: bool) -> tuple[Settings, l
     return _settings(texts), notes
 
 
-def describe(settings: Settings, included: bool, held: ExitStack) -> list[Graph]:
+def describe_robots(settings: Settings, included: bool, held: ExitStack) -> list[Graph]:
     """The robots' graphs. What they must not share with another launch is ``held`` for them."""
     if settings.record and not settings.resume and not ParamsFile(settings).settings().out:
         settings = replace(settings, out=str(_new_folder(held)), given=settings.given | {"out"})
@@ -52,10 +54,10 @@ def describe(settings: Settings, included: bool, held: ExitStack) -> list[Graph]
     for run in runs:
         domain = os.environ.get("ROS_DOMAIN_ID", "")
         held.enter_context(isolation.claim_namespace(domain, run.namespace))
-        if run.folder and not _hold(held, "folder", run.folder.path):
+        if run.folder and not _claim(held, "folder", run.folder.path):
             raise InputError(f"another run records to {run.folder.path}: give each its own 'out'")
         controller = posixpath.join(run.namespace, run.rig.hardware.controller)
-        if run.settings.chosen_backend.controller and not _hold(held, f"arm{domain}", controller):
+        if run.settings.chosen_backend.controller and not _claim(held, f"arm{domain}", controller):
             raise InputError(f"another run drives {controller}: give each its own controller")
         if "console" in run.nodes:
             _assign_keyboard(run, included, held)
@@ -66,11 +68,11 @@ def describe(settings: Settings, included: bool, held: ExitStack) -> list[Graph]
 
 def _assign_keyboard(run: Graph, included: bool, held: ExitStack) -> None:
     """Only an arm that is alone gets its go from it. Otherwise any line stops them all."""
-    console, first = run.nodes["console"], _hold(held, "console", os.getpid())
+    console, first = run.nodes["console"], _claim(held, "console", os.getpid())
     if not first or (included and run.namespace != "/"):
         console["shared_keyboard"] = True
     with ExitStack() as briefly:
-        if not _hold(briefly if console["shared_keyboard"] else held, "keys", os.getpid()):
+        if not _claim(briefly if console["shared_keyboard"] else held, "keys", os.getpid()):
             raise InputError("another arm of this launch has the keyboard: give it a namespace too")
 
 
@@ -103,9 +105,60 @@ def _new_folder(held: ExitStack) -> Path:
     dated = run_folder.dated()
     numbered = (dated.with_name(f"{dated.name}_{number}") for number in itertools.count(2))
     names = itertools.chain([dated], numbered)
-    return next(name for name in names if not name.exists() and _hold(held, "name", name))
+    return next(name for name in names if not name.exists() and _claim(held, "name", name))
 
 
-def _hold(held: ExitStack, kind: str, name: object) -> bool:
+def _claim(held: ExitStack, kind: str, name: object) -> bool:
     claim = isolation.try_claim(kind, str(name))
     return bool(claim and held.enter_context(claim))
+
+
+# MERGED: How a launch ends: what follows for its robots when one of their nodes has exited.
+
+
+class ShutdownRules:
+    """A robot ends with its orchestrator, and all of them with the first node that dies.
+
+    ``failures`` says what went wrong. A robot's live page is told once its other nodes have ended.
+    """
+
+    def __init__(self, runs: list[Graph]) -> None:
+        self._running = list(runs)
+        self._alive = {run: set(run.nodes) for run in runs}
+        self._conclusions = dict.fromkeys(runs, Conclusion())
+        self.failures: list[str] = []
+
+    @property
+    def over(self) -> bool:
+        return not any(self._alive.values())
+
+    def exited(self, run: Graph, node: str, status: int, interrupted: bool) -> list[Graph]:
+        """Returns the robots whose processes must now be stopped."""
+        self._alive[run].remove(node)
+        if warning := graph.warning_after(run.settings.chosen_backend, node, status):
+            self._note(run, warning=warning)
+        if interrupted and run in self._running:
+            self._note(run, interrupted=True)
+        stopped = self._judge(run, node, status, interrupted)
+        if self._alive[run] == {PAGE}:
+            run.conclude(self._conclusions[run])
+        return stopped
+
+    def _judge(self, run: Graph, node: str, status: int, interrupted: bool) -> list[Graph]:
+        running = run in self._running and not interrupted
+        verdicts = [one.node for one in EXIT_STATUS.values()] if run.settings.gate else [0]
+        if running and node == run.orchestrator and status in verdicts:
+            self.failures += [f"the gate was not passed in {run.namespace}"] * bool(status)
+            self._running.remove(run)
+            return [run]
+        if running or status > 0:
+            name = posixpath.join(run.namespace, node)[1:]
+            self.failures.append(f"the {name} node died (exit status {status})")
+            stopped, self._running = self._running, []
+            for one in (run, *stopped):
+                self._note(one, failure=self._conclusions[one].failure or self.failures[-1])
+            return stopped
+        return []
+
+    def _note(self, run: Graph, **facts: Any) -> None:
+        self._conclusions[run] = replace(self._conclusions[run], **facts)

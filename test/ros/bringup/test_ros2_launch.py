@@ -5,8 +5,8 @@ from contextlib import ExitStack
 import pytest
 
 from simreal_ros import InputError
-from simreal_ros.ros.bringup import fleet, graph, inclusion
-from simreal_ros.ros.bringup.ending import ShutdownRules
+from simreal_ros.ros.bringup import fleet, graph, ros2_launch
+from simreal_ros.ros.bringup.ros2_launch import ShutdownRules
 from simreal_ros.ros.bringup.settings import Settings
 
 ARM = {"backend": "ros2_control", "tracker": "external"}
@@ -19,17 +19,19 @@ ALIGNED = "hardware.aligned_on=pose"
 )
 def test_a_pushed_namespace_comes_before_its_own(pushed, own, expected):
     given = {"ros_namespace": pushed, "namespace": own, "record": "false"}
-    assert graph.describe(inclusion.read(given, included=True)[0]).namespace == expected
+    assert graph.describe(ros2_launch.read_arguments(given, included=True)[0]).namespace == expected
 
 
 def test_a_parents_port_and_source_are_passed_over_but_a_users_are_refused():
     given = {"port": "8080", "source": "camera", "gui": "false", "record": "false"}
-    settings, notes = inclusion.read(given, included=True)
+    settings, notes = ros2_launch.read_arguments(given, included=True)
     assert [note.split()[0] for note in notes] == ["'port'", "'source'"]
     assert graph.describe(settings).orchestrator == "trials"
     with pytest.raises(InputError, match="'source'"):
-        graph.describe(inclusion.read(given, included=False)[0])
-    assert inclusion.read(given | {"backend": "hardware"}, included=True)[0].port == "8080"
+        graph.describe(ros2_launch.read_arguments(given, included=False)[0])
+    assert (
+        ros2_launch.read_arguments(given | {"backend": "hardware"}, included=True)[0].port == "8080"
+    )
 
 
 @pytest.mark.parametrize(
@@ -43,7 +45,7 @@ def test_a_parents_port_and_source_are_passed_over_but_a_users_are_refused():
 )
 def test_a_controller_in_a_simulator_keeps_that_simulators_clock(given, expected):
     given = given | ARM | {"namespace": "arm", "record": "false"}
-    run = graph.describe(inclusion.read(given | {"set": ALIGNED}, included=True)[0])
+    run = graph.describe(ros2_launch.read_arguments(given | {"set": ALIGNED}, included=True)[0])
     assert {parameters["use_sim_time"] for parameters in run.nodes.values()} == {expected}
     assert "/clock" not in dict(run.remappings)
 
@@ -55,7 +57,7 @@ def include(network, tmp_path, monkeypatch):
 
         def include(overrides=(), **given):
             settings = Settings(**ARM, **given, overrides=(ALIGNED, *overrides))
-            return inclusion.describe(settings, True, held)[0]
+            return ros2_launch.describe_robots(settings, True, held)[0]
 
         yield include
 
@@ -79,7 +81,7 @@ def test_no_second_arm_joins_one_that_has_the_keyboard(include):
         include(namespace="b")
 
 
-def test_a_robot_ends_with_its_leader_and_all_end_with_a_dead_node():
+def test_a_robot_ends_with_its_orchestrator_and_all_end_with_a_dead_node():
     left, right, third = fleet.describe(Settings(robots="3", record=False))
     ending = ShutdownRules([left, right, third])
     assert ending.exited(left, "trials", 0, interrupted=False) == [left]
