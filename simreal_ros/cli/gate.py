@@ -13,7 +13,7 @@ from simreal_ros.data.recording import Selection
 from simreal_ros.data.table.results import ResultTable
 from simreal_ros.evaluation import gate as gates
 from simreal_ros.evaluation import result_tables
-from simreal_ros.pushing.analysis import audit, fitted_worlds, sessions
+from simreal_ros.pushing.analysis import audit, sessions, simulated_trials
 from simreal_ros.pushing.analysis.audit import Audit
 from simreal_ros.pushing.analysis.sessions import Session
 from simreal_ros.pushing.estimation import offline
@@ -60,7 +60,7 @@ def gate(
         recorded = sessions.join(_sittings(paths, found, named, selection))
         result = offline.calibrate(recorded)
         judged = Audit.of(recorded, require, result.changed_at)
-        simulated = fitted_worlds.simulated_success(recorded, result.estimate)
+        simulated = simulated_trials.simulated_success(recorded, result.estimate)
         notes = recorded.notes + _other_requirement(recorded, require)
     output.notes(notes := notes + judged.notes)
     if as_json:

@@ -10,7 +10,7 @@ from simreal_ros.common import workers
 from simreal_ros.common.errors import NotEnoughEvidence, SimrealError
 from simreal_ros.data import run_folder
 from simreal_ros.data.recording import Selection
-from simreal_ros.pushing.analysis import regression_cases, regression_tests
+from simreal_ros.pushing.analysis import regression_cases
 from simreal_ros.pushing.backends import SIMULATORS
 from simreal_ros.pushing.options import RunOptions
 from simreal_ros.pushing.policies import catalog
@@ -83,17 +83,18 @@ def run(
     output.check_unused(report)
     if not (loaded := regression_cases.load_all(folder)):
         raise NotEnoughEvidence(f"{folder} holds no case: `simreal regress add RUN` makes them")
-    tried = regression_tests.policy_for(loaded, policy, calibration, rig)
+    tried = regression_cases.policy_for(loaded, policy, calibration, rig)
     if policy in catalog.METHODS and tried.learns and not tried.estimate.pushes:
         output.note(f"Note: {policy} has seen no push. Give a saved policy, or a --calibration")
     simulator = SIMULATORS[backend]
     if not scheduler:
         simulation.scene_for(simulator, World(1.0))
-    tasks = [regression_tests.CaseTask(case, tried, simulator) for case in loaded]
+    tasks = [regression_cases.CaseTask(case, tried, simulator) for case in loaded]
     done = workers.run(tasks, scheduler, per_process=2000 if simulator.batch else 2)
     results = list(zip(loaded, output.progress("Trying", done, len(tasks)), strict=True))
     output.write_new(
-        report, regression_tests.document(f"{tried.rig.name}: {tried.name} on {backend}", results)
+        report,
+        regression_cases.junit_report(f"{tried.rig.name}: {tried.name} on {backend}", results),
     )
 
     failed = [(case, result) for case, result in results if not result.passed]

@@ -30,7 +30,7 @@ def without_glitches(poses: PoseSeries) -> PoseSeries:
     return part(poses, np.r_[True, ~far, True]) if far.any() else poses
 
 
-def split(poses: PoseSeries, gravity: Floats) -> tuple[list[PoseSeries], int]:
+def free_motions(poses: PoseSeries, gravity: Floats) -> tuple[list[PoseSeries], int]:
     """Each from its release on, and how many others looked like a hand's work."""
     motions = [motion for piece in _unbroken(poses) for motion in _between_rests(piece)]
     free = []

@@ -64,7 +64,7 @@ class Entry:
 
     @cached_property
     def streaks(self) -> Streaks | None:
-        return sequential.find(np.flatnonzero(~self.succeeded), self.trials, _STREAK_LEVEL)
+        return sequential.find_streaks(np.flatnonzero(~self.succeeded), self.trials, _STREAK_LEVEL)
 
     @property
     def is_sorted(self) -> bool:

@@ -134,7 +134,7 @@ class Gate:
     @property
     def streaks(self) -> Streaks | None:
         """Those of the trials that are no success, where chance does not explain them."""
-        return sequential.find(self._not_hit, self.trials, sequential.ALPHA)
+        return sequential.find_streaks(self._not_hit, self.trials, sequential.ALPHA)
 
     @property
     def change(self) -> Change | None:
@@ -270,7 +270,9 @@ class Gate:
             return False
         if sequential.relapse(self.require, self._not_hit, trials):
             return False
-        effect = sequential.design_effect(sequential.find(self._not_hit, trials, sequential.ALPHA))
+        effect = sequential.design_effect(
+            sequential.find_streaks(self._not_hit, trials, sequential.ALPHA)
+        )
         return sequential.shows_above(self.require, hits / effect, trials / effect)
 
     def _hits_to_pass(self) -> int | None:

@@ -156,7 +156,7 @@ class Streaks(NamedTuple):
         return f"in {self.streaks} streaks, the longest of {self.longest}"
 
 
-def find(missed: ArrayLike, trials: int, level: float) -> Streaks | None:
+def find_streaks(missed: ArrayLike, trials: int, level: float) -> Streaks | None:
     """The streaks among ``trials``, given the ascending indices of those that ``missed``.
 
     Returns None unless they are too few for chance. For independent trials, that mistake has a

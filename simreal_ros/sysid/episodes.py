@@ -91,7 +91,9 @@ def _free(trial: Trial, model: Simulator, left_out: Counter[str]) -> Iterator[Fl
     tracks = [poses for poses in trial.bodies.values() if len(poses.times) >= FEWEST_FRAMES]
     if tracks:
         lead = max(tracks, key=lambda poses: float(np.ptp(poses.positions, axis=0).max()))
-        motions, by_hand = segmentation.split(segmentation.without_glitches(lead), model.gravity)
+        motions, by_hand = segmentation.free_motions(
+            segmentation.without_glitches(lead), model.gravity
+        )
         left_out["motions that gather speed as if a hand made them"] += by_hand
         yield from (motion.times for motion in motions)
 

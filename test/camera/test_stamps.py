@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from simreal_ros import InputError, Rig
 from simreal_ros.camera.stamps import StampCorrector
-from simreal_ros.pushing.measurement.meter import MAX_GAP
+from simreal_ros.pushing.measurement.segmenter import MAX_GAP
 from simreal_ros.pushing.task import MAX_POSE_AGE
 from simreal_ros.pushing.tracking.tracker import why_delay_is_unsafe
 from simreal_ros.pushing.trials.box_watch import BoxWatch

@@ -221,7 +221,7 @@ def test_the_chance_of_so_few_streaks_is_that_among_all_orders():
 @pytest.mark.parametrize("rate", [0.5, 0.9, 0.98])
 def test_independent_misses_are_seldom_taken_for_streaks(rate):
     runs = np.random.default_rng(0).random((1000, 300)) > rate
-    assert sum(bool(sequential.find(np.flatnonzero(run), 300, 0.05)) for run in runs) <= 50
+    assert sum(bool(sequential.find_streaks(np.flatnonzero(run), 300, 0.05)) for run in runs) <= 50
 
 
 def test_a_streak_withholds_the_pass_that_the_same_misses_get_when_apart():

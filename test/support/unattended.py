@@ -11,8 +11,7 @@ from simreal_ros.common import documents
 from simreal_ros.pushing import task
 from simreal_ros.pushing.alignment import aligned_rig
 from simreal_ros.pushing.alignment.fit import KinematicFit, check_fit
-from simreal_ros.pushing.measurement.meter import Meter
-from simreal_ros.pushing.measurement.placement import PlacementMeter
+from simreal_ros.pushing.measurement.meter import Meter, PlacementMeter
 from simreal_ros.pushing.measurement.tip import TipWatch
 from simreal_ros.pushing.options import RunOptions
 from simreal_ros.pushing.policies import catalog

@@ -10,7 +10,7 @@ from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError, NotEnoughEvidence
 from simreal_ros.evaluation import comparison
 from simreal_ros.evaluation.comparison import Entry
-from simreal_ros.pushing.analysis import fitted_worlds, simulated_trials
+from simreal_ros.pushing.analysis import simulated_trials
 from simreal_ros.pushing.estimation.calibrator import Calibrator
 from simreal_ros.pushing.measurement.source import Source
 from simreal_ros.pushing.policies import catalog
@@ -80,8 +80,8 @@ def ranking(rig: Rig, contenders: Sequence[Contender], rows: list[Document]) -> 
     for push in itertools.chain.from_iterable(one.slides for one in contenders):
         calibrator.add(push)
     worlds = {
-        "believed": fitted_worlds.believed(rig),
-        "calibrated": fitted_worlds.fitted(rig, calibrator.estimate()),
+        "believed": simulated_trials.believed_world(rig),
+        "calibrated": simulated_trials.fitted_world(rig, calibrator.estimate()),
     }
     real, found = [row["success"] for row in rows], {}
     for name, world in worlds.items():

@@ -13,10 +13,9 @@ from simreal_ros.common.errors import InputError, listed
 from simreal_ros.data import clocks, sources
 from simreal_ros.data.recording import LARGEST, PoseSeries, Recording, Trial, TrialId
 from simreal_ros.pushing import slide
-from simreal_ros.pushing.measurement import motions, preprocessing
+from simreal_ros.pushing.measurement import preprocessing, segmenter
 from simreal_ros.pushing.measurement.meter import PATIENCE, Meter
-from simreal_ros.pushing.measurement.motions import Motion
-from simreal_ros.pushing.measurement.segmenter import Detection
+from simreal_ros.pushing.measurement.segmenter import Detection, Motion
 from simreal_ros.pushing.records.push import (
     LEAST_FRICTION,
     LONGEST,
@@ -132,7 +131,7 @@ def find(recording: Recording, rig: Rig, source: str, all_tracks: bool = False) 
     for name, poses in bodies.items():
         turns = 0 * poses.times if poses.orientations is None else table.turns(poses.orientations)
         track = Motion(poses.times - poses.times[0], table.place(poses.positions), turns)
-        found = motions.split(track, rig.tracking) or [track]
+        found = segmenter.split_into_motions(track, rig.tracking) or [track]
         kept, faults = _judge(name, found, rig, labelled=len(bodies) > 1)
         for number, (push, motion) in enumerate(kept, 1):
             trial = name if len(kept) == 1 else f"{name}.{number}" if len(bodies) > 1 else number

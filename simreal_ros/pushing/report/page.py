@@ -10,7 +10,7 @@ from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import NotEnoughEvidence
 from simreal_ros.evaluation import gate
 from simreal_ros.pushing.analysis import diagnosis as ranking
-from simreal_ros.pushing.analysis import fitted_worlds, regression_cases
+from simreal_ros.pushing.analysis import regression_cases, simulated_trials
 from simreal_ros.pushing.analysis.audit import Audit
 from simreal_ros.pushing.backends import BACKENDS
 from simreal_ros.pushing.estimation import offline
@@ -95,7 +95,7 @@ def _facts(source: Source, path: Path, require: float | None) -> Document:
         "explanation": judged.explain(),
         "assumed": judged.facts(),
         "notes": source.notes + judged.notes + result.cautions,
-        "simulated": fitted_worlds.simulated_success(source, estimate),
+        "simulated": simulated_trials.simulated_success(source, estimate),
         "hits": sum(bool(push.success) for push in ends),
         "trials": len(ends),
         "estimate": estimate,

@@ -5,8 +5,8 @@ from geometry_msgs.msg import PoseStamped
 
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
-from simreal_ros.pushing.measurement.meter import MAX_GAP, Confirmation, Meter, StrikeOrder
-from simreal_ros.pushing.measurement.placement import PlacementMeter
+from simreal_ros.pushing.measurement.meter import Confirmation, Meter, PlacementMeter, StrikeOrder
+from simreal_ros.pushing.measurement.segmenter import MAX_GAP
 from simreal_ros.pushing.records.push import Execution, Push, Strike
 from simreal_ros.pushing.records.repeats import Repeats
 from simreal_ros.ros.support import frames, messages, topics

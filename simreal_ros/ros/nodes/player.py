@@ -5,8 +5,7 @@ from collections import deque
 from pathlib import Path
 
 from simreal_ros.pushing.measurement import recorded_slides
-from simreal_ros.pushing.measurement.meter import MAX_GAP
-from simreal_ros.pushing.measurement.segmenter import Detection
+from simreal_ros.pushing.measurement.segmenter import MAX_GAP, Detection
 from simreal_ros.ros.support import messages, topics
 from simreal_ros.ros.support.clocks import Timeline
 from simreal_ros.ros.support.node import TICK

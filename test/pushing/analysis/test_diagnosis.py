@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import one_process
 from support.commands import in_process, simreal
 
-from simreal_ros.pushing.analysis import findings
+from simreal_ros.pushing.analysis import diagnosis
 from simreal_ros.pushing.analysis.diagnosis import diagnose
 from simreal_ros.pushing.estimation import experiment_design, offline
 from simreal_ros.pushing.measurement.source import Source
@@ -103,7 +103,7 @@ def test_shapley_values_are_the_average_over_every_order(worths):
         return worths[sum(2 ** "abc".index(player) for player in group)]
 
     orders = list(itertools.permutations("abc"))
-    for player, value in findings.shapley("abc", worth).items():
+    for player, value in diagnosis.shapley_values("abc", worth).items():
         added = [worth(o[: o.index(player) + 1]) - worth(o[: o.index(player)]) for o in orders]
         assert value == pytest.approx(np.mean(added), abs=1e-12)
 
@@ -115,7 +115,9 @@ def test_outliers_do_not_hide_each_other(seed, count):
     speed = rng.uniform(2, 3.5, 30)
     distance = speed**2 / 6 * rng.normal(1, 0.015, 30)
     distance[:count] *= rng.uniform(0.2, 0.75, count)
-    assert np.flatnonzero(findings.outliers(speed, distance, 0.05)).tolist() == list(range(count))
+    assert np.flatnonzero(diagnosis.find_outliers(speed, distance, 0.05)).tolist() == list(
+        range(count)
+    )
 
 
 def test_a_noisy_reading_of_the_tips_speed_is_no_gap():

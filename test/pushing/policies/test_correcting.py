@@ -8,8 +8,8 @@ from support.commands import in_process, simreal
 from support.unattended import UnattendedRun
 
 from simreal_ros import Calibrator, Rig
-from simreal_ros.pushing.analysis.fitted_worlds import simulated_success
-from simreal_ros.pushing.measurement.placement import PlacementMeter
+from simreal_ros.pushing.analysis.simulated_trials import simulated_success
+from simreal_ros.pushing.measurement.meter import PlacementMeter
 from simreal_ros.pushing.measurement.source import Source
 from simreal_ros.pushing.options import RunOptions
 from simreal_ros.pushing.policies import catalog
