@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import click
 
-from simreal_ros.cli import flags, output, sources
+from simreal_ros.cli import flags, output
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError, NotEnoughEvidence, listed
 from simreal_ros.common.paths import user_path
@@ -29,7 +29,7 @@ _TOO_FEW = "give two or more runs, bags and tables; or two or more policies"
 
 @click.command()
 @click.argument("names", metavar="A B [C ...]", nargs=-1, required=True)
-@sources.rig_option
+@flags.source_rig
 @flags.selection_options
 @flags.run_options("overrides")
 @click.option("--practice", type=click.IntRange(0, 10**5), default=10, show_default=True)

@@ -17,6 +17,10 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 json = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON object, and nothing else, on stdout."
 )
+source_rig = click.option(
+    "--rig", help="A bundled rig, or a rig file.  [default: the bag's own, or gym]"
+)
+table_policy = click.option("--policy", metavar="NAME", help="One of several policies in a table.")
 scheduler = click.option(
     "--scheduler", default="", metavar="ADDRESS", help="A Dask scheduler to do the work."
 )

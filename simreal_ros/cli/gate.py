@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from simreal_ros.cli import flags, output, sources
+from simreal_ros.cli import flags, output
 from simreal_ros.common.paths import user_path
 from simreal_ros.common.text import percent
 from simreal_ros.data.recording import Selection
@@ -26,9 +26,9 @@ from simreal_ros.pushing.rig import Rig
 @click.argument(
     "paths", metavar="SOURCE...", nargs=-1, required=True, type=click.Path(path_type=Path)
 )
-@sources.rig_option
+@flags.source_rig
 @flags.selection_options
-@sources.policy_option
+@flags.table_policy
 @click.option("--require", default=gates.USUAL, show_default=True, help="The success rate to show.")
 @flags.json
 def gate(

@@ -22,7 +22,7 @@ from simreal_ros.version import __version__
 
 @click.command()
 @sources.options
-@sources.policy_option
+@flags.table_policy
 @click.option(
     "--require", type=float, help="The success rate to show.  [default: the run's, or 0.95]"
 )

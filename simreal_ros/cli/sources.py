@@ -20,16 +20,11 @@ from simreal_ros.pushing.rig import Rig
 
 _SHOWN_ERROR = 0.005  # the least systematic error that is mentioned, as a fraction of the friction
 
-rig_option = click.option(
-    "--rig", help="A bundled rig, or a rig file.  [default: the bag's own, or gym]"
-)
-policy_option = click.option("--policy", metavar="NAME", help="One of several policies in a table.")
-
 
 def options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds SOURCE and its flags, which the command gets as ``path``, ``rig`` and ``selection``."""
     path = click.argument("path", metavar="SOURCE", type=click.Path(path_type=Path))
-    return path(rig_option(flags.selection_options(command)))
+    return path(flags.source_rig(flags.selection_options(command)))
 
 
 def read(
