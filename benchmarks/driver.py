@@ -21,10 +21,11 @@ from common import table
 from simreal_ros import Rig
 from simreal_ros.drivers import motions
 from simreal_ros.drivers.clearance import Clearance
-from simreal_ros.drivers.guard import Guard, State
+from simreal_ros.drivers.guard import State
 from simreal_ros.drivers.mover import MotionWatch
 from simreal_ros.drivers.servo.arm import ServoArm
 from simreal_ros.pushing.planning.strike import StrikePlanner
+from simreal_ros.pushing.trials.guard import BoxGuard
 from simreal_ros.pushing.worlds import emulator as bench
 from simreal_ros.pushing.worlds.world import World
 
@@ -40,7 +41,7 @@ def serve(name: str, settings: list[str]) -> None:
 @contextmanager
 def ours(rig: Rig) -> Iterator[Cycle]:
     arm = ServoArm(rig)
-    guard = Guard(rig, arm, box=None)
+    guard = BoxGuard(rig, arm, box=None)
     arm.connect()
     here = guard.cycle(time.monotonic()).positions
     arm.engage()

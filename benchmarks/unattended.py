@@ -66,7 +66,7 @@ def overnight(seed: int, hours: float, settings: list[str]) -> list[object]:
         night.rests,
         f"{night.hottest:.0f}",
         f"{1000 * night.worst_fall:.1f}",
-        guard.reason or guard.turns.unattended.call or "none",
+        guard.reason or guard.task.unattended.call or "none",
     ]
 
 

@@ -5,24 +5,23 @@ import zlib
 
 from simreal_ros.common.errors import InputError
 from simreal_ros.drivers.servo import mapping
-from simreal_ros.pushing.rig import Rig
-from simreal_ros.robot.config import JOGGED, REHEARSAL
+from simreal_ros.robot.config import JOGGED, REHEARSAL, RobotConfig
 
 
-def check(rig: Rig, on_bus: bool) -> None:
+def check(robot: RobotConfig, on_bus: bool) -> None:
     """Raises unless the rig was aligned on a real arm, as that is calibrated now.
 
     Servos ``on_bus`` need measured zeros. An arm behind a controller knows its own.
     """
-    hardware = rig.hardware
+    hardware = robot.hardware
     if hardware.aligned_on == REHEARSAL:
         raise InputError(
-            f"the rig '{rig.name}' comes from a rehearsal of `simreal align`, so its zeros and "
+            f"the rig '{robot.name}' comes from a rehearsal of `simreal align`, so its zeros and "
             "its lane are made up: align the real arm, from the rig that you began with"
         )
-    if hardware.aligned_on not in ("", JOGGED) and hardware.aligned_on != fingerprint(rig):
+    if hardware.aligned_on not in ("", JOGGED) and hardware.aligned_on != fingerprint(robot):
         raise InputError(
-            f"the servos' calibration has changed since the rig '{rig.name}' was aligned, so its "
+            f"the servos' calibration has changed since the rig '{robot.name}' was aligned, so its "
             "zeros no longer hold: run `simreal align` again"
         )
     if not (hardware.zeros or (hardware.aligned_on and not on_bus)):
@@ -30,26 +29,16 @@ def check(rig: Rig, on_bus: bool) -> None:
         if not on_bus:
             unknown, how = "the table and the box are", "--backend ros2_control"
         raise InputError(
-            f"the rig '{rig.name}' is not aligned: nobody has measured where {unknown}, so a "
+            f"the rig '{robot.name}' is not aligned: nobody has measured where {unknown}, so a "
             f"strike may meet the table. Run `simreal align --rig RIG {how}`, and use the rig that "
             "it writes. If you have measured the rig yourself, state its 'hardware.zeros'"
         )
 
 
-def warning_for_pushing(rig: Rig) -> str:
-    """What slow pushing in a simulator has against the rig; empty once it has been aligned."""
-    if rig.hardware.zeros or rig.hardware.aligned_on:
-        return ""
-    return (
-        f"the rig '{rig.name}' is not aligned, and slow pushing fails if the joints' zeros or the "
-        "lane are a little off: run `simreal align`, and use the rig that it writes"
-    )
-
-
-def fingerprint(rig: Rig) -> str:
+def fingerprint(robot: RobotConfig) -> str:
     """Changes with the servos' calibration, to which measured zeros are added."""
     readings = [
         (float(wire.zero), wire.ticks_per_radian > 0, wire.expected and wire.expected.offset)
-        for wire in mapping.load(rig.as_encoded)
+        for wire in mapping.load_mappings(robot.as_encoded)
     ]
     return f"servos-{zlib.crc32(json.dumps(readings).encode()):08x}"

@@ -30,7 +30,7 @@ class Arm(Protocol):
         """Whether a ``hold`` has yet to be seen to work. ``poll`` sees to that."""
 
     @property
-    def hindrance(self) -> str:
+    def interlock(self) -> str:
         """Why it must not begin a motion now, although nothing is at fault. Mostly empty."""
 
     @property

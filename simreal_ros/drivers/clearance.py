@@ -6,8 +6,7 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
 from simreal_ros.drivers import motions
 from simreal_ros.drivers.arm import Fault
-from simreal_ros.pushing.rig import Rig
-from simreal_ros.robot.config import TOUCHING
+from simreal_ros.robot.config import TOUCHING, RobotConfig
 from simreal_ros.robot.trajectory import Trajectory
 
 # Metres.
@@ -20,30 +19,36 @@ _LIFT_STEP, _LIFT_STEPS = 0.02, 20  # rad or m of the joints, and how many
 
 
 class Clearance:
-    """The table is taken for an endless plane.
+    """Checks the height of each link's collision shapes over the table, taken as an endless plane.
 
-    Links that only turn about the vertical are left out, as the rig's own check has seen to them,
-    and so are those of ``arm.ignore``.
+    Links that no joint raises at ``home``, such as a turret, are left out, because no motion can
+    lower them. So are those of ``arm.ignore``. Heights are in metres.
     """
 
-    def __init__(self, rig: Rig, home: Floats) -> None:
-        self._rig, self._nudges = rig, _LIFT_STEP * np.eye(len(home))
-        heights = rig.links.heights(home)
-        rises = np.abs(rig.links.heights(home + self._nudges) - heights).max(axis=0)
-        counted = np.isin(rig.links.names, rig.arm.ignore, invert=True)
+    def __init__(self, robot: RobotConfig, home: Floats) -> None:
+        self._robot, self._nudges = robot, _LIFT_STEP * np.eye(len(home))
+        heights = robot.links.heights(home)
+        rises = np.abs(robot.links.heights(home + self._nudges) - heights).max(axis=0)
+        counted = np.isin(robot.links.names, robot.arm.ignore, invert=True)
         self._watched = np.flatnonzero(counted & (rises > 1e-9))
 
     def route(self, start: Floats, goal: Floats, sets_down: bool = False) -> Trajectory:
-        """A slow move that lifts off the table first. One that ``sets_down`` may end on it."""
+        """A slow move that lifts off the table first. One that ``sets_down`` may end on it.
+
+        Raises InputError if it would take a link into the table.
+        """
         above_start = self._lifted(start)
         above_goal = self._lifted(goal) if sets_down else goal
-        way = motions.waypoints(self._rig, above_start, above_goal)
-        motion = motions.slow_move(self._rig, [start, *way, goal])
+        way = motions.waypoints(self._robot, above_start, above_goal)
+        motion = motions.slow_move(self._robot, [start, *way, goal])
         self._check_route(motion, sets_down)
         return motion
 
     def check_low_motion(self, motion: Trajectory, kind: str) -> None:
-        """Raises unless a touch of the table would show as a departure from the plan."""
+        """Raises InputError unless a touch of the table would show as a departure from the plan.
+
+        ``kind`` is what the message calls the motion.
+        """
         height, link = self._lowest(motion.sample(motion.dense_times())[0])
         if height < TOUCHING:
             raise InputError(
@@ -57,6 +62,7 @@ class Clearance:
         return min(TOUCHING, height / 2 if low else height - _SLACK_IN_A_SLOW_MOVE)
 
     def check_measured(self, positions: Floats, floor: float) -> None:
+        """Raises Fault if these joint positions put a link below ``floor``."""
         height, link = self._lowest(positions)
         if height < floor:
             raise Fault(
@@ -68,8 +74,18 @@ class Clearance:
         """Whether the arm's end is on the table, so that going limp would drop nothing."""
         if not len(self._watched):
             return True
-        tip = self._rig.chain.position(positions)[2]
+        tip = self._robot.chain.position(positions)[2]
         return bool(self._lowest(positions)[0] < _LANDED and tip < _TIP_LANDED)
+
+    def check_rest(self, positions: Floats) -> None:
+        """Raises InputError unless a stated rest pose lies on the table: not in it, nor above."""
+        height, link = self._lowest(positions)
+        if height < -_SLACK:
+            raise InputError(
+                f"'poses.rest' has the link '{link}' {-100 * height:.1f} cm in the table"
+            )
+        if not self.lies(positions):
+            raise InputError("'poses.rest' is above the table, so the arm would fall when let go")
 
     def _check_route(self, motion: Trajectory, sets_down: bool) -> None:
         """Raises if a link would go into the table, or further than one seems to be already."""
@@ -85,14 +101,14 @@ class Clearance:
         if not len(self._watched):
             return np.inf, ""
         heights = self._heights(np.atleast_2d(positions)).min(axis=0)
-        return float(heights.min()), self._rig.links.names[self._watched[heights.argmin()]]
+        return float(heights.min()), self._robot.links.names[self._watched[heights.argmin()]]
 
     def _heights(self, positions: Floats) -> Floats:
-        return self._rig.links.heights(positions)[..., self._watched]
+        return self._robot.links.heights(positions)[..., self._watched]
 
     def _lifted(self, positions: Floats) -> Floats:
         """If the arm lies on the table, the pose a little above, by steepest ascent."""
-        chain, (lying, _) = self._rig.chain, self._lowest(positions)
+        chain, (lying, _) = self._robot.chain, self._lowest(positions)
         lower, upper = np.minimum(chain.lower, positions), np.maximum(chain.upper, positions)
         for _ in range(_LIFT_STEPS if lying < _LYING else 0):
             heights = self._heights(positions)

@@ -14,40 +14,43 @@ weight (lowering).
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from enum import Enum
 
 from simreal_ros.common.errors import InputError
 from simreal_ros.drivers import motions
 from simreal_ros.drivers.arm import Arm, Fault, JointReading
-from simreal_ros.drivers.heat import TOO_WARM, UNANSWERED, Heat, Relief
+from simreal_ros.drivers.clearance import Clearance
 from simreal_ros.drivers.homing import Homing
 from simreal_ros.drivers.mover import MotionWatch, Mover
-from simreal_ros.pushing.records.push import TrialRequest
-from simreal_ros.pushing.rig import Rig
-from simreal_ros.pushing.trials.box_watch import STILL_ON_GO, STILL_UNASKED, BoxWatch
-from simreal_ros.pushing.trials.sequencer import TrialSequencer
-from simreal_ros.pushing.trials.unattended import Next
+from simreal_ros.drivers.task import Next, Task
+from simreal_ros.robot.config import RobotConfig
 from simreal_ros.robot.trajectory import Trajectory
-from simreal_ros.task.pushing.goal import Goal
 
 # Seconds.
 _GO_LASTS = 30.0
-_PARK_WARNING, _UNASKED_WARNING = 2.0, 10.0  # for whoever has a hand near the box
+_PARK_WARNING, _UNASKED_WARNING = 2.0, 10.0  # for whoever has a hand near the arm
 AWAITS_OPERATOR = 120.0  # under load
 _LONGEST_LOWERING, _LONGEST_COOLING = 45.0, 3600.0
 _ASLEEP = 5.0  # between two cycles. Planning a stroke takes well under this
 
+_WARM, _COOLED = 10.0, 15.0  # °C below the limit
+_BELOW_CUT_OUT = 5.0  # °C: the highest limit, which leaves time to put the arm down
+_TOO_WARM, _UNANSWERED = "a servo got too warm", "nobody answered its call"
+
 
 class State(Enum):
+    """The guard's states. Their values are published on ``arm/state``."""
+
     DISARMED = "disarmed"
     HOMING = "homing"
     WAITING = "waiting"
-    FETCHING = "fetching"
+    FETCHING = "fetching"  # the task steers the arm, to put things back for a trial
     READY = "ready"
-    STRIKING = "striking"
-    PUSHING = "pushing"
+    STRIKING = "striking"  # the arm plays a policy's trajectory
+    PUSHING = "pushing"  # the task steers the arm, toward a policy's goal
     PARKING = "parking"
     LOWERING = "lowering"
     COOLING = "cooling"
@@ -56,79 +59,84 @@ class State(Enum):
 
 
 class Guard:
-    """A request that is refused raises InputError, and moves nothing.
+    """The state machine that arms, homes, moves, stops and parks an arm.
 
-    ``box`` is None where there is no camera; the operator's go then vouches for the box each time.
-    With one, the arm may put the box back (``fetches``), and take a policy's goals (``corrects``).
+    A request that is refused raises InputError, and moves nothing. Each ``now`` is in seconds, on
+    one steady clock.
+
+    Args:
+        robot: The arm's configuration, which must have a home pose.
+        arm: What moves its joints. The caller connects it, and closes it.
+        task: Further interlocks, and whose turn it is. By default there are none.
+
+    Attributes:
+        reason: Why the arm is stopped. Empty if it is not.
+
+    Example:
+        >>> guard = Guard(robot, arm := ServoArm(robot))
+        >>> arm.connect()  # from here on, call guard.cycle(now) at the control rate
+        >>> guard.go(now)  # the arm takes hold, and moves home
+        >>> guard.go(now)  # once it waits there, this allows one motion
+        >>> guard.play(trajectory, now)
+        >>> guard.park(now)
     """
 
-    def __init__(
-        self,
-        rig: Rig,
-        arm: Arm,
-        box: BoxWatch | None,
-        fetches: bool = False,
-        corrects: bool = False,
-    ) -> None:
-        self._rig, self.arm, self.box = rig, arm, box
-        self._mover = Mover(rig, arm)
-        self.homing = Homing(rig, arm, self._mover, box)
-        self._clearance = self.homing.clearance
-        self.turns = TrialSequencer(rig, box, self._clearance, fetches, corrects)
-        self.events, self._unattended = self.turns.events, self.turns.unattended
+    def __init__(self, robot: RobotConfig, arm: Arm, task: Task | None = None) -> None:
+        self._robot, self.arm, self.task = robot, arm, task or Task()
+        self._mover = Mover(robot, arm)
+        self._clearance = Clearance(robot, robot.home)
+        self.homing = Homing(robot, arm, self._mover, self._clearance, self.task)
+        self._unattended = self.task.unattended
         self.state = State.DISARMED
-        self.heat = Heat(rig.hardware.max_temperature)
-        self.reason = ""  # why it stopped
+        self.heat = Heat(robot.hardware.max_temperature)
+        self.reason = ""
         self.relief = Relief()
         self.paused = False
         self._entered = self._cycled = math.inf  # when the state began, and the last cycle
         self._warning = 0.0  # s from then until the arm may begin to park or to sink
-        self._trusted = False  # whether a go has allowed a strike since arming
+        self._trusted = False  # whether a go has allowed a motion since arming
         self._pausing = False  # whether a pause has yet to end the permission to go on
 
     @property
     def joints(self) -> JointReading | None:
+        """The latest reading, if there has been one since the start or the last ``clear``."""
         return self._mover.joints
 
     @property
     def needs_go(self) -> bool:
-        """Whether the next strike does."""
+        """Whether the next step needs the operator's go."""
         if self._unattended:
             return not self._unattended.permitted
-        cue, trusted = self.turns.cue, self._trusted and self._rig.hardware.confirm == "first"
-        first_step = cue and cue.step == 1 and not self.must_cool
-        return not (trusted and self.box and first_step and self.homing.at_home)
+        trusted = self._trusted and self.task.reuses_go
+        return not (trusted and not self.must_cool and self.homing.at_home)
 
     @property
-    def _may_strike(self) -> bool:
+    def _may_move(self) -> bool:
         return self._unattended.permitted if self._unattended else self._trusted
 
     @property
     def must_cool(self) -> bool:
-        """A warm arm begins no trial, but finishes one."""
-        return self.heat.warm and not (self.turns.cue and self.turns.cue.step > 1)
+        """Whether the arm is too warm to go on. A warm arm begins no trial, but finishes one."""
+        return self.heat.warm and not self.task.mid_trial
 
     @property
-    def hindrance(self) -> str:
+    def interlock(self) -> str:
         """Why no go is taken now, although nothing is at fault. Mostly empty."""
         if self.paused:
             return "the run is paused"
         warm = self.heat.warm and self.state is State.DISARMED
-        return str(self.heat) if warm else self.arm.hindrance
+        return str(self.heat) if warm else self.arm.interlock
 
     @property
-    def about_to_strike(self) -> bool:
+    def about_to_move(self) -> bool:
         """Whether the arm may move without another go."""
         return self.state is State.READY or (self.state is State.WAITING and not self.needs_go)
 
-    def objection(self, now: float, still_for: float = STILL_ON_GO) -> str:
-        """Why the arm must not set out. One that is to fetch the box takes it anywhere."""
-        anywhere = bool(self._unattended and self._unattended.is_to_fetch)
-        box = self.box.objection(now, still_for, anywhere) if self.box else ""
-        return self.hindrance or box
-
     def cycle(self, now: float) -> JointReading | None:
-        """Call at the control rate. Returns the joints if they were measured anew."""
+        """Runs one control cycle, and returns the joints if they were measured anew.
+
+        Call it at ``hardware.rate``. A fault is not raised: it stops the arm, and sets ``reason``.
+        """
         fresh, gap, self._cycled = None, now - self._cycled, now
         try:
             if gap > _ASLEEP and self.state not in (State.DISARMED, State.STOPPED):
@@ -137,45 +145,44 @@ class Guard:
             self._advance(now)
         except Fault as fault:
             if self.state not in (State.STOPPED, State.LOWERING):
-                self.turns.call_operator(str(fault))
+                self.task.call_operator(str(fault))
                 self._stop(str(fault))
             else:
                 self._add_reason(str(fault))
         # A fault ends each cycle early for as long as it lasts, and the heat must still be minded.
         self.heat.see(self.arm.temperatures, self.arm.cut_out)
-        self.homing.beside_the_box &= self.arm.holding or not self.arm.lets_go
+        self.homing.needs_detour &= self.arm.holding or not self.arm.lets_go
         self._relieve(now)
         if self.state is State.LOWERING:
             self._lower(now)
         return fresh
 
-    def request(self, cue: TrialRequest) -> None:
-        """A trial is to begin, or to go on with its next step."""
-        self.turns.request(cue)
+    def step_requested(self) -> None:
+        """Call it when the task has been given a new step. That ends the offer of the last."""
         if self.state is State.READY:
             self.state = State.WAITING
         elif self.state is State.STOPPED:
-            self.turns.give_up_later_step()
+            self.task.give_up_later_step()
 
     def go(self, now: float) -> None:
-        """The operator's go: to take hold and move home, and then to allow one strike.
+        """The operator's go: to take hold and move home, and then to allow one motion.
 
-        If the arm fetches the box, that second go allows all that follows. If it does not, and is
-        warm, the go parks it.
+        If the task runs unattended, that second go allows all that follows. If it does not, and
+        the arm is warm, the go parks it.
         """
         self._require(State.DISARMED, State.WAITING)
-        if hindrance := self.hindrance:
-            raise InputError(hindrance)
+        if interlock := self.interlock:
+            raise InputError(interlock)
         if self.must_cool and not self._unattended:
-            self._put_down(now, _PARK_WARNING, TOO_WARM)
+            self._put_down(now, _PARK_WARNING, _TOO_WARM)
         elif self.state is State.DISARMED or not (self.homing.at_home or self._unattended):
             with self._stopping_on_fault():
                 self._go_home()
             self._end_call()
-        elif self.turns.cue is None or self.turns.given_up:
+        elif not self.task.has_step or self.task.given_up:
             raise InputError("no trial is waiting to begin")
-        elif objection := self.objection(now):
-            raise InputError(objection)
+        elif problem := self._failed_precondition(now):
+            raise InputError(problem)
         elif self._unattended:
             self._unattended.permit()
         else:
@@ -187,30 +194,34 @@ class Guard:
         try:
             self._require(State.READY)
         except InputError as error:
-            problem = f"no strike has the operator's go ({error})"
+            problem = f"no {self.task.motion_name} has the operator's go ({error})"
             self.refuse(problem)
             raise InputError(problem) from error
 
-    def strike(self, trajectory: Trajectory, now: float) -> None:
-        """Starts a policy's trajectory, or refuses the whole of it."""
+    def play(self, trajectory: Trajectory, now: float) -> None:
+        """Starts a policy's trajectory, or refuses the whole of it.
+
+        It must have the go, and keep to the URDF's limits, clear of the table, below the tool's
+        speed limit and within the limits that only the arm knows.
+        """
         with self._accepting(now):
-            motion = trajectory.executed_by(self._rig.chain, self._mover.positions)
-            self._clearance.check_low_motion(motion, "strike")
-            motions.check_tool_speed(self._rig, motion)
+            motion = trajectory.executed_by(self._robot.chain, self._mover.positions)
+            self._clearance.check_low_motion(motion, self.task.motion_name)
+            motions.check_tool_speed(self._robot, motion)
             self.arm.check(motion)
         self.state = State.STRIKING
-        self._mover.start(MotionWatch(self._rig, self._clearance, motion, strikes=True), now)
+        self._mover.start(self.task.watch(self._robot, self._clearance, motion), now)
 
-    def push(self, goal: Goal, now: float) -> None:
-        """Starts to push the box slowly to a policy's goal."""
+    def let_task_steer(self, begin: Callable[[], None], now: float) -> None:
+        """Spends the go on the task's own strokes, unless ``begin`` raises InputError."""
         with self._accepting(now):
-            self.turns.push(goal, now)
+            begin()
         self.state = State.PUSHING
 
     def refuse(self, problem: str) -> None:
-        """Ends the step on offer without a strike. One that is under way is not affected."""
+        """Ends the step on offer without a motion. One that is under way is not affected."""
         if self.state not in (State.STRIKING, State.PUSHING):
-            self.turns.conclude(problem)
+            self.task.conclude(problem)
         if self.state is State.READY:
             self.state = State.WAITING
 
@@ -221,9 +232,9 @@ class Guard:
         self._end_call()
 
     def pause(self, paused: bool = True) -> None:
-        """Withdraws a strike whose swing has not begun. A swing or a slow push is finished.
+        """Withdraws a motion that is not yet committed. Any other, and any steering, is finished.
 
-        Whoever has paused the run does not expect a strike when it resumes, so that needs a go.
+        Whoever has paused the run does not expect a motion when it resumes, so that needs a go.
         """
         self.paused, self._pausing = paused, self._pausing or paused
         self._end_call()
@@ -246,7 +257,7 @@ class Guard:
                 raise InputError("the arm is disarmed, so it does not move")
             with self._stopping_on_fault():
                 self.homing.take_hold()
-        self.turns.withdraw(reason := "the arm was told to park")
+        self.task.withdraw(reason := "the arm was told to park")
         if self.state in (State.PARKING, State.LOWERING):
             return
         self._halt(reason)
@@ -260,10 +271,15 @@ class Guard:
         self._require(State.STOPPED, State.DISARMED)
         self.arm.release()
 
+    def _failed_precondition(self, now: float, unasked: bool = False) -> str:
+        """Why the arm must not set out. Empty if it may."""
+        of_the_task = self.task.failed_precondition(now, unasked)
+        return self.interlock or of_the_task
+
     def _advance(self, now: float) -> None:
         mover, elapsed = self._mover, now - self._entered
-        if hindrance := self.arm.hindrance:
-            self.turns.call_operator(hindrance)
+        if interlock := self.arm.interlock:
+            self.task.call_operator(interlock)
             self._end_permission()
         if self._pausing and self.state not in (State.FETCHING, State.PUSHING):
             self._pausing = False
@@ -272,18 +288,20 @@ class Guard:
             case State.WAITING:
                 self._begin_unasked(now)
             case State.READY:
-                if elapsed > _GO_LASTS or self.objection(now) or not self._may_strike:
+                if elapsed > _GO_LASTS or self._failed_precondition(now) or not self._may_move:
                     self.state = State.WAITING
             case State.FETCHING | State.PUSHING:
                 mover.arrive(now)
-                self.homing.beside_the_box = True
-                if self.turns.push_on(now, mover):
-                    self.state, self.homing.beside_the_box = State.WAITING, not self.homing.at_home
-            case State.STRIKING if mover.watch and now - mover.since < mover.watch.swings_at:
-                if objection := self.objection(now):
-                    self._halt(objection)
+                self.homing.needs_detour = True
+                if self.task.steer(now, mover):
+                    self.state, self.homing.needs_detour = State.WAITING, not self.homing.at_home
+            case State.STRIKING if mover.watch and now - mover.since < mover.watch.commits_at:
+                if problem := self._failed_precondition(now):
+                    self._halt(problem)
                     self.state = State.WAITING
-                    self.turns.call_operator(f"the strike was called off: {objection}")
+                    self.task.call_operator(
+                        f"the {self.task.motion_name} was called off: {problem}"
+                    )
             case State.PARKING if not mover.watch:
                 if elapsed > self._warning:
                     self.homing.park(now)
@@ -295,23 +313,23 @@ class Guard:
 
     def _begin_unasked(self, now: float) -> None:
         if self._unattended and self._unattended.call:
-            self.turns.give_up_later_step()  # whoever answers the call may move the box
-        if self.turns.cue is None or self.needs_go:
+            self.task.give_up_later_step()  # whoever answers the call may move things
+        if not self.task.has_step or self.needs_go:
             return
         if self._unattended is None:
-            if not self.objection(now, STILL_UNASKED):
+            if not self._failed_precondition(now, unasked=True):
                 self._offer(now)
         elif self.must_cool:
-            self._put_down(now, _PARK_WARNING, TOO_WARM)
-        elif (step := self.turns.next(now)) is Next.FETCH:
+            self._put_down(now, _PARK_WARNING, _TOO_WARM)
+        elif (step := self.task.next(now)) is Next.FETCH:
             self.state = State.FETCHING
         elif step is Next.OFFER:
             self._offer(now)
 
     def _arrive(self, watch: MotionWatch, now: float) -> None:
-        self.homing.beside_the_box = False
+        self.homing.needs_detour = False
         if self.state is State.STRIKING:
-            self.turns.conclude_strike(watch.flaw)
+            self.task.conclude_motion(watch.problem)
         if self.state is not State.PARKING:
             self.state = State.WAITING
         elif self._mover.sets_down:
@@ -337,12 +355,12 @@ class Guard:
         else:
             self.relief.cancel()
         if now >= self.relief.due:
-            why = str(self.heat) if self.heat.warm else UNANSWERED
-            self.turns.call_operator(why)
+            why = str(self.heat) if self.heat.warm else _UNANSWERED
+            self.task.call_operator(why)
             self._halt(why)
-            self.turns.withdraw(why)
-            self.turns.give_up_later_step()
-            self._put_down(now, _UNASKED_WARNING, TOO_WARM if self.heat.warm else why, driven)
+            self.task.withdraw(why)
+            self.task.give_up_later_step()
+            self._put_down(now, _UNASKED_WARNING, _TOO_WARM if self.heat.warm else why, driven)
 
     def _put_down(self, now: float, warning: float, why: str = "", driven: bool = True) -> None:
         """Has a halted arm go limp, after so many seconds of ``warning``."""
@@ -364,7 +382,7 @@ class Guard:
             if not arm.holding or (sunk_to is not None and self._clearance.lies(sunk_to)):
                 self._let_go(now)
         if self.state is State.LOWERING:
-            self.turns.call_operator(f"the arm has found nowhere to lie, and {self.heat}")
+            self.task.call_operator(f"the arm has found nowhere to lie, and {self.heat}")
             self.state = State.STOPPED if self.reason else State.DISARMED
 
     def _let_go(self, now: float) -> None:
@@ -384,12 +402,12 @@ class Guard:
         if not self._unattended.permitted:
             self.state = State.DISARMED
         elif self.homing.was_moved:
-            self.turns.call_operator("the arm was moved while it lay limp")
+            self.task.call_operator("the arm was moved while it lay limp")
         elif self.state is State.COOLING:
             if not self.heat.warm:
                 self._enter(State.WAKING, now)
             elif elapsed > _LONGEST_COOLING:
-                self.turns.call_operator(f"after an hour, {self.heat}")
+                self.task.call_operator(f"after an hour, {self.heat}")
         elif self._unattended.next(now) in (Next.FETCH, Next.OFFER) and elapsed > _UNASKED_WARNING:
             try:
                 self._go_home()
@@ -399,9 +417,9 @@ class Guard:
     def _stop(self, reason: str) -> None:
         """A later step that is waiting is given up."""
         if self.state is State.WAITING:
-            self.turns.give_up_later_step()
+            self.task.give_up_later_step()
         self._halt(reason)
-        self.turns.withdraw(reason)
+        self.task.withdraw(reason)
         self.state = State.STOPPED
         self._add_reason(reason)
 
@@ -423,12 +441,12 @@ class Guard:
 
     def _offer(self, now: float) -> None:
         self._enter(State.READY, now)
-        self.turns.offer()
+        self.task.offer()
 
     def _halt(self, reason: str) -> None:
         self._mover.halt()
         if self.state is State.STRIKING:
-            self.turns.conclude(reason)
+            self.task.conclude(reason)
 
     def _require(self, *states: State) -> None:
         if self.state not in states:
@@ -440,8 +458,8 @@ class Guard:
         """For the checks of what a policy has sent. If one fails, its step ends."""
         self.require_ready()
         try:
-            if objection := self.objection(now):
-                raise InputError(objection)
+            if problem := self._failed_precondition(now):
+                raise InputError(problem)
             yield
         except InputError as error:
             self.refuse(str(error))
@@ -454,3 +472,50 @@ class Guard:
         except Fault as fault:
             self._stop(str(fault))
             raise
+
+
+class Heat:
+    """A thermostat on the warmest servo.
+
+    It is ``warm`` from 10 °C below ``limit`` until it has cooled by 5 °C, and ``hot`` above
+    ``limit``.
+    """
+
+    def __init__(self, limit: float) -> None:
+        self.limit = limit
+        self.warm = self.hot = False
+        self._joint, self._degrees = "", 0.0
+
+    def see(self, temperatures: Mapping[str, float], cut_out: float) -> None:
+        """Takes each joint's servo's temperature, and that at which one drops its load, in °C."""
+        self.limit = min(self.limit, cut_out - _BELOW_CUT_OUT)
+        if temperatures:
+            self._joint, self._degrees = max(temperatures.items(), key=lambda item: item[1])
+            self.warm = self._degrees > self.limit - (_COOLED if self.warm else _WARM)
+            self.hot = self._degrees > self.limit
+
+    def __str__(self) -> str:
+        return (
+            f"the servo of '{self._joint}' is at {self._degrees:g} °C, and must cool to "
+            f"{self.limit - _COOLED:g} °C"
+        )
+
+
+@dataclass
+class Relief:
+    """When an arm that holds a load will be put down, although nobody has asked for that.
+
+    ``reason`` is why it last was. An operator who stops a hot arm's sinking has ``forbidden`` it.
+    """
+
+    due: float = math.inf
+    reason: str = ""
+    forbidden: bool = False
+
+    def within(self, seconds: float, now: float) -> None:
+        """Brings it forward to at most so many seconds from now, unless it is forbidden."""
+        self.due = math.inf if self.forbidden else min(self.due, now + seconds)
+
+    def cancel(self) -> None:
+        """Calls it off."""
+        self.due = math.inf

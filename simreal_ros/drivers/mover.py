@@ -5,70 +5,62 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.drivers import motions
 from simreal_ros.drivers.arm import Arm, Fault, JointReading
 from simreal_ros.drivers.clearance import Clearance
-from simreal_ros.pushing.rig import Rig
+from simreal_ros.robot.config import RobotConfig
 from simreal_ros.robot.trajectory import Trajectory
-
-# MERGED What the guard watches while the arm moves.
-
-
-class MotionWatch:
-    """Times are seconds into the motion.
-
-    In a strike, the box must lie still until ``swings_at``, and ``flaw`` is what has spoilt the
-    swing, short of a fault. A strike or a ``low`` motion is planned to pass just over the table.
-    """
-
-    def __init__(
-        self,
-        rig: Rig,
-        clearance: Clearance,
-        motion: Trajectory,
-        strikes: bool = False,
-        low: bool = False,
-    ) -> None:
-        self._rig, self._clearance, self.motion = rig, clearance, motion
-        self._floor = clearance.floor(motion, strikes or low)
-        self.flaw = ""
-        self.swings_at = self._strikes_until = 0.0
-        if strikes:
-            farthest = motions.farthest_forward(rig, motion)
-            # A step aside, or the way to a box down the lane, is not yet the swing.
-            setting_out = motion.sets_out if motion.sets_out < farthest else 0.0
-            self.swings_at = motions.first_movement(rig, motion, setting_out)
-            self._strikes_until = farthest + rig.lag
-
-    def see(
-        self, elapsed: float, joints: JointReading | None, gap: float, longest_gap: float
-    ) -> None:
-        """Takes each cycle, ``gap`` after the one before. Raises if the arm must stop."""
-        if joints:
-            motions.check_following(self._rig, self.motion, elapsed, joints.positions)
-            self._clearance.check_measured(joints.positions, self._floor)
-        if self._strikes_until and self.swings_at < elapsed < self._strikes_until + gap:
-            if gap > longest_gap:
-                self.flaw = f"the swing faltered: {1000 * gap:.0f} ms passed between two goals"
-            elif joints and motions.too_fast(self._rig, self.motion, joints.velocities):
-                self.flaw = "the swing was much faster than planned: did it snag?"
-
-    def is_over(self, elapsed: float) -> bool:
-        return elapsed > self.motion.duration + motions.settling_time(self._rig)
-
-    def check_arrival(self, positions: Floats) -> None:
-        if not motions.near(self._rig, positions, self.motion.positions[-1]):
-            raise Fault("the arm did not reach the end of its move: is it blocked?")
-
 
 _STALLED = 0.25  # s between two cycles
 
 
-class Mover:
-    """``watch`` is that of the motion under way, which began at ``since``.
+class MotionWatch:
+    """Checks in each cycle that the arm follows one motion, and stays above the table.
 
-    ``driven_to`` is where the last motion has taken the arm.
+    Times are seconds into the motion. A ``low`` one may be planned to pass just over the table.
+
+    Attributes:
+        commits_at: The time until which a failed precondition still calls the motion off.
+        problem: What has spoilt the motion, short of a fault. A task's own watch sets these two.
     """
 
-    def __init__(self, rig: Rig, arm: Arm) -> None:
-        self._rig, self._arm = rig, arm
+    def __init__(
+        self, robot: RobotConfig, clearance: Clearance, motion: Trajectory, low: bool = False
+    ) -> None:
+        self._robot, self._clearance, self.motion = robot, clearance, motion
+        self._floor = clearance.floor(motion, low)
+        self.commits_at, self.problem = 0.0, ""
+
+    def see(
+        self, elapsed: float, joints: JointReading | None, gap: float, longest_gap: float
+    ) -> None:
+        """Takes each cycle's reading, if there is one. Raises Fault if the arm must stop.
+
+        ``gap`` is the time since the cycle before, and ``longest_gap`` what the arm can bridge.
+        """
+        if joints:
+            motions.check_following(self._robot, self.motion, elapsed, joints.positions)
+            self._clearance.check_measured(joints.positions, self._floor)
+
+    def is_over(self, elapsed: float) -> bool:
+        """Whether the motion has ended, and the arm has had time to settle."""
+        return elapsed > self.motion.duration + motions.settling_time(self._robot)
+
+    def check_arrival(self, positions: Floats) -> None:
+        """Raises Fault unless the joints are near the motion's end."""
+        if not motions.near(self._robot, positions, self.motion.positions[-1]):
+            raise Fault("the arm did not reach the end of its move: is it blocked?")
+
+
+class Mover:
+    """Starts, supervises and halts the arm's motions, and keeps its latest ``joints``.
+
+    Attributes:
+        watch: That of the motion under way, or None.
+        since: When that motion began.
+        sets_down: Whether it ends where the arm may lie limp.
+        driven_to: Where the last motion has taken the arm.
+    """
+
+    def __init__(self, robot: RobotConfig, arm: Arm) -> None:
+        self._robot, self._arm = robot, arm
         self.joints: JointReading | None = None
         self.watch: MotionWatch | None = None
         self.driven_to: Floats | None = None
@@ -77,34 +69,40 @@ class Mover:
 
     @property
     def positions(self) -> Floats:
+        """The latest joint positions. Raises InputError before the first reading."""
         if self.joints is None:
             raise InputError("the arm's joints have not been measured yet")
         return self.joints.positions
 
     def is_at(self, positions: Floats) -> bool:
-        return self.joints is not None and motions.near(self._rig, self.joints.positions, positions)
+        """Whether the arm was last measured near this pose."""
+        return self.joints is not None and motions.near(
+            self._robot, self.joints.positions, positions
+        )
 
     def start(self, watch: MotionWatch, now: float, sets_down: bool = False) -> None:
+        """Has the arm follow a motion that has been checked."""
         self.watch, self.since, self.sets_down, self._starting = watch, now, sets_down, False
         self._arm.follow(watch.motion, now, sets_down=sets_down)
 
     def start_next_cycle(self, watch: MotionWatch) -> None:
-        """For a motion whose preparation has taken a while, so that the time is no longer known."""
+        """As ``start``, for a motion that took so long to prepare that ``now`` is out of date."""
         self.watch, self._starting = watch, True
 
     def stroke(self, watch: MotionWatch) -> None:
-        """Starts a stroke of a slow push, unless the arm itself forbids it."""
-        if hindrance := self._arm.hindrance:
-            raise InputError(hindrance)
+        """Starts a stroke that the task has checked. Raises InputError if the arm forbids it."""
+        if interlock := self._arm.interlock:
+            raise InputError(interlock)
         self._arm.check(watch.motion)
         self.start_next_cycle(watch)
 
     def halt(self) -> None:
+        """Ends the motion, and has the arm hold where it is."""
         self._arm.hold()
         self.watch = None
 
     def cycle(self, now: float) -> JointReading | None:
-        """Returns the joints if they were measured anew. Raises if the arm must stop."""
+        """Polls the arm, and returns any new reading. Raises Fault if the arm must stop."""
         if self._starting and self.watch:
             self.start(self.watch, now)
         gap, self._cycled = now - max(self._cycled, self.since), now

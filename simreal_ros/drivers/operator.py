@@ -1,19 +1,22 @@
-"""The operator's rules, which the console and the live page share.
+"""The person at the arm: their commands, and what they are told in each state of the guard.
 
-The guard has the last word on every command. These rules decide what the operator meant.
+The guard has the last word on every command. ``OperatorRules`` only decides what the operator
+meant, in the same way for the console and the live page.
 """
 
 import math
 from enum import Enum
 
 from simreal_ros.drivers.guard import AWAITS_OPERATOR, Guard, State
-from simreal_ros.pushing.trials.unattended import Unattended
 
 # Seconds. An Enter this soon after the arm was moving, or after a go, was meant to stop it.
 STILL_A_STOP = 1.5
+KEEPS_MOVING = "the arm will then keep moving by itself, until you stop or pause it"
 
 
 class Command(str, Enum):
+    """What the operator can ask for. Each value is the word that they type."""
+
     GO = "go"
     STOP = "stop"
     CLEAR = "clear"
@@ -24,6 +27,7 @@ class Command(str, Enum):
 
     @property
     def service(self) -> str:
+        """The name of the ROS service that takes it."""
         return f"{'run' if self in (Command.PAUSE, Command.RESUME) else 'arm'}/{self.value}"
 
     @property
@@ -44,9 +48,13 @@ _MEANT_IN_MOTION = (Command.PARK, Command.PAUSE, Command.RESUME)
 
 
 class OperatorRules:
-    """``arm`` is the driver's last state, or empty. ``closing`` is set once the run is ending.
+    """Turns typed lines and buttons into commands, erring toward a stop. Times are in seconds.
 
     Only an arm that ``lets_go``, and is ``holding``, is parked or released.
+
+    Attributes:
+        arm: The driver's last state, or empty.
+        closing: Whether the run is ending.
     """
 
     def __init__(self, lets_go: bool = True) -> None:
@@ -57,11 +65,13 @@ class OperatorRules:
 
     @property
     def help(self) -> str:
+        """A line that lists what may be typed."""
         words = [one.value for one in Command if one not in (Command.GO, *self._unused)]
         return f"Enter gives the go, and stops an arm that moves. Or type: {', '.join(words)}."
 
     @property
     def moving(self) -> bool:
+        """Whether the arm moves, or may at any moment."""
         return bool(self.arm) and self.arm not in _AT_REST
 
     @property
@@ -70,22 +80,24 @@ class OperatorRules:
         return self.arm not in ("", State.DISARMED.value, State.STOPPED.value)
 
     def see(self, arm: str, now: float) -> None:
+        """Takes each state that the driver publishes."""
         if self.moving:
             self._last_active = now
         self.arm = arm
 
     def given(self, command: Command, now: float) -> None:
+        """Notes that a command has been sent."""
         if command is Command.GO:
             self._last_active = now
         elif command is Command.PAUSE:
             self._paused_at = now
 
     def refused(self) -> None:
-        """Nothing moves, so the next Enter is a go again."""
+        """Notes that a go was refused. Nothing moves, so the next Enter is a go again."""
         self._last_active = -STILL_A_STOP
 
     def meaning(self, line: str, now: float) -> Command | None:
-        """The command that a typed line stands for, or None for a reading.
+        """The command that a typed line stands for, or None if it is none, as a measurement.
 
         Whoever types at an arm that moves wants it to stop, whatever keys they hit.
         """
@@ -113,13 +125,9 @@ class OperatorRules:
         return commands.difference(self._unused)
 
 
-# MERGED What the operator should do now, in each state of the guard.
-
-KEEPS_MOVING = "the arm will then keep moving by itself, until you stop or pause it"
-
-
 def instruction(guard: Guard, now: float) -> str:
-    state, unattended = guard.state, guard.turns.unattended
+    """What the operator should do now."""
+    state, unattended = guard.state, guard.task.unattended
     because = f", because {guard.relief.reason}" if guard.relief.reason else ""
     if state is State.STOPPED:
         stopped = f"STOPPED: {_sentence(guard.reason)} When all is safe, give `clear`."
@@ -139,9 +147,9 @@ def instruction(guard: Guard, now: float) -> str:
     if state is State.DISARMED:
         parts = [calling(unattended.call) if unattended and unattended.call else "", _load(guard)]
         return " ".join(filter(None, [*parts, _to_arm(guard)]))
-    if hindrance := guard.hindrance:
-        return f"Wait: {hindrance}. {_deadline(guard)}".strip()
-    return _to_go_unattended(guard, unattended, now) if unattended else _to_strike(guard, now)
+    if interlock := guard.interlock:
+        return f"Wait: {interlock}. {_deadline(guard)}".strip()
+    return _to_go_unattended(guard, unattended.call, now) if unattended else _to_go(guard, now)
 
 
 def farewell(guard: Guard) -> str:
@@ -160,6 +168,7 @@ def farewell(guard: Guard) -> str:
 
 
 def calling(reason: str) -> str:
+    """The prompt of an unattended arm that needs a person."""
     return f"OPERATOR NEEDED: {_sentence(reason)}"
 
 
@@ -194,53 +203,32 @@ def _deadline(guard: Guard) -> str:
 def _to_arm(guard: Guard) -> str:
     if guard.heat.warm and guard.arm.holding:
         return f"To take its load off, give `park`, or support it and give `release`: {guard.heat}."
-    if hindrance := guard.hindrance:
-        return f"Wait: {hindrance}."
+    if interlock := guard.interlock:
+        return f"Wait: {interlock}."
     go = "Clear the arm's reach, then give the go: it moves slowly to its start."
-    if guard.homing.beside_the_box:
-        return f"Take the box away from the arm, or leave it in sight. {go}"
+    if guard.homing.needs_detour:
+        return f"{guard.task.detour_advice} {go}".strip()
     if not guard.arm.lets_go:
         return f"Keep the arm's emergency stop at hand. {go}"
-    if guard.arm.holding or guard.homing.rest is not None:
+    if guard.arm.holding or guard.homing.found_at is not None:
         return go
     return f"Let the arm lie unsupported: it is let go there at the end. {go}"
 
 
-def _to_go_unattended(guard: Guard, unattended: Unattended, now: float) -> str:
+def _to_go_unattended(guard: Guard, call: str, now: float) -> str:
     """Each of these says what a go would allow, even if none is due yet."""
-    if unattended.call:
-        first = f"{calling(unattended.call)} Put that right."
-    elif (cue := guard.turns.cue) is None:
-        first = "Wait for the next trial."
-    elif (objection := guard.objection(now)) and cue.step > 1:
-        first = f"Trial {cue.trial} needs the box where it had stopped, but {objection}."
-        first += " `stop` gives it up."
-    else:
-        first = f"Trial {cue.trial}: " + (
-            f"put the box on the lane ({objection})." if objection else "the box is in sight."
-        )
+    first = (
+        f"{calling(call)} Put that right." if call else guard.task.instruction(now, guard.needs_go)
+    )
     go = f"Clear the arm's reach, then give the go: {KEEPS_MOVING}."
     return f"{first} {go} {_deadline(guard)}".strip()
 
 
-def _to_strike(guard: Guard, now: float) -> str:
+def _to_go(guard: Guard, now: float) -> str:
     if guard.must_cool:
         way = "sinks" if guard.homing.rest is None else "parks"
         go = f"Clear the arm's reach, then give the go: it {way}."
         return f"The arm is warm: {guard.heat}. {go} {_deadline(guard)}"
-    if (cue := guard.turns.cue) is None:
-        return "Leave the box where it is."
-    if not guard.homing.at_home:
+    if guard.task.has_step and not guard.homing.at_home:
         return "Clear the arm's reach, then give the go: it moves slowly to its start."
-    trial, objection = f"Trial {cue.trial}", guard.objection(now)
-    if cue.step > 1:
-        deed = "push it to the target" if guard.turns.corrects else "follow and nudge it"
-        go = "Clear the lane, then give the go."
-        then = f"But {objection}: `stop` gives it up." if objection else go
-        return f"{trial}: leave the box, for the arm to {deed}. {then}"
-    if objection:
-        return f"{trial}: put the box on its mark ({objection})."
-    if guard.needs_go:
-        place = "the box is on its mark" if guard.box else "put the box on its mark"
-        return f"{trial}: {place}. Take your hands away, then give the go."
-    return f"{trial}: hands away, the arm strikes in a moment."
+    return guard.task.instruction(now, guard.needs_go)

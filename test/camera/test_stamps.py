@@ -32,7 +32,7 @@ def objection(stamps, arrivals):
     watch = BoxWatch(RIG)
     for stamp, arrival in zip(stamps / SECOND, arrivals / SECOND, strict=True):
         watch.see(stamp, 0, 0, arrival - stamp)
-    return watch.objection(arrivals[-1] / SECOND, 0.5)
+    return watch.failed_precondition(arrivals[-1] / SECOND, 0.5)
 
 
 def jitter(seed):

@@ -133,7 +133,7 @@ class Person:
 
     def confirms(self, angles):
         with self._desk.port.lock:
-            wires, servos = mapping.load(self._desk.rig), self._desk.bench.devices
+            wires, servos = mapping.load_mappings(self._desk.rig), self._desk.bench.devices
             for wire, servo, angle in zip(wires, servos, angles, strict=True):
                 servo.misread += wire.ticks(angle) - servo.ticks
         print(file=self.process.stdin, flush=True)

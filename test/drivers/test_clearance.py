@@ -60,7 +60,7 @@ def test_a_motion_that_spares_the_tip_but_not_the_open_jaw_is_refused(make_desk)
     )
     assert desk.rig.chain.position(trajectory.positions)[:, 2].min() > 0.005
     with pytest.raises(InputError, match=r"the link 'moving_jaw_link' into the table"):
-        desk.guard.strike(replace(trajectory, times=trajectory.times + 0.3), desk.now())
+        desk.guard.play(replace(trajectory, times=trajectory.times + 0.3), desk.now())
 
 
 def test_a_trajectory_may_not_end_in_the_table(make_desk):
@@ -68,7 +68,7 @@ def test_a_trajectory_may_not_end_in_the_table(make_desk):
     trajectory = desk.planner.plan(0.3)
     trajectory.positions[-1, 1] += 0.17
     with pytest.raises(InputError, match="into the table"):
-        desk.guard.strike(trajectory, desk.now())
+        desk.guard.play(trajectory, desk.now())
 
 
 def test_a_link_that_sags_onto_the_table_stops_the_strike(make_desk):
@@ -88,7 +88,7 @@ def test_a_strike_that_only_grazes_the_table_is_refused(make_desk):
     while desk.rig.links.heights(trajectory.sample(trajectory.dense_times())[0])[:, 1:].min() > 0:
         trajectory.positions[1:-1, 1] += 0.002
     with pytest.raises(InputError, match=r"to a height of -0\.\d mm"):
-        desk.guard.strike(trajectory, desk.now())
+        desk.guard.play(trajectory, desk.now())
 
 
 def test_a_hand_under_the_arm_as_it_arrives_does_not_lower_the_next_strike(make_desk):

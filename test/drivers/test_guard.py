@@ -64,7 +64,7 @@ def test_a_trajectory_beyond_the_limits_is_refused_whole(desk, spoil, message):
     trajectory = desk.planner.plan(1.0)
     spoil(trajectory)
     with pytest.raises(InputError, match=message):
-        desk.homed().ready().guard.strike(trajectory, desk.now())
+        desk.homed().ready().guard.play(trajectory, desk.now())
     assert desk.stays_still(0.4)
     assert message in desk.guard.events.pop().problem
 
@@ -74,7 +74,7 @@ def test_the_table_and_the_servos_own_range_are_limits_too(make_desk):
     trajectory = desk.planner.plan(0.5)
     trajectory.positions[2:4, 1] += 0.3
     with pytest.raises(InputError, match="into the table"):
-        desk.ready(1).guard.strike(trajectory, desk.now())
+        desk.ready(1).guard.play(trajectory, desk.now())
     desk.guard.events.clear()
     desk.arm._link.setups[1] = desk.arm._link.setups[1]._replace(lowest=2300)
     with pytest.raises(InputError, match="outside its stored range"):
@@ -184,7 +184,7 @@ def steered(desk, speed):
     """Begins a strike that first steps well aside, and returns when its swing sets out."""
     motion = desk.planner.plan_action(Action(speed, heading=0.2), desk.box_pose())
     assert np.abs(motion.sample(motion.sets_out)[0] - desk.planner.home).max() > 0.1
-    desk.homed().ready().guard.strike(motion, desk.now())
+    desk.homed().ready().guard.play(motion, desk.now())
     return motion.sets_out
 
 

@@ -221,7 +221,7 @@ def test_heat_in_a_second_step_ends_its_trial(night):
     night.servo.temperature = 67
     night.run(until=State.PARKING)
     assert night.heard(TrialRequest) == [second]
-    assert night.guard.turns.given_up
+    assert night.guard.task.given_up
 
 
 def test_a_servo_that_has_cut_out_does_not_spring_back(make_desk):

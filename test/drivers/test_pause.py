@@ -13,7 +13,7 @@ from simreal_ros.pushing.task import PlanarPose
 def test_a_trial_that_waits_for_its_box_needs_a_new_go_after_a_pause(make_desk):
     desk = make_desk("paddle", "hardware.confirm=first").homed().ready()
     desk.guard.request(TrialRequest(2))
-    assert desk.guard.about_to_strike
+    assert desk.guard.about_to_move
     desk.guard.pause()
     desk.run(2.2)
     with pytest.raises(InputError, match="the run is paused"):

@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from simreal_ros import InputError, Rig
-from simreal_ros.drivers.guard import Guard, State
+from simreal_ros.drivers.guard import State
 from simreal_ros.drivers.servo import bus
 from simreal_ros.drivers.servo.arm import ServoArm
 from simreal_ros.pushing.planning.strike import StrikePlanner
 from simreal_ros.pushing.records.push import TrialRequest
 from simreal_ros.pushing.task import PlanarPose
 from simreal_ros.pushing.trials.box_watch import BoxWatch
+from simreal_ros.pushing.trials.guard import BoxGuard
 from simreal_ros.pushing.worlds import emulator
 from simreal_ros.pushing.worlds.emulator import FaultInjector
 from simreal_ros.pushing.worlds.world import World
@@ -49,7 +50,7 @@ class Desk:
         self.physics, self.mishaps = self.bench.physics, FaultInjector(self.bench)
         self.planner = StrikePlanner(self.rig)
         self.arm, self.box = ServoArm(self.rig), BoxWatch(self.rig)
-        self.guard = Guard(self.rig, self.arm, self.box, **guarding)
+        self.guard = BoxGuard(self.rig, self.arm, self.box, **guarding)
         self.box_in_sight = True
 
     def in_real_time(self):
@@ -119,7 +120,7 @@ class Desk:
         return self
 
     def strike(self, speed=0.9):
-        self.guard.strike(self.planner.plan(speed), self.now())
+        self.guard.play(self.planner.plan(speed), self.now())
 
     def put_box(self, x):
         with self.port.lock:

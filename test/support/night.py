@@ -68,7 +68,7 @@ class Night(Desk):
         self.run(2.2)
         assert self.angles() == pytest.approx(before, abs=0.005)
         assert not self.heard(TrialRequest)
-        assert not self.guard.about_to_strike
+        assert not self.guard.about_to_move
 
     def assert_calls(self, reason, within):
         self.run(within, until=State.WAITING)
@@ -105,7 +105,7 @@ class LongNight(Desk):
     def until(self, seconds):
         """Goes on to so many seconds after the go. Returns early for a call or a stop."""
         guard, learnt = self.guard, len(self.pushes)
-        while self.now() < self.began + seconds and guard.turns.unattended.permitted:
+        while self.now() < self.began + seconds and guard.task.unattended.permitted:
             before = guard.state
             if guard.state is State.COOLING and guard.heat.warm:
                 self.idle(0.25)
@@ -116,7 +116,7 @@ class LongNight(Desk):
             while guard.events:
                 if isinstance(event := guard.events.popleft(), TrialRequest):
                     self._strike_for(event)
-            if guard.turns.cue is None and len(self.pushes) > learnt:
+            if guard.task.pending is None and len(self.pushes) > learnt:
                 learnt = len(self.pushes)
                 self.calibrator.add(self.pushes[-1])
                 self.executor.learn(self.pushes[-1])
@@ -128,7 +128,7 @@ class LongNight(Desk):
         strike, trajectory, _ = self.executor.decide(cue, task.draw_target(self.rig, self._rng))
         self.pushes += self.meter.announce(strike, round(self.now() * 1e9))
         if trajectory:
-            self.guard.strike(trajectory, self.now())
+            self.guard.play(trajectory, self.now())
 
     def _watch_servos(self):
         """``worst_fall`` is how far the tip has ever sunk after any servo lost its torque."""

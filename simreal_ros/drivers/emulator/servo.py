@@ -6,15 +6,48 @@ a data sheet would have to be made twice. The makers' SDKs check it in the tests
 
 import math
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
-from simreal_ros.pushing.worlds.mujoco.physics import Physics
+from simreal_ros.common.arrays import Flags, Floats
 
-# MERGED One servo's share of the physics. Angles are radians of its encoder.
+RADIANS_PER_TICK = math.tau / 4096
+_EVERYONE = 254
+
+# An STS3215 that held 1.5 N m was 15 °C warmer after 10 minutes (SO-ARM100#134). That gives the
+# resistance, for a time constant that is a guess. The XM430 is taken to be alike.
+_THERMAL_TIME, _THERMAL_RESISTANCE = 1500.0, 32.0  # s and °C/W
+
+Request = tuple[int, int, bytes]  # id, instruction, parameters
+
+
+class ServoPhysics(Protocol):
+    """Whatever moves the emulated joints. Each array has an element per joint, in true radians.
+
+    Each servo runs a profile to its ``goal``, no faster than its ``speed_limit``, and pulls its
+    joint toward that profile by its P ``gain``. The emulator writes the five arrays in place.
+    """
+
+    goal: Floats
+    speed_limit: Floats
+    gain: Floats
+    powered: Flags
+    blocked: Flags
+
+    @property
+    def angles(self) -> Floats:
+        """The output shafts' positions."""
+
+    @property
+    def velocities(self) -> Floats:
+        """The output shafts' velocities."""
+
+    @property
+    def profile(self) -> Floats:
+        """Where each servo's profile has got to."""
 
 
 class _Element:
-    """The motor's own element of the array of the same name in ``Physics``."""
+    """The motor's own element of the array of the same name in its ``ServoPhysics``."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
@@ -32,7 +65,7 @@ class Motor:
     powered, blocked, speed_limit, gain = _Element(), _Element(), _Element(), _Element()
 
     def __init__(
-        self, physics: Physics, index: int, origin: float, sign: float, volts: float
+        self, physics: ServoPhysics, index: int, origin: float, sign: float, volts: float
     ) -> None:
         self.physics, self.index, self.volts = physics, index, volts
         self._origin, self._sign = origin, sign
@@ -59,16 +92,6 @@ class Motor:
 
     def _encoded(self, true_angle: float) -> float:
         return self._origin + self._sign * float(true_angle)
-
-
-RADIANS_PER_TICK = math.tau / 4096
-EVERYONE = 254
-
-# An STS3215 that held 1.5 N m was 15 °C warmer after 10 minutes (SO-ARM100#134). That gives the
-# resistance, for a time constant that is a guess. The XM430 is taken to be alike.
-_THERMAL_TIME, _THERMAL_RESISTANCE = 1500.0, 32.0  # s and °C/W
-
-Request = tuple[int, int, bytes]  # id, instruction, parameters
 
 
 class Device:
@@ -154,7 +177,7 @@ def answer(devices: dict[int, Device], request: Request) -> list[bytes]:
                 awake[rest[start]].write(address, rest[start + 1 : start + 1 + size])
         return []
     replies = []
-    for device in (device for servo, device in awake.items() if target in (servo, EVERYONE)):
+    for device in (device for servo, device in awake.items() if target in (servo, _EVERYONE)):
         if instruction == 1:
             replies.append(device.ping())
         elif instruction == 2:
@@ -163,4 +186,4 @@ def answer(devices: dict[int, Device], request: Request) -> list[bytes]:
             replies.append(device.write(address, parameters[width:]))
         elif instruction == 8:
             replies.append(device.reboot())
-    return replies if target != EVERYONE or instruction == 1 else []
+    return replies if target != _EVERYONE or instruction == 1 else []

@@ -21,8 +21,7 @@ from simreal_ros.drivers.ros2_control.feedback import (
 )
 from simreal_ros.drivers.ros2_control.status import ControllerStatus, SpeedScaling
 from simreal_ros.drivers.ros2_control.stop import ControllerStop, is_moving
-from simreal_ros.pushing.planning.strike import StrikePlanner
-from simreal_ros.pushing.rig import Rig
+from simreal_ros.robot.config import RobotConfig
 from simreal_ros.robot.trajectory import Trajectory
 
 
@@ -46,7 +45,7 @@ class ControllerArm:
 
     The controller's positions lack ``hardware.zeros``. A held joint, such as a gripper's, is sent
     to it only if it drives that joint. Whoever hears the controller keeps ``status`` up to date.
-    Once it has been ``described``, ``mismatch`` says how the arm differs from the rig, if it does.
+    Once it has been ``described``, ``mismatch`` says how the arm differs from its configuration.
     """
 
     holding = lets_go = False
@@ -55,18 +54,17 @@ class ControllerArm:
 
     def __init__(
         self,
-        rig: Rig,
+        robot: RobotConfig,
         controller: TrajectoryController,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._rig, self._controller, self._clock = rig, controller, clock
-        self.status = ControllerStatus(rig.hardware.controller)
+        self._robot, self._controller, self._clock = robot, controller, clock
+        self.status = ControllerStatus(robot.hardware.controller)
         self.temperatures: dict[str, float] = {}
         self.described, self.mismatch = False, ""
-        planner = StrikePlanner(rig)
-        self._home, self._contact = planner.home, planner.swing.contact
-        self._readings = ControllerReadings(rig, self._home)
-        self._feedback = JointFeedback(rig.chain, self._home)
+        self._home = robot.home
+        self._readings = ControllerReadings(robot, self._home)
+        self._feedback = JointFeedback(robot.chain, self._home)
         self._fresh = self._awaits_verdict = False
         self._running: tuple[Trajectory, float] | None = None  # the last one sent, and when
         self._pace: SpeedScaling | None = None  # of the motion under way, until it has been judged
@@ -77,7 +75,7 @@ class ControllerArm:
         return self._stop is not None and not self._stop.confirmed
 
     @property
-    def hindrance(self) -> str:
+    def interlock(self) -> str:
         return self.status.slowdown(self._clock())
 
     def measured(
@@ -98,10 +96,10 @@ class ControllerArm:
 
     def see_description(self, urdf: str) -> None:
         """Takes what is published as ``robot_description``."""
-        if description.describes(urdf, self._rig):
+        if description.describes(urdf, self._robot):
             self.described = True
             try:
-                description.check(urdf, self._rig, self._contact)
+                description.check(urdf, self._robot, self._robot.work_pose)
             except InputError as error:
                 self.mismatch = str(error)
 
@@ -143,14 +141,14 @@ class ControllerArm:
         self.connect()
         assert self._feedback.latest is not None
         driven, here = self._driven(), self._feedback.latest.positions
-        for index, name in enumerate(self._rig.chain.names):
+        for index, name in enumerate(self._robot.chain.names):
             if name in driven:
                 continue
-            problem = f"{self._rig.hardware.controller} does not drive the joint '{name}'"
+            problem = f"{self._robot.hardware.controller} does not drive the joint '{name}'"
             if name in self._readings.leading:
                 raise Fault(f"{problem}: is it the right 'hardware.controller'?")
             alone = np.where(np.arange(len(here)) == index, here, self._home)
-            if not motions.near(self._rig, alone, self._home):
+            if not motions.near(self._robot, alone, self._home):
                 raise Fault(
                     f"{problem}, which stands at {here[index]:.2f}: move it to "
                     f"{self._home[index]:g}, as 'arm.hold' asks, with its own controller"
@@ -159,15 +157,19 @@ class ControllerArm:
 
     def check(self, motion: Trajectory) -> None:
         undriven, start = np.isin(motion.names, self._driven(), invert=True), motion.positions[0]
-        if not motions.near(self._rig, np.where(undriven, motion.positions, start), start):
+        if not motions.near(self._robot, np.where(undriven, motion.positions, start), start):
             names = ", ".join(np.array(motion.names)[undriven])
             raise InputError(
-                f"the motion needs a joint that {self._rig.hardware.controller} does not drive: "
+                f"the motion needs a joint that {self._robot.hardware.controller} does not drive: "
                 f"{names}"
             )
 
     def follow(self, motion: Trajectory, now: float, sets_down: bool = False) -> None:
-        self._running, self._pace, self._stop = (motion, now), SpeedScaling(self._rig, motion), None
+        self._running, self._pace, self._stop = (
+            (motion, now),
+            SpeedScaling(self._robot, motion),
+            None,
+        )
         self.status.verdict, self._awaits_verdict = "", True
         self._send(motion)
 
@@ -178,13 +180,13 @@ class ControllerArm:
         (motion, started), now = self._running, self._clock()
         # A controller that scales its speed takes longer than planned.
         late = now - started > motion.duration + STALE
-        if late and not is_moving(self._rig, self._feedback, now):
+        if late and not is_moving(self._robot, self._feedback, now):
             return
         self._awaits_verdict = False
         if self.status.verdict:
             self._pace = None
         self._stop = ControllerStop(
-            self._rig, self._feedback, self.status, self._send, self._running, now
+            self._robot, self._feedback, self.status, self._send, self._running, now
         )
 
     def lower(self) -> None:

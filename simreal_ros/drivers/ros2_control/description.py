@@ -10,8 +10,8 @@ import numpy as np
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
-from simreal_ros.pushing.rig import Rig
 from simreal_ros.robot import urdf
+from simreal_ros.robot.config import RobotConfig
 from simreal_ros.robot.kinematics import BASE, Chain
 
 _SAME_PLACE, _SAME_TILT = 0.005, math.radians(1)  # m and rad
@@ -22,26 +22,26 @@ _CURE = (
 )
 
 
-def describes(text: str, rig: Rig) -> bool:
+def describes(text: str, robot: RobotConfig) -> bool:
     """Whether this URDF has the rig's joints. One that lacks them is of some other machine."""
     joints = {joint.get("name") for joint in urdf.parse(text).findall("joint")}
-    return joints.issuperset(joint.name for joint in rig.chain.leading)
+    return joints.issuperset(joint.name for joint in robot.chain.leading)
 
 
-def check(text: str, rig: Rig, contact: Floats) -> None:
+def check(text: str, robot: RobotConfig, contact: Floats) -> None:
     """Raises unless both put the tip in the same places around ``contact``, on an upright base.
 
     The two may differ in their links' names and frames, and in what the arm stands on.
     """
-    live, own = urdf.parse(text), urdf.parse(rig.urdf)
-    names = [joint.name for joint in rig.chain.leading]
+    live, own = urdf.parse(text), urdf.parse(robot.urdf)
+    names = [joint.name for joint in robot.chain.leading]
     for joint in live.findall("joint"):
         if joint.get("name") not in names:  # such as a lift, which stays as it was when aligned
             joint.set("type", "fixed")
-    ours = urdf.read_chain(own, rig.arm.tip, np.eye(4), point=rig.contact_point)
+    ours = urdf.read_chain(own, robot.arm.tip, np.eye(4), point=robot.contact_point)
     last = next(joint for joint in live.findall("joint") if joint.get("name") == names[-1])
     theirs = urdf.read_chain(live, urdf.child_of(last), np.eye(4))
-    problem = f"the rig '{rig.name}' is not this arm's: robot_description ('{live.get('name')}')"
+    problem = f"the rig '{robot.name}' is not this arm's: robot_description ('{live.get('name')}')"
     if list(theirs.names) != names:
         raise InputError(f"{problem} has the joints {', '.join(theirs.names)}. {_CURE}")
 
@@ -50,7 +50,7 @@ def check(text: str, rig: Rig, contact: Floats) -> None:
         raise InputError(f"{problem} has its base tilted by {math.degrees(tilt):.0f}°. {_CURE}")
     steps = _AROUND * np.eye(len(names))
     poses = contact[: len(names)] + np.vstack([0 * steps[0], steps, -steps])
-    tips = to_ours @ theirs.tip_pose(poses) @ _tip_in(theirs, live, rig, ours, to_ours)
+    tips = to_ours @ theirs.tip_pose(poses) @ _tip_in(theirs, live, robot, ours, to_ours)
     if (apart := np.linalg.norm(tips[:, :3] - ours.position(poses), axis=1).max()) > _SAME_PLACE:
         raise InputError(f"{problem} puts the tip up to {1000 * apart:.0f} mm elsewhere. {_CURE}")
 
@@ -64,11 +64,13 @@ def _between_roots(own: Element, live: Element, names: list[str]) -> Floats:
     return np.eye(4)
 
 
-def _tip_in(theirs: Chain, live: Element, rig: Rig, ours: Chain, to_ours: Floats) -> Floats:
-    """The tip in the live arm's last frame. A tool that it lacks is taken from the rig."""
-    if _has(live, rig.arm.tip):
-        mounted = urdf.mount(live, rig.arm.tip, theirs.names, np.eye(4))[1]
-        return np.asarray(mounted @ np.r_[rig.contact_point, 1])
+def _tip_in(
+    theirs: Chain, live: Element, robot: RobotConfig, ours: Chain, to_ours: Floats
+) -> Floats:
+    """The tip in the live arm's last frame. A tool that it lacks is taken from the robot."""
+    if _has(live, robot.arm.tip):
+        mounted = urdf.mount(live, robot.arm.tip, theirs.names, np.eye(4))[1]
+        return np.asarray(mounted @ np.r_[robot.contact_point, 1])
     zeros = np.zeros(len(ours.names))
     return np.asarray(np.linalg.solve(to_ours @ theirs.tip_pose(zeros), ours.tip_pose(zeros)[:, 3]))
 

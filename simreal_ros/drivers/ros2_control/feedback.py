@@ -10,7 +10,7 @@ import numpy as np
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
 from simreal_ros.drivers import motions
-from simreal_ros.pushing.rig import Rig
+from simreal_ros.robot.config import RobotConfig
 from simreal_ros.robot.kinematics import Chain
 
 STALE = 0.5  # s without joint states, after which the arm is given up
@@ -117,10 +117,10 @@ class ControllerReadings:
     the joints that the controller does not drive. One that neither names counts as at ``home``.
     """
 
-    def __init__(self, rig: Rig, home: Floats) -> None:
-        self._rig = rig
-        self.zeros = np.array([rig.hardware.zeros.get(name, 0.0) for name in rig.chain.names])
-        self.leading = [name for name in rig.chain.names if name not in rig.chain.held]
+    def __init__(self, robot: RobotConfig, home: Floats) -> None:
+        self._robot = robot
+        self.zeros = np.array([robot.hardware.zeros.get(name, 0.0) for name in robot.chain.names])
+        self.leading = [name for name in robot.chain.names if name not in robot.chain.held]
         self.has_joint_states = False
         self._shown = home  # by joint_states
         self._own_heard = -math.inf
@@ -133,7 +133,7 @@ class ControllerReadings:
         """None for one about other joints, such as a gripper's, or if there are better ones."""
         if not (sample := self._in_order(names, given)):
             return None
-        moved = np.isin(self._rig.chain.names, self.leading) & (sample.positions != self._shown)
+        moved = np.isin(self._robot.chain.names, self.leading) & (sample.positions != self._shown)
         if moved.any():
             self._own_when_shown, self._apart_since = None, math.inf
         self._shown, self.has_joint_states = sample.positions, True
@@ -147,7 +147,7 @@ class ControllerReadings:
         self._own_heard = now
         if self._own_when_shown is None:
             self._own_when_shown = sample.positions
-        near = motions.near(self._rig, sample.positions, self._own_when_shown)
+        near = motions.near(self._robot, sample.positions, self._own_when_shown)
         self._apart_since = math.inf if near else min(self._apart_since, now)
         return sample
 
@@ -163,7 +163,7 @@ class ControllerReadings:
             given.velocities if len(given.velocities) == len(names) else np.nan * given.positions
         )
         here, rates = self._shown.copy(), np.zeros_like(self._shown)
-        for index, name in enumerate(self._rig.chain.names):
+        for index, name in enumerate(self._robot.chain.names):
             if name in names:
                 place = list(names).index(name)
                 here[index], rates[index] = (

@@ -8,7 +8,7 @@ import numpy as np
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.drivers import motions
-from simreal_ros.pushing.rig import Rig
+from simreal_ros.robot.config import RobotConfig
 from simreal_ros.robot.trajectory import Trajectory
 
 _SILENT = 0.5  # s
@@ -126,8 +126,8 @@ _UNMOVED = (
 class SpeedScaling:
     """Times are seconds since ``motion`` was sent."""
 
-    def __init__(self, rig: Rig, motion: Trajectory) -> None:
-        self._rig, self.motion = rig, motion
+    def __init__(self, robot: RobotConfig, motion: Trajectory) -> None:
+        self._robot, self.motion = robot, motion
         self._times: list[float] = []
         self._positions: list[Floats] = []
 
@@ -139,12 +139,12 @@ class SpeedScaling:
     def finding(self) -> str:
         """Empty if the arm kept pace, or if it failed to in another way."""
         times, positions = np.array(self._times), np.array(self._positions)
-        longest_lag = _LONGEST_LAG + 3 * self._rig.lag
+        longest_lag = _LONGEST_LAG + 3 * self._robot.lag
         if len(times) < 5:
             return ""
-        if motions.near(self._rig, positions, positions[0]):
+        if motions.near(self._robot, positions, positions[0]):
             due = self.motion.sample(times - longest_lag / 2)[0]
-            return "" if motions.near(self._rig, due, positions[0]) else _UNMOVED
+            return "" if motions.near(self._robot, due, positions[0]) else _UNMOVED
         kept = np.unique(np.linspace(0, len(times) - 1, _MOST).astype(int))
         delayed = times[kept] - np.linspace(0, longest_lag, 16)[:, None]
         expected = self.motion.sample(np.multiply.outer(_SCALES, delayed))[0]

@@ -9,7 +9,7 @@ from simreal_ros.drivers import motions
 from simreal_ros.drivers.arm import Fault
 from simreal_ros.drivers.ros2_control.feedback import CURRENT, STALE, JointFeedback
 from simreal_ros.drivers.ros2_control.status import ControllerStatus
-from simreal_ros.pushing.rig import Rig
+from simreal_ros.robot.config import RobotConfig
 from simreal_ros.robot.kinematics import Chain
 from simreal_ros.robot.trajectory import Trajectory
 
@@ -89,8 +89,8 @@ class Send(Protocol):
     def __call__(self, motion: Trajectory, lines_through: Floats | None = None) -> None: ...
 
 
-def is_moving(rig: Rig, feedback: JointFeedback, now: float) -> bool:
-    return feedback.is_current(now) and not motions.at_rest(rig, feedback.slopes())
+def is_moving(robot: RobotConfig, feedback: JointFeedback, now: float) -> bool:
+    return feedback.is_current(now) and not motions.at_rest(robot, feedback.slopes())
 
 
 class ControllerStop:
@@ -103,17 +103,17 @@ class ControllerStop:
 
     def __init__(
         self,
-        rig: Rig,
+        robot: RobotConfig,
         feedback: JointFeedback,
         status: ControllerStatus,
         send: Send,
         ended: tuple[Trajectory, float],
         now: float,
     ) -> None:
-        self._rig, self._feedback, self._status, self._send = rig, feedback, status, send
+        self._robot, self._feedback, self._status, self._send = robot, feedback, status, send
         self._ended = self._running = ended
         motion, started = ended
-        self._brake, self._settle = Brake(rig.chain, motion), _SETTLE + 3 * rig.lag
+        self._brake, self._settle = Brake(robot.chain, motion), _SETTLE + 3 * robot.lag
         self._rests_by = now + LONGEST
         self._watch_until = max(started + motion.duration, now) + STALE
         self._slow_until = 0.0  # no brake may end before this, where the arm's place is in doubt
@@ -131,7 +131,7 @@ class ControllerStop:
     def watch(self, now: float) -> None:
         """Repeats the brake, and again whenever the arm is seen not to obey it."""
         brake, sent_at = self._running
-        elapsed, moving = now - sent_at, is_moving(self._rig, self._feedback, now)
+        elapsed, moving = now - sent_at, is_moving(self._robot, self._feedback, now)
         self._scaling = min(self._scaling, max(self._status.scaling(now), _SLOWEST))
         # An arm at rest is left there, wherever that is.
         disobeys = moving and (
@@ -162,7 +162,7 @@ class ControllerStop:
 
     def _stay(self, now: float) -> None:
         """A controller that was slowed to a halt would play the rest of the brake later."""
-        still = np.zeros(len(self._rig.chain.names))
+        still = np.zeros(len(self._robot.chain.names))
         stay = self._brake.plan(self._feedback.positions_at(now, still), still)
         self._running = stay, now
         self._send(stay, stay.times[1:])
@@ -170,13 +170,13 @@ class ControllerStop:
     def _has_left(self, brake: Trajectory, elapsed: float, now: float) -> bool:
         """The readings are a few frames old, so they may lie before the brake's start."""
         here = self._feedback.positions_at(now, np.zeros(len(brake.names)))
-        behind = brake.positions[0] - brake.velocities[0] * (CURRENT + self._rig.lag)
-        return not motions.between(self._rig, here, behind, brake.sample(elapsed)[0])
+        behind = brake.positions[0] - brake.velocities[0] * (CURRENT + self._robot.lag)
+        return not motions.between(self._robot, here, behind, brake.sample(elapsed)[0])
 
     def _send_brake(self, now: float, anew: bool) -> None:
         """From the measured state if ``anew``, and else from where the arm was told to be."""
         (running, started), feedback = self._running, self._feedback
-        lag = 0.0 if self._sent else self._rig.lag  # a brake is planned from where the arm is
+        lag = 0.0 if self._sent else self._robot.lag  # a brake is planned from where the arm is
         positions, velocities = running.sample(now - started - lag)
         measured = feedback.latest.velocities if feedback.latest else np.nan * velocities
         if anew:
@@ -196,7 +196,7 @@ class ControllerStop:
         # The controller starts a spline from the velocity that it measures, or else from zero, and
         # overshoots from 1.5 times the planned one. Straight lines do not depend on that velocity.
         planned = brake.velocities[0]
-        agreement = 0.4 * np.abs(planned) + 0.05 * self._rig.chain.max_velocity
+        agreement = 0.4 * np.abs(planned) + 0.05 * self._robot.chain.max_velocity
         if (np.abs(measured - planned) <= agreement).all():
             self._send(brake)
         else:
@@ -213,16 +213,16 @@ class ControllerStop:
         the readings fit nothing that the arm was told, the brake takes long enough for the arm to
         come slowly from where the plan has it.
         """
-        rig, slopes = self._rig, self._feedback.slopes()
+        robot, slopes = self._robot, self._feedback.slopes()
         # Any one of these three may be wrong, or missing.
         sources = planned, slopes, np.where(np.isfinite(measured), measured, slopes)
         velocities = self._brake.plausible(np.median(sources, axis=0))
         here = self._feedback.positions_at(now, velocities)
         expected = []
         for motion, started in (self._ended, self._running):
-            places, rates = motion.sample(now - started - rig.lag - _TRAILS)
+            places, rates = motion.sample(now - started - robot.lag - _TRAILS)
             nearest = int(np.abs(places - here).max(axis=1).argmin())
-            if motions.near(rig, places[nearest], here):
+            if motions.near(robot, places[nearest], here):
                 # An arm that is braking trails the strike too, and one that has halted stays so.
                 if self._sent or self._has_halted(velocities, rates[nearest]):
                     return here, velocities, 0.0
@@ -235,9 +235,9 @@ class ControllerStop:
 
     def _has_halted(self, velocities: Floats, planned: Floats) -> bool:
         """As after an abort, of which the controller's word comes up to 50 ms later."""
-        fast = np.abs(planned) > _UNDER_WAY * self._rig.chain.max_velocity
-        return bool(fast.any()) and motions.at_rest(self._rig, velocities)
+        fast = np.abs(planned) > _UNDER_WAY * self._robot.chain.max_velocity
+        return bool(fast.any()) and motions.at_rest(self._robot, velocities)
 
     def _go_slowly(self, now: float, distances: Floats) -> None:
-        self._slow_until = now + motions.slow_seconds(self._rig, distances)
+        self._slow_until = now + motions.slow_seconds(self._robot, distances)
         self._watch_until = max(self._watch_until, self._slow_until)

@@ -12,14 +12,13 @@ from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
 from simreal_ros.drivers import motions
 from simreal_ros.drivers.arm import Fault, JointReading
-from simreal_ros.drivers.servo import link as supply
 from simreal_ros.drivers.servo import streaming
 from simreal_ros.drivers.servo.bus import PortLost
 from simreal_ros.drivers.servo.link import ServoLink
 from simreal_ros.drivers.servo.mapping import ServoMapping
 from simreal_ros.drivers.servo.servos import TICKS, Reading
 from simreal_ros.drivers.servo.streaming import GravityCompensation
-from simreal_ros.pushing.rig import Rig
+from simreal_ros.robot.config import RobotConfig
 from simreal_ros.robot.trajectory import Trajectory
 
 _TORQUE_CHECK_PERIOD = _REOPEN_PERIOD = 0.25
@@ -44,15 +43,15 @@ class ServoArm:
 
     longest_gap = streaming.LOOKAHEAD
     lets_go = True
-    hindrance = ""
+    interlock = ""
 
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, robot: RobotConfig) -> None:
         self.holding = False
         self.voltage = 0.0  # the lowest that a servo reported on connecting
-        self._rig, self._link = rig, ServoLink(rig)
+        self._robot, self._link = robot, ServoLink(robot)
         self._wires, self._ids = self._link.wires, self._link.ids
         self._sag = GravityCompensation(
-            rig, np.full(len(self._ids), np.inf)
+            robot, np.full(len(self._ids), np.inf)
         )  # until the servos have been asked
         self._playing: tuple[Trajectory, float] | None = None  # goals, and when they began
         self._goals: dict[int, int] = {}  # the last that each servo was sent
@@ -71,7 +70,7 @@ class ServoArm:
 
     @property
     def sunk_to(self) -> Floats | None:
-        if not self._lowering or self._lowering.polls < _SETTLED_FOR * self._rig.hardware.rate:
+        if not self._lowering or self._lowering.polls < _SETTLED_FOR * self._robot.hardware.rate:
             return None
         return self._angles(self._link.readings)
 
@@ -115,7 +114,7 @@ class ServoArm:
 
     def engage(self) -> bool:
         servos, readings = self._link.servos, self._link.read_all()
-        supply.check(self._rig, self.voltage)
+        self.check_supply()
         for wire in self._wires:
             position, setup = readings[wire.id].position, self._link.setups[wire.id]
             if not setup.lowest - _REST_MARGIN <= position <= setup.highest + _REST_MARGIN:
@@ -139,6 +138,11 @@ class ServoArm:
                 raise Fault(f"{wire} does not take its goal")
             servos.set_torque(wire.id, True)
         return not holding
+
+    def check_supply(self) -> None:
+        """Raises Fault if the voltage that was read on connecting is too low for the task."""
+        if shortfall := self._robot.supply_shortfall(self.voltage):
+            raise Fault(shortfall)
 
     def check(self, motion: Trajectory) -> None:
         positions = motion.sample(motion.dense_times())[0]
@@ -218,10 +222,10 @@ class ServoArm:
         if self._playing is None:
             return
         motion, started = self._playing
-        angles, speeds = streaming.goals(self._rig, motion, now - started)
+        angles, speeds = streaming.goals(self._robot, motion, now - started)
         each = zip(self._wires, angles.tolist(), speeds.tolist(), strict=True)
         self._write({w: (w.ticks(angle), speed) for w, angle, speed in each if w.id in fresh})
-        if now - started > motion.duration + motions.settling_time(self._rig):
+        if now - started > motion.duration + motions.settling_time(self._robot):
             self._playing = None
 
     def _sink(self, fresh: dict[int, Reading]) -> None:
@@ -256,7 +260,7 @@ class ServoArm:
         servos, readings = self._link.servos, self._link.read(sorted(self._unheld))
         self._unheld -= {servo for servo, reading in readings.items() if reading.holding is False}
         goals = self._goals_to_stay(_powered(readings))
-        each = zip(self._wires, self._rig.chain.max_velocity.tolist(), strict=True)
+        each = zip(self._wires, self._robot.chain.max_velocity.tolist(), strict=True)
         self._write({wire: (goals[wire.id], top / 4) for wire, top in each if wire.id in goals})
         for servo in goals:
             # A goal may be lost on the way, or refused by a tripped watchdog.
@@ -316,9 +320,9 @@ _MOST_WANDER = 0.001  # m of the tip, about its middle place
 class LimpArm:
     """Angles are the encoders' own, whatever the rig's ``hardware.zeros`` are."""
 
-    def __init__(self, rig: Rig) -> None:
-        self._chain = rig.chain
-        self._arm = ServoArm(rig.as_encoded)
+    def __init__(self, robot: RobotConfig) -> None:
+        self._chain = robot.chain
+        self._arm = ServoArm(robot.as_encoded)
 
     def connect(self) -> None:
         self._arm.connect()

@@ -14,7 +14,7 @@ from simreal_ros.drivers.servo import mapping
 from simreal_ros.drivers.servo.bus import Bus, PortLost
 from simreal_ros.drivers.servo.mapping import ServoMapping
 from simreal_ros.drivers.servo.servos import TICKS, Reading, Registers, Servos, Setup
-from simreal_ros.pushing.rig import Rig
+from simreal_ros.robot.config import RobotConfig
 
 _SILENCE, _SILENT_CYCLES = 0.25, 4  # a servo is given up after this long, and this many requests
 _SLOW_ROUND_TRIP = 0.015
@@ -31,8 +31,12 @@ class _NoAnswer(Fault):
 class ServoLink:
     """``setups``, ``gains`` and the latest ``readings`` are by servo id. It moves nothing."""
 
-    def __init__(self, rig: Rig) -> None:
-        self._rig, self.family, self.wires = rig, mapping.family(rig), mapping.load(rig)
+    def __init__(self, robot: RobotConfig) -> None:
+        self._robot, self.family, self.wires = (
+            robot,
+            mapping.servo_family(robot),
+            mapping.load_mappings(robot),
+        )
         self.ids = [wire.id for wire in self.wires]
         self.setups: dict[int, Setup] = {}
         self.gains: dict[int, int] = {}
@@ -53,7 +57,7 @@ class ServoLink:
     def servos(self) -> Servos:
         if self._servos is None:
             raise PortLost(
-                f"the port {self._rig.hardware.port} is not open: is the cable unplugged?"
+                f"the port {self._robot.hardware.port} is not open: is the cable unplugged?"
             )
         return self._servos
 
@@ -78,7 +82,7 @@ class ServoLink:
         Once that has succeeded, a silent servo leaves the port open: the others may hold a load.
         """
         self.drop()
-        hardware, first = self._rig.hardware, not self._found
+        hardware, first = self._robot.hardware, not self._found
         self._servos = self.family(Bus(hardware.port, hardware.baud, self.family.codec))
         silences = self._not_set_up = {}
         try:
@@ -242,28 +246,16 @@ _TRIES = 3
 _LEAST = 3.0  # V: no servo runs on less
 
 
-def measure(rig: Rig) -> float | None:
+def measure_supply(robot: RobotConfig) -> float | None:
     """The lowest voltage that a servo reports, or None if none can be asked. It only reads."""
     with suppress(InputError):
-        family, ids = mapping.family(rig), [wire.id for wire in mapping.load(rig)]
-        with closing(Bus(rig.hardware.port, rig.hardware.baud, family.codec)) as bus:
+        family, ids = (
+            mapping.servo_family(robot),
+            [wire.id for wire in mapping.load_mappings(robot)],
+        )
+        with closing(Bus(robot.hardware.port, robot.hardware.baud, family.codec)) as bus:
             for _ in range(_TRIES):
                 readings = family(bus).read(ids).values()
                 if volts := [one.voltage for one in readings if one.voltage >= _LEAST]:
                     return min(volts)
     return None
-
-
-def is_low(rig: Rig, volts: float | None) -> bool:
-    """Whether this voltage calls for the rig's ``hardware.low_supply`` range."""
-    return volts is not None and volts < rig.hardware.low_supply.get("below", 0.0)
-
-
-def check(rig: Rig, volts: float) -> None:
-    """Raises if the rig would ask for more speed than the servos have at this voltage."""
-    if is_low(rig, volts) and not is_low(rig, rig.hardware.supply):
-        low = rig.hardware.low_supply
-        raise Fault(
-            f"the servos have {volts:.1f} V, and the rig's range needs {low['below']:g} V: check "
-            f"the supply, or set hardware.supply={volts:.1f} for targets up to {low['target']:g} m"
-        )

@@ -13,7 +13,7 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.common.paths import user_path
 from simreal_ros.common.text import read_text
 from simreal_ros.drivers.servo.servos import TICKS, Servos, Setup
-from simreal_ros.pushing.rig import Rig
+from simreal_ros.robot.config import RobotConfig
 from simreal_ros.robot.kinematics import ChainJoint
 from simreal_ros.robot.servo_protocols import PROTOCOLS
 
@@ -45,30 +45,30 @@ class ServoMapping:
         return (ticks - self.zero) / self.ticks_per_radian
 
 
-def family(rig: Rig) -> type[Servos]:
-    if not rig.hardware.protocol:
+def servo_family(robot: RobotConfig) -> type[Servos]:
+    if not robot.hardware.protocol:
         raise InputError(
-            f"the rig '{rig.name}' has no servos: choose the rig so101 or paddle, or give yours a "
-            "'hardware.protocol'"
+            f"the rig '{robot.name}' has no servos: choose the rig so101 or paddle, or give "
+            "yours a 'hardware.protocol'"
         )
-    servos: type[Servos] = resolve_name(PROTOCOLS[rig.hardware.protocol].driver)
+    servos: type[Servos] = resolve_name(PROTOCOLS[robot.hardware.protocol].driver)
     return servos
 
 
-def load(rig: Rig) -> list[ServoMapping]:
+def load_mappings(robot: RobotConfig) -> list[ServoMapping]:
     """A wire for each joint, in the chain's order. Its angles are true, by ``hardware.zeros``."""
-    for joint in (joint for joint in rig.chain.joints if joint.slides):
+    for joint in (joint for joint in robot.chain.joints if joint.slides):
         raise InputError(f"a servo cannot drive the prismatic joint '{joint.name}'")
-    if rig.hardware.lerobot:
-        path = find_lerobot(rig.hardware.lerobot, rig.folder)
+    if robot.hardware.lerobot:
+        path = find_lerobot(robot.hardware.lerobot, robot.folder)
         entries = _read_json(path)
-        joints = rig.as_encoded.chain.joints  # with their whole travel
+        joints = robot.as_encoded.chain.joints  # with their whole travel
         wires = [_from_lerobot(joint, entries.get(joint.name), path) for joint in joints]
     else:
-        wires = [_from_rig(name, rig.hardware.servos.get(name)) for name in rig.chain.names]
+        wires = [_from_rig(name, robot.hardware.servos.get(name)) for name in robot.chain.names]
     if len({wire.id for wire in wires}) < len(wires):
         raise InputError(f"two joints share a servo: {', '.join(map(str, wires))}")
-    zeros = rig.zeros
+    zeros = robot.zeros
     return [replace(w, zero=w.zero - zeros.get(w.joint, 0.0) * w.ticks_per_radian) for w in wires]
 
 

@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.drivers import motions
-from simreal_ros.pushing.rig import Rig
-from simreal_ros.pushing.slide import GRAVITY
+from simreal_ros.robot.config import RobotConfig
 from simreal_ros.robot.trajectory import Trajectory
 
 LOOKAHEAD = 0.06  # s
@@ -19,11 +18,11 @@ CREEP = 0.15  # rad/s: the least speed, at which a joint takes up what is left o
 _BLEND = 0.3  # s
 
 
-def goals(rig: Rig, motion: Trajectory, elapsed: ArrayLike) -> tuple[Floats, Floats]:
+def goals(robot: RobotConfig, motion: Trajectory, elapsed: ArrayLike) -> tuple[Floats, Floats]:
     """The goals and speed limits for the cycle that begins at ``elapsed``, or for many."""
-    period = 1 / rig.hardware.rate
+    period = 1 / robot.hardware.rate
     here, soon, ahead = motion.sample(np.add.outer([0, period, LOOKAHEAD], elapsed))[0]
-    return ahead, np.clip(np.abs(soon - here) / period, CREEP, rig.chain.max_velocity)
+    return ahead, np.clip(np.abs(soon - here) / period, CREEP, robot.chain.max_velocity)
 
 
 def blended(motion: Trajectory, first: Floats, last: Floats) -> Trajectory:
@@ -51,14 +50,15 @@ def blended(motion: Trajectory, first: Floats, last: Floats) -> Trajectory:
 # MERGED stiffness follows from the servo's gain and voltage only roughly, so the encoders correct
 # MERGED it.
 
+_GRAVITY = 9.81  # m/s²
 _KNOT_SPACING = 0.02  # s
 # Metres of error in the tip's height that are left alone, so that one strike is like the next.
 # At rest, the gears' friction holds a joint further from its goal.
-_LEFT_IN_A_STRIKE, _LEFT_AT_REST = 0.003, 0.006
-_AT_THE_BOX = 0.03  # m between the tip and its rear face
+_LEFT_IN_PASSING, _LEFT_AT_REST = 0.003, 0.006
+_AT_THE_LOW_POINT = 0.03  # m between it and the tip
 # Too little lift puts the tip on the table, and a hand under the arm looks like a stiff servo. So
 # the scale falls only in a strike, and then to no less than this share of itself.
-_LEAST_SHARE = 0.85
+_LEAST_FRACTION = 0.85
 _LEAST_SCALE, _MOST_SCALE = 0.5, 3.0
 _MOST_RAISE = 0.2  # rad
 
@@ -66,8 +66,8 @@ _MOST_RAISE = 0.2  # rad
 class GravityCompensation:
     """``stiffness`` is each joint's in N m/rad. ``scale`` is the sag found over that expected."""
 
-    def __init__(self, rig: Rig, stiffness: Floats) -> None:
-        self._rig, self.stiffness = rig, stiffness
+    def __init__(self, robot: RobotConfig, stiffness: Floats) -> None:
+        self._robot, self.stiffness = robot, stiffness
         self.scale = 1.0
         self._motion: Trajectory | None = None
         self._readings: list[Floats] = []
@@ -101,22 +101,23 @@ class GravityCompensation:
         self._motion, self._readings = None, []
 
     def _expected(self, angles: Floats) -> Floats:
-        torques = self._rig.links.holding_torques(angles, GRAVITY)
+        torques = self._robot.links.holding_torques(angles, _GRAVITY)
         return np.asarray(np.where(np.abs(torques) > 1e-9, torques, 0.0) / self.stiffness)
 
     def _learn(self) -> None:
-        """Compares the tip's height with the plan's where it met the box, or else at the end."""
+        """Compares the tip's height with the plan's at the task's low point, or else at the end."""
         if not (self._motion and self._readings):
             return
-        chain, motion = self._rig.chain, self._motion
+        chain, motion = self._robot.chain, self._motion
         tips = chain.position(self._readings)
         going = tips[: tips[:, 0].argmax() + 1]
-        apart = np.hypot(going[:, 0] + self._rig.box.size[0] / 2, going[:, 1])
-        # A stroke of a slow push also passes the mark, but at two heights, and ends elsewhere.
-        returns = motions.near(self._rig, motion.positions[0], motion.positions[-1])
-        if apart.min() < _AT_THE_BOX and motion.velocities.any() and returns:
-            tip, left = going[apart.argmin()], _LEFT_IN_A_STRIKE
-            least = max(_LEAST_SHARE * self.scale, _LEAST_SCALE)
+        x, y = self._robot.low_point or (np.inf, np.inf)
+        apart = np.hypot(going[:, 0] - x, going[:, 1] - y)
+        # A slow stroke may also pass that point, but at two heights, and it ends elsewhere.
+        returns = motions.near(self._robot, motion.positions[0], motion.positions[-1])
+        if apart.min() < _AT_THE_LOW_POINT and motion.velocities.any() and returns:
+            tip, left = going[apart.argmin()], _LEFT_IN_PASSING
+            least = max(_LEAST_FRACTION * self.scale, _LEAST_SCALE)
             path = motion.sample(np.linspace(0, motion.times[-2], 400))[0]
             planned = path[np.hypot(*(chain.position(path) - tip)[:, :2].T).argmin()]
         else:
@@ -124,5 +125,5 @@ class GravityCompensation:
             least = self.scale
         low = chain.position(planned)[2] - tip[2]
         lift = chain.jacobian(planned)[2] @ self._expected(planned)
-        if abs(low) > left and lift > _LEFT_IN_A_STRIKE:
+        if abs(low) > left and lift > _LEFT_IN_PASSING:
             self.scale = float(np.clip(self.scale + low / lift, least, _MOST_SCALE))

@@ -29,7 +29,7 @@ class BoxWatch:
         self._rig = rig
         self._detections: deque[tuple[float, PlanarPose]] = deque(maxlen=5000)
         self._arrived, self._frames_tipped = 0.0, 0
-        self._cue, self._corrects = TrialRequest(0), False
+        self._request, self._corrects = TrialRequest(0), False
         self.sees_yaw = False  # whether the tracker has ever given one
 
     @property
@@ -50,9 +50,9 @@ class BoxWatch:
         """Only a tracker of the whole orientation shows this. A marker goes out of sight."""
         return self._frames_tipped >= _FRAMES_TIPPED
 
-    def expect(self, cue: TrialRequest, corrects: bool = False) -> None:
+    def expect(self, request: TrialRequest, corrects: bool = False) -> None:
         """The box belongs on its mark, and later where it stopped. A nudge needs it in line."""
-        self._cue, self._corrects = cue, corrects
+        self._request, self._corrects = request, corrects
 
     def see(
         self, time: float, x: float, y: float, yaw: float = 0.0, age: float = 0.0, lean: float = 0.0
@@ -81,7 +81,7 @@ class BoxWatch:
         period = (latest - self._detections[-1 - frames][0]) / max(frames, 1)
         return now - self._arrived <= max(_FRAMES_MISSED * period, _SOONEST_MISSED)
 
-    def objection(self, now: float, still_for: float, anywhere: bool = False) -> str:
+    def failed_precondition(self, now: float, still_for: float, anywhere: bool = False) -> str:
         """Why the arm must not set out; empty if the box has lain in place for ``still_for``."""
         if not self.in_sight(now):
             return "the box is not in sight"
@@ -102,10 +102,10 @@ class BoxWatch:
     def misplacement(self, pose: PlanarPose) -> str:
         """What is wrong with that place, for the step that is to come."""
         (x, y, _), placement = pose, self._rig.hardware.placement
-        if self._cue.step > 1 and self._corrects:
-            if self.has_left(self._cue.box, pose):
+        if self._request.step > 1 and self._corrects:
+            if self.has_left(self._request.box, pose):
                 return "the box was moved from where it had stopped"
-        elif self._cue.step > 1 and (stop := self._cue.start):
+        elif self._request.step > 1 and (stop := self._request.start):
             # The slide counts from wherever the box had been put, and a nudge allows for that.
             if abs(x - stop) > max(placement, self._rig.targets.tolerance):
                 return f"the box was moved: it had stopped {100 * stop:.0f} cm from its mark"

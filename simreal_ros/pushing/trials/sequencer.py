@@ -11,12 +11,13 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
 from simreal_ros.drivers.clearance import Clearance
 from simreal_ros.drivers.mover import MotionWatch
+from simreal_ros.drivers.task import Next, Task
 from simreal_ros.pushing.records.push import Call, Execution, Fetch, TrialRequest
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import PlanarPose
 from simreal_ros.pushing.trials.box_watch import BoxWatch
 from simreal_ros.pushing.trials.slow_push import SlowPush, SlowPushResult, goal_on_the_lane
-from simreal_ros.pushing.trials.unattended import Next, Unattended
+from simreal_ros.pushing.trials.unattended import Unattended
 from simreal_ros.task.pushing.goal import Goal
 from simreal_ros.task.pushing.workspace import check_pushing
 
@@ -37,12 +38,14 @@ class StrokePlayer(Protocol):
     def halt(self) -> None: ...
 
 
-class TrialSequencer:
+class TrialSequencer(Task):
     """``cue`` is the step that is waiting, or under way.
 
     ``events`` collects what the graph must hear: a Cue once a strike may come, its Execution, and
     each Fetch and Call. ``unattended`` is None unless the arm ``fetches`` the box.
     """
+
+    unattended: Unattended | None
 
     def __init__(
         self, rig: Rig, box: BoxWatch | None, clearance: Clearance, fetches: bool, corrects: bool
@@ -54,7 +57,7 @@ class TrialSequencer:
         self._rig, self._box, self._clearance, self.corrects = rig, box, clearance, corrects
         self.events: deque[Event] = deque()
         self.unattended = Unattended(rig, box, self.events.append) if fetches and box else None
-        self.cue: TrialRequest | None = None
+        self.pending: TrialRequest | None = None
         self.given_up = False  # whether that step only waits to be refused
         self._offered: TrialRequest | None = (
             None  # the step that a policy may be about to strike for
@@ -62,6 +65,16 @@ class TrialSequencer:
         self._lay = PlanarPose(0.0)  # the box, when that was offered
         self._push: SlowPush | None = None
         self._fetching = False
+
+    @property
+    def has_step(self) -> bool:
+        """Whether a request is ``pending``."""
+        return self.pending is not None
+
+    @property
+    def mid_trial(self) -> bool:
+        """Whether that request is for a step after a trial's first."""
+        return bool(self.pending and self.pending.step > 1)
 
     @property
     def pushing(self) -> bool:
@@ -72,12 +85,12 @@ class TrialSequencer:
         """Whether an arm that would move by itself lacks the permission."""
         return self.unattended is not None and not self.unattended.permitted
 
-    def request(self, cue: TrialRequest) -> None:
-        self.cue, self.given_up = cue, self.given_up and cue == self._offered
+    def request(self, request: TrialRequest) -> None:
+        self.pending, self.given_up = request, self.given_up and request == self._offered
         if self._box:
-            self._box.expect(cue, self.corrects)
+            self._box.expect(request, self.corrects)
         if self.unattended:
-            self.unattended.request(cue)
+            self.unattended.request(request)
 
     def next(self, now: float) -> Next:
         """What an unattended arm does now, while a step waits. A fetch is begun here."""
@@ -91,17 +104,17 @@ class TrialSequencer:
 
     def offer(self) -> None:
         """Lets the policy take the step that is waiting."""
-        assert self.cue is not None
-        self._offered = self.cue
-        offer = self.cue.seen_at(self._box.pose) if self._box else self.cue
+        assert self.pending is not None
+        self._offered = self.pending
+        offer = self.pending.seen_at(self._box.pose) if self._box else self.pending
         self._lay = offer.box
         self.events.append(offer)
 
     def give_up_later_step(self) -> None:
         """Offers a step after the first, only to refuse whatever answers. That ends its trial."""
-        if self.cue and self.cue.step > 1 and self._offered != self.cue:
-            self._offered, self.given_up = self.cue, True
-            self.events.append(self.cue)
+        if self.pending and self.pending.step > 1 and self._offered != self.pending:
+            self._offered, self.given_up = self.pending, True
+            self.events.append(self.pending)
 
     def conclude(self, problem: str) -> None:
         """Ends the step that was offered, if any."""
@@ -109,29 +122,29 @@ class TrialSequencer:
             self.events.append(Execution(self._offered.trial, problem))
             if self.unattended and self._offered.step == 1:
                 self.unattended.conclude_strike(problem)
-            if self.cue == self._offered:
-                self.cue = None
+            if self.pending == self._offered:
+                self.pending = None
         self._offered = None
 
-    def conclude_strike(self, flaw: str) -> None:
+    def conclude_motion(self, problem: str) -> None:
         """An arm that nobody watches must not go on striking at a box that is not there."""
         moved = math.dist(self._box.pose[:2], self._lay[:2]) if self._box else math.inf
         if self.unattended and moved < self._rig.tracking.still:
-            flaw = "the box was not seen to move: the strike missed it, or its tracker is frozen"
-            self.call_operator(flaw)
-        self.conclude(flaw)
+            problem = "the box was not seen to move: the strike missed it, or its tracker is frozen"
+            self.call_operator(problem)
+        self.conclude(problem)
 
     def push(self, goal: Goal, now: float) -> None:
         """Begins the slow push that a policy has asked for."""
         if not self.corrects:
             raise InputError("this run was not started with a policy that pushes slowly")
-        if self._offered is None or self._offered != self.cue:
+        if self._offered is None or self._offered != self.pending:
             raise InputError("no step of a trial is waiting for a goal")
         if self._box and (misplacement := self._box.misplacement(self._box.pose)):
             raise InputError(misplacement)
         self._begin(goal_on_the_lane(self._rig, goal), now, fetching=False)
 
-    def push_on(self, now: float, arm: StrokePlayer) -> bool:
+    def steer(self, now: float, arm: StrokePlayer) -> bool:
         """Call in each cycle of a slow push. Returns whether it is over, with the arm at rest."""
         assert self._push is not None
         news = self._push.cycle(now, arm.positions, moving=arm.watch is not None)
@@ -149,17 +162,11 @@ class TrialSequencer:
         self._end(news, calls=news.disturbed or self._fetching)
         return True
 
-    def call_operator(self, reason: str) -> None:
-        """Does nothing unless the arm is running unattended."""
-        if self.unattended:
-            self.unattended.call_operator(reason)
-
     def withdraw(self, reason: str) -> None:
         """The arm has been halted. It ends any slow push, and the permission to go on."""
         if self._push:
             self._end(self._push.result(reason), calls=False)
-        if self.unattended:
-            self.unattended.withdraw()
+        super().withdraw(reason)
 
     def _begin(self, goal: Goal, now: float, fetching: bool) -> None:
         assert self._box is not None

@@ -53,6 +53,16 @@ def goal_on_the_lane(rig: Rig, goal: Goal) -> Goal:
     return goal._replace(tolerance=max(goal.tolerance, room))
 
 
+def alignment_warning(rig: Rig) -> str:
+    """Why slow pushes may fail on a rig that was never aligned. Empty once it has been."""
+    if rig.hardware.zeros or rig.hardware.aligned_on:
+        return ""
+    return (
+        f"the rig '{rig.name}' is not aligned, and slow pushing fails if the joints' zeros or the "
+        "lane are a little off: run `simreal align`, and use the rig that it writes"
+    )
+
+
 def way_home(rig: Rig, clearance: Clearance, positions: Floats, box: PlanarPose) -> MotionWatch:
     """From beside a box that lies so, without touching it. Raises if there is no such way."""
     lying = BoxPose(complex(box.x, box.y), float(box.yaw))

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable
-from enum import Enum, auto
 
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
+from simreal_ros.drivers.task import Next
 from simreal_ros.pushing.records.push import Call, Fetch, TrialRequest
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import PlanarPose
@@ -19,13 +19,6 @@ _PATIENCE = STILL_UNASKED + BLIND  # s that it waits for the box to be seen lyin
 _MOST_VOIDS = 3  # strikes in a row
 
 
-class Next(Enum):
-    WAIT = auto()
-    FETCH = auto()
-    OFFER = auto()  # the trial's step may begin
-    CALL = auto()  # the operator has just been called
-
-
 class Unattended:
     """Keeps the permission to move without a go, and gives its records to ``report``.
 
@@ -36,19 +29,19 @@ class Unattended:
         self._rig, self._box, self._report = rig, box, report
         self.permitted = False
         self.call = ""
-        self._cue = TrialRequest(0)
+        self._request = TrialRequest(0)
         self._fetched = self._by_hand = False
         self._lying: PlanarPose | None = None  # where the box is to stay until the arm moves it
         self._way_round: float | None = None  # the marker's yaw after the first fetch
         self._fetches = self._calls = self._voids = 0
-        self._objected_at: float | None = None
+        self._failing_since: float | None = None
 
     def figures(self) -> Document:
         return {"unattended": self.permitted, "fetches": self._fetches, "calls": self._calls}
 
     @property
     def is_to_fetch(self) -> bool:
-        return self._cue.step == 1 and not self._fetched
+        return self._request.step == 1 and not self._fetched
 
     @property
     def mark(self) -> Goal:
@@ -74,16 +67,16 @@ class Unattended:
     def withdraw(self) -> None:
         """Whoever gives the next go may have moved the box, so it is to be fetched anew."""
         self.permitted = False
-        self.request(self._cue)
+        self.request(self._request)
 
-    def request(self, cue: TrialRequest) -> None:
-        self._cue, self._fetched, self._objected_at, self._lying = cue, False, None, None
+    def request(self, request: TrialRequest) -> None:
+        self._request, self._fetched, self._failing_since, self._lying = request, False, None, None
 
     def call_operator(self, reason: str) -> None:
         if self.permitted:
             self.withdraw()
             self.call, self._calls = reason, self._calls + 1
-            self._report(Call(self._cue.trial, reason))
+            self._report(Call(self._request.trial, reason))
 
     def conclude_fetch(self, result: SlowPushResult) -> None:
         self._fetched, self._by_hand = not result.problem, False
@@ -92,7 +85,7 @@ class Unattended:
         if self._fetched and self._way_round is None:
             self._way_round = self._box.way_round
         duration = round(result.duration, 3)
-        self._report(Fetch(self._cue.trial, result.pushes, duration, result.problem))
+        self._report(Fetch(self._request.trial, result.pushes, duration, result.problem))
 
     def conclude_strike(self, problem: str) -> None:
         self._voids = self._voids + 1 if problem else 0
@@ -102,15 +95,15 @@ class Unattended:
     def next(self, now: float) -> Next:
         """For a permitted arm, while a step waits."""
         box, due = self._box, self.is_to_fetch
-        objection = box.objection(now, STILL_UNASKED, anywhere=due)
+        problem = box.failed_precondition(now, STILL_UNASKED, anywhere=due)
         if box.tipped:
             return self._call("the box has tipped")
         if self._lying and box.in_sight(now) and box.has_left(self._lying, box.pose):
             return self._call("the box was moved by something other than the arm")
-        if objection:
-            self._objected_at = now if self._objected_at is None else self._objected_at
-            return self._call(objection) if now - self._objected_at > _PATIENCE else Next.WAIT
-        self._objected_at, self._lying = None, self._lying or box.pose
+        if problem:
+            self._failing_since = now if self._failing_since is None else self._failing_since
+            return self._call(problem) if now - self._failing_since > _PATIENCE else Next.WAIT
+        self._failing_since, self._lying = None, self._lying or box.pose
         return Next.FETCH if due else Next.OFFER
 
     def _call(self, reason: str) -> Next:

@@ -31,7 +31,7 @@ _BOX_HISTORY = 100  # poses, which outlast any exposure
 
 def device_kind(rig: Rig) -> type[Device]:
     """Raises unless the rig's servos can be emulated."""
-    mapping.family(rig)
+    mapping.servo_family(rig)
     protocol = PROTOCOLS[rig.hardware.protocol]
     if not protocol.emulator:
         raise InputError(f"there is no emulator of {protocol.name} servos")
@@ -78,7 +78,9 @@ class EmulatedBench:
         self._rig, self._world, self._clock = rig, world, clock
         self._rng = np.random.default_rng(seed)
         self.physics = Physics(rig, world)
-        wires = zip(mapping.load(rig.as_encoded), workbench.joint_zeros(rig, world), strict=True)
+        wires = zip(
+            mapping.load_mappings(rig.as_encoded), workbench.joint_zeros(rig, world), strict=True
+        )
         self.devices = [self._device(index, wire, zero) for index, (wire, zero) in enumerate(wires)]
         self._let_arm_fall()
         self.on_step: Callable[[], None] = lambda: None

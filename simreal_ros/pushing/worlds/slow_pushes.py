@@ -5,13 +5,13 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.drivers.arm import Fault, JointReading
 from simreal_ros.drivers.clearance import Clearance
 from simreal_ros.drivers.mover import MotionWatch
+from simreal_ros.drivers.task import Next
 from simreal_ros.pushing.planning.strike import StrikePlanner
 from simreal_ros.pushing.records.push import TrialRequest
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import PlanarPose
 from simreal_ros.pushing.trials.box_watch import STILL_ON_GO, BoxWatch
 from simreal_ros.pushing.trials.sequencer import TrialSequencer
-from simreal_ros.pushing.trials.unattended import Next
 from simreal_ros.pushing.worlds.simulation import Frame, Simulation
 from simreal_ros.robot.trajectory import Trajectory
 from simreal_ros.task.pushing.goal import Goal
@@ -92,14 +92,14 @@ class SlowPushes:
             self.turns.call_operator(str(fault))
             self.turns.withdraw(str(fault))
         if self.turns.pushing:
-            self.turns.push_on(self.time, self._arm)
+            self.turns.steer(self.time, self._arm)
         elif self._waiting and not self._simulation.busy:
             self._attend()
         return frame
 
     def _attend(self) -> None:
         turns, unattended = self.turns, self.turns.unattended
-        assert turns.cue is not None
+        assert turns.pending is not None
         if unattended is None:
             if self._box.in_sight(self.time):
                 turns.offer()
@@ -111,7 +111,7 @@ class SlowPushes:
         elif (step := turns.next(self.time)) is Next.OFFER:
             turns.offer()
             self._waiting = False
-        elif step is Next.CALL and turns.cue.step > 1:
+        elif step is Next.CALL and turns.pending.step > 1:
             self._waiting = False
 
     def _play_the_operator(self, call: str) -> None:
@@ -122,7 +122,7 @@ class SlowPushes:
                 raise InputError(f"nobody answers the call, as 'world.operator' is false: {call}")
             self._simulation.reset()
             self._answered = True
-        elif not self._box.objection(self.time, STILL_ON_GO, anywhere=True):
+        elif not self._box.failed_precondition(self.time, STILL_ON_GO, anywhere=True):
             self.turns.unattended.permit()
             self._answered = False
 

@@ -270,7 +270,7 @@ def _supply(settings: Settings, rig: Rig) -> float | None:
     """The volts that the servos report, or would. If they cannot be asked, the driver says why."""
     backend = settings.chosen_backend
     if backend.real:
-        return link.measure(rig) if backend.bus and rig.hardware.port else None
+        return link.measure_supply(rig) if backend.bus and rig.hardware.port else None
     return None if backend.replays else _world(settings).supply
 
 
@@ -285,12 +285,12 @@ def _check_backend(settings: Settings, rig: Rig, corrects: bool) -> None:
     if backend.scene:
         simulation.scene_for(backend, _world(settings))
     if backend.bus:
-        mapping.family(rig)
+        mapping.servo_family(rig)
         if not rig.hardware.port:
             raise InputError(
                 "name the arm's serial port with 'port'. `simreal doctor` lists the ports"
             )
-        mapping.load(rig)
+        mapping.load_mappings(rig)
     if backend.real:
         alignment.check(rig, backend.bus)
 

@@ -11,7 +11,7 @@ from serial.tools import list_ports
 from simreal_ros.common.errors import InputError
 from simreal_ros.drivers import alignment
 from simreal_ros.drivers.ros2_control.arm import ControllerArm
-from simreal_ros.drivers.servo import link, mapping
+from simreal_ros.drivers.servo import mapping
 from simreal_ros.drivers.servo.arm import ServoArm
 from simreal_ros.drivers.servo.servos import FoundServo, scan
 from simreal_ros.pushing.rig import Rig
@@ -26,10 +26,10 @@ def check_servos(rig: Rig) -> Iterator[Check]:
         return
     wires = []
     try:
-        wires = mapping.load(rig)
+        wires = mapping.load_mappings(rig)
     except InputError as error:
         yield Check("calibration", "fail", "the joints have no servos", str(error))
-    family = mapping.family(rig)
+    family = mapping.servo_family(rig)
     try:
         found = scan(port, family, rig.hardware.baud, [wire.id for wire in wires])
     except InputError as error:
@@ -77,7 +77,7 @@ def _no_port(rig: Rig) -> Check:
 
 
 def _servo(rig: Rig, servo: FoundServo) -> Check:
-    number, name = mapping.family(rig).model
+    number, name = mapping.servo_family(rig).model
     detail = f"{name if servo.model == number else f'model {servo.model}'} at {servo.baud} baud"
     fix = ""
     if reading := servo.reading:
@@ -94,14 +94,14 @@ def _servo(rig: Rig, servo: FoundServo) -> Check:
 
 def _voltage(rig: Rig, volts: float) -> Check:
     detail, stated, low = f"{volts:.1f} V", rig.hardware.supply, rig.hardware.low_supply
-    if stated and link.is_low(rig, volts) != link.is_low(rig, stated):
+    if stated and rig.hardware.is_low(volts) != rig.hardware.is_low(stated):
         return Check(
             "voltage",
             "fail" if volts < stated else "note",
             f"{detail}, but 'hardware.supply' is {stated:g} V",
             "check the supply, or take 'hardware.supply' out of the rig: a run then measures it",
         )
-    if link.is_low(rig, volts):
+    if rig.hardware.is_low(volts):
         return Check(
             "voltage",
             "note",
@@ -112,7 +112,7 @@ def _voltage(rig: Rig, volts: float) -> Check:
 
 
 def _gain(rig: Rig, gains: list[int]) -> Check:
-    usual = mapping.family(rig).usual_gain
+    usual = mapping.servo_family(rig).usual_gain
     detail = f"P is {' or '.join(map(str, sorted(set(gains))))}" if gains else "P is not known"
     if min(gains, default=usual) < usual:
         fix = f"a softer arm sags and lags more than the rig expects: set each P gain to {usual}"
@@ -168,8 +168,8 @@ def judge(arm: ControllerArm, seen: Seen) -> Iterator[Check]:
         yield Check("description", "note", "the rig is taken on trust", seen.uncompared)
     else:
         yield Check("description", "ok", "the rig has the kinematics of robot_description")
-    if hindrance := arm.hindrance:
-        yield Check("speed", "fail", "a strike would be too slow", hindrance)
+    if interlock := arm.interlock:
+        yield Check("speed", "fail", "a strike would be too slow", interlock)
     else:
         yield Check("speed", "ok", "no speed scaling is reported")
     yield _joint_states(seen.arrivals)

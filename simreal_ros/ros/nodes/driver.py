@@ -17,12 +17,13 @@ from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
 from simreal_ros.drivers import alignment, operator
 from simreal_ros.drivers.arm import Arm
-from simreal_ros.drivers.guard import Guard, State
-from simreal_ros.drivers.servo import link
+from simreal_ros.drivers.guard import State
 from simreal_ros.drivers.servo.arm import ServoArm
 from simreal_ros.pushing.planning import preflight
 from simreal_ros.pushing.records.push import TrialRequest
 from simreal_ros.pushing.trials.box_watch import BoxWatch
+from simreal_ros.pushing.trials.guard import BoxGuard
+from simreal_ros.pushing.trials.slow_push import alignment_warning
 from simreal_ros.ros.bringup import isolation
 from simreal_ros.ros.support import frames, messages, topics, trial_topics
 from simreal_ros.ros.support.clocks import SteadyClock
@@ -53,8 +54,8 @@ class DriverNode(GraphNode):
         self._link = None if self._own_servos else ControllerLink(self, self._time)
         self._arm: Arm = self._link.arm if self._link else ServoArm(self.rig)
         self._box = BoxWatch(self.rig) if watch else None
-        self._guard = Guard(self.rig, self._arm, self._box, fetches, corrects)
-        self._unattended = self._guard.turns.unattended
+        self._guard = BoxGuard(self.rig, self._arm, self._box, fetches, corrects)
+        self._unattended = self._guard.task.unattended
         self._connected = self._closing = False
         self._next_cycle = self._next_prompt = self._first_try = 0.0
         self._told: tuple[State | None, str] = None, ""
@@ -68,7 +69,7 @@ class DriverNode(GraphNode):
         if corrects:
             self.listen(topics.GOAL, self._on_goal)
         self.listen(topics.DIAGNOSTICS, self._on_report)
-        if (fetches or corrects) and (lack := alignment.warning_for_pushing(self.rig)):
+        if (fetches or corrects) and (lack := alignment_warning(self.rig)):
             self.get_logger().warning(lack)
         trial_topics.listen_requests(self, self._on_reset)
         if self._box:
@@ -160,7 +161,7 @@ class DriverNode(GraphNode):
             if limitation:
                 self.get_logger().warning(limitation)
         if isinstance(self._arm, ServoArm):
-            link.check(self.rig, self._arm.voltage)
+            self._arm.check_supply()
         self._connected = True
         return True
 
@@ -183,7 +184,7 @@ class DriverNode(GraphNode):
         guard = self._guard
         while guard.events:
             self._turn_topics.publish(guard.events.popleft(), self.now())
-        state = State.READY if guard.about_to_strike else guard.state
+        state = State.READY if guard.about_to_move else guard.state
         changed = state is not self._told[0]
         if changed:
             self._state.publish(String(data=state.value))
@@ -207,7 +208,7 @@ class DriverNode(GraphNode):
             raise
         # Cycles count from the strike's start, so that every strike is sampled alike.
         self._next_cycle = time.monotonic()
-        self._guard.strike(trajectory, self._time())
+        self._guard.play(trajectory, self._time())
 
     def _on_goal(self, message: PoseStamped) -> None:
         try:

@@ -10,9 +10,10 @@ from trajectory_msgs.msg import JointTrajectory
 
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
-from simreal_ros.drivers import alignment, operator
+from simreal_ros.drivers import operator
 from simreal_ros.pushing.records.push import Call, TrialRequest
 from simreal_ros.pushing.task import PlanarPose, resting_pose
+from simreal_ros.pushing.trials.slow_push import alignment_warning
 from simreal_ros.pushing.worlds import simulation as backends
 from simreal_ros.pushing.worlds.scene import View
 from simreal_ros.pushing.worlds.slow_pushes import SlowPushes
@@ -41,7 +42,7 @@ class SimulatorNode(GraphNode):
         self._slow = None
         if fetches or corrects:
             self._slow = SlowPushes(self.rig, self._simulation, fetches, corrects)
-            if lack := alignment.warning_for_pushing(self.rig):
+            if lack := alignment_warning(self.rig):
                 self.get_logger().warning(lack)
         self._unattended = self._slow.turns.unattended if self._slow else None
         self._player = self._slow or self._simulation

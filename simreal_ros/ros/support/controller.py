@@ -20,6 +20,7 @@ from trajectory_msgs.msg import JointTrajectory
 from simreal_ros.common.arrays import Floats
 from simreal_ros.drivers.ros2_control.arm import ControllerArm
 from simreal_ros.drivers.ros2_control.status import Listed
+from simreal_ros.pushing.planning.strike import with_poses
 from simreal_ros.robot.trajectory import Trajectory
 from simreal_ros.ros.support import messages, topics
 from simreal_ros.ros.support.node import GraphNode
@@ -135,7 +136,8 @@ class ControllerLink:
     """Implements ``Controller`` for its ``arm``: by the action, or failing that by the topic."""
 
     def __init__(self, node: GraphNode, clock: Callable[[], float]) -> None:
-        self._node, self._clock, self.arm = node, clock, ControllerArm(node.rig, self, clock)
+        self._node, self._clock = node, clock
+        self.arm = ControllerArm(with_poses(node.rig), self, clock)
         name = node.rig.hardware.controller
         self._publisher = node.advertise(Topic(f"{name}/joint_trajectory", JointTrajectory))
         self._action = _ControllerAction(node, self.arm, clock) if _has_control_msgs() else None

@@ -14,14 +14,15 @@ from support.desk import OLD_SO101
 from support.ur5e import FAST
 
 from simreal_ros import InputError, Rig
-from simreal_ros.drivers.guard import Guard, State
+from simreal_ros.drivers.guard import State
 from simreal_ros.drivers.operator import instruction
 from simreal_ros.drivers.ros2_control.arm import ControllerArm
 from simreal_ros.drivers.ros2_control.status import ControllerStatus, Listed
-from simreal_ros.pushing.planning.strike import StrikePlanner
+from simreal_ros.pushing.planning.strike import StrikePlanner, with_poses
 from simreal_ros.pushing.records.push import Execution, TrialRequest
 from simreal_ros.pushing.task import PlanarPose
 from simreal_ros.pushing.trials.box_watch import BoxWatch
+from simreal_ros.pushing.trials.guard import BoxGuard
 from simreal_ros.pushing.worlds.mujoco.physics import Physics
 from simreal_ros.pushing.worlds.world import World
 from simreal_ros.robot.trajectory import Trajectory
@@ -41,7 +42,7 @@ class Cell:
     """
 
     def __init__(
-        self, rig, start=None, velocities=True, wraps=False, every=1, lacks=(), shows=True
+        self, rig, start=None, velocities=True, wraps=False, every=1, lacks=(), shows=True, box=None
     ):
         """It drives all joints but those that it ``lacks``, which it may still show."""
         self._driven = [name for name in rig.chain.names if name not in lacks]
@@ -55,8 +56,8 @@ class Cell:
         self.lose, self.silent, self.spoil = 0, False, None
         self.frozen, self.delay, self._readings = None, 0.0, []
         self.path, self.scaling, self.reports = [], 1.0, False
-        self.arm = ControllerArm(rig, self, lambda: self.now)
-        self.guard = Guard(rig, self.arm, None)
+        self.arm = ControllerArm(with_poses(rig), self, lambda: self.now)
+        self.guard = BoxGuard(rig, self.arm, box)
         self.run(0.1)
         self.guard.go(self.now)
         self.run(20, until=State.WAITING)
@@ -77,7 +78,7 @@ class Cell:
     def strike(self, speed):
         self.guard.request(TrialRequest(1))
         self.guard.go(self.now)
-        self.guard.strike(self.planner.plan(speed), self.now)
+        self.guard.play(self.planner.plan(speed), self.now)
         self.path.clear()
         return self
 
@@ -425,7 +426,7 @@ def test_scaling_in_mid_swing_stops_the_arm_for_good_with_no_false_alarm(scaling
     cell = reporting(Cell(SO101)).strike(0.8).run(0.5)
     cell.scaling = scaling
     pan = cell.run(2).speeds()[:, 0]
-    assert cell.guard.reason == cell.arm.hindrance == cell.guard.events[-1].problem
+    assert cell.guard.reason == cell.arm.interlock == cell.guard.events[-1].problem
     assert f"scaled to {scaling:.0%}" in cell.guard.reason
     assert pan.max() < 0.05
     assert not cell.arm.stopping
@@ -546,8 +547,8 @@ def test_a_missed_goal_tolerance_voids_the_trial():
 
 def test_an_arm_that_was_paused_does_not_strike_unasked_when_it_resumes():
     rig = Rig.load(OLD_SO101, ["hardware.confirm=first"])
-    cell = reporting(Cell(rig))
-    box = cell.guard.box = BoxWatch(rig)
+    box = BoxWatch(rig)
+    cell = reporting(Cell(rig, box=box))
 
     def watch(seconds):
         for _ in range(round(seconds / 0.02)):
@@ -557,12 +558,12 @@ def test_an_arm_that_was_paused_does_not_strike_unasked_when_it_resumes():
     cell.strike(0.8)
     watch(3)
     cell.guard.request(TrialRequest(2))
-    assert cell.guard.about_to_strike
+    assert cell.guard.about_to_move
     cell.scaling = 0.0
     watch(0.1)
     cell.scaling = 1.0
     watch(3)
-    assert (cell.guard.state, cell.guard.about_to_strike) == (State.WAITING, False)
+    assert (cell.guard.state, cell.guard.about_to_move) == (State.WAITING, False)
 
 
 JTC = "joint_trajectory_controller/JointTrajectoryController"
@@ -603,7 +604,7 @@ class FetchingCell(Cell):
         self.physics, self.box = Physics(self.rig, World(0.35)), BoxWatch(self.rig)
         self.physics.put_arm(self.positions)
         self.physics.put_box(PlanarPose(0.04, 0.01, 0.2))
-        self.guard = Guard(self.rig, self.arm, self.box, fetches=True)
+        self.guard = BoxGuard(self.rig, self.arm, self.box, fetches=True)
         self.guard.request(TrialRequest(1))
         self.run(0.1).guard.go(self.now)
         self.run(1).guard.go(self.now)

@@ -238,11 +238,13 @@ def test_a_lerobot_calibration_is_found_by_its_id_and_read_as_lerobot_reads_it(
 
     entries["elbow_flex"] |= {"range_min": 900, "range_max": 3100}
     (folder / "left.json").write_text(json.dumps(entries))
-    assert mapping.load(Rig.load("so101"))[2].angle(2000 + 4095 / 4) == pytest.approx(1.5707963)
+    assert mapping.load_mappings(Rig.load("so101"))[2].angle(2000 + 4095 / 4) == pytest.approx(
+        1.5707963
+    )
 
     entries["elbow_flex"] |= {"range_min": 1, "range_max": 4094}
     (folder / "right.json").write_text(json.dumps(entries))
     with pytest.raises(InputError, match="one of: left, right"):
-        mapping.load(Rig.load("so101"))
+        mapping.load_mappings(Rig.load("so101"))
     with pytest.raises(InputError, match="'elbow_flex' has the range 1 to 4094"):
-        mapping.load(Rig.load("so101", ["hardware.lerobot=right"]))
+        mapping.load_mappings(Rig.load("so101", ["hardware.lerobot=right"]))

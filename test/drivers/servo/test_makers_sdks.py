@@ -24,7 +24,7 @@ def sent_by(desk, action):
 
 
 def by_the_driver(desk, servos):
-    family = mapping.family(desk.rig)
+    family = mapping.servo_family(desk.rig)
     with closing(Bus(desk.rig.hardware.port, desk.rig.hardware.baud, family.codec, 2)) as bus:
         ours = family(bus)
         for servo in servos:

@@ -11,10 +11,11 @@ from support.desk import OLD_SO101
 
 from simreal_ros import InputError, Rig
 from simreal_ros.drivers import alignment
-from simreal_ros.drivers.guard import Guard, State
+from simreal_ros.drivers.guard import State
 from simreal_ros.drivers.servo import mapping
 from simreal_ros.drivers.servo.arm import ServoArm
 from simreal_ros.pushing.records.push import Execution
+from simreal_ros.pushing.trials.guard import BoxGuard
 from simreal_ros.ros.bringup import graph
 from simreal_ros.ros.bringup.settings import Settings
 
@@ -58,7 +59,7 @@ def test_no_number_of_stops_or_restarts_lets_the_arm_down(make_desk):
         desk.run(0.3)
         desk.arm.close()
         desk.arm = ServoArm(desk.rig)
-        desk.guard = Guard(desk.rig, desk.arm, desk.box)
+        desk.guard = BoxGuard(desk.rig, desk.arm, desk.box)
         assert not desk.connected().arm.engage()
         desk.run(0.3)
     assert tip_height(desk) == pytest.approx(height, abs=0.001)
@@ -90,7 +91,7 @@ def test_the_gripper_is_opened_and_an_older_programs_trajectory_leaves_it_so(mak
         positions=plan.positions[:, :5],
         velocities=plan.velocities[:, :5],
     )
-    desk.ready().guard.strike(five, desk.now())
+    desk.ready().guard.play(five, desk.now())
     desk.run(until=State.WAITING)
     assert list(desk.guard.events) == [Execution(1)]
     assert desk.angles()[5] == pytest.approx(1.2, abs=0.03)
@@ -127,7 +128,7 @@ def calibrated_with(desk, joint, ticks):
     entries = json.loads(file.read_text())
     entries[joint] |= {"range_min": 1000, "range_max": 1000 + ticks}
     file.write_text(json.dumps(entries))
-    return mapping.load(desk.rig)[desk.rig.chain.names.index(joint)]
+    return mapping.load_mappings(desk.rig)[desk.rig.chain.names.index(joint)]
 
 
 def test_a_joint_that_was_swept_short_is_refused_but_real_arms_differ(make_desk):

@@ -4,16 +4,17 @@ import pytest
 
 from simreal_ros import InputError, Rig
 from simreal_ros.drivers.arm import JointReading
-from simreal_ros.drivers.guard import Guard, State
+from simreal_ros.drivers.guard import State
 from simreal_ros.pushing.planning.strike import StrikePlanner
 from simreal_ros.pushing.records.push import Execution, TrialRequest
 from simreal_ros.pushing.trials.box_watch import BoxWatch
+from simreal_ros.pushing.trials.guard import BoxGuard
 
 NUDGE = TrialRequest(1, step=2, start=1.5)
 
 
 class PerfectArm:
-    longest_gap, hindrance, holding, lets_go, cut_out = 0.06, "", False, False, 70
+    longest_gap, interlock, holding, lets_go, cut_out = 0.06, "", False, False, 70
 
     def __init__(self, positions):
         self.joints, self._motion, self.temperatures = (
@@ -47,7 +48,7 @@ class Bench:
         self.rig = Rig.load("gym", ["hardware.confirm=first", *settings])
         self.planner, self.watch = StrikePlanner(self.rig), BoxWatch(self.rig)
         self.arm, self.now, self.box = PerfectArm(self.planner.home), 10.0, (0.0, 0.0)
-        self.guard = Guard(self.rig, self.arm, self.watch)
+        self.guard = BoxGuard(self.rig, self.arm, self.watch)
         self.run(0.1)
         self.guard.go(self.now)
         self.run(1)
@@ -69,7 +70,7 @@ class Bench:
     def nudge(self):
         self.guard.go(self.now)
         motion = self.planner.plan_nudge(0.7, NUDGE.start)
-        self.guard.strike(motion, self.now)
+        self.guard.play(motion, self.now)
         return motion
 
 
@@ -102,6 +103,6 @@ def test_a_box_that_is_elsewhere_is_not_nudged_and_a_stop_gives_the_trial_up(box
         bench.guard.go(bench.now)
     bench.guard.stop("asked")
     with pytest.raises(InputError, match="no strike has the operator's go"):
-        bench.guard.strike(bench.planner.plan_nudge(0.7, 1.5), bench.now)
+        bench.guard.play(bench.planner.plan_nudge(0.7, 1.5), bench.now)
     offer, execution = bench.guard.events
     assert (offer, bool(execution.problem)) == (NUDGE, True)

@@ -28,7 +28,7 @@ def test_one_go_that_says_so_allows_strike_after_fetch(night):
     assert night.heard(Fetch)[0].pushes == 0  # a hand has put it well enough
     night.strike(0.8)
     night.run(until=State.WAITING)
-    assert night.guard.about_to_strike  # so Enter means a stop
+    assert night.guard.about_to_move  # so Enter means a stop
     assert night.box_pose().x > 0.08
     night.slides.clear()
 
@@ -95,7 +95,7 @@ def test_a_strike_that_is_not_seen_is_the_last(night, fault):
     night.run(until=State.WAITING)
     assert fault in night.heard(Call)[0].reason
     assert night.heard(Execution)[0].problem
-    assert not night.guard.about_to_strike
+    assert not night.guard.about_to_move
 
 
 def test_three_void_strikes_in_a_row_call_the_operator(night):
@@ -219,11 +219,11 @@ def test_a_hindrance_before_a_correction_ends_its_trial(night, cue_first):
     night.put_box(0.12)
     second = TrialRequest(1, step=2, start=0.12)
     night.guard.request(second if cue_first else TrialRequest(1))
-    night.guard.arm.hindrance = "the arm's speed is scaled to 50%"
+    night.guard.arm.interlock = "the arm's speed is scaled to 50%"
     night.run(0.1)
     night.guard.request(second)
     night.run(0.1)
-    night.guard.arm.hindrance = ""
+    night.guard.arm.interlock = ""
     with pytest.raises(InputError, match="no trial is waiting"):
         night.go()
     assert night.heard(TrialRequest) == [second]
@@ -241,7 +241,7 @@ def test_a_correction_that_is_cued_after_a_stop_is_given_up(night):
         night.guard.push(Goal(0.15), night.now())
     assert night.heard(Execution)[0].problem
     night.guard.request(TrialRequest(2))
-    assert not night.guard.turns.given_up
+    assert not night.guard.task.given_up
 
 
 def test_a_box_put_down_on_another_face_is_struck_once_and_then_turned_back(night):
@@ -252,7 +252,7 @@ def test_a_box_put_down_on_another_face_is_struck_once_and_then_turned_back(nigh
         night.waiting(PlanarPose(0.0, 0.0, face)).go()
         night.run(until=State.READY)
     assert [fetch.pushes for fetch in night.heard(Fetch)] == [0, 0]
-    mark = night.guard.turns.unattended.mark
+    mark = night.guard.task.unattended.mark
     assert (mark.yaw, mark.same_way_round) == (0.0, True)
 
 

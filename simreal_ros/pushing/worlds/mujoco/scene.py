@@ -64,7 +64,7 @@ class MujocoScene(Watched):
         self._zero_errors = workbench.zero_errors(rig, world)
         self._sag = None
         if physics.motor:  # from the gain and the voltage, which a driver reads off the servos
-            stiffness = mapping.family(rig).stiffness(physics.motor.gain, world.supply)
+            stiffness = mapping.servo_family(rig).stiffness(physics.motor.gain, world.supply)
             self._sag = GravityCompensation(rig, np.full(len(home), stiffness))
         self._commands: deque[tuple[Floats, Floats]] = deque()  # one for each period to come
         self._at_home = False
