@@ -101,7 +101,6 @@ def shapley_values(
     return values
 
 
-
 _LEAST_LOSS = 0.01
 _CAUSES = "A turned lane, a tilt and a box that is struck off centre all do that."
 
