@@ -1,4 +1,7 @@
-"""Closes the sim-to-real gap of a pushing task with a handful of real trials.
+"""System identification for robots: corrects a MuJoCo or Gazebo model from real recordings.
+
+``identify`` and ``validate`` serve any robot. ``Calibrator``, ``Rig`` and ``table`` belong to the
+worked example, in which an arm learns to slide a box onto a target.
 
 The names below are the public Python interface. None of them needs ROS. Each is imported when it
 is first used, so that a command or a node has its signal handlers in place before anything slow.
@@ -10,6 +13,8 @@ from typing import TYPE_CHECKING
 from simreal_ros.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from simreal_ros.api import identify as identify
+    from simreal_ros.api import validate as validate
     from simreal_ros.common.errors import InputError as InputError
     from simreal_ros.pushing.estimation.calibrator import Calibrator as Calibrator
     from simreal_ros.pushing.estimation.curve import Interval as Interval
@@ -17,8 +22,6 @@ if TYPE_CHECKING:
     from simreal_ros.pushing.estimation.experiment_design import Advice as Advice
     from simreal_ros.pushing.measurement.rows import table as table
     from simreal_ros.pushing.rig import Rig as Rig
-    from simreal_ros.sysid.identify import identify as identify
-    from simreal_ros.sysid.validation import validate as validate
 
 _MODULES = {
     "Advice": "pushing.estimation.experiment_design",
@@ -27,8 +30,8 @@ _MODULES = {
     "InputError": "common.errors",
     "Interval": "pushing.estimation.curve",
     "Rig": "pushing.rig",
-    "identify": "sysid.identify",
-    "validate": "sysid.validation",
+    "identify": "api",
+    "validate": "api",
     "table": "pushing.measurement.rows",
 }
 __all__ = [*_MODULES, "__version__"]

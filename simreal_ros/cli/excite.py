@@ -1,4 +1,4 @@
-"""``simreal excite``."""
+"""``simreal excite``: sweeps an arm, and fits an actuator model to each joint."""
 
 from pathlib import Path
 from typing import Any
@@ -9,9 +9,9 @@ from simreal_ros.cli import flags, output, run
 from simreal_ros.common import documents
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import NotEnoughEvidence
-from simreal_ros.data import joint_logs
 from simreal_ros.data.recording import Selection
 from simreal_ros.pushing.backends import BACKENDS, BY_HAND
+from simreal_ros.pushing.records.recordings import read_recording
 from simreal_ros.robot import actuator
 from simreal_ros.ros.bringup.settings import Settings
 from simreal_ros.sysid import actuator_fit
@@ -36,7 +36,8 @@ def excite(log: Path | None, selection: Selection, as_json: bool, **options: Any
     torque_enable.
     """
     folder = Path(options["out"])
-    output.check_unused(*[folder / _FILE] * bool(log or options["out"]))
+    if log or options["out"]:
+        output.check_unused(folder / _FILE)
     if log is None:
         options["namespace"] = selection.namespace or ""
         settings = Settings(**options, excite=True, tracker=BY_HAND.name, keyboard="-")
@@ -44,9 +45,8 @@ def excite(log: Path | None, selection: Selection, as_json: bool, **options: Any
         run.supervise(described, boss)
         assert described.folder is not None
         log = folder = described.folder.path
-    logs, notes = joint_logs.read(log, selection)
-    for text in notes:
-        output.note(f"Note: {text}")
+    logs, notes = actuator_fit.joint_logs(read_recording(log, selection), str(log))
+    output.notes(notes)
     if not logs:
         raise NotEnoughEvidence(f"{log} holds no motion that was carried out in full")
     fits = {joint: actuator_fit.fit(runs) for joint, runs in logs.items()}

@@ -1,4 +1,4 @@
-"""``simreal identify``."""
+"""``simreal identify``: fits a model to a recording, and writes the result's files."""
 
 import os
 import sys
@@ -6,15 +6,15 @@ from pathlib import Path
 
 import click
 
+from simreal_ros import api
 from simreal_ros.cli import flags, output
-from simreal_ros.cli.validate import keywords, replay_options
+from simreal_ros.cli.validate import keywords, model_and_source
 from simreal_ros.common import workers
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.paths import user_path
 from simreal_ros.data import run_folder
 from simreal_ros.data.recording import Selection
-from simreal_ros.sysid import identify as identification
-from simreal_ros.sysid import report, summary
+from simreal_ros.sysid import report
 from simreal_ros.sysid.correction import Correction
 
 _FILES = {"ranges": "ranges.yaml", "plot": "replay.png", "report": "report.html"}
@@ -22,19 +22,20 @@ _STEPS = 100  # of the progress bar
 
 
 @click.command()
-@replay_options
+@model_and_source
 @click.option(
     "--fit",
     multiple=True,
     metavar="NAME[=LOW:HIGH]",
-    help="A parameter, a kind or a pattern to fit. May be repeated.  [default: all that bear]",
+    help="What to fit, such as elbow.damping, friction or 'contact_*'. May be repeated.  "
+    "[default: the usual parameters of what was recorded]",
 )
 @click.option(
     "--seed",
     type=click.IntRange(0),
     default=0,
     show_default=True,
-    help="Of the split and the search.",
+    help="Seeds the choice of held-out trials, and the search.",
 )
 @click.option(
     "--out", metavar="DIR", help="The folder to write to.  [default: a new one under runs/]"
@@ -53,9 +54,10 @@ def identify(
     scheduler: str,
     as_json: bool,
 ) -> int:
-    """Fit an MJCF, SDF or URDF MODEL to a recording, and write a corrected copy.
+    """Fit a simulator's MODEL to a recording, and write a corrected copy.
 
-    SOURCE is a run, a bag or a table. The status is 1 if the fit is no better on held-out trials.
+    MODEL is an MJCF, SDF or URDF file. SOURCE is a table, a bag or a run. If the fit is no better
+    than MODEL on held-out trials, no copy is written and the exit status is 1.
     """
     folder = user_path(out) if out else run_folder.dated("identify_")
     files = {key: folder / name for key, name in _FILES.items()}
@@ -69,7 +71,7 @@ def identify(
         workers.executor(scheduler) as executor,
         click.progressbar(length=_STEPS, label="Fitting", file=sys.stderr) as bar,
     ):
-        found = identification.identify(
+        found = api.identify(
             model,
             source,
             fit=fit,
@@ -77,7 +79,7 @@ def identify(
             engine=engine,
             match=match,
             executor=executor,
-            progress=lambda share: bar.update(int(share * _STEPS) - bar.pos),
+            progress=lambda done: bar.update(int(done * _STEPS) - bar.pos),
             **keywords(selection),
         )
         bar.update(_STEPS - bar.pos)
@@ -87,8 +89,7 @@ def identify(
     output.write_new(files["plot"], picture.wide)
     output.write_new(files["report"], report.render(found, model.name, source.name, picture))
     written |= {key: str(file) for key, file in files.items()}
-    for text in (text for text in found.notes if text not in found.changes):
-        output.note(f"Note: {text}")
+    output.notes(text for text in found.notes if text not in found.changes)
     if as_json:
         output.print_json(found.summary() | written)
     else:
@@ -97,17 +98,20 @@ def identify(
 
 
 def _print(found: Correction, written: dict[str, str | None]) -> None:
-    if rows := [summary.row(one) for one in found.parameters if one.identified]:
+    if rows := [report.parameter_row(one) for one in found.parameters if one.identified]:
         output.table(["parameter", "start", "fitted", "95% interval"], rows)
         click.echo()
-    for experiment, names in summary.untold(found).items():
-        output.field("not told", f"{names}: {experiment}")
+    if needed := report.not_identifiable(found):
+        click.echo("These are not identifiable from this recording, and are left as they were:")
+        for experiment, names in needed.items():
+            click.echo(f"  {names}: {experiment}")
+        click.echo()
     for change in found.changes:
         output.field("changed", change)
     if found.delay and found.improved:
         output.field(
             "delay", f"hold commands back by {1000 * found.delay:.1f} ms, outside the model"
         )
-    output.field("BETTER" if found.improved else "NO BETTER", summary.verdict(found))
+    output.field("BETTER" if found.improved else "NO BETTER", report.verdict(found))
     for label, file in written.items():
         output.field(label, file or "not written")

@@ -1,4 +1,4 @@
-"""``simreal table``."""
+"""``simreal table``: writes any SOURCE as a CSV file."""
 
 import itertools
 from pathlib import Path
@@ -39,8 +39,7 @@ def table(
     elif as_json:
         out = run_folder.unused(Path("table.csv"))
     found, notes = rows.read(user_path(path), Rig.load(rig) if rig else None, selection, frames)
-    for text in notes:
-        output.note(f"Note: {text}")
+    output.notes(notes)
     counter = itertools.count()
     parts = csv_out.table(row for row, _ in zip(found, counter, strict=False))
     if not out:

@@ -6,11 +6,12 @@ from typing import Any
 
 import click
 
+from simreal_ros import api
 from simreal_ros.cli import flags, output
 from simreal_ros.common.errors import InputError
 from simreal_ros.data.recording import Selection
 from simreal_ros.engines.catalog import ENGINES
-from simreal_ros.sysid import summary, validation
+from simreal_ros.sysid import report
 from simreal_ros.sysid.residuals import Error
 
 _WORST_SHOWN = 10
@@ -19,13 +20,13 @@ _WORST_SHOWN = 10
 def _pairs(
     context: click.Context, option: click.Parameter, given: tuple[str, ...]
 ) -> dict[str, str]:
-    for text in (text for text in given if "=" not in text):
-        raise InputError(f"--match {text}: write RECORDED=MODEL, as in --match rigid_body_1=cube")
+    if bad := [text for text in given if "=" not in text]:
+        raise InputError(f"--match {bad[0]}: write RECORDED=MODEL, as in --match rigid_body_1=cube")
     return {name.strip(): own.strip() for name, _, own in (text.partition("=") for text in given)}
 
 
-def replay_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The arguments ``model``, ``source``, ``engine``, ``match`` and ``selection``."""
+def model_and_source(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Gives a command the arguments ``model``, ``source``, ``engine``, ``match``, ``selection``."""
     command = flags.selection_options(command)
     for option in (
         click.option(
@@ -38,7 +39,7 @@ def replay_options(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option(
             "--engine",
             type=click.Choice(list(ENGINES)),
-            help="What runs a URDF.  [default: Gazebo if it is installed]",
+            help="The engine for a URDF.  [default: Gazebo if it is installed]",
         ),
         click.argument("source", type=click.Path(path_type=Path)),
         click.argument("model", type=click.Path(path_type=Path)),
@@ -48,7 +49,7 @@ def replay_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def keywords(selection: Selection) -> dict[str, Any]:
-    """As the library's functions take it."""
+    """A selection as the keywords of ``api.identify`` and ``api.validate``."""
     return {
         "namespace": selection.namespace,
         "topic": selection.topics,
@@ -58,7 +59,7 @@ def keywords(selection: Selection) -> dict[str, Any]:
 
 
 @click.command()
-@replay_options
+@model_and_source
 @flags.json
 def validate(
     model: Path,
@@ -68,13 +69,14 @@ def validate(
     selection: Selection,
     as_json: bool,
 ) -> None:
-    """Replay a recording in an MJCF, SDF or URDF MODEL, and report the error.
+    """Measure how far a simulator's MODEL is from a recording.
 
-    SOURCE is a run, a bag or a table, with free bodies' poses, commanded joints, or both.
+    MODEL is an MJCF, SDF or URDF file. SOURCE is a table, a bag or a run, with the poses of free
+    bodies, the commands and positions of joints, or both. Each trial is simulated open loop from
+    its recorded start.
     """
-    result = validation.validate(model, source, engine=engine, match=match, **keywords(selection))
-    for text in result.notes:
-        output.note(f"Note: {text}")
+    result = api.validate(model, source, engine=engine, match=match, **keywords(selection))
+    output.notes(result.notes)
     if as_json:
         output.print_json(result.summary())
         return
@@ -85,10 +87,8 @@ def validate(
         heading, trials = "worst trials", {name: trials[name] for name in worst}
     _print(heading, trials, set())
     _print("body or joint", result.by_part, result.sliding)
-    output.field(
-        "error",
-        f"{summary.error(result.error)}, over {len(result.replays)} trials in {result.engine}",
-    )
+    error = report.format_errors(result.error)
+    output.field("error", f"{error}, over {len(result.trials)} trials in {result.engine}")
 
 
 def _print(heading: str, errors: Mapping[str, Error], sliding: set[str]) -> None:
@@ -96,7 +96,10 @@ def _print(heading: str, errors: Mapping[str, Error], sliding: set[str]) -> None
     rows = [
         [
             name,
-            *(summary.size(m, error[m], name in sliding) if m in error else "" for m in measures),
+            *(
+                report.format_error(m, error[m], name in sliding) if m in error else ""
+                for m in measures
+            ),
         ]
         for name, error in errors.items()
     ]

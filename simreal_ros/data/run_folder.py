@@ -14,6 +14,7 @@ from pathlib import Path
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.paths import user_path
 
+BAG_METADATA = "metadata.yaml"
 _PART = re.compile(r"part_([1-9][0-9]*)")
 
 
@@ -92,6 +93,14 @@ class RunFolder:
         except OSError:  # some network file systems cannot lock a folder, and a run may do without
             pass
         return held
+
+    @classmethod
+    def holding(cls, path: Path) -> "RunFolder":
+        """The folder of the whole run, given that, a part's folder, a bag or its metadata.yaml."""
+        path = path.parent if path.name == BAG_METADATA else path
+        if not cls(path).bag.is_dir() and path.resolve().name == cls(path).bag.name:
+            path = path.resolve().parent
+        return cls(path).run
 
     @classmethod
     def choose(cls, out: str | os.PathLike[str] | None) -> "RunFolder":

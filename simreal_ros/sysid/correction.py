@@ -1,4 +1,4 @@
-"""What identification found, and the files that it leaves."""
+"""The result of identification: the fitted parameters, the corrected model and their ranges."""
 
 import os
 from dataclasses import dataclass, field
@@ -11,21 +11,28 @@ from simreal_ros.common.paths import user_path
 from simreal_ros.data.run_folder import write_file
 from simreal_ros.engines.parameters import DELAY, Values
 from simreal_ros.engines.simulator import Simulator
-from simreal_ros.sysid.problem import File
 from simreal_ros.sysid.validation import Validation
 
-RANGES_FORMAT = 1
+_RANGES_KIND, _RANGES_FORMAT = "parameter_ranges", 1
 _RANGES_HEADING = (
     "# Each range holds 95% of single trials, scatter included: randomise over these, not over\n"
-    "# the narrower interval of the mean. What the recording could not tell has no range.\n"
+    "# the narrower interval of the mean. A parameter that is not identifiable has no range.\n"
 )
 
 
 @dataclass(frozen=True)
-class Fitted:
-    """``mean`` is the corrected model's value, and ``low`` and ``high`` bound a 95% interval.
+class FittedParameter:
+    """One parameter's estimate. Values are in SI units, as the engine takes them.
 
-    ``range`` holds 95% of single trials. ``experiment`` would tell one that is not ``identified``.
+    Attributes:
+        name: Such as ``elbow.damping``: its body or joint, and its kind.
+        start: Its value in the model as it came.
+        mean: Its value in the corrected model. That is ``start`` unless the change is significant.
+        low: The lower end of the 95% confidence interval.
+        high: Its upper end.
+        identified: Whether the recording determines it. If not, it is left as it was.
+        range: The lowest and highest value of 95% of single trials, for domain randomisation.
+        experiment: What to record in order to identify it.
     """
 
     name: str
@@ -38,6 +45,7 @@ class Fitted:
     experiment: str
 
     def summary(self) -> Document:
+        """Its entry in ``simreal identify --json``."""
         keys = ("name", "start", "mean", "low", "high", "identified")
         advice = {} if self.identified else {"experiment": self.experiment}
         return {key: getattr(self, key) for key in keys} | advice
@@ -45,9 +53,21 @@ class Fitted:
 
 @dataclass(frozen=True)
 class Correction:
-    """``before`` and ``after`` replay the held-out trials. ``changes`` are those of structure."""
+    """A model's correction, and the evidence for it. ``identify`` returns one.
 
-    parameters: list[Fitted]
+    Attributes:
+        parameters: Every parameter that was fitted, identifiable or not.
+        changes: The changes to the model's structure, such as a wider joint limit, in words.
+        before: The errors of the model as it came, on the held-out trials.
+        after: The errors on those trials of a fit that had not seen them. The values in
+            ``parameters`` come from a later fit to all trials.
+        improved: Whether the held-out error fell by more than 5%, some value changed, and the
+            corrected model diverges in no trial.
+        trials: How many trials there were, with those held out.
+        notes: What was assumed or left out, the ``changes``, and any warnings.
+    """
+
+    parameters: list[FittedParameter]
     changes: list[str]
     before: Validation
     after: Validation
@@ -62,40 +82,56 @@ class Correction:
         """The seconds by which commands must be delayed outside the model."""
         return round(self._values.get(DELAY, self._model.files.delay), 5)
 
-    def save(self, folder: File) -> Path:
-        """Writes the corrected model, with the files that it needs, and returns its path."""
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Writes the corrected model, with the files that it needs, whether or not it ``improved``.
+
+        Args:
+            folder: Where to write. It is made if need be.
+
+        Returns:
+            The path of the model's main file.
+
+        Raises:
+            InputError: A file exists already, in which case none is written, or cannot be written.
+        """
         copy = self._model.copy(self._values, user_path(folder))
-        for place in filter(os.path.lexists, copy):
+        if path := next(filter(os.path.lexists, copy), None):
             raise InputError(
-                f"{place} already exists, and is not overwritten: choose another folder"
+                f"{path} already exists, and is not overwritten: choose another folder"
             )
-        for place, content in copy.items():
-            write_file(place, content if isinstance(content, bytes) else content.read_bytes())
+        for path, content in copy.items():
+            write_file(path, content if isinstance(content, bytes) else content.read_bytes())
         return next(iter(copy))
 
     def edits(self) -> dict[str, tuple[str, str]]:
-        """The text of each file before and after."""
+        """The text of each of the model's files before and after the correction, by its name."""
         before, after = (self._model.copy(values, Path()) for values in ({}, self._values))
         return {
-            place.name: (old.decode(errors="replace"), new.decode(errors="replace"))
-            for place, old in before.items()
-            if isinstance(old, bytes) and isinstance(new := after[place], bytes)
+            path.name: (old.decode(errors="replace"), new.decode(errors="replace"))
+            for path, old in before.items()
+            if isinstance(old, bytes) and isinstance(new := after[path], bytes)
         }
 
     def ranges(self) -> str:
-        """As YAML, for domain randomisation."""
+        """The text of ``ranges.yaml``, for domain randomisation.
+
+        Each identifiable parameter has its ``mean``, and a ``low`` and a ``high`` between which 95%
+        of single trials lie.
+        """
         ranges = {
             one.name: dict(zip(("mean", "low", "high"), (one.mean, *one.range), strict=True))
             for one in self.parameters
             if one.identified
         }
-        return _RANGES_HEADING + documents.dump({"format": RANGES_FORMAT, "parameters": ranges})
+        document = {"kind": _RANGES_KIND, "format": _RANGES_FORMAT, "parameters": ranges}
+        return _RANGES_HEADING + documents.dump(document)
 
     def summary(self) -> Document:
+        """What ``simreal identify --json`` prints, as a dict, but for the paths of its files."""
         return {
             "engine": self.before.engine,
             "trials": self.trials,
-            "held_out": list(self.before.replays),
+            "held_out": list(self.before.trials),
             "before": self.before.error,
             "after": self.after.error,
             "improved": self.improved,

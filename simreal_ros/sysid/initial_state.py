@@ -1,4 +1,4 @@
-"""The state that a replay starts from, fitted to the frames around it.
+"""Estimates the state that a rollout starts from, by polynomials through the frames around it.
 
 An error in the first velocity passes for one in friction or damping. So each fit takes as many
 frames as follow one smooth curve, and leaves their acceleration free: it assumes no parameter.
@@ -13,78 +13,82 @@ from simreal_ros.data.smoothness import LEAST_LENGTH, flight, misfit, noise, smo
 from simreal_ros.engines.simulator import BodyState
 
 _LEAST_ANGLE = 2e-3  # rad that a frame may always be off its curve
-_KEPT = 0.7  # of the smooth frames, since the last may already bend
-_LATEST_FLIGHT = 0.12  # s
+_KEPT = 0.7  # the fraction of the smooth frames that is fitted, since the last may already bend
+_LATEST_FLIGHT = 0.12  # s before the start, within which a flight is fitted
 
 
-def of_joint(times: Floats, positions: Floats) -> tuple[float, float]:
-    """Its position and velocity at the first time."""
+def joint_state(times: Floats, positions: Floats) -> tuple[float, float]:
+    """A joint's position and velocity at the first of its times."""
     rows = positions[:, None]
-    place, rate = _at_start(times, rows, 4 * noise(rows) + _LEAST_ANGLE / 4, degree=3)
-    return float(place[0]), float(rate[0])
+    value, rate = _at_start(times, rows, 4 * noise(rows) + _LEAST_ANGLE / 4, degree=3)
+    return float(value[0]), float(rate[0])
 
 
-def of_body(poses: PoseSeries, gravity: Floats, at_once: bool = False) -> tuple[int, BodyState]:
-    """The frame to start at, and the state there. The poses have a height and an orientation.
+def body_state(poses: PoseSeries, gravity: Floats, at_once: bool = False) -> tuple[int, BodyState]:
+    """The frame at which a body's rollout starts, and its state there.
 
-    A flight tells nothing about contact, so a body starts near its end, unless ``at_once``.
+    The poses must have a height and an orientation. Free flight says nothing about contact, so a
+    thrown body starts just before it lands, unless it must start ``at_once``, at the first frame.
     """
     from scipy.spatial.transform import Rotation  # slow to import
 
     assert poses.orientations is not None
-    airborne, places = flight(poses, gravity), poses.positions
+    airborne, positions = flight(poses, gravity), poses.positions
     first = 0 if at_once else max(airborne - 3, 0)
     times = poses.times - poses.times[first]
     frame = Rotation.from_quat(poses.orientations[first])
-    turns = (frame.inv() * Rotation.from_quat(poses.orientations)).as_rotvec()
+    rotvecs = (frame.inv() * Rotation.from_quat(poses.orientations)).as_rotvec()
     if airborne:
         used = np.flatnonzero(
             np.abs(times[: airborne - 1]) <= max(_LATEST_FLIGHT, 2 * times[1] - 2 * times[0])
         )
-        weightless = places - np.outer(times**2 / 2, gravity)
+        weightless = positions - np.outer(times**2 / 2, gravity)
         position, velocity = polynomial.polyfit(times[used], weightless[used], 1)
-        used = used[np.abs(times[used]) * _rate(times, turns, first) <= 2]  # within half a turn
-        turn, spin = polynomial.polyfit(times[used], turns[used], 1 + (len(used) > 8))[:2]
+        used = used[np.abs(times[used]) * _rate(times, rotvecs, first) <= 2]  # half a revolution
+        rotvec, angular_velocity = polynomial.polyfit(
+            times[used], rotvecs[used], 1 + (len(used) > 8)
+        )[:2]
     else:
-        position, velocity = _at_start(times, places, 4 * noise(places) + LEAST_LENGTH)
-        velocity = _through_a_hop(times, places, velocity)
-        turn, spin = _at_start(times, turns, 4 * noise(turns) + _LEAST_ANGLE)
+        position, velocity = _at_start(times, positions, 4 * noise(positions) + LEAST_LENGTH)
+        velocity = _through_a_hop(times, positions, velocity)
+        rotvec, angular_velocity = _at_start(times, rotvecs, 4 * noise(rotvecs) + _LEAST_ANGLE)
     return first, BodyState(
-        position, (frame * Rotation.from_rotvec(turn)).as_quat(), velocity, spin
+        position, (frame * Rotation.from_rotvec(rotvec)).as_quat(), velocity, angular_velocity
     )
 
 
-def _through_a_hop(times: Floats, places: Floats, velocity: Floats) -> Floats:
+def _through_a_hop(times: Floats, positions: Floats, velocity: Floats) -> Floats:
     """A struck body may coast on a hop that flat poses hide, and then loses its speed on landing.
 
     It slides as far as one that stays down and starts faster. That start is on the parabola
     through the whole slide, which is used if it fits and the first frames brake far less.
     """
-    gone = np.linalg.norm(places - places[0], axis=1)
+    gone = np.linalg.norm(positions - positions[0], axis=1)
     count = int(np.argmax(gone >= 0.95 * gone[-1]))
-    if np.ptp(places[:, 2]) > LEAST_LENGTH or count < 12 or not velocity.any():
+    if np.ptp(positions[:, 2]) > LEAST_LENGTH or count < 12 or not velocity.any():
         return velocity
-    times, places = times[:count], places[:count]
-    first = smooth_frames(times, places, 2, 4 * noise(places) + LEAST_LENGTH)
-    early, whole = (polynomial.polyfit(times[:n], places[:n], 2) for n in (first, count))
+    times, positions = times[:count], positions[:count]
+    first = smooth_frames(times, positions, 2, 4 * noise(positions) + LEAST_LENGTH)
+    early, whole = (polynomial.polyfit(times[:n], positions[:n], 2) for n in (first, count))
     coasts = -early[2] @ velocity < -0.75 * whole[2] @ velocity
-    return whole[1] if coasts and misfit(times, places, 2) < 0.01 * gone[-1] else velocity
+    return whole[1] if coasts and misfit(times, positions, 2) < 0.01 * gone[-1] else velocity
 
 
-def _rate(times: Floats, turns: Floats, first: int) -> float:
-    """At most that which leaves three frames."""
+def _rate(times: Floats, rotvecs: Floats, first: int) -> float:
+    """The angular speed (rad/s), capped so that three frames stay within half a revolution."""
     step = times[first + 1]
-    return float(min(np.linalg.norm(turns[first + 1]), 0.9) / step)
+    return float(min(np.linalg.norm(rotvecs[first + 1]), 0.9) / step)
 
 
 def _at_start(
     times: Floats, rows: Floats, allowed: float, degree: int = 2
 ) -> tuple[Floats, Floats]:
+    """The first value and its rate, from the frames that stay within ``allowed`` of one curve."""
     times = times - times[0]
     still = int(np.argmax(np.r_[np.abs(rows - rows[0]).max(axis=1) > 1.5 * allowed, True]))
     if still >= min(len(rows), 5) and times[still - 1] >= min(times[-1], 0.15):
         return np.median(rows[:still], axis=0), np.zeros(rows.shape[1])
     count = smooth_frames(times, rows, degree, allowed)
     count = min(max(round(_KEPT * count), degree + 1), len(rows))
-    place, rate = polynomial.polyfit(times[:count], rows[:count], min(degree, count - 1))[:2]
-    return place, rate
+    value, rate = polynomial.polyfit(times[:count], rows[:count], min(degree, count - 1))[:2]
+    return value, rate

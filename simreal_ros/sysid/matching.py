@@ -1,4 +1,4 @@
-"""Which of a model's bodies and joints each recorded one is."""
+"""Matches a recording's bodies and joints to a model's, and checks that it can be of that model."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -10,9 +10,38 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.data.recording import JointSeries, Recording, Trial
 from simreal_ros.engines.simulator import FreeBody, ModelJoint, Simulator, held
 
+_FASTEST = 30.0  # m/s of a body
+_SPARSEST = 0.5  # s between frames
+_MOVED = 0.05  # rad or m, beyond which a joint did not keep still
 
-def renamed(recording: Recording, model: Simulator, given: Mapping[str, str]) -> list[Trial]:
-    """The trials under the model's names. ``given`` maps a recorded name to one, or to nothing."""
+
+def match_to_model(recording: Recording, model: Simulator, given: Mapping[str, str]) -> Recording:
+    """Renames a recording's bodies and joints to the model's, and leaves out those that it lacks.
+
+    Names are matched exactly, then without namespace, case and punctuation. If one is then left on
+    each side, those two are paired.
+
+    Args:
+        recording: It is not changed.
+        model: The model in its engine.
+        given: The model's name for a recorded one, which goes first. An empty name leaves it out.
+
+    Returns:
+        A new recording, whose notes say what was guessed or left out.
+
+    Raises:
+        InputError: A name is ambiguous, or the recording cannot be of this model, which a fit
+            would only hide: its units are implausible, or commands and actuators do not agree.
+    """
+    notes = list(recording.notes)
+    trials = _renamed(recording, model, given, notes)
+    _check_plausible(trials, model, notes)
+    return replace(recording, trials=trials, notes=notes)
+
+
+def _renamed(
+    recording: Recording, model: Simulator, given: Mapping[str, str], notes: list[str]
+) -> list[Trial]:
     bodies = list({name: None for trial in recording.trials for name in trial.bodies})
     joints = list({name: None for trial in recording.trials for name in trial.joints})
     sides = (
@@ -21,11 +50,13 @@ def renamed(recording: Recording, model: Simulator, given: Mapping[str, str]) ->
         f"and {_listed(model.joints, 'joints')}"
     )
     for name, own in given.items():
-        offered = [*model.bodies] * (name in bodies) + [*model.joints] * (name in joints)
-        if name not in bodies + joints or (own and own not in offered):
+        exists = (name in bodies and own in model.bodies) or (
+            name in joints and own in model.joints
+        )
+        if name not in bodies + joints or (own and not exists):
             raise InputError(f"--match {name}={own} names something that is not there. {sides}")
-    body_names = _pair(bodies, model.bodies, given, sides, recording.notes)
-    joint_names = _pair(joints, model.joints, given, sides, recording.notes)
+    body_names = _pair(bodies, model.bodies, given, sides, notes)
+    joint_names = _pair(joints, model.joints, given, sides, notes)
     if not body_names and not joint_names:
         raise InputError(f"the model has nothing that was recorded. {sides}")
     return [
@@ -45,6 +76,7 @@ def _pair(
     sides: str,
     notes: list[str],
 ) -> dict[str, str]:
+    """The model's name for each recorded one. ``sides`` lists what both have, for an error."""
     pairs = {name: given[name] for name in recorded if name in given}
     for spelling in (str, _plain):
         for name in (name for name in recorded if name and name not in pairs):
@@ -57,7 +89,8 @@ def _pair(
     spare = [own for own in offered if own not in pairs.values()]
     if len(left) == len(spare) == 1:
         pairs[left[0]] = spare[0]
-        notes += [f"the recorded '{left[0]}' is taken for the model's '{spare[0]}'"] * bool(left[0])
+        if left[0]:
+            notes.append(f"the recorded '{left[0]}' is taken for the model's '{spare[0]}'")
     elif left and spare:
         raise InputError(
             f"it is not clear which part of the model '{left[0]}' is. {sides}. Say which with "
@@ -81,14 +114,7 @@ def _listed(names: Collection[str], what: str) -> str:
     return f"the {what} {shown}" if names else f"no {what}"
 
 
-# MERGED Refuses a recording that cannot be of this model, where a fit would only hide that.
-
-_FASTEST = 30.0  # m/s
-_SPARSEST = 0.5  # s between frames
-_MOVED = 0.05  # rad or m
-
-
-def check(trials: Sequence[Trial], model: Simulator, notes: list[str]) -> None:
+def _check_plausible(trials: Sequence[Trial], model: Simulator, notes: list[str]) -> None:
     clocks = [poses.times for trial in trials for poses in trial.bodies.values()]
     clocks += [joint.position.times for trial in trials for joint in trial.joints.values()]
     periods = np.concatenate([np.diff(times) for times in clocks])

@@ -1,4 +1,7 @@
-"""What the fit minimises: a Cauchy loss on each trial's error, so that no one trial can rule it."""
+"""What the fit minimises: a Cauchy loss on each trial's error, plus a weak Gaussian prior.
+
+The loss is robust, so that no one trial can rule the fit.
+"""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -10,103 +13,125 @@ import numpy as np
 from simreal_ros.common.arrays import Floats
 from simreal_ros.engines.parameters import KINDS, Parameter, Values
 from simreal_ros.engines.simulator import Episode
-from simreal_ros.sysid import residuals as scoring
+from simreal_ros.sysid.residuals import residual
 from simreal_ros.sysid.rollouts import RolloutRunner
 
-# MERGED Parameters as a point: zero is the model as it came, and one is a common error of each.
+TRIAL_WEIGHT = 150.0  # against the prior, a trial weighs as some tens of independent values do
+_GROUP_CORRELATION = 0.75  # in the prior, between the parameters of one group
+_TOLERATED = 2.5  # times the median error, at which a trial has half its weight
+_LEAST_SCALE = 1e-4
 
-_ALIKE = 0.75  # the correlation of the errors within a family
+Residuals = list[Floats]  # a vector for each trial
 
 
 class ParameterSpace:
-    """``precision`` is that of a weak prior, which settles what the recording leaves open."""
+    """The coordinates that the optimisers work in.
+
+    A point has ``log(value + offset)`` for each parameter, shifted so that zero is the model as it
+    came, and scaled so that one is a standard deviation of its prior.
+
+    Attributes:
+        parameters: Those that are fitted, in the order of the coordinates.
+        size: How many they are.
+        prior_sds: The standard deviation of each one's logarithm.
+        measured: Which of them come from a scale or a drawing, and so are trusted more.
+        lower: The lower bounds, as a point.
+        upper: The upper bounds, as a point.
+        precision: The prior's inverse covariance, which settles what the recording leaves open.
+        groups: A column for each group, or lone parameter, that the global search moves as one.
+    """
 
     def __init__(self, parameters: Sequence[Parameter]) -> None:
         self.parameters, self.size = list(parameters), len(parameters)
         starts, self._lows, self._highs, self._offsets = np.array(
             [(one.start, one.low, one.high, one.offset) for one in parameters]
         ).T
-        self.spreads = np.array([KINDS[one.kind].prior_sd for one in parameters])
+        self.prior_sds = np.array([KINDS[one.kind].prior_sd for one in parameters])
         self.measured = np.array([KINDS[one.kind].measured for one in parameters])
         self._origins = starts.clip(self._lows, self._highs)
         self._displaced = self._origins != starts  # by the user's bounds
         self.lower, self.upper = (
-            np.log((ends + self._offsets) / (self._origins + self._offsets)) / self.spreads
+            np.log((ends + self._offsets) / (self._origins + self._offsets)) / self.prior_sds
             for ends in (self._lows, self._highs)
         )
         groups = np.array([one.group or one.name for one in parameters])
         alike = groups[:, None] == groups
-        self.precision = np.linalg.inv(_ALIKE * alike + (1 - _ALIKE) * np.eye(self.size))
+        self.precision = np.linalg.inv(
+            _GROUP_CORRELATION * alike + (1 - _GROUP_CORRELATION) * np.eye(self.size)
+        )
         searched = np.array(list(dict.fromkeys(groups[~self.measured])))
-        # A column for each family, or lone parameter, that the global search moves as one.
-        self.families = (groups[:, None] == searched).astype(float)
+        self.groups = (groups[:, None] == searched).astype(float)
 
     def clip(self, point: Floats) -> Floats:
+        """The nearest point within the bounds."""
         return np.asarray(point.clip(self.lower, self.upper))
 
     def numbers(self, point: Floats) -> Floats:
-        moved = (self._origins + self._offsets) * np.expm1(self.clip(point) * self.spreads)
+        """Every parameter's value at a point, in its own unit."""
+        moved = (self._origins + self._offsets) * np.expm1(self.clip(point) * self.prior_sds)
         return np.asarray((self._origins + moved).clip(self._lows, self._highs))
 
-    def share(self, point: Floats, share: float) -> Floats:
-        """How far a point moves when each of its numbers changes by this small share."""
+    def step_for(self, point: Floats, fraction: float) -> Floats:
+        """How far a point moves when each parameter's value changes by this small fraction."""
         numbers = self.numbers(point)
-        return np.asarray(share * np.abs(numbers) / (numbers + self._offsets) / self.spreads)
+        return np.asarray(fraction * np.abs(numbers) / (numbers + self._offsets) / self.prior_sds)
 
     def values(self, point: Floats) -> dict[str, float]:
-        """Only those that differ from the model's."""
+        """The values at a point by name, as an engine takes them: only those that changed."""
         numbers, changed = self.numbers(point).tolist(), (self.clip(point) != 0) | self._displaced
         return {self.parameters[k].name: numbers[k] for k in np.flatnonzero(changed)}
 
 
-# Against the prior, a trial weighs as some tens of independent values do.
-TRIAL_WEIGHT = 150.0
-_TOLERATED = 2.5  # times the median error, at which a trial has half its weight
-_FINEST = 1e-4
-
-Residuals = list[Floats]  # one for each trial
-
-
 class Candidate(NamedTuple):
+    """A point of the parameter space, with the norm of each trial's residual there."""
+
     point: Floats
     errors: Floats
 
 
 @dataclass(frozen=True)
 class Objective:
-    """``fixed`` holds the structural choices. ``tick`` hears how many candidates were replayed."""
+    """Evaluates points of a parameter space by simulating a sample of the trials.
 
-    player: RolloutRunner
+    ``fixed`` has the values of the structural options, which every point shares. ``tick`` is
+    called with the number of points that were just simulated.
+    """
+
+    runner: RolloutRunner
     space: ParameterSpace
     trials: Sequence[Sequence[Episode]]
     fixed: Values
     tick: Callable[[int], None]
 
     def residuals(self, points: Sequence[Floats]) -> list[Residuals]:
-        radii = {name: body.radius for name, body in self.player.model.bodies.items()}
+        """For each point, the residual vector of each trial."""
+        radii = {name: body.radius for name, body in self.runner.model.bodies.items()}
         candidates = [{**self.fixed, **self.space.values(point)} for point in points]
-        judge = functools.partial(scoring.residual, radii=radii)
-        found = self.player.play(candidates, self.trials, judge)
+        found = self.runner.run(candidates, self.trials, functools.partial(residual, radii=radii))
         self.tick(len(points))
         return found
 
     def errors(self, points: Sequence[Floats]) -> Floats:
-        """A row for each point, and a column for each trial."""
+        """The residuals' norms: a row for each point, and a column for each trial."""
         return np.array([sizes(residuals) for residuals in self.residuals(points)])
 
     def cost(self, found: Candidate, scale: float) -> float:
+        """The negative log posterior of a candidate, for a loss of this scale."""
         point, errors = found
         prior = point @ self.space.precision @ point
         return float(TRIAL_WEIGHT * loss(errors, scale).sum() + prior) / 2
 
 
 def sizes(residuals: Residuals) -> Floats:
+    """Each trial's error: the norm of its residual vector."""
     return np.array([np.linalg.norm(one) for one in residuals])
 
 
 def scale_of(errors: Floats) -> float:
-    return max(_TOLERATED * float(np.median(errors)), _FINEST)
+    """The scale of the Cauchy loss that suits these errors of the trials."""
+    return max(_TOLERATED * float(np.median(errors)), _LEAST_SCALE)
 
 
 def loss(errors: Floats, scale: float) -> Floats:
+    """The Cauchy loss of each trial's error."""
     return np.asarray(np.log1p((errors / scale) ** 2))

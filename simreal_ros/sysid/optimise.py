@@ -1,4 +1,4 @@
-"""A global search by CMA-ES, which a rough loss does not trap, and then least squares."""
+"""The two optimisers: CMA-ES, which a non-smooth loss does not trap, and local least squares."""
 
 import contextlib
 
@@ -16,44 +16,51 @@ from simreal_ros.sysid.objective import (
     sizes,
 )
 
-_STEP = 0.03  # of a logarithm. A finer difference would measure the roughness.
-_RESCALED = 0.6  # Once the errors have shrunk to this share, the trials are weighed anew.
+_STEP = 0.03  # of a logarithm. A finer difference would measure the noise of contacts.
+_RESCALED = 0.6  # Once the errors have shrunk to this fraction, the trials are weighed anew.
 
 
-def effort(space: ParameterSpace) -> tuple[int, int]:
-    """The size of the global search's population, and its generations."""
-    count = int(space.families.shape[1])
+def search_size(space: ParameterSpace) -> tuple[int, int]:
+    """The population of the global search, and its number of generations."""
+    count = int(space.groups.shape[1])
     return min(4 + 2 * count, 12), min(2 + 2 * count, 16)
 
 
-def explore(objective: Objective, start: Floats, width: float, seed: int) -> Candidate:
-    """Moves each family as one. It ends at the population's mean, unless a member is far better."""
+def global_search(objective: Objective, start: Floats, width: float, seed: int) -> Candidate:
+    """CMA-ES from ``start``, with first steps of ``width`` prior standard deviations.
+
+    Each parameter group moves as one, and measured parameters are held. The result is the last
+    population's mean, unless a candidate was significantly better.
+    """
     from cmaes import CMA  # slow to import
 
-    space, families = objective.space, objective.space.families
+    space, groups = objective.space, objective.space.groups
     best = Candidate(start, objective.errors([start])[0])
-    if not families.size:
+    if not groups.size:
         return best
-    population, generations = effort(space)
-    # A bound is no wall here: a candidate beyond it is replayed at it, and pays the prior's price.
-    search = CMA(np.zeros(max(families.shape[1], 2)), width, seed=seed, population_size=population)
+    population, generations = search_size(space)
+    # A bound is no wall here: a candidate beyond it is simulated at it, and pays the prior's price.
+    search = CMA(np.zeros(max(groups.shape[1], 2)), width, seed=seed, population_size=population)
 
-    def place(move: Floats) -> Floats:
-        return np.asarray(start + families @ move[: families.shape[1]])
+    def point_at(move: Floats) -> Floats:
+        return np.asarray(start + groups @ move[: groups.shape[1]])
 
     for _ in range(generations):
         moves = [search.ask() for _ in range(population)]
-        points, scale = [place(move) for move in moves], scale_of(best.errors) / 2
+        points, scale = [point_at(move) for move in moves], scale_of(best.errors) / 2
         tried = list(map(Candidate, points, objective.errors(points)))
         search.tell([(m, objective.cost(one, scale)) for m, one in zip(moves, tried, strict=True)])
         best = min(best, *tried, key=lambda one: objective.cost(one, scale))
-    middle = Candidate(place(search.mean), objective.errors([place(search.mean)])[0])
+    middle = Candidate(point_at(search.mean), objective.errors([point_at(search.mean)])[0])
     chosen = middle if no_worse(middle.errors, best.errors, 2) else best
     return Candidate(space.clip(chosen.point), chosen.errors)
 
 
 def refine(objective: Objective, start: Floats, steps: int, free: Flags) -> Candidate:
-    """At most ``steps`` Jacobians, over the ``free`` parameters."""
+    """Robust least squares over the ``free`` parameters, with at most ``steps`` Jacobians.
+
+    The loss is rescaled as the errors shrink.
+    """
     found = Candidate(start, objective.errors([start])[0])
     while steps > 0:
         scale = scale_of(found.errors)
@@ -68,14 +75,15 @@ def no_worse(errors: Floats, reference: Floats, margin: float = 1.0) -> bool:
     """Whether the loss is within ``margin`` standard errors of the other's, or within 1% of it."""
     scale = scale_of(reference)
     rises, usual = loss(errors, scale) - loss(reference, scale), loss(reference, scale).mean()
-    doubt = rises.std(ddof=1) / np.sqrt(len(rises)) if len(rises) > 1 else 0.0
-    # One trial that is much worse would pass for scatter, though it may be the only one that tells.
-    return bool(rises.mean() <= max(min(margin * doubt, 0.15 * margin * usual), 0.01 * usual))
+    sem = rises.std(ddof=1) / np.sqrt(len(rises)) if len(rises) > 1 else 0.0
+    # One much worse trial would pass for scatter, though it may be the only informative one.
+    return bool(rises.mean() <= max(min(margin * sem, 0.15 * margin * usual), 0.01 * usual))
 
 
 def _least_squares(
     objective: Objective, start: Floats, scale: float, steps: int, free: Flags
 ) -> tuple[Candidate, int]:
+    """SciPy's trust-region method on one-sided differences. Also gives how many Jacobians."""
     from scipy.optimize import least_squares  # slow to import
 
     space, root = objective.space, np.linalg.cholesky(objective.space.precision).T
@@ -102,7 +110,7 @@ def _least_squares(
             raise StopIteration
         jacobians += 1
         point, here = space.clip(start + move @ axes), function(move)
-        nudges = (_STEP / space.spreads).clip(0.02, 0.5) * (-1) ** jacobians
+        nudges = (_STEP / space.prior_sds).clip(0.02, 0.5) * (-1) ** jacobians
         nudges = np.where(space.clip(point + nudges) == point + nudges, nudges, -nudges)
         points = list(point + axes * nudges)
         there = map(stacked, points, objective.residuals(points))

@@ -1,4 +1,4 @@
-"""How far a replay is from its recording: for people to read, and for the fit to minimise."""
+"""How far a rollout is from its recording: as errors to read, and as residuals to minimise."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,28 +11,37 @@ from simreal_ros.engines.simulator import Episode, Rollout
 
 Error = dict[str, float]  # those that apply of position (m), rotation and joints (rad)
 
+# The errors that a diverged rollout is given, and at which any other is capped.
 _DIVERGED = {"position": 10.0, "rotation": math.pi, "joints": math.pi}
 # In a residual, a position counts in the body's radii, and a joint in radians.
 _ROTATION_WEIGHT = 0.5
 
 
 class Deviation(NamedTuple):
-    """Of one body or joint in one episode, with a value for each frame that was recorded."""
+    """How far one body or joint is off in one episode, in each frame that was recorded.
+
+    ``measure`` is one of an ``Error``'s keys, and ``sizes`` are in its unit.
+    """
 
     part: str
     measure: str
     sizes: Floats
 
 
-def deviations(episode: Episode, track: Rollout | None) -> list[Deviation]:
+def deviations(episode: Episode, rollout: Rollout | None) -> list[Deviation]:
+    """Compares an episode's recording with its rollout, which is None if it diverged."""
     return [
         Deviation(part, measure, np.linalg.norm(rows, axis=1))
-        for part, measure, rows in _differences(episode, track)
+        for part, measure, rows in _differences(episode, rollout)
     ]
 
 
 def error(trials: Iterable[Sequence[Deviation]]) -> Error:
-    """Bodies: the mean over a trial's frames, then over trials. Joints: the rms over all frames."""
+    """Sums up the deviations of some trials.
+
+    For bodies it is the mean over each trial's frames, and then over the trials. For joints it is
+    the root mean square over all frames.
+    """
     sizes: dict[str, list[Floats]] = {measure: [] for measure in _DIVERGED}
     for trial in trials:
         for measure in {one.measure for one in trial}:
@@ -47,42 +56,43 @@ def error(trials: Iterable[Sequence[Deviation]]) -> Error:
 
 
 def residual(
-    episodes: Sequence[Episode], tracks: Sequence[Rollout | None], radii: Mapping[str, float]
+    episodes: Sequence[Episode], rollouts: Sequence[Rollout | None], radii: Mapping[str, float]
 ) -> Floats:
-    """One trial's. Its length is a root mean square, so a long trial weighs as a short one."""
+    """One trial's residual vector: simulated minus recorded, for all its frames.
+
+    It is scaled so that its norm is a root mean square, and a long trial weighs as a short one
+    does. ``radii`` has each body's radius of gyration (m), in which its positions are counted.
+    """
     weights = {"rotation": _ROTATION_WEIGHT, "joints": 1.0}
     pieces = [
         rows.ravel() * (1 / radii[part] if measure == "position" else weights[measure])
-        for episode, track in zip(episodes, tracks, strict=True)
-        for part, measure, rows in _differences(episode, track)
+        for episode, rollout in zip(episodes, rollouts, strict=True)
+        for part, measure, rows in _differences(episode, rollout)
     ]
     return np.concatenate(pieces) / math.sqrt(sum(len(episode.times) for episode in episodes))
 
 
-def _differences(episode: Episode, track: Rollout | None) -> Iterable[tuple[str, str, Floats]]:
-    for part, measure, rows in _signed(episode.recorded, track or episode.recorded):
+def _differences(episode: Episode, rollout: Rollout | None) -> Iterable[tuple[str, str, Floats]]:
+    for part, measure, rows in _signed(episode.recorded, rollout or episode.recorded):
         if rows.size:
             worst = _DIVERGED[measure]
-            yield (
-                part,
-                measure,
-                rows.clip(-worst, worst)
-                if track
-                else np.full(rows.shape, worst / math.sqrt(rows.shape[1])),
-            )
+            if rollout:
+                yield part, measure, rows.clip(-worst, worst)
+            else:
+                yield part, measure, np.full(rows.shape, worst / math.sqrt(rows.shape[1]))
 
 
-def _signed(recorded: Rollout, track: Rollout) -> Iterable[tuple[str, str, Floats]]:
+def _signed(recorded: Rollout, rollout: Rollout) -> Iterable[tuple[str, str, Floats]]:
     for name, real in recorded.bodies.items():
-        simulated, axes = track.bodies[name], 2 if math.isnan(real[0, 2]) else 3
+        simulated, axes = rollout.bodies[name], 2 if math.isnan(real[0, 2]) else 3
         yield name, "position", simulated[:, :axes] - real[:, :axes]
         if not math.isnan(real[0, 3]):
-            yield name, "rotation", _turns(real[:, 3:], simulated[:, 3:])
+            yield name, "rotation", _rotation_vectors(real[:, 3:], simulated[:, 3:])
     for name, real in recorded.joints.items():
-        yield name, "joints", (track.joints[name] - real)[~np.isnan(real), None]
+        yield name, "joints", (rollout.joints[name] - real)[~np.isnan(real), None]
 
 
-def _turns(start: Floats, end: Floats) -> Floats:
+def _rotation_vectors(start: Floats, end: Floats) -> Floats:
     """The rotation vectors between quaternions, which need not be of unit length."""
     (x, y, z, w), (a, b, c, d) = start.T, end.T
     axes = np.array(

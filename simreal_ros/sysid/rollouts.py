@@ -1,4 +1,4 @@
-"""Spreads replays over an executor's workers."""
+"""Runs a model's rollouts in parallel, on threads or on any executor's workers."""
 
 import math
 import os
@@ -12,35 +12,51 @@ from simreal_ros.engines.parameters import Values
 from simreal_ros.engines.simulator import Episode, Rollout, Simulator
 
 Result = TypeVar("Result")
-Judge = Callable[[Sequence[Episode], Sequence[Rollout | None]], Result]
+Metric = Callable[[Sequence[Episode], Sequence[Rollout | None]], Result]
 
 
 @dataclass(frozen=True)
 class RolloutRunner:
-    """Results keep their order, and no trial's replay depends on another's, nor on where it ran."""
+    """Simulates trials in a model, for many sets of parameter values at once.
+
+    No trial's rollout depends on another's, nor on which worker ran it.
+    """
 
     model: Simulator
     executor: Executor
 
-    def play(
+    def run(
         self,
         candidates: Sequence[Values],
         trials: Sequence[Sequence[Episode]],
-        judge: Judge[Result],
+        metric: Metric[Result],
     ) -> list[list[Result]]:
-        """For each candidate, what ``judge`` makes of each trial."""
+        """Simulates every trial under every candidate.
+
+        Args:
+            candidates: Parameter values by name. What one lacks stays as the model has it.
+            trials: The episodes of each trial.
+            metric: Reduces a trial's episodes and their rollouts to a result. It runs on the
+                worker, so it must be picklable. A rollout that diverged is None.
+
+        Returns:
+            A row for each candidate, with the metric's result for each trial, both in order.
+        """
         size = math.ceil(len(trials) / math.ceil(_cores() / max(len(candidates), 1)))
         batches = [trials[first : first + size] for first in range(0, len(trials), size)]
         futures = [
-            [self.executor.submit(_play, self.model, values, batch, judge) for batch in batches]
+            [
+                self.executor.submit(_run_batch, self.model, values, batch, metric)
+                for batch in batches
+            ]
             for values in candidates
         ]
         return [[result for future in row for result in future.result()] for row in futures]
 
 
 @contextmanager
-def playing(model: Simulator, executor: Executor | None) -> Iterator[RolloutRunner]:
-    """By default there is a thread for each core. Both engines run outside Python's lock."""
+def rollout_runner(model: Simulator, executor: Executor | None) -> Iterator[RolloutRunner]:
+    """A runner on the executor, or else on a thread for each core: engines release the GIL."""
     if executor:
         yield RolloutRunner(model, executor)
         return
@@ -55,8 +71,8 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
-def _play(
-    model: Simulator, values: Values, trials: Sequence[Sequence[Episode]], judge: Judge[Result]
+def _run_batch(
+    model: Simulator, values: Values, trials: Sequence[Sequence[Episode]], metric: Metric[Result]
 ) -> list[Result]:
-    tracks = iter(model.rollout(values, [episode for trial in trials for episode in trial]))
-    return [judge(trial, [next(tracks) for _ in trial]) for trial in trials]
+    rollouts = iter(model.rollout(values, [episode for trial in trials for episode in trial]))
+    return [metric(trial, [next(rollouts) for _ in trial]) for trial in trials]

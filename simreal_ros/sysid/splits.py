@@ -1,4 +1,4 @@
-"""Which trials are held out, and how much of the rest one candidate replays."""
+"""Splits the trials into a training and a held-out set, and samples them to bound a fit's cost."""
 
 import itertools
 import math
@@ -8,18 +8,21 @@ import numpy as np
 
 from simreal_ros.common.errors import NotEnoughEvidence
 from simreal_ros.engines.simulator import Episode
-from simreal_ros.sysid.episodes import Trials, window
+from simreal_ros.sysid.problem import Trials, window
 
-FEWEST_TRIALS = 3
-_HELD_OUT = 0.3
-_PIECES, _SHORTEST_PIECE = 6, 0.5  # of a recording with too few trials; s
-_WINDOW = 2.5  # s
-_FEWEST_SAMPLED = 12
+_FEWEST_TRIALS = 3
+_HELD_OUT = 0.3  # the fraction of the trials
+_PIECES = 6  # into which a recording with too few trials is cut
+_SHORTEST_PIECE, _WINDOW = 0.5, 2.5  # s
+_FEWEST_SAMPLED = 12  # trials
 
 
-def enough(trials: Trials, notes: list[str]) -> Trials:
-    """A log of joints with too few trials is cut into pieces, which stand in for them."""
-    if len(trials) >= FEWEST_TRIALS:
+def with_enough_trials(trials: Trials, notes: list[str]) -> Trials:
+    """The trials as they are or, if a log of joints has too few, pieces that stand in for them.
+
+    That is added to ``notes``. Raises NotEnoughEvidence if there are still too few to split.
+    """
+    if len(trials) >= _FEWEST_TRIALS:
         return trials
     episodes = [episode for trial in trials.values() for episode in trial]
     length = max(sum(episode.duration for episode in episodes) / _PIECES, _SHORTEST_PIECE)
@@ -28,20 +31,20 @@ def enough(trials: Trials, notes: list[str]) -> Trials:
         ends = np.linspace(0, episode.duration, round(episode.duration / length) + 1)
         for begin, end in itertools.pairwise(ends):
             pieces[f"{episode.trial}/{len(pieces) + 1}"] = [window(episode, begin, end)]
-    if len(pieces) < FEWEST_TRIALS:
+    if len(pieces) < _FEWEST_TRIALS:
         raise NotEnoughEvidence(
             f"the recording has {len(trials)} usable trial{'s' * (len(trials) > 1)}, and a fit "
-            f"that is checked on others needs {FEWEST_TRIALS}: record ten or more"
+            f"that is checked on others needs {_FEWEST_TRIALS}: record ten or more"
         )
     notes.append(
-        f"with fewer than {FEWEST_TRIALS} trials, {len(pieces)} pieces of {length:.1f} s stand in "
+        f"with fewer than {_FEWEST_TRIALS} trials, {len(pieces)} pieces of {length:.1f} s stand in "
         "for them. The intervals cannot show what would differ on another day"
     )
     return pieces
 
 
 def split(trials: Trials, rng: np.random.Generator) -> tuple[Trials, Trials]:
-    """Those to fit on, and those to hold out."""
+    """A random split into the trials to fit on, and the 30% to hold out."""
     out = rng.permutation(len(trials)) < round(_HELD_OUT * len(trials))
     sides: tuple[Trials, Trials] = {}, {}
     for (name, episodes), side in zip(trials.items(), out.tolist(), strict=True):
@@ -50,7 +53,10 @@ def split(trials: Trials, rng: np.random.Generator) -> tuple[Trials, Trials]:
 
 
 def sample(trials: Trials, seconds: float, rng: np.random.Generator) -> list[Sequence[Episode]]:
-    """About so many seconds: whole trials of bodies, or windows spread over each log of joints."""
+    """A random sample of about so many seconds: whole trials of bodies, or windows of joints' logs.
+
+    It keeps 12 trials or more if there are that many, and spreads the windows over each.
+    """
     found: list[Sequence[Episode]] = list(trials.values())
     total = sum(episode.duration for trial in found for episode in trial)
     if total <= seconds:
@@ -66,12 +72,12 @@ def _windows(trial: Sequence[Episode], seconds: float, rng: np.random.Generator)
     total = sum(episode.duration for episode in trial)
     windows = []
     for episode in trial:
-        share = max(seconds * episode.duration / total, 10 * float(np.diff(episode.times).max()))
-        if share >= episode.duration:
+        wanted = max(seconds * episode.duration / total, 10 * float(np.diff(episode.times).max()))
+        if wanted >= episode.duration:
             windows.append(episode)
             continue
-        count = math.ceil(share / _WINDOW - 0.5) or 1
-        stride, length = episode.duration / count, share / count
+        count = math.ceil(wanted / _WINDOW - 0.5) or 1
+        stride, length = episode.duration / count, wanted / count
         begins = np.arange(count) * stride + rng.uniform(0, stride - length, count)
         windows += [window(episode, begin, begin + length) for begin in begins]
     return windows

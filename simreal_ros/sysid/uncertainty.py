@@ -1,7 +1,7 @@
-"""How sure a fit is, by a jackknife over whole trials.
+"""Confidence intervals of a fit, by a jackknife over whole trials.
 
 The frames of a trial err together, and each trial has a world of its own, so only trials count as
-independent. Leaving one out is solved in the linearised replay, which needs no new rollouts.
+independent. Leaving one out is solved in the linearised problem, which needs no new rollouts.
 """
 
 from dataclasses import dataclass
@@ -20,16 +20,19 @@ from simreal_ros.sysid.objective import (
     sizes,
 )
 
-_NORMAL = 1.96
+_NORMAL = 1.96  # standard deviations that hold 95%
 _FIRST_STEP, _STEP_GROWTH = 0.03, 3.5  # of a logarithm
-_FELT = 0.05  # the rise in the loss, as a share of it, that a step should cause
-# What the first states and the time step leave open, as a share of a value. With contact it is the
-# error of the friction that is fitted to made-up throws whose world does not scatter.
+_WANTED_RISE = 0.05  # the rise in the loss, as a fraction of it, that a step should cause
+# What the first states and the time step leave open, as a fraction of a value. With contact it is
+# the error of the friction that is fitted to made-up throws whose world does not scatter.
 _RESOLUTION, _RESOLUTION_IN_CONTACT = 0.003, 0.015
 
 
 class ConfidenceIntervals(NamedTuple):
-    """Half-widths around ``centre``: of the 95% interval, and of where 95% of single trials lie."""
+    """Intervals in the parameter space, as half-widths around the point ``centre``.
+
+    ``mean`` is that of the 95% confidence interval, and ``trial`` holds 95% of single trials.
+    """
 
     centre: Floats
     mean: Floats
@@ -38,7 +41,11 @@ class ConfidenceIntervals(NamedTuple):
 
 @dataclass(frozen=True)
 class Linearised:
-    """The replay near ``point``. A trial has a Jacobian, and its loss a gradient and a Hessian."""
+    """The Gauss-Newton approximation of the objective around ``point``, trial by trial.
+
+    Each trial has its error, its residual's Jacobian, and its loss's gradient and Hessian.
+    ``resolution`` is the least relative uncertainty that any value is given.
+    """
 
     space: ParameterSpace
     point: Floats
@@ -50,9 +57,10 @@ class Linearised:
 
     @classmethod
     def at(cls, objective: Objective, point: Floats, contact: bool) -> "Linearised":
+        """Linearises by finite differences. With ``contact``, the resolution is coarser."""
         (residuals,) = objective.residuals([point])
         errors = sizes(residuals)
-        scale, jacobians = scale_of(errors), _secants(objective, point, residuals)
+        scale, jacobians = scale_of(errors), _jacobians(objective, point, residuals)
         pulls = np.array([j.T @ r for j, r in zip(jacobians, residuals, strict=True)])
         weights = 1 / (scale**2 + errors**2)
         # The loss flattens along a trial's own residual, though here never below level.
@@ -65,14 +73,14 @@ class Linearised:
         return cls(objective.space, point, errors, jacobians, gradients, hessians, resolution)
 
     def without(self, dropped: Flags) -> Floats:
-        """The point at which those are zero, and the others make up for it."""
+        """The point with the ``dropped`` parameters at their start, and the others re-optimised."""
         hessian, free = self.hessians.sum(axis=0) + self.space.precision, ~dropped
         move = np.where(dropped, -self.point, 0.0)
         move[free] = -np.linalg.solve(hessian[np.ix_(free, free)], (hessian @ move)[free])
         return self.space.clip(self.point + move)
 
-    def corrected(self, point: Floats, residuals: Residuals, free: Flags) -> Floats:
-        """One Gauss-Newton step from elsewhere, with these Jacobians."""
+    def step_from(self, point: Floats, residuals: Residuals, free: Flags) -> Floats:
+        """One Gauss-Newton step from another point, given its residuals, with these Jacobians."""
         weights = TRIAL_WEIGHT / (scale_of(self.errors) ** 2 + sizes(residuals) ** 2)
         terms = list(zip(weights, self.jacobians, residuals, strict=True))
         gradient = sum(w * j.T @ r for w, j, r in terms) + self.space.precision @ point
@@ -81,8 +89,8 @@ class Linearised:
         moved[free] -= np.linalg.solve(hessian[np.ix_(free, free)], gradient[free])
         return self.space.clip(moved)
 
-    def margins(self, trusted: Flags) -> ConfidenceIntervals:
-        """With the ``trusted`` parameters at their start, and all others free."""
+    def intervals(self, trusted: Flags) -> ConfidenceIntervals:
+        """The jackknife's intervals, with the ``trusted`` parameters held at their start."""
         from scipy.special import stdtrit  # slow to import
 
         free, count = ~trusted, len(self.errors)
@@ -98,7 +106,8 @@ class Linearised:
         inverse = np.linalg.inv(total)
         # What the prior settled, the recording did not.
         unsettled = (
-            np.diag(inverse @ prior @ inverse) + self.space.share(base, self.resolution)[free] ** 2
+            np.diag(inverse @ prior @ inverse)
+            + self.space.step_for(base, self.resolution)[free] ** 2
         )
         centre, mean, trial = base.copy(), np.zeros(len(free)), np.zeros(len(free))
         mean[free] = np.sqrt(scatter + _NORMAL**2 * unsettled + shift**2)
@@ -106,16 +115,16 @@ class Linearised:
         return ConfidenceIntervals(centre, mean, trial)
 
 
-def _secants(objective: Objective, point: Floats, residuals: Residuals) -> list[Floats]:
-    """Each parameter is stepped both ways, as far as it takes to be felt.
+def _jacobians(objective: Objective, point: Floats, residuals: Residuals) -> list[Floats]:
+    """Central-difference Jacobians. Each step grows until it changes the loss by about 5%.
 
-    Only what the two sides agree on counts, so a chaotic trial does not pass for a telling one.
+    Only what the two sides agree on counts, so a chaotic trial does not pass for informative.
     """
     space, errors = objective.space, sizes(residuals)
     scale = scale_of(errors)
     weights = 1 / (scale**2 + errors**2)
     jacobians = [np.zeros((len(one), space.size)) for one in residuals]
-    steps = (_FIRST_STEP / space.spreads).clip(0.02, 0.5)
+    steps = (_FIRST_STEP / space.prior_sds).clip(0.02, 0.5)
     pending = list(range(space.size))
     for _ in range(3):
         ends = [
@@ -123,20 +132,20 @@ def _secants(objective: Objective, point: Floats, residuals: Residuals) -> list[
             for k in pending
             for sign in (1, -1)
         ]
-        replayed, unfelt = objective.residuals(ends), []
+        simulated, too_small = objective.residuals(ends), []
         for index, k in enumerate(pending):
             up, down = ends[2 * index][k] - point[k], point[k] - ends[2 * index + 1][k]
-            sides = zip(replayed[2 * index], residuals, replayed[2 * index + 1], strict=True)
+            sides = zip(simulated[2 * index], residuals, simulated[2 * index + 1], strict=True)
             for jacobian, (above, here, below) in zip(jacobians, sides, strict=True):
                 jacobian[:, k] = _agreed(above - here, here - below, up, down)
             slopes = np.array([j[:, k] @ j[:, k] for j in jacobians])
-            felt = weights @ slopes * steps[k] ** 2 / max(loss(errors, scale).sum(), 1e-12)
-            if felt < _FELT and steps[k] < 1:
+            rise = weights @ slopes * steps[k] ** 2 / max(loss(errors, scale).sum(), 1e-12)
+            if rise < _WANTED_RISE and steps[k] < 1:
                 steps[k] = min(
-                    steps[k] * min(np.sqrt(3 * _FELT / max(felt, 1e-9)), _STEP_GROWTH**2), 1
+                    steps[k] * min(np.sqrt(3 * _WANTED_RISE / max(rise, 1e-9)), _STEP_GROWTH**2), 1
                 )
-                unfelt.append(k)
-        if not (pending := unfelt):
+                too_small.append(k)
+        if not (pending := too_small):
             break
     return jacobians
 

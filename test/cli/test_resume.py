@@ -17,7 +17,6 @@ from support.commands import SIMREAL, all_end, in_process, nodes_of, read_trials
 from support.ros_probe import Probe
 
 from simreal_ros import Estimate, InputError
-from simreal_ros.data import sources
 from simreal_ros.data.bag.reader import BagReader
 from simreal_ros.data.bag.writer import BagTopic, BagWriter
 from simreal_ros.evaluation.gate import Gate
@@ -25,6 +24,7 @@ from simreal_ros.pushing import rig_file, task
 from simreal_ros.pushing.measurement import source
 from simreal_ros.pushing.policies import catalog
 from simreal_ros.pushing.records import key_values
+from simreal_ros.pushing.records.recordings import read_recording
 from simreal_ros.pushing.worlds.world import World
 from simreal_ros.ros.bringup import graph, isolation, ros2_launch
 from simreal_ros.ros.bringup.settings import Settings
@@ -167,7 +167,7 @@ def test_the_policy_the_calibration_and_the_targets_go_on(story, rig):
     live = Estimate.load(story.run)
     assert (live.pushes, live.friction.mean) == (len(targets), pytest.approx(0.4375, abs=0.003))
     assert live.summary() == story.result["estimate"]
-    assert [trial.name for trial in sources.read(story.run).trials] == list(
+    assert [trial.name for trial in read_recording(story.run).trials] == list(
         range(1, len(targets) + 1)
     )
     report = (story.run / "part_3" / "report.html").read_text()

@@ -11,8 +11,8 @@ from support.tracks import detections
 
 import simreal_ros
 from simreal_ros.cli.main import main
-from simreal_ros.data import sources
 from simreal_ros.pushing.measurement import source
+from simreal_ros.pushing.records.recordings import read_recording
 
 RUN = RELEASED / "0.2.0/two_push"
 
@@ -60,7 +60,7 @@ def test_measured_slides_read_back_as_pushes_and_as_frames(tmp_path, capsys):
 def test_a_bags_joints_read_back(tmp_path, capsys):
     bag, out = RELEASED / "0.2.0/sweeps", tmp_path / "frames.csv"
     in_process(capsys, "table", bag, "--frames", "--out", out)
-    before, after = (sources.read(path).trials for path in (bag, out))
+    before, after = (read_recording(path).trials for path in (bag, out))
     assert before[0].joints
     for one, other in zip(before, after, strict=True):
         for name, joint in one.joints.items():

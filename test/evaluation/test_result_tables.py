@@ -16,7 +16,7 @@ from simreal_ros import InputError
 from simreal_ros.cli.main import main
 from simreal_ros.common.errors import NotEnoughEvidence
 from simreal_ros.data.recording import AUTOMATIC
-from simreal_ros.data.table import reader
+from simreal_ros.pushing.records.table import read_trial_table
 
 INPUTS = ROOT / "test/data/table/inputs"
 RESULTS = [n not in (1, 10, 28, 43) for n in range(60)]  # these pass at 80%
@@ -304,7 +304,7 @@ def test_every_trial_that_pandas_writes_is_read_back(tmp_path_factory, results, 
     yes, no = rng.choice([(True, False), (1, 0), ("success", "failure"), ("✓", "✗")])
     frame = pd.DataFrame({"success": [{True: yes, False: no}.get(one) for one in results]})
     frame.to_csv(file, index=rng.random() < 0.5, sep=rng.choice(",;\t"))
-    (trials,) = reader.read_trials(file, AUTOMATIC, rig_named=False).policies
+    (trials,) = read_trial_table(file, AUTOMATIC, rig_named=False).policies
     assert [score.success if score.measured else None for score in trials] == results
 
 
@@ -316,7 +316,7 @@ def test_any_jumble_is_read_or_refused(tmp_path_factory, lines):
     file = tmp_path_factory.getbasetemp() / "jumble.csv"
     file.write_text("\n".join(map(",".join, lines)))
     try:
-        table = reader.read_trials(file, AUTOMATIC, rig_named=False)
+        table = read_trial_table(file, AUTOMATIC, rig_named=False)
     except (InputError, NotEnoughEvidence) as error:
         said = str(error)
     else:

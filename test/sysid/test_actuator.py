@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 from support.commands import in_process, simreal
 
 from simreal_ros import InputError, Rig
-from simreal_ros.data.joint_logs import JointLog
 from simreal_ros.pushing.planning import sweeps
 from simreal_ros.pushing.planning.strike import StrikePlanner
 from simreal_ros.pushing.worlds import simulation as backends
 from simreal_ros.robot.actuator import STEP, Actuator
 from simreal_ros.sysid import actuator_fit
+from simreal_ros.sysid.actuator_fit import JointLog
 
 
 @given(st.floats(0, 0.2), st.floats(0, 0.2), st.floats(0, 0.1), st.floats(0.5, 3))

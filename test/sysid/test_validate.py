@@ -110,7 +110,7 @@ def glitch(rows):
 )
 def test_slides_as_trackers_record_them_replay_alike(model, slides, change, header, note):
     result = validate(model(RIGHT_BOX), rewritten(slides, change, header))
-    assert len(result.replays) == 4
+    assert len(result.trials) == 4
     assert result.error["position"] < 0.005
     assert ("rotation" in result.error) == (header is None)
     assert note in " ".join(result.notes)
@@ -207,7 +207,7 @@ def test_a_flight_starts_near_its_end_with_its_true_velocities(velocity, spin, t
     flown = np.minimum(times, times[frames - 1])  # and then it sticks
     places = np.outer(flown, velocity) + np.outer(flown**2 / 2, GRAVITY)
     turns = Rotation.from_rotvec(tilt) * Rotation.from_rotvec(np.outer(flown, 5 * spin))
-    first, state = initial_state.of_body(PoseSeries(times, places, turns.as_quat()), GRAVITY)
+    first, state = initial_state.body_state(PoseSeries(times, places, turns.as_quat()), GRAVITY)
     assert frames - 4 <= first < frames
     assert state.velocity == pytest.approx(velocity + GRAVITY * times[first], abs=1e-3)
     assert state.angular_velocity == pytest.approx(5 * spin, abs=1e-3)

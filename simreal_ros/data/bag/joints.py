@@ -94,13 +94,17 @@ class JointTopics:
     def streams(self) -> list[Samples]:
         return [samples for topics in self._positions.values() for samples in topics.values()]
 
-    def joints(self, clock: BagClock, mend: bool) -> dict[str, JointSeries]:
-        """With ``mend``, stamps that the motion shows to be unsound are replaced."""
+    def joints(self, clock: BagClock, retime: bool) -> dict[str, JointSeries]:
+        """Each joint's positions and commands, on the bag's clock.
+
+        With ``retime``, stamps that the motion shows to be unsound are replaced. Raises an
+        InputError if a joint is on several topics of equal standing.
+        """
         joints = {}
         for name, topics in self._positions.items():
             states = [c for c in topics if c.type == STATES]
             position = _signal(
-                topics[self._only(name, states or list(topics))], clock, smooth=int(mend)
+                topics[self._only(name, states or list(topics))], clock, smooth=int(retime)
             )
             commands, planned = self._commands[name], self._plans[name]
             controllers = [c for c in commands if c.type == _CONTROLLER]

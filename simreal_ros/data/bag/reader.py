@@ -15,21 +15,20 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.common.text import read_text
 from simreal_ros.data.bag import decoding, storage
 from simreal_ros.data.bag.storage import Channel, CutShort, Message, Wanted
-from simreal_ros.data.run_folder import RunFolder
+from simreal_ros.data.run_folder import BAG_METADATA, RunFolder
 
-METADATA = "metadata.yaml"
 _MAX_METADATA_BYTES = 2**24
 _MCAP, _SQLITE, _ROS1 = b"\x89MCAP", b"SQLit", b"#ROSB"
 
 
 def is_bag(path: Path) -> bool:
     """Whether ``path`` should be opened as a bag rather than as a table."""
-    return path.is_dir() or path.name == METADATA or _is_data(path)
+    return path.is_dir() or path.name == BAG_METADATA or _is_data(path)
 
 
 def is_document(path: Path) -> bool:
     """Whether ``path`` is a YAML file of this package's, such as a calibration or a policy."""
-    return path.suffix in (".yaml", ".yml") and path.name != METADATA
+    return path.suffix in (".yaml", ".yml") and path.name != BAG_METADATA
 
 
 class BagReader:
@@ -41,7 +40,7 @@ class BagReader:
 
     def __init__(self, path: Path) -> None:
         storage.require()
-        if path.name == METADATA:
+        if path.name == BAG_METADATA:
             path = path.parent
         elif RunFolder(path).bag.is_dir():
             path = RunFolder(path).bag
@@ -62,7 +61,7 @@ class BagReader:
                 self._warn(f"{file} was read as far as it goes: {reason}")
         if counts.total() < self._promised:
             self._warn(
-                f"{self.path / METADATA} lists {self._promised} messages, "
+                f"{self.path / BAG_METADATA} lists {self._promised} messages, "
                 f"and only {counts.total()} could be read"
             )
         self.counts = +counts
@@ -135,7 +134,7 @@ class BagReader:
     def _list_files(self) -> list[Path]:
         present = [file for file in self.path.iterdir() if _is_data(file)]
         present.sort(key=_natural_order)
-        metadata = self.path / METADATA
+        metadata = self.path / BAG_METADATA
         # A recorder that was killed leaves no metadata, and a power cut may leave it empty.
         if not metadata.exists() or not metadata.stat().st_size:
             if not present:

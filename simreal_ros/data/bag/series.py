@@ -1,4 +1,6 @@
-"""Reads a bag as time series."""
+"""Reads a bag as a ``Recording``: the poses and joints on its topics, all on one clock."""
+
+from pathlib import Path
 
 from simreal_ros.common.errors import InputError, listed
 from simreal_ros.data.bag import duplicates
@@ -7,66 +9,18 @@ from simreal_ros.data.bag.poses import PoseTopics, body_names, holds_poses
 from simreal_ros.data.bag.reader import BagReader
 from simreal_ros.data.clocks import BagClock
 from simreal_ros.data.recording import Recording, Selection, Trial
-from simreal_ros.pushing.records.strikes import Strikes
 
 
-def read(bag: BagReader, selection: Selection) -> Recording:
-    """All the bodies and joints that the selection means.
-
-    In a run of this package's, each strike that was carried out is a trial. Any other bag is one.
-    """
-    check_topics(bag, selection)
-
-    def readers() -> tuple[PoseTopics, JointTopics, Strikes]:
-        joints = JointTopics(bag, selection)
-        # Beside joint states, TF mostly holds the robot's own links.
-        return PoseTopics(bag, selection, tf=not joints.channels), joints, Strikes(bag, selection)
-
-    (poses, joints, strikes), replayed = duplicates.read_once(bag, readers)
-    sources = list(poses.sources().values())
-    if not (streams := joints.streams() or poses.streams()):
-        raise InputError(f"{bag.path} holds no poses and no joint states. {bag.contents()}")
-    clock = BagClock(streams)
-    bodies = {
-        name: body
-        for name, source in zip(body_names(sources), sources, strict=True)
-        if len((body := poses.poses(source, clock)).times)
-    }
-    whole = Trial(1, bodies, joints.joints(clock, mend=not strikes.channels))
-    trials = strikes.trials(whole, clock) if strikes.channels else [whole]
-    notes = [*bag.warnings, *replayed, *poses.notes, *dict.fromkeys(joints.notes), *clock.notes]
-    if poses.assumed and bodies:
-        notes.append(f"poses are read as with {' '.join(poses.sources())}")
-    return Recording(trials, notes)
+def read_bag(path: Path, selection: Selection) -> Recording:
+    """Reads all the selected bodies and joints of a bag, as one trial."""
+    bag = BagReader(path)
+    check_selection(bag, selection)
+    (poses, joints), repeated = duplicates.read_once(bag, lambda: collectors(bag, selection))
+    return assemble(bag, poses, joints, repeated)[0]
 
 
-def read_box(bag: BagReader, selection: Selection) -> Recording:
-    """The one body that could be meant, without any joints."""
-    (poses,), replayed = duplicates.read_once(bag, lambda: (PoseTopics(bag, selection),))
-    sources = poses.sources()
-    if poses.notes and not poses.streams():
-        raise InputError(f"{bag.path}: {poses.notes[0]}, and no pose remains")
-    if not sources or not poses.streams():
-        raise InputError(
-            f"{bag.path} holds no pushes: none on a 'push' topic, and no poses of a body that "
-            f"moves. {bag.contents()}"
-        )
-    if len(sources) > 1:
-        raise InputError(
-            f"{bag.path} holds the poses of several bodies. Choose the box's with one of: "
-            + listed(list(sources), 40)
-        )
-    clock, ((options, source),) = BagClock(poses.streams()), sources.items()
-    body = poses.poses(source, clock)
-    chosen = [f"only one body could be meant, so it is read as with {options}"] * poses.assumed
-    if not len(body.times):
-        raise InputError(f"{bag.path}: {'; '.join(clock.notes)}, and no pose remains")
-    trial = Trial(1, {body_names([source])[0]: body})
-    return Recording([trial], [*bag.warnings, *replayed, *poses.notes, *chosen, *clock.notes])
-
-
-def check_topics(bag: BagReader, selection: Selection) -> None:
-    """Refuses options that the bag cannot answer to."""
+def check_selection(bag: BagReader, selection: Selection) -> None:
+    """Raises an InputError if it names columns, or a topic that holds no poses or joints."""
     if selection.columns:
         raise InputError(f"{bag.path} is a bag, and --column is for tables: use --topic or --frame")
     usable = [c for c in bag.channels() if holds_poses(c) or holds_joints(c)]
@@ -79,3 +33,46 @@ def check_topics(bag: BagReader, selection: Selection) -> None:
                 f"{bag.path}: the topic {name} {fault}. "
                 f"Those that hold some: {listed(sorted({c.topic for c in usable}), 40) or 'none'}"
             )
+
+
+def collectors(
+    bag: BagReader, selection: Selection, pose_topics: type[PoseTopics] = PoseTopics
+) -> tuple[PoseTopics, JointTopics]:
+    """Empty collectors for the selected topics. A task may give its own kind of ``pose_topics``."""
+    joints = JointTopics(bag, selection)
+    # Beside joint states, TF mostly holds the robot's own links.
+    return pose_topics(bag, selection, tf=not joints.channels), joints
+
+
+def assemble(
+    bag: BagReader, poses: PoseTopics, joints: JointTopics, notes: list[str], retime: bool = True
+) -> tuple[Recording, BagClock]:
+    """Puts what the collectors hold on one clock.
+
+    Args:
+        bag: The bag whose messages they were given.
+        poses: The collector of poses.
+        joints: The collector of joint states and commands.
+        notes: What was noted while the messages were read.
+        retime: Whether to replace joint states' stamps that the motion shows to be unsound.
+
+    Returns:
+        A recording of one trial, and its clock, by which a task can place its own events.
+
+    Raises:
+        InputError: There are no poses and no joint states, or a body or joint is ambiguous.
+    """
+    sources = list(poses.sources().values())
+    if not (streams := joints.streams() or poses.streams()):
+        raise InputError(f"{bag.path} holds no poses and no joint states. {bag.contents()}")
+    clock = BagClock(streams)
+    bodies = {
+        name: body
+        for name, source in zip(body_names(sources), sources, strict=True)
+        if len((body := poses.poses(source, clock)).times)
+    }
+    trial = Trial(1, bodies, joints.joints(clock, retime))
+    notes = [*bag.warnings, *notes, *poses.notes, *dict.fromkeys(joints.notes), *clock.notes]
+    if poses.assumed and bodies:
+        notes.append(f"poses are read as with {' '.join(poses.sources())}")
+    return Recording([trial], notes), clock

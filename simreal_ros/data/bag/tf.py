@@ -1,7 +1,7 @@
-"""Looks a transform up among recorded ones, as tf2 does among live ones."""
+"""The TF tree of a bag, without ROS: a transform at one stamp, or a frame's whole trajectory."""
 
 import bisect
-from functools import cached_property
+import functools
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.transforms import (
+    Lookup,
     NotAtThatTime,
     NoTransform,
     Transform,
@@ -21,101 +22,105 @@ from simreal_ros.data.bag.storage import Channel
 from simreal_ros.data.clocks import BagClock, Samples
 from simreal_ros.data.recording import PoseSeries
 
-
-class TfHistory:
-    def __init__(self) -> None:
-        self._parents: dict[str, str] = {}
-        self._static: dict[str, Transform] = {}
-        self._moving: dict[str, list[tuple[int, Transform]]] = {}
-
-    def add(self, link: Any, static: bool) -> None:
-        """Takes a TransformStamped."""
-        child = link.child_frame_id.lstrip("/")
-        position, rotation = Transform.of(link.transform.translation, link.transform.rotation)
-        if not any(rotation):  # a tracker that has lost its body sends zeros
-            return
-        self._parents[child] = link.header.frame_id.lstrip("/")
-        pose = Transform(position, normalised(rotation))
-        if static:
-            self._static[child] = pose
-        else:
-            bisect.insort(self._moving.setdefault(child, []), (decoding.stamp(link), pose))
-
-    def lookup(self, parent: str, child: str, stamp: int) -> Transform:
-        up, down = ancestry(child, self._parents), ancestry(parent, self._parents)
-        if (common := next((frame for frame in up if frame in down), None)) is None:
-            raise NoTransform(f"TF does not connect '{child}' to '{parent}'")
-        theirs, ours = (self._pose(path[: path.index(common)], stamp) for path in (down, up))
-        return theirs.inverse() @ ours
-
-    def _pose(self, path: list[str], stamp: int) -> Transform:
-        pose = Transform()
-        for frame in path:
-            pose = (self._static.get(frame) or self._interpolated(frame, stamp)) @ pose
-        return pose
-
-    def _interpolated(self, frame: str, stamp: int) -> Transform:
-        samples = self._moving[frame]
-        stamp = stamp or samples[-1][0]
-        if not samples[0][0] <= stamp <= samples[-1][0]:
-            raise NotAtThatTime(f"TF has no '{frame}' at that time")
-        index = bisect.bisect_left(samples, stamp, key=lambda sample: sample[0])
-        (begin, before), (end, after) = samples[index - 1], samples[index]
-        if end == stamp:
-            return after
-        share, ((x, y, z), (a, b, c, w)) = (stamp - begin) / (end - begin), before.inverse() @ after
-        part = share if w >= 0 else -share  # the short way round
-        turn = normalised((part * a, part * b, part * c, 1 - share + part * w))
-        return before @ Transform((share * x, share * y, share * z), turn)
+TF_TYPES = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
+_STILL = 1e-9  # the most that the numbers of a transform vary, if it does not move
 
 
-# MERGED Follows a TF frame through its chain of transforms, up to the root of its tree.
+def is_static(channel: Channel) -> bool:
+    """Whether a TF topic's transforms hold at all times."""
+    return channel.topic.endswith("/tf_static")
 
-_STILL = 1e-9
 
+class TfTree:
+    """Recorded transforms, by child frame. ``source`` names the recording in errors.
 
-class Tree:
+    A transform whose quaternion is all zeros comes from a tracker that has lost its body, and is
+    passed over.
+    """
+
     def __init__(self, source: str) -> None:
         self._source = source
         self._links: dict[str, dict[str, Samples]] = {}  # by child, then by parent
+        self._parents: dict[str, str] = {}  # by each child's latest valid transform
         self._static: set[str] = set()
+        self._histories: dict[str, list[tuple[int, Transform]]] = {}  # a cache, for `lookup`
 
-    def link(self, transform: Any, static: bool) -> Samples:
-        """The samples to which a TransformStamped belongs."""
-        child, parent = transform.child_frame_id.lstrip("/"), transform.header.frame_id.lstrip("/")
+    @classmethod
+    def of_bag(cls, bag: BagReader, namespace: str) -> "TfTree":
+        """Reads the TF topics in a robot's namespace if there are any, or else the global ones."""
+
+        def under(namespace: str) -> list[Channel]:
+            transforms = (channel for channel in bag.channels() if channel.type in TF_TYPES)
+            return [c for c in transforms if c.topic.rpartition("/")[0].strip("/") == namespace]
+
+        tree = cls(str(bag.path))
+        for message, decoded in bag.decoded(under(namespace.strip("/")) or under("")):
+            for link in decoded.transforms:
+                tree.add(link, is_static(message.channel), message.time_ns)
+        return tree
+
+    def add(self, link: Any, static: bool, arrival: int = 0) -> None:
+        """Adds a TransformStamped, which was recorded at ``arrival`` (ns)."""
+        child, parent = link.child_frame_id.lstrip("/"), link.header.frame_id.lstrip("/")
+        position, rotation = Transform.of(link.transform.translation, link.transform.rotation)
         parents = self._links.setdefault(child, {})
         if parent not in parents:
             parents[parent] = Samples(f"the frame '{child}'")
+        parents[parent].add(decoding.stamp(link), arrival, (*position, *rotation))
+        self._histories.pop(child, None)
+        if any(rotation):
+            self._parents[child] = parent
         if static:
             self._static.add(child)
-        return parents[parent]
-
-    def streams(self) -> list[Samples]:
-        return [samples for child in self.moving for samples in self._links[child].values()]
 
     @property
     def frames(self) -> set[str]:
+        """Every frame that a transform names."""
         return {*self._links, *(parent for parents in self._links.values() for parent in parents)}
 
     @property
     def moving(self) -> list[str]:
-        """The frames that move against their parents."""
+        """The frames that move relative to their parents."""
         return [
             child
             for child, parents in sorted(self._links.items())
             if child not in self._static and any(_varies(s.values) for s in parents.values())
         ]
 
-    def poses(self, frame: str, clock: BagClock) -> PoseSeries:
-        """At the times of the moving link that is nearest to it. The others are interpolated."""
-        from scipy.spatial.transform import Rotation, Slerp
+    def streams(self) -> list[Samples]:
+        """The transforms of the moving frames, from which a clock can be made."""
+        return [samples for child in self.moving for samples in self._links[child].values()]
 
-        chain, moving = self._chain(frame), self.moving
+    def lookup(self, parent: str, child: str, stamp: int) -> Transform:
+        """The pose of ``child`` in ``parent`` at a stamp (ns; 0 is the latest), as tf2 gives it.
+
+        Raises:
+            NoTransform: The two frames are not connected.
+            NotAtThatTime: They are connected, but not at that stamp.
+        """
+        up, down = ancestry(child, self._parents), ancestry(parent, self._parents)
+        if (common := next((frame for frame in up if frame in down), None)) is None:
+            raise NoTransform(f"TF does not connect '{child}' to '{parent}'")
+        theirs, ours = (self._composed(path[: path.index(common)], stamp) for path in (down, up))
+        return theirs.inverse() @ ours
+
+    def trajectory(self, frame: str, clock: BagClock) -> PoseSeries:
+        """A frame's poses in the root of its tree.
+
+        They are at the times of the nearest link that moves, and the other links are interpolated.
+        Unlike ``lookup``, this goes by the bag's clock, so that unsound stamps are mended first.
+
+        Raises:
+            InputError: The frame is a root or never moves, or the links above it form no chain.
+        """
+        from scipy.spatial.transform import Rotation, Slerp  # slow to import
+
+        moving = self.moving
         links = [
             as_poses(*clock.timed(samples, smooth=3))
             if child in moving
             else as_poses(np.zeros(1), samples.values[-1:])
-            for child, samples in chain.items()
+            for child, samples in self._chain(frame).items()
         ]
         spans = [link.times for link in links if len(link.times) > 1]
         if not spans or not all(
@@ -128,16 +133,17 @@ class Tree:
         times = times[(times >= max(s[0] for s in spans)) & (times <= min(s[-1] for s in spans))]
         if not len(times):
             raise InputError(f"{self._source}: the transforms above '{frame}' share no time")
-        positions, turned = np.zeros((len(times), 3)), Rotation.identity(len(times))
+        positions, orientations = np.zeros((len(times), 3)), Rotation.identity(len(times))
         for link in links:
             if link.orientations is not None:
-                turn = Rotation.from_quat(link.orientations)
-                turn = Slerp(link.times, turn)(times) if len(link.times) > 1 else turn[0]
-                positions, turned = turn.apply(positions), turn * turned
+                known = Rotation.from_quat(link.orientations)
+                rotation = Slerp(link.times, known)(times) if len(link.times) > 1 else known[0]
+                positions, orientations = rotation.apply(positions), rotation * orientations
             positions += np.transpose([np.interp(times, link.times, a) for a in link.positions.T])
-        return PoseSeries(times, positions, turned.as_quat())
+        return PoseSeries(times, positions, orientations.as_quat())
 
     def _chain(self, frame: str) -> dict[str, Samples]:
+        """The links from a frame up to its root, by child."""
         chain: dict[str, Samples] = {}
         while parents := self._links.get(frame):
             if len(parents) > 1 or frame in chain:
@@ -154,9 +160,58 @@ class Tree:
             )
         return chain
 
+    def _composed(self, path: list[str], stamp: int) -> Transform:
+        pose = Transform()
+        for frame in path:
+            pose = self._in_parent(frame, stamp) @ pose
+        return pose
+
+    def _in_parent(self, frame: str, stamp: int) -> Transform:
+        """Interpolates linearly between two transforms, and never extrapolates."""
+        history = self._history(frame)
+        if frame in self._static:
+            return history[-1][1]
+        stamp = stamp or history[-1][0]
+        if not history[0][0] <= stamp <= history[-1][0]:
+            raise NotAtThatTime(f"TF has no '{frame}' at that time")
+        index = bisect.bisect_left(history, stamp, key=lambda sample: sample[0])
+        (begin, before), (end, after) = history[index - 1], history[index]
+        if end == stamp:
+            return after
+        fraction = (stamp - begin) / (end - begin)
+        (x, y, z), (a, b, c, w) = before.inverse() @ after
+        signed = fraction if w >= 0 else -fraction  # the short way round
+        rotation = normalised((signed * a, signed * b, signed * c, 1 - fraction + signed * w))
+        return before @ Transform((fraction * x, fraction * y, fraction * z), rotation)
+
+    def _history(self, frame: str) -> list[tuple[int, Transform]]:
+        """A frame's valid transforms by their stamps or, if it is static, as they came."""
+        if frame not in self._histories:
+            links, static = self._links[frame], frame in self._static
+            history = [
+                (stamp, Transform((x, y, z), normalised((a, b, c, w))))
+                for samples in ([links[self._parents[frame]]] if static else links.values())
+                for stamp, (x, y, z, a, b, c, w) in zip(
+                    samples.stamps.tolist(), samples.values.tolist(), strict=True
+                )
+                if a or b or c or w
+            ]
+            self._histories[frame] = history if static else sorted(history)
+        return self._histories[frame]
+
+
+def lookup_in(bag: BagReader, namespace: str) -> Lookup:
+    """``TfTree.lookup`` for a robot in a bag. The bag's TF is read when it is first called."""
+    tree = functools.cache(lambda: TfTree.of_bag(bag, namespace))
+    return lambda parent, child, stamp: tree().lookup(parent, child, stamp)
+
 
 def as_poses(times: Floats, rows: Floats) -> PoseSeries:
-    """From rows of a position and a quaternion. A tracker that has lost its body sends zeros."""
+    """Poses from rows of x, y, z and a quaternion.
+
+    Rows without a quaternion are those of a lost body, and are left out. If no row has one, the
+    tracker gives positions only.
+    """
     lengths = np.linalg.norm(rows[:, 3:], axis=1, keepdims=True)
     seen = lengths[:, 0] > 0.5
     if not seen.any():
@@ -167,34 +222,3 @@ def as_poses(times: Floats, rows: Floats) -> PoseSeries:
 def _varies(rows: Floats) -> bool:
     finite = rows[np.isfinite(rows).all(axis=1)]
     return bool(len(finite) and np.ptp(finite, axis=0).max() > _STILL)
-
-
-# MERGED The TF of a bag, for a ``box/pose`` that another recorder kept in its tracker's own frame.
-
-TF = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
-
-
-def is_static(channel: Channel) -> bool:
-    return channel.topic.endswith("/tf_static")
-
-
-class Transforms:
-    """Read when first needed: those in the robot's namespace if there are any, or else /tf."""
-
-    def __init__(self, bag: BagReader, namespace: str) -> None:
-        self._bag, self._namespace = bag, namespace.strip("/")
-
-    def lookup(self, parent: str, child: str, stamp: int) -> Transform:
-        return self._history.lookup(parent, child, stamp)
-
-    @cached_property
-    def _history(self) -> TfHistory:
-        def under(namespace: str) -> list[Channel]:
-            transforms = (channel for channel in self._bag.channels() if channel.type in TF)
-            return [c for c in transforms if c.topic.rpartition("/")[0].strip("/") == namespace]
-
-        history = TfHistory()
-        for message, decoded in self._bag.decoded(under(self._namespace) or under("")):
-            for link in decoded.transforms:
-                history.add(link, is_static(message.channel))
-        return history

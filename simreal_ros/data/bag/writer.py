@@ -13,7 +13,7 @@ import yaml
 
 from simreal_ros.common.documents import Document
 from simreal_ros.data.bag import storage
-from simreal_ros.data.run_folder import replace_file
+from simreal_ros.data.run_folder import BAG_METADATA, replace_file
 from simreal_ros.version import __version__
 
 # An MCAP writer keeps every chunk's index in memory. Starting a new file bounds that.
@@ -156,7 +156,7 @@ class BagWriter:
         text = yaml.dump(
             {"rosbag2_bagfile_information": information}, None, _Dumper, sort_keys=False
         )
-        replace_file(self._folder / "metadata.yaml", text.encode())
+        replace_file(self._folder / BAG_METADATA, text.encode())
 
 
 def _extent(file: _File) -> Document:

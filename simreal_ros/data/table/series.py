@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,9 +24,18 @@ from simreal_ros.data.recording import (
 from simreal_ros.data.table import series_columns
 from simreal_ros.data.table import series_columns as names
 from simreal_ros.data.table.cells import BLANK
+from simreal_ros.data.table.grid import grids
 from simreal_ros.data.table.headings import Key
 from simreal_ros.data.table.series_columns import BODY, ERROR, JOINT, T
-from simreal_ros.data.table.sheet import Found, Sheet
+from simreal_ros.data.table.sheet import (
+    Found,
+    Sheet,
+    check_names,
+    find,
+    first_sheet,
+    no_header,
+    places,
+)
 
 # MERGED The clock of a table with one instant a row.
 
@@ -90,7 +100,30 @@ Rows = NDArray[np.integer[Any]]
 _TRIAL = [Key("run"), Key("trial")]
 
 
-def read(sheet: Sheet, found: Found, selection: Selection) -> Recording:
+LAYOUTS = ["t, x, y", "t, command, position"]  # the least that a table needs, for messages
+
+
+def read_table(path: Path, selection: Selection) -> Recording:
+    """Reads a text file or a workbook with one instant a row.
+
+    Raises an InputError, with the line where there is one, if it has no such header or a bad cell.
+    """
+    given = selection.columns
+    check_names(given, names.VOCABULARY)
+
+    def is_header(headings: list[str]) -> bool:
+        named = all(places(headings, wanted) for wanted in given.values())
+        return named and series_columns.fits(find(headings, names.VOCABULARY, given))
+
+    with grids(path) as readings:
+        sheets = (Sheet.under_header(path, grid, is_header) for grid in readings)
+        if not (sheet := first_sheet(filter(None, sheets))):
+            raise no_header(path, readings, given, LAYOUTS, "t")
+        return read_sheet(sheet, find(sheet.headings, names.VOCABULARY, given), selection)
+
+
+def read_sheet(sheet: Sheet, found: Found, selection: Selection) -> Recording:
+    """Reads the selected bodies and joints, among the columns that were ``found`` in the header."""
     found = series_columns.wanted(sheet, found, selection)
     sheet.read(found, names.VOCABULARY)
     for key, values in list(sheet.numbers.items()):
@@ -112,9 +145,9 @@ class _Reader:
     def recording(self) -> Recording:
         sheet = self._sheet
         groups = list(self._groups(_TRIAL, None))
-        places = [sheet.labels[key].in_time() for key in _TRIAL if key in sheet.labels]
-        if len(known := [place for place in places if place is not None]) == len(places):
-            groups.sort(key=lambda group: [place[group[1][0]] for place in known])
+        orders = [sheet.labels[key].in_time() for key in _TRIAL if key in sheet.labels]
+        if len(known := [order for order in orders if order is not None]) == len(orders):
+            groups.sort(key=lambda group: [order[group[1][0]] for order in known])
         alike = len({labels[-1:] for labels, _ in groups}) < len(groups)
         trials = []
         for labels, rows in groups:

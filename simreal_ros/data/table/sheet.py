@@ -5,7 +5,7 @@ import itertools
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
@@ -249,3 +249,49 @@ class Sheet:
         used = {column.place for column in columns.values()}
         if ignored := [f"'{text}'" for at, text in headings.items() if text and at not in used]:
             self.notes.append(f"ignored the column{'s' * (len(ignored) > 1)} {listed(ignored)}")
+
+
+AnySheet = TypeVar("AnySheet", bound=Sheet)
+
+
+def first_sheet(sheets: Iterable[AnySheet]) -> AnySheet | None:
+    """The first of the sheets that would do. If it is a worksheet, it notes the others."""
+    sheet = next(later := iter(sheets), None)
+    if sheet and sheet.grid.worksheet and (others := [f"'{one.grid.worksheet}'" for one in later]):
+        sheet.notes.append(
+            f"read the worksheet '{sheet.grid.worksheet}', and not {listed(others)}. "
+            "To read another, save the workbook with that one open"
+        )
+    return sheet
+
+
+def check_names(given: Mapping[str, str], *vocabularies: Vocabulary) -> None:
+    """Raises an InputError if ``--column`` gives a header for a name that no vocabulary has."""
+    for name in given:
+        if not any(vocabulary.meaning(name) for vocabulary in vocabularies):
+            known = dict.fromkeys(name for one in vocabularies for name in one.quantities)
+            raise InputError(f"--column {name}: no column has that name. Use {', '.join(known)}")
+
+
+def no_header(
+    path: Path, readings: list[Grid], given: Mapping[str, str], layouts: list[str], example: str
+) -> InputError:
+    """The error for a table without a usable header, which shows the likeliest row that it has.
+
+    ``layouts`` are the sets of columns that would do, and ``example`` is a name for ``--column``.
+    """
+    rows = [cells for grid in readings for _, cells in grid.top if "".join(cells).strip()]
+    problem = f"needs a header with the columns ({') or ('.join(layouts)})"
+    if not rows:
+        return InputError(f"{path} {problem}. It is empty")
+    for name, wanted in given.items():
+        if not any(places(cells, wanted) for cells in rows):
+            problem = f"has no column '{wanted}', which --column gives for {name}"
+            break
+    unspaced = [cells for grid in readings if not grid.spaced for _, cells in grid.top[:20]]
+    likeliest = max(unspaced or rows, key=lambda cells: sum(c[:1].isalpha() for c in cells))
+    shown = listed([repr(tidy(cell)[:60]) for cell in likeliest or rows[0]])
+    return InputError(
+        f"{path} {problem}. It has {shown}. "
+        f"Name your own with --column, as in --column {example}=HEADER"
+    )

@@ -18,6 +18,7 @@ from simreal_ros.pushing.records import key_values, repeats
 from simreal_ros.pushing.records.lane_frame import LaneFrame
 from simreal_ros.pushing.records.progress import BagPushes
 from simreal_ros.pushing.records.push import Push, PushOutcome, Strike, with_last_trial_ended
+from simreal_ros.pushing.records.recordings import read_box
 from simreal_ros.pushing.records.run_info import RunInfo
 from simreal_ros.pushing.rig import LANE_FRAME, Rig
 from simreal_ros.pushing.task import yaw_of
@@ -42,7 +43,7 @@ def read(bag: BagReader, selection: Selection, rig: Rig | None, fallback: Rig) -
     A body that is named, other than ``box/pose``, is measured even where pushes were recorded.
     """
     recorded = list(bag.messages(lambda channel: _place(channel)[1] in ("run", "push")))
-    series.check_topics(bag, selection)
+    series.check_selection(bag, selection)
     named = [_place(c) for c in bag.channels() if selection.names(c.topic) and poses.holds_poses(c)]
     other_body = selection.frames or len(named) > 1 or (named and not named[0][1])
     roles = {} if other_body else _robot(bag, named[0][0] if named else selection.namespace)
@@ -161,7 +162,7 @@ def _metered(bag: BagReader, roles: dict[Channel, str], rig: Rig, notes: list[st
     meter, refused = Meter(rig, unannounced=False), []
     pushes: Stamped = []
     unconnected: set[str] = set()
-    lane = LaneFrame(rig, tf.Transforms(bag, _namespace(roles)).lookup)
+    lane = LaneFrame(rig, tf.lookup_in(bag, _namespace(roles)))
     heard = [channel for channel, role in roles.items() if role in ("strike", poses.BOX)]
     for message, decoded in bag.decoded(heard):
         stamp = decoding.stamp(decoded) or message.time_ns
@@ -200,6 +201,6 @@ def _namespace(roles: dict[Channel, str]) -> str:
 
 def _unannounced(bag: BagReader, selection: Selection, rig: Rig, notes: list[str]) -> list[Push]:
     """The free slides among whatever the box did."""
-    slides = recorded_slides.find(series.read_box(bag, selection), rig, str(bag.path))
+    slides = recorded_slides.find(read_box(bag, selection), rig, str(bag.path))
     notes += slides.notes
     return [p for p in slides.pushes if p.outcome is PushOutcome.STOPPED and p.launch_speed]

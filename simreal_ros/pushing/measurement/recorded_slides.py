@@ -10,7 +10,7 @@ from statistics import median, median_low
 import numpy as np
 
 from simreal_ros.common.errors import InputError, listed
-from simreal_ros.data import clocks, sources
+from simreal_ros.data import clocks
 from simreal_ros.data.recording import LARGEST, PoseSeries, Recording, Trial, TrialId
 from simreal_ros.pushing import slide
 from simreal_ros.pushing.measurement import preprocessing, segmenter
@@ -24,6 +24,7 @@ from simreal_ros.pushing.records.push import (
     PushOutcome,
     Strike,
 )
+from simreal_ros.pushing.records.recordings import read_recording
 from simreal_ros.pushing.rig import Rig
 
 # MERGED Refuses measurements that no box on a table gives: their units or their clock must be
@@ -237,7 +238,7 @@ def load(path: Path, rig: Rig) -> tuple[dict[int, list[Detection]], float]:
 
     Trials that have names rather than numbers are numbered from 1.
     """
-    slides = find(sources.read(path), rig, str(path), all_tracks=True)
+    slides = find(read_recording(path), rig, str(path), all_tracks=True)
     if not slides.pushes:
         raise InputError(f"{path} has no frames to replay: it must hold times and positions")
     numbers = [push.trial for push in slides.pushes if isinstance(push.trial, int)]

@@ -11,13 +11,13 @@ import numpy as np
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.paths import user_path
-from simreal_ros.data import sources as recordings
 from simreal_ros.data.recording import UNNAMED, Recording, Selection, Signal, Trial
 from simreal_ros.data.table import series_columns as names
 from simreal_ros.data.table.headings import Key
 from simreal_ros.pushing import rig_file
 from simreal_ros.pushing.measurement import source as sources
 from simreal_ros.pushing.records.push import Push
+from simreal_ros.pushing.records.recordings import read_recording
 from simreal_ros.pushing.records.table import FORMAT
 from simreal_ros.pushing.rig import Rig
 
@@ -103,7 +103,7 @@ def read(
 ) -> tuple[Iterator[Document], list[str]]:
     """The rows, of which there is at least one, and notes for the user."""
     if frames:
-        recording = recordings.read(path, selection)
+        recording = read_recording(path, selection)
         if not any(trial.bodies or trial.joints for trial in recording.trials):
             raise _nothing(path, "no poses and no joint positions", recording.notes)
         return of_series(recording), recording.notes

@@ -1,6 +1,5 @@
 """Reads the pushes of any SOURCE: a run's folder, a bag, or a table."""
 
-import os
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,17 +10,17 @@ import numpy as np
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError, listed
-from simreal_ros.data import run_parts
-from simreal_ros.data.bag.reader import is_bag
+from simreal_ros.data import sources
 from simreal_ros.data.recording import AUTOMATIC, Recording, Selection
-from simreal_ros.data.table import reader
 from simreal_ros.data.table.results import ResultTable
 from simreal_ros.pushing import rig_file, slide
 from simreal_ros.pushing.measurement import bag_pushes, recorded_slides
 from simreal_ros.pushing.options import RunOptions
 from simreal_ros.pushing.records.progress import join_parts
 from simreal_ros.pushing.records.push import Push
+from simreal_ros.pushing.records.recordings import run_bags
 from simreal_ros.pushing.records.run_info import RunInfo
+from simreal_ros.pushing.records.table import BoxTable, read_table, read_trial_table
 from simreal_ros.pushing.rig import Rig
 
 # MERGED Undoes the sorting of a table by its results, which would look like a friction that drifts.
@@ -93,28 +92,30 @@ def read(
 
     A table's rows are taken as trials of a frozen policy. For ``judged``, see ``PushRows``.
     """
-    if not os.path.exists(path):
-        raise InputError(f"{path} does not exist")
-    if is_bag(path):
+    kind = sources.kind_of(path)
+    if kind == sources.BAG:
         if selection.policy:
             raise InputError(f"--policy chooses among a table's rows, and {path} is no table")
         default = fallback or Rig.load(RunOptions.rig)
-        bags = run_parts.bags(path)
+        bags = run_bags(path)
         parts = [(bag.path, bag_pushes.read(bag, selection, rig, default)) for bag in bags]
         rig, pushes, notes, info, stamps = join_parts(parts, judged)
         return Source(rig, pushes, info.start if info else None, notes, info, stamps)
-    return _of_table(path, reader.read(path, selection, judged), rig, fallback)
+    if kind == sources.TABLE:
+        return _of_table(path, read_table(path, selection, judged), rig, fallback)
+    recording = sources.read(path, selection)
+    return _of_table(path, BoxTable(recording, recording.notes), rig, fallback)
 
 
 def read_trials(path: Path, rig: Rig | None, selection: Selection) -> Source | ResultTable:
     """For a verdict, which also takes a table of any task's results."""
-    if not os.path.exists(path) or is_bag(path):
+    if sources.kind_of(path) != sources.TABLE:
         return read(path, rig, selection, judged=True)
-    table = reader.read_trials(path, selection, rig_named=bool(rig))
+    table = read_trial_table(path, selection, rig_named=bool(rig))
     return table if isinstance(table, ResultTable) else _of_table(path, table, rig, None)
 
 
-def _of_table(path: Path, table: reader.Table, rig: Rig | None, fallback: Rig | None) -> Source:
+def _of_table(path: Path, table: BoxTable, rig: Rig | None, fallback: Rig | None) -> Source:
     rows, notes = table.content, table.notes
     if isinstance(rows, Recording):
         if any(trial.joints and not trial.bodies for trial in rows.trials[:1]):

@@ -1,6 +1,9 @@
-"""A table with one push a row."""
+"""Reads the box task's tables: one push a row, told apart from time series and from results."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
@@ -8,12 +11,30 @@ from numpy.typing import NDArray
 
 from simreal_ros.common.arrays import Flags, Floats, Indices
 from simreal_ros.common.errors import InputError
-from simreal_ros.data.recording import LARGEST, Selection
-from simreal_ros.data.table import headings, policy_columns, result_columns
+from simreal_ros.data.recording import AUTOMATIC, LARGEST, Recording, Selection
+from simreal_ros.data.table import (
+    headings,
+    policy_columns,
+    result_columns,
+    results,
+    series,
+    series_columns,
+)
 from simreal_ros.data.table.cells import BLANK, Labels
+from simreal_ros.data.table.grid import Grid, grids
 from simreal_ros.data.table.headings import Key, Quantity, Vocabulary, tidy
 from simreal_ros.data.table.result_columns import ColumnKind, ResultColumn, TrialVerdict
-from simreal_ros.data.table.sheet import Column, Found, Sheet
+from simreal_ros.data.table.results import ResultSheet, ResultTable
+from simreal_ros.data.table.sheet import (
+    Column,
+    Found,
+    Sheet,
+    check_names,
+    find,
+    first_sheet,
+    no_header,
+    places,
+)
 from simreal_ros.pushing import slide
 from simreal_ros.pushing.records.push import (
     AT_REST,
@@ -25,53 +46,6 @@ from simreal_ros.pushing.records.push import (
     PushOutcome,
 )
 from simreal_ros.pushing.sections import Targets
-
-# MERGED Questions a table of pushes whose numbers make no sense in SI units.
-
-_SAMPLE = 10_000
-
-
-def question(sheet: Sheet) -> None:
-    """Refuses such numbers. Where the file states their units, it only says that they are odd."""
-    for name in ("speed", "launch_speed"):
-        speeds, distances = _pairs(sheet, name)
-        if len(speeds):
-            friction, length = (
-                np.median(slide.friction_for(speeds, distances)),
-                np.median(distances),
-            )
-            if not LEAST_FRICTION <= friction <= MOST_FRICTION or length > LONGEST:
-                found = f"these slides are {length:.3g} m long, at a friction of {friction:.2g}"
-                _object(sheet, name, found, f"'{name} (m/s)' and 'distance (cm)'")
-    targets, distances = _pairs(sheet, "target")
-    if len(targets):
-        target, length = np.median(targets), np.median(distances)
-        if max(target, length) > LONGEST or not 0.1 < target / length < 10:
-            found = f"these targets are {target:.3g} m away, and the slides {length:.3g} m long"
-            _object(sheet, "target", found, "'target (cm)' and 'distance (cm)'")
-    offsets, distances = _pairs(sheet, "sideways")
-    if len(offsets) and np.median(offsets / distances) > 1 + 1e-6:
-        found = f"the box stops {np.median(offsets):.3g} m sideways, which is further than it slid"
-        _object(sheet, "sideways", found, "'sideways (mm)' and 'distance (m)'")
-
-
-def _pairs(sheet: Sheet, name: str) -> tuple[Floats, Floats]:
-    """The sizes of a column and of the distance, in rows from all over the table that have both."""
-    every = sheet.count // _SAMPLE + 1
-    distances = sheet.numbers[Key("distance")][::every]
-    values = abs(sheet.numbers[Key(name)][::every]) if Key(name) in sheet.numbers else 0 * distances
-    both = (values > 0) & (distances > 0)
-    return values[both], distances[both]
-
-
-def _object(sheet: Sheet, name: str, found: str, example: str) -> None:
-    if not sheet.stated >= {Key(name), Key("distance")}:
-        raise InputError(
-            f"{sheet.path}: in metres and m/s {found}. "
-            f"Give both units in the header, as in {example}"
-        )
-    sheet.notes.append(f"in the units that the file states, {found}: check those units")
-
 
 FORMAT = 1
 
@@ -111,29 +85,203 @@ VOCABULARY = Vocabulary(_ANYONES | _OURS | result_columns.QUANTITIES | policy_co
 _POSITIVE = ("speed", "launch_speed", "tip_speed", "distance", "target", "projected", "step")
 _TYPES = {"step": int, "final": bool, "frozen": bool}
 _OUTCOMES = {result_columns.plain(outcome.value): outcome for outcome in PushOutcome}
-_BATCH = 10_000
+_BATCH = 10_000  # pushes that are made at a time
+_SAMPLE = 10_000  # rows by which the units are checked
+_VOCABULARIES = VOCABULARY, series_columns.VOCABULARY
+_SLOWEST_FRAME, _MOSTLY = 0.45, 0.7  # s; a fraction of the rows
+_RESULTS_ALONE = (
+    ". Results alone will do for `simreal gate`, `compare` and `report`, but a gate joins such a "
+    "table only with others of its kind"
+)
 
 Verdict = tuple[
     PushOutcome | None, TrialVerdict
 ]  # what an 'outcome' cell says of the slide, or of the trial
 
 
-def fits(found: Found, judged: bool) -> bool:
+@dataclass(frozen=True)
+class BoxTable:
+    """A table's pushes or its time series, with notes on what was assumed or left out."""
+
+    content: "PushRows | Recording"
+    notes: list[str]
+
+
+def read_table(path: Path, selection: Selection = AUTOMATIC, judged: bool = False) -> BoxTable:
+    """Reads a table with one push or one instant a row, whichever it is.
+
+    ``judged`` is described with ``PushRows``. Raises an InputError if it is of neither kind.
+    """
+    check_names(selection.columns, *_VOCABULARIES, results.VOCABULARY)
+    with grids(path) as readings:
+        return _read(path, readings, selection, judged)
+
+
+def read_series(path: Path, selection: Selection = AUTOMATIC) -> Recording:
+    """Reads a table with one instant a row, and refuses a table of pushes as such."""
+    content = read_table(path, selection).content
+    if isinstance(content, PushRows):
+        raise InputError(
+            f"{path} has one push a row, and this needs one instant a row: "
+            "the columns t, x and y, or t, command and position"
+        )
+    return content
+
+
+def read_trial_table(path: Path, selection: Selection, rig_named: bool) -> ResultTable | BoxTable:
+    """Reads a table for a verdict: one that its own results judge, or one that a rig must judge.
+
+    Any task may have a target and a distance. So beside a column of results, they are the box's
+    only if a rig is named, or if the table shows it in other ways.
+    """
+    check_names(selection.columns, *_VOCABULARIES, results.VOCABULARY)
+    with grids(path) as readings:
+        sheet = _find_result_sheet(path, readings, selection.columns)
+        if sheet and _stands_alone(sheet, rig_named):
+            return results.read(sheet, selection.policy)
+        return _read(path, readings, selection, judged=True)
+
+
+def _read(path: Path, readings: list[Grid], selection: Selection, judged: bool) -> BoxTable:
+    given = selection.columns
+    sheet = _find_sheet(path, readings, given, judged)
+    of_pushes, of_series = (find(sheet.headings, one, given) for one in _VOCABULARIES)
+    if _fits(of_pushes, judged) and not _are_frames(sheet, of_pushes, of_series):
+        return BoxTable(PushRows(sheet, of_pushes, selection, judged), sheet.notes)
+    return BoxTable(series.read_sheet(sheet, of_series, selection), sheet.notes)
+
+
+def _find_result_sheet(
+    path: Path, readings: list[Grid], given: Mapping[str, str]
+) -> ResultSheet | None:
+    """A header with targets, or with results under it, is surer than a word such as 'result'."""
+
+    def is_header(headings: list[str]) -> bool:
+        named = all(places(headings, wanted) for wanted in given.values())
+        return named and _has_targets(find(headings, VOCABULARY, given))
+
+    sure: list[ResultSheet] = []
+    possible: list[ResultSheet] = []
+    for grid in readings:
+        if aimed := Sheet.under_header(path, grid, is_header):
+            sure.append(ResultSheet(path, grid, aimed.header_line, aimed.headings, given=given))
+        elif (sheet := ResultSheet.find(path, grid, given)) and sheet.columns:
+            (sure if sheet.shows_results else possible).append(sheet)
+    # A title must not hide a table of another kind below it.
+    if not sure and any(_sheets(path, readings, given, judged=True)):
+        return None
+    return first_sheet(sure or possible)
+
+
+def _stands_alone(sheet: ResultSheet, rig_named: bool) -> bool:
+    """Whether the results are all that there is to judge by."""
+    found = find(sheet.headings, VOCABULARY, sheet.given)
+    if _fits(found, judged=True) and _describes_slides(sheet, found):
+        return False
+    if not _has_targets(found):
+        return True
+    if rig_named:
+        return False
+    named = result_columns.find(sheet.headings, sheet.given)
+    columns = [one for one in named if one.kind is not ColumnKind.STATUS]
+    cells = (cell for one in columns or named for cell in sheet.sample(one.column))
+    words = set(map(result_columns.plain, cells))
+    decided = {word for word in words if result_columns.is_decided(result_columns.meaning(word))}
+    vague = columns and columns[0].kind is ColumnKind.DESCRIPTION and decided == {"ok"}
+    if vague or (not columns and decided - {"ok"}):
+        raise sheet.error(
+            sheet.header_line,
+            f"'{(columns or named)[0].heading}' says '{min(decided)}', which may be the trial's "
+            "result, or only say whether it ran. To judge by it, give --column success=HEADER. To "
+            "judge by the target and the distance, give --rig",
+        )
+    meanings = set(map(result_columns.meaning, words))
+    marks_exceptions = TrialVerdict.BLANK in meanings and not meanings & {
+        TrialVerdict.SUCCESS,
+        TrialVerdict.UNKNOWN,
+    }
+    return bool(columns) and not marks_exceptions
+
+
+def _sheets(
+    path: Path, readings: list[Grid], given: Mapping[str, str], judged: bool
+) -> Iterator[Sheet]:
+    """The readings that have a header of pushes or of a series."""
+
+    def is_header(headings: list[str]) -> bool:
+        of_pushes, of_series = (find(headings, one, given) for one in _VOCABULARIES)
+        named = all(places(headings, wanted) for wanted in given.values())
+        return named and (_fits(of_pushes, judged) or series_columns.fits(of_series))
+
+    return filter(None, (Sheet.under_header(path, grid, is_header) for grid in readings))
+
+
+def _find_sheet(path: Path, readings: list[Grid], given: Mapping[str, str], judged: bool) -> Sheet:
+    if not (sheet := first_sheet(_sheets(path, readings, given, judged))):
+        raise _no_header(path, readings, given, judged)
+    return sheet
+
+
+def _no_header(
+    path: Path, readings: list[Grid], given: Mapping[str, str], judged: bool
+) -> InputError:
+    if not judged:
+        return no_header(path, readings, given, ["speed, distance", *series.LAYOUTS], "speed")
+    layouts = ["speed, distance", "target, distance", *series.LAYOUTS]
+    found = (ResultSheet.find(path, grid, given) for grid in readings)
+    if any(sheet and sheet.shows_results for sheet in found):
+        return InputError(f"{no_header(path, readings, given, layouts, 'speed')}{_RESULTS_ALONE}")
+    return no_header(path, readings, given, ["success", *layouts], "success")
+
+
+def _are_frames(sheet: Sheet, of_pushes: Found, of_series: Found) -> bool:
+    """A log of pushes may give each one's time and place, and a track its speed and distance."""
+    if not (series_columns.bodies(of_series) and Key("t") in of_series):
+        return False
+    by_user = [
+        {key for key, columns in found.items() if columns[0].rank < 0} - {Key("trial")}
+        for found in (of_pushes, of_series)
+    ]
+    if any(by_user):
+        return not by_user[0]
+    trials = sheet.sample(of_series[Key("trial")][0]) if Key("trial") in of_series else []
+    if 3 * len(set(trials)) > len(trials):
+        return False
+    times = _first_numbers(sheet, of_series, "t")
+    speeds, distances = (_first_numbers(sheet, of_pushes, name) for name in ("speed", "distance"))
+    ticks = np.diff(times)
+    # Along a track the distance stays, or grows as the speed falls. Pushes go further when faster.
+    tracking = (np.diff(distances) == 0) | (np.diff(speeds) * np.diff(distances) < 0)
+    signs = (ticks > 0) & (ticks < _SLOWEST_FRAME), tracking
+    return any(sign.sum() > _MOSTLY * len(sign) > 2 for sign in signs)
+
+
+def _first_numbers(sheet: Sheet, found: Found, name: str) -> Floats:
+    """NaN for what is no plain number, and throughout for a column that is absent."""
+    cells = sheet.sample(found.get(Key(name), next(iter(found.values())))[0])
+    numbers = np.full(len(cells), np.nan)
+    for row, cell in enumerate(cells if Key(name) in found else []):
+        with suppress(ValueError):
+            numbers[row] = np.clip(float(cell.replace(",", ".")), -1e30, 1e30)
+    return numbers
+
+
+def _fits(found: Found, judged: bool) -> bool:
     beside = ("speed", "launch_speed", *["target"] * judged)
     return Key("distance") in found and any(Key(name) in found for name in beside)
 
 
-def has_targets(found: Found) -> bool:
+def _has_targets(found: Found) -> bool:
     """Whether a rig could judge the rows."""
     return Key("distance") in found and Key("target") in found
 
 
-def describes_slides(sheet: Sheet, found: Found) -> bool:
+def _describes_slides(sheet: Sheet, found: Found) -> bool:
     """Whether a table shows that it is of the box task, which a target and a distance do not."""
     of_the_box = frozenset(
         w for w in _OUTCOMES if result_columns.meaning(w) is TrialVerdict.UNKNOWN
     )
-    outcomes = found.get(Key("outcome"), []) if has_targets(found) else []
+    outcomes = found.get(Key("outcome"), []) if _has_targets(found) else []
     return _is_ours(found) or any(result_columns.worded(sheet, one, of_the_box) for one in outcomes)
 
 
@@ -167,7 +315,7 @@ class PushRows(Sequence[Push]):
         self._check_values()
         self._verdicts = self._read_outcomes()
         self._results = self._read_results(results)
-        question(sheet)
+        _check_units(sheet)
         chosen = (
             policy_columns.choose(sheet, selection.policy) if policies or selection.policy else {}
         )
@@ -382,3 +530,45 @@ def _result_columns(
                 "name it with --column success=HEADER, and otherwise take it out",
             )
     return found
+
+
+def _check_units(sheet: Sheet) -> None:
+    """Refuses numbers that no slide gives in SI units. If the file states its units, only warns."""
+    for name in ("speed", "launch_speed"):
+        speeds, distances = _pairs(sheet, name)
+        if len(speeds):
+            friction, length = (
+                np.median(slide.friction_for(speeds, distances)),
+                np.median(distances),
+            )
+            if not LEAST_FRICTION <= friction <= MOST_FRICTION or length > LONGEST:
+                found = f"these slides are {length:.3g} m long, at a friction of {friction:.2g}"
+                _question_units(sheet, name, found, f"'{name} (m/s)' and 'distance (cm)'")
+    targets, distances = _pairs(sheet, "target")
+    if len(targets):
+        target, length = np.median(targets), np.median(distances)
+        if max(target, length) > LONGEST or not 0.1 < target / length < 10:
+            found = f"these targets are {target:.3g} m away, and the slides {length:.3g} m long"
+            _question_units(sheet, "target", found, "'target (cm)' and 'distance (cm)'")
+    offsets, distances = _pairs(sheet, "sideways")
+    if len(offsets) and np.median(offsets / distances) > 1 + 1e-6:
+        found = f"the box stops {np.median(offsets):.3g} m sideways, which is further than it slid"
+        _question_units(sheet, "sideways", found, "'sideways (mm)' and 'distance (m)'")
+
+
+def _pairs(sheet: Sheet, name: str) -> tuple[Floats, Floats]:
+    """The sizes of a column and of the distance, in rows from all over the table that have both."""
+    every = sheet.count // _SAMPLE + 1
+    distances = sheet.numbers[Key("distance")][::every]
+    values = abs(sheet.numbers[Key(name)][::every]) if Key(name) in sheet.numbers else 0 * distances
+    both = (values > 0) & (distances > 0)
+    return values[both], distances[both]
+
+
+def _question_units(sheet: Sheet, name: str, found: str, example: str) -> None:
+    if not sheet.stated >= {Key(name), Key("distance")}:
+        raise InputError(
+            f"{sheet.path}: in metres and m/s {found}. "
+            f"Give both units in the header, as in {example}"
+        )
+    sheet.notes.append(f"in the units that the file states, {found}: check those units")

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
-from simreal_ros.data import run_parts
 from simreal_ros.data.bag import decoding
 from simreal_ros.data.bag.storage import Channel
 from simreal_ros.pushing.records import key_values
 from simreal_ros.pushing.records.push import Call, Fetch
+from simreal_ros.pushing.records.recordings import run_bags
 
 
 class UnattendedTally(NamedTuple):
@@ -42,7 +42,7 @@ class UnattendedTally(NamedTuple):
 def read(run: Path) -> UnattendedTally:
     """The fetches and calls of all of a run's parts."""
     tally = UnattendedTally([], [])
-    for bag in run_parts.bags(run):
+    for bag in run_bags(run):
         for message in bag.messages(_is_wanted):
             with contextlib.suppress(InputError):  # anyone may have published on these topics
                 pairs = decoding.pairs(decoding.decode(message))

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
-from simreal_ros.data import run_parts
 from simreal_ros.data.bag.reader import BagReader
 from simreal_ros.data.run_folder import RunFolder
 from simreal_ros.evaluation.gate import Gate
@@ -40,7 +39,7 @@ class Step(NamedTuple):
 def after(path: Path, source: Source, estimate: Estimate, judged: Audit) -> Step:
     """``path`` is where ``source`` was read from."""
     options = source.info.options if source.info else None
-    folder = run_parts.folder_of(path.resolve()) if options else RunFolder(path.resolve())
+    folder = RunFolder.holding(path.resolve()) if options else RunFolder(path.resolve())
     name, done = str(folder.path), sum(push.final for push in source.pushes)
     diagnose = Step("Find what costs the most hits", ("diagnose", name))
     export = Step("Get the friction for your own simulator", ("export", name))

@@ -17,8 +17,8 @@ nothing that was stored is ever changed.
    on. A part stores a fingerprint of all the pushes before it, so that no part can be left out or
    counted twice.
 
-Reading a run needs step 4 too, so that step lives in the layers below: ``data.run_parts`` finds the
-parts' bags, and ``pushing.records.progress`` fingerprints and joins their pushes.
+Reading a run needs step 4 too, so that step lives in the layers below: in ``pushing.records``,
+``recordings`` finds the parts' bags, and ``progress`` fingerprints and joins their pushes.
 
 Two rules follow for new code. Whatever a policy learns must follow from its pushes and their
 estimates; a push carries the ``forecast`` that was made for it, so a track record needs no earlier

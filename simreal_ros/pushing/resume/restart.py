@@ -14,7 +14,6 @@ from simreal_ros.common import documents, paths
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.paths import user_path
-from simreal_ros.data import run_parts
 from simreal_ros.data.bag.reader import BagReader
 from simreal_ros.data.run_folder import RunFolder
 from simreal_ros.evaluation.gate import Gate
@@ -181,7 +180,7 @@ class StoredRun:
         Raises:
             InputError: The run is still going on, has finished, or lacks what resuming needs.
         """
-        folder = run_parts.folder_of(path)
+        folder = RunFolder.holding(path)
         if not folder.bag.is_dir():
             raise InputError(f"{path} is not a run's folder: it has no bag")
         with folder.lock():
@@ -283,7 +282,7 @@ def _contradictions(options: RunOptions, given: Set[str], run: StoredRun) -> Ite
     if not options.record:
         yield "'record' is off, and a run's trials must all be on record"
     if options.out and (
-        run_parts.folder_of(user_path(options.out)).path.resolve() != run.folder.path.resolve()
+        RunFolder.holding(user_path(options.out)).path.resolve() != run.folder.path.resolve()
     ):
         yield "'out' names another folder, and a run goes on in its own"
     compared_by_content = ("rig", "overrides", "model", "policy", "calibration")

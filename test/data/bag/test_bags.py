@@ -11,11 +11,11 @@ from support.bags import STORE, header, make, record
 from support.commands import in_process
 
 from simreal_ros import InputError, Rig
-from simreal_ros.data import sources
 from simreal_ros.data.bag import writer as bag_writer
 from simreal_ros.data.bag.reader import BagReader
 from simreal_ros.data.recording import Selection
 from simreal_ros.pushing.measurement import source
+from simreal_ros.pushing.records.recordings import read_recording
 from simreal_ros.pushing.records.run_info import RunInfo
 
 COUNTS = {
@@ -106,7 +106,7 @@ def test_a_ros_1_bag_that_was_cut_off_names_the_cure(tmp_path, capsys):
 
 def test_a_run_of_the_last_release_is_a_series_of_strikes():
     run = Path(__file__).parents[2] / "released/0.2.0/run"
-    trials, pushed = sources.read(run).trials, source.read(run).pushes
+    trials, pushed = read_recording(run).trials, source.read(run).pushes
     assert source.read(run, selection=Selection(topics=("box/pose",))).pushes == pushed
     assert [trial.name for trial in trials] == [one.trial for one in pushed]
     for trial, one in zip(trials, pushed, strict=True):

@@ -13,7 +13,7 @@ from support.tracks import detections
 
 from simreal_ros import InputError, Rig
 from simreal_ros.common.transforms import NotAtThatTime, NoTransform, Transform
-from simreal_ros.data.bag.tf import TfHistory
+from simreal_ros.data.bag.tf import TfTree
 from simreal_ros.pushing.records import key_values, lane_frame
 from simreal_ros.pushing.records.lane_frame import LaneFrame
 from simreal_ros.pushing.records.push import Strike
@@ -37,7 +37,7 @@ def matrix(pose):
 
 
 def history(*links, static=True):
-    made = TfHistory()
+    made = TfTree("the test")
     for seconds, parent, child, pose in links:
         made.add(bags.transform(seconds, parent, child, *pose), static)
     return made

@@ -4,8 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from simreal_ros import InputError
-from simreal_ros.data import joint_logs, sources
+from simreal_ros.data import sources
 from simreal_ros.data.recording import Selection
+from simreal_ros.pushing.records.recordings import read_recording
+from simreal_ros.sysid.actuator_fit import joint_logs
 
 TIMES = np.arange(6) / 50
 PLACES = np.column_stack([np.arange(6) / 10, np.full(6, 0.25)])
@@ -166,7 +168,7 @@ def test_any_rows_give_sound_series_or_an_error(tmp_path_factory, more, rows):
 def test_a_joint_that_is_misspelt_once_is_named(tmp_path):
     content = table("t,joint,command,position", "{t},pan,{x},{x}").replace("pan", "Pan", 1)
     (tmp_path / "t.csv").write_text(content)
-    logs, notes = joint_logs.read(tmp_path / "t.csv")
+    logs, notes = joint_logs(read_recording(tmp_path / "t.csv"), "t.csv")
     assert (list(logs), notes) == (["pan"], ["left out for having one sample: 'Pan' in run 1"])
 
 
@@ -196,4 +198,4 @@ def test_real_tosses_and_joints_are_as_numpy_reads_them(data):
 def test_a_log_that_cannot_be_fitted_says_why(tmp_path, header, row, hint):
     (tmp_path / "t.csv").write_text(table(header, row))
     with pytest.raises(InputError, match=hint):
-        joint_logs.read(tmp_path / "t.csv")
+        joint_logs(read_recording(tmp_path / "t.csv"), "t.csv")

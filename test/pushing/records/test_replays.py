@@ -12,9 +12,9 @@ from support import RELEASED, bags
 from support.commands import in_process
 from support.tracks import detections
 
-from simreal_ros.data import sources
 from simreal_ros.pushing.records import repeats
 from simreal_ros.pushing.records.push import Push, PushOutcome
+from simreal_ros.pushing.records.recordings import read_recording
 from simreal_ros.pushing.records.repeats import Repeats
 
 RUN = RELEASED / "0.2.0/run"
@@ -96,7 +96,7 @@ def test_the_bag_of_a_double_replay_gives_the_runs_interval(messages, tmp_path, 
 
 
 def test_it_gives_each_strikes_joints_and_poses_once(messages, tmp_path):
-    once, twice = (sources.read(played(tmp_path / f"{n}", messages, n)) for n in (1, 2))
+    once, twice = (read_recording(played(tmp_path / f"{n}", messages, n)) for n in (1, 2))
     assert [trial.name for trial in twice.trials] == [trial.name for trial in once.trials]
     assert any("left out as a replay" in note for note in twice.notes)
     for ours, theirs in zip(once.trials, twice.trials, strict=True):

@@ -9,10 +9,10 @@ from support.desk import NEAR_HOME
 from support.operator import Operator
 
 from simreal_ros import InputError
-from simreal_ros.data import sources
 from simreal_ros.drivers.operator import KEEPS_MOVING
 from simreal_ros.pushing.records import unattended
 from simreal_ros.pushing.records.push import Push, PushOutcome
+from simreal_ros.pushing.records.recordings import read_recording
 from simreal_ros.ros.bringup import graph
 from simreal_ros.ros.bringup.settings import Settings
 from simreal_ros.ros.support import messages, topics
@@ -42,7 +42,7 @@ def test_a_run_counts_its_fetches_and_no_reader_takes_one_for_a_slide(tmp_path, 
     assert (result["unattended"]["fetches"], result["unattended"]["calls"]) == (2, [])
     assert unattended.read(tmp_path).fetches[1].pushes
     assert in_process(capsys, "table", tmp_path, "--out", tmp_path / "pushes.csv")["rows"] == 2
-    trials = sources.read(tmp_path).trials  # as `identify` and `validate` read them
+    trials = read_recording(tmp_path).trials  # as `identify` and `validate` read them
     for trial, push in zip(trials, result["pushes"], strict=True):
         (box,) = trial.bodies.values()
         first, *_, last = box.positions[:, 0]

@@ -7,10 +7,10 @@ import pytest
 from std_msgs.msg import String
 from support.commands import SIMREAL
 
-from simreal_ros.data import sources
 from simreal_ros.data.recording import Selection
 from simreal_ros.pushing.measurement import source
 from simreal_ros.pushing.records.push import TrialRequest
+from simreal_ros.pushing.records.recordings import read_recording
 from simreal_ros.ros.support import messages, topics
 
 
@@ -38,7 +38,7 @@ def test_a_run_survives_strays_on_run_and_reset(probe, network, spawn, tmp_path)
     assert [(push["trial"], push["outcome"]) for push in pushes] == [
         (trial, "stopped") for trial in range(1, 6)
     ]
-    for trial in sources.read(tmp_path).trials:
+    for trial in read_recording(tmp_path).trials:
         swing = trial.joints["swing"]
         assert swing.position.values == pytest.approx(swing.command.values, abs=0.02)
     assert "trial 999 is not from this run's orchestrator" in errors

@@ -1,0 +1,167 @@
+"""``identify`` and ``validate`` as users call them: on the paths of a model and a recording.
+
+This module opens the files, and ``sysid`` does the work on the objects. The box task is imported
+only for a recording of that task.
+"""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from pathlib import Path
+
+from simreal_ros.common.errors import InputError
+from simreal_ros.common.paths import user_path
+from simreal_ros.data import sources
+from simreal_ros.data.bag import decoding, poses
+from simreal_ros.data.bag.reader import BagReader
+from simreal_ros.data.bag.tf import TfTree
+from simreal_ros.data.recording import Selection
+from simreal_ros.data.run_folder import RunFolder
+from simreal_ros.engines.catalog import open_model
+from simreal_ros.sysid import identification, validation
+from simreal_ros.sysid.correction import Correction
+from simreal_ros.sysid.matching import match_to_model
+from simreal_ros.sysid.problem import Problem
+from simreal_ros.sysid.validation import Validation
+
+
+def identify(
+    model: str | os.PathLike[str],
+    source: str | os.PathLike[str],
+    *,
+    fit: str | Sequence[str] = (),
+    seed: int = 0,
+    engine: str | None = None,
+    match: Mapping[str, str] | None = None,
+    namespace: str | None = None,
+    topic: str | Sequence[str] = (),
+    frame: str | Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
+    executor: Executor | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Correction:
+    """Fits a simulator model's parameters to a recording, and validates them on held-out trials.
+
+    The model is fitted on 70% of the trials and scored on the rest. It is then refitted on all of
+    them, and each parameter whose change is not significant is reset. No file is written until
+    the result's ``save`` is called.
+
+    Args:
+        model: An MJCF, SDF or URDF file.
+        source: The recording: a table, a bag, or a run's folder.
+        fit: What to fit: names such as ``"elbow.damping"``, kinds such as ``"friction"``, or
+            patterns such as ``"contact_*"``. Bounds may follow, as in ``"friction=0.1:0.8"``. By
+            default, the usual parameters of the recorded bodies and joints, and the delay.
+        seed: Seeds the split into trials and the search. The same seed gives the same result,
+            whatever the ``executor``.
+        engine: ``"mujoco"`` or ``"gazebo"``, for a URDF. By default Gazebo if it is installed,
+            unless the file has settings for MuJoCo.
+        match: The model's name for a recorded body or joint, where the names do not show it. An
+            empty name leaves the recorded one out.
+        namespace: The robot's ROS namespace, in a bag of several.
+        topic: The bag's topics to read. By default they are found.
+        frame: The TF frames, or the named bodies, to follow.
+        columns: The table's own header for a column, as in ``{"t": "stamp"}``.
+        executor: Runs the rollouts. By default there is a thread for each core.
+        progress: Is called now and then with the fraction of the work that is done.
+
+    Returns:
+        The fitted parameters with their 95% confidence intervals, and the errors on the held-out
+        trials before and after. Use the model only if the result is ``improved``.
+
+    Raises:
+        InputError: A file cannot be read, the recording cannot be of this model, or ``fit`` names
+            no parameter of it.
+        NotEnoughEvidence: The recording has no motion, or too few trials to hold some out.
+
+    Example:
+        >>> found = identify("examples/arm.xml", "examples/arm_log.csv")
+        >>> if found.improved:
+        ...     corrected = found.save("corrected")
+    """
+    selection = Selection(namespace, _several(topic), _several(frame), columns or {})
+    problem = _open(model, source, engine, match or {}, selection)
+    return identification.identify(problem, _several(fit), seed, executor, progress)
+
+
+def validate(
+    model: str | os.PathLike[str],
+    source: str | os.PathLike[str],
+    *,
+    engine: str | None = None,
+    match: Mapping[str, str] | None = None,
+    namespace: str | None = None,
+    topic: str | Sequence[str] = (),
+    frame: str | Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
+    executor: Executor | None = None,
+) -> Validation:
+    """Measures the sim-to-real gap: how far a model's open-loop rollouts are from a recording.
+
+    Each trial starts from its recorded state, and gets the recorded commands. Nothing is fitted.
+
+    Args:
+        model: An MJCF, SDF or URDF file. One that ``identify`` wrote is run with its delay.
+        source: The recording: a table, a bag, or a run's folder.
+        engine: ``"mujoco"`` or ``"gazebo"``, for a URDF. By default Gazebo if it is installed,
+            unless the file has settings for MuJoCo.
+        match: The model's name for a recorded body or joint, where the names do not show it. An
+            empty name leaves the recorded one out.
+        namespace: The robot's ROS namespace, in a bag of several.
+        topic: The bag's topics to read. By default they are found.
+        frame: The TF frames, or the named bodies, to follow.
+        columns: The table's own header for a column, as in ``{"t": "stamp"}``.
+        executor: Runs the rollouts. By default there is a thread for each core.
+
+    Returns:
+        The errors in metres and radians: in all, by trial, and by body or joint.
+
+    Raises:
+        InputError: A file cannot be read, or the recording cannot be of this model.
+        NotEnoughEvidence: The recording has no motion.
+
+    Example:
+        >>> gap = validate("examples/arm.xml", "examples/arm_log.csv")
+        >>> list(gap.by_part)
+        ['shoulder', 'elbow']
+    """
+    selection = Selection(namespace, _several(topic), _several(frame), columns or {})
+    return validation.validate(_open(model, source, engine, match or {}, selection), executor)
+
+
+def _open(
+    model: str | os.PathLike[str],
+    source: str | os.PathLike[str],
+    engine: str | None,
+    match: Mapping[str, str],
+    selection: Selection,
+) -> Problem:
+    for given in (model, source):
+        if not isinstance(given, str | os.PathLike):
+            raise InputError(f"{given!r:.80} is not the path of a file")
+    simulator, path = open_model(user_path(model), engine), user_path(source)
+    if _is_of_box_task(path):
+        from simreal_ros.pushing.identification import recording_for
+
+        recording = recording_for(simulator, path, selection, match)
+    else:
+        recording = match_to_model(sources.read(path, selection), simulator, match)
+    return Problem.of(simulator, recording)
+
+
+def _is_of_box_task(path: Path) -> bool:
+    """Whether a SOURCE is a resumed run, or a bag with the task's records or its lane in TF."""
+    if sources.kind_of(path) != sources.BAG:
+        return False
+    if len(RunFolder.holding(path).parts) > 1:
+        return True
+    bag = BagReader(path)
+    records = (channel.topic for channel in bag.channels() if channel.type == decoding.DIAGNOSTICS)
+    boxes = (channel.topic for channel in bag.channels() if channel.topic.endswith(f"/{poses.BOX}"))
+    return any(topic.endswith(("/push", "/executed")) for topic in records) or any(
+        "lane" in TfTree.of_bag(bag, topic.removesuffix(poses.BOX)).frames for topic in boxes
+    )
+
+
+def _several(given: str | Sequence[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)

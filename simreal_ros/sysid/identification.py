@@ -1,0 +1,144 @@
+"""System identification from end to end: split, fit, validate on held-out trials, and refit."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
+
+import numpy as np
+
+from simreal_ros.common.errors import InputError
+from simreal_ros.engines import parameters
+from simreal_ros.engines.parameters import KINDS, Parameter, written
+from simreal_ros.engines.simulator import Simulator
+from simreal_ros.sysid import splits
+from simreal_ros.sysid.correction import Correction, FittedParameter
+from simreal_ros.sysid.fit import FinalFit, Fitter
+from simreal_ros.sysid.objective import ParameterSpace
+from simreal_ros.sysid.problem import Problem, Trials
+from simreal_ros.sysid.rollouts import rollout_runner
+from simreal_ros.sysid.validation import Validation
+
+# Half-widths of a confidence interval, in prior standard deviations: below the first a parameter is
+# identifiable, and above the second the recording adds nothing to the prior.
+_IDENTIFIABLE, _UNINFORMED = 0.8, 1.7
+_BETTER = 0.95  # the fraction of the held-out error that may remain in a better model
+_OUTLIER = 5.0  # times the median trial's error
+
+
+def identify(
+    problem: Problem,
+    fit: Sequence[str] = (),
+    seed: int = 0,
+    executor: Executor | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Correction:
+    """Fits a model's parameters to the trials, and validates them on some that it held out.
+
+    Args:
+        problem: The model and its trials.
+        fit: The parameters to fit, as ``parameters.select`` takes them. By default the usual ones.
+        seed: Seeds the split, the samples and the search.
+        executor: Runs the rollouts. By default there is a thread for each core.
+        progress: Is called with the fraction of the work that is done.
+
+    Returns:
+        The values from all trials, with the held-out errors of the fit that preceded them.
+
+    Raises:
+        InputError: ``fit`` is malformed or names no parameter, or the model has none to fit.
+        NotEnoughEvidence: There are too few trials to hold some out.
+    """
+    model, notes = problem.model, list(problem.notes)
+    trials, rng = splits.with_enough_trials(problem.trials, notes), np.random.default_rng(seed)
+    recorded = {name for t in trials.values() for one in t for name in (*one.bodies, *one.joints)}
+    space = ParameterSpace(parameters.select(_offered(model, recorded, trials), fit))
+    training, held_out = splits.split(trials, rng)
+    simulated = 0
+
+    def tick(candidates: int) -> None:
+        nonlocal simulated
+        simulated += candidates
+        if progress:
+            progress(min(simulated / fitter.expected_candidates, 0.99))
+
+    with rollout_runner(model, executor) as runner:
+        fitter = Fitter(runner, space, model.structural_options(recorded), rng, tick)
+        before = Validation.of(runner, {}, held_out)
+        trained = fitter.search(training)
+        after = Validation.of(runner, fitter.values(trained), held_out)
+        final = fitter.finalise(trained, trials)
+        values = fitter.values(final.solution)
+        overall = Validation.of(runner, values, trials)
+    fitted = list(_fitted(space, final))
+    changes = [option.text for option in final.solution.options]
+    notes += [*changes, *_warnings(space, final, fitted, overall)]
+    improved = bool(values) and _remaining(before, after) < _BETTER and not overall.diverged
+    return Correction(fitted, changes, before, after, improved, len(trials), notes, model, values)
+
+
+def _offered(model: Simulator, recorded: set[str], trials: Trials) -> list[Parameter]:
+    """The parameters that bear on these bodies and joints, and the delay if any has commands."""
+    offered = model.parameters(recorded)
+    if any(joint.command for t in trials.values() for one in t for joint in one.joints.values()):
+        offered.append(parameters.delay(model.files.delay))
+    if not any(parameter.by_default for parameter in offered):
+        raise InputError(f"{model.files.path} has nothing to fit for {', '.join(sorted(recorded))}")
+    return offered
+
+
+def _fitted(space: ParameterSpace, final: FinalFit) -> Iterator[FittedParameter]:
+    """Each value and its intervals in its own unit, rounded as the model's file has them."""
+    point, (centre, margin, scatter) = final.solution.point, final.intervals
+    ends = [
+        space.numbers(end)
+        for half in (margin, scatter)
+        for end in (np.minimum(centre - half, point), np.maximum(centre + half, point))
+    ]
+    rows = np.column_stack([space.numbers(point), *ends]).tolist()
+    changed = space.values(point)
+    for parameter, row, half in zip(space.parameters, rows, margin, strict=True):
+        start, mean, low, high, least, most = (float(written(v)) for v in (parameter.start, *row))
+        identified = bool(half < _IDENTIFIABLE or parameter.name in changed)
+        if not identified and half > _UNINFORMED:  # the prior is all that bounds it
+            low, high = (float(written(bound)) for bound in (parameter.low, parameter.high))
+        advice = KINDS[parameter.kind].experiment
+        yield FittedParameter(
+            parameter.name, start, mean, low, high, identified, (least, most), advice
+        )
+
+
+def _remaining(before: Validation, after: Validation) -> float:
+    """The geometric mean of the errors' ratios, after to before: one bad trial hardly moves it."""
+    earlier = before.by_trial
+    ratios = [
+        (error[measure] + 1e-6) / (earlier[trial][measure] + 1e-6)
+        for trial, error in after.by_trial.items()
+        for measure in error
+        if measure != "rotation"  # which follows from the same contacts, and is the more chaotic
+    ]
+    return float(np.exp(np.mean(np.log(ratios))))
+
+
+def _warnings(
+    space: ParameterSpace, final: FinalFit, fitted: list[FittedParameter], overall: Validation
+) -> Iterator[str]:
+    for parameter, one in zip(space.parameters, fitted, strict=True):
+        bounds = [bound for bound in (parameter.low, parameter.high) if bound]
+        if one.mean != one.start and np.isclose(one.mean, bounds, rtol=0.005, atol=0).any():
+            cure = "widen that with --fit, unless this stands in for something that the model lacks"
+            if parameter.kind == "contact_time" and one.mean < one.start:
+                cure = "MuJoCo allows no less than two time steps, so a shorter step may fit better"
+            yield f"{one.name} ended at its bound of {one.mean:g}: {cure}"
+    errors = {
+        name: error.get("position", error.get("joints", 0))
+        for name, error in overall.by_trial.items()
+    }
+    usual = max(float(np.median(list(errors.values()))), 1e-3)
+    if outliers := [str(name) for name, error in errors.items() if error > _OUTLIER * usual]:
+        yield (
+            f"over {_OUTLIER:g} times as far off as the median trial, and so given little weight: "
+            f"trial {', '.join(outliers[:10])}{', ...' * (len(outliers) > 10)}"
+        )
+    if overall.diverged:
+        yield f"the fitted model diverges in {len(overall.diverged)} trials: shorten its time step"
+    if final.trials < len(errors):
+        yield f"the values and intervals come from {final.trials} of the trials, drawn at random"
