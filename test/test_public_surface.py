@@ -1,4 +1,4 @@
-"""All that 0.2.0 offered its users is still there. More may come, but nothing may go."""
+"""All that any release offered its users is still there. More may come, but nothing may go."""
 
 import importlib
 import inspect
@@ -10,6 +10,7 @@ import shlex
 import shutil
 import subprocess
 import time
+from functools import reduce
 from operator import attrgetter
 
 import click
@@ -21,14 +22,29 @@ from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters
 from rclpy.node import NodeNameNonExistentError
 from rclpy.parameter import Parameter, parameter_value_to_python
 from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
-from support import ROOT, footage
+from support import RELEASED, ROOT, footage
 from support.commands import in_process, node_command, simreal
 
 import simreal_ros
 from simreal_ros.cli.main import simreal as command_tree
 
-RELEASED = ROOT / "test" / "released" / "0.2.0"
-SURFACE = yaml.safe_load((RELEASED / "surface.yaml").read_text())
+RELEASES = [RELEASED / "0.2.0", RELEASED / "c380ef3"]  # each lists what it added to those before
+
+
+def surface_of(release):
+    surface = yaml.safe_load((release / "surface.yaml").read_text())
+    return surface | {"json": {case["command"]: case for case in surface["json"]}}
+
+
+def extended(old, new):
+    if isinstance(old, dict):
+        return new | {
+            key: extended(was, new[key]) if key in new else was for key, was in old.items()
+        }
+    return old + new if isinstance(old, list) else old
+
+
+SURFACE = reduce(extended, map(surface_of, RELEASES))
 
 
 def lost(old, new, where=""):
@@ -80,9 +96,10 @@ def test_a_command_keeps_its_flags_and_their_choices(name):
 
 
 def write_inputs(folder):
-    shutil.copytree(RELEASED, folder, dirs_exist_ok=True)
+    for release in RELEASES:
+        shutil.copytree(release, folder, dirs_exist_ok=True)
     (folder / "cases").mkdir()
-    shutil.copy(RELEASED / "case.yaml", folder / "cases")
+    shutil.copy(folder / "case.yaml", folder / "cases")
     footage.write_photo(folder / "bench.png", "paddle")
     footage.write_video(folder / "slide.avi", "so101")
     (folder / "world.xml").write_text(
@@ -125,7 +142,7 @@ def test_a_run_keeps_its_json_keys_and_its_files(run):
     assert lost(SURFACE["run"]["files"], os.listdir(folder)) == []
 
 
-@pytest.mark.parametrize("case", SURFACE["json"], ids=lambda case: case["command"][:40])
+@pytest.mark.parametrize("case", SURFACE["json"].values(), ids=lambda case: case["command"][:40])
 def test_a_command_keeps_its_json_keys(case, inputs, monkeypatch, capsys):
     words = shlex.split(case["command"])
     if words[0] == "vision":
@@ -140,7 +157,7 @@ def test_a_command_keeps_its_json_keys(case, inputs, monkeypatch, capsys):
 
 
 def test_every_command_has_its_json_listed():
-    lines = [f"simreal {case['command']} " for case in (SURFACE["run"], *SURFACE["json"])]
+    lines = [f"simreal {case['command']} " for case in (SURFACE["run"], *SURFACE["json"].values())]
     for name, flags in SURFACE["commands"].items():
         if "--json" in flags["switches"]:
             assert any(line.startswith(f"{name} ") for line in lines), name
@@ -354,6 +371,12 @@ def test_a_function_keeps_its_arguments_in_their_order(name):
         assert not optional or repr(one.default) == default
     for added in new[len(old) :]:
         assert added.default is not added.empty or "VAR" in added.kind.name
+
+
+@pytest.mark.parametrize("name", SURFACE["python"]["keywords"])
+def test_a_function_keeps_its_keywords(name):
+    new = inspect.signature(python_name(name)).parameters
+    assert lost(SURFACE["python"]["keywords"][name], new) == []
 
 
 @pytest.mark.parametrize("name", SURFACE["python"]["attributes"])

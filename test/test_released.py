@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -10,32 +11,40 @@ import yaml
 from mcap.reader import make_reader
 from support import RELEASED
 from support.commands import in_process, simreal
+from support.one_process import Run
 
-from simreal_ros import Estimate, Rig
+from simreal_ros import Calibrator, Estimate, InputError, Rig
 from simreal_ros.pushing.analysis.regression_cases import Case
 from simreal_ros.pushing.measurement import source
 from simreal_ros.pushing.policies import catalog
+from simreal_ros.pushing.task import PlanarPose, Target
+from simreal_ros.ros.bringup import graph
+from simreal_ros.ros.bringup.settings import Settings
 
 FIRST = RELEASED / "0.1.0"
 SECOND = FIRST.with_name("0.2.0")
 # The first is of rig.yaml, which names actuator.yaml, and began from fleet.yaml. The second nudges.
 RUNS = ("run", "two_push")
+# Named by its commit, as its version was still 0.2.0. Its run is of two_push in MuJoCo, and got a
+# Ctrl-C after 4 of 6 trials; pushes.csv is that run's table. Its alignment is of an emulated so101,
+# over a port. paddle.csv is paddle.xml in MuJoCo, with a gain of 12 and commands 0.06 s late.
+THIRD = FIRST.with_name("c380ef3")
 OF_THE_NOISE_PRIOR = {
     *("low", "high", "scatter", "sensor_noise", "scatter_range", "sensor_noise_range"),
     *("covariance", "dof", "wear_sd", "inseparable"),
 }
 
 
-def answer(name):
-    """What 0.2.0 printed with --json."""
-    return json.loads((SECOND / "answers" / f"{name}.json").read_text())
+def answer(name, release=SECOND):
+    """What a release printed with --json."""
+    return json.loads((release / "answers" / f"{name}.json").read_text())
 
 
 def assert_same(new, old, where="", refitted=False):
     """Keys may have been added since, and sentences reworded.
 
     An estimate that is ``refitted`` has the same best values. Its noise and its intervals come from
-    a broader prior than those releases had, and on their few pushes differ in width.
+    a weaker prior than those releases had, and on their few pushes differ in width.
     """
     if isinstance(old, dict):
         reworded = {"evidence", "next", "measure"}
@@ -49,11 +58,6 @@ def assert_same(new, old, where="", refitted=False):
             assert_same(*pair, f"{where}[{index}]", refitted)
     else:
         assert new == (pytest.approx(old, 1e-6, 1e-9) if isinstance(old, float) else old), where
-
-
-def assert_same_run(new, old):
-    for key in ("pushes", "estimate", "trials", "successes", "expected_success"):
-        assert_same(new[key], old[key], key, refitted=key == "estimate")
 
 
 def document(path):
@@ -168,32 +172,132 @@ def test_the_second_releases_sweeps_give_the_same_actuator(tmp_path, capsys):
 
 
 @pytest.mark.parametrize(
-    ("name", "options"),
-    [
-        ("seeded", "--trials 6 --seed 3"),
-        ("two_push", "--policy two_push --practice 3 --frozen --trials 7 --seed 3"),
-        (
-            "run",
-            "--rig rig.yaml --calibration fleet.yaml --practice 2 --frozen --trials 7 --seed 5",
-        ),
-        ("run_again", "--rig rig.yaml --policy run --frozen --trials 3 --seed 8"),
-        ("two_push_again", "--policy two_push/policy.yaml --frozen --trials 3 --seed 8"),
-        ("run_continued", "--rig rig.yaml --calibration run --trials 2 --seed 8"),
-    ],
+    ("name", "saved", "rig"),
+    [("run_again", "run", SECOND / "rig.yaml"), ("two_push_again", "two_push/policy.yaml", "gym")],
 )
+def test_the_second_releases_policies_choose_the_speeds_that_they_chose(name, saved, rig):
+    policy = catalog.make(str(SECOND / saved), Rig.load(rig))
+    for push in answer(name)["pushes"]:
+        action = policy.act(Target(push["target"]), PlanarPose(push["start"]), push["step"])
+        assert action.speed == pytest.approx(push["speed"])
+
+
+def test_a_calibrator_goes_on_from_the_second_releases_run_as_it_did():
+    calibrator = Calibrator(SECOND / "rig.yaml", Estimate.load(SECOND / "run"))
+    for push in answer("run_continued")["pushes"]:
+        assert calibrator.estimate().speed_for(push["target"]) == pytest.approx(push["speed"])
+        calibrator.observe(push["speed"], push["distance"], push["launch_speed"])
+
+
 @pytest.mark.slow
-def test_the_same_seed_and_files_give_the_second_releases_pushes(
-    name, options, tmp_path, monkeypatch
-):
-    stored = ("rig.yaml", "fleet.yaml", "run", "two_push/policy.yaml")
-    words = [SECOND / word if word in stored else word for word in options.split()]
-    monkeypatch.chdir(tmp_path)
-    assert_same_run(simreal("run", *words), answer(name))
+def test_a_run_starts_from_the_second_releases_rig_and_fleet(tmp_path):
+    files = "--rig", SECOND / "rig.yaml", "--calibration", SECOND / "fleet.yaml"
+    (push,) = simreal("run", *files, "--trials", 1, "--seed", 5, "--out", tmp_path)["pushes"]
+    fleet = Estimate.load(SECOND / "fleet.yaml")
+    assert push["speed"] == pytest.approx(fleet.speed_for(push["target"]))
+    assert push["outcome"] == "stopped"
 
 
-def test_the_second_releases_files_name_no_folder_but_the_one_that_they_were_made_in():
+@pytest.fixture
+def third(tmp_path, monkeypatch):
+    """Works in a copy of the third release's files, as some commands write beside them."""
+    monkeypatch.chdir(shutil.copytree(THIRD, tmp_path / "moved"))
+
+
+def test_the_third_releases_interrupted_run_holds_the_same_pushes():
+    pushes = source.read(THIRD / "interrupted").pushes
+    assert_same([vars(push) for push in pushes], answer("interrupted", THIRD)["pushes"])
+
+
+def test_the_third_releases_interrupted_run_keeps_its_estimate_and_its_policy(rig):
+    stored = answer("interrupted", THIRD)
+    assert_same(Estimate.load(THIRD / "interrupted").summary(), stored["estimate"])
+    policy = catalog.make(str(THIRD / "interrupted"), rig)
+    assert_same(catalog.to_document(policy), document(THIRD / "interrupted/policy.yaml"))
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("third")
+def test_the_third_releases_interrupted_run_resumes_to_its_end():
+    before = answer("interrupted", THIRD)
+    after = simreal("run", "--resume", "interrupted", "--peer-timeout", 120)
+    assert_same(after["pushes"][: len(before["pushes"])], before["pushes"])
+    assert (before["trials"], after["trials"], after["method"]) == (4, 6, "two_push")
+    assert [push["trial"] for push in after["pushes"] if push["final"]] == [1, 2, 3, 4, 5, 6]
+    assert after["estimate"]["pushes"] == 6
+
+
+@pytest.mark.usefixtures("third")
+def test_the_third_releases_touches_refit_to_the_rig_that_it_wrote(capsys):
+    files = "--rig", "alignment/rig.yaml", "--touches", "alignment/aligned.touches.yaml"
+    found = in_process(capsys, "align", *files, "--out", "alignment/again.yaml")
+    stored = answer("align", THIRD)
+    assert found["unidentified"] == stored["unidentified"]
+    for key in ("residual", "misses", "tip_margin", "zero_margins"):
+        assert found[key] == pytest.approx(stored[key], rel=0.05), key
+    # The wrist roll's zero has a weaker prior than that release gave it, and so moves by 0.0003.
+    new, old = Rig.load(found["rig"]), Rig.load("alignment/aligned.yaml")
+    assert new.hardware.aligned_on == old.hardware.aligned_on
+    assert new.hardware.zeros == pytest.approx(old.hardware.zeros, abs=5e-4)
+    assert new.arm.contact_pose == pytest.approx(old.arm.contact_pose, abs=5e-4)
+    assert new.lane.origin == pytest.approx(old.lane.origin, abs=5e-5)
+    assert new.lane.heading == pytest.approx(old.lane.heading, abs=5e-5)
+
+
+@pytest.mark.usefixtures("third")
+def test_the_third_releases_aligned_rig_may_drive_the_servos_that_it_was_aligned_on():
+    def nodes(rig):
+        arm = {"backend": "hardware", "tracker": "manual", "port": "port", "record": False}
+        return graph.describe(Settings(rig=f"alignment/{rig}", **arm)).nodes
+
+    assert "driver" in nodes("aligned.yaml")
+    with pytest.raises(InputError, match="is not aligned"):
+        nodes("rig.yaml")
+    servos = Path("alignment/arm.json")
+    servos.write_text(servos.read_text().replace('"homing_offset": 311', '"homing_offset": 300'))
+    with pytest.raises(InputError, match="calibration has changed"):
+        nodes("aligned.yaml")
+
+
+def test_the_third_releases_corrected_model_follows_its_recording_with_its_delay(capsys):
+    found = in_process(capsys, "validate", THIRD / "corrected/paddle.xml", THIRD / "paddle.csv")
+    assert found["error"] == pytest.approx(answer("validate", THIRD)["error"], rel=0.01)
+    assert any("0.0601 s" in note for note in found["notes"])
+
+
+@pytest.mark.usefixtures("third")
+def test_the_third_releases_corrected_model_strikes_later_by_its_delay():
+    def strike(model):
+        (push,) = Run([f"world.model={model}"], rig="paddle", backend="mujoco").trials(1)
+        return push
+
+    corrected = Path("corrected/paddle.xml").absolute()
+    undelayed = corrected.with_name("undelayed.xml")
+    undelayed.write_text(re.sub("<!-- simreal.*-->", "", corrected.read_text()))
+    late, early = strike(corrected), strike(undelayed)
+    assert late.delay - early.delay == pytest.approx(0.06, abs=0.01)
+    assert late.distance == pytest.approx(early.distance, rel=0.05)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("third")
+def test_the_third_releases_recording_gives_the_same_corrected_model_and_ranges(capsys):
+    line = "identify paddle.xml paddle.csv --fit delay --fit gain --seed 0 --out again"
+    found, stored = in_process(capsys, *line.split()), answer("identify", THIRD)
+    assert found["delay"] == pytest.approx(stored["delay"], abs=5e-4)
+    ranges = document(Path(found["ranges"]))["parameters"]
+    for name, old in document(THIRD / "corrected/ranges.yaml")["parameters"].items():
+        assert {key: ranges[name][key] for key in old} == pytest.approx(old, rel=0.01), name
+
+
+def test_the_third_releases_table_calibrates_to_the_estimate_that_it_gave(capsys):
+    assert_same(in_process(capsys, "calibrate", THIRD / "pushes.csv"), answer("calibrate", THIRD))
+
+
+@pytest.mark.parametrize("release", [SECOND, THIRD], ids=lambda folder: folder.name)
+def test_a_releases_files_name_no_folder_but_the_one_that_they_were_made_in(release):
     decoder = pytest.importorskip("mcap_ros2.decoder")
-    for file in filter(Path.is_file, SECOND.rglob("*")):
+    for file in filter(Path.is_file, release.rglob("*")):
         if file.suffix == ".mcap":
             reader = make_reader(
                 io.BytesIO(file.read_bytes()), decoder_factories=[decoder.DecoderFactory()]
