@@ -1,4 +1,4 @@
-"""Whether a rig has been aligned, and on the very arm that is about to move."""
+"""Whether the joints' zeros and the table were measured, on the very arm that is about to move."""
 
 import json
 import zlib
@@ -9,7 +9,7 @@ from simreal_ros.robot.config import JOGGED, REHEARSAL, RobotConfig
 
 
 def check(robot: RobotConfig, on_bus: bool) -> None:
-    """Raises unless the rig was aligned on a real arm, as that is calibrated now.
+    """Raises InputError unless ``simreal align`` measured a real arm, as it is calibrated now.
 
     Servos ``on_bus`` need measured zeros. An arm behind a controller knows its own.
     """
@@ -36,9 +36,9 @@ def check(robot: RobotConfig, on_bus: bool) -> None:
 
 
 def fingerprint(robot: RobotConfig) -> str:
-    """Changes with the servos' calibration, to which measured zeros are added."""
+    """A checksum of the servos' calibration, on which any measured zeros depend."""
     readings = [
-        (float(wire.zero), wire.ticks_per_radian > 0, wire.expected and wire.expected.offset)
-        for wire in mapping.load_mappings(robot.as_encoded)
+        (float(servo.zero), servo.ticks_per_radian > 0, servo.expected and servo.expected.offset)
+        for servo in mapping.load_mappings(robot.as_encoded)
     ]
     return f"servos-{zlib.crc32(json.dumps(readings).encode()):08x}"

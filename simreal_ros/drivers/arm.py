@@ -14,12 +14,17 @@ class Fault(InputError):
 
 
 class JointReading(NamedTuple):
+    """The joints' positions and velocities, in the chain's order and in SI units."""
+
     positions: Floats
     velocities: Floats
 
 
 class Arm(Protocol):
-    """Times are seconds on one steady clock."""
+    """Whatever drives the joints. Only the guard commands it.
+
+    A method that finds the arm unsound raises Fault. Times are seconds on one steady clock.
+    """
 
     holding: bool  # whether any servo of ours was last seen to have its torque on
     lets_go: bool  # whether it can lie limp, and is parked and released at the end
@@ -35,7 +40,7 @@ class Arm(Protocol):
 
     @property
     def answers(self) -> bool:
-        """Whether any of its servos does."""
+        """Whether any of its servos answers."""
 
     @property
     def sunk_to(self) -> Floats | None:
@@ -47,7 +52,7 @@ class Arm(Protocol):
 
     @property
     def temperatures(self) -> Mapping[str, float]:
-        """Of each joint's servo, in °C, where that is known."""
+        """The temperature of each joint's servo in °C, where that is known."""
 
     def connect(self) -> None:
         """Finds the arm and checks its set-up, anew after a fault. Moves nothing."""
@@ -59,10 +64,10 @@ class Arm(Protocol):
         """Takes hold where the arm stands. Returns whether it was limp until now."""
 
     def check(self, motion: Trajectory) -> None:
-        """Raises if the motion breaks a limit that only the arm knows."""
+        """Raises InputError if the motion breaks a limit that only the arm knows."""
 
     def follow(self, motion: Trajectory, now: float, sets_down: bool = False) -> None:
-        """A motion that ``sets_down`` ends where the arm lay limp."""
+        """Starts a motion that has been checked. One that ``sets_down`` ends where it may lie."""
 
     def lower(self) -> None:
         """Lets it sink slowly under its own weight, whatever its faults.
@@ -77,6 +82,7 @@ class Arm(Protocol):
         """Lets every joint go limp that can be, and then raises for any that could not."""
 
     def figures(self) -> Document:
-        """For /diagnostics."""
+        """Key figures of its health, for /diagnostics."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Disconnects. Each joint stays as it is, holding or limp."""

@@ -1,4 +1,4 @@
-"""The servo protocols that a rig's ``hardware.protocol`` may name."""
+"""The servo protocols that ``hardware.protocol`` may name. Add a family of servos here."""
 
 from dataclasses import dataclass
 
@@ -7,10 +7,19 @@ from simreal_ros.common.registry import Registry
 
 @dataclass(frozen=True)
 class ServoProtocol:
+    """A family of servos. Its code is named as ``module:name``, and imported only if it is used.
+
+    Attributes:
+        name: What ``hardware.protocol`` calls it.
+        driver: A subclass of ``drivers.servo.servos.Servos``.
+        emulator: A subclass of ``drivers.emulator.servo.Device``. The emulator needs one.
+        motor: A function from a voltage to a ``MotorModel``. MuJoCo needs one.
+    """
+
     name: str
-    driver: str  # a ``hardware.servos.Servos``
-    emulator: str = ""  # a ``sim.emulator.device.Device``; without one, the emulator refuses it
-    motor: str = ""  # gives a ``sim.mujoco.motors.MotorModel`` for a voltage; MuJoCo needs one
+    driver: str
+    emulator: str = ""
+    motor: str = ""
 
 
 PROTOCOLS = Registry(

@@ -13,10 +13,19 @@ _HIGHEST_FOR_7V4 = 8.4  # V
 
 
 class MotorModel(NamedTuple):
-    """``duty`` is the share of the supply that a radian of error asks for, per unit of P gain.
+    """A servo's motor, gear and firmware limits, as a simulator needs them.
 
-    Friction is ``friction + load_friction * load``. ``top_speed`` and ``acceleration`` bound the
-    firmware's profile. ``gain`` is the P gain that users' servos are likely to hold.
+    Attributes:
+        stall: The torque at full duty and at rest, in N m.
+        back_emf: The torque lost per unit of speed, in N m s/rad.
+        duty: The fraction of the supply that a radian of error asks for, per unit of P gain.
+        gain: The P gain that users' servos are likely to hold.
+        rotor: The rotor's inertia at the shaft, in kg m².
+        friction: The dry friction without a load, in N m.
+        load_friction: What each N m of load adds to that.
+        viscous: The viscous friction, in N m s/rad.
+        top_speed: The most that the firmware's profile reaches, in rad/s.
+        acceleration: That profile's limit, in rad/s².
     """
 
     stall: float
@@ -32,7 +41,10 @@ class MotorModel(NamedTuple):
 
 
 def sts3215(volts: float) -> MotorModel:
-    """Above 8.4 V it is the 12 V winding, and else the 7.4 V one. LeRobot stores a P of 16."""
+    """The STS3215 on this supply, with LeRobot's P gain of 16.
+
+    Above 8.4 V it is the 12 V winding, and else the 7.4 V one.
+    """
     if volts > _HIGHEST_FOR_7V4:
         constant, ohms, duty, mechanics = 2.305, 3.448, 0.1838, (0.0226, 0.17, 0.211, 0.0168, 4.9)
     else:
@@ -42,7 +54,10 @@ def sts3215(volts: float) -> MotorModel:
 
 
 def xm430(volts: float) -> MotorModel:
-    """3 N m and 77 rpm at 12 V. Each tick of error adds P / 128 to a duty of at most 885."""
+    """The XM430-W210 on this supply.
+
+    It gives 3 N m and 77 rpm at 12 V. Each tick of error adds P / 128 to a duty of at most 885.
+    """
     unloaded, friction = 77 * math.tau / 60, 0.05
     return MotorModel(
         stall=3.0 * volts / 12,

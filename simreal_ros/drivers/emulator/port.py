@@ -45,6 +45,7 @@ class EmulatedPort:
         self.plug()
 
     def plug(self) -> None:
+        """Makes the port appear at ``path``, as a USB adapter does when it is plugged in."""
         if self._plugged.is_set():
             return
         if self._thread:
@@ -58,6 +59,7 @@ class EmulatedPort:
         self._thread.start()
 
     def unplug(self) -> None:
+        """Makes the port vanish, even in mid-request. The servos keep their state."""
         self._plugged.clear()
         self.path.unlink(missing_ok=True)
 

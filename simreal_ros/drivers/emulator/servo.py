@@ -60,7 +60,11 @@ class _Element:
 
 
 class Motor:
-    """The encoder reads ``origin`` where the joint's true angle is zero, and counts ``sign``."""
+    """One servo's joint in the physics, with angles in radians of the servo's encoder.
+
+    The encoder reads ``origin`` where the joint's true angle is zero, and counts in the direction
+    of ``sign``.
+    """
 
     powered, blocked, speed_limit, gain = _Element(), _Element(), _Element(), _Element()
 
@@ -72,18 +76,22 @@ class Motor:
 
     @property
     def angle(self) -> float:
+        """Where the output shaft is."""
         return self._encoded(self.physics.angles[self.index])
 
     @property
     def velocity(self) -> float:
+        """How fast it turns, in rad/s."""
         return self._sign * float(self.physics.velocities[self.index])
 
     @property
     def profile(self) -> float:
+        """Where the servo's profile has got to, on its way to the goal."""
         return self._encoded(self.physics.profile[self.index])
 
     @property
     def goal(self) -> float:
+        """Where the servo has been told to go."""
         return self._encoded(self.physics.goal[self.index])
 
     @goal.setter
@@ -95,9 +103,13 @@ class Motor:
 
 
 class Device:
-    """``error`` holds the make's error bits. ``misread`` is added to the position it reports.
+    """An emulated servo: a register table in front of a ``Motor``. Each make is a subclass.
 
-    ``temperature`` is the true one in °C, which falls to ``idle_temperature`` without a load.
+    Attributes:
+        error: The make's error bits.
+        misread: Ticks that are added to the position it reports.
+        temperature: The true one in °C, which falls to ``idle_temperature`` without a load.
+        silent: Whether it ignores every request, as with a broken cable.
     """
 
     width: ClassVar[int]  # bytes in an address or a length
@@ -111,13 +123,16 @@ class Device:
         motor.goal = 0.0  # so that torque without a fresh goal makes it jump
 
     def put(self, address: int, size: int, value: int) -> None:
+        """Stores a little-endian value in the register table."""
         self.table[address : address + size] = (value % 256**size).to_bytes(size, "little")
 
     def get(self, address: int, size: int) -> int:
+        """The little-endian value at an address of the register table."""
         return int.from_bytes(self.table[address : address + size], "little")
 
     @property
     def ticks(self) -> int:
+        """The position that its encoder gives, with ``misread``."""
         return round(self.motor.angle / RADIANS_PER_TICK) + self.misread
 
     @classmethod
@@ -126,21 +141,26 @@ class Device:
         raise NotImplementedError
 
     def reply(self, data: bytes = b"", refusal: int = 0) -> bytes:
+        """The status packet that carries ``data``, or the code of a ``refusal``."""
         raise NotImplementedError
 
     def calibrate(self, lowest: int, highest: int, offset: int) -> None:
         """Stores what LeRobot's calibration stores, on a make that LeRobot calibrates."""
 
     def ping(self) -> bytes:
+        """The reply to a ping."""
         return self.reply()
 
     def reboot(self) -> bytes:
+        """Restarts it, on a make that can, and returns the reply."""
         return b""
 
     def read(self, address: int, size: int) -> bytes:
+        """The reply to a read of its registers."""
         raise NotImplementedError
 
     def write(self, address: int, data: bytes) -> bytes:
+        """Writes to its registers, acts on them, and returns the reply."""
         raise NotImplementedError
 
     def trip(self, bits: int) -> None:
@@ -157,7 +177,7 @@ class Device:
         self.error, self.motor.powered = 0, False
 
     def quiet_for(self, seconds: float) -> None:
-        """Told how long the bus has carried no request."""
+        """Tells its watchdog, if it has one, how long the bus has carried no request."""
 
 
 def answer(devices: dict[int, Device], request: Request) -> list[bytes]:

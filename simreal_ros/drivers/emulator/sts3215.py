@@ -12,10 +12,11 @@ _MOVES = 0.05  # rad/s
 
 
 class Sts3215(Device):
-    """Its motor's angle is the reported one: the homing offset is already taken off.
+    """The STS3215's registers and packets.
 
-    A goal switches its torque on. Too much heat cuts its output but leaves that switch on, so it
-    returns to its goal once it has cooled.
+    Its motor's angle is the reported one: the homing offset is already taken off. A goal switches
+    its torque on. Too much heat cuts its output but leaves that switch on, so it returns to its
+    goal once it has cooled.
     """
 
     width = 1

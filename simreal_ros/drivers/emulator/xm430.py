@@ -14,6 +14,8 @@ _FACTORY_GAIN = 800
 
 
 class Xm430(Device):
+    """The XM430's registers and packets, with its bus watchdog and its shutdown on errors."""
+
     width = 2
 
     def __init__(self, servo_id: int, motor: Motor) -> None:

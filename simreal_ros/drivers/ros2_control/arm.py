@@ -26,26 +26,33 @@ from simreal_ros.robot.trajectory import Trajectory
 
 
 class TrajectoryController(Protocol):
+    """The connection to a trajectory controller, which the ROS side implements."""
+
     def listening(self) -> bool:
         """Whether a trajectory would be heard."""
 
     def joints(self) -> Sequence[str] | None:
-        """Those that it drives, if it has said."""
+        """The joints that it drives, if it has said."""
 
     def send(self, points: Trajectory, accelerations: Floats | None) -> None:
-        """Without accelerations the velocities are left out too, and lines join the points.
+        """Sends a trajectory, which replaces any that is running.
 
-        The first point never has any. From ros2_controllers 4.36 on, they would turn the way to it
-        into a quintic, which is faster than the cubic that was checked.
+        Without accelerations the velocities are left out too, and lines join the points. The first
+        point never has any. From ros2_controllers 4.36 on, they would turn the way to it into a
+        quintic, which is faster than the cubic that was checked.
         """
 
 
 class ControllerArm:
-    """Implements ``Arm``. Torque is the controller's affair, so this never lets go.
+    """The ``Arm`` protocol through a controller, which owns the torque, so this never lets go.
 
     The controller's positions lack ``hardware.zeros``. A held joint, such as a gripper's, is sent
-    to it only if it drives that joint. Whoever hears the controller keeps ``status`` up to date.
-    Once it has been ``described``, ``mismatch`` says how the arm differs from its configuration.
+    to it only if it drives that joint. The ``robot`` must have a home pose.
+
+    Attributes:
+        status: What the controller says of itself. Whoever hears it keeps this up to date.
+        described: Whether the arm's own URDF has been seen.
+        mismatch: How that differs from the configuration's, or empty.
     """
 
     holding = lets_go = False
@@ -67,7 +74,9 @@ class ControllerArm:
         self._feedback = JointFeedback(robot.chain, self._home)
         self._fresh = self._awaits_verdict = False
         self._running: tuple[Trajectory, float] | None = None  # the last one sent, and when
-        self._pace: SpeedScaling | None = None  # of the motion under way, until it has been judged
+        self._scaling: SpeedScaling | None = (
+            None  # of the motion under way, until it has been judged
+        )
         self._stop: ControllerStop | None = None
 
     @property
@@ -86,7 +95,7 @@ class ControllerArm:
         velocities: Sequence[float],
         own: bool = False,
     ) -> None:
-        """Takes a joint state, or the controller's ``own``."""
+        """Takes a message of ``joint_states``, or the controller's ``own`` state."""
         now, sent, readings = self._clock(), self._running, self._readings
         given = JointSample(stamp, np.array(positions), np.array(velocities))
         take = readings.from_controller if own else readings.from_joint_states
@@ -123,7 +132,7 @@ class ControllerArm:
         if self._stop:
             self._stop.watch(now)
             if self._stop.over:
-                self._stop = self._running = self._pace = None
+                self._stop = self._running = self._scaling = None
         if self.mismatch:
             raise Fault(self.mismatch)
         self._check_motion(now)
@@ -132,8 +141,8 @@ class ControllerArm:
             raise Fault(inactivity)
         fresh, self._fresh, latest = self._fresh, False, self._feedback.latest
         if fresh and latest:
-            if self._pace and self._running and not self._stop:
-                self._pace.add(now - self._running[1], latest.positions)
+            if self._scaling and self._running and not self._stop:
+                self._scaling.add(now - self._running[1], latest.positions)
             return JointReading(latest.positions, np.nan_to_num(latest.velocities))
         return None
 
@@ -165,7 +174,7 @@ class ControllerArm:
             )
 
     def follow(self, motion: Trajectory, now: float, sets_down: bool = False) -> None:
-        self._running, self._pace, self._stop = (
+        self._running, self._scaling, self._stop = (
             (motion, now),
             SpeedScaling(self._robot, motion),
             None,
@@ -174,7 +183,7 @@ class ControllerArm:
         self._send(motion)
 
     def hold(self) -> None:
-        """A new trajectory replaces the running one. ``poll`` sees to it that the arm obeys."""
+        """Sends a brake in place of the running trajectory. ``poll`` sees that the arm obeys."""
         if self._running is None or self._stop:
             return
         (motion, started), now = self._running, self._clock()
@@ -184,7 +193,7 @@ class ControllerArm:
             return
         self._awaits_verdict = False
         if self.status.verdict:
-            self._pace = None
+            self._scaling = None
         self._stop = ControllerStop(
             self._robot, self._feedback, self.status, self._send, self._running, now
         )
@@ -204,18 +213,18 @@ class ControllerArm:
     def _check_motion(self, now: float) -> None:
         # A missed goal tolerance is told only after the motion's end.
         if self.status.verdict and self._awaits_verdict and not self._stop:
-            self._pace, self._awaits_verdict = None, False
+            self._scaling, self._awaits_verdict = None, False
             raise Fault(self.status.verdict)
-        if not (self._pace and self._running):
+        if not (self._scaling and self._running):
             return
         if not self._stop and (slowdown := self.status.slowdown(now)):
-            self._pace = None
+            self._scaling = None
             raise Fault(slowdown)
         # Judging takes some milliseconds, so any brake goes first.
-        over = now > self._running[1] + self._pace.motion.duration
+        over = now > self._running[1] + self._scaling.motion.duration
         if self._stop.all_sent if self._stop else over:
-            pace, self._pace = self._pace, None
-            if finding := pace.finding():
+            scaling, self._scaling = self._scaling, None
+            if finding := scaling.finding():
                 raise Fault(finding)
 
     def _check_readings(self, now: float) -> None:

@@ -1,4 +1,4 @@
-"""Compares a rig's kinematics with the ``robot_description`` of the arm that it is to drive.
+"""Compares the configured kinematics with the ``robot_description`` of the arm to be driven.
 
 All UR models share their joints' and controllers' names, so nothing else tells them apart.
 """
@@ -14,8 +14,8 @@ from simreal_ros.robot import urdf
 from simreal_ros.robot.config import RobotConfig
 from simreal_ros.robot.kinematics import BASE, Chain
 
-_SAME_PLACE, _SAME_TILT = 0.005, math.radians(1)  # m and rad
-_AROUND = 0.5  # rad or m to either side of the contact pose, on each joint in turn
+_SAME_POSITION, _SAME_TILT = 0.005, math.radians(1)  # m and rad
+_AROUND = 0.5  # rad or m to either side of the work pose, on each joint in turn
 _CURE = (
     "Make the rig from that description: save it as arm.urdf, and run "
     "`simreal align --urdf arm.urdf --backend ros2_control`"
@@ -23,15 +23,16 @@ _CURE = (
 
 
 def describes(text: str, robot: RobotConfig) -> bool:
-    """Whether this URDF has the rig's joints. One that lacks them is of some other machine."""
+    """Whether this URDF has the robot's joints. One that lacks them is of some other machine."""
     joints = {joint.get("name") for joint in urdf.parse(text).findall("joint")}
     return joints.issuperset(joint.name for joint in robot.chain.leading)
 
 
-def check(text: str, robot: RobotConfig, contact: Floats) -> None:
-    """Raises unless both put the tip in the same places around ``contact``, on an upright base.
+def check(text: str, robot: RobotConfig, around: Floats) -> None:
+    """Raises InputError unless the URDF in ``text`` has the robot's kinematics.
 
-    The two may differ in their links' names and frames, and in what the arm stands on.
+    Both must put the tip within 5 mm of each other near the pose ``around``, on an upright base.
+    They may differ in their links' names and frames, and in what the arm stands on.
     """
     live, own = urdf.parse(text), urdf.parse(robot.urdf)
     names = [joint.name for joint in robot.chain.leading]
@@ -49,14 +50,14 @@ def check(text: str, robot: RobotConfig, contact: Floats) -> None:
     if (tilt := math.acos(min(to_ours[2, 2], 1.0))) > _SAME_TILT:
         raise InputError(f"{problem} has its base tilted by {math.degrees(tilt):.0f}°. {_CURE}")
     steps = _AROUND * np.eye(len(names))
-    poses = contact[: len(names)] + np.vstack([0 * steps[0], steps, -steps])
+    poses = around[: len(names)] + np.vstack([0 * steps[0], steps, -steps])
     tips = to_ours @ theirs.tip_pose(poses) @ _tip_in(theirs, live, robot, ours, to_ours)
-    if (apart := np.linalg.norm(tips[:, :3] - ours.position(poses), axis=1).max()) > _SAME_PLACE:
+    if (apart := np.linalg.norm(tips[:, :3] - ours.position(poses), axis=1).max()) > _SAME_POSITION:
         raise InputError(f"{problem} puts the tip up to {1000 * apart:.0f} mm elsewhere. {_CURE}")
 
 
 def _between_roots(own: Element, live: Element, names: list[str]) -> Floats:
-    """The pose of the live root in the rig's, by the last link of the base that both have."""
+    """The pose of the live root in the configured one's, by the last base link that both have."""
     first = next(joint for joint in own.findall("joint") if joint.get("name") == names[0])
     for link in reversed(urdf.links_to(own, urdf.child_of(first))[:-1]):
         if _has(live, link) and (mount := urdf.mount(live, link, names, np.eye(4)))[0] == BASE:
@@ -67,7 +68,7 @@ def _between_roots(own: Element, live: Element, names: list[str]) -> Floats:
 def _tip_in(
     theirs: Chain, live: Element, robot: RobotConfig, ours: Chain, to_ours: Floats
 ) -> Floats:
-    """The tip in the live arm's last frame. A tool that it lacks is taken from the robot."""
+    """The tip in the live arm's last frame. A tool that it lacks is the configured one."""
     if _has(live, robot.arm.tip):
         mounted = urdf.mount(live, robot.arm.tip, theirs.names, np.eye(4))[1]
         return np.asarray(mounted @ np.r_[robot.contact_point, 1])

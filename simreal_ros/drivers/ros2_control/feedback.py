@@ -1,4 +1,4 @@
-"""A controller's joint states: unwrapped, timed, and filtered against a single bad reading."""
+"""A controller's joint states: from the better of two sources, unwrapped, timed and filtered."""
 
 import math
 from collections import deque
@@ -20,9 +20,16 @@ _GAP = 0.1  # s, after which the earlier readings say nothing of the present
 _FEWEST = 3  # readings, for a median
 _SURELY_MOVING = 0.05  # of a joint's velocity limit
 
+# Seconds.
+_PREFERRED_FOR = 0.2  # after the controller's own state was last heard
+_RELAY_LAG = 0.25  # by which sound joint states may trail that
+
 
 class JointSample(NamedTuple):
-    """``stamp`` is in seconds on the controller's clock. A velocity that is not measured is NaN."""
+    """One reading of the joints, stamped in seconds on the controller's clock.
+
+    A velocity that is not measured is NaN.
+    """
 
     stamp: float
     positions: Floats
@@ -30,8 +37,9 @@ class JointSample(NamedTuple):
 
 
 class JointFeedback:
-    """A continuous joint is counted from the turn nearest to ``near``, and on through a motion.
+    """The last few readings, which give a state to brake from that one bad reading cannot spoil.
 
+    A continuous joint is counted from the turn nearest to ``near``, and on through a motion.
     ``turns`` is what that adds to the controller's own latest positions.
     """
 
@@ -46,10 +54,14 @@ class JointFeedback:
 
     @property
     def latest(self) -> JointSample | None:
+        """The newest reading, if there is one."""
         return self._readings[-1] if self._readings else None
 
     def add(self, reading: JointSample, now: float, in_motion: bool) -> bool:
-        """Returns False for a repeat of joints that claim to move: a relay has stamped it anew."""
+        """Takes a reading, and returns whether it is new.
+
+        A repeat of joints that claim to move is not: a relay has stamped it anew.
+        """
         readings = self._readings
         before = readings[-1].positions if readings and in_motion else self._near
         self.turns = self._continuous * math.tau * np.rint((before - reading.positions) / math.tau)
@@ -73,7 +85,7 @@ class JointFeedback:
         return True
 
     def age(self, now: float) -> float:
-        """Of the latest reading, or infinite if there are too few to filter.
+        """Seconds since the latest reading was taken, or infinite if there are too few to filter.
 
         The clocks may differ, so the quickest arrival counts as zero.
         """
@@ -82,6 +94,7 @@ class JointFeedback:
         return now - self._readings[-1].stamp - min(self._transits)
 
     def is_current(self, now: float) -> bool:
+        """Whether the readings are new enough to brake from."""
         return self.age(now) < CURRENT
 
     def slopes(self) -> Floats:
@@ -103,18 +116,12 @@ class JointFeedback:
         return np.array(stamps), np.array(positions)
 
 
-# MERGED The two sources of a controller's readings: its own state, and ``joint_states``.
-
-# Seconds.
-_PREFERRED_FOR = 0.2  # after the controller's own state was last heard
-_RELAY_LAG = 0.25  # by which sound joint states may trail that
-
-
 class ControllerReadings:
-    """Puts readings in the chain's order, with ``hardware.zeros``, and prefers the controller's.
+    """Chooses between the controller's own state and ``joint_states``, and prefers the first.
 
-    ``joint_states`` may be a relay that stamps its last values anew, as Franka's is. They give
-    the joints that the controller does not drive. One that neither names counts as at ``home``.
+    Readings come out in the chain's order, with ``hardware.zeros``. ``joint_states`` may be a relay
+    that stamps its last values anew, as Franka's is. They give the joints that the controller does
+    not drive. One that neither names counts as at ``home``.
     """
 
     def __init__(self, robot: RobotConfig, home: Floats) -> None:
@@ -130,7 +137,10 @@ class ControllerReadings:
     def from_joint_states(
         self, names: Sequence[str], given: JointSample, now: float
     ) -> JointSample | None:
-        """None for one about other joints, such as a gripper's, or if there are better ones."""
+        """The reading to use from a message of ``joint_states``.
+
+        It is None for one about other joints, such as a gripper's, or if there are better ones.
+        """
         if not (sample := self._in_order(names, given)):
             return None
         moved = np.isin(self._robot.chain.names, self.leading) & (sample.positions != self._shown)
@@ -142,6 +152,7 @@ class ControllerReadings:
     def from_controller(
         self, names: Sequence[str], given: JointSample, now: float
     ) -> JointSample | None:
+        """The reading to use from the controller's own state, or None if that lacks a joint."""
         if not (sample := self._in_order(names, given)):
             return None
         self._own_heard = now
@@ -165,10 +176,10 @@ class ControllerReadings:
         here, rates = self._shown.copy(), np.zeros_like(self._shown)
         for index, name in enumerate(self._robot.chain.names):
             if name in names:
-                place = list(names).index(name)
+                column = list(names).index(name)
                 here[index], rates[index] = (
-                    given.positions[place] + self.zeros[index],
-                    speeds[place],
+                    given.positions[column] + self.zeros[index],
+                    speeds[column],
                 )
         if not np.isfinite(here).all():
             raise InputError(f"the joint positions are {here.tolist()}")

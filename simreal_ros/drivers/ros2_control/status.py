@@ -1,4 +1,4 @@
-"""What a trajectory controller says of itself, and what that means for the operator."""
+"""Whether a trajectory controller is active and at full speed: by its word, and by the readings."""
 
 import math
 from collections.abc import Sequence
@@ -20,9 +20,19 @@ _ERRORS = {
     -4: "the arm left its path tolerance: it is blocked, or the swing is too fast for it",
     -5: "the arm missed its goal tolerance",
 }
-SET_FULL_SPEED = (
+_SET_FULL_SPEED = (
     "set the speed slider or override to 100%, leave any reduced mode, and keep 'speeds.max' "
     "within the arm's own safety limits"
+)
+
+_SPACING, _MOST = 0.02, 40  # s between the readings that are kept, and how many are fitted
+_LONGEST_LAG = 0.25  # s, on top of three of the arm's own lags
+_SCALES = np.linspace(1, 0.06, 48)
+_SLOW = 0.95
+_BETTER = 4  # times smaller than at full speed, at the least, must a slow clock make the error
+_UNMOVED = (
+    "the readings show no motion at all: the controller may be inactive or have its speed scaled "
+    "far down, or a relay may repeat old joint_states"
 )
 
 
@@ -35,9 +45,11 @@ class Listed(NamedTuple):
 
 
 class ControllerStatus:
-    """Only an active controller publishes its state, so silence tells if it ``reports`` at all.
+    """What a controller and its manager have said of it, put into words for the operator.
 
-    ``verdict`` says why the controller itself ended the trajectory that it was last sent.
+    Only an active controller publishes its state, so silence shows that it is inactive, if it
+    ``reports`` at all. ``verdict`` says why the controller itself ended the trajectory that it was
+    last sent.
     """
 
     def __init__(self, name: str) -> None:
@@ -49,29 +61,34 @@ class ControllerStatus:
         self._scalings: dict[str, tuple[float, float]] = {}  # by source: when, and the factor
 
     def hear(self, now: float, scaling: float) -> None:
-        """A controller that knows no speed scaling leaves that field at zero."""
+        """Takes a state message. A controller that knows no speed scaling leaves that at zero."""
         self._heard = now
         if scaling or self.name in self._scalings:
             self.hear_scaling(self.name, now, scaling)
 
     def hear_scaling(self, source: str, now: float, factor: float) -> None:
+        """Takes one source's speed scaling, where 1 is full speed."""
         self._scalings[source] = now, factor
 
     def rejected(self) -> None:
+        """Notes that the controller refused the last trajectory."""
         self.verdict = f"{self.name} rejected the trajectory: its log says why"
 
     def aborted(self, code: int, text: str) -> None:
+        """Notes that it gave that up, with this FollowJointTrajectory error."""
         why = _ERRORS.get(code) or text.rstrip(".") or f"error {code}"
         self.verdict = f"{self.name} aborted the trajectory ({why})"
 
     def cancelled(self) -> None:
+        """Notes that something else ended it."""
         self.verdict = f"{self.name} was deactivated, or another program cancelled the trajectory"
 
     def is_heard(self, now: float) -> bool:
+        """Whether its state has come within the last half second."""
         return now - self._heard < _SILENT
 
     def inactivity(self, now: float) -> str:
-        """Empty if the controller is active, or if that cannot be known."""
+        """Why the controller seems inactive. Empty if it is active, or if that cannot be known."""
         if self.is_heard(now):
             return ""
         if self._state() not in ("active", None):
@@ -94,15 +111,15 @@ class ControllerStatus:
         return f"{problem}: activate it (on a UR, start the External Control program)"
 
     def scaling(self, now: float) -> float:
-        """The share of real time at which the controller's clock runs."""
+        """The fraction of real time at which the controller's clock runs."""
         current = [factor for time, factor in self._scalings.values() if now - time < _SILENT]
         return min(current, default=1.0)
 
     def slowdown(self, now: float) -> str:
-        """Empty at full speed."""
+        """How far the arm is slowed, and the cure. Empty at full speed."""
         if not (scaling := self.scaling(now)) < _FULL_SPEED:
             return ""
-        cure = SET_FULL_SPEED if scaling else "its program is paused, or it has stopped itself"
+        cure = _SET_FULL_SPEED if scaling else "its program is paused, or it has stopped itself"
         return f"the arm's speed is scaled to {scaling:.0%}: {cure}"
 
     def _state(self) -> str | None:
@@ -110,21 +127,12 @@ class ControllerStatus:
         return next((one.state for one in self.listed or () if one.name == name), None)
 
 
-# MERGED Tells from the readings alone that a controller ran slow, or that the arm never set out.
-
-_SPACING, _MOST = 0.02, 40  # s between the readings that are kept, and how many are fitted
-_LONGEST_LAG = 0.25  # s, on top of three of the rig's
-_SCALES = np.linspace(1, 0.06, 48)
-_SLOW = 0.95
-_BETTER = 4  # times smaller than at full speed, at the least, must a slow clock make the error
-_UNMOVED = (
-    "the readings show no motion at all: the controller may be inactive or have its speed scaled "
-    "far down, or a relay may repeat old joint_states"
-)
-
-
 class SpeedScaling:
-    """Times are seconds since ``motion`` was sent."""
+    """Finds from the readings alone that a controller ran slow, or that the arm never set out.
+
+    It fits a time scale and a lag to them by grid search. Times are seconds since ``motion`` was
+    sent.
+    """
 
     def __init__(self, robot: RobotConfig, motion: Trajectory) -> None:
         self._robot, self.motion = robot, motion
@@ -132,12 +140,13 @@ class SpeedScaling:
         self._positions: list[Floats] = []
 
     def add(self, elapsed: float, positions: Floats) -> None:
+        """Takes a reading of the joints' positions."""
         if not self._times or elapsed - self._times[-1] >= _SPACING:
             self._times.append(elapsed)
             self._positions.append(positions)
 
     def finding(self) -> str:
-        """Empty if the arm kept pace, or if it failed to in another way."""
+        """What went wrong. Empty if the arm kept pace, or if it failed to in another way."""
         times, positions = np.array(self._times), np.array(self._positions)
         longest_lag = _LONGEST_LAG + 3 * self._robot.lag
         if len(times) < 5:
@@ -154,5 +163,5 @@ class SpeedScaling:
             return ""
         return (
             f"the arm kept to its path at about {_SCALES[best]:.0%} of the planned speed: "
-            f"{SET_FULL_SPEED}. In a simulator, set 'use_sim_time'"
+            f"{_SET_FULL_SPEED}. In a simulator, set 'use_sim_time'"
         )

@@ -13,18 +13,25 @@ from simreal_ros.robot.config import RobotConfig
 from simreal_ros.robot.kinematics import Chain
 from simreal_ros.robot.trajectory import Trajectory
 
-# MERGED The trajectory that brings a moving arm to rest, within the limits of the motion that it
-# MERGED ends.
-
 # Seconds to rest: from the motion's top speed, and at the least.
-LONGEST, SHORTEST = 0.2, 0.05
+_LONGEST, SHORTEST = 0.2, 0.05
 _OVERRUN = 0.005  # rad or m that a joint may go beyond the motion's own range, limits permitting
+
+# Seconds.
+_REPEAT_PERIOD, _REPEATS = 0.025, 3  # the controller's topic is best effort
+_SETTLE = 0.1  # after a brake, on top of three lags
+_POINT_SPACING = 0.01
+_TRAILS = np.linspace(0, CURRENT, 21)  # by which sound readings may trail the plan
+
+_SLOWEST = 0.1  # the speed scaling down to which a brake is given more time
+_UNDER_WAY = 0.25  # of a velocity limit: an arm that goes so fast cannot seem to be at rest
 
 
 class Brake:
-    """Even deceleration, never faster than ``motion`` goes and no farther than it reaches.
+    """Plans the trajectory that brings a moving arm to rest, by even deceleration.
 
-    So a brake keeps to the limits that ``motion`` was checked against, whatever was measured.
+    It is never faster than ``motion`` goes, and no farther than that reaches. So a brake keeps to
+    the limits that ``motion`` was checked against, whatever was measured.
     """
 
     def __init__(self, chain: Chain, motion: Trajectory) -> None:
@@ -44,10 +51,10 @@ class Brake:
     def plan(
         self, positions: Floats, velocities: Floats, late: float = 0.0, at_least: float = 0.0
     ) -> Trajectory:
-        """From this state, at time zero, to rest.
+        """The brake from this state, at time zero, to rest.
 
-        If the state may be ``late`` by so many seconds, it ends where the later brake would.
-        It lasts ``at_least`` so long if there is room, as the rest of an earlier brake does.
+        If the state may be ``late`` by so many seconds, it ends where the later brake would. It
+        lasts ``at_least`` so long if there is room, as the rest of an earlier brake does.
         """
         chain, velocities = self._chain, self.plausible(velocities)
         speeds = np.abs(velocities)
@@ -56,7 +63,7 @@ class Brake:
             np.maximum(self._range[1], positions),
         )
         room = np.where(velocities > 0, highest - positions, positions - lowest)
-        seconds = LONGEST * (speeds / chain.max_velocity).max() / self._top_speed
+        seconds = _LONGEST * (speeds / chain.max_velocity).max() / self._top_speed
         seconds = max(seconds + 2 * late, at_least)
         cramped = speeds * seconds / 2 > room + _OVERRUN
         seconds = max(np.min(2 * room[cramped] / speeds[cramped], initial=seconds), SHORTEST)
@@ -75,21 +82,12 @@ class Brake:
         )
 
 
-# Seconds.
-_REPEAT_PERIOD, _REPEATS = 0.025, 3  # the controller's topic is best effort
-_SETTLE = 0.1  # after a brake, on top of three lags
-_POINT_SPACING = 0.01
-_TRAILS = np.linspace(0, CURRENT, 21)  # by which sound readings may trail the plan
-
-_SLOWEST = 0.1  # the speed scaling down to which a brake is given more time
-_UNDER_WAY = 0.25  # of a velocity limit: an arm that goes so fast cannot seem to be at rest
-
-
-class Send(Protocol):
+class _Send(Protocol):
     def __call__(self, motion: Trajectory, lines_through: Floats | None = None) -> None: ...
 
 
 def is_moving(robot: RobotConfig, feedback: JointFeedback, now: float) -> bool:
+    """Whether current readings show the arm moving. Stale ones show nothing."""
     return feedback.is_current(now) and not motions.at_rest(robot, feedback.slopes())
 
 
@@ -106,7 +104,7 @@ class ControllerStop:
         robot: RobotConfig,
         feedback: JointFeedback,
         status: ControllerStatus,
-        send: Send,
+        send: _Send,
         ended: tuple[Trajectory, float],
         now: float,
     ) -> None:
@@ -114,9 +112,9 @@ class ControllerStop:
         self._ended = self._running = ended
         motion, started = ended
         self._brake, self._settle = Brake(robot.chain, motion), _SETTLE + 3 * robot.lag
-        self._rests_by = now + LONGEST
+        self._rests_by = now + _LONGEST
         self._watch_until = max(started + motion.duration, now) + STALE
-        self._slow_until = 0.0  # no brake may end before this, where the arm's place is in doubt
+        self._slow_until = 0.0  # no brake may end before this, where the arm's position is in doubt
         self._scaling = max(status.scaling(now), _SLOWEST)  # the least that was heard
         self._watched = bool(status.verdict)
         self._sent = _REPEATS if self._watched else 0
@@ -126,10 +124,14 @@ class ControllerStop:
 
     @property
     def all_sent(self) -> bool:
+        """Whether the brake has been repeated as often as it is without cause."""
         return self._sent >= _REPEATS
 
     def watch(self, now: float) -> None:
-        """Repeats the brake, and again whenever the arm is seen not to obey it."""
+        """Repeats the brake, and again whenever the arm is seen not to obey it.
+
+        Raises Fault if the arm keeps moving, or if it cannot be seen to have stopped.
+        """
         brake, sent_at = self._running
         elapsed, moving = now - sent_at, is_moving(self._robot, self._feedback, now)
         self._scaling = min(self._scaling, max(self._status.scaling(now), _SLOWEST))
@@ -148,7 +150,7 @@ class ControllerStop:
         late = now - self._rests_by - self._settle
         if moving:
             self.confirmed = False
-            if disobeys and late > LONGEST * (1 / self._scaling - 1):
+            if disobeys and late > _LONGEST * (1 / self._scaling - 1):
                 what = "still moves" if self._watched else "does not obey the brake"
                 raise Fault(f"the arm {what}: use its emergency stop")
         elif self._feedback.is_current(now) and late > 0 and self.all_sent:
@@ -220,16 +222,16 @@ class ControllerStop:
         here = self._feedback.positions_at(now, velocities)
         expected = []
         for motion, started in (self._ended, self._running):
-            places, rates = motion.sample(now - started - robot.lag - _TRAILS)
-            nearest = int(np.abs(places - here).max(axis=1).argmin())
-            if motions.near(robot, places[nearest], here):
-                # An arm that is braking trails the strike too, and one that has halted stays so.
+            commanded, rates = motion.sample(now - started - robot.lag - _TRAILS)
+            nearest = int(np.abs(commanded - here).max(axis=1).argmin())
+            if motions.near(robot, commanded[nearest], here):
+                # An arm that is braking trails its motion too, and one that has halted stays so.
                 if self._sent or self._has_halted(velocities, rates[nearest]):
                     return here, velocities, 0.0
                 # The readings' velocities trail too, which shows while the arm gathers speed.
                 faster = np.where(np.abs(rates[0]) > np.abs(velocities), rates[0], velocities)
                 return here, faster, float(_TRAILS[nearest])
-            expected.append(places[0])
+            expected.append(commanded[0])
         self._go_slowly(now, expected - here)
         return here, velocities, 0.0
 

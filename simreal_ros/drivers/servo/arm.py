@@ -26,16 +26,19 @@ _REST_MARGIN = 20  # ticks: an arm may lie against a stop, just outside its serv
 _STICTION = 0.02  # rad from its goal at which a joint may come to rest, besides its sag
 _SETTLED_FOR, _SETTLED_WITHIN = 2.0, 4  # s and ticks: an arm that is lowered has come to lie
 
+_SAMPLES, _PERIOD = 15, 0.02  # readings of a limp arm that are averaged, and s between them
+_MOST_WANDER = 0.001  # m of the tip, about its mean position
+
 
 class _Stillness(NamedTuple):
     """Where each servo has been, in ticks, for so many polls."""
 
-    places: dict[int, int]
+    positions: dict[int, int]
     polls: int
 
 
 class ServoArm:
-    """Implements ``Arm``.
+    """The ``Arm`` protocol on a bus of position servos.
 
     A goal may switch a servo's torque on. So only ``engage`` sends one to a limp servo, and every
     other goal follows at once on a reading that has not shown its servo limp.
@@ -49,10 +52,9 @@ class ServoArm:
         self.holding = False
         self.voltage = 0.0  # the lowest that a servo reported on connecting
         self._robot, self._link = robot, ServoLink(robot)
-        self._wires, self._ids = self._link.wires, self._link.ids
-        self._sag = GravityCompensation(
-            robot, np.full(len(self._ids), np.inf)
-        )  # until the servos have been asked
+        self._motors, self._ids = self._link.motors, self._link.ids
+        unknown = np.full(len(self._ids), np.inf)  # until the servos have been asked
+        self._sag = GravityCompensation(robot, unknown)
         self._playing: tuple[Trajectory, float] | None = None  # goals, and when they began
         self._goals: dict[int, int] = {}  # the last that each servo was sent
         self._engaged = False
@@ -90,7 +92,7 @@ class ServoArm:
         self._engaged = False
         readings = link.read_all()
         self.voltage = min(reading.voltage for reading in readings.values())
-        self._sag.stiffness = np.array([self._stiffness(w, readings[w.id]) for w in self._wires])
+        self._sag.stiffness = np.array([self._stiffness(m, readings[m.id]) for m in self._motors])
 
     def poll(self, now: float) -> JointReading | None:
         try:
@@ -115,28 +117,28 @@ class ServoArm:
     def engage(self) -> bool:
         servos, readings = self._link.servos, self._link.read_all()
         self.check_supply()
-        for wire in self._wires:
-            position, setup = readings[wire.id].position, self._link.setups[wire.id]
+        for motor in self._motors:
+            position, setup = readings[motor.id].position, self._link.setups[motor.id]
             if not setup.lowest - _REST_MARGIN <= position <= setup.highest + _REST_MARGIN:
                 raise Fault(
-                    f"{wire} stands at {position}, outside its range of {setup.lowest} to "
+                    f"{motor} stands at {position}, outside its range of {setup.lowest} to "
                     f"{setup.highest}, and would jump: move it back by hand"
                 )
         holding = [servo for servo in self._ids if servos.is_holding(servo)]
         self._goals = {servo: servos.goal_of(servo) for servo in holding}
         staying = self._goals_to_stay(readings)
         self._engaged, self.holding, self._lowering = True, True, None
-        for wire in self._wires:
-            servos.accept_goals(wire.id)
+        for motor in self._motors:
+            servos.accept_goals(motor.id)
             # A limp joint carries no load yet, and takes it up as the first move begins.
-            goal = staying[wire.id] if wire.id in holding else readings[wire.id].position
+            goal = staying[motor.id] if motor.id in holding else readings[motor.id].position
             for _ in range(3):  # nothing acknowledges a goal, so it is read back
-                self._write({wire: (goal, streaming.CREEP)})
-                if servos.goal_of(wire.id) == self._goals[wire.id]:
+                self._write({motor: (goal, streaming.CREEP)})
+                if servos.goal_of(motor.id) == self._goals[motor.id]:
                     break
             else:
-                raise Fault(f"{wire} does not take its goal")
-            servos.set_torque(wire.id, True)
+                raise Fault(f"{motor} does not take its goal")
+            servos.set_torque(motor.id, True)
         return not holding
 
     def check_supply(self) -> None:
@@ -146,18 +148,18 @@ class ServoArm:
 
     def check(self, motion: Trajectory) -> None:
         positions = motion.sample(motion.dense_times())[0]
-        for wire, angles in zip(self._wires, positions.T, strict=True):
-            setup = self._link.setups[wire.id]
+        for motor, angles in zip(self._motors, positions.T, strict=True):
+            setup = self._link.setups[motor.id]
             for angle in (angles.min(), angles.max()):
-                if not setup.lowest <= wire.ticks(angle) <= setup.highest:
+                if not setup.lowest <= motor.ticks(angle) <= setup.highest:
                     raise InputError(
-                        f"the trajectory takes {wire} to {wire.ticks(angle)}, outside its stored "
+                        f"the trajectory takes {motor} to {motor.ticks(angle)}, outside its stored "
                         f"range of {setup.lowest} to {setup.highest}"
                     )
 
     def follow(self, motion: Trajectory, now: float, sets_down: bool = False) -> None:
         goals = self._sag.begin(motion)
-        first = np.array([wire.angle(self._goals[wire.id]) for wire in self._wires])
+        first = np.array([motor.angle(self._goals[motor.id]) for motor in self._motors])
         last = goals.positions[-1]
         if sets_down:  # the table takes the weight, so that letting go drops nothing
             last = motion.positions[-1]
@@ -185,11 +187,11 @@ class ServoArm:
         servos, failed = self._link.servos, []
         self._playing, self._lowering, self._engaged = None, None, False
         self._unheld.clear()
-        for wire in self._wires:
+        for motor in self._motors:
             try:
-                servos.set_torque(wire.id, False)
+                servos.set_torque(motor.id, False)
             except Fault:
-                failed.append(str(wire))
+                failed.append(str(motor))
         self.holding = bool(failed)
         if failed:
             raise Fault(f"{', '.join(failed)} could not be released, and may still be holding")
@@ -200,11 +202,11 @@ class ServoArm:
     def close(self) -> None:
         self._link.close()
 
-    def _stiffness(self, wire: ServoMapping, reading: Reading) -> float:
-        gain = self._link.gains[wire.id]
+    def _stiffness(self, motor: ServoMapping, reading: Reading) -> float:
+        gain = self._link.gains[motor.id]
         if not (stiffness := self._link.family.stiffness(gain, reading.voltage)):
             raise Fault(
-                f"{wire} has a P gain of {gain} at {reading.voltage:.1f} V, and could not hold "
+                f"{motor} has a P gain of {gain} at {reading.voltage:.1f} V, and could not hold "
                 f"the arm: the usual gain is {self._link.family.usual_gain}"
             )
         return stiffness
@@ -212,10 +214,10 @@ class ServoArm:
     def _write(self, goals: dict[ServoMapping, tuple[int, float]]) -> None:
         """Takes each goal in ticks, and its speed in rad/s."""
         sent = {}
-        for wire, (ticks, speed) in goals.items():
-            setup = self._link.setups[wire.id]
-            self._goals[wire.id] = min(max(ticks, setup.lowest), setup.highest)
-            sent[wire.id] = self._goals[wire.id], speed * abs(wire.ticks_per_radian)
+        for motor, (ticks, speed) in goals.items():
+            setup = self._link.setups[motor.id]
+            self._goals[motor.id] = min(max(ticks, setup.lowest), setup.highest)
+            sent[motor.id] = self._goals[motor.id], speed * abs(motor.ticks_per_radian)
         self._link.servos.write_goals(sent)
 
     def _stream(self, fresh: dict[int, Reading], now: float) -> None:
@@ -223,8 +225,8 @@ class ServoArm:
             return
         motion, started = self._playing
         angles, speeds = streaming.goals(self._robot, motion, now - started)
-        each = zip(self._wires, angles.tolist(), speeds.tolist(), strict=True)
-        self._write({w: (w.ticks(angle), speed) for w, angle, speed in each if w.id in fresh})
+        each = zip(self._motors, angles.tolist(), speeds.tolist(), strict=True)
+        self._write({m: (m.ticks(angle), speed) for m, angle, speed in each if m.id in fresh})
         if now - started > motion.duration + motions.settling_time(self._robot):
             self._playing = None
 
@@ -232,11 +234,11 @@ class ServoArm:
         """Each goal creeps after its joint. So the servos only ever brake, and gravity moves it."""
         if self._lowering is None or not fresh:
             return
-        places = {servo: reading.position for servo, reading in _powered(fresh).items()}
-        self._write({w: (places[w.id], streaming.CREEP) for w in self._wires if w.id in places})
+        ticks = {servo: reading.position for servo, reading in _powered(fresh).items()}
+        self._write({m: (ticks[m.id], streaming.CREEP) for m in self._motors if m.id in ticks})
         before, polls = self._lowering
-        moved = any(abs(places[s] - before.get(s, -TICKS)) > _SETTLED_WITHIN for s in places)
-        self._lowering = _Stillness(before | places, 0) if moved else _Stillness(before, polls + 1)
+        moved = any(abs(ticks[s] - before.get(s, -TICKS)) > _SETTLED_WITHIN for s in ticks)
+        self._lowering = _Stillness(before | ticks, 0) if moved else _Stillness(before, polls + 1)
 
     def _goals_to_stay(self, readings: dict[int, Reading]) -> dict[int, int]:
         """The goals that keep these servos where they are, against gravity.
@@ -245,12 +247,12 @@ class ServoArm:
         """
         angles = self._angles(self._link.readings | readings)
         sags, goals = self._sag.at(angles), {}
-        for wire, angle, sag in zip(self._wires, angles, sags, strict=True):
-            if reading := readings.get(wire.id):
-                goals[wire.id] = wire.ticks(angle + sag)
-                last = self._goals.get(wire.id, goals[wire.id])
-                if reading.at_rest and abs(wire.angle(last) - angle - sag) <= _STICTION + abs(sag):
-                    goals[wire.id] = last
+        for motor, angle, sag in zip(self._motors, angles, sags, strict=True):
+            if reading := readings.get(motor.id):
+                goals[motor.id] = motor.ticks(angle + sag)
+                last = self._goals.get(motor.id, goals[motor.id])
+                if reading.at_rest and abs(motor.angle(last) - angle - sag) <= _STICTION + abs(sag):
+                    goals[motor.id] = last
         return goals
 
     def _hold_pending(self) -> None:
@@ -260,8 +262,8 @@ class ServoArm:
         servos, readings = self._link.servos, self._link.read(sorted(self._unheld))
         self._unheld -= {servo for servo, reading in readings.items() if reading.holding is False}
         goals = self._goals_to_stay(_powered(readings))
-        each = zip(self._wires, self._robot.chain.max_velocity.tolist(), strict=True)
-        self._write({wire: (goals[wire.id], top / 4) for wire, top in each if wire.id in goals})
+        each = zip(self._motors, self._robot.chain.max_velocity.tolist(), strict=True)
+        self._write({motor: (goals[motor.id], top / 4) for motor, top in each if motor.id in goals})
         for servo in goals:
             # A goal may be lost on the way, or refused by a tripped watchdog.
             if servos.goal_of(servo) != self._goals[servo]:
@@ -271,7 +273,7 @@ class ServoArm:
 
     def _angles(self, readings: dict[int, Reading]) -> Floats:
         """A joint that has never been read counts as at zero."""
-        each = (w.angle(readings[w.id].position) if w.id in readings else 0.0 for w in self._wires)
+        each = (m.angle(readings[m.id].position) if m.id in readings else 0.0 for m in self._motors)
         return np.fromiter(each, float)
 
     def _joints(self, fresh: dict[int, Reading]) -> JointReading | None:
@@ -280,7 +282,7 @@ class ServoArm:
         angles = self._angles(fresh)
         if self._playing:
             self._sag.see(angles)
-        speeds = [fresh[wire.id].velocity / wire.ticks_per_radian for wire in self._wires]
+        speeds = [fresh[motor.id].velocity / motor.ticks_per_radian for motor in self._motors]
         return JointReading(angles, np.array(speeds))
 
     def _check_torque(self, fresh: dict[int, Reading], now: float) -> list[str]:
@@ -298,8 +300,8 @@ class ServoArm:
             # One that has cut its own output would spring back to its goal, once it had cooled.
             if reading.problem and reading.holding is False:
                 servos.set_torque(servo, False)
-        gone = [wire for wire in self._wires if self._engaged and not torque.get(wire.id, True)]
-        return [f"{wire} has gone limp" for wire in gone]
+        gone = [motor for motor in self._motors if self._engaged and not torque.get(motor.id, True)]
+        return [f"{motor} has gone limp" for motor in gone]
 
 
 def _powered(readings: dict[int, Reading]) -> dict[int, Reading]:
@@ -311,25 +313,23 @@ def _powered(readings: dict[int, Reading]) -> dict[int, Reading]:
     }
 
 
-# MERGED Reads the encoders of an arm that a person moves. It sends no goal and switches no torque.
-
-_SAMPLES, _PERIOD = 15, 0.02  # s
-_MOST_WANDER = 0.001  # m of the tip, about its middle place
-
-
 class LimpArm:
-    """Angles are the encoders' own, whatever the rig's ``hardware.zeros`` are."""
+    """Reads the encoders of an arm that a person moves. It sends no goal and switches no torque.
+
+    Angles are the encoders' own, whatever ``hardware.zeros`` are.
+    """
 
     def __init__(self, robot: RobotConfig) -> None:
         self._chain = robot.chain
         self._arm = ServoArm(robot.as_encoded)
 
     def connect(self) -> None:
+        """Finds the servos. Raises Fault unless they are sound, and limp."""
         self._arm.connect()
         self.steady_angles()
 
     def steady_angles(self) -> Floats | None:
-        """The mean of a third of a second, or None if the arm moved in it."""
+        """The mean joint angles over a third of a second, or None if the arm moved in it."""
         samples: list[Floats] = []
         while len(samples) < _SAMPLES:  # `poll` raises for a servo that stays silent
             if joints := self._arm.poll(time.monotonic()):
@@ -347,4 +347,5 @@ class LimpArm:
         )
 
     def close(self) -> None:
+        """Disconnects."""
         self._arm.close()

@@ -23,7 +23,12 @@ class PortLost(Fault):
 
 
 class Bus:
-    """Keeps no state between requests, so one that is interrupted does not spoil the next."""
+    """A serial port with servos on it, whose registers it reads and writes.
+
+    A request to one servo is retried, and raises Fault if it is never answered. A port that cannot
+    be used raises PortLost. No state is kept between requests, so one that is interrupted does not
+    spoil the next.
+    """
 
     def __init__(self, path: str, baud: int, codec: Codec, timeout: float = TIMEOUT) -> None:
         self.path, self.baud, self._codec, self._timeout = path, baud, codec, timeout
@@ -37,22 +42,25 @@ class Bus:
             self._port.set_low_latency_mode(True)
 
     def read(self, servo: int, address: int, size: int, tries: int = _TRIES) -> Reply:
+        """Reads ``size`` bytes of one servo's registers."""
         return self._ask(servo, packets.READ, self._codec.fields(address, size), size, tries)
 
     def write(self, servo: int, address: int, data: bytes) -> Reply:
+        """Writes to one servo's registers, and waits for its acknowledgement."""
         return self._ask(servo, packets.WRITE, self._codec.fields(address) + data, 0, _TRIES)
 
     def reboot(self, servo: int) -> Reply:
+        """Restarts one servo, which loses its torque. This is never retried."""
         return self._ask(servo, packets.REBOOT, b"", 0, 1)
 
     def sync_read(self, servos: Sequence[int], address: int, size: int) -> dict[int, Reply]:
-        """The replies that came, by servo."""
+        """Reads the same registers of several servos. Returns the replies that came, by id."""
         parameters = self._codec.fields(address, size) + bytes(servos)
         request = self._codec.encode(packets.BROADCAST, packets.SYNC_READ, parameters)
         return self._exchange(request, servos, size)
 
     def sync_write(self, address: int, data: Mapping[int, bytes]) -> None:
-        """No servo answers this."""
+        """Writes each servo's own data to the same address. No servo answers this."""
         if data:
             parameters = self._codec.fields(address, len(next(iter(data.values()))))
             parameters += b"".join(bytes([servo]) + value for servo, value in data.items())
@@ -62,6 +70,7 @@ class Bus:
                 )
 
     def close(self) -> None:
+        """Closes the port. Never raises."""
         with suppress(OSError):
             self._port.close()
 

@@ -25,6 +25,8 @@ _ERRORS = {
 
 
 class DynamixelServos(Servos):
+    """XM430-W210 servos on one bus. Their watchdog stops them if this computer falls silent."""
+
     codec = DynamixelCodec()
     bauds = (57_600, 1_000_000, 115_200, 2_000_000, 3_000_000, 4_000_000, 9_600)
     model = (1030, "XM430-W210")

@@ -27,6 +27,8 @@ _ERRORS = {
 
 
 class FeetechServos(Servos):
+    """STS3215 servos on one bus."""
+
     codec = FeetechCodec()
     bauds = (1_000_000, 500_000, 250_000, 128_000, 115_200, 76_800, 57_600, 38_400)
     model = (777, "STS3215")

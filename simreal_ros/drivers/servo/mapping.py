@@ -27,7 +27,11 @@ _MOST_SHORT, _MOST_BEYOND = 300, 600
 
 @dataclass(frozen=True)
 class ServoMapping:
-    """``expected`` is what the servo must have stored, where a calibration file says so."""
+    """One joint's servo, and the linear map between its ticks and the joint's angle.
+
+    ``zero`` is the position in ticks at an angle of 0. ``expected`` is what the servo must have
+    stored, where a calibration file says so.
+    """
 
     joint: str
     id: int
@@ -39,13 +43,16 @@ class ServoMapping:
         return f"servo {self.id} ({self.joint})"
 
     def ticks(self, angle: float) -> int:
+        """The nearest position of the servo to a joint angle in radians."""
         return round(self.zero + angle * self.ticks_per_radian)
 
     def angle(self, ticks: float) -> float:
+        """The joint angle in radians at a position of the servo."""
         return (ticks - self.zero) / self.ticks_per_radian
 
 
 def servo_family(robot: RobotConfig) -> type[Servos]:
+    """The class for ``hardware.protocol``. Raises InputError if the robot has no servos."""
     if not robot.hardware.protocol:
         raise InputError(
             f"the rig '{robot.name}' has no servos: choose the rig so101 or paddle, or give "
@@ -56,23 +63,31 @@ def servo_family(robot: RobotConfig) -> type[Servos]:
 
 
 def load_mappings(robot: RobotConfig) -> list[ServoMapping]:
-    """A wire for each joint, in the chain's order. Its angles are true, by ``hardware.zeros``."""
+    """Each joint's mapping, in the chain's order, with ``hardware.zeros`` applied.
+
+    They come from the LeRobot calibration, or else from ``hardware.servos``. Raises InputError if a
+    joint has no servo of its own, or if the calibration is implausible.
+    """
     for joint in (joint for joint in robot.chain.joints if joint.slides):
         raise InputError(f"a servo cannot drive the prismatic joint '{joint.name}'")
     if robot.hardware.lerobot:
-        path = find_lerobot(robot.hardware.lerobot, robot.folder)
+        path = _find_lerobot(robot.hardware.lerobot, robot.folder)
         entries = _read_json(path)
         joints = robot.as_encoded.chain.joints  # with their whole travel
-        wires = [_from_lerobot(joint, entries.get(joint.name), path) for joint in joints]
+        mappings = [_from_lerobot(joint, entries.get(joint.name), path) for joint in joints]
     else:
-        wires = [_from_rig(name, robot.hardware.servos.get(name)) for name in robot.chain.names]
-    if len({wire.id for wire in wires}) < len(wires):
-        raise InputError(f"two joints share a servo: {', '.join(map(str, wires))}")
+        mappings = [
+            _from_config(name, robot.hardware.servos.get(name)) for name in robot.chain.names
+        ]
+    if len({one.id for one in mappings}) < len(mappings):
+        raise InputError(f"two joints share a servo: {', '.join(map(str, mappings))}")
     zeros = robot.zeros
-    return [replace(w, zero=w.zero - zeros.get(w.joint, 0.0) * w.ticks_per_radian) for w in wires]
+    return [
+        replace(m, zero=m.zero - zeros.get(m.joint, 0.0) * m.ticks_per_radian) for m in mappings
+    ]
 
 
-def find_lerobot(name: str, relative_to: Path) -> Path:
+def _find_lerobot(name: str, relative_to: Path) -> Path:
     """The calibration file of a path, of a robot's id, or of `auto`."""
     if (path := relative_to / user_path(name)).is_file():
         return path
@@ -95,7 +110,7 @@ def find_lerobot(name: str, relative_to: Path) -> Path:
     raise InputError(f"set 'hardware.lerobot' to this arm's LeRobot calibration, one of: {ids}")
 
 
-def _from_rig(joint: str, entry: Document | None) -> ServoMapping:
+def _from_config(joint: str, entry: Document | None) -> ServoMapping:
     if entry is None:
         raise InputError(f"'hardware.servos' has no servo for the joint '{joint}'")
     sign = -1 if entry.get("reversed") else 1

@@ -9,20 +9,25 @@ BROADCAST = 0xFE
 
 
 class Reply(NamedTuple):
+    """A servo's status packet: its id, its error byte, and the data that was asked for."""
+
     id: int
     error: int
     data: bytes
 
 
 class Codec:
+    """The packet format of one family of servos."""
+
     header: bytes
     longest: int  # no reply that this package asks for is longer
 
     def encode(self, servo: int, instruction: int, parameters: bytes = b"") -> bytes:
+        """The packet of an instruction to one servo, or to ``BROADCAST``."""
         raise NotImplementedError
 
     def fields(self, *values: int) -> bytes:
-        """An address or a length, as instructions carry them."""
+        """Addresses and lengths, as this format's instructions carry them."""
         raise NotImplementedError
 
     def take(self, buffer: bytearray, wanted: Callable[[Reply, bytes], bool]) -> Reply | None:

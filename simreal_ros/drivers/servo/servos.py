@@ -1,4 +1,7 @@
-"""What the two servo families have in common. Positions are in ticks, and speeds in ticks/s."""
+"""The interface of a family of bus servos, and a scan of a port for them.
+
+Positions are in ticks of the encoder, and speeds in ticks/s.
+"""
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
@@ -10,6 +13,9 @@ from simreal_ros.drivers.servo.packets import Codec
 
 TICKS = 4096  # in a turn
 _AT_REST = 60  # ticks/s
+
+_USUAL_IDS = range(1, 13)  # that a scan tries, besides those that it is given
+_SCAN_TIMEOUT = 0.035  # s
 
 Registers = dict[int, bytes]  # by address
 
@@ -23,10 +29,11 @@ class Setup(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """``problem`` is the servo's own complaint, in words. ``temperature`` may be a spike.
+    """One servo's state, with its supply in volts and its temperature in °C.
 
-    ``holding`` is whether it has torque. A family in which a goal switches the torque on reports
-    that with every reading, and any other leaves it None.
+    ``problem`` is the servo's own complaint, in words. ``temperature`` may be a spike. ``holding``
+    is whether it has torque. A family in which a goal switches the torque on reports that with
+    every reading, and any other leaves it None.
     """
 
     position: int
@@ -38,11 +45,15 @@ class Reading(NamedTuple):
 
     @property
     def at_rest(self) -> bool:
+        """Whether it turns at no more than about 0.1 rad/s."""
         return abs(self.velocity) <= _AT_REST
 
 
 class Servos:
-    """The servos of one family on one bus."""
+    """The servos of one family on one bus, each addressed by its id.
+
+    A subclass gives the family's registers, and is listed in ``robot.servo_protocols``.
+    """
 
     codec: ClassVar[Codec]
     bauds: ClassVar[tuple[int, ...]]
@@ -64,18 +75,23 @@ class Servos:
         raise NotImplementedError
 
     def model_of(self, servo: int, tries: int = 4) -> int:
+        """The model number that the servo reports."""
         return int.from_bytes(self.bus.read(servo, self.model_address, 2, tries).data, "little")
 
     def goal_of(self, servo: int) -> int:
+        """The goal position that the servo has stored."""
         return int.from_bytes(self.bus.read(servo, *self.goal_field).data, "little")
 
     def gain_of(self, servo: int) -> int:
+        """The P gain of the servo's position loop."""
         return int.from_bytes(self.bus.read(servo, *self.gain_field).data, "little")
 
     def is_holding(self, servo: int) -> bool:
+        """Whether the servo's torque is switched on."""
         return bool(self.bus.read(servo, self.torque_address, 1).data[0])
 
     def save(self, servo: int) -> Registers:
+        """The registers that the driver will change, for ``restore``."""
         return {field[0]: self.bus.read(servo, *field).data for field in self.borrowed_fields}
 
     def restore(self, servo: int, saved: Registers, holding: bool) -> None:
@@ -90,7 +106,10 @@ class Servos:
         return {servo: bool(reply.data[0]) for servo, reply in replies.items()}
 
     def set_torque(self, servo: int, on: bool) -> None:
-        """The reply's error bits are left to ``read``: an overloaded servo must still let go."""
+        """Switches the servo's torque on or off.
+
+        The reply's error bits are left to ``read``: an overloaded servo must still let go.
+        """
         self.bus.write(servo, self.torque_address, bytes([on]))
 
     def set_up(self, servo: int) -> Setup:
@@ -110,17 +129,14 @@ class Servos:
 
 
 def name_bits(value: int, names: Mapping[int, str]) -> str:
+    """The error bits that are set in ``value``, in words. Empty if none is."""
     known = [name for bit, name in names.items() if value & bit]
     return " and ".join(known) or (f"the error {value:#04x}" if value else "")
 
 
-# MERGED Searches one port for servos. It only reads, so nothing moves.
-
-_USUAL_IDS = range(1, 13)
-_TIMEOUT = 0.035
-
-
 class FoundServo(NamedTuple):
+    """A servo that answered a scan, with the baud rate at which it did."""
+
     id: int
     baud: int
     model: int
@@ -129,13 +145,16 @@ class FoundServo(NamedTuple):
 
 
 def scan(port: str, family: type[Servos], baud: int, ids: list[int]) -> list[FoundServo]:
-    """Tries ``baud`` first, and the family's other rates only while some of ``ids`` are missing."""
+    """Searches a port for servos. It only reads, so nothing moves.
+
+    It tries ``baud`` first, and the family's other rates only while some of ``ids`` are missing.
+    """
     found: dict[int, FoundServo] = {}
     for rate in dict.fromkeys([baud, *family.bauds]):
         if found and found.keys() >= set(ids):
             break
         try:
-            bus = Bus(port, rate, family.codec, _TIMEOUT)
+            bus = Bus(port, rate, family.codec, _SCAN_TIMEOUT)
         except PortLost:
             if rate == baud:
                 raise

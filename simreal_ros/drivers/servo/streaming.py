@@ -2,7 +2,7 @@
 
 Each cycle gives every servo a goal a little way ahead on the trajectory, and the trajectory's
 present speed as its limit. So the servo's own profile sets the pace, a late cycle does not show in
-the strike, and a host that dies leaves a goal no further off than that little way.
+the motion, and a host that dies leaves a goal no further off than that little way.
 """
 
 import numpy as np
@@ -17,9 +17,21 @@ LOOKAHEAD = 0.06  # s
 CREEP = 0.15  # rad/s: the least speed, at which a joint takes up what is left of an error
 _BLEND = 0.3  # s
 
+_GRAVITY = 9.81  # m/s²
+_KNOT_SPACING = 0.02  # s
+# Metres of error in the tip's height that are left alone, so that one motion is like the next.
+# At rest, the gears' friction holds a joint further from its goal.
+_LEFT_IN_PASSING, _LEFT_AT_REST = 0.003, 0.006
+_AT_THE_LOW_POINT = 0.03  # m between it and the tip
+# Too little lift puts the tip on the table, and a hand under the arm looks like a stiff servo. So
+# the scale falls only at the low point, and then to no less than this fraction of itself.
+_LEAST_FRACTION = 0.85
+_LEAST_SCALE, _MOST_SCALE = 0.5, 3.0
+_MOST_RAISE = 0.2  # rad
+
 
 def goals(robot: RobotConfig, motion: Trajectory, elapsed: ArrayLike) -> tuple[Floats, Floats]:
-    """The goals and speed limits for the cycle that begins at ``elapsed``, or for many."""
+    """The goals in rad and speed limits in rad/s, for cycles ``elapsed`` s into the motion."""
     period = 1 / robot.hardware.rate
     here, soon, ahead = motion.sample(np.add.outer([0, period, LOOKAHEAD], elapsed))[0]
     return ahead, np.clip(np.abs(soon - here) / period, CREEP, robot.chain.max_velocity)
@@ -44,27 +56,17 @@ def blended(motion: Trajectory, first: Floats, last: Floats) -> Trajectory:
     return Trajectory(motion.names, motion.times, positions, velocities)
 
 
-# MERGED Gravity compensation for position servos, which yield to a load as springs do.
-# MERGED Each goal is raised by the joint's load, from the URDF's masses, over the servo's
-# MERGED stiffness. That
-# MERGED stiffness follows from the servo's gain and voltage only roughly, so the encoders correct
-# MERGED it.
-
-_GRAVITY = 9.81  # m/s²
-_KNOT_SPACING = 0.02  # s
-# Metres of error in the tip's height that are left alone, so that one strike is like the next.
-# At rest, the gears' friction holds a joint further from its goal.
-_LEFT_IN_PASSING, _LEFT_AT_REST = 0.003, 0.006
-_AT_THE_LOW_POINT = 0.03  # m between it and the tip
-# Too little lift puts the tip on the table, and a hand under the arm looks like a stiff servo. So
-# the scale falls only in a strike, and then to no less than this share of itself.
-_LEAST_FRACTION = 0.85
-_LEAST_SCALE, _MOST_SCALE = 0.5, 3.0
-_MOST_RAISE = 0.2  # rad
-
-
 class GravityCompensation:
-    """``stiffness`` is each joint's in N m/rad. ``scale`` is the sag found over that expected."""
+    """Gravity compensation for position servos, which yield to a load as springs do.
+
+    Each goal is raised by the joint's load, from the URDF's masses, over the servo's stiffness.
+    That stiffness follows from the servo's gain and voltage only roughly, so the encoders correct
+    it after each motion.
+
+    Attributes:
+        stiffness: Each joint's, in N m/rad.
+        scale: The ratio of the sag that was found to that expected.
+    """
 
     def __init__(self, robot: RobotConfig, stiffness: Floats) -> None:
         self._robot, self.stiffness = robot, stiffness
@@ -97,7 +99,7 @@ class GravityCompensation:
             self._readings.append(angles)
 
     def forget(self) -> None:
-        """The motion was cut short, and says nothing."""
+        """Learns nothing from the motion under way, as it was cut short."""
         self._motion, self._readings = None, []
 
     def _expected(self, angles: Floats) -> Floats:

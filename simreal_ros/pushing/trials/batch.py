@@ -18,7 +18,11 @@ Rows = TypeVar("Rows", Target, PlanarPose)
 
 
 class TrialBatch:
-    """A trial goes on for as long as its box is short of the target and it has a push left."""
+    """Many trials in step, with a row for each in ``target`` and ``box``.
+
+    A trial goes on for as long as its box is short of the target and it has one of its ``pushes``
+    left.
+    """
 
     def __init__(self, target: Target, targets: Targets, pushes: int = 1) -> None:
         self._targets, self._pushes = targets, pushes
@@ -29,10 +33,12 @@ class TrialBatch:
 
     @property
     def hits(self) -> Flags:
+        """Whether each box lies on its target."""
         return np.asarray(self.target.is_hit(self.box, self._targets))
 
     @property
     def over(self) -> Flags:
+        """Whether each trial has ended."""
         mendable = self.target.is_short(self.box, self._targets)
         return np.asarray((self._made >= self._pushes) | ((self._made > 0) & ~mendable))
 
@@ -45,13 +51,14 @@ class TrialBatch:
         return self
 
     def step(self, action: Action, push: Pusher, which: Indices | None = None) -> "TrialBatch":
-        """One push in each trial, or in ``which``."""
+        """Makes one push in each trial, or in those of ``which``."""
         which = np.arange(len(self._made)) if which is None else which
         _put(self.box, which, push(action, _take(self.box, which), which))
         self._made[which] += 1
         return self
 
     def restart(self, which: Flags, target: Target) -> None:
+        """Begins new trials in the rows of ``which``, with their boxes back on the mark."""
         _put(self.target, which, target)
         _put(self.box, which, PlanarPose(0.0))
         self._made[which] = 0

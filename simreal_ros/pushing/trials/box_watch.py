@@ -23,7 +23,10 @@ _OUT_OF_ORDER = 0.1  # s. A busy computer reads its two clocks a little apart
 
 
 class BoxWatch:
-    """Times are seconds on the guard's clock."""
+    """Keeps the tracker's recent detections, and judges whether the box lies still in its place.
+
+    Poses are in the lane's frame, and times are seconds on the guard's clock.
+    """
 
     def __init__(self, rig: Rig) -> None:
         self._rig = rig
@@ -47,11 +50,17 @@ class BoxWatch:
 
     @property
     def tipped(self) -> bool:
-        """Only a tracker of the whole orientation shows this. A marker goes out of sight."""
+        """Whether the box has leant over for three frames.
+
+        Only a tracker of the whole orientation shows this. A marker goes out of sight instead.
+        """
         return self._frames_tipped >= _FRAMES_TIPPED
 
     def expect(self, request: TrialRequest, corrects: bool = False) -> None:
-        """The box belongs on its mark, and later where it stopped. A nudge needs it in line."""
+        """Sets where the box belongs: on its mark, or for a later step where it stopped.
+
+        Unless the arm ``corrects`` by slow pushes, that step also needs it near the lane's middle.
+        """
         self._request, self._corrects = request, corrects
 
     def see(
@@ -75,6 +84,7 @@ class BoxWatch:
         return list(newer)[::-1]
 
     def in_sight(self, now: float) -> bool:
+        """Whether detections are fresh, and still arriving at their usual rate."""
         if not self._detections or abs(now - (latest := self._detections[-1][0])) > MAX_POSE_AGE:
             return False
         frames = min(len(self._detections) - 1, 10)
@@ -96,11 +106,11 @@ class BoxWatch:
         return "the box is moving"
 
     def has_left(self, place: PlanarPose, pose: PlanarPose) -> bool:
-        """Whether the two differ by more than a tracker errs."""
+        """Whether the two poses are further apart than a tracker errs."""
         return math.hypot(pose.x - place.x, pose.y - place.y) > 2 * self._rig.tracking.moved
 
     def misplacement(self, pose: PlanarPose) -> str:
-        """What is wrong with that place, for the step that is to come."""
+        """What is wrong with a box there, for the step that is to come. Empty if nothing is."""
         (x, y, _), placement = pose, self._rig.hardware.placement
         if self._request.step > 1 and self._corrects:
             if self.has_left(self._request.box, pose):

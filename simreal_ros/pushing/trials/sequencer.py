@@ -1,4 +1,4 @@
-"""The backend's side of taking turns, with the slow pushes that are part of it.
+"""The backend's side of the trial loop: each step is requested, offered and concluded.
 
 The guard and the simulators share it, so that a box is fetched by the same rules everywhere.
 """
@@ -30,19 +30,25 @@ class StrokePlayer(Protocol):
     watch: MotionWatch | None
 
     @property
-    def positions(self) -> Floats: ...
+    def positions(self) -> Floats:
+        """The joints' latest measured positions."""
 
     def stroke(self, watch: MotionWatch) -> None:
-        """Starts it, or raises InputError."""
+        """Starts a stroke, or raises InputError."""
 
-    def halt(self) -> None: ...
+    def halt(self) -> None:
+        """Ends the stroke, and holds the arm where it is."""
 
 
 class TrialSequencer(Task):
-    """``cue`` is the step that is waiting, or under way.
+    """Keeps track of the step that is due, and runs the slow pushes that are part of it.
 
-    ``events`` collects what the graph must hear: a Cue once a strike may come, its Execution, and
-    each Fetch and Call. ``unattended`` is None unless the arm ``fetches`` the box.
+    Attributes:
+        pending: The request for the step that is waiting, or under way.
+        events: What the other nodes have yet to hear: a TrialRequest once a strike may come, its
+            Execution, and each Fetch and Call.
+        unattended: None unless the arm ``fetches`` the box.
+        corrects: Whether a policy may ask for slow pushes.
     """
 
     unattended: Unattended | None
@@ -59,9 +65,7 @@ class TrialSequencer(Task):
         self.unattended = Unattended(rig, box, self.events.append) if fetches and box else None
         self.pending: TrialRequest | None = None
         self.given_up = False  # whether that step only waits to be refused
-        self._offered: TrialRequest | None = (
-            None  # the step that a policy may be about to strike for
-        )
+        self._offered: TrialRequest | None = None  # the step that a policy may answer
         self._lay = PlanarPose(0.0)  # the box, when that was offered
         self._push: SlowPush | None = None
         self._fetching = False
@@ -78,6 +82,7 @@ class TrialSequencer(Task):
 
     @property
     def pushing(self) -> bool:
+        """Whether a slow push is under way."""
         return self._push is not None
 
     @property
@@ -86,6 +91,7 @@ class TrialSequencer(Task):
         return self.unattended is not None and not self.unattended.permitted
 
     def request(self, request: TrialRequest) -> None:
+        """Takes the orchestrator's request for the next step."""
         self.pending, self.given_up = request, self.given_up and request == self._offered
         if self._box:
             self._box.expect(request, self.corrects)
@@ -127,7 +133,11 @@ class TrialSequencer(Task):
         self._offered = None
 
     def conclude_motion(self, problem: str) -> None:
-        """An arm that nobody watches must not go on striking at a box that is not there."""
+        """Ends the step of a strike that has run its course.
+
+        An arm that nobody watches must not go on striking at a box that is not there, so it calls
+        the operator if the box has not moved.
+        """
         moved = math.dist(self._box.pose[:2], self._lay[:2]) if self._box else math.inf
         if self.unattended and moved < self._rig.tracking.still:
             problem = "the box was not seen to move: the strike missed it, or its tracker is frozen"

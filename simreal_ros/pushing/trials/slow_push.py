@@ -34,7 +34,10 @@ _FAR = 0.02  # m of a stroke, after which the box's pose cannot be exactly what 
 
 
 class SlowPushResult(NamedTuple):
-    """``problem`` is empty if the box is at the goal. If ``disturbed``, a hand may be near."""
+    """How a slow push ended, after so many ``pushes`` and a ``duration`` in seconds.
+
+    ``problem`` is empty if the box is at the goal. If ``disturbed``, a hand may be near.
+    """
 
     problem: str
     disturbed: bool
@@ -64,11 +67,10 @@ def alignment_warning(rig: Rig) -> str:
 
 
 def way_home(rig: Rig, clearance: Clearance, positions: Floats, box: PlanarPose) -> MotionWatch:
-    """From beside a box that lies so, without touching it. Raises if there is no such way."""
+    """A checked stroke home that does not touch the ``box``. Raises InputError if there is none."""
     lying = BoxPose(complex(box.x, box.y), float(box.yaw))
-    if (
-        stroke := StrokePlanner(Workspace.of(rig), BiasFilter(rig), positions, lying).home()
-    ) is None:
+    stroke = StrokePlanner(Workspace.of(rig), BiasFilter(rig), positions, lying).home()
+    if stroke is None:
         raise InputError("the box is in the arm's way")
     return _checked(rig, clearance, stroke, positions)
 
@@ -81,7 +83,7 @@ def _checked(rig: Rig, clearance: Clearance, stroke: Stroke, positions: Floats) 
 
 
 class SlowPush:
-    """It takes the box's poses from ``box``, on whose clock it runs."""
+    """One slow push to a ``goal``. It takes its poses from ``box``, and runs on that clock."""
 
     def __init__(
         self, rig: Rig, goal: Goal, box: BoxWatch, clearance: Clearance, now: float
@@ -124,9 +126,11 @@ class SlowPush:
             return self.refused(error)
 
     def result(self, problem: str, disturbed: bool = False) -> SlowPushResult:
+        """The result, if the push ends now for this reason."""
         return SlowPushResult(problem, disturbed, self._pushing.pushes, self._now - self._began)
 
     def refused(self, error: InputError) -> SlowPushResult:
+        """The result, if it ends because a stroke failed a check."""
         return self.result(f"a stroke was refused: {error}")
 
     def _begin(self, stroke: Stroke, now: float, positions: Floats) -> MotionWatch:

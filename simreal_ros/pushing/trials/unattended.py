@@ -20,9 +20,10 @@ _MOST_VOIDS = 3  # strikes in a row
 
 
 class Unattended:
-    """Keeps the permission to move without a go, and gives its records to ``report``.
+    """The guard's ``Permission`` to move without a go, for an arm that fetches the box.
 
-    ``call`` is the reason for a call that is unanswered.
+    It gives each Fetch and Call to ``report``. ``call`` is the reason for a call that is
+    unanswered.
     """
 
     def __init__(self, rig: Rig, box: BoxWatch, report: Callable[[Fetch | Call], None]) -> None:
@@ -37,16 +38,19 @@ class Unattended:
         self._failing_since: float | None = None
 
     def figures(self) -> Document:
+        """The permission, and the counts of fetches and calls, for /diagnostics."""
         return {"unattended": self.permitted, "fetches": self._fetches, "calls": self._calls}
 
     @property
     def is_to_fetch(self) -> bool:
+        """Whether the box must be brought to its mark before the step that waits."""
         return self._request.step == 1 and not self._fetched
 
     @property
     def mark(self) -> Goal:
-        """A box that the operator has put there is left alone, so that each go gives a trial.
+        """The goal of the next fetch.
 
+        A box that the operator has put on the mark is left alone, so that each go gives a trial.
         Any other comes back the way round that it first lay: a lopsided box, struck on another
         face, slides as another box would.
         """
@@ -60,25 +64,29 @@ class Unattended:
         return mark._replace(yaw=self._way_round, same_way_round=True)
 
     def permit(self) -> None:
+        """Grants the permission, which answers any call. Raises InputError if it is held."""
         if self.permitted:
             raise InputError("the arm already keeps moving by itself")
         self.permitted, self.call, self._by_hand, self._voids = True, "", True, 0
 
     def withdraw(self) -> None:
-        """Whoever gives the next go may have moved the box, so it is to be fetched anew."""
+        """Ends the permission. The next go may find the box moved, so it is to be fetched anew."""
         self.permitted = False
         self.request(self._request)
 
     def request(self, request: TrialRequest) -> None:
+        """Takes the request for the next step."""
         self._request, self._fetched, self._failing_since, self._lying = request, False, None, None
 
     def call_operator(self, reason: str) -> None:
+        """Ends the permission and reports a Call, if the permission is held."""
         if self.permitted:
             self.withdraw()
             self.call, self._calls = reason, self._calls + 1
             self._report(Call(self._request.trial, reason))
 
     def conclude_fetch(self, result: SlowPushResult) -> None:
+        """Reports a Fetch, and notes how the box now lies."""
         self._fetched, self._by_hand = not result.problem, False
         self._fetches += self._fetched
         self._lying = self._box.pose if self._fetched else None
@@ -88,12 +96,13 @@ class Unattended:
         self._report(Fetch(self._request.trial, result.pushes, duration, result.problem))
 
     def conclude_strike(self, problem: str) -> None:
+        """Counts void strikes, and calls the operator after three in a row."""
         self._voids = self._voids + 1 if problem else 0
         if self._voids >= _MOST_VOIDS:
             self.call_operator(f"{self._voids} strikes in a row were void: {problem}")
 
     def next(self, now: float) -> Next:
-        """For a permitted arm, while a step waits."""
+        """What a permitted arm does next, while a step waits."""
         box, due = self._box, self.is_to_fetch
         problem = box.failed_precondition(now, STILL_UNASKED, anywhere=due)
         if box.tipped:

@@ -1,4 +1,4 @@
-"""Can the port be opened, and are the rig's servos behind it?"""
+"""``simreal doctor``'s checks of an arm, on a servo bus or behind a controller. Nothing moves."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -18,20 +18,23 @@ from simreal_ros.pushing.rig import Rig
 from simreal_ros.ros.bringup import one_off
 from simreal_ros.ros.doctor.result import Check
 
+_ENOUGH_STATES = 45  # joint states a second: a brake is planned from three, within 0.1 s
+
 
 def check_servos(rig: Rig) -> Iterator[Check]:
+    """Checks that the port opens, and that the rig's servos are behind it and sound."""
     port = rig.hardware.port
     if not rig.hardware.protocol or not port:
         yield _no_port(rig)
         return
-    wires = []
+    mappings = []
     try:
-        wires = mapping.load_mappings(rig)
+        mappings = mapping.load_mappings(rig)
     except InputError as error:
         yield Check("calibration", "fail", "the joints have no servos", str(error))
     family = mapping.servo_family(rig)
     try:
-        found = scan(port, family, rig.hardware.baud, [wire.id for wire in wires])
+        found = scan(port, family, rig.hardware.baud, [one.id for one in mappings])
     except InputError as error:
         yield Check("port", "fail", f"{port} cannot be used", str(error))
         return
@@ -43,14 +46,14 @@ def check_servos(rig: Rig) -> Iterator[Check]:
         )
 
     findings = [_servo(rig, servo) for servo in found]
-    for wire in (wire for wire in wires if wire.id not in [servo.id for servo in found]):
+    for one in (one for one in mappings if one.id not in [servo.id for servo in found]):
         fix = "check the servo's power supply and its cable, and that it has this id"
         findings.append(
-            Check(f"servo {wire.id}", "fail", f"{wire.joint} answers at no baud rate", fix)
+            Check(f"servo {one.id}", "fail", f"{one.joint} answers at no baud rate", fix)
         )
     yield from findings
-    if wires and all(finding.status == "ok" for finding in findings):
-        own = [servo for servo in found if servo.id in [wire.id for wire in wires]]
+    if mappings and all(finding.status == "ok" for finding in findings):
+        own = [servo for servo in found if servo.id in [one.id for one in mappings]]
         if volts := [servo.reading.voltage for servo in own if servo.reading]:
             yield _voltage(rig, min(volts))
         yield _gain(rig, [servo.gain for servo in own if servo.gain is not None])
@@ -59,7 +62,10 @@ def check_servos(rig: Rig) -> Iterator[Check]:
 
 
 def aligned(rig: Rig, on_bus: bool) -> Iterator[Check]:
-    """An arm is checked before it is aligned, so a rig that nobody has aligned is only a note."""
+    """Yields a check if a run would refuse the rig as not aligned on this arm.
+
+    An arm is checked before it is aligned, so a rig that nobody has aligned is only a note.
+    """
     try:
         alignment.check(rig, on_bus)
     except InputError as error:
@@ -129,11 +135,6 @@ def _connect(rig: Rig) -> Check:
     return Check("arm", "ok", "the servos match the rig")
 
 
-# MERGED Is the trajectory controller active, at full speed, and the one for this rig's joints?
-
-_ENOUGH = 45  # joint states a second: a brake is planned from three, within 0.1 s
-
-
 class Seen(NamedTuple):
     """What a node saw of the ROS graph, besides what it told the arm."""
 
@@ -144,6 +145,10 @@ class Seen(NamedTuple):
 
 
 def check_controller(rig: str, overrides: Sequence[str], namespace: str) -> Iterator[Check]:
+    """Checks that the trajectory controller is active, at full speed, and the one for this rig.
+
+    A node in a process of its own listens to the ROS graph, and reports what ``judge`` finds.
+    """
     parameters = {"rig": rig, "set": [*overrides] or [""]}
     try:
         printed = one_off.run("controller_snapshot", namespace, parameters)
@@ -154,7 +159,7 @@ def check_controller(rig: str, overrides: Sequence[str], namespace: str) -> Iter
 
 
 def judge(arm: ControllerArm, seen: Seen) -> Iterator[Check]:
-    """``arm`` has been listening. It is put to the driver's own tests, none of which moves it."""
+    """Puts an ``arm`` that has been listening to the driver's own tests, none of which moves it."""
     try:
         arm.engage()
     except InputError as error:
@@ -181,7 +186,7 @@ def judge(arm: ControllerArm, seen: Seen) -> Iterator[Check]:
 def _joint_states(arrivals: Sequence[float]) -> Check:
     rate = (len(arrivals) - 1) / (arrivals[-1] - arrivals[0]) if len(arrivals) > 1 else 0.0
     detail = f"{rate:.0f} a second"
-    if rate >= _ENOUGH:
+    if rate >= _ENOUGH_STATES:
         return Check("joint states", "ok", detail)
     fix = (
         "so few may come from a relay, which goes on after its source has died. Remap "

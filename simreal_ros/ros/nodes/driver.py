@@ -1,4 +1,4 @@
-"""The driver node: the guard and its arm, on topics and services."""
+"""The driver node: a real or emulated arm behind the safety guard, on topics and services."""
 
 import posixpath
 import time
@@ -40,6 +40,12 @@ _MOVING = (State.HOMING, State.FETCHING, State.READY, State.STRIKING, State.PUSH
 
 
 class DriverNode(GraphNode):
+    """Runs the guard's cycle at ``hardware.rate``, on a servo bus or a ros2_control controller.
+
+    It takes the policy's trajectories and goals, the box's poses and the operator's ``arm/*``
+    services. It publishes the guard's state, the operator's prompt and how each step ended.
+    """
+
     def __init__(self) -> None:
         super().__init__("driver")
         self._own_servos = not self.parameter(
@@ -58,12 +64,12 @@ class DriverNode(GraphNode):
         self._unattended = self._guard.task.unattended
         self._connected = self._closing = False
         self._next_cycle = self._next_prompt = self._first_try = 0.0
-        self._told: tuple[State | None, str] = None, ""
-        self._told_reason = ""
+        self._announced: tuple[State | None, str] = None, ""
+        self._announced_reason = ""
         self._last_figures: Document = {}
 
         self._joints = self.advertise(topics.JOINTS) if self._own_servos else None
-        self._turn_topics = TrialEventPublisher(self, executes=True, fetches=fetches)
+        self._trial_events = TrialEventPublisher(self, executes=True, fetches=fetches)
         self._prompt, self._state = self.advertise(topics.PROMPT), self.advertise(topics.ARM_STATE)
         self.listen(topics.TRAJECTORY, self._on_trajectory, raw=True)
         if corrects:
@@ -116,7 +122,7 @@ class DriverNode(GraphNode):
                 guard.park(self._time())
             while guard.state in (State.PARKING, State.LOWERING):
                 executor.spin_once(timeout_sec=self._cycle_when_due())
-            self._tell(time.monotonic())
+            self._announce(time.monotonic())
             deadline = time.monotonic() + _STOP_WITHIN
             while self._arm.stopping and time.monotonic() < deadline:
                 executor.spin_once(timeout_sec=self._cycle_when_due())
@@ -166,7 +172,7 @@ class DriverNode(GraphNode):
         return True
 
     def _cycle_when_due(self) -> float:
-        """Returns the time until the next cycle."""
+        """Runs a control cycle if one is due, and returns the seconds until the next."""
         now, period = time.monotonic(), 1 / self.rig.hardware.rate
         if now >= self._next_cycle:
             late = now - self._next_cycle > period
@@ -175,29 +181,32 @@ class DriverNode(GraphNode):
                 self._joints.publish(
                     messages.joint_state(self.now(), self.rig.chain.names, *joints)
                 )
-            self._tell(now)
+            self._announce(now)
             # On a slow bus, the stop service and the box's poses must still get their turn.
             self._next_cycle = max(self._next_cycle, time.monotonic() + _FOR_CALLBACKS)
         return max(self._next_cycle - time.monotonic(), 0.0)
 
-    def _tell(self, now: float) -> None:
+    def _announce(self, now: float) -> None:
+        """Publishes the trial's events, and the state and the prompt if they have changed."""
         guard = self._guard
         while guard.events:
-            self._turn_topics.publish(guard.events.popleft(), self.now())
+            self._trial_events.publish(guard.events.popleft(), self.now())
         state = State.READY if guard.about_to_move else guard.state
-        changed = state is not self._told[0]
+        changed = state is not self._announced[0]
         if changed:
             self._state.publish(String(data=state.value))
-        if guard.reason not in ("", self._told_reason):
+        if guard.reason not in ("", self._announced_reason):
             changed = True
             self.health.complain(f"stopped: {guard.reason}")
-        self._told_reason = guard.reason
+        self._announced_reason = guard.reason
         if changed or now >= self._next_prompt:
             instruction = operator.instruction(guard, self._time())
-            if instruction != self._told[1] and not (self._closing and state is State.DISARMED):
+            if instruction != self._announced[1] and not (
+                self._closing and state is State.DISARMED
+            ):
                 self._next_prompt = now + _PROMPT_PERIOD
                 self._prompt.publish(String(data=instruction))
-            self._told = state, instruction
+            self._announced = state, instruction
 
     def _on_trajectory(self, data: bytes) -> None:
         self._guard.require_ready()  # first: decoding a long trajectory would delay a stop
@@ -219,16 +228,16 @@ class DriverNode(GraphNode):
         self._guard.push(goal, self._time())
 
     def _on_report(self, message: DiagnosticArray) -> None:
-        """The run's leader says here whether it is paused."""
-        leader = posixpath.join(self.get_namespace(), "trials")
-        for entry in (entry for entry in message.status if entry.name == leader):
+        """The run's orchestrator says here whether it is paused."""
+        orchestrator = posixpath.join(self.get_namespace(), "trials")
+        for entry in (entry for entry in message.status if entry.name == orchestrator):
             paused = any(item.key == "paused" and item.value != "no" for item in entry.values)
             if paused != self._guard.paused:
                 self._guard.pause(paused)
                 self._next_prompt = 0.0
 
-    def _on_reset(self, cue: TrialRequest) -> None:
-        self._guard.request(cue)
+    def _on_reset(self, request: TrialRequest) -> None:
+        self._guard.request(request)
         self._next_prompt = 0.0
 
     def _on_pose(self, message: PoseStamped) -> None:
