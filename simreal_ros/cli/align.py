@@ -1,6 +1,8 @@
-"""``simreal align``."""
+"""``simreal align``: kinematic calibration, from touches of marks or from one jogged pose."""
 
 import math
+import os
+import re
 import shlex
 import sys
 import time
@@ -12,20 +14,25 @@ import click
 import numpy as np
 from click.core import ParameterSource
 
-from simreal_ros.cli import flags, jog, output
+from simreal_ros.cli import flags, output
+from simreal_ros.cli.rig import margins
 from simreal_ros.common import documents
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
+from simreal_ros.common.paths import user_path
+from simreal_ros.common.text import read_text
 from simreal_ros.drivers import alignment
 from simreal_ros.drivers.servo.arm import LimpArm
 from simreal_ros.pushing import rig_file
-from simreal_ros.pushing.alignment import aligned_rig, touches
-from simreal_ros.pushing.alignment.fit import KinematicFit, check_fit, unidentified_zeros
-from simreal_ros.pushing.alignment.jog import SLIDES
-from simreal_ros.pushing.alignment.touch_file import TouchFile
-from simreal_ros.pushing.alignment.touches import BOX, Touch
+from simreal_ros.pushing.alignment import jog, touches
+from simreal_ros.pushing.alignment.aligned_rig import TouchAlignment, merged
+from simreal_ros.pushing.alignment.draft import RigDraft
+from simreal_ros.pushing.alignment.fit import KinematicFit
+from simreal_ros.pushing.alignment.pose_text import parse_pose
+from simreal_ros.pushing.alignment.touches import HumanOperator, Touch, TouchFile
 from simreal_ros.pushing.backends import BACKENDS
+from simreal_ros.pushing.planning import preflight
 from simreal_ros.pushing.planning.strike import StrikePlanner
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.rig_file import relocated
@@ -33,13 +40,16 @@ from simreal_ros.pushing.tracking import layout
 from simreal_ros.pushing.worlds.operator import SimulatedOperator
 from simreal_ros.pushing.worlds.world import World
 from simreal_ros.robot.config import REHEARSAL
-from simreal_ros.ros.bringup import settings
+from simreal_ros.ros.bringup import one_off, settings
 
 _PATH = click.Path(path_type=Path, dir_okay=False)
-_UNMOVED = 0.03  # rad in every joint since the last touch: Enter was pressed twice
-_SWING_BACK_WITHIN = 60.0  # s
-_LEVEL = 0.005  # m between the table as measured and as the rig has it
-_TO_95 = 1.96
+_WAYS = {
+    "left": "to the arm's left, which is anticlockwise from above",
+    "right": "to the arm's right, which is clockwise from above",
+    "away": "away from the arm's base",
+    "tool": "the way that the tool points",
+}
+_FILE_NAME = re.compile(r".*\.(txt|ya?ml|log)|[~./]*/\S*")
 
 
 @click.command()
@@ -48,7 +58,8 @@ _TO_95 = 1.96
     type=click.Choice(["hardware", "ros2_control", "emulator", "mujoco"]),
     default="hardware",
     show_default=True,
-    help="ros2_control reads one jogged pose. The simulated ones play the operator.",
+    help="hardware: touch marks with an arm of servos. ros2_control: read one jogged pose. "
+    "emulator, mujoco: rehearse the touches with a simulated operator.",
 )
 @flags.run_options("rig", "overrides", "port", "namespace")
 @click.option("--urdf", metavar="FILE", help="Start a new rig from this expanded URDF.")
@@ -59,12 +70,15 @@ _TO_95 = 1.96
 )
 @click.option(
     "--slide",
-    type=click.Choice(SLIDES),
+    type=click.Choice(jog.SLIDES),
     help="Where the box is to go, as seen from the base; or as the tool points.  [default: left]",
 )
 @click.option("--out", type=_PATH, default="aligned.yaml", show_default=True, help="The new rig.")
 @click.option(
-    "--touches", "kept", type=_PATH, help="Go on from this file.  [default: a new one by --out]"
+    "--touches",
+    "kept",
+    type=_PATH,
+    help="Resume from this file of touches.  [default: a new one, beside --out]",
 )
 @click.option(
     "--repeat", type=int, multiple=True, metavar="N", help="Make touch N of --touches again."
@@ -113,8 +127,10 @@ def align(
                 _refuse_given(["backend"], f"{backend} is not for a jogged pose")
         if bool(urdf) == _given("rig"):
             raise InputError("name the arm with either --urdf or --rig")
-        draft = jog.draft_of(rig, urdf, overrides, out)
-        jog.align(draft, pose, namespace, slide, out, as_json)
+        draft = (
+            RigDraft.of_urdf(urdf, overrides, out.name) if urdf else RigDraft.of_rig(rig, overrides)
+        )
+        _align_to_pose(draft, pose, namespace, slide, out, as_json)
         return
     _refuse_given(["urdf", "slide", "namespace"], "needs --backend ros2_control, or a --pose")
     loaded = Rig.load(rig, [*overrides, *settings.device_overrides(port, "")])
@@ -130,45 +146,34 @@ def align(
         simulated = SimulatedOperator(loaded, World.load(rig, overrides), seed)
     servos = "" if simulated else alignment.fingerprint(loaded)
     file = TouchFile(_touch_path(out, kept, repeat), loaded, asked, servos)
-    for number in (number for number in repeat if not 1 <= number <= len(asked)):
-        raise InputError(f"there is no touch {number} to repeat: they are 1 to {len(asked)}")
+    pending = file.pending(repeat)
 
     try:
-        if todo := [one for one in asked if one.number in repeat or one.number not in file.made]:
+        if pending:
             with _operator(loaded, simulated, asked, countdown) as make:
-                for touch in todo:
+                for touch in pending:
                     output.note(f"touch {touch.number:>2} of {len(asked)}: {touch}")
                     file.add(touch, make(touch))
-        fit = KinematicFit(loaded, file.readings())
-        check_fit(fit, contact)
-        found = aligned_rig.changes(fit, contact)
+        result = TouchAlignment(loaded, file.readings(), contact)
     except BaseException:
         if file.made:
             again = f"--touches {shlex.quote(str(file.path))}"
             output.note(f"\n{len(file.made)} touches are saved. To go on from them, add {again}")
         raise
 
-    aligned = aligned_rig.applied(loaded, found)
-    found["hardware"]["aligned_on"] = servos or REHEARSAL
+    found = merged(result.changes, {"hardware": {"aligned_on": servos or REHEARSAL}})
     if simulated:
-        found["world"] = simulated.same_bench(aligned)
+        found["world"] = simulated.same_bench(result.rig)
     document = relocated(rig_file.read(rig, overrides)[1], loaded.folder, out.parent)
     origin = "on a simulated bench, so not for a real arm" if simulated else "by `simreal align`"
     text = f"# Aligned {origin}. Units are SI.\n"
-    output.write_new(out, (text + documents.dump(aligned_rig.merged(document, found))).encode())
-    summary = _summary(fit, aligned, contact) | {"rig": str(out), "touches": str(file.path)}
-    for note in aligned_rig.notes(aligned):
-        output.note(f"Note: {note}")
-    if not fit.on_box and abs(fit.lane[2]) > _LEVEL:
-        output.note(
-            f"Note: the touches put the table {1000 * fit.lane[2]:+.0f} mm from the rig's height. "
-            "If neither the arm nor the sheet stands on anything, the wrong point touched the "
-            "paper: start again"
-        )
+    output.write_new(out, (text + documents.dump(merged(document, found))).encode())
+    summary = result.summary() | {"rig": str(out), "touches": str(file.path)}
+    output.notes(result.notes())
     if as_json:
         output.print_json(summary)
     else:
-        _print(summary, fit)
+        _print_fit(summary, result.fit)
 
 
 def _given(name: str) -> bool:
@@ -202,7 +207,7 @@ def _touch_path(out: Path, kept: Path | None, repeat: tuple[int, ...]) -> Path:
 def _operator(
     rig: Rig, simulated: SimulatedOperator | None, asked: list[Touch], countdown: int
 ) -> Iterator[Callable[[Touch], Floats]]:
-    """Gives the function that has a touch made, and returns the encoders' angles."""
+    """Give the function that has a touch made, and returns the encoders' angles."""
     if simulated:
         yield simulated.touch
         return
@@ -210,78 +215,98 @@ def _operator(
         raise InputError(
             "name the arm's serial port with --port, or rehearse with --backend mujoco"
         )
-    last = np.full(len(rig.chain.names), np.inf)
 
-    def confirmed(touch: Touch) -> Floats:
-        nonlocal last
-        if touch.mark == BOX and np.isfinite(last).all():
-            _await_swing_back(arm, last)
-        while sys.stdin.readline():
+    def await_enter() -> bool:
+        if pressed := bool(sys.stdin.readline()):
             time.sleep(countdown)
-            if (angles := arm.steady_angles()) is None:
-                output.note("  The arm was moving. Hold it still, and press Enter again.")
-            elif touch.mark != BOX and np.abs(angles - last).max() < _UNMOVED:
-                output.note("  The arm is still at the last touch. Move it, and press Enter again.")
-            else:
-                output.note("  taken" + "\a" * sys.stderr.isatty())
-                last = angles
-                return angles
-        raise InputError(f"the input ended before touch {touch.number}: each needs an Enter")
+        return pressed
+
+    def make(touch: Touch) -> Floats:
+        angles = person.touch(touch)
+        output.note("  taken\a" if sys.stderr.isatty() else "  taken")
+        return angles
 
     with closing(LimpArm(rig)) as arm:
         arm.connect()
+        person = HumanOperator(arm.steady_angles, await_enter, output.note)
         output.note(touches.preparation(rig, asked))
         output.note("Hold the arm with one hand. Press Enter with the other, and keep still.\n")
-        yield confirmed
+        yield make
 
 
-def _await_swing_back(arm: LimpArm, touched: Floats) -> None:
-    """Touches of the box all read alike, so only a move between them shows that each was made."""
-    output.note("  waiting for the arm to swing back")
-    deadline = time.monotonic() + _SWING_BACK_WITHIN
-    while (angles := arm.steady_angles()) is not None and np.abs(angles - touched).max() < _UNMOVED:
-        if time.monotonic() > deadline:
-            raise InputError("the arm has not moved since the last touch: is this its port?")
-
-
-def _summary(fit: KinematicFit, aligned: Rig, contact: Floats) -> Document:
-    """Each margin is half of a 95% interval."""
-    tip = (_TO_95 * fit.tip_deviations(contact)).tolist()
-    return {
-        "residual": fit.residual,
-        "misses": fit.misses.tolist(),
-        "tip_margin": [tip[0], None, None] if fit.on_box else tip,
-        "zeros": {name: aligned.hardware.zeros[name] for name in fit.joints},
-        "zero_margins": {name: _TO_95 * value for name, value in fit.zero_deviations.items()},
-        "lane": {"origin": aligned.lane.origin, "heading": aligned.lane.heading},
-        "unidentified": ["lane"] if fit.on_box else unidentified_zeros(fit),
-    }
-
-
-def _print(summary: Document, fit: KinematicFit) -> None:
+def _print_fit(summary: Document, fit: KinematicFit) -> None:
     worst = int(np.argmax(fit.misses))
     output.field(
         "residual",
         f"{1000 * fit.residual:.1f} mm; the worst is touch {worst + 1}, "
         f"at {1000 * fit.misses[worst]:.1f} mm",
     )
-    margins = zip(summary["tip_margin"], ("along the lane", "across", "in height"), strict=True)
-    known = ", ".join(f"±{1000 * margin:.1f} mm {way}" for margin, way in margins if margin)
+    ways = zip(summary["tip_margin"], ("along the lane", "across", "in height"), strict=True)
+    known = ", ".join(f"±{1000 * margin:.1f} mm {way}" for margin, way in ways if margin)
     output.field("tip at box", f"{known} (95%)")
     width = max(map(len, fit.joints))
     for index, (name, zero) in enumerate(summary["zeros"].items()):
         margin = "" if fit.on_box else f" ±{math.degrees(summary['zero_margins'][name]):.1f}°"
         if name in summary["unidentified"]:
-            why = "the lane's place makes up for it" if index == 0 else "partly assumed"
-            margin += f"  not identified: {why}"
+            why = "the lane's pose makes up for it" if index == 0 else "partly assumed"
+            margin += f"  not identifiable: {why}"
         output.field(
             "" if index else "zeros", f"{name:<{width}} {math.degrees(zero):+5.1f}°{margin}"
         )
     if fit.on_box:
-        output.field("lane", "not identified: one joint cannot measure it, so it is left as it was")
+        output.field("lane", "not identifiable with one joint, so it is left as it was")
     else:
         x, y, z = 1000 * fit.lane[:3]
         moved = f"{x:+.1f} mm along, {y:+.1f} mm left, {z:+.1f} mm up"
         output.field("lane", f"moved {moved}, and turned {math.degrees(fit.lane[3]):+.1f}°")
     output.field("rig", summary["rig"])
     output.field("touches", summary["touches"])
+
+
+def _align_to_pose(
+    draft: RigDraft, pose: str | None, namespace: str, slide: str | None, out: Path, as_json: bool
+) -> None:
+    unplaced = draft.rig({})
+    if isinstance(draft.world, dict) and "model" not in draft.world:
+        World.from_document(draft.world, "the new rig")
+    preflight.check_links(unplaced)
+    positions = parse_pose(_pose_text(pose, unplaced, namespace), unplaced.chain)
+    result = jog.align_to_pose(draft, positions, slide)
+
+    document = draft.document(result.changes, out.parent)
+    output.write_new(out, (rig_file.JOGGED_HEADER + documents.dump(document)).encode())
+    if as_json:
+        output.print_json(result.summary() | {"rig": str(out), "notes": result.notes})
+        return
+    for label, fact in (*_facts(result.survey.rig, result.slide), *margins(result.survey)):
+        output.field(label, fact)
+    output.field("rig", out)
+    output.notes(result.notes)
+
+
+def _pose_text(pose: str | None, rig: Rig, namespace: str) -> str:
+    """The text of ``--pose``, or of the file that it names, or else the live joint states."""
+    if pose is None:
+        settings.Settings(namespace=namespace).check()
+        joints = [joint.name for joint in rig.chain.leading]
+        return one_off.run("joint_snapshot", namespace, {"joints": joints})
+    if pose == "-":
+        if sys.stdin.isatty():
+            output.note("Paste the pose, and end with Ctrl-D.")
+        return sys.stdin.buffer.read(documents.MAX_BYTES).decode(errors="replace")
+    if pose and (os.path.exists(user_path(pose)) or _FILE_NAME.fullmatch(pose)):
+        return read_text(user_path(pose), documents.MAX_BYTES)
+    return pose
+
+
+def _facts(rig: Rig, slide: str) -> Iterator[tuple[str, str]]:
+    x, y, _ = rig.lane.origin
+    yield "tip", f"a striker on '{rig.arm.tip}'" if rig.arm.striker else f"'{rig.arm.tip}'"
+    size = " x ".join(f"{100 * side:g}" for side in rig.box.size)
+    yield "box", f"{size} cm, at x {x:.3f}, y {y:.3f} m in '{rig.base_link}'"
+    yield "table", jog.describe_table(rig)
+    yield "slides", f"{_WAYS[slide]}; heading {math.degrees(rig.lane.heading):.1f}°"
+    steering = f"steers ±{math.degrees(rig.arm.steering):.0f}°" if rig.arm.steering else "unsteered"
+    targets = f"targets from {rig.targets.min:g} to {rig.targets.max:g} m"
+    yield "strikes", f"up to {rig.speeds.max:g} m/s, {steering}, at {targets}"
+    yield "controller", rig.hardware.controller

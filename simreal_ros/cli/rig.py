@@ -1,6 +1,5 @@
-"""``simreal rig``."""
+"""``simreal rig``: checks a rig file, and prints it."""
 
-from functools import partial
 from pathlib import Path
 
 import click
@@ -9,8 +8,8 @@ from simreal_ros.cli import flags, output
 from simreal_ros.common import documents
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.text import read_text
-from simreal_ros.pushing import rig_file, slide
-from simreal_ros.pushing.planning import preflight, strike
+from simreal_ros.pushing import rig_file
+from simreal_ros.pushing.planning import preflight
 from simreal_ros.pushing.planning.preflight import Survey
 from simreal_ros.pushing.report import swing_plot
 from simreal_ros.pushing.rig import Rig
@@ -37,7 +36,7 @@ def rig(name: str, picture: Path | None, as_json: bool) -> None:
     survey = Survey(Rig.load(name))
     if picture:
         output.write_new(picture, swing_plot.png(survey))
-    notes = checked(survey)
+    notes = preflight.review(survey)
     path, document = rig_file.read(name, ())
     if "world" in document:
         World.load(name, any_model=True)
@@ -47,54 +46,13 @@ def rig(name: str, picture: Path | None, as_json: bool) -> None:
         click.echo(read_text(path, documents.MAX_BYTES), nl=False)
         for label, text in margins(survey):
             output.note(f"{label:<12} {text}")
-    for note in notes:
-        output.note(f"Note: {note}")
-
-
-def checked(survey: Survey) -> list[str]:
-    """Raises, with every cause, if the rig is refused. Returns notes."""
-    loaded, problems = survey.rig, []
-    notes = survey.unchecked_shapes() + survey.unchecked_torques()
-    for check in (
-        survey.check,
-        partial(preflight.check_links, loaded),
-        partial(preflight.check_tip, loaded, survey.contact),
-    ):
-        try:
-            notes += check() or []
-        except InputError as error:
-            problems.append(str(error))
-    if problems:
-        raise InputError(". Also, ".join(problems))
-    return notes + _on_reach(loaded) + _on_nudges(loaded)
+    output.notes(notes)
 
 
 def margins(survey: Survey) -> list[tuple[str, str]]:
+    """Labelled lines on how near the rig's strikes come to the table and the effort limits."""
     lowest, heaviest = survey.lowest, survey.heaviest
     facts = [("clearance", f"{1000 * lowest.height:.1f} mm over the table, at '{lowest.link}'")]
     if heaviest.load:
         facts.append(("torque", f"{heaviest.load:.0%} of the effort limit, at '{heaviest.joint}'"))
     return facts
-
-
-def _on_reach(loaded: Rig) -> list[str]:
-    reach = float(slide.distance(loaded.speeds.max, loaded.belief.friction))
-    if reach >= loaded.targets.max:
-        return []
-    return [
-        f"at the believed friction, 'speeds.max' slides the box only {reach:.2f} m, short of "
-        f"'targets.max' of {loaded.targets.max:g} m"
-    ]
-
-
-def _on_nudges(loaded: Rig) -> list[str]:
-    """Only one policy makes second pushes, so a fault in those refuses no rig."""
-    try:
-        strike.check_nudging(loaded)
-    except InputError:
-        return []  # that policy refuses such a rig by itself
-    try:
-        Survey(loaded, nudges=True).check()
-    except InputError as error:
-        return [f"do not use a policy that pushes twice: at a box down the lane, {error}"]
-    return []

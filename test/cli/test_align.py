@@ -210,7 +210,7 @@ def test_touches_are_refused_once_the_servos_calibration_has_changed(
 ):
     line = ["align", "--rig=paddle", *sets(make_desk("paddle").settings)]
     monkeypatch.setattr("sys.stdin", io.StringIO("\n"))
-    monkeypatch.setattr("simreal_ros.cli.align._SWING_BACK_WITHIN", 0.1)
+    monkeypatch.setattr("simreal_ros.pushing.alignment.touches._SWING_BACK_WITHIN", 0.1)
     in_process(capsys, *line, status=2)
     line += ["--touches=aligned.touches.yaml", "--set=hardware.servos.swing.zero=2000"]
     assert "calibration has changed" in in_process(capsys, *line, status=2)["error"]
@@ -230,6 +230,6 @@ def test_a_driver_that_is_started_alone_refuses_it_too(make_desk, network, spawn
 def test_the_paddle_must_swing_back_between_touches(make_desk, capsys, monkeypatch):
     desk = make_desk("paddle")
     monkeypatch.setattr("sys.stdin", io.StringIO("\n" * 3))
-    monkeypatch.setattr("simreal_ros.cli.align._SWING_BACK_WITHIN", 0.1)
+    monkeypatch.setattr("simreal_ros.pushing.alignment.touches._SWING_BACK_WITHIN", 0.1)
     answer = in_process(capsys, "align", "--rig=paddle", *sets(desk.settings), status=2)
     assert "has not moved since the last touch" in answer["error"]

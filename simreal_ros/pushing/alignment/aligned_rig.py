@@ -1,37 +1,81 @@
-"""A fit as changes to the rig."""
+"""Turns a kinematic fit into an aligned rig: new zeros, a new lane and a new contact pose."""
 
 import math
-from pathlib import Path
-from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
-from simreal_ros.pushing.alignment.fit import KinematicFit
+from simreal_ros.pushing.alignment.fit import KinematicFit, check_fit, unidentified_zeros
+from simreal_ros.pushing.alignment.touches import Readings
 from simreal_ros.pushing.planning.strike import StrikePlanner
 from simreal_ros.pushing.rig import Rig
-from simreal_ros.robot import urdf
-from simreal_ros.robot.config import FORMAT, inline_actuator, read_urdf
 from simreal_ros.robot.inverse_kinematics import trust_region
 
-_TURN_WEIGHT = 0.002  # m a radian, so that the tip's place comes first
+_ROTATION_WEIGHT = 0.002  # m a radian, so that the tip's position matters most
 _FROM_THE_WRAP = 0.15  # rad
+_LEVEL = 0.005  # m between the table as measured and as the rig has it
+_TO_95 = 1.96  # standard deviations in half of a 95% interval
 _CENTRING = (
     "run `lerobot-calibrate` again. When it asks for the middle of the range, hold the gripper "
     "level, with its moving jaw on top. Then align again"
 )
 
 
-def changes(fit: KinematicFit, contact: Floats) -> Document:
-    """The keys that change, by section. ``contact`` is the pose in which the rig struck before.
+class TouchAlignment:
+    """The result of aligning a rig from touches.
 
-    Raises unless the arm can strike along the measured lane.
+    ``contact`` is the pose in which the rig struck before. It raises as ``check_fit`` and
+    ``changes`` do.
+
+    Attributes:
+        fit: The joints' zeros and the lane's pose.
+        changes: The keys of the rig file that change, by section.
+        rig: The rig with those changes.
     """
-    rig, (*shift, turn) = fit.rig, fit.lane.tolist()
+
+    def __init__(self, rig: Rig, readings: Readings, contact: Floats) -> None:
+        self.fit, self._contact = KinematicFit(rig, readings), contact
+        check_fit(self.fit, contact)
+        self.changes = changes(self.fit, contact)
+        self.rig = applied(rig, self.changes)
+
+    def summary(self) -> Document:
+        """The figures of ``simreal align --json``. Each margin is half of a 95% interval."""
+        fit, rig = self.fit, self.rig
+        tip = (_TO_95 * fit.tip_deviations(self._contact)).tolist()
+        return {
+            "residual": fit.residual,
+            "misses": fit.misses.tolist(),
+            "tip_margin": [tip[0], None, None] if fit.on_box else tip,
+            "zeros": {name: rig.hardware.zeros[name] for name in fit.joints},
+            "zero_margins": {name: _TO_95 * value for name, value in fit.zero_deviations.items()},
+            "lane": {"origin": rig.lane.origin, "heading": rig.lane.heading},
+            "unidentified": ["lane"] if fit.on_box else unidentified_zeros(fit),
+        }
+
+    def notes(self) -> list[str]:
+        """Warnings for the operator."""
+        notes, rise = wrap_notes(self.rig), self.fit.lane[2]
+        if not self.fit.on_box and abs(rise) > _LEVEL:
+            notes.append(
+                f"the touches put the table {1000 * rise:+.0f} mm from the rig's height. If "
+                "neither the arm nor the sheet stands on anything, the wrong point touched the "
+                "paper: start again"
+            )
+        return notes
+
+
+def changes(fit: KinematicFit, contact: Floats) -> Document:
+    """The keys of the rig file that a fit changes, by section.
+
+    ``contact`` is the pose in which the rig struck before. Raises InputError unless the arm can
+    strike along the measured lane.
+    """
+    rig, (*shift, yaw) = fit.rig, fit.lane.tolist()
     origin = (np.linalg.inv(rig.base_pose) @ [*shift, 1])[:3]
-    heading = math.remainder(rig.lane.heading + turn, math.tau)
+    heading = math.remainder(rig.lane.heading + yaw, math.tau)
     found: Document = {"hardware": {"zeros": rig.hardware.zeros | _rounded(fit.zeros)}}
     if fit.on_box:
         return found
@@ -45,14 +89,14 @@ def changes(fit: KinematicFit, contact: Floats) -> Document:
         raise InputError(
             f"the touches fit, but the lane lies {1000 * shift[0]:+.0f} mm along, "
             f"{1000 * shift[1]:+.0f} mm to the left, {1000 * shift[2]:+.0f} mm up and "
-            f"{math.degrees(turn):+.0f}° anticlockwise from where the rig has it, and there "
+            f"{math.degrees(yaw):+.0f}° anticlockwise from where the rig has it, and there "
             f"{error}. Move the sheets back and start again, or change the rig with --set"
         ) from error
     return found
 
 
-def notes(aligned: Rig) -> list[str]:
-    """What follows from an encoder's wrap within a joint's travel."""
+def wrap_notes(aligned: Rig) -> list[str]:
+    """A warning for each joint whose range is cut short because its encoder wraps within it."""
     pairs = zip(aligned.chain.joints, aligned.as_encoded.chain.joints, strict=True)
     return [
         f"the encoder of '{joint.name}' wraps within its travel, so it is driven only from "
@@ -64,10 +108,12 @@ def notes(aligned: Rig) -> list[str]:
 
 
 def merged(document: Document, found: Document) -> Document:
+    """A copy of a rig file's ``document``, with the ``found`` keys set in each section."""
     return document | {name: (document.get(name) or {}) | keys for name, keys in found.items()}
 
 
 def applied(rig: Rig, found: Document) -> Rig:
+    """The rig with the ``found`` keys, by section."""
     return Rig.from_document(merged(rig.document, found), rig.urdf, "the aligned rig", rig.folder)
 
 
@@ -88,88 +134,14 @@ def _same_contact(rig: Rig, contact: Floats, moved: Rig) -> Floats:
 
     def error(angles: Floats) -> Floats:
         rotated = chain.frames(angles)[count - 1][:3, :3] - axes
-        return np.asarray(np.r_[chain.position(angles) - position, _TURN_WEIGHT * rotated.ravel()])
+        return np.asarray(
+            np.r_[chain.position(angles) - position, _ROTATION_WEIGHT * rotated.ravel()]
+        )
 
     limits = chain.lower, chain.upper
-    return trust_region(error, contact, moving=count, limits=limits, gradient_tolerance=1e-14)[
-        :count
-    ]
+    angles = trust_region(error, contact, moving=count, limits=limits, gradient_tolerance=1e-14)
+    return angles[:count]
 
 
 def _rounded(angles: dict[str, float]) -> dict[str, float]:
     return {name: round(angle, 4) for name, angle in angles.items()}
-
-
-# MERGED A rig file that may lack nearly everything, made whole enough to compute with.
-
-_DEFAULTS: Document = {
-    "lane": {"width": 0.3},
-    "box": {"size": [0.08, 0.08, 0.04], "mass": 0.1},
-    "targets": {"tolerance": 0.02},
-    "belief": {"friction": 0.25},
-}
-_LAG = 0.02  # s, for an arm whose swing is derived too
-# These let the rig load until the pose has given the true ones. None is ever written.
-_PLACEHOLDERS: Document = {
-    "arm": {"contact_pose": {}},
-    "lane": {"origin": [0, 0, 0], "length": 100},
-    "targets": {"min": 0.001},
-    "speeds": {"min": 0.01, "max": 50},
-}
-MEASURED = {"arm": ("contact_pose", "contact_point"), "lane": ("origin", "heading")}
-_ORDER = ("format", "name", "arm", "lane", "box", "targets", "speeds", "belief")
-_SELF_COLLISION = "_sc"  # Franka's suffix for links that hold an inflated hull of another
-
-
-class RigDraft:
-    """``stated`` is what the file says and the defaults, without what a pose measures."""
-
-    def __init__(self, document: Document, path: Path, source: str) -> None:
-        """Relative paths start beside ``path``, whose stem also names a rig that has no name."""
-        self._path, self._source, self.folder = path, source, path.absolute().parent
-        sections: Document = {key: value for key, value in document.items() if value is not None}
-        for name in _ORDER[2:]:
-            if not isinstance(section := sections.get(name, {}), dict):
-                raise InputError(f"{source}: '{name}' must hold 'key: value' lines")
-            kept = {
-                key: value
-                for key, value in section.items()
-                if value is not None and key not in MEASURED.get(name, ())
-            }
-            sections[name] = _DEFAULTS.get(name, {}) | kept
-        header: Document = {"format": FORMAT, "name": path.stem}
-        self.stated: Document = dict.fromkeys(_ORDER) | header | sections
-
-        arm: Document = self.stated["arm"]
-        unread = self._whole({"arm": {"tip": "?", "swing": {"?": 1}, **arm}})
-        Rig.check_document(unread, source)
-        self._urdf = read_urdf(unread, path.parent)
-        robot = urdf.parse(self._urdf)
-        arm["tip"] = arm.get("tip") or urdf.end_link(robot)
-        if "ignore" not in arm and (hulls := _self_collision_hulls(robot)):
-            arm["ignore"] = hulls
-        if "swing" not in arm:
-            arm.setdefault("lag", _LAG)
-        self._first_joint = urdf.read_chain(robot, arm["tip"], np.eye(4)).names[0]
-
-    def rig(self, found: Document) -> Rig:
-        """The rig with the keys that have been ``found`` so far."""
-        swing = {} if "swing" in self.stated["arm"] else {"swing": {self._first_joint: 1}}
-        document = self._whole(merged({"arm": swing}, found))
-        if "targets" not in found:  # a spread depends on their range, and on the steering
-            document["targets"] = document["targets"] | {"spread": 0}
-        return Rig.from_document(document, self._urdf, self._source, self.folder)
-
-    def _whole(self, found: Document) -> Document:
-        filled = {name: keys | self.stated[name] for name, keys in _PLACEHOLDERS.items()}
-        filled["targets"].setdefault("max", filled["targets"]["min"])
-        document = merged(self.stated | filled, found)
-        document.pop("world", None)
-        inline_actuator(document, self._path.parent)
-        return document
-
-
-def _self_collision_hulls(robot: Element) -> list[str]:
-    names = [link.get("name", "") for link in robot.findall("link")]
-    suffixed = [name for name in names if name.endswith(_SELF_COLLISION)]
-    return [name for name in suffixed if name.removesuffix(_SELF_COLLISION) in names]

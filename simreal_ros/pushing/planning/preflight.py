@@ -4,15 +4,22 @@ import itertools
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from simreal_ros.common.arrays import Floats, Indices
 from simreal_ros.common.errors import InputError, listed
-from simreal_ros.pushing.planning.strike import StrikePlanner, Swing, most_offset, nudge_places
+from simreal_ros.pushing import slide
+from simreal_ros.pushing.planning.strike import (
+    StrikePlanner,
+    Swing,
+    check_nudging,
+    most_offset,
+    nudge_places,
+)
 from simreal_ros.pushing.rig import Rig
-from simreal_ros.pushing.slide import GRAVITY
 from simreal_ros.pushing.task import Action, PlanarPose
 from simreal_ros.robot import dynamics
 from simreal_ros.robot.config import TOUCHING
@@ -189,7 +196,9 @@ class Survey:
 
     def _needed(self, velocities: Floats, accelerations: Floats) -> Floats:
         chain, bodies = self.rig.chain, self.rig.links.bodies
-        return dynamics.torques(chain, bodies, self.positions, velocities, accelerations, GRAVITY)
+        return dynamics.torques(
+            chain, bodies, self.positions, velocities, accelerations, slide.GRAVITY
+        )
 
     def _over_the_table(self, heights: Floats) -> Indices:
         """All links but the ignored, and a turret or carriage, which stays level on its base."""
@@ -366,4 +375,45 @@ def check_tip(rig: Rig, angles: Floats) -> list[str]:
             "does. `simreal align --pose` finds the point that touches; if that shape is only a "
             "safety margin, list the link in 'arm.ignore'"
         ]
+    return []
+
+
+def review(survey: Survey) -> list[str]:
+    """Raises, with every cause, if the rig is refused. Returns notes."""
+    rig, problems = survey.rig, []
+    notes = survey.unchecked_shapes() + survey.unchecked_torques()
+    for check in (
+        survey.check,
+        partial(check_links, rig),
+        partial(check_tip, rig, survey.contact),
+    ):
+        try:
+            notes += check() or []
+        except InputError as error:
+            problems.append(str(error))
+    if problems:
+        raise InputError(". Also, ".join(problems))
+    return notes + _reach_notes(rig) + _nudge_notes(rig)
+
+
+def _reach_notes(rig: Rig) -> list[str]:
+    reach = float(slide.distance(rig.speeds.max, rig.belief.friction))
+    if reach >= rig.targets.max:
+        return []
+    return [
+        f"at the believed friction, 'speeds.max' slides the box only {reach:.2f} m, short of "
+        f"'targets.max' of {rig.targets.max:g} m"
+    ]
+
+
+def _nudge_notes(rig: Rig) -> list[str]:
+    """Only one policy makes second pushes, so a fault in those refuses no rig."""
+    try:
+        check_nudging(rig)
+    except InputError:
+        return []  # that policy refuses such a rig by itself
+    try:
+        Survey(rig, nudges=True).check()
+    except InputError as error:
+        return [f"do not use a policy that pushes twice: at a box down the lane, {error}"]
     return []

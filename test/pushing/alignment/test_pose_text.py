@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from support.ur5e import JOGGED, JOINTS
 
 from simreal_ros import InputError, Rig
-from simreal_ros.pushing.alignment import jog
+from simreal_ros.pushing.alignment.pose_text import parse_pose, true_angles
 
 CHAIN = Rig.load("ur5e").chain
 ANGLES = st.lists(st.floats(-3, 3), min_size=6, max_size=6)
 
 
 def read(text):
-    return jog.angles(jog.read(text, CHAIN), CHAIN, {})
+    return true_angles(parse_pose(text, CHAIN), CHAIN, {})
 
 
 def echoed(names, positions, speed=0.0):

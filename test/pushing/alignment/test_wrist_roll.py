@@ -37,7 +37,7 @@ def test_it_is_measured_even_if_the_operator_confuses_left_and_right(degrees, mi
     error = math.degrees(rig.hardware.zeros["wrist_roll"]) - degrees
     assert abs(math.remainder(error, 360)) < 4
     assert np.abs(tip_error(rig, RIG, world)).max() < 0.002
-    assert "wraps within its travel" in aligned_rig.notes(rig)[0]
+    assert "wraps within its travel" in aligned_rig.wrap_notes(rig)[0]
 
 
 def test_it_is_not_assumed_if_the_wrist_was_never_rolled():
