@@ -8,8 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-import psutil
 from common import SIMREAL, table
+from support.commands import nodes_of
 
 trials = int(sys.argv[1]) if len(sys.argv) > 1 else 10_000
 marks = [trials // 10, trials // 2, trials - 5]
@@ -20,8 +20,7 @@ with tempfile.TemporaryDirectory() as out:
     with subprocess.Popen(command, stdout=subprocess.PIPE) as run:
         for count, _ in enumerate(run.stdout, 1):
             if count in marks:
-                for node in psutil.Process(run.pid).children():
-                    name = node.cmdline()[node.cmdline().index("--ros-args") - 1]
+                for name, node in nodes_of(run).items():
                     memory = node.memory_info()
                     sizes.setdefault(name, []).append((memory.rss - memory.shared) / 1e6)
     bag = sum(file.stat().st_size for file in Path(out, "bag").iterdir())

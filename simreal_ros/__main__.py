@@ -9,14 +9,21 @@ from typing import NoReturn
 
 from simreal_ros.common.errors import InputError
 
+_START_NODES = ("run", "replay", "excite")  # the commands that do
+
 
 def main() -> int:
+    """Runs the ``simreal`` command that ``sys.argv`` holds, and returns its exit status."""
     # Loading takes a while, and some libraries turn an interrupt into an ImportError.
     usual = signal.getsignal(signal.SIGINT)
     signal.signal(signal.SIGINT, usual if usual == signal.SIG_IGN else _leave)
     gc.set_threshold(50_000)  # at the usual 700, collecting takes a tenth of a short command
     from simreal_ros.common import requirements
 
+    if sys.argv[1:] and sys.argv[1] in _START_NODES:
+        from simreal_ros.common.workers import ONE_THREAD
+
+        os.environ.update(ONE_THREAD)  # before NumPy loads: a process with threads cannot fork
     try:
         with requirements.explained():
             from simreal_ros.cli import main as commands
@@ -36,19 +43,20 @@ def main() -> int:
 
 
 def node(name: str) -> int:
-    """What ``ros2 run`` and ``ros2 launch`` start."""
+    """Runs the node ``name`` for ``ros2 run`` or ``ros2 launch``, and returns its exit status."""
     from simreal_ros.common import requirements
-    from simreal_ros.ros.support import process as nodes
+    from simreal_ros.ros.support import process
 
     try:
         with requirements.explained():
-            return nodes.main(name)
+            return process.main(name)
     except InputError as error:
         print(f"{name}: {error}", file=sys.stderr)
         return error.exit_status
 
 
 def _leave(*_: object) -> NoReturn:
+    """Exits at once, with the status that a shell gives to an interrupted command."""
     if "--json" in sys.argv:
         print('{"error": "interrupted"}', flush=True)
     os._exit(128 + signal.SIGINT)

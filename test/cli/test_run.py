@@ -24,8 +24,9 @@ def reference(tmp_path_factory):
 
 
 @pytest.fixture
-def running(spawn, tmp_path):
-    """A long run that has finished three trials."""
+def running(spawn, tmp_path, monkeypatch):
+    """A long run that has finished three trials. Its nodes are forks, as a user's would be."""
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     command = [*SIMREAL, "run", "--trials", 5000, "--seed", 0, "--out", tmp_path]
     process = spawn(command, stdout=PIPE, stderr=PIPE)
     read_trials(process, 3)
@@ -38,6 +39,7 @@ def running(spawn, tmp_path):
         "calibrator",
         "recorder",
     }
+    assert all(node.name() == name for name, node in process.nodes.items())
     return process
 
 

@@ -53,8 +53,13 @@ def read_trials(process, count):
 
 def nodes_of(process):
     """The node processes of a `simreal run`, by name."""
-    children = {child: child.cmdline() for child in psutil.Process(process.pid).children()}
-    return {line[line.index("--ros-args") - 1]: child for child, line in children.items()}
+    return {_node_name(child): child for child in psutil.Process(process.pid).children()}
+
+
+def _node_name(process):
+    """A fresh node has it on its command line, and a forked one as its process name."""
+    line = process.cmdline()
+    return line[line.index("--ros-args") - 1] if "--ros-args" in line else process.name()
 
 
 def all_end(processes, timeout=30):

@@ -1,4 +1,9 @@
-"""Starts a graph as one process per node, relays what they print, and leaves none behind."""
+"""Starts a graph as one process per node, relays what they print, and leaves none behind.
+
+Most nodes are forked from this process, which has already imported their libraries. The driver and
+the console, which move and stop an arm, always start in a fresh interpreter. So does every node of
+a run with the user's own policy class, since importing that may have changed this process.
+"""
 
 import atexit
 import json
@@ -16,22 +21,27 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from simreal_ros.common.errors import InputError, SimrealError
+from simreal_ros.pushing.policies import custom
 from simreal_ros.pushing.report.conclusion import Conclusion
-from simreal_ros.ros.bringup import isolation
+from simreal_ros.ros.bringup import fork, isolation
 from simreal_ros.ros.bringup.graph import PAGE, Graph, grace, warning_after
 
 Printer = Callable[[str], None]
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_PYTHON = (sys.executable, "-m")
+_NEVER_FORKED = ("driver", "console")
 
 
 @dataclass
 class _Child:
+    """A node's or a window's process."""
+
     name: str
-    process: subprocess.Popen[bytes]
+    process: subprocess.Popen[bytes] | fork.ForkedProcess
     reason: str = ""  # the error that it gave as it ended
-    killed: bool = False
-    warning: str = ""  # that its end has called for
+    killed: bool = False  # by the supervisor, for not ending in time
+    warning: str = ""  # what the operator was told about its end
 
     def signal(self, number: int) -> None:
         """Signals the child's process group, which holds whatever it has started."""
@@ -39,7 +49,8 @@ class _Child:
             os.killpg(self.process.pid, number)
 
     def failure(self) -> SimrealError:
-        status = self.process.returncode
+        """The error that says how the child ended: in its own words, or else by its status."""
+        status = self.process.returncode or 0
         if self.reason:
             kind = InputError if status == InputError.exit_status else SimrealError
             return kind(f"the {self.name} node stopped the run: {self.reason}")
@@ -48,6 +59,7 @@ class _Child:
 
 
 def require_ros() -> None:
+    """Raises ``InputError``, with what to do about it, unless rclpy is installed."""
     if not find_spec("rclpy"):
         raise InputError(
             "this needs ROS 2, and rclpy is not installed. Source your ROS installation, or run "
@@ -64,7 +76,16 @@ def _has_keyboard() -> bool:
 
 
 class Supervisor:
-    """``on_trial`` gets the orchestrator's lines, and ``on_log`` all else that is printed."""
+    """Runs a graph's processes for ``simreal run``, as ``ros2 launch`` does for a launch file.
+
+    Args:
+        graph: The nodes to start, with their parameters.
+        on_trial: Called with each line that the orchestrator prints on its standard output.
+        on_log: Called with every other line that a process prints.
+
+    Attributes:
+        interrupted: Whether a signal, or a reader that went away, has ended the run.
+    """
 
     def __init__(self, graph: Graph, on_trial: Printer, on_log: Printer) -> None:
         self._graph, self._on_trial, self._on_log = graph, on_trial, on_log
@@ -73,9 +94,15 @@ class Supervisor:
         self.interrupted = False
 
     def run(self, environment: dict[str, str]) -> None:
-        """Returns when the orchestrator has ended or the user interrupts. Raises if a node fails.
+        """Starts the processes, and stops them once a node ends or the user interrupts.
 
-        Either way, a live page then waits for ``conclude``.
+        However the run ends, a live page stays, and waits for ``conclude``.
+
+        Args:
+            environment: The processes' environment variables, to which the graph's are added.
+
+        Raises:
+            SimrealError: A node failed, or ended before the orchestrator.
         """
         environment = environment | self._graph.environment
         # The nodes must import this very copy of the package, whatever folder the user is in.
@@ -111,6 +138,7 @@ class Supervisor:
             atexit.register(self._outlive, page)
 
     def _outlive(self, page: _Child) -> None:
+        """Relays the live page's output until it ends, its grace period does, or Ctrl-C comes."""
         deadline = time.monotonic() + grace(page.name)
         with suppress(KeyboardInterrupt):
             while page.process.poll() is None and time.monotonic() < deadline:
@@ -119,38 +147,46 @@ class Supervisor:
         page.process.wait()
 
     def _commands(self, scratch: Path) -> Iterator[tuple[str, list[str]]]:
+        """Each process's name and command line. The nodes' parameter files go into ``scratch``."""
         remaps = [("__ns", self._graph.namespace), *self._graph.remappings]
         for name, parameters in self._graph.nodes.items():
             file = scratch / f"{name}.yaml"
             # JSON is YAML whose strings are all quoted, so that none is taken for a number.
             text = json.dumps({"/**": {"ros__parameters": parameters}}, ensure_ascii=False)
             file.write_text(text, encoding="utf-8")
-            command = [sys.executable, "-m", "simreal_ros.ros.nodes", name, "--ros-args"]
+            command = [*_PYTHON, "simreal_ros.ros.nodes", name, "--ros-args"]
             command += ["--disable-external-lib-logs", "--params-file", str(file)]
             yield name, command + [part for old, new in remaps for part in ("-r", f"{old}:={new}")]
         yield from self._graph.windows.items()
 
     def _start(self, name: str, command: list[str], environment: dict[str, str], cwd: str) -> None:
+        is_node = name in self._graph.nodes
+        process: subprocess.Popen[bytes] | fork.ForkedProcess
         # A node inherits the mask, and lifts it once an interrupt would give no traceback.
-        mask = signal.pthread_sigmask(
-            signal.SIG_BLOCK, [signal.SIGINT] * (name in self._graph.nodes)
-        )
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT] if is_node else [])
         try:
-            process = subprocess.Popen(
-                command,
-                env=environment,
-                cwd=cwd,
-                stdin=None if name == "console" and _has_keyboard() else subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                start_new_session=True,
-            )
+            if is_node and self._may_fork(name):
+                process = fork.ForkedProcess(name, command[len(_PYTHON) :], environment, cwd)
+            else:
+                process = subprocess.Popen(
+                    command,
+                    env=environment,
+                    cwd=cwd,
+                    stdin=None if name == "console" and _has_keyboard() else subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE,
+                    start_new_session=True,
+                )
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         child = _Child(name, process)
         self._children.append(child)
         for pipe in filter(None, (process.stdout, process.stderr)):
             self._selector.register(pipe, selectors.EVENT_READ, (child, bytearray()))
+
+    def _may_fork(self, node: str) -> bool:
+        own_class = custom.is_class(self._graph.settings.policy)
+        return node not in _NEVER_FORKED and not own_class and fork.is_safe()
 
     def _nodes(self) -> list[_Child]:
         return [child for child in self._children if child.name in self._graph.nodes]
@@ -164,6 +200,7 @@ class Supervisor:
         return None
 
     def _stop_all(self) -> None:
+        """Interrupts every process, and kills any but the live page that outlasts its grace."""
         for child in self._children:
             if child.process.poll() is None:
                 child.signal(signal.SIGINT)
@@ -181,7 +218,7 @@ class Supervisor:
         self._warn()
 
     def _warn(self) -> None:
-        """At once, since the other nodes may take a while to end."""
+        """Tells the operator of a killed driver at once: the other nodes may be slow to end."""
         for child in (child for child in self._children if not child.warning):
             backend, status = self._graph.settings.chosen_backend, child.process.returncode or 0
             if warning := warning_after(backend, child.name, status):
@@ -189,6 +226,7 @@ class Supervisor:
                 self._print(child, warning, is_output=False)
 
     def _kill(self, child: _Child) -> None:
+        """Has the child print where it is stuck (on SIGUSR1), and kills it."""
         self._print(child, f"{child.name} did not end when asked, and is killed", is_output=False)
         child.signal(signal.SIGUSR1)
         time.sleep(0.1)
@@ -225,6 +263,8 @@ class Supervisor:
 
     @contextmanager
     def _catching_signals(self) -> Iterator[None]:
+        """Within the block, a signal that would end this process sets ``interrupted`` instead."""
+
         def interrupt(*_: object) -> None:
             self.interrupted = True
 

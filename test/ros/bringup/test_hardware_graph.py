@@ -147,6 +147,7 @@ def test_however_a_run_ends_the_arm_parks_and_lets_go(on_the_desk, tmp_path, cap
     rest = desk.angles()
     desk.operator.home()
     nodes = nodes_of(desk.process)
+    assert "--ros-args" in nodes["driver"].cmdline()  # it is never a fork
     desk.operator.insist("go")
     desk.operator.wait("striking")
     if ending == "dead policy":

@@ -49,8 +49,7 @@ def test_a_simulated_run_is_shown_paused_and_outlives_its_page(browser, spawn, t
     expect(page.locator("#headline")).to_have_text("Paused")
     expect(page.locator("#nodes .ok")).to_have_count(len(nodes := nodes_of(run)))
     assert float(page.inner_text("#friction")) == pytest.approx(0.35, abs=0.05)
-    parameters = nodes["dashboard"].cmdline()
-    assert token not in Path(parameters[parameters.index("--params-file") + 1]).read_text()
+    assert token not in Path(nodes["dashboard"].cwd(), "dashboard.yaml").read_text()
 
     held_at = page.text_content("#trial")
     page.tap("#go")
