@@ -7,20 +7,29 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.text import read_bytes
-from simreal_ros.engines.xml_edits import Markup, Node
+from simreal_ros.engines.xml_edits import XmlDocument, XmlNode
 
 MJCF, SDF, URDF = "mujoco", "sdf", "robot"  # each format's root element
 MAX_BYTES = 2**24
 # No format but the newest MJCF can delay a command, and that one sends zeros after each reset.
 _DELAY = re.compile(rb"<!-- simreal: commands take effect after (\d+\.?\d*) s -->")
+_local = threading.local()
+
+# By each file's path in the copy, its content or the file that it is a copy of. The model is first.
+ModelCopy = dict[Path, bytes | Path]
 
 
 def format_of(path: Path) -> str:
-    """The root element's name, even of a file that is not well formed."""
+    """``MJCF``, ``SDF`` or ``URDF``, by the root element, even of a file that is not well formed.
+
+    Raises:
+        InputError: The file is none of them, or holds xacro macros.
+    """
     content = read_bytes(path, MAX_BYTES)
     if b"\0" in content:
         raise InputError(f"{path} is not XML in UTF-8: save it as that")
@@ -35,30 +44,35 @@ def format_of(path: Path) -> str:
 
 
 class ModelFiles:
-    """``content`` stands in for the file at ``path``."""
+    """A model's main file and all the files that it includes, parsed.
+
+    If ``content`` is given, it stands in for the file at ``path``.
+    """
 
     def __init__(self, path: Path, content: bytes | None = None) -> None:
         self.path = _absolute(path)
-        self.documents: dict[Path, Markup] = {}
-        self.included: dict[Node, Path] = {}  # for each <include> whose file was found
-        self._owners: dict[Node, Path] = {}
+        self.documents: dict[Path, XmlDocument] = {}
+        self.included: dict[XmlNode, Path] = {}  # for each <include> whose file was found
+        self._owners: dict[XmlNode, Path] = {}
         self._read(self.path, content)
 
     @property
-    def root(self) -> Node:
+    def root(self) -> XmlNode:
+        """The main file's root element, whose tag is the format."""
         return self.documents[self.path].root
 
     @property
     def delay(self) -> float:
-        """The seconds by which whoever runs the model must hold its commands back."""
+        """The seconds by which whoever runs the model must delay its commands."""
         stated = _DELAY.search(self.documents[self.path].content)
         return float(stated[1]) if stated else 0.0
 
-    def owner(self, node: Node) -> Path:
+    def owner(self, node: XmlNode) -> Path:
+        """The file that holds an element."""
         return self._owners[node]
 
-    def children(self, node: Node, *tags: str) -> Iterator[Node]:
-        """An MJCF element's, through its includes and frames."""
+    def children(self, node: XmlNode, *tags: str) -> Iterator[XmlNode]:
+        """An MJCF element's children with these tags, looking through includes and frames."""
         for child in node.children:
             if child in self.included:
                 yield from self.children(self.documents[self.included[child]].root, *tags)
@@ -67,14 +81,13 @@ class ModelFiles:
             elif child.tag in tags:
                 yield child
 
-    def every(self, *tags: str) -> Iterator[Node]:
-        """In any of the files, at any depth."""
+    def every(self, *tags: str) -> Iterator[XmlNode]:
+        """The elements with these tags, in any of the files and at any depth."""
         return (node for node in self._owners if node.tag in tags)
 
+    @cached_property
     def assets(self) -> list[Path]:
         """The files that an MJCF names by a relative path, wherever MuJoCo may look for them."""
-        if self.root.tag != MJCF:
-            return []
         folders = {""} | {
             compiler.attributes.get(key, "")
             for compiler in self.every("compiler")
@@ -93,56 +106,66 @@ class ModelFiles:
         return [file for file in dict.fromkeys(found) if file.is_file()]
 
     def _read(self, path: Path, content: bytes | None = None) -> None:
-        markup = self.documents[path] = Markup(content or read_bytes(path, MAX_BYTES), str(path))
-        self._owners.update(dict.fromkeys(_walk(markup.root), path))
-        for include in markup.root.below("include"):
+        document = self.documents[path] = XmlDocument(
+            content or read_bytes(path, MAX_BYTES), str(path)
+        )
+        self._owners.update(dict.fromkeys(_walk(document.root), path))
+        for include in document.root.below("include"):
             if file := self._find(include, path.parent):
                 self.included[include] = file
                 if file not in self.documents:
                     self._read(file)
 
-    def _find(self, include: Node, folder: Path) -> Path | None:
+    def _find(self, include: XmlNode, folder: Path) -> Path | None:
         if self.root.tag == MJCF:
             name = include.attributes.get("file", "")
             return _first(filter(Path.is_file, (self.path.parent / name, folder / name)))
         found = locate(include.value("uri"), folder)
         if found and found.is_dir():
             config = found / "model.config"
-            listed = config.is_file() and Markup(read_bytes(config, MAX_BYTES), str(config)).root
+            listed = (
+                config.is_file() and XmlDocument(read_bytes(config, MAX_BYTES), str(config)).root
+            )
             return _absolute(found / (listed.value("sdf") if listed else "model.sdf"))
         return found
 
 
 class ModelEdits:
-    """A set of edits. ``draft[node]`` is the document in which to edit that node."""
+    """Pending edits to a model's files. ``edits[node]`` is the document in which to edit a node.
+
+    Finish with one call of ``copy_into`` or ``copy_as``, which add edits of their own to paths.
+    """
 
     def __init__(self, files: ModelFiles) -> None:
         self.files = files
-        self._documents = {path: markup.unedited() for path, markup in files.documents.items()}
+        self._documents = {path: one.unedited() for path, one in files.documents.items()}
 
-    def __getitem__(self, node: Node) -> Markup:
+    def __getitem__(self, node: XmlNode) -> XmlDocument:
         return self._documents[self.files.owner(node)]
 
-    def set(self, node: Node, **attributes: str) -> None:
+    def set(self, node: XmlNode, **attributes: str) -> None:
+        """Set attributes of an element."""
         for key, value in attributes.items():
             self[node].set_attribute(node, key, value)
 
     def set_delay(self, seconds: float) -> None:
-        markup = self[self.files.root]
+        """State the commands' delay in the comment that ``ModelFiles.delay`` reads."""
+        document = self[self.files.root]
         comment = f"<!-- simreal: commands take effect after {seconds:.5f} s -->"
-        if stated := _DELAY.search(markup.content):
-            markup.replace(*stated.span(), comment)
+        if stated := _DELAY.search(document.content):
+            document.replace(*stated.span(), comment)
         else:
-            markup.replace(markup.root.opened, markup.root.opened, f"\n  {comment}")
+            document.replace(document.root.opened, document.root.opened, f"\n  {comment}")
 
-    def finish(self, folder: Path, assets: Iterable[Path] = ()) -> dict[Path, bytes | Path]:
-        """What each file of the copy holds, or is a copy of. The model comes first. Call it once.
+    def copy_into(self, folder: Path) -> ModelCopy:
+        """The edited model, with every file that it includes, in a folder of its own.
 
-        An MJCF's files keep their places among each other, so that no path in them changes.
+        An MJCF's files and assets keep their places relative to each other, so that no relative
+        path in them changes. An SDF's or a URDF's meshes stay where they are.
         """
         files = self.files
         if files.root.tag == MJCF:
-            sources = [*files.documents, *assets]
+            sources = [*files.documents, *files.assets]
             base = os.path.commonpath([file.parent for file in sources])
             places = {file: folder / file.relative_to(base) for file in sources}
             for include, file in files.included.items():
@@ -155,32 +178,57 @@ class ModelEdits:
             for file, place in places.items()
         }
 
+    def copy_as(self, out: Path) -> dict[Path, bytes]:
+        """The edited model as the file ``out``, and beside it each included file that must change.
+
+        All other files stay where they are, and a copy in another folder names them in full.
+        """
+        files, out = self.files, _absolute(out)
+        mjcf, references = files.root.tag == MJCF, list(_references(files))
+        # Wherever a path is written, MuJoCo takes it to begin in the main file's folder.
+        all_moved = mjcf and out.parent != files.path.parent
+        copied = {files.path}
+        copied |= {path for path, one in self._documents.items() if one.edited() != one.content}
+        if all_moved:
+            copied |= {files.owner(node) for node, _, _ in references}
+        includes = files.included.items()
+        while more := {files.owner(node) for node, file in includes if file in copied} - copied:
+            copied |= more
+
+        places = {files.path: out}
+        for index, file in enumerate(files.documents):
+            if file in copied and file not in places:
+                place = out.with_name(f"{out.stem}_{file.name}")
+                taken = place in places.values()
+                places[file] = place.with_stem(f"{place.stem}_{index}") if taken else place
+        for node, key, file in references:
+            owner = files.owner(node)
+            if file in places:
+                # Gazebo would look for a bare name in the working folder.
+                self._set_path(node, key, places[file].name if mjcf else str(places[file]))
+            elif owner in places and (all_moved or owner.parent != out.parent):
+                self._set_path(node, key, str(file))
+        return {place: self._documents[file].edited() for file, place in places.items()}
+
     def _relink(self, folder: Path) -> dict[Path, Path]:
-        """Includes lead to the copies, by absolute paths as Gazebo needs. Meshes stay put."""
-        files = self.files
+        """Make an SDF's or a URDF's paths absolute, as Gazebo needs, and place each document."""
         places = {
             file: folder / (f"included/{index}" if index else "") / file.name
-            for index, file in enumerate(files.documents)
+            for index, file in enumerate(self.files.documents)
         }
-        uris = {include.at("uri"): file for include, file in files.included.items()}
-        for node in files.every("uri", "mesh", "texture", "albedo_map"):
-            owner, given = files.owner(node), node.attributes.get("filename", node.text.strip())
-            found = locate(given, owner.parent)
-            if node in uris:
-                target = str(places[uris[node]])
-            elif found and found == _absolute(owner.parent / given.removeprefix("file://")):
-                target = str(found)
-            else:
-                continue
-            if "filename" in node.attributes:
-                self.set(node, filename=target)
-            else:
-                self[node].set_text(node, target)
+        for node, key, file in _references(self.files):
+            self._set_path(node, key, str(places.get(file, file)))
         return places
 
+    def _set_path(self, node: XmlNode, key: str, path: str) -> None:
+        if key:
+            self.set(node, **{key: path})
+        else:
+            self[node].set_text(node, path)
 
-def lay_out(copy: dict[Path, bytes | Path]) -> Path:
-    """Writes a copy for an engine to load, with its assets linked. Returns the model's own file."""
+
+def lay_out(copy: ModelCopy) -> Path:
+    """Write a copy for an engine to load, with its assets as links, and return its main file."""
     for place, content in copy.items():
         place.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, bytes):
@@ -190,8 +238,18 @@ def lay_out(copy: dict[Path, bytes | Path]) -> Path:
     return next(iter(copy))
 
 
+def scratch_folder(name: str) -> Path:
+    """This thread's temporary folder of that name, in which to try edited copies of a model.
+
+    It keeps its path from call to call, since MuJoCo caches processed meshes by their paths.
+    """
+    if not hasattr(_local, "folder"):
+        _local.folder = _TemporaryFolder()
+    return Path(_local.folder.path, name)
+
+
 def locate(uri: str, folder: Path) -> Path | None:
-    """The local file or folder that Gazebo takes an address for."""
+    """The local file or folder that Gazebo resolves a URI to, for a file in ``folder``."""
     scheme, _, name = uri.rpartition("://")
     if not name or scheme not in ("", "file", "model", "package"):
         return None
@@ -200,12 +258,41 @@ def locate(uri: str, folder: Path) -> Path | None:
 
 
 def resource_folders() -> list[str]:
-    """Where ``model://`` and ``package://`` addresses begin."""
+    """The folders in which ``model://`` and ``package://`` URIs are looked up."""
     gazebo, ros = (
         [folder for folder in os.environ.get(name, "").split(os.pathsep) if folder]
         for name in ("GZ_SIM_RESOURCE_PATH", "AMENT_PREFIX_PATH")
     )
     return [*gazebo, *(os.path.join(prefix, "share") for prefix in ros)]
+
+
+def _references(files: ModelFiles) -> Iterator[tuple[XmlNode, str, Path]]:
+    """Each element that names a local file, its attribute (empty for its text), and the file."""
+    if files.root.tag == MJCF:
+        yield from ((include, "file", file) for include, file in files.included.items())
+        for node in files.every("mesh", "hfield", "skin", "texture", "model", "flexcomp"):
+            for key in node.attributes:
+                if key.startswith("file") and (file := _mjcf_asset(files, node, key)):
+                    yield node, key, file
+        return
+    included = {include.at("uri"): file for include, file in files.included.items()}
+    for node in files.every("uri", "mesh", "texture", "albedo_map"):
+        given, folder = node.attributes.get("filename", node.text.strip()), files.owner(node).parent
+        nearby = locate(given, folder) if (folder / given.rpartition("://")[2]).exists() else None
+        if file := included.get(node) or nearby:
+            yield node, "filename" if "filename" in node.attributes else "", file
+
+
+def _mjcf_asset(files: ModelFiles, node: XmlNode, key: str) -> Path | None:
+    """The file that MuJoCo loads for an attribute of an asset."""
+    settings = {
+        k: v for compiler in files.every("compiler") for k, v in compiler.attributes.items()
+    }
+    folder = settings.get(
+        "texturedir" if node.tag == "texture" else "meshdir", settings.get("assetdir", "")
+    )
+    name, main, own = node.attributes[key], files.path.parent, files.owner(node).parent
+    return next(filter(Path.is_file, (main / folder / name, main / name, own / name)), None)
 
 
 def _first(paths: Iterable[Path]) -> Path | None:
@@ -216,25 +303,15 @@ def _absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))
 
 
-def _walk(node: Node) -> Iterator[Node]:
+def _walk(node: XmlNode) -> Iterator[XmlNode]:
     yield node
     for child in node.children:
         yield from _walk(child)
 
 
-# MERGED A folder for each thread, in which it tries edited copies of models.
+class _TemporaryFolder:
+    """A folder that is deleted with this object."""
 
-_local = threading.local()
-
-
-class _Folder:
     def __init__(self) -> None:
         self.path = Path(tempfile.mkdtemp(prefix="simreal-"))
         weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
-
-
-def folder(name: str) -> Path:
-    """It keeps its path, by which MuJoCo remembers the meshes that it has processed."""
-    if not hasattr(_local, "folder"):
-        _local.folder = _Folder()
-    return Path(_local.folder.path, name)

@@ -1,7 +1,12 @@
-"""What can be fitted in a model, and how ``--fit`` picks from it."""
+"""The kinds of parameter that can be fitted in a model, and how ``--fit`` selects among them.
+
+A new kind takes a row in ``KINDS``, and a ``ParameterSet`` in the ``parameters`` module of each
+engine that offers it.
+"""
 
 import difflib
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -16,20 +21,25 @@ TYPICAL_RATE = 5.0  # rad/s and rad/s², which turn an inertia into a typical da
 
 
 class ParameterKind(NamedTuple):
-    """``prior_sd`` is how wrong a model commonly is: a standard deviation of the logarithm.
+    """What is known of a kind of parameter before any recording.
 
-    ``experiment`` is what would tell it. A ``measured`` kind comes from a scale or a drawing, so it
-    is searched for only near its start, and is trusted unless the recording contradicts it.
+    Attributes:
+        prior_sd: How wrong a model commonly is: the prior standard deviation of the logarithm.
+        experiment: What to record to make it identifiable, as advice to the user.
+        measured: Whether it usually comes from a scale or a drawing. It is then searched for only
+            near its start, and is trusted unless the recording contradicts it.
+        signed: Whether it may be negative.
     """
 
     prior_sd: float
     experiment: str
     measured: bool = False
+    signed: bool = False
 
 
 _BOUNCE = "drop it from several heights, and record the bounces at 100 Hz or more"
 _SWEEP = "sweep the joint from slow to as fast as it will go"
-# Where the recording cannot tell two kinds apart, the later one is left as it was.
+# Where the recording cannot separate two kinds, the later one is left as it was.
 KINDS = {
     "friction": ParameterKind(1.0, "let it slide to rest from several speeds"),
     "gain": ParameterKind(2.0, "step the joint's command, with and without a known load on it"),
@@ -56,16 +66,26 @@ KINDS = {
     "inertia": ParameterKind(
         0.25, "toss it so that it lands on a corner and tumbles", measured=True
     ),
-    "centre": ParameterKind(0.1, "toss it spinning, or balance it on an edge", measured=True),
+    "centre": ParameterKind(
+        0.1, "toss it spinning, or balance it on an edge", measured=True, signed=True
+    ),
 }
 
 
 @dataclass(frozen=True)
 class Parameter:
-    """It is fitted as the logarithm of ``value + offset``, so an offset lets it reach zero.
+    """A number in a model that can be fitted.
 
-    ``owner`` is the body or joint that a recording must hold. Parameters of one ``group`` are
-    expected to be wrong alike. One that is not ``by_default`` is fitted only if the user names it.
+    Attributes:
+        name: ``PART.KIND``, as in ``cube.friction``.
+        kind: Its key in ``KINDS``.
+        owner: The body or joint that a recording must hold for it to matter.
+        start: Its value in the model as given.
+        low: The least value that is tried.
+        high: The greatest.
+        offset: It is fitted as the logarithm of ``value + offset``, so an offset lets it be zero.
+        group: Parameters of one group are expected to be wrong by the same factor.
+        by_default: Whether it is fitted when the user names none.
     """
 
     name: str
@@ -82,37 +102,43 @@ class Parameter:
     def around(
         cls, owner: str, kind: str, start: float, typical: float = 0.0, shared: bool = False
     ) -> "Parameter":
-        """With bounds far from ``start``. With a ``typical`` size, it may be zero."""
+        """A parameter whose bounds are three prior standard deviations from ``start``.
+
+        With a ``typical`` size, its lower bound is zero, and so may its start be. A ``shared`` one
+        is grouped with the other shared ones of its kind.
+        """
         reach = math.exp(3 * KINDS[kind].prior_sd)
         offset = (0.1 * start or 0.4 * typical) if typical else 0.0
         low, high = (0.0 if typical else start / reach), max(start, typical) * reach
-        return cls(f"{owner}.{kind}", kind, owner, start, low, high, offset, kind * shared)
+        return cls(f"{owner}.{kind}", kind, owner, start, low, high, offset, kind if shared else "")
 
     def within(self, low: float, high: float) -> "Parameter":
-        """With other bounds, which still hold the start."""
+        """The same parameter with other bounds, which are widened to hold its start."""
         return replace(self, low=min(low, self.start), high=max(high, self.start))
 
 
 class StructuralOption(NamedTuple):
-    """A change to the model's structure, which ``values`` make. ``text`` says it to the user."""
+    """A discrete change to a model, which ``values`` switch on and ``text`` describes."""
 
     text: str
     values: Values
 
 
-class Part:
-    """Some parameters, and how they are written."""
+class ParameterSet(ABC):
+    """Parameters that are written into the same elements of a model, such as a joint's dynamics."""
 
-    parameters: list[Parameter]
+    parameters: Sequence[Parameter] = ()
 
-    def bears_on(self, recorded: Collection[str]) -> bool:
+    @abstractmethod
+    def write(self, edits: ModelEdits, values: Values) -> None:
+        """Write those of ``values`` that belong to this set into the model's files."""
+
+    def affects(self, recorded: Collection[str]) -> bool:
+        """Whether its parameters matter to a recording of these bodies and joints."""
         return any(parameter.owner in recorded for parameter in self.parameters)
 
-    def write(self, draft: ModelEdits, values: Values) -> None:
-        raise NotImplementedError
-
-    def _changed(self, values: Values) -> dict[str, float]:
-        """By the last part of each name."""
+    def changed(self, values: Values) -> dict[str, float]:
+        """Those of ``values`` that belong to this set, by the last part of each name."""
         return {
             one.name.rpartition(".")[2]: values[one.name]
             for one in self.parameters
@@ -121,24 +147,42 @@ class Part:
 
 
 def delay(start: float) -> Parameter:
+    """The seconds from any command to its effect."""
     return Parameter(DELAY, DELAY, "", start, 0.0, max(0.5, 2 * start), offset=0.02)
 
 
 def inertial(owner: str, mass: float, centre: Sequence[float], radius: float) -> list[Parameter]:
-    """A mass, a factor on the inertia that goes with it, and its centre."""
+    """A body's mass, a factor on the inertia that goes with that mass, and its centre of mass.
+
+    The centre may move by half of ``radius`` along each axis.
+    """
     found = [
         Parameter.around(owner, "mass", mass).within(mass / 10, mass * 10),
         Parameter.around(owner, "inertia", 1.0).within(0.25, 4.0),
     ]
     for axis, at in zip("xyz", centre, strict=True):
-        # The offset makes a small change in the logarithm that share of the radius.
+        # With this offset, a small change in the logarithm moves it by that fraction of the radius.
         ends = at - radius / 2, at + radius / 2
         found.append(Parameter(f"{owner}.centre_{axis}", "centre", owner, at, *ends, radius - at))
     return found
 
 
+def written(*values: float) -> str:
+    """Numbers as they are written into a model's file: to five figures, separated by spaces."""
+    return " ".join(f"{value:.5g}" for value in values)
+
+
 def select(offered: Sequence[Parameter], requests: Sequence[str]) -> list[Parameter]:
-    """Each request is ``NAME`` or ``NAME=LOW:HIGH``. A name may be a kind, or have wildcards."""
+    """The parameters that ``--fit`` asks for.
+
+    Args:
+        offered: All that the model has.
+        requests: Each is ``NAME`` or ``NAME=LOW:HIGH``. A name may also be a kind, a body or a
+            joint, and may have wildcards. With none, those fitted by default are selected.
+
+    Raises:
+        InputError: A name matches nothing, or its bounds are malformed.
+    """
     if not requests:
         return [parameter for parameter in offered if parameter.by_default]
     chosen: dict[str, Parameter] = {}
@@ -178,14 +222,9 @@ def _bounded(parameter: Parameter, bounds: str, request: str) -> Parameter:
         raise InputError(f"--fit {request}: write NAME=LOW:HIGH, as in friction=0.1:0.8") from None
     if not (low < high and math.isfinite(high - low)):
         raise InputError(f"--fit {request}: LOW must be a number below HIGH")
-    if low < 0 and parameter.kind != "centre":
+    if low < 0 and not KINDS[parameter.kind].signed:
         raise InputError(f"--fit {request}: {parameter.name} cannot be negative")
     if low == 0 and not parameter.offset:  # such as a mass, which no engine takes at zero
         low = min(parameter.low, high / 1000)
     offset = parameter.offset if low + parameter.offset > 0 else high - 2 * low
     return replace(parameter, low=low, high=high, offset=offset)
-
-
-def written(*values: float) -> str:
-    """As they go into a model's file."""
-    return " ".join(f"{value:.5g}" for value in values)

@@ -1,29 +1,47 @@
-"""What identification needs of a user's model in its engine, whichever that is."""
+"""The interface to a user's model in any physics engine: episodes go in, and rollouts come out.
 
+Units are SI, and quaternions are x, y, z, w.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.data.recording import Signal, TrialId
-from simreal_ros.engines.model_files import ModelFiles
-from simreal_ros.engines.parameters import Parameter, StructuralOption, Values
+from simreal_ros.engines.model_files import ModelCopy, ModelEdits, ModelFiles
+from simreal_ros.engines.parameters import DELAY, Parameter, ParameterSet, StructuralOption, Values
 
 
 class FreeBody(NamedTuple):
-    """A free body as the model places it. ``radius`` is its radius of gyration."""
+    """A body that no joint holds, at the pose that the model gives it.
+
+    ``radius`` is its radius of gyration. ``aliases`` are other names that a recording may know it
+    by, such as those of its links or geoms.
+    """
 
     position: Floats
-    orientation: Floats  # x, y, z, w
+    orientation: Floats
     radius: float
     aliases: tuple[str, ...] = ()
 
 
 class ModelJoint(NamedTuple):
-    """A ``servo`` takes positions as commands. A joint that ``needs_commands`` has a controller."""
+    """A revolute or prismatic joint of a model.
+
+    Attributes:
+        lower: The least position that it can reach or be commanded to, in rad or m.
+        upper: The greatest.
+        sliding: Whether it is prismatic.
+        driven: Whether it can take commands.
+        servo: Whether those commands are positions.
+        needs_commands: Whether the model has a controller on it, so that it cannot swing freely.
+        aliases: Other names that a recording may know it by, such as its actuator's.
+    """
 
     lower: float
     upper: float
@@ -35,13 +53,17 @@ class ModelJoint(NamedTuple):
 
 
 class BodyState(NamedTuple):
+    """A free body's pose and velocity."""
+
     position: Floats
-    orientation: Floats  # x, y, z, w
+    orientation: Floats
     velocity: Floats  # in the world's frame
     angular_velocity: Floats  # in the body's frame
 
 
 class JointState(NamedTuple):
+    """A joint's position and velocity, and the commands that it gets from then on."""
+
     position: float
     velocity: float
     command: Signal | None  # each value holds until the next
@@ -49,7 +71,10 @@ class JointState(NamedTuple):
 
 @dataclass(frozen=True)
 class Rollout:
-    """A row for each time. A body's has x, y, z and a quaternion, with NaN for what is unknown."""
+    """How bodies and joints move, by name, with a row for each of an episode's times.
+
+    A body's row is x, y, z and a quaternion, with NaN for what is unknown. A joint's is a position.
+    """
 
     bodies: dict[str, Floats] = field(default_factory=dict)
     joints: dict[str, Floats] = field(default_factory=dict)
@@ -57,9 +82,15 @@ class Rollout:
 
 @dataclass(frozen=True)
 class Episode:
-    """A stretch of a trial that is replayed open loop, from one state at time zero.
+    """A stretch of a trial that is simulated open loop, from one initial state.
 
-    Names are the model's. ``began`` is the time in the trial at which it starts.
+    Attributes:
+        trial: The trial that it was cut from.
+        times: When to sample the rollout, in seconds from the initial state.
+        bodies: The initial state of each recorded body, by the model's name for it.
+        joints: The same for joints, with their commands.
+        recorded: What really happened at ``times``.
+        began: The time in the trial at which it starts, in seconds.
     """
 
     trial: TrialId
@@ -71,11 +102,26 @@ class Episode:
 
     @property
     def duration(self) -> float:
+        """The seconds from the initial state to the last sample."""
         return float(self.times[-1])
 
 
-class Simulator(Protocol):
-    """It can be pickled, and used from several threads."""
+class Simulator(ABC):
+    """A user's model in a physics engine. ``catalog.open_model`` makes one.
+
+    An engine's subclass sets the attributes and implements ``rollout``. It must be picklable, and
+    usable from several threads at once.
+
+    Attributes:
+        engine: The engine's name, as messages give it.
+        files: The model's files, which are never changed.
+        notes: What the user should know about how the model was loaded.
+        bodies: The free bodies, by name.
+        joints: The revolute and prismatic joints, by name.
+        gravity: In the world's frame, in m/s².
+        cost: Roughly, the seconds of computing that a simulated second takes.
+        parameter_sets: All that can be fitted.
+    """
 
     engine: str
     files: ModelFiles
@@ -83,39 +129,64 @@ class Simulator(Protocol):
     bodies: dict[str, FreeBody]
     joints: dict[str, ModelJoint]
     gravity: Floats
-    cost: float  # roughly, the seconds of computing for a second of replay
+    cost: float
+    parameter_sets: list[ParameterSet]
 
-    def __init__(self, path: Path) -> None: ...
+    @abstractmethod
+    def __init__(self, path: Path) -> None:
+        """Load the model, or raise ``InputError`` with the engine's reason."""
+
+    @abstractmethod
+    def rollout(self, values: Values, episodes: Sequence[Episode]) -> list[Rollout | None]:
+        """Simulate episodes in the model with some of its values changed.
+
+        Args:
+            values: Parameters, the values of structural options, and wider limits for joints as
+                ``JOINT.lower`` and ``JOINT.upper``.
+            episodes: Each is simulated independently of the others.
+
+        Returns:
+            A rollout for each episode, or None where the simulation diverged.
+        """
 
     @staticmethod
     def installed() -> bool:
         """Whether this Python has the engine."""
+        return True
 
     def parameters(self, recorded: Collection[str]) -> list[Parameter]:
-        """Those that bear on a recording of these bodies and joints."""
+        """The parameters that affect a recording of these bodies and joints."""
+        relevant = (one for one in self.parameter_sets if one.affects(recorded))
+        return [parameter for one in relevant for parameter in one.parameters]
 
-    def structural_options(self, recorded: Collection[str]) -> list[StructuralOption]: ...
+    def structural_options(self, recorded: Collection[str]) -> list[StructuralOption]:
+        """The changes of structure worth trying on a recording of these bodies and joints."""
+        return []
 
-    def rollout(self, values: Values, episodes: Sequence[Episode]) -> list[Rollout | None]:
-        """None stands for a rollout that diverged.
+    def edits(self, values: Values) -> ModelEdits:
+        """The edits that write ``values``, as ``rollout`` takes them, into the model's files."""
+        edits = ModelEdits(self.files)
+        for one in self.parameter_sets:
+            one.write(edits, values)
+        if DELAY in values:
+            edits.set_delay(values[DELAY])
+        return edits
 
-        Besides parameters and choices, ``values`` may hold ``JOINT.lower`` and ``JOINT.upper``.
-        """
-
-    def copy(self, values: Values, folder: Path) -> dict[Path, bytes | Path]:
-        """The files of the model with these values, as ``Draft.finish`` gives them."""
-
-
-# MERGED Between a recording's times and an engine's steps.
+    def copy(self, values: Values, folder: Path) -> ModelCopy:
+        """The files that the model with ``values`` would have in ``folder``. Nothing is written."""
+        return self.edits(values).copy_into(folder)
 
 
 def held(signal: Signal, times: Floats) -> Floats:
-    """The latest value at each time, or else the first."""
+    """Zero-order hold: the signal's latest value at each time, or else its first."""
     return signal.values[np.maximum(np.searchsorted(signal.times, times, "right") - 1, 0)]
 
 
 def per_step(signal: Signal, step: float, count: int, delay: float) -> Floats:
-    """The mean of the held values over each step, so that it changes smoothly with the delay."""
+    """The mean of a held and delayed signal over each of ``count`` steps of ``step`` seconds.
+
+    Unlike a sample at each step, the mean changes smoothly with the delay, which can so be fitted.
+    """
     ends = np.arange(count + 1) * step - delay
     times = np.r_[
         min(ends[0], signal.times[0]) - 1, signal.times, max(ends[-1], signal.times[-1]) + 1
@@ -124,12 +195,6 @@ def per_step(signal: Signal, step: float, count: int, delay: float) -> Floats:
     return np.asarray(np.diff(np.interp(ends, times, areas)) / step)
 
 
-def sampled(rows: Floats, step: float, times: Floats) -> Floats:
-    """Interpolates rows that are ``step`` apart."""
-    places = times / step
-    before = np.minimum(places.astype(int), len(rows) - 2)
-    return np.asarray(rows[before] + (places - before)[:, None] * (rows[before + 1] - rows[before]))
-
-
 def interpolated(times: Floats, known: Floats, rows: Floats) -> Floats:
+    """Rows that were sampled at the ``known`` times, interpolated linearly at ``times``."""
     return np.column_stack([np.interp(times, known, column) for column in rows.T])

@@ -116,6 +116,16 @@ def test_the_friction_that_is_written_is_the_one_in_force(tmp_path, old, new):
     assert after.solref == pytest.approx(before.solref)
 
 
+def test_a_geom_without_a_name_is_found_beside_one_that_the_compiler_discards(tmp_path):
+    visual = '<geom size="0.01" contype="0" conaffinity="0"/><geom'
+    text = altered.BOX.replace('<geom name="shell"', visual)
+    text = text.replace("<worldbody>", '<compiler discardvisual="true"/><worldbody>')
+    m = compiled(
+        open_model(lay_out(tmp_path, {"in.xml": text})), {"box.friction": 0.25}, tmp_path / "out"
+    )
+    assert (m.ngeom, m.geom(1).name, first_contact(m).friction[0]) == (2, "", 0.25)
+
+
 @given(st.lists(st.floats(-50, 50), min_size=8, max_size=8))
 def test_any_point_gives_values_within_their_bounds_and_zero_gives_none(point):
     around = [Parameter.around("j", "gain", 998), Parameter.around("j", "damping", 0, 0.1)]

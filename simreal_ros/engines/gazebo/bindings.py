@@ -10,6 +10,8 @@ from simreal_ros.common.errors import InputError
 
 
 class Release(NamedTuple):
+    """A release of Gazebo, with the names of its Python modules."""
+
     name: str
     sim: str
     math: str
@@ -31,12 +33,14 @@ _VENDORED_FROM = {
 
 
 def release() -> Release:
-    """The newest one whose gz-sim and gz-math are installed. Raises if there is none."""
+    """The newest release that is installed. Without any, ``InputError`` says how to get one."""
     if importlib.util.find_spec("gz"):
         for one in _RELEASES:
             if all(map(importlib.util.find_spec, (one.sim, one.math))):
                 return one
-    raise InputError(f"this Python has no Gazebo bindings (gz.sim). {_cure('sim', 'math')}")
+    raise InputError(
+        f"this Python has no Gazebo bindings (gz.sim). {_how_to_install('sim', 'math')}"
+    )
 
 
 def installed() -> bool:
@@ -54,18 +58,18 @@ def environment(namespace: str = "") -> dict[str, str]:
 
 
 def load() -> tuple[ModuleType, ModuleType]:
-    """gz-sim and gz-math."""
+    """Import gz-sim and gz-math."""
     found = release()
     try:
         return importlib.import_module(found.sim), importlib.import_module(found.math)
     except ImportError as error:
         raise InputError(
-            f"Gazebo's bindings do not load ({error}). {_cure('sim', 'math')}"
+            f"Gazebo's bindings do not load ({error}). {_how_to_install('sim', 'math')}"
         ) from error
 
 
 def load_camera() -> tuple[ModuleType, ModuleType]:
-    """gz-transport, and the module of gz-msgs that has ``Image``."""
+    """Import gz-transport, and the module of gz-msgs that has ``Image``."""
     found = release()
     try:
         transport = importlib.import_module(found.transport)
@@ -73,11 +77,11 @@ def load_camera() -> tuple[ModuleType, ModuleType]:
     except ImportError as error:
         raise InputError(
             f"Gazebo's camera needs the bindings {found.transport} and {found.msgs} ({error}). "
-            f"{_cure('transport', 'msgs')}"
+            f"{_how_to_install('transport', 'msgs')}"
         ) from error
 
 
-def _cure(*libraries: str) -> str:
+def _how_to_install(*libraries: str) -> str:
     conda = "`make gazebo` in the checkout"
     if not (distribution := os.environ.get("ROS_DISTRO")):
         return f"Source your ROS installation, or run {conda}"

@@ -5,17 +5,18 @@ from typing import Any, NamedTuple
 
 from simreal_ros.engines.gazebo import sdf
 from simreal_ros.engines.model_files import ModelFiles
-from simreal_ros.engines.xml_edits import Node
+from simreal_ros.engines.xml_edits import XmlNode
 
 _IDEAL_GAIN = 50.0  # 1/s
 _DEFAULTS = {"p_gain": "1", "i_gain": "0.1", "d_gain": "0.01", "i_max": "1", "cmd_max": "1000"}
 
 
 class PositionController(NamedTuple):
-    """The law of the joint's ``JointPositionController``, if the model has ``stated`` one.
+    """The control law of a joint's ``JointPositionController``, if the model has ``stated`` one.
 
-    That system itself takes its commands over a topic, which no replay could time. A joint without
-    it is a velocity servo, as under ros2_control, within its limits of speed and effort.
+    That system itself takes its commands over a topic, which no rollout could time. It is a PID
+    loop if it works ``by_force``, and otherwise commands a velocity. A joint without it is a
+    velocity servo, as under ros2_control, within its limits of speed and effort.
     """
 
     stated: bool = False
@@ -27,14 +28,15 @@ class PositionController(NamedTuple):
     cmd_max: float = 1000.0
 
     @classmethod
-    def of(cls, plugin: Node | None) -> "PositionController":
+    def of(cls, plugin: XmlNode | None) -> "PositionController":
+        """The controller that a plugin states, with Gazebo's defaults for what it leaves out."""
         if not plugin:
             return cls()
-        gains = (float(sdf.numbers(plugin, [key], usual)[0]) for key, usual in _DEFAULTS.items())
+        gains = (float(sdf.numbers(plugin, [key], text)[0]) for key, text in _DEFAULTS.items())
         return cls(True, plugin.value("use_velocity_commands") not in ("true", "1"), *gains)
 
     def driving(self, joint: Any, ecm: Any, step: float) -> Callable[[float, float], None]:
-        """Call the result before each step, with the goal and the position."""
+        """A function that drives a gz-sim joint. Before each step, give it goal and position."""
         limit = self.cmd_max if self.cmd_max >= 0 else float("inf")
         gain = 1 / step if self.stated else _IDEAL_GAIN
         last, summed = None, 0.0
@@ -53,7 +55,8 @@ class PositionController(NamedTuple):
         return by_force if self.by_force else by_speed
 
 
-def plugin_of(files: ModelFiles, joint: str) -> Node | None:
+def controller_plugin(files: ModelFiles, joint: str) -> XmlNode | None:
+    """The ``<plugin>`` of the joint's ``JointPositionController``, if it has one."""
     for plugin in files.every("plugin"):
         named = [one.text.strip().rpartition("::")[2] for one in plugin.all("joint_name")]
         if plugin.name.endswith("JointPositionController") and joint in named:

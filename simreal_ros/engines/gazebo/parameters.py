@@ -1,58 +1,115 @@
-"""Sizes, inertias and joints in an SDF or a URDF."""
+"""All that can be fitted in an SDF or a URDF, and how each value is written into it."""
 
 import math
 from dataclasses import replace
 
 import numpy as np
 
+from simreal_ros.common.arrays import Floats
 from simreal_ros.engines import parameters
-from simreal_ros.engines.gazebo.controller import PositionController
-from simreal_ros.engines.gazebo.sdf import Item, numbers
+from simreal_ros.engines.gazebo import contact
+from simreal_ros.engines.gazebo.controller import PositionController, controller_plugin
+from simreal_ros.engines.gazebo.sdf import ModelInstance, SdfModel, joint_end, numbers
 from simreal_ros.engines.model_files import ModelEdits
-from simreal_ros.engines.parameters import Parameter, Part, Values, written
-from simreal_ros.engines.xml_edits import Node
+from simreal_ros.engines.parameters import Parameter, ParameterSet, Values, written
+from simreal_ros.engines.xml_edits import XmlNode
 
 _MOMENTS = ("ixx", "iyy", "izz", "ixy", "ixz", "iyz")
+_UNLIMITED = 1e9  # beyond which a limit stands for none
+# Under each element of a joint's axis, the key that holds each kind of value.
+_JOINT_KEYS = {
+    "dynamics": {"damping": "damping", "dry_friction": "friction"},
+    "limit": {
+        "lower": "lower",
+        "upper": "upper",
+        "force_limit": "effort",
+        "speed_limit": "velocity",
+    },
+}
 
 
-class SdfSize(Part):
-    """A factor on a body that is one box or one sphere."""
+def body_parameter_sets(
+    model: SdfModel, instance: ModelInstance, position: Floats
+) -> list[ParameterSet]:
+    """Every parameter set of a free body that Gazebo has put at ``position``."""
+    return [_Contact(model, instance, position), _Size(instance), _body_inertia(instance)]
 
-    def __init__(self, item: Item) -> None:
-        shapes = [
-            shape
-            for link in item.links
-            for c in link.all("collision")
-            for shape in c.all("geometry")
+
+def joint_parameter_sets(dynamics: "JointDynamics") -> list[ParameterSet]:
+    """Every parameter set of a joint."""
+    return [dynamics, dynamics.child]
+
+
+def radius_of_gyration(instance: ModelInstance) -> float:
+    """That of a free body's heaviest link, in metres."""
+    return _body_inertia(instance).radius
+
+
+class _Contact(ParameterSet):
+    """The friction and the restitution between a free body and the fixed surfaces under it."""
+
+    def __init__(self, model: SdfModel, instance: ModelInstance, position: Floats) -> None:
+        self._model, self._own = model, contact.surfaces(model, [instance])
+        if not self._own or (instance.urdf and model.featherstone):  # which cannot state a <bullet>
+            return
+        self._supports = _supports(model, position)
+        name, own = instance.path[0], self._own[0]
+        support = self._supports[0] if self._supports else None
+        under = support.friction if support else math.inf
+        friction = own.friction * under if model.bullet else min(own.friction, under)
+        self.parameters = [
+            Parameter.around(name, "friction", min(max(friction, 1e-3), 100)).within(0.005, 3.0)
         ]
-        self.parameters, self._urdf = [], item.urdf
-        for tag, self._key in (("box", "size"), ("sphere", "radius")) if len(shapes) == 1 else ():
-            if shape := shapes[0].at(tag):
-                self._shape = shape
-                self.parameters = [Parameter.around(item.path[0], "size", 1.0).within(0.9, 1.1)]
-                break
+        if not instance.urdf:
+            bounce = own.restitution * (support.restitution if support else 1)
+            self.parameters.append(
+                Parameter(f"{name}.restitution", "restitution", name, bounce, 0.0, 1.0, 0.1)
+            )
 
-    def write(self, draft: ModelEdits, values: Values) -> None:
-        for factor in self._changed(values).values():
+    def write(self, edits: ModelEdits, values: Values) -> None:
+        if changed := self.changed(values):
+            friction, restitution = changed.get("friction"), changed.get("restitution")
+            contact.write_contact(
+                edits, self._model, self._own, self._supports, friction, restitution
+            )
+
+
+class _Size(ParameterSet):
+    """A scale factor on a body that is one box or one sphere."""
+
+    def __init__(self, instance: ModelInstance) -> None:
+        collisions = [one for link in instance.links for one in link.all("collision")]
+        shapes = [shape for one in collisions for shape in one.all("geometry")]
+        if len(shapes) == 1 and (shape := shapes[0].at("box") or shapes[0].at("sphere")):
+            self._urdf, self._shape = instance.urdf, shape
+            self._key = "size" if shape.tag == "box" else "radius"
+            self.parameters = [Parameter.around(instance.path[0], "size", 1.0).within(0.9, 1.1)]
+
+    def write(self, edits: ModelEdits, values: Values) -> None:
+        for factor in self.changed(values).values():
             size = numbers(self._shape, [self._key], "1") * factor
-            _set(draft, self._urdf, self._shape, [], {self._key: written(*size)})
+            _set(edits, self._urdf, self._shape, [], {self._key: written(*size)})
 
 
-class SdfInertia(Part):
-    """Of a link that states its own. Of an arm's, only the last link's mass is fitted unasked."""
+class _Inertia(ParameterSet):
+    """The mass, inertia and centre of mass of a link that states its own.
 
-    def __init__(self, item: Item, link: Node, owner: str, free: bool, last: bool = False) -> None:
-        self._urdf, self._node, self.parameters = item.urdf, link.at("inertial"), []
+    Of an arm's links, only the ``last`` one's mass is fitted by default.
+    """
+
+    def __init__(
+        self, instance: ModelInstance, link: XmlNode, owner: str, free: bool, last: bool = False
+    ) -> None:
+        self._urdf, self._node = instance.urdf, link.at("inertial")
         self.mass = float(numbers(self._node, ["mass"], "1")[0])
         self.moments = {
             key: float(numbers(self._node, ["inertia", key], "1" if key[1] == key[2] else "0")[0])
             for key in _MOMENTS
         }
-        self.pose = numbers(
-            self._node,
-            ["origin", "xyz"] if item.urdf else ["pose"],
-            "0 0 0" + " 0 0 0" * (not item.urdf),
-        )
+        if instance.urdf:
+            self.pose = numbers(self._node, ["origin", "xyz"], "0 0 0")
+        else:
+            self.pose = numbers(self._node, ["pose"], "0 0 0 0 0 0")
         self.radius = math.sqrt(
             sum(self.moments[key] for key in _MOMENTS[:3]) / 2 / (self.mass or 1)
         )
@@ -67,31 +124,42 @@ class SdfInertia(Part):
             for one in found
         ]
 
-    def write(self, draft: ModelEdits, values: Values) -> None:
-        if not (self._node and (changed := self._changed(values))):
+    def write(self, edits: ModelEdits, values: Values) -> None:
+        if not (self._node and (changed := self.changed(values))):
             return
         mass = changed.get("mass", self.mass)
         if "mass" in changed:
-            draft[self._node].set_values(self._node, [], {"mass": written(mass)})
+            edits[self._node].set_values(self._node, [], {"mass": written(mass)})
         if (factor := changed.get("inertia", 1.0) * mass / self.mass) != 1:
             moments = {key: written(value * factor) for key, value in self.moments.items() if value}
-            _set(draft, self._urdf, self._node, ["inertia"], moments)
+            _set(edits, self._urdf, self._node, ["inertia"], moments)
         centre = [changed.get(f"centre_{a}", at) for a, at in zip("xyz", self.pose, strict=False)]
         if centre != self.pose[:3].tolist():
             path, key = (["origin"], "xyz") if self._urdf else ([], "pose")
-            _set(draft, self._urdf, self._node, path, {key: written(*centre, *self.pose[3:])})
+            _set(edits, self._urdf, self._node, path, {key: written(*centre, *self.pose[3:])})
 
 
-class SdfJointDynamics(Part):
-    """A joint's damping and friction, its limits, and what its controller has to go by."""
+class JointDynamics(ParameterSet):
+    """A joint's damping, dry friction and limits, and its controller's gains.
 
-    def __init__(
-        self, item: Item, joint: Node, name: str, child: SdfInertia, plugin: Node | None
-    ) -> None:
-        self._urdf, self._name, self._plugin = item.urdf, name, plugin
-        self._axis = joint if item.urdf else joint.at("axis") or joint
+    Attributes:
+        lower: Its least position, in rad or m.
+        upper: Its greatest.
+        sliding: Whether it is prismatic.
+        controller: Its controller, with the model's own gains.
+        child: The inertia of the link that it moves.
+    """
+
+    def __init__(self, model: SdfModel, instance: ModelInstance, joint: XmlNode, name: str) -> None:
+        links = {link.name: link for link in instance.links}
+        link = links.get(joint_end(joint, "child"), instance.base)
+        last = all(joint_end(one, "parent") != link.name for one in instance.moving_joints)
+        self.child = child = _Inertia(instance, link, name, free=False, last=last)
+        self._urdf, self._name = instance.urdf, name
+        self._plugin = controller_plugin(model.files, joint.name)
+        self._axis = joint if instance.urdf else joint.at("axis") or joint
         self.sliding = joint.attributes.get("type") == "prismatic"
-        self.controller = PositionController.of(plugin)
+        self.controller = PositionController.of(self._plugin)
         damping, friction, self.lower, self.upper, effort, speed = (
             float(numbers(self._axis, path.split(), default)[0])
             for path, default in {
@@ -99,7 +167,7 @@ class SdfJointDynamics(Part):
                 "limit upper": "inf", "limit effort": "-1", "limit velocity": "-1",
             }.items()
         )  # fmt: skip
-        if joint.attributes.get("type") == "continuous" or self.upper > 1e9:
+        if joint.attributes.get("type") == "continuous" or self.upper > _UNLIMITED:
             self.lower, self.upper = -math.inf, math.inf
         lever = 1.0 if self.sliding else child.radius**2 + float(child.pose[:3] @ child.pose[:3])
         typical = max(parameters.TYPICAL_RATE * child.mass * lever, 0.02 * min(effort, 100), 1e-6)
@@ -109,50 +177,62 @@ class SdfJointDynamics(Part):
             starts["velocity_gain"] = self.controller.d_gain, self.controller.d_gain
         starts |= {"force_limit": (effort, 0.0), "speed_limit": (speed, 0.0)}
         self.parameters = [
-            Parameter.around(name, kind, start, usual, shared=True)
-            for kind, (start, usual) in starts.items()
-            if usual or 0 < start < 1e9
+            Parameter.around(name, kind, start, size, shared=True)
+            for kind, (start, size) in starts.items()
+            if size or 0 < start < _UNLIMITED
         ]
 
-    def controlled(self, values: Values) -> PositionController:
-        changed, own = self._changed(values), self.controller
+    def controller_with(self, values: Values) -> PositionController:
+        """The joint's controller, with any gains that ``values`` changes."""
+        changed, own = self.changed(values), self.controller
         return own._replace(
             p_gain=changed.get("gain", own.p_gain), d_gain=changed.get("velocity_gain", own.d_gain)
         )
 
-    def write(self, draft: ModelEdits, values: Values) -> None:
-        changed = self._changed(values)
+    def write(self, edits: ModelEdits, values: Values) -> None:
+        changed = self.changed(values)
         changed |= {
             key: values[n] for key in ("lower", "upper") if (n := f"{self._name}.{key}") in values
         }
-        for tag, keys in {
-            "dynamics": {"damping": "damping", "dry_friction": "friction"},
-            "limit": {
-                "lower": "lower",
-                "upper": "upper",
-                "force_limit": "effort",
-                "speed_limit": "velocity",
-            },
-        }.items():
-            if texts := {
-                key: written(changed[kind]) for kind, key in keys.items() if kind in changed
-            }:
-                _set(draft, self._urdf, self._axis, [tag], texts)
+        for tag, keys in _JOINT_KEYS.items():
+            texts = {key: written(changed[kind]) for kind, key in keys.items() if kind in changed}
+            if texts:
+                _set(edits, self._urdf, self._axis, [tag], texts)
 
-    def write_gains(self, draft: ModelEdits, values: Values) -> None:
-        changed, keys = self._changed(values), {"gain": "p_gain", "velocity_gain": "d_gain"}
+    def write_gains(self, edits: ModelEdits, values: Values) -> None:
+        """Write the gains into the controller's plugin, which a rollout's world leaves out."""
+        changed, keys = self.changed(values), {"gain": "p_gain", "velocity_gain": "d_gain"}
         if self._plugin:
             gains = {key: written(changed[kind]) for kind, key in keys.items() if kind in changed}
-            draft[self._plugin].set_values(self._plugin, [], gains)
+            edits[self._plugin].set_values(self._plugin, [], gains)
 
 
-def _set(draft: ModelEdits, urdf: bool, node: Node, path: list[str], texts: dict[str, str]) -> None:
-    """What an SDF has as elements, a URDF has as attributes."""
+def _body_inertia(instance: ModelInstance) -> _Inertia:
+    """The inertia of a free body's heaviest link."""
+    massive = [link for link in instance.links if link.at("inertial")] or [instance.base]
+    link = max(massive, key=lambda one: numbers(one.at("inertial"), ["mass"], "1")[0])
+    return _Inertia(instance, link, instance.path[0], free=True)
+
+
+def _supports(model: SdfModel, position: Floats) -> list[contact.Surface]:
+    """The highest fixed surface under a point, and those whose height only the engine knows."""
+    free = {one.path[0] for one in model.free}
+    fixed = [one for one in model.instances if one.path[0] not in free and not one.moving_joints]
+    surfaces = contact.surfaces(model, fixed)
+    level = contact.highest_under(surfaces, position)
+    highest = sorted(level, key=lambda one: one.height_under(position))[-1:]
+    return highest + [one for one in surfaces if math.isnan(one.height_under(position))]
+
+
+def _set(
+    edits: ModelEdits, urdf: bool, node: XmlNode, path: list[str], texts: dict[str, str]
+) -> None:
+    """Set values under ``path``: as elements in an SDF, and as attributes in a URDF."""
     holder = node.at(*path) if path else node
     if not urdf:
-        draft[node].set_values(node, path, texts)
+        edits[node].set_values(node, path, texts)
     elif holder:
-        draft.set(holder, **texts)
+        edits.set(holder, **texts)
     else:
         attributes = " ".join(f'{key}="{text}"' for key, text in texts.items())
-        draft[node].append(node, f"<{path[0]} {attributes}/>")
+        edits[node].append(node, f"<{path[0]} {attributes}/>")

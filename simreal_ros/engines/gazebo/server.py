@@ -1,15 +1,26 @@
-"""Replays episodes in Gazebo. It is a process of its own, since DART aborts when it diverges."""
+"""Runs Gazebo rollouts in a child process, since DART aborts when a simulation diverges.
+
+Each thread keeps one such process, and starts another when it has died. ``ask`` sends it a pickled
+``RolloutRequest``, and its ``main`` answers.
+"""
 
 import math
 import os
 import pickle
+import re
+import subprocess
+import sys
+import tempfile
+import threading
+import weakref
 from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from simreal_ros.common.arrays import Floats
+from simreal_ros.engines import model_files
 from simreal_ros.engines.gazebo import bindings
 from simreal_ros.engines.gazebo.controller import PositionController
 from simreal_ros.engines.simulator import (
@@ -21,75 +32,27 @@ from simreal_ros.engines.simulator import (
     per_step,
 )
 
-# MERGED Gives a body a velocity in Gazebo Harmonic, by impulses.
-# MERGED There, a link's velocity command is never withdrawn: from the next step on it holds the
-# MERGED link still.
-# MERGED So the body is brought up to speed where it touches nothing, and is then moved to its
-# MERGED start.
-
-STEPS = 12
-_SETTLING = 3  # steps after which what is left of the error is steady
-_RELATIVE, _ABSOLUTE = 0.005, 0.001  # the error that may remain; the second in m/s and rad/s
-
-
-class Throw:
-    """``state`` is that of the first link. Put that in ``rotation`` before each ``push``."""
-
-    def __init__(
-        self, maths: ModuleType, links: list[Any], state: BodyState, step: float, featherstone: bool
-    ) -> None:
-        x, y, z, w = state.orientation
-        turn = maths.Quaterniond(w, x, y, z)
-        velocity = maths.Vector3d(*state.velocity)
-        spin = turn.rotate_vector(maths.Vector3d(*state.angular_velocity))
-        self._links, self._step, self._featherstone = links, step, featherstone
-        self._wanted = self._aim = velocity, spin
-        self._pushes = 0
-        # DART turns a body's velocity with the body, so each step must end in the wanted rotation.
-        self.rotation = maths.Quaterniond(spin, -spin.length() * step) * turn
-
-    def push(self, ecm: Any) -> None:
-        """Every link gets its own impulse, so that the joints between them carry none."""
-        if self._pushes >= _SETTLING:  # allow for what gravity and the gyroscopic torque add
-            slower, less_spin = self._errors(ecm)
-            self._aim = self._aim[0] + slower, self._aim[1] + less_spin
-        self._pushes += 1
-        (velocity, spin), origin = self._aim, self._links[0].world_pose(ecm).pos()
-        for link in self._links:
-            inertial, own_spin = link.world_inertial(ecm), link.world_angular_velocity(ecm)
-            centre = inertial.pose().pos()
-            lever = centre - link.world_pose(ecm).pos()
-            wanted = velocity + spin.cross(centre - origin)
-            present = link.world_linear_velocity(ecm) + own_spin.cross(lever)
-            force = (wanted - present) * (inertial.mass_matrix().mass() / self._step)
-            torque = inertial.moi() * (spin - own_spin) / self._step + lever.cross(force)
-            if self._featherstone:  # which takes a torque in the link's principal axes
-                axes = inertial.pose().rot() * inertial.mass_matrix().principal_axes_offset(1e-6)
-                torque = axes.inverse().rotate_vector(torque)
-            link.add_world_wrench(ecm, force, torque)
-
-    def reached(self, ecm: Any) -> bool:
-        return all(
-            error.length() <= _ABSOLUTE + _RELATIVE * wanted.length()
-            for error, wanted in zip(self._errors(ecm), self._wanted, strict=True)
-        )
-
-    def _errors(self, ecm: Any) -> tuple[Any, Any]:
-        (velocity, spin), first = self._wanted, self._links[0]
-        return velocity - first.world_linear_velocity(ecm), spin - first.world_angular_velocity(ecm)
-
-
+_LOADS = 200  # worlds after which a process is renewed, since each leaves some memory behind
 _ALOFT = 100.0  # m, where a body touches nothing
+_THROW_STEPS = 12  # in which impulses bring a body up to speed
+_SETTLING = 3  # of those steps, after which what is left of the error is steady
+_RELATIVE, _ABSOLUTE = 0.005, 0.001  # the error that may remain; the second in m/s and rad/s
+_local = threading.local()
 
 
 class ScopedName(NamedTuple):
-    """A link or a joint, after the names of the models around it."""
+    """A link's or a joint's name, with the names of the models around it."""
 
     models: tuple[str, ...]
     name: str
 
 
 class RolloutRequest(NamedTuple):
+    """Episodes to simulate in the world file ``world``. With none, the world is only loaded.
+
+    ``step`` is that world's physics step, and ``delay`` that of the commands, in seconds.
+    """
+
     world: str
     step: float
     bodies: Mapping[str, ScopedName]
@@ -101,17 +64,92 @@ class RolloutRequest(NamedTuple):
 
 
 class RolloutAnswer(NamedTuple):
-    """``poses`` are the bodies' as the world places them. The tracks end at one that diverged.
+    """What a request gave.
 
-    Or they end at one in which the ``unthrown`` bodies could not be given their velocities.
+    Attributes:
+        poses: Each body's x, y, z and quaternion, as the world places it.
+        rollouts: One for each episode, up to the first that diverged or could not be started.
+        unthrown: The bodies that could not be given their velocities in that episode.
     """
 
     poses: dict[str, Floats]
-    tracks: list[Rollout]
+    rollouts: list[Rollout]
     unthrown: list[str]
 
 
-class _Replay:
+def ask(request: RolloutRequest) -> RolloutAnswer | None:
+    """Run a request in this thread's process. None if the world did not load, or Gazebo died."""
+    if not hasattr(_local, "process") or _local.process.loads >= _LOADS:
+        _local.process = _Process()
+    process: _Process = _local.process
+    return process.ask(request)
+
+
+def last_errors() -> str:
+    """The errors, or else whatever Gazebo printed, during this thread's last request."""
+    return str(_local.process.last_errors())
+
+
+def main() -> None:
+    """Answer each pickled request on standard input. Gazebo's own output goes to standard error."""
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    requests = os.fdopen(0, "rb")
+    while requests.peek(1):
+        run = _Run(pickle.load(requests))
+        run.run()
+        pickle.dump(run.answer, answers)
+        answers.flush()
+
+
+class _Process:
+    """A child process that runs ``main``, and ends with this object."""
+
+    def __init__(self) -> None:
+        self.loads, self._log = 0, tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        paths = {"PYTHONPATH": sys.path, "GZ_SIM_RESOURCE_PATH": model_files.resource_folders()}
+        self._child = subprocess.Popen(
+            [sys.executable, "-c", f"import {__name__} as server; server.main()"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env=os.environ
+            | bindings.environment(str(threading.get_ident()))
+            | {name: os.pathsep.join(folders) for name, folders in paths.items()},
+            start_new_session=True,  # Gazebo would take Ctrl-C for itself
+        )
+        weakref.finalize(self, _end, self._child, self._log)
+
+    def ask(self, request: RolloutRequest) -> RolloutAnswer | None:
+        assert self._child.stdin
+        assert self._child.stdout
+        self.loads += 1
+        self._log.truncate(self._log.seek(0))
+        try:
+            pickle.dump(request, self._child.stdin)
+            self._child.stdin.flush()
+            answer: RolloutAnswer | None = pickle.load(self._child.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            self.loads, answer = _LOADS, None
+        return answer
+
+    def last_errors(self) -> str:
+        self._log.seek(0)
+        text = re.sub(r"\x1b\[[\d;]*m", "", self._log.read(2**16).decode(errors="replace"))
+        text = re.sub(r"\(\d{4}-[\d :.-]+\) |\[\w+\.(cc|hh):\d+\] ?", "", text)
+        lines = list(dict.fromkeys(filter(None, map(str.strip, text.splitlines()))))
+        return " ".join(([line for line in lines if "err" in line.lower()] or lines)[:6])
+
+
+def _end(child: "subprocess.Popen[bytes]", log: IO[bytes]) -> None:
+    child.kill()
+    child.communicate()
+    log.close()
+
+
+class _Run:
+    """One request's world, driven by a generator that runs before each physics step."""
+
     def __init__(self, request: RolloutRequest) -> None:
         self._request = request
         self._sim, self._math = bindings.load()
@@ -129,7 +167,7 @@ class _Replay:
         fixture = self._sim.TestFixture(request.world)
         fixture.on_pre_update(before_step)
         fixture.finalize()
-        before = STEPS if self._by_impulse else 1
+        before = _THROW_STEPS if self._by_impulse else 1
         steps = sum(before + self._steps(episode) + 1 for episode in request.episodes)
         fixture.server().run(True, steps + 3, False)
 
@@ -157,9 +195,9 @@ class _Replay:
         self._offsets = yield from self._link_offsets()
         self.answer = answer
         for episode in self._request.episodes:
-            if not (track := (yield from self._play(episode, answer))):
+            if not (rollout := (yield from self._rollout(episode, answer))):
                 return
-            answer.tracks.append(track)
+            answer.rollouts.append(rollout)
 
     def _model(self, address: ScopedName) -> Any:
         ecm, sim = self._ecm, self._sim
@@ -171,7 +209,7 @@ class _Replay:
         return model
 
     def _links_of(self, body: str) -> list[Any]:
-        """With those of nested models, and the one whose pose is recorded first."""
+        """A body's links, with those of nested models. The one whose pose is recorded is first."""
         ecm, sim, models = self._ecm, self._sim, [self._models[body]]
         for model in models:
             models += map(sim.Model, model.models(ecm))
@@ -180,7 +218,7 @@ class _Replay:
         return [first, *(sim.Link(entity) for entity in entities if entity != first.entity())]
 
     def _link_offsets(self) -> Generator[None, None, dict[str, Any]]:
-        """A pose is set for a model, and read from its link."""
+        """Each link's pose in its model, since a pose is set for a model and read from its link."""
         aloft = {
             name: self._math.Pose3d(0, 0, _ALOFT * k, 0, 0, 0)
             for k, name in enumerate(self._links, 1)
@@ -194,10 +232,10 @@ class _Replay:
 
     def _pose(self, body: str) -> tuple[float, ...]:
         pose = self._links[body].world_pose(self._ecm)
-        turn = pose.rot()
-        return pose.x(), pose.y(), pose.z(), turn.x(), turn.y(), turn.z(), turn.w()
+        rotation = pose.rot()
+        return pose.x(), pose.y(), pose.z(), rotation.x(), rotation.y(), rotation.z(), rotation.w()
 
-    def _play(
+    def _rollout(
         self, episode: Episode, answer: RolloutAnswer
     ) -> Generator[None, None, Rollout | None]:
         ecm, step, still = self._ecm, self._request.step, np.zeros(3)
@@ -209,7 +247,7 @@ class _Replay:
         elif unthrown := (yield from self._start_by_impulse(bodies)):
             answer.unthrown.extend(unthrown)
             return None
-        places = [v for one in episode.bodies.values() for v in (*one.position, *one.orientation)]
+        poses = [v for one in episode.bodies.values() for v in (*one.position, *one.orientation)]
         for name, (position, velocity, _) in joints.items():
             self._joints[name].reset_position(ecm, [position])
             self._joints[name].reset_velocity(ecm, [velocity])
@@ -223,14 +261,14 @@ class _Replay:
                 angles = {name: joint.position(ecm)[0] for name, joint in self._joints.items()}
             if index in read:
                 if index:
-                    places = [v for name in episode.bodies for v in self._pose(name)]
-                rows.append(places + [angles[name] for name in episode.joints])
+                    poses = [v for name in episode.bodies for v in self._pose(name)]
+                rows.append(poses + [angles[name] for name in episode.joints])
                 if not math.isfinite(sum(rows[-1])):
                     return None
             for name, (drive, goals) in drives.items():
                 drive(goals[index], angles[name])
             yield
-        return _track(episode, wanted * step, np.array(rows))
+        return _resampled(episode, wanted * step, np.array(rows))
 
     def _start(self, bodies: Mapping[str, BodyState], thrown: Collection[str]) -> Iterator[None]:
         for name, state in bodies.items():
@@ -243,17 +281,17 @@ class _Replay:
     def _start_by_impulse(
         self, bodies: Mapping[str, BodyState]
     ) -> Generator[None, None, list[str]]:
-        """Returns the bodies that have not come to their velocities."""
+        """Start the bodies on Harmonic, and return those that did not reach their velocities."""
         step, featherstone = self._request.step, self._request.featherstone
         throws = {
-            name: Throw(self._math, self._links_of(name), state, step, featherstone)
+            name: _Throw(self._math, self._links_of(name), state, step, featherstone)
             for name, state in bodies.items()
         }
-        for index in range(STEPS):
+        for index in range(_THROW_STEPS):
             for k, (name, throw) in enumerate(throws.items(), 1):
                 # Gazebo reports a velocity only of a link whose pose has changed.
-                place = self._math.Vector3d(0, 0, _ALOFT * k + index)
-                self._put(name, self._math.Pose3d(place, throw.rotation))
+                aloft = self._math.Vector3d(0, 0, _ALOFT * k + index)
+                self._put(name, self._math.Pose3d(aloft, throw.rotation))
                 throw.push(self._ecm)
             yield
         for name, state in bodies.items():
@@ -264,9 +302,9 @@ class _Replay:
         """Bullet Featherstone takes a link's velocity to be that of its centre of mass."""
         if not self._request.featherstone:
             return state
-        link, spin = self._links[body], self._math.Vector3d(*state.angular_velocity)
+        link, angular = self._links[body], self._math.Vector3d(*state.angular_velocity)
         centre = link.world_pose(self._ecm).inverse() * link.world_inertial_pose(self._ecm)
-        more = self._start_pose(state).rot().rotate_vector(spin.cross(centre.pos()))
+        more = self._start_pose(state).rot().rotate_vector(angular.cross(centre.pos()))
         return state._replace(velocity=state.velocity + np.array([more.x(), more.y(), more.z()]))
 
     def _start_pose(self, state: BodyState) -> Any:
@@ -278,14 +316,17 @@ class _Replay:
 
     def _throw(self, body: str, state: BodyState) -> None:
         link, vector = self._links[body], self._math.Vector3d
-        turn = link.world_pose(self._ecm).rot().inverse()
-        link.set_linear_velocity(self._ecm, turn.rotate_vector(vector(*state.velocity)))
+        rotation = link.world_pose(self._ecm).rot().inverse()
+        link.set_linear_velocity(self._ecm, rotation.rotate_vector(vector(*state.velocity)))
         link.set_angular_velocity(self._ecm, vector(*state.angular_velocity))
 
     def _drives(
         self, episode: Episode, joints: dict[str, JointState]
     ) -> dict[str, tuple[Callable[[float, float], None], list[float]]]:
-        """A joint that was recorded without commands swings freely, unless it has a controller."""
+        """Each driven joint's control function, and its goal at each step.
+
+        A joint that was recorded without commands swings freely, unless it has a controller.
+        """
         request, drives = self._request, {}
         count = self._steps(episode)
         for name, state in joints.items():
@@ -303,10 +344,13 @@ class _Replay:
         return drives
 
 
-def _track(episode: Episode, times: Floats, rows: Floats) -> Rollout:
+def _resampled(episode: Episode, times: Floats, rows: Floats) -> Rollout:
+    """Interpolate rows, of the bodies' poses and then the joints, at an episode's times."""
     for first in range(3, 7 * len(episode.bodies), 7):  # q and -q are one rotation
-        turns = rows[:, first : first + 4]
-        turns[1:] *= np.cumprod(np.where((turns[1:] * turns[:-1]).sum(axis=1) < 0, -1, 1))[:, None]
+        rotations = rows[:, first : first + 4]
+        rotations[1:] *= np.cumprod(
+            np.where((rotations[1:] * rotations[:-1]).sum(axis=1) < 0, -1, 1)
+        )[:, None]
     rows = interpolated(episode.times, times, rows)
     return Rollout(
         {name: rows[:, 7 * k : 7 * k + 7] for k, name in enumerate(episode.bodies)},
@@ -314,13 +358,56 @@ def _track(episode: Episode, times: Floats, rows: Floats) -> Rollout:
     )
 
 
-def main() -> None:
-    """Answers each pickled request on standard input. Gazebo's own words go to standard error."""
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
-    requests = os.fdopen(0, "rb")
-    while requests.peek(1):
-        replay = _Replay(pickle.load(requests))
-        replay.run()
-        pickle.dump(replay.answer, answers)
-        answers.flush()
+class _Throw:
+    """Gives a body a velocity in Gazebo Harmonic, by impulses.
+
+    There, a link's velocity command is never withdrawn: from the next step on it holds the link
+    still. So the body is brought up to speed where it touches nothing, and is then moved to its
+    start. ``state`` is that of the first link, which must be set to ``rotation`` before each
+    ``push``.
+    """
+
+    def __init__(
+        self, maths: ModuleType, links: list[Any], state: BodyState, step: float, featherstone: bool
+    ) -> None:
+        x, y, z, w = state.orientation
+        rotation = maths.Quaterniond(w, x, y, z)
+        velocity = maths.Vector3d(*state.velocity)
+        angular = rotation.rotate_vector(maths.Vector3d(*state.angular_velocity))
+        self._links, self._step, self._featherstone = links, step, featherstone
+        self._wanted = self._aim = velocity, angular
+        self._pushes = 0
+        # DART turns a body's velocity with the body, so each step must end in the wanted rotation.
+        self.rotation = maths.Quaterniond(angular, -angular.length() * step) * rotation
+
+    def push(self, ecm: Any) -> None:
+        """Every link gets its own impulse, so that the joints between them carry none."""
+        if self._pushes >= _SETTLING:  # allow for what gravity and the gyroscopic torque add
+            linear_error, angular_error = self._errors(ecm)
+            self._aim = self._aim[0] + linear_error, self._aim[1] + angular_error
+        self._pushes += 1
+        (velocity, angular), origin = self._aim, self._links[0].world_pose(ecm).pos()
+        for link in self._links:
+            inertial, own_angular = link.world_inertial(ecm), link.world_angular_velocity(ecm)
+            centre = inertial.pose().pos()
+            lever = centre - link.world_pose(ecm).pos()
+            wanted = velocity + angular.cross(centre - origin)
+            present = link.world_linear_velocity(ecm) + own_angular.cross(lever)
+            force = (wanted - present) * (inertial.mass_matrix().mass() / self._step)
+            torque = inertial.moi() * (angular - own_angular) / self._step + lever.cross(force)
+            if self._featherstone:  # which takes a torque in the link's principal axes
+                axes = inertial.pose().rot() * inertial.mass_matrix().principal_axes_offset(1e-6)
+                torque = axes.inverse().rotate_vector(torque)
+            link.add_world_wrench(ecm, force, torque)
+
+    def reached(self, ecm: Any) -> bool:
+        return all(
+            error.length() <= _ABSOLUTE + _RELATIVE * wanted.length()
+            for error, wanted in zip(self._errors(ecm), self._wanted, strict=True)
+        )
+
+    def _errors(self, ecm: Any) -> tuple[Any, Any]:
+        (velocity, angular), first = self._wanted, self._links[0]
+        return velocity - first.world_linear_velocity(ecm), angular - first.world_angular_velocity(
+            ecm
+        )

@@ -1,162 +1,147 @@
-"""Friction and softness of contacts in an MJCF."""
+"""Reads and writes a contact's friction and softness in an MJCF.
+
+MuJoCo takes a contact's settings from an explicit ``<pair>`` if there is one, or else from the geom
+of the higher priority. At equal priority it takes the larger friction, and mixes the softness.
+``ContactTarget`` holds those rules, for identification and export alike.
+"""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from xml.sax.saxutils import quoteattr
 
 import mujoco
 import numpy as np
 
 from simreal_ros.common.arrays import Floats
-from simreal_ros.engines.model_files import ModelEdits
+from simreal_ros.engines.model_files import ModelEdits, ModelFiles
 from simreal_ros.engines.mujoco import mjcf
-from simreal_ros.engines.mujoco.mjcf import Elements
-from simreal_ros.engines.mujoco.rollouts import silenced
-from simreal_ros.engines.parameters import Parameter, Part, Values, written
-from simreal_ros.engines.xml_edits import Node
+from simreal_ros.engines.mujoco.mjcf import MjcfModel
+from simreal_ros.engines.parameters import written
+from simreal_ros.engines.xml_edits import XmlNode
 
-_ARM = "arm"
 _LONGEST_FALL = 2.0  # s
 
+_NamedGeom = tuple[XmlNode, str]  # with the name that it has, or will be given
 
-class MjcfContact(Part):
-    """How some geoms meet others. It starts from what the engine makes of both surfaces.
 
-    No other contact should change. So it goes into explicit pairs, which are added if anything else
-    that moves could touch the geoms. Otherwise the geoms get a priority above the floor's.
+@dataclass(frozen=True)
+class ContactTarget:
+    """The elements into which a contact's settings must be written for MuJoCo to use them.
+
+    Attributes:
+        geoms: Geoms that get the settings.
+        pairs: Existing pairs that get them.
+        new_pairs: Pairs to add with them.
+        priority: The priority to give ``geoms``, unless None.
     """
 
-    def __init__(
-        self, elements: Elements, name: str, geoms: list[int], met: "_ContactParameters | None"
-    ) -> None:
-        m = elements.model
-        self.parameters, self._needs = [], list[Collection[str]]()
-        self._pairs: list[Node] = []
-        self._new_pairs: list[list[tuple[Node, str]]] = []  # two geoms, each with its name
-        self._geoms = [elements.geoms[geom] for geom in geoms if geom in elements.geoms]
-        if not (self._geoms and met):
-            return
-        self._met = met
-        others = np.delete(m.geom_priority, geoms)
-        self._priority = int(others.max(initial=0)) + (2 if name == _ARM else 1)
-        self._ranked = bool(m.geom_priority[geoms].min() >= self._priority)
-        self._inherited = met.differs_from(m, geoms)
-        shortest = 2 * m.opt.timestep  # MuJoCo lengthens any time that is shorter
-        around = Parameter.around
-        self.parameters = [
-            around(name, "friction", met.friction[0]).within(0.005, 3.0),
-            around(name, "contact_time", met.time).within(shortest, 0.1),
-            around(name, "contact_damping", met.ratio).within(0.05, 4.0),
-            around(name, "contact_softness", 1 - met.solimp[0]).within(1e-3, 0.9),
-            *[around(name, "spin_friction", met.friction[2])] * (met.dim > 3),
-            *[around(name, "roll_friction", met.friction[3])] * (met.dim > 4),
-        ] * (met.dim > 1)
+    geoms: Sequence[XmlNode] = ()
+    pairs: Sequence[XmlNode] = ()
+    new_pairs: Sequence[tuple[_NamedGeom, _NamedGeom]] = ()
+    priority: int | None = None
 
     @classmethod
-    def of_body(cls, elements: Elements, name: str, body: int) -> "MjcfContact":
-        m = elements.model
+    def both_sides(
+        cls, files: ModelFiles, geoms: Sequence[XmlNode], supports: Sequence[XmlNode]
+    ) -> "ContactTarget":
+        """The geoms of both surfaces, and any pair between them.
+
+        This needs no compiled model, and leaves the softness mixed as it was. But it also changes
+        the friction of each surface against anything else.
+        """
+        pairs = _pairs(files, {one.name for one in geoms}, {one.name for one in supports})
+        return cls(list(dict.fromkeys([*geoms, *supports])), pairs)
+
+    @classmethod
+    def isolated(cls, model: MjcfModel, body: int, floor: int | None) -> "ContactTarget":
+        """A free body's contact with the fixed geoms, so that no other contact changes.
+
+        That is its existing pairs. Without any, it gets pairs with the geom ``floor`` if something
+        else that moves could touch it, and otherwise its geoms outrank the floor.
+        """
+        m, nodes = model.compiled, model.geom_nodes
         geoms = mjcf.colliding(m, body).tolist()
-        with silenced():
-            met, floor = _first_meeting(m, geoms)
-        contact = cls(elements, name, geoms, met)
         own, fixed = ({m.geom(one).name for one in ids} for ids in (geoms, mjcf.colliding(m, 0)))
-        for pair in elements.files.every("pair"):
-            named = {pair.attributes.get(key) for key in ("geom1", "geom2")}
-            if named & own and named & fixed:
-                contact._pairs.append(pair)
+        if pairs := _pairs(model.files, own, fixed):
+            return cls(pairs=pairs)
+
+        def named(geom: int) -> _NamedGeom:
+            return nodes[geom], m.geom(geom).name or f"geom{geom}"
+
         others = any(len(mjcf.colliding(m, one)) for one in range(1, m.nbody) if one != body)
-        if others and not contact._pairs and {floor, *geoms} <= set(elements.geoms):
-            contact._new_pairs = [
-                [(elements.geoms[one], m.geom(one).name or f"geom{one}") for one in (floor, geom)]
-                for geom in geoms
-            ]
-        return contact
+        if others and floor is not None and {floor, *geoms} <= set(nodes):
+            return cls(new_pairs=[(named(floor), named(geom)) for geom in geoms])
+        return cls.outranking(model, geoms)
 
     @classmethod
-    def of_arm(cls, elements: Elements) -> "MjcfContact":
-        """How the jointed links strike a free body."""
-        m = elements.model
-        links = set(m.jnt_bodyid[list(mjcf.joints(m).values())].tolist())
-        geoms = [int(geom) for link in sorted(links) for geom in mjcf.colliding(m, link)]
-        struck = [geom for body in mjcf.free_bodies(m).values() for geom in mjcf.colliding(m, body)]
-        met = None
-        if geoms and struck:
-            first = max(geoms[-1], struck[0], key=lambda geom: m.geom_priority[geom])
-            met = _ContactParameters.of_geom(m, first)
-        contact = cls(elements, _ARM, geoms, met)
-        contact._needs = [list(mjcf.joints(m)), list(mjcf.free_bodies(m))]
-        return contact
-
-    def bears_on(self, recorded: Collection[str]) -> bool:
-        if self._needs:
-            return all(set(names) & set(recorded) for names in self._needs)
-        return super().bears_on(recorded)
-
-    def write(self, draft: ModelEdits, values: Values) -> None:
-        if not (changed := self._changed(values)):
-            return
-        met, paired = self._met, bool(self._pairs or self._new_pairs)
-        slide = changed.get("friction", met.friction[0])
-        spin = changed.get("spin_friction", met.friction[2])
-        roll = changed.get("roll_friction", met.friction[3])
-        softer = changed.get("contact_softness", 1 - met.solimp[0]) / (1 - met.solimp[0])
-        time, ratio = (
-            changed.get("contact_time", met.time),
-            changed.get("contact_damping", met.ratio),
+    def outranking(cls, model: MjcfModel, geoms: list[int], by: int = 1) -> "ContactTarget":
+        """Geoms whose settings hold in all their contacts, by a priority above every other's."""
+        m, nodes = model.compiled, model.geom_nodes
+        priority = int(np.delete(m.geom_priority, geoms).max(initial=0)) + by
+        enough = (m.geom_priority[geoms] >= priority).all()
+        return cls(
+            [nodes[one] for one in geoms if one in nodes], priority=None if enough else priority
         )
-        attributes = {
-            "friction": written(
-                *[slide, slide, spin, roll, roll] if paired else [slide, spin, roll]
-            ),
-            "solref": written(
-                *[-1 / (time * ratio) ** 2, -2 / time] if met.direct else [time, ratio]
-            ),
-            "solimp": written(
-                *np.maximum(1 - softer * (1 - met.solimp[:2]), 1e-3), *met.solimp[2:]
-            ),
-            "condim": str(met.dim),
-        }
-        if self._new_pairs:
-            self._add_pairs(draft, attributes)
-            return
-        needed = {"friction"} | (set() if self._pairs else self._inherited)
-        needed |= {"solref"} if {"contact_time", "contact_damping"} & set(changed) else set()
-        needed |= {"solimp"} if "contact_softness" in changed else set()
-        attributes = {key: text for key, text in attributes.items() if key in needed}
-        if not (self._pairs or self._ranked):
-            attributes["priority"] = str(self._priority)
-        for node in self._pairs or self._geoms:
-            draft.set(node, **attributes)
 
-    def _add_pairs(self, draft: ModelEdits, attributes: dict[str, str]) -> None:
+    def write(self, edits: ModelEdits, friction: Sequence[float], **attributes: str) -> None:
+        """Write a friction, and other attributes such as ``solref``.
+
+        ``friction`` is the sliding coefficient, and may go on with the torsional and the rolling
+        one. Those that it leaves out stay as they are.
+        """
+        of_geom = [written(value) for value in friction]
+        # A pair has two coefficients for sliding, one for torsion and two for rolling.
+        of_pair = [of_geom[k] for k in (0, 0, 1, 2, 2) if k < len(of_geom)]
+        rank = {} if self.priority is None else {"priority": str(self.priority)}
+        for geom in self.geoms:
+            edits.set(geom, friction=_leading(geom, of_geom), **attributes, **rank)
+        for pair in self.pairs:
+            edits.set(pair, friction=_leading(pair, of_pair), **attributes)
+        if self.new_pairs:
+            self._add_pairs(edits, {"friction": " ".join(of_pair)} | attributes)
+
+    def _add_pairs(self, edits: ModelEdits, attributes: dict[str, str]) -> None:
         lines = ""
-        for pair in self._new_pairs:
-            for node, name in (one for one in pair if not one[0].name):
-                draft.set(node, name=name)
+        for pair in self.new_pairs:
+            for node, name in pair:
+                if not node.name:
+                    edits.set(node, name=name)
             settings = {"geom1": pair[0][1], "geom2": pair[1][1]} | attributes
             lines += f"    <pair {' '.join(f'{k}={quoteattr(v)}' for k, v in settings.items())}/>\n"
-        root = draft.files.root
-        draft[root].append(root, f"  <contact>\n{lines}  </contact>\n")
+        root = edits.files.root
+        edits[root].append(root, f"  <contact>\n{lines}  </contact>\n")
 
 
-class _ContactParameters:
-    """A contact's settings. ``friction`` has its five coefficients."""
+class ContactSettings:
+    """A contact's settings as MuJoCo uses them.
+
+    Attributes:
+        friction: The five coefficients of a pair.
+        solref: As in MJCF.
+        solimp: As in MJCF.
+        dim: Its ``condim``.
+        direct: Whether ``solref`` is in the form of a negative stiffness and damping.
+        time: The time constant that ``solref`` amounts to in either form, in seconds.
+        ratio: The damping ratio that it amounts to.
+    """
 
     def __init__(self, friction: Floats, solref: Floats, solimp: Floats, dim: int) -> None:
         self.friction, self.solref, self.solimp = (np.array(v) for v in (friction, solref, solimp))
         self.dim, self.direct = int(dim), bool(solref[0] < 0)
         self.time, self.ratio = map(float, solref)
-        if self.direct:  # a stiffness and a damping
+        if self.direct:
             damping = max(-self.ratio, 1e-3)
             self.time, self.ratio = 2 / damping, damping / 2 / math.sqrt(-self.time)
 
     @classmethod
-    def of_geom(cls, m: mujoco.MjModel, geom: int) -> "_ContactParameters":
+    def of_geom(cls, m: mujoco.MjModel, geom: int) -> "ContactSettings":
+        """The settings of a contact in which this geom has the higher priority."""
         friction = np.maximum(m.geom_friction[geom][[0, 0, 1, 2, 2]], 1e-5)
         return cls(friction, m.geom_solref[geom], m.geom_solimp[geom], m.geom_condim[geom])
 
-    def differs_from(self, m: mujoco.MjModel, geoms: list[int]) -> set[str]:
-        """The attributes that the other surface had a say in."""
+    def differing(self, m: mujoco.MjModel, geoms: list[int]) -> set[str]:
+        """The attributes, besides friction, that are not simply these geoms' own."""
         settings = {"solref": self.solref, "solimp": self.solimp, "condim": np.array(self.dim)}
         return {
             key
@@ -165,16 +150,44 @@ class _ContactParameters:
         }
 
 
-def _first_meeting(m: mujoco.MjModel, geoms: list[int]) -> tuple[_ContactParameters | None, int]:
-    """The contact that the geoms make once they are let go, and the fixed geom that it is with."""
+def first_contact(m: mujoco.MjModel, geoms: list[int]) -> tuple[ContactSettings, int | None]:
+    """Let the model run until one of the geoms touches a fixed geom.
+
+    Returns:
+        That contact's settings, and the fixed geom. If they touch none, the first geom's own
+        settings, and None.
+    """
     data, fixed = mujoco.MjData(m), set(mjcf.colliding(m, 0).tolist())
-    for _ in range(round(_LONGEST_FALL / m.opt.timestep) if geoms else 0):
-        mujoco.mj_step(m, data)
-        for contact in data.contact:
-            touching = set(contact.geom.tolist())
-            if touching & set(geoms) and touching & fixed:
-                met = _ContactParameters(
-                    contact.friction, contact.solref, contact.solimp, contact.dim
-                )
-                return met, min(touching & fixed)
-    return _ContactParameters.of_geom(m, geoms[0]) if geoms else None, -1
+    with mjcf.silenced():
+        for _ in range(round(_LONGEST_FALL / m.opt.timestep)):
+            mujoco.mj_step(m, data)
+            for one in data.contact:
+                touching = set(one.geom.tolist())
+                if touching & set(geoms) and touching & fixed:
+                    settings = ContactSettings(one.friction, one.solref, one.solimp, one.dim)
+                    return settings, min(touching & fixed)
+    return ContactSettings.of_geom(m, geoms[0]), None
+
+
+def make_cone_elliptic(edits: ModelEdits) -> None:
+    """Replace the default pyramidal friction cone, whose friction depends on direction."""
+    root = edits.files.root
+    if options := list(edits.files.children(root, "option")):
+        edits.set(options[-1], cone="elliptic")
+    else:
+        edits[root].append(root, '  <option cone="elliptic"/>\n')
+
+
+def _pairs(files: ModelFiles, names: Collection[str], others: Collection[str]) -> list[XmlNode]:
+    """The explicit pairs between two sets of geoms, which are given by name."""
+
+    def joins(pair: XmlNode) -> bool:
+        ends = {pair.attributes.get("geom1"), pair.attributes.get("geom2")}
+        return not (ends.isdisjoint(names) or ends.isdisjoint(others))
+
+    return list(filter(joins, files.every("pair")))
+
+
+def _leading(node: XmlNode, values: list[str]) -> str:
+    """An element's friction with its first coefficients replaced."""
+    return " ".join(values + node.attributes.get("friction", "").split()[len(values) :])

@@ -1,7 +1,7 @@
-"""A joint's mechanics and its actuator in an MJCF."""
+"""All that can be fitted in an MJCF, and how each value is written into it."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import mujoco
@@ -11,19 +11,129 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.engines import parameters
 from simreal_ros.engines.model_files import ModelEdits
 from simreal_ros.engines.mujoco import mjcf
-from simreal_ros.engines.mujoco.mjcf import Elements
-from simreal_ros.engines.parameters import TYPICAL_RATE, Parameter, Part, Values, written
+from simreal_ros.engines.mujoco.contact import ContactSettings, ContactTarget, first_contact
+from simreal_ros.engines.mujoco.mjcf import MjcfModel
+from simreal_ros.engines.parameters import TYPICAL_RATE, Parameter, ParameterSet, Values, written
+from simreal_ros.engines.simulator import FreeBody
+
+# How many numbers each simple shape's ``size`` has.
+_SIZES = {"SPHERE": 1, "CAPSULE": 2, "CYLINDER": 2, "ELLIPSOID": 3, "BOX": 3}
 
 
-class MjcfJointDynamics(Part):
-    """Of a free joint, only a damping that the model already has is fitted."""
+def parameter_sets(model: MjcfModel, bodies: Mapping[str, FreeBody]) -> list[ParameterSet]:
+    """Every parameter set of a flattened model, whose free bodies are ``bodies``."""
+    m, found = model.compiled, list[ParameterSet]()
+    for name, body in mjcf.free_bodies(m).items():
+        found += [
+            _FloorContact(model, name, body),
+            _Size(model, name, body),
+            _Inertia(model, name, body, bodies[name].radius),
+            _JointDynamics(model, name, int(m.body_jntadr[body])),
+        ]
+    joints, actuators = mjcf.joints(m), mjcf.actuators(m)
+    for name, joint in joints.items():
+        found.append(_JointDynamics(model, name, joint))
+        if joint in actuators:
+            found.append(_Drive(model, name, actuators[joint]))
+    links = {int(m.jnt_bodyid[joint]): name for name, joint in joints.items()}
+    found += [_Inertia(model, name, body) for body, name in links.items()]
+    return [*found, _Creep(model), _ArmContact(model)]
 
-    def __init__(self, elements: Elements, name: str, joint: int) -> None:
-        m, self.parameters = elements.model, []
-        self._name, self._node = name, elements.joints.get(joint)
+
+class _Contact(ParameterSet):
+    """A contact's friction and softness, starting from what MuJoCo makes of both surfaces."""
+
+    def _offer(
+        self,
+        model: MjcfModel,
+        name: str,
+        geoms: list[int],
+        start: ContactSettings,
+        target: ContactTarget,
+    ) -> None:
+        if start.dim == 1 or not any(geom in model.geom_nodes for geom in geoms):
+            return
+        self._start, self._target = start, target
+        # What must be written even if it is not fitted, for the contact to keep it.
+        if target.new_pairs:
+            self._restated = {"solref", "solimp", "condim"}
+        else:
+            self._restated = set() if target.pairs else start.differing(model.compiled, geoms)
+        shortest = 2 * model.compiled.opt.timestep  # MuJoCo lengthens any time that is shorter
+        around = Parameter.around
+        self.parameters = [
+            around(name, "friction", start.friction[0]).within(0.005, 3.0),
+            around(name, "contact_time", start.time).within(shortest, 0.1),
+            around(name, "contact_damping", start.ratio).within(0.05, 4.0),
+            around(name, "contact_softness", 1 - start.solimp[0]).within(1e-3, 0.9),
+        ]
+        if start.dim > 3:
+            self.parameters.append(around(name, "spin_friction", start.friction[2]))
+        if start.dim > 4:
+            self.parameters.append(around(name, "roll_friction", start.friction[3]))
+
+    def write(self, edits: ModelEdits, values: Values) -> None:
+        if not (changed := self.changed(values)):
+            return
+        start, needed = self._start, set(self._restated)
+        friction = [
+            changed.get("friction", start.friction[0]),
+            changed.get("spin_friction", start.friction[2]),
+            changed.get("roll_friction", start.friction[3]),
+        ]
+        time = changed.get("contact_time", start.time)
+        ratio = changed.get("contact_damping", start.ratio)
+        softer = changed.get("contact_softness", 1 - start.solimp[0]) / (1 - start.solimp[0])
+        solref = [-1 / (time * ratio) ** 2, -2 / time] if start.direct else [time, ratio]
+        solimp = [*np.maximum(1 - softer * (1 - start.solimp[:2]), 1e-3), *start.solimp[2:]]
+        if "contact_time" in changed or "contact_damping" in changed:
+            needed.add("solref")
+        if "contact_softness" in changed:
+            needed.add("solimp")
+        texts = {"solref": written(*solref), "solimp": written(*solimp), "condim": str(start.dim)}
+        self._target.write(edits, friction, **{key: texts[key] for key in texts if key in needed})
+
+
+class _FloorContact(_Contact):
+    """A free body's contact with whatever it first lands on."""
+
+    def __init__(self, model: MjcfModel, name: str, body: int) -> None:
+        if geoms := mjcf.colliding(model.compiled, body).tolist():
+            start, floor = first_contact(model.compiled, geoms)
+            self._offer(model, name, geoms, start, ContactTarget.isolated(model, body, floor))
+
+
+class _ArmContact(_Contact):
+    """The contact by which the jointed links strike a free body."""
+
+    def __init__(self, model: MjcfModel) -> None:
+        m = model.compiled
+        self._joints, self._bodies = mjcf.joints(m), mjcf.free_bodies(m)
+        links = set(m.jnt_bodyid[list(self._joints.values())].tolist())
+        geoms = [int(geom) for link in sorted(links) for geom in mjcf.colliding(m, link)]
+        struck = [geom for body in self._bodies.values() for geom in mjcf.colliding(m, body)]
+        if geoms and struck:
+            ruling = max(geoms[-1], struck[0], key=lambda geom: m.geom_priority[geom])
+            # By two, since the body may itself come to outrank its floor by one.
+            target = ContactTarget.outranking(model, geoms, by=2)
+            self._offer(model, "arm", geoms, ContactSettings.of_geom(m, ruling), target)
+
+    def affects(self, recorded: Collection[str]) -> bool:
+        return all(set(names) & set(recorded) for names in (self._joints, self._bodies))
+
+
+class _JointDynamics(ParameterSet):
+    """A joint's damping, dry friction, armature and stiffness, and its range.
+
+    Of a free joint, only a damping that the model already has is fitted.
+    """
+
+    def __init__(self, model: MjcfModel, name: str, joint: int) -> None:
+        m = model.compiled
+        self._name, self._node = name, model.joint_nodes.get(joint)
         dof, turning = m.jnt_dofadr[joint], m.jnt_type[joint] == mjcf.HINGE
         self._range = m.jnt_range[joint].copy() if m.jnt_limited[joint] else None
-        self._unit = math.degrees(1) if turning and elements.spec.compiler.degree else 1.0
+        self._unit = math.degrees(1) if turning and model.spec.compiler.degree else 1.0
         inertia, damping = float(m.dof_M0[dof]), float(m.dof_damping[dof])
         if self._node and m.jnt_type[joint] == mjcf.FREE and damping:
             self.parameters = [Parameter.around(name, "damping", damping, damping)]
@@ -40,50 +150,53 @@ class MjcfJointDynamics(Part):
                 for kind, (start, typical) in starts.items()
             ]
 
-    def write(self, draft: ModelEdits, values: Values) -> None:
+    def write(self, edits: ModelEdits, values: Values) -> None:
         if not self._node:
             return
-        for kind, value in self._changed(values).items():
-            draft.set(self._node, **{kind.replace("dry_friction", "frictionloss"): written(value)})
+        for kind, value in self.changed(values).items():
+            edits.set(self._node, **{kind.replace("dry_friction", "frictionloss"): written(value)})
         if (wider := _widened(self._range, self._name, values)) is not None:
-            draft.set(self._node, range=written(*wider * self._unit))
+            edits.set(self._node, range=written(*wider * self._unit))
 
 
-class Creep(Part):
-    """MuJoCo's dry friction is soft: by default a loaded joint creeps where a real one sticks."""
+class _Creep(ParameterSet):
+    """The softness of all joints' dry friction.
 
-    def __init__(self, elements: Elements) -> None:
-        m, joints = elements.model, mjcf.joints(elements.model)
+    At MuJoCo's default, a loaded joint creeps where a real one sticks.
+    """
+
+    def __init__(self, model: MjcfModel) -> None:
+        m, joints = model.compiled, mjcf.joints(model.compiled)
         self._names = set(joints)
         self._impedances = {
-            elements.joints[joint]: m.dof_solimp[m.jnt_dofadr[joint]].copy()
+            model.joint_nodes[joint]: m.dof_solimp[m.jnt_dofadr[joint]].copy()
             for joint in joints.values()
-            if joint in elements.joints
+            if joint in model.joint_nodes
         }
         start = max((1 - float(one[0]) for one in self._impedances.values()), default=0.0)
-        self.parameters = [Parameter.around("joints", "creep", start).within(1e-4, 0.3)] * (
-            start > 0
-        )
+        if start > 0:
+            self.parameters = [Parameter.around("joints", "creep", start).within(1e-4, 0.3)]
 
-    def bears_on(self, recorded: Collection[str]) -> bool:
+    def affects(self, recorded: Collection[str]) -> bool:
         return bool(self._names & set(recorded))
 
-    def write(self, draft: ModelEdits, values: Values) -> None:
-        for creep in self._changed(values).values():
+    def write(self, edits: ModelEdits, values: Values) -> None:
+        for creep in self.changed(values).values():
             for node, impedance in self._impedances.items():
                 softness = (1 - impedance[:2]) * creep / self.parameters[0].start
-                draft.set(node, solimpfriction=written(*1 - softness, *impedance[2:]))
+                edits.set(node, solimpfriction=written(*1 - softness, *impedance[2:]))
 
 
-class Drive(Part):
+class _Drive(ParameterSet):
     """A position or velocity servo's gains, a motor's gear, and the limit on their force."""
 
-    def __init__(self, elements: Elements, name: str, actuator: mjcf.ActuatorInput) -> None:
-        compiled, stated = (
-            elements.model.actuator(actuator.id),
-            elements.spec.actuators[actuator.id],
+    def __init__(self, model: MjcfModel, name: str, actuator: mjcf.ActuatorInput) -> None:
+        compiled, stated = model.compiled.actuator(actuator.id), model.spec.actuators[actuator.id]
+        self._name, self._node, self._scale = (
+            name,
+            model.actuator_nodes[actuator.id],
+            actuator.scale,
         )
-        self._name, self._node, self._scale = name, elements.actuators[actuator.id], actuator.scale
         self._gains, self._biases = np.array(stated.gainprm[:3]), np.array(stated.biasprm[:3])
         self._forces = np.array(compiled.forcerange.flat[:2])
         self._gear = float(compiled.gear.flat[0])
@@ -103,84 +216,68 @@ class Drive(Part):
         if compiled.forcelimited.flat[0]:
             starts["force_limit"] = np.abs(self._forces).max()
         self._servo = actuator.servo
+        typical = {"velocity_gain": starts.get("velocity_gain", 0.0)}  # which may fall to zero
         self.parameters = [
-            Parameter.around(
-                name, kind, float(start), start * (kind == "velocity_gain"), shared=True
-            )
+            Parameter.around(name, kind, float(start), typical.get(kind, 0.0), shared=True)
             for kind, start in starts.items()
             if start > 0
         ]
 
-    def write(self, draft: ModelEdits, values: Values) -> None:
-        changed, node = self._changed(values), self._node
+    def write(self, edits: ModelEdits, values: Values) -> None:
+        changed, node = self.changed(values), self._node
         if node.tag == "general" and {"gain", "velocity_gain"} & set(changed):
             gains, biases = self._gains.copy(), self._biases.copy()
             factor = changed.get("gain", gains[0]) / gains[0]
             gains[0] *= factor
             biases[1 if self._servo else 2] *= factor
             biases[2] = math.copysign(changed.get("velocity_gain", biases[2]), biases[2])
-            draft.set(node, gainprm=written(*gains), biasprm=written(*biases))
+            edits.set(node, gainprm=written(*gains), biasprm=written(*biases))
         else:
             keys = {"gain": "kp" if self._servo else "kv", "velocity_gain": self._damper}
-            draft.set(
+            edits.set(
                 node, **{keys[kind]: written(changed[kind]) for kind in keys if kind in changed}
             )
         if "gear" in changed:
-            draft.set(node, gear=written(changed["gear"]))
+            edits.set(node, gear=written(changed["gear"]))
         if "force_limit" in changed:
             factor = changed["force_limit"] / np.abs(self._forces).max()
-            draft.set(node, forcerange=written(*self._forces * factor))
+            edits.set(node, forcerange=written(*self._forces * factor))
         if (wider := _widened(self._range, self._name, values)) is not None:
-            draft.set(node, ctrlrange=written(*np.sort(wider * self._scale)))
+            edits.set(node, ctrlrange=written(*np.sort(wider * self._scale)))
 
 
-def _widened(ends: Floats | None, joint: str, values: Values) -> Floats | None:
-    """None unless the values reach beyond these ends."""
-    if ends is None:
-        return None
-    lower, upper = values.get(f"{joint}.lower", math.inf), values.get(f"{joint}.upper", -math.inf)
-    return (
-        np.array([min(ends[0], lower), max(ends[1], upper)])
-        if lower < ends[0] or upper > ends[1]
-        else None
-    )
+class _Size(ParameterSet):
+    """A scale factor on a body that is one simple shape."""
 
-
-# MERGED A body's size and inertia in an MJCF.
-
-_SIZES = {"SPHERE": 1, "CAPSULE": 2, "CYLINDER": 2, "ELLIPSOID": 3, "BOX": 3}
-
-
-class MjcfSize(Part):
-    """A factor on a body that is one simple shape."""
-
-    def __init__(self, elements: Elements, name: str, body: int) -> None:
-        m, self.parameters = elements.model, []
+    def __init__(self, model: MjcfModel, name: str, body: int) -> None:
+        m = model.compiled
         geoms = mjcf.colliding(m, body).tolist()
-        if len(geoms) != 1 or not (node := elements.geoms.get(geoms[0])):
+        if len(geoms) != 1 or not (node := model.geom_nodes.get(geoms[0])):
             return
         count = _SIZES.get(mujoco.mjtGeom(m.geom_type[geoms[0]]).name.removeprefix("mjGEOM_"))
         if count and "fromto" not in node.attributes:
             self._node, self._size = node, m.geom_size[geoms[0], :count].copy()
             self.parameters = [Parameter.around(name, "size", 1.0).within(0.9, 1.1)]
 
-    def write(self, draft: ModelEdits, values: Values) -> None:
-        if changed := self._changed(values):
-            draft.set(self._node, size=written(*self._size * changed["size"]))
+    def write(self, edits: ModelEdits, values: Values) -> None:
+        if changed := self.changed(values):
+            edits.set(self._node, size=written(*self._size * changed["size"]))
 
 
-class MjcfInertia(Part):
-    """A free body has a ``radius``. Of an arm's links, only the last is fitted unasked: it carries
-    the payload, and the others' masses set the scale of every force.
+class _Inertia(ParameterSet):
+    """A body's mass, inertia and centre of mass.
+
+    Only a free body has a ``radius``. Of an arm's links, only the last one's mass is fitted by
+    default: it carries the payload, and the others' masses set the scale of every force.
     """
 
-    def __init__(self, elements: Elements, owner: str, body: int, radius: float = 0.0) -> None:
-        m, self.parameters = elements.model, []
-        ignored = elements.spec.compiler.inertiafromgeom == 1  # "true" overrides an <inertial>
-        if body not in elements.bodies or ignored or not m.body_mass[body]:
+    def __init__(self, model: MjcfModel, owner: str, body: int, radius: float = 0.0) -> None:
+        m = model.compiled
+        ignored = model.spec.compiler.inertiafromgeom == 1  # "true" overrides an <inertial>
+        if body not in model.body_nodes or ignored or not m.body_mass[body]:
             return
-        self._body = elements.bodies[body]
-        self._node = next(elements.files.children(self._body, "inertial"), None)
+        self._body = model.body_nodes[body]
+        self._node = next(model.files.children(self._body, "inertial"), None)
         self._mass, self._centre = float(m.body_mass[body]), m.body_ipos[body].tolist()
         self._moments, self._axes = m.body_inertia[body].copy(), m.body_iquat[body].copy()
         name = owner if radius else m.body(body).name or owner
@@ -192,14 +289,14 @@ class MjcfInertia(Part):
             for one in found
         ]
 
-    def write(self, draft: ModelEdits, values: Values) -> None:
-        if not (changed := self._changed(values)):
+    def write(self, edits: ModelEdits, values: Values) -> None:
+        if not (changed := self.changed(values)):
             return
         mass = changed.get("mass", self._mass)
         centre = [changed.get(f"centre_{a}", at) for a, at in zip("xyz", self._centre, strict=True)]
         factor = changed.get("inertia", 1.0) * mass / self._mass
         if not self._node:
-            draft[self._body].append(
+            edits[self._body].append(
                 self._body,
                 f'<inertial pos="{written(*centre)}" quat="{written(*self._axes)}" '
                 f'mass="{written(mass)}" diaginertia="{written(*self._moments * factor)}"/>',
@@ -208,8 +305,15 @@ class MjcfInertia(Part):
         attributes = {"mass": written(mass)} if "mass" in changed else {}
         if centre != self._centre:
             attributes["pos"] = written(*centre)
-        for key in (
-            {"diaginertia", "fullinertia"} & set(self._node.attributes) if factor != 1 else ()
-        ):
-            attributes[key] = written(*np.array(self._node.attributes[key].split(), float) * factor)
-        draft.set(self._node, **attributes)
+        for key in ("diaginertia", "fullinertia"):
+            if factor != 1 and (stated := self._node.attributes.get(key)):
+                attributes[key] = written(*np.array(stated.split(), float) * factor)
+        edits.set(self._node, **attributes)
+
+
+def _widened(ends: Floats | None, joint: str, values: Values) -> Floats | None:
+    """A range widened to ``JOINT.lower`` and ``JOINT.upper``. None if it need not change."""
+    lower, upper = values.get(f"{joint}.lower", math.inf), values.get(f"{joint}.upper", -math.inf)
+    if ends is None or not (lower < ends[0] or upper > ends[1]):
+        return None
+    return np.array([min(ends[0], lower), max(ends[1], upper)])

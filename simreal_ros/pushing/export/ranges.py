@@ -1,11 +1,11 @@
-"""Ranges to randomise a simulator over."""
+"""The file of ranges that ``export`` writes, for domain randomisation of the box's slide."""
 
 from simreal_ros.common import documents
 from simreal_ros.common.documents import Document
 from simreal_ros.pushing.estimation.curve import Curve
 from simreal_ros.pushing.estimation.estimate import Estimate
 
-FORMAT = 1
+_KIND, _FORMAT = "push_ranges", 1
 
 _HEADING = (
     "# Each range holds 95% of single pushes, scatter included: randomise over these, not\n"
@@ -15,19 +15,18 @@ _HEADING = (
 
 
 def describe(estimate: Estimate) -> Document:
+    """The ranges of the friction and, if it was measured, of the launch gain."""
     length = estimate.predict(estimate.effective_curve.speed).mean
     error = estimate.systematic_error
     friction = _range(estimate.friction_curve or estimate.effective_curve, length, error)
-    document = {
-        "format": FORMAT,
+    document: Document = {
+        "format": _FORMAT,
         "rig": estimate.rig,
         "friction": friction | {"effective": estimate.effective},
     }
-    return document | (
-        {"gain": _range(estimate.launch_gain_curve, 2 * length, error)}
-        if estimate.launch_gain_curve
-        else {}
-    )
+    if estimate.launch_gain_curve:
+        document["gain"] = _range(estimate.launch_gain_curve, 2 * length, error)
+    return document
 
 
 def cautions(estimate: Estimate) -> list[str]:
@@ -47,11 +46,13 @@ def cautions(estimate: Estimate) -> list[str]:
 
 
 def to_yaml(estimate: Estimate) -> str:
+    """The file's text. Its ``kind`` tells it from the ranges that ``identify`` writes."""
     warnings = "".join(f"# {text}\n" for text in cautions(estimate))
-    return _HEADING + warnings + documents.dump(describe(estimate))
+    return _HEADING + warnings + documents.dump({"kind": _KIND} | describe(estimate))
 
 
 def _range(curve: Curve, length: float, error: float) -> Document:
+    """The 95% predictive interval of one push of this ``length``, widened by a relative error."""
     mean = curve.value(curve.speed)
     low, high = curve.bounds(mean, curve.variance(curve.speed) + curve.noise(length))
     values: Document = {

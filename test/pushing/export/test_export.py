@@ -3,12 +3,8 @@ from xml.etree import ElementTree
 
 import pytest
 import yaml
-from hypothesis import given
-from hypothesis import strategies as st
 from support.commands import in_process
 from support.models import SDF, exported
-
-from simreal_ros.engines.xml_edits import Markup
 
 # Here the floor's default of 1 would win, being the larger.
 MJCF = """<mujoco>
@@ -56,6 +52,7 @@ def test_nothing_else_in_the_file_changes(tmp_path, capsys):
     assert values == pytest.approx([friction.mean] * 4, rel=1e-4)
 
     ranges = yaml.safe_load((tmp_path / "w_calibrated_ranges.yaml").read_text())
+    assert list(ranges.items())[:2] == [("kind", "push_ranges"), ("format", 1)]
     assert (
         ranges["friction"]["low"] < friction.low - 0.005
     )  # single pushes spread more than the mean
@@ -93,26 +90,3 @@ def test_a_file_that_cannot_take_it_is_left_without_a_copy(tmp_path, capsys, tex
         in in_process(capsys, "export", tmp_path / "t.csv", tmp_path / "m.xml", status=2)["error"]
     )
     assert len(list(tmp_path.iterdir())) == 2
-
-
-@given(
-    st.sampled_from(
-        [
-            "",
-            "<b/>",
-            "<b></b>",
-            "<b><c/></b>",
-            "<b x='>'><c ><d>1</d></c></b>",
-            "<b><c><e/></c></b>",
-        ]
-    ),
-    st.sampled_from(["", " k='old'", " j=\" k='1' \"", ' kk="/>"']),
-    st.text("a<&\"'é> "),
-)
-def test_any_edit_gives_well_formed_xml_with_the_value(inside, attributes, value):
-    markup = Markup(f"<a{attributes} >{inside}<!-- é --></a>".encode(), "test")
-    markup.set_values(markup.root, ["b", "c"], {"d": "7", "e": "8"})
-    markup.set_attribute(markup.root, "k", value)
-    root = ElementTree.fromstring(markup.edited())
-    assert [element.text for element in root.findall("b/c/*")] in (["7", "8"], ["8", "7"])
-    assert root.attrib == ElementTree.fromstring(f"<a{attributes}/>").attrib | {"k": value}

@@ -13,7 +13,7 @@ from simreal_ros.engines import model_files
 from simreal_ros.engines.gazebo import bindings, controller, sdf
 from simreal_ros.engines.gazebo.controller import PositionController
 from simreal_ros.engines.gazebo.sdf import tag, value
-from simreal_ros.engines.model_files import ModelEdits, ModelFiles
+from simreal_ros.engines.model_files import ModelEdits
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import PlanarPose
 from simreal_ros.pushing.worlds import own_model
@@ -33,8 +33,8 @@ class GazeboModelScene(GazeboScene):
         path = Path(world.model)
         if view.camera or view.window:
             raise InputError("Gazebo's camera and window are for the package's own world")
-        self._contents = contents = sdf.Contents(ModelFiles(path))
-        free = {item.path[0]: item for item in contents.free}
+        self._model = model = sdf.SdfModel(path)
+        free = {item.path[0]: item for item in model.free}
         if not (name := own_model.box_among(free, path)):
             raise InputError(f"{path} has no free model to be struck")
         size = np.array(rig.box.size)
@@ -45,14 +45,14 @@ class GazeboModelScene(GazeboScene):
             for one in part.below("box")
         ][:1]:
             own_model.check_size(rig, size := sdf.numbers(shape, ["size"], "1 1 1"), path)
-        self._place = free[name].place if contents.world else np.array([0, 0, size[2] / 2])
-        jointed = {joint.name: item for item in contents.items for joint in item.moving_joints}
+        self._place = free[name].position if model.world else np.array([0, 0, size[2] / 2])
+        jointed = {joint.name: item for item in model.instances for joint in item.moving_joints}
         self._own_arm = set(rig.chain.names) <= set(jointed)
         self._lane = own_model.beside_arm(rig, self._place) if self._own_arm else np.eye(4)
         if not self._own_arm:
             self._lane[:3, 3] = self._place - [0, 0, size[2] / 2]
         self.arm_name = jointed[rig.chain.names[0]].path[0] if self._own_arm else _LENT
-        self.box_name, self.step_ns = name, round(contents.step * 1e9)
+        self.box_name, self.step_ns = name, round(model.step * 1e9)
         self._drives: list[Any] = []
         self._box_yaw: float | None = None
         super().__init__(rig, world, home, view)
@@ -65,7 +65,7 @@ class GazeboModelScene(GazeboScene):
         bindings.release()
 
     def follow(self, motion: Trajectory, rng: np.random.Generator) -> float:
-        delay = self._contents.files.delay
+        delay = self._model.files.delay
         return super().follow(motion.delayed(delay) if delay else motion, rng)
 
     def _write_world(self, world: World, view: View, folder: Path) -> Path:
@@ -77,9 +77,7 @@ class GazeboModelScene(GazeboScene):
             added = ElementTree.tostring(
                 tag("include", value("uri", arm), value("name", _LENT), pose), "unicode"
             )
-        return model_files.lay_out(
-            self._contents.runnable(ModelEdits(self._contents.files), folder / "own", added)
-        )
+        return self._model.write_world(ModelEdits(self._model.files), folder / "own", added)
 
     def _begin_motion(self, ecm: Any) -> None:
         pass
@@ -89,7 +87,7 @@ class GazeboModelScene(GazeboScene):
             super()._command(ecm, goals, rates)
             return
         self._drives = self._drives or [
-            PositionController.of(controller.plugin_of(self._contents.files, name)).driving(
+            PositionController.of(controller.controller_plugin(self._model.files, name)).driving(
                 joint, ecm, self.step_ns * 1e-9
             )
             for name, joint in zip(self._rig.chain.names, self._joints, strict=True)

@@ -9,26 +9,13 @@ import numpy as np
 
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
-from simreal_ros.engines.gazebo.sdf import friction, tag, value
+from simreal_ros.engines.gazebo.contact import ROTOR_ANGLE_PER_STEP, ROTOR_MU_PER_FRICTION
+from simreal_ros.engines.gazebo.sdf import tag, value
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.tracking import layout
 from simreal_ros.pushing.worlds import workbench
 from simreal_ros.pushing.worlds.world import World
 
-# MERGED The plane that the box slides on, with the same friction in every direction.
-# MERGED DART bounds a contact's friction along two axes separately: its cone is a pyramid. A slide
-# MERGED at 45° to
-# MERGED the axes falls 29% short, one at 20° bends to 7.5°, and a spin dies early. So the axes are
-# MERGED tied to a
-# MERGED rotor, which turns them at every step. Averaged over their angles, the pyramid's force
-# MERGED opposes each
-# MERGED contact point's slip, and is 4/π times the bound. The rotor knows nothing of the box, and
-# MERGED DART
-# MERGED computes every force.
-
-# The pyramid repeats after a quarter turn. Its golden section spreads the angles most evenly.
-TURN_PER_STEP = math.pi / 2 * (3 - math.sqrt(5)) / 2
-BOUND_PER_FRICTION = math.pi / 4
 MODEL, ROTOR_JOINT = "ground", "turn"
 _GROUND, _ROTOR = "ground", "rotor"
 
@@ -37,7 +24,7 @@ def check(world: World) -> None:
     """A box at rest has to hold at every angle of the axes, so only the bound keeps it there."""
     gravity = workbench.gravity(world)
     slope = math.atan2(np.hypot(*gravity[:2]), -gravity[2])
-    steepest = math.atan(BOUND_PER_FRICTION * world.friction)
+    steepest = math.atan(ROTOR_MU_PER_FRICTION * world.friction)
     if slope > steepest:
         raise InputError(
             f"'world.tilt' of {slope:.3f} rad is too steep for Gazebo: at a friction of "
@@ -50,7 +37,7 @@ def model(world: World, step: float) -> Element:
     axis = value("fdir1", 1, 0, 0)
     axis.set("gz:expressed_in", _ROTOR)
     plane = tag("geometry", tag("plane", value("normal", 0, 0, 1), value("size", 400, 400)))
-    surface = friction(BOUND_PER_FRICTION * world.friction, axis)
+    surface = _surface(ROTOR_MU_PER_FRICTION * world.friction, axis)
     return tag(
         "model",
         tag("link", name=_ROTOR),  # before the collision that names it
@@ -67,7 +54,7 @@ def model(world: World, step: float) -> Element:
         tag(
             "plugin",
             value("joint_name", ROTOR_JOINT),
-            value("initial_velocity", TURN_PER_STEP / step),
+            value("initial_velocity", ROTOR_ANGLE_PER_STEP / step),
             filename="gz-sim-joint-controller-system",
             name="gz::sim::systems::JointController",
         ),
@@ -284,7 +271,7 @@ def _box(rig: Rig, world: World) -> Element:
     inertia = tag("inertia", *(value(key, mass * size / 12) for key, size in moments.items()))
     shape = tag("geometry", tag("box", value("size", x, y, z)))
     centre = value("pose", *workbench.centre_of_mass(rig, world), 0, 0, 0)
-    surface = friction(max(world.friction, world.tip_friction))  # so the ground and the tip decide
+    surface = _surface(max(world.friction, world.tip_friction))  # so the ground and the tip decide
     return tag(
         "model",
         value("pose", 0, 0, z / 2, 0, 0, 0),
@@ -302,3 +289,8 @@ def _box(rig: Rig, world: World) -> Element:
         ),
         name=BOX,
     )
+
+
+def _surface(mu: float, *settings: Element) -> Element:
+    """A collision's ``<surface>``. Of two that touch, DART takes the smaller coefficient."""
+    return tag("surface", tag("friction", tag("ode", value("mu", mu), value("mu2", mu), *settings)))

@@ -11,8 +11,8 @@ from scipy.spatial.transform import Rotation
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError, SimrealError
 from simreal_ros.engines import model_files
-from simreal_ros.engines.model_files import ModelFiles
 from simreal_ros.engines.mujoco import mjcf
+from simreal_ros.engines.mujoco.mjcf import MjcfModel
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import PlanarPose, yaw_of
 from simreal_ros.pushing.worlds import own_model
@@ -33,11 +33,11 @@ class MujocoModelScene(Watched):
     def __init__(self, rig: Rig, world: World, home: Floats, view: View) -> None:
         super().__init__(rig, world, view)
         path, self._rig, self._home = Path(world.model), rig, home
-        spec = mjcf.load(path)
+        own = MjcfModel(path)
         with mjcf.loading(path):
-            self._lane, box, self._lead = _complete(spec, rig, world, path)
-            self._m = m = spec.compile()
-        self._data, self._delay = mujoco.MjData(m), ModelFiles(path).delay
+            self._lane, box, self._lead = _complete(own, rig, world)
+            self._m = m = own.spec.compile()
+        self._data, self._delay = mujoco.MjData(m), own.files.delay
         named, servos = mjcf.joints(m), mjcf.actuators(m)
         joints = [named[name if name in named else _LENT + name] for name in rig.chain.names]
         for joint in (joint for joint in joints if not (joint in servos and servos[joint].servo)):
@@ -59,7 +59,7 @@ class MujocoModelScene(Watched):
         own_model.check(world)
         if model_files.format_of(Path(world.model)) == model_files.SDF:
             raise InputError(f"{world.model} is an SDF, so it needs the gazebo backend")
-        mjcf.load(Path(world.model))
+        MjcfModel(Path(world.model)).spec.compile()
 
     def reset(self, box: PlanarPose) -> None:
         m, data = self._m, self._data
@@ -97,9 +97,9 @@ class MujocoModelScene(Watched):
         return SceneState(positions, velocities, self.box, moving, self.box_lean)
 
 
-def _complete(spec: mujoco.MjSpec, rig: Rig, world: World, path: Path) -> tuple[Floats, str, float]:
+def _complete(own: MjcfModel, rig: Rig, world: World) -> tuple[Floats, str, float]:
     """Returns the lane's pose, the box's name, and the seconds by which goals must lead."""
-    m = spec.compile()
+    spec, m, path = own.spec, own.compiled, own.path
     armed, box = (
         own_model.has_arm(rig, mjcf.joints(m), path),
         own_model.box_among(mjcf.free_bodies(m), path),
@@ -121,7 +121,7 @@ def _complete(spec: mujoco.MjSpec, rig: Rig, world: World, path: Path) -> tuple[
         spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
         _attach(spec, bench, pose)
         return pose, _LENT + model.BOX, 0.0
-    place, size = _lying(m, mjcf.free_bodies(m)[box], path)
+    place, size = _lying(own, mjcf.free_bodies(m)[box])
     own_model.check_size(rig, size, path)
     spec.bodies[mjcf.free_bodies(m)[box]].name = box
     spec.body(box).pos[2] += (
@@ -135,12 +135,12 @@ def _complete(spec: mujoco.MjSpec, rig: Rig, world: World, path: Path) -> tuple[
     return pose, box, 2 / bandwidth
 
 
-def _lying(m: mujoco.MjModel, body: int, path: Path) -> tuple[Floats, Floats]:
+def _lying(own: MjcfModel, body: int) -> tuple[Floats, Floats]:
     """Where a body comes to lie, and its size along the world's axes."""
-    data, geoms = mujoco.MjData(m), mjcf.colliding(m, body)
-    mujoco.mj_step(m, data, round(_FALL / m.opt.timestep))
+    m, data = own.compiled, own.after(_FALL)
+    geoms = mjcf.colliding(m, body)
     if not len(geoms) or abs(data.body(body).cvel[5]) > 0.1:
-        raise InputError(f"the box of {path} falls: it needs a geom, and a floor under it")
+        raise InputError(f"the box of {own.path} falls: it needs a geom, and a floor under it")
     turns = data.geom_xmat[geoms].reshape(-1, 3, 3)
     middles = data.geom_xpos[geoms] + (turns @ m.geom_aabb[geoms, :3, None])[..., 0]
     halves = (np.abs(turns) @ m.geom_aabb[geoms, 3:, None])[..., 0]
