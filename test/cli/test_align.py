@@ -60,7 +60,7 @@ def test_an_aligned_arm_hits_where_it_missed(capsys):
 
 def test_the_paddle_gets_its_zero_and_keeps_its_lane(capsys):
     assert main([*map(str, PADDLE), "--set", "world.joint_zeros={swing: 0.1}"]) == 0
-    assert "one joint cannot measure it" in capsys.readouterr().out
+    assert "not identifiable with one joint" in capsys.readouterr().out
     aligned = Rig.load("aligned.yaml")
     assert aligned.hardware.zeros == pytest.approx({"swing": 0.1}, abs=0.005)
     assert aligned.lane == Rig.load("paddle").lane
