@@ -130,6 +130,7 @@ def _report(
     folder, pushes = described.folder, recorded.pushes
     assert folder is not None
     fetches = unattended.read(folder.path) if described.settings.reset == "arm" else None
+    drawn = not described.settings.no_report
     method = recorded.info.policy if recorded.info else ""
     # What a calibrated push would achieve says nothing of the user's own class.
     expected = (
@@ -150,9 +151,9 @@ def _report(
                 "seed": described.seed,
                 "bag": str(folder.bag),
                 "calibration": str(folder.calibration),
-                "plot": str(folder.plot),
+                "plot": str(folder.plot) if drawn else None,
                 "policy": str(folder.policy) if folder.policy.exists() else None,
-                "report": str(folder.report),
+                "report": str(folder.report) if drawn else None,
                 "gate": judged.summary() if judged else None,
                 "unattended": fetches.summary() if fetches else None,
                 "next": step.command(),
@@ -176,8 +177,9 @@ def _report(
     output.field("calibration", folder.calibration)
     if folder.policy.exists():
         output.field("policy", folder.policy)
-    output.field("plot", folder.plot)
-    output.field("report", folder.report)
+    if drawn:
+        output.field("plot", folder.plot)
+        output.field("report", folder.report)
     if judged:
         click.echo()
         output.print_verdict(judged)

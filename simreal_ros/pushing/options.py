@@ -202,6 +202,11 @@ class RunOptions:
         "127.0.0.1", "Where that page listens.", metavar="HOST[:PORT]", nodes=("dashboard",)
     )
     record: bool = option(True, "Keep the run's folder.", flag="")
+    no_report: bool = option(
+        False,
+        "Draw no plot and no report as the run ends. `simreal report` can make one later.",
+        nodes=("recorder",),
+    )
     out: str = option(
         "",
         "The run's folder; a new one under runs/ by default.",

@@ -21,6 +21,14 @@ def simreal(*arguments, status=0):
     return json.loads(done.stdout)
 
 
+def run_trials(*arguments, status=0):
+    """`simreal run` without its report, which takes as long to draw as the nodes take to start.
+
+    Every kind of run (each backend, two pushes, a gate, lost boxes) still draws one in some test.
+    """
+    return simreal("run", "--no-report", *arguments, status=status)
+
+
 def in_process(capsys, *arguments, status=0):
     """The same without a new process, for commands that start no nodes."""
     assert main([*map(str, arguments), "--json"]) == status, capsys.readouterr()

@@ -149,7 +149,8 @@ class RecorderNode(GraphNode):
         with self._writing():
             self._bag.close()
             self._save_calibration()
-            self._report.write()
+            if not self.options.no_report:
+                self._report.write()
 
     def _on_pose(self, data: bytes) -> None:
         """The bag has each pose as the meter had it, in the lane's frame, and so needs no TF."""
