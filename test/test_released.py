@@ -10,7 +10,7 @@ import pytest
 import yaml
 from mcap.reader import make_reader
 from support import RELEASED
-from support.commands import in_process, simreal
+from support.commands import in_process, run_trials, simreal
 from support.one_process import Run
 
 from simreal_ros import Calibrator, Estimate, InputError, Rig
@@ -192,7 +192,7 @@ def test_a_calibrator_goes_on_from_the_second_releases_run_as_it_did():
 @pytest.mark.slow
 def test_a_run_starts_from_the_second_releases_rig_and_fleet(tmp_path):
     files = "--rig", SECOND / "rig.yaml", "--calibration", SECOND / "fleet.yaml"
-    (push,) = simreal("run", *files, "--trials", 1, "--seed", 5, "--out", tmp_path)["pushes"]
+    (push,) = run_trials(*files, "--trials", 1, "--seed", 5, "--out", tmp_path)["pushes"]
     fleet = Estimate.load(SECOND / "fleet.yaml")
     assert push["speed"] == pytest.approx(fleet.speed_for(push["target"]))
     assert push["outcome"] == "stopped"

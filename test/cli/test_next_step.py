@@ -18,8 +18,7 @@ def test_the_first_run_leads_to_a_gate_in_the_same_world_and_that_to_an_export(t
     assert html.unescape(page).endswith(f"{first['next']}</pre>\n</body>\n</html>")
 
     assert first["next"].endswith("--gate 0.95")
-    sooner = ["--gate", 0.7, "--seed", 2]  # the last value of an option counts
-    gated = simreal(*shlex.split(first["next"])[1:], *sooner, "--out", tmp_path / "gate")
+    gated = simreal(*shlex.split(first["next"])[1:], "--seed", 2, "--out", tmp_path / "gate")
     assert (gated["gate"]["verdict"], gated["gate"]["tolerance"]) == ("pass", 0.2)
     assert round(gated["friction"], 1) == 0.5
     assert in_process(capsys, *shlex.split(gated["next"])[1:], "--ranges", tmp_path / "r.yaml")

@@ -9,7 +9,15 @@ from subprocess import PIPE
 import numpy as np
 import pytest
 from rosbags.highlevel import AnyReader
-from support.commands import SIMREAL, all_end, in_process, nodes_of, read_trials, simreal
+from support.commands import (
+    SIMREAL,
+    all_end,
+    in_process,
+    nodes_of,
+    read_trials,
+    run_trials,
+    simreal,
+)
 
 from simreal_ros import Estimate, __version__
 from simreal_ros.data.bag.reader import BagReader
@@ -20,7 +28,7 @@ from simreal_ros.ros.bringup.settings import Settings
 @pytest.fixture(scope="module")
 def reference(tmp_path_factory):
     out = tmp_path_factory.mktemp("run") / "first: été #1"
-    return simreal("run", "--trials", 40, "--seed", 0, "--out", out)
+    return simreal("run", "--trials", 100, "--seed", 0, "--out", out)
 
 
 @pytest.fixture
@@ -53,20 +61,20 @@ def finish(process):
 
 def test_the_policy_misses_learns_and_hits(reference):
     pushes = reference["pushes"]
-    assert (reference["trials"], len(pushes)) == (40, 40)
+    assert (reference["trials"], len(pushes)) == (100, 100)
     assert pushes[0]["distance"] / pushes[0]["target"] == pytest.approx(0.25 / 0.35, rel=0.08)
     assert [p["success"] for p in pushes] == [
         abs(p["distance"] - p["target"]) <= 0.05 for p in pushes
     ]
-    assert reference["successes"] == sum(push["success"] for push in pushes) >= 34
+    assert reference["successes"] == sum(push["success"] for push in pushes) >= 84
     assert reference["friction"] == pytest.approx(0.35, abs=0.005)
 
 
 @pytest.mark.slow
 def test_the_same_seed_gives_the_same_pushes_at_any_pace(reference, tmp_path):
-    again = simreal("run", "--trials", 4, "--seed", 0, "--rate", 7, "--out", tmp_path / "a")
-    other = simreal("run", "--trials", 1, "--seed", 1, "--out", tmp_path / "b")
-    assert again["pushes"] == reference["pushes"][:4]
+    again = run_trials("--trials", 8, "--seed", 0, "--rate", 7, "--out", tmp_path / "a")
+    other = run_trials("--trials", 1, "--seed", 1, "--out", tmp_path / "b")
+    assert again["pushes"] == reference["pushes"][:8]
     assert other["pushes"] != reference["pushes"][:1]
 
 
@@ -83,9 +91,9 @@ def test_the_bag_opens_elsewhere_and_holds_the_rig_and_the_version(reference, ri
             (link.topic, reader.deserialize(raw, link.msgtype))
             for link, _, raw in reader.messages()
         ]
-        assert 60 < reader.duration * 1e-9 < 160  # it plays at the pace of the pushes
+        assert 150 < reader.duration * 1e-9 < 400  # it plays at the pace of the pushes
     assert len(read) == sum(counts.values())
-    assert [counts[f"/{name}"] for name in ("target", "joint_trajectory", "push")] == [40] * 3
+    assert [counts[f"/{name}"] for name in ("target", "joint_trajectory", "push")] == [100] * 3
     stamps = [
         m.header.stamp.sec * 10**9 + m.header.stamp.nanosec for t, m in read if t == "/box/pose"
     ]
@@ -97,16 +105,18 @@ def test_the_bag_opens_elsewhere_and_holds_the_rig_and_the_version(reference, ri
 
 def test_trials_that_the_policy_learnt_from_are_no_evidence(reference, capsys):
     found = in_process(capsys, "gate", reference["bag"], "--require", 0.5, status=3)
-    assert (found["verdict"], found["trials"], found["learning"]) == ("inconclusive", 0, 40)
+    assert (found["verdict"], found["trials"], found["learning"]) == ("inconclusive", 0, 100)
 
 
 def test_a_saved_calibration_starts_the_next_run(reference, tmp_path):
     start = Estimate.load(reference["calibration"])
     arguments = ("--calibration", reference["calibration"], "--namespace", "lab/arm_2")
-    result = simreal("run", "--trials", 3, "--seed", 0, *arguments, "--out", tmp_path)
+    result = run_trials("--trials", 3, "--seed", 0, *arguments, "--out", tmp_path)
     first = result["pushes"][0]
     assert first["speed"] == start.speed_for(first["target"])
     assert result["estimate"] == Estimate.load(tmp_path).summary()
+    assert (result["plot"], result["report"]) == (None, None)
+    assert {file.name for file in tmp_path.iterdir()} == {"bag", "calibration.yaml", "policy.yaml"}
     topics = {message.topic for message in BagReader(tmp_path).messages()}
     assert {topic for topic in topics if not topic.startswith("/lab/arm_2/")} == {"/diagnostics"}
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support import RELEASED
-from support.commands import in_process, simreal
+from support.commands import in_process, run_trials
 
 from simreal_ros import InputError
 from simreal_ros.cli.main import main
@@ -173,7 +173,7 @@ def test_runs_that_are_not_of_one_frozen_policy_are_refused(tmp_path, change, ca
 @pytest.mark.slow
 def test_a_run_that_goes_on_with_anothers_policy_adds_to_its_trials(tmp_path, capsys):
     first = RELEASED / "0.2.0/two_push"
-    simreal("run", "--policy", first, "--frozen", "--trials", 3, "--seed", 8, "--out", tmp_path)
+    run_trials("--policy", first, "--frozen", "--trials", 3, "--seed", 8, "--out", tmp_path)
     assert in_process(capsys, "gate", first, tmp_path, status=3)["trials"] == 8
     other_rig = in_process(capsys, "gate", first, RELEASED / "0.2.0/run", status=2)
     assert "their rigs differ" in other_rig["error"]

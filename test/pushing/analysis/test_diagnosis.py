@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import one_process
-from support.commands import in_process, simreal
+from support.commands import in_process, run_trials
 
 from simreal_ros.pushing.analysis import diagnosis
 from simreal_ros.pushing.analysis.diagnosis import diagnose
@@ -52,7 +52,7 @@ def test_a_world_as_believed_has_no_gap():
 @pytest.mark.slow
 def test_through_the_graph_two_gaps_lead_and_a_delay_costs_nothing(tmp_path, capsys):
     world = [part for s in ("gain_drop=0.04", "latency=0.2") for part in ("--set", f"world.{s}")]
-    simreal("run", *world, "--seed", 0, "--out", tmp_path)
+    run_trials(*world, "--seed", 0, "--out", tmp_path)
     found = in_process(capsys, "diagnose", tmp_path)
     assert (set(kinds(found)[:2]), kinds(found)[2:]) == ({"contact", "actuation"}, ["timing"])
     assert sum(one["share"] for one in found["gaps"]) == pytest.approx(1)

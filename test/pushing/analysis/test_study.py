@@ -18,7 +18,7 @@ PUBLISHED = {
 
 @pytest.fixture(scope="module")
 def default(tmp_path_factory):
-    return simreal("study", "--repeats", 60, "--out", tmp_path_factory.mktemp("study"))["rows"]
+    return simreal("study", "--out", tmp_path_factory.mktemp("study"))["rows"]
 
 
 @pytest.fixture

@@ -32,9 +32,9 @@ def test_ten_slides_predict_the_others(data, table):
 @pytest.mark.slow
 def test_a_replay_through_the_live_nodes_measures_what_the_table_does(data, tmp_path):
     table = data / "cube_slides/slides.csv"
-    result = simreal("replay", table, "--trials", 25, "--out", tmp_path)
-    offline = source.read(table).pushes[:25]
-    assert [push["trial"] for push in result["pushes"]] == list(range(25))
+    result = simreal("replay", table, "--trials", 60, "--out", tmp_path)
+    offline = source.read(table).pushes[:60]
+    assert [push["trial"] for push in result["pushes"]] == list(range(60))
     for key in ("distance", "launch_speed"):
         expected = [getattr(push, key) for push in offline]
         assert [push[key] for push in result["pushes"]] == pytest.approx(expected)

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 from support import gazebo_slides
-from support.commands import in_process, simreal
+from support.commands import in_process, run_trials, simreal
 from support.models import SDF, exported
 
 from simreal_ros import Estimate, InputError, Rig
@@ -72,7 +72,7 @@ def test_an_arm_that_stops_short_leaves_the_box_alone(rig):
 @pytest.mark.slow
 def test_the_loop_learns_the_gain_and_the_friction_and_hits(tmp_path, capsys):
     result = simreal(
-        "run", "--backend", "gazebo", "--trials", 18, "--seed", 0, "--out", tmp_path / "a"
+        "run", "--backend", "gazebo", "--trials", 50, "--seed", 0, "--out", tmp_path / "a"
     )
     hits = [push["success"] for push in result["pushes"]]
     assert not hits[0]
@@ -80,10 +80,8 @@ def test_the_loop_learns_the_gain_and_the_friction_and_hits(tmp_path, capsys):
     assert result["friction"] == pytest.approx(0.35, abs=0.005)
     estimate = Estimate.load(result["calibration"])
     assert estimate.gain_at(3.8).high < estimate.gain_at(2.2).low - 0.03
-    again = simreal(
-        "run", "--backend", "gazebo", "--trials", 3, "--seed", 0, "--out", tmp_path / "b"
-    )
-    assert again["pushes"] == result["pushes"][:3]
+    again = run_trials("--backend", "gazebo", "--trials", 5, "--seed", 0, "--out", tmp_path / "b")
+    assert again["pushes"] == result["pushes"][:5]
 
     gaps = in_process(capsys, "diagnose", tmp_path / "a")["gaps"]
     assert [gap["kind"] for gap in gaps[:2]] == ["contact", "actuation"]
@@ -98,7 +96,7 @@ def test_the_loop_learns_the_gain_and_the_friction_and_hits(tmp_path, capsys):
 def test_the_tracker_closes_the_loop_on_gazebos_own_camera(tmp_path):
     options = ["--tracker", "aruco", "--trials", 6, "--seed", 0, "--set", "world.frame_rate=20"]
     options += ["--set", "world.image_size=[960, 300]"]
-    result = simreal("run", "--backend", "gazebo", "--rig", "paddle", *options, "--out", tmp_path)
+    result = run_trials("--backend", "gazebo", "--rig", "paddle", *options, "--out", tmp_path)
     hits = [push["success"] for push in result["pushes"]]
     assert not hits[0]
     assert sum(hits[3:]) >= 3
@@ -129,9 +127,9 @@ def test_an_exported_sdf_slides_as_calibrated(tmp_path, capsys):
 
 @pytest.mark.slow
 def test_the_arm_follows_the_box_and_nudges_it_home(tmp_path):
-    options = ["--policy", "two_push", "--practice", 6, "--frozen", "--trials", 6, "--seed", 0]
-    result = simreal("run", "--backend", "gazebo", *options, "--out", tmp_path)
-    assert result["successes"] == 3
+    options = ["--policy", "two_push", "--practice", 10, "--frozen", "--trials", 11, "--seed", 0]
+    result = run_trials("--backend", "gazebo", *options, "--out", tmp_path)
+    assert result["successes"] == 6
     assert any(push["step"] == 2 and push["target"] for push in result["pushes"])
 
 
@@ -203,6 +201,6 @@ def test_what_gazebo_cannot_play_is_refused_by_name(setting):
 @pytest.mark.slow
 def test_the_so101_reports_the_true_friction(tmp_path):
     options = ["--rig", "so101", "--trials", 8, "--seed", 0, "--out", tmp_path]
-    estimate = Estimate.load(simreal("run", "--backend", "gazebo", *options)["calibration"])
+    estimate = Estimate.load(run_trials("--backend", "gazebo", *options)["calibration"])
     assert not estimate.effective
     assert estimate.friction.mean == pytest.approx(0.35, rel=0.03)

@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 import pytest
 from support import ROOT, altered
-from support.commands import in_process, simreal
+from support.commands import in_process, run_trials
 
 from simreal_ros import InputError, Rig, identify, validate
 from simreal_ros.pushing.planning.strike import StrikePlanner
@@ -86,7 +86,7 @@ def test_the_rigs_arm_strikes_a_box_in_the_users_gazebo_world(tmp_path, gazebo_i
 def test_a_run_in_a_model_is_replayed_by_it_and_corrects_another(tmp_path):
     real, believed, run = cell(tmp_path, 0.45), cell(tmp_path, 0.25), tmp_path / "run"
     options = ["--trials", 4, "--seed", 1, "--set", "world.sensor_noise=0", "--out", run]
-    answer = simreal("run", "--backend", "mujoco", "--model", real, *options)
+    answer = run_trials("--backend", "mujoco", "--model", real, *options)
     assert answer["friction"] == pytest.approx(0.45, rel=0.06)
     replayed = validate(real, run)
     assert set(replayed.by_part) == {"box", "carriage", "swing"}

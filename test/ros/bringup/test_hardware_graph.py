@@ -11,7 +11,15 @@ from rcl_interfaces.msg import ParameterValue
 from rcl_interfaces.srv import GetParameters
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
-from support.commands import SIMREAL, all_end, in_process, node_command, nodes_of, simreal
+from support.commands import (
+    SIMREAL,
+    all_end,
+    in_process,
+    node_command,
+    nodes_of,
+    run_trials,
+    simreal,
+)
 from support.desk import NEAR_HOME, UNTIDY
 from support.operator import Operator
 
@@ -22,9 +30,8 @@ from simreal_ros.ros.support import messages, topics
 pytestmark = pytest.mark.realtime
 
 
-def test_the_whole_chain_learns_the_friction_from_images_that_are_stamped_early(tmp_path):
+def test_the_whole_chain_learns_the_friction(tmp_path):
     options = ["--rig", "paddle", "--trials", 6, "--seed", 1, "--out", tmp_path]
-    options += ["--set", "world.stamp_offset=-0.9"]
     result = simreal("run", "--backend", "emulator", *options)
     # On a busy machine a swing may falter, which the guard then voids.
     first, *later = (push for push in result["pushes"] if push["outcome"] != "aborted")
@@ -38,9 +45,9 @@ def test_the_whole_chain_learns_the_friction_from_images_that_are_stamped_early(
 def test_the_whole_chain_hits_on_the_untidy_bench(tmp_path):
     """`benchmarks/hardware_chain.py`, shortened."""
     settings = [part for setting in (*UNTIDY, NEAR_HOME["so101"]) for part in ("--set", setting)]
-    options = ["--rig", "so101", *settings, "--trials", 13, "--seed", 1, "--out", tmp_path]
-    result = simreal("run", "--backend", "emulator", *options)
-    judged = [push for push in result["pushes"][6:] if push["outcome"] != "aborted"]
+    options = ["--rig", "so101", *settings, "--trials", 18, "--seed", 1, "--out", tmp_path]
+    result = run_trials("--backend", "emulator", *options)
+    judged = [push for push in result["pushes"][10:] if push["outcome"] != "aborted"]
     assert len(judged) >= 4
     assert sum(push["success"] for push in judged) >= 0.7 * len(judged)
     assert max(abs(push["yaw"]) for push in judged) > 0.02  # the camera saw how the box was put

@@ -11,7 +11,7 @@ from subprocess import PIPE
 
 import pytest
 from support import ROOT
-from support.commands import SIMREAL, in_process, simreal
+from support.commands import SIMREAL, in_process, run_trials, simreal
 
 from simreal_ros.pushing.measurement import source
 from simreal_ros.pushing.policies import catalog
@@ -19,9 +19,11 @@ from simreal_ros.pushing.policies import catalog
 pytestmark = pytest.mark.slow
 
 # Whether it ends near its target at the fourth trial, on a floor that the simulator has wrong.
-LEARNS = {"sim_only": False, "adr": True, "finetuned": True, "world_model": True}
-# The node treats these as it does those. test_policies.py saves them, and test_study.py rates them.
-WITHOUT_THE_GRAPH = {"randomized", "real_only", "averaging", "calibrated_randomized", "cotrained"}
+LEARNS = {
+    **dict.fromkeys(("sim_only", "randomized"), False),
+    **dict.fromkeys(("real_only", "averaging", "calibrated_randomized", "adr"), True),
+    **dict.fromkeys(("cotrained", "finetuned", "world_model"), True),
+}
 
 
 @pytest.fixture(scope="module")
@@ -32,23 +34,14 @@ def two_push(tmp_path_factory):
 
 def test_no_policy_goes_untested():
     others = {"calibrated", "two_push", "teleop", "imitation", "correcting"}
-    assert {*LEARNS, *WITHOUT_THE_GRAPH, *others} == set(catalog.NAMES)
+    assert {*LEARNS, *others} == set(catalog.NAMES)
 
 
 @pytest.mark.parametrize("method", LEARNS)
 def test_a_method_runs_learns_and_is_saved(rig, tmp_path, method):
-    options = [
-        "--practice",
-        6,
-        "--frozen",
-        "--trials",
-        8,
-        "--seed",
-        1,
-        "--set",
-        "world.friction=0.4",
-    ]
-    result = simreal("run", "--policy", method, *options, "--out", tmp_path)
+    options = ["--practice", 6, "--frozen", "--trials", 8, "--seed", 1]
+    options += ["--set", "world.friction=0.4"]
+    result = run_trials("--policy", method, *options, "--out", tmp_path)
     aimed = [push for push in result["pushes"] if push["target"]]
     saved = catalog.make(result["policy"], rig)
     assert [push["trial"] for push in aimed] == [7, 8]
@@ -75,7 +68,7 @@ def test_two_pushes_end_on_the_target(two_push):
 
 def test_a_saved_policy_runs_again_as_it_was(two_push, tmp_path):
     options = ["--policy", Path(two_push["policy"]).parent, "--frozen", "--trials", 6, "--seed", 0]
-    again = simreal("run", *options, "--out", tmp_path)
+    again = run_trials(*options, "--out", tmp_path)
     before = next(push for push in two_push["pushes"] if push["trial"] == 6)
     after = next(push for push in again["pushes"] if push["trial"] == 6)
     assert (after["target"], after["speed"]) == (before["target"], before["speed"])
@@ -116,7 +109,7 @@ def test_the_example_trains_a_policy_that_the_graph_runs(two_push, tmp_path, mon
 
 def test_an_unsure_policy_explores_before_it_aims(tmp_path):
     options = ["--min-chance", 0.85, "--explore", "--trials", 15, "--seed", 0, "--out", tmp_path]
-    pushes = simreal("run", *options)["pushes"]
+    pushes = run_trials(*options)["pushes"]
     struck = [push for push in pushes if push["target"] and push["outcome"] != "declined"]
     assert pushes[0]["target"] is None
     assert min(push["chance"] for push in struck) >= 0.85

@@ -7,7 +7,7 @@ from subprocess import PIPE
 
 import numpy as np
 import pytest
-from support.commands import SIMREAL, node_command, simreal
+from support.commands import SIMREAL, node_command, run_trials
 from support.tracks import detections
 
 from simreal_ros import Rig
@@ -104,9 +104,10 @@ def test_the_doctor_sees_through_usb_cams_stock_launch(probe, spawn, data):
 
 
 @pytest.mark.realtime
-def test_the_whole_chain_works_with_images_that_are_stamped_late(tmp_path):
-    options = ["--rig", "paddle", "--set", "world.stamp_offset=2", "--trials", 4]
-    result = simreal("run", "--backend", "emulator", *options, "--seed", 1, "--out", tmp_path)
+@pytest.mark.parametrize("offset", [-0.9, 2.0])
+def test_the_whole_chain_works_with_images_that_are_stamped_early_or_late(tmp_path, offset):
+    options = ["--rig", "paddle", "--set", f"world.stamp_offset={offset}", "--trials", 4]
+    result = run_trials("--backend", "emulator", *options, "--seed", 1, "--out", tmp_path)
     # On a busy machine a swing may falter, which the guard then voids.
     assert {push["outcome"] for push in result["pushes"]} - {"aborted"} == {"stopped"}
     assert result["friction"] == pytest.approx(0.35, rel=0.1)  # effective, so with the gain in it

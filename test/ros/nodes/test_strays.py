@@ -22,7 +22,7 @@ def test_a_run_survives_strays_on_run_and_reset(probe, network, spawn, tmp_path)
     runs = probe.node.create_publisher(String, "run", topics.RUN.qos())
     resets.publish(messages.from_record(TrialRequest(999), 0))
     runs.publish(String(data="hello"))
-    run = spawn([*SIMREAL, "run", *options, "--json"], stdout=PIPE, stderr=PIPE)
+    run = spawn([*SIMREAL, "run", *options, "--no-report", "--json"], stdout=PIPE, stderr=PIPE)
 
     def interfere(ready):
         trial = messages.to_record(TrialRequest, ready).trial
@@ -50,7 +50,7 @@ def test_strays_that_are_not_latched_cost_the_bag_nothing(probe, network, spawn,
     options = ["--rig", "paddle", "--trials", 2, "--domain", network, "--out", tmp_path]
     resets = probe.node.create_publisher(topics.RESET.type, "reset", 10)
     runs = probe.node.create_publisher(String, "run", 10)
-    run = spawn([*SIMREAL, "run", *options], stdout=PIPE, stderr=PIPE)
+    run = spawn([*SIMREAL, "run", *options, "--no-report"], stdout=PIPE, stderr=PIPE)
 
     def interfere():
         resets.publish(messages.from_record(TrialRequest(999), 0))
