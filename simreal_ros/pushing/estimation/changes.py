@@ -1,4 +1,16 @@
-"""Change-point detection: do the latest pushes agree with each other, and not with the fit?"""
+"""Change-point detection by a likelihood-ratio test, and drift by Gaussian-process regression.
+
+These are the two ways in which the calibrator follows a world that does not stay the same.
+
+**Steps.** ``StepTest`` asks whether the latest prediction errors agree with each other, and not
+with the fit. If so, the fit starts again from those pushes.
+
+**Drift.** A segment's regression takes the level to be constant but for slow wear, and forgets all
+that came before the last change point. A faster trend or a random walk leaves it behind, with a
+narrow interval. So ``Drift`` fits its residuals over the latest pushes, across change points, with
+each of a grid of local linear trend models, and averages those by their marginal likelihoods. The
+first of them is "no drift", under which the curve stays as it is.
+"""
 
 import math
 from collections import deque
@@ -13,6 +25,7 @@ from simreal_ros.pushing.estimation import priors
 from simreal_ros.pushing.estimation.curve import Z_LIMIT, Curve
 from simreal_ros.pushing.estimation.posterior import Dataset, half_width
 
+# The runs of pushes that are tested for a step.
 LONGEST_WINDOW = 16
 _SHORTEST_WINDOW = 3
 # The cap on one push's log likelihood ratio. The threshold then takes three pushes that agree
@@ -21,8 +34,12 @@ _MOST_PER_PUSH = 3.6
 _THRESHOLD = 9.5
 
 
+_DRIFT_WINDOW = 96  # pushes
+_LEAST_NOISE = 1e-4  # relative; pushes that agree exactly would have an infinite likelihood
+
+
 class StepTest:
-    """A likelihood-ratio test of a step in level, over each recent run of errors.
+    """A likelihood-ratio test for a step in level, over each recent run of prediction errors.
 
     It is plain arithmetic, because it sees every push of a table that may have millions.
     """
@@ -31,8 +48,13 @@ class StepTest:
         self._errors: deque[tuple[float, float]] = deque(maxlen=LONGEST_WINDOW)  # each with its sd
 
     def add(self, error: float, variance: float, dof: float) -> int:
-        """Returns how many of the latest errors belong to a changed world; mostly none."""
+        """Takes a prediction error, whose Student's t has the squared scale ``variance``.
+
+        Returns:
+            How many of the latest errors came after a step, or zero if none is detected.
+        """
         self._errors.append((error, math.sqrt(variance * (1 + 3 / dof))))
+        # Two cheap screens spare most pushes the test itself.
         if error**2 < 2 * variance or len(self._errors) < _SHORTEST_WINDOW:
             return 0
         errors = list(self._errors)
@@ -44,16 +66,21 @@ class StepTest:
         return count if evidence > _THRESHOLD else 0
 
 
-def surprise(
+def prediction_error(
     curve: Curve, age: int, speed: float, value: float, distance: float
 ) -> tuple[float, float, float]:
-    """For ``StepTest.add``: how far a push is from a curve that was fitted ``age`` pushes ago."""
+    """A push's log prediction error, with its variance and degrees of freedom, for ``StepTest``.
+
+    The push gave ``value`` at ``speed``, in a slide of ``distance``. The curve was fitted ``age``
+    pushes ago, and has worn since.
+    """
     z = min(max(math.log(speed / curve.speed), -Z_LIMIT), Z_LIMIT)
     variance = curve.variance_at(z) + curve.scatter**2 + (curve.sensor_noise / distance) ** 2
     return math.log(value) - curve.log_value_after(speed, age), variance, curve.dof
 
 
 def _evidence(errors: list[tuple[float, float]]) -> float:
+    """The log likelihood ratio of a step to the errors' median, against no step."""
     step = median(error for error, _ in errors)
     least = math.exp(-_MOST_PER_PUSH)
 
@@ -61,22 +88,6 @@ def _evidence(errors: list[tuple[float, float]]) -> float:
         return math.log(least + math.exp(-0.5 * (error / sd) ** 2))
 
     return sum(likelihood(error - step, sd) - likelihood(error, sd) for error, sd in errors)
-
-
-# MERGED: Follows a level that drifts: Gaussian-process regression, over time, of a curve's
-# MERGED residuals.
-# MERGED: A segment's regression takes the level to be constant but for slow wear, and forgets all
-# MERGED that came
-# MERGED: before the last change point. A faster trend or a random walk leaves it behind, with a
-# MERGED narrow
-# MERGED: interval. So its residuals over the latest pushes, across change points, are explained
-# MERGED again by each
-# MERGED: of a grid of local linear trend models, and those are averaged by their marginal
-# MERGED likelihoods. The
-# MERGED: first of them is "no drift", under which the curve stays as it is.
-
-_WINDOW = 96  # pushes
-_LEAST_NOISE = 1e-4  # relative; pushes that agree exactly would have an infinite likelihood
 
 
 @dataclass(frozen=True)
@@ -91,22 +102,24 @@ class DriftWindow:
 
     @classmethod
     def empty(cls) -> "DriftWindow":
+        """The window before any push."""
         return cls(Dataset(*np.empty((4, 0))), np.empty(0))
 
     def then(self, segment: Dataset, now: float) -> "DriftWindow":
-        """With the pushes of the next ``segment``, on whose own clock the time is ``now``."""
+        """The window with the next ``segment``'s pushes, on whose own clock the time is ``now``."""
         columns = np.hstack([self.data.columns, segment.columns])
         columns[1] -= now
-        data = Dataset(*columns[:, columns[1] > -(_WINDOW + 0.5) / 100])
+        data = Dataset(*columns[:, columns[1] > -(_DRIFT_WINDOW + 0.5) / 100])
         changes = np.append(self.changes, 0.0) - now
         return DriftWindow(data, changes[changes > data.time.min(initial=0.0)])
 
 
 @dataclass(frozen=True)
 class Drift:
-    """Each model's posterior weight, and its Gaussian posterior at the next push.
+    """The posterior over drift models: each one's weight, and its Gaussian at the next push.
 
-    ``levels`` are to be added to a curve's log value. ``trends`` are in a hundred pushes.
+    ``levels`` are to be added to a curve's log value. ``trends`` are the change in that over a
+    hundred pushes. The models are the rows of ``priors.DRIFTS``.
     """
 
     weights: Floats
@@ -117,7 +130,10 @@ class Drift:
 
     @classmethod
     def of(cls, curve: Curve, history: DriftWindow, fitted: int) -> "Drift":
-        """``curve`` is of the last ``fitted`` pushes, which may be more than ``history`` holds."""
+        """Fits each model to the residuals of ``history`` about ``curve``.
+
+        ``curve`` is of the last ``fitted`` pushes, which may be more than ``history`` holds.
+        """
         bins = _Bins.of(curve, history, fitted)
         prior, spans, trend, walk, jump = priors.DRIFTS.T
         ramps = np.minimum(bins.ages, spans[:, None])
@@ -147,7 +163,7 @@ class Drift:
         )
 
     def apply(self, curve: Curve) -> Curve:
-        """The curve at the next push, with the 95% intervals of the models' average."""
+        """The curve at the next push: moved by the models' mean, and widened to their interval."""
         held, weights = curve.covariance[0][0], self.weights
         levels, trends = np.r_[0.0, self.levels[1:]], np.r_[curve.wear, self.trends[1:]]
         level, trend = float(weights @ levels), float(weights @ trends)
@@ -186,13 +202,14 @@ class _Bins(NamedTuple):
         sums = np.add.reduceat(weights * [np.ones(len(data)), ages, residuals], firsts, axis=1)
         misfit = float(weights @ residuals**2 - sums[2] ** 2 @ (1 / sums[0]))
         # All older pushes make one more bin: a fit's residuals sum to what its wear explains.
-        if (older := fitted - _WINDOW) > 0:
+        if (older := fitted - _DRIFT_WINDOW) > 0:
             total = -curve.wear / 100 * fitted**2 / 2 - sums[2].sum()
-            sums = np.column_stack([sums, [older, older * (fitted + _WINDOW) / 2, total]])
+            sums = np.column_stack([sums, [older, older * (fitted + _DRIFT_WINDOW) / 2, total]])
         return cls(sums[1] / sums[0], sums[2] / sums[0], sums[0], misfit, len(data) - (older <= 0))
 
 
 def _prior_odds(history: DriftWindow, steady: int) -> float:
+    """The prior odds of drift, after ``steady`` pushes without a change point."""
     if len(history.changes):
         return priors.DRIFT_ODDS_AFTER_A_CHANGE
     pushes, odds = np.log(list(priors.DRIFT_ODDS.items())).T

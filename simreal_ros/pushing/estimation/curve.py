@@ -1,4 +1,7 @@
-"""A positive quantity as a function of speed, with what is still uncertain about it."""
+"""A log-quadratic model of a positive quantity against speed, with Student's t uncertainty.
+
+The friction and the arm's gains are each one ``Curve``. ``regression`` fits them.
+"""
 
 import math
 from dataclasses import dataclass, fields, replace
@@ -15,37 +18,69 @@ from simreal_ros.common.errors import InputError
 # Beyond this distance in log speed from the data, the mean is held and only the variance grows.
 Z_LIMIT = 1.5
 
-_SHAPES: dict[str, tuple[int, ...]] = {
+_STORED_SHAPES: dict[str, tuple[int, ...]] = {
     **dict.fromkeys(("speed", "scatter", "sensor_noise", "dof", "wear", "wear_sd"), ()),
     **dict.fromkeys(("scatter_range", "sensor_noise_range"), (2,)),
     "coefficients": (3,),
     "covariance": (3, 3),
 }
-_TABLE = np.sinh(np.linspace(-5, 5, 401))
 _SIGNED = ("coefficients", "covariance", "wear")
+_TABLE = np.sinh(np.linspace(-5, 5, 401))  # the scores at which the t's distribution is tabulated
 
 
 @dataclass(frozen=True)
 class Interval:
-    """A best value, and the bounds of its 95% interval."""
+    """A best value and the bounds of its 95% interval, all in the unit of the quantity.
+
+    The bounds need not be symmetric about the best value. Where a method is given an array, each
+    attribute of its result is an array of the same shape.
+
+    Attributes:
+        mean: The best value.
+        low: The lower bound.
+        high: The upper bound.
+
+    Example:
+        >>> from simreal_ros import Calibrator
+        >>> calibrator = Calibrator("gym")
+        >>> calibrator.observe(speed=2.0, distance=0.58)
+        >>> friction = calibrator.estimate().friction
+        >>> friction.low < 0.35 < friction.high
+        True
+    """
 
     mean: float
     low: float
     high: float
 
-    def widened(self, share: float) -> "Interval":
-        """That of a positive value which may also be off by so much, either way."""
-        return Interval(self.mean, self.low / (1 + share), self.high * (1 + share))
+    def widened(self, fraction: float) -> "Interval":
+        """Widens the interval of a positive quantity by a relative systematic error.
+
+        Args:
+            fraction: How far the quantity may be off either way, as 0.02 for 2%.
+
+        Returns:
+            The same best value, with ``low`` divided and ``high`` multiplied by ``1 + fraction``.
+        """
+        return Interval(self.mean, self.low / (1 + fraction), self.high * (1 + fraction))
 
 
 @dataclass(frozen=True)
 class Curve:
-    """``log(value) = a + b z + c z²``, where ``z = log(speed / self.speed)``.
+    """The posterior of ``log(value) = a + b z + c z²``, where ``z = log(speed / self.speed)``.
 
-    The coefficients follow Student's t with ``dof`` degrees of freedom and ``covariance`` as its
-    scale. One push adds ``scatter`` (relative) and ``sensor_noise`` (metres of its distance), whose
-    95% intervals are the ranges. ``wear`` is the change in ``a`` over a hundred pushes.
-    A ``pooled`` curve is of other robots.
+    Attributes:
+        speed: The speed about which the curve is expanded, in m/s: the pushes' geometric mean.
+        coefficients: The level ``a``, the slope ``b`` and the curvature ``c``.
+        covariance: The scale matrix of the coefficients' Student's t.
+        scatter: The relative standard deviation of the value from push to push.
+        sensor_noise: The standard deviation of a measured distance, in m.
+        dof: The degrees of freedom of the Student's t.
+        scatter_range: The 95% interval of ``scatter``.
+        sensor_noise_range: The 95% interval of ``sensor_noise``, in m.
+        wear: The change in ``a`` over a hundred pushes.
+        wear_sd: The standard deviation of ``wear``.
+        pooled: Whether the curve is a prior made from other robots.
     """
 
     speed: float
@@ -61,16 +96,17 @@ class Curve:
     pooled: bool = False
 
     def value(self, speed: ArrayLike) -> Floats:
+        """The best value at ``speed`` (m/s). It is held constant beyond ``Z_LIMIT``."""
         z = np.minimum(np.maximum(np.log(np.divide(speed, self.speed)), -Z_LIMIT), Z_LIMIT)
         return np.asarray(np.exp(self.log_value_at(z)))
 
     def log_value_at(self, z: Any) -> Any:
-        """``z`` may be a plain number."""
-        level, slope, bend = self.coefficients
-        return level + z * (slope + z * bend)
+        """The logarithm of the value at ``z``, unclipped. A plain number stays plain, for speed."""
+        level, slope, curvature = self.coefficients
+        return level + z * (slope + z * curvature)
 
     def log_value_after(self, speed: float, pushes: int) -> float:
-        """The log value once so many more pushes have worn it. It is plain arithmetic, so fast."""
+        """The log value at ``speed`` after so many more pushes of wear, in fast plain arithmetic."""
         z = min(max(math.log(speed / self.speed), -Z_LIMIT), Z_LIMIT)
         return float(self.log_value_at(z) + self.wear * pushes / 100)
 
@@ -79,15 +115,16 @@ class Curve:
         return np.asarray(self.variance_at(np.log(np.divide(speed, self.speed))))
 
     def variance_at(self, z: Any) -> Any:
-        """The same at ``z``, which may be a plain number."""
+        """``variance`` as a function of ``z``. A plain number stays plain, for speed."""
         (aa, ab, ac), (_, bb, bc), (_, _, cc) = self.covariance
         return aa + z * (2 * ab + z * (2 * ac + bb + z * (2 * bc + z * cc)))
 
     def noise(self, distance: ArrayLike) -> Floats:
-        """The variance that a single push of this length adds."""
+        """The variance that a single push of ``distance`` (m) adds to the log value."""
         return np.asarray(self.scatter**2 + np.divide(self.sensor_noise, distance) ** 2)
 
     def basis(self, speed: ArrayLike) -> Floats:
+        """The regressors 1, z and z² at ``speed``, along a new last axis."""
         return powers(np.log(np.divide(speed, self.speed)))
 
     def bounds(self, mean: ArrayLike, variance: ArrayLike) -> tuple[Floats, Floats]:
@@ -96,6 +133,7 @@ class Curve:
         return np.divide(mean, factor), np.multiply(mean, factor)
 
     def interval(self, speed: float) -> Interval:
+        """The value at ``speed``, with its 95% credible interval. A push's noise is not in it."""
         mean = self.value(speed)
         low, high = self.bounds(mean, self.variance(speed))
         return Interval(float(mean), float(low), float(high))
@@ -106,13 +144,13 @@ class Curve:
         return Interval(mean, mean - half, mean + half)
 
     def chance_within(self, scores: ArrayLike) -> Floats:
-        """The chance of an error smaller than so many times its scale."""
+        """The probability of an error within ``scores`` times its scale, to either side."""
         from scipy.special import stdtr
 
         return np.asarray(2 * stdtr(self.dof, scores) - 1)
 
     def chance_below(self, scores: Floats) -> Floats:
-        """The chance of an error below so many times its scale. Many are read off a table."""
+        """The Student's t's cumulative probability at ``scores``. Many are read off a table."""
         from scipy.special import stdtr
 
         if scores.size <= len(_TABLE):
@@ -124,14 +162,15 @@ class Curve:
         return replace(self, covariance=(self.covariance + np.diag([sd**2, 0, 0])).tolist())
 
     def to_document(self) -> Document:
+        """The curve as a calibration file stores it."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {name: value for name, value in values.items() if value is not False}
 
     @classmethod
     def from_document(cls, document: Document) -> "Curve":
-        """Raises KeyError, TypeError or ValueError where a key is missing or malformed."""
+        """Reads a stored curve. Raises KeyError, TypeError or ValueError if it is malformed."""
         values = {}
-        for key, shape in _SHAPES.items():
+        for key, shape in _STORED_SHAPES.items():
             array = np.array(document[key], dtype=float).reshape(shape)
             if not np.isfinite(array).all() or (key not in _SIGNED and (array < 0).any()):
                 raise InputError(f"'{key}' is {document[key]}")
@@ -144,6 +183,7 @@ class Curve:
 
     @cached_property
     def quantile(self) -> float:
+        """The half-width of the Student's t's 95% interval, in units of its scale."""
         from scipy.special import stdtrit  # slow to import, and most nodes never need it
 
         return float(stdtrit(self.dof, 0.975))

@@ -1,4 +1,8 @@
-"""What the pushes so far say about the world, and what follows for the next push."""
+"""The calibrator's result: the posterior, its predictive distribution, and its file.
+
+A slide at the commanded speed ``v`` is ``v² / (2 g μ)`` long, where ``μ`` is the effective friction
+at that speed. Predictions are the Student's t of ``log μ``, widened by one push's noise.
+"""
 
 import math
 import os
@@ -24,55 +28,9 @@ from simreal_ros.pushing.estimation.track_record import TrackRecord
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import Action
 
-# MERGED What a calibration was made with, so that it is questioned under another box or layout.
+_FORMAT = 1
 
-# Each key: what it is called, and the least difference that matters.
-_PARTS = {
-    "box_size": ("a box of size", 0.001),
-    "box_mass": ("a box of mass", 0.001),
-    "lane_origin": ("the lane's origin at", 0.002),
-    "lane_heading": ("a lane heading of", 0.005),
-    "contact_pose": ("the contact pose", 0.01),
-    "joint_zeros": ("the joint zeros", 0.005),
-}
-
-
-def set_up_of(rig: Rig) -> Document:
-    names = rig.chain.names
-    return {
-        "box_size": list(rig.box.size),
-        "box_mass": rig.box.mass,
-        "lane_origin": list(rig.lane.origin),
-        "lane_heading": rig.lane.heading,
-        "contact_pose": [rig.arm.contact_pose.get(name, 0.0) for name in names],
-        "joint_zeros": [rig.hardware.zeros.get(name, 0.0) for name in names],
-    }
-
-
-def checked(stored: Document) -> Document:
-    """Raises TypeError or ValueError for what is not numbers."""
-    return {key: np.array(stored[key], dtype=float).tolist() for key in _PARTS if key in stored}
-
-
-def doubts(stored: Document, rig: Rig) -> list[str]:
-    """Each way in which a calibration's set-up differs from the rig's."""
-    if not stored:  # as of release 0.2.0, in which no arm steered
-        return ["an arm that did not steer"] if rig.arm.steering else []
-    now = set_up_of(rig)
-    return [
-        f"{name} {stored[key]}, not {now[key]}"
-        for key, (name, least) in _PARTS.items()
-        if key in stored
-        and not (
-            np.shape(stored[key]) == np.shape(now[key])
-            and np.allclose(stored[key], now[key], rtol=0, atol=least)
-        )
-    ]
-
-
-FORMAT = 1
-
-_TILT_TOLD_APART = math.radians(2)  # the width of its interval
+_TILT_IDENTIFIED = math.radians(2)  # the widest interval of a tilt that counts as identified
 
 # Each curve's key in the file.
 _STORED_AS = {
@@ -83,6 +41,17 @@ _STORED_AS = {
     "informative_curve": "tidy",
 }
 
+
+# Each key of a stored set-up: what it is called, and the least difference that matters.
+_SET_UP = {
+    "box_size": ("a box of size", 0.001),
+    "box_mass": ("a box of mass", 0.001),
+    "lane_origin": ("the lane's origin at", 0.002),
+    "lane_heading": ("a lane heading of", 0.005),
+    "contact_pose": ("the contact pose", 0.01),
+    "joint_zeros": ("the joint zeros", 0.005),
+}
+
 _HEADING = (
     "# A simreal_ros calibration. Start a run from it with `simreal run --calibration FILE`.\n"
     "# The figures at the top summarise `model`; low and high bound 95% intervals.\n"
@@ -91,20 +60,43 @@ _HEADING = (
 
 @dataclass(frozen=True)
 class Estimate:
-    """Each curve is a function of speed. The friction and the gains need a measured speed.
+    """What the pushes so far say about the friction and the arm, and what that predicts.
 
-    ``effective_curve`` is the effective friction, which turns a commanded speed into a distance.
-    It equals friction / launch gain², and is all that a policy needs. ``friction_curve`` is the
-    friction itself, and ``launch_gain_curve`` the launch speed over the commanded speed.
-    ``arm_gain_curve`` is the part of that which the joints show: the tip's speed at contact over
-    the commanded speed. ``informative_curve`` is the effective friction again, under the tidy
-    prior.
+    Get one from ``Calibrator.estimate`` or ``Estimate.load``. It is immutable. Each quantity is a
+    curve against speed. The *effective friction* is friction / gain²: it turns a commanded speed
+    into a distance, and is all that a policy needs. To separate the friction from the gain takes
+    measured launch speeds.
 
-    ``changes`` are the indices of the pushes at which a change in the world was noticed.
-    ``set_up`` is the box and the layout with which the pushes were made. ``record`` says how
-    often the latest pushes stopped where they were expected to. ``systematic_error`` is the share
-    by which the camera may have put the friction or the launch gain off. Their intervals allow for
-    it. Predictions need not: they are of slides as that same camera would measure them.
+    Attributes:
+        rig: The name of the rig that was calibrated.
+        pushes: How many pushes the calibrator had used, outliers included.
+        outliers: The trial ids of the pushes that were left out as glitches.
+        changes: The indices, from zero, of the pushes at which a change in the world was detected.
+        effective_curve: The effective friction, against the commanded speed.
+        friction_curve: The friction itself, against the launch speed. None without launch speeds.
+        launch_gain_curve: The launch speed over the commanded speed, or None likewise.
+        arm_gain_curve: The part of that gain which the joints show: the tip's speed at contact over
+            the commanded speed. None without joint states.
+        informative_curve: The effective friction again, under the informative prior on the noise.
+            The other curves' intervals come from the weak prior.
+        direction: What is known of the direction in which the box slides.
+        set_up: The box and the layout with which the pushes were made.
+        record: How often the latest pushes stopped where they were predicted to.
+        systematic_error: The fraction by which the camera may have put the friction or the gain
+            off. Their intervals allow for it. Predictions need not: they are of slides as that same
+            camera would measure them.
+
+    Example:
+        >>> from simreal_ros import Calibrator, Estimate
+        >>> calibrator = Calibrator("gym")
+        >>> for speed, distance in [(2.0, 0.47), (2.5, 0.74), (3.0, 1.06)]:
+        ...     calibrator.observe(speed, distance, launch_speed=0.9 * speed)
+        >>> calibrator.estimate().save("calibration.yaml")
+        >>> estimate = Estimate.load("calibration.yaml")
+        >>> round(estimate.friction.mean, 2), round(estimate.gain.mean, 2)
+        (0.35, 0.9)
+        >>> round(estimate.predict(estimate.speed_for(1.0)).mean, 3)
+        1.0
     """
 
     rig: str
@@ -121,72 +113,49 @@ class Estimate:
     record: TrackRecord = field(default_factory=TrackRecord)
     systematic_error: float = 0.0
 
-    def curves(self) -> dict[str, Curve]:
-        return {name: curve for name in _STORED_AS if (curve := getattr(self, name))}
-
-    @property
-    def planning_curve(self) -> Curve:
-        """The effective friction with its likeliest noise: for plans and chances, not intervals."""
-        return self.informative_curve or self.effective_curve
-
-    @property
-    def inseparable(self) -> list[list[str]]:
-        """The pairs of parameters that the pushes so far cannot tell apart."""
-        effective, pairs = self.effective_curve, []
-        if self.effective:
-            pairs.append(["friction", "gain"])
-        if effective.slope().high - effective.slope().low > 0.2:
-            pairs.append(["scatter", "speed_dependence"])
-        # Either could be most of the spread, and either could be next to none of it.
-        length = self.predict(effective.speed).mean
-        scatter, sensor = (
-            effective.scatter_range,
-            [noise / length for noise in effective.sensor_noise_range],
-        )
-        if (
-            sensor[1] > 0.5 * scatter[0]
-            and scatter[1] > 0.5 * sensor[0]
-            and sensor[0] < sensor[1] / 5
-        ):
-            pairs.append(["scatter", "sensor_noise"])
-        # A slope along the slides adds to their friction. Only slides across it show it.
-        if self.direction:
-            along = tilt[0] if (tilt := self.direction.tilt()) else None
-            if not along or along.high - along.low > _TILT_TOLD_APART:
-                pairs.append(["friction", "tilt"])
-        if self.direction.aim and not self.direction.veer:
-            pairs.append(["heading", "tilt"])
-        return pairs
-
-    @property
-    def effective(self) -> bool:
-        """True if no launch speed was measured, so that ``friction`` includes the arm's gain."""
-        return self.friction_curve is None
-
-    @property
-    def friction_name(self) -> str:
-        """What ``friction`` must be called wherever it is shown."""
-        return "effective friction" if self.effective else "friction"
-
     @cached_property
     def friction(self) -> Interval:
-        """The friction at the typical speed of the pushes seen."""
+        """The coefficient of sliding friction at the pushes' typical speed, with its 95% interval.
+
+        If ``effective`` is true, this is the effective friction.
+        """
         curve = self.friction_curve or self.effective_curve
         return curve.interval(curve.speed).widened(self.systematic_error)
 
     @cached_property
     def gain(self) -> Interval | None:
-        """Launch speed over commanded speed, at the typical speed of the pushes seen."""
+        """Launch speed over commanded speed, at the pushes' typical speed. None if unmeasured."""
         return self.gain_at(self.launch_gain_curve.speed) if self.launch_gain_curve else None
 
     def gain_at(self, speed: float) -> Interval | None:
-        """Launch speed over commanded speed, when ``speed`` is commanded."""
+        """Estimates the launch speed over the commanded speed, at one speed.
+
+        Args:
+            speed: The commanded speed, in m/s.
+
+        Returns:
+            The ratio with its 95% interval, or None if no push had both speeds.
+
+        Raises:
+            InputError: If there is a gain, and ``speed`` is not a finite number above zero.
+        """
         if not (curve := self.launch_gain_curve):
             return None
         return curve.interval(float(_positive("speed", speed))).widened(self.systematic_error)
 
     def predict(self, speed: ArrayLike) -> Interval:
-        """The distance of the next slide at ``speed``, scatter included. Arrays give arrays."""
+        """Predicts how far the next push will slide.
+
+        Args:
+            speed: The commanded speed in m/s, or an array of them.
+
+        Returns:
+            The distance in m, with its 95% prediction interval, which includes the scatter from
+            push to push and the sensor's noise. An array gives arrays.
+
+        Raises:
+            InputError: If a speed is not a finite number above zero.
+        """
         speed = _positive("speed", speed)
         mean = slide.distance(speed, self.effective_curve.value(speed))
         low, high = self.effective_curve.bounds(
@@ -195,10 +164,18 @@ class Estimate:
         return Interval(_plain(mean), _plain(low), _plain(high))
 
     def predict_sideways(self, speed: ArrayLike) -> Interval | None:
-        """How far to the left the next unsteered slide at ``speed`` stops, scatter included.
+        """Predicts how far to the left the next push will stop, if it is not steered.
 
-        That is from the lane's middle or, for slides that no arm made, from the launch's line.
-        None if no push had a measured direction.
+        Args:
+            speed: The commanded speed in m/s, or an array of them.
+
+        Returns:
+            The distance in m from the lane's middle or, for slides that no arm made, from the line
+            of the launch, with its 95% prediction interval. None if no push had a measured
+            direction.
+
+        Raises:
+            InputError: If a speed is not a finite number above zero.
         """
         distance, direction = self.predict(speed).mean, self.direction
         if line := direction.aim:
@@ -212,29 +189,125 @@ class Estimate:
         return Interval(*(_plain(distance * np.sin(end)) for end in ends))
 
     def speed_for(self, distance: ArrayLike) -> Any:
-        """The speed to command for a slide of ``distance``, whether or not the arm can reach it."""
+        """Finds the speed to command for a slide of a given length: the inverse of ``predict``.
+
+        Args:
+            distance: The slide's length in m, or an array of them.
+
+        Returns:
+            The speed in m/s, or an array of them. It is not clipped to the rig's limits.
+
+        Raises:
+            InputError: If a distance is not a finite number above zero.
+        """
         log_distances, log_speeds = self._inverse
         wanted = np.log(_positive("distance", distance))
         return _plain(np.exp(np.interp(wanted, log_distances, log_speeds)))
 
     def chance_below(self, speed: ArrayLike, distance: ArrayLike) -> Floats:
-        """The chance that the next slide at ``speed`` is shorter than ``distance``."""
+        """Gives the probability that the next slide is shorter than a distance.
+
+        The spread is that of ``planning_curve``. Outliers are not allowed for.
+
+        Args:
+            speed: The commanded speed, in m/s.
+            distance: The distance, in m. Arrays of the two are broadcast.
+
+        Returns:
+            The probability, from 0 to 1, as an array.
+        """
         mean, curve = slide.distance(speed, self.effective_curve.value(speed)), self.planning_curve
         spread = np.sqrt(curve.variance(speed) + curve.noise(mean))
         return curve.chance_below(np.log(np.maximum(distance, 1e-9) / mean) / spread)
 
+    @property
+    def effective(self) -> bool:
+        """Whether no launch speed was measured, so that ``friction`` includes the arm's gain."""
+        return self.friction_curve is None
+
+    @property
+    def friction_name(self) -> str:
+        """What to call ``friction`` where it is shown: "effective friction" or "friction"."""
+        return "effective friction" if self.effective else "friction"
+
+    @property
+    def inseparable(self) -> list[list[str]]:
+        """The pairs of parameters that are not separately identifiable from the pushes so far.
+
+        The names are ``friction``, ``gain``, ``scatter``, ``speed_dependence``, ``sensor_noise``,
+        ``tilt`` and ``heading``.
+        """
+        effective, pairs = self.effective_curve, []
+        if self.effective:
+            pairs.append(["friction", "gain"])
+        if effective.slope().high - effective.slope().low > 0.2:
+            pairs.append(["scatter", "speed_dependence"])
+        # Either could be most of the spread, and either could be next to none of it.
+        length = self.predict(effective.speed).mean
+        scatter = effective.scatter_range
+        sensor = [noise / length for noise in effective.sensor_noise_range]
+        if (
+            sensor[1] > 0.5 * scatter[0]
+            and scatter[1] > 0.5 * sensor[0]
+            and sensor[0] < sensor[1] / 5
+        ):
+            pairs.append(["scatter", "sensor_noise"])
+        # A slope along the slides adds to their friction. Only slides across it show it.
+        if self.direction:
+            along = tilt[0] if (tilt := self.direction.tilt()) else None
+            if not along or along.high - along.low > _TILT_IDENTIFIED:
+                pairs.append(["friction", "tilt"])
+        if self.direction.aim and not self.direction.veer:
+            pairs.append(["heading", "tilt"])
+        return pairs
+
+    def curves(self) -> dict[str, Curve]:
+        """Lists the curves for which there are data.
+
+        Returns:
+            Each curve by the name of its attribute. ``effective_curve`` is always there.
+        """
+        return {name: curve for name in _STORED_AS if (curve := getattr(self, name))}
+
+    @property
+    def planning_curve(self) -> Curve:
+        """The effective friction under the informative prior: for plans, not for intervals."""
+        return self.informative_curve or self.effective_curve
+
     def check_rig(self, rig: Rig) -> None:
+        """Checks that this is an estimate of a rig of the same name.
+
+        Args:
+            rig: The rig with which it is to be used.
+
+        Raises:
+            InputError: If the names differ.
+        """
         if self.rig != rig.name:
             raise InputError(f"the calibration is of the rig '{self.rig}', not of '{rig.name}'")
 
     def set_up_warning(self, rig: Rig) -> str:
-        """Why this may not hold for the rig, in a sentence; mostly empty."""
-        if self.effective_curve.pooled or not (differences := doubts(self.set_up, rig)):
+        """Compares the box and the layout with which this was made with those of a rig.
+
+        Args:
+            rig: The rig with which it is to be used.
+
+        Returns:
+            A sentence that names each difference. It is empty if there is none, and for an estimate
+            that was pooled from a fleet.
+        """
+        if self.effective_curve.pooled or not (
+            differences := _set_up_differences(self.set_up, rig)
+        ):
             return ""
         return f"the calibration was made with {'; and '.join(differences)}, so it may not hold"
 
     def summary(self) -> Document:
-        """The figures that people read."""
+        """Gives the main figures as plain data.
+
+        Returns:
+            What ``simreal calibrate --json`` prints, without its ``notes``. Units are SI.
+        """
         friction, effective = self.friction_curve or self.effective_curve, self.effective_curve
         return {
             "pushes": self.pushes,
@@ -257,15 +330,33 @@ class Estimate:
         }
 
     def to_document(self) -> Document:
+        """Gives the whole estimate as plain data.
+
+        Returns:
+            The contents of a calibration file: the ``summary``, and under ``model`` the curves.
+        """
         model = {_STORED_AS[name]: curve.to_document() for name, curve in self.curves().items()}
         model |= {"direction": self.direction.to_document()} if self.direction else {}
         model |= {"record": self.record.to_document()} if self.record else {}
         made_with = {"set_up": self.set_up} if self.set_up else {}
-        return {"format": FORMAT, "rig": self.rig, **self.summary(), **made_with, "model": model}
+        return {"format": _FORMAT, "rig": self.rig, **self.summary(), **made_with, "model": model}
 
     @classmethod
     def from_document(cls, document: Document, source: str) -> "Estimate":
-        documents.check_format(document, FORMAT, source)
+        """Rebuilds an estimate from plain data.
+
+        Args:
+            document: What ``to_document`` gave, in this release or an earlier one.
+            source: Where it came from, for error messages.
+
+        Returns:
+            The estimate.
+
+        Raises:
+            InputError: If it is malformed, is of a later format, or states a friction that its
+                ``model`` does not give.
+        """
+        documents.check_format(document, _FORMAT, source)
         try:
             model = document["model"]
             curves = {
@@ -282,11 +373,11 @@ class Estimate:
                 direction=Direction.from_document(model["direction"])
                 if "direction" in model
                 else Direction(),
-                set_up=checked(document.get("set_up") or {}),
+                set_up=_read_set_up(document.get("set_up") or {}),
                 record=TrackRecord.from_document(model["record"])
                 if "record" in model
                 else TrackRecord(),
-                systematic_error=_share(document, "systematic_error"),
+                systematic_error=_fraction(document, "systematic_error"),
             )
             stated = float(document["friction"]["mean"])
         except KeyError as error:
@@ -302,15 +393,37 @@ class Estimate:
         return estimate
 
     def to_yaml(self) -> str:
+        """Gives the whole estimate as text.
+
+        Returns:
+            The YAML that ``save`` writes.
+        """
         return _HEADING + documents.dump(self.to_document())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the estimate as YAML, replacing the file in one step."""
+        """Writes the estimate as a calibration file, in YAML.
+
+        Args:
+            path: The file. One that exists is replaced in one step, so no reader sees half of it.
+
+        Raises:
+            InputError: If the file cannot be written.
+        """
         replace_file(Path(path), self.to_yaml().encode())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Estimate":
-        """The estimate in a calibration file, a saved policy or a run's folder."""
+        """Reads a saved estimate.
+
+        Args:
+            path: A calibration file, a saved policy, or a run's folder.
+
+        Returns:
+            The estimate. Of a resumed run, it is that of the latest part.
+
+        Raises:
+            InputError: If the file cannot be read, or holds no valid calibration.
+        """
         file = user_path(path)
         if os.path.isdir(file):
             file = RunFolder(file).calibration
@@ -339,12 +452,46 @@ class Estimate:
 
     @cached_property
     def _inverse(self) -> tuple[Floats, Floats]:
-        """Log distance against log speed. Beyond ``Z_LIMIT`` that is a straight line."""
+        """A table of log distances, and their log speeds. Beyond ``Z_LIMIT`` it is a line."""
         speeds = self.effective_curve.speed * np.exp(
             np.r_[-40, np.linspace(-Z_LIMIT, Z_LIMIT, 601), 40]
         )
         distances = slide.distance(speeds, self.effective_curve.value(speeds))
         return np.maximum.accumulate(np.log(distances)), np.log(speeds)
+
+
+def set_up_of(rig: Rig) -> Document:
+    """The rig's box and layout, which a calibration stores so that a later change is noticed."""
+    names = rig.chain.names
+    return {
+        "box_size": list(rig.box.size),
+        "box_mass": rig.box.mass,
+        "lane_origin": list(rig.lane.origin),
+        "lane_heading": rig.lane.heading,
+        "contact_pose": [rig.arm.contact_pose.get(name, 0.0) for name in names],
+        "joint_zeros": [rig.hardware.zeros.get(name, 0.0) for name in names],
+    }
+
+
+def _read_set_up(stored: Document) -> Document:
+    """The known keys of a stored set-up. Raises TypeError or ValueError for what is not numbers."""
+    return {key: np.array(stored[key], dtype=float).tolist() for key in _SET_UP if key in stored}
+
+
+def _set_up_differences(stored: Document, rig: Rig) -> list[str]:
+    """Each way in which a calibration's set-up differs from the rig's."""
+    if not stored:  # as of release 0.2.0, in which no arm steered
+        return ["an arm that did not steer"] if rig.arm.steering else []
+    now = set_up_of(rig)
+    return [
+        f"{name} {stored[key]}, not {now[key]}"
+        for key, (name, least) in _SET_UP.items()
+        if key in stored
+        and not (
+            np.shape(stored[key]) == np.shape(now[key])
+            and np.allclose(stored[key], now[key], rtol=0, atol=least)
+        )
+    ]
 
 
 def _gain_summary(curve: Curve | None, error: float = 0.0) -> Document | None:
@@ -356,7 +503,7 @@ def _gain_summary(curve: Curve | None, error: float = 0.0) -> Document | None:
     }
 
 
-def _share(document: Document, key: str) -> float:
+def _fraction(document: Document, key: str) -> float:
     if not 0 <= (value := float(document.get(key, 0))) <= 1:
         raise InputError(f"'{key}' is {value:g}, and must be from 0 to 1")
     return value

@@ -1,4 +1,8 @@
-"""Optimal experimental design: the most informative push, and whether it is worth making."""
+"""Bayesian optimal experimental design: the most informative push, and whether it pays.
+
+The criterion is the expected reduction of the predictive variance at the rig's targets
+(I-optimality), over a grid of speeds that keep the box on the lane.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -10,7 +14,7 @@ from simreal_ros.pushing.estimation.estimate import Estimate
 from simreal_ros.pushing.rig import Rig
 
 # Before any push the interval is too wide to act on. The first push is safe on any floor whose
-# friction is at least this share of what the rig believes.
+# friction is at least this fraction of what the rig believes.
 _LEAST_FRICTION = 0.42
 # A push for learning's sake pays while it adds this much to the chance of a hit.
 _WORTH_A_PUSH = 0.005
@@ -18,10 +22,23 @@ _WORTH_A_PUSH = 0.005
 
 @dataclass(frozen=True)
 class Advice:
-    """``success`` is the share of the rig's targets that should be hit with the present estimate.
+    """The most informative next push, and whether it is worth making.
 
-    It answers to the estimate's track record. ``gain`` is the improvement that the model expects
-    from a push at ``speed``.
+    Attributes:
+        speed: The speed to command for it, in m/s. Of the speeds that keep the box on the lane, it
+            most reduces the uncertainty of slides to the rig's targets.
+        success: The fraction of the rig's targets that one push should hit with the present
+            estimate, from 0 to 1. It is corrected by how earlier forecasts came out.
+        gain: How much the model expects that fraction to rise after a push at ``speed``.
+
+    Example:
+        >>> from simreal_ros import Calibrator
+        >>> calibrator = Calibrator("gym")
+        >>> while (advice := calibrator.advice()).explore:
+        ...     slid = advice.speed**2 / (2 * 9.81 * 0.35)  # stands in for the robot
+        ...     calibrator.observe(advice.speed, slid)
+        >>> calibrator.pushes < 10 and advice.success > 0.9
+        True
     """
 
     speed: float
@@ -30,11 +47,12 @@ class Advice:
 
     @property
     def explore(self) -> bool:
+        """Whether a push only to learn from pays: ``gain`` is half a percentage point or more."""
         return self.gain >= _WORTH_A_PUSH
 
 
 def advise(estimate: Estimate, rig: Rig) -> Advice:
-    """The safe speed that most shrinks the posterior variance at the rig's targets.
+    """Chooses the safe speed that most shrinks the posterior variance at the rig's targets.
 
     A speed is safe if the box stays on the lane even at the far end of its prediction interval.
     """
@@ -44,7 +62,7 @@ def advise(estimate: Estimate, rig: Rig) -> Advice:
     within = slowest * (fastest / slowest) ** np.linspace(0, 1, 24)
     speeds = np.r_[limits.min * (slowest / limits.min) ** np.linspace(0, 1, 8), within]
     predicted = estimate.predict(speeds)
-    # After one short slide, the tidy prior's interval can be the wider of the two.
+    # After one short slide, the informative prior's interval can be the wider of the two.
     as_planned = replace(estimate, effective_curve=curve).predict(speeds)
     farthest = np.maximum(predicted.high, as_planned.high)
     blind = curve.variance(curve.speed) > 0.1 and not estimate.pushes

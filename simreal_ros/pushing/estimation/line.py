@@ -1,4 +1,10 @@
-"""An angle as a linear function of what is known of a push, with what is still uncertain."""
+"""Bayesian linear regression of an angle, with outliers, slow drift and change points.
+
+Given a noise level and a prior, the coefficients' posterior is Gaussian. Each such pair is one
+*cell* of a grid, and the cells are averaged by their marginal likelihoods, as in ``posterior``. The
+average is summarised as a Student's t: a ``Line``. Outliers are found by their leave-one-out
+predictive density, and steps by a ``StepTest``. Only the latest pushes are kept.
+"""
 
 import math
 from collections import deque
@@ -16,13 +22,29 @@ from simreal_ros.data.recording import TrialId
 from simreal_ros.pushing.estimation.changes import StepTest
 from simreal_ros.pushing.estimation.curve import Interval
 
+_MEMORY = 200  # pushes
+
+# The noise levels: scatter as a multiple of the believed one, and metres of error in a stop.
+_SCATTERS, _SENSORS = (
+    grid.ravel() for grid in np.meshgrid(1.45 ** np.arange(-12.0, 9), [0, 0.0005, 0.002, 0.008])
+)
+_NOISE_LOG_PRIOR = np.log(np.exp(-0.5 * (np.log(_SCATTERS) / 1.2) ** 2) + 0.01) - 300 * _SENSORS
+_STILL_HOLDS = 0.8  # the prior weight that an earlier line holds as it is
+_DRIFT = 0.25  # in a hundred pushes, as a fraction of the believed scatter
+_OUTLIERS = 0.02  # their fraction. They land anywhere within a radian to either side
+_OUTLIER_LOG_DENSITY = math.log(_OUTLIERS / 2)
+_MOST_OUTLIERS = 0.25  # the fraction of the pushes that may be left out
+# When the line that a step is tested on is refitted: a count of pushes, a factor, and a count.
+_FIRST_CHECKPOINT, _CHECKPOINT_GROWTH, _LONGEST_UNFITTED = 4, 1.3, 1000
+
 
 @dataclass(frozen=True)
 class Line:
-    """``angle = coefficients @ features``.
+    """The posterior of ``angle = coefficients @ features``, in radians.
 
     The coefficients follow Student's t with ``dof`` degrees of freedom and ``covariance`` as its
-    scale. One push adds ``scatter`` (radians) and ``sensor_noise`` (metres at its stop).
+    scale. One push adds noise with the standard deviations ``scatter`` (rad) and ``sensor_noise``
+    (m, to the side of its stop).
     """
 
     coefficients: list[float]
@@ -32,14 +54,15 @@ class Line:
     dof: float
 
     def mean(self, features: ArrayLike) -> Floats:
+        """The expected angle. Each push's features lie along the last axis."""
         return np.asarray(np.dot(features, self.coefficients))
 
     def variance(self, features: ArrayLike) -> Floats:
-        """That of the mean. More pushes shrink it."""
+        """The posterior variance of ``mean``. More pushes shrink it."""
         return np.asarray((np.dot(features, self.covariance) * features).sum(axis=-1))
 
     def noise(self, distance: ArrayLike) -> Floats:
-        """The variance that a single push of this length adds."""
+        """The variance that a single push of ``distance`` (m) adds to the angle."""
         return np.asarray(self.scatter**2 + np.divide(self.sensor_noise, distance) ** 2)
 
     def interval(self, features: ArrayLike, more: Floats | float = 0.0) -> Interval:
@@ -53,6 +76,7 @@ class Line:
     def chance_between(
         self, low: Floats, high: Floats, features: ArrayLike, more: Floats
     ) -> Floats:
+        """The probability of an angle from ``low`` to ``high``, with ``more`` variance added."""
         from scipy.special import stdtr
 
         mean, spread = self.mean(features), np.sqrt(self.variance(features) + more)
@@ -60,15 +84,19 @@ class Line:
         return np.asarray(above - below)
 
     def loosened(self, sds: ArrayLike) -> "Line":
-        """The same, with so much more uncertainty in each coefficient."""
+        """The same line, with independent errors of these standard deviations added to it."""
         return replace(self, covariance=(self.covariance + np.diag(sds) ** 2).tolist())
 
     def to_document(self) -> Document:
+        """The line as a calibration file stores it."""
         return asdict(self)
 
     @classmethod
     def from_document(cls, document: Document, size: int) -> "Line":
-        """Raises KeyError, TypeError or ValueError where a key is missing or malformed."""
+        """Reads a stored line of ``size`` coefficients.
+
+        Raises KeyError, TypeError or ValueError if it is malformed.
+        """
         coefficients = np.array(document["coefficients"], dtype=float).reshape(size)
         covariance = np.array(document["covariance"], dtype=float).reshape(size, size)
         scatter, noise, dof = (float(document[key]) for key in ("scatter", "sensor_noise", "dof"))
@@ -80,26 +108,6 @@ class Line:
         return cls(coefficients.tolist(), covariance.tolist(), scatter, noise, dof)
 
 
-# MERGED Bayesian linear regression of an angle, with outliers, slow drift and change points.
-# MERGED As for a curve, the posterior is Gaussian for each noise level and prior, and those cells
-# MERGED are
-# MERGED averaged by their marginal likelihoods. Only the latest pushes are kept.
-
-MEMORY = 200  # pushes
-
-# The noise levels: scatter as a multiple of the believed one, and metres of error in a stop.
-_SCATTERS, _SENSORS = (
-    grid.ravel() for grid in np.meshgrid(1.45 ** np.arange(-12.0, 9), [0, 0.0005, 0.002, 0.008])
-)
-_NOISE_LOG_PRIOR = np.log(np.exp(-0.5 * (np.log(_SCATTERS) / 1.2) ** 2) + 0.01) - 300 * _SENSORS
-_STILL_HOLDS = 0.8  # the prior weight that an earlier line holds as it is
-_DRIFT = 0.25  # in a hundred pushes, as a share of the believed scatter
-_OUTLIERS = 0.02  # their share. They land anywhere within a radian to either side
-_OUTLIER_LOG_DENSITY = math.log(_OUTLIERS / 2)
-_MOST_OUTLIERS = 0.25
-_FIRST_CHECKPOINT, _CHECKPOINT_GROWTH, _LONGEST_UNFITTED = 4, 1.3, 1000
-
-
 class _Row(NamedTuple):
     trial: TrialId
     features: Sequence[float]
@@ -108,22 +116,29 @@ class _Row(NamedTuple):
 
 
 class LineFit:
-    """``belief`` is the prior. ``loose`` is how far each coefficient may move at a change point."""
+    """Fits a ``Line`` to a stream of pushes.
+
+    Args:
+        belief: The prior. Its scatter sets the grid of noise levels.
+        loose: The standard deviation by which each coefficient may move at a change point.
+        earlier: A line that was fitted before, which then serves as the coefficients' prior.
+    """
 
     def __init__(self, belief: Line, loose: Sequence[float], earlier: Line | None = None) -> None:
         self._belief, self._loose, self._earlier = belief, loose, earlier
-        self._rows: deque[_Row] = deque(maxlen=MEMORY)
+        self._rows: deque[_Row] = deque(maxlen=_MEMORY)
         self._fit: tuple[Line, list[TrialId]] | None = None
         self._test, self._count, self._checkpoint = StepTest(), 0, _FIRST_CHECKPOINT
         self._expected: Line | None = None
 
     @property
     def informed(self) -> bool:
+        """Whether the line has any data, from this run or an earlier one."""
         return bool(self._rows or self._earlier)
 
     @property
     def features(self) -> Floats:
-        """Those of the pushes kept, a row for each."""
+        """The features of the pushes that are kept, a row for each."""
         return np.array([row.features for row in self._rows], dtype=float)
 
     def add(self, trial: TrialId, features: Sequence[float], angle: float, distance: float) -> bool:
@@ -135,7 +150,7 @@ class LineFit:
             if count := self._test.add(angle - float(line.mean(features)), variance, line.dof):
                 after = [self._rows.pop() for _ in range(count)][::-1]
                 self._earlier = self.fit()[0].loosened(self._loose)
-                self._rows, self._fit, self._expected = deque(after, MEMORY), None, None
+                self._rows, self._fit, self._expected = deque(after, _MEMORY), None, None
                 self._test, self._count, self._checkpoint = StepTest(), count, _FIRST_CHECKPOINT
                 return True
         # Change detection refits at fixed counts, so it does not depend on calls to `fit`.
@@ -201,8 +216,8 @@ class _Cells:
             after = np.linalg.inv(seen + np.linalg.inv(before))
             move = (after @ pull[..., None])[..., 0]
             misfit = (residuals**2 / noise + np.log(noise)).sum(axis=1) - (move * pull).sum(axis=1)
-            volume = np.linalg.slogdet(before)[1] - np.linalg.slogdet(after)[1]
-            scores.append(math.log(weight) + _NOISE_LOG_PRIOR - (misfit + volume) / 2)
+            log_volume = np.linalg.slogdet(before)[1] - np.linalg.slogdet(after)[1]
+            scores.append(math.log(weight) + _NOISE_LOG_PRIOR - (misfit + log_volume) / 2)
             means.append(centre + move)
             covariances.append(after)
         weights = np.exp(np.concatenate(scores) - np.max(scores))
@@ -218,14 +233,14 @@ class _Cells:
         remainder = np.maximum(1 - variance / self._noise, 1e-12)
         residuals = (self._angles - self._means @ self._basis.T) / remainder
         variances = self._noise / remainder
-        surprise = (residuals**2 / variances + np.log(math.tau * variances)) / 2
+        neg_log_density = (residuals**2 / variances + np.log(math.tau * variances)) / 2
         # Weights that have seen the push need a harmonic mean.
-        terms = self._log_weights[:, None] + surprise
+        terms = self._log_weights[:, None] + neg_log_density
         top = terms.max(axis=0)
         return np.asarray(-top - np.log(np.exp(terms - top).sum(axis=0)))
 
     def line(self, believed_scatter: float, distance: float) -> Line:
-        """The Student's t nearest to this mixture, for pushes of about ``distance``."""
+        """The Student's t nearest to this mixture, for pushes of about ``distance`` (m)."""
         weights = self._weights
         scatters, sensors = believed_scatter * _SCATTERS[self._levels], _SENSORS[self._levels]
         noise = scatters**2 + (sensors / distance) ** 2

@@ -1,4 +1,7 @@
-"""Calibrates on recorded pushes, exactly as the live node did."""
+"""Batch calibration: feeds recorded pushes to the calibrator, exactly as the live node did.
+
+It also checks for confounding of speed with time, which an ordered sweep of speeds causes.
+"""
 
 import dataclasses
 import itertools
@@ -17,21 +20,48 @@ from simreal_ros.pushing.measurement.source import Source
 from simreal_ros.pushing.records.push import Push, PushOutcome
 from simreal_ros.pushing.rig import Rig
 
-_SWEEP, _IN_STEP = 8, 0.9  # pushes, and the correlation of their speeds with their order
+# A sweep has at least so many pushes, and so high a correlation of their speeds with their order.
+_SWEEP, _IN_STEP = 8, 0.9
 
 
 @dataclass(frozen=True)
 class OfflineCalibration:
-    """``unused`` has the trials that say nothing about a slide, by the reason.
+    """The calibrator's result for a whole recording.
 
-    ``changed_at`` is the index of the first push since the latest change in the world, or zero.
-    ``cautions`` say where the estimate may mislead.
+    Attributes:
+        estimate: The estimate after the last push. Disturbed pushes are among its outliers.
+        unused: The trials that say nothing about a slide, by the reason.
+        changed_at: The index of the first push since the latest change in the world, or zero.
+        cautions: Sentences that say where the estimate may mislead.
     """
 
     estimate: Estimate
     unused: dict[str, list[TrialId]]
     changed_at: int
     cautions: list[str]
+
+
+def calibrate(source: Source) -> OfflineCalibration:
+    """Calibrates on all pushes of ``source``, from the estimate that its run began with."""
+    calibrator, unused = initial_calibrator(source), defaultdict(list)
+    used, speeds = array("I"), array("f")  # compact, for a table of millions
+    for index, push in enumerate(source.pushes):
+        if calibrator.add(push):
+            used.append(index)
+            speeds.append(push.known_speed or 0)
+        elif push.step == 1:
+            reason = "no_speed" if push.outcome is PushOutcome.STOPPED else push.outcome.value
+            unused[reason].append(push.trial)
+    estimate = calibrator.estimate()
+    outliers = estimate.outliers + unused.pop(PushOutcome.DISTURBED.value, [])
+    cut = len(used) - calibrator.pushes_since_change
+    changed_at = used[cut] if cut else 0
+    if cut:
+        cautions = _confounded(np.asarray(speeds), cut, source.pushes[changed_at].trial)
+    else:
+        cautions = _swept(np.asarray(speeds), estimate)
+    estimate = dataclasses.replace(estimate, outliers=outliers)
+    return OfflineCalibration(estimate, dict(unused), changed_at, cautions)
 
 
 def initial_calibrator(source: Source) -> Calibrator:
@@ -52,31 +82,8 @@ def segments(rig: Rig, pushes: Sequence[Push]) -> list[list[Push]]:
     return [list(pushes[first:end]) for first, end in itertools.pairwise([*cuts, len(pushes)])]
 
 
-def calibrate(source: Source) -> OfflineCalibration:
-    calibrator, unused = initial_calibrator(source), defaultdict(list)
-    used, speeds = array("I"), array("f")  # compact, for a table of millions
-    for index, push in enumerate(source.pushes):
-        if calibrator.add(push):
-            used.append(index)
-            speeds.append(push.known_speed or 0)
-        elif push.step == 1:
-            reason = "no_speed" if push.outcome is PushOutcome.STOPPED else push.outcome.value
-            unused[reason].append(push.trial)
-    estimate = calibrator.estimate()
-    outliers = estimate.outliers + unused.pop(PushOutcome.DISTURBED.value, [])
-    cut = len(used) - calibrator.pushes_since_change
-    return OfflineCalibration(
-        dataclasses.replace(estimate, outliers=outliers),
-        dict(unused),
-        used[cut] if cut else 0,
-        _confounded(np.asarray(speeds), cut, source.pushes[used[cut]].trial)
-        if cut
-        else _swept(np.asarray(speeds), estimate),
-    )
-
-
 def _swept(speeds: Floats, estimate: Estimate) -> list[str]:
-    """In a sweep of the speeds, a drift looks like a dependence on speed."""
+    """Warns if the speeds came in order, since drift then looks like a dependence on speed."""
     slope = estimate.effective_curve.slope()
     if len(speeds) < _SWEEP or slope.low <= 0 <= slope.high or not np.ptp(speeds):
         return []
@@ -89,7 +96,7 @@ def _swept(speeds: Floats, estimate: Estimate) -> list[str]:
 
 
 def _confounded(speeds: Floats, cut: int, trial: TrialId) -> list[str]:
-    """A change that came with new speeds, as in a sweep, may be a dependence on speed instead."""
+    """Warns if a change came with new speeds, since it may be a dependence on speed instead."""
     before, since = speeds[:cut], speeds[cut:]
     # A sweep is seldom strictly in order, so the speeds may overlap at their ends.
     (low, high), (earlier_low, earlier_high) = (np.quantile(v, [0.1, 0.9]) for v in (since, before))

@@ -1,8 +1,9 @@
-"""Pools many robots' calibrations: a random-effects meta-analysis.
+"""Random-effects meta-analysis of many robots' calibrations, to give a new robot a prior.
 
 The curves' coefficients are taken one by one, with a random effect for the robot (DerSimonian and
 Laird's estimate). The prior for a new robot is the fleet's mean, with the spread between robots as
-its variance. So it inherits what they share, and none of what sets one apart.
+its variance. So it inherits what they share, and none of what sets one apart. A robot that the
+others predict badly, by a leave-one-out t-test, is named and left out.
 """
 
 import math
@@ -15,19 +16,22 @@ from simreal_ros.common.arrays import Flags, Floats
 from simreal_ros.pushing.estimation.curve import Curve, shift
 
 # What is compared: the level, slope and bend of the effective friction, and the log of the noise.
-TRAITS = ("friction", "speed_dependence", "bend", "scatter")
+_TRAITS = ("friction", "speed_dependence", "bend", "scatter")
 # The prior standard deviation between robots of each, and its weight in robots.
-_ASSUMED, _ASSUMED_WEIGHS = np.array([0.05, 0.02, 0.005, 0.3]), 2
+_PRIOR_SDS, _PRIOR_WEIGHT = np.array([0.05, 0.02, 0.005, 0.3]), 2
 # The chance that a fleet of like robots has one named, for each trait.
 _FALSE_ALARM = np.array([0.035, 0.005, 0.005, 0.005])
-_FEWEST_TO_TELL = 3
+_FEWEST_TO_TEST = 3  # robots
 
 
 @dataclass(frozen=True)
 class Pool:
-    """``spread`` is the relative standard deviation of the friction from robot to robot.
+    """What a fleet's robots have in common.
 
-    ``unlike`` has the trait, by index, of each robot that was left out of the ``prior``.
+    Attributes:
+        prior: The effective friction to expect of a new robot.
+        spread: The relative standard deviation of the friction from robot to robot.
+        unlike: For each robot that was left out, by its index, the trait that sets it apart.
     """
 
     prior: Curve
@@ -36,16 +40,15 @@ class Pool:
 
 
 def pool(curves: Sequence[Curve], length: float) -> Pool:
-    """``length`` is that of a typical slide."""
+    """Pools the robots' effective frictions. ``length`` is that of a typical slide, in m."""
     speed = math.exp(np.median([math.log(curve.speed) for curve in curves]))
-    values, variances = np.array([_traits(curve, speed, length) for curve in curves]).transpose(
-        1, 0, 2
-    )
+    traits = np.array([_traits(curve, speed, length) for curve in curves])
+    values, variances = traits.transpose(1, 0, 2)
     kept, unlike = np.ones(len(curves), bool), dict[int, str]()
-    while kept.sum() >= max(_FEWEST_TO_TELL, len(curves) / 2 + 1):
+    while kept.sum() >= max(_FEWEST_TO_TEST, len(curves) / 2 + 1):
         if (odd := _oddest(values, variances, kept)) is None:
             break
-        kept[odd[0]], unlike[odd[0]] = False, TRAITS[odd[1]]
+        kept[odd[0]], unlike[odd[0]] = False, _TRAITS[odd[1]]
 
     mean, between, of_mean = _random_effects(values[kept], variances[kept])
     alike = [curve for curve, inside in zip(curves, kept, strict=True) if inside]
@@ -55,7 +58,7 @@ def pool(curves: Sequence[Curve], length: float) -> Pool:
         speed=speed,
         coefficients=mean[:3].tolist(),
         covariance=np.diag((between + of_mean)[:3]).tolist(),
-        dof=float(len(alike) - 1 + _ASSUMED_WEIGHS),
+        dof=float(len(alike) - 1 + _PRIOR_WEIGHT),
         wear=0.0,
         pooled=True,
     )
@@ -63,7 +66,7 @@ def pool(curves: Sequence[Curve], length: float) -> Pool:
 
 
 def _traits(curve: Curve, speed: float, length: float) -> tuple[Floats, Floats]:
-    """Each about the common ``speed``, and its variance."""
+    """A curve's value for each of ``_TRAITS``, about the common ``speed``; and their variances."""
     move = shift(math.log(curve.speed / speed)).T
     inflation = 1 + 2 / curve.dof  # a t is wider than its scale
     return (
@@ -74,12 +77,12 @@ def _traits(curve: Curve, speed: float, length: float) -> tuple[Floats, Floats]:
 
 def _random_effects(values: Floats, variances: Floats) -> tuple[Floats, Floats, Floats]:
     """For each trait: the mean, the variance between robots, and the variance of the mean."""
-    weights, dof = 1 / (variances + (_ASSUMED / 5) ** 2), len(values) - 1
+    weights, dof = 1 / (variances + (_PRIOR_SDS / 5) ** 2), len(values) - 1
     total = weights.sum(axis=0)
     misfit = (weights * (values - (weights * values).sum(axis=0) / total) ** 2).sum(axis=0)
     scale = np.maximum(total - (weights**2).sum(axis=0) / total, 1e-12)
-    seen = np.maximum((misfit - dof) / scale + (_ASSUMED / 5) ** 2, 0)
-    between = (dof * seen + _ASSUMED_WEIGHS * _ASSUMED**2) / (dof + _ASSUMED_WEIGHS)
+    seen = np.maximum((misfit - dof) / scale + (_PRIOR_SDS / 5) ** 2, 0)
+    between = (dof * seen + _PRIOR_WEIGHT * _PRIOR_SDS**2) / (dof + _PRIOR_WEIGHT)
     weights = 1 / (variances + between)
     return (weights * values).sum(axis=0) / weights.sum(axis=0), between, 1 / weights.sum(axis=0)
 
@@ -89,10 +92,10 @@ def _oddest(values: Floats, variances: Floats, kept: Flags) -> tuple[int, int] |
     from scipy.special import stdtr
 
     indices, worst, found = np.flatnonzero(kept), 1.0, None
-    for trait in range(len(TRAITS)):
+    for trait in range(len(_TRAITS)):
         apart = np.abs(values[indices, trait] - np.median(values[indices, trait]))
         order = indices[
-            np.argsort(apart / np.sqrt(variances[indices, trait] + _ASSUMED[trait] ** 2))
+            np.argsort(apart / np.sqrt(variances[indices, trait] + _PRIOR_SDS[trait] ** 2))
         ]
         robot, others = order[-1], order[:-1]
         mean, between, of_mean = (
@@ -101,7 +104,7 @@ def _oddest(values: Floats, variances: Floats, kept: Flags) -> tuple[int, int] |
         score = abs(values[robot, trait] - mean) / math.sqrt(
             between + of_mean + variances[robot, trait]
         )
-        chance = 2 * len(indices) * stdtr(len(others) - 1 + _ASSUMED_WEIGHS, -score)
+        chance = 2 * len(indices) * stdtr(len(others) - 1 + _PRIOR_WEIGHT, -score)
         if chance / _FALSE_ALARM[trait] < worst:
             worst, found = chance / _FALSE_ALARM[trait], (int(robot), trait)
     return found

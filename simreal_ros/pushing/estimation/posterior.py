@@ -1,8 +1,11 @@
-"""Bayesian regression of a curve, averaged over noise levels and over how much it may bend.
+"""Bayesian linear regression of a curve, with model averaging over noise levels and priors.
 
-This is Bayesian model averaging. The coefficients are a curve's three, and its wear. Given a noise
-level and a prior, their posterior is Gaussian. Each such pair is one *cell* of a grid, weighted by
-its marginal likelihood, so the simple cells dominate for as long as they explain the pushes.
+The coefficients are a curve's three, and its wear. Given a noise level and one component of the
+prior, their posterior is Gaussian. Each such pair is one *cell* of a grid, weighted by its marginal
+likelihood, so the simple cells dominate for as long as they explain the pushes.
+
+Pushes (a ``Dataset``) are reduced to sufficient statistics (``Sums``), which give a ``Posterior``:
+a mixture of hundreds of Gaussians. ``student_t_curve`` summarises that as one ``Curve``.
 """
 
 import math
@@ -19,12 +22,25 @@ from simreal_ros.pushing.estimation.priors import SCATTER, SENSOR, Prior
 
 # Cells down to this log weight are kept: without an outlier, they may be the likeliest.
 _LOG_WEIGHT_RANGE = 15.0
-_BROADENING = priors.WEAK_NOISE - priors.INFORMATIVE_NOISE
+_TO_WEAK_PRIOR = priors.WEAK_NOISE - priors.INFORMATIVE_NOISE
+
+
+_WIDTHS = np.linspace(0.4, 3.2, 15)  # the half-widths that are tried, in standard deviations
+_TILTS = np.linspace(0, 2, 21)  # the powers of the noise by which the cells may be reweighted
+# Heavier tails would also stretch the prior's part of the covariance, which is Gaussian.
+_LEAST_DOF = 2.0
+# The mean of a scattered quantity lies above its median, by half its relative variance. Either may
+# be meant by "the friction", so this much of that variance counts as an error of the level.
+_SKEW = 1 / 3
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Pushes as arrays. ``time`` is a push's number in hundreds."""
+    """Samples of one curve, an element for each push.
+
+    ``time`` is the push's number, in hundreds. ``distance`` is the slide's length in m, which sets
+    how much the sensor's noise matters.
+    """
 
     log_speed: Floats
     time: Floats
@@ -39,10 +55,12 @@ class Dataset:
 
     @property
     def columns(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """The four arrays, in the order of the fields."""
         return self.log_speed, self.time, self.log_value, self.distance
 
     @cached_property
     def basis(self) -> Floats:
+        """The design matrix: 1, log speed, its square, and time."""
         return np.column_stack([powers(self.log_speed), self.time])
 
     def variances(self, levels: Indices | slice = slice(None)) -> Floats:
@@ -62,6 +80,7 @@ class Sums:
 
     @classmethod
     def of(cls, data: Dataset) -> "Sums":
+        """The sufficient statistics of ``data``. Those of two sets of pushes can be added."""
         products = _outer(np.column_stack([data.basis, data.log_value]))
         variances = data.variances()
         moments = ((1 / variances) @ products).reshape(-1, 5, 5)
@@ -73,9 +92,15 @@ class Sums:
 
 @dataclass(frozen=True)
 class Posterior:
-    """The cells that still matter, each with its noise level, weight, mean and covariance.
+    """A mixture of Gaussians over the coefficients: the cells whose weight is not negligible.
 
-    ``log_evidence`` is the marginal likelihood of the pushes, but for a constant of the prior's.
+    Attributes:
+        prior: The prior, about whose centre the coefficients are taken.
+        log_evidence: The log marginal likelihood of the pushes, but for a constant of the prior's.
+        levels: Each cell's noise level, as an index into ``SCATTER`` and ``SENSOR``.
+        log_weights: Each cell's log posterior probability.
+        means: Each cell's four coefficients.
+        covariances: Each cell's covariance, flattened to 16 numbers.
     """
 
     prior: Prior
@@ -87,18 +112,16 @@ class Posterior:
 
     @classmethod
     def of(cls, prior: Prior, sums: Sums) -> "Posterior":
-        """Under the tidy prior on the noise."""
+        """Solves every cell, and weighs them under the informative prior on the noise."""
         move = np.eye(5)
         move[:4, :4] = prior.to_centre
         moments = move @ sums.moments @ move.T
         # A cell's matrix is the prior's plus the pushes'. The cells lie along the last axis.
-        cells = (prior.moments[..., None] + moments.transpose(1, 2, 0)[:, :, None]).reshape(
-            5, 5, -1
-        )
+        cells = prior.moments[..., None] + moments.transpose(1, 2, 0)[:, :, None]
+        cells = cells.reshape(5, 5, -1)
         log_determinants = _sweep(cells)
-        scores = (
-            prior.log_constants[:, None] + (priors.INFORMATIVE_NOISE - sums.log_variance / 2)
-        ).ravel()
+        by_level = priors.INFORMATIVE_NOISE - sums.log_variance / 2
+        scores = (prior.log_constants[:, None] + by_level).ravel()
         scores -= (cells[4, 4] + log_determinants) / 2
         kept = np.flatnonzero(scores > scores.max() - _LOG_WEIGHT_RANGE)
         cells, total = cells[..., kept], float(_log_sum(scores[kept]))
@@ -106,27 +129,30 @@ class Posterior:
         return cls(prior, total, kept % len(SCATTER), scores[kept] - total, means, covariances)
 
     @classmethod
-    def mixture(cls, parts: Sequence["Posterior"], log_shares: Floats) -> "Posterior":
+    def mixture(cls, parts: Sequence["Posterior"], log_probabilities: Floats) -> "Posterior":
+        """The average of posteriors that have one prior, with these log probabilities."""
         if len(parts) == 1:
             return parts[0]
         cells = (
-            (part.levels, part.log_weights + share, part.means, part.covariances)
-            for part, share in zip(parts, log_shares, strict=True)
+            (part.levels, part.log_weights + log_probability, part.means, part.covariances)
+            for part, log_probability in zip(parts, log_probabilities, strict=True)
         )
         return cls(parts[0].prior, math.nan, *map(np.concatenate, zip(*cells, strict=True)))
 
-    def broadened(self) -> "Posterior":
-        """The same fits, weighted by the broad prior on the noise."""
-        scores = self.log_weights + _BROADENING[self.levels]
+    def under_weak_prior(self) -> "Posterior":
+        """The same cells, reweighted from the informative prior on the noise to the weak one."""
+        scores = self.log_weights + _TO_WEAK_PRIOR[self.levels]
         total = float(_log_sum(scores))
         return replace(self, log_evidence=self.log_evidence + total, log_weights=scores - total)
 
     @cached_property
     def weights(self) -> Floats:
+        """Each cell's posterior probability."""
         return np.exp(self.log_weights)
 
     @cached_property
     def mean(self) -> Floats:
+        """The posterior mean of the four coefficients."""
         return np.asarray(self.weights @ self.means)
 
     def log_density(self, data: Dataset, fitted: Flags) -> tuple[Floats, Floats]:
@@ -147,45 +173,8 @@ class Posterior:
         return density, self.weights @ residuals
 
 
-def _sweep(cells: Floats) -> Floats:
-    """Applies the sweep operator to each cell's matrix in place, and returns log determinants.
-
-    That leaves minus the covariance in the top left, the mean in the last row, and the misfit in
-    the corner: all in a few array operations, where LAPACK would be called once for each cell.
-    """
-    pivots = np.empty((4, cells.shape[-1]))
-    for index in range(4):
-        pivots[index] = cells[index, index]
-        column = cells[index] / pivots[index]
-        cells -= column[:, None] * cells[index]
-        cells[index] = cells[:, index] = column
-        cells[index, index] = -1 / pivots[index]
-    return np.asarray(np.log(pivots.prod(axis=0)))
-
-
-def _outer(columns: Floats) -> Floats:
-    return (columns[:, :, None] * columns[:, None, :]).reshape(-1, columns.shape[1] ** 2)
-
-
-def _log_sum(values: Floats) -> Floats:
-    top = values.max(axis=0)
-    return np.asarray(top + np.log(np.exp(values - top).sum(axis=0)))
-
-
-# MERGED Sums up a posterior, a mixture of hundreds of Gaussians, as one curve with Student's t
-# MERGED errors.
-
-_WIDTHS = np.linspace(0.4, 3.2, 15)
-_TILTS = np.linspace(0, 2, 21)
-# Heavier tails would also stretch the prior's part of the covariance, which is Gaussian.
-_LEAST_DOF = 2.0
-# The mean of a scattered quantity lies above its median, by half its relative variance. Either may
-# be meant by "the friction", so this share of that variance counts as an error of the level.
-_SKEW = 1 / 3
-
-
-def nearest(posterior: Posterior, distance: float, centre: Floats | None = None) -> Curve:
-    """The t with the mixture's 95% interval, for pushes of about ``distance``.
+def student_t_curve(posterior: Posterior, distance: float, centre: Floats | None = None) -> Curve:
+    """The Student's t that has the mixture's 95% interval, for pushes of about ``distance`` (m).
 
     Given the coefficients of a ``centre``, it lies about those, and its intervals are wide enough
     to hold from there.
@@ -241,3 +230,29 @@ def _range(values: Floats, weights: Floats, step: float) -> list[float]:
     """The 95% interval of a quantity that is known only on a grid, out to the cells' edges."""
     low, high = values[weights.cumsum().searchsorted((0.025, 0.975))]
     return [float(low / step**0.5), float(max(high * step**0.5, 0.001))]
+
+
+def _sweep(cells: Floats) -> Floats:
+    """Applies the sweep operator to each cell's matrix in place, and returns log determinants.
+
+    That leaves minus the covariance in the top left, the mean in the last row, and the misfit in
+    the corner: all in a few array operations, where LAPACK would be called once for each cell.
+    """
+    pivots = np.empty((4, cells.shape[-1]))
+    for index in range(4):
+        pivots[index] = cells[index, index]
+        column = cells[index] / pivots[index]
+        cells -= column[:, None] * cells[index]
+        cells[index] = cells[:, index] = column
+        cells[index, index] = -1 / pivots[index]
+    return np.asarray(np.log(pivots.prod(axis=0)))
+
+
+def _outer(columns: Floats) -> Floats:
+    return (columns[:, :, None] * columns[:, None, :]).reshape(-1, columns.shape[1] ** 2)
+
+
+def _log_sum(values: Floats) -> Floats:
+    """Log-sum-exp along the first axis."""
+    top = values.max(axis=0)
+    return np.asarray(top + np.log(np.exp(values - top).sum(axis=0)))

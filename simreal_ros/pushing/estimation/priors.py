@@ -1,8 +1,11 @@
-"""Everything that the calibrator assumes before it has seen a push.
+"""The priors of a curve's regression: all that is assumed before the first push.
 
-There are two priors on the scatter. A robot aims and plans by the *tidy* one: if it scatters
+They cover the noise, the curve's shape, wear, drift, outliers, and how far an earlier calibration
+is trusted. Those of the slide's direction are in ``direction`` and ``line``.
+
+There are two priors on the scatter. A robot aims and plans by the *informative* one: if it scatters
 widely it misses wherever it aims, so hoping for little scatter costs nothing. Intervals must hold
-on any robot, and come from the *broad* one. After some ten pushes the two agree.
+on any robot, and come from the *weak* one. After some ten pushes the two agree.
 """
 
 import math
@@ -14,6 +17,7 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.pushing.estimation.curve import Curve, shift
 
 # The noise levels: relative scatter from push to push, and metres of error in a distance.
+# SCATTER and SENSOR list every pair of them. The two priors are log weights of those pairs.
 SCATTER_STEP, SENSOR_STEP = 1.32, 2.0
 SCATTERS, SENSORS = 0.001 * SCATTER_STEP ** np.arange(23), np.array([0, 0.0025, 0.005, 0.01, 0.02])
 SCATTER, SENSOR = (grid.ravel() for grid in np.meshgrid(SCATTERS, SENSORS))
@@ -70,23 +74,33 @@ _STILL_HOLDS, _NEW_LEVEL = 0.8, 0.15
 # The prior odds that a fleet's curve holds for a new robot, against the plain prior.
 _POOLED_ODDS = 2.0
 
-# The share of outliers, which land anywhere within a factor e² of the truth. Most end short: the
+# The fraction of outliers, which land anywhere within a factor e² of the truth. Most end short: the
 # box hit something, or the tracker lost it.
-_OUTLIERS, _SHORT_SHARE = 0.04, 0.8
+_OUTLIERS, _SHORT_FRACTION = 0.04, 0.8
 OUTLIER_LOG_DENSITY = {
-    "short": math.log(_OUTLIERS * _SHORT_SHARE / 2),
-    "long": math.log(_OUTLIERS * (1 - _SHORT_SHARE) / 2),
+    "short": math.log(_OUTLIERS * _SHORT_FRACTION / 2),
+    "long": math.log(_OUTLIERS * (1 - _SHORT_FRACTION) / 2),
 }
 
 
-Part = tuple[float, Floats, Floats]  # weight, mean and covariance
+_Component = tuple[float, Floats, Floats]  # weight, mean and covariance
 
 
 class Prior:
-    """A mixture of Gaussians over the coefficients, about the log speed ``centre`` and ``now``.
+    """A Gaussian-mixture prior on a curve's three coefficients and its wear.
 
-    Each component enters a fit as pseudo-observations do: ``moments`` has its sufficient
-    statistics, with the components along the last axis.
+    Args:
+        level: The value that is believed, to within a factor e.
+        earlier: A curve that was fitted before, which adds components of its own.
+        centre: The log speed about which the coefficients are taken.
+        now: The time at which the level is taken, in hundreds of pushes.
+        wear: Whether the level may change with time.
+
+    Attributes:
+        to_centre: The matrix that takes a ``Dataset``'s basis to one about ``centre`` and ``now``.
+        moments: Each component as the sufficient statistics of pseudo-observations, so that it
+            enters a fit as pushes do. The components lie along the last axis.
+        log_constants: Each component's log weight, plus the log of its normalising constant.
     """
 
     def __init__(
@@ -110,35 +124,36 @@ class Prior:
         parts = [holds, moved]
         if earlier.pooled:  # a robot may share the fleet's level, and yet have a shape of its own
             parts = [
-                (_POOLED_ODDS * weight, mean, covariance + np.diag([0, slope, bend]) ** 2)
-                for weight, slope, bend in SHAPES
+                (_POOLED_ODDS * weight, mean, covariance + np.diag([0, slope, curvature]) ** 2)
+                for weight, slope, curvature in SHAPES
             ]
         self.moments, self.log_constants = _as_moments([*_shapes(level), *parts], wear)
 
 
 @lru_cache(maxsize=16)
 def _plain(level: float, wear: bool) -> tuple[Floats, Floats]:
+    """The moments and log constants of the prior without an earlier curve."""
     return _as_moments(_shapes(level), wear)
 
 
-def _shapes(level: float) -> list[Part]:
+def _shapes(level: float) -> list[_Component]:
+    """The components about a constant ``level``: one for each of ``SHAPES``."""
     flat = np.array([math.log(level), 0, 0])
     return [
-        (weight, flat, np.diag([_LEVEL_SD, slope, bend]) ** 2) for weight, slope, bend in SHAPES
+        (weight, flat, np.diag([_LEVEL_SD, slope, curvature]) ** 2)
+        for weight, slope, curvature in SHAPES
     ]
 
 
-def _as_moments(parts: list[Part], wear: bool) -> tuple[Floats, Floats]:
+def _as_moments(parts: list[_Component], wear: bool) -> tuple[Floats, Floats]:
+    """The moments and log constants of each component, crossed with each prior on wear."""
     wears = _WEAR if wear else ((1.0, _NO_WEAR),)
     weights = np.array([part[0] * weight for part in parts for weight, _ in wears])
     covariances, spans = np.zeros((len(weights), 4, 4)), np.zeros((len(weights), 4, 5))
     covariances[:, :3, :3] = np.repeat([part[2] for part in parts], len(wears), axis=0)
     covariances[:, 3, 3] = [sd**2 for _ in parts for _, sd in wears]
-    spans[..., :4], spans[:, :3, 4] = (
-        np.eye(4),
-        np.repeat([part[1] for part in parts], len(wears), axis=0),
-    )
+    spans[..., :4] = np.eye(4)
+    spans[:, :3, 4] = np.repeat([part[1] for part in parts], len(wears), axis=0)
     moments = spans.transpose(0, 2, 1) @ np.linalg.inv(covariances) @ spans
-    return moments.transpose(1, 2, 0).copy(), np.log(weights) - np.linalg.slogdet(covariances)[
-        1
-    ] / 2
+    log_constants = np.log(weights) - np.linalg.slogdet(covariances)[1] / 2
+    return moments.transpose(1, 2, 0).copy(), log_constants

@@ -1,4 +1,9 @@
-"""Chooses the line of a strike from the calibrated direction, and says how sure that is."""
+"""Aiming across the lane, by inverting the calibrated model of the slide's direction.
+
+This chooses the line of a strike, predicts where the box will then stop and how likely that is to
+be within a target's width, and says when the lane itself should be turned. Angles are in radians,
+and positive is to the left.
+"""
 
 import math
 from dataclasses import dataclass
@@ -19,10 +24,12 @@ from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.sections import Lane, Targets
 from simreal_ros.pushing.task import Action, PlanarPose, Target
 
-# A slope is taken to be at least this share of the believed one: a weak one would steer wildly.
+Span = tuple[float, float]
+
+# A slope is taken to be at least this fraction of the believed one: a weak one would steer wildly.
 _LEAST_SLOPE = 0.4
-# Slides may run this share of the way to the edge of the farthest target, without any advice.
-_HARMLESS_SHARE = 0.25
+# Slides may run this fraction of the way to the edge of the farthest target, without any advice.
+_HARMLESS_FRACTION = 0.25
 _PUSHES_FOR_ADVICE = 8
 
 
@@ -52,9 +59,9 @@ def expected_direction(known: Direction, action: Action, box: PlanarPose) -> Flo
 def chance_across(
     known: Direction, rig: Rig, action: Action, box: PlanarPose, target: Target, more: float = 0.0
 ) -> Floats:
-    """The chance of stopping within the target's width. ``more`` adds to the angle's variance.
+    """The probability of a stop within the target's width. ``more`` adds to the angle's variance.
 
-    Where no direction is measured, neither is a miss to the side.
+    Where no direction is measured, neither is a miss to the side, so it is 1.
     """
     if not (line := known.aim):
         return np.ones(np.shape(action.speed))
@@ -65,7 +72,7 @@ def chance_across(
 
 
 def chance_in_line(known: Direction, rig: Rig, speeds: Floats, targets: Floats) -> Floats:
-    """The same for targets down the lane's middle, before the box has been placed."""
+    """``chance_across`` for targets down the lane's middle, before the box has been placed."""
     box = PlanarPose(0.0)
     action = steer(known, rig, speeds, box, 0.0) if known.aim else Action(speeds)
     more = 0.0 if rig.arm.steering else known.placement_variance()
@@ -82,18 +89,17 @@ def lane_turn(estimate: Estimate, rig: Rig) -> float:
     if rig.arm.steering:  # it copes until its offset runs out
         helps = abs(steer(known, rig, speed, PlanarPose(0.0), 0.0).offset) >= most_offset(rig)
     else:
-        helps = abs(turn.mean) * rig.targets.max > _HARMLESS_SHARE * rig.targets.half_width
+        helps = abs(turn.mean) * rig.targets.max > _HARMLESS_FRACTION * rig.targets.half_width
     return turn.mean if helps and turn.high - turn.low < abs(turn.mean) else 0.0
-
-
-# MERGED: Where on the lane a strike should end, and where it is expected to.
-
-Span = tuple[float, float]
 
 
 @dataclass(frozen=True)
 class StopRegion:
-    """A rectangle in the lane's frame, around the distance ``x``."""
+    """A rectangle in which the box should stop, or is expected to, for displays.
+
+    ``along`` and ``across`` are its bounds in the lane's frame, and ``x`` its nominal distance down
+    the lane, all in m.
+    """
 
     x: float
     along: Span
@@ -101,13 +107,16 @@ class StopRegion:
 
     @classmethod
     def of_target(cls, x: float, y: float, targets: Targets) -> "StopRegion":
-        """The stops that hit."""
+        """The stops that hit a target at ``x``, ``y``."""
         along = x - targets.tolerance, x + targets.tolerance
         return cls(x, along, (y - targets.half_width, y + targets.half_width))
 
     @classmethod
     def predicted(cls, strike: Strike, estimate: Estimate, lane: Lane) -> "StopRegion | None":
-        """The 95% intervals. Until a direction is measured, they span a third of the lane."""
+        """The 95% prediction intervals of a strike's stop, or None if it has no speed.
+
+        Until a direction is measured, the region spans a third of the lane's width.
+        """
         if not (speed := strike.speed):
             return None
         slide = estimate.predict(speed)

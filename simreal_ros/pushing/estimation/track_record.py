@@ -1,11 +1,12 @@
-"""Recalibration: corrects a model's chance of a hit by how its earlier forecasts came out.
+"""Recalibration of forecasts by a hidden Markov model of whether the forecaster is right.
 
-A model that is wrong in form does not know it, and more pushes only make it surer. So the chance
-that is stated is ``low + (high - low) * forecast``, where ``high`` is how often the model's sure
-hits do hit, and ``low`` how often its sure misses do. That pair is the hidden state of a Markov
-model, which is filtered over the latest trials. Its likeliest state is that the model is right.
+A model that is wrong in form does not know it, and more pushes only make it surer. So the chance of
+a hit that is stated is ``low + (high - low) * forecast``, where ``high`` is how often the model's
+sure hits do hit, and ``low`` how often its sure misses do. That pair is the hidden state, which is
+filtered over the latest trials. A priori, its likeliest state is that the model is right. A right
+model misses too, but mostly narrowly, so a wide miss counts for more against it.
 
-A right model misses too, but mostly narrowly. So a wide miss counts for more against it.
+Each policy keeps a ``TrackRecord`` of its trials. ``Forecasts`` keeps the calibrator's own.
 """
 
 import math
@@ -45,14 +46,18 @@ _HAZARD = 0.004  # the chance that the state is drawn anew before a trial
 # A forecast stands as it is until the trials make a wrong model this many times likelier.
 _BENEFIT_OF_THE_DOUBT = 3.0
 _LEAST_LIKELIHOOD = 1e-6  # a forecast of exactly 0 or 1 has been rounded
-# The share of wide misses. Among those that a model expects, it is their chance to this power, as
-# for errors with Student's t tails. It is at most the share among the unexpected ones.
+# The fraction of misses that are wide. Among those that a model expects, it is their chance to this
+# power, as for errors with Student's t tails. It is at most the fraction among unexpected ones.
 _WIDE_EXPONENT, _WIDE_IF_UNEXPECTED = 0.8, 0.65
 _ACCIDENT = 0.002  # the chance of a miss that says nothing of the model, as from a stray hand
 
 
+# Slides that are expected outside these multiples of the nearest and farthest target do not count.
+_NEAREST, _FARTHEST = 0.7, 1.2
+
+
 class ForecastResult(IntEnum):
-    """A narrow miss would have hit a target twice the size."""
+    """How a forecast trial came out. A narrow miss would have hit a target twice the size."""
 
     HIT, NARROW_MISS, WIDE_MISS = range(3)
 
@@ -60,7 +65,7 @@ class ForecastResult(IntEnum):
     def of(
         cls, outcome: PushOutcome, stop: PlanarPose | None, target: Target, targets: Targets
     ) -> "ForecastResult":
-        """``stop`` is None for a box that did not come to rest freely.
+        """Classifies a trial. ``stop`` is None for a box that did not come to rest freely.
 
         A strike that was called off is a miss, but shows nothing wrong with the model's slide.
         """
@@ -94,15 +99,16 @@ class TrackRecord:
 
     @property
     def overrules(self) -> bool:
-        """Whether it changes any forecast."""
+        """Whether the trials speak so strongly against the model that ``correct`` changes it."""
         return self._ends != (0, 1)
 
     def to_document(self) -> Document:
+        """The record as a calibration or a policy stores it."""
         return {"forecasts": list(self.forecasts), "results": list(map(int, self.results))}
 
     @classmethod
     def from_document(cls, document: Document) -> "TrackRecord":
-        """Raises KeyError, TypeError or ValueError where a key is missing or malformed."""
+        """Reads a stored record. Raises KeyError, TypeError or ValueError if it is malformed."""
         forecasts, results = (np.array(document[key], float) for key in ("forecasts", "results"))
         if forecasts.ndim != 1 or forecasts.shape != results.shape:
             raise InputError("'forecasts' and 'results' must be lists of the same length")
@@ -118,8 +124,8 @@ class TrackRecord:
         forecasts = np.array(self.forecasts)[:, None]
         hit = _LOWS + forecasts * (_HIGHS - _LOWS)
         expected = 1 - np.maximum(hit, forecasts)
-        share = np.minimum((1 - forecasts) ** _WIDE_EXPONENT, _WIDE_IF_UNEXPECTED)
-        wide = share * expected + _WIDE_IF_UNEXPECTED * (1 - hit - expected)
+        fraction = np.minimum((1 - forecasts) ** _WIDE_EXPONENT, _WIDE_IF_UNEXPECTED)
+        wide = fraction * expected + _WIDE_IF_UNEXPECTED * (1 - hit - expected)
         chances = [hit, 1 - hit - wide + _ACCIDENT, wide + _ACCIDENT]
         likelihoods = np.choose(np.array(self.results, int)[:, None], chances)
         belief = _PRIOR
@@ -132,17 +138,8 @@ class TrackRecord:
         return float(weights @ _LOWS[1:]), float(1 - weights @ (1 - _HIGHS[1:]))
 
 
-# MERGED: The calibrator's own track record: did each push stop where it had been expected to?
-# MERGED: Whatever policy chose a push, it counts as a hit if a target at the predicted stop would
-# MERGED have been
-# MERGED: hit. One that was blocked, lost or disturbed is a miss, as it is in a run.
-
-# Slides that are expected outside these shares of the nearest and farthest target do not count.
-_NEAREST, _FARTHEST = 0.7, 1.2
-
-
 class _Forecast(NamedTuple):
-    """The effective friction's ``curve`` was fitted ``age`` pushes before this one."""
+    """A push and the fits from before it. The effective friction's is ``age`` pushes old."""
 
     push: Push
     curve: Curve
@@ -151,7 +148,12 @@ class _Forecast(NamedTuple):
 
 
 class Forecasts:
-    """They are scored only when asked for: of a long table, none but the last few matter."""
+    """Keeps the calibrator's track record: did each push stop where it was predicted to?
+
+    Whatever policy chose a push, it counts as a hit if a target at the predicted stop would have
+    been hit. One that was blocked, lost or disturbed is a miss, as it is in a run. Pushes are
+    scored only when the record is asked for: of a long table, none but the last few matter.
+    """
 
     def __init__(self, rig: Rig, earlier: TrackRecord) -> None:
         self._rig, self._record = rig, earlier
@@ -165,6 +167,7 @@ class Forecasts:
                 self._waiting.append(_Forecast(push, curve, age, aim))
 
     def record(self) -> TrackRecord:
+        """Scores the pushes that are waiting, and returns the record."""
         while self._waiting:
             self._record = self._record.after(*self._score(*self._waiting.popleft()))
         return self._record
@@ -172,6 +175,7 @@ class Forecasts:
     def _score(
         self, push: Push, curve: Curve, age: int, aim: Line | None
     ) -> tuple[float, ForecastResult]:
+        """The chance that the push had of stopping where it was predicted, and how it came out."""
         speed, targets = push.known_speed or 0.0, self._rig.targets
         expected = _distance(speed, curve, age)
         spread = math.sqrt(curve.variance(speed) + curve.noise(expected))
