@@ -1,4 +1,4 @@
-"""``simreal train``."""
+"""``simreal train``: trains a policy for the box task on recorded pushes."""
 
 from pathlib import Path
 
@@ -11,8 +11,20 @@ from simreal_ros.pushing.policies import catalog
 
 @click.command()
 @sources.options
-@click.option("--policy", "method", type=click.Choice(list(catalog.METHODS)), required=True)
-@click.option("--out", type=click.Path(path_type=Path), default="policy.yaml", show_default=True)
+@click.option(
+    "--policy",
+    "method",
+    type=click.Choice(list(catalog.METHODS)),
+    required=True,
+    help="The method to train.",
+)
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    default="policy.yaml",
+    show_default=True,
+    help="The file to save it in.",
+)
 @flags.json
 def train(
     path: Path, rig: str | None, selection: Selection, method: str, out: Path, as_json: bool
@@ -23,10 +35,8 @@ def train(
     """
     output.check_unused(out)
     recorded = sources.read(path, rig, selection)
-    estimate, made_by = (
-        sources.estimate(path, recorded),
-        recorded.info.policy if recorded.info else "",
-    )
+    estimate = sources.estimate(path, recorded)
+    made_by = recorded.info.policy if recorded.info else ""
     policy = catalog.train(method, recorded.rig, estimate, recorded.pushes, made_by)
     used = policy.used()
     output.write_new(out, catalog.to_yaml(policy).encode())

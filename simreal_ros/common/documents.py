@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 Document = dict[str, Any]
 
 MAX_BYTES = 2**20
-MAX_DEPTH = 16
-MAX_VALUES = 20_000
+_MAX_DEPTH = 16
+_MAX_VALUES = 20_000
 
 _POINT = "write numbers with a decimal point"
 
@@ -49,12 +49,12 @@ _Loader.add_implicit_resolver(
 
 
 def load(path: Path) -> Document:
-    """The mapping in a YAML file."""
+    """Reads the mapping in a YAML file. Raises InputError, with the line, for anything else."""
     return parse(read_text(path, MAX_BYTES), str(path))
 
 
 def parse(text: str, source: str) -> Document:
-    """The mapping in YAML ``text``. Errors name ``source``."""
+    """Parses the mapping in YAML ``text``. An InputError names ``source``."""
     document = _parse_value(text, source)
     if not isinstance(document, dict):
         found = "is empty" if document is None else "does not hold 'key: value' lines"
@@ -63,7 +63,7 @@ def parse(text: str, source: str) -> Document:
 
 
 def dump(document: Document) -> str:
-    """``document`` as YAML, in its own order."""
+    """Writes ``document`` as YAML text, with its keys in their own order."""
     return yaml.safe_dump(document, sort_keys=False, default_flow_style=None, allow_unicode=True)
 
 
@@ -75,14 +75,14 @@ def override(document: Document, settings: Iterable[str]) -> Document:
         *sections, key = path.strip().split(".")
         if not (equals and key and value.strip()):
             raise InputError(f"cannot set '{change}': write it like world.friction=0.5")
-        place = result
+        where = result
         for section in sections:
-            if place.get(section) is None:
-                place[section] = {}
-            place = place[section]
-            if not isinstance(place, dict):
+            if where.get(section) is None:
+                where[section] = {}
+            where = where[section]
+            if not isinstance(where, dict):
                 raise InputError(f"cannot set '{change}': '{section}' is not a section")
-        place[key] = _parse_value(value, f"the setting '{change}'")
+        where[key] = _parse_value(value, f"the setting '{change}'")
     return result
 
 
@@ -112,12 +112,12 @@ def check(document: Document, schema: Document, source: str) -> None:
     ]
     if problems:
         lines = _lines(Path(source)) if os.path.isfile(source) else {}
-        told = [f"line {lines[key]}: {text}" if key in lines else text for key, text in problems]
-        raise InputError(f"{source}: " + "; ".join(dict.fromkeys(told)))
+        texts = [f"line {lines[key]}: {text}" if key in lines else text for key, text in problems]
+        raise InputError(f"{source}: " + "; ".join(dict.fromkeys(texts)))
 
 
 def section(properties: Document, optional: Iterable[str] = ()) -> Document:
-    """The schema of a mapping that has exactly these keys."""
+    """The schema of a mapping with no keys but these. All but the ``optional`` are required."""
     return {
         "type": "object",
         "properties": properties,
@@ -145,12 +145,12 @@ def _parse_value(text: str, source: str) -> Any:
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{source} is not valid YAML: {error}") from error
     except RecursionError as error:
-        raise InputError(f"{source} is nested more than {MAX_DEPTH} levels deep") from error
+        raise InputError(f"{source} is nested more than {_MAX_DEPTH} levels deep") from error
     for count, (path, item) in enumerate(_walk(value, ())):
-        if len(path) > MAX_DEPTH:
-            raise InputError(f"{source} is nested more than {MAX_DEPTH} levels deep")
-        if count > MAX_VALUES:
-            raise InputError(f"{source} holds more than {MAX_VALUES} values")
+        if len(path) > _MAX_DEPTH:
+            raise InputError(f"{source} is nested more than {_MAX_DEPTH} levels deep")
+        if count > _MAX_VALUES:
+            raise InputError(f"{source} holds more than {_MAX_VALUES} values")
         if isinstance(item, float) and not math.isfinite(item):
             raise InputError(f"{source}: {_dotted(path) or 'the value'} is {item}, not a number")
     return value
@@ -181,7 +181,7 @@ def _lines(path: Path) -> dict[str, int]:
 def _explain(error: "ValidationError") -> Iterator[tuple[str, str]]:
     """The key that each problem is at, and its words."""
     path = tuple(error.absolute_path)
-    place = _dotted(part for part in path if isinstance(part, str))
+    where = _dotted(part for part in path if isinstance(part, str))
     schema: Any = error.schema
     given: Any = error.instance
     if error.validator == "additionalProperties":
@@ -193,13 +193,13 @@ def _explain(error: "ValidationError") -> Iterator[tuple[str, str]]:
             yield name, f"unknown key '{name}' ({_POINT if str(key).isdigit() else hint})"
     elif error.validator == "required":
         for key in (key for key in schema["required"] if key not in given):
-            yield place, f"'{_dotted((*path, key))}' is missing"
+            yield where, f"'{_dotted((*path, key))}' is missing"
     elif error.validator in ("minimum", "maximum"):
         limits = f"{schema['minimum']:g} to {schema['maximum']:g}"
-        yield place, f"'{_dotted(path)}' is {given}, and must be from {limits} (units are SI)"
+        yield where, f"'{_dotted(path)}' is {given}, and must be from {limits} (units are SI)"
     else:
         numeric = error.validator == "maxItems" or (
             schema.get("type") == "number" and isinstance(given, str)
         )
         hint = f" ({_POINT}, in SI units and without quotes)" if numeric else ""
-        yield place, f"'{_dotted(path)}': {error.message}{hint}"
+        yield where, f"'{_dotted(path)}': {error.message}{hint}"

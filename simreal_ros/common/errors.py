@@ -5,13 +5,32 @@ from contextlib import contextmanager
 
 
 class SimrealError(Exception):
-    """Something failed, and the message says what."""
+    """The base of the package's errors. Its message is for users, and says what failed.
+
+    Attributes:
+        exit_status: The status with which a command ends on it.
+    """
 
     exit_status = 1
 
 
 class InputError(SimrealError, ValueError):
-    """A file, an argument, a message or the set-up is wrong."""
+    """Bad input: a file, an argument, a message or the set-up is wrong.
+
+    It is a ``ValueError``. Its message names the cause and, where there is one, the cure. The
+    object whose method raised it has not changed.
+
+    Attributes:
+        exit_status: 2, the status with which a command ends on it.
+
+    Example:
+        >>> from simreal_ros import Calibrator, InputError
+        >>> try:
+        ...     Calibrator("gym").observe(speed=2.0, distance=-0.5)
+        ... except InputError as error:
+        ...     print(error)
+        'distance' is -0.5, and must be above zero
+    """
 
     exit_status = 2
 
@@ -23,13 +42,13 @@ class NotEnoughEvidence(SimrealError):
 
 
 def listed(items: Sequence[object], most: int = 10) -> str:
-    """The first few of ``items``, for a message."""
+    """The first ``most`` of ``items``, joined by commas for a message."""
     return ", ".join(map(str, items[:most])) + (", ..." if len(items) > most else "")
 
 
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
-    """Around the import of a library that only one of the package's extras installs."""
+    """Turns a failed import within it into an error that names the pip ``extra`` to install."""
     try:
         yield
     except ImportError as error:

@@ -11,7 +11,7 @@ PACKAGE = "simreal_ros"
 
 @cache
 def share() -> Path:
-    """The folder that holds ``config/``, ``urdf/`` and ``launch/``."""
+    """The package's ROS share folder, which holds ``config/``, ``urdf/`` and ``launch/``."""
     package = Path(__file__).resolve().parents[1]
     installed = (prefix / "share" / PACKAGE for prefix in package.parents)
     for folder in (package.parent, *installed):
@@ -21,12 +21,15 @@ def share() -> Path:
 
 
 def user_path(given: str | os.PathLike[str]) -> Path:
-    """As a shell reads it: a ``~name`` that is nobody's home is an ordinary name."""
+    """Expands ``~`` as a shell does: a ``~name`` that is nobody's home is an ordinary name."""
     return Path(os.path.expanduser(given))
 
 
 def resolve(reference: str, relative_to: Path) -> Path:
-    """The file that a path or a ``package://NAME/...`` address stands for."""
+    """The file that a path, a ``file://`` or a ``package://NAME/...`` address stands for.
+
+    A relative path starts in the folder ``relative_to``. Raises InputError for an unknown package.
+    """
     if not reference.startswith("package://"):
         return relative_to / user_path(reference.removeprefix("file://"))
     package, _, rest = reference.removeprefix("package://").partition("/")

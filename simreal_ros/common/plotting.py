@@ -18,12 +18,14 @@ class Plot(NamedTuple):
 
 
 def figure(width: float, height: float, dpi: int = 110) -> "Figure":
+    """A Matplotlib figure of this size in inches, which needs no display."""
     from matplotlib.figure import Figure
 
     return Figure(figsize=(width, height), dpi=dpi, layout="constrained")
 
 
 def png(drawn: "Figure") -> bytes:
+    """Renders a figure as a PNG, without the top and right borders of its axes."""
     for axes in drawn.axes:
         axes.spines[["top", "right"]].set_visible(False)
     picture = io.BytesIO()

@@ -14,12 +14,12 @@ from simreal_ros.common.paths import share
 
 
 def listed() -> dict[str, str]:
-    """Each library's oldest version that will do, which may be empty."""
+    """The libraries in ``requirements.txt``, each with its oldest usable version, or "" for any."""
     return dict(re.findall(r"^(\w+)(?:>=)?(.*)", _file().read_text(), re.MULTILINE))
 
 
 def lacking() -> list[str]:
-    """Those that are missing or too old, as pip would be asked for them."""
+    """The libraries that are missing or too old, as pip's requirement specifiers."""
     return [
         f"{name}>={oldest}" if oldest else name
         for name, oldest in listed().items()
@@ -28,7 +28,10 @@ def lacking() -> list[str]:
 
 
 def command() -> str:
-    """Installs them for this very Python. A distribution's NumPy stays: its OpenCV needs it."""
+    """The shell command that installs the libraries for this very Python.
+
+    It pins the installed NumPy, which a distribution's OpenCV needs.
+    """
     words = [sys.executable, "-m", "pip", "install"]
     marker = Path(sysconfig.get_path("stdlib"), "EXTERNALLY-MANAGED")
     if sys.prefix == sys.base_prefix and marker.exists():
@@ -39,7 +42,7 @@ def command() -> str:
 
 @contextmanager
 def explained() -> Iterator[None]:
-    """Turns the failed import of one of them into an error that says what to run."""
+    """Turns the failed import of a listed library into an InputError that says what to run."""
     try:
         yield
     except ModuleNotFoundError as error:

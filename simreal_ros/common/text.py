@@ -1,4 +1,8 @@
-"""Reads the text files that people save, whichever editor saved them."""
+"""Reads text files in whichever encoding an editor saved them, and formats percentages.
+
+Each reader takes a ``limit`` in bytes, and raises InputError for a file that is larger, cannot be
+read, or should be text and is not.
+"""
 
 import io
 from collections.abc import Generator
@@ -12,12 +16,13 @@ _BLOCK = 2**20  # bytes that tell the encoding, and characters in the longest li
 
 
 def check_size(path: Path, size: int, limit: int) -> None:
+    """Raises InputError if the file's ``size`` is above the ``limit``, both in bytes."""
     if size > limit:
         raise InputError(f"{path} is larger than the limit of {limit / 2**20:g} MiB")
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
-    """A file of at most ``limit`` bytes."""
+    """The contents of a file of at most ``limit`` bytes."""
     try:
         check_size(path, path.stat().st_size, limit)
         with path.open("rb") as file:
@@ -35,7 +40,7 @@ def read_text(path: Path, limit: int) -> str:
 
 
 def read_lines(path: Path, limit: int) -> Generator[str, None, None]:
-    """The lines of the same text, without holding it all."""
+    """Yields the lines of a file, decoded as by ``read_text``, without holding them all."""
     try:
         check_size(path, path.stat().st_size, limit)
         with io.BufferedReader(io.FileIO(path), _BLOCK) as file:

@@ -22,13 +22,26 @@ _CONNECT_WITHIN = 10  # s
 
 
 class Task(Protocol[Result]):
-    def run(self) -> Result: ...
+    """A piece of work that can be pickled and run in another process."""
+
+    def run(self) -> Result:
+        """Does the work, and returns its result."""
 
 
 def run(
     tasks: Sequence[Task[Result]], scheduler: str = "", per_process: int = 12
 ) -> Iterator[Result]:
-    """A process takes a second to start, so here each must have ``per_process`` tasks to do."""
+    """Runs the tasks, and yields their results in the tasks' order.
+
+    Args:
+        tasks: What to run.
+        scheduler: The address of a Dask scheduler. Without one, this machine's cores are used.
+        per_process: How many tasks justify a local process, which takes a second to start.
+
+    Raises:
+        InputError: If the scheduler does not answer, or has no workers of this version.
+        SimrealError: If a task keeps killing the cluster's workers.
+    """
     count = min(len(os.sched_getaffinity(0)), len(tasks) // per_process)
     if scheduler:
         return _on_cluster(tasks, scheduler)
@@ -52,7 +65,7 @@ def _on_cores(tasks: Sequence[Task[Result]], count: int) -> Iterator[Result]:
 
 @contextmanager
 def executor(scheduler: str) -> Iterator[Executor | None]:
-    """The cluster's, for work that comes a little at a time. None without a scheduler."""
+    """An executor on the Dask cluster, for work that comes bit by bit. None without a scheduler."""
     if not scheduler:
         yield None
         return
@@ -68,7 +81,7 @@ def _on_cluster(tasks: Sequence[Task[Result]], address: str) -> Iterator[Result]
 
 @contextmanager
 def _cluster(address: str) -> Iterator[Any]:
-    """Dask runs again whatever a lost worker took with it."""
+    """A client of the scheduler at ``address``. Dask reruns whatever a lost worker took with it."""
     with needs_extra("dask"):
         from distributed import Client, KilledWorker
         from distributed.comm.addressing import get_address_host

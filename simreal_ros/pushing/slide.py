@@ -1,6 +1,8 @@
-"""A box that slides to rest: the one model behind the simulator, the calibrator and the policies.
+"""Closed-form motion of a box that slides to rest under Coulomb friction and viscous drag.
 
-The box slows by ``friction * GRAVITY + drag * speed``. Every function takes numbers or arrays.
+It is the one model behind the built-in simulator, the calibrator and the policies. The box slows by
+``friction * GRAVITY + drag * speed``, so ``friction`` has no unit and ``drag`` is in 1/s. Speeds
+are in m/s, lengths in m and times in s. Every function takes numbers or arrays.
 """
 
 from typing import Any
@@ -10,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from simreal_ros.common.arrays import Floats
 
-GRAVITY = 9.81
+GRAVITY = 9.81  # m/s²
 
 
 def distance(speed: ArrayLike, friction: ArrayLike, drag: float = 0.0) -> Floats:
@@ -18,10 +20,10 @@ def distance(speed: ArrayLike, friction: ArrayLike, drag: float = 0.0) -> Floats
     dry = np.square(speed) / np.multiply(friction, 2 * GRAVITY)
     if not drag:
         return np.asarray(dry)
-    share = _viscous_share(speed, friction, drag)
+    ratio = _viscous_ratio(speed, friction, drag)
     # 2 (s - log(1 + s)) / s² cancels badly near zero, where its series is exact enough.
-    safe = np.maximum(share, 1e-4)
-    shortening = np.where(share < 1e-4, 1 - 2 * share / 3, 2 * (safe - np.log1p(safe)) / safe**2)
+    safe = np.maximum(ratio, 1e-4)
+    shortening = np.where(ratio < 1e-4, 1 - 2 * ratio / 3, 2 * (safe - np.log1p(safe)) / safe**2)
     return np.asarray(dry * shortening)
 
 
@@ -36,14 +38,14 @@ def speed_for(length: ArrayLike, friction: ArrayLike, drag: float = 0.0) -> Floa
 
 
 def duration(speed: ArrayLike, friction: ArrayLike, drag: float = 0.0) -> Floats:
-    """How long it slides."""
+    """How long a box launched at ``speed`` slides."""
     if not drag:
         return np.asarray(np.divide(speed, np.multiply(friction, GRAVITY)))
-    return np.asarray(np.log1p(_viscous_share(speed, friction, drag)) / drag)
+    return np.asarray(np.log1p(_viscous_ratio(speed, friction, drag)) / drag)
 
 
 def travelled(time: ArrayLike, speed: float, friction: float, drag: float = 0.0) -> Floats:
-    """Where it is ``time`` after the launch: zero before it, and ``distance`` once at rest."""
+    """How far the box has slid ``time`` after its launch: zero before it, ``distance`` at rest."""
     elapsed = np.clip(np.asarray(time, dtype=float), 0, duration(speed, friction, drag))
     braking = friction * GRAVITY
     if drag:
@@ -61,6 +63,6 @@ def friction_for(speed: Floats | float, length: Floats | float) -> Any:
     return speed * speed / (2 * GRAVITY * length)
 
 
-def _viscous_share(speed: ArrayLike, friction: ArrayLike, drag: float) -> Floats:
+def _viscous_ratio(speed: ArrayLike, friction: ArrayLike, drag: float) -> Floats:
     """Viscous over dry deceleration at the launch."""
     return np.asarray(np.multiply(speed, drag) / np.multiply(friction, GRAVITY))

@@ -1,4 +1,8 @@
-"""Where the box should stop, and what counts as a hit."""
+"""The terms of the box task: the box's pose, the target, the action, and what counts as a hit.
+
+All are in the lane's frame, in m and rad: x runs down the lane from the box's mark, and y to its
+left. With arrays for its fields, one object holds those of many trials.
+"""
 
 import math
 from collections.abc import Sequence
@@ -12,41 +16,20 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.pushing.rig import LANE_FRAME, Rig
 from simreal_ros.pushing.sections import Box, Targets
 
-# MERGED Where the box lies on the table.
-
 MAX_POSE_AGE = 0.4  # s: the driver does not strike on a pose that is older
+_ROUNDING = 1e-12  # m: a stop typed as exactly one tolerance away is a hit
 
 
 class PlanarPose(NamedTuple):
-    """In the lane's frame. With arrays, it holds the poses of many trials."""
+    """Where the box lies on the table, and how it is rotated about the vertical."""
 
     x: Numbers
     y: Numbers = 0.0
     yaw: Numbers = 0.0
 
 
-def symmetry(box: Box) -> float:
-    """The least turn after which the box looks the same."""
-    return math.pi / 2 if box.size[0] == box.size[1] else math.pi
-
-
-def resting_pose(seen: Sequence[PlanarPose], box: Box) -> PlanarPose:
-    """Where a box lies that has been seen so, with the yaw of the face that is to the rear."""
-    alike = symmetry(box)
-    xs, ys, yaws = zip(*seen, strict=True)
-    return PlanarPose(median(xs), median(ys), median(math.remainder(yaw, alike) for yaw in yaws))
-
-
-def yaw_of(x: float, y: float, z: float, w: float) -> float:
-    """The heading of a quaternion's x axis. One of all zeros, which was left unset, gives zero."""
-    return math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
-
-
-_ROUNDING = 1e-12  # a stop typed as exactly one tolerance away is a hit
-
-
 class Target(NamedTuple):
-    """A place in the lane's frame. With arrays, it holds the targets of many trials."""
+    """The position at which the box should stop."""
 
     x: Numbers
     y: Numbers = 0.0
@@ -57,21 +40,54 @@ class Target(NamedTuple):
         return near & self._in_line(stop, targets)
 
     def is_short(self, stop: PlanarPose, targets: Targets) -> Numbers:
-        """Whether the box missed in the one way that another push can mend."""
+        """Whether the box stopped short but in line: the one miss that another strike can mend."""
         return (self.x - stop.x > targets.tolerance + _ROUNDING) & self._in_line(stop, targets)
 
     def _in_line(self, stop: PlanarPose, targets: Targets) -> Numbers:
         return abs(stop.y - self.y) <= targets.half_width + _ROUNDING
 
 
+class Action(NamedTuple):
+    """What a policy chooses: the speed (m/s) at which the tip meets the box, and its line.
+
+    That line has a ``heading`` in the lane's frame, and passes ``offset`` to the left of the box's
+    middle. An arm that cannot steer has only the one line, down the middle of the lane.
+    """
+
+    speed: Numbers
+    heading: Numbers = 0.0
+    offset: Numbers = 0.0
+
+
+def symmetry(box: Box) -> float:
+    """The smallest rotation after which the box looks the same, in rad."""
+    return math.pi / 2 if box.size[0] == box.size[1] else math.pi
+
+
+def resting_pose(seen: Sequence[PlanarPose], box: Box) -> PlanarPose:
+    """The median of the poses ``seen`` of a box at rest, with the yaw of its rearmost face."""
+    alike = symmetry(box)
+    xs, ys, yaws = zip(*seen, strict=True)
+    return PlanarPose(median(xs), median(ys), median(math.remainder(yaw, alike) for yaw in yaws))
+
+
+def yaw_of(x: float, y: float, z: float, w: float) -> float:
+    """The heading of a quaternion's x axis. One of all zeros, which was left unset, gives zero."""
+    return math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
+
+
 def draw_target(rig: Rig, rng: np.random.Generator) -> Target:
-    """One of the rig's targets."""
+    """Draws a target at random from the rig's range."""
     x, spread = float(rig.targets.draw(rng)), rig.targets.spread
     return Target(x, rng.uniform(-spread, spread) if spread else 0.0)
 
 
 def target_at(rig: Rig, frame: str, point: tuple[float, float, float]) -> Target:
-    """The target for a point on the lane. Raises unless it is one of the rig's."""
+    """The target for a ``point`` in the ``frame`` of the lane or of the arm's base.
+
+    Its height is ignored. Raises InputError for any other frame, and for a point that the rig
+    cannot send the box to.
+    """
     for name, value in zip("xyz", point, strict=True):
         if not math.isfinite(value):
             raise InputError(f"the target's {name} is {value}")
@@ -99,18 +115,3 @@ def target_at(rig: Rig, frame: str, point: tuple[float, float, float]) -> Target
             f"'{rig.name}' {arm}"
         )
     return Target(x, y)
-
-
-# MERGED What a policy chooses.
-
-
-class Action(NamedTuple):
-    """One strike: the speed at which the tip is to meet the box, and the line that it comes on.
-
-    That line has a ``heading`` in the lane's frame, and passes ``offset`` to the left of the box's
-    middle. An arm that cannot steer has only the one line, down the middle of the lane.
-    """
-
-    speed: Numbers
-    heading: Numbers = 0.0
-    offset: Numbers = 0.0

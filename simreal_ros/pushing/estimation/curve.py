@@ -101,12 +101,12 @@ class Curve:
         return np.asarray(np.exp(self.log_value_at(z)))
 
     def log_value_at(self, z: Any) -> Any:
-        """The logarithm of the value at ``z``, unclipped. A plain number stays plain, for speed."""
+        """The log value at ``z``, unclipped. A plain number stays plain, which is faster."""
         level, slope, curvature = self.coefficients
         return level + z * (slope + z * curvature)
 
     def log_value_after(self, speed: float, pushes: int) -> float:
-        """The log value at ``speed`` after so many more pushes of wear, in fast plain arithmetic."""
+        """The log value at ``speed`` after so many more pushes of wear, in plain arithmetic."""
         z = min(max(math.log(speed / self.speed), -Z_LIMIT), Z_LIMIT)
         return float(self.log_value_at(z) + self.wear * pushes / 100)
 
@@ -115,7 +115,7 @@ class Curve:
         return np.asarray(self.variance_at(np.log(np.divide(speed, self.speed))))
 
     def variance_at(self, z: Any) -> Any:
-        """``variance`` as a function of ``z``. A plain number stays plain, for speed."""
+        """``variance`` as a function of ``z``. A plain number stays plain, which is faster."""
         (aa, ab, ac), (_, bb, bc), (_, _, cc) = self.covariance
         return aa + z * (2 * ab + z * (2 * ac + bb + z * (2 * bc + z * cc)))
 

@@ -407,7 +407,7 @@ class Estimate:
             path: The file. One that exists is replaced in one step, so no reader sees half of it.
 
         Raises:
-            InputError: If the file cannot be written.
+            OSError: If the file cannot be written, as when its folder does not exist.
         """
         replace_file(Path(path), self.to_yaml().encode())
 

@@ -44,7 +44,7 @@ _TOO_MUCH = 0.7 * _SLIGHT / _SLIGHT.sum() + 0.3 * _GROSS / _GROSS.sum()
 _PRIOR = np.r_[1 - _WRONG, _WRONG * np.r_[0.65 * _TOO_MUCH, [0.35 / 40] * 40]]
 _HAZARD = 0.004  # the chance that the state is drawn anew before a trial
 # A forecast stands as it is until the trials make a wrong model this many times likelier.
-_BENEFIT_OF_THE_DOUBT = 3.0
+_BAYES_FACTOR_TO_OVERRULE = 3.0
 _LEAST_LIKELIHOOD = 1e-6  # a forecast of exactly 0 or 1 has been rounded
 # The fraction of misses that are wide. Among those that a model expects, it is their chance to this
 # power, as for errors with Student's t tails. It is at most the fraction among unexpected ones.
@@ -133,7 +133,7 @@ class TrackRecord:
             belief = belief * likelihood
             belief = (1 - _HAZARD) / belief.sum() * belief + _HAZARD * _PRIOR
         wrong = belief[1:].sum()
-        allowed = _BENEFIT_OF_THE_DOUBT * belief[0] * _WRONG / (1 - _WRONG)
+        allowed = _BAYES_FACTOR_TO_OVERRULE * belief[0] * _WRONG / (1 - _WRONG)
         weights = belief[1:] / wrong * max(1 - allowed / wrong, 0)
         return float(weights @ _LOWS[1:]), float(1 - weights @ (1 - _HIGHS[1:]))
 

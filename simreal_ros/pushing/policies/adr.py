@@ -14,16 +14,16 @@ from numpy.typing import ArrayLike
 
 from simreal_ros.common.arrays import Flags, Floats
 from simreal_ros.pushing import slide
-from simreal_ros.pushing.policies import speed_curve
+from simreal_ros.pushing.policies import training_worlds
 from simreal_ros.pushing.policies.base import Policy
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import Action, PlanarPose, Target
 from simreal_ros.pushing.trials.batch import TrialBatch
 
-REMEMBERED = 5
+_REMEMBERED = 5
 
 _DAMPINGS = np.array([0.01, 0.1, 1.0])
-_FEATURES = 1 + 2 * REMEMBERED + len(_DAMPINGS)
+_FEATURES = 1 + 2 * _REMEMBERED + len(_DAMPINGS)
 # A world is the logarithm of its friction over the belief, and the exponent of speed in it.
 _STEPS, _FARTHEST = np.array([0.1, 0.02]), np.array([3.0, 1.0])
 _ROUNDS, _EPISODES, _EPISODES_ON_AN_EDGE = 30, 1200, 200
@@ -31,7 +31,11 @@ _KEEPS_SUCCEEDING = 0.85  # of what it scores where it knows the world
 
 
 class AdrResult(NamedTuple):
-    """``weights`` has a row for each length of memory. ``ranges`` has a row of edges per value."""
+    """What training gives.
+
+    ``weights`` has a row for each length of memory. ``ranges`` has a row for the log friction and
+    one for its exponent of speed, each with the lower and the upper edge that were reached.
+    """
 
     weights: Floats
     ranges: Floats
@@ -40,21 +44,22 @@ class AdrResult(NamedTuple):
 class Adr(Policy):
     """Trains on ranges that widen by themselves, and adapts from its last five pushes."""
 
-    name, size, refits = "adr", (REMEMBERED + 1) * _FEATURES, False
+    name, size, refits = "adr", (_REMEMBERED + 1) * _FEATURES, False
 
     def _train(self) -> ArrayLike:
         return train(self.rig).weights
 
     def _speed_for(self, target: Floats) -> Floats:
-        speeds, distances, *_ = self._columns()[:, -REMEMBERED:]
+        speeds, distances, *_ = self._columns()[:, -_REMEMBERED:]
         weights = self.weights.reshape(-1, _FEATURES)[len(speeds)]
         return _speed(self.rig, target, _features(self.rig, target, speeds, distances) @ weights)
 
 
 @lru_cache(maxsize=4)
 def train(rig: Rig) -> AdrResult:
+    """Trains the policy while widening the ranges. It is seeded, and depends on the rig alone."""
     rng, ranges = np.random.default_rng(0), np.zeros((2, 2))
-    weights = np.zeros((REMEMBERED + 1, _FEATURES))
+    weights = np.zeros((_REMEMBERED + 1, _FEATURES))
     wanted = _KEEPS_SUCCEEDING * _play(rig, weights, np.zeros((2, _EPISODES)), rng).mean()
     for _ in range(_ROUNDS):
         for value, edge in np.ndindex(2, 2):
@@ -86,10 +91,10 @@ def _play(
 
     def push(action: Action, *_: object) -> PlanarPose:
         friction = rig.belief.friction * np.exp(level) * (action.speed / middle) ** exponent
-        return PlanarPose(speed_curve.believed_push(rig, action.speed, friction, rng))
+        return PlanarPose(training_worlds.believed_push(rig, action.speed, friction, rng))
 
-    speeds, distances = np.empty((2, len(level), REMEMBERED + 1))
-    for step in range(REMEMBERED + 1):
+    speeds, distances = np.empty((2, len(level), _REMEMBERED + 1))
+    for step in range(_REMEMBERED + 1):
         target = rig.targets.draw(rng, len(level))
         features = _features(rig, target, speeds[:, :step], distances[:, :step])
         if learning:
@@ -108,16 +113,16 @@ def _speed(rig: Rig, target: Floats, correction: ArrayLike) -> Floats:
 
 
 def _features(rig: Rig, target: Floats, speeds: Floats, distances: Floats) -> Floats:
-    """How each remembered push surprised, how its length compares, and the trend of both."""
+    """Each remembered push's log friction error and relative length, and the trend of the two."""
     count, features = speeds.shape[-1], np.zeros((*target.shape, _FEATURES))
     features[..., 0] = 1
     if count:
-        surprise = np.log(slide.friction_for(speeds, distances) / rig.belief.friction)
+        error = np.log(slide.friction_for(speeds, distances) / rig.belief.friction)
         length = np.log(distances / target[..., None])
         mean = length.mean(axis=-1, keepdims=True)
-        together = ((length - mean) * surprise).sum(axis=-1, keepdims=True)
+        together = ((length - mean) * error).sum(axis=-1, keepdims=True)
         spread = ((length - mean) ** 2).sum(axis=-1, keepdims=True)
-        features[..., 1 : 1 + count] = surprise
-        features[..., 1 + REMEMBERED : 1 + REMEMBERED + count] = length
+        features[..., 1 : 1 + count] = error
+        features[..., 1 + _REMEMBERED : 1 + _REMEMBERED + count] = length
         features[..., -len(_DAMPINGS) :] = mean * together / (spread + _DAMPINGS)
     return features

@@ -1,4 +1,8 @@
-"""What every policy offers to the graph and to a study."""
+"""The interface of a policy, and what all policies share: memory, steering and forecasts.
+
+A new method subclasses ``Policy``, sets ``name`` and ``size``, and defines ``_train`` and
+``_speed_for``. Listing it in ``catalog`` makes it available to every command.
+"""
 
 from collections import deque
 from typing import ClassVar, NamedTuple
@@ -20,9 +24,9 @@ from simreal_ros.pushing.task import Action, PlanarPose, Target
 MEMORY = 1000  # pushes
 
 _PUSHES_TO_FORECAST = 5  # fewer may agree by luck, and a miss then says nothing of the later model
-_GOLDEN = (5**0.5 - 1) / 2
+_GOLDEN = (5**0.5 - 1) / 2  # the step of a low-discrepancy sequence
 _AIMS = np.linspace(0, 1, 30)  # through a range of distances
-_NUDGES = (1.0, 6.0)  # the usual lengths, in tolerances
+_NUDGES = (1.0, 6.0)  # their usual lengths, in tolerances
 
 
 class Declined(InputError):
@@ -30,7 +34,10 @@ class Declined(InputError):
 
 
 class SlideSample(NamedTuple):
-    """One real slide. ``target`` is zero for a push that had none."""
+    """One real slide, in m/s and m.
+
+    ``target`` is zero for a push that had none. ``start`` is zero but for a nudge.
+    """
 
     speed: float
     distance: float
@@ -39,20 +46,32 @@ class SlideSample(NamedTuple):
 
 
 class Policy:
-    """A method's ``_train`` turns what it has seen into ``size`` numbers: the ``weights``.
+    """Chooses the strike for a target, learns from real pushes, and predicts its own success.
 
-    Those, its samples, the calibrator's estimate and its ``records`` are all there is to a policy,
-    and all that is saved. There is a track record for a trial's first push, and one for its second.
-    Speeds, targets and chances are arrays, so that a study can ask for thousands at once.
+    A method's ``_train`` turns what it has seen into its ``weights``. Those, its ``samples``, the
+    calibrator's ``estimate`` and its ``records`` are all there is to a policy, and all that is
+    saved. Distances are in m along the lane, and speeds in m/s. They may be arrays, so that a study
+    can ask for thousands at once.
+
+    Attributes:
+        name: The method's name, as ``--policy`` takes it.
+        size: How many weights it has.
+        practice: How many pushes of its own choice it needs before it can aim.
+        pushes: The most strikes that it makes in one trial.
+        learns: Whether its own trials change what it does.
+        refits: Whether real pushes change its weights.
+        corrects: Whether a slow push follows a strike that missed.
+        samples: The latest real slides.
+        records: The track records of its forecasts: for a trial's first push, and for its second.
     """
 
     name: str
     size: ClassVar[int] = 0
-    practice: ClassVar[int] = 0  # pushes of its own choice that it needs before it can aim
-    pushes = 1  # the most that it makes in one trial
-    learns = True  # whether its own trials change what it does
-    refits = True  # whether real pushes change its weights
-    corrects = False  # whether a slow push follows a strike that missed
+    practice: ClassVar[int] = 0
+    pushes = 1
+    learns = True
+    refits = True
+    corrects = False
 
     def __init__(self, rig: Rig) -> None:
         self.rig = rig
@@ -64,10 +83,12 @@ class Policy:
 
     @property
     def estimate(self) -> Estimate:
+        """The latest calibration that it was given; before any, the rig's belief."""
         return self._known if isinstance(self._known, Estimate) else self._known.estimate()
 
     @property
     def weights(self) -> Floats:
+        """The trained parameters. They are trained when first needed after a change."""
         if self._weights is None:
             self._weights = np.asarray(self._train(), dtype=float).ravel()
         return self._weights
@@ -104,7 +125,7 @@ class Policy:
         self.records = [estimate.record, TrackRecord()]
 
     def score(self, push: Push) -> None:
-        """Holds a trial's forecasts against its result. That never changes where it aims."""
+        """Adds a finished trial's forecasts and result to ``records``. It never changes the aim."""
         made = self._trial = [*(one for one in self._trial if one.trial == push.trial), push]
         if not push.final:
             return
@@ -123,7 +144,7 @@ class Policy:
                 self.records[index] = self.records[index].after(forecast, result)
 
     def act(self, target: Target, box: PlanarPose, step: int) -> Action:
-        """The strike for a trial's push number ``step``."""
+        """The strike for a trial's push number ``step``, from 1, with the box lying at ``box``."""
         if step > 1:
             return self.steer(self.nudge_for(target.x, box.x), box, target)
         return self.steer(self.speed_for(np.hypot(target.x - box.x, target.y - box.y)), box, target)
@@ -135,7 +156,7 @@ class Policy:
         return steering.steer(known, self.rig, speed, box, bearing)
 
     def stated(self, forecast: float, step: int) -> float:
-        """The chance to state for a ``forecast``, given how the earlier ones came out."""
+        """The chance of success to state: the model's ``forecast``, corrected by ``records``."""
         return float(self.records[step > 1].correct(forecast))
 
     def forecast(self, action: Action, target: Target, box: PlanarPose, step: int) -> float:
@@ -150,13 +171,13 @@ class Policy:
         return float(along * across) * self._as_modelled()
 
     def rehearses(self, step: int) -> bool:
-        """Whether a push of practice stands for a trial: it is the last, and no mere guess."""
+        """Whether a practice push is scored as a trial: it is the last step, and no mere guess."""
         return step == self.pushes and (step > 1 or self._known.pushes >= _PUSHES_TO_FORECAST)
 
     def rehearse(
         self, action: Action, box: PlanarPose, step: int
     ) -> tuple[float, float] | tuple[None, None]:
-        """The target for which it would make this push, if there is one, and its forecast."""
+        """The target at which it would aim this practice push, and its forecast; or two Nones."""
         if not (target := self._target_of(float(action.speed), box.x, step)):
             return None, None
         # No slow push follows practice, so a subclass that counts on one is passed over.
@@ -174,6 +195,20 @@ class Policy:
     def chance(self, target: ArrayLike, speed: ArrayLike) -> Floats:
         """The stated chance that a trial which begins at ``speed`` ends as far as ``target``."""
         return self.records[0].correct(self._chance(target, speed) * self._as_modelled())
+
+    def reaches(self, target: Target) -> bool:
+        """Whether it can bring the box there by other means than a strike."""
+        return False
+
+    def check(self, target: float) -> None:
+        """Raises ``Declined`` for a target that it knows to be beyond it."""
+
+    def check_usable(self, unattended: bool) -> None:
+        """Raises if it cannot run. An ``unattended`` run practises, explores or freezes."""
+
+    def practice_speed(self, rng: np.random.Generator, position: float) -> float:
+        """The speed of a push that is made only to learn from, with the box at ``position``."""
+        return float(self.speed_for(float(self.rig.targets.draw(rng))))
 
     def _chance(self, target: ArrayLike, speed: ArrayLike) -> Floats:
         """The calibrator's prediction, so that a wrong policy states a low chance."""
@@ -195,32 +230,20 @@ class Policy:
             speeds = self.speed_for(targets)
         return float(np.interp(speed, np.maximum.accumulate(speeds), targets, left=0, right=0))
 
-    def reaches(self, target: Target) -> bool:
-        """Whether it can bring the box there by other means than a strike."""
-        return False
-
-    def check(self, target: float) -> None:
-        """Raises ``Declined`` for a target that it knows to be beyond it."""
-
-    def check_usable(self, unattended: bool) -> None:
-        """Raises if it cannot run. An ``unattended`` run practises, explores or freezes."""
-
-    def practice_speed(self, rng: np.random.Generator, position: float) -> float:
-        """The speed of a push that is made only to learn from, with the box at ``position``."""
-        return float(self.speed_for(float(self.rig.targets.draw(rng))))
-
     def _spread(self, count: int, near: float, far: float) -> float:
         """A low-discrepancy sequence: however many are taken, they cover the range evenly."""
         return near + (far - near) * (count * _GOLDEN % 1)
 
     def _train(self) -> ArrayLike:
+        """Returns ``size`` weights, from the rig, the samples and the estimate."""
         return []
 
     def _speed_for(self, target: Floats) -> Floats:
+        """The speed for a first push toward ``target``, before the rig's limits are applied."""
         raise NotImplementedError
 
     def _as_modelled(self) -> float:
-        """The share of pushes that go as the calibrator's model says. Its outliers do not."""
+        """The fraction of pushes that go as the calibrator's model says. Its outliers do not."""
         estimate = self.estimate
         wrong = {*estimate.outliers, *estimate.direction.outliers}
         return max(1 - len(wrong) / (estimate.pushes + 2), 0.0)
@@ -231,7 +254,7 @@ class Policy:
 
 
 class BlindPractice(Policy):
-    """Practises without a model: from a quarter to three quarters of the rig's top speed."""
+    """A policy that practises at random speeds, from 25% to 75% of the rig's top speed."""
 
     def practice_speed(self, rng: np.random.Generator, position: float) -> float:
         return float(self.rig.speeds.clip(self.rig.speeds.max * rng.uniform(0.25, 0.75)))

@@ -1,4 +1,4 @@
-"""The baselines: trust the simulator, randomise it, do without it, or average the friction."""
+"""The baselines: no adaptation, averaged friction, domain randomisation, and real data alone."""
 
 import numpy as np
 from numpy.polynomial import polynomial
@@ -6,13 +6,13 @@ from numpy.typing import ArrayLike
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.pushing import slide
-from simreal_ros.pushing.policies import speed_curve
+from simreal_ros.pushing.policies import speed_curve, training_worlds
 from simreal_ros.pushing.policies.base import BlindPractice, Policy
 from simreal_ros.pushing.rig import Rig
 
 
 class SimOnly(Policy):
-    """Trusts the simulator."""
+    """Inverts the slide's formula with the simulator's believed friction, and never learns."""
 
     name, size, learns, refits = "sim_only", 1, False, False
 
@@ -24,7 +24,7 @@ class SimOnly(Policy):
 
 
 class Averaging(BlindPractice):
-    """Averages the friction that each real push implies."""
+    """Inverts the slide's formula with the mean of the frictions that real pushes imply."""
 
     name, size = "averaging", 1
 
@@ -39,7 +39,7 @@ class Averaging(BlindPractice):
 
 
 class Randomized(Policy):
-    """Trains once on a wide range of simulated floors.
+    """Domain randomisation: trains once on a wide range of simulated floors.
 
     At a ``width`` of 1 they go from 0.4 to 2 times the believed friction, and at 0 all are that.
     """
@@ -54,9 +54,9 @@ class Randomized(Policy):
 
     def _train(self) -> ArrayLike:
         rig, rng = self.rig, np.random.default_rng(self._seed)
-        speed = rng.uniform(rig.speeds.min, rig.speeds.max, speed_curve.PUSHES)
-        distance = slide.distance(speed, rng.uniform(*self._frictions, speed_curve.PUSHES))
-        near, far = speed_curve.useful_range(rig)
+        speed = rng.uniform(rig.speeds.min, rig.speeds.max, training_worlds.PUSHES)
+        distance = slide.distance(speed, rng.uniform(*self._frictions, training_worlds.PUSHES))
+        near, far = training_worlds.useful_range(rig)
         kept = (near <= distance) & (distance <= far)
         if kept.sum() < 2:  # the simulator reaches no target, so any slide must do
             kept[:] = True

@@ -1,4 +1,7 @@
-"""The policies that go by the calibrator. Before any push, its estimate is the rig's belief."""
+"""The policies that aim by system identification: they invert the calibrator's estimate.
+
+Before any push, that estimate is the rig's belief.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -7,7 +10,7 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
 from simreal_ros.pushing.estimation import experiment_design
 from simreal_ros.pushing.estimation.curve import powers
-from simreal_ros.pushing.policies import speed_curve
+from simreal_ros.pushing.policies import speed_curve, training_worlds
 from simreal_ros.pushing.policies.base import Declined, Policy
 from simreal_ros.pushing.records.push import Push
 from simreal_ros.pushing.task import Action, PlanarPose, Target
@@ -17,12 +20,12 @@ _INFORMATIVE_PUSHES = 3  # as many as the curve has coefficients
 
 
 class Calibrated(Policy):
-    """Inverts the calibrator's latest estimate."""
+    """Strikes at the speed that the calibrator's latest estimate gives for the target."""
 
     name = "calibrated"
 
     def check(self, target: float) -> None:
-        """The nearest speed within the limits will do, if that might still hit."""
+        """Declines a target that not even the nearest speed within the limits might hit."""
         limits, tolerance = self.rig.speeds, self.rig.targets.tolerance
         wanted = self.estimate.speed_for(target)
         if not limits.min <= wanted <= limits.max:
@@ -34,7 +37,7 @@ class Calibrated(Policy):
                 )
 
     def practice_speed(self, rng: np.random.Generator, position: float) -> float:
-        """The most informative pushes come first, and then ones all over the range of targets.
+        """Makes the most informative pushes first, and then ones all over the range of targets.
 
         The former keep to a few speeds, and would never show that the model is wrong between them.
         """
@@ -50,15 +53,15 @@ class Calibrated(Policy):
 
 
 class CalibratedRandomized(speed_curve.CurvePolicy, Calibrated):
-    """Calibrates, then trains on worlds drawn from what remains uncertain."""
+    """Calibrates, then trains a speed curve on worlds drawn from the posterior."""
 
     name = "calibrated_randomized"
 
     def _train(self) -> ArrayLike:
         rig, rng, estimate = self.rig, np.random.default_rng(0), self.estimate
-        speed = estimate.speed_for(speed_curve.near_targets(rig))
+        speed = estimate.speed_for(training_worlds.near_targets(rig))
         curve = estimate.planning_curve if estimate.pushes else None
-        worlds = speed_curve.TrainingWorlds(rig, curve, len(speed), rng)
+        worlds = training_worlds.TrainingWorlds(rig, curve, len(speed), rng)
         distance = worlds.push(speed, rng)
         # The speeds were chosen and the distances are noisy. Fitting the first to the second
         # would flatten the curve, so each speed is paired with its typical distance.
@@ -68,23 +71,24 @@ class CalibratedRandomized(speed_curve.CurvePolicy, Calibrated):
         return speed_curve.least_squares(basis, np.log(speed))
 
 
-# MERGED Strike, look, and push the box slowly onto the target if it missed.
-
-
 class Correcting(Calibrated):
-    """The weights count its slow pushes: those that hit, and all of them."""
+    """Strikes, looks, and pushes the box slowly onto the target if it missed.
+
+    The two weights count its slow pushes: those that hit, and all of them.
+    """
 
     name, size = "correcting", 2
     corrects, refits = True, False
 
     def act(self, target: Target, box: PlanarPose, step: int) -> Action:
+        """Raises InputError: a simulation that asks for strikes alone cannot play this policy."""
         raise InputError(
             f"the policy '{self.name}' pushes by contact, which this simulation lacks. Judge it "
             f"with `simreal run --backend mujoco --policy {self.name} --gate RATE`"
         )
 
     def strike_for(self, target: Target, box: PlanarPose) -> Action:
-        """Toward a target beyond the rig's own, it strikes only as far as it is known to."""
+        """The opening strike. It goes no farther or nearer than the rig's own targets do."""
         near, far = self.rig.targets.min, self.rig.targets.max
         return super().act(Target(np.clip(target.x, near, far), target.y), box, 1)
 
@@ -92,11 +96,12 @@ class Correcting(Calibrated):
         return Workspace.of(self.rig).holds(float(target.x), float(target.y))
 
     def forecast(self, action: Action, target: Target, box: PlanarPose, step: int) -> float:
+        """The chance that the strike hits, or else that the slow push after it does."""
         by_strike = super().forecast(action, target, box, step)
         return by_strike + (1 - by_strike) * self.correction_chance() * self.reaches(target)
 
     def correction_chance(self) -> float:
-        """Laplace's rule of succession."""
+        """The probability that a slow push hits, by Laplace's rule of succession."""
         hits, count = self.weights
         return float((hits + 1) / (count + 2))
 

@@ -27,7 +27,7 @@ from simreal_ros.pushing.policies.world_model import WorldModel
 from simreal_ros.pushing.records.push import SMALLEST, Push
 from simreal_ros.pushing.rig import Rig
 
-FORMAT = 1
+_FORMAT = 1
 
 _KINDS: tuple[type[Policy], ...] = (
     *(SimOnly, Randomized, RealOnly, Averaging, Calibrated),
@@ -45,7 +45,7 @@ _HEADING = (
 _SAMPLE = vector({}, 4) | {"items": [number(SMALLEST, LARGEST)] * 2 + [number(0, LARGEST)] * 2}
 _SCHEMA = section(
     {
-        "format": {"const": FORMAT},
+        "format": {"const": _FORMAT},
         "method": {"enum": list(METHODS)},
         "rig": {"type": "string"},
         "weights": {"type": "array", "items": number(-1e12, 1e12)},
@@ -58,7 +58,10 @@ _SCHEMA = section(
 
 
 def saved_at(given: str) -> Path | None:
-    """The file that ``given`` stands for, or None for a method's name or a ``module:Class``."""
+    """The file of the saved policy ``given``, or None for a method's name or a ``module:Class``.
+
+    Raises InputError if it is none of those, and no run's folder.
+    """
     path = user_path(given)
     if given in NAMES or (":" in given and not os.path.exists(path)):
         return None
@@ -72,7 +75,15 @@ def saved_at(given: str) -> Path | None:
 
 
 def make(given: str, rig: Rig) -> Policy:
-    """The policy of a method's name, a saved file, a run's folder or a ``module:Class``."""
+    """Makes or loads a policy.
+
+    Args:
+        given: A method's name, a saved policy, a run's folder or a ``module:Class``.
+        rig: The rig that it is to run on.
+
+    Raises:
+        InputError: If there is no such policy, or it is not for this rig.
+    """
     if file := saved_at(given):
         return from_document(documents.load(file), rig, str(file))
     if given == Teleop.name:
@@ -83,10 +94,11 @@ def make(given: str, rig: Rig) -> Policy:
 def train(
     method: str, rig: Rig, estimate: Estimate, pushes: Iterable[Push], made_by: str = ""
 ) -> Policy:
-    """``made_by`` is the method that chose the pushes, if that is known.
+    """Trains one of the ``METHODS`` on recorded pushes and their calibration.
 
-    The calibration's track record knows nothing of second pushes. So a policy that makes them has
-    its own record, if the pushes were its own.
+    ``made_by`` is the method that chose the pushes, if that is known. The calibration's track
+    record knows nothing of second pushes. So a policy that makes them gets its own record, if the
+    pushes were its own.
     """
     policy = METHODS[method](rig)
     policy.inform(estimate)
@@ -101,10 +113,14 @@ def train(
 
 
 def to_document(policy: Policy) -> Document:
-    """A frozen policy's stays the same, unless its trials have overruled its model's chances."""
+    """The policy as its file stores it.
+
+    The track records are left out until they overrule the model's chances, so that a frozen
+    policy's file otherwise stays the same.
+    """
     overruled = any(record.overrules for record in policy.records)
     return {
-        "format": FORMAT,
+        "format": _FORMAT,
         "method": policy.name,
         "rig": policy.rig.name,
         "weights": policy.weights.tolist(),
@@ -115,11 +131,16 @@ def to_document(policy: Policy) -> Document:
 
 
 def to_yaml(policy: Policy) -> str:
+    """The text of the policy's file."""
     return _HEADING + documents.dump(to_document(policy))
 
 
 def from_document(document: Document, rig: Rig, source: str) -> Policy:
-    documents.check_format(document, FORMAT, source)
+    """Rebuilds a stored policy. Raises InputError, naming ``source``, if it is not for this rig.
+
+    The same goes for a document that is malformed, or of a later format.
+    """
+    documents.check_format(document, _FORMAT, source)
     if "method" not in document and "friction" in document:
         raise InputError(f"{source} is a calibration, not a policy: give it as 'calibration'")
     documents.check(document, _SCHEMA, source)

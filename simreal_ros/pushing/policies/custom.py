@@ -1,4 +1,4 @@
-"""A user's own class as a policy. It sees and answers as in the Gymnasium environment."""
+"""Runs a user's own class as a policy, with the Gymnasium environment's observation and action."""
 
 import hashlib
 import importlib
@@ -23,11 +23,11 @@ from simreal_ros.pushing.rig import Rig
 
 
 def observation(target: ArrayLike, position: ArrayLike) -> NDArray[np.float32]:
-    """Where the box should stop and where it is, along the last axis."""
+    """The target's distance and the box's position down the lane, in m, along the last axis."""
     return np.stack(np.broadcast_arrays(target, position), axis=-1).astype(np.float32)
 
 
-def find_class(name: str) -> Any:
+def _find_class(name: str) -> Any:
     """The class that ``module:Class`` names. The module may lie in the working folder."""
     module, _, attribute = name.rpartition(":")
     if str(Path.cwd()) not in sys.path:
@@ -48,18 +48,22 @@ def is_class(name: str) -> bool:
 
 def provenance(name: str) -> Document:
     """The file that defines the class, and its digest: a name outlives any edit of the code."""
-    file = getattr(inspect.getmodule(find_class(name)), "__file__", None)
+    file = getattr(inspect.getmodule(_find_class(name)), "__file__", None)
     if not (file and Path(file).is_file()):
         return {}
     return {"file": file, "sha256": hashlib.sha256(Path(file).read_bytes()).hexdigest()}
 
 
 class Custom(Policy):
-    """An answer that is no speed within the rig's limits is declined, never mended."""
+    """Adapts the user's ``module:Class`` to ``Policy``.
+
+    If the class raises, or answers with a speed outside the rig's limits, the strike is declined.
+    The speed is never clipped to fit.
+    """
 
     def __init__(self, rig: Rig, name: str) -> None:
         super().__init__(rig)
-        kind = find_class(name)
+        kind = _find_class(name)
         with _blaming(f"the policy '{name}' cannot be made from the rig", InputError):
             self._own = kind(rig)
         self.name = name

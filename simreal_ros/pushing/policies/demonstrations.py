@@ -1,4 +1,4 @@
-"""A person's strikes, and the policy that is cloned from them."""
+"""Teleoperation, and behaviour cloning from the strikes that it demonstrates."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,12 +12,13 @@ from simreal_ros.pushing.task import PlanarPose, Target
 
 
 class Teleop(Policy):
-    """A person types each speed."""
+    """A person types the speed of each strike. ``chosen`` is the one that waits to be used."""
 
     name = "teleop"
     chosen: float | None = None
 
     def choose(self, text: str) -> None:
+        """Takes a typed speed in m/s. Raises InputError unless it is within the rig's limits."""
         limits = self.rig.speeds
         try:
             speed = float(text.lower().removesuffix("m/s").replace(",", "."))
@@ -40,7 +41,10 @@ class Teleop(Policy):
 
 
 class Imitation(speed_curve.CurvePolicy):
-    """Clones the speeds that a demonstrator chose for each target, from the pushes that hit."""
+    """Behaviour cloning: fits the speeds that a demonstrator chose for each target.
+
+    If ``filtered``, it copies only the pushes that hit.
+    """
 
     name, learns = "imitation", False
 
@@ -56,6 +60,7 @@ class Imitation(speed_curve.CurvePolicy):
             )
 
     def used(self) -> int:
+        """How many demonstrations it copies."""
         return len(self._demonstrations()[0])
 
     def _demonstrations(self) -> tuple[Floats, Floats]:

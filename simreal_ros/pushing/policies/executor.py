@@ -1,4 +1,4 @@
-"""Decides each strike of a run: practise, explore, aim, nudge or decline."""
+"""Runs a policy live, and decides each strike: practise, explore, aim, nudge or decline."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -20,7 +20,10 @@ from simreal_ros.task.pushing.goal import Goal
 
 
 class Decision(NamedTuple):
-    """A strike that is declined has no trajectory, and a ``reason``. A slow push has a ``goal``."""
+    """What to do for one push.
+
+    A strike that is declined has no ``trajectory``, and a ``reason``. A slow push has a ``goal``.
+    """
 
     strike: Strike
     trajectory: Trajectory | None
@@ -28,11 +31,18 @@ class Decision(NamedTuple):
 
     @property
     def goal(self) -> Goal | None:
+        """Where a slow push is to bring the box, or None for a strike."""
         strike = self.strike
         return Goal(strike.target, strike.target_y) if strike.is_slow and strike.target else None
 
 
 class PolicyExecutor:
+    """Applies a run's options (practice, exploration, freezing, least chance) around a policy.
+
+    It turns the policy's choice into a trajectory. Raises InputError if the policy cannot be run
+    with these options.
+    """
+
     def __init__(self, policy: Policy, options: RunOptions) -> None:
         policy.check_usable(unattended=bool(options.practice or options.explore or options.frozen))
         self.policy, self._options = policy, options
@@ -44,6 +54,7 @@ class PolicyExecutor:
 
     @property
     def practising(self) -> bool:
+        """Whether practice pushes are still to be made."""
         return self._practised < (self._options.practice or 0)
 
     def carry_on(self, practised: int, frozen: bool) -> None:
@@ -51,28 +62,39 @@ class PolicyExecutor:
         self._practised, self._frozen = practised, frozen
 
     def inform(self, estimate: Estimate) -> None:
+        """Gives the policy a new calibration, unless it is frozen."""
         if not self._begun:
             self.policy.inherit(estimate)
         if not self._frozen:
             self.policy.inform(estimate)
 
     def learn(self, push: Push) -> None:
+        """Scores a finished push and, unless it was made frozen, lets the policy learn from it."""
         self._begun = True
         self.policy.score(push)
         if self.policy.learns and not push.frozen:
             self.policy.learn(push)
 
-    def decide(self, cue: TrialRequest, target: Target | None) -> Decision:
-        """``target`` is None for a nudge, which keeps that of its trial."""
+    def decide(self, request: TrialRequest, target: Target | None) -> Decision:
+        """Decides the push that ``request`` asks for. What cannot be planned is declined.
+
+        ``target`` is None for a nudge, which keeps that of its trial.
+        """
         self._begun = True
-        if cue.step == 1:
+        if request.step == 1:
             self._target = None if self.practising else target
-        strike = Strike(cue.trial, step=cue.step, start=cue.start, aside=cue.aside, yaw=cue.yaw)
+        strike = Strike(
+            request.trial,
+            step=request.step,
+            start=request.start,
+            aside=request.aside,
+            yaw=request.yaw,
+        )
         try:
             if self._target is None:
-                return self._practise(strike, cue.box)
+                return self._practise(strike, request.box)
             strike = replace(strike, target=self._target.x, target_y=self._target.y)
-            return self._aim(strike, cue.box, self._target)
+            return self._aim(strike, request.box, self._target)
         except InputError as error:
             self._frozen = self._options.frozen and self._target is not None
             return Decision(

@@ -1,4 +1,4 @@
-"""Aim short, look, nudge.
+"""A two-step policy that maximises the expected success: aim short, look, nudge.
 
 A push that overshoots cannot be mended, and one that falls short can. How short to aim is worked
 out for each target from the calibrator's predictive spread. The nudge has a model of its own,
@@ -18,19 +18,20 @@ from simreal_ros.pushing.policies.base import Policy
 from simreal_ros.pushing.rig import Rig
 
 _KNOTS = 25  # targets for which the aim is worked out
-_SHORTFALLS = 0.4 * np.linspace(0, 1, 28) ** 1.5  # as shares of the target
+_SHORTFALLS = 0.4 * np.linspace(0, 1, 28) ** 1.5  # as fractions of the target
 _GAPS = np.linspace(0, 1, 40) ** 3  # where the first push may leave the box, from near to far
 _LATEST_NUDGES = 100
 _CLEAN_BLOW = 0.7  # the prior chance that a nudge slides as any other push does
-_BELIEF_WEIGHS = 10  # the weight of the rig's believed noise, in pushes
+_BELIEF_WEIGHT = 10  # the weight of the rig's believed noise, in pushes
 _OUTLIER_SDS = 3.0  # standard deviations
 
 
 class TwoPush(Policy):
     """Aims short, looks where the box stopped, and nudges it onto the target.
 
-    The weights are the nudge's offset, scale, noise and covariance; then, for each of a row of
-    targets, the share by which to aim short and the chance of success.
+    The first seven weights are the nudge's offset, scale, sensor noise and 2 by 2 covariance. Then
+    come, for each of a row of targets, the fraction by which to aim short and the chance of
+    success.
     """
 
     name, size, pushes = "two_push", 7 + 2 * _KNOTS, 2
@@ -49,6 +50,7 @@ class TwoPush(Policy):
         return self._nudge_success(self.weights, np.asarray(target - position))
 
     def practice_speed(self, rng: np.random.Generator, position: float) -> float:
+        """Strikes over the range of targets, and nudges by a few tolerances from each stop."""
         targets = self.rig.targets
         if position:
             aim = targets.tolerance * rng.uniform(2, 4)
@@ -63,12 +65,12 @@ class TwoPush(Policy):
         return np.asarray(self.estimate.speed_for(target * (1 - self._plan(target)[0])))
 
     def _plan(self, target: ArrayLike) -> Floats:
-        """That of the nearest knot: a blend of two good aims need not be a good one."""
+        """The shortfall and the chance at the nearest knot: a blend of good aims may be bad."""
         targets = self.rig.targets
-        place = np.interp(
+        knot = np.interp(
             np.asarray(target, dtype=float), [targets.min, targets.max], [0, _KNOTS - 1]
         )
-        return self.weights[7:].reshape(2, _KNOTS)[:, np.rint(place).astype(int)]
+        return self.weights[7:].reshape(2, _KNOTS)[:, np.rint(knot).astype(int)]
 
     def _train(self) -> ArrayLike:
         rig, estimate, nudge = self.rig, self._cautious_estimate(), self._fit_nudges()
@@ -92,7 +94,7 @@ class TwoPush(Policy):
         rig, estimate, curve = self.rig, self.estimate, self.estimate.planning_curve
         middle = rig.targets.middle
         believed = float(rig.believed_variance(middle))
-        weight = _BELIEF_WEIGHS / (_BELIEF_WEIGHS + estimate.pushes)
+        weight = _BELIEF_WEIGHT / (_BELIEF_WEIGHT + estimate.pushes)
         factor = 1 + weight * max(believed / float(curve.noise(middle)) - 1, 0)
         wider = replace(
             curve,
@@ -126,19 +128,17 @@ class TwoPush(Policy):
         scores, means, covariances = [], [], []
         for weight, mean, covariance in priors:
             spread = basis @ covariance @ basis.T + noise * np.eye(len(distance))
-            error, kalman_gain = (
-                distance - basis @ mean,
-                np.linalg.solve(spread, basis @ covariance).T,
-            )
+            error = distance - basis @ mean
+            kalman_gain = np.linalg.solve(spread, basis @ covariance).T
             misfit = error @ np.linalg.solve(spread, error) + np.linalg.slogdet(spread)[1]
             scores.append(np.log(weight) - misfit / 2)
             means.append(mean + kalman_gain @ error)
             covariances.append(covariance - kalman_gain @ basis @ covariance)
-        shares = np.exp(np.array(scores) - max(scores))
-        shares /= shares.sum()
-        mean = shares @ means
+        probabilities = np.exp(np.array(scores) - max(scores))
+        probabilities /= probabilities.sum()
+        mean = probabilities @ means
         apart = np.array(means) - mean
-        covariance = np.tensordot(shares, covariances, 1) + (shares * apart.T) @ apart
+        covariance = np.tensordot(probabilities, covariances, 1) + (probabilities * apart.T) @ apart
         return np.array([mean[0], max(mean[1], 0.1), sensor, *covariance.ravel()])
 
     def _nudge_speed(self, nudge: Floats, gap: Floats) -> Floats:
@@ -148,6 +148,7 @@ class TwoPush(Policy):
         )
 
     def _nudge_success(self, nudge: Floats, gap: Floats) -> Floats:
+        """The probability that a nudge across ``gap`` (m) ends within the tolerance."""
         offset, scale, sensor, of_offset, shared, _, of_scale = nudge[:7]
         plain = self.estimate.predict(self._nudge_speed(nudge, gap)).mean
         variance = of_offset + plain * (2 * shared + plain * of_scale)
@@ -156,7 +157,7 @@ class TwoPush(Policy):
         )
         error, tolerance = offset + scale * plain - gap, self.rig.targets.tolerance
         curve = self.estimate.planning_curve  # the believed noise adds degrees of freedom
-        below = replace(curve, dof=curve.dof + _BELIEF_WEIGHS / 2).chance_below
+        below = replace(curve, dof=curve.dof + _BELIEF_WEIGHT / 2).chance_below
         return below((tolerance - error) / spread) - below((-tolerance - error) / spread)
 
 

@@ -1,4 +1,4 @@
-"""The slide formula, with a Gaussian process for its residual.
+"""A learned world model: the slide's formula, with a Gaussian process for its residual.
 
 The process models log friction against log speed. Its hyperparameters are averaged over a grid,
 weighted by their marginal likelihood, so a uniform floor needs few extra pushes.
@@ -28,8 +28,8 @@ _LEAST_SCATTER = 0.003
 class WorldModel(Policy):
     """Learns what the physics gets wrong, and plans through the corrected model.
 
-    The weights are the logarithm of the distance at each of a grid of speeds, and its spread; then
-    the share of the pushes that it explains.
+    The weights are the logarithm of the distance at each of a grid of speeds, and its standard
+    deviation; then the fraction of the pushes that it explains.
     """
 
     name, size = "world_model", 2 * _KNOTS + 1
@@ -74,28 +74,23 @@ class WorldModel(Policy):
     def _train(self) -> ArrayLike:
         rig, grid = self.rig, self._grid
         speed, distance, *_ = self._columns()[:, -_LATEST:]
-        seen, residual = (
-            np.log(speed),
-            np.log(slide.distance(speed, rig.belief.friction) / distance),
-        )
+        seen = np.log(speed)
+        residual = np.log(slide.distance(speed, rig.belief.friction) / distance)
         noise, kept = self._noise(distance), np.ones(len(seen), bool)
         for _ in range(_OUTLIER_ROUNDS):
             x, y = seen[kept], residual[kept]
-            inverse, shares = _cells(x, y, noise[kept])
-            if not (outlying := _outliers(inverse, shares, y)).any():
+            inverse, probabilities = _cells(x, y, noise[kept])
+            if not (outlying := _outliers(inverse, probabilities, y)).any():
                 break
             kept[np.flatnonzero(kept)[outlying]] = False
 
-        likely = shares > 1e-3 * shares.max()
-        cells, inverse, shares = (
-            _CELLS[likely],
-            inverse[likely],
-            shares[likely] / shares[likely].sum(),
-        )
+        likely = probabilities > 1e-3 * probabilities.max()
+        cells, inverse = _CELLS[likely], inverse[likely]
+        probabilities = probabilities[likely] / probabilities[likely].sum()
         across = _kernel(cells, grid, x)
         means = across @ inverse @ y[:, None]
         posterior_variances = 1 + cells[:, :1] ** 2 - np.sum(across @ inverse * across, axis=2)
-        mean = shares @ means[..., 0]
+        mean = probabilities @ means[..., 0]
         predicted = slide.distance(np.exp(grid), rig.belief.friction * np.exp(mean))
         variances = (
             posterior_variances
@@ -103,7 +98,7 @@ class WorldModel(Policy):
             + cells[:, 2:] ** 2 * self._noise(predicted)
         )
         explained = (len(x) + 2) / (len(seen) + 2)
-        return [*np.log(predicted), *np.exp(shares @ np.log(variances) / 2), explained]
+        return [*np.log(predicted), *np.exp(probabilities @ np.log(variances) / 2), explained]
 
     def _noise(self, distance: Floats) -> Floats:
         scatter = max(self.rig.belief.scatter, _LEAST_SCATTER)
@@ -118,15 +113,15 @@ def _kernel(cells: Floats, first: Floats, second: Floats) -> Floats:
 
 
 def _cells(x: Floats, y: Floats, noise: Floats) -> tuple[Floats, Floats]:
-    """Each cell's inverse covariance of the pushes, and its share of the evidence."""
+    """Each cell's inverse covariance of the pushes, and its posterior probability."""
     covariance = _kernel(_CELLS, x, x) + _CELLS[:, 2, None, None] ** 2 * np.diag(noise)
     inverse = np.linalg.inv(covariance).astype(float)
     scores = _LOG_PRIOR - (inverse @ y @ y + np.linalg.slogdet(covariance)[1]) / 2
-    shares = np.exp(scores - scores.max())
-    return inverse, shares / shares.sum()
+    probabilities = np.exp(scores - scores.max())
+    return inverse, probabilities / probabilities.sum()
 
 
-def _outliers(inverse: Floats, shares: Floats, y: Floats) -> Flags:
-    """The worst leave-one-out errors alone: an outlier inflates those of its neighbours."""
-    scores = np.abs(shares @ (inverse @ y / np.sqrt(np.einsum("cii->ci", inverse))))
+def _outliers(inverse: Floats, probabilities: Floats, y: Floats) -> Flags:
+    """Marks the worst leave-one-out errors alone: an outlier inflates those of its neighbours."""
+    scores = np.abs(probabilities @ (inverse @ y / np.sqrt(np.einsum("cii->ci", inverse))))
     return np.asarray((scores > max(_OUTLIER_SDS, scores.max(initial=0) / 2)) & (len(y) > 3))
