@@ -22,10 +22,13 @@ def speeds(weights: np.ndarray, observations: np.ndarray) -> np.ndarray:
 
 
 class Learned:
+    """A policy for `simreal run`, which acts on the weights that ``train`` found."""
+
     def __init__(self, rig: Rig) -> None:
         self._weights, self._limits = np.array(json.loads(WEIGHTS.read_text())), rig.speeds
 
     def act(self, observation: np.ndarray) -> np.ndarray:
+        """The speed of the strike (m/s), within the rig's limits."""
         return np.clip(speeds(self._weights, observation), self._limits.min, self._limits.max)
 
 

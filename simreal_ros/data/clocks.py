@@ -1,7 +1,8 @@
 """Finds when a stream's samples were taken, where its stamps are unset, jitter or come in bursts.
 
 A body's path is smooth in true time. So of the clocks at hand, the first is taken by which the
-values are about as smooth as by any other.
+values are about as smooth as by any other. ``BagClock`` applies that to all the topics of a bag,
+and puts them on one clock: that of their stamps, where it is sound.
 """
 
 import itertools
@@ -21,17 +22,28 @@ _PAUSE = 0.5  # s without a sample, after which frames are counted anew
 _FITTED_SPAN = 5.0  # s over which a sensor keeps its rate
 # Frames by which stamps may wander from a steady rate: if none is missing, and at the very most.
 _STEADY, _UNSTEADY = 1.5, 5.0
+_RESTART = 1.0  # s by which stamps go back when a simulator restarts or a bag loops
+_SAME_CLOCK = 0.5  # s by which a stamp may precede its message's arrival
 
 
 class Clock(NamedTuple):
-    """``remark`` is empty if the first clock was sound as it stood."""
+    """The times chosen for a stream (s). ``remark`` says why, unless its own stamps were sound."""
 
     times: Floats
     remark: str = ""
 
 
 def choose(clocks: Mapping[str, Floats], values: Floats, stream: str) -> Clock:
-    """``clocks`` has each one's times by its name, best first. ``values`` has a row a sample."""
+    """Picks the times by which a stream's values are smooth: a given clock's, or evenly spaced.
+
+    Args:
+        clocks: Each clock's times (s) by its name, the preferred one first.
+        values: A row for each sample, in metres or radians.
+        stream: Names the stream in messages.
+
+    Raises:
+        InputError: Every clock comes in bursts, and missing samples rule out even spacing.
+    """
     (first, given), *_ = clocks.items()
     if len(given) < _FEWEST:
         return Clock(given)
@@ -62,7 +74,10 @@ def choose(clocks: Mapping[str, Floats], values: Floats, stream: str) -> Clock:
 
 
 def jitter(times: Floats, values: Floats) -> float:
-    """About how far the times are off, in periods, by what the motion adds to the values' noise."""
+    """Estimates how far the times are off, in sampling periods.
+
+    Timing errors make the values rougher in motion than at rest. It is 0 unless they clearly are.
+    """
     if len(times) < _FEWEST or (moving := _moving(values)).sum() < _FEWEST:
         return 0.0
     rough, noise = (_roughness(times, values, steps) for steps in (moving, ~moving))
@@ -70,7 +85,7 @@ def jitter(times: Floats, values: Floats) -> float:
 
 
 def running_median(values: Floats) -> Floats:
-    """Of five samples: it removes a glitch of one or two, and leaves a steady motion as it is."""
+    """The median of five samples: it removes a glitch of one or two, and keeps a steady motion."""
     padded = np.pad(values, [(2, 2)] + [(0, 0)] * (values.ndim - 1), mode="edge")
     return np.asarray(np.median(sliding_window_view(padded, 5, axis=0), axis=-1))
 
@@ -87,7 +102,7 @@ def _strides(values: Floats) -> Floats:
 
 
 def _moving(values: Floats) -> Flags:
-    """The steps in which the values change fast. Only those tell anything about a clock."""
+    """The steps in which the values change fast. Only those say anything about a clock."""
     strides = _strides(values)
     usual = running_median(strides)
     return np.asarray((usual > 0.3 * usual.max()) & (strides > 0))
@@ -100,8 +115,8 @@ def _roughness(times: Floats, values: Floats, moving: Flags) -> float:
     inner = np.flatnonzero(moving[:-1] & moving[1:] & (spans > 0) & (spans < _PAUSE))
     if len(inner) < 3:
         return 0.0
-    share = (steps[inner] / spans[inner])[:, None]
-    misses = values[inner + 1] - (1 - share) * values[inner] - share * values[inner + 2]
+    fraction = (steps[inner] / spans[inner])[:, None]
+    misses = values[inner + 1] - (1 - fraction) * values[inner] - fraction * values[inner + 2]
     return float(np.percentile(_strides(misses), 75))
 
 
@@ -155,21 +170,15 @@ def _line_at(frame: float, frames: Floats, stamps: Floats, reach: float) -> floa
     return float(np.polyfit(frames[near] - frame, stamps[near], 1)[1])
 
 
-# MERGED Puts the samples of all a bag's topics on one clock: that of their stamps, where it is
-# MERGED sound.
-
-_RESTART = 1.0  # s by which stamps go back when a simulator restarts or a bag loops
-_SAME_CLOCK = 0.5  # s by which a stamp may precede its message's arrival
-
-
 class Samples:
-    """The rows of one stream, each with its stamp and the time at which it was recorded."""
+    """A growing stream of rows, each with its stamp and the time at which it was recorded."""
 
     def __init__(self, name: str) -> None:
         self.name = name
         self._stamps, self._arrivals, self._values = array("q"), array("q"), array("d")
 
     def add(self, stamp: int, arrival: int, values: Iterable[float]) -> None:
+        """Appends a row, with its two times in nanoseconds."""
         self._stamps.append(stamp)
         self._arrivals.append(min(arrival, 2**63 - 1))
         self._values.extend(values)
@@ -179,25 +188,31 @@ class Samples:
 
     @property
     def stamps(self) -> Floats:
+        """Each row's header stamp, in whole nanoseconds. It is 0 where there is none."""
         return np.array(self._stamps)
 
     @property
     def arrivals(self) -> Floats:
+        """When each row was recorded, in whole nanoseconds."""
         return np.array(self._arrivals)
 
     @property
     def values(self) -> Floats:
+        """The rows, as a matrix."""
         return np.array(self._values).reshape(len(self), -1)
 
     @property
     def stamped(self) -> bool:
-        """Not if most stamps are zero, or were set once and for all."""
+        """Whether the stamps are of use: not if most are zero, or were set once and for all."""
         given = self.stamps
         return bool(np.mean(given != 0) > 0.5 and (len(given) < 3 or np.ptp(given[given != 0])))
 
 
 class BagClock:
-    """Seconds since the first stamp of the fullest stream. ``notes`` says what had to be mended."""
+    """One time axis for all the streams of a bag: seconds since the first stamp of the fullest.
+
+    ``notes`` says what had to be mended or left out.
+    """
 
     def __init__(self, streams: Sequence[Samples]) -> None:
         self.notes: list[str] = []
@@ -210,11 +225,15 @@ class BagClock:
         self._times = _unrolled(self._seconds(given), self._arrivals)
 
     def at_stamp(self, stamp: int, arrival: int) -> float:
-        """The time of one event. Without a stamp, that is its arrival."""
+        """The time (s) of an event with this stamp (ns) or, if that is 0, with this arrival."""
         return (stamp - self._origin) * 1e-9 if stamp else float(self._at_arrival(arrival))
 
     def timed(self, samples: Samples, smooth: int = 0) -> tuple[Floats, Floats]:
-        """Times that rise strictly, and their rows. ``smooth`` columns judge the clock."""
+        """A stream's times (s), which rise strictly, and its rows, without those that are invalid.
+
+        The first ``smooth`` columns are a smooth motion, by which unsound stamps are found and
+        replaced. With 0, the stamps are trusted.
+        """
         given, arrivals, values = samples.stamps, samples.arrivals, samples.values
         kept = np.isfinite(values).all(axis=1)
         self._note_dropped(int(np.sum(~kept)), samples, "a value that is not finite")
@@ -243,7 +262,7 @@ class BagClock:
         return np.asarray((nanoseconds - self._origin) * 1e-9)
 
     def _at_arrival(self, arrivals: Floats | int) -> Floats:
-        """The stamps' clock may be a simulator's, which runs at a rate of its own."""
+        """Converts recording times: the stamps may be a simulator's, with a rate of their own."""
         seconds, ahead = self._seconds(arrivals), self._times - self._arrivals
         if abs(np.median(ahead)) < _SAME_CLOCK:
             return seconds

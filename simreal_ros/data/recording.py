@@ -1,6 +1,7 @@
-"""Recordings as time series, whatever file they came from.
+"""``Recording``: what a robot or an object did, as time series, whatever file it came from.
 
-Units are SI and values are finite. Times are in seconds and ascend, on one clock for each trial.
+Every reader gives one, and identification takes one. Units are SI and values are finite. Times are
+in seconds and ascend, on one clock for each trial.
 """
 
 import posixpath
@@ -18,24 +19,40 @@ UNNAMED = ""  # the name of a body or a joint that its source does not name
 
 
 class Signal(NamedTuple):
+    """One quantity over time, with a value for each of its own times."""
+
     times: Floats
     values: Floats
 
 
 @dataclass(frozen=True)
 class PoseSeries:
-    """A body's motion, one sample a row, in the axes of its source: any of them may be up."""
+    """A body's motion, one sample a row, in the axes of its source: any of them may be up.
+
+    Attributes:
+        times: In seconds.
+        positions: x, y and perhaps z, in metres.
+        orientations: Unit quaternions, as x, y, z, w.
+        velocities: In m/s, in the world's frame.
+        angular_velocities: In rad/s, in the body's frame.
+    """
 
     times: Floats
-    positions: Floats  # x, y and perhaps z
-    orientations: Floats | None = None  # unit quaternions: x, y, z, w
-    velocities: Floats | None = None  # in the world's frame
-    angular_velocities: Floats | None = None  # in the body's frame
+    positions: Floats
+    orientations: Floats | None = None
+    velocities: Floats | None = None
+    angular_velocities: Floats | None = None
 
 
 @dataclass(frozen=True)
 class JointSeries:
-    """``extras`` holds what else was logged, such as ``torque_enable`` and ``kp``."""
+    """What was logged of one joint.
+
+    Attributes:
+        position: In radians, or in metres for a prismatic joint.
+        command: What its actuator was sent, which for a servo is a position.
+        extras: Anything else by its name, such as ``torque_enable`` and ``kp``.
+    """
 
     position: Signal
     command: Signal | None = None
@@ -44,9 +61,13 @@ class JointSeries:
 
 @dataclass(frozen=True)
 class Trial:
-    """A source that marks no trials is one trial, which may hold many motions.
+    """One take of a recording. A source that marks no trials is one, which may hold many motions.
 
-    ``systematic_error`` is the share by which its tracker may put a friction off, if it says.
+    Attributes:
+        name: Its number or label.
+        bodies: The poses of each free body, by its name in the source.
+        joints: The log of each joint, likewise.
+        systematic_error: The fraction by which its tracker may bias a friction, if the source says.
     """
 
     name: TrialId
@@ -57,9 +78,12 @@ class Trial:
 
 @dataclass
 class Recording:
-    """``notes`` tells the user what was assumed or left out.
+    """The trials of one source.
 
-    With ``units_stated``, the source itself gave the units of its times and lengths.
+    Attributes:
+        trials: In the order in which they were made, as far as that is known.
+        notes: What the reader assumed or left out, for the user.
+        units_stated: Whether the source itself gave the units of its times and lengths.
     """
 
     trials: list[Trial] = field(default_factory=list)
@@ -67,15 +91,16 @@ class Recording:
     units_stated: bool = False
 
 
-# MERGED What the user picks out of a SOURCE.
-
-
 @dataclass(frozen=True)
 class Selection:
-    """Whatever is left empty is found, where only one thing could be meant.
+    """What the user picks out of a source. What is left empty is found, unless it is ambiguous.
 
-    ``namespace``, ``topics`` and TF ``frames`` are a bag's. ``columns`` gives, for a column's name
-    here, its header in the user's table, and ``policy`` is one of several in that table.
+    Attributes:
+        namespace: The robot's ROS namespace, in a bag.
+        topics: The bag's topics to read.
+        frames: The TF frames to follow, or the names of bodies in a topic or a table.
+        columns: The header in the user's table, for each column's name here.
+        policy: One of several policies in a table of results.
     """
 
     namespace: str | None = None
@@ -89,7 +114,7 @@ class Selection:
         return topic.startswith(posixpath.join("/", (self.namespace or "").strip("/"), ""))
 
     def names(self, topic: str) -> bool:
-        """Whether ``topics`` has it, in full or relative to the namespace."""
+        """Whether a bag's topic is among ``topics``, in full or relative to the namespace."""
         homes = ("", self.namespace or "")
         return any(
             topic == posixpath.join("/", home, name).rstrip("/")
@@ -98,4 +123,4 @@ class Selection:
         )
 
 
-AUTOMATIC = Selection()
+AUTOMATIC = Selection()  # everything is found

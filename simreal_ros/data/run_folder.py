@@ -1,4 +1,4 @@
-"""The folder that a run leaves its files in."""
+"""The folder that a run leaves its files in, and the safe writing of any output file."""
 
 import fcntl
 import glob
@@ -20,31 +20,37 @@ _PART = re.compile(r"part_([1-9][0-9]*)")
 
 @dataclass(frozen=True)
 class RunFolder:
-    """Each time that a run is resumed, it records into a new folder within its own: a part.
+    """The paths in a run's folder, which need not exist yet.
 
-    The calibration, plot, policy and report are then those of the latest part that made a trial.
+    Each time that a run is resumed, it records into a new folder within its own: a part. The
+    calibration, plot, policy and report are then those of the latest part that made a trial.
     """
 
     path: Path
 
     @property
     def bag(self) -> Path:
+        """The folder of this part's bag."""
         return self.path / "bag"
 
     @property
     def calibration(self) -> Path:
+        """The file of the latest calibration."""
         return self._latest / "calibration.yaml"
 
     @property
     def plot(self) -> Path:
+        """The file of the latest plot."""
         return self._latest / "run.png"
 
     @property
     def policy(self) -> Path:
+        """The file of the latest saved policy."""
         return self._latest / "policy.yaml"
 
     @property
     def report(self) -> Path:
+        """The file of the latest HTML report."""
         return self._latest / "report.html"
 
     @property
@@ -67,6 +73,7 @@ class RunFolder:
 
     @property
     def next_part(self) -> "RunFolder":
+        """The folder that the run records into if it is resumed."""
         return self._part(max(self._numbers(), default=1) + 1)
 
     @property
@@ -104,7 +111,7 @@ class RunFolder:
 
     @classmethod
     def choose(cls, out: str | os.PathLike[str] | None) -> "RunFolder":
-        """``out`` if no run is there, or else a new name under ``runs/``. Creates nothing."""
+        """The folder for a new run: ``out``, if unused, or a dated one. It is not yet created."""
         if out:
             folder = cls(user_path(out).absolute())
             folder.check_unused()
@@ -112,6 +119,7 @@ class RunFolder:
         return cls(dated())
 
     def check_unused(self) -> None:
+        """Raises an InputError if any file of a run is there already."""
         bags = (part.bag for part in self.parts)
         for file in (*bags, self.calibration, self.plot, self.policy, self.report):
             if is_taken(file):
@@ -129,7 +137,7 @@ class RunFolder:
 
 
 def is_taken(path: Path) -> bool:
-    """Refuses a name that no file can have, before any work is done for it."""
+    """Whether anything is at ``path``. Raises an InputError for a name that no file can have."""
     try:
         path.lstat()
     except FileNotFoundError:
@@ -140,18 +148,18 @@ def is_taken(path: Path) -> bool:
 
 
 def dated(prefix: str = "") -> Path:
-    """A new name under ``runs/``."""
+    """An unused path under ``runs/``, named by the date and time."""
     return unused(Path("runs", f"{prefix}{datetime.now():%Y-%m-%d_%H-%M-%S}").absolute())
 
 
 def unused(path: Path) -> Path:
-    """``path``, or else the same with the first number that is free."""
+    """``path`` if nothing is there, or else the same with the first number that is free."""
     numbered = (path.with_stem(f"{path.stem}_{n}") for n in itertools.count(2))
     return next(name for name in itertools.chain([path], numbered) if not os.path.lexists(name))
 
 
 def write_file(path: Path, content: bytes | Iterable[bytes]) -> None:
-    """``replace_file``, with the folder made if need be, and with an error for users."""
+    """Writes a file atomically, and makes its folder if need be. A failure is an InputError."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         replace_file(path, content)
@@ -160,7 +168,7 @@ def write_file(path: Path, content: bytes | Iterable[bytes]) -> None:
 
 
 def replace_file(path: Path, content: bytes | Iterable[bytes]) -> None:
-    """Writes ``path`` so that a reader, or a crash, finds all of the old file or all of the new."""
+    """Writes a file atomically: a reader, or a crash, finds all of the old one or of the new."""
     draft = path.with_name(f".{path.name[:50]}.{os.getpid()}")  # a name has 255 bytes at most
     try:
         with draft.open("wb") as file:

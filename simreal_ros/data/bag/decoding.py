@@ -15,7 +15,7 @@ SEPARATOR = f"\n{_RULE}MSG: "
 
 
 def decode(message: Message) -> Any:
-    """An object with the message's fields as attributes."""
+    """A message as an object with its fields as attributes. Raises an InputError if it is none."""
     decoder, data = _decoder(message.channel), message.data
     if isinstance(decoder, str):
         raise InputError(decoder)
@@ -31,22 +31,23 @@ def pairs(decoded: Any) -> list[tuple[str, str]]:
 
 
 def stamp(decoded: Any) -> int:
-    """Zero for a message without a header."""
+    """A decoded message's header stamp in nanoseconds, or 0 if it has no header."""
     return nanoseconds(decoded.header.stamp) if hasattr(decoded, "header") else 0
 
 
 def nanoseconds(time: Any) -> int:
+    """A ROS Time or Duration, in nanoseconds."""
     return int(time.sec * 10**9 + time.nanosec)
 
 
 def header_stamp(data: bytes) -> int:
-    """The stamp of any serialised ROS 2 message that begins with a header."""
+    """The stamp (ns) of a serialised ROS 2 message that begins with a header."""
     seconds, rest = struct.unpack_from("<iI" if data[1] & 1 else ">iI", data, 4)
     return int(seconds * 10**9 + rest)
 
 
 def header_frame(data: bytes) -> str:
-    """And its frame."""
+    """The header's ``frame_id`` of such a message, likewise."""
     (length,) = struct.unpack_from("<I" if data[1] & 1 else ">I", data, 12)
     return data[16 : 15 + length].decode(errors="replace")
 
@@ -59,7 +60,7 @@ def _unpacked(data: bytes) -> bytes:
 
 @lru_cache(maxsize=256)
 def _decoder(channel: Channel) -> Callable[[bytes], Any] | str:
-    """Or why there is none. Each type has its own store, so an odd one cannot spoil the others."""
+    """A type's decoder, or why there is none. Each has its own store, so none can spoil another."""
     from rosbags import typesys
 
     _, kind, encoding, definition = channel

@@ -1,4 +1,4 @@
-"""Reads joints from a bag: joint states, trajectories and controller states."""
+"""Collects joints' positions and commands from a bag's states and trajectories."""
 
 import re
 from collections import defaultdict
@@ -23,7 +23,11 @@ _LONGEST_TRAJECTORY = 3600.0  # s
 
 
 class JointPlan(NamedTuple):
-    """One joint's part of a trajectory. It begins at ``stamp`` or, without one, on arrival."""
+    """One joint's part of a JointTrajectory.
+
+    It begins at ``stamp`` or, if that is 0, at its ``arrival`` (both in ns). ``times`` are in
+    seconds from then.
+    """
 
     stamp: int
     arrival: int
@@ -32,23 +36,29 @@ class JointPlan(NamedTuple):
     velocities: Floats | None
 
     def sample(self, times: Floats, start: float) -> Floats:
-        """From ``start``, as ros2_control does: by splines, or without velocities by lines."""
+        """The commanded positions at these times, for a joint that is at ``start`` at time 0.
+
+        They are interpolated as in ros2_control: by cubic splines or, without velocities, by lines.
+        """
         from scipy.interpolate import CubicHermiteSpline
 
-        lead = int(self.times[0] > 0)
-        knots, positions = np.r_[[0.0] * lead, self.times], np.r_[[start] * lead, self.positions]
+        first = 0 if self.times[0] > 0 else 1  # a point at time 0 replaces the start
+        knots, positions = np.r_[0.0, self.times][first:], np.r_[start, self.positions][first:]
         if self.velocities is None or len(knots) == 1:
-            return np.interp(times, knots, positions)
-        spline = CubicHermiteSpline(knots, positions, np.r_[[0.0] * lead, self.velocities])
+            return np.asarray(np.interp(times, knots, positions))
+        spline = CubicHermiteSpline(knots, positions, np.r_[0.0, self.velocities][first:])
         return np.asarray(spline(np.clip(times, 0, knots[-1])))
 
 
 def holds_joints(channel: Channel) -> bool:
+    """Whether a topic's type holds positions of joints, or commands for them."""
     return channel.type in (STATES, TRAJECTORY, _CONTROLLER)
 
 
 class JointTopics:
-    """A joint's position comes from joint states, or else from its controller's state. Its command
+    """Collects the joints on the topics that a selection means, which are its ``channels``.
+
+    A joint's position comes from joint states, or else from its controller's state. Its command
     comes from that state, or else from trajectories or joint states that are named as commands.
     """
 
@@ -67,6 +77,7 @@ class JointTopics:
         self._plans: defaultdict[str, dict[Channel, list[JointPlan]]] = defaultdict(dict)
 
     def add(self, channel: Channel, arrival: int, message: Any) -> None:
+        """Takes a decoded message, recorded at ``arrival`` (ns)."""
         stamp = decoding.stamp(message)
         if channel.type == TRAJECTORY:
             try:
@@ -92,6 +103,7 @@ class JointTopics:
                 table[name][channel].add(stamp, arrival, (value,))
 
     def streams(self) -> list[Samples]:
+        """The measured positions, from which a clock can be made."""
         return [samples for topics in self._positions.values() for samples in topics.values()]
 
     def joints(self, clock: BagClock, retime: bool) -> dict[str, JointSeries]:
@@ -130,7 +142,7 @@ class JointTopics:
 
 
 def plans(message: Any, arrival: int) -> dict[str, JointPlan]:
-    """A JointTrajectory, by joint. One without points gives none."""
+    """Splits a JointTrajectory by joint. Raises an InputError if it could not be carried out."""
     points, count = message.points, len(message.joint_names)
     times = np.array([decoding.nanoseconds(point.time_from_start) for point in points]) * 1e-9
     if not points:
@@ -169,7 +181,7 @@ def _signal(samples: Samples, clock: BagClock, smooth: int) -> Signal:
 
 
 def _held(command: Signal) -> Signal:
-    """A goal holds until the next. Across a pause, a line between the two would be a false ramp."""
+    """Holds each goal until the next: across a pause, a line between two would be a false ramp."""
     steps = np.diff(command.times)
     pauses = np.flatnonzero(steps > 0.1) + 1
     return Signal(
@@ -179,7 +191,7 @@ def _held(command: Signal) -> Signal:
 
 
 def _followed(planned: list[JointPlan], position: Signal, clock: BagClock) -> Signal:
-    """Each trajectory takes over from where the last had got to. The first starts at the joint."""
+    """The commands that a controller makes of trajectories: each takes over from the last."""
     began = [clock.at_stamp(plan.stamp, plan.arrival) for plan in planned]
     order = sorted(range(len(planned)), key=began.__getitem__)
     ends = [*(began[index] for index in order[1:]), np.inf]
@@ -188,7 +200,8 @@ def _followed(planned: list[JointPlan], position: Signal, clock: BagClock) -> Si
     for index, end in zip(order, ends, strict=True):
         plan, lasts = planned[index], end - began[index]
         grid = np.arange(0, min(plan.times[-1] + STEP, lasts), STEP)
-        grid = np.r_[grid, [lasts - STEP / 10] * bool(STEP / 10 < lasts < np.inf)]
+        if STEP / 10 < lasts < np.inf:
+            grid = np.r_[grid, lasts - STEP / 10]
         *commands, start = plan.sample(np.r_[grid, min(lasts, plan.times[-1])], start)
         times.append(began[index] + grid)
         values.append(np.array(commands))

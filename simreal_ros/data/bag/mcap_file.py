@@ -37,6 +37,7 @@ _FAULTS = (
 
 
 def read(path: Path, wanted: Wanted, counts: Counter[Channel]) -> Iterator[Message]:
+    """Yields the messages of the ``wanted`` channels, and counts all, as ``storage`` describes."""
     size = path.stat().st_size
     with path.open("rb") as file:
         summary = _summary(file, size)

@@ -22,7 +22,7 @@ _MCAP, _SQLITE, _ROS1 = b"\x89MCAP", b"SQLit", b"#ROSB"
 
 
 def is_bag(path: Path) -> bool:
-    """Whether ``path`` should be opened as a bag rather than as a table."""
+    """Whether ``path`` should be opened as a bag: any folder, a metadata.yaml, or a data file."""
     return path.is_dir() or path.name == BAG_METADATA or _is_data(path)
 
 
@@ -52,7 +52,7 @@ class BagReader:
         self._unpacked: dict[Path, Path] = {}
 
     def messages(self, wanted: Wanted = lambda _: True) -> Iterator[Message]:
-        """In the order in which they were recorded, each still serialised."""
+        """Yields the messages of the ``wanted`` channels in recorded order, still serialised."""
         counts: Counter[Channel] = Counter()
         for file in self._files:
             try:
@@ -67,13 +67,13 @@ class BagReader:
         self.counts = +counts
 
     def channels(self) -> Counter[Channel]:
-        """Those that have messages, with their counts."""
+        """The channels that have messages, with their counts."""
         if not self.counts:
             list(self.messages(lambda _: False))
         return self.counts
 
     def decoded(self, channels: Collection[Channel]) -> Iterator[tuple[Message, Any]]:
-        """The messages of ``channels``. Those that cannot be decoded are warned of and left out."""
+        """Yields each message of ``channels`` with its decoded form, and warns of any that fail."""
         refused: list[str] = []
         for message in self.messages(channels.__contains__) if channels else ():
             try:
@@ -86,10 +86,10 @@ class BagReader:
     def contents(self) -> str:
         """What the bag holds and what is wrong with it, for an error's message."""
         held = ", ".join(f"{c.topic} ({count})" for c, count in sorted(self.channels().items()))
-        told = (
+        summary = (
             f"Its {self.counts.total()} messages are on: {held}" if held else "It has no messages"
         )
-        return ". ".join([told, *self.warnings])
+        return ". ".join([summary, *self.warnings])
 
     def _warn(self, text: str) -> None:
         if text not in self.warnings:
@@ -153,8 +153,8 @@ class BagReader:
                 f"{metadata} is not rosbag2's metadata ({error}). "
                 "Move it away to read the data files without it"
             ) from error
-        for file in (file for file in listed if not file.exists()):
-            raise InputError(f"{metadata} lists {file.name}, which is missing")
+        if missing := [file for file in listed if not file.exists()]:
+            raise InputError(f"{metadata} lists {missing[0].name}, which is missing")
         return listed
 
 

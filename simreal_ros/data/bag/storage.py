@@ -1,4 +1,8 @@
-"""Reads one data file of a bag: MCAP, SQLite or ROS 1, finished or cut short."""
+"""The channels and messages of a bag, and the readers of its SQLite and ROS 1 data files.
+
+A reader yields the messages of the ``wanted`` channels, and adds every channel's to ``counts``. It
+raises ``CutShort`` where a file ends early or is damaged. MCAP is in ``mcap_file``.
+"""
 
 import sqlite3
 import struct
@@ -29,12 +33,15 @@ class Channel(NamedTuple):
 
 
 class Message(NamedTuple):
+    """A recorded message, still serialised."""
+
     channel: Channel
     time_ns: int  # when it was recorded
     data: bytes
 
     @property
     def topic(self) -> str:
+        """The topic's full name."""
         return self.channel.topic
 
 
@@ -46,13 +53,14 @@ Wanted = Callable[[Channel], bool]
 
 
 def channel(topic: str, kind: str, encoding: str = "", definition: str = "") -> Channel:
-    """With the topic and the type spelt as in ROS 2."""
+    """Makes a ``Channel``, with the topic and the type spelt as in ROS 2."""
     if kind.count("/") == 1:
         kind = kind.replace("/", "/msg/")
     return Channel("/" + topic.lstrip("/"), kind, encoding, definition)
 
 
 def read_sqlite(path: Path, wanted: Wanted, counts: Counter[Channel]) -> Iterator[Message]:
+    """Reads a ROS 2 ``.db3`` file, also of a recorder that was killed."""
     # Read-only mode would still leave files beside the bag. It is needed only to see the
     # write-ahead log of a recorder that did not finish.
     log = path.with_name(f"{path.name}-wal")
@@ -86,6 +94,7 @@ def _sqlite_channels(database: sqlite3.Connection) -> dict[int, Channel]:
 
 
 def read_ros1(path: Path, wanted: Wanted, counts: Counter[Channel]) -> Iterator[Message]:
+    """Reads a ROS 1 ``.bag`` file. One without its index is an InputError."""
     from rosbags.rosbag1 import Reader, ReaderError
 
     faults = (ReaderError, AssertionError, struct.error, ValueError, LookupError, OSError)
@@ -113,9 +122,10 @@ def read_ros1(path: Path, wanted: Wanted, counts: Counter[Channel]) -> Iterator[
             raise CutShort("it is damaged") from error
 
 
-# MERGED The bag libraries have no Ubuntu package, so they are looked for only when a bag is opened.
-
-
 def require() -> None:
+    """Raises an InputError that says how to install the bag libraries, if one is missing.
+
+    They have no Ubuntu package, so they are looked for only when a bag is opened.
+    """
     if not all(map(find_spec, ("mcap", "rosbags", "zstandard"))):
         raise InputError(f"bags need mcap, rosbags and zstandard. Run: {requirements.command()}")

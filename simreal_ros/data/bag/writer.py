@@ -24,7 +24,7 @@ _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 @dataclass(frozen=True)
 class BagTopic:
-    """``definition`` is the text of the type's .msg file, followed by those it uses."""
+    """A topic to record. ``definition`` is its type's .msg file, followed by those that it uses."""
 
     name: str
     type: str
@@ -32,7 +32,7 @@ class BagTopic:
     latched: bool = False
 
     def offered_qos(self) -> str:
-        """The publisher's profile, in rmw's enums, which ``ros2 bag play`` offers again."""
+        """The publisher's QoS as YAML in rmw's enums, which ``ros2 bag play`` offers again."""
         forever = {"sec": 9223372036, "nsec": 854775807}
         profile = {
             "history": 1,
@@ -58,7 +58,7 @@ class _File:
 
 
 class BagWriter:
-    """Writes into ``folder``, which exists and holds no bag."""
+    """Writes an MCAP bag of these topics into ``folder``, which exists and holds no bag."""
 
     def __init__(self, folder: Path, topics: list[BagTopic]) -> None:
         storage.require()
@@ -71,6 +71,7 @@ class BagWriter:
         self._sync()
 
     def write(self, topic: str, time_ns: int, data: bytes) -> None:
+        """Adds a serialised message, which is safe from a crash after the next ``commit``."""
         if self._files[-1].commits >= COMMITS_PER_FILE:
             self._close_file()
             self._open_file()
@@ -89,6 +90,7 @@ class BagWriter:
             self._sync()
 
     def close(self) -> None:
+        """Finishes the last data file with its index, and writes the final metadata."""
         self._close_file()
         self._write_metadata()
 

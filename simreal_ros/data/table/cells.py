@@ -35,7 +35,7 @@ _CLOCK = re.compile(
 
 
 class BadCell(Exception):
-    """The cell of this row, counted from the table's first, is at fault."""
+    """A cell that cannot be read. ``row`` counts the table's rows of data from 0."""
 
     def __init__(self, row: int, problem: str) -> None:
         super().__init__(problem)
@@ -43,10 +43,13 @@ class BadCell(Exception):
 
 
 class Numbers:
-    """A blank is NaN. A cell such as 1,615 is held as a decimal until ``settle`` has seen the file.
+    """A column of numbers, times or flags, in whichever locale. A blank is NaN.
 
-    ``decimal_marks`` are those that some cell has shown beyond doubt. ``dated`` is whether times
-    were given as dates or by the clock.
+    A cell such as 1,615 is held as a decimal until ``settle`` has seen the whole file.
+
+    Attributes:
+        decimal_marks: Those that some cell has shown beyond doubt.
+        dated: Whether times were given as dates or by the clock.
     """
 
     def __init__(self, kind: str) -> None:
@@ -57,6 +60,7 @@ class Numbers:
         self._examples: dict[str, str] = {}
 
     def add(self, cells: Sequence[str]) -> None:
+        """Parses the next cells. Raises ``BadCell`` for one that is no number."""
         text = "".join(cells)
         if "_" not in text and ("." in self.decimal_marks or "." not in text):
             with suppress(ValueError):
@@ -68,7 +72,10 @@ class Numbers:
             self._values.append(self._parse(cell))
 
     def settle(self, file_marks: set[str], factor: float) -> Floats:
-        """The values in SI, given the decimal marks of the whole file."""
+        """The values times ``factor``, given the decimal marks that the whole file has shown.
+
+        Raises ``BadCell`` if it stays unclear whether a mark separates thousands.
+        """
         values = np.frombuffer(self._values)
         for mark, listed in self._doubtful.items():
             if listed and mark not in self.decimal_marks:
@@ -138,7 +145,10 @@ def _seconds(date: str | None, hours: str, minutes: str, seconds: str, zone: str
 
 
 class Labels:
-    """A whole number is its own code. Names have the codes below ``BLANK``."""
+    """A column of labels, each kept as an integer code.
+
+    A whole number is its own code, an empty cell is ``BLANK``, and ``names`` have the codes below.
+    """
 
     def __init__(self) -> None:
         self.names: list[str] = []
@@ -146,9 +156,11 @@ class Labels:
 
     @property
     def codes(self) -> NDArray[np.int64]:
+        """Each row's code."""
         return np.frombuffer(self._codes, np.int64)
 
     def add(self, cells: Sequence[str]) -> None:
+        """Takes the next cells."""
         codes = {
             cell: self._code(unicodedata.normalize("NFC", cell.strip()))
             for cell in dict.fromkeys(cells)
@@ -156,10 +168,11 @@ class Labels:
         self._codes.extend(map(codes.__getitem__, cells))
 
     def label(self, code: int) -> TrialId:
+        """The number or the name that a code stands for."""
         return code if code >= 0 else "" if code == BLANK else self.names[BLANK - 1 - code]
 
     def in_time(self) -> NDArray[np.int64] | None:
-        """Each row's place in time, if all labels are numbers, or one name and a number."""
+        """Each row's order in time, if all labels are numbers, or one name and a number."""
         codes = self.codes
         if (codes >= 0).all():
             return codes

@@ -11,7 +11,7 @@ _BATCH = 1000
 
 
 def table(rows: Iterable[Document]) -> Iterator[bytes]:
-    """The file, a part at a time. All rows have the keys of the first."""
+    """Yields the rows as CSV, a part at a time. All must have the keys of the first."""
     remaining, begun = iter(rows), False
     while batch := list(itertools.islice(remaining, _BATCH)):
         text = io.StringIO()

@@ -24,9 +24,13 @@ Row = tuple[int, list[str]]  # the line's number, and its cells
 
 
 class Grid(NamedTuple):
-    """One way to read a file: by one delimiter, or one ``worksheet``.
+    """One way to read a file as cells: by one delimiter, or by one worksheet.
 
-    ``below`` gives the rows after a line, once. Where ``spaced``, an empty cell leaves no trace.
+    Attributes:
+        top: Its first rows, among which the header is looked for.
+        below: Gives the rows after a line. Of all a text file's grids, only one can be read, once.
+        worksheet: The worksheet's name, in a workbook.
+        spaced: Whether spaces separate the cells, so that an empty one leaves no trace.
     """
 
     top: list[Row]
@@ -36,7 +40,7 @@ class Grid(NamedTuple):
 
 
 def grids(path: Path) -> AbstractContextManager[list[Grid]]:
-    """The likeliest comes first."""
+    """Opens a text file or a workbook, and gives each way to read it, the likeliest first."""
     suffix = path.suffix.lower()
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise InputError(f"{path}: {suffix} files are not read. Save it as .xlsx or .csv")
@@ -121,11 +125,8 @@ def _as_text(value: object) -> str:
     return f"{text}0" if isinstance(value, float) and re.search(r"\.\d{3}$", text) else text
 
 
-# MERGED Headers of several rows, as Motive and Tracker export them, put into one.
-
-
 def flattened(above: list[Row], header: list[str]) -> list[str]:
-    """``header``, with what the rows ``above`` it say of each column."""
+    """Joins a header of several rows into one, for the exports of OptiTrack Motive and Tracker."""
     rows = [cells for _, cells in above if any(cells)]
     if any(cells[0].strip() == "Format Version" for cells in rows):
         return _motive(rows, header)

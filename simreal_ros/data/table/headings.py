@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 from simreal_ros.data.recording import UNNAMED
 
-# MERGED The units that a table may state, each with the factor that takes it to SI.
-
 
 class Units(NamedTuple):
+    """The units that a quantity may be given in, each with the factor that takes it to SI."""
+
     usual: str  # for a message
     factors: dict[str, float]
 
     def factor(self, unit: str) -> float | None:
-        """'m/s', 'm_per_s' and 'm s^-1' are spelt alike."""
+        """A unit's factor, or None if it is unknown. 'm/s', 'm_per_s' and 'm s^-1' are alike."""
         return self.factors.get(re.sub(r"per|[\s_/*·^.]|[-\N{MINUS SIGN}]1$", "", unit.lower()))
 
 
@@ -56,15 +56,17 @@ SPEED = Units(
     "m/s, cm/s, mm/s, in/s, ft/s, km/h",
     _per_second(_LENGTHS) | _spelt({"kmh kph kmph": 1 / 3.6, "mph": 0.44704, "fps": 0.3048}),
 )
-TURNING = Units("rad/s, deg/s", _per_second(_ANGLES))
+ANGULAR_SPEED = Units("rad/s, deg/s", _per_second(_ANGLES))
 
 
-_LONGEST = 300
+_LONGEST = 300  # characters of a heading
 _BRACKETED = re.compile(r"(.*?)\s*[(\[]\s*([^()\[\]\d][^()\[\]]*?)\s*[)\]]")
 _WORD = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+\d*(?![a-z])|[^\W_]+")
 
 
 class Key(NamedTuple):
+    """What a column holds: a quantity, and whose it is. It prints as in ``elbow.position``."""
+
     name: str
     owner: str = UNNAMED  # a body or a joint
 
@@ -73,7 +75,7 @@ class Key(NamedTuple):
 
 
 class Meaning(NamedTuple):
-    """Of two headings with one key, that of the lower ``rank`` is meant."""
+    """A heading's key and unit. Of two headings with one key, the lower ``rank`` is meant."""
 
     key: Key
     rank: int = 0
@@ -81,7 +83,11 @@ class Meaning(NamedTuple):
 
 
 class Quantity(NamedTuple):
-    """``others`` are its other names, best first. ``kind`` is number, time, flag or label."""
+    """Something that a column may hold.
+
+    ``others`` has its other names, best first and between spaces. ``kind`` is ``number``, ``time``,
+    ``flag`` or ``label``.
+    """
 
     units: Units = NONE
     others: str = ""
@@ -104,7 +110,10 @@ class Vocabulary:
         }
 
     def meaning(self, heading: str) -> Meaning | None:
-        """'Launch Speed (m/s)', 'launchSpeed' and 'launch_speed_mps' are all ``launch_speed``."""
+        """What a heading means here, if anything.
+
+        'Launch Speed (m/s)', 'launchSpeed' and 'launch_speed_mps' are all ``launch_speed``.
+        """
         if len(heading) > _LONGEST:
             return None
         name, unit = split_unit("no" if heading.strip() == "#" else heading)
@@ -124,16 +133,18 @@ class Vocabulary:
 
 
 def tidy(heading: str) -> str:
+    """A heading with its spaces and Unicode normalised, and without a leading comment mark."""
     return " ".join(unicodedata.normalize("NFKC", heading).split()).lstrip("#%' ")
 
 
 def split_unit(heading: str) -> tuple[str, str]:
+    """A heading's name and its unit in brackets, if any: 'x (mm)' gives 'x' and 'mm'."""
     match = _BRACKETED.fullmatch(heading := tidy(heading)[:_LONGEST])
     return (match[1], match[2]) if match else (heading, "")
 
 
 def words(heading: str) -> list[str]:
-    """In lower case: 'isSuccess?' has 'is' and 'success'."""
+    """A heading's words in lower case: 'isSuccess?' has 'is' and 'success'."""
     return [word.lower() for word in _WORD.findall(tidy(heading)[:_LONGEST])]
 
 

@@ -1,4 +1,7 @@
-"""Finds the columns that say whether each trial succeeded, and reads them as one."""
+"""Finds the columns that say whether each trial succeeded, and reads them as one.
+
+Their cells may be in any of the words and marks that labs use.
+"""
 
 import re
 import unicodedata
@@ -13,11 +16,9 @@ from simreal_ros.data.table.cells import BLANKS, Labels
 from simreal_ros.data.table.headings import Key, Quantity, tidy, words
 from simreal_ros.data.table.sheet import Column, Found, Sheet, places
 
-# MERGED What a cell says of a trial's result, in the words and marks that labs use.
-
 
 class TrialVerdict(IntEnum):
-    """Where a row has several columns of results, the highest of these counts."""
+    """What a cell says of a trial's result. Of several in one row, the highest counts."""
 
     UNKNOWN = 0  # a word that is not understood
     BLANK = 1
@@ -62,21 +63,23 @@ _MEANINGS = {
 
 
 def plain(cell: str) -> str:
-    """Without case, padding or wrapping: 'Timed-out.' is 'timed out', and '[ True]' is 'true'."""
+    """A cell without case or wrapping: 'Timed-out.' is 'timed out', and '[ True]' is 'true'."""
     text = unicodedata.normalize("NFKC", cell).lower().replace("\N{VARIATION SELECTOR-16}", "")
     text = re.sub(r"(?<=\w)[\s_-]+(?=[a-z])", " ", text.strip(" \t[]'").rstrip(".!"))
     return re.sub(r"^([01]|100)([.,]0+)?(e[+-]?0+)?(?=%?$)", r"\1", text)
 
 
 def meaning(cell: str) -> TrialVerdict:
+    """What a cell says of a trial's result, under a heading such as 'success'."""
     return _MEANINGS.get(plain(cell), TrialVerdict.UNKNOWN)
 
 
 def is_yes_or_no(cell: str) -> bool:
+    """Whether a cell answers its heading, as 'true' does, and does not name a result."""
     return plain(cell) in _YES or plain(cell) in _NO
 
 
-def of_column(cells: list[str], inverted: bool = False) -> list[TrialVerdict]:
+def _column_meanings(cells: list[str], inverted: bool = False) -> list[TrialVerdict]:
     """The meanings of a column's distinct cells. An ``inverted`` one says whether a trial failed.
 
     An x is a no only beside ticks: on its own, it may be a tick. So may a ✗ under 'failed'.
@@ -95,6 +98,7 @@ def of_column(cells: list[str], inverted: bool = False) -> list[TrialVerdict]:
 
 
 def is_decided(result: TrialVerdict) -> bool:
+    """Whether a trial is known to have succeeded or to have failed."""
     return result in (TrialVerdict.SUCCESS, TrialVerdict.FAILURE)
 
 
@@ -111,6 +115,8 @@ _NO_RESULT |= {"time", "step", "steps", "threshold", "criterion", "criteria", "n
 
 
 class ColumnKind(Enum):
+    """How a column's heading says that its cells should be read."""
+
     SUCCESS = auto()  # each cell says yes or no
     FAILURE = auto()  # likewise, to the opposite question
     PART = auto()  # such as 'grasp_success', which may be of one stage of the task
@@ -125,12 +131,15 @@ _KINDS = {
 
 
 class ResultColumn(NamedTuple):
+    """A column that may hold each trial's result."""
+
     heading: str
     column: Column
     kind: ColumnKind
 
     @property
     def key(self) -> Key:
+        """Under which ``Sheet.read`` keeps its cells."""
         return Key("success", f"column {self.column.place}")
 
 
@@ -232,7 +241,7 @@ def _read(labels: Labels, kind: ColumnKind, columns: int) -> Results:
     cells = [str(labels.label(code)) for code in codes.tolist()]
     if kind is ColumnKind.STATUS and columns > 1:  # a trial that failed may still have run well
         cells = ["" if meaning(cell) is TrialVerdict.SUCCESS else cell for cell in cells]
-    results: Results = np.array(of_column(cells, kind is ColumnKind.FAILURE), np.int8)[rows]
+    results: Results = np.array(_column_meanings(cells, kind is ColumnKind.FAILURE), np.int8)[rows]
     return results
 
 

@@ -1,4 +1,8 @@
-"""A table of any task's trials, each of which succeeded or failed."""
+"""Reads a table of any task's trials, each of which succeeded or failed.
+
+A gate rests on it, so each trial must count once, in its order, and for the right policy. A table
+that leaves any of that in doubt is refused.
+"""
 
 import itertools
 import re
@@ -14,11 +18,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simreal_ros.common.arrays import Flags, Indices
-from simreal_ros.common.errors import NotEnoughEvidence
+from simreal_ros.common.errors import InputError, NotEnoughEvidence, listed
 from simreal_ros.data.recording import TrialId
 from simreal_ros.data.scores import Score
-from simreal_ros.data.table import policy_columns, result_columns
-from simreal_ros.data.table import sheet as sheets
+from simreal_ros.data.table import result_columns
 from simreal_ros.data.table.cells import BLANK, NUMERIC, Labels
 from simreal_ros.data.table.grid import Grid, Row
 from simreal_ros.data.table.headings import Key, Quantity, Vocabulary, tidy
@@ -32,9 +35,7 @@ from simreal_ros.data.table.result_columns import (
 )
 from simreal_ros.data.table.sheet import HEADER_WITHIN, Found, Sheet, find, find_every, places
 
-# MERGED Makes sure that each trial of a table of results counts once, and in its place in time.
-
-TRIAL, _STEP, _COUNT = Key("trial"), Key("step"), Key("count")
+_TRIAL, _STEP, _COUNT = Key("trial"), Key("step"), Key("count")
 _ROW_QUANTITIES = {
     "trial": Quantity(
         others="trial_id trial_no trial_num trial_number trial_index trial_idx episode episode_id "
@@ -50,143 +51,24 @@ _ROW_QUANTITIES = {
     "count": Quantity(others="counts frequency freq tally trials episodes", kind="label"),
     "step": Quantity(others="timestep step_index step_idx frame frame_index", kind="label"),
 }
-_VOCABULARY = Vocabulary(_ROW_QUANTITIES)
+_ROWS = Vocabulary(_ROW_QUANTITIES)
 _CLOCKS = Vocabulary({"t": Quantity(others="time timestamp stamp time_s t_s")})
-_QUICKEST_TRIAL, _MOSTLY = 0.45, 0.9  # s; a share of the rows
-
-
-def _find_row_columns(headings: list[str], given: Mapping[str, str]) -> Found:
-    """The columns that say which trial, and which step of it, a row is of."""
-    found = sheets.find(headings, _VOCABULARY, given)
-    sessions = sheets.find_every("session", headings, _VOCABULARY, given) if TRIAL in found else {}
-    return {key: found[key] for key in (TRIAL, _STEP, _COUNT) if key in found} | sessions
-
-
-def one_each(sheet: Sheet, rows: Indices, results: Results) -> Indices:
-    """Of one policy's ``rows``, that which has each trial's result, in the order of the trials.
-
-    Raises an InputError if rows repeat a trial, unless they are its steps and leave no doubt.
-    """
-    _refuse_tallies(sheet, rows)
-    ids = sheet.labels.get(TRIAL)
-    if not ids or (ids.codes[rows] == BLANK).all():
-        _refuse_steps(sheet, rows)
-        return sheet.oldest_first(rows)
-    codes = ids.codes[rows]
-    _refuse_totals(sheet, rows, results)
-    own = np.where(codes == BLANK, rows, -1)  # a row without an id repeats no other
-    if _repeats(codes, own).any():
-        sessions = [one.codes[rows] for key, one in sheet.labels.items() if key.name == "session"]
-        trials = _groups(codes, own, *sessions)
-        if (again := _repeats(trials)).any():
-            return _last_steps(sheet, rows, trials, again, results)
-        counting_down = codes.min() >= 0 and np.mean(np.diff(codes) == -1) > 0.5
-        return sheet.oldest_first(rows, counting_down)
-    if (codes == BLANK).any():
-        _refuse_steps(sheet, rows)
-    times = ids.in_time()
-    if times is None or (np.diff(times[rows]) > 0).all():
-        return sheet.oldest_first(rows)
-    sheet.notes.append("the rows were put in the order of their trials")
-    return rows[np.argsort(times[rows])]
-
-
-def _groups(*columns: NDArray[np.int64]) -> Indices:
-    """A number for each row, which is the same where all the columns are."""
-    return np.unique(np.column_stack(columns), axis=0, return_inverse=True)[1].ravel()
-
-
-def _repeats(*columns: NDArray[np.int64]) -> Flags:
-    """Which rows are the same as an earlier one."""
-    order = np.lexsort(columns)
-    again = np.zeros(len(order), bool)
-    again[order[1:]] = np.logical_and.reduce([np.diff(one[order]) == 0 for one in columns])
-    return again
-
-
-def _last_steps(
-    sheet: Sheet, rows: Indices, trials: Indices, again: Flags, results: Results
-) -> Indices:
-    """Each trial's last step with a result. Some tasks ask for success then, some at any step."""
-    steps = sheet.labels[_STEP].codes[rows] if _STEP in sheet.labels else np.full(len(rows), BLANK)
-    if (steps >= 0).all():
-        again = _repeats(trials, steps)
-    if again.any():
-        row = int(rows[again.argmax()])
-        raise sheet.error(
-            sheet.line(row),
-            f"trial {_name(sheet, row)} comes again, and must count only once. Keep one row for "
-            "each trial, or name the column that tells them apart: --column policy=HEADER, "
-            "session=HEADER or step=HEADER",
-        )
-    order = np.lexsort((steps, results[rows] != TrialVerdict.BLANK, trials))
-    last = rows[order[np.diff(trials[order], append=-1) != 0]]
-    ever = np.bincount(trials, results[rows] == TrialVerdict.SUCCESS) > 0
-    if (undone := ever & (results[last] == TrialVerdict.FAILURE)).any():
-        row = int(last[undone].min())
-        raise sheet.error(
-            sheet.line(row),
-            f"trial {_name(sheet, row)} says success at an earlier step, but not at its last, and "
-            "either may be what counts. Keep one row for each trial, with its result",
-        )
-    sheet.notes.append("the rows are steps, and each trial counts once, by its last")
-    return np.sort(last)
-
-
-def _name(sheet: Sheet, row: int) -> object:
-    ids = sheet.labels[TRIAL]
-    return ids.label(int(ids.codes[row]))
-
-
-def _refuse_tallies(sheet: Sheet, rows: Indices) -> None:
-    """A count that is the same on every row, or that counts the rows, is none."""
-    counts = sheet.labels[_COUNT].codes[rows] if _COUNT in sheet.labels else np.zeros(1)
-    if counts.max() > 1 and np.ptp(counts) and not (np.diff(counts) == 1).all():
-        raise sheet.error(
-            sheet.line(int(rows[np.argmax(counts > 1)])),
-            "by its count, the row may stand for several trials. Give each trial a row, or rename "
-            "that column if it counts something else",
-        )
-
-
-def _refuse_totals(sheet: Sheet, rows: Indices, results: Results) -> None:
-    """Among numbered trials, a success without a number may be the mean of a group of them."""
-    ids = sheet.labels[TRIAL]
-    codes = ids.codes[rows]
-    if np.mean(codes >= 0) > 0.5:
-        for row in rows[(codes < 0) & (results[rows] == TrialVerdict.SUCCESS)].tolist():
-            if not re.search(r"\d", str(_name(sheet, row))):
-                raise sheet.error(
-                    sheet.line(row),
-                    "the row has no trial's number, and may be a total. Number it, or delete it",
-                )
-
-
-def _refuse_steps(sheet: Sheet, rows: Indices) -> None:
-    """Rows that name no trial must not be the instants of one."""
-    signs = {}
-    if _STEP in sheet.labels:
-        signs["step"] = np.diff(sheet.labels[_STEP].codes[rows]) == 1
-    for column in sheets.find(sheet.headings, _CLOCKS, {}).get(Key("t"), []):
-        with suppress(ValueError):
-            ticks = np.diff([float(cell.replace(",", ".")) for cell in sheet.sample(column)])
-            signs[tidy(sheet.headings[column.place])] = (ticks > 0) & (ticks < _QUICKEST_TRIAL)
-    for name, ticking in signs.items():
-        if ticking.sum() > _MOSTLY * len(ticking) > 2:
-            raise sheet.error(
-                sheet.header_line,
-                f"by their '{name}', the rows are steps, and not all of them name a trial. Keep "
-                "one row for each trial, or name the trials' column with --column trial=HEADER",
-            )
-
-
+_QUICKEST_TRIAL, _MOSTLY = 0.45, 0.9  # s; a fraction of the rows
+POLICY_QUANTITIES = {
+    "policy": Quantity(
+        others="policy_name policy_id policy_path method model model_name agent controller "
+        "algorithm algo variant condition checkpoint ckpt",
+        kind="label",
+    )
+}
+_POLICIES = Vocabulary(POLICY_QUANTITIES)
 _TASKS = Vocabulary(
     {"task": Quantity(others="task_id task_name env scene object difficulty", kind="label")}
 )
 VOCABULARY = Vocabulary(
     _TASKS.quantities
     | result_columns.QUANTITIES
-    | policy_columns.QUANTITIES
+    | POLICY_QUANTITIES
     | _ROW_QUANTITIES
     | {"frozen": Quantity(kind="flag")}
 )
@@ -233,7 +115,10 @@ class PolicyResults:
 
 @dataclass(frozen=True)
 class ResultTable:
-    """``columns`` are the headings of the results, and ``notes`` are for the user."""
+    """A table of results, split by policy.
+
+    ``columns`` are the headings that the results were read from, and ``notes`` are for the user.
+    """
 
     path: Path
     policies: list[PolicyResults]
@@ -243,9 +128,9 @@ class ResultTable:
 
 @dataclass
 class ResultSheet(Sheet):
-    """In a table of little but results, a trial's row may look like the header, or like no row.
+    """A sheet of results, in which a trial's row may look like the header, or like no row at all.
 
-    ``given`` has the user's own heading for a name.
+    ``given`` has the user's own heading for a name, and ``digests`` a hash of each row read.
     """
 
     given: Mapping[str, str] = field(default_factory=dict)
@@ -256,7 +141,10 @@ class ResultSheet(Sheet):
 
     @classmethod
     def find(cls, path: Path, grid: Grid, given: Mapping[str, str]) -> "ResultSheet | None":
-        """A title may look like a header, so the last one before the first trial counts."""
+        """The sheet under a header that names a result, or None if the grid has no such row.
+
+        A title may look like a header, so the last one before the first trial counts.
+        """
         sheet, above_results = None, False
         for index, (line, cells) in enumerate(grid.top[:HEADER_WITHIN]):
             if grid.spaced and cells[:1] in (["#"], ["%"]):
@@ -274,7 +162,7 @@ class ResultSheet(Sheet):
 
     @cached_property
     def columns(self) -> list[ResultColumn]:
-        """A lone 'status' counts only if it speaks of success or failure in so many words."""
+        """The columns of results. A lone 'status' counts only if it says success or failure."""
         found = result_columns.find(self.headings, self.given)
         words = SUCCESS_WORDS | FAILURE_WORDS
         if all(one.kind is ColumnKind.STATUS for one in found):
@@ -363,7 +251,7 @@ def read(sheet: ResultSheet, policy: str | None = None) -> ResultTable:
     """
     columns, given = sheet.columns, sheet.given
     result_columns.check_whole_task(sheet, columns)
-    policies = policy_columns.find(sheet.headings, given)
+    policies = find_policy_columns(sheet.headings, given)
     layout = _find_row_columns(sheet.headings, given)
     frozen = {k: one for k, one in find(sheet.headings, VOCABULARY, given).items() if k == _FROZEN}
     tasks = find_every("task", sheet.headings, _TASKS, {})
@@ -373,17 +261,17 @@ def read(sheet: ResultSheet, policy: str | None = None) -> ResultTable:
         raise NotEnoughEvidence(f"{sheet.path} holds no trials")
     results = result_columns.combine(sheet, columns)
     is_frozen = sheet.numbers.get(_FROZEN, np.ones(sheet.count)) != 0
-    ids, digests = sheet.labels.get(TRIAL), np.frombuffer(sheet.digests, np.intp)
+    ids, digests = sheet.labels.get(_TRIAL), np.frombuffer(sheet.digests, np.intp)
     found = []
-    for name, every_row in policy_columns.choose(sheet, policy).items():
-        rows = one_each(sheet, every_row, results)
+    for name, every_row in rows_by_policy(sheet, policy).items():
+        rows = _one_row_each(sheet, every_row, results)
         found.append(PolicyResults(sheet.path, name, rows, results, is_frozen, ids, digests, tried))
-    _tell_of_unmeasured(sheet, np.sort(np.concatenate([one.rows for one in found])), results)
+    _note_unmeasured(sheet, np.sort(np.concatenate([one.rows for one in found])), results)
     headings = [one.heading for one in columns]
     return ResultTable(sheet.path, found, headings, list(dict.fromkeys(sheet.notes)))
 
 
-def _tell_of_unmeasured(sheet: Sheet, rows: Indices, results: Results) -> None:
+def _note_unmeasured(sheet: Sheet, rows: Indices, results: Results) -> None:
     unmeasured = rows[~np.isin(results[rows], (TrialVerdict.SUCCESS, TrialVerdict.FAILURE))]
     if len(unmeasured):
         sheet.notes.append(
@@ -396,3 +284,167 @@ def _tell_of_unmeasured(sheet: Sheet, rows: Indices, results: Results) -> None:
 def _all_results(cells: list[str]) -> bool:
     meanings = {result_columns.meaning(cell) for cell in cells} - {TrialVerdict.BLANK}
     return bool(meanings) and TrialVerdict.UNKNOWN not in meanings
+
+
+def find_policy_columns(headings: list[str], given: Mapping[str, str]) -> Found:
+    """All the columns that name a policy: two checkpoints of one model are two policies."""
+    return find_every("policy", headings, _POLICIES, given)
+
+
+def rows_by_policy(sheet: Sheet, policy: str | None) -> dict[str, Indices]:
+    """The rows of each policy, or of that one, once the sheet has read its policy columns.
+
+    A name is empty if the table gives none. Where several columns vary, it joins them with '/'.
+    """
+    found = _split_by_policy(sheet)
+    if policy is None:
+        return found
+    if policy not in found:
+        has = f"It has {listed(list(found))}" if any(found) else "Name their column with --column"
+        raise InputError(f"{sheet.path} has no policy '{policy}'. {has}")
+    return {policy: found[policy]}
+
+
+def _split_by_policy(sheet: Sheet) -> dict[str, Indices]:
+    named = [one for key, one in sheet.labels.items() if key.name == "policy"]
+    named = [one for one in named if (one.codes != BLANK).any()]
+    if not (named := [one for one in named if np.ptp(one.codes)] or named[:1]):
+        return {"": np.arange(sheet.count)}
+    codes = np.column_stack([one.codes for one in named])
+    if (nameless := (codes == BLANK).all(axis=1)).any():
+        raise sheet.error(
+            sheet.line(int(nameless.argmax())),
+            "the row names no policy, and others do. Fill that column in on every row",
+        )
+    _, firsts, policies = np.unique(codes, axis=0, return_index=True, return_inverse=True)
+    policies = policies.ravel()
+    rows = np.split(np.argsort(policies, kind="stable"), np.cumsum(np.bincount(policies))[:-1])
+    return {
+        "/".join(str(one.label(int(one.codes[first]))) for one in named).strip("/"): rows[policy]
+        for first, policy in sorted(zip(firsts.tolist(), range(len(rows)), strict=True))
+    }
+
+
+def _find_row_columns(headings: list[str], given: Mapping[str, str]) -> Found:
+    """The columns that say which trial, and which step of it, a row is of."""
+    found = find(headings, _ROWS, given)
+    sessions = find_every("session", headings, _ROWS, given) if _TRIAL in found else {}
+    return {key: found[key] for key in (_TRIAL, _STEP, _COUNT) if key in found} | sessions
+
+
+def _one_row_each(sheet: Sheet, rows: Indices, results: Results) -> Indices:
+    """Of one policy's ``rows``, that which has each trial's result, in the order of the trials.
+
+    Raises an InputError if rows repeat a trial, unless they are its steps and leave no doubt.
+    """
+    _refuse_tallies(sheet, rows)
+    ids = sheet.labels.get(_TRIAL)
+    if not ids or (ids.codes[rows] == BLANK).all():
+        _refuse_steps(sheet, rows)
+        return sheet.oldest_first(rows)
+    codes = ids.codes[rows]
+    _refuse_totals(sheet, rows, results)
+    own = np.where(codes == BLANK, rows, -1)  # a row without an id repeats no other
+    if _repeats(codes, own).any():
+        sessions = [one.codes[rows] for key, one in sheet.labels.items() if key.name == "session"]
+        trials = _groups(codes, own, *sessions)
+        if (again := _repeats(trials)).any():
+            return _last_steps(sheet, rows, trials, again, results)
+        counting_down = codes.min() >= 0 and np.mean(np.diff(codes) == -1) > 0.5
+        return sheet.oldest_first(rows, counting_down)
+    if (codes == BLANK).any():
+        _refuse_steps(sheet, rows)
+    times = ids.in_time()
+    if times is None or (np.diff(times[rows]) > 0).all():
+        return sheet.oldest_first(rows)
+    sheet.notes.append("the rows were put in the order of their trials")
+    return rows[np.argsort(times[rows])]
+
+
+def _groups(*columns: NDArray[np.int64]) -> Indices:
+    """A number for each row, which is the same where all the columns are."""
+    return np.unique(np.column_stack(columns), axis=0, return_inverse=True)[1].ravel()
+
+
+def _repeats(*columns: NDArray[np.int64]) -> Flags:
+    """Which rows are the same as an earlier one."""
+    order = np.lexsort(columns)
+    again = np.zeros(len(order), bool)
+    again[order[1:]] = np.logical_and.reduce([np.diff(one[order]) == 0 for one in columns])
+    return again
+
+
+def _last_steps(
+    sheet: Sheet, rows: Indices, trials: Indices, again: Flags, results: Results
+) -> Indices:
+    """Each trial's last step with a result. Some tasks ask for success then, some at any step."""
+    steps = sheet.labels[_STEP].codes[rows] if _STEP in sheet.labels else np.full(len(rows), BLANK)
+    if (steps >= 0).all():
+        again = _repeats(trials, steps)
+    if again.any():
+        row = int(rows[again.argmax()])
+        raise sheet.error(
+            sheet.line(row),
+            f"trial {_name(sheet, row)} comes again, and must count only once. Keep one row for "
+            "each trial, or name the column that tells them apart: --column policy=HEADER, "
+            "session=HEADER or step=HEADER",
+        )
+    order = np.lexsort((steps, results[rows] != TrialVerdict.BLANK, trials))
+    last = rows[order[np.diff(trials[order], append=-1) != 0]]
+    ever = np.bincount(trials, results[rows] == TrialVerdict.SUCCESS) > 0
+    if (undone := ever & (results[last] == TrialVerdict.FAILURE)).any():
+        row = int(last[undone].min())
+        raise sheet.error(
+            sheet.line(row),
+            f"trial {_name(sheet, row)} says success at an earlier step, but not at its last, and "
+            "either may be what counts. Keep one row for each trial, with its result",
+        )
+    sheet.notes.append("the rows are steps, and each trial counts once, by its last")
+    return np.sort(last)
+
+
+def _name(sheet: Sheet, row: int) -> object:
+    ids = sheet.labels[_TRIAL]
+    return ids.label(int(ids.codes[row]))
+
+
+def _refuse_tallies(sheet: Sheet, rows: Indices) -> None:
+    """A count that is the same on every row, or that counts the rows, is none."""
+    counts = sheet.labels[_COUNT].codes[rows] if _COUNT in sheet.labels else np.zeros(1)
+    if counts.max() > 1 and np.ptp(counts) and not (np.diff(counts) == 1).all():
+        raise sheet.error(
+            sheet.line(int(rows[np.argmax(counts > 1)])),
+            "by its count, the row may stand for several trials. Give each trial a row, or rename "
+            "that column if it counts something else",
+        )
+
+
+def _refuse_totals(sheet: Sheet, rows: Indices, results: Results) -> None:
+    """Among numbered trials, a success without a number may be the mean of a group of them."""
+    ids = sheet.labels[_TRIAL]
+    codes = ids.codes[rows]
+    if np.mean(codes >= 0) > 0.5:
+        for row in rows[(codes < 0) & (results[rows] == TrialVerdict.SUCCESS)].tolist():
+            if not re.search(r"\d", str(_name(sheet, row))):
+                raise sheet.error(
+                    sheet.line(row),
+                    "the row has no trial's number, and may be a total. Number it, or delete it",
+                )
+
+
+def _refuse_steps(sheet: Sheet, rows: Indices) -> None:
+    """Rows that name no trial must not be the instants of one."""
+    signs = {}
+    if _STEP in sheet.labels:
+        signs["step"] = np.diff(sheet.labels[_STEP].codes[rows]) == 1
+    for column in find(sheet.headings, _CLOCKS, {}).get(Key("t"), []):
+        with suppress(ValueError):
+            ticks = np.diff([float(cell.replace(",", ".")) for cell in sheet.sample(column)])
+            signs[tidy(sheet.headings[column.place])] = (ticks > 0) & (ticks < _QUICKEST_TRIAL)
+    for name, ticking in signs.items():
+        if ticking.sum() > _MOSTLY * len(ticking) > 2:
+            raise sheet.error(
+                sheet.header_line,
+                f"by their '{name}', the rows are steps, and not all of them name a trial. Keep "
+                "one row for each trial, or name the trials' column with --column trial=HEADER",
+            )

@@ -15,9 +15,8 @@ from numpy.typing import NDArray
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError, listed
-from simreal_ros.data.table import grid as exports
 from simreal_ros.data.table.cells import NUMERIC, BadCell, Labels, Numbers
-from simreal_ros.data.table.grid import Grid, Row
+from simreal_ros.data.table.grid import Grid, Row, flattened
 from simreal_ros.data.table.headings import Key, Vocabulary, split_unit, tidy
 
 HEADER_WITHIN = 100  # lines; titles and notes may come first
@@ -26,10 +25,12 @@ _SUMMARIES = {"total", "totals", "sum", "mean", "average", "avg", "median", "std
 _SUMMARIES |= {"success rate"}
 _DATED = re.compile(r"\d{4}-\d\d-\d\d")
 
-Rows = TypeVar("Rows", bound=range | NDArray[np.integer[Any]])
+AnyRows = TypeVar("AnyRows", bound=range | NDArray[np.integer[Any]])
 
 
 class Column(NamedTuple):
+    """A column of a table: its index from the left, its stated unit, and how well its name fits."""
+
     place: int
     unit: str
     rank: int  # below zero where the user named it
@@ -39,7 +40,7 @@ Found = dict[Key, list[Column]]  # the best columns for each key: more than one 
 
 
 def find(headings: list[str], vocabulary: Vocabulary, given: Mapping[str, str]) -> Found:
-    """What the headings mean. ``given`` has the user's own heading for a name."""
+    """A header's columns that the vocabulary knows. ``given`` has the user's heading for a name."""
     found = _candidates(headings, vocabulary, given)
     best = {key: min(column.rank for column in columns) for key, columns in found.items()}
     return {key: [one for one in found[key] if one.rank == rank] for key, rank in best.items()}
@@ -73,7 +74,7 @@ def _candidates(headings: list[str], vocabulary: Vocabulary, given: Mapping[str,
 
 
 def places(headings: list[str], wanted: str) -> list[int]:
-    """Of the headings that the user may mean, in the strictest sense that gives any."""
+    """The indices of the headings that the user may mean, by the strictest match that has any."""
     senses: list[Callable[[str], str]] = [tidy, lambda text: split_unit(text)[0].lower()]
     for plain in senses:
         if found := [at for at, heading in enumerate(headings) if plain(heading) == plain(wanted)]:
@@ -83,9 +84,18 @@ def places(headings: list[str], wanted: str) -> list[int]:
 
 @dataclass
 class Sheet:
-    """A table under its header. ``read`` fills ``numbers`` and ``labels``, in SI units.
+    """A table under its header, whose columns are read on demand.
 
-    ``stated`` has the columns whose unit is known, and ``notes`` what the user should be told.
+    Attributes:
+        path: The file.
+        grid: Its cells.
+        header_line: The number of the header's line, from 1.
+        headings: The header's cells.
+        notes: What was assumed or left out, for the user.
+        numbers: The numeric columns in SI units, once ``read`` has filled them.
+        labels: The other columns, likewise.
+        stated: The columns whose unit the file gives.
+        count: How many rows of data were read.
     """
 
     path: Path
@@ -106,7 +116,10 @@ class Sheet:
     def under_header(
         cls, path: Path, grid: Grid, is_header: Callable[[list[str]], bool]
     ) -> "Sheet | None":
-        """A title may look like a header, so the last one before the numbers counts."""
+        """The sheet under the row that ``is_header``, or None if the grid has no such row.
+
+        A title may look like a header, so the last one before the numbers counts.
+        """
         sheet = None
         for index, (line, cells) in enumerate(grid.top[:HEADER_WITHIN]):
             if grid.spaced and cells[:1] in (["#"], ["%"]):
@@ -114,7 +127,7 @@ class Sheet:
             if sheet and any(map(NUMERIC.fullmatch, cells)):
                 break
             if not all(NUMERIC.fullmatch(cell) for cell in cells if cell):
-                headings = exports.flattened(grid.top[:index], cells)
+                headings = flattened(grid.top[:index], cells)
                 sheet = cls(path, grid, line, headings) if is_header(headings) else sheet
         return sheet
 
@@ -123,26 +136,33 @@ class Sheet:
         rows = (cells for line, cells in self.grid.top if line > self.header_line)
         return ["".join(cells[column.place :][:1]).strip() for cells in rows if any(cells)]
 
-    def oldest_first(self, rows: Rows, counting_down: bool = False) -> Rows:
+    def oldest_first(self, rows: AnyRows, counting_down: bool = False) -> AnyRows:
         """Reverses the rows if their numbers are ``counting_down``, or a column's ISO dates are."""
         columns = (self.sample(Column(place, "", 0)) for place in range(len(self.headings)))
         dated = (cells for cells in columns if all(map(_DATED.match, cells)))
         if not (counting_down or any(sorted(d, reverse=True) == d != sorted(d) for d in dated)):
             return rows
         self.notes.append("the newest row comes first, so the rows were read from the last")
-        return cast(Rows, rows[::-1])
+        return cast(AnyRows, rows[::-1])
 
     def line(self, row: int) -> int:
+        """The line in the file of a row of data."""
         jump = bisect.bisect_right(self._jumps, row) - 1
         return self._jump_lines[jump] + int(row) - self._jumps[jump]
 
     def lines(self, rows: Sequence[int]) -> str:
+        """Names the lines of some rows, for a message."""
         return f"line {listed([self.line(row) for row in rows[:11]])}"
 
     def error(self, line: int, problem: str) -> InputError:
+        """An error that names the file and the line."""
         return InputError(f"{self.path}, line {line}: {problem}")
 
     def read(self, found: Found, vocabulary: Vocabulary) -> None:
+        """Reads these columns of every row into ``numbers`` and ``labels``. It can be called once.
+
+        Raises an InputError for a bad cell, an unknown unit, or two columns with one meaning.
+        """
         columns = self._sole(found)
         quantities = {key: vocabulary.quantities[key.name] for key in columns}
         cells = {
@@ -164,7 +184,7 @@ class Sheet:
             raise self.error(self.line(error.row), f"'{key}' {error}") from error
         self.labels = {key: one for key, one in cells.items() if isinstance(one, Labels)}
         self.stated = set(units) | {key for key, one in numbers.items() if one.dated}
-        self._tell_of(columns)
+        self._note_columns(columns)
 
     def _sole(self, found: Found) -> dict[Key, Column]:
         for key, columns in found.items():
@@ -221,11 +241,11 @@ class Sheet:
         return self.grid.below(after)
 
     def _is_comment(self, line: int, first: str, cells: list[str]) -> bool:
-        """``first`` is the first of the ``cells`` that is not empty."""
+        """Whether a row is a comment. ``first`` is the first of its cells that is not empty."""
         return first == "#" or first.startswith("# ")
 
     def _is_header(self, cells: list[str]) -> bool:
-        """As where files were joined end to end."""
+        """Whether a row repeats the header, as where files were joined end to end."""
         return cells == self._header
 
     def _fitted(self, line: int, cells: list[str]) -> list[str]:
@@ -237,7 +257,7 @@ class Sheet:
             raise self.error(line, f"{counts}. Are there decimal commas between commas?")
         return cells + [""] * (width - len(cells))
 
-    def _tell_of(self, columns: dict[Key, Column]) -> None:
+    def _note_columns(self, columns: dict[Key, Column]) -> None:
         headings = dict(enumerate(map(tidy, self.headings)))
         taken = [
             f"'{headings[column.place] or self.headings[column.place]}' as {key}"

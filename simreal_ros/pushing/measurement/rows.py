@@ -12,7 +12,7 @@ from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.paths import user_path
 from simreal_ros.data.recording import UNNAMED, Recording, Selection, Signal, Trial
-from simreal_ros.data.table import series_columns as names
+from simreal_ros.data.table import series
 from simreal_ros.data.table.headings import Key
 from simreal_ros.pushing import rig_file
 from simreal_ros.pushing.measurement import source as sources
@@ -57,10 +57,10 @@ def of_series(recording: Recording) -> Iterator[Document]:
 def _signals(trial: Trial, lone: str) -> Iterator[tuple[str, Signal]]:
     for body, poses in trial.bodies.items():
         for axes, vectors in (
-            (names.PLACE, poses.positions),
-            (names.TURN, poses.orientations),
-            (names.VELOCITY, poses.velocities),
-            (names.ANGULAR_VELOCITY, poses.angular_velocities),
+            (series.POSITION, poses.positions),
+            (series.ORIENTATION, poses.orientations),
+            (series.VELOCITY, poses.velocities),
+            (series.ANGULAR_VELOCITY, poses.angular_velocities),
         ):
             for axis, values in zip(axes, () if vectors is None else vectors.T, strict=False):
                 yield axis if body == lone else str(Key(axis, body)), Signal(poses.times, values)

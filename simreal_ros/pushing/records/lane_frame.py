@@ -1,4 +1,8 @@
-"""Expresses poses and points in the lane's frame, from any frame that TF or the rig connects."""
+"""Expresses poses and points in the lane's frame, from any frame that TF or the rig connects.
+
+``LaneFrame`` does so for a live node and for a bag alike. ``TransformQueue`` holds a node's
+messages until TF has their frame, without ever blocking.
+"""
 
 import math
 from collections import deque
@@ -20,7 +24,7 @@ from simreal_ros.common.transforms import (
 from simreal_ros.pushing.rig import LANE_FRAME, Rig
 
 _HALF = math.sqrt(0.5)
-# By the body's axis that points up, and whether its positive end does: the turn that makes it z.
+# By the body's axis that points up, and whether its positive end does: a rotation to make it z.
 _TO_Z_UP: dict[tuple[int, bool], Quaternion] = {
     (0, True): (0.5, 0.5, 0.5, 0.5),
     (0, False): (-0.5, -0.5, 0.5, 0.5),
@@ -31,15 +35,22 @@ _TO_Z_UP: dict[tuple[int, bool], Quaternion] = {
 }
 _ON_THE_BOX = 0.1  # m from the box's middle, within which a frame may be one that rides on it
 _SAME_PLACE = 0.005  # m
+WAIT = 1.0  # s for a message's transform
+DISCOVERY = 3.0  # s after the first message, in which TF's publishers may still be unheard
+
+Message = TypeVar("Message")
 
 
 class Link(NamedTuple):
+    """A transform for TF: the pose of ``child`` in ``parent``."""
+
     parent: str
     child: str
     pose: Transform
 
 
 def is_lane(frame: str) -> bool:
+    """Whether a message's ``frame_id`` is the lane's. An empty one is."""
     return frame.lstrip("/") in ("", LANE_FRAME)
 
 
@@ -50,7 +61,10 @@ def in_root(rig: Rig) -> Transform:
 
 
 def missing_link(rig: Rig, parents: Mapping[str, str]) -> Link | None:
-    """What joins the lane to the arm's root in a TF of these parents, and leaves it a tree."""
+    """The transform to publish so that TF joins the lane to the arm's root, and stays a tree.
+
+    ``parents`` has each frame's parent in TF so far. None if the two are joined, or cannot be.
+    """
     root = rig.base_link
     if set(ancestry(root, parents)) & set(ancestry(LANE_FRAME, parents)):
         return None
@@ -60,7 +74,10 @@ def missing_link(rig: Rig, parents: Mapping[str, str]) -> Link | None:
 
 
 class LaneFrame:
-    """``lookup`` is None where there is no TF. Only the ``rig`` knows the arm's root frame."""
+    """Finds the pose of any frame in the lane's.
+
+    ``lookup`` is None where there is no TF. Only the ``rig`` knows the arm's root frame.
+    """
 
     def __init__(self, rig: Rig | None, lookup: Lookup | None) -> None:
         self._lookup, self._rig = lookup, rig
@@ -69,10 +86,16 @@ class LaneFrame:
             self._anchors[rig.base_link] = in_root(rig).inverse()
 
     def needs_tf(self, frame: str) -> bool:
+        """Whether a frame is neither the lane's nor the arm's root."""
         return (frame.lstrip("/") or LANE_FRAME) not in self._anchors
 
     def pose_of(self, frame: str, stamp: int) -> Transform:
-        """Of ``frame`` in the lane's. A way to the lane goes before one to the arm's root."""
+        """The pose of ``frame`` in the lane's at a stamp (ns), by TF or else through the arm's root.
+
+        Raises:
+            NoTransform: TF connects it to neither, or not at that stamp.
+            InputError: It needs TF, and there is none.
+        """
         frame = frame.lstrip("/") or LANE_FRAME
         if frame in self._anchors:
             return self._anchors[frame]
@@ -101,7 +124,7 @@ class LaneFrame:
         return given if is_lane(frame) else box_in_lane(self.pose_of(frame, stamp), given)
 
     def disagreement(self, allowed: float = _SAME_PLACE) -> str:
-        """What is wrong, if TF has the lane more than ``allowed`` metres from where the rig has."""
+        """A warning if TF and the rig place the lane over ``allowed`` metres apart, or ''."""
         if not (self._rig and self._lookup):
             return ""
         root, length = self._rig.base_link, self._rig.lane.length
@@ -134,14 +157,6 @@ def box_in_lane(frame: Transform, box: Transform) -> Transform:
     return Transform(position, transforms.product(rotation, _TO_Z_UP[axis, up[axis] > 0]))
 
 
-# MERGED Holds stamped messages until TF has their frame, without ever blocking.
-
-Message = TypeVar("Message")
-
-WAIT = 1.0  # s for a message's transform
-DISCOVERY = 3.0  # s after the first message, in which TF's publishers may still be unheard
-
-
 class _Held(NamedTuple):
     frame: str
     stamp: int
@@ -169,13 +184,14 @@ class TransformQueue(Generic[Message]):
         self._discovered: float | None = None
 
     def add(self, message: Message, frame: str, stamp: int, now: float) -> None:
+        """Takes a message with its frame and stamp (ns), and delivers it at once if it can."""
         if self._discovered is None and self._lane.needs_tf(frame):
             self._discovered = now + DISCOVERY
         self._held.append((message, _Held(frame, stamp, max(now + WAIT, self._discovered or 0))))
         self.release(now)
 
     def release(self, now: float) -> None:
-        """Call it when a transform has come, and now and then."""
+        """Delivers or refuses what need wait no longer. Call it on new TF, and now and then."""
         overtaken = False
         while self._held:
             message, held = self._held[0]

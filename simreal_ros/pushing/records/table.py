@@ -14,17 +14,21 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.data.recording import AUTOMATIC, LARGEST, Recording, Selection
 from simreal_ros.data.table import (
     headings,
-    policy_columns,
     result_columns,
     results,
     series,
-    series_columns,
 )
 from simreal_ros.data.table.cells import BLANK, Labels
 from simreal_ros.data.table.grid import Grid, grids
 from simreal_ros.data.table.headings import Key, Quantity, Vocabulary, tidy
 from simreal_ros.data.table.result_columns import ColumnKind, ResultColumn, TrialVerdict
-from simreal_ros.data.table.results import ResultSheet, ResultTable
+from simreal_ros.data.table.results import (
+    POLICY_QUANTITIES,
+    ResultSheet,
+    ResultTable,
+    find_policy_columns,
+    rows_by_policy,
+)
 from simreal_ros.data.table.sheet import (
     Column,
     Found,
@@ -47,7 +51,7 @@ from simreal_ros.pushing.records.push import (
 )
 from simreal_ros.pushing.sections import Targets
 
-FORMAT = 1
+FORMAT = 1  # of the tables that `simreal table` writes
 
 _ANYONES = {
     "trial": Quantity(
@@ -80,23 +84,22 @@ _OURS = {
     "final": Quantity(kind="flag"),
     "rig": Quantity(kind="label"),
 }
-VOCABULARY = Vocabulary(_ANYONES | _OURS | result_columns.QUANTITIES | policy_columns.QUANTITIES)
+VOCABULARY = Vocabulary(_ANYONES | _OURS | result_columns.QUANTITIES | POLICY_QUANTITIES)
 
 _POSITIVE = ("speed", "launch_speed", "tip_speed", "distance", "target", "projected", "step")
 _TYPES = {"step": int, "final": bool, "frozen": bool}
 _OUTCOMES = {result_columns.plain(outcome.value): outcome for outcome in PushOutcome}
 _BATCH = 10_000  # pushes that are made at a time
 _SAMPLE = 10_000  # rows by which the units are checked
-_VOCABULARIES = VOCABULARY, series_columns.VOCABULARY
+_VOCABULARIES = VOCABULARY, series.VOCABULARY
 _SLOWEST_FRAME, _MOSTLY = 0.45, 0.7  # s; a fraction of the rows
 _RESULTS_ALONE = (
     ". Results alone will do for `simreal gate`, `compare` and `report`, but a gate joins such a "
     "table only with others of its kind"
 )
 
-Verdict = tuple[
-    PushOutcome | None, TrialVerdict
-]  # what an 'outcome' cell says of the slide, or of the trial
+# What an 'outcome' cell says of the slide, and of the trial.
+_Verdict = tuple[PushOutcome | None, TrialVerdict]
 
 
 @dataclass(frozen=True)
@@ -211,7 +214,7 @@ def _sheets(
     def is_header(headings: list[str]) -> bool:
         of_pushes, of_series = (find(headings, one, given) for one in _VOCABULARIES)
         named = all(places(headings, wanted) for wanted in given.values())
-        return named and (_fits(of_pushes, judged) or series_columns.fits(of_series))
+        return named and (_fits(of_pushes, judged) or series.is_series(of_series))
 
     return filter(None, (Sheet.under_header(path, grid, is_header) for grid in readings))
 
@@ -235,8 +238,11 @@ def _no_header(
 
 
 def _are_frames(sheet: Sheet, of_pushes: Found, of_series: Found) -> bool:
-    """A log of pushes may give each one's time and place, and a track its speed and distance."""
-    if not (series_columns.bodies(of_series) and Key("t") in of_series):
+    """Whether a table that has the columns of both kinds is a time series.
+
+    A log of pushes may give each one's time and position, and a track its speed and distance.
+    """
+    if not (series.bodies_in(of_series) and Key("t") in of_series):
         return False
     by_user = [
         {key for key, columns in found.items() if columns[0].rank < 0} - {Key("trial")}
@@ -267,7 +273,7 @@ def _first_numbers(sheet: Sheet, found: Found, name: str) -> Floats:
 
 
 def _fits(found: Found, judged: bool) -> bool:
-    beside = ("speed", "launch_speed", *["target"] * judged)
+    beside = ("speed", "launch_speed", "target") if judged else ("speed", "launch_speed")
     return Key("distance") in found and any(Key(name) in found for name in beside)
 
 
@@ -290,11 +296,11 @@ def _is_ours(found: Found) -> bool:
 
 
 class PushRows(Sequence[Push]):
-    """Pushes that are made as they are asked for: as objects, they take twenty times the memory.
+    """A table's rows as pushes, each made when it is asked for: objects take 20 times the memory.
 
-    Where the rows are to be ``judged``, one with a target needs no speed. Without a distance it
-    is then unmeasured: leaving it out would flatter the robot. ``policies`` are those that such a
-    table names, or the one of them that was selected.
+    Where the rows are to be ``judged``, as by a gate, one with a target needs no speed. Without a
+    distance it is then unmeasured: leaving it out would flatter the robot. ``policies`` are those
+    that such a table names, or the one of them that was selected.
     """
 
     def __init__(self, sheet: Sheet, found: Found, selection: Selection, judged: bool) -> None:
@@ -305,7 +311,7 @@ class PushRows(Sequence[Push]):
             or (key.name in _OURS and (_is_ours(found) or columns[0].rank < 0))
         }
         results = _result_columns(sheet, wanted, selection, judged)
-        policies = policy_columns.find(sheet.headings, selection.columns) if judged else {}
+        policies = find_policy_columns(sheet.headings, selection.columns) if judged else {}
         sheet.read(wanted | result_columns.wanted(results) | policies, VOCABULARY)
         self._sheet, self._judged = sheet, judged
         self._targets: Targets | None = None
@@ -316,15 +322,13 @@ class PushRows(Sequence[Push]):
         self._verdicts = self._read_outcomes()
         self._results = self._read_results(results)
         _check_units(sheet)
-        chosen = (
-            policy_columns.choose(sheet, selection.policy) if policies or selection.policy else {}
-        )
+        chosen = rows_by_policy(sheet, selection.policy) if policies or selection.policy else {}
         self.policies = [name for name in chosen if name]
         self._rows = self._in_trial_order(self._complete(chosen))
 
     @property
     def rigs(self) -> list[str]:
-        """Those that the table names."""
+        """The rigs that the table names."""
         return self._sheet.labels.get(Key("rig"), Labels()).names
 
     @property
@@ -335,7 +339,7 @@ class PushRows(Sequence[Push]):
         return bool(stated.any() and stated[aimed].all())
 
     def judge_by(self, targets: Targets, named: bool) -> None:
-        """A row without a result is a hit if it is one by ``targets``.
+        """Sets the tolerances by which a row that states no result is a hit.
 
         Those of a rig that the user or the table has ``named`` also overrule a stated success.
         """
@@ -414,9 +418,9 @@ class PushRows(Sequence[Push]):
             problem = f"'{name}' is {values[row]:g}, and must be {expected}"
             raise self._sheet.error(self._sheet.line(row), problem)
 
-    def _read_outcomes(self) -> dict[int, Verdict]:
+    def _read_outcomes(self) -> dict[int, _Verdict]:
         """By code. Only a gate must understand a column that has none of this package's words."""
-        verdicts: dict[int, Verdict] = {BLANK: (None, TrialVerdict.BLANK)}
+        verdicts: dict[int, _Verdict] = {BLANK: (None, TrialVerdict.BLANK)}
         if not (labels := self._outcomes):
             return verdicts
         known, unknown = ", ".join(outcome.value for outcome in PushOutcome), []
@@ -472,7 +476,7 @@ class PushRows(Sequence[Push]):
     def _in_trial_order(
         self, rows: range | NDArray[np.integer[Any]]
     ) -> range | NDArray[np.integer[Any]]:
-        """A table that was sorted by speed would show a change in time that never was."""
+        """Sorts the rows by trial: a table sorted by speed would show a drift that never was."""
         if not self._trials:
             return self._sheet.oldest_first(rows)
         kept = slice(None) if isinstance(rows, range) else rows
@@ -485,7 +489,7 @@ class PushRows(Sequence[Push]):
         order = np.lexsort(keys)
         same = np.logical_and.reduce([np.diff(key[order]) == 0 for key in keys])
         if repeats := int((same & (codes[order[1:]] != BLANK)).sum()):
-            counted = ", and each counts as a trial" * self._judged
+            counted = ", and each counts as a trial" if self._judged else ""
             self._sheet.notes.append(
                 f"{repeats} rows repeat a trial's id{counted}; the file's order is kept"
             )
@@ -496,7 +500,7 @@ class PushRows(Sequence[Push]):
 
 
 def _outcome(stated: PushOutcome | None, distance: float | None, result: int) -> PushOutcome:
-    """That which the table states, unless the rest of the row rules it out."""
+    """The outcome that the table states, unless the rest of the row rules it out."""
     if result in (TrialVerdict.IN_DOUBT, TrialVerdict.VOID) and stated in (None, *AT_REST):
         return PushOutcome.ABORTED
     if distance or stated not in (None, PushOutcome.STOPPED):
@@ -509,7 +513,7 @@ def _outcome(stated: PushOutcome | None, distance: float | None, result: int) ->
 def _result_columns(
     sheet: Sheet, wanted: Found, selection: Selection, judged: bool
 ) -> list[ResultColumn]:
-    """But for the outcome. Only a verdict must take in every one, and understand it."""
+    """The columns of results other than 'outcome'. Only a gate must understand every one."""
     used = {column.place for columns in wanted.values() for column in columns}
     found = [
         one
