@@ -1,4 +1,4 @@
-"""``simreal export``."""
+"""``simreal export``: a calibrated friction, written into the user's own model."""
 
 import os
 from dataclasses import asdict
@@ -22,12 +22,17 @@ _FILE = click.Path(path_type=Path)
 @click.option(
     "--box", default="box", show_default=True, help="The box's model, link, body or geom."
 )
-@click.option("--floor", default="", help="The floor's.  [default: what the box rests on]")
+@click.option(
+    "--floor", default="", help="The same for its floor.  [default: what the box rests on]"
+)
 @click.option(
     "--out", type=_FILE, help="The copy of MODEL.  [default: beside it, as NAME_calibrated]"
 )
 @click.option(
-    "--ranges", "ranges_file", type=_FILE, help="[default: beside the copy, as NAME_ranges.yaml]"
+    "--ranges",
+    "ranges_file",
+    type=_FILE,
+    help="The ranges to randomise over.  [default: beside the copy, as NAME_ranges.yaml]",
 )
 @click.option("--no-check", is_flag=True, help="Write only the friction, and run no engine.")
 @flags.selection_options
@@ -80,7 +85,7 @@ def export(
 
 
 def _ranges_beside(out: Path | None) -> Path:
-    """A model of the same name in another format may have taken the usual one."""
+    """The ranges' default file. A model of the same name in another format may have taken it."""
     if not out:
         return Path("ranges.yaml")
     usual = out.with_name(f"{out.stem}_ranges.yaml")
@@ -89,6 +94,7 @@ def _ranges_beside(out: Path | None) -> Path:
 
 
 def _estimate(path: Path, selection: Selection) -> Estimate:
+    """A saved calibration, or one that is made from the pushes in ``path``."""
     if reader.is_document(path):
         return Estimate.load(path)
     return sources.estimate(path, sources.read(path, selection=selection))

@@ -1,4 +1,4 @@
-"""``simreal twin``."""
+"""``simreal twin``: a rig and a Gazebo world from a picture of the bench."""
 
 from pathlib import Path
 
@@ -16,7 +16,9 @@ _PATH = click.Path(path_type=Path)
 @flags.run_options("rig", "overrides")
 @click.option("--calibration", type=_PATH, help="A calibration or a run, for the twin's friction.")
 @click.option("--camera-info", type=_PATH, help="The camera's calibration.")
-@click.option("--out", type=_PATH, default="twin", show_default=True, metavar="DIR")
+@click.option(
+    "--out", type=_PATH, default="twin", show_default=True, metavar="DIR", help="Where to write."
+)
 @flags.json
 def twin(
     path: Path,
@@ -31,23 +33,22 @@ def twin(
 
     --rig is the one that the markers were printed for. It gives the arm and the targets.
     """
+    # These need OpenCV, which is slow to import.
     from simreal_ros.camera import intrinsics
     from simreal_ros.pushing.tracking import bench
-    from simreal_ros.pushing.worlds import twin as twins
-    from simreal_ros.pushing.worlds.gazebo import (
-        world_file,
-    )  # these need OpenCV, which is slow to import
+    from simreal_ros.pushing.worlds.gazebo import world_file
+    from simreal_ros.pushing.worlds.twin import CHECK, FILES, RIG, write_twin
 
-    output.check_unused(*(out / name for name in twins.FILES))
+    output.check_unused(*(out / name for name in FILES))
     base, estimate = Rig.load(rig, overrides), Estimate.load(calibration) if calibration else None
     measured = bench.measure(
         path, base, intrinsics.Intrinsics.load(camera_info) if camera_info else None
     )
-    made = twins.write(measured, base, estimate, out)
+    made = write_twin(measured, base, estimate, out)
     for text in made.notes:
         output.note(f"Note: {text}")
     lane, box, pose = made.rig.lane, made.rig.box.size, made.rig.scene.camera_pose
-    names = {"rig": twins.RIG, "world": world_file.WORLD_FILE, "picture": twins.CHECK}
+    names = {"rig": RIG, "world": world_file.WORLD_FILE, "picture": CHECK}
     files = {key: str(out / name) for key, name in names.items()}
     if as_json:
         sizes = {"lane": {"length": lane.length, "width": lane.width}, "box": box, "camera": pose}

@@ -89,8 +89,8 @@ class UnattendedRun:
         return self.pushes[-1]
 
     def _latest(self, kind):
-        events = [*self.slow.turns.events]
-        self.slow.turns.events.clear()
+        events = [*self.slow.sequencer.events]
+        self.slow.sequencer.events.clear()
         self.fetches += [event for event in events if isinstance(event, Fetch)]
         self.calls += [event for event in events if isinstance(event, Call)]
         return next(event for event in reversed(events) if isinstance(event, kind))

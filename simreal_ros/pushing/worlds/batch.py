@@ -1,4 +1,7 @@
-"""Many pushes at once, without an arm or a clock: for studies, training and tests."""
+"""Many pushes at once in closed form, without an arm or a clock: for studies, training and tests.
+
+The floor may have a patch of another friction. Speeds are in m/s, and distances in metres.
+"""
 
 import math
 
@@ -9,59 +12,17 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.pushing import slide
 from simreal_ros.pushing.worlds.world import World
 
-# MERGED Slides on the simulated world's floor, which may have a patch of another friction.
 
-
-def distance(world: World, speed: ArrayLike, friction: ArrayLike, start: ArrayLike = 0) -> Floats:
-    """How far a box slides from ``start``. ``friction`` is what it meets outside the patch."""
-    if not world.patch:
-        return slide.distance(speed, friction, world.drag)
-    return np.asarray(sum(length for _, _, length in _stretches(world, speed, friction, start)))
-
-
-def travelled(world: World, time: ArrayLike, speed: float, friction: float, start: float) -> Floats:
-    """How far it has come, ``time`` after the launch."""
-    if not world.patch:
-        return slide.travelled(time, speed, friction, world.drag)
-    elapsed, total = np.asarray(time, dtype=float), np.zeros(np.shape(time))
-    for entry, met, length in _stretches(world, speed, friction, start):
-        total += np.minimum(slide.travelled(elapsed, float(entry), float(met), world.drag), length)
-        elapsed = elapsed - _time_across(world, entry, met, length)
-    return total
-
-
-def duration(world: World, speed: float, friction: float, start: float) -> float:
-    if not world.patch:
-        return float(slide.duration(speed, friction, world.drag))
-    return sum(_time_across(world, *part) for part in _stretches(world, speed, friction, start))
-
-
-def _stretches(
-    world: World, speed: ArrayLike, friction: ArrayLike, start: ArrayLike
-) -> list[tuple[Floats, Floats, Floats]]:
-    """Before, on and after the patch: the speed on entry, the friction, and the length slid."""
-    patch, stretches = world.patch, []
-    entry, place = np.asarray(speed, dtype=float), np.asarray(start, dtype=float)
-    on_patch = patch["friction"] / world.friction
-    for until, factor in ((patch["start"], 1.0), (patch["end"], on_patch), (math.inf, 1.0)):
-        met = np.asarray(np.multiply(friction, factor))
-        free = slide.distance(entry, met, world.drag)
-        length = np.minimum(free, np.maximum(until - place, 0))
-        stretches.append((entry, met, length))
-        entry, place = slide.speed_for(free - length, met, world.drag), place + length
-    return stretches
-
-
-def _time_across(world: World, entry: Floats, met: Floats, length: Floats) -> float:
-    left = slide.speed_for(slide.distance(entry, met, world.drag) - length, met, world.drag)
-    return float(slide.duration(entry, met, world.drag) - slide.duration(left, met, world.drag))
+def push(world: World, speed: ArrayLike, rng: np.random.Generator) -> Floats:
+    """The measured distance of a push from the mark at each commanded ``speed``."""
+    return measure(world, slid(world, speed, rng), rng)
 
 
 def check(world: World) -> None:
-    """Raises for what only a physics engine can play."""
-    flaws = ("tilt", "heading", "shift", "mass_offset", "placement", "joint_zeros")
+    """Raise ``InputError`` for a world that only a physics engine can play."""
+    errors = ("tilt", "heading", "shift", "mass_offset", "placement", "joint_zeros")
     world.refuse(
-        (*flaws, "supply", "tip_friction", "restitution"),
+        (*errors, "supply", "tip_friction", "restitution"),
         "needs full physics: the builtin simulator's arm has no mass, and its box cannot veer. "
         "Use the backend mujoco",
     )
@@ -84,7 +45,7 @@ def draw_friction(world: World, rng: np.random.Generator, shape: tuple[int, ...]
 
 
 def draw_glitch(world: World, rng: np.random.Generator, shape: tuple[int, ...] = ()) -> Floats:
-    """The share of its length at which each push is measured: mostly all of it."""
+    """The fraction of its length at which each push is measured: 1 but for a glitch."""
     if not world.glitch_rate:
         return np.asarray(1.0)
     return np.where(rng.random(shape) < world.glitch_rate, rng.uniform(0.2, 0.8, shape), 1.0)
@@ -101,13 +62,58 @@ def typical(world: World, speed: ArrayLike) -> Floats:
     return world.sensor_scale * distance(world, launch_speed(world, speed), world.friction)
 
 
-def measure(world: World, place: Floats, rng: np.random.Generator) -> Floats:
-    """Where the sensor sees boxes that have stopped at ``place``."""
+def measure(world: World, position: Floats, rng: np.random.Generator) -> Floats:
+    """Where the sensor sees boxes that have stopped at ``position``."""
     if world.sensor_scale != 1 or world.glitch_rate:
-        place = place * world.sensor_scale * draw_glitch(world, rng, place.shape)
-    return place + rng.normal(0, world.sensor_noise, place.shape) if world.sensor_noise else place
+        position = position * world.sensor_scale * draw_glitch(world, rng, position.shape)
+    return (
+        position + rng.normal(0, world.sensor_noise, position.shape)
+        if world.sensor_noise
+        else position
+    )
 
 
-def push(world: World, speed: ArrayLike, rng: np.random.Generator) -> Floats:
-    """The measured distance of a push from the mark at each commanded ``speed``."""
-    return measure(world, slid(world, speed, rng), rng)
+def distance(world: World, speed: ArrayLike, friction: ArrayLike, start: ArrayLike = 0) -> Floats:
+    """How far a box slides from ``start``. ``friction`` is what it meets outside the patch."""
+    if not world.patch:
+        return slide.distance(speed, friction, world.drag)
+    return np.asarray(sum(length for _, _, length in _stretches(world, speed, friction, start)))
+
+
+def travelled(world: World, time: ArrayLike, speed: float, friction: float, start: float) -> Floats:
+    """How far a box has slid from ``start``, ``time`` seconds after its launch."""
+    if not world.patch:
+        return slide.travelled(time, speed, friction, world.drag)
+    elapsed, total = np.asarray(time, dtype=float), np.zeros(np.shape(time))
+    for entry, mu, length in _stretches(world, speed, friction, start):
+        total += np.minimum(slide.travelled(elapsed, float(entry), float(mu), world.drag), length)
+        elapsed = elapsed - _time_across(world, entry, mu, length)
+    return total
+
+
+def duration(world: World, speed: float, friction: float, start: float) -> float:
+    """The seconds that a slide from ``start`` lasts."""
+    if not world.patch:
+        return float(slide.duration(speed, friction, world.drag))
+    return sum(_time_across(world, *part) for part in _stretches(world, speed, friction, start))
+
+
+def _stretches(
+    world: World, speed: ArrayLike, friction: ArrayLike, start: ArrayLike
+) -> list[tuple[Floats, Floats, Floats]]:
+    """Before, on and after the patch: the speed on entry, the friction, and the length slid."""
+    patch, stretches = world.patch, []
+    entry, position = np.asarray(speed, dtype=float), np.asarray(start, dtype=float)
+    on_patch = patch["friction"] / world.friction
+    for until, factor in ((patch["start"], 1.0), (patch["end"], on_patch), (math.inf, 1.0)):
+        mu = np.asarray(np.multiply(friction, factor))
+        free = slide.distance(entry, mu, world.drag)
+        length = np.minimum(free, np.maximum(until - position, 0))
+        stretches.append((entry, mu, length))
+        entry, position = slide.speed_for(free - length, mu, world.drag), position + length
+    return stretches
+
+
+def _time_across(world: World, entry: Floats, mu: Floats, length: Floats) -> float:
+    left = slide.speed_for(slide.distance(entry, mu, world.drag) - length, mu, world.drag)
+    return float(slide.duration(entry, mu, world.drag) - slide.duration(left, mu, world.drag))

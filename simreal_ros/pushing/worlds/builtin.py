@@ -1,8 +1,7 @@
-"""The builtin backend: an arm that keeps exactly to its path, and the slide model."""
+"""The builtin backend: an arm that keeps exactly to its path, and a box that slides by formula."""
 
 import math
 from collections import deque
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,29 +9,20 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import PlanarPose
 from simreal_ros.pushing.worlds import batch
-from simreal_ros.pushing.worlds.scene import SceneState, View
+from simreal_ros.pushing.worlds.scene import DrawnScene, SceneState, View
 from simreal_ros.pushing.worlds.world import World
 from simreal_ros.robot.trajectory import Trajectory
 
-if TYPE_CHECKING:  # OpenCV is slow to import, and needed only with a camera
-    from simreal_ros.camera.frames import Image
-
-_CONTACT_SEARCH_STEP = 0.002
-_SLOWEST_PACE = 0.4  # below this gain, the rest is lost in the blow
+_CONTACT_SEARCH_STEP = 0.002  # s
+_LEAST_SCALING = 0.4  # below this gain, the rest is lost in the blow
 
 
-class BuiltinScene:
+class BuiltinScene(DrawnScene):
     """Works out a whole push when its trajectory arrives, and then hands it out frame by frame."""
 
     def __init__(self, rig: Rig, world: World, home: Floats, view: View) -> None:
-        self._camera = None
-        if view.camera:
-            from simreal_ros.pushing.worlds.camera import RenderedCamera  # OpenCV is slow to import
-
-            self._camera = RenderedCamera(rig, world, view.seed)
-        self.intrinsics = self._camera.intrinsics if self._camera else None
+        super().__init__(rig, world, home, view)
         self.frame_period_ns = round(1e9 / world.frame_rate)
-        self._rig, self._world, self._home = rig, world, home
         self._future: deque[SceneState] = deque()
         self.reset(PlanarPose(0.0))
 
@@ -43,6 +33,7 @@ class BuiltinScene:
     def reset(self, box: PlanarPose) -> None:
         self._future.clear()
         self._state = SceneState(self._home, np.zeros_like(self._home), box, False)
+        self.box = box
 
     def follow(self, motion: Trajectory, rng: np.random.Generator) -> float:
         world, (start, start_y, _) = self._world, self._state.box
@@ -53,20 +44,22 @@ class BuiltinScene:
         launch = float(batch.launch_speed(world, tip_speed))
         friction = float(batch.draw_friction(world, rng))
         # A weak arm plays its motion slowly, and its joints show that.
-        pace = max(launch / tip_speed, _SLOWEST_PACE) if tip_speed else 1.0
+        scaling = max(launch / tip_speed, _LEAST_SCALING) if tip_speed else 1.0
         begins = motion.begins
-        contact, duration = (begins + (time - begins) / pace for time in (contact, motion.duration))
+        contact, duration = (
+            begins + (time - begins) / scaling for time in (contact, motion.duration)
+        )
         rest = contact + batch.duration(world, launch, friction, start)
 
         period = self.frame_period_ns * 1e-9
         times = period * np.arange(1, math.ceil(max(duration, rest) / period) + 2)
-        positions, velocities = motion.sample(begins + np.maximum(times - begins, 0) * pace)
+        positions, velocities = motion.sample(begins + np.maximum(times - begins, 0) * scaling)
         slid = batch.travelled(world, times - contact, launch, friction, start)
-        places = np.outer(slid, [math.cos(heading), math.sin(heading)]) + np.r_[start, start_y]
+        points = np.outer(slid, [math.cos(heading), math.sin(heading)]) + np.r_[start, start_y]
         self._future = deque(
-            SceneState(position, pace * velocity, PlanarPose(*place), contact < time < rest)
-            for time, position, velocity, place in zip(
-                times.tolist(), positions, velocities, places.tolist(), strict=True
+            SceneState(position, scaling * velocity, PlanarPose(*point), contact < time < rest)
+            for time, position, velocity, point in zip(
+                times.tolist(), positions, velocities, points.tolist(), strict=True
             )
         )
         return duration
@@ -74,16 +67,8 @@ class BuiltinScene:
     def step(self) -> SceneState:
         if self._future:
             self._state = self._future.popleft()
+        self.box = self._state.box
         return self._state
-
-    def images(self) -> list[tuple[int, "Image"]]:
-        return [(0, self._camera.render([(*self._state.box, 0.0)]))] if self._camera else []
-
-    def idle(self) -> None:
-        pass
-
-    def close(self) -> None:
-        pass
 
     def _contact(self, motion: Trajectory, box: PlanarPose) -> tuple[float, tuple[float, float]]:
         """When the tip first enters the box's rear face, and its velocity. Zeros if never."""

@@ -1,4 +1,7 @@
-"""The emulated bench: servos behind a port, the arm that they move, and the box that it strikes."""
+"""The emulated bench: servos behind a port, the arm that they move, and the box that it strikes.
+
+Faults can be injected into it, to rehearse what goes wrong on a real one.
+"""
 
 import json
 import math
@@ -28,9 +31,22 @@ _OUT_OF_REACH = PlanarPose(100.0)
 _WARMING_PERIOD = 0.05  # s
 _BOX_HISTORY = 100  # poses, which outlast any exposure
 
+# The faults that can be injected, by when each strikes.
+_IN_THE_SWING = ("unplug", "silent", "overload", "overheat", "block", "power_cut")
+_IN_THE_SLIDE = ("freeze", "hide", "lift", "fall")
+_IN_A_PUSH = ("hand",)
+_AT_ONCE = ("warm", "mend")
+
+_SWINGING = 0.3  # m/s at the tip
+_PUSHED_FOR = 0.3  # s that the box has been moving slowly
+_SHOVE = 0.08  # m to the side
+_WARM, _OVERHEATED = 58, 85  # °C
+_SLID = 0.03  # m
+_LIFT_SPEED, _LIFT_HEIGHT = 1.0, 0.15  # m/s and m
+
 
 def device_kind(rig: Rig) -> type[Device]:
-    """Raises unless the rig's servos can be emulated."""
+    """The class that emulates the rig's servos. Raises ``InputError`` if there is none."""
     mapping.servo_family(rig)
     protocol = PROTOCOLS[rig.hardware.protocol]
     if not protocol.emulator:
@@ -40,7 +56,10 @@ def device_kind(rig: Rig) -> type[Device]:
 
 
 def prepare(rig: Rig, folder: Path) -> list[str]:
-    """The overrides that point a driver at a bench in ``folder``, and never at a real arm."""
+    """The overrides that point a driver at a bench in ``folder``, and never at a real arm.
+
+    If the rig names a LeRobot calibration, one for the emulated arm is written there.
+    """
     files = {"port": folder / "port"}
     if rig.hardware.lerobot:
         files["lerobot"] = folder / "arm.json"
@@ -66,10 +85,10 @@ def _write_lerobot_calibration(rig: Rig, path: Path) -> None:
 
 
 class EmulatedBench:
-    """Keeps up with ``clock``, whenever it is looked at. Hold ``port.lock`` to change it.
+    """A physics simulation behind emulated servos, which catches up with ``clock`` when looked at.
 
-    The arm starts limp, as it has fallen from ``world.rest``. ``on_step`` is called every few
-    milliseconds of its time.
+    Hold ``port.lock`` to change it. The arm starts limp, as it has fallen from ``world.rest``.
+    ``on_step`` is called every few milliseconds of its time.
     """
 
     def __init__(
@@ -78,10 +97,12 @@ class EmulatedBench:
         self._rig, self._world, self._clock = rig, world, clock
         self._rng = np.random.default_rng(seed)
         self.physics = Physics(rig, world)
-        wires = zip(
+        mappings = zip(
             mapping.load_mappings(rig.as_encoded), workbench.joint_zeros(rig, world), strict=True
         )
-        self.devices = [self._device(index, wire, zero) for index, (wire, zero) in enumerate(wires)]
+        self.devices = [
+            self._device(index, mapped, zero) for index, (mapped, zero) in enumerate(mappings)
+        ]
         self._let_arm_fall()
         self.on_step: Callable[[], None] = lambda: None
         self._box_history: deque[tuple[float, ...]] = deque(maxlen=_BOX_HISTORY)
@@ -91,7 +112,7 @@ class EmulatedBench:
         self.port.catch_up = self.advance
 
     def place_box(self, pose: PlanarPose | None = None) -> None:
-        """Puts the box there, or else on its mark as well as a hand does."""
+        """Put the box at a pose, or else on its mark as well as a hand does."""
         rig, world = self._rig, self._world
         self.physics.friction = float(batch.draw_friction(world, self._rng))
         self.physics.put_box(pose or workbench.draw_placement(rig, world, self._rng))
@@ -99,12 +120,13 @@ class EmulatedBench:
         self._box_history.append((self.time, *self.physics.box))
 
     def place_box_clear_of_the_arm(self) -> None:
-        """On its mark, unless the arm has halted there. It then goes further down the lane."""
+        """Put the box on its mark or, if the arm has halted there, further down the lane."""
         side, tip = max(self._rig.box.size[:2]), self._rig.chain.position(self.physics.angles)
         in_the_way = math.hypot(*tip[:2]) < 1.25 * side
         self.place_box(PlanarPose(max(tip[0], 0) + 2 * side) if in_the_way else None)
 
     def remove_box(self) -> None:
+        """Take the box out of reach and out of sight."""
         self.place_box(_OUT_OF_REACH)
 
     def box_at(self, times: Floats) -> list[list[float]]:
@@ -114,17 +136,18 @@ class EmulatedBench:
         return list(np.transpose(columns).tolist())
 
     def box_speed(self) -> float:
+        """The box's speed in m/s."""
         if len(self._box_history) < 2 or not self.physics.box_moving:
             return 0.0
         (then, *before, _), (now, *here, _) = self._box_history[-2], self._box_history[-1]
         return math.dist(before, here) / (now - then)
 
     def tip_speed(self) -> float:
-        """Down the lane."""
+        """The tip's velocity down the lane, in m/s."""
         return float(self._rig.chain.jacobian(self.physics.angles)[0] @ self.physics.velocities)
 
     def advance(self) -> float:
-        """Catches up with the clock, and returns the time."""
+        """Catch up with the clock, and return its time."""
         with self.port.lock:
             now = self._clock()
             self.time = max(self.time, now - _LONGEST_CATCH_UP)
@@ -161,37 +184,28 @@ class EmulatedBench:
             if not physics.arm_moving:
                 break
 
-    def _device(self, index: int, wire: mapping.ServoMapping, zero: float) -> Device:
-        origin = (wire.zero - zero * wire.ticks_per_radian) * RADIANS_PER_TICK
-        sign = math.copysign(1, wire.ticks_per_radian)
+    def _device(self, index: int, mapped: mapping.ServoMapping, zero: float) -> Device:
+        origin = (mapped.zero - zero * mapped.ticks_per_radian) * RADIANS_PER_TICK
+        sign = math.copysign(1, mapped.ticks_per_radian)
         motor = Motor(self.physics, index, origin, sign, self._world.supply)
-        servo = device_kind(self._rig)(wire.id, motor)
+        servo = device_kind(self._rig)(mapped.id, motor)
         servo.temperature = servo.idle_temperature = self._world.idle_temperature
-        if wire.expected:
-            servo.calibrate(*wire.expected)
-        if wire.expected and wire.joint not in self._rig.hardware.uncalibrated:
+        if mapped.expected:
+            servo.calibrate(*mapped.expected)
+        if mapped.expected and mapped.joint not in self._rig.hardware.uncalibrated:
             # The range was recorded from stop to stop, wherever the URDF has those.
-            self.physics.put_stops(index, *(wire.angle(end) + zero for end in wire.expected[:2]))
+            self.physics.put_stops(
+                index, *(mapped.angle(end) + zero for end in mapped.expected[:2])
+            )
         return servo
 
 
-# MERGED Things that go wrong on a bench, for rehearsing them. Each waits for its moment.
-
-IN_THE_SWING = ("unplug", "silent", "overload", "overheat", "block", "power_cut")
-IN_THE_SLIDE = ("freeze", "hide", "lift", "fall")
-IN_A_PUSH = ("hand",)
-AT_ONCE = ("warm", "mend")
-
-_SWINGING = 0.3  # m/s at the tip
-_PUSHED_FOR = 0.3  # s that the box has been moving slowly
-_SHOVE = 0.08  # m to the side
-_WARM, _OVERHEATED = 58, 85  # °C
-_SLID = 0.03  # m
-_LIFT_SPEED, _LIFT_HEIGHT = 1.0, 0.15
-
-
 class FaultInjector:
-    """``active`` is the one that has happened. The camera and the box's height follow from it."""
+    """Makes one thing go wrong on an emulated bench, in the next swing, slide or slow push.
+
+    ``armed`` names the fault that waits for its moment, and ``active`` the one that has happened,
+    from which the camera's images and the box's height follow.
+    """
 
     def __init__(self, bench: EmulatedBench) -> None:
         self._bench = bench
@@ -200,8 +214,8 @@ class FaultInjector:
         bench.on_step = self._on_step
 
     def arm(self, name: str) -> None:
-        """Lets ``name`` happen at its next moment. `mend` puts everything right at once."""
-        *known, last = *IN_THE_SWING, *IN_THE_SLIDE, *IN_A_PUSH, *AT_ONCE
+        """Let the fault ``name`` happen at its next moment. ``mend`` puts all right at once."""
+        *known, last = *_IN_THE_SWING, *_IN_THE_SLIDE, *_IN_A_PUSH, *_AT_ONCE
         if name not in (*known, last):
             raise InputError(f"there is no mishap '{name}': use {', '.join(known)}, or {last}")
         self.armed, servo = name, self._bench.devices[0]
@@ -225,9 +239,9 @@ class FaultInjector:
     def _on_step(self) -> None:
         bench, name = self._bench, self.armed
         physics = bench.physics
-        in_swing = name in IN_THE_SWING and bench.tip_speed() > _SWINGING
-        in_slide = name in IN_THE_SLIDE and physics.box_moving and physics.box.x > _SLID
-        if not (name in IN_A_PUSH and 0 < bench.box_speed() < _SWINGING):
+        in_swing = name in _IN_THE_SWING and bench.tip_speed() > _SWINGING
+        in_slide = name in _IN_THE_SLIDE and physics.box_moving and physics.box.x > _SLID
+        if not (name in _IN_A_PUSH and 0 < bench.box_speed() < _SWINGING):
             self._slow_since = bench.time
         if not (in_swing or in_slide or bench.time - self._slow_since > _PUSHED_FOR):
             return

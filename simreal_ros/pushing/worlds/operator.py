@@ -21,13 +21,15 @@ _TICK = math.tau / TICKS
 
 
 class SimulatedOperator:
+    """Touches each mark for an alignment, with a person's errors of position and posture."""
+
     def __init__(self, rig: Rig, world: World, seed: int | None) -> None:
         self._rig, self._probe, self._rng = rig, Probe(rig), np.random.default_rng(seed)
         self._base, self._zeros = workbench.base_pose(rig, world), workbench.joint_zeros(rig, world)
         self._to_stated = rig.base_pose @ np.linalg.inv(self._base)  # from the true lane's frame
 
     def touch(self, touch: Touch) -> Floats:
-        """What the encoders read."""
+        """The joint angles that the encoders read while the tip is on a mark."""
         point = touch.point + self._rng.normal(0, _TOUCH_ERROR, 3)
         if touch.mark == BOX:
             angles = self._against_face(point[0])
@@ -52,7 +54,7 @@ class SimulatedOperator:
         }
 
     def _against_face(self, x: float) -> Floats:
-        """Turns the only joint until the tip is that far down the true lane."""
+        """The angles once the first joint alone has brought the tip to this x of the true lane."""
         chain, down_the_lane = self._rig.chain, np.linalg.inv(self._to_stated)[0]
         return trust_region(
             lambda angles: down_the_lane @ np.r_[chain.position(angles), 1] - x,

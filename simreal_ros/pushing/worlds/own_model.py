@@ -19,18 +19,22 @@ _PHYSICAL = (
 
 
 def check(world: World) -> None:
+    """Raise ``InputError`` if the world sets a physical value, which is the model's to state."""
     world.refuse(_PHYSICAL, "does not apply to a model of your own: change the model instead")
 
 
 def box_among(free: Collection[str], path: Path) -> str | None:
-    """The free body that is struck. None if there is none."""
+    """The name of the free body that is struck: the only one, or else ``box``. None without any."""
     if len(free) > 1 and "box" not in free:
         raise InputError(f"{path} has the free bodies {', '.join(free)}: name the struck one 'box'")
     return "box" if "box" in free else next(iter(free), None)
 
 
 def check_size(rig: Rig, size: Floats, path: Path) -> None:
-    """The strike is planned for the rig's box."""
+    """Raise ``InputError`` unless the model's box is about as long as the rig's.
+
+    The strike is planned for the rig's.
+    """
     if abs(size[0] / rig.box.size[0] - 1) > _SAME_SIZE:
         own = ",".join(f"{side:.4g}" for side in size)
         raise InputError(
@@ -40,6 +44,7 @@ def check_size(rig: Rig, size: Floats, path: Path) -> None:
 
 
 def has_arm(rig: Rig, joints: Collection[str], path: Path) -> bool:
+    """Whether a model's joints include the rig's. Raises if it has joints, but not all of those."""
     missing = [name for name in rig.chain.names if name not in joints]
     if joints and missing:
         raise InputError(
@@ -50,7 +55,11 @@ def has_arm(rig: Rig, joints: Collection[str], path: Path) -> bool:
 
 
 def beside_arm(rig: Rig, box: Floats) -> Floats:
-    """The lane's pose in a model with the rig's arm, whose world is the lane or the arm's root."""
+    """The lane's 4×4 pose in a model that has the rig's arm, and its box at the position ``box``.
+
+    The model's world frame must be that of the lane or of the arm's root: whichever puts the box
+    on its mark.
+    """
     root = np.linalg.inv(rig.base_pose)
     pose = min((np.eye(4), root), key=lambda one: float(np.linalg.norm(one[:2, 3] - box[:2])))
     if np.linalg.norm(pose[:2, 3] - box[:2]) > _ON_THE_MARK:

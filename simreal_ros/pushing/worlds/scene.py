@@ -7,6 +7,7 @@ import numpy as np
 from simreal_ros.common.arrays import Floats
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import PlanarPose
+from simreal_ros.pushing.trials.box_watch import TIPPED
 from simreal_ros.pushing.worlds.world import World
 from simreal_ros.robot.trajectory import Trajectory
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:  # OpenCV is slow to import, and needed only with a camera
 
 
 class SceneState(NamedTuple):
-    """The truth at one instant."""
+    """The joints' positions and velocities, and the box's true pose, at one instant."""
 
     positions: Floats
     velocities: Floats
@@ -26,7 +27,14 @@ class SceneState(NamedTuple):
 
 
 class View(NamedTuple):
-    """How a scene is watched. ``seed`` is that of the camera's noise."""
+    """How a scene is watched.
+
+    Attributes:
+        camera: Whether a simulated camera takes images of it.
+        box_marker: Whether the box bears its marker.
+        window: Whether the engine's own window shows it.
+        seed: That of the camera's noise.
+    """
 
     camera: bool = False
     box_marker: bool = True
@@ -35,6 +43,11 @@ class View(NamedTuple):
 
 
 class Scene(Protocol):
+    """The box task in one simulator. ``backends.BACKENDS`` names each implementation.
+
+    The arm starts at the joint positions ``home``. Poses are in the lane's frame.
+    """
+
     frame_period_ns: int
     intrinsics: "Intrinsics | None"  # of its camera, if it was given one
 
@@ -42,21 +55,50 @@ class Scene(Protocol):
 
     @staticmethod
     def check(world: World) -> None:
-        """Raises unless this simulator is installed, and can play ``world``."""
+        """Raise ``InputError`` unless this simulator is installed, and can play ``world``."""
 
     def images(self) -> list[tuple[int, "Image"]]:
         """The camera's new images, each with how many nanoseconds ago it was taken."""
 
     def reset(self, box: PlanarPose) -> None:
-        """Puts the box there, and the arm at home."""
+        """Put the box at this pose, and the arm at home."""
 
     def follow(self, motion: Trajectory, rng: np.random.Generator) -> float:
-        """Starts a motion that begins where the arm stands. Returns how long it will take."""
+        """Start a motion that begins where the arm stands, and return the seconds it will take."""
 
     def step(self) -> SceneState:
-        """Lets one frame period pass."""
+        """Let one frame period pass."""
 
     def idle(self) -> None:
         """Called instead of ``step`` while nothing moves."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release the engine and the camera."""
+
+
+class DrawnScene(Scene):
+    """A scene whose engine has no camera, so that ``RenderedCamera`` draws its images.
+
+    A subclass keeps ``box`` and ``box_lean`` up to date. A box that has tipped shows no marker.
+    """
+
+    box, box_lean = PlanarPose(0.0), 0.0
+
+    def __init__(self, rig: Rig, world: World, home: Floats, view: View) -> None:
+        self._rig, self._world, self._home = rig, world, home
+        self._camera = None
+        if view.camera:
+            from simreal_ros.pushing.worlds.camera import RenderedCamera  # OpenCV is slow to import
+
+            self._camera = RenderedCamera(rig, world, view.seed)
+        self.intrinsics = self._camera.intrinsics if self._camera else None
+
+    def images(self) -> list[tuple[int, "Image"]]:
+        poses = [(*self.box, 0.0)] if self.box_lean <= TIPPED else []
+        return [(0, self._camera.render(poses))] if self._camera else []
+
+    def idle(self) -> None:
+        pass
+
+    def close(self) -> None:
+        pass

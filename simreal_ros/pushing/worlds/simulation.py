@@ -1,4 +1,4 @@
-"""A scene as its sensors report it, frame by frame. This is the same for every backend."""
+"""Starts a simulated backend, and reports its scene as the sensors would, frame by frame."""
 
 import os
 from collections.abc import Sequence
@@ -20,6 +20,8 @@ from simreal_ros.pushing.worlds.world import World
 from simreal_ros.robot.actuator import STEP
 from simreal_ros.robot.trajectory import MAX_DURATION, Trajectory
 
+_UNWATCHED = View()
+
 
 class Frame(NamedTuple):
     """The measured joints, and the measured pose of the box."""
@@ -30,7 +32,16 @@ class Frame(NamedTuple):
 
 
 class Simulation:
-    """Each push draws from its own random stream, so waiting between pushes changes nothing."""
+    """Steps a scene of any backend, and adds the world's latency and errors of measurement.
+
+    Each push draws from its own random stream, so waiting between pushes changes nothing.
+
+    Attributes:
+        world: The true values.
+        scene: The scene that it steps.
+        period: The seconds between frames.
+        period_ns: The same in nanoseconds.
+    """
 
     def __init__(self, rig: Rig, world: World, scene: Scene, seed: int) -> None:
         self._rig, self.world, self.scene = rig, world, scene
@@ -52,22 +63,22 @@ class Simulation:
 
     @property
     def box_lean(self) -> float:
-        """As a tracker of whole poses would measure it."""
+        """The angle between the box's top and the table, which a tracker of whole poses sees."""
         return self._state.box_lean
 
     def reset(self) -> None:
-        """Puts the box back on its mark."""
+        """Put the box back on its mark, as well as a hand does, and the arm at home."""
         self.scene.reset(workbench.draw_placement(self._rig, self.world, self._hand))
         self._forget_errors()
         self._arm_frames, self._busy_frames = 0, self._rest_frames
 
     def measure_anew(self) -> None:
-        """Before slow pushing: the last slide's error is over, and the jitter has a new stream."""
+        """Drop the last slide's error, and give the jitter a new stream, before slow pushing."""
         self._forget_errors()
         self._rng = np.random.default_rng(self._seeds.spawn(1)[0])
 
     def follow(self, trajectory: Trajectory) -> None:
-        """Starts a trajectory, or refuses the whole of it."""
+        """Start a strike, or refuse the whole of it with ``InputError``."""
         if self._arm_frames or self._state.box_moving:
             raise InputError("a trajectory came while the arm or the box was still moving")
         self.stroke(trajectory.executed_by(self._rig.chain, self._state.positions))
@@ -75,7 +86,7 @@ class Simulation:
         self._next_glitch = float(batch.draw_glitch(self.world, self._rng)), self._state.box.x
 
     def stroke(self, motion: Trajectory) -> None:
-        """Starts a motion that has been checked, and begins where the arm stands."""
+        """Start a motion that has been checked, and begins where the arm stands."""
         if self._rig.actuators:
             motion = _as_followed(self._rig, motion)
         if self.world.latency:
@@ -83,12 +94,12 @@ class Simulation:
         self._play(motion)
 
     def hold(self) -> None:
-        """Stops the arm where it is."""
+        """Stop the arm where it is."""
         here = self._state.positions[None]
         self._play(Trajectory(self._rig.chain.names, np.zeros(1), here, 0 * here))
 
     def step(self) -> Frame:
-        """Lets one frame period pass."""
+        """Let one frame period pass, and return what is then measured."""
         if self.busy:
             self._state = self.scene.step()
             self._busy_frames -= 1
@@ -96,12 +107,12 @@ class Simulation:
             if self._state.box_moving:
                 # The error of this push's distance: it holds wherever the box is not where it was.
                 self._error = self._next_error
-                self._share, self._origin = self._next_glitch
+                self._fraction, self._origin = self._next_glitch
                 self._busy_frames = max(self._busy_frames, self._rest_frames)
         else:
             self.scene.idle()
         x, y, yaw = self._state.box
-        x = self.world.sensor_scale * (x - (1 - self._share) * (x - self._origin))
+        x = self.world.sensor_scale * (x - (1 - self._fraction) * (x - self._origin))
         y *= self.world.sensor_scale
         if self.world.jitter:
             x, y = self._rng.normal((x, y), self.world.jitter)
@@ -110,6 +121,7 @@ class Simulation:
         )
 
     def close(self) -> None:
+        """Release the scene's engine and camera."""
         self.scene.close()
 
     def _play(self, motion: Trajectory) -> None:
@@ -119,8 +131,8 @@ class Simulation:
 
     def _forget_errors(self) -> None:
         self._error = self._next_error = 0.0
-        # A glitch shows only a share of the slide from its origin.
-        self._share, self._origin = self._next_glitch = 1.0, 0.0
+        # A glitch shows only a fraction of the slide from its origin.
+        self._fraction, self._origin = self._next_glitch = 1.0, 0.0
 
 
 def _as_followed(rig: Rig, motion: Trajectory) -> Trajectory:
@@ -135,13 +147,8 @@ def _as_followed(rig: Rig, motion: Trajectory) -> Trajectory:
     return Trajectory(motion.names, times, positions, velocities)
 
 
-# MERGED Starts a simulated backend.
-
-_UNWATCHED = View()
-
-
 def scene_for(backend: Backend, world: World) -> type[Scene]:
-    """Raises unless ``backend`` can play ``world``."""
+    """The class of scene in which ``backend`` plays ``world``, or else an ``InputError``."""
     kind: type[Scene] = resolve_name(backend.own_scene if world.model else backend.scene)
     kind.check(world)
     return kind
@@ -150,6 +157,18 @@ def scene_for(backend: Backend, world: World) -> type[Scene]:
 def simulate(
     backend: Backend, rig: Rig, world: World, seed: int = 0, view: View = _UNWATCHED
 ) -> Simulation:
+    """Start a simulation of a rig, with the arm at home and the box on its mark.
+
+    Args:
+        backend: A simulated backend.
+        rig: The arm, the lane and the box.
+        world: The true values.
+        seed: That of the scatter and of the errors of measurement.
+        view: Whether there is a camera or a window.
+
+    Raises:
+        InputError: The backend is not installed, or cannot play this rig or this world.
+    """
     scene = scene_for(backend, world)(rig, world, StrikePlanner(rig).home, view)
     return Simulation(rig, world, scene, seed)
 
@@ -161,23 +180,25 @@ def start(
     seed: int = 0,
     view: View = _UNWATCHED,
 ) -> Simulation:
-    """The same from names, with the rig's own world."""
+    """Like ``simulate``, from the names of a backend and a rig, in that rig's own world."""
     chosen, rig = SIMULATORS.choose(backend), Rig.load(rig_name, overrides)
     world = World.load(rig_name, overrides, any_model=bool(chosen.own_scene))
     return simulate(chosen, rig, world, seed, view)
 
 
-# MERGED: Single pushes in a physics engine, without the graph.
-
-
 class SinglePushes:
+    """Strikes the box in a physics engine one push at a time, without ROS and without noise."""
+
     def __init__(self, backend: Backend, rig: Rig, friction: float) -> None:
         os.environ.update(bindings.environment())
         self._limits, self._planner = rig.speeds, StrikePlanner(rig)
         self._simulation = simulate(backend, rig, World(friction))
 
     def push(self, speed: float, start: float = 0.0) -> PlanarPose:
-        """Where the box stops. With a ``start``, it is nudged from where it lies."""
+        """Where the box stops after a push at ``speed``: from its mark, by default.
+
+        With a ``start``, it is nudged again from that x, where it must be lying.
+        """
         speed, planner = float(self._limits.clip(speed)), self._planner
         if not start:
             self._simulation.reset()
@@ -188,6 +209,7 @@ class SinglePushes:
         return self._play()
 
     def close(self) -> None:
+        """Release the engine."""
         self._simulation.close()
 
     def _play(self) -> PlanarPose:

@@ -30,7 +30,7 @@ class SlowPushes:
         self._box.sees_yaw = True  # any tracker will do: a simulated blow on a corner harms nothing
         self._arm = _SimulatedArm(simulation)
         clearance = Clearance(rig, StrikePlanner(rig).home)
-        self.turns = TrialSequencer(rig, self._box, clearance, fetches, corrects)
+        self.sequencer = TrialSequencer(rig, self._box, clearance, fetches, corrects)
         self.time = 0.0
         self._waiting = self._answered = False
         self._has_camera = simulation.scene.intrinsics is not None
@@ -38,47 +38,52 @@ class SlowPushes:
     @property
     def steers(self) -> bool:
         """Whether it is pushing, or looking at the box before a step."""
-        return self._waiting or self.turns.pushing
+        return self._waiting or self.sequencer.pushing
 
     @property
     def busy(self) -> bool:
+        """Whether it steers, or the simulation is still playing a motion."""
         return self.steers or self._simulation.busy
 
     @property
     def awaits_box(self) -> bool:
         """Whether the simulated person has put the box down, and waits for it to be seen."""
-        return self._waiting and self.turns.is_withdrawn
+        return self._waiting and self.sequencer.is_withdrawn
 
-    def request(self, cue: TrialRequest) -> None:
-        """Call it while not ``busy``. Without fetches, a first step is the caller's to answer."""
-        self.turns.request(cue)
-        self._waiting = self.turns.unattended is not None or cue.step > 1
+    def request(self, request: TrialRequest) -> None:
+        """Begin to get the box ready for a push. Call it while not ``busy``.
+
+        If the arm does not fetch the box, the caller answers a trial's first step itself.
+        """
+        self.sequencer.request(request)
+        self._waiting = self.sequencer.unattended is not None or request.step > 1
         self._simulation.measure_anew()
 
     def follow(self, trajectory: Trajectory) -> None:
-        """Starts a policy's strike, or refuses it."""
+        """Start a policy's strike, or refuse it with ``InputError``."""
         if self.steers:
             raise InputError("a trajectory came before the box was ready")
         self._simulation.follow(trajectory)
 
     def push(self, goal: Goal) -> None:
-        """Starts on a policy's goal, or refuses it."""
+        """Start pushing toward a policy's goal, or refuse it with ``InputError``."""
         if self.steers:
             raise InputError("a goal came before the box was ready")
         try:
-            if self.turns.is_withdrawn:
+            if self.sequencer.is_withdrawn:
                 raise InputError("the arm has called the operator")
-            self.turns.push(goal, self.time)
+            self.sequencer.push(goal, self.time)
         except InputError as error:
-            self.turns.conclude(str(error))
+            self.sequencer.conclude(str(error))
             raise
         self._simulation.measure_anew()
 
     def see(self, pose: PlanarPose, age: float = 0.0, lean: float = 0.0) -> None:
+        """Take a measured pose of the box, ``age`` seconds old, that leans by ``lean`` radians."""
         self._box.see(self.time - age, *pose, age, lean)
 
     def step(self) -> Frame:
-        """Lets one frame period pass."""
+        """Let one frame period pass, and steer by what is then measured."""
         counts, frame = self.busy or self._has_camera, self._simulation.step()
         if not counts:
             return frame
@@ -89,46 +94,47 @@ class SlowPushes:
             self._arm.see(frame)
         except Fault as fault:
             self._arm.halt()
-            self.turns.call_operator(str(fault))
-            self.turns.withdraw(str(fault))
-        if self.turns.pushing:
-            self.turns.steer(self.time, self._arm)
+            self.sequencer.call_operator(str(fault))
+            self.sequencer.withdraw(str(fault))
+        if self.sequencer.pushing:
+            self.sequencer.steer(self.time, self._arm)
         elif self._waiting and not self._simulation.busy:
             self._attend()
         return frame
 
     def _attend(self) -> None:
-        turns, unattended = self.turns, self.turns.unattended
-        assert turns.pending is not None
+        """Take the next step toward offering the box to the policy."""
+        sequencer, unattended = self.sequencer, self.sequencer.unattended
+        assert sequencer.pending is not None
         if unattended is None:
             if self._box.in_sight(self.time):
-                turns.offer()
+                sequencer.offer()
             else:
-                turns.give_up_later_step()
+                sequencer.give_up_later_step()
             self._waiting = False
         elif not unattended.permitted:
             self._play_the_operator(unattended.call)
-        elif (step := turns.next(self.time)) is Next.OFFER:
-            turns.offer()
+        elif (step := sequencer.next(self.time)) is Next.OFFER:
+            sequencer.offer()
             self._waiting = False
-        elif step is Next.CALL and turns.pending.step > 1:
+        elif step is Next.CALL and sequencer.pending.step > 1:
             self._waiting = False
 
     def _play_the_operator(self, call: str) -> None:
         """The person answers a call by putting the box back, and gives the go once it is seen."""
-        assert self.turns.unattended is not None
+        assert self.sequencer.unattended is not None
         if call and not self._answered:
             if not self._simulation.world.operator:
                 raise InputError(f"nobody answers the call, as 'world.operator' is false: {call}")
             self._simulation.reset()
             self._answered = True
         elif not self._box.failed_precondition(self.time, STILL_ON_GO, anywhere=True):
-            self.turns.unattended.permit()
+            self.sequencer.unattended.permit()
             self._answered = False
 
 
 class _SimulatedArm:
-    """Implements ``turns.StrokePlayer``."""
+    """The simulation's arm, as the sequencer's ``StrokePlayer``."""
 
     positions: Floats
 
@@ -145,7 +151,7 @@ class _SimulatedArm:
         self.watch = None
 
     def see(self, frame: Frame) -> None:
-        """Raises, as on a real arm, if the joints do not do as they were told."""
+        """Take a frame, and raise ``Fault``, as on a real arm, if the joints do not follow."""
         self.positions, period = frame.positions, self._simulation.period
         if self.watch is None:
             return

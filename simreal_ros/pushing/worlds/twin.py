@@ -30,12 +30,24 @@ _WIDEST_IMAGE = 1280
 
 @dataclass(frozen=True)
 class Twin:
+    """The rig of a twin that was written, with notes for the user."""
+
     rig: Rig
     notes: list[str]
 
 
-def write(bench: BenchMeasurement, base: Rig, estimate: Estimate | None, folder: Path) -> Twin:
-    """``base`` gives the arm and the task. Without an ``estimate``, the physics is its belief."""
+def write_twin(bench: BenchMeasurement, base: Rig, estimate: Estimate | None, folder: Path) -> Twin:
+    """Write a digital twin of a measured bench: the ``FILES``, into ``folder``.
+
+    Args:
+        bench: The camera, the lane and the box, as measured in a picture.
+        base: The rig that gives the arm and the targets.
+        estimate: The calibration that gives the friction. Without one, it is the rig's belief.
+        folder: Where to write.
+
+    Raises:
+        InputError: The lane is too short for any target, or the calibration is another rig's.
+    """
     notes: list[str] = []
     document = _document(bench, base, estimate, notes)
     world = World.from_document(document.pop("world"), "the twin")
@@ -56,18 +68,18 @@ def write(bench: BenchMeasurement, base: Rig, estimate: Estimate | None, folder:
 def _document(
     bench: BenchMeasurement, base: Rig, estimate: Estimate | None, notes: list[str]
 ) -> Document:
-    from scipy.spatial.transform import Rotation
+    """The twin's rig file, with its ``world``. What the user should know is added to ``notes``."""
+    from scipy.spatial.transform import Rotation  # slow to import
 
-    document, extrinsics = _relocated(base), bench.extrinsics
+    document, extrinsics = _with_absolute_paths(base), bench.extrinsics
     length, width = np.round(bench.lane, 4).tolist()
     document["lane"] |= {"length": length, "width": width}
     document["box"]["size"] = np.round(bench.box, 4).tolist()
     # By default these follow the box's size, and the paper has already been printed.
     printed = {"box_size": layout.box_marker_size(base), "cut_line": layout.cut_line(base)}
     document["markers"] = document.get("markers", {}) | printed
-    if (
-        farthest := math.floor(100 * (length - 2 * base.targets.tolerance)) / 100
-    ) < base.targets.max:
+    farthest = math.floor(100 * (length - 2 * base.targets.tolerance)) / 100
+    if farthest < base.targets.max:
         if farthest <= 0:
             raise InputError(f"the lane is only {length:.2f} m long: move markers 3 and 4 down it")
         notes.append(f"the lane is {length:.2f} m long, so the targets now end at {farthest:g} m")
@@ -103,7 +115,7 @@ def _document(
     return document
 
 
-def _relocated(rig: Rig) -> Document:
+def _with_absolute_paths(rig: Rig) -> Document:
     """The rig's document, with the files that it names still found from another folder."""
     document = copy.deepcopy(rig.document)
     for section, key in (("arm", "urdf"), ("camera", "info"), ("hardware", "lerobot")):

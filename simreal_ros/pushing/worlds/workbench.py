@@ -1,6 +1,7 @@
 """The simulated bench as it really is, where that differs from what the rig says.
 
-Everything is in the frame of the lane as it was laid out, which is the one that a camera sees.
+That includes where its camera and its markers are, which the tracker has to find out. Everything is
+in the frame of the lane as it was laid out, which is the one that a camera sees.
 """
 
 import math
@@ -19,15 +20,21 @@ from simreal_ros.pushing.worlds.world import World
 from simreal_ros.robot import urdf
 from simreal_ros.robot.kinematics import pose
 
+CAMERA_TILT = math.radians(12)
+_LEAST_VISIBLE = 0.4  # m. Any nearer, the far marker would lie on the printed sheet.
+
 
 def gravity(world: World) -> Floats:
-    """A positive tilt lowers the lane's left side or, as the first of two, its far end."""
+    """The gravity vector over a tilted table, in m/s².
+
+    A positive tilt lowers the lane's left side or, as the first of two, its far end.
+    """
     downhill = np.sin(_forward_and_left(world.tilt))
     return np.asarray(GRAVITY * np.r_[downhill, -np.sqrt(1 - downhill @ downhill)])
 
 
 def base_pose(rig: Rig, world: World) -> Floats:
-    """The pose of the URDF's root. A positive heading turns the lane to the left."""
+    """The true 4×4 pose of the URDF's root. A positive heading turns the lane to the left."""
     return np.asarray(np.linalg.inv(pose(world.shift, (0, 0, world.heading))) @ rig.base_pose)
 
 
@@ -44,13 +51,13 @@ def anchored_arm(rig: Rig, world: World) -> Element:
     for joint in robot.findall("joint"):
         if joint.get("name") not in rig.chain.names:
             joint.set("type", "fixed")
-    base, place = "arm_world" if rig.base_link == "world" else rig.base_link, base_pose(rig, world)
-    urdf.attach(robot, "world", base, place[:3, 3], math.atan2(place[1, 0], place[0, 0]))
+    base, root = "arm_world" if rig.base_link == "world" else rig.base_link, base_pose(rig, world)
+    urdf.attach(robot, "world", base, root[:3, 3], math.atan2(root[1, 0], root[0, 0]))
     return robot
 
 
 def centre_of_mass(rig: Rig, world: World) -> Floats:
-    """The box's, from its middle."""
+    """The box's centre of mass, in metres from its middle."""
     offset = np.r_[_forward_and_left(world.mass_offset), 0.0]
     if (np.abs(offset) >= np.array(rig.box.size) / 2).any():
         raise InputError(f"'world.mass_offset' of {world.mass_offset} m is outside the box")
@@ -62,15 +69,15 @@ def draw_placement(rig: Rig, world: World, rng: np.random.Generator) -> PlanarPo
     if not np.any(world.placement):
         return PlanarPose(0.0)
     scatter = np.atleast_1d(world.placement)
-    turn = scatter[1] if len(scatter) > 1 else scatter[0] / rig.box.size[0]
-    return PlanarPose(*rng.normal(0, [scatter[0], scatter[0], turn]).tolist())
+    yaw = scatter[1] if len(scatter) > 1 else scatter[0] / rig.box.size[0]
+    return PlanarPose(*rng.normal(0, [scatter[0], scatter[0], yaw]).tolist())
 
 
 def joint_zeros(rig: Rig, world: World) -> Floats:
     """Each joint's true angle where its encoder reads zero. By default the rig has it right."""
-    for name in (name for name in world.joint_zeros if name not in rig.chain.names):
+    if unknown := [name for name in world.joint_zeros if name not in rig.chain.names]:
         raise InputError(
-            f"'world.joint_zeros' names the joint '{name}'. "
+            f"'world.joint_zeros' names the joint '{unknown[0]}'. "
             f"The arm has: {', '.join(rig.chain.names)}"
         )
     return np.array(
@@ -85,27 +92,18 @@ def zero_errors(rig: Rig, world: World) -> Floats:
     return np.asarray(errors - math.tau * np.round(errors / math.tau))
 
 
-def _forward_and_left(value: object) -> Floats:
-    values = np.atleast_1d(np.asarray(value, dtype=float))
-    return values if len(values) == 2 else np.array([0.0, values[0]])
-
-
-# MERGED Where a simulated world puts its camera and its markers. The tracker is told none of it.
-
-TILT = math.radians(12)
-_LEAST_VISIBLE = 0.4  # m. Any nearer, the far marker would lie on the printed sheet.
-
-
 def visible_length(rig: Rig) -> float:
+    """The metres of the lane that the camera sees."""
     wanted = max(1.6 * rig.targets.max, _LEAST_VISIBLE)
     return rig.lane.length if rig.scene.camera_pose else min(rig.lane.length, wanted)
 
 
 def focal_length(rig: Rig, width: int) -> float:
+    """The camera's focal length in pixels, for an image so many pixels wide."""
     return width / 2 / math.tan(rig.scene.field_of_view / 2)
 
 
-def camera_pose(rig: Rig, tilt: float = TILT) -> Floats:
+def camera_pose(rig: Rig, tilt: float = CAMERA_TILT) -> Floats:
     """The optical frame's pose: the rig's, or else over the lane from its right, a little askew."""
     if rig.scene.camera_pose:
         return pose(rig.scene.camera_pose[:3], rig.scene.camera_pose[3:])
@@ -117,7 +115,13 @@ def camera_pose(rig: Rig, tilt: float = TILT) -> Floats:
 
 def table_markers(rig: Rig) -> dict[int, tuple[float, float, float]]:
     """The x, y and yaw of each marker on the table."""
-    places = {number: (x, y, 0.0) for number, (x, y) in layout.sheet_centres(rig).items()}
+    sheet = {number: (x, y, 0.0) for number, (x, y) in layout.sheet_centres(rig).items()}
     half_width, far = rig.lane.width / 2, visible_length(rig)
     loose = ((0.6 * far, -half_width, 0.2), (far, half_width, -0.15))
-    return places | dict(zip(layout.LOOSE_IDS, loose, strict=True))
+    return sheet | dict(zip(layout.LOOSE_IDS, loose, strict=True))
+
+
+def _forward_and_left(value: object) -> Floats:
+    """A key that holds either a value to the left, or one forward and one to the left."""
+    values = np.atleast_1d(np.asarray(value, dtype=float))
+    return values if len(values) == 2 else np.array([0.0, values[0]])

@@ -32,7 +32,10 @@ def _one_or_two(item: Document) -> Document:
 
 @dataclass(frozen=True)
 class World:
-    """Each value is described in docs/rigs.md."""
+    """The true values of a simulated bench, which estimators and policies have to learn.
+
+    Each field is a key of a rig file's ``world`` section, and states its own meaning and limits.
+    """
 
     friction: float = key(_FRICTION, "The floor's coefficient of sliding friction.")
     friction_scatter: float = key(number(0, 0.25), "Its relative scatter per push.", default=0.0)
@@ -103,11 +106,12 @@ class World:
     )
 
     def refuse(self, keys: Iterable[str], reason: str) -> None:
-        """Raises if any of these keys is set, for a simulator that cannot play it."""
+        """Raise ``InputError`` if any of these keys is set, for a simulator that cannot play it."""
         if refused := [name for name in keys if name in self.to_document()]:
             raise InputError(f"'world.{refused[0]}' {reason}")
 
     def to_json(self) -> str:
+        """Every value, as the simulator announces them for a run's record."""
         return json.dumps(asdict(self))
 
     def to_document(self) -> Document:
@@ -119,7 +123,16 @@ class World:
     def load(
         cls, rig: str | os.PathLike[str], overrides: Iterable[str] = (), any_model: bool = False
     ) -> "World":
-        """Only a caller that can play ``any_model`` gets a world that has one."""
+        """Read the ``world`` section of a rig.
+
+        Args:
+            rig: A bundled rig's name, or a rig file's path.
+            overrides: Settings such as ``world.friction=0.3``, as ``--set`` takes them.
+            any_model: Whether the caller can simulate a user's ``model``. If not, it is refused.
+
+        Raises:
+            InputError: The rig cannot be read, or a value is missing or out of range.
+        """
         path, document = rig_file.read(rig, overrides)
         values = dict(document.get("world") or {})
         if isinstance(values.get("model"), str):  # which has a friction of its own
@@ -132,6 +145,7 @@ class World:
 
     @classmethod
     def from_document(cls, values: Document, source: str) -> "World":
+        """A world from the checked keys of a ``world`` section. Errors name ``source``."""
         documents.check({"world": values}, section({"world": schema_of(cls)}), source)
         if "patch" in values and values["patch"]["start"] >= values["patch"]["end"]:
             raise InputError(f"{source}: 'world.patch.start' must be below 'world.patch.end'")
@@ -144,10 +158,8 @@ def nearest_allowed(name: str, value: float) -> float:
     return float(f"{min(max(value, limits['minimum']), limits['maximum']):.4g}")
 
 
-# MERGED: The simulated world of a recorded run, as its simulator announced it.
-
-
 def recorded_world(bag: BagReader) -> World | None:
+    """The world that a recorded run's simulator announced. None for a run on a real robot."""
     for message in bag.messages(lambda channel: channel.topic.endswith("/world")):
         try:
             return World(**json.loads(decoding.decode(message).data))

@@ -44,7 +44,7 @@ class SimulatorNode(GraphNode):
             self._slow = SlowPushes(self.rig, self._simulation, fetches, corrects)
             if lack := alignment_warning(self.rig):
                 self.get_logger().warning(lack)
-        self._unattended = self._slow.turns.unattended if self._slow else None
+        self._unattended = self._slow.sequencer.unattended if self._slow else None
         self._player = self._slow or self._simulation
         self._timeline = Timeline(self)
         self._requested: TrialRequest | None = None
@@ -182,12 +182,12 @@ class SimulatorNode(GraphNode):
             self._tell(self._slow, stamp)
 
     def _tell(self, slow: SlowPushes, stamp: int) -> None:
-        while slow.turns.events:
-            self._events.publish(event := slow.turns.events.popleft(), stamp)
+        while slow.sequencer.events:
+            self._events.publish(event := slow.sequencer.events.popleft(), stamp)
             if isinstance(event, Call) and self._prompt:
                 self._prompt.publish(String(data=operator.calling(event.reason)))
                 self._calling, self._placed = True, stamp
-        if self._calling and self._prompt and not slow.turns.is_withdrawn:
+        if self._calling and self._prompt and not slow.sequencer.is_withdrawn:
             self._prompt.publish(String(data="The simulated operator has put the box back."))
             self._calling = False
 

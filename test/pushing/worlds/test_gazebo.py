@@ -14,7 +14,7 @@ from simreal_ros.engines.gazebo import bindings
 from simreal_ros.pushing import slide
 from simreal_ros.pushing.planning.strike import StrikePlanner
 from simreal_ros.pushing.task import PlanarPose
-from simreal_ros.pushing.worlds import simulation as backends
+from simreal_ros.pushing.worlds.simulation import start
 from simreal_ros.pushing.worlds.world import World
 
 pytestmark = [pytest.mark.gazebo, pytest.mark.usefixtures("gazebo_installed")]
@@ -30,7 +30,7 @@ def play(simulation):
 def stop(rig_name, *settings, speed=1.5):
     """Where one strike leaves the box."""
     settings = ["world.sensor_noise=0", *settings]
-    simulation = backends.start("gazebo", rig_name, settings)
+    simulation = start("gazebo", rig_name, settings)
     play(simulation)
     simulation.follow(StrikePlanner(Rig.load(rig_name, settings)).plan(speed))
     play(simulation)
@@ -42,7 +42,7 @@ def stop(rig_name, *settings, speed=1.5):
 @pytest.mark.parametrize("friction", [0.15, 0.35, 0.6])
 def test_the_builtin_slide_matches_gazebos_to_one_percent(rig, friction):
     settings = [f"world.friction={friction}", "world.sensor_noise=0", "world.frame_rate=250"]
-    simulation = backends.start("gazebo", "gym", settings)
+    simulation = start("gazebo", "gym", settings)
     for commanded in (2.0, 3.0, 4.0):
         simulation.reset()
         assert np.abs(play(simulation)[1:]).max() < 1e-4
@@ -58,7 +58,7 @@ def test_the_builtin_slide_matches_gazebos_to_one_percent(rig, friction):
 
 
 def test_an_arm_that_stops_short_leaves_the_box_alone(rig):
-    simulation, swing = backends.start("gazebo", "gym"), StrikePlanner(rig).plan(3.0)
+    simulation, swing = start("gazebo", "gym"), StrikePlanner(rig).plan(3.0)
     swing.positions[:, 0] = -0.19  # the carriage draws back, so the head passes over the box
     swing.positions[:, 1] = np.minimum(swing.positions[:, 1], 0.1)
     swing.velocities[:] = 0
@@ -158,7 +158,7 @@ def test_a_blow_beside_the_centre_of_mass_spins_the_box(setting, turn):
 
 
 def test_the_box_is_placed_by_hand():
-    rig, simulation = Rig.load("paddle"), backends.start("gazebo", "paddle")
+    rig, simulation = Rig.load("paddle"), start("gazebo", "paddle")
     simulation.scene.reset(placed := PlanarPose(0.004, -0.003, 0.05))
     play(simulation)
     assert simulation.step().box == pytest.approx(placed, abs=1e-4)
@@ -168,7 +168,7 @@ def test_the_box_is_placed_by_hand():
 
 def test_a_wrong_zero_moves_the_arm_and_the_encoder_does_not_show_it():
     settings = ["world.joint_zeros={swing: -0.2}", "world.frame_rate=250"]
-    rig, simulation = Rig.load("paddle"), backends.start("gazebo", "paddle", settings)
+    rig, simulation = Rig.load("paddle"), start("gazebo", "paddle", settings)
     play(simulation)
     assert simulation.step().positions == pytest.approx(StrikePlanner(rig).home, abs=1e-3)
     simulation.follow(StrikePlanner(rig).plan(3.0))
@@ -180,7 +180,7 @@ def test_a_wrong_zero_moves_the_arm_and_the_encoder_does_not_show_it():
 
 def test_the_tips_friction_is_the_worlds_unless_the_urdf_states_it(tmp_path):
     with pytest.raises(InputError, match=r"'world.tip_friction' contradicts the URDF"):
-        backends.start("gazebo", "paddle", ["world.tip_friction=0.8"])
+        start("gazebo", "paddle", ["world.tip_friction=0.8"])
     bare = re.sub(r"<gazebo.*?</gazebo>", "", Rig.load("paddle").urdf, flags=re.DOTALL)
     (tmp_path / "arm.urdf").write_text(bare.replace("<collision>", '<collision name="head">'))
     own = f"arm.urdf={tmp_path / 'arm.urdf'}"
@@ -195,7 +195,7 @@ def test_the_tips_friction_is_the_worlds_unless_the_urdf_states_it(tmp_path):
 )
 def test_what_gazebo_cannot_play_is_refused_by_name(setting):
     with pytest.raises(InputError, match=f"'world.{setting.split('=')[0]}' "):
-        backends.start("gazebo", "gym", [f"world.{setting}"])
+        start("gazebo", "gym", [f"world.{setting}"])
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ from support.commands import in_process, run_trials
 
 from simreal_ros import InputError, Rig, identify, validate
 from simreal_ros.pushing.planning.strike import StrikePlanner
-from simreal_ros.pushing.worlds import simulation as backends
+from simreal_ros.pushing.worlds.simulation import start
 
 DESK = """<mujoco>
   <option cone="elliptic" timestep="0.001"/>
@@ -51,7 +51,7 @@ def cell(folder, friction):
 
 def friction_of_a_strike(backend, file):
     """From how the box slows down."""
-    simulation = backends.start(backend, "gym", [f"world.model={file}", "world.sensor_noise=0"])
+    simulation = start(backend, "gym", [f"world.model={file}", "world.sensor_noise=0"])
     while simulation.busy:
         assert np.hypot(*simulation.step().box[:2]) < 1e-3
     simulation.follow(StrikePlanner(Rig.load("gym")).plan(2.5))
@@ -115,7 +115,7 @@ def test_a_run_in_a_model_is_replayed_by_it_and_corrects_another(tmp_path):
 def test_a_model_that_cannot_be_the_rigs_world_is_refused(tmp_path, text, setting, message):
     (file := tmp_path / "model.xml").write_text(text)
     with pytest.raises(InputError, match=message):
-        backends.start("mujoco", "gym", [f"world.model={file}", setting])
+        start("mujoco", "gym", [f"world.model={file}", setting])
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def test_the_box_comes_back_the_way_round_that_it_was_put_down():
         run.play()
         run.slow.request(TrialRequest(1))
         run.play()
-    assert not run.slow.turns.unattended.figures()["calls"]
+    assert not run.slow.sequencer.unattended.figures()["calls"]
     assert scene.box == pytest.approx((0.0, 0.0, math.pi / 2), abs=0.08)
     assert math.hypot(*scene.box[:2]) < 0.005
 
@@ -44,7 +44,7 @@ def test_a_box_that_is_moved_in_a_fetch_is_put_back_by_the_person():
     physics = run.simulation.scene.physics
 
     def hand():
-        if run.slow.turns.pushing and physics.box_moving and physics.box.y < 0.05:
+        if run.slow.sequencer.pushing and physics.box_moving and physics.box.y < 0.05:
             physics.put_box(PlanarPose(0.3, 0.08))
 
     run.each_frame = hand

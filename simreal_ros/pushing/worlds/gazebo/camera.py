@@ -16,7 +16,7 @@ from simreal_ros.engines.gazebo.sdf import tag, value
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.tracking import layout
 from simreal_ros.pushing.worlds import workbench
-from simreal_ros.pushing.worlds.camera import Sensor
+from simreal_ros.pushing.worlds.camera import ImageSensor
 from simreal_ros.pushing.worlds.world import World
 
 _TOPIC = "/simreal/camera"
@@ -24,7 +24,7 @@ _FILM = 0.0003  # m between the layers of a marker, so that they do not flicker
 
 
 def add_to_world(scene: Element, rig: Rig, world: World, box_marker: bool) -> None:
-    """Adds the camera and the markers to a ``<world>``."""
+    """Add the camera and the markers to a ``<world>``."""
     detector = Detector(rig.markers.dictionary)
     floor, box = (scene.findall(f"model[@name='{name}']/link")[0] for name in ("floor", "box"))
     for number, (x, y, yaw) in workbench.table_markers(rig).items():
@@ -35,11 +35,11 @@ def add_to_world(scene: Element, rig: Rig, world: World, box_marker: bool) -> No
 
     # A Gazebo camera looks along its x, with z up; an optical frame along z, with y down.
     pose = workbench.camera_pose(rig)
-    turn = pose[:3, :3] @ np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0]])
+    rotation = pose[:3, :3] @ np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0]])
     angles = (
-        math.atan2(turn[2, 1], turn[2, 2]),
-        -math.asin(turn[2, 0]),
-        math.atan2(turn[1, 0], turn[0, 0]),
+        math.atan2(rotation[2, 1], rotation[2, 2]),
+        -math.asin(rotation[2, 0]),
+        math.atan2(rotation[1, 0], rotation[0, 0]),
     )
     width, height = world.image_size
     optics = tag(
@@ -53,16 +53,8 @@ def add_to_world(scene: Element, rig: Rig, world: World, box_marker: bool) -> No
         value("update_rate", world.frame_rate),
         value("always_on", "true"),
     )
-    floor.append(
-        tag(
-            "sensor",
-            value("pose", *pose[:3, 3], *angles),
-            *settings,
-            optics,
-            name="camera",
-            type="camera",
-        )
-    )
+    mount = value("pose", *pose[:3, 3], *angles)
+    floor.append(tag("sensor", mount, *settings, optics, name="camera", type="camera"))
     engine = value("render_engine", "ogre2")
     scene.append(
         tag("plugin", engine, filename="gz-sim-sensors-system", name="gz::sim::systems::Sensors")
@@ -70,19 +62,20 @@ def add_to_world(scene: Element, rig: Rig, world: World, box_marker: bool) -> No
 
 
 class GazeboCamera:
-    """Images come from Gazebo's render thread, a little after the step that they show.
+    """Receives the images of Gazebo's camera, and adds a sensor's noise.
 
-    They are grey, or RGB where the box has no marker.
+    They come from its render thread, a little after the step that they show. They are grey, or RGB
+    where the box has no marker.
     """
 
     def __init__(self, rig: Rig, world: World, seed: int, box_marker: bool = True) -> None:
-        self.box_marker = box_marker
+        self._box_marker = box_marker
         transport, messages = bindings.load_camera()
         width, height = world.image_size
         focal = workbench.focal_length(rig, width)
         matrix = [focal, 0, (width - 1) / 2, 0, focal, (height - 1) / 2, 0, 0, 1]
         self.intrinsics = Intrinsics.build(matrix, [], "plumb_bob", (width, height))
-        self._sensor = Sensor(world, seed, 1 if box_marker else 3)
+        self._sensor = ImageSensor(world, seed, 1 if box_marker else 3)
         self._arrived: deque[Any] = deque(maxlen=10)
         self._node = transport.Node()
         self._node.subscribe(messages.Image, _TOPIC, self._arrived.append)
@@ -93,12 +86,13 @@ class GazeboCamera:
         while self._arrived:
             image = self._arrived.popleft()
             shape = (image.width, image.height, image.step)
-            pixels = frames.decode(image.data, *shape, "rgb8", colour=not self.box_marker)
+            pixels = frames.decode(image.data, *shape, "rgb8", colour=not self._box_marker)
             stamp = image.header.stamp
             images.append((stamp.sec * 10**9 + stamp.nsec, self._sensor.expose(pixels)))
         return images
 
     def close(self) -> None:
+        """Stop receiving images."""
         self._node.unsubscribe(_TOPIC)
 
 
@@ -109,18 +103,11 @@ def _marker(
     cell, cos, sin = size / detector.cells, math.cos(yaw), math.sin(yaw)
     tiles = [(0.0, 0.0, size + 2 * cell, -_FILM, 0.9)]
     tiles += [(x, y, cell, 0.0, 0.01) for x, y in detector.black_cells(number, size).tolist()]
+    x0, y0, z0 = centre
     return [
         tag(
             "visual",
-            value(
-                "pose",
-                centre[0] + cos * x - sin * y,
-                centre[1] + sin * x + cos * y,
-                centre[2] + z,
-                0,
-                0,
-                yaw,
-            ),
+            value("pose", x0 + cos * x - sin * y, y0 + sin * x + cos * y, z0 + z, 0, 0, yaw),
             tag("geometry", tag("plane", value("normal", 0, 0, 1), value("size", side, side))),
             tag("material", value("emissive", shade, shade, shade, 1)),
             value("cast_shadows", "false"),

@@ -23,34 +23,31 @@ from simreal_ros.pushing.worlds.scene import View
 from simreal_ros.pushing.worlds.world import World
 from simreal_ros.robot.trajectory import Trajectory
 
-_LENT = "simreal_arm"
+_LENT = "simreal_arm"  # the name of the rig's arm, in a world that has none
 
 
 class GazeboModelScene(GazeboScene):
-    """The box's model must have its origin in the middle of the box."""
+    """The task in a user's SDF or URDF, whose box must have its origin in its middle."""
 
     def __init__(self, rig: Rig, world: World, home: Floats, view: View) -> None:
         path = Path(world.model)
         if view.camera or view.window:
             raise InputError("Gazebo's camera and window are for the package's own world")
         self._model = model = sdf.SdfModel(path)
-        free = {item.path[0]: item for item in model.free}
+        free = {one.path[0]: one for one in model.free}
         if not (name := own_model.box_among(free, path)):
             raise InputError(f"{path} has no free model to be struck")
         size = np.array(rig.box.size)
-        for shape in [
-            one
-            for link in free[name].links
-            for part in link.all("collision")
-            for one in part.below("box")
-        ][:1]:
-            own_model.check_size(rig, size := sdf.numbers(shape, ["size"], "1 1 1"), path)
-        self._place = free[name].position if model.world else np.array([0, 0, size[2] / 2])
-        jointed = {joint.name: item for item in model.instances for joint in item.moving_joints}
+        collisions = (one for link in free[name].links for one in link.all("collision"))
+        if shape := next((box for one in collisions for box in one.below("box")), None):
+            size = sdf.numbers(shape, ["size"], "1 1 1")
+            own_model.check_size(rig, size, path)
+        self._start = free[name].position if model.world else np.array([0, 0, size[2] / 2])
+        jointed = {joint.name: one for one in model.instances for joint in one.moving_joints}
         self._own_arm = set(rig.chain.names) <= set(jointed)
-        self._lane = own_model.beside_arm(rig, self._place) if self._own_arm else np.eye(4)
+        self._lane = own_model.beside_arm(rig, self._start) if self._own_arm else np.eye(4)
         if not self._own_arm:
-            self._lane[:3, 3] = self._place - [0, 0, size[2] / 2]
+            self._lane[:3, 3] = self._start - [0, 0, size[2] / 2]
         self.arm_name = jointed[rig.chain.names[0]].path[0] if self._own_arm else _LENT
         self.box_name, self.step_ns = name, round(model.step * 1e9)
         self._drives: list[Any] = []
@@ -80,7 +77,7 @@ class GazeboModelScene(GazeboScene):
         return self._model.write_world(ModelEdits(self._model.files), folder / "own", added)
 
     def _begin_motion(self, ecm: Any) -> None:
-        pass
+        """There is no rotor of the ground to turn back."""
 
     def _command(self, ecm: Any, goals: list[float], rates: list[float]) -> None:
         if not self._own_arm:
@@ -100,7 +97,7 @@ class GazeboModelScene(GazeboScene):
         if self._box_yaw is None:
             self._box_yaw = self._box_link.world_pose(ecm).yaw()
         x, y, _, _ = self._lane @ [box.x, box.y, 0, 1]
-        pose = self._math.Pose3d(x, y, self._place[2], 0, 0, box.yaw + self._box_yaw)
+        pose = self._math.Pose3d(x, y, self._start[2], 0, 0, box.yaw + self._box_yaw)
         self._box.set_world_pose_cmd(ecm, pose)
 
     def _box_pose(self, ecm: Any) -> PlanarPose:

@@ -19,7 +19,7 @@ from simreal_ros.pushing.task import PlanarPose
 from simreal_ros.pushing.worlds import workbench
 from simreal_ros.pushing.worlds.gazebo import world_file
 from simreal_ros.pushing.worlds.gazebo.world_file import ARM, BOX, STEP_NS
-from simreal_ros.pushing.worlds.scene import SceneState, View
+from simreal_ros.pushing.worlds.scene import Scene, SceneState, View
 from simreal_ros.pushing.worlds.world import World
 from simreal_ros.robot.trajectory import Trajectory
 
@@ -27,13 +27,13 @@ if TYPE_CHECKING:  # OpenCV is slow to import, and needed only with a camera
     from simreal_ros.camera.frames import Image
 
 # Each joint is a velocity servo, bounded by the URDF's effort, under a position loop of this gain.
-_POSITION_GAIN = 20.0
-_REST_SPEED = 1e-4
+_POSITION_GAIN = 20.0  # 1/s
+_REST_SPEED = 1e-4  # m/s
 
 
 @contextmanager
 def _own_signal_handlers() -> Iterator[None]:
-    """Gazebo's server takes SIGINT and SIGTERM for itself, and the node would never hear them."""
+    """Restore the handlers of SIGINT and SIGTERM, which Gazebo's server takes for itself."""
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     blocked = signal.pthread_sigmask(signal.SIG_BLOCK, handlers)
     try:
@@ -44,8 +44,8 @@ def _own_signal_handlers() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
 
 
-class GazeboScene:
-    """With a window, the world is also broadcast for Gazebo's own window to show."""
+class GazeboScene(Scene):
+    """The rig's arm and box in gz-sim, in the world that ``world_file`` writes."""
 
     arm_name, box_name, step_ns = ARM, BOX, STEP_NS
 
@@ -53,9 +53,8 @@ class GazeboScene:
         self._sim, self._math = bindings.load()
         self._camera = None
         if view.camera:
-            from simreal_ros.pushing.worlds.gazebo.camera import (
-                GazeboCamera,
-            )  # OpenCV is slow to import
+            # OpenCV is slow to import.
+            from simreal_ros.pushing.worlds.gazebo.camera import GazeboCamera
 
             self._camera = GazeboCamera(rig, world, view.seed, view.box_marker)
         self.intrinsics = self._camera.intrinsics if self._camera else None
@@ -131,6 +130,7 @@ class GazeboScene:
         return world_file.write(self._rig, world, folder, view.window, view.camera, view.box_marker)
 
     def _before_step(self, info: Any, ecm: Any) -> None:
+        """Gazebo's callback before each physics step."""
         if not self._joints and not self._find_entities(ecm):
             return
         if self._placement is not None:
@@ -145,9 +145,9 @@ class GazeboScene:
             self._state, self._time_ns = self._read(ecm), info.iterations * self.step_ns
 
     def _begin_motion(self, ecm: Any) -> None:
-        """Turns the ground's rotor back, so that the wait before a push does not change it."""
+        """Turn the ground's rotor back, so that the wait before a push does not change it."""
         sim = self._sim
-        floor = sim.Model(sim.World(sim.world_entity(ecm)).model_by_name(ecm, world_file.MODEL))
+        floor = sim.Model(sim.World(sim.world_entity(ecm)).model_by_name(ecm, world_file.GROUND))
         sim.Joint(floor.joint_by_name(ecm, world_file.ROTOR_JOINT)).reset_position(ecm, [0.0])
 
     def _command(self, ecm: Any, goals: list[float], rates: list[float]) -> None:
@@ -187,7 +187,7 @@ class GazeboScene:
         return PlanarPose(pose.x(), pose.y(), pose.yaw())
 
     def _box_lean(self, ecm: Any) -> float:
-        """Any of the box's axes may be the one that is up at first."""
+        """The angle from how the box first stood, since any of its axes may be the upright one."""
         pose = self._box_link.world_pose(ecm)
         roll, pitch = pose.roll(), pose.pitch()
         up = -math.sin(pitch), math.sin(roll) * math.cos(pitch), math.cos(roll) * math.cos(pitch)

@@ -13,7 +13,7 @@ from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.worlds import workbench
 from simreal_ros.pushing.worlds.world import World
 
-TABLE, BOX, PLAY = "simreal/table", "simreal/box", "simreal/play/"
+TABLE, BOX, BACKLASH = "simreal/table", "simreal/box", "simreal/play/"
 
 # rad/s, of the spring between the arm and the box: a blow lasts about 3 ms.
 _BLOW_FREQUENCY = 1000.0
@@ -24,9 +24,10 @@ _DRIVE_BANDWIDTH = 150.0
 
 
 def build(rig: Rig, world: World, motor: MotorModel | None) -> mujoco.MjModel:
-    """There is an actuator for each joint of the chain, in its order.
+    """Compile the rig's arm, a table and the box.
 
-    With a ``motor``, its state is the servo's profile and its control that profile's speed.
+    There is an actuator for each joint of the chain, in its order. With a ``motor``, an actuator's
+    state is the servo's profile, and its control is that profile's speed.
     """
     try:
         spec = mujoco.MjSpec.from_string(arm_urdf(rig, world))
@@ -60,6 +61,7 @@ def drive_lead() -> float:
 
 
 def arm_urdf(rig: Rig, world: World) -> str:
+    """The rig's URDF as MuJoCo needs it: anchored in the lane's frame, and without visuals."""
     robot = workbench.anchored_arm(rig, world)
     for link in robot.findall("link"):
         for collision in link.findall("collision"):
@@ -75,6 +77,7 @@ def arm_urdf(rig: Rig, world: World) -> str:
 
 
 def add_table_and_box(spec: mujoco.MjSpec, rig: Rig, world: World) -> None:
+    """Add a level table and a free box, with an explicit pair for their contact."""
     touched = {"contype": 0, "conaffinity": 1, "priority": 1}
     spec.worldbody.add_geom(
         name=TABLE,
@@ -105,7 +108,10 @@ def add_table_and_box(spec: mujoco.MjSpec, rig: Rig, world: World) -> None:
 
 
 def _inertia_at_contact(model: mujoco.MjModel, rig: Rig) -> Floats:
-    """What each joint moves there. An arm that is upright at zero has far less about its base."""
+    """The inertia that each joint moves in the striking pose.
+
+    That at zero would not do: an upright arm has far less about its base.
+    """
     data, given = mujoco.MjData(model), rig.arm.contact_pose | rig.arm.hold
     for name, position in given.items():
         data.joint(name).qpos = position
@@ -119,6 +125,7 @@ def _inertia_at_contact(model: mujoco.MjModel, rig: Rig) -> Floats:
 def _add_drive(
     spec: mujoco.MjSpec, joint: mujoco.MjsJoint, motor: MotorModel | None, backlash: float
 ) -> None:
+    """Add a joint's actuator and, for a servo, its rotor, its friction and any backlash."""
     actuator = spec.add_actuator(
         target=joint.name,
         trntype=mujoco.mjtTrn.mjTRN_JOINT,
@@ -135,7 +142,7 @@ def _add_drive(
     joint.solref_friction, joint.solimp_friction[:2] = _FIRM, 0.9999
     if backlash:
         joint.parent.add_joint(
-            name=PLAY + joint.name,
+            name=BACKLASH + joint.name,
             axis=joint.axis,
             pos=joint.pos,
             range=[-backlash / 2, backlash / 2],
@@ -146,7 +153,7 @@ def _add_drive(
 
 
 def _damping_ratio(restitution: float) -> float:
-    """That of a spring and damper which let go as soon as they would pull."""
+    """The damping ratio that gives this restitution, in a contact that can push but not pull."""
     ratios = np.linspace(0.01, 2.0, 200) + 1e-3
     roots = np.emath.sqrt(1 - ratios**2)
     losses = np.abs(2 * ratios * np.emath.arccos(ratios) / roots)

@@ -17,22 +17,23 @@ from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import PlanarPose, yaw_of
 from simreal_ros.pushing.worlds import own_model
 from simreal_ros.pushing.worlds.mujoco import model
-from simreal_ros.pushing.worlds.mujoco.scene import Watched
-from simreal_ros.pushing.worlds.scene import SceneState, View
+from simreal_ros.pushing.worlds.scene import DrawnScene, SceneState, View
 from simreal_ros.pushing.worlds.world import World
 from simreal_ros.robot.trajectory import Trajectory
 
-_LENT = "simreal/"
+_LENT = "simreal/"  # before the name of each part that the rig lends
 _SETTLE = 0.15  # s after a motion, on top of three lags
 _FALL = 1.0  # s in which the box comes to lie
 _AT_REST = 2e-3  # m/s
 _BANDWIDTH = 0.5  # rad per step, of a lent arm's drives
 
 
-class MujocoModelScene(Watched):
+class MujocoModelScene(DrawnScene):
+    """The task in a user's MJCF or URDF, whose arm needs a position actuator on each joint."""
+
     def __init__(self, rig: Rig, world: World, home: Floats, view: View) -> None:
-        super().__init__(rig, world, view)
-        path, self._rig, self._home = Path(world.model), rig, home
+        super().__init__(rig, world, home, view)
+        path = Path(world.model)
         own = MjcfModel(path)
         with mjcf.loading(path):
             self._lane, box, self._lead = _complete(own, rig, world)
@@ -40,10 +41,12 @@ class MujocoModelScene(Watched):
         self._data, self._delay = mujoco.MjData(m), own.files.delay
         named, servos = mjcf.joints(m), mjcf.actuators(m)
         joints = [named[name if name in named else _LENT + name] for name in rig.chain.names]
-        for joint in (joint for joint in joints if not (joint in servos and servos[joint].servo)):
-            raise InputError(f"{path}: the joint '{m.joint(joint).name}' needs a position actuator")
+        for joint in joints:
+            if not (joint in servos and servos[joint].servo):
+                name = m.joint(joint).name
+                raise InputError(f"{path}: the joint '{name}' needs a position actuator")
         self._servos = [servos[joint] for joint in joints]
-        self._places, self._dofs = m.jnt_qposadr[joints], m.jnt_dofadr[joints]
+        self._addresses, self._dofs = m.jnt_qposadr[joints], m.jnt_dofadr[joints]
         free = m.body_jntadr[mjcf.free_bodies(m)[box]]
         self._pose = self._data.qpos[m.jnt_qposadr[free] :][:7]
         self._twist = self._data.qvel[m.jnt_dofadr[free] :][:6]
@@ -65,12 +68,12 @@ class MujocoModelScene(Watched):
         m, data = self._m, self._data
         mujoco.mj_resetData(m, data)
         self._controls.clear()
-        data.qpos[self._places] = self._home
+        data.qpos[self._addresses] = self._home
         for servo, goal in zip(self._servos, self._home, strict=True):
             mjcf.hold(m, data, servo, goal)
         x, y, _, _ = self._lane @ [box.x, box.y, 0, 1]
-        turned = Rotation.from_rotvec([0, 0, box.yaw]) * self._upright
-        self._pose[:] = x, y, self._height, *mjcf.to_wxyz(turned.as_quat())
+        rotation = Rotation.from_rotvec([0, 0, box.yaw]) * self._upright
+        self._pose[:] = x, y, self._height, *mjcf.to_wxyz(rotation.as_quat())
 
     def follow(self, motion: Trajectory, rng: np.random.Generator) -> float:
         duration = motion.duration + self._delay + _SETTLE + 3 * self._rig.lag
@@ -88,22 +91,24 @@ class MujocoModelScene(Watched):
         if data.warning[mujoco.mjtWarning.mjWARN_BADQACC].number:
             raise SimrealError("the model diverged: shorten its time step, or soften its servos")
         x, y, _, _ = np.linalg.solve(self._lane, [*self._pose[:3], 1])
-        turned = Rotation.from_quat(mjcf.to_xyzw(self._pose[3:])) * self._upright.inv()
-        self.box = PlanarPose(float(x), float(y), yaw_of(*turned.as_quat()))
-        self.box_lean = 2 * math.asin(min(math.hypot(*turned.as_quat()[:2]), 1.0))
+        rotation = Rotation.from_quat(mjcf.to_xyzw(self._pose[3:])) * self._upright.inv()
+        self.box = PlanarPose(float(x), float(y), yaw_of(*rotation.as_quat()))
+        self.box_lean = 2 * math.asin(min(math.hypot(*rotation.as_quat()[:2]), 1.0))
         rim = math.hypot(*self._twist[3:]) * self._rig.box.size[0] / 2
         moving = math.hypot(*self._twist[:3], rim) > _AT_REST
-        positions, velocities = data.qpos[self._places], data.qvel[self._dofs]
+        positions, velocities = data.qpos[self._addresses], data.qvel[self._dofs]
         return SceneState(positions, velocities, self.box, moving, self.box_lean)
 
 
 def _complete(own: MjcfModel, rig: Rig, world: World) -> tuple[Floats, str, float]:
-    """Returns the lane's pose, the box's name, and the seconds by which goals must lead."""
+    """Add to the model's spec what it lacks: the rig's arm, or its table and box.
+
+    Returns:
+        The lane's pose in the model, the box's name, and the seconds by which goals must lead.
+    """
     spec, m, path = own.spec, own.compiled, own.path
-    armed, box = (
-        own_model.has_arm(rig, mjcf.joints(m), path),
-        own_model.box_among(mjcf.free_bodies(m), path),
-    )
+    free = mjcf.free_bodies(m)
+    armed, box = own_model.has_arm(rig, mjcf.joints(m), path), own_model.box_among(free, path)
     if armed and not any(
         len(mjcf.colliding(m, m.joint(name).bodyid[0])) for name in rig.chain.names
     ):
@@ -121,34 +126,36 @@ def _complete(own: MjcfModel, rig: Rig, world: World) -> tuple[Floats, str, floa
         spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
         _attach(spec, bench, pose)
         return pose, _LENT + model.BOX, 0.0
-    place, size = _lying(own, mjcf.free_bodies(m)[box])
+    position, size = _at_rest(own, free[box])
     own_model.check_size(rig, size, path)
-    spec.bodies[mjcf.free_bodies(m)[box]].name = box
-    spec.body(box).pos[2] += (
-        place[2] - m.qpos0[m.jnt_qposadr[m.body_jntadr[mjcf.free_bodies(m)[box]]] + 2]
-    )
+    body = spec.bodies[free[box]]
+    body.name = box
+    body.pos[2] += position[2] - m.qpos0[m.jnt_qposadr[m.body_jntadr[free[box]]] + 2]
     if armed:
-        return own_model.beside_arm(rig, place), box, 0.0
+        return own_model.beside_arm(rig, position), box, 0.0
     pose, bandwidth = np.eye(4), _BANDWIDTH / m.opt.timestep
-    pose[:3, 3] = place - [0, 0, size[2] / 2]
+    pose[:3, 3] = position - [0, 0, size[2] / 2]
     _attach(spec, _lent_arm(rig, world, bandwidth), pose)
     return pose, box, 2 / bandwidth
 
 
-def _lying(own: MjcfModel, body: int) -> tuple[Floats, Floats]:
-    """Where a body comes to lie, and its size along the world's axes."""
+def _at_rest(own: MjcfModel, body: int) -> tuple[Floats, Floats]:
+    """Where a body comes to rest, and its size along the world's axes."""
     m, data = own.compiled, own.after(_FALL)
     geoms = mjcf.colliding(m, body)
     if not len(geoms) or abs(data.body(body).cvel[5]) > 0.1:
         raise InputError(f"the box of {own.path} falls: it needs a geom, and a floor under it")
-    turns = data.geom_xmat[geoms].reshape(-1, 3, 3)
-    middles = data.geom_xpos[geoms] + (turns @ m.geom_aabb[geoms, :3, None])[..., 0]
-    halves = (np.abs(turns) @ m.geom_aabb[geoms, 3:, None])[..., 0]
+    rotations = data.geom_xmat[geoms].reshape(-1, 3, 3)
+    middles = data.geom_xpos[geoms] + (rotations @ m.geom_aabb[geoms, :3, None])[..., 0]
+    halves = (np.abs(rotations) @ m.geom_aabb[geoms, 3:, None])[..., 0]
     return data.xpos[body].copy(), (middles + halves).max(axis=0) - (middles - halves).min(axis=0)
 
 
 def _lent_arm(rig: Rig, world: World, bandwidth: float) -> mujoco.MjSpec:
-    """With stiff drives, whose damping is the joints' own: every integrator but RK4 bears that."""
+    """The rig's arm, with stiff drives of this bandwidth in rad/s.
+
+    Their damping is the joints' own, which every integrator but RK4 can bear.
+    """
     arm = mujoco.MjSpec.from_string(model.arm_urdf(rig, world))
     arm.compiler.fusestatic = False
     for geom in arm.geoms:  # the blow is the arm's own, however soft the box is on its floor
@@ -169,5 +176,6 @@ def _lent_arm(rig: Rig, world: World, bandwidth: float) -> mujoco.MjSpec:
 
 
 def _attach(spec: mujoco.MjSpec, part: mujoco.MjSpec, pose: Floats) -> None:
-    turn = mjcf.to_wxyz(Rotation.from_matrix(pose[:3, :3]).as_quat())
-    spec.attach(part, prefix=_LENT, frame=spec.worldbody.add_frame(pos=pose[:3, 3], quat=turn))
+    """Add a part to a model at a 4×4 pose."""
+    rotation = mjcf.to_wxyz(Rotation.from_matrix(pose[:3, :3]).as_quat())
+    spec.attach(part, prefix=_LENT, frame=spec.worldbody.add_frame(pos=pose[:3, 3], quat=rotation))

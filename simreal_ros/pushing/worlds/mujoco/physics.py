@@ -25,12 +25,13 @@ _LOCKED = 1e3  # N m of friction
 
 
 class Physics:
-    """Joint angles are the true ones, in the chain's order.
+    """The bench's rigid-body dynamics, which the MuJoCo backend and the emulator both step.
 
-    Each servo runs a trapezoidal profile to its ``goal``, no faster than its ``speed_limit``, and
-    pulls its joint toward that profile by its P ``gain``. These, ``powered`` and ``blocked`` are
-    arrays that may be written at any time. A rig without servos has no ``motor``: its joints are
-    stiff drives, which reach each goal by the end of the next ``advance``.
+    Joint angles are the true ones, in radians and in the chain's order. Each servo runs a
+    trapezoidal profile to its ``goal``, no faster than its ``speed_limit``, and pulls its joint
+    toward that profile by its P ``gain``. These, ``powered`` and ``blocked`` are arrays that may be
+    written at any time. A rig without servos has no ``motor``: its joints are stiff drives, which
+    reach each goal by the end of the next ``advance``.
     """
 
     def __init__(self, rig: Rig, world: World) -> None:
@@ -40,9 +41,11 @@ class Physics:
         self.data = mujoco.MjData(m)
         names, count = rig.chain.names, len(rig.chain.names)
         joints = [m.joint(name).id for name in names]
-        self._places, self._dofs = m.jnt_qposadr[joints], m.jnt_dofadr[joints]
-        loose = [m.joint(model.PLAY + name).id for name in names if self.motor and world.backlash]
-        self._play_places, self._play_dofs = m.jnt_qposadr[loose], m.jnt_dofadr[loose]
+        self._addresses, self._dofs = m.jnt_qposadr[joints], m.jnt_dofadr[joints]
+        loose = [
+            m.joint(model.BACKLASH + name).id for name in names if self.motor and world.backlash
+        ]
+        self._backlash_addresses, self._backlash_dofs = m.jnt_qposadr[loose], m.jnt_dofadr[loose]
         box = m.joint(model.BOX)
         self._box_pose = self.data.qpos[box.qposadr[0] :][:7]
         self._box_twist = self.data.qvel[box.dofadr[0] :][:6]
@@ -60,38 +63,44 @@ class Physics:
         self.put_box(PlanarPose(0.0))
 
     def put_arm(self, angles: Floats, goal: Floats | None = None) -> None:
-        """Sets the arm down at rest, with its servos' profiles at ``goal``, or else there too."""
+        """Set the arm down at rest, with its servos' profiles at ``goal``, or else there too."""
         data = self.data
-        data.qpos[self._places], data.qpos[self._play_places] = angles, 0.0
-        data.qvel[self._dofs], data.qvel[self._play_dofs], data.ctrl[:] = 0.0, 0.0, 0.0
+        data.qpos[self._addresses], data.qpos[self._backlash_addresses] = angles, 0.0
+        data.qvel[self._dofs], data.qvel[self._backlash_dofs], data.ctrl[:] = 0.0, 0.0, 0.0
         data.act[:] = self.goal[:] = angles if goal is None else goal
         mujoco.mj_forward(self.model, data)
 
     def put_stops(self, index: int, lower: float, upper: float) -> None:
-        """Narrows a joint's travel."""
+        """Narrow the travel of the chain's joint at ``index``."""
         travel = self.model.joint(self._rig.chain.names[index]).range
         travel[:] = np.clip(travel, lower, upper)
 
     def put_box(self, pose: PlanarPose) -> None:
+        """Set the box down at rest on the table."""
         half = pose.yaw / 2
         height = self._rig.box.size[2] / 2
         self._box_pose[:] = pose.x, pose.y, height, math.cos(half), 0, 0, math.sin(half)
         self._box_twist[:] = 0.0
         self.model.geom_conaffinity[self._box], self._struck = 1, False
 
-    def throw_box(self, forward: float, left: float = 0.0, spin: float = 0.0) -> None:
-        self._box_twist[:] = forward, left, 0, 0, 0, spin
+    def throw_box(self, forward: float, left: float = 0.0, yaw_rate: float = 0.0) -> None:
+        """Give the box a velocity, in m/s and rad/s."""
+        self._box_twist[:] = forward, left, 0, 0, 0, yaw_rate
 
     @property
     def angles(self) -> Floats:
-        """An encoder sits on the output shaft, so it sees the backlash."""
+        """The joints' angles, backlash included, as an encoder on the output shaft sees them."""
         return np.asarray(
-            self.data.qpos[self._places] + self._play(self.data.qpos, self._play_places)
+            self.data.qpos[self._addresses]
+            + self._backlash(self.data.qpos, self._backlash_addresses)
         )
 
     @property
     def velocities(self) -> Floats:
-        return np.asarray(self.data.qvel[self._dofs] + self._play(self.data.qvel, self._play_dofs))
+        """The rates of ``angles``."""
+        return np.asarray(
+            self.data.qvel[self._dofs] + self._backlash(self.data.qvel, self._backlash_dofs)
+        )
 
     @property
     def profile(self) -> Floats:
@@ -107,6 +116,7 @@ class Physics:
 
     @property
     def box(self) -> PlanarPose:
+        """The box's pose on the table."""
         x, y, _, qw, qx, qy, qz = self._box_pose.tolist()
         return PlanarPose(x, y, yaw_of(qx, qy, qz, qw))
 
@@ -117,19 +127,20 @@ class Physics:
 
     @property
     def box_moving(self) -> bool:
-        """Soft contacts let a box creep down a slope, and that does not count."""
-        forward, left, up, *turning = self._box_twist.tolist()
-        rim = math.hypot(*turning) * self._rig.box.size[0] / 2
+        """Whether the box moves by more than soft contacts let it creep down a slope."""
+        forward, left, up, *angular = self._box_twist.tolist()
+        rim = math.hypot(*angular) * self._rig.box.size[0] / 2
         creep = 0.05 * math.hypot(*self.model.opt.gravity[:2])
         return math.hypot(forward, left, up, rim) > _BOX_AT_REST + creep
 
     @property
     def arm_moving(self) -> bool:
+        """Whether a joint moves, or a powered servo's profile has yet to reach its goal."""
         under_way = self.powered & (np.abs(self.goal - self.data.act) > 1e-6)
         return bool(under_way.any() or np.abs(self.velocities).max() > _ARM_AT_REST)
 
     def advance(self, steps: int = PROFILE_STEPS) -> None:
-        """Lets so many steps pass, at most ``PROFILE_STEPS``."""
+        """Let so many steps of ``STEP`` seconds pass, at most ``PROFILE_STEPS``."""
         m, data, seconds = self.model, self.data, steps * STEP
         if self.motor:
             self._run_servos(self.motor, seconds)
@@ -150,6 +161,7 @@ class Physics:
             self._weaken_blow()
 
     def _run_servos(self, motor: MotorModel, seconds: float) -> None:
+        """Advance each servo's profile, and set its joint's stiffness, damping and friction."""
         m, data, dofs = self.model, self.data, self._dofs
         left = self.goal - data.act
         stoppable = np.sqrt(2 * motor.acceleration * np.abs(left))
@@ -168,9 +180,9 @@ class Physics:
                 self.powered * damping / max(self._world.servo_lag, 2 * STEP * PROFILE_STEPS)
             )
         m.actuator_gainprm[:, 0], m.actuator_biasprm[:, 1] = stiffness, -stiffness
-        m.actuator_biasprm[:, 0] = -stiffness * self._play(data.qpos, self._play_places)
+        m.actuator_biasprm[:, 0] = -stiffness * self._backlash(data.qpos, self._backlash_addresses)
         m.dof_damping[dofs] = damping
-        # A gear loses a share of what passes through it: from the motor, and from the arm.
+        # A gear loses a fraction of what passes through it: from the motor, and from the arm.
         driving = data.actuator_force - damping * data.qvel[dofs]
         load = np.abs(driving + data.qfrc_bias[dofs])
         m.dof_frictionloss[dofs] = (
@@ -178,6 +190,7 @@ class Physics:
         )
 
     def _set_floor(self) -> None:
+        """Apply the friction under the box, and any viscous drag."""
         world, friction = self._world, self.friction
         if world.patch and world.patch["start"] <= self._box_pose[0] < world.patch["end"]:
             friction *= world.patch["friction"] / world.friction
@@ -186,7 +199,7 @@ class Physics:
             self._box_force[:2] = -world.drag * self._rig.box.mass * self._box_twist[:2]
 
     def _weaken_blow(self) -> None:
-        """Takes ``world.gain`` out of the box's speed, and keeps the arm from making up for it."""
+        """Scale the box's launch by ``world.gain``, and keep the arm from making up for it."""
         speed = math.hypot(*self._box_twist[:2])
         if self._struck and not self.box_moving and not self.arm_moving:
             self.model.geom_conaffinity[self._box], self._struck = 1, False
@@ -195,7 +208,7 @@ class Physics:
             self.model.geom_conaffinity[self._box], self._struck = 0, True
 
     @staticmethod
-    def _play(values: Floats, addresses: Indices) -> Floats | float:
+    def _backlash(values: Floats, addresses: Indices) -> Floats | float:
         return np.asarray(values[addresses]) if len(addresses) else 0.0
 
 
