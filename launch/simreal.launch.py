@@ -40,6 +40,7 @@ LOG = get_logger(paths.PACKAGE)
 
 
 def generate_launch_description() -> LaunchDescription:
+    """Declares an argument for each run option, and defers all else to ``start``."""
     declared = [
         DeclareLaunchArgument(name, default_value=default, choices=choices, description=text)
         for name, default, choices, text in options.launch_arguments()
@@ -49,6 +50,7 @@ def generate_launch_description() -> LaunchDescription:
 
 
 def start(context: LaunchContext) -> list[Action]:
+    """Checks the arguments, and returns the processes of every robot."""
     with ExitStack() as held:
         try:
             included = is_included(context)
@@ -62,7 +64,10 @@ def start(context: LaunchContext) -> list[Action]:
 
 
 def is_included(context: LaunchContext) -> bool:
-    """`ros2 launch` runs a description that does nothing but include the file it was given."""
+    """Whether this file is part of a larger launch.
+
+    ``ros2 launch`` runs a description that does nothing but include the file it was given.
+    """
     root = getattr(context.locals.event, "launch_description", LaunchDescription())
     match root.entities:
         case [IncludeLaunchDescription(launch_description_source=source)]:
@@ -71,7 +76,10 @@ def is_included(context: LaunchContext) -> bool:
 
 
 def fail(context: LaunchContext, failures: list[str]) -> list[Action]:
-    """Only an exception gives launch a failing status, so one is raised when it ends anyway."""
+    """Logs the failures, and makes the launch end with a failing status.
+
+    Only an exception does that, so one is raised when the launch ends anyway.
+    """
 
     def throw(_: LaunchContext) -> None:
         raise SimrealError("; ".join(failures))
@@ -84,6 +92,7 @@ def fail(context: LaunchContext, failures: list[str]) -> list[Action]:
 
 
 def after(seconds: float, action: Action) -> Action:
+    """Delays an action, even through a shutdown."""
     return TimerAction(period=seconds, actions=[action], cancel_on_shutdown=False)
 
 
@@ -91,11 +100,12 @@ class Robots:
     """The processes of one launch's robots. What is ``held`` is let go when the last node ends."""
 
     def __init__(self, runs: list[graph.Graph], held: ExitStack) -> None:
-        self._ending, self._held = ShutdownRules(runs), held
+        self._rules, self._held = ShutdownRules(runs), held
         self._actions = {run: [*self._nodes(run), *displays(run)] for run in runs}
 
     @property
     def actions(self) -> list[Action]:
+        """The actions that start them all."""
         return [action for actions in self._actions.values() for action in actions]
 
     def _nodes(self, run: graph.Graph) -> list[Action]:
@@ -129,13 +139,13 @@ class Robots:
     def _judge(
         self, context: LaunchContext, run: graph.Graph, name: str, status: int
     ) -> list[Action]:
-        known = len(self._ending.failures)
-        stopped = self._ending.exited(run, name, status, context.is_shutdown)
+        known = len(self._rules.failures)
+        stopped = self._rules.exited(run, name, status, context.is_shutdown)
         own = [action for one in stopped for action in self._actions[one]]
         actions: list[Action] = [EmitEvent(event=ShutdownProcess(process_matcher=own.__contains__))]
-        if failures := self._ending.failures[known:]:
+        if failures := self._rules.failures[known:]:
             actions += fail(context, failures)
-        if self._ending.over:
+        if self._rules.over:
             self._held.close()
         return actions
 

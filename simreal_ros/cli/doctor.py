@@ -1,4 +1,4 @@
-"""``simreal doctor``."""
+"""``simreal doctor``: checks the software, the arm and the camera, and says how to mend them."""
 
 import itertools
 from dataclasses import asdict
@@ -34,8 +34,9 @@ def doctor(
 
     Example: simreal doctor --rig so101 --port /dev/ttyACM0 --camera 0
     """
-    from simreal_ros.ros.doctor import arm, software
-    from simreal_ros.ros.doctor import camera as sight  # OpenCV is slow to import
+    from simreal_ros.ros.doctor import arm
+    from simreal_ros.ros.doctor.camera import check_camera  # OpenCV is slow to import
+    from simreal_ros.ros.doctor.software import check_software
 
     settings.Settings(namespace=namespace).check()
     loaded = Rig.load(rig, [*overrides, *settings.device_overrides(port, camera)])
@@ -44,13 +45,13 @@ def doctor(
     drive = (
         arm.check_controller(rig, overrides, namespace) if controlled else arm.check_servos(loaded)
     )
-    checks = [software.check(), drive]
+    checks = [check_software(), drive]
     if controlled:
         checks.append(arm.aligned(loaded, on_bus=False))
     has_arm = controlled or loaded.hardware.protocol or loaded.camera.device != ""
     kind = TRACKERS[tracker] if tracker else backends.USUAL
     if kind.uses_camera and (tracker or has_arm):
-        checks.append(sight.check(loaded, namespace, box_marker=not kind.markerless))
+        checks.append(check_camera(loaded, namespace, box_marker=not kind.markerless))
     findings = []
     for finding in itertools.chain(*checks):
         findings.append(finding)

@@ -1,4 +1,4 @@
-"""``simreal run`` and ``simreal replay``."""
+"""``simreal run`` and ``simreal replay``: start a graph of nodes, and sum up what it recorded."""
 
 from contextlib import nullcontext
 from dataclasses import asdict
@@ -29,7 +29,10 @@ from simreal_ros.ros.bringup.settings import Settings
 @flags.run_options()
 @flags.json
 def run(**options: Any) -> int:
-    """Run trials: push, measure, calibrate, and record everything.
+    """Run trials of striking a box, in a simulator or on a real arm.
+
+    Each slide is measured, the friction is estimated anew, and the policy aims the next strike with
+    it. Everything is recorded.
 
     Example: simreal run --trials 100 --set world.friction=0.5
     """
@@ -53,7 +56,7 @@ def replay(**options: Any) -> int:
 
 
 def prepare(settings: Settings, as_json: bool) -> tuple[graph.Graph, supervisor.Supervisor]:
-    """Checks all that can be checked before a process starts."""
+    """Checks all that can be checked before a process starts. Returns the graph and launcher."""
     described = graph.describe(settings)
     supervisor.require_ros()
     for note in described.notes:
@@ -62,8 +65,8 @@ def prepare(settings: Settings, as_json: bool) -> tuple[graph.Graph, supervisor.
     return described, supervisor.Supervisor(described, on_trial=show, on_log=output.note)
 
 
-def supervise(described: graph.Graph, boss: supervisor.Supervisor) -> None:
-    """Runs the graph to its end, on the network that suits it."""
+def supervise(described: graph.Graph, launcher: supervisor.Supervisor) -> None:
+    """Runs the graph to its end: a real arm in the user's ROS domain, all else in a private one."""
     settings = described.settings  # a resumed run has its own
     with (
         nullcontext(isolation.users_network(settings.domain))
@@ -76,24 +79,26 @@ def supervise(described: graph.Graph, boss: supervisor.Supervisor) -> None:
             f"{described.rig.name} on {settings.backend}{seed}, "
             f"ROS_DOMAIN_ID={environment.get('ROS_DOMAIN_ID', 0)}{reach}"
         )
-        boss.run(environment)
+        launcher.run(environment)
 
 
 def _run(as_json: bool, **options: Any) -> int:
-    described, boss = prepare(Settings(**options, keyboard="-", verdict_as_status=False), as_json)
+    described, launcher = prepare(
+        Settings(**options, keyboard="-", verdict_as_status=False), as_json
+    )
     conclusion = Conclusion()
     try:
-        supervise(described, boss)
-        conclusion, status = _sum_up(described, boss.interrupted, as_json)
+        supervise(described, launcher)
+        conclusion, status = _summarise(described, launcher.interrupted, as_json)
     except (SimrealError, OSError) as error:
         conclusion = Conclusion(failure=str(error))
         raise
     finally:
-        boss.conclude(conclusion)
+        launcher.conclude(conclusion)
     return status
 
 
-def _sum_up(described: graph.Graph, interrupted: bool, as_json: bool) -> tuple[Conclusion, int]:
+def _summarise(described: graph.Graph, interrupted: bool, as_json: bool) -> tuple[Conclusion, int]:
     """Prints the summary of a run from its bag. Returns what that said, and the exit status."""
     settings = described.settings
     assert described.folder is not None
@@ -105,7 +110,7 @@ def _sum_up(described: graph.Graph, interrupted: bool, as_json: bool) -> tuple[C
     judged = audit if settings.gate else None
     step = next_step.after(described.folder.run.path, recorded, result.estimate, audit)
     tally = TrialTally.of(recorded.pushes)
-    _report(described, recorded, tally, result.estimate, judged, step, as_json)
+    _print_summary(described, recorded, tally, result.estimate, judged, step, as_json)
     open_ended = settings.trials == 0 and not settings.source
     conclusion = Conclusion(tally=tally, gate=Verdict.of(judged) if judged else None)
     if interrupted and not open_ended:
@@ -114,11 +119,11 @@ def _sum_up(described: graph.Graph, interrupted: bool, as_json: bool) -> tuple[C
 
 
 def _repeatable(push: Push) -> Document:
-    """All but the delay, which depends on how busy the computer was: a seed decides the rest."""
+    """A push's values that the seed decides: all but the delay, which depends on the computer."""
     return {key: value for key, value in asdict(push).items() if key != "delay"}
 
 
-def _report(
+def _print_summary(
     described: graph.Graph,
     recorded: source.Source,
     tally: TrialTally,

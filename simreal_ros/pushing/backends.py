@@ -1,11 +1,13 @@
-"""The backends: what may move the box."""
+"""The registries of backends, which move the box, and of trackers, which see it.
+
+An entry says what it can do, and names its code as ``module:Class`` so that it is imported only
+when it is used. No other code tests an entry's name.
+"""
 
 from dataclasses import dataclass
 from enum import Flag, auto
 
 from simreal_ros.common.registry import Registry
-
-# MERGED The trackers: what may see the box.
 
 
 class Sensing(Flag):
@@ -20,7 +22,13 @@ class Sensing(Flag):
 
 @dataclass(frozen=True)
 class TrackerKind:
-    """``code`` is the ``vision.tracker.Tracker`` that the tracker node runs, if any."""
+    """One way to see the box.
+
+    Attributes:
+        name: Its name for ``--tracker``.
+        needs: What the backend must offer.
+        code: The ``tracking.tracker.Tracker`` that the tracker node runs, if there is that node.
+    """
 
     name: str
     needs: Sensing
@@ -28,15 +36,17 @@ class TrackerKind:
 
     @property
     def uses_camera(self) -> bool:
+        """Whether the tracker node finds the box in images."""
         return bool(self.code)
 
     @property
     def markerless(self) -> bool:
-        """It may see the box in spite of a hand, which would hide a marker."""
+        """Whether it needs no marker, and so may see the box in spite of a hand over it."""
         return self.needs is Sensing.IMAGES
 
     @property
     def by_hand(self) -> bool:
+        """Whether the operator measures each slide with a tape."""
         return self.needs is Sensing.TAPE
 
 
@@ -54,17 +64,29 @@ USUAL, BY_HAND, LEARNED = TRACKERS["aruco"], TRACKERS["manual"], TRACKERS["learn
 
 @dataclass(frozen=True)
 class Backend:
-    """An entry with none of ``scene``, ``bus`` and ``controller`` plays a recording."""
+    """One way to move the box. With none of ``scene``, ``bus`` and ``controller``, it is a replay.
+
+    Attributes:
+        name: Its name for ``--backend``.
+        offers: What a tracker can use with it.
+        scene: The ``worlds.scene.Scene`` that the simulator node steps.
+        own_scene: The scene that plays a model of the user's own.
+        batch: Whether its physics has a closed form, for thousands of trials at once.
+        window: The command that shows it.
+        bus: Whether the driver talks to servos on a serial port.
+        emulated: Whether the emulator node plays those servos.
+        controller: Whether the driver talks to ros2_control.
+    """
 
     name: str
     offers: Sensing
-    scene: str = ""  # the ``sim.scene.Scene`` that the simulator node steps
-    own_scene: str = ""  # and the one that plays a model of the user's own
-    batch: bool = False  # whether that has a closed form, for thousands of trials at once
-    window: tuple[str, ...] = ()  # the command that shows it
-    bus: bool = False  # whether the driver talks to servos on a serial port
-    emulated: bool = False  # and whether the emulator node plays those
-    controller: bool = False  # whether the driver talks to ros2_control
+    scene: str = ""
+    own_scene: str = ""
+    batch: bool = False
+    window: tuple[str, ...] = ()
+    bus: bool = False
+    emulated: bool = False
+    controller: bool = False
 
     @property
     def driven(self) -> bool:
@@ -73,10 +95,12 @@ class Backend:
 
     @property
     def real(self) -> bool:
+        """Whether it moves a real arm."""
         return self.driven and not self.emulated
 
     @property
     def replays(self) -> bool:
+        """Whether it plays a recording, and moves nothing."""
         return not (self.scene or self.driven)
 
 

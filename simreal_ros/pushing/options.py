@@ -1,6 +1,8 @@
-"""The one table of run options.
+"""The one table of run options, and how an option is declared, parsed and checked.
 
-The flags of ``simreal run``, the launch arguments and the nodes' parameters all come from it.
+The flags of ``simreal run``, the launch arguments and the nodes' parameters all come from
+``RunOptions``. A new field there gives all three, with their range check, and a node that it names
+reads it from ``self.options``.
 """
 
 import shlex
@@ -12,18 +14,27 @@ from typing import Any, NamedTuple
 from simreal_ros.common.errors import InputError
 from simreal_ros.pushing.backends import BACKENDS, TRACKERS
 
-# MERGED How a run option is declared, and how its value is read and checked.
-
-EVERY_NODE = "*"
+_EVERY_NODE = "*"
+_ORCHESTRATORS = ("trials", "player")
+_TRUTHS = ("true", "false", "True", "False", "1", "0")  # those that launch's conditions take
 
 
 @dataclass(frozen=True)
 class Option:
-    """``flag`` is its name for ``simreal run``, ``argument`` for launch, ``parameter`` for nodes.
+    """One run option, under its three names.
 
-    Each follows from ``name`` unless it is given, and an empty one means that there is none.
-    ``nodes`` get the option as a parameter. ``alone`` has the default of any of them that differs
-    when that node is started by itself.
+    Each of those follows from ``name`` unless it is given, and an empty one means that there is
+    none.
+
+    Attributes:
+        name: The field of ``RunOptions``.
+        kind: The type of its value.
+        flag: Its name for ``simreal run``.
+        argument: Its name for ``ros2 launch``.
+        parameter: Its name for the nodes.
+        limits: The least and the greatest value of a number.
+        nodes: The nodes that get it as a parameter.
+        alone: For any of those, another default for when that node is started by itself.
     """
 
     name: str
@@ -40,20 +51,23 @@ class Option:
     alone: Mapping[str, Any] = field(default_factory=dict)
 
     def is_for(self, node: str) -> bool:
-        return node in self.nodes or EVERY_NODE in self.nodes
+        """Whether ``node`` gets this option as a parameter."""
+        return node in self.nodes or _EVERY_NODE in self.nodes
 
     def default_for(self, node: str) -> Any:
-        """A parameter cannot be unset, so None becomes its type's zero."""
+        """The default of the node's parameter. That cannot be unset, so None becomes a zero."""
         if self.kind is tuple:
             return [""]  # an empty list would have no type
         return self.alone.get(node, self.kind() if self.default is None else self.default)
 
     def check(self, value: Any) -> None:
+        """Raises ``InputError`` if a number is outside the limits."""
         low, high = self.limits
         if self.kind in (int, float) and value is not None and not low <= value <= high:
             raise InputError(f"'{self.name}' is {value}, and must be from {low} to {high}")
 
     def to_text(self, value: Any) -> str:
+        """The value as a launch argument. None is empty."""
         if value is None:
             return ""
         if self.kind is bool:
@@ -61,6 +75,7 @@ class Option:
         return shlex.join(value) if self.kind is tuple else str(value)
 
     def from_text(self, text: str) -> Any:
+        """The value in a launch argument. Raises ``InputError`` if it is of the wrong kind."""
         if self.kind is bool:
             return text.lower() in ("true", "1") if text else self.default
         if not text and self.kind is not str:
@@ -73,7 +88,7 @@ class Option:
 
 
 def typed_like(default: Any, name: str, value: Any) -> Any:
-    """A parameter's value, in the type of its ``default``.
+    """A parameter's value in the type of its ``default``, or else an ``InputError``.
 
     YAML has its own idea of the type: 1 is no float, and one entry is no list.
     """
@@ -98,8 +113,8 @@ def option(default: Any, help: str, **details: Any) -> Any:
     return field(default=default, metadata={"help": help, **details})
 
 
-def options_of(table: type) -> dict[str, Option]:
-    """An option's ``kind`` is its field's annotation, less any ``| None``."""
+def _options_of(table: type) -> dict[str, Option]:
+    """The options of a dataclass by name. Each has its field's type, less any ``| None``."""
     hints, found = typing.get_type_hints(table), {}
     for entry in fields(table):
         name, hint = entry.name, hints[entry.name]
@@ -109,16 +124,18 @@ def options_of(table: type) -> dict[str, Option]:
     return found
 
 
-_ORCHESTRATORS = ("trials", "player")
-_TRUTHS = ("true", "false", "True", "False", "1", "0")  # those that launch's conditions take
-
-
 @dataclass(frozen=True)
 class RunOptions:
+    """The values of all options of a run. Each field's help text says what it means."""
+
     backend: str = option(
         "builtin", "What moves the box.", choices=BACKENDS, nodes=(*_ORCHESTRATORS, "simulator")
     )
-    rig: str = option("gym", "A bundled rig's name, or a rig file.", nodes=(EVERY_NODE,))
+    rig: str = option(
+        "gym",
+        "The arm, the lane and the box: a bundled rig's name, or a rig file.",
+        nodes=(_EVERY_NODE,),
+    )
     overrides: tuple[str, ...] = option(
         (),
         "Changes to the rig, each as in world.friction=0.5.",
@@ -126,7 +143,7 @@ class RunOptions:
         argument="set",
         parameter="set",
         metavar="KEY=VALUE",
-        nodes=(EVERY_NODE,),
+        nodes=(_EVERY_NODE,),
     )
     model: str = option(
         "", "Your own MJCF, SDF or URDF, as the world of a backend that runs it.", metavar="FILE"
@@ -173,22 +190,25 @@ class RunOptions:
     )
     practice: int | None = option(
         None,
-        "Pushes of the policy's own choice, before it aims.",
+        "How many practice pushes the policy makes before it aims at targets.",
         limits=(0, 10**9),
         nodes=("policy",),
     )
     frozen: bool = option(False, "Stop the policy's learning once it aims.", nodes=("policy",))
     min_chance: float = option(
-        0.0, "Decline a strike less likely than this to hit.", limits=(0, 1), nodes=("policy",)
+        0.0,
+        "Decline a strike whose chance of hitting is below this.",
+        limits=(0, 1),
+        nodes=("policy",),
     )
     gate: float | None = option(
         None,
-        "Freeze the policy, and end the run once this success rate is settled.",
+        "Freeze the policy, and run until its success rate is shown to be above or below this.",
         limits=(0, 1),
         nodes=_ORCHESTRATORS,
     )
     explore: bool = option(
-        False, "Let the calibrator choose pushes while that pays.", nodes=("policy",)
+        False, "Let the calibrator choose informative pushes while they help.", nodes=("policy",)
     )
     reset: str = option(
         "hand",
@@ -201,7 +221,7 @@ class RunOptions:
     dashboard_address: str = option(
         "127.0.0.1", "Where that page listens.", metavar="HOST[:PORT]", nodes=("dashboard",)
     )
-    record: bool = option(True, "Keep the run's folder.", flag="")
+    record: bool = option(True, "Record the run into a folder.", flag="")
     no_report: bool = option(
         False,
         "Draw no plot and no report as the run ends. `simreal report` can make one later.",
@@ -221,13 +241,13 @@ class RunOptions:
     gui: bool = option(False, "Open the simulator's own window.", nodes=("simulator",))
     rate: float | None = option(
         None,
-        "Times real time, or 0 for as fast as possible. By default 1 if the run is watched.",
+        "Simulated seconds a second, or 0 for as fast as possible. By default 1 if it is watched.",
         limits=(0, 1000),
         nodes=("simulator", "player"),
         alone={"simulator": 1.0, "player": 1.0},
     )
     peer_timeout: int = option(
-        10, "Seconds of a node's silence that end the run.", limits=(2, 86400), nodes=(EVERY_NODE,)
+        10, "Seconds of a node's silence that end the run.", limits=(2, 86400), nodes=(_EVERY_NODE,)
     )
     use_sim_time: bool | None = option(
         None, "Keep the time of /clock. By default a simulator publishes it, and an arm has none."
@@ -244,11 +264,15 @@ class RunOptions:
     network: bool = option(False, "Let other computers reach the nodes of a real arm over ROS.")
 
     def check(self) -> None:
+        """Raises ``InputError`` if a number is outside its limits."""
         for name, entry in OPTIONS.items():
             entry.check(getattr(self, name))
 
     def parameters_for(self, node: str) -> dict[str, Any]:
-        """What is unset is left out, as is an empty list: it has no type, so ROS refuses it."""
+        """The options that ``node`` gets, as ROS parameters.
+
+        What is unset is left out, as is an empty list: it has no type, so ROS refuses it.
+        """
         return {
             entry.parameter: list(value) if entry.kind is tuple else entry.kind(value)
             for name, entry in OPTIONS.items()
@@ -256,10 +280,12 @@ class RunOptions:
         }
 
 
-OPTIONS = options_of(RunOptions)
+OPTIONS = _options_of(RunOptions)
 
 
 class LaunchArgument(NamedTuple):
+    """What ``DeclareLaunchArgument`` needs to know of an option."""
+
     name: str
     default: str
     choices: list[str] | None
@@ -267,11 +293,13 @@ class LaunchArgument(NamedTuple):
 
 
 def launch_arguments() -> list[LaunchArgument]:
+    """The launch file's arguments: one for each option that has a name there."""
     arguments = []
     for entry in (entry for entry in OPTIONS.values() if entry.argument):
         default = entry.to_text(entry.default)
         choices = list(_TRUTHS if entry.kind is bool else entry.choices)
-        choices += [default] * bool(choices and default not in choices)
+        if choices and default not in choices:
+            choices.append(default)
         arguments.append(LaunchArgument(entry.argument, default, choices or None, entry.help))
     return arguments
 

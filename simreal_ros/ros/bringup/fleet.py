@@ -20,7 +20,7 @@ _OWN_SETTING = re.compile(r"\s*(\w+):(.*)", re.DOTALL)  # as in left:world.frict
 
 
 def names(robots: str) -> list[str]:
-    """From a count, or from a list."""
+    """The robots' names, from a count ("3" gives robot1 to robot3) or a list ("left,right")."""
     listed = robots.replace(",", " ").split()
     if len(listed) == 1 and listed[0].isdecimal():
         listed = [
@@ -34,7 +34,13 @@ def names(robots: str) -> list[str]:
 
 
 def describe(settings: Settings) -> list[Graph]:
-    """The runs' folders lie side by side, and their seeds count up."""
+    """The graph of each of ``settings.robots``, with folders side by side and seeds that count up.
+
+    An override that begins with a robot's name, as in ``left:world.friction=0.4``, is for it alone.
+
+    Raises:
+        InputError: A graph fails a check, or two robots would share a device.
+    """
     shared = ParamsFile(settings).settings()
     fleet, tracker = names(settings.robots), shared.chosen_tracker
     seed = graph.new_seed() if shared.seed is None else shared.seed
@@ -66,13 +72,14 @@ def describe(settings: Settings) -> list[Graph]:
         for index, name in enumerate(fleet)
     ]
     used = Counter(device for one in graphs for device in _devices(one))
-    for key, device in (device for device, count in used.items() if count > 1):
+    if duplicates := [device for device, count in used.items() if count > 1]:
+        key, device = duplicates[0]
         raise InputError(f"two of the robots have the same '{key}': {device}")
     return graphs
 
 
 def _devices(one: Graph) -> Iterator[tuple[str, str]]:
-    """A simulated robot's rig names no real device."""
+    """The rig's keys that name real devices, with their values. A simulated robot has none."""
     backend, hardware, camera = one.settings.chosen_backend, one.rig.hardware, one.rig.camera.path
     if backend.bus and backend.real:
         yield "hardware.port", os.path.realpath(hardware.port)

@@ -279,7 +279,7 @@ def _world(settings: Settings) -> World:
 
 
 def _check_backend(settings: Settings, rig: Rig, corrects: bool) -> None:
-    """Refuses a rig that the backend cannot move. ``corrects`` is whether the policy does."""
+    """Refuses a rig that the backend cannot move. ``corrects`` is as in ``RunPlan``."""
     settings.check_slow_pushing(rig, corrects)
     backend = settings.chosen_backend
     if backend.scene:

@@ -1,4 +1,8 @@
-"""Keeps a simulated run away from any real arm, and a real arm away from other computers."""
+"""Keeps runs apart: a simulated one from any real arm, and a real arm from other computers.
+
+It chooses a ROS domain and the range of discovery, and has the locks that runs on one computer take
+on their namespaces and devices.
+"""
 
 import os
 import random
@@ -32,9 +36,11 @@ def users_network(domain: int | None) -> dict[str, str]:
 
 
 def claim_namespace(domain: str, namespace: str) -> socket.socket:
-    """Refuses a second run on this machine before its nodes can disturb the first.
+    """Locks a namespace of a ROS domain, until the socket that is returned is closed.
 
-    The claim lasts until the socket is closed.
+    Raises:
+        InputError: A run on this machine has it. The second is refused before it disturbs the
+            first.
     """
     if lock := try_claim(f"run/{domain or 0}", namespace):
         return lock
@@ -50,13 +56,17 @@ def claim_as_emulated(port: str) -> socket.socket | None:
 
 
 def is_emulated(port: str) -> bool:
+    """Whether an emulator on this machine has claimed the serial port."""
     if claim := claim_as_emulated(port):
         claim.close()
     return claim is None
 
 
 def try_claim(kind: str, name: str) -> socket.socket | None:
-    """An abstract socket is a lock that needs no file, and that dies with its process."""
+    """Takes the machine-wide lock on ``name`` among those of its ``kind``. None if it is taken.
+
+    The lock is an abstract socket, which needs no file, and dies with its process.
+    """
     lock = socket.socket(socket.AF_UNIX)
     try:
         lock.bind(f"\0simreal_ros/{kind}/{zlib.crc32(os.fsencode(name))}")

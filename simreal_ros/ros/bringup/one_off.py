@@ -10,7 +10,11 @@ from simreal_ros.ros.bringup import supervisor
 
 
 def run(node: str, namespace: str, parameters: Document) -> str:
-    """Returns what the node printed. If it fails, its last word is the error."""
+    """Runs the module ``node`` of ``ros/nodes`` to its end, and returns what it printed.
+
+    Raises:
+        InputError: ROS is not installed, or the node failed. The message is its last line.
+    """
     supervisor.require_ros()
     command = [sys.executable, "-m", "simreal_ros.ros.nodes", node, "--ros-args"]
     command += ["-r", f"__ns:=/{namespace.strip('/')}"]

@@ -20,9 +20,10 @@ from simreal_ros.ros.bringup.node_table import NODES
 from simreal_ros.ros.bringup.settings import Settings
 
 _PARAMETERS = "ros__parameters"
+# Parameters of ROS itself, which are passed on to the node.
 _ROS_OWN = ("start_type_description_service", "qos_overrides")
 # A dump has these, and they held only for the run that it was made of.
-_OF_ONE_RUN = (
+_SET_BY_THE_LAUNCHER = (
     *("peers", "supervisor", "save", "folder", "policy_file", "policy_sha256"),
     *("run_options", "progress"),
 )
@@ -37,7 +38,11 @@ class ParamsFile:
         self._entries = list(self._read(document, "/"))
 
     def settings(self) -> Settings:
-        """With the file's value for each option that was not given."""
+        """The settings, with the file's value for each option that was not given.
+
+        Raises:
+            InputError: A value has the wrong type, or the file gives two nodes different values.
+        """
         values: Document = {}
         for name, option in OPTIONS.items():
             stated = dict(self._stated(option))
@@ -50,15 +55,23 @@ class ParamsFile:
         return replace(self._settings, **values)
 
     def completed(self, node: str, chosen: Document) -> Document:
-        """The parameters that the launcher has ``chosen``, with those that are ROS's own."""
+        """The parameters that the launcher has ``chosen`` for a node, plus the file's for ROS.
+
+        Raises:
+            InputError: The file gives the node an unknown parameter, or contradicts the launcher.
+        """
         options = [one.parameter for one in OPTIONS.values() if _takes(node, one)]
         # A wildcard's parameters may be for other packages' nodes, so only a near miss is refused.
         known = [one.parameter for one in OPTIONS.values() if one.nodes]
-        for name in self._for(node).keys() - self._for(node, by_name=True).keys() - {*known}:
+        for name in (
+            self._parameters_of(node).keys()
+            - self._parameters_of(node, by_name=True).keys()
+            - {*known}
+        ):
             if near := get_close_matches(name, known, 1, cutoff=0.8):
                 raise InputError(f"{self._name}: '{name}' is unknown: did you mean '{near[0]}'?")
-        for name, value in self._for(node, by_name=True).items():
-            if name in (*options, *_OF_ONE_RUN) or name.startswith(_ROS_OWN):
+        for name, value in self._parameters_of(node, by_name=True).items():
+            if name in (*options, *_SET_BY_THE_LAUNCHER) or name.startswith(_ROS_OWN):
                 continue
             if name not in chosen:
                 near = get_close_matches(name, [*options, *chosen], 1)
@@ -69,12 +82,14 @@ class ParamsFile:
                     f"{self._name}: '{name}' of the {node} node follows from the backend and the "
                     f"tracker, which make it {chosen[name]!r}: take it out of the file"
                 )
-        return {k: v for k, v in self._for(node).items() if k.startswith(_ROS_OWN)} | chosen
+        return {
+            k: v for k, v in self._parameters_of(node).items() if k.startswith(_ROS_OWN)
+        } | chosen
 
     def _stated(self, option: Option) -> Iterator[tuple[str, Any]]:
         """The value for each node that has one. A dump gives an unset one as its type's zero."""
         for node in (node for node in NODES if _takes(node, option)):
-            parameters, unset = self._for(node), option.default_for(node)
+            parameters, unset = self._parameters_of(node), option.default_for(node)
             if option.parameter not in parameters:
                 continue
             try:
@@ -86,17 +101,25 @@ class ParamsFile:
 
     def _agreed(self, option: Option, stated: Document) -> Any:
         """A value under a node's own name wins over a wildcard's, for all nodes."""
-        named = {n: v for n, v in stated.items() if option.parameter in self._for(n, by_name=True)}
+        named = {
+            n: v
+            for n, v in stated.items()
+            if option.parameter in self._parameters_of(n, by_name=True)
+        }
         (first, value), *others = (named or stated).items()
-        for node, other in (entry for entry in others if entry[1] != value):
+        if differing := [entry for entry in others if entry[1] != value]:
+            node, other = differing[0]
             raise InputError(
                 f"{self._name} gives '{option.parameter}' as {value!r} for the {first} node and "
                 f"as {other!r} for the {node} node, and a run has only one"
             )
         return value
 
-    def _for(self, node: str, by_name: bool = False) -> Document:
-        """One that names the node wins over a wildcard: ``*`` is one name, and ``**`` any."""
+    def _parameters_of(self, node: str, by_name: bool = False) -> Document:
+        """The file's parameters for a node or, with ``by_name``, only those under its own name.
+
+        Those win over a wildcard's. In a wildcard, ``*`` is one name, and ``**`` any number.
+        """
         full = posixpath.join("/", self._settings.namespace, node)
         named: Document = {}
         general: Document = {}

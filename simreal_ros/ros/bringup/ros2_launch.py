@@ -1,6 +1,7 @@
-"""A launch as one part of a larger one: what it takes from its parent, and what it leaves alone.
+"""All that the launch file decides, without importing ``launch``: its settings, and its end.
 
-Launch arguments are inherited, so those that arrive here need not have been meant for this file.
+The file may be included in a larger launch. Launch arguments are inherited, so those that arrive
+then need not have been meant for it, and other robots may run beside its own.
 """
 
 import itertools
@@ -22,13 +23,15 @@ from simreal_ros.ros.bringup.graph import PAGE, Graph
 from simreal_ros.ros.bringup.params_file import ParamsFile
 from simreal_ros.ros.bringup.settings import Settings
 
+# The arguments from which the backend and the tracker follow.
 _DECIDING = ("backend", "tracker", "use_sim_time", "params_file", "namespace", "ros_namespace")
 
 
 def read_arguments(configurations: Mapping[str, Any], included: bool) -> tuple[Settings, list[str]]:
-    """The settings from launch's configurations, and notes on those that were passed over.
+    """The settings from launch's configurations, and notes on those that were ignored.
 
-    ``configurations`` must not hold this file's own defaults.
+    ``configurations`` must not hold the launch file's own defaults. If the file is ``included``, an
+    argument that the backend would refuse is taken to be the parent's own.
     """
     texts = {name: text for name, text in configurations.items() if text != ""}
     # What SetParameter has set; the other entries are files.
@@ -41,12 +44,20 @@ def read_arguments(configurations: Mapping[str, Any], included: bool) -> tuple[S
         deciding = {name: texts[name] for name in _DECIDING if name in texts}
         for name in _inapplicable(ParamsFile(_settings(deciding)).settings()):
             if (text := texts.pop(name, "")) and text.lower() not in ("false", "0"):
-                notes.append(f"'{name}' is {text}, which this backend has no use for: passed over")
+                notes.append(
+                    f"'{name}' is {text}, which this backend has no use for: it is ignored"
+                )
     return _settings(texts), notes
 
 
 def describe_robots(settings: Settings, included: bool, held: ExitStack) -> list[Graph]:
-    """The robots' graphs. What they must not share with another launch is ``held`` for them."""
+    """The graph of each robot, once it is known to share nothing with another launch.
+
+    The locks on their namespaces, folders, controllers and keyboard are entered into ``held``.
+
+    Raises:
+        InputError: A graph fails a check, or another run has one of those.
+    """
     if settings.record and not settings.resume and not ParamsFile(settings).settings().out:
         settings = replace(settings, out=str(_new_folder(held)), given=settings.given | {"out"})
     several = settings.robots and not settings.resume  # which then refuses them
@@ -66,8 +77,62 @@ def describe_robots(settings: Settings, included: bool, held: ExitStack) -> list
     return runs
 
 
+class ShutdownRules:
+    """Decides which robots to stop when a node has exited.
+
+    A robot ends with its orchestrator, and all of them with the first node that dies. ``failures``
+    says what went wrong. A robot's live page gets its conclusion once its other nodes have ended.
+    """
+
+    def __init__(self, runs: list[Graph]) -> None:
+        self._running = list(runs)
+        self._alive = {run: set(run.nodes) for run in runs}
+        self._conclusions = dict.fromkeys(runs, Conclusion())
+        self.failures: list[str] = []
+
+    @property
+    def over(self) -> bool:
+        """Whether every node of every robot has exited."""
+        return not any(self._alive.values())
+
+    def exited(self, run: Graph, node: str, status: int, interrupted: bool) -> list[Graph]:
+        """Takes note of a node's exit, and returns the robots that must now be stopped.
+
+        ``interrupted`` says that the launch was shutting down already.
+        """
+        self._alive[run].remove(node)
+        if warning := graph.warning_after(run.settings.chosen_backend, node, status):
+            self._note(run, warning=warning)
+        if interrupted and run in self._running:
+            self._note(run, interrupted=True)
+        stopped = self._judge(run, node, status, interrupted)
+        if self._alive[run] == {PAGE}:
+            run.conclude(self._conclusions[run])
+        return stopped
+
+    def _judge(self, run: Graph, node: str, status: int, interrupted: bool) -> list[Graph]:
+        running = run in self._running and not interrupted
+        verdicts = [one.node for one in EXIT_STATUS.values()] if run.settings.gate else [0]
+        if running and node == run.orchestrator and status in verdicts:
+            if status:
+                self.failures.append(f"the gate was not passed in {run.namespace}")
+            self._running.remove(run)
+            return [run]
+        if running or status > 0:
+            name = posixpath.join(run.namespace, node)[1:]
+            self.failures.append(f"the {name} node died (exit status {status})")
+            stopped, self._running = self._running, []
+            for one in (run, *stopped):
+                self._note(one, failure=self._conclusions[one].failure or self.failures[-1])
+            return stopped
+        return []
+
+    def _note(self, run: Graph, **facts: Any) -> None:
+        self._conclusions[run] = replace(self._conclusions[run], **facts)
+
+
 def _assign_keyboard(run: Graph, included: bool, held: ExitStack) -> None:
-    """Only an arm that is alone gets its go from it. Otherwise any line stops them all."""
+    """Lets only an arm that is alone take its go from the keyboard. Otherwise a line stops all."""
     console, first = run.nodes["console"], _claim(held, "console", os.getpid())
     if not first or (included and run.namespace != "/"):
         console["shared_keyboard"] = True
@@ -101,7 +166,7 @@ def _inapplicable(settings: Settings) -> list[str]:
 
 
 def _new_folder(held: ExitStack) -> Path:
-    """Two launches of the same second would choose one name, since neither has made it yet."""
+    """A name for the run's folder that no other launch of the same second can choose."""
     dated = run_folder.dated()
     numbered = (dated.with_name(f"{dated.name}_{number}") for number in itertools.count(2))
     names = itertools.chain([dated], numbered)
@@ -111,54 +176,3 @@ def _new_folder(held: ExitStack) -> Path:
 def _claim(held: ExitStack, kind: str, name: object) -> bool:
     claim = isolation.try_claim(kind, str(name))
     return bool(claim and held.enter_context(claim))
-
-
-# MERGED: How a launch ends: what follows for its robots when one of their nodes has exited.
-
-
-class ShutdownRules:
-    """A robot ends with its orchestrator, and all of them with the first node that dies.
-
-    ``failures`` says what went wrong. A robot's live page is told once its other nodes have ended.
-    """
-
-    def __init__(self, runs: list[Graph]) -> None:
-        self._running = list(runs)
-        self._alive = {run: set(run.nodes) for run in runs}
-        self._conclusions = dict.fromkeys(runs, Conclusion())
-        self.failures: list[str] = []
-
-    @property
-    def over(self) -> bool:
-        return not any(self._alive.values())
-
-    def exited(self, run: Graph, node: str, status: int, interrupted: bool) -> list[Graph]:
-        """Returns the robots whose processes must now be stopped."""
-        self._alive[run].remove(node)
-        if warning := graph.warning_after(run.settings.chosen_backend, node, status):
-            self._note(run, warning=warning)
-        if interrupted and run in self._running:
-            self._note(run, interrupted=True)
-        stopped = self._judge(run, node, status, interrupted)
-        if self._alive[run] == {PAGE}:
-            run.conclude(self._conclusions[run])
-        return stopped
-
-    def _judge(self, run: Graph, node: str, status: int, interrupted: bool) -> list[Graph]:
-        running = run in self._running and not interrupted
-        verdicts = [one.node for one in EXIT_STATUS.values()] if run.settings.gate else [0]
-        if running and node == run.orchestrator and status in verdicts:
-            self.failures += [f"the gate was not passed in {run.namespace}"] * bool(status)
-            self._running.remove(run)
-            return [run]
-        if running or status > 0:
-            name = posixpath.join(run.namespace, node)[1:]
-            self.failures.append(f"the {name} node died (exit status {status})")
-            stopped, self._running = self._running, []
-            for one in (run, *stopped):
-                self._note(one, failure=self._conclusions[one].failure or self.failures[-1])
-            return stopped
-        return []
-
-    def _note(self, run: Graph, **facts: Any) -> None:
-        self._conclusions[run] = replace(self._conclusions[run], **facts)

@@ -19,35 +19,47 @@ from simreal_ros.task.pushing.workspace import check_pushing
 
 @dataclass(frozen=True)
 class Settings(RunOptions):
-    """The fields here are the launcher's choice, not the user's."""
+    """The run options, and the choices that are the launcher's and not the user's.
+
+    Attributes:
+        verdict_as_status: Whether the orchestrator prints a gate's verdict, and exits with it.
+        excite: Whether to run joint sweeps instead of trials.
+        keyboard: The terminal that the console reads, or - for stdin.
+        shared_keyboard: Whether other arms share it, so that it only stops them.
+        given: The options that the user named, which win over ``params_file``.
+    """
 
     verdict_as_status: bool = True
     excite: bool = False
-    keyboard: str = "/dev/tty"  # where the console reads
-    shared_keyboard: bool = False  # with other arms, so that it only stops
-    given: frozenset[str] = frozenset()  # the options that win over ``params_file``
+    keyboard: str = "/dev/tty"
+    shared_keyboard: bool = False
+    given: frozenset[str] = frozenset()
 
     @property
     def chosen_backend(self) -> Backend:
+        """The backend that ``backend`` names."""
         return BACKENDS.choose(self.backend)
 
     @property
     def chosen_tracker(self) -> TrackerKind | None:
-        """None where the backend reports the box's pose itself."""
+        """The tracker: aruco by default on an arm, or None where the backend reports the pose."""
         if self.tracker:
             return TRACKERS.choose(self.tracker)
         return backends.USUAL if self.chosen_backend.driven else None
 
     @property
     def on_sim_time(self) -> bool:
+        """Whether the nodes keep the time of /clock, as they do by default without a driver."""
         return not self.chosen_backend.driven if self.use_sim_time is None else self.use_sim_time
 
     @property
     def teleoperated(self) -> bool:
+        """Whether a person types the speed of each strike."""
         return self.policy == Teleop.name
 
     @property
     def all_overrides(self) -> tuple[str, ...]:
+        """The user's changes to the rig, and those that follow from other options."""
         overrides = [*self.overrides, *device_overrides(self.port, self.camera)]
         if self.model:
             overrides.append(documents.setting("world.model", absolute(self.model)))
@@ -59,6 +71,7 @@ class Settings(RunOptions):
         return tuple(overrides)
 
     def check(self) -> None:
+        """Raises ``InputError`` if an option is out of range, or conflicts with another."""
         if self.chosen_backend.replays != bool(self.source):
             raise InputError("the replay backend needs a 'source', and no other takes one")
         if self.gate is not None:
@@ -156,4 +169,5 @@ def device_overrides(port: str, camera: str) -> list[str]:
 
 
 def absolute(path: str) -> str:
+    """A path that the user gave, as the nodes need it in their own folder. Empty stays empty."""
     return str(user_path(path).absolute()) if path else ""

@@ -1,4 +1,4 @@
-"""Who may see and command a run: whoever has the link, from the page itself."""
+"""Where the page listens, and who may use it: whoever has the link, from the page itself."""
 
 import errno
 import ipaddress
@@ -9,20 +9,19 @@ from urllib.parse import urlsplit
 
 from simreal_ros.common.errors import InputError
 
-# MERGED Where the page listens.
-
 _USUAL_PORTS = range(8400, 8500)
 
 
 @dataclass(frozen=True)
 class ListenAddress:
-    """Without a ``port``, the first free one of the usual ports is taken."""
+    """A host and a port to listen on. Without a ``port``, the first free one from 8400 is taken."""
 
     host: str
     port: int | None = None
 
     @classmethod
     def parse(cls, text: str) -> "ListenAddress":
+        """Reads ``HOST`` or ``HOST:PORT``, and raises ``InputError`` for anything else."""
         try:
             parts = urlsplit(f"//{text}")
             if parts.hostname and parts.netloc == text and "@" not in text:
@@ -39,6 +38,7 @@ class ListenAddress:
         return host if self.port is None else f"{host}:{self.port}"
 
     def listen(self) -> socket.socket:
+        """Opens a listening socket, or raises ``InputError`` with the reason why it cannot."""
         family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
         for port in _USUAL_PORTS if self.port is None else [self.port]:
             try:
@@ -59,23 +59,28 @@ class ListenAddress:
         """What a browser should ask for. On every interface, that is the computer's mDNS name."""
         bound, port, *_ = listener.getsockname()
         everywhere = ipaddress.ip_address(bound).is_unspecified
-        return ListenAddress(mdns_name() if everywhere else self.host, port)
+        return ListenAddress(_mdns_name() if everywhere else self.host, port)
 
 
-def mdns_name() -> str:
+def _mdns_name() -> str:
+    """This computer's name on the local network, such as ``bench.local``."""
     return f"{socket.gethostname().lower().partition('.')[0]}.local"
 
 
 def is_loopback(listener: socket.socket) -> bool:
+    """Whether only this computer can reach the socket."""
     return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
 
 
 class Access:
-    """The token is made here, and leaves this process only in ``link``."""
+    """Checks each request's token, host and origin.
+
+    The token is made here, and leaves this process only in ``link``.
+    """
 
     def __init__(self, address: ListenAddress) -> None:
         self._token = secrets.token_urlsafe(16)
-        self._names = {"localhost", address.host, socket.gethostname().lower(), mdns_name()}
+        self._names = {"localhost", address.host, socket.gethostname().lower(), _mdns_name()}
         self.link = f"http://{address}/?token={self._token}"
 
     def foreign(self, host: str, origin: str | None) -> str:
@@ -91,6 +96,7 @@ class Access:
         return ""
 
     def admits(self, token: str) -> bool:
+        """Whether the token is this page's. The comparison takes constant time."""
         return secrets.compare_digest(token.encode(), self._token.encode())
 
     def _is_this_computer(self, host: str) -> bool:

@@ -8,7 +8,10 @@ from simreal_ros.ros.dashboard.status import RunStatus
 
 
 class Guidance(NamedTuple):
-    """``tone`` is idle, running, asking (for the operator), moving or stopped."""
+    """The banner at the top of the page: what the run is doing, and what the operator should do.
+
+    ``tone`` is idle, running, asking (for the operator), moving or stopped.
+    """
 
     tone: str
     headline: str
@@ -20,7 +23,7 @@ _VERDICTS = {"pass": ("running", "The gate is passed"), "fail": ("stopped", "The
 
 
 def guide(status: RunStatus) -> Guidance:
-    """On an arm, the instruction is the prompt that the console shows."""
+    """The banner for a status. On an arm, its instruction is the prompt that the console shows."""
     prompt = status.prompt
     if status.conclusion:
         return _concluded(status, status.conclusion)
@@ -47,7 +50,7 @@ def guide(status: RunStatus) -> Guidance:
 
 
 def _concluded(status: RunStatus, conclusion: Conclusion) -> Guidance:
-    """What is still dangerous comes first."""
+    """The banner of a run that has ended. What is still dangerous comes first."""
     arm, gate = conclusion.warning or status.farewell, status.gate
     tone, headline, result = "idle", "The run has ended", ""
     if conclusion.failure:

@@ -27,9 +27,16 @@ _WITHOUT_DRIVER = {Command.GO: Command.RESUME, Command.STOP: Command.PAUSE}
 
 
 class RunMonitor:
-    """One thread calls the methods. Any may read the attributes, which are only ever replaced.
+    """Builds the page's ``status`` from the run's messages, and decides which commands it takes.
 
-    Times are in seconds of real time, and ``time`` is that of the last ``tick``.
+    One thread calls the methods. Any may read the attributes, which are only ever replaced. Times
+    are in seconds of real time.
+
+    Attributes:
+        status: The run as it is now.
+        time: The time of the last ``tick``.
+        joints: The arm's latest joint positions, in the order of its chain.
+        box: The box's latest pose, and when it was seen.
     """
 
     def __init__(self, rig: Rig, rules: OperatorRules, nodes: list[str]) -> None:
@@ -47,16 +54,22 @@ class RunMonitor:
         self.box: tuple[PlanarPose, float] | None = None  # and when it was seen
 
     def update(self, **changes: Any) -> None:
+        """Replaces these fields of the status."""
         self.status = replace(self.status, **changes)
 
     def tick(self, now: float, served: set[Command]) -> None:
-        """``served`` are the commands whose services are there."""
+        """Brings the status up to ``now``. ``served`` are the commands whose services are there."""
         self._served = served
         self._refresh(now)
         self.time = now
 
     def admit(self, command: Command, revision: int, shown_at: float, now: float) -> Command:
-        """The command to send for a button that was pressed on the status of ``revision``."""
+        """The command to send for a button that was pressed on the status of this ``revision``.
+
+        Raises:
+            InputError: The page was out of date, or the command does not apply. A command that
+                halts is never refused.
+        """
         if not command.halts:
             self.admit_input(revision, shown_at, now)
             if command not in self._offered(now):
@@ -65,23 +78,26 @@ class RunMonitor:
         return command if self.status.driven else _WITHOUT_DRIVER.get(command, command)
 
     def admit_input(self, revision: int, shown_at: float, now: float) -> None:
-        """Refuses what was held up on its way, or comes from a page that showed the past."""
+        """Raises ``InputError`` for input that was delayed, or made on an outdated status."""
         if not 0 <= now - shown_at <= FRESH_FOR:
             raise InputError("the page was out of date. Look again, then press again")
         if revision != self.status.revision:
             raise InputError("the run has moved on since. Look again, then press again")
 
     def see_arm(self, state: str, now: float) -> None:
+        """Takes the driver's state, from ``arm/state``."""
         self._rules.see(state, now)
         self._next_revision(arm=state, driven=True)
         self._refresh(now)
 
     def see_prompt(self, text: str) -> None:
+        """Takes an instruction for the operator."""
         # The tracker's are never taken back. Its health says the same, for as long as it is true.
         if not text.startswith("Camera: "):
             self.update(prompt=text, prompts=(*self.status.prompts, text)[-_MOST_PROMPTS:])
 
     def see_report(self, health: NodeHealth, figures: Document, now: float) -> None:
+        """Takes a node's report on /diagnostics, with its values as ``figures``."""
         if health.name in self._reports or len(self._reports) < _MOST_NODES:
             self._reports[health.name] = health, now
         if health.name in _ORCHESTRATORS:
@@ -95,7 +111,7 @@ class RunMonitor:
         self._refresh(now)
 
     def conclude(self, conclusion: Conclusion) -> None:
-        """Ends the status. Any counts of the launcher's are those that it prints, so they win."""
+        """Ends the status. The launcher's counts are those that it prints, so they win."""
         status = self.status
 
         def last(health: NodeHealth) -> NodeHealth:
@@ -114,29 +130,35 @@ class RunMonitor:
         )
 
     def see_request(self, request: TrialRequest) -> None:
+        """Takes the orchestrator's request for a trial, or for its next step."""
         self._request = request
         self._next_revision(trial=request.trial)
         self._show_activity()
 
     def see_ready(self, request: TrialRequest) -> None:
+        """Takes the backend's answer that the box is ready."""
         self._ready = request
         self._show_activity()
 
     def see_execution(self, execution: Execution) -> None:
+        """Takes the backend's report on how a motion went."""
         self._executed = execution
         self._show_last_trial()
 
     def see_target(self, target: Target) -> None:
+        """Takes the next target, which is shown once the box is back."""
         region = StopRegion.of_target(float(target.x), float(target.y), self.rig.targets)
         if region != self.status.target:  # a fast strike may be heard of before its target
             self._next_target = region
             self._show_next_target()
 
     def see_box(self, pose: PlanarPose, now: float) -> None:
+        """Takes the box's pose."""
         self.box = pose, now
         self._show_next_target()
 
     def see_strike(self, strike: Strike) -> None:
+        """Takes the policy's strike, and shows its target and where it is predicted to stop."""
         rig, estimate, x = self.rig, self._estimate, strike.target
         self._next_target, self._struck = None, strike
         self._show_activity()
@@ -148,6 +170,7 @@ class RunMonitor:
         )
 
     def see_push(self, push: Push) -> None:
+        """Takes a measured push, and adds a hit or a miss to the latest results."""
         self._pushed = push
         self._show_activity()
         self._show_last_trial()
@@ -157,6 +180,7 @@ class RunMonitor:
             self.update(results=results[-_MOST_RESULTS:])
 
     def see_estimate(self, estimate: Estimate) -> None:
+        """Takes the calibrator's estimate, and adds it to the friction's history."""
         self._estimate = estimate
         earlier = [one for one in self.status.friction if one.pushes < estimate.pushes]
         samples = _thinned([*earlier, FrictionSample(estimate.pushes, estimate.friction)])

@@ -26,43 +26,7 @@ from simreal_ros.ros.dashboard.access import Access, ListenAddress, is_loopback
 from simreal_ros.ros.dashboard.monitor import RunMonitor
 from simreal_ros.ros.dashboard.status import RunStatus
 
-# MERGED What one open page is sent: the motion every time, and the status when it has changed.
-
 _UNSEEN_AFTER = 1.0  # s
-
-
-class Feed:
-    def __init__(self, monitor: RunMonitor) -> None:
-        self._monitor = monitor
-        self._sent: Document = {}
-
-    def next_frame(self) -> str:
-        monitor = self._monitor
-        # The time is read first, so that the status is at least as new.
-        now, status, joints, box = monitor.time, monitor.status, monitor.joints, monitor.box
-        changed = {key: value for key, value in _shown(status).items() if self._is_new(key, value)}
-        self._sent |= changed
-        frame = {
-            "time": now,
-            "status": changed,
-            "joints": None if joints is None else solids.frames(monitor.rig, joints),
-            "box": box and [round(float(value), 4) for value in box[0]],
-            "box_seen": bool(box and now - box[1] < _UNSEEN_AFTER),
-        }
-        return json.dumps(frame, default=asdict)
-
-    def _is_new(self, key: str, value: object) -> bool:
-        return key not in self._sent or self._sent[key] != value
-
-
-def _shown(status: RunStatus) -> Document:
-    return vars(status) | {
-        "offered": sorted(status.offered),
-        "tally": {"hits": status.tally.hits, "apart": status.tally.apart},
-        "guidance": guidance.guide(status)._asdict(),
-        "captions": guidance.captions(status),
-    }
-
 
 _STATIC = Path(__file__).with_name("static")
 _TYPES = {
@@ -103,9 +67,15 @@ class PageRequest:
 
 
 class PageServer:
-    """``submit`` and ``photograph`` are called in threads of the server's.
+    """Serves the page over HTTP and a WebSocket, with Tornado, until it is closed.
 
-    The latter returns the camera's present view as a JPEG, or None.
+    Args:
+        address: Where to listen.
+        monitor: The run's status, which is only read here.
+        submit: Takes each command or reading. It is called in the server's thread.
+        photograph: Returns the camera's present view as a JPEG, or None. It is called in a worker
+            thread.
+        about: Facts for the page that never change, beside those of the rig.
     """
 
     def __init__(
@@ -169,6 +139,42 @@ class PageServer:
         http.stop()
         if farewells := [asyncio.create_task(page.end()) for page in self.pages]:
             await asyncio.wait(farewells, timeout=_FAREWELL)
+
+
+class Feed:
+    """What one open page is sent: the motion every time, and the status where it has changed."""
+
+    def __init__(self, monitor: RunMonitor) -> None:
+        self._monitor = monitor
+        self._sent: Document = {}
+
+    def next_frame(self) -> str:
+        """The next message for the page, as JSON."""
+        monitor = self._monitor
+        # The time is read first, so that the status is at least as new.
+        now, status, joints, box = monitor.time, monitor.status, monitor.joints, monitor.box
+        changed = {key: value for key, value in _shown(status).items() if self._is_new(key, value)}
+        self._sent |= changed
+        frame = {
+            "time": now,
+            "status": changed,
+            "joints": None if joints is None else solids.frames(monitor.rig, joints),
+            "box": box and [round(float(value), 4) for value in box[0]],
+            "box_seen": bool(box and now - box[1] < _UNSEEN_AFTER),
+        }
+        return json.dumps(frame, default=asdict)
+
+    def _is_new(self, key: str, value: object) -> bool:
+        return key not in self._sent or self._sent[key] != value
+
+
+def _shown(status: RunStatus) -> Document:
+    return vars(status) | {
+        "offered": sorted(status.offered),
+        "tally": {"hits": status.tally.hits, "apart": status.tally.apart},
+        "guidance": guidance.guide(status)._asdict(),
+        "captions": guidance.captions(status),
+    }
 
 
 class _Guarded(RequestHandler):
@@ -251,7 +257,7 @@ class _CommandHandler(_Guarded):
         self.write({"message": message})
 
     def _read(self, name: str) -> PageRequest:
-        """What halts needs no body."""
+        """The request in the body. A command that halts needs no body."""
         if name != "reading" and Command(name).halts:
             return PageRequest(Command(name), 0, 0.0)
         try:

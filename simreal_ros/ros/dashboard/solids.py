@@ -24,9 +24,10 @@ _DIRECTIONS = links.surface(np.zeros(3), np.ones(1))[::4]
 
 
 def describe(rig: Rig) -> Document:
-    """All that stays the same during a run. Each solid moves with a ``joint``, or with none.
+    """The lane, the box and the arm as the page draws them, in m and in the lane's frame.
 
-    The view takes in the first ``framed`` metres of the lane, and the arm in its ``contact_pose``.
+    Each solid of the arm moves with a ``joint``, or with none. The view takes in the first
+    ``framed`` metres of the lane, and the arm in its ``contact_pose``.
     """
     contact = np.array([rig.arm.contact_pose.get(name, 0.0) for name in rig.chain.names])
     return {

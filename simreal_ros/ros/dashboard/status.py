@@ -10,7 +10,10 @@ from simreal_ros.pushing.report.conclusion import Conclusion, TrialTally, Verdic
 
 @dataclass(frozen=True)
 class NodeHealth:
-    """``level`` is ok, warn, error, silent for a node that has not reported of late, or ended."""
+    """A node's latest report.
+
+    ``level`` is ok, warn, error, silent for a node that has not reported of late, or ended.
+    """
 
     name: str
     level: str
@@ -19,7 +22,7 @@ class NodeHealth:
 
 @dataclass(frozen=True)
 class FrictionSample:
-    """The estimate after so many ``pushes``."""
+    """The estimate of the friction after so many ``pushes``."""
 
     pushes: int
     friction: Interval
@@ -27,7 +30,7 @@ class FrictionSample:
 
 @dataclass(frozen=True)
 class TrialResult:
-    """``stop`` is where the box came to rest, if that was measured."""
+    """Whether a trial hit, and the (x, y) in m where the box came to rest, if that was measured."""
 
     hit: bool
     stop: tuple[float, float] | None
@@ -35,14 +38,25 @@ class TrialResult:
 
 @dataclass(frozen=True)
 class RunStatus:
-    """``driven`` says that the run has a driver, and ``arm`` is that driver's state.
+    """All that the page shows of a run, but for the motion of the arm and the box.
 
-    ``paused`` is no, pausing until the trial under way is over, or paused. ``revision`` counts the
-    changes after which a command may no longer mean what it did. ``prompt`` is the one that still
-    holds, and ``prompts`` are the latest. An ``unattended`` arm keeps moving after a go.
-
-    ``activity`` is what a simulated arm does. ``farewell`` is the driver's last word on its arm,
-    which is ``at_risk`` if it was left holding or moving. The launcher gives the ``conclusion``.
+    Attributes:
+        driven: Whether the run has a driver.
+        unattended: Whether the arm keeps moving after a go.
+        arm: The driver's state.
+        paused: One of no, pausing (until the trial under way is over) and paused.
+        closing: Whether the run is ending.
+        activity: What a simulated arm is doing.
+        farewell: The driver's last word on its arm.
+        at_risk: Whether the driver left the arm holding or moving.
+        conclusion: How the run has ended, from the launcher.
+        revision: Counts the changes after which a command may no longer mean what it did.
+        offered: The commands that apply now.
+        takes_readings: Whether a node listens for typed distances or speeds.
+        prompt: The instruction that still holds.
+        prompts: The latest instructions.
+        effective: Whether the friction includes the arm's gain.
+        chance: The policy's probability that its strike hits.
     """
 
     driven: bool

@@ -6,7 +6,10 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Check:
-    """A ``note`` is about something that a run can do without."""
+    """What was checked, how it went, what was found, and how to mend it.
+
+    The status ``note`` is for something that a run can do without.
+    """
 
     check: str
     status: Literal["ok", "note", "fail"]

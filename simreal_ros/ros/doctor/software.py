@@ -1,4 +1,4 @@
-"""Are the libraries there, and ROS, and Gazebo?"""
+"""Checks that the Python libraries, ROS and Gazebo are installed."""
 
 import os
 import shutil
@@ -12,7 +12,8 @@ from simreal_ros.ros.bringup import supervisor
 from simreal_ros.ros.doctor.result import Check
 
 
-def check() -> Iterator[Check]:
+def check_software() -> Iterator[Check]:
+    """Yields a check of the libraries, rclpy, ``ros2 launch``, tf2 and Gazebo, in turn."""
     if lacking := requirements.lacking():
         found = f"missing or too old: {', '.join(lacking)}"
         yield Check("libraries", "fail", found, f"run: {requirements.command()}")
@@ -40,7 +41,7 @@ def check() -> Iterator[Check]:
 
 
 def _gazebo() -> Check:
-    """Only a note at worst: everything else works without Gazebo."""
+    """Checks Gazebo. It is only a note at worst, since everything else works without it."""
     state = "not installed, which only the gazebo backend minds"
     try:
         release = bindings.release()

@@ -15,6 +15,8 @@ _PUSHES_TO_RECOVER = 10
 
 
 class CalibratorNode(GraphNode):
+    """Answers every ``push`` with a ``calibration``, and warns when the world has changed."""
+
     def __init__(self) -> None:
         super().__init__("calibrator")
         start = self.starting_estimate()

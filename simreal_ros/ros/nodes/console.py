@@ -1,4 +1,4 @@
-"""The console node: shows the operator what to do, and takes their word from the keyboard."""
+"""The console node: shows the operator what to do, and reads their commands from the keyboard."""
 
 import os
 import select
@@ -22,6 +22,11 @@ _READING = os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK
 
 
 class ConsoleNode(GraphNode):
+    """Prints each ``prompt``, and turns each typed line into a command or a ``reading``.
+
+    Where several arms share the keyboard, any line stops them all, and none takes a go from it.
+    """
+
     def __init__(self) -> None:
         super().__init__("console")
         source = self.parameter("keyboard", "/dev/tty", "The terminal to read, or - for stdin")

@@ -16,6 +16,8 @@ _WATCH, _WAIT = 2.0, 5.0  # s, at the least and at the most
 
 
 class ControllerSnapshotNode(GraphNode):
+    """Watches the controller for 2 to 5 s, prints the checks as JSON, and ends."""
+
     def __init__(self) -> None:
         super().__init__("controller_snapshot")
         self._link = ControllerLink(self, time.monotonic)

@@ -43,7 +43,11 @@ _LAST_REPORTS, _LINGERS = 0.2, 20.0  # s
 
 
 class DashboardNode(GraphNode):
-    """Its subscriptions keep only the newest of a stream, so no publisher ever waits for it."""
+    """Feeds a ``RunMonitor`` from the run's topics, and carries out the page's requests.
+
+    Its subscriptions keep only the newest of a stream, so no publisher ever waits for it. It
+    outlives the other nodes, to show how the run has ended.
+    """
 
     def __init__(self) -> None:
         super().__init__("dashboard")

@@ -32,6 +32,11 @@ _OUTLIVE_DRIVER_BY = 40.0  # s at most, for it to park in
 
 
 class EmulatorNode(GraphNode):
+    """Plays all that the driver and the tracker meet on a real bench, in real time.
+
+    It injects the faults that are named on ``world/mishap``.
+    """
+
     def __init__(self) -> None:
         super().__init__("emulator")
         cv2.setNumThreads(1)
@@ -44,7 +49,7 @@ class EmulatorNode(GraphNode):
         self._camera = RenderedCamera(self.rig, self._world, seed) if rendering else None
         self._claim = isolation.claim_as_emulated(self.rig.hardware.port)
         self._bench = EmulatedBench(self.rig, self._world, seed)
-        self._mishaps = FaultInjector(self._bench)
+        self._faults = FaultInjector(self._bench)
         self._image: Image | None = None
         self._next_frame = self._next_go = 0.0
         self._arm_state = ""
@@ -69,7 +74,7 @@ class EmulatorNode(GraphNode):
         self.join_graph()
 
     def state(self) -> tuple[str, Document]:
-        figures = {"mishap": self._mishaps.active or None, "armed": self._mishaps.armed or None}
+        figures = {"mishap": self._faults.active or None, "armed": self._faults.armed or None}
         return f"emulating {self.rig.hardware.protocol} servos", figures
 
     def work(self) -> float:
@@ -121,10 +126,10 @@ class EmulatorNode(GraphNode):
             stamp += round(self._world.stamp_offset * 1e9)
             poses = bench.box_at(np.linspace(bench.time - exposure, bench.time, _BLUR_SAMPLES))
             tipped = bench.physics.box_lean > TIPPED
-            lift = None if tipped else self._mishaps.box_height(bench.time)
-        places = [] if lift is None else [(x, y, yaw, lift) for x, y, yaw in poses]
-        if self._image is None or self._mishaps.active != "freeze":
-            self._image = self._camera.render(places)
+            lift = None if tipped else self._faults.box_height(bench.time)
+        boxes = [] if lift is None else [(x, y, yaw, lift) for x, y, yaw in poses]
+        if self._image is None or self._faults.active != "freeze":
+            self._image = self._camera.render(boxes)
         return stamp, self._image
 
     def _on_reset(self, request: TrialRequest) -> None:
@@ -148,7 +153,7 @@ class EmulatorNode(GraphNode):
 
     def _on_mishap(self, message: String) -> None:
         with self._bench.port.lock:
-            self._mishaps.arm(message.data)
+            self._faults.arm(message.data)
 
 
 NODE = EmulatorNode

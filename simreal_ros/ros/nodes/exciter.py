@@ -1,4 +1,4 @@
-"""The exciter node: leads a run of sweeps instead of trials, each after the operator's go."""
+"""The exciter node: runs joint sweeps instead of trials, each after the operator's go."""
 
 from collections import deque
 
@@ -12,6 +12,8 @@ from simreal_ros.ros.support.node import GraphNode
 
 
 class ExciterNode(GraphNode):
+    """The orchestrator of ``simreal excite``. It requests each sweep as a trial, and sends it."""
+
     def __init__(self) -> None:
         super().__init__("exciter")
         self._sweeps = deque(sweeps.plan(self.rig))

@@ -16,6 +16,8 @@ _STILL = 2e-3  # rad or m
 
 
 class JointSnapshotNode(GraphNode):
+    """Prints the joints' names and positions as YAML, or fails if any is missing or moving."""
+
     def __init__(self) -> None:
         super().__init__("joint_snapshot")
         self._wanted = self.parameter("joints", [""], "The joints to wait for")

@@ -16,6 +16,8 @@ from simreal_ros.ros.support.push_publisher import PushPublisher
 
 
 class MeterNode(GraphNode):
+    """Answers every ``strike`` with exactly one ``push``, whatever became of the box."""
+
     def __init__(self) -> None:
         super().__init__("meter")
         unannounced = self.parameter(
@@ -29,8 +31,8 @@ class MeterNode(GraphNode):
         self._placement = PlacementMeter(self.rig)
         self._strikes, self._repeats = StrikeOrder(self._meter), Repeats()
         self._poses = self._ticks_unseen = 0
-        self._place = 0.0, 0.0  # of the latest pose
-        self._ended = 0, self._place  # when and where the latest push did
+        self._position = 0.0, 0.0  # of the latest pose
+        self._ended = 0, self._position  # when and where the latest push did
         self._age, self._refusal = 0.0, ""
 
         self.listen(topics.STRIKE, self._on_strike)
@@ -40,7 +42,7 @@ class MeterNode(GraphNode):
         self.join_graph()
 
     def state(self) -> tuple[str, Document]:
-        """The trial runner goes by these figures when it waits for an external tracker."""
+        """The orchestrator goes by these values when it waits for an external tracker."""
         seen = self._poses and not self._starved()
         return f"the box is {'in' if seen else 'not in'} sight", {
             "pushes": self._pushes.count,
@@ -58,22 +60,24 @@ class MeterNode(GraphNode):
             self._publish(self._meter.lose_sight())
 
     def _starved(self) -> bool:
+        """Whether no pose has come for longer than a track may have a gap, in real time."""
         return self._ticks_unseen * TICK > MAX_GAP
 
     def _on_strike(self, message: DiagnosticArray) -> None:
         self._strikes.add(messages.to_record(Strike, message), self.stamp_of(message))
         self._announce()
 
-    def _announce(self, pose: int | None = None) -> None:
-        while due := self._strikes.pop(pose, self._starved()):
+    def _announce(self, stamp: int | None = None) -> None:
+        """Hands on the strikes due before the pose with this stamp, and any finished slow push."""
+        while due := self._strikes.pop(stamp, self._starved()):
             if due[0].is_slow:
                 self._placement.announce(due[0])
             else:
                 self._publish(self._meter.announce(*due))
-                self._pushes.announce_at(*due)
+                self._pushes.announce(*due)
                 self._confirmation.begin()
         if placed := self._placement.pop(self._starved()):
-            self._ended = self._meter.last_seen or self.now(), self._place
+            self._ended = self._meter.last_seen or self.now(), self._position
             self._send([placed])
 
     def _on_executed(self, message: DiagnosticArray) -> None:
@@ -86,7 +90,7 @@ class MeterNode(GraphNode):
         stamp, pose = self.stamp_of(message), messages.to_pose(message)
         self._announce(stamp)
         pushes = self._meter.see(stamp, *pose)
-        self._place = float(pose.x), float(pose.y)
+        self._position = float(pose.x), float(pose.y)
         self._placement.see(stamp, pose)
         self._publish(pushes)
         self._box_frame.send(message, stamp)
@@ -97,18 +101,18 @@ class MeterNode(GraphNode):
 
     def _on_refusal(self, error: InputError) -> None:
         self._refusal = str(error)
-        frames.complain(self, topics.POSE, error)
+        self.report_refusal(topics.POSE, error)
 
     def _publish(self, pushes: list[Push]) -> None:
         for push in pushes:
-            self._ended = self._meter.last_seen or self.now(), self._place
+            self._ended = self._meter.last_seen or self.now(), self._position
             self._send(self._confirmation.add(push))
 
     def _send(self, pushes: list[Push]) -> None:
         for push in pushes:
             self._placement.forget()
-            stamp, place = self._ended
-            if self._repeats.is_new(push, stamp, place if push.stop else None):
+            stamp, position = self._ended
+            if self._repeats.is_new(push, stamp, position if push.stop else None):
                 self._pushes.publish(push, stamp)
             elif self._repeats.count == 1:
                 self.get_logger().warning("these poses are a replay: no push is published twice")

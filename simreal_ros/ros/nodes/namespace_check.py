@@ -1,7 +1,4 @@
-"""Keeps a simulated arm out of a namespace in which another arm lives.
-
-The node is for a launcher to ask, before it starts anything there.
-"""
+"""The namespace check: keeps a simulated arm out of a namespace in which another arm lives."""
 
 import posixpath
 import time
@@ -14,9 +11,16 @@ _DISCOVERY = 1.0  # s
 
 
 class NamespaceCheckNode(GraphNode):
+    """Fails if ``joint_states`` has a publisher in any of the ``namespaces``.
+
+    A launch runs it before it starts anything there. On the graph, its name is ``lookout``.
+    """
+
     def __init__(self) -> None:
         super().__init__("lookout")
-        self._namespaces = self.parameter("namespaces", ["/"], "Where no arm may be")
+        self._namespaces = self.parameter(
+            "namespaces", ["/"], "The namespaces in which no arm may be"
+        )
         self._deadline = time.monotonic() + _DISCOVERY
         self.join_graph()
 

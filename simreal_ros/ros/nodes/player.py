@@ -16,6 +16,8 @@ _GAP_NS = round(1.1 * MAX_GAP * 1e9)
 
 
 class PlayerNode(OrchestratorNode):
+    """The orchestrator of a replay, which also stands in for the policy and the backend."""
+
     def __init__(self) -> None:
         super().__init__("player")
         slides, error = recorded_slides.load(Path(self.options.source), self.rig)
@@ -45,7 +47,7 @@ class PlayerNode(OrchestratorNode):
         return trial
 
     def tick(self) -> None:
-        """An arm's driver would take these poses for its own box's."""
+        """Also refuses to run beside an arm, whose driver would take these poses for its box's."""
         super().tick()
         clock = [topics.CLOCK] if self.get_parameter("use_sim_time").value else []
         for topic in (topics.JOINTS, topics.POSE, *clock):

@@ -126,11 +126,11 @@ class PolicyNode(GraphNode):
 
     def _on_target(self, message: PointStamped) -> None:
         point = (message.point.x, message.point.y, message.point.z)
-        place = Target(*point[:2])
+        target = Target(*point[:2])
         pushed_there = (
-            place.x > SMALLEST and math.isfinite(sum(point)) and self._policy.reaches(place)
+            target.x > SMALLEST and math.isfinite(sum(point)) and self._policy.reaches(target)
         )
-        self._target = place if pushed_there else task.target_at(self.rig, LANE_FRAME, point)
+        self._target = target if pushed_there else task.target_at(self.rig, LANE_FRAME, point)
         self._target_frame.send(self._target)
         if self._person:
             self._person.chosen = None

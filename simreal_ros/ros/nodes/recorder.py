@@ -1,4 +1,4 @@
-"""The recorder node: keeps the run's bag and its calibration file."""
+"""The recorder node: writes the run's bag, its calibration file and its report."""
 
 import errno
 import importlib
@@ -32,38 +32,6 @@ from simreal_ros.ros.support import frames, messages, topics
 from simreal_ros.ros.support.node import GraphNode
 from simreal_ros.ros.support.topics import Topic
 
-# MERGED The text of a message type and of all that it uses, which makes a bag readable without ROS.
-
-
-def _type_name(message_type: Any) -> str:
-    return f"{message_type.__module__.partition('.')[0]}/msg/{message_type.__name__}"
-
-
-def _definition(message_type: Any) -> str:
-    """The ``ros2msg`` schema of MCAP: the type's .msg file, and then each dependency's."""
-    names = [_type_name(message_type).replace("/msg/", "/")]
-    for name in names:  # grows as it is walked
-        for field in _message_class(name).get_fields_and_field_types().values():
-            names += [used for used in re.findall(r"\w+/\w+", field) if used not in names]
-    return SEPARATOR.join(
-        [_read_msg_file(names[0]), *(f"{name}\n{_read_msg_file(name)}" for name in names[1:])]
-    )
-
-
-def _message_class(name: str) -> Any:
-    package, _, message = name.partition("/")
-    return getattr(importlib.import_module(f"{package}.msg"), message)
-
-
-def _read_msg_file(name: str) -> str:
-    """Looks beside the Python package, because the ament index is not set up under pip."""
-    package, _, message = name.partition("/")
-    for prefix in Path(importlib.import_module(package).__path__[0]).parents:
-        if (file := prefix / "share" / package / "msg" / f"{message}.msg").is_file():
-            return file.read_text(encoding="utf-8")
-    raise InputError(f"{message}.msg is missing from the installation of {package}")
-
-
 # Under simulated time these are filed by their own stamps, so that a bag plays at the true pace.
 _TIMED = (topics.POSE, topics.JOINTS, topics.READY, topics.STRIKE, topics.PUSH, topics.CALIBRATION)
 _OTHERS = (
@@ -84,10 +52,6 @@ _OTHERS = (
 )
 _COMMIT_PERIOD = 1.0  # seconds of real time, between trials
 _RESERVE = 2**21  # bytes left free for closing the bag
-
-
-class DiskError(SimrealError):
-    exit_status = InputError.exit_status
 
 
 class RecorderNode(GraphNode):
@@ -125,7 +89,7 @@ class RecorderNode(GraphNode):
             if earlier := self.declare_progress().pushes:
                 catch_up.restore_report(self._report, self.rig, earlier, self.starting_estimate())
         self._recorded = self.advertise(topics.RECORDED)
-        self._poses = frames.PoseFilter(self, topics.POSE, self._on_placed, frames.ignore)
+        self._poses = frames.PoseFilter(self, topics.POSE, self._on_pose_in_lane, frames.ignore)
         for topic in self._names:
             record = self._on_pose if topic is topics.POSE else partial(self._on_message, topic)
             self.listen(topic, record, raw=True, adapt=topic is not topics.RUN)
@@ -159,7 +123,7 @@ class RecorderNode(GraphNode):
         else:
             self._poses.add(deserialize_message(data, PoseStamped))
 
-    def _on_placed(self, message: PoseStamped) -> None:
+    def _on_pose_in_lane(self, message: PoseStamped) -> None:
         self._on_message(topics.POSE, serialize_message(message))
 
     def _on_message(self, topic: Topic, data: bytes) -> None:
@@ -210,7 +174,7 @@ class RecorderNode(GraphNode):
             self._bag.commit()
             free = shutil.disk_usage(self._folder.bag).free
         if free < _RESERVE:
-            raise DiskError(self._stopped("the disk is full"))
+            raise _DiskError(self._stopped("the disk is full"))
 
     def _save_calibration(self) -> None:
         if self._estimate and self._estimate_trial is not None:
@@ -223,10 +187,48 @@ class RecorderNode(GraphNode):
         except OSError as error:
             self._failed = True
             full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-            raise DiskError(self._stopped("the disk is full" if full else str(error))) from error
+            raise _DiskError(self._stopped("the disk is full" if full else str(error))) from error
 
     def _stopped(self, cause: str) -> str:
         return f"cannot write to {self._folder.path}: {cause}. The finished trials are in its bag"
+
+
+def _type_name(message_type: Any) -> str:
+    return f"{message_type.__module__.partition('.')[0]}/msg/{message_type.__name__}"
+
+
+def _definition(message_type: Any) -> str:
+    """The ``ros2msg`` schema of MCAP: the type's .msg file, and then each dependency's.
+
+    It makes a bag readable without ROS.
+    """
+    names = [_type_name(message_type).replace("/msg/", "/")]
+    for name in names:  # grows as it is walked
+        for field in _message_class(name).get_fields_and_field_types().values():
+            names += [used for used in re.findall(r"\w+/\w+", field) if used not in names]
+    return SEPARATOR.join(
+        [_read_msg_file(names[0]), *(f"{name}\n{_read_msg_file(name)}" for name in names[1:])]
+    )
+
+
+def _message_class(name: str) -> Any:
+    package, _, message = name.partition("/")
+    return getattr(importlib.import_module(f"{package}.msg"), message)
+
+
+def _read_msg_file(name: str) -> str:
+    """The text of a .msg file. It is found beside the Python package: pip has no ament index."""
+    package, _, message = name.partition("/")
+    for prefix in Path(importlib.import_module(package).__path__[0]).parents:
+        if (file := prefix / "share" / package / "msg" / f"{message}.msg").is_file():
+            return file.read_text(encoding="utf-8")
+    raise InputError(f"{message}.msg is missing from the installation of {package}")
+
+
+class _DiskError(SimrealError):
+    """The run cannot be recorded any further."""
+
+    exit_status = InputError.exit_status
 
 
 NODE = RecorderNode

@@ -14,7 +14,7 @@ from simreal_ros.drivers import operator
 from simreal_ros.pushing.records.push import Call, TrialRequest
 from simreal_ros.pushing.task import PlanarPose, resting_pose
 from simreal_ros.pushing.trials.slow_push import alignment_warning
-from simreal_ros.pushing.worlds import simulation as backends
+from simreal_ros.pushing.worlds import simulation
 from simreal_ros.pushing.worlds.scene import View
 from simreal_ros.pushing.worlds.slow_pushes import SlowPushes
 from simreal_ros.ros.support import messages, topics, trial_topics
@@ -29,6 +29,12 @@ _TRACKER_WAIT = 0.1  # s of real time for each frame, at most: the box may be hi
 
 
 class SimulatorNode(GraphNode):
+    """Steps the world of any simulated backend, and publishes its joints, box and clock.
+
+    It answers each trial request on ``ready`` once the box is at rest. With the parameter
+    ``camera`` it publishes images instead of ``box/pose``.
+    """
+
     def __init__(self) -> None:
         super().__init__("simulator")
         camera = self.parameter("camera", False, "Whether to publish images instead of `box/pose`")
@@ -36,7 +42,7 @@ class SimulatorNode(GraphNode):
         corrects = self.parameter("corrects", False, "Whether to push the box to each `box/goal`")
         options, seed, fetches = self.options, self.options.seed or 0, self.options.reset == "arm"
         view = View(camera, marked, options.gui, seed)
-        self._simulation = backends.start(
+        self._simulation = simulation.start(
             options.backend, options.rig, options.overrides, seed, view
         )
         self._slow = None
@@ -55,7 +61,7 @@ class SimulatorNode(GraphNode):
 
         self._joints = self.advertise(topics.JOINTS)
         self._image_publisher = None
-        self._tracked_since = self._tracked = self._placed = 0  # stamps
+        self._tracked_since = self._tracked = self._reset_at = 0  # stamps
         if intrinsics := self._simulation.scene.intrinsics:
             from simreal_ros.ros.support.images import CameraPublisher  # OpenCV is slow to import
 
@@ -106,7 +112,7 @@ class SimulatorNode(GraphNode):
         limit = 3 * self.options.peer_timeout
         unseen = self._slow.awaits_box if self._slow else False
         unseen |= bool(self._resetting) and not self._box_is_seen()
-        if unseen and "tracker" in self.peers and self._timeline.now - self._placed > limit * 1e9:
+        if unseen and "tracker" in self.peers and self._timeline.now - self._reset_at > limit * 1e9:
             raise InputError(
                 f"the tracker has not seen the box on its mark for {limit} s: its warning says why"
             )
@@ -134,13 +140,13 @@ class SimulatorNode(GraphNode):
         self._seen.append(messages.to_pose(message))
         if self._slow:
             self._slow.see(self._seen[-1], (self._timeline.now - self._tracked) * 1e-9)
-        if self._tracked_since < self._placed:
+        if self._tracked_since < self._reset_at:
             self._tracked_since = self._tracked
 
     def _box_is_seen(self) -> bool:
         """With a camera, the tracker must have had its look at the box on its mark."""
         watched = self._tracked - self._tracked_since > 2e9 * self.rig.tracking.settle
-        return not self._image_publisher or (self._tracked_since >= self._placed and watched)
+        return not self._image_publisher or (self._tracked_since >= self._reset_at and watched)
 
     def _tracker_trails(self) -> bool:
         """Slow pushing steers by the tracker's poses, so it must not outrun them."""
@@ -152,41 +158,41 @@ class SimulatorNode(GraphNode):
         if self._slow:
             self._slow.request(request)
         if request.step == 1:
-            self._placed = self._timeline.now
+            self._reset_at = self._timeline.now
         if not (self._slow and self._slow.steers):
             self._resetting = request
             if request.step == 1:
                 self._simulation.reset()
 
     def _step(self) -> None:
-        simulation, self._stepped = self._simulation, time.monotonic()
+        self._stepped = time.monotonic()
         if self._requested and not self._player.busy:
             self._begin(self._requested)
             self._requested = None
-        stamp = self._timeline.advance(simulation.period_ns, self._player.busy)
+        stamp = self._timeline.advance(self._simulation.period_ns, self._player.busy)
         positions, velocities, (x, y, yaw) = self._player.step()
         self._joints.publish(
             messages.joint_state(stamp, self.rig.chain.names, positions, velocities)
         )
         if self._image_publisher:
-            for age, image in simulation.scene.images():
+            for age, image in self._simulation.scene.images():
                 self._image_publisher.publish(stamp - age, image)
         else:
             self._seen.append(PlanarPose(x, y, yaw))
             self._pose.publish(messages.box_pose(stamp, x, y, self.rig.box.size[2] / 2, yaw))
-        if self._resetting and not simulation.busy and self._box_is_seen():
+        if self._resetting and not self._simulation.busy and self._box_is_seen():
             request = self._resetting.seen_at(resting_pose(self._seen, self.rig.box))
             self._events.publish(request, stamp)
             self._resetting = None
         if self._slow:
-            self._tell(self._slow, stamp)
+            self._publish_events(self._slow, stamp)
 
-    def _tell(self, slow: SlowPushes, stamp: int) -> None:
+    def _publish_events(self, slow: SlowPushes, stamp: int) -> None:
         while slow.sequencer.events:
             self._events.publish(event := slow.sequencer.events.popleft(), stamp)
             if isinstance(event, Call) and self._prompt:
                 self._prompt.publish(String(data=operator.calling(event.reason)))
-                self._calling, self._placed = True, stamp
+                self._calling, self._reset_at = True, stamp
         if self._calling and self._prompt and not slow.sequencer.is_withdrawn:
             self._prompt.publish(String(data="The simulated operator has put the box back."))
             self._calling = False

@@ -16,6 +16,8 @@ _WAIT = 5.0  # s
 
 
 class SnapshotNode(GraphNode):
+    """Pickles a ``StreamSample`` into the file ``out``, or fails if no image comes."""
+
     def __init__(self) -> None:
         super().__init__("snapshot")
         self._out = Path(self.parameter("out", "snapshot.pickle", "Where to save the sample"))

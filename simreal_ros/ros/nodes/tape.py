@@ -14,6 +14,8 @@ from simreal_ros.ros.support.push_publisher import PushPublisher
 
 
 class TapeNode(GraphNode):
+    """Answers every ``strike`` with a ``push``, from the distance that is typed on ``reading``."""
+
     def __init__(self) -> None:
         super().__init__("tape")
         self._teleop = self.parameter(
@@ -33,7 +35,7 @@ class TapeNode(GraphNode):
 
     def _on_strike(self, message: DiagnosticArray) -> None:
         strike = messages.to_record(Strike, message)
-        self._pushes.announce(strike, message)
+        self._pushes.announce(strike, self.stamp_of(message))
         if strike.declined:
             self._give_up(strike, PushOutcome.DECLINED)
         elif executed := self._executions.add(strike):

@@ -30,93 +30,20 @@ from simreal_ros.pushing.tracking.tracker import Tracker, why_delay_is_unsafe
 from simreal_ros.ros.support import images, messages, topics
 from simreal_ros.ros.support.node import GraphNode
 
-# MERGED When each image on the topic was captured, by the node's clock.
-
 _RESTART = 0.25  # s without an image, at the least, when a camera driver starts again
-_PATIENCE = 1.5  # s of stale images before the reason is told
-
-
-class _ImageClock:
-    """Each new publisher has its offset measured. A stream that only stalls keeps its own."""
-
-    def __init__(self, node: GraphNode) -> None:
-        self._node = node
-        veto = why_delay_is_unsafe(node.rig, unattended=node.options.reset == "arm")
-        self._new_corrector = partial(StampCorrector, veto)
-        self._corrector = self._new_corrector()
-        self._publishers: set[bytes] = set()
-        self._arrived = self._fresh = -math.inf
-        self._age = 0.0
-        self._warned = False
-
-    def capture_time(self, stamp: int) -> int:
-        """Raises for an image that must give no pose."""
-        arrival, now = self._node.now(), time.monotonic()
-        if now - self._arrived > _RESTART and self._has_new_publisher():
-            self._corrector, self._fresh, self._warned = self._new_corrector(), now, False
-        self._arrived = now
-        captured = self._corrector.capture_time(stamp, arrival)
-        self._age = (arrival - captured) * 1e-9
-        if abs(self._age) <= MAX_POSE_AGE:
-            self._fresh = now
-        if (offset := self._corrector.offset) and not self._warned:
-            self._warned = True
-            self._node.get_logger().warning(
-                f"{stamps.describe(offset)}, which is taken out as an offset. If it is a real "
-                "delay, a hand at the box is seen late: give the go only with the lane clear"
-            )
-        return captured
-
-    def figures(self) -> Document:
-        offset = self._corrector.offset
-        return {"stamp_offset": offset and round(offset, 4), "image_age": round(self._age, 3)}
-
-    def problem(self) -> str:
-        """Why the driver takes the poses for stale, if it has for a while."""
-        if abs(self._age) <= MAX_POSE_AGE or self._arrived - self._fresh < _PATIENCE:
-            return ""
-        advice = self._corrector.why_uncorrected(self._age)
-        if advice and (self._corrector.offset is None or self._age < 0):
-            wrong = f"the images' stamps are over {MAX_POSE_AGE:g} s from this clock, and {advice}"
-            return wrong if "driver" in self._node.peers else ""  # without an arm, it may be a bag
-        return (
-            f"the images have fallen over {MAX_POSE_AGE:g} s behind: lower the camera's size or "
-            "rate, and start its driver again"
-        )
-
-    def _has_new_publisher(self) -> bool:
-        node = self._node
-        present = {
-            bytes(publisher.endpoint_gid)
-            for topic in images.sources(node).values()
-            for publisher in node.get_publishers_info_by_topic(node.resolve_topic_name(topic.name))
-        }
-        new = present - self._publishers
-        self._publishers |= present
-        return bool(new)
-
-
-# MERGED Shows a USB camera, whose images are on no topic, to whoever subscribes.
-
-
-class _Preview:
-    def __init__(self, node: GraphNode) -> None:
-        self._publisher = node.advertise(topics.PREVIEW)
-        self._due = 0.0
-
-    def offer(self, stamp: int, image: Image) -> None:
-        if (now := time.monotonic()) >= self._due and self._publisher.get_subscription_count():
-            self._due = now + frames.PREVIEW_PERIOD
-            message = CompressedImage(header=messages.header(stamp), format="jpeg")
-            message.data = array("B", frames.preview_jpeg(image))
-            self._publisher.publish(message)
-
+_PATIENCE = 1.5  # s without a fresh image or a pose, before the operator hears why
 
 _STARTUP = 10.0  # s that a camera may take over its first image
-_USB_POLL = 0.003
+_USB_POLL = 0.003  # s
 
 
 class TrackerNode(GraphNode):
+    """Finds the box in each image of a USB camera or of the camera's topic.
+
+    It also publishes the systematic error that the camera may cause, and tells the operator when
+    images or poses stop.
+    """
+
     def __init__(self) -> None:
         super().__init__("tracker")
         cv2.setNumThreads(1)  # its windows are small, and the driver needs a core
@@ -135,7 +62,7 @@ class TrackerNode(GraphNode):
         self._periods: deque[int] = deque(maxlen=31)
         self._frames = self._dropped = self._last_stamp = 0
         self._last_image = self._last_pose = time.monotonic()
-        self._told = ""
+        self._warning = ""
         self._bound, self._error = systematic.LiveBound(self.rig), 0.0
         self._advised = 0
 
@@ -170,7 +97,7 @@ class TrackerNode(GraphNode):
         return self._tracker.problem or "following the box", figures
 
     def alarm(self) -> tuple[bytes, str] | None:
-        return (DiagnosticStatus.WARN, self._told) if self._told else None
+        return (DiagnosticStatus.WARN, self._warning) if self._warning else None
 
     def work(self) -> float:
         wait = super().work()
@@ -198,10 +125,10 @@ class TrackerNode(GraphNode):
             problem = self._tracker.problem
         elif self._image_clock:
             problem = self._image_clock.problem()
-        if problem and problem != self._told:
+        if problem and problem != self._warning:
             self._prompt.publish(String(data=f"Camera: {problem}."))
             self.get_logger().warning(problem)
-        self._told = problem
+        self._warning = problem
 
     def close(self, executor: Executor) -> None:
         self.finished = True
@@ -246,7 +173,7 @@ class TrackerNode(GraphNode):
             self._confidence.publish(messages.number(self._tracker.confidence))
 
     def _row_delay(self, pose: PlanarPose, height: int) -> float:
-        """How much later than the image's stamp a rolling shutter saw the box."""
+        """The seconds by which a rolling shutter saw the box later than the image's stamp."""
         readout, camera = self.rig.camera.readout, self._tracker.extrinsics
         if not (readout and camera):
             return 0.0
@@ -292,6 +219,84 @@ class TrackerNode(GraphNode):
                 self._captured.put(item)
         if camera:
             camera.close()
+
+
+class _ImageClock:
+    """Finds when each image on the topic was captured, by the node's clock.
+
+    Each new publisher has its stamps' offset measured. A stream that only stalls keeps its own.
+    """
+
+    def __init__(self, node: GraphNode) -> None:
+        self._node = node
+        veto = why_delay_is_unsafe(node.rig, unattended=node.options.reset == "arm")
+        self._new_corrector = partial(StampCorrector, veto)
+        self._corrector = self._new_corrector()
+        self._publishers: set[bytes] = set()
+        self._arrived = self._fresh = -math.inf
+        self._age = 0.0
+        self._warned = False
+
+    def capture_time(self, stamp: int) -> int:
+        """The corrected stamp, in ns. Raises ``InputError`` for an image that must give no pose."""
+        arrival, now = self._node.now(), time.monotonic()
+        if now - self._arrived > _RESTART and self._has_new_publisher():
+            self._corrector, self._fresh, self._warned = self._new_corrector(), now, False
+        self._arrived = now
+        captured = self._corrector.capture_time(stamp, arrival)
+        self._age = (arrival - captured) * 1e-9
+        if abs(self._age) <= MAX_POSE_AGE:
+            self._fresh = now
+        if (offset := self._corrector.offset) and not self._warned:
+            self._warned = True
+            self._node.get_logger().warning(
+                f"{stamps.describe(offset)}, which is taken out as an offset. If it is a real "
+                "delay, a hand at the box is seen late: give the go only with the lane clear"
+            )
+        return captured
+
+    def figures(self) -> Document:
+        offset = self._corrector.offset
+        return {"stamp_offset": offset and round(offset, 4), "image_age": round(self._age, 3)}
+
+    def problem(self) -> str:
+        """Why the driver takes the poses for stale, if it has for a while."""
+        if abs(self._age) <= MAX_POSE_AGE or self._arrived - self._fresh < _PATIENCE:
+            return ""
+        advice = self._corrector.why_uncorrected(self._age)
+        if advice and (self._corrector.offset is None or self._age < 0):
+            wrong = f"the images' stamps are over {MAX_POSE_AGE:g} s from this clock, and {advice}"
+            return wrong if "driver" in self._node.peers else ""  # without an arm, it may be a bag
+        return (
+            f"the images have fallen over {MAX_POSE_AGE:g} s behind: lower the camera's size or "
+            "rate, and start its driver again"
+        )
+
+    def _has_new_publisher(self) -> bool:
+        node = self._node
+        present = {
+            bytes(publisher.endpoint_gid)
+            for topic in images.sources(node).values()
+            for publisher in node.get_publishers_info_by_topic(node.resolve_topic_name(topic.name))
+        }
+        new = present - self._publishers
+        self._publishers |= present
+        return bool(new)
+
+
+class _Preview:
+    """Shows a USB camera, whose images are on no topic, to whoever subscribes."""
+
+    def __init__(self, node: GraphNode) -> None:
+        self._publisher = node.advertise(topics.PREVIEW)
+        self._due = 0.0
+
+    def offer(self, stamp: int, image: Image) -> None:
+        if (now := time.monotonic()) >= self._due and self._publisher.get_subscription_count():
+            self._due = now + frames.PREVIEW_PERIOD
+            message = CompressedImage(header=messages.header(stamp), format="jpeg")
+            message.data = array("B", frames.preview_jpeg(image))
+            self._publisher.publish(message)
 
 
 NODE = TrackerNode

@@ -1,4 +1,4 @@
-"""The trial runner: has the box put back, sets a target, and waits for the result."""
+"""The trials node: has the box put back, sets a target, and waits for the result."""
 
 import posixpath
 
@@ -16,64 +16,12 @@ from simreal_ros.ros.support import messages, topics, trial_topics
 from simreal_ros.ros.support.node import GraphNode
 from simreal_ros.ros.support.orchestrator import OrchestratorNode
 
-# MERGED Holds a run's first trial back until a tracker that is none of its nodes is heard.
-
 _PUBLISH_POSES = {"simulator", "tracker", "player"}
 
 
-class _ExternalTrackerWait:
-    """Goes by the meter's report, since each node discovers the tracker in its own time."""
-
-    def __init__(self, node: GraphNode) -> None:
-        self._node = node
-        self._meter = posixpath.join(node.get_namespace(), "meter")
-        self._topic = node.resolve_topic_name(topics.POSE.name)
-        self._told = ""
-        self.waiting_for = ""
-        if "meter" in node.peers and not _PUBLISH_POSES.intersection(node.peers):
-            self.waiting_for = self._describe("the meter has not reported")
-            self._prompt = node.advertise(topics.PROMPT)
-            node.listen(topics.DIAGNOSTICS, self._on_report)
-
-    def _on_report(self, message: DiagnosticArray) -> None:
-        for entry in message.status if self.waiting_for else ():
-            if entry.name != self._meter:
-                continue
-            figures = key_values.nest((item.key, item.value) for item in entry.values)
-            if figures.get("run") == self._node.supervisor:
-                problem = _problem(figures)
-                self.waiting_for = problem and self._describe(problem)
-                if self._node.health.graph_is_up:
-                    self._tell()
-
-    def _describe(self, problem: str) -> str:
-        return f"the external tracker, on {self._topic}: {problem}"
-
-    def _tell(self) -> None:
-        if self.waiting_for != self._told:
-            self._told = self.waiting_for
-            text = f"Waiting for {self._told}." if self._told else "The external tracker is heard."
-            self._prompt.publish(String(data=text))
-            if "console" not in self._node.peers:
-                self._node.get_logger().info(text)
-
-
-def _problem(meter: Document) -> str:
-    """Empty once the meter has poses that the driver would strike on."""
-    if (age := meter.get("pose_age")) is None:
-        if refusal := meter.get("refusal"):
-            return f"its pose is refused, because {refusal}"
-        return "its poses have stopped" if meter.get("poses") else "no pose has come"
-    if abs(age) > MAX_POSE_AGE:
-        return (
-            f"its poses are stamped over {MAX_POSE_AGE:g} s {'ago' if age > 0 else 'ahead'}. "
-            "Stamp them at capture, by a synchronised clock, and see that this computer keeps up "
-            "with them"
-        )
-    return ""
-
-
 class TrialsNode(OrchestratorNode):
+    """The orchestrator of a run of trials. Its targets are drawn from the run's seed."""
+
     def __init__(self) -> None:
         super().__init__("trials")
         self._verdict_as_status = self.parameter(
@@ -119,6 +67,66 @@ class TrialsNode(OrchestratorNode):
             push.stop or PlanarPose(push.start)
         )
         self._reset(request)
+
+
+class _ExternalTrackerWait:
+    """Holds the first trial back until a tracker that is none of the run's nodes is heard.
+
+    It goes by the meter's report, since each node discovers the tracker in its own time.
+    ``waiting_for`` says what is missing, and is empty once nothing is.
+    """
+
+    def __init__(self, node: GraphNode) -> None:
+        self._node = node
+        self._meter = posixpath.join(node.get_namespace(), "meter")
+        self._topic = node.resolve_topic_name(topics.POSE.name)
+        self._announced = ""
+        self.waiting_for = ""
+        if "meter" in node.peers and not _PUBLISH_POSES.intersection(node.peers):
+            self.waiting_for = self._describe("the meter has not reported")
+            self._prompt = node.advertise(topics.PROMPT)
+            node.listen(topics.DIAGNOSTICS, self._on_report)
+
+    def _on_report(self, message: DiagnosticArray) -> None:
+        for entry in message.status if self.waiting_for else ():
+            if entry.name != self._meter:
+                continue
+            figures = key_values.nest((item.key, item.value) for item in entry.values)
+            if figures.get("run") == self._node.supervisor:
+                problem = _pose_problem(figures)
+                self.waiting_for = problem and self._describe(problem)
+                if self._node.health.graph_is_up:
+                    self._announce()
+
+    def _describe(self, problem: str) -> str:
+        return f"the external tracker, on {self._topic}: {problem}"
+
+    def _announce(self) -> None:
+        if self.waiting_for != self._announced:
+            self._announced = self.waiting_for
+            text = (
+                f"Waiting for {self._announced}."
+                if self._announced
+                else "The external tracker is heard."
+            )
+            self._prompt.publish(String(data=text))
+            if "console" not in self._node.peers:
+                self._node.get_logger().info(text)
+
+
+def _pose_problem(meter: Document) -> str:
+    """Why the meter has no poses that the driver would strike on, or nothing if it has."""
+    if (age := meter.get("pose_age")) is None:
+        if refusal := meter.get("refusal"):
+            return f"its pose is refused, because {refusal}"
+        return "its poses have stopped" if meter.get("poses") else "no pose has come"
+    if abs(age) > MAX_POSE_AGE:
+        return (
+            f"its poses are stamped over {MAX_POSE_AGE:g} s {'ago' if age > 0 else 'ahead'}. "
+            "Stamp them at capture, by a synchronised clock, and see that this computer keeps up "
+            "with them"
+        )
+    return ""
 
 
 NODE = TrialsNode

@@ -22,6 +22,8 @@ _LAYER = 0.002  # flat markers are stacked this far apart, so that they do not f
 
 
 class ViewNode(GraphNode):
+    """Publishes the whole scene on ``markers`` whenever any of it changes."""
+
     def __init__(self) -> None:
         super().__init__("view")
         self._estimate: Estimate | None = None

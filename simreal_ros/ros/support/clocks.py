@@ -1,15 +1,19 @@
-"""The time by which the driver judges an arm's motion."""
+"""The clocks of backends: the one that a driver reads, and the one that a simulator advances."""
 
 import time
 
 from simreal_ros.ros.support import messages, topics
 from simreal_ros.ros.support.node import GraphNode
 
+_CLOCK_PERIOD = 0.02  # seconds of real time; every node wakes for each /clock message
+_MAX_LAG = 0.25  # s behind its pace, beyond which a timeline does not try to catch up
+
 
 class SteadyClock:
-    """Seconds that never go back: the computer's, or with ``use_sim_time`` those of /clock.
+    """The time by which the driver judges an arm's motion. Call it for seconds that never go back.
 
-    Unlike ``time.monotonic``, the computer's go on while it is suspended.
+    They are the computer's or, with ``use_sim_time``, those of /clock. Unlike ``time.monotonic``,
+    the computer's go on while it is suspended.
     """
 
     def __init__(self, node: GraphNode) -> None:
@@ -29,21 +33,16 @@ class SteadyClock:
 
     @property
     def standing(self) -> float:
-        """For how many real seconds it has stood still."""
+        """The real seconds for which /clock has stood still, or 0 without ``use_sim_time``."""
         self()
         return time.monotonic() - self._advanced if self.simulated else 0.0
 
 
-# MERGED The time of a node that makes up its own frames: a simulator, or a replay.
-
-_CLOCK_PERIOD = 0.02  # seconds of real time; every node wakes for each /clock message
-_MAX_LAG = 0.25
-
-
 class Timeline:
-    """With ``use_sim_time`` it publishes /clock and may outrun real time. Without, it may not.
+    """The time of a node that makes up its own frames: a simulator, or a replay.
 
-    It starts at the present date, so that a bag shows when it was made.
+    With ``use_sim_time`` it publishes /clock and may outrun real time. Without, it may not. ``now``
+    is in ns, and starts at the present date, so that a bag shows when it was made.
     """
 
     def __init__(self, node: GraphNode) -> None:
@@ -63,7 +62,11 @@ class Timeline:
             self._due = 0.0
 
     def advance(self, nanoseconds: int, busy: bool) -> int:
-        """Returns the next frame's stamp. While nothing happens, time passes as real time does."""
+        """Moves on to the next frame, and returns its stamp.
+
+        While the world is ``busy``, time passes at the run's ``rate``, and otherwise as real time
+        does.
+        """
         self.now += nanoseconds
         real = time.monotonic()
         if real - self._due > _MAX_LAG:

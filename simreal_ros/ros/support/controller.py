@@ -26,18 +26,123 @@ from simreal_ros.ros.support import messages, topics
 from simreal_ros.ros.support.node import GraphNode
 from simreal_ros.ros.support.topics import Topic
 
-# MERGED: All that touches control_msgs, which a ROS distribution has and the wheels on PyPI lack.
-
 _STATE_PERIOD = 0.004  # s: a controller may publish at 1 kHz, and decoding takes its time
 _LIST_PERIOD = 1.0  # s
 
+_UR_SCALING = "speed_scaling_state_broadcaster/speed_scaling"  # in percent
+_DISCOVERY_LAG = (
+    2.0  # s by which a controller's action or description may be discovered after its topic
+)
+_DESCRIPTION_COMES = 10.0  # s, once its publisher has been found
 
-def _has_control_msgs() -> bool:
-    return bool(find_spec("control_msgs"))
+
+class ControllerLink:
+    """The ROS side of its ``arm``: it sends trajectories, and passes on what the controller says.
+
+    It sends them by the controller's action or, failing that, by its topic. ``clock`` gives the
+    driver's time in seconds.
+    """
+
+    def __init__(self, node: GraphNode, clock: Callable[[], float]) -> None:
+        self._node, self._clock = node, clock
+        self.arm = ControllerArm(with_poses(node.rig), self, clock)
+        name = node.rig.hardware.controller
+        self._publisher = node.advertise(Topic(f"{name}/joint_trajectory", JointTrajectory))
+        self._action = (
+            _ControllerAction(node, self.arm, clock) if find_spec("control_msgs") else None
+        )
+        self._by_action, self._topic_found = False, math.inf
+        node.listen(Topic(topics.JOINTS.name, JointState, depth=5), self._on_joints)
+        scaling = posixpath.join(posixpath.dirname(name), _UR_SCALING)
+        node.listen(Topic(scaling, Float64, depth=1), self._on_scaling)
+        self._parameters = node.create_client(GetParameters, f"{name}/get_parameters")
+        self._asked: Future | None = None
+        # The arm's own bring-up publishes its URDF beside the controller, for its manager.
+        self._description = posixpath.join(posixpath.dirname(name), "robot_description")
+        description = Topic(self._description, String, 1, latched=True)
+        node.listen(description, lambda message: self.arm.see_description(message.data))
+        self._first_connected = math.inf
+
+    @property
+    def awaits_description(self) -> bool:
+        """Whether the arm's URDF may still come. Ask once the controller has been found."""
+        self._first_connected = min(self._first_connected, time.monotonic())
+        patience = (
+            _DESCRIPTION_COMES if self._node.count_publishers(self._description) else _DISCOVERY_LAG
+        )
+        return not self.arm.described and time.monotonic() < self._first_connected + patience
+
+    @property
+    def uncompared(self) -> str:
+        """A warning if the rig's URDF was not compared with the arm's own, or else nothing."""
+        if self.arm.described:
+            return ""
+        return (
+            f"nothing publishes this arm's URDF on {self._description}, so the rig's could not be "
+            "compared with it"
+        )
+
+    @property
+    def limitation(self) -> str:
+        """A warning of what cannot be known of a controller without its action, or else nothing."""
+        if self._by_action:
+            return ""
+        why = "it offers no action" if self._action else "control_msgs is not installed"
+        return (
+            f"{self.arm.status.name} is sent its trajectories by topic, because {why}. That it is "
+            "inactive, or rejects one, shows only when the arm does not follow"
+        )
+
+    def tick(self) -> None:
+        """Asks for the controller's joints once, and keeps its status up to date."""
+        if self._asked is None and self._parameters.service_is_ready():
+            self._asked = self._parameters.call_async(GetParameters.Request(names=["joints"]))
+        if self._action:
+            self._action.tick()
+
+    def listening(self) -> bool:
+        """Whether a trajectory that is sent now would reach the controller.
+
+        Once the action has been found it is kept to, so that no brake overtakes its motion.
+        """
+        ready = bool(self._action and self._action.ready())
+        self._by_action |= ready
+        if self._by_action or not self._publisher.get_subscription_count():
+            return ready
+        self._topic_found = min(self._topic_found, time.monotonic())
+        return not self._action or time.monotonic() > self._topic_found + _DISCOVERY_LAG
+
+    def joints(self) -> Sequence[str] | None:
+        """The controller's parameter ``joints``, or None until it has answered."""
+        answer = self._asked.result() if self._asked and self._asked.done() else None
+        return list(answer.values[0].string_array_value) if answer and answer.values else None
+
+    def send(self, points: Trajectory, accelerations: Floats | None) -> None:
+        """Sends a trajectory. Without ``accelerations``, it has positions alone."""
+        message = messages.from_trajectory(points)
+        for index, point in enumerate(message.points):
+            if accelerations is None:
+                point.velocities = []
+            elif index:
+                point.accelerations = accelerations[index].tolist()
+        if self._action and self._by_action:
+            self._action.send(message)
+        else:
+            self._publisher.publish(message)
+
+    def _on_joints(self, message: JointState) -> None:
+        stamp = self._node.stamp_of(message) * 1e-9
+        self.arm.measured(stamp, message.name, message.position, message.velocity)
+
+    def _on_scaling(self, message: Float64) -> None:
+        self.arm.status.hear_scaling(_UR_SCALING, self._clock(), message.data / 100)
 
 
 class _ControllerAction:
-    """The controller's FollowJointTrajectory action and its state, and its manager's list."""
+    """The controller's FollowJointTrajectory action and its state, and its manager's list.
+
+    Only this class touches control_msgs, which a ROS distribution has and the wheels on PyPI lack.
+    """
 
     def __init__(self, node: GraphNode, arm: ControllerArm, clock: Callable[[], float]) -> None:
         from control_msgs.action import FollowJointTrajectory
@@ -64,7 +169,7 @@ class _ControllerAction:
         return bool(self._client.server_is_ready())
 
     def send(self, trajectory: JointTrajectory) -> None:
-        """It replaces the goal before it, whose fate no longer matters."""
+        """Sends a goal. It replaces the one before, whose fate no longer matters."""
         self._goals += 1
         answer = self._client.send_goal_async(self._goal_type(trajectory=trajectory))
         answer.add_done_callback(partial(self._on_answer, self._goals))
@@ -115,104 +220,3 @@ class _ControllerAction:
             self._status.cancelled()
         else:
             self._status.aborted(ended.result.error_code, ended.result.error_string)
-
-
-# MERGED Listens for the URDF that an arm's own bring-up publishes.
-
-
-def listen(node: GraphNode, controller: str, callback: Callable[[str], None]) -> str:
-    """Subscribes beside the ``controller``, where its manager does. Returns the topic's name."""
-    name = posixpath.join(posixpath.dirname(controller), "robot_description")
-    node.listen(Topic(name, String, 1, latched=True), lambda message: callback(message.data))
-    return name
-
-
-_UR_SCALING = "speed_scaling_state_broadcaster/speed_scaling"  # in percent
-_TRAILS = 2.0  # s by which a controller's action or description may be discovered after its topic
-_DESCRIPTION_COMES = 10.0  # s, once its publisher has been found
-
-
-class ControllerLink:
-    """Implements ``Controller`` for its ``arm``: by the action, or failing that by the topic."""
-
-    def __init__(self, node: GraphNode, clock: Callable[[], float]) -> None:
-        self._node, self._clock = node, clock
-        self.arm = ControllerArm(with_poses(node.rig), self, clock)
-        name = node.rig.hardware.controller
-        self._publisher = node.advertise(Topic(f"{name}/joint_trajectory", JointTrajectory))
-        self._action = _ControllerAction(node, self.arm, clock) if _has_control_msgs() else None
-        self._by_action, self._topic_found = False, math.inf
-        node.listen(Topic(topics.JOINTS.name, JointState, depth=5), self._on_joints)
-        scaling = posixpath.join(posixpath.dirname(name), _UR_SCALING)
-        node.listen(Topic(scaling, Float64, depth=1), self._on_scaling)
-        self._parameters = node.create_client(GetParameters, f"{name}/get_parameters")
-        self._asked: Future | None = None
-        self._description = listen(node, name, self.arm.see_description)
-        self._first_connected = math.inf
-
-    @property
-    def awaits_description(self) -> bool:
-        """Ask once the controller has been found: its description may be discovered after it."""
-        self._first_connected = min(self._first_connected, time.monotonic())
-        patience = _DESCRIPTION_COMES if self._node.count_publishers(self._description) else _TRAILS
-        return not self.arm.described and time.monotonic() < self._first_connected + patience
-
-    @property
-    def uncompared(self) -> str:
-        """Empty if the rig has been compared with the arm's own description."""
-        if self.arm.described:
-            return ""
-        return (
-            f"nothing publishes this arm's URDF on {self._description}, so the rig's could not be "
-            "compared with it"
-        )
-
-    @property
-    def limitation(self) -> str:
-        """What cannot be known of this controller, and why. Empty if there is its action."""
-        if self._by_action:
-            return ""
-        why = "it offers no action" if self._action else "control_msgs is not installed"
-        return (
-            f"{self.arm.status.name} is sent its trajectories by topic, because {why}. That it is "
-            "inactive, or rejects one, shows only when the arm does not follow"
-        )
-
-    def tick(self) -> None:
-        if self._asked is None and self._parameters.service_is_ready():
-            self._asked = self._parameters.call_async(GetParameters.Request(names=["joints"]))
-        if self._action:
-            self._action.tick()
-
-    def listening(self) -> bool:
-        """Once the action has been found it is kept to, so that no brake overtakes its motion."""
-        ready = bool(self._action and self._action.ready())
-        self._by_action |= ready
-        if self._by_action or not self._publisher.get_subscription_count():
-            return ready
-        self._topic_found = min(self._topic_found, time.monotonic())
-        return not self._action or time.monotonic() > self._topic_found + _TRAILS
-
-    def joints(self) -> Sequence[str] | None:
-        """From the controller's parameter of that name."""
-        answer = self._asked.result() if self._asked and self._asked.done() else None
-        return list(answer.values[0].string_array_value) if answer and answer.values else None
-
-    def send(self, points: Trajectory, accelerations: Floats | None) -> None:
-        message = messages.from_trajectory(points)
-        for index, point in enumerate(message.points):
-            if accelerations is None:
-                point.velocities = []
-            elif index:
-                point.accelerations = accelerations[index].tolist()
-        if self._action and self._by_action:
-            self._action.send(message)
-        else:
-            self._publisher.publish(message)
-
-    def _on_joints(self, message: JointState) -> None:
-        stamp = self._node.stamp_of(message) * 1e-9
-        self.arm.measured(stamp, message.name, message.position, message.velocity)
-
-    def _on_scaling(self, message: Float64) -> None:
-        self.arm.status.hear_scaling(_UR_SCALING, self._clock(), message.data / 100)

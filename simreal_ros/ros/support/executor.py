@@ -15,5 +15,6 @@ class FairExecutor(SingleThreadedExecutor):  # type: ignore[misc]
         self._timeout = TimeoutObject(0.0)
 
     def spin_once(self, timeout_sec: float) -> None:
+        """Serves one callback, if any is ready within ``timeout_sec``."""
         self._timeout.timeout = timeout_sec
         super().spin_once(self._timeout)

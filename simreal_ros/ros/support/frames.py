@@ -1,4 +1,9 @@
-"""Hears ``box/pose`` and ``target`` in any frame, and hands them on in the lane's."""
+"""A run's coordinate frames: messages are transformed into the lane's, and its own go on TF.
+
+The filters take ``box/pose`` and ``target`` in any frame. A message waits for its transform in a
+queue, so the executor that serves the arm's stop never blocks. Without tf2 they take only the
+lane's frame and the arm's root, and the broadcasters do nothing.
+"""
 
 import time
 from collections.abc import Callable
@@ -25,6 +30,13 @@ Refused = Callable[[InputError], None]
 
 _TRANSFORMS_PER_POSE = 10  # in a short queue: /tf carries other bodies and the arm's links too
 
+# Not `box` and `target`, which a motion-capture system may have given its own bodies: a frame with
+# two parents breaks TF for every listener.
+BOX_FRAME, TARGET_FRAME = "lane_box", "lane_target"
+
+_LEAST_PERIOD = 0.01  # s of real time: a fast simulator sends thousands of poses a second
+_LISTEN_FIRST = 1.0  # s for which others' frames are awaited
+
 
 def listen_poses(
     node: GraphNode,
@@ -35,29 +47,27 @@ def listen_poses(
 ) -> None:
     """Calls back with each ``box/pose`` in the lane's frame, in order and with its own stamp.
 
-    A pose may wait for its transform, but the node never does. One that cannot be placed, or that
-    ``callback`` refuses, goes to ``refused`` or else to the node's health.
+    A pose may wait for its transform, but the node never does. One that cannot be transformed, or
+    that ``callback`` refuses, goes to ``refused`` or else to the node's health.
     """
     topic = replace(topics.POSE, depth=depth)
     node.listen(topic, PoseFilter(node, topic, callback, refused).add, qos=qos)
 
 
 def listen_targets(node: GraphNode, callback: Callable[[PointStamped], None]) -> None:
-    """The same for ``target``."""
+    """Calls back with each ``target`` in the lane's frame."""
     targets = _TargetFilter(node, topics.TARGET, callback)
     targets.follow()  # a target comes once, and needs the transforms from before it
     node.listen(topics.TARGET, targets.add)
 
 
-def complain(node: GraphNode, topic: Topic, error: InputError) -> None:
-    node.health.complain(f"refused a message on '{topic.name}': {error}")
-
-
 def ignore(_: InputError) -> None:
-    """For a node that leaves it to the meter to say why a pose is refused."""
+    """Drops a refusal, for a node that leaves it to the meter to say why a pose is refused."""
 
 
 class _Filter:
+    """Transforms the messages of one topic into the lane's frame, as their transforms arrive."""
+
     def __init__(
         self,
         node: GraphNode,
@@ -68,12 +78,13 @@ class _Filter:
         self._node, self._topic, self._callback = node, topic, callback
         self._tf = tf.Listener(node, self._release) if tf.installed() else None
         self._lane = LaneFrame(node.rig, self._tf.lookup if self._tf else None)
-        refused = refused or partial(complain, node, topic)
+        refused = refused or partial(node.report_refusal, topic)
         self._queue = TransformQueue(self._lane, self._deliver, refused, topic.type is PoseStamped)
         self._following = self._warned = False
         self._frames: set[str] = set()  # that have needed TF
 
     def add(self, message: Any) -> None:
+        """Takes a stamped message, and calls back with it now or once its transform has come."""
         frame, stamp = message.header.frame_id, messages.nanoseconds(message.header.stamp)
         if self._tf and frame not in self._frames and self._lane.needs_tf(frame):
             if not self._frames:
@@ -85,11 +96,12 @@ class _Filter:
         self._queue.add(message, frame, max(stamp, 0), time.monotonic())
 
     def follow(self) -> None:
+        """Subscribes to /tf, which is not heard until it is needed."""
         if self._tf and not self._following:
             self._following = True
             self._tf.follow(_TRANSFORMS_PER_POSE * self._topic.depth)
 
-    def _moved(self, message: Any, frame: Transform) -> Any:
+    def _in_lane(self, message: Any, frame: Transform) -> Any:
         raise NotImplementedError
 
     def _release(self) -> None:
@@ -103,19 +115,19 @@ class _Filter:
 
     def _deliver(self, message: Any, frame: Transform) -> None:
         there = lane_frame.is_lane(message.header.frame_id)
-        self._callback(message if there else self._moved(message, frame))
+        self._callback(message if there else self._in_lane(message, frame))
 
 
 class PoseFilter(_Filter):
-    """``listen_poses`` for a node that subscribes by itself, and calls ``add``."""
+    """Does the work of ``listen_poses`` for a node that subscribes by itself, and calls ``add``."""
 
-    def _moved(self, message: PoseStamped, frame: Transform) -> PoseStamped:
+    def _in_lane(self, message: PoseStamped, frame: Transform) -> PoseStamped:
         given = Transform.of(message.pose.position, message.pose.orientation)
         return messages.from_pose(lane_frame.box_in_lane(frame, given), message.header.stamp)
 
 
 class ArmPoseFilter(PoseFilter):
-    """For a node that moves the arm. It refuses poses while TF has the lane in the wrong place."""
+    """The driver's pose filter. It refuses poses while TF has the lane elsewhere than the rig."""
 
     _disagreement = ""
 
@@ -130,28 +142,20 @@ class ArmPoseFilter(PoseFilter):
 
 
 class _TargetFilter(_Filter):
-    def _moved(self, message: PointStamped, frame: Transform) -> PointStamped:
+    def _in_lane(self, message: PointStamped, frame: Transform) -> PointStamped:
         x, y, _ = (frame @ Transform.of(message.point)).position
         return messages.target(x, messages.nanoseconds(message.header.stamp), y)
 
 
-# MERGED The frames that a run puts on TF. Without tf2, each of these does nothing.
-# MERGED The names are not ``box`` and ``target``, which a motion-capture system may have given its
-# MERGED own
-# MERGED bodies: a frame with two parents breaks TF for every listener.
-
-BOX_FRAME, TARGET_FRAME = "lane_box", "lane_target"
-
-_LEAST_PERIOD = 0.01  # s of real time: a fast simulator sends thousands of poses a second
-_LISTEN_FIRST = 1.0  # s for which others' frames are awaited
-
-
 class BoxBroadcaster:
+    """Publishes the box's frame on /tf."""
+
     def __init__(self, node: GraphNode) -> None:
         self._publisher = node.advertise(tf.topic(tf.MOVING)) if tf.installed() else None
         self._due, self._stamp = 0.0, 0
 
     def send(self, message: PoseStamped, stamp: int) -> None:
+        """Publishes a pose that is in the lane's frame, unless one was sent a moment ago."""
         if self._publisher and stamp != self._stamp and (now := time.monotonic()) >= self._due:
             self._due, self._stamp = now + _LEAST_PERIOD, stamp
             position, rotation = Transform.of(message.pose.position, message.pose.orientation)
@@ -160,20 +164,21 @@ class BoxBroadcaster:
 
 
 class TargetBroadcaster:
-    """Static, since a target holds until the next, and nothing lies between two of them."""
+    """Publishes the target's frame on /tf_static: it holds until the next, with none between."""
 
     def __init__(self, node: GraphNode) -> None:
         self._node = node
         self._publisher = node.advertise(tf.topic(tf.STATIC, 1)) if tf.installed() else None
 
     def send(self, target: Target) -> None:
+        """Moves the frame to ``target``."""
         if self._publisher:
             pose, now = Transform((float(target.x), float(target.y), 0.0)), self._node.now()
             tf.send(self._publisher, messages.from_transform(pose, now, LANE_FRAME, TARGET_FRAME))
 
 
 class LaneBroadcaster:
-    """Joins the lane to the arm's root, unless someone else does, sooner or later."""
+    """Joins the lane's frame to the arm's root on /tf_static, unless another node does."""
 
     def __init__(self, node: GraphNode) -> None:
         self._node = node
@@ -190,7 +195,10 @@ class LaneBroadcaster:
             )
 
     def tick(self) -> None:
-        """Call it once the trials may begin: by then, a tracker's own frames are on TF."""
+        """Publishes or withdraws the link, as the other frames on TF require.
+
+        Call it once the trials may begin: by then, a tracker's own frames are on TF.
+        """
         self._due = self._due or time.monotonic() + _LISTEN_FIRST
         if not self._listener or time.monotonic() < self._due:
             return

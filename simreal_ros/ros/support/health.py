@@ -25,7 +25,7 @@ _BEATS_TO_START = 60
 
 
 class Reporter(Protocol):
-    """What ``Health`` needs of its node."""
+    """What ``Health`` needs of its node. ``GraphNode`` documents each method."""
 
     rig: Rig
 
@@ -39,9 +39,16 @@ class Reporter(Protocol):
 
 
 class Health:
-    """Silence is counted in this node's own beats, so a suspended machine blames no one.
+    """One node's heartbeat on /diagnostics, and its watchdog over its peers.
 
-    Peers that are ``optional`` and do not come are done without.
+    Silence is counted in this node's own beats, one a second, so a suspended machine blames no one.
+
+    Args:
+        node: The node that reports.
+        peers: The names of the run's nodes, within the node's namespace.
+        run: The id of the run. Reports of other runs do not count.
+        patience: The seconds of a peer's silence that end the run.
+        optional: Whether to go on without peers that never come.
     """
 
     def __init__(
@@ -82,6 +89,11 @@ class Health:
         self._publisher.wait_for_all_acked(Duration(seconds=_HEARD_WITHIN))
 
     def tick(self) -> None:
+        """Sends the heartbeat when it is due, and more often until the graph is up.
+
+        Raises:
+            SimrealError: A peer never came, or has fallen silent.
+        """
         now = time.monotonic()
         if now >= self._next_beat:
             self._next_beat = now + 1
@@ -105,6 +117,7 @@ class Health:
                 raise SimrealError(f"the node {peer} has been silent for {self._patience} s")
 
     def report(self) -> None:
+        """Publishes the node's status now."""
         self._next_call = time.monotonic() + 0.1
         text, details = self._node.state()
         level = DiagnosticStatus.OK

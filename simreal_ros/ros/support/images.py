@@ -1,4 +1,4 @@
-"""Camera messages, raw or compressed: to and from arrays and lenses."""
+"""Camera topics, raw or compressed, and their messages as arrays and intrinsics."""
 
 import time
 from array import array
@@ -24,7 +24,10 @@ Message: TypeAlias = ImageMessage | CompressedImage
 
 
 def sources(node: GraphNode) -> dict[str, Topic]:
-    """As with image_transport, the compressed topic follows a remapping of the raw one."""
+    """The camera's raw and compressed topics, by their transport.
+
+    As with image_transport, the compressed topic follows a remapping of the raw one.
+    """
     raw, compressed = topics.IMAGE, topics.COMPRESSED_IMAGE
     name = node.resolve_topic_name(compressed.name)
     if name == node.resolve_topic_name(compressed.name, only_expand=True):
@@ -58,6 +61,7 @@ def listen(node: GraphNode, callback: Callable[[Message], None]) -> None:
 
 
 def to_array(message: Message, colour: bool = False) -> Image:
+    """Decodes an image, as grey unless ``colour`` is asked for."""
     if isinstance(message, CompressedImage):
         return frames.decompress(memoryview(message.data), message.format, colour)
     size = (message.width, message.height, message.step)
@@ -67,7 +71,7 @@ def to_array(message: Message, colour: bool = False) -> Image:
 
 
 def to_intrinsics(message: CameraInfo) -> Intrinsics | None:
-    """None for a camera that was never calibrated, whose driver sends zeros."""
+    """The camera's intrinsics, or None if it was never calibrated and its driver sends zeros."""
     if not message.k[0]:
         return None
     size = (message.width, message.height)
@@ -89,6 +93,7 @@ class CameraPublisher:
         )
 
     def publish(self, stamp: int, pixels: Image) -> None:
+        """Publishes a grey or RGB image and its camera info, both with ``stamp`` in ns."""
         height, width = pixels.shape[:2]
         encoding = "rgb8" if pixels.ndim == 3 else "mono8"
         self._info.header = header = messages.header(stamp, _FRAME)

@@ -1,7 +1,10 @@
-"""Turns records into messages and back.
+"""Converts between the package's own types and standard ROS messages.
 
-Every number goes through ``float()`` here: rclpy sends an int or a NumPy scalar in a float field
-as garbage, without an error.
+Stamps are in ns, lengths in m and angles in rad. Records travel as the key-value pairs of a
+``DiagnosticArray``, so the package needs no message of its own.
+
+Every number goes through ``float()`` here: rclpy sends an int or a NumPy scalar in a float field as
+garbage, without an error.
 """
 
 import math
@@ -31,26 +34,32 @@ from simreal_ros.task.pushing.goal import Goal
 
 
 def time(nanoseconds: int) -> Time:
+    """A stamp as a ``Time``."""
     return Time(sec=nanoseconds // 10**9, nanosec=nanoseconds % 10**9)
 
 
 def nanoseconds(stamp: Time | Duration) -> int:
+    """A ``Time`` or a ``Duration`` in ns."""
     return int(stamp.sec * 10**9 + stamp.nanosec)
 
 
 def header(stamp: int, frame: str = "") -> Header:
+    """A header with this stamp and frame."""
     return Header(stamp=time(stamp), frame_id=frame)
 
 
 def clock(stamp: int) -> Clock:
+    """The message for /clock."""
     return Clock(clock=time(stamp))
 
 
 def number(value: float) -> Float64:
+    """A ``Float64``, from any kind of number."""
     return Float64(data=float(value))
 
 
 def status(stamp: int, name: str, pairs: Pairs, **fields: str | bytes) -> DiagnosticArray:
+    """An array of one status, with ``pairs`` as its values and any other ``fields`` of it."""
     values = [KeyValue(key=key, value=value) for key, value in pairs]
     return DiagnosticArray(
         header=header(stamp), status=[DiagnosticStatus(name=name, values=values, **fields)]
@@ -58,38 +67,44 @@ def status(stamp: int, name: str, pairs: Pairs, **fields: str | bytes) -> Diagno
 
 
 def pairs(message: DiagnosticArray) -> Pairs:
+    """The key-value pairs of all statuses in a message."""
     return [(item.key, item.value) for entry in message.status for item in entry.values]
 
 
 def from_record(record: AnyRecord, stamp: int) -> DiagnosticArray:
+    """A record, such as a push or a strike, as one status that is named after its class."""
     return status(stamp, type(record).__name__.lower(), key_values.from_record(record))
 
 
 def to_record(kind: type[Record], message: DiagnosticArray) -> Record:
+    """The record of class ``kind`` in a message. Raises ``InputError`` if it is malformed."""
     return key_values.to_record(kind, pairs(message))
 
 
 def from_estimate(
     estimate: Estimate, trial: TrialId | None, advice: Advice, stamp: int
 ) -> DiagnosticArray:
-    """``trial`` is the last one that the estimate takes into account."""
+    """The message for ``calibration``: an estimate as of ``trial``, and the push it advises."""
     document = {"trial": trial, **estimate.to_document(), "next_push": advice.speed}
     document |= {"expected_success": advice.success, "explore": advice.explore}
     return status(stamp, "calibration", key_values.flatten(document))
 
 
 def to_estimate(message: DiagnosticArray) -> tuple[Estimate, TrialId | None]:
+    """The estimate in a ``calibration`` message, and the last trial that it includes."""
     document = key_values.nest(pairs(message))
     return Estimate.from_document(document, "the message"), document.get("trial")
 
 
 def target(distance: float, stamp: int, sideways: float = 0.0) -> PointStamped:
+    """A target in the lane's frame, at ``distance`` along the lane and ``sideways`` to its left."""
     message = PointStamped(header=header(stamp, LANE_FRAME))
     message.point.x, message.point.y = float(distance), float(sideways)
     return message
 
 
 def box_pose(stamp: int, x: float, y: float, z: float, yaw: float = 0.0) -> PoseStamped:
+    """The pose of an upright box in the lane's frame."""
     message = PoseStamped(header=header(stamp, LANE_FRAME))
     position, orientation = message.pose.position, message.pose.orientation
     position.x, position.y, position.z = float(x), float(y), float(z)
@@ -98,12 +113,14 @@ def box_pose(stamp: int, x: float, y: float, z: float, yaw: float = 0.0) -> Pose
 
 
 def from_pose(pose: Transform, stamp: Time) -> PoseStamped:
+    """A pose in the lane's frame, with the stamp of the message that it came from."""
     message = PoseStamped(header=Header(stamp=stamp, frame_id=LANE_FRAME))
     _fill(message.pose.position, message.pose.orientation, pose)
     return message
 
 
 def from_transform(pose: Transform, stamp: int, parent: str, child: str) -> TransformStamped:
+    """The TF link that gives ``child`` this pose in ``parent``."""
     message = TransformStamped(header=header(stamp, parent), child_frame_id=child)
     _fill(message.transform.translation, message.transform.rotation, pose)
     return message
@@ -115,6 +132,7 @@ def _fill(position: Any, rotation: Any, pose: Transform) -> None:
 
 
 def to_pose(message: PoseStamped) -> PlanarPose:
+    """The pose in the table's plane. Raises ``InputError`` unless it is in the lane's frame."""
     if not lane_frame.is_lane(message.header.frame_id):
         raise InputError(
             f"the pose is in the frame '{message.header.frame_id}', not '{LANE_FRAME}'"
@@ -130,7 +148,10 @@ def lean_of(message: PoseStamped) -> float:
 
 
 def from_goal(goal: Goal, stamp: int) -> PoseStamped:
-    """An orientation of all zeros stands for any yaw. The tolerances are left to the backend."""
+    """The message for ``box/goal``. An orientation of all zeros stands for any yaw.
+
+    The tolerances are left to the backend.
+    """
     message = box_pose(stamp, goal.x, goal.y, 0.0, goal.yaw or 0.0)
     if goal.yaw is None:
         message.pose.orientation.w = 0.0
@@ -138,6 +159,7 @@ def from_goal(goal: Goal, stamp: int) -> PoseStamped:
 
 
 def to_goal(message: PoseStamped) -> Goal:
+    """The goal in a ``box/goal`` message."""
     (x, y, yaw), q = to_pose(message), message.pose.orientation
     return Goal(float(x), float(y), float(yaw) if any((q.x, q.y, q.z, q.w)) else None)
 
@@ -145,6 +167,7 @@ def to_goal(message: PoseStamped) -> Goal:
 def joint_state(
     stamp: int, names: Sequence[str], positions: Iterable[float], velocities: Iterable[float]
 ) -> JointState:
+    """The message for ``joint_states``."""
     return JointState(
         header=header(stamp),
         name=list(names),
@@ -156,11 +179,12 @@ def joint_state(
 def to_joint_sample(
     message: JointState,
 ) -> tuple[int, Sequence[str], Sequence[float], Sequence[float]]:
+    """The stamp, names, positions and velocities in a message."""
     return nanoseconds(message.header.stamp), message.name, message.position, message.velocity
 
 
 def from_trajectory(trajectory: Trajectory) -> JointTrajectory:
-    """The stamp stays zero, which ros2_control reads as "start now"."""
+    """A trajectory's message. Its stamp stays zero, which ros2_control reads as "start now"."""
     message = JointTrajectory(joint_names=list(trajectory.names))
     for seconds, positions, velocities in zip(
         trajectory.times, trajectory.positions, trajectory.velocities, strict=True
@@ -177,6 +201,7 @@ def from_trajectory(trajectory: Trajectory) -> JointTrajectory:
 
 
 def to_trajectory(message: JointTrajectory) -> Trajectory:
+    """A message's trajectory. Raises ``InputError`` if a position or a velocity is missing."""
     joints, points = len(message.joint_names), message.points
     if any(len(point.positions) != joints or len(point.velocities) != joints for point in points):
         raise InputError("each point of the trajectory needs a position and a velocity per joint")

@@ -1,4 +1,4 @@
-"""What every node shares: the rig, described parameters, guarded topics and its health."""
+"""The base class of every node: its rig, parameters, guarded subscriptions and health."""
 
 import os
 import posixpath
@@ -32,9 +32,18 @@ _NOT_YET_KNOWN = "_NODE_NAME_UNKNOWN_"  # a publisher may be discovered before i
 
 
 class GraphNode(Node):  # type: ignore[misc]
-    """A subclass makes its topics in ``__init__``, and calls ``join_graph`` last.
+    """A node of a run, which ``process.main`` starts, spins and closes.
 
-    ``options`` has the values of the run options that are this node's parameters.
+    A subclass declares its parameters and makes its topics in ``__init__``, calls ``join_graph``
+    last, and implements ``state``. Its module names it as ``NODE``.
+
+    Attributes:
+        options: The values of those run options that are this node's parameters.
+        rig: The rig, with the overrides that this node may know.
+        peers: The names of the run's nodes, or one empty name for a node that was started alone.
+        supervisor: The launcher's process id, which also identifies the run, or 0.
+        health: Its report on /diagnostics, and its watch over its peers.
+        finished: Set it to end the node, with ``exit_status``.
     """
 
     health: Health
@@ -57,22 +66,23 @@ class GraphNode(Node):  # type: ignore[misc]
         self._deferred: list[Callable[[], None]] = []
 
     def join_graph(self) -> None:
+        """Starts to report on /diagnostics, which tells the peers that all other topics exist."""
         patience = self.options.peer_timeout
         self.health = Health(self, self.peers, self.supervisor, patience, self._run_is_over)
 
     def state(self) -> tuple[str, Document]:
-        """A sentence and some figures for /diagnostics."""
+        """What the node is doing, as a sentence and as named values for /diagnostics."""
         raise NotImplementedError
 
     def alarm(self) -> tuple[bytes, str] | None:
-        """A level and a sentence that replace the state's, for as long as they hold."""
+        """A diagnostic level and a sentence that replace those of ``state``, while they apply."""
         return None
 
     def tick(self) -> None:
         """Called every ``TICK`` of real time, whatever the ROS clock does."""
 
     def work(self) -> float:
-        """Called between callbacks. Returns how long the next one may be waited for."""
+        """Called between callbacks. Returns the most seconds to wait for the next one."""
         while self._deferred:
             self._deferred.pop()()
         if (now := time.monotonic()) >= self._next_tick:
@@ -84,7 +94,7 @@ class GraphNode(Node):  # type: ignore[misc]
         return TICK
 
     def close(self, executor: Executor) -> None:
-        """Called once, however the node ends."""
+        """Called once, however the node ends. It may still spin the ``executor``."""
 
     @property
     def is_watched(self) -> bool:
@@ -93,19 +103,27 @@ class GraphNode(Node):  # type: ignore[misc]
 
     @property
     def is_orphaned(self) -> bool:
+        """Whether the launcher that started this node is gone."""
         return bool(self.supervisor) and not (self._run_is_over or self._supervisor_lives())
 
     def now(self) -> int:
+        """The time of the node's ROS clock, in ns."""
         return int(self.get_clock().now().nanoseconds)
 
     def stamp_of(self, message: Any) -> int:
-        """A message's stamp, or the present time for one that was sent without."""
+        """A message's stamp in ns, or the present time for one that was sent without."""
         return messages.nanoseconds(message.header.stamp) or self.now()
 
     def parameter(
         self, name: str, default: Value, description: str, low: float = 0, high: float = 0
     ) -> Value:
-        """Declares a parameter that is read at start-up, and returns its value."""
+        """Declares a read-only parameter, and returns its value in the type of its ``default``.
+
+        A number must be from ``low`` to ``high``.
+
+        Raises:
+            InputError: The value that was given has another type, or is out of range.
+        """
         descriptor = ParameterDescriptor(description=description, read_only=True)
         if type(default) is int:
             descriptor.integer_range = [IntegerRange(from_value=int(low), to_value=int(high))]
@@ -131,6 +149,7 @@ class GraphNode(Node):  # type: ignore[misc]
         return Estimate.load(self.options.calibration) if self.options.calibration else None
 
     def advertise(self, topic: Topic) -> Publisher:
+        """Creates a publisher with the topic's own quality of service."""
         # The default callbacks only warn of what `listen` mends, and each slows every spin.
         events = PublisherEventCallbacks(use_default_callbacks=False)
         return self.create_publisher(topic.type, topic.name, topic.qos(), event_callbacks=events)
@@ -143,11 +162,16 @@ class GraphNode(Node):  # type: ignore[misc]
         qos: QoSProfile | None = None,
         adapt: bool = True,
     ) -> None:
-        """Subscribes. A message that ``callback`` refuses is reported, and the node goes on.
+        """Subscribes. If ``callback`` raises ``InputError``, that is reported, and no more.
 
-        A publisher that offers less than ``topic`` asks for would go unheard, so the subscription
-        is then made again to match it. That can lose a latched message, so a topic on which only
-        this package's nodes belong does not ``adapt``.
+        Args:
+            topic: The topic.
+            callback: Called with each message.
+            raw: Whether it gets the serialised bytes.
+            qos: A quality of service to use instead of the topic's own.
+            adapt: Whether to subscribe again to match a publisher that offers less, and would go
+                unheard. That can lose a latched message, so leave it off for a topic on which only
+                this package's nodes belong.
         """
         profile = qos or topic.qos()
 
@@ -155,7 +179,7 @@ class GraphNode(Node):  # type: ignore[misc]
             try:
                 callback(message)
             except InputError as error:
-                self.health.complain(f"refused a message on '{topic.name}': {error}")
+                self.report_refusal(topic, error)
 
         def resubscribe() -> None:
             if self.destroy_subscription(subscription):
@@ -173,6 +197,10 @@ class GraphNode(Node):  # type: ignore[misc]
         subscription = self.create_subscription(
             topic.type, topic.name, guarded, profile, event_callbacks=events, raw=raw
         )
+
+    def report_refusal(self, topic: Topic, error: InputError) -> None:
+        """Logs why a message on ``topic`` was not used, and shows that on /diagnostics."""
+        self.health.complain(f"refused a message on '{topic.name}': {error}")
 
     def refuse_other_publishers(self, topic: str) -> None:
         """Raises ``InputError`` if a node outside this run publishes on a simulated topic."""

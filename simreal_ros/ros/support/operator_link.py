@@ -1,4 +1,4 @@
-"""Carries the operator's commands to the services of the driver and of the run's orchestrator."""
+"""Carries the operator's commands to the services of the driver and of the orchestrator."""
 
 import time
 from collections.abc import Callable
@@ -17,6 +17,8 @@ _OUTLIVE_DRIVER_BY = 50.0  # s at most
 
 
 class OperatorLink:
+    """The service clients of the console or the live page, with the operator's ``rules``."""
+
     def __init__(self, node: GraphNode) -> None:
         held = node.parameter("ros2_control", False, "Whether the arm is never parked or let go")
         self.rules = OperatorRules(lets_go=not held)
@@ -24,10 +26,14 @@ class OperatorLink:
         self._clients = {one: node.create_client(Trigger, one.service) for one in Command}
 
     def served(self) -> set[Command]:
+        """The commands whose services are there."""
         return {command for command, client in self._clients.items() if client.service_is_ready()}
 
     def send(self, command: Command, answer: Answer) -> None:
-        """A stop is sent even to a driver that seems to be gone."""
+        """Calls the command's service without waiting, and gives the result to ``answer``.
+
+        A stop is sent even to a driver that seems to be gone.
+        """
 
         def on_done(call: Any) -> None:
             if command is Command.GO and not call.result().success:
@@ -42,7 +48,10 @@ class OperatorLink:
         client.call_async(Trigger.Request()).add_done_callback(on_done)
 
     def outlive_driver(self, executor: Executor, work: Callable[[], float]) -> None:
-        """The arm parks as the run ends, and the operator must be able to stop that too."""
+        """Keeps spinning while the arm parks at the end of the run, so that it can be stopped.
+
+        ``work`` is called between callbacks, and returns the most seconds to wait for the next.
+        """
         self.rules.closing, deadline = True, time.monotonic() + _OUTLIVE_DRIVER_BY
         while self.rules.may_yet_park and time.monotonic() < deadline:
             if not self._node.count_publishers(topics.ARM_STATE.name):

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from diagnostic_msgs.msg import DiagnosticArray
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64
 
@@ -14,9 +13,10 @@ from simreal_ros.ros.support.node import GraphNode
 
 
 class PushPublisher:
-    """Adds what the joints showed of each push: the tip's speed and the arm's delay.
+    """Publishes each push, with what other topics showed of it. ``count`` is how many it has.
 
-    Also adds the systematic error that the tracker allows for.
+    It adds the tip's speed and the arm's delay, from the joints, and the systematic error that the
+    tracker allows for.
     """
 
     def __init__(self, node: GraphNode) -> None:
@@ -27,13 +27,12 @@ class PushPublisher:
         node.listen(topics.JOINTS, self._on_joints)
         node.listen(topics.SYSTEMATIC_ERROR, self._on_error)
 
-    def announce(self, strike: Strike, message: DiagnosticArray) -> None:
-        self.announce_at(strike, self._node.stamp_of(message))
-
-    def announce_at(self, strike: Strike, stamp: int) -> None:
+    def announce(self, strike: Strike, stamp: int) -> None:
+        """Starts to watch the joints for a strike that was announced at ``stamp``, in ns."""
         self._tip.announce(strike, stamp)
 
     def publish(self, push: Push, stamp: int) -> None:
+        """Publishes a push that ended at ``stamp``, in ns."""
         self.count += 1
         push = replace(self._tip.annotate(push), systematic_error=self._error)
         self._publisher.publish(messages.from_record(push, stamp))

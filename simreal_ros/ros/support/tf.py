@@ -21,6 +21,7 @@ _RESTART = 10**9  # ns by which a frame's stamps go back when a bag loops or a s
 
 @cache
 def installed() -> bool:
+    """Whether tf2 can be imported."""
     try:
         importlib.import_module("tf2_ros")
     except ImportError:
@@ -29,13 +30,17 @@ def installed() -> bool:
 
 
 def topic(name: str, depth: int = _DEPTH) -> Topic:
+    """The topic ``MOVING`` or ``STATIC``. It needs tf2."""
     from tf2_msgs.msg import TFMessage
 
     return Topic(name, TFMessage, depth, latched=name == STATIC)
 
 
 def send(publisher: Publisher, link: TransformStamped) -> None:
-    """tf2's static broadcaster would not do: it never replaces a frame's first transform."""
+    """Publishes one transform.
+
+    tf2's static broadcaster would not do: it never replaces a frame's first transform.
+    """
     publisher.publish(publisher.msg_type(transforms=[link]))
 
 
@@ -43,6 +48,7 @@ class Listener:
     """tf2's buffer, filled by the node's own executor, which calls ``on_news`` after each message.
 
     A busy /tf costs a Python node much of its time, so it is heard only from ``follow`` on.
+    ``parents`` has the parent of each frame that has been heard.
     """
 
     def __init__(self, node: GraphNode, on_news: Callable[[], None] = lambda: None) -> None:
@@ -55,12 +61,20 @@ class Listener:
         node.listen(topic(STATIC), partial(self._on_transforms, True), adapt=False)
 
     def follow(self, depth: int = _DEPTH) -> None:
+        """Subscribes to /tf, as well as to /tf_static."""
         self._node.listen(topic(MOVING, min(depth, _DEPTH)), partial(self._on_transforms, False))
 
     def connects(self, parent: str, child: str) -> bool:
+        """Whether the two frames are in one tree."""
         return bool(self._buffer.can_transform_core(parent, child, Time())[0])
 
     def lookup(self, parent: str, child: str, stamp: int) -> Transform:
+        """The pose of ``child`` in ``parent`` at ``stamp``, in ns.
+
+        Raises:
+            NoTransform: The frames are not connected. As ``NotAtThatTime`` or ``TooOld``, they are,
+                but not at that time.
+        """
         try:
             found = self._buffer.lookup_transform_core(parent, child, Time(nanoseconds=stamp))
         except self._tf2.TransformException as error:

@@ -23,6 +23,7 @@ class Topic:
     latched: bool = False
 
     def qos(self) -> QoSProfile:
+        """A new profile, which the caller may change."""
         durability = DurabilityPolicy.TRANSIENT_LOCAL if self.latched else DurabilityPolicy.VOLATILE
         return QoSProfile(depth=self.depth, durability=durability)
 
@@ -43,7 +44,7 @@ PUSH = Topic("push", DiagnosticArray, 400, latched=True)
 FRICTION = Topic("friction", Float64, 1, latched=True)
 CALIBRATION = Topic("calibration", DiagnosticArray, 1, latched=True)
 
-# Taking turns: put the box back for trial N; it is back; trial N is on the disk.
+# The order of a trial: put the box back for trial N; it is back; trial N is on the disk.
 RESET = Topic("reset", DiagnosticArray, 1, latched=True)
 READY = Topic("ready", DiagnosticArray, 1, latched=True)
 RECORDED = Topic("recorded", DiagnosticArray, 1, latched=True)

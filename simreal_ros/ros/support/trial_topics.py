@@ -22,7 +22,7 @@ _QUEUED = 20  # so that a stray request cannot push the orchestrator's out of th
 
 
 def advertise_requests(node: GraphNode) -> Callable[[TrialRequest], None]:
-    """Returns the function that publishes a request."""
+    """Returns a function that publishes a trial request, signed as this run's."""
     publisher = node.advertise(topics.RESET)
 
     def publish(request: TrialRequest) -> None:
@@ -34,28 +34,34 @@ def advertise_requests(node: GraphNode) -> Callable[[TrialRequest], None]:
 
 
 def listen_requests(node: GraphNode, callback: Callable[[TrialRequest], None]) -> None:
-    """A node that was started alone has no orchestrator of its own, and follows anyone."""
-    led = bool(node.supervisor and _REQUESTERS.intersection(node.peers))
+    """Calls back with each trial request of this run's orchestrator, and refuses others.
+
+    A node that was started alone has no orchestrator of its own, and follows anyone.
+    """
+    has_orchestrator = bool(node.supervisor and _REQUESTERS.intersection(node.peers))
 
     def check(message: DiagnosticArray) -> None:
         request = messages.to_record(TrialRequest, message)
-        if led and message.status[0].hardware_id != _signature(node):
+        if has_orchestrator and message.status[0].hardware_id != _signature(node):
             raise InputError(
                 f"the request for trial {request.trial} is not from this run's orchestrator"
             )
         callback(request)
 
-    node.listen(replace(topics.RESET, depth=_QUEUED), check, adapt=not led)
+    node.listen(replace(topics.RESET, depth=_QUEUED), check, adapt=not has_orchestrator)
 
 
 def _signature(node: GraphNode) -> str:
     return f"run {node.supervisor}"
 
 
-# MERGED Publishes a backend's side of taking turns, for the driver and the simulator alike.
-
-
 class TrialEventPublisher:
+    """Publishes the events of a trial sequencer, for the driver and the simulator alike.
+
+    Every backend answers on ``ready``. One that ``executes`` also has ``executed``, and one that
+    ``fetches`` the box has ``fetch`` and ``call``.
+    """
+
     def __init__(self, node: GraphNode, executes: bool, fetches: bool) -> None:
         used: dict[type[Event], Topic] = {TrialRequest: topics.READY}
         used |= {Execution: topics.EXECUTED} if executes else {}
@@ -64,6 +70,7 @@ class TrialEventPublisher:
         self._publishers = {kind: node.advertise(topic) for kind, topic in used.items()}
 
     def publish(self, event: Event, stamp: int) -> None:
+        """Publishes the event on its topic, and logs a void trial or a call for the operator."""
         self._publishers[type(event)].publish(messages.from_record(event, stamp))
         if isinstance(event, Execution) and event.problem:
             self._node.get_logger().warning(f"trial {event.trial} is void: {event.problem}")
@@ -73,7 +80,7 @@ class TrialEventPublisher:
 
 
 def alarm_of(unattended: Unattended | None) -> tuple[bytes, str] | None:
-    """For /diagnostics, while a call is unanswered."""
+    """The error for /diagnostics while a call for the operator is unanswered."""
     if unattended and unattended.call:
         return DiagnosticStatus.ERROR, operator.calling(unattended.call)
     return None

@@ -49,7 +49,7 @@ def test_a_ros_camera_is_looked_through(probe, spawn, capsys, running):
 
 def usb_checks(*settings):
     rig = Rig.load("paddle", [f"camera.device={os.devnull}", *settings])
-    return {check.check: check for check in camera.check(rig, "")}
+    return {check.check: check for check in camera.check_camera(rig, "")}
 
 
 def test_a_usb_camera_is_timed_and_its_exposure_read_back(monkeypatch):
