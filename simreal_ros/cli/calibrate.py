@@ -1,4 +1,4 @@
-"""``simreal calibrate``."""
+"""``simreal calibrate``: estimates the friction from recorded pushes."""
 
 from collections.abc import Sequence
 from pathlib import Path

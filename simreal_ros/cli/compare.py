@@ -1,40 +1,69 @@
-"""``simreal compare``."""
+"""``simreal compare``: which of several policies is the best.
 
-from collections.abc import Iterator
-from dataclasses import replace
+The box task is imported only where it is needed: see ``trials``.
+"""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import click
 
-from simreal_ros.cli import flags, output
+from simreal_ros.cli import flags, output, trials
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError, NotEnoughEvidence, listed
 from simreal_ros.common.paths import user_path
 from simreal_ros.common.text import percent
 from simreal_ros.data.bag import reader
 from simreal_ros.data.recording import Selection
-from simreal_ros.data.run_folder import RunFolder
 from simreal_ros.data.table.results import ResultTable
 from simreal_ros.evaluation import result_tables
-from simreal_ros.evaluation.comparison import Comparison
-from simreal_ros.pushing.analysis import comparison
-from simreal_ros.pushing.analysis.comparison import Contender
-from simreal_ros.pushing.measurement import source
-from simreal_ros.pushing.options import RunOptions
-from simreal_ros.pushing.policies import catalog
-from simreal_ros.pushing.rig import Rig
-from simreal_ros.pushing.worlds.world import World
+from simreal_ros.evaluation.comparison import Comparison, Entry
+
+if TYPE_CHECKING:
+    from simreal_ros.pushing.analysis.comparison import Contender
+    from simreal_ros.pushing.rig import Rig
 
 _TOO_FEW = "give two or more runs, bags and tables; or two or more policies"
+
+
+@dataclass
+class _Candidates:
+    """All the ``entries``. Those of the box task are also ``contenders``, on the ``rig``."""
+
+    entries: list[Entry] = field(default_factory=list)
+    contenders: "list[Contender]" = field(default_factory=list)
+    rig: "Rig | None" = None
+    notes: list[str] = field(default_factory=list)
 
 
 @click.command()
 @click.argument("names", metavar="A B [C ...]", nargs=-1, required=True)
 @flags.source_rig
 @flags.selection_options
-@flags.run_options("overrides")
-@click.option("--practice", type=click.IntRange(0, 10**5), default=10, show_default=True)
-@click.option("--trials", type=click.IntRange(1, 10**6), default=2000, show_default=True)
-@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+@click.option(
+    "--set",
+    "overrides",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Change a key of the rig or its world, for policies that are played. May be repeated.",
+)
+@click.option(
+    "--practice",
+    type=click.IntRange(0, 10**5),
+    default=10,
+    show_default=True,
+    help="The pushes that a policy learns from, before it is frozen.",
+)
+@click.option(
+    "--trials",
+    type=click.IntRange(1, 10**6),
+    default=2000,
+    show_default=True,
+    help="The most trials that a policy plays.",
+)
+@click.option(
+    "--seed", type=click.IntRange(0), default=0, show_default=True, help="Of the simulated trials."
+)
 @flags.json
 def compare(
     names: tuple[str, ...],
@@ -44,7 +73,9 @@ def compare(
     as_json: bool,
     **play: int,
 ) -> int:
-    """Say which of several runs or policies is the best. Look as often as you like.
+    """Test which of several runs or policies has the highest success rate.
+
+    The test is sequential, so its verdict holds however often you look.
 
     Runs, bags and tables are judged by their trials. A table may be of any task: it needs only a
     column 'success', and may hold several policies, in a column 'policy'. Policies by name are
@@ -55,23 +86,17 @@ def compare(
     played = kinds == {True}
     if len(kinds) > 1 or (played and len(names) < 2):
         raise InputError(_TOO_FEW)
-    notes: list[str] = []
-    used: Rig | None
-    if played:
-        used = Rig.load(rig or RunOptions.rig, overrides)
-        world = World.load(rig or RunOptions.rig, overrides)
-        contenders = comparison.play(names, used, world, **play)
-    elif overrides:
+    if overrides and not played:
         raise InputError(
             "--set changes the simulated world, and recorded trials are not played in it"
         )
-    else:
-        used, contenders = _recorded(names, Rig.load(rig) if rig else None, selection, notes)
-    if len(contenders) < 2:
+    candidates = _played(names, rig, overrides, play) if played else _read(names, rig, selection)
+    if len(candidates.entries) < 2:
         raise InputError(f"{_TOO_FEW}. One table will do if it has a column 'policy'")
-    compared = Comparison([one.entry for one in contenders])
-    found: Document = compared.summary() | {"stand_in": played, "notes": notes + compared.notes}
-    found["ranking"] = used and comparison.ranking(used, contenders, found["entries"])
+    compared = Comparison(candidates.entries)
+    found = compared.summary()
+    found |= {"stand_in": played, "notes": candidates.notes + compared.notes}
+    found["ranking"] = _ranking(candidates, found["entries"])
     output.notes(found["notes"])
     if as_json:
         output.print_json(found)
@@ -81,27 +106,46 @@ def compare(
 
 
 def _is_policy(name: str) -> bool:
+    """Whether a name is that of a policy to play, and not that of recorded trials."""
     path = user_path(name)
     if path.exists():
         return reader.is_document(path)
+    from simreal_ros.pushing.policies import catalog
+
     return catalog.saved_at(name) is None  # raises for a name that is nothing at all
 
 
-def _recorded(
-    names: tuple[str, ...], rig: Rig | None, selection: Selection, notes: list[str]
-) -> tuple[Rig | None, list[Contender]]:
-    """The contenders, and the rig of the first that is of the box task. Adds to ``notes``."""
-    contenders: list[Contender] = []
+def _played(
+    names: tuple[str, ...], rig: str | None, overrides: tuple[str, ...], play: dict[str, int]
+) -> _Candidates:
+    from simreal_ros.pushing.analysis import comparison
+    from simreal_ros.pushing.options import RunOptions
+    from simreal_ros.pushing.rig import Rig
+    from simreal_ros.pushing.worlds.world import World
+
+    rig = rig or RunOptions.rig
+    loaded = Rig.load(rig, overrides)
+    contenders = comparison.play(names, loaded, World.load(rig, overrides), **play)
+    return _Candidates([one.entry for one in contenders], contenders, loaded)
+
+
+def _read(names: tuple[str, ...], rig: str | None, selection: Selection) -> _Candidates:
+    """Reads recorded trials, and raises if a success does not mean the same in all of them."""
+    read, named = _Candidates(), trials.load_rig(rig)
     rigs, tables, alone = [], [], len(names) == 1
     for name in names:
-        found = source.read_trials(user_path(name), rig, selection)
+        found = trials.read(user_path(name), named, selection)
         if isinstance(found, ResultTable):
-            contenders += map(Contender, result_tables.entries(found, name, alone))
+            read.entries += result_tables.entries(found, name, alone)
             tables.append(found)
         else:
-            contenders += _of_pushes(name, found, rig, selection, alone)
+            from simreal_ros.pushing.analysis import comparison
+
+            contenders = comparison.recorded(name, found, named, selection, alone)
+            read.entries += (one.entry for one in contenders)
+            read.contenders += contenders
             rigs.append(found.rig)
-        notes += found.notes if alone else (f"{name}: {note}" for note in found.notes)
+        read.notes += found.notes if alone else (f"{name}: {note}" for note in found.notes)
     result_tables.check_same_tasks(tables)
     if len({one.targets for one in rigs}) > 1:
         raise InputError(
@@ -109,24 +153,18 @@ def _recorded(
             "each. Name one rig to judge them all by, with --rig"
         )
     if len(names_of_rigs := dict.fromkeys(one.name for one in rigs)) > 1:
-        notes.append(f"these were made on different rigs: {listed(list(names_of_rigs))}")
-    return next(iter(rigs), None), contenders
+        read.notes.append(f"these were made on different rigs: {listed(list(names_of_rigs))}")
+    read.rig = next(iter(rigs), None)
+    return read
 
 
-def _of_pushes(
-    name: str, recorded: source.Source, rig: Rig | None, selection: Selection, alone: bool
-) -> Iterator[Contender]:
-    path, policies = user_path(name), recorded.policies
-    if len(policies) > 1:
-        names = result_tables.entry_names(name, policies, alone)
-        for own_name, one in zip(names, policies, strict=True):
-            own = source.read(path, rig, replace(selection, policy=one), judged=True)
-            yield comparison.recorded(own_name, own, None)
-        return
-    saved = RunFolder(path).policy
-    needed = not rig and any(push.step > 1 for push in recorded.pushes)  # to simulate its nudges
-    policy = catalog.make(str(saved), recorded.rig) if needed and saved.exists() else None
-    yield comparison.recorded(name, recorded, policy if policy and not policy.corrects else None)
+def _ranking(candidates: _Candidates, rows: list[Document]) -> Document | None:
+    """How well simulation predicts the entries' order, if all of them are of the box task."""
+    if not candidates.rig or len(candidates.contenders) < len(candidates.entries):
+        return None
+    from simreal_ros.pushing.analysis import comparison
+
+    return comparison.ranking(candidates.rig, candidates.contenders, rows)
 
 
 def _print(found: Document) -> None:

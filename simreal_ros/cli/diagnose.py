@@ -1,4 +1,4 @@
-"""``simreal diagnose``."""
+"""``simreal diagnose``: the gaps between the simulator and recorded pushes."""
 
 from pathlib import Path
 
@@ -17,8 +17,7 @@ def diagnose(path: Path, rig: str | None, selection: Selection, as_json: bool) -
     """Rank the gaps between the simulator and recorded trials, by the success that each costs."""
     recorded = sources.read(path, rig, selection)
     found = diagnosis.diagnose(recorded)
-    for text in found["notes"]:
-        output.note(f"Note: {text}")
+    output.notes(found["notes"])
     if as_json:
         output.print_json(found | {"notes": recorded.notes + found["notes"]})
         return

@@ -1,4 +1,4 @@
-"""``simreal fleet``."""
+"""``simreal fleet``: pools many robots' calibrations."""
 
 from pathlib import Path
 
@@ -20,7 +20,9 @@ _ROBOTS_SHOWN = 40
 @click.argument(
     "paths", metavar="RUNS...", type=click.Path(path_type=Path), nargs=-1, required=True
 )
-@click.option("--rig", default=RunOptions.rig, show_default=True, help="Of sources that name none.")
+@click.option(
+    "--rig", default=RunOptions.rig, show_default=True, help="For a source that names none."
+)
 @click.option(
     "--out", type=click.Path(path_type=Path), metavar="FILE", help="Save the fleet's prior."
 )
@@ -48,8 +50,7 @@ def fleet(
     ]
     done = output.progress("Reading", workers.run(tasks, scheduler, per_process=20), len(tasks))
     prior, found = fleets.pool([robot for robots in done for robot in robots])
-    for text in found["notes"][:_ROBOTS_SHOWN]:
-        output.note(f"Note: {text}")
+    output.notes(found["notes"][:_ROBOTS_SHOWN])
     if out:
         output.write_new(out, prior.to_yaml().encode())
     if as_json:

@@ -1,25 +1,33 @@
-"""``simreal gate``."""
+"""``simreal gate``: whether a policy is fit to deploy.
+
+The box task is imported only where it is needed: see ``trials``.
+"""
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 from click.core import ParameterSource
 
-from simreal_ros.cli import flags, output
+from simreal_ros.cli import flags, output, trials
 from simreal_ros.common.paths import user_path
 from simreal_ros.common.text import percent
 from simreal_ros.data.recording import Selection
 from simreal_ros.data.table.results import ResultTable
-from simreal_ros.evaluation import gate as gates
 from simreal_ros.evaluation import result_tables
-from simreal_ros.pushing.analysis import audit, sessions, simulated_trials
-from simreal_ros.pushing.analysis.audit import Audit
-from simreal_ros.pushing.analysis.sessions import Session
-from simreal_ros.pushing.estimation import offline
-from simreal_ros.pushing.measurement import source
-from simreal_ros.pushing.measurement.source import Source
-from simreal_ros.pushing.rig import Rig
+from simreal_ros.evaluation.gate import EXIT_STATUS, USUAL, Gate, check_requirement
+
+if TYPE_CHECKING:
+    from simreal_ros.pushing.analysis.audit import Audit
+    from simreal_ros.pushing.measurement.source import Source
+    from simreal_ros.pushing.rig import Rig
+
+# The JSON always has the keys that a rig adds. These are their values where none judged the trials.
+_WITHOUT_A_RIG = {
+    **dict.fromkeys(("rig", "tolerance", "width", "range")),
+    **dict.fromkeys(("out_of_range", "untargeted"), 0),
+}
 
 
 @click.command()
@@ -29,7 +37,7 @@ from simreal_ros.pushing.rig import Rig
 @flags.source_rig
 @flags.selection_options
 @flags.table_policy
-@click.option("--require", default=gates.USUAL, show_default=True, help="The success rate to show.")
+@click.option("--require", default=USUAL, show_default=True, help="The success rate to show.")
 @flags.json
 def gate(
     paths: tuple[Path, ...],
@@ -39,17 +47,19 @@ def gate(
     require: float,
     as_json: bool,
 ) -> int:
-    """Say whether the robot is fit to deploy. Look as often as you like.
+    """Test whether a policy's success rate is high enough to deploy it.
+
+    The test is sequential, so its verdict holds however often you look.
 
     A SOURCE is a run, a bag, or a table of any task's trials, which needs only a column 'success'.
     Several of one frozen policy count as one sequence, in the order given. The exit status is 0 for
     pass, 1 for fail and 3 for inconclusive.
     """
-    gates.check_requirement(require)
+    check_requirement(require)
     paths, selection = tuple(map(user_path, paths)), replace(selection, policy=policy)
-    named = Rig.load(rig) if rig else None
-    judged: gates.Gate | Audit
-    found = [source.read_trials(path, named, selection) for path in paths]
+    named = trials.load_rig(rig)
+    judged: Gate | Audit
+    found = [trials.read(path, named, selection) for path in paths]
     tables = [one for one in found if isinstance(one, ResultTable)]
     if plain := len(tables) == len(found):
         judged, simulated = result_tables.gate(tables, require), None
@@ -57,14 +67,10 @@ def gate(
         if named:
             notes = [*notes, "--rig was not used: it judges a target and a distance"]
     else:
-        recorded = sessions.join(_sittings(paths, found, named, selection))
-        result = offline.calibrate(recorded)
-        judged = Audit.of(recorded, require, result.changed_at)
-        simulated = simulated_trials.simulated_success(recorded, result.estimate)
-        notes = recorded.notes + _other_requirement(recorded, require)
+        judged, simulated, notes = _audit(paths, found, named, selection, require)
     output.notes(notes := notes + judged.notes)
     if as_json:
-        summary = audit.WITHOUT_A_RIG | judged.summary()
+        summary = _WITHOUT_A_RIG | judged.summary()
         output.print_json(summary | {"simulated": simulated, "notes": notes})
     else:
         output.print_verdict(judged)
@@ -72,27 +78,32 @@ def gate(
             output.field("judged by", result_tables.basis(tables))
         if simulated is not None:
             output.field("simulated", f"at best {percent(simulated)}: an upper bound, not evidence")
-    return gates.EXIT_STATUS[judged.verdict].command
+    return EXIT_STATUS[judged.verdict].command
 
 
-def _sittings(
+def _audit(
     paths: tuple[Path, ...],
-    found: list[Source | ResultTable],
-    rig: Rig | None,
+    found: "list[ResultTable | Source]",
+    rig: "Rig | None",
     selection: Selection,
-) -> list[Session]:
-    """Beside pushes, every table is one of pushes. What names no rig is judged by a run's."""
-    runs = (one.rig for one in found if isinstance(one, Source) and one.info)
-    shared, joined = None if rig else next(runs, None), []
-    for path, one in zip(paths, found, strict=True):
-        if isinstance(one, ResultTable) or (shared and not one.info):
-            one = source.read(path, rig, selection, shared, judged=True)
-        result_tables.check_one_policy(path, one.policies)
-        joined.append(Session(path, one))
-    return joined
+    require: float,
+) -> "tuple[Audit, float | None, list[str]]":
+    """The verdict on the box task's pushes, the simulated success rate, and notes for the user."""
+    from simreal_ros.pushing.analysis import sessions, simulated_trials
+    from simreal_ros.pushing.analysis.audit import Audit
+    from simreal_ros.pushing.estimation import offline
+
+    recorded = sessions.join(sessions.as_sessions(paths, found, rig, selection))
+    result = offline.calibrate(recorded)
+    return (
+        Audit.of(recorded, require, result.changed_at),
+        simulated_trials.simulated_success(recorded, result.estimate),
+        recorded.notes + _other_requirement(recorded, require),
+    )
 
 
-def _other_requirement(recorded: Source, require: float) -> list[str]:
+def _other_requirement(recorded: "Source", require: float) -> list[str]:
+    """A note, if the run's own gate had another requirement and the user did not choose one."""
     own = recorded.info.gate if recorded.info else None
     given = click.get_current_context().get_parameter_source("require") != ParameterSource.DEFAULT
     if given or own in (None, require):

@@ -20,7 +20,12 @@ from simreal_ros.pushing.worlds.world import World
 _FAILURES_SHOWN = 15
 _PATH = click.Path(path_type=Path)
 _cases_option = click.option(
-    "--cases", "folder", type=_PATH, default="regression", show_default=True, help="Their folder."
+    "--cases",
+    "folder",
+    type=_PATH,
+    default="regression",
+    show_default=True,
+    help="The folder of the cases.",
 )
 
 
@@ -60,12 +65,20 @@ def add(path: Path, rig: str | None, selection: Selection, folder: Path, as_json
     show_default=True,
     help="A saved policy, a run, a module:Class or a method.",
 )
-@click.option("--calibration", default="", metavar="FILE", help="For a method to go by.")
 @click.option(
-    "--backend", type=click.Choice(list(SIMULATORS)), default=RunOptions.backend, show_default=True
+    "--calibration", default="", metavar="FILE", help="A calibration for a method to go by."
+)
+@click.option(
+    "--backend",
+    type=click.Choice(list(SIMULATORS)),
+    default=RunOptions.backend,
+    show_default=True,
+    help="The simulator in which the cases are played.",
 )
 @click.option("--rig", help="A bundled rig, or a rig file.  [default: the one that the cases name]")
-@click.option("--junit", "report", type=_PATH, help="[default: a new junit.xml here]")
+@click.option(
+    "--junit", "report", type=_PATH, help="The JUnit report.  [default: a new junit.xml here]"
+)
 @flags.scheduler
 @flags.json
 def run(

@@ -1,32 +1,39 @@
-"""``simreal report``."""
+"""``simreal report``: one HTML page on a SOURCE.
+
+The box task is imported only where it is needed: see ``trials``.
+"""
 
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from simreal_ros.cli import flags, output, sources
-from simreal_ros.common import pages
+from simreal_ros.cli import flags, output, trials
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.paths import user_path
 from simreal_ros.data import run_folder
 from simreal_ros.data.recording import Selection
 from simreal_ros.data.table.results import ResultTable
 from simreal_ros.evaluation import gate, result_tables
-from simreal_ros.pushing.measurement import source
-from simreal_ros.pushing.report import page
-from simreal_ros.pushing.rig import Rig
-from simreal_ros.version import __version__
+
+if TYPE_CHECKING:
+    from simreal_ros.pushing.measurement.source import Source
+    from simreal_ros.pushing.rig import Rig
 
 
 @click.command()
-@sources.options
+@click.argument("path", metavar="SOURCE", type=click.Path(path_type=Path))
+@flags.source_rig
+@flags.selection_options
 @flags.table_policy
 @click.option(
     "--require", type=float, help="The success rate to show.  [default: the run's, or 0.95]"
 )
-@click.option("--out", type=click.Path(path_type=Path), help="[default: a new report.html here]")
+@click.option(
+    "--out", type=click.Path(path_type=Path), help="The page.  [default: a new report.html here]"
+)
 @flags.json
 def report(
     path: Path,
@@ -45,13 +52,14 @@ def report(
     output.check_unused(out)
     if require is not None:
         gate.check_requirement(require)
-    selection = replace(selection, policy=policy)
-    found = source.read_trials(path := user_path(path), Rig.load(rig) if rig else None, selection)
+    path, selection = user_path(path), replace(selection, policy=policy)
+    named = trials.load_rig(rig)
+    found = result_tables.read_if_plain(path, selection) or _read(path, named, selection)
     if isinstance(found, ResultTable):
-        found = _as_pushes(path, selection) or found
-    if isinstance(found, ResultTable):
-        content, notes = _verdict_page([found], require or gate.USUAL)
+        content, notes = result_tables.verdict_page(found, require or gate.USUAL)
     else:
+        from simreal_ros.pushing.report import page
+
         result_tables.check_one_policy(path, found.policies)
         content, notes = page.render(found, path, require), found.notes
     output.notes(notes)
@@ -62,29 +70,19 @@ def report(
         output.field("report", out)
 
 
-def _as_pushes(path: Path, selection: Selection) -> source.Source | None:
-    """A table of results is of the box task if it has speeds, and agrees with the default rig."""
-    if path.is_file():  # a pipe can be read only once
+def _read(path: Path, rig: "Rig | None", selection: Selection) -> "ResultTable | Source":
+    """Reads a SOURCE that may be of the box task, whose report says more than the verdict.
+
+    A table of results is taken to be if it has speeds, and agrees with the default rig.
+    """
+    from simreal_ros.pushing.measurement import source
+
+    found = source.read_trials(path, rig, selection)
+    if isinstance(found, ResultTable) and path.is_file():  # a pipe can be read only once
         with suppress(InputError):
             read = source.read(path, None, selection, judged=True)
             agreed = (
                 p.known_speed and p.success == p.is_hit(read.rig.targets) for p in read.pushes
             )
-            return read if read.own_results and all(agreed) else None
-    return None
-
-
-def _verdict_page(tables: list[ResultTable], require: float) -> tuple[bytes, list[str]]:
-    judged = result_tables.gate(tables, require)
-    notes = result_tables.notes(tables) + judged.notes
-    content = pages.fill(
-        "simreal_ros.evaluation",
-        "verdict.html.j2",
-        title=tables[0].path.name,
-        gate=judged.summary(),
-        explanation=judged.explain(),
-        facts=[("judged by", result_tables.basis(tables)), *judged.facts()],
-        notes=notes,
-        version=__version__,
-    )
-    return content, notes
+            return read if read.own_results and all(agreed) else found
+    return found

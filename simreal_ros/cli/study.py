@@ -1,4 +1,4 @@
-"""``simreal study``."""
+"""``simreal study``: compares the methods in simulation."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -28,7 +28,10 @@ Item = TypeVar("Item")
 @click.option(
     "--worlds", default="reference", show_default=True, help=f"{', '.join(studies.WORLDS)}, or all."
 )
-@click.option("--real-trials", help="[default: 1,3,10,30,100; with a sweep, 10]")
+@click.option(
+    "--real-trials",
+    help="The real pushes that a method learns from.  [default: 1,3,10,30,100; with a sweep, 10]",
+)
 @click.option(
     "--sweep",
     "sweeps",
@@ -36,10 +39,33 @@ Item = TypeVar("Item")
     metavar="KEY=A,B,C",
     help="Values of width, world.KEY, data.KEY, wobble or blunders. May be repeated.",
 )
-@click.option("--targets", type=click.IntRange(1, 10**7), default=Study.targets, show_default=True)
-@click.option("--repeats", type=click.IntRange(2, 10**5), default=Study.repeats, show_default=True)
-@click.option("--seed", type=click.IntRange(0), default=Study.seed, show_default=True)
-@click.option("--out", default="", metavar="DIR", help="[default: runs/study_DATE]")
+@click.option(
+    "--targets",
+    type=click.IntRange(1, 10**7),
+    default=Study.targets,
+    show_default=True,
+    help="The new targets on which each trained method is tried.",
+)
+@click.option(
+    "--repeats",
+    type=click.IntRange(2, 10**5),
+    default=Study.repeats,
+    show_default=True,
+    help="How often each method is trained afresh.",
+)
+@click.option(
+    "--seed",
+    type=click.IntRange(0),
+    default=Study.seed,
+    show_default=True,
+    help="Of all that is random.",
+)
+@click.option(
+    "--out",
+    default="",
+    metavar="DIR",
+    help="For the table and the plot.  [default: runs/study_DATE]",
+)
 @flags.scheduler
 @flags.json
 def study(
@@ -100,7 +126,7 @@ def _listed(option: str, text: str, kind: Callable[[str], Item]) -> list[Item]:
 
 
 def _print(rows: Sequence[Document], sweep: list[str]) -> None:
-    """The last key that is swept runs across. Without one, the real trials do."""
+    """Prints a table for each world. The last swept key, or else the real trials, runs across."""
     *others, across = ["real_trials", *sweep]
     blocks: defaultdict[str, defaultdict[str, dict[float, str]]] = defaultdict(
         lambda: defaultdict(dict)

@@ -1,1 +1,1 @@
-"""Verdicts on the trials of any task: sequential tests, the gate and comparisons."""
+"""Verdicts on the trials of any task: sequential tests, the gate, comparisons and JUnit XML."""

@@ -24,9 +24,14 @@ _STREAK_LEVEL = 0.01
 
 @dataclass(frozen=True)
 class Entry:
-    """One policy's trials, in order. ``learning`` says that it was not frozen for them.
+    """One policy's trials in a comparison, in their order.
 
-    If they are ``timed``, as in a recording, nobody can have changed that order.
+    Attributes:
+        name: What the user calls it.
+        succeeded: For each trial, whether it is known to have succeeded.
+        measured: For each trial, whether its result is known.
+        learning: Whether the policy was still learning during these trials.
+        timed: Whether the trials are stamped, as in a bag, so that nobody can have reordered them.
     """
 
     name: str
@@ -37,33 +42,39 @@ class Entry:
 
     @classmethod
     def of(cls, name: str, records: Iterable[Scored], timed: bool = False) -> "Entry":
-        """The trials of the frozen policy or, if it never was frozen, all of them."""
+        """The entry of the trials with a frozen policy or, if it never was frozen, of all."""
         ends = ((r.success, r.measured, r.frozen) for r in records if r.success is not None)
         succeeded, measured, frozen = np.fromiter(ends, np.dtype((bool, 3))).T
         counted = frozen == frozen.any()
         return cls(name, succeeded[counted], measured[counted], not frozen.any(), timed)
 
     def first(self, count: int) -> "Entry":
+        """The same entry, cut off after ``count`` trials."""
         return replace(self, succeeded=self.succeeded[:count], measured=self.measured[:count])
 
     @cached_property
     def trials(self) -> int:
+        """How many trials there are, the unmeasured ones included."""
         return len(self.succeeded)
 
     @cached_property
     def successes(self) -> int:
+        """How many trials succeeded."""
         return int(self.succeeded.sum())
 
     @cached_property
     def unmeasured(self) -> int:
+        """How many trials have no known result."""
         return int((~self.measured).sum())
 
     @property
     def measured_rate(self) -> float:
+        """The fraction of the measured trials that succeeded."""
         return self.successes / max(self.trials - self.unmeasured, 1)
 
     @cached_property
     def streaks(self) -> Streaks | None:
+        """The streaks of failed or unmeasured trials, if chance does not explain them."""
         return sequential.find_streaks(np.flatnonzero(~self.succeeded), self.trials, _STREAK_LEVEL)
 
     @property
@@ -73,26 +84,27 @@ class Entry:
 
 
 class Comparison:
-    """Of two or more entries, each with a trial or more.
+    """A sequential test of which of two or more entries has the highest success rate.
 
-    Whatever their rates, and however often they are compared, the probability of ever naming a
-    ``winner`` that is not the one best is at most 5%. With K entries, that takes one of K mistakes:
-    one of the K - 1 others beats a truly best entry, or that entry beats its equal. So each test is
-    at 5% / K.
+    Each entry needs at least one trial. Whatever their rates, and however often they are compared,
+    the probability of ever naming a ``winner`` that is not the one best is at most 5%. With K
+    entries, that takes one of K mistakes: one of the K - 1 others beats a truly best entry, or that
+    entry beats its equal. So each test is at 5% / K.
     """
 
     def __init__(self, entries: Sequence[Entry]) -> None:
         self.entries = entries
-        self._leader = max(entries, key=lambda entry: entry.measured_rate)
+        self._best_so_far = max(entries, key=lambda entry: entry.measured_rate)
         # Tables that were sorted by result, or written from counts, say nothing of streaks.
         self._in_order = not all(entry.is_sorted for entry in entries)
 
     @property
     def winner(self) -> Entry | None:
-        return self._leader if self._is_settled() else None
+        """The entry that is shown to beat every other, if there is one yet."""
+        return self._best_so_far if self._is_settled() else None
 
     def summary(self) -> Document:
-        """As ``simreal compare --json`` gives it."""
+        """The verdict and each entry's figures, as ``simreal compare --json`` gives them."""
         winner = self.winner
         return {
             "verdict": "different" if winner else "inconclusive",
@@ -104,7 +116,7 @@ class Comparison:
 
     @property
     def notes(self) -> list[str]:
-        """Where the trials contradict the assumption of independence."""
+        """Warnings for the user, where the trials contradict the assumption of independence."""
         streaky = [(entry, entry.streaks) for entry in self.entries if entry.streaks]
         if streaky and not self._in_order:
             return [
@@ -118,16 +130,16 @@ class Comparison:
         ]
 
     def _is_settled(self, more: int = 0) -> bool:
-        """After so many ``more`` trials of each, all measured, at the rates seen so far."""
-        rivals = (entry for entry in self.entries if entry is not self._leader)
+        """Whether there is a winner after so many ``more`` trials of each, at the rates so far."""
+        rivals = (entry for entry in self.entries if entry is not self._best_so_far)
         return all(self._is_beaten(rival, more) for rival in rivals)
 
     def _is_beaten(self, rival: Entry, more: int) -> bool:
-        alpha, leader = sequential.ALPHA / len(self.entries), self._leader
-        counts = _counts(leader, more, 0), _counts(rival, more, rival.unmeasured)
+        alpha, best = sequential.ALPHA / len(self.entries), self._best_so_far
+        counts = _counts(best, more, 0), _counts(rival, more, rival.unmeasured)
         if not sequential.shows_better(*counts, alpha):
             return False
-        discounted = self._discounted(leader, counts[0]), self._discounted(rival, counts[1])
+        discounted = self._discounted(best, counts[0]), self._discounted(rival, counts[1])
         return discounted == counts or sequential.shows_better(*discounted, alpha)
 
     def _discounted(self, entry: Entry, counts: Counts) -> Counts:
@@ -155,7 +167,7 @@ def _counts(entry: Entry, more: int, hidden_successes: int) -> Counts:
 
 
 def until_settled(entries: Sequence[Entry]) -> list[Entry]:
-    """Entries of equal length, cut off where a test after each round would name a winner."""
+    """Cuts entries of equal length off where a test after each round would name a winner."""
     alpha = sequential.ALPHA / len(entries)
     totals = np.sort(np.cumsum([entry.succeeded for entry in entries], axis=1), axis=0)
     for count, (second, best) in enumerate(totals[-2:].T.tolist(), 1):

@@ -1,4 +1,6 @@
-"""Is a policy fit to deploy? Pass, fail, or not known yet, from the results of any task's trials.
+"""The deployment gate: is a frozen policy's success rate above a requirement, on any task?
+
+The verdict is pass, fail or inconclusive, by the sequential tests in ``sequential``.
 
 A trial whose result is unknown is taken at its worst for each claim: as a miss in all that decides
 a pass, and as a hit in all that decides a fail. So a verdict holds whatever became of such trials.
@@ -20,12 +22,15 @@ from simreal_ros.data.scores import Scored
 from simreal_ros.evaluation import sequential
 from simreal_ros.evaluation.sequential import Streaks
 
-USUAL = 0.95
+USUAL = 0.95  # the success rate that is required where the user names none
 ASSUMPTION = "trials are independent and share one success rate"
 
 
 class ExitStatus(NamedTuple):
-    """A node fails a gate with its own status, because Python ends with 1 after a crash."""
+    """The exit status for a verdict, of a command and of a ROS node.
+
+    A node fails a gate with a status of its own, because Python ends with 1 after a crash.
+    """
 
     command: int
     node: int
@@ -39,6 +44,7 @@ EXIT_STATUS = {
 
 
 def check_requirement(require: float) -> None:
+    """Raises an InputError unless ``require`` is a success rate that a gate can test."""
     if not 0.001 <= require <= 0.999999:
         raise InputError(
             f"the requirement is {require:g}, and must be from 0.001 to 0.999999, as in 0.95"
@@ -59,7 +65,7 @@ SUCCESSES = Terms("trials", "succeeded", "successes", "failures")
 
 
 class Change(NamedTuple):
-    """The first trial after a change in the world, and the counts from there on."""
+    """A change in the world: the first ``trial`` after it, and a gate of the trials ``since``."""
 
     trial: TrialId
     since: "Gate"
@@ -74,10 +80,21 @@ class Change(NamedTuple):
 
 @dataclass
 class Gate:
-    """A sequential test of whether a frozen policy's success rate is above ``require``.
+    """A sequential test of whether a frozen policy's success rate is above a requirement.
 
-    ``trials`` includes the ``unmeasured`` ones, but not those that the policy was still
-    ``learning`` from. Only for trials that come through ``add`` is the order known, and checked.
+    It may be read after every trial: a pass is wrong with a probability of at most 5%, and so is a
+    fail. Only for trials that come through ``add`` is the order known, and checked.
+
+    Attributes:
+        require: The success rate to show, as a fraction.
+        trials: How many trials of the frozen policy were counted, the unmeasured ones included.
+        successes: How many of them succeeded.
+        unmeasured: How many of them have no known result.
+        learning: How many other trials were not counted, because the policy still learnt from them.
+        terms: The words in which ``explain`` speaks of the trials.
+
+    Raises:
+        InputError: The requirement is not from 0.001 to 0.999999.
     """
 
     require: float
@@ -96,6 +113,7 @@ class Gate:
 
     @classmethod
     def of(cls, records: Iterable[Scored], require: float, terms: Terms = HITS) -> "Gate":
+        """A gate that has counted these records, in their order."""
         gate = cls(require, terms=terms)
         for record in records:
             gate.add(record)
@@ -133,12 +151,12 @@ class Gate:
 
     @property
     def streaks(self) -> Streaks | None:
-        """Those of the trials that are no success, where chance does not explain them."""
+        """The streaks of failed or unmeasured trials, if chance does not explain them."""
         return sequential.find_streaks(self._not_hit, self.trials, sequential.ALPHA)
 
     @property
     def change(self) -> Change | None:
-        """One that the measured misses show or, failing that, the one that was marked."""
+        """A fall in the success rate that the measured misses show, or else the marked change."""
         if latest := sequential.relapse(self.require, self._missed, self.trials):
             first = self.trials - latest
             since = self._since(first)
@@ -150,7 +168,10 @@ class Gate:
         return None
 
     def more_trials(self, rate: float) -> int | None:
-        """How many more measured trials, of which that share succeed, would settle the verdict."""
+        """How many more measured trials would settle the verdict, if they succeed at ``rate``.
+
+        None if no number within reason would.
+        """
         effect = sequential.design_effect(self.streaks)
 
         def settle(more: int) -> bool:
@@ -190,7 +211,7 @@ class Gate:
         }
 
     def explain(self) -> str:
-        """A few sentences that follow the verdict."""
+        """The evidence for the verdict in a few sentences, and what would settle an open one."""
         terms, verdict, wanted = self.terms, self.verdict, f"{100 * self.require:g}%"
         counted = f"{self.successes} of {self.trials} {terms.trials} {terms.succeeded}"
         if self.unmeasured:
@@ -227,7 +248,7 @@ class Gate:
         return f"{counted}, too few to show {wanted}. At this rate {needed} settle it; {straight}."
 
     def facts(self) -> list[tuple[str, str]]:
-        """What was assumed, left out and noticed, each with a label."""
+        """What was assumed, left out and noticed, as pairs of a label and a text."""
         unseen = (
             f"{self.terms.failures} that come in streaks cannot be seen before the first streak"
         )
@@ -243,7 +264,7 @@ class Gate:
 
     @property
     def notes(self) -> list[str]:
-        """Where the trials contradict the assumption of independence."""
+        """A warning for the user, if the trials contradict the assumption of independence."""
         if not (found := self.streaks):
             return []
         return [
@@ -288,6 +309,7 @@ class Gate:
         return None if further is None else by_counts + further
 
     def _bounds(self) -> tuple[float, float]:
+        """The confidence bounds on the success rate, with unmeasured trials at their worst."""
         effect = sequential.design_effect(self.streaks)
         low = sequential.lower_bound(self.successes / effect, self.trials / effect)
         latest = sequential.relapse(self.require, self._not_hit, self.trials)

@@ -4,17 +4,50 @@ import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from simreal_ros.common import pages
 from simreal_ros.common.errors import InputError, listed
+from simreal_ros.data import sources
+from simreal_ros.data.recording import Selection
 from simreal_ros.data.scores import Score
-from simreal_ros.data.table.results import PolicyResults, ResultTable
+from simreal_ros.data.table import results
+from simreal_ros.data.table.grid import grids
+from simreal_ros.data.table.headings import Vocabulary
+from simreal_ros.data.table.results import PolicyResults, ResultSheet, ResultTable
+from simreal_ros.data.table.sheet import first_sheet
 from simreal_ros.evaluation.comparison import Entry
 from simreal_ros.evaluation.gate import SUCCESSES, Gate
+from simreal_ros.version import __version__
 
 _OTHER_MIX = 0.01  # how often tasks that were drawn alike are refused
+_DISTANCES = Vocabulary({"distance": results.DISTANCE})
+
+
+def read_if_plain(path: Path, selection: Selection) -> ResultTable | None:
+    """Reads a table that has results, and no distance by which a task might judge it instead.
+
+    Returns None for any other SOURCE. A pipe is left unread too, as it can be read only once.
+
+    Raises:
+        InputError: The path does not exist, or a row could count in two ways.
+    """
+    if sources.kind_of(path) != sources.TABLE or not path.is_file():
+        return None
+    if not all(map(results.VOCABULARY.meaning, selection.columns)):
+        return None
+    with grids(path) as readings:
+        cells = (cell for grid in readings for _, row in grid.top for cell in row)
+        if any(map(_DISTANCES.meaning, cells)):
+            return None
+        found = (ResultSheet.find(path, grid, selection.columns) for grid in readings)
+        sheet = first_sheet(one for one in found if one and one.shows_results)
+        return results.read(sheet, selection.policy) if sheet else None
 
 
 def gate(tables: Sequence[ResultTable], require: float) -> Gate:
-    """On the tables' trials in the order given. Refuses several policies, and a table's copy."""
+    """A gate that has counted the tables' trials, in the order given.
+
+    Raises an InputError if they hold several policies, or if one may be a copy of another.
+    """
     for table in tables:
         check_one_policy(table.path, [trials.policy for trials in table.policies])
     sessions = [table.policies[0] for table in tables]
@@ -25,7 +58,7 @@ def gate(tables: Sequence[ResultTable], require: float) -> Gate:
 
 
 def basis(tables: Sequence[ResultTable]) -> str:
-    """What says whether a trial succeeded, and whose trials they are."""
+    """Says by which columns the trials were judged, and whose trials they are."""
     columns = dict.fromkeys(f"'{heading}'" for table in tables for heading in table.columns)
     policy = next(filter(None, (table.policies[0].policy for table in tables)), "")
     whose = f", for the policy '{policy}'" if policy else ""
@@ -33,20 +66,40 @@ def basis(tables: Sequence[ResultTable]) -> str:
 
 
 def notes(tables: Sequence[ResultTable]) -> list[str]:
-    """Among several tables, each note names its own."""
+    """The tables' notes for the user. Among several tables, each note names its own."""
     if len(tables) == 1:
         return tables[0].notes
     return [f"{table.path}: {note}" for table in tables for note in table.notes]
 
 
+def verdict_page(table: ResultTable, require: float) -> tuple[bytes, list[str]]:
+    """The gate's verdict on a table as an HTML page, and the notes for the user that it shows."""
+    judged = gate([table], require)
+    shown = table.notes + judged.notes
+    page = pages.fill(
+        __package__,
+        "verdict.html.j2",
+        title=table.path.name,
+        gate=judged.summary(),
+        explanation=judged.explain(),
+        facts=[("judged by", basis([table])), *judged.facts()],
+        notes=shown,
+        version=__version__,
+    )
+    return page, shown
+
+
 def entries(table: ResultTable, name: str, alone: bool) -> list[Entry]:
-    """One for each policy in a table that the user calls ``name``."""
+    """A comparison's entry for each policy in a table, named as ``entry_names`` does."""
     policies = [trials.policy for trials in table.policies]
     return list(map(Entry.of, entry_names(name, policies, alone), table.policies))
 
 
 def check_same_tasks(tables: Sequence[ResultTable]) -> None:
-    """Raises if the policies met different mixes of tasks: the worse one may then seem to win."""
+    """Raises an InputError if a chi-squared test shows the policies to have met different tasks.
+
+    The worse policy may then seem to win, by Simpson's paradox.
+    """
     from scipy.stats import chi2_contingency  # slow to import
 
     policies = [trials for table in tables for trials in table.policies]
@@ -56,18 +109,23 @@ def check_same_tasks(tables: Sequence[ResultTable]) -> None:
         if chi2_contingency(counts).pvalue < _OTHER_MIX:
             raise InputError(
                 f"the policies were not tried on the same mix of '{heading}', so the worse one may "
-                "have the better rate. Compare them on one at a time, or on the same share of each"
+                "have the better rate. Compare them on one at a time, or on the same mix"
             )
 
 
 def entry_names(name: str, policies: Sequence[str], alone: bool) -> list[str]:
-    """A source's own name, unless it has several policies. ``alone``, theirs are enough."""
+    """The names of the entries from a source that the user calls ``name``.
+
+    That is its own name, unless it has several policies. Theirs are enough if it is compared
+    ``alone``, without other sources.
+    """
     if len(policies) < 2:
         return [name]
     return [policy if alone else f"{policy} in {name}" for policy in policies]
 
 
 def check_one_policy(path: Path, policies: Sequence[str]) -> None:
+    """Raises an InputError if the source at ``path`` holds the trials of several policies."""
     if len(policies) > 1:
         raise InputError(
             f"{path} holds the trials of {len(policies)} policies: {listed(policies)}. "

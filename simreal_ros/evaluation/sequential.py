@@ -1,9 +1,12 @@
-"""Tests on hits and misses that stay valid however often they are looked at.
+"""Sequential tests on success rates, which stay valid however often they are looked at.
 
 Each is a mixture sequential probability ratio test: the likelihood averaged over the alternatives,
 divided by that under the null hypothesis. Under the null, that ratio ever reaches 1 / ALPHA with a
 probability of at most ALPHA (Ville's inequality).
-Only the counts enter those tests. ``relapse`` alone looks at the order of the trials.
+
+Only the counts of hits and trials enter those tests, which assume independent trials. Two checks
+look at the order: ``relapse`` for a recent fall in the rate, and ``find_streaks`` for misses that
+cluster. Counts may be fractional, as they are after division by a design effect.
 """
 
 import math
@@ -32,6 +35,9 @@ _HALVINGS = 20
 
 Counts = tuple[float, float]  # hits and trials
 
+# One miss that follows another is never called a streak.
+_FEWEST_REPEATS = 2
+
 
 def evidence_above(rate: float, hits: ArrayLike, trials: ArrayLike) -> Floats:
     """The log likelihood ratio against "at most ``rate``", with a uniform prior above it."""
@@ -45,11 +51,27 @@ def evidence_above(rate: float, hits: ArrayLike, trials: ArrayLike) -> Floats:
 
 
 def shows_above(rate: float, hits: float, trials: float) -> bool:
+    """Whether the trials show, at the level ``ALPHA``, that the success rate exceeds ``rate``."""
     return bool(evidence_above(rate, hits, trials) >= _ENOUGH)
 
 
 def shows_below(rate: float, hits: float, trials: float) -> bool:
+    """Whether the trials show, at the level ``ALPHA``, that the success rate is under ``rate``."""
     return shows_above(1 - rate, trials - hits, trials)
+
+
+def lower_bound(hits: float, trials: float) -> float:
+    """The anytime-valid lower confidence bound: the highest rate shown to be exceeded."""
+    shown, refused = 0.0, hits / trials if trials else 0.0
+    while refused - shown > 1e-9:
+        middle = (shown + refused) / 2
+        shown, refused = (middle, refused) if shows_above(middle, hits, trials) else (shown, middle)
+    return shown
+
+
+def upper_bound(hits: float, trials: float) -> float:
+    """The anytime-valid upper confidence bound: the lowest rate shown not to be reached."""
+    return 1 - lower_bound(trials - hits, trials)
 
 
 def relapse(rate: float, missed: ArrayLike, trials: int) -> int:
@@ -66,19 +88,6 @@ def relapse(rate: float, missed: ArrayLike, trials: int) -> int:
         return 0
     evidence = evidence_above(1 - rate, misses[short], latest[short])
     return int(latest[short][evidence.argmax()]) if evidence.max() >= _RELAPSE else 0
-
-
-def lower_bound(hits: float, trials: float) -> float:
-    """The highest rate that the trials show to be exceeded."""
-    shown, refused = 0.0, hits / trials if trials else 0.0
-    while refused - shown > 1e-9:
-        middle = (shown + refused) / 2
-        shown, refused = (middle, refused) if shows_above(middle, hits, trials) else (shown, middle)
-    return shown
-
-
-def upper_bound(hits: float, trials: float) -> float:
-    return 1 - lower_bound(trials - hits, trials)
 
 
 def shows_better(first: Counts, second: Counts, alpha: float) -> bool:
@@ -102,10 +111,10 @@ def shows_better(first: Counts, second: Counts, alpha: float) -> bool:
         if least(middle, middle).min() < enough:
             return False
         low, high = np.append(low, middle), np.append(middle, high)
-        doubtful = least(low, high) < enough
-        if not doubtful.any():
+        undecided = least(low, high) < enough
+        if not undecided.any():
             return True
-        low, high = low[doubtful], high[doubtful]
+        low, high = low[undecided], high[undecided]
         middle = (low + high) / 2
     return False
 
@@ -117,7 +126,10 @@ def _shifted_evidence(rates: Floats, hits: float, trials: float) -> Floats:
 
 
 def fewest(suffices: Callable[[int], bool]) -> int | None:
-    """The least number of further trials that suffices, or None if it is beyond all reason."""
+    """The least number of further trials that ``suffices``, found by doubling and bisection.
+
+    None if it is beyond a hundred million.
+    """
     too_few, enough = -1, 0
     while not suffices(enough):
         too_few, enough = enough, 2 * enough + 1
@@ -129,20 +141,14 @@ def fewest(suffices: Callable[[int], bool]) -> int | None:
     return enough
 
 
-# MERGED Finds misses that come in streaks, and how many independent trials such a sequence is
-# MERGED worth.
-# MERGED The check is the Wald–Wolfowitz runs test, one-sided and exact. The correction is the
-# MERGED effective
-# MERGED sample size of cluster sampling: the counts are divided by a design effect.
-
-# One miss that follows another is never called a streak.
-_FEWEST_REPEATS = 2
-
-
 class Streaks(NamedTuple):
-    """``misses`` came in so many ``streaks``, of which the ``longest`` had that many.
+    """Misses that cluster more than chance explains.
 
-    ``design_effect`` is how many of these trials are worth one independent trial, at least 1.
+    Attributes:
+        misses: How many trials missed.
+        streaks: How many unbroken runs they form.
+        longest: The length of the longest run.
+        design_effect: How many of these trials are worth one independent trial: at least 1.
     """
 
     misses: int
@@ -157,14 +163,19 @@ class Streaks(NamedTuple):
 
 
 def find_streaks(missed: ArrayLike, trials: int, level: float) -> Streaks | None:
-    """The streaks among ``trials``, given the ascending indices of those that ``missed``.
+    """Looks for clustered misses by the Wald–Wolfowitz runs test, one-sided and exact.
 
-    Returns None unless they are too few for chance. For independent trials, that mistake has a
-    probability of at most ``level``.
+    Args:
+        missed: The ascending indices of the trials that missed.
+        trials: How many trials there were.
+        level: The largest probability with which independent trials may be found to cluster.
+
+    Returns:
+        The streaks if they are too few for chance, and otherwise None.
     """
     lengths = _lengths(np.asarray(missed, np.intp))
     misses, count = int(lengths.sum()), len(lengths)
-    if misses - count < _FEWEST_REPEATS or chance_of_so_few(count, misses, trials) > level:
+    if misses - count < _FEWEST_REPEATS or runs_test(count, misses, trials) > level:
         return None
     # Streaks of geometric length L multiply a count's variance by about 2 L - 1. L is taken as the
     # length of the streak that an average miss is in, so that lone misses hide no long streak.
@@ -174,11 +185,12 @@ def find_streaks(missed: ArrayLike, trials: int, level: float) -> Streaks | None
 
 
 def design_effect(found: Streaks | None) -> float:
+    """What to divide counts by, for the effective sample size of cluster sampling."""
     return found.design_effect if found else 1.0
 
 
-def chance_of_so_few(streaks: int, misses: int, trials: int) -> float:
-    """The probability that ``misses`` among shuffled ``trials`` form at most so many streaks."""
+def runs_test(streaks: int, misses: int, trials: int) -> float:
+    """The p-value: the chance that ``misses`` among shuffled ``trials`` form so few streaks."""
     fewer = np.arange(1, streaks + 1)
     orders = _log_choose(misses - 1, fewer - 1) + _log_choose(trials - misses + 1, fewer)
     return float(np.exp(orders - _log_choose(trials, misses)).sum())

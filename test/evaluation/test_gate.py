@@ -211,11 +211,11 @@ def test_unmeasured_trials_are_no_change_in_the_world_but_hide_none_either():
     assert gate_on("1" * 5000 + "0?" * 10).change.trial == 5001
 
 
-def test_the_chance_of_so_few_streaks_is_that_among_all_orders():
+def test_the_runs_test_streaks_is_that_among_all_orders():
     orders = [np.diff(missed) for missed in itertools.combinations(range(12), 5)]
     found = np.array([1 + (gaps > 1).sum() for gaps in orders])
     for few in range(1, 6):
-        assert sequential.chance_of_so_few(few, 5, 12) == pytest.approx((found <= few).mean())
+        assert sequential.runs_test(few, 5, 12) == pytest.approx((found <= few).mean())
 
 
 @pytest.mark.parametrize("rate", [0.5, 0.9, 0.98])

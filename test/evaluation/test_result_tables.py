@@ -3,6 +3,8 @@
 import random
 import re
 import shutil
+import subprocess
+import sys
 
 import openpyxl
 import pandas as pd
@@ -15,7 +17,8 @@ from support.commands import in_process
 from simreal_ros import InputError
 from simreal_ros.cli.main import main
 from simreal_ros.common.errors import NotEnoughEvidence
-from simreal_ros.data.recording import AUTOMATIC
+from simreal_ros.data.recording import AUTOMATIC, Selection
+from simreal_ros.evaluation import result_tables
 from simreal_ros.pushing.records.table import read_trial_table
 
 INPUTS = ROOT / "test/data/table/inputs"
@@ -57,6 +60,37 @@ def test_another_task_passes_by_its_own_column_with_no_word_of_boxes(name, tmp_p
         assert "56 of 60 trials succeeded" in said
         assert "trials are independent" in said
         assert not re.search(r"\b(rig|box|lane|push|gym|hit|friction)", said)
+
+
+def test_plain_results_are_judged_without_loading_the_box_task(tmp_path):
+    a, b = (str(INPUTS / f"gate_policy_{name}.csv") for name in "ab")
+    commands = [
+        ["gate", a, "--require", "0.8"],
+        ["compare", a, b],
+        ["report", a, "--out", str(tmp_path / "r.html")],
+    ]
+    code = f"""
+import sys
+from simreal_ros.cli.main import main
+assert [main(command) for command in {commands}] == [0, 0, 0]
+box = [name for name in sys.modules if name.startswith(("simreal_ros.pushing", "simreal_ros.task"))]
+assert not box, box
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("content", "columns"),
+    [
+        ("target,Distance (cm),success\n1,100,1\n", {}),
+        ("Results\ntarget,dist\n1,1.0\n", {}),
+        ("target,length,success\n1,1.0,1\n", {"distance": "length"}),
+    ],
+)
+def test_a_table_with_a_distance_is_left_to_the_task_that_may_judge_it(content, columns, tmp_path):
+    (path := tmp_path / "t.csv").write_text(content)
+    assert result_tables.read_if_plain(path, Selection(columns=columns)) is None
 
 
 def test_one_odd_word_hides_no_failure(capsys):

@@ -20,11 +20,12 @@ from numpy.typing import NDArray
 from simreal_ros.common.arrays import Flags, Indices
 from simreal_ros.common.errors import InputError, NotEnoughEvidence, listed
 from simreal_ros.data.recording import TrialId
+from simreal_ros.data.repeats import occurs_in, seen_before
 from simreal_ros.data.scores import Score
 from simreal_ros.data.table import result_columns
 from simreal_ros.data.table.cells import BLANK, NUMERIC, Labels
 from simreal_ros.data.table.grid import Grid, Row
-from simreal_ros.data.table.headings import Key, Quantity, Vocabulary, tidy
+from simreal_ros.data.table.headings import LENGTH, Key, Quantity, Vocabulary, tidy
 from simreal_ros.data.table.result_columns import (
     FAILURE_WORDS,
     SUCCESS_WORDS,
@@ -73,6 +74,12 @@ VOCABULARY = Vocabulary(
     | {"frozen": Quantity(kind="flag")}
 )
 _FROZEN = Key("frozen")
+# Beside such a column, a task may judge the trials by how far they went, and not by their results.
+DISTANCE = Quantity(
+    LENGTH,
+    "slide_distance sliding_distance stopping_distance stop_distance measured_distance "
+    "distance_travelled distance_traveled dist displacement",
+)
 
 
 @dataclass(frozen=True)
@@ -109,8 +116,8 @@ class PolicyResults:
 
     def may_repeat(self, other: "PolicyResults") -> bool:
         """Whether all the rows of one are also in the other, as in a copy or an earlier save."""
-        ours, theirs = (one.digests[one.rows].tobytes() for one in (self, other))
-        return ours in theirs or theirs in ours
+        ours, theirs = (one.digests[one.rows] for one in (self, other))
+        return occurs_in(ours, theirs) or occurs_in(theirs, ours)
 
 
 @dataclass(frozen=True)
@@ -345,10 +352,10 @@ def _one_row_each(sheet: Sheet, rows: Indices, results: Results) -> Indices:
     codes = ids.codes[rows]
     _refuse_totals(sheet, rows, results)
     own = np.where(codes == BLANK, rows, -1)  # a row without an id repeats no other
-    if _repeats(codes, own).any():
+    if seen_before(codes, own).any():
         sessions = [one.codes[rows] for key, one in sheet.labels.items() if key.name == "session"]
         trials = _groups(codes, own, *sessions)
-        if (again := _repeats(trials)).any():
+        if (again := seen_before(trials)).any():
             return _last_steps(sheet, rows, trials, again, results)
         counting_down = codes.min() >= 0 and np.mean(np.diff(codes) == -1) > 0.5
         return sheet.oldest_first(rows, counting_down)
@@ -366,21 +373,13 @@ def _groups(*columns: NDArray[np.int64]) -> Indices:
     return np.unique(np.column_stack(columns), axis=0, return_inverse=True)[1].ravel()
 
 
-def _repeats(*columns: NDArray[np.int64]) -> Flags:
-    """Which rows are the same as an earlier one."""
-    order = np.lexsort(columns)
-    again = np.zeros(len(order), bool)
-    again[order[1:]] = np.logical_and.reduce([np.diff(one[order]) == 0 for one in columns])
-    return again
-
-
 def _last_steps(
     sheet: Sheet, rows: Indices, trials: Indices, again: Flags, results: Results
 ) -> Indices:
     """Each trial's last step with a result. Some tasks ask for success then, some at any step."""
     steps = sheet.labels[_STEP].codes[rows] if _STEP in sheet.labels else np.full(len(rows), BLANK)
     if (steps >= 0).all():
-        again = _repeats(trials, steps)
+        again = seen_before(trials, steps)
     if again.any():
         row = int(rows[again.argmax()])
         raise sheet.error(

@@ -16,14 +16,8 @@ from simreal_ros.pushing import rig_file
 from simreal_ros.pushing.measurement.source import Source
 from simreal_ros.pushing.rig import Rig
 
-_ROUNDING = 1e-9
-_NAMED = 10
-
-# The keys that a rig adds to a gate's summary, where none judged the trials.
-WITHOUT_A_RIG: Document = {
-    **dict.fromkeys(("rig", "tolerance", "width", "range")),
-    **dict.fromkeys(("out_of_range", "untargeted"), 0),
-}
+_ROUNDING = 1e-9  # m
+_NAMED = 10  # trials in a note
 
 
 @dataclass
@@ -44,9 +38,15 @@ class _Tally:
 
 @dataclass(frozen=True)
 class Audit:
-    """``targets`` are those of all frozen trials, and ``out_of_range`` the trials not counted for
-    theirs. ``untargeted`` are a table's pushes without one: a run's are its practice. There is no
-    ``rig`` where a table's own results stand.
+    """A gate on recorded pushes, with the box task's own checks. It is read as a ``Gate`` is.
+
+    Attributes:
+        rig: The rig that says what a hit is. None where a table's own results stand.
+        gate: The sequential test, of the trials that count.
+        targets: The x of every frozen trial's target, in metres.
+        out_of_range: The trials that were not counted, because their target is not one of the
+            rig's.
+        untargeted: A table's pushes without a target. A run's are its practice, and are not listed.
     """
 
     rig: Rig | None
@@ -57,7 +57,10 @@ class Audit:
 
     @classmethod
     def of(cls, source: Source, require: float, changed_at: int = 0) -> "Audit":
-        """``changed_at`` is the index of the first push since the friction last changed."""
+        """Judges a source's trials against the success rate ``require``.
+
+        ``changed_at`` is the index of the first push since the friction last changed.
+        """
         rig = None if source.own_results else source.rig
         gate, targets, out_of_range, untargeted = Gate(require), array("d"), _Tally(), _Tally()
         # A live gate knows nothing of the friction, and its recording must get the same verdict.
@@ -79,12 +82,13 @@ class Audit:
 
     @property
     def verdict(self) -> str:
+        """The gate's verdict, except that a target out of range withholds a pass."""
         verdict = self.gate.verdict
         return "inconclusive" if verdict == "pass" and self.out_of_range else verdict
 
     @property
     def notes(self) -> list[str]:
-        """On streaks, and on the rows that were not judged."""
+        """Warnings for the user: on streaks, and on the trials that were not judged."""
         reasons = {
             "having no target": self.untargeted if self.gate.trials else _Tally(),
             "a target outside the rig's range": self.out_of_range,
@@ -96,8 +100,9 @@ class Audit:
         ]
 
     def summary(self) -> Document:
-        found = self.gate.summary() | WITHOUT_A_RIG
-        if self._objection():
+        """The gate's summary, with the counts of what was left out, and the size of a hit."""
+        found = self.gate.summary()
+        if self._failed_precondition():
             found |= {"more_trials": None, "more_if_all_hit": None}
         if self.rig:
             targets = self.rig.targets
@@ -114,13 +119,13 @@ class Audit:
         }
 
     def explain(self) -> str:
-        """A few sentences that follow the verdict."""
+        """The evidence for the verdict in a few sentences, and what would settle an open one."""
         aimless = self.untargeted and not (self.gate.trials or self.gate.learning)
         cause = "No trial had a target. " if aimless else ""
-        return self._objection() or cause + self.gate.explain()
+        return self._failed_precondition() or cause + self.gate.explain()
 
     def facts(self) -> list[tuple[str, str]]:
-        """What was assumed, left out and noticed, each with a label."""
+        """What was assumed, left out and noticed, as pairs of a label and a text."""
         left_out = [
             (len(self.out_of_range), "trials with a target outside the rig's range"),
             (len(self.untargeted), "pushes without a target"),
@@ -145,7 +150,7 @@ class Audit:
     def _span(self) -> str:
         return f"{min(self.targets):.3g} to {max(self.targets):.3g} m"
 
-    def _objection(self) -> str:
+    def _failed_precondition(self) -> str:
         """Why more trials like these would not bring a pass; mostly empty."""
         if not (self.rig and self.out_of_range) or self.gate.verdict == "fail":
             return ""

@@ -1,4 +1,10 @@
-"""The diagnosis as a whole."""
+"""Finds the gaps between the simulator and recorded pushes, and ranks them by what each costs.
+
+A slide is the end of a chain: commanded speed, tip speed, launch speed, distance. Each link that
+was measured is compared with the simulator by itself. Links that were not are judged together. The
+success that the simulator's own policy loses is then divided among the gaps, by their Shapley
+values.
+"""
 
 import itertools
 import math
@@ -23,21 +29,115 @@ from simreal_ros.pushing.records.push import Push, PushOutcome
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import Action, PlanarPose, Target
 
-# MERGED: Looks for each kind of gap in the pushes.
+_KINDS = ("contact", "actuation", "sensing", "timing", "direction", "long_tail", "unexplained")
 
-# MERGED A gap, and its share of the success that the simulator's own policy loses in the real
-# MERGED world.
+_LEAST_LOSS = 0.01  # the fraction of pushes that must miss sideways, for a gap in direction
+_SIDEWAYS_CAUSES = "A turned lane, a tilt and a box that is struck off centre all do that."
 
-KINDS = ("contact", "actuation", "sensing", "timing", "direction", "long_tail", "unexplained")
+# The significance level of each test. A run takes about ten, so a false gap stays under 5%.
+_FALSE_ALARM = 0.004
+_SMALLEST = 0.01  # relative; less than this is within what a track and a joint encoder can promise
+_OUTLIER_SDS = 5.0  # standard deviations
+
+_FEWEST_SLIDES = 5
+
+_MOSTLY = 0.7  # the fraction of the slides in which a link must be measured for it to be used
+_LATE = 0.03  # s; less is within a frame and a message's way
+_CLEAR_ODDS = 3.5  # as a logarithm
+_ALIKE = 0.02  # the relative difference within which two frictions are one
+
+_CALIBRATE = "Calibrate, and write the friction into your simulator with `simreal export`."
+_EXCITE = "Run `simreal excite`, and name its file as the rig's `arm.actuator`."
+_TAPE = "Measure one slide with a tape, and compare it with the camera's distance."
+_CAMERA = "Film slides in which the box hardly spins: their tracks give the launch speed."
+_JOINTS = "Record the joint states, which show the tip's speed at contact."
+
+_FEWEST_SINCE_A_CHANGE = 10
+
+
+def diagnose(source: Source, estimate: Estimate | None = None) -> Document:
+    """Diagnoses a source's pushes, or those since the latest change in the world.
+
+    Args:
+        source: The pushes, and the rig whose belief they are compared with.
+        estimate: The source's calibration, where the caller has it already.
+
+    Returns:
+        What ``simreal diagnose --json`` gives: the success rates as ``simulated``, ``real`` and
+        ``calibrated``; the ``gaps``, costliest first; and the causes that these data leave
+        ``ambiguous``. A gap whose removal would lose success has a ``share`` of zero.
+
+    Raises:
+        NotEnoughEvidence: There are fewer than five slides with a speed.
+    """
+    estimate = estimate or offline.calibrate(source).estimate
+    rig, pushes, notes = source.rig, source.pushes, []
+    latest = offline.segments(rig, pushes)[-1]
+    if _FEWEST_SINCE_A_CHANGE <= len(latest) < len(pushes):
+        notes.append(
+            f"The world changed at trial {latest[0].trial}. This covers the pushes since."
+        )
+        pushes = latest
+    result = _Search(rig, pushes, estimate).run()
+    typical = median(push.distance for push in pushes if push.distance)
+    if not rig.targets.min / 3 < typical < 3 * rig.targets.max:
+        notes.append(
+            f"The success figures are for the targets of the rig '{rig.name}', and these slides of "
+            f"about {typical:.2f} m are nothing like those. Name a rig that fits them."
+        )
+    by_kind = {kind: [one for one in result.found if one.kind == kind] for kind in _KINDS}
+    kinds = [kind for kind in _KINDS if by_kind[kind]]
+
+    def losses(calibrated: bool) -> dict[str, float]:
+        values = shapley_values(
+            kinds,
+            lambda group: (
+                -_success_rate(rig, [f for f in result.found if f.kind in group], calibrated)
+            ),
+        )
+        return {kind: max(round(value, 9), 0.0) for kind, value in values.items()}
+
+    lost, remaining = losses(calibrated=False), losses(calibrated=True)
+    at_best = _success_rate(rig, result.found, calibrated=True)
+    if estimate.record.overrules:  # then the gaps that were found are not all there is
+        at_best = min(at_best, experiment_design.advise(estimate, rig).success)
+    return {
+        "pushes": len(pushes),
+        "simulated": _success_rate(rig, []),
+        "real": _success_rate(rig, result.found),
+        "calibrated": at_best,
+        "gaps": [
+            {
+                "kind": kind,
+                "share": lost[kind] / sum(lost.values()) if lost[kind] else 0.0,
+                "size": by_kind[kind][0].size,
+                "remaining": remaining[kind],
+                "evidence": " ".join(one.evidence for one in by_kind[kind]),
+                "next": " ".join(dict.fromkeys(one.next for one in by_kind[kind])),
+            }
+            for kind in sorted(kinds, key=lambda kind: -lost[kind])
+        ],
+        "ambiguous": [
+            {"between": list(one.between), "measure": one.measure} for one in result.ambiguities
+        ],
+        "notes": notes,
+    }
 
 
 @dataclass(frozen=True)
-class Finding:
+class _Finding:
     """One way in which the trials differ from the simulator.
 
-    ``bias`` gives, for each speed, the logarithm of the factor on the distance. ``scatter`` and
-    ``noise`` are added variances, relative and in square metres. A share ``lost`` of the pushes
-    miss whatever the aim. ``aside`` holds the shares that miss sideways: as is, and calibrated.
+    Attributes:
+        kind: One of ``_KINDS``.
+        size: A ratio, a standard deviation, an angle or a time, as suits the kind.
+        evidence: What was seen, for the user.
+        next: What the user should do about it.
+        bias: For each speed, the logarithm of the factor on the distance.
+        scatter: The added relative variance of the distance.
+        noise: The added variance of the measured stop, in square metres.
+        lost: The fraction of the pushes that miss whatever the aim.
+        lost_sideways: The fractions that miss sideways: as it is, and calibrated.
     """
 
     kind: str
@@ -48,23 +148,25 @@ class Finding:
     scatter: float = 0.0
     noise: float = 0.0
     lost: float = 0.0
-    aside: tuple[float, float] = (0.0, 0.0)
+    lost_sideways: tuple[float, float] = (0.0, 0.0)
 
 
 @dataclass(frozen=True)
-class Ambiguity:
+class _Ambiguity:
+    """Causes that these data cannot tell apart, and what to ``measure`` so that they can."""
+
     between: tuple[str, ...]
     measure: str
 
 
 @dataclass
-class Findings:
-    found: list[Finding] = field(default_factory=list)
-    ambiguities: list[Ambiguity] = field(default_factory=list)
+class _Findings:
+    found: list[_Finding] = field(default_factory=list)
+    ambiguities: list[_Ambiguity] = field(default_factory=list)
 
 
-def success(rig: Rig, findings: Sequence[Finding], calibrated: bool = False) -> float:
-    """Of one push, by the simulator's own policy, or by one ``calibrated`` to every bias."""
+def _success_rate(rig: Rig, findings: Sequence[_Finding], calibrated: bool = False) -> float:
+    """That of one push by the simulator's own policy, or by one ``calibrated`` to every bias."""
     from scipy.special import ndtr
 
     targets = rig.targets.evenly(60)
@@ -83,14 +185,14 @@ def success(rig: Rig, findings: Sequence[Finding], calibrated: bool = False) -> 
     within = ndtr((targets + tolerance - stops) / spread) - ndtr(
         (targets - tolerance - stops) / spread
     )
-    kept = math.prod((1 - one.lost) * (1 - one.aside[calibrated]) for one in findings)
+    kept = math.prod((1 - one.lost) * (1 - one.lost_sideways[calibrated]) for one in findings)
     return float(within.mean()) * kept
 
 
 def shapley_values(
     players: Sequence[str], worth: Callable[[frozenset[str]], float]
 ) -> dict[str, float]:
-    """What each adds to the worth, on average over every order in which they could join."""
+    """What each player adds to the worth, on average over every order in which they could join."""
     values, count = dict.fromkeys(players, 0.0), len(players)
     groups = [frozenset(g) for n in range(count + 1) for g in itertools.combinations(players, n)]
     worths = {group: worth(group) for group in groups}
@@ -101,66 +203,9 @@ def shapley_values(
     return values
 
 
-_LEAST_LOSS = 0.01
-_CAUSES = "A turned lane, a tilt and a box that is struck off centre all do that."
-
-
-def _find_sideways(rig: Rig, pushes: Sequence[Push], found: Findings) -> None:
-    calibrator = Calibrator(rig)
-    for push in pushes:
-        calibrator.add(push)
-    estimate = calibrator.estimate()
-    direction, targets = estimate.direction, rig.targets.evenly(12)
-    speeds = np.asarray(estimate.speed_for(targets))
-    if not (direction.aim and (mean := direction.unsteered(float(np.median(speeds))))):
-        return
-    placing = direction.placement_variance()
-    straight = steering.chance_across(
-        direction, rig, Action(speeds), PlanarPose(0.0), Target(targets), placing
-    )
-    if (lost := 1 - float(straight.mean())) < _LEAST_LOSS:
-        return
-    still_lost = 1 - float(steering.chance_in_line(direction, rig, speeds, targets).mean())
-    spread = math.sqrt(direction.aim.noise(rig.targets.middle) + placing)
-    evidence = (
-        f"An unsteered slide runs {_sided(mean.mean)} of the lane, "
-        f"and scatters by {math.degrees(spread):.1f}°."
-    )
-    if (tilt := direction.tilt()) and tilt[1].low * tilt[1].high > 0:
-        evidence += f" The table slopes down {_sided(tilt[1].mean)}."
-    cure = _cure(rig, estimate, placing > spread**2 / 2)
-    found.found.append(Finding("direction", mean.mean, evidence, cure, aside=(lost, still_lost)))
-    if not direction.veer:
-        measure = f"{_CAUSES} Film the slides: only a tilt bends their paths."
-        found.ambiguities.append(Ambiguity(("heading", "tilt"), measure))
-
-
-def _sided(angle: float) -> str:
-    return f"{math.degrees(abs(angle)):.1f}° to the {'left' if angle > 0 else 'right'}"
-
-
-def _cure(rig: Rig, estimate: Estimate, placed_badly: bool) -> str:
-    cures = []
-    if turn := steering.lane_turn(estimate, rig):
-        cures.append(f"Turn the lane {_sided(turn)} about the box's mark.")
-    elif rig.arm.steering:
-        cures.append("Calibrate: a policy that learns steers against it.")
-    if placed_badly:
-        cures.append("Most of the scatter comes from placing the box: put it against a stop.")
-    return " ".join(cures) or "Give the targets more `targets.width`, or bring them nearer."
-
-
-# MERGED One quantity of each push against the speed: its level, its slope and its scatter.
-
-# The significance level of each test. A run takes about ten, so a false gap stays under 5%.
-FALSE_ALARM = 0.004
-_SMALLEST = 0.01  # relative; less than this is within what a track and a joint encoder can promise
-_OUTLIER_SDS = 5.0  # standard deviations
-
-
 @dataclass(frozen=True)
-class Trend:
-    """A straight line fitted to the logarithm of a ratio that the simulator takes to be 1.
+class _Trend:
+    """A straight line against the speed, through the logarithm of a ratio that should be 1.
 
     ``off`` is false, and ``slope`` zero, unless they are significant and large enough to matter.
     Outside the ``speeds`` that were seen, the value is held.
@@ -174,7 +219,7 @@ class Trend:
     residuals: Floats
 
     @classmethod
-    def fit(cls, speed: Floats, value: Floats) -> "Trend":
+    def fit(cls, speed: Floats, value: Floats) -> "_Trend":
         from scipy.special import stdtrit
 
         count, middle, mean = len(speed), float(speed.mean()), float(value.mean())
@@ -183,7 +228,7 @@ class Trend:
         slope = float(apart @ (value - mean)) / leverage
         residuals = value - mean - slope * apart
         sd = math.sqrt(residuals @ residuals / (count - 2))
-        quantile = float(stdtrit(count - 2, 1 - FALSE_ALARM / 2))
+        quantile = float(stdtrit(count - 2, 1 - _FALSE_ALARM / 2))
         sure = quantile * sd
         # Short slides are noisier and have high leverage, so a robust standard error counts too.
         swayed = quantile * np.linalg.norm(apart * residuals)
@@ -204,9 +249,7 @@ class Trend:
         level = self.mean if self else 0.0
         return np.asarray(level + self.slope * (np.clip(speed, *self.speeds) - self.middle))
 
-    def describe(
-        self,
-    ) -> str:
+    def describe(self) -> str:
         """The ratio in percent: at the slowest and the fastest speed, if it has a slope."""
         if not self.slope:
             return f"{math.exp(self.mean):.0%}"
@@ -214,93 +257,39 @@ class Trend:
         return " and ".join(ends)
 
 
-def excess(residuals: Floats, expected: Floats | float) -> float:
-    """The mean square beyond the ``expected`` variance, or zero unless that is significant."""
-    from scipy.special import chdtri
-
-    variance = np.maximum(np.broadcast_to(expected, residuals.shape), _SMALLEST**2 / 4)
-    dof = len(residuals) - 2
-    if np.mean(residuals**2 / variance) < chdtri(dof, FALSE_ALARM) / dof:
-        return 0.0
-    return max(float(np.mean(residuals**2 - expected)), 0.0)
-
-
-def odds_of_metres(residuals: Floats, distance: Floats) -> float:
-    """The log odds that relative errors are of a size in metres, rather than of one in percent."""
-    in_metres = np.mean((residuals * distance) ** 2) * np.exp(-2 * np.log(distance).mean())
-    return len(residuals) / 2 * math.log((np.mean(residuals**2) + 1e-18) / (in_metres + 1e-18))
-
-
-def find_outliers(speed: Floats, distance: Floats, tolerance: float) -> Flags:
-    """The slides far from a robust line, with errors weighted halfway between percent and metres.
-
-    Outliers mask each other, so each is compared only with the slides nearer to the line.
-    """
-    value = np.log(distance / speed**2)
-    slow, fast = np.array_split(np.argsort(speed), 2)
-    apart = np.median(speed[fast]) - np.median(speed[slow])
-    errors = value.copy()
-    for _ in range(4 if apart > 1e-3 else 0):  # Tukey's resistant line
-        errors -= speed * (np.median(errors[fast]) - np.median(errors[slow])) / apart
-    errors -= np.median(errors)
-    expected = distance * np.exp(-errors)
-    sizes = np.abs(errors) * np.sqrt(expected)
-    order, nearer = np.argsort(sizes), np.arange(1, len(sizes))
-    spread = np.sqrt(np.cumsum(sizes[order] ** 2)[:-1] / np.maximum(nearer - 2, 1))
-    far = (sizes[order][1:] > _OUTLIER_SDS * spread) & (nearer > len(sizes) / 2)
-    far &= np.abs(distance - expected)[order][1:] > 1.5 * tolerance
-    result = np.zeros(len(order), bool)
-    if far.any():
-        result[order[far.argmax() + 1 :]] = True
-    return result
-
-
-FEWEST = 5
-
-_MOSTLY = 0.7  # the share of the slides in which a link must be measured for it to be used
-_LATE = 0.03  # s; less is within a frame and a message's way
-_CLEAR_ODDS = 3.5  # as a logarithm
-_ALIKE = 0.02  # two frictions
-
-_CALIBRATE = "Calibrate, and write the friction into your simulator with `simreal export`."
-_EXCITE = "Run `simreal excite`, and name its file as the rig's `arm.actuator`."
-_TAPE = "Measure one slide with a tape, and compare it with the camera's distance."
-_CAMERA = "Film slides in which the box hardly spins: their tracks give the launch speed."
-_JOINTS = "Record the joint states, which show the tip's speed at contact."
-
-
-def find(rig: Rig, pushes: Sequence[Push], estimate: Estimate) -> Findings:
-    """The ``estimate`` only gives the friction to quote, so that a report has one value for it."""
-    return _Search(rig, pushes, estimate).run()
-
-
 class _Search:
+    """Compares each measured link of the chain with the simulator, and collects the findings.
+
+    The ``estimate`` only gives the friction to quote, so that a report has one value for it.
+    """
+
     def __init__(self, rig: Rig, pushes: Sequence[Push], estimate: Estimate) -> None:
-        self._rig, self._estimate, self._result = rig, estimate, Findings()
+        self._rig, self._estimate, self._result = rig, estimate, _Findings()
         self._struck = [p for p in pushes if p.step == 1 and p.outcome is not PushOutcome.DECLINED]
         slid = [p for p in self._struck if p.outcome is PushOutcome.STOPPED and p.known_speed]
-        if len(slid) < FEWEST:
+        if len(slid) < _FEWEST_SLIDES:
             raise NotEnoughEvidence(
-                f"a diagnosis takes {FEWEST} slides with a speed, and there are {len(slid)}"
+                f"a diagnosis takes {_FEWEST_SLIDES} slides with a speed, and there are {len(slid)}"
             )
         speeds = np.array([push.known_speed for push in slid])
         outlying = find_outliers(
             speeds, np.array([p.distance for p in slid]), rig.targets.tolerance
         )
-        outlying &= (~outlying).sum() >= FEWEST
+        outlying &= (~outlying).sum() >= _FEWEST_SLIDES
         self._outliers = [push for push, out in zip(slid, outlying, strict=True) if out]
         slid = [push for push, out in zip(slid, outlying, strict=True) if not out]
         self._links = [
             name
             for name in ("speed", "tip_speed", "launch_speed")
-            if sum(bool(getattr(push, name)) for push in slid) >= max(_MOSTLY * len(slid), FEWEST)
+            if sum(bool(getattr(push, name)) for push in slid)
+            >= max(_MOSTLY * len(slid), _FEWEST_SLIDES)
         ]
         whole = [push for push in slid if all(getattr(push, name) for name in self._links)]
-        if len(whole) < FEWEST or not self._links:
+        if len(whole) < _FEWEST_SLIDES or not self._links:
             self._links, whole = [], slid
         self._slid = whole
 
-    def run(self) -> Findings:
+    def run(self) -> _Findings:
         if self._links == ["launch_speed"]:
             self._launch_alone()
         elif "launch_speed" in self._links:
@@ -323,18 +312,18 @@ class _Search:
     def _distance(self) -> Floats:
         return self._column("distance")
 
-    def _ratio(self, upper: Floats, lower: Floats) -> Trend:
-        return Trend.fit(self._speed, np.log(upper / lower))
+    def _ratio(self, upper: Floats, lower: Floats) -> _Trend:
+        return _Trend.fit(self._speed, np.log(upper / lower))
 
-    def _friction(self, speed: Floats, scale: float = 1.0) -> Trend:
+    def _friction(self, speed: Floats, scale: float = 1.0) -> _Trend:
         believed = np.full(len(speed), self._rig.belief.friction * scale)
         return self._ratio(slide.friction_for(speed, self._distance), believed)
 
-    def _add(self, finding: Finding) -> None:
+    def _add(self, finding: _Finding) -> None:
         self._result.found.append(finding)
 
     def _ambiguous(self, measure: str, *between: str) -> None:
-        self._result.ambiguities.append(Ambiguity(between, measure))
+        self._result.ambiguities.append(_Ambiguity(between, measure))
 
     def _launch_alone(self) -> None:
         """Slides that no arm was commanded to make."""
@@ -372,11 +361,11 @@ class _Search:
         self._contact(friction, basis)
         # A track that is badly measured gives a worse friction too.
         expected = self._rig.belief.scatter**2 + float(np.mean(blow.residuals**2)) * 2
-        if extra := excess(friction.residuals, expected):
+        if extra := _excess_variance(friction.residuals, expected):
             self._add(self._uneven("contact", "friction", friction, extra))
         self._launch_scatter(blow)
 
-    def _contact(self, friction: Trend, basis: str) -> None:
+    def _contact(self, friction: _Trend, basis: str) -> None:
         """``basis`` names the speed from which ``friction`` was worked out."""
         if not friction:
             return
@@ -387,10 +376,10 @@ class _Search:
         if friction.slope or abs(belief * size / quoted - 1) > _ALIKE:
             lengths = replace(friction, mean=-friction.mean, slope=-friction.slope)
             evidence += (
-                f" As a share of its prediction from the {basis} speed, "
+                f" As a fraction of its prediction from the {basis} speed, "
                 f"the box slides {lengths.describe()}."
             )
-        self._add(Finding("contact", size, evidence, _CALIBRATE, lambda v: -friction.at(v)))
+        self._add(_Finding("contact", size, evidence, _CALIBRATE, lambda v: -friction.at(v)))
 
     def _arm(self) -> Floats:
         """Returns the tip's speeds. Scatter that the slides do not follow is the encoders'."""
@@ -402,28 +391,28 @@ class _Search:
             steady = steady * np.exp(arm.mean + arm.slope * (self._speed - arm.middle))
         if self._friction(steady).residuals.std() < self._friction(tip_speed).residuals.std():
             return np.asarray(steady)
-        if extra := excess(2 * arm.residuals, self._rig.belief.scatter**2 / 2):
+        if extra := _excess_variance(2 * arm.residuals, self._rig.belief.scatter**2 / 2):
             self._add(self._uneven("actuation", "tip's speed", arm, extra))
         return tip_speed
 
-    def _weak(self, gain: Trend, what: str, of: str, cure: str) -> Finding:
-        evidence = f"As a share of the {of} speed, the {what} {gain.describe()}."
-        return Finding("actuation", math.exp(gain.mean), evidence, cure, lambda v: 2 * gain.at(v))
+    def _weak(self, gain: _Trend, what: str, of: str, cure: str) -> _Finding:
+        evidence = f"As a fraction of the {of} speed, the {what} {gain.describe()}."
+        return _Finding("actuation", math.exp(gain.mean), evidence, cure, lambda v: 2 * gain.at(v))
 
-    def _scale(self, blow: Trend, of: str, explains_friction: bool) -> None:
+    def _scale(self, blow: _Trend, of: str, explains_friction: bool) -> None:
         evidence = f"At every speed the camera shows {blow.describe()} of the {of} speed"
         evidence += ", and the friction is off by the same factor." if explains_friction else "."
         cure = "Check the printed markers' size, the rig's `box.size` and the camera's calibration."
-        self._add(Finding("sensing", math.exp(blow.mean), evidence, cure, blow.at))
+        self._add(_Finding("sensing", math.exp(blow.mean), evidence, cure, blow.at))
         self._ambiguous(
             f"A blow that loses speed would look the same. {_TAPE}", "sensing", "actuation"
         )
 
-    def _launch_scatter(self, blow: Trend) -> None:
-        """An error in the stop's place shows here, at half its share of the distance."""
+    def _launch_scatter(self, blow: _Trend) -> None:
+        """An error in the stop's position shows here, as half its fraction of the distance."""
         errors, distance = 2 * blow.residuals, self._distance
-        if extra := excess(errors, (self._rig.believed_sensor_noise / distance) ** 2):
-            odds = odds_of_metres(errors, distance)
+        if extra := _excess_variance(errors, (self._rig.believed_sensor_noise / distance) ** 2):
+            odds = _odds_of_metres(errors, distance)
             if odds > -_CLEAR_ODDS:
                 self._noisy(errors * distance, 0.0)
             else:
@@ -433,10 +422,10 @@ class _Search:
                     "Make more pushes, very short and very long.", "sensing", "actuation"
                 )
 
-    def _leftover_scatter(self, friction: Trend, kind: str) -> None:
+    def _leftover_scatter(self, friction: _Trend, kind: str) -> None:
         rig, distance = self._rig, self._distance
-        if extra := excess(friction.residuals, rig.believed_variance(distance)):
-            odds = odds_of_metres(friction.residuals, distance)
+        if extra := _excess_variance(friction.residuals, rig.believed_variance(distance)):
+            odds = _odds_of_metres(friction.residuals, distance)
             if odds > 0:
                 self._noisy(friction.residuals * distance, rig.belief.scatter)
             else:
@@ -452,9 +441,9 @@ class _Search:
             f"and the simulator believes {100 * believed:.1f} cm."
         )
         cure = "Bring the camera closer, light the lane better, or print a larger marker."
-        self._add(Finding("sensing", variance**0.5, evidence, cure, noise=variance - believed**2))
+        self._add(_Finding("sensing", variance**0.5, evidence, cure, noise=variance - believed**2))
 
-    def _uneven(self, kind: str, what: str, link: Trend, extra: float) -> Finding:
+    def _uneven(self, kind: str, what: str, link: _Trend, extra: float) -> _Finding:
         sd = float(np.sqrt(np.mean(link.residuals**2)))
         cures = {
             "contact": "Clean the lane and the box, or try the policy world_model or two_push.",
@@ -462,17 +451,20 @@ class _Search:
             "unexplained": _CAMERA,
         }
         evidence = f"The {what} scatters by {sd:.1%} from push to push."
-        return Finding(kind, sd, evidence, cures[kind], scatter=extra)
+        return _Finding(kind, sd, evidence, cures[kind], scatter=extra)
 
     def _timing(self) -> None:
         """A busy computer only ever adds to a delay, so its lower quartile is the constant part."""
         delays = [push.delay for push in self._struck if push.delay is not None]
-        if len(delays) >= FEWEST and (late := np.quantile(delays, 0.25) - self._rig.lag) > _LATE:
+        if (
+            len(delays) >= _FEWEST_SLIDES
+            and (late := np.quantile(delays, 0.25) - self._rig.lag) > _LATE
+        ):
             evidence = (
                 f"The arm starts {1000 * late:.0f} ms late. The box waits, so that costs nothing."
             )
             self._add(
-                Finding("timing", float(late), evidence, "Nothing, while the box is at rest.")
+                _Finding("timing", float(late), evidence, "Nothing, while the box is at rest.")
             )
 
     def _long_tail(self) -> None:
@@ -484,67 +476,102 @@ class _Search:
                 "far from the rest" if p.outcome is PushOutcome.STOPPED else p.outcome.value
                 for p in odd
             )
-            told = ", ".join(f"{n} {kind.replace('_', ' ')}" for kind, n in kinds.most_common())
+            counted = ", ".join(f"{n} {kind.replace('_', ' ')}" for kind, n in kinds.most_common())
             trials = listed([push.trial for push in odd])
-            evidence = f"{len(odd)} of {count} pushes went wrong ({told}): trial {trials}"
+            evidence = f"{len(odd)} of {count} pushes went wrong ({counted}): trial {trials}"
             evidence += "" if evidence.endswith(".") else "."
             cure = "Look at those trials in the bag, for something in the way or a lost marker."
-            self._add(Finding("long_tail", len(odd) / count, evidence, cure, lost=len(odd) / count))
+            self._add(
+                _Finding("long_tail", len(odd) / count, evidence, cure, lost=len(odd) / count)
+            )
 
 
-_FEWEST_SINCE_A_CHANGE = 10
+def _find_sideways(rig: Rig, pushes: Sequence[Push], found: _Findings) -> None:
+    """Adds any gap in direction: the simulator's box goes straight, and a real one does not."""
+    calibrator = Calibrator(rig)
+    for push in pushes:
+        calibrator.add(push)
+    estimate = calibrator.estimate()
+    direction, targets = estimate.direction, rig.targets.evenly(12)
+    speeds = np.asarray(estimate.speed_for(targets))
+    if not (direction.aim and (mean := direction.unsteered(float(np.median(speeds))))):
+        return
+    placing = direction.placement_variance()
+    straight = steering.chance_across(
+        direction, rig, Action(speeds), PlanarPose(0.0), Target(targets), placing
+    )
+    if (lost := 1 - float(straight.mean())) < _LEAST_LOSS:
+        return
+    still_lost = 1 - float(steering.chance_in_line(direction, rig, speeds, targets).mean())
+    spread = math.sqrt(direction.aim.noise(rig.targets.middle) + placing)
+    evidence = (
+        f"An unsteered slide runs {_sided(mean.mean)} of the lane, "
+        f"and scatters by {math.degrees(spread):.1f}°."
+    )
+    if (tilt := direction.tilt()) and tilt[1].low * tilt[1].high > 0:
+        evidence += f" The table slopes down {_sided(tilt[1].mean)}."
+    cure = _cure(rig, estimate, placing > spread**2 / 2)
+    found.found.append(
+        _Finding("direction", mean.mean, evidence, cure, lost_sideways=(lost, still_lost))
+    )
+    if not direction.veer:
+        measure = f"{_SIDEWAYS_CAUSES} Film the slides: only a tilt bends their paths."
+        found.ambiguities.append(_Ambiguity(("heading", "tilt"), measure))
 
 
-def diagnose(source: Source, estimate: Estimate | None = None) -> Document:
-    """The gaps, largest first. One whose removal would lose success has a share of zero.
+def _sided(angle: float) -> str:
+    return f"{math.degrees(abs(angle)):.1f}° to the {'left' if angle > 0 else 'right'}"
 
-    ``estimate`` is the source's calibration, where the caller has it already.
+
+def _cure(rig: Rig, estimate: Estimate, placed_badly: bool) -> str:
+    cures = []
+    if turn := steering.lane_turn(estimate, rig):
+        cures.append(f"Turn the lane {_sided(turn)} about the box's mark.")
+    elif rig.arm.steering:
+        cures.append("Calibrate: a policy that learns steers against it.")
+    if placed_badly:
+        cures.append("Most of the scatter comes from placing the box: put it against a stop.")
+    return " ".join(cures) or "Give the targets more `targets.width`, or bring them nearer."
+
+
+def _excess_variance(residuals: Floats, expected: Floats | float) -> float:
+    """The mean square beyond the ``expected`` variance, or zero unless that is significant."""
+    from scipy.special import chdtri
+
+    variance = np.maximum(np.broadcast_to(expected, residuals.shape), _SMALLEST**2 / 4)
+    dof = len(residuals) - 2
+    if np.mean(residuals**2 / variance) < chdtri(dof, _FALSE_ALARM) / dof:
+        return 0.0
+    return max(float(np.mean(residuals**2 - expected)), 0.0)
+
+
+def _odds_of_metres(residuals: Floats, distance: Floats) -> float:
+    """The log odds that relative errors are of a size in metres, rather than of one in percent."""
+    in_metres = np.mean((residuals * distance) ** 2) * np.exp(-2 * np.log(distance).mean())
+    return len(residuals) / 2 * math.log((np.mean(residuals**2) + 1e-18) / (in_metres + 1e-18))
+
+
+def find_outliers(speed: Floats, distance: Floats, tolerance: float) -> Flags:
+    """Marks the slides that lie far from a robust line of distance against speed squared.
+
+    Errors are weighted halfway between percent and metres, and one within 1.5 times the
+    ``tolerance`` never counts. Outliers mask each other, so each is compared only with the slides
+    nearer to the line.
     """
-    estimate = estimate or offline.calibrate(source).estimate
-    rig, pushes, notes = source.rig, source.pushes, []
-    latest = offline.segments(rig, pushes)[-1]
-    if _FEWEST_SINCE_A_CHANGE <= len(latest) < len(pushes):
-        notes.append(f"The world changed at trial {latest[0].trial}. This is of the time since.")
-        pushes = latest
-    result = find(rig, pushes, estimate)
-    typical = median(push.distance for push in pushes if push.distance)
-    if not rig.targets.min / 3 < typical < 3 * rig.targets.max:
-        notes.append(
-            f"The success figures are for the targets of the rig '{rig.name}', and these slides of "
-            f"about {typical:.2f} m are nothing like those. Name a rig that fits them."
-        )
-    by_kind = {kind: [one for one in result.found if one.kind == kind] for kind in KINDS}
-    kinds = [kind for kind in KINDS if by_kind[kind]]
-
-    def losses(calibrated: bool) -> dict[str, float]:
-        values = shapley_values(
-            kinds,
-            lambda group: -success(rig, [f for f in result.found if f.kind in group], calibrated),
-        )
-        return {kind: max(round(value, 9), 0.0) for kind, value in values.items()}
-
-    lost, remaining = losses(calibrated=False), losses(calibrated=True)
-    at_best = success(rig, result.found, calibrated=True)
-    if estimate.record.overrules:  # then the gaps that were found are not all there is
-        at_best = min(at_best, experiment_design.advise(estimate, rig).success)
-    return {
-        "pushes": len(pushes),
-        "simulated": success(rig, []),
-        "real": success(rig, result.found),
-        "calibrated": at_best,
-        "gaps": [
-            {
-                "kind": kind,
-                "share": lost[kind] / sum(lost.values()) if lost[kind] else 0.0,
-                "size": by_kind[kind][0].size,
-                "remaining": remaining[kind],
-                "evidence": " ".join(one.evidence for one in by_kind[kind]),
-                "next": " ".join(dict.fromkeys(one.next for one in by_kind[kind])),
-            }
-            for kind in sorted(kinds, key=lambda kind: -lost[kind])
-        ],
-        "ambiguous": [
-            {"between": list(one.between), "measure": one.measure} for one in result.ambiguities
-        ],
-        "notes": notes,
-    }
+    value = np.log(distance / speed**2)
+    slow, fast = np.array_split(np.argsort(speed), 2)
+    apart = np.median(speed[fast]) - np.median(speed[slow])
+    errors = value.copy()
+    for _ in range(4 if apart > 1e-3 else 0):  # Tukey's resistant line
+        errors -= speed * (np.median(errors[fast]) - np.median(errors[slow])) / apart
+    errors -= np.median(errors)
+    expected = distance * np.exp(-errors)
+    sizes = np.abs(errors) * np.sqrt(expected)
+    order, nearer = np.argsort(sizes), np.arange(1, len(sizes))
+    spread = np.sqrt(np.cumsum(sizes[order] ** 2)[:-1] / np.maximum(nearer - 2, 1))
+    far = (sizes[order][1:] > _OUTLIER_SDS * spread) & (nearer > len(sizes) / 2)
+    far &= np.abs(distance - expected)[order][1:] > 1.5 * tolerance
+    result = np.zeros(len(order), bool)
+    if far.any():
+        result[order[far.argmax() + 1 :]] = True
+    return result

@@ -12,29 +12,38 @@ from simreal_ros.common.errors import InputError, NotEnoughEvidence, listed
 from simreal_ros.common.paths import user_path
 from simreal_ros.data.recording import AUTOMATIC, Selection
 from simreal_ros.data.run_folder import RunFolder
-from simreal_ros.pushing.analysis import sessions
 from simreal_ros.pushing.estimation import offline, pooling
 from simreal_ros.pushing.estimation.estimate import Estimate
 from simreal_ros.pushing.measurement import source
 from simreal_ros.pushing.measurement.bag_pushes import SeveralRobots
 from simreal_ros.pushing.measurement.source import Source
+from simreal_ros.pushing.records import repeats
 from simreal_ros.pushing.rig import Rig
 
 
 @dataclass(frozen=True)
 class Robot:
-    """``build`` tells rigs apart that share a name, by the arm and the box."""
+    """One robot of a fleet, calibrated on its own pushes.
+
+    Attributes:
+        name: Its source's path, with its namespace if that holds several robots.
+        build: A checksum of the arm and the box, which tells apart rigs that share a name.
+        length: The length of a typical slide, in metres.
+        estimate: Its calibration.
+        notes: What was assumed or left out, for the user.
+        fingerprints: By these, a copy of its recording is known.
+    """
 
     name: str
     build: str
-    length: float  # of a typical slide
+    length: float
     estimate: Estimate
     notes: list[str]
-    marks: frozenset[Hashable] = frozenset()
+    fingerprints: frozenset[Hashable] = frozenset()
 
 
 def runs_in(paths: Sequence[Path]) -> list[Path]:
-    """Each run once. A folder of runs, as a launch of several robots leaves, stands for them."""
+    """The runs that the paths name, each once. A folder of runs stands for all those in it."""
     found: list[Path] = []
     for path in map(user_path, paths):
         inside = sorted(bag.parent for bag in path.glob("*/bag")) if path.is_dir() else []
@@ -44,7 +53,7 @@ def runs_in(paths: Sequence[Path]) -> list[Path]:
 
 @dataclass(frozen=True)
 class FleetTask:
-    """``rig`` is that of any source which does not say."""
+    """Reads and calibrates one source, on any worker. ``rig`` is for a source that names none."""
 
     name: str
     path: Path
@@ -52,6 +61,7 @@ class FleetTask:
     selection: Selection = AUTOMATIC
 
     def run(self) -> list[Robot]:
+        """Calibrates each robot in the source."""
         return [self._calibrate(name, recorded) for name, recorded in self._sources()]
 
     def _sources(self) -> Iterator[tuple[str, Source]]:
@@ -63,19 +73,28 @@ class FleetTask:
                 yield f"{self.name}:/{namespace}", source.read(self.path, None, one, self.rig)
 
     def _calibrate(self, name: str, recorded: Source) -> Robot:
-        """From its own pushes alone: what it started from may be this very fleet's prior."""
+        """Uses its own pushes alone: what it started from may be this very fleet's prior."""
         rig, notes = recorded.rig, [f"{name}: {note}" for note in recorded.notes]
         if recorded.info is None:
             notes.append(f"{name} names no rig, and is taken to be of '{rig.name}'")
-        mark = zlib.crc32(json.dumps([rig.urdf, rig.box.size, rig.box.mass]).encode())
+        build = zlib.crc32(json.dumps([rig.urdf, rig.box.size, rig.box.mass]).encode())
         estimate = offline.calibrate(replace(recorded, start=None)).estimate
-        return Robot(
-            name, f"{mark:08x}", rig.targets.middle, estimate, notes, sessions.marks(recorded)
-        )
+        seen = repeats.fingerprints(recorded.pushes, recorded.stamps)
+        return Robot(name, f"{build:08x}", rig.targets.middle, estimate, notes, seen)
 
 
 def pool(robots: Sequence[Robot]) -> tuple[Estimate, Document]:
-    """The prior for a new robot, and the findings."""
+    """Pools the robots' frictions into a prior for a new robot, and names any unlike the rest.
+
+    A robot without slides is left out, and so is a copy of another's recording.
+
+    Returns:
+        The prior, and the findings as ``simreal fleet --json`` gives them.
+
+    Raises:
+        InputError: The robots are not all of one rig.
+        NotEnoughEvidence: Fewer than two robots are left.
+    """
     _check_one_rig(robots)
     notes = [note for robot in robots for note in robot.notes]
     notes += [
@@ -108,14 +127,17 @@ def pool(robots: Sequence[Robot]) -> tuple[Estimate, Document]:
 
 
 def _each_once(robots: Sequence[Robot]) -> tuple[list[Robot], list[str]]:
-    """A copy would pass for a robot that agrees, and narrow the spread. The fullest one is kept."""
+    """Keeps the fullest of the recordings that share pushes, and gives a note on each other one.
+
+    A copy would pass for a robot that agrees, and narrow the spread.
+    """
     owners: dict[Hashable, str] = {}
     kept, notes = set(), []
     for index, robot in sorted(enumerate(robots), key=lambda item: -item[1].estimate.pushes):
-        if same := min((owners[mark] for mark in robot.marks if mark in owners), default=None):
+        if same := min((owners[one] for one in robot.fingerprints if one in owners), default=None):
             notes.append(f"{robot.name} holds the same pushes as {same}, and is left out")
         else:
-            owners |= dict.fromkeys(robot.marks, robot.name)
+            owners |= dict.fromkeys(robot.fingerprints, robot.name)
             kept.add(index)
     return [robots[index] for index in sorted(kept)], notes
 
@@ -125,7 +147,7 @@ def _check_one_rig(robots: Sequence[Robot]) -> None:
     for robot in robots:
         groups[robot.estimate.rig, robot.build].append(robot.name)
     if len(groups) > 1:
-        told = "; ".join(f"'{rig}': {listed(names)}" for (rig, _), names in groups.items())
+        names = "; ".join(f"'{rig}': {listed(group)}" for (rig, _), group in groups.items())
         raise InputError(
-            f"these robots differ in their rig's name, URDF or box: pool each group apart. {told}"
+            f"these robots differ in their rig's name, URDF or box: pool each group apart. {names}"
         )

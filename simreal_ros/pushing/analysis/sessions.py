@@ -1,7 +1,7 @@
-"""Joins the recordings of several sittings into one sequence of trials, if they are one."""
+"""Joins the recordings of several sessions into one sequence of trials, if they are one."""
 
 import itertools
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -9,77 +9,80 @@ from typing import NamedTuple
 from simreal_ros.common import documents
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
+from simreal_ros.data.recording import Selection
 from simreal_ros.data.run_folder import RunFolder
+from simreal_ros.data.table.results import ResultTable
+from simreal_ros.evaluation.result_tables import check_one_policy
 from simreal_ros.pushing.backends import BACKENDS
+from simreal_ros.pushing.measurement import source
 from simreal_ros.pushing.measurement.source import Source
 from simreal_ros.pushing.policies import catalog
+from simreal_ros.pushing.records import repeats
 from simreal_ros.pushing.records.run_info import RunInfo
 from simreal_ros.pushing.rig import Rig
 
-# MERGED Tells whether two recordings hold the same pushes: a copy, a replay's bag, or a run's
-# MERGED table.
-
-# A table has no stamps, and is known by its first trials. Tape readings at one target take few
-# values, and could agree by chance, so those trials must differ among themselves.
-_OPENING, _DISTINCT = 20, 5
-_MOST_MARKS = 1000
-
-
-def marks(source: Source) -> frozenset[Hashable]:
-    """Two recordings that share a mark share pushes. Small enough to send between machines."""
-    stamped = zip(source.stamps[:_MOST_MARKS], source.pushes, strict=False)
-    found: set[Hashable] = {(stamp, p.distance) for stamp, p in stamped if stamp and p.distance}
-    opening = tuple((p.known_speed, p.distance) for p in source.pushes[:_OPENING])
-    return frozenset(found | {opening} if len(set(opening)) >= _DISTINCT else found)
-
-
-def overlap(one: Source, other: Source) -> bool:
-    """Also finds a part that was cut out of the other."""
-    return bool(marks(one) & marks(other)) or _opens_within(one, other) or _opens_within(other, one)
-
-
-def _opens_within(one: Source, other: Source) -> bool:
-    ours, theirs = ([(p.target, p.distance) for p in source.pushes] for source in (one, other))
-    opening = ours[:_OPENING]
-    return len(set(opening)) >= _DISTINCT and any(
-        theirs[index : index + len(opening)] == opening
-        for index, trial in enumerate(theirs)
-        if trial == opening[0]
-    )
-
 
 class Session(NamedTuple):
+    """The pushes of one recording, and where they were read from."""
+
     path: Path
     source: Source
 
 
-def join(sittings: Sequence[Session]) -> Source:
-    """In the order given. Each trial's id and each note then names its recording."""
-    first = sittings[0].source
-    if len(sittings) == 1:
+def as_sessions(
+    paths: Sequence[Path],
+    found: Sequence[Source | ResultTable],
+    rig: Rig | None,
+    selection: Selection,
+) -> list[Session]:
+    """Makes sessions of what was ``found`` at the paths, reading one again where need be.
+
+    Beside pushes, every table is one of pushes. What names no rig is judged by a run's, unless
+    ``rig`` is given. Raises an InputError if a table holds several policies.
+    """
+    runs = (one.rig for one in found if isinstance(one, Source) and one.info)
+    shared, sessions = None if rig else next(runs, None), []
+    for path, one in zip(paths, found, strict=True):
+        if isinstance(one, ResultTable) or (shared and not one.info):
+            one = source.read(path, rig, selection, shared, judged=True)
+        check_one_policy(path, one.policies)
+        sessions.append(Session(path, one))
+    return sessions
+
+
+def join(sessions: Sequence[Session]) -> Source:
+    """Joins sessions in the order given. Each trial's id and each note then names its recording.
+
+    Raises:
+        InputError: Two of them hold the same trials, or differ in their rig, backend or frozen
+            policy.
+    """
+    first = sessions[0].source
+    if len(sessions) == 1:
         return first
-    for one, other in itertools.combinations(sittings, 2):
+    for one, other in itertools.combinations(sessions, 2):
         if reason := _repetition(one, other) or _difference(one, other):
             raise InputError(f"{one.path} and {other.path} are not one sequence: {reason}")
     pushes = [
         replace(push, trial=f"{push.trial} of {path}")
-        for path, source in sittings
-        for push in source.pushes
+        for path, one in sessions
+        for push in one.pushes
     ]
-    notes = [f"{path}: {note}" for path, source in sittings for note in source.notes]
-    unnamed = [str(path) for path, source in sittings if not source.info]
+    notes = [f"{path}: {note}" for path, one in sessions for note in one.notes]
+    unnamed = [str(path) for path, one in sessions if not one.info]
     if unnamed:
         notes.append(
             f"taken to be of the same frozen policy, which they do not name: {', '.join(unnamed)}"
         )
     # No live gate judged this sequence, whatever its first run was.
     info = replace(first.info, gate=None) if first.info and not unnamed else None
-    own_results = all(source.own_results for _, source in sittings)
+    own_results = all(one.own_results for _, one in sessions)
     return Source(first.rig, pushes, first.start, notes, info, own_results=own_results)
 
 
 def _repetition(one: Session, other: Session) -> str:
-    if one.path.samefile(other.path) or overlap(one.source, other.source):
+    """Why the two are not independent evidence. Empty if they are."""
+    if one.path.samefile(other.path) or _overlap(one.source, other.source):
         return "they hold the same trials, which count only once"
     first, second = one.source.info, other.source.info
     if first and second and (first.backend, first.seed) == (second.backend, second.seed):
@@ -89,7 +92,17 @@ def _repetition(one: Session, other: Session) -> str:
     return ""
 
 
+def _overlap(one: Source, other: Source) -> bool:
+    ours, theirs = (repeats.fingerprints(each.pushes, each.stamps) for each in (one, other))
+    return (
+        bool(ours & theirs)
+        or repeats.opens_within(one.pushes, other.pushes)
+        or repeats.opens_within(other.pushes, one.pushes)
+    )
+
+
 def _difference(one: Session, other: Session) -> str:
+    """Why the two are not trials of one frozen policy on one robot. Empty if they are."""
     first, second = one.source.info, other.source.info
     policies = [*one.source.policies, *other.source.policies]
     if len(set(policies)) > 1:
@@ -114,23 +127,23 @@ def _difference(one: Session, other: Session) -> str:
 
 
 def _changed_sections(one: Rig, other: Rig) -> list[str]:
-    """But for the simulated world, which may change as a real one does."""
+    """The sections in which two rigs differ. A simulated world may change, as a real one does."""
     names = (one.document.keys() | other.document.keys()) - {"world"}
     return sorted(name for name in names if one.document.get(name) != other.document.get(name))
 
 
-def _frozen_state(sitting: Session, info: RunInfo) -> tuple[list[float], Document | None]:
+def _frozen_state(session: Session, info: RunInfo) -> tuple[list[float], Document | None]:
     """The weights and the calibration by which a run's frozen trials were played."""
     method = catalog.METHODS.get(info.policy)
     if not (method and method.learns):
         return [], None
     saved = info.trained or {}
     calibration = info.start or saved.get("calibration")
-    if not all(push.frozen for push in sitting.source.pushes):
-        file = RunFolder(sitting.path).policy
+    if not all(push.frozen for push in session.source.pushes):
+        file = RunFolder(session.path).policy
         if not file.is_file():
             raise InputError(
-                f"{sitting.path}: its policy learnt during the run, and {file} is not there to "
+                f"{session.path}: its policy learnt during the run, and {file} is not there to "
                 "say what. Name the run's own folder"
             )
         saved = documents.load(file)

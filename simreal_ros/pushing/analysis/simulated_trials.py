@@ -1,6 +1,7 @@
 """Trains and tries a policy in a simulated world, thousands of trials at once and without ROS.
 
-The lane is endless here. The policy is shown measured pushes, and never the world.
+The world may be made from what a rig believes, or from what a calibration has found. The lane is
+endless here. The policy is shown measured pushes, and never the world.
 """
 
 import copy
@@ -27,13 +28,69 @@ from simreal_ros.pushing.trials.batch import TrialBatch
 from simreal_ros.pushing.worlds import batch
 from simreal_ros.pushing.worlds.world import World, nearest_allowed
 
-_RENEWAL_GROWTH = 1.3
+_RENEWAL_GROWTH = 1.3  # of the pushes made, from one copy of a forecasting policy to the next
+
+_BOUND_TRIALS, _PRACTICE = 20_000, 40
+_FEWEST_FOR_SCATTER = 5
+
+
+def play(policy: Policy, world: World, targets: Floats, rng: np.random.Generator) -> TrialBatch:
+    """Plays one trial of a frozen policy for each of the ``targets``, in metres down the lane."""
+    trials = TrialBatch(Target(targets), policy.rig.targets, policy.pushes)
+    return trials.play(policy.act, _BatchPusher(policy.rig, world, rng, policy.pushes))
+
+
+def play_speeds(
+    rig: Rig, world: World, targets: Floats, speeds: Floats, rng: np.random.Generator
+) -> TrialBatch:
+    """Plays one push for each target, at the given ``speeds`` in m/s."""
+    trials = TrialBatch(Target(targets), rig.targets)
+    return trials.step(Action(speeds), _BatchPusher(rig, world, rng, 1))
+
+
+def play_best(rig: Rig, world: World, targets: Floats, rng: np.random.Generator) -> TrialBatch:
+    """Plays one push for each target, at the speed that perfect knowledge would choose."""
+    return play_speeds(rig, world, targets, _best_speed(rig, world, targets), rng)
+
+
+def _best_speed(rig: Rig, world: World, target: Floats | float) -> Floats:
+    """The speed that perfect knowledge would choose, within the rig's limits."""
+    speeds = np.linspace(rig.speeds.min, rig.speeds.max, 400)
+    reached = np.maximum.accumulate(batch.typical(world, speeds))
+    return np.asarray(np.interp(target, reached, speeds))
+
+
+class _BatchPusher:
+    """Pushes the boxes of many trials, and says where each is seen to stop.
+
+    A glitch may spoil the look before a nudge, but never the stop that is scored.
+    """
+
+    def __init__(self, rig: Rig, world: World, rng: np.random.Generator, pushes: int) -> None:
+        self._world, self._rng, self._left = world, rng, pushes
+        self._follow_through = nudge_follow_through(rig)
+        self._true: Floats | None = None  # where each box really lies
+
+    def __call__(self, action: Action, seen: PlanarPose, which: Indices) -> PlanarPose:
+        world, rng = self._world, self._rng
+        if self._true is None:
+            self._true = batch.slid(world, action.speed, rng)
+        else:
+            start = self._true[which]
+            touched = start - seen.x <= self._follow_through
+            self._true[which] += touched * batch.slid(world, action.speed, rng, start)
+        self._left -= 1
+        if world.glitch_rate and not self._left:
+            world = replace(world, glitch_rate=0.0)
+        return PlanarPose(batch.measure(world, self._true[which], rng))
 
 
 class Demonstrator(NamedTuple):
-    """A simulated person, who knows the floor. Their speed errs by ``wobble``, relatively.
+    """A simulated person who knows the floor, and shows strikes for a policy to imitate.
 
-    A share of ``blunders`` of their strikes are up to 30% too slow, or 15% too fast.
+    Attributes:
+        wobble: The standard deviation of their speed, as a fraction of the right one.
+        blunders: The fraction of their strikes that are up to 30% too slow, or 15% too fast.
     """
 
     wobble: float = 0.01
@@ -41,7 +98,7 @@ class Demonstrator(NamedTuple):
 
 
 class Practice:
-    """A policy's real pushes, as the graph gives them: each is measured, then learnt from."""
+    """Trains a policy on pushes in a world, as a run does: each is measured, then learnt from."""
 
     def __init__(
         self,
@@ -58,6 +115,7 @@ class Practice:
         self._true = self._seen = np.zeros(1)
 
     def until(self, count: int) -> None:
+        """Makes pushes until there have been ``count`` in all."""
         while self._made < count:
             push = self._rehearsed(self._push(*self._choose()))
             self._made += 1
@@ -73,10 +131,10 @@ class Practice:
         target = float(policy.rig.targets.draw(rng))
         wobble, blunders = self._demonstrator
         error = rng.uniform(0.7, 1.15) if rng.random() < blunders else rng.normal(1, wobble)
-        return float(best_speed(policy.rig, self._world, target)) * max(error, 0.1), target
+        return float(_best_speed(policy.rig, self._world, target)) * max(error, 0.1), target
 
     def _rehearsed(self, push: Push) -> Push:
-        """With a forecast of it, unless a demonstrator made it.
+        """The push with a forecast of it, unless a demonstrator made it.
 
         That is by a copy of the policy which is renewed ever less often, as training takes long.
         """
@@ -103,67 +161,16 @@ class Practice:
         )
 
 
-def best_speed(rig: Rig, world: World, target: Floats | float) -> Floats:
-    """The speed that perfect knowledge would choose, within the rig's limits."""
-    speeds = np.linspace(rig.speeds.min, rig.speeds.max, 400)
-    reached = np.maximum.accumulate(batch.typical(world, speeds))
-    return np.asarray(np.interp(target, reached, speeds))
-
-
-def play(policy: Policy, world: World, targets: Floats, rng: np.random.Generator) -> TrialBatch:
-    trials = TrialBatch(Target(targets), policy.rig.targets, policy.pushes)
-    return trials.play(policy.act, _BatchPusher(policy.rig, world, rng, policy.pushes))
-
-
-def play_speeds(
-    rig: Rig, world: World, targets: Floats, speeds: Floats, rng: np.random.Generator
-) -> TrialBatch:
-    """One push for each target."""
-    trials = TrialBatch(Target(targets), rig.targets)
-    return trials.step(Action(speeds), _BatchPusher(rig, world, rng, 1))
-
-
-def play_best(rig: Rig, world: World, targets: Floats, rng: np.random.Generator) -> TrialBatch:
-    """One push for each target, with perfect knowledge."""
-    return play_speeds(rig, world, targets, best_speed(rig, world, targets), rng)
-
-
-class _BatchPusher:
-    """A glitch may spoil the look before a nudge, but never the stop that is scored."""
-
-    def __init__(self, rig: Rig, world: World, rng: np.random.Generator, pushes: int) -> None:
-        self._world, self._rng, self._left = world, rng, pushes
-        self._follow_through = nudge_follow_through(rig)
-        self._true: Floats | None = None  # where each box really lies
-
-    def __call__(self, action: Action, seen: PlanarPose, which: Indices) -> PlanarPose:
-        world, rng = self._world, self._rng
-        if self._true is None:
-            self._true = batch.slid(world, action.speed, rng)
-        else:
-            start = self._true[which]
-            touched = start - seen.x <= self._follow_through
-            self._true[which] += touched * batch.slid(world, action.speed, rng, start)
-        self._left -= 1
-        if world.glitch_rate and not self._left:
-            world = replace(world, glitch_rate=0.0)
-        return PlanarPose(batch.measure(world, self._true[which], rng))
-
-
-# MERGED: Simulated worlds made from what the rig believes, or from what a calibration has found.
-
-_BOUND_TRIALS, _PRACTICE = 20_000, 40
-_FEWEST_FOR_SCATTER = 5
-
-
 def believed_world(rig: Rig) -> World:
+    """The world that the rig's uncalibrated simulator believes in."""
     return World(rig.belief.friction, rig.belief.scatter, sensor_noise=rig.believed_sensor_noise)
 
 
 def fitted_world(rig: Rig, estimate: Estimate, around: float | None = None) -> World:
-    """The world that slides as the estimate expects: over the rig's targets, or ``around`` a slide.
+    """The world in which the box slides as the estimate expects.
 
-    Where the launch speed was measured, the gain is kept apart from the friction.
+    It is fitted over the rig's targets, or ``around`` a slide of so many metres. Where the launch
+    speed was measured, the gain is kept apart from the friction.
     """
     curve = estimate.planning_curve
     near, far = (0.8 * around, 1.2 * around) if around else (rig.targets.min, rig.targets.max)
@@ -189,9 +196,11 @@ def fitted_world(rig: Rig, estimate: Estimate, around: float | None = None) -> W
 
 
 def simulated_success(source: Source, estimate: Estimate) -> float | None:
-    """That of the best policy of as many pushes, where only the fitted scatter goes wrong.
+    """An upper bound on the success rate of a source's trials, by simulation in the fitted world.
 
-    None where this simulation cannot play the trials: it has no slow pushing.
+    It is that of the best policy of as many pushes, where only the fitted scatter goes wrong. None
+    if there are too few slides or no targets, or if the trials use slow pushing, which is not
+    simulated here.
     """
     policy_corrects = source.info and source.info.policy == Correcting.name
     if policy_corrects or any(push.outcome is PushOutcome.PLACED for push in source.pushes):

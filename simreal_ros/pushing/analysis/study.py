@@ -1,4 +1,8 @@
-"""Methods against real trials against worlds, cut into tasks that can run anywhere in any order."""
+"""A Monte Carlo study: how often each method hits, by the real pushes that it may learn from.
+
+"Real" is a simulated world that the methods do not know. A study is cut into tasks that can run
+anywhere, in any order, with the same result.
+"""
 
 import itertools
 import math
@@ -21,8 +25,8 @@ from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.worlds import batch
 from simreal_ros.pushing.worlds.world import World
 
-CEILING, UNFILTERED = "best_one_push", "imitation_unfiltered"
-DEFAULT_METHODS = (*catalog.STRIKING, CEILING)
+CEILING, _UNFILTERED = "best_one_push", "imitation_unfiltered"
+_DEFAULT_METHODS = (*catalog.STRIKING, CEILING)
 WORLDS = (
     "reference",
     "slick",
@@ -34,7 +38,7 @@ WORLDS = (
     "as_believed",
 )
 # What a sweep may change besides `world.*` and `data.*`, with its limits.
-_DIALS = {"width": (0, Randomized.WIDEST), "wobble": (0, 0.5), "blunders": (0, 1)}
+_SWEEPABLE = {"width": (0, Randomized.WIDEST), "wobble": (0, 0.5), "blunders": (0, 1)}
 
 _MOST_REAL_TRIALS = 100_000
 _REPEATS_IN_A_TASK = 25
@@ -47,11 +51,24 @@ Scores = dict[int, list[tuple[float, float]]]  # by real trials: each repeat's s
 
 @dataclass(frozen=True)
 class Study:
-    """Each repeat trains a method afresh, and tries it on ``targets`` new targets."""
+    """The plan of a study: every method, in every world, after every number of real pushes.
+
+    Attributes:
+        rig: The rig, whose belief is what the methods start from.
+        world: The reference world, of which each named one is a variation.
+        methods: The names of bundled methods, or ``module:Class``.
+        worlds: Names from ``WORLDS``.
+        real_trials: The numbers of real pushes after which a method is tried.
+        targets: On how many new targets it is tried each time.
+        repeats: How often a method is trained afresh, at most.
+        seed: The seed of all that is random.
+        sweep: The values to try for ``width``, ``wobble``, ``blunders``, ``world.KEY`` or
+            ``data.KEY``. The last changes only the world that is practised in.
+    """
 
     rig: Rig
     world: World
-    methods: Sequence[str] = DEFAULT_METHODS
+    methods: Sequence[str] = _DEFAULT_METHODS
     worlds: Sequence[str] = WORLDS[:1]
     real_trials: Sequence[int] = (1, 3, 10, 30, 100)
     targets: int = 2000
@@ -60,61 +77,68 @@ class Study:
     sweep: Mapping[str, Sequence[float]] = field(default_factory=dict)
 
     def repeats_at(self, real_trials: int, method: str) -> int:
-        """The more pushes a policy has learnt from, the less one repeat differs from the next."""
+        """How many of the repeats go on to so many real trials.
+
+        The more pushes a policy has learnt from, the less one repeat differs from the next.
+        """
         if method == Randomized.name:
             return self.repeats
         fewest = max(min(self.real_trials), _ALL_REPEATS_UP_TO)
-        share = fewest / max(real_trials, fewest)
-        return min(max(math.ceil(share * self.repeats), 10), self.repeats)
+        fraction = fewest / max(real_trials, fewest)
+        return min(max(math.ceil(fraction * self.repeats), 10), self.repeats)
 
     def tasks(self) -> list["StudyTask"]:
-        """Raises for anything in the study that could not be run."""
+        """Cuts the study into tasks. Raises an InputError for anything that could not be run."""
         if not 0 <= min(self.real_trials) <= max(self.real_trials) <= _MOST_REAL_TRIALS:
             raise InputError(f"the real trials must be from 0 to {_MOST_REAL_TRIALS}")
-        for name in (name for name in self.worlds if name not in WORLDS):
-            raise InputError(f"there is no world '{name}': use {', '.join(WORLDS)}")
+        if unknown := [name for name in self.worlds if name not in WORLDS]:
+            raise InputError(f"there is no world '{unknown[0]}': use {', '.join(WORLDS)}")
         tasks = []
         for name, setting in itertools.product(
             self.worlds, itertools.product(*self.sweep.values())
         ):
-            dials = dict(zip(self.sweep, setting, strict=True))
+            swept = dict(zip(self.sweep, setting, strict=True))
             world = _changed(self.world, _world_changes(self.rig, self.world, name), "")
-            world = _changed(world, dials, "world.")
-            data = _changed(world, dials, "data.")
+            world = _changed(world, swept, "world.")
+            data = _changed(world, swept, "data.")
             tasks += [
-                StudyTask(self, method, name, dials, world, data, first)
+                StudyTask(self, method, name, swept, world, data, first)
                 for method in self.methods
                 for first in range(0, self.repeats, _REPEATS_IN_A_TASK)
             ]
         for key, values in self.sweep.items():
-            _check_dial(key, values)
+            _check_sweep(key, values)
         for method in self.methods:
             _policy(method, self.rig, {}, 0)
-        if {Imitation.name, UNFILTERED} & set(self.methods) and 0 in self.real_trials:
+        if {Imitation.name, _UNFILTERED} & set(self.methods) and 0 in self.real_trials:
             raise InputError("imitation needs at least one real trial: leave out one or the other")
         return tasks
 
 
 @dataclass(frozen=True)
 class StudyTask:
-    """Some repeats of one method in one world. It practises in ``data``."""
+    """Some repeats of one method, from the one numbered ``first``, with these ``swept`` values.
+
+    The method practises in the world ``data``, and is tried in ``world``.
+    """
 
     study: Study
     method: str
     world_name: str
-    dials: Mapping[str, float]
+    swept: Mapping[str, float]
     world: World
     data: World
     first: int
 
     def run(self) -> Scores:
+        """By the number of real trials: each repeat's success rate, and the one it predicted."""
         study, scores = self.study, defaultdict(list)
         demonstrator = Demonstrator(
-            **{k: v for k, v in self.dials.items() if k in Demonstrator._fields}
+            **{k: v for k, v in self.swept.items() if k in Demonstrator._fields}
         )
         for repeat in range(self.first, min(self.first + _REPEATS_IN_A_TASK, study.repeats)):
             rng = np.random.default_rng([study.seed, repeat])
-            policy = _policy(self.method, study.rig, self.dials, int(rng.integers(2**31)))
+            policy = _policy(self.method, study.rig, self.swept, int(rng.integers(2**31)))
             practice = Practice(policy, self.data, rng, demonstrator) if policy else None
             for count in sorted(
                 n for n in study.real_trials if repeat < study.repeats_at(n, self.method)
@@ -137,22 +161,25 @@ class StudyTask:
 
 
 def methods_for(rig: Rig) -> tuple[str, ...]:
-    """All of them, but for two pushes on a rig that cannot make them."""
+    """All the default methods, without ``two_push`` on a rig that cannot nudge."""
     try:
         TwoPush(rig)
     except InputError:
-        return tuple(name for name in DEFAULT_METHODS if name != TwoPush.name)
-    return DEFAULT_METHODS
+        return tuple(name for name in _DEFAULT_METHODS if name != TwoPush.name)
+    return _DEFAULT_METHODS
 
 
 def rows(tasks: Sequence[StudyTask], results: Iterable[Scores]) -> list[Document]:
-    """One for each method, world and count. The interval is over the repeats."""
+    """Gathers the tasks' results into a row for each method, world, swept value and trial count.
+
+    The interval is Student's 95% interval over the repeats.
+    """
     from scipy.special import stdtrit
 
     gathered: defaultdict[_Cell, list[tuple[float, float]]] = defaultdict(list)
     for task, scores in zip(tasks, results, strict=True):
         for count, repeats in sorted(scores.items()):
-            gathered[task.world_name, tuple(task.dials.values()), task.method, count] += repeats
+            gathered[task.world_name, tuple(task.swept.values()), task.method, count] += repeats
     study, table = tasks[0].study, []
     for (world, values, method, count), repeats in gathered.items():
         successes, chances = np.array(repeats).T
@@ -175,23 +202,23 @@ def rows(tasks: Sequence[StudyTask], results: Iterable[Scores]) -> list[Document
     return table
 
 
-def _policy(method: str, rig: Rig, dials: Mapping[str, float], seed: int) -> Policy | None:
+def _policy(method: str, rig: Rig, swept: Mapping[str, float], seed: int) -> Policy | None:
     if method == CEILING:
         return None
     if method == Randomized.name:
-        return Randomized(rig, dials.get("width", 1.0), seed)
-    if method == UNFILTERED:
+        return Randomized(rig, swept.get("width", 1.0), seed)
+    if method == _UNFILTERED:
         return Imitation(rig, filtered=False)
     if method in catalog.STRIKING or ":" in method:
         return catalog.make(method, rig)
-    known = ", ".join((*DEFAULT_METHODS, UNFILTERED))
+    known = ", ".join((*_DEFAULT_METHODS, _UNFILTERED))
     raise InputError(f"there is no method '{method}' to study: use a module:Class, or {known}")
 
 
 def _world_changes(rig: Rig, world: World, name: str) -> Document:
     """Each named world is the rig's own, with one thing changed."""
     span = rig.targets.max - rig.targets.min
-    start, end = (rig.targets.min + share * span for share in (0.35, 0.55))
+    start, end = (rig.targets.min + fraction * span for fraction in (0.35, 0.55))
     changes: dict[str, Document] = {
         "slick": {"friction": 0.12},
         "grippy": {"friction": 0.7},
@@ -211,11 +238,11 @@ def _changed(world: World, changes: Mapping[str, object], prefix: str) -> World:
     return world
 
 
-def _check_dial(key: str, values: Sequence[float]) -> None:
+def _check_sweep(key: str, values: Sequence[float]) -> None:
     if key.startswith(("world.", "data.")):
         return
-    if key not in _DIALS:
-        raise InputError(f"cannot sweep '{key}': use world.KEY, data.KEY, {', '.join(_DIALS)}")
-    low, high = _DIALS[key]
-    for value in (value for value in values if not low <= value <= high):
-        raise InputError(f"'{key}' is {value:g}, and must be from {low:g} to {high:g}")
+    if key not in _SWEEPABLE:
+        raise InputError(f"cannot sweep '{key}': use world.KEY, data.KEY, {', '.join(_SWEEPABLE)}")
+    low, high = _SWEEPABLE[key]
+    if outside := [value for value in values if not low <= value <= high]:
+        raise InputError(f"'{key}' is {outside[0]:g}, and must be from {low:g} to {high:g}")

@@ -30,21 +30,41 @@ _TYPES = {
     poses.BOX: poses.POSE_STAMPED,
 }
 
-Stamped = list[tuple[Push, int]]
+_Stamped = list[tuple[Push, int]]
 
 
 class SeveralRobots(InputError):
+    """A bag holds the pushes of several robots, in these ``namespaces``, and none was chosen."""
+
     namespaces: Sequence[str] = ()
 
 
 def read(bag: BagReader, selection: Selection, rig: Rig | None, fallback: Rig) -> BagPushes:
-    """Without ``rig``, the bag's own is used, or else the ``fallback``.
+    """Reads one robot's pushes from one bag, each push once.
 
-    A body that is named, other than ``box/pose``, is measured even where pushes were recorded.
+    Recorded pushes are taken as they are. Without any, strikes and poses go through a meter.
+    Without strikes either, the free slides among the poses are measured.
+
+    Args:
+        bag: The open bag.
+        selection: The robot's namespace, or a body. One that is named, other than ``box/pose``, is
+            measured even where pushes were recorded.
+        rig: Overrides the bag's own rig. If its targets differ in size, hits are judged anew.
+        fallback: The rig of a bag that names none.
+
+    Raises:
+        SeveralRobots: The selection leaves open which robot is meant.
+        InputError: There are no pushes and no run, or the pushes cannot be in SI units.
     """
-    recorded = list(bag.messages(lambda channel: _place(channel)[1] in ("run", "push")))
+    recorded = list(
+        bag.messages(lambda channel: _namespace_and_role(channel)[1] in ("run", "push"))
+    )
     series.check_selection(bag, selection)
-    named = [_place(c) for c in bag.channels() if selection.names(c.topic) and poses.holds_poses(c)]
+    named = [
+        _namespace_and_role(c)
+        for c in bag.channels()
+        if selection.names(c.topic) and poses.holds_poses(c)
+    ]
     other_body = selection.frames or len(named) > 1 or (named and not named[0][1])
     roles = {} if other_body else _robot(bag, named[0][0] if named else selection.namespace)
     notes: list[str] = []
@@ -72,11 +92,12 @@ def read(bag: BagReader, selection: Selection, rig: Rig | None, fallback: Rig) -
     return BagPushes(rig, pushes, list(dict.fromkeys([*bag.warnings, *notes])), info, stamps)
 
 
-def _check(stamped: Stamped, rig: Rig, bag: BagReader) -> None:
+def _check(stamped: _Stamped, rig: Rig, bag: BagReader) -> None:
     recorded_slides.check_pushes([p for p, _ in stamped], rig, str(bag.path), units_stated=False)
 
 
-def _once(stamped: Stamped, notes: list[str]) -> Stamped:
+def _once(stamped: _Stamped, notes: list[str]) -> _Stamped:
+    """Drops the repeated pushes, and says so in ``notes``."""
     kept = repeats.once(stamped)
     if again := len(stamped) - len(kept):
         notes.append(f"{again} pushes left out as a replay of earlier ones")
@@ -87,7 +108,7 @@ def _hit_size(rig: Rig) -> tuple[float, float]:
     return rig.targets.tolerance, rig.targets.half_width
 
 
-def _place(channel: Channel) -> tuple[str, str]:
+def _namespace_and_role(channel: Channel) -> tuple[str, str]:
     """The namespace and role of a topic of this package's. For any other, both are empty."""
     for role, kind in _TYPES.items():
         if channel.type == kind and channel.topic.endswith(f"/{role}"):
@@ -99,7 +120,7 @@ def _robot(bag: BagReader, wanted: str | None) -> dict[Channel, str]:
     """The role of each of one robot's topics."""
     robots: defaultdict[str, dict[Channel, str]] = defaultdict(dict)
     for channel in bag.channels():
-        namespace, role = _place(channel)
+        namespace, role = _namespace_and_role(channel)
         if role:
             robots[namespace][channel] = role
     present = sorted(name for name, roles in robots.items() if set(roles.values()) - {"strike"})
@@ -119,9 +140,9 @@ def _robot(bag: BagReader, wanted: str | None) -> dict[Channel, str]:
 
 def _recorded(
     messages: list[Message], bag: BagReader, notes: list[str]
-) -> tuple[Stamped, RunInfo | None]:
+) -> tuple[_Stamped, RunInfo | None]:
     """The pushes, and the run that they belong to. Anyone may have published on either topic."""
-    pushes: Stamped = []
+    pushes: _Stamped = []
     runs: list[str] = []
     # A latched message reaches a recorder again when it reconnects.
     for message in {message.data: message for message in messages}.values():
@@ -157,10 +178,10 @@ def _description(text: str) -> str:
     return text
 
 
-def _metered(bag: BagReader, roles: dict[Channel, str], rig: Rig, notes: list[str]) -> Stamped:
+def _metered(bag: BagReader, roles: dict[Channel, str], rig: Rig, notes: list[str]) -> _Stamped:
     """Does the meter's work on a run that was recorded without its pushes."""
     meter, refused = Meter(rig, unannounced=False), []
-    pushes: Stamped = []
+    pushes: _Stamped = []
     unconnected: set[str] = set()
     lane = LaneFrame(rig, tf.lookup_in(bag, _namespace(roles)))
     heard = [channel for channel, role in roles.items() if role in ("strike", poses.BOX)]
@@ -171,8 +192,8 @@ def _metered(bag: BagReader, roles: dict[Channel, str], rig: Rig, notes: list[st
                 strike = key_values.to_record(Strike, decoding.pairs(decoded))
                 finished = meter.announce(strike, stamp)
             else:
-                (x, y, _), turn = _in_lane(lane, decoded, stamp, unconnected)
-                finished = meter.see(stamp, x, y, yaw_of(*turn))
+                (x, y, _), orientation = _in_lane(lane, decoded, stamp, unconnected)
+                finished = meter.see(stamp, x, y, yaw_of(*orientation))
             pushes += [(push, meter.last_seen or stamp) for push in finished]
         except InputError as error:
             refused.append(f"{message.topic}: {error}")
@@ -186,6 +207,7 @@ def _metered(bag: BagReader, roles: dict[Channel, str], rig: Rig, notes: list[st
 
 
 def _in_lane(lane: LaneFrame, message: Any, stamp: int, unconnected: set[str]) -> Transform:
+    """The box's pose in the lane. A frame that TF does not link to it goes into ``unconnected``."""
     try:
         return lane.box(message, stamp)
     except NotAtThatTime:
@@ -196,7 +218,7 @@ def _in_lane(lane: LaneFrame, message: Any, stamp: int, unconnected: set[str]) -
 
 
 def _namespace(roles: dict[Channel, str]) -> str:
-    return next((_place(channel)[0] for channel in roles), "")
+    return next((_namespace_and_role(channel)[0] for channel in roles), "")
 
 
 def _unannounced(bag: BagReader, selection: Selection, rig: Rig, notes: list[str]) -> list[Push]:

@@ -1,4 +1,9 @@
-"""Joins strikes and slides into pushes. All that it measures comes from the box's poses."""
+"""Measures pushes, by joining each announced strike with what the box's poses then show.
+
+``Meter`` measures slides, and ``PlacementMeter`` slow pushes. Both go by the poses, and not by the
+word of whoever pushed. The other classes put messages in order that come on several topics. Stamps
+are in nanoseconds, and poses in metres and radians in the lane's frame.
+"""
 
 import math
 from collections import OrderedDict, deque
@@ -17,19 +22,23 @@ from simreal_ros.task.pushing.stroke import PUSH_SPEED
 
 # Seconds after the end of its trajectory within which a strike must have moved the box.
 PATIENCE = 1.0
-_LONGEST_SLIDE = 60.0
+_LONGEST_SLIDE = 60.0  # s
 _SLOWEST_UNANNOUNCED = 2.5 * PUSH_SPEED  # the end of a slow push looks like a slower slide
-# A box's centre of mass may be this share of its size from its middle. A launch speed counts only
-# if that would change the track's length by less than the second share. In full physics, the
-# friction errs by up to three times that share.
+# A box's centre of mass may be this fraction of its size from its middle. A launch speed counts
+# only if that would change the track's length by less than the second one. In full physics, the
+# friction errs by up to three times that fraction.
 _OFF_CENTRE, _MOST_SWUNG = 1 / 6, 0.005
+
+_Record = TypeVar("_Record", Strike, Push)
+
+_FRAMES_AVERAGED = 5  # for where a slow push has left the box
 
 
 class Meter:
-    """Every announced strike yields exactly one push.
+    """Turns strikes and the box's poses into pushes: exactly one for each announced strike.
 
-    With ``unannounced``, so does any motion that looks like a free slide. Leave it off beside a
-    person who puts the box back by hand.
+    With ``unannounced``, any motion that looks like a free slide yields a push too. Leave it off
+    beside a person who puts the box back by hand. ``last_seen`` is the stamp of the latest pose.
     """
 
     def __init__(self, rig: Rig, unannounced: bool) -> None:
@@ -39,21 +48,28 @@ class Meter:
         self._struck_at = self._deadline = self._in_sight_since = 0
         self._last_trial = 0
         self._left_lane_at = -math.inf
-        self._yaw = self._spin = 0.0  # the latest yaw, and the turn since the box was at rest
-        self._spin_range = 0.0, 0.0  # the least and the most of that turn
+        self._yaw = self._rotation = 0.0  # the latest yaw, and the rotation since the last rest
+        self._rotation_range = 0.0, 0.0  # the least and the most of that rotation
         self.last_seen: int | None = None
 
     def announce(self, strike: Strike, stamp: int) -> list[Push]:
-        """Takes note of a strike that begins at ``stamp`` or later."""
+        """Takes note of a strike that begins at ``stamp`` or later.
+
+        Returns the pushes that this ends: an earlier one that was still open, and its own if it is
+        declined or slow.
+        """
         pushes = self.lose_sight() if self._strike else []
         self._strike, self._struck_at = strike, stamp
         self._deadline = stamp + round((strike.duration + PATIENCE) * 1e9)
-        if strike.is_slow:  # only ``Placement`` can measure that, and its strokes are no slides
+        if strike.is_slow:  # its strokes are no slides: only a PlacementMeter can measure it
             return pushes + self._give_up(PushOutcome.LOST)
         return pushes + (self._give_up(PushOutcome.DECLINED) if strike.declined else [])
 
     def see(self, stamp: int, x: float, y: float, yaw: float = 0.0) -> list[Push]:
-        """Takes one pose of the box. Returns the pushes that it finishes."""
+        """Takes one pose of the box. Returns the pushes that it finishes.
+
+        Raises an InputError for a value that is not finite, or is absurdly large.
+        """
         for name, value in (("x", x), ("y", y), ("yaw", yaw)):
             if not abs(value) <= LARGEST:
                 raise InputError(f"the box's {name} is {value}")
@@ -66,13 +82,19 @@ class Meter:
             self._in_sight_since = stamp
         self.last_seen = stamp
         # A tracker without a marker cannot tell a square box's sides apart.
-        self._yaw, self._spin = yaw, self._spin + math.remainder(yaw - self._yaw, math.pi / 2)
-        self._spin_range = min(*self._spin_range, self._spin), max(*self._spin_range, self._spin)
+        self._yaw, self._rotation = (
+            yaw,
+            self._rotation + math.remainder(yaw - self._yaw, math.pi / 2),
+        )
+        self._rotation_range = (
+            min(*self._rotation_range, self._rotation),
+            max(*self._rotation_range, self._rotation),
+        )
 
         pushes += self._finish(self._segmenter.add((stamp, x, y)), PushOutcome.STOPPED)
         since = self._segmenter.moving_since
         if since is None:
-            self._spin, self._spin_range = 0.0, (0.0, 0.0)
+            self._rotation, self._rotation_range = 0.0, (0.0, 0.0)
             if stamp > self._deadline:
                 watched = self._in_sight_since <= self._struck_at
                 pushes += self._give_up(PushOutcome.NO_MOTION if watched else PushOutcome.LOST)
@@ -84,7 +106,7 @@ class Meter:
         return pushes
 
     def lose_sight(self) -> list[Push]:
-        """Ends whatever is under way, because no more positions come."""
+        """Ends whatever is under way as lost, because no more poses come. Returns those pushes."""
         return self._finish(self._segmenter.interrupt(), PushOutcome.LOST) + self._give_up(
             PushOutcome.LOST
         )
@@ -97,6 +119,7 @@ class Meter:
 
     @property
     def moving_since(self) -> int | None:
+        """The stamp at which the motion under way began. None while the box is at rest."""
         return self._segmenter.moving_since
 
     @property
@@ -116,6 +139,7 @@ class Meter:
         return [self._close(strike, Push(strike.trial, outcome))] if strike else []
 
     def _finish(self, slide: Slide | None, outcome: PushOutcome) -> list[Push]:
+        """The push of a slide that is over, with its ``outcome`` corrected by its track."""
         if slide is None:
             return []
         strike = self._strike_for(slide.detections[0][0])
@@ -173,7 +197,7 @@ class Meter:
             push,
             direction=math.atan2(push.sideways, slide.end[0] - slide.start[0]),
             veer=fit_veer(slide, struck) if free else None,
-            spin=self._spin or None if slide.at_rest else None,
+            spin=self._rotation or None if slide.at_rest else None,
         )
 
     def _is_free(self, slide: Slide, fit: TrackFit) -> bool:
@@ -188,9 +212,9 @@ class Meter:
     def _is_rough(self, slide: Slide, fit: TrackFit) -> bool:
         """The middle of a box that spins goes further than its centre of mass, or less far.
 
-        A tip may turn it one way and send it off spinning the other, so the net turn is no guide.
+        A tip may turn it one way and send it spinning the other, so the net rotation is no guide.
         """
-        least, most = self._spin_range
+        least, most = self._rotation_range
         swung = (most - least) * _OFF_CENTRE * max(self._rig.box.size[:2])
         return not fit.precise or swung > _MOST_SWUNG * slide.distance
 
@@ -224,118 +248,11 @@ def _can_project(outcome: PushOutcome, slide: Slide, fit: TrackFit) -> bool:
     return outcome is not PushOutcome.STOPPED and seen_enough
 
 
-# MERGED Keeps strikes in step with the poses, which trail them when a bag is played fast or in a
-# MERGED loop.
-
-
-class StrikeOrder:
-    """A strike that came early would cut short the slide before it, which then counts in halves.
-
-    So one that comes while another is open, or that has come before, waits for the poses of its
-    own time. A run's strike is neither: its policy has waited for the last push.
-    """
-
-    def __init__(self, meter: Meter) -> None:
-        self._meter = meter
-        self._held: deque[tuple[Strike, int, bool]] = deque()
-        self._heard: OrderedDict[int, None] = OrderedDict()
-
-    def add(self, strike: Strike, stamp: int) -> None:
-        key = hash((strike, stamp))
-        if not (again := key in self._heard):  # a replay whose poses never came must not block it
-            self._held = deque(held for held in self._held if not held[2])
-        self._held.append((strike, stamp, again))
-        self._heard[key] = None
-        if len(self._heard) > REMEMBERED:
-            self._heard.popitem(last=False)
-
-    def pop(self, pose: int | None = None, starved: bool = False) -> tuple[Strike, int] | None:
-        """The next strike and its stamp, if it is due before the pose of that stamp.
-
-        Once the meter is ``starved`` of poses, there are none to wait for.
-        """
-        if not self._held:
-            return None
-        strike, stamp, again = self._held[0]
-        last, busy = self._meter.last_seen or 0, self._meter.strike_is_open
-        reached = False
-        if pose is not None and pose >= stamp:
-            just_passed = pose - stamp <= MAX_GAP * 1e9 and not (again and busy)
-            reached = just_passed or not stamp <= last <= pose
-        if reached or starved or not (again or busy):
-            self._held.popleft()
-            return strike, stamp
-        return None
-
-
-# MERGED Holds each push back until the driver has said that its strike was carried out.
-
-Record = TypeVar("Record", Strike, Push)
-
-
-class ExecutionJoin(Generic[Record]):
-    """Pairs a trial's record with the driver's word on it, whichever comes first."""
-
-    def __init__(self) -> None:
-        self._record: Record | None = None
-        self._execution: Execution | None = None
-
-    def add(self, news: Record | Execution) -> tuple[Record, Execution] | None:
-        if isinstance(news, Execution):
-            self._execution = news
-        else:
-            self._record = news
-        record, execution = self._record, self._execution
-        if record is None or execution is None or record.trial != execution.trial:
-            return None
-        self._record = self._execution = None
-        return record, execution
-
-
-class Confirmation:
-    """A box that a faltering arm has hit slides like any other, but not at the speed asked for.
-
-    Unless the driver's word is ``awaited``, it counts only if it comes first, as it does in a bag.
-    """
-
-    def __init__(self, awaited: bool = True) -> None:
-        self._join: ExecutionJoin[Push] = ExecutionJoin()
-        self._awaited = awaited
-
-    def begin(self) -> None:
-        """Takes note of a new strike, which a word that came too late must not be taken for."""
-        if not self._awaited:
-            self._join = ExecutionJoin()
-
-    def add(self, news: Push | Execution) -> list[Push]:
-        """Returns the push once both halves are there."""
-        if isinstance(news, Push) and news.outcome is PushOutcome.DECLINED:
-            return [news]
-        if (joined := self._join.add(news)) is None:
-            if self._awaited or isinstance(news, Execution):
-                return []
-            self.begin()
-            return [news]
-        push, execution = joined
-        if execution.problem:
-            unmeasured = dict.fromkeys(
-                ("launch_speed", "distance", "projected", "direction", "veer", "spin")
-            )
-            ended = {"final": True, "success": False if push.target else None, "sideways": 0.0}
-            void: dict[str, Any] = unmeasured | ended
-            return [replace(push, outcome=PushOutcome.ABORTED, **void)]
-        return [push]
-
-
-# MERGED: Where a slow push has left the box: by its poses, and not by the word of whoever pushed.
-
-_FRAMES_AVERAGED = 5
-
-
 class PlacementMeter:
-    """Joins a slow push's announcement, the word that it is over, and the poses until then.
+    """Measures where a slow push has left the box.
 
-    They come on three topics, and so in any order. Stamps are in nanoseconds.
+    It joins the push's announcement, the driver's report that it is over, and the poses until then.
+    They come on three topics, and so in any order.
     """
 
     def __init__(self, rig: Rig) -> None:
@@ -345,20 +262,23 @@ class PlacementMeter:
         self._execution: tuple[Execution, int] | None = None
 
     def announce(self, strike: Strike) -> None:
+        """Takes the strike that announces a slow push."""
         self._strike = strike
 
     def executed(self, execution: Execution, stamp: int) -> None:
+        """Takes the driver's report on a push, which ended at ``stamp``."""
         self._execution = execution, stamp
 
     def see(self, stamp: int, pose: PlanarPose) -> None:
+        """Takes one pose of the box."""
         self._poses.append((stamp, pose))
 
     def forget(self) -> None:
-        """Call it when another push has ended, so that the word on that one is not taken."""
+        """Drops the strike and the report. Call it when another push has ended, whose they were."""
         self._strike = self._execution = None
 
     def pop(self, starved: bool = False) -> Push | None:
-        """The push, once it is known. If ``starved`` of poses, it waits for no more."""
+        """Returns the push once it is known. If ``starved`` of poses, it waits for no more."""
         if not (self._strike and self._execution):
             return None
         strike, (execution, ended) = self._strike, self._execution
@@ -386,3 +306,101 @@ class PlacementMeter:
             sideways=across,
             direction=math.atan2(across, along),
         )
+
+
+class StrikeOrder:
+    """Keeps strikes in step with the poses, which trail them when a bag plays fast or in a loop.
+
+    A strike that came early would cut short the slide before it, which then counts in halves. So
+    one that comes while another is open, or that has come before, waits for the poses of its own
+    time. A run's strike is neither: its policy has waited for the last push.
+    """
+
+    def __init__(self, meter: Meter) -> None:
+        self._meter = meter
+        self._held: deque[tuple[Strike, int, bool]] = deque()
+        self._heard: OrderedDict[int, None] = OrderedDict()
+
+    def add(self, strike: Strike, stamp: int) -> None:
+        """Queues a strike, until ``pop`` finds it due."""
+        key = hash((strike, stamp))
+        if not (again := key in self._heard):  # a replay whose poses never came must not block it
+            self._held = deque(held for held in self._held if not held[2])
+        self._held.append((strike, stamp, again))
+        self._heard[key] = None
+        if len(self._heard) > REMEMBERED:
+            self._heard.popitem(last=False)
+
+    def pop(self, pose: int | None = None, starved: bool = False) -> tuple[Strike, int] | None:
+        """The next strike and its stamp, if it is due before the pose of that stamp.
+
+        Once the meter is ``starved`` of poses, there are none to wait for.
+        """
+        if not self._held:
+            return None
+        strike, stamp, again = self._held[0]
+        last, busy = self._meter.last_seen or 0, self._meter.strike_is_open
+        reached = False
+        if pose is not None and pose >= stamp:
+            just_passed = pose - stamp <= MAX_GAP * 1e9 and not (again and busy)
+            reached = just_passed or not stamp <= last <= pose
+        if reached or starved or not (again or busy):
+            self._held.popleft()
+            return strike, stamp
+        return None
+
+
+class ExecutionJoin(Generic[_Record]):
+    """Pairs a trial's strike or push with the driver's report on it, whichever comes first."""
+
+    def __init__(self) -> None:
+        self._record: _Record | None = None
+        self._execution: Execution | None = None
+
+    def add(self, report: _Record | Execution) -> tuple[_Record, Execution] | None:
+        """Takes either half. Returns the pair once both are of the same trial."""
+        if isinstance(report, Execution):
+            self._execution = report
+        else:
+            self._record = report
+        record, execution = self._record, self._execution
+        if record is None or execution is None or record.trial != execution.trial:
+            return None
+        self._record = self._execution = None
+        return record, execution
+
+
+class Confirmation:
+    """Holds each push back until the driver has reported that its strike was carried out.
+
+    A box that a faltering arm has hit slides like any other, but not at the speed asked for. Unless
+    the driver's report is ``awaited``, it counts only if it comes first, as it does in a bag.
+    """
+
+    def __init__(self, awaited: bool = True) -> None:
+        self._join: ExecutionJoin[Push] = ExecutionJoin()
+        self._awaited = awaited
+
+    def begin(self) -> None:
+        """Takes note of a new strike, to which a report that came too late must not be applied."""
+        if not self._awaited:
+            self._join = ExecutionJoin()
+
+    def add(self, report: Push | Execution) -> list[Push]:
+        """Takes either half. Returns the push once both are there: aborted, after a problem."""
+        if isinstance(report, Push) and report.outcome is PushOutcome.DECLINED:
+            return [report]
+        if (joined := self._join.add(report)) is None:
+            if self._awaited or isinstance(report, Execution):
+                return []
+            self.begin()
+            return [report]
+        push, execution = joined
+        if execution.problem:
+            unmeasured = dict.fromkeys(
+                ("launch_speed", "distance", "projected", "direction", "veer", "spin")
+            )
+            ended = {"final": True, "success": False if push.target else None, "sideways": 0.0}
+            void: dict[str, Any] = unmeasured | ended
+            return [replace(push, outcome=PushOutcome.ABORTED, **void)]
+        return [push]

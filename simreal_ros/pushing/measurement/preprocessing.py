@@ -1,4 +1,7 @@
-"""Makes up for what trackers do to poses: repeats, uneven times and noise."""
+"""Prepares a tracker's poses for measuring: its clock, its noise, and which of its axes is up.
+
+Each step also gives a remark for the user, which is empty if it changed nothing.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,29 +9,36 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simreal_ros.common.arrays import Flags, Floats
-from simreal_ros.data import clocks as stamps
+from simreal_ros.common.arrays import Floats
+from simreal_ros.data import clocks
 from simreal_ros.data.recording import PoseSeries
+from simreal_ros.data.repeats import held_poses
 from simreal_ros.pushing.sections import Tracking
 
+_LEVEL = 0.04  # rad of slope, which shortens a slide by less than 0.1%
+_STEEP = 0.2  # rad: a motion this far out of a plane is not on it, however much farther
 
-def timed(poses: PoseSeries, tracking: Tracking, source: str) -> tuple[PoseSeries, str]:
-    """With times that rise strictly, as evenly as the motion shows they did; and any remark."""
-    fresh = np.flatnonzero(_fresh(poses, tracking))
-    clocks = {"times": poses.times[fresh] - poses.times[0]}
-    times, remark = stamps.choose(clocks, poses.positions[fresh], source)
+
+def retime(poses: PoseSeries, tracking: Tracking, source: str) -> tuple[PoseSeries, str]:
+    """Drops held poses, and makes the times rise strictly, as evenly as the motion shows they did.
+
+    The times count from the first pose. ``source`` names the poses in the remark and in errors.
+    """
+    fresh = np.flatnonzero(~held_poses(poses, tracking.settle / 2, 2 * tracking.still))
+    given = {"times": poses.times[fresh] - poses.times[0]}
+    times, remark = clocks.choose(given, poses.positions[fresh], source)
     new = np.r_[True, np.diff(times) > 1e-8]
-    turned = None if poses.orientations is None else poses.orientations[fresh[new]]
+    orientations = None if poses.orientations is None else poses.orientations[fresh[new]]
     if not remark and len(fresh) < len(poses.times):
         remark = "poses that only repeat the one before were left out"
-    return PoseSeries(times[new], poses.positions[fresh[new]], turned), remark
+    return PoseSeries(times[new], poses.positions[fresh[new]], orientations), remark
 
 
-def thresholds(bodies: Sequence[PoseSeries], tracking: Tracking) -> tuple[Tracking, str]:
-    """Wide enough to tell rest from motion in these poses; and a remark if that is wider."""
-    wobble = np.concatenate([np.diff(poses.positions[:, :2], 3, axis=0) for poses in bodies])
+def widen_thresholds(bodies: Sequence[PoseSeries], tracking: Tracking) -> tuple[Tracking, str]:
+    """The ``tracking`` thresholds, widened if need be to tell rest from motion in these poses."""
+    differences = np.concatenate([np.diff(poses.positions[:, :2], 3, axis=0) for poses in bodies])
     # The median size of white noise's third differences is 3 standard deviations.
-    noise = float(np.median(np.abs(wobble), axis=0).max()) / 3 if len(wobble) else 0.0
+    noise = float(np.median(np.abs(differences), axis=0).max()) / 3 if len(differences) else 0.0
     if noise <= tracking.moved / 4:
         return tracking, ""
     wider = replace(tracking, moved=6 * noise, still=max(tracking.still, 1.5 * noise))
@@ -37,39 +47,18 @@ def thresholds(bodies: Sequence[PoseSeries], tracking: Tracking) -> tuple[Tracki
     )
 
 
-def _fresh(poses: PoseSeries, tracking: Tracking) -> Flags:
-    """False for the repeats of a tracker that sends poses faster than it measures them.
-
-    Such a one gives itself away by standing still for a moment in mid-motion.
-    """
-    strides = np.linalg.norm(np.diff(poses.positions, axis=0), axis=1)
-    changes = np.flatnonzero(strides) + 1
-    held = (np.diff(poses.times[changes]) <= tracking.settle / 2) & (np.diff(changes) > 1)
-    far = strides[changes - 1] > 2 * tracking.still
-    fresh = np.ones(len(poses.times), bool)
-    for run in np.flatnonzero(held) if (held & far[:-1] & far[1:]).any() else ():
-        fresh[changes[run] + 1 : changes[run + 1]] = False
-    return fresh
-
-
-# MERGED Finds the table's plane from a box's motions, whichever axis of the source is up.
-
-_LEVEL = 0.04  # rad of slope, which shortens a slide by less than 0.1%
-_STEEP = 0.2  # rad: a motion this far out of a plane is not on it, however much farther
-
-
 class Plane(NamedTuple):
-    """``axes`` has rows of the source's coordinates: two along the table, and then up."""
+    """The table's plane. ``axes`` has rows of the source's coordinates: two along it, then up."""
 
     axes: Floats
     remark: str = ""
 
-    def place(self, positions: Floats) -> Floats:
-        """x and y on the table, and the height."""
+    def to_table(self, positions: Floats) -> Floats:
+        """Converts the source's positions to rows of x and y on the table, and the height."""
         return positions @ self.axes[:, : positions.shape[1]].T
 
-    def turns(self, orientations: Floats) -> Floats:
-        """How far the body has turned about the vertical since its first sample."""
+    def rotations(self, orientations: Floats) -> Floats:
+        """How far the body has rotated about the vertical since its first sample, in radians."""
         before, after = orientations[:-1], orientations[1:]
         axis = before[:, 3:] * after[:, :3] - after[:, 3:] * before[:, :3]
         axis += np.cross(before[:, :3], after[:, :3])
@@ -78,8 +67,11 @@ class Plane(NamedTuple):
         return np.cumsum((np.r_[0, steps] + np.pi / 4) % (np.pi / 2) - np.pi / 4)
 
 
-def find(bodies: Sequence[PoseSeries], tracking: Tracking) -> Plane:
-    """The plane in which the box gets from rest to rest. Where in doubt, z is up (REP 103)."""
+def find_plane(bodies: Sequence[PoseSeries], tracking: Tracking) -> Plane:
+    """Finds the plane in which the box gets from rest to rest, whichever axis of the source is up.
+
+    Where that is not clear, z is up (REP 103).
+    """
     spatial = [poses for poses in bodies if poses.positions.shape[1] == 3]
     ends = np.array([pair for poses in spatial for pair in _ends(poses, tracking)])
     if not len(ends):
@@ -133,7 +125,10 @@ def _ends(poses: PoseSeries, tracking: Tracking) -> list[Floats]:
 
 
 def _normal(chords: Floats, nearest_axis: int) -> Floats:
-    """By reweighted least squares. Slides along one line lie in many planes, and any will do."""
+    """The chords' normal, by reweighted least squares.
+
+    Slides along one line lie in many planes, and any will do.
+    """
     weights, lengths = np.ones(len(chords)), np.linalg.norm(chords, axis=1)
     for _ in range(5):
         spreads, directions = np.linalg.eigh((chords.T * weights) @ chords)

@@ -1,6 +1,12 @@
-"""Cuts a stream of box positions into slides: from where it rested to where it rests again."""
+"""Cuts the box's track into motions, each from where it rested to where it rests again.
 
-import itertools
+``Segmenter`` decides frame by frame, by the rig's ``tracking`` thresholds, as a live meter must.
+``split_into_motions`` runs it over a recorded track, so that a file is measured as a run is.
+
+A motion here includes the blow, since a slide's length counts from the rest before it. That is
+unlike the free motions of ``data.segmentation``, which begin at the release, for a rollout.
+"""
+
 import math
 from collections import deque
 from collections.abc import Iterator
@@ -12,33 +18,49 @@ import numpy as np
 
 from simreal_ros.common.arrays import Flags, Floats
 from simreal_ros.data.clocks import running_median
+from simreal_ros.data.segmentation import cut_at
 from simreal_ros.pushing.sections import Tracking
 from simreal_ros.pushing.slide import GRAVITY
 
 # Seconds. A box unseen for longer than this is lost, and what it did meanwhile is unknown.
 MAX_GAP = 1.0
 
-Detection = tuple[int, float, float]  # nanoseconds, x, y
+Detection = tuple[int, float, float]  # the stamp in nanoseconds, and x and y in metres
 Point = tuple[float, float]
+
+_LEAST_LIFT = 0.012  # m by which a box must rise to count as lifted
+_CLIMB, _ARCH = 0.08, 0.015  # and so much more for each metre of the motion
 
 
 @dataclass(frozen=True)
 class Slide:
-    """``end`` is where the box came to rest or, if not ``at_rest``, where it was last seen."""
+    """One motion of the box, as the segmenter cut it out. Positions are in metres.
+
+    Attributes:
+        detections: Those since the box left its start.
+        start: Where it rested before.
+        end: Where it came to rest or, if not ``at_rest``, where it was last seen.
+        at_rest: Whether it was seen to stop.
+        left_at: When it was last seen at the start, in nanoseconds.
+    """
 
     detections: list[Detection]
     start: Point
     end: Point
     at_rest: bool
-    left_at: int  # when it was last seen at the start
+    left_at: int
 
     @property
     def distance(self) -> float:
+        """The straight line from the start to the end, in metres."""
         return math.dist(self.start, self.end)
 
 
 class Segmenter:
-    """Takes detections in time order. A box that is moving when first seen starts from there."""
+    """Finds the slides in a stream of detections, which it takes in time order.
+
+    A box that is moving when first seen starts from there.
+    """
 
     def __init__(self, tracking: Tracking) -> None:
         self._tracking = tracking
@@ -50,10 +72,11 @@ class Segmenter:
 
     @property
     def moving_since(self) -> int | None:
+        """When the slide under way was first seen. None while the box is at rest."""
         return self._moving[0][0] if self._moving else None
 
     def add(self, detection: Detection) -> Slide | None:
-        """Returns the slide that this detection shows to be over."""
+        """Takes the next detection. Returns the slide that it shows to be over, if any."""
         window = self._window
         if self._moving:
             self._moving.append(detection)
@@ -104,38 +127,41 @@ def _middle(detections: list[Detection]) -> Point:
     return median(seen[1] for seen in detections), median(seen[2] for seen in detections)
 
 
-# MERGED: Cuts a recorded track into its motions: slides, and whatever else was done with the box.
-
-_LEAST_LIFT = 0.012  # m
-_CLIMB, _ARCH = 0.08, 0.015  # and so much more for each metre of the motion
-
-
 class Motion(NamedTuple):
-    """One motion, with some of the rest before and after it. ``places`` has x, y and the height."""
+    """A stretch of a recorded track: one motion, with some of the rest before and after it.
+
+    Attributes:
+        times: In seconds.
+        positions: Rows of x and y on the table, and the height, in metres.
+        rotations: About the vertical, in radians.
+    """
 
     times: Floats
-    places: Floats
-    turns: Floats
+    positions: Floats
+    rotations: Floats
 
     @property
     def detections(self) -> list[Detection]:
+        """Its frames, as a ``Segmenter`` or a meter takes them."""
         stamps = np.round(self.times * 1e9).astype(np.int64).tolist()
-        return list(zip(stamps, *self.places[:, :2].T.tolist(), strict=True))
+        return list(zip(stamps, *self.positions[:, :2].T.tolist(), strict=True))
 
     @property
     def shift(self) -> Floats:
-        return np.asarray(self.places[-1, :2] - self.places[0, :2])
+        """The displacement on the table from its first frame to its last, in metres."""
+        return np.asarray(self.positions[-1, :2] - self.positions[0, :2])
 
     @property
     def lifted(self) -> bool:
         """Whether it left the table. A straight path may climb a little: the plane is a guess."""
-        heights, shift = running_median(self.places[:, 2]), self.shift
+        heights, shift = running_median(self.positions[:, 2]), self.shift
         climb, length = heights[-1] - heights[0], max(float(np.linalg.norm(shift)), 1e-9)
-        arch = np.ptp(heights - climb * running_median(self.places[:, :2] @ shift) / length**2)
+        arch = np.ptp(heights - climb * running_median(self.positions[:, :2] @ shift) / length**2)
         return bool(max(abs(climb) - _CLIMB * length, arch - _ARCH * length) > _LEAST_LIFT)
 
     @property
     def is_jump(self) -> bool:
+        """Whether the box was only seen before and after this motion."""
         return len(self.times) == 2
 
     @property
@@ -145,22 +171,26 @@ class Motion(NamedTuple):
         It is 0.52 for a box that is struck and slides, and 1 for one that a hand moves.
         """
         shift = self.shift
-        along = running_median((self.places[:, :2] - self.places[0, :2]) @ shift)
-        shares = np.array([0.03, 0.5, 0.97]) * (shift @ shift)
-        early, middle, late = np.interp(shares, np.maximum.accumulate(along), self.times)
+        along = running_median((self.positions[:, :2] - self.positions[0, :2]) @ shift)
+        fractions = np.array([0.03, 0.5, 0.97]) * (shift @ shift)
+        early, middle, late = np.interp(fractions, np.maximum.accumulate(along), self.times)
         return float((middle - early) / (late - middle)) if late > middle else 0.0
 
     def part(self, which: slice) -> "Motion":
-        return Motion(self.times[which], self.places[which], self.turns[which])
+        """The stretch of those frames."""
+        return Motion(self.times[which], self.positions[which], self.rotations[which])
 
 
 def split_into_motions(track: Motion, tracking: Tracking) -> list[Motion]:
-    """The motions in a track of any length. One that was not seen is a jump, of two frames."""
-    cuts = [0, *(np.flatnonzero(_breaks(track, tracking)) + 1), len(track.times)]
+    """Cuts a track of any length into slides, and whatever else was done with the box.
+
+    A motion that was not seen is a jump, of two frames.
+    """
     found: list[Motion] = []
-    for begin, end in itertools.pairwise(cuts):
-        found += _from_rest_to_rest(track.part(slice(begin, end)), tracking)
-        if np.linalg.norm((jump := track.part(slice(end - 1, end + 1))).shift) > 4 * tracking.moved:
+    for frames in cut_at(_breaks(track, tracking)):
+        found += _from_rest_to_rest(track.part(frames), tracking)
+        jump = track.part(slice(frames.stop - 1, frames.stop + 1))
+        if np.linalg.norm(jump.shift) > 4 * tracking.moved:
             found.append(jump)
     return found
 
@@ -172,15 +202,15 @@ def _breaks(track: Motion, tracking: Tracking) -> Flags:
         return np.asarray(steps > MAX_GAP)
     allowed = 4 * tracking.moved + 2 * GRAVITY * np.median(steps) ** 2
     jumps, lasting = (
-        _unexplained(places, steps) > allowed
-        for places in (track.places[:, :2], running_median(track.places[:, :2]))
+        _unexplained(positions, steps) > allowed
+        for positions in (track.positions[:, :2], running_median(track.positions[:, :2]))
     )
     return np.asarray((steps > MAX_GAP) | (jumps & lasting))
 
 
-def _unexplained(places: Floats, steps: Floats) -> Floats:
+def _unexplained(positions: Floats, steps: Floats) -> Floats:
     """How much farther the box got in each step than the velocities around it account for."""
-    velocities = np.diff(places, axis=0) / steps[:, None]
+    velocities = np.diff(positions, axis=0) / steps[:, None]
     around = np.pad(velocities, [(1, 1), (0, 0)], mode="edge")
     before, after = around[:-2], around[2:]
     apart = np.linalg.norm(velocities - (before + after) / 2, axis=1)

@@ -1,4 +1,8 @@
-"""Reads the launch speed off a slide's track, from how the box slowed."""
+"""Fits a slide's track by least squares, for the launch speed and for how the path bends.
+
+Under Coulomb friction the distance is a parabola in time. Its free part, after the arm has let go,
+is extrapolated back to where the box started.
+"""
 
 import math
 from dataclasses import dataclass
@@ -11,59 +15,48 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.pushing.measurement.segmenter import Slide
 
 # The last few percent of a slide are hard to tell from rest, and are not fitted.
-_FITTED_SHARE = 0.97
+_FITTED_FRACTION = 0.97
 _FEWEST_FRAMES = 4
 _FRAMES_FOR_CUBIC = 8
 _NOISE_FLOOR = 1e-5  # m; no tracker is better, and exact tracks must not yield outliers
 # A precise launch speed's largest relative standard error. The friction's is twice that.
 _LOOSEST_SPEED = 0.01
 _RELEASES_TRIED = 40
-_LEAST_PUSH = 0.2  # the share of friction's force with which an arm counts as pushing
+_LEAST_PUSH = 0.2  # the fraction of friction's force with which an arm counts as pushing
 _FRAMES_AT_REST = 5
 _CHANCE = 4.0  # standard errors that the best of the releases tried may reach by chance
+
+_FEWEST_PATH_FRAMES = 5
+_ARRIVED = 0.01  # the fraction of the slide that is left when the frames stop counting
+_LET_GO = 0.7  # and that is left when an arm has surely let go
 
 
 @dataclass(frozen=True)
 class TrackFit:
-    """``launch_speed`` is the speed that a free slide along this track had at the start.
+    """What a polynomial through a slide's track says about its launch.
 
-    An arm that carries the box for a while counts as having launched it that much faster.
-    ``projected`` is the distance that the track was heading for, and ``residual`` the rms misfit.
-    The launch speed is ``precise`` if the free slide was seen well enough to tell the friction.
+    Attributes:
+        launch_speed: The speed that a free slide along this track had at the start, in m/s. An arm
+            that carries the box for a while counts as having launched it that much faster.
+        projected: The distance that the track was heading for, in metres.
+        residual: The root mean square misfit, in metres.
+        slowing: Whether the box slowed all the way, as only one that is left to itself does.
+        precise: Whether the free slide was seen well enough for its launch speed to give the
+            friction.
     """
 
     launch_speed: float
     projected: float
     residual: float
-    slowing: bool = True  # all the way, as only a box left to itself does
+    slowing: bool = True
     precise: bool = False
 
 
-class _Curve(NamedTuple):
-    """Distance along the track, as a polynomial in the time since the first frame fitted."""
-
-    coefficients: Floats
-    covariance: Floats  # of the coefficients, for a noise of 1
-    residuals: Floats
-    span: float
-
-    def speeds(self) -> Floats:
-        times = np.linspace(0, self.span, 9)
-        return np.asarray(polynomial.polyval(times, polynomial.polyder(self.coefficients)))
-
-    def noise(self) -> float:
-        freedom = len(self.residuals) - len(self.coefficients)
-        return math.sqrt(self.residuals @ self.residuals / freedom)
-
-    def slows_all_the_way(self) -> bool:
-        speeds = self.speeds()
-        regained = np.max(speeds - np.minimum.accumulate(speeds))
-        slows = speeds[0] - speeds[-1] > 1e-3 * self.span
-        return bool(speeds[0] > 0 and slows and regained <= 0.1 * speeds[0])
-
-
 def fit_track(slide: Slide) -> TrackFit | None:
-    """None if there are too few frames to tell."""
+    """Fits the distance along a slide against time. None if there are too few frames.
+
+    Outlying frames, and those in which the arm still pushes, are left out.
+    """
     times, along = _slowing_part(slide)
     if len(times) < _FEWEST_FRAMES:
         return None
@@ -94,6 +87,52 @@ def fit_track(slide: Slide) -> TrackFit | None:
     return TrackFit(launch_speed, projected, residual, precise=precise)
 
 
+def fit_veer(slide: Slide, struck: bool) -> float | None:
+    """The angle from a slide's launch direction to the line between its ends, in radians.
+
+    A steady sideways force, as on a tilted table, turns the box more and more as it slows. With a
+    fraction ``r`` of the slide still to go, the box is ``veer * distance * r * log(r)`` from that
+    line. For a box that an arm ``struck``, only the part after it has surely let go is fitted.
+
+    Returns None if there are too few frames, or the track is exactly straight.
+    """
+    if not (slide.at_rest and slide.distance):
+        return None
+    along = np.subtract(slide.end, slide.start) / slide.distance
+    offsets = (np.array([seen[1:] for seen in slide.detections]) - slide.end) / slide.distance
+    left, lateral = -offsets @ along, offsets @ [-along[1], along[0]]
+    free = (left > _ARRIVED) & (left < (_LET_GO if struck else 1))
+    left, lateral = left[free], lateral[free]
+    if len(left) < _FEWEST_PATH_FRAMES or left.max() < _LET_GO / 2 or not lateral.any():
+        return None
+    # While an arm pushes, the box may move off the line, so the free part has a slope of its own.
+    basis = np.column_stack([left * np.log(left), left][: 1 + struck])
+    return float(np.linalg.lstsq(basis, lateral, rcond=None)[0][0])
+
+
+class _Curve(NamedTuple):
+    """Distance along the track, as a polynomial in the time since the first frame fitted."""
+
+    coefficients: Floats
+    covariance: Floats  # of the coefficients, for a noise of 1
+    residuals: Floats
+    span: float
+
+    def speeds(self) -> Floats:
+        times = np.linspace(0, self.span, 9)
+        return np.asarray(polynomial.polyval(times, polynomial.polyder(self.coefficients)))
+
+    def noise(self) -> float:
+        freedom = len(self.residuals) - len(self.coefficients)
+        return math.sqrt(self.residuals @ self.residuals / freedom)
+
+    def slows_all_the_way(self) -> bool:
+        speeds = self.speeds()
+        regained = np.max(speeds - np.minimum.accumulate(speeds))
+        slows = speeds[0] - speeds[-1] > 1e-3 * self.span
+        return bool(speeds[0] > 0 and slows and regained <= 0.1 * speeds[0])
+
+
 def _is_chance(free: _Curve, whole: _Curve) -> bool:
     """Whether a release leaves only a loose fit, which does not even contradict the whole track's.
 
@@ -108,7 +147,7 @@ def _is_chance(free: _Curve, whole: _Curve) -> bool:
 
 
 def _extrapolate(curve: _Curve) -> tuple[float, float, float]:
-    """The speed at the start, its standard error for a noise of 1, and the place of the stop."""
+    """The speed at the start, its standard error for a noise of 1, and the distance to the stop."""
     first, *_, last = curve.speeds()
     average = (first - last) / curve.span
     braking = -polynomial.polyval([0, curve.span], polynomial.polyder(curve.coefficients, 2))
@@ -122,15 +161,15 @@ def _extrapolate(curve: _Curve) -> tuple[float, float, float]:
 
 
 def _noise_at_rest(slide: Slide) -> float:
-    places = [seen[1:] for seen in slide.detections[-_FRAMES_AT_REST:]]
-    return math.sqrt(np.var(places, axis=0, ddof=1).mean()) if slide.at_rest else 0.0
+    positions = [seen[1:] for seen in slide.detections[-_FRAMES_AT_REST:]]
+    return math.sqrt(np.var(positions, axis=0, ddof=1).mean()) if slide.at_rest else 0.0
 
 
 def _bend(slide: Slide) -> float:
     """The box's median distance from the straight line between the slide's ends."""
     offsets = np.array([seen[1:] for seen in slide.detections]) - slide.start
     x, y = np.subtract(slide.end, slide.start) / slide.distance
-    under_way = offsets @ [x, y] < _FITTED_SHARE * slide.distance
+    under_way = offsets @ [x, y] < _FITTED_FRACTION * slide.distance
     return float(np.median(np.abs(offsets[under_way] @ [-y, x]))) if under_way.any() else 0.0
 
 
@@ -144,7 +183,7 @@ def _slowing_part(slide: Slide) -> tuple[Floats, Floats]:
     along = offsets @ np.subtract(slide.end, slide.start) / slide.distance
     if slide.at_rest:
         # Two frames in a row must be there: one alone may be a false detection.
-        arrived = np.minimum(along[:-1], along[1:]) >= _FITTED_SHARE * slide.distance
+        arrived = np.minimum(along[:-1], along[1:]) >= _FITTED_FRACTION * slide.distance
         times, along = times[: arrived.argmax()], along[: arrived.argmax()]
     if len(times) < 2 * _FEWEST_FRAMES:
         return times, along
@@ -194,31 +233,3 @@ def _fit(times: Floats, along: Floats) -> _Curve:
 def _schwarz(misfit: float, count: int, parameters: int) -> float:
     """Schwarz's criterion, from the mean squared residual. The better model has the lower one."""
     return count * math.log(max(misfit, _NOISE_FLOOR**2)) + parameters * math.log(count)
-
-
-# MERGED Reads off a slide's track how its path bends.
-# MERGED A steady sideways force, as on a tilted table, turns the box more and more as it slows.
-# MERGED With a
-# MERGED share ``r`` of the slide still to go, the box is ``veer * distance * r * log(r)`` from the
-# MERGED straight
-# MERGED line between its ends, where ``veer`` is the angle from its launch direction to that line.
-
-_FEWEST_PATH_FRAMES = 5
-_ARRIVED = 0.01  # the share of the slide that is left when the frames stop counting
-_LET_GO = 0.7  # and that is left when an arm has surely let go
-
-
-def fit_veer(slide: Slide, struck: bool) -> float | None:
-    """None if there are too few frames to tell, or the track is exactly straight."""
-    if not (slide.at_rest and slide.distance):
-        return None
-    along = np.subtract(slide.end, slide.start) / slide.distance
-    offsets = (np.array([seen[1:] for seen in slide.detections]) - slide.end) / slide.distance
-    left, aside = -offsets @ along, offsets @ [-along[1], along[0]]
-    free = (left > _ARRIVED) & (left < (_LET_GO if struck else 1))
-    left, aside = left[free], aside[free]
-    if len(left) < _FEWEST_PATH_FRAMES or left.max() < _LET_GO / 2 or not aside.any():
-        return None
-    # While an arm pushes, the box may move off the line, so the free part has a slope of its own.
-    basis = np.column_stack([left * np.log(left), left][: 1 + struck])
-    return float(np.linalg.lstsq(basis, aside, rcond=None)[0][0])

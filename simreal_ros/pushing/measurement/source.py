@@ -23,52 +23,30 @@ from simreal_ros.pushing.records.run_info import RunInfo
 from simreal_ros.pushing.records.table import BoxTable, read_table, read_trial_table
 from simreal_ros.pushing.rig import Rig
 
-# MERGED Undoes the sorting of a table by its results, which would look like a friction that drifts.
-
-# Of so many steps from row to row, so large a share go one way by chance in under 1 table of 1,000.
+# Of so many steps from row to row, this fraction goes one way by chance in under 1 table of 1,000.
 _FEWEST_STEPS, _ONE_WAY = 11, 0.95
-_NOTE = (
+_SHUFFLED = (
     "the rows are sorted by their results, and were taken in a random order: no drift or change "
     "can be seen, and the estimate is of their average"
 )
-
-
-def unsorted(pushes: list[Push]) -> tuple[list[Push], list[str]]:
-    """The pushes in an order that does not depend on their results, and a note if that is new."""
-    slid = [(p.known_speed, p.distance) for p in pushes if p.known_speed and p.distance]
-    if any(push.step > 1 for push in pushes) or not _is_sorted(*np.reshape(slid, (-1, 2)).T):
-        return pushes, []
-    return random.Random(0).sample(pushes, len(pushes)), [_NOTE]
-
-
-def _is_sorted(speeds: Floats, distances: Floats) -> bool:
-    """By distance, by distance at each speed, or by friction.
-
-    A sweep in wide steps has its distances in order too, but only because its speeds are.
-    """
-    faster, farther = np.diff(speeds), np.diff(distances)
-    sweep = (faster * farther > 0).all() and (faster * faster[:1] > 0).all()
-    by_distance = _go_one_way(farther) and (farther * farther.sum() >= 0).all()
-    frictions = np.round(slide.friction_for(speeds, distances), 6)
-    return not sweep and (
-        by_distance or _go_one_way(farther[faster == 0]) or _go_one_way(np.diff(frictions))
-    )
-
-
-def _go_one_way(steps: Floats) -> bool:
-    up, down = int((steps > 0).sum()), int((steps < 0).sum())
-    return up + down >= _FEWEST_STEPS and max(up, down) >= _ONE_WAY * (up + down)
-
 
 _MOST_HELD = 200_000  # pushes; a longer table's are made afresh for each pass over them
 
 
 @dataclass
 class Source:
-    """``start`` is the calibration that a recorded run began from. ``notes`` is for the user.
+    """The pushes of a run, a bag or a table, with what is known of how they were made.
 
-    ``stamps`` has those of the pushes, where a bag gives them. A table may name its ``policies``,
-    and has ``own_results`` if it gives every trial's, and ``rig`` is only the default one.
+    Attributes:
+        rig: The rig that they are taken to be of.
+        pushes: In the order in which they were made.
+        start: The saved calibration that a recorded run began from.
+        notes: What was assumed or left out, for the user.
+        info: The description of the run, where a bag has one.
+        stamps: Each push's stamp in nanoseconds, where a bag gives them. 0 is unknown.
+        policies: The policies that a table names.
+        own_results: Whether a table gives every trial's result, and ``rig`` is only the default
+            one.
     """
 
     rig: Rig
@@ -88,9 +66,20 @@ def read(
     fallback: Rig | None = None,
     judged: bool = False,
 ) -> Source:
-    """Without ``rig``, the source's own is used, or else the ``fallback``, or else the default one.
+    """Reads the pushes of a SOURCE, and measures them first if it has only poses.
 
-    A table's rows are taken as trials of a frozen policy. For ``judged``, see ``PushRows``.
+    A table's rows are taken as trials of a frozen policy. A resumed run is read whole.
+
+    Args:
+        path: A run's folder, a bag or a table.
+        rig: Overrides the source's own rig.
+        selection: Which robot, body, columns or policy to read, where several could be meant.
+        fallback: The rig of a source that names none. Without it, the default rig is used.
+        judged: Whether the trials are read for a verdict, so that none may go missing. Then a table
+            needs no speeds (see ``PushRows``), and a resumed run needs all its parts.
+
+    Raises:
+        InputError: The source cannot be read, is ambiguous, or holds no pushes and no poses.
     """
     kind = sources.kind_of(path)
     if kind == sources.BAG:
@@ -108,7 +97,7 @@ def read(
 
 
 def read_trials(path: Path, rig: Rig | None, selection: Selection) -> Source | ResultTable:
-    """For a verdict, which also takes a table of any task's results."""
+    """Reads a SOURCE for a verdict: as ``read`` does, or as a table of any task's results."""
     if sources.kind_of(path) != sources.TABLE:
         return read(path, rig, selection, judged=True)
     table = read_trial_table(path, selection, rig_named=bool(rig))
@@ -134,7 +123,7 @@ def _of_table(path: Path, table: BoxTable, rig: Rig | None, fallback: Rig | None
             "give --rig FILE"
         )
     rows.judge_by(rig.targets, named=bool(named))
-    pushes, reordered = (rows, []) if len(rows) > _MOST_HELD else unsorted(list(rows))
+    pushes, reordered = (rows, []) if len(rows) > _MOST_HELD else _unsorted(list(rows))
     notes += reordered
     own_results = not named and rows.states_results
     return Source(rig, pushes, notes=notes, policies=rows.policies, own_results=own_results)
@@ -145,3 +134,33 @@ def _named_rig(names: list[str], fallback: Rig | None) -> Rig | None:
     if fallback and names in ([], [fallback.name]):
         return fallback
     return Rig.load(names[0]) if len(names) == 1 and names[0] in rig_file.bundled() else None
+
+
+def _unsorted(pushes: list[Push]) -> tuple[list[Push], list[str]]:
+    """Shuffles rows that are sorted by their results, which would look like a friction that drifts.
+
+    Returns the pushes, and a note if their order is new.
+    """
+    slid = [(p.known_speed, p.distance) for p in pushes if p.known_speed and p.distance]
+    if any(push.step > 1 for push in pushes) or not _is_sorted(*np.reshape(slid, (-1, 2)).T):
+        return pushes, []
+    return random.Random(0).sample(pushes, len(pushes)), [_SHUFFLED]
+
+
+def _is_sorted(speeds: Floats, distances: Floats) -> bool:
+    """By distance, by distance at each speed, or by friction.
+
+    A sweep in wide steps has its distances in order too, but only because its speeds are.
+    """
+    faster, farther = np.diff(speeds), np.diff(distances)
+    sweep = (faster * farther > 0).all() and (faster * faster[:1] > 0).all()
+    by_distance = _go_one_way(farther) and (farther * farther.sum() >= 0).all()
+    frictions = np.round(slide.friction_for(speeds, distances), 6)
+    return not sweep and (
+        by_distance or _go_one_way(farther[faster == 0]) or _go_one_way(np.diff(frictions))
+    )
+
+
+def _go_one_way(steps: Floats) -> bool:
+    up, down = int((steps > 0).sum()), int((steps < 0).sum())
+    return up + down >= _FEWEST_STEPS and max(up, down) >= _ONE_WAY * (up + down)

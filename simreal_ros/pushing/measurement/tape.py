@@ -1,4 +1,4 @@
-"""A tape-measure reading, as a person types it."""
+"""Makes a push of a tape-measure reading, as a person types it."""
 
 import re
 
@@ -15,7 +15,10 @@ HINT = "such as 93 cm or 0,93; `off` if it left the lane, `skip` if something go
 
 
 def metres(text: str, longest: float) -> float:
-    """A bare number is in metres. One too long for the lane is questioned, never guessed at."""
+    """Reads a typed distance, such as ``93 cm`` or ``0,93``. A bare number is in metres.
+
+    Raises an InputError if it is ambiguous or beyond ``longest``: a unit is never guessed at.
+    """
     match = _READING.fullmatch(text.strip().lower()[:40])
     if not match or (match[2] and match[2] not in _UNITS) or len(text.strip()) > 40:
         raise InputError(f"'{text}' is not a distance: type one {HINT}")
@@ -30,7 +33,10 @@ def metres(text: str, longest: float) -> float:
 
 
 def measure(rig: Rig, strike: Strike, text: str) -> Push:
-    """The push that ``text`` reports. A reading always counts from the box's mark."""
+    """The push of a ``strike``, from a typed distance, ``off`` or ``skip``.
+
+    A distance always counts from the box's mark. Raises an InputError for any other text.
+    """
     outcome = _WORDS.get(text.strip().lower())
     if outcome is None and (distance := metres(text, rig.lane.length) - strike.start) >= SMALLEST:
         push = Push(strike.trial, distance=distance)

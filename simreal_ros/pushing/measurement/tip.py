@@ -18,6 +18,8 @@ _MOVED = 0.005  # m of the tip: more than a servo at rest wavers by
 
 
 class TipWatch:
+    """Keeps the arm's recent joint states, and adds what they show to each push."""
+
     def __init__(self, rig: Rig) -> None:
         self._rig = rig
         self._samples: deque[tuple[int, list[float], list[float]]] = deque(maxlen=_MOST_SAMPLES)
@@ -25,6 +27,7 @@ class TipWatch:
         self._wait: float | None = None
 
     def announce(self, strike: Strike, stamp: int) -> None:
+        """Takes note of a strike that was announced at ``stamp``, in nanoseconds."""
         self._struck_at, self._wait = stamp, strike.wait
 
     def add(
@@ -34,7 +37,7 @@ class TipWatch:
         positions: Sequence[float],
         velocities: Sequence[float],
     ) -> None:
-        """A joint state that lacks any of the arm's joints, or their velocities, is passed over."""
+        """Takes a joint state. One that lacks any of the joints or velocities is passed over."""
         order = self._rig.chain.order_in(names)
         if self._samples and 0 < stamp < self._samples[-1][0] - _RESTART:
             self._samples.clear()
@@ -54,7 +57,7 @@ class TipWatch:
         return dataclasses.replace(push, tip_speed=self._speed_at(tips, push.start), delay=delay)
 
     def _speed_at(self, tips: Floats, box_at: float) -> float | None:
-        """From the last sample before the tip reached the box: the next one has felt the blow."""
+        """The speed in the last sample before contact: the next one has felt the blow."""
         early = _EARLY_CONTACT if self._rig.arm.steering else 0.0
         there = np.flatnonzero(tips[:, 0] >= box_at - self._rig.box.size[0] / 2 - early)
         if not len(there) or not there[0]:
@@ -63,7 +66,10 @@ class TipWatch:
         return speed if SMALLEST < speed < LARGEST else None
 
     def _delay(self, tips: Floats) -> float | None:
-        """An arm that speeds up evenly has been under way for twice its distance over its speed."""
+        """How many seconds later than planned the arm set out.
+
+        An arm that speeds up evenly has been under way for twice its distance over its speed.
+        """
         # An arm that steers steps aside before it swings.
         swings_at = self._struck_at + (self._wait or 0) * 1e9 if self._rig.arm.steering else 0
         waiting = max(sum(sample[0] <= swings_at for sample in self._samples) - 1, 0)

@@ -21,7 +21,7 @@ Record = TypeVar("Record", TrialRequest, Strike, Execution, Push, Fetch, Call)
 
 
 def flatten(document: Document, prefix: str = "") -> Iterator[tuple[str, str]]:
-    """The pairs of a nested mapping. A value of None is left out."""
+    """The key-value pairs of a nested mapping. A value of None is left out."""
     for key, value in document.items():
         if isinstance(value, dict):
             yield from flatten(value, f"{prefix}{key}.")
@@ -33,25 +33,32 @@ def flatten(document: Document, prefix: str = "") -> Iterator[tuple[str, str]]:
 
 
 def nest(pairs: Pairs) -> Document:
-    """The inverse of ``flatten``."""
+    """The nested mapping that ``flatten`` turned into these pairs."""
     document: Document = {}
     for path, text in pairs:
         *sections, key = path.split(".")
-        place = document
+        parent = document
         for section in sections:
-            place = place.setdefault(section, {})
-            if not isinstance(place, dict):
+            parent = parent.setdefault(section, {})
+            if not isinstance(parent, dict):
                 raise InputError(f"'{section}' is both a value and a section")
-        place[key] = _decode(text)
+        parent[key] = _decode(text)
     return document
 
 
 def from_record(record: AnyRecord) -> Pairs:
+    """The key-value pairs of a record's fields, without those that are None."""
     return flatten(vars(record))
 
 
 def to_record(kind: type[Record], pairs: Pairs) -> Record:
-    """The record in ``pairs``. Keys that it does not have are passed over: they may be newer."""
+    """The record of that ``kind`` which the pairs describe.
+
+    Keys that it does not have are passed over: a newer release may have written them.
+
+    Raises:
+        InputError: A required key is missing, or a value has the wrong type or is out of range.
+    """
     given, values = dict(pairs), {}
     for key, types, required in _FIELDS[kind]:
         if key in given:

@@ -14,14 +14,20 @@ FORMAT = 2
 
 @dataclass(frozen=True)
 class RunInfo:
-    """``start`` is the saved calibration that the run began from, if any.
+    """How a run was set up. It holds nothing of a simulated world's true values.
 
-    ``policy`` is the method's name, and ``trained`` the saved policy that the run began from.
-    ``gate`` is the success rate that it set out to show. Where the policy is the user's own
-    class, ``code`` has the ``file`` that defined it, and that file's ``sha256``.
-
-    Format 2 added ``options``, with which the run can be resumed, and ``follows``: in a later part
-    of a run, the fingerprint of its progress until then.
+    Attributes:
+        rig: The rig, with its URDF.
+        backend: The name of what moved the arm.
+        seed: The seed of the targets, and of a simulated world's scatter.
+        start: The saved calibration that the run began from, if any.
+        version: The release that recorded the run.
+        policy: The name of the policy's method.
+        trained: The saved policy that the run began from, if any.
+        gate: The success rate that the run set out to show, if any.
+        code: For the user's own policy class, the ``file`` that defined it, and its ``sha256``.
+        options: The run's options, with which it can be resumed. From format 2 on.
+        follows: In a later part of a run, the fingerprint of the progress before. From format 2 on.
     """
 
     rig: Rig
@@ -37,6 +43,7 @@ class RunInfo:
     follows: Document | None = None
 
     def to_json(self) -> str:
+        """The text of the message on the ``run`` topic."""
         return json.dumps(
             {
                 "format": FORMAT,
@@ -57,6 +64,7 @@ class RunInfo:
 
     @classmethod
     def from_json(cls, text: str, source: str) -> "RunInfo":
+        """Reads that text, in this format or an older one. ``source`` names it in an InputError."""
         try:
             data = json.loads(text)
             documents.check_format(data, FORMAT, source)

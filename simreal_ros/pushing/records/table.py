@@ -64,11 +64,7 @@ _ANYONES = {
     ),
     "launch_speed": Quantity(headings.SPEED, "launch_velocity measured_speed measured_velocity"),
     "tip_speed": Quantity(headings.SPEED),
-    "distance": Quantity(
-        headings.LENGTH,
-        "slide_distance sliding_distance stopping_distance stop_distance measured_distance "
-        "distance_travelled distance_traveled dist displacement",
-    ),
+    "distance": results.DISTANCE,
     "target": Quantity(headings.LENGTH, "target_distance target_x goal_distance"),
     "target_y": Quantity(headings.LENGTH),
     "sideways": Quantity(headings.LENGTH, "aside lateral lateral_offset"),

@@ -1,4 +1,4 @@
-"""Reads how a run that was left to itself got on."""
+"""Counts the fetches, and the calls for the operator, of a run in which the arm resets the box."""
 
 import contextlib
 from pathlib import Path
@@ -15,10 +15,13 @@ from simreal_ros.pushing.records.recordings import run_bags
 
 
 class UnattendedTally(NamedTuple):
+    """A run's attempts to fetch the box, and its calls for the operator."""
+
     fetches: list[Fetch]
     calls: list[Call]
 
     def summary(self) -> Document:
+        """The counts and the mean seconds of a fetch, as ``simreal run --json`` gives them."""
         done = [fetch.duration for fetch in self.fetches if not fetch.problem]
         return {
             "fetches": len(done),
@@ -28,7 +31,7 @@ class UnattendedTally(NamedTuple):
         }
 
     def lines(self) -> dict[str, str]:
-        """For a person, by label."""
+        """The same figures as lines of text, by their labels."""
         figures = self.summary()
         fetches = f"{figures['fetches']} of {len(self.fetches)}"
         if figures["fetches"]:
@@ -40,7 +43,7 @@ class UnattendedTally(NamedTuple):
 
 
 def read(run: Path) -> UnattendedTally:
-    """The fetches and calls of all of a run's parts."""
+    """Reads the fetches and calls from the bags of all of a run's parts."""
     tally = UnattendedTally([], [])
     for bag in run_bags(run):
         for message in bag.messages(_is_wanted):

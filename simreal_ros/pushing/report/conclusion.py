@@ -14,7 +14,10 @@ from simreal_ros.pushing.records.push import Push
 
 @dataclass
 class TrialTally:
-    """Counts finished ``trials``. Those without a target are ``practice``, and are not judged."""
+    """Counts a run's finished ``trials``, and the ``successes`` among them.
+
+    Those without a target are ``practice``, and are not judged.
+    """
 
     trials: int = 0
     successes: int = 0
@@ -22,12 +25,14 @@ class TrialTally:
 
     @classmethod
     def of(cls, pushes: Iterable[Push]) -> "TrialTally":
+        """The tally of these pushes."""
         tally = cls()
         for push in pushes:
             tally.add(push)
         return tally
 
     def add(self, push: Push) -> None:
+        """Counts the trial that this push ends, if any."""
         if push.final:
             self.trials += 1
             self.successes += push.success is True
@@ -35,18 +40,26 @@ class TrialTally:
 
     @property
     def hits(self) -> str:
-        """Empty until a trial has had a target."""
+        """The hits in words, as in "7 of 10". Empty until a trial has had a target."""
         judged = self.trials - self.practice
         return f"{self.successes} of {judged}" if judged else ""
 
     @property
     def apart(self) -> str:
+        """The trials of practice in words. Empty if there are none."""
         return f"{self.practice} without a target, not counted" if self.practice else ""
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """A gate's answer so far. ``progress`` is the share of the way to a settled one."""
+    """A gate's answer so far, for display.
+
+    Attributes:
+        require: The success rate to show.
+        verdict: ``pass``, ``fail`` or ``inconclusive``.
+        explanation: The evidence for it, in a few sentences.
+        progress: The fraction of the way to a settled verdict, if all further trials hit.
+    """
 
     require: float
     verdict: str
@@ -55,11 +68,12 @@ class Verdict:
 
     @classmethod
     def of(cls, gate: Gate | Audit) -> "Verdict":
+        """The present answer of a gate or an audit."""
         return cls.from_summary(gate.summary() | {"explanation": gate.explain()})
 
     @classmethod
     def from_summary(cls, found: Document) -> "Verdict":
-        """From a gate's summary and its ``explanation``, as a run's leader reports them."""
+        """The answer in a gate's summary and ``explanation``, as the orchestrator reports them."""
         more = found.get("more_if_all_hit")
         progress = found["trials"] / (found["trials"] + more) if more else 0.0
         settled = found["verdict"] != "inconclusive"
@@ -70,24 +84,31 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Conclusion:
-    """How a run has ended, as its launcher knows it.
+    """How a run has ended, as its launcher knows it. A file carries it to the live page.
 
-    ``failure`` is the error that ended it, and ``warning`` what the operator must know of an arm
-    whose driver was killed. ``tally`` and ``gate`` are None unless the launcher prints its own.
+    Attributes:
+        interrupted: Whether the operator ended it early.
+        failure: The error that ended it, if any.
+        warning: What the operator must know of an arm whose driver was killed.
+        report: The path of the report, if one was written.
+        tally: The trials, unless the launcher prints no count of its own.
+        gate: The verdict, unless the launcher prints none of its own.
     """
 
     interrupted: bool = False
     failure: str = ""
     warning: str = ""
-    report: str = ""  # the file, if one was written
+    report: str = ""
     tally: TrialTally | None = None
     gate: Verdict | None = None
 
     def save(self, file: Path) -> None:
+        """Writes it as JSON, so that a reader never sees half a file."""
         replace_file(file, json.dumps(asdict(self)).encode())
 
     @classmethod
     def load(cls, file: Path) -> "Conclusion":
+        """Reads what ``save`` wrote."""
         saved = json.loads(file.read_bytes())
         tally, gate = saved.pop("tally"), saved.pop("gate")
         return cls(**saved, tally=tally and TrialTally(**tally), gate=gate and Verdict(**gate))

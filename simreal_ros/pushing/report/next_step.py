@@ -1,4 +1,4 @@
-"""The one command that a user should run after this source."""
+"""Suggests the one command that a user should run next, after a run or on any other SOURCE."""
 
 import json
 import shlex
@@ -27,17 +27,25 @@ _SET_UP = ("backend", "tracker", "localiser", "reset", "namespace", "min_chance"
 
 
 class Step(NamedTuple):
-    """``arguments`` follow the program's name."""
+    """A suggested command: its ``purpose``, and the ``arguments`` after the program's name."""
 
     purpose: str
     arguments: tuple[str, ...]
 
     def command(self, program: str = "simreal") -> str:
+        """The line to type, quoted for a shell."""
         return shlex.join([program, *self.arguments])
 
 
 def after(path: Path, source: Source, estimate: Estimate, judged: Audit) -> Step:
-    """``path`` is where ``source`` was read from."""
+    """Chooses the next step: to resume, diagnose, export, train, or gate the frozen policy.
+
+    Args:
+        path: Where ``source`` was read from.
+        source: The pushes so far.
+        estimate: Their calibration.
+        judged: The gate's verdict on them.
+    """
     options = source.info.options if source.info else None
     folder = RunFolder.holding(path.resolve()) if options else RunFolder(path.resolve())
     name, done = str(folder.path), sum(push.final for push in source.pushes)
@@ -64,7 +72,7 @@ def after(path: Path, source: Source, estimate: Estimate, judged: Audit) -> Step
 
 
 def _settled(source: Source, require: float | None) -> bool:
-    """By the run's own gate, whatever the report was asked for: only that decides on resuming."""
+    """Whether the run's own gate has ended it. Only that gate decides on resuming."""
     return bool(require and Gate.of(source.pushes, require).verdict != "inconclusive")
 
 
@@ -82,6 +90,7 @@ def _within_reach(source: Source, estimate: Estimate) -> float | None:
 
 
 def _same_set_up(options: Document, folder: RunFolder) -> Iterator[str]:
+    """The flags with which a new run has the same rig, backend and world."""
     bundled = {str(file.absolute()): name for name, file in rig_file.bundled().items()}
     given = {"rig": bundled.get(options["rig"], options["rig"])}
     given |= {name: options.get(name) for name in _SET_UP}
@@ -96,7 +105,10 @@ def _same_set_up(options: Document, folder: RunFolder) -> Iterator[str]:
 
 
 def _world_changes(rig: str, folder: RunFolder) -> Iterator[str]:
-    """The run's options leave these out, because other nodes than the simulator hear them."""
+    """The ``--set`` values that gave the recorded world.
+
+    The run's options leave these out, because other nodes than the simulator hear them.
+    """
     if world := recorded_world(BagReader(folder.bag)):
         stated: Document = {}
         with suppress(InputError):  # the rig has no world, or its file has gone

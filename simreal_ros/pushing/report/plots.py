@@ -1,4 +1,4 @@
-"""The report's pictures, each small enough to be read on a phone."""
+"""Plots of a run: the report's, which can be read on a phone, and the run's own picture."""
 
 import math
 from array import array
@@ -23,18 +23,24 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_MOST_FITS = 150  # in a history
 
-# MERGED The pushes again, in order: what was known after each, and what had been predicted of it.
+_SIZE, _WIDE, _DPI = (plotting.NARROW, 3.3), 7.0, 170
+_MOST_POINTS = 3000
 
-_MOST_FITS = 150
+_STRAIGHT = 1e-4  # m to the side, within which there is nothing to show
 
 
 @dataclass(frozen=True)
 class EstimateHistory:
-    """``frictions`` has rows of pushes so far, mean, low and high.
+    """What was known after each push, and what had been predicted of it.
 
-    ``slides`` has rows of the measured distance, the simulator's prediction, and the calibrator's
-    from the pushes before it.
+    Attributes:
+        frictions: Rows of the number of pushes so far, and the friction's mean, low and high.
+        slides: Rows of the measured distance, the simulator's prediction, and the calibrator's from
+            the pushes before it, in metres.
+        changes: The numbers of the pushes at which a change was noticed, from 1.
+        effective: Whether the friction includes the arm's gain.
     """
 
     frictions: Floats
@@ -44,7 +50,10 @@ class EstimateHistory:
 
 
 def retrace(source: Source) -> EstimateHistory:
-    """In a long run the estimate is renewed less and less often."""
+    """Calibrates on a source's pushes again, in order, and keeps each estimate on the way.
+
+    In a long run the estimate is renewed less and less often.
+    """
     calibrator, count = offline.initial_calibrator(source), len(source.pushes)
     renewals = set(np.geomspace(1, max(count, 1), _MOST_FITS).round().astype(int).tolist())
     estimate, frictions, slides, waiting, seen = calibrator.estimate(), [], [], [], 0
@@ -67,11 +76,8 @@ def retrace(source: Source) -> EstimateHistory:
     )
 
 
-_SIZE, _WIDE, _DPI = (plotting.NARROW, 3.3), 7.0, 170
-_MOST_POINTS = 3000
-
-
 def predictions(history: EstimateHistory) -> bytes:
+    """Plots each slide's predicted length against its measured one, as believed and calibrated."""
     figure, axes = _panel()
     measured, believed, calibrated = history.slides[:: len(history.slides) // _MOST_POINTS + 1].T
     size = 4 if len(measured) < 150 else 2
@@ -84,6 +90,7 @@ def predictions(history: EstimateHistory) -> bytes:
 
 
 def friction(history: EstimateHistory, belief: float) -> bytes:
+    """Plots the estimated friction and its interval push by push, beside the rig's ``belief``."""
     figure, axes = _panel()
     pushes, mean, low, high = history.frictions.T
     _plot_friction(axes, pushes, mean, low, high, belief, history.effective)
@@ -94,9 +101,10 @@ def friction(history: EstimateHistory, belief: float) -> bytes:
 
 
 def stops(ends: list[Push], targets: Targets) -> bytes:
+    """Plots where the last push of each trial stopped, measured from the middle of its target."""
     figure, axes = _panel()
     shown = ends[:: len(ends) // _MOST_POINTS + 1]
-    rows = [(p.miss, p.sideways - p.target_y, p.success) for p in shown if p.miss is not None]
+    rows = [(p.miss, p.miss_sideways, p.success) for p in shown if p.miss is not None]
     past, left, hit = np.array(rows, dtype=float).reshape(-1, 3).T * [[100], [100], [1]]
     along, across = 100 * targets.tolerance, 100 * targets.half_width
     axes.fill_between([-along, along], -across, across, color=GOOD, alpha=0.12, lw=0)
@@ -108,10 +116,66 @@ def stops(ends: list[Push], targets: Targets) -> bytes:
 
 
 def from_above(pushes: Sequence[Push], rig: Rig) -> plotting.Plot:
-    """The lane, to scale. Each miss is joined to its target, and the first trial is named."""
+    """Plots the lane to scale. Each miss is joined to its target, and the first trial is named."""
     stopped = [push for push in pushes if push.stop and push.final]
     shown = stopped[:: len(stopped) // _MOST_POINTS + 1]
     return plotting.Plot(_lane(shown, rig, _WIDE), _lane(shown, rig, plotting.NARROW))
+
+
+class RunPlot:
+    """The picture of a run: the misses by trial, and the friction with its interval.
+
+    It keeps a few numbers for each trial, so that a long run stays small.
+    """
+
+    def __init__(self, rig: Rig) -> None:
+        self._rig = rig
+        self._pushes = array("d")  # miss, success, distance and miss to the side of each
+        self._frictions = array("d")  # mean, low and high after each
+        self._effective = False
+
+    def add_push(self, push: Push) -> None:
+        """Adds a trial, by the push that ended it."""
+        distance = push.distance if push.outcome is PushOutcome.STOPPED else None
+        sideways = None if push.miss is None else push.miss_sideways
+        self._pushes.extend(
+            math.nan if v is None else v for v in (push.miss, push.success, distance, sideways)
+        )
+
+    def add_estimate(self, estimate: Estimate) -> None:
+        """Adds the friction as it was estimated after a trial."""
+        friction = estimate.friction
+        self._frictions.extend((friction.mean, friction.low, friction.high))
+        self._effective = estimate.effective
+
+    def png(self) -> bytes | None:
+        """The picture, or None if no trial has finished."""
+        if not (self._pushes and self._frictions):
+            return None
+        miss, success, distance, sideways = np.array(self._pushes).reshape(-1, 4).T
+        planar, targets = bool((np.abs(sideways) > _STRAIGHT).any()), self._rig.targets
+        figure = plotting.figure(9, 7.2 if planar else 5.4)
+        upper, *middle, lower = figure.subplots(2 + planar, 1, sharex=True)
+        if np.isnan(success).all():
+            upper.plot(np.arange(1, len(distance) + 1), distance, ".", color=LINE)
+            upper.set_ylabel("distance slid (m)")
+            result = f"{len(distance)} slides"
+        else:
+            _draw_misses(upper, miss, success, targets.tolerance, "past the target (cm)")
+            _legend(upper)
+            if planar:
+                _draw_misses(middle[0], sideways, success, targets.half_width, "to its left (cm)")
+            result = f"{np.sum(success == 1)} of {np.sum(success >= 0)} pushes hit"
+        upper.set_title(f"{self._rig.name}: {result}", loc="left", parse_math=False)
+        self._draw_friction(lower)
+        lower.set_xlabel("trial")
+        return plotting.png(figure)
+
+    def _draw_friction(self, axes: "Axes") -> None:
+        mean, low, high = np.array(self._frictions).reshape(-1, 3).T
+        trials = np.arange(1.0, len(mean) + 1)
+        _plot_friction(axes, trials, mean, low, high, self._rig.belief.friction, self._effective)
+        _legend(axes)
 
 
 def _lane(shown: list[Push], rig: Rig, width: float) -> bytes:
@@ -164,62 +228,6 @@ def _finish(figure: "Figure", axes: "Axes", columns: int = 2) -> bytes:
     tight = {"handletextpad": 0.3, "columnspacing": 0.8, "handlelength": 1.4, "borderaxespad": 0}
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, frameon=False, **tight)
     return plotting.png(figure)
-
-
-# MERGED The picture of a run: misses by trial, and the friction with its interval.
-
-_STRAIGHT = 1e-4  # m to the side, within which there is nothing to show
-
-
-class RunPlot:
-    """Keeps a few numbers per trial, so that a long run stays small."""
-
-    def __init__(self, rig: Rig) -> None:
-        self._rig = rig
-        self._pushes = array("d")  # miss, success, distance and miss to the side of each
-        self._frictions = array("d")  # mean, low and high after each
-        self._effective = False
-
-    def add_push(self, push: Push) -> None:
-        distance = push.distance if push.outcome is PushOutcome.STOPPED else None
-        aside = None if push.miss is None else push.sideways - push.target_y
-        self._pushes.extend(
-            math.nan if v is None else v for v in (push.miss, push.success, distance, aside)
-        )
-
-    def add_estimate(self, estimate: Estimate) -> None:
-        friction = estimate.friction
-        self._frictions.extend((friction.mean, friction.low, friction.high))
-        self._effective = estimate.effective
-
-    def png(self) -> bytes | None:
-        """The picture, or None if no trial has finished."""
-        if not (self._pushes and self._frictions):
-            return None
-        miss, success, distance, aside = np.array(self._pushes).reshape(-1, 4).T
-        planar, targets = bool((np.abs(aside) > _STRAIGHT).any()), self._rig.targets
-        figure = plotting.figure(9, 7.2 if planar else 5.4)
-        upper, *middle, lower = figure.subplots(2 + planar, 1, sharex=True)
-        if np.isnan(success).all():
-            upper.plot(np.arange(1, len(distance) + 1), distance, ".", color=LINE)
-            upper.set_ylabel("distance slid (m)")
-            result = f"{len(distance)} slides"
-        else:
-            _draw_misses(upper, miss, success, targets.tolerance, "past the target (cm)")
-            _legend(upper)
-            if planar:
-                _draw_misses(middle[0], aside, success, targets.half_width, "to its left (cm)")
-            result = f"{np.sum(success == 1)} of {np.sum(success >= 0)} pushes hit"
-        upper.set_title(f"{self._rig.name}: {result}", loc="left", parse_math=False)
-        self._draw_friction(lower)
-        lower.set_xlabel("trial")
-        return plotting.png(figure)
-
-    def _draw_friction(self, axes: "Axes") -> None:
-        mean, low, high = np.array(self._frictions).reshape(-1, 3).T
-        trials = np.arange(1.0, len(mean) + 1)
-        _plot_friction(axes, trials, mean, low, high, self._rig.belief.friction, self._effective)
-        _legend(axes)
 
 
 def _draw_misses(axes: "Axes", miss: Floats, success: Floats, tolerance: float, label: str) -> None:

@@ -14,7 +14,11 @@ from simreal_ros.pushing.rig import Rig
 
 
 class RunReport:
-    """The pushes wait in a file of their own: reading them back from a long bag takes minutes."""
+    """Gathers a run's pushes and estimates for its plot and its report.
+
+    The pushes wait in a temporary file: reading them back from a long bag takes minutes. Set
+    ``info`` once the run's description is known.
+    """
 
     def __init__(self, rig: Rig, folder: RunFolder) -> None:
         self._rig, self._folder, self._plot = rig, folder, RunPlot(rig)
@@ -22,15 +26,17 @@ class RunReport:
         self.info: RunInfo | None = None
 
     def add_push(self, push: Push) -> None:
+        """Adds a push, of any step."""
         print(json.dumps(list(key_values.from_record(push))), file=self._journal)
         if push.final:
             self._plot.add_push(push)
 
     def add_estimate(self, estimate: Estimate) -> None:
+        """Adds the estimate that followed a trial."""
         self._plot.add_estimate(estimate)
 
     def write(self) -> None:
-        """Writes nothing if no trial has finished.
+        """Writes the plot and the report into the run's folder, unless no trial has finished.
 
         A report is of the whole run, so that of a later part also replaces the earlier ones. Their
         verdict, and their advice to resume, no longer hold.

@@ -21,7 +21,10 @@ _MARKERS = "osD^vP*X"
 
 
 def png(rows: Sequence[Document], sweep: Sequence[str]) -> bytes:
-    """The last key that is swept runs along x. Without one, the real trials do."""
+    """Plots a study's rows: the success rate, against the last key in ``sweep``.
+
+    Without a sweep, the number of real trials runs along x.
+    """
     across = sweep[-1] if sweep else "real_trials"
     varying = [
         key for key in (*sweep, "real_trials") if key != across and len({r[key] for r in rows}) > 1
@@ -56,8 +59,8 @@ def png(rows: Sequence[Document], sweep: Sequence[str]) -> bytes:
 def _draw(axes: "Axes", series: dict[str, list[Document]], across: str) -> None:
     for index, (label, rows) in enumerate(series.items()):
         points = sorted((row[across], row["success"], row["low"], row["high"]) for row in rows)
-        x, *shares = np.array(points).T
-        success, low, high = 100 * np.array(shares)
+        x, *rates = np.array(points).T
+        success, low, high = 100 * np.array(rates)
         if label == study.CEILING:
             axes.plot(x, success, "--", color=plotting.FAINT, lw=1, label="best with one push")
             continue

@@ -1,4 +1,4 @@
-"""A rig's swing, for a look before anything moves."""
+"""The picture of a rig's swing, for a look before anything moves."""
 
 from typing import TYPE_CHECKING
 
@@ -18,6 +18,7 @@ _ABOVE, _BESIDE = [0, 1], [0, 2]
 
 
 def png(survey: Survey) -> bytes:
+    """Plots the surveyed strikes from above and from the side, with their clearance and load."""
     figure = plotting.figure(12, 8.5)
     (above, beside), (heights, loads) = figure.subplots(2, 2, height_ratios=[2.4, 1])
     rig = survey.rig
