@@ -18,12 +18,13 @@ from numpy.typing import ArrayLike
 
 from simreal_ros.common.arrays import Floats, Indices
 
-ALPHA = 0.05
+ALPHA = 0.05  # the most that any one claim may be wrong, as a probability
 
 _ENOUGH = -math.log(ALPHA)
 _MOST_TRIALS = 10**8
 # A streak of bad luck must seldom be taken for a change, and one or two misses never.
 _RELAPSE, _FEWEST_MISSES = math.log(1000), 3
+_FEWEST_REPEATS = 2  # one miss that follows another is never called a streak
 
 # A comparison's prior: how far a policy's log odds lie beyond a rate that divides it from a rival.
 # It is a gamma distribution of shape 2 and mean 0.75, on a logarithmic grid. The weight on no shift
@@ -34,9 +35,6 @@ _LOG_PRIOR = np.log(np.append(0.05, 0.95 * _GAMMA / _GAMMA.sum()))
 _HALVINGS = 20
 
 Counts = tuple[float, float]  # hits and trials
-
-# One miss that follows another is never called a streak.
-_FEWEST_REPEATS = 2
 
 
 def evidence_above(rate: float, hits: ArrayLike, trials: ArrayLike) -> Floats:

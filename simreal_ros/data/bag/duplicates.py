@@ -54,13 +54,10 @@ def read_once(bag: BagReader, make: Callable[[], Collectors]) -> tuple[Collector
 def _fed(
     collectors: Collectors, read: Callable[[Collection[Channel]], Iterator[tuple[Message, Any]]]
 ) -> Collectors:
-    for message, decoded in read(
-        {channel for collector in collectors for channel in collector.channels}
-    ):
-        for collector in (
-            collector for collector in collectors if message.channel in collector.channels
-        ):
-            collector.add(message.channel, message.time_ns, decoded)
+    for message, decoded in read({channel for one in collectors for channel in one.channels}):
+        for collector in collectors:
+            if message.channel in collector.channels:
+                collector.add(message.channel, message.time_ns, decoded)
     return collectors
 
 

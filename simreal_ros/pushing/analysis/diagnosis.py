@@ -32,27 +32,24 @@ from simreal_ros.pushing.task import Action, PlanarPose, Target
 _KINDS = ("contact", "actuation", "sensing", "timing", "direction", "long_tail", "unexplained")
 
 _LEAST_LOSS = 0.01  # the fraction of pushes that must miss sideways, for a gap in direction
-_SIDEWAYS_CAUSES = "A turned lane, a tilt and a box that is struck off centre all do that."
 
 # The significance level of each test. A run takes about ten, so a false gap stays under 5%.
 _FALSE_ALARM = 0.004
 _SMALLEST = 0.01  # relative; less than this is within what a track and a joint encoder can promise
 _OUTLIER_SDS = 5.0  # standard deviations
 
-_FEWEST_SLIDES = 5
-
+_FEWEST_SLIDES, _FEWEST_SINCE_A_CHANGE = 5, 10
 _MOSTLY = 0.7  # the fraction of the slides in which a link must be measured for it to be used
 _LATE = 0.03  # s; less is within a frame and a message's way
 _CLEAR_ODDS = 3.5  # as a logarithm
 _ALIKE = 0.02  # the relative difference within which two frictions are one
 
+_SIDEWAYS_CAUSES = "A turned lane, a tilt and a box that is struck off centre all do that."
 _CALIBRATE = "Calibrate, and write the friction into your simulator with `simreal export`."
 _EXCITE = "Run `simreal excite`, and name its file as the rig's `arm.actuator`."
 _TAPE = "Measure one slide with a tape, and compare it with the camera's distance."
 _CAMERA = "Film slides in which the box hardly spins: their tracks give the launch speed."
 _JOINTS = "Record the joint states, which show the tip's speed at contact."
-
-_FEWEST_SINCE_A_CHANGE = 10
 
 
 def diagnose(source: Source, estimate: Estimate | None = None) -> Document:
@@ -74,9 +71,7 @@ def diagnose(source: Source, estimate: Estimate | None = None) -> Document:
     rig, pushes, notes = source.rig, source.pushes, []
     latest = offline.segments(rig, pushes)[-1]
     if _FEWEST_SINCE_A_CHANGE <= len(latest) < len(pushes):
-        notes.append(
-            f"The world changed at trial {latest[0].trial}. This covers the pushes since."
-        )
+        notes.append(f"The world changed at trial {latest[0].trial}. This covers the pushes since.")
         pushes = latest
     result = _Search(rig, pushes, estimate).run()
     typical = median(push.distance for push in pushes if push.distance)

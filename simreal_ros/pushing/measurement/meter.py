@@ -1,8 +1,8 @@
 """Measures pushes, by joining each announced strike with what the box's poses then show.
 
 ``Meter`` measures slides, and ``PlacementMeter`` slow pushes. Both go by the poses, and not by the
-word of whoever pushed. The other classes put messages in order that come on several topics. Stamps
-are in nanoseconds, and poses in metres and radians in the lane's frame.
+word of whoever pushed. The other classes order the messages that come on several topics. Stamps are
+in nanoseconds, and poses in metres and radians in the lane's frame.
 """
 
 import math
@@ -28,10 +28,9 @@ _SLOWEST_UNANNOUNCED = 2.5 * PUSH_SPEED  # the end of a slow push looks like a s
 # only if that would change the track's length by less than the second one. In full physics, the
 # friction errs by up to three times that fraction.
 _OFF_CENTRE, _MOST_SWUNG = 1 / 6, 0.005
+_FRAMES_AVERAGED = 5  # for where a slow push has left the box
 
 _Record = TypeVar("_Record", Strike, Push)
-
-_FRAMES_AVERAGED = 5  # for where a slow push has left the box
 
 
 class Meter:

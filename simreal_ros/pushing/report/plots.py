@@ -24,10 +24,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_FITS = 150  # in a history
-
 _SIZE, _WIDE, _DPI = (plotting.NARROW, 3.3), 7.0, 170
-_MOST_POINTS = 3000
-
+_MOST_POINTS = 3000  # in a plot
 _STRAIGHT = 1e-4  # m to the side, within which there is nothing to show
 
 
