@@ -1,4 +1,7 @@
-"""Frames, grey or with ``colour`` as RGB, from a message, a file, a video or a USB camera."""
+"""Reads images from a ROS message's data, a file, a video or a USB camera.
+
+Each is grey, or RGB where ``colour`` is asked for.
+"""
 
 import math
 import os
@@ -13,48 +16,12 @@ from numpy.typing import NDArray
 from simreal_ros.camera.settings import CameraSettings
 from simreal_ros.common.errors import InputError
 
-# MERGED A USB camera's exposure time, through OpenCV's V4L2 backend, which passes values on
-# MERGED unscaled.
+Image = NDArray[np.uint8]  # rows by columns if grey, and by red, green and blue if in colour
 
-Image = NDArray[np.uint8]
-
+# OpenCV's V4L2 backend passes a control's values on unscaled.
 EXPOSURE_UNIT = 1e-4  # seconds, of V4L2_CID_EXPOSURE_ABSOLUTE
 _MANUAL, _SHUTTER_PRIORITY = 1, 2  # the modes of V4L2_CID_EXPOSURE_AUTO that keep the time fixed
 _MODE, _TIME = cv2.CAP_PROP_AUTO_EXPOSURE, cv2.CAP_PROP_EXPOSURE
-
-
-class ExposureControl:
-    """A camera keeps its controls after it is closed, so ``restore`` puts back what was found."""
-
-    def __init__(self, capture: cv2.VideoCapture) -> None:
-        self._capture = capture
-        self._found: dict[int, float] = {}
-
-    def read(self) -> float | None:
-        """Seconds. None if it is automatic, when a camera need not report the time that it uses."""
-        fixed = self._capture.get(_MODE) in (_MANUAL, _SHUTTER_PRIORITY)
-        units = self._capture.get(_TIME)
-        return units * EXPOSURE_UNIT if fixed and units > 0 else None
-
-    def set(self, seconds: float) -> str:
-        """Returns why the camera did not take it, or nothing if it did."""
-        units = max(round(seconds / EXPOSURE_UNIT), 1)
-        # The time comes first, since it can be put back only while the mode is still manual.
-        self._found = {control: self._capture.get(control) for control in (_TIME, _MODE)}
-        if not self._capture.set(_MODE, _MANUAL):
-            self._capture.set(_MODE, _SHUTTER_PRIORITY)
-        self._capture.set(_TIME, units)
-        taken = self.read()
-        if taken and math.isclose(taken, units * EXPOSURE_UNIT, rel_tol=0.1):
-            return ""
-        reason = f"it reports {1000 * taken:g} ms" if taken else "it has no manual exposure"
-        return f"the camera did not take 'camera.exposure' of {1000 * seconds:g} ms: {reason}"
-
-    def restore(self) -> None:
-        for control, value in self._found.items():
-            if value >= 0:  # OpenCV gives -1 for a control that the camera lacks
-                self._capture.set(control, value)
-
 
 # Each encoding of sensor_msgs/Image: its bytes per pixel, and the conversion or the grey byte.
 _COLOUR = {
@@ -91,6 +58,9 @@ _TO_RGB = {
     **dict.fromkeys(("yuyv", "yuv422_yuy2"), cv2.COLOR_YUV2RGB_YUY2),
 }
 
+PREVIEW_PERIOD = 0.2  # s between two previews
+_PREVIEW_WIDTH, _PREVIEW_QUALITY = 640, 75
+
 
 def decode(
     data: bytes | memoryview,
@@ -101,6 +71,10 @@ def decode(
     big_endian: bool = False,
     colour: bool = False,
 ) -> Image:
+    """The image in the fields of a ``sensor_msgs/Image``.
+
+    Raises InputError for an unknown encoding, or data that does not fit the stated size.
+    """
     name = encoding.lower()
     if name not in _ENCODINGS:
         raise InputError(f"the encoding '{encoding}' is not one of: {', '.join(_ENCODINGS)}")
@@ -120,9 +94,10 @@ def decode(
 
 
 def decompress(data: bytes | memoryview, described: str, colour: bool = False) -> Image:
-    """``described`` is a CompressedImage's format: "rgb8; jpeg compressed bgr8", or just "jpeg".
+    """The image in a ``sensor_msgs/CompressedImage``. Raises InputError if there is none.
 
-    The encoding at its end is that of the pixels inside. Without one, they are as at its start.
+    ``described`` is its format: "rgb8; jpeg compressed bgr8", or just "jpeg". The encoding at its
+    end is that of the pixels inside. Without one, they are as at its start.
     """
     original, _, compression = described.lower().partition(";")
     if "compresseddepth" in compression:
@@ -143,12 +118,8 @@ def decompress(data: bytes | memoryview, described: str, colour: bool = False) -
     return decode(read.reshape(-1).data, width, height, read[0].size, encoding, colour=colour)
 
 
-def _converted(pixels: Image, how: int) -> Image:
-    return np.asarray(cv2.cvtColor(np.ascontiguousarray(pixels), how), dtype=np.uint8)
-
-
 def read_image(path: Path, colour: bool = False) -> Image | None:
-    """None if the file is not a picture."""
+    """The image in a file, or None if it is not a picture. Raises InputError if it is missing."""
     if not path.is_file():
         raise InputError(f"{path} is not a file")
     mode = cv2.IMREAD_COLOR if colour else cv2.IMREAD_GRAYSCALE
@@ -160,6 +131,7 @@ def read_image(path: Path, colour: bool = False) -> Image | None:
 
 
 def read_colour(path: Path) -> Image:
+    """The RGB image in a file. Raises InputError if it is missing, or not a picture."""
     if (image := read_image(path, colour=True)) is None:
         raise InputError(f"{path} is not a picture that OpenCV can read")
     return image
@@ -168,7 +140,7 @@ def read_colour(path: Path) -> Image:
 def read_video(
     path: Path, colour: bool = False, upright: bool = False
 ) -> Iterator[tuple[float, Image]]:
-    """Each frame with its own time in the file: a phone's frame rate varies.
+    """Yield each frame with its own time in seconds, since a phone's frame rate varies.
 
     Unless ``upright``, the file's rotation tag is ignored, so that the rows are the sensor's.
     """
@@ -181,10 +153,22 @@ def read_video(
         capture.release()
 
 
-class UsbCamera:
-    """A V4L2 camera, by its number or its device file.
+def preview_jpeg(image: Image) -> bytes:
+    """A grey or RGB image as a small JPEG, for a person to look at."""
+    scale = min(_PREVIEW_WIDTH / image.shape[1], 1.0)
+    small = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_LINEAR)
+    if small.ndim == 3:
+        small = cv2.cvtColor(small, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, _PREVIEW_QUALITY])[1].tobytes()
 
-    ``refusal`` says why it did not take the rig's exposure, and is empty if it did.
+
+class UsbCamera:
+    """An open V4L2 camera. Raises InputError, with the cure, if it cannot be opened.
+
+    Attributes:
+        name: Its device file.
+        exposure: Reads and sets its exposure time.
+        refusal: Why it did not take the exposure of its settings. Empty if it did.
     """
 
     def __init__(self, camera: CameraSettings, colour: bool = False) -> None:
@@ -214,7 +198,7 @@ class UsbCamera:
         self.refusal = self.exposure.set(camera.exposure) if camera.exposure else ""
 
     def read(self) -> tuple[float, Image]:
-        """The next frame, and how many seconds ago it was captured."""
+        """Wait for the next frame. Returns its age in seconds, or 0 if unknown, and the frame."""
         attempts = (_grab(self._capture, self._colour) for _ in range(3))
         if (frame := next((image for image in attempts if image is not None), None)) is None:
             raise InputError(f"the camera {self.name} gives no image: is it unplugged?")
@@ -223,8 +207,47 @@ class UsbCamera:
         return (age if math.isfinite(age) and 0 <= age < 5 else 0.0), frame
 
     def close(self) -> None:
+        """Restore the exposure that the camera had, and release it."""
         self.exposure.restore()
         self._capture.release()
+
+
+class ExposureControl:
+    """A USB camera's exposure time, which the camera keeps even after it is closed."""
+
+    def __init__(self, capture: cv2.VideoCapture) -> None:
+        self._capture = capture
+        self._found: dict[int, float] = {}
+
+    def read(self) -> float | None:
+        """The exposure in seconds. None if it is automatic, when a camera need not report it."""
+        fixed = self._capture.get(_MODE) in (_MANUAL, _SHUTTER_PRIORITY)
+        units = self._capture.get(_TIME)
+        return units * EXPOSURE_UNIT if fixed and units > 0 else None
+
+    def set(self, seconds: float) -> str:
+        """Fix the exposure. Returns why the camera did not take it, or nothing if it did."""
+        units = max(round(seconds / EXPOSURE_UNIT), 1)
+        # The time comes first, since it can be put back only while the mode is still manual.
+        self._found = {control: self._capture.get(control) for control in (_TIME, _MODE)}
+        if not self._capture.set(_MODE, _MANUAL):
+            self._capture.set(_MODE, _SHUTTER_PRIORITY)
+        self._capture.set(_TIME, units)
+        taken = self.read()
+        if taken and math.isclose(taken, units * EXPOSURE_UNIT, rel_tol=0.1):
+            return ""
+        reason = f"it reports {1000 * taken:g} ms" if taken else "it has no manual exposure"
+        return f"the camera did not take 'camera.exposure' of {1000 * seconds:g} ms: {reason}"
+
+    def restore(self) -> None:
+        """Put back the mode and the time that ``set`` found."""
+        for control, value in self._found.items():
+            if value >= 0:  # OpenCV gives -1 for a control that the camera lacks
+                self._capture.set(control, value)
+
+
+def _converted(pixels: Image, how: int) -> Image:
+    return np.asarray(cv2.cvtColor(np.ascontiguousarray(pixels), how), dtype=np.uint8)
 
 
 def _grab(capture: cv2.VideoCapture, colour: bool) -> Image | None:
@@ -238,18 +261,3 @@ def _grab(capture: cv2.VideoCapture, colour: bool) -> Image | None:
     if image.ndim == 2:
         return _converted(image, cv2.COLOR_GRAY2RGB) if colour else image
     return _converted(image, cv2.COLOR_BGR2RGB if colour else cv2.COLOR_BGR2GRAY)
-
-
-# MERGED: A camera's frame as a small JPEG, for a person to look at.
-
-PREVIEW_PERIOD = 0.2  # s between two
-_PREVIEW_WIDTH, _PREVIEW_QUALITY = 640, 75
-
-
-def preview_jpeg(image: Image) -> bytes:
-    """``image`` is grey or RGB."""
-    scale = min(_PREVIEW_WIDTH / image.shape[1], 1.0)
-    small = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_LINEAR)
-    if small.ndim == 3:
-        small = cv2.cvtColor(small, cv2.COLOR_RGB2BGR)
-    return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, _PREVIEW_QUALITY])[1].tobytes()

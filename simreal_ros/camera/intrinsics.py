@@ -1,4 +1,4 @@
-"""A camera's intrinsics, and the rays of its pixels."""
+"""A camera's intrinsics, and the conversion between its pixels and rays."""
 
 import math
 import re
@@ -33,7 +33,15 @@ _UNDISTORT_UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 100, 1e-4)
 
 @dataclass(frozen=True, eq=False)
 class Intrinsics:
-    """``size`` is the width and height that it was calibrated at, or None where that is unknown."""
+    """A pinhole or fisheye camera model, in OpenCV's conventions.
+
+    Attributes:
+        matrix: The 3×3 camera matrix, in pixels.
+        distortion: The distortion coefficients.
+        size: The width and height that it was calibrated at, or None where that is unknown.
+        fisheye: Whether the distortion is the equidistant model's.
+        guessed: Whether it is a typical lens, and not a calibration.
+    """
 
     matrix: Floats
     distortion: Floats
@@ -49,7 +57,7 @@ class Intrinsics:
         model: str,
         size: tuple[int, int] | None,
     ) -> "Intrinsics":
-        """From the fields of a CameraInfo: K and D, which are for the raw image."""
+        """From a CameraInfo's K and D, which are for the raw image. Bad ones raise InputError."""
         k, d = np.array(matrix, dtype=float), np.array(distortion, dtype=float)
         if (
             k.size != 9
@@ -87,7 +95,7 @@ class Intrinsics:
 
     @classmethod
     def load(cls, path: Path) -> "Intrinsics":
-        """From a file in ROS's camera_info format, or in OpenCV's."""
+        """Read a calibration in ROS's camera_info format, or in OpenCV's. Raises InputError."""
         text = re.sub(
             r"^%YAML.*|!!opencv-matrix", "", read_text(path, documents.MAX_BYTES), flags=re.M
         )
@@ -113,6 +121,7 @@ class Intrinsics:
 
     @property
     def focal(self) -> float:
+        """The horizontal focal length, in pixels."""
         return float(self.matrix[0, 0])
 
     @property
@@ -121,7 +130,10 @@ class Intrinsics:
         return bool(np.allclose(self.matrix.diagonal()[:2], _USB_CAM_SAMPLE, rtol=0, atol=1e-3))
 
     def fitted_to(self, width: int, height: int) -> "Intrinsics":
-        """The same lens on an image that is scaled, but not cropped or turned."""
+        """The same lens for an image that is scaled, but not cropped or rotated.
+
+        Raises InputError if the aspect ratio differs.
+        """
         if self.size is None or self.size == (width, height):
             return self
         if not math.isclose(self.size[0] * height, self.size[1] * width, rel_tol=0.002):
@@ -136,7 +148,7 @@ class Intrinsics:
         )
 
     def ways_up(self, width: int, height: int) -> tuple["Intrinsics", "Intrinsics"]:
-        """The same lens on an image that may also be turned: its two ways to have that shape."""
+        """The same lens for an image that may also be rotated: both ways to have that shape."""
         # Where the size is not stated, the centre shows which side was the longer.
         across, down = self.size or self.matrix[:2, 2]
         sideways = (across - down) * (width - height) < 0
@@ -158,7 +170,7 @@ class Intrinsics:
         return replace(self, matrix=matrix, distortion=d, size=(height, width))
 
     def rays(self, pixels: Floats) -> Floats:
-        """Each pixel's x/z and y/z in the camera's optical frame."""
+        """Undistort pixels: a row of x/z and y/z in the camera's optical frame for each."""
         arguments: Any = (pixels.reshape(-1, 1, 2), self.matrix, self.distortion)
         if self.fisheye:
             rays = cv2.fisheye.undistortPoints(*arguments)
@@ -171,14 +183,13 @@ class Intrinsics:
         return np.asarray(rays, dtype=float).reshape(-1, 2)
 
     def pixels(self, rays: Floats) -> Floats:
-        """The inverse of ``rays``."""
+        """Project rays to pixels, with distortion. It is the inverse of ``rays``."""
         if self.fisheye:
             pixels = cv2.fisheye.distortPoints(rays.reshape(-1, 1, 2), self.matrix, self.distortion)
         elif self.distortion.any():
             still, points = np.zeros(3), np.column_stack([rays, np.ones(len(rays))])
-            chunks = np.array_split(
-                points, len(points) // 50_000 + 1
-            )  # each makes a large Jacobian
+            # Each call also makes a large Jacobian.
+            chunks = np.array_split(points, len(points) // 50_000 + 1)
             optics = (still, still, self.matrix, self.distortion)
             pixels = np.concatenate([cv2.projectPoints(chunk, *optics)[0] for chunk in chunks])
         else:

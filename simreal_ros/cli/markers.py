@@ -1,4 +1,4 @@
-"""``simreal markers``."""
+"""``simreal markers``: prints the markers that the camera tracks."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from simreal_ros.pushing.rig import Rig
 @click.option("--out", type=click.Path(path_type=Path), default="markers.pdf", show_default=True)
 @flags.json
 def markers(rig: str, overrides: tuple[str, ...], paper: str, out: Path, as_json: bool) -> None:
-    """Make a true-to-scale PDF of the markers for the table and the box, and align's marks."""
+    """Make a true-to-scale PDF of the camera's markers, and the marks for `simreal align`."""
     from simreal_ros.pushing.tracking import printing  # OpenCV is slow to import
 
     output.check_unused(out)

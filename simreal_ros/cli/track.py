@@ -1,4 +1,4 @@
-"""``simreal track``."""
+"""``simreal track``: finds the box in a video, or the markers in an image."""
 
 from pathlib import Path
 
@@ -45,8 +45,9 @@ def track(
 ) -> None:
     """Turn a video of slides into a table for `simreal calibrate`, or list an image's markers."""
     # OpenCV is slow to import.
-    from simreal_ros.camera import frames, intrinsics
+    from simreal_ros.camera import frames
     from simreal_ros.camera.aruco import Detector
+    from simreal_ros.camera.intrinsics import Intrinsics
     from simreal_ros.pushing.tracking import video
 
     chosen = [documents.setting("markers.dictionary", dictionary)] if dictionary else []
@@ -68,7 +69,7 @@ def track(
     table = out or Path(f"{path.stem}.csv")
     picture = table.with_name(f"{table.stem}_check.png")
     output.check_unused(table, picture)
-    calibrated = intrinsics.Intrinsics.load(camera_info) if camera_info else None
+    calibrated = Intrinsics.load(camera_info) if camera_info else None
     tracked = video.track(path, loaded, calibrated, filming)
     output.write_new(table, tracked.table().encode())
     output.write_new(picture, tracked.picture)
@@ -77,13 +78,12 @@ def track(
         {"trial": number, "speed": one.push.launch_speed, "distance": one.push.distance}
         for number, one in enumerate(tracked.slides, 1)
     ]
-    for text in tracked.notes:
-        output.note(f"Note: {text}")
+    output.notes(tracked.notes)
     if as_json:
         found_in = {"frames": tracked.frames, "seen": tracked.detections, "slides": slides}
         files = {"table": str(table), "picture": str(picture)}
-        doubts = {"systematic_error": tracked.systematic_error, "notes": tracked.notes}
-        output.print_json(found_in | files | doubts)
+        warnings = {"systematic_error": tracked.systematic_error, "notes": tracked.notes}
+        output.print_json(found_in | files | warnings)
         return
     for one in slides:
         click.echo("slide {trial:>3}  speed {speed:.2f} m/s  slid {distance:.3f} m".format(**one))

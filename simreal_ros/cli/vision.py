@@ -1,4 +1,4 @@
-"""``simreal vision train``."""
+"""``simreal vision train``: trains the network that finds a box without a marker."""
 
 import time
 from collections import deque
@@ -20,7 +20,7 @@ def vision() -> None:
 @flags.run_options("rig", "overrides")
 @click.option("--steps", type=click.IntRange(1, 10**6), default=4500, show_default=True)
 @click.option("--seed", type=click.IntRange(0, 2**31), default=0, show_default=True)
-@click.option("--plain", is_flag=True, help="Randomise nothing but the box's place, to compare.")
+@click.option("--plain", is_flag=True, help="Randomise nothing but the box's pose, to compare.")
 @click.option(
     "--out", type=click.Path(path_type=Path), default=RunOptions.localiser, show_default=True
 )

@@ -1,4 +1,8 @@
-"""How a servo really follows its command: late, lagging, no faster than it can, and loosely."""
+"""A model of a position servo: a delay, a first-order lag, a speed limit and backlash.
+
+A learned residual may correct it. ``simreal excite`` fits the model, and writes it to an actuator
+file that a configuration may name. ``SCHEMA`` describes that file.
+"""
 
 from dataclasses import dataclass
 
@@ -8,16 +12,17 @@ from numpy.typing import ArrayLike
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.documents import Document, number, section
 
+FORMAT = 1  # of the actuator file
 STEP = 0.005  # s; logs are resampled to this
 
-_MEMORIES = (0.05, 0.2, 0.8)  # s
-_PLAYS = (0.05, 0.2, 0.6)  # of the command's range in the logs
-FEATURES = 4 + 2 * len(_MEMORIES) + 2 * len(_PLAYS)
+_MEMORIES = (0.05, 0.2, 0.8)  # s: time constants of the high-pass filters
+_PLAYS = (0.05, 0.2, 0.6)  # widths of backlash, as fractions of the command's range in the logs
+_FEATURES = 4 + 2 * len(_MEMORIES) + 2 * len(_PLAYS)
 
 
 @dataclass(frozen=True)
 class Residual:
-    """A correction that is linear in ``features``. It never goes beyond what it was fitted on.
+    """A correction to the position that is linear in ``features``, and never extrapolates.
 
     ``command_range`` and ``gain_range`` are the lowest and highest that the logs held.
     """
@@ -29,7 +34,14 @@ class Residual:
 
 @dataclass(frozen=True)
 class Actuator:
-    """Times are seconds. ``speed_limit`` is None where the logs showed none."""
+    """How one joint follows its position command.
+
+    Attributes:
+        delay: The dead time, in seconds.
+        lag: The time constant, in seconds.
+        speed_limit: In rad/s or m/s. None where the logs showed none.
+        backlash: The whole width of the play, in radians or metres.
+    """
 
     delay: float = 0.0
     lag: float = 0.0
@@ -57,7 +69,11 @@ def respond(
     limit: ArrayLike,
     backlash: ArrayLike,
 ) -> Floats:
-    """The physical part. ``commands`` has a row per step; the rest broadcasts against a row."""
+    """Simulate delay, lag, speed limit and backlash, for many parameter values at once.
+
+    ``commands`` has a row for each ``STEP``. The other arguments broadcast against a row. The joint
+    starts at rest at ``start``, and the result has a row of positions for each step.
+    """
     shape = np.broadcast_shapes(start.shape, np.shape(delay), np.shape(lag), np.shape(limit))
     steps = np.arange(len(commands)).reshape(-1, *[1] * len(shape))
     then = np.maximum(steps - np.broadcast_to(delay, shape) / STEP, 0)
@@ -66,12 +82,12 @@ def respond(
     late = (1 - part) * np.take_along_axis(wide, earlier, 0)
     late += part * np.take_along_axis(wide, np.minimum(earlier + 1, len(commands) - 1), 0)
 
-    share = STEP / (np.asarray(lag) + STEP)  # trails a ramp by exactly `lag`
+    smoothing = STEP / (np.asarray(lag) + STEP)  # trails a ramp by exactly `lag`
     reach, play = np.multiply(limit, STEP), np.divide(backlash, 2)
     shaft = link = np.broadcast_to(start, shape)
     positions = np.empty_like(late)
     for index, goal in enumerate(late):
-        shaft = shaft + np.minimum(np.maximum(share * (goal - shaft), -reach), reach)
+        shaft = shaft + np.minimum(np.maximum(smoothing * (goal - shaft), -reach), reach)
         link = positions[index] = np.minimum(np.maximum(link, shaft - play), shaft + play)
     return np.asarray(positions)
 
@@ -79,22 +95,27 @@ def respond(
 def features(
     moved: Floats, command_range: list[float], servo_gain: float | None, gain_range: list[float]
 ) -> Floats:
-    """What the residual may depend on: place (sag), recent motion (inertia) and turning (friction).
+    """The regressors of the residual, with a row for each of the positions in ``moved``.
 
-    Each also enters times the servo's gain, where the logs had several.
+    They are the position (for sag), recent motion (for inertia) and reversals (for friction). Each
+    also enters times the servo's gain, where the logs had several.
     """
     from scipy.signal import lfilter  # slow to import
 
     low, high = command_range
-    place = (2 * np.clip(moved, low, high) - low - high) / max(high - low, 1e-9)
-    columns = [np.ones_like(place), place, place**2, place**3]
+    position = (2 * np.clip(moved, low, high) - low - high) / max(high - low, 1e-9)
+    columns = [np.ones_like(position), position, position**2, position**3]
     for memory in _MEMORIES:
-        share = STEP / (memory + STEP)
-        recent = place - place[0] - lfilter([share], [1, share - 1], place - place[0])
-        columns += [recent, recent * place]
+        smoothing = STEP / (memory + STEP)
+        recent = (
+            position
+            - position[0]
+            - lfilter([smoothing], [1, smoothing - 1], position - position[0])
+        )
+        columns += [recent, recent * position]
     for play in _PLAYS:
-        slack = place - _dragged(place, play)
-        columns += [slack, slack * place]
+        slack = position - _dragged(position, play)
+        columns += [slack, slack * position]
     basis = np.column_stack(columns)
     lowest, highest = np.log(gain_range)
     if highest == lowest:
@@ -108,6 +129,7 @@ def features(
 
 
 def _dragged(values: Floats, play: float) -> Floats:
+    """The output of a backlash that lets the values stray by ``play`` either way."""
     held, result = float(values[0]), []
     for value in values.tolist():
         held = min(max(held, value - play), value + play)
@@ -115,12 +137,8 @@ def _dragged(values: Floats, play: float) -> Floats:
     return np.array(result)
 
 
-# MERGED The actuator file that ``simreal excite`` writes, and a rig may name.
-
-FORMAT = 1
-
-
 def to_actuator(joint: Document) -> Actuator:
+    """The model that one joint's entry in an actuator file describes."""
     residual = joint.get("residual")
     values: Document = joint | {"residual": Residual(**residual) if residual else None}
     return Actuator(**values)
@@ -134,6 +152,7 @@ def _list_of(item: Document, *sizes: int) -> Document:
     }
 
 
+# The schema of the actuator file.
 _JOINT = section(
     {
         "delay": number(0, 1),
@@ -142,7 +161,7 @@ _JOINT = section(
         "backlash": number(0, 3),
         "residual": section(
             {
-                "weights": _list_of({"type": "number"}, FEATURES, 3 * FEATURES),
+                "weights": _list_of({"type": "number"}, _FEATURES, 3 * _FEATURES),
                 "command_range": _list_of({"type": "number"}, 2),
                 "gain_range": _list_of(number(1e-9, 1e9), 2),
             }

@@ -1,4 +1,4 @@
-"""Forward kinematics of a serial arm."""
+"""Forward kinematics of a serial arm. Positions are in radians and metres."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -14,9 +14,14 @@ BASE = -1
 
 @dataclass(frozen=True, eq=False)
 class ChainJoint:
-    """A joint that moves. ``origin`` is its pose in the frame of the moving joint before it.
+    """One moving joint of a chain, as the URDF describes it.
 
-    ``parent`` is the index of that joint in the chain, or ``BASE``.
+    Attributes:
+        slides: Whether it is prismatic. Otherwise it is revolute.
+        origin: Its 4×4 pose in the frame of the moving joint before it.
+        axis: The unit vector that it turns about or slides along, in its own frame.
+        parent: The index of that earlier joint in the chain, or ``BASE``.
+        max_effort: In N m or N. It is infinite where the URDF states none.
     """
 
     name: str
@@ -30,14 +35,20 @@ class ChainJoint:
     max_effort: float = math.inf
 
     def describe(self, position: float) -> str:
-        """A position of this joint, as an operator reads it."""
+        """A position of this joint as an operator reads it: in degrees, or metres."""
         return f"{position:.2f} m" if self.slides else f"{round(math.degrees(position))}°"
 
 
 class Chain:
-    """The joints from a base to a tip, and then the ``held`` ones, such as a gripper's.
+    """The kinematic chain of an arm, from its base to its tip.
 
-    Those do not move the tip. ``tip`` is its pose after the last joint that does.
+    Every array of joint values is in the order of ``names``: the leading joints, then the held
+    ones.
+
+    Args:
+        leading: The joints that move the tip, from the base outward.
+        tip: The tip's 4×4 pose in the frame of the last of those.
+        held: Joints that do not move the tip, such as a gripper's.
     """
 
     def __init__(
@@ -65,7 +76,7 @@ class Chain:
         return Chain(joints[:count], self._tip, joints[count:])
 
     def tool_speed(self, angles: Floats, velocities: Floats) -> Floats:
-        """That of the tip or of the last joint, whichever is faster, for each row of states."""
+        """The speed of the tip or the last joint, whichever is faster, for each row of states."""
         instant = 1e-6
         here, there = (self.frames(angles + t * velocities)[self._last] for t in (0, instant))
         points = np.column_stack([self._tip[:, 3], [0, 0, 0, 1]])
@@ -81,7 +92,7 @@ class Chain:
         return self.tip_pose(angles)[..., :3, 3]
 
     def tip_pose(self, angles: ArrayLike) -> Floats:
-        """Of shape ``(..., 4, 4)``."""
+        """The tip's pose in the base frame, of shape ``(..., 4, 4)``."""
         return np.asarray(self.frames(angles)[self._last] @ self._tip)
 
     def jacobian(self, angles: ArrayLike) -> Floats:
@@ -96,7 +107,7 @@ class Chain:
         return result
 
     def frames(self, angles: ArrayLike) -> list[Floats]:
-        """The pose of each joint's child link, of shape ``(..., 4, 4)``."""
+        """The pose of each joint's child link in the base frame, of shape ``(..., 4, 4)``."""
         angles = np.asarray(angles, dtype=float)
         frames: list[Floats] = []
         for index, joint in enumerate(self.joints):
@@ -111,7 +122,7 @@ class Chain:
 
 
 def rotation(axis: ArrayLike, angle: ArrayLike) -> Floats:
-    """The rotation about a unit ``axis``, for one angle or many (Rodrigues' formula)."""
+    """The rotation matrix about a unit ``axis``, for one angle or many (Rodrigues' formula)."""
     x, y, z = np.asarray(axis, dtype=float)
     cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
     angle = np.asarray(angle, dtype=float)[..., None, None]
@@ -128,5 +139,5 @@ def pose(xyz: ArrayLike, rpy: ArrayLike = (0, 0, 0)) -> Floats:
 
 
 def wrapped(angles: Floats | float, period: float = 2 * np.pi) -> Floats:
-    """The equivalent angles that are nearest to zero."""
+    """The angles wrapped to within half a ``period`` of zero."""
     return np.asarray((angles + period / 2) % period - period / 2)

@@ -1,4 +1,4 @@
-"""The arm's moving links: what they weigh, and where their shapes reach."""
+"""The masses and collision shapes of an arm's moving links. Each shape is its convex hull."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -15,9 +15,7 @@ from simreal_ros.robot import urdf
 from simreal_ros.robot.dynamics import LinkInertia
 from simreal_ros.robot.kinematics import BASE, Chain
 
-# MERGED A URDF's collision shapes, each as its convex hull.
-
-Locator = Callable[[str], Path]  # from a mesh's address to its file
+_Locator = Callable[[str], Path]  # from a mesh's address to its file
 
 _CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
 _AROUND = np.linspace(0, 2 * np.pi, 32, endpoint=False)
@@ -30,79 +28,33 @@ _SPHERE = np.array(
     ]
 )
 
+_DIRECTIONS = np.array([one for one in itertools.product((-1, 0, 1), repeat=3) if any(one)])
+
+_TENSOR = ("ixx", "ixy", "ixz", "ixy", "iyy", "iyz", "ixz", "iyz", "izz")
+
 
 class UnreadMesh(InputError):
-    """``missing`` says that the file was not found, rather than not understood."""
+    """A collision mesh that could not be read: ``missing``, or else not understood."""
 
     def __init__(self, reason: str, missing: bool) -> None:
         super().__init__(reason)
         self.missing = missing
 
 
-def balls(collision: Element, locate: Locator) -> Floats:
-    """Balls, mostly mere points, that have the shape's convex hull. A row is x, y, z and radius."""
-    points, radius = np.zeros((1, 3)), 0.0
-
-    def size(kind: str, key: str, count: int = 1, default: str = "") -> Floats:
-        return urdf.numbers(collision, f"geometry/{kind}", key, default, count)
-
-    if collision.find("geometry/box") is not None:
-        points = _CORNERS * size("box", "size", 3)
-    elif collision.find("geometry/cylinder") is not None:
-        points = _RIMS * np.r_[size("cylinder", "radius").repeat(2), size("cylinder", "length")]
-    elif collision.find("geometry/sphere") is not None:
-        radius = float(size("sphere", "radius")[0])
-    elif (mesh := collision.find("geometry/mesh")) is not None:
-        points = _mesh(mesh.get("filename", ""), locate) * size("mesh", "scale", 3, "1 1 1")
-    origin = urdf.origin_of(collision)
-    return np.column_stack([points @ origin[:3, :3].T + origin[:3, 3], [radius] * len(points)])
-
-
-def surface(centres: Floats, radii: Floats) -> Floats:
-    """Points that outline one shape's balls. Those of a sphere include its ends along each axis."""
-    return np.asarray(centres + radii[0] * _SPHERE) if radii.any() else centres
-
-
-def _mesh(address: str, locate: Locator) -> Floats:
-    try:
-        file = locate(address).absolute()
-        return _hull(file, file.stat().st_mtime_ns)
-    except InputError as error:
-        raise UnreadMesh(str(error), missing=True) from error
-    except OSError as error:
-        reason = f"{error.filename}: {error.strerror}. Put the file there, or mend the URDF's path"
-        raise UnreadMesh(reason, missing=True) from error
-    except ValueError as error:
-        reason = f"{address} is not a solid in binary STL or OBJ. Convert it to one of those"
-        raise UnreadMesh(reason, missing=False) from error
-
-
-@lru_cache(maxsize=64)
-def _hull(file: Path, _modified: int) -> Floats:
-    import mujoco  # these are slow to import
-    from scipy.spatial import ConvexHull
-    from scipy.spatial.transform import Rotation
-
-    spec = mujoco.MjSpec()
-    spec.add_mesh(name="mesh", file=str(file))
-    spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname="mesh")
-    model = spec.compile()  # which moves the vertices to their principal axes
-    turn = Rotation.from_quat(np.roll(model.mesh_quat[0], -1))
-    vertices = turn.apply(model.mesh_vert.astype(float)) + model.mesh_pos[0]
-    return np.asarray(vertices[ConvexHull(vertices).vertices])
-
-
-_TENSOR = ("ixx", "ixy", "ixz", "ixy", "iyy", "iyz", "ixz", "iyz", "izz")
-
-
 class Links:
-    """Read from the URDF's inertial and collision elements.
+    """The inertias and collision shapes of the links that a chain moves, from the URDF.
 
-    ``names`` are the links that move, and ``carriers`` the joints that they move with. A link's
-    origin stands in for its shapes if it has none, or if its mesh is among the ``unread``.
+    ``locate`` gives the file of a mesh's address. A link's origin stands in for its shapes if it
+    has none, or if its mesh could not be read.
+
+    Attributes:
+        names: The links that move.
+        carriers: For each, the index of the joint that it moves with.
+        bodies: The inertia of each link that states one.
+        unread: By link, why its mesh could not be read.
     """
 
-    def __init__(self, robot: Element, chain: Chain, locate: Locator = Path) -> None:
+    def __init__(self, robot: Element, chain: Chain, locate: _Locator = Path) -> None:
         self._chain = chain
         self.names: list[str] = []
         self.carriers: list[int] = []
@@ -143,23 +95,23 @@ class Links:
         return np.stack(lowest, axis=-1)
 
     def holding_torques(self, angles: ArrayLike, gravity: float) -> Floats:
-        """What each joint must exert to hold the arm still, of shape ``(..., joints)``."""
+        """The joint torques that hold the arm against gravity, of shape ``(..., joints)``."""
         frames, joints = self._chain.frames(angles), self._chain.joints
         axes = [
             frame[..., :3, :3] @ joint.axis for frame, joint in zip(frames, joints, strict=True)
         ]
         torques = np.zeros(np.shape(angles))
         for index, centre, mass, _ in self.bodies:
-            place = frames[index] @ centre
+            position = frames[index] @ centre
             while index != BASE:
-                axis, arm = axes[index], place - frames[index][..., 3]
+                axis, arm = axes[index], position - frames[index][..., 3]
                 turning = axis[..., 0] * arm[..., 1] - axis[..., 1] * arm[..., 0]
                 rise = axis[..., 2] if joints[index].slides else turning
                 torques[..., index] += mass * gravity * rise
                 index = joints[index].parent
         return torques
 
-    def _read_shapes(self, link: Element, locate: Locator) -> Iterator[Floats]:
+    def _read_shapes(self, link: Element, locate: _Locator) -> Iterator[Floats]:
         for collision in link.findall("collision"):
             try:
                 yield balls(collision, locate)
@@ -167,28 +119,12 @@ class Links:
                 self.unread[link.get("name", "")] = error
 
 
-def _placed(balls: Floats, mounted: Floats) -> tuple[Floats, Floats]:
-    *centres, radii = balls.T
-    return mounted @ [*centres, np.ones_like(radii)], radii
-
-
-def _body(inertial: Element, carrier: int, mounted: Floats) -> LinkInertia:
-    mass = float(urdf.numbers(inertial, "mass", "value", "0", 1)[0])
-    tensor = np.reshape([urdf.numbers(inertial, "inertia", key, "0", 1) for key in _TENSOR], (3, 3))
-    frame = mounted @ urdf.origin_of(inertial)
-    return LinkInertia(carrier, frame[:, 3], mass, frame[:3, :3] @ tensor @ frame[:3, :3].T)
-
-
-# MERGED A few points on each link, for checks that must be quick.
-
-_DIRECTIONS = np.array([one for one in itertools.product((-1, 0, 1), repeat=3) if any(one)])
-
-
 class Outline:
-    """The extreme points of each collision shape in 26 directions, which include a box's corners.
+    """A few points on each link, for collision checks that must be quick.
 
-    The points of one link lie together, from its index in ``starts``. The first joint's links,
-    a turret or a carriage, are left out: ``turret`` holds their points at the joints' zeros.
+    They are the extreme points of each collision shape in 26 directions, which include a box's
+    corners. The points of one link lie together, from its index in ``starts``. The first joint's
+    links, a turret or a carriage, are left out: ``turret`` holds their points at the joints' zeros.
     """
 
     def __init__(self, chain: Chain, links: Links) -> None:
@@ -206,10 +142,81 @@ class Outline:
         self.starts = np.cumsum([0, *(len(points) for _, points in self._links)])[:-1]
 
     def points(self, angles: Floats) -> Floats:
-        """Of shape ``(..., 3, points)``."""
+        """The points in the chain's base frame, of shape ``(..., 3, points)``."""
         frames = self._chain.frames(angles)
         placed = [
             frames[carrier][..., :3, :3] @ points.T + frames[carrier][..., :3, 3:]
             for carrier, points in self._links
         ]
         return np.concatenate(placed, axis=-1)
+
+
+def balls(collision: Element, locate: _Locator) -> Floats:
+    """A ``<collision>`` as balls, mostly of radius zero, whose convex hull is its shape.
+
+    A row is x, y, z and radius, in the link's frame. Raises UnreadMesh for a mesh that cannot be
+    read.
+    """
+    points, radius = np.zeros((1, 3)), 0.0
+
+    def size(kind: str, key: str, count: int = 1, default: str = "") -> Floats:
+        return urdf.numbers(collision, f"geometry/{kind}", key, default, count)
+
+    if collision.find("geometry/box") is not None:
+        points = _CORNERS * size("box", "size", 3)
+    elif collision.find("geometry/cylinder") is not None:
+        points = _RIMS * np.r_[size("cylinder", "radius").repeat(2), size("cylinder", "length")]
+    elif collision.find("geometry/sphere") is not None:
+        radius = float(size("sphere", "radius")[0])
+    elif (mesh := collision.find("geometry/mesh")) is not None:
+        points = _mesh(mesh.get("filename", ""), locate) * size("mesh", "scale", 3, "1 1 1")
+    origin = urdf.origin_of(collision)
+    return np.column_stack([points @ origin[:3, :3].T + origin[:3, 3], [radius] * len(points)])
+
+
+def surface(centres: Floats, radii: Floats) -> Floats:
+    """Points that outline one shape's ``balls``. A sphere's include its ends along each axis."""
+    return np.asarray(centres + radii[0] * _SPHERE) if radii.any() else centres
+
+
+def _mesh(address: str, locate: _Locator) -> Floats:
+    try:
+        file = locate(address).absolute()
+        return _hull(file, file.stat().st_mtime_ns)
+    except InputError as error:
+        raise UnreadMesh(str(error), missing=True) from error
+    except OSError as error:
+        reason = (
+            f"{error.filename}: {error.strerror}. Put the file there, or correct the URDF's path"
+        )
+        raise UnreadMesh(reason, missing=True) from error
+    except ValueError as error:
+        reason = f"{address} is not a solid in binary STL or OBJ. Convert it to one of those"
+        raise UnreadMesh(reason, missing=False) from error
+
+
+@lru_cache(maxsize=64)
+def _hull(file: Path, _modified: int) -> Floats:
+    import mujoco  # these are slow to import
+    from scipy.spatial import ConvexHull
+    from scipy.spatial.transform import Rotation
+
+    spec = mujoco.MjSpec()
+    spec.add_mesh(name="mesh", file=str(file))
+    spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname="mesh")
+    model = spec.compile()  # which moves the vertices to their principal axes
+    rotation = Rotation.from_quat(np.roll(model.mesh_quat[0], -1))
+    vertices = rotation.apply(model.mesh_vert.astype(float)) + model.mesh_pos[0]
+    return np.asarray(vertices[ConvexHull(vertices).vertices])
+
+
+def _placed(balls: Floats, mounted: Floats) -> tuple[Floats, Floats]:
+    *centres, radii = balls.T
+    return mounted @ [*centres, np.ones_like(radii)], radii
+
+
+def _body(inertial: Element, carrier: int, mounted: Floats) -> LinkInertia:
+    mass = float(urdf.numbers(inertial, "mass", "value", "0", 1)[0])
+    tensor = np.reshape([urdf.numbers(inertial, "inertia", key, "0", 1) for key in _TENSOR], (3, 3))
+    frame = mounted @ urdf.origin_of(inertial)
+    return LinkInertia(carrier, frame[:, 3], mass, frame[:3, :3] @ tensor @ frame[:3, :3].T)

@@ -15,7 +15,18 @@ _BESIDE_A_POINT = 0.001  # s
 
 @dataclass(frozen=True, eq=False)
 class Trajectory:
-    """Points joined by cubic splines. ``positions`` and ``velocities`` have a row per point."""
+    """Waypoints in joint space, joined by cubic Hermite splines. It ends at rest.
+
+    Attributes:
+        names: The joints, in the order of the columns.
+        times: Seconds from the start to each point.
+        positions: A row for each point, in radians or metres.
+        velocities: Likewise, per second.
+
+    Raises:
+        InputError: If the shapes disagree, a value is not finite, the times do not increase or pass
+            ``MAX_DURATION``, or the last point is not at rest.
+    """
 
     names: tuple[str, ...]
     times: Floats
@@ -44,6 +55,7 @@ class Trajectory:
 
     @property
     def duration(self) -> float:
+        """Seconds from the start to the last point."""
         return float(self.times[-1])
 
     @property
@@ -85,7 +97,7 @@ class Trajectory:
         )
 
     def accelerations(self, time: Floats) -> Floats:
-        """At times other than the points', where they jump. They are zero beyond the ends."""
+        """Accelerations at times between the points, where they jump. Zero beyond the ends."""
         index = np.searchsorted(self.times[1:-1], time, side="right")
         span = np.diff(self.times)[index][:, None]
         phase = (time - self.times[index])[:, None] / span
@@ -104,10 +116,13 @@ class Trajectory:
         return np.asarray(np.add.outer(self.times[1:], [-offset, offset]).ravel())
 
     def executed_by(self, chain: Chain, start: Floats) -> "Trajectory":
-        """The whole motion of an arm that stands at ``start``, with joints in the chain's order.
+        """The whole motion of an arm that stands at ``start``, in the chain's joint order.
 
         A held joint that is not named stays where it is.
-        Raises unless all of it, between the points too, is within the URDF's limits.
+
+        Raises:
+            InputError: If the joints are not the chain's, a point at time 0 is not at ``start``, or
+                the motion breaks a limit of the URDF, at a point or between two.
         """
         names = (*self.names, *(name for name in chain.held if name not in self.names))
         if sorted(names) != sorted(chain.names):
@@ -135,7 +150,10 @@ class Trajectory:
         return np.concatenate([self.times, between.ravel()])
 
     def check_limits(self, chain: Chain) -> None:
-        """Raises if the motion, which is in the chain's joint order, breaks a limit."""
+        """Raise InputError if the motion breaks a limit of position or velocity.
+
+        Its joints must be in the chain's order.
+        """
         positions, velocities = self.sample(self.dense_times())
         for joint, position, velocity in zip(chain.joints, positions.T, velocities.T, strict=True):
             for reached in (position.min(), position.max()):

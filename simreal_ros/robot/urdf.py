@@ -1,4 +1,8 @@
-"""Reads an arm's chain from its URDF."""
+"""Reads an arm's kinematic chain from a URDF, and edits the URDF in memory.
+
+The edits add a striker and remove collision shapes, so that a maker's description can be used as it
+comes. Every function raises InputError for a URDF that is malformed.
+"""
 
 import itertools
 import math
@@ -12,6 +16,9 @@ import numpy as np
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError, listed
 from simreal_ros.robot.kinematics import BASE, Chain, ChainJoint, pose
+
+_STRIKER = "simreal_striker"
+_STRIKER_MASS = 0.1  # kg, of a striker that was not weighed
 
 
 def parse(text: str) -> Element:
@@ -27,6 +34,49 @@ def parse(text: str) -> Element:
     return robot
 
 
+def read_chain(
+    robot: Element,
+    tip: str,
+    base_pose: Floats,
+    held: Iterable[str] = (),
+    point: Sequence[float] = (0, 0, 0),
+) -> Chain:
+    """Build the kinematic chain from the URDF's root to a link.
+
+    Args:
+        robot: The ``<robot>`` element.
+        tip: The link at which the chain ends.
+        base_pose: The root's 4×4 pose in the frame in which the chain is to give positions.
+        held: Other moving joints to include, such as a gripper's. The rest stand at zero.
+        point: The tip's position in the frame of its link.
+
+    Raises:
+        InputError: If the link or a held joint does not exist, or a joint is of an unsupported
+            type, mimics another, or lacks limits.
+    """
+    moving = [element for element in _path(robot, tip) if element.get("type") != "fixed"]
+    if not moving:
+        raise InputError(f"no joint of the URDF moves the link '{tip}'")
+    others = {
+        element.get("name", ""): element
+        for element in robot.findall("joint")
+        if element.get("type") != "fixed" and element not in moving
+    }
+    if unknown := [name for name in held if name not in others]:
+        raise InputError(
+            f"'arm.hold' names the joint '{unknown[0]}'. The moving joints that do not lead to "
+            f"'{tip}' are: {', '.join(others) or 'none'}"
+        )
+    branches = sorted((others[name] for name in held), key=lambda one: _depth(robot, one))
+    names = [element.get("name", "") for element in moving + branches]
+    joints = []
+    for element in moving + branches:
+        parent, mounted = mount(robot, _link(element, "parent"), names, base_pose)
+        joints.append(_joint(element, mounted @ origin_of(element), parent))
+    end = mount(robot, tip, names, base_pose)[1] @ pose(point)
+    return Chain(joints[: len(moving)], end, joints[len(moving) :])
+
+
 def base_link(robot: Element, tip: str) -> str:
     """The root of the tree that ``tip`` hangs from."""
     return links_to(robot, tip)[0]
@@ -38,6 +88,7 @@ def links_to(robot: Element, tip: str) -> list[str]:
 
 
 def child_of(joint: Element) -> str:
+    """The name of a joint's child link."""
     return _link(joint, "child")
 
 
@@ -73,37 +124,6 @@ def end_link(robot: Element) -> str:
     return found[0]
 
 
-def read_chain(
-    robot: Element,
-    tip: str,
-    base_pose: Floats,
-    held: Iterable[str] = (),
-    point: Sequence[float] = (0, 0, 0),
-) -> Chain:
-    """The chain from the root to a ``point`` of ``tip``, with the root at ``base_pose``."""
-    moving = [element for element in _path(robot, tip) if element.get("type") != "fixed"]
-    if not moving:
-        raise InputError(f"no joint of the URDF moves the link '{tip}'")
-    others = {
-        element.get("name", ""): element
-        for element in robot.findall("joint")
-        if element.get("type") != "fixed" and element not in moving
-    }
-    for name in (name for name in held if name not in others):
-        raise InputError(
-            f"'arm.hold' names the joint '{name}'. The moving joints that do not lead to '{tip}' "
-            f"are: {', '.join(others) or 'none'}"
-        )
-    branches = sorted((others[name] for name in held), key=lambda one: _depth(robot, one))
-    names = [element.get("name", "") for element in moving + branches]
-    joints = []
-    for element in moving + branches:
-        parent, mounted = mount(robot, _link(element, "parent"), names, base_pose)
-        joints.append(_joint(element, mounted @ origin_of(element), parent))
-    end = mount(robot, tip, names, base_pose)[1] @ pose(point)
-    return Chain(joints[: len(moving)], end, joints[len(moving) :])
-
-
 def mount(robot: Element, link: str, names: Sequence[str], base_pose: Floats) -> tuple[int, Floats]:
     """Which of the joints ``names`` carries a link, and the link's pose in that joint's frame.
 
@@ -119,22 +139,94 @@ def mount(robot: Element, link: str, names: Sequence[str], base_pose: Floats) ->
 
 
 def origin_of(element: Element) -> Floats:
+    """The 4×4 transform of an element's ``<origin>``, or the identity if it has none."""
     return pose(_triple(element, "origin", "xyz"), _triple(element, "origin", "rpy"))
 
 
+def numbers(owner: Element, tag: str, key: str, default: str, count: int) -> Floats:
+    """The ``count`` finite numbers in the attribute ``key`` of the ``tag`` within ``owner``."""
+    element = owner.find(tag)
+    text = default if element is None else element.get(key, default)
+    try:
+        values = np.array(text.split(), dtype=float)
+    except ValueError:
+        values = np.empty(0)
+    if len(values) != count or not np.isfinite(values).all():
+        named = f"{owner.tag} '{owner.get('name')}'" if owner.get("name") else f"<{owner.tag}>"
+        raise InputError(
+            f'the URDF\'s {named} has <{tag} {key}="{text}">, '
+            f"which is not {count} number{'s' if count > 1 else ''}"
+        )
+    return values
+
+
 def attach(robot: Element, parent: str, child: str, xyz: Floats, yaw: float) -> None:
-    """Fixes the link ``child`` to ``parent``, and adds whichever of them the robot lacks."""
+    """Fix the link ``child`` to ``parent``, and add whichever of them the robot lacks."""
     present = {link.get("name") for link in robot.findall("link")}
     for name in (parent, child):
         if name not in present:
-            ElementTree.SubElement(robot, "link", name=name)
-    joint = ElementTree.SubElement(robot, "joint", name=f"{parent}_to_{child}", type="fixed")
-    ElementTree.SubElement(joint, "parent", link=parent)
-    ElementTree.SubElement(joint, "child", link=child)
-    ElementTree.SubElement(joint, "origin", xyz=" ".join(map(str, xyz)), rpy=f"0 0 {yaw}")
+            SubElement(robot, "link", name=name)
+    joint = SubElement(robot, "joint", name=f"{parent}_to_{child}", type="fixed")
+    SubElement(joint, "parent", link=parent)
+    SubElement(joint, "child", link=child)
+    SubElement(joint, "origin", xyz=" ".join(map(str, xyz)), rpy=f"0 0 {yaw}")
+
+
+def mount_striker(robot: Element, link: str, striker: Mapping[str, float]) -> None:
+    """Fix a rod along the z axis of ``link``, in place of any that was mounted before.
+
+    The rod ends in a ball, and is half as thick as that. ``striker`` has the whole ``length``, the
+    ball's ``diameter``, and perhaps a ``mass``.
+    """
+    for element in [*robot.findall(f"link[@name='{_STRIKER}']")] + [
+        joint
+        for joint in robot.findall("joint")
+        if joint.find(f"*[@link='{_STRIKER}']") is not None
+    ]:
+        robot.remove(element)
+    base_link(robot, link)  # raises if there is no such link
+    radius, mass = striker["diameter"] / 2, striker.get("mass", _STRIKER_MASS)
+    if (rod := ball_centre(striker)) < radius:
+        raise InputError("'arm.striker.length' includes the ball, so it is at least its 'diameter'")
+    attach(robot, link, _STRIKER, np.zeros(3), 0.0)
+    added = robot.findall(f"link[@name='{_STRIKER}']")[0]
+
+    inertial = SubElement(added, "inertial")
+    across, along = mass * (3 * radius**2 + rod**2) / 12, mass * radius**2 / 2
+    moments = {"ixx": across, "iyy": across, "izz": along, "ixy": 0, "ixz": 0, "iyz": 0}
+    SubElement(inertial, "origin", xyz=f"0 0 {rod / 2:g}")
+    SubElement(inertial, "mass", value=f"{mass:g}")
+    SubElement(inertial, "inertia", {key: f"{value:g}" for key, value in moments.items()})
+    shapes = (
+        ("cylinder", rod / 2, {"radius": f"{radius / 2:g}", "length": f"{rod:g}"}),
+        ("sphere", rod, {"radius": f"{radius:g}"}),
+    )
+    for role in ("visual", "collision"):
+        for kind, height, size in shapes:
+            shape = SubElement(added, role)
+            SubElement(shape, "origin", xyz=f"0 0 {height:g}")
+            SubElement(SubElement(shape, "geometry"), kind, size)
+
+
+def ball_centre(striker: Mapping[str, float]) -> float:
+    """The distance from the link that a striker is mounted on to the centre of its ball."""
+    return striker["length"] - striker["diameter"] / 2
+
+
+def drop_collisions(robot: Element, names: Iterable[str]) -> None:
+    """Remove the collision shapes of the named links."""
+    links = {link.get("name", ""): link for link in robot.findall("link")}
+    for name in names:
+        if name not in links:
+            raise InputError(
+                f"'arm.ignore' names the link '{name}'. The URDF has: {listed(list(links), 40)}"
+            )
+        for collision in links[name].findall("collision"):
+            links[name].remove(collision)
 
 
 def _path(robot: Element, tip: str) -> list[Element]:
+    """The joints from the root to ``tip``, in that order."""
     links = [link.get("name", "") for link in robot.findall("link")]
     if tip not in links:
         raise InputError(f"the URDF has no link '{tip}'. It has: {', '.join(links)}")
@@ -189,76 +281,3 @@ def _joint(element: Element, origin: Floats, parent: int) -> ChainJoint:
 
 def _triple(owner: Element, tag: str, key: str, default: str = "0 0 0") -> Floats:
     return numbers(owner, tag, key, default, 3)
-
-
-def numbers(owner: Element, tag: str, key: str, default: str, count: int) -> Floats:
-    """An attribute of the ``tag`` within ``owner``."""
-    element = owner.find(tag)
-    text = default if element is None else element.get(key, default)
-    try:
-        values = np.array(text.split(), dtype=float)
-    except ValueError:
-        values = np.empty(0)
-    if len(values) != count or not np.isfinite(values).all():
-        named = f"{owner.tag} '{owner.get('name')}'" if owner.get("name") else f"<{owner.tag}>"
-        raise InputError(
-            f'the URDF\'s {named} has <{tag} {key}="{text}">, '
-            f"which is not {count} number{'s' * (count > 1)}"
-        )
-    return values
-
-
-# MERGED Changes that a rig makes to its URDF, so that a maker's description can be used as it
-# MERGED comes.
-
-STRIKER = "simreal_striker"
-_MASS = 0.1  # kg, of a striker that was not weighed
-
-
-def mount_striker(robot: Element, link: str, striker: Mapping[str, float]) -> None:
-    """Fixes a rod along the z axis of ``link``. It ends in a ball, and is half as thick as that.
-
-    One that was mounted before is replaced.
-    """
-    for element in [*robot.findall(f"link[@name='{STRIKER}']")] + [
-        joint for joint in robot.findall("joint") if joint.find(f"*[@link='{STRIKER}']") is not None
-    ]:
-        robot.remove(element)
-    base_link(robot, link)  # raises if there is no such link
-    radius, mass = striker["diameter"] / 2, striker.get("mass", _MASS)
-    if (rod := ball_centre(striker)) < radius:
-        raise InputError("'arm.striker.length' includes the ball, so it is at least its 'diameter'")
-    attach(robot, link, STRIKER, np.zeros(3), 0.0)
-    added = robot.findall(f"link[@name='{STRIKER}']")[0]
-
-    inertial = SubElement(added, "inertial")
-    across, along = mass * (3 * radius**2 + rod**2) / 12, mass * radius**2 / 2
-    moments = {"ixx": across, "iyy": across, "izz": along, "ixy": 0, "ixz": 0, "iyz": 0}
-    SubElement(inertial, "origin", xyz=f"0 0 {rod / 2:g}")
-    SubElement(inertial, "mass", value=f"{mass:g}")
-    SubElement(inertial, "inertia", {key: f"{value:g}" for key, value in moments.items()})
-    shapes = (
-        ("cylinder", rod / 2, {"radius": f"{radius / 2:g}", "length": f"{rod:g}"}),
-        ("sphere", rod, {"radius": f"{radius:g}"}),
-    )
-    for role in ("visual", "collision"):
-        for kind, height, size in shapes:
-            shape = SubElement(added, role)
-            SubElement(shape, "origin", xyz=f"0 0 {height:g}")
-            SubElement(SubElement(shape, "geometry"), kind, size)
-
-
-def ball_centre(striker: Mapping[str, float]) -> float:
-    """How far it is from the link that the striker is mounted on."""
-    return striker["length"] - striker["diameter"] / 2
-
-
-def drop_collisions(robot: Element, names: Iterable[str]) -> None:
-    links = {link.get("name", ""): link for link in robot.findall("link")}
-    for name in names:
-        if name not in links:
-            raise InputError(
-                f"'arm.ignore' names the link '{name}'. The URDF has: {listed(list(links), 40)}"
-            )
-        for collision in links[name].findall("collision"):
-            links[name].remove(collision)

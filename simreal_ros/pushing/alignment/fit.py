@@ -23,7 +23,7 @@ _ZERO_PRIOR, _FREE_ZERO_PRIOR = 0.1, 1.0  # rad: of a joint that has been calibr
 _LANE_PRIOR = (0.02, 0.02, 0.01, 0.1)  # m and rad
 _SCALE_PRIOR = 0.1
 _TAIL = 3.0  # deviations beyond which a prior gives way, so that a zero far off is still found
-_STEP = 1e-6
+_STEP = 1e-6  # of a prior deviation, for finite differences
 
 
 _MOST_NOISE = 0.0025  # m on each axis of a touch

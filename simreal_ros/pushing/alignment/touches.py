@@ -66,7 +66,7 @@ class Touch:
     The fit goes by the encoders, so the posture need only be roughly kept.
 
     Attributes:
-        number: Its place in the sequence, from 1.
+        number: Its index in the sequence, from 1.
         mark: The letter of a printed cross, or ``BOX``.
         point: The mark's position in the lane's frame.
         slant: Radians, as ``Probe.posture`` gives it.

@@ -1,4 +1,8 @@
-"""Checks every strike that a rig allows against the table, and the limits of effort and speed."""
+"""Checks every strike that a rig allows against the table, and the limits of effort and speed.
+
+Nothing moves. The strikes at the edges of the rig's range stand for all that lie between them. The
+URDF must also say enough for those checks, and for full physics.
+"""
 
 import itertools
 import math
@@ -17,7 +21,7 @@ from simreal_ros.pushing.planning.strike import (
     Swing,
     check_nudging,
     most_offset,
-    nudge_places,
+    nudge_positions,
 )
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import Action, PlanarPose
@@ -25,14 +29,18 @@ from simreal_ros.robot import dynamics
 from simreal_ros.robot.config import TOUCHING
 from simreal_ros.robot.trajectory import Trajectory
 
-# MERGED The strikes at the edges of what a rig allows, which stand for all that lie between them.
-
 _SPEEDS = 20  # that are tried from the top down, where a line does not allow the rig's top speed
 _INSTANTS = np.linspace(1e-3, 1 - 1e-3, 25)  # of each stretch between two points
 
+ADVISED_LOAD = 0.8  # of an effort limit: rotors and friction take some of it too
+_ADVISED_SPEED = 0.95  # of the tool's limit: an arm slows itself down as it nears that
+_SAME_HEIGHT = 1e-5  # m
+
+_ON_THE_SHAPE = 0.005  # m between the tip and what meets the box
+
 
 class PlannedStrike(NamedTuple):
-    """A whole motion, from home and back there."""
+    """An action at a box, and its whole motion, from home and back there."""
 
     action: Action
     box: PlanarPose
@@ -53,49 +61,9 @@ class PlannedStrike(NamedTuple):
         return times, *motion.sample(times), motion.accelerations(times)
 
 
-def strikes(rig: Rig, nudges: bool = False) -> list[PlannedStrike]:
-    """On each line, the fastest strike that the planner accepts, the slowest, and one between.
-
-    The first is the fastest down the middle. With ``nudges``, second pushes are among them.
-    """
-    planner = StrikePlanner(rig)
-    found = list(_on_line(rig, planner, Action(0.0), PlanarPose(0.0), 1))
-    for action, box in _steered_lines(rig):
-        found += _on_line(rig, planner, action, box, 1)
-    for place in nudge_places(rig) if nudges else ():
-        found += _on_line(rig, planner, Action(0.0), PlanarPose(place), 2)
-    return found
-
-
-def _steered_lines(rig: Rig) -> Iterator[tuple[Action, PlanarPose]]:
-    """As far as the arm may steer, at a box that is as far from its mark as the driver allows."""
-    if steering := rig.arm.steering:
-        away = rig.hardware.placement
-        for turn, along, side in itertools.product((-1, 0, 1), (-1, 1), (-1, 1)):
-            action = Action(0.0, turn * steering, side * most_offset(rig))
-            yield action, PlanarPose(along * away, side * away)
-
-
-def _on_line(
-    rig: Rig, planner: StrikePlanner, line: Action, box: PlanarPose, step: int
-) -> Iterator[PlannedStrike]:
-    def planned(speeds: Floats) -> Iterator[PlannedStrike]:
-        for speed in speeds.tolist():
-            with suppress(InputError):  # what the planner refuses is never sent to an arm
-                action = line._replace(speed=speed)
-                yield PlannedStrike(action, box, planner.plan_action(action, box, step))
-
-    if fastest := next(planned(np.linspace(rig.speeds.max, rig.speeds.min, _SPEEDS)), None):
-        yield fastest
-        yield from planned(np.linspace(rig.speeds.min, fastest.action.speed, 2, endpoint=False))
-
-
-ADVISED_LOAD = 0.8  # of an effort limit: rotors and friction take their share too
-ADVISED_SPEED = 0.95  # of the tool's limit: an arm slows itself down as it nears that
-_SAME_HEIGHT = 1e-5  # m
-
-
 class Lowest(NamedTuple):
+    """The lowest point of any strike: its height over the table, and whose it is and when."""
+
     height: float
     link: str
     strike: PlannedStrike
@@ -103,18 +71,37 @@ class Lowest(NamedTuple):
 
 
 class Heaviest(NamedTuple):
-    """``load`` is the torque as a share of the joint's effort limit."""
+    """The most loaded joint of any strike. ``load`` is a fraction of its effort limit."""
 
     load: float
     joint: str
     strike: PlannedStrike
 
 
+class Foremost(NamedTuple):
+    """The link that meets the box first, and how many metres ``ahead`` of the tip it does."""
+
+    ahead: float
+    link: str
+
+
 class Survey:
-    """The table is taken for an endless plane."""
+    """The clearances and torques along a rig's extreme strikes. The table is an endless plane.
+
+    With ``nudges``, second pushes are among the strikes. The arrays have a row for each sampled
+    instant of all of them.
+
+    Attributes:
+        contact: The joint positions at which a straight strike meets the box.
+        times: Seconds into the instant's strike.
+        owners: The index of that strike in ``strikes``.
+        positions: The joint positions.
+        loads: Each joint's torque, as a fraction of its effort limit.
+        heights: The height over the table of each link that is checked.
+    """
 
     def __init__(self, rig: Rig, nudges: bool = False) -> None:
-        self.rig, self.strikes = rig, strikes(rig, nudges)
+        self.rig, self.strikes = rig, _extreme_strikes(rig, nudges)
         self.contact = Swing.straight(rig).contact
         times, *states = zip(*(strike.states() for strike in self.strikes), strict=True)
         self.times = np.concatenate(times)
@@ -129,19 +116,21 @@ class Survey:
 
     @property
     def lowest(self) -> Lowest:
-        """All strikes share their start, so of equally low ones this names the first."""
+        """The least clearance. All strikes share their start, so of equal ones it is the first."""
         instant, link = np.argwhere(self.heights <= self.heights.min() + _SAME_HEIGHT)[0]
         name, strike = self.rig.links.names[self._watched[link]], self.strikes[self.owners[instant]]
         return Lowest(float(self.heights.min()), name, strike, float(self.times[instant]))
 
     @property
     def heaviest(self) -> Heaviest:
+        """The highest load on any joint."""
         instant, joint = np.unravel_index(self.loads.argmax(), self.loads.shape)
         strike = self.strikes[self.owners[instant]]
         return Heaviest(float(self.loads.max()), self.rig.chain.names[joint], strike)
 
     @property
     def clearance_at_contact(self) -> float:
+        """The lowest link's height over the table when the tip meets the box, in metres."""
         contact = self.rig.links.heights(self.contact)
         return float(contact[self._watched].min())
 
@@ -151,9 +140,14 @@ class Survey:
         return float(self.rig.chain.tool_speed(self.positions, self._velocities).max())
 
     def check(self) -> None:
-        problems = [self._table_problem()] if self.lowest.height < TOUCHING else []
-        problems += [self._torque_problem()] if self.heaviest.load > 1 else []
-        problems += [self._speed_problem()] if self.fastest > self.rig.max_tool_speed else []
+        """Raise InputError, with the cures, if a strike meets the table or breaks a limit."""
+        problems = []
+        if self.lowest.height < TOUCHING:
+            problems.append(self._table_problem())
+        if self.heaviest.load > 1:
+            problems.append(self._torque_problem())
+        if self.fastest > self.rig.max_tool_speed:
+            problems.append(self._speed_problem())
         if problems:
             raise InputError(". Also, ".join(problems))
 
@@ -173,8 +167,9 @@ class Survey:
         return problems
 
     def unchecked_torques(self) -> list[str]:
+        """Notes on the links and joints that the check of torques had to leave out."""
         joints, notes = self.rig.chain.leading, []
-        if bare := without_inertia(self.rig):
+        if bare := _without_inertia(self.rig):
             notes.append(f"the torques leave out {listed(bare)}, for want of an <inertial>")
         if free := [joint.name for joint in joints if np.isinf(joint.max_effort)]:
             notes.append(
@@ -190,9 +185,9 @@ class Survey:
         if (np.abs(steady) >= most).any():
             return None
         allowed = np.maximum(ADVISED_LOAD * most, (np.abs(steady).max(axis=0) + most) / 2)
-        share = np.min((allowed - steady * np.sign(extra)) / np.maximum(np.abs(extra), 1e-12))
+        fraction = np.min((allowed - steady * np.sign(extra)) / np.maximum(np.abs(extra), 1e-12))
         swing = self.rig.arm.swing
-        return {name: float(f"{min(share, 1) * limit:.3g}") for name, limit in swing.items()}
+        return {name: float(f"{min(fraction, 1) * limit:.3g}") for name, limit in swing.items()}
 
     def _needed(self, velocities: Floats, accelerations: Floats) -> Floats:
         chain, bodies = self.rig.chain, self.rig.links.bodies
@@ -240,7 +235,7 @@ class Survey:
                 f"the link '{link}' comes {depth}, and is too low even where the tip meets the "
                 f"box. {cure}"
             )
-        fixes = "'speeds.max'" + " or 'arm.steering'" * bool(strike.action.heading)
+        fixes = "'speeds.max' or 'arm.steering'" if strike.action.heading else "'speeds.max'"
         return (
             f"{strike} takes the link '{link}' {depth}, {self._phase(strike, time)}. Shorten the "
             f"swing with a lower {fixes}, or run `simreal align` with a pose that holds the link "
@@ -256,7 +251,7 @@ class Survey:
 
     def _speed_problem(self) -> str:
         limit = self.rig.max_tool_speed
-        allowed = ADVISED_SPEED * self.rig.speeds.max * limit / self.fastest
+        allowed = _ADVISED_SPEED * self.rig.speeds.max * limit / self.fastest
         whose = (
             "'hardware.max_tool_speed'" if self.rig.hardware.max_tool_speed else "a UR's default"
         )
@@ -282,30 +277,76 @@ class Survey:
             return f"{cause}, and its speed alone takes too much. Lower 'speeds.max'"
         return (
             f"{cause}, and the arm's weight alone takes too much. Bring the box nearer to the "
-            "base, use a lighter tool, or mend the URDF's masses and efforts"
+            "base, use a lighter tool, or correct the URDF's masses and efforts"
         )
 
 
-def without_inertia(rig: Rig) -> list[str]:
-    """The first link of each set that moves as one, and has no mass or no moment of inertia."""
-    links = rig.links
-    solid = {body.carrier for body in links.bodies if body.mass > 0 and body.inertia.trace() > 0}
-    bare = [carrier for carrier in dict.fromkeys(links.carriers) if carrier not in solid]
-    return [links.names[links.carriers.index(carrier)] for carrier in bare]
+def check_for_real_arm(rig: Rig, nudges: bool = False) -> list[str]:
+    """Run the checks that a rig must pass before a real arm moves.
+
+    Args:
+        rig: The rig to check.
+        nudges: Whether the policy makes second pushes.
+
+    Returns:
+        Warnings for the operator.
+
+    Raises:
+        InputError: If a strike would take a link into the table, a joint beyond its effort limit or
+            the tool beyond its speed limit, or if a link's shape or mass is not known.
+    """
+    survey = Survey(rig, nudges)
+    survey.check()
+    if problems := survey.unchecked_shapes():
+        raise InputError(". Also, ".join(problems))
+    check_links(rig)
+    return survey.unchecked_torques() + _check_tip(rig, survey.contact)
 
 
-# MERGED Which part of the arm meets the box first, by the collision shapes.
+def review(survey: Survey) -> list[str]:
+    """Judge a rig for its author. Raises InputError with every cause, or returns warnings.
+
+    Unlike ``check_for_real_arm``, it only warns of links that could not be checked against the
+    table.
+    """
+    rig, problems = survey.rig, []
+    notes = survey.unchecked_shapes() + survey.unchecked_torques()
+    for check in (
+        survey.check,
+        partial(check_links, rig),
+        partial(_check_tip, rig, survey.contact),
+    ):
+        try:
+            notes += check() or []
+        except InputError as error:
+            problems.append(str(error))
+    if problems:
+        raise InputError(". Also, ".join(problems))
+    return notes + _reach_notes(rig) + _nudge_notes(rig)
 
 
-class Foremost(NamedTuple):
-    """``ahead`` is how far down the lane the shape of the ``link`` reaches past the tip."""
-
-    ahead: float
-    link: str
+def check_links(rig: Rig) -> None:
+    """Raise InputError if a collision mesh's file is missing, or a moving link's inertia."""
+    problems = [
+        f"the collision mesh of the link '{link}' is missing: {error}"
+        for link, error in rig.links.unread.items()
+        if error.missing
+    ][:1]
+    if bare := _without_inertia(rig):
+        problems.append(
+            f"the URDF gives no mass and inertia for {listed(bare)}, so no torque can be checked "
+            "or simulated. Give each an <inertial>, or expand the description's xacro file, which "
+            "may have them where a ready-made URDF does not"
+        )
+    if problems:
+        raise InputError(". Also, ".join(problems))
 
 
 def foremost(rig: Rig, angles: Floats) -> Foremost | None:
-    """Of the shapes within the box's width and below its top. None if there are none."""
+    """Which collision shape reaches farthest down the lane, at these joint positions.
+
+    Only the parts within the box's width and below its top count. None if there are none.
+    """
     from scipy.optimize import linprog  # slow to import
 
     tip, (_, width, height) = rig.chain.position(angles), rig.box.size
@@ -319,44 +360,8 @@ def foremost(rig: Rig, angles: Floats) -> Foremost | None:
     return max(found, default=None)
 
 
-# MERGED Checks that a rig's URDF says enough for the table and torque checks, and for full physics.
-
-_ON_THE_SHAPE = 0.005  # m between the tip and what meets the box
-
-
-def check_for_real_arm(rig: Rig, nudges: bool = False) -> list[str]:
-    """What a real arm must pass. Nothing is moved.
-
-    Raises if a strike would take a link into the table, a joint beyond its effort limit or the tool
-    beyond its speed limit, or if a link's shape or mass is not known. Returns notes.
-    """
-    survey = Survey(rig, nudges)
-    survey.check()
-    if problems := survey.unchecked_shapes():
-        raise InputError(". Also, ".join(problems))
-    check_links(rig)
-    return survey.unchecked_torques() + check_tip(rig, survey.contact)
-
-
-def check_links(rig: Rig) -> None:
-    """Raises if a mesh's file is missing, or a moving link's inertia."""
-    problems = [
-        f"the collision mesh of the link '{link}' is missing: {error}"
-        for link, error in rig.links.unread.items()
-        if error.missing
-    ][:1]
-    if bare := without_inertia(rig):
-        problems.append(
-            f"the URDF gives no mass and inertia for {listed(bare)}, so no torque can be checked "
-            "or simulated. Give each an <inertial>, or expand the description's xacro file, which "
-            "may have them where a ready-made URDF does not"
-        )
-    if problems:
-        raise InputError(". Also, ".join(problems))
-
-
-def check_tip(rig: Rig, angles: Floats) -> list[str]:
-    """Raises unless a collision shape meets the box at these angles. Returns notes."""
+def _check_tip(rig: Rig, angles: Floats) -> list[str]:
+    """Raise unless a collision shape meets the box at these angles. Returns warnings."""
     first, links = foremost(rig, angles), rig.links
     if first is None or first.ahead < -_ON_THE_SHAPE:
         last = len(rig.chain.leading) - 1
@@ -378,22 +383,49 @@ def check_tip(rig: Rig, angles: Floats) -> list[str]:
     return []
 
 
-def review(survey: Survey) -> list[str]:
-    """Raises, with every cause, if the rig is refused. Returns notes."""
-    rig, problems = survey.rig, []
-    notes = survey.unchecked_shapes() + survey.unchecked_torques()
-    for check in (
-        survey.check,
-        partial(check_links, rig),
-        partial(check_tip, rig, survey.contact),
-    ):
-        try:
-            notes += check() or []
-        except InputError as error:
-            problems.append(str(error))
-    if problems:
-        raise InputError(". Also, ".join(problems))
-    return notes + _reach_notes(rig) + _nudge_notes(rig)
+def _extreme_strikes(rig: Rig, nudges: bool = False) -> list[PlannedStrike]:
+    """On each line, the fastest strike that the planner accepts, the slowest, and one between.
+
+    The first is the fastest down the middle. With ``nudges``, second pushes are among them.
+    """
+    planner = StrikePlanner(rig)
+    found = list(_on_line(rig, planner, Action(0.0), PlanarPose(0.0), 1))
+    for action, box in _steered_lines(rig):
+        found += _on_line(rig, planner, action, box, 1)
+    for box_at in nudge_positions(rig) if nudges else ():
+        found += _on_line(rig, planner, Action(0.0), PlanarPose(box_at), 2)
+    return found
+
+
+def _steered_lines(rig: Rig) -> Iterator[tuple[Action, PlanarPose]]:
+    """As far as the arm may steer, at a box that is as far from its mark as the driver allows."""
+    if steering := rig.arm.steering:
+        away = rig.hardware.placement
+        for sign, along, side in itertools.product((-1, 0, 1), (-1, 1), (-1, 1)):
+            action = Action(0.0, sign * steering, side * most_offset(rig))
+            yield action, PlanarPose(along * away, side * away)
+
+
+def _on_line(
+    rig: Rig, planner: StrikePlanner, line: Action, box: PlanarPose, step: int
+) -> Iterator[PlannedStrike]:
+    def planned(speeds: Floats) -> Iterator[PlannedStrike]:
+        for speed in speeds.tolist():
+            with suppress(InputError):  # what the planner refuses is never sent to an arm
+                action = line._replace(speed=speed)
+                yield PlannedStrike(action, box, planner.plan_action(action, box, step))
+
+    if fastest := next(planned(np.linspace(rig.speeds.max, rig.speeds.min, _SPEEDS)), None):
+        yield fastest
+        yield from planned(np.linspace(rig.speeds.min, fastest.action.speed, 2, endpoint=False))
+
+
+def _without_inertia(rig: Rig) -> list[str]:
+    """The first link of each set that moves as one, and has no mass or no moment of inertia."""
+    links = rig.links
+    solid = {body.carrier for body in links.bodies if body.mass > 0 and body.inertia.trace() > 0}
+    bare = [carrier for carrier in dict.fromkeys(links.carriers) if carrier not in solid]
+    return [links.names[links.carriers.index(carrier)] for carrier in bare]
 
 
 def _reach_notes(rig: Rig) -> list[str]:
@@ -407,7 +439,7 @@ def _reach_notes(rig: Rig) -> list[str]:
 
 
 def _nudge_notes(rig: Rig) -> list[str]:
-    """Only one policy makes second pushes, so a fault in those refuses no rig."""
+    """Warn of second pushes that fail the checks. Most policies make none, so the rig passes."""
     try:
         check_nudging(rig)
     except InputError:

@@ -20,8 +20,15 @@ from simreal_ros.pushing.tracking import extrinsics, layout
 from simreal_ros.pushing.tracking.extrinsics import Extrinsics
 from simreal_ros.pushing.tracking.overhead import Area, Overhead
 
-# MERGED Finds the edges of the box's top, around the marker on its middle.
+_ROLES = {
+    layout.BOX_ID: "on the box",
+    **dict.fromkeys(layout.SHEET_IDS, "on the printed sheet"),
+    **dict.fromkeys(layout.LOOSE_IDS, "beside the lane"),
+}
+_FRAMES_LOOKED_AT, _EVERY = 120, 5  # of a video: how many, and how far apart
+_TEXTURE_PIXELS = 1600  # along the lane
 
+# Finding the edges of the box's top.
 _PER_MARKER = 120  # pixels across the marker, in the view that is searched
 _REACH = 2 * _PER_MARKER  # from its centre: a box may be four markers long
 _OFF_CENTRE = 5  # pixels by which the marker may be off the middle
@@ -35,79 +42,17 @@ _INSIDE, _ALIKE = 4, 0.12
 _QUIETEST = 0.15  # grey levels a pixel; no picture is smoother
 
 
-def top(
-    image: Image,
-    extrinsics: Extrinsics,
-    place: tuple[float, float, float],
-    height: float,
-    marker: float,
-) -> tuple[float, float, list[float]]:
-    """The top's length along the lane, its width, and its colour where the paper leaves any."""
-    scale = marker / _PER_MARKER
-    half = scale * (_REACH + 0.5)
-    view = Overhead(extrinsics, (-half, half, -half, half), height, scale, 1, place).view(image)
-    smooth = cv2.GaussianBlur(view.astype(np.float32), (0, 0), 1.5)
-    # Each has the strength of the edges that cross its columns: the second is turned.
-    views = [smooth, smooth.swapaxes(0, 1)]
-    edges = [np.linalg.norm(np.gradient(one, axis=1), axis=2) for one in views]
-    clear = [
-        (xs, ys)
-        for xs, ys in itertools.product(*map(_edge_pairs, edges))
-        if _are_sides(views[0], edges[0], xs, ys) and _are_sides(views[1], edges[1], ys, xs)
-    ]
-    if not clear:
-        raise InputError("the box's edges cannot be made out: put it on a ground of another colour")
-    (left, right), (upper, lower) = max(clear, key=lambda pair: np.ptp(pair[0]) * np.ptp(pair[1]))
-    rim = np.zeros(view.shape[:2], bool)
-    rim[upper + 3 : lower - 2, left + 3 : right - 2] = True
-    rim[upper + 7 : lower - 6, left + 7 : right - 6] = False
-    size = [(right - left) * scale, (lower - upper) * scale]
-    length, width = size[::-1] if abs(np.sin(place[2])) > 0.5**0.5 else size
-    return length, width, (np.median(view[rim], axis=0) / 255).round(3).tolist()
-
-
-def _edge_pairs(edges: Floats) -> list[tuple[int, int]]:
-    """The columns of the strongest pairs of edges that lie alike on both sides of the marker."""
-    from scipy.signal import find_peaks  # slow to import
-
-    beside = np.median(edges[_REACH - _PER_MARKER // 2 : _REACH + _PER_MARKER // 2], axis=0)
-    peaks = [
-        peak for peak in find_peaks(beside)[0].tolist() if abs(peak - _REACH) > 0.53 * _PER_MARKER
-    ]
-    pairs = [
-        (left, right)
-        for left, right in itertools.combinations(peaks, 2)
-        if abs(left + right - 2 * _REACH) <= 2 * _OFF_CENTRE
-    ]
-    return sorted(pairs, key=lambda pair: -beside[pair[0]] * beside[pair[1]])[:_CANDIDATES]
-
-
-def _are_sides(
-    view: NDArray[Any], edges: Floats, columns: tuple[int, int], rows: tuple[int, int]
-) -> bool:
-    """Whether two columns are so along most of their length."""
-    along = slice(rows[0] + 4, rows[1] - 3)
-    for column in columns:
-        side = edges[along, max(column - 1, 0) : column + 2].max(axis=1)
-        beside = np.median(edges[along].take(column + _BESIDE, axis=1, mode="clip"), axis=0).min()
-        if np.quantile(side, 0.25) < _STANDS_OUT * max(beside, _QUIETEST):
-            return False
-    left, right = np.median(view[along][:, [columns[0] + _INSIDE, columns[1] - _INSIDE]], axis=0)
-    return bool(np.linalg.norm(left - right) < _ALIKE * np.linalg.norm(left + right + 20) / 2)
-
-
-_ROLES = {
-    layout.BOX_ID: "on the box",
-    **dict.fromkeys(layout.SHEET_IDS, "on the printed sheet"),
-    **dict.fromkeys(layout.LOOSE_IDS, "beside the lane"),
-}
-_FRAMES_LOOKED_AT, _EVERY = 120, 5
-_TEXTURE_PIXELS = 1600  # along the lane
-
-
 @dataclass(frozen=True)
 class BenchMeasurement:
-    """``box_at`` is the box's x, y and yaw, and ``lane`` the lane's length and width."""
+    """What one picture shows of the bench. Lengths are metres, in the lane's frame.
+
+    Attributes:
+        image: The picture, in RGB.
+        lane: The lane's length and width.
+        box: The box's length, width and height.
+        box_at: Its x, y and yaw.
+        box_colour: The red, green and blue of its top, from 0 to 1.
+    """
 
     image: Image
     extrinsics: Extrinsics
@@ -117,7 +62,7 @@ class BenchMeasurement:
     box_colour: list[float]
 
     def box_corners(self, margin: float = 0.0) -> Floats:
-        """Those of its bottom, then those of its top."""
+        """The box's bottom corners, then its top ones, as x, y and z, ``margin`` outside it."""
         (x, y, yaw), (length, width, height) = self.box_at, self.box
         flat = layout.rectangle([x, y], length + 2 * margin, width + 2 * margin, yaw)
         return np.array([(*corner, z) for z in (0, height) for corner in flat])
@@ -153,7 +98,16 @@ class BenchMeasurement:
 
 
 def measure(path: Path, rig: Rig, intrinsics: Intrinsics | None) -> BenchMeasurement:
-    """``rig`` is the one that the markers were printed for."""
+    """Measure the bench in a photo, or in the best frame of a video.
+
+    Args:
+        path: The photo or video, which shows all five markers.
+        rig: The rig that the markers were printed for.
+        intrinsics: The camera's calibration. Without one, a typical lens is assumed.
+
+    Raises:
+        InputError: If a marker is missing or misplaced, or the box's edges cannot be made out.
+    """
     image, markers = _best_picture(path, Detector(rig.markers.dictionary))
     ids = [marker.id for marker in markers]
     if missing := [f"{number} ({role})" for number, role in _ROLES.items() if number not in ids]:
@@ -161,8 +115,8 @@ def measure(path: Path, rig: Rig, intrinsics: Intrinsics | None) -> BenchMeasure
             f"{path} does not show marker {', '.join(missing)}. All five must be in one picture, "
             "sharp and uncovered: `simreal markers` prints them"
         )
-    for number in (number for number in _ROLES if ids.count(number) > 1):
-        raise InputError(f"{path} shows marker {number} twice: take the spare one away")
+    if twice := [number for number in _ROLES if ids.count(number) > 1]:
+        raise InputError(f"{path} shows marker {twice[0]} twice: take the spare one away")
     seen = {marker.id: marker.corners for marker in markers if marker.id in _ROLES}
     table = extrinsics.solve_any_way_up(rig, intrinsics, image, seen)
     (near_x, near_y), (far_x, far_y) = sorted(
@@ -183,10 +137,10 @@ def measure(path: Path, rig: Rig, intrinsics: Intrinsics | None) -> BenchMeasure
             f"the box's marker seems {height:.3f} m above the table. If it is not {size:.3f} m "
             "wide, name the rig that it was printed for, or set 'markers.box_size'"
         )
-    place = layout.marker_pose(table.on_plane(corners, height))
-    length, width, colour = top(image, table, place, height, size)
+    pose = layout.marker_pose(table.on_plane(corners, height))
+    length, width, colour = _measure_top(image, table, pose, height, size)
     return BenchMeasurement(
-        image, table, (far_x, abs(far_y - near_y)), (length, width, height), place, colour
+        image, table, (far_x, abs(far_y - near_y)), (length, width, height), pose, colour
     )
 
 
@@ -212,3 +166,68 @@ def _best_picture(path: Path, detector: Detector) -> tuple[Image, list[Marker]]:
     if best is None:
         raise InputError(f"{path} is neither a picture nor a video that OpenCV can read")
     return best[1:]
+
+
+def _measure_top(
+    image: Image,
+    extrinsics: Extrinsics,
+    pose: tuple[float, float, float],
+    height: float,
+    marker: float,
+) -> tuple[float, float, list[float]]:
+    """The length along the lane, the width and the colour of the box's top, from its edges.
+
+    ``pose`` and ``marker`` are the pose and the size of the marker on its middle. The colour is
+    taken at the rim, where the paper leaves any.
+    """
+    scale = marker / _PER_MARKER
+    half = scale * (_REACH + 0.5)
+    view = Overhead(extrinsics, (-half, half, -half, half), height, scale, 1, pose).view(image)
+    smooth = cv2.GaussianBlur(view.astype(np.float32), (0, 0), 1.5)
+    # Each has the strength of the edges that cross its columns: the second is turned.
+    views = [smooth, smooth.swapaxes(0, 1)]
+    edges = [np.linalg.norm(np.gradient(one, axis=1), axis=2) for one in views]
+    clear = [
+        (xs, ys)
+        for xs, ys in itertools.product(*map(_edge_pairs, edges))
+        if _are_sides(views[0], edges[0], xs, ys) and _are_sides(views[1], edges[1], ys, xs)
+    ]
+    if not clear:
+        raise InputError("the box's edges cannot be made out: put it on a ground of another colour")
+    (left, right), (upper, lower) = max(clear, key=lambda pair: np.ptp(pair[0]) * np.ptp(pair[1]))
+    rim = np.zeros(view.shape[:2], bool)
+    rim[upper + 3 : lower - 2, left + 3 : right - 2] = True
+    rim[upper + 7 : lower - 6, left + 7 : right - 6] = False
+    size = [(right - left) * scale, (lower - upper) * scale]
+    length, width = size[::-1] if abs(np.sin(pose[2])) > 0.5**0.5 else size
+    return length, width, (np.median(view[rim], axis=0) / 255).round(3).tolist()
+
+
+def _edge_pairs(edges: Floats) -> list[tuple[int, int]]:
+    """The columns of the strongest pairs of edges that lie alike on both sides of the marker."""
+    from scipy.signal import find_peaks  # slow to import
+
+    beside = np.median(edges[_REACH - _PER_MARKER // 2 : _REACH + _PER_MARKER // 2], axis=0)
+    peaks = [
+        peak for peak in find_peaks(beside)[0].tolist() if abs(peak - _REACH) > 0.53 * _PER_MARKER
+    ]
+    pairs = [
+        (left, right)
+        for left, right in itertools.combinations(peaks, 2)
+        if abs(left + right - 2 * _REACH) <= 2 * _OFF_CENTRE
+    ]
+    return sorted(pairs, key=lambda pair: -beside[pair[0]] * beside[pair[1]])[:_CANDIDATES]
+
+
+def _are_sides(
+    view: NDArray[Any], edges: Floats, columns: tuple[int, int], rows: tuple[int, int]
+) -> bool:
+    """Whether two columns are sides of the box along most of their length between the ``rows``."""
+    along = slice(rows[0] + 4, rows[1] - 3)
+    for column in columns:
+        side = edges[along, max(column - 1, 0) : column + 2].max(axis=1)
+        beside = np.median(edges[along].take(column + _BESIDE, axis=1, mode="clip"), axis=0).min()
+        if np.quantile(side, 0.25) < _STANDS_OUT * max(beside, _QUIETEST):
+            return False
+    left, right = np.median(view[along][:, [columns[0] + _INSIDE, columns[1] - _INSIDE]], axis=0)
+    return bool(np.linalg.norm(left - right) < _ALIKE * np.linalg.norm(left + right + 20) / 2)

@@ -1,4 +1,4 @@
-"""Which marker goes where. Lengths are metres, in the lane's frame."""
+"""Where the printed markers and marks lie. Lengths are metres, in the lane's frame."""
 
 import math
 
@@ -28,7 +28,7 @@ _TOUCH_MARKS = {
 
 
 def box_marker_size(rig: Rig) -> float:
-    """By default, as large as leaves a white margin on the box's top."""
+    """The side of the box's marker. By default it leaves a white margin on the box's top."""
     return rig.markers.box_size or min(0.75 * min(rig.box.size[:2]), 0.12)
 
 
@@ -42,12 +42,16 @@ def cut_line(rig: Rig) -> float:
 
 
 def sheet_centres(rig: Rig) -> dict[int, tuple[float, float]]:
+    """The x and y of each marker on the printed sheet, by its id."""
     y = cut_line(rig) + 0.012 + TABLE_MARKER_SIZE / 2
     return {number: (x, y) for number, x in zip(SHEET_IDS, _SHEET_X, strict=True)}
 
 
 def touch_marks(rig: Rig) -> dict[str, tuple[float, float]]:
-    """The crosses on the sheet that is laid against the cut line, over the lane."""
+    """The x and y of each cross for ``simreal align``, by its letter.
+
+    Their sheet is laid against the cut line, over the lane.
+    """
     return {name: (x, cut_line(rig) - depth) for name, (x, depth) in _TOUCH_MARKS.items()}
 
 
@@ -63,12 +67,13 @@ def corners(x: float, y: float, yaw: float, size: float) -> Floats:
 
 
 def rectangle(centre: ArrayLike, length: float, width: float, yaw: float) -> Floats:
+    """The x and y of a rectangle's corners, clockwise from the top left at yaw 0."""
     halves = np.array([[-1, 1], [1, 1], [1, -1], [-1, -1]]) * [length / 2, width / 2]
     return np.asarray(np.add(halves @ row_rotation(yaw), centre))
 
 
 def row_rotation(yaw: float) -> Floats:
-    """The matrix that turns rows of x and y."""
+    """The matrix that rotates rows of x and y by ``yaw``, when they are multiplied by it."""
     return np.array([[math.cos(yaw), math.sin(yaw)], [-math.sin(yaw), math.cos(yaw)]])
 
 

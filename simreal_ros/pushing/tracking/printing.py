@@ -1,4 +1,4 @@
-"""The markers as a PDF that is true to scale."""
+"""Draws the markers as a PDF that is true to scale."""
 
 import io
 from typing import TYPE_CHECKING, Any
@@ -18,9 +18,7 @@ PAPERS = {"a4": (0.297, 0.210), "letter": (0.2794, 0.2159)}  # landscape
 _INCH = 0.0254
 _SIZE = layout.TABLE_MARKER_SIZE
 _THIN: dict[str, Any] = {"color": "0.35", "lw": 0.7}
-
-
-_LOOSE_PLACES = dict(
+_LOOSE_CAPTIONS = dict(
     zip(
         layout.LOOSE_IDS,
         ("On the lane's right edge, far down it", "On its left edge, at its end"),
@@ -30,6 +28,7 @@ _LOOSE_PLACES = dict(
 
 
 def pdf(rig: Rig, paper: str) -> bytes:
+    """The rig's ``pages`` as a PDF file, for a ``paper`` of ``PAPERS``."""
     from matplotlib.backends.backend_pdf import PdfPages
 
     content = io.BytesIO()
@@ -78,7 +77,7 @@ def _cut_outs(rig: Rig, detector: Detector, paper: str) -> "Figure":
     on_the_box = "On the middle of the box's top, square to its sides"
     pieces = [(layout.BOX_ID, 0.092, 0.105, layout.box_marker_size(rig), on_the_box)]
     for number, y in zip(layout.LOOSE_IDS, (0.143, 0.045), strict=True):
-        pieces.append((number, 0.222, y, _SIZE, _LOOSE_PLACES[number]))
+        pieces.append((number, 0.222, y, _SIZE, _LOOSE_CAPTIONS[number]))
     for number, x, y, size, words in pieces:
         _marker(axes, detector, number, x, y, size)
         edge = layout.corners(x, y, 0, size * 4 / 3)[[0, 1, 2, 3, 0]]

@@ -1,6 +1,7 @@
-"""How far a camera may put the friction off, in ways that no number of slides averages out.
+"""Bounds a camera's systematic error in the friction, which no number of slides averages out.
 
-Each bound is a share of the friction. It goes with every push, and widens the estimate's intervals.
+Its sources are the printed scale and a rolling shutter. Each bound is a fraction of the friction.
+It goes with every push, and widens the estimate's intervals.
 """
 
 from collections import deque
@@ -21,7 +22,7 @@ _FRAMES_KEPT = 300
 
 
 def error_of(ratio: float) -> float:
-    """The bound that holds a friction which is off by this factor, whichever way it is."""
+    """The relative error bound that covers a friction which is off by this factor, either way."""
     return max(ratio, 1 / ratio) - 1
 
 
@@ -31,7 +32,7 @@ def slowest_readout(frame_period: float) -> float:
 
 
 def scale_advice(seeming: float, rig: Rig, remedy: str) -> str:
-    """For a box's marker that measures ``seeming`` times its size, going by the sheet."""
+    """The warning for a box's marker that measures ``seeming`` times its size, by the sheet."""
     return (
         f"the box's marker measures {seeming:.1%} of its size, so every distance and the friction "
         f"may be {seeming - 1:+.1%} off, and its interval is that much wider. Check the sheet's "
@@ -41,6 +42,7 @@ def scale_advice(seeming: float, rig: Rig, remedy: str) -> str:
 
 
 def shutter_advice(readout: float, bias: str, remedy: str) -> str:
+    """The warning for a rolling shutter of ``readout`` seconds, with its ``bias`` in words."""
     return (
         f"the box crosses the sensor's rows, so a rolling shutter of {1000 * readout:.0f} ms would "
         f"put the friction {bias} off, and its interval is that much wider. Let the lane run along "
@@ -55,18 +57,18 @@ def row_fraction(extrinsics: Extrinsics, rig: Rig, height: int, x: float, y: flo
 
 
 class LiveBound:
-    """The bound for a camera that stays where it is, from what its tracker has seen."""
+    """The systematic error of a camera that stays where it is, from what its tracker has seen."""
 
     def __init__(self, rig: Rig) -> None:
         self._rig = rig
         self._scales: deque[float] = deque(maxlen=_FRAMES_KEPT)
         self._last: PlanarPose | None = None
         self._camera: Extrinsics | None = None
-        self._crossing = 0.0  # the share of the picture's rows in a metre of the lane
+        self._crossing = 0.0  # the fraction of the picture's rows in a metre of the lane
         self._readout = 0.0
 
     def see(self, tracker: Tracker, pose: PlanarPose, height: int, frame_period: float) -> None:
-        """Takes the pose that the tracker has just found, in a picture of ``height`` rows."""
+        """Take the pose that the tracker has just found, in a picture of ``height`` rows."""
         rig, last, self._last = self._rig, self._last, pose
         at_rest = last and np.hypot(pose.x - last.x, pose.y - last.y) < rig.tracking.still
         if at_rest and np.hypot(pose.x, pose.y) < _NEAR_THE_MARK:
@@ -79,6 +81,7 @@ class LiveBound:
 
     @property
     def bound(self) -> float:
+        """The bound on the error, as a fraction of the friction."""
         return min(error_of(self._seeming) + self._shutter, 1.0)
 
     def advice(self) -> list[str]:
@@ -97,7 +100,9 @@ class LiveBound:
 
     @property
     def _shutter(self) -> float:
-        """A row that is read late has the box too far on. That scales its speed v by about
-        1 + v × readout × crossing, and the friction goes as the square.
+        """The rolling shutter's part of the bound.
+
+        A row that is read late has the box too far on. That scales its speed v by about 1 + v ×
+        readout × crossing, and the friction goes as the square.
         """
         return 2 * self._rig.speeds.max * self._readout * self._crossing

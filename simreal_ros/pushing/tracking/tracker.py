@@ -20,33 +20,27 @@ from simreal_ros.pushing.tracking.extrinsics import Extrinsics, TableWatch
 _LIFTED, _TOO_SMALL = 1.07, 0.85  # the marker's apparent size over its true one
 
 
-def why_delay_is_unsafe(rig: Rig, unattended: bool = False) -> str:
-    """Why the images' stamps may not be corrected on this rig, and what to do. Empty if they may.
-
-    A correction can hide a constant delay, which is safe only where the operator confirms each
-    strike. ``unattended`` says that the arm resets the box itself.
-    """
-    if not unattended and rig.hardware.confirm == "each":
-        return ""
-    cause, cure = ("reset: arm", "hand") if unattended else ("hardware.confirm: first", "each")
-    return (
-        f"a delay may hide in that, and with '{cause}' only the camera looks for hands: set it "
-        f"to '{cure}', or open the camera with --camera"
-    )
-
-
 class Tracker:
-    """Looks first in a window around the marker's expected place, and then in the whole image.
+    """Finds the box's pose in each image, from the ArUco marker on its top.
 
-    The table's markers are looked at again every ``recheck`` seconds. ``problem`` says why the
-    last image gave no pose, and ``markers`` has what was found in it.
+    It looks first in a window around the marker's expected position, and then in the whole image.
+
+    Args:
+        rig: Gives the markers' dictionary, sizes and layout.
+        intrinsics: The camera's calibration. Without one, a typical lens is assumed.
+        recheck: Seconds after which the table's markers are looked at again.
+        any_way_up: Whether the images may be rotated from those of the calibration.
+
+    Attributes:
+        problem: Why the last image gave no pose. Empty if it gave one.
+        markers: The markers that were found in it.
     """
 
     confidence: float | None = None  # in the last image, for a tracker that has one
 
     @classmethod
     def factory(cls, rig: Rig, localiser: str) -> Callable[[Intrinsics | None], "Tracker"]:
-        """Loads and checks whatever files it needs. The result makes a tracker for a camera."""
+        """Load and check any files that this kind needs, and return what makes one for a camera."""
         return partial(cls, rig)
 
     def __init__(
@@ -66,6 +60,7 @@ class Tracker:
 
     @property
     def extrinsics(self) -> Extrinsics | None:
+        """The camera's pose, or None until the table's markers have given it."""
         return self._table.extrinsics
 
     def is_repeat(self, gray: Image) -> bool:
@@ -76,7 +71,10 @@ class Tracker:
         return repeat
 
     def track(self, image: Image, time: float) -> PlanarPose | None:
-        """The box's pose in the lane's frame, from an image captured at ``time`` seconds."""
+        """The box's pose in the lane's frame, from an image captured at ``time`` seconds.
+
+        None if there is none, and ``problem`` then says why.
+        """
         try:
             pose: PlanarPose | None
             pose, self.problem = self._find(image, time), ""
@@ -132,3 +130,18 @@ class Tracker:
                 "sheet was printed too large"
             )
         return PlanarPose(*layout.marker_pose(points))
+
+
+def why_delay_is_unsafe(rig: Rig, unattended: bool = False) -> str:
+    """Why the images' stamps may not be corrected on this rig, and what to do. Empty if they may.
+
+    A correction can hide a constant delay, which is safe only where the operator confirms each
+    strike. ``unattended`` says that the arm resets the box itself.
+    """
+    if not unattended and rig.hardware.confirm == "each":
+        return ""
+    cause, cure = ("reset: arm", "hand") if unattended else ("hardware.confirm: first", "each")
+    return (
+        f"a delay may hide in that, and with '{cause}' only the camera looks for hands: set it "
+        f"to '{cure}', or open the camera with --camera"
+    )

@@ -1,6 +1,7 @@
 """Turns a video of slides into a table of frames, and says what may be wrong with it."""
 
 import bisect
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from statistics import fmean
 import cv2
 import numpy as np
 
+from simreal_ros.camera import frames
 from simreal_ros.camera.aruco import Marker
 from simreal_ros.camera.frames import Image
 from simreal_ros.camera.intrinsics import Intrinsics
@@ -19,50 +21,25 @@ from simreal_ros.pushing.measurement.meter import Meter
 from simreal_ros.pushing.measurement.segmenter import Detection
 from simreal_ros.pushing.records.push import Push
 from simreal_ros.pushing.rig import Rig
-from simreal_ros.pushing.tracking import footage as cadence
-from simreal_ros.pushing.tracking import systematic
-from simreal_ros.pushing.tracking.footage import Footage, as_captured, watch
-
-# MERGED The picture by which a user checks what was tracked.
+from simreal_ros.pushing.tracking import cadence, layout, systematic
+from simreal_ros.pushing.tracking.tracker import Tracker
 
 _COLOURS = [(30, 64, 200), (168, 95, 31), (92, 127, 27), (160, 50, 150), (20, 140, 220)]  # BGR
 
-
-def draw(gray: Image, markers: list[Marker], slides: list[tuple[Floats, float]]) -> bytes:
-    """A PNG with each marker outlined, and each slide's pixels and length."""
-    picture = cv2.cvtColor(gray // 2 + 110, cv2.COLOR_GRAY2BGR)
-    scale = max(max(gray.shape) / 1280, 0.8)
-    line = max(round(1.5 * scale), 1)
-
-    def write(text: str, x: float, y: float, colour: tuple[int, int, int]) -> None:
-        font = cv2.FONT_HERSHEY_SIMPLEX
-        cv2.putText(
-            picture, text, (round(x), round(y)), font, 0.55 * scale, colour, line, cv2.LINE_AA
-        )
-
-    for marker in markers:
-        cv2.polylines(picture, [marker.corners.round().astype(np.int32)], True, (0, 150, 0), line)
-        left, top = marker.corners.min(axis=0)
-        write(str(marker.id), left, top - 5 * scale, (0, 110, 0))
-    for index, (pixels, length) in enumerate(slides):
-        colour = _COLOURS[index % len(_COLOURS)]
-        for x, y in pixels.round().astype(int).tolist():
-            cv2.circle(picture, (x, y), line + 1, colour, -1, cv2.LINE_AA)
-        x, y = pixels[-1]
-        rise = scale * (30 + 20 * (index % 3)) * (1 if index % 2 else -1)
-        cv2.line(picture, (round(x), round(y)), (round(x), round(y + rise)), colour, 1, cv2.LINE_AA)
-        write(f"{index + 1}: {length:.3f} m", x + 4, y + rise, colour)
-    return bytes(cv2.imencode(".png", picture)[1])
-
-
 # No box on a table has less. Footage in slow motion seems to.
 _LEAST_PLAUSIBLE_FRICTION = 0.04
-_DOWN_THE_LANE = 0.7  # the share of a slide's length that is along x
+_DOWN_THE_LANE = 0.7  # the fraction of a slide's length that is along x
 
 
 @dataclass(frozen=True)
 class Filming:
-    """What the file cannot say about itself. ``readout`` is None where it is unknown."""
+    """What a video's file cannot say about itself. Raises InputError for a value out of range.
+
+    Attributes:
+        slow_motion: The capture rate over the playback rate.
+        readout: Seconds that a rolling shutter takes over a frame, or None if unknown.
+        sheet_scale: The sheet's printed size over its right one.
+    """
 
     slow_motion: float = 1.0
     readout: float | None = None
@@ -82,18 +59,29 @@ class Filming:
 
 @dataclass(frozen=True)
 class TrackedSlide:
+    """One free slide in a video: its measurement, and the box on the lane and in the picture."""
+
     push: Push
     detections: list[Detection]
     pixels: Floats
 
     @property
     def friction(self) -> float:
+        """The friction coefficient that this slide alone implies."""
         return float(slide.friction_for(self.push.launch_speed or 0, self.push.distance or 0))
 
 
 @dataclass(frozen=True)
 class TrackedVideo:
-    """``systematic_error`` is the share by which the camera may put every slide's friction off."""
+    """The slides in a video, and how far to trust them.
+
+    Attributes:
+        frames: How many frames the video has.
+        detections: How many of them show the box.
+        picture: A PNG by which a user checks what was tracked.
+        notes: Warnings for the user.
+        systematic_error: The fraction by which the camera may put every slide's friction off.
+    """
 
     slides: list[TrackedSlide]
     frames: int
@@ -103,7 +91,7 @@ class TrackedVideo:
     systematic_error: float
 
     def table(self) -> str:
-        """As CSV. Each row has the systematic error too, unless that is negligible."""
+        """The frames as CSV. Each row has the systematic error too, unless that is negligible."""
         more, error = "", ""
         if self.systematic_error > systematic.NEGLIGIBLE:
             more, error = ",systematic_error", f",{self.systematic_error:.4f}"
@@ -115,10 +103,36 @@ class TrackedVideo:
         return "\n".join([f"trial,t,x,y{more}", *rows, ""])
 
 
+@dataclass(frozen=True)
+class _Footage:
+    """Where the box is in a video. The arrays have a row for each frame that shows it."""
+
+    times: Floats
+    positions: Floats
+    pixels: Floats
+    marker_scale: float  # the tracker's, near the sheet
+    frames: int
+    rate: float  # the file's, on average
+    image: Image  # one with the most markers
+    markers: list[Marker]
+
+
 def track(path: Path, rig: Rig, intrinsics: Intrinsics | None, filming: Filming) -> TrackedVideo:
-    """Keeps the free slides down the lane. Carrying the box back is not one."""
-    seen = watch(path, rig, intrinsics, filming.sheet_scale)
-    footage, notes = as_captured(seen, rig)
+    """Find the free slides down the lane in a video. Carrying the box back is not one.
+
+    Args:
+        path: The video.
+        rig: The rig that the markers were printed for.
+        intrinsics: The camera's calibration. Without one, a typical lens is assumed.
+        filming: How the video was made.
+
+    Raises:
+        InputError: If the file is no video, never shows the box, or has frame times that cannot be
+            recovered.
+        NotEnoughEvidence: If the box never slides freely to rest.
+    """
+    seen = _locate_box(path, rig, intrinsics, filming.sheet_scale)
+    footage, notes = _as_captured(seen, rig)
     footage = replace(footage, times=footage.times / filming.slow_motion)
     of_scale = _scale_error(footage, rig, filming.sheet_scale, notes)
     slides, left_out = _slides(footage, rig, (filming.readout or 0) * _rows(footage))
@@ -146,14 +160,93 @@ def track(path: Path, rig: Rig, intrinsics: Intrinsics | None, filming: Filming)
     return TrackedVideo(slides, seen.frames, len(seen.times), picture, notes, min(error, 1.0))
 
 
-def _slides(footage: Footage, rig: Rig, delays: Floats) -> tuple[list[TrackedSlide], list[float]]:
+def draw(gray: Image, markers: list[Marker], slides: list[tuple[Floats, float]]) -> bytes:
+    """A PNG of an image with each marker outlined, and each slide's pixels and length."""
+    picture = cv2.cvtColor(gray // 2 + 110, cv2.COLOR_GRAY2BGR)
+    scale = max(max(gray.shape) / 1280, 0.8)
+    line = max(round(1.5 * scale), 1)
+
+    def write(text: str, x: float, y: float, colour: tuple[int, int, int]) -> None:
+        font = cv2.FONT_HERSHEY_SIMPLEX
+        cv2.putText(
+            picture, text, (round(x), round(y)), font, 0.55 * scale, colour, line, cv2.LINE_AA
+        )
+
+    for marker in markers:
+        cv2.polylines(picture, [marker.corners.round().astype(np.int32)], True, (0, 150, 0), line)
+        left, top = marker.corners.min(axis=0)
+        write(str(marker.id), left, top - 5 * scale, (0, 110, 0))
+    for index, (pixels, length) in enumerate(slides):
+        colour = _COLOURS[index % len(_COLOURS)]
+        for x, y in pixels.round().astype(int).tolist():
+            cv2.circle(picture, (x, y), line + 1, colour, -1, cv2.LINE_AA)
+        x, y = pixels[-1]
+        rise = scale * (30 + 20 * (index % 3)) * (1 if index % 2 else -1)
+        cv2.line(picture, (round(x), round(y)), (round(x), round(y + rise)), colour, 1, cv2.LINE_AA)
+        write(f"{index + 1}: {length:.3f} m", x + 4, y + rise, colour)
+    return bytes(cv2.imencode(".png", picture)[1])
+
+
+def _locate_box(
+    path: Path, rig: Rig, intrinsics: Intrinsics | None, sheet_scale: float
+) -> _Footage:
+    tracker = Tracker(_by_the_sheet(rig, sheet_scale), intrinsics, recheck=0, any_way_up=True)
+    rows, times = [], []
+    problems: Counter[str] = Counter()
+    backdrop: tuple[Image, list[Marker]] | None = None
+    for time, gray in frames.read_video(path):
+        times.append(time)
+        if (pose := tracker.track(gray, time)) is None:
+            problems[tracker.problem] += 1
+            continue
+        if backdrop is None or len(tracker.markers) > len(backdrop[1]):
+            backdrop = gray, tracker.markers
+        (pixel,) = (m.corners.mean(axis=0) for m in tracker.markers if m.id == layout.BOX_ID)
+        rows.append((time, pose.x, pose.y, *pixel, tracker.marker_scale))
+    if not times:
+        raise InputError(f"{path} is neither a picture nor a video that OpenCV can read")
+    if backdrop is None:
+        raise InputError(f"the box was not found in {path}: {problems.most_common(1)[0][0]}")
+    table, rate = np.array(rows), (len(times) - 1) / (float(np.ptp(times)) or 1)
+    positions, away = sheet_scale * table[:, 1:3], np.abs(table[:, 1])
+    scale = float(np.median(table[away <= np.quantile(away, 0.25), 5]))
+    return _Footage(table[:, 0], positions, table[:, 3:5], scale, len(times), rate, *backdrop)
+
+
+def _by_the_sheet(rig: Rig, scale: float) -> Rig:
+    """The rig in the units of a sheet that was printed at ``scale``, for the tracker to use."""
+    markers = replace(
+        rig.markers, box_size=layout.box_marker_size(rig) / scale, cut_line=layout.cut_line(rig)
+    )
+    box = replace(rig.box, size=[side / scale for side in rig.box.size])
+    return replace(rig, markers=markers, box=box)
+
+
+def _as_captured(footage: _Footage, rig: Rig) -> tuple[_Footage, list[str]]:
+    """The footage with each picture once, at its time of capture, and notes on what that took."""
+    times, notes = footage.times, []
+    repeated = cadence.repeats(times, footage.positions, rig.tracking)
+    if count := repeated.sum():
+        notes.append(f"left out {count} frames that repeat the one before as the box moves")
+    if found := cadence.retime(times, footage.positions, repeated, rig.tracking, footage.rate):
+        times, rate = found
+        notes.append(
+            f"the video was converted from {rate:.0f} to {footage.rate:.0f} frames a second, so "
+            "its frames were given their first times again"
+        )
+    new = ~repeated & np.r_[True, np.diff(times) > 0]
+    positions, pixels = footage.positions[new], footage.pixels[new]
+    return replace(footage, times=times[new], positions=positions, pixels=pixels), notes
+
+
+def _slides(footage: _Footage, rig: Rig, delays: Floats) -> tuple[list[TrackedSlide], list[float]]:
     """The free slides, and the times at which the other motions down the lane began.
 
     ``delays`` are the seconds by which the box was seen later than each frame's time.
     """
     times = footage.times + delays
     stamps = np.rint(times * 1e9).astype(int).tolist()
-    detections: list[Detection] = list(zip(stamps, *footage.places.T.tolist(), strict=True))
+    detections: list[Detection] = list(zip(stamps, *footage.positions.T.tolist(), strict=True))
     meter, slides, left_out = Meter(rig, unannounced=True), [], []
     for end, detection in enumerate(detections, 1):
         began, pushes = meter.moving_since, meter.see(*detection)
@@ -170,8 +263,8 @@ def _slides(footage: Footage, rig: Rig, delays: Floats) -> tuple[list[TrackedSli
     return slides, left_out
 
 
-def _scale_error(footage: Footage, rig: Rig, sheet_scale: float, notes: list[str]) -> float:
-    """The sheet sets the scale, and the box's marker is the only thing to check it by."""
+def _scale_error(footage: _Footage, rig: Rig, sheet_scale: float, notes: list[str]) -> float:
+    """The bound on the scale's error. The sheet sets it, and only the box's marker checks it."""
     seeming = footage.marker_scale
     printed_alike = seeming / sheet_scale
     error = min(map(systematic.error_of, (seeming, printed_alike)))
@@ -185,9 +278,8 @@ def _scale_error(footage: Footage, rig: Rig, sheet_scale: float, notes: list[str
 def _jerk_notes(slides: list[TrackedSlide], rig: Rig) -> Iterator[str]:
     for number, one in enumerate(slides, 1):
         rows = np.array(one.detections, float)
-        if (
-            jerk := cadence.jerk(rows[:, 0] * 1e-9, rows[:, 1:], rig.tracking)
-        ) > rig.tracking.still:
+        jerk = cadence.jerk(rows[:, 0] * 1e-9, rows[:, 1:], rig.tracking)
+        if jerk > rig.tracking.still:
             yield (
                 f"slide {number} jerks by {1000 * jerk:.1f} mm from frame to frame, so the frames' "
                 "times may be wrong, and its friction with them: use the camera's own file"
@@ -195,7 +287,7 @@ def _jerk_notes(slides: list[TrackedSlide], rig: Rig) -> Iterator[str]:
 
 
 def _shutter_error(
-    footage: Footage, rig: Rig, filming: Filming, slides: list[TrackedSlide], notes: list[str]
+    footage: _Footage, rig: Rig, filming: Filming, slides: list[TrackedSlide], notes: list[str]
 ) -> float:
     """How far the friction moves under each timing of the rows that has not been ruled out."""
     height, width = footage.image.shape
@@ -222,6 +314,6 @@ def _shutter_error(
     return systematic.error_of(1 + bias)
 
 
-def _rows(footage: Footage) -> Floats:
+def _rows(footage: _Footage) -> Floats:
     """How far down each frame the box is, from 0 to 1."""
     return np.asarray(footage.pixels[:, 1] / len(footage.image))

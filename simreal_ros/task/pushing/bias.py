@@ -1,8 +1,8 @@
-"""What the pushes so far show of the arm's and the box's own errors, by a Kalman filter.
+"""Estimates the arm's and the box's own errors from the pushes so far, by a Kalman filter.
 
-The arm is not quite where the camera has it: shifted, and turned about the box's mark. Its servos
+The arm is not quite where the camera has it: shifted, and rotated about the box's mark. Its servos
 stop short of their goals. A fence meets each face a little askew. The box's centre of friction is
-not its middle, and its resistance to turning depends on where it touches the table.
+not its middle, and its resistance to rotation depends on where it touches the table.
 """
 
 import math
@@ -27,12 +27,12 @@ _RESISTANCE_PRIOR, _LEAST_RESISTANCE = 0.25, 0.3
 # No model of an arm is exact: the shift wanders with each push, and with the distance pushed.
 _DRIFT, _DRIFT_PER_METRE = 0.0005, 0.01
 _DEPTH_NOISE, _YAW_NOISE = 0.001, math.radians(1)
-_TURN_NOISE = 0.15  # of a turn
+_ROTATION_NOISE = 0.15  # of a rotation
 _SURPRISE = 3.0  # deviations, beyond which a residual is taken for noise
 
 
 class BiasFilter:
-    """Places and directions are complex numbers."""
+    """The Kalman filter over those errors. Positions and directions are complex numbers."""
 
     def __init__(self, rig: Rig) -> None:
         self._box, self._mean, deviations = rig.box, np.zeros(_SIZE), np.zeros(_SIZE)
@@ -48,75 +48,85 @@ class BiasFilter:
 
     @property
     def heading(self) -> float:
+        """The radians by which the arm's frame is rotated from the camera's."""
         return float(self._mean[_HEADING])
 
     @property
     def shortfall(self) -> float:
+        """The metres by which the pusher stops short of where it is sent."""
         return float(self._mean[_SHORTFALL])
 
     def skew(self, face: int) -> float:
-        """How much further than it is told to a fence turns a box, by this face."""
+        """The radians by which a fence on this face rotates the box further than commanded."""
         return self.heading + float(self._mean[_ROLL] + self._mean[_SKEWS + face])
 
     def lever(self, push: ArcPush) -> float:
-        """That which makes this box follow the push."""
+        """The lever that makes this box follow the push, as ``ArcPush.lever`` defines it."""
         resistance = max(self._mean[_RESISTANCE], _LEAST_RESISTANCE)
         return float(push.lever(self._box, complex(*self._mean[_CENTRE]), resistance))
 
-    def commanded(self, places: Numbers) -> Numbers:
-        """Where to send the pusher, for it to go to these places."""
-        return (places - complex(*self._mean[_SHIFT])) * np.exp(-1j * self.heading)
+    def commanded(self, positions: Numbers) -> Numbers:
+        """Where to send the pusher, for it to go to these positions."""
+        return (positions - complex(*self._mean[_SHIFT])) * np.exp(-1j * self.heading)
 
-    def deviation(self, place: complex, direction: complex) -> float:
-        """How well the pusher's place is known along a direction."""
-        return self._deviation(_along(place, direction))
+    def deviation(self, position: complex, direction: complex) -> float:
+        """The standard deviation of the pusher's position along a direction, in metres."""
+        return self._deviation(_along(position, direction))
 
-    def lever_deviation(self, place: complex, normal: complex, push: ArcPush) -> float:
-        """How well the lever of a push at one point is known."""
-        return self._deviation(self._lever(place, normal, push))
+    def lever_deviation(self, position: complex, normal: complex, push: ArcPush) -> float:
+        """The standard deviation of the lever of a push at one point, in metres."""
+        return self._deviation(self._lever(position, normal, push))
 
-    def see_depth(self, place: complex, normal: complex, further: float, noise: float) -> None:
-        """A push that was to end at ``place`` left the face ``further`` on, within ``noise``."""
-        slopes = _along(place, normal)
-        slopes[_SHORTFALL] = -1
-        self._update(slopes, further, math.hypot(_DEPTH_NOISE, noise))
+    def see_depth(self, position: complex, normal: complex, further: float, noise: float) -> None:
+        """Update from a push that left the face ``further`` on than ``position``, its planned end.
 
-    def see_fence_turn(self, push: ArcPush, more: float) -> None:
-        """A fence left the box turned so much ``more`` than it was to."""
-        slopes = np.zeros(_SIZE)
-        slopes[[_HEADING, _ROLL, _SKEWS + push.face]] = 1
-        self._update(slopes, more, _YAW_NOISE + _TURN_NOISE * abs(more))
+        ``noise`` is a standard deviation to add to that of the measurement.
+        """
+        jacobian = _along(position, normal)
+        jacobian[_SHORTFALL] = -1
+        self._update(jacobian, further, math.hypot(_DEPTH_NOISE, noise))
 
-    def see_point_turn(self, place: complex, normal: complex, push: ArcPush, more: float) -> None:
+    def see_fence_rotation(self, push: ArcPush, more: float) -> None:
+        """Update from a fence that rotated the box by ``more`` radians than planned."""
+        jacobian = np.zeros(_SIZE)
+        jacobian[[_HEADING, _ROLL, _SKEWS + push.face]] = 1
+        self._update(jacobian, more, _YAW_NOISE + _ROTATION_NOISE * abs(more))
+
+    def see_point_rotation(
+        self, position: complex, normal: complex, push: ArcPush, more: float
+    ) -> None:
         """Likewise for a push at one point, where an error in the lever grows exponentially."""
         growth = math.expm1(abs(push.travel) / mechanics.divergence_length(self._box, push.face))
-        slopes = -growth / mechanics.half_depth(self._box, push.face)
-        noise = _YAW_NOISE + _TURN_NOISE * math.hypot(push.turn / 2, more)
-        self._update(slopes * self._lever(place, normal, push), more, noise)
+        jacobian = -growth / mechanics.half_depth(self._box, push.face)
+        noise = _YAW_NOISE + _ROTATION_NOISE * math.hypot(push.rotation / 2, more)
+        self._update(jacobian * self._lever(position, normal, push), more, noise)
 
     def drift(self, distance: float) -> None:
+        """Add the process noise of a push that moved the box by ``distance``."""
         self._covariance[_SHIFT, _SHIFT] += (_DRIFT + _DRIFT_PER_METRE * distance) ** 2 * np.eye(2)
 
-    def _lever(self, place: complex, normal: complex, push: ArcPush) -> Floats:
+    def _lever(self, position: complex, normal: complex, push: ArcPush) -> Floats:
         """How the error in a push's lever depends on each error."""
-        slopes, left = _along(place, 1j * normal), 1j ** (push.face + 1)
-        slopes[_CENTRE] = -left.real, -left.imag
-        slopes[_RESISTANCE] = mechanics.squared_radius(self._box) * push.turn / abs(push.travel)
-        return slopes
+        jacobian, left = _along(position, 1j * normal), 1j ** (push.face + 1)
+        jacobian[_CENTRE] = -left.real, -left.imag
+        jacobian[_RESISTANCE] = (
+            mechanics.squared_radius(self._box) * push.rotation / abs(push.travel)
+        )
+        return jacobian
 
-    def _deviation(self, slopes: Floats) -> float:
-        return math.sqrt(slopes @ self._covariance @ slopes)
+    def _deviation(self, jacobian: Floats) -> float:
+        return math.sqrt(jacobian @ self._covariance @ jacobian)
 
-    def _update(self, slopes: Floats, residual: float, noise: float) -> None:
-        variance = max(self._deviation(slopes) ** 2 + noise**2, (residual / _SURPRISE) ** 2)
-        gain = self._covariance @ slopes / variance
+    def _update(self, jacobian: Floats, residual: float, noise: float) -> None:
+        variance = max(self._deviation(jacobian) ** 2 + noise**2, (residual / _SURPRISE) ** 2)
+        gain = self._covariance @ jacobian / variance
         self._mean += gain * residual
         self._covariance -= variance * np.outer(gain, gain)
 
 
-def _along(place: complex, direction: complex) -> Floats:
-    """How the pusher's place along a direction depends on each error."""
-    slopes = np.zeros(_SIZE)
-    slopes[_SHIFT] = direction.real, direction.imag
-    slopes[_HEADING] = (1j * place / direction).real
-    return slopes
+def _along(position: complex, direction: complex) -> Floats:
+    """How the pusher's position along a direction depends on each error."""
+    jacobian = np.zeros(_SIZE)
+    jacobian[_SHIFT] = direction.real, direction.imag
+    jacobian[_HEADING] = (1j * position / direction).real
+    return jacobian

@@ -15,52 +15,60 @@ from simreal_ros.pushing.sections import Box
 
 
 class BoxPose(NamedTuple):
-    place: Numbers
+    """The box's position as x + iy, and its yaw, in the lane's frame. Arrays hold many poses."""
+
+    position: Numbers
     yaw: Numbers
 
 
 class ArcPush(NamedTuple):
     """A push on one face, with a constant twist: the box's centre follows an arc.
 
-    It goes ``face`` quarter turns to the left of the box's x axis. In that frame, ``travel`` is
-    the arc's length times its direction, while the box makes a ``turn``. Arrays hold many pushes.
+    Arrays hold many pushes.
+
+    Attributes:
+        face: The push goes so many quarter turns to the left of the box's x axis.
+        travel: The arc's length times its first direction, with the push along the real axis.
+        rotation: The radians by which the box turns on the way.
     """
 
     face: Numbers
     travel: Numbers
-    turn: Numbers
+    rotation: Numbers
 
     def normal(self, start: BoxPose) -> Numbers:
         """The unit vector into the face."""
         return np.exp(1j * (start.yaw + self.face * math.pi / 2))
 
     def end(self, start: BoxPose) -> BoxPose:
-        moved = self.normal(start) * self.travel * chord(self.turn)
-        return BoxPose(start.place + moved, start.yaw + self.turn)
+        """The box's pose after the push."""
+        moved = self.normal(start) * self.travel * _chord(self.rotation)
+        return BoxPose(start.position + moved, start.yaw + self.rotation)
 
-    def part(self, share: Numbers) -> "ArcPush":
-        return ArcPush(self.face, self.travel * share, self.turn * share)
+    def part(self, fraction: Numbers) -> "ArcPush":
+        """The first ``fraction`` of the push."""
+        return ArcPush(self.face, self.travel * fraction, self.rotation * fraction)
 
     def lever(self, box: Box, centre: complex = 0j, resistance: float = 1.0) -> Numbers:
-        """How far left of the face's middle the force must act.
+        """How far left of the face's middle the force must act, in metres.
 
-        ``centre`` is that of friction, in the box's own frame. ``resistance`` to turning is a share
-        of the most that a box can have.
+        ``centre`` is the centre of friction, in the box's own frame. ``resistance`` to rotation is
+        a fraction of the most that a box can have.
         """
         centre = centre * (-1j) ** self.face
-        moved = self.travel + 1j * self.turn * centre
+        moved = self.travel + 1j * self.rotation * centre
         behind = half_depth(box, self.face) + centre.real
-        moment = behind * moved.imag + resistance * squared_radius(box) * self.turn
+        moment = behind * moved.imag + resistance * squared_radius(box) * self.rotation
         return centre.imag - moment / np.maximum(moved.real, 1e-9)
 
 
-def chord(turn: Numbers) -> Numbers:
-    """That of an arc of unit length which sets out along x."""
-    return np.exp(0.5j * turn) * np.sinc(turn / math.tau)
+def _chord(rotation: Numbers) -> Numbers:
+    """The chord of an arc of unit length which sets out along x."""
+    return np.exp(0.5j * rotation) * np.sinc(rotation / math.tau)
 
 
 def half_depth(box: Box, face: Numbers) -> Numbers:
-    """From the box's middle to a face. That of the next face is half this one's width."""
+    """The distance from the box's middle to a face. The next face's is half this one's width."""
     return np.where(face % 2, box.size[1], box.size[0]) / 2
 
 

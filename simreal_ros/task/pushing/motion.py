@@ -1,4 +1,9 @@
-"""Builds a stroke: to the box, a push, back from it, and on to where the camera sees the box."""
+"""Motion planning for one stroke of slow pushing.
+
+The arm goes to the box, pushes it, backs off, and parks where the camera sees the box. Each way
+round or over the box is checked against it and the table. The path is made of straight legs in
+joint space, which ``timed`` joins by parabolic blends.
+"""
 
 import math
 from collections.abc import Generator
@@ -17,54 +22,17 @@ from simreal_ros.task.pushing.mechanics import ArcPush, BoxPose
 from simreal_ros.task.pushing.stroke import PUSH_SPEED, STILL, TIP_SPEED, Stroke
 from simreal_ros.task.pushing.workspace import ENGAGED, STANDOFF, Workspace
 
-# MERGED: Turns a path in joint space into a trajectory: straight legs, joined by parabolic blends.
+# Pushes.
+_STEP, _ROTATION_STEP = 0.012, 0.15  # m and rad between two poses of a push
+_LAST_STRETCH = 0.008  # m that are pushed at half the speed, so that the box does not coast
+_ON_THE_FACE = 0.85  # of half its width: the most lever
+_PARKING_RINGS = (1.1, 1.6, 2.2, 3.0)  # boxes from the box
+_PARKING_BEARINGS = np.exp(2j * np.pi * np.arange(12) / 12)
+_VIEW_MARGIN = 0.1  # of a push's length, by which the box may end elsewhere
 
-BLEND = 0.16  # s that each change of velocity takes
-TRAVEL_SPEED = 0.94 * TIP_SPEED
-_JOINT_SHARE = 0.5  # of each joint's velocity limit
-_PIECES = 6  # of a leg, along which the tip's speed is checked
-_KNOT, _FINE = 0.04, 0.005  # s
+_AXES = np.exp(2j * np.pi * np.arange(12) / 12)  # on which a shadow may be apart from the box
 
-
-class Leg(NamedTuple):
-    """On to ``angles`` with the tip at no more than ``speed``, and then a wait."""
-
-    angles: Floats
-    speed: float = TRAVEL_SPEED
-    wait: float = 0.0
-
-
-def durations(chain: Chain, start: Floats, legs: list[Leg]) -> Floats:
-    """How long each leg takes, without its wait."""
-    stops = np.array([start, *(leg.angles for leg in legs)])
-    moves = np.diff(stops, axis=0)
-    tips = chain.position(stops[:-1] + np.linspace(0, 1, _PIECES + 1)[:, None, None] * moves)
-    lengths = _PIECES * np.linalg.norm(np.diff(tips, axis=0), axis=2).max(axis=0)
-    turning = np.abs(moves / (_JOINT_SHARE * chain.max_velocity)).max(axis=1)
-    return np.asarray(np.maximum(lengths / [leg.speed for leg in legs], turning))
-
-
-def timed(chain: Chain, start: Floats, legs: list[Leg]) -> tuple[Trajectory, Floats]:
-    """The motion from rest to rest, and the time before which it has not begun each leg.
-
-    It is the moving average, over ``BLEND``, of one that takes each leg at a constant speed.
-    """
-    spans = np.column_stack([durations(chain, start, legs), [leg.wait for leg in legs]])
-    corners = _KNOT + np.cumsum([0, *spans.ravel()])
-    stops = np.array([start, *(leg.angles for leg in legs for _ in range(2))])
-    window, stride = round(BLEND / _FINE), round(_KNOT / _FINE)
-    knots = stride * np.arange(1, np.ceil((corners[-1] + BLEND) / _KNOT) + 1).astype(int)
-    fine = _FINE * np.arange(-window, knots[-1] + 1)
-    sharp = np.column_stack([np.interp(fine, corners, joint) for joint in stops.T])
-    summed = np.cumsum(sharp, axis=0) - sharp / 2
-    positions = (summed[knots + window] - summed[knots]) / window
-    velocities = (sharp[knots + window] - sharp[knots]) / BLEND
-    positions[[0, -1]], velocities[[0, -1]] = stops[[0, -1]], 0.0
-    return Trajectory(chain.names, _FINE * knots, positions, velocities), corners[:-1:2]
-
-
-# MERGED: Ways for the arm to go round or over the box, clear of it and of the table.
-
+# Routes.
 _OVER = 0.018  # m above the box's top
 _RISES = (1.0, 1.6, 2.5)  # times as high as that takes
 _VERTICAL_SPEED = 0.25  # m/s
@@ -73,9 +41,172 @@ _SPACING = 0.008  # m that the tip goes between two poses that are checked
 _JOINT_SPACING = 0.1  # rad
 _SLACK = 0.002  # m by which a route may come nearer than its ends
 
+# Timing.
+BLEND = 0.16  # s that each change of velocity takes
+_TRAVEL_SPEED = 0.94 * TIP_SPEED
+_JOINT_FRACTION = 0.5  # of each joint's velocity limit
+_PIECES = 6  # of a leg, along which the tip's speed is checked
+_KNOT, _FINE = 0.04, 0.005  # s between the trajectory's points, and the samples that it averages
+
+
+class Leg(NamedTuple):
+    """A straight move in joint space to ``angles``, and then a ``wait`` in seconds.
+
+    The tip goes at no more than ``speed`` m/s.
+    """
+
+    angles: Floats
+    speed: float = _TRAVEL_SPEED
+    wait: float = 0.0
+
+
+class PlannedPush(NamedTuple):
+    """A stroke that pushes, and what it is expected to do.
+
+    Attributes:
+        box: Where it is to leave the box.
+        contact: Where the pusher is to touch the box last, as x + iy.
+        rests_at: Seconds into the stroke at which the box comes to rest.
+    """
+
+    stroke: Stroke
+    box: BoxPose
+    contact: complex
+    rests_at: float
+
+
+class StrokePlanner:
+    """Plans strokes for an arm that stands at ``joints``, and a box that lies at ``box``."""
+
+    def __init__(
+        self, workspace: Workspace, bias: BiasFilter, joints: Floats, box: BoxPose
+    ) -> None:
+        self._workspace, self._bias, self._box = workspace, bias, box
+        self._rig, self._chain, self._pusher = workspace.rig, workspace.rig.chain, workspace.pusher
+        self._joints = np.clip(joints, self._chain.lower, self._chain.upper)
+
+    def home(self) -> Stroke | None:
+        """The stroke that takes the arm home. None if the box is in the way."""
+        legs = self._routes(self._box).between(self._joints, self._workspace.home)
+        if legs is None:
+            return None
+        motion, _ = timed(self._chain, self._joints, legs)
+        return Stroke(motion, _rows(np.array([self._box.position])), STILL)
+
+    def pushing(self, pushes: list[ArcPush]) -> Generator[None, None, PlannedPush | None]:
+        """Return the stroke that makes pushes on one face without a halt, or None if out of reach.
+
+        It yields between its parts, so that a control loop can spread the work over its cycles.
+        """
+        poses, contacts = self._contacts(pushes)
+        normals, end = pushes[0].normal(poses), BoxPose(poses.position[-1], poses.yaw[-1])
+        standoff = STANDOFF + 1.5 * self._bias.deviation(contacts[0], normals[0])
+        normals = np.r_[normals[0], normals, normals[-1]]
+        gaps = np.r_[standoff, 0 * contacts[1:].real, -self._bias.shortfall, 1.5 * STANDOFF]
+        on_face = np.r_[contacts[0], contacts, contacts[-1]]
+        positions = self._bias.commanded(on_face - (gaps + self._pusher.radius) * normals)
+        headings = np.angle(1j * normals) - self._bias.skew(pushes[0].face)
+        for tool, seeds in self._grips(positions, headings):
+            yield
+            angles, met = self._workspace.solve(
+                tool, positions, seeds, headings if self._pusher.sides else None
+            )
+            if not met.all():
+                continue
+            yield
+            there = self._routes(self._box).between(self._joints, angles[0])
+            if there is None:
+                continue
+            length = float(abs(np.diff(poses.position)).sum())
+            away = yield from self._to_parking(angles[-1], end, _VIEW_MARGIN * length)
+            if away is None:
+                continue
+            yield
+            legs = [*there, *self._along(angles[1:], contacts), *away]
+            motion, begun = timed(self._chain, self._joints, legs)
+            leeway = math.hypot(*self._rig.box.size[:2]) / 2 + STILL
+            stroke = Stroke(motion, _rows(poses.position), leeway, float(begun[len(there)]))
+            rests_at = float(begun[len(there) + len(contacts)]) + BLEND + self._rig.lag
+            return PlannedPush(stroke, end, complex(contacts[-1]), rests_at)
+        return None
+
+    def _contacts(self, pushes: list[ArcPush]) -> tuple[BoxPose, Numbers]:
+        """The box's poses along the pushes, and where on its face the pusher is at each."""
+        box, start = self._rig.box, self._box
+        parts = [BoxPose([start.position], [start.yaw])]
+        for push in pushes:
+            count = math.ceil(max(abs(push.travel) / _STEP, abs(push.rotation) / _ROTATION_STEP))
+            parts.append(push.part(np.arange(1, count + 1) / count).end(start))
+            start = push.end(start)
+        poses, first = BoxPose(*map(np.concatenate, zip(*parts, strict=True))), pushes[0]
+        most = 0 if self._pusher.sides else _ON_THE_FACE * mechanics.half_depth(box, first.face + 1)
+        lever = np.clip(self._bias.lever(first), -most, most)
+        on_face = -mechanics.half_depth(box, first.face) + 1j * lever
+        return poses, poses.position + on_face * first.normal(poses)
+
+    def _grips(self, positions: Numbers, headings: Floats) -> list[tuple[Tool, Floats]]:
+        """Each way to hold the pusher along a path: its tool and seeds. The nearest is first."""
+        seeds = self._workspace.seeds(positions)
+        if not self._pusher.sides:
+            return [(self._pusher.centre, seeds)]
+        roll = len(self._chain.leading) - 1
+        lower, upper = (limit[roll] for limit in usable_range(self._chain))
+        sense = -np.sign(self._chain.joints[roll].axis @ self._pusher.centre.down)
+        grips = []
+        for side in self._pusher.sides:
+            rotations = np.unwrap(wrapped(headings - side.placed(self._chain, seeds).heading))
+            for laps in (-1, 0, 1):
+                rolled = seeds.copy()
+                rolled[:, roll] += sense * rotations + math.tau * laps
+                if lower < rolled[:, roll].min() and rolled[:, roll].max() < upper:
+                    grips.append((side, rolled))
+        return sorted(grips, key=lambda grip: abs(grip[1][0, roll] - self._joints[roll]))[:2]
+
+    def _along(self, angles: Floats, contacts: Numbers) -> list[Leg]:
+        """Up to the face, along the push, a wait for the servos to catch up, and back."""
+        left = np.r_[np.cumsum(abs(np.diff(contacts))[::-1])[::-1], 0]
+        speeds = np.where(left < _LAST_STRETCH, PUSH_SPEED / 2, PUSH_SPEED)
+        legs = [Leg(pose, speed) for pose, speed in zip(angles[:-1], speeds, strict=True)]
+        legs[-1] = legs[-1]._replace(wait=BLEND + self._rig.lag)
+        return [*legs, Leg(angles[-1])]
+
+    def _to_parking(
+        self, start: Floats, box: BoxPose, margin: float
+    ) -> Generator[None, None, list[Leg] | None]:
+        """The legs to the nearest pose that leaves the box in view, or else home."""
+        workspace, routes = self._workspace, self._routes(box)
+        centre, box = self._pusher.centre, self._as_commanded(box)
+        here = complex(*centre.placed(self._chain, start).point[:2])
+        bearings = _PARKING_BEARINGS * (here - box.position) / abs(here - box.position)
+        rings = max(self._rig.box.size[:2]) * np.array(_PARKING_RINGS)
+        positions = (box.position + np.outer(rings, bearings)).ravel()
+        positions = positions[workspace.depth(positions) > STANDOFF]
+        # A position on another side of the box takes a detour over it.
+        detour = abs(np.angle((positions - box.position) / (here - box.position))) > math.pi / 3
+        positions = positions[np.argsort(abs(positions - here) + 2 * routes.rise * detour)]
+        poses = workspace.seeds(positions)
+        if self._pusher.sides:
+            poses[:, len(self._chain.leading) - 1] = start[len(self._chain.leading) - 1]
+        yield
+        for pose in [*poses[in_view(workspace, poses, box, margin)][:3], workspace.home]:
+            yield
+            if (legs := routes.between(start, pose)) is not None:
+                return legs
+        return None
+
+    def _routes(self, box: BoxPose) -> "_RoutePlanner":
+        unsure = max(self._bias.deviation(box.position, direction) for direction in (1, 1j))
+        return _RoutePlanner(self._workspace, self._as_commanded(box), STANDOFF + unsure)
+
+    def _as_commanded(self, box: BoxPose) -> BoxPose:
+        return BoxPose(self._bias.commanded(box.position), box.yaw - self._bias.heading)
+
 
 class _RoutePlanner:
-    """They keep ``margin`` from a box that lies at ``box``, as the arm's model has it."""
+    """Finds ways round or over the box that keep ``margin`` from it, and clear of the table.
+
+    ``box`` is its pose as the arm's model has it.
+    """
 
     def __init__(self, workspace: Workspace, box: BoxPose, margin: float) -> None:
         self._workspace, self._box, self._margin = workspace, box, margin
@@ -96,8 +227,8 @@ class _RoutePlanner:
             return None
         if self._clear(np.array([start, end]), gap, floor):
             return [*legs, Leg(end)]
-        for share in _RISES:
-            rises = np.maximum((1 - ENGAGED) * self._size[2] + share * self.rise - heights, 0)
+        for fraction in _RISES:
+            rises = np.maximum((1 - ENGAGED) * self._size[2] + fraction * self.rise - heights, 0)
             above = self._shifted(np.array([start, end]), np.outer(rises, [0, 0, 1]))
             if self._clear(np.array([start, *above, end]), gap, floor):
                 # The waits keep the blends, and servos that lag, from cutting the corners.
@@ -109,44 +240,46 @@ class _RoutePlanner:
     def _shifted(self, angles: Floats, by: Floats) -> Floats:
         """Poses whose pushers have moved so far, with little change in the joints."""
         tool = self._workspace.pusher.centre
-        places = tool.placed(self._chain, angles).point + by
-        return place_tool(self._chain, tool, places, angles, angles, steps=3, upright=False)[0]
+        positions = tool.placed(self._chain, angles).point + by
+        return place_tool(self._chain, tool, positions, angles, angles, steps=3, upright=False)[0]
 
     def _backed_off(self, angles: Floats) -> Floats:
+        """A pose a little away from the nearest face of the box, and higher."""
         x, y, _ = self._workspace.pusher.centre.placed(self._chain, angles).point
-        turn = np.exp(1j * self._box.yaw)
-        at = (complex(x, y) - self._box.place) / turn
+        rotation = np.exp(1j * self._box.yaw)
+        at = (complex(x, y) - self._box.position) / rotation
         at_an_end = abs(at.real) - self._size[0] / 2 > abs(at.imag) - self._size[1] / 2
-        away = 1.5 * STANDOFF * turn * (np.sign(at.real) if at_an_end else 1j * np.sign(at.imag))
+        away = (
+            1.5 * STANDOFF * rotation * (np.sign(at.real) if at_an_end else 1j * np.sign(at.imag))
+        )
         step = np.array([away.real, away.imag, STANDOFF])  # up too, as it may be over the box
         return np.asarray(self._shifted(angles[None], step)[0])
 
     def _clear(self, stops: Floats, gap: float, floor: float) -> bool:
+        """Whether the straight legs between ``stops`` keep both of these clearances."""
         lengths = np.linalg.norm(np.diff(self._chain.position(stops), axis=0), axis=1)
-        turns = np.abs(np.diff(stops, axis=0)).max(axis=1)
-        counts = np.maximum(lengths / _SPACING, turns / _JOINT_SPACING).astype(int) + 2
+        rotations = np.abs(np.diff(stops, axis=0)).max(axis=1)
+        counts = np.maximum(lengths / _SPACING, rotations / _JOINT_SPACING).astype(int) + 2
         poses = np.vstack([*map(np.linspace, stops[:-1], stops[1:], counts)])
-        shares = np.concatenate([np.linspace(0, 1, count) for count in counts])
-        arch = _ARCH * np.repeat(lengths, counts) * 4 * shares * (1 - shares)
+        fractions = np.concatenate([np.linspace(0, 1, count) for count in counts])
+        arch = _ARCH * np.repeat(lengths, counts) * 4 * fractions * (1 - fractions)
         gaps, heights = self._clearances(poses)
         return bool(gaps.min() >= gap and (heights - arch).min() >= floor)
 
     def _clearances(self, angles: Floats) -> tuple[Floats, Floats]:
         """How far the arm is from the box, and from the table."""
         x, y, z = np.moveaxis(self._workspace.outline.points(angles), -2, 0)
-        at = (x + 1j * y - self._box.place) * np.exp(-1j * self._box.yaw)
+        at = (x + 1j * y - self._box.position) * np.exp(-1j * self._box.yaw)
         length, width, height = self._size
         beyond = np.maximum([abs(at.real) - length / 2, abs(at.imag) - width / 2, z - height], 0)
         return np.sqrt((beyond**2).sum(axis=0).min(axis=-1)), z.min(axis=-1)
 
 
-# MERGED Whether the arm hides the marker on top of the box.
-
-_AXES = np.exp(2j * np.pi * np.arange(12) / 12)
-
-
 def viewpoints(rig: Rig) -> Floats:
-    """Where the camera is; or else may be: above the lane, or to its side away from the arm."""
+    """Rows of x, y and z: the camera's position, or else two likely ones.
+
+    Those are above the lane, and to its side away from the arm.
+    """
     if rig.scene.camera_pose:
         return np.array([rig.scene.camera_pose[:3]])
     x, aside = 0.7 * rig.targets.max, -np.sign(rig.base_pose[1, 3]) * rig.lane.width / 2
@@ -154,9 +287,10 @@ def viewpoints(rig: Rig) -> Floats:
 
 
 def in_view(workspace: Workspace, angles: Floats, box: BoxPose, margin: float) -> Flags:
-    """For each row of ``angles``, whether every link's shadow misses the box's top by ``margin``.
+    """For each row of ``angles``, whether the arm leaves the marker on the box in view.
 
-    Two convex shapes are apart if their projections on some axis are.
+    Every link's shadow, as seen from the ``viewpoints``, must miss the box's top by ``margin``. Two
+    convex shapes are apart if their projections on some axis are.
     """
     rig, outline = workspace.rig, workspace.outline
     length, width, height = rig.box.size
@@ -166,152 +300,41 @@ def in_view(workspace: Workspace, angles: Floats, box: BoxPose, margin: float) -
     for eye in viewpoints(rig):
         spread = (eye[2] - height) / np.maximum(eye[2] - points[:, 2:], 0.01)
         shadows = eye[:2, None] + spread * (points[:, :2] - eye[:2, None])
-        shadows -= [[box.place.real], [box.place.imag]]
+        shadows -= [[box.position.real], [box.position.imag]]
         along = np.column_stack([axes.real, axes.imag]) @ shadows
         apart = np.minimum.reduceat(along, outline.starts, axis=2) > top[:, None] + margin
         seen &= apart.any(axis=1).all(axis=1)
     return seen
 
 
-_STEP, _TURN_STEP = 0.012, 0.15  # m and rad between two poses of a push
-_LAST_STRETCH = 0.008  # m that are pushed at half the speed, so that the box does not coast
-_ON_THE_FACE = 0.85  # of half its width: the most lever
-_LOOKOUT_RINGS = (1.1, 1.6, 2.2, 3.0)  # boxes from the box
-_LOOKOUT_BEARINGS = np.exp(2j * np.pi * np.arange(12) / 12)
-_VIEW_MARGIN = 0.1  # of a push's length, by which the box may end elsewhere
+def timed(chain: Chain, start: Floats, legs: list[Leg]) -> tuple[Trajectory, Floats]:
+    """The trajectory along the legs from rest to rest, and the earliest time that each begins.
+
+    It is the moving average, over ``BLEND``, of a motion that takes each leg at a constant speed.
+    """
+    spans = np.column_stack([_durations(chain, start, legs), [leg.wait for leg in legs]])
+    corners = _KNOT + np.cumsum([0, *spans.ravel()])
+    stops = np.array([start, *(leg.angles for leg in legs for _ in range(2))])
+    window, stride = round(BLEND / _FINE), round(_KNOT / _FINE)
+    knots = stride * np.arange(1, np.ceil((corners[-1] + BLEND) / _KNOT) + 1).astype(int)
+    fine = _FINE * np.arange(-window, knots[-1] + 1)
+    sharp = np.column_stack([np.interp(fine, corners, joint) for joint in stops.T])
+    summed = np.cumsum(sharp, axis=0) - sharp / 2
+    positions = (summed[knots + window] - summed[knots]) / window
+    velocities = (sharp[knots + window] - sharp[knots]) / BLEND
+    positions[[0, -1]], velocities[[0, -1]] = stops[[0, -1]], 0.0
+    return Trajectory(chain.names, _FINE * knots, positions, velocities), corners[:-1:2]
 
 
-class PlannedPush(NamedTuple):
-    """A stroke, where it is to leave the box and the pusher, and when the box comes to rest."""
-
-    stroke: Stroke
-    box: BoxPose
-    contact: complex
-    rests_at: float
-
-
-class StrokePlanner:
-    """For an arm that stands at ``joints``, and a box that lies at ``box``."""
-
-    def __init__(
-        self, workspace: Workspace, bias: BiasFilter, joints: Floats, box: BoxPose
-    ) -> None:
-        self._workspace, self._bias, self._box = workspace, bias, box
-        self._rig, self._chain, self._pusher = workspace.rig, workspace.rig.chain, workspace.pusher
-        self._joints = np.clip(joints, self._chain.lower, self._chain.upper)
-
-    def home(self) -> Stroke | None:
-        """None if the box is in the way."""
-        legs = self._routes(self._box).between(self._joints, self._workspace.home)
-        if legs is None:
-            return None
-        motion, _ = timed(self._chain, self._joints, legs)
-        return Stroke(motion, _rows(np.array([self._box.place])), STILL)
-
-    def pushing(self, pushes: list[ArcPush]) -> Generator[None, None, PlannedPush | None]:
-        """Pushes on one face, without a halt. None if they are out of reach. It pauses at times."""
-        poses, contacts = self._contacts(pushes)
-        normals, end = pushes[0].normal(poses), BoxPose(poses.place[-1], poses.yaw[-1])
-        standoff = STANDOFF + 1.5 * self._bias.deviation(contacts[0], normals[0])
-        normals = np.r_[normals[0], normals, normals[-1]]
-        gaps = np.r_[standoff, 0 * contacts[1:].real, -self._bias.shortfall, 1.5 * STANDOFF]
-        places = np.r_[contacts[0], contacts, contacts[-1]] - (gaps + self._pusher.radius) * normals
-        places = self._bias.commanded(places)
-        headings = np.angle(1j * normals) - self._bias.skew(pushes[0].face)
-        for tool, seeds in self._grips(places, headings):
-            yield
-            angles, met = self._workspace.solve(
-                tool, places, seeds, headings if self._pusher.sides else None
-            )
-            if not met.all():
-                continue
-            yield
-            there = self._routes(self._box).between(self._joints, angles[0])
-            if there is None:
-                continue
-            length = float(abs(np.diff(poses.place)).sum())
-            away = yield from self._to_lookout(angles[-1], end, _VIEW_MARGIN * length)
-            if away is None:
-                continue
-            yield
-            legs = [*there, *self._along(angles[1:], contacts), *away]
-            motion, begun = timed(self._chain, self._joints, legs)
-            leeway = math.hypot(*self._rig.box.size[:2]) / 2 + STILL
-            stroke = Stroke(motion, _rows(poses.place), leeway, float(begun[len(there)]))
-            rests_at = float(begun[len(there) + len(contacts)]) + BLEND + self._rig.lag
-            return PlannedPush(stroke, end, complex(contacts[-1]), rests_at)
-        return None
-
-    def _contacts(self, pushes: list[ArcPush]) -> tuple[BoxPose, Numbers]:
-        """The box's poses along the pushes, and where on its face the pusher is at each."""
-        box, parts, start = self._rig.box, [BoxPose([self._box.place], [self._box.yaw])], self._box
-        for push in pushes:
-            count = math.ceil(max(abs(push.travel) / _STEP, abs(push.turn) / _TURN_STEP))
-            parts.append(push.part(np.arange(1, count + 1) / count).end(start))
-            start = push.end(start)
-        poses, first = BoxPose(*map(np.concatenate, zip(*parts, strict=True))), pushes[0]
-        most = 0 if self._pusher.sides else _ON_THE_FACE * mechanics.half_depth(box, first.face + 1)
-        lever = np.clip(self._bias.lever(first), -most, most)
-        on_face = -mechanics.half_depth(box, first.face) + 1j * lever
-        return poses, poses.place + on_face * first.normal(poses)
-
-    def _grips(self, places: Numbers, headings: Floats) -> list[tuple[Tool, Floats]]:
-        """Each way to hold the pusher along a path: its tool and seeds. The nearest is first."""
-        seeds = self._workspace.seeds(places)
-        if not self._pusher.sides:
-            return [(self._pusher.centre, seeds)]
-        roll = len(self._chain.leading) - 1
-        lower, upper = (limit[roll] for limit in usable_range(self._chain))
-        sense = -np.sign(self._chain.joints[roll].axis @ self._pusher.centre.down)
-        grips = []
-        for side in self._pusher.sides:
-            turns = np.unwrap(wrapped(headings - side.placed(self._chain, seeds).heading))
-            for laps in (-1, 0, 1):
-                rolled = seeds.copy()
-                rolled[:, roll] += sense * turns + math.tau * laps
-                if lower < rolled[:, roll].min() and rolled[:, roll].max() < upper:
-                    grips.append((side, rolled))
-        return sorted(grips, key=lambda grip: abs(grip[1][0, roll] - self._joints[roll]))[:2]
-
-    def _along(self, angles: Floats, contacts: Numbers) -> list[Leg]:
-        """Up to the face, along the push, a wait for the servos to catch up, and back."""
-        left = np.r_[np.cumsum(abs(np.diff(contacts))[::-1])[::-1], 0]
-        speeds = np.where(left < _LAST_STRETCH, PUSH_SPEED / 2, PUSH_SPEED)
-        legs = [Leg(pose, speed) for pose, speed in zip(angles[:-1], speeds, strict=True)]
-        legs[-1] = legs[-1]._replace(wait=BLEND + self._rig.lag)
-        return [*legs, Leg(angles[-1])]
-
-    def _to_lookout(
-        self, start: Floats, box: BoxPose, margin: float
-    ) -> Generator[None, None, list[Leg] | None]:
-        """To the nearest pose that leaves the box in view, or else home."""
-        workspace, routes = self._workspace, self._routes(box)
-        centre, box = self._pusher.centre, self._as_commanded(box)
-        here = complex(*centre.placed(self._chain, start).point[:2])
-        bearings = _LOOKOUT_BEARINGS * (here - box.place) / abs(here - box.place)
-        rings = max(self._rig.box.size[:2]) * np.array(_LOOKOUT_RINGS)
-        places = (box.place + np.outer(rings, bearings)).ravel()
-        places = places[workspace.depth(places) > STANDOFF]
-        # A place on another side of the box takes a detour over it.
-        detour = abs(np.angle((places - box.place) / (here - box.place))) > math.pi / 3
-        places = places[np.argsort(abs(places - here) + 2 * routes.rise * detour)]
-        poses = workspace.seeds(places)
-        if self._pusher.sides:
-            poses[:, len(self._chain.leading) - 1] = start[len(self._chain.leading) - 1]
-        yield
-        for pose in [*poses[in_view(workspace, poses, box, margin)][:3], workspace.home]:
-            yield
-            if (legs := routes.between(start, pose)) is not None:
-                return legs
-        return None
-
-    def _routes(self, box: BoxPose) -> _RoutePlanner:
-        unsure = max(self._bias.deviation(box.place, direction) for direction in (1, 1j))
-        return _RoutePlanner(self._workspace, self._as_commanded(box), STANDOFF + unsure)
-
-    def _as_commanded(self, box: BoxPose) -> BoxPose:
-        return BoxPose(self._bias.commanded(box.place), box.yaw - self._bias.heading)
+def _durations(chain: Chain, start: Floats, legs: list[Leg]) -> Floats:
+    """How long each leg takes, without its wait."""
+    stops = np.array([start, *(leg.angles for leg in legs)])
+    moves = np.diff(stops, axis=0)
+    tips = chain.position(stops[:-1] + np.linspace(0, 1, _PIECES + 1)[:, None, None] * moves)
+    lengths = _PIECES * np.linalg.norm(np.diff(tips, axis=0), axis=2).max(axis=0)
+    turning = np.abs(moves / (_JOINT_FRACTION * chain.max_velocity)).max(axis=1)
+    return np.asarray(np.maximum(lengths / [leg.speed for leg in legs], turning))
 
 
-def _rows(places: Numbers) -> Floats:
-    return np.column_stack([places.real, places.imag])
+def _rows(positions: Numbers) -> Floats:
+    return np.column_stack([positions.real, positions.imag])

@@ -17,10 +17,13 @@ STILL = 0.012  # m that a box which is left alone may seem to move
 
 @dataclass(frozen=True, eq=False)
 class Stroke:
-    """A slow motion from rest to rest. Its first point comes after time 0, and near the arm.
+    """One slow motion of the arm from rest to rest, and what it should do to the box.
 
-    The box's centre should keep within ``leeway`` of the ``path``, which has rows of x and y. It
-    should not move until ``touches_at``, in seconds. That is None if the stroke leaves it alone.
+    Attributes:
+        trajectory: The motion. Its first point comes after time 0, and is near the arm.
+        path: The planned path of the box's centre, as rows of x and y in the lane's frame.
+        leeway: How many metres the centre may stray from that path.
+        touches_at: Seconds until which the box should not move. None if the stroke leaves it alone.
     """
 
     trajectory: Trajectory
@@ -29,13 +32,18 @@ class Stroke:
     touches_at: float | None = None
 
     def explains(self, pose: PlanarPose, elapsed: float = np.inf) -> bool:
-        """Whether the box may be seen there, so long after the stroke began."""
+        """Whether this stroke accounts for the box at ``pose``, ``elapsed`` seconds into it.
+
+        If not, something else has moved the box, such as a hand.
+        """
         apart = np.hypot(*(self.path - (pose.x, pose.y)).T)
         touched = self.touches_at is not None and elapsed >= self.touches_at
         return bool(apart.min() <= self.leeway if touched else apart[0] <= STILL)
 
 
 class Ending(Enum):
+    """Why a job of slow pushing ended."""
+
     DONE = "done"
     OUT_OF_REACH = "out of reach"
     NO_PROGRESS = "no progress"
@@ -43,7 +51,14 @@ class Ending(Enum):
 
 
 class Outcome(NamedTuple):
-    """``reason`` is for the operator, and empty when done. ``box`` is as it was last measured."""
+    """How a job of slow pushing ended.
+
+    Attributes:
+        ending: Whether the goal was met, or else what prevented it.
+        reason: An explanation for the operator. Empty when done.
+        box: The box's pose as it was last measured, or None if it never was.
+        pushes: How many strokes pushed it.
+    """
 
     ending: Ending
     reason: str
@@ -52,4 +67,5 @@ class Outcome(NamedTuple):
 
     @property
     def done(self) -> bool:
+        """Whether the box reached its goal."""
         return self.ending is Ending.DONE

@@ -84,7 +84,7 @@ def test_the_overhead_view_puts_things_where_they_are_through_a_distorting_lens(
     tracker.track(image, 0)
     overhead = Overhead(tracker.extrinsics, (0.83, 1.0, -0.09, 0.05), RIG.box.size[2], 0.001)
     ink = np.argwhere(overhead.view(image) < 90)[:, ::-1]
-    middle = overhead.place_of((ink.min(axis=0) + ink.max(axis=0)) / 2)
+    middle = overhead.position_of((ink.min(axis=0) + ink.max(axis=0)) / 2)
     assert middle == pytest.approx([0.9, -0.03], abs=0.001)
     assert tracker.extrinsics.position == pytest.approx(
         workbench.camera_pose(RIG, 0.5)[:3, 3], abs=0.01

@@ -15,7 +15,7 @@ from simreal_ros.camera import frames
 from simreal_ros.camera.aruco import Detector
 from simreal_ros.camera.intrinsics import Intrinsics
 from simreal_ros.pushing import slide
-from simreal_ros.pushing.tracking import extrinsics, footage
+from simreal_ros.pushing.tracking import cadence, extrinsics
 from simreal_ros.pushing.worlds.camera import RenderedCamera
 from simreal_ros.pushing.worlds.world import World
 
@@ -160,8 +160,8 @@ def test_the_rate_before_a_conversion_is_found(rates, phase, seed):
     (filmed, stored), tracking = rates, RIG.tracking
     times = np.arange(3 * stored) / stored
     places = three_slides(np.floor(times * filmed + phase) / filmed, seed)
-    repeated = footage.repeats(times, places, tracking)
-    _, rate = footage.retime(times, places, repeated, tracking, stored)
+    repeated = cadence.repeats(times, places, tracking)
+    _, rate = cadence.retime(times, places, repeated, tracking, stored)
     assert rate == pytest.approx(filmed, rel=0.002)
 
 
@@ -169,9 +169,9 @@ def test_the_rate_before_a_conversion_is_found(rates, phase, seed):
 def test_true_times_are_left_alone_however_uneven(rate, seed):
     times = np.cumsum(np.random.default_rng(seed).uniform(0.8, 1.2, 3 * rate)) / rate
     places = three_slides(times, seed)
-    repeated = footage.repeats(times, places, RIG.tracking)
+    repeated = cadence.repeats(times, places, RIG.tracking)
     assert not repeated.any()
-    assert footage.retime(times, places, repeated, RIG.tracking, rate) is None
+    assert cadence.retime(times, places, repeated, RIG.tracking, rate) is None
 
 
 @given(st.lists(st.floats(-0.02, 0.02), max_size=12), st.sampled_from(["plumb_bob", "equidistant"]))

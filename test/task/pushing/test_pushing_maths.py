@@ -60,9 +60,10 @@ def test_a_push_ends_where_its_twist_integrates_to():
     for face in range(4):
         start = BoxPose(complex(*rng.normal(size=2)), rng.normal())
         push = ArcPush(face, complex(0.1, rng.normal(0, 0.01)), rng.normal())
-        yaws = start.yaw + face * math.pi / 2 + push.turn * (np.arange(1000) + 0.5) / 1000
+        yaws = start.yaw + face * math.pi / 2 + push.rotation * (np.arange(1000) + 0.5) / 1000
         assert (
-            abs(start.place + push.travel * np.exp(1j * yaws).mean() - push.end(start).place) < 1e-6
+            abs(start.position + push.travel * np.exp(1j * yaws).mean() - push.end(start).position)
+            < 1e-6
         )
 
 
@@ -117,12 +118,14 @@ def test_every_pair_of_poses_in_the_workspace_has_a_plan_that_meets_the_goal(nam
     workspace, rng = Workspace.of(loaded(name)), np.random.default_rng(2)
     for case in range(18):
         box, place = BoxPose(inside(workspace, rng), rng.uniform(-3, 3)), inside(workspace, rng)
-        place = place if case % 3 else box.place + 0.004  # a turn on the spot is the hardest
+        place = place if case % 3 else box.position + 0.004  # a turn on the spot is the hardest
         goal = Goal(place.real, place.imag, rng.uniform(-3, 3) if case % 4 else None)
         for push in finished(PushSearch(workspace, goal, box, 0j).plans())[0].pushes:
             assert abs(np.angle(push.travel)) < math.radians(10.1)
             box = push.end(box)
-        assert goal.met_by(PlanarPose(box.place.real, box.place.imag, box.yaw), workspace.rig.box)
+        assert goal.met_by(
+            PlanarPose(box.position.real, box.position.imag, box.yaw), workspace.rig.box
+        )
 
 
 def test_a_timed_path_keeps_to_its_speeds_and_reaches_a_pose_at_which_it_waits():
@@ -159,7 +162,7 @@ def test_sightings_average_over_flips_and_glitches_and_wait_for_rest():
         resting.add(frame / 30, PlanarPose(x + 0.1 * (frame == 7), y, yaw + frame * math.pi / 2))
         sliding.add(frame / 30, PlanarPose(x + 0.001 * frame, y, yaw))
     box = resting.resting(0.5, 0.0, near_yaw=2.0)
-    assert abs(box.place - 0.1) < 0.001
+    assert abs(box.position - 0.1) < 0.001
     assert box.yaw == pytest.approx(0.78 + math.pi / 2, abs=0.015)
     assert sliding.resting(0.5, 0.0, 0.0) is None
     assert resting.resting(0.5, 0.4, 0.0) is None  # too few

@@ -36,6 +36,8 @@ LEVELS = (np.log(np.arange(256) / 255 + 0.05) + 1).astype(np.float32)
 
 
 class Peak(NamedTuple):
+    """The box's likeliest position in a view, in pixels, and the probability that it is there."""
+
     column: float
     row: float
     confidence: float
@@ -43,14 +45,21 @@ class Peak(NamedTuple):
 
 @dataclass(frozen=True)
 class Network:
-    """Kernels are shaped (height, width, in, out). ``box`` is the size that it was trained for."""
+    """A trained, fully convolutional localiser.
+
+    Kernels are shaped (height, width, in, out). ``box`` is the size that it was trained for, in
+    metres.
+    """
 
     kernels: list[Tensor]
     biases: list[Tensor]
     box: list[float]
 
     def outputs(self, view: Image) -> Tensor:
-        """For each cell: the log odds, and the way to the centre in cells, right and down."""
+        """The forward pass. For each cell: the log odds, and the offset to the box's centre.
+
+        The offset is in cells, right and down.
+        """
         values = LEVELS[view]
         for index, (kernel, bias) in enumerate(zip(self.kernels, self.biases, strict=True)):
             _, size, stride = LAYERS[index]
@@ -62,7 +71,7 @@ class Network:
         return values
 
     def locate(self, view: Image) -> Peak:
-        """The likeliest place, on which the cells around the best one vote."""
+        """The box's likeliest position, on which the cells around the best one vote."""
         outputs = self.outputs(view)
         row, column = divmod(int(outputs[..., 0].argmax()), outputs.shape[1])
         near = np.s_[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
@@ -73,6 +82,7 @@ class Network:
         return Peak(float(x), float(y), float(chances.max()))
 
     def check_rig(self, rig: Rig) -> None:
+        """Raise InputError unless the rig's box is about the size that was trained for."""
         if not np.allclose(self.box, rig.box.size, rtol=0.1, atol=0.003):
             raise InputError(
                 f"the localiser was trained for a box of {self.box} m, and the rig's is "
@@ -80,6 +90,7 @@ class Network:
             )
 
     def to_bytes(self) -> bytes:
+        """The network as a ``.npz`` file, which ``load`` reads."""
         file = io.BytesIO()
         arrays = {f"kernel_{n}": kernel for n, kernel in enumerate(self.kernels)}
         arrays |= {f"bias_{n}": bias for n, bias in enumerate(self.biases)}
@@ -88,7 +99,7 @@ class Network:
 
     @classmethod
     def load(cls, path: Path) -> "Network":
-        """The file holds arrays of numbers only: nothing in it is unpickled."""
+        """Read a localiser's file, or raise InputError. Nothing in it is unpickled."""
         if not path.exists():
             raise InputError(f"{path} does not exist: `simreal vision train` makes a localiser")
         content = io.BytesIO(read_bytes(path, _MAX_BYTES))

@@ -22,10 +22,14 @@ _SAMPLES = 4
 
 
 class LearnedTracker(Tracker):
-    """Takes RGB images. It gives no yaw. ``confidence`` is that of the last image's best place."""
+    """Finds the box in RGB images with a trained network. It gives no yaw.
+
+    ``confidence`` is that of the last image's likeliest position.
+    """
 
     @classmethod
     def factory(cls, rig: Rig, localiser: str) -> Callable[[Intrinsics | None], Tracker]:
+        """Load the network in the file ``localiser``, and check it against the rig's box."""
         trained = Network.load(Path(localiser))
         trained.check_rig(rig)
         return partial(cls, rig, trained)
@@ -55,10 +59,11 @@ class LearnedTracker(Tracker):
         *pixel, self.confidence = self._network.locate(overhead.view(image))
         if self.confidence < network.SURE:
             raise InputError("the box is not seen")
-        x, y = overhead.place_of(np.array(pixel)).tolist()
+        x, y = overhead.position_of(np.array(pixel)).tolist()
         return PlanarPose(x, y, 0.0)
 
     def _lane_in_view(self, extrinsics: Extrinsics, image: Image) -> Overhead:
+        """The overhead view of as much of the lane as the image shows."""
         lane, (*footprint, height) = self._rig.lane, self._rig.box.size
         side, along = max(footprint), np.linspace(0, lane.length, 200)
         pixels = extrinsics.project(np.column_stack([along, 0 * along, 0 * along + height]))

@@ -21,14 +21,18 @@ _FIRST_IMAGES, _MOST_IMAGES = 500, 30_000
 _RATE = 6e-3
 # In cells from the box's centre: these must claim it, and those beyond the second must not.
 _ON, _NEAR = 0.75, 1.5
-_WEIGHT_OF_PLACE = 3.0
+_OFFSET_WEIGHT = 3.0
 _ERROR_CAP = 2 * network.BOX_PIXELS
 
 
 class Scores(NamedTuple):
-    """On new images of the same renderer, which are far more cluttered than a lane.
+    """How well a network does on held-out rendered images, far more cluttered than a lane.
 
-    ``error`` is the mean distance in metres from the likeliest place, up to two box lengths.
+    Attributes:
+        error: The mean distance from the likeliest position to the box, in metres. Each counts as
+            at most two box lengths.
+        found: The fraction of the boxes that it claims, within half a box.
+        false_claims: The fraction of the images without a box in which it claims one.
     """
 
     error: float
@@ -37,6 +41,12 @@ class Scores(NamedTuple):
 
 
 class Training:
+    """Trains a localiser for a rig's box, on images that are rendered as it goes.
+
+    Unless ``randomised``, only the poses of the box and of a marker on the floor vary between
+    images.
+    """
+
     def __init__(self, rig: Rig, steps: int, seed: int = 0, randomised: bool = True) -> None:
         torch.manual_seed(seed)
         self._rig, self._steps, self._randomised = rig, steps, randomised
@@ -47,12 +57,14 @@ class Training:
         self._held_out = [held_out.example() for _ in range(400)]
 
     def run(self) -> Iterator[float]:
-        """Yields each step's loss."""
+        """Take the training steps, and yield the loss of each."""
         examples = [self._renderer.example() for _ in range(_FIRST_IMAGES)]
         optimiser = torch.optim.AdamW(self._model.parameters(), weight_decay=0.02)
         for step in range(self._steps):
-            warmed, share = min((step + 1) / 30, 1), step / self._steps
-            optimiser.param_groups[0]["lr"] = _RATE * warmed * (1 + math.cos(math.pi * share)) / 2
+            warmed, fraction = min((step + 1) / 30, 1), step / self._steps
+            optimiser.param_groups[0]["lr"] = (
+                _RATE * warmed * (1 + math.cos(math.pi * fraction)) / 2
+            )
             examples += [self._renderer.example() for _ in range(_FRESH)]
             del examples[:-_MOST_IMAGES]
             # Old images have been seen the most, so new ones are drawn more often.
@@ -70,7 +82,7 @@ class Training:
             yield loss.item()
 
     def network(self) -> Network:
-        """With each normalisation folded into the convolution before it."""
+        """The network as trained so far, with each batch normalisation folded into its layer."""
         layers, kernels, biases = list(self._model.eval()), [], []
         for layer, after in zip(layers, [*layers[1:], None], strict=True):
             if isinstance(layer, nn.Conv2d):
@@ -82,6 +94,7 @@ class Training:
         return Network(kernels, biases, list(self._rig.box.size))
 
     def scores(self) -> Scores:
+        """Score the network as trained so far."""
         trained = self.network()
         seen = np.array([trained.locate(image) for image, _ in self._held_out])
         apart = np.linalg.norm(seen[:, :2] - [centre for _, centre in self._held_out], axis=1)
@@ -121,7 +134,7 @@ def _loss(outputs: torch.Tensor, centres: torch.Tensor) -> torch.Tensor:
     claims = nn.functional.binary_cross_entropy_with_logits(
         outputs[:, 0], on.float(), reduction="none"
     )
-    places = nn.functional.smooth_l1_loss(outputs[:, 1:], way, reduction="none", beta=0.05).sum(
+    offsets = nn.functional.smooth_l1_loss(outputs[:, 1:], way, reduction="none", beta=0.05).sum(
         dim=1
     )
-    return (claims[on | ~near].sum() + _WEIGHT_OF_PLACE * places[near].sum() / 4) / len(outputs)
+    return (claims[on | ~near].sum() + _OFFSET_WEIGHT * offsets[near].sum() / 4) / len(outputs)
