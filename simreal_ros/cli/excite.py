@@ -30,8 +30,9 @@ _DRIVEN = [backend.name for backend in BACKENDS.values() if backend.driven]
 @flags.selection_options
 @flags.json
 def excite(log: Path | None, selection: Selection, as_json: bool, **options: Any) -> None:
-    """Sweep the arm short of the box, and fit how its joints follow their commands.
+    """Sweep the arm, and fit how its joints follow their commands.
 
+    The sweeps stop short of the box. Each joint gets a delay, a lag, a speed limit and backlash.
     A table for --log has the columns t, command and position, and may have run, joint, kp and
     torque_enable.
     """
@@ -41,8 +42,8 @@ def excite(log: Path | None, selection: Selection, as_json: bool, **options: Any
     if log is None:
         options["namespace"] = selection.namespace or ""
         settings = Settings(**options, excite=True, tracker=BY_HAND.name, keyboard="-")
-        described, boss = run.prepare(settings, as_json)
-        run.supervise(described, boss)
+        described, supervisor = run.prepare(settings, as_json)
+        run.supervise(described, supervisor)
         assert described.folder is not None
         log = folder = described.folder.path
     logs, notes = actuator_fit.joint_logs(read_recording(log, selection), str(log))
@@ -62,12 +63,10 @@ def excite(log: Path | None, selection: Selection, as_json: bool, **options: Any
     for joint, found in joints.items():
         limit = f"{found['speed_limit']:.2f}/s" if found["speed_limit"] else "not seen"
         click.echo(
-            "{joint}: delay {delay:.3f} s, lag {lag:.3f} s, backlash {backlash:.4f}, "
-            "speed limit {limit}\n"
-            "  held-out error {error:.4f}, against {naive_error:.4f} for the bare command; "
-            "the learned residual is {kept}".format(
-                joint=joint, limit=limit, kept="kept" if found["residual"] else "left out", **found
-            )
+            f"{joint}: delay {found['delay']:.3f} s, lag {found['lag']:.3f} s, "
+            f"backlash {found['backlash']:.4f}, speed limit {limit}\n"
+            f"  held-out error {found['error']:.4f}, against {found['naive_error']:.4f} for the "
+            f"bare command; the learned residual is {'kept' if found['residual'] else 'left out'}"
         )
     click.echo(f"To use it, set the rig's arm.actuator to {(folder / _FILE).absolute()}")
 

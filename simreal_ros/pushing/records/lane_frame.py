@@ -90,7 +90,7 @@ class LaneFrame:
         return (frame.lstrip("/") or LANE_FRAME) not in self._anchors
 
     def pose_of(self, frame: str, stamp: int) -> Transform:
-        """The pose of ``frame`` in the lane's at a stamp (ns), by TF or else through the arm's root.
+        """The pose of ``frame`` in the lane's at a stamp (ns), directly or by the arm's root.
 
         Raises:
             NoTransform: TF connects it to neither, or not at that stamp.
@@ -124,7 +124,7 @@ class LaneFrame:
         return given if is_lane(frame) else box_in_lane(self.pose_of(frame, stamp), given)
 
     def disagreement(self, allowed: float = _SAME_PLACE) -> str:
-        """A warning if TF and the rig place the lane over ``allowed`` metres apart, or ''."""
+        """A warning if TF and the rig have the lane over ``allowed`` metres apart, or ''."""
         if not (self._rig and self._lookup):
             return ""
         root, length = self._rig.base_link, self._rig.lane.length
