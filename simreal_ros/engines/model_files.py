@@ -167,15 +167,15 @@ class ModelEdits:
         if files.root.tag == MJCF:
             sources = [*files.documents, *files.assets]
             base = os.path.commonpath([file.parent for file in sources])
-            places = {file: folder / file.relative_to(base) for file in sources}
+            targets = {file: folder / file.relative_to(base) for file in sources}
             for include, file in files.included.items():
                 if os.path.isabs(include.attributes["file"]):
-                    self.set(include, file=str(places[file].absolute()))
+                    self.set(include, file=str(targets[file].absolute()))
         else:
-            places = self._relink(folder.absolute())
+            targets = self._relink(folder.absolute())
         return {
-            place: self._documents[file].edited() if file in self._documents else file
-            for file, place in places.items()
+            target: self._documents[file].edited() if file in self._documents else file
+            for file, target in targets.items()
         }
 
     def copy_as(self, out: Path) -> dict[Path, bytes]:
@@ -195,30 +195,30 @@ class ModelEdits:
         while more := {files.owner(node) for node, file in includes if file in copied} - copied:
             copied |= more
 
-        places = {files.path: out}
+        targets = {files.path: out}
         for index, file in enumerate(files.documents):
-            if file in copied and file not in places:
-                place = out.with_name(f"{out.stem}_{file.name}")
-                taken = place in places.values()
-                places[file] = place.with_stem(f"{place.stem}_{index}") if taken else place
+            if file in copied and file not in targets:
+                target = out.with_name(f"{out.stem}_{file.name}")
+                taken = target in targets.values()
+                targets[file] = target.with_stem(f"{target.stem}_{index}") if taken else target
         for node, key, file in references:
             owner = files.owner(node)
-            if file in places:
+            if file in targets:
                 # Gazebo would look for a bare name in the working folder.
-                self._set_path(node, key, places[file].name if mjcf else str(places[file]))
-            elif owner in places and (all_moved or owner.parent != out.parent):
+                self._set_path(node, key, targets[file].name if mjcf else str(targets[file]))
+            elif owner in targets and (all_moved or owner.parent != out.parent):
                 self._set_path(node, key, str(file))
-        return {place: self._documents[file].edited() for file, place in places.items()}
+        return {target: self._documents[file].edited() for file, target in targets.items()}
 
     def _relink(self, folder: Path) -> dict[Path, Path]:
         """Make an SDF's or a URDF's paths absolute, as Gazebo needs, and place each document."""
-        places = {
+        targets = {
             file: folder / (f"included/{index}" if index else "") / file.name
             for index, file in enumerate(self.files.documents)
         }
         for node, key, file in _references(self.files):
-            self._set_path(node, key, str(places.get(file, file)))
-        return places
+            self._set_path(node, key, str(targets.get(file, file)))
+        return targets
 
     def _set_path(self, node: XmlNode, key: str, path: str) -> None:
         if key:
@@ -229,12 +229,12 @@ class ModelEdits:
 
 def lay_out(copy: ModelCopy) -> Path:
     """Write a copy for an engine to load, with its assets as links, and return its main file."""
-    for place, content in copy.items():
-        place.parent.mkdir(parents=True, exist_ok=True)
+    for target, content in copy.items():
+        target.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, bytes):
-            place.write_bytes(content)
-        elif not place.is_symlink():
-            place.symlink_to(content)
+            target.write_bytes(content)
+        elif not target.is_symlink():
+            target.symlink_to(content)
     return next(iter(copy))
 
 
@@ -253,8 +253,8 @@ def locate(uri: str, folder: Path) -> Path | None:
     scheme, _, name = uri.rpartition("://")
     if not name or scheme not in ("", "file", "model", "package"):
         return None
-    places = [Path(base, name) for base in (str(folder), *resource_folders())]
-    return _first(filter(os.path.exists, places))
+    candidates = [Path(base, name) for base in (str(folder), *resource_folders())]
+    return _first(filter(os.path.exists, candidates))
 
 
 def resource_folders() -> list[str]:

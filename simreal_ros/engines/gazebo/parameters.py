@@ -32,10 +32,10 @@ def body_parameter_sets(
     model: SdfModel, instance: ModelInstance, position: Floats
 ) -> list[ParameterSet]:
     """Every parameter set of a free body that Gazebo has put at ``position``."""
-    return [_Contact(model, instance, position), _Size(instance), _body_inertia(instance)]
+    return [_SdfContact(model, instance, position), _SdfSize(instance), _body_inertia(instance)]
 
 
-def joint_parameter_sets(dynamics: "JointDynamics") -> list[ParameterSet]:
+def joint_parameter_sets(dynamics: "SdfJointDynamics") -> list[ParameterSet]:
     """Every parameter set of a joint."""
     return [dynamics, dynamics.child]
 
@@ -45,7 +45,7 @@ def radius_of_gyration(instance: ModelInstance) -> float:
     return _body_inertia(instance).radius
 
 
-class _Contact(ParameterSet):
+class _SdfContact(ParameterSet):
     """The friction and the restitution between a free body and the fixed surfaces under it."""
 
     def __init__(self, model: SdfModel, instance: ModelInstance, position: Floats) -> None:
@@ -74,7 +74,7 @@ class _Contact(ParameterSet):
             )
 
 
-class _Size(ParameterSet):
+class _SdfSize(ParameterSet):
     """A scale factor on a body that is one box or one sphere."""
 
     def __init__(self, instance: ModelInstance) -> None:
@@ -91,7 +91,7 @@ class _Size(ParameterSet):
             _set(edits, self._urdf, self._shape, [], {self._key: written(*size)})
 
 
-class _Inertia(ParameterSet):
+class _SdfInertia(ParameterSet):
     """The mass, inertia and centre of mass of a link that states its own.
 
     Of an arm's links, only the ``last`` one's mass is fitted by default.
@@ -139,7 +139,7 @@ class _Inertia(ParameterSet):
             _set(edits, self._urdf, self._node, path, {key: written(*centre, *self.pose[3:])})
 
 
-class JointDynamics(ParameterSet):
+class SdfJointDynamics(ParameterSet):
     """A joint's damping, dry friction and limits, and its controller's gains.
 
     Attributes:
@@ -154,7 +154,7 @@ class JointDynamics(ParameterSet):
         links = {link.name: link for link in instance.links}
         link = links.get(joint_end(joint, "child"), instance.base)
         last = all(joint_end(one, "parent") != link.name for one in instance.moving_joints)
-        self.child = child = _Inertia(instance, link, name, free=False, last=last)
+        self.child = child = _SdfInertia(instance, link, name, free=False, last=last)
         self._urdf, self._name = instance.urdf, name
         self._plugin = controller_plugin(model.files, joint.name)
         self._axis = joint if instance.urdf else joint.at("axis") or joint
@@ -207,11 +207,11 @@ class JointDynamics(ParameterSet):
             edits[self._plugin].set_values(self._plugin, [], gains)
 
 
-def _body_inertia(instance: ModelInstance) -> _Inertia:
+def _body_inertia(instance: ModelInstance) -> _SdfInertia:
     """The inertia of a free body's heaviest link."""
     massive = [link for link in instance.links if link.at("inertial")] or [instance.base]
     link = max(massive, key=lambda one: numbers(one.at("inertial"), ["mass"], "1")[0])
-    return _Inertia(instance, link, instance.path[0], free=True)
+    return _SdfInertia(instance, link, instance.path[0], free=True)
 
 
 def _supports(model: SdfModel, position: Floats) -> list[contact.Surface]:

@@ -9,7 +9,7 @@ import numpy as np
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
 from simreal_ros.engines.gazebo import bindings, parameters, server
-from simreal_ros.engines.gazebo.parameters import JointDynamics
+from simreal_ros.engines.gazebo.parameters import SdfJointDynamics
 from simreal_ros.engines.gazebo.sdf import ModelInstance, SdfModel
 from simreal_ros.engines.gazebo.server import RolloutAnswer, RolloutRequest, ScopedName
 from simreal_ros.engines.model_files import ModelCopy, scratch_folder
@@ -35,7 +35,7 @@ class GazeboSimulator(Simulator):
         self.files, self.gravity, self._scratch = model.files, model.gravity, uuid.uuid4().hex
         self.notes, self.parameter_sets, self.joints, self.bodies = [], [], {}, {}
         self._links = {one.path[0]: ScopedName(one.path, one.base.name) for one in model.free}
-        self._scoped_joints, self._dynamics = dict[str, ScopedName](), dict[str, JointDynamics]()
+        self._scoped_joints, self._dynamics = dict[str, ScopedName](), dict[str, SdfJointDynamics]()
         # A file that is included twice is edited once, as its first instance.
         firsts = {one.node: one for one in reversed(model.instances)}
         for instance in firsts.values():
@@ -113,7 +113,7 @@ class GazeboSimulator(Simulator):
         for joint in instance.moving_joints:
             taken = joint.name in self.joints
             name = "::".join([*instance.path, joint.name]) if taken else joint.name
-            dynamics = self._dynamics[name] = JointDynamics(self._model, instance, joint, name)
+            dynamics = self._dynamics[name] = SdfJointDynamics(self._model, instance, joint, name)
             self._scoped_joints[name] = ScopedName(instance.path, joint.name)
             self.parameter_sets += parameters.joint_parameter_sets(dynamics)
             self.joints[name] = ModelJoint(

@@ -26,21 +26,21 @@ def parameter_sets(model: MjcfModel, bodies: Mapping[str, FreeBody]) -> list[Par
     for name, body in mjcf.free_bodies(m).items():
         found += [
             _FloorContact(model, name, body),
-            _Size(model, name, body),
-            _Inertia(model, name, body, bodies[name].radius),
-            _JointDynamics(model, name, int(m.body_jntadr[body])),
+            _MjcfSize(model, name, body),
+            _MjcfInertia(model, name, body, bodies[name].radius),
+            _MjcfJointDynamics(model, name, int(m.body_jntadr[body])),
         ]
     joints, actuators = mjcf.joints(m), mjcf.actuators(m)
     for name, joint in joints.items():
-        found.append(_JointDynamics(model, name, joint))
+        found.append(_MjcfJointDynamics(model, name, joint))
         if joint in actuators:
             found.append(_Drive(model, name, actuators[joint]))
     links = {int(m.jnt_bodyid[joint]): name for name, joint in joints.items()}
-    found += [_Inertia(model, name, body) for body, name in links.items()]
+    found += [_MjcfInertia(model, name, body) for body, name in links.items()]
     return [*found, _Creep(model), _ArmContact(model)]
 
 
-class _Contact(ParameterSet):
+class _MjcfContact(ParameterSet):
     """A contact's friction and softness, starting from what MuJoCo makes of both surfaces."""
 
     def _offer(
@@ -94,7 +94,7 @@ class _Contact(ParameterSet):
         self._target.write(edits, friction, **{key: texts[key] for key in texts if key in needed})
 
 
-class _FloorContact(_Contact):
+class _FloorContact(_MjcfContact):
     """A free body's contact with whatever it first lands on."""
 
     def __init__(self, model: MjcfModel, name: str, body: int) -> None:
@@ -103,7 +103,7 @@ class _FloorContact(_Contact):
             self._offer(model, name, geoms, start, ContactTarget.isolated(model, body, floor))
 
 
-class _ArmContact(_Contact):
+class _ArmContact(_MjcfContact):
     """The contact by which the jointed links strike a free body."""
 
     def __init__(self, model: MjcfModel) -> None:
@@ -122,7 +122,7 @@ class _ArmContact(_Contact):
         return all(set(names) & set(recorded) for names in (self._joints, self._bodies))
 
 
-class _JointDynamics(ParameterSet):
+class _MjcfJointDynamics(ParameterSet):
     """A joint's damping, dry friction, armature and stiffness, and its range.
 
     Of a free joint, only a damping that the model already has is fitted.
@@ -246,7 +246,7 @@ class _Drive(ParameterSet):
             edits.set(node, ctrlrange=written(*np.sort(wider * self._scale)))
 
 
-class _Size(ParameterSet):
+class _MjcfSize(ParameterSet):
     """A scale factor on a body that is one simple shape."""
 
     def __init__(self, model: MjcfModel, name: str, body: int) -> None:
@@ -264,7 +264,7 @@ class _Size(ParameterSet):
             edits.set(self._node, size=written(*self._size * changed["size"]))
 
 
-class _Inertia(ParameterSet):
+class _MjcfInertia(ParameterSet):
     """A body's mass, inertia and centre of mass.
 
     Only a free body has a ``radius``. Of an arm's links, only the last one's mass is fitted by
