@@ -107,7 +107,7 @@ def test_a_sound_video_keeps_its_narrow_interval(tmp_path, capsys):
 def test_a_systematic_error_in_percent_is_refused(tmp_path, capsys):
     (tmp_path / "t.csv").write_text("t,x,y,systematic_error\n0,0,0,6.7\n")
     error = in_process(capsys, "calibrate", tmp_path / "t.csv", status=2)["error"]
-    assert "'systematic_error' is 6.7, and must be a share from 0 to 1" in error
+    assert "'systematic_error' is 6.7, and must be a fraction from 0 to 1" in error
 
 
 def test_frames_that_an_app_has_turned_take_the_calibration(track, tmp_path):
