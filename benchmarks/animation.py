@@ -1,4 +1,4 @@
-"""Films the live page of a run for the README: `python benchmarks/animation.py docs/pictures/so101.gif`."""
+"""Films the live page of a run for the README: `animation.py docs/pictures/so101.gif`."""
 
 import io
 import subprocess

@@ -14,6 +14,7 @@ import click
 import cv2
 import pytest
 from support import ROOT, witness
+from support.commands import SIMREAL
 from support.desk import NEAR_HOME
 from support.models import SDF
 
@@ -27,11 +28,12 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*
 ONLY_PARSED = ("--port", "--backend gazebo", "world.operator=false", "arm.actuator", "--resume")
 # The last value of an option counts, so these shorten what the page asks for.
 SHORTER = {
-    "run": "--trials 7 --seed 0",
+    "run": "--trials 7 --seed 0 --no-report",
     "run --backend emulator": f"--trials 1 --set '{NEAR_HOME['so101']}'",
     "run --backend mujoco": "--trials 4",
     "run --backend mujoco --rig so101": "--trials 1 --rate 0",
-    "identify": "--fit friction",
+    "identify cube.xml": "--fit friction",
+    "identify examples/box.xml": "--fit friction",
     "replay": "--trials 2",
     "study": "--repeats 2 --targets 20 --real-trials 3",
     "vision": "--steps 1",
@@ -85,7 +87,7 @@ def provide(name, request):
 
 @pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
 @pytest.mark.slow
-def test_the_commands_of_a_page_work(page, tmp_path, monkeypatch, request, capsys):
+def test_the_commands_of_a_page_work(page, tmp_path, monkeypatch, request, capfd):
     monkeypatch.chdir(tmp_path)
     for program, *words in commands(page):
         line = shlex.join(words)
@@ -106,9 +108,11 @@ def test_the_commands_of_a_page_work(page, tmp_path, monkeypatch, request, capsy
             if words[0] == "vision":
                 pytest.importorskip("torch")
             extra = " ".join(more for start, more in SHORTER.items() if line.startswith(start))
-            status = main(shlex.split(f"{line} {extra}".replace("teleop", "calibrated")))
+            words = shlex.split(f"{line} {extra}".replace("teleop", "calibrated"))
+            # A run forks its nodes only from a process that has no threads.
+            status = subprocess.call([*SIMREAL, *words]) if words[0] == "run" else main(words)
             inconclusive = "gate" in line  # so few trials show nothing
-            assert status == (3 if inconclusive else 0), (line, capsys.readouterr())
+            assert status == (3 if inconclusive else 0), (line, capfd.readouterr())
 
 
 def test_the_reference_names_every_command_option_and_launch_argument():
@@ -130,3 +134,11 @@ def test_every_link_of_a_page_leads_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_source_file_that_a_page_names_exists(page):
+    named = re.findall(r"`(\w+/[\w/]*(?:\.py|/))`", page.read_text())
+    folders = ROOT, ROOT / "simreal_ros"
+    missing = {name for name in named if not any((one / name).exists() for one in folders)}
+    assert missing <= {"bag/", "bin/", "regression/", "site/"}
