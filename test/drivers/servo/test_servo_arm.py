@@ -177,7 +177,7 @@ def test_a_servo_that_is_short_of_its_goal_keeps_its_speed_limit(desk):
 def test_a_weak_supply_is_read_off_the_servos_or_else_refused(make_desk):
     desk = make_desk("so101", "world.supply=5")
     found = settings_of(desk)
-    overrides = graph.simulation_overrides(Settings(backend="hardware"), desk.rig)
+    overrides = graph._backend_overrides(Settings(backend="hardware"), desk.rig)
     assert overrides == ["hardware.supply=5.0"]
     assert Rig.load("so101", overrides).targets.max < desk.rig.targets.max
     assert settings_of(desk) == found
