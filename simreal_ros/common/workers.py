@@ -21,7 +21,7 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _CONNECT_WITHIN = 10  # s
 
 
-class Task(Protocol[Result]):
+class Runnable(Protocol[Result]):
     """A piece of work that can be pickled and run in another process."""
 
     def run(self) -> Result:
@@ -29,7 +29,7 @@ class Task(Protocol[Result]):
 
 
 def run(
-    tasks: Sequence[Task[Result]], scheduler: str = "", per_process: int = 12
+    tasks: Sequence[Runnable[Result]], scheduler: str = "", per_process: int = 12
 ) -> Iterator[Result]:
     """Runs the tasks, and yields their results in the tasks' order.
 
@@ -48,11 +48,11 @@ def run(
     return _on_cores(tasks, count) if count > 1 else map(_run, tasks)
 
 
-def _run(task: Task[Result]) -> Result:
+def _run(task: Runnable[Result]) -> Result:
     return task.run()
 
 
-def _on_cores(tasks: Sequence[Task[Result]], count: int) -> Iterator[Result]:
+def _on_cores(tasks: Sequence[Runnable[Result]], count: int) -> Iterator[Result]:
     context = multiprocessing.get_context("spawn")
     pool = ProcessPoolExecutor(count, context, signal.signal, (signal.SIGINT, signal.SIG_IGN))
     try:
@@ -73,7 +73,7 @@ def executor(scheduler: str) -> Iterator[Executor | None]:
         yield client.get_executor(pure=False)
 
 
-def _on_cluster(tasks: Sequence[Task[Result]], address: str) -> Iterator[Result]:
+def _on_cluster(tasks: Sequence[Runnable[Result]], address: str) -> Iterator[Result]:
     with _cluster(address) as client:
         for future in client.map(_run, tasks, pure=False):
             yield future.result()

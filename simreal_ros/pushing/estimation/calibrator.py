@@ -29,9 +29,7 @@ from simreal_ros.pushing.rig import Rig
 
 _Curves = dict[str, Curve]
 
-_CHECKPOINT_GROWTH = (
-    1.3  # the factor in pushes between refits of the curve that a step is tested on
-)
+_CHECKPOINT_GROWTH = 1.3  # the factor in pushes between refits of a segment's `expected`
 _PUSHES_BEFORE_WATCHING = 4
 _BOUNDS_KEPT = 20  # censored slides
 _BOUNDS_FOR_A_CHANGE = 3  # censored slides in a row that the curve cannot explain

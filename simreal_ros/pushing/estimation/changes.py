@@ -33,7 +33,6 @@ _SHORTEST_WINDOW = 3
 _MOST_PER_PUSH = 3.6
 _THRESHOLD = 9.5
 
-
 _DRIFT_WINDOW = 96  # pushes
 _LEAST_NOISE = 1e-4  # relative; pushes that agree exactly would have an infinite likelihood
 

@@ -30,7 +30,6 @@ _TILT_SD = math.radians(1.5)
 # A lopsided box or a dished table bends a path too, so no tilt is known better than this.
 _TILT_FLOOR = math.radians(0.35)
 
-
 _SLID_FREELY = (PushOutcome.STOPPED, PushOutcome.LEFT_LANE)
 
 

@@ -41,7 +41,6 @@ _STORED_AS = {
     "informative_curve": "tidy",
 }
 
-
 # Each key of a stored set-up: what it is called, and the least difference that matters.
 _SET_UP = {
     "box_size": ("a box of size", 0.001),

@@ -24,7 +24,6 @@ from simreal_ros.pushing.estimation.priors import SCATTER, SENSOR, Prior
 _LOG_WEIGHT_RANGE = 15.0
 _TO_WEAK_PRIOR = priors.WEAK_NOISE - priors.INFORMATIVE_NOISE
 
-
 _WIDTHS = np.linspace(0.4, 3.2, 15)  # the half-widths that are tried, in standard deviations
 _TILTS = np.linspace(0, 2, 21)  # the powers of the noise by which the cells may be reweighted
 # Heavier tails would also stretch the prior's part of the covariance, which is Gaussian.

@@ -46,7 +46,6 @@ _SURE = 0.95  # the probability from which a push is called an outlier
 _LEAST_MARGIN = math.log((1 - _SURE) / _SURE)
 _SHORT, _LONG = priors.OUTLIER_LOG_DENSITY["short"], priors.OUTLIER_LOG_DENSITY["long"]
 
-
 _LEAST_CHANCE = 0.005  # of a censored slide, below which it is an outlier
 
 _Fitter = Callable[[Flags], Posterior]  # fits the pushes that are marked

@@ -51,7 +51,6 @@ _LEAST_LIKELIHOOD = 1e-6  # a forecast of exactly 0 or 1 has been rounded
 _WIDE_EXPONENT, _WIDE_IF_UNEXPECTED = 0.8, 0.65
 _ACCIDENT = 0.002  # the chance of a miss that says nothing of the model, as from a stray hand
 
-
 # Slides that are expected outside these multiples of the nearest and farthest target do not count.
 _NEAREST, _FARTHEST = 0.7, 1.2
 
