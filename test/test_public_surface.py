@@ -38,9 +38,7 @@ def surface_of(release):
 
 def extended(old, new):
     if isinstance(old, dict):
-        return new | {
-            key: extended(was, new[key]) if key in new else was for key, was in old.items()
-        }
+        return old | {key: extended(old[key], new[key]) if key in old else new[key] for key in new}
     return old + new if isinstance(old, list) else old
 
 

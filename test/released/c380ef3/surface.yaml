@@ -134,13 +134,11 @@ services:
 
 nodes:
   trials:
-    subscribes: [strike]
     serves: [run/pause, run/resume]
     parameters:
       policy_file: {type: string, default: ''}
       policy_sha256: {type: string, default: ''}
   player:
-    subscribes: [strike]
     serves: [run/pause, run/resume]
     parameters:
       policy_file: {type: string, default: ''}
