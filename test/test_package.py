@@ -2,6 +2,7 @@ import pkgutil
 import re
 import subprocess
 import sys
+from collections import Counter
 from xml.etree import ElementTree
 
 import pytest
@@ -84,3 +85,9 @@ def test_a_simulated_run_keeps_to_a_loopback_domain_of_its_own(monkeypatch):
 def test_a_home_that_does_not_exist_is_a_missing_file(capsys, command):
     error = in_process(capsys, *command.format("~typo/x.csv").split(), status=2)["error"]
     assert "~typo/x.csv" in error
+
+
+def test_no_class_name_stands_for_two_things():
+    sources = (file.read_text() for file in ROOT.glob("simreal_ros/**/*.py"))
+    names = Counter(re.findall(r"^class (\w+)", "".join(sources), re.MULTILINE))
+    assert [name for name, count in names.items() if count > 1] == []

@@ -1,6 +1,6 @@
 """The sections that the box task adds to a robot's configuration, or extends, in a rig file.
 
-Each field declares a key. docs/rigs.md describes them for users.
+Each field declares a key. docs/box/rigs.md describes them for users.
 """
 
 import math

@@ -408,7 +408,7 @@ class Estimate:
         Raises:
             OSError: If the file cannot be written, as when its folder does not exist.
         """
-        replace_file(Path(path), self.to_yaml().encode())
+        replace_file(user_path(path), self.to_yaml().encode())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Estimate":

@@ -117,7 +117,7 @@ class PageServer:
             ("/live", _Live),
             ("/camera.jpg", _Camera),
             ("/link.png", _LinkCode),
-            ("/report.html", _Report),
+            ("/report.html", _ReportHandler),
             (f"/command/({'|'.join(one.value for one in Command)}|reading)", _CommandHandler),
             (r"/([\w.]*)", _Files),
         ]
@@ -227,7 +227,7 @@ class _Camera(_Guarded):
             self.set_status(204)
 
 
-class _Report(_Guarded):
+class _ReportHandler(_Guarded):
     def get(self) -> None:
         conclusion = self.server.monitor.status.conclusion
         if not (conclusion and os.path.isfile(conclusion.report)):
