@@ -9,13 +9,17 @@ WHEELS ?= ros
 EXTRAS ?=
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 RUN_IN = $(CONDA) run $(if $(filter conda,$(notdir $(CONDA))),--no-capture-output) -p
-PYTEST = OMP_NUM_THREADS=1 $(VENV)/bin/pytest -n 2 --dist loadfile
+# Tests of nodes often wait, so three processes keep two cores busy.
+WORKERS ?= 3
+PYTEST = OMP_NUM_THREADS=1 $(VENV)/bin/pytest -n $(WORKERS) --dist loadfile
+# Gazebo's environments load only these, so they can do without most of the `test` extra.
+GAZEBO_TESTS = $(sort $(shell grep -rl --include='test_*.py' 'mark\.gazebo' test))
 
 # A sourced ROS installation would mix its libraries with the wheels'.
 unexport PYTHONPATH LD_LIBRARY_PATH AMENT_PREFIX_PATH _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
 .DELETE_ON_ERROR:
-.PHONY: demo test test-all gazebo test-gazebo test-harmonic lint docs
+.PHONY: demo test test-all test-untimed test-realtime gazebo test-gazebo test-harmonic lint docs
 
 demo: $(VENV)/installed
 	$(VENV)/bin/simreal run $(ARGS)
@@ -26,21 +30,27 @@ demo: $(VENV)/installed
 test: $(VENV)/installed
 	$(PYTEST) -m "not gazebo and not slow and not realtime" $(ARGS)
 
-# Tests against the clock mostly sleep, but a graph of them must have the cores to itself.
-test-all: $(VENV)/installed
+test-all: test-untimed
+	$(MAKE) test-realtime
+
+# The tests of `make test`, and the slow ones. They may share the machine.
+test-untimed: $(VENV)/installed
 	$(PYTEST) -m "not gazebo and not realtime" $(ARGS)
-	$(PYTEST) -m realtime test/drivers $(ARGS)
-	$(PYTEST) -n 0 -m realtime --ignore test/drivers $(ARGS)
+
+# Tests against the clock mostly sleep, but a graph of them must have the cores to itself.
+test-realtime: $(VENV)/installed
+	$(PYTEST) -n 0 -m realtime $(ARGS)
 
 gazebo: $(GAZEBO)/installed
 	$(RUN_IN) $(abspath $(GAZEBO)) simreal run --backend gazebo $(ARGS)
 
 test-gazebo: $(GAZEBO)/installed
-	OMP_NUM_THREADS=1 $(RUN_IN) $(abspath $(GAZEBO)) pytest -m gazebo $(ARGS)
+	OMP_NUM_THREADS=1 $(RUN_IN) $(abspath $(GAZEBO)) pytest -m gazebo $(GAZEBO_TESTS) $(ARGS)
 
 # Jazzy's Gazebo, under Jazzy's rclpy. Its environment has no bindings of gz-transport.
 test-harmonic: $(HARMONIC)/installed
-	OMP_NUM_THREADS=1 $(RUN_IN) $(abspath $(HARMONIC)) pytest -m "gazebo and not gazebo_camera" $(ARGS)
+	OMP_NUM_THREADS=1 $(RUN_IN) $(abspath $(HARMONIC)) pytest -m "gazebo and not gazebo_camera" \
+		$(GAZEBO_TESTS) $(ARGS)
 
 lint: $(VENV)/linters
 	$(VENV)/bin/ruff check . scripts/*
@@ -73,5 +83,5 @@ $(HARMONIC)/installed: ROS_EXTRA = jazzy
 $(GAZEBO)/installed $(HARMONIC)/installed: %/installed: %/conda-meta/history setup.py requirements.txt
 	printf '[egg_info]\negg_base = %s\n' $(abspath $*) > $*/setup.cfg
 	DIST_EXTRA_CONFIG=$(abspath $*)/setup.cfg $*/bin/python -m pip install --quiet \
-		--root-user-action=ignore --editable ".[$(ROS_EXTRA),test]"
+		--root-user-action=ignore --editable ".[$(ROS_EXTRA)]" hypothesis psutil "pytest<9.1"
 	touch $@

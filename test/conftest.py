@@ -1,6 +1,9 @@
+"""Fixtures that many tests share, the order of parallel runs, and the rule that CI skips nothing."""
+
 import os
 import signal
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -9,6 +12,8 @@ from hypothesis import settings
 from simreal_ros import InputError, Rig
 from simreal_ros.engines.gazebo import bindings
 from simreal_ros.ros.bringup import isolation
+
+_SLOW_TEST_COUNTS_AS = 40  # quick ones
 
 pytest.register_assert_rewrite("support")
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -31,6 +36,20 @@ def pytest_addoption(parser):
         action="store_true",
         help="let tests skip even with CI set, as under a user's `colcon test`",
     )
+
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # pytest-xdist's own order leaves slow files for last
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` takes the slow tests out
+def pytest_collection_modifyitems(config, items):
+    """Parallel workers take the longest files first, so that none is left to finish alone."""
+    if hasattr(config, "workerinput"):
+        lengths = Counter()
+        for item in items:
+            lengths[item.path] += _SLOW_TEST_COUNTS_AS if item.get_closest_marker("slow") else 1
+        items.sort(key=lambda item: (-lengths[item.path], item.path))
 
 
 def _skips_fail(config):
