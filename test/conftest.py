@@ -1,4 +1,4 @@
-"""Fixtures that many tests share, the order of parallel runs, and the rule that CI skips nothing."""
+"""Shared fixtures, the order of parallel runs, and the rule that CI skips nothing."""
 
 import os
 import signal
