@@ -27,6 +27,7 @@ plugins:
       handlers:
         python:
           options:
+            docstring_options: {returns_multiple_items: false, returns_named_value: false}
             heading_level: 3
             members_order: source
             merge_init_into_class: true

@@ -74,7 +74,7 @@ def identify(
             no parameter of it.
         NotEnoughEvidence: The recording has no motion, or too few trials to hold some out.
 
-    Example:
+    Examples:
         >>> found = identify("examples/arm.xml", "examples/arm_log.csv")
         >>> if found.improved:
         ...     corrected = found.save("corrected")
@@ -120,7 +120,7 @@ def validate(
         InputError: A file cannot be read, or the recording cannot be of this model.
         NotEnoughEvidence: The recording has no motion.
 
-    Example:
+    Examples:
         >>> gap = validate("examples/arm.xml", "examples/arm_log.csv")
         >>> list(gap.by_part)
         ['shoulder', 'elbow']

@@ -93,7 +93,7 @@ class PushEnv(gymnasium.Env[Values, Values]):
         InputError: If the rig or the calibration cannot be loaded, the calibration is of another
             rig, or ``pushes`` is neither 1 nor 2.
 
-    Example:
+    Examples:
         >>> import gymnasium
         >>> env = gymnasium.make("simreal_ros.envs:SimrealPush-v0", rig="gym")
         >>> (target, position), info = env.reset(seed=0)
@@ -166,7 +166,7 @@ class PushVectorEnv(VectorEnv):  # type: ignore[type-arg, unused-ignore]
     Raises:
         InputError: As for ``PushEnv``, or if ``num_envs`` is less than 1.
 
-    Example:
+    Examples:
         >>> import gymnasium
         >>> envs = gymnasium.make_vec("simreal_ros.envs:SimrealPush-v0", 1000, rig="gym")
         >>> observations, info = envs.reset(seed=0)

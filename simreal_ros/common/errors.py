@@ -23,7 +23,7 @@ class InputError(SimrealError, ValueError):
     Attributes:
         exit_status: 2, the status with which a command ends on it.
 
-    Example:
+    Examples:
         >>> from simreal_ros import Calibrator, InputError
         >>> try:
         ...     Calibrator("gym").observe(speed=2.0, distance=-0.5)

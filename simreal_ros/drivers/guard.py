@@ -72,7 +72,7 @@ class Guard:
     Attributes:
         reason: Why the arm is stopped. Empty if it is not.
 
-    Example:
+    Examples:
         >>> guard = Guard(robot, arm := ServoArm(robot))
         >>> arm.connect()  # from here on, call guard.cycle(now) at the control rate
         >>> guard.go(now)  # the arm takes hold, and moves home

@@ -42,7 +42,7 @@ class Rig(RobotConfig):
     It never holds the simulated world's true values. Its file has no ``table``, which is the lane,
     and no ``poses``, which follow from the strike: ``planning.strike.with_poses`` adds them.
 
-    Example:
+    Examples:
         >>> rig = Rig.load("so101", ["targets.tolerance=0.01"])
         >>> rig.targets.tolerance, rig.box.mass
         (0.01, 0.03)

@@ -176,7 +176,7 @@ class RobotConfig:
         document: The file's checked contents, with the actuator file's in place of its name.
         folder: Where the file's relative paths start.
 
-    Example:
+    Examples:
         >>> robot = RobotConfig.from_mapping({
         ...     "format": 1,
         ...     "name": "paddle",

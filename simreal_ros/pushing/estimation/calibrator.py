@@ -54,7 +54,7 @@ class Calibrator:
     Raises:
         InputError: If the rig cannot be loaded, or ``start`` is not an ``Estimate`` of that rig.
 
-    Example:
+    Examples:
         >>> from simreal_ros import Calibrator
         >>> calibrator = Calibrator("gym")
         >>> for speed, distance in [(2.0, 0.58), (2.5, 0.92), (3.0, 1.30)]:
@@ -109,7 +109,7 @@ class Calibrator:
             InputError: If a value is not a finite number, or a speed or the distance is not above
                 zero. The push is then not taken.
 
-        Example:
+        Examples:
             >>> from simreal_ros import Calibrator
             >>> calibrator = Calibrator("gym")
             >>> calibrator.observe(speed=2.0, distance=0.47, launch_speed=1.8)

@@ -40,7 +40,7 @@ class Interval:
         low: The lower bound.
         high: The upper bound.
 
-    Example:
+    Examples:
         >>> from simreal_ros import Calibrator
         >>> calibrator = Calibrator("gym")
         >>> calibrator.observe(speed=2.0, distance=0.58)

@@ -85,7 +85,7 @@ class Estimate:
             off. Their intervals allow for it. Predictions need not: they are of slides as that same
             camera would measure them.
 
-    Example:
+    Examples:
         >>> from simreal_ros import Calibrator, Estimate
         >>> calibrator = Calibrator("gym")
         >>> for speed, distance in [(2.0, 0.47), (2.5, 0.74), (3.0, 1.06)]:

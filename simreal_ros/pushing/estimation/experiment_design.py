@@ -31,7 +31,7 @@ class Advice:
             estimate, from 0 to 1. It is corrected by how earlier forecasts came out.
         gain: How much the model expects that fraction to rise after a push at ``speed``.
 
-    Example:
+    Examples:
         >>> from simreal_ros import Calibrator
         >>> calibrator = Calibrator("gym")
         >>> while (advice := calibrator.advice()).explore:

@@ -54,7 +54,7 @@ def table(
     Raises:
         InputError: The source cannot be read, or holds nothing of the kind that was asked for.
 
-    Example:
+    Examples:
         >>> pushes = pandas.DataFrame(simreal_ros.table("runs/first"))
         >>> pushes.plot.scatter("speed", "distance")
     """

@@ -22,7 +22,7 @@ class Goal(NamedTuple):
         yaw_tolerance: The most that it may be rotated from ``yaw``, in radians.
         same_way_round: Whether only that very yaw of the marker will do.
 
-    Example:
+    Examples:
         >>> Goal(x=0.15, y=0.02, yaw=0.0).tolerance
         0.005
     """

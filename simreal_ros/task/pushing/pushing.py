@@ -57,8 +57,8 @@ class Pushing:
     Raises:
         InputError: If the goal is not valid, or the rig fails ``check_pushing``.
 
-    Example:
-        With functions of your own for the clock, the arm and the camera::
+    Examples:
+        With functions of your own for the clock, the arm and the camera:
 
             pushing = Pushing(rig, Goal(x=0.15, y=0.02, yaw=0.0))
             while not isinstance(step := pushing.step(now(), joints()), Outcome):
