@@ -7,6 +7,7 @@ only for a recording of that task.
 import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from pathlib import Path
 
 from simreal_ros.common.errors import InputError
@@ -140,6 +141,8 @@ def _open(
         if not isinstance(given, str | os.PathLike):
             raise InputError(f"{given!r:.80} is not the path of a file")
     simulator, path = open_model(user_path(model), engine), user_path(source)
+    ranges = {name: (joint.lower, joint.upper) for name, joint in simulator.joints.items()}
+    selection = replace(selection, joints=ranges)
     if _is_of_box_task(path):
         from simreal_ros.pushing.identification import recording_for
 

@@ -7,6 +7,7 @@ in seconds and ascend, on one clock for each trial.
 import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import NamedTuple
 
 from simreal_ros.common.arrays import Floats
@@ -16,6 +17,14 @@ TrialId = int | str  # a trial's number, or the label that a table gives it
 # In SI units, far beyond any bench. It catches wrong units and garbage, and keeps sums finite.
 LARGEST = 1e4
 UNNAMED = ""  # the name of a body or a joint that its source does not name
+
+
+class Interface(str, Enum):
+    """The quantity that a joint's commands set. ros2_control calls it the command interface."""
+
+    POSITION = "position"  # rad, or m for a prismatic joint
+    VELOCITY = "velocity"  # rad/s or m/s
+    EFFORT = "effort"  # N m or N
 
 
 class Signal(NamedTuple):
@@ -50,13 +59,16 @@ class JointSeries:
 
     Attributes:
         position: In radians, or in metres for a prismatic joint.
-        command: What its actuator was sent, which for a servo is a position.
-        extras: Anything else by its name, such as ``torque_enable`` and ``kp``.
+        command: What its actuator was sent. Each value holds until the next.
+        channels: All else by its name: the measured ``velocity`` and ``effort``, the drive's gains
+            ``kp`` and ``kd``, and ``torque_enable``.
+        interface: The quantity that ``command`` sets, if the source says.
     """
 
     position: Signal
     command: Signal | None = None
-    extras: dict[str, Signal] = field(default_factory=dict)
+    channels: dict[str, Signal] = field(default_factory=dict)
+    interface: Interface | None = None
 
 
 @dataclass(frozen=True)
@@ -68,12 +80,16 @@ class Trial:
         bodies: The poses of each free body, by its name in the source.
         joints: The log of each joint, likewise.
         systematic_error: The fraction by which its tracker may bias a friction, if the source says.
+        channels: What belongs to no body or joint, by its name: an IMU's orientation ``imu.qx`` to
+            ``imu.qw``, its angular velocity ``imu.wx`` to ``imu.wz``, and its specific force
+            ``imu.ax`` to ``imu.az``.
     """
 
     name: TrialId
     bodies: dict[str, PoseSeries] = field(default_factory=dict)
     joints: dict[str, JointSeries] = field(default_factory=dict)
     systematic_error: float | None = None
+    channels: dict[str, Signal] = field(default_factory=dict)
 
 
 @dataclass
@@ -84,11 +100,14 @@ class Recording:
         trials: In the order in which they were made, as far as that is known.
         notes: What the reader assumed or left out, for the user.
         units_stated: Whether the source itself gave the units of its times and lengths.
+        hint: How this source could give commands, for a refusal that finds none: a sentence that
+            names the unread topics or columns that may hold them, and the option that reads them.
     """
 
     trials: list[Trial] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     units_stated: bool = False
+    hint: str = ""
 
 
 @dataclass(frozen=True)
@@ -101,6 +120,8 @@ class Selection:
         frames: The TF frames to follow, or the names of bodies in a topic or a table.
         columns: The header in the user's table, for each column's name here.
         policy: One of several policies in a table of results.
+        joints: The model's joints in its own order, with their ranges. A source that only numbers
+            its joints takes their names from these, and says so in a note.
     """
 
     namespace: str | None = None
@@ -108,6 +129,7 @@ class Selection:
     frames: tuple[str, ...] = ()
     columns: Mapping[str, str] = field(default_factory=dict)
     policy: str | None = None
+    joints: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
     def covers(self, topic: str) -> bool:
         """Whether a bag's topic is in the namespace."""

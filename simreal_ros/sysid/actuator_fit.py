@@ -139,10 +139,10 @@ def _resampled(joint: JointSeries, command: Signal, source: str) -> JointLog | N
     if len(grid) < 2:
         return None
     powered = np.ones(len(grid), bool)
-    if torque := joint.extras.get("torque_enable"):
+    if torque := joint.channels.get("torque_enable"):
         off = np.interp(grid, torque.times, torque.values != 0) < 1
         powered = np.convolve(off, np.ones(round(_RECOVERY / STEP)))[: len(grid)] == 0
-    gain = float(joint.extras["kp"].values[0]) if "kp" in joint.extras else None
+    gain = float(joint.channels["kp"].values[0]) if "kp" in joint.channels else None
     commands, positions = (np.interp(grid, *signal) for signal in (command, joint.position))
     return JointLog(commands, positions, powered, gain) if powered.any() else None
 

@@ -167,7 +167,7 @@ def _check_joint(name: str, logs: list[JointSeries], model: Simulator, notes: li
                 f"the commands of '{name}' look like positions, but its actuator takes forces or "
                 "speeds. If they are positions, give it a <position> actuator"
             )
-    gains = {float(log.extras["kp"].values[0]) for log in logs if "kp" in log.extras}
+    gains = {float(log.channels["kp"].values[0]) for log in logs if "kp" in log.channels}
     if len(gains) > 1:
         notes.append(
             f"'{name}' was recorded at {len(gains)} servo gains, and a model has one: "

@@ -136,7 +136,7 @@ def _driven(trial: Trial, left_out: Counter[str]) -> Iterator[Floats]:
     times = times[times >= max(joint.position.times[0] for joint in joints)]
     powered = np.ones(len(times), bool)
     for switch in (
-        joint.extras["torque_enable"] for joint in joints if "torque_enable" in joint.extras
+        joint.channels["torque_enable"] for joint in joints if "torque_enable" in joint.channels
     ):
         powered &= held(switch, times) != 0
     left_out["frames with a motor's torque off"] += int((~powered).sum())

@@ -312,13 +312,13 @@ class _TrialBuilder:
                 trial.bodies[label] = poses
         for joint, label, own in self._owners(self._joints, _JOINT, rows):
             if position := self._signal(Key("position", joint), own):
-                extras = {
+                channels = {
                     extra: signal
                     for extra, owner in itertools.product(_EXTRAS, {UNNAMED: 0, joint: 0})
                     if (signal := self._signal(Key(extra, owner), own, counts=False))
                 }
                 command = self._signal(Key("command", joint), own)
-                trial.joints[label] = JointSeries(position, command, extras)
+                trial.joints[label] = JointSeries(position, command, channels)
         return trial
 
     def _owners(self, owners: list[str], key: Key, rows: Rows) -> Iterator[tuple[str, str, Rows]]:

@@ -127,7 +127,7 @@ def _signals(trial: Trial, lone: str) -> Iterator[tuple[str, Signal]]:
         if (error := trial.systematic_error) is not None:
             yield "systematic_error", Signal(poses.times, np.full(len(poses.times), error))
     for name, joint in trial.joints.items():
-        logged = {"command": joint.command, "position": joint.position, **joint.extras}
+        logged = {"command": joint.command, "position": joint.position, **joint.channels}
         yield from ((str(Key(what, name)), signal) for what, signal in logged.items() if signal)
 
 
