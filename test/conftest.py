@@ -89,6 +89,12 @@ def data():
     return folder
 
 
+@pytest.fixture(scope="session")
+def faults():
+    """Logs that MuJoCo generated, each with one flaw. Beside each, ``true.xml`` is what made it."""
+    return Path(__file__).with_name("flawed_logs")
+
+
 @pytest.fixture
 def gazebo_installed(request):
     try:
