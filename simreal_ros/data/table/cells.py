@@ -20,7 +20,7 @@ _TRUTH = {
     **dict.fromkeys(("false", "no", "n", "f", "off", "miss", "missed", "fail", "failed"), 0),
     "failure": 0,
 }
-BLANKS = ("", "nan", "na", "n/a", "#n/a", "-", "null", "none")
+BLANKS = ("", "nan", "na", "n/a", "#n/a", "-", "null", "none", "<na>", "nat")
 NUMERIC = re.compile(r"\s*[+-]?[.,]?\d[\d.,eE+-]*\s*")
 _MOST_NAMES = 10**6
 _PLAUSIBLE = 20.0  # the largest value in SI units that a cell such as 1,615 is taken to mean

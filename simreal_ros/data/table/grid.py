@@ -16,7 +16,7 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.common.text import check_size, read_lines
 
 MAX_BYTES = 2**29
-_TOP = 300  # lines that are looked at before the table is read
+TOP = 300  # lines that are looked at before the table is read
 _DELIMITERS = ",;\t| "
 _SPACED_CELL = re.compile(r'"([^"]*)"|(\S+(?:\s+[(\[][^)\]]*[)\]])?)')  # with its unit, if any
 
@@ -31,12 +31,14 @@ class Grid(NamedTuple):
         below: Gives the rows after a line. Of all a text file's grids, only one can be read, once.
         worksheet: The worksheet's name, in a workbook.
         spaced: Whether spaces separate the cells, so that an empty one leaves no trace.
+        row_name: What a message calls a row. A header that is not among them has the number -1.
     """
 
     top: list[Row]
     below: Callable[[int], Iterator[Row]]
     worksheet: str = ""
     spaced: bool = False
+    row_name: str = "line"
 
 
 def grids(path: Path) -> AbstractContextManager[list[Grid]]:
@@ -50,7 +52,7 @@ def grids(path: Path) -> AbstractContextManager[list[Grid]]:
 @contextmanager
 def _text(path: Path) -> Iterator[list[Grid]]:
     with closing(read_lines(path, MAX_BYTES)) as lines:
-        first = list(itertools.islice(lines, _TOP))
+        first = list(itertools.islice(lines, TOP))
 
         def below(delimiter: str, line: int) -> Iterator[Row]:
             return _split(path, itertools.chain(first[line:], lines), delimiter, line, strict=True)
@@ -91,7 +93,7 @@ def _workbook(path: Path) -> Iterator[list[Grid]]:
         with closing(book):
             yield [
                 Grid(
-                    list(itertools.islice(_rows(path, sheet, 0), _TOP)),
+                    list(itertools.islice(_rows(path, sheet, 0), TOP)),
                     partial(_rows, path, sheet),
                     sheet.title,
                 )
@@ -104,7 +106,7 @@ def _rows(path: Path, sheet: Any, after: int) -> Iterator[Row]:
         sheet.reset_dimensions()  # some programs state too few rows
         for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
             if number > after:
-                yield number, list(map(_as_text, values))
+                yield number, list(map(as_text, values))
 
 
 @contextmanager
@@ -117,7 +119,8 @@ def _as_workbook(path: Path) -> Iterator[None]:
         raise InputError(f"{path} cannot be read as a workbook: {error}") from error
 
 
-def _as_text(value: object) -> str:
+def as_text(value: object) -> str:
+    """A stored value as a cell's text."""
     if isinstance(value, datetime.timedelta):
         value = value.total_seconds()
     text = "" if value is None else str(value)

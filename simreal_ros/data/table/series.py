@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from simreal_ros.common.arrays import Flags, Floats
 from simreal_ros.common.errors import InputError, listed
 from simreal_ros.data.recording import (
+    AUTOMATIC,
     LARGEST,
     UNNAMED,
     JointSeries,
@@ -26,9 +27,9 @@ from simreal_ros.data.recording import (
     Trial,
     TrialId,
 )
-from simreal_ros.data.table import headings
+from simreal_ros.data.table import headings, memory
 from simreal_ros.data.table.cells import BLANK
-from simreal_ros.data.table.grid import grids
+from simreal_ros.data.table.grid import Grid, grids
 from simreal_ros.data.table.headings import Key, Quantity, Vocabulary, last_word
 from simreal_ros.data.table.sheet import (
     Found,
@@ -96,6 +97,19 @@ def read_table(path: Path, selection: Selection) -> Recording:
 
     Raises an InputError, with the line where there is one, if it has no such header or a bad cell.
     """
+    with grids(path) as readings:
+        return _read(path, readings, selection)
+
+
+def read_columns(columns: memory.Columns, selection: Selection = AUTOMATIC) -> Recording:
+    """Reads a pandas DataFrame or a dict of arrays, by the same headings and checks as a file.
+
+    Raises an InputError, with the row where there is one, if it lacks a column or has a bad cell.
+    """
+    return _read(memory.NAME, [memory.grid_of(columns)], selection)
+
+
+def _read(path: Path | str, readings: list[Grid], selection: Selection) -> Recording:
     given = selection.columns
     check_names(given, VOCABULARY)
 
@@ -103,11 +117,10 @@ def read_table(path: Path, selection: Selection) -> Recording:
         named = all(places(headings, wanted) for wanted in given.values())
         return named and is_series(find(headings, VOCABULARY, given))
 
-    with grids(path) as readings:
-        sheets = (Sheet.under_header(path, grid, is_header) for grid in readings)
-        if not (sheet := first_sheet(filter(None, sheets))):
-            raise no_header(path, readings, given, LAYOUTS, "t")
-        return read_sheet(sheet, find(sheet.headings, VOCABULARY, given), selection)
+    sheets = (Sheet.under_header(path, grid, is_header) for grid in readings)
+    if not (sheet := first_sheet(filter(None, sheets))):
+        raise no_header(path, readings, given, LAYOUTS, "t")
+    return read_sheet(sheet, find(sheet.headings, VOCABULARY, given), selection)
 
 
 def read_sheet(sheet: Sheet, found: Found, selection: Selection) -> Recording:

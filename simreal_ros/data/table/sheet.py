@@ -87,7 +87,7 @@ class Sheet:
     """A table under its header, whose columns are read on demand.
 
     Attributes:
-        path: The file.
+        path: The file, or what a message calls a table in memory.
         grid: Its cells.
         header_line: The number of the header's line, from 1.
         headings: The header's cells.
@@ -98,7 +98,7 @@ class Sheet:
         count: How many rows of data were read.
     """
 
-    path: Path
+    path: Path | str
     grid: Grid
     header_line: int
     headings: list[str]
@@ -114,7 +114,7 @@ class Sheet:
 
     @classmethod
     def under_header(
-        cls, path: Path, grid: Grid, is_header: Callable[[list[str]], bool]
+        cls, path: Path | str, grid: Grid, is_header: Callable[[list[str]], bool]
     ) -> "Sheet | None":
         """The sheet under the row that ``is_header``, or None if the grid has no such row.
 
@@ -152,11 +152,12 @@ class Sheet:
 
     def lines(self, rows: Sequence[int]) -> str:
         """Names the lines of some rows, for a message."""
-        return f"line {listed([self.line(row) for row in rows[:11]])}"
+        return f"{self.grid.row_name} {listed([self.line(row) for row in rows[:11]])}"
 
     def error(self, line: int, problem: str) -> InputError:
         """An error that names the file and the line."""
-        return InputError(f"{self.path}, line {line}: {problem}")
+        where = f", {self.grid.row_name} {line}" if line >= 0 else ""
+        return InputError(f"{self.path}{where}: {problem}")
 
     def read(self, found: Found, vocabulary: Vocabulary) -> None:
         """Reads these columns of every row into ``numbers`` and ``labels``. It can be called once.
@@ -219,7 +220,7 @@ class Sheet:
 
     def _rows(self, after: int) -> Iterator[list[str]]:
         """Every row of data, as wide as the header."""
-        width, expected, summaries = len(self.headings), 0, []
+        width, expected, summaries = len(self.headings), -1, []
         for line, cells in self._lines(after):
             if len(cells) != width or not cells[0][:1].isdigit():
                 first = next(filter(None, map(str.strip, cells)), "")
@@ -294,7 +295,7 @@ def check_names(given: Mapping[str, str], *vocabularies: Vocabulary) -> None:
 
 
 def no_header(
-    path: Path, readings: list[Grid], given: Mapping[str, str], layouts: list[str], example: str
+    path: Path | str, readings: list[Grid], given: Mapping[str, str], layouts: list[str], example: str
 ) -> InputError:
     """The error for a table without a usable header, which shows the likeliest row that it has.
 
