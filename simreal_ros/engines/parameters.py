@@ -29,45 +29,71 @@ class ParameterKind(NamedTuple):
         measured: Whether it usually comes from a scale or a drawing. It is then searched for only
             near its start, and is trusted unless the recording contradicts it.
         signed: Whether it may be negative.
+        units: Its SI unit, and then that for a prismatic joint if it differs. A ratio's is "1".
     """
 
     prior_sd: float
     experiment: str
     measured: bool = False
     signed: bool = False
+    units: tuple[str, ...] = ("1",)
 
 
 _BOUNCE = "drop it from several heights, and record the bounces at 100 Hz or more"
 _SWEEP = "sweep the joint from slow to as fast as it will go"
+_POSES = "hold the arm still in several poses, both stretched out and upright"
+_LINEAR = 100.0  # an offset so large that the logarithm of an angle plus it is all but linear
+_EFFORT, _STIFFNESS, _DAMPING = ("N m", "N"), ("N m/rad", "N/m"), ("N m s/rad", "N s/m")
 # Where the recording cannot separate two kinds, the later one is left as it was.
 KINDS = {
     "friction": ParameterKind(1.0, "let it slide to rest from several speeds"),
-    "gain": ParameterKind(2.0, "step the joint's command, with and without a known load on it"),
-    "damping": ParameterKind(1.5, "move it at several steady speeds, or let it swing freely"),
-    DELAY: ParameterKind(1.0, "step the commands, and log them on the same clock as the positions"),
-    "dry_friction": ParameterKind(1.5, "move the joint slowly both ways, under a load"),
-    "restitution": ParameterKind(1.0, _BOUNCE),
-    "contact_time": ParameterKind(0.7, _BOUNCE),
-    "contact_damping": ParameterKind(0.7, _BOUNCE),
-    "spin_friction": ParameterKind(1.5, "spin it in place until it stops"),
-    "roll_friction": ParameterKind(1.5, "let it roll to rest"),
-    "stiffness": ParameterKind(1.0, "let the joint swing freely"),
-    "armature": ParameterKind(1.5, _SWEEP),
-    "speed_limit": ParameterKind(
-        1.0, "command a step large enough for the joint to reach its top speed"
+    "gain": ParameterKind(
+        2.0, "step the joint's command, with and without a known load on it", units=_STIFFNESS
     ),
-    "force_limit": ParameterKind(1.0, "command steps large enough to saturate the motor"),
-    "velocity_gain": ParameterKind(1.5, "record the joint both driven and with its torque off"),
+    "damping": ParameterKind(
+        1.5, "move it at several steady speeds, or let it swing freely", units=_DAMPING
+    ),
+    DELAY: ParameterKind(
+        1.0, "step the commands, and log them on the same clock as the positions", units=("s",)
+    ),
+    "dry_friction": ParameterKind(
+        1.5, "move the joint slowly both ways, under a load", units=_EFFORT
+    ),
+    "restitution": ParameterKind(1.0, _BOUNCE),
+    "contact_time": ParameterKind(0.7, _BOUNCE, units=("s",)),
+    "contact_damping": ParameterKind(0.7, _BOUNCE),
+    "spin_friction": ParameterKind(1.5, "spin it in place until it stops", units=("m",)),
+    "roll_friction": ParameterKind(1.5, "let it roll to rest", units=("m",)),
+    "stiffness": ParameterKind(1.0, "let the joint swing freely", units=_STIFFNESS),
+    "armature": ParameterKind(1.5, _SWEEP, units=("kg m²", "kg")),
+    "speed_limit": ParameterKind(
+        1.0,
+        "command a step large enough for the joint to reach its top speed",
+        units=("rad/s", "m/s"),
+    ),
+    "force_limit": ParameterKind(
+        1.0, "command steps large enough to saturate the motor", units=_EFFORT
+    ),
+    "velocity_gain": ParameterKind(
+        1.5, "record the joint both driven and with its torque off", units=_DAMPING
+    ),
     "creep": ParameterKind(3.0, "hold a loaded joint still for a minute"),
     "contact_softness": ParameterKind(1.0, _BOUNCE),
-    "gear": ParameterKind(0.3, "drive the joint against a known load", measured=True),
+    "gravcomp": ParameterKind(0.5, _POSES),
+    "tilt": ParameterKind(1 / _LINEAR, _POSES, signed=True, units=("rad",)),
+    # A motor's torque constant: its effort for a command of 1.
+    "gear": ParameterKind(
+        0.3, "drive the joint against a known load", measured=True, units=_EFFORT
+    ),
     "size": ParameterKind(0.02, "measure it, or record it tumbling to rest", measured=True),
-    "mass": ParameterKind(0.3, "weigh it, or record it pushed by a known force", measured=True),
+    "mass": ParameterKind(
+        0.3, "weigh it, or record it pushed by a known force", measured=True, units=("kg",)
+    ),
     "inertia": ParameterKind(
         0.25, "toss it so that it lands on a corner and tumbles", measured=True
     ),
     "centre": ParameterKind(
-        0.1, "toss it spinning, or balance it on an edge", measured=True, signed=True
+        0.1, "toss it spinning, or balance it on an edge", measured=True, signed=True, units=("m",)
     ),
 }
 
@@ -86,6 +112,7 @@ class Parameter:
         offset: It is fitted as the logarithm of ``value + offset``, so an offset lets it be zero.
         group: Parameters of one group are expected to be wrong by the same factor.
         by_default: Whether it is fitted when the user names none.
+        unit: Its SI unit, such as "N m s/rad". That of a ratio or a factor is "1".
     """
 
     name: str
@@ -97,24 +124,37 @@ class Parameter:
     offset: float = 0.0
     group: str = ""
     by_default: bool = True
+    unit: str = "1"
 
     @classmethod
     def around(
-        cls, owner: str, kind: str, start: float, typical: float = 0.0, shared: bool = False
+        cls,
+        owner: str,
+        kind: str,
+        start: float,
+        typical: float = 0.0,
+        shared: bool = False,
+        sliding: bool = False,
     ) -> "Parameter":
         """A parameter whose bounds are three prior standard deviations from ``start``.
 
-        With a ``typical`` size, its lower bound is zero, and so may its start be. A ``shared`` one
-        is grouped with the other shared ones of its kind.
+        With a ``typical`` size, its lower bound is zero, and a start far below that size is
+        searched from as zero is. A ``shared`` one is grouped with the other shared ones of its
+        kind. A ``sliding`` one has the unit of a prismatic joint.
         """
-        reach = math.exp(3 * KINDS[kind].prior_sd)
-        offset = (0.1 * start or 0.4 * typical) if typical else 0.0
+        reach, units = math.exp(3 * KINDS[kind].prior_sd), KINDS[kind].units
+        offset = max(0.1 * start, 0.4 * typical - 4 * start) if typical else 0.0
         low, high = (0.0 if typical else start / reach), max(start, typical) * reach
-        return cls(f"{owner}.{kind}", kind, owner, start, low, high, offset, kind if shared else "")
+        group, unit = kind if shared else "", units[-1 if sliding else 0]
+        return cls(f"{owner}.{kind}", kind, owner, start, low, high, offset, group, unit=unit)
 
     def within(self, low: float, high: float) -> "Parameter":
-        """The same parameter with other bounds, which are widened to hold its start."""
-        return replace(self, low=min(low, self.start), high=max(high, self.start))
+        """The same parameter with other bounds, which are widened to hold its start.
+
+        A start far below them gets an offset, so that their middle is within the search's reach.
+        """
+        offset = math.sqrt(low * high) if 0 <= self.start < low / 2 else self.offset
+        return replace(self, low=min(low, self.start), high=max(high, self.start), offset=offset)
 
 
 class StructuralOption(NamedTuple):
@@ -148,7 +188,7 @@ class ParameterSet(ABC):
 
 def delay(start: float) -> Parameter:
     """The seconds from any command to its effect."""
-    return Parameter(DELAY, DELAY, "", start, 0.0, max(0.5, 2 * start), offset=0.02)
+    return Parameter(DELAY, DELAY, "", start, 0.0, max(0.5, 2 * start), offset=0.02, unit="s")
 
 
 def inertial(owner: str, mass: float, centre: Sequence[float], radius: float) -> list[Parameter]:
@@ -163,8 +203,24 @@ def inertial(owner: str, mass: float, centre: Sequence[float], radius: float) ->
     for axis, at in zip("xyz", centre, strict=True):
         # With this offset, a small change in the logarithm moves it by that fraction of the radius.
         ends = at - radius / 2, at + radius / 2
-        found.append(Parameter(f"{owner}.centre_{axis}", "centre", owner, at, *ends, radius - at))
+        name = f"{owner}.centre_{axis}"
+        found.append(Parameter(name, "centre", owner, at, *ends, radius - at, unit="m"))
     return found
+
+
+def mounting(base: str) -> list[Parameter]:
+    """How a robot's base is tilted from the model's pose: a rotation vector's x and y, in radians.
+
+    They are in the world's axes. A quarter turn is a wall, and half a turn is a ceiling.
+    """
+    tilt = Parameter("", "tilt", base, 0.0, -math.pi, math.pi, _LINEAR, "", False, "rad")
+    return [replace(tilt, name=f"{base}.tilt_{axis}") for axis in "xy"]
+
+
+def gravity_compensation(base: str, start: float) -> Parameter:
+    """The fraction of a robot's weight that its controller bears unasked: 0 is none, 1 is all."""
+    found = Parameter(f"{base}.gravcomp", "gravcomp", base, start, 0, 0, 1.0, by_default=False)
+    return found.within(0.0, 1.5)
 
 
 def written(*values: float) -> str:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simreal_ros.common.arrays import Floats
-from simreal_ros.data.recording import Signal, TrialId
+from simreal_ros.data.recording import Interface, Recording, Signal, TrialId
 from simreal_ros.engines.model_files import ModelCopy, ModelEdits, ModelFiles
 from simreal_ros.engines.parameters import DELAY, Parameter, ParameterSet, StructuralOption, Values
 
@@ -37,19 +37,30 @@ class ModelJoint(NamedTuple):
         lower: The least position that it can reach or be commanded to, in rad or m.
         upper: The greatest.
         sliding: Whether it is prismatic.
-        driven: Whether it can take commands.
-        servo: Whether those commands are positions.
+        interface: The quantity that its actuator takes as a command. None if it has no actuator.
         needs_commands: Whether the model has a controller on it, so that it cannot swing freely.
         aliases: Other names that a recording may know it by, such as its actuator's.
+        coupled_to: The joints that move it through an equality, a ``<mimic>`` or a tendon. It
+            may then move without commands of its own.
     """
 
     lower: float
     upper: float
     sliding: bool
-    driven: bool
-    servo: bool
+    interface: Interface | None
     needs_commands: bool
     aliases: tuple[str, ...] = ()
+    coupled_to: tuple[str, ...] = ()
+
+    @property
+    def driven(self) -> bool:
+        """Whether it can take commands."""
+        return self.interface is not None
+
+    @property
+    def servo(self) -> bool:
+        """Whether its commands are positions."""
+        return self.interface is Interface.POSITION
 
 
 class BodyState(NamedTuple):
@@ -153,6 +164,18 @@ class Simulator(ABC):
     def installed() -> bool:
         """Whether this Python has the engine."""
         return True
+
+    def for_recording(self, recording: Recording) -> "Simulator":
+        """The simulator in which to roll out a recording, whose names are already the model's.
+
+        What a model leaves open may follow from what was logged: whether its base was held, what
+        drives a URDF's joints, and where the other joints stood. The result's ``notes`` say what
+        was assumed, and its ``joints`` may differ. This simulator is not changed.
+
+        Raises:
+            InputError: The engine cannot roll out such a recording as the model means it.
+        """
+        return self
 
     def parameters(self, recorded: Collection[str]) -> list[Parameter]:
         """The parameters that affect a recording of these bodies and joints."""

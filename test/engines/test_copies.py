@@ -85,12 +85,13 @@ def test_each_parameter_starts_at_what_the_engine_uses_and_can_be_read_back(tmp_
     model, everything = open_model(lay_out(tmp_path / "in", PROJECT)), {"rock", "a", "b"}
     starts = {one.name: one.start for one in model.parameters(everything)}
     assert (starts["rock.friction"], starts["b.velocity_gain"]) == (0.7, 2)
-    factors = ("inertia", "size")
+    factors, tilts = ("inertia", "size"), ("tilt_x", "tilt_y")  # which are relative to the file
     for name, start in starts.items():
         value = 1.05 * start + 1e-3
         file = model_files.lay_out(model.copy({name: value}, tmp_path / name))
         found = {one.name: one.start for one in open_model(file).parameters(everything)}
-        assert found[name] == pytest.approx(1 if name.endswith(factors) else value, rel=1e-3)
+        expected = 1 if name.endswith(factors) else 0 if name.endswith(tilts) else value
+        assert found[name] == pytest.approx(expected, rel=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -177,7 +177,7 @@ class SdfJointDynamics(ParameterSet):
             starts["velocity_gain"] = self.controller.d_gain, self.controller.d_gain
         starts |= {"force_limit": (effort, 0.0), "speed_limit": (speed, 0.0)}
         self.parameters = [
-            Parameter.around(name, kind, start, size, shared=True)
+            Parameter.around(name, kind, start, size, shared=True, sliding=self.sliding)
             for kind, (start, size) in starts.items()
             if size or 0 < start < _UNLIMITED
         ]

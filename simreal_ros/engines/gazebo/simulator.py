@@ -8,6 +8,7 @@ import numpy as np
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
+from simreal_ros.data.recording import Interface
 from simreal_ros.engines.gazebo import bindings, parameters, server
 from simreal_ros.engines.gazebo.parameters import SdfJointDynamics
 from simreal_ros.engines.gazebo.sdf import ModelInstance, SdfModel
@@ -120,8 +121,7 @@ class GazeboSimulator(Simulator):
                 dynamics.lower,
                 dynamics.upper,
                 dynamics.sliding,
-                driven=True,
-                servo=True,
+                Interface.POSITION,
                 needs_commands=dynamics.controller.stated,
             )
 

@@ -17,6 +17,7 @@ import numpy as np
 from simreal_ros.common.arrays import Floats, Indices
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.text import read_bytes
+from simreal_ros.data.recording import Interface
 from simreal_ros.engines import model_files
 from simreal_ros.engines.model_files import ModelEdits, ModelFiles
 from simreal_ros.engines.xml_edits import XmlNode
@@ -163,13 +164,18 @@ class MjcfModel:
 class ActuatorInput(NamedTuple):
     """How to command an actuator: a command times ``scale`` goes to ``ctrl[address]``.
 
-    A ``servo`` takes positions.
+    Positions and velocities are commanded in the joint's own units.
     """
 
     id: int
     address: int
-    servo: bool
+    interface: Interface
     scale: float
+
+    @property
+    def servo(self) -> bool:
+        """Whether it takes positions."""
+        return self.interface is Interface.POSITION
 
 
 class _MutedWarnings:
@@ -242,13 +248,19 @@ def actuators(m: mujoco.MjModel) -> dict[int, ActuatorInput]:
     for index in np.flatnonzero(m.actuator_trntype == int(mujoco.mjtTrn.mjTRN_JOINT)).tolist():
         data.ctrl[:] = 0
         data.actuator(index).ctrl[0] = 1
-        gain, pull = m.actuator_gainprm[index, 0], -m.actuator_biasprm[index, 1]
-        affine = m.actuator_biastype[index] == int(mujoco.mjtBias.mjBIAS_AFFINE)
-        integrates = m.actuator_dyntype[index] == int(mujoco.mjtDyn.mjDYN_INTEGRATOR)
-        servo = bool(affine and not integrates and gain > 0 and pull > 0)
-        scale = float(m.actuator(index).gear.flat[0] * pull / gain) if servo else 1.0
-        if (joint := int(m.actuator_trnid[index, 0])) not in found or servo:
-            found[joint] = ActuatorInput(index, int(data.ctrl.argmax()), servo, scale)
+        gain, (stiffness, damping) = m.actuator_gainprm[index, 0], -m.actuator_biasprm[index, 1:3]
+        interface, scale = Interface.EFFORT, 1.0
+        if m.actuator_biastype[index] == int(mujoco.mjtBias.mjBIAS_AFFINE) and gain > 0:
+            integrates = m.actuator_dyntype[index] == int(mujoco.mjtDyn.mjDYN_INTEGRATOR)
+            gear = m.actuator(index).gear.flat[0]
+            if stiffness > 0:
+                interface = Interface.VELOCITY if integrates else Interface.POSITION
+                scale = gear * stiffness / gain
+            elif damping > 0 and not integrates:
+                interface, scale = Interface.VELOCITY, gear * damping / gain
+        actuator = ActuatorInput(index, int(data.ctrl.argmax()), interface, float(scale))
+        if (joint := int(m.actuator_trnid[index, 0])) not in found or actuator.servo:
+            found[joint] = actuator
     return found
 
 

@@ -8,16 +8,26 @@ import mujoco
 import numpy as np
 
 from simreal_ros.common.arrays import Floats
+from simreal_ros.data.recording import Interface
 from simreal_ros.engines import parameters
 from simreal_ros.engines.model_files import ModelEdits
 from simreal_ros.engines.mujoco import mjcf
 from simreal_ros.engines.mujoco.contact import ContactSettings, ContactTarget, first_contact
+from simreal_ros.engines.mujoco.gravity import GravityCompensationSet, MountingSet
 from simreal_ros.engines.mujoco.mjcf import MjcfModel
-from simreal_ros.engines.parameters import TYPICAL_RATE, Parameter, ParameterSet, Values, written
+from simreal_ros.engines.parameters import (
+    KINDS,
+    TYPICAL_RATE,
+    Parameter,
+    ParameterSet,
+    Values,
+    written,
+)
 from simreal_ros.engines.simulator import FreeBody
 
 # How many numbers each simple shape's ``size`` has.
 _SIZES = {"SPHERE": 1, "CAPSULE": 2, "CYLINDER": 2, "ELLIPSOID": 3, "BOX": 3}
+_SERVOS = ("position", "velocity", "intvelocity", "general")
 
 
 def parameter_sets(model: MjcfModel, bodies: Mapping[str, FreeBody]) -> list[ParameterSet]:
@@ -34,9 +44,11 @@ def parameter_sets(model: MjcfModel, bodies: Mapping[str, FreeBody]) -> list[Par
     for name, joint in joints.items():
         found.append(_MjcfJointDynamics(model, name, joint))
         if joint in actuators:
-            found.append(_Drive(model, name, actuators[joint]))
+            found.append(_Drive(model, name, joint, actuators[joint]))
     links = {int(m.jnt_bodyid[joint]): name for name, joint in joints.items()}
     found += [_MjcfInertia(model, name, body) for body, name in links.items()]
+    for base in dict.fromkeys(m.body_rootid[list(links)].tolist()):
+        found += [MountingSet(model, base), GravityCompensationSet(model, base)]
     return [*found, _Creep(model), _ArmContact(model)]
 
 
@@ -136,7 +148,7 @@ class _MjcfJointDynamics(ParameterSet):
         self._unit = math.degrees(1) if turning and model.spec.compiler.degree else 1.0
         inertia, damping = float(m.dof_M0[dof]), float(m.dof_damping[dof])
         if self._node and m.jnt_type[joint] == mjcf.FREE and damping:
-            self.parameters = [Parameter.around(name, "damping", damping, damping)]
+            self.parameters = [Parameter.around(name, "damping", damping, damping, sliding=True)]
         elif self._node and m.jnt_type[joint] != mjcf.FREE:
             starts = {
                 "damping": (damping, TYPICAL_RATE * inertia),
@@ -144,9 +156,9 @@ class _MjcfJointDynamics(ParameterSet):
                 "armature": (m.dof_armature[dof], inertia),
             }
             if stiffness := m.jnt_stiffness[joint]:
-                starts["stiffness"] = stiffness, stiffness
+                starts["stiffness"] = stiffness, TYPICAL_RATE**2 * inertia
             self.parameters = [
-                Parameter.around(name, kind, float(start), typical, shared=True)
+                Parameter.around(name, kind, float(start), typical, True, sliding=not turning)
                 for kind, (start, typical) in starts.items()
             ]
 
@@ -190,7 +202,9 @@ class _Creep(ParameterSet):
 class _Drive(ParameterSet):
     """A position or velocity servo's gains, a motor's gear, and the limit on their force."""
 
-    def __init__(self, model: MjcfModel, name: str, actuator: mjcf.ActuatorInput) -> None:
+    def __init__(
+        self, model: MjcfModel, name: str, joint: int, actuator: mjcf.ActuatorInput
+    ) -> None:
         compiled, stated = model.compiled.actuator(actuator.id), model.spec.actuators[actuator.id]
         self._name, self._node, self._scale = (
             name,
@@ -206,39 +220,57 @@ class _Drive(ParameterSet):
         )
         # A positive third bias is a damping ratio, and a negative one a velocity gain.
         self._damper = "dampratio" if self._biases[2] > 0 else "kv"
-        starts = {}
-        if self._node.tag in ("position", "velocity", "general") and self._biases.any():
-            starts["gain"] = self._gains[0]
-            if actuator.servo and self._biases[2]:
+        # Which bias the gain is: a stiffness, or for a plain velocity servo a damping.
+        self._term = 1 if self._biases[1] else 2
+        m, starts = model.compiled, dict[str, float]()
+        if actuator.interface is not Interface.EFFORT and self._node.tag in _SERVOS:
+            starts["gain"] = -self._biases[self._term]
+            if self._term == 1:
                 starts["velocity_gain"] = abs(self._biases[2])
-        elif stated.biastype == mujoco.mjtBias.mjBIAS_NONE and self._gear > 0:
-            starts["gear"] = self._gear
+        elif stated.biastype == mujoco.mjtBias.mjBIAS_NONE:
+            starts["gear"] = abs(self._gear)
         if compiled.forcelimited.flat[0]:
             starts["force_limit"] = np.abs(self._forces).max()
-        self._servo = actuator.servo
-        typical = {"velocity_gain": starts.get("velocity_gain", 0.0)}  # which may fall to zero
+        sliding = m.jnt_type[joint] == mjcf.SLIDE
+        inertia = float(m.dof_M0[m.jnt_dofadr[joint]]) / (self._gear or 1) ** 2
         self.parameters = [
-            Parameter.around(name, kind, float(start), typical.get(kind, 0.0), shared=True)
+            self._parameter(kind, float(start), inertia, sliding)
             for kind, start in starts.items()
             if start > 0
         ]
+
+    def _parameter(self, kind: str, start: float, inertia: float, sliding: bool) -> Parameter:
+        def around(typical: float = 0.0) -> Parameter:
+            return Parameter.around(self._name, kind, start, typical, True, sliding)
+
+        if kind == "gear":
+            return replace(around(), by_default=False)
+        if kind == "velocity_gain" and self._damper == "dampratio":
+            return replace(around(1.0), unit="1")
+        if kind == "velocity_gain":
+            return around(TYPICAL_RATE * inertia)
+        if kind != "gain":
+            return around()
+        typical = inertia * TYPICAL_RATE ** (3 - self._term)
+        gain = around() if start > typical / 10 else replace(around(typical), low=start / 2)
+        return gain if self._term == 1 else replace(gain, unit=KINDS["damping"].units[int(sliding)])
 
     def write(self, edits: ModelEdits, values: Values) -> None:
         changed, node = self.changed(values), self._node
         if node.tag == "general" and {"gain", "velocity_gain"} & set(changed):
             gains, biases = self._gains.copy(), self._biases.copy()
-            factor = changed.get("gain", gains[0]) / gains[0]
+            factor = changed["gain"] / -biases[self._term] if "gain" in changed else 1.0
             gains[0] *= factor
-            biases[1 if self._servo else 2] *= factor
+            biases[[0, self._term]] *= factor
             biases[2] = math.copysign(changed.get("velocity_gain", biases[2]), biases[2])
             edits.set(node, gainprm=written(*gains), biasprm=written(*biases))
         else:
-            keys = {"gain": "kp" if self._servo else "kv", "velocity_gain": self._damper}
+            keys = {"gain": "kp" if self._term == 1 else "kv", "velocity_gain": self._damper}
             edits.set(
                 node, **{keys[kind]: written(changed[kind]) for kind in keys if kind in changed}
             )
         if "gear" in changed:
-            edits.set(node, gear=written(changed["gear"]))
+            edits.set(node, gear=written(math.copysign(changed["gear"], self._gear)))
         if "force_limit" in changed:
             factor = changed["force_limit"] / np.abs(self._forces).max()
             edits.set(node, forcerange=written(*self._forces * factor))

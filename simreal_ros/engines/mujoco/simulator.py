@@ -151,8 +151,7 @@ def _model_joint(m: mujoco.MjModel, joint: int, actuator: ActuatorInput | None) 
         float(lower),
         float(upper),
         sliding=bool(m.jnt_type[joint] == mjcf.SLIDE),
-        driven=bool(actuator),
-        servo=servo,
+        interface=actuator.interface if actuator else None,
         needs_commands=servo,
         aliases=(m.actuator(actuator.id).name,) if actuator else (),
     )
