@@ -12,7 +12,7 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.data.recording import Selection
 from simreal_ros.engines.catalog import ENGINES
 from simreal_ros.sysid import report
-from simreal_ros.sysid.residuals import Error
+from simreal_ros.sysid.residuals import Error, distinct
 
 _WORST_SHOWN = 10
 
@@ -92,6 +92,7 @@ def validate(
 
 
 def _print(heading: str, errors: Mapping[str, Error], sliding: set[str]) -> None:
+    errors = {name: distinct(error) for name, error in errors.items()}
     measures = list({measure: None for error in errors.values() for measure in error})
     rows = [
         [

@@ -11,7 +11,9 @@ from simreal_ros.common.paths import user_path
 from simreal_ros.data.run_folder import write_file
 from simreal_ros.engines.parameters import DELAY, Values
 from simreal_ros.engines.simulator import Simulator
+from simreal_ros.sysid.rollouts import offsets_in
 from simreal_ros.sysid.validation import Validation
+from simreal_ros.sysid.verdict import BETTER, VerdictName
 
 _RANGES_KIND, _RANGES_FORMAT = "parameter_ranges", 1
 _RANGES_HEADING = (
@@ -33,6 +35,9 @@ class FittedParameter:
         identified: Whether the recording determines it. If not, it is left as it was.
         range: The lowest and highest value of 95% of single trials, for domain randomisation.
         experiment: What to record in order to identify it.
+        unit: Such as ``N m s/rad``. It is empty for a pure number.
+        suspect: Whether it is so far from its start that it may stand in for something that the
+            model lacks.
     """
 
     name: str
@@ -43,10 +48,12 @@ class FittedParameter:
     identified: bool
     range: tuple[float, float]
     experiment: str
+    unit: str
+    suspect: bool
 
     def summary(self) -> Document:
         """Its entry in ``simreal identify --json``."""
-        keys = ("name", "start", "mean", "low", "high", "identified")
+        keys = ("name", "start", "mean", "low", "high", "identified", "unit", "suspect")
         advice = {} if self.identified else {"experiment": self.experiment}
         return {key: getattr(self, key) for key in keys} | advice
 
@@ -61,8 +68,10 @@ class Correction:
         before: The errors of the model as it came, on the held-out trials.
         after: The errors on those trials of a fit that had not seen them. The values in
             ``parameters`` come from a later fit to all trials.
-        improved: Whether the held-out error fell by more than 5%, some value changed, and the
-            corrected model diverges in no trial.
+        verdict: ``better`` if the fit beats the model as it came on the held-out trials, by more
+            than they scatter, and explains most of their motion. ``poor fit`` if neither model
+            explains it, and otherwise ``no better``.
+        reason: Why, as a sentence without its capital and full stop.
         trials: How many trials there were, with those held out.
         notes: What was assumed or left out, the ``changes``, and any warnings.
     """
@@ -71,11 +80,26 @@ class Correction:
     changes: list[str]
     before: Validation
     after: Validation
-    improved: bool
+    verdict: VerdictName
+    reason: str
     trials: int
     notes: list[str]
     _model: Simulator = field(repr=False)
     _values: Values = field(repr=False)
+
+    @property
+    def improved(self) -> bool:
+        """Whether the verdict is ``better``. Only then is the corrected model worth using."""
+        return self.verdict == BETTER
+
+    @property
+    def offsets(self) -> dict[str, float]:
+        """The encoder offsets (rad or m) by joint: the true position is the encoder's plus this.
+
+        They must be added to commands and positions outside the model. A joint without one is not
+        listed.
+        """
+        return offsets_in(self._values)
 
     @property
     def delay(self) -> float:
@@ -134,9 +158,16 @@ class Correction:
             "held_out": list(self.before.trials),
             "before": self.before.error,
             "after": self.after.error,
+            "fraction_of_motion": {
+                "before": self.before.fraction_of_motion,
+                "after": self.after.fraction_of_motion,
+            },
+            "verdict": self.verdict,
+            "reason": self.reason,
             "improved": self.improved,
             "parameters": [parameter.summary() for parameter in self.parameters],
             "changes": self.changes,
             "delay": self.delay,
+            "offsets": self.offsets,
             "notes": self.notes,
         }

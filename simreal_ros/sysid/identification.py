@@ -6,22 +6,22 @@ from concurrent.futures import Executor
 import numpy as np
 
 from simreal_ros.common.errors import InputError
+from simreal_ros.data.recording import TrialId
 from simreal_ros.engines import parameters
 from simreal_ros.engines.parameters import KINDS, Parameter, written
 from simreal_ros.engines.simulator import Simulator
-from simreal_ros.sysid import splits
+from simreal_ros.sysid import splits, verdict
 from simreal_ros.sysid.correction import Correction, FittedParameter
 from simreal_ros.sysid.fit import FinalFit, Fitter
 from simreal_ros.sysid.objective import ParameterSpace
 from simreal_ros.sysid.problem import Problem, Trials
 from simreal_ros.sysid.rollouts import rollout_runner
 from simreal_ros.sysid.validation import Validation
+from simreal_ros.sysid.verdict import BeforeAndAfter
 
 # Half-widths of a confidence interval, in prior standard deviations: below the first a parameter is
 # identifiable, and above the second the recording adds nothing to the prior.
 _IDENTIFIABLE, _UNINFORMED = 0.8, 1.7
-_BETTER = 0.95  # the fraction of the held-out error that may remain in a better model
-_OUTLIER = 5.0  # times the median trial's error
 
 
 def identify(
@@ -62,17 +62,19 @@ def identify(
 
     with rollout_runner(model, executor) as runner:
         fitter = Fitter(runner, space, model.structural_options(recorded), rng, tick)
-        before = Validation.of(runner, {}, held_out)
+        before = Validation.of(runner, {}, trials)
         trained = fitter.search(training)
         after = Validation.of(runner, fitter.values(trained), held_out)
         final = fitter.finalise(trained, trials)
         values = fitter.values(final.solution)
-        overall = Validation.of(runner, values, trials)
+        overall = BeforeAndAfter(before, Validation.of(runner, values, trials))
     fitted = list(_fitted(space, final))
     changes = [option.text for option in final.solution.options]
-    notes += [*changes, *_warnings(space, final, fitted, overall)]
-    improved = bool(values) and _remaining(before, after) < _BETTER and not overall.diverged
-    return Correction(fitted, changes, before, after, improved, len(trials), notes, model, values)
+    spoiled = verdict.spoiled(overall)
+    notes += [*changes, *_warnings(space, final, fitted, overall.after, spoiled)]
+    scored = BeforeAndAfter(before.only(held_out), after).without(spoiled)
+    judged = verdict.judge(scored, overall.without(spoiled), changed=bool(values))
+    return Correction(fitted, changes, *scored, *judged, len(trials), notes, model, values)
 
 
 def _offered(model: Simulator, recorded: set[str], trials: Trials) -> list[Parameter]:
@@ -94,32 +96,25 @@ def _fitted(space: ParameterSpace, final: FinalFit) -> Iterator[FittedParameter]
         for end in (np.minimum(centre - half, point), np.maximum(centre + half, point))
     ]
     rows = np.column_stack([space.numbers(point), *ends]).tolist()
-    changed = space.values(point)
+    changed, far = space.values(point), space.suspect(point)
     for parameter, row, half in zip(space.parameters, rows, margin, strict=True):
         start, mean, low, high, least, most = (float(written(v)) for v in (parameter.start, *row))
         identified = bool(half < _IDENTIFIABLE or parameter.name in changed)
         if not identified and half > _UNINFORMED:  # the prior is all that bounds it
             low, high = (float(written(bound)) for bound in (parameter.low, parameter.high))
         advice = KINDS[parameter.kind].experiment
+        unit, suspect = getattr(parameter, "unit", ""), parameter.name in far
         yield FittedParameter(
-            parameter.name, start, mean, low, high, identified, (least, most), advice
+            parameter.name, start, mean, low, high, identified, (least, most), advice, unit, suspect
         )
 
 
-def _remaining(before: Validation, after: Validation) -> float:
-    """The geometric mean of the errors' ratios, after to before: one bad trial hardly moves it."""
-    earlier = before.by_trial
-    ratios = [
-        (error[measure] + 1e-6) / (earlier[trial][measure] + 1e-6)
-        for trial, error in after.by_trial.items()
-        for measure in error
-        if measure != "rotation"  # which follows from the same contacts, and is the more chaotic
-    ]
-    return float(np.exp(np.mean(np.log(ratios))))
-
-
 def _warnings(
-    space: ParameterSpace, final: FinalFit, fitted: list[FittedParameter], overall: Validation
+    space: ParameterSpace,
+    final: FinalFit,
+    fitted: list[FittedParameter],
+    overall: Validation,
+    spoiled: list[TrialId],
 ) -> Iterator[str]:
     for parameter, one in zip(space.parameters, fitted, strict=True):
         bounds = [bound for bound in (parameter.low, parameter.high) if bound]
@@ -128,17 +123,23 @@ def _warnings(
             if parameter.kind == "contact_time" and one.mean < one.start:
                 cure = "MuJoCo allows no less than two time steps, so a shorter step may fit better"
             yield f"{one.name} ended at its bound of {one.mean:g}: {cure}"
-    errors = {
-        name: error.get("position", error.get("joints", 0))
-        for name, error in overall.by_trial.items()
-    }
-    usual = max(float(np.median(list(errors.values()))), 1e-3)
-    if outliers := [str(name) for name, error in errors.items() if error > _OUTLIER * usual]:
+    if suspects := [one.name for one in fitted if one.suspect]:
         yield (
-            f"over {_OUTLIER:g} times as far off as the median trial, and so given little weight: "
-            f"trial {', '.join(outliers[:10])}{', ...' * (len(outliers) > 10)}"
+            f"suspect, since they are far from the model's own values: {', '.join(suspects)}. "
+            "Unless those were wild guesses, they may stand in for something that the model lacks"
+        )
+    if outliers := [name for name in verdict.outliers(overall) if name not in spoiled]:
+        yield f"far further off than the others, and so given little weight: {_listed(outliers)}"
+    if spoiled:
+        yield (
+            "explained by neither model, unlike the others, and so given little weight and not "
+            f"scored: {_listed(spoiled)}"
         )
     if overall.diverged:
         yield f"the fitted model diverges in {len(overall.diverged)} trials: shorten its time step"
-    if final.trials < len(errors):
+    if final.trials < len(overall.trials):
         yield f"the values and intervals come from {final.trials} of the trials, drawn at random"
+
+
+def _listed(trials: list[TrialId]) -> str:
+    return f"trial {', '.join(map(str, trials[:10]))}{', ...' * (len(trials) > 10)}"

@@ -20,6 +20,7 @@ TRIAL_WEIGHT = 150.0  # against the prior, a trial weighs as some tens of indepe
 _GROUP_CORRELATION = 0.75  # in the prior, between the parameters of one group
 _TOLERATED = 2.5  # times the median error, at which a trial has half its weight
 _LEAST_SCALE = 1e-4
+_SUSPECT = 10.0  # the factor by which a value may plausibly differ from its start
 
 Residuals = list[Floats]  # a vector for each trial
 
@@ -70,6 +71,16 @@ class ParameterSpace:
         """Every parameter's value at a point, in its own unit."""
         moved = (self._origins + self._offsets) * np.expm1(self.clip(point) * self.prior_sds)
         return np.asarray((self._origins + moved).clip(self._lows, self._highs))
+
+    def suspect(self, point: Floats) -> list[str]:
+        """The parameters that are off their start by a factor of ten, or three prior deviations.
+
+        One that the model leaves unset has no start to be far from, and one whose prior is that
+        wide is no physical quantity.
+        """
+        far = (np.abs(point) * self.prior_sds > np.log(_SUSPECT)) | (np.abs(point) > 3)
+        far &= (self._origins >= self._offsets) & (self.prior_sds < np.log(_SUSPECT))
+        return [self.parameters[k].name for k in np.flatnonzero(far)]
 
     def step_for(self, point: Floats, fraction: float) -> Floats:
         """How far a point moves when each parameter's value changes by this small fraction."""

@@ -12,7 +12,7 @@ from simreal_ros.common.plotting import BAD, FAINT, LINE, Plot
 from simreal_ros.data.recording import TrialId
 from simreal_ros.engines.simulator import Episode, Rollout
 from simreal_ros.sysid.correction import Correction, FittedParameter
-from simreal_ros.sysid.residuals import Error
+from simreal_ros.sysid.residuals import Error, distinct
 from simreal_ros.version import __version__
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ _STYLES: tuple[dict[str, Any], ...] = (
 
 def format_error(measure: str, value: float, sliding: bool = False) -> str:
     """One of an ``Error``'s values, in millimetres or degrees."""
-    if measure == "position" or sliding:
+    if measure in ("position", "sliding") or sliding:
         return f"{1000 * value:.1f} mm"
     return f"{math.degrees(value):.{2 if measure == 'joints' else 1}f}°"
 
@@ -39,7 +39,7 @@ def format_error(measure: str, value: float, sliding: bool = False) -> str:
 def format_errors(errors: Error) -> str:
     """Such as 'position 13.8 mm, rotation 14.5°'."""
     return ", ".join(
-        f"{measure} {format_error(measure, value)}" for measure, value in errors.items()
+        f"{measure} {format_error(measure, value)}" for measure, value in distinct(errors).items()
     )
 
 
@@ -51,7 +51,7 @@ def verdict(found: Correction) -> str:
     changes = ", and in ".join(
         f"{measure} went from {format_error(measure, value)} "
         f"to {format_error(measure, after[measure])}"
-        for measure, value in found.before.error.items()
+        for measure, value in distinct(found.before.error).items()
     )
     return f"on {trials}, the error in {changes}"
 
@@ -88,7 +88,7 @@ def render(found: Correction, model: str, source: str, picture: Plot) -> bytes:
             ),
         )
         for part, errors in found.before.by_part.items()
-        for measure, value in errors.items()
+        for measure, value in distinct(errors).items()
     ]
     lines = [
         line

@@ -1,7 +1,7 @@
 """How far a rollout is from its recording: as errors to read, and as residuals to minimise."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from simreal_ros.common.arrays import Floats
 from simreal_ros.engines.simulator import Episode, Rollout
 
-Error = dict[str, float]  # those that apply of position (m), rotation and joints (rad)
+Error = dict[str, float]  # those that apply of position, sliding (m), rotation and joints (rad)
 
 # The errors that a diverged rollout is given, and at which any other is capped.
 _DIVERGED = {"position": 10.0, "rotation": math.pi, "joints": math.pi}
@@ -28,10 +28,19 @@ class Deviation(NamedTuple):
     sizes: Floats
 
 
-def deviations(episode: Episode, rollout: Rollout | None) -> list[Deviation]:
-    """Compares an episode's recording with its rollout, which is None if it diverged."""
+def deviations(
+    episode: Episode, rollout: Rollout | None, sliding: Collection[str] = ()
+) -> list[Deviation]:
+    """Compares an episode's recording with its rollout, which is None if it diverged.
+
+    The joints that are ``sliding`` have a measure of their own, since theirs is in metres.
+    """
     return [
-        Deviation(part, measure, np.linalg.norm(rows, axis=1))
+        Deviation(
+            part,
+            "sliding" if measure == "joints" and part in sliding else measure,
+            np.linalg.norm(rows, axis=1),
+        )
         for part, measure, rows in _differences(episode, rollout)
     ]
 
@@ -40,19 +49,26 @@ def error(trials: Iterable[Sequence[Deviation]]) -> Error:
     """Sums up the deviations of some trials.
 
     For bodies it is the mean over each trial's frames, and then over the trials. For joints it is
-    the root mean square over all frames.
+    the root mean square over all frames. Where all joints slide, ``joints`` repeats ``sliding``.
     """
-    sizes: dict[str, list[Floats]] = {measure: [] for measure in _DIVERGED}
+    sizes: dict[str, list[Floats]] = {measure: [] for measure in (*_DIVERGED, "sliding")}
     for trial in trials:
         for measure in {one.measure for one in trial}:
             sizes[measure].append(np.concatenate([d.sizes for d in trial if d.measure == measure]))
+    sizes["joints"] = sizes["joints"] or sizes["sliding"]
     return {
         measure: math.sqrt(np.mean(np.concatenate(found) ** 2))
-        if measure == "joints"
+        if measure in ("joints", "sliding")
         else float(np.mean([one.mean() for one in found]))
         for measure, found in sizes.items()
         if found
     }
+
+
+def distinct(errors: Error) -> Error:
+    """The errors to print: without ``joints`` if it only repeats ``sliding``, and is no angle."""
+    repeated = errors.get("joints") == errors.get("sliding")
+    return {key: value for key, value in errors.items() if key != "joints" or not repeated}
 
 
 def residual(

@@ -5,11 +5,13 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from simreal_ros.engines.parameters import Values
 from simreal_ros.engines.simulator import Episode, Rollout, Simulator
+
+OFFSET = "offset"  # the kind of ``JOINT.offset``, which is applied here and not by an engine
 
 Result = TypeVar("Result")
 Metric = Callable[[Sequence[Episode], Sequence[Rollout | None]], Result]
@@ -67,6 +69,12 @@ def rollout_runner(model: Simulator, executor: Executor | None) -> Iterator[Roll
         threads.shutdown(cancel_futures=True)
 
 
+def offsets_in(values: Values) -> dict[str, float]:
+    """The encoder offsets among some values, by joint."""
+    named = ((*name.rpartition("."), value) for name, value in values.items())
+    return {joint: value for joint, _, kind, value in named if kind == OFFSET and value}
+
+
 def _cores() -> int:
     return len(os.sched_getaffinity(0))
 
@@ -74,5 +82,23 @@ def _cores() -> int:
 def _run_batch(
     model: Simulator, values: Values, trials: Sequence[Sequence[Episode]], metric: Metric[Result]
 ) -> list[Result]:
-    rollouts = iter(model.rollout(values, [episode for trial in trials for episode in trial]))
+    offsets = offsets_in(values)
+    episodes = [_in_true_angles(episode, offsets, model) for trial in trials for episode in trial]
+    rollouts = (one and _as_encoded(one, offsets) for one in model.rollout(values, episodes))
     return [metric(trial, [next(rollouts) for _ in trial]) for trial in trials]
+
+
+def _in_true_angles(episode: Episode, offsets: Values, model: Simulator) -> Episode:
+    """The episode with the offsets added to its initial positions and position commands."""
+    joints = dict(episode.joints)
+    for name in offsets.keys() & joints.keys():
+        position, command = joints[name].position + offsets[name], joints[name].command
+        if command and model.joints[name].servo:
+            command = command._replace(values=command.values + offsets[name])
+        joints[name] = joints[name]._replace(position=position, command=command)
+    return replace(episode, joints=joints)
+
+
+def _as_encoded(rollout: Rollout, offsets: Values) -> Rollout:
+    joints = {name: one - offsets.get(name, 0.0) for name, one in rollout.joints.items()}
+    return replace(rollout, joints=joints)

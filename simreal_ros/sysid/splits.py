@@ -8,6 +8,7 @@ import numpy as np
 
 from simreal_ros.common.errors import NotEnoughEvidence
 from simreal_ros.engines.simulator import Episode
+from simreal_ros.sysid import baselines
 from simreal_ros.sysid.problem import Trials, window
 
 _FEWEST_TRIALS = 3
@@ -44,8 +45,13 @@ def with_enough_trials(trials: Trials, notes: list[str]) -> Trials:
 
 
 def split(trials: Trials, rng: np.random.Generator) -> tuple[Trials, Trials]:
-    """A random split into the trials to fit on, and the 30% to hold out."""
-    out = rng.permutation(len(trials)) < round(_HELD_OUT * len(trials))
+    """A random split into the trials to fit on, and the 30% to hold out.
+
+    A trial in which nothing moves could not tell two models apart, so it is not held out.
+    """
+    ranks, moving = rng.permutation(len(trials)), baselines.moving(trials)
+    able = np.array([name in moving or len(moving) < 2 for name in trials])
+    out = able & (ranks <= np.sort(ranks[able])[round(_HELD_OUT * able.sum()) - 1])
     sides: tuple[Trials, Trials] = {}, {}
     for (name, episodes), side in zip(trials.items(), out.tolist(), strict=True):
         sides[side][name] = episodes

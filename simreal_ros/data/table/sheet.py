@@ -295,7 +295,11 @@ def check_names(given: Mapping[str, str], *vocabularies: Vocabulary) -> None:
 
 
 def no_header(
-    path: Path | str, readings: list[Grid], given: Mapping[str, str], layouts: list[str], example: str
+    path: Path | str,
+    readings: list[Grid],
+    given: Mapping[str, str],
+    layouts: list[str],
+    example: str,
 ) -> InputError:
     """The error for a table without a usable header, which shows the likeliest row that it has.
 
