@@ -21,6 +21,7 @@ from simreal_ros.data.run_folder import RunFolder
 from simreal_ros.engines.catalog import open_model
 from simreal_ros.sysid import identification, validation
 from simreal_ros.sysid.correction import Correction
+from simreal_ros.sysid.diagnosis import diagnose
 from simreal_ros.sysid.matching import match_to_model
 from simreal_ros.sysid.problem import Problem
 from simreal_ros.sysid.validation import Validation
@@ -149,7 +150,7 @@ def _open(
         recording = recording_for(simulator, path, selection, match)
     else:
         recording = match_to_model(sources.read(path, selection), simulator, match)
-    return Problem.of(simulator, recording)
+    return diagnose(simulator, recording)
 
 
 def _is_of_box_task(path: Path) -> bool:

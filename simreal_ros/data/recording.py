@@ -63,12 +63,17 @@ class JointSeries:
         channels: All else by its name: the measured ``velocity`` and ``effort``, the drive's gains
             ``kp`` and ``kd``, and ``torque_enable``.
         interface: The quantity that ``command`` sets, if the source says.
+        unit_stated: Whether the source gave the unit of ``position``. If not, values that look
+            like degrees or millimetres are refused.
+        logged_as: Its name in the source, once it goes by the model's name instead.
     """
 
     position: Signal
     command: Signal | None = None
     channels: dict[str, Signal] = field(default_factory=dict)
     interface: Interface | None = None
+    unit_stated: bool = False
+    logged_as: str | None = None
 
 
 @dataclass(frozen=True)

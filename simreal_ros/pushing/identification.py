@@ -35,7 +35,7 @@ def recording_for(
         names: The model's name for a recorded body or joint, as ``match_to_model`` takes them.
 
     Returns:
-        The recording under the model's names, ready for ``Problem.of``.
+        The recording under the model's names, ready for ``diagnose``.
 
     Raises:
         InputError: The run cannot be read or cannot be of this model, or the model has the arm but

@@ -1,18 +1,18 @@
 """Matches a recording's bodies and joints to a model's, and checks that it can be of that model."""
 
 import re
+import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from simreal_ros.common.errors import InputError
-from simreal_ros.data.recording import JointSeries, Recording, Trial
-from simreal_ros.engines.simulator import FreeBody, ModelJoint, Simulator, held
+from simreal_ros.data.recording import Recording, Trial
+from simreal_ros.engines.simulator import FreeBody, ModelJoint, Simulator
 
 _FASTEST = 30.0  # m/s of a body
 _SPARSEST = 0.5  # s between frames
-_MOVED = 0.05  # rad or m, beyond which a joint did not keep still
 
 
 def match_to_model(recording: Recording, model: Simulator, given: Mapping[str, str]) -> Recording:
@@ -31,12 +31,30 @@ def match_to_model(recording: Recording, model: Simulator, given: Mapping[str, s
 
     Raises:
         InputError: A name is ambiguous, or the recording cannot be of this model, which a fit
-            would only hide: its units are implausible, or commands and actuators do not agree.
+            would only hide: its times or a body's lengths are implausible.
     """
     notes = list(recording.notes)
     trials = _renamed(recording, model, given, notes)
-    _check_plausible(trials, model, notes)
+    _check_plausible(trials, model)
     return replace(recording, trials=trials, notes=notes)
+
+
+def joined(recordings: Sequence[tuple[str, Recording]]) -> Recording:
+    """One recording with the trials of several, each of which is matched to the model already.
+
+    Each comes with a label, such as its file's name, which goes before its trials' names and its
+    notes. Labels that are alike are numbered. A lone recording is returned as it is.
+    """
+    if len(recordings) == 1:
+        return recordings[0][1]
+    distinct = len({label for label, _ in recordings}) == len(recordings)
+    whole = Recording(units_stated=all(one.units_stated for _, one in recordings))
+    for number, (given, one) in enumerate(recordings, 1):
+        label = given if distinct else f"{number}:{given}"
+        whole.trials += [replace(trial, name=f"{label}/{trial.name}") for trial in one.trials]
+        whole.notes += [f"{label}: {note}" for note in one.notes]
+    whole.hint = " ".join(dict.fromkeys(one.hint for _, one in recordings if one.hint))
+    return whole
 
 
 def _renamed(
@@ -63,7 +81,11 @@ def _renamed(
         replace(
             trial,
             bodies={body_names[n]: one for n, one in trial.bodies.items() if n in body_names},
-            joints={joint_names[n]: one for n, one in trial.joints.items() if n in joint_names},
+            joints={
+                joint_names[n]: replace(one, logged_as=n)
+                for n, one in trial.joints.items()
+                if n in joint_names
+            },
         )
         for trial in recording.trials
     ]
@@ -94,7 +116,8 @@ def _pair(
     elif left and spare:
         raise InputError(
             f"it is not clear which part of the model '{left[0]}' is. {sides}. Say which with "
-            f"--match {left[0]}={spare[0]}, or leave it out with --match {left[0]}="
+            f"--match {shlex.quote(f'{left[0]}={spare[0]}')}, or leave it out with "
+            f"--match {shlex.quote(f'{left[0]}=')}"
         )
     elif left:
         notes.append(f"left out, since the model has no such part: {', '.join(map(repr, left))}")
@@ -114,7 +137,7 @@ def _listed(names: Collection[str], what: str) -> str:
     return f"the {what} {shown}" if names else f"no {what}"
 
 
-def _check_plausible(trials: Sequence[Trial], model: Simulator, notes: list[str]) -> None:
+def _check_plausible(trials: Sequence[Trial], model: Simulator) -> None:
     clocks = [poses.times for trial in trials for poses in trial.bodies.values()]
     clocks += [joint.position.times for trial in trials for joint in trial.joints.values()]
     periods = np.concatenate([np.diff(times) for times in clocks])
@@ -132,44 +155,3 @@ def _check_plausible(trials: Sequence[Trial], model: Simulator, notes: list[str]
                 f"'{name}' moves at {speed:.0f} m/s. Are its positions in metres? "
                 "A table's header can say otherwise, as in 'x (mm)'"
             )
-    for name in model.joints:
-        if logs := [trial.joints[name] for trial in trials if name in trial.joints]:
-            _check_joint(name, logs, model, notes)
-
-
-def _check_joint(name: str, logs: list[JointSeries], model: Simulator, notes: list[str]) -> None:
-    joint, file = model.joints[name], model.files.path.name
-    positions = np.concatenate([log.position.values for log in logs])
-    beyond = np.maximum(positions - joint.upper, joint.lower - positions)
-    if np.percentile(beyond, 90) > joint.upper - joint.lower:
-        raise InputError(
-            f"'{name}' is recorded from {positions.min():.4g} to {positions.max():.4g}, far "
-            f"outside its range of {joint.lower:.3g} to {joint.upper:.3g} in {file}. "
-            "Is it in radians or metres? A header can say otherwise: 'elbow.position (deg)'"
-        )
-    sent = [
-        (held(log.command, log.position.times), log.position.values) for log in logs if log.command
-    ]
-    if not sent and joint.needs_commands and np.ptp(positions) > _MOVED:
-        raise InputError(
-            f"'{name}' moves, and has a servo in {file}, but the recording has no commands for it. "
-            f"A table gives them as '{name}.command', and a bag as a controller's state"
-        )
-    if sent and not joint.driven:
-        raise InputError(f"'{name}' has commands, but no actuator in {file} to take them: add one")
-    if sent and not joint.servo:
-        commands, followed = np.concatenate(sent, axis=1)
-        if (
-            np.std(followed) > _MOVED
-            and np.sqrt(np.mean((commands - followed) ** 2)) < np.std(followed) / 4
-        ):
-            notes.append(
-                f"the commands of '{name}' look like positions, but its actuator takes forces or "
-                "speeds. If they are positions, give it a <position> actuator"
-            )
-    gains = {float(log.channels["kp"].values[0]) for log in logs if "kp" in log.channels}
-    if len(gains) > 1:
-        notes.append(
-            f"'{name}' was recorded at {len(gains)} servo gains, and a model has one: "
-            "give the trials of each gain on their own"
-        )
