@@ -1,12 +1,13 @@
 """A model with the files that it includes, and edited copies of it that work in another folder."""
 
+import json
 import os
 import re
 import shutil
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -18,6 +19,8 @@ MJCF, SDF, URDF = "mujoco", "sdf", "robot"  # each format's root element
 MAX_BYTES = 2**24
 # No format but the newest MJCF can delay a command, and that one sends zeros after each reset.
 _DELAY = re.compile(rb"<!-- simreal: commands take effect after (\d+\.?\d*) s -->")
+_NOT_MARKUP = re.compile(rb"<!--.*?-->|<!\[CDATA\[.*?\]\]>", re.DOTALL)
+_OFFSETS = re.compile(rb"<!-- simreal: true positions are the encoders' plus (\{.*?\}) -->")
 _local = threading.local()
 
 # By each file's path in the copy, its content or the file that it is a copy of. The model is first.
@@ -33,14 +36,19 @@ def format_of(path: Path) -> str:
     content = read_bytes(path, MAX_BYTES)
     if b"\0" in content:
         raise InputError(f"{path} is not XML in UTF-8: save it as that")
-    root = re.search(rb"<([A-Za-z_][\w:.-]*)", re.sub(rb"(?s)<!--.*?-->", b"", content))
+    root = re.search(rb"<([A-Za-z_][\w:.-]*)", _NOT_MARKUP.sub(b"", content))
     if not root or root[1].decode() not in (MJCF, SDF, URDF):
         raise InputError(
             f"{path} is not MJCF, SDF or URDF: it opens none of <mujoco>, <sdf>, <robot>"
         )
-    if b"<xacro:" in content:
+    if holds_macros(content):
         raise InputError(f"{path} holds xacro macros: expand them with `xacro FILE > model.urdf`")
     return root[1].decode()
+
+
+def holds_macros(content: bytes) -> bool:
+    """Whether XML has xacro elements. Those that an expanded file keeps in comments are none."""
+    return b"<xacro:" in _NOT_MARKUP.sub(b"", content)
 
 
 class ModelFiles:
@@ -66,6 +74,25 @@ class ModelFiles:
         """The seconds by which whoever runs the model must delay its commands."""
         stated = _DELAY.search(self.documents[self.path].content)
         return float(stated[1]) if stated else 0.0
+
+    @property
+    def offsets(self) -> dict[str, float]:
+        """By joint, what whoever runs the model must add to its encoder's reading, in rad or m."""
+        stated = _OFFSETS.search(self.documents[self.path].content)
+        try:
+            return {k: float(v) for k, v in json.loads(stated[1]).items()} if stated else {}
+        except (ValueError, TypeError):
+            raise InputError(
+                f'{self.path}: write the offsets in its comment as {{"elbow": 0.1}}'
+            ) from None
+
+    def saved_as(self, path: Path, content: bytes) -> "ModelFiles":
+        """The same model as other XML, which gets this one's comments on delay and offsets."""
+        document = XmlDocument(content, str(path))
+        for pattern in (_DELAY, _OFFSETS):
+            if stated := pattern.search(self.documents[self.path].content):
+                _set_comment(document, pattern, stated[0].decode(errors="replace"))
+        return ModelFiles(path, document.edited())
 
     def owner(self, node: XmlNode) -> Path:
         """The file that holds an element."""
@@ -150,12 +177,15 @@ class ModelEdits:
 
     def set_delay(self, seconds: float) -> None:
         """State the commands' delay in the comment that ``ModelFiles.delay`` reads."""
-        document = self[self.files.root]
         comment = f"<!-- simreal: commands take effect after {seconds:.5f} s -->"
-        if stated := _DELAY.search(document.content):
-            document.replace(*stated.span(), comment)
-        else:
-            document.replace(document.root.opened, document.root.opened, f"\n  {comment}")
+        _set_comment(self[self.files.root], _DELAY, comment)
+
+    def set_offsets(self, offsets: Mapping[str, float]) -> None:
+        """State these joints' offsets in the comment that ``ModelFiles.offsets`` reads."""
+        every = {name: round(value, 6) for name, value in {**self.files.offsets, **offsets}.items()}
+        text = json.dumps(every).replace("--", r"-\u002d")  # which a comment cannot hold
+        comment = f"<!-- simreal: true positions are the encoders' plus {text} -->"
+        _set_comment(self[self.files.root], _OFFSETS, comment)
 
     def copy_into(self, folder: Path) -> ModelCopy:
         """The edited model, with every file that it includes, in a folder of its own.
@@ -264,6 +294,13 @@ def resource_folders() -> list[str]:
         for name in ("GZ_SIM_RESOURCE_PATH", "AMENT_PREFIX_PATH")
     )
     return [*gazebo, *(os.path.join(prefix, "share") for prefix in ros)]
+
+
+def _set_comment(document: XmlDocument, pattern: re.Pattern[bytes], comment: str) -> None:
+    if stated := pattern.search(document.content):
+        document.replace(*stated.span(), comment)
+    else:
+        document.replace(document.root.opened, document.root.opened, f"\n  {comment}")
 
 
 def _references(files: ModelFiles) -> Iterator[tuple[XmlNode, str, Path]]:

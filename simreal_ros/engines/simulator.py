@@ -14,7 +14,14 @@ import numpy as np
 from simreal_ros.common.arrays import Floats
 from simreal_ros.data.recording import Interface, Recording, Signal, TrialId
 from simreal_ros.engines.model_files import ModelCopy, ModelEdits, ModelFiles
-from simreal_ros.engines.parameters import DELAY, Parameter, ParameterSet, StructuralOption, Values
+from simreal_ros.engines.parameters import (
+    DELAY,
+    OFFSET,
+    Parameter,
+    ParameterSet,
+    StructuralOption,
+    Values,
+)
 
 
 class FreeBody(NamedTuple):
@@ -153,7 +160,7 @@ class Simulator(ABC):
 
         Args:
             values: Parameters, the values of structural options, and wider limits for joints as
-                ``JOINT.lower`` and ``JOINT.upper``.
+                ``JOINT.lower`` and ``JOINT.upper``. A ``JOINT.offset`` is only noted in the file.
             episodes: Each is simulated independently of the others.
 
         Returns:
@@ -193,6 +200,10 @@ class Simulator(ABC):
             one.write(edits, values)
         if DELAY in values:
             edits.set_delay(values[DELAY])
+        if offsets := {
+            name: values[key] for name in self.joints if (key := name + OFFSET) in values
+        }:
+            edits.set_offsets(offsets)
         return edits
 
     def copy(self, values: Values, folder: Path) -> ModelCopy:

@@ -142,7 +142,7 @@ class MjcfModel:
         else:
             return
         with loading(self.files.path):
-            self.files = ModelFiles(self.path.with_suffix(".xml"), spec.to_xml().encode())
+            self.files = self.files.saved_as(self.path.with_suffix(".xml"), spec.to_xml().encode())
 
     def _described(self, parent: XmlNode, owner: str) -> Iterator[tuple[XmlNode, str]]:
         for index, geom in enumerate(self.files.children(parent, "geom"), 1):

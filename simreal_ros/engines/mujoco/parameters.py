@@ -243,8 +243,6 @@ class _Drive(ParameterSet):
         def around(typical: float = 0.0) -> Parameter:
             return Parameter.around(self._name, kind, start, typical, True, sliding)
 
-        if kind == "gear":
-            return replace(around(), by_default=False)
         if kind == "velocity_gain" and self._damper == "dampratio":
             return replace(around(1.0), unit="1")
         if kind == "velocity_gain":

@@ -8,7 +8,7 @@ from simreal_ros.engines.gazebo import contact
 from simreal_ros.engines.gazebo.contact import Surface
 from simreal_ros.engines.gazebo.sdf import SdfModel, numbers
 from simreal_ros.engines.gazebo.simulator import GazeboSimulator
-from simreal_ros.engines.model_files import ModelEdits
+from simreal_ros.engines.model_files import ModelEdits, holds_macros
 from simreal_ros.engines.parameters import written
 from simreal_ros.engines.simulator import Simulator
 from simreal_ros.pushing.export import writer
@@ -57,7 +57,7 @@ class GazeboWriter(FrictionWriter):
                 "this Python has no Gazebo. In its default engine, DART, a slide along a diagonal "
                 "falls 29% short"
             )
-        if any(b"<xacro:" in one.content for one in self.files.documents.values()):
+        if any(holds_macros(one.content) for one in self.files.documents.values()):
             raise NotChecked("the model holds xacro macros")
         return GazeboSimulator(copy)
 
