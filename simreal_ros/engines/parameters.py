@@ -43,6 +43,7 @@ class ParameterKind(NamedTuple):
 _BOUNCE = "drop it from several heights, and record the bounces at 100 Hz or more"
 _SWEEP = "sweep the joint from slow to as fast as it will go"
 _POSES = "hold the arm still in several poses, both stretched out and upright"
+_LINEAR = 100.0  # an offset so large that the logarithm of an angle plus it is all but linear
 _EFFORT, _STIFFNESS, _DAMPING = ("N m", "N"), ("N m/rad", "N/m"), ("N m s/rad", "N s/m")
 # Where the recording cannot separate two kinds, the later one is left as it was.
 KINDS = {
@@ -79,8 +80,8 @@ KINDS = {
     ),
     "creep": ParameterKind(3.0, "hold a loaded joint still for a minute"),
     "contact_softness": ParameterKind(1.0, _BOUNCE),
-    "gravcomp": ParameterKind(0.5, _POSES, signed=True),
-    "tilt": ParameterKind(0.5, _POSES, signed=True, units=("rad",)),
+    "gravcomp": ParameterKind(0.5, _POSES),
+    "tilt": ParameterKind(1 / _LINEAR, _POSES, signed=True, units=("rad",)),
     # A motor's torque constant: its effort for a command of 1.
     "gear": ParameterKind(0.3, "drive the joint against a known load", units=_EFFORT),
     "size": ParameterKind(0.02, "measure it, or record it tumbling to rest", measured=True),
@@ -141,7 +142,7 @@ class Parameter:
         kind. A ``sliding`` one has the unit of a prismatic joint.
         """
         reach, units = math.exp(3 * KINDS[kind].prior_sd), KINDS[kind].units
-        offset = max(0.1 * start, 0.4 * typical - 2 * start) if typical else 0.0
+        offset = max(0.1 * start, 0.4 * typical - 4 * start) if typical else 0.0
         low, high = (0.0 if typical else start / reach), max(start, typical) * reach
         group, unit = kind if shared else "", units[-1 if sliding else 0]
         return cls(f"{owner}.{kind}", kind, owner, start, low, high, offset, group, unit=unit)
@@ -211,14 +212,14 @@ def mounting(base: str) -> list[Parameter]:
 
     They are in the world's axes. A quarter turn is a wall, and half a turn is a ceiling.
     """
-    tilt = Parameter("", "tilt", base, 0.0, -3.5, 3.5, 1.0, "", False, "rad")
+    tilt = Parameter("", "tilt", base, 0.0, -math.pi, math.pi, _LINEAR, "", False, "rad")
     return [replace(tilt, name=f"{base}.tilt_{axis}") for axis in "xy"]
 
 
 def gravity_compensation(base: str, start: float) -> Parameter:
     """The fraction of a robot's weight that its controller bears unasked: 0 is none, 1 is all."""
-    found = Parameter(f"{base}.gravcomp", "gravcomp", base, start, 0, 0, 1 - start, "", False)
-    return found.within(-1.0, 2.0)
+    found = Parameter(f"{base}.gravcomp", "gravcomp", base, start, 0, 0, 1.0, by_default=False)
+    return found.within(0.0, 1.5)
 
 
 def written(*values: float) -> str:
