@@ -15,7 +15,7 @@ from simreal_ros.common.paths import share
 
 def listed() -> dict[str, str]:
     """The libraries in ``requirements.txt``, each with its oldest usable version, or "" for any."""
-    return dict(re.findall(r"^(\w+)(?:>=)?(.*)", _file().read_text(), re.MULTILINE))
+    return dict(re.findall(r"^(\w+)(?:>=)?([\d.]*)", _file().read_text(), re.MULTILINE))
 
 
 def lacking() -> list[str]:

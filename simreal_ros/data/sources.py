@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from simreal_ros.common.errors import InputError
+from simreal_ros.data import lerobot
 from simreal_ros.data.bag import series as bag_series
 from simreal_ros.data.bag.reader import is_bag
 from simreal_ros.data.recording import AUTOMATIC, Recording, Selection
@@ -34,6 +35,7 @@ class SourceReader(NamedTuple):
 # The first that recognises a path reads it. Any folder passes for a bag, and any file for a table,
 # so a new kind goes above those two.
 READERS = {
+    "lerobot": SourceReader(lerobot.is_dataset, lerobot.read_dataset),
     BAG: SourceReader(is_bag, bag_series.read_bag),
     TABLE: SourceReader(lambda path: True, table_series.read_table),
 }
