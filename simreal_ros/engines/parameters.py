@@ -82,6 +82,7 @@ KINDS = {
     "contact_softness": ParameterKind(1.0, _BOUNCE),
     "gravcomp": ParameterKind(0.5, _POSES),
     "tilt": ParameterKind(1 / _LINEAR, _POSES, signed=True, units=("rad",)),
+    "offset": ParameterKind(0.5 / _LINEAR, _POSES, signed=True, units=("rad",)),
     # A motor's torque constant: its effort for a command of 1.
     "gear": ParameterKind(0.3, "drive the joint against a known load", units=_EFFORT),
     "size": ParameterKind(0.02, "measure it, or record it tumbling to rest", measured=True),
@@ -188,6 +189,12 @@ class ParameterSet(ABC):
 def delay(start: float) -> Parameter:
     """The seconds from any command to its effect."""
     return Parameter(DELAY, DELAY, "", start, 0.0, max(0.5, 2 * start), offset=0.02, unit="s")
+
+
+def encoder_offset(joint: str, start: float) -> Parameter:
+    """What must be added to a revolute joint's encoder to give its true angle, in radians."""
+    ends = start - math.pi, start + math.pi
+    return Parameter(joint + OFFSET, "offset", joint, start, *ends, _LINEAR, "", False, "rad")
 
 
 def inertial(owner: str, mass: float, centre: Sequence[float], radius: float) -> list[Parameter]:

@@ -71,20 +71,22 @@ class ModelJoint(NamedTuple):
 
 
 class BodyState(NamedTuple):
-    """A free body's pose and velocity."""
+    """A free body's pose, velocity and acceleration."""
 
     position: Floats
     orientation: Floats
     velocity: Floats  # in the world's frame
     angular_velocity: Floats  # in the body's frame
+    acceleration: Floats | float = 0.0  # in the world's frame
 
 
 class JointState(NamedTuple):
-    """A joint's position and velocity, and the commands that it gets from then on."""
+    """A joint's position and its derivatives, and the commands that it gets from then on."""
 
     position: float
     velocity: float
     command: Signal | None  # each value holds until the next
+    acceleration: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -138,6 +140,8 @@ class Simulator(ABC):
         joints: The revolute and prismatic joints, by name.
         gravity: In the world's frame, in m/s².
         cost: Roughly, the seconds of computing that a simulated second takes.
+        velocity_lag: The seconds by which the engine's velocities lag its positions. That is half
+            a step for a semi-implicit integrator.
         parameter_sets: All that can be fitted.
     """
 
@@ -148,6 +152,7 @@ class Simulator(ABC):
     joints: dict[str, ModelJoint]
     gravity: Floats
     cost: float
+    velocity_lag: float = 0.0
     parameter_sets: list[ParameterSet]
 
     @abstractmethod

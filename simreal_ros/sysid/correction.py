@@ -99,7 +99,7 @@ class Correction:
         They must be added to commands and positions outside the model. A joint without one is not
         listed.
         """
-        return offsets_in(self._values)
+        return offsets_in(self._values, self._model)
 
     @property
     def delay(self) -> float:

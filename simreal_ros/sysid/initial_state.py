@@ -17,11 +17,11 @@ _KEPT = 0.7  # the fraction of the smooth frames that is fitted, since the last 
 _LATEST_FLIGHT = 0.12  # s before the start, within which a flight is fitted
 
 
-def joint_state(times: Floats, positions: Floats) -> tuple[float, float]:
-    """A joint's position and velocity at the first of its times."""
+def joint_state(times: Floats, positions: Floats) -> tuple[float, float, float]:
+    """A joint's position, velocity and acceleration at the first of its times."""
     rows = positions[:, None]
-    value, rate = _at_start(times, rows, 4 * noise(rows) + _LEAST_ANGLE / 4, degree=3)
-    return float(value[0]), float(rate[0])
+    value, rate, bend = _at_start(times, rows, 4 * noise(rows) + _LEAST_ANGLE / 4, degree=3)
+    return float(value[0]), float(rate[0]), float(bend[0])
 
 
 def body_state(poses: PoseSeries, gravity: Floats, at_once: bool = False) -> tuple[int, BodyState]:
@@ -44,17 +44,18 @@ def body_state(poses: PoseSeries, gravity: Floats, at_once: bool = False) -> tup
         )
         weightless = positions - np.outer(times**2 / 2, gravity)
         position, velocity = polynomial.polyfit(times[used], weightless[used], 1)
+        acceleration = gravity
         used = used[np.abs(times[used]) * _rate(times, rotvecs, first) <= 2]  # half a revolution
         rotvec, angular_velocity = polynomial.polyfit(
             times[used], rotvecs[used], 1 + (len(used) > 8)
         )[:2]
     else:
-        position, velocity = _at_start(times, positions, 4 * noise(positions) + LEAST_LENGTH)
+        allowed = 4 * noise(positions) + LEAST_LENGTH
+        position, velocity, acceleration = _at_start(times, positions, allowed)
         velocity = _through_a_hop(times, positions, velocity)
-        rotvec, angular_velocity = _at_start(times, rotvecs, 4 * noise(rotvecs) + _LEAST_ANGLE)
-    return first, BodyState(
-        position, (frame * Rotation.from_rotvec(rotvec)).as_quat(), velocity, angular_velocity
-    )
+        rotvec, angular_velocity, _ = _at_start(times, rotvecs, 4 * noise(rotvecs) + _LEAST_ANGLE)
+    orientation = (frame * Rotation.from_rotvec(rotvec)).as_quat()
+    return first, BodyState(position, orientation, velocity, angular_velocity, acceleration)
 
 
 def _through_a_hop(times: Floats, positions: Floats, velocity: Floats) -> Floats:
@@ -82,13 +83,13 @@ def _rate(times: Floats, rotvecs: Floats, first: int) -> float:
 
 def _at_start(
     times: Floats, rows: Floats, allowed: float, degree: int = 2
-) -> tuple[Floats, Floats]:
-    """The first value and its rate, from the frames that stay within ``allowed`` of one curve."""
+) -> tuple[Floats, Floats, Floats]:
+    """The first value and two derivatives, from the frames within ``allowed`` of one curve."""
     times = times - times[0]
     still = int(np.argmax(np.r_[np.abs(rows - rows[0]).max(axis=1) > 1.5 * allowed, True]))
     if still >= min(len(rows), 5) and times[still - 1] >= min(times[-1], 0.15):
-        return np.median(rows[:still], axis=0), np.zeros(rows.shape[1])
+        return np.median(rows[:still], axis=0), np.zeros(rows.shape[1]), np.zeros(rows.shape[1])
     count = smooth_frames(times, rows, degree, allowed)
     count = min(max(round(_KEPT * count), degree + 1), len(rows))
-    value, rate = polynomial.polyfit(times[:count], rows[:count], min(degree, count - 1))[:2]
-    return value, rate
+    curve = polynomial.polyfit(times[:count], rows[:count], min(degree, count - 1))
+    return curve[0], curve[1], 2 * curve[2:3].sum(axis=0)

@@ -195,15 +195,14 @@ def _joint_state(joint: JointSeries, times: Floats) -> JointState:
     known, values = joint.position
     since = max(min(int(np.searchsorted(known, times[0])), len(known) - 2), 0)
     used = np.flatnonzero(np.isfinite(values[since : since + 500])) + since
-    position, velocity = (
+    position, velocity, acceleration = (
         initial_state.joint_state(known[used], values[used])
         if len(used) > 1
-        else (values[since], 0.0)
+        else (values[since], 0.0, 0.0)
     )
     if not joint.command:
-        return JointState(position, velocity, None)
+        return JointState(position, velocity, None, acceleration)
     earliest, latest = np.searchsorted(joint.command.times, [times[0] - 1, times[-1]])
     sent = slice(max(earliest - 1, 0), latest + 1)
-    return JointState(
-        position, velocity, Signal(joint.command.times[sent] - times[0], joint.command.values[sent])
-    )
+    command = Signal(joint.command.times[sent] - times[0], joint.command.values[sent])
+    return JointState(position, velocity, command, acceleration)

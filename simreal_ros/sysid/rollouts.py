@@ -8,10 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from simreal_ros.engines.parameters import Values
+from simreal_ros.engines.parameters import OFFSET, Values
 from simreal_ros.engines.simulator import Episode, Rollout, Simulator
-
-OFFSET = "offset"  # the kind of ``JOINT.offset``, which is applied here and not by an engine
 
 Result = TypeVar("Result")
 Metric = Callable[[Sequence[Episode], Sequence[Rollout | None]], Result]
@@ -69,10 +67,11 @@ def rollout_runner(model: Simulator, executor: Executor | None) -> Iterator[Roll
         threads.shutdown(cancel_futures=True)
 
 
-def offsets_in(values: Values) -> dict[str, float]:
-    """The encoder offsets among some values, by joint."""
-    named = ((*name.rpartition("."), value) for name, value in values.items())
-    return {joint: value for joint, _, kind, value in named if kind == OFFSET and value}
+def offsets_in(values: Values, model: Simulator) -> dict[str, float]:
+    """The encoder offsets by joint: those among ``values``, or else those that the model states."""
+    stated = model.files.offsets
+    found = {name: values.get(name + OFFSET, stated.get(name, 0.0)) for name in model.joints}
+    return {name: offset for name, offset in found.items() if offset}
 
 
 def _cores() -> int:
@@ -82,21 +81,33 @@ def _cores() -> int:
 def _run_batch(
     model: Simulator, values: Values, trials: Sequence[Sequence[Episode]], metric: Metric[Result]
 ) -> list[Result]:
-    offsets = offsets_in(values)
-    episodes = [_in_true_angles(episode, offsets, model) for trial in trials for episode in trial]
+    offsets = offsets_in(values, model)
+    episodes = [_for_engine(episode, offsets, model) for trial in trials for episode in trial]
     rollouts = (one and _as_encoded(one, offsets) for one in model.rollout(values, episodes))
     return [metric(trial, [next(rollouts) for _ in trial]) for trial in trials]
 
 
-def _in_true_angles(episode: Episode, offsets: Values, model: Simulator) -> Episode:
-    """The episode with the offsets added to its initial positions and position commands."""
-    joints = dict(episode.joints)
-    for name in offsets.keys() & joints.keys():
-        position, command = joints[name].position + offsets[name], joints[name].command
-        if command and model.joints[name].servo:
-            command = command._replace(values=command.values + offsets[name])
-        joints[name] = joints[name]._replace(position=position, command=command)
-    return replace(episode, joints=joints)
+def _for_engine(episode: Episode, offsets: Values, model: Simulator) -> Episode:
+    """The episode in true angles, with its initial velocities as the engine's integrator has them.
+
+    Given the velocity of the same instant, a semi-implicit integrator would start half a step of
+    acceleration off. That passes for 1 to 2% less friction.
+    """
+    lag, joints = model.velocity_lag, {}
+    for name, state in episode.joints.items():
+        offset, command = offsets.get(name, 0.0), state.command
+        if offset and command and model.joints[name].servo:
+            command = command._replace(values=command.values + offset)
+        joints[name] = state._replace(
+            position=state.position + offset,
+            velocity=state.velocity - lag * state.acceleration,
+            command=command,
+        )
+    bodies = {
+        name: state._replace(velocity=state.velocity - lag * state.acceleration)
+        for name, state in episode.bodies.items()
+    }
+    return replace(episode, bodies=bodies, joints=joints)
 
 
 def _as_encoded(rollout: Rollout, offsets: Values) -> Rollout:

@@ -202,6 +202,10 @@ def validate(problem: Problem, executor: Executor | None = None) -> Validation:
         result = Validation.of(runner, {}, problem.trials, problem.notes)
     if delay := problem.model.files.delay:
         result.notes.append(f"commands are delayed by {delay:g} s, as the model's comment asks")
+    if offsets := problem.model.files.offsets:
+        result.notes.append(
+            f"the encoders of {', '.join(offsets)} are offset, as the model's comment asks"
+        )
     if result.diverged:
         result.notes.append(
             f"the simulation diverged in {len(result.diverged)} of {len(result.trials)} trials, "

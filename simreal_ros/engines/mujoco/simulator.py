@@ -40,6 +40,8 @@ class MujocoSimulator(Simulator):
         self._pyramidal = m.opt.cone == mujoco.mjtCone.mjCONE_PYRAMIDAL
         self.gravity = np.array(m.opt.gravity)
         self.cost = _STEP_COST * max(m.nv, 3) / m.opt.timestep
+        if m.opt.integrator != mujoco.mjtIntegrator.mjINT_RK4:
+            self.velocity_lag = m.opt.timestep / 2
         self.bodies = {name: _free_body(m, body) for name, body in mjcf.free_bodies(m).items()}
         self.joints = {
             name: _model_joint(m, joint, actuators.get(joint))
