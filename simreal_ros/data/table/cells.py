@@ -183,7 +183,7 @@ class Labels:
         return np.array(numbers)[BLANK - 1 - codes] if alike and (codes < BLANK).all() else None
 
     def _code(self, text: str) -> int:
-        digits = text.removesuffix(".0").removesuffix(",0")  # as a spreadsheet may write 7
+        digits = re.sub(r"[.,](0{1,2}|0{4,})$", "", text)  # 7.0 is 7, but 7,000 may not be
         if digits.isdecimal() and len(digits) < 19:
             return int(digits)
         if text not in self._known:

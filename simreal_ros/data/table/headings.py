@@ -40,6 +40,13 @@ _LENGTHS = _spelt(
     }
 )
 _ANGLES = _spelt({"rad radian radians": 1.0, "deg degree degrees °": math.pi / 180})
+
+
+def _per_travel(turning: str, sliding: str) -> dict[str, float]:
+    pairs = ((turning, _ANGLES), (sliding, _LENGTHS))
+    return {f"{each}{name}": 1 / size for each, sizes in pairs for name, size in sizes.items()}
+
+
 _TIMES = {
     "s sec secs second seconds": 1.0,
     "ms msec millis milliseconds": 1e-3,
@@ -56,7 +63,12 @@ SPEED = Units(
     "m/s, cm/s, mm/s, in/s, ft/s, km/h",
     _per_second(_LENGTHS) | _spelt({"kmh kph kmph": 1 / 3.6, "mph": 0.44704, "fps": 0.3048}),
 )
-ANGULAR_SPEED = Units("rad/s, deg/s", _per_second(_ANGLES))
+ANGULAR_SPEED = Units("rad/s, deg/s, rpm", _per_second(_ANGLES) | {"rpm": math.pi / 30})
+JOINT_SPEED = Units("rad/s, deg/s, rpm, m/s, mm/s", ANGULAR_SPEED.factors | _per_second(_LENGTHS))
+ACCELERATION = Units("m/s^2, g", _spelt({"ms2 ms-2 ms\N{MINUS SIGN}2 mss": 1.0, "g": 9.80665}))
+EFFORT = Units("N m, mN m, N", _spelt({"nm n-m n": 1.0, "mnm nmm": 1e-3, "ncm": 1e-2}))
+STIFFNESS = Units("N m/rad, N m/deg, N/m, N/mm", _per_travel("nm", "n"))
+DAMPING = Units("N m s/rad, N m s/deg, N s/m, N s/mm", _per_travel("nms", "ns"))
 
 
 _LONGEST = 300  # characters of a heading
@@ -86,28 +98,39 @@ class Quantity(NamedTuple):
     """Something that a column may hold.
 
     ``others`` has its other names, best first and between spaces. ``kind`` is ``number``, ``time``,
-    ``flag`` or ``label``.
+    ``flag`` or ``label``. An ``optional`` column is ignored if it has an unknown unit or a double.
     """
 
     units: Units = NONE
     others: str = ""
     kind: str = "number"
+    optional: bool = False
 
 
 class Vocabulary:
-    """The quantities of one kind of table. ``owned`` reads a heading that also names an owner."""
+    """The quantities of one kind of table.
+
+    ``owned`` reads a heading that also names an owner. ``exported`` reads those of a header's
+    headings that are another program's.
+    """
 
     def __init__(
         self,
         quantities: dict[str, Quantity],
         owned: Callable[[str], Key | None] = lambda _: None,
+        exported: Callable[[list[str]], list[Meaning | None]] = lambda row: [None] * len(row),
     ) -> None:
-        self.quantities, self._owned = quantities, owned
+        self.quantities, self._owned, self._exported = quantities, owned, exported
         self._names = {
-            other.replace("_", ""): Meaning(Key(name), rank)
+            re.sub("[_.]", "", other): Meaning(Key(name), rank)
             for name, quantity in quantities.items()
             for rank, other in enumerate([name, *quantity.others.split()])
         }
+
+    def meanings(self, header: list[str]) -> list[Meaning | None]:
+        """What each heading of a header means."""
+        pairs = zip(self._exported(header), header, strict=True)
+        return [exported or self.meaning(heading) for exported, heading in pairs]
 
     def meaning(self, heading: str) -> Meaning | None:
         """What a heading means here, if anything.

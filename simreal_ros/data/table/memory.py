@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from simreal_ros.common.errors import InputError, listed
 from simreal_ros.data.table.grid import TOP, Grid, Row, as_text
+from simreal_ros.data.table.headings import split_unit
 
 NAME = "the table"  # in messages, where a file has its path
 _BATCH = 1000  # rows
@@ -65,10 +66,11 @@ def _flat(heading: Any, column: Any) -> Iterator[tuple[str, NDArray[Any]]]:
     except ValueError as error:
         raise InputError(f"the cells of '{name}' in {NAME} are of different lengths") from error
     if values.dtype.kind == "M":
-        values = np.datetime_as_string(values.astype("datetime64[us]"))
+        values = np.datetime_as_string(values.astype("datetime64[ns]"))
     elif values.dtype.kind == "m":
         name, values = f"{name} (s)", values / np.timedelta64(1, "s")
     if values.ndim == 2 and values.shape[1] > 1:
-        yield from ((f"{name}[{n}]", one) for n, one in enumerate(values.T))
+        bare, unit = split_unit(name)
+        yield from ((f"{bare}[{n}]{unit and f' ({unit})'}", one) for n, one in enumerate(values.T))
     elif values.ndim and values.size == len(values):  # a setting or an image is no column
         yield name, values.ravel()

@@ -140,6 +140,7 @@ class ResultSheet(Sheet):
     ``given`` has the user's own heading for a name, and ``digests`` a hash of each row read.
     """
 
+    path: Path
     given: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

@@ -19,6 +19,7 @@ from simreal_ros.data.recording import (
     AUTOMATIC,
     LARGEST,
     UNNAMED,
+    Interface,
     JointSeries,
     PoseSeries,
     Recording,
@@ -27,16 +28,39 @@ from simreal_ros.data.recording import (
     Trial,
     TrialId,
 )
-from simreal_ros.data.table import headings, memory
-from simreal_ros.data.table.cells import BLANK
+from simreal_ros.data.table import memory, results
+from simreal_ros.data.table.cells import BLANK, NUMERIC
 from simreal_ros.data.table.grid import Grid, grids
-from simreal_ros.data.table.headings import Key, Quantity, Vocabulary, last_word
+from simreal_ros.data.table.headings import Key, Vocabulary, tidy
+from simreal_ros.data.table.numbered import is_numbered, name_joints
+from simreal_ros.data.table.quantities import (
+    ANGULAR_VELOCITY,
+    COMMAND_WORDS,
+    COMMANDS,
+    IMU,
+    INTERFACE_UNITS,
+    OF_JOINT,
+    ORIENTATION,
+    POSITION,
+    QUALIFIED,
+    SETTINGS,
+    VELOCITY,
+    VOCABULARY,
+    bodies_in,
+    body_named,
+    is_series,
+    is_timed,
+    joints_in,
+)
 from simreal_ros.data.table.sheet import (
+    Column,
     Found,
     Sheet,
     check_names,
     find,
     first_sheet,
+    likeliest_header,
+    naming,
     no_header,
     places,
 )
@@ -44,46 +68,11 @@ from simreal_ros.data.table.sheet import (
 Rows = NDArray[np.integer[Any]]
 
 LAYOUTS = ["t, x, y", "t, command, position"]  # the least that a table needs, for messages
-POSITION, ORIENTATION = ("x", "y", "z"), ("qx", "qy", "qz", "qw")
-VELOCITY, ANGULAR_VELOCITY = ("vx", "vy", "vz"), ("wx", "wy", "wz")
-_OF_BODY = (*POSITION, *ORIENTATION, *VELOCITY, *ANGULAR_VELOCITY)
-_EXTRAS = ("torque_enable", "kp")
-_OF_JOINT = ("position", "command", *_EXTRAS)
-
-_COMMANDS = ("command", "cmd", "goal", "setpoint", "target", "desired", "reference", "commanded")
-_JOINT_POSITIONS = ("position", "pos", "angle")
-_QUANTITIES = {
-    "t": Quantity(headings.TIME, "time timestamp stamp elapsed elapsed_time datetime", "time"),
-    # A message's own stamp, which may be in two parts.
-    "sec": Quantity(headings.TIME, "secs seconds", "time"),
-    "nanosec": Quantity(others="nsec nsecs"),
-    "trial": Quantity(
-        others="trial_id trial_no trial_number episode episode_index take slide toss", kind="label"
-    ),
-    "run": Quantity(others="run_id", kind="label"),
-    "body": Quantity(others="object rigid_body child_frame_id marker_id name", kind="label"),
-    "joint": Quantity(others="joint_name joint_id motor motor_id servo servo_id", kind="label"),
-    **{
-        axis: Quantity(headings.LENGTH, f"{axis}_position {axis}_pos p{axis} t{axis}")
-        for axis in POSITION
-    },
-    **dict.fromkeys(ORIENTATION, Quantity()),
-    **dict.fromkeys(VELOCITY, Quantity(headings.SPEED)),
-    **dict.fromkeys(ANGULAR_VELOCITY, Quantity(headings.ANGULAR_SPEED)),
-    "position": Quantity(headings.TRAVEL, "pos angle present_position measured actual"),
-    "command": Quantity(headings.TRAVEL, " ".join(_COMMANDS[1:])),
-    "torque_enable": Quantity(others="torque_enabled", kind="flag"),
-    **dict.fromkeys(("kp", "systematic_error"), Quantity()),
-}
-_POSITION_WORDS = ("position", "pos", "translation", "point", "location", "center", "centre")
-_ROTATION_WORDS = ("orientation", "rotation", "quaternion", "quat", "rot")
-# Vectors that are no position. A message's twist is not in the frames that velocities are here.
-_OTHER_VECTORS = re.compile(
-    r"linear|angular|vel(ocity)?|speed|acc(el(eration)?)?|force|torque|gyro|mag|scale|size"
-    r"|err(or)?|std|var|pixel|px|target|goal"
+_OF_SLIDES = Vocabulary({"distance": results.DISTANCE})
+_LIKE_COMMANDS = re.compile(
+    "|".join([*COMMAND_WORDS, r"action|ctrl|control|input|des|ref|torque|tau|effort|\bu\b|_d\b"]),
+    re.I,
 )
-_WRAPPERS = re.compile(r"(?:(?:^|[/.])(?:pose|transform|field))+$")
-_STAMP = re.compile(r"(.*?)[/.]?header[/.]stamp(?:[/.](n(?:ano)?)?secs?)?")
 _T, _BODY, _JOINT, _ERROR = Key("t"), Key("body"), Key("joint"), Key("systematic_error")
 _WHOLES = (("x", "y"), ("z",), ORIENTATION, VELOCITY, ANGULAR_VELOCITY)
 _TRIAL = [Key("run"), Key("trial")]
@@ -119,70 +108,50 @@ def _read(path: Path | str, readings: list[Grid], selection: Selection) -> Recor
 
     sheets = (Sheet.under_header(path, grid, is_header) for grid in readings)
     if not (sheet := first_sheet(filter(None, sheets))):
-        raise no_header(path, readings, given, LAYOUTS, "t")
+        raise no_series(path, readings, selection)
     return read_sheet(sheet, find(sheet.headings, VOCABULARY, given), selection)
+
+
+def no_series(path: Path | str, readings: list[Grid], selection: Selection) -> InputError:
+    """The error for a table that has no header of a time series, with the options that it lacks."""
+    header = likeliest_header(readings)
+    found = find(header, VOCABULARY, selection.columns)
+    lacking = [] if is_timed(found) else [_T]
+    if not is_series([*found, _T]):
+        joint = next(iter(selection.joints), UNNAMED)
+        lacking += [Key("position", joint), Key("command", joint)]
+    cure = naming(*lacking or [_T])
+    if not selection.joints and len(lacking) > 1:
+        cure += ", or for a body --column x=HEADER --column y=HEADER"
+    if not is_timed(found) and find(header, _OF_SLIDES, {}):
+        cure = "So it has one push a row, for `simreal calibrate`, and this needs one instant a row"
+    return no_header(path, readings, selection.columns, LAYOUTS, cure)
 
 
 def read_sheet(sheet: Sheet, found: Found, selection: Selection) -> Recording:
     """Reads the selected bodies and joints, among the columns that were ``found`` in the header."""
-    found = _wanted_columns(sheet, found, selection)
-    sheet.read(found, VOCABULARY)
+    sheet.read(_wanted_columns(sheet, _told_apart(sheet, found, selection), selection), VOCABULARY)
     for key, values in list(sheet.numbers.items()):
         if key.name not in ("t", "sec", "x", "y", "position") and np.isnan(values).all():
             del sheet.numbers[key]
     sheet.labels = {k: one for k, one in sheet.labels.items() if (one.codes != BLANK).any()}
-    return _TrialBuilder(sheet, found, selection).recording()
+    times = _row_times(sheet)
+    name_joints(sheet, times, selection.joints)
+    return _TrialBuilder(sheet, times, selection).recording()
 
 
-def bodies_in(found: Found) -> list[str]:
-    """The bodies that have an x and a y among these columns."""
-    return [key.owner for key in found if key.name == "x" and Key("y", key.owner) in found]
-
-
-def _joints_in(found: Found) -> list[str]:
-    return [key.owner for key in found if key.name == "position"]
-
-
-def is_series(found: Found) -> bool:
-    """Whether these columns make a time series: a time, and a body or a joint."""
-    timed = _T in found or any(key.name == "sec" for key in found)
-    commanded = any(Key("command", joint) in found for joint in _joints_in(found))
-    return timed and bool(bodies_in(found) or commanded or any(_joints_in(found)))
-
-
-def _owner_named(path: str) -> str:
-    """The body of a topic or a field: '/box/pose/pose' is 'box'."""
-    return _WRAPPERS.sub("", path).strip("/")
-
-
-def _owned(heading: str) -> Key | None:
-    """'box.x', '/box/pose/pose/position/x', 'elbow.command' or '/joint_states/elbow/position'."""
-    if stamp := _STAMP.fullmatch(heading):
-        return Key("nanosec" if stamp[2] else "sec", _owner_named(stamp[1]))
-    before, word = last_word(heading)
-    earlier, previous = last_word(before)
-    if word in _JOINT_POSITIONS and previous in POSITION:
-        return Key(previous, _owner_named(earlier))
-    if word in (*POSITION, "w") and previous in _ROTATION_WORDS:
-        return Key(f"q{word}", _owner_named(earlier))
-    if word in POSITION and previous in _POSITION_WORDS:
-        return Key(word, _owner_named(earlier))
-    if word in _OF_BODY:
-        return None if _OTHER_VECTORS.fullmatch(previous) else Key(word, _owner_named(before))
-    if word in _JOINT_POSITIONS and previous in _COMMANDS:
-        return Key("command", earlier.rpartition("/")[2])
-    topic, _, joint = before.rpartition("/")
-    if word in _JOINT_POSITIONS:
-        commanded = any(command in topic.lower() for command in _COMMANDS)
-        return Key("command" if commanded else "position", joint)
-    if word in _COMMANDS:
-        return Key("command", earlier.rpartition("/")[2] if previous in _JOINT_POSITIONS else joint)
-    if (previous, word) == ("torque", "enable"):
-        return Key("torque_enable", earlier.rpartition("/")[2])
-    return Key(word, joint) if word == "kp" else None
-
-
-VOCABULARY = Vocabulary(_QUANTITIES, _owned)
+def _told_apart(sheet: Sheet, found: Found, selection: Selection) -> Found:
+    """The columns, where several robots' joints have the same names: one robot's, or qualified."""
+    if selection.namespace:
+        own = [
+            text if not text.startswith("/") or selection.covers(text) else ""
+            for text in sheet.headings
+        ]
+        if joints_in(chosen := find(own, VOCABULARY, selection.columns)):
+            return chosen
+    twice = {joint for joint in joints_in(found) if len(found[Key("position", joint)]) > 1}
+    qualify = twice - selection.joints.keys()
+    return find(sheet.headings, QUALIFIED, selection.columns) if qualify else found
 
 
 def _chosen_bodies(sheet: Sheet, present: list[str], selection: Selection) -> list[str]:
@@ -190,7 +159,7 @@ def _chosen_bodies(sheet: Sheet, present: list[str], selection: Selection) -> li
     wanted = [*selection.frames, *selection.topics]
     picked = []
     for name in wanted:
-        ending = "/" + _owner_named(name).lower()
+        ending = "/" + body_named(name).lower()
         if not (matches := [body for body in present if f"/{body.lower()}".endswith(ending)]):
             named = listed([body for body in present if body])
             has = f"It has: {named}" if named else "It names none"
@@ -204,14 +173,14 @@ def _wanted_columns(sheet: Sheet, found: Found, selection: Selection) -> Found:
 
     A plain ``x`` and ``y``, or a plain ``position``, leave no doubt of what the table is about.
     """
-    some_bodies, some_joints = bodies_in(found), _joints_in(found)
+    some_bodies, some_joints = bodies_in(found), joints_in(found)
     picking = selection.frames or selection.topics
     if UNNAMED in some_bodies and (_BODY in found or not picking):
         some_bodies = [UNNAMED]
     elif some_bodies:
         some_bodies = _chosen_bodies(sheet, some_bodies, selection)
     if UNNAMED in some_joints:
-        plain = Key("command") in found or not some_bodies
+        plain = any(Key(name) in found for name in COMMANDS) or not some_bodies
         some_joints = [UNNAMED] if plain else [joint for joint in some_joints if joint]
     if UNNAMED in some_joints and UNNAMED not in some_bodies and _BODY in found:
         found = {_JOINT: found[_BODY]} | found  # a 'name' is then the joint's
@@ -227,8 +196,10 @@ def _wanted_columns(sheet: Sheet, found: Found, selection: Selection) -> Found:
         for whole in _WHOLES:
             if all(Key(name, body) in found for name in whole):
                 keys += [Key(name, body) for name in whole]
-    keys += [Key(name, joint) for joint in some_joints for name in _OF_JOINT]
-    keys += [Key(name) for name in _EXTRAS if some_joints]
+    keys += [Key(name, joint) for joint in some_joints for name in OF_JOINT]
+    if UNNAMED not in some_joints and any(is_numbered(key.owner) for key in found):
+        keys += [key for key in found if key.owner and key.name in (*OF_JOINT, "joint")]
+    keys += [Key(name) for name in SETTINGS if some_joints] + list(map(Key, IMU))
     # Each topic's stamps may be on a clock of its own, so only a lone body's are of use.
     stamped = some_bodies[0] if len(some_bodies) == 1 and not some_joints else None
     if _T not in found and (stamped is None or Key("sec", stamped) not in found):
@@ -241,10 +212,16 @@ def _wanted_columns(sheet: Sheet, found: Found, selection: Selection) -> Found:
 class _TrialBuilder:
     """Groups the rows of a sheet that has been read into trials, bodies and joints."""
 
-    def __init__(self, sheet: Sheet, found: Found, selection: Selection) -> None:
+    def __init__(self, sheet: Sheet, times: Floats, selection: Selection) -> None:
         self._sheet, self._selection = sheet, selection
-        self._bodies, self._joints = bodies_in(found), _joints_in(found)
-        self._times = _row_times(sheet)
+        self._bodies, self._joints = bodies_in(sheet.numbers), joints_in(sheet.numbers)
+        self._times = times
+        # A program may log every kind of command, with zeros for those that it does not send.
+        self._sent = {
+            key.name
+            for key, values in sheet.numbers.items()
+            if key.name in COMMANDS and (abs(values) > 0).any()
+        }
         self._unused = np.ones(sheet.count, bool)
         self._repeats = self._restarts = 0
         self._check_values()
@@ -270,7 +247,34 @@ class _TrialBuilder:
             sheet.notes.append(f"the time starts again {self._restarts} times: each begins a trial")
         lengths = {Key(axis, body) for body in self._bodies for axis in "xy"}
         stated = sheet.stated >= lengths | {_T}
-        return Recording([one for one in trials if one.bodies or one.joints], sheet.notes, stated)
+        trials = [one for one in trials if one.bodies or one.joints]
+        return Recording(trials, sheet.notes, stated, self._hint())
+
+    def _hint(self) -> str:
+        """Names the columns that may hold the commands which a joint lacks."""
+        sheet = self._sheet
+        if not (lacking := [joint for joint in self._joints if not self._commands(joint)]):
+            return ""
+        key = Key("command", lacking[0])
+        used = {
+            one.place
+            for held, one in sheet.layout.items()
+            if held.name != "effort" and held.owner in (UNNAMED, *self._joints, *self._bodies)
+        }
+        spare = {
+            column: tidy(heading)
+            for place, heading in enumerate(sheet.headings)
+            if place not in used
+            and any(map(NUMERIC.fullmatch, sheet.sample(column := Column(place, "", 0))))
+        }
+        likely = [one for one in spare if _LIKE_COMMANDS.search(spare[one])] or list(spare)
+        if not likely:
+            return f"A table gives commands in a column such as '{key}'"
+        example = min(likely, key=lambda one: key.owner not in spare[one])
+        return (
+            f"If the commands are among the columns {listed([repr(spare[one]) for one in likely])}"
+            f", name each joint's, as in {sheet.option(key, example)}"
+        )
 
     def _check_values(self) -> None:
         for key, values in self._sheet.numbers.items():
@@ -278,7 +282,7 @@ class _TrialBuilder:
                 wrong, problem = values <= 0, "and must be above zero"
             elif key == _ERROR:
                 wrong, problem = (values < 0) | (values > 1), "and must be a fraction from 0 to 1"
-            elif key.name in (*POSITION, "position", "command"):
+            elif key.name in (*POSITION, "position", "command", "position_command"):
                 wrong = (values > LARGEST) | (values < -LARGEST)
                 problem = "which is too large for metres or radians: give its unit in the header"
             else:
@@ -325,14 +329,40 @@ class _TrialBuilder:
                 trial.bodies[label] = poses
         for joint, label, own in self._owners(self._joints, _JOINT, rows):
             if position := self._signal(Key("position", joint), own):
-                channels = {
-                    extra: signal
-                    for extra, owner in itertools.product(_EXTRAS, {UNNAMED: 0, joint: 0})
-                    if (signal := self._signal(Key(extra, owner), own, counts=False))
-                }
-                command = self._signal(Key("command", joint), own)
-                trial.joints[label] = JointSeries(position, command, channels)
+                trial.joints[label] = self._joint(joint, position, own)
+        for channel in IMU:
+            if signal := self._signal(Key(channel), rows, counts=False):
+                trial.channels[channel] = signal
         return trial
+
+    def _joint(self, joint: str, position: Signal, rows: Rows) -> JointSeries:
+        obeyed, *others = self._commands(joint) or [Key("command", joint)]
+        others = [key for key in others if key.name in self._sent and COMMANDS[key.name]]
+        if others:
+            kinds = " and ".join(key.name for key in others)
+            self._note(f"the commands are those of {obeyed.name}; {kinds} is not applied")
+        keys = [Key("velocity", joint), Key("effort", joint), *others]
+        keys += [Key(name, owner) for name in SETTINGS for owner in (UNNAMED, joint)]
+        signals = ((key.name, self._signal(key, rows, counts=False)) for key in keys)
+        channels = {name: signal for name, signal in signals if signal}
+        command = self._signal(obeyed, rows)
+        interface = self._interface(obeyed, rows) if command else None
+        return JointSeries(position, command, channels, interface)
+
+    def _commands(self, joint: str) -> list[Key]:
+        """A joint's columns of commands. It obeys the first."""
+        columns = self._sheet.layout
+        keys = [key for name in COMMANDS if (key := Key(name, joint)) in self._sheet.numbers]
+        return sorted(keys, key=lambda key: (columns[key].rank >= 0, key.name not in self._sent))
+
+    def _interface(self, command: Key, rows: Rows) -> Interface | None:
+        """What the commands are, by their heading, their unit or a column that says so."""
+        unit, said = self._sheet.layout[command].unit, set()
+        if labels := self._sheet.labels.get(Key("interface", command.owner)):
+            said = {labels.label(code) for code in np.unique(labels.codes[rows]).tolist()}
+        kinds = [kind for kind, known in INTERFACE_UNITS.items() if known.factor(unit)]
+        kinds += [kind for kind in Interface if kind.value in said]
+        return COMMANDS[command.name] or next(iter(kinds), None)
 
     def _owners(self, owners: list[str], key: Key, rows: Rows) -> Iterator[tuple[str, str, Rows]]:
         """Of each body or joint: its name in the header, its name in all, and its rows."""

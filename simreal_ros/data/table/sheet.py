@@ -3,6 +3,7 @@
 import bisect
 import itertools
 import re
+import shlex
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -15,12 +16,14 @@ from numpy.typing import NDArray
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError, listed
+from simreal_ros.data.table import echo, formats
 from simreal_ros.data.table.cells import NUMERIC, BadCell, Labels, Numbers
-from simreal_ros.data.table.grid import Grid, Row, flattened
+from simreal_ros.data.table.grid import Grid, Row
 from simreal_ros.data.table.headings import Key, Vocabulary, split_unit, tidy
 
 HEADER_WITHIN = 100  # lines; titles and notes may come first
 _BATCH = 100_000  # cells
+_SHOWN = 40  # headings in a message
 _SUMMARIES = {"total", "totals", "sum", "mean", "average", "avg", "median", "std", "stdev", "sd"}
 _SUMMARIES |= {"success rate"}
 _DATED = re.compile(r"\d{4}-\d\d-\d\d")
@@ -58,6 +61,7 @@ def find_every(
 def _candidates(headings: list[str], vocabulary: Vocabulary, given: Mapping[str, str]) -> Found:
     found: defaultdict[Key, list[Column]] = defaultdict(list)
     taken = {place for wanted in given.values() for place in places(headings, wanted)}
+    meanings = vocabulary.meanings(headings)
     for name, wanted in given.items():
         if meaning := vocabulary.meaning(name):
             known = vocabulary.quantities[meaning.key.name].units
@@ -65,21 +69,27 @@ def _candidates(headings: list[str], vocabulary: Vocabulary, given: Mapping[str,
                 bare, unit = split_unit(headings[place])
                 suffixes = (bare[gap.end() :] for gap in re.finditer(r"[\s_]", bare))
                 unit = unit or next(filter(known.factor, suffixes), "")
+                if (own := meanings[place]) and known.factor(own.unit):
+                    unit = unit or own.unit
                 unit = meaning.unit or split_unit(wanted)[1] or unit
                 found[meaning.key].append(Column(place, unit, -1))
-    for place, heading in enumerate(headings):
-        if place not in taken and (meaning := vocabulary.meaning(heading)):
+    for place, meaning in enumerate(meanings):
+        if meaning and place not in taken:
             found[meaning.key].append(Column(place, meaning.unit, meaning.rank))
     return dict(found)
 
 
 def places(headings: list[str], wanted: str) -> list[int]:
-    """The indices of the headings that the user may mean, by the strictest match that has any."""
+    """The indices of the headings that the user may mean, by the strictest match that has any.
+
+    Where a heading occurs twice, ``HEADING#2`` is the second.
+    """
     senses: list[Callable[[str], str]] = [tidy, lambda text: split_unit(text)[0].lower()]
     for plain in senses:
         if found := [at for at, heading in enumerate(headings) if plain(heading) == plain(wanted)]:
             return found
-    return []
+    nth = re.fullmatch(r"(.+)#([1-9]\d{0,3})", split_unit(wanted)[0])
+    return places(headings, nth[1])[int(nth[2]) - 1 :][:1] if nth else []
 
 
 @dataclass
@@ -94,6 +104,7 @@ class Sheet:
         notes: What was assumed or left out, for the user.
         numbers: The numeric columns in SI units, once ``read`` has filled them.
         labels: The other columns, likewise.
+        layout: Where each of those stands, with its unit.
         stated: The columns whose unit the file gives.
         count: How many rows of data were read.
     """
@@ -105,6 +116,7 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
     numbers: dict[Key, Floats] = field(default_factory=dict)
     labels: dict[Key, Labels] = field(default_factory=dict)
+    layout: dict[Key, Column] = field(default_factory=dict)
     stated: set[Key] = field(default_factory=set)
     count: int = 0
 
@@ -120,6 +132,9 @@ class Sheet:
 
         A title may look like a header, so the last one before the numbers counts.
         """
+        if (messages := echo.unpacked(grid)) and is_header(messages.top[0][1]):
+            note = "each row was read as a ROS message of joints, as `topic echo` prints it"
+            return cls(path, messages, *messages.top[0], notes=[note])
         sheet = None
         for index, (line, cells) in enumerate(grid.top[:HEADER_WITHIN]):
             if grid.spaced and cells[:1] in (["#"], ["%"]):
@@ -127,7 +142,7 @@ class Sheet:
             if sheet and any(map(NUMERIC.fullmatch, cells)):
                 break
             if not all(NUMERIC.fullmatch(cell) for cell in cells if cell):
-                headings = flattened(grid.top[:index], cells)
+                headings = formats.joined(grid.top[:index], cells)
                 sheet = cls(path, grid, line, headings) if is_header(headings) else sheet
         return sheet
 
@@ -159,18 +174,36 @@ class Sheet:
         where = f", {self.grid.row_name} {line}" if line >= 0 else ""
         return InputError(f"{self.path}{where}: {problem}")
 
+    def heading(self, key: Key) -> str:
+        """The heading of a column that was read."""
+        return tidy(self.headings[self.layout[key].place])
+
+    def option(self, key: Key, column: Column) -> str:
+        """The option that reads a column as ``key``, quoted for the shell."""
+        heading = tidy(self.headings[column.place])
+        if len(alike := places(self.headings, heading)) > 1:
+            heading += f"#{alike.index(column.place) + 1}"
+        return "--column " + shlex.quote(f"{key}={heading}")
+
+    def clash(self, key: Key, columns: list[Column]) -> InputError:
+        """The error for several columns with one meaning."""
+        both = " and ".join(repr(self.headings[one.place]) for one in columns[:2])
+        options = " or ".join(self.option(key, one) for one in columns[:2])
+        problem = f"there are two columns named '{key}': {both}"
+        return self.error(self.header_line, f"{problem}. Rename one, or choose with {options}")
+
     def read(self, found: Found, vocabulary: Vocabulary) -> None:
         """Reads these columns of every row into ``numbers`` and ``labels``. It can be called once.
 
         Raises an InputError for a bad cell, an unknown unit, or two columns with one meaning.
         """
-        columns = self._sole(found)
+        after, columns = self._with_units(self._sole(found, vocabulary), vocabulary)
         quantities = {key: vocabulary.quantities[key.name] for key in columns}
         cells = {
             key: Labels() if quantity.kind == "label" else Numbers(quantity.kind)
             for key, quantity in quantities.items()
         }
-        after, units = self._units(columns, vocabulary)
+        units = {key: column.unit for key, column in columns.items() if column.unit}
         factors = {key: self._factor(key, unit, vocabulary) for key, unit in units.items()}
         rows, size = self._rows(after), _BATCH // len(self.headings) + 1
         try:
@@ -185,21 +218,21 @@ class Sheet:
             raise self.error(self.line(error.row), f"'{key}' {error}") from error
         self.labels = {key: one for key, one in cells.items() if isinstance(one, Labels)}
         self.stated = set(units) | {key for key, one in numbers.items() if one.dated}
+        self.layout = columns
         self._note_columns(columns)
 
-    def _sole(self, found: Found) -> dict[Key, Column]:
+    def _sole(self, found: Found, vocabulary: Vocabulary) -> dict[Key, Column]:
         for key, columns in found.items():
-            if len(columns) > 1:
-                clash = " and ".join(repr(self.headings[one.place]) for one in columns[:2])
-                problem = f"there are two columns named '{key}': {clash}"
-                raise self.error(self.header_line, f"{problem}. Rename one, or use --column")
-        return {key: columns[0] for key, columns in found.items()}
+            if len(columns) > 1 and _is_needed(key, columns[0], vocabulary):
+                raise self.clash(key, columns)
+        return {key: columns[0] for key, columns in found.items() if len(columns) == 1}
 
-    def _units(
+    def _with_units(
         self, columns: dict[Key, Column], vocabulary: Vocabulary
-    ) -> tuple[int, dict[Key, str]]:
-        """The header's last line, and the units that it gives: a row of them may be under it."""
+    ) -> tuple[int, dict[Key, Column]]:
+        """The header's last line, which may be a row of units, and the columns with their units."""
         known = {key: vocabulary.quantities[key.name].units for key in columns}
+        needed = {key for key, column in columns.items() if _is_needed(key, column, vocabulary)}
         measured = {key: column for key, column in columns.items() if known[key].factors}
         units = {key: column.unit for key, column in measured.items() if column.unit}
         line, cells = next((row for row in self.grid.top if row[0] > self.header_line), (0, []))
@@ -208,9 +241,16 @@ class Sheet:
             for key, column in measured.items()
             if column.place < len(cells) and (unit := tidy(cells[column.place]).strip("()[] -"))
         }
-        if under and all(known[key].factor(unit) for key, unit in under.items()):
-            return line, units | under
-        return self.header_line, units
+        sound = {key for key, unit in under.items() if known[key].factor(unit)}
+        if sound and needed & under.keys() <= sound:
+            units |= under
+        else:
+            line = self.header_line
+        return line, {
+            key: column._replace(unit=units.get(key, ""))
+            for key, column in columns.items()
+            if key in needed or key not in units or known[key].factor(units[key])
+        }
 
     def _factor(self, key: Key, unit: str, vocabulary: Vocabulary) -> float:
         known = vocabulary.quantities[key.name].units
@@ -272,6 +312,10 @@ class Sheet:
             self.notes.append(f"ignored the column{'s' * (len(ignored) > 1)} {listed(ignored)}")
 
 
+def _is_needed(key: Key, column: Column, vocabulary: Vocabulary) -> bool:
+    return column.rank < 0 or not vocabulary.quantities[key.name].optional
+
+
 AnySheet = TypeVar("AnySheet", bound=Sheet)
 
 
@@ -294,29 +338,42 @@ def check_names(given: Mapping[str, str], *vocabularies: Vocabulary) -> None:
             raise InputError(f"--column {name}: no column has that name. Use {', '.join(known)}")
 
 
+def likeliest_header(readings: list[Grid]) -> list[str]:
+    """The row with the most words, split so that it is as wide as the row under it if it can be."""
+
+    def rows(grid: Grid) -> Iterator[tuple[tuple[bool, bool, int], list[str]]]:
+        filled = [cells for _, cells in grid.top if "".join(cells).strip()][:20]
+        for cells, under in itertools.pairwise([*filled, []]):
+            words = sum(bool(cell.strip()) and not NUMERIC.fullmatch(cell) for cell in cells)
+            tabular = len(cells) == len(under) > 1 and any(map(NUMERIC.fullmatch, under))
+            yield (tabular and words > 0, not grid.spaced and len(cells) > 1, words), cells
+
+    scored = (row for grid in readings for row in rows(grid))
+    return max(scored, key=lambda row: row[0], default=((), []))[1]
+
+
 def no_header(
-    path: Path | str,
-    readings: list[Grid],
-    given: Mapping[str, str],
-    layouts: list[str],
-    example: str,
+    path: Path | str, readings: list[Grid], given: Mapping[str, str], layouts: list[str], cure: str
 ) -> InputError:
     """The error for a table without a usable header, which shows the likeliest row that it has.
 
-    ``layouts`` are the sets of columns that would do, and ``example`` is a name for ``--column``.
+    ``layouts`` are the sets of columns that would do. ``cure`` is a sentence that gives a way out.
     """
-    rows = [cells for grid in readings for _, cells in grid.top if "".join(cells).strip()]
     problem = f"needs a header with the columns ({') or ('.join(layouts)})"
-    if not rows:
+    if not (header := likeliest_header(readings)):
         return InputError(f"{path} {problem}. It is empty")
+    rows = [cells for grid in readings for _, cells in grid.top]
     for name, wanted in given.items():
         if not any(places(cells, wanted) for cells in rows):
             problem = f"has no column '{wanted}', which --column gives for {name}"
             break
-    unspaced = [cells for grid in readings if not grid.spaced for _, cells in grid.top[:20]]
-    likeliest = max(unspaced or rows, key=lambda cells: sum(c[:1].isalpha() for c in cells))
-    shown = listed([repr(tidy(cell)[:60]) for cell in likeliest or rows[0]])
-    return InputError(
-        f"{path} {problem}. It has {shown}. "
-        f"Name your own with --column, as in --column {example}=HEADER"
-    )
+    shown = listed([repr(tidy(cell)[:100]) for cell in header], _SHOWN)
+    if 2 * sum(bool(NUMERIC.fullmatch(cell)) for cell in header) > len(header):
+        cure = "Add a line above that names each column"
+    return InputError(f"{path} {problem}. It has {shown}. {cure}")
+
+
+def naming(*names: object) -> str:
+    """The advice to give these columns' headings with ``--column``."""
+    options = " ".join("--column " + shlex.quote(f"{name}=HEADER") for name in names)
+    return f"Name your own with --column, as in {options}"

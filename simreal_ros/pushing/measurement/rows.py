@@ -12,7 +12,7 @@ from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.paths import user_path
 from simreal_ros.data.recording import UNNAMED, Recording, Selection, Signal, Trial
-from simreal_ros.data.table import series
+from simreal_ros.data.table import quantities
 from simreal_ros.data.table.headings import Key
 from simreal_ros.pushing import rig_file
 from simreal_ros.pushing.measurement import source
@@ -100,6 +100,7 @@ def _series_rows(recording: Recording) -> Iterator[Document]:
     bodies = {body for trial in recording.trials for body in trial.bodies}
     lone = bodies.pop() if len(bodies) == 1 else UNNAMED
     headings = dict.fromkeys(key for trial in recording.trials for key, _ in _signals(trial, lone))
+    unstated = dict.fromkeys(key for trial in recording.trials for key in _interfaces(trial))
     for trial in recording.trials:
         if not (signals := dict(_signals(trial, lone))):
             continue
@@ -108,19 +109,25 @@ def _series_rows(recording: Recording) -> Iterator[Document]:
         for column, heading in enumerate(headings):
             if signal := signals.get(heading):
                 cells[np.searchsorted(times, signal.times), column] = signal.values
+        interfaces = unstated | _interfaces(trial)
         for time, values in zip(times, cells, strict=True):
             row = {"trial": trial.name, "t": float(time)} | ({"body": lone} if lone else {})
             numbers = (value if value == value else None for value in values.tolist())
-            yield row | dict(zip(headings, numbers, strict=True))
+            yield row | dict(zip(headings, numbers, strict=True)) | interfaces
+
+
+def _interfaces(trial: Trial) -> dict[str, str]:
+    kinds = ((name, joint.interface) for name, joint in trial.joints.items())
+    return {str(Key("interface", name)): kind.value for name, kind in kinds if kind}
 
 
 def _signals(trial: Trial, lone: str) -> Iterator[tuple[str, Signal]]:
     for body, poses in trial.bodies.items():
         for axes, vectors in (
-            (series.POSITION, poses.positions),
-            (series.ORIENTATION, poses.orientations),
-            (series.VELOCITY, poses.velocities),
-            (series.ANGULAR_VELOCITY, poses.angular_velocities),
+            (quantities.POSITION, poses.positions),
+            (quantities.ORIENTATION, poses.orientations),
+            (quantities.VELOCITY, poses.velocities),
+            (quantities.ANGULAR_VELOCITY, poses.angular_velocities),
         ):
             for axis, values in zip(axes, () if vectors is None else vectors.T, strict=False):
                 yield axis if body == lone else str(Key(axis, body)), Signal(poses.times, values)
@@ -129,6 +136,7 @@ def _signals(trial: Trial, lone: str) -> Iterator[tuple[str, Signal]]:
     for name, joint in trial.joints.items():
         logged = {"command": joint.command, "position": joint.position, **joint.channels}
         yield from ((str(Key(what, name)), signal) for what, signal in logged.items() if signal)
+    yield from trial.channels.items()
 
 
 def _nothing(path: Path, what: str, notes: list[str]) -> InputError:

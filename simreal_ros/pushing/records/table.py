@@ -14,6 +14,7 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.data.recording import AUTOMATIC, LARGEST, Recording, Selection
 from simreal_ros.data.table import (
     headings,
+    quantities,
     result_columns,
     results,
     series,
@@ -36,6 +37,7 @@ from simreal_ros.data.table.sheet import (
     check_names,
     find,
     first_sheet,
+    naming,
     no_header,
     places,
 )
@@ -87,7 +89,7 @@ _TYPES = {"step": int, "final": bool, "frozen": bool}
 _OUTCOMES = {result_columns.plain(outcome.value): outcome for outcome in PushOutcome}
 _BATCH = 10_000  # pushes that are made at a time
 _SAMPLE = 10_000  # rows by which the units are checked
-_VOCABULARIES = VOCABULARY, series.VOCABULARY
+_VOCABULARIES = VOCABULARY, quantities.VOCABULARY
 _SLOWEST_FRAME, _MOSTLY = 0.45, 0.7  # s; a fraction of the rows
 _RESULTS_ALONE = (
     ". Results alone will do for `simreal gate`, `compare` and `report`, but a gate joins such a "
@@ -118,7 +120,11 @@ def read_table(path: Path, selection: Selection = AUTOMATIC, judged: bool = Fals
 
 def read_series(path: Path, selection: Selection = AUTOMATIC) -> Recording:
     """Reads a table with one instant a row, and refuses a table of pushes as such."""
-    content = read_table(path, selection).content
+    check_names(selection.columns, *_VOCABULARIES, results.VOCABULARY)
+    with grids(path) as readings:
+        if not any(_sheets(path, readings, selection.columns, judged=False)):
+            raise series.no_series(path, readings, selection)
+        content = _read(path, readings, selection, judged=False).content
     if isinstance(content, PushRows):
         raise InputError(
             f"{path} has one push a row, and this needs one instant a row: "
@@ -210,7 +216,7 @@ def _sheets(
     def is_header(headings: list[str]) -> bool:
         of_pushes, of_series = (find(headings, one, given) for one in _VOCABULARIES)
         named = all(places(headings, wanted) for wanted in given.values())
-        return named and (_fits(of_pushes, judged) or series.is_series(of_series))
+        return named and (_fits(of_pushes, judged) or quantities.is_series(of_series))
 
     return filter(None, (Sheet.under_header(path, grid, is_header) for grid in readings))
 
@@ -225,12 +231,13 @@ def _no_header(
     path: Path, readings: list[Grid], given: Mapping[str, str], judged: bool
 ) -> InputError:
     if not judged:
-        return no_header(path, readings, given, ["speed, distance", *series.LAYOUTS], "speed")
+        layouts = ["speed, distance", *series.LAYOUTS]
+        return no_header(path, readings, given, layouts, naming("speed"))
     layouts = ["speed, distance", "target, distance", *series.LAYOUTS]
     found = (ResultSheet.find(path, grid, given) for grid in readings)
     if any(sheet and sheet.shows_results for sheet in found):
-        return InputError(f"{no_header(path, readings, given, layouts, 'speed')}{_RESULTS_ALONE}")
-    return no_header(path, readings, given, ["success", *layouts], "success")
+        return no_header(path, readings, given, layouts, naming("speed") + _RESULTS_ALONE)
+    return no_header(path, readings, given, ["success", *layouts], naming("success"))
 
 
 def _are_frames(sheet: Sheet, of_pushes: Found, of_series: Found) -> bool:
@@ -238,7 +245,7 @@ def _are_frames(sheet: Sheet, of_pushes: Found, of_series: Found) -> bool:
 
     A log of pushes may give each one's time and position, and a track its speed and distance.
     """
-    if not (series.bodies_in(of_series) and Key("t") in of_series):
+    if not (quantities.bodies_in(of_series) and Key("t") in of_series):
         return False
     by_user = [
         {key for key, columns in found.items() if columns[0].rank < 0} - {Key("trial")}
