@@ -76,13 +76,13 @@ FORMATS = (
     TableFormat("Tracker", signs=("[xX]",), join=_tracker),
     TableFormat(
         "Universal Robots' RTDE",
-        {"actual_q#": "position", "actual_qd#": "velocity", "target_q#": "position_command"},
+        {"actual_q#": "position (rad)", "actual_qd#": "velocity", "target_q#": "position_command"},
     ),
     TableFormat(
         "libfranka",
         {
             "time|duration": "t (ms)",
-            r"(state\.)?q#": "position",
+            r"(state\.)?q#": "position (rad)",
             r"(state\.)?dq#": "velocity",
             r"(state\.)?tau_J#": "effort",
             r"(state\.)?q_d#": "position_command",  # as filtered, from any kind of motion generator

@@ -347,7 +347,8 @@ class _TrialBuilder:
         channels = {name: signal for name, signal in signals if signal}
         command = self._signal(obeyed, rows)
         interface = self._interface(obeyed, rows) if command else None
-        return JointSeries(position, command, channels, interface)
+        stated = bool(self._sheet.layout[Key("position", joint)].unit)
+        return JointSeries(position, command, channels, interface, unit_stated=stated)
 
     def _commands(self, joint: str) -> list[Key]:
         """A joint's columns of commands. It obeys the first."""

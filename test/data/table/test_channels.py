@@ -68,6 +68,11 @@ def test_a_heading_says_what_the_commands_are(heading, interface):
     assert (joint.interface, joint.command.values.tolist()) == (interface, VALUES.tolist())
 
 
+def test_a_joint_says_whether_its_unit_was_stated():
+    joints = trial_with("b.position (rad)").joints
+    assert (joints["a"].unit_stated, joints["b"].unit_stated) == (False, True)
+
+
 def test_a_kind_of_command_that_is_always_zero_is_not_the_one_obeyed():
     columns = {"position": VALUES, "position_command": 0 * VALUES, "velocity_command": VALUES}
     (joint,) = read_columns({"t": TIMES, "a": columns}).trials[0].joints.values()
