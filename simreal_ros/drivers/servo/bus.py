@@ -2,6 +2,7 @@
 
 import errno
 import select
+import shlex
 import termios
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -124,5 +125,6 @@ def _why_not_open(path: str, error: Exception) -> str:
             "and log in again"
         )
     if number in (errno.EAGAIN, errno.EBUSY):
-        return f"the port {path} is in use by another program: `fuser -v {path}` names it"
+        finder = shlex.join(["fuser", "-v", str(path)])
+        return f"the port {path} is in use by another program: `{finder}` names it"
     return f"cannot open {path} as a serial port: {error}"

@@ -1,6 +1,7 @@
 """Joins the recordings of several sessions into one sequence of trials, if they are one."""
 
 import itertools
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -121,7 +122,7 @@ def _difference(one: Session, other: Session) -> str:
     if _frozen_state(one, first) != _frozen_state(other, second):
         return (
             "their policies had learnt from different pushes. To go on with a run's own, use "
-            f"`simreal run --policy {one.path} --frozen`"
+            f"`simreal run --policy {shlex.quote(str(one.path))} --frozen`"
         )
     return ""
 

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import shlex
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from pathlib import Path
@@ -205,7 +206,7 @@ class StoredRun:
         if ending := run._why_finished():
             raise InputError(
                 f"{folder.path} has finished, and there is nothing to resume: {ending}. "
-                f"`simreal report {folder.path}` says what it showed"
+                f"`simreal report {shlex.quote(str(folder.path))}` says what it showed"
             )
         return run
 
@@ -246,10 +247,11 @@ def _what_is_missing(folder: RunFolder, info: RunInfo | None) -> str:
         return "its bag does not describe a run of trials"
     if not info.policy:
         return "it is a replay, which can simply be made again"
+    path = shlex.quote(str(folder.path))
     return (
         f"it did not record its options, as runs of version 0.2.0 and before do not. Start a new "
-        f"run from what it had learnt, with `simreal run --calibration {folder.path}`, or with "
-        f"`--policy {folder.path} --frozen` for a gate"
+        f"run from what it had learnt, with `simreal run --calibration {path}`, or with "
+        f"`--policy {path} --frozen` for a gate"
     )
 
 
