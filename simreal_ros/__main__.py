@@ -10,6 +10,7 @@ from typing import NoReturn
 from simreal_ros.common.errors import InputError
 
 _START_NODES = ("run", "replay", "excite")  # the commands that do
+_ENDING = (signal.SIGTERM, signal.SIGHUP)
 
 
 def main() -> int:
@@ -24,6 +25,10 @@ def main() -> int:
         from simreal_ros.common.workers import ONE_THREAD
 
         os.environ.update(ONE_THREAD)  # before NumPy loads: a process with threads cannot fork
+    else:  # those commands end their nodes first, by handlers of their own
+        for number in _ENDING:
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                signal.signal(number, _unwind)
     try:
         with requirements.explained():
             from simreal_ros.cli import main as commands
@@ -38,7 +43,8 @@ def main() -> int:
     except KeyboardInterrupt:
         _leave()
     finally:  # the answer stands, whatever comes while Python cleans up
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        for number in (signal.SIGINT, *_ENDING):
+            signal.signal(number, signal.SIG_IGN)
         gc.freeze()  # and there is no use in collecting what the system is about to take back
 
 
@@ -53,6 +59,13 @@ def node(name: str) -> int:
     except InputError as error:
         print(f"{name}: {error}", file=sys.stderr)
         return error.exit_status
+
+
+def _unwind(number: int, frame: object) -> NoReturn:
+    """Exits in order, so that temporary folders, half-written results and child processes go."""
+    for again in _ENDING:  # `timeout` signals a command twice
+        signal.signal(again, signal.SIG_IGN)
+    sys.exit(128 + number)
 
 
 def _leave(*_: object) -> NoReturn:
