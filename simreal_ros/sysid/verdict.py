@@ -72,11 +72,7 @@ def judge(held_out: BeforeAndAfter, overall: BeforeAndAfter, changed: bool) -> F
         return FitVerdict(
             NO_BETTER, "the held-out error fell by no more than the trials scatter: record more"
         )
-    return FitVerdict(
-        BETTER,
-        "the held-out error fell by more than the trials scatter, from "
-        f"{before.fraction_of_motion:.1%} of the motion to {after.fraction_of_motion:.1%}",
-    )
+    return FitVerdict(BETTER, "the held-out error fell by more than the trials scatter")
 
 
 def outliers(fitted: Validation) -> list[TrialId]:
