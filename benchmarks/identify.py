@@ -67,7 +67,10 @@ def tosses(count: int = 10, draws: int = 10) -> None:
     for seed in range(draws):
         found, *cost = timed(identify, CUBE, source := draw(count, seed), seed=seed)
         results[OURS].append(
-            [*witness.toss_error(found.save(tempfile.mkdtemp(dir=FOLDER)), held_out), *cost]
+            [
+                *witness.toss_error(found.save(tempfile.mkdtemp(dir=FOLDER), force=True), held_out),
+                *cost,
+            ]
         )
         throws = [witness.toss(one) for one in witness.trials(source).values()]
         fit, seconds, _ = timed(
@@ -98,7 +101,7 @@ def arms() -> None:
             fitted, held_out = list(motions)[:5], list(motions.values())[5:9]
             yield [name, "as it came", f"{witness.arm_error(ARM, held_out):.2f}°", "", ""]
             found, *cost = timed(identify, ARM, witness.subset(source, fitted, FOLDER / "fit.csv"))
-            error = witness.arm_error(found.save(FOLDER / name), held_out, found.delay)
+            error = witness.arm_error(found.save(FOLDER / name, force=True), held_out, found.delay)
             yield [name, OURS, f"{error:.2f}°", *costs(*cost)]
             logs = [motions[one] for one in fitted]
             fit, seconds, _ = timed(sysid_peer.joints, ARM.read_text(), logs, witness.FIVE_JOINTS)
@@ -191,7 +194,7 @@ def gazebo(draws: int = 3) -> None:
             before = resource.getrusage(resource.RUSAGE_CHILDREN)
             found, seconds, _ = timed(identify, model, draw(10, seed), seed=seed)
             seconds += sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(before[:2])
-            yield row(f"draw {seed + 1}", found.save(FOLDER / str(seed)), seconds)
+            yield row(f"draw {seed + 1}", found.save(FOLDER / str(seed), force=True), seconds)
 
     table(["10 tosses in Gazebo", "position", "rotation", "CPU s"], rows())
 

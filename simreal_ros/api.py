@@ -1,4 +1,4 @@
-"""``identify`` and ``validate`` as users call them: on the paths of a model and a recording.
+"""``identify`` and ``validate`` as users call them: on files, or on objects in memory.
 
 This module opens the files, and ``sysid`` does the work on the objects. The box task is imported
 only for a recording of that task.
@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.paths import user_path
@@ -16,20 +17,30 @@ from simreal_ros.data import sources
 from simreal_ros.data.bag import decoding, poses
 from simreal_ros.data.bag.reader import BagReader
 from simreal_ros.data.bag.tf import TfTree
-from simreal_ros.data.recording import Selection
+from simreal_ros.data.checks import check_joinable, checked
+from simreal_ros.data.recording import Recording, Selection
 from simreal_ros.data.run_folder import RunFolder
+from simreal_ros.data.table.memory import Columns
+from simreal_ros.data.table.series import read_columns
 from simreal_ros.engines.catalog import open_model
 from simreal_ros.sysid import identification, validation
 from simreal_ros.sysid.correction import Correction
 from simreal_ros.sysid.diagnosis import diagnose
-from simreal_ros.sysid.matching import match_to_model
+from simreal_ros.sysid.matching import joined, match_to_model
 from simreal_ros.sysid.problem import Problem
 from simreal_ros.sysid.validation import Validation
 
+if TYPE_CHECKING:
+    from mujoco import MjModel, MjSpec
+
+    ModelLike: TypeAlias = str | os.PathLike[str] | MjSpec | MjModel
+
+SourceLike = str | os.PathLike[str] | Recording | Columns
+
 
 def identify(
-    model: str | os.PathLike[str],
-    source: str | os.PathLike[str],
+    model: "ModelLike",
+    source: SourceLike | Sequence[SourceLike],
     *,
     fit: str | Sequence[str] = (),
     seed: int = 0,
@@ -49,8 +60,10 @@ def identify(
     the result's ``save`` is called.
 
     Args:
-        model: An MJCF, SDF or URDF file.
-        source: The recording: a table, a bag, or a run's folder.
+        model: An MJCF, SDF or URDF file, or MuJoCo's ``MjSpec`` or ``MjModel``. It is not changed.
+        source: The recording. It is the path of a table, a bag, a LeRobot dataset or a run, or a
+            DataFrame or a dict of arrays with a table's columns, or a ``Recording``. A list of
+            these gives the trials of all.
         fit: What to fit: names such as ``"elbow.damping"``, kinds such as ``"friction"``, or
             patterns such as ``"contact_*"``. Bounds may follow, as in ``"friction=0.1:0.8"``. By
             default, the usual parameters of the recorded bodies and joints, and the delay.
@@ -69,7 +82,7 @@ def identify(
 
     Returns:
         The fitted parameters with their 95% confidence intervals, and the errors on the held-out
-        trials before and after. Use the model only if the result is ``improved``.
+        trials before and after. Only a result that is ``improved`` gives a model.
 
     Raises:
         InputError: A file cannot be read, the recording cannot be of this model, or ``fit`` names
@@ -79,7 +92,7 @@ def identify(
     Examples:
         >>> found = identify("examples/arm.xml", "examples/arm_log.csv")
         >>> if found.improved:
-        ...     corrected = found.save("corrected")
+        ...     file, compiled = found.save("corrected"), found.model()
     """
     selection = Selection(namespace, _several(topic), _several(frame), columns or {})
     problem = _open(model, source, engine, match or {}, selection)
@@ -87,8 +100,8 @@ def identify(
 
 
 def validate(
-    model: str | os.PathLike[str],
-    source: str | os.PathLike[str],
+    model: "ModelLike",
+    source: SourceLike | Sequence[SourceLike],
     *,
     engine: str | None = None,
     match: Mapping[str, str] | None = None,
@@ -103,8 +116,11 @@ def validate(
     Each trial starts from its recorded state, and gets the recorded commands. Nothing is fitted.
 
     Args:
-        model: An MJCF, SDF or URDF file. One that ``identify`` wrote is run with its delay.
-        source: The recording: a table, a bag, or a run's folder.
+        model: An MJCF, SDF or URDF file, or MuJoCo's ``MjSpec`` or ``MjModel``. A file that
+            ``identify`` wrote is run with its delay and its encoder offsets.
+        source: The recording. It is the path of a table, a bag, a LeRobot dataset or a run, or a
+            DataFrame or a dict of arrays with a table's columns, or a ``Recording``. A list of
+            these gives the trials of all.
         engine: ``"mujoco"`` or ``"gazebo"``, for a URDF. By default Gazebo if it is installed,
             unless the file has settings for MuJoCo.
         match: The model's name for a recorded body or joint, where the names do not show it. An
@@ -132,25 +148,60 @@ def validate(
 
 
 def _open(
-    model: str | os.PathLike[str],
-    source: str | os.PathLike[str],
+    model: "ModelLike",
+    source: SourceLike | Sequence[SourceLike],
     engine: str | None,
     match: Mapping[str, str],
     selection: Selection,
 ) -> Problem:
-    for given in (model, source):
-        if not isinstance(given, str | os.PathLike):
-            raise InputError(f"{given!r:.80} is not the path of a file")
-    simulator, path = open_model(user_path(model), engine), user_path(source)
+    simulator = open_model(_path_or_object(model), engine)
     ranges = {name: (joint.lower, joint.upper) for name, joint in simulator.joints.items()}
     selection = replace(selection, joints=ranges)
-    if _is_of_box_task(path):
-        from simreal_ros.pushing.identification import recording_for
+    given = [*map(_path_or_object, source if isinstance(source, list | tuple) else [source])]
+    if not given:
+        raise InputError("the list of sources is empty")
+    read = [_read(one, selection) for one in given]
+    anywhere = {name for recording in read if recording for name in _names(recording)}
+    matched = []
+    for number, (one, recording) in enumerate(zip(given, read, strict=True), 1):
+        label = os.path.basename(os.path.abspath(one)) if isinstance(one, Path) else str(number)
+        try:
+            if recording:
+                elsewhere = anywhere - _names(recording)
+                names = {name: own for name, own in match.items() if name not in elsewhere}
+                matched.append((label, match_to_model(recording, simulator, names)))
+            else:
+                from simreal_ros.pushing.identification import recording_for
 
-        recording = recording_for(simulator, path, selection, match)
-    else:
-        recording = match_to_model(sources.read(path, selection), simulator, match)
-    return diagnose(simulator, recording)
+                matched.append((label, recording_for(simulator, one, selection, match)))
+        except InputError as error:
+            if len(given) == 1:
+                raise
+            raise InputError(f"in the source {label}, {error}") from error
+    check_joinable(matched)
+    return diagnose(simulator, joined(matched))
+
+
+def _path_or_object(given: Any) -> Any:
+    return user_path(given) if isinstance(given, str | os.PathLike) else given
+
+
+def _read(source: object, selection: Selection) -> Recording | None:
+    """None for a run of the box task, which cannot be read without the model."""
+    if isinstance(source, Path):
+        return None if _is_of_box_task(source) else sources.read(source, selection)
+    if isinstance(source, Recording):
+        return checked(source)
+    if callable(getattr(source, "items", None)):
+        return read_columns(cast(Columns, source), selection)
+    raise InputError(
+        "a source is a path, a DataFrame, a dict of arrays or a Recording, "
+        f"and not a {type(source).__name__}"
+    )
+
+
+def _names(recording: Recording) -> set[str]:
+    return {name for trial in recording.trials for name in (*trial.bodies, *trial.joints)}
 
 
 def _is_of_box_task(path: Path) -> bool:

@@ -10,7 +10,7 @@ from simreal_ros import api
 from simreal_ros.cli import flags, output
 from simreal_ros.cli.validate import keywords, model_and_source
 from simreal_ros.common import workers
-from simreal_ros.common.errors import InputError
+from simreal_ros.common.errors import InputError, listed
 from simreal_ros.common.paths import user_path
 from simreal_ros.data import run_folder
 from simreal_ros.data.recording import Selection
@@ -44,7 +44,7 @@ _STEPS = 100  # of the progress bar
 @flags.json
 def identify(
     model: Path,
-    source: Path,
+    source: tuple[Path, ...],
     engine: str | None,
     match: dict[str, str],
     selection: Selection,
@@ -56,8 +56,9 @@ def identify(
 ) -> int:
     """Fit a simulator's MODEL to a recording, and write a corrected copy.
 
-    MODEL is an MJCF, SDF or URDF file. SOURCE is a table, a bag or a run. If the fit is no better
-    than MODEL on held-out trials, no copy is written and the exit status is 1.
+    MODEL is an MJCF, SDF or URDF file. Each SOURCE is a table, a bag, a LeRobot dataset or a run.
+    The verdict, from held-out trials, is BETTER, NO BETTER or POOR FIT. Only BETTER writes a model
+    and its ranges. The others end with the status 1.
     """
     folder = user_path(out) if out else run_folder.dated("identify_")
     files = {key: folder / name for key, name in _FILES.items()}
@@ -83,13 +84,8 @@ def identify(
             **keywords(selection),
         )
         bar.update(_STEPS - bar.pos)
-    written = {"model": str(found.save(folder)) if found.improved else None}
-    picture = report.overview(found)
-    output.write_new(files["ranges"], found.ranges().encode())
-    output.write_new(files["plot"], picture.wide)
-    output.write_new(files["report"], report.render(found, model.name, source.name, picture))
-    written |= {key: str(file) for key, file in files.items()}
-    output.notes(text for text in found.notes if text not in found.changes)
+    written = _write(found, folder, files, model.name, listed([path.name for path in source]))
+    output.notes(report.notes(found))
     if as_json:
         output.print_json(found.summary() | written)
     else:
@@ -97,21 +93,35 @@ def identify(
     return 0 if found.improved else 1
 
 
+def _write(
+    found: Correction, folder: Path, files: dict[str, Path], model: str, source: str
+) -> dict[str, str | None]:
+    """Writes all of the result or none of it. Returns each file's path, or None if it has none."""
+    picture = report.overview(found)
+    contents = {"plot": picture.wide, "report": report.render(found, model, source, picture)}
+    copy = {}
+    if found.improved:
+        copy, contents["ranges"] = found.files(folder), found.ranges().encode()
+    if clash := copy.keys() & files.values():
+        raise InputError(f"the model's own {min(clash).name} has the name of a result: rename it")
+    run_folder.write_all(copy | {files[key]: content for key, content in contents.items()})
+    paths = {key: str(file) if key in contents else None for key, file in files.items()}
+    return {"model": next(map(str, copy), None)} | paths
+
+
 def _print(found: Correction, written: dict[str, str | None]) -> None:
-    if rows := [report.parameter_row(one) for one in found.parameters if one.identified]:
-        output.table(["parameter", "start", "fitted", "95% interval"], rows)
+    if shown := report.fitted(found):
+        rows = [[one.name, *report.parameter_row(one), report.unit_of(one)] for one in shown]
+        output.table(["parameter", "start", "fitted", "95% interval", "unit"], rows)
         click.echo()
     if needed := report.not_identifiable(found):
         click.echo("These are not identifiable from this recording, and are left as they were:")
         for experiment, names in needed.items():
             click.echo(f"  {names}: {experiment}")
         click.echo()
-    for change in found.changes:
-        output.field("changed", change)
-    if found.delay and found.improved:
-        output.field(
-            "delay", f"hold commands back by {1000 * found.delay:.1f} ms, outside the model"
-        )
-    output.field("BETTER" if found.improved else "NO BETTER", report.verdict(found))
+    output.field(found.verdict.upper(), found.reason)
+    output.field("", report.held_out_errors(found))
+    for label, text in report.instructions(found):
+        output.field(label, text)
     for label, file in written.items():
         output.field(label, file or "not written")

@@ -41,7 +41,7 @@ def model_and_source(command: Callable[..., Any]) -> Callable[..., Any]:
             type=click.Choice(list(ENGINES)),
             help="The engine for a URDF.  [default: Gazebo if it is installed]",
         ),
-        click.argument("source", type=click.Path(path_type=Path)),
+        click.argument("source", nargs=-1, required=True, type=click.Path(path_type=Path)),
         click.argument("model", type=click.Path(path_type=Path)),
     ):
         command = option(command)
@@ -63,7 +63,7 @@ def keywords(selection: Selection) -> dict[str, Any]:
 @flags.json
 def validate(
     model: Path,
-    source: Path,
+    source: tuple[Path, ...],
     engine: str | None,
     match: dict[str, str],
     selection: Selection,
@@ -71,9 +71,9 @@ def validate(
 ) -> None:
     """Measure how far a simulator's MODEL is from a recording.
 
-    MODEL is an MJCF, SDF or URDF file. SOURCE is a table, a bag or a run, with the poses of free
-    bodies, the commands and positions of joints, or both. Each trial is simulated open loop from
-    its recorded start.
+    MODEL is an MJCF, SDF or URDF file. Each SOURCE is a table, a bag, a LeRobot dataset or a run,
+    with the poses of free bodies, the commands and positions of joints, or both. Each trial is
+    simulated open loop from its recorded start.
     """
     result = api.validate(model, source, engine=engine, match=match, **keywords(selection))
     output.notes(result.notes)
@@ -89,6 +89,7 @@ def validate(
     _print("body or joint", result.by_part, result.sliding)
     error = report.format_errors(result.error)
     output.field("error", f"{error}, over {len(result.trials)} trials in {result.engine}")
+    output.field("", f"that is {report.format_fraction(result.fraction_of_motion)} of the motion")
 
 
 def _print(heading: str, errors: Mapping[str, Error], sliding: set[str]) -> None:

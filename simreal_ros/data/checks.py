@@ -1,7 +1,7 @@
-"""Checks a ``Recording`` that was built from arrays, as the table reader checks a file's cells."""
+"""Checks recordings: one that was built from arrays, and several that are to be joined."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -49,6 +49,34 @@ def checked(recording: Recording) -> Recording:
     if checker.missing:
         notes.append(f"{checker.missing} samples were left out for a missing value")
     return replace(recording, trials=trials, notes=notes)
+
+
+def check_joinable(recordings: Sequence[tuple[str, Recording]]) -> None:
+    """Checks that the trials of several matched recordings, each with its label, can be pooled.
+
+    Raises:
+        InputError: Two hold the same trial, which could then be both fitted and held out, or they
+            record different parts of a body's pose.
+    """
+    trials: dict[int, int] = {}  # the index of the first recording that has each
+    poses: dict[str, tuple[int, tuple[int, bool]]] = {}
+    for index, (label, recording) in enumerate(recordings):
+        for trial in recording.trials:
+            motions = [one.position.values for _, one in sorted(trial.joints.items())]
+            motions += [one.positions for _, one in sorted(trial.bodies.items())]
+            first = trials.setdefault(hash(tuple(one.tobytes() for one in motions)), index)
+            if first != index and any(np.ptp(one, axis=0).any() for one in motions):
+                raise InputError(
+                    f"trial {trial.name} of {label} is in {recordings[first][0]} too: give it once"
+                )
+            for name, body in trial.bodies.items():
+                known = body.positions.shape[1], body.orientations is None
+                first, others = poses.setdefault(name, (index, known))
+                if first != index and known != others:
+                    raise InputError(
+                        f"{recordings[first][0]} and {label} do not both have the height and the "
+                        f"orientation of '{name}', or both lack them: give them one at a time"
+                    )
 
 
 class _Checker:

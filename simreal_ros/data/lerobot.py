@@ -89,7 +89,9 @@ def read_dataset(path: Path, selection: Selection) -> Recording:
             position, command = Signal(times, conversion.of_states(states[name][rows])), None
             if name in actions:
                 command = _command(position, conversion.of_actions(actions[name][rows]))
-            trial.joints[name] = JointSeries(position, command, interface=interface)
+            trial.joints[name] = JointSeries(
+                position, command, {}, interface, conversion.scale != 1 or bool(unit)
+            )
         trials.append(trial)
     hint = (
         f"The dataset's '{action}' has {listed(action_names) or 'nothing'}. If another feature has "

@@ -28,7 +28,12 @@ class Interface(str, Enum):
 
 
 class Signal(NamedTuple):
-    """One quantity over time, with a value for each of its own times."""
+    """One quantity over time.
+
+    Attributes:
+        times: In seconds, ascending.
+        values: One for each time.
+    """
 
     times: Floats
     values: Floats
@@ -99,7 +104,9 @@ class Trial:
 
 @dataclass
 class Recording:
-    """The trials of one source.
+    """The trials of one source, in SI units.
+
+    ``identify`` and ``validate`` check one that is built by hand, and leave out samples of NaN.
 
     Attributes:
         trials: In the order in which they were made, as far as that is known.
@@ -107,6 +114,12 @@ class Recording:
         units_stated: Whether the source itself gave the units of its times and lengths.
         hint: How this source could give commands, for a refusal that finds none: a sentence that
             names the unread topics or columns that may hold them, and the option that reads them.
+
+    Examples:
+        >>> from simreal_ros import JointSeries, Recording, Signal, Trial
+        >>> times = [0.0, 0.02, 0.04]
+        >>> elbow = JointSeries(Signal(times, [0.0, 0.01, 0.04]), Signal(times, [0.1, 0.1, 0.1]))
+        >>> recording = Recording([Trial("step", joints={"elbow": elbow})])
     """
 
     trials: list[Trial] = field(default_factory=list)

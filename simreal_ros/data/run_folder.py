@@ -5,8 +5,8 @@ import glob
 import itertools
 import os
 import re
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -165,6 +165,31 @@ def write_file(path: Path, content: bytes | Iterable[bytes]) -> None:
         replace_file(path, content)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def write_all(files: Mapping[Path, bytes | Path]) -> None:
+    """Writes all of some new files or none, each from its content or as a copy of another file.
+
+    The first is written last, so that even a killed process never leaves it without the others.
+
+    Raises:
+        InputError: One of them exists already, or cannot be written.
+    """
+    if taken := next(filter(is_taken, files), None):
+        raise InputError(f"{taken} already exists, and is not overwritten: choose another folder")
+    new = {folder for path in files for folder in path.parents if not os.path.lexists(folder)}
+    with ExitStack() as undo:
+        for folder in sorted(new):
+            undo.callback(_remove, folder.rmdir)
+        for path, content in reversed(list(files.items())):
+            undo.callback(_remove, path.unlink)
+            write_file(path, content if isinstance(content, bytes) else content.read_bytes())
+        undo.pop_all()
+
+
+def _remove(remove: Callable[[], None]) -> None:
+    with suppress(OSError):
+        remove()
 
 
 def replace_file(path: Path, content: bytes | Iterable[bytes]) -> None:

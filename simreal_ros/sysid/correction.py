@@ -8,7 +8,8 @@ from simreal_ros.common import documents
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.paths import user_path
-from simreal_ros.data.run_folder import write_file
+from simreal_ros.data.run_folder import write_all
+from simreal_ros.engines.model_files import ModelCopy
 from simreal_ros.engines.parameters import DELAY, Values
 from simreal_ros.engines.simulator import Simulator
 from simreal_ros.sysid.rollouts import offsets_in
@@ -35,7 +36,7 @@ class FittedParameter:
         identified: Whether the recording determines it. If not, it is left as it was.
         range: The lowest and highest value of 95% of single trials, for domain randomisation.
         experiment: What to record in order to identify it.
-        unit: Such as ``N m s/rad``. It is empty for a pure number.
+        unit: Such as ``N m s/rad``. That of a ratio is ``1``.
         suspect: Whether it is so far from its start that it may stand in for something that the
             model lacks.
     """
@@ -61,6 +62,9 @@ class FittedParameter:
 @dataclass(frozen=True)
 class Correction:
     """A model's correction, and the evidence for it. ``identify`` returns one.
+
+    Unless the verdict is ``better``, the fit is rejected. It then gives no model and no ranges, and
+    its values only show what was tried.
 
     Attributes:
         parameters: Every parameter that was fitted, identifiable or not.
@@ -96,8 +100,8 @@ class Correction:
     def offsets(self) -> dict[str, float]:
         """The encoder offsets (rad or m) by joint: the true position is the encoder's plus this.
 
-        They must be added to commands and positions outside the model. A joint without one is not
-        listed.
+        Add them to the robot's commands and readings on their way into the model, and subtract
+        them from the model's positions. A joint without one is not listed.
         """
         return offsets_in(self._values, self._model)
 
@@ -106,44 +110,60 @@ class Correction:
         """The seconds by which commands must be delayed outside the model."""
         return round(self._values.get(DELAY, self._model.files.delay), 5)
 
-    def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Writes the corrected model, with the files that it needs, whether or not it ``improved``.
+    def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> Path:
+        """Writes the corrected model with the files that it needs, or else nothing.
+
+        Comments in it state ``delay`` and ``offsets``, which ``validate`` and ``identify`` obey.
 
         Args:
             folder: Where to write. It is made if need be.
+            force: Write it even if the fit was rejected, in order to see what went wrong.
 
         Returns:
             The path of the model's main file.
 
         Raises:
-            InputError: A file exists already, in which case none is written, or cannot be written.
+            InputError: The fit was rejected, or a file exists already or cannot be written.
         """
-        copy = self._model.copy(self._values, user_path(folder))
-        if path := next(filter(os.path.lexists, copy), None):
-            raise InputError(
-                f"{path} already exists, and is not overwritten: choose another folder"
-            )
-        for path, content in copy.items():
-            write_file(path, content if isinstance(content, bytes) else content.read_bytes())
-        return next(iter(copy))
+        files = self.files(folder, force=force)
+        write_all(files)
+        return next(iter(files))
+
+    def files(self, folder: str | os.PathLike[str], *, force: bool = False) -> ModelCopy:
+        """What ``save`` would write: each path's content, or the file that it is a copy of.
+
+        Args:
+            folder: As for ``save``.
+            force: As for ``save``.
+        """
+        self._check_accepted(force)
+        return self._model.copy(self._values, user_path(folder))
 
     def edits(self) -> dict[str, tuple[str, str]]:
-        """The text of each of the model's files before and after the correction, by its name."""
+        """The text of each of the model's XML files before and after the correction, by name."""
         before, after = (self._model.copy(values, Path()) for values in ({}, self._values))
         return {
             path.name: (old.decode(errors="replace"), new.decode(errors="replace"))
             for path, old in before.items()
-            if isinstance(old, bytes) and isinstance(new := after[path], bytes)
+            if isinstance(old, bytes) and isinstance(new := after[path], bytes) and b"\0" not in old
         }
 
-    def ranges(self) -> str:
+    def ranges(self, *, force: bool = False) -> str:
         """The text of ``ranges.yaml``, for domain randomisation.
 
-        Each identifiable parameter has its ``mean``, and a ``low`` and a ``high`` between which 95%
-        of single trials lie.
+        Each identifiable parameter has its ``mean`` and ``unit``, and a ``low`` and a ``high``
+        between which 95% of single trials lie.
+
+        Args:
+            force: Give them even if the fit was rejected, when they mean little.
+
+        Raises:
+            InputError: The fit was rejected.
         """
+        self._check_accepted(force)
         ranges = {
             one.name: dict(zip(("mean", "low", "high"), (one.mean, *one.range), strict=True))
+            | {"unit": one.unit}
             for one in self.parameters
             if one.identified
         }
@@ -171,3 +191,10 @@ class Correction:
             "offsets": self.offsets,
             "notes": self.notes,
         }
+
+    def _check_accepted(self, force: bool) -> None:
+        if not (self.improved or force):
+            raise InputError(
+                f"the fit was rejected as '{self.verdict}': {self.reason}. Check `improved` first, "
+                "or pass force=True to look at it all the same"
+            )

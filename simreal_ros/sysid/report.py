@@ -3,6 +3,7 @@
 import difflib
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from simreal_ros.data.recording import TrialId
 from simreal_ros.engines.simulator import Episode, Rollout
 from simreal_ros.sysid.correction import Correction, FittedParameter
 from simreal_ros.sysid.residuals import Error, distinct
+from simreal_ros.sysid.validation import Validation
+from simreal_ros.sysid.verdict import NO_BETTER, POOR_FIT
 from simreal_ros.version import __version__
 
 if TYPE_CHECKING:
@@ -23,10 +26,15 @@ _LINES_SHOWN = 120  # of the diff
 _PANEL, _DPI = (3.1, 2.7), 170  # inches, and dots to the inch
 _SHOWN = 4.0  # s of a joint's motion
 _STYLES: tuple[dict[str, Any], ...] = (
-    {"label": "recorded", "color": "#1c1c1c", "lw": 3.2, "alpha": 0.3},
-    {"label": "the model as it came", "color": BAD, "lw": 1.3, "ls": "--"},
-    {"label": "corrected", "color": LINE, "lw": 1.3},
+    {"color": "#1c1c1c", "lw": 3.2, "alpha": 0.3},
+    {"color": BAD, "lw": 1.3, "ls": "--"},
+    {"color": LINE, "lw": 1.3},
 )
+_REJECTED = {
+    NO_BETTER: "keep your model as it is. No model, ranges or values are given",
+    POOR_FIT: "no model, ranges or values are given. Check that the recording is of this robot, "
+    "and what the model lacks",
+}
 
 
 def format_error(measure: str, value: float, sliding: bool = False) -> str:
@@ -43,8 +51,13 @@ def format_errors(errors: Error) -> str:
     )
 
 
-def verdict(found: Correction) -> str:
-    """A sentence on how the held-out errors changed."""
+def format_fraction(fraction: float) -> str:
+    """An error's fraction of the motion, as a percentage."""
+    return f"{fraction:.{1 if fraction < 0.1 else 0}%}"
+
+
+def held_out_errors(found: Correction) -> str:
+    """A sentence on how the held-out errors changed, in units and beside the motion."""
     after = found.after.error
     count = len(found.before.trials)
     trials = f"{count} held-out trial{'s' * (count > 1)}"
@@ -53,26 +66,68 @@ def verdict(found: Correction) -> str:
         f"to {format_error(measure, after[measure])}"
         for measure, value in distinct(found.before.error).items()
     )
-    return f"on {trials}, the error in {changes}"
+    old, new = (format_fraction(side.fraction_of_motion) for side in (found.before, found.after))
+    return f"on {trials}, the error in {changes}: from {old} of the motion to {new}"
+
+
+def fitted(found: Correction) -> list[FittedParameter]:
+    """The parameters whose values are results: those that an accepted fit identified."""
+    return [one for one in found.parameters if one.identified and found.improved]
 
 
 def parameter_row(parameter: FittedParameter) -> list[str]:
-    """A table's cells for a parameter: its name, start, fitted value and 95% interval."""
-    fitted = "as it was" if parameter.mean == parameter.start else f"{parameter.mean:.4g}"
-    return [
-        parameter.name,
-        f"{parameter.start:.4g}",
-        fitted,
-        f"{parameter.low:.3g} to {parameter.high:.3g}",
-    ]
+    """A table's cells for a parameter: its start, fitted value and 95% interval."""
+    value = "as it was" if parameter.mean == parameter.start else f"{parameter.mean:.4g}"
+    return [f"{parameter.start:.4g}", value, f"{parameter.low:.3g} to {parameter.high:.3g}"]
+
+
+def unit_of(parameter: FittedParameter) -> str:
+    """A parameter's unit. That of a pure number is a word, which cannot be taken for a value."""
+    return "ratio" if parameter.unit == "1" else parameter.unit
 
 
 def not_identifiable(found: Correction) -> dict[str, str]:
-    """The names of the parameters that are not identifiable, by the experiment that they need."""
+    """The parameters that are not identifiable, by the experiment that they need.
+
+    A poor fit cannot show which those are.
+    """
     names = defaultdict(list)
-    for parameter in (parameter for parameter in found.parameters if not parameter.identified):
-        names[parameter.experiment].append(parameter.name)
+    for parameter in found.parameters:
+        if not parameter.identified and found.verdict != POOR_FIT:
+            names[parameter.experiment].append(f"{parameter.name} ({unit_of(parameter)})")
     return {experiment: ", ".join(waiting) for experiment, waiting in names.items()}
+
+
+def instructions(found: Correction) -> Iterator[tuple[str, str]]:
+    """What a user of the result must know beside its values, as labels and sentences."""
+    if not found.improved:
+        yield "rejected", _REJECTED[found.verdict]
+        return
+    for change in found.changes:
+        yield "changed", change
+    if found.delay:
+        yield "delay", f"hold commands back by {1000 * found.delay:.1f} ms, outside the model"
+    if found.offsets:
+        sliding = found.before.sliding
+        sizes = ", ".join(
+            f"{joint} {'+' * (size > 0)}{format_error('joints', size, joint in sliding)}"
+            for joint, size in found.offsets.items()
+        )
+        yield (
+            "offsets",
+            f"each true position is the encoder's plus: {sizes}. Outside the model, add that to "
+            "the robot's commands and readings, and subtract it from the model's positions",
+        )
+    if suspects := [one.name for one in found.parameters if one.suspect]:
+        yield (
+            "suspect",
+            f"check these against the robot before you rely on them: {', '.join(suspects)}",
+        )
+
+
+def notes(found: Correction) -> list[str]:
+    """The notes, without the changes of structure, which are results."""
+    return [note for note in found.notes if note not in found.changes]
 
 
 def render(found: Correction, model: str, source: str, picture: Plot) -> bytes:
@@ -92,7 +147,7 @@ def render(found: Correction, model: str, source: str, picture: Plot) -> bytes:
     ]
     lines = [
         line
-        for name, (old, new) in found.edits().items()
+        for name, (old, new) in (found.edits() if found.improved else {}).items()
         for line in difflib.unified_diff(
             old.splitlines(), new.splitlines(), name, name, n=0, lineterm=""
         )
@@ -105,11 +160,12 @@ def render(found: Correction, model: str, source: str, picture: Plot) -> bytes:
         model=model,
         source=source,
         overview=picture,
-        verdict=verdict(found),
+        errors=held_out_errors(found),
         parts=parts,
-        rows=[(*parameter_row(one), one.range) for one in found.parameters if one.identified],
+        rows=[(one, unit_of(one), parameter_row(one)) for one in fitted(found)],
+        instructions=list(instructions(found)),
         not_identifiable=not_identifiable(found),
-        notes=[note for note in found.notes if note not in found.changes],
+        notes=notes(found),
         diff=lines[:_LINES_SHOWN] + ["..."] * (len(lines) > _LINES_SHOWN),
         version=__version__,
     )
@@ -121,8 +177,12 @@ def overview(found: Correction) -> plotting.Plot:
 
 
 def _overview(found: Correction, narrow: bool) -> bytes:
-    measure = "position" if "position" in found.after.error else "joints"
-    errors = {name: one[measure] for name, one in found.after.by_trial.items() if measure in one}
+    from matplotlib.lines import Line2D  # slow to import
+
+    measure = next(
+        key for key in ("position", "joints", "sliding") if key in distinct(found.after.error)
+    )
+    errors = _by_trial(found.after, measure)
     typical = sorted(errors, key=errors.__getitem__)[len(errors) // 2]
     episode, trajectories = _trajectories(found, typical)
     width, height = (plotting.NARROW, 3 * _PANEL[1]) if narrow else (3 * _PANEL[0], _PANEL[1])
@@ -146,9 +206,26 @@ def _overview(found: Correction, narrow: bool) -> bytes:
     first.set_title(f"held-out trial {typical}", fontsize=10, loc="left", parse_math=False)
     _errors(last, found, measure)
     figure.suptitle(" ")  # room for the legend, which Matplotlib 3.6 cannot lay out
-    entries, tight = first.get_legend_handles_labels(), {"handlelength": 1.3, "columnspacing": 0.8}
-    figure.legend(*entries, loc="upper left", ncols=3, frameon=False, handletextpad=0.4, **tight)
+    figure.legend(
+        [Line2D([], [], **style) for style in _STYLES],
+        ["recorded", "the model as it came", _fit_label(found)],
+        loc="upper left",
+        ncols=3,
+        frameon=False,
+        handlelength=1.3,
+        handletextpad=0.4,
+        columnspacing=0.8,
+    )
     return plotting.png(figure)
+
+
+def _fit_label(found: Correction) -> str:
+    return "corrected" if found.improved else "rejected fit"
+
+
+def _by_trial(side: Validation, measure: str) -> dict[TrialId, float]:
+    errors = {name: distinct(error) for name, error in side.by_trial.items()}
+    return {name: error[measure] for name, error in errors.items() if measure in error}
 
 
 def _trajectories(found: Correction, trial: TrialId) -> tuple[Episode, list[Rollout | None]]:
@@ -218,15 +295,15 @@ def _joint(
 
 
 def _errors(axes: "Axes", found: Correction, measure: str) -> None:
-    factor, unit = (100, "cm") if measure == "position" else (np.degrees(1), "°")
+    factor, unit = (100, "cm") if measure != "joints" else (np.degrees(1), "°")
     before, after = (
-        factor * np.array([one[measure] for one in side.by_trial.values() if measure in one])
+        factor * np.array(list(_by_trial(side, measure).values()))
         for side in (found.before, found.after)
     )
     axes.plot([0, 1], [before, after], color=FAINT, lw=0.6, alpha=min(0.6, 6 / len(before)))
     for column, errors, colour in ((0, before, BAD), (1, after, LINE)):
         axes.plot(np.full(len(errors), column), errors, "o", color=colour, ms=4.5, mew=0, alpha=0.7)
-    axes.set(xticks=[0, 1], xticklabels=["as it came", "corrected"], xlim=(-0.3, 1.3), ylim=0)
+    axes.set(xticks=[0, 1], xticklabels=["as it came", _fit_label(found)], xlim=(-0.3, 1.3), ylim=0)
     axes.set_ylabel(f"error ({unit})")
     axes.set_title(
         f"all {len(before)} held-out trials" if len(before) > 1 else "its error",

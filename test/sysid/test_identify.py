@@ -216,6 +216,6 @@ def test_ten_real_tosses_predict_others_to_15_percent_of_the_cubes_width(data, t
 @pytest.mark.slow
 def test_the_report_can_be_read_on_a_phone(slid, tmp_path):
     page = Path(slid[0]["report"]).read_text().replace("&lt;b&gt;$x", "left_shoulder_lift")
-    assert "<td>left_shoulder_lift.friction</td><td>" in page
+    assert "<td>left_shoulder_lift.friction (ratio)</td><td>" in page
     page = re.sub(r"<td>0\.\d+</td>", "<td>-0.0009848</td>", page)
     assert phone.faults(written(tmp_path, page, "report.html")) == []
