@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.registry import Registry
-from simreal_ros.engines.model_files import MJCF, SDF, URDF, format_of
+from simreal_ros.engines.model_files import MJB, MJCF, SDF, URDF, format_of
 from simreal_ros.engines.simulator import Simulator
 
 
@@ -42,18 +42,23 @@ ENGINES = Registry(
 )
 
 
-def open_model(path: Path, engine: str | None = None) -> Simulator:
-    """Load a model file in a physics engine.
+def open_model(source: object, engine: str | None = None) -> Simulator:
+    """Load a model in a physics engine.
 
     Args:
-        path: An MJCF, an SDF or a URDF.
+        source: The ``Path`` of an MJCF, an SDF, a URDF or an MJB, or a ``mujoco.MjSpec`` or
+            ``mujoco.MjModel``, which is copied as it is now.
         engine: A name from ``ENGINES``. By default, of the engines that read the format, the one
             that the file has settings for, or else the first that is installed.
 
     Raises:
         InputError: The engine does not read this format, is not installed, or refuses the model.
     """
-    kind = format_of(path)
+    if not isinstance(source, Path) or source.suffix == MJB:
+        if engine not in (None, "mujoco"):
+            raise InputError(f"a model that is no XML file runs in mujoco, not in {engine}")
+        return ENGINES["mujoco"].load()(source)
+    path, kind = source, format_of(source)
     able = {name: one for name, one in ENGINES.items() if kind in one.formats}
     if engine and engine not in able:
         raise InputError(f"{path} runs in {' or '.join(able)}, not in {engine}")

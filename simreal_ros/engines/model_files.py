@@ -16,7 +16,9 @@ from simreal_ros.common.text import read_bytes
 from simreal_ros.engines.xml_edits import XmlDocument, XmlNode
 
 MJCF, SDF, URDF = "mujoco", "sdf", "robot"  # each format's root element
+MJB = ".mjb"  # the suffix of a model that MuJoCo saved compiled
 MAX_BYTES = 2**24
+_SHORTEST_STEP, _LONGEST_STEP = 1e-6, 1.0  # s
 # No format but the newest MJCF can delay a command, and that one sends zeros after each reset.
 _DELAY = re.compile(rb"<!-- simreal: commands take effect after (\d+\.?\d*) s -->")
 _NOT_MARKUP = re.compile(rb"<!--.*?-->|<!\[CDATA\[.*?\]\]>", re.DOTALL)
@@ -49,6 +51,15 @@ def format_of(path: Path) -> str:
 def holds_macros(content: bytes) -> bool:
     """Whether XML has xacro elements. Those that an expanded file keeps in comments are none."""
     return b"<xacro:" in _NOT_MARKUP.sub(b"", content)
+
+
+def check_step(step: float, path: Path) -> None:
+    """Raise ``InputError`` unless a model's time step, in seconds, can be simulated with."""
+    if not _SHORTEST_STEP <= step <= _LONGEST_STEP:
+        raise InputError(
+            f"{path} has a time step of {step:g} s: give it one from {_SHORTEST_STEP:g} to "
+            f"{_LONGEST_STEP:g} s, such as 0.002"
+        )
 
 
 class ModelFiles:
@@ -109,8 +120,8 @@ class ModelFiles:
                 yield child
 
     def every(self, *tags: str) -> Iterator[XmlNode]:
-        """The elements with these tags, in any of the files and at any depth."""
-        return (node for node in self._owners if node.tag in tags)
+        """The elements with these tags, or else all, in any of the files and at any depth."""
+        return (node for node in self._owners if node.tag in tags or not tags)
 
     @cached_property
     def assets(self) -> list[Path]:

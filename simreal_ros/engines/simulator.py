@@ -7,12 +7,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from simreal_ros.common.arrays import Floats
-from simreal_ros.data.recording import Interface, Recording, Signal, TrialId
+from simreal_ros.common.errors import InputError
+from simreal_ros.data.recording import Interface, JointSeries, Recording, Signal, TrialId
 from simreal_ros.engines.model_files import ModelCopy, ModelEdits, ModelFiles
 from simreal_ros.engines.parameters import (
     DELAY,
@@ -134,6 +135,7 @@ class Simulator(ABC):
 
     Attributes:
         engine: The engine's name, as messages give it.
+        name: That of the file that the user gave, for messages.
         files: The model's files, which are never changed.
         notes: What the user should know about how the model was loaded.
         bodies: The free bodies, by name.
@@ -146,6 +148,7 @@ class Simulator(ABC):
     """
 
     engine: str
+    name: str
     files: ModelFiles
     notes: list[str]
     bodies: dict[str, FreeBody]
@@ -156,7 +159,7 @@ class Simulator(ABC):
     parameter_sets: list[ParameterSet]
 
     @abstractmethod
-    def __init__(self, path: Path) -> None:
+    def __init__(self, source: Any) -> None:
         """Load the model, or raise ``InputError`` with the engine's reason."""
 
     @abstractmethod
@@ -214,6 +217,21 @@ class Simulator(ABC):
     def copy(self, values: Values, folder: Path) -> ModelCopy:
         """The files that the model with ``values`` would have in ``folder``. Nothing is written."""
         return self.edits(values).copy_into(folder)
+
+    def compiled(self, values: Values) -> Any:
+        """The model with ``values`` as a new ``mujoco.MjModel``. Other engines refuse."""
+        raise InputError(
+            f"{self.name} runs in {self.engine}, so it gives no MjModel: save it to get its files"
+        )
+
+
+def joint_logs(recording: Recording) -> dict[str, list[JointSeries]]:
+    """Each recorded joint's logs, one for each trial that has it."""
+    logs = dict[str, list[JointSeries]]()
+    for trial in recording.trials:
+        for name, series in trial.joints.items():
+            logs.setdefault(name, []).append(series)
+    return logs
 
 
 def held(signal: Signal, times: Floats) -> Floats:

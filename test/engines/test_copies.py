@@ -124,7 +124,7 @@ def test_a_geom_without_a_name_is_found_beside_one_that_the_compiler_discards(tm
     m = compiled(
         open_model(lay_out(tmp_path, {"in.xml": text})), {"box.friction": 0.25}, tmp_path / "out"
     )
-    assert (m.ngeom, m.geom(1).name, first_contact(m).friction[0]) == (2, "", 0.25)
+    assert (m.ngeom, m.npair, first_contact(m).friction[0]) == (2, 1, 0.25)
 
 
 @given(st.lists(st.floats(-50, 50), min_size=8, max_size=8))

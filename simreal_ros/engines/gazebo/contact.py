@@ -70,8 +70,11 @@ class Surface:
 
     @property
     def least_friction(self) -> float:
-        """The smaller coefficient of DART's two friction directions."""
-        return min(self.friction, self.ode("mu2", math.inf))
+        """The smaller coefficient of DART's two friction directions. Each is 1 unless stated."""
+        if self.instance.urdf:
+            stated = next((block for block in self._gazebo_blocks() if block.at("mu2")), None)
+            return min(self.friction, float(numbers(stated, ["mu2"], "1")[0]))
+        return min(self.friction, self.ode("mu2", 1.0))
 
     @property
     def restitution(self) -> float:

@@ -1,8 +1,10 @@
-"""Drives a joint of a user's model toward a position, in step with Gazebo's physics."""
+"""Drives a joint of a user's model by its commands, in step with Gazebo's physics."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from simreal_ros.data.recording import Interface
+from simreal_ros.engines.drives import Mimic
 from simreal_ros.engines.gazebo import sdf
 from simreal_ros.engines.model_files import ModelFiles
 from simreal_ros.engines.xml_edits import XmlNode
@@ -53,6 +55,30 @@ class PositionController(NamedTuple):
             joint.set_force(ecm, [min(max(force, -limit), limit)])
 
         return by_force if self.by_force else by_speed
+
+
+class JointDrive(NamedTuple):
+    """What moves a joint in a rollout.
+
+    Attributes:
+        controller: Its control law for positions.
+        interface: The quantity that its commands set. None for a passive joint.
+        holds: Whether it keeps still, and does not swing, when it is recorded without commands.
+        mimic: The joint that it follows instead of any command, as under gz_ros2_control.
+    """
+
+    controller: PositionController
+    interface: Interface | None = Interface.POSITION
+    holds: bool = False
+    mimic: Mimic | None = None
+
+    def commanding(self, joint: Any, ecm: Any, step: float) -> Callable[[float, float], None]:
+        """A function that drives a gz-sim joint. Before each step, give it command and position."""
+        if self.interface is Interface.EFFORT:
+            return lambda effort, _: joint.set_force(ecm, [effort])
+        if self.interface is Interface.VELOCITY:
+            return lambda velocity, _: joint.set_velocity(ecm, [velocity])
+        return self.controller.driving(joint, ecm, step)
 
 
 def controller_plugin(files: ModelFiles, joint: str) -> XmlNode | None:

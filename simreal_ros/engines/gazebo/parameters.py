@@ -80,6 +80,9 @@ class _SdfSize(ParameterSet):
     def __init__(self, instance: ModelInstance) -> None:
         collisions = [one for link in instance.links for one in link.all("collision")]
         shapes = [shape for one in collisions for shape in one.all("geometry")]
+        inertials = [one for link in instance.links for one in link.all("inertial")]
+        if any(one.attributes.get("auto") in ("true", "1") for one in inertials):
+            return  # its mass would follow its size
         if len(shapes) == 1 and (shape := shapes[0].at("box") or shapes[0].at("sphere")):
             self._urdf, self._shape = instance.urdf, shape
             self._key = "size" if shape.tag == "box" else "radius"
@@ -147,6 +150,7 @@ class SdfJointDynamics(ParameterSet):
         upper: Its greatest.
         sliding: Whether it is prismatic.
         controller: Its controller, with the model's own gains.
+        zero_limits: Which of its ``force_limit`` and ``speed_limit`` are zero.
         child: The inertia of the link that it moves.
     """
 
@@ -169,6 +173,9 @@ class SdfJointDynamics(ParameterSet):
         )  # fmt: skip
         if joint.attributes.get("type") == "continuous" or self.upper > _UNLIMITED:
             self.lower, self.upper = -math.inf, math.inf
+        self.zero_limits = [
+            k for k, v in (("force_limit", effort), ("speed_limit", speed)) if not v
+        ]
         lever = 1.0 if self.sliding else child.radius**2 + float(child.pose[:3] @ child.pose[:3])
         typical = max(parameters.TYPICAL_RATE * child.mass * lever, 0.02 * min(effort, 100), 1e-6)
         starts = {"damping": (damping, typical), "dry_friction": (friction, typical)}
@@ -192,7 +199,7 @@ class SdfJointDynamics(ParameterSet):
     def write(self, edits: ModelEdits, values: Values) -> None:
         changed = self.changed(values)
         changed |= {
-            key: values[n] for key in ("lower", "upper") if (n := f"{self._name}.{key}") in values
+            key: values[n] for key in _JOINT_KEYS["limit"] if (n := f"{self._name}.{key}") in values
         }
         for tag, keys in _JOINT_KEYS.items():
             texts = {key: written(changed[kind]) for kind, key in keys.items() if kind in changed}

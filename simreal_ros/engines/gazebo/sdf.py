@@ -15,16 +15,20 @@ import numpy as np
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
+from simreal_ros.engines.drives import MOVING
 from simreal_ros.engines.model_files import URDF, ModelCopy, ModelEdits, ModelFiles, lay_out
 from simreal_ros.engines.xml_edits import XmlNode
 
-_MOVING = ("revolute", "continuous", "prismatic")
 # Systems that show, log or command. Whoever steps the world commands its joints.
 _UNWANTED = re.compile(
     "broadcaster|sensors|user-?commands|controller|ros2?_control|publisher|log-?record",
     re.IGNORECASE,
 )
 _PHYSICS = '<plugin filename="gz-sim-physics-system" name="gz::sim::systems::Physics"/>'
+_ANY_INERTIAL = (
+    '<inertial><mass value="1"/>'
+    '<inertia ixx="1" iyy="1" izz="1" ixy="0" ixz="0" iyz="0"/></inertial>'
+)
 # Of two surfaces Gazebo takes the smaller friction, and the product of their restitutions.
 _GROUND = (
     '<model name="simreal_ground"><static>true</static><link name="l"><collision name="ground">'
@@ -63,7 +67,7 @@ class ModelInstance:
     @property
     def moving_joints(self) -> list[XmlNode]:
         """Its revolute, continuous and prismatic joints."""
-        return [joint for joint in self.joints if joint.attributes.get("type") in _MOVING]
+        return [joint for joint in self.joints if joint.attributes.get("type") in MOVING]
 
     @property
     def base(self) -> XmlNode:
@@ -140,6 +144,8 @@ class SdfModel:
             if first.urdf:
                 ends = f'<parent link="world"/><child link={quoteattr(base)}/></joint>'
                 ends += '<link name="world"/>'
+                if not first.base.at("inertial"):  # Gazebo would drop the link, with all below it
+                    edits[first.base].append(first.base, _ANY_INERTIAL)
             edits[first.node].append(first.node, f'<joint name="simreal_base" type="fixed">{ends}')
         copy = edits.copy_into(folder / "model")
         included = f"<include><uri>{escape(str(next(iter(copy))))}</uri></include>"

@@ -22,7 +22,7 @@ import numpy as np
 from simreal_ros.common.arrays import Floats
 from simreal_ros.engines import model_files
 from simreal_ros.engines.gazebo import bindings
-from simreal_ros.engines.gazebo.controller import PositionController
+from simreal_ros.engines.gazebo.controller import JointDrive
 from simreal_ros.engines.simulator import (
     BodyState,
     Episode,
@@ -57,7 +57,7 @@ class RolloutRequest(NamedTuple):
     step: float
     bodies: Mapping[str, ScopedName]
     joints: Mapping[str, ScopedName]
-    controllers: Mapping[str, PositionController]
+    drives: Mapping[str, JointDrive]
     episodes: Sequence[Episode] = ()
     delay: float = 0.0
     featherstone: bool = False
@@ -241,6 +241,10 @@ class _Run:
         ecm, step, still = self._ecm, self._request.step, np.zeros(3)
         bodies = {n: BodyState(at[:3], at[3:], still, still) for n, at in answer.poses.items()}
         joints = dict.fromkeys(self._joints, JointState(0.0, 0.0, None)) | episode.joints
+        mimics = {name: one.mimic for name, one in self._request.drives.items() if one.mimic}
+        for name, (leader, multiplier, offset) in mimics.items():
+            position, velocity = joints[leader][:2]
+            joints[name] = JointState(multiplier * position + offset, multiplier * velocity, None)
         bodies |= {name: self._for_engine(name, state) for name, state in episode.bodies.items()}
         if not self._by_impulse:
             yield from self._start(bodies, episode.bodies)
@@ -248,9 +252,9 @@ class _Run:
             answer.unthrown.extend(unthrown)
             return None
         poses = [v for one in episode.bodies.values() for v in (*one.position, *one.orientation)]
-        for name, (position, velocity, _) in joints.items():
-            self._joints[name].reset_position(ecm, [position])
-            self._joints[name].reset_velocity(ecm, [velocity])
+        for name, state in joints.items():
+            self._joints[name].reset_position(ecm, [state.position])
+            self._joints[name].reset_velocity(ecm, [state.velocity])
         count, drives = self._steps(episode), self._drives(episode, joints)
         before = (episode.times / step).astype(int)
         wanted, rows = np.union1d(before, before + 1), []
@@ -267,6 +271,9 @@ class _Run:
                     return None
             for name, (drive, goals) in drives.items():
                 drive(goals[index], angles[name])
+            for name, (leader, multiplier, offset) in mimics.items():
+                error = multiplier * angles[leader] + offset - angles[name]
+                self._joints[name].set_velocity(ecm, [error / step])
             yield
         return _resampled(episode, wanted * step, np.array(rows))
 
@@ -325,22 +332,18 @@ class _Run:
     ) -> dict[str, tuple[Callable[[float, float], None], list[float]]]:
         """Each driven joint's control function, and its goal at each step.
 
-        A joint that was recorded without commands swings freely, unless it has a controller.
+        A driven joint that was not recorded is held still.
         """
         request, drives = self._request, {}
         count = self._steps(episode)
         for name, state in joints.items():
-            controller = request.controllers[name]
-            if state.command or controller.stated or name not in episode.joints:
-                goals = (
-                    per_step(state.command, request.step, count, request.delay)
-                    if state.command
-                    else np.full(count, state.position)
-                )
-                drives[name] = (
-                    controller.driving(self._joints[name], self._ecm, request.step),
-                    goals.tolist(),
-                )
+            drive, joint = request.drives[name], self._joints[name]
+            if drive.interface and state.command:
+                goals = per_step(state.command, request.step, count, request.delay).tolist()
+                drives[name] = drive.commanding(joint, self._ecm, request.step), goals
+            elif drive.interface and (drive.holds or name not in episode.joints):
+                hold = drive.controller.driving(joint, self._ecm, request.step)
+                drives[name] = hold, [state.position] * count
         return drives
 
 

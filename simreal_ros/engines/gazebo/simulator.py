@@ -1,5 +1,7 @@
 """A user's model in Gazebo. Its bindings can set no parameter, so each candidate is a new world."""
 
+import copy
+import math
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,16 +10,26 @@ import numpy as np
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
-from simreal_ros.data.recording import Interface
+from simreal_ros.data.recording import Interface, Recording
+from simreal_ros.engines import drives
 from simreal_ros.engines.gazebo import bindings, parameters, server
+from simreal_ros.engines.gazebo.controller import JointDrive
 from simreal_ros.engines.gazebo.parameters import SdfJointDynamics
 from simreal_ros.engines.gazebo.sdf import ModelInstance, SdfModel
 from simreal_ros.engines.gazebo.server import RolloutAnswer, RolloutRequest, ScopedName
-from simreal_ros.engines.model_files import ModelCopy, scratch_folder
+from simreal_ros.engines.model_files import ModelCopy, ModelEdits, check_step, scratch_folder
 from simreal_ros.engines.parameters import DELAY, Values
-from simreal_ros.engines.simulator import Episode, FreeBody, ModelJoint, Rollout, Simulator
+from simreal_ros.engines.simulator import (
+    Episode,
+    FreeBody,
+    ModelJoint,
+    Rollout,
+    Simulator,
+    joint_logs,
+)
 
 _STEP_COST, _JOINT_COST = 1e-4, 4e-5  # s of computing for a step, and more for each joint
+_NO_LIMIT = 1e6
 
 
 class GazeboSimulator(Simulator):
@@ -34,6 +46,9 @@ class GazeboSimulator(Simulator):
             reason = server.last_errors() or error
             raise InputError(f"Gazebo cannot load {path}: {reason}") from error
         self.files, self.gravity, self._scratch = model.files, model.gravity, uuid.uuid4().hex
+        check_step(model.step, path)
+        self._lifted = dict[str, float]()  # limits of zero, which stand for none
+        self.name, self._drives = path.name, dict[str, JointDrive]()
         self.notes, self.parameter_sets, self.joints, self.bodies = [], [], {}, {}
         self._links = {one.path[0]: ScopedName(one.path, one.base.name) for one in model.free}
         self._scoped_joints, self._dynamics = dict[str, ScopedName](), dict[str, SdfJointDynamics]()
@@ -61,6 +76,42 @@ class GazeboSimulator(Simulator):
     @staticmethod
     def installed() -> bool:
         return bindings.installed()
+
+    def for_recording(self, recording: Recording) -> Simulator:
+        if not (logs := joint_logs(recording)):
+            return self
+        other = copy.copy(self)
+        other.notes, other.joints, other._drives = [*self.notes], {**self.joints}, {**self._drives}
+        tracked = {name for trial in recording.trials for name in trial.bodies}
+        for instance in self._model.instances:
+            own = [n for n, at in self._scoped_joints.items() if at == (instance.path, n)]
+            wheels = sum(math.isinf(self.joints[name].upper) for name in own if name in logs)
+            base = instance.path[0]
+            if base in self.bodies.keys() - tracked and logs.keys() & own and wheels < 2:
+                raise InputError(
+                    f"nothing holds '{base}' in {self.name}, but only its joints were logged. "
+                    "If it was clamped, give it a fixed joint whose parent is 'world'. "
+                    "If not, log its pose"
+                )
+            other._infer_drives(instance, own, recording)
+        idle = [name for name, joint in other.joints.items() if joint.driven and name not in logs]
+        other._lifted = {
+            f"{name}.{kind}": _NO_LIMIT
+            for name, one in self._dynamics.items()
+            for kind in one.zero_limits
+            if kind == "speed_limit" or other._drives[name].interface or other._drives[name].mimic
+        }
+        if other._lifted:
+            other.notes.append(
+                "a limit of 0 would stall a joint in Gazebo, so it is lifted: "
+                + ", ".join(other._lifted)
+            )
+        if idle:
+            other.notes.append(f"not logged, and so held at zero: {', '.join(map(repr, idle))}")
+        return other
+
+    def edits(self, values: Values) -> ModelEdits:
+        return super().edits({**self._lifted, **values})
 
     def copy(self, values: Values, folder: Path) -> ModelCopy:
         edits = self.edits(values)
@@ -94,7 +145,10 @@ class GazeboSimulator(Simulator):
                 self._model.step,
                 self._links,
                 self._scoped_joints,
-                {name: one.controller_with(values) for name, one in self._dynamics.items()},
+                {
+                    name: drive._replace(controller=self._dynamics[name].controller_with(values))
+                    for name, drive in self._drives.items()
+                },
                 episodes,
                 values.get(DELAY, self.files.delay),
                 self._model.featherstone,
@@ -107,8 +161,36 @@ class GazeboSimulator(Simulator):
         said = server.last_errors().replace(str(scratch_folder(self._scratch)), str(path.parent))
         if not answer or "Error Code" in said:  # after which it runs an empty world instead
             reason = said or "some of its parts are missing"
+            if "could not be resolved" in said:
+                reason += " Source the workspace that has that package: `source install/setup.bash`"
             raise InputError(f"Gazebo cannot load {path}: {reason}")
         return answer.poses
+
+    def _infer_drives(self, instance: ModelInstance, own: list[str], recording: Recording) -> None:
+        """Decide what drives those of a model's joints that have no controller plugin."""
+        followers = drives.mimics(instance.node)
+        found = {
+            name: interface
+            for name, interface in drives.interfaces(instance.node, recording).items()
+            if name in own and not self._drives[name].controller.stated
+        }
+        for name, interface in found.items():
+            mimic, holds = followers.get(name), interface not in (None, Interface.EFFORT)
+            self._drives[name] = JointDrive(self._drives[name].controller, interface, holds, mimic)
+            self.joints[name] = self.joints[name]._replace(
+                interface=interface,
+                needs_commands=holds,
+                coupled_to=(mimic.leader,) if mimic else (),
+            )
+        for name in found.keys() & followers.keys():
+            leader = self._drives[followers[name].leader]
+            if leader.controller.by_force or not leader.holds:
+                raise InputError(
+                    f"'{name}' mimics '{followers[name].leader}', which no stiff servo drives, and "
+                    "in Gazebo a mimic does not load its leader. Run a URDF with --engine mujoco"
+                )
+        if set(found.values()) - {Interface.POSITION}:
+            self.notes.append(f"{self.name} runs with {drives.described(found, followers)}")
 
     def _add_joints(self, instance: ModelInstance) -> None:
         for joint in instance.moving_joints:
@@ -116,6 +198,7 @@ class GazeboSimulator(Simulator):
             name = "::".join([*instance.path, joint.name]) if taken else joint.name
             dynamics = self._dynamics[name] = SdfJointDynamics(self._model, instance, joint, name)
             self._scoped_joints[name] = ScopedName(instance.path, joint.name)
+            self._drives[name] = JointDrive(dynamics.controller, holds=dynamics.controller.stated)
             self.parameter_sets += parameters.joint_parameter_sets(dynamics)
             self.joints[name] = ModelJoint(
                 dynamics.lower,

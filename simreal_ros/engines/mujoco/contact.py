@@ -21,6 +21,16 @@ from simreal_ros.engines.parameters import written
 from simreal_ros.engines.xml_edits import XmlNode
 
 _LONGEST_FALL = 2.0  # s
+_SURFACE = (
+    "friction",
+    "solref",
+    "solimp",
+    "condim",
+    "priority",
+    "margin",
+    "contype",
+    "conaffinity",
+)
 
 _NamedGeom = tuple[XmlNode, str]  # with the name that it has, or will be given
 
@@ -57,8 +67,8 @@ class ContactTarget:
     def isolated(cls, model: MjcfModel, body: int, floor: int | None) -> "ContactTarget":
         """A free body's contact with the fixed geoms, so that no other contact changes.
 
-        That is its existing pairs. Without any, it gets pairs with the geom ``floor`` if something
-        else that moves could touch it, and otherwise its geoms outrank the floor.
+        That is its existing pairs. Without any, it gets pairs with the geom ``floor``, and with the
+        fixed geoms that are just like it. Only where none can be added do its geoms outrank all.
         """
         m, nodes = model.compiled, model.geom_nodes
         geoms = mjcf.colliding(m, body).tolist()
@@ -69,10 +79,19 @@ class ContactTarget:
         def named(geom: int) -> _NamedGeom:
             return nodes[geom], m.geom(geom).name or f"geom{geom}"
 
-        others = any(len(mjcf.colliding(m, one)) for one in range(1, m.nbody) if one != body)
-        if others and floor is not None and {floor, *geoms} <= set(nodes):
-            return cls(new_pairs=[(named(floor), named(geom)) for geom in geoms])
-        return cls.outranking(model, geoms)
+        if floor is None or model.outlined or not {floor, *geoms} <= set(nodes):
+            return cls.outranking(model, geoms)
+        surfaces = np.column_stack([getattr(m, f"geom_{key}") for key in _SURFACE])
+        return cls(
+            new_pairs=[
+                (named(support), named(geom))
+                for support in mjcf.colliding(m, 0).tolist()
+                if support in nodes and (surfaces[support] == surfaces[floor]).all()
+                for geom in geoms
+                if m.geom_contype[geom] & m.geom_conaffinity[floor]
+                or m.geom_contype[floor] & m.geom_conaffinity[geom]
+            ]
+        )
 
     @classmethod
     def outranking(cls, model: MjcfModel, geoms: list[int], by: int = 1) -> "ContactTarget":
@@ -121,12 +140,16 @@ class ContactSettings:
         solref: As in MJCF.
         solimp: As in MJCF.
         dim: Its ``condim``.
+        margin: The distance at which it begins to push, in metres.
         direct: Whether ``solref`` is in the form of a negative stiffness and damping.
         time: The time constant that ``solref`` amounts to in either form, in seconds.
         ratio: The damping ratio that it amounts to.
     """
 
-    def __init__(self, friction: Floats, solref: Floats, solimp: Floats, dim: int) -> None:
+    def __init__(
+        self, friction: Floats, solref: Floats, solimp: Floats, dim: int, margin: float = 0.0
+    ) -> None:
+        self.margin = float(margin)
         self.friction, self.solref, self.solimp = (np.array(v) for v in (friction, solref, solimp))
         self.dim, self.direct = int(dim), bool(solref[0] < 0)
         self.time, self.ratio = map(float, solref)
@@ -164,7 +187,9 @@ def first_contact(m: mujoco.MjModel, geoms: list[int]) -> tuple[ContactSettings,
             for one in data.contact:
                 touching = set(one.geom.tolist())
                 if touching & set(geoms) and touching & fixed:
-                    settings = ContactSettings(one.friction, one.solref, one.solimp, one.dim)
+                    settings = ContactSettings(
+                        one.friction, one.solref, one.solimp, one.dim, one.includemargin
+                    )
                     return settings, min(touching & fixed)
     return ContactSettings.of_geom(m, geoms[0]), None
 

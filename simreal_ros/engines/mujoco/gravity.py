@@ -8,6 +8,7 @@ import numpy as np
 from simreal_ros.engines import parameters
 from simreal_ros.engines.model_files import ModelEdits
 from simreal_ros.engines.mujoco import mjcf
+from simreal_ros.engines.mujoco.drivetrain import Drivetrain
 from simreal_ros.engines.mujoco.mjcf import MjcfModel
 from simreal_ros.engines.parameters import ParameterSet, Values, written
 
@@ -40,7 +41,7 @@ class GravityCompensationSet(_RobotSet):
         moved = np.isin(m.body_weldid, m.jnt_bodyid[joints]) & (m.body_mass > 0)
         links = [body for body in np.flatnonzero(moved).tolist() if body in model.body_nodes]
         self._stated = {model.body_nodes[body]: float(m.body_gravcomp[body]) for body in links}
-        if links and not set(joints).isdisjoint(mjcf.actuators(m)):
+        if links and not set(joints).isdisjoint(Drivetrain(m).driving):
             start = float(np.average(m.body_gravcomp[links], weights=m.body_mass[links]))
             self.parameters = [parameters.gravity_compensation(self._name, start)]
 

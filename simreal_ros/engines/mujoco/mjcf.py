@@ -3,13 +3,13 @@
 ``MjcfModel`` is how identification, export and ``run --model`` all open one.
 """
 
+import math
 import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import mujoco
 import numpy as np
@@ -17,17 +17,16 @@ import numpy as np
 from simreal_ros.common.arrays import Floats, Indices
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.text import read_bytes
-from simreal_ros.data.recording import Interface
 from simreal_ros.engines import model_files
 from simreal_ros.engines.model_files import ModelEdits, ModelFiles
+from simreal_ros.engines.mujoco import from_urdf
 from simreal_ros.engines.xml_edits import XmlNode
 
 FREE, SLIDE, HINGE = (
     int(getattr(mujoco.mjtJoint, f"mjJNT_{kind}")) for kind in ("FREE", "SLIDE", "HINGE")
 )
-_GENERATORS = ("attach", "replicate", "composite", "flexcomp")
-_SERVO_BANDWIDTH = 60.0  # rad/s, of the servos that a URDF is given
-_SATURATING_ERROR = 0.1  # rad or m, at which such a servo reaches the joint's effort limit
+GENERATORS = ("attach", "replicate", "composite", "flexcomp")
+_MOST_GENERATED = 10_000  # elements
 
 
 class MjcfModel:
@@ -36,30 +35,45 @@ class MjcfModel:
     Each is worked out when first asked for, so the files can be edited without MuJoCo loading them.
     Whatever needs MuJoCo raises ``InputError`` with its reason, if it refuses the model.
 
-    Args:
+    Attributes:
         path: An MJCF, or a URDF, which gets the floor or the servos that the format cannot hold.
-        flatten: Whether ``files`` must state every element. For a URDF, or an MJCF that generates
-            elements, they are then MuJoCo's own MJCF of the model, and ``notes`` says so.
+        notes: What the user should know about how it was loaded.
+        from_urdf: Whether ``files``, which were given to stand in for ``path``, are a URDF's MJCF.
+        outlined: Whether they only outline ``compiled``, to which no element can be added.
     """
 
-    def __init__(self, path: Path, flatten: bool = False) -> None:
-        self.path, self.notes = path, list[str]()
+    def __init__(self, path: Path, files: ModelFiles | None = None) -> None:
+        self.path, self._given, self.notes = path, files, list[str]()
+        self.from_urdf = self.outlined = False
         self.scratch = uuid.uuid4().hex  # the name of the scratch folder for its edited copies
-        if flatten:
-            self._flatten()
 
     @cached_property
     def files(self) -> ModelFiles:
         """The parsed files."""
-        return ModelFiles(self.path)
+        return self._given or ModelFiles(self.path)
+
+    @property
+    def urdf(self) -> ModelFiles:
+        """The parsed file of a URDF. A malformed one gets MuJoCo's own message, if it has one."""
+        try:
+            return self.files
+        except InputError:
+            with loading(self.path):
+                mujoco.MjSpec.from_file(str(self.path))
+            raise
 
     @cached_property
     def spec(self) -> mujoco.MjSpec:
         """MuJoCo's editable description, which has been compiled once."""
         with loading(self.path):
-            if model_files.format_of(self.path) == model_files.URDF:
-                return _from_urdf(self.path)
-            spec = read_spec(self.path)
+            if self._given:
+                spec = _parsed(self._given.documents[self._given.path].content, self._given.path)
+            elif model_files.format_of(self.path) == model_files.URDF:
+                spec = from_urdf.to_spec(self.urdf, None, self.notes)
+            else:
+                self._check_size()
+                spec = read_spec(self.path)
+            model_files.check_step(spec.option.timestep, self.path)
             spec.compile()
             return spec
 
@@ -128,21 +142,17 @@ class MjcfModel:
             mujoco.mj_step(m, data, round(seconds / m.opt.timestep))
         return data
 
-    def _flatten(self) -> None:
-        spec = self.spec  # first, so that a malformed file gets MuJoCo's own message
-        if self.files.root.tag == model_files.URDF:
-            self.notes.append(
-                "a URDF cannot hold MuJoCo's contacts or servos, so it runs as MuJoCo's own MJCF "
-                "of it, with a position servo on each joint, or else free on a floor at z = 0"
+    def _check_size(self) -> None:
+        try:
+            files = self.files
+        except InputError:
+            return  # MuJoCo says better what is wrong with it
+        count = _generated(files, files.root) - sum(1 for _ in files.every())
+        if count > _MOST_GENERATED:
+            raise InputError(
+                f"{self.path} generates about {count:.3g} elements, and the limit is "
+                f"{_MOST_GENERATED:,}: lower the counts of its <replicate> or other generators"
             )
-        elif any(self.files.every(*_GENERATORS)):
-            self.notes.append(
-                f"{self.path.name} generates some of its elements, so it runs as MuJoCo saves it"
-            )
-        else:
-            return
-        with loading(self.files.path):
-            self.files = self.files.saved_as(self.path.with_suffix(".xml"), spec.to_xml().encode())
 
     def _described(self, parent: XmlNode, owner: str) -> Iterator[tuple[XmlNode, str]]:
         for index, geom in enumerate(self.files.children(parent, "geom"), 1):
@@ -159,23 +169,6 @@ class MjcfModel:
                 yield from self._expanded(self.files.documents[self.files.included[child]].root)
             else:
                 yield child
-
-
-class ActuatorInput(NamedTuple):
-    """How to command an actuator: a command times ``scale`` goes to ``ctrl[address]``.
-
-    Positions and velocities are commanded in the joint's own units.
-    """
-
-    id: int
-    address: int
-    interface: Interface
-    scale: float
-
-    @property
-    def servo(self) -> bool:
-        """Whether it takes positions."""
-        return self.interface is Interface.POSITION
 
 
 class _MutedWarnings:
@@ -221,11 +214,7 @@ def read_spec(path: Path) -> mujoco.MjSpec:
     """Parse an MJCF, whatever its name ends in, without compiling it."""
     if path.suffix == ".xml":
         return mujoco.MjSpec.from_file(str(path.absolute()))
-    spec = mujoco.MjSpec.from_string(
-        read_bytes(path, model_files.MAX_BYTES).decode(errors="replace")
-    )
-    spec.modelfiledir = str(path.absolute().parent)
-    return spec
+    return _parsed(read_bytes(path, model_files.MAX_BYTES), path)
 
 
 def free_bodies(m: mujoco.MjModel) -> dict[str, int]:
@@ -240,44 +229,11 @@ def joints(m: mujoco.MjModel) -> dict[str, int]:
     return {m.joint(joint).name or f"joint{joint}": joint for joint in ids}
 
 
-def actuators(m: mujoco.MjModel) -> dict[int, ActuatorInput]:
-    """Each driven joint's actuator, by the joint's id. Of several, a servo is preferred."""
-    if not m.nu:
-        return {}
-    data, found = mujoco.MjData(m), dict[int, ActuatorInput]()
-    for index in np.flatnonzero(m.actuator_trntype == int(mujoco.mjtTrn.mjTRN_JOINT)).tolist():
-        data.ctrl[:] = 0
-        data.actuator(index).ctrl[0] = 1
-        gain, (stiffness, damping) = m.actuator_gainprm[index, 0], -m.actuator_biasprm[index, 1:3]
-        interface, scale = Interface.EFFORT, 1.0
-        if m.actuator_biastype[index] == int(mujoco.mjtBias.mjBIAS_AFFINE) and gain > 0:
-            integrates = m.actuator_dyntype[index] == int(mujoco.mjtDyn.mjDYN_INTEGRATOR)
-            gear = m.actuator(index).gear.flat[0]
-            if stiffness > 0:
-                interface = Interface.VELOCITY if integrates else Interface.POSITION
-                scale = gear * stiffness / gain
-            elif damping > 0 and not integrates:
-                interface, scale = Interface.VELOCITY, gear * damping / gain
-        actuator = ActuatorInput(index, int(data.ctrl.argmax()), interface, float(scale))
-        if (joint := int(m.actuator_trnid[index, 0])) not in found or actuator.servo:
-            found[joint] = actuator
-    return found
-
-
 def colliding(m: mujoco.MjModel, body: int) -> Indices:
     """The ids of the geoms that move with a body and can collide. Body 0 is the world."""
     able = (m.geom_contype | m.geom_conaffinity) != 0
     able[m.pair_geom1] = able[m.pair_geom2] = True
     return np.flatnonzero(able & (m.body_weldid[m.geom_bodyid] == body))
-
-
-def hold(m: mujoco.MjModel, data: mujoco.MjData, actuator: ActuatorInput, command: float) -> None:
-    """Set an actuator's control, state and history as if it had long had this command."""
-    data.ctrl[actuator.address] = control = command * actuator.scale
-    if actuator.servo and m.actuator_actadr[actuator.id] >= 0:
-        data.act[m.actuator_actadr[actuator.id]] = control
-    if samples := m.actuator_history[actuator.id, 0]:
-        mujoco.mj_initCtrlHistory(m, data, actuator.id, None, np.full(samples, control))
 
 
 def to_xyzw(quaternions: Floats) -> Floats:
@@ -290,56 +246,16 @@ def to_wxyz(quaternions: Floats) -> Floats:
     return np.array(quaternions[..., [3, 0, 1, 2]])
 
 
-def _from_urdf(path: Path) -> mujoco.MjSpec:
-    """A URDF without its visuals, with a position servo on each joint."""
-    try:
-        urdf = ModelFiles(path)
-    except InputError:
-        mujoco.MjSpec.from_file(str(path))  # which raises with MuJoCo's own message, if it agrees
-        raise
-    edits = ModelEdits(urdf)
-    for visual in urdf.every("visual"):
-        edits[visual].remove(visual)
-    for mesh in (mesh for shape in urdf.every("collision") for mesh in shape.below("mesh")):
-        if found := model_files.locate(mesh.attributes.get("filename", ""), urdf.path.parent):
-            edits.set(mesh, filename=str(found))
-    if not urdf.root.at("mujoco"):
-        options = '<mujoco><compiler strippath="false" fusestatic="false"/></mujoco>'
-        edits[urdf.root].append(urdf.root, options)
-    spec = mujoco.MjSpec.from_string(edits[urdf.root].edited().decode(errors="replace"))
-    spec.modelfiledir = str(urdf.path.parent)
-    if not spec.joints:
-        _set_free(spec, urdf)
-    m = spec.compile()
-    for name, joint in joints(m).items():
-        stiff = m.dof_M0[m.jnt_dofadr[joint]] * _SERVO_BANDWIDTH**2
-        gain = max(stiff, m.jnt_actfrcrange[joint, 1] / _SATURATING_ERROR)
-        servo = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
-        servo.set_to_position(kp=gain, kv=2 * gain / _SERVO_BANDWIDTH)
-        # A saturated servo's damping is integrated explicitly, which a light link cannot bear.
-        spec.joint(name).armature = max(
-            spec.joint(name).armature, (gain - stiff) / _SERVO_BANDWIDTH**2
-        )
-        spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-    if not free_bodies(m):
-        for geom in spec.geoms:  # links overlap at their joints, and Gazebo lets them too
-            geom.contype, geom.conaffinity = 1, 0
-    spec.compile()
+def _parsed(content: bytes, path: Path) -> mujoco.MjSpec:
+    spec = mujoco.MjSpec.from_string(content.decode(errors="replace"))
+    spec.modelfiledir = str(path.absolute().parent)
     return spec
 
 
-def _set_free(spec: mujoco.MjSpec, urdf: ModelFiles) -> None:
-    """Make a URDF without a moving joint a free body, resting on a floor at z = 0."""
-    body = spec.worldbody.first_body()
-    if body is None:
-        return
-    body.add_freejoint()
-    spec.worldbody.add_geom(name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
-    for friction in urdf.every("mu1", "lateral_friction"):
-        for geom in body.geoms:
-            geom.friction[0] = float(friction.attributes.get("value", friction.text))
-            geom.priority = 1
-    m = spec.compile()
-    data = mujoco.MjData(m)
-    mujoco.mj_forward(m, data)
-    body.pos[2] -= min(data.contact.dist, default=0.0)
+def _generated(files: ModelFiles, node: XmlNode, within: frozenset[Path] = frozenset()) -> float:
+    """How many elements an element of an MJCF amounts to, once its generators have run."""
+    if (file := files.included.get(node)) and file not in within:
+        return _generated(files, files.documents[file].root, within | {file})
+    counts = node.attributes.get("count", "").split() if node.tag in GENERATORS else []
+    copies = math.prod(float(one) for one in counts if one.lstrip("+").isdecimal())
+    return copies * (1 + sum(_generated(files, child, within) for child in node.children))

@@ -11,8 +11,9 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.data.recording import Interface
 from simreal_ros.engines import parameters
 from simreal_ros.engines.model_files import ModelEdits
-from simreal_ros.engines.mujoco import mjcf
+from simreal_ros.engines.mujoco import binary, mjcf
 from simreal_ros.engines.mujoco.contact import ContactSettings, ContactTarget, first_contact
+from simreal_ros.engines.mujoco.drivetrain import ActuatorInput, Drivetrain
 from simreal_ros.engines.mujoco.gravity import GravityCompensationSet, MountingSet
 from simreal_ros.engines.mujoco.mjcf import MjcfModel
 from simreal_ros.engines.parameters import (
@@ -40,16 +41,23 @@ def parameter_sets(model: MjcfModel, bodies: Mapping[str, FreeBody]) -> list[Par
             _MjcfInertia(model, name, body, bodies[name].radius),
             _MjcfJointDynamics(model, name, int(m.body_jntadr[body])),
         ]
-    joints, actuators = mjcf.joints(m), mjcf.actuators(m)
+    joints, drivetrain = mjcf.joints(m), Drivetrain(m)
     for name, joint in joints.items():
         found.append(_MjcfJointDynamics(model, name, joint))
-        if joint in actuators:
-            found.append(_Drive(model, name, joint, actuators[joint]))
+        actuator = drivetrain.driving.get(joint)
+        if actuator and joint == next(
+            j for j in actuator.moments if drivetrain.driving.get(j) is actuator
+        ):
+            moved = [other for other, one in joints.items() if one in drivetrain.groups[joint]]
+            found.append(_Drive(model, name, joint, actuator, moved))
     links = {int(m.jnt_bodyid[joint]): name for name, joint in joints.items()}
     found += [_MjcfInertia(model, name, body) for body, name in links.items()]
     for base in dict.fromkeys(m.body_rootid[list(links)].tolist()):
         found += [MountingSet(model, base), GravityCompensationSet(model, base)]
-    return [*found, _Creep(model), _ArmContact(model)]
+    found += [_Creep(model), _ArmContact(model)]
+    for one in found if model.outlined else ():
+        one.parameters = [own for own in one.parameters if own.kind not in binary.FROZEN_KINDS]
+    return found
 
 
 class _MjcfContact(ParameterSet):
@@ -68,7 +76,7 @@ class _MjcfContact(ParameterSet):
         self._start, self._target = start, target
         # What must be written even if it is not fitted, for the contact to keep it.
         if target.new_pairs:
-            self._restated = {"solref", "solimp", "condim"}
+            self._restated = {"solref", "solimp", "condim", *(["margin"] if start.margin else [])}
         else:
             self._restated = set() if target.pairs else start.differing(model.compiled, geoms)
         shortest = 2 * model.compiled.opt.timestep  # MuJoCo lengthens any time that is shorter
@@ -103,6 +111,7 @@ class _MjcfContact(ParameterSet):
         if "contact_softness" in changed:
             needed.add("solimp")
         texts = {"solref": written(*solref), "solimp": written(*solimp), "condim": str(start.dim)}
+        texts["margin"] = written(start.margin)
         self._target.write(edits, friction, **{key: texts[key] for key in texts if key in needed})
 
 
@@ -200,10 +209,13 @@ class _Creep(ParameterSet):
 
 
 class _Drive(ParameterSet):
-    """A position or velocity servo's gains, a motor's gear, and the limit on their force."""
+    """A position or velocity servo's gains, a motor's gear, and the limit on their force.
+
+    They are named after the actuator's first joint, and bear on all the joints that it ``moves``.
+    """
 
     def __init__(
-        self, model: MjcfModel, name: str, joint: int, actuator: mjcf.ActuatorInput
+        self, model: MjcfModel, name: str, joint: int, actuator: ActuatorInput, moves: list[str]
     ) -> None:
         compiled, stated = model.compiled.actuator(actuator.id), model.spec.actuators[actuator.id]
         self._name, self._node, self._scale = (
@@ -214,7 +226,9 @@ class _Drive(ParameterSet):
         self._gains, self._biases = np.array(stated.gainprm[:3]), np.array(stated.biasprm[:3])
         self._forces = np.array(compiled.forcerange.flat[:2])
         self._gear = float(compiled.gear.flat[0])
+        self._moves = set(moves)
         clamped = actuator.servo and compiled.ctrllimited.flat[0] and not stated.inheritrange
+        clamped = clamped and len(actuator.moments) == 1
         self._range = (
             np.sort(np.array(compiled.ctrlrange.flat[:2]) / self._scale) if clamped else None
         )
@@ -238,6 +252,9 @@ class _Drive(ParameterSet):
             for kind, start in starts.items()
             if start > 0
         ]
+
+    def affects(self, recorded: Collection[str]) -> bool:
+        return not self._moves.isdisjoint(recorded)
 
     def _parameter(self, kind: str, start: float, inertia: float, sliding: bool) -> Parameter:
         def around(typical: float = 0.0) -> Parameter:
@@ -285,7 +302,11 @@ class _MjcfSize(ParameterSet):
         if len(geoms) != 1 or not (node := model.geom_nodes.get(geoms[0])):
             return
         count = _SIZES.get(mujoco.mjtGeom(m.geom_type[geoms[0]]).name.removeprefix("mjGEOM_"))
-        if count and "fromto" not in node.attributes:
+        # The mass must not follow the shape: ``_MjcfInertia`` states that of the body itself.
+        holder = model.body_nodes.get(int(m.geom_bodyid[geoms[0]]))
+        stated = holder and any(model.files.children(holder, "inertial"))
+        kept = holder and (stated or holder is model.body_nodes.get(body))
+        if count and kept and "fromto" not in node.attributes and not _ignores_inertials(model):
             self._node, self._size = node, m.geom_size[geoms[0], :count].copy()
             self.parameters = [Parameter.around(name, "size", 1.0).within(0.9, 1.1)]
 
@@ -303,8 +324,7 @@ class _MjcfInertia(ParameterSet):
 
     def __init__(self, model: MjcfModel, owner: str, body: int, radius: float = 0.0) -> None:
         m = model.compiled
-        ignored = model.spec.compiler.inertiafromgeom == 1  # "true" overrides an <inertial>
-        if body not in model.body_nodes or ignored or not m.body_mass[body]:
+        if body not in model.body_nodes or _ignores_inertials(model) or not m.body_mass[body]:
             return
         self._body = model.body_nodes[body]
         self._node = next(model.files.children(self._body, "inertial"), None)
@@ -320,7 +340,9 @@ class _MjcfInertia(ParameterSet):
         ]
 
     def write(self, edits: ModelEdits, values: Values) -> None:
-        if not (changed := self.changed(values)):
+        changed = self.changed(values)
+        resized = any(f"{one.owner}.size" in values for one in self.parameters)
+        if not (changed or resized):
             return
         mass = changed.get("mass", self._mass)
         centre = [changed.get(f"centre_{a}", at) for a, at in zip("xyz", self._centre, strict=True)]
@@ -339,6 +361,10 @@ class _MjcfInertia(ParameterSet):
             if factor != 1 and (stated := self._node.attributes.get(key)):
                 attributes[key] = written(*np.array(stated.split(), float) * factor)
         edits.set(self._node, **attributes)
+
+
+def _ignores_inertials(model: MjcfModel) -> bool:
+    return bool(model.spec.compiler.inertiafromgeom == 1)  # "true"
 
 
 def _widened(ends: Floats | None, joint: str, values: Values) -> Floats | None:

@@ -12,6 +12,7 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError, SimrealError
 from simreal_ros.engines import model_files
 from simreal_ros.engines.mujoco import mjcf
+from simreal_ros.engines.mujoco.drivetrain import Drivetrain
 from simreal_ros.engines.mujoco.mjcf import MjcfModel
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import PlanarPose, yaw_of
@@ -39,10 +40,10 @@ class MujocoModelScene(DrawnScene):
             self._lane, box, self._lead = _complete(own, rig, world)
             self._m = m = own.spec.compile()
         self._data, self._delay = mujoco.MjData(m), own.files.delay
-        named, servos = mjcf.joints(m), mjcf.actuators(m)
+        named, servos = mjcf.joints(m), Drivetrain(m).driving
         joints = [named[name if name in named else _LENT + name] for name in rig.chain.names]
         for joint in joints:
-            if not (joint in servos and servos[joint].servo):
+            if not (joint in servos and servos[joint].servo and len(servos[joint].moments) == 1):
                 name = m.joint(joint).name
                 raise InputError(f"{path}: the joint '{name}' needs a position actuator")
         self._servos = [servos[joint] for joint in joints]
@@ -70,7 +71,7 @@ class MujocoModelScene(DrawnScene):
         self._controls.clear()
         data.qpos[self._addresses] = self._home
         for servo, goal in zip(self._servos, self._home, strict=True):
-            mjcf.hold(m, data, servo, goal)
+            servo.hold(m, data, goal * servo.scale)
         x, y, _, _ = self._lane @ [box.x, box.y, 0, 1]
         rotation = Rotation.from_rotvec([0, 0, box.yaw]) * self._upright
         self._pose[:] = x, y, self._height, *mjcf.to_wxyz(rotation.as_quat())
