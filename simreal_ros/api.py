@@ -26,6 +26,7 @@ from simreal_ros.engines.catalog import open_model
 from simreal_ros.sysid import identification, validation
 from simreal_ros.sysid.correction import Correction
 from simreal_ros.sysid.diagnosis import diagnose
+from simreal_ros.sysid.frame_alignment import in_model_frame
 from simreal_ros.sysid.matching import joined, match_to_model
 from simreal_ros.sysid.problem import Problem
 from simreal_ros.sysid.validation import Validation
@@ -178,7 +179,9 @@ def _open(
             if len(given) == 1:
                 raise
             raise InputError(f"in the source {label}, {error}") from error
-    check_joinable(matched)
+    if len(matched) > 1:
+        check_joinable(matched)
+        matched = [(label, in_model_frame(one, simulator)) for label, one in matched]
     return diagnose(simulator, joined(matched))
 
 

@@ -84,9 +84,14 @@ def test_several_sources_are_pooled_after_each_is_matched(files, frame, tmp_path
             validate(files[0], sources, match=match)
 
 
-def test_poses_with_and_without_a_height_are_not_pooled(tmp_path):
+def test_each_source_of_poses_has_its_own_frame_but_all_need_the_same_columns(tmp_path):
     (tmp_path / "box.xml").write_text(altered.BOX)
-    poses = pd.read_csv(altered.throws(tmp_path / "slides.csv", 0.3, trials=2))
+    poses = pd.read_csv(altered.throws(tmp_path / "slides.csv", 0.3, trials=2, noise=2e-4))
+    first, second = (rows for _, rows in poses.groupby("trial"))
+    found = validate(tmp_path / "box.xml", [first, second.assign(z=second["z"] + 0.3)])
+    together = validate(tmp_path / "box.xml", poses).error["position"]
+    assert found.error["position"] == pytest.approx(together, rel=0.05)
+    assert any(note.startswith("2: 'box' rests 300 mm lower") for note in found.notes)
     with pytest.raises(InputError, match="one at a time"):
         validate(tmp_path / "box.xml", [poses, poses[["trial", "t", "x", "y"]]])
 

@@ -65,7 +65,8 @@ def read_dataset(path: Path, selection: Selection) -> Recording:
     state, action, unit = _chosen_features(info, selection, root)
     files = [path] if path.suffix == ".parquet" and path.is_file() else _data_files(root)
     frames, notes = _frames(root, files, state, action), list[str]()
-    if files != [path] and (total := info.get("total_frames")) not in (None, len(frames.times)):
+    total = info.get("total_frames")
+    if files != [path] and isinstance(total, int) and total != len(frames.times):
         notes.append(f"{_INFO} counts {total} frames, but the data files hold {len(frames.times)}")
     state_names, action_names = _vector_names(info, frames, state, action, selection, notes)
     states, actions = (

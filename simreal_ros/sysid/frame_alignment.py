@@ -12,7 +12,7 @@ import numpy as np
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
-from simreal_ros.data.recording import PoseSeries, Trial
+from simreal_ros.data.recording import PoseSeries, Recording, Trial
 from simreal_ros.data.smoothness import noise
 from simreal_ros.engines.simulator import BodyState, Episode, Rollout, Simulator
 
@@ -53,16 +53,38 @@ def align(trials: Sequence[Trial], model: Simulator, body: str, notes: list[str]
     What was not recorded is as the model has it at rest. Assumptions are added to ``notes``.
     Raises an InputError if the model has nothing under the body where it was recorded lying.
     """
+    trials = _moved(trials, model, body, notes)
     tracks = {index: one.bodies[body] for index, one in enumerate(trials) if body in one.bodies}
     if any(poses.positions.shape[1] < 3 for poses in tracks.values()):
         tracks = _laid_flat(tracks, model, body)
-    elif model.gravity[2] < -0.9 * np.linalg.norm(model.gravity):
-        alignment = _find_alignment(list(tracks.values()), model, body, notes)
-        tracks = {index: alignment.apply(poses) for index, poses in tracks.items()}
     upright = model.bodies[body].orientation
     return [
         _with(trial, body, _oriented(tracks[index], upright)) if index in tracks else trial
         for index, trial in enumerate(trials)
+    ]
+
+
+def in_model_frame(recording: Recording, model: Simulator) -> Recording:
+    """A matched recording turned and moved as by ``align``, but with nothing filled in.
+
+    Each of several sources may have a frame of its own, so this comes before they are joined.
+    """
+    trials, notes = recording.trials, list(recording.notes)
+    for body in dict.fromkeys(body for trial in trials for body in trial.bodies):
+        trials = _moved(trials, model, body, notes)
+    return replace(recording, trials=trials, notes=notes)
+
+
+def _moved(trials: Sequence[Trial], model: Simulator, body: str, notes: list[str]) -> list[Trial]:
+    """Poses without a height, and those of a model without downward gravity, stay as they are."""
+    tracks = [trial.bodies[body] for trial in trials if body in trial.bodies]
+    flat = any(poses.positions.shape[1] < 3 for poses in tracks)
+    if flat or model.gravity[2] >= -0.9 * np.linalg.norm(model.gravity):
+        return list(trials)
+    alignment = _find_alignment(tracks, model, body, notes)
+    return [
+        _with(one, body, alignment.apply(one.bodies[body])) if body in one.bodies else one
+        for one in trials
     ]
 
 
