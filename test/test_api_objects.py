@@ -3,6 +3,7 @@
 import copy
 from dataclasses import replace
 
+import mujoco
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,12 +11,14 @@ from support import altered
 from support.commands import in_process
 
 from simreal_ros import (
+    Correction,
     InputError,
     JointSeries,
     PoseSeries,
     Recording,
     Signal,
     Trial,
+    identify,
     validate,
 )
 
@@ -59,6 +62,18 @@ def test_a_source_in_memory_gives_what_its_file_gives(files, frame, form):
     assert [repr(one["trial"]) for one in found["by_trial"]] == [
         repr(one["trial"]) for one in expected["by_trial"]
     ]
+
+
+@pytest.mark.parametrize("load", [str, mujoco.MjSpec.from_file, mujoco.MjModel.from_xml_path])
+def test_any_form_of_model_gives_a_corrected_mjmodel_and_is_not_changed(files, frame, load):
+    model = load(str(files[0]))
+    found = identify(model, frame, fit="gain")
+    assert isinstance(found, Correction)
+    corrected = found.model()
+    assert corrected.actuator_gainprm[0, 0] == pytest.approx(6, rel=0.02)
+    assert corrected.actuator_biasprm[0, 1] == -corrected.actuator_gainprm[0, 0]
+    assert 10 * validate(corrected, frame).error["joints"] < validate(*files).error["joints"]
+    assert validate(model, frame).error == pytest.approx(validate(*files).error)
 
 
 def test_several_sources_are_pooled_after_each_is_matched(files, frame, tmp_path, capsys):

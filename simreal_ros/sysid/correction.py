@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from simreal_ros.common import documents
 from simreal_ros.common.documents import Document
@@ -15,6 +16,9 @@ from simreal_ros.engines.simulator import Simulator
 from simreal_ros.sysid.rollouts import offsets_in
 from simreal_ros.sysid.validation import Validation
 from simreal_ros.sysid.verdict import BETTER, VerdictName
+
+if TYPE_CHECKING:
+    from mujoco import MjModel
 
 _RANGES_KIND, _RANGES_FORMAT = "parameter_ranges", 1
 _RANGES_HEADING = (
@@ -109,6 +113,18 @@ class Correction:
     def delay(self) -> float:
         """The seconds by which commands must be delayed outside the model."""
         return round(self._values.get(DELAY, self._model.files.delay), 5)
+
+    def model(self, *, force: bool = False) -> "MjModel":
+        """The corrected model, compiled by MuJoCo. It holds neither ``delay`` nor ``offsets``.
+
+        Args:
+            force: Give it even if the fit was rejected, in order to see what went wrong.
+
+        Raises:
+            InputError: The fit was rejected, or was made in Gazebo.
+        """
+        self._check_accepted(force)
+        return self._model.compiled(self._values)
 
     def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> Path:
         """Writes the corrected model with the files that it needs, or else nothing.

@@ -94,7 +94,7 @@ def test_the_json_of_a_rejected_fit_names_no_model_and_no_ranges(found, show):
 
 def test_from_python_a_rejected_fit_gives_nothing_unless_forced(found, tmp_path):
     rejected = replace(found, verdict="no better")
-    for ask in (rejected.ranges, lambda: rejected.save(tmp_path / "out")):
+    for ask in (rejected.model, rejected.ranges, lambda: rejected.save(tmp_path / "out")):
         with pytest.raises(InputError, match=r"rejected as 'no better'.*force=True"):
             ask()
     assert not os.listdir(tmp_path)
