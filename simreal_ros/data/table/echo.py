@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from simreal_ros.data.table import formats
-from simreal_ros.data.table.cells import NUMERIC
+from simreal_ros.data.table.cells import BLANKS, NUMERIC
 from simreal_ros.data.table.grid import Grid, Row
 from simreal_ros.data.table.headings import tidy
 
@@ -20,7 +20,8 @@ _ROS2 = (
     "position_command[] [] [] [] 1 1 position[] velocity[] [] effort[] 1 1 [] ...",  # a controller
 )
 _ROS1 = re.compile(
-    r"time,field.header.seq,field.header.stamp,field.header.frame_id,field.(joint_)?names?0,.*"
+    r"time,field.header.seq,field.header.stamp,field.header.frame_id,field.(joint_)?names?0,.*",
+    re.I,
 )
 _QUANTITIES = ("position", "velocity", "effort", "position_command")
 
@@ -29,7 +30,7 @@ def unpacked(grid: Grid) -> Grid | None:
     """The grid as a table with a ``joint`` column, or None if it holds no such messages."""
     line, first = next((row for row in grid.top if sum(map(bool, row[1])) > 3), (0, []))
     ros1 = bool(_ROS1.fullmatch(",".join(map(tidy, first))))
-    layouts = (_ros1_layout(first),) if ros1 else _ROS2
+    layouts = _ros1_layouts(first) if ros1 else _ROS2
     after = line if ros1 else line - 1
     if grid.spaced or not (ros1 or _joints(first, ros1, layouts)):
         return None
@@ -40,30 +41,33 @@ def unpacked(grid: Grid) -> Grid | None:
                 yield from ((number, row) for row in _joints(cells, ros1, layouts) or [["nan"]])
 
     top = [(-1, ["t (ns)", "joint", *_QUANTITIES]), *rows(grid.top)]
-    sound = all("position[]" in layout for layout in layouts)
+    sound = any(row[2:] and row[2] for _, row in top[1:])  # it has a position
     return grid._replace(top=top, below=lambda _: rows(grid.below(after))) if sound else None
 
 
-def _ros1_layout(header: list[str]) -> str:
+def _ros1_layouts(header: list[str]) -> tuple[str, ...]:
+    """The header is of the first message, and leaves out the arrays that were empty in it."""
     fields = []
     for heading, meaning in zip(header[4:], formats.meanings(header[4:]), strict=True):
         name = meaning.key.name if meaning else ""
-        if heading.endswith("time_from_start"):
+        if heading.lower().endswith("time_from_start"):
             fields.append("1")
         elif name != "joint" and re.search(r"\D0$", heading):
             fields.append(f"{name}[]")
-    return " ".join([*fields, "..."])
+    layout = " ".join(fields)
+    return (f"{layout} ...",) if "1" in fields else (layout, f"{''.join(fields[:1])} [] []")
 
 
 def _joints(cells: list[str], ros1: bool, layouts: Iterable[str]) -> list[list[str]]:
     """A row for each joint of a message, or none if the cells fit no layout."""
     cells = [cell.strip() for cell in cells]
-    if len(cells) < 5 or not cells[1].isdecimal():
+    if len(cells) < 5:
         return []
+    whole, part, third = (cell.removesuffix(".0") for cell in cells[:3])
     if ros1:
-        time, rest = cells[0] if cells[2] == "0" else cells[2], cells[4:]
-    elif cells[0].isdecimal() and len(cells[1]) <= 9 and not NUMERIC.fullmatch(cells[2]):
-        time, rest = cells[0] + cells[1].zfill(9), cells[3:]
+        time, rest = whole if third == "0" else third, cells[4:]
+    elif re.fullmatch(r"\d+,\d{1,9}", f"{whole},{part}") and not NUMERIC.fullmatch(third):
+        time, rest = whole + part.zfill(9), cells[3:]
     else:
         return []
     # A value has a decimal point, so a whole number may be a name.
@@ -76,7 +80,8 @@ def _joints(cells: list[str], ros1: bool, layouts: Iterable[str]) -> list[list[s
 
 
 def _is_word(cell: str) -> bool:
-    return cell.lower().lstrip("-") not in ("", "nan", "inf") and not NUMERIC.fullmatch(cell)
+    text = cell.lower().lstrip("-")
+    return text not in (*BLANKS, "inf") and not re.fullmatch(r"\W*\d[\W\de]*", text)
 
 
 def _arrays(cells: list[str], layout: str, count: int) -> dict[str, list[str]]:

@@ -28,7 +28,8 @@ class TableFormat(NamedTuple):
 
     def applies(self, cells: list[str]) -> bool:
         """Whether these cells show all its signs."""
-        return all(any(re.fullmatch(sign, cell.strip()) for cell in cells) for sign in self.signs)
+        signs = (re.compile(sign, re.I) for sign in self.signs)
+        return all(any(sign.fullmatch(cell.strip()) for cell in cells) for sign in signs)
 
 
 def _motive(rows: list[list[str]], header: list[str]) -> list[str]:
@@ -63,7 +64,7 @@ def _tracker(rows: list[list[str]], header: list[str]) -> list[str]:
 def _franka(rows: list[list[str]], header: list[str]) -> list[str]:
     """Old logs use names again after the column 'sent commands', where new ones have a prefix."""
     cells = [cell.strip() for cell in header]
-    sent = cells.index("sent commands") + 1 if "sent commands" in cells else len(cells)
+    sent = [*map(str.lower, cells), "sent commands"].index("sent commands") + 1
     return cells[:sent] + [cell and f"cmd.{cell}" for cell in cells[sent:]]
 
 
@@ -73,7 +74,7 @@ _JOINT = r"[./](?P<joint>[\w/-]+)"
 
 FORMATS = (
     TableFormat("OptiTrack Motive", signs=("Format Version",), join=_motive),
-    TableFormat("Tracker", signs=("[xX]",), join=_tracker),
+    TableFormat("Tracker", signs=("x",), join=_tracker),
     TableFormat(
         "Universal Robots' RTDE",
         {"actual_q#": "position (rad)", "actual_qd#": "velocity", "target_q#": "position_command"},
@@ -160,7 +161,7 @@ def joined(above: list[Row], header: list[str]) -> list[str]:
     rows = [cells for _, cells in above if any(cells)]
     for one in FORMATS:
         if one.join and one.applies([*header, *(cells[0] for cells in rows)]):
-            return one.join(rows, header)
+            header = one.join(rows, header)
     return header
 
 
@@ -170,7 +171,7 @@ def meanings(headings: list[str]) -> list[Meaning | None]:
     A joint that has only a number is called ``joint #0``, or by its topic, as in ``/arm #0``.
     """
     columns = [pair for one in FORMATS if one.applies(headings) for pair in one.columns.items()]
-    patterns = [(re.compile(text.replace("#", _NUMBER)), meant) for text, meant in columns]
+    patterns = [(re.compile(text.replace("#", _NUMBER), re.I), meant) for text, meant in columns]
 
     def meaning(heading: str) -> Meaning | None:
         name, own_unit = split_unit(heading)

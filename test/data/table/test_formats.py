@@ -192,6 +192,18 @@ def test_the_true_model_replays_each_programs_log_to_its_noise(capsys, faults, l
     assert np.degrees(found["error"]["joints"]) < error + 0.01
 
 
+@pytest.mark.parametrize("program", WRITERS)
+def test_a_log_in_capitals_with_a_spreadsheets_minus_sign_is_the_same(read, program):
+    names = [name.upper() for name in UR]
+    check(read(WRITERS[program](UR).upper().replace("-", "\N{MINUS SIGN}"), names), names)
+
+
+def test_echoed_joint_states_with_a_column_added_are_read_by_their_header(read, faults):
+    lines = (faults / "echo_csv/rostopic_p.csv").read_text().split()
+    joints = read("".join(f"{line},remark\n" for line in lines)).trials[0].joints
+    assert joints["elbow"].position.values[:2].tolist() == [0.79993, 0.80016]
+
+
 def test_a_guess_at_numbered_joints_is_noted(read):
     assert "wrist_3, in the model's order" in read(rtde(UR), UR).notes[-1]
     assert "wrist_1, by their motion" in read(plotjuggler(UR)).notes[-1]
