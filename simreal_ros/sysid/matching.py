@@ -128,8 +128,9 @@ def _pair(
 
 
 def _plain(name: str) -> str:
-    """Without its namespace, case and punctuation."""
-    return re.sub(r"[\W_]|joint$", "", re.split(r"/|::", name)[-1].lower()) or name
+    """Without its namespace, case and punctuation, and the k of a constant such as kLeftElbow."""
+    own = re.sub(r"^k(?=[A-Z][a-z])", "", re.split(r"/|::", name)[-1])
+    return re.sub(r"[\W_]|joint$", "", own.lower()) or name
 
 
 def _listed(names: Collection[str], what: str) -> str:

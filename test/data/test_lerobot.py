@@ -174,6 +174,15 @@ def test_a_state_is_read_before_its_action_is_sent(tmp_path):
     assert 10 * right.error["joints"] < min(early.error["joints"], late.error["joints"])
 
 
+def test_unitrees_names_for_joints_match_a_models(tmp_path):
+    (model := tmp_path / "servo.xml").write_text(altered.SERVO)
+    stored = TARGETS[..., :2] * TICK
+    folder = write(
+        tmp_path / "set", stored, stored, [["kHandIndex", "kElbow"]], "v2.1", "Unitree_G1"
+    )
+    assert list(validate(model, folder).by_part) == ["elbow"]
+
+
 def test_an_arm_that_rests_far_from_its_first_action_was_not_sent_it_before(tmp_path):
     actions, states = np.full((1, 9, 1), 0.8), np.r_[0.1, np.linspace(0.1, 0.8, 8)][None, :, None]
     command = sources.read(write(tmp_path, actions, states, ["j"])).trials[0].joints["j"].command
