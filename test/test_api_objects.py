@@ -64,6 +64,7 @@ def test_a_source_in_memory_gives_what_its_file_gives(files, frame, form):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("load", [str, mujoco.MjSpec.from_file, mujoco.MjModel.from_xml_path])
 def test_any_form_of_model_gives_a_corrected_mjmodel_and_is_not_changed(files, frame, load):
     model = load(str(files[0]))

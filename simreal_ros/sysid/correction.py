@@ -130,6 +130,7 @@ class Correction:
         """Writes the corrected model with the files that it needs, or else nothing.
 
         Comments in it state ``delay`` and ``offsets``, which ``validate`` and ``identify`` obey.
+        An ``MjModel`` is saved as ``model.mjb``, with those comments in ``model.mjb.xml``.
 
         Args:
             folder: Where to write. It is made if need be.

@@ -9,6 +9,7 @@ import signal
 from dataclasses import replace
 from subprocess import PIPE, TimeoutExpired
 
+import mujoco
 import numpy as np
 import pytest
 import yaml
@@ -18,6 +19,7 @@ from support.commands import SIMREAL, in_process
 from simreal_ros import InputError, api, identify, validate
 from simreal_ros.cli.main import main
 from simreal_ros.data import run_folder
+from simreal_ros.engines.catalog import open_model
 
 TRUTH = {"gain": 6.0, "damping": 0.3, "dry_friction": 0, "delay": 0.02}
 RESULTS = ["ranges.yaml", "replay.png", "report.html", "servo.xml"]
@@ -119,7 +121,10 @@ def test_a_full_disk_leaves_nothing(found, show, tmp_path, monkeypatch, failing)
     assert failing != "servo.xml" or sorted(before) == RESULTS[:-1]
 
 
-def test_a_model_states_its_offsets_and_validate_obeys_them(found, files, tmp_path):
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_model_states_its_offsets_and_validate_obeys_them(found, files, tmp_path, compiled):
+    if compiled:
+        found = replace(found, _model=open_model(mujoco.MjModel.from_xml_path(str(files[0]))))
     rows = np.loadtxt(files[1], delimiter=",", skiprows=1)
     rows[:, 2:] -= 0.5  # the encoder reads less than the true angle
     log = altered.write(tmp_path / "off.csv", "trial,t,elbow.command,elbow.position", [rows])
@@ -129,6 +134,7 @@ def test_a_model_states_its_offsets_and_validate_obeys_them(found, files, tmp_pa
     )
     assert 5 * stated.error["joints"] < plain.error["joints"]
     assert any("offset" in note for note in stated.notes)
+    assert any("delayed by" in note for note in stated.notes)
 
 
 def test_validate_gives_the_error_beside_the_motion(files, capsys):

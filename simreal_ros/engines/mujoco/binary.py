@@ -6,6 +6,7 @@ set in a copy of the model.
 """
 
 import copy
+from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import mujoco
@@ -89,6 +90,11 @@ def to_bytes(m: mujoco.MjModel) -> bytes:
     buffer = np.empty(mujoco.mj_sizeModel(m), np.uint8)
     mujoco.mj_saveModel(m, None, buffer)
     return buffer.tobytes()
+
+
+def companion(path: Path) -> Path:
+    """The XML beside an MJB file that states its delay and offsets, since it has no comments."""
+    return path.with_name(f"{path.name}.xml")
 
 
 def _leading(m: mujoco.MjModel, actuator: int, key: str) -> Floats:

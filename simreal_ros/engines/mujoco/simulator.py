@@ -10,7 +10,7 @@ import numpy as np
 from simreal_ros.common.errors import InputError
 from simreal_ros.data.recording import Interface, Recording
 from simreal_ros.engines import model_files
-from simreal_ros.engines.model_files import ModelCopy, ModelEdits
+from simreal_ros.engines.model_files import ModelCopy, ModelEdits, ModelFiles
 from simreal_ros.engines.mujoco import binary, contact, mjcf, opening, staging
 from simreal_ros.engines.mujoco.drivetrain import Drivetrain
 from simreal_ros.engines.mujoco.parameters import parameter_sets
@@ -78,9 +78,18 @@ class MujocoSimulator(Simulator):
         return edits
 
     def copy(self, values: Values, folder: Path) -> ModelCopy:
-        if self._binary:
-            return {folder / self.files.path.name: binary.to_bytes(self.compiled(values))}
-        return super().copy(values, folder)
+        files = super().copy(values, folder)
+        if not self._binary:
+            return files
+        path, outline = next(iter(files.items()))
+        assert isinstance(outline, bytes)
+        saved: ModelCopy = {path: binary.to_bytes(self.compiled(values))}
+        stated = ModelFiles(path, outline).saved_as(
+            binary.companion(path), b"<mujoco>\n</mujoco>\n"
+        )
+        if stated.delay or stated.offsets:
+            saved[binary.companion(path)] = stated.documents[stated.path].content
+        return saved
 
     def compiled(self, values: Values) -> mujoco.MjModel:
         with mjcf.loading(Path(self.name)):
