@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simreal_ros.common.errors import InputError, listed
+from simreal_ros.data.table import formats
 from simreal_ros.data.table.grid import TOP, Grid, Row, as_text
 from simreal_ros.data.table.headings import split_unit
 
@@ -64,6 +65,8 @@ def _flat(heading: Any, column: Any) -> Iterator[tuple[str, NDArray[Any]]]:
         values = np.asarray(column)
         values = np.array(values.tolist()) if values.dtype == object else values
     except ValueError as error:
+        if not any(formats.meanings([f"{split_unit(name)[0]}[0]"])):
+            return  # such as each frame's contacts, which nothing here reads
         raise InputError(f"the cells of '{name}' in {NAME} are of different lengths") from error
     if values.dtype.kind == "M":
         values = np.datetime_as_string(values.astype("datetime64[ns]"))

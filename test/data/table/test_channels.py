@@ -167,7 +167,7 @@ BOTH = np.column_stack([VALUES, -VALUES])
 @pytest.mark.parametrize(
     "columns",
     [
-        {"t": TIMES, "qpos": BOTH, "ctrl": 2 * BOTH, "fps": 50},
+        {"t": TIMES, "qpos": BOTH, "ctrl": 2 * BOTH, "fps": 50, "tags": [[1]] * 4 + [[]]},
         {"t": TIMES, "position (mm)": 1e3 * BOTH, "command": (2 * BOTH).tolist()},
         {"t": TIMES, "b": {"position": -VALUES[:, None], "command": -2 * VALUES}},
         pd.DataFrame({"timestamp": TIMES, "observation.state": [*BOTH], "action": [*2 * BOTH]}),
