@@ -36,9 +36,9 @@ def misfit(times: Floats, rows: Floats, degree: int) -> float:
 def smooth_frames(times: Floats, rows: Floats, degree: int, allowed: float) -> int:
     """How many of the first frames follow one polynomial to within ``allowed``, for up to 1 s.
 
-    ``times`` are seconds from the first frame.
+    ``times`` are seconds from the first frame, and grow in size.
     """
-    counts = range(degree + 2, int(np.searchsorted(times, _LONGEST)) + 1)
+    counts = range(degree + 2, int(np.searchsorted(np.abs(times), _LONGEST)) + 1)
     fitting = bisect.bisect(counts, allowed, key=lambda n: misfit(times[:n], rows[:n], degree))
     return min(degree + 1 + fitting, len(rows))
 

@@ -4,7 +4,7 @@ Each stage simulates a bounded sample of the trials, so a long recording costs l
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from simreal_ros.engines.simulator import Simulator
 from simreal_ros.sysid import optimise, splits
 from simreal_ros.sysid.objective import Candidate, Objective, ParameterSpace, loss, scale_of, sizes
 from simreal_ros.sysid.problem import Trials
-from simreal_ros.sysid.rollouts import RolloutRunner
+from simreal_ros.sysid.rollouts import RolloutRunner, offsets_in
 from simreal_ros.sysid.uncertainty import ConfidenceIntervals, Linearised
 
 # Seconds of computing, by the model's own estimate: for a candidate, and for a Jacobian.
@@ -37,11 +37,15 @@ class Solution(NamedTuple):
 
 
 class FinalFit(NamedTuple):
-    """A solution with its confidence intervals, and the number of trials that they come from."""
+    """A solution with its confidence intervals, and the number of trials that they come from.
+
+    The parameters ``in_ratio`` are seen only in proportion to others.
+    """
 
     solution: Solution
     intervals: ConfidenceIntervals
     trials: int
+    in_ratio: Flags
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class Fitter:
     """Fits a parameter space in two stages: ``search`` on the training trials, then ``finalise``.
 
     ``options`` are the changes of structure to try. ``tick`` is called with the number of
-    candidates that were just simulated.
+    candidates that were just simulated. ``lengths`` are as ``residuals.residual`` takes them.
     """
 
     runner: RolloutRunner
@@ -57,6 +61,7 @@ class Fitter:
     options: Sequence[StructuralOption]
     rng: np.random.Generator
     tick: Callable[[int], None]
+    lengths: Mapping[str, float]
 
     @property
     def expected_candidates(self) -> int:
@@ -70,13 +75,17 @@ class Fitter:
         """The values that a solution changes, by name, as an engine takes them."""
         return _fixed(solution.options) | self.space.values(solution.point)
 
+    def quick_objective(self, trials: Trials, options: Sequence[StructuralOption]) -> Objective:
+        """The objective with these options, on a sample that is small enough for a search."""
+        return replace(self._objective(trials, _CANDIDATE), fixed=_fixed(options))
+
     def search(self, trials: Trials) -> Solution:
         """Fits from the model's own values: a global search, and then least squares.
 
         Each structural option has a search of its own, and is kept only if it lowers the loss.
         """
         objective = self._objective(trials, _CANDIDATE)
-        widened = _wider_limits(self.runner.model, trials)
+        widened = _wider_limits(self.runner.model, trials, self.runner.model.files.offsets)
         best: tuple[list[StructuralOption], Candidate] | None = None
         for options in (widened, *([*widened, option] for option in self.options)):
             found = self._from_origin(replace(objective, fixed=_fixed(options)))
@@ -88,7 +97,8 @@ class Fitter:
 
     def finalise(self, solution: Solution, trials: Trials) -> FinalFit:
         """Refits on all trials, then resets each option and parameter that is not significant."""
-        options = _wider_limits(self.runner.model, trials)
+        model = self.runner.model
+        options = _wider_limits(model, trials, offsets_in(self.values(solution), model))
         options += [option for option in solution.options if option in self.options]
         objective, point = replace(self._local(trials), fixed=_fixed(options)), solution.point
         if self._non_smooth:
@@ -105,9 +115,26 @@ class Fitter:
         point = self._reset_insignificant(
             objective, linear, np.abs(all_free.centre) / all_free.mean
         )
-        trusted = self.space.measured & (point == 0)
-        intervals = ConfidenceIntervals(*np.where(trusted, all_free, linear.intervals(trusted)))
-        return FinalFit(Solution(point, options), intervals, len(objective.trials))
+        intervals, in_ratio = self._intervals(objective, linear, point, all_free)
+        return FinalFit(Solution(point, options), intervals, len(objective.trials), in_ratio)
+
+    def _intervals(
+        self, objective: Objective, linear: Linearised, point: Floats, all_free: ConfidenceIntervals
+    ) -> tuple[ConfidenceIntervals, Flags]:
+        """The intervals of the final point, and which parameters are seen only in a ratio.
+
+        A free body's measured values are taken to be right if they were kept. An arm's payload is
+        not. Its other links' masses set the scale of every force, but a lone joint has no others.
+        """
+        joints = {name for trial in objective.trials for one in trial for name in one.joints}
+        held = self.space.measured & (point == 0) & (self._non_smooth or len(joints) < 2)
+        intervals = ConfidenceIntervals(*np.where(held, all_free, linear.intervals(held)))
+        if self._non_smooth:
+            return intervals, np.zeros_like(held)
+        load = held & np.array([one.kind == "mass" for one in self.space.parameters])
+        if not load.any():
+            return intervals, linear.in_ratio(held)
+        return linear.at_any_scale(intervals, load), self.space.forces | load
 
     def _reset_insignificant(
         self, objective: Objective, linear: Linearised, evidence: Floats
@@ -123,7 +150,11 @@ class Fitter:
             nearby = linear.point + self.rng.normal(0, _JITTER, (3, space.size))
             reference, margin = np.median(objective.errors(list(nearby)), axis=0), 2
         dropped = space.measured & (evidence < 1)
-        point = self._without(objective, linear, linear.point, dropped, reference, margin)[0]
+        point, good = self._without(objective, linear, linear.point, dropped, reference, margin)
+        if not (good or self._non_smooth or dropped.all()):  # a mass may have come a long way back
+            point, errors = optimise.refine(objective, point, 2, ~dropped)
+            if not optimise.no_worse(errors, reference, 2):
+                point, dropped = linear.point, np.zeros_like(dropped)
         kinds = np.array([parameter.kind for parameter in space.parameters])
         marginal = ~dropped & (evidence < 1 + space.measured / 2)
         groups = [marginal & (kinds == kind) for kind in KINDS]
@@ -203,9 +234,8 @@ class Fitter:
     def _objective(self, trials: Trials, budget: float) -> Objective:
         """On a new sample, of which one candidate takes about ``budget`` seconds to compute."""
         seconds = max(budget / self.runner.model.cost, _LEAST_SECONDS)
-        return Objective(
-            self.runner, self.space, splits.sample(trials, seconds, self.rng), {}, self.tick
-        )
+        sample = splits.sample(trials, seconds, self.rng)
+        return Objective(self.runner, self.space, sample, {}, self.tick, self.lengths)
 
 
 def _fixed(options: Sequence[StructuralOption]) -> dict[str, float]:
@@ -217,7 +247,7 @@ def _lower(errors: Floats, reference: Floats) -> bool:
     return bool(loss(errors, scale).sum() < loss(reference, scale).sum())
 
 
-def _wider_limits(model: Simulator, trials: Trials) -> list[StructuralOption]:
+def _wider_limits(model: Simulator, trials: Trials, offsets: Values) -> list[StructuralOption]:
     """An option for each of the model's joint limits that the recorded joint goes beyond.
 
     The new limit leaves room for the commands too, if those are not far beyond it.
@@ -226,15 +256,18 @@ def _wider_limits(model: Simulator, trials: Trials) -> list[StructuralOption]:
     for name, joint in model.joints.items():
         unit = 0.1 if joint.sliding else 1.0
         logged = [one for one in episodes if name in one.joints]
+        offset = offsets.get(name, 0.0)
         for side, sign, limit in (("lower", -1, joint.lower), ("upper", 1, joint.upper)):
             reached = max(
-                (_farthest(sign * one.recorded.joints[name]) for one in logged), default=-math.inf
+                (_farthest(sign * (one.recorded.joints[name] + offset)) for one in logged),
+                default=-math.inf,
             )
             if reached <= sign * limit + _PASSED * unit:
                 continue
             commands = [one.joints[name].command for one in logged if joint.servo]
             asked = max(
-                (float(np.max(sign * one.values)) for one in commands if one), default=reached
+                (float(np.max(sign * (one.values + offset))) for one in commands if one),
+                default=reached,
             )
             wider = sign * (np.clip(asked, reached, reached + 10 * _ROOM * unit) + _ROOM * unit)
             shown = (

@@ -1,5 +1,7 @@
 """System identification from end to end: split, fit, validate on held-out trials, and refit."""
 
+import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 
@@ -8,9 +10,9 @@ import numpy as np
 from simreal_ros.common.errors import InputError
 from simreal_ros.data.recording import TrialId
 from simreal_ros.engines import parameters
-from simreal_ros.engines.parameters import KINDS, Parameter, written
+from simreal_ros.engines.parameters import KINDS, OFFSET, Parameter, written
 from simreal_ros.engines.simulator import Simulator
-from simreal_ros.sysid import splits, verdict
+from simreal_ros.sysid import explanations, residuals, splits, verdict
 from simreal_ros.sysid.correction import Correction, FittedParameter
 from simreal_ros.sysid.fit import FinalFit, Fitter
 from simreal_ros.sysid.objective import ParameterSpace
@@ -50,7 +52,9 @@ def identify(
     model, notes = problem.model, list(problem.notes)
     trials, rng = splits.with_enough_trials(problem.trials, notes), np.random.default_rng(seed)
     recorded = {name for t in trials.values() for one in t for name in (*one.bodies, *one.joints)}
-    space = ParameterSpace(parameters.select(_offered(model, recorded, trials), fit))
+    offered = _offered(model, recorded, trials)
+    space = ParameterSpace(parameters.select(offered, fit))
+    lengths = residuals.length_scales(model, [one for trial in trials.values() for one in trial])
     training, held_out = splits.split(trials, rng)
     simulated = 0
 
@@ -61,17 +65,21 @@ def identify(
             progress(min(simulated / fitter.expected_candidates, 0.99))
 
     with rollout_runner(model, executor) as runner:
-        fitter = Fitter(runner, space, model.structural_options(recorded), rng, tick)
+        fitter = Fitter(runner, space, model.structural_options(recorded), rng, tick, lengths)
         before = Validation.of(runner, {}, trials)
-        trained = fitter.search(training)
+        trained, ambiguous = fitter.search(training), False
+        if not fit and recorded.isdisjoint(model.bodies):
+            fitter, trained, ambiguous = explanations.explain(fitter, trained, training, offered)
         after = Validation.of(runner, fitter.values(trained), held_out)
         final = fitter.finalise(trained, trials)
         values = fitter.values(final.solution)
         overall = BeforeAndAfter(before, Validation.of(runner, values, trials))
-    fitted = list(_fitted(space, final))
+    space = fitter.space
+    fitted = list(_fitted(space, final, ambiguous))
     changes = [option.text for option in final.solution.options]
     spoiled = verdict.spoiled(overall)
-    notes += [*changes, *_warnings(space, final, fitted, overall.after, spoiled)]
+    notes += [*changes, *_structure(space, final, fitted, ambiguous)]
+    notes += [*_warnings(space, final, fitted, overall.after, spoiled)]
     scored = BeforeAndAfter(before.only(held_out), after).without(spoiled)
     judged = verdict.judge(scored, overall.without(spoiled), changed=bool(values))
     return Correction(fitted, changes, *scored, *judged, len(trials), notes, model, values)
@@ -82,13 +90,21 @@ def _offered(model: Simulator, recorded: set[str], trials: Trials) -> list[Param
     offered = model.parameters(recorded)
     if any(joint.command for t in trials.values() for one in t for joint in one.joints.values()):
         offered.append(parameters.delay(model.files.delay))
+    offered += [
+        parameters.encoder_offset(name, model.files.offsets.get(name, 0.0))
+        for name, joint in model.joints.items()
+        if name in recorded and not joint.sliding
+    ]
     if not any(parameter.by_default for parameter in offered):
         raise InputError(f"{model.files.path} has nothing to fit for {', '.join(sorted(recorded))}")
     return offered
 
 
-def _fitted(space: ParameterSpace, final: FinalFit) -> Iterator[FittedParameter]:
-    """Each value and its intervals in its own unit, rounded as the model's file has them."""
+def _fitted(space: ParameterSpace, final: FinalFit, ambiguous: bool) -> Iterator[FittedParameter]:
+    """Each value and its intervals in its own unit, rounded as the model's file has them.
+
+    If offsets and a tilt are ``ambiguous``, the interval of the one that was kept holds its start.
+    """
     point, (centre, margin, scatter) = final.solution.point, final.intervals
     ends = [
         space.numbers(end)
@@ -102,10 +118,50 @@ def _fitted(space: ParameterSpace, final: FinalFit) -> Iterator[FittedParameter]
         identified = bool(half < _IDENTIFIABLE or parameter.name in changed)
         if not identified and half > _UNINFORMED:  # the prior is all that bounds it
             low, high = (float(written(bound)) for bound in (parameter.low, parameter.high))
+        if ambiguous and parameter.kind in explanations.STRUCTURAL_KINDS:
+            low, high = min(low, start), max(high, start)
         advice = KINDS[parameter.kind].experiment
-        unit, suspect = getattr(parameter, "unit", ""), parameter.name in far
+        unit, suspect = parameter.unit, parameter.name in far
         yield FittedParameter(
             parameter.name, start, mean, low, high, identified, (least, most), advice, unit, suspect
+        )
+
+
+def _structure(
+    space: ParameterSpace, final: FinalFit, fitted: list[FittedParameter], ambiguous: bool
+) -> Iterator[str]:
+    """Notes on the offsets and the tilt that were kept, and on what is seen only in a ratio."""
+    moved = {
+        kind: [
+            one
+            for parameter, one in zip(space.parameters, fitted, strict=True)
+            if parameter.kind == kind and one.mean != one.start
+        ]
+        for kind in ("offset", "tilt")
+    }
+    if moved["offset"]:
+        sizes = (
+            f"'{one.name.removesuffix(OFFSET)}' {math.degrees(one.mean):+.1f}°"
+            for one in moved["offset"]
+        )
+        yield (
+            f"the true angle is the encoder's plus an offset: {', '.join(sizes)}. Add it to "
+            "commands and positions, outside the model"
+            + ambiguous
+            * ". A tilted base would explain the recording as well"
+        )
+    if moved["tilt"]:
+        angle = math.degrees(math.hypot(*(one.mean for one in moved["tilt"])))
+        yield (
+            f"gravity does not fit the model as it came: the base is now tilted by {angle:.0f}°"
+            + ambiguous * ". An encoder's offset would explain the recording as well"
+        )
+    in_ratio = [one.name for one in itertools.compress(fitted, final.in_ratio)]
+    if len(in_ratio) > 1:
+        yield (
+            f"only ratios can be seen of {', '.join(in_ratio)}: to each other, or to the inertia "
+            "that they move. So each has a wide interval, and is right only beside the others. If "
+            "you know one, put it in the model and fit the rest with --fit"
         )
 
 
@@ -118,7 +174,11 @@ def _warnings(
 ) -> Iterator[str]:
     for parameter, one in zip(space.parameters, fitted, strict=True):
         bounds = [bound for bound in (parameter.low, parameter.high) if bound]
-        if one.mean != one.start and np.isclose(one.mean, bounds, rtol=0.005, atol=0).any():
+        if (
+            one.mean != one.start
+            and one.unit != "rad"
+            and np.isclose(one.mean, bounds, rtol=0.005, atol=0).any()
+        ):
             cure = "widen that with --fit, unless this stands in for something that the model lacks"
             if parameter.kind == "contact_time" and one.mean < one.start:
                 cure = "MuJoCo allows no less than two time steps, so a shorter step may fit better"

@@ -18,9 +18,14 @@ _LATEST_FLIGHT = 0.12  # s before the start, within which a flight is fitted
 
 
 def joint_state(times: Floats, positions: Floats) -> tuple[float, float, float]:
-    """A joint's position, velocity and acceleration at the first of its times."""
+    """A joint's position, velocity and acceleration at the first of its times.
+
+    The others come in the order of their distance from it. Those that are earlier, as where a piece
+    is cut from a longer log, make the estimate several times as good.
+    """
     rows = positions[:, None]
-    value, rate, bend = _at_start(times, rows, 4 * noise(rows) + _LEAST_ANGLE / 4, degree=3)
+    allowed = 4 * noise(rows[np.argsort(times)]) + _LEAST_ANGLE / 4
+    value, rate, bend = _at_start(times, rows, allowed, degree=3)
     return float(value[0]), float(rate[0]), float(bend[0])
 
 
@@ -87,7 +92,7 @@ def _at_start(
     """The first value and two derivatives, from the frames within ``allowed`` of one curve."""
     times = times - times[0]
     still = int(np.argmax(np.r_[np.abs(rows - rows[0]).max(axis=1) > 1.5 * allowed, True]))
-    if still >= min(len(rows), 5) and times[still - 1] >= min(times[-1], 0.15):
+    if still >= min(len(rows), 5) and abs(times[still - 1]) >= min(abs(times[-1]), 0.15):
         return np.median(rows[:still], axis=0), np.zeros(rows.shape[1]), np.zeros(rows.shape[1])
     count = smooth_frames(times, rows, degree, allowed)
     count = min(max(round(_KEPT * count), degree + 1), len(rows))

@@ -4,7 +4,7 @@ The loss is robust, so that no one trial can rule the fit.
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +12,8 @@ import numpy as np
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.engines.parameters import KINDS, Parameter, Values
-from simreal_ros.engines.simulator import Episode
+from simreal_ros.engines.simulator import Episode, Rollout
+from simreal_ros.sysid import baselines
 from simreal_ros.sysid.residuals import residual
 from simreal_ros.sysid.rollouts import RolloutRunner
 
@@ -20,6 +21,7 @@ TRIAL_WEIGHT = 150.0  # against the prior, a trial weighs as some tens of indepe
 _GROUP_CORRELATION = 0.75  # in the prior, between the parameters of one group
 _TOLERATED = 2.5  # times the median error, at which a trial has half its weight
 _LEAST_SCALE = 1e-4
+_FINEST_STEP, _COARSEST_STEP = 0.003, 0.03  # of a logarithm, in a finite difference
 _SUSPECT = 10.0  # the factor by which a value may plausibly differ from its start
 
 Residuals = list[Floats]  # a vector for each trial
@@ -36,6 +38,9 @@ class ParameterSpace:
         size: How many they are.
         prior_sds: The standard deviation of each one's logarithm.
         measured: Which of them come from a scale or a drawing, and so are trusted more.
+        angles: Which of them are angles, whose coordinates are all but linear.
+        additive: Which of them may be zero, since their effect adds to that of others.
+        forces: Which of them would grow with the masses, were the motion to stay the same.
         lower: The lower bounds, as a point.
         upper: The upper bounds, as a point.
         precision: The prior's inverse covariance, which settles what the recording leaves open.
@@ -49,8 +54,15 @@ class ParameterSpace:
         ).T
         self.prior_sds = np.array([KINDS[one.kind].prior_sd for one in parameters])
         self.measured = np.array([KINDS[one.kind].measured for one in parameters])
+        self.angles = np.array([one.unit == "rad" for one in parameters])
+        signed = np.array([KINDS[one.kind].signed for one in parameters])
+        self.additive = (self._offsets > 0) & ~signed
+        self.forces = np.array([one.unit.startswith(("N", "kg")) for one in parameters])
         self._origins = starts.clip(self._lows, self._highs)
         self._displaced = self._origins != starts  # by the user's bounds
+        # One that the model leaves unset has no start to be far from, and one with so wide a prior
+        # is no physical quantity.
+        self._stated = (self._origins >= self._offsets) & (self.prior_sds < np.log(_SUSPECT))
         self.lower, self.upper = (
             np.log((ends + self._offsets) / (self._origins + self._offsets)) / self.prior_sds
             for ends in (self._lows, self._highs)
@@ -72,15 +84,26 @@ class ParameterSpace:
         moved = (self._origins + self._offsets) * np.expm1(self.clip(point) * self.prior_sds)
         return np.asarray((self._origins + moved).clip(self._lows, self._highs))
 
-    def suspect(self, point: Floats) -> list[str]:
-        """The parameters that are off their start by a factor of ten, or three prior deviations.
+    def point_of(self, values: Values) -> Floats:
+        """The point at which these parameters have these values, and the others their start."""
+        pairs = zip(self.parameters, self._origins, strict=True)
+        numbers = np.array([values.get(one.name, origin) for one, origin in pairs])
+        ratios = (numbers + self._offsets) / (self._origins + self._offsets)
+        return self.clip(np.log(ratios) / self.prior_sds)
 
-        One that the model leaves unset has no start to be far from, and one whose prior is that
-        wide is no physical quantity.
-        """
+    def steps(self, fraction: float) -> Floats:
+        """Steps for finite differences, which change each value by about this fraction."""
+        steps = (fraction / self.prior_sds).clip(fraction / 1.5, 0.5)
+        return np.where(self.angles, fraction, steps)
+
+    def distance(self, point: Floats) -> float:
+        """The logarithm of the largest factor by which a physical value is off its start."""
+        return float((np.abs(point) * self.prior_sds)[self._stated].max(initial=0.0))
+
+    def suspect(self, point: Floats) -> list[str]:
+        """The parameters that are off their start by a factor of ten, or three prior deviations."""
         far = (np.abs(point) * self.prior_sds > np.log(_SUSPECT)) | (np.abs(point) > 3)
-        far &= (self._origins >= self._offsets) & (self.prior_sds < np.log(_SUSPECT))
-        return [self.parameters[k].name for k in np.flatnonzero(far)]
+        return [self.parameters[k].name for k in np.flatnonzero(far & self._stated)]
 
     def step_for(self, point: Floats, fraction: float) -> Floats:
         """How far a point moves when each parameter's value changes by this small fraction."""
@@ -105,7 +128,8 @@ class Objective:
     """Evaluates points of a parameter space by simulating a sample of the trials.
 
     ``fixed`` has the values of the structural options, which every point shares. ``tick`` is
-    called with the number of points that were just simulated.
+    called with the number of points that were just simulated. ``lengths`` are as ``residual`` takes
+    them.
     """
 
     runner: RolloutRunner
@@ -113,18 +137,34 @@ class Objective:
     trials: Sequence[Sequence[Episode]]
     fixed: Values
     tick: Callable[[int], None]
+    lengths: Mapping[str, float]
 
     def residuals(self, points: Sequence[Floats]) -> list[Residuals]:
         """For each point, the residual vector of each trial."""
-        radii = {name: body.radius for name, body in self.runner.model.bodies.items()}
         candidates = [{**self.fixed, **self.space.values(point)} for point in points]
-        found = self.runner.run(candidates, self.trials, functools.partial(residual, radii=radii))
+        metric = functools.partial(residual, lengths=self.lengths)
+        found = self.runner.run(candidates, self.trials, metric)
         self.tick(len(points))
         return found
 
     def errors(self, points: Sequence[Floats]) -> Floats:
         """The residuals' norms: a row for each point, and a column for each trial."""
         return np.array([sizes(residuals) for residuals in self.residuals(points)])
+
+    def errors_of(self, predictor: Callable[[Episode], Rollout]) -> Floats:
+        """Each trial's error with a trivial predictor in the model's place."""
+        return sizes([residual(t, list(map(predictor, t)), self.lengths) for t in self.trials])
+
+    def step_at(self, scale: float) -> float:
+        """The step of a finite difference, as a fraction of a value, for a loss of this scale.
+
+        It shrinks with the error, or least squares would stall short of the noise. But with free
+        bodies a fine one would measure the noise of their contacts.
+        """
+        if any(episode.bodies for trial in self.trials for episode in trial):
+            return _COARSEST_STEP
+        motion = scale_of(self.errors_of(baselines.at_rest))
+        return float(np.clip(scale / motion / 2, _FINEST_STEP, _COARSEST_STEP))
 
     def cost(self, found: Candidate, scale: float) -> float:
         """The negative log posterior of a candidate, for a loss of this scale."""

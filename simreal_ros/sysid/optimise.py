@@ -16,7 +16,6 @@ from simreal_ros.sysid.objective import (
     sizes,
 )
 
-_STEP = 0.03  # of a logarithm. A finer difference would measure the noise of contacts.
 _RESCALED = 0.6  # Once the errors have shrunk to this fraction, the trials are weighed anew.
 
 
@@ -71,6 +70,14 @@ def refine(objective: Objective, start: Floats, steps: int, free: Flags) -> Cand
     return found
 
 
+def linearise(objective: Objective, point: Floats) -> tuple[Floats, Floats]:
+    """The Jacobian and the residual of the least-squares problem at a point, with its prior."""
+    (residuals,) = objective.residuals([point])
+    scale, free = scale_of(sizes(residuals)), np.ones(len(point), bool)
+    here = _stacked(objective.space, scale, point, residuals)
+    return _jacobian(objective, scale, point, here, free, 1), here
+
+
 def no_worse(errors: Floats, reference: Floats, margin: float = 1.0) -> bool:
     """Whether the loss is within ``margin`` standard errors of the other's, or within 1% of it."""
     scale = scale_of(reference)
@@ -86,15 +93,10 @@ def _least_squares(
     """SciPy's trust-region method on one-sided differences. Also gives how many Jacobians."""
     from scipy.optimize import least_squares  # slow to import
 
-    space, root = objective.space, np.linalg.cholesky(objective.space.precision).T
+    space = objective.space
     latest: dict[bytes, Residuals] = {}
     seen: list[Candidate] = []
     jacobians, axes = 0, np.eye(space.size)[free]
-
-    def stacked(point: Floats, residuals: Residuals) -> Floats:
-        errors = sizes(residuals).clip(1e-12)
-        factors = np.sqrt(TRIAL_WEIGHT * loss(errors, scale)) / errors
-        return np.concatenate([*map(np.multiply, factors, residuals), root @ point])
 
     def function(move: Floats) -> Floats:
         point = space.clip(start + move @ axes)
@@ -102,7 +104,7 @@ def _least_squares(
             latest.clear()
             (latest[point.tobytes()],) = objective.residuals([point])
             seen.append(Candidate(point, sizes(latest[point.tobytes()])))
-        return stacked(point, latest[point.tobytes()])
+        return _stacked(space, scale, point, latest[point.tobytes()])
 
     def jacobian(move: Floats) -> Floats:
         nonlocal jacobians
@@ -110,11 +112,7 @@ def _least_squares(
             raise StopIteration
         jacobians += 1
         point, here = space.clip(start + move @ axes), function(move)
-        nudges = (_STEP / space.prior_sds).clip(0.02, 0.5) * (-1) ** jacobians
-        nudges = np.where(space.clip(point + nudges) == point + nudges, nudges, -nudges)
-        points = list(point + axes * nudges)
-        there = map(stacked, points, objective.residuals(points))
-        return np.asarray(np.column_stack([one - here for one in there]) / nudges[free])
+        return _jacobian(objective, scale, point, here, free, (-1) ** jacobians)
 
     # It starts at zero, where its first trust region is one unit wide, and just inside the bounds.
     bounds = (space.lower - start)[free] - 1e-6, (space.upper - start)[free] + 1e-6
@@ -129,3 +127,22 @@ def _least_squares(
             max_nfev=3 * steps + 2,
         )
     return min(seen, key=lambda one: objective.cost(one, scale)), jacobians
+
+
+def _stacked(space: ParameterSpace, scale: float, point: Floats, residuals: Residuals) -> Floats:
+    """The vector whose squared norm is twice the cost."""
+    errors, root = sizes(residuals).clip(1e-12), np.linalg.cholesky(space.precision).T
+    factors = np.sqrt(TRIAL_WEIGHT * loss(errors, scale)) / errors
+    return np.concatenate([*map(np.multiply, factors, residuals), root @ point])
+
+
+def _jacobian(
+    objective: Objective, scale: float, point: Floats, here: Floats, free: Flags, sign: int
+) -> Floats:
+    """One-sided differences of the stacked vector ``here``, on the side ``sign`` if possible."""
+    space, nudges = objective.space, sign * objective.space.steps(objective.step_at(scale))
+    nudges = np.where(space.clip(point + nudges) == point + nudges, nudges, -nudges)
+    points = list(point + np.diag(nudges)[free])
+    simulated = zip(points, objective.residuals(points), strict=True)
+    there = [_stacked(space, scale, *one) - here for one in simulated]
+    return np.asarray(np.column_stack(there) / nudges[free])

@@ -194,7 +194,9 @@ def _joint_state(joint: JointSeries, times: Floats) -> JointState:
     """Its state at the first time, and its commands. The first is taken to hold before it too."""
     known, values = joint.position
     since = max(min(int(np.searchsorted(known, times[0])), len(known) - 2), 0)
-    used = np.flatnonzero(np.isfinite(values[since : since + 500])) + since
+    near = np.arange(max(since - 250, 0), min(since + 500, len(known)))
+    near = near[np.isfinite(values[near])]
+    used = near[np.argsort(np.abs(known[near] - known[since]), kind="stable")]
     position, velocity, acceleration = (
         initial_state.joint_state(known[used], values[used])
         if len(used) > 1

@@ -7,14 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from simreal_ros.common.arrays import Floats
-from simreal_ros.engines.simulator import Episode, Rollout
+from simreal_ros.engines.simulator import Episode, Rollout, Simulator
 
 Error = dict[str, float]  # those that apply of position, sliding (m), rotation and joints (rad)
 
 # The errors that a diverged rollout is given, and at which any other is capped.
 _DIVERGED = {"position": 10.0, "rotation": math.pi, "joints": math.pi}
-# In a residual, a position counts in the body's radii, and a joint in radians.
-_ROTATION_WEIGHT = 0.5
+_ROTATION_WEIGHT = 0.5  # of a body's radian in a residual, beside a joint's
+_USUAL_SWING = 0.3  # rad, rms, which a prismatic joint's motion counts as
+_SHORTEST, _LONGEST = 0.02, 1.0  # m that may count as a radian of such a joint
 
 
 class Deviation(NamedTuple):
@@ -71,17 +72,29 @@ def distinct(errors: Error) -> Error:
     return {key: value for key, value in errors.items() if key != "joints" or not repeated}
 
 
+def length_scales(model: Simulator, episodes: Sequence[Episode]) -> dict[str, float]:
+    """The metres that count as a radian in a residual, for each body and prismatic joint.
+
+    A body's is its radius of gyration. A joint's is such that it weighs as a revolute one does.
+    """
+    lengths = {name: body.radius for name, body in model.bodies.items()}
+    for name in (name for name, joint in model.joints.items() if joint.sliding):
+        logs = [one.recorded.joints[name] for one in episodes if name in one.joints]
+        travel = max((np.nanstd(log) for log in logs if np.isfinite(log).any()), default=0.0)
+        lengths[name] = float(np.clip(travel / _USUAL_SWING, _SHORTEST, _LONGEST))
+    return lengths
+
+
 def residual(
-    episodes: Sequence[Episode], rollouts: Sequence[Rollout | None], radii: Mapping[str, float]
+    episodes: Sequence[Episode], rollouts: Sequence[Rollout | None], lengths: Mapping[str, float]
 ) -> Floats:
     """One trial's residual vector: simulated minus recorded, for all its frames.
 
     It is scaled so that its norm is a root mean square, and a long trial weighs as a short one
-    does. ``radii`` has each body's radius of gyration (m), in which its positions are counted.
+    does. ``lengths`` has the metres that count as a radian, for each body and prismatic joint.
     """
-    weights = {"rotation": _ROTATION_WEIGHT, "joints": 1.0}
     pieces = [
-        rows.ravel() * (1 / radii[part] if measure == "position" else weights[measure])
+        rows.ravel() * (_ROTATION_WEIGHT if measure == "rotation" else 1 / lengths.get(part, 1.0))
         for episode, rollout in zip(episodes, rollouts, strict=True)
         for part, measure, rows in _differences(episode, rollout)
     ]

@@ -22,6 +22,11 @@ from simreal_ros.sysid.objective import (
 
 _NORMAL = 1.96  # standard deviations that hold 95%
 _FIRST_STEP, _STEP_GROWTH = 0.03, 3.5  # of a logarithm
+_CANCELLING = 0.01  # the fraction of its parameters' own curvature that is left along a valley
+_VALLEY_STEP = 0.15  # prior standard deviations
+# A value is seen only in a ratio if the prior leaves it open by this fraction, and by so many times
+# what the recording would if the other values were known.
+_OPEN, _ENTANGLED = 0.15, 5.0
 _WANTED_RISE = 0.05  # the rise in the loss, as a fraction of it, that a step should cause
 # What the first states and the time step leave open, as a fraction of a value. With contact it is
 # the error of the friction that is fitted to made-up throws whose world does not scatter.
@@ -61,6 +66,8 @@ class Linearised:
         (residuals,) = objective.residuals([point])
         errors = sizes(residuals)
         scale, jacobians = scale_of(errors), _jacobians(objective, point, residuals)
+        if not contact:
+            jacobians = _along_valleys(objective, point, jacobians)
         pulls = np.array([j.T @ r for j, r in zip(jacobians, residuals, strict=True)])
         weights = 1 / (scale**2 + errors**2)
         # The loss flattens along a trial's own residual, though here never below level.
@@ -89,6 +96,29 @@ class Linearised:
         moved[free] -= np.linalg.solve(hessian[np.ix_(free, free)], gradient[free])
         return self.space.clip(moved)
 
+    def in_ratio(self, trusted: Flags) -> Flags:
+        """The parameters that the recording would determine alone, but not beside the others.
+
+        The prior is then what settles them. The ``trusted`` ones are held.
+        """
+        free, space = ~trusted, self.space
+        among = np.ix_(free, free)
+        total = (self.hessians.sum(axis=0) + space.precision)[among]
+        inverse, found = np.linalg.inv(total), np.zeros_like(free)
+        unsettled = np.sqrt(np.diag(inverse @ space.precision[among] @ inverse))
+        fractions = unsettled / space.step_for(self.point, 1.0)[free].clip(1e-9)
+        found[free] = (fractions > _OPEN) & (unsettled * np.sqrt(np.diag(total)) > _ENTANGLED)
+        return np.asarray(found & ~space.angles)
+
+    def at_any_scale(self, intervals: ConfidenceIntervals, load: Flags) -> ConfidenceIntervals:
+        """Widens intervals that held the mass ``load``, since all forces may scale with it.
+
+        The ranges of single trials stay, as they are used with that mass.
+        """
+        space, centre = self.space, intervals.centre
+        doubt = space.step_for(centre, _NORMAL * space.prior_sds[load].max()) * space.forces
+        return intervals._replace(mean=np.where(load, _NORMAL, np.hypot(intervals.mean, doubt)))
+
     def intervals(self, trusted: Flags) -> ConfidenceIntervals:
         """The jackknife's intervals, with the ``trusted`` parameters held at their start."""
         from scipy.special import stdtrit  # slow to import
@@ -106,13 +136,26 @@ class Linearised:
         inverse = np.linalg.inv(total)
         # What the prior settled, the recording did not.
         unsettled = (
-            np.diag(inverse @ prior @ inverse)
+            self._reach(inverse @ prior @ inverse, base, free) ** 2
             + self.space.step_for(base, self.resolution)[free] ** 2
         )
         centre, mean, trial = base.copy(), np.zeros(len(free)), np.zeros(len(free))
         mean[free] = np.sqrt(scatter + _NORMAL**2 * unsettled + shift**2)
         trial[free] = np.sqrt(mean[free] ** 2 + count * scatter)
         return ConfidenceIntervals(centre, mean, trial)
+
+    def _reach(self, covariance: Floats, point: Floats, free: Flags) -> Floats:
+        """The standard deviations, widened where a value is tied to one that may be far larger.
+
+        An armature or a friction acts by its size, not by its logarithm. While it is small it seems
+        to matter little, though at the upper end of its interval it would take others with it.
+        """
+        space, spreads = self.space, np.sqrt(np.diag(covariance))
+        sds, room = space.prior_sds[free], (space.upper - point)[free]
+        rises = np.minimum(_NORMAL * spreads, room) * sds * space.additive[free]
+        tied = np.abs(covariance) / spreads**2 * sds[:, None] / sds  # each row's, for each column's
+        reaches = np.log1p(tied * np.expm1(rises)).max(axis=1) / sds / _NORMAL
+        return np.asarray(np.maximum(spreads, reaches))
 
 
 def _jacobians(objective: Objective, point: Floats, residuals: Residuals) -> list[Floats]:
@@ -124,7 +167,7 @@ def _jacobians(objective: Objective, point: Floats, residuals: Residuals) -> lis
     scale = scale_of(errors)
     weights = 1 / (scale**2 + errors**2)
     jacobians = [np.zeros((len(one), space.size)) for one in residuals]
-    steps = (_FIRST_STEP / space.prior_sds).clip(0.02, 0.5)
+    steps = space.steps(_FIRST_STEP)
     pending = list(range(space.size))
     for _ in range(3):
         ends = [
@@ -147,6 +190,26 @@ def _jacobians(objective: Objective, point: Floats, residuals: Residuals) -> lis
                 too_small.append(k)
         if not (pending := too_small):
             break
+    return jacobians
+
+
+def _along_valleys(objective: Objective, point: Floats, jacobians: list[Floats]) -> list[Floats]:
+    """Measures the Jacobians again, along each direction in which the parameters' effects cancel.
+
+    Such a slope is a small difference of large ones, so it consists of their errors. Those would
+    pass for information, and give a tight interval where only a ratio can be seen.
+    """
+    space, hessian = objective.space, np.sum([j.T @ j for j in jacobians], axis=0)
+    inside = np.minimum(point - space.lower, space.upper - point) > _VALLEY_STEP
+    curvatures, vectors = np.linalg.eigh(hessian[np.ix_(inside, inside)])
+    directions = vectors.T @ np.eye(space.size)[inside]
+    valleys = directions[curvatures < _CANCELLING * directions**2 @ np.diag(hessian)]
+    ends = objective.residuals([point + k * _VALLEY_STEP * v for v in valleys for k in (1, -1)])
+    for valley, above, below in zip(valleys, ends[::2], ends[1::2], strict=True):
+        jacobians = [
+            j + np.outer((up - down) / (2 * _VALLEY_STEP) - j @ valley, valley)
+            for j, up, down in zip(jacobians, above, below, strict=True)
+        ]
     return jacobians
 
 
