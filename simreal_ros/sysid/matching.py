@@ -64,7 +64,7 @@ def _renamed(
     joints = list({name: None for trial in recording.trials for name in trial.joints})
     sides = (
         f"The recording has {_listed(bodies, 'bodies')} and {_listed(joints, 'joints')}. "
-        f"{model.files.path.name} has {_listed(model.bodies, 'free bodies')} "
+        f"{model.name} has {_listed(model.bodies, 'free bodies')} "
         f"and {_listed(model.joints, 'joints')}"
     )
     for name, own in given.items():

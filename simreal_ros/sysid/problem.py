@@ -3,7 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from simreal_ros.engines.simulator import (
     held,
     interpolated,
 )
-from simreal_ros.sysid import frame_alignment, initial_state
+from simreal_ros.sysid import frame_alignment, initial_state, preprocessing
 
 _FINEST = 0.004  # s between the times that are compared
 
@@ -51,7 +51,7 @@ class Problem:
 
         Args:
             model: The model in its engine.
-            recording: Under the model's names, as ``match_to_model`` gives it. It is not changed.
+            recording: Under the model's names, and mended by ``diagnose``. It is not changed.
 
         Raises:
             InputError: The model has nothing under a body that was recorded lying still.
@@ -65,7 +65,7 @@ class Problem:
         left_out = Counter[str]()
         for trial in trials:
             spans = list(
-                _driven(trial, left_out) if trial.joints else _free(trial, model, left_out)
+                _driven(trial, model, left_out) if trial.joints else _free(trial, model, left_out)
             )
             left_out["trials in which nothing moves freely for long enough"] += not spans
             for number, times in enumerate(spans, 1):
@@ -125,7 +125,7 @@ def _free(trial: Trial, model: Simulator, left_out: Counter[str]) -> Iterator[Fl
         yield from (motion.times for motion in motions)
 
 
-def _driven(trial: Trial, left_out: Counter[str]) -> Iterator[Floats]:
+def _driven(trial: Trial, model: Simulator, left_out: Counter[str]) -> Iterator[Floats]:
     """The times of each stretch without a gap, in which every joint has its torque."""
     joints = list(trial.joints.values())
     if trial.bodies:
@@ -140,9 +140,17 @@ def _driven(trial: Trial, left_out: Counter[str]) -> Iterator[Floats]:
     ):
         powered &= held(switch, times) != 0
     left_out["frames with a motor's torque off"] += int((~powered).sum())
-    cuts = np.flatnonzero((np.diff(times) > LONGEST_GAP) | np.diff(powered)) + 1
+    usable, broken = powered, np.diff(times) > LONGEST_GAP
+    if not trial.bodies:  # whose contacts could not be taken up again midway
+        for what, gaps in preprocessing.gaps(trial, model).items():
+            left_out[f"gaps in the {what}"] += len(gaps)
+            for since, until in gaps:
+                first, last = np.searchsorted(times, since, "right"), np.searchsorted(times, until)
+                usable[first:last] = False
+                broken[max(first - 1, 0) : last] = True
+    cuts = np.flatnonzero(broken | np.diff(usable)) + 1
     for begin, end in itertools.pairwise([0, *cuts, len(times)]):
-        if end - begin >= FEWEST_FRAMES and powered[begin]:
+        if end - begin >= FEWEST_FRAMES and usable[begin]:
             yield times[begin:end]
 
 
@@ -160,14 +168,13 @@ def _episode(
         recorded.bodies[body] = np.c_[poses.positions, poses.orientations][first:]
         recorded.bodies[body][:, unknown[body]] = np.nan
     times = times[first:]
-    joints = {own: _unwrapped(joint, model, own) for own, joint in trial.joints.items()}
-    for own, joint in joints.items():
+    for own, joint in trial.joints.items():
         recorded.joints[own] = np.interp(times, *joint.position, right=np.nan)
     return Episode(
         name,
         times - times[0],
         {body: state for body, (_, state) in starts.items()},
-        {own: _joint_state(joint, times) for own, joint in joints.items()},
+        {own: _joint_state(joint, times) for own, joint in trial.joints.items()},
         recorded,
         float(times[0]),
     )
@@ -181,13 +188,6 @@ def _resampled(poses: PoseSeries, times: Floats) -> PoseSeries:
     quaternions = interpolated(times, poses.times, quaternions)
     quaternions = quaternions / np.linalg.norm(quaternions, axis=1, keepdims=True)
     return PoseSeries(times, interpolated(times, poses.times, poses.positions), quaternions)
-
-
-def _unwrapped(joint: JointSeries, model: Simulator, name: str) -> JointSeries:
-    """A continuous joint's angle, without its jumps by a full turn."""
-    if model.joints[name].sliding or np.isfinite(model.joints[name].upper):
-        return joint
-    return replace(joint, position=Signal(joint.position.times, np.unwrap(joint.position.values)))
 
 
 def _joint_state(joint: JointSeries, times: Floats) -> JointState:

@@ -217,7 +217,7 @@ def _motion(rng, kind: str, times: np.ndarray) -> np.ndarray:
     return goals[leg] + (goals[leg + 1] - goals[leg]) * done**2 * (3 - 2 * done)
 
 
-def _record(rng, robot: Robot) -> Log:
+def record(rng, robot: Robot) -> Log:
     """Speeds and torques come from a feedback loop at the log's rate, as they do on a robot."""
     m, links = mujoco.MjModel.from_xml_string(robot.xml()), robot.links
     every = rng.choice([1, 2, 4] if robot.actuator == "motor" else [2, 4, 5, 8])
@@ -466,7 +466,7 @@ def draw(seed: int, flaw: str | None = None, actuator: str | None = None) -> Cas
     for link in real.links:
         case.truth |= {f"{link.name}.{key}": value for key, value in link.values.items()}
         case.truth |= {f"{link.name}_link.mass": link.mass, f"{link.name}.offset": 0.0}
-    case.log = _record(rng, real)
+    case.log = record(rng, real)
     if kind.of_log:
         kind.of_log(case)
     return case
