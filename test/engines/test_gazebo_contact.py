@@ -11,10 +11,10 @@ from simreal_ros.engines.model_files import ModelEdits
 BULLET = "<plugin><engine><filename>gz-physics-bullet-plugin</filename></engine></plugin>"
 
 
-def written(folder, engine, floors, restitution=None):
-    """The collisions of the box and of each floor, once the contact has a friction of 0.3."""
+def written(folder, engine, floors, restitution=None, friction=0.3):
+    """The collisions of the box and of each floor, once the contact has its friction."""
     surfaces = [""] + [
-        f"<surface><friction><ode><mu>{mu}</mu><mu2>{mu2}</mu2></ode></friction></surface>"
+        f"<surface><friction><ode><mu>{mu}</mu><mu2>{mu2}</mu2></ode></friction></surface>".replace("<mu2>None</mu2>", "")
         for mu, mu2 in floors
     ]
     models = "".join(
@@ -25,7 +25,7 @@ def written(folder, engine, floors, restitution=None):
     model = SdfModel(file)
     box, *supports = contact.surfaces(model, model.instances)
     edits = ModelEdits(model.files)
-    contact.write_contact(edits, model, [box], supports, 0.3, restitution)
+    contact.write_contact(edits, model, [box], supports, friction, restitution)
     return list(ElementTree.fromstring(edits.copy_as(file)[file]).iter("collision"))
 
 
@@ -44,6 +44,11 @@ def test_a_floor_changes_only_if_it_must(tmp_path, engine, floors, expected):
     collisions = written(tmp_path, engine, floors)
     for key in ("mu", "mu2"):
         assert [float(one.findtext(f".//{key}")) for one in collisions] == expected
+
+
+def test_a_missing_mu2_is_one(tmp_path):
+    for friction, expected in ((0.9, None), (1.5, "1.5")):
+        assert written(tmp_path, "", [(2, None)], None, friction)[1].findtext(".//mu2") == expected
 
 
 def test_a_friction_and_a_restitution_share_one_new_surface(tmp_path):

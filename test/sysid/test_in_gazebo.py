@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from support import altered
+from support import altered, rigs
 
 from simreal_ros import InputError, identify, validate
 from simreal_ros.engines import model_files
@@ -166,3 +166,38 @@ def test_a_urdfs_controller_follows_as_mujocos_servo_does(tmp_path):
 def test_a_world_that_does_not_load_gets_gazebos_own_message(tmp_path, old, new, message):
     with pytest.raises(InputError, match=f"Gazebo cannot load .*world.sdf: .*{message}"):
         open_model(world(tmp_path, WORLD.replace(old, new)))
+
+
+@pytest.mark.parametrize(("folder", "degrees"), [("urdf_torque", 0.6), ("passive_urdf", 1.5)])
+def test_a_urdfs_joints_take_torques_or_swing_as_in_mujoco(faults, folder, degrees):
+    found = validate(faults / folder / "robot.urdf", faults / folder / "log.csv", engine="gazebo")
+    assert np.degrees(found.error["joints"]) < degrees
+
+
+def test_a_mimic_follows_its_leader_unless_it_would_have_to_load_it(faults, tmp_path):
+    urdf, log = faults / "mimic/robot.urdf", faults / "mimic/log.csv"
+    errors = validate(urdf, log, engine="gazebo").by_part
+    assert errors["elbow"]["joints"] == pytest.approx(errors["shoulder"]["joints"], rel=0.02)
+    with pytest.raises(InputError, match=r"'elbow' mimics 'shoulder'.*--engine mujoco"):
+        validate(urdf, faults / "passive_urdf/log.csv", engine="gazebo")
+
+
+def test_a_urdfs_joint_takes_velocities(tmp_path):
+    times = np.arange(0, 1, 0.01)
+    rows = np.c_[times, np.sin(3 * times), 3 * np.cos(3 * (times + 0.005))]
+    source = altered.write(tmp_path / "r.csv", "t,elbow.position,elbow.command", [rows])
+    (file := tmp_path / "arm.urdf").write_text(rigs.pendulum_urdf(["position", "velocity"]))
+    assert validate(file, source, engine="gazebo").error["joints"] < 0.005
+
+
+def test_a_loose_arm_of_which_only_joints_were_logged_is_refused(tmp_path):
+    file = world(tmp_path)
+    (tmp_path / "parts/box.urdf").write_text(altered.SERVO_URDF)
+    truth = {"gain": 6, "damping": 0.45, "dry_friction": 0, "delay": 0}
+    with pytest.raises(InputError, match=r"nothing holds 'arm'.*fixed joint"):
+        validate(file, altered.sweeps(tmp_path / "r.csv", truth, trials=1))
+
+
+def test_a_time_step_of_zero_is_refused(tmp_path):
+    with pytest.raises(InputError, match="time step of 0 s"):
+        open_model(world(tmp_path, WORLD.replace("0.004", "0")))

@@ -33,7 +33,8 @@ def editable(source: object, recording: Recording) -> MjcfModel:
         raise InputError(f"{source!r:.80} is not the path of a file, an MjModel or an MjSpec")
     with mjcf.loading(source):
         if source.suffix == model_files.MJB:
-            model = _outlined(mujoco.MjModel.from_binary_path(str(source)), source)
+            with mjcf.silenced():
+                model = _outlined(mujoco.MjModel.from_binary_path(str(source)), source)
             if (stated := binary.companion(source)).exists():
                 model.files = ModelFiles(stated).saved_as(source, binary.outline(model.compiled))
             return model
