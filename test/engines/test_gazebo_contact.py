@@ -14,7 +14,9 @@ BULLET = "<plugin><engine><filename>gz-physics-bullet-plugin</filename></engine>
 def written(folder, engine, floors, restitution=None, friction=0.3):
     """The collisions of the box and of each floor, once the contact has its friction."""
     surfaces = [""] + [
-        f"<surface><friction><ode><mu>{mu}</mu><mu2>{mu2}</mu2></ode></friction></surface>".replace("<mu2>None</mu2>", "")
+        f"<surface><friction><ode><mu>{mu}</mu><mu2>{mu2}</mu2></ode></friction></surface>".replace(
+            "<mu2>None</mu2>", ""
+        )
         for mu, mu2 in floors
     ]
     models = "".join(

@@ -17,7 +17,8 @@ from simreal_ros.engines.simulator import Episode, Rollout, per_step
 _STATE = mujoco.mjtState.mjSTATE_FULLPHYSICS
 _IMMOVABLE = 1e9  # kg m² or kg of armature, which clamps a joint and leaves the model's ids alone
 _ALOFT = 100.0  # m, where a robot on a stand touches nothing
-_SETTLING, _STOPS = 0.4, 10  # s for unlogged joints to settle, and how often they are stopped in it
+# Unlogged joints settle in rounds (s), each from rest, until one hardly moves them (rad or m).
+_ROUND, _MOST_ROUNDS, _SETTLED = 0.05, 20, 1e-4
 _SLIPPING = 0.02  # rad/s or m/s, from which dry friction has its full size
 
 
@@ -204,10 +205,13 @@ class Stepper:
         qpos, qvel, act = data.qpos.copy(), data.qvel.copy(), data.act.copy()
         self._clamp(set(range(m.njnt)) - set(loose))
         self._hold(controls)
-        for _ in range(_STOPS):
-            data.qvel[:] = 0
-            mujoco.mj_step(m, data, max(round(_SETTLING / _STOPS / m.opt.timestep), 1))
-        qpos[m.jnt_qposadr[loose]] = data.qpos[m.jnt_qposadr[loose]]
+        addresses = m.jnt_qposadr[loose]
+        for _ in range(_MOST_ROUNDS):
+            data.qvel[:], before = 0, qpos[addresses]
+            mujoco.mj_step(m, data, max(round(_ROUND / m.opt.timestep), 1))
+            qpos[addresses] = data.qpos[addresses]
+            if np.abs(qpos[addresses] - before).max() < _SETTLED:
+                break
         mujoco.mj_resetData(m, data)
         data.qpos[:], data.qvel[:], data.act[:] = qpos, qvel, act
 
