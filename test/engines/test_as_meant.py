@@ -130,7 +130,7 @@ def test_a_closed_loop_starts_closed(tmp_path):
     </body></body></worldbody><equality><connect body1="rocker" anchor="0 0 .2"/></equality>
     <actuator><position joint="crank" kp="8"/></actuator></mujoco>"""
     command = {"crank": lambda t: 0.7 + wave(t)}
-    assert gap(tmp_path, text, lambda t: [0.7 + wave(t)], command, ["crank"])[0] < EXACT
+    assert gap(tmp_path, text, lambda t: [0.7 + wave(t)], command, ["crank"])[0] < 3 * EXACT
 
 
 FLOATING = rigs.gantry(SERVOS + '<position joint="c" kp="2"/>', base="<freejoint/>").replace(

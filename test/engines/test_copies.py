@@ -12,6 +12,7 @@ from simreal_ros import InputError
 from simreal_ros.engines import model_files
 from simreal_ros.engines.catalog import open_model
 from simreal_ros.engines.parameters import Parameter, delay, inertial
+from simreal_ros.engines.simulator import Episode, JointState, Rollout
 from simreal_ros.sysid.objective import ParameterSpace
 
 TETRAHEDRON = "v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
@@ -180,6 +181,8 @@ def test_a_urdfs_copy_keeps_the_visuals_that_mujoco_can_read(tmp_path):
     m = compiled(model, {"elbow.damping": 1}, tmp_path / "out")
     assert m.geom_contype.tolist() == [0, 1]
     assert m.geom_rbound[1] == pytest.approx(2 * m.geom_rbound[0])
+    episode = Episode(0, np.array([0, 0.1]), {}, {"elbow": JointState(0.0, 0.0, None)}, Rollout())
+    assert model.rollout({}, [episode])[0].joints["elbow"] == pytest.approx(0, abs=1e-3)
     assert "logo.dae could not be loaded" in model.notes[1]
 
 

@@ -62,6 +62,15 @@ def to_spec(urdf: ModelFiles, interfaces: Interfaces | None, notes: list[str]) -
     return spec
 
 
+def remove_visuals(spec: mujoco.MjSpec) -> None:
+    """Remove the geoms that touch nothing from a URDF's MJCF, and the meshes left unused."""
+    used = {geom.meshname for geom in spec.geoms if geom.contype}
+    for geom in [geom for geom in spec.geoms if not geom.contype]:
+        spec.delete(geom)
+    for mesh in [mesh for mesh in spec.meshes if mesh.name not in used]:
+        spec.delete(mesh)
+
+
 def _drive(spec: mujoco.MjSpec, m: mujoco.MjModel, name: str, interface: Interface) -> None:
     actuator = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
     if interface is Interface.EFFORT:

@@ -11,7 +11,7 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.data.recording import Interface, Recording
 from simreal_ros.engines import model_files
 from simreal_ros.engines.model_files import ModelCopy, ModelEdits, ModelFiles
-from simreal_ros.engines.mujoco import binary, contact, mjcf, opening, staging
+from simreal_ros.engines.mujoco import binary, contact, from_urdf, mjcf, opening, staging
 from simreal_ros.engines.mujoco.drivetrain import Drivetrain
 from simreal_ros.engines.mujoco.parameters import parameter_sets
 from simreal_ros.engines.mujoco.stepper import Staging, Stepper
@@ -55,7 +55,7 @@ class MujocoSimulator(Simulator):
 
     def for_recording(self, recording: Recording) -> Simulator:
         other = MujocoSimulator(self._urdf, recording) if self._urdf else copy.copy(self)
-        m, logs = other.compiled({}), joint_logs(recording)
+        m, logs = other._compiled({}, visuals=False), joint_logs(recording)
         commanded = {name for name, series in logs.items() if any(one.command for one in series)}
         other.notes, other.joints = list(other.notes), _model_joints(m, commanded)
         other._staging = staging.stage(m, recording, other.notes)
@@ -92,19 +92,26 @@ class MujocoSimulator(Simulator):
         return saved
 
     def compiled(self, values: Values) -> mujoco.MjModel:
-        with mjcf.loading(Path(self.name)):
-            files = self.edits(values).copy_into(model_files.scratch_folder(self._scratch))
-            m = mjcf.read_spec(model_files.lay_out(files)).compile()
-            return binary.changed(*self._binary, m) if self._binary else m
+        return self._compiled(values, visuals=True)
 
     def rollout(self, values: Values, episodes: Sequence[Episode]) -> list[Rollout | None]:
         with mjcf.silenced():
             try:
-                m = self.compiled(values)
+                m = self._compiled(values, visuals=False)
             except InputError:  # these values make no valid model
                 return [None] * len(episodes)
             stepper = Stepper(m, values.get(DELAY, self.files.delay), self._staging)
             return [stepper.run(episode) for episode in episodes]
+
+    def _compiled(self, values: Values, visuals: bool) -> mujoco.MjModel:
+        """Without ``visuals``, a URDF's are left out: they have no mass, and are slow to load."""
+        with mjcf.loading(Path(self.name)):
+            files = self.edits(values).copy_into(model_files.scratch_folder(self._scratch))
+            spec = mjcf.read_spec(model_files.lay_out(files))
+            if self._urdf and not visuals:
+                from_urdf.remove_visuals(spec)
+            m = spec.compile()
+            return binary.changed(*self._binary, m) if self._binary else m
 
 
 def _free_body(m: mujoco.MjModel, body: int) -> FreeBody:
