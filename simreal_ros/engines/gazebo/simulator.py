@@ -174,11 +174,14 @@ class GazeboSimulator(Simulator):
             for name, interface in drives.interfaces(instance.node, recording).items()
             if name in own and not self._drives[name].controller.stated
         }
+        logs = joint_logs(recording)
         for name, interface in found.items():
             mimic, holds = followers.get(name), interface not in (None, Interface.EFFORT)
             self._drives[name] = JointDrive(self._drives[name].controller, interface, holds, mimic)
+            # A mimic's own commands only repeat its leader's, so they are accepted and not used.
+            redundant = mimic and any(one.command for one in logs.get(name, ()))
             self.joints[name] = self.joints[name]._replace(
-                interface=interface,
+                interface=Interface.POSITION if redundant else interface,
                 needs_commands=holds,
                 coupled_to=(mimic.leader,) if mimic else (),
             )
