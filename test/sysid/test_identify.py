@@ -75,7 +75,7 @@ def test_the_copy_has_a_small_diff_and_the_report_stands_alone(slid, capsys):
     texts = (
         Path(file).read_text().splitlines() for file in (folder / "model.xml", answer["model"])
     )
-    assert sum(line.startswith("+ ") for line in difflib.ndiff(*texts)) == 2
+    assert sum(line.startswith("+ ") for line in difflib.ndiff(*texts)) == 4  # a cone and a pair
     (name, ranges), *_ = yaml.safe_load(Path(answer["ranges"]).read_text())["parameters"].items()
     assert name == "<b>$x.friction"
     assert 0.22 < ranges["low"] < 0.28 < 0.32 < ranges["high"] < 0.4
