@@ -2,18 +2,19 @@
 
 A body's path is smooth in true time. So of the clocks at hand, the first is taken by which the
 values are about as smooth as by any other. ``BagClock`` applies that to all the topics of a bag,
-and puts them on one clock: that of their stamps, where it is sound.
+and puts them on one clock: that of their stamps, where it is sound. Topics whose stamps are of
+different clocks are related by the times at which their messages arrived.
 """
 
 import itertools
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from simreal_ros.common.arrays import Flags, Floats
+from simreal_ros.common.arrays import Flags, Floats, Indices
 from simreal_ros.common.errors import InputError
 
 _FEWEST = 12  # samples from which to judge a clock
@@ -23,7 +24,12 @@ _FITTED_SPAN = 5.0  # s over which a sensor keeps its rate
 # Frames by which stamps may wander from a steady rate: if none is missing, and at the very most.
 _STEADY, _UNSTEADY = 1.5, 5.0
 _RESTART = 1.0  # s by which stamps go back when a simulator restarts or a bag loops
-_SAME_CLOCK = 0.5  # s by which a stamp may precede its message's arrival
+SAME_CLOCK = 0.5  # s by which a stamp may precede its message's arrival
+_LATENCY = 0.035  # s that the promptest joint states or commands may take to arrive
+_EARLY = -0.002  # s of latency below which a message arrived before it was stamped
+_SINCE_START = 10**17  # ns: an earlier stamp counts from a simulator's start, and is no date
+
+STAMP, ARRIVAL = "stamp", "arrival"  # what the user may say is to be trusted
 
 
 class Clock(NamedTuple):
@@ -177,6 +183,32 @@ class Samples:
         self.name = name
         self._stamps, self._arrivals, self._values = array("q"), array("q"), array("d")
 
+    @classmethod
+    def of(cls, name: str, stamps: Floats, arrivals: Floats, values: Floats) -> "Samples":
+        """A stream of these rows, with their two times in whole nanoseconds."""
+        samples = cls(name)
+        samples.restamp(stamps)
+        samples._arrivals.frombytes(arrivals.astype(np.int64).tobytes())
+        samples._values.frombytes(values.tobytes())
+        return samples
+
+    @classmethod
+    def merged(cls, parts: Sequence["Samples"]) -> "Samples":
+        """The rows of several streams of one topic, in the order of their arrival."""
+        columns = zip(*((part.stamps, part.arrivals, part.values) for part in parts), strict=True)
+        whole = cls.of(parts[0].name, *map(np.concatenate, columns))
+        return whole[np.argsort(whole.arrivals, kind="stable"), :]
+
+    def __getitem__(self, index: tuple[Any, slice]) -> "Samples":
+        """Some of the rows and columns, as a stream of their own."""
+        rows, columns = index
+        values = self.values[rows][:, columns]
+        return self.of(self.name, self.stamps[rows], self.arrivals[rows], values)
+
+    def restamp(self, stamps: Floats) -> None:
+        """Replaces the stamps, in whole nanoseconds."""
+        self._stamps = array("q", stamps.astype(np.int64).tobytes())
+
     def add(self, stamp: int, arrival: int, values: Iterable[float]) -> None:
         """Appends a row, with its two times in nanoseconds."""
         self._stamps.append(stamp)
@@ -211,22 +243,84 @@ class Samples:
 class BagClock:
     """One time axis for all the streams of a bag: seconds since the first stamp of the fullest.
 
-    ``notes`` says what had to be mended or left out.
+    ``trusted`` is ``STAMP`` or ``ARRIVAL``, if the user says by which of them the streams are to
+    be related. ``notes`` says what had to be mended or left out.
     """
 
-    def __init__(self, streams: Sequence[Samples]) -> None:
+    def __init__(self, streams: Sequence[Samples], trusted: str | None = None) -> None:
         self.notes: list[str] = []
         fullest = max(streams, key=lambda samples: (samples.stamped, len(samples)))
+        self._name, self._trusted = fullest.name, trusted
         stamped = fullest.stamps != 0 if fullest.stamped else slice(None)
         arrivals = fullest.arrivals[stamped]
         given = fullest.stamps[stamped] if fullest.stamped else arrivals
         self._origin = int(given[0])
         self._arrivals = np.maximum.accumulate(self._seconds(arrivals))
         self._times = _unrolled(self._seconds(given), self._arrivals)
+        self._shares_recorders = abs(np.median(self._times - self._arrivals)) < SAME_CLOCK
 
     def at_stamp(self, stamp: int, arrival: int) -> float:
         """The time (s) of an event with this stamp (ns) or, if that is 0, with this arrival."""
         return (stamp - self._origin) * 1e-9 if stamp else float(self._at_arrival(arrival))
+
+    def synchronise(self, samples: Samples, coarse: bool = False) -> None:
+        """Restamps a stream by its arrivals, if its clock is not the one of this axis.
+
+        Two streams on one clock take about as long to arrive. A difference that is too long and
+        too steady for a network, or an arrival before its stamp, shows two clocks. A stream
+        without stamps is on the recorder's.
+
+        Args:
+            samples: The stream, which is changed.
+            coarse: Whether to mind only a difference of over ``SAME_CLOCK``, as for a camera.
+
+        Raises:
+            InputError: The difference could be latency as well as a clock's offset.
+        """
+        if samples.name == self._name or self._trusted == STAMP:
+            return
+        stamped = samples.stamped
+        rows = samples.stamps != 0 if stamped else slice(None)
+        arrivals = self._seconds(samples.arrivals[rows])
+        times = _unrolled(self._seconds(samples.stamps[rows]), arrivals) if stamped else arrivals
+        skew = float(np.median(times - self._by_arrival(arrivals)))
+        if not stamped and self._origin < _SINCE_START:
+            return  # simulated time, to which any arrival is converted
+        differs = self._trusted == ARRIVAL or abs(skew) > SAME_CLOCK
+        if not (differs or (not coarse and self._skewed(samples.name, arrivals, times))):
+            return
+        placed = np.round(self._by_arrival(self._seconds(samples.arrivals)) * 1e9)
+        samples.restamp(np.asarray(self._origin + placed.astype(np.int64)))
+        if not self._trusted:
+            self._note(
+                f"the clock of {self._name} is {abs(skew):.3f} s "
+                f"{'behind' if skew > 0 else 'ahead of'} that of "
+                f"{samples.name if stamped else 'the recorder'}, so {samples.name} was placed by "
+                f"the times of arrival. If the stamps are right, give --column t={STAMP}"
+            )
+
+    def _skewed(self, name: str, arrivals: Floats, times: Floats) -> bool:
+        """Whether a stream's clock is a little off this axis, by how late each of them arrives."""
+        ours, our_spread = _latency(self._arrivals, self._times)
+        theirs, their_spread = _latency(arrivals, times)
+        if not self._shares_recorders:  # both are far from it, and so close that they are one
+            return False
+        end = np.abs(ours - theirs).argmax()  # a clock may drift
+        least, most = sorted((ours[end], theirs[end]))
+        skew, spread = most - least, max(our_spread, their_spread)
+        steady, early = spread < skew / 4, least < _EARLY <= most <= _LATENCY and skew > -_EARLY
+        if early or (steady and skew > _LATENCY):
+            return True
+        differ = (
+            f"{self._name} arrives {ours[end] * 1e3:.0f} ms after its stamps, and {name} after "
+            f"{theirs[end] * 1e3:.0f} ms"
+        )
+        cure = f"their clocks differ, give --column t={ARRIVAL}"
+        if skew > _LATENCY + spread:
+            raise InputError(f"{differ}. If that is latency, give --column t={STAMP}. If {cure}")
+        if skew > (_LATENCY / 2 if steady else _LATENCY):
+            self._note(f"{differ}. That is taken for latency. If {cure}")
+        return False
 
     def timed(self, samples: Samples, smooth: int = 0) -> tuple[Floats, Floats]:
         """A stream's times (s), which rise strictly, and its rows, without those that are invalid.
@@ -234,6 +328,11 @@ class BagClock:
         The first ``smooth`` columns are a smooth motion, by which unsound stamps are found and
         replaced. With 0, the stamps are trusted.
         """
+        times, rows = self.timed_rows(samples, smooth)
+        return times, samples.values[rows]
+
+    def timed_rows(self, samples: Samples, smooth: int = 0) -> tuple[Floats, Indices]:
+        """As ``timed``, but with the index of each row in place of its values."""
         given, arrivals, values = samples.stamps, samples.arrivals, samples.values
         kept = np.isfinite(values).all(axis=1)
         self._note_dropped(int(np.sum(~kept)), samples, "a value that is not finite")
@@ -256,16 +355,19 @@ class BagClock:
             times, remark = choose(clocks, values[:, :smooth], samples.name)
             self._note(remark)
         new = times > np.maximum.accumulate(np.r_[-np.inf, times[:-1]])
-        return times[new], values[new]
+        return times[new], order[new]
 
     def _seconds(self, nanoseconds: Floats | int) -> Floats:
         return np.asarray((nanoseconds - self._origin) * 1e-9)
 
     def _at_arrival(self, arrivals: Floats | int) -> Floats:
         """Converts recording times: the stamps may be a simulator's, with a rate of their own."""
-        seconds, ahead = self._seconds(arrivals), self._times - self._arrivals
-        if abs(np.median(ahead)) < _SAME_CLOCK:
-            return seconds
+        seconds = self._seconds(arrivals)
+        return seconds if self._shares_recorders else self._by_arrival(seconds)
+
+    def _by_arrival(self, seconds: Floats) -> Floats:
+        """What the stamps of this axis showed on the messages that arrived at these times."""
+        ahead = self._times - self._arrivals
         return np.asarray(seconds + np.interp(seconds, self._arrivals, ahead))
 
     def _note_dropped(self, count: int, samples: Samples, reason: str) -> None:
@@ -275,6 +377,16 @@ class BagClock:
     def _note(self, text: str) -> None:
         if text and text not in self.notes:
             self.notes.append(text)
+
+
+def _latency(arrivals: Floats, stamps: Floats) -> tuple[Floats, float]:
+    """How late (s) a stream's promptest messages arrive, early and late in it, and the spread."""
+    late = arrivals - stamps
+    if len(late) < _FEWEST or not np.ptp(arrivals):
+        return np.full(2, late.min()), float(np.ptp(late))
+    ends = np.array([np.percentile(part, 5) for part in np.array_split(late, 4)[::3]])
+    drift = (ends[1] - ends[0]) * (arrivals - arrivals[0]) / (0.75 * np.ptp(arrivals))
+    return ends, float(np.ptp(np.percentile(late - drift, [10, 90])))
 
 
 def _unrolled(times: Floats, arrivals: Floats) -> Floats:

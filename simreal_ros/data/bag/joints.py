@@ -1,211 +1,109 @@
-"""Collects joints' positions and commands from a bag's states and trajectories."""
+"""Collects joints' measured states from a bag: positions, and any velocities and efforts."""
 
 import re
-from collections import defaultdict
-from typing import Any, NamedTuple
+import shlex
+from typing import Any
 
 import numpy as np
 
-from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError, listed
-from simreal_ros.data.bag import decoding
+from simreal_ros.data.bag import decoding, publishers
+from simreal_ros.data.bag.joint_rows import CONTROLLER_STATE, JOINT_STATE, JointRows, state_point
 from simreal_ros.data.bag.reader import BagReader
 from simreal_ros.data.bag.storage import Channel
 from simreal_ros.data.clocks import BagClock, Samples
 from simreal_ros.data.recording import JointSeries, Selection, Signal
-from simreal_ros.robot.actuator import STEP
 
-STATES = "sensor_msgs/msg/JointState"
-TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
-_CONTROLLER = "control_msgs/msg/JointTrajectoryControllerState"
-_COMMAND_TOPIC = re.compile("command|cmd|target|goal|desired|setpoint|reference")
-_LONGEST_TRAJECTORY = 3600.0  # s
+COMMAND_TOPIC = re.compile("command|cmd|target|goal|desired|setpoint|reference", re.IGNORECASE)
 
 
-class JointPlan(NamedTuple):
-    """One joint's part of a JointTrajectory.
-
-    It begins at ``stamp`` or, if that is 0, at its ``arrival`` (both in ns). ``times`` are in
-    seconds from then.
-    """
-
-    stamp: int
-    arrival: int
-    times: Floats
-    positions: Floats
-    velocities: Floats | None
-
-    def sample(self, times: Floats, start: float) -> Floats:
-        """The commanded positions at these times, for a joint that is at ``start`` at time 0.
-
-        They are interpolated as in ros2_control: by cubic splines or, without velocities, by lines.
-        """
-        from scipy.interpolate import CubicHermiteSpline
-
-        first = 0 if self.times[0] > 0 else 1  # a point at time 0 replaces the start
-        knots, positions = np.r_[0.0, self.times][first:], np.r_[start, self.positions][first:]
-        if self.velocities is None or len(knots) == 1:
-            return np.asarray(np.interp(times, knots, positions))
-        spline = CubicHermiteSpline(knots, positions, np.r_[0.0, self.velocities][first:])
-        return np.asarray(spline(np.clip(times, 0, knots[-1])))
-
-
-def holds_joints(channel: Channel) -> bool:
-    """Whether a topic's type holds positions of joints, or commands for them."""
-    return channel.type in (STATES, TRAJECTORY, _CONTROLLER)
+def holds_states(channel: Channel, selection: Selection) -> bool:
+    """Whether a topic holds measured joints. A JointState does unless it is named as commands."""
+    if channel.type == JOINT_STATE:
+        given = Selection(selection.namespace, (selection.columns.get("command", ""),))
+        return not (COMMAND_TOPIC.search(channel.topic) or given.names(channel.topic))
+    return channel.type == CONTROLLER_STATE
 
 
 class JointTopics:
     """Collects the joints on the topics that a selection means, which are its ``channels``.
 
-    A joint's position comes from joint states, or else from its controller's state. Its command
-    comes from that state, or else from trajectories or joint states that are named as commands.
+    A joint's state comes from joint states, or else from its controller's state.
     """
 
     def __init__(self, bag: BagReader, selection: Selection) -> None:
-        present = [channel for channel in bag.channels() if holds_joints(channel)]
+        present = [channel for channel in bag.channels() if holds_states(channel, selection)]
         named = [channel for channel in present if selection.names(channel.topic)]
-        self.channels = [channel for channel in present if selection.covers(channel.topic)]
-        if named:  # a topic that is named displaces only those with the same role
-            roles = {role for channel in named for role in _roles(channel)}
-            self.channels = named + [c for c in self.channels if not roles & _roles(c)]
+        self.channels = named or [channel for channel in present if selection.covers(channel.topic)]
         self.notes: list[str] = []
         self._path = bag.path
-        # By joint, then by channel.
-        self._positions: defaultdict[str, dict[Channel, Samples]] = defaultdict(dict)
-        self._commands: defaultdict[str, dict[Channel, Samples]] = defaultdict(dict)
-        self._plans: defaultdict[str, dict[Channel, list[JointPlan]]] = defaultdict(dict)
+        self._rows = {channel: JointRows(channel.topic) for channel in self.channels}
 
     def add(self, channel: Channel, arrival: int, message: Any) -> None:
         """Takes a decoded message, recorded at ``arrival`` (ns)."""
-        stamp = decoding.stamp(message)
-        if channel.type == TRAJECTORY:
-            try:
-                for name, plan in plans(message, arrival).items():
-                    self._plans[name].setdefault(channel, []).append(plan)
-            except InputError as error:
-                self.notes.append(f"left out a message on {channel.topic}: {error}")
-            return
-        if channel.type == STATES:
-            names = message.name
-            table = self._commands if "command" in _roles(channel) else self._positions
-            columns = [(table, message.position)]
+        if channel.type == JOINT_STATE:
+            names, fields = message.name, (message.position, message.velocity, message.effort)
         else:
-            names = message.joint_names
-            columns = [
-                (self._positions, _point(message, "feedback", "actual")),
-                (self._commands, _point(message, "reference", "desired")),
-            ]
-        for table, values in columns:
-            for name, value in zip(names, values, strict=False):
-                if channel not in table[name]:
-                    table[name][channel] = Samples(channel.topic)
-                table[name][channel].add(stamp, arrival, (value,))
+            names, fields = message.joint_names, state_point(message, "feedback", "actual")
+        if len(fields[0]):
+            self._rows[channel].add(names, decoding.stamp(message), arrival, *fields)
 
-    def streams(self) -> list[Samples]:
-        """The measured positions, from which a clock can be made."""
-        return [samples for topics in self._positions.values() for samples in topics.values()]
+    def streams(self, mend: bool) -> dict[str, Samples]:
+        """Each joint's positions, velocities and efforts, from the one topic that gives them.
 
-    def joints(self, clock: BagClock, retime: bool) -> dict[str, JointSeries]:
-        """Each joint's positions and commands, on the bag's clock.
+        With ``mend``, a second publisher's messages are left out.
 
-        With ``retime``, stamps that the motion shows to be unsound are replaced. Raises an
-        InputError if a joint is on several topics of equal standing.
+        Raises:
+            InputError: A joint is on several topics of equal standing, or has two publishers of
+                which neither is known to be the robot.
         """
-        joints = {}
-        for name, topics in self._positions.items():
-            states = [c for c in topics if c.type == STATES]
-            position = _signal(
-                topics[self._only(name, states or list(topics))], clock, smooth=int(retime)
-            )
-            commands, planned = self._commands[name], self._plans[name]
-            controllers = [c for c in commands if c.type == _CONTROLLER]
-            if not len(position.times):
-                continue
-            if not (commands or planned):
-                joints[name] = JointSeries(position)
-            elif (channel := self._only(name, controllers or [*commands, *planned])) in planned:
-                joints[name] = JointSeries(position, _followed(planned[channel], position, clock))
+        offered: dict[str, dict[Channel, Samples]] = {}
+        for channel, rows in self._rows.items():
+            if mend and channel.type == JOINT_STATE:
+                found = publishers.robots_own(rows, self.notes)
             else:
-                command = _signal(commands[channel], clock, smooth=0)
-                held = command if controllers else _held(command)
-                joints[name] = JointSeries(position, held if len(command.times) else None)
-        return joints
+                found = {name: Samples.merged(parts) for name, parts in rows.by_joint().items()}
+            for name, samples in found.items():
+                offered.setdefault(name, {})[channel] = samples
+        return {name: self._chosen(name, topics, mend) for name, topics in offered.items()}
 
-    def _only(self, joint: str, channels: list[Channel]) -> Channel:
-        if len(channels) > 1:
+    def _chosen(self, joint: str, topics: dict[Channel, Samples], mend: bool) -> Samples:
+        states = [samples for channel, samples in topics.items() if channel.type == JOINT_STATE]
+        feedback = [samples for channel, samples in topics.items() if channel.type != JOINT_STATE]
+        first, *others = states or feedback
+        if others:
             raise InputError(
                 f"{self._path} has the joint '{joint}' on several topics "
-                f"({listed([c.topic for c in channels])}): choose with --topic or --namespace"
+                f"({listed([one.name for one in (first, *others)])}): choose with --topic or "
+                "--namespace. If one of them holds the commands, as a leader arm's states do, "
+                f"say so as in --column {shlex.quote(f'command={others[0].name}')}"
             )
-        return channels[0]
+        if not (mend and states and publishers.alternates(first)):
+            return first
+        if len(feedback) != 1:
+            raise InputError(
+                f"{self._path}: '{joint}' keeps jumping between two paths on {first.name}, so that "
+                "topic seems to have a second publisher, and it is not known which is the robot. "
+                f"Find it with `ros2 topic info -v {shlex.quote(first.name)}`, stop it, and record "
+                "again; or name another topic of the robot's states with --topic"
+            )
+        self.notes.append(
+            f"{first.name} seems to have a second publisher, so the joints that it disturbs "
+            f"were read from {feedback[0].name}"
+        )
+        return feedback[0]
 
 
-def plans(message: Any, arrival: int) -> dict[str, JointPlan]:
-    """Splits a JointTrajectory by joint. Raises an InputError if it could not be carried out."""
-    points, count = message.points, len(message.joint_names)
-    times = np.array([decoding.nanoseconds(point.time_from_start) for point in points]) * 1e-9
-    if not points:
-        return {}
-    if any(len(point.positions) != count for point in points):
-        raise InputError("each point of a trajectory needs a position for each joint")
-    if times[0] < 0 or (np.diff(times) <= 0).any() or times[-1] > _LONGEST_TRAJECTORY:
-        raise InputError("a trajectory's times must increase, and end within an hour")
-    cubic = all(len(point.velocities) == count for point in points)
-    values = np.array([[p.positions, p.velocities if cubic else p.positions] for p in points]).T
-    if not np.isfinite(values).all():
-        raise InputError("a trajectory's values must be finite")
-    stamp = decoding.stamp(message)
-    return {
-        name: JointPlan(stamp, arrival, times, positions, velocities if cubic else None)
-        for name, (positions, velocities) in zip(message.joint_names, values, strict=True)
+def measured(samples: Samples, clock: BagClock, retime: bool) -> JointSeries:
+    """One of ``JointTopics.streams`` on the bag's clock, as a joint without commands.
+
+    With ``retime``, stamps that the motion shows to be unsound are replaced.
+    """
+    times, rows = clock.timed_rows(samples[:, :1], smooth=int(retime))
+    positions, *others = samples.values[rows].T
+    channels = {
+        name: Signal(times[known], values[known])
+        for name, values in zip(("velocity", "effort"), others, strict=True)
+        if values[known := np.isfinite(values)].any()  # drivers fill in NaN or 0 for "not measured"
     }
-
-
-def _roles(channel: Channel) -> set[str]:
-    if channel.type == _CONTROLLER:
-        return {"position", "command"}
-    commanding = channel.type == TRAJECTORY or _COMMAND_TOPIC.search(channel.topic.lower())
-    return {"command" if commanding else "position"}
-
-
-def _point(state: Any, *names: str) -> Any:
-    """The positions under the first name that has any: the fields were renamed during Humble."""
-    points = (getattr(state, name).positions for name in names if hasattr(state, name))
-    return next((positions for positions in points if len(positions)), ())
-
-
-def _signal(samples: Samples, clock: BagClock, smooth: int) -> Signal:
-    times, values = clock.timed(samples, smooth)
-    return Signal(times, values[:, 0])
-
-
-def _held(command: Signal) -> Signal:
-    """Holds each goal until the next: across a pause, a line between two would be a false ramp."""
-    steps = np.diff(command.times)
-    pauses = np.flatnonzero(steps > 0.1) + 1
-    return Signal(
-        np.insert(command.times, pauses, command.times[pauses] - STEP),
-        np.insert(command.values, pauses, command.values[pauses - 1]),
-    )
-
-
-def _followed(planned: list[JointPlan], position: Signal, clock: BagClock) -> Signal:
-    """The commands that a controller makes of trajectories: each takes over from the last."""
-    began = [clock.at_stamp(plan.stamp, plan.arrival) for plan in planned]
-    order = sorted(range(len(planned)), key=began.__getitem__)
-    ends = [*(began[index] for index in order[1:]), np.inf]
-    start = float(np.interp(began[order[0]], *position))
-    times, values = [position.times[:1]], [np.array([start])]
-    for index, end in zip(order, ends, strict=True):
-        plan, lasts = planned[index], end - began[index]
-        grid = np.arange(0, min(plan.times[-1] + STEP, lasts), STEP)
-        if STEP / 10 < lasts < np.inf:
-            grid = np.r_[grid, lasts - STEP / 10]
-        *commands, start = plan.sample(np.r_[grid, min(lasts, plan.times[-1])], start)
-        times.append(began[index] + grid)
-        values.append(np.array(commands))
-    all_times = np.concatenate([*times, position.times[-1:]])
-    all_values = np.concatenate([*values, [start]])
-    new = all_times > np.maximum.accumulate(np.r_[-np.inf, all_times[:-1]])
-    return Signal(all_times[new], all_values[new])
+    return JointSeries(Signal(times, positions), channels=channels)

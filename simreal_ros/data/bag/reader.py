@@ -35,7 +35,7 @@ class BagReader:
     """Opens a run's folder, a bag's folder, its metadata.yaml, or one data file.
 
     Once ``messages`` is exhausted, ``counts`` has each channel's count, wanted or not, and
-    ``warnings`` says what was missing.
+    ``warnings`` says what was missing. ``distro`` is the recorder's ROS distribution, if stated.
     """
 
     def __init__(self, path: Path) -> None:
@@ -47,6 +47,7 @@ class BagReader:
         self.path = path
         self.counts: Counter[Channel] = Counter()
         self.warnings: list[str] = []
+        self.distro = ""
         self._promised = 0
         self._files = self._list_files() if path.is_dir() else [path]
         self._unpacked: dict[Path, Path] = {}
@@ -146,6 +147,7 @@ class BagReader:
             document = yaml.safe_load(read_text(metadata, _MAX_METADATA_BYTES))
             information = document["rosbag2_bagfile_information"]
             self._promised = int(information["message_count"])
+            self.distro = str(information.get("ros_distro", ""))
             # Old versions put the folder's name first, and folders get renamed.
             listed = [self.path / Path(name).name for name in information["relative_file_paths"]]
         except (yaml.YAMLError, KeyError, TypeError, ValueError, RecursionError) as error:

@@ -16,15 +16,16 @@ import numpy as np
 from simreal_ros.common.errors import InputError, listed
 from simreal_ros.common.transforms import NotAtThatTime, NoTransform
 from simreal_ros.data import sources
-from simreal_ros.data.bag import decoding, duplicates, joints, series
-from simreal_ros.data.bag.joints import JointPlan
+from simreal_ros.data.bag import decoding, duplicates, series, trajectories
 from simreal_ros.data.bag.poses import BOX, POSE_STAMPED, PoseRow, PoseTopics, body_names
 from simreal_ros.data.bag.reader import BagReader
 from simreal_ros.data.bag.storage import Channel
 from simreal_ros.data.bag.tf import lookup_in
+from simreal_ros.data.bag.trajectories import JointPlan
 from simreal_ros.data.clocks import BagClock
 from simreal_ros.data.recording import (
     AUTOMATIC,
+    Interface,
     JointSeries,
     PoseSeries,
     Recording,
@@ -112,10 +113,11 @@ def _has_pushes(bag: BagReader) -> bool:
 
 def _read_bag(bag: BagReader, selection: Selection) -> Recording:
     series.check_selection(bag, selection)
-    (poses, states, strikes), repeated = duplicates.read_once(
+    (poses, states, commands, imu, strikes), repeated = duplicates.read_once(
         bag, lambda: (*series.collectors(bag, selection, _LanePoses), _StrikeTopics(bag, selection))
     )
-    recording, clock = series.assemble(bag, poses, states, repeated, retime=not strikes.channels)
+    topics = series.BagTopics(poses, states, commands, imu)
+    recording, clock = series.assemble(bag, selection, topics, repeated, raw=bool(strikes.channels))
     if strikes.channels:
         recording.trials = strikes.trials(recording.trials[0], clock)
     return recording
@@ -188,9 +190,10 @@ class _StrikeTopics:
     def add(self, channel: Channel, arrival: int, message: Any) -> None:
         last = self._strikes[-1] if self._strikes else None
         with contextlib.suppress(InputError):  # a stray message, which the nodes refused too
-            if channel.type == joints.TRAJECTORY:
+            if channel.type == trajectories.TRAJECTORY:
                 busy = self._driven and last and last.executed is None
-                if not busy and (plans := joints.plans(message, arrival)):
+                plans = trajectories.plans(message)
+                if not busy and any(p.interface is Interface.POSITION for p in plans.values()):
                     self._strikes.append(_RecordedStrike(arrival, plans, len(self._strikes) + 1))
             elif _role(channel) == "began":
                 self._starts.append(decoding.nanoseconds(message.stamp))
@@ -221,9 +224,10 @@ def _cut(whole: Trial, strike: _RecordedStrike, began: float, clock: BagClock) -
     for name, plan in strike.plans.items():
         if joint := whole.joints.get(name):
             grid = np.arange(0, plan.times[-1] + _AFTERMATH, STEP)
+            cubic = plan._replace(values=plan.values[:2]).spline(np.array([plan.values[0, 0], 0]))
             trial.joints[name] = JointSeries(
                 Signal(grid, np.interp(began + grid, *joint.position)),
-                Signal(grid, plan.sample(grid, plan.positions[0])),
+                Signal(grid, cubic(grid.clip(max=plan.times[-1]))),
             )
     for name, poses in whole.bodies.items() if strike.ended else ():
         first, last = np.searchsorted(poses.times, [began, clock.at_stamp(strike.ended, 0)])

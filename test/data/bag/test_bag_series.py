@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from support import bags
 from support.bags import header, joint_state, make, point, pose, record, stamped, tf, transform
 from support.commands import in_process
+from support.driven_arms import controller_states, parameter
 from support.tracks import session
 
 from simreal_ros import InputError
@@ -20,11 +21,6 @@ bags.define("lab_msgs/Puck", "std_msgs/Header header\nfloat32 quality\ngeometry_
 bags.define("lab_msgs/Body", "string rigid_body_name\ngeometry_msgs/Pose pose")
 bags.define("lab_msgs/Bodies", "std_msgs/Header header\nlab_msgs/Body[] bodies")
 bags.define("gazebo_msgs/ModelStates", "string[] name\ngeometry_msgs/Pose[] pose")
-bags.define(
-    "control_msgs/JointTrajectoryControllerState",
-    "std_msgs/Header header\nstring[] joint_names\ntrajectory_msgs/JointTrajectoryPoint reference\n"
-    "trajectory_msgs/JointTrajectoryPoint feedback",
-)
 
 
 def track(message, times=TIMES, places=PLACES):
@@ -187,22 +183,26 @@ def joints(bag, **selection):
 
 
 @pytest.mark.parametrize("offset", [0, 10 - bags.EPOCH], ids=["wall clock", "simulated"])
-def test_each_trajectory_takes_over_from_the_last(tmp_path, offset):
+@pytest.mark.parametrize(("from_desired", "start"), [(True, 1), (False, 0.5)])
+def test_each_trajectory_takes_over_from_the_last(tmp_path, offset, from_desired, start):
     def trajectory(*points):
         return make("trajectory_msgs/JointTrajectory", header(None), ["lift"], list(points))
 
     sent = [(0.5, trajectory(point([1.5], seconds=1))), (1, trajectory(point([0], [0], 1)))]
     sent.append((2.5, trajectory(point([np.nan], seconds=1))))
-    found = joints(record(tmp_path / "bag", {"/joint_states": states(offset), "/arm/go": sent}))
+    declared = [parameter("/arm", "interpolate_from_desired_state", from_desired)]
+    topics = {"/joint_states": states(offset), "/arm/go": sent, "/parameter_events": declared}
+    found = joints(record(tmp_path / "bag", topics))
     commanded = np.interp([0.2, 0.75, 1, 1.25, 2.9], *found["lift"].command)
-    assert commanded == pytest.approx([0.5, 0.75, 1, 27 / 32, 0], abs=2e-3)
+    # From the last command, the second also starts with the first one's speed of 1 rad/s.
+    later = start * 27 / 32 + from_desired * 9 / 64
+    assert commanded == pytest.approx([0.5, 0.75, start, later, 0], abs=2e-3)
     assert found["pan"].command is None
     assert found["pan"].position.values == pytest.approx(np.sin(found["pan"].position.times))
 
 
 def test_a_controllers_state_gives_commands_and_positions(tmp_path):
-    kind = "control_msgs/JointTrajectoryControllerState"
-    sent = [(t, make(kind, header(t), ["pan"], point([t]), point([t - 0.1]))) for t in STEPS]
+    sent = controller_states(["pan"], STEPS, STEPS[:, None], STEPS[:, None] - 0.1)
     pan = joints(record(tmp_path / "bag", {"/arm/controller_state": sent}))["pan"]
     assert pan.command.values - pan.position.values == pytest.approx(0.1)
 
