@@ -14,7 +14,7 @@ from simreal_ros.data.bag.controllers import PARAMETERS, ControllerSettings, hol
 from simreal_ros.data.bag.joint_rows import CONTROLLER_STATE, JOINT_STATE, JointRows, state_point
 from simreal_ros.data.bag.joints import COMMAND_TOPIC, holds_states
 from simreal_ros.data.bag.reader import BagReader
-from simreal_ros.data.bag.response import JointResponse, moves
+from simreal_ros.data.bag.response import FilteredMotion, moves
 from simreal_ros.data.bag.storage import Channel
 from simreal_ros.data.bag.trajectories import TRAJECTORY, JointPlan, TimedPlan
 from simreal_ros.data.clocks import SAME_CLOCK, BagClock, Samples
@@ -336,7 +336,9 @@ class CommandTopics:
         if waits and (busy or joint.interface is Interface.VELOCITY):
             servo = joint.interface is Interface.POSITION or (
                 not joint.interface
-                and JointResponse(joint.position, first).mismatch(joint.command, Interface.POSITION)
+                and FilteredMotion(joint.position, first).mismatch(
+                    joint.command, Interface.POSITION
+                )
                 < 0.5
             )
             rest = before[-1] if servo else 0.0

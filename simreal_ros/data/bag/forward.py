@@ -12,7 +12,7 @@ import numpy as np
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError, listed
-from simreal_ros.data.bag.response import JointResponse, moves
+from simreal_ros.data.bag.response import FilteredMotion, moves
 from simreal_ros.data.joint_order import in_model_order
 from simreal_ros.data.recording import Interface, Signal
 
@@ -111,7 +111,7 @@ def joints_of(
 
 def _mismatches(topic: str, columns: Sequence[Signal], positions: Sequence[Signal]) -> Floats:
     """A row for each column, and a column for each joint, as the quantity that suits them best."""
-    responses = [JointResponse(position, columns[0].times[0]) for position in positions]
+    responses = [FilteredMotion(position, columns[0].times[0]) for position in positions]
     stated = interface_of(topic)
     for interface in [stated] if stated else Interface:
         costs = np.array([[one.mismatch(c, interface) for one in responses] for c in columns])

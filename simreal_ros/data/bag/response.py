@@ -24,7 +24,7 @@ def moves(positions: Floats) -> bool:
     return len(positions) > 1 and bool(np.ptp(positions) > 12 * noise(positions[:, None]) + _TINY)
 
 
-class JointResponse:
+class FilteredMotion:
     """A joint's motion, filtered so that it can be differentiated, from the time ``since`` (s)."""
 
     def __init__(self, position: Signal, since: float) -> None:
