@@ -77,7 +77,8 @@ def identify(
         namespace: The robot's ROS namespace, in a bag of several.
         topic: The bag's topics to read. By default they are found.
         frame: The TF frames, or the named bodies, to follow.
-        columns: The table's own header for a column, as in ``{"t": "stamp"}``.
+        columns: The table's own header for a column, as in ``{"t": "stamp"}``. For a bag or a
+            dataset, the topic or the feature, as in ``{"command": "/arm/commands"}``.
         executor: Runs the rollouts. By default there is a thread for each core.
         progress: Is called now and then with the fraction of the work that is done.
 
@@ -129,7 +130,8 @@ def validate(
         namespace: The robot's ROS namespace, in a bag of several.
         topic: The bag's topics to read. By default they are found.
         frame: The TF frames, or the named bodies, to follow.
-        columns: The table's own header for a column, as in ``{"t": "stamp"}``.
+        columns: The table's own header for a column, as in ``{"t": "stamp"}``. For a bag or a
+            dataset, the topic or the feature, as in ``{"command": "/arm/commands"}``.
         executor: Runs the rollouts. By default there is a thread for each core.
 
     Returns:

@@ -207,7 +207,8 @@ def test_one_file_or_the_info_stands_for_a_source_too(dataset, capsys):
     assert [trial.name for trial in sources.read(file).trials] == [1]
     file.unlink()
     assert "counts 180 frames, but the data files hold 120" in sources.read(dataset).notes[0]
-    assert in_process(capsys, "table", dataset, "--frames")
+    in_process(capsys, "table", dataset, "--frames", "--out", dataset / "frames.csv")
+    assert len((dataset / "frames.csv").read_text().splitlines()) == 1 + 120
 
 
 def test_a_git_lfs_pointer_is_named_with_a_command_that_survives_the_shell(dataset):
