@@ -121,16 +121,21 @@ def test_a_model_that_is_right_is_no_better_and_is_not_written(tmp_path, capsys)
     assert "No better" in (tmp_path / "out/report.html").read_text()
 
 
-def test_one_bad_trial_is_named_and_does_not_spoil_the_fit(tmp_path):
+@pytest.mark.parametrize(
+    ("spoilt", "note"),
+    [(lambda angles: angles / 4, "trial 3"), (lambda angles: angles.clip(-0.1, 0.1), "'elbow'")],
+    ids=["slipping", "blocked"],
+)
+def test_one_bad_trial_is_named_and_does_not_spoil_the_fit(tmp_path, spoilt, note):
     source = altered.sweeps(tmp_path / "r.csv", ONLY_GAIN, scatter=0.02)
     rows = np.loadtxt(source, delimiter=",", skiprows=1)
-    rows[rows[:, 0] == 3, 3] = rows[rows[:, 0] == 3, 3].clip(-0.1, 0.1)  # the joint was blocked
+    rows[rows[:, 0] == 3, 3] = spoilt(rows[rows[:, 0] == 3, 3])
     altered.write(source, "trial,t,elbow.command,elbow.position", [rows])
     for seed in (0, 1):
         found = identify(written(tmp_path, altered.SERVO), source, fit=["gain"], seed=seed)
         assert found.improved
         assert found.parameters[0].mean == pytest.approx(6, rel=0.03)
-        assert found.notes[-1].endswith("trial 3")
+        assert found.notes[-1].endswith(note)
 
 
 def test_a_limit_that_the_joint_passes_is_widened_in_the_files_own_degrees(tmp_path):
