@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from simreal_ros.common.arrays import Floats
 
 BASE = -1
+_EYE_3, _EYE_4 = np.eye(3), np.eye(4)  # made once: a driver needs the frames in every cycle
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,7 @@ class Chain:
         self.max_velocity = np.array([joint.max_velocity for joint in joints])
         self.max_effort = np.array([joint.max_effort for joint in joints])
         self._tip = tip
+        self._crosses = [_cross_matrices(joint.axis) for joint in joints]
 
     def narrowed(self, ranges: Mapping[str, tuple[float, float]]) -> "Chain":
         """The chain with the named joints kept within these ranges, as well as their own."""
@@ -111,22 +113,32 @@ class Chain:
         angles = np.asarray(angles, dtype=float)
         frames: list[Floats] = []
         for index, joint in enumerate(self.joints):
-            motion = np.broadcast_to(np.eye(4), (*angles.shape[:-1], 4, 4)).copy()
+            motion = np.empty((*angles.shape[:-1], 4, 4))
+            motion[...] = _EYE_4
             if joint.slides:
                 motion[..., :3, 3] = angles[..., index, None] * joint.axis
             else:
-                motion[..., :3, :3] = rotation(joint.axis, angles[..., index])
-            before = np.eye(4) if joint.parent == BASE else frames[joint.parent]
+                motion[..., :3, :3] = _rodrigues(*self._crosses[index], angles[..., index])
+            before = _EYE_4 if joint.parent == BASE else frames[joint.parent]
             frames.append(before @ joint.origin @ motion)
         return frames
 
 
 def rotation(axis: ArrayLike, angle: ArrayLike) -> Floats:
     """The rotation matrix about a unit ``axis``, for one angle or many (Rodrigues' formula)."""
+    return _rodrigues(*_cross_matrices(axis), np.asarray(angle, dtype=float))
+
+
+def _cross_matrices(axis: ArrayLike) -> tuple[Floats, Floats]:
+    """The matrix that takes the cross product with ``axis``, and its square."""
     x, y, z = np.asarray(axis, dtype=float)
     cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
-    angle = np.asarray(angle, dtype=float)[..., None, None]
-    return np.asarray(np.eye(3) + np.sin(angle) * cross + (1 - np.cos(angle)) * (cross @ cross))
+    return cross, cross @ cross
+
+
+def _rodrigues(cross: Floats, squared: Floats, angle: Floats) -> Floats:
+    angle = angle[..., None, None]
+    return np.asarray(_EYE_3 + np.sin(angle) * cross + (1 - np.cos(angle)) * squared)
 
 
 def pose(xyz: ArrayLike, rpy: ArrayLike = (0, 0, 0)) -> Floats:
