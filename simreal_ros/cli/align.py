@@ -22,7 +22,7 @@ from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.paths import user_path
 from simreal_ros.common.text import read_text
-from simreal_ros.drivers import alignment
+from simreal_ros.drivers import readiness
 from simreal_ros.drivers.servo.arm import LimpArm
 from simreal_ros.pushing import rig_file
 from simreal_ros.pushing.alignment import jog, touches
@@ -32,7 +32,6 @@ from simreal_ros.pushing.alignment.fit import KinematicFit
 from simreal_ros.pushing.alignment.pose_text import parse_pose
 from simreal_ros.pushing.alignment.touches import HumanOperator, Touch, TouchFile
 from simreal_ros.pushing.backends import BACKENDS
-from simreal_ros.pushing.planning import preflight
 from simreal_ros.pushing.planning.strike import StrikePlanner
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.rig_file import relocated
@@ -144,7 +143,7 @@ def align(
     simulated = None
     if not BACKENDS[backend].real:
         simulated = SimulatedOperator(loaded, World.load(rig, overrides), seed)
-    servos = "" if simulated else alignment.fingerprint(loaded)
+    servos = "" if simulated else readiness.fingerprint(loaded)
     file = TouchFile(_touch_path(out, kept, repeat), loaded, asked, servos)
     pending = file.pending(repeat)
 
@@ -269,7 +268,7 @@ def _align_to_pose(
     unplaced = draft.rig({})
     if isinstance(draft.world, dict) and "model" not in draft.world:
         World.from_document(draft.world, "the new rig")
-    preflight.check_links(unplaced)
+    readiness.check_links(unplaced)
     positions = parse_pose(_pose_text(pose, unplaced, namespace), unplaced.chain)
     result = jog.align_to_pose(draft, positions, slide)
 

@@ -8,6 +8,6 @@ Start at ``guard``, the state machine that takes each request or refuses it. It 
 - ``mover``: plays a checked motion, and stops an arm that does not follow it.
 - ``homing``: the arm's own slow moves, to its home pose and back to where it may lie limp.
 
-``operator`` holds the commands and the prompts of the person at the arm, ``alignment`` refuses an
-arm whose zeros were never measured, and ``emulator`` stands in for the servos.
+``operator`` holds the commands and the prompts of the person at the arm, ``readiness`` refuses an
+arm whose zeros or shapes are not known, and ``emulator`` stands in for the servos.
 """

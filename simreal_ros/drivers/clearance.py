@@ -4,7 +4,7 @@ import numpy as np
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
-from simreal_ros.drivers import motions
+from simreal_ros.drivers import motions, readiness
 from simreal_ros.drivers.arm import Fault
 from simreal_ros.robot.config import TOUCHING, RobotConfig
 from simreal_ros.robot.trajectory import Trajectory
@@ -31,6 +31,14 @@ class Clearance:
         rises = np.abs(robot.links.heights(home + self._nudges) - heights).max(axis=0)
         counted = np.isin(robot.links.names, robot.arm.ignore, invert=True)
         self._watched = np.flatnonzero(counted & (rises > 1e-9))
+        self._all_ignored = (rises > 1e-9).any() and not len(self._watched)
+
+    def check_shapes(self) -> None:
+        """Raises InputError if these checks would be blind to a link that can meet the table."""
+        if self._all_ignored:
+            raise InputError("'arm.ignore' leaves no link to check against the table")
+        if problems := readiness.unchecked_shapes(self._robot, self._watched, self._robot.home):
+            raise InputError(". Also, ".join(problems))
 
     def route(self, start: Floats, goal: Floats, sets_down: bool = False) -> Trajectory:
         """A slow move that lifts off the table first. One that ``sets_down`` may end on it.

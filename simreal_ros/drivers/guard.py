@@ -72,6 +72,9 @@ class Guard:
     Attributes:
         reason: Why the arm is stopped. Empty if it is not.
 
+    Raises:
+        InputError: The task finds that too little is known of the arm to move it.
+
     Examples:
         >>> guard = Guard(robot, arm := ServoArm(robot))
         >>> arm.connect()  # from here on, call guard.cycle(now) at the control rate
@@ -85,6 +88,7 @@ class Guard:
         self._robot, self.arm, self.task = robot, arm, task or Task()
         self._mover = Mover(robot, arm)
         self._clearance = Clearance(robot, robot.home)
+        self.task.check_robot(robot, self._clearance)
         self.homing = Homing(robot, arm, self._mover, self._clearance, self.task)
         self._unattended = self.task.unattended
         self.state = State.DISARMED

@@ -4,10 +4,13 @@ The guard alone moves the arm and changes state. A task answers its questions, a
 step has ended. A step is one motion that a policy may ask for, and a trial has one step or several.
 """
 
+import math
 from enum import Enum, auto
 from typing import Protocol
 
 from simreal_ros.common.arrays import Floats
+from simreal_ros.common.errors import InputError
+from simreal_ros.drivers import readiness
 from simreal_ros.drivers.clearance import Clearance
 from simreal_ros.drivers.mover import MotionWatch, Mover
 from simreal_ros.robot.config import RobotConfig
@@ -60,6 +63,17 @@ class Task:
     detour_advice = ""
 
     # What the guard asks.
+
+    def check_robot(self, robot: RobotConfig, clearance: Clearance) -> None:
+        """Raises InputError unless the arm is aligned, and its links and speed limit are known.
+
+        The guard calls it once, as it is made. It never checks a motion's torques.
+        """
+        readiness.check_alignment(robot, on_bus=bool(robot.hardware.protocol))
+        clearance.check_shapes()
+        readiness.check_links(robot)
+        if math.isinf(robot.max_tool_speed):
+            raise InputError("state how fast the tool may move, in 'hardware.max_tool_speed' (m/s)")
 
     @property
     def has_step(self) -> bool:

@@ -15,7 +15,7 @@ from support.one_process import Run
 from simreal_ros import InputError, Rig
 from simreal_ros.cli.main import main
 from simreal_ros.common import documents
-from simreal_ros.drivers import alignment
+from simreal_ros.drivers import readiness
 from simreal_ros.drivers.servo import mapping
 from simreal_ros.pushing.rig_file import relocated
 from simreal_ros.pushing.worlds import workbench
@@ -199,10 +199,12 @@ def test_a_rehearsed_rig_never_drives_a_real_arm(make_desk, capsys):
 
 def test_zeros_are_refused_once_the_servos_calibration_has_changed():
     measured = ["hardware.zeros={swing: 0.1}"]
-    measured += [f"hardware.aligned_on={alignment.fingerprint(Rig.load('paddle'))}"]
-    alignment.check(Rig.load("paddle", measured), on_bus=True)
+    measured += [f"hardware.aligned_on={readiness.fingerprint(Rig.load('paddle'))}"]
+    readiness.check_alignment(Rig.load("paddle", measured), on_bus=True)
     with pytest.raises(InputError, match="calibration has changed"):
-        alignment.check(Rig.load("paddle", [*measured, "hardware.servos.swing.zero=2000"]), True)
+        readiness.check_alignment(
+            Rig.load("paddle", [*measured, "hardware.servos.swing.zero=2000"]), True
+        )
 
 
 def test_touches_are_refused_once_the_servos_calibration_has_changed(

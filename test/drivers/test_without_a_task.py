@@ -1,11 +1,13 @@
 """The guard on an arm that has a configuration and no rig. The emulated SO-101 is in MuJoCo."""
 
+import re
 import subprocess
 import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from support import ROOT
 
 from simreal_ros import InputError
 from simreal_ros.common import documents
@@ -22,7 +24,7 @@ arm: {urdf: "package://simreal_ros/urdf/so101.urdf", tip: jaw_edge, hold: {gripp
 table: {origin: [0, 0, -0.0024]}
 poses:
   home: {shoulder_pan: 0.9, shoulder_lift: 0.2, elbow_flex: -0.2, wrist_flex: 0.3, wrist_roll: -1.8}
-hardware: {protocol: feetech, rate: 50}
+hardware: {protocol: feetech, rate: 50, zeros: {shoulder_pan: 0}, max_tool_speed: 1}
 """
 WAVE = np.array([-0.3, -0.2, 0.1, 0.2, 0.3, 0])
 INTO_THE_TABLE = np.array([0, 0.9, 0, 0.5, 0, 0])
@@ -132,6 +134,35 @@ def test_an_arm_found_holding_parks_at_its_stated_rest(bare):
 def test_a_rest_pose_must_lie_on_the_table(bare, offset, message):
     with pytest.raises(InputError, match=message):
         restarted(bare, resting_at(bare, bare.robot.home + offset))
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("hardware.zeros={}", "is not aligned"),
+        ("hardware.aligned_on=rehearsal", "comes from a rehearsal"),
+        ("hardware={zeros: {shoulder_pan: 0}}", "how fast the tool may move"),
+        ("arm.ignore={names}", "leaves no link to check"),
+    ],
+)
+def test_an_arm_of_which_too_little_is_known_gets_no_guard(bare, setting, message):
+    with pytest.raises(InputError, match=message):
+        restarted(bare, setting.replace("{names}", str(list(bare.robot.links.names))))
+
+
+@pytest.mark.parametrize(
+    ("element", "instead", "message"),
+    [
+        ("collision", "", "cannot be checked against the table"),
+        ("geometry", '<geometry><mesh filename="gone.stl"/></geometry>', "cannot be checked"),
+        ("inertial", "", "no mass and inertia"),
+    ],
+)
+def test_nor_does_one_whose_links_are_not_described(bare, tmp_path, element, instead, message):
+    urdf, whole = tmp_path / "arm.urdf", (ROOT / "urdf/so101.urdf").read_text()
+    urdf.write_text(re.sub(rf"<{element}\b.*?</{element}>", instead, whole, flags=re.DOTALL))
+    with pytest.raises(InputError, match=message):
+        restarted(bare, f"arm.urdf={urdf}")
 
 
 def test_without_a_home_pose_there_is_no_guard(bare):

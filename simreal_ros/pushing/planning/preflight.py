@@ -15,6 +15,7 @@ import numpy as np
 
 from simreal_ros.common.arrays import Floats, Indices
 from simreal_ros.common.errors import InputError, listed
+from simreal_ros.drivers.readiness import check_links, unchecked_shapes, without_inertia
 from simreal_ros.pushing import slide
 from simreal_ros.pushing.planning.strike import (
     StrikePlanner,
@@ -153,23 +154,12 @@ class Survey:
 
     def unchecked_shapes(self) -> list[str]:
         """Why links could not be checked against the table."""
-        links, problems = self.rig.links, []
-        if links.unread:
-            problems.append(
-                f"{listed(list(links.unread))} cannot be checked against the table, so a real arm "
-                f"refuses the rig: {next(iter(links.unread.values()))}"
-            )
-        if shapeless := self._without_shape():
-            problems.append(
-                f"{listed(shapeless)} cannot be checked against the table, so a real arm refuses "
-                "the rig: give each a <collision>, or list it in 'arm.ignore' if it has no body"
-            )
-        return problems
+        return unchecked_shapes(self.rig, self._watched, self.contact)
 
     def unchecked_torques(self) -> list[str]:
         """Notes on the links and joints that the check of torques had to leave out."""
         joints, notes = self.rig.chain.leading, []
-        if bare := _without_inertia(self.rig):
+        if bare := without_inertia(self.rig):
             notes.append(f"the torques leave out {listed(bare)}, for want of an <inertial>")
         if free := [joint.name for joint in joints if np.isinf(joint.max_effort)]:
             notes.append(
@@ -204,17 +194,6 @@ class Survey:
         if not len(watched):
             raise InputError("'arm.ignore' leaves no link to check against the table")
         return watched
-
-    def _without_shape(self) -> list[str]:
-        """The first watched link of each set that moves as one, and has no collision shape."""
-        links = self.rig.links
-        shaped = [link for link, _ in links.solids(self.contact)] + list(links.unread)
-        covered = {links.carriers[links.names.index(link)] for link in shaped}
-        found: dict[int, str] = {}
-        for index in self._watched:
-            if links.carriers[index] not in covered:
-                found.setdefault(links.carriers[index], links.names[index])
-        return list(found.values())
 
     def _table_problem(self) -> str:
         height, link, strike, time = self.lowest
@@ -325,23 +304,6 @@ def review(survey: Survey) -> list[str]:
     return notes + _reach_notes(rig) + _nudge_notes(rig)
 
 
-def check_links(rig: Rig) -> None:
-    """Raise InputError if a collision mesh's file is missing, or a moving link's inertia."""
-    problems = [
-        f"the collision mesh of the link '{link}' is missing: {error}"
-        for link, error in rig.links.unread.items()
-        if error.missing
-    ][:1]
-    if bare := _without_inertia(rig):
-        problems.append(
-            f"the URDF gives no mass and inertia for {listed(bare)}, so no torque can be checked "
-            "or simulated. Give each an <inertial>, or expand the description's xacro file, which "
-            "may have them where a ready-made URDF does not"
-        )
-    if problems:
-        raise InputError(". Also, ".join(problems))
-
-
 def foremost(rig: Rig, angles: Floats) -> Foremost | None:
     """Which collision shape reaches farthest down the lane, at these joint positions.
 
@@ -418,14 +380,6 @@ def _on_line(
     if fastest := next(planned(np.linspace(rig.speeds.max, rig.speeds.min, _SPEEDS)), None):
         yield fastest
         yield from planned(np.linspace(rig.speeds.min, fastest.action.speed, 2, endpoint=False))
-
-
-def _without_inertia(rig: Rig) -> list[str]:
-    """The first link of each set that moves as one, and has no mass or no moment of inertia."""
-    links = rig.links
-    solid = {body.carrier for body in links.bodies if body.mass > 0 and body.inertia.trace() > 0}
-    bare = [carrier for carrier in dict.fromkeys(links.carriers) if carrier not in solid]
-    return [links.names[links.carriers.index(carrier)] for carrier in bare]
 
 
 def _reach_notes(rig: Rig) -> list[str]:

@@ -67,6 +67,9 @@ class BoxTask(TrialSequencer):
     motion_name = "strike"
     detour_advice = "Take the box away from the arm, or leave it in sight."
 
+    def check_robot(self, robot: RobotConfig, clearance: Clearance) -> None:
+        """Nothing: the driver's node checks a rig and all its strikes, if the arm is a real one."""
+
     @property
     def reuses_go(self) -> bool:
         """With ``hardware.confirm: first`` and a box that is watched, a trial's first step may."""

@@ -21,7 +21,7 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.common.paths import user_path
 from simreal_ros.data.bag import storage
 from simreal_ros.data.run_folder import RunFolder
-from simreal_ros.drivers import alignment
+from simreal_ros.drivers import readiness
 from simreal_ros.drivers.servo import link, mapping
 from simreal_ros.engines.gazebo import bindings
 from simreal_ros.evaluation.gate import Gate
@@ -292,7 +292,7 @@ def _check_backend(settings: Settings, rig: Rig, corrects: bool) -> None:
             )
         mapping.load_mappings(rig)
     if backend.real:
-        alignment.check(rig, backend.bus)
+        readiness.check_alignment(rig, backend.bus)
 
 
 def _check_page_address(settings: Settings) -> None:

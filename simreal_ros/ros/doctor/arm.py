@@ -9,7 +9,7 @@ from typing import NamedTuple
 from serial.tools import list_ports
 
 from simreal_ros.common.errors import InputError
-from simreal_ros.drivers import alignment
+from simreal_ros.drivers import readiness
 from simreal_ros.drivers.ros2_control.arm import ControllerArm
 from simreal_ros.drivers.servo import mapping
 from simreal_ros.drivers.servo.arm import ServoArm
@@ -67,7 +67,7 @@ def aligned(rig: Rig, on_bus: bool) -> Iterator[Check]:
     An arm is checked before it is aligned, so a rig that nobody has aligned is only a note.
     """
     try:
-        alignment.check(rig, on_bus)
+        readiness.check_alignment(rig, on_bus)
     except InputError as error:
         name, detail = "zeros" if on_bus else "alignment", "a run would refuse this rig"
         yield Check(name, "fail" if rig.hardware.zeros else "note", detail, str(error))

@@ -15,7 +15,7 @@ from trajectory_msgs.msg import JointTrajectory
 
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
-from simreal_ros.drivers import alignment, operator
+from simreal_ros.drivers import operator, readiness
 from simreal_ros.drivers.arm import Arm
 from simreal_ros.drivers.guard import State
 from simreal_ros.drivers.servo.arm import ServoArm
@@ -147,7 +147,9 @@ class DriverNode(GraphNode):
             return False
         if not self._first_try:
             if not (self._own_servos and isolation.is_emulated(self.rig.hardware.port)):
-                alignment.check(self.rig, self._own_servos)  # a launcher has, but there may be none
+                readiness.check_alignment(
+                    self.rig, self._own_servos
+                )  # a launcher has, but there may be none
                 preflight.check_for_real_arm(self.rig)
             self._first_try = time.monotonic()
         try:

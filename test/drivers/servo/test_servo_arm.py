@@ -10,7 +10,7 @@ from support.commands import in_process
 from support.desk import OLD_SO101
 
 from simreal_ros import InputError, Rig
-from simreal_ros.drivers import alignment
+from simreal_ros.drivers import readiness
 from simreal_ros.drivers.guard import State
 from simreal_ros.drivers.servo import mapping
 from simreal_ros.drivers.servo.arm import ServoArm
@@ -114,12 +114,12 @@ def test_measured_zeros_make_the_joints_true(make_desk, name, joint):
     desk = make_desk(name, wrong).connected()
     assert desk.angles()[0] - desk.guard.joints.positions[0] == pytest.approx(0.1, abs=0.003)
     with pytest.raises(InputError, match="is not aligned"):
-        alignment.check(desk.rig, on_bus=True)
+        readiness.check_alignment(desk.rig, on_bus=True)
     desk.close()
     desk = make_desk(name, wrong, f"hardware.zeros={{{joint}: 0.1}}").homed()
     assert desk.guard.joints.positions == pytest.approx(desk.angles(), abs=0.003)
     assert desk.is_home()
-    alignment.check(desk.rig, on_bus=True)
+    readiness.check_alignment(desk.rig, on_bus=True)
 
 
 def calibrated_with(desk, joint, ticks):
