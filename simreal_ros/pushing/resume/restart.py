@@ -34,7 +34,7 @@ from simreal_ros.version import __version__
 # The options of the computer that a run is started on. They hold for one start only.
 _NOT_RECORDED = (
     *("port", "camera", "domain", "dashboard", "dashboard_address", "markers", "gui", "rate"),
-    *("peer_timeout", "params_file", "resume", "out", "record", "robots", "network"),
+    *("peer_timeout", "params_file", "resume", "out", "record", "robots", "network", "no_report"),
 )
 # The options that are kept unless they are given anew.
 _REPLACEABLE = ("localiser", "namespace", "use_sim_time")

@@ -207,6 +207,26 @@ def test_a_direct_launch_refuses_an_argument_that_it_has_no_use_for(launch):
     assert process.wait() != 0
 
 
+@pytest.mark.parametrize(("opened", "discovery"), [("false", "LOCALHOST"), ("true", "OFF")])
+def test_only_network_gives_an_arms_nodes_the_users_range(launch, monkeypatch, opened, discovery):
+    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "OFF")  # so neither case leaves loopback
+    silent_bus, port = os.openpty()
+    arm = {"backend": "hardware", "rig": "paddle", "tracker": "manual", "port": os.ttyname(port)}
+    process = launch(**arm, set="'hardware.zeros={swing: 0}'", network=opened, record="false")
+    shown = ""
+    while "[driver-" not in shown:
+        assert (line := process.stdout.readline()), shown
+        shown += line
+    nodes = psutil.Process(process.pid).children()
+    driver = next(node for node in nodes if "__node:=driver" in node.cmdline())
+    assert driver.environ()["ROS_AUTOMATIC_DISCOVERY_RANGE"] == discovery
+    os.killpg(process.pid, signal.SIGINT)
+    shown += process.stdout.read()
+    assert ("only this computer can reach the arm" in shown) == (opened == "false")
+    os.close(silent_bus)
+    os.close(port)
+
+
 def test_nothing_simulated_starts_beside_a_live_arm(probe, launch):
     probe.node.create_publisher(topics.JOINTS.type, topics.JOINTS.name, 1)
     process = launch()
