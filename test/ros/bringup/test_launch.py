@@ -215,7 +215,8 @@ def test_only_network_gives_an_arms_nodes_the_users_range(launch, monkeypatch, o
     process = launch(**arm, set="'hardware.zeros={swing: 0}'", network=opened, record="false")
     shown = ""
     while "[driver-" not in shown:
-        assert (line := process.stdout.readline()), shown
+        line = process.stdout.readline()
+        assert line, shown
         shown += line
     nodes = psutil.Process(process.pid).children()
     driver = next(node for node in nodes if "__node:=driver" in node.cmdline())
