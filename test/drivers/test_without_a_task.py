@@ -141,7 +141,6 @@ def test_a_rest_pose_must_lie_on_the_table(bare, offset, message):
     [
         ("hardware.zeros={}", "is not aligned"),
         ("hardware.aligned_on=rehearsal", "comes from a rehearsal"),
-        ("hardware={zeros: {shoulder_pan: 0}}", "how fast the tool may move"),
         ("arm.ignore={names}", "leaves no link to check"),
     ],
 )
@@ -163,6 +162,12 @@ def test_nor_does_one_whose_links_are_not_described(bare, tmp_path, element, ins
     urdf.write_text(re.sub(rf"<{element}\b.*?</{element}>", instead, whole, flags=re.DOTALL))
     with pytest.raises(InputError, match=message):
         restarted(bare, f"arm.urdf={urdf}")
+
+
+def test_nor_one_without_a_limit_on_its_speed(bare):
+    bare.file.write_text(ARM.replace(", max_tool_speed: 1", ""))
+    with pytest.raises(InputError, match="how fast the tool may move"):
+        restarted(bare)
 
 
 def test_without_a_home_pose_there_is_no_guard(bare):
