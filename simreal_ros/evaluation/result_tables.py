@@ -90,7 +90,7 @@ def verdict_page(table: ResultTable, require: float) -> tuple[bytes, list[str]]:
 
 
 def entries(table: ResultTable, name: str, alone: bool) -> list[Entry]:
-    """A comparison's entry for each policy in a table, named as ``entry_names`` does."""
+    """A comparison's entry for each policy in a table, which is ``alone`` if it is the only one."""
     policies = [trials.policy for trials in table.policies]
     return list(map(Entry.of, entry_names(name, policies, alone), table.policies))
 

@@ -31,7 +31,7 @@ _MOST_RAISE = 0.2  # rad
 
 
 def goals(robot: RobotConfig, motion: Trajectory, elapsed: ArrayLike) -> tuple[Floats, Floats]:
-    """The goals in rad and speed limits in rad/s, for cycles ``elapsed`` s into the motion."""
+    """The goals (rad), ``LOOKAHEAD`` ahead, and the speed limits (rad/s) at ``elapsed`` s."""
     period = 1 / robot.hardware.rate
     here, soon, ahead = motion.sample(np.add.outer([0, period, LOOKAHEAD], elapsed))[0]
     return ahead, np.clip(np.abs(soon - here) / period, CREEP, robot.chain.max_velocity)

@@ -68,7 +68,7 @@ class LiveBound:
         self._readout = 0.0
 
     def see(self, tracker: Tracker, pose: PlanarPose, height: int, frame_period: float) -> None:
-        """Take the pose that the tracker has just found, in a picture of ``height`` rows."""
+        """Updates the error bound from the tracker's latest pose, in ``height`` rows of pixels."""
         rig, last, self._last = self._rig, self._last, pose
         at_rest = last and np.hypot(pose.x - last.x, pose.y - last.y) < rig.tracking.still
         if at_rest and np.hypot(pose.x, pose.y) < _NEAR_THE_MARK:

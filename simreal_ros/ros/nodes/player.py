@@ -47,7 +47,7 @@ class PlayerNode(OrchestratorNode):
         return trial
 
     def tick(self) -> None:
-        """Also refuses to run beside an arm, whose driver would take these poses for its box's."""
+        """Refuses to run beside an arm, whose driver would take these poses for its box's."""
         super().tick()
         clock = [topics.CLOCK] if self.get_parameter("use_sim_time").value else []
         for topic in (topics.JOINTS, topics.POSE, *clock):
