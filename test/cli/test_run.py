@@ -18,6 +18,7 @@ from support.commands import (
     run_trials,
     simreal,
 )
+from support.marks import slow
 
 from simreal_ros import Estimate, __version__
 from simreal_ros.data.bag.reader import BagReader
@@ -26,9 +27,25 @@ from simreal_ros.ros.bringup.settings import Settings
 
 
 @pytest.fixture(scope="module")
+def short(tmp_path_factory):
+    return first_run(tmp_path_factory, 12)
+
+
+@pytest.fixture(scope="module")
 def reference(tmp_path_factory):
-    out = tmp_path_factory.mktemp("run") / "first: été #1"
-    return simreal("run", "--trials", 100, "--seed", 0, "--out", out)
+    return first_run(tmp_path_factory, 100)
+
+
+@pytest.fixture(params=["short", slow("reference")])
+def finished(request):
+    return request.getfixturevalue(request.param)
+
+
+def first_run(folders, trials):
+    out = folders.mktemp("run") / "first: été #1"
+    result = simreal("run", "--trials", trials, "--seed", 0, "--out", out)
+    assert (result["trials"], len(result["pushes"])) == (trials, trials)
+    return result
 
 
 @pytest.fixture
@@ -59,14 +76,19 @@ def finish(process):
     return process.wait(30), shown, errors
 
 
-def test_the_policy_misses_learns_and_hits(reference):
-    pushes = reference["pushes"]
-    assert (reference["trials"], len(pushes)) == (100, 100)
+def test_the_policy_misses_learns_and_hits(finished):
+    pushes = finished["pushes"]
     assert pushes[0]["distance"] / pushes[0]["target"] == pytest.approx(0.25 / 0.35, rel=0.08)
     assert [p["success"] for p in pushes] == [
         abs(p["distance"] - p["target"]) <= 0.05 for p in pushes
     ]
-    assert reference["successes"] == sum(push["success"] for push in pushes) >= 84
+    assert finished["successes"] == sum(push["success"] for push in pushes) > len(pushes) / 2
+    assert finished["friction"] == pytest.approx(0.35, rel=0.03)
+
+
+@pytest.mark.slow
+def test_a_hundred_trials_reach_the_reference_figures(reference):
+    assert reference["successes"] >= 84
     assert reference["friction"] == pytest.approx(0.35, abs=0.005)
 
 
@@ -78,39 +100,41 @@ def test_the_same_seed_gives_the_same_pushes_at_any_pace(reference, tmp_path):
     assert other["pushes"] != reference["pushes"][:1]
 
 
-def test_calibrating_the_run_gives_the_live_estimate(reference, capsys):
-    live = Estimate.load(reference["calibration"]).summary()
-    for source in (reference["bag"], Path(reference["bag"]).parent):
+def test_calibrating_the_run_gives_the_live_estimate(finished, capsys):
+    live = Estimate.load(finished["calibration"]).summary()
+    for source in (finished["bag"], Path(finished["bag"]).parent):
         assert in_process(capsys, "calibrate", source) == live | {"notes": []}
 
 
-def test_the_bag_opens_elsewhere_and_holds_the_rig_and_the_version(reference, rig):
-    with AnyReader([Path(reference["bag"])]) as reader:
+def test_the_bag_opens_elsewhere_and_holds_the_rig_and_the_version(finished, rig):
+    trials = finished["trials"]
+    with AnyReader([Path(finished["bag"])]) as reader:
         counts = {name: topic.msgcount for name, topic in reader.topics.items()}
         read = [
             (link.topic, reader.deserialize(raw, link.msgtype))
             for link, _, raw in reader.messages()
         ]
-        assert 150 < reader.duration * 1e-9 < 400  # it plays at the pace of the pushes
+        assert 1.5 < reader.duration * 1e-9 / trials < 4  # it plays at the pace of the pushes
     assert len(read) == sum(counts.values())
-    assert [counts[f"/{name}"] for name in ("target", "joint_trajectory", "push")] == [100] * 3
+    assert [counts[f"/{name}"] for name in ("target", "joint_trajectory", "push")] == [trials] * 3
     stamps = [
         m.header.stamp.sec * 10**9 + m.header.stamp.nanosec for t, m in read if t == "/box/pose"
     ]
     assert set(np.diff(stamps)) == {20_000_000}  # not one frame is missing
     info = json.loads(dict(read)["/run"].data)
     assert (info["version"], info["rig"], info["urdf"]) == (__version__, rig.document, rig.urdf)
-    assert Path(reference["plot"]).read_bytes().startswith(b"\x89PNG")
+    assert Path(finished["plot"]).read_bytes().startswith(b"\x89PNG")
 
 
-def test_trials_that_the_policy_learnt_from_are_no_evidence(reference, capsys):
-    found = in_process(capsys, "gate", reference["bag"], "--require", 0.5, status=3)
-    assert (found["verdict"], found["trials"], found["learning"]) == ("inconclusive", 0, 100)
+def test_trials_that_the_policy_learnt_from_are_no_evidence(finished, capsys):
+    found = in_process(capsys, "gate", finished["bag"], "--require", 0.5, status=3)
+    assert (found["verdict"], found["trials"]) == ("inconclusive", 0)
+    assert found["learning"] == finished["trials"]
 
 
-def test_a_saved_calibration_starts_the_next_run(reference, tmp_path):
-    start = Estimate.load(reference["calibration"])
-    arguments = ("--calibration", reference["calibration"], "--namespace", "lab/arm_2")
+def test_a_saved_calibration_starts_the_next_run(short, tmp_path):
+    start = Estimate.load(short["calibration"])
+    arguments = ("--calibration", short["calibration"], "--namespace", "lab/arm_2")
     result = run_trials("--trials", 3, "--seed", 0, *arguments, "--out", tmp_path)
     first = result["pushes"][0]
     assert first["speed"] == start.speed_for(first["target"])
@@ -130,8 +154,8 @@ def test_a_far_off_world_neither_hangs_nor_misleads(tmp_path, friction, outcome)
     assert result["friction"] == pytest.approx(friction, rel=0.1)
 
 
-def test_a_run_is_never_overwritten(reference, capsys):
-    folder = Path(reference["bag"]).parent
+def test_a_run_is_never_overwritten(short, capsys):
+    folder = Path(short["bag"]).parent
     before = {file: file.read_bytes() for file in folder.rglob("*.*")}
     assert "never overwritten" in in_process(capsys, "run", "--out", folder, status=2)["error"]
     assert {file: file.read_bytes() for file in folder.rglob("*.*")} == before

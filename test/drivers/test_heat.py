@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support.marks import slow
 from support.night import ASIDE, Night
 
 from simreal_ros import InputError
@@ -159,7 +160,7 @@ def test_a_hot_arm_takes_clear_and_park(make_desk):
     assert not any(desk.powered())
 
 
-@pytest.mark.parametrize("volts", [12, 5])
+@pytest.mark.parametrize("volts", [12, slow(5)])
 def test_a_stopped_arm_that_gets_hot_sinks_slowly_and_stays_stopped(make_desk, volts):
     desk = make_desk("so101", FOLDED, f"world.supply={volts}", f"hardware.supply={volts}")
     desk.connected().go()

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 from support import RELEASED
 from support.commands import in_process
+from support.marks import slow
 
 from simreal_ros.evaluation import comparison, sequential
 from simreal_ros.evaluation.comparison import Comparison, Entry
@@ -26,7 +27,7 @@ def winner(timed=False, **results):
     return found and found.name
 
 
-@pytest.mark.parametrize("pace", [1, 3])
+@pytest.mark.parametrize("pace", [1, slow(3)])
 def test_equal_rates_are_seldom_told_apart_however_often_one_looks(pace):
     """Exactly: the distribution of both counts is carried forward, less whatever has won."""
     rounds, rates = 60, (0.1, 0.5, 0.9)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.alignment import LEROBOT_ZEROS, planned, tip_error, touched
+from support.marks import slow
 
 from simreal_ros import InputError, Rig
 from simreal_ros.common.errors import NotEnoughEvidence
@@ -50,7 +51,7 @@ def test_a_wrap_at_the_strike_is_refused_with_a_cure_that_lerobot_has():
         aligned(71)
 
 
-@pytest.mark.parametrize("degrees", [-90, 90])
+@pytest.mark.parametrize("degrees", [-90, slow(90)])
 def test_the_arm_strikes_and_parks(make_desk, degrees):
     desk = make_desk("so101", *off_by(degrees)).homed()
     assert desk.is_home()

@@ -11,6 +11,7 @@ import pytest
 from support import RELEASED, fleets
 from support.cluster import cluster
 from support.commands import in_process
+from support.marks import slow
 
 from simreal_ros import Estimate, InputError
 from simreal_ros.pushing.analysis import fleet
@@ -46,7 +47,9 @@ def test_a_new_robots_first_push_mostly_hits(priors):
     assert mean_success([None], worlds, 0) == 0
 
 
-@pytest.mark.parametrize("oddity", ["friction +10%", "weak arm", "viscous, alike at 3 m/s"])
+@pytest.mark.parametrize(
+    "oddity", ["friction +10%", slow("weak arm"), slow("viscous, alike at 3 m/s")]
+)
 def test_an_odd_robot_soon_sheds_the_fleets_prior(priors, oddity):
     worlds = [replace(fleets.REFERENCE, **fleets.ODD[oddity])] * 100
     assert mean_success(priors, worlds, 3) >= mean_success([None], worlds, 3) - 0.03

@@ -64,6 +64,7 @@ def test_prediction_intervals_cover(rig, world):
     assert 0.92 < np.mean(covered) < 0.98
 
 
+@pytest.mark.slow
 def test_friction_intervals_cover(rig):
     intervals = [calibrated(rig, REFERENCE, 20, seed).estimate().friction for seed in range(300)]
     assert 0.92 < np.mean([i.low < 0.35 < i.high for i in intervals]) < 0.99

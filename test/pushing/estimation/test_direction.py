@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
 from support import benches, cube
 from support.commands import in_process
+from support.marks import slow
 
 from simreal_ros import Calibrator, Estimate, InputError, Rig
 from simreal_ros.pushing import slide
@@ -36,7 +37,7 @@ def calibrated(some, rig=PADDLE, start=None):
     return calibrator.estimate()
 
 
-@pytest.mark.parametrize(("count", "scatter"), [(5, 0.01), (15, 0.003), (15, 0.04)])
+@pytest.mark.parametrize(("count", "scatter"), [(5, 0.01), slow(15, 0.003), slow(15, 0.04)])
 def test_the_intervals_cover(count, scatter):
     mean_held, next_held = [], []
     for rng in map(np.random.default_rng, range(100)):
@@ -127,6 +128,7 @@ def test_stops_alone_cannot_tell_a_tilt_from_a_turned_lane(tmp_path, capsys):
     assert "Turn the lane" in next(gap["next"] for gap in gaps if gap["kind"] == "direction")
 
 
+@pytest.mark.slow
 def test_ten_real_slides_say_how_far_to_the_side_the_others_stop(data):
     covered, half_width = cube.held_out_sideways(data / "cube_slides", draws=40)
     assert covered >= 0.9

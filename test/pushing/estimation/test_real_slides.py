@@ -3,6 +3,7 @@
 import pytest
 from support import cube
 from support.commands import in_process, simreal
+from support.marks import slow
 
 from simreal_ros.pushing.measurement import source
 
@@ -18,7 +19,7 @@ def test_both_tables_give_the_cubes_friction(data, capsys, table):
     assert len(result["outliers"]) < 6
 
 
-@pytest.mark.parametrize("table", ["pushes.csv", "slides.csv"])
+@pytest.mark.parametrize("table", ["pushes.csv", slow("slides.csv")])
 def test_ten_slides_predict_the_others(data, table):
     learn, test = (
         {push.trial: push for push in source.read(data / "cube_slides" / name).pushes}

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from support.commands import in_process
+from support.marks import slow
 from support.scatter import Robot, coverage
 
 from simreal_ros import Calibrator, Estimate
@@ -33,7 +34,7 @@ def estimate(rig, speeds, distances):
     return calibrator.estimate()
 
 
-@pytest.mark.parametrize("scatter", [0.003, 0.06, 0.2])
+@pytest.mark.parametrize("scatter", [slow(0.003), 0.06, slow(0.2)])
 def test_intervals_hold_whatever_the_scatter(scatter):
     """The friction's share is of one draw a run, so its margin is wider."""
     stops, frictions, outliers = coverage(Robot(scatter), (3, 10, 30), 150)

@@ -3,12 +3,14 @@
 import numpy as np
 import pytest
 from support import drift, worlds
+from support.marks import slow
 
 from simreal_ros import Calibrator
 
 
 @pytest.mark.parametrize(
-    ("name", "least"), [("weak arm", (79, 86)), ("viscous", (89, 95)), ("glitches", (78, 88))]
+    ("name", "least"),
+    [("weak arm", (79, 86)), slow("viscous", (89, 95)), slow("glitches", (78, 88))],
 )
 def test_few_pushes_come_near_the_ceiling(name, least):
     assert (worlds.scores(worlds.SIX[name], (3, 10), 80)[0] >= least).all()
@@ -26,13 +28,14 @@ def test_a_steady_world_seldom_raises_the_alarm(name):
     assert drift.false_alarms(worlds.SIX[name], runs=20, pushes=500) <= 1
 
 
+@pytest.mark.slow
 def test_slow_wear_is_followed():
     assert drift.under_wear(worlds.SIX["reference"], 0.1, runs=8) > 0.87
 
 
 @pytest.mark.parametrize(
     "course",
-    [drift.ramp(0.2), drift.ramp(-0.5, over=120), drift.random_walk(0.005)],
+    [drift.ramp(0.2), slow(drift.ramp(-0.5, over=120)), slow(drift.random_walk(0.005))],
     ids=["up", "down, faster", "random walk"],
 )
 def test_the_frictions_interval_holds_its_present_value_under_drift(course):

@@ -7,6 +7,7 @@ import pytest
 from support import benches
 from support.benches import UNTIDY
 from support.commands import in_process, simreal
+from support.marks import slow
 from support.one_process import Run
 
 from simreal_ros import InputError, Rig
@@ -91,7 +92,7 @@ def test_the_old_layout_of_the_so101_drags_its_jaw_unless_the_sag_is_corrected()
     assert physics.table_touches
 
 
-@pytest.mark.parametrize("volts", [12, pytest.param(7.4, marks=pytest.mark.slow), 5])
+@pytest.mark.parametrize("volts", [12, slow(7.4), slow(5)])
 def test_the_so101_hits_on_the_untidy_bench_and_says_so(volts):
     run, pushes = benches.scored("so101", UNTIDY + benches.on_supply(volts), 11, 25)
     hit, stated = benches.rates(pushes)
@@ -113,7 +114,7 @@ def test_the_encoders_correct_a_servo_that_is_softer_than_its_gain_says():
     assert physics.table_touches == dragged > 0
 
 
-@pytest.mark.parametrize("y", [-0.04, 0.04])
+@pytest.mark.parametrize("y", [-0.04, slow(0.04)])
 def test_the_so101_steers_to_a_target_beside_the_lanes_middle(y):
     run, _ = benches.scored("so101", [*benches.bench(), "targets.spread=0.025"], 3, 0)
     push = run.trial(Target(0.18, y))
