@@ -36,8 +36,8 @@ class Run:
         self.simulation.reset()
         step, seen = 1, self._play()
         while True:
-            cue = TrialRequest(self._trial, step).seen_at(resting_pose(seen[-5:], self.rig.box))
-            strike, motion, _ = self._executor.decide(cue, goal)
+            request = TrialRequest(self._trial, step).seen_at(resting_pose(seen[-5:], self.rig.box))
+            strike, motion, _ = self._executor.decide(request, goal)
             pushes, before = self.source.pushes, len(self.source.pushes)
             pushes += self._meter.announce(strike, self._now)
             self._tip.announce(strike, self._now)

@@ -64,9 +64,9 @@ class UnattendedRun:
             push if push.final else self._step(TrialRequest(self._done, 2).seen_at(push.stop), None)
         )
 
-    def _step(self, cue, goal):
+    def _step(self, request, goal):
         count = len(self.pushes)
-        self.slow.request(cue)
+        self.slow.request(request)
         self.play()
         decision = self._executor.decide(self._latest(TrialRequest), goal)
         if decision.goal:
