@@ -23,6 +23,9 @@ from simreal_ros.robot.actuator import STEP
 
 TYPES = (JOINT_STATE, CONTROLLER_STATE, TRAJECTORY, *forward.ARRAYS)
 _COLUMN = re.compile(r"(.+?)(?:\[([0-9]{1,6})\])?")  # a topic, and perhaps an index
+_INPUT = re.compile(  # a topic that is plainly what joints are sent
+    r"controller.*/commands?$|(pos|vel|eff|torque).*(command|cmd)|(command|cmd).*(pos|vel|eff|torque)"
+)
 _ACTIVE = 250_000_000  # ns around a controller's state in which it is known to be active
 _LINGERS = 4 * 10**9  # ns for which one message counts as driving a joint
 
@@ -171,7 +174,7 @@ class CommandTopics:
     def _offer_arrays(
         self, offers: dict[str, Offers], joints: Mapping[str, JointSeries], clock: BagClock
     ) -> None:
-        """Gives each array's columns to joints. Those that the motion identifies best go first."""
+        """Gives each array's columns to joints. The plainest topics choose first."""
         arrays = {c: max(lengths.values(), key=len) for c, lengths in self._arrays.items()}
         for name, (channel, index) in self._given.items():
             if (
@@ -184,7 +187,15 @@ class CommandTopics:
                     f"a value that {channel.topic} lacks. The joints are {listed(list(joints), 40)}"
                 )
         order = [Interface.POSITION, Interface.VELOCITY, None, Interface.EFFORT]
-        for channel in sorted(arrays, key=lambda c: order.index(forward.interface_of(c.topic))):
+        ranks = {
+            c: (
+                c not in self._named,
+                not _INPUT.search(c.topic),
+                order.index(forward.interface_of(c.topic)),
+            )
+            for c in arrays
+        }
+        for channel in sorted(arrays, key=ranks.__getitem__):
             samples = arrays[channel]
             if odd := sum(map(len, self._arrays[channel].values())) - len(samples):
                 self.notes.append(f"{odd} messages on {channel.topic} left out for their length")
@@ -219,14 +230,15 @@ class CommandTopics:
             free = [
                 n for n in joints if not any(_covers(c, s, samples) for c, s in offers[n].items())
             ]
+        if len(free) < width and channel in self._named:
+            free = [name for name in joints if not set(offers[name]) & set(self._named)]
         # What is not plainly a controller's input is read only if the joints are seen to follow it.
-        plain = re.search("controller.*/commands?$", topic) or forward.interface_of(topic)
-        required = channel in self._named or bool(plain and not self._named)
+        required = channel in self._named or bool(_INPUT.search(topic) and not self._named)
         if len(free) < width or not any(moves(joints[name].position.values) for name in free):
             if required:
                 self.notes.append(
                     f"{topic} was not read: it has {width} values, and no such number of joints "
-                    "moves without other commands"
+                    "moves without other commands. With --topic, it goes before those"
                 )
             return {}
         clock.synchronise(samples := samples[:, :])

@@ -90,10 +90,11 @@ def joints_of(
         not np.ptp(c.values) and not moves(positions[n].values)
         for c, n in zip(columns, found, strict=True)
     ]
-    if all(np.logical_or(shown, idle)) and any(shown):
-        reason = "as their motion shows"
-    elif not required:
+    evident = all(np.logical_or(shown, idle)) and any(shown)
+    if not (required or (evident and least < len(columns) * _RELATED / 2)):
         return []
+    if evident:
+        reason = "as their motion shows"
     elif usual and costs[rows, [names.index(name) for name in usual]].sum() <= least + _MARGIN:
         found, reason = usual, "by the model's order, which their motion does not confirm"
     else:

@@ -210,3 +210,21 @@ def test_two_topics_that_command_a_joint_at_once_are_refused(tmp_path):
         read(tmp_path, topics)
     recording = read(tmp_path, topics, topics=("/b/command",))
     assert sent_to(recording, "abc", times) == pytest.approx(-rows)
+
+
+def test_a_controllers_input_goes_before_a_target_further_up(tmp_path):
+    arm, times, positions, commands, topics = driven(2, "effort")
+    topics["/desired_position"] = arrays(times, positions)
+    topics["/effort_controller/commands"] = arrays(times, commands)
+    assert sent_to(read(tmp_path, topics, arm.names), arm.names, times) == pytest.approx(commands)
+    recording = read(tmp_path, topics, arm.names, topics=("/desired_position",))
+    assert sent_to(recording, arm.names, times) == pytest.approx(positions)
+
+
+def test_an_array_that_is_named_goes_before_other_commands(tmp_path):
+    arm, times, positions, commands, topics = driven(2, "effort")
+    topics["/joint_targets"] = states(arm.names, times, positions)
+    topics["/effort_controller/commands"] = arrays(times, commands)
+    assert "With --topic" in read(tmp_path, topics, arm.names).notes[0]
+    recording = read(tmp_path, topics, arm.names, topics=("/effort_controller/commands",))
+    assert sent_to(recording, arm.names, times) == pytest.approx(commands)
