@@ -18,3 +18,9 @@ def in_model_order(count: int, joints: Iterable[str]) -> list[str]:
     every = list(joints)
     arm = [name for name in every if not _OF_GRIPPER.search(name)]
     return next((names for names in (every, arm) if len(names) == count), [])
+
+
+def plain_name(name: str) -> str:
+    """A name without namespace, case, punctuation, and the k of a constant such as kLeftElbow."""
+    own = re.sub(r"^k(?=[A-Z][a-z])", "", re.split(r"/|::", name)[-1])
+    return re.sub(r"[\W_]|joint$", "", own.lower()) or name

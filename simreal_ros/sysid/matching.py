@@ -1,6 +1,5 @@
 """Matches a recording's bodies and joints to a model's, and checks that it can be of that model."""
 
-import re
 import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -8,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from simreal_ros.common.errors import InputError
+from simreal_ros.data.joint_order import plain_name
 from simreal_ros.data.recording import Recording, Trial
 from simreal_ros.engines.simulator import FreeBody, ModelJoint, Simulator
 
@@ -100,7 +100,7 @@ def _pair(
 ) -> dict[str, str]:
     """The model's name for each recorded one. ``sides`` lists what both have, for an error."""
     pairs = {name: given[name] for name in recorded if name in given}
-    for spelling in (str, _plain):
+    for spelling in (str, plain_name):
         for name in (name for name in recorded if name and name not in pairs):
             free = [own for own in offered if own not in pairs.values()]
             named = [own for own in free if spelling(own) == spelling(name)]
@@ -125,12 +125,6 @@ def _pair(
     if len(set(used)) < len(used):
         raise InputError(f"--match gives one part of the model to two recorded ones. {sides}")
     return {name: own for name, own in pairs.items() if own}
-
-
-def _plain(name: str) -> str:
-    """Without its namespace, case and punctuation, and the k of a constant such as kLeftElbow."""
-    own = re.sub(r"^k(?=[A-Z][a-z])", "", re.split(r"/|::", name)[-1])
-    return re.sub(r"[\W_]|joint$", "", own.lower()) or name
 
 
 def _listed(names: Collection[str], what: str) -> str:

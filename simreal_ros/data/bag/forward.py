@@ -13,7 +13,7 @@ import numpy as np
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError, listed
 from simreal_ros.data.bag.response import FilteredMotion, moves
-from simreal_ros.data.joint_order import in_model_order
+from simreal_ros.data.joint_order import in_model_order, plain_name
 from simreal_ros.data.recording import Interface, Signal
 
 ARRAYS = tuple(
@@ -123,15 +123,11 @@ def _mismatches(topic: str, columns: Sequence[Signal], positions: Sequence[Signa
 
 def _rank(name: str, model_order: Sequence[str]) -> int:
     """A recorded joint's place in the model, where either name may have a prefix or a suffix."""
-    own = [_core(joint) for joint in model_order]
+    own = [plain_name(joint) for joint in model_order]
     if name in model_order:
         return model_order.index(name)
-    alike = [i for i, core in enumerate(own) if core == _core(name)]
+    alike = [i for i, core in enumerate(own) if core == plain_name(name)]
     return alike[0] if len(alike) == 1 else len(own)
-
-
-def _core(name: str) -> str:
-    return re.sub(r"[\W_]|joint$", "", re.split(r"/|::", name)[-1].lower())
 
 
 def _without_mimics(names: Sequence[str], positions: Mapping[str, Signal]) -> list[str]:
