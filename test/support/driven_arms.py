@@ -18,7 +18,8 @@ ACTUATORS = {
 bags.define(
     "control_msgs/JointTrajectoryControllerState",
     "std_msgs/Header header\nstring[] joint_names\ntrajectory_msgs/JointTrajectoryPoint reference\n"
-    "trajectory_msgs/JointTrajectoryPoint feedback\ntrajectory_msgs/JointTrajectoryPoint output",
+    "trajectory_msgs/JointTrajectoryPoint feedback\ntrajectory_msgs/JointTrajectoryPoint output\n"
+    "float64 speed_scaling_factor",
 )
 
 
@@ -105,11 +106,11 @@ def arrays(times, rows, labels=()):
     ]
 
 
-def controller_states(names, times, reference, feedback, output=None):
+def controller_states(names, times, reference, feedback, output=None, scaling=1.0):
     kind = "control_msgs/JointTrajectoryControllerState"
     output = np.zeros((len(times), 0)) if output is None else output
     return [
-        (time, make(kind, header(time), list(names), *map(bags.point, points)))
+        (time, make(kind, header(time), list(names), *map(bags.point, points), scaling))
         for time, *points in zip(times, reference, feedback, output, strict=True)
     ]
 

@@ -8,7 +8,15 @@ from hypothesis.extra.numpy import arrays
 from scipy.interpolate import BPoly
 from support import bags
 from support.bags import make, point
-from support.driven_arms import Arm, GoalController, read, sent_to, states, trajectory
+from support.driven_arms import (
+    Arm,
+    GoalController,
+    controller_states,
+    read,
+    sent_to,
+    states,
+    trajectory,
+)
 
 from simreal_ros import InputError
 from simreal_ros.data.bag.trajectories import JointPlan
@@ -76,6 +84,18 @@ def test_the_motion_shows_whether_the_slider_slows_a_controller(tmp_path, name, 
     arm, times, commands, topics = run(name, speed=lambda _: speed)
     topics[SLIDER] = [(0, make("std_msgs/Float64", 70.0))]
     check(read(tmp_path, topics), arm, times, commands)
+
+
+def test_a_controllers_reference_goes_first_and_its_factor_serves_its_trajectories(tmp_path):
+    arm, times, commands, topics = run("/arm", speed=lambda _: 0.7)
+    reported = controller_states(arm.names, times, commands, commands, scaling=0.7)
+    topics |= {"/arm/controller_state": reported, SLIDER: [(0, make("std_msgs/Float64", 50.0))]}
+    recording = read(tmp_path, topics)
+    check(recording, arm, times, commands)
+    assert not recording.notes
+    recording = read(tmp_path, topics, topics=("/arm/joint_trajectory",))
+    check(recording, arm, times, commands)
+    assert "speed scaling on /arm/controller_state" in recording.notes[0]
 
 
 def test_a_scaling_that_was_not_recorded_is_refused(tmp_path):
