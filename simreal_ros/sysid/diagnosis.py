@@ -184,8 +184,8 @@ class _LoggedJoint:
 
     def moves(self, positions: Floats) -> bool:
         """Whether these positions span more than noise and sag do."""
-        low, high = np.nanpercentile(positions, [1, 99])
-        return bool(high - low > least_motion(self.joint))
+        known = positions[np.isfinite(positions)]
+        return bool(len(known) and np.ptp(np.percentile(known, [1, 99])) > least_motion(self.joint))
 
     @property
     def is_noise(self) -> bool:
@@ -369,6 +369,7 @@ class _MotionChecks:
             np.nanmean((rollout.joints[name] - recorded) ** 2)
             for one, rollout in self._simulated(pieces, 2.0, 12)
             for name, recorded in one.recorded.joints.items()
+            if np.isfinite(recorded[0])
         ]
         return float(np.mean(errors)) if errors else 0.0
 
@@ -456,7 +457,9 @@ class _MotionChecks:
 
 def _dies_away(positions: Floats) -> bool:
     """Whether a joint travels less in each third of the time than in the one before."""
-    first, second, last = (np.nanmax(x) - np.nanmin(x) for x in np.array_split(positions, 3))
+    if len(known := positions[np.isfinite(positions)]) < FEWEST_FRAMES:
+        return True
+    first, second, last = map(np.ptp, np.array_split(known, 3))
     return bool(second < 0.9 * first and last < max(0.9 * second, 0.05 * first))
 
 

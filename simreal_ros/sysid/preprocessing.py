@@ -15,6 +15,7 @@ from simreal_ros.engines.simulator import ModelJoint, Simulator, held
 Span = tuple[float, float]  # s, from and to
 
 _SHORTEST_GAP, _GAP_PERIODS = 0.06, 3.5  # a gap is longer than both: in s, and in usual intervals
+_DELAY = 0.1  # s after a gap, for which a robot may still act on the commands that are missing
 _SLOWEST_STREAM = 0.15  # s between commands. Sparser ones are goals, each of which holds.
 
 
@@ -163,7 +164,7 @@ def _command_gaps(log: JointSeries, joint: ModelJoint) -> Iterator[Span]:
             late = travel((since + until) / 2, until)
             lost = (lost and (new < old or late > 0.15 * steps[at])) or late > least
         if lost or not np.any((since < log.position.times) & (log.position.times < until)):
-            yield since, until
+            yield since, until + _DELAY
     if joint.servo and travel(times[-1] + max((end - times[-1]) / 2, 0.2), end) > least:
         yield times[-1], math.inf
 

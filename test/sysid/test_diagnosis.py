@@ -235,6 +235,14 @@ def test_commands_that_are_sent_only_on_change_have_no_gaps(files, commands):
     assert result.error["joints"] < 1e-3
 
 
+def test_a_delayed_robot_is_not_given_the_command_from_before_a_gap(files):
+    positions = stepped(UNLIMITED, np.r_[0, 0, 0, WAVES[:-3]])
+    model, log = files(UNLIMITED, elbow=(np.where(TIMES % 2 < 1.5, WAVES, np.nan), positions))
+    delayed = open_model(model, None).copy({"delay": 0.06}, model.parent)
+    model.write_bytes(delayed[model])
+    assert validate(model, log).error["joints"] < 0.004
+
+
 @pytest.mark.parametrize(("frames", "note"), [(60, "lead .* 1200 ms"), (-60, "trail .* 1200 ms")])
 def test_clocks_that_are_far_apart_are_brought_together(files, frames, note):
     commands = np.roll(WAVES, frames)
