@@ -67,9 +67,8 @@ class Fitter:
     def expected_candidates(self) -> int:
         """About how many candidates both stages simulate, for a progress bar."""
         searches = 1 + len(self.options) + self._non_smooth
-        return (
-            searches * math.prod(optimise.search_size(self.space)) + (_STEPS + 10) * self.space.size
-        )
+        jacobians = (1 + len(self.options)) * _STEPS + 10
+        return searches * math.prod(optimise.search_size(self.space)) + jacobians * self.space.size
 
     def values(self, solution: Solution) -> Values:
         """The values that a solution changes, by name, as an engine takes them."""
@@ -82,18 +81,20 @@ class Fitter:
     def search(self, trials: Trials) -> Solution:
         """Fits from the model's own values: a global search, and then least squares.
 
-        Each structural option has a search of its own, and is kept only if it lowers the loss.
+        Each structural option has a fit of its own, and is kept only if it lowers the loss. The
+        global search alone is too rough to choose by.
         """
         objective = self._objective(trials, _CANDIDATE)
         widened = _wider_limits(self.runner.model, trials, self.runner.model.files.offsets)
-        best: tuple[list[StructuralOption], Candidate] | None = None
+        local, best = None, None
         for options in (widened, *([*widened, option] for option in self.options)):
-            found = self._from_origin(replace(objective, fixed=_fixed(options)))
+            rough = self._from_origin(replace(objective, fixed=_fixed(options)))
+            local = replace(local or self._local(trials), fixed=_fixed(options))
+            found = self._refine(local, rough.point, _STEPS)
             if not best or _lower(found.errors, best[1].errors):
                 best = options, found
         assert best
-        objective = replace(self._local(trials), fixed=_fixed(best[0]))
-        return Solution(self._refine(objective, best[1].point, _STEPS).point, best[0])
+        return Solution(best[1].point, best[0])
 
     def finalise(self, solution: Solution, trials: Trials) -> FinalFit:
         """Refits on all trials, then resets each option and parameter that is not significant."""

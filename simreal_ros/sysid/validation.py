@@ -23,6 +23,7 @@ _PART_UNEXPLAINED = 0.8  # the same for any one body or joint
 _BESIDE_COMMANDS = 0.5**0.5  # a usable model halves the squared error of "each is at its command"
 _MINOR = 0.2  # a part is not judged alone if it moves less than this fraction of the most
 _NOISY = 3.0  # times the noise, within which there is neither motion nor error
+_STILL = {"position": 1e-3, "rotation": 0.01, "joints": 0.005, "sliding": 5e-4}  # nor within this
 
 
 class SimulatedTrial(NamedTuple):
@@ -104,7 +105,7 @@ class Validation:
         chaotic.
         """
         motion, noise = residuals.distinct(self.motion), self.baseline(baselines.noise_floor).error
-        moving = [measure for measure in motion if motion[measure] > _NOISY * noise[measure]]
+        moving = [key for key in motion if motion[key] > max(_NOISY * noise[key], _STILL[key])]
         if "position" in moving and "rotation" in moving:
             moving.remove("rotation")
         return moving or list(motion)[:1]
@@ -154,7 +155,7 @@ class Validation:
             asked = max(motion, commanded.get(part, 0.0))
             if (
                 (measure in self.measures or asked > motion)
-                and asked > _MINOR * most
+                and asked > max(_MINOR * most, _STILL[measure])
                 and error[measure] > _PART_UNEXPLAINED * motion
             ):
                 lost.append(f"'{part}'")

@@ -22,6 +22,7 @@ _REMAINING = 0.9  # the fraction of the error that may remain in a better model
 # The least change in an error that matters, as a fraction of the motion. That of bodies is the
 # larger, since an error in the initial state grows with each impact.
 _MATTERS = {"position": 0.02, "rotation": 0.02, "joints": 0.002, "sliding": 0.002}
+_HARMS = 0.01  # the least rise in one error that outweighs a fall in another, likewise
 _CLEAR = math.log(2)  # a trial whose error halves or doubles counts no more if it goes further
 _OUTLIER = 5.0  # times the median trial's error
 
@@ -62,9 +63,9 @@ def judge(held_out: BeforeAndAfter, overall: BeforeAndAfter, changed: bool) -> F
         return FitVerdict(NO_BETTER, f"in the fitted model, {fault}")
     if not changed:
         return FitVerdict(NO_BETTER, "no value differs significantly from the model's own")
-    if any(_lower(after, before, measure) is False for measure in after.measures):
+    if any(_lower(before, after, key, max(_MATTERS[key], _HARMS)) for key in after.measures):
         return FitVerdict(NO_BETTER, "a held-out error is higher in the fitted model")
-    if not (lower := [measure for measure in after.measures if _lower(after, before, measure)]):
+    if not (lower := [key for key in after.measures if _lower(after, before, key, _MATTERS[key])]):
         return FitVerdict(
             NO_BETTER, "the held-out error changed too little to matter beside the noise and motion"
         )
@@ -104,17 +105,15 @@ def _fault(held_out: Validation, overall: Validation) -> str:
     return overall.unexplained_parts() or held_out.unexplained_motion() or held_out.beaten()
 
 
-def _lower(after: Validation, before: Validation, measure: str) -> bool | None:
-    """Whether an error fell or rose. None if by too little to matter."""
-    low, high = sorted([after.error[measure], before.error[measure]])
-    noise = after.baseline(baselines.noise_floor).error[measure]
-    if (
+def _lower(one: Validation, other: Validation, measure: str, least: float) -> bool:
+    """Whether an error is the lower, by more than the noise and ``least`` times the motion."""
+    low, high = one.error[measure], other.error[measure]
+    noise = one.baseline(baselines.noise_floor).error[measure]
+    return (
         low < _REMAINING * high
         and high**2 - low**2 > noise**2
-        and high - low > _MATTERS[measure] * after.motion[measure]
-    ):
-        return after.error[measure] < before.error[measure]
-    return None
+        and high - low > least * one.motion[measure]
+    )
 
 
 def _beyond_scatter(held_out: BeforeAndAfter, overall: BeforeAndAfter, measure: str) -> bool:

@@ -72,14 +72,15 @@ def toss_error(file, tosses):
     return np.mean(errors, axis=0)
 
 
-def arm_error(file, motions, delay=0.0, joints=FIVE_JOINTS):
+def arm_error(file, motions, delay=0.0, joints=FIVE_JOINTS, offsets=None):
     """The rms error in degrees, open loop from rest. Each command holds until the next."""
     model, errors = mujoco.MjModel.from_xml_path(str(file)), []
     places = [model.joint(name).qposadr[0] for name in joints]
+    zeros = [(offsets or {}).get(name, 0.0) for name in joints]
     for motion in motions:
         data, times = mujoco.MjData(model), motion["t"] - motion["t"][0]
         positions, commands = (
-            np.column_stack([motion[f"{name}.{key}"] for name in joints])
+            np.column_stack([motion[f"{name}.{key}"] for name in joints]) + zeros
             for key in ("position", "command")
         )
         data.qpos[places], steps = positions[0], np.arange(0, times[-1] + 0.01, model.opt.timestep)
