@@ -27,6 +27,7 @@ ARM = DATA / "so101_model/so101.xml"
 POOL = 300  # Tosses to fit on are drawn from the first so many. The other 237 are held out.
 SCRATCH = tempfile.TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)
+_BUT_THE_MASS = ("gain", "damping", "dry_friction", "armature", "creep", "delay")
 OURS, PEER = "`simreal identify`", "`mujoco.sysid`"
 
 
@@ -101,7 +102,8 @@ def arms() -> None:
             fitted, held_out = list(motions)[:5], list(motions.values())[5:9]
             yield [name, "as it came", f"{witness.arm_error(ARM, held_out):.2f}°", "", ""]
             found, *cost = timed(identify, ARM, witness.subset(source, fitted, FOLDER / "fit.csv"))
-            error = witness.arm_error(found.save(FOLDER / name, force=True), held_out, found.delay)
+            file = found.save(FOLDER / name, force=True)
+            error = witness.arm_error(file, held_out, found.delay, offsets=found.offsets)
             yield [name, OURS, f"{error:.2f}°", *costs(*cost)]
             logs = [motions[one] for one in fitted]
             fit, seconds, _ = timed(sysid_peer.joints, ARM.read_text(), logs, witness.FIVE_JOINTS)
@@ -109,6 +111,12 @@ def arms() -> None:
             yield [name, PEER, f"{error:.2f}°", *costs(seconds, 0)]
 
     table(["recording", "model", "held-out error", "CPU s", "in the engine"], rows())
+
+
+def _scored(one: Any, value: float, seconds: float) -> list[float]:
+    """Whether an interval holds the true value, the relative error and half-width, and the time."""
+    half = (one.high - one.low) / 2
+    return [one.low <= value <= one.high, abs(one.mean / value - 1), half / value, seconds]
 
 
 def truth(count: int = 102, first_seed: int = 3000) -> None:
@@ -123,6 +131,13 @@ def truth(count: int = 102, first_seed: int = 3000) -> None:
         xml, values, cone = altered.drawn(source := FOLDER / "fit.csv", seed)
         found, seconds, _ = timed(identify, saved(xml), source, seed=seed)
         fitted, logs = {one.name: one for one in found.parameters}, witness.trials(source).values()
+        if not cone:
+            given, took, _ = timed(identify, saved(xml), source, fit=_BUT_THE_MASS, seed=seed)
+            results.setdefault(("a servo, its mass given", OURS), []).extend(
+                _scored(one, values[one.name], took)
+                for one in given.parameters
+                if one.name in values
+            )
         masses += seed % 3 == 0 and not fitted["box.mass"].identified
         if cone:
             throws = [witness.toss(one, 0.08) if seed % 3 else witness.throw(one) for one in logs]
@@ -133,14 +148,7 @@ def truth(count: int = 102, first_seed: int = 3000) -> None:
             one, key = fitted[name], name.rpartition(".")[2]
             missed = abs(fit.values[key] - value)
             for kind in (kinds[seed % 3], "all"):
-                results[kind, OURS].append(
-                    [
-                        one.low <= value <= one.high,
-                        abs(one.mean / value - 1),
-                        (one.high - one.low) / 2 / value,
-                        seconds,
-                    ]
-                )
+                results[kind, OURS].append(_scored(one, value, seconds))
                 results[kind, PEER].append(
                     [
                         missed <= fit.margins[key],

@@ -24,7 +24,7 @@ _AT_NOISE = 1.5  # times the noise, within which an error leaves nothing to expl
 _PROMISING = 0.85  # the fraction of the error that may remain in the linearised problem
 _CLEARLY = 0.75  # the fraction of the error that may remain where a cause is kept
 _ALIKE = 0.9  # the same, for one cause to be told from another
-_FAR = math.log(4)  # a value that has moved by more may be making up for something
+_FAR = math.log(2.5)  # a joint whose forces have all grown by more may be outweighing gravity
 _LARGE_OFFSET = 1.0  # rad, beyond which a base on a wall is the likelier cause
 _ROUNDS, _STEPS = 4, 3  # of least squares
 _QUARTER = math.pi / 2
@@ -53,7 +53,7 @@ class _Cause(NamedTuple):
 class _Attempt(NamedTuple):
     explained: Explained
     errors: Floats
-    distance: float  # the most that a gain, a friction or the like has moved, as a logarithm
+    inflation: float
 
 
 def explain(
@@ -61,7 +61,7 @@ def explain(
 ) -> Explained:
     """Refits with each structural cause, and keeps one only if the trials clearly prefer it.
 
-    They are tried only if a value is far from its start, or if the linearised problem promises a
+    They are tried only if a joint's forces have grown far, or if the linearised problem promises a
     lower error with them. So a fit that needs none takes little longer.
 
     Args:
@@ -72,11 +72,11 @@ def explain(
     """
     structural = [one for one in offered if one.kind in STRUCTURAL_KINDS]
     objective = fitter.quick_objective(trials, solution.options)
-    far = fitter.space.distance(solution.point) > _FAR
+    far = _inflation(fitter.space, solution.point) > _FAR
     if not structural or not (far or _promising(objective, solution.point, structural)):
         return Explained(fitter, solution)
     plain = _attempt(fitter, objective, solution, _Cause(), far)
-    if _at_noise(objective, plain.errors) and plain.distance < _FAR:
+    if _at_noise(objective, plain.errors) and plain.inflation < _FAR:
         return plain.explained
     kept = {}
     for kind, cause in _causes(structural):
@@ -151,7 +151,7 @@ def _attempt(
             break
     point, errors = found[-1 if _remaining(found[-1].errors, found[0].errors) < _ALIKE else 0]
     explained = Explained(fitter, Solution(point, [*solution.options, *cause.options]))
-    return _Attempt(explained, errors, space.distance(point))
+    return _Attempt(explained, errors, _inflation(space, point))
 
 
 def _converge(objective: Objective, start: Floats) -> Candidate:
@@ -168,11 +168,20 @@ def _converge(objective: Objective, start: Floats) -> Candidate:
 
 
 def _preferred(attempt: _Attempt, plain: _Attempt) -> bool:
-    """Whether it fits clearly better, or else as well without a value far from its start."""
+    """Whether it fits clearly better, or else as well with forces that are far less inflated."""
     remaining = _remaining(attempt.errors, plain.errors)
     if remaining < _CLEARLY and not optimise.no_worse(plain.errors, attempt.errors, 2):
         return True
-    return remaining < 1.02 and attempt.distance + _FAR < plain.distance
+    return remaining < 1.02 and attempt.inflation + _FAR < plain.inflation
+
+
+def _inflation(space: ParameterSpace, point: Floats) -> float:
+    """The logarithm of the most that one joint's gain, frictions and armature have all grown."""
+    owners, growth = np.array([one.owner for one in space.parameters]), point * space.prior_sds
+    counted = space.forces & ~space.measured
+    return max(
+        (float(np.median(growth[counted & (owners == o)])) for o in owners[counted]), default=0
+    )
 
 
 def _at_noise(objective: Objective, errors: Floats) -> bool:

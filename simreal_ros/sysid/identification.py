@@ -159,9 +159,9 @@ def _structure(
     in_ratio = [one.name for one in itertools.compress(fitted, final.in_ratio)]
     if len(in_ratio) > 1:
         yield (
-            f"only ratios can be seen of {', '.join(in_ratio)}: to each other, or to the inertia "
-            "that they move. So each has a wide interval, and is right only beside the others. If "
-            "you know one, put it in the model and fit the rest with --fit"
+            f"only ratios can be seen of {', '.join(in_ratio)}: to each other, to their sum or to "
+            "the inertia that they move. So each has a wide interval, and is right only beside the "
+            "others. If you know one, put it in the model and fit the rest with --fit"
         )
 
 

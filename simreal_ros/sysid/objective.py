@@ -60,9 +60,6 @@ class ParameterSpace:
         self.forces = np.array([one.unit.startswith(("N", "kg")) for one in parameters])
         self._origins = starts.clip(self._lows, self._highs)
         self._displaced = self._origins != starts  # by the user's bounds
-        # One that the model leaves unset has no start to be far from, and one with so wide a prior
-        # is no physical quantity.
-        self._stated = (self._origins >= self._offsets) & (self.prior_sds < np.log(_SUSPECT))
         self.lower, self.upper = (
             np.log((ends + self._offsets) / (self._origins + self._offsets)) / self.prior_sds
             for ends in (self._lows, self._highs)
@@ -96,14 +93,15 @@ class ParameterSpace:
         steps = (fraction / self.prior_sds).clip(fraction / 1.5, 0.5)
         return np.where(self.angles, fraction, steps)
 
-    def distance(self, point: Floats) -> float:
-        """The logarithm of the largest factor by which a physical value is off its start."""
-        return float((np.abs(point) * self.prior_sds)[self._stated].max(initial=0.0))
-
     def suspect(self, point: Floats) -> list[str]:
-        """The parameters that are off their start by a factor of ten, or three prior deviations."""
+        """The parameters that are off their start by a factor of ten, or three prior deviations.
+
+        One that the model leaves unset has no start to be far from, and one whose prior is that
+        wide is no physical quantity.
+        """
         far = (np.abs(point) * self.prior_sds > np.log(_SUSPECT)) | (np.abs(point) > 3)
-        return [self.parameters[k].name for k in np.flatnonzero(far & self._stated)]
+        far &= (self._origins >= self._offsets) & (self.prior_sds < np.log(_SUSPECT))
+        return [self.parameters[k].name for k in np.flatnonzero(far)]
 
     def step_for(self, point: Floats, fraction: float) -> Floats:
         """How far a point moves when each parameter's value changes by this small fraction."""
