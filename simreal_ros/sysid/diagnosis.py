@@ -354,7 +354,7 @@ class _MotionChecks:
         if not (offset := clock_offset(self._moving, period / 2 + 0.006)):
             return 0.0
         before, at, after = (self._squared_error(offset + k * _NUDGE) for k in (-1, 0, 1))
-        if abs(offset) > _LARGE_OFFSET and self._squared_error(0) < at:
+        if abs(offset) > _LARGE_OFFSET and at > 0.8 * self._squared_error(0):
             return 0.0
         # A model that is nearly right finds the offset more finely: the error is a parabola in it.
         slope, bend = (after - before) / 2, max(before + after - 2 * at, 1e-18)

@@ -277,7 +277,8 @@ def clock_offset(moving: Sequence[JointResponse], least: float) -> float:
         return 0.0
     each = misfits(delays := best + np.arange(-0.05, 0.051, 0.002))
     at = overall(each).argmin()
-    plausible = misfits((usual + np.arange(-0.01, 0.011, 0.002)).clip(0)).min(axis=1)
+    around = np.arange(-0.01, 0.011, 0.002)
+    plausible = misfits(np.r_[usual + around, around].clip(-least / 2)).min(axis=1)
     # Half a period away, a reversed joint fits too.
     rival = np.minimum(plausible, [one.misfit_by_delay(_DELAYS, -1).min() for one in telling])
     evident = overall(each)[at] < min(overall(rival) / 2, 0.1) and (each[:, at] < 2 * rival).all()
