@@ -130,8 +130,8 @@ class Fitter:
         joints = {name for trial in objective.trials for one in trial for name in one.joints}
         held = self.space.measured & (point == 0) & (self._non_smooth or len(joints) < 2)
         intervals = ConfidenceIntervals(*np.where(held, all_free, linear.intervals(held)))
-        if self._non_smooth:
-            return intervals, np.zeros_like(held)
+        if self._non_smooth:  # its gradients are too rough to say where the optimum lies
+            return intervals._replace(shift=np.zeros(len(held))), np.zeros_like(held)
         load = held & np.array([one.kind == "mass" for one in self.space.parameters])
         if not load.any():
             return intervals, linear.in_ratio(held)

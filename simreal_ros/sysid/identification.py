@@ -105,11 +105,14 @@ def _fitted(space: ParameterSpace, final: FinalFit, ambiguous: bool) -> Iterator
 
     If offsets and a tilt are ``ambiguous``, the interval of the one that was kept holds its start.
     """
-    point, (centre, margin, scatter) = final.solution.point, final.intervals
+    point, (centre, margin, scatter, shift) = final.solution.point, final.intervals
     ends = [
         space.numbers(end)
-        for half in (margin, scatter)
-        for end in (np.minimum(centre - half, point), np.maximum(centre + half, point))
+        for half, middles in ((margin, [centre, centre + shift]), (scatter, [centre]))
+        for end in (
+            np.minimum(np.min(middles, axis=0) - half, point),
+            np.maximum(np.max(middles, axis=0) + half, point),
+        )
     ]
     rows = np.column_stack([space.numbers(point), *ends]).tolist()
     changed, far = space.values(point), space.suspect(point)

@@ -37,11 +37,13 @@ class ConfidenceIntervals(NamedTuple):
     """Intervals in the parameter space, as half-widths around the point ``centre``.
 
     ``mean`` is that of the 95% confidence interval, and ``trial`` holds 95% of single trials.
+    ``shift`` leads from ``centre`` to the optimum, which differs if a value was held or reset.
     """
 
     centre: Floats
     mean: Floats
     trial: Floats
+    shift: Floats
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,8 @@ class Linearised:
         """
         space, centre = self.space, intervals.centre
         doubt = space.step_for(centre, _NORMAL * space.prior_sds[load].max()) * space.forces
-        return intervals._replace(mean=np.where(load, _NORMAL, np.hypot(intervals.mean, doubt)))
+        mean = np.where(load, _NORMAL, np.hypot(intervals.mean, doubt))
+        return intervals._replace(mean=mean, shift=intervals.shift * ~load)
 
     def intervals(self, trusted: Flags) -> ConfidenceIntervals:
         """The jackknife's intervals, with the ``trusted`` parameters held at their start."""
@@ -139,10 +142,11 @@ class Linearised:
             self._reach(inverse @ prior @ inverse, base, free) ** 2
             + self.space.step_for(base, self.resolution)[free] ** 2
         )
-        centre, mean, trial = base.copy(), np.zeros(len(free)), np.zeros(len(free))
+        mean, trial, shifts = np.zeros((3, len(free)))
+        shifts[free] = shift
         mean[free] = np.sqrt(scatter + _NORMAL**2 * unsettled + shift**2)
         trial[free] = np.sqrt(mean[free] ** 2 + count * scatter)
-        return ConfidenceIntervals(centre, mean, trial)
+        return ConfidenceIntervals(base, mean, trial, shifts)
 
     def _reach(self, covariance: Floats, point: Floats, free: Flags) -> Floats:
         """The standard deviations, widened where a value is tied to one that may be far larger.
