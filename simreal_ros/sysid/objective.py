@@ -80,7 +80,8 @@ class ParameterSpace:
         """Every parameter's value at a point, in its own unit."""
         moved = (self._origins + self._offsets) * np.expm1(self.clip(point) * self.prior_sds)
         numbers = (self._origins + moved).clip(self._lows, self._highs)
-        return np.where(point <= self.lower, self._lows, numbers)  # zero, not its rounding error
+        # At the bound it is zero, and not a rounding error.
+        return np.asarray(np.where(point <= self.lower, self._lows, numbers))
 
     def point_of(self, values: Values) -> Floats:
         """The point at which these parameters have these values, and the others their start."""

@@ -25,7 +25,7 @@ def undiagnosed(model, log):
 
 
 def scored(errors, motions=None, lag=0.5):
-    """A trial for each dict of rms errors by joint. Commands are off by ``lag`` times the motion."""
+    """A trial for each dict of rms errors by joint. Commands are off by ``lag`` of the motion."""
     rng, trials = np.random.default_rng(0), {}
     for name, error in enumerate(errors):
         sizes = {joint: (motions or {}).get(joint, 0.5) for joint in error}
