@@ -14,7 +14,7 @@ import numpy as np
 from simreal_ros.common.arrays import Floats
 from simreal_ros.engines.parameters import Parameter, StructuralOption
 from simreal_ros.sysid import baselines, optimise
-from simreal_ros.sysid.fit import Fitter, Solution
+from simreal_ros.sysid.fit import FinalFit, Fitter, Solution
 from simreal_ros.sysid.objective import Candidate, Objective, ParameterSpace
 from simreal_ros.sysid.problem import Trials
 
@@ -94,6 +94,13 @@ def explain(
     values = offsets.fitter.values(offsets.solution)
     largest = max(abs(values.get(one.name, 0)) for one in structural if one.kind == "offset")
     return kept["tilt" if largest > _LARGE_OFFSET else "offset"].explained._replace(ambiguous=True)
+
+
+def unsupported(space: ParameterSpace, final: FinalFit) -> bool:
+    """Whether offsets or a tilt were kept, although each one's 95% interval holds its start."""
+    structural = np.array([one.kind in STRUCTURAL_KINDS for one in space.parameters])
+    kept, (centre, margin, *_) = structural & (final.solution.point != 0), final.intervals
+    return bool(kept.any() and (np.abs(centre) <= margin)[kept].all())
 
 
 def _causes(offered: Sequence[Parameter]) -> Iterator[tuple[str, _Cause]]:

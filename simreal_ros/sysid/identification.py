@@ -67,11 +67,15 @@ def identify(
     with rollout_runner(model, executor) as runner:
         fitter = Fitter(runner, space, model.structural_options(recorded), rng, tick, lengths)
         before = Validation.of(runner, {}, trials)
-        trained, ambiguous = fitter.search(training), False
+        explained = plain = explanations.Explained(fitter, fitter.search(training))
         if not fit and recorded.isdisjoint(model.bodies):
-            fitter, trained, ambiguous = explanations.explain(fitter, trained, training, offered)
-        after = Validation.of(runner, fitter.values(trained), held_out)
+            explained = explanations.explain(fitter, plain.solution, training, offered)
+        fitter, trained, ambiguous = explained
         final = fitter.finalise(trained, trials)
+        if fitter is not plain.fitter and explanations.unsupported(fitter.space, final):
+            fitter, trained, ambiguous = plain
+            final = fitter.finalise(trained, trials)
+        after = Validation.of(runner, fitter.values(trained), held_out)
         values = fitter.values(final.solution)
         overall = BeforeAndAfter(before, Validation.of(runner, values, trials))
     space = fitter.space

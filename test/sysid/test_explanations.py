@@ -8,6 +8,11 @@ import pytest
 from support import altered, flawed_robots, witness
 
 from simreal_ros import identify, validate
+from simreal_ros.engines.parameters import encoder_offset
+from simreal_ros.sysid import explanations
+from simreal_ros.sysid.fit import FinalFit, Solution
+from simreal_ros.sysid.objective import ParameterSpace
+from simreal_ros.sysid.uncertainty import ConfidenceIntervals
 
 pytestmark = pytest.mark.slow
 
@@ -109,3 +114,14 @@ def test_a_value_far_from_its_start_is_suspect_and_a_known_load_gives_a_tight_in
     assert values["elbow.gain"].suspect
     assert any(note.startswith("suspect") and "elbow.gain" in note for note in found.notes)
     assert 5.7 < values["elbow.gain"].low < 6 < values["elbow.gain"].high < 6.3
+
+
+@pytest.mark.parametrize(
+    ("offsets", "dropped"), [((0.3, 0.2), True), ((0.3, 0.9), False), ((0, 0), False)]
+)
+def test_offsets_are_dropped_if_every_interval_holds_zero(offsets, dropped):
+    space = ParameterSpace([encoder_offset(name, 0.0) for name in ("shoulder", "elbow")])
+    point, half = np.array(offsets, float), np.full(2, 0.5)
+    intervals = ConfidenceIntervals(point, half, half, 0 * half)
+    final = FinalFit(Solution(point, []), intervals, 8, np.zeros(2, bool))
+    assert explanations.unsupported(space, final) == dropped
