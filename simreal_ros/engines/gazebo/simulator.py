@@ -213,4 +213,4 @@ class GazeboSimulator(Simulator):
 
 
 def _is_finite(episode: Episode) -> bool:
-    return all(np.isfinite(np.concatenate(state)).all() for state in episode.bodies.values())
+    return all(np.isfinite(np.hstack(state)).all() for state in episode.bodies.values())
