@@ -35,11 +35,13 @@ class Explained(NamedTuple):
     """A solution, with the fitter whose parameters and options include its structural cause.
 
     It is ``ambiguous`` if that cause is offsets or a tilt, and the other would do as well.
+    ``remaining`` is the fraction of the error without the cause that is left with it.
     """
 
     fitter: Fitter
     solution: Solution
     ambiguous: bool = False
+    remaining: float = 1.0
 
 
 class _Cause(NamedTuple):
@@ -83,7 +85,8 @@ def explain(
         if _preferred(attempt := _attempt(fitter, objective, solution, cause, far), plain):
             if cause.options and _at_noise(objective, attempt.errors):
                 return attempt.explained
-            kept[kind] = attempt
+            left = _remaining(attempt.errors, plain.errors)
+            kept[kind] = attempt._replace(explained=attempt.explained._replace(remaining=left))
     if not kept:
         return plain.explained
     best = min(kept.values(), key=lambda one: _remaining(one.errors, plain.errors))
@@ -96,11 +99,14 @@ def explain(
     return kept["tilt" if largest > _LARGE_OFFSET else "offset"].explained._replace(ambiguous=True)
 
 
-def unsupported(space: ParameterSpace, final: FinalFit) -> bool:
-    """Whether offsets or a tilt were kept, although each one's 95% interval holds its start."""
+def unsupported(space: ParameterSpace, final: FinalFit, remaining: float) -> bool:
+    """Whether offsets or a tilt were kept, although each one's 95% interval holds its start.
+
+    A cause that halves the error is there all the same, though its size may not be known.
+    """
     structural = np.array([one.kind in STRUCTURAL_KINDS for one in space.parameters])
     kept, (centre, margin, *_) = structural & (final.solution.point != 0), final.intervals
-    return bool(kept.any() and (np.abs(centre) <= margin)[kept].all())
+    return bool(remaining > 0.5 and kept.any() and (np.abs(centre) <= margin)[kept].all())
 
 
 def _causes(offered: Sequence[Parameter]) -> Iterator[tuple[str, _Cause]]:

@@ -70,10 +70,10 @@ def identify(
         explained = plain = explanations.Explained(fitter, fitter.search(training))
         if not fit and recorded.isdisjoint(model.bodies):
             explained = explanations.explain(fitter, plain.solution, training, offered)
-        fitter, trained, ambiguous = explained
+        fitter, trained, ambiguous, left = explained
         final = fitter.finalise(trained, trials)
-        if fitter is not plain.fitter and explanations.unsupported(fitter.space, final):
-            fitter, trained, ambiguous = plain
+        if fitter is not plain.fitter and explanations.unsupported(fitter.space, final, left):
+            fitter, trained, ambiguous, _ = plain
             final = fitter.finalise(trained, trials)
         after = Validation.of(runner, fitter.values(trained), held_out)
         values = fitter.values(final.solution)

@@ -124,4 +124,5 @@ def test_offsets_are_dropped_if_every_interval_holds_zero(offsets, dropped):
     point, half = np.array(offsets, float), np.full(2, 0.5)
     intervals = ConfidenceIntervals(point, half, half, 0 * half)
     final = FinalFit(Solution(point, []), intervals, 8, np.zeros(2, bool))
-    assert explanations.unsupported(space, final) == dropped
+    assert explanations.unsupported(space, final, 0.7) == dropped
+    assert not explanations.unsupported(space, final, 0.3)
