@@ -37,7 +37,8 @@ def test_the_whole_chain_learns_the_friction(tmp_path):
     first, *later = (push for push in result["pushes"] if push["outcome"] != "aborted")
     assert first["distance"] < 0.85 * first["target"]
     # The paddle cannot steer, and its longer slides veer off the target's side.
-    assert sum(abs(push["distance"] - push["target"]) < 0.04 for push in later) >= 3
+    near = sum(abs(push["distance"] - push["target"]) < 0.04 for push in later)
+    assert near >= max(0.6 * len(later), 2)
     assert result["estimate"]["friction"]["effective"]
     assert result["friction"] == pytest.approx(0.35, rel=0.1)
 
