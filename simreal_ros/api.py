@@ -18,14 +18,15 @@ from simreal_ros.data.bag import decoding, poses
 from simreal_ros.data.bag.reader import BagReader
 from simreal_ros.data.bag.tf import TfTree
 from simreal_ros.data.checks import check_joinable, checked
-from simreal_ros.data.recording import Recording, Selection
+from simreal_ros.data.recording import Base, Recording, Selection
 from simreal_ros.data.run_folder import RunFolder
 from simreal_ros.data.table.memory import Columns
 from simreal_ros.data.table.series import read_columns
 from simreal_ros.engines.catalog import open_model
+from simreal_ros.engines.model_files import MJB, SDF, format_of
 from simreal_ros.sysid import identification, validation
+from simreal_ros.sysid.conditions import Conditions, Gains
 from simreal_ros.sysid.correction import Correction
-from simreal_ros.sysid.diagnosis import diagnose
 from simreal_ros.sysid.frame_alignment import in_model_frame
 from simreal_ros.sysid.matching import joined, match_to_model
 from simreal_ros.sysid.problem import Problem
@@ -51,6 +52,9 @@ def identify(
     topic: str | Sequence[str] = (),
     frame: str | Sequence[str] = (),
     columns: Mapping[str, str] | None = None,
+    base: Base | None = None,
+    pd: Gains | None = None,
+    total_mass: float | None = None,
     executor: Executor | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Correction:
@@ -79,6 +83,11 @@ def identify(
         frame: The TF frames, or the named bodies, to follow.
         columns: The table's own header for a column, as in ``{"t": "stamp"}``. For a bag or a
             dataset, the topic or the feature, as in ``{"command": "/arm/commands"}``.
+        base: ``"fixed"`` if a robot with a free joint was held, and ``"free"`` if it stood on the
+            floor. By default the recording shows which.
+        pd: The gains ``(kp, kd)`` of the PD loop that turns commanded positions into a
+            ``<motor>``'s effort, or a dict of them by joint or pattern. By default those logged.
+        total_mass: What the robot or the body weighed in kg, with all that it carried.
         executor: Runs the rollouts. By default there is a thread for each core.
         progress: Is called now and then with the fraction of the work that is done.
 
@@ -97,7 +106,7 @@ def identify(
         ...     file, compiled = found.save("corrected"), found.model()
     """
     selection = Selection(namespace, _several(topic), _several(frame), columns or {})
-    problem = _open(model, source, engine, match or {}, selection)
+    problem = _open(model, source, engine, match or {}, selection, Conditions(base, pd, total_mass))
     return identification.identify(problem, _several(fit), seed, executor, progress)
 
 
@@ -111,6 +120,9 @@ def validate(
     topic: str | Sequence[str] = (),
     frame: str | Sequence[str] = (),
     columns: Mapping[str, str] | None = None,
+    base: Base | None = None,
+    pd: Gains | None = None,
+    total_mass: float | None = None,
     executor: Executor | None = None,
 ) -> Validation:
     """Measures the sim-to-real gap: how far a model's open-loop rollouts are from a recording.
@@ -132,6 +144,11 @@ def validate(
         frame: The TF frames, or the named bodies, to follow.
         columns: The table's own header for a column, as in ``{"t": "stamp"}``. For a bag or a
             dataset, the topic or the feature, as in ``{"command": "/arm/commands"}``.
+        base: ``"fixed"`` if a robot with a free joint was held, and ``"free"`` if it stood on the
+            floor. By default the recording shows which.
+        pd: The gains ``(kp, kd)`` of the PD loop that turns commanded positions into a
+            ``<motor>``'s effort, or a dict of them by joint or pattern. By default those logged.
+        total_mass: What the robot or the body weighed in kg, with all that it carried.
         executor: Runs the rollouts. By default there is a thread for each core.
 
     Returns:
@@ -147,7 +164,8 @@ def validate(
         ['shoulder', 'elbow']
     """
     selection = Selection(namespace, _several(topic), _several(frame), columns or {})
-    return validation.validate(_open(model, source, engine, match or {}, selection), executor)
+    problem = _open(model, source, engine, match or {}, selection, Conditions(base, pd, total_mass))
+    return validation.validate(problem, executor)
 
 
 def _open(
@@ -156,8 +174,14 @@ def _open(
     engine: str | None,
     match: Mapping[str, str],
     selection: Selection,
+    conditions: Conditions,
 ) -> Problem:
-    simulator = open_model(_path_or_object(model), engine)
+    given_model = _path_or_object(model)
+    if conditions.need_mujoco and isinstance(given_model, Path) and given_model.suffix != MJB:
+        if engine == "gazebo" or format_of(given_model) == SDF:
+            raise InputError("--base free, --pd and --total-mass need an MJCF or a URDF, in MuJoCo")
+        engine = "mujoco"
+    simulator = open_model(given_model, engine)
     ranges = {name: (joint.lower, joint.upper) for name, joint in simulator.joints.items()}
     selection = replace(selection, joints=ranges)
     given = [*map(_path_or_object, source if isinstance(source, list | tuple) else [source])]
@@ -184,7 +208,7 @@ def _open(
     if len(matched) > 1:
         check_joinable(matched)
         matched = [(label, in_model_frame(one, simulator)) for label, one in matched]
-    return diagnose(simulator, joined(matched))
+    return conditions.problem(simulator, joined(matched))
 
 
 def _path_or_object(given: Any) -> Any:

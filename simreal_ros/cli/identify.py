@@ -3,6 +3,7 @@
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -45,14 +46,13 @@ _STEPS = 100  # of the progress bar
 def identify(
     model: Path,
     source: tuple[Path, ...],
-    engine: str | None,
-    match: dict[str, str],
     selection: Selection,
     fit: tuple[str, ...],
     seed: int,
     out: str | None,
     scheduler: str,
     as_json: bool,
+    **options: Any,
 ) -> int:
     """Fit a simulator's MODEL to a recording, and write a corrected copy.
 
@@ -77,10 +77,9 @@ def identify(
             source,
             fit=fit,
             seed=seed,
-            engine=engine,
-            match=match,
             executor=executor,
             progress=lambda done: bar.update(int(done * _STEPS) - bar.pos),
+            **options,
             **keywords(selection),
         )
         bar.update(_STEPS - bar.pos)

@@ -25,10 +25,43 @@ def _pairs(
     return {name.strip(): own.strip() for name, _, own in (text.partition("=") for text in given)}
 
 
+def _gains(
+    context: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, tuple[float, float]] | None:
+    found = {}
+    for text in given:
+        joint, _, gains = text.rpartition("=")
+        try:
+            kp, kd = map(float, gains.split(","))
+        except ValueError:
+            raise InputError(f"--pd {text}: write [JOINT=]KP,KD, as in --pd 20,0.5") from None
+        found[joint.strip() or "*"] = kp, kd
+    return found or None
+
+
 def model_and_source(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Gives a command the arguments ``model``, ``source``, ``engine``, ``match``, ``selection``."""
+    """Gives a command ``model``, ``source`` and ``selection``, and keywords that ``api`` takes."""
     command = flags.selection_options(command)
     for option in (
+        click.option(
+            "--total-mass",
+            type=float,
+            metavar="KG",
+            help="What the robot weighed, with all that it carried. It fixes the scale of forces.",
+        ),
+        click.option(
+            "--pd",
+            multiple=True,
+            metavar="[JOINT=]KP,KD",
+            callback=_gains,
+            help="The gains of the PD loop that drives a <motor> to commanded positions. JOINT may "
+            "be a pattern. May be repeated.  [default: those logged]",
+        ),
+        click.option(
+            "--base",
+            type=click.Choice(["fixed", "free"]),
+            help="Whether the robot was held, or stood on the floor.  [default: as the log shows]",
+        ),
         click.option(
             "--match",
             multiple=True,
@@ -64,10 +97,9 @@ def keywords(selection: Selection) -> dict[str, Any]:
 def validate(
     model: Path,
     source: tuple[Path, ...],
-    engine: str | None,
-    match: dict[str, str],
     selection: Selection,
     as_json: bool,
+    **options: Any,
 ) -> None:
     """Measure how far a simulator's MODEL is from a recording.
 
@@ -75,7 +107,7 @@ def validate(
     with the poses of free bodies, the commands and positions of joints, or both. Each trial is
     simulated open loop from its recorded start.
     """
-    result = api.validate(model, source, engine=engine, match=match, **keywords(selection))
+    result = api.validate(model, source, **options, **keywords(selection))
     output.notes(result.notes)
     if as_json:
         output.print_json(result.summary())

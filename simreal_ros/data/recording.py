@@ -8,11 +8,12 @@ import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from simreal_ros.common.arrays import Floats
 
 TrialId = int | str  # a trial's number, or the label that a table gives it
+Base = Literal["fixed", "free"]  # whether a robot was held, or stood on the floor
 
 # In SI units, far beyond any bench. It catches wrong units and garbage, and keeps sums finite.
 LARGEST = 1e4
@@ -66,7 +67,8 @@ class JointSeries:
         position: In radians, or in metres for a prismatic joint.
         command: What its actuator was sent. Each value holds until the next.
         channels: All else by its name: the measured ``velocity`` and ``effort``, the drive's gains
-            ``kp`` and ``kd``, and ``torque_enable``.
+            ``kp`` and ``kd``, the ``velocity_command`` and ``effort_command`` that its PD loop also
+            got, and ``torque_enable``.
         interface: The quantity that ``command`` sets, if the source says.
         unit_stated: Whether the source gave the unit of ``position``. If not, values that look
             like degrees or millimetres are refused.
@@ -79,6 +81,12 @@ class JointSeries:
     interface: Interface | None = None
     unit_stated: bool = False
     logged_as: str | None = None
+
+    @property
+    def has_gains(self) -> bool:
+        """Whether its commands are the targets of a PD loop whose gains were logged."""
+        stiff = "kp" in self.channels and bool(self.channels["kp"].values.any())
+        return bool(stiff and self.command and self.interface in (None, Interface.POSITION))
 
 
 @dataclass(frozen=True)
@@ -114,6 +122,7 @@ class Recording:
         units_stated: Whether the source itself gave the units of its times and lengths.
         hint: How this source could give commands, for a refusal that finds none: a sentence that
             names the unread topics or columns that may hold them, and the option that reads them.
+        base: Whether the robot's base was ``fixed`` or ``free``, if that is known.
 
     Examples:
         >>> from simreal_ros import JointSeries, Recording, Signal, Trial
@@ -126,6 +135,7 @@ class Recording:
     notes: list[str] = field(default_factory=list)
     units_stated: bool = False
     hint: str = ""
+    base: Base | None = None
 
 
 @dataclass(frozen=True)

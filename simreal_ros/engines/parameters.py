@@ -12,8 +12,11 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+import numpy as np
+
 from simreal_ros.common.errors import InputError
 from simreal_ros.engines.model_files import ModelEdits
+from simreal_ros.engines.rigid_body import Inertial
 
 Values = Mapping[str, float]  # by name. What is missing stays as the model has it.
 DELAY = "delay"
@@ -43,6 +46,7 @@ class ParameterKind(NamedTuple):
 _BOUNCE = "drop it from several heights, and record the bounces at 100 Hz or more"
 _SWEEP = "sweep the joint from slow to as fast as it will go"
 _POSES = "hold the arm still in several poses, both stretched out and upright"
+_PAYLOAD = "log the efforts while the load is held in several poses, or give --total-mass"
 _LINEAR = 100.0  # an offset so large that the logarithm of an angle plus it is all but linear
 _EFFORT, _STIFFNESS, _DAMPING = ("N m", "N"), ("N m/rad", "N/m"), ("N m s/rad", "N s/m")
 # Where the recording cannot separate two kinds, the later one is left as it was.
@@ -85,6 +89,11 @@ KINDS = {
     "offset": ParameterKind(0.5 / _LINEAR, _POSES, signed=True, units=("rad",)),
     # A motor's torque constant: its effort for a command of 1.
     "gear": ParameterKind(0.3, "drive the joint against a known load", units=_EFFORT),
+    # The same for a servo: a factor on its gains and on its force limit.
+    "motor_constant": ParameterKind(0.5, "weigh the robot, and give --total-mass"),
+    "payload": ParameterKind(1.5, _PAYLOAD, units=("kg",)),
+    "payload_position": ParameterKind(0.1, _PAYLOAD, signed=True, units=("m",)),
+    "payload_radius": ParameterKind(0.5, "swing it fast, about several axes", units=("m",)),
     "size": ParameterKind(0.02, "measure it, or record it tumbling to rest", measured=True),
     "mass": ParameterKind(
         0.3, "weigh it, or record it pushed by a known force", measured=True, units=("kg",)
@@ -113,6 +122,8 @@ class Parameter:
         group: Parameters of one group are expected to be wrong by the same factor.
         by_default: Whether it is fitted when the user names none.
         unit: Its SI unit, such as "N m s/rad". That of a ratio or a factor is "1".
+        members: The parameters that it stands for, if several share its value.
+        spread: A factor on its kind's prior standard deviation.
     """
 
     name: str
@@ -125,6 +136,15 @@ class Parameter:
     group: str = ""
     by_default: bool = True
     unit: str = "1"
+    members: tuple["Parameter", ...] = ()
+    spread: float = 1.0
+
+    def shared_out(self, value: float) -> dict[str, float]:
+        """A value of it as engines take it: by its own name, or in proportion for each member."""
+        return {
+            one.name: value * (one.start / self.start if self.start else 1.0)
+            for one in self.members or [self]
+        }
 
     @classmethod
     def around(
@@ -212,6 +232,40 @@ def inertial(owner: str, mass: float, centre: Sequence[float], radius: float) ->
         name = f"{owner}.centre_{axis}"
         found.append(Parameter(name, "centre", owner, at, *ends, radius - at, unit="m"))
     return found
+
+
+def payload(owner: str, centre: Sequence[float], reach: float, carrier: float) -> list[Parameter]:
+    """A load on a body: its mass, its position in that body's frame, and its radius of gyration.
+
+    It is looked for around ``centre``, on the scale ``reach`` (m), on a robot of ``carrier`` kg.
+    """
+    mass = Parameter(
+        f"{owner}.payload", "payload", owner, 0, 0, 5 * carrier, carrier / 20, unit="kg"
+    )
+    found = [mass, Parameter.around(owner, "payload_radius", reach / 2)]
+    for axis, at in zip("xyz", centre, strict=True):
+        name, ends = f"{owner}.payload_{axis}", (at - 5 * reach, at + 5 * reach)
+        found.append(
+            Parameter(name, "payload_position", owner, at, *ends, 10 * reach - at, unit="m")
+        )
+    return [replace(one, by_default=False) for one in found]
+
+
+def changed_inertial(own: Inertial, offered: Sequence[Parameter], values: Values) -> Inertial:
+    """A body with the values of its ``inertial`` and ``payload`` parameters, among those offered.
+
+    Whatever those values are, it is a body that could exist.
+    """
+    given = {one.name.rpartition(".")[2]: values.get(one.name, one.start) for one in offered}
+    mass = given.get("mass", own.mass)
+    centre = [given.get(f"centre_{axis}", at) for axis, at in zip("xyz", own.centre, strict=True)]
+    body = Inertial(mass, np.array(centre), own.inertia * given.get("inertia", 1) * mass / own.mass)
+    if not (load := given.get("payload", 0.0)):
+        return body
+    position = np.array([given[f"payload_{axis}"] for axis in "xyz"])
+    return body.joined(
+        Inertial(load, position, np.eye(3) * load * given["payload_radius"] ** 2 / 1.5)
+    )
 
 
 def mounting(base: str) -> list[Parameter]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simreal_ros.common.arrays import Floats
+from simreal_ros.common.arrays import Flags, Floats
 from simreal_ros.common.errors import InputError
 from simreal_ros.data.recording import Interface, JointSeries, Recording, Signal, TrialId
 from simreal_ros.engines.model_files import ModelCopy, ModelEdits, ModelFiles
@@ -23,6 +23,7 @@ from simreal_ros.engines.parameters import (
     StructuralOption,
     Values,
 )
+from simreal_ros.engines.rigid_body import RigidBodyTree
 
 
 class FreeBody(NamedTuple):
@@ -50,6 +51,8 @@ class ModelJoint(NamedTuple):
         aliases: Other names that a recording may know it by, such as its actuator's.
         coupled_to: The joints that move it through an equality, a ``<mimic>`` or a tendon. It
             may then move without commands of its own.
+        like: The first of the joints that match it in the robot's other limbs, if there are any.
+        looped: Whether its actuator takes efforts, from a PD loop outside the model.
     """
 
     lower: float
@@ -59,6 +62,8 @@ class ModelJoint(NamedTuple):
     needs_commands: bool
     aliases: tuple[str, ...] = ()
     coupled_to: tuple[str, ...] = ()
+    like: str = ""
+    looped: bool = False
 
     @property
     def driven(self) -> bool:
@@ -81,6 +86,17 @@ class BodyState(NamedTuple):
     acceleration: Floats | float = 0.0  # in the world's frame
 
 
+class PdLoop(NamedTuple):
+    """A drive's law: ``kp`` × (command − position) − ``kd`` × velocity + ``feedforward``.
+
+    The last holds ``kd`` × any target velocity too, and is delayed as the command is.
+    """
+
+    kp: float
+    kd: float
+    feedforward: Signal | None = None
+
+
 class JointState(NamedTuple):
     """A joint's position and its derivatives, and the commands that it gets from then on."""
 
@@ -88,6 +104,48 @@ class JointState(NamedTuple):
     velocity: float
     command: Signal | None  # each value holds until the next
     acceleration: float = 0.0
+    loop: PdLoop | None = None
+
+    def demand(self, step: float, count: int, delay: float) -> Floats:
+        """What its actuator is sent in each step: of a PD loop, all but the feedback."""
+        assert self.command
+        sent = per_step(self.command, step, count, delay)
+        if not self.loop:
+            return sent
+        kp, _, feedforward = self.loop
+        return kp * sent + (per_step(feedforward, step, count, delay) if feedforward else 0.0)
+
+
+class BaseMotion(NamedTuple):
+    """A standing base's rates, as a ``BodyState`` has them, with a row for each frame.
+
+    A rollout is best started at one of the frames that are ``steady``.
+    """
+
+    velocity: Floats
+    angular_velocity: Floats
+    acceleration: Floats
+    steady: Flags
+
+
+@dataclass(frozen=True)
+class Sensed:
+    """What is known at an episode's times, besides the positions that a rollout is compared with.
+
+    That is the joints' measured efforts and, of a standing robot, their velocities and its base's.
+    """
+
+    efforts: dict[str, Floats] = field(default_factory=dict)
+    velocities: dict[str, Floats] = field(default_factory=dict)
+    base: BaseMotion | None = None
+
+    def at(self, frames: slice) -> "Sensed":
+        """The same for some of the frames."""
+        return Sensed(
+            {name: values[frames] for name, values in self.efforts.items()},
+            {name: values[frames] for name, values in self.velocities.items()},
+            self.base and BaseMotion._make(rows[frames] for rows in self.base),
+        )
 
 
 @dataclass(frozen=True)
@@ -112,6 +170,7 @@ class Episode:
         joints: The same for joints, with their commands.
         recorded: What really happened at ``times``.
         began: The time in the trial at which it starts, in seconds.
+        sensed: What else is known at ``times``.
     """
 
     trial: TrialId
@@ -120,6 +179,12 @@ class Episode:
     joints: dict[str, JointState]
     recorded: Rollout
     began: float = 0.0
+    sensed: Sensed = field(default_factory=Sensed)
+
+    @property
+    def divisible(self) -> bool:
+        """Whether it can be started midway. A loose body's contacts could not be taken up there."""
+        return not self.bodies or self.sensed.base is not None
 
     @property
     def duration(self) -> float:
@@ -145,6 +210,8 @@ class Simulator(ABC):
         velocity_lag: The seconds by which the engine's velocities lag its positions. That is half
             a step for a semi-implicit integrator.
         parameter_sets: All that can be fitted.
+        tree: The recorded robot's links, if the engine gives them. ``for_recording`` sets it.
+        standing: The free base of that robot, if it stood on the floor. Likewise.
     """
 
     engine: str
@@ -157,6 +224,8 @@ class Simulator(ABC):
     cost: float
     velocity_lag: float = 0.0
     parameter_sets: list[ParameterSet]
+    tree: RigidBodyTree | None = None
+    standing: str | None = None
 
     @abstractmethod
     def __init__(self, source: Any) -> None:
@@ -196,6 +265,14 @@ class Simulator(ABC):
         """The parameters that affect a recording of these bodies and joints."""
         relevant = (one for one in self.parameter_sets if one.affects(recorded))
         return [parameter for one in relevant for parameter in one.parameters]
+
+    def weighed(self, total: float, recorded: Collection[str]) -> dict[str, float]:
+        """The values with which the robot or the body that has these parts weighs ``total`` kg.
+
+        Raises:
+            InputError: The engine cannot say, or the weight does not show which part is off.
+        """
+        raise InputError(f"--total-mass needs MuJoCo. Write the mass into {self.name} instead")
 
     def structural_options(self, recorded: Collection[str]) -> list[StructuralOption]:
         """The changes of structure worth trying on a recording of these bodies and joints."""
@@ -245,11 +322,11 @@ def per_step(signal: Signal, step: float, count: int, delay: float) -> Floats:
     Unlike a sample at each step, the mean changes smoothly with the delay, which can so be fitted.
     """
     ends = np.arange(count + 1) * step - delay
-    times = np.r_[
-        min(ends[0], signal.times[0]) - 1, signal.times, max(ends[-1], signal.times[-1]) + 1
-    ]
-    areas = np.r_[0, np.cumsum(np.diff(times) * np.r_[signal.values[0], signal.values])]
-    return np.asarray(np.diff(np.interp(ends, times, areas)) / step)
+    first, last = min(ends[0], signal.times[0]) - 1, max(ends[-1], signal.times[-1]) + 1
+    times, areas = np.concatenate([[first], signal.times, [last]]), np.zeros(len(signal.times) + 2)
+    areas[1:] = (times[1:] - times[:-1]) * np.concatenate([signal.values[:1], signal.values])
+    sums = np.interp(ends, times, areas.cumsum())
+    return np.asarray((sums[1:] - sums[:-1]) / step)
 
 
 def interpolated(times: Floats, known: Floats, rows: Floats) -> Floats:

@@ -43,6 +43,11 @@ class FittedParameter:
         unit: Such as ``N m s/rad``. That of a ratio is ``1``.
         suspect: Whether it is so far from its start that it may stand in for something that the
             model lacks.
+        effective: Whether it was fitted by rollouts that stay far off the recording's noise. It is
+            then the value with which this model moves most like the robot, and need not be the
+            physical one, nor need its interval hold that.
+        shared: The name of the value that it shares with like joints, such as ``*_calf.damping``.
+            Empty if it has one of its own.
     """
 
     name: str
@@ -55,10 +60,22 @@ class FittedParameter:
     experiment: str
     unit: str
     suspect: bool
+    effective: bool = False
+    shared: str = ""
 
     def summary(self) -> Document:
         """Its entry in ``simreal identify --json``."""
-        keys = ("name", "start", "mean", "low", "high", "identified", "unit", "suspect")
+        keys: tuple[str, ...] = (
+            "name",
+            "start",
+            "mean",
+            "low",
+            "high",
+            "identified",
+            "unit",
+            "suspect",
+        )
+        keys += ("effective", "shared")
         advice = {} if self.identified else {"experiment": self.experiment}
         return {key: getattr(self, key) for key in keys} | advice
 

@@ -19,7 +19,7 @@ from simreal_ros.data.recording import Interface, JointSeries, Recording, Signal
 from simreal_ros.data.segmentation import FEWEST_FRAMES
 from simreal_ros.data.smoothness import noise
 from simreal_ros.engines.simulator import Episode, Rollout, Simulator, joint_logs
-from simreal_ros.sysid import preprocessing
+from simreal_ros.sysid import preprocessing, windows
 from simreal_ros.sysid.preprocessing import Span, least_motion
 from simreal_ros.sysid.problem import Problem, Trials, window
 from simreal_ros.sysid.response import JointResponse, clock_offset, responses
@@ -166,7 +166,7 @@ class _LoggedJoint:
                     "time in common: their clocks differ. Stamp both on one clock"
                 )
         gains = {float(log.channels["kp"].values[0]) for log in self.logs if "kp" in log.channels}
-        if len(gains) > 1:
+        if len(gains) > 1 and not self.joint.looped:
             notes.append(
                 f"'{name}' was recorded at {len(gains)} servo gains, and a model has one: "
                 "give the trials of each gain on their own"
@@ -176,6 +176,13 @@ class _LoggedJoint:
         """The refusal of commands that are of the ``sent`` kind."""
         assert sent
         assert self.joint.interface
+        if sent is Interface.POSITION and self.joint.interface is Interface.EFFORT:
+            return (
+                f"{opening} positions, but {self.file} takes forces or torques for them. If the "
+                "robot's drives run a PD loop, give its gains with --pd KP,KD. Otherwise give the "
+                "model the actuator that the robot has (<position> in an MJCF), or read other "
+                f"commands, with --topic or {self.column('command')}"
+            )
         return (
             f"{opening} {_KINDS[sent][0]}, but {self.file} takes {_KINDS[self.joint.interface][0]} "
             f"for them. Give the model the actuator that the robot has ({_KINDS[sent][1]} in an "
@@ -383,6 +390,8 @@ class _MotionChecks:
             if one.asked_travel < 2 * least and one.travel < 8 * least:
                 continue
             like, misfit = one.likeness(kind), one.misfit()
+            if self._model.standing and 1 / 25 < like.scale < 25:
+                continue  # the floor moves a leg as much as its commands do
             related = like.most > 0.7 or misfit < 0.4
             # Friction and gravity may hold a weak speed loop far below its commands.
             if related and (1 / 8 if one.joint.servo else 1 / 25) < like.scale < 5:
@@ -406,7 +415,7 @@ class _MotionChecks:
     def stalls(self) -> dict[str, list[tuple[Episode, Span]]]:
         """Where each servo is blocked. With a recorded body, the model has the contact."""
         found = {}
-        for one in self._all:
+        for one in self._all if not self._model.standing else ():
             if one.joint.servo and _presses_throughout(one):
                 spans = [(episode, (0.0, episode.duration)) for episode in self._episodes]
             else:
@@ -441,17 +450,19 @@ class _MotionChecks:
         self, episodes: Sequence[Episode], seconds: float, most: int
     ) -> list[tuple[Episode, Rollout]]:
         """Windows of about so many seconds, spread over the episodes, with their rollouts."""
+        if self._model.standing:  # it would fall
+            seconds, most = min(seconds, windows.STANDING), 3 * most
         spans = [
             (one, begin)
             for one in episodes
             for begin in np.arange(0, max(one.duration - seconds / 2, 1e-9), seconds)
         ]
-        windows = [
+        pieces = [
             window(one, begin, begin + seconds)
             for one, begin in spans[:: len(spans) // (most + 1) + 1]
             if _frames(one, begin, begin + seconds) > 2
         ]
-        pairs = zip(windows, self._model.rollout({}, windows), strict=True)
+        pairs = zip(pieces, self._model.rollout({}, pieces), strict=True)
         return [(one, rollout) for one, rollout in pairs if rollout]
 
 
@@ -495,9 +506,12 @@ def _shifted(episode: Episode, offset: float) -> list[Episode]:
     for name, state in episode.joints.items():
         if sent := state.command:
             joints[name] = state._replace(command=Signal(sent.times + offset, sent.values))
+        if state.loop and (sent := state.loop.feedforward):
+            loop = state.loop._replace(feedforward=Signal(sent.times + offset, sent.values))
+            joints[name] = joints[name]._replace(loop=loop)
     moved = replace(episode, joints=joints)
     lacking = (episode.duration + offset, math.inf) if offset < 0 else (-math.inf, offset)
-    return [moved] if episode.bodies else _outside(moved, [lacking])
+    return _outside(moved, [lacking]) if episode.divisible else [moved]
 
 
 def _recut(trials: Trials, pieces_of: Callable[[Episode], list[Episode]]) -> Trials:

@@ -5,7 +5,7 @@ Each stage simulates a bounded sample of the trials, so a long recording costs l
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +54,7 @@ class Fitter:
 
     ``options`` are the changes of structure to try. ``tick`` is called with the number of
     candidates that were just simulated. ``lengths`` are as ``residuals.residual`` takes them.
+    ``known`` has the values that are not fitted here, but differ from the model's own.
     """
 
     runner: RolloutRunner
@@ -62,6 +63,7 @@ class Fitter:
     rng: np.random.Generator
     tick: Callable[[int], None]
     lengths: Mapping[str, float]
+    known: Values = field(default_factory=dict)
 
     @property
     def expected_candidates(self) -> int:
@@ -72,14 +74,16 @@ class Fitter:
 
     def values(self, solution: Solution) -> Values:
         """The values that a solution changes, by name, as an engine takes them."""
-        return _fixed(solution.options) | self.space.values(solution.point)
+        return self._fixed(solution.options) | self.space.values(solution.point)
 
     def quick_objective(self, trials: Trials, options: Sequence[StructuralOption]) -> Objective:
         """The objective with these options, on a sample that is small enough for a search."""
-        return replace(self._objective(trials, _CANDIDATE), fixed=_fixed(options))
+        return replace(self._objective(trials, _CANDIDATE), fixed=self._fixed(options))
 
-    def search(self, trials: Trials) -> Solution:
-        """Fits from the model's own values: a global search, and then least squares.
+    def search(self, trials: Trials, start: Values, trusted: bool) -> Solution:
+        """A global search from the model's own values, and then least squares.
+
+        That goes from the ``start`` instead, if there is one and it is better, or ``trusted``.
 
         Each structural option has a fit of its own, and is kept only if it lowers the loss. The
         global search alone is too rough to choose by.
@@ -88,8 +92,8 @@ class Fitter:
         widened = _wider_limits(self.runner.model, trials, self.runner.model.files.offsets)
         local, best = None, None
         for options in (widened, *([*widened, option] for option in self.options)):
-            rough = self._from_origin(replace(objective, fixed=_fixed(options)))
-            local = replace(local or self._local(trials), fixed=_fixed(options))
+            rough = self._rough(replace(objective, fixed=self._fixed(options)), start, trusted)
+            local = replace(local or self._local(trials), fixed=self._fixed(options))
             found = self._refine(local, rough.point, _STEPS)
             if not best or _lower(found.errors, best[1].errors):
                 best = options, found
@@ -101,16 +105,16 @@ class Fitter:
         model = self.runner.model
         options = _wider_limits(model, trials, offsets_in(self.values(solution), model))
         options += [option for option in solution.options if option in self.options]
-        objective, point = replace(self._local(trials), fixed=_fixed(options)), solution.point
+        objective, point = replace(self._local(trials), fixed=self._fixed(options)), solution.point
         if self._non_smooth:
             point = self._explore(objective, point, 0.3).point
         point, errors = self._refine(objective, point, _STEPS - 2)
         for option in list(options):
             others = [one for one in options if one is not option]
             if option in self.options and optimise.no_worse(
-                replace(objective, fixed=_fixed(others)).errors([point])[0], errors
+                replace(objective, fixed=self._fixed(others)).errors([point])[0], errors
             ):
-                options, objective = others, replace(objective, fixed=_fixed(others))
+                options, objective = others, replace(objective, fixed=self._fixed(others))
         linear = Linearised.at(objective, point, self._non_smooth)
         all_free = linear.intervals(np.zeros(self.space.size, bool))
         point = self._reset_insignificant(
@@ -196,8 +200,17 @@ class Fitter:
 
     @property
     def _non_smooth(self) -> bool:
-        """Whether a free body is fitted, whose contacts make the loss non-smooth."""
-        return any(one.owner in self.runner.model.bodies for one in self.space.parameters)
+        """Whether a loose body is fitted, whose contacts make the loss non-smooth."""
+        loose = self.runner.model.bodies.keys() - {self.runner.model.standing}
+        return any(one.owner in loose for one in self.space.parameters)
+
+    def _rough(self, objective: Objective, start: Values, trusted: bool) -> Candidate:
+        if not start:
+            return self._from_origin(objective)
+        points = [self.space.point_of(start), np.zeros(self.space.size)]
+        given, origin = map(Candidate, points, objective.errors(points))
+        other = origin if trusted else self._from_origin(objective)
+        return given if _lower(given.errors, other.errors) else other
 
     def _from_origin(self, objective: Objective) -> Candidate:
         """A global search, and a narrower one if it ends far from the start.
@@ -229,6 +242,9 @@ class Fitter:
         seed = int(self.rng.integers(2**31))
         return optimise.global_search(objective, start, width, seed)
 
+    def _fixed(self, options: Sequence[StructuralOption]) -> dict[str, float]:
+        return {**self.known} | {k: v for option in options for k, v in option.values.items()}
+
     def _local(self, trials: Trials) -> Objective:
         return self._objective(trials, _JACOBIAN / max(self.space.size, 20))
 
@@ -237,10 +253,6 @@ class Fitter:
         seconds = max(budget / self.runner.model.cost, _LEAST_SECONDS)
         sample = splits.sample(trials, seconds, self.rng)
         return Objective(self.runner, self.space, sample, {}, self.tick, self.lengths)
-
-
-def _fixed(options: Sequence[StructuralOption]) -> dict[str, float]:
-    return {name: value for option in options for name, value in option.values.items()}
 
 
 def _lower(errors: Floats, reference: Floats) -> bool:

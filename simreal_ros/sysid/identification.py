@@ -4,20 +4,20 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 
 import numpy as np
 
-from simreal_ros.common.errors import InputError
 from simreal_ros.data.recording import TrialId
-from simreal_ros.engines import parameters
-from simreal_ros.engines.parameters import KINDS, OFFSET, Parameter, written
-from simreal_ros.engines.simulator import Simulator
-from simreal_ros.sysid import explanations, residuals, splits, verdict
+from simreal_ros.engines.parameters import KINDS, OFFSET, Parameter, Values, written
+from simreal_ros.sysid import explanations, residuals, splits, verdict, windows
 from simreal_ros.sysid.correction import Correction, FittedParameter
 from simreal_ros.sysid.fit import FinalFit, Fitter
 from simreal_ros.sysid.objective import ParameterSpace
-from simreal_ros.sysid.problem import Problem, Trials
-from simreal_ros.sysid.rollouts import rollout_runner
+from simreal_ros.sysid.problem import Problem
+from simreal_ros.sysid.regression import Bounded
+from simreal_ros.sysid.rollouts import offsets_in, rollout_runner
+from simreal_ros.sysid.selection import Plan, Planner
 from simreal_ros.sysid.validation import Validation
 from simreal_ros.sysid.verdict import BeforeAndAfter
 
@@ -49,13 +49,14 @@ def identify(
         InputError: ``fit`` is malformed or names no parameter, or the model has none to fit.
         NotEnoughEvidence: There are too few trials to hold some out.
     """
-    model, notes = problem.model, list(problem.notes)
-    trials, rng = splits.with_enough_trials(problem.trials, notes), np.random.default_rng(seed)
-    recorded = {name for t in trials.values() for one in t for name in (*one.bodies, *one.joints)}
-    offered = _offered(model, recorded, trials)
-    space = ParameterSpace(parameters.select(offered, fit))
+    model, notes, rng = problem.model, list(problem.notes), np.random.default_rng(seed)
+    horizon = windows.horizon(model, problem.trials, notes)
+    whole = splits.with_enough_trials(problem.trials, horizon, notes)
+    trials = windows.cut(whole, horizon)
+    planner = Planner(model, whole, fit, problem.known)
     lengths = residuals.length_scales(model, [one for trial in trials.values() for one in trial])
     training, held_out = splits.split(trials, rng)
+    plan = planner.plan({name: whole[name] for name in training}, model.files.offsets)
     simulated = 0
 
     def tick(candidates: int) -> None:
@@ -65,73 +66,104 @@ def identify(
             progress(min(simulated / fitter.expected_candidates, 0.99))
 
     with rollout_runner(model, executor) as runner:
-        fitter = Fitter(runner, space, model.structural_options(recorded), rng, tick, lengths)
+        options, known = (
+            model.structural_options(planner.recorded),
+            {**problem.known, **plan.values},
+        )
+        fitter = Fitter(runner, ParameterSpace(plan.fitted), options, rng, tick, lengths, known)
         before = Validation.of(runner, {}, trials)
-        explained = plain = explanations.Explained(fitter, fitter.search(training))
-        if not fit and recorded.isdisjoint(model.bodies):
-            explained = explanations.explain(fitter, plain.solution, training, offered)
-        fitter, trained, ambiguous, left = explained
-        final = fitter.finalise(trained, trials)
-        if fitter is not plain.fitter and explanations.unsupported(fitter.space, final, left):
-            fitter, trained, ambiguous, _ = plain
-            final = fitter.finalise(trained, trials)
-        after = Validation.of(runner, fitter.values(trained), held_out)
-        values = fitter.values(final.solution)
+        found = fitter.search(training, plan.start, plan.trusted)
+        tried = [explanations.Explained(fitter, found)]
+        if not fit and planner.recorded.isdisjoint(model.bodies):
+            tried.insert(0, explanations.explain(fitter, found, training, planner.offered))
+        for fitter, trained, ambiguous in tried:  # noqa: B007
+            first = fitter.values(trained)
+            plan = planner.plan(whole, offsets_in(first, model), plan)
+            final = (last := replace(fitter, known={**problem.known, **plan.values})).finalise(
+                trained, trials
+            )
+            if fitter is tried[-1].fitter or not explanations.unsupported(fitter.space, final):
+                break
+        after = Validation.of(runner, first, held_out)
+        values = last.values(final.solution)
         overall = BeforeAndAfter(before, Validation.of(runner, values, trials))
-    space = fitter.space
-    fitted = list(_fitted(space, final, ambiguous))
+    space, effective = fitter.space, not overall.after.at_noise
+    fitted = list(_fitted(space, final, ambiguous, plan, effective))
     changes = [option.text for option in final.solution.options]
     spoiled = verdict.spoiled(overall)
-    notes += [*changes, *_structure(space, final, fitted, ambiguous)]
+    notes += [*changes, *plan.notes, *_structure(space, final, fitted, ambiguous)]
     notes += [*_warnings(space, final, fitted, overall.after, spoiled)]
+    rows = [
+        *_settled(plan, planner.offered, problem.known),
+        *zip(space.parameters, fitted, strict=True),
+    ]
+    each = [member for parameter, one in rows for member in _members(parameter, one)]
     scored = BeforeAndAfter(before.only(held_out), after).without(spoiled)
     judged = verdict.judge(scored, overall.without(spoiled), changed=bool(values))
-    return Correction(fitted, changes, *scored, *judged, len(trials), notes, model, values)
+    return Correction(each, changes, *scored, *judged, len(trials), notes, model, values)
 
 
-def _offered(model: Simulator, recorded: set[str], trials: Trials) -> list[Parameter]:
-    """The parameters that bear on these bodies and joints, and the delay if any has commands."""
-    offered = model.parameters(recorded)
-    if any(joint.command for t in trials.values() for one in t for joint in one.joints.values()):
-        offered.append(parameters.delay(model.files.delay))
-    offered += [
-        parameters.encoder_offset(name, model.files.offsets.get(name, 0.0))
-        for name, joint in model.joints.items()
-        if name in recorded and not joint.sliding
-    ]
-    if not any(parameter.by_default for parameter in offered):
-        raise InputError(f"{model.files.path} has nothing to fit for {', '.join(sorted(recorded))}")
-    return offered
-
-
-def _fitted(space: ParameterSpace, final: FinalFit, ambiguous: bool) -> Iterator[FittedParameter]:
+def _fitted(
+    space: ParameterSpace, final: FinalFit, ambiguous: bool, plan: Plan, effective: bool
+) -> Iterator[FittedParameter]:
     """Each value and its intervals in its own unit, rounded as the model's file has them.
 
     If offsets and a tilt are ``ambiguous``, the interval of the one that was kept holds its start.
+    That of a shared value is wide enough for each joint that shares it.
     """
     point, (centre, margin, scatter, shift) = final.solution.point, final.intervals
-    ends = [
-        space.numbers(end)
-        for half, middles in ((margin, [centre, centre + shift]), (scatter, [centre]))
-        for end in (
-            np.minimum(np.min(middles, axis=0) - half, point),
-            np.maximum(np.max(middles, axis=0) + half, point),
-        )
+    means, far = space.numbers(point), space.suspect(point)
+    apart = [
+        max((plan.scatter.get(m.name, 0) for m in p.members), default=0) for p in space.parameters
     ]
-    rows = np.column_stack([space.numbers(point), *ends]).tolist()
-    changed, far = space.values(point), space.suspect(point)
-    for parameter, row, half in zip(space.parameters, rows, margin, strict=True):
+    ends = []
+    for half, middles in ((margin, [centre, centre + shift]), (scatter, [centre])):
+        below = means - space.numbers(np.minimum(np.min(middles, axis=0) - half, point))
+        above = space.numbers(np.maximum(np.max(middles, axis=0) + half, point)) - means
+        floors = [parameter.low for parameter in space.parameters]
+        ends += [np.maximum(means - np.hypot(below, apart), floors), means + np.hypot(above, apart)]
+    rows = np.column_stack([means, *ends]).tolist()
+    for parameter, row, half, changed in zip(
+        space.parameters, rows, margin, space.changed(point), strict=True
+    ):
         start, mean, low, high, least, most = (float(written(v)) for v in (parameter.start, *row))
-        identified = bool(half < _IDENTIFIABLE or parameter.name in changed)
+        identified = bool(half < _IDENTIFIABLE or changed)
         if not identified and half > _UNINFORMED:  # the prior is all that bounds it
             low, high = (float(written(bound)) for bound in (parameter.low, parameter.high))
         if ambiguous and parameter.kind in explanations.STRUCTURAL_KINDS:
             low, high = min(low, start), max(high, start)
         advice = KINDS[parameter.kind].experiment
-        unit, suspect = parameter.unit, parameter.name in far
+        facts = parameter.unit, parameter.name in far, effective and bool(changed)
         yield FittedParameter(
-            parameter.name, start, mean, low, high, identified, (least, most), advice, unit, suspect
+            parameter.name, start, mean, low, high, identified, (least, most), advice, *facts
         )
+
+
+def _settled(
+    plan: Plan, offered: Sequence[Parameter], known: Values
+) -> Iterator[tuple[Parameter, FittedParameter]]:
+    """The values that the user gave, and those that the inverse dynamics settled."""
+    given = {one: Bounded(*[known[one.name]] * 3) for one in offered if one.name in known}
+    for parameter, found in (given | plan.settled).items():
+        start, mean, low, high = (float(written(value)) for value in (parameter.start, *found))
+        advice = KINDS[parameter.kind].experiment
+        row = FittedParameter(
+            parameter.name, start, mean, low, high, True, (low, high), advice, parameter.unit, False
+        )
+        yield parameter, row
+
+
+def _members(parameter: Parameter, row: FittedParameter) -> Iterator[FittedParameter]:
+    """A row for each of the parameters that share a value, or else the row itself."""
+    if not parameter.members:
+        yield row
+    for member in parameter.members:
+        start, mean, low, high, *ends = (
+            float(written(parameter.shared_out(value)[member.name]))
+            for value in (row.start, row.mean, row.low, row.high, *row.range)
+        )
+        numbers = {"start": start, "mean": mean, "low": low, "high": high}
+        yield replace(row, name=member.name, shared=row.name, range=tuple(ends), **numbers)
 
 
 def _structure(

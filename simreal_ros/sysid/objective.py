@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simreal_ros.common.arrays import Floats
+from simreal_ros.common.arrays import Flags, Floats
 from simreal_ros.engines.parameters import KINDS, Parameter, Values
 from simreal_ros.engines.simulator import Episode, Rollout
 from simreal_ros.sysid import baselines
@@ -21,7 +21,8 @@ TRIAL_WEIGHT = 150.0  # against the prior, a trial weighs as some tens of indepe
 _GROUP_CORRELATION = 0.75  # in the prior, between the parameters of one group
 _TOLERATED = 2.5  # times the median error, at which a trial has half its weight
 _LEAST_SCALE = 1e-4
-_FINEST_STEP, _COARSEST_STEP = 0.003, 0.03  # of a logarithm, in a finite difference
+# Of a logarithm, in a finite difference. A foot that lands one step later needs the largest.
+_FINEST_STEP, _COARSEST_STEP, _STANDING_STEP = 0.003, 0.03, 0.12
 _SUSPECT = 10.0  # the factor by which a value may plausibly differ from its start
 
 Residuals = list[Floats]  # a vector for each trial
@@ -49,13 +50,12 @@ class ParameterSpace:
 
     def __init__(self, parameters: Sequence[Parameter]) -> None:
         self.parameters, self.size = list(parameters), len(parameters)
-        starts, self._lows, self._highs, self._offsets = np.array(
-            [(one.start, one.low, one.high, one.offset) for one in parameters]
-        ).T
-        self.prior_sds = np.array([KINDS[one.kind].prior_sd for one in parameters])
-        self.measured = np.array([KINDS[one.kind].measured for one in parameters])
+        rows = [(one.start, one.low, one.high, one.offset, one.spread) for one in parameters]
+        starts, self._lows, self._highs, self._offsets, self._spreads = np.reshape(rows, (-1, 5)).T
+        self.prior_sds = self._spreads * [KINDS[one.kind].prior_sd for one in parameters]
+        self.measured = np.array([KINDS[one.kind].measured for one in parameters], bool)
         self.angles = np.array([one.unit == "rad" for one in parameters])
-        signed = np.array([KINDS[one.kind].signed for one in parameters])
+        signed = np.array([KINDS[one.kind].signed for one in parameters], bool)
         self.additive = (self._offsets > 0) & ~signed
         self.forces = np.array([one.unit.startswith(("N", "kg")) for one in parameters])
         self._origins = starts.clip(self._lows, self._highs)
@@ -85,15 +85,19 @@ class ParameterSpace:
 
     def point_of(self, values: Values) -> Floats:
         """The point at which these parameters have these values, and the others their start."""
-        pairs = zip(self.parameters, self._origins, strict=True)
-        numbers = np.array([values.get(one.name, origin) for one, origin in pairs])
+        numbers = np.array(
+            [
+                np.mean([values.get(name, value) for name, value in one.shared_out(origin).items()])
+                for one, origin in zip(self.parameters, self._origins, strict=True)
+            ]
+        )
         ratios = (numbers + self._offsets) / (self._origins + self._offsets)
         return self.clip(np.log(ratios) / self.prior_sds)
 
     def steps(self, fraction: float) -> Floats:
         """Steps for finite differences, which change each value by about this fraction."""
         steps = (fraction / self.prior_sds).clip(fraction / 1.5, 0.5)
-        return np.where(self.angles, fraction, steps)
+        return np.where(self.angles, np.minimum(fraction / self._spreads, 0.5), steps)
 
     def suspect(self, point: Floats) -> list[str]:
         """The parameters that are off their start by a factor of ten, or three prior deviations.
@@ -112,8 +116,14 @@ class ParameterSpace:
 
     def values(self, point: Floats) -> dict[str, float]:
         """The values at a point by name, as an engine takes them: only those that changed."""
-        numbers, changed = self.numbers(point).tolist(), (self.clip(point) != 0) | self._displaced
-        return {self.parameters[k].name: numbers[k] for k in np.flatnonzero(changed)}
+        numbers, found = self.numbers(point).tolist(), dict[str, float]()
+        for k in np.flatnonzero(self.changed(point)):
+            found |= self.parameters[k].shared_out(numbers[k])
+        return found
+
+    def changed(self, point: Floats) -> Flags:
+        """Which parameters differ from the model's own values at a point."""
+        return np.asarray((self.clip(point) != 0) | self._displaced)
 
 
 class Candidate(NamedTuple):
@@ -161,6 +171,8 @@ class Objective:
         It shrinks with the error, or least squares would stall short of the noise. But with free
         bodies a fine one would measure the noise of their contacts.
         """
+        if self.runner.model.standing:
+            return _STANDING_STEP
         if any(episode.bodies for trial in self.trials for episode in trial):
             return _COARSEST_STEP
         motion = scale_of(self.errors_of(baselines.at_rest))

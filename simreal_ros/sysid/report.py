@@ -4,6 +4,7 @@ import difflib
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -72,7 +73,15 @@ def held_out_errors(found: Correction) -> str:
 
 def fitted(found: Correction) -> list[FittedParameter]:
     """The parameters whose values are results: those that an accepted fit identified."""
-    return [one for one in found.parameters if one.identified and found.improved]
+    return [one for one in _distinct(found) if one.identified and found.improved]
+
+
+def _distinct(found: Correction) -> list[FittedParameter]:
+    """The parameters, with one for each value that several share."""
+    rows: dict[str, FittedParameter] = {}
+    for one in found.parameters:
+        rows.setdefault(one.shared or one.name, replace(one, name=one.shared or one.name))
+    return list(rows.values())
 
 
 def parameter_row(parameter: FittedParameter) -> list[str]:
@@ -92,7 +101,7 @@ def not_identifiable(found: Correction) -> dict[str, str]:
     A poor fit cannot show which those are.
     """
     names = defaultdict(list)
-    for parameter in found.parameters:
+    for parameter in _distinct(found):
         if not parameter.identified and found.verdict != POOR_FIT:
             names[parameter.experiment].append(f"{parameter.name} ({unit_of(parameter)})")
     return {experiment: ", ".join(waiting) for experiment, waiting in names.items()}
@@ -118,7 +127,7 @@ def instructions(found: Correction) -> Iterator[tuple[str, str]]:
             f"each true position is the encoder's plus: {sizes}. Outside the model, add that to "
             "the robot's commands and readings, and subtract it from the model's positions",
         )
-    if suspects := [one.name for one in found.parameters if one.suspect]:
+    if suspects := [one.name for one in _distinct(found) if one.suspect]:
         yield (
             "suspect",
             f"check these against the robot before you rely on them: {', '.join(suspects)}",

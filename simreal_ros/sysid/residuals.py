@@ -75,9 +75,12 @@ def distinct(errors: Error) -> Error:
 def length_scales(model: Simulator, episodes: Sequence[Episode]) -> dict[str, float]:
     """The metres that count as a radian in a residual, for each body and prismatic joint.
 
-    A body's is its radius of gyration. A joint's is such that it weighs as a revolute one does.
+    A body's is its radius of gyration, and a standing base's its height. A joint's is such that it
+    weighs as a revolute one does.
     """
     lengths = {name: body.radius for name, body in model.bodies.items()}
+    if base := model.standing:
+        lengths[base] = float(np.median([one.bodies[base].position[2] for one in episodes]))
     for name in (name for name, joint in model.joints.items() if joint.sliding):
         logs = [one.recorded.joints[name] for one in episodes if name in one.joints]
         travel = max((np.nanstd(log) for log in logs if np.isfinite(log).any()), default=0.0)

@@ -14,24 +14,34 @@ from simreal_ros.sysid.problem import Trials, window
 _FEWEST_TRIALS = 3
 _HELD_OUT = 0.3  # the fraction of the trials
 _PIECES = 6  # into which a recording with too few trials is cut
+_MOST_PIECES, _WINDOWS_PER_PIECE = 20, 3  # the same, for one that is replayed in windows
+_GAP, _LONGEST_GAP = 0.1, 0.5  # between two pieces: as a fraction of one, and in s
 _SHORTEST_PIECE, _WINDOW = 0.5, 2.5  # s
 _FEWEST_SAMPLED = 12  # trials
 
 
-def with_enough_trials(trials: Trials, notes: list[str]) -> Trials:
+def with_enough_trials(trials: Trials, horizon: float, notes: list[str]) -> Trials:
     """The trials as they are or, if a log of joints has too few, pieces that stand in for them.
 
-    That is added to ``notes``. Raises NotEnoughEvidence if there are still too few to split.
+    A gap between the pieces keeps those that are held out from touching those that are fitted. The
+    ``horizon`` is that of ``windows``. What is done is added to ``notes``.
+
+    Raises:
+        NotEnoughEvidence: There are still too few to split.
     """
     if len(trials) >= _FEWEST_TRIALS:
         return trials
     episodes = [episode for trial in trials.values() for episode in trial]
-    length = max(sum(episode.duration for episode in episodes) / _PIECES, _SHORTEST_PIECE)
+    total = sum(episode.duration for episode in episodes)
+    count = np.clip(total / (_WINDOWS_PER_PIECE * horizon), _PIECES, _MOST_PIECES)
+    length = max(total / count, _SHORTEST_PIECE)
+    gap = min(_GAP * length, _LONGEST_GAP)
     pieces: Trials = {}
-    for episode in (episode for episode in episodes if not episode.bodies):
+    for episode in (episode for episode in episodes if episode.divisible):
         ends = np.linspace(0, episode.duration, round(episode.duration / length) + 1)
         for begin, end in itertools.pairwise(ends):
-            pieces[f"{episode.trial}/{len(pieces) + 1}"] = [window(episode, begin, end)]
+            until = end if end == ends[-1] else end - gap
+            pieces[f"{episode.trial}/{len(pieces) + 1}"] = [window(episode, begin, until)]
     if len(pieces) < _FEWEST_TRIALS:
         raise NotEnoughEvidence(
             f"the recording has {len(trials)} usable trial{'s' * (len(trials) > 1)}, and a fit "
@@ -67,7 +77,7 @@ def sample(trials: Trials, seconds: float, rng: np.random.Generator) -> list[Seq
     total = sum(episode.duration for trial in found for episode in trial)
     if total <= seconds:
         return found
-    whole = any(episode.bodies for trial in found for episode in trial)
+    whole = not all(episode.divisible for trial in found for episode in trial)
     each = total / len(found) if whole else min(total / len(found), _WINDOW)
     count = max(int(seconds / each), _FEWEST_SAMPLED)
     found = [found[k] for k in np.sort(rng.permutation(len(found))[:count])]
@@ -76,10 +86,13 @@ def sample(trials: Trials, seconds: float, rng: np.random.Generator) -> list[Seq
 
 def _windows(trial: Sequence[Episode], seconds: float, rng: np.random.Generator) -> list[Episode]:
     total = sum(episode.duration for episode in trial)
+    if len(trial) > 1 and max(episode.duration for episode in trial) <= _WINDOW:
+        count = max(round(len(trial) * seconds / total), 1)
+        return [trial[k] for k in np.sort(rng.permutation(len(trial))[:count])]
     windows = []
     for episode in trial:
         wanted = max(seconds * episode.duration / total, 10 * float(np.diff(episode.times).max()))
-        if wanted >= episode.duration:
+        if wanted >= episode.duration or episode.bodies:
             windows.append(episode)
             continue
         count = math.ceil(wanted / _WINDOW - 0.5) or 1

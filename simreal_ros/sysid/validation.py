@@ -13,7 +13,7 @@ from simreal_ros.common.documents import Document
 from simreal_ros.data.recording import TrialId
 from simreal_ros.engines.parameters import Values
 from simreal_ros.engines.simulator import Episode, Rollout
-from simreal_ros.sysid import baselines, residuals
+from simreal_ros.sysid import baselines, residuals, windows
 from simreal_ros.sysid.problem import Problem, Trials
 from simreal_ros.sysid.residuals import Deviation, Error
 from simreal_ros.sysid.rollouts import RolloutRunner, rollout_runner
@@ -119,6 +119,12 @@ class Validation:
         return max(self.error[key] / max(self.motion[key], 1e-9) for key in self.measures)
 
     @property
+    def at_noise(self) -> bool:
+        """Whether the errors are within a few times the recording's noise."""
+        noise = self.baseline(baselines.noise_floor).error
+        return all(self.error[key] <= _NOISY * noise[key] for key in self.measures)
+
+    @property
     def diverged(self) -> list[TrialId]:
         """The trials in which the simulation diverged. They count with errors of 10 m and π rad."""
         return [name for name, trial in self.trials.items() if not all(trial.rollouts)]
@@ -199,8 +205,10 @@ class Validation:
 
 def validate(problem: Problem, executor: Executor | None = None) -> Validation:
     """Simulates every trial open loop in the model as it is, and compares it with the recording."""
+    notes = list(problem.notes)
+    trials = windows.cut(problem.trials, windows.horizon(problem.model, problem.trials, notes))
     with rollout_runner(problem.model, executor) as runner:
-        result = Validation.of(runner, {}, problem.trials, problem.notes)
+        result = Validation.of(runner, problem.known, trials, notes)
     if delay := problem.model.files.delay:
         result.notes.append(f"commands are delayed by {delay:g} s, as the model's comment asks")
     if offsets := problem.model.files.offsets:

@@ -74,7 +74,8 @@ def toss_error(file, tosses):
 
 def arm_error(file, motions, delay=0.0, joints=FIVE_JOINTS, offsets=None):
     """The rms error in degrees, open loop from rest. Each command holds until the next."""
-    model, errors = mujoco.MjModel.from_xml_path(str(file)), []
+    model = file if isinstance(file, mujoco.MjModel) else mujoco.MjModel.from_xml_path(str(file))
+    errors = []
     places = [model.joint(name).qposadr[0] for name in joints]
     zeros = [(offsets or {}).get(name, 0.0) for name in joints]
     for motion in motions:
@@ -92,3 +93,50 @@ def arm_error(file, motions, delay=0.0, joints=FIVE_JOINTS, offsets=None):
             mujoco.mj_step(model, data)
         errors.append(np.array(path)[np.round(times / model.opt.timestep).astype(int)] - positions)
     return np.degrees(np.sqrt(np.mean(np.vstack(errors) ** 2)))
+
+
+def held_still(file, motion, joints):
+    """A model's base welded in place, and its motors turned into the servos that a log states."""
+    spec = mujoco.MjSpec.from_file(str(file))
+    for element in [*spec.keys, *(one for one in spec.joints if one.name not in joints)]:
+        spec.delete(element)
+    spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    motors = {one.target: (one.gear[0], np.array(one.ctrlrange)) for one in spec.actuators}
+    for motor in list(spec.actuators):
+        spec.delete(motor)
+    for name in joints:
+        constant, limits = motors[name]
+        servo = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+        kp, kd = (constant * motion[f"{name}.{gain}"][0] for gain in ("kp", "kd"))
+        servo.set_to_position(kp=kp, kv=kd)
+        servo.forcerange = constant * limits
+    return spec
+
+
+def loop_error(file, motions, delay=0.0, offsets=None):
+    """``arm_error`` for a robot on a stand, whose drives run PD loops with the logged gains."""
+    joints = [key[:-3] for key in motions[0] if key.endswith(".kp")]
+    return arm_error(
+        held_still(file, motions[0], joints).compile(), motions, delay, joints, offsets
+    )
+
+
+def window_error(file, run, joints, delay=0.0, offsets=None, seconds=1.0):
+    """The rms error in degrees under a log's torques, in windows from its own states."""
+    model, times, errors = mujoco.MjModel.from_xml_path(str(file)), run["t"], []
+    positions, velocities, commands = (
+        np.column_stack([run[f"{name}.{key}"] for name in joints])
+        for key in ("position", "velocity", "command")
+    )
+    positions = positions + [(offsets or {}).get(name, 0.0) for name in joints]
+    step = model.opt.timestep
+    for first in np.searchsorted(times, np.arange(times[0], times[-1] - seconds, seconds)):
+        data, steps = mujoco.MjData(model), times[first] + np.arange(0, seconds, step)
+        data.qpos, data.qvel = positions[first], velocities[first]
+        real = np.column_stack([np.interp(steps, times, column) for column in positions.T])
+        sent = np.searchsorted(times, steps + step / 2 - delay).clip(1) - 1
+        for command, position in zip(commands[sent], real, strict=True):
+            errors.append(data.qpos - position)
+            data.ctrl = command
+            mujoco.mj_step(model, data)
+    return np.degrees(np.sqrt(np.mean(np.square(errors))))

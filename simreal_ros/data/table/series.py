@@ -278,8 +278,8 @@ class _TrialBuilder:
 
     def _check_values(self) -> None:
         for key, values in self._sheet.numbers.items():
-            if key.name == "kp":
-                wrong, problem = values <= 0, "and must be above zero"
+            if key.name in ("kp", "kd"):
+                wrong, problem = values < 0, "and cannot be negative"
             elif key == _ERROR:
                 wrong, problem = (values < 0) | (values > 1), "and must be a fraction from 0 to 1"
             elif key.name in (*POSITION, "position", "command", "position_command"):
@@ -340,7 +340,7 @@ class _TrialBuilder:
         others = [key for key in others if key.name in self._sent and COMMANDS[key.name]]
         if others:
             kinds = " and ".join(key.name for key in others)
-            self._note(f"the commands are those of {obeyed.name}; {kinds} is not applied")
+            self._note(f"the commands are those of {obeyed.name}; {kinds} goes only to a PD loop")
         keys = [Key("velocity", joint), Key("effort", joint), *others]
         keys += [Key(name, owner) for name in SETTINGS for owner in (UNNAMED, joint)]
         signals = ((key.name, self._signal(key, rows, counts=False)) for key in keys)

@@ -80,6 +80,8 @@ class GazeboSimulator(Simulator):
     def for_recording(self, recording: Recording) -> Simulator:
         if not (logs := joint_logs(recording)):
             return self
+        if recording.base == "free":
+            raise InputError("a robot with a free base runs in MuJoCo: give --engine mujoco")
         other = copy.copy(self)
         other.notes, other.joints, other._drives = [*self.notes], {**self.joints}, {**self._drives}
         tracked = {name for trial in recording.trials for name in trial.bodies}

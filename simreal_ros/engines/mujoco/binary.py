@@ -15,7 +15,7 @@ import numpy as np
 from simreal_ros.common.arrays import Floats
 
 # Kinds of parameter on which the compiler builds structures that cannot be changed afterwards.
-FROZEN_KINDS = ("size", "centre")
+FROZEN_KINDS = ("size", "centre", "payload", "payload_position", "payload_radius")
 _JOINT_TYPES = ("free", "ball", "slide", "hinge")  # in the order of mjtJoint
 # For each element, the model's array that each of its attributes comes from.
 _BODY = {"pos": "body_pos", "quat": "body_quat", "gravcomp": "body_gravcomp"}

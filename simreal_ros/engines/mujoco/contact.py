@@ -6,7 +6,7 @@ of the higher priority. At equal priority it takes the larger friction, and mixe
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from xml.sax.saxutils import quoteattr
 
@@ -81,17 +81,25 @@ class ContactTarget:
 
         if floor is None or model.outlined or not {floor, *geoms} <= set(nodes):
             return cls.outranking(model, geoms)
-        surfaces = np.column_stack([getattr(m, f"geom_{key}") for key in _SURFACE])
         return cls(
             new_pairs=[
                 (named(support), named(geom))
-                for support in mjcf.colliding(m, 0).tolist()
-                if support in nodes and (surfaces[support] == surfaces[floor]).all()
+                for support in alike(m, floor, mjcf.colliding(m, 0))
+                if support in nodes
                 for geom in geoms
                 if m.geom_contype[geom] & m.geom_conaffinity[floor]
                 or m.geom_contype[floor] & m.geom_conaffinity[geom]
             ]
         )
+
+    @classmethod
+    def ruling(cls, model: MjcfModel, geoms: list[int], floor: int) -> "ContactTarget":
+        """What already decides some geoms' contact with a floor: pairs, one side, or else both."""
+        m, nodes = model.compiled, model.geom_nodes
+        if pairs := _pairs(model.files, {m.geom(one).name for one in geoms}, {m.geom(floor).name}):
+            return cls(pairs=pairs)
+        top = m.geom_priority[[*geoms, floor]].max()
+        return cls([nodes[g] for g in (*geoms, floor) if g in nodes and m.geom_priority[g] == top])
 
     @classmethod
     def outranking(cls, model: MjcfModel, geoms: list[int], by: int = 1) -> "ContactTarget":
@@ -173,25 +181,31 @@ class ContactSettings:
         }
 
 
-def first_contact(m: mujoco.MjModel, geoms: list[int]) -> tuple[ContactSettings, int | None]:
+def first_contact(m: mujoco.MjModel, geoms: list[int]) -> tuple[ContactSettings, int, int | None]:
     """Let the model run until one of the geoms touches a fixed geom.
 
     Returns:
-        That contact's settings, and the fixed geom. If they touch none, the first geom's own
-        settings, and None.
+        That contact's settings, that geom, and the fixed one. If they touch none, the first geom's
+        own settings, that geom, and None.
     """
     data, fixed = mujoco.MjData(m), set(mjcf.colliding(m, 0).tolist())
     with mjcf.silenced():
-        for _ in range(round(_LONGEST_FALL / m.opt.timestep)):
+        for _ in range(round(_LONGEST_FALL / m.opt.timestep) if fixed else 0):
             mujoco.mj_step(m, data)
-            for one in data.contact:
-                touching = set(one.geom.tolist())
+            for index, touching in enumerate(map(set, data.contact.geom.tolist())):
                 if touching & set(geoms) and touching & fixed:
+                    one = data.contact[index]
                     settings = ContactSettings(
                         one.friction, one.solref, one.solimp, one.dim, one.includemargin
                     )
-                    return settings, min(touching & fixed)
-    return ContactSettings.of_geom(m, geoms[0]), None
+                    return settings, min(touching & set(geoms)), min(touching & fixed)
+    return ContactSettings.of_geom(m, geoms[0]), geoms[0], None
+
+
+def alike(m: mujoco.MjModel, geom: int, among: Iterable[int]) -> list[int]:
+    """Those of some geoms whose surface has the same settings as this one's."""
+    surfaces = np.column_stack([getattr(m, f"geom_{key}") for key in _SURFACE])
+    return [int(other) for other in among if (surfaces[other] == surfaces[geom]).all()]
 
 
 def make_cone_elliptic(edits: ModelEdits) -> None:

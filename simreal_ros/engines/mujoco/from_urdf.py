@@ -18,7 +18,9 @@ _SATURATING_ERROR = 0.1  # rad or m, at which a servo reaches the joint's effort
 _COMPILER = {"strippath": "false", "fusestatic": "false"}
 
 
-def to_spec(urdf: ModelFiles, interfaces: Interfaces | None, notes: list[str]) -> mujoco.MjSpec:
+def to_spec(
+    urdf: ModelFiles, interfaces: Interfaces | None, notes: list[str], free: bool = False
+) -> mujoco.MjSpec:
     """A URDF as MuJoCo's description of it, which has been compiled once.
 
     Args:
@@ -26,12 +28,13 @@ def to_spec(urdf: ModelFiles, interfaces: Interfaces | None, notes: list[str]) -
         interfaces: What drives each joint, for a copy that is to stand in for the file, and so
             keeps its visuals. With None it has none, and a position servo on all but mimics.
         notes: Gets a line on the meshes that had to be left out.
+        free: Whether a robot's base stands on a floor. An object always does.
 
     Raises:
         InputError: A collision mesh that matters is not found.
     """
     edits, followers = ModelEdits(urdf), drives.mimics(urdf.root)
-    _resolve_meshes(edits, interfaces is not None, notes)
+    _resolve_meshes(edits, interfaces is not None, free, notes)
     if not urdf.root.at("mujoco"):
         options = " ".join(f'{key}="{value}"' for key, value in _COMPILER.items())
         edits[urdf.root].append(
@@ -39,7 +42,7 @@ def to_spec(urdf: ModelFiles, interfaces: Interfaces | None, notes: list[str]) -
         )
     spec = mujoco.MjSpec.from_string(edits[urdf.root].edited().decode(errors="replace"))
     spec.modelfiledir = str(urdf.path.parent)
-    if not spec.joints:
+    if not spec.joints or free:
         _set_free(spec, urdf)
     coupled = {equality.name1 for equality in spec.equalities}  # older versions ignore <mimic>
     for name, (leader, multiplier, offset) in followers.items():
@@ -55,9 +58,9 @@ def to_spec(urdf: ModelFiles, interfaces: Interfaces | None, notes: list[str]) -
             servo = None if joint.name in followers else Interface.POSITION
             if interface := servo if interfaces is None else interfaces.get(joint.name):
                 _drive(spec, m, joint.name, interface)
-    if all(joint.type != kinds.mjJNT_FREE for joint in spec.joints):
+    if free or all(joint.type != kinds.mjJNT_FREE for joint in spec.joints):
         for geom in spec.geoms:  # links overlap at their joints, and Gazebo lets them too
-            geom.conaffinity = 0
+            geom.conaffinity = int(geom.type == mujoco.mjtGeom.mjGEOM_PLANE)
     spec.compile()
     return spec
 
@@ -86,14 +89,14 @@ def _drive(spec: mujoco.MjSpec, m: mujoco.MjModel, name: str, interface: Interfa
     spec.joint(name).armature = max(spec.joint(name).armature, (gain - stiff) / _BANDWIDTH**2)
 
 
-def _resolve_meshes(edits: ModelEdits, visuals: bool, notes: list[str]) -> None:
+def _resolve_meshes(edits: ModelEdits, visuals: bool, free: bool, notes: list[str]) -> None:
     """Name each mesh by its full path, and remove the shapes that are not wanted or not usable.
 
     The collisions of a fixed arm meet nothing, so they may be missing if they carry no mass.
     """
     urdf, left_out = edits.files, dict[str, None]()
     kinds = {joint.attributes.get("type") for joint in urdf.root.all("joint")}
-    fixed_arm = "floating" not in kinds and not kinds.isdisjoint(drives.MOVING)
+    fixed_arm = not free and "floating" not in kinds and not kinds.isdisjoint(drives.MOVING)
     for link in urdf.root.all("link"):
         for shape in (*link.all("visual"), *link.all("collision")):
             mesh, visual = shape.at("geometry", "mesh"), shape.tag == "visual"
@@ -148,11 +151,12 @@ def _is_readable(file: Path) -> bool:
 
 
 def _set_free(spec: mujoco.MjSpec, urdf: ModelFiles) -> None:
-    """Make a URDF without a moving joint a free body, resting on a floor at z = 0."""
+    """Make a URDF's root a free body, resting on a floor at z = 0."""
     body = spec.worldbody.first_body()
     if body is None:
         return
-    body.add_freejoint()
+    if not body.joints:
+        body.add_freejoint()
     spec.worldbody.add_geom(name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
     for friction in urdf.every("mu1", "lateral_friction"):
         for geom in spec.geoms:  # the floor too, since the larger of two frictions holds

@@ -12,7 +12,6 @@ from simreal_ros.engines.mujoco.drivetrain import Drivetrain
 from simreal_ros.engines.mujoco.mjcf import MjcfModel
 from simreal_ros.engines.parameters import ParameterSet, Values, written
 
-_ORIENTATIONS = ("quat", "euler", "axisangle", "xyaxes", "zaxis")
 _STEEP = 0.5  # rad, beyond which a base cannot be standing on the floor
 
 
@@ -88,7 +87,7 @@ class MountingSet(_RobotSet):
         else:  # Euler angles are singular on a wall
             turn = rotation.as_rotvec(self._degrees)
             key, numbers = "axisangle", np.r_[turn / np.linalg.norm(turn), np.linalg.norm(turn)]
-        for other in _ORIENTATIONS:
+        for other in mjcf.ORIENTATIONS:
             if other != key:
                 edits[self._node].remove_attribute(self._node, other)
         edits.set(self._node, **{key: written(*numbers.round(9) + 0.0)})

@@ -25,6 +25,7 @@ from simreal_ros.engines.xml_edits import XmlNode
 FREE, SLIDE, HINGE = (
     int(getattr(mujoco.mjtJoint, f"mjJNT_{kind}")) for kind in ("FREE", "SLIDE", "HINGE")
 )
+ORIENTATIONS = ("quat", "euler", "axisangle", "xyaxes", "zaxis")
 GENERATORS = ("attach", "replicate", "composite", "flexcomp")
 _MOST_GENERATED = 10_000  # elements
 
@@ -227,6 +228,12 @@ def joints(m: mujoco.MjModel) -> dict[str, int]:
     """The ids of the hinges and slides, by name. One without a name is ``joint<id>``."""
     ids = np.flatnonzero(np.isin(m.jnt_type, (SLIDE, HINGE))).tolist()
     return {m.joint(joint).name or f"joint{joint}": joint for joint in ids}
+
+
+def link_name(m: mujoco.MjModel, body: int) -> str:
+    """A body's name. One without goes by its last hinge or slide, or else as ``body<id>``."""
+    own = [name for name, joint in joints(m).items() if m.jnt_bodyid[joint] == body]
+    return str(m.body(body).name or (own[-1] if own else f"body{body}"))
 
 
 def colliding(m: mujoco.MjModel, body: int) -> Indices:

@@ -8,11 +8,12 @@ import mujoco
 import numpy as np
 
 from simreal_ros.common.errors import InputError
-from simreal_ros.data.recording import Recording
+from simreal_ros.data.recording import Interface, Recording
 from simreal_ros.engines import drives, model_files
 from simreal_ros.engines.model_files import ModelFiles
 from simreal_ros.engines.mujoco import binary, from_urdf, mjcf
 from simreal_ros.engines.mujoco.mjcf import MjcfModel
+from simreal_ros.engines.simulator import joint_logs
 
 _COMPARED = ("body_", "jnt_", "dof_", "geom_", "pair_", "eq_", "tendon_", "actuator_", "key_")
 
@@ -58,7 +59,11 @@ def _saved(spec: mujoco.MjSpec, path: Path, files: ModelFiles) -> MjcfModel:
 def _of_urdf(path: Path, recording: Recording) -> MjcfModel:
     urdf, notes = MjcfModel(path).urdf, list[str]()
     interfaces = drives.interfaces(urdf.root, recording)
-    model = _saved(from_urdf.to_spec(urdf, interfaces, notes), path, urdf)
+    for name, logs in joint_logs(recording).items():
+        if interfaces.get(name) and any(one.has_gains and "kd" in one.channels for one in logs):
+            interfaces[name] = Interface.EFFORT
+    spec = from_urdf.to_spec(urdf, interfaces, notes, free=recording.base == "free")
+    model = _saved(spec, path, urdf)
     driven = drives.described(interfaces, drives.mimics(urdf.root))
     model.notes += [
         "a URDF cannot hold MuJoCo's contacts or actuators, so it runs as MuJoCo's own MJCF of it, "

@@ -11,8 +11,8 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.data.recording import Interface
 from simreal_ros.engines import parameters
 from simreal_ros.engines.model_files import ModelEdits
-from simreal_ros.engines.mujoco import binary, mjcf
-from simreal_ros.engines.mujoco.contact import ContactSettings, ContactTarget, first_contact
+from simreal_ros.engines.mujoco import binary, contact, mjcf, tree
+from simreal_ros.engines.mujoco.contact import ContactSettings, ContactTarget
 from simreal_ros.engines.mujoco.drivetrain import ActuatorInput, Drivetrain
 from simreal_ros.engines.mujoco.gravity import GravityCompensationSet, MountingSet
 from simreal_ros.engines.mujoco.mjcf import MjcfModel
@@ -37,6 +37,7 @@ def parameter_sets(model: MjcfModel, bodies: Mapping[str, FreeBody]) -> list[Par
     for name, body in mjcf.free_bodies(m).items():
         found += [
             _FloorContact(model, name, body),
+            _FootContact(model, name, body),
             _MjcfSize(model, name, body),
             _MjcfInertia(model, name, body, bodies[name].radius),
             _MjcfJointDynamics(model, name, int(m.body_jntadr[body])),
@@ -120,8 +121,33 @@ class _FloorContact(_MjcfContact):
 
     def __init__(self, model: MjcfModel, name: str, body: int) -> None:
         if geoms := mjcf.colliding(model.compiled, body).tolist():
-            start, floor = first_contact(model.compiled, geoms)
+            start, _, floor = contact.first_contact(model.compiled, geoms)
             self._offer(model, name, geoms, start, ContactTarget.isolated(model, body, floor))
+
+
+class _FootContact(_MjcfContact):
+    """The contact of a robot's last links with the floor, which it is named after."""
+
+    def __init__(self, model: MjcfModel, name: str, base: int) -> None:
+        m = model.compiled
+        ends = [
+            geom
+            for geom in tree.floor_geoms(m, base)
+            if m.body_weldid[body := m.geom_bodyid[geom]] != base and tree.is_last_link(m, body)
+        ]
+        if not ends:
+            return
+        start, foot, floor = contact.first_contact(m, ends)
+        if floor is not None:
+            feet, label = contact.alike(m, foot, ends), m.geom(floor).name or "floor"
+            label = label if list(mjcf.free_bodies(m)) == [name] else f"{name}_{label}"
+            self._offer(
+                model, label, [*feet, floor], start, ContactTarget.ruling(model, feet, floor)
+            )
+            self.parameters = [
+                replace(one, owner=name, group="feet " + one.kind, by_default=False)
+                for one in self.parameters
+            ]
 
 
 class _ArmContact(_MjcfContact):
@@ -252,6 +278,10 @@ class _Drive(ParameterSet):
             for kind, start in starts.items()
             if start > 0
         ]
+        self._starts = starts
+        if "gain" in starts:
+            constant = Parameter.around(name, "motor_constant", 1.0, shared=True)
+            self.parameters.append(replace(constant, by_default=False))
 
     def affects(self, recorded: Collection[str]) -> bool:
         return not self._moves.isdisjoint(recorded)
@@ -272,6 +302,12 @@ class _Drive(ParameterSet):
 
     def write(self, edits: ModelEdits, values: Values) -> None:
         changed, node = self.changed(values), self._node
+        if factor := changed.get("motor_constant"):
+            for kind, start in self._starts.items():
+                ratio = (
+                    kind == "velocity_gain" and self._damper == "dampratio"
+                )  # goes with the root
+                changed[kind] = changed.get(kind, start) * factor ** (0.5 if ratio else 1)
         if node.tag == "general" and {"gain", "velocity_gain"} & set(changed):
             gains, biases = self._gains.copy(), self._biases.copy()
             factor = changed["gain"] / -biases[self._term] if "gain" in changed else 1.0
@@ -316,7 +352,7 @@ class _MjcfSize(ParameterSet):
 
 
 class _MjcfInertia(ParameterSet):
-    """A body's mass, inertia and centre of mass.
+    """A body's mass, inertia and centre of mass, and the payload that a robot's link carries.
 
     Only a free body has a ``radius``. Of an arm's links, only the last one's mass is fitted by
     default: it carries the payload, and the others' masses set the scale of every force.
@@ -328,39 +364,46 @@ class _MjcfInertia(ParameterSet):
             return
         self._body = model.body_nodes[body]
         self._node = next(model.files.children(self._body, "inertial"), None)
-        self._mass, self._centre = float(m.body_mass[body]), m.body_ipos[body].tolist()
+        self._own, name = tree.inertial(m, body), mjcf.link_name(m, body)
         self._moments, self._axes = m.body_inertia[body].copy(), m.body_iquat[body].copy()
-        name = owner if radius else m.body(body).name or owner
-        reach = radius or max(float(np.linalg.norm(self._centre)), 0.02)
-        found = parameters.inertial(name, self._mass, self._centre, reach)
-        last = body not in m.body_weldid[m.body_parentid[m.jnt_bodyid]]
-        self.parameters = [
-            replace(one, owner=owner, by_default=bool(radius) or (last and one.kind == "mass"))
-            for one in found
+        mass, centre = self._own.mass, self._own.centre.tolist()
+        reach = radius or max(float(np.linalg.norm(centre)), 0.02)
+        last = tree.is_last_link(m, body)
+        found = [
+            replace(one, by_default=bool(radius) or (last and one.kind == "mass"))
+            for one in parameters.inertial(name, mass, centre, reach)
         ]
+        if not (radius and last):
+            robot = np.flatnonzero(m.body_rootid == m.body_rootid[body])
+            size = max(np.linalg.norm(m.body_pos[robot[1:]], axis=1).max(initial=0) / 3, reach)
+            found += parameters.payload(name, centre, size, float(m.body_mass[robot].sum()))
+        self.parameters = [replace(one, owner=owner) for one in found]
 
     def write(self, edits: ModelEdits, values: Values) -> None:
         changed = self.changed(values)
-        resized = any(f"{one.owner}.size" in values for one in self.parameters)
-        if not (changed or resized):
+        if not (changed or (self.parameters and f"{self.parameters[0].owner}.size" in values)):
             return
-        mass = changed.get("mass", self._mass)
-        centre = [changed.get(f"centre_{a}", at) for a, at in zip("xyz", self._centre, strict=True)]
-        factor = changed.get("inertia", 1.0) * mass / self._mass
-        if not self._node:
-            edits[self._body].append(
-                self._body,
-                f'<inertial pos="{written(*centre)}" quat="{written(*self._axes)}" '
-                f'mass="{written(mass)}" diaginertia="{written(*self._moments * factor)}"/>',
-            )
-            return
-        attributes = {"mass": written(mass)} if "mass" in changed else {}
-        if centre != self._centre:
-            attributes["pos"] = written(*centre)
-        for key in ("diaginertia", "fullinertia"):
-            if factor != 1 and (stated := self._node.attributes.get(key)):
-                attributes[key] = written(*np.array(stated.split(), float) * factor)
-        edits.set(self._node, **attributes)
+        new = parameters.changed_inertial(self._own, self.parameters, values)
+        texts = {"pos": written(*new.centre), "mass": written(new.mass)}
+        factor = np.trace(new.inertia) / max(np.trace(self._own.inertia), 1e-30)
+        if changed.get("payload"):
+            texts["fullinertia"] = written(*new.inertia[[0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]])
+            if self._node:
+                for key in ("diaginertia", *mjcf.ORIENTATIONS):
+                    edits[self._node].remove_attribute(self._node, key)
+        elif not self._node:
+            texts |= {"quat": written(*self._axes), "diaginertia": written(*self._moments * factor)}
+        else:
+            kept = {"pos": (new.centre == self._own.centre).all(), "mass": "mass" not in changed}
+            texts = {key: text for key, text in texts.items() if not kept[key]}
+            for key in ("diaginertia", "fullinertia"):
+                if abs(factor - 1) > 1e-12 and (stated := self._node.attributes.get(key)):
+                    texts[key] = written(*np.array(stated.split(), float) * factor)
+        if self._node:
+            edits.set(self._node, **texts)
+        else:
+            attributes = " ".join(f'{key}="{text}"' for key, text in texts.items())
+            edits[self._body].append(self._body, f"<inertial {attributes}/>")
 
 
 def _ignores_inertials(model: MjcfModel) -> bool:

@@ -11,7 +11,7 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.data.recording import Interface, Recording
 from simreal_ros.engines import model_files
 from simreal_ros.engines.model_files import ModelCopy, ModelEdits, ModelFiles
-from simreal_ros.engines.mujoco import binary, contact, from_urdf, mjcf, opening, staging
+from simreal_ros.engines.mujoco import binary, contact, from_urdf, mjcf, opening, staging, tree
 from simreal_ros.engines.mujoco.drivetrain import Drivetrain
 from simreal_ros.engines.mujoco.parameters import parameter_sets
 from simreal_ros.engines.mujoco.stepper import Staging, Stepper
@@ -26,6 +26,7 @@ from simreal_ros.engines.simulator import (
 )
 
 _ELLIPTIC = "elliptic cone"
+_MOST_SPREAD = 0.1  # of an arm's mass, that is shared out among its links
 _STEP_COST = 1e-6  # s, for each degree of freedom
 
 
@@ -50,23 +51,54 @@ class MujocoSimulator(Simulator):
         if m.opt.integrator != mujoco.mjtIntegrator.mjINT_RK4:
             self.velocity_lag = m.opt.timestep / 2
         self.bodies = {name: _free_body(m, body) for name, body in mjcf.free_bodies(m).items()}
-        self.joints = _model_joints(m, set())
+        self.joints = _model_joints(m, (), ())
         self.parameter_sets = parameter_sets(model, self.bodies)
 
     def for_recording(self, recording: Recording) -> Simulator:
         other = MujocoSimulator(self._urdf, recording) if self._urdf else copy.copy(self)
         m, logs = other._compiled({}, visuals=False), joint_logs(recording)
         commanded = {name for name, series in logs.items() if any(one.command for one in series)}
-        other.notes, other.joints = list(other.notes), _model_joints(m, commanded)
-        other._staging = staging.stage(m, recording, other.notes)
-        other.bodies = {n: one for n, one in other.bodies.items() if n not in other._staging.held}
+        other.notes = list(other.notes)
+        other._staging = staged = staging.stage(m, recording, other.notes)
+        other.joints, other.standing = _model_joints(m, commanded, staged.looped), staged.standing
+        other.bodies = {n: one for n, one in other.bodies.items() if n not in staged.held}
+        other.tree = tree.rigid_body_tree(m, logs, staging.pose(m, staged), bool(staged.standing))
+        if staged.standing and not other.tree:
+            raise InputError(
+                f"joints of another robot were logged with those of '{staged.standing}'"
+            )
+        if staged.looped:
+            other.velocity_lag = m.opt.timestep / 2
         for name in sorted(commanded):
             if not other.joints[name].driven:
                 _check_no_indirect_drive(m, name)
         return other
 
+    def weighed(self, total: float, recorded: Collection[str]) -> dict[str, float]:
+        m = self._compiled({}, visuals=False)
+        ids = mjcf.free_bodies(m) | {n: m.jnt_bodyid[j] for n, j in mjcf.joints(m).items()}
+        if len(roots := {int(m.body_rootid[ids[name]]) for name in recorded}) != 1:
+            raise InputError("--total-mass is of one robot or body, and several were recorded")
+        (root,) = roots
+        name, lacking = mjcf.link_name(m, root), total - float(m.body_subtreemass[root])
+        offered = {one.name: one.start for own in self.parameter_sets for one in own.parameters}
+        free = root in mjcf.free_bodies(m).values()
+        if free and lacking > 0 and f"{name}.payload" in offered:
+            return {f"{name}.payload": lacking}
+        links = [root] if free else np.flatnonzero(m.body_rootid == root).tolist()
+        masses = {
+            k: offered[k] for link in links if (k := f"{mjcf.link_name(m, link)}.mass") in offered
+        }
+        change = lacking / sum(masses.values()) if masses else -1.0
+        if change < -0.9 or (len(masses) > 1 and abs(change) > _MOST_SPREAD):
+            raise InputError(
+                f"--total-mass {total:g}: {self.name} weighs {total - lacking:.4g} kg, and the "
+                "weight does not show which of its links are that far off. Correct their masses"
+            )
+        return {key: mass * (1 + change) for key, mass in masses.items()}
+
     def structural_options(self, recorded: Collection[str]) -> list[StructuralOption]:
-        if not (self._pyramidal and set(recorded) & set(self.bodies)):
+        if not (self._pyramidal and set(recorded) & set(self.bodies) - {self.standing}):
             return []
         text = "the friction cone is now elliptic: the pyramid's friction depends on direction"
         return [StructuralOption(text, {_ELLIPTIC: 1})]
@@ -123,12 +155,14 @@ def _free_body(m: mujoco.MjModel, body: int) -> FreeBody:
     return FreeBody(pose[:3].copy(), mjcf.to_xyzw(pose[3:]), float(radius), aliases)
 
 
-def _model_joints(m: mujoco.MjModel, commanded: Collection[str]) -> dict[str, ModelJoint]:
+def _model_joints(
+    m: mujoco.MjModel, commanded: Collection[str], looped: Collection[str]
+) -> dict[str, ModelJoint]:
     """The joints, whose limits are narrowed to their servos' control ranges.
 
     Commands for a joint without an actuator go to a servo that an equality ties it to.
     """
-    drivetrain, found = Drivetrain(m), {}
+    drivetrain, like, found = Drivetrain(m), tree.like_joints(m), {}
     names = {joint: name for name, joint in mjcf.joints(m).items()}
     for joint, name in names.items():
         actuator = drivetrain.driving.get(joint)
@@ -141,16 +175,21 @@ def _model_joints(m: mujoco.MjModel, commanded: Collection[str]) -> dict[str, Mo
         if not actuator and name in commanded:
             tied = map(drivetrain.driving.get, drivetrain.positions({joint: 0.0}))
             actuator = next((a for a in tied if a and a.interface is not Interface.EFFORT), None)
-        controlled = bool(actuator and actuator.interface is not Interface.EFFORT)
+        interface = (
+            Interface.POSITION if name in looped else actuator.interface if actuator else None
+        )
+        controlled = interface not in (None, Interface.EFFORT)
         led = any(other in commanded for other in others)
         found[name] = ModelJoint(
             float(lower),
             float(upper),
             sliding=bool(m.jnt_type[joint] == mjcf.SLIDE),
-            interface=actuator.interface if actuator else None,
+            interface=interface,
             needs_commands=controlled and not led,
             aliases=(m.actuator(own.id).name,) if own else (),
             coupled_to=() if own and not (led and name not in commanded) else tuple(others),
+            like=names[like[joint]] if joint in like else "",
+            looped=name in looped,
         )
     return found
 

@@ -12,13 +12,15 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.data.recording import Interface
 from simreal_ros.engines.mujoco import mjcf
 from simreal_ros.engines.mujoco.drivetrain import ActuatorInput, Drivetrain
-from simreal_ros.engines.simulator import Episode, Rollout, per_step
+from simreal_ros.engines.simulator import Episode, PdLoop, Rollout
 
 _STATE = mujoco.mjtState.mjSTATE_FULLPHYSICS
 _IMMOVABLE = 1e9  # kg m² or kg of armature, which clamps a joint and leaves the model's ids alone
 _ALOFT = 100.0  # m, where a robot on a stand touches nothing
 # Unlogged joints settle in rounds (s), each from rest, until one hardly moves them (rad or m).
 _ROUND, _MOST_ROUNDS, _SETTLED = 0.05, 20, 1e-4
+_CONTACT = int(mujoco.mjtConstraint.mjCNSTR_CONTACT_FRICTIONLESS)  # and all later types
+_FIRST_SINKING, _SEATED, _MOST_SINKINGS = 1e-3, 1e-4, 8  # m, m, and steps
 _SLIPPING = 0.02  # rad/s or m/s, from which dry friction has its full size
 
 
@@ -29,11 +31,15 @@ class Staging(NamedTuple):
         keyframe: The id of the keyframe that poses the robots, if any.
         held: The free bodies that are clamped.
         aloft: Whether those are lifted clear of everything, as on a stand.
+        standing: The free base that is set down on the floor, whatever height an episode gives it.
+        looped: The joints whose motors are driven by a PD loop outside the model.
     """
 
     keyframe: int | None = None
     held: tuple[str, ...] = ()
     aloft: bool = False
+    standing: str | None = None
+    looped: tuple[str, ...] = ()
 
 
 class Unlogged(Enum):
@@ -65,6 +71,11 @@ class Stepper:
         self._joints, self._drivetrain = mjcf.joints(m), Drivetrain(m)
         self._free = {name: m.body_jntadr[body] for name, body in mjcf.free_bodies(m).items()}
         self._inertias = m.dof_armature.copy(), m.dof_M0.copy()
+        self._clamped: Collection[int] = ()
+        self._loops = {
+            name: _LoopedMotor(m, self._drivetrain.driving[self._joints[name]])
+            for name in staging.looped
+        }
 
     def run(self, episode: Episode) -> Rollout | None:
         """The episode's rollout, or None if it diverges."""
@@ -73,6 +84,7 @@ class Stepper:
         states = np.empty((1, count + 1, mujoco.mj_stateSize(m, _STATE)))
         try:
             controls = self._start(episode, count)
+            raised = self._set_down(episode)
             mujoco.mj_getState(m, data, states[0, 0], _STATE)
             mujoco.rollout.rollout(
                 [m],
@@ -88,6 +100,8 @@ class Stepper:
         if data.warning.number.any() or not np.isfinite(states[0, -1]).all():
             return None
         qpos = _resampled(states[0, :, 1 : 1 + m.nq], step, episode.times)
+        if self._staging.standing in episode.bodies:
+            qpos[:, m.jnt_qposadr[self._free[self._staging.standing]] + 2] -= raised
         poses = {name: qpos[:, m.jnt_qposadr[self._free[name]] :] for name in episode.bodies}
         return Rollout(
             {name: pose[:, [0, 1, 2, 4, 5, 6, 3]] for name, pose in poses.items()},
@@ -116,10 +130,12 @@ class Stepper:
         clamped += [joint for joint, role in roles.items() if role is Unlogged.CLAMPED]
         self._clamp(clamped)
         commands = {
-            joint: per_step(one.command, m.opt.timestep, count, self._delay)
+            joint: one.demand(m.opt.timestep, count, self._delay)
             for joint, one in logged.items()
             if one.command
         }
+        for name, motor in self._loops.items():
+            motor.close(episode.joints[name].loop if name in episode.joints else None)
         accelerations = np.zeros(m.nv)
         accelerations[m.jnt_dofadr[list(logged)]] = [one.acceleration for one in logged.values()]
         controls = self._controls(commands, known, accelerations, count)
@@ -131,8 +147,35 @@ class Stepper:
         self._hold(controls[0])
         return controls
 
+    def _set_down(self, episode: Episode) -> float:
+        """Move a standing base up or down until the floor bears it, and return by how much.
+
+        How far its feet sink in depends on the very values that are being tried.
+        """
+        m, data, name = self._m, self._data, self._staging.standing
+        if name is None or name not in episode.bodies:
+            return 0.0
+        joint, rising = self._free[name], np.broadcast_to(episode.bodies[name].acceleration, 3)[2]
+        load = m.body_subtreemass[m.jnt_bodyid[joint]] * (rising - m.opt.gravity[2])
+        height = m.jnt_qposadr[joint] + 2
+        given, step = data.qpos[height], _FIRST_SINKING
+        for _ in range(_MOST_SINKINGS if load > 0 else 0):
+            mujoco.mj_fwdPosition(m, data)
+            rows = data.efc_type >= _CONTACT
+            rows[rows] = (m.geom_bodyid[data.contact.geom[data.efc_id[rows]]] == 0).any(axis=1)
+            depths = (data.efc_margin - data.efc_pos)[rows]
+            stiffness = (data.efc_KBIP[:, 0] * data.efc_KBIP[:, 2] * data.efc_D)[rows]
+            if (total := stiffness.sum()) > 0:
+                move = (stiffness @ depths - load) / total
+            else:
+                move, step = -step, 2 * step
+            data.qpos[height] += move
+            if abs(move) < _SEATED:
+                break
+        return float(data.qpos[height] - given)
+
     def _stage(self) -> None:
-        m, data, (keyframe, held, aloft) = self._m, self._data, self._staging
+        m, data, (keyframe, held, aloft, *_) = self._m, self._data, self._staging
         mujoco.mj_resetData(m, data)
         if keyframe is not None:
             data.qpos[:], data.ctrl[:] = m.key_qpos[keyframe], m.key_ctrl[keyframe]
@@ -145,7 +188,9 @@ class Stepper:
 
     def _clamp(self, joints: Collection[int]) -> None:
         """Clamp these joints, and release all others."""
-        m = self._m
+        if joints == self._clamped:
+            return
+        m, self._clamped = self._m, joints
         added = _IMMOVABLE * np.isin(m.dof_jntid, list(joints))
         m.dof_armature[:], m.dof_M0[:] = (own + added for own in self._inertias)
 
@@ -218,6 +263,30 @@ class Stepper:
     def _hold(self, controls: Floats) -> None:
         for actuator in self._drivetrain.actuators:
             actuator.hold(self._m, self._data, controls[actuator.address])
+
+
+class _LoopedMotor:
+    """Puts a PD loop's feedback into a ``<motor>``, whose control is then the rest of the law.
+
+    A drive's loop is far faster than a model's step, so MuJoCo must integrate it implicitly.
+    """
+
+    def __init__(self, m: mujoco.MjModel, motor: ActuatorInput) -> None:
+        own = m.actuator(motor.id)
+        self._biases, gain = own.biasprm.reshape(-1)[1:3], float(own.gainprm.flat[0])
+        self._factor = gain / sum(motor.moments.values())
+        if own.ctrllimited.flat[0]:
+            ends = np.sort(own.ctrlrange.flat[:2] * gain)
+            own.forcerange[:] = (
+                ends.clip(*own.forcerange.flat[:2]) if own.forcelimited.any() else ends
+            )
+            own.ctrllimited[:], own.forcelimited[:] = False, True
+        m.actuator_biastype[motor.id] = mujoco.mjtBias.mjBIAS_AFFINE
+        if m.opt.integrator != mujoco.mjtIntegrator.mjINT_IMPLICIT:
+            m.opt.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+
+    def close(self, loop: PdLoop | None) -> None:
+        self._biases[:] = (-loop.kp * self._factor, -loop.kd * self._factor) if loop else 0
 
 
 def _resampled(rows: Floats, step: float, times: Floats) -> Floats:
