@@ -76,13 +76,13 @@ def identify(
         tried = [explanations.Explained(fitter, found)]
         if not fit and planner.recorded.isdisjoint(model.bodies):
             tried.insert(0, explanations.explain(fitter, found, training, planner.offered))
-        for fitter, trained, ambiguous in tried:  # noqa: B007
+        for fitter, trained, ambiguous, left in tried:  # noqa: B007
             first = fitter.values(trained)
             plan = planner.plan(whole, offsets_in(first, model), plan)
             final = (last := replace(fitter, known={**problem.known, **plan.values})).finalise(
                 trained, trials
             )
-            if fitter is tried[-1].fitter or not explanations.unsupported(fitter.space, final):
+            if fitter is tried[-1].fitter or not explanations.unsupported(fitter.space, final, left):
                 break
         after = Validation.of(runner, first, held_out)
         values = last.values(final.solution)
