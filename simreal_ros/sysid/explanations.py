@@ -26,7 +26,7 @@ _CLEARLY = 0.75  # the fraction of the error that may remain where a cause is ke
 _ALIKE = 0.9  # the same, for one cause to be told from another
 _FAR = math.log(2.5)  # a joint whose forces have all grown by more may be outweighing gravity
 _LARGE_OFFSET = 1.0  # rad, beyond which a base on a wall is the likelier cause
-_ROUNDS, _STEPS = 4, 3  # of least squares
+_ROUNDS, _LEAN_ROUNDS, _STEPS = 4, 2, 3  # of least squares
 _QUARTER = math.pi / 2
 _MOUNTS = ((0, _QUARTER), (0, -_QUARTER), (_QUARTER, 0), (-_QUARTER, 0), (math.pi, 0))
 
@@ -75,6 +75,7 @@ def explain(
     structural = [one for one in offered if one.kind in STRUCTURAL_KINDS]
     objective = fitter.quick_objective(trials, solution.options)
     far = _inflation(fitter.space, solution.point) > _FAR
+    far &= not fitter.lean or _stiffened(fitter.space, solution.point)
     if not structural or not (far or _promising(objective, solution.point, structural)):
         return Explained(fitter, solution)
     plain = _attempt(fitter, objective, solution, _Cause(), far)
@@ -154,12 +155,12 @@ def _attempt(
     fixed = {name: value for option in cause.options for name, value in option.values.items()}
     objective = replace(objective, space=space, fixed={**objective.fixed, **fixed})
     reached, found = np.r_[solution.point, np.zeros(len(cause.parameters))], []
-    for base in (0 * reached, reached) if far else (reached,):
+    for base in (0 * reached, reached)[: 1 if fitter.lean else 2] if far else (reached,):
         starts = [base + space.point_of(guess) for guess in ({}, *cause.guesses)]
         errors = objective.errors(starts)
         remaining = [_remaining(one, errors[0]) for one in errors]
         start = starts[int(np.argmin(remaining)) if min(remaining) < _ALIKE else 0]
-        found.append(_converge(objective, start))
+        found.append(_converge(objective, start, _LEAN_ROUNDS if fitter.lean else _ROUNDS))
         if _at_noise(objective, found[-1].errors):
             break
     point, errors = found[-1 if _remaining(found[-1].errors, found[0].errors) < _ALIKE else 0]
@@ -167,10 +168,10 @@ def _attempt(
     return _Attempt(explained, errors, _inflation(space, point))
 
 
-def _converge(objective: Objective, start: Floats) -> Candidate:
+def _converge(objective: Objective, start: Floats, rounds: int) -> Candidate:
     """Least squares, for as long as a few more steps clearly lower the error."""
     found = Candidate(start, objective.errors([start])[0])
-    for _ in range(_ROUNDS):
+    for _ in range(rounds):
         last, found = (
             found,
             optimise.refine(objective, found.point, _STEPS, np.ones(len(start), bool)),
@@ -195,6 +196,12 @@ def _inflation(space: ParameterSpace, point: Floats) -> float:
     return max(
         (float(np.median(growth[counted & (owners == o)])) for o in owners[counted]), default=0
     )
+
+
+def _stiffened(space: ParameterSpace, point: Floats) -> bool:
+    """Whether a drive has grown far stronger. Frictions grow anyway, in a model that had none."""
+    drives = np.array([one.kind in ("gain", "gear") for one in space.parameters])
+    return bool((point * space.prior_sds > _FAR)[drives].any())
 
 
 def _at_noise(objective: Objective, errors: Floats) -> bool:

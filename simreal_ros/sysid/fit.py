@@ -21,9 +21,11 @@ from simreal_ros.sysid.uncertainty import ConfidenceIntervals, Linearised
 
 # Seconds of computing, by the model's own estimate: for a candidate, and for a Jacobian.
 _CANDIDATE, _JACOBIAN = 0.05, 4.5
+# The same for a costly robot: a candidate, a Jacobian of the search, and the final one.
+_LEAN_CANDIDATE, _LEAN_JACOBIAN, _LAST_JACOBIAN = 0.02, 0.8, 3.0
 _LEAST_SECONDS = 3.0  # of recording in a sample
 _JITTER = 0.01  # prior standard deviations
-_STEPS = 6  # of least squares
+_STEPS, _LEAN_STEPS = 6, 3  # of least squares
 _FAR = 2.0  # prior standard deviations: beyond 95% of it
 # By how much a joint must pass its limit, and the room that the new limit leaves.
 _PASSED, _ROOM = 0.01, 0.02  # rad; a tenth of that in metres
@@ -54,7 +56,8 @@ class Fitter:
 
     ``options`` are the changes of structure to try. ``tick`` is called with the number of
     candidates that were just simulated. ``lengths`` are as ``residuals.residual`` takes them.
-    ``known`` has the values that are not fitted here, but differ from the model's own.
+    ``known`` has the values that are not fitted here, but differ from the model's own. A ``lean``
+    fit takes smaller samples and fewer Jacobians: see ``is_costly``.
     """
 
     runner: RolloutRunner
@@ -64,6 +67,7 @@ class Fitter:
     tick: Callable[[int], None]
     lengths: Mapping[str, float]
     known: Values = field(default_factory=dict)
+    lean: bool = False
 
     @property
     def expected_candidates(self) -> int:
@@ -78,7 +82,8 @@ class Fitter:
 
     def quick_objective(self, trials: Trials, options: Sequence[StructuralOption]) -> Objective:
         """The objective with these options, on a sample that is small enough for a search."""
-        return replace(self._objective(trials, _CANDIDATE), fixed=self._fixed(options))
+        budget = _LEAN_CANDIDATE if self.lean else _CANDIDATE
+        return replace(self._objective(trials, budget), fixed=self._fixed(options))
 
     def search(self, trials: Trials, start: Values, trusted: bool) -> Solution:
         """A global search from the model's own values, and then least squares.
@@ -88,13 +93,13 @@ class Fitter:
         Each structural option has a fit of its own, and is kept only if it lowers the loss. The
         global search alone is too rough to choose by.
         """
-        objective = self._objective(trials, _CANDIDATE)
+        objective = self.quick_objective(trials, [])
         widened = _wider_limits(self.runner.model, trials, self.runner.model.files.offsets)
         local, best = None, None
         for options in (widened, *([*widened, option] for option in self.options)):
             rough = self._rough(replace(objective, fixed=self._fixed(options)), start, trusted)
-            local = replace(local or self._local(trials), fixed=self._fixed(options))
-            found = self._refine(local, rough.point, _STEPS)
+            local = replace(local or self._local(trials, _LEAN_JACOBIAN), fixed=self._fixed(options))
+            found = self._refine(local, rough.point, _STEPS // (2 if self.lean and trusted else 1))
             if not best or _lower(found.errors, best[1].errors):
                 best = options, found
         assert best
@@ -105,23 +110,41 @@ class Fitter:
         model = self.runner.model
         options = _wider_limits(model, trials, offsets_in(self.values(solution), model))
         options += [option for option in solution.options if option in self.options]
-        objective, point = replace(self._local(trials), fixed=self._fixed(options)), solution.point
+        objective = replace(self._local(trials, _LAST_JACOBIAN), fixed=self._fixed(options))
+        point = solution.point
         if self._non_smooth:
             point = self._explore(objective, point, 0.3).point
-        point, errors = self._refine(objective, point, _STEPS - 2)
+        point, errors = self._refine(objective, point, 0 if self.lean else _STEPS - 2)
         for option in list(options):
             others = [one for one in options if one is not option]
             if option in self.options and optimise.no_worse(
                 replace(objective, fixed=self._fixed(others)).errors([point])[0], errors
             ):
                 options, objective = others, replace(objective, fixed=self._fixed(others))
-        linear = Linearised.at(objective, point, self._non_smooth)
+        linear = Linearised.at(objective, point, self._non_smooth, self.lean)
+        if self.lean:
+            linear = self._descend(objective, linear)
         all_free = linear.intervals(np.zeros(self.space.size, bool))
         point = self._reset_insignificant(
             objective, linear, np.abs(all_free.centre) / all_free.mean
         )
         intervals, in_ratio = self._intervals(objective, linear, point, all_free)
         return FinalFit(Solution(point, options), intervals, len(objective.trials), in_ratio)
+
+    def _descend(self, objective: Objective, linear: Linearised) -> Linearised:
+        """Gauss-Newton steps that all use the final Jacobians, for as long as the cost falls."""
+        here, scale = Candidate(linear.point, linear.errors), scale_of(linear.errors)
+        free, residuals = ~self.space.measured | (linear.point != 0), linear.residuals
+        for _ in range(_LEAN_STEPS):
+            move = linear.step_from(here.point, residuals, free) - here.point
+            for point in (here.point + move, here.point + move / 3):
+                (found,) = objective.residuals([point])
+                if objective.cost(there := Candidate(point, sizes(found)), scale) < objective.cost(here, scale):
+                    here, residuals = there, found
+                    break
+            else:
+                break
+        return linear.moved(here.point, residuals)
 
     def _intervals(
         self, objective: Objective, linear: Linearised, point: Floats, all_free: ConfidenceIntervals
@@ -162,6 +185,8 @@ class Fitter:
                 point, dropped = linear.point, np.zeros_like(dropped)
         kinds = np.array([parameter.kind for parameter in space.parameters])
         marginal = ~dropped & (evidence < 1 + space.measured / 2)
+        if self.runner.model.standing:  # one offset makes up for another, so all stay or none
+            marginal &= ~space.angles | marginal[space.angles].all()
         groups = [marginal & (kinds == kind) for kind in KINDS]
         while groups:
             if not (group := groups.pop()).any():
@@ -171,7 +196,7 @@ class Fitter:
             )
             if good:
                 point, dropped = tried, dropped | group
-            elif group.sum() > 1:
+            elif group.sum() > 1 and not self.lean:
                 groups += list(np.eye(space.size, dtype=bool)[group])
         return point
 
@@ -233,6 +258,8 @@ class Fitter:
         if self._non_smooth or tuned.all() or not tuned.any():
             return optimise.refine(objective, start, steps, every)
         held = optimise.refine(objective, start, steps, tuned)
+        if not steps:
+            return held
         freed = optimise.refine(objective, held.point, 2, every)
         if not optimise.no_worse(held.errors, freed.errors, 2):  # or else it had not yet converged
             held = optimise.refine(objective, held.point, steps, tuned)
@@ -245,7 +272,9 @@ class Fitter:
     def _fixed(self, options: Sequence[StructuralOption]) -> dict[str, float]:
         return {**self.known} | {k: v for option in options for k, v in option.values.items()}
 
-    def _local(self, trials: Trials) -> Objective:
+    def _local(self, trials: Trials, lean_budget: float) -> Objective:
+        if self.lean:
+            return self._objective(trials, lean_budget / self.space.size)
         return self._objective(trials, _JACOBIAN / max(self.space.size, 20))
 
     def _objective(self, trials: Trials, budget: float) -> Objective:
@@ -253,6 +282,13 @@ class Fitter:
         seconds = max(budget / self.runner.model.cost, _LEAST_SECONDS)
         sample = splits.sample(trials, seconds, self.rng)
         return Objective(self.runner, self.space, sample, {}, self.tick, self.lengths)
+
+
+def is_costly(model: Simulator, trials: Trials, space: ParameterSpace) -> bool:
+    """Whether a robot's Jacobian on all its trials would take seconds to compute."""
+    episodes = [episode for trial in trials.values() for episode in trial]
+    seconds = space.size * model.cost * sum(episode.duration for episode in episodes)
+    return all(one.divisible for one in episodes) and (seconds > _LAST_JACOBIAN or bool(model.standing))
 
 
 def _lower(errors: Floats, reference: Floats) -> bool:

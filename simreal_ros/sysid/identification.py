@@ -12,7 +12,7 @@ from simreal_ros.data.recording import TrialId
 from simreal_ros.engines.parameters import KINDS, OFFSET, Parameter, Values, written
 from simreal_ros.sysid import explanations, residuals, splits, verdict, windows
 from simreal_ros.sysid.correction import Correction, FittedParameter
-from simreal_ros.sysid.fit import FinalFit, Fitter
+from simreal_ros.sysid.fit import FinalFit, Fitter, is_costly
 from simreal_ros.sysid.objective import ParameterSpace
 from simreal_ros.sysid.problem import Problem
 from simreal_ros.sysid.regression import Bounded
@@ -66,11 +66,10 @@ def identify(
             progress(min(simulated / fitter.expected_candidates, 0.99))
 
     with rollout_runner(model, executor) as runner:
-        options, known = (
-            model.structural_options(planner.recorded),
-            {**problem.known, **plan.values},
-        )
-        fitter = Fitter(runner, ParameterSpace(plan.fitted), options, rng, tick, lengths, known)
+        options = model.structural_options(planner.recorded)
+        space, known = ParameterSpace(plan.fitted), {**problem.known, **plan.values}
+        lean = is_costly(model, trials, space)
+        fitter = Fitter(runner, space, options, rng, tick, lengths, known, lean)
         before = Validation.of(runner, {}, trials)
         found = fitter.search(training, plan.start, plan.trusted)
         tried = [explanations.Explained(fitter, found)]

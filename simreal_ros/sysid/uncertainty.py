@@ -50,12 +50,13 @@ class ConfidenceIntervals(NamedTuple):
 class Linearised:
     """The Gauss-Newton approximation of the objective around ``point``, trial by trial.
 
-    Each trial has its error, its residual's Jacobian, and its loss's gradient and Hessian.
+    Each trial has its residual, that residual's norm and Jacobian, and its loss's gradient and Hessian.
     ``resolution`` is the least relative uncertainty that any value is given.
     """
 
     space: ParameterSpace
     point: Floats
+    residuals: Residuals
     errors: Floats
     jacobians: list[Floats]
     gradients: Floats
@@ -63,23 +64,41 @@ class Linearised:
     resolution: float
 
     @classmethod
-    def at(cls, objective: Objective, point: Floats, contact: bool) -> "Linearised":
-        """Linearises by finite differences. With ``contact``, the resolution is coarser."""
+    def at(cls, objective: Objective, point: Floats, contact: bool, lean: bool) -> "Linearised":
+        """Linearises by finite differences.
+
+        With ``contact`` the resolution is coarser. If ``lean``, one size of step must do.
+        """
         (residuals,) = objective.residuals([point])
-        errors = sizes(residuals)
-        scale, jacobians = scale_of(errors), _jacobians(objective, point, residuals)
-        if not contact:
+        jacobians = _jacobians(objective, point, residuals, lean)
+        if not (contact or objective.runner.model.standing):
             jacobians = _along_valleys(objective, point, jacobians)
+        resolution = _RESOLUTION_IN_CONTACT if contact or objective.runner.model.standing else _RESOLUTION
+        return cls._of(objective.space, point, residuals, jacobians, resolution)
+
+    def moved(self, point: Floats, residuals: Residuals) -> "Linearised":
+        """The same Jacobians around a nearby point, which has these residuals."""
+        return self._of(self.space, point, residuals, self.jacobians, self.resolution)
+
+    @classmethod
+    def _of(
+        cls,
+        space: ParameterSpace,
+        point: Floats,
+        residuals: Residuals,
+        jacobians: list[Floats],
+        resolution: float,
+    ) -> "Linearised":
+        errors = sizes(residuals)
         pulls = np.array([j.T @ r for j, r in zip(jacobians, residuals, strict=True)])
-        weights = 1 / (scale**2 + errors**2)
+        weights = 1 / (scale_of(errors) ** 2 + errors**2)
         # The loss flattens along a trial's own residual, though here never below level.
         flattening = np.minimum(2 * weights, 1 / errors.clip(1e-12) ** 2)
         hessians = np.array([j.T @ j for j in jacobians])
         hessians -= flattening[:, None, None] * pulls[:, :, None] * pulls[:, None, :]
         weights = TRIAL_WEIGHT * weights
         gradients, hessians = weights[:, None] * pulls, weights[:, None, None] * hessians
-        resolution = _RESOLUTION_IN_CONTACT if contact else _RESOLUTION
-        return cls(objective.space, point, errors, jacobians, gradients, hessians, resolution)
+        return cls(space, point, residuals, errors, jacobians, gradients, hessians, resolution)
 
     def without(self, dropped: Flags) -> Floats:
         """The point with the ``dropped`` parameters at their start, and the others re-optimised."""
@@ -162,7 +181,7 @@ class Linearised:
         return np.asarray(np.maximum(spreads, reaches))
 
 
-def _jacobians(objective: Objective, point: Floats, residuals: Residuals) -> list[Floats]:
+def _jacobians(objective: Objective, point: Floats, residuals: Residuals, lean: bool) -> list[Floats]:
     """Central-difference Jacobians. Each step grows until it changes the loss by about 5%.
 
     Only what the two sides agree on counts, so a chaotic trial does not pass for informative.
@@ -171,9 +190,9 @@ def _jacobians(objective: Objective, point: Floats, residuals: Residuals) -> lis
     scale = scale_of(errors)
     weights = 1 / (scale**2 + errors**2)
     jacobians = [np.zeros((len(one), space.size)) for one in residuals]
-    steps = space.steps(_FIRST_STEP)
+    steps = space.steps(_FIRST_STEP * (_STEP_GROWTH if lean else 1))
     pending = list(range(space.size))
-    for _ in range(3):
+    for _ in range(1 if lean else 3):
         ends = [
             space.clip(point + sign * steps * (np.arange(space.size) == k))
             for k in pending

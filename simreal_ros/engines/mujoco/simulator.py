@@ -28,6 +28,7 @@ from simreal_ros.engines.simulator import (
 _ELLIPTIC = "elliptic cone"
 _MOST_SPREAD = 0.1  # of an arm's mass, that is shared out among its links
 _STEP_COST = 1e-6  # s, for each degree of freedom
+_IN_CONTACT = 1.5  # the factor on that for a robot that stands
 
 
 class MujocoSimulator(Simulator):
@@ -69,6 +70,8 @@ class MujocoSimulator(Simulator):
             )
         if staged.looped:
             other.velocity_lag = m.opt.timestep / 2
+        if staged.standing:
+            other.cost = self.cost * _IN_CONTACT
         for name in sorted(commanded):
             if not other.joints[name].driven:
                 _check_no_indirect_drive(m, name)
