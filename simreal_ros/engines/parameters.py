@@ -124,6 +124,7 @@ class Parameter:
         unit: Its SI unit, such as "N m s/rad". That of a ratio or a factor is "1".
         members: The parameters that it stands for, if several share its value.
         spread: A factor on its kind's prior standard deviation.
+        doubted: Whether it is fitted as any other, although its kind is usually measured.
     """
 
     name: str
@@ -138,6 +139,7 @@ class Parameter:
     unit: str = "1"
     members: tuple["Parameter", ...] = ()
     spread: float = 1.0
+    doubted: bool = False
 
     def shared_out(self, value: float) -> dict[str, float]:
         """A value of it as engines take it: by its own name, or in proportion for each member."""

@@ -3,6 +3,7 @@
 Units are SI, and quaternions are x, y, z, w.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -171,6 +172,7 @@ class Episode:
         recorded: What really happened at ``times``.
         began: The time in the trial at which it starts, in seconds.
         sensed: What else is known at ``times``.
+        horizon: The seconds for which a rollout can be expected to follow it.
     """
 
     trial: TrialId
@@ -180,6 +182,7 @@ class Episode:
     recorded: Rollout
     began: float = 0.0
     sensed: Sensed = field(default_factory=Sensed)
+    horizon: float = math.inf
 
     @property
     def divisible(self) -> bool:
@@ -237,7 +240,8 @@ class Simulator(ABC):
 
         Args:
             values: Parameters, the values of structural options, and wider limits for joints as
-                ``JOINT.lower`` and ``JOINT.upper``. A ``JOINT.offset`` is only noted in the file.
+                ``JOINT.lower`` and ``JOINT.upper``, or in MuJoCo narrower ones as
+                ``JOINT.lower_stop`` and ``JOINT.upper_stop``. A ``JOINT.offset`` is only noted in the file.
             episodes: Each is simulated independently of the others.
 
         Returns:

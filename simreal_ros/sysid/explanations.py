@@ -76,13 +76,19 @@ def explain(
     objective = fitter.quick_objective(trials, solution.options)
     far = _inflation(fitter.space, solution.point) > _FAR
     far &= not fitter.lean or _stiffened(fitter.space, solution.point)
-    if not structural or not (far or _promising(objective, solution.point, structural)):
+    kinds = set(STRUCTURAL_KINDS)
+    if structural and not far:
+        left = _promised(objective, solution.point, structural)
+        kinds = kinds if left.pop("") < _PROMISING else set()
+        if fitter.lean:  # only a cause that could be kept, and about the best
+            kinds &= {k for k in left if left[k] < min(_CLEARLY, min(left.values()) / _ALIKE)}
+    if not structural or not kinds:
         return Explained(fitter, solution)
     plain = _attempt(fitter, objective, solution, _Cause(), far)
     if _at_noise(objective, plain.errors) and plain.inflation < _FAR:
         return plain.explained
     kept = {}
-    for kind, cause in _causes(structural):
+    for kind, cause in (one for one in _causes(structural) if one[0] in kinds):
         if _preferred(attempt := _attempt(fitter, objective, solution, cause, far), plain):
             if cause.options and _at_noise(objective, attempt.errors):
                 return attempt.explained
@@ -132,18 +138,28 @@ def _causes(offered: Sequence[Parameter]) -> Iterator[tuple[str, _Cause]]:
         yield "tilt", _Cause(tilts, guesses=mounts)
 
 
-def _promising(objective: Objective, point: Floats, added: Sequence[Parameter]) -> bool:
-    """A score test: whether the added parameters lower the error of the linearised problem."""
+def _promised(objective: Objective, point: Floats, added: Sequence[Parameter]) -> dict[str, float]:
+    """A score test: the fraction of the linearised problem's error that each added kind leaves.
+
+    Under the empty name is what they all leave together.
+    """
     if _at_noise(objective, objective.errors([point])[0]):
-        return False
+        return {"": 1.0}
     space = ParameterSpace([*objective.space.parameters, *added])
     padded = np.r_[point, np.zeros(len(added))]
     columns, residual = optimise.linearise(replace(objective, space=space), padded)
-    without, including = (
-        np.linalg.norm(residual - some @ np.linalg.lstsq(some, residual, rcond=None)[0])
-        for some in (columns[:, : len(point)], columns)
-    )
-    return bool(including < _PROMISING * without)
+
+    def left(kinds: Sequence[str]) -> float:
+        some = columns[:, [True] * len(point) + [one.kind in kinds for one in added]]
+        return float(
+            np.linalg.norm(residual - some @ np.linalg.lstsq(some, residual, rcond=None)[0])
+        )
+
+    without = left([])
+    return {
+        kind: left([kind] if kind else STRUCTURAL_KINDS) / without
+        for kind in ("", *STRUCTURAL_KINDS)
+    }
 
 
 def _attempt(

@@ -13,7 +13,7 @@ import numpy as np
 from simreal_ros.common.arrays import Flags, Floats
 from simreal_ros.engines.parameters import KINDS, StructuralOption, Values
 from simreal_ros.engines.simulator import Simulator
-from simreal_ros.sysid import optimise, splits
+from simreal_ros.sysid import limits, optimise, splits
 from simreal_ros.sysid.objective import Candidate, Objective, ParameterSpace, loss, scale_of, sizes
 from simreal_ros.sysid.problem import Trials
 from simreal_ros.sysid.rollouts import RolloutRunner, offsets_in
@@ -24,11 +24,13 @@ _CANDIDATE, _JACOBIAN = 0.05, 4.5
 # The same for a costly robot: a candidate, a Jacobian of the search, and the final one.
 _LEAN_CANDIDATE, _LEAN_JACOBIAN, _LAST_JACOBIAN = 0.02, 0.8, 3.0
 _LEAST_SECONDS = 3.0  # of recording in a sample
-_JITTER = 0.01  # prior standard deviations
+_WINDOW, _LEAN_WINDOW = 2.5, 1.25  # s, the length of the stretches that make up a sample
+_LOWER_LIMIT = -0.9  # prior standard deviations
+_MANY = 22  # parameters: those of about four joints
+_JITTER, _UNMOVED = 0.01, 1e-4  # prior standard deviations
 _STEPS, _LEAN_STEPS = 6, 3  # of least squares
+_CLEARLY = 0.75  # the fraction of the error that may remain, for a mass to move in a lean fit
 _FAR = 2.0  # prior standard deviations: beyond 95% of it
-# By how much a joint must pass its limit, and the room that the new limit leaves.
-_PASSED, _ROOM = 0.01, 0.02  # rad; a tenth of that in metres
 
 
 class Solution(NamedTuple):
@@ -74,7 +76,10 @@ class Fitter:
         """About how many candidates both stages simulate, for a progress bar."""
         searches = 1 + len(self.options) + self._non_smooth
         jacobians = (1 + len(self.options)) * _STEPS + 10
-        return searches * math.prod(optimise.search_size(self.space)) + jacobians * self.space.size
+        return (
+            searches * math.prod(optimise.search_size(self.space, self._generations))
+            + jacobians * self.space.size
+        )
 
     def values(self, solution: Solution) -> Values:
         """The values that a solution changes, by name, as an engine takes them."""
@@ -94,12 +99,19 @@ class Fitter:
         global search alone is too rough to choose by.
         """
         objective = self.quick_objective(trials, [])
-        widened = _wider_limits(self.runner.model, trials, self.runner.model.files.offsets)
+        widened = limits.wider(self.runner.model, trials, self.runner.model.files.offsets)
         local, best = None, None
         for options in (widened, *([*widened, option] for option in self.options)):
             rough = self._rough(replace(objective, fixed=self._fixed(options)), start, trusted)
-            local = replace(local or self._local(trials, _LEAN_JACOBIAN), fixed=self._fixed(options))
-            found = self._refine(local, rough.point, _STEPS // (2 if self.lean and trusted else 1))
+            local = replace(
+                local or self._local(trials, _LEAN_JACOBIAN), fixed=self._fixed(options)
+            )
+            if self.lean and not trusted:
+                rough = self._by_kind(trials, options, rough.point)
+            steps = (
+                _LEAN_STEPS if self.lean and (self.runner.model.standing or not trusted) else _STEPS
+            )
+            found = self._refine(local, rough.point, steps)
             if not best or _lower(found.errors, best[1].errors):
                 best = options, found
         assert best
@@ -108,7 +120,7 @@ class Fitter:
     def finalise(self, solution: Solution, trials: Trials) -> FinalFit:
         """Refits on all trials, then resets each option and parameter that is not significant."""
         model = self.runner.model
-        options = _wider_limits(model, trials, offsets_in(self.values(solution), model))
+        options = limits.wider(model, trials, offsets_in(self.values(solution), model))
         options += [option for option in solution.options if option in self.options]
         objective = replace(self._local(trials, _LAST_JACOBIAN), fixed=self._fixed(options))
         point = solution.point
@@ -139,7 +151,9 @@ class Fitter:
             move = linear.step_from(here.point, residuals, free) - here.point
             for point in (here.point + move, here.point + move / 3):
                 (found,) = objective.residuals([point])
-                if objective.cost(there := Candidate(point, sizes(found)), scale) < objective.cost(here, scale):
+                if objective.cost(there := Candidate(point, sizes(found)), scale) < objective.cost(
+                    here, scale
+                ):
                     here, residuals = there, found
                     break
             else:
@@ -171,13 +185,13 @@ class Fitter:
 
         ``evidence`` is how many half-widths of its interval each has moved.
         """
-        space, reference, margin = self.space, linear.errors, 1
+        space, reference, margin = self.space, linear.errors, 0.25 if self.lean else 1
         if (
             self._non_smooth
         ):  # the search has ended in a dip, which any neighbour would lose against
             nearby = linear.point + self.rng.normal(0, _JITTER, (3, space.size))
             reference, margin = np.median(objective.errors(list(nearby)), axis=0), 2
-        dropped = space.measured & (evidence < 1)
+        dropped = (space.measured & (evidence < 1)) | (np.abs(linear.point) < _UNMOVED)
         point, good = self._without(objective, linear, linear.point, dropped, reference, margin)
         if not (good or self._non_smooth or dropped.all()):  # a mass may have come a long way back
             point, errors = optimise.refine(objective, point, 2, ~dropped)
@@ -224,6 +238,11 @@ class Fitter:
         return best.point, optimise.no_worse(best.errors, reference, margin)
 
     @property
+    def _generations(self) -> int:
+        """The most that a global search takes. A lean one has only the gross errors to find."""
+        return 7 if self.lean else 16
+
+    @property
     def _non_smooth(self) -> bool:
         """Whether a loose body is fitted, whose contacts make the loss non-smooth."""
         loose = self.runner.model.bodies.keys() - {self.runner.model.standing}
@@ -237,6 +256,31 @@ class Fitter:
         other = origin if trusted else self._from_origin(objective)
         return given if _lower(given.errors, other.errors) else other
 
+    def _by_kind(
+        self, trials: Trials, options: Sequence[StructuralOption], start: Floats
+    ) -> Candidate:
+        """Least squares with one factor for each kind of parameter, so that many steps are cheap.
+
+        A limit that is never reached has no slope, so it also starts from lower ones.
+        """
+        space, groups = self.space, self.space.groups.T.astype(bool)
+        small, large = (
+            replace(
+                self._objective(trials, budget / max(len(groups), 1)), fixed=self._fixed(options)
+            )
+            for budget in (_LEAN_JACOBIAN / 4, _LEAN_JACOBIAN)
+        )
+        capping = np.array([one.kind.endswith("_limit") for one in space.parameters])
+        starts = [start]
+        if (start[capping] > _LOWER_LIMIT).any():
+            starts.append(space.clip(np.where(capping, _LOWER_LIMIT, start * ~space.additive)))
+        points = [
+            optimise.refine(small, one, _STEPS * groups.any(), groups).point for one in starts
+        ]
+        first, *_, last = 2 * list(map(Candidate, points, large.errors(points)))
+        best = last if _lower(last.errors, first.errors) else first
+        return optimise.refine(large, best.point, _STEPS * groups.any(), groups)
+
     def _from_origin(self, objective: Objective) -> Candidate:
         """A global search, and a narrower one if it ends far from the start.
 
@@ -244,7 +288,7 @@ class Fitter:
         """
         origin = np.zeros(self.space.size)
         found = self._explore(objective, origin, 1.0)
-        if self._non_smooth or np.abs(found.point).max() < _FAR:
+        if self._non_smooth or self.lean or np.abs(found.point).max() < _FAR:
             return found
         near = self._explore(objective, origin, 0.3)
         return near if _lower(near.errors, found.errors) else found
@@ -260,76 +304,41 @@ class Fitter:
         held = optimise.refine(objective, start, steps, tuned)
         if not steps:
             return held
-        freed = optimise.refine(objective, held.point, 2, every)
-        if not optimise.no_worse(held.errors, freed.errors, 2):  # or else it had not yet converged
+        freed = optimise.refine(objective, held.point, 1 if self.lean else 2, every)
+        if self.lean:  # one more step would have helped the others too
+            freed = freed if _lower(freed.errors, _CLEARLY * held.errors) else held
+        elif not optimise.no_worse(
+            held.errors, freed.errors, 2
+        ):  # or else it had not yet converged
             held = optimise.refine(objective, held.point, steps, tuned)
         return held if optimise.no_worse(held.errors, freed.errors, 2) else freed
 
     def _explore(self, objective: Objective, start: Floats, width: float) -> Candidate:
         seed = int(self.rng.integers(2**31))
-        return optimise.global_search(objective, start, width, seed)
+        return optimise.global_search(objective, start, width, seed, self._generations)
 
     def _fixed(self, options: Sequence[StructuralOption]) -> dict[str, float]:
         return {**self.known} | {k: v for option in options for k, v in option.values.items()}
 
     def _local(self, trials: Trials, lean_budget: float) -> Objective:
-        if self.lean:
-            return self._objective(trials, lean_budget / self.space.size)
-        return self._objective(trials, _JACOBIAN / max(self.space.size, 20))
+        budget = lean_budget if self.lean else _JACOBIAN
+        return self._objective(trials, budget / max(self.space.size, 20))
 
     def _objective(self, trials: Trials, budget: float) -> Objective:
         """On a new sample, of which one candidate takes about ``budget`` seconds to compute."""
         seconds = max(budget / self.runner.model.cost, _LEAST_SECONDS)
-        sample = splits.sample(trials, seconds, self.rng)
+        sample = splits.sample(trials, seconds, self.rng, _LEAN_WINDOW if self.lean else _WINDOW)
         return Objective(self.runner, self.space, sample, {}, self.tick, self.lengths)
 
 
 def is_costly(model: Simulator, trials: Trials, space: ParameterSpace) -> bool:
-    """Whether a robot's Jacobian on all its trials would take seconds to compute."""
+    """Whether a robot stands, or has many parameters, or so long a log that a Jacobian is slow."""
     episodes = [episode for trial in trials.values() for episode in trial]
     seconds = space.size * model.cost * sum(episode.duration for episode in episodes)
-    return all(one.divisible for one in episodes) and (seconds > _LAST_JACOBIAN or bool(model.standing))
+    costly = bool(model.standing) or space.size > _MANY or seconds > _LEAN_JACOBIAN
+    return costly and all(one.divisible for one in episodes)
 
 
 def _lower(errors: Floats, reference: Floats) -> bool:
     scale = scale_of(reference)
     return bool(loss(errors, scale).sum() < loss(reference, scale).sum())
-
-
-def _wider_limits(model: Simulator, trials: Trials, offsets: Values) -> list[StructuralOption]:
-    """An option for each of the model's joint limits that the recorded joint goes beyond.
-
-    The new limit leaves room for the commands too, if those are not far beyond it.
-    """
-    options, episodes = [], [episode for trial in trials.values() for episode in trial]
-    for name, joint in model.joints.items():
-        unit = 0.1 if joint.sliding else 1.0
-        logged = [one for one in episodes if name in one.joints]
-        offset = offsets.get(name, 0.0)
-        for side, sign, limit in (("lower", -1, joint.lower), ("upper", 1, joint.upper)):
-            reached = max(
-                (_farthest(sign * (one.recorded.joints[name] + offset)) for one in logged),
-                default=-math.inf,
-            )
-            if reached <= sign * limit + _PASSED * unit:
-                continue
-            commands = [one.joints[name].command for one in logged if joint.servo]
-            asked = max(
-                (float(np.max(sign * (one.values + offset))) for one in commands if one),
-                default=reached,
-            )
-            wider = sign * (np.clip(asked, reached, reached + 10 * _ROOM * unit) + _ROOM * unit)
-            shown = (
-                f"{value:.3f} m" if joint.sliding else f"{math.degrees(value):.0f}°"
-                for value in (limit, sign * reached, wider)
-            )
-            text = "the model stopped '{}' at {}, and the real one reached {}: its limit is now {}"
-            options.append(
-                StructuralOption(text.format(name, *shown), {f"{name}.{side}": float(wider)})
-            )
-    return options
-
-
-def _farthest(positions: np.ndarray) -> float:
-    """The third highest position: two frames may be glitches."""
-    return float(np.sort(positions[~np.isnan(positions)])[-3:].min(initial=math.inf))

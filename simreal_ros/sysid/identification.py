@@ -10,7 +10,7 @@ import numpy as np
 
 from simreal_ros.data.recording import TrialId
 from simreal_ros.engines.parameters import KINDS, OFFSET, Parameter, Values, written
-from simreal_ros.sysid import explanations, residuals, splits, verdict, windows
+from simreal_ros.sysid import explanations, limits, residuals, splits, verdict, windows
 from simreal_ros.sysid.correction import Correction, FittedParameter
 from simreal_ros.sysid.fit import FinalFit, Fitter, is_costly
 from simreal_ros.sysid.objective import ParameterSpace
@@ -50,9 +50,8 @@ def identify(
         NotEnoughEvidence: There are too few trials to hold some out.
     """
     model, notes, rng = problem.model, list(problem.notes), np.random.default_rng(seed)
-    horizon = windows.horizon(model, problem.trials, notes)
-    whole = splits.with_enough_trials(problem.trials, horizon, notes)
-    trials = windows.cut(whole, horizon)
+    whole = splits.with_enough_trials(windows.with_horizons(model, problem.trials, notes), notes)
+    trials = windows.cut(whole)
     planner = Planner(model, whole, fit, problem.known)
     lengths = residuals.length_scales(model, [one for trial in trials.values() for one in trial])
     training, held_out = splits.split(trials, rng)
@@ -67,6 +66,7 @@ def identify(
 
     with rollout_runner(model, executor) as runner:
         options = model.structural_options(planner.recorded)
+        options += limits.end_stops(model, trials) if model.tree and not model.standing else []
         space, known = ParameterSpace(plan.fitted), {**problem.known, **plan.values}
         lean = is_costly(model, trials, space)
         fitter = Fitter(runner, space, options, rng, tick, lengths, known, lean)
@@ -81,7 +81,9 @@ def identify(
             final = (last := replace(fitter, known={**problem.known, **plan.values})).finalise(
                 trained, trials
             )
-            if fitter is tried[-1].fitter or not explanations.unsupported(fitter.space, final, left):
+            if fitter is tried[-1].fitter or not explanations.unsupported(
+                fitter.space, final, left
+            ):
                 break
         after = Validation.of(runner, first, held_out)
         values = last.values(final.solution)

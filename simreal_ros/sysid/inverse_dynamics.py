@@ -46,7 +46,7 @@ class Equations:
         grams: A matrix for each part of the recording that errs independently of the others.
         links: The indices of the links whose inertia may change.
         delay: The seconds from a command to its effect that fit best.
-        loads: The mean size of each joint's effort.
+        loads: The mean size of each joint's load.
         known: The joints whose effort is known, and which move.
         samples: About how many independent equations there are.
     """
@@ -125,7 +125,9 @@ def equations(
     sizes = (errors**2).sum(axis=1)
     weights /= np.sqrt(1 + sizes / (5 * np.median(sizes) + 1e-30))[:, None, None]
     delay, effort, _ = _best_delay(weights, bodies, terms, efforts)
-    terms = [effort, *terms, frames.directions * np.abs(effort)]
+    # An effort that is mostly friction would explain itself. But only it shows a floor's load.
+    loads = np.abs(effort if tree.free else rigid)
+    terms = [effort, *terms, frames.directions * loads]
     rows = np.concatenate(
         [*(weights[:, :, first:] * t[:, None] for t in terms), weights @ bodies], 2
     )
@@ -134,7 +136,7 @@ def equations(
     known = ~unknown.all(axis=0) & (np.abs(frames.directions).mean(axis=0) > 0.1)
     samples = _SAMPLES_PER_SECOND * count * stride * _STEP * max(known.sum(), 1)
     grams = np.array([stack.T @ stack for stack in stacks])
-    return Equations(grams, links, delay, np.abs(effort).mean(axis=0), known, float(samples))
+    return Equations(grams, links, delay, loads.mean(axis=0), known, float(samples))
 
 
 def _filtered(

@@ -53,7 +53,9 @@ class ParameterSpace:
         rows = [(one.start, one.low, one.high, one.offset, one.spread) for one in parameters]
         starts, self._lows, self._highs, self._offsets, self._spreads = np.reshape(rows, (-1, 5)).T
         self.prior_sds = self._spreads * [KINDS[one.kind].prior_sd for one in parameters]
-        self.measured = np.array([KINDS[one.kind].measured for one in parameters], bool)
+        self.measured = np.array(
+            [KINDS[p.kind].measured and not p.doubted for p in parameters], bool
+        )
         self.angles = np.array([one.unit == "rad" for one in parameters])
         signed = np.array([KINDS[one.kind].signed for one in parameters], bool)
         self.additive = (self._offsets > 0) & ~signed

@@ -19,16 +19,18 @@ from simreal_ros.sysid.objective import (
 _RESCALED = 0.6  # Once the errors have shrunk to this fraction, the trials are weighed anew.
 
 
-def search_size(space: ParameterSpace) -> tuple[int, int]:
-    """The population of the global search, and its number of generations."""
+def search_size(space: ParameterSpace, most: int) -> tuple[int, int]:
+    """The population of the global search, and its number of generations up to ``most``."""
     count = int(space.groups.shape[1])
-    return min(4 + 2 * count, 12), min(2 + 2 * count, 16)
+    return min(4 + 2 * count, 12), min(2 + 2 * count, most)
 
 
-def global_search(objective: Objective, start: Floats, width: float, seed: int) -> Candidate:
+def global_search(
+    objective: Objective, start: Floats, width: float, seed: int, most: int
+) -> Candidate:
     """CMA-ES from ``start``, with first steps of ``width`` prior standard deviations.
 
-    Each parameter group moves as one, and measured parameters are held. The result is the last
+    It takes at ``most`` so many generations. Each parameter group moves as one, and measured parameters are held. The result is the last
     population's mean, unless a candidate was significantly better.
     """
     from cmaes import CMA  # slow to import
@@ -37,7 +39,7 @@ def global_search(objective: Objective, start: Floats, width: float, seed: int) 
     best = Candidate(start, objective.errors([start])[0])
     if not groups.size:
         return best
-    population, generations = search_size(space)
+    population, generations = search_size(space, most)
     # A bound is no wall here: a candidate beyond it is simulated at it, and pays the prior's price.
     search = CMA(np.zeros(max(groups.shape[1], 2)), width, seed=seed, population_size=population)
 
@@ -58,12 +60,14 @@ def global_search(objective: Objective, start: Floats, width: float, seed: int) 
 def refine(objective: Objective, start: Floats, steps: int, free: Flags) -> Candidate:
     """Robust least squares over the ``free`` parameters, with at most ``steps`` Jacobians.
 
-    The loss is rescaled as the errors shrink.
+    If ``free`` has several rows, the parameters of each move as one. The loss is rescaled as the
+    errors shrink.
     """
     found = Candidate(start, objective.errors([start])[0])
+    axes = np.eye(len(start))[free] if free.ndim == 1 else free.astype(float)
     while steps > 0:
         scale = scale_of(found.errors)
-        found, used = _least_squares(objective, found.point, scale, min(steps, 4), free)
+        found, used = _least_squares(objective, found.point, scale, min(steps, 4), axes)
         if used < 4 and scale_of(found.errors) > _RESCALED * scale:
             break
         steps -= used
@@ -73,9 +77,9 @@ def refine(objective: Objective, start: Floats, steps: int, free: Flags) -> Cand
 def linearise(objective: Objective, point: Floats) -> tuple[Floats, Floats]:
     """The Jacobian and the residual of the least-squares problem at a point, with its prior."""
     (residuals,) = objective.residuals([point])
-    scale, free = scale_of(sizes(residuals)), np.ones(len(point), bool)
+    scale = scale_of(sizes(residuals))
     here = _stacked(objective.space, scale, point, residuals)
-    return _jacobian(objective, scale, point, here, free, 1), here
+    return _jacobian(objective, scale, point, here, np.eye(len(point)), 1), here
 
 
 def no_worse(errors: Floats, reference: Floats, margin: float = 1.0) -> bool:
@@ -88,7 +92,7 @@ def no_worse(errors: Floats, reference: Floats, margin: float = 1.0) -> bool:
 
 
 def _least_squares(
-    objective: Objective, start: Floats, scale: float, steps: int, free: Flags
+    objective: Objective, start: Floats, scale: float, steps: int, axes: Floats
 ) -> tuple[Candidate, int]:
     """SciPy's trust-region method on one-sided differences. Also gives how many Jacobians."""
     from scipy.optimize import least_squares  # slow to import
@@ -96,7 +100,7 @@ def _least_squares(
     space = objective.space
     latest: dict[bytes, Residuals] = {}
     seen: list[Candidate] = []
-    jacobians, axes = 0, np.eye(space.size)[free]
+    jacobians = 0
 
     def function(move: Floats) -> Floats:
         point = space.clip(start + move @ axes)
@@ -112,10 +116,13 @@ def _least_squares(
             raise StopIteration
         jacobians += 1
         point, here = space.clip(start + move @ axes), function(move)
-        return _jacobian(objective, scale, point, here, free, (-1) ** jacobians)
+        return _jacobian(objective, scale, point, here, axes, (-1) ** jacobians)
 
     # It starts at zero, where its first trust region is one unit wide, and just inside the bounds.
-    bounds = (space.lower - start)[free] - 1e-6, (space.upper - start)[free] + 1e-6
+    bounds = (
+        np.where(axes, space.lower - start, 0).min(axis=1) - 1e-6,
+        np.where(axes, space.upper - start, 0).max(axis=1) + 1e-6,
+    )
     with contextlib.suppress(StopIteration):
         least_squares(
             function,
@@ -137,12 +144,13 @@ def _stacked(space: ParameterSpace, scale: float, point: Floats, residuals: Resi
 
 
 def _jacobian(
-    objective: Objective, scale: float, point: Floats, here: Floats, free: Flags, sign: int
+    objective: Objective, scale: float, point: Floats, here: Floats, axes: Floats, sign: int
 ) -> Floats:
     """One-sided differences of the stacked vector ``here``, on the side ``sign`` if possible."""
     space, nudges = objective.space, sign * objective.space.steps(objective.step_at(scale))
     nudges = np.where(space.clip(point + nudges) == point + nudges, nudges, -nudges)
-    points = list(point + np.diag(nudges)[free])
+    nudges = nudges[axes.argmax(axis=1)]
+    points = list(point + nudges[:, None] * axes)
     simulated = zip(points, objective.residuals(points), strict=True)
     there = [_stacked(space, scale, *one) - here for one in simulated]
-    return np.asarray(np.column_stack(there) / nudges[free])
+    return np.asarray(np.column_stack(there) / nudges)

@@ -117,7 +117,9 @@ def window(episode: Episode, begin: float, end: float) -> Episode:
         for name, state in episode.joints.items()
     }
     began = episode.began + times[0]
-    return Episode(episode.trial, times - times[0], bodies, joints, rows, began, sensed)
+    return Episode(
+        episode.trial, times - times[0], bodies, joints, rows, began, sensed, episode.horizon
+    )
 
 
 def _of_free_bodies(trial: Trial, model: Simulator) -> Trial:

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from simreal_ros.common.errors import InputError
 from simreal_ros.data.recording import Interface
 from simreal_ros.engines import parameters
 from simreal_ros.engines.parameters import DELAY, Parameter, Values
-from simreal_ros.engines.simulator import Simulator
+from simreal_ros.engines.simulator import Episode, Simulator, held
 from simreal_ros.sysid import sharing
 from simreal_ros.sysid.inverse_dynamics import equations
 from simreal_ros.sysid.problem import Trials
@@ -20,6 +22,8 @@ _OF_STANDING = ("damping", "dry_friction", "armature", "offset", DELAY, *MOTOR_K
 _OF_FEET = ("friction", "contact_time")
 _CALIBRATED = 0.06  # of the usual prior of an offset: a robot that can stand has small ones
 _TRUSTED = 0.3  # the fraction of the efforts that the regression may leave unexplained
+_BLOCKS = 12  # of a log, which err independently
+_OBEYED = 0.4  # the fraction by which a measured effort may differ from the commanded one
 _FEWEST_JOINTS = 4  # of an arm whose commands alone are searched for a payload
 
 
@@ -80,9 +84,10 @@ class Planner:
         joints = [model.joints[name] for name in commanded]
         self._under_torque = any(joint.interface is Interface.EFFORT for joint in joints)
         stated = bool(model.standing) or any(joint.looped for joint in joints)
-        self._measured = not (stated or self._under_torque) and all(
-            one.sensed.efforts.keys() >= commanded for one in episodes
-        )
+        logged = all(one.sensed.efforts.keys() >= commanded for one in episodes)
+        self._measured = logged and not (stated or self._under_torque)
+        self._gears = dict(_gears(model, episodes, self._chosen)) if logged and not fit else {}
+        self._chosen = [one for one in self._chosen if one not in self._gears]
         self._gains_known = stated or self._under_torque
         telling = self._measured or self._under_torque or len(joints) >= _FEWEST_JOINTS
         self._regressed = bool(
@@ -147,15 +152,19 @@ class Planner:
             yield from filter(None, [loaded])
             yield from [] if weighed else [of([base], _OWN)]
             return
-        yield []
         moved = [one.owner for one in self.offered if one.kind == "mass" and one.owner in joints]
         links = {one.owner: one.name[:-5] for one in self.offered if one.kind == "mass"}
         likes = [joints[name].like for name in moved]
+        every = [replace(one, doubted=True) for one in of([links[name] for name in moved], _OWN)]
+        if self._gears and not any(likes):  # no loop hides the inertias, and the scale is known
+            yield every
+            return
+        yield []
         for end in _ends(self._model):
             if end in links and (not joints[end].like or likes.count(joints[end].like) <= 2):
                 yield of([links[end]], _PAYLOAD) or of([links[end]], _OWN)
         if self._under_torque and not any(likes):
-            yield of([links[name] for name in moved], _OWN)
+            yield every
 
     def _plan(self, found: Regression) -> Plan:
         model, trusted = self._model, found.unexplained < _TRUSTED
@@ -163,6 +172,10 @@ class Planner:
         chosen = self._chosen
         if inertial and not self._named:
             chosen = [*(one for one in chosen if one.kind not in _OWN), *inertial]
+        if self._gains_known and not self._named:
+            chosen = [
+                _with_room(one, found.joints.get(_term(one) or ("", ""), 0)) for one in chosen
+            ]
         terms = {one.name: term for one in chosen if (term := _term(one))}
         apart = {
             name
@@ -178,15 +191,15 @@ class Planner:
                 start[one.name] = (
                     one.start if one.kind == "force_limit" else value * (one.start if scales else 1)
                 )
-        settled = dict(inertial) if self._measured else {}
+        settled = dict(inertial) if self._measured else dict(self._gears)
         if model.standing:
             settled = {p: v for p, v in inertial.items() if not p.name.endswith(("_x", "_y"))}
             if motors := [p for p in chosen if p.kind in MOTOR_KINDS and p.name not in apart]:
                 motor = sharing.merged(motors, f"joints.{motors[0].kind}")
                 settled[motor] = Bounded(*(motor.start * value for value in found.motor))
-        held = {one.name for own in settled for one in own.members or [own]}
+        taken = {one.name for own in settled for one in own.members or [own]}
         fitted = sharing.shared(
-            [one for one in chosen if one.name not in held], model.joints, apart
+            [one for one in chosen if one.name not in taken], model.joints, apart
         )
         scatter = {
             one.name: found.scatter[terms[one.name]] * (one.start if one.kind in _OF_DRIVE else 1)
@@ -245,6 +258,31 @@ def _offered(model: Simulator, recorded: set[str], commanded: bool) -> list[Para
     ]
 
 
+def _gears(
+    model: Simulator, episodes: Sequence[Episode], chosen: Sequence[Parameter]
+) -> Iterator[tuple[Parameter, Bounded]]:
+    """The constants of motors that take efforts, from the efforts that they were measured to make.
+
+    One that is far from the model's is left out: its efforts may be currents.
+    """
+    for gear in (one for one in chosen if one.kind == "gear"):
+        pairs = [
+            (one.sensed.efforts[gear.owner], gear.start * held(state.command, one.times))
+            for one in episodes
+            if (state := one.joints.get(gear.owner)) and state.command
+        ]
+        if not pairs or model.joints[gear.owner].looped or model.standing:
+            continue
+        made, asked = np.hstack(pairs)
+        blocks = zip(*(np.array_split(one, _BLOCKS) for one in (made, asked)), strict=True)
+        products, squares = np.array([(one @ other, other @ other) for one, other in blocks]).T
+        ratio = products.sum() / (squares.sum() + 1e-30)
+        margin = 2.2 * np.linalg.norm(products - ratio * squares) / (squares.sum() + 1e-30)
+        # An effort that is only the command again was not measured.
+        if abs(ratio - 1) + margin < _OBEYED and np.std(made - asked) > 0.01 * np.std(asked):
+            yield gear, Bounded(*(gear.start * (ratio + side * margin) for side in (0, -1, 1)))
+
+
 def _ends(model: Simulator) -> list[str]:
     """The joints of the last two links of each chain: the very last may be a gripper's finger."""
     assert model.tree
@@ -262,6 +300,16 @@ def _term(parameter: Parameter) -> JointTerm | None:
         return parameter.owner, "drive"
     own = parameter.kind in ("armature", "damping", "dry_friction")
     return (parameter.owner, parameter.kind) if own else None
+
+
+def _with_room(parameter: Parameter, value: float) -> Parameter:
+    """A friction or an armature whose prior suits this value. A light link may have large gears."""
+    if parameter.kind in _OF_DRIVE or not parameter.offset or parameter.low:
+        return parameter
+    wider = Parameter.around(parameter.owner, parameter.kind, parameter.start, max(value, 1e-12))
+    return replace(
+        parameter, offset=max(parameter.offset, wider.offset), high=max(parameter.high, wider.high)
+    )
 
 
 def _significant(settled: Mapping[Parameter, Bounded]) -> dict[Parameter, Bounded]:

@@ -16,15 +16,15 @@ _HELD_OUT = 0.3  # the fraction of the trials
 _PIECES = 6  # into which a recording with too few trials is cut
 _MOST_PIECES, _WINDOWS_PER_PIECE = 20, 3  # the same, for one that is replayed in windows
 _GAP, _LONGEST_GAP = 0.1, 0.5  # between two pieces: as a fraction of one, and in s
-_SHORTEST_PIECE, _WINDOW = 0.5, 2.5  # s
+_SHORTEST_PIECE = 0.5  # s
 _FEWEST_SAMPLED = 12  # trials
 
 
-def with_enough_trials(trials: Trials, horizon: float, notes: list[str]) -> Trials:
+def with_enough_trials(trials: Trials, notes: list[str]) -> Trials:
     """The trials as they are or, if a log of joints has too few, pieces that stand in for them.
 
-    A gap between the pieces keeps those that are held out from touching those that are fitted. The
-    ``horizon`` is that of ``windows``. What is done is added to ``notes``.
+    A gap between the pieces keeps those that are held out from touching those that are fitted.
+    What is done is added to ``notes``.
 
     Raises:
         NotEnoughEvidence: There are still too few to split.
@@ -33,6 +33,7 @@ def with_enough_trials(trials: Trials, horizon: float, notes: list[str]) -> Tria
         return trials
     episodes = [episode for trial in trials.values() for episode in trial]
     total = sum(episode.duration for episode in episodes)
+    horizon = min(episode.horizon for episode in episodes)
     count = np.clip(total / (_WINDOWS_PER_PIECE * horizon), _PIECES, _MOST_PIECES)
     length = max(total / count, _SHORTEST_PIECE)
     gap = min(_GAP * length, _LONGEST_GAP)
@@ -68,25 +69,32 @@ def split(trials: Trials, rng: np.random.Generator) -> tuple[Trials, Trials]:
     return sides
 
 
-def sample(trials: Trials, seconds: float, rng: np.random.Generator) -> list[Sequence[Episode]]:
+def sample(
+    trials: Trials, seconds: float, rng: np.random.Generator, longest: float
+) -> list[Sequence[Episode]]:
     """A random sample of about so many seconds: whole trials of bodies, or windows of joints' logs.
 
-    It keeps 12 trials or more if there are that many, and spreads the windows over each.
+    It keeps 12 trials or more if there are that many, and spreads the windows over each. A window
+    lasts about ``longest`` seconds at most.
     """
     found: list[Sequence[Episode]] = list(trials.values())
     total = sum(episode.duration for trial in found for episode in trial)
     if total <= seconds:
         return found
     whole = not all(episode.divisible for trial in found for episode in trial)
-    each = total / len(found) if whole else min(total / len(found), _WINDOW)
+    each = total / len(found) if whole else min(total / len(found), longest)
     count = max(int(seconds / each), _FEWEST_SAMPLED)
     found = [found[k] for k in np.sort(rng.permutation(len(found))[:count])]
-    return found if whole else [_windows(trial, seconds / len(found), rng) for trial in found]
+    return (
+        found if whole else [_windows(trial, seconds / len(found), rng, longest) for trial in found]
+    )
 
 
-def _windows(trial: Sequence[Episode], seconds: float, rng: np.random.Generator) -> list[Episode]:
+def _windows(
+    trial: Sequence[Episode], seconds: float, rng: np.random.Generator, longest: float
+) -> list[Episode]:
     total = sum(episode.duration for episode in trial)
-    if len(trial) > 1 and max(episode.duration for episode in trial) <= _WINDOW:
+    if len(trial) > 1 and max(episode.duration for episode in trial) <= longest:
         count = max(round(len(trial) * seconds / total), 1)
         return [trial[k] for k in np.sort(rng.permutation(len(trial))[:count])]
     windows = []
@@ -95,7 +103,7 @@ def _windows(trial: Sequence[Episode], seconds: float, rng: np.random.Generator)
         if wanted >= episode.duration or episode.bodies:
             windows.append(episode)
             continue
-        count = math.ceil(wanted / _WINDOW - 0.5) or 1
+        count = math.ceil(wanted / longest - 0.5) or 1
         stride, length = episode.duration / count, wanted / count
         begins = np.arange(count) * stride + rng.uniform(0, stride - length, count)
         windows += [window(episode, begin, begin + length) for begin in begins]

@@ -73,7 +73,9 @@ class Linearised:
         jacobians = _jacobians(objective, point, residuals, lean)
         if not (contact or objective.runner.model.standing):
             jacobians = _along_valleys(objective, point, jacobians)
-        resolution = _RESOLUTION_IN_CONTACT if contact or objective.runner.model.standing else _RESOLUTION
+        resolution = (
+            _RESOLUTION_IN_CONTACT if contact or objective.runner.model.standing else _RESOLUTION
+        )
         return cls._of(objective.space, point, residuals, jacobians, resolution)
 
     def moved(self, point: Floats, residuals: Residuals) -> "Linearised":
@@ -181,7 +183,9 @@ class Linearised:
         return np.asarray(np.maximum(spreads, reaches))
 
 
-def _jacobians(objective: Objective, point: Floats, residuals: Residuals, lean: bool) -> list[Floats]:
+def _jacobians(
+    objective: Objective, point: Floats, residuals: Residuals, lean: bool
+) -> list[Floats]:
     """Central-difference Jacobians. Each step grows until it changes the loss by about 5%.
 
     Only what the two sides agree on counts, so a chaotic trial does not pass for informative.

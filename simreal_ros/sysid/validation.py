@@ -206,7 +206,7 @@ class Validation:
 def validate(problem: Problem, executor: Executor | None = None) -> Validation:
     """Simulates every trial open loop in the model as it is, and compares it with the recording."""
     notes = list(problem.notes)
-    trials = windows.cut(problem.trials, windows.horizon(problem.model, problem.trials, notes))
+    trials = windows.cut(windows.with_horizons(problem.model, problem.trials, notes))
     with rollout_runner(problem.model, executor) as runner:
         result = Validation.of(runner, problem.known, trials, notes)
     if delay := problem.model.files.delay:

@@ -5,7 +5,7 @@ starts afresh from the state that was recorded at its beginning.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -17,33 +17,45 @@ from simreal_ros.sysid.problem import Trials, window
 STANDING, _UNDER_TORQUE = 0.4, 1.0  # s
 _SHORTER = (4.0, 2.0, 1.0, 0.5, 0.25)  # s, tried in turn for a motion that may be unstable
 _NUDGE, _MOST_GROWTH = 1e-3, 30.0  # rad or m, and the factor by which that may grow in a window
-_PROBES = 8
+_PROBES = 4
 _OVERRUN = 1.25  # times the horizon, up to which an episode is left whole
 _FEWEST_FRAMES = 8  # in a window
 
 
-def horizon(model: Simulator, trials: Trials, notes: list[str]) -> float:
-    """The seconds for which a model can follow these trials open loop, which may be infinite.
+def with_horizons(model: Simulator, trials: Trials, notes: list[str]) -> Trials:
+    """The same trials, in which each episode says for how long the model can follow it open loop.
 
-    If that cuts any episode, it is added to ``notes``.
+    If that cuts any, it is added to ``notes``.
     """
-    episodes = [one for trial in trials.values() for one in trial]
-    seconds = _horizon(model, episodes)
-    if any(one.duration >= _OVERRUN * seconds for one in episodes):
+    found = {
+        name: [replace(one, horizon=_horizon(model, one)) for one in trial]
+        for name, trial in trials.items()
+    }
+    episodes = (one for trial in found.values() for one in trial)
+    if used := sorted({one.horizon for one in episodes if one.duration >= _OVERRUN * one.horizon}):
+        seconds = " to ".join(dict.fromkeys(f"{end:.2g}" for end in (used[0], used[-1])))
         notes.append(
-            f"small errors grow in this motion, so it is replayed in windows of {seconds:.2g} s, "
+            f"small errors grow in this motion, so it is replayed in windows of {seconds} s, "
             "each from the recorded state"
         )
-    return seconds
+    return found
 
 
-def _horizon(model: Simulator, episodes: Sequence[Episode]) -> float:
-    if not all(one.divisible for one in episodes):
+def cut(trials: Trials) -> Trials:
+    """The same trials, in windows of about each episode's horizon."""
+    return {
+        name: [piece for one in trial for piece in _windows(one, one.horizon)]
+        for name, trial in trials.items()
+    }
+
+
+def _horizon(model: Simulator, episode: Episode) -> float:
+    if not episode.divisible:
         return math.inf
-    shortest = _FEWEST_FRAMES * float(np.median(np.diff(episodes[0].times)))
+    shortest = _FEWEST_FRAMES * float(np.median(np.diff(episode.times)))
     if model.standing:
         return max(STANDING, shortest)
-    states = [(model.joints[n], state) for one in episodes for n, state in one.joints.items()]
+    states = [(model.joints[name], state) for name, state in episode.joints.items()]
     if any(joint.interface is Interface.EFFORT and state.command for joint, state in states):
         longest = _UNDER_TORQUE
     elif all(state.command or joint.coupled_to or joint.needs_commands for joint, state in states):
@@ -51,17 +63,9 @@ def _horizon(model: Simulator, episodes: Sequence[Episode]) -> float:
     else:
         longest = math.inf
     for seconds in (one for one in _SHORTER if shortest <= one <= longest):
-        if _growth(model, episodes, seconds) < _MOST_GROWTH:
+        if _growth(model, episode, seconds) < _MOST_GROWTH:
             return longest if seconds == _SHORTER[0] else seconds
     return max(_SHORTER[-1], shortest)
-
-
-def cut(trials: Trials, seconds: float) -> Trials:
-    """The same trials, whose episodes last at most about so long."""
-    return {
-        name: [piece for one in trial for piece in _windows(one, seconds)]
-        for name, trial in trials.items()
-    }
 
 
 def _windows(episode: Episode, seconds: float) -> Iterator[Episode]:
@@ -79,14 +83,10 @@ def _windows(episode: Episode, seconds: float) -> Iterator[Episode]:
         yield window(episode, begin, begin + seconds)
 
 
-def _growth(model: Simulator, episodes: Sequence[Episode], seconds: float) -> float:
-    """By what factor a small error in the first positions grows, in all but the worst windows."""
-    spans = [
-        (one, begin)
-        for one in episodes
-        for begin in np.arange(0, max(one.duration - seconds, 1e-9), seconds)
-    ]
-    probes = [window(one, at, at + seconds) for one, at in spans[:: len(spans) // _PROBES + 1]]
+def _growth(model: Simulator, episode: Episode, seconds: float) -> float:
+    """By what factor a small error in the first positions grows, in the worst of a few windows."""
+    begins = np.arange(0, max(episode.duration - seconds, 1e-9), seconds)
+    probes = [window(episode, at, at + seconds) for at in begins[:: len(begins) // _PROBES + 1]]
     nudged = [
         replace(
             one, joints={n: s._replace(position=s.position + _NUDGE) for n, s in one.joints.items()}
@@ -99,4 +99,4 @@ def _growth(model: Simulator, episodes: Sequence[Episode], seconds: float) -> fl
         for one, other in zip(rollouts, rollouts[len(probes) :], strict=False)
         if one and other
     ]
-    return float(np.percentile(growths, 75)) if growths else 0.0
+    return float(max(growths, default=0.0))

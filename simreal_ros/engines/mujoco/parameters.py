@@ -202,8 +202,11 @@ class _MjcfJointDynamics(ParameterSet):
             return
         for kind, value in self.changed(values).items():
             edits.set(self._node, **{kind.replace("dry_friction", "frictionloss"): written(value)})
-        if (wider := _widened(self._range, self._name, values)) is not None:
-            edits.set(self._node, range=written(*wider * self._unit))
+        wider = _widened(self._range, self._name, values)
+        stops = [values.get(f"{self._name}.{side}_stop", math.nan) for side in ("lower", "upper")]
+        if self._range is not None and (wider is not None or np.isfinite(stops).any()):
+            ends = np.where(np.isnan(stops), self._range if wider is None else wider, stops)
+            edits.set(self._node, range=written(*ends * self._unit))
 
 
 class _Creep(ParameterSet):
