@@ -25,7 +25,7 @@ _CANDIDATE, _JACOBIAN = 0.05, 4.5
 _LEAN_CANDIDATE, _LEAN_JACOBIAN, _LAST_JACOBIAN = 0.02, 0.8, 3.0
 _LEAST_SECONDS = 3.0  # of recording in a sample
 _WINDOW, _LEAN_WINDOW = 2.5, 1.25  # s, the length of the stretches that make up a sample
-_LOWER_LIMIT = -0.9  # prior standard deviations
+_LOWER_LIMIT, _FELT = 0.15, 1.15  # prior standard deviations, and the rise in the error
 _MANY = 22  # parameters: those of about four joints
 _JITTER, _UNMOVED = 0.01, 1e-4  # prior standard deviations
 _STEPS, _LEAN_STEPS = 6, 3  # of least squares
@@ -261,7 +261,7 @@ class Fitter:
     ) -> Candidate:
         """Least squares with one factor for each kind of parameter, so that many steps are cheap.
 
-        A limit that is never reached has no slope, so it also starts from lower ones.
+        A limit that is never reached has no slope, so midway it is lowered until it is felt.
         """
         space, groups = self.space, self.space.groups.T.astype(bool)
         small, large = (
@@ -270,16 +270,17 @@ class Fitter:
             )
             for budget in (_LEAN_JACOBIAN / 4, _LEAN_JACOBIAN)
         )
+        steps = _STEPS * groups.any()
+        point = optimise.refine(small, start, steps, groups).point
         capping = np.array([one.kind.endswith("_limit") for one in space.parameters])
-        starts = [start]
-        if (start[capping] > _LOWER_LIMIT).any():
-            starts.append(space.clip(np.where(capping, _LOWER_LIMIT, start * ~space.additive)))
         points = [
-            optimise.refine(small, one, _STEPS * groups.any(), groups).point for one in starts
+            space.clip(point - capping * k * _LOWER_LIMIT) for k in range(8 if capping.any() else 1)
         ]
-        first, *_, last = 2 * list(map(Candidate, points, large.errors(points)))
-        best = last if _lower(last.errors, first.errors) else first
-        return optimise.refine(large, best.point, _STEPS * groups.any(), groups)
+        errors = large.errors(points)
+        felt = [k for k, one in enumerate(errors) if _lower(_FELT * errors[0], one)]
+        return optimise.refine(
+            large, points[felt[0] if felt else 0], steps + 2 * bool(felt), groups
+        )
 
     def _from_origin(self, objective: Objective) -> Candidate:
         """A global search, and a narrower one if it ends far from the start.

@@ -64,7 +64,7 @@ def end_stops(model: Simulator, trials: Trials) -> Iterator[StructuralOption]:
         for side, sign, limit in (("lower", -1, joint.lower), ("upper", 1, joint.upper)):
             positions, commands = sign * both
             reached = _farthest(positions)
-            pressed = (positions > reached - _ROOM * unit) & (commands > sign * limit)
+            pressed = (positions > reached - 2 * _ROOM * unit) & (commands > sign * limit)
             short = (sign * limit - reached) / unit
             if 2 * _ROOM < short < _SHORT and (np.diff(pressed * 1) > 0).sum() >= _VISITS:
                 stop = sign * float(np.median(positions[pressed]))
