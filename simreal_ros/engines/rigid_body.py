@@ -189,14 +189,11 @@ class RigidBodyTree:
 
     def efforts(self, motions: Sequence[LinkMotion]) -> Floats:
         """The inverse dynamics of the links alone: no friction, armature, spring or contact."""
-        return np.sum(
-            [
-                self.regressor(motions, index) @ link.inertial.vector
-                for index, link in enumerate(self.links)
-                if link.inertial.mass
-            ],
-            axis=0,
-        )
+        found = np.zeros((len(motions[0].position), self.size))
+        for index, link in enumerate(self.links):
+            if link.inertial.mass:
+                found += self.regressor(motions, index) @ link.inertial.vector
+        return found
 
     def soles(self, motions: Sequence[LinkMotion]) -> tuple[Floats, Floats]:
         """The lowest point of each of the spheres, and its velocity: frames × spheres × 3."""

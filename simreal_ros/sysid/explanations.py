@@ -92,8 +92,9 @@ def explain(
         if _preferred(attempt := _attempt(fitter, objective, solution, cause, far), plain):
             if cause.options and _at_noise(objective, attempt.errors):
                 return attempt.explained
-            left = _remaining(attempt.errors, plain.errors)
-            kept[kind] = attempt._replace(explained=attempt.explained._replace(remaining=left))
+            remaining = _remaining(attempt.errors, plain.errors)
+            found = attempt.explained._replace(remaining=remaining)
+            kept[kind] = attempt._replace(explained=found)
     if not kept:
         return plain.explained
     best = min(kept.values(), key=lambda one: _remaining(one.errors, plain.errors))

@@ -159,12 +159,12 @@ def _members(parameter: Parameter, row: FittedParameter) -> Iterator[FittedParam
     if not parameter.members:
         yield row
     for member in parameter.members:
-        start, mean, low, high, *ends = (
+        start, mean, low, high, least, most = (
             float(written(parameter.shared_out(value)[member.name]))
             for value in (row.start, row.mean, row.low, row.high, *row.range)
         )
-        numbers = {"start": start, "mean": mean, "low": low, "high": high}
-        yield replace(row, name=member.name, shared=row.name, range=tuple(ends), **numbers)
+        own = replace(row, name=member.name, shared=row.name, range=(least, most))
+        yield replace(own, start=start, mean=mean, low=low, high=high)
 
 
 def _structure(

@@ -67,9 +67,9 @@ class _Frames(NamedTuple):
     velocities: Floats
     accelerations: Floats
     directions: Floats
-    efforts: Floats
     bases: Floats  # a pose, and the three rates of ``BaseMotion`` and the angular acceleration
     near: Flags  # the spheres of the surface that may bear a force
+    efforts: Floats
 
 
 def equations(
@@ -195,9 +195,8 @@ def _filtered(
         lowest = heights.min(axis=1, keepdims=True)
         near = heights < lowest - _NEAR * np.median(lowest)
         near = maximum_filter1d(near, 2 * round(2 * blur) + 1, axis=0)
-    joints = positions, velocities, rate(velocities), directions
-    numbers = np.full(len(kept), float(trial))
-    return _Frames(numbers, *(rows[kept] for rows in joints), efforts, bases[kept], near[kept])
+    columns = positions, velocities, rate(velocities), directions, bases, near
+    return _Frames._make([np.full(len(kept), trial), *(rows[kept] for rows in columns), efforts])
 
 
 def _base(tree: RigidBodyTree, bases: Floats, gravity: Floats) -> LinkMotion:
@@ -238,7 +237,7 @@ def _first_variances(tree: RigidBodyTree, frames: _Frames) -> Floats:
     """Relative to a joint's. A fixed arm's joints are as far off as their efforts are large."""
     if tree.free:
         height = np.median(frames.bases[:, 2])
-        return np.r_[np.full(3, (2 / height) ** 2), np.full(3, 4.0), np.ones(len(tree.joints))]
+        return np.repeat([(2 / height) ** 2, 4.0, 1.0], [3, 3, len(tree.joints)])
     squares = (np.nan_to_num(frames.efforts[:, 0]) ** 2).mean(axis=0)
     return np.asarray(np.where(squares > 0, squares / (squares.max() + 1e-30), 1).clip(1e-4))
 

@@ -99,7 +99,7 @@ class ParameterSpace:
     def steps(self, fraction: float) -> Floats:
         """Steps for finite differences, which change each value by about this fraction."""
         steps = (fraction / self.prior_sds).clip(fraction / 1.5, 0.5)
-        return np.where(self.angles, np.minimum(fraction / self._spreads, 0.5), steps)
+        return np.asarray(np.where(self.angles, (fraction / self._spreads).clip(0, 0.5), steps))
 
     def suspect(self, point: Floats) -> list[str]:
         """The parameters that are off their start by a factor of ten, or three prior deviations.

@@ -72,7 +72,8 @@ def estimate(
     attitude = _attitude(tree, trial, times, lag)
     legs = _Legs(tree, links, attitude, times, gravity)
     velocity, acceleration = legs.velocity, legs.acceleration
-    anchors, trust = np.outer(legs.height, [0, 0, 1]), np.outer(legs.trust, [1e-9, 1e-9, 1])
+    anchors: Floats = np.outer(legs.height, [0, 0, 1])
+    trust = np.outer(legs.trust, [1e-9, 1e-9, 1])
     tracked = trial.bodies.get(tree.links[0].name)
     if tracked and tracked.orientations is not None and tracked.positions.shape[1] == 3:
         anchors = interpolated(times, tracked.times, tracked.positions)
@@ -116,7 +117,7 @@ class _Legs:
         weights = belief = np.where(settled, 1.0, 0.05 * touching)
         force, bias = attitude.specific_force, np.zeros(3)
         crossover = 0.01 if force is None else _CROSSOVER * np.sqrt(0.005 / max(period, 0.005))
-        self.acceleration = np.zeros((len(times), 3))
+        self.acceleration: Floats = np.zeros((len(times), 3))
         for _ in range(3):
             if force is not None:
                 self.acceleration = np.einsum("nij,nj->ni", turn, force - bias) + gravity
@@ -173,14 +174,6 @@ def _attitude(tree: RigidBodyTree, trial: Trial, times: Floats, lag: float) -> _
 
 def _check_imu(tree: RigidBodyTree, gravity: Floats, trial: Trial, times: Floats) -> None:
     orientation, spin, force = _attitude(tree, trial, times, 0.0)
-    if force is not None:
-        mean = orientation.apply(force).mean(axis=0)
-        if np.linalg.norm(mean + gravity) > 0.15 * np.linalg.norm(gravity):
-            raise InputError(
-                f"turned by the base's orientation, the accelerometer averages {mean.round(1)} "
-                f"m/s², and not {-gravity.round(1) + 0.0}. It must read +g upward at rest, in "
-                "m/s², and the quaternion must be x, y, z, w in a world whose z is up"
-            )
     every = max(round(0.05 / np.median(np.diff(times))), 1)
     turned = _spin(orientation[::every], times[::every])
     summed = np.cumsum(spin * np.gradient(times)[:, None], axis=0)[::every]
@@ -190,6 +183,14 @@ def _check_imu(tree: RigidBodyTree, gravity: Floats, trial: Trial, times: Floats
             "the gyro does not show the turning that the orientation does. It must be in rad/s, "
             "in the axes of the model's IMU, and the quaternion must be x, y, z, w"
         )
+    if force is not None:
+        mean = orientation.apply(force).mean(axis=0)
+        if np.linalg.norm(mean + gravity) > 0.15 * np.linalg.norm(gravity):
+            raise InputError(
+                f"turned by the base's orientation, the accelerometer averages {mean.round(1)} "
+                f"m/s², and not {-gravity.round(1) + 0.0}. It must read +g upward at rest, in "
+                "m/s², and the quaternion must be x, y, z, w in a world whose z is up"
+            )
 
 
 def _channels(trial: Trial, names: list[str], times: Floats) -> Floats | None:

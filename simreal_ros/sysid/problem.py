@@ -161,7 +161,8 @@ def _driven(trial: Trial, model: Simulator, left_out: Counter[str]) -> Iterator[
     times = times[np.unique(np.floor((times - times[0]) / _FINEST + 1e-6), return_index=True)[1]]
     times = times[times >= max(joint.position.times[0] for joint in joints)]
     if model.standing:  # its state is estimated from all of them together
-        clocks = [one.times for one in (*trial.bodies.values(), *trial.channels.values())]
+        clocks = [one.times for one in trial.bodies.values()]
+        clocks += [one.times for one in trial.channels.values()]
         clocks += [joint.position.times for joint in joints]
         times = times[(times >= max(c[0] for c in clocks)) & (times <= min(c[-1] for c in clocks))]
     powered = np.ones(len(times), bool)

@@ -212,16 +212,18 @@ class Planner:
         return replace(plan, notes=list(self._notes(found)))
 
     def _notes(self, found: Regression) -> Iterator[str]:
+        joints, differences = self._model.joints, dict[str, list[str]]()
         for name, kind in found.unlike:
-            joints, own = self._model.joints, found.joints[name, kind]
-            other = next(
-                n
-                for n in joints
-                if n != name and joints[n].like == joints[name].like and (n, kind) in found.joints
-            )
+            others = [
+                value
+                for (other, term), value in found.joints.items()
+                if term == kind and other != name and joints[other].like == joints[name].like
+            ]
+            more = "more" if found.joints[name, kind] > np.median(others) else "less"
             what = "motor strength" if kind == "drive" else kind.replace("_", " ")
-            more = "more" if own > found.joints[other, kind] else "less"
-            yield f"'{name}' is unlike its like joints, such as '{other}': it has {more} {what}"
+            differences.setdefault(name, []).append(f"{more} {what}")
+        for name, each in differences.items():
+            yield f"'{name}' is unlike the same joint of the other limbs: it has {' and '.join(each)}"
         if self._measured and found.unexplained >= _TRUSTED:
             yield (
                 f"the logged efforts are not used: the model leaves {found.unexplained:.0%} "

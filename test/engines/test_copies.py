@@ -88,7 +88,9 @@ def test_each_parameter_starts_at_what_the_engine_uses_and_can_be_read_back(tmp_
     model, everything = open_model(lay_out(tmp_path / "in", PROJECT)), {"rock", "a", "b"}
     starts = {one.name: one.start for one in model.parameters(everything)}
     assert (starts["rock.friction"], starts["b.velocity_gain"]) == (0.7, 2)
-    factors, tilts = ("inertia", "size"), ("tilt_x", "tilt_y")  # which are relative to the file
+    # These are relative to the file. A payload becomes part of its link.
+    factors, tilts = ("inertia", "size", "motor_constant"), ("tilt_x", "tilt_y", "payload")
+    starts = {name: start for name, start in starts.items() if ".payload_" not in name}
     for name, start in starts.items():
         value = 1.05 * start + 1e-3
         file = model_files.lay_out(model.copy({name: value}, tmp_path / name))
