@@ -25,10 +25,11 @@ _CANDIDATE, _JACOBIAN = 0.05, 4.5
 _LEAN_CANDIDATE, _LEAN_JACOBIAN, _LAST_JACOBIAN = 0.02, 0.8, 3.0
 _LEAST_SECONDS = 3.0  # of recording in a sample
 _WINDOW, _LEAN_WINDOW = 2.5, 1.25  # s, the length of the stretches that make up a sample
-_LOWER_LIMIT, _FELT = 0.15, 1.5  # prior standard deviations, and the rise in the error
+_LOWER_LIMIT, _FELT = 0.15, 1.15  # prior standard deviations, and the rise in the error
 _MANY = 22  # parameters: those of about four joints
 _JITTER, _UNMOVED = 0.01, 1e-4  # prior standard deviations
 _STEPS, _LEAN_STEPS = 6, 3  # of least squares
+_CONVERGED = 0.93  # the fraction of the error above which new Jacobians are not worth their cost
 _CLEARLY = 0.75  # the fraction of the error that may remain, for a mass to move in a lean fit
 _FAR = 2.0  # prior standard deviations: beyond 95% of it
 
@@ -134,8 +135,11 @@ class Fitter:
             ):
                 options, objective = others, replace(objective, fixed=self._fixed(others))
         linear = Linearised.at(objective, point, self._non_smooth, self.lean)
-        if self.lean:
-            linear = self._descend(objective, linear)
+        for further in range(_LEAN_STEPS)[::-1] if self.lean else ():
+            errors, linear = linear.errors, self._descend(objective, linear)
+            if not further or model.standing or not _lower(linear.errors, _CONVERGED * errors):
+                break
+            linear = Linearised.at(objective, linear.point, False, True)
         all_free = linear.intervals(np.zeros(self.space.size, bool))
         point = self._reset_insignificant(
             objective, linear, np.abs(all_free.centre) / all_free.mean

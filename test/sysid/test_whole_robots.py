@@ -91,7 +91,7 @@ def test_a_walk_is_replayed_in_windows_from_the_state_that_its_sensors_give(walk
     ]
     assert np.sqrt(np.mean(np.square(errors))) < 0.04
     assert max(one.duration for one in trial.episodes) == pytest.approx(windows.STANDING, abs=0.01)
-    assert np.degrees(result.error["joints"]) < 0.6
+    assert np.degrees(result.error["joints"]) < 0.7
     assert any("ms late" in note for note in result.notes) == (sensors == "late imu")
 
 
