@@ -106,6 +106,58 @@ def joints(xml: str, motions: Sequence[dict], names: Sequence[str], seconds: flo
     return fit
 
 
+def driven(spec: mujoco.MjSpec, motions: Sequence[dict], names: Sequence[str], masses: bool) -> Fit:
+    """Each kind of joint's armature and frictions, a delay, and perhaps the links' masses.
+
+    Joints whose names differ only in a leg's prefix are of one kind. Each motion starts from its
+    logged state.
+    """
+    unknowns: Unknowns = {"delay": (0.01, 0.0, 0.1, None)}
+    kinds: dict[str, list[str]] = {}
+    for name in names:
+        spec.add_sensor(
+            name=name,
+            type=mujoco.mjtSensor.mjSENS_JOINTPOS,
+            objtype=mujoco.mjtObj.mjOBJ_JOINT,
+            objname=name,
+        )
+        kinds.setdefault(name.split("_", 1)[-1], []).append(name)
+
+    def setter(joints: list[str], attribute: str) -> Setter:
+        def write(edited: mujoco.MjSpec, value: float) -> None:
+            for name in joints:
+                owner = edited.joint(name).parent if attribute == "mass" else edited.joint(name)
+                setattr(owner, attribute, [value, 0, 0] if attribute == "damping" else value)
+
+        return write
+
+    for kind, joints in kinds.items():
+        for attribute, most in (("armature", 1.0), ("damping", 20.0), ("frictionloss", 10.0)):
+            start = max(np.ravel(getattr(spec.joint(joints[0]), attribute))[0], 0.01)
+            unknowns[f"{kind}.{attribute}"] = start, 0.0, most, setter(joints, attribute)
+        if masses:
+            mass = spec.joint(joints[0]).parent.mass
+            unknowns[f"{kind}.mass"] = mass, mass / 4, mass * 4, setter(joints, "mass")
+    model, sequences = spec.compile(), []
+    for motion in motions:
+        positions, velocities, commands = (
+            np.column_stack([motion[f"{name}.{key}"] for name in names])
+            for key in ("position", "velocity", "command")
+        )
+        times, order = motion["t"] - motion["t"][0], np.argsort([model.joint(n).id for n in names])
+        state = positions[0, order], velocities[0, order], np.zeros(0)
+        sequences.append(
+            (
+                sysid.create_initial_state(model, *state),
+                sysid.TimeSeries(times, commands),
+                sysid.TimeSeries.from_names(times, positions, model),
+            )
+        )
+    fit = _fit(spec, sequences, unknowns)
+    fit.values["delay"] = max(fit.values["delay"] - np.median(np.diff(times)) / 2, 0.0)
+    return fit
+
+
 def _each(elements: str, attribute: str, index: int) -> Setter:
     def setter(spec: mujoco.MjSpec, value: float) -> None:
         for element in getattr(spec, elements):

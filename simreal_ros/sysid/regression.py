@@ -160,9 +160,16 @@ class _Fit:
         for kind, (name, known) in itertools.product(
             JOINT_TERMS[:4], zip(self._names, self._equations.known, strict=True)
         ):
-            if not (self._model.joints[name].like and known) or (name, kind) in self.unlike:
+            like = self._model.joints[name].like
+            same = [(n, kind) for n in self._names if self._model.joints[n].like == like]
+            same = [term for term in same if term not in self.unlike]
+            if not (like and known and (name, kind) in same and len(same) > 1):
                 continue
-            move, errors, worth = self._jackknife(np.c_[slopes, -self._axis([(name, kind)])])
+            # All the motors of one kind may differ from the others, which is no finding.
+            axes = [-self._axis(same)] * (kind == "drive") + [-self._axis([(name, kind)])]
+            worth = self._jackknife(np.column_stack([slopes, *axes[:-1]]))[2] if axes[:-1] else 0.0
+            move, errors, both = self._jackknife(np.column_stack([slopes, *axes]))
+            worth = both - worth
             usual = _UNLIKE_MOTOR if kind == "drive" else _UNLIKE * abs(factors[shared[name, kind]])
             clear = abs(move[-1]) > max(critical * errors[-1], usual) and worth > _WORTH
             yield (name, kind), _Deviation(move[-1] / self._point[-1], worth, bool(clear))

@@ -98,7 +98,11 @@ def arm_error(file, motions, delay=0.0, joints=FIVE_JOINTS, offsets=None):
 def held_still(file, motion, joints):
     """A model's base welded in place, and its motors turned into the servos that a log states."""
     spec = mujoco.MjSpec.from_file(str(file))
-    for element in [*spec.keys, *(one for one in spec.joints if one.name not in joints)]:
+    for element in [
+        *spec.keys,
+        *spec.sensors,
+        *(one for one in spec.joints if one.name not in joints),
+    ]:
         spec.delete(element)
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     motors = {one.target: (one.gear[0], np.array(one.ctrlrange)) for one in spec.actuators}
