@@ -15,8 +15,8 @@ from simreal_ros.common.errors import InputError, listed
 from simreal_ros.common.paths import user_path
 from simreal_ros.data import run_folder
 from simreal_ros.data.recording import Selection
-from simreal_ros.sysid import report
 from simreal_ros.sysid.correction import Correction
+from simreal_ros.sysid.report import overview, page, wording
 
 _FILES = {"ranges": "ranges.yaml", "plot": "replay.png", "report": "report.html"}
 _STEPS = 100  # of the progress bar
@@ -84,7 +84,7 @@ def identify(
         )
         bar.update(_STEPS - bar.pos)
     written = _write(found, folder, files, model.name, listed([path.name for path in source]))
-    output.notes(report.notes(found))
+    output.notes(wording.notes(found))
     if as_json:
         output.print_json(found.summary() | written)
     else:
@@ -96,8 +96,8 @@ def _write(
     found: Correction, folder: Path, files: dict[str, Path], model: str, source: str
 ) -> dict[str, str | None]:
     """Writes all of the result or none of it. Returns each file's path, or None if it has none."""
-    picture = report.overview(found)
-    contents = {"plot": picture.wide, "report": report.render(found, model, source, picture)}
+    picture = overview.overview(found)
+    contents = {"plot": picture.wide, "report": page.render(found, model, source, picture)}
     copy = {}
     if found.improved:
         copy, contents["ranges"] = found.files(folder), found.ranges().encode()
@@ -109,18 +109,23 @@ def _write(
 
 
 def _print(found: Correction, written: dict[str, str | None]) -> None:
-    if shown := report.fitted(found):
-        rows = [[one.name, *report.parameter_row(one), report.unit_of(one)] for one in shown]
+    if shown := wording.briefly(found):
+        rows = [[one.name, *wording.parameter_row(one), wording.unit_of(one)] for one in shown]
+        if any(one.effective for one in shown):  # the mark hangs out of its column
+            for row, one in zip(rows, shown, strict=True):
+                row[2] += "" if one.effective else " "
         output.table(["parameter", "start", "fitted", "95% interval", "unit"], rows)
+        for footnote in wording.footnotes(shown):
+            click.echo(footnote)
         click.echo()
-    if needed := report.not_identifiable(found):
+    if needed := wording.not_identifiable(found):
         click.echo("These are not identifiable from this recording, and are left as they were:")
         for experiment, names in needed.items():
             click.echo(f"  {names}: {experiment}")
         click.echo()
     output.field(found.verdict.upper(), found.reason)
-    output.field("", report.held_out_errors(found))
-    for label, text in report.instructions(found):
+    output.field("", wording.held_out_errors(found))
+    for label, text in wording.instructions(found):
         output.field(label, text)
     for label, file in written.items():
         output.field(label, file or "not written")

@@ -12,6 +12,7 @@ from simreal_ros.common.paths import user_path
 from simreal_ros.data.run_folder import write_all
 from simreal_ros.engines.model_files import ModelCopy
 from simreal_ros.engines.parameters import DELAY, Values
+from simreal_ros.engines.rigid_body import RigidBodyTree
 from simreal_ros.engines.simulator import Simulator
 from simreal_ros.sysid.rollouts import offsets_in
 from simreal_ros.sysid.validation import Validation
@@ -65,17 +66,8 @@ class FittedParameter:
 
     def summary(self) -> Document:
         """Its entry in ``simreal identify --json``."""
-        keys: tuple[str, ...] = (
-            "name",
-            "start",
-            "mean",
-            "low",
-            "high",
-            "identified",
-            "unit",
-            "suspect",
-        )
-        keys += ("effective", "shared")
+        numbers = ("start", "mean", "low", "high")
+        keys = ("name", *numbers, "identified", "unit", "suspect", "effective", "shared")
         advice = {} if self.identified else {"experiment": self.experiment}
         return {key: getattr(self, key) for key in keys} | advice
 
@@ -130,6 +122,16 @@ class Correction:
     def delay(self) -> float:
         """The seconds by which commands must be delayed outside the model."""
         return round(self._values.get(DELAY, self._model.files.delay), 5)
+
+    @property
+    def tree(self) -> RigidBodyTree | None:
+        """The recorded robot's links, as the model came. None in Gazebo, and for loose bodies."""
+        return self._model.tree
+
+    @property
+    def standing(self) -> str | None:
+        """The name of the robot's free base, if it stood on the floor."""
+        return self._model.standing
 
     def model(self, *, force: bool = False) -> "MjModel":
         """The corrected model, compiled by MuJoCo. It holds neither ``delay`` nor ``offsets``.
