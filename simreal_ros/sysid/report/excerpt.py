@@ -56,8 +56,8 @@ class Excerpt:
     stretches: list[Stretch]
 
     @classmethod
-    def of(cls, found: Correction, seconds: float = _SHOWN) -> "Excerpt":
-        """About so many seconds of the trial with the median error, in which most joints move.
+    def of(cls, found: Correction) -> "Excerpt":
+        """A few seconds of the trial with the median error, in which most joints move.
 
         The choice within the trial looks at the recording alone, so it flatters neither model.
         A loose body's episode is shown whole.
@@ -74,11 +74,11 @@ class Excerpt:
         longest = max(whole, key=lambda one: one.duration)
         if not all(episode.divisible for episode in before.episodes):
             return cls(trial, [longest])
-        if len(whole) > 1 and longest.duration <= seconds:
-            count = int(np.clip(seconds / longest.duration, 2, _MOST_WINDOWS))
+        if len(whole) > 1 and longest.duration <= _SHOWN:
+            count = int(np.clip(_SHOWN / longest.duration, 2, _MOST_WINDOWS))
             choices = [whole[first : first + count] for first in _firsts(len(whole), count)]
         else:
-            count = max(int(np.sum(longest.times <= longest.times[0] + seconds)), 2)
+            count = max(int(np.sum(longest.times <= longest.times[0] + _SHOWN)), 2)
             firsts = _firsts(len(longest.times), count)
             choices = [[longest.at(slice(first, first + count))] for first in firsts]
         return cls(trial, max(choices, key=_liveliness))

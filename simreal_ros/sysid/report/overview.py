@@ -1,6 +1,5 @@
 """The picture of a result, ``replay.png``: a typical held-out trial, and the errors."""
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -52,7 +51,8 @@ def _overview(found: Correction, excerpt: Excerpt, narrow: bool) -> bytes:
         heights = [min(width / count * up / across, _TALLEST_POSE) + 0.15] * 2 + heights
     figure = plotting.figure(width, sum(heights) + 0.45, _DPI)
     if scene:
-        top, bottom = figure.subfigures(2, height_ratios=[sum(heights[:2]), sum(heights[2:])])
+        grid = figure.add_gridspec(2, height_ratios=[sum(heights[:2]), sum(heights[2:])])
+        top, bottom = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
         for side, row in enumerate(top.subplots(2, count), 1):
             for frame, axes in enumerate(row):
                 _pose(axes, scene, side, frame)
@@ -91,6 +91,8 @@ def _pose(axes: "Axes", scene: sketch.Scene, side: int, frame: int) -> None:
         colour = _STYLES[side]["color"]
         axes.add_collection(LineCollection(lines, color=colour, lw=1.4, capstyle="round"))
         axes.plot(*model.bones[frame, :, 1].T, "o", color=colour, ms=3.2, mew=0)
+    else:
+        axes.text(*scene.low, "diverged", color=_STYLES[side]["color"])
     (left, bottom), (right, top) = scene.low, scene.high
     axes.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")
     axes.set_axis_off()
@@ -113,10 +115,7 @@ def _trial(first: "Axes", second: "Axes", found: Correction, excerpt: Excerpt) -
             _travel(second, stretch)
     else:
         _joint(first, joints[0], excerpt, sliding)
-        if joints[1:]:
-            _joint(second, joints[1], excerpt, sliding)
-        else:
-            _joint(second, joints[0], Excerpt.of(found, math.inf), sliding)
+        _joint(second, joints[:2][-1], excerpt, sliding, error=len(joints) == 1)
     windows = f", in {len(excerpt.stretches)} windows" if excerpt.stretches[1:] else ""
     first.set_title(f"held-out trial {excerpt.trial}{windows}", **_TITLE)
 
@@ -141,20 +140,23 @@ def _travel(axes: "Axes", stretch: Stretch) -> None:
     axes.set(xlabel="time (s)", ylabel="from the start (cm)")
 
 
-def _joint(axes: "Axes", name: str, excerpt: Excerpt, sliding: set[str]) -> None:
-    """Plots a joint. Windows stand side by side, each on a band that starts at its own time."""
+def _joint(
+    axes: "Axes", name: str, excerpt: Excerpt, sliding: set[str], error: bool = False
+) -> None:
+    """Plots a joint, or its error. Windows stand side by side, each from its own time."""
     factor, unit = plot_unit(name in sliding)
     for stretch, times in zip(excerpt.stretches, excerpt.abscissae, strict=True):
+        zero = stretch.motions[0].joints[name] if error else 0.0
         for motion, style in zip(stretch.motions, _STYLES, strict=True):
             if motion:
-                axes.plot(times, factor * motion.joints[name], **style)
+                axes.plot(times, factor * (motion.joints[name] - zero), **style)
         if excerpt.stretches[1:]:
             axes.axvspan(times[0], times[-1], color=_GROUND, lw=0, zorder=0)
     if excerpt.stretches[1:]:
         starts = [f"{one.times[0]:.1f}" for one in excerpt.stretches]
         axes.set_xticks([times[0] for times in excerpt.abscissae], starts)
     axes.set_xlabel("time (s)")
-    axes.set_ylabel(f"{name} ({unit})", parse_math=False)
+    axes.set_ylabel(f"{'simulated − recorded' if error else name} ({unit})", parse_math=False)
 
 
 def _errors(axes: "Axes", found: Correction) -> None:
@@ -168,7 +170,8 @@ def _errors(axes: "Axes", found: Correction) -> None:
         f"{label}\n{format_error(measure, side.error[measure])}"
         for label, side in zip(("as it came", motion_labels(found)[2]), sides, strict=True)
     ]
-    axes.set(xticks=[0, 1], xticklabels=labels, xlim=(-0.3, 1.3), ylim=0)
+    axes.set(xticks=[0, 1], xticklabels=labels, xlim=(-0.3, 1.3))
+    axes.set_ylim(0, 1.06 * max(*before, *after) or 1)
     axes.set_ylabel(f"{'error' if measure == 'position' else 'joint error'} ({unit})")
     axes.set_title(
         f"all {len(before)} held-out trials" if before[1:].size else "its error", **_TITLE

@@ -41,7 +41,7 @@ class Scene(NamedTuple):
 
     Attributes:
         sketches: For each stretch, one for each of its motions, or None where that diverged.
-        floor: The outline of a patch of floor. It has no rows if the robot's base is held.
+        floor: The outline of a patch of floor, or of a plate under a base that is held.
         low: The lower left corner of all that is drawn.
         high: The upper right corner.
     """
@@ -58,13 +58,13 @@ def scene(found: Correction, stretches: list[Stretch], times: list[Floats]) -> S
         return None
     tree = _with_trunk(tree)
     posed = [
-        [motion and _links(found, tree, motion, one.times, at) for motion in one.motions]
+        [_links(found, tree, motion, one.times, at) if motion else None for motion in one.motions]
         for one, at in zip(stretches, times, strict=True)
     ]
     recorded = [links for links, *_ in posed if links]
     view = _view(tree, recorded)
     sketches = [
-        [links and _sketch(tree, links, view, real[0].position * [1, 1, 0]) for links in each]
+        [_sketch(tree, one, view, real[0].position * [1, 1, 0]) if one else None for one in each]
         for each, real in zip(posed, recorded, strict=True)
     ]
     points = [
@@ -72,9 +72,9 @@ def scene(found: Correction, stretches: list[Stretch], times: list[Floats]) -> S
         for ones in zip(*sketches, strict=True)
         if any(ones)
     ]
-    reach = float(np.abs(points[0][:, 0]).max())
-    floor = np.c_[reach * _ROUND, np.zeros(len(_ROUND))] @ view if tree.free else np.empty((0, 2))
     size = float(np.ptp(points[0], axis=0).max())
+    reach = float(np.abs(points[0][:, 0]).max()) if tree.free else size / 8
+    floor = np.c_[reach * _ROUND, np.zeros(len(_ROUND))] @ view
     limits = points[0].min(axis=0) - size / 2, points[0].max(axis=0) + size / 2
     shown = np.vstack([floor, np.vstack(points).clip(*limits)])  # a model may fly far away
     return Scene(sketches, floor, shown.min(axis=0) - size / 25, shown.max(axis=0) + size / 25)

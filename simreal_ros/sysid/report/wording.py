@@ -135,9 +135,9 @@ def instructions(found: Correction) -> Iterator[tuple[str, str]]:
         )
         yield (
             "offsets",
-            f"each true position is the encoder's plus: {sizes}{_margin(found)}. Outside the model, "
-            "add that to the robot's commands and readings, and subtract it from the model's "
-            "positions",
+            f"each true position is the encoder's plus: {sizes}{_margin(found)}. Outside the "
+            "model, add that to the robot's commands and readings, and subtract it from the "
+            "model's positions",
         )
     if suspects := [one.name for one in _distinct(found) if one.suspect]:
         yield (
