@@ -92,7 +92,7 @@ def _pose(axes: "Axes", scene: sketch.Scene, side: int, frame: int) -> None:
         axes.add_collection(LineCollection(lines, color=colour, lw=1.4, capstyle="round"))
         axes.plot(*model.bones[frame, :, 1].T, "o", color=colour, ms=3.2, mew=0)
     else:
-        axes.text(*scene.low, "diverged", color=_STYLES[side]["color"])
+        axes.text(scene.low[0], scene.low[1], "diverged", color=_STYLES[side]["color"])
     (left, bottom), (right, top) = scene.low, scene.high
     axes.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")
     axes.set_axis_off()
@@ -156,7 +156,7 @@ def _joint(
         starts = [f"{one.times[0]:.1f}" for one in excerpt.stretches]
         axes.set_xticks([times[0] for times in excerpt.abscissae], starts)
     axes.set_xlabel("time (s)")
-    axes.set_ylabel(f"{'simulated − recorded' if error else name} ({unit})", parse_math=False)
+    axes.set_ylabel(f"{'off the recording' if error else name} ({unit})", parse_math=False)
 
 
 def _errors(axes: "Axes", found: Correction) -> None:
