@@ -241,7 +241,8 @@ class Simulator(ABC):
         Args:
             values: Parameters, the values of structural options, and wider limits for joints as
                 ``JOINT.lower`` and ``JOINT.upper``, or in MuJoCo narrower ones as
-                ``JOINT.lower_stop`` and ``JOINT.upper_stop``. A ``JOINT.offset`` is only noted in the file.
+                ``JOINT.lower_stop`` and ``JOINT.upper_stop``.
+                A ``JOINT.offset`` is only noted in the file.
             episodes: Each is simulated independently of the others.
 
         Returns:

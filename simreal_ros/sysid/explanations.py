@@ -75,7 +75,8 @@ def explain(
     structural = [one for one in offered if one.kind in STRUCTURAL_KINDS]
     objective = fitter.quick_objective(trials, solution.options)
     far = _inflation(fitter.space, solution.point) > _FAR
-    far &= not fitter.lean or _stiffened(fitter.space, solution.point)
+    if far and not _stiffened(fitter.space, solution.point):
+        far = not (fitter.lean or _at_noise(objective, objective.errors([solution.point])[0]))
     kinds = set(STRUCTURAL_KINDS)
     if structural and not far:
         left = _promised(objective, solution.point, structural)

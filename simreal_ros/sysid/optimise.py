@@ -30,8 +30,9 @@ def global_search(
 ) -> Candidate:
     """CMA-ES from ``start``, with first steps of ``width`` prior standard deviations.
 
-    It takes at ``most`` so many generations. Each parameter group moves as one, and measured parameters are held. The result is the last
-    population's mean, unless a candidate was significantly better.
+    It takes at ``most`` so many generations. Each parameter group moves as one, and measured
+    parameters are held. The result is the last population's mean, unless a candidate was
+    significantly better.
     """
     from cmaes import CMA  # slow to import
 

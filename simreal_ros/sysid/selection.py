@@ -223,7 +223,7 @@ class Planner:
             what = "motor strength" if kind == "drive" else kind.replace("_", " ")
             differences.setdefault(name, []).append(f"{more} {what}")
         for name, each in differences.items():
-            yield f"'{name}' is unlike the same joint of the other limbs: it has {' and '.join(each)}"
+            yield f"'{name}' is unlike the same joint of other limbs: it has {' and '.join(each)}"
         if self._measured and found.unexplained >= _TRUSTED:
             yield (
                 f"the logged efforts are not used: the model leaves {found.unexplained:.0%} "

@@ -50,7 +50,8 @@ class ConfidenceIntervals(NamedTuple):
 class Linearised:
     """The Gauss-Newton approximation of the objective around ``point``, trial by trial.
 
-    Each trial has its residual, that residual's norm and Jacobian, and its loss's gradient and Hessian.
+    Each trial has its residual with that one's norm and Jacobian, and its loss's gradient and
+    Hessian.
     ``resolution`` is the least relative uncertainty that any value is given.
     """
 

@@ -87,8 +87,8 @@ def trot(xml, seconds=8.0, delay=0.0, held=False, feedforward=0.0):
             rows.append(np.r_[data.time, np.ravel(joints), imu, data.qpos[:7], data.qvel[:3]])
         mujoco.mj_step(m, data)
     names = ["t", *(f"{j}.{k}" for k in ("command", "position", "effort_command") for j in JOINTS)]
-    names += [f"imu.{key}" for key in "qw qx qy qz wx wy wz ax ay az".split()]
-    names += "x y z qw qx qy qz true.vx true.vy true.vz".split()
+    names += [f"imu.{key}" for key in ["qw", "qx", "qy", "qz", "wx", "wy", "wz", "ax", "ay", "az"]]
+    names += ["x", "y", "z", "qw", "qx", "qy", "qz", "true.vx", "true.vy", "true.vz"]
     return dict(zip(names, np.transpose(rows), strict=True))
 
 

@@ -1,5 +1,7 @@
 """PD loops, a base that is held or free, windows, payloads and like joints."""
 
+import itertools
+
 import mujoco
 import numpy as np
 import pytest
@@ -117,7 +119,7 @@ def test_a_walk_needs_a_floor(walked):
 def test_no_piece_that_stands_in_for_a_trial_touches_the_next(hung):
     (trial,) = validate(model(), onboard(trot(dog(), 4, held=True)), pd=GAINS).trials.values()
     pieces = [one for (one,) in splits.with_enough_trials({0: trial.episodes}, []).values()]
-    gaps = [b.began - a.began - a.duration for a, b in zip(pieces, pieces[1:], strict=False)]
+    gaps = [b.began - a.began - a.duration for a, b in itertools.pairwise(pieces)]
     assert min(gaps) > 0.05
 
 
