@@ -257,7 +257,7 @@ class Fitter:
             return self._from_origin(objective)
         points = [self.space.point_of(start), np.zeros(self.space.size)]
         given, origin = map(Candidate, points, objective.errors(points))
-        other = origin if trusted else self._from_origin(objective)
+        other = origin if trusted and self.lean else self._from_origin(objective)
         return given if _lower(given.errors, other.errors) else other
 
     def _by_kind(

@@ -22,6 +22,7 @@ _OF_STANDING = ("damping", "dry_friction", "armature", "offset", DELAY, *MOTOR_K
 _OF_FEET = ("friction", "contact_time")
 _CALIBRATED = 0.06  # of the usual prior of an offset: a robot that can stand has small ones
 _TRUSTED = 0.3  # the fraction of the efforts that the regression may leave unexplained
+_WEAKEST = 2.5  # the factor by which a motor whose gains are known may be off
 _BLOCKS = 12  # of a log, which err independently
 _OBEYED = 0.4  # the fraction by which a measured effort may differ from the commanded one
 _FEWEST_JOINTS = 4  # of an arm whose commands alone are searched for a payload
@@ -129,10 +130,20 @@ class Planner:
         links = [index for index, link in enumerate(model.tree.links) if link.name in parts]
         if not (found := equations(model, trials, links, offsets, self._measured)):
             return None
-        scales = (
-            [False, True] if self._measured else [any(p.kind in _OF_DRIVE for p in self._chosen)]
+        free = not self._under_torque or bool(model.standing)
+        free = free and any(one.kind in _OF_DRIVE for one in self._chosen)
+        fitted = regress(
+            model,
+            found,
+            self.offered,
+            hypotheses,
+            self._known,
+            [False, True] if self._measured else [free],
         )
-        return regress(model, found, self.offered, hypotheses, self._known, scales)
+        if self._gains_known and not 1 / _WEAKEST < fitted.motor.mean < _WEAKEST:
+            # The links' masses then explain too little of the efforts to give them a scale.
+            return regress(model, found, self.offered, hypotheses, self._known, [False])
+        return fitted
 
     def _hypotheses(self) -> Iterator[list[Parameter]]:
         """Which masses may differ from the model's: none, a payload, or links' own."""
@@ -168,11 +179,12 @@ class Planner:
 
     def _plan(self, found: Regression) -> Plan:
         model, trusted = self._model, found.unexplained < _TRUSTED
-        inertial = found.inertial if trusted or self._gains_known else {}
+        sure = bool(model.standing or self._gears)  # of which masses are to be fitted
+        inertial = found.inertial if trusted or sure else {}
         chosen = self._chosen
         if inertial and not self._named:
             chosen = [*(one for one in chosen if one.kind not in _OWN), *inertial]
-        if self._gains_known and not self._named:
+        if self._gains_known and trusted and not self._named:
             chosen = [
                 _with_room(one, found.joints.get(_term(one) or ("", ""), 0)) for one in chosen
             ]
@@ -206,8 +218,8 @@ class Planner:
             for one in chosen
             if terms.get(one.name) in found.scatter
         }
+        useful = sure or (trusted and (self._gains_known or inertial))
         trusted = bool(model.standing) or (trusted and self._gains_known)
-        useful = self._gains_known or inertial
         plan = Plan(fitted, _significant(settled), start if useful else {}, trusted, scatter)
         return replace(plan, notes=list(self._notes(found)))
 
