@@ -41,6 +41,7 @@ nav:
   - Guides:
       - guides/installing.md
       - guides/identifying.md
+      - guides/robots.md
       - guides/recordings.md
       - guides/actuators.md
       - guides/gating.md
@@ -72,6 +73,7 @@ nav:
           - box/no-marker.md
   - Methods:
       - methods/identification.md
+      - methods/whole-robots.md
       - methods/sequential-tests.md
       - methods/calibrator.md
       - methods/slow-pushing.md
