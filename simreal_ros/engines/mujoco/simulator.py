@@ -11,7 +11,16 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.data.recording import Interface, Recording
 from simreal_ros.engines import model_files
 from simreal_ros.engines.model_files import ModelCopy, ModelEdits, ModelFiles
-from simreal_ros.engines.mujoco import binary, contact, from_urdf, mjcf, opening, staging, tree
+from simreal_ros.engines.mujoco import (
+    binary,
+    contact,
+    from_urdf,
+    hulls,
+    mjcf,
+    opening,
+    staging,
+    tree,
+)
 from simreal_ros.engines.mujoco.drivetrain import Drivetrain
 from simreal_ros.engines.mujoco.parameters import parameter_sets
 from simreal_ros.engines.mujoco.stepper import Staging, Stepper
@@ -46,6 +55,7 @@ class MujocoSimulator(Simulator):
         self.name = model.path.name
         self._urdf = model.path if model.from_urdf else None
         self._binary = (m, model.spec.compile()) if model.outlined else None
+        self._hulls = {} if model.outlined else hulls.of(model.spec, m)
         self._pyramidal = m.opt.cone == mujoco.mjtCone.mjCONE_PYRAMIDAL
         self.gravity = np.array(m.opt.gravity)
         self.cost = _STEP_COST * max(m.nv, 3) / m.opt.timestep
@@ -139,12 +149,14 @@ class MujocoSimulator(Simulator):
             return [stepper.run(episode) for episode in episodes]
 
     def _compiled(self, values: Values, visuals: bool) -> mujoco.MjModel:
-        """Without ``visuals``, a URDF's are left out: they have no mass, and are slow to load."""
+        """Without ``visuals``, a URDF's are left out and meshes are hulls, which is quicker."""
         with mjcf.loading(Path(self.name)):
             files = self.edits(values).copy_into(model_files.scratch_folder(self._scratch))
             spec = mjcf.read_spec(model_files.lay_out(files))
             if self._urdf and not visuals:
                 from_urdf.remove_visuals(spec)
+            if not visuals:
+                hulls.use(spec, self._hulls)
             m = spec.compile()
             return binary.changed(*self._binary, m) if self._binary else m
 
