@@ -5,7 +5,7 @@ in seconds and ascend, on one clock for each trial.
 """
 
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Literal, NamedTuple
@@ -18,6 +18,9 @@ Base = Literal["fixed", "free"]  # whether a robot was held, or stood on the flo
 # In SI units, far beyond any bench. It catches wrong units and garbage, and keeps sums finite.
 LARGEST = 1e4
 UNNAMED = ""  # the name of a body or a joint that its source does not name
+# A trial's channels for a wheeled base: its commands forwards, about z and to the left, and the
+# heading of a pose that has no orientation.
+TWIST, YAW = ("cmd_v", "cmd_w", "cmd_vy"), "yaw"
 
 
 class Interface(str, Enum):
@@ -100,7 +103,8 @@ class Trial:
         systematic_error: The fraction by which its tracker may bias a friction, if the source says.
         channels: What belongs to no body or joint, by its name: an IMU's orientation ``imu.qx`` to
             ``imu.qw``, its angular velocity ``imu.wx`` to ``imu.wz``, and its specific force
-            ``imu.ax`` to ``imu.az``.
+            ``imu.ax`` to ``imu.az``. A wheeled base's twist ``cmd_v`` and ``cmd_w``, its ``yaw``,
+            and the ``JOINT.command`` of a wheel whose angle was not logged.
     """
 
     name: TrialId
@@ -108,6 +112,17 @@ class Trial:
     joints: dict[str, JointSeries] = field(default_factory=dict)
     systematic_error: float | None = None
     channels: dict[str, Signal] = field(default_factory=dict)
+
+    def command_for(self, joint: str) -> Signal | None:
+        """A joint's commands, whether or not its positions were logged."""
+        log = self.joints.get(joint)
+        return log.command if log else self.channels.get(f"{joint}.command")
+
+    def needs_twist(self, joints: Collection[str]) -> bool:
+        """Whether it has twists, and no commands for any of these joints."""
+        return any(name in self.channels for name in TWIST) and not any(
+            map(self.command_for, joints)
+        )
 
 
 @dataclass

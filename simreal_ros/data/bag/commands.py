@@ -17,6 +17,7 @@ from simreal_ros.data.bag.reader import BagReader
 from simreal_ros.data.bag.response import FilteredMotion, moves
 from simreal_ros.data.bag.storage import Channel
 from simreal_ros.data.bag.trajectories import TRAJECTORY, JointPlan, TimedPlan
+from simreal_ros.data.bag.twists import TwistTopic
 from simreal_ros.data.clocks import SAME_CLOCK, BagClock, Samples
 from simreal_ros.data.recording import Interface, JointSeries, Selection, Signal
 from simreal_ros.robot.actuator import STEP
@@ -37,6 +38,7 @@ class CommandTopics:
 
     For each joint, a topic that is named goes first, and then a trajectory controller's state.
     Commands are otherwise trajectories, joint states that are named as commands, or bare arrays.
+    ``twists`` has those of a wheeled base.
     """
 
     def __init__(self, bag: BagReader, selection: Selection) -> None:
@@ -69,9 +71,15 @@ class CommandTopics:
         self._plans: list[JointPlan] = []  # a trajectory's row holds its place in this list
         self._interfaces: dict[tuple[Channel, str], Interface | None] = {}
         self._used: set[Channel] = set()
+        self.twists = TwistTopic(bag, selection)
+        self.channels += self.twists.channels
+        self.notes += self.twists.notes
 
     def add(self, channel: Channel, arrival: int, message: Any) -> None:
         """Takes a decoded message, recorded at ``arrival`` (ns)."""
+        if channel in self.twists.channels:
+            self.twists.add(channel, arrival, message)
+            return
         self._settings.add(channel, arrival, message)
         stamp, rows = decoding.stamp(message), self._rows[channel]
         if channel.type == JOINT_STATE:

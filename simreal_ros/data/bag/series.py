@@ -10,6 +10,7 @@ from simreal_ros.data.bag.imu import IMU, ImuTopic
 from simreal_ros.data.bag.joints import JointTopics, measured
 from simreal_ros.data.bag.poses import PoseTopics, body_names, holds_poses
 from simreal_ros.data.bag.reader import BagReader
+from simreal_ros.data.bag.twists import TWISTS
 from simreal_ros.data.clocks import ARRIVAL, STAMP, BagClock
 from simreal_ros.data.recording import Recording, Selection, Trial
 
@@ -39,7 +40,9 @@ def check_selection(bag: BagReader, selection: Selection) -> None:
                 f"{bag.path} is a bag, and --column is for tables, but for t={STAMP}, t={ARRIVAL}, "
                 "command=TOPIC and JOINT.command=TOPIC[INDEX]: use --topic or --frame"
             )
-    usable = [c for c in bag.channels() if holds_poses(c) or c.type in (*commands.TYPES, IMU)]
+    usable = [
+        c for c in bag.channels() if holds_poses(c) or c.type in (*commands.TYPES, IMU, *TWISTS)
+    ]
     for name in filter(None, (*selection.topics, selection.columns.get("command"))):
         one = Selection(selection.namespace, (name,))
         if not any(one.names(channel.topic) for channel in usable):
@@ -103,7 +106,8 @@ def assemble(
     }
     if not raw:
         joints = topics.commands.attach(joints, clock)
-    trial = Trial(1, bodies, joints, channels=topics.imu.signals(clock))
+    channels = topics.imu.signals(clock) | topics.commands.twists.signals(clock)
+    trial = Trial(1, bodies, joints, channels=channels)
     own = dict.fromkeys(note for collector in topics for note in collector.notes)
     notes = [*bag.warnings, *notes, *own, *clock.notes]
     if poses.assumed and bodies:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from functools import partial
 
-from simreal_ros.data.recording import Interface
+from simreal_ros.data.recording import TWIST, YAW, Interface
 from simreal_ros.data.table import formats, headings
 from simreal_ros.data.table.headings import Key, Quantity, Units, Vocabulary, last_word
 
@@ -77,6 +77,10 @@ _QUANTITIES = {
     "kd": Quantity(headings.DAMPING, optional=True),
     "systematic_error": Quantity(),
     **IMU,
+    YAW: Quantity(headings.ANGLE, "theta", optional=True),
+    TWIST[0]: Quantity(headings.SPEED, "cmd_vx v_cmd vx_cmd cmd_linear", optional=True),
+    TWIST[1]: Quantity(headings.ANGULAR_SPEED, "cmd_wz w_cmd wz_cmd cmd_angular", optional=True),
+    TWIST[2]: Quantity(headings.SPEED, "vy_cmd", optional=True),
 }
 _POSITION_WORDS = ("position", "pos", "translation", "point", "location", "center", "centre")
 _ROTATION_WORDS = ("orientation", "rotation", "quaternion", "quat", "rot")
@@ -87,6 +91,7 @@ _OTHER_VECTORS = re.compile(
 )
 _WRAPPERS = re.compile(r"(?:(?:^|[/.])(?:pose|transform|field))+$")
 _STAMP = re.compile(r"(.*?)[/.]?header[/.]stamp(?:[/.](n(?:ano)?)?secs?)?")
+_TWIST_FIELD = re.compile(r".*cmd_vel.*?[/._](linear[/._][xy]|angular[/._]z)")
 _COMMAND_TOPIC = re.compile("|".join(COMMAND_WORDS), re.I)
 _TOPIC = re.compile(f"{_COMMAND_TOPIC.pattern}|state|controller|feedback|measured|actual", re.I)
 
@@ -121,6 +126,8 @@ def _owned(heading: str, qualified: bool = False) -> Key | None:
     """'box.x', '/box/pose/pose/position/x', 'elbow.command' or '/joint_states/elbow/position'."""
     if stamp := _STAMP.fullmatch(heading):
         return Key("nanosec" if stamp[2] else "sec", body_named(stamp[1]))
+    if field := _TWIST_FIELD.fullmatch(heading):
+        return Key(TWIST["xzy".index(field[1][-1])])
     joint, _, name = heading.rpartition(".")
     on_topic = _TOPIC.search(joint.rpartition("/")[0]) or last_word(joint)[1] in COMMAND_WORDS
     if joint and name.lower() in OF_JOINT and "." not in joint and not on_topic:
@@ -133,6 +140,8 @@ def _owned(heading: str, qualified: bool = False) -> Key | None:
         return Key(f"q{word}", body_named(earlier))
     if word in POSITION and previous in _POSITION_WORDS:
         return Key(word, body_named(earlier))
+    if word == YAW:
+        return Key(YAW, body_named(earlier if previous in _ROTATION_WORDS else before))
     if word in _OF_BODY:
         return None if _OTHER_VECTORS.fullmatch(previous) else Key(word, body_named(before))
 

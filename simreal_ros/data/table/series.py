@@ -18,7 +18,9 @@ from simreal_ros.common.errors import InputError, listed
 from simreal_ros.data.recording import (
     AUTOMATIC,
     LARGEST,
+    TWIST,
     UNNAMED,
+    YAW,
     Interface,
     JointSeries,
     PoseSeries,
@@ -75,6 +77,7 @@ _LIKE_COMMANDS = re.compile(
 )
 _T, _BODY, _JOINT, _ERROR = Key("t"), Key("body"), Key("joint"), Key("systematic_error")
 _WHOLES = (("x", "y"), ("z",), ORIENTATION, VELOCITY, ANGULAR_VELOCITY)
+_WHEEL_COMMANDS = ("velocity_command", "command")
 _TRIAL = [Key("run"), Key("trial")]
 _EPOCH = 1e9, 4e9  # s since 1970: from 2001 to 2096
 _LATEST = 1e10  # s
@@ -192,6 +195,9 @@ def _wanted_columns(sheet: Sheet, found: Found, selection: Selection) -> Found:
         keys.append(_JOINT)
     if some_bodies:
         keys.append(_ERROR)
+    if len(some_bodies) == 1:  # a wheeled base, perhaps without its wheels' angles
+        keys += [Key(YAW, some_bodies[0]), Key(YAW)]
+        keys += [Key(name, joint) for joint in selection.joints for name in _WHEEL_COMMANDS]
     for body in some_bodies:
         for whole in _WHOLES:
             if all(Key(name, body) in found for name in whole):
@@ -199,7 +205,7 @@ def _wanted_columns(sheet: Sheet, found: Found, selection: Selection) -> Found:
     keys += [Key(name, joint) for joint in some_joints for name in OF_JOINT]
     if UNNAMED not in some_joints and any(is_numbered(key.owner) for key in found):
         keys += [key for key in found if key.owner and key.name in (*OF_JOINT, "joint")]
-    keys += [Key(name) for name in SETTINGS if some_joints] + list(map(Key, IMU))
+    keys += [Key(name) for name in SETTINGS if some_joints] + list(map(Key, (*IMU, *TWIST)))
     # Each topic's stamps may be on a clock of its own, so only a lone body's are of use.
     stamped = some_bodies[0] if len(some_bodies) == 1 and not some_joints else None
     if _T not in found and (stamped is None or Key("sec", stamped) not in found):
@@ -330,9 +336,15 @@ class _TrialBuilder:
         for joint, label, own in self._owners(self._joints, _JOINT, rows):
             if position := self._signal(Key("position", joint), own):
                 trial.joints[label] = self._joint(joint, position, own)
-        for channel in IMU:
-            if signal := self._signal(Key(channel), rows, counts=False):
+        channels = {Key(channel): channel for channel in (*IMU, *TWIST)}
+        channels |= {Key(YAW, body): YAW for body in (UNNAMED, *self._bodies)}
+        for joint in self._selection.joints.keys() - self._joints:
+            channels |= {Key(kind, joint): f"{joint}.command" for kind in _WHEEL_COMMANDS}
+        for key, channel in channels.items():
+            if signal := self._signal(key, rows, counts=False):
                 trial.channels[channel] = signal
+                if channel in TWIST:
+                    self._unused[rows[~np.isnan(self._sheet.numbers[key][rows])]] = False
         return trial
 
     def _joint(self, joint: str, position: Signal, rows: Rows) -> JointSeries:
