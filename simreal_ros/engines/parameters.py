@@ -51,6 +51,12 @@ _LINEAR = 100.0  # an offset so large that the logarithm of an angle plus it is 
 _EFFORT, _STIFFNESS, _DAMPING = ("N m", "N"), ("N m/rad", "N/m"), ("N m s/rad", "N s/m")
 # Where the recording cannot separate two kinds, the later one is left as it was.
 KINDS = {
+    "wheel_radius": ParameterKind(
+        0.1,
+        "drive straight, and log the wheels' angles with a pose that does not come from them",
+        units=("m",),
+    ),
+    "track": ParameterKind(0.2, "turn on the spot both ways, and log the heading", units=("m",)),
     "friction": ParameterKind(1.0, "let it slide to rest from several speeds"),
     "gain": ParameterKind(
         2.0, "step the joint's command, with and without a known load on it", units=_STIFFNESS
@@ -83,6 +89,7 @@ KINDS = {
         1.5, "record the joint both driven and with its torque off", units=_DAMPING
     ),
     "creep": ParameterKind(3.0, "hold a loaded joint still for a minute"),
+    "radius_ratio": ParameterKind(0.02, "drive a few metres straight, forwards and backwards"),
     "contact_softness": ParameterKind(1.0, _BOUNCE),
     "gravcomp": ParameterKind(0.5, _POSES),
     "tilt": ParameterKind(1 / _LINEAR, _POSES, signed=True, units=("rad",)),

@@ -63,10 +63,10 @@ class Conditions:
         servos = [name for name in gains if not joints[name].looped]
         for pattern in self._patterns:
             if all(name in servos for name in gains if _matches(name, pattern)):
+                named = listed([repr(name) for name in servos if _matches(name, pattern)])
                 raise InputError(
                     f"--pd is for a <motor> whose commands are positions, and {model.name} has "
-                    f"none on {listed([repr(name) for name in servos if _matches(name, pattern)])}. A "
-                    "<position> has gains of its own, which are fitted"
+                    f"none on {named}. A <position> has gains of its own, which are fitted"
                 )
         if self.total_mass is None:
             return problem
@@ -83,7 +83,7 @@ class Conditions:
     def _gains(self, recording: Recording) -> dict[str, Sequence[float]]:
         """By joint. Of several patterns that match one, the longest holds."""
         names = [n for n, logs in joint_logs(recording).items() if any(one.command for one in logs)]
-        found = {}
+        found = dict[str, Sequence[float]]()
         for pattern in sorted(self._patterns, key=lambda one: (one in names, len(one))):
             if not (matched := [name for name in names if _matches(name, pattern)]):
                 raise InputError(

@@ -23,6 +23,7 @@ from simreal_ros.sysid import preprocessing, windows
 from simreal_ros.sysid.preprocessing import Span, least_motion
 from simreal_ros.sysid.problem import Problem, Trials, window
 from simreal_ros.sysid.response import JointResponse, clock_offset, responses
+from simreal_ros.sysid.wheeled import WheeledLog
 
 _KINDS = {
     Interface.POSITION: ("positions", "<position>"),
@@ -56,6 +57,25 @@ def diagnose(model: Simulator, recording: Recording) -> Problem:
         NotEnoughEvidence: The recording holds no motion.
     """
     simulator = model.for_recording(recording)
+    if not simulator.wheeled:
+        return _diagnosed(model, simulator, recording)
+    log = WheeledLog(recording, simulator)
+    problem = _diagnosed(model, simulator, log.of_wheels)
+    if not log.tracked:
+        return problem
+    trials = _recut(
+        problem.trials, lambda one: [*map(log.with_poses, _outside(one, log.gaps(one)))]
+    )
+    if not trials:
+        raise InputError(
+            f"the poses of '{simulator.wheeled.base}' and the log of its wheels have no time in "
+            "common. Stamp both on one clock"
+        )
+    return replace(problem, trials=trials)
+
+
+def _diagnosed(model: Simulator, simulator: Simulator, recording: Recording) -> Problem:
+    """The same, where ``simulator`` is the model as it suits the recording."""
     recording = preprocessing.mended(recording, simulator)
     logs = joint_logs(recording)
     joints = {
@@ -80,7 +100,9 @@ def diagnose(model: Simulator, recording: Recording) -> Problem:
         name = max(stalls, key=lambda name: sum(end - begin for _, (begin, end) in stalls[name]))
         if len(joints) == 1:
             raise InputError(f"'{name}' is blocked nearly throughout: record it moving freely")
-        return diagnose(model, _without_joint(recording, name))
+        recording = _without_joint(recording, name)
+        suited = simulator if simulator.wheeled else model.for_recording(recording)
+        return _diagnosed(model, suited, recording)
     return free
 
 

@@ -34,6 +34,7 @@ def match_to_model(recording: Recording, model: Simulator, given: Mapping[str, s
             would only hide: its times or a body's lengths are implausible.
     """
     notes = list(recording.notes)
+    _check_takes_twists(recording, model)
     trials = _renamed(recording, model, given, notes)
     _check_plausible(trials, model)
     return replace(recording, trials=trials, notes=notes)
@@ -130,6 +131,19 @@ def _pair(
 def _listed(names: Collection[str], what: str) -> str:
     shown = ", ".join(f"'{name}'" if name else "one without a name" for name in names)
     return f"the {what} {shown}" if names else f"no {what}"
+
+
+def _check_takes_twists(recording: Recording, model: Simulator) -> None:
+    """Refuses a log whose only commands are twists, if the model's wheels cannot be given them."""
+    endless = [one for one in model.joints.values() if np.isinf(one.upper) and not one.sliding]
+    if len(endless) < 2 or not all(one.needs_twist(one.joints) for one in recording.trials):
+        return
+    if model.engine != "MuJoCo" or not model.bodies:
+        lack = "has no free base" if model.engine == "MuJoCo" else f"runs in {model.engine}"
+        raise InputError(
+            f"the recording's commands are twists, and {model.name} {lack}. They need an MJCF, in "
+            "MuJoCo, with a floor, a <freejoint> on the base and a <velocity> on each driven wheel"
+        )
 
 
 def _check_plausible(trials: Sequence[Trial], model: Simulator) -> None:

@@ -11,7 +11,7 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.data.recording import Interface
 from simreal_ros.engines import parameters
 from simreal_ros.engines.model_files import ModelEdits
-from simreal_ros.engines.mujoco import binary, contact, mjcf, tree
+from simreal_ros.engines.mujoco import binary, contact, mjcf, tree, wheels
 from simreal_ros.engines.mujoco.contact import ContactSettings, ContactTarget
 from simreal_ros.engines.mujoco.drivetrain import ActuatorInput, Drivetrain
 from simreal_ros.engines.mujoco.gravity import GravityCompensationSet, MountingSet
@@ -55,6 +55,7 @@ def parameter_sets(model: MjcfModel, bodies: Mapping[str, FreeBody]) -> list[Par
     found += [_MjcfInertia(model, name, body) for body, name in links.items()]
     for base in dict.fromkeys(m.body_rootid[list(links)].tolist()):
         found += [MountingSet(model, base), GravityCompensationSet(model, base)]
+    found += [wheels.WheelGeometrySet(model, base) for base in wheels.wheeled_bases(m)]
     found += [_Creep(model), _ArmContact(model)]
     for one in found if model.outlined else ():
         one.parameters = [own for own in one.parameters if own.kind not in binary.FROZEN_KINDS]

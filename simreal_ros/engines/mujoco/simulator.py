@@ -11,11 +11,20 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.data.recording import Interface, Recording
 from simreal_ros.engines import model_files
 from simreal_ros.engines.model_files import ModelCopy, ModelEdits, ModelFiles
-from simreal_ros.engines.mujoco import binary, contact, from_urdf, mjcf, opening, staging, tree
+from simreal_ros.engines.mujoco import (
+    binary,
+    contact,
+    from_urdf,
+    mjcf,
+    opening,
+    staging,
+    tree,
+    wheels,
+)
 from simreal_ros.engines.mujoco.drivetrain import Drivetrain
 from simreal_ros.engines.mujoco.parameters import parameter_sets
 from simreal_ros.engines.mujoco.stepper import Staging, Stepper
-from simreal_ros.engines.parameters import DELAY, StructuralOption, Values
+from simreal_ros.engines.parameters import DELAY, Parameter, StructuralOption, Values
 from simreal_ros.engines.simulator import (
     Episode,
     FreeBody,
@@ -29,6 +38,7 @@ _ELLIPTIC = "elliptic cone"
 _MOST_SPREAD = 0.1  # of an arm's mass, that is shared out among its links
 _STEP_COST = 1e-6  # s, for each degree of freedom
 _IN_CONTACT = 1.5  # the factor on that for a robot that stands
+_ON_WHEELS = 5.0  # and for one that drives, with a run-up to each window
 
 
 class MujocoSimulator(Simulator):
@@ -43,7 +53,7 @@ class MujocoSimulator(Simulator):
         model = opening.editable(source, recording or Recording())
         m, self._staging = model.compiled, Staging()
         self.files, self.notes, self._scratch = model.files, model.notes, model.scratch
-        self.name = model.path.name
+        self.name, self._takes_twists = model.path.name, False
         self._urdf = model.path if model.from_urdf else None
         self._binary = (m, model.spec.compile()) if model.outlined else None
         self._pyramidal = m.opt.cone == mujoco.mjtCone.mjCONE_PYRAMIDAL
@@ -64,6 +74,17 @@ class MujocoSimulator(Simulator):
         other.joints, other.standing = _model_joints(m, commanded, staged.looped), staged.standing
         other.bodies = {n: one for n, one in other.bodies.items() if n not in staged.held}
         other.tree = tree.rigid_body_tree(m, logs, staging.pose(m, staged), bool(staged.standing))
+        if staged.rolling:  # the floor's forces on its wheels are unknown
+            other.wheeled, other.tree = staged.rolling.drive, None
+            other.cost = self.cost * _ON_WHEELS
+            base, driven, track = (
+                other.wheeled.base,
+                other.wheeled.wheels,
+                other.wheeled.geometry.track,
+            )
+            # Beside its own radius, an error in its heading would hardly count.
+            other.bodies[base] = other.bodies[base]._replace(radius=track)
+            other._takes_twists = any(one.needs_twist(driven) for one in recording.trials)
         if staged.standing and not other.tree:
             raise InputError(
                 f"joints of another robot were logged with those of '{staged.standing}'"
@@ -76,6 +97,12 @@ class MujocoSimulator(Simulator):
             if not other.joints[name].driven:
                 _check_no_indirect_drive(m, name)
         return other
+
+    def parameters(self, recorded: Collection[str]) -> list[Parameter]:
+        offered = super().parameters(recorded)
+        if self.wheeled:
+            return wheels.for_driving(offered, self.wheeled)
+        return [one for one in offered if one.kind not in wheels.GEOMETRY_KINDS]
 
     def weighed(self, total: float, recorded: Collection[str]) -> dict[str, float]:
         m = self._compiled({}, visuals=False)
@@ -101,7 +128,8 @@ class MujocoSimulator(Simulator):
         return {key: mass * (1 + change) for key, mass in masses.items()}
 
     def structural_options(self, recorded: Collection[str]) -> list[StructuralOption]:
-        if not (self._pyramidal and set(recorded) & set(self.bodies) - {self.standing}):
+        loose = set(recorded) & set(self.bodies) - {self.standing}
+        if self.wheeled or not (self._pyramidal and loose):
             return []
         text = "the friction cone is now elliptic: the pyramid's friction depends on direction"
         return [StructuralOption(text, {_ELLIPTIC: 1})]
@@ -110,6 +138,8 @@ class MujocoSimulator(Simulator):
         edits = super().edits(values)
         if _ELLIPTIC in values:
             contact.make_cone_elliptic(edits)
+        if self.wheeled and self._takes_twists and any(k.startswith("wheels.") for k in values):
+            wheels.state_controller(edits, self.wheeled.controller)
         return edits
 
     def copy(self, values: Values, folder: Path) -> ModelCopy:

@@ -8,8 +8,9 @@ import numpy as np
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
 from simreal_ros.data.recording import Interface, Recording
-from simreal_ros.engines.mujoco import mjcf, tree
+from simreal_ros.engines.mujoco import mjcf, tree, wheels
 from simreal_ros.engines.mujoco.drivetrain import Drivetrain
+from simreal_ros.engines.mujoco.rolling import Rolling
 from simreal_ros.engines.mujoco.stepper import Staging, Unlogged
 from simreal_ros.engines.rigid_body import LinkMotion
 from simreal_ros.engines.simulator import held, joint_logs
@@ -27,14 +28,18 @@ def stage(m: mujoco.MjModel, recording: Recording, notes: list[str]) -> Staging:
     """
     ids, drivetrain, logs = mjcf.joints(m), Drivetrain(m), joint_logs(recording)
     firsts = {ids[name]: float(series[0].position.values[0]) for name, series in logs.items()}
-    if not firsts:
+    keyframe = _keyframe(m, firsts) if firsts else None
+    rolling = _rolling(m, recording, pose(m, Staging(keyframe)), notes)
+    if not (firsts or rolling):
         return Staging()
     looped = tuple(
         name
         for name, series in logs.items()
         if any(one.has_gains for one in series) and _has_motor(drivetrain, ids[name])
     )
-    staging = Staging(_keyframe(m, firsts), looped=looped)
+    staging = Staging(keyframe, looped=looped, rolling=rolling)
+    if rolling:
+        firsts = dict.fromkeys((ids[name] for name in rolling.drive.wheels), 0.0) | firsts
     tracked = {name for trial in recording.trials for name in trial.bodies}
     bases = {
         name: carried
@@ -47,13 +52,11 @@ def stage(m: mujoco.MjModel, recording: Recording, notes: list[str]) -> Staging:
             "--base free: the model holds the robot in place. Give its base a free joint"
         )
     for name, carried in bases.items():
-        wheels = sum(_is_wheel(m, joint) for joint in carried) if len(mjcf.colliding(m, 0)) else 0
+        wheeled = len(mjcf.colliding(m, 0)) and sum(wheels.is_wheel(m, j) for j in carried) > 1
         driven = any(joint in drivetrain.driving for joint in carried)
-        if recording.base != "fixed" and wheels > 1:
+        if recording.base != "fixed" and wheeled:
             if name not in tracked:
-                notes.append(
-                    f"the pose of '{name}' was not logged, so it starts at rest on its wheels"
-                )
+                notes.append(f"the pose of '{name}' was not logged, so it starts on its wheels")
         elif recording.base is None and name in tracked and not (driven and tracked == {name}):
             continue  # it is simulated as any loose body is
         elif recording.base != "fixed" and (why := _why_free(m, name, recording, staging)):
@@ -119,15 +122,52 @@ def _is_tied(m: mujoco.MjModel, body: int) -> bool:
     return False
 
 
-def _is_wheel(m: mujoco.MjModel, joint: int) -> bool:
-    """Whether a hinge turns without limit, and ends in a shape that is centred on its axis."""
-    body = m.jnt_bodyid[joint]
-    if m.jnt_type[joint] != mjcf.HINGE or m.jnt_limited[joint]:
-        return False
-    geoms = mjcf.colliding(m, body)
-    geoms = geoms[m.geom_bodyid[geoms] == body]
-    aside = np.cross(m.geom_pos[geoms] - m.jnt_pos[joint], m.jnt_axis[joint])
-    return bool((np.linalg.norm(aside, axis=1) < 0.1 * m.geom_rbound[geoms]).any())
+def _rolling(
+    m: mujoco.MjModel, recording: Recording, qpos: Floats, notes: list[str]
+) -> Rolling | None:
+    """The differential drive whose wheels the recording commands, if there is one.
+
+    Any other wheeled base is replayed as a loose body, which a twist cannot drive.
+    """
+    trials, joints = recording.trials, mjcf.joints(m)
+    tracked, logged = {name for one in trials for name in one.bodies}, joint_logs(recording)
+    bases = {}
+    for base in wheels.wheeled_bases(m):
+        root = mjcf.free_bodies(m)[base]
+        own = [name for name, j in joints.items() if m.body_rootid[m.jnt_bodyid[j]] == root]
+        if (base in tracked or logged.keys() & own) and not _is_tied(m, root):
+            bases[base] = own
+    for base, own in bases.items():
+        twisted = any(one.needs_twist(own) for one in trials)
+        commanded = any(one.command_for(name) for one in trials for name in own)
+        if not (twisted or (commanded and recording.base != "fixed")):
+            continue
+        try:
+            chassis = wheels.Chassis(m, base)
+            if recording.base == "fixed":
+                raise wheels.NoDifferentialDrive("--base says that it was held")
+            if others := sorted((tracked | bases.keys()) - {base}):
+                raise wheels.NoDifferentialDrive(f"'{others[0]}' was recorded with it")
+            for name in chassis.drive.wheels:
+                sent = any(
+                    t.command_for(name) or t.needs_twist(chassis.drive.wheels) for t in trials
+                )
+                if not (sent and (name in logged or tracked)):
+                    raise wheels.NoDifferentialDrive(f"its wheel '{name}' was not logged")
+            return Rolling(chassis.drive, chassis.at_rest(qpos))
+        except wheels.NoDifferentialDrive as reason:
+            if twisted:
+                raise InputError(
+                    f"twists cannot be turned into the wheel speeds of '{base}', since {reason}. "
+                    "That takes a differential or a skid-steer drive. Log each joint's own "
+                    "commands and positions instead"
+                ) from None
+            if base in tracked:
+                notes.append(
+                    f"the wheels' radius and track are not fitted for '{base}', since {reason}. "
+                    "If they are wrong, the other values stand in for them"
+                )
+    return None
 
 
 def _why_free(m: mujoco.MjModel, base: str, recording: Recording, staging: Staging) -> str:

@@ -12,6 +12,7 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.data.recording import Interface
 from simreal_ros.engines.mujoco import mjcf
 from simreal_ros.engines.mujoco.drivetrain import ActuatorInput, Drivetrain
+from simreal_ros.engines.mujoco.rolling import Rolling, Rover
 from simreal_ros.engines.simulator import Episode, PdLoop, Rollout
 
 _STATE = mujoco.mjtState.mjSTATE_FULLPHYSICS
@@ -33,6 +34,7 @@ class Staging(NamedTuple):
         aloft: Whether those are lifted clear of everything, as on a stand.
         standing: The free base that is set down on the floor, whatever height an episode gives it.
         looped: The joints whose motors are driven by a PD loop outside the model.
+        rolling: The base that drives on the floor. Of its poses, only the plane's part counts.
     """
 
     keyframe: int | None = None
@@ -40,6 +42,7 @@ class Staging(NamedTuple):
     aloft: bool = False
     standing: str | None = None
     looped: tuple[str, ...] = ()
+    rolling: Rolling | None = None
 
 
 class Unlogged(Enum):
@@ -76,9 +79,16 @@ class Stepper:
             name: _LoopedMotor(m, self._drivetrain.driving[self._joints[name]])
             for name in staging.looped
         }
+        self._rover = Rover(m, staging.rolling) if staging.rolling else None
 
     def run(self, episode: Episode) -> Rollout | None:
         """The episode's rollout, or None if it diverges."""
+        if not self._rover:
+            return self._run(episode)
+        rollout = self._run(self._rover.with_run_up(episode))
+        return rollout and self._rover.from_recorded_start(rollout, episode)
+
+    def _run(self, episode: Episode) -> Rollout | None:
         m, data, step = self._m, self._data, self._m.opt.timestep
         count = int(episode.duration / step) + 1
         states = np.empty((1, count + 1, mujoco.mj_stateSize(m, _STATE)))
@@ -117,6 +127,8 @@ class Stepper:
             data.qpos[address : address + 7] = *body.position, *mjcf.to_wxyz(body.orientation)
             data.qvel[dof : dof + 6] = *body.velocity, *body.angular_velocity
         logged = {self._joints[name]: state for name, state in episode.joints.items()}
+        if self._rover:
+            self._rover.place(data, episode)
         known = drivetrain.positions({joint: one.position for joint, one in logged.items()})
         rates = drivetrain.velocities({j: one.velocity for j, one in logged.items()}, known)
         for joint, position in known.items():
