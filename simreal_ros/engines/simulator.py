@@ -15,6 +15,7 @@ import numpy as np
 from simreal_ros.common.arrays import Flags, Floats
 from simreal_ros.common.errors import InputError
 from simreal_ros.data.recording import Interface, JointSeries, Recording, Signal, TrialId
+from simreal_ros.engines.differential_drive import DifferentialDrive
 from simreal_ros.engines.model_files import ModelCopy, ModelEdits, ModelFiles
 from simreal_ros.engines.parameters import (
     DELAY,
@@ -215,6 +216,7 @@ class Simulator(ABC):
         parameter_sets: All that can be fitted.
         tree: The recorded robot's links, if the engine gives them. ``for_recording`` sets it.
         standing: The free base of that robot, if it stood on the floor. Likewise.
+        wheeled: Its differential drive, if it drove on the floor instead. Likewise.
     """
 
     engine: str
@@ -229,6 +231,7 @@ class Simulator(ABC):
     parameter_sets: list[ParameterSet]
     tree: RigidBodyTree | None = None
     standing: str | None = None
+    wheeled: DifferentialDrive | None = None
 
     @abstractmethod
     def __init__(self, source: Any) -> None:

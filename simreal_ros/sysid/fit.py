@@ -337,7 +337,7 @@ def is_costly(model: Simulator, trials: Trials, space: ParameterSpace) -> bool:
     episodes = [episode for trial in trials.values() for episode in trial]
     seconds = space.size * model.cost * sum(episode.duration for episode in episodes)
     costly = bool(model.standing) or space.size > _MANY or seconds > _LEAN_JACOBIAN
-    return costly and all(one.divisible for one in episodes)
+    return costly and not model.wheeled and all(one.divisible for one in episodes)
 
 
 def _lower(errors: Floats, reference: Floats) -> bool:

@@ -175,7 +175,8 @@ class Objective:
         """
         if self.runner.model.standing:
             return _STANDING_STEP
-        if any(episode.bodies for trial in self.trials for episode in trial):
+        rolls = (wheeled := self.runner.model.wheeled) and not wheeled.skids
+        if not rolls and any(episode.bodies for trial in self.trials for episode in trial):
             return _COARSEST_STEP
         motion = scale_of(self.errors_of(baselines.at_rest))
         return float(np.clip(scale / motion / 2, _FINEST_STEP, _COARSEST_STEP))

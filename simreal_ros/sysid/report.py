@@ -199,7 +199,7 @@ def _overview(found: Correction, narrow: bool) -> bytes:
     first, second, last = figure.subplots(*(3, 1) if narrow else (1, 3))
     parts = found.before.by_part
     joints = sorted(
-        episode.joints,
+        [name for name in episode.joints if name in parts],
         key=lambda name: -np.nanstd(episode.recorded.joints[name]) * parts[name]["joints"],
     )
     if episode.bodies:

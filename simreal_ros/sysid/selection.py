@@ -22,6 +22,7 @@ _OF_STANDING = ("damping", "dry_friction", "armature", "offset", DELAY, *MOTOR_K
 _OF_FEET = ("friction", "contact_time")
 _CALIBRATED = 0.06  # of the usual prior of an offset: a robot that can stand has small ones
 _TRUSTED = 0.3  # the fraction of the efforts that the regression may leave unexplained
+_USUAL_DELAY = 0.03  # s
 _BLOCKS = 12  # of a log, which err independently
 _OBEYED = 0.4  # the fraction by which a measured effort may differ from the commanded one
 _FEWEST_JOINTS = 4  # of an arm whose commands alone are searched for a payload
@@ -88,6 +89,8 @@ class Planner:
         self._measured = logged and not (stated or self._under_torque)
         self._gears = dict(_gears(model, episodes, self._chosen)) if logged and not fit else {}
         self._chosen = [one for one in self._chosen if one not in self._gears]
+        if model.wheeled and not fit:
+            self._chosen = sharing.shared(self._chosen, model.joints, ())
         self._gains_known = stated or self._under_torque
         telling = self._measured or self._under_torque or len(joints) >= _FEWEST_JOINTS
         self._regressed = bool(
@@ -102,6 +105,8 @@ class Planner:
 
         With an ``earlier`` plan, only its settled values are estimated again.
         """
+        if self._model.wheeled:  # least squares finds its few values, which a search may trap
+            return earlier or Plan(self._chosen, start={DELAY: _USUAL_DELAY}, trusted=True)
         if not self._regressed or (earlier and not earlier.settled):
             return earlier or Plan(self._chosen)
         hypotheses = list(self._hypotheses())

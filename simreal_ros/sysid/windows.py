@@ -15,6 +15,7 @@ from simreal_ros.engines.simulator import Episode, Simulator
 from simreal_ros.sysid.problem import Trials, window
 
 STANDING, _UNDER_TORQUE = 0.4, 1.0  # s
+_DRIVING = 1.0  # s
 _SHORTER = (4.0, 2.0, 1.0, 0.5, 0.25)  # s, tried in turn for a motion that may be unstable
 _NUDGE, _MOST_GROWTH = 1e-3, 30.0  # rad or m, and the factor by which that may grow in a window
 _PROBES = 4
@@ -55,6 +56,8 @@ def _horizon(model: Simulator, episode: Episode) -> float:
     shortest = _FEWEST_FRAMES * float(np.median(np.diff(episode.times)))
     if model.standing:
         return max(STANDING, shortest)
+    if model.wheeled and episode.bodies:  # an error in its heading stays
+        return max(_DRIVING, shortest)
     states = [(model.joints[name], state) for name, state in episode.joints.items()]
     if any(joint.interface is Interface.EFFORT and state.command for joint, state in states):
         longest = _UNDER_TORQUE
