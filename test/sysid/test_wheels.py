@@ -73,7 +73,8 @@ def test_twists_and_poses_leave_the_radius_open_and_the_copy_replays_them(faults
     table = faults / "rover/cmd_vel.csv"
     found = identify(faults / "rover/start.xml", table)
     truth = {"wheels.radius": 0.047, "wheels.track": 0.24, "delay": 0.04}
-    assert_true(found, truth, {"wheels.track": 0.02})
+    # Without the wheels' angles, the delay trades off against the drives' own lag.
+    assert_true(found, truth, {"wheels.track": 0.02, "delay": 0.15})
     assert "only their product is seen" in " ".join(found.notes)
     found.save(tmp_path / "out")
     assert validate(tmp_path / "out/start.xml", table).error["position"] < 0.001

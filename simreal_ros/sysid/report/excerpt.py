@@ -85,8 +85,9 @@ class Excerpt:
 
     @property
     def joints(self) -> list[str]:
-        """The names of the recorded joints."""
-        return list(self.stretches[0].motions[0].joints)
+        """The names of the recorded joints. Wheels whose angles were not logged are none."""
+        logs = [one.motions[0].joints for one in self.stretches]
+        return [name for name in logs[0] if any(np.isfinite(one[name]).any() for one in logs)]
 
     @property
     def duration(self) -> float:

@@ -104,7 +104,7 @@ def _trial(first: "Axes", second: "Axes", found: Correction, excerpt: Excerpt) -
 
     def weight(name: str) -> float:
         log = np.concatenate([one.motions[0].joints[name] for one in excerpt.stretches])
-        return float(np.nanstd(log) * parts[name]["joints"]) if np.isfinite(log).any() else 0.0
+        return float(np.nanstd(log) * parts[name]["joints"])
 
     joints = sorted(excerpt.joints, key=weight, reverse=True)
     if stretch.motions[0].bodies and not found.standing:
