@@ -18,7 +18,8 @@ from common import table
 from identify import DATA, FOLDER, OURS, PEER, saved
 from support import whole_robots, witness
 
-from simreal_ros import Correction, identify
+from simreal_ros import identify
+from simreal_ros.sysid.fit_result import FitResult
 
 Log = dict[str, np.ndarray]
 # Each variant's seconds, rate, and the rows by which its IMU is late.
@@ -30,12 +31,12 @@ def timed(action: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[
     return action(*arguments, **options), time.process_time() - began
 
 
-def fitted(model: Any, logs: list[Log], **options: Any) -> tuple[Correction, float]:
+def fitted(model: Any, logs: list[Log], **options: Any) -> tuple[FitResult, float]:
     with ThreadPoolExecutor(1) as executor:
         return timed(identify, model, logs, executor=executor, **options)
 
 
-def written(found: Correction) -> Path:
+def written(found: FitResult) -> Path:
     return found.save(tempfile.mkdtemp(dir=FOLDER), force=True)
 
 

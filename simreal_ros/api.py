@@ -26,7 +26,7 @@ from simreal_ros.engines.catalog import open_model
 from simreal_ros.engines.model_files import MJB, SDF, format_of
 from simreal_ros.sysid import identification, validation
 from simreal_ros.sysid.conditions import Conditions, Gains
-from simreal_ros.sysid.correction import Correction
+from simreal_ros.sysid.fit_result import FitResult
 from simreal_ros.sysid.frame_alignment import in_model_frame
 from simreal_ros.sysid.matching import joined, match_to_model
 from simreal_ros.sysid.problem import Problem
@@ -57,7 +57,7 @@ def identify(
     total_mass: float | None = None,
     executor: Executor | None = None,
     progress: Callable[[float], None] | None = None,
-) -> Correction:
+) -> FitResult:
     """Fits a simulator model's parameters to a recording, and validates them on held-out trials.
 
     The model is fitted on 70% of the trials and scored on the rest. It is then refitted on all of

@@ -15,7 +15,8 @@ from simreal_ros.common.errors import InputError, listed
 from simreal_ros.common.paths import user_path
 from simreal_ros.data import run_folder
 from simreal_ros.data.recording import Selection
-from simreal_ros.sysid.correction import Correction
+from simreal_ros.sysid.correction import RESULT_FILE
+from simreal_ros.sysid.fit_result import FitResult
 from simreal_ros.sysid.report import overview, page, wording
 
 _FILES = {"ranges": "ranges.yaml", "plot": "replay.png", "report": "report.html"}
@@ -62,7 +63,7 @@ def identify(
     """
     folder = user_path(out) if out else run_folder.dated("identify_")
     files = {key: folder / name for key, name in _FILES.items()}
-    output.check_unused(folder / model.name, *files.values())
+    output.check_unused(folder / model.name, folder / RESULT_FILE, *files.values())
     existing = next(filter(os.path.lexists, (folder, *folder.absolute().parents)))
     if not (os.path.isdir(existing) and os.access(existing, os.W_OK)):
         raise InputError(
@@ -93,7 +94,7 @@ def identify(
 
 
 def _write(
-    found: Correction, folder: Path, files: dict[str, Path], model: str, source: str
+    found: FitResult, folder: Path, files: dict[str, Path], model: str, source: str
 ) -> dict[str, str | None]:
     """Writes all of the result or none of it. Returns each file's path, or None if it has none."""
     picture = overview.overview(found)
@@ -105,10 +106,11 @@ def _write(
         raise InputError(f"the model's own {min(clash).name} has the name of a result: rename it")
     run_folder.write_all(copy | {files[key]: content for key, content in contents.items()})
     paths = {key: str(file) if key in contents else None for key, file in files.items()}
-    return {"model": next(map(str, copy), None)} | paths
+    result = str(folder / RESULT_FILE) if copy else None
+    return {"model": next(map(str, copy), None), "result": result} | paths
 
 
-def _print(found: Correction, written: dict[str, str | None]) -> None:
+def _print(found: FitResult, written: dict[str, str | None]) -> None:
     if shown := wording.briefly(found):
         rows = [[one.name, *wording.parameter_row(one), wording.unit_of(one)] for one in shown]
         if any(one.effective for one in shown):  # the mark hangs out of its column

@@ -19,7 +19,7 @@ MJCF, SDF, URDF = "mujoco", "sdf", "robot"  # each format's root element
 MJB = ".mjb"  # the suffix of a model that MuJoCo saved compiled
 MAX_BYTES = 2**24
 _SHORTEST_STEP, _LONGEST_STEP = 1e-6, 1.0  # s
-# No format but the newest MJCF can delay a command, and that one sends zeros after each reset.
+# For the delay that a format cannot hold.
 _DELAY = re.compile(rb"<!-- simreal: commands take effect after (\d+\.?\d*) s -->")
 _NOT_MARKUP = re.compile(rb"<!--.*?-->|<!\[CDATA\[.*?\]\]>", re.DOTALL)
 _OFFSETS = re.compile(rb"<!-- simreal: true positions are the encoders' plus (\{.*?\}) -->")
@@ -189,7 +189,8 @@ class ModelEdits:
     def set_delay(self, seconds: float) -> None:
         """State the commands' delay in the comment that ``ModelFiles.delay`` reads."""
         comment = f"<!-- simreal: commands take effect after {seconds:.5f} s -->"
-        _set_comment(self[self.files.root], _DELAY, comment)
+        if seconds or self.files.delay:
+            _set_comment(self[self.files.root], _DELAY, comment)
 
     def set_offsets(self, offsets: Mapping[str, float]) -> None:
         """State these joints' offsets in the comment that ``ModelFiles.offsets`` reads."""
@@ -211,7 +212,7 @@ class ModelEdits:
             targets = {file: folder / file.relative_to(base) for file in sources}
             for include, file in files.included.items():
                 if os.path.isabs(include.attributes["file"]):
-                    self.set(include, file=str(targets[file].absolute()))
+                    self.set(include, file=os.path.relpath(file, files.path.parent))
         else:
             targets = self._relink(folder.absolute())
         return {

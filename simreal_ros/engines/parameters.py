@@ -101,6 +101,10 @@ KINDS = {
     "payload": ParameterKind(1.5, _PAYLOAD, units=("kg",)),
     "payload_position": ParameterKind(0.1, _PAYLOAD, signed=True, units=("m",)),
     "payload_radius": ParameterKind(0.5, "swing it fast, about several axes", units=("m",)),
+    # The parts of an actuator model, which no model's file can hold.
+    "load_friction": ParameterKind(1.5, "move the joint slowly both ways, under several loads"),
+    "top_speed": ParameterKind(0.5, "drive the joint hard at its top speed", units=("rad/s",)),
+    "backlash": ParameterKind(1.5, "reverse the joint slowly", units=("rad",)),
     "size": ParameterKind(0.02, "measure it, or record it tumbling to rest", measured=True),
     "mass": ParameterKind(
         0.3, "weigh it, or record it pushed by a known force", measured=True, units=("kg",)

@@ -15,6 +15,7 @@ import numpy as np
 from simreal_ros.common.arrays import Flags, Floats
 from simreal_ros.common.errors import InputError
 from simreal_ros.data.recording import Interface, JointSeries, Recording, Signal, TrialId
+from simreal_ros.engines.actuator_model import ActuatorNetwork
 from simreal_ros.engines.differential_drive import DifferentialDrive
 from simreal_ros.engines.model_files import ModelCopy, ModelEdits, ModelFiles
 from simreal_ros.engines.parameters import (
@@ -76,6 +77,17 @@ class ModelJoint(NamedTuple):
     def servo(self) -> bool:
         """Whether its commands are positions."""
         return self.interface is Interface.POSITION
+
+
+class JointDrive(NamedTuple):
+    """A joint's own actuator.
+
+    ``stiffness`` is its torque for a position error of 1 rad or, under a PD loop, for a ``kp`` of 1
+    too. It is ``limited`` if it has a force limit.
+    """
+
+    stiffness: float
+    limited: bool
 
 
 class BodyState(NamedTuple):
@@ -217,6 +229,7 @@ class Simulator(ABC):
         tree: The recorded robot's links, if the engine gives them. ``for_recording`` sets it.
         standing: The free base of that robot, if it stood on the floor. Likewise.
         wheeled: Its differential drive, if it drove on the floor instead. Likewise.
+        network: The actuator network that its rollouts run, if any.
     """
 
     engine: str
@@ -232,6 +245,7 @@ class Simulator(ABC):
     tree: RigidBodyTree | None = None
     standing: str | None = None
     wheeled: DifferentialDrive | None = None
+    network: ActuatorNetwork | None = None
 
     @abstractmethod
     def __init__(self, source: Any) -> None:
@@ -245,7 +259,8 @@ class Simulator(ABC):
             values: Parameters, the values of structural options, and wider limits for joints as
                 ``JOINT.lower`` and ``JOINT.upper``, or in MuJoCo narrower ones as
                 ``JOINT.lower_stop`` and ``JOINT.upper_stop``.
-                A ``JOINT.offset`` is only noted in the file.
+                A ``JOINT.offset`` is only noted in the file. For the joints of ``drives``, they
+                may hold the values of an ``ActuatorModel``.
             episodes: Each is simulated independently of the others.
 
         Returns:
@@ -256,6 +271,15 @@ class Simulator(ABC):
     def installed() -> bool:
         """Whether this Python has the engine."""
         return True
+
+    @property
+    def delay(self) -> float:
+        """The seconds by which the model as it came delays commands, or asks its user to."""
+        return self.files.delay
+
+    def outside(self, delay: float) -> float:
+        """The part of a delay that the model's file cannot hold, and so leaves to its user."""
+        return delay
 
     def for_recording(self, recording: Recording) -> "Simulator":
         """The simulator in which to roll out a recording, whose names are already the model's.
@@ -282,6 +306,10 @@ class Simulator(ABC):
         """
         raise InputError(f"--total-mass needs MuJoCo. Write the mass into {self.name} instead")
 
+    def drives(self, values: Values) -> dict[str, JointDrive]:
+        """By joint, the actuators on which this engine can run an actuator model."""
+        return {}
+
     def structural_options(self, recorded: Collection[str]) -> list[StructuralOption]:
         """The changes of structure worth trying on a recording of these bodies and joints."""
         return []
@@ -292,7 +320,7 @@ class Simulator(ABC):
         for one in self.parameter_sets:
             one.write(edits, values)
         if DELAY in values:
-            edits.set_delay(values[DELAY])
+            edits.set_delay(self.outside(values[DELAY]))
         if offsets := {
             name: values[key] for name in self.joints if (key := name + OFFSET) in values
         }:
@@ -303,8 +331,11 @@ class Simulator(ABC):
         """The files that the model with ``values`` would have in ``folder``. Nothing is written."""
         return self.edits(values).copy_into(folder)
 
-    def compiled(self, values: Values) -> Any:
-        """The model with ``values`` as a new ``mujoco.MjModel``. Other engines refuse."""
+    def compiled(self, values: Values, visuals: bool = True) -> Any:
+        """The model with ``values`` as a new ``mujoco.MjModel``. Other engines refuse.
+
+        Without ``visuals``, a URDF's are left out and meshes are hulls, which is quicker.
+        """
         raise InputError(
             f"{self.name} runs in {self.engine}, so it gives no MjModel: save it to get its files"
         )

@@ -1,31 +1,32 @@
-"""The result of identification: the fitted parameters, the corrected model and their ranges."""
+"""A correction of a model: its values, the corrected model, draws of it, and its result file."""
 
+import json
 import os
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from simreal_ros.common import documents
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.paths import user_path
-from simreal_ros.data.run_folder import write_all
-from simreal_ros.engines.model_files import ModelCopy
+from simreal_ros.common.text import read_text
 from simreal_ros.engines.parameters import DELAY, Values
-from simreal_ros.engines.rigid_body import RigidBodyTree
 from simreal_ros.engines.simulator import Simulator
+from simreal_ros.sysid.actuator_parts import FittedActuators
+from simreal_ros.sysid.distribution import Distribution
+from simreal_ros.sysid.logged import LoggedJoint
 from simreal_ros.sysid.rollouts import offsets_in
-from simreal_ros.sysid.validation import Validation
-from simreal_ros.sysid.verdict import BETTER, VerdictName
+from simreal_ros.sysid.stored_model import StoredModel
 
 if TYPE_CHECKING:
     from mujoco import MjModel
 
-_RANGES_KIND, _RANGES_FORMAT = "parameter_ranges", 1
-_RANGES_HEADING = (
-    "# Each range holds 95% of single trials, scatter included: randomise over these, not over\n"
-    "# the narrower interval of the mean. A parameter that is not identifiable has no range.\n"
-)
+RESULT_FILE = "correction.json"
+_KIND, _FORMAT, _MAX_BYTES = "correction", 1, 2**26
 
 
 @dataclass(frozen=True)
@@ -74,163 +75,182 @@ class FittedParameter:
 
 @dataclass(frozen=True)
 class Correction:
-    """A model's correction, and the evidence for it. ``identify`` returns one.
-
-    Unless the verdict is ``better``, the fit is rejected. It then gives no model and no ranges, and
-    its values only show what was tried.
+    """A model's correction. ``identify`` returns one, and ``load`` reads one that was saved.
 
     Attributes:
         parameters: Every parameter that was fitted, identifiable or not.
         changes: The changes to the model's structure, such as a wider joint limit, in words.
-        before: The errors of the model as it came, on the held-out trials.
-        after: The errors on those trials of a fit that had not seen them. The values in
-            ``parameters`` come from a later fit to all trials.
-        verdict: ``better`` if the fit beats the model as it came on the held-out trials, by more
-            than they scatter, and explains most of their motion. ``poor fit`` if neither model
-            explains it, and otherwise ``no better``.
-        reason: Why, as a sentence without its capital and full stop.
-        trials: How many trials there were, with those held out.
         notes: What was assumed or left out, the ``changes``, and any warnings.
+        values: All that differs from the model as it came, by name, in SI units.
+        delay: The seconds by which commands must be delayed outside the model. It is 0 where the
+            model holds the delay itself.
+        offsets: The encoder offsets (rad or m) by joint: the true position is the encoder's plus
+            this. Add them to the robot's commands and readings on their way into the model, and
+            subtract them from the model's positions. A joint without one is not listed.
+        joints: For each recorded joint, how far and how fast it moved, and its PD loop's gains.
+        actuators: The actuator model, if one predicted held-out trials better. No ``MjModel`` can
+            hold it: ``CorrectedEnv`` runs it.
+
+    Examples:
+        >>> from simreal_ros import identify
+        >>> file = identify("examples/arm.xml", "examples/arm_log.csv").save("arm_corrected")
+        >>> correction = Correction.load("arm_corrected")
+        >>> best, drawn = correction.model(), correction.sample(seed=1)
     """
 
     parameters: list[FittedParameter]
     changes: list[str]
-    before: Validation
-    after: Validation
-    verdict: VerdictName
-    reason: str
-    trials: int
     notes: list[str]
-    _model: Simulator = field(repr=False)
-    _values: Values = field(repr=False)
+    values: Values = field(repr=False)
+    delay: float
+    offsets: dict[str, float]
+    joints: dict[str, LoggedJoint] = field(repr=False)
+    actuators: FittedActuators | None = field(repr=False)
+    _distribution: Distribution | None = field(repr=False)
+    _source: Simulator | StoredModel = field(repr=False)
 
-    @property
-    def improved(self) -> bool:
-        """Whether the verdict is ``better``. Only then is the corrected model worth using."""
-        return self.verdict == BETTER
+    @staticmethod
+    def load(folder: str | os.PathLike[str]) -> "Correction":
+        """Reads what ``simreal identify`` or ``save`` wrote. That runs no code.
 
-    @property
-    def offsets(self) -> dict[str, float]:
-        """The encoder offsets (rad or m) by joint: the true position is the encoder's plus this.
-
-        Add them to the robot's commands and readings on their way into the model, and subtract
-        them from the model's positions. A joint without one is not listed.
-        """
-        return offsets_in(self._values, self._model)
-
-    @property
-    def delay(self) -> float:
-        """The seconds by which commands must be delayed outside the model."""
-        return round(self._values.get(DELAY, self._model.files.delay), 5)
-
-    @property
-    def tree(self) -> RigidBodyTree | None:
-        """The recorded robot's links, as the model came. None in Gazebo, and for loose bodies."""
-        return self._model.tree
-
-    @property
-    def standing(self) -> str | None:
-        """The name of the robot's free base, if it stood on the floor."""
-        return self._model.standing
-
-    def model(self, *, force: bool = False) -> "MjModel":
-        """The corrected model, compiled by MuJoCo. It holds neither ``delay`` nor ``offsets``.
+        A folder from before there were result files gives its model and its delay, but no draws.
 
         Args:
-            force: Give it even if the fit was rejected, in order to see what went wrong.
+            folder: The folder, or the model or the result file in it.
 
         Raises:
-            InputError: The fit was rejected, or was made in Gazebo.
+            InputError: It holds no correction, or a damaged one, or one of a later format.
         """
-        self._check_accepted(force)
-        return self._model.compiled(self._values)
+        path = user_path(folder).absolute()
+        file = (path.parent if path.is_file() else path) / RESULT_FILE
+        if not file.exists():
+            stored = StoredModel.without_result(path)
+            delay, offsets = stored.stated()
+            return Correction([], [], [], {}, delay, offsets, {}, None, None, stored)
+        try:
+            document = json.loads(read_text(file, _MAX_BYTES), parse_constant=_no_number)
+            if document["kind"] != _KIND:
+                raise ValueError(f"its kind is not '{_KIND}'")
+            documents.check_format(document, _FORMAT, str(file))
+            found = _read(document, file.parent)
+        except InputError:
+            raise
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+            fault = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise InputError(f"{file} is damaged: {fault}. Run `simreal identify` again") from error
+        assert isinstance(found._source, StoredModel)
+        if path.is_file() and path not in (file, found._source.path):
+            raise InputError(f"{file} is the result for {found._source.path.name}, not {path.name}")
+        return found
 
-    def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> Path:
-        """Writes the corrected model with the files that it needs, or else nothing.
-
-        Comments in it state ``delay`` and ``offsets``, which ``validate`` and ``identify`` obey.
-        An ``MjModel`` is saved as ``model.mjb``, with those comments in ``model.mjb.xml``.
-
-        Args:
-            folder: Where to write. It is made if need be.
-            force: Write it even if the fit was rejected, in order to see what went wrong.
-
-        Returns:
-            The path of the model's main file.
+    def model(self) -> "MjModel":
+        """The corrected model, compiled by MuJoCo, without ``delay``, ``offsets`` or ``actuators``.
 
         Raises:
-            InputError: The fit was rejected, or a file exists already or cannot be written.
+            InputError: The model is Gazebo's.
         """
-        files = self.files(folder, force=force)
-        write_all(files)
-        return next(iter(files))
+        if isinstance(stored := self._source, StoredModel):
+            if self.values == stored.values:
+                return stored.corrected()
+            stored.check_unedited()
+        outside = {DELAY: 0.0} if self.delay and DELAY in self.values else {}
+        return self.simulator.compiled({**self.values, **outside})
 
-    def files(self, folder: str | os.PathLike[str], *, force: bool = False) -> ModelCopy:
-        """What ``save`` would write: each path's content, or the file that it is a copy of.
+    def sample(self, seed: int | None = None) -> "MjModel":
+        """A model for domain randomisation: ``draw(seed).model()``.
 
         Args:
-            folder: As for ``save``.
-            force: As for ``save``.
-        """
-        self._check_accepted(force)
-        return self._model.copy(self._values, user_path(folder))
-
-    def edits(self) -> dict[str, tuple[str, str]]:
-        """The text of each of the model's XML files before and after the correction, by name."""
-        before, after = (self._model.copy(values, Path()) for values in ({}, self._values))
-        return {
-            path.name: (old.decode(errors="replace"), new.decode(errors="replace"))
-            for path, old in before.items()
-            if isinstance(old, bytes) and isinstance(new := after[path], bytes) and b"\0" not in old
-        }
-
-    def ranges(self, *, force: bool = False) -> str:
-        """The text of ``ranges.yaml``, for domain randomisation.
-
-        Each identifiable parameter has its ``mean`` and ``unit``, and a ``low`` and a ``high``
-        between which 95% of single trials lie.
-
-        Args:
-            force: Give them even if the fit was rejected, when they mean little.
+            seed: The same seed gives the same model. Without one, each call draws anew.
 
         Raises:
-            InputError: The fit was rejected.
+            InputError: The model is Gazebo's, or its saved file has been edited since.
         """
-        self._check_accepted(force)
-        ranges = {
-            one.name: dict(zip(("mean", "low", "high"), (one.mean, *one.range), strict=True))
-            | {"unit": one.unit}
-            for one in self.parameters
-            if one.identified
-        }
-        document = {"kind": _RANGES_KIND, "format": _RANGES_FORMAT, "parameters": ranges}
-        return _RANGES_HEADING + documents.dump(document)
+        return self.draw(seed).model()
 
-    def summary(self) -> Document:
-        """What ``simreal identify --json`` prints, as a dict, but for the paths of its files."""
-        return {
-            "engine": self.before.engine,
-            "trials": self.trials,
-            "held_out": list(self.before.trials),
-            "before": self.before.error,
-            "after": self.after.error,
-            "fraction_of_motion": {
-                "before": self.before.fraction_of_motion,
-                "after": self.after.fraction_of_motion,
-            },
-            "verdict": self.verdict,
-            "reason": self.reason,
-            "improved": self.improved,
-            "parameters": [parameter.summary() for parameter in self.parameters],
-            "changes": self.changes,
-            "delay": self.delay,
-            "offsets": self.offsets,
-            "notes": self.notes,
-        }
+    def draw(self, seed: int | None = None) -> "Correction":
+        """Another correction that fits the recording, with its own values, delay and offsets.
 
-    def _check_accepted(self, force: bool) -> None:
-        if not (self.improved or force):
+        It comes from the fit's uncertainty and the scatter between trials, with their correlations.
+        What the recording left open varies over its prior, in ways that still fit.
+
+        Args:
+            seed: The same seed gives the same draw. Without one, each call draws anew.
+
+        Raises:
+            InputError: The fit was rejected, or was saved without a result file.
+        """
+        if not self._distribution:
             raise InputError(
-                f"the fit was rejected as '{self.verdict}': {self.reason}. Check `improved` first, "
-                "or pass force=True to look at it all the same"
+                "there is nothing to draw from: the fit was rejected, or its folder has no "
+                f"{RESULT_FILE}. Run `simreal identify` again"
             )
+        return self.with_values(
+            {**self.values, **self._distribution.draw(np.random.default_rng(seed))}
+        )
+
+    def with_values(self, values: Values, *, actuators: bool = True) -> "Correction":
+        """The same model with other values in place of all of these.
+
+        Args:
+            values: By name, as ``values`` has them. With none, it is the model as it came.
+            actuators: Whether to keep the actuator model.
+        """
+        model, own = self.simulator, {f.name: getattr(self, f.name) for f in fields(Correction)}
+        looped = [name for name, joint in self.joints.items() if joint.kp is not None]
+        own |= {"values": values, "actuators": self.actuators if actuators else None}
+        own |= {"delay": delay_outside(model, values, looped), "offsets": offsets_in(values, model)}
+        return Correction(**own)
+
+    @property
+    def simulator(self) -> Simulator:
+        """The model as it came, in its engine. It is no part of the public interface."""
+        return self._source.original if isinstance(self._source, StoredModel) else self._source
+
+    def _document(self, files: Document) -> bytes:
+        """The result file, in which ``files`` say where the model is."""
+        parts = {"actuators": self.actuators, "distribution": self._distribution}
+        document = {
+            "kind": _KIND,
+            "format": _FORMAT,
+            "units": "SI: seconds, metres, radians, kilograms, N and N m",
+            **files,
+            **{key: getattr(self, key) for key in ("delay", "offsets", "changes", "notes")},
+            "parameters": [asdict(one) for one in self.parameters],
+            "values": dict(self.values),
+            "joints": {name: asdict(one) for name, one in self.joints.items()},
+            **{key: one and one.document() for key, one in parts.items()},
+        }
+        lines = (f" {json.dumps(k)}: {json.dumps(v, allow_nan=False)}" for k, v in document.items())
+        return ("{\n" + ",\n".join(lines) + "\n}\n").encode()
+
+
+def delay_outside(model: Simulator, values: Values, looped: Collection[str]) -> float:
+    """The seconds of delay that the model with these values leaves to its user."""
+    if DELAY not in values:
+        return model.files.delay
+    return round(values[DELAY] if looped else model.outside(values[DELAY]), 5)
+
+
+def _read(document: Document, folder: Path) -> Correction:
+    parameters = [FittedParameter(**one) for one in document["parameters"]]
+    values, offsets = (
+        {name: float(value) for name, value in document[key].items()}
+        for key in ("values", "offsets")
+    )
+    actuators, distribution = document["actuators"], document["distribution"]
+    return Correction(
+        [replace(one, range=(one.range[0], one.range[1])) for one in parameters],
+        list(document["changes"]),
+        list(document["notes"]),
+        values,
+        float(document["delay"]),
+        offsets,
+        {name: LoggedJoint(**one) for name, one in document["joints"].items()},
+        actuators and FittedActuators.read(actuators),
+        distribution and Distribution.read(distribution),
+        StoredModel(folder, document["model"], document["as_it_came"], values),
+    )
+
+
+def _no_number(text: str) -> float:
+    raise ValueError(f"{text} is not a number")

@@ -44,13 +44,15 @@ class Solution(NamedTuple):
 class FinalFit(NamedTuple):
     """A solution with its confidence intervals, and the number of trials that they come from.
 
-    The parameters ``in_ratio`` are seen only in proportion to others.
+    The parameters ``in_ratio`` are seen only in proportion to others. ``covariance`` is that of
+    single trials, in the parameter space.
     """
 
     solution: Solution
     intervals: ConfidenceIntervals
     trials: int
     in_ratio: Flags
+    covariance: Floats
 
 
 @dataclass(frozen=True)
@@ -145,7 +147,8 @@ class Fitter:
             objective, linear, np.abs(all_free.centre) / all_free.mean
         )
         intervals, in_ratio = self._intervals(objective, linear, point, all_free)
-        return FinalFit(Solution(point, options), intervals, len(objective.trials), in_ratio)
+        count, covariance = len(objective.trials), linear.covariance(point)
+        return FinalFit(Solution(point, options), intervals, count, in_ratio, covariance)
 
     def _descend(self, objective: Objective, linear: Linearised) -> Linearised:
         """Gauss-Newton steps that all use the final Jacobians, for as long as the cost falls."""

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 
@@ -10,11 +10,22 @@ import numpy as np
 
 from simreal_ros.data.recording import TrialId
 from simreal_ros.engines.parameters import KINDS, OFFSET, Parameter, Values, written
-from simreal_ros.sysid import explanations, limits, residuals, splits, verdict, windows
-from simreal_ros.sysid.correction import Correction, FittedParameter
+from simreal_ros.sysid import (
+    actuator_parts,
+    explanations,
+    limits,
+    logged,
+    residuals,
+    splits,
+    verdict,
+    windows,
+)
+from simreal_ros.sysid.correction import FittedParameter, delay_outside
+from simreal_ros.sysid.distribution import Distribution
 from simreal_ros.sysid.fit import FinalFit, Fitter, is_costly
+from simreal_ros.sysid.fit_result import FitResult
 from simreal_ros.sysid.objective import ParameterSpace
-from simreal_ros.sysid.problem import Problem
+from simreal_ros.sysid.problem import Problem, Trials
 from simreal_ros.sysid.regression import Bounded
 from simreal_ros.sysid.rollouts import offsets_in, rollout_runner
 from simreal_ros.sysid.selection import Plan, Planner
@@ -32,7 +43,7 @@ def identify(
     seed: int = 0,
     executor: Executor | None = None,
     progress: Callable[[float], None] | None = None,
-) -> Correction:
+) -> FitResult:
     """Fits a model's parameters to the trials, and validates them on some that it held out.
 
     Args:
@@ -88,10 +99,18 @@ def identify(
         after = Validation.of(runner, first, held_out)
         values = last.values(final.solution)
         overall = BeforeAndAfter(before, Validation.of(runner, values, trials))
+        spoiled = verdict.spoiled(overall)
+        scored = BeforeAndAfter(before.only(held_out), after).without(spoiled)
+        judged = verdict.judge(scored, overall.without(spoiled), changed=bool(values))
+        distribution = actuators = None
+        if judged[0] == verdict.BETTER:
+            distribution = _distribution(last, final, plan, _except(trials, spoiled))
+        if distribution and not (fit or overall.after.at_noise):
+            sides = (_except(side, spoiled) for side in (training, held_out))
+            actuators = actuator_parts.fit(last, values, planner.offered, *sides)
     space, effective = fitter.space, not overall.after.at_noise
     fitted = list(_fitted(space, final, ambiguous, plan, effective))
     changes = [option.text for option in final.solution.options]
-    spoiled = verdict.spoiled(overall)
     notes += [*changes, *plan.notes, *_structure(space, final, fitted, ambiguous)]
     notes += [*_warnings(space, final, fitted, overall.after, spoiled)]
     rows = [
@@ -99,9 +118,25 @@ def identify(
         *zip(space.parameters, fitted, strict=True),
     ]
     each = [member for parameter, one in rows for member in _members(parameter, one)]
-    scored = BeforeAndAfter(before.only(held_out), after).without(spoiled)
-    judged = verdict.judge(scored, overall.without(spoiled), changed=bool(values))
-    return Correction(each, changes, *scored, *judged, len(trials), notes, model, values)
+    joints = logged.joints(trials)
+    delay = delay_outside(model, values, [n for n, one in joints.items() if one.kp is not None])
+    return FitResult(
+        *(each, changes, notes, values, delay, offsets_in(values, model), joints, actuators),
+        *(distribution, model, *scored, *judged, len(trials)),
+    )
+
+
+def _distribution(fitter: Fitter, final: FinalFit, plan: Plan, trials: Trials) -> Distribution:
+    """What to draw models from. Only MuJoCo gives them, so no other engine's time is spent."""
+    point, options = final.solution
+    found = Distribution.of(fitter.space, point, final.covariance, plan.settled, plan.scatter)
+    if fitter.runner.model.engine != "MuJoCo":
+        return found
+    return found.fitting(replace(fitter, lean=True).quick_objective(trials, options).typical_errors)
+
+
+def _except(trials: Trials, names: Collection[TrialId]) -> Trials:
+    return {name: trial for name, trial in trials.items() if name not in names}
 
 
 def _fitted(

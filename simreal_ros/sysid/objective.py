@@ -153,10 +153,20 @@ class Objective:
 
     def residuals(self, points: Sequence[Floats]) -> list[Residuals]:
         """For each point, the residual vector of each trial."""
-        candidates = [{**self.fixed, **self.space.values(point)} for point in points]
+        return self._residuals([self.space.values(point) for point in points])
+
+    def typical_errors(self, candidates: Sequence[Values]) -> Floats:
+        """For each set of values, the geometric mean of the trials' errors."""
+        return np.asarray(np.exp(np.log(self.errors_with(candidates) + _LEAST_SCALE).mean(axis=1)))
+
+    def errors_with(self, candidates: Sequence[Values]) -> Floats:
+        """As ``errors``, for sets of values in place of points."""
+        return np.array([sizes(one) for one in self._residuals(candidates)])
+
+    def _residuals(self, candidates: Sequence[Values]) -> list[Residuals]:
         metric = functools.partial(residual, lengths=self.lengths)
-        found = self.runner.run(candidates, self.trials, metric)
-        self.tick(len(points))
+        found = self.runner.run([{**self.fixed, **one} for one in candidates], self.trials, metric)
+        self.tick(len(candidates))
         return found
 
     def errors(self, points: Sequence[Floats]) -> Floats:

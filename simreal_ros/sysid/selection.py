@@ -257,7 +257,7 @@ def _offered(model: Simulator, recorded: set[str], commanded: bool) -> list[Para
     """The parameters that bear on these bodies and joints, and the delay if any has commands."""
     offered = model.parameters(recorded)
     if commanded:
-        offered.append(parameters.delay(model.files.delay))
+        offered.append(parameters.delay(model.delay))
     offered += [
         parameters.encoder_offset(name, model.files.offsets.get(name, 0.0))
         for name, joint in model.joints.items()

@@ -146,6 +146,31 @@ class Linearised:
 
     def intervals(self, trusted: Flags) -> ConfidenceIntervals:
         """The jackknife's intervals, with the ``trusted`` parameters held at their start."""
+        free, count = ~trusted, len(self.errors)
+        base, shift, jackknife, prior = self._jackknife(trusted)
+        scatter = np.diag(jackknife)
+        unsettled = (
+            self._reach(prior, base, free) ** 2
+            + self.space.step_for(base, self.resolution)[free] ** 2
+        )
+        mean, trial, shifts = np.zeros((3, len(free)))
+        shifts[free] = shift
+        mean[free] = np.sqrt(scatter + _NORMAL**2 * unsettled + shift**2)
+        trial[free] = np.sqrt(mean[free] ** 2 + count * scatter)
+        return ConfidenceIntervals(base, mean, trial, shifts)
+
+    def covariance(self, point: Floats) -> Floats:
+        """That of single trials around a point near this one, with no parameter held."""
+        *_, jackknife, prior = self._jackknife(np.zeros(self.space.size, bool))
+        least = np.diag(self.space.step_for(point, self.resolution) ** 2)
+        return np.asarray((len(self.errors) + 1) * jackknife / _NORMAL**2 + prior + least)
+
+    def _jackknife(self, trusted: Flags) -> tuple[Floats, Floats, Floats, Floats]:
+        """The point with the ``trusted`` at their start, and three things about the others.
+
+        Those are the step to their optimum, their covariance scaled so that its diagonal has the
+        squared half-widths of 95% intervals, and the covariance of what only the prior settled.
+        """
         from scipy.special import stdtrit  # slow to import
 
         free, count = ~trusted, len(self.errors)
@@ -157,18 +182,10 @@ class Linearised:
         shift = -np.linalg.solve(total, gradients.sum(axis=0) + prior @ base[free])
         gradients = gradients + hessians @ shift
         moves = np.linalg.solve(total - hessians, gradients[:, :, None])[:, :, 0]
-        scatter = (count - 1) * moves.var(axis=0) * stdtrit(count - 1, 0.975) ** 2
+        moves -= moves.mean(axis=0)
+        scatter = (count - 1) / count * moves.T @ moves * stdtrit(count - 1, 0.975) ** 2
         inverse = np.linalg.inv(total)
-        # What the prior settled, the recording did not.
-        unsettled = (
-            self._reach(inverse @ prior @ inverse, base, free) ** 2
-            + self.space.step_for(base, self.resolution)[free] ** 2
-        )
-        mean, trial, shifts = np.zeros((3, len(free)))
-        shifts[free] = shift
-        mean[free] = np.sqrt(scatter + _NORMAL**2 * unsettled + shift**2)
-        trial[free] = np.sqrt(mean[free] ** 2 + count * scatter)
-        return ConfidenceIntervals(base, mean, trial, shifts)
+        return base, shift, scatter, inverse @ prior @ inverse
 
     def _reach(self, covariance: Floats, point: Floats, free: Flags) -> Floats:
         """The standard deviations, widened where a value is tied to one that may be far larger.

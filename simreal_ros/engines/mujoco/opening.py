@@ -83,7 +83,7 @@ def _of_spec(given: mujoco.MjSpec) -> MjcfModel:
         m = spec.compile()
     try:
         model = MjcfModel(path, ModelFiles(path, spec.to_xml().encode()))
-        if not given.assets and _are_alike(m, model.compiled):
+        if not given.assets and are_alike(m, model.compiled):
             return model
     except (ValueError, InputError, mujoco.FatalError):
         pass
@@ -99,7 +99,7 @@ def _outlined(m: mujoco.MjModel, path: Path) -> MjcfModel:
     return model
 
 
-def _are_alike(one: mujoco.MjModel, other: mujoco.MjModel) -> bool:
+def are_alike(one: mujoco.MjModel, other: mujoco.MjModel) -> bool:
     """Whether two models have the same dynamics, to the precision with which MuJoCo writes XML."""
     pairs = [(getattr(one, k), getattr(other, k)) for k in dir(one) if k.startswith(_COMPARED)]
     pairs += [(getattr(one.opt, k), getattr(other.opt, k)) for k in dir(one.opt) if k[0] != "_"]

@@ -1,6 +1,7 @@
 """A user's model in MuJoCo. Every candidate is loaded from edited files, as the result will be."""
 
 import copy
+import math
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -10,8 +11,10 @@ import numpy as np
 from simreal_ros.common.errors import InputError
 from simreal_ros.data.recording import Interface, Recording
 from simreal_ros.engines import model_files
+from simreal_ros.engines.actuator_model import ActuatorModel
 from simreal_ros.engines.model_files import ModelCopy, ModelEdits, ModelFiles
 from simreal_ros.engines.mujoco import (
+    actuation,
     binary,
     contact,
     from_urdf,
@@ -22,6 +25,7 @@ from simreal_ros.engines.mujoco import (
     tree,
     wheels,
 )
+from simreal_ros.engines.mujoco.delay import NativeDelay
 from simreal_ros.engines.mujoco.drivetrain import Drivetrain
 from simreal_ros.engines.mujoco.parameters import parameter_sets
 from simreal_ros.engines.mujoco.stepper import Staging, Stepper
@@ -29,6 +33,7 @@ from simreal_ros.engines.parameters import DELAY, Parameter, StructuralOption, V
 from simreal_ros.engines.simulator import (
     Episode,
     FreeBody,
+    JointDrive,
     ModelJoint,
     Rollout,
     Simulator,
@@ -65,11 +70,21 @@ class MujocoSimulator(Simulator):
             self.velocity_lag = m.opt.timestep / 2
         self.bodies = {name: _free_body(m, body) for name, body in mjcf.free_bodies(m).items()}
         self.joints = _model_joints(m, (), ())
-        self.parameter_sets = parameter_sets(model, self.bodies)
+        self.parameter_sets, self._native = (
+            parameter_sets(model, self.bodies),
+            NativeDelay.of(model),
+        )
+
+    @property
+    def delay(self) -> float:
+        return self.files.delay + self._native.seconds
+
+    def outside(self, delay: float) -> float:
+        return 0.0 if self._native.holds(delay) else delay
 
     def for_recording(self, recording: Recording) -> Simulator:
         other = MujocoSimulator(self._urdf, recording) if self._urdf else copy.copy(self)
-        m, logs = other._compiled({}, visuals=False), joint_logs(recording)
+        m, logs = other.compiled({}, visuals=False), joint_logs(recording)
         commanded = {name for name, series in logs.items() if any(one.command for one in series)}
         other.notes = list(other.notes)
         other._staging = staged = staging.stage(m, recording, other.notes)
@@ -93,6 +108,7 @@ class MujocoSimulator(Simulator):
             )
         if staged.looped:
             other.velocity_lag = m.opt.timestep / 2
+            other._native = other._native._replace(step=math.inf)
         if staged.standing:
             other.cost = self.cost * _IN_CONTACT
         for name in sorted(commanded):
@@ -107,7 +123,7 @@ class MujocoSimulator(Simulator):
         return [one for one in offered if one.kind not in wheels.GEOMETRY_KINDS]
 
     def weighed(self, total: float, recorded: Collection[str]) -> dict[str, float]:
-        m = self._compiled({}, visuals=False)
+        m = self.compiled({}, visuals=False)
         ids = mjcf.free_bodies(m) | {n: m.jnt_bodyid[j] for n, j in mjcf.joints(m).items()}
         if len(roots := {int(m.body_rootid[ids[name]]) for name in recorded}) != 1:
             raise InputError("--total-mass is of one robot or body, and several were recorded")
@@ -129,6 +145,17 @@ class MujocoSimulator(Simulator):
             )
         return {key: mass * (1 + change) for key, mass in masses.items()}
 
+    def drives(self, values: Values) -> dict[str, JointDrive]:
+        m = self.compiled({**values, DELAY: 0.0}, visuals=False)
+        found = {}
+        for name, actuator in actuation.modelled(m).items():
+            (gear,), own = actuator.moments.values(), m.actuator(actuator.id)
+            looped = self.joints[name].looped
+            limited = own.forcelimited.any() or (looped and own.ctrllimited.any())
+            stiffness = own.gainprm.flat[0] * gear if looped else -own.biasprm.flat[1] * gear**2
+            found[name] = JointDrive(float(stiffness), bool(limited))
+        return found
+
     def structural_options(self, recorded: Collection[str]) -> list[StructuralOption]:
         loose = set(recorded) & set(self.bodies) - {self.standing}
         if self.wheeled or not (self._pyramidal and loose):
@@ -138,6 +165,8 @@ class MujocoSimulator(Simulator):
 
     def edits(self, values: Values) -> ModelEdits:
         edits = super().edits(values)
+        if DELAY in values:
+            self._native.write(edits, values[DELAY])
         if _ELLIPTIC in values:
             contact.make_cone_elliptic(edits)
         if self.wheeled and self._takes_twists and any(k.startswith("wheels.") for k in values):
@@ -158,20 +187,17 @@ class MujocoSimulator(Simulator):
             saved[binary.companion(path)] = stated.documents[stated.path].content
         return saved
 
-    def compiled(self, values: Values) -> mujoco.MjModel:
-        return self._compiled(values, visuals=True)
-
     def rollout(self, values: Values, episodes: Sequence[Episode]) -> list[Rollout | None]:
         with mjcf.silenced():
             try:
-                m = self._compiled(values, visuals=False)
+                m = self.compiled({**values, DELAY: 0.0}, visuals=False)  # the stepper delays
             except InputError:  # these values make no valid model
                 return [None] * len(episodes)
-            stepper = Stepper(m, values.get(DELAY, self.files.delay), self._staging)
+            actuators = ActuatorModel(values, self.network)
+            stepper = Stepper(m, values.get(DELAY, self.delay), actuators, self._staging)
             return [stepper.run(episode) for episode in episodes]
 
-    def _compiled(self, values: Values, visuals: bool) -> mujoco.MjModel:
-        """Without ``visuals``, a URDF's are left out and meshes are hulls, which is quicker."""
+    def compiled(self, values: Values, visuals: bool = True) -> mujoco.MjModel:
         with mjcf.loading(Path(self.name)):
             files = self.edits(values).copy_into(model_files.scratch_folder(self._scratch))
             spec = mjcf.read_spec(model_files.lay_out(files))

@@ -10,10 +10,12 @@ import numpy as np
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.data.recording import Interface
+from simreal_ros.engines.actuator_model import ActuatorModel
 from simreal_ros.engines.mujoco import mjcf
+from simreal_ros.engines.mujoco.actuation import Hook, LoopedMotor
 from simreal_ros.engines.mujoco.drivetrain import ActuatorInput, Drivetrain
 from simreal_ros.engines.mujoco.rolling import Rolling, Rover
-from simreal_ros.engines.simulator import Episode, PdLoop, Rollout
+from simreal_ros.engines.simulator import Episode, Rollout
 
 _STATE = mujoco.mjtState.mjSTATE_FULLPHYSICS
 _IMMOVABLE = 1e9  # kg m² or kg of armature, which clamps a joint and leaves the model's ids alone
@@ -66,9 +68,11 @@ class Unlogged(Enum):
 
 
 class Stepper:
-    """Simulates episodes, each in one call that runs no Python. It alters the model it gets."""
+    """Simulates episodes, each in one call of MuJoCo. It alters the model that it gets."""
 
-    def __init__(self, m: mujoco.MjModel, delay: float, staging: Staging) -> None:
+    def __init__(
+        self, m: mujoco.MjModel, delay: float, actuators: ActuatorModel, staging: Staging
+    ) -> None:
         m.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_SENSOR)
         self._m, self._data, self._delay, self._staging = m, mujoco.MjData(m), delay, staging
         self._joints, self._drivetrain = mjcf.joints(m), Drivetrain(m)
@@ -76,10 +80,11 @@ class Stepper:
         self._inertias = m.dof_armature.copy(), m.dof_M0.copy()
         self._clamped: Collection[int] = ()
         self._loops = {
-            name: _LoopedMotor(m, self._drivetrain.driving[self._joints[name]])
+            name: LoopedMotor(m, self._drivetrain.driving[self._joints[name]])
             for name in staging.looped
         }
         self._rover = Rover(m, staging.rolling) if staging.rolling else None
+        self._actuators, self._hook = actuators, Hook(m) if actuators.joints else None
 
     def run(self, episode: Episode) -> Rollout | None:
         """The episode's rollout, or None if it diverges."""
@@ -93,8 +98,12 @@ class Stepper:
         count = int(episode.duration / step) + 1
         states = np.empty((1, count + 1, mujoco.mj_stateSize(m, _STATE)))
         try:
+            if self._hook:
+                self._hook.release()
             controls = self._start(episode, count)
             raised = self._set_down(episode)
+            if self._hook:
+                self._hook.start(self._actuators, 0.0)  # the controls are late already
             mujoco.mj_getState(m, data, states[0, 0], _STATE)
             mujoco.rollout.rollout(
                 [m],
@@ -275,30 +284,6 @@ class Stepper:
     def _hold(self, controls: Floats) -> None:
         for actuator in self._drivetrain.actuators:
             actuator.hold(self._m, self._data, controls[actuator.address])
-
-
-class _LoopedMotor:
-    """Puts a PD loop's feedback into a ``<motor>``, whose control is then the rest of the law.
-
-    A drive's loop is far faster than a model's step, so MuJoCo must integrate it implicitly.
-    """
-
-    def __init__(self, m: mujoco.MjModel, motor: ActuatorInput) -> None:
-        own = m.actuator(motor.id)
-        self._biases, gain = own.biasprm.reshape(-1)[1:3], float(own.gainprm.flat[0])
-        self._factor = gain / sum(motor.moments.values())
-        if own.ctrllimited.flat[0]:
-            ends = np.sort(own.ctrlrange.flat[:2] * gain)
-            own.forcerange[:] = (
-                ends.clip(*own.forcerange.flat[:2]) if own.forcelimited.any() else ends
-            )
-            own.ctrllimited[:], own.forcelimited[:] = False, True
-        m.actuator_biastype[motor.id] = mujoco.mjtBias.mjBIAS_AFFINE
-        if m.opt.integrator != mujoco.mjtIntegrator.mjINT_IMPLICIT:
-            m.opt.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-
-    def close(self, loop: PdLoop | None) -> None:
-        self._biases[:] = (-loop.kp * self._factor, -loop.kd * self._factor) if loop else 0
 
 
 def _resampled(rows: Floats, step: float, times: Floats) -> Floats:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simreal_ros.common.arrays import Floats
-from simreal_ros.sysid.correction import Correction
+from simreal_ros.sysid.fit_result import FitResult
 from simreal_ros.sysid.report import sketch
 from simreal_ros.sysid.report.excerpt import Excerpt
 from simreal_ros.sysid.report.wording import plot_unit
@@ -86,7 +86,7 @@ def chart(excerpt: Excerpt, joint: str, sliding: bool) -> Chart:
     return Chart(paths, *(f"{end:g}{'' if unit == '°' else ' '}{unit}" for end in ends))
 
 
-def animation(found: Correction, excerpt: Excerpt) -> Animation | None:
+def animation(found: FitResult, excerpt: Excerpt) -> Animation | None:
     """The robot through the excerpt, slowed if that is short. None if its links are unknown."""
     slowed = int(np.clip(_MOST_FRAMES / _RATE / excerpt.duration, 1, _SLOWEST))
     step = max(1 / (_RATE * slowed), excerpt.duration / _MOST_FRAMES)

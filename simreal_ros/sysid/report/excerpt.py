@@ -8,7 +8,7 @@ import numpy as np
 from simreal_ros.common.arrays import Floats
 from simreal_ros.data.recording import TrialId
 from simreal_ros.engines.simulator import Rollout
-from simreal_ros.sysid.correction import Correction
+from simreal_ros.sysid.fit_result import FitResult
 from simreal_ros.sysid.residuals import distinct
 from simreal_ros.sysid.validation import Validation
 
@@ -56,7 +56,7 @@ class Excerpt:
     stretches: list[Stretch]
 
     @classmethod
-    def of(cls, found: Correction) -> "Excerpt":
+    def of(cls, found: FitResult) -> "Excerpt":
         """A few seconds of the trial with the median error, in which most joints move.
 
         The choice within the trial looks at the recording alone, so it flatters neither model.
@@ -104,7 +104,7 @@ class Excerpt:
         return found
 
 
-def main_measure(found: Correction) -> str:
+def main_measure(found: FitResult) -> str:
     """The key of the error that stands for a trial: that of loose bodies, or else of joints."""
     keys = ("joints", "sliding") if found.standing else ("position", "joints", "sliding")
     return next(key for key in keys if key in distinct(found.after.error))

@@ -6,7 +6,7 @@ import numpy as np
 
 from simreal_ros.common import plotting
 from simreal_ros.common.plotting import BAD, FAINT, LINE
-from simreal_ros.sysid.correction import Correction
+from simreal_ros.sysid.fit_result import FitResult
 from simreal_ros.sysid.report import sketch
 from simreal_ros.sysid.report.excerpt import Excerpt, Stretch, by_trial, main_measure
 from simreal_ros.sysid.report.wording import format_error, motion_labels, plot_unit
@@ -26,7 +26,7 @@ _STYLES: tuple[dict[str, Any], ...] = (
 )
 
 
-def overview(found: Correction) -> plotting.Plot:
+def overview(found: FitResult) -> plotting.Plot:
     """Plots the median held-out trial, recorded and simulated, and every held-out trial's error.
 
     A standing robot is drawn above that, in a strip of poses.
@@ -35,7 +35,7 @@ def overview(found: Correction) -> plotting.Plot:
     return plotting.Plot(*(_overview(found, excerpt, narrow) for narrow in (False, True)))
 
 
-def _overview(found: Correction, excerpt: Excerpt, narrow: bool) -> bytes:
+def _overview(found: FitResult, excerpt: Excerpt, narrow: bool) -> bytes:
     from matplotlib.lines import Line2D  # slow to import
 
     panel = 2.2 if found.standing else _PANEL[1]
@@ -98,7 +98,7 @@ def _pose(axes: "Axes", scene: sketch.Scene, side: int, frame: int) -> None:
     axes.set_axis_off()
 
 
-def _trial(first: "Axes", second: "Axes", found: Correction, excerpt: Excerpt) -> None:
+def _trial(first: "Axes", second: "Axes", found: FitResult, excerpt: Excerpt) -> None:
     """Plots a loose body, and the joints that move most and were furthest off."""
     parts, sliding, stretch = found.before.by_part, found.before.sliding, excerpt.stretches[0]
 
@@ -159,7 +159,7 @@ def _joint(
     axes.set_ylabel(f"{'off the recording' if error else name} ({unit})", parse_math=False)
 
 
-def _errors(axes: "Axes", found: Correction) -> None:
+def _errors(axes: "Axes", found: FitResult) -> None:
     measure, sides = main_measure(found), (found.before, found.after)
     factor, unit = plot_unit(measure != "joints")
     before, after = (factor * np.array(list(by_trial(one, measure).values())) for one in sides)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from simreal_ros.common import pages
 from simreal_ros.common.plotting import Plot
 from simreal_ros.sysid import baselines
-from simreal_ros.sysid.correction import Correction
+from simreal_ros.sysid.fit_result import FitResult
 from simreal_ros.sysid.report import drawings, remainder, wording
 from simreal_ros.sysid.report.excerpt import Excerpt
 from simreal_ros.sysid.residuals import distinct
@@ -29,7 +29,7 @@ class _Part(NamedTuple):
     goes_with: str
 
 
-def render(found: Correction, model: str, source: str, picture: Plot) -> bytes:
+def render(found: FitResult, model: str, source: str, picture: Plot) -> bytes:
     """The HTML report. ``model`` and ``source`` are names, and ``picture`` is the ``overview``."""
     excerpt, parts = Excerpt.of(found), _parts(found)
     charts = [
@@ -70,7 +70,7 @@ def render(found: Correction, model: str, source: str, picture: Plot) -> bytes:
     )
 
 
-def _parts(found: Correction) -> list[_Part]:
+def _parts(found: FitResult) -> list[_Part]:
     after, noise = found.after.by_part, found.after.baseline(baselines.noise_floor).by_part
     errors = {
         (part, measure): (value, after[part][measure])

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from simreal_ros.common.arrays import Floats
 from simreal_ros.engines.rigid_body import LinkMotion, RigidBodyTree, Spheres
 from simreal_ros.engines.simulator import Rollout, interpolated
-from simreal_ros.sysid.correction import Correction
+from simreal_ros.sysid.fit_result import FitResult
 from simreal_ros.sysid.report.excerpt import Stretch
 
 _ROUND = np.exp(2j * np.pi * (np.arange(24) + 0.5) / 24).view(float).reshape(-1, 2)
@@ -52,7 +52,7 @@ class Scene(NamedTuple):
     high: Floats
 
 
-def scene(found: Correction, stretches: list[Stretch], times: list[Floats]) -> Scene | None:
+def scene(found: FitResult, stretches: list[Stretch], times: list[Floats]) -> Scene | None:
     """The robot at some times of each stretch, or None if the engine gives no links."""
     if not (tree := found.tree) or not stretches[0].motions[0].joints:
         return None
@@ -102,7 +102,7 @@ def _with_trunk(tree: RigidBodyTree) -> RigidBodyTree:
 
 
 def _links(
-    found: Correction, tree: RigidBodyTree, motion: Rollout, known: Floats, times: Floats
+    found: FitResult, tree: RigidBodyTree, motion: Rollout, known: Floats, times: Floats
 ) -> list[LinkMotion]:
     """Every link's pose. All motions get the same offsets, so the gap drawn is the error scored."""
     base = LinkMotion.at_rest(tree.links[0].rotation, np.zeros(3), len(times))

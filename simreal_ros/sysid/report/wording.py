@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from simreal_ros.engines.parameters import OFFSET
-from simreal_ros.sysid.correction import Correction, FittedParameter
+from simreal_ros.sysid.correction import FittedParameter
+from simreal_ros.sysid.fit_result import FitResult
 from simreal_ros.sysid.residuals import Error, distinct
 from simreal_ros.sysid.verdict import NO_BETTER, POOR_FIT
 
@@ -45,12 +46,12 @@ def plot_unit(length: bool) -> tuple[float, str]:
     return (100.0, "cm") if length else (math.degrees(1), "°")
 
 
-def motion_labels(found: Correction) -> list[str]:
+def motion_labels(found: FitResult) -> list[str]:
     """What to call the recording, the model before, and the model after."""
     return ["recorded", "the model as it came", "corrected" if found.improved else "rejected fit"]
 
 
-def held_out_errors(found: Correction) -> str:
+def held_out_errors(found: FitResult) -> str:
     """A sentence on how the held-out errors changed, in units and beside the motion."""
     after = found.after.error
     count = len(found.before.trials)
@@ -64,17 +65,17 @@ def held_out_errors(found: Correction) -> str:
     return f"on {trials}, the error in {changes}: from {old} of the motion to {new}"
 
 
-def fitted(found: Correction) -> list[FittedParameter]:
+def fitted(found: FitResult) -> list[FittedParameter]:
     """The parameters whose values are results: those that an accepted fit identified."""
     return [one for one in _distinct(found) if one.identified and found.improved]
 
 
-def briefly(found: Correction) -> list[FittedParameter]:
+def briefly(found: FitResult) -> list[FittedParameter]:
     """The same without the offsets, if ``instructions`` has a line for them."""
     return [one for one in fitted(found) if not (found.offsets and one.name.endswith(OFFSET))]
 
 
-def _distinct(found: Correction) -> list[FittedParameter]:
+def _distinct(found: FitResult) -> list[FittedParameter]:
     """The parameters, with one for each value that several share, and each part's together."""
     rows: dict[str, FittedParameter] = {}
     for one in found.parameters:
@@ -106,7 +107,7 @@ def unit_of(parameter: FittedParameter) -> str:
     return "ratio" if parameter.unit == "1" else parameter.unit
 
 
-def not_identifiable(found: Correction) -> dict[str, str]:
+def not_identifiable(found: FitResult) -> dict[str, str]:
     """The parameters that are not identifiable, by the experiment that they need.
 
     A poor fit cannot show which those are.
@@ -118,7 +119,7 @@ def not_identifiable(found: Correction) -> dict[str, str]:
     return {experiment: ", ".join(waiting) for experiment, waiting in names.items()}
 
 
-def instructions(found: Correction) -> Iterator[tuple[str, str]]:
+def instructions(found: FitResult) -> Iterator[tuple[str, str]]:
     """What a user of the result must know beside its values, as labels and sentences."""
     if not found.improved:
         yield "rejected", _REJECTED[found.verdict]
@@ -147,7 +148,7 @@ def instructions(found: Correction) -> Iterator[tuple[str, str]]:
         )
 
 
-def _margin(found: Correction) -> str:
+def _margin(found: FitResult) -> str:
     """How far the 95% intervals of the offsets reach at most, in brackets."""
     margins = defaultdict(list)
     for one in found.parameters:
@@ -157,7 +158,7 @@ def _margin(found: Correction) -> str:
     return f" (to within {' or '.join(widest)})" if widest else ""
 
 
-def notes(found: Correction) -> list[str]:
+def notes(found: FitResult) -> list[str]:
     """The notes, without what ``instructions`` says already."""
     kept = []
     for note in found.notes:
