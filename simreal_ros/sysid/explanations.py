@@ -63,7 +63,7 @@ def explain(
 ) -> Explained:
     """Refits with each structural cause, and keeps one only if the trials clearly prefer it.
 
-    They are tried only if a joint's forces have grown far, or if the linearised problem promises a
+    They are tried only if a joint's forces or its gain have grown far, or if the linearised problem promises a
     lower error with them. So a fit that needs none takes little longer.
 
     Args:
@@ -74,9 +74,11 @@ def explain(
     """
     structural = [one for one in offered if one.kind in STRUCTURAL_KINDS]
     objective = fitter.quick_objective(trials, solution.options)
-    far = _inflation(fitter.space, solution.point) > _FAR
-    if far and not _stiffened(fitter.space, solution.point):
-        far = not (fitter.lean or _at_noise(objective, objective.errors([solution.point])[0]))
+    inflated = _inflation(fitter.space, solution.point) > _FAR
+    stiffened = _stiffened(fitter.space, solution.point)
+    far = inflated and stiffened
+    if not far and (stiffened or (inflated and not fitter.lean)):
+        far = not _at_noise(objective, objective.errors([solution.point])[0])
     kinds = set(STRUCTURAL_KINDS)
     if structural and not far:
         left = _promised(objective, solution.point, structural)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
+from scipy.optimize import nnls
 from scipy.spatial.transform import Rotation
 
 from simreal_ros.common.arrays import Flags, Floats
@@ -260,7 +261,14 @@ def _best_delay(
     rows = rows.reshape(-1, rows.shape[2])
     targets = (joints @ efforts.transpose(0, 2, 1)).reshape(len(rows), -1)
     gram, products = rows.T @ rows, rows.T @ targets
-    factors = np.linalg.solve(gram + np.diag(1e-8 * np.diag(gram) + 1e-30), products)
+    sizes = np.sqrt(np.diag(gram)) + 1e-15
+    root = np.linalg.cholesky(gram / np.outer(sizes, sizes) + 1e-8 * np.eye(len(gram))).T
+    wanted, free = np.linalg.solve(root.T, products / sizes[:, None]), bodies.shape[2]
+    # In a motion of one frequency, a negative damping would undo any delay. The links' terms may
+    # have either sign, and in the triangular root they drop out with their rows.
+    held = np.array([nnls(root[free:, free:], one, maxiter=100 * len(one))[0] for one in wanted[free:].T]).T
+    own = np.linalg.solve(root[:free, :free], wanted[:free] - root[:free, free:] @ held)
+    factors = np.vstack([own, held]) / sizes[:, None]
     left = 1 - (factors * products).sum(axis=0) / ((targets**2).sum(axis=0) + 1e-30)
     best = int(left.argmin())
     place = float(best)

@@ -22,6 +22,7 @@ _SLIPPING = 0.05  # m/s, at which a sole counts half
 _SETTLING = 0.04  # s for which a sole must touch before and after a frame, to be trusted in it
 _CROSSOVER = 0.1  # s, beyond which the legs count for more than an accelerometer at 200 Hz does
 _LAGS = np.arange(-0.02, 0.051, 0.005)  # s by which an IMU is tried late
+_CLEARLY = 0.95  # the fraction of the misfit that may remain, for a lag to be believed
 _LAG_FRAMES = 3000  # on which that is tried
 _FIRM = 0.5  # of its weight, which the robot bears in a frame that a rollout may start from
 
@@ -240,7 +241,7 @@ def _fused(
 def _least(lags: Floats, misfits: Floats) -> float:
     """The lag of the least misfit, between the tried ones. It is 0 unless that is clearly lower."""
     best = int(np.clip(misfits.argmin(), 1, len(lags) - 2))
-    if misfits[best] > 0.99 * np.interp(0, lags, misfits):
+    if misfits[best] > _CLEARLY * np.interp(0, lags, misfits):
         return 0.0
     bend, slope, _ = np.polyfit(lags[best - 1 : best + 2], misfits[best - 1 : best + 2], 2)
     return float(np.clip(-slope / 2 / bend, lags[0], lags[-1])) if bend > 0 else float(lags[best])

@@ -25,6 +25,7 @@ _UNLIKE_MOTOR = 0.1  # the same for its motor
 _WORTH = 0.05  # the least fraction of the squared error that this must account for
 _MOST_UNLIKE = 4
 _RESOLUTION = 0.005  # the relative error that filtering and sampling leave in any case
+_STANDING = 0.02  # the same on the floor, where only the light, swinging legs give the scale
 _SYSTEMATIC = 0.25  # of the unexplained fraction: the relative error that all trials may share
 
 JointTerm = tuple[str, str]  # a joint, and one of ``JOINT_TERMS``
@@ -179,7 +180,7 @@ class _Fit:
         unexplained = self.error / np.sqrt(self._efforts @ self._gram @ self._efforts + 1e-30)
         errors = self._jackknife(self._slopes())[1][: len(point)]
         margins = stdtrit(len(self._equations.grams) - 1, 0.975) * errors
-        shared = _SYSTEMATIC * unexplained + _RESOLUTION
+        shared = _SYSTEMATIC * unexplained + (_STANDING if self._model.standing else _RESOLUTION)
         inner = point[:-1], np.hypot(margins[:-1], self._systematic(shared))
         ends = [space.numbers(inner[0] + sign * inner[1]).tolist() for sign in (0, -1, 1)]
         margin = motor * np.hypot(margins[-1] * motor, shared) * self.scaled
