@@ -266,7 +266,9 @@ def _best_delay(
     wanted, free = np.linalg.solve(root.T, products / sizes[:, None]), bodies.shape[2]
     # In a motion of one frequency, a negative damping would undo any delay. The links' terms may
     # have either sign, and in the triangular root they drop out with their rows.
-    held = np.array([nnls(root[free:, free:], one, maxiter=100 * len(one))[0] for one in wanted[free:].T]).T
+    held = np.array(
+        [nnls(root[free:, free:], one, maxiter=100 * len(one))[0] for one in wanted[free:].T]
+    ).T
     own = np.linalg.solve(root[:free, :free], wanted[:free] - root[:free, free:] @ held)
     factors = np.vstack([own, held]) / sizes[:, None]
     left = 1 - (factors * products).sum(axis=0) / ((targets**2).sum(axis=0) + 1e-30)

@@ -31,6 +31,16 @@ def hung():
     return onboard(trot(dog(), 2, held=True, feedforward=0.5))
 
 
+def test_a_clamped_base_replays_dry_friction_as_a_welded_one_does():
+    log = onboard(trot(dog(friction=0.2), 2, held=True), imu=False)
+    clamped, welded = model(friction=0.2), model(friction=0.2)
+    welded.delete(welded.keys[0])
+    welded.delete(welded.joints[0])
+    welded.body("trunk").pos = [0, 0, 1]
+    errors = [validate(one, log, pd=GAINS, base="fixed").error for one in (clamped, welded)]
+    assert errors[0] == pytest.approx(errors[1], rel=0.03)
+
+
 def test_a_pd_loop_is_replayed_with_its_feedforward_and_its_gains_stated_or_logged(hung):
     stated = validate(model(), hung, pd=GAINS)
     assert np.degrees(stated.error["joints"]) < 0.4  # the log has a finer step than the model

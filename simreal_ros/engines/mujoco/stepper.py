@@ -78,6 +78,7 @@ class Stepper:
         self._joints, self._drivetrain = mjcf.joints(m), Drivetrain(m)
         self._free = {name: m.body_jntadr[body] for name, body in mjcf.free_bodies(m).items()}
         self._inertias = m.dof_armature.copy(), m.dof_M0.copy()
+        self._tolerance = m.opt.tolerance
         self._clamped: Collection[int] = ()
         self._loops = {
             name: LoopedMotor(m, self._drivetrain.driving[self._joints[name]])
@@ -214,6 +215,9 @@ class Stepper:
         m, self._clamped = self._m, joints
         added = _IMMOVABLE * np.isin(m.dof_jntid, list(joints))
         m.dof_armature[:], m.dof_M0[:] = (own + added for own in self._inertias)
+        # The solver's tolerance is relative to the inertia. Beside a clamp's, it would stop at its
+        # warm start, and leave a light joint's dry friction pushing the wrong way.
+        m.opt.tolerance = self._tolerance * (m.stat.meaninertia / _IMMOVABLE if joints else 1)
 
     def _controls(
         self,
