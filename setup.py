@@ -57,6 +57,7 @@ setup(
         "jazzy": ros_wheels("ros-jazzy", ">=7.1,<8"),
         "dask": ["dask[distributed]"],
         "gymnasium": ["gymnasium>=1.1"],
+        "onnx": ["onnxruntime>=1.17"],
         "vision": ["torch>=2.2"],
         "benchmark": ["emcee", "mujoco[sysid]", "scikit-image"],
         "test": [
@@ -68,6 +69,8 @@ setup(
             "gymnasium>=1.1",
             "hypothesis",
             "mcap-ros2-support",
+            "onnx",
+            "onnxruntime",
             "pandas",
             "playwright",
             "psutil",

@@ -1,8 +1,9 @@
 """System identification for robots: corrects a MuJoCo or Gazebo model from real recordings.
 
 ``identify`` and ``validate`` serve any robot. They read files, or a ``Recording`` that is built of
-``Trial``, ``JointSeries``, ``PoseSeries`` and ``Signal``. ``Calibrator``, ``Rig`` and ``table``
-belong to the worked example, in which an arm learns to slide a box onto a target.
+``Trial``, ``JointSeries``, ``PoseSeries`` and ``Signal``. A ``Correction`` gives the corrected
+model and draws of it, and ``CorrectedEnv`` puts a Gymnasium environment on those. ``Calibrator``,
+``Rig`` and ``table`` belong to the worked example, in which an arm slides a box onto a target.
 
 The names below are the public Python interface. None of them needs ROS. Each is imported when it
 is first used, so that a command or a node has its signal handlers in place before anything slow.
@@ -29,10 +30,12 @@ if TYPE_CHECKING:
     from simreal_ros.pushing.measurement.rows import table as table
     from simreal_ros.pushing.rig import Rig as Rig
     from simreal_ros.sysid.correction import Correction as Correction
+    from simreal_ros.transfer.environment import CorrectedEnv as CorrectedEnv
 
 _MODULES = {
     "Advice": "pushing.estimation.experiment_design",
     "Calibrator": "pushing.estimation.calibrator",
+    "CorrectedEnv": "transfer.environment",
     "Correction": "sysid.correction",
     "Estimate": "pushing.estimation.estimate",
     "InputError": "common.errors",
@@ -47,7 +50,7 @@ _MODULES = {
     "validate": "api",
     "table": "pushing.measurement.rows",
 }
-__all__ = [*_MODULES, "__version__"]
+__all__ = [*(name for name in _MODULES if name != "CorrectedEnv"), "__version__"]  # needs an extra
 
 
 def __getattr__(name: str) -> object:
@@ -57,4 +60,4 @@ def __getattr__(name: str) -> object:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    return sorted({*globals(), *_MODULES})

@@ -21,6 +21,8 @@ _SECTIONS = {
     "For any robot and any task": {
         "identify": "Fit a simulator model to a recording, and write a corrected copy.",
         "validate": "Measure how far a simulator model is from a recording.",
+        "evaluate": "Predict what a policy will do on the robot, in the corrected model.",
+        "regress": "Keep each failure as a test case, and try later policies on them.",
         "gate": "Test whether a policy succeeds often enough to deploy.",
         "compare": "Test which of several policies succeeds most often.",
     },
@@ -34,7 +36,6 @@ _SECTIONS = {
     "The example's policies": {
         "train": "Train a policy on recorded pushes, and save it.",
         "study": "Compare the methods in simulation, by the real trials needed.",
-        "regress": "Keep each miss as a test case, and try later policies on them.",
     },
     "The example's arm and camera": {
         "rig": "Check and print a rig: the file of the arm, the lane and the box.",

@@ -6,10 +6,12 @@ from pathlib import Path
 import click
 
 from simreal_ros.cli import flags, output, sources
-from simreal_ros.common import workers
-from simreal_ros.common.errors import NotEnoughEvidence, SimrealError
+from simreal_ros.common import documents, workers
+from simreal_ros.common.documents import Document
+from simreal_ros.common.errors import InputError, NotEnoughEvidence, SimrealError
 from simreal_ros.data import run_folder
 from simreal_ros.data.recording import Selection
+from simreal_ros.evaluation import junit
 from simreal_ros.pushing.analysis import regression_cases
 from simreal_ros.pushing.backends import SIMULATORS
 from simreal_ros.pushing.options import RunOptions
@@ -31,7 +33,10 @@ _cases_option = click.option(
 
 @click.group()
 def regress() -> None:
-    """Keep each miss as a case, and try later policies against them all."""
+    """Keep each failure as a case, and try later policies against them all.
+
+    `simreal evaluate --cases DIR` keeps those of any task, and `add` the misses of the box task.
+    """
 
 
 @regress.command()
@@ -63,8 +68,9 @@ def add(path: Path, rig: str | None, selection: Selection, folder: Path, as_json
     "--policy",
     default=RunOptions.policy,
     show_default=True,
-    help="A saved policy, a run, a module:Class or a method.",
+    help="As for `evaluate`. For the box: a saved policy, a run, a module:Class or a method.",
 )
+@click.option("--env", default="", metavar="MODULE:MAKE", help="For the cases of `evaluate`.")
 @click.option(
     "--calibration", default="", metavar="FILE", help="A calibration for a method to go by."
 )
@@ -84,6 +90,7 @@ def add(path: Path, rig: str | None, selection: Selection, folder: Path, as_json
 def run(
     folder: Path,
     policy: str,
+    env: str,
     calibration: str,
     backend: str,
     rig: str | None,
@@ -94,8 +101,54 @@ def run(
     """Try a policy, frozen, against every case. The exit status is 1 if it fails any."""
     report = report or run_folder.unused(Path("junit.xml").absolute())
     output.check_unused(report)
-    if not (loaded := regression_cases.load_all(folder)):
+    if not (files := regression_cases.files_in(folder)):
         raise NotEnoughEvidence(f"{folder} holds no case: `simreal regress add RUN` makes them")
+    episodes = [file for file in files if "kind" in documents.load(file)]
+    if (episodes or env) and episodes != files:
+        raise InputError(
+            f"{folder} holds cases of the box task, which take no --env. Keep those that "
+            "`simreal evaluate` wrote in a folder of their own"
+        )
+    if episodes:
+        rows, page = _play_episodes(files, env, policy, scheduler)
+    else:
+        rows, page = _strike(files, policy, calibration, backend, rig, scheduler)
+    output.write_new(report, page)
+
+    failed = [row for row in rows if not row["passed"]]
+    if as_json:
+        counts = {"passed": len(rows) - len(failed), "failed": len(failed)}
+        output.print_json(counts | {"cases": rows, "junit": str(report)})
+    else:
+        for row in failed[:_FAILURES_SHOWN]:
+            click.echo(f"FAIL {row['name']} ({row['cause']}): {row['detail']}")
+        if len(failed) > _FAILURES_SHOWN:
+            click.echo(f"and {len(failed) - _FAILURES_SHOWN} more")
+        output.field("passed", f"{len(rows) - len(failed)} of {len(rows)}")
+        output.field("junit", report)
+    return SimrealError.exit_status if failed else 0
+
+
+def _play_episodes(
+    files: list[Path], env: str, policy: str, scheduler: str
+) -> tuple[list[Document], bytes]:
+    """A row for each case of ``simreal evaluate``, and the JUnit report."""
+    from simreal_ros.transfer import cases  # which needs an extra
+
+    done = cases.play([cases.Case.load(file) for file in files], env, policy, scheduler)
+    results = list(output.progress("Trying", done, len(files)))
+    rows = [
+        {"name": one.name, "cause": one.group, "passed": not one.failure, "detail": one.output}
+        for one in results
+    ]
+    return rows, junit.to_xml(f"{env}: {policy}", results)
+
+
+def _strike(
+    files: list[Path], policy: str, calibration: str, backend: str, rig: str | None, scheduler: str
+) -> tuple[list[Document], bytes]:
+    """The same for the box task's cases."""
+    loaded = [regression_cases.Case.load(file) for file in files]
     tried = regression_cases.policy_for(loaded, policy, calibration, rig)
     if policy in catalog.METHODS and tried.learns and not tried.estimate.pushes:
         output.note(f"Note: {policy} has seen no push. Give a saved policy, or a --calibration")
@@ -105,21 +158,6 @@ def run(
     tasks = [regression_cases.CaseTask(case, tried, simulator) for case in loaded]
     done = workers.run(tasks, scheduler, per_process=2000 if simulator.batch else 2)
     results = list(zip(loaded, output.progress("Trying", done, len(tasks)), strict=True))
-    output.write_new(
-        report,
-        regression_cases.junit_report(f"{tried.rig.name}: {tried.name} on {backend}", results),
-    )
-
-    failed = [(case, result) for case, result in results if not result.passed]
-    if as_json:
-        rows = [{"name": case.name, "cause": case.cause, **one._asdict()} for case, one in results]
-        counts = {"passed": len(results) - len(failed), "failed": len(failed)}
-        output.print_json(counts | {"cases": rows, "junit": str(report)})
-    else:
-        for case, result in failed[:_FAILURES_SHOWN]:
-            click.echo(f"FAIL {case.name} ({case.cause}): {result.detail}")
-        if len(failed) > _FAILURES_SHOWN:
-            click.echo(f"and {len(failed) - _FAILURES_SHOWN} more")
-        output.field("passed", f"{len(results) - len(failed)} of {len(results)}")
-        output.field("junit", report)
-    return SimrealError.exit_status if failed else 0
+    rows = [{"name": case.name, "cause": case.cause, **one._asdict()} for case, one in results]
+    suite = f"{tried.rig.name}: {tried.name} on {backend}"
+    return rows, regression_cases.junit_report(suite, results)

@@ -63,8 +63,8 @@ def explain(
 ) -> Explained:
     """Refits with each structural cause, and keeps one only if the trials clearly prefer it.
 
-    They are tried only if a joint's forces or its gain have grown far, or if the linearised problem promises a
-    lower error with them. So a fit that needs none takes little longer.
+    They are tried only if a joint's forces or its gain have grown far, or if the linearised problem
+    promises a lower error with them. So a fit that needs none takes little longer.
 
     Args:
         fitter: The one that found ``solution``, without any of the causes.

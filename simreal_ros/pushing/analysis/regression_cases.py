@@ -116,12 +116,11 @@ class Case:
         )
 
 
-def load_all(path: Path) -> list[Case]:
-    """Reads the cases in a folder, in the order of their names, or the one in a file."""
+def files_in(path: Path) -> list[Path]:
+    """The cases' files in a folder, in the order of their names, or the one that is given."""
     if not path.exists():
         raise InputError(f"{path} does not exist: `simreal regress add RUN` makes cases")
-    files = sorted([*path.glob("*.yaml"), *path.glob("*.yml")]) if path.is_dir() else [path]
-    return [Case.load(file) for file in files]
+    return sorted([*path.glob("*.yaml"), *path.glob("*.yml")]) if path.is_dir() else [path]
 
 
 def misses(source: Source, most: int | None = None) -> Iterator[Case]:

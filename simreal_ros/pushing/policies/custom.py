@@ -1,18 +1,14 @@
 """Runs a user's own class as a policy, with the Gymnasium environment's observation and action."""
 
 import hashlib
-import importlib
 import inspect
-import sys
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from simreal_ros.common import user_code
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
@@ -29,11 +25,7 @@ def observation(target: ArrayLike, position: ArrayLike) -> NDArray[np.float32]:
 
 def _find_class(name: str) -> Any:
     """The class that ``module:Class`` names. The module may lie in the working folder."""
-    module, _, attribute = name.rpartition(":")
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    with _blaming(f"the policy '{name}' cannot be imported", InputError):
-        found = getattr(importlib.import_module(module), attribute)
+    found = user_code.find(name, "policy")
     if not (isinstance(found, type) and callable(getattr(found, "act", None))):
         raise InputError(f"the policy '{name}' must be a class with a method act(observation)")
     if getattr(found, "pushes", 1) not in (1, 2):
@@ -64,7 +56,7 @@ class Custom(Policy):
     def __init__(self, rig: Rig, name: str) -> None:
         super().__init__(rig)
         kind = _find_class(name)
-        with _blaming(f"the policy '{name}' cannot be made from the rig", InputError):
+        with user_code.blaming(f"the policy '{name}' cannot be made from the rig"):
             self._own = kind(rig)
         self.name = name
         self.pushes, self.learns = getattr(kind, "pushes", 1), hasattr(kind, "observe")
@@ -73,7 +65,7 @@ class Custom(Policy):
 
     def learn(self, push: Push) -> None:
         if self.learns and push.speed and push.free_distance:
-            with _blaming(f"the policy '{self.name}' failed in observe", InputError):
+            with user_code.blaming(f"the policy '{self.name}' failed in observe"):
                 self._own.observe(push.speed, push.free_distance)
 
     def nudge_for(self, target: ArrayLike, position: ArrayLike) -> Floats:
@@ -88,7 +80,7 @@ class Custom(Policy):
         return position + self.estimate.predict(speed).mean
 
     def _act(self, shown: NDArray[np.float32]) -> float:
-        with _blaming(f"the policy '{self.name}' failed in act", Declined):
+        with user_code.blaming(f"the policy '{self.name}' failed in act", Declined):
             speed = float(np.asarray(self._own.act(shown), dtype=float).item())
         limits = self.rig.speeds
         if not limits.min - 1e-6 <= speed <= limits.max + 1e-6:  # a float32 may round past a limit
@@ -97,15 +89,3 @@ class Custom(Policy):
                 f"{limits.min:g} to {limits.max:g} m/s"
             )
         return float(self.rig.speeds.clip(speed))
-
-
-@contextmanager
-def _blaming(what: str, kind: type[InputError]) -> Iterator[None]:
-    """Turns whatever the user's code raises into one line that says where."""
-    try:
-        yield
-    except Exception as error:
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        theirs = frame.filename != __file__ and not frame.filename.startswith("<")
-        place = f" ({frame.filename}, line {frame.lineno})" if theirs else ""
-        raise kind(f"{what}: {type(error).__name__}: {error}{place}") from error
