@@ -8,6 +8,7 @@ import gymnasium
 import mujoco
 import numpy as np
 
+MODEL = Path(__file__).with_suffix(".xml")
 STEPS, SUBSTEPS = 200, 4  # an episode of 4 s, at 50 Hz
 
 
@@ -17,7 +18,7 @@ class CartPole(gymnasium.Env):
     observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (4,), np.float64)
     action_space = gymnasium.spaces.Box(-20, 20, (1,), np.float64)
 
-    def __init__(self, file: str | Path = Path(__file__).with_suffix(".xml")) -> None:
+    def __init__(self, file: str | Path = MODEL) -> None:
         self.model = mujoco.MjModel.from_xml_path(str(file))
         self.data = mujoco.MjData(self.model)
 

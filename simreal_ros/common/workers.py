@@ -7,7 +7,7 @@ import multiprocessing
 import os
 import signal
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
 
@@ -40,7 +40,7 @@ def run(
 
     Raises:
         InputError: If the scheduler does not answer, or has no workers of this version.
-        SimrealError: If a task keeps killing the cluster's workers.
+        SimrealError: If a task kills a process, or keeps killing the cluster's workers.
     """
     count = min(len(os.sched_getaffinity(0)), len(tasks) // per_process)
     if scheduler:
@@ -59,6 +59,8 @@ def _on_cores(tasks: Sequence[Runnable[Result]], count: int) -> Iterator[Result]
         with _one_thread_each():
             results = pool.map(_run, tasks)
         yield from results
+    except BrokenExecutor as error:
+        raise SimrealError("a worker process crashed, or ran out of memory") from error
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -54,7 +54,7 @@ class Distribution:
         Args:
             space: The parameters that rollouts fitted.
             point: Their fit.
-            covariance: That of single trials around the point.
+            covariance: That of the draws around the point.
             settled: The values that were found otherwise, with their 95% intervals.
             apart: By name, the 95% by which single joints differ from a value that they share.
         """

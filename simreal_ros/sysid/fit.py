@@ -45,7 +45,7 @@ class FinalFit(NamedTuple):
     """A solution with its confidence intervals, and the number of trials that they come from.
 
     The parameters ``in_ratio`` are seen only in proportion to others. ``covariance`` is that of
-    single trials, in the parameter space.
+    the fit, and ``scatter`` that of single trials around it, both in the parameter space.
     """
 
     solution: Solution
@@ -53,6 +53,7 @@ class FinalFit(NamedTuple):
     trials: int
     in_ratio: Flags
     covariance: Floats
+    scatter: Floats
 
 
 @dataclass(frozen=True)
@@ -147,8 +148,8 @@ class Fitter:
             objective, linear, np.abs(all_free.centre) / all_free.mean
         )
         intervals, in_ratio = self._intervals(objective, linear, point, all_free)
-        count, covariance = len(objective.trials), linear.covariance(point)
-        return FinalFit(Solution(point, options), intervals, count, in_ratio, covariance)
+        count, spreads = len(objective.trials), linear.covariances(point)
+        return FinalFit(Solution(point, options), intervals, count, in_ratio, *spreads)
 
     def _descend(self, objective: Objective, linear: Linearised) -> Linearised:
         """Gauss-Newton steps that all use the final Jacobians, for as long as the cost falls."""

@@ -104,7 +104,9 @@ def identify(
         judged = verdict.judge(scored, overall.without(spoiled), changed=bool(values))
         distribution = actuators = None
         if judged[0] == verdict.BETTER:
-            distribution = _distribution(last, final, plan, _except(trials, spoiled))
+            # Pieces of one log have one world: what differs between their fits is only error.
+            apart = whole.keys() == problem.trials.keys()
+            distribution = _distribution(last, final, plan, _except(trials, spoiled), apart)
         if distribution and not (fit or overall.after.at_noise):
             sides = (_except(side, spoiled) for side in (training, held_out))
             actuators = actuator_parts.fit(last, values, planner.offered, *sides)
@@ -126,10 +128,13 @@ def identify(
     )
 
 
-def _distribution(fitter: Fitter, final: FinalFit, plan: Plan, trials: Trials) -> Distribution:
+def _distribution(
+    fitter: Fitter, final: FinalFit, plan: Plan, trials: Trials, scatters: bool
+) -> Distribution:
     """What to draw models from. Only MuJoCo gives them, so no other engine's time is spent."""
     point, options = final.solution
-    found = Distribution.of(fitter.space, point, final.covariance, plan.settled, plan.scatter)
+    covariance = final.covariance + scatters * final.scatter
+    found = Distribution.of(fitter.space, point, covariance, plan.settled, plan.scatter)
     if fitter.runner.model.engine != "MuJoCo":
         return found
     return found.fitting(replace(fitter, lean=True).quick_objective(trials, options).typical_errors)

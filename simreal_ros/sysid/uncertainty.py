@@ -159,11 +159,11 @@ class Linearised:
         trial[free] = np.sqrt(mean[free] ** 2 + count * scatter)
         return ConfidenceIntervals(base, mean, trial, shifts)
 
-    def covariance(self, point: Floats) -> Floats:
-        """That of single trials around a point near this one, with no parameter held."""
+    def covariances(self, point: Floats) -> tuple[Floats, Floats]:
+        """With no parameter held: that of a fit near this point, and that of trials around it."""
         *_, jackknife, prior = self._jackknife(np.zeros(self.space.size, bool))
         least = np.diag(self.space.step_for(point, self.resolution) ** 2)
-        return np.asarray((len(self.errors) + 1) * jackknife / _NORMAL**2 + prior + least)
+        return jackknife / _NORMAL**2 + prior + least, len(self.errors) * jackknife / _NORMAL**2
 
     def _jackknife(self, trusted: Flags) -> tuple[Floats, Floats, Floats, Floats]:
         """The point with the ``trusted`` at their start, and three things about the others.

@@ -159,7 +159,9 @@ def predict(
         "after": [(values, True, own) for values, own in zip(drawn, seeds, strict=True)],
         "fit": [(fit.values, True, own) for own in seeds],
         "before": [({}, False, own) for own in seeds],
-    } | {gap: [(values, gap != ACTUATORS, own) for own in few] for gap, values in undone.items()}
+    }
+    for gap, values in undone.items():
+        rows[gap] = [(values, gap != ACTUATORS, own) for own in few]
     for policy in policies:  # so that a fault shows at once, and here
         Episodes(setup, policy, fit.values, True, seeds[0][:1]).run()
     tasks = [Episodes(setup, p, *row) for p in policies for some in rows.values() for row in some]

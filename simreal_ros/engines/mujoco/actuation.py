@@ -9,13 +9,13 @@ Models without such an actuator never enter Python.
 import math
 import weakref
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import mujoco
 import numpy as np
 
-from simreal_ros.common.arrays import Floats
+from simreal_ros.common.arrays import Floats, Indices
 from simreal_ros.common.errors import InputError
 from simreal_ros.data.recording import Interface
 from simreal_ros.engines.actuator_model import PERIOD, ActuatorModel
@@ -74,6 +74,76 @@ class LoopedMotor:
         self._biases[:] = (-loop.kp * self._factor, -loop.kd * self._factor) if loop else 0
 
 
+class _DelayLine:
+    """Holds commands back, and gives the mean of those that are in effect during a step.
+
+    Attributes:
+        next: The time after which that mean changes, unless another command is sent.
+    """
+
+    def __init__(self, m: mujoco.MjModel, delay: float, first: Floats) -> None:
+        self._delay, self._step, self._arrived = delay, float(m.opt.timestep), first
+        # Runge-Kutta asks several times within a step, and the other integrators at its start.
+        self._lead = self._step * (0.5 if m.opt.integrator == mujoco.mjtIntegrator.mjINT_RK4 else 1)
+        self._waiting: deque[tuple[float, Floats]] = deque()
+        self.next = math.inf
+
+    def send(self, now: float, command: Floats) -> None:
+        self._waiting.append((now + self._delay if self._delay else -math.inf, command))
+
+    def mean(self, now: float) -> Floats:
+        waiting, end = self._waiting, now + self._lead
+        while waiting and waiting[0][0] <= end - self._step + _SOON:
+            self._arrived = waiting.popleft()[1]
+        mean = before = self._arrived
+        for arrival, command in waiting:
+            if arrival >= end - _SOON:
+                break
+            mean, before = mean + (command - before) * ((end - arrival) / self._step), command
+        self.next = waiting[0][0] - self._lead + _SOON if waiting else math.inf
+        return mean
+
+
+class _Joints:
+    """Runs an actuator model on the joints of a compiled model, whose present values it keeps."""
+
+    def __init__(
+        self, m: mujoco.MjModel, model: ActuatorModel, driven: Sequence[ActuatorInput]
+    ) -> None:
+        ids = np.array([one.id for one in driven], int)
+        dofs = m.jnt_dofadr[[joint for one in driven for joint in one.moments]]
+        self._model, self._ids, self._dofs = model, _as_slice(ids), _as_slice(dofs)
+        self._gears = gears = np.array([gear for one in driven for gear in one.moments.values()])
+        self._gain, self._bias, self._by_length, by_rate = (
+            np.c_[m.actuator_gainprm[ids, 0], m.actuator_biasprm[ids, :3]].T * gears
+        )
+        self._by_velocity, self._stiffness = by_rate * gears, -self._by_length * gears
+        self._ranges, self._frictions = m.actuator_forcerange, m.dof_frictionloss
+        self._own_ranges, self._own_frictions = self._ranges[ids], self._frictions[dofs]
+        forces = np.where(m.actuator_forcelimited[ids, None], self._own_ranges, _HUGE)
+        self._limits = np.abs(forces).max(axis=1) * np.abs(gears)
+
+    def command(self, controls: Floats) -> None:
+        self._push = self._gain * controls[self._ids] + self._bias
+
+    def update(self, data: mujoco.MjData, biases: Floats) -> bool:
+        """Set the ranges and frictions. Return whether a torque was put into the ``biases`` too."""
+        ids, gears, velocity = self._ids, self._gears, data.qvel[self._dofs]
+        pull = self._push + self._by_length * data.actuator_length[ids]
+        torque, friction, least, most = self._model.update(
+            pull, self._by_velocity * velocity, velocity, self._stiffness, self._limits
+        )
+        if torque is not None:
+            biases[ids] = (self._bias + torque) / gears
+        if friction is not None:
+            self._frictions[self._dofs] = self._own_frictions + friction
+        if least is not None and most is not None:
+            one, other = least / gears, most / gears
+            self._ranges[ids, 0] = np.maximum(np.minimum(one, other), self._own_ranges[:, 0])
+            self._ranges[ids, 1] = np.minimum(np.maximum(one, other), self._own_ranges[:, 1])
+        return torque is not None
+
+
 class Hook:
     """Acts on a model, which it alters, for as long as the hook is kept.
 
@@ -93,23 +163,21 @@ class Hook:
                 f"the actuator {m.actuator(odd[0]).name or odd[0]!r} has a force that is not "
                 "affine, so neither a delay nor an actuator model can be run on this model"
             )
-        self._m, self._modelled, self._gains = m, modelled(m), m.actuator_gainprm[:, 0]
-        # Those whose first command counts as having long been there. The others start idle.
-        self._holding = np.zeros(count, bool)
-        self._holding[[one.id for one in drivetrain.actuators if one.servo]] = True
-        self._loops = [
-            (LoopedMotor(m, motor), motor.id, loop)
+        self._m, self._modelled, self._first = m, modelled(m), drivetrain.actuators[0].id
+        motors = {
+            motor.id: (LoopedMotor(m, motor), loop)
             for name, loop in (loops or {}).items()
-            if name in ids and (motor := drivetrain.driving.get(ids[name]))
-            if motor.interface is Interface.EFFORT
-        ]
-        self._looped = np.isin(np.arange(count), [index for _, index, _ in self._loops])
-        self._holding |= self._looped
-        self._stateful = np.flatnonzero(m.actuator_actnum)
+            if (motor := drivetrain.driving.get(ids[name])) and motor.interface is Interface.EFFORT
+        }
+        self._loops, self._looped = list(motors.values()), np.isin(np.arange(count), list(motors))
+        # Those whose first command counts as having long been there. The others start idle.
+        self._holding = self._looped.copy()
+        self._holding[[one.id for one in drivetrain.actuators if one.servo]] = True
+        self._stateful = np.flatnonzero(m.actuator_actnum).tolist()
         m.actuator_biasprm[m.actuator_biastype == int(_BIAS.mjBIAS_NONE)] = 0
         m.actuator_biastype[:] = _BIAS.mjBIAS_AFFINE
-        m.actuator_gaintype[drivetrain.actuators[0].id] = _GAIN.mjGAIN_USER
-        self._first = drivetrain.actuators[0].id
+        m.actuator_gaintype[self._first] = _GAIN.mjGAIN_USER
+        self._biases = m.actuator_biasprm[:, 0]
         self._own: list[tuple[Floats, Floats]] = []  # arrays that vary, with the model's values
         _hooks[id(m)] = self
         if (callback := mujoco.get_mjcb_act_gain()) is not _gain:
@@ -124,31 +192,23 @@ class Hook:
 
     def start(self, actuators: ActuatorModel, delay: float) -> None:
         """Run this actuator model and this delay (s), on the values that the model now has."""
-        m = self._m
-        for motor, _, loop in self._loops:
+        m, step = self._m, float(self._m.opt.timestep)
+        for motor, loop in self._loops:
             motor.close(loop)
         if lacking := [name for name in actuators.joints if name not in self._modelled]:
             raise InputError(f"the model has no plain actuator on the joint '{lacking[0]}'")
-        varied = m.actuator_biasprm[:, 0], m.actuator_forcerange, m.dof_frictionloss
-        self._own = [(array, array.copy()) for array in varied]
-        self._actuators, self._delay, self._step = actuators, delay, float(m.opt.timestep)
-        self._period = self._step * max(round(PERIOD / self._step), 1)
-        # Runge-Kutta asks several times within a step, and the other integrators at its start.
-        self._lead = self._step * (0.5 if m.opt.integrator == mujoco.mjtIntegrator.mjINT_RK4 else 1)
+        driven = [self._modelled[name] for name in actuators.joints]
+        self._actuators, self._joints = actuators, _Joints(m, actuators, driven) if driven else None
+        self._delay, self._period = delay, step * max(round(PERIOD / step), 1)
         limited = m.actuator_ctrllimited.astype(bool)[:, None]
         self._least, self._most = np.where(limited, m.actuator_ctrlrange, [-np.inf, np.inf]).T
-        driven = [self._modelled[name] for name in actuators.joints]
-        self._ids = ids = np.array([one.id for one in driven], int)
-        self._dofs = m.jnt_dofadr[[joint for one in driven for joint in one.moments]]
-        self._gears = gears = np.array([gear for one in driven for gear in one.moments.values()])
-        self._terms = np.c_[self._gains[ids], m.actuator_biasprm[ids, :3]].T * gears
-        self._stiffness = -self._terms[2] * gears
-        forces = np.where(m.actuator_forcelimited[ids, None], m.actuator_forcerange[ids], _HUGE)
-        self._limits = np.abs(forces).max(axis=1, initial=0) * np.abs(gears)
-        self._frictions, self._gain = (
-            m.dof_frictionloss[self._dofs],
+        self._gains = m.actuator_gainprm[:, 0].copy()
+        self._gain, self._direct = (
             float(self._gains[self._first]),
+            self._gains * (m.actuator_actnum == 0),
         )
+        varied = self._biases, m.actuator_forcerange, m.dof_frictionloss
+        self._own = [(array, array.copy()) for array in varied]
         self._forget()
 
     def _forget(self) -> None:
@@ -156,83 +216,56 @@ class Hook:
         self._actuators.reset(self._period)
         self._time, self._due, self._blank = -math.inf, -math.inf, False
         self._seen: bytes | None = None
-        self._waiting: deque[tuple[float, Floats]] = deque()
         self._added = self._own[0][1].copy()
-        self._late = np.zeros(len(self._gains))
+
+    def _send(self, data: mujoco.MjData, now: float) -> None:
+        self._sent = sent = np.minimum(np.maximum(data.ctrl, self._least), self._most)
+        if self._loops:  # the model now has the feedback that the caller has put in too
+            feedback = self._m.actuator_biasprm[:, 1] * data.actuator_length
+            feedback += self._m.actuator_biasprm[:, 2] * data.actuator_velocity
+            sent = sent - self._looped * feedback / self._gains
+        if self._seen is None:
+            self._line = _DelayLine(self._m, self._delay, sent * self._holding)
+        self._line.send(now, sent)
 
     def __call__(self, data: mujoco.MjData) -> float:
         """Set the step's biases, ranges and frictions, and return the first actuator's gain."""
         if not self._own:
-            return float(self._gains[self._first])
-        now, stale = data.time, False
-        if now < self._time - _SOON or (self._blank and now <= self._time):
+            return float(self._m.actuator_gainprm[self._first, 0])
+        now = data.time
+        if now <= self._time and (self._blank or now < self._time - _SOON):
             self._forget()
         # A reset leaves zeros in the controls, which are no command until a step is taken on them.
-        self._blank = self._time == -math.inf and not data.ctrl.any()
-        if self._delay or self._loops:
-            stale = self._follow(data, now)
-        self._time = now
-        if now >= self._due and self._actuators.joints:
-            self._due, stale = now + self._period - _SOON, True
-            self._actuate(data)
+        self._blank, self._time = self._seen is None and not data.ctrl.any(), now
+        if stale := (seen := data.ctrl.tobytes()) != self._seen or bool(self._loops):
+            self._send(data, now)
+            self._seen = seen
+        if stale := stale or now > self._line.next:
+            self._control = self._line.mean(now)
+            self._late = self._direct * (self._control - self._sent)
+            if self._joints:
+                self._joints.command(self._control)
+        if self._joints and now >= self._due:
+            self._due = now + self._period - _SOON
+            stale = self._joints.update(data, self._added) or stale
         if stale:
-            self._own[0][0][:] = self._added + self._gains * self._late
-        if self._delay and len(self._stateful):
+            np.add(self._added, self._late, out=self._biases)
+        if self._stateful:
             self._delay_states(data)
         return self._gain
-
-    def _follow(self, data: mujoco.MjData, now: float) -> bool:
-        """Note a new command, and return whether the one in effect has changed."""
-        waiting = self._waiting
-        if fresh := (seen := data.ctrl.tobytes()) != self._seen or bool(self._loops):
-            self._sent = sent = np.minimum(np.maximum(data.ctrl, self._least), self._most)
-            if self._loops:  # the model now has the feedback that the caller has put in too
-                feedback = self._m.actuator_biasprm[:, 1] * data.actuator_length
-                feedback += self._m.actuator_biasprm[:, 2] * data.actuator_velocity
-                sent = sent - self._looped * feedback / self._gains
-            if self._seen is None:
-                self._arrived = sent * self._holding
-            self._seen = seen
-            waiting.append((now + self._delay, sent))
-        end = now + self._lead
-        if not (fresh or (waiting and waiting[0][0] < end - _SOON)):
-            return False
-        while waiting and waiting[0][0] <= end - self._step + _SOON:
-            self._arrived = waiting.popleft()[1]
-        mean = before = self._arrived
-        for arrival, command in waiting:
-            if arrival >= end - _SOON:
-                break
-            mean, before = mean + (command - before) * ((end - arrival) / self._step), command
-        self._late = mean - self._sent
-        self._late_states = self._late[self._stateful]
-        self._late[self._stateful] = 0
-        return True
 
     def _delay_states(self, data: mujoco.MjData) -> None:
         """A filter or an integrator takes its control through its state's rate."""
         m, ids = self._m, self._stateful
         integrates = m.actuator_dyntype[ids] == int(mujoco.mjtDyn.mjDYN_INTEGRATOR)
         times = np.where(integrates, 1.0, m.actuator_dynprm[ids, 0].clip(mujoco.mjMINVAL))
-        data.act_dot[m.actuator_actadr[ids]] += self._late_states / times
+        data.act_dot[m.actuator_actadr[ids]] += (self._control - self._sent)[ids] / times
 
-    def _actuate(self, data: mujoco.MjData) -> None:
-        ids, dofs, gears = self._ids, self._dofs, self._gears
-        (gain, bias, by_length, by_rate), velocity = self._terms, data.qvel[dofs]
-        control = (np.minimum(np.maximum(data.ctrl, self._least), self._most) + self._late)[ids]
-        pull = gain * control + bias + by_length * data.actuator_length[ids]
-        torque, friction, least, most = self._actuators.update(
-            pull, by_rate * gears * velocity, velocity, self._stiffness, self._limits
-        )
-        (_, biases), (ranges, own), (frictions, _) = self._own
-        if torque is not None:
-            self._added[ids] = biases[ids] + torque / gears
-        if friction is not None:
-            frictions[dofs] = self._frictions + friction
-        if least is not None and most is not None:
-            one, other = least / gears, most / gears
-            ranges[ids, 0] = np.maximum(np.minimum(one, other), own[ids, 0])
-            ranges[ids, 1] = np.minimum(np.maximum(one, other), own[ids, 1])
+
+def _as_slice(indices: Indices) -> Indices | slice:
+    """The same as a slice if they are in a row, which NumPy takes far quicker."""
+    in_a_row = (np.diff(indices) == 1).all()
+    return slice(int(indices[0]), int(indices[-1]) + 1) if in_a_row else indices
 
 
 def _gain(m: mujoco.MjModel, data: mujoco.MjData, actuator: int) -> float:
