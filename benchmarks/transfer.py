@@ -210,21 +210,61 @@ class Replay(gymnasium.Env):
         self.model = model
 
 
-def actuators() -> None:
-    """Real recordings, with runs that `identify` never sees."""
-
-    def splits() -> Iterator[tuple[str, Path, list[Any], list[Any]]]:
-        runs = list(witness.trials(DATA / "go2_stand/joints.csv").values())
-        yield "go2_stand", DATA / "go2_stand/go2.xml", runs[:3], runs[3:]
-        (run,) = witness.trials(DATA / "z1_arm/joints.csv").values()
-        yield (
-            "z1_arm",
-            DATA / "z1_arm/z1.xml",
-            [part(run, run["t"] < 16)],
-            [part(run, run["t"] >= 16)],
+def replayed(env: CorrectedEnv, runs: list[Any], joints: list[str]) -> float:
+    """The rms error in degrees, open loop from rest. A PD loop is closed here, at each step."""
+    m, errors = env.unwrapped.model, []
+    places, dofs = ([getattr(m.joint(n), key)[0] for n in joints] for key in ("qposadr", "dofadr"))
+    driven = [list(m.actuator_trnid[:, 0]).index(m.joint(name).id) for name in joints]
+    for run in runs:
+        real, commands, kp, kd = (
+            np.column_stack([run.get(f"{name}.{key}", 0 * run["t"]) for name in joints])
+            for key in ("position", "command", "kp", "kd")
         )
+        data, times, path = mujoco.MjData(m), run["t"] - run["t"][0], []
+        data.qpos[places], steps = real[0], np.arange(0, times[-1] + 0.01, m.opt.timestep)
+        for row in np.searchsorted(times, steps + m.opt.timestep / 2).clip(1) - 1:
+            path.append(data.qpos[places])
+            torques = kp[row] * (commands[row] - path[-1]) - kd[row] * data.qvel[dofs]
+            data.ctrl[driven] = torques if kp.any() else commands[row]
+            mujoco.mj_step(m, data)
+        errors.append(np.array(path)[np.round(times / m.opt.timestep).astype(int)] - real)
+    return float(np.degrees(np.sqrt(np.mean(np.vstack(errors) ** 2))))
 
-    raise NotImplementedError
+
+def actuators() -> None:
+    """Real recordings, scored on runs that `identify` never sees."""
+
+    def row(name: str, file: Path, logs: list[Any], held_out: list[Any]) -> list[str]:
+        found, spec = fitted(file, logs, base="fixed")[0], mujoco.MjSpec.from_file(str(file))
+        for one in [
+            *spec.keys,
+            *spec.sensors,
+            *(j for j in spec.joints if j.name not in found.joints),
+        ]:
+            spec.delete(one)  # so the base is welded
+        spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONTACT)
+        env, errors = CorrectedEnv(Replay(spec.compile()), found, randomise=False), []
+        for kept in (False, True):
+            env.use(found.with_values(found.values, actuators=kept))
+            errors.append(replayed(env, held_out, [*found.joints]))
+        parts = ", ".join(found.actuators.parts) if found.actuators else "none"
+        return [
+            name,
+            parts,
+            *(f"{one:.3f}°" for one in errors),
+            f"{errors[1] / errors[0] - 1:+.0%}",
+        ]
+
+    def rows() -> Iterator[list[str]]:
+        runs = list(witness.trials(DATA / "go2_stand/joints.csv").values())
+        yield row("go2_stand", DATA / "go2_stand/go2.xml", runs[:3], runs[3:])
+        (run,) = witness.trials(DATA / "z1_arm/joints.csv").values()
+        early, late = part(run, run["t"] < 16), part(run, run["t"] >= 16)
+        yield row("z1_arm", DATA / "z1_arm/z1.xml", [early], [late])
+        runs = list(witness.trials(DATA / "so101_sage/joints.csv").values())
+        yield row("so101_sage", DATA / "so101_model/so101.xml", runs[:5], runs[5:9])
+
+    table(["recording", "parts kept", "the plain file", "with them", "change"], rows())
 
 
 def with_network(fit: Correction) -> Correction:

@@ -45,8 +45,8 @@ class CartPole(gymnasium.Env):
 
 
 def stiff(state: np.ndarray) -> float:
-    """Gains that do well in cartpole.xml."""
-    return state @ [40, 110, 28, 18]
+    """Gains that were tuned in cartpole.xml, where they settle every time."""
+    return state @ [225, 240, 102, 43]
 
 
 def trained(state: np.ndarray) -> float:

@@ -2,7 +2,8 @@
 
 It needs no measured torque: like any other value, a part is judged by the rollouts' positions. Each
 physical part has one value for all joints. The network's hidden layer is random and fixed, so its
-output is linear in the weights that are fitted, and a few Gauss-Newton steps find them.
+output is linear in the weights that are fitted, and a few Gauss-Newton steps find them. If it is
+kept, it then learns on from all trials.
 """
 
 import copy
@@ -128,7 +129,8 @@ def fit(
         learned = _trained(large, _untrained(efforts, joints))
         (new,) = _running(check, learned).errors_with([found])
         if _helps(new, errors, _NETWORK_HELPS):
-            network, errors, kept = learned, new, [*kept, NETWORK]
+            large = replace(objective(training | held_out, _LARGE_SAMPLE), fixed=found)
+            network, errors, kept = _trained(large, learned), new, [*kept, NETWORK]
     starts = {one.name: one.start for one in offered} | dict(values)
     changed = {name: value for name, value in found.items() if value != starts.get(name)}
     before = {name: starts[name] for name in changed if name in starts}
@@ -221,7 +223,9 @@ def _trained(objective: Objective, network: ActuatorNetwork) -> ActuatorNetwork:
 
     readout, nudge = network.readout, _NUDGE * network.scales[:, :1]
     here = residuals(readout)
-    jacobians = np.stack([residuals(nudge * unit) - here for unit in np.eye(_UNITS)], axis=2)
+    jacobians = np.stack(
+        [residuals(readout + nudge * unit) - here for unit in np.eye(_UNITS)], axis=2
+    )
     hessians = jacobians.transpose(0, 2, 1) @ jacobians
     ridge = _RIDGE * np.trace(hessians, axis1=1, axis2=2)[:, None] / _UNITS + 1e-30
     hessians += ridge[:, :, None] * np.eye(_UNITS)

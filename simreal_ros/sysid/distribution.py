@@ -21,6 +21,7 @@ from simreal_ros.sysid.objective import ParameterSpace
 from simreal_ros.sysid.regression import Bounded
 
 _NORMAL = 1.96  # standard deviations that hold 95%
+_OF_SCALE, _TOGETHER = ("gear", "motor_constant", "mass", "payload"), 0.9  # their correlation
 _MOST_BOUNCES = 1000
 _WIDE = 0.15  # of a value: the standard deviation from which a straight line cannot be trusted
 _REACHES = (2.5, 1.25, 0.6, 0.3, 0.0)  # standard deviations at which a wall is tried
@@ -48,6 +49,7 @@ class Distribution:
         covariance: Floats,
         settled: Mapping[Parameter, Bounded],
         apart: Mapping[str, float],
+        standing: bool,
     ) -> "Distribution":
         """The distribution of a fit.
 
@@ -57,13 +59,15 @@ class Distribution:
             covariance: That of the draws around the point.
             settled: The values that were found otherwise, with their 95% intervals.
             apart: By name, the 95% by which single joints differ from a value that they share.
+            standing: Whether the robot stood. Its weight is then seen mostly through its motors, so
+                their settled values err together.
         """
         parameters = [*space.parameters, *settled]
         numbers = np.array([*space.numbers(point), *(one.mean for one in settled.values())])
-        joint = np.diag(
-            [0.0] * space.size + [(one.high - one.low) ** 2 for one in settled.values()]
-        )
-        joint /= (2 * _NORMAL) ** 2
+        sds = np.array([0.0] * space.size + [one.high - one.low for one in settled.values()])
+        tied = standing * np.array([one.kind in _OF_SCALE for one in parameters])
+        joint = np.maximum(_TOGETHER * np.outer(tied, tied), np.eye(len(sds)))
+        joint *= np.outer(sds, sds) / (2 * _NORMAL) ** 2
         slopes = (numbers[: space.size] + [p.offset for p in space.parameters]) * space.prior_sds
         joint[: space.size, : space.size] = covariance * np.outer(slopes, slopes)
         rows = [(k, *item) for k, p in enumerate(parameters) for item in p.shared_out(1.0).items()]

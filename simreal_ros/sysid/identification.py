@@ -134,7 +134,14 @@ def _distribution(
     """What to draw models from. Only MuJoCo gives them, so no other engine's time is spent."""
     point, options = final.solution
     covariance = final.covariance + scatters * final.scatter
-    found = Distribution.of(fitter.space, point, covariance, plan.settled, plan.scatter)
+    found = Distribution.of(
+        fitter.space,
+        point,
+        covariance,
+        plan.settled,
+        plan.scatter,
+        bool(fitter.runner.model.standing),
+    )
     if fitter.runner.model.engine != "MuJoCo":
         return found
     return found.fitting(replace(fitter, lean=True).quick_objective(trials, options).typical_errors)

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from simreal_ros.engines.parameters import OFFSET
+from simreal_ros.engines.parameters import DELAY, OFFSET
+from simreal_ros.sysid.actuator_parts import FittedActuators
 from simreal_ros.sysid.correction import FittedParameter
 from simreal_ros.sysid.fit_result import FitResult
 from simreal_ros.sysid.residuals import Error, distinct
@@ -127,7 +128,13 @@ def instructions(found: FitResult) -> Iterator[tuple[str, str]]:
     for change in found.changes:
         yield "changed", change
     if found.delay:
-        yield "delay", f"hold commands back by {1000 * found.delay:.1f} ms, outside the model"
+        yield (
+            "delay",
+            f"hold commands back by {1000 * found.delay:.1f} ms, outside the model. Without that, "
+            "a policy learns to react faster than the robot can",
+        )
+    elif held := found.values.get(DELAY):
+        yield "delay", f"the model's actuators now delay their commands by {1000 * held:.1f} ms"
     if found.offsets:
         sliding = found.before.sliding
         sizes = ", ".join(
@@ -140,12 +147,31 @@ def instructions(found: FitResult) -> Iterator[tuple[str, str]]:
             "model, add that to the robot's commands and readings, and subtract it from the "
             "model's positions",
         )
+    if parts := found.actuators:
+        yield (
+            "actuators",
+            f"with {_parts(parts)}, the held-out error is {1 - parts.remaining:.0%} lower still. "
+            "The model's file cannot hold that",
+        )
+    if found.before.engine == "MuJoCo" and (found.delay or found.offsets or parts):
+        yield "to use it", "simreal_ros.CorrectedEnv adds what the file lacks to your environment"
     if suspects := [one.name for one in _distinct(found) if one.suspect]:
         yield (
             "suspect",
             "these are far from the model's own values, and may stand in for something that it "
             f"lacks. Check them against the robot before you rely on them: {', '.join(suspects)}",
         )
+
+
+def _parts(actuators: FittedActuators) -> str:
+    sizes = actuators.summary()
+    words = {
+        "load_friction": "friction of {:.0%} of the load",
+        "top_speed": "torque that ends at {:.3g} rad/s",
+        "backlash": "backlash of {:.2g} rad",
+        "network": "an actuator network",
+    }
+    return " and ".join(words[part].format(sizes.get(part)) for part in actuators.parts)
 
 
 def _margin(found: FitResult) -> str:
