@@ -190,7 +190,7 @@ def rate(hits: float, trials: int) -> Estimate:
     """A rate with its exact binomial (Clopper-Pearson) interval."""
     low = betaincinv(hits, trials - hits + 1, 0.025) if hits else 0.0
     high = betaincinv(hits + 1, trials - hits, 0.975) if hits < trials else 1.0
-    return Estimate(hits / trials, float(low), float(high))
+    return Estimate(float(hits / trials), float(low), float(high))
 
 
 def _undone(fit: Correction) -> Iterator[tuple[str, Values]]:
@@ -247,4 +247,4 @@ def _estimate(
         low, high = max(low, 0.0), min(high, 1.0)
     elif np.nanmin(values) >= 0:
         low = max(low, 0.0)
-    return Estimate(float(mean), low, high)
+    return Estimate(float(mean), float(low), float(high))

@@ -35,7 +35,7 @@ def model(actuator, **options):
 
 
 def commands(count=300):
-    return np.repeat(np.random.default_rng(0).uniform(-1, 1, count // 4), 4)
+    return np.repeat(np.random.default_rng(0).uniform(-0.8, 0.8, count // 4), 4)
 
 
 def path(m, sent, before=lambda data: None):
@@ -57,7 +57,7 @@ def hooked(m, actuators=NOTHING, delay=0.0, loops=None):
 @pytest.mark.parametrize("kind", ACTUATORS)
 @pytest.mark.parametrize("steps", [0, 0.4, 3, 6.5])
 def test_a_delay_is_that_of_a_queue_of_commands(kind, steps):
-    sent, m = commands().clip(-0.8, 0.8), model(ACTUATORS[kind])
+    sent, m = commands(), model(ACTUATORS[kind])
     first = sent[0] if kind in ("position", "filtered") else 0
     late = np.interp(np.arange(len(sent)) - steps, np.arange(-1, len(sent)), [first, *sent])
     expected, _hook = path(m, late), hooked(m, delay=steps * STEP)
@@ -106,9 +106,12 @@ def test_load_friction_a_top_speed_and_backlash_do_what_they_say(gear):
     servo = f'<position joint="j" gear="{gear}" kp="{8 / gear**2}" forcerange="-1.5 1.5"/>'
     m, plain, stall = model(servo), model(servo), 1.5 * abs(gear)
 
+    loads = [0.0]
+
     def by_hand(data):
         error, fraction = data.ctrl[0] / gear - data.qpos[0], data.qvel[0] / 6
-        plain.dof_frictionloss = 0.2 * min(8 * abs(error), stall)
+        plain.dof_frictionloss = 0.2 * loads[-1]  # MuJoCo reads it before it works out the forces
+        loads.append(min(8 * abs(error), stall))
         data.ctrl -= gear * np.clip(error, -0.025, 0.025)
         ends = np.clip([-1 - fraction, 1 - fraction], [-1, 0], [0, 1])
         plain.actuator_forcerange[0] = np.sort(stall * ends / gear)

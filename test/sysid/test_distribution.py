@@ -26,7 +26,7 @@ def draws(distribution, count):
 def test_without_walls_the_draws_have_the_covariance():
     covariance = np.array([[4, -1.8, 0.1], [-1.8, 1, 0], [0.1, 0, 0.25]])
     assert np.cov(draws(gaussian([1, 2, 3], covariance), 4000).T) == pytest.approx(
-        covariance, abs=0.15
+        covariance, rel=0.05, abs=0.05
     )
 
 
@@ -50,7 +50,8 @@ def test_a_limit_that_was_never_reached_may_rise_but_not_fall_until_it_is():
 
 
 XML = """<mujoco><option timestep="0.005" integrator="implicitfast"/><worldbody><body>
-<joint name="j" axis="0 1 0" damping="0.1" armature="0.02"/><geom size="0.02" pos="0.2 0 0" mass="1"/>
+<joint name="j" axis="0 1 0" damping="0.1" armature="0.02"/>
+<geom size="0.02" pos="0.2 0 0" mass="1"/>
 </body></worldbody><actuator><position joint="j" kp="12" forcerange="-6 6"/></actuator></mujoco>"""
 
 

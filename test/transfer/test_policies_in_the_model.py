@@ -125,7 +125,8 @@ def test_draws_vary_widely_and_still_fit_the_log_as_independent_ones_do_not(cart
 
 def test_a_robot_in_a_larger_scene_is_found_under_its_prefix(cartpole):
     scene = mujoco.MjSpec.from_string(
-        '<mujoco><worldbody><body name="ball"><freejoint/><geom size="0.1"/></body></worldbody></mujoco>'
+        '<mujoco><option timestep="0.005" integrator="implicitfast"><flag contact="disable"/>'
+        '</option><worldbody><body><freejoint/><geom size="0.1"/></body></worldbody></mujoco>'
     )
     scene.attach(
         mujoco.MjSpec.from_file(str(cartpoles.MODEL)), "robot/", frame=scene.worldbody.add_frame()
