@@ -21,6 +21,7 @@ _SECTIONS = {
     "For any robot and any task": {
         "identify": "Fit a simulator model to a recording, and write a corrected copy.",
         "validate": "Measure how far a simulator model is from a recording.",
+        "trainer": "Export a correction to mjlab, MuJoCo Playground or Isaac Lab.",
         "gate": "Test whether a policy succeeds often enough to deploy.",
         "compare": "Test which of several policies succeeds most often.",
     },

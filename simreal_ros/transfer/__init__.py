@@ -1,0 +1,1 @@
+"""From a corrected model to a better policy: environments, predictions and exports."""
