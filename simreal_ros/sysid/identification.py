@@ -35,6 +35,7 @@ from simreal_ros.sysid.verdict import BeforeAndAfter
 # Half-widths of a confidence interval, in prior standard deviations: below the first a parameter is
 # identifiable, and above the second the recording adds nothing to the prior.
 _IDENTIFIABLE, _UNINFORMED = 0.8, 1.7
+_NEGLIGIBLE = 0.005  # of the motion: an error that is not worth an actuator model
 
 
 def identify(
@@ -107,7 +108,8 @@ def identify(
             # Pieces of one log have one world: what differs between their fits is only error.
             apart = whole.keys() == problem.trials.keys()
             distribution = _distribution(last, final, plan, _except(trials, spoiled), apart)
-        if distribution and not (fit or overall.after.at_noise):
+        exact = overall.after.at_noise or overall.after.fraction_of_motion < _NEGLIGIBLE
+        if distribution and not (fit or exact):
             sides = (_except(side, spoiled) for side in (training, held_out))
             actuators = actuator_parts.fit(last, values, planner.offered, *sides)
     space, effective = fitter.space, not overall.after.at_noise
