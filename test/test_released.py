@@ -164,7 +164,9 @@ def test_the_second_releases_rig_loads_with_its_actuator(capsys):
 
 @pytest.mark.slow
 def test_the_second_releases_sweeps_give_the_same_actuator(tmp_path, capsys):
-    found = in_process(capsys, "excite", "--log", SECOND / "sweeps", "--out", tmp_path)
+    found = in_process(
+        capsys, "excite", "--log", SECOND / "sweeps", "--no-servo", "--out", tmp_path
+    )
     stored = document(SECOND / "actuator.yaml")["joints"]["swing"]
     assert found["joints"]["swing"]["runs"] == answer("excite")["joints"]["swing"]["runs"]
     fitted = document(tmp_path / "actuator.yaml")["joints"]["swing"]

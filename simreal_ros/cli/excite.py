@@ -14,7 +14,7 @@ from simreal_ros.pushing.backends import BACKENDS, BY_HAND
 from simreal_ros.pushing.records.recordings import read_recording
 from simreal_ros.robot import actuator
 from simreal_ros.ros.bringup.settings import Settings
-from simreal_ros.sysid import actuator_fit
+from simreal_ros.sysid import actuator_fit, servo_fit
 
 _FILE = "actuator.yaml"
 _DRIVEN = [backend.name for backend in BACKENDS.values() if backend.driven]
@@ -27,16 +27,20 @@ _DRIVEN = [backend.name for backend in BACKENDS.values() if backend.driven]
 @click.option(
     "--out", default="", metavar="DIR", help=f"Where {_FILE} goes.  [default: runs/DATE, or here]"
 )
+@click.option("--no-servo", is_flag=True, help="Skip the slower fit of each delay in a --log.")
 @flags.selection_options
 @flags.json
-def excite(log: Path | None, selection: Selection, as_json: bool, **options: Any) -> None:
+def excite(
+    log: Path | None, no_servo: bool, selection: Selection, as_json: bool, **options: Any
+) -> None:
     """Sweep the arm, and fit how its joints follow their commands.
 
-    The sweeps stop short of the box. Each joint gets a delay, a lag, a speed limit and backlash.
-    A table for --log has the columns t, command and position, and may have run, joint, kp and
-    torque_enable.
+    The sweeps stop short of the box. Each joint gets a dead time, a lag, a speed limit and
+    backlash, for the planner. With --log it is also fitted as a servo in MuJoCo, which tells its
+    delay from its inertia. A table for --log has the columns t, command and position, and may have
+    run, joint, kp and torque_enable.
     """
-    folder = Path(options["out"])
+    folder, as_servos = Path(options["out"]), bool(log) and not no_servo
     if log or options["out"]:
         output.check_unused(folder / _FILE)
     if log is None:
@@ -46,7 +50,8 @@ def excite(log: Path | None, selection: Selection, as_json: bool, **options: Any
         run.supervise(described, supervisor)
         assert described.folder is not None
         log = folder = described.folder.path
-    logs, notes = actuator_fit.joint_logs(read_recording(log, selection), str(log))
+    recording = read_recording(log, selection)
+    logs, notes = actuator_fit.joint_logs(recording, str(log))
     output.notes(notes)
     if not logs:
         raise NotEnoughEvidence(f"{log} holds no motion that was carried out in full")
@@ -56,21 +61,46 @@ def excite(log: Path | None, selection: Selection, as_json: bool, **options: Any
         folder / _FILE, documents.dump({"format": actuator.FORMAT, "joints": models}).encode()
     )
 
-    joints = {joint: _summary(fit) for joint, fit in fits.items()}
+    servos = {
+        joint: servo_fit.fit(recording, joint, fit.model.delay + fit.model.lag)
+        for joint, fit in fits.items()
+        if as_servos
+    }
+    joints = {joint: _summary(fit, servos.get(joint)) for joint, fit in fits.items()}
     if as_json:
         output.print_json({"joints": joints, "actuator": str(folder / _FILE), "notes": notes})
         return
     for joint, found in joints.items():
         limit = f"{found['speed_limit']:.2f}/s" if found["speed_limit"] else "not seen"
         click.echo(
-            f"{joint}: delay {found['delay']:.3f} s, lag {found['lag']:.3f} s, "
+            f"{joint}: dead time {found['delay']:.3f} s, lag {found['lag']:.3f} s, "
             f"backlash {found['backlash']:.4f}, speed limit {limit}\n"
             f"  held-out error {found['error']:.4f}, against {found['naive_error']:.4f} for the "
             f"bare command; the learned residual is {'kept' if found['residual'] else 'left out'}"
         )
+        if joint in servos:
+            click.echo(_described(servos[joint]))
     click.echo(f"To use it, set the rig's arm.actuator to {(folder / _FILE).absolute()}")
 
 
-def _summary(fit: actuator_fit.ActuatorFit) -> Document:
+def _summary(fit: actuator_fit.ActuatorFit, servo: servo_fit.ServoFit | None) -> Document:
     figures = {"residual": bool(fit.model.residual), "runs": fit.runs, "error": fit.error}
-    return vars(fit.model) | figures | {"physical_error": fit.physical, "naive_error": fit.naive}
+    errors = {"physical_error": fit.physical, "naive_error": fit.naive}
+    return vars(fit.model) | figures | errors | {"servo": vars(servo) if servo else None}
+
+
+def _described(servo: servo_fit.ServoFit) -> str:
+    interval = f" (95%: {servo.low:.4f} to {servo.high:.4f})" if servo.high is not None else ""
+    if servo.delay is None:
+        lines = [f"as a servo with inertia: this log cannot show its delay{interval}"]
+        lines.append(str(servo.reason))
+    else:
+        lines = [f"as a servo with inertia: delay {servo.delay:.4f} s{interval}"]
+    if servo.error is not None:
+        lines.append(f"held-out error {servo.error:.4f}")
+    if parts := servo.actuators:
+        names = ", ".join(parts["parts"]).replace("_", " ")
+        lines[-1] += f", and {1 - parts['remaining']:.0%} less with an actuator model ({names})"
+    if servo.effective and servo.delay is not None:
+        lines.append("that is far above the noise, so the delay may stand in for something else")
+    return "  " + "\n    ".join(lines)

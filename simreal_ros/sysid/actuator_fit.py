@@ -1,7 +1,7 @@
 """Fits a joint's response to its commands, for ``simreal excite``, and cross-validates the fit.
 
-The model is ``robot.actuator``'s: a delay, a lag, a speed limit, backlash and a learned residual.
-It needs no simulator.
+The model is ``robot.actuator``'s: a dead time, a lag, a speed limit, backlash and a learned
+residual. It needs no simulator. The dead time includes what inertia adds: see ``servo_fit``.
 """
 
 from collections import defaultdict
@@ -17,6 +17,8 @@ from simreal_ros.common.errors import InputError, NotEnoughEvidence, listed
 from simreal_ros.data.recording import JointSeries, Recording, Signal
 from simreal_ros.robot import actuator
 from simreal_ros.robot.actuator import STEP, Actuator, Residual
+
+LONE_JOINT = "joint"  # the name of one that its log does not name
 
 _MOST_FOLDS = 4
 _RIDGE = 1e-3
@@ -84,7 +86,7 @@ def joint_logs(recording: Recording, source: str) -> tuple[dict[str, list[JointL
     logs, notes = defaultdict(list), list(recording.notes)
     for trial, name, joint in joints:
         if joint.command and (run := _resampled(joint, joint.command, f"{source}: run {trial}")):
-            logs[name or "joint"].append(run)
+            logs[name or LONE_JOINT].append(run)
     if lone := [
         f"{name!r} in run {trial}" for trial, name, j in joints if len(j.position.times) < 2
     ]:

@@ -47,7 +47,7 @@ def test_real_servo_logs_are_predicted_three_times_better_than_by_the_command(
     data, tmp_path, capsys
 ):
     result = in_process(
-        capsys, "excite", "--log", data / "servo_xl330/xl330.csv", "--out", tmp_path
+        capsys, "excite", "--log", data / "servo_xl330/xl330.csv", "--no-servo", "--out", tmp_path
     )
     fit = result["joints"]["joint"]
     assert (fit["runs"], fit["residual"]) == (16, True)

@@ -59,7 +59,9 @@ def test_each_of_sideways_success_and_outcome_fails_a_gate(capsys, tmp_path, kep
     [("joints_two_joints_name_column.csv", ["pan", "lift"]), ("joints_torque_True.csv", ["joint"])],
 )
 def test_a_log_of_joints_gives_each_ones_delay_and_lag(capsys, tmp_path, name, joints):
-    found = in_process(capsys, "excite", "--log", INPUTS / name, "--out", tmp_path)["joints"]
+    found = in_process(capsys, "excite", "--log", INPUTS / name, "--no-servo", "--out", tmp_path)[
+        "joints"
+    ]
     assert list(found) == joints
     for joint in found.values():
         assert (joint["delay"], joint["lag"]) == pytest.approx((0.018, 0.042), abs=0.003)
