@@ -101,6 +101,6 @@ def _described(servo: servo_fit.ServoFit) -> str:
     if parts := servo.actuators:
         names = ", ".join(parts["parts"]).replace("_", " ")
         lines[-1] += f", and {1 - parts['remaining']:.0%} less with an actuator model ({names})"
-    if servo.effective and servo.delay is not None:
-        lines.append("that is far above the noise, so the delay may stand in for something else")
+    if servo.effective:
+        lines.append("that is far above the noise, so the true delay may lie outside the interval")
     return "  " + "\n    ".join(lines)
