@@ -42,6 +42,8 @@ nav:
       - guides/installing.md
       - guides/identifying.md
       - guides/robots.md
+      - guides/policies.md
+      - guides/trainers.md
       - guides/recordings.md
       - guides/actuators.md
       - guides/gating.md
@@ -74,6 +76,7 @@ nav:
   - Methods:
       - methods/identification.md
       - methods/whole-robots.md
+      - methods/predictions.md
       - methods/sequential-tests.md
       - methods/calibrator.md
       - methods/slow-pushing.md

@@ -54,7 +54,7 @@ def walking(count: int = 12, first: int = 200) -> None:
 
     def results(seed: int) -> list[float]:
         truth, folder = walked(seed)
-        setup = episodes.Setup(folder, "go1_task:Walk", None, True, "")
+        setup = episodes.EnvSetup(folder, "go1_task:Walk", None, True, "")
         (found,) = prediction.predict(setup, ["go1_task:policy"], 24, 2, gaps=False)
         real = [play(go1_task.Walk(truth), walker.policy, k) for k in range(16)]
         true = np.array([np.mean([one[key] for one in real]) for key in METRICS])

@@ -8,6 +8,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import click
@@ -34,6 +35,7 @@ SHORTER = {
     "run --backend mujoco --rig so101": "--trials 1 --rate 0",
     "identify cube.xml": "--fit friction",
     "identify examples/box.xml": "--fit friction",
+    "evaluate": "--draws 6",
     "replay": "--trials 2",
     "study": "--repeats 2 --targets 20 --real-trials 3",
     "vision": "--steps 1",
@@ -79,8 +81,7 @@ def provide(name, request):
     elif name == "tosses.csv":
         witness.subset(request.getfixturevalue("data") / "cube_tosses/tosses.csv", range(5), file)
     elif name.startswith("examples/"):
-        file.parent.mkdir(exist_ok=True)
-        shutil.copy(ROOT / name, file)
+        shutil.copytree(ROOT / "examples", "examples", dirs_exist_ok=True)
     elif name == "runs/first":
         shutil.copytree(ROOT / "test/released/0.1.0", file)
 
@@ -97,6 +98,8 @@ def test_the_commands_of_a_page_work(page, tmp_path, monkeypatch, request, capfd
             )
         elif program == "ros2":
             assert {word.split(":=")[0] for word in words if ":=" in word} <= launch_arguments()
+        elif program == "python":
+            subprocess.run([sys.executable, *words], check=True)
         elif program != "simreal":
             assert program in ("rosdep", "pip", "colcon")
         elif any(mark in line for mark in ONLY_PARSED):

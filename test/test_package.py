@@ -13,10 +13,15 @@ import simreal_ros
 from simreal_ros.ros.bringup import graph, isolation
 from simreal_ros.ros.bringup.settings import Settings
 
-OPTIONAL = ("rclpy", "std_msgs", "torch", "gymnasium", "distributed")
+OPTIONAL = ("rclpy", "std_msgs", "torch", "gymnasium", "distributed", "onnxruntime")
 WITHOUT_EXTRAS = f"import sys; sys.modules.update(dict.fromkeys({OPTIONAL}))\n"
 EXTRA_OF = {
     "simreal_ros.envs": "gymnasium",
+    "simreal_ros.cli.evaluate": "gymnasium",
+    **{
+        f"simreal_ros.transfer.{name}": "gymnasium"
+        for name in ("environment", "episodes", "prediction", "cases")
+    },
     "simreal_ros.pushing.tracking.learned.training": "vision",
 }
 

@@ -16,8 +16,8 @@ from simreal_ros.data.recording import Selection
 from simreal_ros.data.run_folder import write_all
 from simreal_ros.evaluation import result_tables
 from simreal_ros.transfer import cases, prediction
-from simreal_ros.transfer.episodes import SUCCESS, TERMINATED, Setup
-from simreal_ros.transfer.prediction import Estimate, Prediction
+from simreal_ros.transfer.episodes import SUCCESS, TERMINATED, EnvSetup
+from simreal_ros.transfer.prediction import Metric, Prediction
 
 _NO_SUCCESS = "the environment's info has no 'is_success' or 'success'"
 
@@ -74,7 +74,7 @@ def evaluate(
     Gymnasium environment: on the model as it came, and on draws of the corrected one.
     """
     policies = tuple(dict.fromkeys(policies))
-    setup = Setup(user_path(corrected).absolute(), env, steps, pd, uuid.uuid4().hex)
+    setup = EnvSetup(user_path(corrected).absolute(), env, steps, pd, uuid.uuid4().hex)
     measured = _real_results(user_path(real), policies) if real else {}
     found = prediction.predict(
         *(setup, policies, draws, episodes, seed, scheduler, gaps),
@@ -150,7 +150,7 @@ def _check(one: Prediction, hits: int, trials: int) -> Document | None:
 
 
 def _print(one: Prediction, check: Document | None) -> None:
-    def cells(key: str, found: Estimate | None) -> list[str]:
+    def cells(key: str, found: Metric | None) -> list[str]:
         shown = percent if key in (SUCCESS, TERMINATED) else "{:.4g}".format
         return (
             [shown(found.mean), f"{shown(found.low)} to {shown(found.high)}"] if found else ["", ""]

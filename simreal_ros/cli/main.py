@@ -21,8 +21,8 @@ _SECTIONS = {
     "For any robot and any task": {
         "identify": "Fit a simulator model to a recording, and write a corrected copy.",
         "validate": "Measure how far a simulator model is from a recording.",
-        "trainer": "Export a correction to mjlab, MuJoCo Playground or Isaac Lab.",
         "evaluate": "Predict what a policy will do on the robot, in the corrected model.",
+        "trainer": "Export a correction to mjlab, MuJoCo Playground or Isaac Lab.",
         "regress": "Keep each failure as a test case, and try later policies on them.",
         "gate": "Test whether a policy succeeds often enough to deploy.",
         "compare": "Test which of several policies succeeds most often.",

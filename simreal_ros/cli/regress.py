@@ -135,7 +135,7 @@ def _play_episodes(
     """A row for each case of ``simreal evaluate``, and the JUnit report."""
     from simreal_ros.transfer import cases  # which needs an extra
 
-    done = cases.play([cases.Case.load(file) for file in files], env, policy, scheduler)
+    done = cases.play([cases.EpisodeCase.load(file) for file in files], env, policy, scheduler)
     results = list(output.progress("Trying", done, len(files)))
     rows = [
         {"name": one.name, "cause": one.group, "passed": not one.failure, "detail": one.output}

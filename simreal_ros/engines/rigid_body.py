@@ -63,7 +63,7 @@ class LinearDrive(NamedTuple):
     limit: float = np.inf
 
 
-class Link(NamedTuple):
+class TreeLink(NamedTuple):
     """A link, placed in its parent's frame. The first link is the base, and has no parent."""
 
     name: str
@@ -123,7 +123,7 @@ class RigidBodyTree:
         imu: The IMU's position and rotation in the base's frame. None if it is on another link.
     """
 
-    links: Sequence[Link]
+    links: Sequence[TreeLink]
     free: bool
     surface: Spheres
     imu: tuple[Floats, Floats] | None

@@ -79,7 +79,7 @@ class ModelJoint(NamedTuple):
         return self.interface is Interface.POSITION
 
 
-class JointDrive(NamedTuple):
+class OwnActuator(NamedTuple):
     """A joint's own actuator.
 
     ``stiffness`` is its torque for a position error of 1 rad or, under a PD loop, for a ``kp`` of 1
@@ -306,7 +306,7 @@ class Simulator(ABC):
         """
         raise InputError(f"--total-mass needs MuJoCo. Write the mass into {self.name} instead")
 
-    def drives(self, values: Values) -> dict[str, JointDrive]:
+    def drives(self, values: Values) -> dict[str, OwnActuator]:
         """By joint, the actuators on which this engine can run an actuator model."""
         return {}
 

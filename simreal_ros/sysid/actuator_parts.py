@@ -17,7 +17,7 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.common.documents import Document
 from simreal_ros.engines.actuator_model import PARTS, ActuatorNetwork
 from simreal_ros.engines.parameters import DELAY, KINDS, Parameter, Values
-from simreal_ros.engines.simulator import Episode, JointDrive, Rollout
+from simreal_ros.engines.simulator import Episode, OwnActuator, Rollout
 from simreal_ros.sysid import logged, optimise, splits
 from simreal_ros.sysid.fit import Fitter
 from simreal_ros.sysid.logged import LoggedJoint
@@ -144,7 +144,7 @@ def _helps(errors: Floats, reference: Floats, most: float) -> bool:
 
 
 def _parts(
-    drives: Mapping[str, JointDrive], servos: Sequence[str], joints: Mapping[str, LoggedJoint]
+    drives: Mapping[str, OwnActuator], servos: Sequence[str], joints: Mapping[str, LoggedJoint]
 ) -> dict[str, tuple[list[Parameter], Sequence[float]]]:
     """Each part's parameters, which start where it has no effect, and values to try first."""
 
@@ -189,7 +189,7 @@ def _with_part(
 
 
 def _efforts(
-    drives: Mapping[str, JointDrive], servos: Sequence[str], joints: Mapping[str, LoggedJoint]
+    drives: Mapping[str, OwnActuator], servos: Sequence[str], joints: Mapping[str, LoggedJoint]
 ) -> dict[str, float]:
     """For each servo that moved, the most torque that its position error asked for."""
     efforts = {n: abs(drives[n].stiffness) * (joints[n].kp or 1) * joints[n].error for n in servos}

@@ -90,12 +90,6 @@ class Correction:
         joints: For each recorded joint, how far and how fast it moved, and its PD loop's gains.
         actuators: The actuator model, if one predicted held-out trials better. No ``MjModel`` can
             hold it: ``CorrectedEnv`` runs it.
-
-    Examples:
-        >>> from simreal_ros import identify
-        >>> file = identify("examples/arm.xml", "examples/arm_log.csv").save("arm_corrected")
-        >>> correction = Correction.load("arm_corrected")
-        >>> best, drawn = correction.model(), correction.sample(seed=1)
     """
 
     parameters: list[FittedParameter]

@@ -60,7 +60,7 @@ class Equations:
     samples: float
 
 
-class _Frames(NamedTuple):
+class _Samples(NamedTuple):
     """Filtered samples, with a column for each joint. ``efforts`` has those for each delay."""
 
     trials: Floats
@@ -101,7 +101,7 @@ def equations(
     ]
     if sum(len(part.trials) for part in parts) < _FEWEST_FRAMES:
         return None
-    frames = _Frames._make(np.concatenate(rows) for rows in zip(*parts, strict=True))
+    frames = _Samples._make(np.concatenate(rows) for rows in zip(*parts, strict=True))
     count, first = len(frames.trials), 6 * tree.free
     motions = tree.motion(_base(tree, frames.bases, model.gravity), *frames[1:4])
     rigid = tree.efforts(motions)
@@ -147,7 +147,7 @@ def _filtered(
     stride: int,
     offsets: Mapping[str, float],
     measured: bool,
-) -> _Frames | None:
+) -> _Samples | None:
     logs = [episode.recorded.joints.get(joint.name, np.full(1, np.nan)) for joint in tree.joints]
     period = float(np.median(np.diff(episode.times)))
     blur = max(_BLUR_STANDING if tree.free else _BLUR, 0.6 * period) / _STEP
@@ -197,7 +197,7 @@ def _filtered(
         near = heights < lowest - _NEAR * np.median(lowest)
         near = maximum_filter1d(near, 2 * round(2 * blur) + 1, axis=0)
     columns = positions, velocities, rate(velocities), directions, bases, near
-    return _Frames._make([np.full(len(kept), trial), *(rows[kept] for rows in columns), efforts])
+    return _Samples._make([np.full(len(kept), trial), *(rows[kept] for rows in columns), efforts])
 
 
 def _base(tree: RigidBodyTree, bases: Floats, gravity: Floats) -> LinkMotion:
@@ -234,7 +234,7 @@ def _contacts(tree: RigidBodyTree, motions: Sequence[LinkMotion], near: Flags) -
     return found
 
 
-def _first_variances(tree: RigidBodyTree, frames: _Frames) -> Floats:
+def _first_variances(tree: RigidBodyTree, frames: _Samples) -> Floats:
     """Relative to a joint's. A fixed arm's joints are as far off as their efforts are large."""
     if tree.free:
         height = np.median(frames.bases[:, 2])

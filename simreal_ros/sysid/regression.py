@@ -40,7 +40,7 @@ class Bounded(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Regression:
+class DynamicsFit:
     """What the equations say.
 
     Attributes:
@@ -69,7 +69,7 @@ def regress(
     hypotheses: Sequence[Sequence[Parameter]],
     known: Values,
     scales: Sequence[bool],
-) -> Regression:
+) -> DynamicsFit:
     """Fits each hypothesis, and keeps the first that no later one clearly beats.
 
     Args:
@@ -175,7 +175,7 @@ class _Fit:
             clear = abs(move[-1]) > max(critical * errors[-1], usual) and worth > _WORTH
             yield (name, kind), _Deviation(move[-1] / self._point[-1], worth, bool(clear))
 
-    def result(self, deviations: Mapping[JointTerm, _Deviation]) -> Regression:
+    def result(self, deviations: Mapping[JointTerm, _Deviation]) -> DynamicsFit:
         space, point, motor = self.space, self._point, 1 / self._point[-1]
         unexplained = self.error / np.sqrt(self._efforts @ self._gram @ self._efforts + 1e-30)
         errors = self._jackknife(self._slopes())[1][: len(point)]
@@ -193,7 +193,7 @@ class _Fit:
         sizes: dict[JointTerm, list[float]] = {}
         for (name, kind), deviation in deviations.items():
             sizes.setdefault((self._model.joints[name].like, kind), []).append(deviation.size)
-        return Regression(
+        return DynamicsFit(
             dict(zip(space.parameters, map(Bounded, *ends), strict=True)),
             Bounded(motor, max(motor - margin, 0.0), motor + margin),
             joints,

@@ -13,7 +13,7 @@ from simreal_ros.engines.simulator import Episode, Simulator, held
 from simreal_ros.sysid import sharing
 from simreal_ros.sysid.inverse_dynamics import equations
 from simreal_ros.sysid.problem import Trials
-from simreal_ros.sysid.regression import Bounded, JointTerm, Regression, regress
+from simreal_ros.sysid.regression import Bounded, DynamicsFit, JointTerm, regress
 from simreal_ros.sysid.sharing import MOTOR_KINDS
 
 _PAYLOAD, _OWN = ("payload", "payload_position", "payload_radius"), ("mass", "centre", "inertia")
@@ -127,7 +127,7 @@ class Planner:
 
     def _regress(
         self, trials: Trials, hypotheses: Sequence[Sequence[Parameter]], offsets: Values
-    ) -> Regression | None:
+    ) -> DynamicsFit | None:
         model = self._model
         assert model.tree
         names = [*self._known, *(one.name for some in hypotheses for one in some)]
@@ -182,7 +182,7 @@ class Planner:
         if self._under_torque and not any(likes):
             yield every
 
-    def _plan(self, found: Regression) -> Plan:
+    def _plan(self, found: DynamicsFit) -> Plan:
         model, trusted = self._model, found.unexplained < _TRUSTED
         sure = bool(model.standing or self._gears)  # of which masses are to be fitted
         inertial = found.inertial if trusted or sure else {}
@@ -228,7 +228,7 @@ class Planner:
         plan = Plan(fitted, _significant(settled), start if useful else {}, trusted, scatter)
         return replace(plan, notes=list(self._notes(found)))
 
-    def _notes(self, found: Regression) -> Iterator[str]:
+    def _notes(self, found: DynamicsFit) -> Iterator[str]:
         joints, differences = self._model.joints, dict[str, list[str]]()
         for name, kind in found.unlike:
             others = [

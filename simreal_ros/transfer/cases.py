@@ -11,7 +11,7 @@ from simreal_ros.common import documents, workers
 from simreal_ros.common.errors import InputError
 from simreal_ros.engines.parameters import Values
 from simreal_ros.evaluation.junit import JunitCase
-from simreal_ros.transfer.episodes import RETURN, STEPS, SUCCESS, Episodes, Setup
+from simreal_ros.transfer.episodes import RETURN, STEPS, SUCCESS, EnvSetup, Episodes
 from simreal_ros.transfer.prediction import Prediction
 
 KIND, _FORMAT = "episode", 1
@@ -35,7 +35,7 @@ _SCHEMA = documents.section(
 
 
 @dataclass(frozen=True)
-class Case:
+class EpisodeCase:
     """One failed episode. It keeps the draw's values, so it outlives a new fit of the same model.
 
     Attributes:
@@ -46,22 +46,22 @@ class Case:
     """
 
     name: str
-    setup: Setup
+    setup: EnvSetup
     seed: int
     values: Values
 
     @classmethod
-    def load(cls, path: Path) -> "Case":
+    def load(cls, path: Path) -> "EpisodeCase":
         """Reads a case's file. Raises an InputError that names what is wrong in it."""
         found = documents.load(path)
         documents.check_format(found, _FORMAT, str(path))
         documents.check(found, _SCHEMA, str(path))
         folder = Path(os.path.abspath(path.parent / found["correction"]))
-        setup = Setup(folder, found["env"], found["steps"], found["pd"], "")
+        setup = EnvSetup(folder, found["env"], found["steps"], found["pd"], "")
         return cls(path.stem, setup, found["seed"], found["values"])
 
 
-def failures(prediction: Prediction, setup: Setup, folder: Path) -> dict[Path, bytes]:
+def failures(prediction: Prediction, setup: EnvSetup, folder: Path) -> dict[Path, bytes]:
     """The file of a case for each episode without success. The same episode gets the same name."""
     files = {}
     for seed, draw, values, outcome in (one for some in prediction.played for one in some):
@@ -81,12 +81,14 @@ def failures(prediction: Prediction, setup: Setup, folder: Path) -> dict[Path, b
     return files
 
 
-def play(cases: Sequence[Case], env: str, policy: str, scheduler: str) -> Iterator[JunitCase]:
+def play(
+    cases: Sequence[EpisodeCase], env: str, policy: str, scheduler: str
+) -> Iterator[JunitCase]:
     """Plays each case against a policy. It passes if the environment reports success."""
     if not env:
         raise InputError(f"these cases need their environment: give --env {cases[0].setup.env}")
     run = uuid.uuid4().hex
-    setups = (Setup(one.setup.folder, env, one.setup.steps, one.setup.pd, run) for one in cases)
+    setups = (EnvSetup(one.setup.folder, env, one.setup.steps, one.setup.pd, run) for one in cases)
     tasks = [
         Episodes(s, policy, c.values, True, [c.seed]) for s, c in zip(setups, cases, strict=True)
     ]

@@ -35,7 +35,7 @@ _playing = threading.Lock()  # a Dask worker's threads share the environment, an
 
 
 @dataclass(frozen=True)
-class Setup:
+class EnvSetup:
     """Where episodes are played.
 
     Attributes:
@@ -53,7 +53,7 @@ class Setup:
     run: str
 
 
-class Outcome(NamedTuple):
+class EpisodeResult(NamedTuple):
     """How an episode went.
 
     Attributes:
@@ -72,20 +72,20 @@ class Outcome(NamedTuple):
 class Episodes:
     """A task for ``workers.run``: an episode for each seed, all on one set of values."""
 
-    setup: Setup
+    setup: EnvSetup
     policy: str
     values: Values
     actuators: bool
     seeds: Sequence[int]
 
-    def run(self) -> list[Outcome]:
+    def run(self) -> list[EpisodeResult]:
         """Raises an InputError that names the policy or the environment, if one of them fails."""
         with _playing, mjcf.silenced():
             fit, env = _opened(self.setup)
             env.use(fit.with_values(self.values, actuators=self.actuators))
             return [self._episode(env, seed) for seed in self.seeds]
 
-    def _episode(self, env: CorrectedEnv, seed: int) -> Outcome:
+    def _episode(self, env: CorrectedEnv, seed: int) -> EpisodeResult:
         theirs = f"the environment '{self.setup.env}' failed", f"the policy '{self.policy}' failed"
         begin = _policy(self.policy, self.setup.run)
         random.seed(seed)
@@ -120,13 +120,13 @@ class Episodes:
         for key, each in reported.items():
             if math.isfinite(mean := sum(each) / len(each)):
                 own[f"info.{key}" if key in own else key] = mean
-        return Outcome(
+        return EpisodeResult(
             own, _beyond(env, np.array(states), len(data.qpos)), unstable.number > earlier
         )
 
 
 @functools.lru_cache(1)
-def _opened(setup: Setup) -> tuple[Correction, CorrectedEnv]:
+def _opened(setup: EnvSetup) -> tuple[Correction, CorrectedEnv]:
     fit, make = Correction.load(setup.folder), user_code.find(setup.env, "environment")
     with user_code.blaming(f"the environment '{setup.env}' cannot be made without arguments"):
         env = make()

@@ -24,9 +24,9 @@ from simreal_ros.transfer.episodes import (
     STEPS,
     SUCCESS,
     TERMINATED,
+    EnvSetup,
+    EpisodeResult,
     Episodes,
-    Outcome,
-    Setup,
 )
 
 ACTUATORS = "actuator model"
@@ -46,10 +46,10 @@ _CONTACT = "contact"  # all else
 _GAP_EPISODES = 32
 _OFTEN = 0.02  # of the steps
 
-Progress = Callable[[Iterable[list[Outcome]], int], Iterable[list[Outcome]]]
+Progress = Callable[[Iterable[list[EpisodeResult]], int], Iterable[list[EpisodeResult]]]
 
 
-class Estimate(NamedTuple):
+class Metric(NamedTuple):
     """A mean over episodes, and its 95% interval."""
 
     mean: float
@@ -63,7 +63,7 @@ class Played(NamedTuple):
     seed: int
     draw: int
     values: Values
-    outcome: Outcome
+    outcome: EpisodeResult
 
 
 @dataclass(frozen=True)
@@ -80,9 +80,9 @@ class Prediction:
     """
 
     policy: str
-    before: dict[str, Estimate]
-    after: dict[str, Estimate]
-    gaps: dict[str, Estimate]
+    before: dict[str, Metric]
+    after: dict[str, Metric]
+    gaps: dict[str, Metric]
     played: list[list[Played]]
 
     @property
@@ -136,7 +136,7 @@ class Prediction:
 
 
 def predict(
-    setup: Setup,
+    setup: EnvSetup,
     policies: Sequence[str],
     draws: int,
     episodes: int,
@@ -186,11 +186,11 @@ def predict(
     return sorted(found, key=lambda one: [-one.after[key].mean for key in keys])
 
 
-def rate(hits: float, trials: int) -> Estimate:
+def rate(hits: float, trials: int) -> Metric:
     """A rate with its exact binomial (Clopper-Pearson) interval."""
     low = betaincinv(hits, trials - hits + 1, 0.025) if hits else 0.0
     high = betaincinv(hits + 1, trials - hits, 0.975) if hits < trials else 1.0
-    return Estimate(float(hits / trials), float(low), float(high))
+    return Metric(float(hits / trials), float(low), float(high))
 
 
 def _undone(fit: Correction) -> Iterator[tuple[str, Values]]:
@@ -206,31 +206,33 @@ def _undone(fit: Correction) -> Iterator[tuple[str, Values]]:
         yield ACTUATORS, fit.values
 
 
-def _outcomes(played: Sequence[Sequence[Played]]) -> list[list[Outcome]]:
+def _outcomes(played: Sequence[Sequence[Played]]) -> list[list[EpisodeResult]]:
     return [[one.outcome for one in draw] for draw in played]
 
 
-def _metrics(outcomes: Sequence[Sequence[Outcome]]) -> list[str]:
+def _metrics(outcomes: Sequence[Sequence[EpisodeResult]]) -> list[str]:
     """Those that two episodes or more report."""
     counts = Counter(key for row in outcomes for one in row for key in one.metrics)
     return [key for key, count in counts.items() if count > 1 or key == SUCCESS]
 
 
-def _table(outcomes: Sequence[Sequence[Outcome]], key: str) -> Floats:
+def _table(outcomes: Sequence[Sequence[EpisodeResult]], key: str) -> Floats:
     """A row for each draw. An episode that reports no success has none, and otherwise it is NaN."""
     absent = 0.0 if key == SUCCESS else math.nan
     return np.array([[one.metrics.get(key, absent) for one in row] for row in outcomes])
 
 
-def _mean(values: Floats) -> Estimate:
+def _mean(values: Floats) -> Metric:
     known = values[~np.isnan(values)]
     half = stdtrit(len(known) - 1, 0.975) * known.std(ddof=1) / math.sqrt(len(known))
-    return Estimate(*(float(known.mean() + side * half) for side in (0, -1, 1)))
+    return Metric(*(float(known.mean() + side * half) for side in (0, -1, 1)))
 
 
 def _estimate(
-    key: str, outcomes: Sequence[Sequence[Outcome]], fit: Sequence[Sequence[Outcome]] = ()
-) -> Estimate:
+    key: str,
+    outcomes: Sequence[Sequence[EpisodeResult]],
+    fit: Sequence[Sequence[EpisodeResult]] = (),
+) -> Metric:
     """Given the ``fit``'s episodes, the rows are draws, and the robot is as one more of those."""
     values = _table(outcomes, key)
     binary = key in (SUCCESS, TERMINATED)
@@ -247,4 +249,4 @@ def _estimate(
         low, high = max(low, 0.0), min(high, 1.0)
     elif np.nanmin(values) >= 0:
         low = max(low, 0.0)
-    return Estimate(float(mean), float(low), float(high))
+    return Metric(float(mean), float(low), float(high))

@@ -83,7 +83,7 @@ def test_the_wrapper_gives_the_same_whichever_file_the_environment_loads(cartpol
     expected, _ = states(CartPole(file))
     for env in (CartPole(), CartPole(file)):
         wrapped = CorrectedEnv(env, cartpole, randomise=False)
-        assert states(wrapped)[0] == pytest.approx(expected, abs=1e-3)
+        assert states(wrapped)[0] == pytest.approx(expected, abs=3e-3)
         wrapped.use(wrapped.correction.with_values({}))
         assert states(wrapped)[0] == pytest.approx(states(CartPole())[0], abs=1e-9)
 

@@ -33,8 +33,8 @@ from simreal_ros.engines.parameters import DELAY, Parameter, StructuralOption, V
 from simreal_ros.engines.simulator import (
     Episode,
     FreeBody,
-    JointDrive,
     ModelJoint,
+    OwnActuator,
     Rollout,
     Simulator,
     joint_logs,
@@ -145,7 +145,7 @@ class MujocoSimulator(Simulator):
             )
         return {key: mass * (1 + change) for key, mass in masses.items()}
 
-    def drives(self, values: Values) -> dict[str, JointDrive]:
+    def drives(self, values: Values) -> dict[str, OwnActuator]:
         m = self.compiled({**values, DELAY: 0.0}, visuals=False)
         found = {}
         for name, actuator in actuation.modelled(m).items():
@@ -153,7 +153,7 @@ class MujocoSimulator(Simulator):
             looped = self.joints[name].looped
             limited = own.forcelimited.any() or (looped and own.ctrllimited.any())
             stiffness = own.gainprm.flat[0] * gear if looped else -own.biasprm.flat[1] * gear**2
-            found[name] = JointDrive(float(stiffness), bool(limited))
+            found[name] = OwnActuator(float(stiffness), bool(limited))
         return found
 
     def structural_options(self, recorded: Collection[str]) -> list[StructuralOption]:

@@ -12,10 +12,10 @@ from simreal_ros.engines.mujoco.drivetrain import Drivetrain
 from simreal_ros.engines.rigid_body import (
     Inertial,
     LinearDrive,
-    Link,
     RigidBodyTree,
     Spheres,
     TreeJoint,
+    TreeLink,
 )
 
 _GEOM, _SENSOR = mujoco.mjtGeom, mujoco.mjtSensor
@@ -38,13 +38,13 @@ def rigid_body_tree(
     data.qpos[:], moving = qpos, m.jnt_qposadr[list(names)]
     data.qpos[moving] = m.qpos0[moving]
     mujoco.mj_kinematics(m, data)
-    links = [Link("", 0, np.zeros(3), data.xmat[root].reshape(3, 3).copy(), _MASSLESS)]
+    links = [TreeLink("", 0, np.zeros(3), data.xmat[root].reshape(3, 3).copy(), _MASSLESS)]
     origins, rotations, places = [data.xpos[root]], [links[0].rotation], {0: 0}
 
     def add(name: str, parent: int, origin: Floats, body: int, joint: TreeJoint | None) -> int:
         rotation, inward = data.xmat[body].reshape(3, 3), rotations[parent].T
         placed = inward @ (origin - origins[parent]), inward @ rotation
-        links.append(Link(name, parent, *placed, _MASSLESS, joint))
+        links.append(TreeLink(name, parent, *placed, _MASSLESS, joint))
         origins.append(origin)
         rotations.append(rotation)
         return len(links) - 1

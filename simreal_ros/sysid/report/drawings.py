@@ -31,7 +31,7 @@ class Chart(NamedTuple):
     high: str
 
 
-class Frame(NamedTuple):
+class Still(NamedTuple):
     """A frame of the animation: the recorded robot's bones and hulls, and each model's paths."""
 
     time: float
@@ -47,7 +47,7 @@ class Animation(NamedTuple):
     width: int
     height: int
     floor: str
-    frames: list[Frame]
+    frames: list[Still]
     seconds: float
     slowed: int
 
@@ -104,7 +104,7 @@ def animation(found: FitResult, excerpt: Excerpt) -> Animation | None:
         return _path((lines.clip(low, high) - [low[0], high[1]]) * [scale, -scale], end)
 
     frames = [
-        Frame(
+        Still(
             time,
             window,
             drawn(recorded.bones[k]),

@@ -76,7 +76,7 @@ def _overview(found: FitResult, excerpt: Excerpt, narrow: bool) -> bytes:
     return plotting.png(figure)
 
 
-def _pose(axes: "Axes", scene: sketch.Scene, side: int, frame: int) -> None:
+def _pose(axes: "Axes", scene: sketch.Sketches, side: int, frame: int) -> None:
     """Draws one model's bones over the recorded robot."""
     from matplotlib.collections import LineCollection, PolyCollection  # slow to import
 

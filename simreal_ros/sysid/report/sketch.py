@@ -36,7 +36,7 @@ class Sketch(NamedTuple):
     trunk: Floats
 
 
-class Scene(NamedTuple):
+class Sketches(NamedTuple):
     """The robot in some stretches, from one viewpoint that follows a standing base as recorded.
 
     Attributes:
@@ -52,7 +52,7 @@ class Scene(NamedTuple):
     high: Floats
 
 
-def scene(found: FitResult, stretches: list[Stretch], times: list[Floats]) -> Scene | None:
+def scene(found: FitResult, stretches: list[Stretch], times: list[Floats]) -> Sketches | None:
     """The robot at some times of each stretch, or None if the engine gives no links."""
     if not (tree := found.tree) or not stretches[0].motions[0].joints:
         return None
@@ -77,7 +77,7 @@ def scene(found: FitResult, stretches: list[Stretch], times: list[Floats]) -> Sc
     floor = np.c_[reach * _ROUND, np.zeros(len(_ROUND))] @ view
     limits = points[0].min(axis=0) - size / 2, points[0].max(axis=0) + size / 2
     shown = np.vstack([floor, np.vstack(points).clip(*limits)])  # a model may fly far away
-    return Scene(sketches, floor, shown.min(axis=0) - size / 25, shown.max(axis=0) + size / 25)
+    return Sketches(sketches, floor, shown.min(axis=0) - size / 25, shown.max(axis=0) + size / 25)
 
 
 def _trunk(tree: RigidBodyTree) -> list[int]:
