@@ -45,7 +45,7 @@ class CartPole(gymnasium.Env):
 
 
 def stiff(state: np.ndarray) -> float:
-    """Gains that were tuned in cartpole.xml, where they settle every time."""
+    """Gains that were tuned in cartpole.xml, where they do very well."""
     return state @ [225, 240, 102, 43]
 
 
