@@ -141,16 +141,16 @@ def payload(draws: int = 3) -> None:
         found, seconds = fitted(whole_robots.arm(), [log])
         values = {one.name.rpartition(".")[2]: one.mean for one in found.parameters}
         off = np.linalg.norm([values[f"payload_{axis}"] for axis in "xyz"] - at)
-        changed = sum(p.mean != p.start for p in found.parameters if "gain" in p.name)
+        changed = max(abs(p.mean / p.start - 1) for p in found.parameters if "gain" in p.name)
         return [
             seed,
             f"{values['payload']:.3f} kg",
             f"{1000 * off:.1f} mm",
-            changed,
+            f"{changed:.1%}",
             f"{seconds:.0f}",
         ]
 
-    table(["draw", "3 kg", "its place", "gains changed", "CPU s"], map(row, range(1, draws + 1)))
+    table(["draw", "3 kg", "its place", "largest change of a gain", "CPU s"], map(row, range(1, draws + 1)))
 
 
 def length() -> None:
