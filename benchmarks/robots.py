@@ -150,7 +150,10 @@ def payload(draws: int = 3) -> None:
             f"{seconds:.0f}",
         ]
 
-    table(["draw", "3 kg", "its place", "largest change of a gain", "CPU s"], map(row, range(1, draws + 1)))
+    table(
+        ["draw", "3 kg", "its place", "largest change of a gain", "CPU s"],
+        map(row, range(1, draws + 1)),
+    )
 
 
 def length() -> None:

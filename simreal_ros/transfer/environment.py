@@ -22,7 +22,7 @@ _PROBES = 4  # draws, which show what any draw changes
 _wrapped: "weakref.WeakValueDictionary[int, mujoco.MjModel]" = weakref.WeakValueDictionary()
 
 
-class CorrectedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
+class CorrectedEnv(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
     """Runs a MuJoCo environment on a corrected model, with its delay, offsets and actuator model.
 
     The environment needs no change. It may load the model as it came or the corrected file, alone
@@ -55,7 +55,10 @@ class CorrectedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
     ) -> None:
         if not isinstance(env, gymnasium.Env):
             raise InputError(f"the environment must be a gymnasium.Env, and is {env!r:.80}")
-        super().__init__(env)
+        gymnasium.utils.RecordConstructorArgs.__init__(
+            self, _disable_deepcopy=True, correction=correction, randomise=randomise, pd=pd
+        )
+        gymnasium.Wrapper.__init__(self, env)
         fit = correction if isinstance(correction, Correction) else Correction.load(correction)
         draws = [fit.draw(seed) for seed in range(_PROBES)]
         self._fit, self._randomise, self._rng = fit, randomise, np.random.default_rng()
@@ -75,7 +78,9 @@ class CorrectedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
         }
         plain = m.nu and all(actuation.is_plain(m, k) for k in range(len(m.actuator_gaintype)))
         needed = m.nu and (fit.actuators or _whole_delay(fit))
-        self._hook = actuation.Hook(m, loops) if plain or needed else None
+        self._hook = (
+            actuation.Hook(m, loops, self._transplant.actuators) if plain or needed else None
+        )
         self._names = names
         self.use(fit)
 
@@ -93,7 +98,7 @@ class CorrectedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._actuators = ActuatorModel(values, network)
         self._actuators.joints = [self._names[name] for name in self._actuators.joints]
         self._delay = values.get(DELAY, correction.simulator.delay)
-        self._restart()
+        self._start()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -111,9 +116,10 @@ class CorrectedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
         if self._randomise:
             added["draw"] = int(self._rng.integers(2**31))
             self.use(self._fit.draw(added["draw"]))
-        else:
-            self._restart()
+        if self._hook:  # so that it starts from whatever the environment's reset writes
+            self._hook.release()
         observation, info = self.env.reset(seed=seed, options=options)
+        self._start()
         if held_by(self.env, mujoco.MjModel) is not self._model:
             raise InputError(
                 "the environment makes a new MjModel when it is reset, which drops the correction. "
@@ -132,9 +138,8 @@ class CorrectedEnv(gymnasium.Wrapper[Any, Any, Any, Any]):
     def __reduce__(self) -> NoReturn:
         raise TypeError("a copy of a CorrectedEnv would lose its delay: wrap a new environment")
 
-    def _restart(self) -> None:
+    def _start(self) -> None:
         if self._hook:
-            self._hook.release()
             self._hook.start(self._actuators, self._delay)
 
     def _compiled(self, correction: Correction) -> mujoco.MjModel:

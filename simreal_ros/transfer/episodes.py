@@ -142,7 +142,7 @@ def _policy(name: str, run: str) -> Any:
 
 def _checked(action: Any, space: gymnasium.Space[Any]) -> Any:
     """An action in its space's shape. A batch of one, as a network gives, counts as one."""
-    if not isinstance(space, gymnasium.spaces.Box):
+    if space.shape is None:  # such as a dict of spaces
         return action
     if action is None:
         raise InputError("it returned None")
@@ -151,7 +151,10 @@ def _checked(action: Any, space: gymnasium.Space[Any]) -> Any:
         raise InputError(f"its action has the shape {found.shape}, and must have {space.shape}")
     if not np.isfinite(found).all():
         raise InputError(f"its action is not finite: {found}")
-    return found.reshape(space.shape).astype(space.dtype)
+    typed = found.reshape(space.shape).astype(space.dtype)
+    if not (isinstance(space, gymnasium.spaces.Box) or (typed == found).all()):
+        raise InputError(f"its action is {found}, and must be of whole numbers")
+    return typed if space.shape else typed[()]
 
 
 def _beyond(env: CorrectedEnv, states: Floats, positions: int) -> Counter[tuple[str, str]]:

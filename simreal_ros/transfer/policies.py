@@ -26,7 +26,7 @@ def load(name: str) -> Callable[[], Act]:
         act = _onnx(user_path(name))
         return lambda: act
     found = user_code.find(name, "policy")
-    if not (callable(found) or hasattr(found, "predict")):
+    if not (callable(found) or hasattr(found, "predict") or hasattr(found, "act")):
         raise InputError(f"the policy '{name}' must be a function from an observation to an action")
 
     def begin() -> Act:

@@ -89,16 +89,37 @@ def test_a_servos_delay_stays_outside_since_mujoco_would_send_it_to_zero(tmp_pat
     assert not open_model(file).compiled({"delay": 0.03}).actuator_delay.any()
 
 
-def test_of_a_pd_loop_only_the_target_is_delayed():
+@pytest.mark.parametrize("clipped", [False, True])
+def test_of_a_pd_loop_only_the_target_is_delayed(clipped):
     def loop(data):
         data.ctrl = 6 * (data.ctrl - data.qpos) - 0.3 * data.qvel
+        data.ctrl = data.ctrl.clip(-2, 2) if clipped else data.ctrl
 
-    m, sent = model('<motor joint="j" gear="0.9"/>'), commands()
-    _hook = hooked(m, delay=8 * STEP, loops={"j": PdLoop(6, 0.3)})
-    servo = model('<position joint="j" kp="5.4" kv="0.27"/>')
-    assert path(m, sent, loop) == pytest.approx(
-        path(servo, np.r_[[sent[0]] * 8, sent[:-8]]), abs=1e-9
+    m, sent = model('<motor joint="j" ctrlrange="-2 2"/>'), np.repeat([0, 0.8, -0.3], 100)
+    hook = Hook(m, {"j": PdLoop(6, 0.3)})
+    m.actuator_gear[0, 0] = 0.7  # as a draw does
+    hook.start(NOTHING, 8 * STEP)
+    servo = model('<position joint="j" kp="4.2" kv="0.21" forcerange="-1.4 1.4"/>')
+    expected = path(servo, np.r_[[sent[0]] * 8, sent[:-8]])
+    assert path(m, sent, loop) == pytest.approx(expected, abs=0.01 if clipped else 1e-9)
+
+
+def test_a_scratch_mjdata_of_the_same_model_disturbs_nothing():
+    m, parts = model(ACTUATORS["position"]), ActuatorModel({"j.load_friction": 0.2}, None)
+    scratch, _hook = mujoco.MjData(m), hooked(m, parts, 0.02)
+    expected = path(m, commands())
+    assert path(m, commands(), lambda data: mujoco.mj_forward(m, scratch)) == pytest.approx(
+        expected
     )
+
+
+def test_only_the_robots_own_actuators_are_late():
+    m = model(ACTUATORS["motor"] * 2)
+    (hook := Hook(m, own=np.array([1]))).start(NOTHING, 0.02)
+    data = mujoco.MjData(m)
+    data.ctrl = 0.5
+    mujoco.mj_step(m, data)
+    assert list(data.actuator_force) == [0.5, 0]
 
 
 @pytest.mark.parametrize("gear", [1, -2])

@@ -141,6 +141,19 @@ def test_a_robot_in_a_larger_scene_is_found_under_its_prefix(cartpole):
         CorrectedEnv(env, cartpole)
 
 
+def test_what_the_environments_reset_writes_counts_and_no_command_outlasts_it(cartpole):
+    class Own(CartPole):
+        def reset(self, **options):
+            self.model.actuator_gainprm[0, 0] = 0.9
+            self.data.qpos, self.data.qvel, self.steps = [0.1, 0.05], 0, 0
+            mujoco.mj_forward(self.model, self.data)
+            return np.r_[self.data.qpos, 0, 0], {}
+
+    expected, env = states(Own(cartpole / "cartpole.xml"))[0], CorrectedEnv(Own(), cartpole, False)
+    for _ in range(2):
+        assert states(env)[0][:50] == pytest.approx(expected[:50], abs=1e-3)
+
+
 def test_another_robot_is_refused(cartpole):
     with pytest.raises(InputError, match="lacks the recorded joints slider, hinge"):
         CorrectedEnv(CartPole(ROOT / "examples/arm.xml"), cartpole)

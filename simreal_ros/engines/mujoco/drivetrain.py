@@ -157,7 +157,7 @@ def _input(m: mujoco.MjModel, index: int) -> ActuatorInput:
     if kind in _ON_JOINT and m.jnt_type[target] in _SCALAR:
         joints = {target: 1.0}
     elif kind == int(_TRN.mjTRN_TENDON):
-        joints = _tendon_joints(m, target)
+        joints = tendon_joints(m, target)
     gear = float(m.actuator(index).gear.flat[0])
     moments = {joint: gear * factor for joint, factor in joints.items() if gear * factor}
     # An actuator can have several controls only in those versions that have this array.
@@ -166,7 +166,7 @@ def _input(m: mujoco.MjModel, index: int) -> ActuatorInput:
     return ActuatorInput(index, address, interface, per_length, moments, integrates)
 
 
-def _tendon_joints(m: mujoco.MjModel, tendon: int) -> dict[int, float]:
+def tendon_joints(m: mujoco.MjModel, tendon: int) -> dict[int, float]:
     """A fixed tendon's coefficient for each of its joints. A spatial one has none."""
     return {
         int(m.wrap_objid[wrap]): float(m.wrap_prm[wrap])
@@ -182,7 +182,7 @@ def _constrained(m: mujoco.MjModel) -> Iterator[set[int]]:
         if m.eq_type[index] == int(_EQ.mjEQ_JOINT):
             yield set(ends)
         elif m.eq_type[index] == int(_EQ.mjEQ_TENDON):
-            yield {joint for tendon in ends for joint in _tendon_joints(m, tendon)}
+            yield {joint for tendon in ends for joint in tendon_joints(m, tendon)}
         elif m.eq_type[index] in (int(_EQ.mjEQ_CONNECT), int(_EQ.mjEQ_WELD)):
             by_site = m.eq_objtype[index] == int(mujoco.mjtObj.mjOBJ_SITE)
             loop = set[int]()  # the joints above one end, and not above both

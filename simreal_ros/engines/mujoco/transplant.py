@@ -5,13 +5,15 @@ So elements are matched by name, and only what a correction changes is touched.
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
 
+from simreal_ros.common.arrays import Flags, Floats, Indices
 from simreal_ros.common.errors import InputError, listed
 from simreal_ros.engines.mujoco import mjcf
-from simreal_ros.engines.mujoco.drivetrain import Drivetrain
+from simreal_ros.engines.mujoco.drivetrain import Drivetrain, tendon_joints
 
 # The arrays that corrections change, by the kind of element that their rows belong to.
 _ARRAYS = {
@@ -24,7 +26,15 @@ _ARRAYS = {
 }
 # The compiler builds shortcuts on these: frames that coincide, and trees of bounding boxes.
 _GEOMETRY = ("body_ipos", "body_iquat", "geom_size", "geom_pos")
-_SHIFTED = ("qpos0", "qpos_spring", "jnt_range", "actuator_ctrlrange")  # by an encoder's offset
+# What an encoder's offset moves.
+_SHIFTED = (
+    "qpos0",
+    "qpos_spring",
+    "jnt_range",
+    "actuator_ctrlrange",
+    "tendon_range",
+    "tendon_lengthspring",
+)
 _WORDS = {"jnt": "joint", "dof": "joint", "pair": "contact pair"}
 
 
@@ -37,6 +47,10 @@ class Transplant:
         draws: More of them, with every contact pair that a fit has. What only these change is
             left out if the target cannot take it.
         joints: The names of joints that the target must have.
+
+    Attributes:
+        joints: The target's id for each joint's name in the other models, or -1.
+        actuators: Its ids of their actuators.
 
     Raises:
         InputError: The target lacks an element that the correction changes.
@@ -71,6 +85,11 @@ class Transplant:
             target.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_MIDPHASE)
             for flags in (target.body_sameframe, target.geom_sameframe, target.site_sameframe):
                 flags[:] = 0
+        self.actuators = ids["actuator"][ids["actuator"] >= 0]
+        turned = self._rows.get("body_quat", ((), ()))
+        self._mounts = [
+            _Mount.of(target, place, fits, row) for row, place in zip(*turned, strict=True)
+        ]
         undelayed = ids["actuator"][source.actuator_delay == 0]
         target.actuator_delay[undelayed[undelayed >= 0]] = 0
         self._cones = len({one.opt.cone for one in fits}) > 1
@@ -84,6 +103,8 @@ class Transplant:
             getattr(m, array)[:] = values
         for array, (rows, places) in self._rows.items():
             getattr(m, array)[places] = getattr(source, array)[rows]
+        for mount in self._mounts:
+            mount.apply(m, source)
         if self._cones:
             m.opt.cone = source.opt.cone
         for name, offset in offsets.items():
@@ -91,12 +112,43 @@ class Transplant:
             m.qpos0[m.jnt_qposadr[joint]] -= offset
             m.qpos_spring[m.jnt_qposadr[joint]] -= offset
             m.jnt_range[joint] -= offset
+            for tendon in range(m.ntendon):
+                shift = offset * tendon_joints(m, tendon).get(joint, 0.0)
+                m.tendon_range[tendon] -= shift
+                m.tendon_lengthspring[tendon] -= shift
             if (servo := self._driving.get(joint)) and servo.servo and len(servo.moments) == 1:
                 m.actuator_ctrlrange[servo.address] -= offset * servo.scale
         mujoco.mj_setConst(m, self._scratch)
 
 
-def _differing(source: mujoco.MjModel, others: Sequence[mujoco.MjModel], array: str) -> np.ndarray:
+class _Mount(NamedTuple):
+    """Where a scene has put a base whose tilt was fitted, relative to the model's own pose."""
+
+    place: int
+    row: int
+    turn: Floats
+    shift: Floats
+
+    @classmethod
+    def of(
+        cls, m: mujoco.MjModel, place: int, fits: Sequence[mujoco.MjModel], row: int
+    ) -> "_Mount":
+        """The scene has that one of the ``fits`` from which it is turned most nearly about z."""
+        turns = [_product(m.body_quat[place], one.body_quat[row] * [1, -1, -1, -1]) for one in fits]
+        best = int(np.argmin([np.hypot(*turn[1:3]) for turn in turns]))
+        return cls(place, row, turns[best], m.body_pos[place] - fits[best].body_pos[row])
+
+    def apply(self, m: mujoco.MjModel, source: mujoco.MjModel) -> None:
+        m.body_quat[self.place] = _product(self.turn, source.body_quat[self.row])
+        m.body_pos[self.place] = source.body_pos[self.row] + self.shift
+
+
+def _product(one: Floats, other: Floats) -> Floats:
+    mujoco.mju_mulQuat(found := np.empty(4), one, other)
+    return found
+
+
+def _differing(source: mujoco.MjModel, others: Sequence[mujoco.MjModel], array: str) -> Flags:
     own = getattr(source, array)
     found = np.zeros(len(own), bool)
     for other in others:
@@ -104,43 +156,54 @@ def _differing(source: mujoco.MjModel, others: Sequence[mujoco.MjModel], array: 
     return found
 
 
-def _off_centre(models: Sequence[mujoco.MjModel]) -> np.ndarray:
+def _off_centre(models: Sequence[mujoco.MjModel]) -> Flags:
     """The bodies whose inertial frame is not their own in one of the models."""
     return np.asarray(np.any([m.body_simple == 0 for m in models], axis=0))
 
 
-def _matched(source: mujoco.MjModel, target: mujoco.MjModel) -> dict[str, np.ndarray]:
+def _matched(source: mujoco.MjModel, target: mujoco.MjModel) -> dict[str, Indices]:
     """For each kind of element, the target's id for each of the source's, or -1.
 
-    One without a name goes by its place under its parent. An attached model's prefix is ignored.
+    An attached model's prefix is ignored. A body without a name goes by its joints or its children,
+    and any other element by its place in its body.
     """
+    both = source, target
 
-    def match(kind: str, owners: Sequence[np.ndarray], known: np.ndarray | None) -> np.ndarray:
-        (own, other), found = (
-            (
-                [getattr(m, kind)(k).name for k in range(len(parents))]
-                for m, parents in zip((source, target), owners, strict=True)
-            ),
-            np.full(len(owners[0]), -1),
-        )
-        known = found if known is None else known
-        for index, (name, parent) in enumerate(zip(own, owners[0], strict=True)):
+    def names(kind: str, count: str) -> list[list[str]]:
+        return [[getattr(m, kind)(k).name for k in range(len(getattr(m, count)))] for m in both]
+
+    def by_name(own: list[str], other: list[str]) -> Indices:
+        found = np.full(len(own), -1)
+        for index, name in enumerate(own):
             named = [k for k, one in enumerate(other) if name and one == name]
             named = named or [k for k, one in enumerate(other) if name and one.endswith(f"/{name}")]
-            if len(named) == 1:
-                found[index] = named[0]
-            elif parent >= 0 and known[parent] >= 0:
-                siblings = np.flatnonzero(owners[1] == known[parent])
-                place = int((owners[0][:index] == parent).sum())
-                if place < len(siblings) and not (name and other[siblings[place]]):
+            found[index] = named[0] if len(named) == 1 else -1
+        return found
+
+    def match(kind: str, count: str, owners: Sequence[Indices], known: Indices) -> Indices:
+        own, other = names(kind, count)
+        found = known if kind == "body" else by_name(own, other)
+        for index in np.flatnonzero((found < 0) & (owners[0] >= 0)):
+            if (parent := known[owners[0][index]]) >= 0:
+                siblings = np.flatnonzero(owners[1] == parent)
+                place = int((owners[0][:index] == owners[0][index]).sum())
+                # A corrected file names the geoms of its pairs. Other names mean other things.
+                able = place < len(siblings) and siblings[place] not in found
+                if able and not (other[siblings[place]] and (own[index] or kind == "body")):
                     found[index] = siblings[place]
         return found
 
-    both = source, target
-    bodies = match("body", [np.r_[-1, m.body_parentid[1:]] for m in both], None)
-    joints = match("joint", [m.jnt_bodyid for m in both], bodies)
+    bodies, joints = by_name(*names("body", "body_mass")), by_name(*names("joint", "jnt_type"))
+    bodies[source.jnt_bodyid[joints >= 0]] = target.jnt_bodyid[joints[joints >= 0]]
+    for body in range(source.nbody - 1, 0, -1):
+        parent = source.body_parentid[body]
+        if bodies[parent] < 0 <= bodies[body] and target.body_parentid[bodies[body]]:
+            bodies[parent] = target.body_parentid[bodies[body]]
+    bodies = match("body", "body_mass", [np.r_[-1, m.body_parentid[1:]] for m in both], bodies)
+    joints = match("joint", "jnt_type", [m.jnt_bodyid for m in both], bodies)
     joints[source.jnt_type != np.append(target.jnt_type, -1)[joints]] = -1
-    geoms = match("geom", [np.where(_collides(m), m.geom_bodyid, -1) for m in both], bodies)
+    holders = [np.where(_collides(m), m.geom_bodyid, -1) for m in both]
+    geoms = match("geom", "geom_type", holders, bodies)
     geoms[source.geom_type != np.append(target.geom_type, -1)[geoms]] = -1
     places = np.arange(source.nv) - source.jnt_dofadr[source.dof_jntid]
     owners = joints[source.dof_jntid]
@@ -153,11 +216,11 @@ def _matched(source: mujoco.MjModel, target: mujoco.MjModel) -> dict[str, np.nda
     pairs = np.array([ends.get(frozenset(one), -1) for one in sides], int)
     on_joint = int(mujoco.mjtTrn.mjTRN_JOINT)
     driven = [np.where(m.actuator_trntype == on_joint, m.actuator_trnid[:, 0], -1) for m in both]
-    actuators = match("actuator", driven, joints)
+    actuators = match("actuator", "actuator_trntype", driven, joints)
     return dict(zip(_ARRAYS, (bodies, joints, dofs, geoms, pairs, actuators), strict=True))
 
 
-def _collides(m: mujoco.MjModel) -> np.ndarray:
+def _collides(m: mujoco.MjModel) -> Flags:
     able = (m.geom_contype | m.geom_conaffinity) != 0
     able[m.pair_geom1] = able[m.pair_geom2] = True
     return np.asarray(able)
