@@ -35,6 +35,7 @@ from simreal_ros.sysid.verdict import BeforeAndAfter
 # Half-widths of a confidence interval, in prior standard deviations: below the first a parameter is
 # identifiable, and above the second the recording adds nothing to the prior.
 _IDENTIFIABLE, _UNINFORMED = 0.8, 1.7
+_SPARSE = 25.0  # ms between commands
 _NEGLIGIBLE = 0.005  # of the motion: an error that is not worth an actuator model
 
 
@@ -116,7 +117,7 @@ def identify(
     fitted = list(_fitted(space, final, ambiguous, plan, effective))
     changes = [option.text for option in final.solution.options]
     notes += [*changes, *plan.notes, *_structure(space, final, fitted, ambiguous)]
-    notes += [*_warnings(space, final, fitted, overall.after, spoiled)]
+    notes += [*_warnings(space, final, fitted, overall.after, spoiled), *_sparse_commands(whole)]
     rows = [
         *_settled(plan, planner.offered, problem.known),
         *zip(space.parameters, fitted, strict=True),
@@ -288,6 +289,21 @@ def _warnings(
         yield f"the fitted model diverges in {len(overall.diverged)} trials: shorten its time step"
     if final.trials < len(overall.trials):
         yield f"the values and intervals come from {final.trials} of the trials, drawn at random"
+
+
+def _sparse_commands(trials: Trials) -> Iterator[str]:
+    """A log cannot show whether a command that changes in every row changed between them too."""
+    states = (state for trial in trials.values() for one in trial for state in one.joints.values())
+    periods = [
+        np.median(np.diff(sent.times))
+        for state in states
+        if (sent := state.command) and len(sent.times) > 10 and np.diff(sent.values).all()
+    ]
+    if periods and (period := 1000 * float(np.median(periods))) > _SPARSE:
+        yield (
+            f"commands were logged every {period:.0f} ms, and each is taken to hold until the "
+            f"next. If the robot got them more often, its delay is up to {period / 2:.0f} ms longer"
+        )
 
 
 def _listed(trials: list[TrialId]) -> str:

@@ -21,7 +21,7 @@ TRIAL_WEIGHT = 150.0  # against the prior, a trial weighs as some tens of indepe
 _GROUP_CORRELATION = 0.75  # in the prior, between the parameters of one group
 _TOLERATED = 2.5  # times the median error, at which a trial has half its weight
 _LEAST_SCALE = 1e-4
-# Of a logarithm, in a finite difference. A foot that lands one step later needs the largest.
+# Of a logarithm, in a finite difference. A foot's landing, or a wheel's skid, needs the largest.
 _FINEST_STEP, _COARSEST_STEP, _STANDING_STEP = 0.003, 0.03, 0.12
 _SUSPECT = 10.0  # the factor by which a value may plausibly differ from its start
 
@@ -183,10 +183,10 @@ class Objective:
         It shrinks with the error, or least squares would stall short of the noise. But with free
         bodies a fine one would measure the noise of their contacts.
         """
-        if self.runner.model.standing:
+        wheeled = self.runner.model.wheeled
+        if self.runner.model.standing or (wheeled and wheeled.skids):
             return _STANDING_STEP
-        rolls = (wheeled := self.runner.model.wheeled) and not wheeled.skids
-        if not rolls and any(episode.bodies for trial in self.trials for episode in trial):
+        if not wheeled and any(episode.bodies for trial in self.trials for episode in trial):
             return _COARSEST_STEP
         motion = scale_of(self.errors_of(baselines.at_rest))
         return float(np.clip(scale / motion / 2, _FINEST_STEP, _COARSEST_STEP))

@@ -106,8 +106,10 @@ def test_of_a_pd_loop_only_the_target_is_delayed(clipped):
 
 def test_a_scratch_mjdata_of_the_same_model_disturbs_nothing():
     m, parts = model(ACTUATORS["position"]), ActuatorModel({"j.load_friction": 0.2}, None)
-    scratch, _hook = mujoco.MjData(m), hooked(m, parts, 0.02)
+    scratch, hook = mujoco.MjData(m), hooked(m, parts, 0.02)
     expected = path(m, commands())
+    hook.release()
+    hook.start(parts, 0.02)
     assert path(m, commands(), lambda data: mujoco.mj_forward(m, scratch)) == pytest.approx(
         expected
     )
@@ -115,7 +117,8 @@ def test_a_scratch_mjdata_of_the_same_model_disturbs_nothing():
 
 def test_only_the_robots_own_actuators_are_late():
     m = model(ACTUATORS["motor"] * 2)
-    (hook := Hook(m, own=np.array([1]))).start(NOTHING, 0.02)
+    hook = Hook(m, own=np.array([1]))
+    hook.start(NOTHING, 0.02)
     data = mujoco.MjData(m)
     data.ctrl = 0.5
     mujoco.mj_step(m, data)
@@ -132,7 +135,7 @@ def test_load_friction_a_top_speed_and_backlash_do_what_they_say(gear):
     def by_hand(data):
         error, fraction = data.ctrl[0] / gear - data.qpos[0], data.qvel[0] / 6
         plain.dof_frictionloss = 0.2 * loads[-1]  # MuJoCo reads it before it works out the forces
-        loads.append(min(8 * abs(error), stall))
+        loads.append(min(8 * abs(error), stall) * (data.time > 0))
         data.ctrl -= gear * np.clip(error, -0.025, 0.025)
         ends = np.clip([-1 - fraction, 1 - fraction], [-1, 0], [0, 1])
         plain.actuator_forcerange[0] = np.sort(stall * ends / gear)

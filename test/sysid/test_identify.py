@@ -224,3 +224,11 @@ def test_the_report_can_be_read_on_a_phone(slid, tmp_path):
     assert "<td>left_shoulder_lift.friction (ratio)</td><td>" in page
     page = re.sub(r"<td>0\.\d+</td>", "<td>-0.0009848</td>", page)
     assert phone.faults(written(tmp_path, page, "report.html")) == []
+
+
+@pytest.mark.slow
+def test_commands_that_were_logged_sparsely_get_a_note_on_the_delay():
+    runs = witness.trials(ROOT / "examples/arm_log.csv").values()
+    sparse = [{key: rows[::4] for key, rows in run.items()} for run in runs]
+    found = identify(ROOT / "examples/arm.xml", sparse, fit=["gain", "damping", "delay"])
+    assert any("its delay is up to 20 ms longer" in note for note in found.notes)

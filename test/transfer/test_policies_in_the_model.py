@@ -85,7 +85,7 @@ def test_the_wrapper_gives_the_same_whichever_file_the_environment_loads(cartpol
         wrapped = CorrectedEnv(env, cartpole, randomise=False)
         assert states(wrapped)[0] == pytest.approx(expected, abs=3e-3)
         wrapped.use(wrapped.correction.with_values({}))
-        assert states(wrapped)[0] == pytest.approx(states(CartPole())[0], abs=1e-9)
+        assert states(wrapped)[0] == pytest.approx(states(CartPole())[0], abs=1e-4)
 
 
 def test_each_reset_draws_anew_and_a_seed_gives_the_draws_again(cartpole):

@@ -27,6 +27,7 @@ from simreal_ros.engines.simulator import PdLoop
 _GAIN, _BIAS = mujoco.mjtGain, mujoco.mjtBias
 _SOON = 1e-9  # s, within which two times are the same
 _AT_A_LIMIT, _SIDES = 1e-4, np.array([-1.0, 1.0])  # a control within which it was clipped there
+_OF_A_STEP = 2  # of the arrays that vary, those that are read in the step that sets them
 _HUGE = 1e12  # stands for no force limit, and unlike infinity can be multiplied by zero
 _hooks: "weakref.WeakValueDictionary[int, Hook]" = weakref.WeakValueDictionary()
 _others: list[Any] = []  # the callback that MuJoCo had before ours, if any
@@ -152,7 +153,7 @@ class _Joints:
     def command(self, controls: Floats) -> None:
         self._push = self._gain * controls[self._ids] + self._bias
 
-    def update(self, data: mujoco.MjData, biases: Floats) -> bool:
+    def update(self, data: mujoco.MjData, biases: Floats, stepping: bool) -> bool:
         """Set the ranges and frictions. Return whether a torque was put into the ``biases`` too."""
         ids, gears, velocity = self._ids, self._gears, data.qvel[self._dofs]
         pull = self._push + self._by_length * data.actuator_length[ids]
@@ -161,7 +162,8 @@ class _Joints:
         )
         if torque is not None:
             biases[ids] = (self._bias + torque) / gears
-        if friction is not None:
+        # MuJoCo reads it at the next step, which may be that of another MjData than a scratch one.
+        if friction is not None and stepping:
             self._frictions[self._dofs] = self._own_frictions + friction
         if least is not None and most is not None:
             one, other = least / gears, most / gears
@@ -229,7 +231,7 @@ class _Run:
                 self._joints.command(self._control)
         if self._joints and now >= self._due:
             self._due = now + self._joints.period - _SOON
-            stale = self._joints.update(data, self._added) or stale
+            stale = self._joints.update(data, self._added, now > self.began) or stale
         if stale:
             np.add(self._added, self._late, out=self._biases)
         if ids := self._stateful:  # a filter or an integrator takes its control through its rate
@@ -324,7 +326,7 @@ class Hook:
         return float(self._gain[0])
 
     def _begin(self, now: float) -> _Run:
-        self._set(self._own)
+        self._set(self._own[:_OF_A_STEP])
         driven = [self._modelled[name] for name in self._actuators.joints]
         joints = _Joints(self._m, copy.copy(self._actuators), driven) if driven else None
         return _Run(self._m, self._wiring, self._delay, joints, now)
@@ -333,7 +335,7 @@ class Hook:
         if self._run:
             self._paused[self._data] = self._run, [array.copy() for array in self._varied]
         self._data, (self._run, values) = data, self._paused.pop(data, (None, self._own))
-        self._set(values)
+        self._set(values[:_OF_A_STEP])
 
     def _set(self, values: Sequence[Floats]) -> None:
         for array, own in zip(self._varied, values, strict=False):
