@@ -104,7 +104,7 @@ def test_the_commands_of_a_page_work(page, tmp_path, monkeypatch, request, capfd
             assert program in ("rosdep", "pip", "colcon")
         elif any(mark in line for mark in ONLY_PARSED):
             command, rest = leaf(words)
-            command.make_context("simreal", rest)
+            command.make_context("simreal", rest, **simreal.context_settings)
         else:
             for word in (word for word in words if not Path(word).exists()):
                 provide(word, request)

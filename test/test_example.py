@@ -32,4 +32,4 @@ def test_identify_finds_the_true_values_and_changes_no_other(script, tmp_path, c
     assert answer["after"]["joints"] < 1.2 * script["NOISE"] < answer["before"]["joints"] / 20
     ranges = yaml.safe_load((tmp_path / "ranges.yaml").read_text())
     assert list(ranges.items())[:2] == [("kind", "parameter_ranges"), ("format", 1)]
-    assert "Not identifiable" in (tmp_path / "report.html").read_text()
+    assert "shoulder.gain (N m/rad)" in (tmp_path / "report.html").read_text()

@@ -37,7 +37,7 @@ FROM_APT = {
     "python3-tornado": "tornado",
     "python3-yaml": "yaml",
 }
-EXTRAS = {"distributed", "gymnasium", "torch"}
+EXTRAS = {"distributed", "gymnasium", "onnxruntime", "torch"}
 MANUAL = (ROOT / "docs/guides/installing.md").read_text()
 
 

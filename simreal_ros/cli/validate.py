@@ -120,8 +120,8 @@ def validate(
     _print(heading, trials, set())
     _print("body or joint", result.by_part, result.sliding)
     error = report.format_errors(result.error)
-    trials = f"{len(result.trials)} trial{'s' * (len(result.trials) > 1)}"
-    output.field("error", f"{error}, over {trials} in {result.engine}")
+    count = f"{len(result.trials)} trial{'s' * (len(result.trials) > 1)}"
+    output.field("error", f"{error}, over {count} in {result.engine}")
     output.field("", f"that is {report.format_fraction(result.fraction_of_motion)} of the motion")
 
 

@@ -99,7 +99,9 @@ def fit(
     model, joints = fitter.runner.model, logged.joints(training)
     episodes = [one for trial in training.values() for one in trial]
     commanded = {name for one in episodes for name, own in one.joints.items() if own.command}
-    drives = {name: one for name, one in model.drives(values).items() if name in commanded}
+    drives = {
+        name: one for name, one in model.drives(values).items() if name in commanded & joints.keys()
+    }
     if model.wheeled or not (drives and held_out and all(one.divisible for one in episodes)):
         return None
 

@@ -34,11 +34,12 @@ class LoggedJoint:
 
 
 def joints(trials: Trials) -> dict[str, LoggedJoint]:
-    """Each joint of these trials, by name."""
+    """Each joint whose positions these trials have, by name."""
     episodes = defaultdict(list)
     for episode in (one for trial in trials.values() for one in trial):
-        for name in episode.joints:
-            episodes[name].append(episode)
+        for name, positions in episode.recorded.joints.items():
+            if np.isfinite(positions).any():  # a wheel may have had only commands
+                episodes[name].append(episode)
     return {name: _logged(name, some) for name, some in episodes.items()}
 
 

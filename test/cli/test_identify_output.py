@@ -22,7 +22,14 @@ from simreal_ros.data import run_folder
 from simreal_ros.engines.catalog import open_model
 
 TRUTH = {"gain": 6.0, "damping": 0.3, "dry_friction": 0, "delay": 0.02}
-RESULTS = ["ranges.yaml", "replay.png", "report.html", "servo.xml"]
+RESULTS = [
+    "correction.json",
+    "ranges.yaml",
+    "replay.png",
+    "report.html",
+    "servo.xml",
+    "servo.xml.orig",
+]
 
 
 @pytest.fixture(scope="module")
@@ -53,8 +60,9 @@ def show(files, tmp_path, monkeypatch, capsys):
 
 def test_the_terminal_and_the_page_say_the_same_of_an_accepted_fit(found, show, tmp_path):
     gain, delay = found.parameters
-    values = {**found._values, "elbow.offset": -0.1}
-    result = replace(found, parameters=[replace(gain, suspect=True), delay], _values=values)
+    result = replace(
+        found, parameters=[replace(gain, suspect=True), delay], offsets={"elbow": -0.1}
+    )
     status, text, page = show(result)
     assert (status, sorted(os.listdir(tmp_path / "a/b"))) == (0, RESULTS)
     assert f"BETTER       {found.reason}" in text
@@ -118,17 +126,17 @@ def test_a_full_disk_leaves_nothing(found, show, tmp_path, monkeypatch, failing)
     status, text, _ = show(found, "--json")
     assert (status, os.listdir(tmp_path)) == (2, [])
     assert "No space left" in json.loads(text)["error"]
-    assert failing != "servo.xml" or sorted(before) == RESULTS[:-1]
+    assert failing != "servo.xml" or set(before) == {*RESULTS} - {"servo.xml"}
 
 
 @pytest.mark.parametrize("compiled", [False, True])
 def test_a_model_states_its_offsets_and_validate_obeys_them(found, files, tmp_path, compiled):
     if compiled:
-        found = replace(found, _model=open_model(mujoco.MjModel.from_xml_path(str(files[0]))))
+        found = replace(found, _source=open_model(mujoco.MjModel.from_xml_path(str(files[0]))))
     rows = np.loadtxt(files[1], delimiter=",", skiprows=1)
     rows[:, 2:] -= 0.5  # the encoder reads less than the true angle
     log = altered.write(tmp_path / "off.csv", "trial,t,elbow.command,elbow.position", [rows])
-    shifted = replace(found, _values={**found._values, "elbow.offset": 0.5})
+    shifted = replace(found, values={**found.values, "elbow.offset": 0.5})
     stated, plain = (
         validate(one.save(tmp_path / name), log) for name, one in (("a", shifted), ("b", found))
     )

@@ -123,6 +123,6 @@ def test_offsets_are_dropped_if_every_interval_holds_zero(offsets, dropped):
     space = ParameterSpace([encoder_offset(name, 0.0) for name in ("shoulder", "elbow")])
     point, half = np.array(offsets, float), np.full(2, 0.5)
     intervals = ConfidenceIntervals(point, half, half, 0 * half)
-    final = FinalFit(Solution(point, []), intervals, 8, np.zeros(2, bool))
+    final = FinalFit(Solution(point, []), intervals, 8, np.zeros(2, bool), np.eye(2), np.eye(2))
     assert explanations.unsupported(space, final, 0.7) == dropped
     assert not explanations.unsupported(space, final, 0.3)

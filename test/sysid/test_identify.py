@@ -12,7 +12,7 @@ import mujoco
 import numpy as np
 import pytest
 import yaml
-from support import altered, phone, witness
+from support import ROOT, altered, phone, witness
 from support.cluster import cluster
 from support.commands import in_process
 

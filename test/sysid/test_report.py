@@ -14,7 +14,8 @@ from simreal_ros.cli.identify import _print
 from simreal_ros.engines.mujoco.tree import rigid_body_tree
 from simreal_ros.engines.simulator import BaseMotion, Episode, Rollout, Sensed
 from simreal_ros.sysid import residuals
-from simreal_ros.sysid.correction import Correction, FittedParameter
+from simreal_ros.sysid.correction import FittedParameter
+from simreal_ros.sysid.fit_result import FitResult
 from simreal_ros.sysid.report import drawings, overview, page, remainder, sketch, wording
 from simreal_ros.sysid.report.excerpt import Excerpt
 from simreal_ros.sysid.validation import SimulatedTrial, Validation
@@ -71,12 +72,14 @@ def walked(count, diverges=False):
         files=SimpleNamespace(delay=0.0, offsets={}),
         copy=lambda *_: {},
     )
-    return Correction([], [], *sides, "better", "it is so", 9, [], simulator, {})
+    return FitResult(
+        [], [], [], {}, 0, {}, {}, None, None, simulator, *sides, "better", "it is so", 9
+    )
 
 
 def test_the_feet_are_drawn_where_mujoco_puts_them():
     found, (names, model) = walked(4), robot(4)
-    found = replace(found, _values={f"{names[0]}.offset": 0.4})
+    found = replace(found, offsets={names[0]: 0.4})
     stretch = Excerpt.of(found).stretches[1]
     drawn = sketch.scene(found, [stretch], [stretch.times[::8]]).sketches[0]
     data, feet = mujoco.MjData(model), []
@@ -146,13 +149,12 @@ def test_noise_and_drift_are_traced_to_nothing():
 
 def test_the_terminal_has_one_row_for_like_joints_and_says_each_thing_once(capsys):
     found = walked(4)
-    names = found._model.joints
+    names = found.simulator.joints
     row = FittedParameter("", 0, 0.02, 0.01, 0.025, True, (0, 1), "", "rad", False, effective=True)
     rows = [replace(row, name=f"{name}.offset") for name in names]
     rows += [replace(row, name=f"{name}.damping", shared="*.damping") for name in names]
     notes = ["the true angle is the encoder's plus an offset: 1°. A tilted base would do", "other"]
-    values = {f"{name}.offset": 0.02 for name in names}
-    found = replace(found, parameters=rows, notes=notes, _values=values)
+    found = replace(found, parameters=rows, notes=notes, offsets=dict.fromkeys(names, 0.02))
     _print(found, {})
     text = capsys.readouterr().out
     assert re.findall(r"^(\S+) +0 +0.02† ", text, re.MULTILINE) == ["*.damping"]

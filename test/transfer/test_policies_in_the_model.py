@@ -7,17 +7,19 @@ import runpy
 import shutil
 import sys
 
-import gymnasium
 import mujoco
 import numpy as np
-import onnx
 import pytest
-from support import ROOT, cartpoles, witness
-from support.cartpoles import CartPole, gentle
+from support import ROOT, witness
 from support.cluster import cluster
 from support.commands import in_process
 
-from simreal_ros import CorrectedEnv, Correction, InputError, identify
+import simreal_ros
+from simreal_ros import Correction, InputError, identify
+
+gymnasium = pytest.importorskip("gymnasium")
+cartpoles = pytest.importorskip("support.cartpoles")
+CartPole, gentle, CorrectedEnv = cartpoles.CartPole, cartpoles.gentle, simreal_ros.CorrectedEnv
 
 TASK = """
 import numpy as np
@@ -232,6 +234,7 @@ def test_evaluate_predicts_which_policy_works_on_the_robot_and_why_the_other_fai
 
 
 def test_an_onnx_file_gives_what_its_function_does(evaluate):
+    onnx, _ = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
     helper, kind = onnx.helper, onnx.TensorProto.FLOAT
     gains = helper.make_tensor("gains", kind, [4, 1], [20, 80, 20, 13])
     ends = ([helper.make_tensor_value_info(n, kind, ["batch", k])] for n, k in (("x", 4), ("u", 1)))
@@ -248,6 +251,7 @@ def test_an_onnx_file_gives_what_its_function_does(evaluate):
 
 @pytest.mark.slow
 def test_a_cluster_gives_the_same_prediction(evaluate):
+    pytest.importorskip("distributed")
     with cluster(1) as (address, _):
         assert evaluate("gentle", more=["--scheduler", address]) == evaluate("gentle")
 
