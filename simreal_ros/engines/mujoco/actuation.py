@@ -188,7 +188,7 @@ class _Wiring(NamedTuple):
     clips: Floats
 
 
-class _Run:
+class _Timeline:
     """One episode of one ``MjData``, on the values that the model has as it begins."""
 
     def __init__(
@@ -289,8 +289,8 @@ class Hook:
         self._varied = m.actuator_biasprm[:, 0], m.actuator_forcerange, m.dof_frictionloss
         self._own: list[Floats] = []  # the model's values of those, while it is started
         self._data: mujoco.MjData | None = None  # the one for which they are now set
-        self._run: _Run | None = None
-        self._paused = weakref.WeakKeyDictionary[mujoco.MjData, tuple[_Run, list[Floats]]]()
+        self._run: _Timeline | None = None
+        self._paused = weakref.WeakKeyDictionary[mujoco.MjData, tuple[_Timeline, list[Floats]]]()
         _hooks[id(m)] = self
         if (callback := mujoco.get_mjcb_act_gain()) is not _gain:
             _others[:] = filter(None, [callback])
@@ -325,11 +325,11 @@ class Hook:
             run.step(data, now)
         return float(self._gain[0])
 
-    def _begin(self, now: float) -> _Run:
+    def _begin(self, now: float) -> _Timeline:
         self._set(self._own[:_OF_A_STEP])
         driven = [self._modelled[name] for name in self._actuators.joints]
         joints = _Joints(self._m, copy.copy(self._actuators), driven) if driven else None
-        return _Run(self._m, self._wiring, self._delay, joints, now)
+        return _Timeline(self._m, self._wiring, self._delay, joints, now)
 
     def _switch(self, data: mujoco.MjData) -> None:
         if self._run:
