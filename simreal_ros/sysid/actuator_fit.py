@@ -145,6 +145,8 @@ def _resampled(joint: JointSeries, command: Signal, source: str) -> JointLog | N
         off = np.interp(grid, torque.times, torque.values != 0) < 1
         powered = np.convolve(off, np.ones(round(_RECOVERY / STEP)))[: len(grid)] == 0
     gain = float(joint.channels["kp"].values[0]) if "kp" in joint.channels else None
+    if gain == 0:
+        raise InputError(f"{source}: 'kp' is 0, so its commands have no effect. Leave that run out")
     commands, positions = (np.interp(grid, *signal) for signal in (command, joint.position))
     return JointLog(commands, positions, powered, gain) if powered.any() else None
 

@@ -50,6 +50,7 @@ class PolicyNode(GraphNode):
         self._target: Target | None = None
         self._ready: tuple[TrialRequest, int] | None = None
         self._calibrated = False
+        self._friction: float | None = None  # a bare one that has not been taken yet
         self._awaited: set[str] = set()  # the topics that owe an answer to the last strike
         self._trial = self._strikes = 0
         self._repeats = Repeats()
@@ -80,6 +81,7 @@ class PolicyNode(GraphNode):
         }
 
     def tick(self) -> None:
+        self._take_friction()
         self._strike_if_ready()  # the calibrator that it waited for may have gone
 
     def close(self, executor: Executor) -> None:
@@ -103,8 +105,16 @@ class PolicyNode(GraphNode):
         """A bare friction serves where no whole calibration is published."""
         if not (math.isfinite(message.data) and 0.005 <= message.data <= 5):
             raise InputError(f"the friction is {message.data}, and must be from 0.005 to 5")
+        self._friction = message.data
+        self._take_friction()
+
+    def _take_friction(self) -> None:
+        """Not before a calibrator could be found: its own friction would retrain a saved policy."""
+        if self._friction is None or time.monotonic() < self._discovered:
+            return
+        friction, self._friction = self._friction, None
         if not (self._calibrated or self.count_publishers(topics.CALIBRATION.name)):
-            belief = dataclasses.replace(self.rig.belief, friction=message.data)
+            belief = dataclasses.replace(self.rig.belief, friction=friction)
             self._policy_executor.inform(
                 Calibrator(dataclasses.replace(self.rig, belief=belief)).estimate()
             )
@@ -164,6 +174,7 @@ class PolicyNode(GraphNode):
     def _strike_if_ready(self) -> None:
         if self._ready is None or self.finished or self._waiting_for():
             return
+        self._take_friction()
         (request, ready_at), self._ready = self._ready, None
         strike, trajectory, reason = decision = self._policy_executor.decide(request, self._target)
         if request.step == 1:

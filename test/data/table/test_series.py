@@ -191,7 +191,8 @@ def test_real_tosses_and_joints_are_as_numpy_reads_them(data):
         ("t,command,position", "{ms},{x},{x}", "Is 't' in seconds"),
         ("t,command,position", "{t},{ms},{ms}", "position .deg."),
         ("t,pan.position", "{t},{x}", "no joint with both"),
-        ("t,command,position,kp", "{t},{x},{x},0", "line 2: 'kp' is 0"),
+        ("t,command,position,kp", "{t},{x},{x},0", "'kp' is 0"),
+        ("t,command,position,kp", "{t},{x},{x},-1", "line 2: 'kp' is -1"),
         ("speed,distance", "2.5,0.9", "one push a row"),
     ],
 )
