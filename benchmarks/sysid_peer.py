@@ -44,16 +44,20 @@ def bodies(xml: str, throws: Sequence[Throw], cone: str, contact: bool) -> Fit:
     return _fit(spec, sequences, unknowns)
 
 
+def _add_encoder(spec: mujoco.MjSpec, name: str) -> None:
+    spec.add_sensor(
+        name=name,
+        type=mujoco.mjtSensor.mjSENS_JOINTPOS,
+        objtype=mujoco.mjtObj.mjOBJ_JOINT,
+        objname=name,
+    )
+
+
 def joints(xml: str, motions: Sequence[dict], names: Sequence[str], seconds: float = 20.0) -> Fit:
     """One of each parameter for all joints, without limits, on the start of each motion."""
     spec = mujoco.MjSpec.from_string(xml)
     for name in names:
-        spec.add_sensor(
-            name=name,
-            type=mujoco.mjtSensor.mjSENS_JOINTPOS,
-            objtype=mujoco.mjtObj.mjOBJ_JOINT,
-            objname=name,
-        )
+        _add_encoder(spec, name)
         spec.joint(name).limited = mujoco.mjtLimited.mjLIMITED_FALSE
     for actuator in spec.actuators:
         actuator.ctrllimited = mujoco.mjtLimited.mjLIMITED_FALSE
@@ -115,12 +119,7 @@ def driven(spec: mujoco.MjSpec, motions: Sequence[dict], names: Sequence[str], m
     unknowns: Unknowns = {"delay": (0.01, 0.0, 0.1, None)}
     kinds: dict[str, list[str]] = {}
     for name in names:
-        spec.add_sensor(
-            name=name,
-            type=mujoco.mjtSensor.mjSENS_JOINTPOS,
-            objtype=mujoco.mjtObj.mjOBJ_JOINT,
-            objname=name,
-        )
+        _add_encoder(spec, name)
         kinds.setdefault(name.split("_", 1)[-1], []).append(name)
 
     def setter(joints: list[str], attribute: str) -> Setter:

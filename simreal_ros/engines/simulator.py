@@ -277,6 +277,10 @@ class Simulator(ABC):
         """The seconds by which the model as it came delays commands, or asks its user to."""
         return self.files.delay
 
+    def delay_with(self, values: Values) -> float:
+        """The whole delay of the model with these values, in the file and outside it."""
+        return values.get(DELAY, self.delay)
+
     def outside(self, delay: float) -> float:
         """The part of a delay that the model's file cannot hold, and so leaves to its user."""
         return delay

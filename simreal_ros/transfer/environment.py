@@ -77,7 +77,7 @@ class CorrectedEnv(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Record
             if pd and joint.kp is not None
         }
         plain = m.nu and all(actuation.is_plain(m, k) for k in range(len(m.actuator_gaintype)))
-        needed = m.nu and (fit.actuators or _whole_delay(fit))
+        needed = m.nu and (fit.actuators or fit.simulator.delay_with(fit.values))
         self._hook = (
             actuation.Hook(m, loops, self._transplant.actuators) if plain or needed else None
         )
@@ -97,7 +97,7 @@ class CorrectedEnv(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Record
         network = correction.actuators.network if correction.actuators else None
         self._actuators = ActuatorModel(values, network)
         self._actuators.joints = [self._names[name] for name in self._actuators.joints]
-        self._delay = values.get(DELAY, correction.simulator.delay)
+        self._delay = correction.simulator.delay_with(values)
         self._start()
 
     def reset(
@@ -151,7 +151,7 @@ class CorrectedEnv(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Record
 def held_by(env: gymnasium.Env[Any, Any], kind: type) -> Any:
     """The ``MjModel`` or the ``MjData`` that an environment, or one of its attributes, keeps."""
     own = vars(env.unwrapped)
-    nested = [part for one in own.values() for part in getattr(one, "__dict__", {}).values()]
+    nested = (part for one in own.values() for part in getattr(one, "__dict__", {}).values())
     for parts in ([own.get("model"), own.get("data")], own.values(), nested):
         if len(found := {id(one): one for one in parts if isinstance(one, kind)}) == 1:
             return found.popitem()[1]
@@ -165,7 +165,3 @@ def _running(correction: Correction) -> dict[str, float]:
     """Its values as they are with its actuator model."""
     parts = correction.actuators
     return parts.added_to(correction.values) if parts else dict(correction.values)
-
-
-def _whole_delay(correction: Correction) -> float:
-    return correction.values.get(DELAY, correction.simulator.delay)

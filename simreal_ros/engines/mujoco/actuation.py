@@ -333,7 +333,8 @@ class Hook:
 
     def _switch(self, data: mujoco.MjData) -> None:
         if self._run:
-            self._paused[self._data] = self._run, [array.copy() for array in self._varied]
+            values = [array.copy() for array in self._varied[:_OF_A_STEP]]
+            self._paused[self._data] = self._run, values
         self._data, (self._run, values) = data, self._paused.pop(data, (None, self._own))
         self._set(values[:_OF_A_STEP])
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
-from simreal_ros.common.arrays import Floats, Indices
+from simreal_ros.common.arrays import Flags, Floats, Indices
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.text import read_bytes
 from simreal_ros.engines import model_files
@@ -236,11 +236,16 @@ def link_name(m: mujoco.MjModel, body: int) -> str:
     return str(m.body(body).name or (own[-1] if own else f"body{body}"))
 
 
-def colliding(m: mujoco.MjModel, body: int) -> Indices:
-    """The ids of the geoms that move with a body and can collide. Body 0 is the world."""
+def can_collide(m: mujoco.MjModel) -> Flags:
+    """Which geoms can collide, by their masks or in a pair."""
     able = (m.geom_contype | m.geom_conaffinity) != 0
     able[m.pair_geom1] = able[m.pair_geom2] = True
-    return np.flatnonzero(able & (m.body_weldid[m.geom_bodyid] == body))
+    return np.asarray(able)
+
+
+def colliding(m: mujoco.MjModel, body: int) -> Indices:
+    """The ids of the geoms that move with a body and can collide. Body 0 is the world."""
+    return np.flatnonzero(can_collide(m) & (m.body_weldid[m.geom_bodyid] == body))
 
 
 def to_xyzw(quaternions: Floats) -> Floats:

@@ -131,12 +131,7 @@ class _FootContact(_MjcfContact):
 
     def __init__(self, model: MjcfModel, name: str, base: int) -> None:
         m = model.compiled
-        ends = [
-            geom
-            for geom in tree.floor_geoms(m, base)
-            if m.body_weldid[body := m.geom_bodyid[geom]] != base and tree.is_last_link(m, body)
-        ]
-        if not ends:
+        if not (ends := tree.foot_geoms(m, base)):
             return
         start, foot, floor = contact.first_contact(m, ends)
         if floor is not None:

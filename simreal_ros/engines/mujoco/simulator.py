@@ -194,7 +194,7 @@ class MujocoSimulator(Simulator):
             except InputError:  # these values make no valid model
                 return [None] * len(episodes)
             actuators = ActuatorModel(values, self.network)
-            stepper = Stepper(m, values.get(DELAY, self.delay), actuators, self._staging)
+            stepper = Stepper(m, self.delay_with(values), actuators, self._staging)
             return [stepper.run(episode) for episode in episodes]
 
     def compiled(self, values: Values, visuals: bool = True) -> mujoco.MjModel:

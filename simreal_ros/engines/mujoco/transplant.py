@@ -202,7 +202,7 @@ def _matched(source: mujoco.MjModel, target: mujoco.MjModel) -> dict[str, Indice
     bodies = match("body", "body_mass", [np.r_[-1, m.body_parentid[1:]] for m in both], bodies)
     joints = match("joint", "jnt_type", [m.jnt_bodyid for m in both], bodies)
     joints[source.jnt_type != np.append(target.jnt_type, -1)[joints]] = -1
-    holders = [np.where(_collides(m), m.geom_bodyid, -1) for m in both]
+    holders = [np.where(mjcf.can_collide(m), m.geom_bodyid, -1) for m in both]
     geoms = match("geom", "geom_type", holders, bodies)
     geoms[source.geom_type != np.append(target.geom_type, -1)[geoms]] = -1
     places = np.arange(source.nv) - source.jnt_dofadr[source.dof_jntid]
@@ -218,12 +218,6 @@ def _matched(source: mujoco.MjModel, target: mujoco.MjModel) -> dict[str, Indice
     driven = [np.where(m.actuator_trntype == on_joint, m.actuator_trnid[:, 0], -1) for m in both]
     actuators = match("actuator", "actuator_trntype", driven, joints)
     return dict(zip(_ARRAYS, (bodies, joints, dofs, geoms, pairs, actuators), strict=True))
-
-
-def _collides(m: mujoco.MjModel) -> Flags:
-    able = (m.geom_contype | m.geom_conaffinity) != 0
-    able[m.pair_geom1] = able[m.pair_geom2] = True
-    return np.asarray(able)
 
 
 def _lacking(source: mujoco.MjModel, kind: str, row: int) -> str:

@@ -90,6 +90,15 @@ def floor_geoms(m: mujoco.MjModel, root: int, floorless: bool = False) -> list[i
     return np.flatnonzero(able & own).tolist()
 
 
+def foot_geoms(m: mujoco.MjModel, base: int) -> list[int]:
+    """Those of a robot's ``floor_geoms`` that are on its last links."""
+    return [
+        geom
+        for geom in floor_geoms(m, base)
+        if m.body_weldid[body := m.geom_bodyid[geom]] != base and is_last_link(m, body)
+    ]
+
+
 def is_last_link(m: mujoco.MjModel, body: int) -> bool:
     """Whether no joint hangs from a body, or from what it is welded to."""
     return m.body_weldid[body] not in m.body_weldid[m.body_parentid[m.jnt_bodyid]]

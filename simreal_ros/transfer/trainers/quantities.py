@@ -128,12 +128,8 @@ class _Robot:
         """The geoms on which it stands and the name of their contact, if that was fitted."""
         m = self._m
         for name, base in mjcf.free_bodies(m).items():
-            ends = [
-                geom
-                for geom in (tree.floor_geoms(m, base) if base in bases else ())
-                if m.body_weldid[body := m.geom_bodyid[geom]] != base
-                if tree.is_last_link(m, body) and m.body(body).name
-            ]
+            feet = tree.foot_geoms(m, base) if base in bases else []
+            ends = [geom for geom in feet if m.body(m.geom_bodyid[geom]).name]
             if not ends:
                 continue
             _, foot, floor = contact.first_contact(m, ends)
@@ -164,7 +160,7 @@ class _Robot:
             ground = contact.first_contact(m, self.feet)[0]
             found["friction"]["ground"] = ground.friction[0]
             found["solref"]["ground"], found["solimp"]["ground"] = ground.solref, ground.solimp
-        found["delay"]["commands"] = case.values.get(DELAY, case.simulator.delay)
+        found["delay"]["commands"] = case.simulator.delay_with(case.values)
         return found
 
     def left_out(self, correction: Correction) -> list[str]:
