@@ -33,7 +33,7 @@ from simreal_ros import Calibrator, Rig
 from simreal_ros.pushing.estimation import experiment_design
 from simreal_ros.pushing.records.push import Push, Strike, TrialRequest
 from simreal_ros.ros.bringup import isolation
-from simreal_ros.ros.support import messages, topics
+from simreal_ros.ros.support import box_messages, messages, topics
 from simreal_ros.ros.support.process import skip_type_lookup
 
 PIPED = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
@@ -159,7 +159,9 @@ def growth(count: int, found: list[list[float]]) -> None:
 def trials(rig: Rig, count: int) -> Iterator[dict[topics.Topic, Any]]:
     """What the page's node hears of each."""
     estimate, names = Calibrator(rig).estimate(), rig.chain.names
-    calibration = messages.from_estimate(estimate, 0, experiment_design.advise(estimate, rig), 0)
+    calibration = box_messages.from_estimate(
+        estimate, 0, experiment_design.advise(estimate, rig), 0
+    )
     pushes = [item for item in calibration.status[0].values if item.key.endswith("pushes")]
     for trial, x in enumerate(np.random.default_rng(0).uniform(0.6, 1.9, count).tolist(), 1):
         for item in pushes:
@@ -170,7 +172,7 @@ def trials(rig: Rig, count: int) -> Iterator[dict[topics.Topic, Any]]:
             topics.PROMPT: String(data=f"Trial {trial}"),
             topics.STRIKE: messages.from_record(Strike(trial, x, 1 + x), 0),
             topics.JOINTS: messages.joint_state(0, names, [x] * len(names), []),
-            topics.POSE: messages.box_pose(0, x, 0, 0),
+            topics.POSE: box_messages.box_pose(0, x, 0, 0),
             topics.PUSH: messages.from_record(Push(trial, target=x, distance=x, success=True), 0),
             topics.CALIBRATION: calibration,
             topics.DIAGNOSTICS: messages.status(0, "/trials", report, message=f"at trial {trial}"),

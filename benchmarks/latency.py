@@ -23,7 +23,7 @@ from simreal_ros.pushing.planning.strike import StrikePlanner
 from simreal_ros.pushing.records.push import Strike
 from simreal_ros.pushing.worlds import simulation as backends
 from simreal_ros.ros.bringup import isolation
-from simreal_ros.ros.support import messages, process, topics
+from simreal_ros.ros.support import box_messages, messages, process, topics
 
 SAMPLES = 1000
 FRAME_PAUSE = 0.001  # lets the meter keep up, as it does at any camera's rate
@@ -69,7 +69,7 @@ def updates(node: Node) -> list[float]:
     twin = Meter(rig, unannounced=False)  # tells which pose the real meter will stop at
 
     def on_calibration(message: object) -> None:
-        messages.to_estimate(message)
+        box_messages.to_estimate(message)
         heard.append(time.perf_counter())
 
     poses, strikes = (
@@ -88,7 +88,7 @@ def updates(node: Node) -> list[float]:
             stamp += simulation.period_ns
             x, y, _ = simulation.step().box
             last = twin.see(stamp, x, y)
-            message = messages.box_pose(stamp, x, y, 0)
+            message = box_messages.box_pose(stamp, x, y, 0)
             time.sleep(simulation.period if last else FRAME_PAUSE)
             heard.clear()
             sent = time.perf_counter()

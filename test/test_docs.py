@@ -57,7 +57,7 @@ def leaf(words):
 
 
 def launch_arguments():
-    return {argument.name for argument in options.launch_arguments()}
+    return {argument.name for argument in options.RunOptions.launch_arguments()}
 
 
 def provide(name, request):

@@ -10,7 +10,7 @@ from support import ROOT
 from support.commands import in_process
 
 import simreal_ros
-from simreal_ros.ros.bringup import graph, isolation
+from simreal_ros.ros.bringup import box_graph, isolation
 from simreal_ros.ros.bringup.settings import Settings
 
 OPTIONAL = ("rclpy", "std_msgs", "torch", "gymnasium", "distributed", "onnxruntime")
@@ -63,7 +63,7 @@ def test_tests_import_neither_each_other_nor_the_benchmarks():
 
 
 def test_every_node_has_an_executable_for_ros2_launch():
-    for name in graph.describe(Settings(markers=True)).nodes:
+    for name in box_graph.describe(Settings(markers=True)).nodes:
         script = ROOT / "scripts" / name
         assert script.stat().st_mode & 0o111
         assert f'node("{name}")' in script.read_text()

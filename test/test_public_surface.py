@@ -202,9 +202,12 @@ def lost_launch_arguments(defaults):
 
 
 def test_the_launch_arguments_keep_their_names_and_defaults():
-    from simreal_ros.pushing.options import launch_arguments
+    from simreal_ros.pushing.options import RunOptions
 
-    assert lost_launch_arguments({one.name: one.default for one in launch_arguments()}) == []
+    assert (
+        lost_launch_arguments({one.name: one.default for one in RunOptions.launch_arguments()})
+        == []
+    )
 
 
 @pytest.mark.ros2

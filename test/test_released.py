@@ -18,7 +18,7 @@ from simreal_ros.pushing.analysis.regression_cases import Case
 from simreal_ros.pushing.measurement import source
 from simreal_ros.pushing.policies import catalog
 from simreal_ros.pushing.task import PlanarPose, Target
-from simreal_ros.ros.bringup import graph
+from simreal_ros.ros.bringup import box_graph
 from simreal_ros.ros.bringup.settings import Settings
 
 FIRST = RELEASED / "0.1.0"
@@ -250,7 +250,7 @@ def test_the_third_releases_touches_refit_to_the_rig_that_it_wrote(capsys):
 def test_the_third_releases_aligned_rig_may_drive_the_servos_that_it_was_aligned_on():
     def nodes(rig):
         arm = {"backend": "hardware", "tracker": "manual", "port": "port", "record": False}
-        return graph.describe(Settings(rig=f"alignment/{rig}", **arm)).nodes
+        return box_graph.describe(Settings(rig=f"alignment/{rig}", **arm)).nodes
 
     assert "driver" in nodes("aligned.yaml")
     with pytest.raises(InputError, match="is not aligned"):

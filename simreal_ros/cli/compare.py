@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from simreal_ros.cli import flags, output, trials
+from simreal_ros.cli import flags, outcomes, output
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError, NotEnoughEvidence, listed
 from simreal_ros.common.paths import user_path
@@ -131,10 +131,10 @@ def _played(
 
 def _read(names: tuple[str, ...], rig: str | None, selection: Selection) -> _Candidates:
     """Reads recorded trials, and raises if a success does not mean the same in all of them."""
-    read, named = _Candidates(), trials.load_rig(rig)
+    read, named = _Candidates(), outcomes.load_rig(rig)
     rigs, tables, alone = [], [], len(names) == 1
     for name in names:
-        found = trials.read(user_path(name), named, selection)
+        found = outcomes.read(user_path(name), named, selection)
         if isinstance(found, ResultTable):
             read.entries += result_tables.entries(found, name, alone)
             tables.append(found)

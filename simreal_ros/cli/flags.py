@@ -2,15 +2,13 @@
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
 from simreal_ros.common.errors import InputError
+from simreal_ros.common.options import Option, OptionTable
 from simreal_ros.data.recording import Selection
-
-if TYPE_CHECKING:
-    from simreal_ros.pushing.options import Option
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -58,28 +56,32 @@ def _columns(given: tuple[str, ...]) -> dict[str, str]:
     return columns
 
 
-def run_options(*names: str) -> Callable[[Command], Command]:
-    """The flags of these run options, or of all."""
-    # Commands for any robot use this module too, and must not load the box task.
-    from simreal_ros.pushing.options import OPTIONS
+def table_options(table: type[OptionTable], *names: str) -> Callable[[Command], Command]:
+    """The flags of these options of a table, or of all."""
+    options = table.table()
 
     def decorate(command: Command) -> Command:
-        for name in reversed(names or [name for name, entry in OPTIONS.items() if entry.flag]):
-            command = click.option(OPTIONS[name].flag, name, **_details(OPTIONS[name]))(command)
+        for name in reversed(names or [name for name, entry in options.items() if entry.flag]):
+            command = click.option(options[name].flag, name, **_details(options[name]))(command)
         return command
 
     return decorate
 
 
-def _details(entry: "Option") -> dict[str, Any]:
-    from simreal_ros.pushing.backends import BACKENDS
+def run_options(*names: str) -> Callable[[Command], Command]:
+    """The flags of these options of the box task's runs, or of all."""
+    # Commands for any robot use this module too, and must not load the box task.
+    from simreal_ros.pushing.options import RunOptions
 
+    return table_options(RunOptions, *names)
+
+
+def _details(entry: Option) -> dict[str, Any]:
     details = {"default": entry.default, "help": entry.help}
     if entry.kind is bool:
         return details | {"is_flag": True, "callback": lambda *call: call[2] or entry.default}
     details |= {"metavar": entry.metavar, "show_default": bool(entry.default)}
     if entry.kind is tuple:
         return details | {"multiple": True, "help": f"{entry.help} May be repeated."}
-    # A backend that replays has a command of its own.
-    choices = [name for name in entry.choices if not (name in BACKENDS and BACKENDS[name].replays)]
+    choices = [name for name in entry.choices if name not in entry.launch_only]
     return details | {"type": click.Choice(choices) if choices else entry.kind}

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 from click.core import ParameterSource
 
-from simreal_ros.cli import flags, output, trials
+from simreal_ros.cli import flags, outcomes, output
 from simreal_ros.common.paths import user_path
 from simreal_ros.common.text import percent
 from simreal_ros.data.recording import Selection
@@ -57,9 +57,9 @@ def gate(
     """
     check_requirement(require)
     paths, selection = tuple(map(user_path, paths)), replace(selection, policy=policy)
-    named = trials.load_rig(rig)
+    named = outcomes.load_rig(rig)
     judged: Gate | Audit
-    found = [trials.read(path, named, selection) for path in paths]
+    found = [outcomes.read(path, named, selection) for path in paths]
     tables = [one for one in found if isinstance(one, ResultTable)]
     if plain := len(tables) == len(found):
         judged, simulated = result_tables.gate(tables, require), None

@@ -19,11 +19,15 @@ from simreal_ros.version import __version__
 # imports none of them.
 _SECTIONS = {
     "For any robot and any task": {
+        "design": "Design the motion that tells most about a model's parameters.",
+        "record": "Play a designed motion on an arm, and keep the bag.",
         "identify": "Fit a simulator model to a recording, and write a corrected copy.",
         "validate": "Measure how far a simulator model is from a recording.",
         "evaluate": "Predict what a policy will do on the robot, in the corrected model.",
         "trainer": "Export a correction to mjlab, MuJoCo Playground or Isaac Lab.",
         "regress": "Keep each failure as a test case, and try later policies on them.",
+        "watch": "Watch a working robot, and correct its model when it changes.",
+        "trials": "Run trials of your own task, until a gate has its verdict.",
         "gate": "Test whether a policy succeeds often enough to deploy.",
         "compare": "Test which of several policies succeeds most often.",
     },

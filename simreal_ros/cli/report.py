@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from simreal_ros.cli import flags, output, trials
+from simreal_ros.cli import flags, outcomes, output
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.paths import user_path
 from simreal_ros.data import run_folder
@@ -53,7 +53,7 @@ def report(
     if require is not None:
         gate.check_requirement(require)
     path, selection = user_path(path), replace(selection, policy=policy)
-    named = trials.load_rig(rig)
+    named = outcomes.load_rig(rig)
     found = result_tables.read_if_plain(path, selection) or _read(path, named, selection)
     if isinstance(found, ResultTable):
         content, notes = result_tables.verdict_page(found, require or gate.USUAL)

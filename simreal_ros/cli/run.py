@@ -21,7 +21,7 @@ from simreal_ros.pushing.records import unattended
 from simreal_ros.pushing.records.push import Push
 from simreal_ros.pushing.report import next_step
 from simreal_ros.pushing.report.conclusion import Conclusion, TrialTally, Verdict
-from simreal_ros.ros.bringup import graph, isolation, supervisor
+from simreal_ros.ros.bringup import box_graph, isolation, supervisor
 from simreal_ros.ros.bringup.settings import Settings
 
 
@@ -55,9 +55,9 @@ def replay(**options: Any) -> int:
     return _run(backend="replay", **options)
 
 
-def prepare(settings: Settings, as_json: bool) -> tuple[graph.Graph, supervisor.Supervisor]:
+def prepare(settings: Settings, as_json: bool) -> tuple[box_graph.BoxGraph, supervisor.Supervisor]:
     """Checks all that can be checked before a process starts. Returns the graph and launcher."""
-    described = graph.describe(settings)
+    described = box_graph.describe(settings)
     supervisor.require_ros()
     for note in described.notes:
         output.note(f"Note: {note}")
@@ -65,7 +65,7 @@ def prepare(settings: Settings, as_json: bool) -> tuple[graph.Graph, supervisor.
     return described, supervisor.Supervisor(described, on_trial=show, on_log=output.note)
 
 
-def supervise(described: graph.Graph, launcher: supervisor.Supervisor) -> None:
+def supervise(described: box_graph.BoxGraph, launcher: supervisor.Supervisor) -> None:
     """Runs the graph to its end: a real arm in the user's ROS domain, all else in a private one."""
     settings = described.settings  # a resumed run has its own
     with (
@@ -98,7 +98,9 @@ def _run(as_json: bool, **options: Any) -> int:
     return status
 
 
-def _summarise(described: graph.Graph, interrupted: bool, as_json: bool) -> tuple[Conclusion, int]:
+def _summarise(
+    described: box_graph.BoxGraph, interrupted: bool, as_json: bool
+) -> tuple[Conclusion, int]:
     """Prints the summary of a run from its bag. Returns what that said, and the exit status."""
     settings = described.settings
     assert described.folder is not None
@@ -124,7 +126,7 @@ def _repeatable(push: Push) -> Document:
 
 
 def _print_summary(
-    described: graph.Graph,
+    described: box_graph.BoxGraph,
     recorded: source.Source,
     tally: TrialTally,
     estimate: Estimate,

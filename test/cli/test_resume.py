@@ -17,16 +17,16 @@ from support.commands import SIMREAL, all_end, in_process, nodes_of, read_trials
 from support.ros_probe import Probe
 
 from simreal_ros import Estimate, InputError
+from simreal_ros.data import key_values
 from simreal_ros.data.bag.reader import BagReader
 from simreal_ros.data.bag.writer import BagTopic, BagWriter
 from simreal_ros.evaluation.gate import Gate
 from simreal_ros.pushing import rig_file, task
 from simreal_ros.pushing.measurement import source
 from simreal_ros.pushing.policies import catalog
-from simreal_ros.pushing.records import key_values
 from simreal_ros.pushing.records.recordings import read_recording
 from simreal_ros.pushing.worlds.world import World
-from simreal_ros.ros.bringup import graph, isolation, ros2_launch
+from simreal_ros.ros.bringup import box_graph, isolation, ros2_launch
 from simreal_ros.ros.bringup.settings import Settings
 
 WORLD = ("world.friction=0.4375", "world.friction_scatter=0.002", "world.sensor_noise=0.001")
@@ -107,7 +107,7 @@ def killed(story, tmp_path):
 
 def refusal(**options):
     with pytest.raises(InputError) as caught:
-        graph.describe(Settings(**options))
+        box_graph.describe(Settings(**options))
     return str(caught.value)
 
 
@@ -176,7 +176,8 @@ def test_the_policy_the_calibration_and_the_targets_go_on(story, rig):
 
 def test_each_part_has_noise_of_its_own_and_only_the_simulator_knows_the_world(story):
     once, again, twice = (
-        graph.describe(Settings(resume=str(run))) for run in (story.once, story.once, story.twice)
+        box_graph.describe(Settings(resume=str(run)))
+        for run in (story.once, story.once, story.twice)
     )
     seeds = [one.nodes["simulator"]["seed"] for one in (once, again, twice)]
     assert seeds[0] == seeds[1]
@@ -224,7 +225,7 @@ def test_launch_resumes_with_the_runs_own_options_and_another_machines(story):
     given = {"resume": str(story.once), "gate": "0.9", "rig": "gym", "set": " ".join(WORLD)}
     given |= {"out": str(story.once), "rate": "2", "namespace": "left"}
     settings, _ = ros2_launch.read_arguments(given, included=True)
-    resumed = graph.describe(settings)
+    resumed = box_graph.describe(settings)
     assert (resumed.folder.path, resumed.namespace) == (story.once / "part_2", "/left")
     assert (resumed.nodes["simulator"]["rate"], resumed.nodes["trials"]["trials"]) == (2, 1000)
     assert "'robots'" in refusal(resume=str(story.once), robots="2")
@@ -246,7 +247,7 @@ def test_a_torn_bag_goes_on_after_its_last_whole_trial(killed):
     file.write_bytes(data[: len(data) * 3 // 4])
     left = len(source.read(killed).pushes)
     (killed / "part_2" / "bag").mkdir(parents=True)  # of a resume that was killed as it started
-    resumed = graph.describe(Settings(resume=str(killed)))
+    resumed = box_graph.describe(Settings(resume=str(killed)))
     assert 0 < left < whole
     assert resumed.notes[-1].endswith(f"goes on with trial {left + 1}")
     assert "read as far as it goes" in resumed.notes[0]
@@ -264,6 +265,6 @@ def test_a_run_that_was_killed_before_its_first_trial_begins_as_it_would_have(ki
     for message in records:
         writer.write(message.topic, message.time_ns, message.data)
     writer.close()
-    resumed = graph.describe(Settings(resume=str(killed)))
+    resumed = box_graph.describe(Settings(resume=str(killed)))
     assert resumed.notes[-1].endswith("goes on with trial 1")
     assert (resumed.nodes["simulator"]["seed"], resumed.nodes["policy"]["practice"]) == (7, 10)

@@ -22,7 +22,7 @@ from support.marks import slow
 
 from simreal_ros import Estimate, __version__
 from simreal_ros.data.bag.reader import BagReader
-from simreal_ros.ros.bringup import graph
+from simreal_ros.ros.bringup import box_graph
 from simreal_ros.ros.bringup.settings import Settings
 
 
@@ -184,7 +184,7 @@ def test_bad_arguments_are_named_before_anything_starts(tmp_path, capsys, argume
 
 
 def test_only_the_simulator_is_told_of_the_world():
-    nodes = graph.describe(Settings(overrides=("world.friction=0.77", "box.mass=1"))).nodes
+    nodes = box_graph.describe(Settings(overrides=("world.friction=0.77", "box.mass=1"))).nodes
     assert [name for name, given in nodes.items() if "0.77" in str(given)] == ["simulator"]
     assert all("box.mass=1" in given["set"] for given in nodes.values())
 

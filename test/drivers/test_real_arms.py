@@ -14,7 +14,7 @@ from simreal_ros.drivers.ros2_control import description
 from simreal_ros.pushing.planning.preflight import Survey
 from simreal_ros.pushing.planning.strike import Swing
 from simreal_ros.robot import urdf
-from simreal_ros.ros.bringup import graph, isolation
+from simreal_ros.ros.bringup import box_graph, isolation
 from simreal_ros.ros.bringup.settings import Settings
 
 UR5E = Rig.load("ur5e")
@@ -24,7 +24,7 @@ BUS = {"backend": "hardware", "tracker": "manual", "rig": "paddle", "port": "/no
 
 
 def described(options, *overrides, **others):
-    return graph.describe(Settings(**options | others, overrides=overrides, record=False))
+    return box_graph.describe(Settings(**options | others, overrides=overrides, record=False))
 
 
 @pytest.mark.parametrize("excite", [False, True])

@@ -10,28 +10,27 @@ from support.commands import in_process
 from simreal_ros import InputError
 from simreal_ros.drivers.emulator.servo import Device
 from simreal_ros.drivers.servo.servos import Servos
-from simreal_ros.pushing import options
 from simreal_ros.pushing.backends import BACKENDS, SIMULATORS, TRACKERS
 from simreal_ros.pushing.options import OPTIONS, RunOptions
 from simreal_ros.pushing.tracking.tracker import Tracker
 from simreal_ros.robot.servo_protocols import PROTOCOLS, ServoProtocol
-from simreal_ros.ros.bringup import graph
+from simreal_ros.ros.bringup import box_graph
 from simreal_ros.ros.bringup.settings import Settings
 
-DEFAULTS = {argument.name: argument.default for argument in options.launch_arguments()}
+DEFAULTS = {argument.name: argument.default for argument in RunOptions.launch_arguments()}
 
 
 def test_the_launch_arguments_defaults_are_the_tables():
-    read = RunOptions(**options.from_launch(DEFAULTS) | {"tracker": None})
+    read = RunOptions(**RunOptions.from_launch(DEFAULTS) | {"tracker": None})
     assert read == RunOptions()
-    assert all(a.default in a.choices for a in options.launch_arguments() if a.choices)
+    assert all(a.default in a.choices for a in RunOptions.launch_arguments() if a.choices)
 
 
 @given(st.lists(st.text(min_size=1)), st.integers(0, 2**63 - 1), st.floats(0, 1), st.booleans())
 def test_a_value_survives_being_a_launch_argument(overrides, seed, chance, frozen):
     values = {"overrides": tuple(overrides), "seed": seed, "min_chance": chance, "frozen": frozen}
     given = {OPTIONS[name].argument: OPTIONS[name].to_text(value) for name, value in values.items()}
-    assert options.from_launch(DEFAULTS | given).items() >= values.items()
+    assert RunOptions.from_launch(DEFAULTS | given).items() >= values.items()
 
 
 @pytest.mark.parametrize(
@@ -40,11 +39,11 @@ def test_a_value_survives_being_a_launch_argument(overrides, seed, chance, froze
 )
 def test_a_launch_argument_of_the_wrong_kind_is_named(name, text, message):
     with pytest.raises(InputError, match=f"'{name}' is .*{message}"):
-        options.from_launch(DEFAULTS | {name: text})
+        RunOptions.from_launch(DEFAULTS | {name: text})
 
 
 def test_an_option_reaches_the_nodes_that_the_table_names_with_its_type():
-    nodes = graph.describe(Settings(peer_timeout=77, min_chance=1, seed=2**62)).nodes
+    nodes = box_graph.describe(Settings(peer_timeout=77, min_chance=1, seed=2**62)).nodes
     assert {given["peer_timeout"] for given in nodes.values()} == {77}
     assert [repr(given["min_chance"]) for given in nodes.values() if "min_chance" in given] == [
         "1.0"

@@ -9,7 +9,7 @@ from ament_index_python import get_package_prefix
 
 from simreal_ros.pushing.planning.strike import StrikePlanner
 from simreal_ros.pushing.records.push import TrialRequest
-from simreal_ros.ros.support import messages, topics
+from simreal_ros.ros.support import box_messages, messages, topics
 
 FRICTION = 0.35
 JOINT = """
@@ -109,4 +109,4 @@ class Box:
             (struck, speed), slowing = self._launch, FRICTION * 9.81
             seconds = np.clip((now - struck) * 1e-9, 0, speed / slowing)
             slid = speed * seconds - slowing * seconds**2 / 2
-        self._poses.publish(messages.box_pose(now, slid, 0.0, self._rig.box.size[2] / 2))
+        self._poses.publish(box_messages.box_pose(now, slid, 0.0, self._rig.box.size[2] / 2))

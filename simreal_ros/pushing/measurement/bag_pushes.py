@@ -8,13 +8,14 @@ from typing import Any
 
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.transforms import NotAtThatTime, NoTransform, Transform
+from simreal_ros.data import key_values
 from simreal_ros.data.bag import decoding, poses, series, tf
 from simreal_ros.data.bag.reader import BagReader
 from simreal_ros.data.bag.storage import Channel, Message
 from simreal_ros.data.recording import Selection
 from simreal_ros.pushing.measurement import recorded_slides
 from simreal_ros.pushing.measurement.meter import Meter
-from simreal_ros.pushing.records import key_values, repeats
+from simreal_ros.pushing.records import repeats
 from simreal_ros.pushing.records.lane_frame import LaneFrame
 from simreal_ros.pushing.records.progress import BagPushes
 from simreal_ros.pushing.records.push import Push, PushOutcome, Strike, with_last_trial_ended

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError, listed
 from simreal_ros.common.paths import user_path
-from simreal_ros.pushing.records import key_values
+from simreal_ros.data import key_values
 from simreal_ros.pushing.records.push import Push, PushOutcome
 from simreal_ros.pushing.records.run_info import RunInfo
 from simreal_ros.pushing.rig import Rig

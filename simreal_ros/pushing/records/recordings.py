@@ -15,7 +15,7 @@ import numpy as np
 
 from simreal_ros.common.errors import InputError, listed
 from simreal_ros.common.transforms import NotAtThatTime, NoTransform
-from simreal_ros.data import sources
+from simreal_ros.data import key_values, sources
 from simreal_ros.data.bag import decoding, duplicates, series, trajectories
 from simreal_ros.data.bag.poses import BOX, POSE_STAMPED, PoseRow, PoseTopics, body_names
 from simreal_ros.data.bag.reader import BagReader
@@ -35,7 +35,7 @@ from simreal_ros.data.recording import (
     TrialId,
 )
 from simreal_ros.data.run_folder import RunFolder
-from simreal_ros.pushing.records import key_values, table
+from simreal_ros.pushing.records import table
 from simreal_ros.pushing.records.lane_frame import LaneFrame, is_lane
 from simreal_ros.pushing.records.push import Execution, Push
 from simreal_ros.pushing.rig import LANE_FRAME

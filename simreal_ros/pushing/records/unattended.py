@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
+from simreal_ros.data import key_values
 from simreal_ros.data.bag import decoding
 from simreal_ros.data.bag.storage import Channel
-from simreal_ros.pushing.records import key_values
 from simreal_ros.pushing.records.push import Call, Fetch
 from simreal_ros.pushing.records.recordings import run_bags
 

@@ -3,10 +3,10 @@
 import json
 import tempfile
 
+from simreal_ros.data import key_values
 from simreal_ros.data.run_folder import RunFolder, replace_file
 from simreal_ros.pushing.estimation.estimate import Estimate
 from simreal_ros.pushing.measurement.source import Source
-from simreal_ros.pushing.records import key_values
 from simreal_ros.pushing.records.push import Push, with_last_trial_ended
 from simreal_ros.pushing.records.run_info import RunInfo
 from simreal_ros.pushing.report.plots import RunPlot

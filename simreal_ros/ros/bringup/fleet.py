@@ -10,8 +10,8 @@ from pathlib import Path
 
 from simreal_ros.common.errors import InputError
 from simreal_ros.data import run_folder
-from simreal_ros.ros.bringup import graph
-from simreal_ros.ros.bringup.graph import Graph
+from simreal_ros.ros.bringup import box_graph
+from simreal_ros.ros.bringup.box_graph import BoxGraph
 from simreal_ros.ros.bringup.params_file import ParamsFile
 from simreal_ros.ros.bringup.settings import Settings
 
@@ -33,7 +33,7 @@ def names(robots: str) -> list[str]:
     return listed
 
 
-def describe(settings: Settings) -> list[Graph]:
+def describe(settings: Settings) -> list[BoxGraph]:
     """The graph of each of ``settings.robots``, with folders side by side and seeds that count up.
 
     An override that begins with a robot's name, as in ``left:world.friction=0.4``, is for it alone.
@@ -43,7 +43,7 @@ def describe(settings: Settings) -> list[Graph]:
     """
     shared = ParamsFile(settings).settings()
     fleet, tracker = names(settings.robots), shared.chosen_tracker
-    seed = graph.new_seed() if shared.seed is None else shared.seed
+    seed = box_graph.new_seed() if shared.seed is None else shared.seed
     if (
         settings.port
         or settings.camera
@@ -58,7 +58,7 @@ def describe(settings: Settings) -> list[Graph]:
     changes = [_addressed(change, fleet) for change in settings.overrides]
     folder = Path(shared.out) if shared.out else run_folder.dated()
     graphs = [
-        graph.describe(
+        box_graph.describe(
             replace(
                 settings,
                 namespace=posixpath.join(settings.namespace, name),
@@ -78,7 +78,7 @@ def describe(settings: Settings) -> list[Graph]:
     return graphs
 
 
-def _devices(one: Graph) -> Iterator[tuple[str, str]]:
+def _devices(one: BoxGraph) -> Iterator[tuple[str, str]]:
     """The rig's keys that name real devices, with their values. A simulated robot has none."""
     backend, hardware, camera = one.settings.chosen_backend, one.rig.hardware, one.rig.camera.path
     if backend.bus and backend.real:

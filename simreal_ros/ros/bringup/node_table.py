@@ -12,9 +12,8 @@ from pathlib import Path
 from simreal_ros.common.documents import Document
 from simreal_ros.data.run_folder import RunFolder
 from simreal_ros.pushing.backends import Backend, Sensing, TrackerKind
+from simreal_ros.ros.bringup.graph import USUAL_GRACE
 from simreal_ros.ros.bringup.settings import Settings
-
-USUAL_GRACE = 5  # s
 
 _NO_TRACKER = TrackerKind("", Sensing.NOTHING)
 

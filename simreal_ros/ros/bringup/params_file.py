@@ -14,8 +14,9 @@ from typing import Any
 from simreal_ros.common import documents
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
+from simreal_ros.common.options import Option, typed_like
 from simreal_ros.common.paths import user_path
-from simreal_ros.pushing.options import OPTIONS, Option, typed_like
+from simreal_ros.pushing.options import OPTIONS
 from simreal_ros.ros.bringup.node_table import NODES
 from simreal_ros.ros.bringup.settings import Settings
 

@@ -1,4 +1,4 @@
-"""All that the launch file decides, without importing ``launch``: its settings, and its end.
+"""All that the launch file decides, without importing ``launch``.
 
 The file may be included in a larger launch. Launch arguments are inherited, so those that arrive
 then need not have been meant for it, and other robots may run beside its own.
@@ -15,11 +15,8 @@ from typing import Any
 
 from simreal_ros.common.errors import InputError
 from simreal_ros.data import run_folder
-from simreal_ros.evaluation.gate import EXIT_STATUS
-from simreal_ros.pushing import options
-from simreal_ros.pushing.report.conclusion import Conclusion
-from simreal_ros.ros.bringup import fleet, graph, isolation, one_off
-from simreal_ros.ros.bringup.graph import PAGE, Graph
+from simreal_ros.ros.bringup import box_graph, fleet, isolation, one_off
+from simreal_ros.ros.bringup.box_graph import BoxGraph
 from simreal_ros.ros.bringup.params_file import ParamsFile
 from simreal_ros.ros.bringup.settings import Settings
 
@@ -50,7 +47,7 @@ def read_arguments(configurations: Mapping[str, Any], included: bool) -> tuple[S
     return _settings(texts), notes
 
 
-def describe_robots(settings: Settings, included: bool, held: ExitStack) -> list[Graph]:
+def describe_robots(settings: Settings, included: bool, held: ExitStack) -> list[BoxGraph]:
     """The graph of each robot, once it is known to share nothing with another launch.
 
     The locks on their namespaces, folders, controllers and keyboard are entered into ``held``.
@@ -61,7 +58,7 @@ def describe_robots(settings: Settings, included: bool, held: ExitStack) -> list
     if settings.record and not settings.resume and not ParamsFile(settings).settings().out:
         settings = replace(settings, out=str(_new_folder(held)), given=settings.given | {"out"})
     several = settings.robots and not settings.resume  # which then refuses them
-    runs = fleet.describe(settings) if several else [graph.describe(settings)]
+    runs = fleet.describe(settings) if several else [box_graph.describe(settings)]
     for run in runs:
         domain = os.environ.get("ROS_DOMAIN_ID", "")
         held.enter_context(isolation.claim_namespace(domain, run.namespace))
@@ -77,61 +74,7 @@ def describe_robots(settings: Settings, included: bool, held: ExitStack) -> list
     return runs
 
 
-class ShutdownRules:
-    """Decides which robots to stop when a node has exited.
-
-    A robot ends with its orchestrator, and all of them with the first node that dies. ``failures``
-    says what went wrong. A robot's live page gets its conclusion once its other nodes have ended.
-    """
-
-    def __init__(self, runs: list[Graph]) -> None:
-        self._running = list(runs)
-        self._alive = {run: set(run.nodes) for run in runs}
-        self._conclusions = dict.fromkeys(runs, Conclusion())
-        self.failures: list[str] = []
-
-    @property
-    def over(self) -> bool:
-        """Whether every node of every robot has exited."""
-        return not any(self._alive.values())
-
-    def exited(self, run: Graph, node: str, status: int, interrupted: bool) -> list[Graph]:
-        """Takes note of a node's exit, and returns the robots that must now be stopped.
-
-        ``interrupted`` says that the launch was shutting down already.
-        """
-        self._alive[run].remove(node)
-        if warning := graph.warning_after(run.settings.chosen_backend, node, status):
-            self._note(run, warning=warning)
-        if interrupted and run in self._running:
-            self._note(run, interrupted=True)
-        stopped = self._judge(run, node, status, interrupted)
-        if self._alive[run] == {PAGE}:
-            run.conclude(self._conclusions[run])
-        return stopped
-
-    def _judge(self, run: Graph, node: str, status: int, interrupted: bool) -> list[Graph]:
-        running = run in self._running and not interrupted
-        verdicts = [one.node for one in EXIT_STATUS.values()] if run.settings.gate else [0]
-        if running and node == run.orchestrator and status in verdicts:
-            if status:
-                self.failures.append(f"the gate was not passed in {run.namespace}")
-            self._running.remove(run)
-            return [run]
-        if running or status > 0:
-            name = posixpath.join(run.namespace, node)[1:]
-            self.failures.append(f"the {name} node died (exit status {status})")
-            stopped, self._running = self._running, []
-            for one in (run, *stopped):
-                self._note(one, failure=self._conclusions[one].failure or self.failures[-1])
-            return stopped
-        return []
-
-    def _note(self, run: Graph, **facts: Any) -> None:
-        self._conclusions[run] = replace(self._conclusions[run], **facts)
-
-
-def _assign_keyboard(run: Graph, included: bool, held: ExitStack) -> None:
+def _assign_keyboard(run: BoxGraph, included: bool, held: ExitStack) -> None:
     """Lets only an arm that is alone take its go from the keyboard. Otherwise a line stops all."""
     console, first = run.nodes["console"], _claim(held, "console", os.getpid())
     if not first or (included and run.namespace != "/"):
@@ -142,7 +85,7 @@ def _assign_keyboard(run: Graph, included: bool, held: ExitStack) -> None:
 
 
 def _settings(texts: Mapping[str, Any]) -> Settings:
-    values = options.from_launch(texts)
+    values = Settings.from_launch(texts)
     pushed, own = texts.get("ros_namespace", ""), values.get("namespace", "")
     # A parent often pushes the very `namespace` argument that is inherited here.
     repeated = own and pushed.endswith("/" + own.strip("/"))

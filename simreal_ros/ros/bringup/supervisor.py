@@ -21,10 +21,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from simreal_ros.common.errors import InputError, SimrealError
-from simreal_ros.pushing.policies import custom
 from simreal_ros.pushing.report.conclusion import Conclusion
 from simreal_ros.ros.bringup import fork, isolation
-from simreal_ros.ros.bringup.graph import PAGE, Graph, grace, warning_after
+from simreal_ros.ros.bringup.graph import PAGE, Graph
 
 Printer = Callable[[str], None]
 
@@ -139,7 +138,7 @@ class Supervisor:
 
     def _outlive(self, page: _Child) -> None:
         """Relays the live page's output until it ends, its grace period does, or Ctrl-C comes."""
-        deadline = time.monotonic() + grace(page.name)
+        deadline = time.monotonic() + self._graph.grace(page.name)
         with suppress(KeyboardInterrupt):
             while page.process.poll() is None and time.monotonic() < deadline:
                 self._relay(0.05)
@@ -185,8 +184,7 @@ class Supervisor:
             self._selector.register(pipe, selectors.EVENT_READ, (child, bytearray()))
 
     def _may_fork(self, node: str) -> bool:
-        own_class = custom.is_class(self._graph.settings.policy)
-        return node not in _NEVER_FORKED and not own_class and fork.is_safe()
+        return node not in _NEVER_FORKED and self._graph.forks and fork.is_safe()
 
     def _nodes(self) -> list[_Child]:
         return [child for child in self._children if child.name in self._graph.nodes]
@@ -211,7 +209,7 @@ class Supervisor:
             self._warn()
             self._relay(0.02)
             for child in running:
-                if time.monotonic() - started > grace(child.name):
+                if time.monotonic() - started > self._graph.grace(child.name):
                     self._kill(child)
         while self._relay(0):
             pass
@@ -220,8 +218,7 @@ class Supervisor:
     def _warn(self) -> None:
         """Tells the operator of a killed driver at once: the other nodes may be slow to end."""
         for child in (child for child in self._children if not child.warning):
-            backend, status = self._graph.settings.chosen_backend, child.process.returncode or 0
-            if warning := warning_after(backend, child.name, status):
+            if warning := self._graph.warning_after(child.name, child.process.returncode or 0):
                 child.warning = warning
                 self._print(child, warning, is_output=False)
 

@@ -8,13 +8,13 @@ from simreal_ros.pushing.records.push import Push
 from simreal_ros.pushing.records.repeats import Repeats
 from simreal_ros.pushing.report import wording
 from simreal_ros.pushing.resume import catch_up
-from simreal_ros.ros.support import messages, topics
-from simreal_ros.ros.support.node import GraphNode
+from simreal_ros.ros.support import box_messages, messages, topics
+from simreal_ros.ros.support.box_node import BoxNode
 
 _PUSHES_TO_RECOVER = 10
 
 
-class CalibratorNode(GraphNode):
+class CalibratorNode(BoxNode):
     """Answers every ``push`` with a ``calibration``, and warns when the world has changed."""
 
     def __init__(self) -> None:
@@ -72,7 +72,7 @@ class CalibratorNode(GraphNode):
         estimate = self._calibrator.estimate()
         self._friction.publish(messages.number(estimate.friction.mean))
         advice = self._calibrator.advice()
-        self._calibration.publish(messages.from_estimate(estimate, trial, advice, stamp))
+        self._calibration.publish(box_messages.from_estimate(estimate, trial, advice, stamp))
 
 
 NODE = CalibratorNode

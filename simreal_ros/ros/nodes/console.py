@@ -14,14 +14,14 @@ from std_msgs.msg import String
 from simreal_ros.common.documents import Document
 from simreal_ros.drivers.operator import Command
 from simreal_ros.ros.support import topics
-from simreal_ros.ros.support.node import GraphNode
+from simreal_ros.ros.support.box_node import BoxNode
 from simreal_ros.ros.support.operator_link import OperatorLink
 
 _POLL = 0.02
 _READING = os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK
 
 
-class ConsoleNode(GraphNode):
+class ConsoleNode(BoxNode):
     """Prints each ``prompt``, and turns each typed line into a command or a ``reading``.
 
     Where several arms share the keyboard, any line stops them all, and none takes a go from it.

@@ -9,13 +9,13 @@ from sensor_msgs.msg import JointState
 from simreal_ros.common.documents import Document
 from simreal_ros.ros.doctor import arm
 from simreal_ros.ros.support import topics
+from simreal_ros.ros.support.box_node import BoxNode
 from simreal_ros.ros.support.controller import ControllerLink
-from simreal_ros.ros.support.node import GraphNode
 
 _WATCH, _WAIT = 2.0, 5.0  # s, at the least and at the most
 
 
-class ControllerSnapshotNode(GraphNode):
+class ControllerSnapshotNode(BoxNode):
     """Watches the controller for 2 to 5 s, prints the checks as JSON, and ends."""
 
     def __init__(self) -> None:

@@ -22,9 +22,9 @@ from std_msgs.msg import String
 from simreal_ros.camera.frames import preview_jpeg
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
+from simreal_ros.data import key_values
 from simreal_ros.drivers.operator import Command
 from simreal_ros.pushing import task
-from simreal_ros.pushing.records import key_values
 from simreal_ros.pushing.records.push import Execution, Push, Strike, TrialRequest
 from simreal_ros.pushing.records.run_info import RunInfo
 from simreal_ros.pushing.report.conclusion import Conclusion
@@ -33,8 +33,9 @@ from simreal_ros.ros.dashboard.access import ListenAddress
 from simreal_ros.ros.dashboard.monitor import FRESH_FOR, RunMonitor
 from simreal_ros.ros.dashboard.server import PageRequest, PageServer
 from simreal_ros.ros.dashboard.status import NodeHealth
-from simreal_ros.ros.support import frames, images, messages, topics, trial_topics
-from simreal_ros.ros.support.node import TICK, GraphNode
+from simreal_ros.ros.support import box_messages, frames, images, messages, topics, trial_topics
+from simreal_ros.ros.support.box_node import BoxNode
+from simreal_ros.ros.support.node import TICK
 from simreal_ros.ros.support.operator_link import OperatorLink
 
 _LEVELS = {DiagnosticStatus.OK: "ok", DiagnosticStatus.WARN: "warn"}
@@ -42,7 +43,7 @@ _SWITCH_INTERVAL = 0.001  # s that either thread may keep the other waiting, and
 _LAST_REPORTS, _LINGERS = 0.2, 20.0  # s
 
 
-class DashboardNode(GraphNode):
+class DashboardNode(BoxNode):
     """Feeds a ``RunMonitor`` from the run's topics, and carries out the page's requests.
 
     Its subscriptions keep only the newest of a stream, so no publisher ever waits for it. It
@@ -90,7 +91,9 @@ class DashboardNode(GraphNode):
         self.listen(topics.RUN, self._on_run, adapt=False)
         self.listen(topics.ARM_STATE, lambda m: monitor.see_arm(m.data, time.monotonic()))
         self.listen(topics.PROMPT, lambda m: monitor.see_prompt(m.data))
-        self.listen(topics.CALIBRATION, lambda m: monitor.see_estimate(messages.to_estimate(m)[0]))
+        self.listen(
+            topics.CALIBRATION, lambda m: monitor.see_estimate(box_messages.to_estimate(m)[0])
+        )
         self.listen(topics.STRIKE, lambda m: monitor.see_strike(messages.to_record(Strike, m)))
         self.listen(topics.READY, lambda m: monitor.see_ready(messages.to_record(TrialRequest, m)))
         self.listen(
@@ -179,7 +182,7 @@ class DashboardNode(GraphNode):
         self._image = message, time.monotonic()
 
     def _on_pose(self, message: PoseStamped) -> None:
-        if all(map(math.isfinite, pose := messages.to_pose(message))):
+        if all(map(math.isfinite, pose := box_messages.to_pose(message))):
             self._monitor.see_box(pose, time.monotonic())
 
     def _on_joints(self, message: JointState) -> None:

@@ -25,10 +25,11 @@ from simreal_ros.pushing.trials.box_watch import BoxWatch
 from simreal_ros.pushing.trials.guard import BoxGuard
 from simreal_ros.pushing.trials.slow_push import alignment_warning
 from simreal_ros.ros.bringup import isolation
-from simreal_ros.ros.support import frames, messages, topics, trial_topics
+from simreal_ros.ros.support import box_messages, frames, messages, topics, trial_topics
+from simreal_ros.ros.support.box_node import BoxNode
 from simreal_ros.ros.support.clocks import SteadyClock
 from simreal_ros.ros.support.controller import ControllerLink
-from simreal_ros.ros.support.node import TICK, GraphNode
+from simreal_ros.ros.support.node import TICK
 from simreal_ros.ros.support.trial_topics import TrialEventPublisher, alarm_of
 
 _PROMPT_PERIOD = 1.5  # s between instructions that differ only in detail
@@ -39,7 +40,7 @@ _CLOCK_STOPPED = 1.0  # s
 _MOVING = (State.HOMING, State.FETCHING, State.READY, State.STRIKING, State.PUSHING)
 
 
-class DriverNode(GraphNode):
+class DriverNode(BoxNode):
     """Runs the guard's cycle at ``hardware.rate``, on a servo bus or a ros2_control controller.
 
     It takes the policy's trajectories and goals, the box's poses and the operator's ``arm/*``
@@ -223,7 +224,7 @@ class DriverNode(GraphNode):
 
     def _on_goal(self, message: PoseStamped) -> None:
         try:
-            goal = messages.to_goal(message)
+            goal = box_messages.to_goal(message)
         except InputError as error:
             self._guard.refuse(str(error))
             raise
@@ -246,7 +247,7 @@ class DriverNode(GraphNode):
         assert self._box is not None
         age = (self.now() - self.stamp_of(message)) * 1e-9
         self._box.see(
-            self._time() - age, *messages.to_pose(message), age, messages.lean_of(message)
+            self._time() - age, *box_messages.to_pose(message), age, box_messages.lean_of(message)
         )
 
     def _serve(self, name: str, action: Callable[[], None]) -> None:

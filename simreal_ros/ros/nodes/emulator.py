@@ -21,8 +21,9 @@ from simreal_ros.pushing.worlds.emulator import EmulatedBench, FaultInjector
 from simreal_ros.pushing.worlds.world import World
 from simreal_ros.ros.bringup import isolation
 from simreal_ros.ros.support import messages, topics, trial_topics
+from simreal_ros.ros.support.box_node import BoxNode
 from simreal_ros.ros.support.images import CameraPublisher
-from simreal_ros.ros.support.node import TICK, GraphNode
+from simreal_ros.ros.support.node import TICK
 
 _BLUR_SAMPLES = 5
 _HANDS_AWAY = 1.0  # s between putting the box back for a call, and the go
@@ -31,7 +32,7 @@ _SWITCH_INTERVAL = 0.0005  # s that rendering may keep the servos' thread waitin
 _OUTLIVE_DRIVER_BY = 40.0  # s at most, for it to park in
 
 
-class EmulatorNode(GraphNode):
+class EmulatorNode(BoxNode):
     """Plays all that the driver and the tracker meet on a real bench, in real time.
 
     It injects the faults that are named on ``world/mishap``.

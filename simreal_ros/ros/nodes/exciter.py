@@ -8,10 +8,10 @@ from simreal_ros.common.documents import Document
 from simreal_ros.pushing.planning import sweeps
 from simreal_ros.pushing.records.push import Execution, TrialRequest
 from simreal_ros.ros.support import messages, topics, trial_topics
-from simreal_ros.ros.support.node import GraphNode
+from simreal_ros.ros.support.box_node import BoxNode
 
 
-class ExciterNode(GraphNode):
+class ExciterNode(BoxNode):
     """The orchestrator of ``simreal excite``. It requests each sweep as a trial, and sends it."""
 
     def __init__(self) -> None:

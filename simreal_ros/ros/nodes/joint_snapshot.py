@@ -9,13 +9,13 @@ from sensor_msgs.msg import JointState
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError, listed
 from simreal_ros.ros.support import topics
-from simreal_ros.ros.support.node import GraphNode
+from simreal_ros.ros.support.box_node import BoxNode
 
 _WAIT, _WATCH = 5.0, 0.5  # s
 _STILL = 2e-3  # rad or m
 
 
-class JointSnapshotNode(GraphNode):
+class JointSnapshotNode(BoxNode):
     """Prints the joints' names and positions as YAML, or fails if any is missing or moving."""
 
     def __init__(self) -> None:

@@ -9,13 +9,14 @@ from simreal_ros.pushing.measurement.meter import Confirmation, Meter, Placement
 from simreal_ros.pushing.measurement.segmenter import MAX_GAP
 from simreal_ros.pushing.records.push import Execution, Push, Strike
 from simreal_ros.pushing.records.repeats import Repeats
-from simreal_ros.ros.support import frames, messages, topics
+from simreal_ros.ros.support import box_messages, frames, messages, topics
+from simreal_ros.ros.support.box_node import BoxNode
 from simreal_ros.ros.support.frames import BoxBroadcaster
-from simreal_ros.ros.support.node import TICK, GraphNode
+from simreal_ros.ros.support.node import TICK
 from simreal_ros.ros.support.push_publisher import PushPublisher
 
 
-class MeterNode(GraphNode):
+class MeterNode(BoxNode):
     """Answers every ``strike`` with exactly one ``push``, whatever became of the box."""
 
     def __init__(self) -> None:
@@ -87,7 +88,7 @@ class MeterNode(GraphNode):
         self._announce()
 
     def _on_pose(self, message: PoseStamped) -> None:
-        stamp, pose = self.stamp_of(message), messages.to_pose(message)
+        stamp, pose = self.stamp_of(message), box_messages.to_pose(message)
         self._announce(stamp)
         pushes = self._meter.see(stamp, *pose)
         self._position = float(pose.x), float(pose.y)

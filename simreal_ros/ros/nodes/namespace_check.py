@@ -5,12 +5,12 @@ import time
 
 from simreal_ros.common.documents import Document
 from simreal_ros.ros.support import topics
-from simreal_ros.ros.support.node import GraphNode
+from simreal_ros.ros.support.box_node import BoxNode
 
 _DISCOVERY = 1.0  # s
 
 
-class NamespaceCheckNode(GraphNode):
+class NamespaceCheckNode(BoxNode):
     """Fails if ``joint_states`` has a publisher in any of the ``namespaces``.
 
     A launch runs it before it starts anything there. On the graph, its name is ``lookout``.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from simreal_ros.pushing.measurement import recorded_slides
 from simreal_ros.pushing.measurement.segmenter import MAX_GAP, Detection
-from simreal_ros.ros.support import messages, topics
+from simreal_ros.ros.support import box_messages, messages, topics
 from simreal_ros.ros.support.clocks import Timeline
 from simreal_ros.ros.support.node import TICK
 from simreal_ros.ros.support.orchestrator import OrchestratorNode
@@ -61,7 +61,7 @@ class PlayerNode(OrchestratorNode):
             step = recorded + self._offset - self._timeline.now
             stamp = self._timeline.advance(step, busy=recorded < self._needed_until)
             self._offset = stamp - recorded
-            self._pose.publish(messages.box_pose(stamp, x, y, self.rig.box.size[2] / 2))
+            self._pose.publish(box_messages.box_pose(stamp, x, y, self.rig.box.size[2] / 2))
         return min(self._timeline.wait(), wait) if self._frames else wait
 
 

@@ -24,16 +24,16 @@ from simreal_ros.pushing.records.repeats import Repeats
 from simreal_ros.pushing.resume import catch_up
 from simreal_ros.pushing.rig import LANE_FRAME
 from simreal_ros.pushing.task import Target
-from simreal_ros.ros.support import frames, messages, topics
+from simreal_ros.ros.support import box_messages, frames, messages, topics
+from simreal_ros.ros.support.box_node import BoxNode
 from simreal_ros.ros.support.frames import TargetBroadcaster
-from simreal_ros.ros.support.node import GraphNode
 
 # Seconds after its start within which a node finds those that were already running.
 _DISCOVERY_TIME = 4.0
 _LAST_PUSH_WITHIN = 0.3  # s after the run's end
 
 
-class PolicyNode(GraphNode):
+class PolicyNode(BoxNode):
     """Strikes once it has a target, a box that is ready, and the result of its last strike."""
 
     def __init__(self) -> None:
@@ -92,7 +92,7 @@ class PolicyNode(GraphNode):
             write_file(Path(self._save), catalog.to_yaml(self._policy).encode())
 
     def _on_calibration(self, message: DiagnosticArray) -> None:
-        estimate, trial = messages.to_estimate(message)
+        estimate, trial = box_messages.to_estimate(message)
         # A calibrator that starts from a saved policy only repeats what that already holds.
         if trial is not None or estimate.effective_curve != self._policy.estimate.effective_curve:
             self._policy_executor.inform(estimate)
@@ -183,7 +183,7 @@ class PolicyNode(GraphNode):
         # This node's clock may trail a fast simulator's, but no strike precedes its request.
         self._strike.publish(messages.from_record(strike, max(self.now(), ready_at)))
         if decision.goal and self._goal:
-            self._goal.publish(messages.from_goal(decision.goal, self.now()))
+            self._goal.publish(box_messages.from_goal(decision.goal, self.now()))
         elif trajectory is None:
             self.health.complain(reason)
         else:

@@ -28,8 +28,8 @@ from simreal_ros.pushing.records.repeats import Repeats
 from simreal_ros.pushing.records.run_info import RunInfo
 from simreal_ros.pushing.report.run_report import RunReport
 from simreal_ros.pushing.resume import catch_up
-from simreal_ros.ros.support import frames, messages, topics
-from simreal_ros.ros.support.node import GraphNode
+from simreal_ros.ros.support import box_messages, frames, messages, topics
+from simreal_ros.ros.support.box_node import BoxNode
 from simreal_ros.ros.support.topics import Topic
 
 # Under simulated time these are filed by their own stamps, so that a bag plays at the true pace.
@@ -54,7 +54,7 @@ _COMMIT_PERIOD = 1.0  # seconds of real time, between trials
 _RESERVE = 2**21  # bytes left free for closing the bag
 
 
-class RecorderNode(GraphNode):
+class RecorderNode(BoxNode):
     """Says on ``recorded`` when a trial is safely on the disk. The next one waits for that."""
 
     def __init__(self) -> None:
@@ -150,7 +150,7 @@ class RecorderNode(GraphNode):
             self._pending = push.trial, stamp
         elif topic is topics.CALIBRATION:
             message, before = deserialize_message(data, topic.type), self._estimate_trial
-            self._estimate, self._estimate_trial = messages.to_estimate(message)
+            self._estimate, self._estimate_trial = box_messages.to_estimate(message)
             self._unconfirmed = self._estimate_trial
             if self._estimate_trial not in (None, before):
                 self._report.add_estimate(self._estimate)

@@ -17,9 +17,10 @@ from simreal_ros.pushing.trials.slow_push import alignment_warning
 from simreal_ros.pushing.worlds import simulation
 from simreal_ros.pushing.worlds.scene import View
 from simreal_ros.pushing.worlds.slow_pushes import SlowPushes
-from simreal_ros.ros.support import messages, topics, trial_topics
+from simreal_ros.ros.support import box_messages, messages, topics, trial_topics
+from simreal_ros.ros.support.box_node import BoxNode
 from simreal_ros.ros.support.clocks import Timeline
-from simreal_ros.ros.support.node import TICK, GraphNode
+from simreal_ros.ros.support.node import TICK
 from simreal_ros.ros.support.trial_topics import TrialEventPublisher, alarm_of
 
 _SPINS_A_SECOND = 200
@@ -28,7 +29,7 @@ _TRACKER_TRAILS = 0.1  # s of simulated time, beyond which slow pushing waits fo
 _TRACKER_WAIT = 0.1  # s of real time for each frame, at most: the box may be hidden
 
 
-class SimulatorNode(GraphNode):
+class SimulatorNode(BoxNode):
     """Steps the world of any simulated backend, and publishes its joints, box and clock.
 
     It answers each trial request on ``ready`` once the box is at rest. With the parameter
@@ -128,7 +129,7 @@ class SimulatorNode(GraphNode):
 
     def _on_goal(self, message: PoseStamped) -> None:
         assert self._slow is not None
-        self._slow.push(messages.to_goal(message))
+        self._slow.push(box_messages.to_goal(message))
         self._timeline.hurry()
 
     def _on_reset(self, request: TrialRequest) -> None:
@@ -137,7 +138,7 @@ class SimulatorNode(GraphNode):
 
     def _on_pose(self, message: PoseStamped) -> None:
         self._tracked = messages.nanoseconds(message.header.stamp)
-        self._seen.append(messages.to_pose(message))
+        self._seen.append(box_messages.to_pose(message))
         if self._slow:
             self._slow.see(self._seen[-1], (self._timeline.now - self._tracked) * 1e-9)
         if self._tracked_since < self._reset_at:
@@ -179,7 +180,7 @@ class SimulatorNode(GraphNode):
                 self._image_publisher.publish(stamp - age, image)
         else:
             self._seen.append(PlanarPose(x, y, yaw))
-            self._pose.publish(messages.box_pose(stamp, x, y, self.rig.box.size[2] / 2, yaw))
+            self._pose.publish(box_messages.box_pose(stamp, x, y, self.rig.box.size[2] / 2, yaw))
         if self._resetting and not self._simulation.busy and self._box_is_seen():
             request = self._resetting.seen_at(resting_pose(self._seen, self.rig.box))
             self._events.publish(request, stamp)

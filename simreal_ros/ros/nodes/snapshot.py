@@ -10,12 +10,12 @@ from simreal_ros.camera.stream import StreamSample
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
 from simreal_ros.ros.support import images, topics
-from simreal_ros.ros.support.node import GraphNode
+from simreal_ros.ros.support.box_node import BoxNode
 
 _WAIT = 5.0  # s
 
 
-class SnapshotNode(GraphNode):
+class SnapshotNode(BoxNode):
     """Pickles a ``StreamSample`` into the file ``out``, or fails if no image comes."""
 
     def __init__(self) -> None:

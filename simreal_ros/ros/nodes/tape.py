@@ -9,11 +9,11 @@ from simreal_ros.pushing.measurement import tape
 from simreal_ros.pushing.measurement.meter import ExecutionJoin
 from simreal_ros.pushing.records.push import Execution, Push, PushOutcome, Strike
 from simreal_ros.ros.support import messages, topics
-from simreal_ros.ros.support.node import GraphNode
+from simreal_ros.ros.support.box_node import BoxNode
 from simreal_ros.ros.support.push_publisher import PushPublisher
 
 
-class TapeNode(GraphNode):
+class TapeNode(BoxNode):
     """Answers every ``strike`` with a ``push``, from the distance that is typed on ``reading``."""
 
     def __init__(self) -> None:

@@ -27,8 +27,8 @@ from simreal_ros.pushing.backends import TRACKERS
 from simreal_ros.pushing.task import MAX_POSE_AGE, PlanarPose
 from simreal_ros.pushing.tracking import systematic
 from simreal_ros.pushing.tracking.tracker import Tracker, why_delay_is_unsafe
-from simreal_ros.ros.support import images, messages, topics
-from simreal_ros.ros.support.node import GraphNode
+from simreal_ros.ros.support import box_messages, images, messages, topics
+from simreal_ros.ros.support.box_node import BoxNode
 
 _RESTART = 0.25  # s without an image, at the least, when a camera driver starts again
 _PATIENCE = 1.5  # s without a fresh image or a pose, before the operator hears why
@@ -37,7 +37,7 @@ _STARTUP = 10.0  # s that a camera may take over its first image
 _USB_POLL = 0.003  # s
 
 
-class TrackerNode(GraphNode):
+class TrackerNode(BoxNode):
     """Finds the box in each image of a USB camera or of the camera's topic.
 
     It also publishes the systematic error that the camera may cause, and tells the operator when
@@ -167,7 +167,7 @@ class TrackerNode(GraphNode):
             self._allow_for_errors(pose, len(image))
             stamp += round(1e9 * self._row_delay(pose, len(image)))
             self._pose.publish(
-                messages.box_pose(stamp, pose.x, pose.y, self.rig.box.size[2] / 2, pose.yaw)
+                box_messages.box_pose(stamp, pose.x, pose.y, self.rig.box.size[2] / 2, pose.yaw)
             )
         if self._confidence and self._tracker.confidence is not None:
             self._confidence.publish(messages.number(self._tracker.confidence))
@@ -227,7 +227,7 @@ class _ImageClock:
     Each new publisher has its stamps' offset measured. A stream that only stalls keeps its own.
     """
 
-    def __init__(self, node: GraphNode) -> None:
+    def __init__(self, node: BoxNode) -> None:
         self._node = node
         veto = why_delay_is_unsafe(node.rig, unattended=node.options.reset == "arm")
         self._new_corrector = partial(StampCorrector, veto)
@@ -287,7 +287,7 @@ class _ImageClock:
 class _Preview:
     """Shows a USB camera, whose images are on no topic, to whoever subscribes."""
 
-    def __init__(self, node: GraphNode) -> None:
+    def __init__(self, node: BoxNode) -> None:
         self._publisher = node.advertise(topics.PREVIEW)
         self._due = 0.0
 

@@ -7,13 +7,13 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from std_msgs.msg import String
 
 from simreal_ros.common.documents import Document
+from simreal_ros.data import key_values
 from simreal_ros.evaluation.gate import EXIT_STATUS
 from simreal_ros.pushing import task
-from simreal_ros.pushing.records import key_values
 from simreal_ros.pushing.records.push import Push, TrialRequest
 from simreal_ros.pushing.task import MAX_POSE_AGE, PlanarPose
-from simreal_ros.ros.support import messages, topics, trial_topics
-from simreal_ros.ros.support.node import GraphNode
+from simreal_ros.ros.support import box_messages, topics, trial_topics
+from simreal_ros.ros.support.box_node import BoxNode
 from simreal_ros.ros.support.orchestrator import OrchestratorNode
 
 _PUBLISH_POSES = {"simulator", "tracker", "player"}
@@ -54,7 +54,7 @@ class TrialsNode(OrchestratorNode):
         self._reset(TrialRequest(self.done + 1))
         if self.planned:
             x, y = task.draw_target(self.rig, self._rng)
-            self._target.publish(messages.target(x, self.now(), y))
+            self._target.publish(box_messages.target(x, self.now(), y))
         return self.done + 1
 
     def _conclude(self) -> None:
@@ -76,7 +76,7 @@ class _ExternalTrackerWait:
     ``waiting_for`` says what is missing, and is empty once nothing is.
     """
 
-    def __init__(self, node: GraphNode) -> None:
+    def __init__(self, node: BoxNode) -> None:
         self._node = node
         self._meter = posixpath.join(node.get_namespace(), "meter")
         self._topic = node.resolve_topic_name(topics.POSE.name)

@@ -11,8 +11,8 @@ from simreal_ros.pushing.estimation.estimate import Estimate
 from simreal_ros.pushing.estimation.steering import Span, StopRegion
 from simreal_ros.pushing.records.push import Push, Strike
 from simreal_ros.pushing.rig import LANE_FRAME
-from simreal_ros.ros.support import frames, messages, topics
-from simreal_ros.ros.support.node import GraphNode
+from simreal_ros.ros.support import box_messages, frames, messages, topics
+from simreal_ros.ros.support.box_node import BoxNode
 
 Colour = tuple[float, float, float, float]
 
@@ -21,7 +21,7 @@ _GREEN, _BLUE, _RED = (0.1, 0.6, 0.35), (0.12, 0.37, 0.66), (0.8, 0.25, 0.12)
 _LAYER = 0.002  # flat markers are stacked this far apart, so that they do not flicker
 
 
-class ViewNode(GraphNode):
+class ViewNode(BoxNode):
     """Publishes the whole scene on ``markers`` whenever any of it changes."""
 
     def __init__(self) -> None:
@@ -49,7 +49,7 @@ class ViewNode(GraphNode):
             self._publish()
 
     def _on_calibration(self, message: DiagnosticArray) -> None:
-        self._estimate = messages.to_estimate(message)[0]
+        self._estimate = box_messages.to_estimate(message)[0]
 
     def _on_strike(self, message: DiagnosticArray) -> None:
         strike, rig = messages.to_record(Strike, message), self.rig
@@ -68,12 +68,12 @@ class ViewNode(GraphNode):
             colour = _RED if push.success is False else _GREEN
             x = push.stop.x if push.stop else push.start + push.distance
             yaw, size = push.yaw + (push.spin or 0.0), self.rig.box.size
-            pose = messages.box_pose(0, x, push.sideways, size[2] / 2, yaw).pose
+            pose = box_messages.box_pose(0, x, push.sideways, size[2] / 2, yaw).pose
             self._cube("last_stop", pose, size, (*colour, 0.35))
             self._publish()
 
     def _patch(self, name: str, along: Span, across: Span, layer: int, colour: Colour) -> None:
-        pose = messages.box_pose(0, sum(along) / 2, sum(across) / 2, layer * _LAYER / 2).pose
+        pose = box_messages.box_pose(0, sum(along) / 2, sum(across) / 2, layer * _LAYER / 2).pose
         length, width = (max(high - low, _LAYER) for low, high in (along, across))
         self._cube(name, pose, [length, width, _LAYER / 2], colour)
 

@@ -23,7 +23,7 @@ from simreal_ros.drivers.ros2_control.status import Listed
 from simreal_ros.pushing.planning.strike import with_poses
 from simreal_ros.robot.trajectory import Trajectory
 from simreal_ros.ros.support import messages, topics
-from simreal_ros.ros.support.node import GraphNode
+from simreal_ros.ros.support.box_node import BoxNode
 from simreal_ros.ros.support.topics import Topic
 
 _STATE_PERIOD = 0.004  # s: a controller may publish at 1 kHz, and decoding takes its time
@@ -43,7 +43,7 @@ class ControllerLink:
     driver's time in seconds.
     """
 
-    def __init__(self, node: GraphNode, clock: Callable[[], float]) -> None:
+    def __init__(self, node: BoxNode, clock: Callable[[], float]) -> None:
         self._node, self._clock = node, clock
         self.arm = ControllerArm(with_poses(node.rig), self, clock)
         name = node.rig.hardware.controller
@@ -144,7 +144,7 @@ class _ControllerAction:
     Only this class touches control_msgs, which a ROS distribution has and the wheels on PyPI lack.
     """
 
-    def __init__(self, node: GraphNode, arm: ControllerArm, clock: Callable[[], float]) -> None:
+    def __init__(self, node: BoxNode, arm: ControllerArm, clock: Callable[[], float]) -> None:
         from control_msgs.action import FollowJointTrajectory
         from control_msgs.msg import JointTrajectoryControllerState
 

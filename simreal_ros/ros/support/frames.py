@@ -22,8 +22,9 @@ from simreal_ros.pushing.records import lane_frame
 from simreal_ros.pushing.records.lane_frame import LaneFrame, Link, TransformQueue
 from simreal_ros.pushing.rig import LANE_FRAME
 from simreal_ros.pushing.task import Target
-from simreal_ros.ros.support import messages, tf, topics
-from simreal_ros.ros.support.node import TICK, GraphNode
+from simreal_ros.ros.support import box_messages, messages, tf, topics
+from simreal_ros.ros.support.box_node import BoxNode
+from simreal_ros.ros.support.node import TICK
 from simreal_ros.ros.support.topics import Topic
 
 Refused = Callable[[InputError], None]
@@ -39,7 +40,7 @@ _LISTEN_FIRST = 1.0  # s for which others' frames are awaited
 
 
 def listen_poses(
-    node: GraphNode,
+    node: BoxNode,
     callback: Callable[[PoseStamped], None],
     depth: int = topics.POSE.depth,
     refused: Refused | None = None,
@@ -54,7 +55,7 @@ def listen_poses(
     node.listen(topic, PoseFilter(node, topic, callback, refused).add, qos=qos)
 
 
-def listen_targets(node: GraphNode, callback: Callable[[PointStamped], None]) -> None:
+def listen_targets(node: BoxNode, callback: Callable[[PointStamped], None]) -> None:
     """Calls back with each ``target`` in the lane's frame."""
     targets = _TargetFilter(node, topics.TARGET, callback)
     targets.follow()  # a target comes once, and needs the transforms from before it
@@ -70,7 +71,7 @@ class _Filter:
 
     def __init__(
         self,
-        node: GraphNode,
+        node: BoxNode,
         topic: Topic,
         callback: Callable[[Any], None],
         refused: Refused | None = None,
@@ -123,7 +124,7 @@ class PoseFilter(_Filter):
 
     def _in_lane(self, message: PoseStamped, frame: Transform) -> PoseStamped:
         given = Transform.of(message.pose.position, message.pose.orientation)
-        return messages.from_pose(lane_frame.box_in_lane(frame, given), message.header.stamp)
+        return box_messages.from_pose(lane_frame.box_in_lane(frame, given), message.header.stamp)
 
 
 class ArmPoseFilter(PoseFilter):
@@ -144,13 +145,13 @@ class ArmPoseFilter(PoseFilter):
 class _TargetFilter(_Filter):
     def _in_lane(self, message: PointStamped, frame: Transform) -> PointStamped:
         x, y, _ = (frame @ Transform.of(message.point)).position
-        return messages.target(x, messages.nanoseconds(message.header.stamp), y)
+        return box_messages.target(x, messages.nanoseconds(message.header.stamp), y)
 
 
 class BoxBroadcaster:
     """Publishes the box's frame on /tf."""
 
-    def __init__(self, node: GraphNode) -> None:
+    def __init__(self, node: BoxNode) -> None:
         self._publisher = node.advertise(tf.topic(tf.MOVING)) if tf.installed() else None
         self._due, self._stamp = 0.0, 0
 
@@ -166,7 +167,7 @@ class BoxBroadcaster:
 class TargetBroadcaster:
     """Publishes the target's frame on /tf_static: it holds until the next, with none between."""
 
-    def __init__(self, node: GraphNode) -> None:
+    def __init__(self, node: BoxNode) -> None:
         self._node = node
         self._publisher = node.advertise(tf.topic(tf.STATIC, 1)) if tf.installed() else None
 
@@ -180,7 +181,7 @@ class TargetBroadcaster:
 class LaneBroadcaster:
     """Joins the lane's frame to the arm's root on /tf_static, unless another node does."""
 
-    def __init__(self, node: GraphNode) -> None:
+    def __init__(self, node: BoxNode) -> None:
         self._node = node
         self._due: float | None = None
         self._publisher: Publisher | None = None

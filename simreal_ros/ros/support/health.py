@@ -15,8 +15,7 @@ from rclpy.duration import Duration
 
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import SimrealError
-from simreal_ros.pushing.records import key_values
-from simreal_ros.pushing.rig import Rig
+from simreal_ros.data import key_values
 from simreal_ros.ros.support import messages, topics
 from simreal_ros.ros.support.topics import Topic
 
@@ -27,7 +26,7 @@ _BEATS_TO_START = 60
 class Reporter(Protocol):
     """What ``Health`` needs of its node. ``GraphNode`` documents each method."""
 
-    rig: Rig
+    hardware_id: str
 
     def state(self) -> tuple[str, Document]: ...
     def alarm(self) -> tuple[bytes, str] | None: ...
@@ -146,7 +145,7 @@ class Health:
                 key_values.flatten(values),
                 level=level,
                 message=text,
-                hardware_id=self._node.rig.name,
+                hardware_id=self._node.hardware_id,
             )
         )
 

@@ -1,4 +1,4 @@
-"""The base class of every node: its rig, parameters, guarded subscriptions and health."""
+"""The base class of every node: its parameters, guarded subscriptions and health."""
 
 import os
 import posixpath
@@ -16,16 +16,14 @@ from rclpy.qos import DurabilityPolicy, QoSPolicyKind, QoSProfile, ReliabilityPo
 
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError, SimrealError
-from simreal_ros.pushing.estimation.estimate import Estimate
-from simreal_ros.pushing.options import OPTIONS, RunOptions, typed_like
-from simreal_ros.pushing.records.progress import Progress
-from simreal_ros.pushing.rig import Rig
+from simreal_ros.common.options import GraphOptions, OptionTable, typed_like
 from simreal_ros.ros.bringup.isolation import LAUNCHER
 from simreal_ros.ros.support import messages
 from simreal_ros.ros.support.health import Health
 from simreal_ros.ros.support.topics import Topic
 
 Value = TypeVar("Value", bool, int, float, str, list[str])
+Table = TypeVar("Table", bound=OptionTable)
 
 TICK = 0.1  # seconds of real time between calls of `tick`
 _NOT_YET_KNOWN = "_NODE_NAME_UNKNOWN_"  # a publisher may be discovered before its node is
@@ -38,37 +36,39 @@ class GraphNode(Node):  # type: ignore[misc]
     last, and implements ``state``. Its module names it as ``NODE``.
 
     Attributes:
-        options: The values of those run options that are this node's parameters.
-        rig: The rig, with the overrides that this node may know.
         peers: The names of the run's nodes, or one empty name for a node that was started alone.
+        peer_timeout: The seconds of a peer's silence that end this node.
         supervisor: The launcher's process id, which also identifies the run, or 0.
         health: Its report on /diagnostics, and its watch over its peers.
+        hardware_id: The robot's name, for that report.
         finished: Set it to end the node, with ``exit_status``.
     """
 
     health: Health
+    hardware_id = ""
 
     def __init__(self, name: str) -> None:
         self._parent = os.getppid()
         super().__init__(name)
+        self._kind = name  # which a remapping does not change
         self.finished = False
         self.exit_status = 0
-        self.options = self._declare_options(name)
         self.peers = self.parameter("peers", [""], "The nodes of this run: waited for and watched")
         self.supervisor = self.parameter(
             "supervisor", 0, "The process that this node must not outlive; 0 for none", 0, 2**31
         )
+        self.peer_timeout = self.declare_options(GraphOptions).peer_timeout
         # Parameters that were dumped from an earlier run name its supervisor and its peers.
         launched = os.environ.get(LAUNCHER) == str(self.supervisor)
         self._run_is_over = bool(self.supervisor) and not (launched or self._supervisor_lives())
-        self.rig = Rig.load(self.options.rig, self.options.overrides)
         self._next_tick = 0.0
         self._deferred: list[Callable[[], None]] = []
 
     def join_graph(self) -> None:
         """Starts to report on /diagnostics, which tells the peers that all other topics exist."""
-        patience = self.options.peer_timeout
-        self.health = Health(self, self.peers, self.supervisor, patience, self._run_is_over)
+        self.health = Health(
+            self, self.peers, self.supervisor, self.peer_timeout, self._run_is_over
+        )
 
     def state(self) -> tuple[str, Document]:
         """What the node is doing, as a sentence and as named values for /diagnostics."""
@@ -140,13 +140,19 @@ class GraphNode(Node):  # type: ignore[misc]
             raise InputError(f"the parameter '{name}' is wrong: {error}") from error
         return value
 
-    def declare_progress(self) -> Progress:
-        """Declares the parameter ``progress``, and returns the earlier pushes of a resumed run."""
-        return Progress.load(self.parameter("progress", "", "The file of a resumed run's pushes"))
-
-    def starting_estimate(self) -> Estimate | None:
-        """The saved calibration that the run began from, if any."""
-        return Estimate.load(self.options.calibration) if self.options.calibration else None
+    def declare_options(self, table: type[Table]) -> Table:
+        """Declares those of a table's options that are for this node, and returns their values."""
+        values: Document = {}
+        for name, entry in table.table().items():
+            if not entry.is_for(self._kind):
+                continue
+            if self.has_parameter(entry.parameter):
+                value = self.get_parameter(entry.parameter).value
+            else:
+                default = entry.default_for(self._kind)
+                value = self.parameter(entry.parameter, default, entry.help, *entry.limits)
+            values[name] = tuple(filter(None, value)) if entry.kind is tuple else value
+        return table(**values)
 
     def advertise(self, topic: Topic) -> Publisher:
         """Creates a publisher with the topic's own quality of service."""
@@ -213,16 +219,6 @@ class GraphNode(Node):  # type: ignore[misc]
                     "not mix with a live arm or another simulator: give this run a namespace of "
                     "its own"
                 )
-
-    def _declare_options(self, node: str) -> RunOptions:
-        """Declares the run options that the table gives to ``node``, and returns their values."""
-        values: Document = {}
-        for name, entry in OPTIONS.items():
-            if entry.is_for(node):
-                default = entry.default_for(node)
-                value = self.parameter(entry.parameter, default, entry.help, *entry.limits)
-                values[name] = tuple(filter(None, value)) if entry.kind is tuple else value
-        return RunOptions(**values)
 
     def _supervisor_lives(self) -> bool:
         """A killed parent may linger as a zombie, but its children get a new parent at once."""

@@ -17,14 +17,14 @@ from simreal_ros.pushing.records.push import Push, Strike, TrialRequest
 from simreal_ros.pushing.records.run_info import RunInfo
 from simreal_ros.pushing.report import wording
 from simreal_ros.pushing.report.conclusion import TrialTally
-from simreal_ros.ros.support import messages, topics
+from simreal_ros.ros.support import box_messages, messages, topics
+from simreal_ros.ros.support.box_node import BoxNode
 from simreal_ros.ros.support.frames import LaneBroadcaster
-from simreal_ros.ros.support.node import GraphNode
 
 _PAUSED = "paused: nothing begins until the run is resumed"
 
 
-class OrchestratorNode(GraphNode):
+class OrchestratorNode(BoxNode):
     """Begins each trial, waits for its push, and prints a line on how it went.
 
     No trial begins until the last one is calibrated and, with a recorder, on the disk. It also
@@ -132,7 +132,7 @@ class OrchestratorNode(GraphNode):
             self._end_if_complete()
 
     def _on_calibration(self, message: DiagnosticArray) -> None:
-        estimate, trial = messages.to_estimate(message)
+        estimate, trial = box_messages.to_estimate(message)
         if trial == self.trial:
             self._estimate = estimate
             self._end_if_complete()
@@ -170,7 +170,7 @@ class _Pause:
     ``under_way`` gives the number of the trial that has begun, if there is one.
     """
 
-    def __init__(self, node: GraphNode, under_way: Callable[[], int | None]) -> None:
+    def __init__(self, node: BoxNode, under_way: Callable[[], int | None]) -> None:
         self._node, self._under_way = node, under_way
         self._has_arm, self._rules = "driver" in node.peers, OperatorRules()
         self._struck = self._measured = (0, 0)  # the latest trial and step of each

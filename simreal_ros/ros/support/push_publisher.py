@@ -9,7 +9,7 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.pushing.measurement.tip import TipWatch
 from simreal_ros.pushing.records.push import Push, Strike
 from simreal_ros.ros.support import messages, topics
-from simreal_ros.ros.support.node import GraphNode
+from simreal_ros.ros.support.box_node import BoxNode
 
 
 class PushPublisher:
@@ -19,7 +19,7 @@ class PushPublisher:
     tracker allows for.
     """
 
-    def __init__(self, node: GraphNode) -> None:
+    def __init__(self, node: BoxNode) -> None:
         self._node, self._tip = node, TipWatch(node.rig)
         self._publisher = node.advertise(topics.PUSH)
         self.count = 0

@@ -13,8 +13,9 @@ from support.tracks import detections
 
 from simreal_ros import InputError, Rig
 from simreal_ros.common.transforms import NotAtThatTime, NoTransform, Transform
+from simreal_ros.data import key_values
 from simreal_ros.data.bag.tf import TfTree
-from simreal_ros.pushing.records import key_values, lane_frame
+from simreal_ros.pushing.records import lane_frame
 from simreal_ros.pushing.records.lane_frame import LaneFrame
 from simreal_ros.pushing.records.push import Strike
 from simreal_ros.pushing.task import yaw_of

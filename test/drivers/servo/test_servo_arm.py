@@ -16,7 +16,7 @@ from simreal_ros.drivers.servo import mapping
 from simreal_ros.drivers.servo.arm import ServoArm
 from simreal_ros.pushing.records.push import Execution
 from simreal_ros.pushing.trials.guard import BoxGuard
-from simreal_ros.ros.bringup import graph
+from simreal_ros.ros.bringup import box_graph
 from simreal_ros.ros.bringup.settings import Settings
 
 FIVE_VOLTS = ("world.supply=5", "hardware.supply=5")
@@ -177,7 +177,7 @@ def test_a_servo_that_is_short_of_its_goal_keeps_its_speed_limit(desk):
 def test_a_weak_supply_is_read_off_the_servos_or_else_refused(make_desk):
     desk = make_desk("so101", "world.supply=5")
     found = settings_of(desk)
-    overrides = graph._backend_overrides(Settings(backend="hardware"), desk.rig)
+    overrides = box_graph._backend_overrides(Settings(backend="hardware"), desk.rig)
     assert overrides == ["hardware.supply=5.0"]
     assert Rig.load("so101", overrides).targets.max < desk.rig.targets.max
     assert settings_of(desk) == found

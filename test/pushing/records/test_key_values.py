@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from simreal_ros import InputError
-from simreal_ros.pushing.records import key_values
+from simreal_ros.data import key_values
 from simreal_ros.pushing.records.push import Push, PushOutcome
 
 positive = st.floats(1e-6, 1e4)

@@ -10,7 +10,7 @@ from simreal_ros import InputError, Rig
 from simreal_ros.common import documents
 from simreal_ros.pushing import rig_file
 from simreal_ros.pushing.records.run_info import RunInfo
-from simreal_ros.ros.bringup import graph
+from simreal_ros.ros.bringup import box_graph
 from simreal_ros.ros.bringup.settings import Settings
 
 POLICY = """
@@ -23,7 +23,7 @@ class Steady:
 def begin(folder, **options):
     """Leaves what a run on the hardware backend has recorded before its first trial."""
     options["overrides"] = ("hardware.zeros={swing: 0}",)
-    run = graph.describe(Settings(backend="hardware", port=str(folder / "port"), **options))
+    run = box_graph.describe(Settings(backend="hardware", port=str(folder / "port"), **options))
     orchestrator = run.nodes["trials"]
     code = {key: orchestrator.get(f"policy_{key}") for key in ("file", "sha256")}
     info = RunInfo(
@@ -41,9 +41,9 @@ def begin(folder, **options):
 
 def test_a_real_arm_keeps_its_devices_unless_they_are_given_anew(tmp_path):
     run = begin(tmp_path, rig="paddle", tracker="manual")
-    assert graph.describe(Settings(resume=run)).rig.hardware.port == str(tmp_path / "port")
+    assert box_graph.describe(Settings(resume=run)).rig.hardware.port == str(tmp_path / "port")
     anew = Settings(resume=run, port=str(tmp_path / "other"), overrides=("hardware.baud=115200",))
-    resumed = graph.describe(anew)
+    resumed = box_graph.describe(anew)
     assert (resumed.rig.hardware.port, resumed.rig.hardware.baud) == (anew.port, 115200)
     assert {"driver", "tape"} <= resumed.nodes.keys()
 
@@ -58,9 +58,9 @@ def test_the_rig_is_the_stored_one_and_its_edited_file_is_refused(tmp_path):
     document["targets"]["tolerance"] = 0.08
     file.write_text(documents.dump(document))
     with pytest.raises(InputError, match=r"'rig' has 'targets\.tolerance' as 0\.08"):
-        graph.describe(Settings(resume=run, rig=str(file)))
+        box_graph.describe(Settings(resume=run, rig=str(file)))
     urdf.unlink()
-    resumed = graph.describe(Settings(resume=run)).rig
+    resumed = box_graph.describe(Settings(resume=run)).rig
     assert (resumed.targets, resumed.urdf) == (before.targets, before.urdf)
 
 
@@ -68,7 +68,9 @@ def test_a_class_that_was_edited_is_refused(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "steady_policy.py").write_text(POLICY)
     run = begin(tmp_path, rig="paddle", policy="steady_policy:Steady")
-    assert graph.describe(Settings(resume=run)).nodes["policy"]["policy"] == "steady_policy:Steady"
+    assert (
+        box_graph.describe(Settings(resume=run)).nodes["policy"]["policy"] == "steady_policy:Steady"
+    )
     (tmp_path / "steady_policy.py").write_text(POLICY.replace("1.5", "1.6"))
     with pytest.raises(InputError, match="has been edited"):
-        graph.describe(Settings(resume=run))
+        box_graph.describe(Settings(resume=run))

@@ -25,7 +25,7 @@ from support.operator import Operator
 
 from simreal_ros import Rig
 from simreal_ros.pushing.records.push import PushOutcome
-from simreal_ros.ros.support import messages, topics
+from simreal_ros.ros.support import box_messages, messages, topics
 
 pytestmark = pytest.mark.realtime
 
@@ -82,8 +82,8 @@ def test_no_mishap_records_a_false_push(probe, network, spawn, tmp_path):
             operator.insist("clear")
             operator.home()
     assert operator.push().outcome is PushOutcome.STOPPED
-    probe.wait(lambda: messages.to_estimate(calibrations[-1])[1] == 6)
-    assert messages.to_estimate(calibrations[-1])[0].pushes == 1
+    probe.wait(lambda: box_messages.to_estimate(calibrations[-1])[1] == 6)
+    assert box_messages.to_estimate(calibrations[-1])[0].pushes == 1
     figures = {item.key: item.value for item in probe.wait_for_status("/driver", "").values}
     assert (figures["swing.voltage"], figures["swing.temperature"]) == ("12.0", "35")
     assert "bus_errors" in figures

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from simreal_ros import InputError
-from simreal_ros.ros.bringup import fleet, graph
+from simreal_ros.ros.bringup import box_graph, fleet
 from simreal_ros.ros.bringup.settings import Settings
 
 
@@ -24,7 +24,7 @@ def test_an_argument_wins_over_a_nodes_entry_and_that_over_a_wildcard(settings):
     policy: {ros__parameters: {min_chance: 0.3}}
     /other/policy: {ros__parameters: {frozen: true}}
     """
-    run = graph.describe(settings(text, seed=5, overrides=("box.mass=0.3",)))
+    run = box_graph.describe(settings(text, seed=5, overrides=("box.mass=0.3",)))
     assert (run.nodes["trials"]["trials"], run.seed, run.rig.box.mass) == (2, 5, 0.3)
     assert (run.nodes["policy"]["min_chance"], run.nodes["policy"]["frozen"]) == (0.3, False)
     assert repr(run.nodes["simulator"]["rate"]) == "1.0"
@@ -37,16 +37,16 @@ def test_each_robot_has_the_entries_of_its_namespace(settings):
 
 
 def test_the_worlds_true_values_reach_only_the_simulator(settings):
-    run = graph.describe(settings("/**: {ros__parameters: {set: [world.friction=0.5]}}"))
+    run = box_graph.describe(settings("/**: {ros__parameters: {set: [world.friction=0.5]}}"))
     assert [name for name, given in run.nodes.items() if "friction" in str(given)] == ["simulator"]
 
 
 @pytest.mark.parametrize("backend", ["builtin", "ros2_control"])
 def test_the_parameters_of_a_whole_run_give_the_same_run_again(settings, backend):
     given = {"trials": 7, "min_chance": 0.2, "overrides": ("hardware.aligned_on=pose",)}
-    first = graph.describe(settings("{}", backend=backend, **given))
+    first = box_graph.describe(settings("{}", backend=backend, **given))
     dumped = {f"/{name}": {"ros__parameters": given} for name, given in first.nodes.items()}
-    assert graph.describe(settings(yaml.safe_dump(dumped))).nodes == first.nodes
+    assert box_graph.describe(settings(yaml.safe_dump(dumped))).nodes == first.nodes
 
 
 @pytest.mark.parametrize(
@@ -66,4 +66,4 @@ def test_the_parameters_of_a_whole_run_give_the_same_run_again(settings, backend
 )
 def test_a_file_that_cannot_be_meant_so_is_refused(settings, text, message):
     with pytest.raises(InputError, match=message):
-        graph.describe(settings(text))
+        box_graph.describe(settings(text))

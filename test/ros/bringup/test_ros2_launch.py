@@ -5,9 +5,9 @@ from contextlib import ExitStack
 import pytest
 
 from simreal_ros import InputError
-from simreal_ros.ros.bringup import fleet, graph, ros2_launch
-from simreal_ros.ros.bringup.ros2_launch import ShutdownRules
+from simreal_ros.ros.bringup import box_graph, fleet, ros2_launch
 from simreal_ros.ros.bringup.settings import Settings
+from simreal_ros.ros.bringup.shutdown import ShutdownRules
 
 ARM = {"backend": "ros2_control", "tracker": "external"}
 ALIGNED = "hardware.aligned_on=pose"
@@ -19,16 +19,19 @@ ALIGNED = "hardware.aligned_on=pose"
 )
 def test_a_pushed_namespace_comes_before_its_own(pushed, own, expected):
     given = {"ros_namespace": pushed, "namespace": own, "record": "false"}
-    assert graph.describe(ros2_launch.read_arguments(given, included=True)[0]).namespace == expected
+    assert (
+        box_graph.describe(ros2_launch.read_arguments(given, included=True)[0]).namespace
+        == expected
+    )
 
 
 def test_a_parents_port_and_source_are_passed_over_but_a_users_are_refused():
     given = {"port": "8080", "source": "camera", "gui": "false", "record": "false"}
     settings, notes = ros2_launch.read_arguments(given, included=True)
     assert [note.split()[0] for note in notes] == ["'port'", "'source'"]
-    assert graph.describe(settings).orchestrator == "trials"
+    assert box_graph.describe(settings).orchestrator == "trials"
     with pytest.raises(InputError, match="'source'"):
-        graph.describe(ros2_launch.read_arguments(given, included=False)[0])
+        box_graph.describe(ros2_launch.read_arguments(given, included=False)[0])
     assert (
         ros2_launch.read_arguments(given | {"backend": "hardware"}, included=True)[0].port == "8080"
     )
@@ -45,7 +48,7 @@ def test_a_parents_port_and_source_are_passed_over_but_a_users_are_refused():
 )
 def test_a_controller_in_a_simulator_keeps_that_simulators_clock(given, expected):
     given = given | ARM | {"namespace": "arm", "record": "false"}
-    run = graph.describe(ros2_launch.read_arguments(given | {"set": ALIGNED}, included=True)[0])
+    run = box_graph.describe(ros2_launch.read_arguments(given | {"set": ALIGNED}, included=True)[0])
     assert {parameters["use_sim_time"] for parameters in run.nodes.values()} == {expected}
     assert "/clock" not in dict(run.remappings)
 
@@ -94,4 +97,4 @@ def test_a_robot_ends_with_its_orchestrator_and_all_end_with_a_dead_node():
 def test_no_real_arm_starts_a_swing_that_is_beyond_its_motors():
     swing = "arm.swing={shoulder_pan_joint: 2000, shoulder_lift_joint: 2000, elbow_joint: 2000}"
     with pytest.raises(InputError, match="above its effort limit"):
-        graph.describe(Settings(**ARM, rig="ur5e", overrides=(ALIGNED, swing), record=False))
+        box_graph.describe(Settings(**ARM, rig="ur5e", overrides=(ALIGNED, swing), record=False))

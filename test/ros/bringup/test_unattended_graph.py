@@ -13,7 +13,7 @@ from simreal_ros.drivers.operator import KEEPS_MOVING
 from simreal_ros.pushing.records import unattended
 from simreal_ros.pushing.records.push import Push, PushOutcome
 from simreal_ros.pushing.records.recordings import read_recording
-from simreal_ros.ros.bringup import graph
+from simreal_ros.ros.bringup import box_graph
 from simreal_ros.ros.bringup.settings import Settings
 from simreal_ros.ros.support import messages, topics
 
@@ -33,7 +33,7 @@ UNATTENDED = ["--rig", "so101", "--reset", "arm", "--seed", 1, "--peer-timeout",
 )
 def test_what_cannot_fetch_is_refused(options, message):
     with pytest.raises(InputError, match=message):
-        graph.describe(Settings(**{"rig": "so101", "reset": "arm", "record": False} | options))
+        box_graph.describe(Settings(**{"rig": "so101", "reset": "arm", "record": False} | options))
 
 
 @pytest.mark.slow

@@ -9,7 +9,8 @@ from support.commands import in_process
 from support.served import Served
 
 from simreal_ros import InputError
-from simreal_ros.ros.bringup import fleet, graph
+from simreal_ros.ros.bringup import fleet
+from simreal_ros.ros.bringup.node_table import NODES
 from simreal_ros.ros.bringup.settings import Settings
 from simreal_ros.ros.dashboard.access import ListenAddress
 
@@ -117,4 +118,4 @@ def test_each_robot_has_a_page_that_knows_nothing_of_the_world():
         assert "0.4321" in str(run.nodes["simulator"])
     with pytest.raises(InputError, match="cannot share the port"):
         fleet.describe(Settings(robots="2", dashboard_address="127.0.0.1:8400", **given))
-    assert graph.grace("dashboard") >= graph.grace("driver")  # its Stop works while the arm parks
+    assert NODES["dashboard"].grace >= NODES["driver"].grace  # its Stop works while the arm parks

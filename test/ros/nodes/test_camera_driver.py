@@ -15,7 +15,7 @@ from simreal_ros.camera.intrinsics import Intrinsics
 from simreal_ros.pushing.records.push import Push
 from simreal_ros.pushing.worlds.camera import RenderedCamera
 from simreal_ros.pushing.worlds.world import World
-from simreal_ros.ros.support import messages, topics
+from simreal_ros.ros.support import box_messages, messages, topics
 from simreal_ros.ros.support.images import CameraPublisher
 
 
@@ -130,7 +130,7 @@ def test_a_camera_whose_rows_cross_the_lane_marks_each_push_with_its_error(probe
     # These poses are not the tracker's, so a slide may reach the meter before it has found that.
     for slide in range(40):
         for stamp, x, y in detections(1.5 - slide / 100, t0=100 + 10 * slide):
-            poses.publish(messages.box_pose(stamp, x, y, 0.02))
+            poses.publish(box_messages.box_pose(stamp, x, y, 0.02))
         probe.wait(lambda before=slide: len(pushes) > before)
         if marked := messages.to_record(Push, pushes[-1]).systematic_error:
             break

@@ -13,7 +13,7 @@ from support.ros_probe import needs_tf2
 from simreal_ros.common.transforms import Transform, about_z
 from simreal_ros.data.bag.reader import BagReader
 from simreal_ros.pushing.records.push import Push
-from simreal_ros.ros.support import messages, tf, topics
+from simreal_ros.ros.support import box_messages, messages, tf, topics
 
 Y_UP = Transform(rotation=(math.sqrt(0.5), 0, 0, math.sqrt(0.5)))
 LANE = Transform((0.07, 0.0, 0.0))  # in the root frame of the rig `gym`
@@ -55,7 +55,7 @@ class Cell:
 
 def test_the_bag_has_poses_of_the_root_frame_in_the_lanes(probe, spawn, tmp_path):
     recorder = spawn(node_command("recorder", out=tmp_path / "run"))
-    poses, pose = probe.publisher(topics.POSE), messages.box_pose(5, 1.07, 0.1, 0.02)
+    poses, pose = probe.publisher(topics.POSE), box_messages.box_pose(5, 1.07, 0.1, 0.02)
     for frame in ("base_link", "mocap", "lane"):
         pose.header.frame_id = frame
         poses.publish(pose)
@@ -81,7 +81,7 @@ def test_a_run_in_the_frame_of_a_moving_camera(probe, spawn, tmp_path, capsys):
     def relay(truth):
         stamp = messages.nanoseconds(truth.header.stamp)
         box = camera(stamp).inverse() @ lane @ Transform.of(truth.pose.position)
-        sent.append(messages.from_pose(box, truth.header.stamp))
+        sent.append(box_messages.from_pose(box, truth.header.stamp))
         sent[-1].header.frame_id = "camera"
         poses.publish(sent[-1])
         if len(sent) % 4 == 0:

@@ -21,7 +21,7 @@ from simreal_ros.pushing.planning.strike import StrikePlanner
 from simreal_ros.pushing.records import lane_frame
 from simreal_ros.ros.bringup import fleet
 from simreal_ros.ros.bringup.settings import Settings
-from simreal_ros.ros.support import messages, tf, topics
+from simreal_ros.ros.support import box_messages, messages, tf, topics
 
 UR5E = Rig.load("ur5e")
 DRIVER = {"ros2_control": "true", "rig": "ur5e", "set": "[hardware.aligned_on=pose]"}
@@ -82,7 +82,7 @@ def test_the_driver_gives_a_slowed_ur_no_go(probe, slowed_ur, spawn):
 def test_the_driver_takes_no_pose_while_tf_has_the_lane_elsewhere(probe, slowed_ur, spawn):
     beside = lane_frame.in_root(UR5E) @ Transform((0.0, 0.03, 0.0))
     links = [(UR5E.base_link, "lane", beside), ("lane", "mocap", Transform())]
-    static, pose = tf.topic(tf.STATIC), messages.box_pose(0, 0.0, 0.0, 0.02)
+    static, pose = tf.topic(tf.STATIC), box_messages.box_pose(0, 0.0, 0.0, 0.02)
     placed = [messages.from_transform(pose, 0, parent, child) for parent, child, pose in links]
     probe.node.create_publisher(static.type, static.name, static.qos()).publish(
         static.type(transforms=placed)

@@ -13,7 +13,7 @@ from support.tracks import detections
 
 from simreal_ros.pushing.planning.strike import StrikePlanner
 from simreal_ros.pushing.records.push import Push, Strike, TrialRequest
-from simreal_ros.ros.support import messages, topics
+from simreal_ros.ros.support import box_messages, messages, topics
 
 NODES = ("trials", "policy", "simulator", "meter", "calibrator", "recorder", "view")
 
@@ -84,10 +84,10 @@ def test_the_meter_needs_only_poses_of_any_quality_of_service(probe, spawn):
     pushes = probe.collect(topics.PUSH)
     best_effort = QoSProfile(depth=200, reliability=ReliabilityPolicy.BEST_EFFORT)
     poses = probe.publisher(topics.POSE, qos=best_effort)
-    poses.publish(messages.box_pose(1, math.nan, 0, 0))
+    poses.publish(box_messages.box_pose(1, math.nan, 0, 0))
     probe.wait_for_status("/meter", "refused a message on 'box/pose': the box's x is nan")
     for stamp, x, y in detections(2.0, 0.4, t0=100):
-        poses.publish(messages.box_pose(stamp, x, y, 0))
+        poses.publish(box_messages.box_pose(stamp, x, y, 0))
     push = messages.to_record(Push, probe.wait(lambda: pushes)[0])
     assert (push.launch_speed, push.distance) == pytest.approx((2.0, 4 / (0.8 * 9.81)))
 
@@ -111,7 +111,7 @@ def test_late_and_restarted_nodes_get_the_latest_calibration(probe, spawn):
     spawn(node_command("policy"))
     probe.publisher(topics.READY).publish(messages.from_record(TrialRequest(4), 1))
     probe.wait_for_status("/policy", "waiting for a target")
-    probe.publisher(topics.TARGET).publish(messages.target(1.0, 0))
+    probe.publisher(topics.TARGET).publish(box_messages.target(1.0, 0))
     strike = messages.to_record(Strike, probe.wait(lambda: strikes)[0])
     assert (strike.trial, strike.speed) == (4, pytest.approx(math.sqrt(9.81), rel=0.005))
 
@@ -127,7 +127,7 @@ def test_a_push_with_nan_changes_no_estimate(probe, spawn):
     probe.wait_for_status("/calibrator", "refused a message on 'push': 'distance' is nan")
     pushes.publish(push_message(2, 0.4))
     probe.wait(lambda: len(calibrations) == 2)
-    estimate, trial = messages.to_estimate(calibrations[-1])
+    estimate, trial = box_messages.to_estimate(calibrations[-1])
     assert (trial, estimate.pushes, estimate.friction.mean) == (2, 1, pytest.approx(0.4, rel=0.01))
 
 
@@ -139,7 +139,7 @@ def test_the_policy_takes_a_bare_friction_where_no_calibrator_runs(probe, spawn)
     probe.publisher(topics.READY).publish(messages.from_record(TrialRequest(1), 1))
     friction.publish(messages.number(math.nan))
     probe.wait_for_status("/policy", "the friction is nan")
-    probe.publisher(topics.TARGET).publish(messages.target(1.0, 0))
+    probe.publisher(topics.TARGET).publish(box_messages.target(1.0, 0))
     assert messages.to_record(Strike, probe.wait(lambda: strikes)[0]).speed == pytest.approx(
         9.81**0.5
     )

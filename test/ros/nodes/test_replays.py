@@ -10,7 +10,7 @@ from support.commands import in_process, node_command
 from support.tracks import detections
 
 from simreal_ros.data.bag.reader import BagReader
-from simreal_ros.ros.support import messages, tf, topics
+from simreal_ros.ros.support import box_messages, messages, tf, topics
 
 RUN = RELEASED / "0.2.0/run"
 
@@ -42,22 +42,22 @@ def test_a_bag_played_whole_and_twice_counts_each_push_once(probe, spawn, capsys
         expected = {"pushes": count, "repeats": repeats}
         probe.wait(lambda due=expected: due.items() <= figures(probe, "/meter").items())
     probe.wait(lambda: figures(probe, "/calibrator")["repeats"] == str(2 * run["pushes"]))
-    estimate = messages.to_estimate(calibrations[-1])[0]
+    estimate = box_messages.to_estimate(calibrations[-1])[0]
     assert estimate.pushes == run["pushes"]
     for key, value in vars(estimate.friction).items():
         assert value == pytest.approx(run["friction"][key], rel=1e-3)
 
     for start in (100, 102):  # two slides that agree in every digit
         for stamp, x, y in detections(2.5, t0=start):
-            played["/box/pose"][1].publish(messages.box_pose(stamp, x, y, 0))
-    probe.wait(lambda: messages.to_estimate(calibrations[-1])[0].pushes == run["pushes"] + 2)
+            played["/box/pose"][1].publish(box_messages.box_pose(stamp, x, y, 0))
+    probe.wait(lambda: box_messages.to_estimate(calibrations[-1])[0].pushes == run["pushes"] + 2)
 
 
 def test_a_run_waits_until_its_external_tracker_is_heard(probe, spawn):
     prompts, resets = probe.collect(topics.PROMPT), probe.collect(topics.RESET)
     trials = spawn(node_command("trials", peers="[trials, meter]"), stderr=PIPE)
     spawn(node_command("meter", peers="[trials, meter]"))
-    poses, pose = probe.publisher(topics.POSE), messages.box_pose(0, 0.07, 0, 0)
+    poses, pose = probe.publisher(topics.POSE), box_messages.box_pose(0, 0.07, 0, 0)
     waiting = "waiting for the external tracker, on /box/pose: "
     probe.wait_for_status("/trials", waiting + "no pose has come", alarmed=True)
 

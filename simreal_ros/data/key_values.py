@@ -5,6 +5,7 @@ tools can plot them, and a person can type them. Nested keys are joined with dot
 """
 
 import dataclasses
+import functools
 import json
 import typing
 from collections.abc import Iterable, Iterator
@@ -13,11 +14,9 @@ from typing import Any, TypeVar
 
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
-from simreal_ros.pushing.records.push import Call, Execution, Fetch, Push, Strike, TrialRequest
 
 Pairs = Iterable[tuple[str, str]]
-AnyRecord = TrialRequest | Strike | Execution | Push | Fetch | Call
-Record = TypeVar("Record", TrialRequest, Strike, Execution, Push, Fetch, Call)
+Record = TypeVar("Record")  # a dataclass of numbers, words and enums
 
 
 def flatten(document: Document, prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -46,7 +45,7 @@ def nest(pairs: Pairs) -> Document:
     return document
 
 
-def from_record(record: AnyRecord) -> Pairs:
+def from_record(record: object) -> Pairs:
     """The key-value pairs of a record's fields, without those that are None."""
     return flatten(vars(record))
 
@@ -60,7 +59,7 @@ def to_record(kind: type[Record], pairs: Pairs) -> Record:
         InputError: A required key is missing, or a value has the wrong type or is out of range.
     """
     given, values = dict(pairs), {}
-    for key, types, required in _FIELDS[kind]:
+    for key, types, required in _fields(typing.cast(type, kind)):
         if key in given:
             values[key] = _convert(key, _decode(given[key]), types)
         elif required:
@@ -68,6 +67,7 @@ def to_record(kind: type[Record], pairs: Pairs) -> Record:
     return kind(**values)
 
 
+@functools.cache
 def _fields(kind: type) -> list[tuple[str, tuple[type, ...], bool]]:
     """Of each field: its name, its types, and whether it is required."""
     hints = typing.get_type_hints(kind)
@@ -79,9 +79,6 @@ def _fields(kind: type) -> list[tuple[str, tuple[type, ...], bool]]:
         )
         for field in dataclasses.fields(kind)
     ]
-
-
-_FIELDS = {kind: _fields(kind) for kind in typing.get_args(AnyRecord)}
 
 
 def _convert(name: str, value: Any, types: tuple[type, ...]) -> Any:
