@@ -12,6 +12,7 @@ from simreal_ros.cli import flags, output, sources
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import SimrealError
 from simreal_ros.evaluation import gate
+from simreal_ros.evaluation.conclusion import Conclusion, TrialTally, Verdict
 from simreal_ros.pushing.analysis.audit import Audit
 from simreal_ros.pushing.estimation import experiment_design, offline, steering
 from simreal_ros.pushing.estimation.estimate import Estimate
@@ -20,7 +21,6 @@ from simreal_ros.pushing.policies import catalog, custom
 from simreal_ros.pushing.records import unattended
 from simreal_ros.pushing.records.push import Push
 from simreal_ros.pushing.report import next_step
-from simreal_ros.pushing.report.conclusion import Conclusion, TrialTally, Verdict
 from simreal_ros.ros.bringup import box_graph, isolation, supervisor
 from simreal_ros.ros.bringup.settings import Settings
 

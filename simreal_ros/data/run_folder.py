@@ -15,6 +15,7 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.common.paths import user_path
 
 BAG_METADATA = "metadata.yaml"
+_LONGEST_NAMESPACE = 200  # characters, within the 255 of a name
 _PART = re.compile(r"part_([1-9][0-9]*)")
 
 
@@ -110,13 +111,15 @@ class RunFolder:
         return cls(path).run
 
     @classmethod
-    def choose(cls, out: str | os.PathLike[str] | None) -> "RunFolder":
-        """The folder for a new run: ``out``, if unused, or a dated one. It is not yet created."""
+    def choose(
+        cls, out: str | os.PathLike[str] | None, namespace: str = "", prefix: str = ""
+    ) -> "RunFolder":
+        """The folder for a new run: ``out``, if unused, or a ``dated`` one. It is not created."""
         if out:
             folder = cls(user_path(out).absolute())
             folder.check_unused()
             return folder
-        return cls(dated())
+        return cls(dated(prefix, namespace))
 
     def check_unused(self) -> None:
         """Raises an InputError if any file of a run is there already."""
@@ -147,9 +150,14 @@ def is_taken(path: Path) -> bool:
     return True
 
 
-def dated(prefix: str = "") -> Path:
-    """An unused path under ``runs/``, named by the date and time."""
-    return unused(Path("runs", f"{prefix}{datetime.now():%Y-%m-%d_%H-%M-%S}").absolute())
+def dated(prefix: str = "", namespace: str = "") -> Path:
+    """An unused path under ``runs/``, named by the date, the time and the robot's ROS namespace.
+
+    The parts of a namespace are joined by a hyphen, which none of them can hold.
+    """
+    robot = "-".join(re.findall(r"\w+", namespace, re.ASCII))[-_LONGEST_NAMESPACE:]
+    name = f"{prefix}{datetime.now():%Y-%m-%d_%H-%M-%S}_{robot}"
+    return unused(Path("runs", name if robot else name[:-1]).absolute())
 
 
 def unused(path: Path) -> Path:

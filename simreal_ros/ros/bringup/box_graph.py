@@ -142,7 +142,7 @@ def _plan(settings: Settings, rig: Rig, overrides: list[str]) -> tuple[RunPlan, 
         plan = replace(plan, conclusion=str(scratch_folder() / "conclusion.json"))
     if settings.record:
         storage.require()
-        folder = RunFolder.choose(settings.out)
+        folder = RunFolder.choose(settings.out, settings.namespace)
         run = replace(run, out=str(folder.path))
         changes = _without_world(overrides), _without_world([*settings.all_overrides])
         record = restart.options_to_record(run, *changes)

@@ -56,7 +56,7 @@ def describe(settings: Settings) -> list[BoxGraph]:
             f"Name each one's devices in 'set', as in {fleet[0]}:hardware.port=/dev/ttyACM0"
         )
     changes = [_addressed(change, fleet) for change in settings.overrides]
-    folder = Path(shared.out) if shared.out else run_folder.dated()
+    folder = Path(shared.out) if shared.out else run_folder.dated(namespace=settings.namespace)
     graphs = [
         box_graph.describe(
             replace(

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import re
 import shutil
 import signal
 import tempfile
@@ -11,8 +12,9 @@ from pathlib import Path
 
 from simreal_ros.common import workers
 from simreal_ros.common.documents import Document
+from simreal_ros.common.errors import InputError
 from simreal_ros.data.run_folder import RunFolder
-from simreal_ros.pushing.report.conclusion import Conclusion
+from simreal_ros.evaluation.conclusion import Conclusion
 from simreal_ros.ros.bringup import isolation
 
 PAGE = "dashboard"  # the node that outlives the others, to show how they ended
@@ -29,6 +31,16 @@ def membership(nodes: Iterable[str]) -> Document:
     return {"peers": list(nodes), "supervisor": os.getpid()}
 
 
+def absolute_namespace(namespace: str) -> str:
+    """A namespace as ROS spells it in full. Raises ``InputError`` if it is none."""
+    if not re.fullmatch(r"/?([A-Za-z_]\w*(/|$))*", namespace, re.ASCII):
+        raise InputError(
+            f"'{namespace}' is not a ROS namespace: each part takes letters, digits and "
+            "underscores, and does not begin with a digit"
+        )
+    return "/" + namespace.strip("/")
+
+
 def scratch_folder() -> Path:
     """A new folder for files that the launcher and its nodes share, removed when it exits."""
     path = tempfile.mkdtemp(prefix="simreal-")
@@ -43,6 +55,7 @@ class Graph:
     Attributes:
         nodes: Each node's parameters, by its name. That is also the name of its module in
             ``ros/nodes``, and of its executable in ``scripts``.
+        executables: For a node whose module and executable have another name, that name.
         namespace: The absolute ROS namespace of every node.
         folder: Where the run is recorded, if it is.
         environment: The variables that every process gets, on top of the launcher's.
@@ -57,6 +70,7 @@ class Graph:
     """
 
     nodes: dict[str, Document]
+    executables: dict[str, str] = field(default_factory=dict)
     namespace: str = "/"
     folder: RunFolder | None = None
     environment: dict[str, str] = field(default_factory=node_environment)
@@ -77,6 +91,10 @@ class Graph:
     def keeps_to_loopback(self) -> bool:
         """Whether a real arm's nodes are hidden from other computers."""
         return isolation.LOOPBACK.items() <= self.environment.items()
+
+    def executable(self, node: str) -> str:
+        """The name of a node's module in ``ros/nodes``, and of its executable in ``scripts``."""
+        return self.executables.get(node, node)
 
     def grace(self, process: str) -> int:
         """The seconds that a node or a window gets to end by itself, before it is killed."""

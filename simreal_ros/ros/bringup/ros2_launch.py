@@ -56,7 +56,8 @@ def describe_robots(settings: Settings, included: bool, held: ExitStack) -> list
         InputError: A graph fails a check, or another run has one of those.
     """
     if settings.record and not settings.resume and not ParamsFile(settings).settings().out:
-        settings = replace(settings, out=str(_new_folder(held)), given=settings.given | {"out"})
+        out = _new_folder(settings.namespace, held)
+        settings = replace(settings, out=str(out), given=settings.given | {"out"})
     several = settings.robots and not settings.resume  # which then refuses them
     runs = fleet.describe(settings) if several else [box_graph.describe(settings)]
     for run in runs:
@@ -108,9 +109,9 @@ def _inapplicable(settings: Settings) -> list[str]:
     return [name for name in applies if not applies[name]]
 
 
-def _new_folder(held: ExitStack) -> Path:
+def _new_folder(namespace: str, held: ExitStack) -> Path:
     """A name for the run's folder that no other launch of the same second can choose."""
-    dated = run_folder.dated()
+    dated = run_folder.dated(namespace=namespace)
     numbered = (dated.with_name(f"{dated.name}_{number}") for number in itertools.count(2))
     names = itertools.chain([dated], numbered)
     return next(name for name in names if not name.exists() and _claim(held, "name", name))

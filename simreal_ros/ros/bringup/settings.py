@@ -1,7 +1,6 @@
 """A run's options as one launcher was given them: what follows from them, and what conflicts."""
 
 import os
-import re
 import shutil
 from dataclasses import dataclass
 
@@ -14,6 +13,7 @@ from simreal_ros.pushing.backends import BACKENDS, SIMULATORS, TRACKERS, Backend
 from simreal_ros.pushing.options import RunOptions
 from simreal_ros.pushing.policies.demonstrations import Teleop
 from simreal_ros.pushing.rig import Rig
+from simreal_ros.ros.bringup.graph import absolute_namespace
 from simreal_ros.task.pushing.workspace import check_pushing
 
 
@@ -79,11 +79,7 @@ class Settings(RunOptions):
             if self.chosen_backend.replays or self.teleoperated:
                 raise InputError("a gate judges a frozen policy, not a replay or a person")
         super().check()
-        if not re.fullmatch(r"/?([A-Za-z_]\w*(/|$))*", self.namespace, re.ASCII):
-            raise InputError(
-                f"'{self.namespace}' is not a ROS namespace: each part takes letters, digits and "
-                "underscores, and does not begin with a digit"
-            )
+        absolute_namespace(self.namespace)
         self._check_devices()
         if self.model and not self.chosen_backend.own_scene:
             raise InputError(

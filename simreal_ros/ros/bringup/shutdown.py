@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from simreal_ros.evaluation.conclusion import Conclusion
 from simreal_ros.evaluation.gate import EXIT_STATUS
-from simreal_ros.pushing.report.conclusion import Conclusion
 from simreal_ros.ros.bringup.graph import PAGE, Graph
 
 

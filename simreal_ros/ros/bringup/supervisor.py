@@ -21,7 +21,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from simreal_ros.common.errors import InputError, SimrealError
-from simreal_ros.pushing.report.conclusion import Conclusion
+from simreal_ros.evaluation.conclusion import Conclusion
 from simreal_ros.ros.bringup import fork, isolation
 from simreal_ros.ros.bringup.graph import PAGE, Graph
 
@@ -153,7 +153,12 @@ class Supervisor:
             # JSON is YAML whose strings are all quoted, so that none is taken for a number.
             text = json.dumps({"/**": {"ros__parameters": parameters}}, ensure_ascii=False)
             file.write_text(text, encoding="utf-8")
-            command = [*_PYTHON, "simreal_ros.ros.nodes", name, "--ros-args"]
+            command = [
+                *_PYTHON,
+                "simreal_ros.ros.nodes",
+                self._graph.executable(name),
+                "--ros-args",
+            ]
             command += ["--disable-external-lib-logs", "--params-file", str(file)]
             yield name, command + [part for old, new in remaps for part in ("-r", f"{old}:={new}")]
         yield from self._graph.windows.items()
@@ -248,9 +253,10 @@ class Supervisor:
         return bool(events)
 
     def _print(self, child: _Child, line: str, is_output: bool) -> None:
+        last_words = f"{self._graph.executable(child.name)}: "
         try:
-            if line.startswith(f"{child.name}: "):
-                child.reason = line.removeprefix(f"{child.name}: ")
+            if line.startswith(last_words):
+                child.reason = line.removeprefix(last_words)
             elif is_output and child.name == self._graph.orchestrator:
                 self._on_trial(line)
             else:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from simreal_ros.drivers.operator import Command
-from simreal_ros.pushing.report.conclusion import Conclusion
+from simreal_ros.evaluation.conclusion import Conclusion
 from simreal_ros.ros.dashboard.status import RunStatus
 
 

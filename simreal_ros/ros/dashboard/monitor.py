@@ -7,11 +7,11 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
 from simreal_ros.drivers.operator import Command, OperatorRules
+from simreal_ros.evaluation.conclusion import Conclusion, TrialTally, Verdict
 from simreal_ros.pushing.estimation.estimate import Estimate
 from simreal_ros.pushing.estimation.steering import StopRegion
 from simreal_ros.pushing.records.push import Execution, Push, PushOutcome, Strike, TrialRequest
 from simreal_ros.pushing.report import wording
-from simreal_ros.pushing.report.conclusion import Conclusion, TrialTally, Verdict
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import PlanarPose, Target
 from simreal_ros.ros.dashboard.status import FrictionSample, NodeHealth, RunStatus, TrialResult

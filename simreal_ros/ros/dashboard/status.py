@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from simreal_ros.drivers.operator import Command
+from simreal_ros.evaluation.conclusion import Conclusion, TrialTally, Verdict
 from simreal_ros.pushing.estimation.curve import Interval
 from simreal_ros.pushing.estimation.steering import StopRegion
-from simreal_ros.pushing.report.conclusion import Conclusion, TrialTally, Verdict
 
 
 @dataclass(frozen=True)

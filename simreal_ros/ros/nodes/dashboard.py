@@ -24,10 +24,10 @@ from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
 from simreal_ros.data import key_values
 from simreal_ros.drivers.operator import Command
+from simreal_ros.evaluation.conclusion import Conclusion
 from simreal_ros.pushing import task
 from simreal_ros.pushing.records.push import Execution, Push, Strike, TrialRequest
 from simreal_ros.pushing.records.run_info import RunInfo
-from simreal_ros.pushing.report.conclusion import Conclusion
 from simreal_ros.pushing.rig import LANE_FRAME
 from simreal_ros.ros.dashboard.access import ListenAddress
 from simreal_ros.ros.dashboard.monitor import FRESH_FOR, RunMonitor

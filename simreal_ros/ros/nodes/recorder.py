@@ -60,7 +60,7 @@ class RecorderNode(BoxNode):
     def __init__(self) -> None:
         super().__init__("recorder")
         self._simulated = bool(self.get_parameter("use_sim_time").value)
-        self._folder = RunFolder.choose(self.options.out)
+        self._folder = RunFolder.choose(self.options.out, self.get_namespace())
         self._latest = time.time_ns()
         self._last_pose = self._messages = 0
         self._pending: tuple[TrialId, int] | None = None  # a push's trial and stamp

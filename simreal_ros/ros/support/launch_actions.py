@@ -110,7 +110,7 @@ class Robots:
         return [
             Node(
                 package=paths.PACKAGE,
-                executable=name,
+                executable=run.executable(name),
                 name=name,
                 namespace=run.namespace,
                 parameters=[parameters],

@@ -10,13 +10,13 @@ from std_srvs.srv import Trigger
 from simreal_ros.common import documents
 from simreal_ros.common.documents import Document
 from simreal_ros.drivers.operator import OperatorRules
+from simreal_ros.evaluation.conclusion import TrialTally
 from simreal_ros.evaluation.gate import Gate
 from simreal_ros.pushing.estimation.estimate import Estimate
 from simreal_ros.pushing.policies import catalog
 from simreal_ros.pushing.records.push import Push, Strike, TrialRequest
 from simreal_ros.pushing.records.run_info import RunInfo
 from simreal_ros.pushing.report import wording
-from simreal_ros.pushing.report.conclusion import TrialTally
 from simreal_ros.ros.support import box_messages, messages, topics
 from simreal_ros.ros.support.box_node import BoxNode
 from simreal_ros.ros.support.frames import LaneBroadcaster

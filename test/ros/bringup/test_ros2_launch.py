@@ -66,7 +66,8 @@ def include(network, tmp_path, monkeypatch):
 
 
 def test_two_includes_share_no_namespace_folder_or_controller(include):
-    assert include(namespace="a").folder.path != include(namespace="b").folder.path
+    folders = [include(namespace=name).folder.path.name for name in ("a", "b", "a/b", "a_b")]
+    assert [name.split("_", 2)[2] for name in folders] == ["a", "b", "a-b", "a_b"]
     with pytest.raises(InputError, match="already going on in the namespace /a"):
         include(namespace="a")
     with pytest.raises(InputError, match="another run drives /b/joint_trajectory_controller"):

@@ -6,9 +6,9 @@ import pytest
 
 from simreal_ros import Calibrator, InputError, Rig
 from simreal_ros.drivers.operator import Command, OperatorRules
+from simreal_ros.evaluation.conclusion import Conclusion
 from simreal_ros.evaluation.gate import Gate
 from simreal_ros.pushing.records.push import Execution, Push, PushOutcome, Strike, TrialRequest
-from simreal_ros.pushing.report.conclusion import Conclusion
 from simreal_ros.pushing.task import PlanarPose, Target
 from simreal_ros.ros.dashboard import guidance, solids
 from simreal_ros.ros.dashboard.monitor import RunMonitor

@@ -4,19 +4,39 @@ import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Protocol
 
 from simreal_ros.common.documents import Document
 from simreal_ros.data.run_folder import replace_file
-from simreal_ros.evaluation.gate import Gate
-from simreal_ros.pushing.analysis.audit import Audit
-from simreal_ros.pushing.records.push import Push
+
+
+class Ending(Protocol):
+    """A record of a trial, or of one step in it, as a tally needs it."""
+
+    @property
+    def final(self) -> bool:
+        """Whether it ends its trial."""
+
+    @property
+    def success(self) -> bool | None:
+        """Whether the trial is known to have succeeded. None if it is not judged."""
+
+
+class Evidence(Protocol):
+    """A ``Gate``, or a task's own judgement that is built on one."""
+
+    def summary(self) -> Document:
+        """The verdict and its figures."""
+
+    def explain(self) -> str:
+        """The evidence for the verdict, in a few sentences."""
 
 
 @dataclass
 class TrialTally:
     """Counts a run's finished ``trials``, and the ``successes`` among them.
 
-    Those without a target are ``practice``, and are not judged.
+    Those that are not judged are ``practice``.
     """
 
     trials: int = 0
@@ -24,23 +44,23 @@ class TrialTally:
     practice: int = 0
 
     @classmethod
-    def of(cls, pushes: Iterable[Push]) -> "TrialTally":
-        """The tally of these pushes."""
+    def of(cls, records: Iterable[Ending]) -> "TrialTally":
+        """The tally of these records."""
         tally = cls()
-        for push in pushes:
-            tally.add(push)
+        for record in records:
+            tally.add(record)
         return tally
 
-    def add(self, push: Push) -> None:
-        """Counts the trial that this push ends, if any."""
-        if push.final:
+    def add(self, record: Ending) -> None:
+        """Counts the trial that this record ends, if any."""
+        if record.final:
             self.trials += 1
-            self.successes += push.success is True
-            self.practice += push.success is None
+            self.successes += record.success is True
+            self.practice += record.success is None
 
     @property
     def hits(self) -> str:
-        """The hits in words, as in "7 of 10". Empty until a trial has had a target."""
+        """The hits in words, as in "7 of 10". Empty until a trial has been judged."""
         judged = self.trials - self.practice
         return f"{self.successes} of {judged}" if judged else ""
 
@@ -67,8 +87,8 @@ class Verdict:
     progress: float
 
     @classmethod
-    def of(cls, gate: Gate | Audit) -> "Verdict":
-        """The present answer of a gate or an audit."""
+    def of(cls, gate: Evidence) -> "Verdict":
+        """The present answer of a gate."""
         return cls.from_summary(gate.summary() | {"explanation": gate.explain()})
 
     @classmethod
