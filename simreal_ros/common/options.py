@@ -174,6 +174,16 @@ class GraphOptions(OptionTable):
     )
 
 
+@dataclass(frozen=True)
+class PageOptions(GraphOptions):
+    """The options of a command that can serve the live page."""
+
+    dashboard: bool = option(False, "Serve a live page of the run.")
+    dashboard_address: str = option(
+        "127.0.0.1", "Where that page listens.", metavar="HOST[:PORT]", nodes=("dashboard",)
+    )
+
+
 @functools.cache
 def _options_of(table: type) -> dict[str, Option]:
     """The fields that are options, by name. Each has its field's type, less any ``| None``."""

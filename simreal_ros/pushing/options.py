@@ -7,14 +7,14 @@ reads it from ``self.options``.
 
 from dataclasses import dataclass
 
-from simreal_ros.common.options import EVERY_NODE, GraphOptions, option
+from simreal_ros.common.options import EVERY_NODE, PageOptions, option
 from simreal_ros.pushing.backends import BACKENDS, TRACKERS
 
 _ORCHESTRATORS = ("trials", "player")
 
 
 @dataclass(frozen=True)
-class RunOptions(GraphOptions):
+class RunOptions(PageOptions):
     """The values of all options of a run. Each field's help text says what it means."""
 
     backend: str = option(
@@ -110,10 +110,6 @@ class RunOptions(GraphOptions):
         nodes=("trials", "driver", "simulator", "emulator", "tracker"),
     )
     resume: str = option("", "An interrupted run's folder, to carry that run on.", metavar="RUN")
-    dashboard: bool = option(False, "Serve a live page of the run.")
-    dashboard_address: str = option(
-        "127.0.0.1", "Where that page listens.", metavar="HOST[:PORT]", nodes=("dashboard",)
-    )
     record: bool = option(True, "Record the run into a folder.", flag="")
     no_report: bool = option(
         False,

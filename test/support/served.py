@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from simreal_ros import InputError
 from simreal_ros.drivers.operator import Command, OperatorRules
 from simreal_ros.ros.dashboard.access import ListenAddress
-from simreal_ros.ros.dashboard.monitor import RunMonitor
+from simreal_ros.ros.dashboard.box_monitor import BoxMonitor
 from simreal_ros.ros.dashboard.server import PageServer
 
 
@@ -20,7 +20,7 @@ class Served:
     """
 
     def __init__(self, rig):
-        self.monitor = RunMonitor(rig, OperatorRules(), ["driver"])
+        self.monitor = BoxMonitor(rig, OperatorRules(), ["driver"])
         self.monitor.see_arm("waiting", time.monotonic())
         self.heard, self.sent, self.lock = [], [], threading.Lock()
         self._requests, self._open = queue.SimpleQueue(), True

@@ -30,7 +30,13 @@ from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.worlds import simulation
 from simreal_ros.pushing.worlds.world import World
 from simreal_ros.ros.bringup import isolation
-from simreal_ros.ros.bringup.graph import Graph, membership, node_environment, scratch_folder
+from simreal_ros.ros.bringup.graph import (
+    Graph,
+    membership,
+    node_environment,
+    page_parameters,
+    scratch_folder,
+)
 from simreal_ros.ros.bringup.node_table import NODES, RunPlan
 from simreal_ros.ros.bringup.params_file import ParamsFile
 from simreal_ros.ros.bringup.settings import Settings, absolute
@@ -139,7 +145,7 @@ def _plan(settings: Settings, rig: Rig, overrides: list[str]) -> tuple[RunPlan, 
         plan = replace(plan, policy_code=custom.provenance(run.policy))
     if settings.dashboard:
         _check_page_address(settings)
-        plan = replace(plan, conclusion=str(scratch_folder() / "conclusion.json"))
+        plan = replace(plan, **page_parameters(settings.dashboard_address))
     if settings.record:
         storage.require()
         folder = RunFolder.choose(settings.out, settings.namespace)
@@ -235,7 +241,6 @@ def _check_page_address(settings: Settings) -> None:
             "several robots cannot share the port in 'dashboard_address': leave it out, and each "
             "page takes a free one"
         )
-    address.listen().close()
 
 
 def _discovery(settings: Settings, rig: Rig) -> dict[str, str]:

@@ -16,9 +16,10 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.data.run_folder import RunFolder
 from simreal_ros.evaluation.conclusion import Conclusion
 from simreal_ros.ros.bringup import isolation
+from simreal_ros.ros.dashboard.access import ListenAddress
 
 PAGE = "dashboard"  # the node that outlives the others, to show how they ended
-USUAL_GRACE = 5  # s
+USUAL_GRACE, RECORDER_GRACE, PAGE_GRACE = 5, 60, 90  # s
 
 
 def node_environment() -> dict[str, str]:
@@ -29,6 +30,12 @@ def node_environment() -> dict[str, str]:
 def membership(nodes: Iterable[str]) -> Document:
     """The parameters by which each of these nodes waits for the others, and for this launcher."""
     return {"peers": list(nodes), "supervisor": os.getpid()}
+
+
+def page_parameters(address: str) -> Document:
+    """Those that the launcher gives to a live page. Raises ``InputError`` if it cannot listen."""
+    ListenAddress.parse(address).listen().close()
+    return {"conclusion": str(scratch_folder() / "conclusion.json")}
 
 
 def absolute_namespace(namespace: str) -> str:

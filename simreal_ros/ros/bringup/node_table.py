@@ -12,7 +12,7 @@ from pathlib import Path
 from simreal_ros.common.documents import Document
 from simreal_ros.data.run_folder import RunFolder
 from simreal_ros.pushing.backends import Backend, Sensing, TrackerKind
-from simreal_ros.ros.bringup.graph import USUAL_GRACE
+from simreal_ros.ros.bringup.graph import PAGE_GRACE, RECORDER_GRACE, USUAL_GRACE
 from simreal_ros.ros.bringup.settings import Settings
 
 _NO_TRACKER = TrackerKind("", Sensing.NOTHING)
@@ -150,7 +150,7 @@ NODES = {
     "calibrator": NodeSpec(lambda run: run.measures),
     # What only listens.
     "view": NodeSpec(lambda run: run.settings.markers),
-    "recorder": NodeSpec(lambda run: run.settings.record, grace=60),
+    "recorder": NodeSpec(lambda run: run.settings.record, grace=RECORDER_GRACE),
     "dashboard": NodeSpec(
         lambda run: run.settings.dashboard,
         lambda run: {
@@ -159,6 +159,6 @@ NODES = {
             "unattended": run.settings.reset == "arm",
             "conclusion": run.conclusion,
         },
-        grace=90,
+        grace=PAGE_GRACE,
     ),
 }

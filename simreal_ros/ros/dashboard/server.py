@@ -21,12 +21,9 @@ from tornado.websocket import WebSocketClosedError, WebSocketHandler
 
 from simreal_ros.common.documents import Document
 from simreal_ros.drivers.operator import Command
-from simreal_ros.ros.dashboard import guidance, solids
+from simreal_ros.ros.dashboard import guidance
 from simreal_ros.ros.dashboard.access import Access, ListenAddress, is_loopback
 from simreal_ros.ros.dashboard.monitor import RunMonitor
-from simreal_ros.ros.dashboard.status import RunStatus
-
-_UNSEEN_AFTER = 1.0  # s
 
 _STATIC = Path(__file__).with_name("static")
 _TYPES = {
@@ -75,7 +72,7 @@ class PageServer:
         submit: Takes each command or reading. It is called in the server's thread.
         photograph: Returns the camera's present view as a JPEG, or None. It is called in a worker
             thread.
-        about: Facts for the page that never change, beside those of the rig.
+        about: Facts for the page that never change, beside the monitor's.
     """
 
     def __init__(
@@ -93,8 +90,7 @@ class PageServer:
         self.private = is_loopback(self._listener)
         self.address = address.published(self._listener)
         self.access = Access(self.address)
-        self.rig = about | solids.describe(monitor.rig)
-        self.rig |= {"name": monitor.rig.name, "private": self.private}
+        self.about = about | monitor.about | {"private": self.private}
         self._closing: Future[None] = Future()
         self._thread = threading.Thread(target=asyncio.run, args=(self._serve(),), daemon=True)
         self._thread.start()
@@ -113,7 +109,7 @@ class PageServer:
         for log in ("tornado.access", "tornado.general"):  # their lines would hold the token
             logging.getLogger(log).setLevel(logging.CRITICAL)
         routes: list[Any] = [
-            ("/rig", _Rig),
+            ("/about", _About),
             ("/live", _Live),
             ("/camera.jpg", _Camera),
             ("/link.png", _LinkCode),
@@ -152,28 +148,27 @@ class Feed:
         """The next message for the page, as JSON."""
         monitor = self._monitor
         # The time is read first, so that the status is at least as new.
-        now, status, joints, box = monitor.time, monitor.status, monitor.joints, monitor.box
-        changed = {key: value for key, value in _shown(status).items() if self._is_new(key, value)}
+        now, shown = monitor.time, _shown(monitor)
+        changed = {key: value for key, value in shown.items() if self._is_new(key, value)}
         self._sent |= changed
-        frame = {
-            "time": now,
-            "status": changed,
-            "joints": None if joints is None else solids.frames(monitor.rig, joints),
-            "box": box and [round(float(value), 4) for value in box[0]],
-            "box_seen": bool(box and now - box[1] < _UNSEEN_AFTER),
-        }
+        frame = {"time": now, "status": changed, **monitor.motion(now)}
         return json.dumps(frame, default=asdict)
 
     def _is_new(self, key: str, value: object) -> bool:
         return key not in self._sent or self._sent[key] != value
 
 
-def _shown(status: RunStatus) -> Document:
+def _shown(monitor: RunMonitor) -> Document:
+    status = monitor.status
     return vars(status) | {
         "offered": sorted(status.offered),
-        "tally": {"hits": status.tally.hits, "apart": status.tally.apart},
+        "tally": {
+            "hits": status.tally.hits,
+            "apart": status.tally.apart,
+            "word": status.WORDS.success,
+        },
         "guidance": guidance.guide(status)._asdict(),
-        "captions": guidance.captions(status),
+        "captions": guidance.captions(status, monitor.STAND_INS),
     }
 
 
@@ -213,9 +208,9 @@ class _Files(_Guarded):
         self.write(file.read_bytes())
 
 
-class _Rig(_Guarded):
+class _About(_Guarded):
     def get(self) -> None:
-        self.write(self.server.rig)
+        self.write(self.server.about)
 
 
 class _Camera(_Guarded):

@@ -11,7 +11,7 @@ from simreal_ros.evaluation.gate import Gate
 from simreal_ros.pushing.records.push import Execution, Push, PushOutcome, Strike, TrialRequest
 from simreal_ros.pushing.task import PlanarPose, Target
 from simreal_ros.ros.dashboard import guidance, solids
-from simreal_ros.ros.dashboard.monitor import RunMonitor
+from simreal_ros.ros.dashboard.box_monitor import BoxMonitor
 from simreal_ros.ros.dashboard.server import Feed
 from simreal_ros.ros.dashboard.status import NodeHealth
 
@@ -20,7 +20,7 @@ ORCHESTRATOR = NodeHealth("trials", "ok", "at trial 1")
 
 @pytest.fixture
 def monitor(rig):
-    monitor = RunMonitor(rig, OperatorRules(), ["trials", "driver"])
+    monitor = BoxMonitor(rig, OperatorRules(), ["trials", "driver"])
     monitor.see_arm("waiting", 10.0)
     monitor.tick(10.0, set(Command))
     return monitor
@@ -60,10 +60,10 @@ def test_a_stopped_arm_takes_a_clear_and_no_go(monitor):
 
 
 def test_without_a_driver_stop_pauses_and_says_so(rig):
-    monitor = RunMonitor(rig, OperatorRules(), ["trials", "simulator"])
+    monitor = BoxMonitor(rig, OperatorRules(), ["trials", "simulator"])
     monitor.tick(1.0, {Command.PAUSE, Command.RESUME})
     assert monitor.status.offered == {Command.PAUSE, Command.STOP}
-    assert "pauses" in guidance.captions(monitor.status)[Command.STOP]
+    assert "pauses" in guidance.captions(monitor.status, monitor.STAND_INS)[Command.STOP]
     assert monitor.admit(Command.STOP, 0, 0.0, 1.0) is Command.PAUSE
     monitor.see_report(ORCHESTRATOR, {"paused": "paused"}, 1.0)
     assert monitor.status.offered == {Command.RESUME, Command.GO}
@@ -107,7 +107,7 @@ def test_a_miss_is_shown_with_its_cause(monitor, push, words):
 
 
 def test_a_simulated_arm_says_what_it_is_doing(rig):
-    monitor = RunMonitor(rig, OperatorRules(), ["trials", "simulator"])
+    monitor = BoxMonitor(rig, OperatorRules(), ["trials", "simulator"])
     monitor.update(unattended=True)
     for see, record, headline in [
         (monitor.see_request, TrialRequest(1), "Fetching the box"),
@@ -137,14 +137,14 @@ def test_a_long_run_has_no_larger_status(monitor, rig):
         if trial % 300 == 0:
             sizes.append(len(Feed(monitor).next_frame()))
     assert sizes[-1] < 1.01 * sizes[0]
-    pushes = [sample.pushes for sample in monitor.status.friction]
+    pushes = [point.x for point in monitor.status.panels[0].curve]
     assert (pushes[0], pushes[-1]) == (1, 900)
     assert max(np.diff(pushes)) < 20
 
 
 def test_a_page_is_sent_only_what_has_changed(monitor):
     feed = Feed(monitor)
-    assert "friction" in json.loads(feed.next_frame())["status"]
+    assert "panels" in json.loads(feed.next_frame())["status"]
     monitor.update(trial=3)
     assert json.loads(feed.next_frame())["status"] == {"trial": 3}
 

@@ -33,7 +33,7 @@ def test_only_the_pages_own_files_come_without_the_token(served, caplog):
     for query in ("", "token=", "token=%C3%A9", served.query[:-1]):
         assert served.request("POST", f"/command/stop?{query}")[0] == 403
         assert served.request("GET", f"/live?{query}", **UPGRADE)[0] == 403
-        for path in ("/rig", "/camera.jpg", "/link.png"):
+        for path in ("/about", "/camera.jpg", "/link.png"):
             assert served.request("GET", f"{path}?{query}")[0] == 403
     for path in ("/..", "/../server.py", "/%2e%2e%2fserver.py", "/server.py"):
         assert served.request("GET", path)[0] == 404

@@ -1,4 +1,4 @@
-// What the two drawings share.
+// What the drawings share.
 
 const style = getComputedStyle(document.documentElement);
 export const colour = (name) => style.getPropertyValue(`--${name}`);

@@ -57,10 +57,12 @@ export class Controls {
     for (const [id, command] of [["go", "go"], ["pause", this.#pauseOrResume], ["stop", "stop"]]) {
       // Stop is worth trying even on a page that has lost touch.
       $(id).disabled = !(offered(command) || (command === "stop" && ["connecting", "stale"].includes(state)));
+      $(id).hidden = !!status.captions && !(command in status.captions);
       write($(id).firstChild, command[0].toUpperCase() + command.slice(1));
       write($(id).lastChild, status.captions?.[command] ?? "");
     }
     for (const command of Object.keys(QUESTIONS)) $(command).hidden = !offered(command) || !!this.#asking;
+    $("controls").hidden = ["go", "pause", "stop"].every((id) => $(id).hidden);
     $("confirm").hidden = !this.#asking;
     $("reading").hidden = !(state === "live" && status.takes_readings);
   }

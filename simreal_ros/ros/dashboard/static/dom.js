@@ -12,3 +12,5 @@ export function element(tag, properties, ...children) {
   node.append(...children);
   return node;
 }
+
+export const percent = (fraction) => `${+(100 * fraction).toFixed(4)}%`;

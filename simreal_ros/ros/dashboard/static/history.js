@@ -1,23 +1,23 @@
-// The friction and its 95% interval, by the number of pushes.
+// A value and its interval, as the run goes on.
 
 import { begin, colour, ticks, trace } from "./canvas.js";
 
 const [LEFT, RIGHT, TOP, BOTTOM] = [42, 12, 8, 20];
 
-export function drawHistory(canvas, samples) {
+export function drawHistory(canvas, samples, axis) {
   const { context, width, height } = begin(canvas);
   if (!samples.length) return;
-  // The prior's interval would dwarf the rest, so it is let run off the chart.
-  const scaled = (samples.length > 1 ? samples.filter((one) => one.pushes) : samples).map((one) => one.friction);
-  const means = samples.map((one) => one.friction.mean);
+  // The interval at 0, before any evidence, would dwarf the rest, so it is let run off the chart.
+  const scaled = samples.length > 1 ? samples.filter((one) => one.x) : samples;
+  const means = samples.map((one) => one.mean);
   const least = Math.min(...means, ...scaled.map((one) => one.low));
   const most = Math.max(...means, ...scaled.map((one) => one.high));
   const margin = 0.1 * (most - least) + 1e-4;
   const [low, high] = [least - margin, most + margin];
-  const [first, last] = [samples[0].pushes, Math.max(samples.at(-1).pushes, samples[0].pushes + 5)];
-  const x = (pushes) => LEFT + ((pushes - first) / (last - first)) * (width - LEFT - RIGHT);
+  const [first, last] = [samples[0].x, Math.max(samples.at(-1).x, samples[0].x + 5)];
+  const x = (at) => LEFT + ((at - first) / (last - first)) * (width - LEFT - RIGHT);
   const y = (value) => TOP + ((high - Math.min(Math.max(value, low), high)) / (high - low)) * (height - TOP - BOTTOM);
-  const line = (key) => samples.map((one) => [x(one.pushes), y(one.friction[key])]);
+  const line = (key) => samples.map((one) => [x(one.x), y(one[key])]);
 
   Object.assign(context, { fillStyle: colour("faint"), strokeStyle: colour("line"), lineWidth: 1, textAlign: "right" });
   context.beginPath();
@@ -27,8 +27,8 @@ export function drawHistory(canvas, samples) {
   }
   context.stroke();
   context.textAlign = "center";
-  ticks(first, last, 5).forEach((pushes, index) => {
-    context.fillText(index ? pushes : `${pushes} pushes`, x(pushes), height - 3);
+  ticks(first, last, 5).forEach((at, index) => {
+    context.fillText(index ? at : `${at} ${axis}`, x(at), height - 3);
   });
 
   Object.assign(context, { fillStyle: colour("blue"), strokeStyle: colour("blue"), lineWidth: 2, globalAlpha: 0.22 });

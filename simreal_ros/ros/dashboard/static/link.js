@@ -37,13 +37,13 @@ export class Link {
   }
 
   /** Connects again and again, until the run ends or its token is not this page's. */
-  async follow(onRig, onFrame) {
+  async follow(onAbout, onFrame) {
     while (!this.status.conclusion && !this.#refused) {
-      const response = await ask("rig").catch(() => null);
-      const rig = response?.ok && (await response.json().catch(() => null));
+      const response = await ask("about").catch(() => null);
+      const about = response?.ok && (await response.json().catch(() => null));
       this.#refused = response?.status === 403;
-      if (rig) {
-        onRig(rig);
+      if (about) {
+        await onAbout(about);
         await (this.closed = this.#stream(onFrame));
       }
       await sleep(RETRY);

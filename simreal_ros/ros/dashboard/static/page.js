@@ -1,42 +1,39 @@
 // Shows the run's status.
 
 import { Controls } from "./controls.js";
-import { $, element, write } from "./dom.js";
-import { drawHistory } from "./history.js";
+import { $, element, percent, write } from "./dom.js";
 import { Link, ask, signed } from "./link.js";
-import { Scene } from "./scene.js";
+import { showPanels } from "./panels.js";
 
 const CAMERA_PERIOD = 200; // ms
 
 const link = new Link();
 const controls = new Controls(link);
-let rig, scene;
+let about, showTask;
 
-const metres = (value) => `${value.toFixed(3)} m`;
-const percent = (fraction) => `${+(100 * fraction).toFixed(4)}%`;
-const roughly = (fraction) => percent(fraction > 0.99 ? Math.floor(1e4 * fraction) / 1e4 : +fraction.toFixed(2));
 const healthOf = ({ level, message }) => (level === "silent" && message !== "starting" ? `silent, after: ${message}` : message);
 
-function onRig(described) {
-  if (rig) return;
-  rig = described;
-  scene = new Scene($("scene"), rig);
-  write("name", rig.name);
-  $("camera-card").hidden = !rig.camera;
-  if (rig.camera) showCamera();
-  $("share").hidden = rig.private;
+/** A task's script exports `start`, which adds to the page, and returns what shows each frame. */
+async function onAbout(described) {
+  if (about) return;
+  if (described.script) showTask = (await import(`./${described.script}`)).start(described);
+  about = described;
+  write("name", about.name);
+  $("camera-card").hidden = !about.camera;
+  if (about.camera) showCamera();
+  $("share").hidden = about.private;
   $("share").ontoggle = () => ($("qr").src = signed("link.png"));
 }
 
-function onFrame({ joints, box, box_seen, status: changed }) {
+function onFrame(frame) {
   const { status } = link;
-  scene.show({ joints, box, box_seen, target: status.target, prediction: status.prediction, results: status.results });
-  write("box", box_seen ? metres(Math.abs(box[0]) < 5e-4 ? 0 : box[0]) : "not seen");
+  const changed = frame.status;
+  showTask?.(frame, status);
   if (!Object.keys(changed).length) return;
   showTrials(status);
   showState();
   if (changed.conclusion?.report) showReport(changed.conclusion.report);
-  if (changed.friction) showFriction();
+  if (changed.panels) showPanels(changed.panels);
   if (changed.nodes || changed.prompts) showNodes(status);
 }
 
@@ -47,7 +44,7 @@ function showState() {
   const { tone, headline, instruction } = {
     connecting: { tone: "idle", headline: "Connecting", instruction: "" },
     refused: { tone: "stale", headline: "Wrong link", instruction: "Open the link that this run printed, with its token." },
-    stale: { tone: "stale", headline: "Out of date", instruction: `Nothing has been heard for ${seconds} s. The run may be going on, and the arm moving.` },
+    stale: { tone: "stale", headline: "Out of date", instruction: `Nothing has been heard for ${seconds} s. The run may be going on, and the robot moving.` },
   }[state] ?? status.guidance;
   document.body.dataset.link = state;
   $("guidance").dataset.tone = tone;
@@ -55,19 +52,18 @@ function showState() {
   write("link", state);
   write("headline", headline);
   write("instruction", instruction.replaceAll("`", ""));
-  write(document.querySelector("title"), `${headline} · ${rig?.name ?? "simreal"}`);
+  write(document.querySelector("title"), `${headline} · ${about?.name ?? "simreal"}`);
   controls.render();
 }
 
-function showTrials({ backend, policy, trial, tally, planned, last_trial, results, gate, target, prediction, chance }) {
-  write("about", [rig.namespace !== "/" && rig.namespace, backend, policy].filter(Boolean).join(" · "));
-  write("target", target ? metres(target.x) : "–");
-  write("predicted", prediction ? metres(prediction.x) + (chance === null ? "" : `, ${roughly(chance)} to hit`) : "–");
+function showTrials({ backend, policy, trial, tally, planned, last_trial, recent, gate, has_trials }) {
+  write("about", [about.namespace !== "/" && about.namespace, backend, policy].filter(Boolean).join(" · "));
+  $("trials-card").hidden = !has_trials;
   write("trial", trial && link.state !== "ended" ? `Trial ${trial}${planned && !gate ? ` of ${planned}` : ""}` : "Trials");
   write("hits", tally.hits || "–");
-  write("count", [tally.hits && "hit", tally.apart && backend !== "replay" && `practice: ${tally.apart}`].filter(Boolean).join("; "));
+  write("count", [tally.hits && tally.word, tally.apart && backend !== "replay" && `practice: ${tally.apart}`].filter(Boolean).join("; "));
   write("last", last_trial && `Last: ${last_trial}`);
-  $("recent").replaceChildren(...results.map(({ hit }) => element("li", { className: hit ? "hit" : "", title: hit ? "hit" : "miss" })));
+  $("recent").replaceChildren(...recent.map((result) => element("li", { className: result, title: result })));
   $("gate").hidden = !gate;
   if (gate) showGate(gate);
 }
@@ -86,17 +82,6 @@ async function showReport(file) {
   const copy = await ask("report.html").then((response) => response.ok && response.blob()).catch(() => null);
   await link.closed;
   if (copy) $("report-link").href = URL.createObjectURL(copy);
-}
-
-function showFriction() {
-  const { friction: samples = [], effective } = link.status;
-  drawHistory($("history"), samples);
-  if (!samples.length) return;
-  const { mean, low, high } = samples.at(-1).friction;
-  const digits = high - low < 0.002 ? 4 : 3;
-  write("friction-title", effective ? "Effective friction" : "Friction");
-  write("friction", mean.toFixed(digits));
-  write("interval", `${low.toFixed(digits)} to ${high.toFixed(digits)} (95%)`);
 }
 
 function showNodes({ nodes, prompts, arm, conclusion }) {
@@ -123,6 +108,5 @@ async function showCamera() {
   setTimeout(showCamera, CAMERA_PERIOD);
 }
 
-new ResizeObserver(showFriction).observe($("history"));
 setInterval(showState, 200);
-link.follow(onRig, onFrame);
+link.follow(onAbout, onFrame);
