@@ -23,6 +23,7 @@ from simreal_ros.sysid.fit import Fitter
 from simreal_ros.sysid.logged import LoggedJoint
 from simreal_ros.sysid.objective import Objective, ParameterSpace
 from simreal_ros.sysid.problem import Trials
+from simreal_ros.sysid.selection import Plan
 
 NETWORK = "network"
 # The plain values that have stood in for each part, and so are fitted again with it.
@@ -66,9 +67,12 @@ class FittedActuators:
         return found
 
     def summary(self) -> Document:
-        """Its entry in ``simreal identify --json``."""
-        sizes = {name.rpartition(".")[2]: value for name, value in self.values.items()}
-        physical = {part: sizes[part] for part in self.parts if part in PARTS}
+        """Its entry in ``simreal identify --json``, with each part's mean over the joints."""
+        physical = {
+            part: float(np.mean([v for name, v in self.values.items() if name.endswith(part)]))
+            for part in self.parts
+            if part in PARTS
+        }
         return {"parts": self.parts, **physical, "remaining": self.remaining}
 
     def document(self) -> Document:
@@ -85,7 +89,12 @@ class FittedActuators:
 
 
 def fit(
-    fitter: Fitter, values: Values, offered: Sequence[Parameter], training: Trials, held_out: Trials
+    fitter: Fitter,
+    values: Values,
+    offered: Sequence[Parameter],
+    plan: Plan,
+    training: Trials,
+    held_out: Trials,
 ) -> FittedActuators | None:
     """Adds each part in turn. None if no part helps, or the engine cannot run one.
 
@@ -93,6 +102,7 @@ def fit(
         fitter: The one that found the plain ``values``.
         values: Those of the corrected model. They have seen all trials, which favours them here.
         offered: The model's parameters.
+        plan: The fit's, with what the inverse dynamics found.
         training: The trials to fit the parts on.
         held_out: Those that decide which are kept.
     """
@@ -133,10 +143,15 @@ def fit(
         if _helps(new, errors, _NETWORK_HELPS):
             large = replace(objective(training | held_out, _LARGE_SAMPLE), fixed=found)
             network, errors, kept = _trained(large, learned), new, [*kept, NETWORK]
+    remaining = float(np.linalg.norm(errors) / np.linalg.norm(plain))
+    # Windows of walking begin from uncertain states. They favour heavy joints, and see only half of
+    # the load's friction. The inverse dynamics have neither bias.
+    if plan.loaded and plan.with_load < _HELPS and set(kept) <= {"load_friction"}:
+        regressed = {n: v for n, v in plan.loaded.items() if n.rpartition(".")[0] in drives}
+        found, kept, remaining = {**values, **regressed}, ["load_friction"], plan.with_load
     starts = {one.name: one.start for one in offered} | dict(values)
     changed = {name: value for name, value in found.items() if value != starts.get(name)}
     before = {name: starts[name] for name in changed if name in starts}
-    remaining = float(np.linalg.norm(errors) / np.linalg.norm(plain))
     return FittedActuators(kept, changed, before, network, remaining) if kept else None
 
 

@@ -112,7 +112,7 @@ def identify(
         exact = overall.after.at_noise or overall.after.fraction_of_motion < _NEGLIGIBLE
         if distribution and not (fit or exact):
             sides = (_except(side, spoiled) for side in (training, held_out))
-            actuators = actuator_parts.fit(last, values, planner.offered, *sides)
+            actuators = actuator_parts.fit(last, values, planner.offered, plan, *sides)
     space, effective = fitter.space, not overall.after.at_noise
     fitted = list(_fitted(space, final, ambiguous, plan, effective))
     changes = [option.text for option in final.solution.options]

@@ -47,6 +47,9 @@ class DynamicsFit:
         inertial: The parameters of masses that were fitted, with their values.
         motor: The effort that the joints make, over that which was logged or asked for.
         joints: Each joint's armature, damping and dry friction, and its own ``motor`` as ``drive``.
+            The dry friction is that under the joint's mean load.
+        loaded: Its dry friction without a load, and its ``load_friction``.
+        with_load: The held-out error with those two, as a fraction of that with one friction.
         unlike: Those that differ from their like joints'.
         scatter: For each, the 95% by which single joints seem to differ from what they share.
         delay: In seconds.
@@ -56,6 +59,8 @@ class DynamicsFit:
     inertial: dict[Parameter, Bounded]
     motor: Bounded
     joints: dict[JointTerm, float]
+    loaded: dict[JointTerm, float]
+    with_load: float
     unlike: list[JointTerm]
     scatter: dict[JointTerm, float]
     delay: float
@@ -188,6 +193,9 @@ class _Fit:
         factors = self._factors @ self._coefficients(point) * motor
         for group, factor in zip(self._groups.values(), factors.tolist(), strict=True):
             joints |= {term: motor - factor if term[1] == "drive" else factor for term in group}
+        loaded = {term: value for term, value in joints.items() if term[1] in JOINT_TERMS[3:]}
+        unloaded = np.array([group[0][1] != "load_friction" for group in self._groups.values()])
+        with_load = self._held_out(self._axes) / (self._held_out(self._axes[:, unloaded]) + 1e-30)
         for name, load in zip(self._names, self._equations.loads, strict=True):
             joints[name, "dry_friction"] += load * joints.pop((name, "load_friction"))
         sizes: dict[JointTerm, list[float]] = {}
@@ -197,6 +205,8 @@ class _Fit:
             dict(zip(space.parameters, map(Bounded, *ends), strict=True)),
             Bounded(motor, max(motor - margin, 0.0), motor + margin),
             joints,
+            loaded,
+            with_load,
             self.unlike,
             {
                 (name, kind): 2 * float(np.std(sizes[self._model.joints[name].like, kind]))
@@ -205,6 +215,15 @@ class _Fit:
             self._equations.delay,
             float(unexplained),
         )
+
+    def _held_out(self, axes: Floats) -> float:
+        """The error if each block is predicted by the factors along these axes of all others."""
+        here, grams = self._coefficients(self._point), self._equations.grams
+        others = self._gram - grams
+        among = axes.T @ others @ axes + 1e-3 * self._ridge.min() * np.eye(axes.shape[1])
+        factors = np.linalg.solve(among, (others @ here @ axes)[:, :, None])[:, :, 0]
+        points = here - factors @ axes.T
+        return float(np.sqrt(max(np.einsum("bi,bij,bj->", points, grams, points), 0)))
 
     def _systematic(self, fraction: float) -> Floats:
         """How far each coordinate moves if the robot's efforts are all off by this fraction."""

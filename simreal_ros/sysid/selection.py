@@ -40,6 +40,8 @@ class Plan:
         trusted: Whether ``start`` is so good that no global search is needed.
         scatter: By name, the 95% by which single joints differ from the value that they share.
         notes: For the user.
+        loaded: A standing robot's load frictions, and the joints' other values that go with them.
+        with_load: The regression's held-out error with those, as a fraction of that without.
     """
 
     fitted: list[Parameter]
@@ -48,6 +50,8 @@ class Plan:
     trusted: bool = False
     scatter: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    loaded: dict[str, float] = field(default_factory=dict)
+    with_load: float = 1.0
 
     @property
     def values(self) -> dict[str, float]:
@@ -120,9 +124,8 @@ class Planner:
             return earlier or Plan(self._chosen)
         plan = self._plan(found)
         if earlier:
-            return replace(
-                earlier, settled={p: plan.settled.get(p, v) for p, v in earlier.settled.items()}
-            )
+            settled = {p: plan.settled.get(p, v) for p, v in earlier.settled.items()}
+            return replace(earlier, settled=settled, loaded=plan.loaded, with_load=plan.with_load)
         return plan
 
     def _regress(
@@ -223,10 +226,16 @@ class Planner:
             for one in chosen
             if terms.get(one.name) in found.scatter
         }
+        loaded = {}
+        if model.standing and trusted:
+            own = {t: v for t, v in (found.joints | found.loaded).items() if t[1] != "drive"}
+            loaded = {".".join(term): max(value, 0.0) for term, value in own.items()}
         useful = sure or (trusted and (self._gains_known or inertial))
         trusted = bool(model.standing) or (trusted and self._gains_known)
         plan = Plan(fitted, _significant(settled), start if useful else {}, trusted, scatter)
-        return replace(plan, notes=list(self._notes(found)))
+        return replace(
+            plan, notes=list(self._notes(found)), loaded=loaded, with_load=found.with_load
+        )
 
     def _notes(self, found: DynamicsFit) -> Iterator[str]:
         joints, differences = self._model.joints, dict[str, list[str]]()

@@ -115,6 +115,13 @@ def test_a_scratch_mjdata_of_the_same_model_disturbs_nothing():
     )
 
 
+def test_load_friction_does_not_pile_up_over_episodes():
+    m = model(ACTUATORS["position"])
+    _hook = hooked(m, ActuatorModel({"j.load_friction": 0.2}, None))
+    _, second, *_, last = (path(m, commands()) for _ in range(6))
+    assert last == pytest.approx(second, abs=1e-6)
+
+
 def test_only_the_robots_own_actuators_are_late():
     m = model(ACTUATORS["motor"] * 2)
     hook = Hook(m, own=np.array([1]))

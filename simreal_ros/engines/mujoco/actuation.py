@@ -130,10 +130,17 @@ class _DelayLine:
 
 
 class _Joints:
-    """Runs an actuator model on the joints of a compiled model, whose present values it keeps."""
+    """Runs an actuator model on the joints of a compiled model, whose present values it keeps.
+
+    The model's own ``frictions`` are given, since an earlier episode's load may still be in it.
+    """
 
     def __init__(
-        self, m: mujoco.MjModel, model: ActuatorModel, driven: Sequence[ActuatorInput]
+        self,
+        m: mujoco.MjModel,
+        model: ActuatorModel,
+        driven: Sequence[ActuatorInput],
+        frictions: Floats,
     ) -> None:
         ids = np.array([one.id for one in driven], int)
         dofs = m.jnt_dofadr[[joint for one in driven for joint in one.moments]]
@@ -146,7 +153,7 @@ class _Joints:
         )
         self._by_velocity, self._stiffness = by_rate * gears, -self._by_length * gears
         self._ranges, self._frictions = m.actuator_forcerange, m.dof_frictionloss
-        self._own_ranges, self._own_frictions = self._ranges[ids], self._frictions[dofs]
+        self._own_ranges, self._own_frictions = self._ranges[ids], frictions[dofs]
         forces = np.where(m.actuator_forcelimited[ids, None], self._own_ranges, _HUGE)
         self._limits = np.abs(forces).max(axis=1) * np.abs(gears)
 
@@ -328,7 +335,8 @@ class Hook:
     def _begin(self, now: float) -> _Timeline:
         self._set(self._own[:_OF_A_STEP])
         driven = [self._modelled[name] for name in self._actuators.joints]
-        joints = _Joints(self._m, copy.copy(self._actuators), driven) if driven else None
+        actuators, frictions = copy.copy(self._actuators), self._own[-1]
+        joints = _Joints(self._m, actuators, driven, frictions) if driven else None
         return _Timeline(self._m, self._wiring, self._delay, joints, now)
 
     def _switch(self, data: mujoco.MjData) -> None:
