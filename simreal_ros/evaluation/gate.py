@@ -23,6 +23,7 @@ from simreal_ros.evaluation import sequential
 from simreal_ros.evaluation.sequential import Streaks
 
 USUAL = 0.95  # the success rate that is required where the user names none
+_PATIENCE = 20  # times the fewest trials in which a gate could pass
 ASSUMPTION = "trials are independent and share one success rate"
 
 
@@ -49,6 +50,11 @@ def check_requirement(require: float) -> None:
         raise InputError(
             f"the requirement is {require:g}, and must be from 0.001 to 0.999999, as in 0.95"
         )
+
+
+def most_trials(require: float) -> int:
+    """The number of trials after which a run gives up on a gate that stays inconclusive."""
+    return max(_PATIENCE * (Gate(require).more_trials(1.0) or 1), 1000)
 
 
 class Terms(NamedTuple):

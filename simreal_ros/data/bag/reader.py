@@ -67,6 +67,11 @@ class BagReader:
             )
         self.counts = +counts
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether ``messages`` has found all that the recorder is known to have written."""
+        return self.counts.total() >= self._promised
+
     def channels(self) -> Counter[Channel]:
         """The channels that have messages, with their counts."""
         if not self.counts:

@@ -30,6 +30,7 @@ class BagTopic:
     type: str
     definition: str
     latched: bool = False
+    reliable: bool = True
 
     def offered_qos(self) -> str:
         """The publisher's QoS as YAML in rmw's enums, which ``ros2 bag play`` offers again."""
@@ -37,7 +38,7 @@ class BagTopic:
         profile = {
             "history": 1,
             "depth": 10,
-            "reliability": 1,
+            "reliability": 1 if self.reliable else 2,
             "durability": 1 if self.latched else 2,
             "deadline": dict(forever),
             "lifespan": dict(forever),
@@ -69,6 +70,11 @@ class BagWriter:
         self._dirty = False
         self._open_file()
         self._sync()
+
+    def add_topic(self, topic: BagTopic) -> None:
+        """Adds a topic whose type was not known when the bag was opened."""
+        self._topics[topic] = topic.offered_qos()
+        self._register(topic)
 
     def write(self, topic: str, time_ns: int, data: bytes) -> None:
         """Adds a serialised message, which is safe from a crash after the next ``commit``."""
@@ -102,17 +108,18 @@ class BagWriter:
         self._files.append(file)
         self._writer = Writer(self._stream)
         self._writer.start(profile="ros2", library=f"simreal_ros {__version__}")
-        definitions = {topic.type: topic.definition for topic in self._topics}
-        schemas = {
-            name: self._writer.register_schema(name, "ros2msg", text.encode())
-            for name, text in definitions.items()
-        }
-        self._channels = {
-            topic.name: self._writer.register_channel(
-                topic.name, "cdr", schemas[topic.type], {"offered_qos_profiles": qos}
-            )
-            for topic, qos in self._topics.items()
-        }
+        self._schemas: dict[str, int] = {}
+        self._channels: dict[str, int] = {}
+        for topic in self._topics:
+            self._register(topic)
+
+    def _register(self, topic: BagTopic) -> None:
+        if topic.type not in self._schemas:
+            text = topic.definition.encode()
+            self._schemas[topic.type] = self._writer.register_schema(topic.type, "ros2msg", text)
+        qos = {"offered_qos_profiles": self._topics[topic]}
+        schema = self._schemas[topic.type]
+        self._channels[topic.name] = self._writer.register_channel(topic.name, "cdr", schema, qos)
 
     def _close_file(self) -> None:
         with self._stream:

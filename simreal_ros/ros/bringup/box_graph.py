@@ -16,7 +16,7 @@ from simreal_ros.data.run_folder import RunFolder
 from simreal_ros.drivers import readiness
 from simreal_ros.drivers.servo import link, mapping
 from simreal_ros.engines.gazebo import bindings
-from simreal_ros.evaluation.gate import Gate
+from simreal_ros.evaluation.gate import most_trials
 from simreal_ros.pushing import rig_file
 from simreal_ros.pushing.estimation.calibrator import Calibrator
 from simreal_ros.pushing.estimation.estimate import Estimate
@@ -46,7 +46,6 @@ from simreal_ros.ros.dashboard.access import ListenAddress
 _OWN_CLOCK, _OWN_FRAMES = [("/clock", "clock")], [("/tf", "tf"), ("/tf_static", "tf_static")]
 
 _PRACTICE_BEFORE_A_GATE = 10  # pushes
-_PATIENCE_OF_A_GATE = 20  # times the fewest trials in which it could pass
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -178,7 +177,7 @@ def _trials(settings: Settings) -> int | None:
     """The most trials to make: a gate that stays inconclusive is given up at some point."""
     if settings.gate is None or settings.trials is not None:
         return settings.trials
-    return max(_PATIENCE_OF_A_GATE * (Gate(settings.gate).more_trials(1.0) or 1), 1000)
+    return most_trials(settings.gate)
 
 
 def _with_policy(run: Settings, rig: Rig) -> tuple[Settings, Policy]:

@@ -2,11 +2,12 @@
 
 import atexit
 import os
+import posixpath
 import re
 import shutil
 import signal
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -46,6 +47,14 @@ def absolute_namespace(namespace: str) -> str:
             "underscores, and does not begin with a digit"
         )
     return "/" + namespace.strip("/")
+
+
+def launch_namespace(configurations: Mapping[str, str]) -> str:
+    """A launch file's ``namespace`` argument, within any namespace that its parent has pushed."""
+    pushed, own = configurations.get("ros_namespace", ""), configurations.get("namespace", "")
+    # A parent often pushes the very `namespace` argument that is inherited here.
+    repeated = own and pushed.endswith("/" + own.strip("/"))
+    return pushed if repeated else posixpath.join(pushed, own)
 
 
 def scratch_folder() -> Path:

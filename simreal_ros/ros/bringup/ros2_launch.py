@@ -17,6 +17,7 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.data import run_folder
 from simreal_ros.ros.bringup import box_graph, fleet, isolation, one_off
 from simreal_ros.ros.bringup.box_graph import BoxGraph
+from simreal_ros.ros.bringup.graph import launch_namespace
 from simreal_ros.ros.bringup.params_file import ParamsFile
 from simreal_ros.ros.bringup.settings import Settings
 
@@ -87,10 +88,7 @@ def _assign_keyboard(run: BoxGraph, included: bool, held: ExitStack) -> None:
 
 def _settings(texts: Mapping[str, Any]) -> Settings:
     values = Settings.from_launch(texts)
-    pushed, own = texts.get("ros_namespace", ""), values.get("namespace", "")
-    # A parent often pushes the very `namespace` argument that is inherited here.
-    repeated = own and pushed.endswith("/" + own.strip("/"))
-    values["namespace"] = pushed if repeated else posixpath.join(pushed, own)
+    values["namespace"] = launch_namespace(texts)
     return Settings(**values, given=frozenset(values))
 
 

@@ -7,15 +7,15 @@ from pathlib import Path
 from simreal_ros.pushing.measurement import recorded_slides
 from simreal_ros.pushing.measurement.segmenter import MAX_GAP, Detection
 from simreal_ros.ros.support import box_messages, messages, topics
+from simreal_ros.ros.support.box_orchestrator import BoxOrchestratorNode
 from simreal_ros.ros.support.clocks import Timeline
 from simreal_ros.ros.support.node import TICK
-from simreal_ros.ros.support.orchestrator import OrchestratorNode
 
 # Long enough for the meter to take the next slide's start as a fresh detection, not as a jump.
 _GAP_NS = round(1.1 * MAX_GAP * 1e9)
 
 
-class PlayerNode(OrchestratorNode):
+class PlayerNode(BoxOrchestratorNode):
     """The orchestrator of a replay, which also stands in for the policy and the backend."""
 
     def __init__(self) -> None:

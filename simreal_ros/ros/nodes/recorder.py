@@ -1,24 +1,12 @@
-"""The recorder node: writes the run's bag, its calibration file and its report."""
+"""The box task's recorder node: writes the run's bag, its calibration file and its report."""
 
-import errno
-import importlib
-import re
-import shutil
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 from geometry_msgs.msg import PoseStamped
-from rclpy.executors import Executor
 from rclpy.serialization import deserialize_message, serialize_message
 
-from simreal_ros.common.documents import Document
-from simreal_ros.common.errors import InputError, SimrealError
-from simreal_ros.data.bag import decoding, writer
-from simreal_ros.data.bag.decoding import SEPARATOR
+from simreal_ros.data.bag import decoding
 from simreal_ros.data.recording import TrialId
 from simreal_ros.data.run_folder import RunFolder
 from simreal_ros.pushing.estimation.estimate import Estimate
@@ -30,6 +18,7 @@ from simreal_ros.pushing.report.run_report import RunReport
 from simreal_ros.pushing.resume import catch_up
 from simreal_ros.ros.support import box_messages, frames, messages, topics
 from simreal_ros.ros.support.box_node import BoxNode
+from simreal_ros.ros.support.recording import RecordingNode
 from simreal_ros.ros.support.topics import Topic
 
 # Under simulated time these are filed by their own stamps, so that a bag plays at the true pace.
@@ -50,42 +39,29 @@ _OTHERS = (
     topics.PROMPT,
     topics.DIAGNOSTICS,
 )
-_COMMIT_PERIOD = 1.0  # seconds of real time, between trials
-_RESERVE = 2**21  # bytes left free for closing the bag
 
 
-class RecorderNode(BoxNode):
+class RecorderNode(RecordingNode, BoxNode):
     """Says on ``recorded`` when a trial is safely on the disk. The next one waits for that."""
 
     def __init__(self) -> None:
-        super().__init__("recorder")
+        super().__init__()
         self._simulated = bool(self.get_parameter("use_sim_time").value)
-        self._folder = RunFolder.choose(self.options.out, self.get_namespace())
         self._latest = time.time_ns()
-        self._last_pose = self._messages = 0
+        self._last_pose = 0
         self._pending: tuple[TrialId, int] | None = None  # a push's trial and stamp
         self._estimate: Estimate | None = None
         self._estimate_trial: TrialId | None = None
         self._unconfirmed: TrialId | None = None  # of a calibration that is not yet answered
-        self._next_commit = 0.0
-        self._failed = False
         self._repeats = Repeats()
 
         self._names = {topic: self.resolve_topic_name(topic.name) for topic in _TIMED + _OTHERS}
-        described = [
-            writer.BagTopic(
-                name,
-                _type_name(topic.type),
-                _definition(topic.type),
-                topic.latched,
-            )
-            for topic, name in self._names.items()
-        ]
-        self._folder.claim()
-        self._lock = self._folder.lock()
-        with self._writing():
-            self._bag = writer.BagWriter(self._folder.bag, described)
-            self._report = RunReport(self.rig, self._folder)
+        self.open_bag(
+            RunFolder.choose(self.options.out, self.get_namespace()),
+            {name: topic for topic, name in self._names.items()},
+        )
+        with self.writing():
+            self._report = RunReport(self.rig, self.folder)
             if earlier := self.declare_progress().pushes:
                 catch_up.restore_report(self._report, self.rig, earlier, self.starting_estimate())
         self._recorded = self.advertise(topics.RECORDED)
@@ -95,26 +71,10 @@ class RecorderNode(BoxNode):
             self.listen(topic, record, raw=True, adapt=topic is not topics.RUN)
         self.join_graph()
 
-    def state(self) -> tuple[str, Document]:
-        return f"recording to {self._folder.path}", {"messages": self._messages}
-
-    def tick(self) -> None:
-        if time.monotonic() >= self._next_commit:
-            self._commit()
-
-    def close(self, executor: Executor) -> None:
-        if self._failed:
-            return
-        deadline, seen = time.monotonic() + 1, -1
-        while self._messages != seen and time.monotonic() < deadline:
-            seen = self._messages
-            for _ in range(5):  # a spin may serve the clock, which is not recorded
-                executor.spin_once(timeout_sec=0.01)
-        with self._writing():
-            self._bag.close()
-            self._save_calibration()
-            if not self.options.no_report:
-                self._report.write()
+    def finish(self) -> None:
+        self._save_calibration()
+        if not self.options.no_report:
+            self._report.write()
 
     def _on_pose(self, data: bytes) -> None:
         """The bag has each pose as the meter had it, in the lane's frame, and so needs no TF."""
@@ -132,10 +92,9 @@ class RecorderNode(BoxNode):
             self._latest = time.time_ns()
         elif topic in (topics.POSE, topics.READY, topics.STRIKE) and stamp:
             self._latest = stamp
-        with self._writing():
-            when = stamp if self._simulated and stamp > 0 else self._latest
-            self._bag.write(self._names[topic], when, data)
-        self._messages += 1
+        self.write(
+            self._names[topic], stamp if self._simulated and stamp > 0 else self._latest, data
+        )
 
         if topic is topics.POSE:
             self._last_pose = stamp
@@ -145,7 +104,7 @@ class RecorderNode(BoxNode):
         elif topic is topics.PUSH:
             push = messages.to_record(Push, deserialize_message(data, topic.type))
             if self._repeats.is_new(push, stamp):
-                with self._writing():
+                with self.writing():
                     self._report.add_push(push)
             self._pending = push.trial, stamp
         elif topic is topics.CALIBRATION:
@@ -162,73 +121,15 @@ class RecorderNode(BoxNode):
         if trial != self._unconfirmed or 0 < self._last_pose < stamp:
             return
         self._pending = self._unconfirmed = None
-        self._commit()
-        with self._writing():
+        self.commit()
+        with self.writing():
             self._save_calibration()
         if isinstance(trial, int):
             self._recorded.publish(messages.from_record(TrialRequest(trial), stamp))
 
-    def _commit(self) -> None:
-        self._next_commit = time.monotonic() + _COMMIT_PERIOD
-        with self._writing():
-            self._bag.commit()
-            free = shutil.disk_usage(self._folder.bag).free
-        if free < _RESERVE:
-            raise _DiskError(self._stopped("the disk is full"))
-
     def _save_calibration(self) -> None:
         if self._estimate and self._estimate_trial is not None:
-            self._estimate.save(self._folder.calibration)
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            self._failed = True
-            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-            raise _DiskError(self._stopped("the disk is full" if full else str(error))) from error
-
-    def _stopped(self, cause: str) -> str:
-        return f"cannot write to {self._folder.path}: {cause}. The finished trials are in its bag"
-
-
-def _type_name(message_type: Any) -> str:
-    return f"{message_type.__module__.partition('.')[0]}/msg/{message_type.__name__}"
-
-
-def _definition(message_type: Any) -> str:
-    """The ``ros2msg`` schema of MCAP: the type's .msg file, and then each dependency's.
-
-    It makes a bag readable without ROS.
-    """
-    names = [_type_name(message_type).replace("/msg/", "/")]
-    for name in names:  # grows as it is walked
-        for field in _message_class(name).get_fields_and_field_types().values():
-            names += [used for used in re.findall(r"\w+/\w+", field) if used not in names]
-    return SEPARATOR.join(
-        [_read_msg_file(names[0]), *(f"{name}\n{_read_msg_file(name)}" for name in names[1:])]
-    )
-
-
-def _message_class(name: str) -> Any:
-    package, _, message = name.partition("/")
-    return getattr(importlib.import_module(f"{package}.msg"), message)
-
-
-def _read_msg_file(name: str) -> str:
-    """The text of a .msg file. It is found beside the Python package: pip has no ament index."""
-    package, _, message = name.partition("/")
-    for prefix in Path(importlib.import_module(package).__path__[0]).parents:
-        if (file := prefix / "share" / package / "msg" / f"{message}.msg").is_file():
-            return file.read_text(encoding="utf-8")
-    raise InputError(f"{message}.msg is missing from the installation of {package}")
-
-
-class _DiskError(SimrealError):
-    """The run cannot be recorded any further."""
-
-    exit_status = InputError.exit_status
+            self._estimate.save(self.folder.calibration)
 
 
 NODE = RecorderNode

@@ -8,27 +8,22 @@ from std_msgs.msg import String
 
 from simreal_ros.common.documents import Document
 from simreal_ros.data import key_values
-from simreal_ros.evaluation.gate import EXIT_STATUS
 from simreal_ros.pushing import task
 from simreal_ros.pushing.records.push import Push, TrialRequest
 from simreal_ros.pushing.task import MAX_POSE_AGE, PlanarPose
 from simreal_ros.ros.support import box_messages, topics, trial_topics
 from simreal_ros.ros.support.box_node import BoxNode
-from simreal_ros.ros.support.orchestrator import OrchestratorNode
+from simreal_ros.ros.support.box_orchestrator import BoxOrchestratorNode
 
 _PUBLISH_POSES = {"simulator", "tracker", "player"}
 
 
-class TrialsNode(OrchestratorNode):
+class TrialsNode(BoxOrchestratorNode):
     """The orchestrator of a run of trials. Its targets are drawn from the run's seed."""
 
     def __init__(self) -> None:
         super().__init__("trials")
-        self._verdict_as_status = self.parameter(
-            "verdict_as_status",
-            True,
-            "Whether to print the gate's verdict, and end with its status",
-        )
+        self.declare_verdict()
         self._rng = np.random.default_rng(self.seed)
         for _ in range(self.done):  # a resumed run goes on with the targets that it would have had
             task.draw_target(self.rig, self._rng)
@@ -49,18 +44,12 @@ class TrialsNode(OrchestratorNode):
 
     def begin_next(self) -> int | None:
         if self.is_over:
-            self._conclude()
             return None
         self._reset(TrialRequest(self.done + 1))
         if self.planned:
             x, y = task.draw_target(self.rig, self._rng)
             self._target.publish(box_messages.target(x, self.now(), y))
         return self.done + 1
-
-    def _conclude(self) -> None:
-        if self.gate and self._verdict_as_status:
-            print(f"{self.gate.verdict.upper()}: {self.gate.explain()}", flush=True)
-            self.exit_status = EXIT_STATUS[self.gate.verdict].node
 
     def go_on(self, push: Push) -> None:
         request = TrialRequest(self.done + 1, push.step + 1).seen_at(

@@ -1,94 +1,101 @@
-"""The base class of the nodes that run trials, and the services that pause them."""
+"""The loop of trials for any task, and the services that pause it."""
 
-import json
-from collections.abc import Callable
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
 
 from diagnostic_msgs.msg import DiagnosticArray
-from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
-from simreal_ros.common import documents
 from simreal_ros.common.documents import Document
-from simreal_ros.drivers.operator import OperatorRules
-from simreal_ros.evaluation.conclusion import TrialTally
-from simreal_ros.evaluation.gate import Gate
-from simreal_ros.pushing.estimation.estimate import Estimate
-from simreal_ros.pushing.policies import catalog
-from simreal_ros.pushing.records.push import Push, Strike, TrialRequest
-from simreal_ros.pushing.records.run_info import RunInfo
-from simreal_ros.pushing.report import wording
-from simreal_ros.ros.support import box_messages, messages, topics
-from simreal_ros.ros.support.box_node import BoxNode
-from simreal_ros.ros.support.frames import LaneBroadcaster
+from simreal_ros.data.scores import Scored
+from simreal_ros.drivers.operator import Command
+from simreal_ros.evaluation.conclusion import Ending, TrialTally
+from simreal_ros.evaluation.gate import EXIT_STATUS, Gate, Terms
+from simreal_ros.ros.support import messages, topics
+from simreal_ros.ros.support.node import GraphNode
 
 _PAUSED = "paused: nothing begins until the run is resumed"
 
 
-class OrchestratorNode(BoxNode):
-    """Begins each trial, waits for its push, and prints a line on how it went.
+class LastRecord(Scored, Ending, Protocol):
+    """The record that ends a trial, as the gate and the tally need it."""
 
-    No trial begins until the last one is calibrated and, with a recorder, on the disk. It also
-    publishes the run's description on ``run``, and keeps the tally and the gate.
+
+@dataclass(frozen=True)
+class Receipt:
+    """The recorder's word that the latest record of a trial is on the disk."""
+
+    trial: int
+
+
+class OrchestratorNode(GraphNode):
+    """Begins each trial once the last has ended, and keeps the tally and the gate.
+
+    A subclass calls ``count_from``, implements ``begin_next`` and ``advance``, and calls
+    ``end_trial`` once a result is ``on_disk``.
 
     Attributes:
-        seed: The run's seed.
         gate: The sequential test that may end the run, if it has one.
         planned: The most trials to make, or None for no limit.
+        trial: The number of the trial under way, if there is one.
+        on_disk: Whether the recorder, if any, has answered since ``await_receipt``.
+        pause: What holds the next trial back.
     """
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        policy, require = self.options.policy, self.options.gate
-        self.seed = self.options.seed or 0
-        progress = self.declare_progress()
-        earlier = progress.trials
-        self.gate = Gate.of(earlier, require) if require else None
-        self.planned = self.options.trials or None
-        self.trial: int | None = None  # the one under way
-        self._tally = TrialTally.of(earlier)
-        self._push: Push | None = None
-        self._estimate: Estimate | None = None
-        self._on_disk = False
-
-        start = self.starting_estimate()
-        saved = catalog.saved_at(policy) if policy else None
-        trained = documents.load(saved) if saved else None
-        name = trained["method"] if trained else policy
-        file = self.parameter("policy_file", "", "The file of a module:Class, for the record")
-        digest = self.parameter("policy_sha256", "", "That file's digest, for the record")
-        options = self.parameter("run_options", "", "What resuming needs, as JSON, for the record")
-        info = RunInfo(
-            self.rig,
-            self.options.backend,
-            self.seed,
-            start.to_document() if start else None,
-            policy=name,
-            trained=trained,
-            gate=require or None,
-            code={"file": file, "sha256": digest} if digest else None,
-            options=json.loads(options) if options else None,
-            follows=progress.fingerprint(),
-        )
-        self.advertise(topics.RUN).publish(String(data=info.to_json()))
-        self.listen(topics.PUSH, self._on_push)
-        self.listen(topics.CALIBRATION, self._on_calibration)
+        self.gate: Gate | None = None
+        self.planned: int | None = None
+        self.trial: int | None = None
+        self.on_disk = False
+        self.pause = RunPause(self)
+        self._tally = TrialTally()
+        self._verdict_as_status = False
         self.listen(topics.RECORDED, self._on_recorded)
-        self._pause = _Pause(self, lambda: self.trial)
-        self._lane_frame = LaneBroadcaster(self)
+
+    def count_from(
+        self, earlier: Sequence[LastRecord], require: float | None, terms: Terms
+    ) -> None:
+        """Starts the tally, and a gate if a rate is required, with a resumed run's trials."""
+        self.gate = Gate.of(earlier, require, terms) if require else None
+        self._tally = TrialTally.of(earlier)
+
+    def declare_verdict(self) -> None:
+        """Declares the parameter by which the node ends with its gate's verdict."""
+        self._verdict_as_status = self.parameter(
+            "verdict_as_status",
+            True,
+            "Whether to print the gate's verdict, and end with its status",
+        )
 
     def begin_next(self) -> int | None:
         """Starts the next trial and returns its number, or None if there are no more."""
         raise NotImplementedError
 
-    def go_on(self, push: Push) -> None:
-        """Asks for the nudge that follows a push which has not ended its trial."""
+    def advance(self) -> None:
+        """Carries the trial under way on, now that its latest record is ``on_disk``."""
+        raise NotImplementedError
+
+    def await_receipt(self) -> None:
+        """Says that a new record of the trial is on its way to the recorder."""
+        self.on_disk = "recorder" not in self.peers
+
+    def end_trial(self, record: LastRecord) -> None:
+        """Counts the trial under way, so that the next may begin."""
+        self._tally.add(record)
+        self.trial = None
+        if self.gate:
+            self.gate.add(record)
+        if self.is_watched:
+            self.health.report()
 
     def state(self) -> tuple[str, Document]:
         doing = "starting" if self.trial is None else f"at trial {self.trial}"
-        if self._pause.asked:
-            doing = "paused" if self._pause.state == "paused" else f"pausing in trial {self.trial}"
+        if self.pause.asked:
+            doing = "paused" if self.pause.state == "paused" else f"pausing in trial {self.trial}"
         return doing, {
-            "paused": self._pause.state,
+            "paused": self.pause.state,
             "trial": self.trial,
             **vars(self._tally),
             "planned": self.planned,
@@ -110,122 +117,75 @@ class OrchestratorNode(BoxNode):
         """Whether all that a trial needs is there."""
         return self.health.graph_is_up
 
-    def tick(self) -> None:
-        if self.may_begin():
-            self._lane_frame.tick()
+    def unfinished(self) -> str:
+        """What the operator is told while a pause has yet to take hold, and else nothing."""
+        return "" if self.trial is None else f"pausing once trial {self.trial} is over"
+
+    def resumed(self) -> str:
+        """What the operator is told when a pause ends."""
+        return "the run goes on"
 
     def work(self) -> float:
         wait = super().work()
-        if self.trial is None and self.may_begin() and (not self._pause.asked or self.is_over):
-            self._await_push()
+        if self.trial is None and self.may_begin() and (not self.pause.asked or self.is_over):
+            self.await_receipt()
             self.trial = self.begin_next()
-            self.finished = self.trial is None
-        if self.finished:
-            return 0.0
-        self._pause.report_change()
+            if self.trial is None:
+                self._conclude()
+                return 0.0
+        self.pause.report_change()
         return wait
 
-    def _on_push(self, message: DiagnosticArray) -> None:
-        push = messages.to_record(Push, message)
-        if push.trial == self.trial:
-            self._push = push
-            self._end_if_complete()
-
-    def _on_calibration(self, message: DiagnosticArray) -> None:
-        estimate, trial = box_messages.to_estimate(message)
-        if trial == self.trial:
-            self._estimate = estimate
-            self._end_if_complete()
+    def _conclude(self) -> None:
+        self.finished = True
+        if self.gate and self._verdict_as_status:
+            print(f"{self.gate.verdict.upper()}: {self.gate.explain()}", flush=True)
+            self.exit_status = EXIT_STATUS[self.gate.verdict].node
 
     def _on_recorded(self, message: DiagnosticArray) -> None:
-        if messages.to_record(TrialRequest, message).trial == self.trial:
-            self._on_disk = True
-            self._end_if_complete()
-
-    def _end_if_complete(self) -> None:
-        if self.trial is not None and self._push and self._estimate and self._on_disk:
-            push = self._push
-            print(wording.describe(push, self._estimate), flush=True)
-            self._await_push()
-            self._pause.see_push(push)
-            if push.final:
-                self._tally.add(push)
-                self.trial = None
-                if self.gate:
-                    self.gate.add(push)
-                if self.is_watched:
-                    self.health.report()
-            else:
-                self.go_on(push)
-
-    def _await_push(self) -> None:
-        self._push, self._estimate = None, None
-        self._on_disk = "recorder" not in self.peers
+        if messages.to_record(Receipt, message).trial == self.trial:
+            self.on_disk = True
+            self.advance()
 
 
-class _Pause:
-    """Serves ``run/pause`` and ``run/resume``.
+class RunPause:
+    """Serves ``run/pause`` and ``run/resume``. A pause holds back the next trial.
 
-    A pause holds back the next trial. A driver hears of it, and withdraws its strike too.
-    ``under_way`` gives the number of the trial that has begun, if there is one.
+    Attributes:
+        held: Why the run has paused by itself, if it has. A resume ends that too.
     """
 
-    def __init__(self, node: BoxNode, under_way: Callable[[], int | None]) -> None:
-        self._node, self._under_way = node, under_way
-        self._has_arm, self._rules = "driver" in node.peers, OperatorRules()
-        self._struck = self._measured = (0, 0)  # the latest trial and step of each
-        self._reported = "no"
-        self.asked = False
-        if self._has_arm:
-            node.listen(topics.ARM_STATE, self._on_arm)
-            node.listen(topics.STRIKE, self._on_strike)
-        node.create_service(Trigger, "run/pause", self._on_pause)
-        node.create_service(Trigger, "run/resume", self._on_resume)
+    def __init__(self, node: OrchestratorNode) -> None:
+        self.node, self.held = node, ""
+        self._by_operator, self._reported = False, "no"
+        node.create_service(Trigger, Command.PAUSE.service, self._on_pause)
+        node.create_service(Trigger, Command.RESUME.service, self._on_resume)
+
+    @property
+    def asked(self) -> bool:
+        """Whether no trial may begin."""
+        return self._by_operator or bool(self.held)
 
     @property
     def state(self) -> str:
-        """One of no, pausing and paused. An arm's run is paused once the arm is at rest."""
-        if not self.asked:
-            return "no"
-        if self._has_arm:
-            return "pausing" if self._rules.moving or self._struck > self._measured else "paused"
-        return "paused" if self._under_way() is None else "pausing"
-
-    def see_push(self, push: Push) -> None:
-        """Takes each push once it is on record."""
-        self._measured = self._under_way() or 0, push.step
+        """One of no, pausing and paused."""
+        return "no" if not self.asked else "pausing" if self.node.unfinished() else "paused"
 
     def report_change(self) -> None:
         """Reports on /diagnostics at once if the state has changed."""
         if self.state != self._reported:
             self._reported = self.state
-            self._node.health.report()
+            self.node.health.report()
             if self.state == "paused":
-                self._node.get_logger().info(_PAUSED)
-
-    def _on_arm(self, message: String) -> None:
-        self._rules.arm = message.data
-
-    def _on_strike(self, message: DiagnosticArray) -> None:
-        strike = messages.to_record(Strike, message)
-        if strike.trial == self._under_way():
-            self._struck = strike.trial, strike.step
+                self.node.get_logger().info(f"paused: {self.held}" if self.held else _PAUSED)
 
     def _on_pause(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        self.asked = True
-        if self.state == "paused":
-            return self._answer(response, _PAUSED)
-        if self._has_arm:
-            text = "pausing: the arm ends a motion that has begun. To keep it still, stop it"
-            return self._answer(response, text)
-        return self._answer(response, f"pausing once trial {self._under_way()} is over")
+        self._by_operator = True
+        return self._answer(response, self.node.unfinished() or _PAUSED)
 
     def _on_resume(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        was, self.asked = self.asked, False
-        if not was:
-            return self._answer(response, "the run was not paused")
-        arm = ". The arm needs a new go" if self._has_arm else ""
-        return self._answer(response, f"the run goes on{arm}")
+        was, self._by_operator, self.held = self.asked, False, ""
+        return self._answer(response, self.node.resumed() if was else "the run was not paused")
 
     def _answer(self, response: Trigger.Response, text: str) -> Trigger.Response:
         self.report_change()

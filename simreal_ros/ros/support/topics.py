@@ -66,6 +66,12 @@ READING = Topic("reading", String)
 STOP_ALL = Topic("/simreal_ros/stop_all", String)  # between the consoles of the launcher it names
 MISHAP = Topic("world/mishap", String)
 
+# With the user's own task: a ticket asks for a trial, and comes back with its result.
+TASK_RESET = Topic("trial/reset", String)
+TASK_RESULT = Topic("trial/result", String, 100)
+TASK_LOG = Topic("trial/log", DiagnosticArray)
+TASK_SETUP = Topic("trial/setup", DiagnosticArray)  # only in the bag
+
 RUN = Topic("run", String, 1, latched=True)
 WORLD = Topic("world", String, 1, latched=True)
 MARKERS = Topic("markers", MarkerArray, 1, latched=True)
