@@ -17,6 +17,7 @@ from simreal_ros.data.recording import Selection
 from simreal_ros.data.table.results import ResultTable
 from simreal_ros.evaluation import result_tables
 from simreal_ros.evaluation.gate import EXIT_STATUS, USUAL, Gate, check_requirement
+from simreal_ros.evaluation.task_run import TaskRun
 
 if TYPE_CHECKING:
     from simreal_ros.pushing.analysis.audit import Audit
@@ -64,6 +65,8 @@ def gate(
     if plain := len(tables) == len(found):
         judged, simulated = result_tables.gate(tables, require), None
         notes = result_tables.notes(tables)
+        if len(tables) == 1 and isinstance(tables[0], TaskRun):
+            notes = notes + _other_requirement(tables[0].setup.gate, require)
         if named:
             notes = [*notes, "--rig was not used: it judges a target and a distance"]
     else:
@@ -98,13 +101,12 @@ def _audit(
     return (
         Audit.of(recorded, require, result.changed_at),
         simulated_trials.simulated_success(recorded, result.estimate),
-        recorded.notes + _other_requirement(recorded, require),
+        recorded.notes + _other_requirement(recorded.info.gate if recorded.info else None, require),
     )
 
 
-def _other_requirement(recorded: "Source", require: float) -> list[str]:
+def _other_requirement(own: float | None, require: float) -> list[str]:
     """A note, if the run's own gate had another requirement and the user did not choose one."""
-    own = recorded.info.gate if recorded.info else None
     given = click.get_current_context().get_parameter_source("require") != ParameterSource.DEFAULT
     if given or own in (None, require):
         return []

@@ -46,7 +46,7 @@ def report(
 ) -> None:
     """Write one offline HTML page: the verdict, predictions, friction, gaps and failures.
 
-    For a table of another task's results, the page has the verdict alone.
+    For another task's results, the page has the verdict, and a run's trials.
     """
     out = out or run_folder.unused(Path("report.html").absolute())
     output.check_unused(out)
@@ -56,7 +56,7 @@ def report(
     named = outcomes.load_rig(rig)
     found = result_tables.read_if_plain(path, selection) or _read(path, named, selection)
     if isinstance(found, ResultTable):
-        content, notes = result_tables.verdict_page(found, require or gate.USUAL)
+        content, notes = result_tables.verdict_page(found, require)
     else:
         from simreal_ros.pushing.report import page
 

@@ -1,21 +1,24 @@
-"""Tables of any task's results, as one sequence for a gate or as the entries of a comparison."""
+"""Tables and runs of any task, as one sequence for a gate or as the entries of a comparison."""
 
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from simreal_ros.common import pages
-from simreal_ros.common.errors import InputError, listed
+from simreal_ros.common.errors import InputError, NotEnoughEvidence, listed
 from simreal_ros.data import sources
 from simreal_ros.data.recording import Selection
+from simreal_ros.data.run_folder import RunFolder
 from simreal_ros.data.scores import Score
 from simreal_ros.data.table import results
 from simreal_ros.data.table.grid import grids
 from simreal_ros.data.table.headings import Vocabulary
 from simreal_ros.data.table.results import PolicyResults, ResultSheet, ResultTable
 from simreal_ros.data.table.sheet import first_sheet
+from simreal_ros.evaluation import task_run
 from simreal_ros.evaluation.comparison import Entry
-from simreal_ros.evaluation.gate import SUCCESSES, Gate
+from simreal_ros.evaluation.gate import SUCCESSES, USUAL, Gate
+from simreal_ros.evaluation.task_run import TaskRun
 from simreal_ros.version import __version__
 
 _OTHER_MIX = 0.01  # how often tasks that were drawn alike are refused
@@ -23,14 +26,22 @@ _DISTANCES = Vocabulary({"distance": results.DISTANCE})
 
 
 def read_if_plain(path: Path, selection: Selection) -> ResultTable | None:
-    """Reads a table that has results, and no distance by which a task might judge it instead.
+    """Reads a run of the user's own task, or a table of results that a task need not judge anew.
 
-    Returns None for any other SOURCE. A pipe is left unread too, as it can be read only once.
+    Returns None for any other SOURCE, such as a table with distances. A pipe is left unread too, as
+    it can be read only once.
 
     Raises:
         InputError: The path does not exist, or a row could count in two ways.
     """
-    if sources.kind_of(path) != sources.TABLE or not path.is_file():
+    kind = sources.kind_of(path)
+    if kind == sources.BAG and (run := task_run.read_if_own(path)):
+        if selection.policy not in (None, run.setup.policy):
+            raise InputError(f"{path} is not a run of the policy '{selection.policy}'")
+        if not run.trials:
+            raise NotEnoughEvidence(f"{path} holds no trials")
+        return run
+    if kind != sources.TABLE or not path.is_file():
         return None
     if not all(map(results.VOCABULARY.meaning, selection.columns)):
         return None
@@ -58,11 +69,14 @@ def gate(tables: Sequence[ResultTable], require: float) -> Gate:
 
 
 def basis(tables: Sequence[ResultTable]) -> str:
-    """Says by which columns the trials were judged, and whose trials they are."""
+    """Says by what the trials were judged, and whose trials they are."""
     columns = dict.fromkeys(f"'{heading}'" for table in tables for heading in table.columns)
     policy = next(filter(None, (table.policies[0].policy for table in tables)), "")
     whose = f", for the policy '{policy}'" if policy else ""
-    return f"the column{'s' * (len(columns) > 1)} {' and '.join(columns)}{whose}"
+    judges = [f"the column{'s' * (len(columns) > 1)} {' and '.join(columns)}"] if columns else []
+    if any(isinstance(table, TaskRun) for table in tables):
+        judges.append("the task's own nodes")
+    return " and ".join(judges) + whose
 
 
 def notes(tables: Sequence[ResultTable]) -> list[str]:
@@ -72,14 +86,19 @@ def notes(tables: Sequence[ResultTable]) -> list[str]:
     return [f"{table.path}: {note}" for table in tables for note in table.notes]
 
 
-def verdict_page(table: ResultTable, require: float) -> tuple[bytes, list[str]]:
-    """The gate's verdict on a table as an HTML page, and the notes for the user that it shows."""
-    judged = gate([table], require)
+def verdict_page(table: ResultTable, require: float | None) -> tuple[bytes, list[str]]:
+    """The gate's verdict as an HTML page, and the notes for the user that it shows.
+
+    A run's page also has its trials, and by default its own requirement.
+    """
+    run = table if isinstance(table, TaskRun) else None
+    judged = gate([table], require or (run and run.setup.gate) or USUAL)
     shown = table.notes + judged.notes
     page = pages.fill(
         __package__,
         "verdict.html.j2",
-        title=table.path.name,
+        title=RunFolder.holding(table.path.absolute()).path.name if run else table.path.name,
+        run=run,
         gate=judged.summary(),
         explanation=judged.explain(),
         facts=[("judged by", basis([table])), *judged.facts()],
@@ -92,7 +111,8 @@ def verdict_page(table: ResultTable, require: float) -> tuple[bytes, list[str]]:
 def entries(table: ResultTable, name: str, alone: bool) -> list[Entry]:
     """A comparison's entry for each policy in a table, which is ``alone`` if it is the only one."""
     policies = [trials.policy for trials in table.policies]
-    return list(map(Entry.of, entry_names(name, policies, alone), table.policies))
+    named = zip(entry_names(name, policies, alone), table.policies, strict=True)
+    return [Entry.of(name, trials, timed=isinstance(table, TaskRun)) for name, trials in named]
 
 
 def check_same_tasks(tables: Sequence[ResultTable]) -> None:

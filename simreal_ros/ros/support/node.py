@@ -26,7 +26,7 @@ Value = TypeVar("Value", bool, int, float, str, list[str])
 Table = TypeVar("Table", bound=OptionTable)
 
 TICK = 0.1  # seconds of real time between calls of `tick`
-_NOT_YET_KNOWN = "_NODE_NAME_UNKNOWN_"  # a publisher may be discovered before its node is
+NOT_YET_KNOWN = "_NODE_NAME_UNKNOWN_"  # a publisher may be discovered before its node is
 
 
 class GraphNode(Node):  # type: ignore[misc]
@@ -213,7 +213,7 @@ class GraphNode(Node):  # type: ignore[misc]
         own = {posixpath.join(self.get_namespace(), one) for one in (self.get_name(), *self.peers)}
         for other in self.get_publishers_info_by_topic(topic):
             name = posixpath.join(other.node_namespace, other.node_name)
-            if name not in own and other.node_name != _NOT_YET_KNOWN:
+            if name not in own and other.node_name != NOT_YET_KNOWN:
                 raise InputError(
                     f"{name} publishes {self.resolve_topic_name(topic)}, and a simulated run must "
                     "not mix with a live arm or another simulator: give this run a namespace of "

@@ -42,7 +42,7 @@ class RecordingNode(GraphNode):
         self._failed = False
 
     def open_bag(self, folder: RunFolder, known: Mapping[str, Topic]) -> None:
-        """Creates and locks the folder, with a bag for the ``known`` topics, by their full names."""
+        """Creates and locks the folder, with a bag for the ``known`` topics, by full name."""
         described = [_describe(name, topic) for name, topic in known.items()]
         self.folder = folder
         folder.claim()
