@@ -11,6 +11,7 @@ import click
 from click.core import ParameterSource
 
 from simreal_ros.cli import flags, outcomes, output
+from simreal_ros.common.errors import InputError
 from simreal_ros.common.paths import user_path
 from simreal_ros.common.text import percent
 from simreal_ros.data.recording import Selection
@@ -69,6 +70,8 @@ def gate(
             notes = notes + _other_requirement(tables[0].setup.gate, require)
         if named:
             notes = [*notes, "--rig was not used: it judges a target and a distance"]
+    elif own := [table.path for table in tables if isinstance(table, TaskRun)]:
+        raise InputError(f"{own[0]} is a run of your own task, and another SOURCE is not")
     else:
         judged, simulated, notes = _audit(paths, found, named, selection, require)
     output.notes(notes := notes + judged.notes)

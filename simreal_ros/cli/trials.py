@@ -93,7 +93,7 @@ def _summarise(folder: RunFolder, interrupted: bool, as_json: bool) -> tuple[Con
         if interrupted:
             resume = shlex.join([output.program(), "trials", "--resume", str(folder.path)])
             click.echo(f"\nTo go on:\n  {resume}")
-    conclusion = Conclusion(tally=tally, gate=gate and Verdict.of(gate))
+    conclusion = Conclusion(tally=tally, gate=Verdict.of(gate) if gate else None)
     if interrupted:
         return conclusion, output.INTERRUPTED
     return conclusion, EXIT_STATUS[gate.verdict].command if gate else 0

@@ -136,17 +136,17 @@ class TaskTrialsNode(OrchestratorNode):
     def _on_result(self, message: String) -> None:
         ticket, result, note = task_run.read_answer(message.data)
         self._give_up_if_due()
-        entry = self._entry
-        if ticket == entry.ticket and self._asked_at is not None:
+        ended = {one.ticket: one.result for one in (*self._recent, self._entry)}
+        if ticket == self._entry.ticket and self._asked_at is not None:
             self._end(result, note)
         elif ticket == self._unanswered:
-            self.pause.held = self.pause.held if ticket != entry.ticket else ""
+            if ticket == self._entry.ticket:
+                self.pause.held = ""
             raise InputError(f"the result for {ticket} came too late, so it stays unmeasured")
-        elif not any(
-            (ticket, result) == (one.ticket, one.result) for one in (entry, *self._recent)
-        ):
-            awaited = "No trial is open" if self._asked_at is None else "Another trial is open"
-            raise InputError(f"'{ticket[:40]} {result.value}' is not counted. {awaited}")
+        elif ticket not in ended:
+            raise InputError(f"{ticket[:40]!r} is not the ticket of the trial under way")
+        elif ended[ticket] is not result:
+            raise InputError(f"{ticket} has its result already, which stands: check your judge")
 
 
 class _TheirNodes:

@@ -34,7 +34,7 @@ def definition(message_type: Any) -> str:
     It makes a bag readable without ROS. It is empty for a type that has no such file.
     """
     names = [name_of(message_type).replace("/msg/", "/")]
-    texts = []
+    texts: list[str] = []
     for name in names:  # grows as it is walked
         if (text := _read_msg_file(name)) is None:
             return ""
