@@ -217,6 +217,9 @@ class Planner:
             if motors := [p for p in chosen if p.kind in MOTOR_KINDS and p.name not in apart]:
                 motor = sharing.merged(motors, f"joints.{motors[0].kind}")
                 settled[motor] = Bounded(*(motor.start * value for value in found.motor))
+            if trusted and not self._named:
+                rotors = [one for one in chosen if one.kind == "armature"]
+                settled |= _armatures(sharing.shared(rotors, model.joints, apart), found)
         taken = {one.name for own in settled for one in own.members or [own]}
         fitted = sharing.shared(
             [one for one in chosen if one.name not in taken], model.joints, apart
@@ -284,6 +287,19 @@ def _offered(model: Simulator, recorded: set[str], commanded: bool) -> list[Para
         )
         for one in offered
     ]
+
+
+def _armatures(rotors: Sequence[Parameter], found: DynamicsFit) -> dict[Parameter, Bounded]:
+    """A standing robot's, which windows from uncertain states would make a third too large.
+
+    One that is less than the model's own is left to the rollouts, which show if it is stable.
+    """
+    sides = [1 + side * 2 * found.unexplained for side in (0, -1, 1)]
+    return {
+        one: Bounded(*(value * side for side in sides))
+        for one in rotors
+        if (value := found.joints.get((one.owner, "armature"), 0.0)) > one.start
+    }
 
 
 def _gears(
