@@ -40,7 +40,7 @@ class TaskMonitor(RunMonitor):
 
 
 def _latest(figures: Document, ticket: str | None) -> Panel:
-    rows = [(str(figures["trial"]), "under way", "", f"its ticket is {ticket}")] if ticket else []
+    rows = [(str(figures["trial"]), "under way", "", f"ticket {ticket}")] if ticket else []
     for trial, result, seconds, note in reversed(figures["recent"]):
         rows.append((str(trial), result, "" if seconds is None else f"{seconds:.1f} s", note))
     header = ("trial", "result", "took", "note")

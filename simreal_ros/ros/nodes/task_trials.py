@@ -128,8 +128,8 @@ class TaskTrialsNode(OrchestratorNode):
             return
         self._unanswered = self._entry.ticket
         self.pause.held = (
-            f"trial {self.trial} got no result, and the robot may still be at it. The run goes on "
-            "once your node answers or is started again, or when you resume it"
+            f"trial {self.trial} got no result, and the robot may still be at it. The pause ends "
+            "by itself if your node answers, or is started again"
         )
         self._end(TaskResult.UNMEASURED, reason)
 

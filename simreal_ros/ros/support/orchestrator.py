@@ -91,7 +91,8 @@ class OrchestratorNode(GraphNode):
             self.health.report()
 
     def state(self) -> tuple[str, Document]:
-        doing = "starting" if self.trial is None else f"at trial {self.trial}"
+        idle = "between trials" if self.done else "starting"
+        doing = idle if self.trial is None else f"at trial {self.trial}"
         if self.pause.asked:
             doing = "paused" if self.pause.state == "paused" else f"pausing in trial {self.trial}"
         return doing, {

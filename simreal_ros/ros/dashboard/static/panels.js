@@ -3,6 +3,8 @@
 import { $, element, write } from "./dom.js";
 import { drawHistory } from "./history.js";
 
+const SHORT = 12; // characters of a cell that is never broken
+
 const cards = new Map();
 
 class Card {
@@ -28,7 +30,7 @@ class Card {
     write(this.#text, text);
     this.#figure.hidden = !figure;
     Object.assign(this.#chart, { hidden: !curve.length, ariaLabel: `${title}, as a chart` });
-    this.#table.replaceChildren(...rows.map((row, index) => element("tr", {}, ...row.map((cell) => element(index ? "td" : "th", {}, cell)))));
+    this.#table.replaceChildren(...rows.map((row, index) => element("tr", {}, ...row.map((cell) => element(index ? "td" : "th", { className: cell.length > SHORT ? "" : "short" }, cell)))));
     this.#draw();
   }
 
