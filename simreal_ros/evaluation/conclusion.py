@@ -10,7 +10,7 @@ from simreal_ros.common.documents import Document
 from simreal_ros.data.run_folder import replace_file
 
 
-class Ending(Protocol):
+class Tallied(Protocol):
     """A record of a trial, or of one step in it, as a tally needs it."""
 
     @property
@@ -44,14 +44,14 @@ class TrialTally:
     practice: int = 0
 
     @classmethod
-    def of(cls, records: Iterable[Ending]) -> "TrialTally":
+    def of(cls, records: Iterable[Tallied]) -> "TrialTally":
         """The tally of these records."""
         tally = cls()
         for record in records:
             tally.add(record)
         return tally
 
-    def add(self, record: Ending) -> None:
+    def add(self, record: Tallied) -> None:
         """Counts the trial that this record ends, if any."""
         if record.final:
             self.trials += 1

@@ -10,7 +10,7 @@ from std_srvs.srv import Trigger
 from simreal_ros.common.documents import Document
 from simreal_ros.data.scores import Scored
 from simreal_ros.drivers.operator import Command
-from simreal_ros.evaluation.conclusion import Ending, TrialTally
+from simreal_ros.evaluation.conclusion import Tallied, TrialTally
 from simreal_ros.evaluation.gate import EXIT_STATUS, Gate, Terms
 from simreal_ros.ros.support import messages, topics
 from simreal_ros.ros.support.node import GraphNode
@@ -18,7 +18,7 @@ from simreal_ros.ros.support.node import GraphNode
 _PAUSED = "paused: nothing begins until the run is resumed"
 
 
-class LastRecord(Scored, Ending, Protocol):
+class LastRecord(Scored, Tallied, Protocol):
     """The record that ends a trial, as the gate and the tally need it."""
 
 
