@@ -26,6 +26,7 @@ from simreal_ros.engines.catalog import open_model
 from simreal_ros.engines.model_files import MJB, SDF, format_of
 from simreal_ros.sysid import identification, validation
 from simreal_ros.sysid.conditions import Conditions, Gains
+from simreal_ros.sysid.correction import actuators_beside
 from simreal_ros.sysid.fit_result import FitResult
 from simreal_ros.sysid.frame_alignment import in_model_frame
 from simreal_ros.sysid.matching import joined, match_to_model
@@ -165,7 +166,7 @@ def validate(
     """
     selection = Selection(namespace, _several(topic), _several(frame), columns or {})
     problem = _open(model, source, engine, match or {}, selection, Conditions(base, pd, total_mass))
-    return validation.validate(problem, executor)
+    return validation.validate(problem, executor, actuators_beside(_path_or_object(model)))
 
 
 def _open(

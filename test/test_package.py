@@ -20,7 +20,7 @@ EXTRA_OF = {
     "simreal_ros.cli.evaluate": "gymnasium",
     **{
         f"simreal_ros.transfer.{name}": "gymnasium"
-        for name in ("environment", "episodes", "prediction", "cases")
+        for name in ("environment", "episodes", "prediction", "cases", "real_results")
     },
     "simreal_ros.pushing.tracking.learned.training": "vision",
 }

@@ -2,20 +2,16 @@
 
 import itertools
 import uuid
-from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from simreal_ros.cli import flags, output
 from simreal_ros.common.documents import Document
-from simreal_ros.common.errors import InputError, listed
 from simreal_ros.common.paths import user_path
 from simreal_ros.common.text import percent
-from simreal_ros.data.recording import Selection
 from simreal_ros.data.run_folder import write_all
-from simreal_ros.evaluation import result_tables
-from simreal_ros.transfer import cases, prediction
+from simreal_ros.transfer import cases, prediction, real_results
 from simreal_ros.transfer.episodes import SUCCESS, TERMINATED, EnvSetup
 from simreal_ros.transfer.prediction import Metric, Prediction
 
@@ -47,7 +43,7 @@ _NO_SUCCESS = "the environment's info has no 'is_success' or 'success'"
     default=True,
     help="Whether the environment closes the PD loop that the robot was recorded under, if any.",
 )
-@click.option("--real", metavar="TABLE", help="The robot's own successes, to check the prediction.")
+@click.option("--real", metavar="TABLE", help="The robot's own results, to check the prediction.")
 @click.option(
     "--cases", "kept", metavar="DIR", help="Keeps each failed episode, for `regress run`."
 )
@@ -75,14 +71,14 @@ def evaluate(
     """
     policies = tuple(dict.fromkeys(policies))
     setup = EnvSetup(user_path(corrected).absolute(), env, steps, pd, uuid.uuid4().hex)
-    measured = _real_results(user_path(real), policies) if real else {}
+    metrics, notes = prediction.try_out(setup, policies), list[str]()
+    measured = real_results.read(user_path(real), policies, metrics, notes) if real else {}
+    output.notes(notes)
     found = prediction.predict(
         *(setup, policies, draws, episodes, seed, scheduler, gaps),
         lambda done, count: output.progress("Playing", done, count),
     )
-    checks = {
-        one.policy: _check(one, *measured[one.policy]) for one in found if one.policy in measured
-    }
+    checks = {one.policy: real_results.compare(one, measured.get(one.policy, {})) for one in found}
     files = dict[Path, bytes]()
     for one in found if kept else ():
         if SUCCESS in one.after:
@@ -90,7 +86,8 @@ def evaluate(
     new = {file: content for file, content in files.items() if not file.exists()}
     write_all(new)
     warnings = [text for one in found for text in one.warnings]
-    if (kept or real) and not any(SUCCESS in one.after for one in found):
+    by_success = kept or any(SUCCESS in one for one in measured.values())
+    if by_success and not any(SUCCESS in one.after for one in found):
         warnings.append(
             f"{_NO_SUCCESS} in any episode, so --cases and --real have nothing to go by"
         )
@@ -99,14 +96,14 @@ def evaluate(
     ahead = [one.ahead_of(other) for one, other in itertools.pairwise(found)]
     if as_json:
         entries = [
-            one.summary() | {"ahead_of_next": share, "real": checks.get(one.policy)}
+            one.summary() | {"ahead_of_next": share, "real": checks[one.policy] or None}
             for one, share in zip(found, [*ahead, None], strict=True)
         ]
         sizes = {"draws": draws, "episodes": draws * episodes, "cases": list(map(str, files))}
         output.print_json(entries[0] | {"policies": entries, "warnings": warnings} | sizes)
         return
     for one in found:
-        _print(one, checks.get(one.policy))
+        _print(one, checks[one.policy])
     for (one, other), share in zip(itertools.pairwise(found), ahead, strict=True):
         output.field("ranking", f"{one.policy} beats {other.policy} in {share:.0%} of the draws")
     if kept:
@@ -117,39 +114,10 @@ def evaluate(
     )
 
 
-def _real_results(path: Path, policies: Sequence[str]) -> dict[str, tuple[int, int]]:
-    """The successes and the measured trials of each policy that a table has."""
-    if not (table := result_tables.read_if_plain(path, Selection())):
-        raise InputError(f"--real {path} must be a table with a column 'success', as for `gate`")
-    output.notes(table.notes)
-    found = {}
-    for trials in table.policies:
-        named = [p for p in policies if trials.policy in (p, p.rpartition(":")[2], Path(p).stem)]
-        if len(policies) == len(table.policies) == 1 and not trials.policy:
-            named = list(policies)
-        if len(named) == 1 and (scores := [one.success for one in trials if one.measured]):
-            found[named[0]] = sum(scores), len(scores)
-    if not found:
-        raise InputError(
-            f"--real {path} has no trial of {listed(policies)}: name them in its column 'policy'"
-        )
-    return found
+def _print(one: Prediction, checks: dict[str, Document]) -> None:
+    def off(key: str, error: float) -> str:
+        return f"{100 * error:+.0f} points" if key == SUCCESS else f"{error:+.3g}"
 
-
-def _check(one: Prediction, hits: int, trials: int) -> Document | None:
-    if SUCCESS not in one.after:
-        return None
-    real, after = prediction.rate(hits, trials), one.after[SUCCESS]
-    before = one.before[SUCCESS].mean if SUCCESS in one.before else 0.0
-    return real._asdict() | {
-        "trials": trials,
-        "error_before": before - real.mean,
-        "error_after": after.mean - real.mean,
-        "agrees": real.low <= after.high and after.low <= real.high,
-    }
-
-
-def _print(one: Prediction, check: Document | None) -> None:
     def cells(key: str, found: Metric | None) -> list[str]:
         shown = percent if key in (SUCCESS, TERMINATED) else "{:.4g}".format
         return (
@@ -166,11 +134,16 @@ def _print(one: Prediction, check: Document | None) -> None:
         ]
         output.table(["gap", "changes the return by", "95% interval"], rows)
     click.echo()
-    if check:
-        verdict = "agrees with" if check["agrees"] else "CONTRADICTS"
-        output.field(
-            "real",
-            f"{percent(check['mean'])} of {check['trials']} trials, which {verdict} the "
-            f"prediction. That is off by {100 * check['error_after']:+.0f} points, and the model "
-            f"as it came by {100 * check['error_before']:+.0f}",
-        )
+    if checks:
+        rows = [
+            [
+                *(key, str(check["trials"])),
+                *cells(key, Metric(*(check[end] for end in Metric._fields))),
+                *(off(key, check[f"error_{when}"]) for when in ("before", "after")),
+                "agrees" if check["agrees"] else "CONTRADICTED",
+            ]
+            for key, check in checks.items()
+        ]
+        errors = ["error as it came", "error of the prediction"]
+        output.table(["measured", "trials", "mean", "95% interval", *errors, ""], rows)
+        click.echo()

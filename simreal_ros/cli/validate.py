@@ -123,6 +123,9 @@ def validate(
     count = f"{len(result.trials)} trial{'s' * (len(result.trials) > 1)}"
     output.field("error", f"{error}, over {count} in {result.engine}")
     output.field("", f"that is {report.format_fraction(result.fraction_of_motion)} of the motion")
+    if result.with_actuators:
+        error = report.format_errors(result.with_actuators)
+        output.field("actuators", f"{error} with the actuator model, which the file cannot hold")
 
 
 def _print(heading: str, errors: Mapping[str, Error], sliding: set[str]) -> None:

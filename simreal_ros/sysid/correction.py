@@ -218,6 +218,15 @@ class Correction:
         return ("{\n" + ",\n".join(lines) + "\n}\n").encode()
 
 
+def actuators_beside(model: object) -> FittedActuators | None:
+    """The actuator model in the result file of a corrected model's path, if it has both."""
+    if not (isinstance(model, Path) and (model.parent / RESULT_FILE).is_file()):
+        return None
+    found = Correction.load(model.parent)
+    assert isinstance(found._source, StoredModel)
+    return found.actuators if found._source.path == model.absolute() else None
+
+
 def delay_outside(model: Simulator, values: Values, looped: Collection[str]) -> float:
     """The seconds of delay that the model with these values leaves to its user."""
     if DELAY not in values:

@@ -1,22 +1,26 @@
 """Validation of a model: how far its open-loop rollouts are from the recorded trials."""
 
+import copy
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from simreal_ros.common.documents import Document
 from simreal_ros.data.recording import TrialId
-from simreal_ros.engines.parameters import Values
+from simreal_ros.engines.parameters import DELAY, Values
 from simreal_ros.engines.simulator import Episode, Rollout
 from simreal_ros.sysid import baselines, residuals, windows
 from simreal_ros.sysid.problem import Problem, Trials
 from simreal_ros.sysid.residuals import Deviation, Error
 from simreal_ros.sysid.rollouts import RolloutRunner, rollout_runner
+
+if TYPE_CHECKING:
+    from simreal_ros.sysid.actuator_parts import FittedActuators
 
 MOST_UNEXPLAINED = 0.5  # the fraction of the motion that the error of a usable model may be
 _PART_UNEXPLAINED = 0.8  # the same for any one body or joint
@@ -52,6 +56,7 @@ class Validation:
         sliding: The prismatic joints, whose errors are in metres.
         servos: The joints whose commands are positions.
         notes: What was assumed or left out, and whether the rollouts are nonsense.
+        with_actuators: The error with the actuator model, if ``identify`` left one beside the file.
     """
 
     engine: str
@@ -59,6 +64,7 @@ class Validation:
     sliding: set[str]
     servos: set[str]
     notes: list[str]
+    with_actuators: Error | None = None
 
     @classmethod
     def of(
@@ -194,6 +200,7 @@ class Validation:
             "engine": self.engine,
             "trials": len(self.trials),
             "error": self.error,
+            "with_actuators": self.with_actuators,
             "motion": self.motion,
             "fraction_of_motion": self.fraction_of_motion,
             "by_trial": [{"trial": name} | error for name, error in self.by_trial.items()],
@@ -203,12 +210,22 @@ class Validation:
         }
 
 
-def validate(problem: Problem, executor: Executor | None = None) -> Validation:
+def validate(
+    problem: Problem, executor: Executor | None = None, actuators: "FittedActuators | None" = None
+) -> Validation:
     """Simulates every trial open loop in the model as it is, and compares it with the recording."""
     notes = list(problem.notes)
     trials = windows.cut(windows.with_horizons(problem.model, problem.trials, notes))
     with rollout_runner(problem.model, executor) as runner:
         result = Validation.of(runner, problem.known, trials, notes)
+    if actuators:
+        model, plain = copy.copy(problem.model), {DELAY: problem.model.delay}
+        plain |= {one.name: one.start for own in model.parameter_sets for one in own.parameters}
+        values = actuators.added_to({n: plain[n] for n in actuators.plain if n in plain})
+        model.network = actuators.network
+        with rollout_runner(model, executor) as runner:
+            error = Validation.of(runner, {**problem.known, **values}, trials).error
+        result = replace(result, with_actuators=error)
     if delay := problem.model.files.delay:
         result.notes.append(f"commands are delayed by {delay:g} s, as the model's comment asks")
     if offsets := problem.model.files.offsets:

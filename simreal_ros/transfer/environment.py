@@ -90,6 +90,10 @@ class CorrectedEnv(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Record
         Args:
             correction: One that ``draw`` or ``with_values`` made of this environment's.
         """
+        self._apply(correction)
+        self._start()
+
+    def _apply(self, correction: Correction) -> None:
         if self._hook:
             self._hook.release()
         self._transplant.apply(self._compiled(correction), correction.offsets)
@@ -98,7 +102,6 @@ class CorrectedEnv(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Record
         self._actuators = ActuatorModel(values, network)
         self._actuators.joints = [self._names[name] for name in self._actuators.joints]
         self._delay = correction.simulator.delay_with(values)
-        self._start()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -115,8 +118,8 @@ class CorrectedEnv(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Record
         added = {}
         if self._randomise:
             added["draw"] = int(self._rng.integers(2**31))
-            self.use(self._fit.draw(added["draw"]))
-        if self._hook:  # so that it starts from whatever the environment's reset writes
+            self._apply(self._fit.draw(added["draw"]))
+        elif self._hook:  # so that it starts from whatever the environment's reset writes
             self._hook.release()
         observation, info = self.env.reset(seed=seed, options=options)
         self._start()

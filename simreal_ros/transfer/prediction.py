@@ -135,6 +135,13 @@ class Prediction:
         return {"policy": self.policy, **tables, "warnings": self.warnings}
 
 
+def try_out(setup: EnvSetup, policies: Sequence[str]) -> list[str]:
+    """Plays each policy once, so that a fault shows at once. Returns the metrics' names."""
+    values = Correction.load(setup.folder).values
+    played = [one for p in policies for one in Episodes(setup, p, values, True, [0]).run()]
+    return list(dict.fromkeys(key for one in played for key in one.metrics))
+
+
 def predict(
     setup: EnvSetup,
     policies: Sequence[str],
@@ -162,8 +169,6 @@ def predict(
     }
     for gap, values in undone.items():
         rows[gap] = [(values, gap != ACTUATORS, own) for own in few]
-    for policy in policies:  # so that a fault shows at once, and here
-        Episodes(setup, policy, fit.values, True, seeds[0][:1]).run()
     tasks = [Episodes(setup, p, *row) for p in policies for some in rows.values() for row in some]
     done = iter(list(progress(workers.run(tasks, scheduler), len(tasks))))
     found = []
@@ -186,8 +191,11 @@ def predict(
     return sorted(found, key=lambda one: [-one.after[key].mean for key in keys])
 
 
-def rate(hits: float, trials: int) -> Metric:
-    """A rate with its exact binomial (Clopper-Pearson) interval."""
+def mean_of(key: str, values: Floats) -> Metric:
+    """A metric's mean, with Student's interval, or for a rate the exact binomial one."""
+    if key not in (SUCCESS, TERMINATED):
+        return _mean(values)
+    hits, trials = values.sum(), values.size
     low = betaincinv(hits, trials - hits + 1, 0.025) if hits else 0.0
     high = betaincinv(hits + 1, trials - hits, 0.975) if hits < trials else 1.0
     return Metric(float(hits / trials), float(low), float(high))
@@ -235,8 +243,7 @@ def _estimate(
 ) -> Metric:
     """Given the ``fit``'s episodes, the rows are draws, and the robot is as one more of those."""
     values = _table(outcomes, key)
-    binary = key in (SUCCESS, TERMINATED)
-    mean, low, high = rate(values.sum(), values.size) if binary else _mean(values)
+    mean, low, high = mean_of(key, values)
     if fit:
         # The draws' effects: what is left of their means' variance without their episodes' own.
         moves = np.nan_to_num(values - _table(fit, key))
@@ -245,7 +252,7 @@ def _estimate(
         between = max(moves.mean(axis=1).var(ddof=1) - within, 0.0) * (1 + 1 / draws)
         spread = stdtrit(draws - 1, 0.975) * math.sqrt(between)
         low, high = mean - math.hypot(mean - low, spread), mean + math.hypot(high - mean, spread)
-    if binary:
+    if key in (SUCCESS, TERMINATED):
         low, high = max(low, 0.0), min(high, 1.0)
     elif np.nanmin(values) >= 0:
         low = max(low, 0.0)

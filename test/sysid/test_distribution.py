@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from simreal_ros import Correction, identify
+from simreal_ros import Correction, identify, validate
 from simreal_ros.sysid.distribution import Distribution
 
 
@@ -79,6 +79,8 @@ def test_friction_that_grows_with_the_load_is_found_and_stored(tmp_path):
     loaded = Correction.load(found.save(tmp_path))
     assert loaded.actuators.document() == found.actuators.document()
     assert loaded.draw(3).values == found.draw(3).values
+    gap = validate(found.save(tmp_path / "again"), logs(0.25))
+    assert gap.with_actuators["joints"] < 0.5 * gap.error["joints"]
 
 
 @pytest.mark.slow

@@ -279,9 +279,34 @@ def test_a_fault_in_the_users_code_is_named(evaluate, env, policy, message):
 def test_real_results_say_how_good_the_prediction_was(evaluate, tmp_path):
     (tmp_path / "real.csv").write_text("policy,success\n" + "stiff,0\ngentle,0\n" * 30)
     found = evaluate("stiff", "gentle", more=["--real", "real.csv", "--no-gaps"])["policies"]
-    checks = [(one["real"]["agrees"], one["real"]["error_after"]) for one in found]
-    assert checks == [(False, 1), (True, 0)]
-    assert found[1]["real"]["error_before"] == 1
+    checks = [one["real"]["success"] for one in found]
+    assert [(one["agrees"], one["error_after"]) for one in checks] == [(False, 1), (True, 0)]
+    assert checks[1]["error_before"] == 1
+
+
+@pytest.mark.parametrize(
+    "text", ["Return,steps\n1.5,7\n2.5,\n", "success;return\nyes;1,5\nno;2,5\nno;\n"]
+)
+def test_any_metric_is_checked_against_the_robot(evaluate, tmp_path, text):
+    (tmp_path / "real.csv").write_text(text)
+    found = evaluate("gentle", more=["--real", "real.csv", "--no-gaps"])
+    real = found["real"]["return"]
+    assert (real["mean"], real["trials"]) == (2, 2)
+    assert real["error_after"] == pytest.approx(found["after"]["return"]["mean"] - 2)
+    assert "steps" not in found["real"]
+
+
+@pytest.mark.parametrize(
+    ("text", "error"),
+    [
+        ("steps (s)\n1\n2\n", "states a unit"),
+        ("colour\n1\n2\n", "one of the columns 'success', 'return'"),
+        ("policy,return\nother,1\nother,2\n", "too few trials of my_task:gentle"),
+    ],
+)
+def test_real_results_that_cannot_be_compared_are_refused(evaluate, tmp_path, text, error):
+    (tmp_path / "real.csv").write_text(text)
+    assert error in evaluate("gentle", more=["--real", "real.csv"], status=2)["error"]
 
 
 def test_a_failed_episode_is_a_case_that_the_next_policy_must_pass(evaluate, capsys, tmp_path):
