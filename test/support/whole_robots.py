@@ -54,7 +54,7 @@ def dog(payload=0.0, gear=1.0, damping=0.02, friction=0.02, stiff_knee=0.0, floo
 </mujoco>"""
 
 
-def trot(xml, seconds=8.0, delay=0.0, held=False, feedforward=0.0):
+def trot(xml, seconds=8.0, delay=0.0, held=False, feedforward=0.0, load_friction=0.0):
     """The log of a blind trot at 200 Hz, with the PD loop applied here at each step of 1 ms.
 
     The columns ``x`` to ``qw`` and ``true.vx`` to ``true.vz`` are the trunk's own.
@@ -67,7 +67,7 @@ def trot(xml, seconds=8.0, delay=0.0, held=False, feedforward=0.0):
         spec.body("trunk").pos = [0, 0, 1]
     m, rng, rows = spec.compile(), np.random.default_rng(0), []
     data, phases = mujoco.MjData(m), np.array([0, np.pi, np.pi, 0])
-    data.qpos[:] = HOME if held else m.key_qpos[0]
+    data.qpos[:], friction = HOME if held else m.key_qpos[0], m.dof_frictionloss[-8:].copy()
 
     def sent(time):
         time = max(np.floor(time / 0.005 + 1e-6) * 0.005, 0)
@@ -79,6 +79,7 @@ def trot(xml, seconds=8.0, delay=0.0, held=False, feedforward=0.0):
     for step in range(round(seconds / 0.001)):
         target, torque = sent(data.time - delay)
         data.ctrl = GAINS[0] * (target - data.qpos[-8:]) - GAINS[1] * data.qvel[-8:] + torque
+        m.dof_frictionloss[-8:] = friction + load_friction * np.abs(data.actuator_force)
         if step % 5 == 0:
             mujoco.mj_forward(m, data)
             target, torque = sent(data.time)

@@ -159,6 +159,17 @@ def test_a_walk_gives_the_payload_the_motors_and_the_delay_and_the_copy_keeps_it
     assert found["delay"] == pytest.approx(0.015, abs=0.003)
     assert fitted["hind_left_knee.damping"]["shared"] == "*_knee.damping"
     assert fitted["trunk.payload"]["low"] < 1 < fitted["trunk.payload"]["high"]
+    assert not found["actuators"]
+
+
+@pytest.mark.slow
+def test_a_walk_gives_the_armature_and_the_friction_that_grows_with_the_load():
+    heavier = dog().replace('armature="0.004"', 'armature="0.008"')
+    log = onboard(trot(heavier, 10, delay=0.01, load_friction=0.1))
+    found = identify(model(), log, pd=GAINS)
+    assert found.actuators.summary()["load_friction"] == pytest.approx(0.1, rel=0.3)
+    armature = values(found)["hind_left_knee.armature"]
+    assert 0.004 < armature.low < 0.008 < armature.high
 
 
 @pytest.mark.slow
