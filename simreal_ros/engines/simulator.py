@@ -285,6 +285,10 @@ class Simulator(ABC):
         """The part of a delay that the model's file cannot hold, and so leaves to its user."""
         return delay
 
+    def keep_delay_outside(self) -> None:
+        """Hold no delay in the file from now on: it would delay a PD loop's feedback too."""
+        return
+
     def for_recording(self, recording: Recording) -> "Simulator":
         """The simulator in which to roll out a recording, whose names are already the model's.
 

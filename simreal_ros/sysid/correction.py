@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections.abc import Collection
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -147,8 +146,7 @@ class Correction:
             if self.values == stored.values:
                 return stored.corrected()
             stored.check_unedited()
-        outside = {DELAY: 0.0} if self.delay and DELAY in self.values else {}
-        return self.simulator.compiled({**self.values, **outside})
+        return self.simulator.compiled(self.values)
 
     def sample(self, seed: int | None = None) -> "MjModel":
         """A model for domain randomisation: ``draw(seed).model()``.
@@ -190,9 +188,8 @@ class Correction:
             actuators: Whether to keep the actuator model.
         """
         model, own = self.simulator, {f.name: getattr(self, f.name) for f in fields(Correction)}
-        looped = [name for name, joint in self.joints.items() if joint.kp is not None]
         own |= {"values": values, "actuators": self.actuators if actuators else None}
-        own |= {"delay": delay_outside(model, values, looped), "offsets": offsets_in(values, model)}
+        own |= {"delay": delay_outside(model, values), "offsets": offsets_in(values, model)}
         return Correction(**own)
 
     @property
@@ -227,11 +224,11 @@ def actuators_beside(model: object) -> FittedActuators | None:
     return found.actuators if found._source.path == model.absolute() else None
 
 
-def delay_outside(model: Simulator, values: Values, looped: Collection[str]) -> float:
+def delay_outside(model: Simulator, values: Values) -> float:
     """The seconds of delay that the model with these values leaves to its user."""
     if DELAY not in values:
         return model.files.delay
-    return round(values[DELAY] if looped else model.outside(values[DELAY]), 5)
+    return round(model.outside(values[DELAY]), 5)
 
 
 def _read(document: Document, folder: Path) -> Correction:
@@ -241,6 +238,8 @@ def _read(document: Document, folder: Path) -> Correction:
         for key in ("values", "offsets")
     )
     actuators, distribution = document["actuators"], document["distribution"]
+    joints = {name: LoggedJoint(**one) for name, one in document["joints"].items()}
+    looped = any(one.kp is not None for one in joints.values())
     return Correction(
         [replace(one, range=(one.range[0], one.range[1])) for one in parameters],
         list(document["changes"]),
@@ -248,10 +247,10 @@ def _read(document: Document, folder: Path) -> Correction:
         values,
         float(document["delay"]),
         offsets,
-        {name: LoggedJoint(**one) for name, one in document["joints"].items()},
+        joints,
         actuators and FittedActuators.read(actuators),
         distribution and Distribution.read(distribution),
-        StoredModel(folder, document["model"], document["as_it_came"], values),
+        StoredModel(folder, document["model"], document["as_it_came"], values, looped),
     )
 
 

@@ -124,7 +124,7 @@ def identify(
     ]
     each = [member for parameter, one in rows for member in _members(parameter, one)]
     joints = logged.joints(trials)
-    delay = delay_outside(model, values, [n for n, one in joints.items() if one.kp is not None])
+    delay = delay_outside(model, values)
     return FitResult(
         *(each, changes, notes, values, delay, offsets_in(values, model), joints, actuators),
         *(distribution, model, *scored, *judged, len(trials)),

@@ -15,7 +15,7 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.engines import model_files
 from simreal_ros.engines.catalog import open_model
 from simreal_ros.engines.model_files import MJB, MJCF, ModelCopy, ModelFiles
-from simreal_ros.engines.parameters import DELAY, Values
+from simreal_ros.engines.parameters import Values
 from simreal_ros.engines.simulator import Simulator
 
 _SUFFIXES = (".xml", ".mjcf", MJB, ".sdf", ".world", ".urdf")
@@ -44,20 +44,26 @@ class StoredModel:
         model: The corrected model's main file, within it.
         as_it_came: For each file of the original, the main one first, where it is kept.
         values: Those with which the original gives the corrected model.
+        looped: Whether a PD loop outside the model drove any joint.
 
     Raises:
         ValueError: A name leads out of the folder.
     """
 
     def __init__(
-        self, folder: Path, model: str, as_it_came: Mapping[str, str], values: Values
+        self,
+        folder: Path,
+        model: str,
+        as_it_came: Mapping[str, str],
+        values: Values,
+        looped: bool = False,
     ) -> None:
         for name in (model, *as_it_came, *as_it_came.values()):
             if Path(name).is_absolute() or ".." in Path(name).parts:
                 raise ValueError(f"the file '{name}' is outside its folder")
         self.path, self.values = folder / model, values
         self._kept = {name: folder / kept for name, kept in as_it_came.items()}
-        self._checked = False
+        self._looped, self._checked = looped, False
 
     @classmethod
     def without_result(cls, path: Path) -> "StoredModel":
@@ -94,7 +100,10 @@ class StoredModel:
                 f"{self.path} has no result file beside it: run `simreal identify` again"
             )
         folder = model_files.scratch_folder(uuid.uuid4().hex)
-        return open_model(model_files.lay_out({folder / n: f for n, f in self._kept.items()}))
+        model = open_model(model_files.lay_out({folder / n: f for n, f in self._kept.items()}))
+        if self._looped:
+            model.keep_delay_outside()
+        return model
 
     def check_unedited(self) -> None:
         """Raise InputError if the corrected file has changed in a way that draws would lack."""
@@ -102,8 +111,7 @@ class StoredModel:
 
         if self._checked:
             return
-        now, each = self.corrected(), (self.values, {**self.values, DELAY: 0.0})
-        if not any(are_alike(self.original.compiled(values), now) for values in each):
+        if not are_alike(self.original.compiled(self.values), self.corrected()):
             raise InputError(
                 f"{self.path} has been edited since it was corrected, and a draw would lack that. "
                 "Edit your own model and run `simreal identify` again, or use CorrectedEnv, which "

@@ -82,6 +82,9 @@ class MujocoSimulator(Simulator):
     def outside(self, delay: float) -> float:
         return 0.0 if self._native.holds(delay) else delay
 
+    def keep_delay_outside(self) -> None:
+        self._native = self._native._replace(step=math.inf)
+
     def for_recording(self, recording: Recording) -> Simulator:
         other = MujocoSimulator(self._urdf, recording) if self._urdf else copy.copy(self)
         m, logs = other.compiled({}, visuals=False), joint_logs(recording)
@@ -108,7 +111,7 @@ class MujocoSimulator(Simulator):
             )
         if staged.looped:
             other.velocity_lag = m.opt.timestep / 2
-            other._native = other._native._replace(step=math.inf)
+            other.keep_delay_outside()
         if staged.standing:
             other.cost = self.cost * _IN_CONTACT
         for name in sorted(commanded):
