@@ -21,7 +21,7 @@ from simreal_ros.sysid import (
     windows,
 )
 from simreal_ros.sysid.correction import FittedParameter, delay_outside
-from simreal_ros.sysid.distribution import Distribution
+from simreal_ros.sysid.distribution import STANDING_OFFSET, Distribution
 from simreal_ros.sysid.fit import FinalFit, Fitter, is_costly
 from simreal_ros.sysid.fit_result import FitResult
 from simreal_ros.sysid.objective import ParameterSpace
@@ -114,7 +114,7 @@ def identify(
             sides = (_except(side, spoiled) for side in (training, held_out))
             actuators = actuator_parts.fit(last, values, planner.offered, plan, *sides)
     space, effective = fitter.space, not overall.after.at_noise
-    fitted = list(_fitted(space, final, ambiguous, plan, effective))
+    fitted = list(_fitted(space, final, ambiguous, plan, effective, bool(model.standing)))
     changes = [option.text for option in final.solution.options]
     notes += [*changes, *plan.notes, *_structure(space, final, fitted, ambiguous)]
     notes += [*_warnings(space, final, fitted, overall.after, spoiled), *_sparse_commands(whole)]
@@ -143,7 +143,7 @@ def _distribution(
         covariance,
         plan.settled,
         plan.scatter,
-        bool(fitter.runner.model.standing),
+        fitter.runner.model.joints if fitter.runner.model.standing else {},
     )
     if fitter.runner.model.engine != "MuJoCo":
         return found
@@ -155,7 +155,12 @@ def _except(trials: Trials, names: Collection[TrialId]) -> Trials:
 
 
 def _fitted(
-    space: ParameterSpace, final: FinalFit, ambiguous: bool, plan: Plan, effective: bool
+    space: ParameterSpace,
+    final: FinalFit,
+    ambiguous: bool,
+    plan: Plan,
+    effective: bool,
+    standing: bool,
 ) -> Iterator[FittedParameter]:
     """Each value and its intervals in its own unit, rounded as the model's file has them.
 
@@ -165,7 +170,10 @@ def _fitted(
     point, (centre, margin, scatter, shift) = final.solution.point, final.intervals
     means, far = space.numbers(point), space.suspect(point)
     apart = [
-        max((plan.scatter.get(m.name, 0) for m in p.members), default=0) for p in space.parameters
+        STANDING_OFFSET
+        if standing and p.kind == "offset"
+        else max((plan.scatter.get(m.name, 0) for m in p.members), default=0)
+        for p in space.parameters
     ]
     ends = []
     for half, middles in ((margin, [centre, centre + shift]), (scatter, [centre])):
