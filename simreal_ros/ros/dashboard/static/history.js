@@ -12,7 +12,7 @@ export function drawHistory(canvas, samples, axis) {
   const means = samples.map((one) => one.mean);
   const least = Math.min(...means, ...scaled.map((one) => one.low));
   const most = Math.max(...means, ...scaled.map((one) => one.high));
-  const margin = 0.1 * (most - least) + 1e-4;
+  const margin = 0.1 * (most - least || Math.abs(most) || 1); // a flat curve has a scale too
   const [low, high] = [least - margin, most + margin];
   const [first, last] = [samples[0].x, Math.max(samples.at(-1).x, samples[0].x + 5)];
   const x = (at) => LEFT + ((at - first) / (last - first)) * (width - LEFT - RIGHT);
