@@ -21,6 +21,7 @@ from common import table
 from simreal_ros import Rig
 from simreal_ros.drivers import motions
 from simreal_ros.drivers.clearance import Clearance
+from simreal_ros.drivers.emulator.bench import prepare
 from simreal_ros.drivers.guard import State
 from simreal_ros.drivers.mover import MotionWatch
 from simreal_ros.drivers.servo.arm import ServoArm
@@ -100,7 +101,7 @@ def measure(cycle: Cycle) -> list[float]:
 
 def rows(name: str) -> list[list[object]]:
     with tempfile.TemporaryDirectory() as folder:
-        settings = bench.prepare(Rig.load(name), Path(folder))
+        settings = prepare(Rig.load(name), Path(folder))
         rig = Rig.load(name, settings)
         emulator = multiprocessing.get_context("spawn").Process(target=serve, args=(name, settings))
         emulator.start()

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from simreal_ros.common.errors import InputError
 
-_START_NODES = ("run", "replay", "excite")  # the commands that do
+_START_NODES = ("run", "replay", "excite", "record")  # the commands that do
 _ENDING = (signal.SIGTERM, signal.SIGHUP)
 
 

@@ -57,7 +57,11 @@ class Clearance:
 
         ``kind`` is what the message calls the motion.
         """
-        height, link = self._lowest(motion.sample(motion.dense_times())[0])
+        self.check_poses(motion.sample(motion.dense_times())[0], kind)
+
+    def check_poses(self, positions: Floats, kind: str) -> None:
+        """The same for rows of joint positions."""
+        height, link = self._lowest(positions)
         if height < TOUCHING:
             raise InputError(
                 f"the {kind} takes the link '{link}' into the table, or too near it: to a height "

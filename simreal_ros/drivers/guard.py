@@ -202,19 +202,24 @@ class Guard:
             self.refuse(problem)
             raise InputError(problem) from error
 
-    def play(self, trajectory: Trajectory, now: float) -> None:
+    def play(self, trajectory: Trajectory, now: float, at_once: bool = True) -> None:
         """Starts a policy's trajectory, or refuses the whole of it.
 
         It must have the go, and keep to the URDF's limits, clear of the table, below the tool's
-        speed limit and within the limits that only the arm knows.
+        speed limit and within the limits that only the arm knows. One that takes long to check
+        should not start ``at_once``, but with the next cycle, since ``now`` will be out of date.
         """
         with self._accepting(now):
             motion = trajectory.executed_by(self._robot.chain, self._mover.positions)
             self._clearance.check_low_motion(motion, self.task.motion_name)
             motions.check_tool_speed(self._robot, motion)
             self.arm.check(motion)
+            watch = self.task.watch(self._robot, self._clearance, motion)
         self.state = State.STRIKING
-        self._mover.start(self.task.watch(self._robot, self._clearance, motion), now)
+        if at_once:
+            self._mover.start(watch, now)
+        else:
+            self._mover.start_next_cycle(watch)
 
     def let_task_steer(self, begin: Callable[[], None], now: float) -> None:
         """Spends the go on the task's own strokes, unless ``begin`` raises InputError."""
@@ -340,6 +345,7 @@ class Guard:
             self._let_go(now)
 
     def _go_home(self) -> None:
+        self.task.check_arm(self.arm)
         way = self.homing.way_home()
         self.homing.take_hold()
         self.state, self.relief, self._trusted = State.HOMING, Relief(), False

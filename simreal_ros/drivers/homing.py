@@ -125,4 +125,4 @@ class Homing:
 
     def _route(self, goal: Floats, sets_down: bool = False) -> MotionWatch:
         motion = self._clearance.route(self._mover.positions, goal, sets_down)
-        return MotionWatch(self._robot, self._clearance, motion)
+        return MotionWatch(self._robot, self._clearance, self._task.checked_move(motion, sets_down))

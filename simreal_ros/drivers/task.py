@@ -11,6 +11,7 @@ from typing import Protocol
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
 from simreal_ros.drivers import readiness
+from simreal_ros.drivers.arm import Arm
 from simreal_ros.drivers.clearance import Clearance
 from simreal_ros.drivers.mover import MotionWatch, Mover
 from simreal_ros.robot.config import RobotConfig
@@ -75,6 +76,13 @@ class Task:
         if math.isinf(robot.max_tool_speed):
             raise InputError("state how fast the tool may move, in 'hardware.max_tool_speed' (m/s)")
 
+    def check_arm(self, arm: Arm) -> None:
+        """Raises InputError if the connected arm cannot do the task. Asked before it homes."""
+
+    def checked_move(self, move: Trajectory, sets_down: bool) -> Trajectory:
+        """The arm's own move home or to rest, perhaps slowed. Raises InputError to forbid it."""
+        return move
+
     @property
     def has_step(self) -> bool:
         """Whether a step is waiting, or under way."""
@@ -95,7 +103,10 @@ class Task:
         return ""
 
     def watch(self, robot: RobotConfig, clearance: Clearance, motion: Trajectory) -> MotionWatch:
-        """What supervises a policy's trajectory, once that has passed the guard's checks."""
+        """What supervises a policy's trajectory, once that has passed the guard's checks.
+
+        It may still raise InputError, to refuse the motion.
+        """
         return MotionWatch(robot, clearance, motion, low=True)
 
     def instruction(self, now: float, needs_go: bool) -> str:

@@ -9,7 +9,8 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
 from simreal_ros.robot.kinematics import Chain
 
-MAX_DURATION = 60.0
+MAX_DURATION = 60.0  # s, of a motion that a policy or a user gives
+_LONGEST = 900.0  # s, of one that has been slowed down
 _BESIDE_A_POINT = 0.001  # s
 
 
@@ -25,7 +26,7 @@ class Trajectory:
 
     Raises:
         InputError: If the shapes disagree, a value is not finite, the times do not increase or pass
-            ``MAX_DURATION``, or the last point is not at rest.
+            15 minutes, or the last point is not at rest.
     """
 
     names: tuple[str, ...]
@@ -48,8 +49,8 @@ class Trajectory:
                 )
         if self.times[0] < 0 or (np.diff(self.times) <= 0).any():
             raise InputError("the trajectory's times must increase from point to point")
-        if self.duration > MAX_DURATION:
-            raise InputError(f"the trajectory lasts longer than {MAX_DURATION:g} s")
+        if self.duration > _LONGEST:
+            raise InputError(f"the trajectory lasts longer than {_LONGEST:g} s")
         if np.abs(self.velocities[-1]).max() > 1e-7:
             raise InputError("the trajectory must end at rest")
 
@@ -78,6 +79,10 @@ class Trajectory:
             np.vstack([self.positions[0], self.positions]),
             np.vstack([0 * self.velocities[0], self.velocities]),
         )
+
+    def slowed(self, factor: float) -> "Trajectory":
+        """The same path, taking ``factor`` times as long."""
+        return Trajectory(self.names, self.times * factor, self.positions, self.velocities / factor)
 
     def sample(self, time: ArrayLike) -> tuple[Floats, Floats]:
         """Positions and velocities at ``time``. The first and the last position hold beyond it."""

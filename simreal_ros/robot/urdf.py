@@ -6,7 +6,7 @@ comes. Every function raises InputError for a URDF that is malformed.
 
 import itertools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import reduce
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
@@ -98,10 +98,11 @@ def base_height(robot: Element, tip: str) -> float:
     return float(reduce(np.matmul, map(origin_of, fixed), np.eye(4))[2, 3])
 
 
-def end_link(robot: Element) -> str:
+def end_link(robot: Element, moved_by: Collection[str] = ()) -> str:
     """The link at the arm's end: its tool frame, or else its flange.
 
-    Joints that mimic each other are a gripper's fingers, and not part of the arm.
+    Joints that mimic each other are a gripper's fingers, and not part of the arm. If the joints
+    that it is ``moved_by`` are given, it lies just beyond one of them, and is any of several ends.
     """
     fingers = {mimic.get("joint") for mimic in robot.findall("joint/mimic")}
     fingers |= {joint.get("name") for joint in robot.findall("joint[mimic]")}
@@ -109,14 +110,14 @@ def end_link(robot: Element) -> str:
     for name in (link.get("name", "") for link in robot.findall("link")):
         path = _path(robot, name)
         moving = tuple(one.get("name", "") for one in path if one.get("type") != "fixed")
-        if moving and not fingers.intersection(moving):
+        if moving and not fingers.intersection(moving) and moving[-1] in (moved_by or moving):
             reach = np.linalg.norm(mount(robot, name, moving, np.eye(4))[1][:3, 3])
             ends.setdefault(moving, []).append((round(float(reach), 4), len(path), name))
     most = max(map(len, ends), default=0)
     found = [max(links)[2] for moving, links in ends.items() if len(moving) == most]
     if not found:
         raise InputError("no joint of the URDF moves")
-    if len(found) > 1:
+    if len(found) > 1 and not moved_by:
         raise InputError(
             f"the URDF has several ends: {', '.join(found)}. "
             "Name the link that strikes, with --set arm.tip=LINK"

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from simreal_ros import InputError, Rig
+from simreal_ros.drivers.emulator.bench import prepare
 from simreal_ros.drivers.guard import State
 from simreal_ros.drivers.servo import bus
 from simreal_ros.drivers.servo.arm import ServoArm
@@ -40,7 +41,7 @@ class Desk:
 
     def __init__(self, name, folder, *settings, **guarding):
         self.settings = [NEAR_HOME[name]] if name in NEAR_HOME else []
-        self.settings += [*emulator.prepare(Rig.load(name), folder), *settings]
+        self.settings += [*prepare(Rig.load(name), folder), *settings]
         self.rig = Rig.load(name, self.settings)
         self._time, self._real = time.monotonic(), False
         self.bench = emulator.EmulatedBench(

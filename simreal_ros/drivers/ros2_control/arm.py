@@ -126,7 +126,9 @@ class ControllerArm:
         if self.stopping:
             raise InputError("the arm has not yet been seen to stop")
         if self._stop:
-            raise InputError("the stop is still being watched: try again in a moment")
+            left = self._stop.watch_until - now
+            when = f"{left:.0f} s, when the motion would have ended" if left > 2 else "a moment"
+            raise InputError(f"the stop is still being watched: try again in {when}")
 
     def poll(self, now: float) -> JointReading | None:
         if self._stop:

@@ -48,6 +48,12 @@ class Brake:
         """The nearest velocities that the motion can have given the joints."""
         return np.asarray(np.clip(velocities, *self._speeds))
 
+    def rests(self, positions: Floats, velocities: Floats) -> Floats:
+        """For rows of the motion's own states, about where a brake from each comes to rest."""
+        fractions = (np.abs(velocities) / self._chain.max_velocity).max(axis=1, keepdims=True)
+        seconds = np.maximum(_LONGEST * fractions / self._top_speed, SHORTEST)
+        return np.asarray(np.clip(positions + velocities * seconds / 2, *self._range))
+
     def plan(
         self, positions: Floats, velocities: Floats, late: float = 0.0, at_least: float = 0.0
     ) -> Trajectory:
@@ -113,7 +119,7 @@ class ControllerStop:
         motion, started = ended
         self._brake, self._settle = Brake(robot.chain, motion), _SETTLE + 3 * robot.lag
         self._rests_by = now + _LONGEST
-        self._watch_until = max(started + motion.duration, now) + STALE
+        self.watch_until = max(started + motion.duration, now) + STALE
         self._slow_until = 0.0  # no brake may end before this, where the arm's position is in doubt
         self._scaling = max(status.scaling(now), _SLOWEST)  # the least that was heard
         self._watched = bool(status.verdict)
@@ -157,7 +163,7 @@ class ControllerStop:
             if not (self.confirmed or self._watched) and self._scaling < 1:
                 self._stay(now)
             self.confirmed = True
-            if now > self._watch_until:
+            if now > self.watch_until:
                 self.over = True
         elif not self.confirmed and now - self._feedback.arrived > STALE:
             raise Fault("it is not known whether the arm has stopped, as no joint_states come")
@@ -242,4 +248,4 @@ class ControllerStop:
 
     def _go_slowly(self, now: float, distances: Floats) -> None:
         self._slow_until = now + motions.slow_seconds(self._robot, distances)
-        self._watch_until = max(self._watch_until, self._slow_until)
+        self.watch_until = max(self.watch_until, self._slow_until)

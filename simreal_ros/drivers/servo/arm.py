@@ -17,7 +17,7 @@ from simreal_ros.drivers.servo.bus import PortLost
 from simreal_ros.drivers.servo.link import ServoLink
 from simreal_ros.drivers.servo.mapping import ServoMapping
 from simreal_ros.drivers.servo.servos import TICKS, Reading
-from simreal_ros.drivers.servo.streaming import GravityCompensation
+from simreal_ros.drivers.servo.streaming import GravityCompensation, SetPoints
 from simreal_ros.robot.config import RobotConfig
 from simreal_ros.robot.trajectory import Trajectory
 
@@ -57,6 +57,7 @@ class ServoArm:
         self._sag = GravityCompensation(robot, unknown)
         self._playing: tuple[Trajectory, float] | None = None  # goals, and when they began
         self._goals: dict[int, int] = {}  # the last that each servo was sent
+        self._set_points: SetPoints | None = None
         self._engaged = False
         self._unheld: set[int] = set()  # servos that have yet to be told to stop
         self._lowering: _Stillness | None = None
@@ -83,6 +84,10 @@ class ServoArm:
     @property
     def temperatures(self) -> Mapping[str, float]:
         return self._link.temperatures
+
+    def set_points(self, now: float) -> Floats | None:
+        """The angles that the servos' position loops follow, while a motion plays."""
+        return self._set_points.at(now) if self._playing and self._set_points else None
 
     def connect(self) -> None:
         link = self._link
@@ -165,6 +170,7 @@ class ServoArm:
             last = motion.positions[-1]
             self._sag.forget()
         self._playing = streaming.blended(goals, first, last), now
+        self._set_points = SetPoints(first, now)
         with suppress(Fault):  # `poll` meets the same fault, and reports it
             for servo in self._ids:
                 self._link.servos.accept_goals(servo)
@@ -227,6 +233,10 @@ class ServoArm:
         angles, speeds = streaming.goals(self._robot, motion, now - started)
         each = zip(self._motors, angles.tolist(), speeds.tolist(), strict=True)
         self._write({m: (m.ticks(angle), speed) for m, angle, speed in each if m.id in fresh})
+        if points := self._set_points:
+            points.at(now)
+            points.goals = np.array([m.angle(self._goals[m.id]) for m in self._motors])
+            points.speeds = np.where([m.id in fresh for m in self._motors], speeds, points.speeds)
         if now - started > motion.duration + motions.settling_time(self._robot):
             self._playing = None
 

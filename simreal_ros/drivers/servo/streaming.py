@@ -18,7 +18,7 @@ CREEP = 0.15  # rad/s: the least speed, at which a joint takes up what is left o
 _BLEND = 0.3  # s
 
 _GRAVITY = 9.81  # m/s²
-_KNOT_SPACING = 0.02  # s
+_KNOT_SPACING, _MOST_KNOTS = 0.02, 600  # s; a long motion must still start within a cycle or two
 # Metres of error in the tip's height that are left alone, so that one motion is like the next.
 # At rest, the gears' friction holds a joint further from its goal.
 _LEFT_IN_PASSING, _LEFT_AT_REST = 0.003, 0.006
@@ -56,6 +56,26 @@ def blended(motion: Trajectory, first: Floats, last: Floats) -> Trajectory:
     return Trajectory(motion.names, motion.times, positions, velocities)
 
 
+class SetPoints:
+    """Where each servo's own profile has got to, by the goals and the speeds that it was sent.
+
+    That is what its position loop follows. The goals lie ahead of it. Angles are in radians.
+    """
+
+    def __init__(self, angles: Floats, now: float) -> None:
+        self._angles, self._time = angles, now
+        self.goals, self.speeds = angles.copy(), np.zeros_like(angles)
+
+    def at(self, now: float) -> Floats:
+        """Moves on to ``now``, and returns them. Call it before ``goals`` or ``speeds`` change."""
+        most = self.speeds * max(now - self._time, 0.0)
+        self._angles, self._time = (
+            self._angles + np.clip(self.goals - self._angles, -most, most),
+            now,
+        )
+        return self._angles
+
+
 class GravityCompensation:
     """Gravity compensation for position servos, which yield to a load as springs do.
 
@@ -85,7 +105,7 @@ class GravityCompensation:
         self._motion, self._readings = motion, []
         if not self._expected(motion.positions).any():
             return motion
-        even = np.arange(0, motion.duration, _KNOT_SPACING)
+        even = np.arange(0, motion.duration, max(_KNOT_SPACING, motion.duration / _MOST_KNOTS))
         apart = np.abs(even[:, None] - motion.times).min(axis=1) > _KNOT_SPACING / 4
         times = np.union1d(motion.times, even[apart])
         positions, velocities = motion.sample(times)

@@ -3,6 +3,9 @@
 import importlib
 import importlib.util
 import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
 from typing import NamedTuple
 
@@ -79,6 +82,19 @@ def load_camera() -> tuple[ModuleType, ModuleType]:
             f"Gazebo's camera needs the bindings {found.transport} and {found.msgs} ({error}). "
             f"{_how_to_install('transport', 'msgs')}"
         ) from error
+
+
+@contextmanager
+def own_signal_handlers() -> Iterator[None]:
+    """Restore the handlers of SIGINT and SIGTERM, which Gazebo's server takes for itself."""
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, handlers)
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
 
 
 def _how_to_install(*libraries: str) -> str:

@@ -3,32 +3,23 @@
 Faults can be injected into it, to rehearse what goes wrong on a real one.
 """
 
-import json
 import math
 import time
 from collections import deque
 from collections.abc import Callable
-from pathlib import Path
-from pkgutil import resolve_name
 
 import numpy as np
 
-from simreal_ros.common import documents
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
-from simreal_ros.drivers.emulator.port import EmulatedPort
-from simreal_ros.drivers.emulator.servo import RADIANS_PER_TICK, Device, Motor
-from simreal_ros.drivers.servo import mapping
+from simreal_ros.drivers.emulator.bench import ServoBench
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import PlanarPose
 from simreal_ros.pushing.worlds import batch, workbench
-from simreal_ros.pushing.worlds.mujoco.physics import PROFILE_STEPS, STEP, Physics
+from simreal_ros.pushing.worlds.mujoco.physics import Physics
 from simreal_ros.pushing.worlds.world import World
-from simreal_ros.robot.servo_protocols import PROTOCOLS
 
-_LONGEST_CATCH_UP = _LONGEST_FALL = 2.0  # s
 _OUT_OF_REACH = PlanarPose(100.0)
-_WARMING_PERIOD = 0.05  # s
 _BOX_HISTORY = 100  # poses, which outlast any exposure
 
 # The faults that can be injected, by when each strikes.
@@ -45,71 +36,23 @@ _SLID = 0.03  # m
 _LIFT_SPEED, _LIFT_HEIGHT = 1.0, 0.15  # m/s and m
 
 
-def device_kind(rig: Rig) -> type[Device]:
-    """The class that emulates the rig's servos. Raises ``InputError`` if there is none."""
-    mapping.servo_family(rig)
-    protocol = PROTOCOLS[rig.hardware.protocol]
-    if not protocol.emulator:
-        raise InputError(f"there is no emulator of {protocol.name} servos")
-    kind: type[Device] = resolve_name(protocol.emulator)
-    return kind
+class EmulatedBench(ServoBench):
+    """The rig's arm and box behind emulated servos. The arm has fallen limp from ``world.rest``."""
 
-
-def prepare(rig: Rig, folder: Path) -> list[str]:
-    """The overrides that point a driver at a bench in ``folder``, and never at a real arm.
-
-    If the rig names a LeRobot calibration, one for the emulated arm is written there.
-    """
-    files = {"port": folder / "port"}
-    if rig.hardware.lerobot:
-        files["lerobot"] = folder / "arm.json"
-        _write_lerobot_calibration(rig, files["lerobot"])
-    return [documents.setting(f"hardware.{key}", str(path)) for key, path in files.items()]
-
-
-def _write_lerobot_calibration(rig: Rig, path: Path) -> None:
-    """A calibration such as LeRobot would make of this arm: its ranges a little off centre."""
-    entries = {}
-    for index, joint in enumerate(rig.as_encoded.chain.joints):
-        half = round((joint.upper - joint.lower) / 2 / RADIANS_PER_TICK)
-        middle = 2048 + 23 * (index - 2)
-        whole_turn = joint.name in rig.hardware.uncalibrated
-        entries[joint.name] = {
-            "id": index + 1,
-            "drive_mode": 0,
-            "homing_offset": 311 * (2 - index),
-            "range_min": 0 if whole_turn else middle - half,
-            "range_max": 4095 if whole_turn else middle + half,
-        }
-    path.write_text(json.dumps(entries, indent=4), encoding="utf-8")
-
-
-class EmulatedBench:
-    """A physics simulation behind emulated servos, which catches up with ``clock`` when looked at.
-
-    Hold ``port.lock`` to change it. The arm starts limp, as it has fallen from ``world.rest``.
-    ``on_step`` is called every few milliseconds of its time.
-    """
+    physics: Physics
 
     def __init__(
         self, rig: Rig, world: World, seed: int = 0, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self._rig, self._world, self._clock = rig, world, clock
-        self._rng = np.random.default_rng(seed)
-        self.physics = Physics(rig, world)
-        mappings = zip(
-            mapping.load_mappings(rig.as_encoded), workbench.joint_zeros(rig, world), strict=True
-        )
-        self.devices = [
-            self._device(index, mapped, zero) for index, (mapped, zero) in enumerate(mappings)
-        ]
-        self._let_arm_fall()
-        self.on_step: Callable[[], None] = lambda: None
+        self._rig, self._world, self._rng = rig, world, np.random.default_rng(seed)
         self._box_history: deque[tuple[float, ...]] = deque(maxlen=_BOX_HISTORY)
-        self.time = self._warmed = clock()
-        self.place_box()
-        self.port = EmulatedPort(Path(rig.hardware.port), rig.hardware.baud, self.devices)
-        self.port.catch_up = self.advance
+        physics, zeros = Physics(rig, world), workbench.joint_zeros(rig, world)
+        physics.put_box(_OUT_OF_REACH)
+        super().__init__(rig, physics, zeros, world.supply, world.rest, clock)
+        with self.port.lock:
+            for servo in self.devices:
+                servo.temperature = servo.idle_temperature = world.idle_temperature
+            self.place_box()
 
     def place_box(self, pose: PlanarPose | None = None) -> None:
         """Put the box at a pose, or else on its mark as well as a hand does."""
@@ -146,58 +89,8 @@ class EmulatedBench:
         """The tip's velocity down the lane, in m/s."""
         return float(self._rig.chain.jacobian(self.physics.angles)[0] @ self.physics.velocities)
 
-    def advance(self) -> float:
-        """Catch up with the clock, and return its time."""
-        with self.port.lock:
-            now = self._clock()
-            self.time = max(self.time, now - _LONGEST_CATCH_UP)
-            while steps := min(math.floor((now - self.time) / STEP + 1e-6), PROFILE_STEPS):
-                self.physics.advance(steps)
-                self.time += steps * STEP
-                self._box_history.append((self.time, *self.physics.box))
-                for servo in self.devices:
-                    servo.quiet_for(self.time - self.port.last_request)
-                if self.time - self._warmed > _WARMING_PERIOD:
-                    self._warm_servos()
-                self.on_step()
-            return now
-
-    def _warm_servos(self) -> None:
-        seconds, self._warmed = self.time - self._warmed, self.time
-        for servo, watts in zip(self.devices, self.physics.winding_losses.tolist(), strict=True):
-            servo.warm(watts, seconds)
-
-    def _let_arm_fall(self) -> None:
-        physics, rest = self.physics, self._world.rest
-        goals = physics.goal.copy()  # as the servos' registers have them
-        physics.put_box(_OUT_OF_REACH)
-        names = self._rig.chain.names
-        lower, upper = np.transpose([physics.model.joint(name).range for name in names])
-        # Whoever lays it down keeps each joint on the side of its encoder's wrap that is in use.
-        chain = self._rig.chain
-        angles = np.clip([rest.get(name, 0.0) for name in names], chain.lower, chain.upper)
-        physics.put_arm(np.where(lower < upper, np.clip(angles, lower, upper), angles))
-        physics.goal[:] = goals
-        physics.powered[:] = False
-        for _ in range(round(_LONGEST_FALL / STEP / PROFILE_STEPS)):
-            physics.advance()
-            if not physics.arm_moving:
-                break
-
-    def _device(self, index: int, mapped: mapping.ServoMapping, zero: float) -> Device:
-        origin = (mapped.zero - zero * mapped.ticks_per_radian) * RADIANS_PER_TICK
-        sign = math.copysign(1, mapped.ticks_per_radian)
-        motor = Motor(self.physics, index, origin, sign, self._world.supply)
-        servo = device_kind(self._rig)(mapped.id, motor)
-        servo.temperature = servo.idle_temperature = self._world.idle_temperature
-        if mapped.expected:
-            servo.calibrate(*mapped.expected)
-        if mapped.expected and mapped.joint not in self._rig.hardware.uncalibrated:
-            # The range was recorded from stop to stop, wherever the URDF has those.
-            self.physics.put_stops(
-                index, *(mapped.angle(end) + zero for end in mapped.expected[:2])
-            )
-        return servo
+    def _stepped(self) -> None:
+        self._box_history.append((self.time, *self.physics.box))
 
 
 class FaultInjector:

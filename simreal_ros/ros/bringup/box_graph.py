@@ -192,10 +192,10 @@ def _backend_overrides(settings: Settings, rig: Rig) -> list[str]:
     if rig.hardware.low_supply and not rig.hardware.supply and (volts := _supply(settings, rig)):
         overrides.append(f"hardware.supply={volts}")
     if backend.emulated:
-        from simreal_ros.pushing.worlds import emulator  # no other driven backend needs MuJoCo
+        from simreal_ros.drivers.emulator import bench  # no other driven backend needs MuJoCo
 
-        emulator.device_kind(rig)
-        overrides += emulator.prepare(rig, scratch_folder())
+        bench.device_kind(rig)
+        overrides += bench.prepare(rig, scratch_folder())
     return overrides
 
 

@@ -7,6 +7,7 @@ import termios
 import time
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from rclpy.executors import Executor
 from std_msgs.msg import String
@@ -14,14 +15,14 @@ from std_msgs.msg import String
 from simreal_ros.common.documents import Document
 from simreal_ros.drivers.operator import Command
 from simreal_ros.ros.support import topics
-from simreal_ros.ros.support.box_node import BoxNode
+from simreal_ros.ros.support.node import GraphNode
 from simreal_ros.ros.support.operator_link import OperatorLink
 
 _POLL = 0.02
 _READING = os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK
 
 
-class ConsoleNode(BoxNode):
+class ConsoleNode(GraphNode):
     """Prints each ``prompt``, and turns each typed line into a command or a ``reading``.
 
     Where several arms share the keyboard, any line stops them all, and none takes a go from it.
@@ -29,6 +30,8 @@ class ConsoleNode(BoxNode):
 
     def __init__(self) -> None:
         super().__init__("console")
+        self.hardware_id = Path(self.parameter("rig", "gym", "The robot's file or name")).stem
+        self.parameter("set", [""], "Changes to that, of which none concerns the console")
         source = self.parameter("keyboard", "/dev/tty", "The terminal to read, or - for stdin")
         shared = self.parameter(
             "shared_keyboard", False, "Whether several arms share it, and any line stops them all"

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from sensor_msgs.msg import JointState
 
 from simreal_ros.common.documents import Document
+from simreal_ros.pushing.planning.strike import with_poses
 from simreal_ros.ros.doctor import arm
 from simreal_ros.ros.support import topics
 from simreal_ros.ros.support.box_node import BoxNode
@@ -20,7 +21,7 @@ class ControllerSnapshotNode(BoxNode):
 
     def __init__(self) -> None:
         super().__init__("controller_snapshot")
-        self._link = ControllerLink(self, time.monotonic)
+        self._link = ControllerLink(self, with_poses(self.rig), time.monotonic)
         self._started = time.monotonic()
         self._arrivals: list[float] = []
         self.listen(topics.JOINTS, self._on_joints)

@@ -29,7 +29,6 @@ _BLUR_SAMPLES = 5
 _HANDS_AWAY = 1.0  # s between putting the box back for a call, and the go
 _WELL_PLACED = 0.8  # of `hardware.placement`
 _SWITCH_INTERVAL = 0.0005  # s that rendering may keep the servos' thread waiting
-_OUTLIVE_DRIVER_BY = 40.0  # s at most, for it to park in
 
 
 class EmulatorNode(BoxNode):
@@ -113,10 +112,7 @@ class EmulatorNode(BoxNode):
             )
 
     def close(self, executor: Executor) -> None:
-        deadline = time.monotonic() + _OUTLIVE_DRIVER_BY
-        while self._bench.port.in_use and time.monotonic() < deadline:
-            time.sleep(0.05)
-        self._bench.port.unplug()
+        self._bench.outlive_driver()
 
     def _photograph(self) -> tuple[int, Image]:
         assert self._camera is not None

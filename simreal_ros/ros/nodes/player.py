@@ -23,7 +23,7 @@ class PlayerNode(OrchestratorNode):
         slides, error = recorded_slides.load(Path(self.options.source), self.rig)
         self._slides = deque(list(slides.items())[: self.options.trials or None])
         self.planned = len(self._slides)
-        self._timeline = Timeline(self)
+        self._timeline = Timeline(self, self.options.rate)
         self._frames: deque[Detection] = deque()
         self._offset = self._needed_until = 0
         self._strike, self._pose = self.advertise(topics.STRIKE), self.advertise(topics.POSE)

@@ -89,7 +89,9 @@ class RecorderNode(BoxNode):
             if earlier := self.declare_progress().pushes:
                 catch_up.restore_report(self._report, self.rig, earlier, self.starting_estimate())
         self._recorded = self.advertise(topics.RECORDED)
-        self._poses = frames.PoseFilter(self, topics.POSE, self._on_pose_in_lane, frames.ignore)
+        self._poses = frames.PoseFilter(
+            self, self.rig, topics.POSE, self._on_pose_in_lane, frames.ignore
+        )
         for topic in self._names:
             record = self._on_pose if topic is topics.POSE else partial(self._on_message, topic)
             self.listen(topic, record, raw=True, adapt=topic is not topics.RUN)

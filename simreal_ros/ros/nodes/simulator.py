@@ -53,7 +53,7 @@ class SimulatorNode(BoxNode):
                 self.get_logger().warning(lack)
         self._unattended = self._slow.sequencer.unattended if self._slow else None
         self._player = self._slow or self._simulation
-        self._timeline = Timeline(self)
+        self._timeline = Timeline(self, self.options.rate)
         self._requested: TrialRequest | None = None
         self._resetting: TrialRequest | None = None
         self._strikes = self._spins_owed = 0

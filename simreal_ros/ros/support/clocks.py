@@ -3,7 +3,7 @@
 import time
 
 from simreal_ros.ros.support import messages, topics
-from simreal_ros.ros.support.box_node import BoxNode
+from simreal_ros.ros.support.node import GraphNode
 
 _CLOCK_PERIOD = 0.02  # seconds of real time; every node wakes for each /clock message
 _MAX_LAG = 0.25  # s behind its pace, beyond which a timeline does not try to catch up
@@ -16,7 +16,7 @@ class SteadyClock:
     the computer's go on while it is suspended.
     """
 
-    def __init__(self, node: BoxNode) -> None:
+    def __init__(self, node: GraphNode) -> None:
         self._node = node
         self.simulated = bool(node.get_parameter("use_sim_time").value)
         self._read = self._passed = 0  # ns
@@ -45,9 +45,9 @@ class Timeline:
     is in ns, and starts at the present date, so that a bag shows when it was made.
     """
 
-    def __init__(self, node: BoxNode) -> None:
+    def __init__(self, node: GraphNode, rate: float | None) -> None:
         self._simulated = bool(node.get_parameter("use_sim_time").value)
-        self._rate = node.options.rate if self._simulated else 1.0
+        self._rate = rate if self._simulated else 1.0
         self._clock = node.advertise(topics.CLOCK) if self._simulated else None
         self._due = self._next_clock = time.monotonic()
         self.now = time.time_ns()

@@ -20,10 +20,10 @@ from trajectory_msgs.msg import JointTrajectory
 from simreal_ros.common.arrays import Floats
 from simreal_ros.drivers.ros2_control.arm import ControllerArm
 from simreal_ros.drivers.ros2_control.status import Listed
-from simreal_ros.pushing.planning.strike import with_poses
+from simreal_ros.robot.config import RobotConfig
 from simreal_ros.robot.trajectory import Trajectory
 from simreal_ros.ros.support import messages, topics
-from simreal_ros.ros.support.box_node import BoxNode
+from simreal_ros.ros.support.node import GraphNode
 from simreal_ros.ros.support.topics import Topic
 
 _STATE_PERIOD = 0.004  # s: a controller may publish at 1 kHz, and decoding takes its time
@@ -40,13 +40,14 @@ class ControllerLink:
     """The ROS side of its ``arm``: it sends trajectories, and passes on what the controller says.
 
     It sends them by the controller's action or, failing that, by its topic. ``clock`` gives the
-    driver's time in seconds.
+    driver's time in seconds. ``on_send`` is called with each message that has been sent.
     """
 
-    def __init__(self, node: BoxNode, clock: Callable[[], float]) -> None:
+    def __init__(self, node: GraphNode, robot: RobotConfig, clock: Callable[[], float]) -> None:
         self._node, self._clock = node, clock
-        self.arm = ControllerArm(with_poses(node.rig), self, clock)
-        name = node.rig.hardware.controller
+        self.on_send: Callable[[JointTrajectory], None] = lambda _: None
+        self.arm = ControllerArm(robot, self, clock)
+        name = robot.hardware.controller
         self._publisher = node.advertise(Topic(f"{name}/joint_trajectory", JointTrajectory))
         self._action = (
             _ControllerAction(node, self.arm, clock) if find_spec("control_msgs") else None
@@ -129,6 +130,7 @@ class ControllerLink:
             self._action.send(message)
         else:
             self._publisher.publish(message)
+        self.on_send(message)
 
     def _on_joints(self, message: JointState) -> None:
         stamp = self._node.stamp_of(message) * 1e-9
@@ -144,7 +146,7 @@ class _ControllerAction:
     Only this class touches control_msgs, which a ROS distribution has and the wheels on PyPI lack.
     """
 
-    def __init__(self, node: BoxNode, arm: ControllerArm, clock: Callable[[], float]) -> None:
+    def __init__(self, node: GraphNode, arm: ControllerArm, clock: Callable[[], float]) -> None:
         from control_msgs.action import FollowJointTrajectory
         from control_msgs.msg import JointTrajectoryControllerState
 

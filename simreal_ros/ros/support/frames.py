@@ -20,11 +20,11 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.common.transforms import Transform, normalised
 from simreal_ros.pushing.records import lane_frame
 from simreal_ros.pushing.records.lane_frame import LaneFrame, Link, TransformQueue
-from simreal_ros.pushing.rig import LANE_FRAME
+from simreal_ros.pushing.rig import LANE_FRAME, Rig
 from simreal_ros.pushing.task import Target
 from simreal_ros.ros.support import box_messages, messages, tf, topics
 from simreal_ros.ros.support.box_node import BoxNode
-from simreal_ros.ros.support.node import TICK
+from simreal_ros.ros.support.node import TICK, GraphNode
 from simreal_ros.ros.support.topics import Topic
 
 Refused = Callable[[InputError], None]
@@ -52,12 +52,12 @@ def listen_poses(
     that ``callback`` refuses, goes to ``refused`` or else to the node's health.
     """
     topic = replace(topics.POSE, depth=depth)
-    node.listen(topic, PoseFilter(node, topic, callback, refused).add, qos=qos)
+    node.listen(topic, PoseFilter(node, node.rig, topic, callback, refused).add, qos=qos)
 
 
 def listen_targets(node: BoxNode, callback: Callable[[PointStamped], None]) -> None:
     """Calls back with each ``target`` in the lane's frame."""
-    targets = _TargetFilter(node, topics.TARGET, callback)
+    targets = _TargetFilter(node, node.rig, topics.TARGET, callback)
     targets.follow()  # a target comes once, and needs the transforms from before it
     node.listen(topics.TARGET, targets.add)
 
@@ -71,14 +71,15 @@ class _Filter:
 
     def __init__(
         self,
-        node: BoxNode,
+        node: GraphNode,
+        rig: Rig,
         topic: Topic,
         callback: Callable[[Any], None],
         refused: Refused | None = None,
     ) -> None:
-        self._node, self._topic, self._callback = node, topic, callback
+        self._node, self._rig, self._topic, self._callback = node, rig, topic, callback
         self._tf = tf.Listener(node, self._release) if tf.installed() else None
-        self._lane = LaneFrame(node.rig, self._tf.lookup if self._tf else None)
+        self._lane = LaneFrame(rig, self._tf.lookup if self._tf else None)
         refused = refused or partial(node.report_refusal, topic)
         self._queue = TransformQueue(self._lane, self._deliver, refused, topic.type is PoseStamped)
         self._following = self._warned = False
@@ -133,7 +134,7 @@ class ArmPoseFilter(PoseFilter):
     _disagreement = ""
 
     def _tick(self) -> None:
-        self._disagreement = self._lane.disagreement(self._node.rig.hardware.placement)
+        self._disagreement = self._lane.disagreement(self._rig.hardware.placement)
         super()._tick()
 
     def _deliver(self, message: PoseStamped, frame: Transform) -> None:

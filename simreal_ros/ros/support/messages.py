@@ -23,7 +23,7 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.common.transforms import Transform
 from simreal_ros.data import key_values
 from simreal_ros.data.key_values import Pairs, Record
-from simreal_ros.robot.trajectory import Trajectory
+from simreal_ros.robot.trajectory import MAX_DURATION, Trajectory
 
 
 def time(nanoseconds: int) -> Time:
@@ -88,7 +88,11 @@ def fill_pose(position: Any, rotation: Any, pose: Transform) -> None:
 
 
 def joint_state(
-    stamp: int, names: Sequence[str], positions: Iterable[float], velocities: Iterable[float]
+    stamp: int,
+    names: Sequence[str],
+    positions: Iterable[float],
+    velocities: Iterable[float] = (),
+    efforts: Iterable[float] = (),
 ) -> JointState:
     """The message for ``joint_states``."""
     return JointState(
@@ -96,6 +100,7 @@ def joint_state(
         name=list(names),
         position=_floats(positions),
         velocity=_floats(velocities),
+        effort=_floats(efforts),
     )
 
 
@@ -128,6 +133,8 @@ def to_trajectory(message: JointTrajectory) -> Trajectory:
     joints, points = len(message.joint_names), message.points
     if any(len(point.positions) != joints or len(point.velocities) != joints for point in points):
         raise InputError("each point of the trajectory needs a position and a velocity per joint")
+    if points and nanoseconds(points[-1].time_from_start) > MAX_DURATION * 1e9:
+        raise InputError(f"the trajectory lasts longer than {MAX_DURATION:g} s")
     return Trajectory(
         tuple(message.joint_names),
         np.array([nanoseconds(point.time_from_start) for point in points]) * 1e-9,

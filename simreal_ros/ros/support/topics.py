@@ -66,6 +66,12 @@ READING = Topic("reading", String)
 STOP_ALL = Topic("/simreal_ros/stop_all", String)  # between the consoles of the launcher it names
 MISHAP = Topic("world/mishap", String)
 
+# Of `simreal record`. A simulated arm waits for each node to say on ``heard`` how far it has got.
+PLAYING = Topic("playing", DiagnosticArray)
+JOINT_COMMANDS = Topic("joint_commands", JointState, _BURST)
+SENT = Topic("arm/joint_trajectory", JointTrajectory)  # a copy of what the controller got
+HEARD = Topic("heard", Header)
+
 RUN = Topic("run", String, 1, latched=True)
 WORLD = Topic("world", String, 1, latched=True)
 MARKERS = Topic("markers", MarkerArray, 1, latched=True)

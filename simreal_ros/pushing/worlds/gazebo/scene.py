@@ -31,19 +31,6 @@ _POSITION_GAIN = 20.0  # 1/s
 _REST_SPEED = 1e-4  # m/s
 
 
-@contextmanager
-def _own_signal_handlers() -> Iterator[None]:
-    """Restore the handlers of SIGINT and SIGTERM, which Gazebo's server takes for itself."""
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, handlers)
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
-
-
 class GazeboScene(Scene):
     """The rig's arm and box in gz-sim, in the world that ``world_file`` writes."""
 
@@ -69,7 +56,10 @@ class GazeboScene(Scene):
         self._state = SceneState(home, np.zeros_like(home), PlanarPose(0.0), False)
         self.reset(PlanarPose(0.0))
 
-        with tempfile.TemporaryDirectory(prefix="simreal-") as folder, _own_signal_handlers():
+        with (
+            tempfile.TemporaryDirectory(prefix="simreal-") as folder,
+            bindings.own_signal_handlers(),
+        ):
             path = self._write_world(world, view, Path(folder))
             self._fixture = self._sim.TestFixture(str(path))
             self._fixture.on_pre_update(self._before_step)
@@ -123,7 +113,7 @@ class GazeboScene(Scene):
     def close(self) -> None:
         if self._camera:
             self._camera.close()
-        with _own_signal_handlers():
+        with bindings.own_signal_handlers():
             del self._server, self._fixture
 
     def _write_world(self, world: World, view: View, folder: Path) -> Path:

@@ -9,16 +9,17 @@ import numpy as np
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
 from simreal_ros.drivers.emulator.motors import MotorModel
+from simreal_ros.drivers.emulator.physics import FIRM, add_drive
 from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.worlds import workbench
 from simreal_ros.pushing.worlds.world import World
 
-TABLE, BOX, BACKLASH = "simreal/table", "simreal/box", "simreal/play/"
+TABLE, BOX = "simreal/table", "simreal/box"
 
 # rad/s, of the spring between the arm and the box: a blow lasts about 3 ms.
 _BLOW_FREQUENCY = 1000.0
-# Time constants, in seconds. If friction is as stiff as the table, a sliding box hops.
-_FIRM, _SLIDING = (0.004, 1.0), (0.02, 1.0)
+# A time constant in seconds, and a damping. If friction is as stiff as the table, a box hops.
+_SLIDING = (0.02, 1.0)
 # Without servos, each joint is a drive of this bandwidth in rad/s, limited by the URDF's effort.
 _DRIVE_BANDWIDTH = 150.0
 
@@ -41,7 +42,7 @@ def build(rig: Rig, world: World, motor: MotorModel | None) -> mujoco.MjModel:
             geom.contype, geom.conaffinity, geom.friction[0] = 1, 0, world.tip_friction
         add_table_and_box(spec, rig, world)
         for name in rig.chain.names:
-            _add_drive(spec, spec.joint(name), motor, world.backlash)
+            add_drive(spec, spec.joint(name), motor, world.backlash)
         model = spec.compile()
     except ValueError as error:
         raise InputError(f"MuJoCo cannot load the arm: {' '.join(str(error).split())}") from error
@@ -84,7 +85,7 @@ def add_table_and_box(spec: mujoco.MjSpec, rig: Rig, world: World) -> None:
         type=mujoco.mjtGeom.mjGEOM_PLANE,
         size=[0, 0, 1],
         friction=[world.friction, 0, 0],
-        solref=_FIRM,
+        solref=FIRM,
         **touched,
     )
     size, mass = np.array(rig.box.size), rig.box.mass
@@ -104,7 +105,7 @@ def add_table_and_box(spec: mujoco.MjSpec, rig: Rig, world: World) -> None:
         solref=[-(_BLOW_FREQUENCY**2), -2 * _BLOW_FREQUENCY * _damping_ratio(world.restitution)],
         **touched,
     )
-    spec.add_pair(geomname1=TABLE, geomname2=BOX, solref=_FIRM, solreffriction=_SLIDING)
+    spec.add_pair(geomname1=TABLE, geomname2=BOX, solref=FIRM, solreffriction=_SLIDING)
 
 
 def _inertia_at_contact(model: mujoco.MjModel, rig: Rig) -> Floats:
@@ -120,36 +121,6 @@ def _inertia_at_contact(model: mujoco.MjModel, rig: Rig) -> Floats:
     for row, unit in zip(matrix, np.eye(model.nv), strict=True):
         mujoco.mj_mulM(model, data, row, unit)
     return np.asarray(matrix[dofs, dofs])
-
-
-def _add_drive(
-    spec: mujoco.MjSpec, joint: mujoco.MjsJoint, motor: MotorModel | None, backlash: float
-) -> None:
-    """Add a joint's actuator and, for a servo, its rotor, its friction and any backlash."""
-    actuator = spec.add_actuator(
-        target=joint.name,
-        trntype=mujoco.mjtTrn.mjTRN_JOINT,
-        dyntype=mujoco.mjtDyn.mjDYN_INTEGRATOR,
-        biastype=mujoco.mjtBias.mjBIAS_AFFINE,
-    )
-    joint.solref_limit = _FIRM
-    if motor is None:
-        return
-    actuator.forcerange = [-motor.stall, motor.stall]
-    joint.actfrclimited = mujoco.mjtLimited.mjLIMITED_FALSE  # the motor's own limit holds instead
-    joint.armature, joint.frictionloss = motor.rotor, motor.friction
-    # By default, dry friction is so soft that a loaded joint creeps.
-    joint.solref_friction, joint.solimp_friction[:2] = _FIRM, 0.9999
-    if backlash:
-        joint.parent.add_joint(
-            name=BACKLASH + joint.name,
-            axis=joint.axis,
-            pos=joint.pos,
-            range=[-backlash / 2, backlash / 2],
-            solref_limit=_FIRM,
-            armature=motor.rotor / 100,
-            frictionloss=0.01,
-        )
 
 
 def _damping_ratio(restitution: float) -> float:

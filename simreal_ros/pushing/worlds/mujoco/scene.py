@@ -6,6 +6,7 @@ from collections import deque
 import numpy as np
 
 from simreal_ros.common.arrays import Floats
+from simreal_ros.drivers.emulator.physics import PROFILE_STEPS, STEP
 from simreal_ros.drivers.servo import mapping, streaming
 from simreal_ros.drivers.servo.servos import TICKS
 from simreal_ros.drivers.servo.streaming import GravityCompensation
@@ -13,7 +14,7 @@ from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.task import PlanarPose
 from simreal_ros.pushing.worlds import batch, workbench
 from simreal_ros.pushing.worlds.mujoco import model
-from simreal_ros.pushing.worlds.mujoco.physics import PROFILE_STEPS, STEP, Physics
+from simreal_ros.pushing.worlds.mujoco.physics import Physics
 from simreal_ros.pushing.worlds.scene import DrawnScene, SceneState, View
 from simreal_ros.pushing.worlds.world import World
 from simreal_ros.robot.trajectory import Trajectory

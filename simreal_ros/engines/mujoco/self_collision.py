@@ -1,0 +1,95 @@
+"""Checks an arm's poses for links that meet each other, or anything that its model fixes nearby."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+
+from simreal_ros.common.arrays import Floats
+from simreal_ros.engines.mujoco import mjcf
+from simreal_ros.engines.mujoco.drivetrain import Drivetrain
+
+MARGIN = 0.003  # m that shapes must keep apart
+_TOUCHING = 0.002  # m, within which two shapes that are never farther apart count as joined
+_SAMPLES = 200  # poses, which show how far apart two shapes can be
+
+
+class Collision(NamedTuple):
+    """The index of a pose, and the names of two links that meet in it."""
+
+    pose: int
+    links: tuple[str, str]
+
+
+class SelfCollision:
+    """The collision shapes of a model, each as its convex hull, moved by the joints ``names``.
+
+    Left out are planes, loose bodies, links that share a joint, whose limits must guard them, pairs
+    that the model excludes, and shapes that touch in every pose.
+    """
+
+    def __init__(self, m: mujoco.MjModel, names: Sequence[str]) -> None:
+        self._m, self._data, self._drivetrain = m, mujoco.MjData(m), Drivetrain(m)
+        self._joints = [mjcf.joints(m)[name] for name in names]
+        fixed = ~np.isin(m.body_rootid[m.geom_bodyid], list(mjcf.free_bodies(m).values()))
+        solid = m.geom_type > int(mujoco.mjtGeom.mjGEOM_HFIELD)
+        geoms = np.flatnonzero(mjcf.can_collide(m) & fixed & solid)
+        pairs = geoms[np.transpose(np.triu_indices(len(geoms), 1))]
+        bodies = np.sort(m.geom_bodyid[pairs], axis=1)
+        links = m.body_weldid[bodies]
+        joined = links[:, 0] == links[:, 1]
+        # All that is fixed is one link to MuJoCo. Only the arm's own base shares a joint with it.
+        neighbours = (m.body_weldid[m.body_parentid[links]] == links[:, ::-1]).any(axis=1)
+        joined |= neighbours & (m.body_rootid[bodies[:, 0]] == m.body_rootid[bodies[:, 1]])
+        joined |= np.isin((bodies[:, 0] << 16) + bodies[:, 1], m.exclude_signature)
+        self._pairs = pairs[~joined]
+        self._least = np.full(len(self._pairs), 2 * MARGIN)
+
+        limited = m.jnt_limited[self._joints, None].astype(bool)
+        lower, upper = np.where(limited, m.jnt_range[self._joints], [-np.pi, np.pi]).T
+        poses = np.random.default_rng(0).uniform(lower, upper, (_SAMPLES, len(lower)))
+        most = self._distances(poses).max(axis=0)
+        self._pairs, self._least = self._pairs[most > _TOUCHING], most[most > _TOUCHING] / 2
+
+    def first(self, poses: Floats, resting: Floats | None = None) -> Collision | None:
+        """The first of these poses in which two shapes are within 3 mm, if there is one.
+
+        Shapes that seem so near in a ``resting`` pose, as a folded arm's hulls do, may stay as near.
+        """
+        least = self._least
+        if resting is not None:
+            apart = self._distances(resting).min(axis=0)
+            least = np.where(apart < least, apart - MARGIN, least)
+        for pose, pair, distance in self._near(poses):
+            if distance < least[pair]:
+                one, other = map(self._name, self._pairs[pair].tolist())
+                return Collision(pose, (one, other))
+        return None
+
+    def _name(self, geom: int) -> str:
+        body = self._m.geom_bodyid[geom]
+        return mjcf.link_name(self._m, body) if body else self._m.geom(geom).name or f"geom{geom}"
+
+    def _distances(self, poses: Floats) -> Floats:
+        """A row for each pose. None is more than the pair's least."""
+        distances = np.tile(self._least, (len(poses), 1))
+        for pose, pair, distance in self._near(poses):
+            distances[pose, pair] = distance
+        return distances
+
+    def _near(self, poses: Floats) -> Iterator[tuple[int, int, float]]:
+        """Each pose and pair whose distance is below that pair's least, with that distance."""
+        m, data, (one, other) = self._m, self._data, self._pairs.T
+        known = self._drivetrain.positions(dict(zip(self._joints, poses.T, strict=True)))
+        addresses, pairs = m.jnt_qposadr[list(known)], self._pairs.tolist()
+        reach = m.geom_rbound[one] + m.geom_rbound[other] + self._least
+        for pose, positions in enumerate(np.column_stack(list(known.values()))):
+            data.qpos[addresses] = positions
+            mujoco.mj_kinematics(m, data)
+            apart = np.linalg.norm(data.geom_xpos[one] - data.geom_xpos[other], axis=1)
+            for pair in np.flatnonzero(apart < reach).tolist():
+                least = self._least[pair]
+                distance = mujoco.mj_geomDistance(m, data, *pairs[pair], least, None)
+                if distance < least:
+                    yield pose, pair, distance
