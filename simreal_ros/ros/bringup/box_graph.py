@@ -16,7 +16,7 @@ from simreal_ros.data.run_folder import RunFolder
 from simreal_ros.drivers import readiness
 from simreal_ros.drivers.servo import link, mapping
 from simreal_ros.engines.gazebo import bindings
-from simreal_ros.evaluation.gate import Gate
+from simreal_ros.evaluation.gate import most_trials
 from simreal_ros.pushing import rig_file
 from simreal_ros.pushing.estimation.calibrator import Calibrator
 from simreal_ros.pushing.estimation.estimate import Estimate
@@ -30,7 +30,13 @@ from simreal_ros.pushing.rig import Rig
 from simreal_ros.pushing.worlds import simulation
 from simreal_ros.pushing.worlds.world import World
 from simreal_ros.ros.bringup import isolation
-from simreal_ros.ros.bringup.graph import Graph, membership, node_environment, scratch_folder
+from simreal_ros.ros.bringup.graph import (
+    Graph,
+    membership,
+    node_environment,
+    page_parameters,
+    scratch_folder,
+)
 from simreal_ros.ros.bringup.node_table import NODES, RunPlan
 from simreal_ros.ros.bringup.params_file import ParamsFile
 from simreal_ros.ros.bringup.settings import Settings, absolute
@@ -40,7 +46,6 @@ from simreal_ros.ros.dashboard.access import ListenAddress
 _OWN_CLOCK, _OWN_FRAMES = [("/clock", "clock")], [("/tf", "tf"), ("/tf_static", "tf_static")]
 
 _PRACTICE_BEFORE_A_GATE = 10  # pushes
-_PATIENCE_OF_A_GATE = 20  # times the fewest trials in which it could pass
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -139,10 +144,10 @@ def _plan(settings: Settings, rig: Rig, overrides: list[str]) -> tuple[RunPlan, 
         plan = replace(plan, policy_code=custom.provenance(run.policy))
     if settings.dashboard:
         _check_page_address(settings)
-        plan = replace(plan, conclusion=str(scratch_folder() / "conclusion.json"))
+        plan = replace(plan, **page_parameters(settings.dashboard_address))
     if settings.record:
         storage.require()
-        folder = RunFolder.choose(settings.out)
+        folder = RunFolder.choose(settings.out, settings.namespace)
         run = replace(run, out=str(folder.path))
         changes = _without_world(overrides), _without_world([*settings.all_overrides])
         record = restart.options_to_record(run, *changes)
@@ -172,7 +177,7 @@ def _trials(settings: Settings) -> int | None:
     """The most trials to make: a gate that stays inconclusive is given up at some point."""
     if settings.gate is None or settings.trials is not None:
         return settings.trials
-    return max(_PATIENCE_OF_A_GATE * (Gate(settings.gate).more_trials(1.0) or 1), 1000)
+    return most_trials(settings.gate)
 
 
 def _with_policy(run: Settings, rig: Rig) -> tuple[Settings, Policy]:
@@ -235,7 +240,6 @@ def _check_page_address(settings: Settings) -> None:
             "several robots cannot share the port in 'dashboard_address': leave it out, and each "
             "page takes a free one"
         )
-    address.listen().close()
 
 
 def _discovery(settings: Settings, rig: Rig) -> dict[str, str]:
