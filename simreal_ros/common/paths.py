@@ -20,6 +20,11 @@ def share() -> Path:
     raise InputError(f"the bundled rigs were not installed beside {package}: reinstall {PACKAGE}")
 
 
+def bundled_rigs() -> dict[str, Path]:
+    """The files of the rigs that come with the package, by name."""
+    return {path.stem: path for path in sorted(share().glob("config/rigs/*.yaml"))}
+
+
 def user_path(given: str | os.PathLike[str]) -> Path:
     """Expands ``~`` as a shell does: a ``~name`` that is nobody's home is an ordinary name."""
     return Path(os.path.expanduser(given))

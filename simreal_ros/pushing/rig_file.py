@@ -27,7 +27,7 @@ _PATHS = (
 
 def bundled() -> dict[str, Path]:
     """The files of the rigs that come with the package, by name."""
-    return {path.stem: path for path in sorted(paths.share().glob("config/rigs/*.yaml"))}
+    return paths.bundled_rigs()
 
 
 def locate(rig: str | os.PathLike[str]) -> Path:

@@ -9,7 +9,7 @@ from simreal_ros.common.registry import Registry
 
 # No real arm has a controller of this name, and a simulated run sends to no other.
 SIMULATED_CONTROLLER = "simreal_simulated_controller"
-_WORLD, _BAG = ("simulated_arm",), ("motion_recorder",)
+_WORLD, _BAG = ("simulated_arm",), ("recorder",)
 _ARM = ("driver", *_WORLD)
 
 

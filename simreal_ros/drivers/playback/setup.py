@@ -126,15 +126,15 @@ class PlaybackSetup:
             document["table"] = {key: lane[key] for key in ("origin", "heading") if key in lane}
         if arm.real and "table" not in document:
             raise InputError(
-                "say where the table is, with 'table_height': in m above the model's origin, and so "
-                "0 for most arms that stand on it. Or give a robot file that has a 'table'"
+                "say where the table is, with 'table_height': in m above the model's origin, and "
+                "so 0 for most arms that stand on it. Or give a robot file that has a 'table'"
             )
         document.setdefault("table", {"origin": [0, 0, 0]})
         if arm.bus:
             if not hardware.get("protocol"):
                 raise InputError(
-                    "servos need their protocol, ids and zeros: give a robot file or a rig that has "
-                    "them with 'robot', such as so101"
+                    "servos need their protocol, ids and zeros: give a robot file or a rig that "
+                    "has them with 'robot', such as so101"
                 )
             hardware.update({"port": options.port} if options.port else {})
             return
@@ -162,8 +162,7 @@ def urdf_files(robot: RobotConfig) -> ModelFiles:
 
 def _robot_file(given: str) -> tuple[Document, Path]:
     """A robot file's contents and folder. Of a rig, only what describes the arm is kept."""
-    bundled = {path.stem: path for path in paths.share().glob("config/rigs/*.yaml")}
-    path = bundled.get(given) or paths.user_path(given)
+    path = paths.bundled_rigs().get(given) or paths.user_path(given)
     document = documents.load(path)
     documents.check_format(document, config.FORMAT, str(path))
     if "lane" in document:

@@ -22,7 +22,7 @@ from simreal_ros.robot.trajectory import Trajectory
 
 PER_RADIAN = 0.2  # m of a prismatic joint, in any limit or tolerance that is given in radians
 SLOW, FULL = "slow", "full"
-BEGAN, ENDED, CUT_SHORT = "began", "ended", "cut short"
+BEGAN, ENDED, CUT_SHORT = "began", "ended", "was cut short"
 
 _SLOWER, _SLOWEST = 4.0, 10.0  # factors on the slow pass's time
 _REDUCED_SPEED = 0.25  # m/s, at which industrial arms are taught

@@ -55,7 +55,7 @@ class SelfCollision:
     def first(self, poses: Floats, resting: Floats | None = None) -> Collision | None:
         """The first of these poses in which two shapes are within 3 mm, if there is one.
 
-        Shapes that seem so near in a ``resting`` pose, as a folded arm's hulls do, may stay as near.
+        Shapes that seem so near in a ``resting`` pose, as a folded arm's hulls do, may stay so.
         """
         least = self._least
         if resting is not None:

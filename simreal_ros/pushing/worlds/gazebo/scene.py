@@ -1,11 +1,8 @@
 """The Gazebo backend: gz-sim steps inside this process, and the arm strikes the box by contact."""
 
 import math
-import signal
 import tempfile
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
