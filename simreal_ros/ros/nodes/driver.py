@@ -133,9 +133,8 @@ class DriverNode(GraphNode):
             if waited > _DISCOVERY:
                 self.health.complain(f"waiting {patience} s for the arm: {error}")
             return False
-        for limitation in (self._link.limitation, self._link.uncompared) if self._link else ():
-            if limitation:
-                self.get_logger().warning(limitation)
+        for limitation in filter(None, self._job.limitations()):
+            self.get_logger().warning(limitation)
         if isinstance(self._arm, ServoArm):
             self._arm.check_supply()
         self._connected = True

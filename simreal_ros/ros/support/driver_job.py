@@ -43,6 +43,10 @@ class DriverJob:
     def check_before_connecting(self) -> None:
         """Raises InputError if this arm must not be driven. There may have been no launcher."""
 
+    def limitations(self) -> list[str]:
+        """Warnings of what cannot be known of the arm, once it is connected. Some may be empty."""
+        return [self.link.limitation, self.link.uncompared] if self.link else []
+
     def cycled(self, stamp: int) -> None:
         """Called after each of the guard's cycles, with the time of its reading in ns."""
 

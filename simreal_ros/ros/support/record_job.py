@@ -30,6 +30,9 @@ class RecordJob(DriverJob):
         if self._backend.bus and not (self._backend.real or self.is_emulated):
             raise InputError(f"no emulator is behind the port '{self.robot.hardware.port}'")
 
+    def limitations(self) -> list[str]:
+        return super().limitations() if self._backend.real else []
+
     def cycled(self, stamp: int) -> None:
         if self.guard.state is State.READY:
             try:
