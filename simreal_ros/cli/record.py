@@ -10,10 +10,11 @@ import click
 
 from simreal_ros.cli import flags, output
 from simreal_ros.common.errors import SimrealError
+from simreal_ros.data.bag import decoding
 from simreal_ros.data.bag.reader import BagReader
 from simreal_ros.data.run_folder import RunFolder
 from simreal_ros.drivers.playback.options import RecordOptions
-from simreal_ros.drivers.playback.task import SLOW
+from simreal_ros.drivers.playback.task import ENDED, SLOW
 from simreal_ros.engines.gazebo import bindings
 from simreal_ros.ros.bringup import record_graph, supervisor
 
@@ -47,8 +48,18 @@ def record(as_json: bool, **given: Any) -> int:
         except SimrealError:
             output.notes(f"what was recorded is in {bag}" for bag in _bags(graph.folder) if bag)
             raise
-    _summarise(options, graph.folder, not launcher.interrupted, as_json)
-    return output.INTERRUPTED if launcher.interrupted else 0
+    complete = _is_complete(graph.folder)
+    _summarise(options, graph.folder, complete, as_json)
+    return 0 if complete else output.INTERRUPTED
+
+
+def _is_complete(folder: RunFolder) -> bool:
+    """Whether the bag says that a pass at full speed was played to its end."""
+    if not _bags(folder)[0]:
+        return False
+    bag = BagReader(folder.bag)
+    events = bag.decoded([one for one in bag.channels() if one.type == decoding.DIAGNOSTICS])
+    return any(item.value == ENDED for _, event in events for item in event.status[0].values)
 
 
 def _bags(folder: RunFolder) -> list[str | None]:
@@ -68,7 +79,7 @@ def _summarise(options: RecordOptions, folder: RunFolder, complete: bool, as_jso
         step = shlex.join(["simreal", *words]) if bag else None
         output.print_json({"complete": complete, "run": str(folder.path), **files, "next": step})
         return
-    click.echo()
+    click.echo("" if complete else "\nThe motion was not played to its end.")
     for label, file in files.items():
         if file:
             output.field(label, file)

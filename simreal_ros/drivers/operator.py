@@ -50,23 +50,27 @@ _MEANT_IN_MOTION = (Command.PARK, Command.PAUSE, Command.RESUME)
 class OperatorRules:
     """Turns typed lines and buttons into commands, erring toward a stop. Times are in seconds.
 
-    Only an arm that ``lets_go``, and is ``holding``, is parked or released.
+    Only an arm that ``lets_go``, and is ``holding``, is parked or released. In a run that never
+    ``pauses``, that word stops an arm that moves.
 
     Attributes:
         arm: The driver's last state, or empty.
         closing: Whether the run is ending.
     """
 
-    def __init__(self, lets_go: bool = True) -> None:
+    def __init__(self, lets_go: bool = True, pauses: bool = True) -> None:
         self.arm = ""
         self.closing, self.holding = False, True
         self._unused = () if lets_go else (Command.PARK, Command.RELEASE)
+        self._unpaused = () if pauses else (Command.PAUSE, Command.RESUME)
         self._last_active = self._paused_at = -STILL_A_STOP
 
     @property
     def help(self) -> str:
         """A line that lists what may be typed."""
-        words = [one.value for one in Command if one not in (Command.GO, *self._unused)]
+        words = [
+            one.value for one in Command if one not in (Command.GO, *self._unused, *self._unpaused)
+        ]
         return f"Enter gives the go, and stops an arm that moves. Or type: {', '.join(words)}."
 
     @property
@@ -102,7 +106,8 @@ class OperatorRules:
         Whoever types at an arm that moves wants it to stop, whatever keys they hit.
         """
         typed = _BY_WORD.get(line.lower())
-        if self.closing or (self.moving and typed not in _MEANT_IN_MOTION):
+        meant = typed in _MEANT_IN_MOTION and typed not in self._unpaused
+        if self.closing or (self.moving and not meant):
             return Command.STOP
         if not line:
             return Command.STOP if now - self._last_active < STILL_A_STOP else Command.GO

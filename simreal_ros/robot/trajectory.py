@@ -12,6 +12,7 @@ from simreal_ros.robot.kinematics import Chain
 MAX_DURATION = 60.0  # s, of a motion that a policy or a user gives
 _LONGEST = 900.0  # s, of one that has been slowed down
 _BESIDE_A_POINT = 0.001  # s
+_MANY_POINTS, _MOST_BETWEEN = 120, 4000  # a driver cannot answer while it checks a motion
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,6 +152,8 @@ class Trajectory:
 
     def dense_times(self) -> Floats:
         """Times close enough together to check the whole motion by."""
+        if len(self.times) > _MANY_POINTS:
+            return np.union1d(self.times, np.linspace(self.times[0], self.duration, _MOST_BETWEEN))
         between = self.times[:-1, None] + np.diff(self.times)[:, None] * np.linspace(0, 1, 33)
         return np.concatenate([self.times, between.ravel()])
 

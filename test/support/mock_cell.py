@@ -1,16 +1,27 @@
 """The real ros2_control on its mock hardware, and a box for that arm to strike."""
 
+import os
 import time
 from xml.etree import ElementTree
 
 import numpy as np
+import pytest
 import yaml
-from ament_index_python import get_package_prefix
+from ament_index_python import get_package_prefix, get_packages_with_prefixes
 
 from simreal_ros.pushing.planning.strike import StrikePlanner
 from simreal_ros.pushing.records.push import TrialRequest
 from simreal_ros.ros.support import box_messages, messages, topics
 
+NEEDED = {"ros2launch", "controller_manager", "joint_trajectory_controller"}
+NEEDS_ROS2_CONTROL = [
+    pytest.mark.ros2,
+    pytest.mark.realtime,
+    pytest.mark.skipif(
+        not (os.environ.get("AMENT_PREFIX_PATH") and {*get_packages_with_prefixes()} >= NEEDED),
+        reason="ros2_control and its controllers are not installed",
+    ),
+]
 FRICTION = 0.35
 JOINT = """
 <joint name="{}">
@@ -30,11 +41,14 @@ SYSTEM = """
 """
 
 
-def start_controller(spawn, rig, folder, active=True, sim_time=False, urdf="", **parameters):
-    """The arm starts a little away from its home."""
+def start_controller(
+    spawn, rig, folder, active=True, sim_time=False, urdf="", start=None, **parameters
+):
+    """The arm stands at ``start``, or else a little away from its home."""
     name, names = rig.hardware.controller, list(rig.chain.names)
     robot = ElementTree.fromstring(urdf or rig.urdf)
-    joints = "".join(map(JOINT.format, names, StrikePlanner(rig).home - 0.05))
+    start = StrikePlanner(rig).home - 0.05 if start is None else start
+    joints = "".join(map(JOINT.format, names, start))
     robot.append(ElementTree.fromstring(SYSTEM.format(joints)))
     nodes = {
         "/**": {"use_sim_time": sim_time},

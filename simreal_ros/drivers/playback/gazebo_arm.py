@@ -10,12 +10,14 @@ import numpy as np
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
-from simreal_ros.drivers.playback.stand_ins import PERIOD, ArmState
+from simreal_ros.drivers.playback.stand_ins import ArmState
 from simreal_ros.engines import drives, model_files
 from simreal_ros.engines.gazebo import bindings
 from simreal_ros.engines.gazebo.controller import PositionController, controller_plugin
 from simreal_ros.engines.gazebo.sdf import SdfModel
 from simreal_ros.engines.model_files import ModelEdits
+
+_PERIOD = 0.004  # s between two commands
 
 
 class GazeboArm:
@@ -34,7 +36,7 @@ class GazeboArm:
             raise InputError(f"{path} has no model with the joints {', '.join(names)}")
         self._name, self._mimics = having[0].path[0], drives.mimics(having[0].node)
         self._names, self._commands = list(names), start.tolist()
-        self._steps = math.ceil(PERIOD / self._model.step - 1e-9)
+        self._steps = math.ceil(_PERIOD / self._model.step - 1e-9)
         self.period = self._steps * self._model.step
         self._joints: dict[str, Any] = {}
         self._drives: list[Callable[[float, float], None]] = []

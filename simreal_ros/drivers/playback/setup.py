@@ -16,7 +16,7 @@ from simreal_ros.common.text import read_text
 from simreal_ros.data.table.motion import CommandTable, read_commands
 from simreal_ros.drivers.playback import spline
 from simreal_ros.drivers.playback.options import SIMULATED_CONTROLLER, RecordOptions
-from simreal_ros.drivers.playback.task import PER_RADIAN, Playback, per_radian
+from simreal_ros.drivers.playback.task import Playback
 from simreal_ros.engines import model_files
 from simreal_ros.engines.model_files import ModelFiles
 from simreal_ros.engines.mujoco import from_urdf, mjcf, to_urdf
@@ -42,15 +42,13 @@ class PlaybackSetup:
         self._compiled: mujoco.MjModel | None = None  # of an MJCF that stands in for a URDF
         table = read_commands(paths.user_path(options.motion))
         self.notes = list(table.notes)
-        document, folder = _robot_file(options.robot) if options.robot else ({}, Path())
+        document, folder = _robot_file(options.robot) if options.robot else ({}, self._model.parent)
         document = documents.override({"format": config.FORMAT} | document, options.overrides)
         self.robot = robot = self._configured(document, folder.absolute(), table)
         positions = np.tile(robot.home, (len(table.times), 1))
         positions[:, [robot.chain.names.index(name) for name in table.names]] = table.positions
         try:
-            self.motion = spline.fitted(
-                robot.chain.names, table.times, positions, per_radian(robot)
-            )
+            self.motion = spline.fitted(robot.chain, table.times, positions)
         except InputError as error:
             raise InputError(f"{options.motion}: {error}") from error
 
@@ -58,8 +56,10 @@ class PlaybackSetup:
         """The task that plays the motion. Raises InputError if the motion fails a check."""
         options, robot, m = self._options, self.robot, self._compiled
         if m is None:
-            with mjcf.loading(self._model):
-                m = from_urdf.to_spec(urdf_files(robot), None, []).compile()
+            with mjcf.loading(self._model), mjcf.silenced():
+                files = ModelFiles(paths.resolve(robot.arm.urdf, robot.folder), robot.urdf.encode())
+                # Only a simulated arm may go without a mesh that is missing.
+                m = from_urdf.to_spec(files, None if options.arm.real else {}, []).compile()
         limits = options.max_speed or np.inf, options.max_acceleration
         shapes = SelfCollision(m, robot.chain.names)
         try:
@@ -112,10 +112,11 @@ class PlaybackSetup:
             return read_text(self._model, model_files.MAX_BYTES)
         if options.arm.real and not options.max_speed:
             raise InputError("an MJCF has no limits of speed: state the joints' with 'max_speed'")
-        self._compiled = m = MujocoSimulator(self._model).compiled({}, visuals=False)
+        with mjcf.silenced():
+            self._compiled = m = MujocoSimulator(self._model).compiled({}, visuals=False)
         _check_names(commanded, mjcf.joints(m), options)
         speed = options.max_speed or _UNSTATED_SPEED
-        return to_urdf.described(m, commanded, (speed, speed * PER_RADIAN))
+        return to_urdf.described(m, commanded, (speed, speed * spline.PER_RADIAN))
 
     def _wire(self, document: Document) -> None:
         """Settles the table and the device."""
@@ -124,7 +125,8 @@ class PlaybackSetup:
         measured = "table" in document
         if not measured and isinstance(lane, dict):
             document["table"] = {key: lane[key] for key in ("origin", "heading") if key in lane}
-        if arm.real and "table" not in document:
+        aligned = "table" in document and (hardware.get("aligned_on") or hardware.get("zeros"))
+        if arm.real and not (measured or aligned or (arm.bus and lane)):
             raise InputError(
                 "say where the table is, with 'table_height': in m above the model's origin, and "
                 "so 0 for most arms that stand on it. Or give a robot file that has a 'table'"
@@ -153,11 +155,6 @@ def with_table_height(options: RecordOptions) -> RecordOptions:
         return options
     table = f"table={{origin: [0, 0, {options.table_height:.6f}]}}"
     return replace(options, overrides=(*options.overrides, table), table_height=None)
-
-
-def urdf_files(robot: RobotConfig) -> ModelFiles:
-    """The robot's URDF, with the changes that its file asks for, as an engine takes it."""
-    return ModelFiles(paths.resolve(robot.arm.urdf, robot.folder), robot.urdf.encode())
 
 
 def _robot_file(given: str) -> tuple[Document, Path]:

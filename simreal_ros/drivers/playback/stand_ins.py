@@ -28,7 +28,9 @@ from simreal_ros.robot import urdf
 from simreal_ros.robot.config import RobotConfig
 from simreal_ros.robot.trajectory import Trajectory
 
-PERIOD = 0.004  # s between two cycles of the controller, or the next multiple of a model's step
+# Seconds between two cycles of the controller, or the next multiple of a model's step. Coarser
+# steps in the commands would jolt a stiff servo by more than its joint's friction.
+_PERIOD = 0.002
 _VOLTS = 12.0
 _GRAVITY = 9.81  # m/s²
 _PAYLOAD = "simreal_payload"
@@ -61,7 +63,8 @@ class MujocoArm:
     """The joints ``names`` of a URDF or an MJCF, as ``identify`` runs it, at rest at ``start``."""
 
     def __init__(self, path: Path, names: Sequence[str], start: Floats) -> None:
-        self._m = m = MujocoSimulator(path).compiled({}, visuals=False)
+        with mjcf.silenced():
+            self._m = m = MujocoSimulator(path).compiled({}, visuals=False)
         self._data, drivetrain, ids = mujoco.MjData(m), Drivetrain(m), mjcf.joints(m)
         for name in names:
             if name not in ids:
@@ -76,7 +79,7 @@ class MujocoArm:
                     "positions. Give it a <position> actuator"
                 )
         self._addresses, self._dofs = m.jnt_qposadr[self._joints], m.jnt_dofadr[self._joints]
-        self._steps = math.ceil(PERIOD / m.opt.timestep - 1e-9)
+        self._steps = math.ceil(_PERIOD / m.opt.timestep - 1e-9)
         self.period = self._steps * m.opt.timestep
         self._data.qpos[m.jnt_qposadr[list(led)]] = list(led.values())
         for servo in self._servos:
@@ -89,8 +92,11 @@ class MujocoArm:
             data.ctrl[servo.address] = servo.control(led)
         positions, velocities, efforts = data.qpos[self._addresses], data.qvel[self._dofs], []
         for _ in range(self._steps):
+            before, implicit = data.qvel.copy(), np.empty(m.nv)
             mujoco.mj_step(m, data)
-            efforts.append(data.qfrc_actuator[self._dofs])
+            # A servo's damping acts on the velocity after the step, which its force leaves out.
+            mujoco.mj_mulM(m, data, implicit, (data.qvel - before) / m.opt.timestep - data.qacc)
+            efforts.append((data.qfrc_actuator + implicit)[self._dofs])
         if data.warning[mujoco.mjtWarning.mjWARN_BADQACC].number:
             raise InputError("the simulation has diverged: give the model a shorter time step")
         return ArmState(positions, velocities, sum(efforts) / self._steps)
@@ -148,7 +154,7 @@ def emulated_bench(robot: RobotConfig, world: Path) -> ServoBench:
     if model_files.format_of(world) != model_files.URDF:
         raise InputError(f"the emulator puts its own servos into a URDF, and {world} is none")
     names, motor = robot.chain.names, physics.motor_of(robot, robot.hardware.supply or _VOLTS)
-    with mjcf.loading(world):
+    with mjcf.loading(world), mjcf.silenced():
         spec = from_urdf.to_spec(ModelFiles(world), {}, [])
         from_urdf.remove_visuals(spec)
         table = spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])

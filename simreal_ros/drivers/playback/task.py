@@ -12,7 +12,7 @@ from simreal_ros.drivers import motions
 from simreal_ros.drivers.arm import Arm
 from simreal_ros.drivers.clearance import Clearance
 from simreal_ros.drivers.mover import MotionWatch
-from simreal_ros.drivers.playback.spline import HOLD
+from simreal_ros.drivers.playback.spline import HOLD, per_radian
 from simreal_ros.drivers.ros2_control.stop import Brake
 from simreal_ros.drivers.task import Task
 from simreal_ros.engines.mujoco.self_collision import SelfCollision
@@ -20,7 +20,6 @@ from simreal_ros.robot import dynamics
 from simreal_ros.robot.config import RobotConfig
 from simreal_ros.robot.trajectory import Trajectory
 
-PER_RADIAN = 0.2  # m of a prismatic joint, in any limit or tolerance that is given in radians
 SLOW, FULL = "slow", "full"
 BEGAN, ENDED, CUT_SHORT = "began", "ended", "was cut short"
 
@@ -38,11 +37,6 @@ class PassEvent:
     speed: str
     event: str
     problem: str = ""
-
-
-def per_radian(robot: RobotConfig) -> Floats:
-    """For each joint, the distance that counts as a radian does."""
-    return np.array([PER_RADIAN if joint.slides else 1.0 for joint in robot.chain.joints])
 
 
 class Playback(Task):
@@ -76,8 +70,8 @@ class Playback(Task):
         real: bool,
     ) -> None:
         self._robot, self._motion, self._shapes, self._real = robot, motion, shapes, real
-        self._speeds = speed * per_radian(robot)
-        self._accelerations = acceleration * per_radian(robot)
+        self._speeds = speed * per_radian(robot.chain)
+        self._accelerations = acceleration * per_radian(robot.chain)
         self._check_limits()
         self._check_path()
         tool = robot.chain.tool_speed(*motion.sample(motion.dense_times())).max()
@@ -204,7 +198,7 @@ class Playback(Task):
         """Times between which the arm moves little, however fast it goes."""
         times = np.unique(motion.dense_times())
         steps = np.linalg.norm(
-            np.diff(motion.sample(times)[0], axis=0) / per_radian(self._robot), axis=1
+            np.diff(motion.sample(times)[0], axis=0) / per_radian(self._robot.chain), axis=1
         )
         gone = np.r_[0.0, np.cumsum(steps + 1e-12)]
         return np.interp(np.linspace(0, gone[-1], int(gone[-1] / _STRIDE) + 2), gone, times)

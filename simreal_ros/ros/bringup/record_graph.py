@@ -72,7 +72,11 @@ def describe(options: RecordOptions, held: ExitStack, console: Document) -> Grap
     if not arm.real:
         nodes["simulated_arm"] = {}
     if arm.real or options.ask:
-        nodes["console"] = console | {"rig": robot.name, "ros2_control": not arm.bus}
+        nodes["console"] = console | {
+            "rig": robot.name,
+            "ros2_control": not arm.bus,
+            "pauses": False,
+        }
     return Graph(
         nodes={n: membership(nodes) | options.parameters_for(n) | own for n, own in nodes.items()},
         executables={"recorder": "motion_recorder"},

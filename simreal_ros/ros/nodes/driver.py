@@ -1,5 +1,6 @@
 """The driver node: a real or emulated arm behind the safety guard, on topics and services."""
 
+import inspect
 import time
 from collections.abc import Callable
 from pkgutil import resolve_name
@@ -60,6 +61,8 @@ class DriverNode(GraphNode):
         self._serve("clear", self._guard.clear)
         self._serve("park", lambda: self._guard.park(self._time()))
         self._serve("release", self._guard.release)
+        # rclpy's first log line would do this, for 50 ms and perhaps in the middle of a brake.
+        inspect.stack()
         self.join_graph()
 
     def state(self) -> tuple[str, Document]:

@@ -28,6 +28,7 @@ from simreal_ros.ros.support.topics import Topic
 
 _ENGINES = {"mujoco": stand_ins.MujocoArm, "gazebo": GazeboArm}
 _AHEAD = {"driver": 60_000_000, "recorder": 200_000_000}  # ns by which each may be left behind
+_STATE_PERIOD = 4_000_000  # ns
 _POLL = 0.005  # s
 _REFUSED_FOR = 5.0  # s, after which a go will not be taken
 _OUTLIVE_DRIVER_BY = 5.0  # s at most, for it to see its brake work
@@ -94,7 +95,7 @@ class _ControllerTopics:
         paced: bool,
     ) -> None:
         self.simulated, self._names, self._paced = simulated, robot.chain.names, paced
-        self._now, self._due = time.time_ns(), 0.0
+        self._now, self._next_state, self._due = time.time_ns(), 0, 0.0
         self._heard: dict[str, int] = {}
         self._states, self._commands, self._clock = map(
             node.advertise, (topics.JOINTS, topics.JOINT_COMMANDS, topics.CLOCK)
@@ -110,18 +111,20 @@ class _ControllerTopics:
         """Runs the cycles that are due, and returns the most seconds to wait for more."""
         period, began = self.simulated.arm.period, self._now
         heard = {name: at for name, at in self._heard.items() if name == "driver" or not closing}
-        until = min((at + _AHEAD[name] for name, at in heard.items()), default=math.inf)
+        until = min([began + _AHEAD["driver"], *(at + _AHEAD[name] for name, at in heard.items())])
         paced = self._paced or "driver" not in heard
         self._due = max(self._due, time.monotonic() - _AHEAD["driver"] * 1e-9)
         while self._now <= until and not (paced and self._due > time.monotonic()):
             state = self.simulated.cycle()
-            self._states.publish(messages.joint_state(self._now, self._names, *state))
+            if self._now >= self._next_state:
+                self._next_state = self._now + _STATE_PERIOD
+                self._states.publish(messages.joint_state(self._now, self._names, *state))
             sent = messages.joint_state(self._now, self._names, self.simulated.commands)
             self._commands.publish(sent)
             self._now, self._due = self._now + round(period * 1e9), self._due + period * paced
         if self._now > began:
             self._clock.publish(messages.clock(self._now))
-        return _POLL if paced else TICK
+        return _POLL
 
     def _on_heard(self, message: Header) -> None:
         if message.frame_id in _AHEAD:

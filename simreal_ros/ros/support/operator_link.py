@@ -21,7 +21,8 @@ class OperatorLink:
 
     def __init__(self, node: GraphNode) -> None:
         held = node.parameter("ros2_control", False, "Whether the arm is never parked or let go")
-        self.rules = OperatorRules(lets_go=not held)
+        pauses = node.parameter("pauses", True, "Whether the run can be paused")
+        self.rules = OperatorRules(lets_go=not held, pauses=pauses)
         self._node = node
         self._clients = {one: node.create_client(Trigger, one.service) for one in Command}
 

@@ -9,7 +9,6 @@ from subprocess import PIPE, STDOUT
 
 import numpy as np
 import pytest
-from ament_index_python import get_packages_with_prefixes
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from support import mock_cell
 from support.commands import SIMREAL, simreal
@@ -19,15 +18,7 @@ from simreal_ros import Rig
 from simreal_ros.pushing.records.push import PushOutcome, Strike
 from simreal_ros.ros.support import messages, topics
 
-NEEDED = {"ros2launch", "controller_manager", "joint_trajectory_controller"}
-pytestmark = [
-    pytest.mark.ros2,
-    pytest.mark.realtime,
-    pytest.mark.skipif(
-        not (os.environ.get("AMENT_PREFIX_PATH") and {*get_packages_with_prefixes()} >= NEEDED),
-        reason="ros2_control and its controllers are not installed",
-    ),
-]
+pytestmark = mock_cell.NEEDS_ROS2_CONTROL
 RIG = Rig.load("ur5e")
 
 

@@ -1,0 +1,25 @@
+"""Tables of commands, for `simreal record`."""
+
+import numpy as np
+from support import ROOT
+
+UR5E, SO101 = ROOT / "urdf/ur5e.urdf", ROOT / "urdf/so101.urdf"
+UR_JOINTS = [
+    f"{name}_joint"
+    for name in ("shoulder_pan", "shoulder_lift", "elbow", "wrist_1", "wrist_2", "wrist_3")
+]
+UR_START, UR_SWAY = [0, -1.3, 1.0, -1.2, -1.5, 0], [0.4, 0.2, -0.3, 0.3, 0.4, 0.3]
+SO_JOINTS = ["shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper"]
+SO_START, SO_SWAY = [0.3, -0.3, 0.2, 0.5, -1.0, 0.6], [0.2, 0.15, -0.15, 0.2, 0.2, 0.2]
+
+
+def write(path, times, positions, names=UR_JOINTS, digits=6):
+    header = ",".join(["t", *(f"{name}.command" for name in names)])
+    np.savetxt(path, np.c_[times, positions], f"%.{digits}f", ",", header=header, comments="")
+    return path
+
+
+def wave(seconds=2.0, start=UR_START, sway=UR_SWAY, rate=100):
+    """Out to ``start + sway`` and back, from rest to rest."""
+    times = np.arange(round(seconds * rate) + 1) / rate
+    return times, np.add(start, np.outer(np.sin(np.pi * times / seconds) ** 4, sway))
