@@ -1,5 +1,9 @@
 """Tables of commands, for `simreal record`."""
 
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
 import numpy as np
 from support import ROOT
 
@@ -23,3 +27,28 @@ def wave(seconds=2.0, start=UR_START, sway=UR_SWAY, rate=100):
     """Out to ``start + sway`` and back, from rest to rest."""
     times = np.arange(round(seconds * rate) + 1) / rate
     return times, np.add(start, np.outer(np.sin(np.pi * times / seconds) ** 4, sway))
+
+
+def true_and_found(world, corrected):
+    """For the payload and each joint's dry friction: its true value, and what `identify` gave."""
+    robot = ElementTree.parse(world).getroot()
+    fitted = {
+        one["name"]: one
+        for one in json.loads((corrected / "correction.json").read_text())["parameters"]
+    }
+    (payload,) = (one for name, one in fitted.items() if name.endswith(".payload"))
+    mass = robot.find("link[@name='simreal_payload']/inertial/mass").get("value")
+    pairs = {"payload": (float(mass), payload)}
+    for name in UR_JOINTS:
+        friction = robot.find(f"joint[@name='{name}']/dynamics").get("friction")
+        pairs[name] = float(friction), fitted[f"{name}.dry_friction"]
+    return pairs
+
+
+def check_the_guides_correction():
+    """The last wrist's link is so light that only ratios show of its joint's values."""
+    pairs = true_and_found(Path("runs/ur5e/world.urdf"), Path("corrected"))
+    true, found = pairs.pop("wrist_3_joint")
+    assert found["low"] < true < found["high"]
+    for name, (true, found) in pairs.items():
+        assert abs(found["mean"] / true - 1) < 0.1, (name, true, found)

@@ -1,7 +1,7 @@
 """Turns a table's rows into a smooth motion with few points, from rest to rest."""
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator, make_lsq_spline
+from scipy.interpolate import CubicHermiteSpline, PchipInterpolator, make_lsq_spline
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
@@ -10,6 +10,7 @@ from simreal_ros.robot.trajectory import MAX_DURATION, Trajectory
 
 PER_RADIAN = 0.2  # m of a prismatic joint, in any limit or tolerance that is given in radians
 HOLD = 0.5  # s for which the first and the last row are held
+_SPARSE = 0.11  # s between rows, from which they are waypoints rather than samples
 _STEP = 0.005  # s between the samples that are fitted
 _WIDEST, _FINEST = 80, 5  # of those steps, between two points
 # Radians from the table: as wanted, as wanted of one that is coarsely rounded, and at most.
@@ -47,7 +48,7 @@ def fitted(chain: Chain, times: Floats, positions: Floats) -> Trajectory:
     rounding = [np.diff(np.unique(column)).min(initial=_ROUNDED) for column in rows.T]
     wanted = np.maximum(rounding, _WANTED)
     spans = int(np.ceil(held[-1] / _STEP / _WIDEST))
-    grid, table = np.linspace(0, held[-1], spans * _WIDEST + 1), PchipInterpolator(held, rows)
+    grid, table = np.linspace(0, held[-1], spans * _WIDEST + 1), _joined(held, rows)
     knots, samples = np.arange(spans + 1) * _WIDEST, table(grid)
     while True:
         ends = np.r_[[0.0] * 3, grid[knots], [grid[-1]] * 3]
@@ -69,6 +70,15 @@ def fitted(chain: Chain, times: Floats, positions: Floats) -> Trajectory:
             "must be smooth, and must begin and end at rest"
         )
     return motion
+
+
+def _joined(times: Floats, rows: Floats) -> CubicHermiteSpline:
+    """Monotone cubics through waypoints. They would flatten the peaks between close samples."""
+    close = np.diff(times) < _SPARSE
+    sampled = np.r_[False, close] & np.r_[close, False]
+    monotone = PchipInterpolator(times, rows)(times, 1)
+    slopes = np.where(sampled[:, None], np.gradient(rows, times, axis=0), monotone)
+    return CubicHermiteSpline(times, rows, slopes)
 
 
 def _off_the_limits(chain: Chain, positions: Floats) -> Floats:

@@ -66,8 +66,8 @@ class SimulatedArmNode(GraphNode):
 
     def tick(self) -> None:
         self.refuse_other_publishers(topics.JOINTS.name)
-        self.refuse_other_publishers(topics.ARM_STATE.name)
         if self._operator and self.health.graph_is_up:
+            self.refuse_other_publishers(topics.ARM_STATE.name)  # whose arm would get its go
             self._operator.tick()
 
     def close(self, executor: Executor) -> None:
