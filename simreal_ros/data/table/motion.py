@@ -47,12 +47,12 @@ def read_commands(path: Path) -> CommandTable:
         if sum(other.owner == key.owner for other in keys) > 1:
             raise sheet.error(sheet.header_line, f"'{key.owner}' has two columns of commands")
     for key, values in sheet.numbers.items():
-        for row in np.flatnonzero(~np.isfinite(values)):
+        for row in np.flatnonzero(~np.isfinite(values)).tolist():
             raise sheet.error(sheet.line(row), f"'{key}' has no value")
     if sheet.count < 2:
         raise InputError(f"{path} needs at least two rows to make a motion")
     times = sheet.numbers[_T]
-    for row in np.flatnonzero(np.diff(times) <= 0) + 1:
+    for row in (np.flatnonzero(np.diff(times) <= 0) + 1).tolist():
         raise sheet.error(sheet.line(row), "'t' must increase from row to row, in a single motion")
     positions = np.column_stack([sheet.numbers[key] for key in keys])
     return CommandTable(tuple(key.owner for key in keys), times - times[0], positions, sheet.notes)

@@ -3,6 +3,7 @@
 import math
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,10 @@ from simreal_ros.ros.support import messages, topics
 from simreal_ros.ros.support.node import TICK, GraphNode
 from simreal_ros.ros.support.topics import Topic
 
-_ENGINES = {"mujoco": stand_ins.MujocoArm, "gazebo": GazeboArm}
+_ENGINES: dict[str, Callable[..., stand_ins.SimulatedArm]] = {
+    "mujoco": stand_ins.MujocoArm,
+    "gazebo": GazeboArm,
+}
 _AHEAD = {"driver": 60_000_000, "recorder": 200_000_000}  # ns by which each may be left behind
 _STATE_PERIOD = 4_000_000  # ns
 _POLL = 0.005  # s
