@@ -22,10 +22,10 @@ from simreal_ros.sysid.design.search import MotionSearch
 from simreal_ros.sysid.design.shapes import ArmShapes
 from simreal_ros.sysid.design.surrogate import Aims, Surrogate
 
-SECONDS, RATE, NOISE = 20.0, 100.0, 5e-4  # the defaults, in s, Hz and rad
+SECONDS, RATE, NOISE = 20.0, 100.0, 1e-3  # the defaults, in s, Hz and rad
 _DIGITS = 9  # of a command, so that its second difference is still an acceleration
 # Of a search: how many steps, and the first and the last of their sizes and of the penalties.
-_SEARCH, _MENDING = (300, (0.08, 0.004), (3.0, 300.0)), (48, (0.01, 0.002), (300.0, 1000.0))
+_SEARCH, _MENDING = (600, (0.2, 0.004), (0.2, 100.0)), (48, (0.008, 0.002), (100.0, 500.0))
 _MENDINGS, _SHRINKINGS, _SHRUNK = 4, 8, 0.9
 _SPARE = 0.98  # of a limit, that is aimed at after it was broken
 _ROOM = 1.4  # times a clearance, that is aimed at first

@@ -1,7 +1,8 @@
 """From a motion's Fisher information to the intervals that ``identify`` will give.
 
-Information is the mean over the frames of JᵀJ, where J has the change of each joint's position
-with each coordinate of the parameter space. The intervals are the expected value of the fit's own:
+Information is JᵀJ over the number of frames, where J has the change of each joint's position with
+each coordinate of the parameter space. There is a matrix for each of the pieces into which the fit
+cuts a recording, and no interval may rest on one piece alone. The intervals are the expected value of the fit's own:
 it weighs each trial against its prior as ``objective.TRIAL_WEIGHT`` says, however many frames it
 has, and takes a jackknife over the trials.
 """
@@ -20,7 +21,7 @@ from simreal_ros.sysid.objective import TRIAL_WEIGHT, ParameterSpace, scale_of
 
 IDENTIFIABLE = 0.8  # prior standard deviations, which a half-width must be below
 _NORMAL, _STUDENT = 1.96, 2.57  # standard deviations that hold 95%: if known, and from six trials
-_PIECES = 6  # which stand in for trials
+PIECES = 6  # which stand in for trials
 _RESOLUTION = 0.003  # the fraction of a value below which no interval goes
 _STEP = 0.01  # of a value, in a finite difference
 _USUAL_SWING, _LENGTHS = 0.3, (0.02, 1.0)  # as in `residuals.length_scales`
@@ -66,7 +67,7 @@ class Knowledge:
         self._arm, self.space = arm, ParameterSpace(arm.parameters)
         self.point = self.space.point_of(arm.values)
         error = noise * np.sqrt(len(arm.names))
-        self._weight = _PIECES * TRIAL_WEIGHT / (scale_of(np.array([error])) ** 2 + error**2)
+        self._weight = PIECES * TRIAL_WEIGHT / (scale_of(np.array([error])) ** 2 + error**2)
         # The noise's variance, as a fraction of that which the weight implies.
         self._noise = min((_STUDENT / _NORMAL) ** 2 * self._weight * noise**2 / frames, 1.0)
         self._floor = self.space.step_for(self.point, _RESOLUTION) ** 2
@@ -102,7 +103,7 @@ class Knowledge:
         rows = np.array(
             [((positions(one) - here) / lengths / h).ravel() for one, h in self.nudges()]
         )
-        return np.asarray(rows @ rows.T / len(times))
+        return np.array([one @ one.T for one in np.array_split(rows, PIECES, axis=1)]) / len(times)
 
     def half_widths(self, information: Floats) -> Floats:
         """Of the 95% intervals, in prior standard deviations."""
@@ -113,7 +114,8 @@ class Knowledge:
         variances, inverse, unsettled = self._variances(information)
         left = inverse / variances / (2 * len(variances))
         mixed = (1 - self._noise) * left @ unsettled
-        slope = -self._weight * (self._noise * left @ inverse + mixed + mixed.T)
+        slopes = self._noise * left @ inverse + mixed + mixed.swapaxes(1, 2)
+        slope = self._weight * (slopes - slopes.sum(axis=0)) / (PIECES - 1)
         return float(np.log(variances).mean() / 2), slope
 
     def predicted(self, information: Floats) -> list[PredictedParameter]:
@@ -129,11 +131,15 @@ class Knowledge:
         ]
 
     def _variances(self, information: Floats) -> tuple[Floats, Floats, Floats]:
-        """Also the inverse of the fit's Hessian, and the covariance of what the prior settles."""
-        inverse = np.linalg.inv(self._before + self._weight * information)
+        """Their mean over the fits in which the other pieces make up for one that is left out.
+
+        Also the inverse of each such fit's Hessian, and the covariance of what its prior settles.
+        """
+        others = (information.sum(axis=0) - information) * PIECES / (PIECES - 1)
+        inverse = np.linalg.inv(self._before + self._weight * others)
         unsettled = inverse @ self.space.precision @ inverse
-        both = self._noise * np.diag(inverse) + (1 - self._noise) * np.diag(unsettled)
-        return both + self._floor, inverse, unsettled
+        both = self._noise * inverse + (1 - self._noise) * unsettled
+        return np.diag(both.mean(axis=0)) + self._floor, inverse, unsettled
 
     def _of(self, earlier: Correction) -> Floats:
         """The weighted information that would leave the covariance of a correction's draws.

@@ -26,7 +26,8 @@ class MotionSearch:
         rates, room = self._rates[:, None], (limits.upper - limits.lower) / 2
         # With these sizes, a step changes each sine by a like fraction of what the limits allow.
         allowed = np.minimum(room, np.minimum(limits.speed / rates, limits.acceleration / rates**2))
-        self._sizes = allowed / np.sqrt(len(rates))
+        # The slow ones are few and carry the arm far, so they get somewhat more.
+        self._sizes = allowed / (len(rates) * np.arange(1, len(rates) + 1).clip(4)[:, None]) ** 0.25
         self._weights = np.random.default_rng(seed).normal(0, _FIRST_SIZE, allowed.shape)
         self._sines = self._basis(surrogate.times)
 
@@ -48,7 +49,8 @@ class MotionSearch:
             commands = self._limits.start + self._sines @ (self._sizes * self._weights)
             if index % _RELINEARISED == 0:
                 self._surrogate.linearise(commands)
-            slope = self._sizes * (self._sines.T @ self._surrogate.cost(commands, aims, stiff)[1])
+            _, by_commands = self._surrogate.cost(commands, aims, stiff, index)
+            slope = self._sizes * (self._sines.T @ by_commands)
             mean += (1 - _MEMORIES[0]) * (slope - mean)
             square = square + (1 - _MEMORIES[1]) * (slope**2 - square)
             first, second = 1 - np.power(_MEMORIES, index + 1)

@@ -198,7 +198,7 @@ class ArmShapes:
 
     def _add_capsules(self, spec: mujoco.MjSpec, m: mujoco.MjModel, reach: float) -> None:
         links, bare = self._links(m), []
-        bodies = {one.id: one for one in spec.bodies}
+        bodies = spec.bodies
         for body in np.flatnonzero(self._own & ~np.isin(links, links[m.geom_bodyid])).tolist():
             mass, children = m.body_mass[body], m.body_pos[m.body_parentid == body]
             rod = np.sqrt(2 * m.body_inertia[body].min() / mass) if mass else 0.0

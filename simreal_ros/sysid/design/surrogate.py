@@ -6,6 +6,7 @@ is linearised about every eighth frame. Coriolis forces are left out. Nothing he
 safety: ``rehearsal`` has the last word.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -16,12 +17,14 @@ from simreal_ros.common.arrays import Floats, Indices
 from simreal_ros.engines.parameters import DELAY, Values
 from simreal_ros.sysid.design.arm import ArmDynamics, ServoedArm
 from simreal_ros.sysid.design.envelope import Envelope
-from simreal_ros.sysid.design.information import Knowledge
+from simreal_ros.sysid.design.information import PIECES, Knowledge
 from simreal_ros.sysid.design.shapes import ArmShapes
 
 _RATE, _BLOCK = 40, 8  # frames in a second, and in a stretch that shares one linearisation
 _OF_POSE = ("mass", "stiffness")  # the kinds of parameter whose effect depends on the pose
 _STICKING = 0.1  # of a joint's top speed, below which its dry friction counts for less
+_TUNINGS = 1.0, 0.6, 1.6  # factors on the gains
+_LOSS = 0.1  # twice the damping ratio that even a model without any is given
 _NUDGE = 1e-4  # rad or m
 _WATCHED = 3.0  # times its clearance, within which a gap is linearised
 
@@ -86,18 +89,19 @@ class Surrogate:
         seconds: float,
     ) -> None:
         self._shapes, self._limits, self._knowledge = shapes, limits, knowledge
-        count = _BLOCK * round(seconds * _RATE / _BLOCK)
+        count = _BLOCK * PIECES * math.ceil(seconds * _RATE / _BLOCK / PIECES)
         self.times = np.arange(count) * seconds / count
         self._rates = 2j * np.pi * np.fft.rfftfreq(count, seconds / count)[:, None, None]
         self._dynamics = arm.dynamics()
-        self._terms = terms = self._dynamics.terms
-        compliance = self._compliance(self._dynamics)
-        self._seen = compliance / knowledge.lengths((limits.upper - limits.lower) / 4)[:, None]
-        others = [self._compliance(one) * one.terms.gain for one in map(arm.dynamics, doubts)]
-        own, same = compliance * terms.gain, np.eye(len(arm.names))
-        # From the commands to their own rates, the joints' accelerations, and the joints' speeds.
-        filters = [self._rates * same, self._rates**2 * same, self._rates**2 * own]
-        self._filters = np.concatenate([*filters, *(self._rates * f for f in (own, *others))], 1)
+        self._terms = self._dynamics.terms
+        lengths = knowledge.lengths((limits.upper - limits.lower) / 4)[:, None]
+        others = [self._rates * self._response(one, 1.0) for one in map(arm.dynamics, doubts)]
+        sent = [self._rates**order * np.eye(len(arm.names)) for order in (1, 2)]
+        self._tunings = []
+        for own in (self._response(self._dynamics, factor) for factor in _TUNINGS):
+            # From the commands to their own rates, the joints' accelerations, and their speeds.
+            filters = np.concatenate([*sent, self._rates**2 * own, self._rates * own, *others], 1)
+            self._tunings.append((filters, own / self._terms.gain / lengths))
         self._loads: list[tuple[ArmDynamics, float]] = []
         self._effects = self._parameter_effects(arm)
 
@@ -116,13 +120,15 @@ class Surrogate:
         self.cost(commands, None, 0.0)
         return self._information
 
-    def cost(self, commands: Floats, aims: Aims | None, stiffness: float) -> tuple[float, Floats]:
+    def cost(self, commands: Floats, aims: Aims | None, stiffness: float, turn: int = 0) -> tuple[float, Floats]:
         """The cost of the intervals plus penalties, and its derivative by each command.
 
         A penalty is ``stiffness`` times the mean square of the fraction by which an aim is passed.
+        Each ``turn`` has the resonances somewhere else, since the real arm's are not the model's.
         """
         (count, joints), terms, limits = commands.shape, self._terms, self._limits
-        rates = _filtered(self._filters, commands[:, :, None]).reshape(count, -1, joints)
+        filters, compliance = self._tunings[turn % len(_TUNINGS)]
+        rates = _filtered(filters, commands[:, :, None]).reshape(count, -1, joints)
         sent, acceleration, speed = rates[:, 0], rates[:, 2], rates[:, 3]
         away = commands.reshape(-1, _BLOCK, joints) - self._anchors[:, None]
         links = self._links.at(away).reshape(count, -1, joints, joints + 2)
@@ -135,7 +141,7 @@ class Surrogate:
         features = np.stack(
             [error, speed, direction, acceleration, sent, *loads.swapaxes(0, 1)[1:]]
         )
-        value, by_feature = self._interval_cost(features)
+        value, by_feature = self._interval_cost(features, compliance)
 
         # From here on, each `by_` is the derivative of the cost by that quantity.
         by_commands, by_rates = np.zeros_like(commands), np.zeros_like(rates)
@@ -169,22 +175,21 @@ class Surrogate:
         by_rates[:, 2] += by_feature[3] + np.einsum("nlj,nljk->nk", by_loads, links[..., :joints])
         by_rates[:, 3] += by_feature[1] + terms.damping * by_effort + terms.velocity_gain * by_error
         by_rates[:, 3] += by_direction * (1 - direction**2) / sticking
-        by_commands += _filtered(_adjoint(self._filters), by_rates.reshape(count, -1, 1))[..., 0]
+        by_commands += _filtered(_adjoint(filters), by_rates.reshape(count, -1, 1))[..., 0]
         return value, by_commands + self._links.pulled(by_links)
 
-    def _interval_cost(self, features: Floats) -> tuple[float, Floats]:
+    def _interval_cost(self, features: Floats, compliance: Any) -> tuple[float, Floats]:
         """Each parameter's change is a small force on the joints, which the servos give way to."""
         count, size = features.shape[1], self._effects.shape[2]
         spectra = np.fft.rfft(features, axis=1).T  # joints × frequencies × features
-        moved = self._seen @ (spectra @ self._effects).swapaxes(0, 1)
-        # Parseval's theorem. All frequencies but the first and the last stand for two.
-        shares = np.r_[1, np.full(len(moved) - 2, 2), 1][:, None, None] / count**2
-        rows = (moved * np.sqrt(shares)).reshape(-1, size)
-        self._information = rows.real.T @ rows.real + rows.imag.T @ rows.imag
-        value, slope = self._knowledge.cost(self._information)
-        by_forces = _adjoint(self._seen) @ (moved.reshape(-1, size) @ slope).reshape(moved.shape)
+        moved = np.fft.irfft(compliance @ (spectra @ self._effects).swapaxes(0, 1), count, axis=0)
+        pieces = moved.reshape(PIECES, -1, size)
+        self._information = pieces.swapaxes(1, 2) @ pieces / count
+        value, slopes = self._knowledge.cost(self._information)
+        by_moved = (pieces @ slopes).reshape(moved.shape) * 2 / count
+        by_forces = _adjoint(compliance) @ np.fft.rfft(by_moved, axis=0)
         by_spectra = by_forces.swapaxes(0, 1) @ self._effects.swapaxes(1, 2)
-        return value, np.fft.irfft(by_spectra.T, count, axis=1) * 2 / count
+        return value, np.fft.irfft(by_spectra.T, count, axis=1)
 
     def _clearance(self, away: Floats, aims: Aims, penalty: "_Penalty") -> Floats:
         poses, pairs, distances, slopes = self._gaps
@@ -197,13 +202,13 @@ class Surrogate:
         np.add.at(found, poses, -pushes[:, :, None] * slopes[:, None])
         return found.reshape(-1, away.shape[2])
 
-    def _compliance(self, dynamics: ArmDynamics) -> Any:
-        """At each frequency, how far the joints give way to an effort."""
-        terms, inertia = dynamics.terms, dynamics.at(self._limits.start[None])[0]
-        damping = np.diag(terms.velocity_gain + terms.damping)
-        # Even a model without any loses a little at each resonance.
-        losses = damping + 0.1 * np.sqrt(np.diag(terms.gain) * inertia[0].clip(0))
-        return np.linalg.inv(np.diag(terms.gain) + self._rates * losses + self._rates**2 * inertia)
+    def _response(self, dynamics: ArmDynamics, stiffer: float) -> Any:
+        """At each frequency, how the joints follow their commands, with a factor on the gains."""
+        terms, (inertia,) = dynamics.terms, dynamics.at(self._limits.start[None])[0]
+        gains = stiffer * terms.gain
+        losses = terms.velocity_gain + terms.damping + _LOSS * np.sqrt(gains * np.diag(inertia))
+        impedance = np.diag(gains) + self._rates * np.diag(losses) + self._rates**2 * inertia
+        return np.linalg.inv(impedance) * gains
 
     def _link_terms(self, poses: Floats) -> Floats:
         """The columns of ``ArmDynamics.at`` side by side, and then their change with each load."""
