@@ -23,9 +23,10 @@ from support import designed
 
 from simreal_ros import api
 from simreal_ros.data.recording import Selection
+from simreal_ros.engines.simulator import interpolated
 from simreal_ros.sysid import residuals, splits
 from simreal_ros.sysid.conditions import Conditions
-from simreal_ros.sysid.design import designer
+from simreal_ros.sysid.design import designer, rehearsal
 from simreal_ros.sysid.design.information import IDENTIFIABLE, Knowledge
 from simreal_ros.sysid.design.search import BANDWIDTH
 from simreal_ros.sysid.design.surrogate import Surrogate
@@ -36,11 +37,12 @@ from simreal_ros.sysid.uncertainty import Linearised
 Motion = designer.DesignedMotion
 Widths = dict[str, tuple[float, bool]]  # by parameter: the width, and whether it is identified
 Columns = dict[str, np.ndarray]
-BASELINES = ("chirp", "pick-and-place", "random goals")
+BASELINES = ("chirp", "pick-and-place")
+WAYS = {"linearised": "from the linearised fit", "identify": "from `identify`"}
 PERIOD = 1 / designer.RATE
 
 
-def chirp(motion: Motion, top: float, logarithmic: bool) -> np.ndarray:
+def chirp(motion: Motion, quick: Surrogate, top: float, logarithmic: bool) -> np.ndarray:
     """All joints sweep from 0.1 Hz, out of step, as widely as the limits allow at each frequency."""
     arm, shapes, limits, times = motion.arm, motion.shapes, motion.limits, motion.times
     count = len(arm.names)
@@ -57,6 +59,8 @@ def chirp(motion: Motion, top: float, logarithmic: bool) -> np.ndarray:
         speeds = np.gradient(commands, PERIOD, axis=0)
         accelerations = np.gradient(speeds, PERIOD, axis=0)
         faulty = (np.abs(speeds) > limits.speed) | (np.abs(accelerations) > limits.acceleration)
+        followed = quick.speeds(interpolated(quick.times, times, commands))
+        faulty |= interpolated(times, quick.times, followed) > limits.speed
         shares = shapes.tip_jacobians(commands[::10]) * speeds[::10, None, None]
         fast = np.linalg.norm(shares.sum(axis=3), axis=2).max(axis=1) > limits.tool_speed
         blames = np.linalg.norm(shares, axis=2).max(axis=1) * fast[:, None]
@@ -66,26 +70,27 @@ def chirp(motion: Motion, top: float, logarithmic: bool) -> np.ndarray:
         if not faulty.any():
             return np.asarray(commands)
         around = ndimage.maximum_filter1d(faulty.astype(float), 120, axis=0)
-        sizes *= 1 - 0.06 * ndimage.gaussian_filter1d(around, 40, axis=0)
+        sizes *= 1 - 0.08 * ndimage.gaussian_filter1d(around, 40, axis=0)
     raise SystemExit(f"no chirp keeps the limits of {arm.name}")
 
 
 def best_chirp(motion: Motion) -> np.ndarray:
-    """Of six sweeps, the one that the designer's own measure likes best.
-
-    Only its commands must keep the limits: a joint that overshoots them is not held against it.
-    """
+    """Of six sweeps, the one that the designer's own measure likes best."""
     arm, times = motion.arm, motion.times
     knowledge = Knowledge(arm, designer.NOISE, len(times))
-    quick = Surrogate(arm, motion.shapes, motion.limits, knowledge, [], times[-1])
+    quick = Surrogate(
+        arm, motion.shapes, motion.limits, knowledge, rehearsal.doubts(arm), times[-1]
+    )
 
     def cost(commands: np.ndarray) -> float:
-        rows = np.column_stack([np.interp(quick.times, times, one) for one in commands.T])
+        rows = interpolated(quick.times, times, commands)
         quick.linearise(rows)
         return quick.cost(rows, None, 0.0)[0]
 
     tops = (BANDWIDTH / 4, BANDWIDTH / 2, BANDWIDTH)
-    return min((chirp(motion, top, kind) for top in tops for kind in (True, False)), key=cost)
+    return min(
+        (chirp(motion, quick, top, kind) for top in tops for kind in (True, False)), key=cost
+    )
 
 
 def shuttle(motion: Motion, rng: np.random.Generator, ordinary: bool) -> np.ndarray:
@@ -140,7 +145,7 @@ def _move(motion: Motion, start: np.ndarray, goal: np.ndarray) -> np.ndarray:
     """A straight line in the joints, with the quickest trapezoid of speed."""
     limits, far = motion.limits, np.abs(goal - start).clip(1e-9)
     tips = motion.shapes.tip_positions(motion.arm.qpos(np.linspace(start, goal, 11)))
-    length = 10 * np.linalg.norm(np.diff(tips, axis=0), axis=2).max()
+    length = 10 * np.linalg.norm(np.diff(tips, axis=0), axis=2).max() + 1e-9
     speeding = (limits.acceleration / far).min()
     speed = min((limits.speed / far).min(), limits.tool_speed / length, np.sqrt(speeding))
     times = np.arange(PERIOD / 2, seconds := max(1 / speed + speed / speeding, PERIOD), PERIOD)
@@ -163,7 +168,9 @@ def linearised(motion: Motion, path: Path, log: Columns, truth: dict[str, float]
     with rollout_runner(problem.model, None) as runner:
         objective = Objective(runner, space, trials, {}, lambda count: None, lengths)
         here, *moved = objective.residuals([point, *(point + np.diag(steps))])
-    jacobians = [np.transpose([one[k] - here[k] for one in moved]) / steps for k in range(len(here))]
+    jacobians = [
+        np.transpose([one[k] - here[k] for one in moved]) / steps for k in range(len(here))
+    ]
     linear = Linearised._of(space, point, here, jacobians, 0.003)
     halves = linear.intervals(np.zeros(space.size, bool)).mean
     widths = space.numbers(point + halves) - space.numbers(point - halves)
@@ -200,64 +207,77 @@ def summed(rows: list[list[float]]) -> list[str]:
     return [f"{np.exp(np.log(one).mean()):.2f} ({max(one):.2f})" for one in np.transpose(rows)]
 
 
+class Kind:
+    """One kind of arm: its motions, and what has been measured on its altered arms."""
+
+    def __init__(self, name: str, path: Path, seed: int, ordinary: bool) -> None:
+        self.name, self._path, self._ordinary, began = name, path, ordinary, time.process_time()
+        self._motion = designer.design(path, seed=seed)
+        self.seconds, self._chirp = time.process_time() - began, best_chirp(self._motion)
+        self.broken, self.predicted = list[str](), list[tuple[float, bool]]()
+        self.ratios = {way: list[list[float]]() for way in WAYS}
+
+    def measure(self, way: str, seed: int) -> None:
+        motion, path, truth = self._motion, self._path, designed.altered(self._path, seed)
+        work = shuttle(motion, np.random.default_rng(seed), self._ordinary)
+        logs = [
+            designed.log_of(path, columns(motion, one), truth, designer.NOISE, seed)
+            for one in (motion.commands, self._chirp, work)
+        ]
+        if way == "identify":
+            own, *_ = each = [fitted(path, log, seed) for log in logs]
+            for one in (one for one in motion.parameters if one.identified and one.name in own):
+                self.predicted.append(((one.high - one.low) / own[one.name][0], own[one.name][1]))
+        else:
+            each = [linearised(motion, path, log, truth) for log in logs]
+            self.broken += faults(motion, path, truth)
+        self.ratios[way].append(row := ratios(each, True) + ratios(each, False))
+        print(self.name, seed, way, np.round(row, 3), self.broken, file=sys.stderr)
+
+
+def report_widths(kinds: list[Kind], way: str) -> None:
+    print(f"The designed motion's width, {WAYS[way]}: geometric mean (worst arm)\n")
+    header = [f"{which}, over {one}" for which in ("identified", "all") for one in BASELINES]
+    found = {one.name: one.ratios[way] for one in kinds}
+    found["all"] = [row for rows in found.values() for row in rows]
+    table(["arm", "arms", *header], ([name, len(r), *summed(r)] for name, r in found.items()))
+
+
+def report_predictions(kinds: list[Kind]) -> None:
+    found, rows = {one.name: one.predicted for one in kinds}, []
+    found["all"] = [row for some in found.values() for row in some]
+    for name, (factors, kept) in ((name, np.transpose(one)) for name, one in found.items()):
+        quartiles = ", ".join(f"{one:.2f}" for one in np.percentile(factors, [25, 50, 75]))
+        within = np.mean(np.abs(np.log(factors)) < np.log(2))
+        rows.append([name, len(factors), f"{kept.mean():.0%}", quartiles, f"{within:.0%}"])
+    header = ["predicted to be identified", "were", "predicted width over `identify`'s: quartiles"]
+    table(["arm", *header, "within a factor of 2"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--arms", type=int, default=10, help="altered arms of each kind")
     parser.add_argument("--fitted", type=int, default=1, help="of those, how many `identify` fits")
-    parser.add_argument("--designs", type=int, default=2, help="seeds of the design for each kind")
     parser.add_argument("--seed", type=int, default=100)
     parser.add_argument("--kind", action="append", help="only this kind of arm")
+    parser.add_argument("--random-goals", action="store_true", help="in place of pick-and-place")
     given = parser.parse_args()
-    results = {way: dict[str, list[list[float]]]() for way in ("linearised", "identify")}
-    broken, seconds, predicted = dict[str, list[str]](), dict[str, list[float]](), []
     with tempfile.TemporaryDirectory() as folder:
-        for kind, path in designed.arms(Path(folder)).items():
-            for index in range(given.arms if kind in (given.kind or [kind]) else 0):
-                seed, began = given.seed + index, time.process_time()
-                if index % -(-given.arms // given.designs) == 0:
-                    motion = designer.design(path, seed=seed)
-                    seconds.setdefault(kind, []).append(time.process_time() - began)
-                if not index:
-                    swept = best_chirp(motion)
-                truth, rng = designed.altered(path, seed), np.random.default_rng(seed)
-                logs = [
-                    designed.log_of(path, columns(motion, one), truth, designer.NOISE, seed)
-                    for one in (motion.commands, swept, *(shuttle(motion, rng, k) for k in (True, False)))
-                ]
-                broken.setdefault(kind, []).extend(faults(motion, path, truth))
-                ways = {"linearised": [linearised(motion, path, log, truth) for log in logs]}
-                if index < given.fitted:
-                    ways["identify"] = [fitted(path, log, seed) for log in logs]
-                    real = ways["identify"][0]
-                    predicted += [
-                        (kind, (one.high - one.low) / real[one.name][0], real[one.name][1])
-                        for one in motion.parameters
-                        if one.identified and one.name in real
-                    ]
-                for way, each in ways.items():
-                    row = ratios(each, True) + ratios(each, False)
-                    results[way].setdefault(kind, []).append(row)
-                    print(kind, seed, way, np.round(row, 2), broken[kind], file=sys.stderr)
-    report(results, broken, seconds, predicted)
-
-
-def report(results: dict, broken: dict, seconds: dict, predicted: list) -> None:
-    header = [f"{which}: over {one}" for which in ("identified", "all") for one in BASELINES]
-    for way, kinds in results.items():
-        if kinds:
-            print(f"The designed motion's width, by {way}: geometric mean (worst arm)\n")
-            kinds = kinds | {"all": [row for rows in kinds.values() for row in rows]}
-            table(["arm", "arms", *header], ([k, len(r), *summed(r)] for k, r in kinds.items()))
-    rows = ([k, f"{np.mean(seconds[k]):.1f}", "; ".join(one) or "none"] for k, one in broken.items())
-    table(["arm", "CPU s to design", "limits broken, and collisions"], rows)
-    rows = []
-    for kind in [*seconds, "all"] if predicted else []:
-        factors, kept = np.array([row[1:] for row in predicted if kind in (row[0], "all")]).T
-        quartiles = ", ".join(f"{one:.2f}" for one in np.percentile(factors, [25, 50, 75]))
-        within = np.mean(np.abs(np.log(factors)) < np.log(2))
-        rows.append([kind, len(factors), f"{kept.mean():.0%}", quartiles, f"{within:.0%}"])
-    header = ["predicted to be identified", "were", "predicted width over `identify`'s: quartiles"]
-    table(["arm", *header, "within a factor of 2"], rows)
+        kinds = [
+            Kind(name, path, given.seed, not given.random_goals)
+            for name, path in designed.arms(Path(folder)).items()
+            if name in (given.kind or [name])
+        ]
+        for way, count in zip(WAYS, (given.arms, given.fitted), strict=True):
+            for index, kind in itertools.product(range(count), kinds):
+                kind.measure(way, given.seed + index)
+            if count:
+                report_widths(kinds, way)
+            if count and way == "linearised":
+                rows = ([k.name, f"{k.seconds:.1f}", "; ".join(k.broken) or "none"] for k in kinds)
+                table(["arm", "CPU s to design", "limits broken, and collisions"], rows)
+        if given.fitted:
+            report_predictions(kinds)
 
 
 if __name__ == "__main__":

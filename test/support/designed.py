@@ -88,7 +88,9 @@ def scara():
         joint("shoulder", "revolute", "column", "inner", "0 0 0.4", "0 0 1", turns(30)),
         joint("elbow", "revolute", "inner", "outer", "0.28 0 0.045", "0 0 1", turns(15)),
         joint("lift", "prismatic", "outer", "quill", "0.22 0 0", "0 0 1", lifts),
-        joint("spin", "continuous", "quill", "hand", "0 0 -0.15", "0 0 1", 'effort="3" velocity="6"'),
+        joint(
+            "spin", "continuous", "quill", "hand", "0 0 -0.15", "0 0 1", 'effort="3" velocity="6"'
+        ),
         joint("grip", "prismatic", "hand", "left_jaw", "0 0.004 -0.04", "0 1 0", grips),
         joint(
             *("other_grip", "prismatic", "hand", "right_jaw", "0 -0.004 -0.04", "0 -1 0", grips),

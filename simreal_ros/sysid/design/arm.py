@@ -25,6 +25,7 @@ from simreal_ros.sysid.rollouts import offsets_in
 
 _PLAY = 0.05  # rad: a passive joint with less travel than this is a gear's backlash
 _MOST_JOINTS = 24
+_FRICTION = 0.03  # of a joint's limit of effort
 _SAGGINGS = 8  # steps toward the pose in which the servos bear the weight
 
 
@@ -60,6 +61,7 @@ class ServoedArm:
         home: The pose of the keyframe ``home``, if there is one.
         coupling: How fast each of the model's degrees of freedom moves with each joint.
         parameters: Those that ``identify`` fits by default.
+        likely: Their values, with a usual dry friction where an uncorrected model states none.
         spec: The model's description, with its visuals.
         notes: What was assumed, for the user.
 
@@ -93,6 +95,11 @@ class ServoedArm:
         stated = offsets_in(self.values, self.simulator)
         self.offsets = np.array([stated.get(name, 0.0) for name in self.names])
         self._read_limits(m, speeds)
+        self.likely = {one.name: self.values.get(one.name, one.start) for one in self.parameters}
+        usual = dict(zip(self.names, _FRICTION * self.dynamics().terms.force_limit, strict=True))
+        for one in (one for one in self.parameters if one.kind == "dry_friction"):
+            if not (one.start or values) and np.isfinite(usual[one.owner]):
+                self.likely[one.name] = float(f"{min(usual[one.owner], one.high / 2):.2g}")
 
     def qpos(self, positions: Floats) -> Floats:
         """The model's whole ``qpos`` for each row of positions."""

@@ -34,7 +34,8 @@ class PredictedParameter:
 
     Attributes:
         name: Such as ``elbow.damping``.
-        value: The model's, or the earlier correction's. The interval is predicted around it.
+        value: That around which the interval is predicted: the model's or the earlier
+            correction's, or a usual dry friction where there is neither.
         low: The lower end of the 95% confidence interval.
         high: Its upper end.
         identified: Whether the recording will determine it.
@@ -55,7 +56,7 @@ class Knowledge:
     """What is known of an arm's parameters, and what a recording would add.
 
     Args:
-        arm: Its values are the point around which all is linearised.
+        arm: Its likely values are the point around which all is linearised.
         noise: How far each logged position is off the best model's, as an rms in rad.
         frames: How many rows the recording will have.
         earlier: A correction, whose recording will be fitted together with the new one.
@@ -65,7 +66,7 @@ class Knowledge:
         self, arm: ServoedArm, noise: float, frames: int, earlier: Correction | None = None
     ) -> None:
         self._arm, self.space = arm, ParameterSpace(arm.parameters)
-        self.point = self.space.point_of(arm.values)
+        self.point = self.space.point_of(arm.likely)
         error = noise * np.sqrt(len(arm.names))
         self._weight = PIECES * TRIAL_WEIGHT / (scale_of(np.array([error])) ** 2 + error**2)
         # The noise's variance, as a fraction of that which the weight implies.
@@ -76,12 +77,12 @@ class Knowledge:
         self._earlier = {one.name: (one.low, one.high) for one in given}
 
     def nudges(self) -> list[tuple[Values, float]]:
-        """For each parameter, a value beside the present one, and the step to it in the space."""
+        """For each parameter, the values with that one nudged, and the step in the space."""
         space, found = self.space, []
         for index, step in enumerate(space.steps(_STEP)):
             step *= 1 if self.point[index] + step <= space.upper[index] else -1
             moved = space.numbers(self.point + step * (np.arange(space.size) == index))
-            found.append(({space.parameters[index].name: float(moved[index])}, step))
+            found.append((self._arm.likely | {space.parameters[index].name: moved[index]}, step))
         return found
 
     def lengths(self, swings: Floats) -> Floats:
@@ -91,14 +92,14 @@ class Knowledge:
     def measure(self, commands: Floats, period: float) -> Floats:
         """The information in some commands, by finite differences in full physics."""
         arm, times = self._arm, np.arange(len(commands)) * period
-        start = arm.dynamics().sagged(commands[0])
+        start = arm.dynamics(arm.likely).sagged(commands[0])
 
         def positions(values: Mapping[str, float]) -> Floats:
             if (qpos := arm.follow(values, start, commands, period, times)) is None:
                 raise InputError(f"the simulation of {arm.name} diverges: shorten its time step")
             return arm.positions(qpos)
 
-        here = positions({})
+        here = positions(arm.likely)
         lengths = self.lengths(here.std(axis=0))
         rows = np.array(
             [((positions(one) - here) / lengths / h).ravel() for one, h in self.nudges()]

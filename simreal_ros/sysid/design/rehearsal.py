@@ -56,11 +56,7 @@ class Extremes:
 def doubts(arm: ServoedArm) -> list[Values]:
     """The values of the other arms on which a motion must be safe."""
     return [
-        {
-            one.name: factors[one.kind] * arm.values.get(one.name, one.start)
-            for one in arm.parameters
-            if one.kind in factors
-        }
+        {one.name: factors.get(one.kind, 1.0) * arm.likely[one.name] for one in arm.parameters}
         for factors in _DOUBTS
     ]
 

@@ -22,7 +22,7 @@ from simreal_ros.sysid.design.shapes import ArmShapes
 
 _RATE, _BLOCK = 40, 8  # frames in a second, and in a stretch that shares one linearisation
 _OF_POSE = ("mass", "stiffness")  # the kinds of parameter whose effect depends on the pose
-_STICKING = 0.1  # of a joint's top speed, below which its dry friction counts for less
+_STICKING = 0.05, 1.0  # of a joint's top speed: bounds on that below which it partly sticks
 _TUNINGS = 1.0, 0.6, 1.6  # factors on the gains
 _LOSS = 0.1  # twice the damping ratio that even a model without any is given
 _NUDGE = 1e-4  # rad or m
@@ -92,16 +92,22 @@ class Surrogate:
         count = _BLOCK * PIECES * math.ceil(seconds * _RATE / _BLOCK / PIECES)
         self.times = np.arange(count) * seconds / count
         self._rates = 2j * np.pi * np.fft.rfftfreq(count, seconds / count)[:, None, None]
-        self._dynamics = arm.dynamics()
-        self._terms = self._dynamics.terms
+        self._dynamics = arm.dynamics(arm.likely)
+        self._terms = terms = self._dynamics.terms
+        friction = terms.dry_friction
+        losses = (terms.velocity_gain + terms.damping).clip(1e-9)
+        self._sticking = np.clip(friction / losses, *np.outer(_STICKING, limits.speed))
         lengths = knowledge.lengths((limits.upper - limits.lower) / 4)[:, None]
         others = [self._rates * self._response(one, 1.0) for one in map(arm.dynamics, doubts)]
         sent = [self._rates**order * np.eye(len(arm.names)) for order in (1, 2)]
         self._tunings = []
-        for own in (self._response(self._dynamics, factor) for factor in _TUNINGS):
+        for factor in _TUNINGS:
+            own = self._response(self._dynamics, factor)
             # From the commands to their own rates, the joints' accelerations, and their speeds.
             filters = np.concatenate([*sent, self._rates**2 * own, self._rates * own, *others], 1)
-            self._tunings.append((filters, own / self._terms.gain / lengths))
+            compliance = own / (factor * terms.gain)
+            rubbing = np.concatenate([self._rates**2 * compliance, self._rates * compliance], 1)
+            self._tunings.append((filters, -friction * rubbing, own / terms.gain / lengths))
         self._loads: list[tuple[ArmDynamics, float]] = []
         self._effects = self._parameter_effects(arm)
 
@@ -115,27 +121,34 @@ class Surrogate:
         self._gaps: tuple[Indices, Indices, Floats, Floats]
         self._gaps = poses.astype(int), pairs.astype(int), distances, slopes
 
+    def speeds(self, commands: Floats) -> Floats:
+        """Each joint's speed in each frame, on whichever arm it is greatest."""
+        rates = _filtered(self._tunings[0][0], commands[:, :, None])
+        return np.asarray(np.abs(rates.reshape(len(commands), -1, commands.shape[1])[:, 3:]).max(1))
+
     def information(self, commands: Floats) -> Floats:
         """As ``Knowledge.measure`` gives it, roughly."""
         self.cost(commands, None, 0.0)
         return self._information
 
-    def cost(self, commands: Floats, aims: Aims | None, stiffness: float, turn: int = 0) -> tuple[float, Floats]:
+    def cost(
+        self, commands: Floats, aims: Aims | None, stiffness: float, turn: int = 0
+    ) -> tuple[float, Floats]:
         """The cost of the intervals plus penalties, and its derivative by each command.
 
         A penalty is ``stiffness`` times the mean square of the fraction by which an aim is passed.
         Each ``turn`` has the resonances somewhere else, since the real arm's are not the model's.
         """
         (count, joints), terms, limits = commands.shape, self._terms, self._limits
-        filters, compliance = self._tunings[turn % len(_TUNINGS)]
+        filters, rubbing, compliance = self._tunings[turn % len(_TUNINGS)]
         rates = _filtered(filters, commands[:, :, None]).reshape(count, -1, joints)
+        direction = np.tanh(rates[:, 3] / self._sticking)
+        rates[:, 2:4] += _filtered(rubbing, direction[:, :, None]).reshape(count, 2, joints)
         sent, acceleration, speed = rates[:, 0], rates[:, 2], rates[:, 3]
         away = commands.reshape(-1, _BLOCK, joints) - self._anchors[:, None]
         links = self._links.at(away).reshape(count, -1, joints, joints + 2)
         inputs = np.c_[acceleration, np.ones(count), np.zeros(count)]
         loads = (links @ inputs[:, None, :, None])[..., 0]  # the links', then for each _loads
-        sticking = _STICKING * limits.speed
-        direction = np.tanh(speed / sticking)
         effort = loads[:, 0] + terms.damping * speed + terms.dry_friction * direction
         error = (effort + terms.velocity_gain * speed) / terms.gain
         features = np.stack(
@@ -174,7 +187,8 @@ class Surrogate:
         by_rates[:, 0] += by_feature[4]
         by_rates[:, 2] += by_feature[3] + np.einsum("nlj,nljk->nk", by_loads, links[..., :joints])
         by_rates[:, 3] += by_feature[1] + terms.damping * by_effort + terms.velocity_gain * by_error
-        by_rates[:, 3] += by_direction * (1 - direction**2) / sticking
+        by_direction += _filtered(_adjoint(rubbing), by_rates[:, 2:4].reshape(count, -1, 1))[..., 0]
+        by_rates[:, 3] += by_direction * (1 - direction**2) / self._sticking
         by_commands += _filtered(_adjoint(filters), by_rates.reshape(count, -1, 1))[..., 0]
         return value, by_commands + self._links.pulled(by_links)
 
