@@ -23,6 +23,7 @@ from support import designed
 
 from simreal_ros import api
 from simreal_ros.data.recording import Selection
+from simreal_ros.engines.mujoco import mjcf
 from simreal_ros.engines.simulator import interpolated
 from simreal_ros.sysid import residuals, splits
 from simreal_ros.sysid.conditions import Conditions
@@ -262,7 +263,7 @@ def main() -> None:
     parser.add_argument("--kind", action="append", help="only this kind of arm")
     parser.add_argument("--random-goals", action="store_true", help="in place of pick-and-place")
     given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, mjcf.silenced():
         kinds = [
             Kind(name, path, given.seed, not given.random_goals)
             for name, path in designed.arms(Path(folder)).items()

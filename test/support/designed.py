@@ -144,15 +144,18 @@ class Replay(NamedTuple):
 
 
 def replay(path, table, values=None, held=False, height=0.0):
-    """Steps plain MuJoCo through a table's columns, over a table, with all shapes colliding.
+    """Steps plain MuJoCo through a table's columns, over a table, with all links colliding.
 
     Commands change linearly between rows, unless they are ``held``.
     """
     values = dict(values or {})
     delay, simulator = values.pop("delay", 0.0), open_model(path, "mujoco")
     spec = _spec(simulator, values)
-    spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], pos=[0, 0, height])
-    bare = not any(geom.contype for geom in spec.geoms if geom.parent.name != "world")
+    for body in (body for body in spec.bodies if body.joints):  # links overlap at their joint
+        spec.add_exclude(bodyname1=body.parent.name, bodyname2=body.name)
+    desk = spec.worldbody.add_body(name="table", pos=[0, 0, height])
+    desk.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
+    bare = not any(geom.contype for geom in spec.geoms if geom.parent.name != "table")
     for geom in spec.geoms:
         geom.contype = geom.conaffinity = int(bool(geom.contype or bare))
     m = spec.compile()
@@ -168,15 +171,7 @@ def replay(path, table, values=None, held=False, height=0.0):
         data.joint(name).qpos = column[0]
     for one, other in zip(m.eq_obj1id, m.eq_obj2id, strict=True):
         data.qpos[[one, other]] = data.qpos[[one, other]].max()
-    mujoco.mj_forward(m, data)
-    # Links that overlap at their joint from the start, such as an arm and its column, may go on to.
-    for body, other in {tuple(m.geom_bodyid[pair]) for pair in data.contact.geom}:
-        welds = m.body_weldid[[body, other]]
-        if m.body_weldid[m.body_parentid[welds.max()]] == welds.min():
-            spec.add_exclude(bodyname1=m.body(body).name, bodyname2=m.body(other).name)
-    qpos, m = data.qpos.copy(), spec.compile()
-    data, touched = mujoco.MjData(m), set()
-    data.qpos[:], states = qpos, np.empty((len(times), 3, m.nv))
+    touched, states = set(), np.empty((len(times), 3, m.nv))
     for index, control in enumerate(controls):
         data.ctrl[:] = control
         states[index, 0], states[index, 1] = data.qpos, data.qvel

@@ -11,6 +11,7 @@ import numpy as np
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError, listed
+from simreal_ros.engines.mujoco import mjcf
 from simreal_ros.sysid.conditions import Gains
 from simreal_ros.sysid.correction import Correction
 from simreal_ros.sysid.design import rehearsal
@@ -93,6 +94,7 @@ class DesignedMotion:
         }
 
 
+@mjcf.silenced()
 def design(
     model: Path,
     seconds: float = SECONDS,
