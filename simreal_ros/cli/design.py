@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from simreal_ros.cli import flags, output
-from simreal_ros.cli.validate import _gains
+from simreal_ros.cli.validate import pd_gains
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.paths import user_path
@@ -95,7 +95,7 @@ def _number(flag: str, name: str, default: float, metavar: str, text: str) -> An
     "--pd",
     multiple=True,
     metavar="[JOINT=]KP,KD",
-    callback=_gains,
+    callback=pd_gains,
     help="The gains of the PD loop that drives a <motor>, as for `simreal identify`.",
 )
 @_number("--rate", "rate", designer.RATE, "HZ", "Rows in a second.")

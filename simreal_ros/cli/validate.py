@@ -25,9 +25,10 @@ def _pairs(
     return {name.strip(): own.strip() for name, _, own in (text.partition("=") for text in given)}
 
 
-def _gains(
+def pd_gains(
     context: click.Context, option: click.Parameter, given: tuple[str, ...]
 ) -> dict[str, tuple[float, float]] | None:
+    """Reads each ``--pd [JOINT=]KP,KD``."""
     found = {}
     for text in given:
         joint, _, gains = text.rpartition("=")
@@ -53,7 +54,7 @@ def model_and_source(command: Callable[..., Any]) -> Callable[..., Any]:
             "--pd",
             multiple=True,
             metavar="[JOINT=]KP,KD",
-            callback=_gains,
+            callback=pd_gains,
             help="The gains of the PD loop that drives a <motor> to commanded positions. JOINT may "
             "be a pattern. May be repeated.  [default: those logged]",
         ),

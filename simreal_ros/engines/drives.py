@@ -36,8 +36,8 @@ def mimics(robot: XmlNode) -> dict[str, Mimic]:
             leader = mimic.attributes.get("joint", "")
             if leader not in joints or leader == name:
                 raise InputError(f"'{name}' mimics '{leader}', which is no other moving joint")
-            multiplier = _number(mimic, "multiplier", 1.0)
-            offset = _number(mimic, "offset", 0.0) - multiplier * _number(mimic, "reference", 0.0)
+            multiplier = number(mimic, "multiplier", 1.0)
+            offset = number(mimic, "offset", 0.0) - multiplier * number(mimic, "reference", 0.0)
             found[name] = Mimic(leader, multiplier, offset)
     return found
 
@@ -61,7 +61,7 @@ def interfaces(robot: XmlNode, recording: Recording) -> dict[str, Interface | No
     unpowered = {
         name
         for name, joint in joints.items()
-        if _number(joint.at("limit") or joint.at("axis", "limit"), "effort", 1.0) == 0
+        if number(joint.at("limit") or joint.at("axis", "limit"), "effort", 1.0) == 0
     }
     if unpowered & commanded:  # CAD exporters write 0 for every limit that was not filled in
         unpowered = set()
@@ -124,7 +124,7 @@ def _moving(robot: XmlNode) -> dict[str, XmlNode]:
     return {one.name: one for one in robot.all("joint") if one.attributes.get("type") in MOVING}
 
 
-def _number(node: XmlNode | None, key: str, default: float) -> float:
+def number(node: XmlNode | None, key: str, default: float) -> float:
     """An attribute, as in a URDF, or a child's text, as in an SDF."""
     text = node.attributes.get(key) or node.value(key) if node else ""
     try:

@@ -51,7 +51,7 @@ class Conditions:
         Raises:
             InputError: As for ``diagnose``, or if a condition cannot hold for this model.
         """
-        gains = self._gains(recording)
+        gains = self.gains(recording)
         trials = [
             replace(trial, joints={n: _with(log, gains.get(n)) for n, log in trial.joints.items()})
             for trial in recording.trials
@@ -80,7 +80,7 @@ class Conditions:
             {} if self.pd is None else self.pd if isinstance(self.pd, Mapping) else {"*": self.pd}
         )
 
-    def _gains(self, recording: Recording) -> dict[str, Sequence[float]]:
+    def gains(self, recording: Recording) -> dict[str, Sequence[float]]:
         """By joint. Of several patterns that match one, the longest holds."""
         names = [n for n, logs in joint_logs(recording).items() if any(one.command for one in logs)]
         found = dict[str, Sequence[float]]()

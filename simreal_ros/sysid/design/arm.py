@@ -190,7 +190,7 @@ class ServoedArm:
             )
         still = Signal(np.zeros(1), np.zeros(1))
         logs = {name: JointSeries(still, still) for name in self.names}
-        gains = Conditions(pd=pd)._gains(Recording([Trial(0, joints=logs)]))
+        gains = Conditions(pd=pd).gains(Recording([Trial(0, joints=logs)]))
         motors = [name for name, kind in kinds.items() if kind is Interface.EFFORT]
         if lacking := [repr(name) for name in motors if name not in gains]:
             raise InputError(
@@ -297,5 +297,5 @@ def _has_only_play(m: mujoco.MjModel, joint: int) -> bool:
 def _rated_speeds(urdf: mjcf.MjcfModel) -> dict[str, float]:
     """A URDF's velocity limits. CAD exporters write 0 for one that was not filled in."""
     joints = urdf.files.root.all("joint")
-    speeds = {one.name: drives._number(one.at("limit"), "velocity", 0.0) for one in joints}
+    speeds = {one.name: drives.number(one.at("limit"), "velocity", 0.0) for one in joints}
     return {name: speed for name, speed in speeds.items() if speed > 0}

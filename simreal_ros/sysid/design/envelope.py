@@ -12,6 +12,7 @@ from simreal_ros.common.errors import InputError, listed
 from simreal_ros.sysid.design.arm import ServoedArm, units
 from simreal_ros.sysid.design.shapes import ArmShapes
 
+COASTING = 0.1  # s of travel at its present speed, in which an arm that is stopped comes to rest
 _PER_RADIAN = 0.2  # m of a prismatic joint, in the limits of speed, acceleration and travel
 _RATED = 0.6  # the fraction of a URDF's velocity limit that is used at most
 _MARGIN, _WIDEST_MARGIN = 0.08, 0.15  # of a joint's range, and in rad

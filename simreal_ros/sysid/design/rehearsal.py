@@ -1,7 +1,8 @@
 """Plays a table of commands in full physics, and measures how near it comes to each limit.
 
 The model is wrong, or it would not need identifying. So the table is played on arms that are
-softer, stiffer and heavier than it too. Commands change linearly from row to row.
+softer, stiffer and heavier than it too. Commands change linearly from row to row. The poses
+in which a stop in mid-motion would end must be clear as well.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +15,7 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.engines.parameters import DELAY, Values
 from simreal_ros.engines.simulator import interpolated
 from simreal_ros.sysid.design.arm import ServoedArm, units
-from simreal_ros.sysid.design.envelope import Envelope
+from simreal_ros.sysid.design.envelope import COASTING, Envelope
 from simreal_ros.sysid.design.shapes import ArmShapes
 
 _LOSSES = ("velocity_gain", "damping", "dry_friction")
@@ -90,9 +91,10 @@ def rehearse(arm: ServoedArm, shapes: ArmShapes, commands: Floats, period: float
         efforts.append(effort)
         paths.append((qpos[::stride], stride * step))
     distances, tool_speed = np.full(len(shapes.required), np.inf), 0.0
+    stops = (commands[1:] + COASTING * speeds[0]).clip(commands.min(axis=0), commands.max(axis=0))
+    for gap in shapes.gaps(np.vstack([arm.qpos(stops), *(qpos for qpos, _ in paths)]), _SEEN):
+        distances[gap.pair] = min(distances[gap.pair], gap.distance)
     for qpos, apart in paths:
-        for gap in shapes.gaps(qpos, _SEEN):
-            distances[gap.pair] = min(distances[gap.pair], gap.distance)
         moves = np.linalg.norm(np.diff(shapes.tip_positions(qpos), axis=0), axis=2)
         tool_speed = max(tool_speed, float(moves.max()) / apart)
     ends = (

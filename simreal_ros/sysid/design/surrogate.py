@@ -16,7 +16,7 @@ import numpy as np
 from simreal_ros.common.arrays import Floats, Indices
 from simreal_ros.engines.parameters import DELAY, Values
 from simreal_ros.sysid.design.arm import ArmDynamics, ServoedArm
-from simreal_ros.sysid.design.envelope import Envelope
+from simreal_ros.sysid.design.envelope import COASTING, Envelope
 from simreal_ros.sysid.design.information import PIECES, Knowledge
 from simreal_ros.sysid.design.shapes import ArmShapes
 
@@ -177,7 +177,9 @@ class Surrogate:
             by_tips = penalty.beyond(pace, aims.tool_speed * limits.tool_speed) * tips / pace
             by_rates[:, 0] += np.einsum("nta,ntaj->nj", by_tips, jacobians)
             by_commands += self._tips.pulled(by_tips[..., None] * sent[:, None, None])
-            by_commands += self._clearance(away, aims, penalty)
+            by_stop = self._clearance(away + COASTING * sent.reshape(away.shape), aims, penalty)
+            by_commands += self._clearance(away, aims, penalty) + by_stop
+            by_rates[:, 0] += COASTING * by_stop
             value += penalty.total
         by_error = by_feature[0] / terms.gain
         by_effort += by_error
