@@ -86,7 +86,7 @@ class ServoedArm:
         self._addresses = m.jnt_qposadr.copy()
         self.sliding = m.jnt_type[self._joints] == mjcf.SLIDE
         self.home = None if home is None else self._pose[self._addresses[self._joints]]
-        self._loops = self._pd_loops(pd)
+        self._loops = self._pd_loops(pd, kind == model_files.URDF)
         recording = self._recording()
         self.simulator = MujocoSimulator(path).for_recording(recording)
         self.spec = opening.editable(path, recording).spec
@@ -165,10 +165,14 @@ class ServoedArm:
             seen |= (group := drivetrain.groups[joint])
             driven = sorted(group & drivetrain.driving.keys())
             label = names.get(driven[0] if driven else joint, m.joint(joint).name)
-            if driven and drivetrain.positions({driven[0]: 0.0}).keys() == group:
+            led = drivetrain.positions(dict.fromkeys(driven[:1], np.arange(3.0)))
+            if led.keys() == group and np.allclose(np.diff([*led.values()], 2), 0):
                 found.append(label)
             elif driven and all(drivetrain.driving[one].servo for one in driven):
-                self.notes.append(f"'{label}' is part of a closed linkage, and is held still")
+                place = self._pose[m.jnt_qposadr[driven[0]]]
+                self.notes.append(
+                    f"'{label}' is part of a linkage, so it gets no commands: keep it at {place:.3g}"
+                )
             elif driven or not _has_only_play(m, joint):
                 raise InputError(
                     f"no servo of its own holds '{label}', so where it swings cannot be kept "
@@ -181,7 +185,8 @@ class ServoedArm:
             )
         return found
 
-    def _pd_loops(self, pd: Gains | None) -> dict[str, PdLoop]:
+    def _pd_loops(self, pd: Gains | None, urdf: bool) -> dict[str, PdLoop]:
+        """A URDF has no actuators, so any joint of one that is given gains gets a motor."""
         kinds = {name: self._drivetrain.driving[self._ids[name]].interface for name in self.names}
         if rates := [repr(name) for name, kind in kinds.items() if kind is Interface.VELOCITY]:
             raise InputError(
@@ -192,6 +197,7 @@ class ServoedArm:
         logs = {name: JointSeries(still, still) for name in self.names}
         gains = Conditions(pd=pd).gains(Recording([Trial(0, joints=logs)]))
         motors = [name for name, kind in kinds.items() if kind is Interface.EFFORT]
+        motors += list(gains) * urdf
         if lacking := [repr(name) for name in motors if name not in gains]:
             raise InputError(
                 f"{listed(lacking)} of {self.name} must be sent efforts. Give the gains of the "
@@ -206,7 +212,8 @@ class ServoedArm:
         logs = {}
         for name in self.names:
             loop, once = self._loops.get(name), np.zeros(1)
-            gains = {"kp": Signal(once, once + loop.kp)} if loop else {}
+            pairs = zip(("kp", "kd"), loop or (), strict=False)
+            gains = {key: Signal(once, np.array([gain])) for key, gain in pairs}
             still = Signal(once, once + self._pose[self._addresses[self._ids[name]]])
             logs[name] = JointSeries(still, still, gains, Interface.POSITION)
         return Recording([Trial(0, joints=logs)])

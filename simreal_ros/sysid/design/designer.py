@@ -11,6 +11,7 @@ import numpy as np
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError, listed
+from simreal_ros.engines.catalog import open_model
 from simreal_ros.engines.mujoco import mjcf
 from simreal_ros.sysid.conditions import Gains
 from simreal_ros.sysid.correction import Correction
@@ -24,7 +25,7 @@ from simreal_ros.sysid.design.shapes import ArmShapes
 from simreal_ros.sysid.design.surrogate import Aims, Surrogate
 
 SECONDS, RATE, NOISE = 20.0, 100.0, 1e-3  # the defaults, in s, Hz and rad
-_DIGITS = 9  # of a command, so that its second difference is still an acceleration
+_DIGITS = 12  # of a command, so that its second difference is still an acceleration
 # Of a search: how many steps, and the first and the last of their sizes and of the penalties.
 _SEARCH, _MENDING = (600, (0.2, 0.004), (0.2, 100.0)), (48, (0.008, 0.002), (100.0, 500.0))
 _MENDINGS, _SHRINKINGS, _SHRUNK = 4, 8, 0.9
@@ -128,7 +129,7 @@ def design(
     """
     for flag, value, least, most in (
         ("--seconds", seconds, 3, 120),
-        ("--rate", rate, 25, 1000),
+        ("--rate", rate, 25, 500),
         ("--noise", noise, 1e-6, 0.1),
     ):
         if not least <= value <= most:
@@ -148,7 +149,7 @@ def design(
     for attempt in range(_MENDINGS + _SHRINKINGS):
         progress(min(0.5 + 0.05 * attempt, 0.7))
         search.shrink(_fitting(search.commands(times), 1 / rate, bounds))
-        commands = search.commands(times).round(_DIGITS).clip(bounds.lower, bounds.upper)
+        commands = search.commands(times)
         did = rehearsal.rehearse(arm, shapes, commands, 1 / rate)
         if not any(rehearsal.breaches(arm, shapes, bounds, did)):
             break
@@ -166,13 +167,11 @@ def _arm(model: Path, pd: Gains | None, earlier: Correction | None) -> ServoedAr
     if not earlier:
         return ServoedArm(model, pd)
     logged = {n: (one.kp, one.kd or 0.0) for n, one in earlier.joints.items() if one.kp is not None}
-    arm = ServoedArm(model, pd or logged or None, earlier.values)
-    own = earlier.simulator.joints.keys()
-    if other := sorted(own ^ arm.simulator.joints.keys()):
+    if other := sorted(earlier.simulator.joints.keys() ^ open_model(model, "mujoco").joints.keys()):
         raise InputError(
             f"the correction is not of {model.name}: only one of them has {listed(other)}"
         )
-    return arm
+    return ServoedArm(model, pd or logged or None, earlier.values)
 
 
 def _refuse(arm: ServoedArm, shapes: ArmShapes, limits: Envelope, did: Extremes, when: str) -> None:
@@ -188,8 +187,7 @@ def _fitting(commands: Floats, period: float, limits: Envelope) -> Floats:
     speed, acceleration = (np.abs(np.diff(commands, k, 0)).max(axis=0) / period**k for k in (1, 2))
     used = np.maximum(speed / limits.speed, acceleration / limits.acceleration)
     for end in (limits.lower, limits.upper):
-        room = np.where(end == limits.start, np.inf, end - limits.start)
-        used = np.maximum(used, ((commands - limits.start) / room).max(axis=0))
+        used = np.maximum(used, ((commands - limits.start) / (end - limits.start)).max(axis=0))
     return np.asarray(np.minimum(0.999 / used.clip(1e-9), 1))
 
 

@@ -19,7 +19,7 @@ _MARGIN, _WIDEST_MARGIN = 0.08, 0.15  # of a joint's range, and in rad
 _CROSSING = 0.5  # s that a joint takes at least to cross its range
 # The search for a start: the step of its grid in rad, and the steps to either side.
 _GRID, _STEPS, _NEIGHBOURS = math.pi / 6, 3, 16
-_ROOMY = 1.5  # times the clearance
+_ROOMY, _EASY = 1.5, 0.6  # times the clearance, and of the effort that is allowed
 
 
 @dataclass(frozen=True)
@@ -118,37 +118,48 @@ def envelope(arm: ServoedArm, shapes: ArmShapes, limits: MotionLimits) -> Envelo
             f"--start {arm.names[column]} must be from {ends[0]:.4g} to {ends[1]:.4g} "
             f"{units(arm.sliding)[column]}, which leaves a margin from its limits"
         )
-    start = _start(arm, shapes, start, (lower, upper), travel)
+    effort = limits.effort * arm.dynamics().terms.force_limit
+    start = _start(arm, shapes, start, (lower, upper), travel, effort)
+    lower, upper = np.minimum(lower, start - margin / 4), np.maximum(upper, start + margin / 4)
     speed = np.min([limits.speed * scale, _RATED * arm.rated_speed, (high - low) / _CROSSING], 0)
     acceleration = limits.acceleration * np.minimum(scale, speed / min(limits.speed, 1))
     return Envelope(
         *(start, np.maximum(lower, start - travel), np.minimum(upper, start + travel)),
         *(low + margin / 4, high - margin / 4, speed, acceleration),
-        *(limits.effort * arm.dynamics().terms.force_limit, limits.tool_speed),
+        *(effort, limits.tool_speed),
     )
 
 
 def _start(
-    arm: ServoedArm, shapes: ArmShapes, stated: Floats, ends: tuple[Floats, Floats], travel: Floats
+    arm: ServoedArm,
+    shapes: ArmShapes,
+    stated: Floats,
+    ends: tuple[Floats, Floats],
+    travel: Floats,
+    effort: Floats,
 ) -> Floats:
     """The stated positions, and for the others those of ``home`` or else of a pose with room."""
-    (lower, upper), free = ends, np.isnan(stated)
+    (lower, upper), free, dynamics = ends, np.isnan(stated), arm.dynamics()
     room = np.minimum(travel, (upper - lower) / 2)
     middle = np.clip(0.0, lower + room, upper - room)
     inner = lower + room / 2, upper - room / 2
     around = np.random.default_rng(0).uniform(-room, room, (_NEIGHBOURS // 2, len(room)))
 
+    def strain(pose: Floats) -> float:
+        _, load, borne = dynamics.at(pose[None])
+        return float((np.abs(load + borne) / effort - _EASY).clip(0).sum())
+
     def cost(pose: Floats) -> float:
-        """Mostly how far the pose itself intrudes, and then how many around it do."""
+        """Mostly how far the pose itself intrudes or strains, and then how many around it intrude."""
         poses = np.vstack([pose, pose + around, pose - around]).clip(lower, upper)
         gaps = shapes.gaps(arm.qpos(poses), _ROOMY)
         own = sum(_ROOMY - one.distance / shapes.required[one.pair] for one in gaps if not one.pose)
         away = np.abs(pose - middle) / np.where(arm.sliding, _PER_RADIAN, 1.0)
-        return float(100 * own + len({one.pose for one in gaps}) + away.sum())
+        return float(100 * (own + strain(pose)) + len({one.pose for one in gaps}) + away.sum())
 
     if arm.home is not None:  # a gripper's home is at its limit
         pose = np.where(free, arm.home.clip(*inner), stated)
-        if not shapes.gaps(arm.qpos(pose[None]), _ROOMY):
+        if not (shapes.gaps(arm.qpos(pose[None]), _ROOMY) or strain(pose)):
             return pose
     pose = np.where(free, middle, stated)
     steps = np.arange(-_STEPS, _STEPS + 1)[:, None] * np.minimum(_GRID, room / 2)

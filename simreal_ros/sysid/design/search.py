@@ -33,7 +33,8 @@ class MotionSearch:
 
     def commands(self, times: Floats) -> Floats:
         """The motion as it is now, with a row for each time."""
-        return np.asarray(self._limits.start + self._basis(times) @ (self._sizes * self._weights))
+        sizes, parts = self._sizes * self._weights, np.array_split(times, 1 + len(times) // 1000)
+        return np.asarray(self._limits.start + np.vstack([self._basis(t) @ sizes for t in parts]))
 
     def shrink(self, factors: Floats | float) -> None:
         """Scales each joint's departures from the start."""

@@ -56,14 +56,15 @@ class ArmShapes:
 
     def __init__(self, arm: ServoedArm, table: float | None, clearance: float | None) -> None:
         self._arm, spec = arm, arm.spec.copy()
+        spec.compiler.discardvisual = False
         m = spec.compile()
         self._own = np.isin(m.body_rootid, arm.roots)
         reach = _reach(m, self._own)
         self.table = _base_height(m, arm) if table is None else table
         self.clearance = clearance or round(float(np.clip(_CLEARANCE * reach, *_CLEARANCES)), 3)
         if np.isfinite(self.table):
-            place = [0, 0, self.table]
-            spec.worldbody.add_geom(name=_TABLE, type=_GEOM.mjGEOM_PLANE, size=[0, 0, 1], pos=place)
+            plane = _add(spec.worldbody, _GEOM.mjGEOM_PLANE, 1.0)
+            plane.name, plane.pos = _TABLE, [0, 0, self.table]
         self._add_capsules(spec, m, reach)
         self.model = m = spec.compile()
         self._data, self.geoms = mujoco.MjData(m), self._checked_geoms()
@@ -205,11 +206,10 @@ class ArmShapes:
             radius = np.clip(_THICKER * rod, _THINNEST, max(_THICKEST * reach, _THINNEST))
             beyond = m.body_ipos[body] * (1 if len(children) else 2)
             for end in (*children, beyond, *m.site_pos[m.site_bodyid == body]):
-                capsule = bodies[body].add_geom(size=[radius, 0, 0], mass=0, contype=0)
-                capsule.type, capsule.conaffinity = _GEOM.mjGEOM_SPHERE, 0
-                capsule.fromto[0], capsule.pos, capsule.meshname = np.nan, [0, 0, 0], ""
                 if np.linalg.norm(end) > _THINNEST:
-                    capsule.type, capsule.fromto = _GEOM.mjGEOM_CAPSULE, [0, 0, 0, *end]
+                    _add(bodies[body], _GEOM.mjGEOM_CAPSULE, radius).fromto = [0, 0, 0, *end]
+                else:
+                    _add(bodies[body], _GEOM.mjGEOM_SPHERE, radius)
             bare += [repr(mjcf.link_name(m, body))] * bool(mass)
         if bare:
             self._arm.notes.append(
@@ -237,6 +237,14 @@ class ArmShapes:
             return "the table"
         body = m.geom_bodyid[geom]
         return repr(mjcf.link_name(m, body) if body else m.geom(geom).name or f"geom {geom}")
+
+
+def _add(body: mujoco.MjsBody, kind: mujoco.mjtGeom, size: float) -> mujoco.MjsGeom:
+    """A shape at a body's origin that weighs nothing, whatever the model's defaults are."""
+    geom = body.add_geom(type=kind, size=[size] * 3, mass=0, contype=0, conaffinity=0)
+    geom.pos, geom.quat, geom.fromto[0], geom.meshname = [0, 0, 0], [1, 0, 0, 0], np.nan, ""
+    geom.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
+    return geom
 
 
 def _reach(m: mujoco.MjModel, own: Flags) -> float:

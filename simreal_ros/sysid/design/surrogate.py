@@ -126,11 +126,6 @@ class Surrogate:
         rates = _filtered(self._tunings[0][0], commands[:, :, None])
         return np.asarray(np.abs(rates.reshape(len(commands), -1, commands.shape[1])[:, 3:]).max(1))
 
-    def information(self, commands: Floats) -> Floats:
-        """As ``Knowledge.measure`` gives it, roughly."""
-        self.cost(commands, None, 0.0)
-        return self._information
-
     def cost(
         self, commands: Floats, aims: Aims | None, stiffness: float, turn: int = 0
     ) -> tuple[float, Floats]:
@@ -200,8 +195,7 @@ class Surrogate:
         spectra = np.fft.rfft(features, axis=1).T  # joints × frequencies × features
         moved = np.fft.irfft(compliance @ (spectra @ self._effects).swapaxes(0, 1), count, axis=0)
         pieces = moved.reshape(PIECES, -1, size)
-        self._information = pieces.swapaxes(1, 2) @ pieces / count
-        value, slopes = self._knowledge.cost(self._information)
+        value, slopes = self._knowledge.cost(pieces.swapaxes(1, 2) @ pieces / count)
         by_moved = (pieces @ slopes).reshape(moved.shape) * 2 / count
         by_forces = _adjoint(compliance) @ np.fft.rfft(by_moved, axis=0)
         by_spectra = by_forces.swapaxes(0, 1) @ self._effects.swapaxes(1, 2)
