@@ -1,7 +1,8 @@
 """From a motion's Fisher information to the intervals that ``identify`` will give.
 
-Information is the mean over the frames of JᵀJ, where J has the change of each joint's position
-with each coordinate of the parameter space. The intervals are the expected value of the fit's own:
+Information is JᵀJ over the number of frames, where J has the change of each joint's position with
+each coordinate of the parameter space. There is a matrix for each of the pieces into which the fit
+cuts a recording, and no interval may rest on one piece alone. The intervals are the expected value of the fit's own:
 it weighs each trial against its prior as ``objective.TRIAL_WEIGHT`` says, however many frames it
 has, and takes a jackknife over the trials.
 """
@@ -20,7 +21,7 @@ from simreal_ros.sysid.objective import TRIAL_WEIGHT, ParameterSpace, scale_of
 
 IDENTIFIABLE = 0.8  # prior standard deviations, which a half-width must be below
 _NORMAL, _STUDENT = 1.96, 2.57  # standard deviations that hold 95%: if known, and from six trials
-_PIECES = 6  # which stand in for trials
+PIECES = 6  # which stand in for trials
 _RESOLUTION = 0.003  # the fraction of a value below which no interval goes
 _STEP = 0.01  # of a value, in a finite difference
 _USUAL_SWING, _LENGTHS = 0.3, (0.02, 1.0)  # as in `residuals.length_scales`
@@ -33,7 +34,8 @@ class PredictedParameter:
 
     Attributes:
         name: Such as ``elbow.damping``.
-        value: The model's, or the earlier correction's. The interval is predicted around it.
+        value: That around which the interval is predicted: the model's or the earlier
+            correction's, or a usual dry friction where there is neither.
         low: The lower end of the 95% confidence interval.
         high: Its upper end.
         identified: Whether the recording will determine it.
@@ -54,7 +56,7 @@ class Knowledge:
     """What is known of an arm's parameters, and what a recording would add.
 
     Args:
-        arm: Its values are the point around which all is linearised.
+        arm: Its likely values are the point around which all is linearised.
         noise: How far each logged position is off the best model's, as an rms in rad.
         frames: How many rows the recording will have.
         earlier: A correction, whose recording will be fitted together with the new one.
@@ -64,9 +66,9 @@ class Knowledge:
         self, arm: ServoedArm, noise: float, frames: int, earlier: Correction | None = None
     ) -> None:
         self._arm, self.space = arm, ParameterSpace(arm.parameters)
-        self.point = self.space.point_of(arm.values)
+        self.point = self.space.point_of(arm.likely)
         error = noise * np.sqrt(len(arm.names))
-        self._weight = _PIECES * TRIAL_WEIGHT / (scale_of(np.array([error])) ** 2 + error**2)
+        self._weight = PIECES * TRIAL_WEIGHT / (scale_of(np.array([error])) ** 2 + error**2)
         # The noise's variance, as a fraction of that which the weight implies.
         self._noise = min((_STUDENT / _NORMAL) ** 2 * self._weight * noise**2 / frames, 1.0)
         self._floor = self.space.step_for(self.point, _RESOLUTION) ** 2
@@ -75,12 +77,12 @@ class Knowledge:
         self._earlier = {one.name: (one.low, one.high) for one in given}
 
     def nudges(self) -> list[tuple[Values, float]]:
-        """For each parameter, a value beside the present one, and the step to it in the space."""
+        """For each parameter, the values with that one nudged, and the step in the space."""
         space, found = self.space, []
         for index, step in enumerate(space.steps(_STEP)):
             step *= 1 if self.point[index] + step <= space.upper[index] else -1
             moved = space.numbers(self.point + step * (np.arange(space.size) == index))
-            found.append(({space.parameters[index].name: float(moved[index])}, step))
+            found.append((self._arm.likely | {space.parameters[index].name: moved[index]}, step))
         return found
 
     def lengths(self, swings: Floats) -> Floats:
@@ -90,19 +92,19 @@ class Knowledge:
     def measure(self, commands: Floats, period: float) -> Floats:
         """The information in some commands, by finite differences in full physics."""
         arm, times = self._arm, np.arange(len(commands)) * period
-        start = arm.dynamics().sagged(commands[0])
+        start = arm.dynamics(arm.likely).sagged(commands[0])
 
         def positions(values: Mapping[str, float]) -> Floats:
             if (qpos := arm.follow(values, start, commands, period, times)) is None:
                 raise InputError(f"the simulation of {arm.name} diverges: shorten its time step")
             return arm.positions(qpos)
 
-        here = positions({})
+        here = positions(arm.likely)
         lengths = self.lengths(here.std(axis=0))
         rows = np.array(
             [((positions(one) - here) / lengths / h).ravel() for one, h in self.nudges()]
         )
-        return np.asarray(rows @ rows.T / len(times))
+        return np.array([one @ one.T for one in np.array_split(rows, PIECES, axis=1)]) / len(times)
 
     def half_widths(self, information: Floats) -> Floats:
         """Of the 95% intervals, in prior standard deviations."""
@@ -113,7 +115,8 @@ class Knowledge:
         variances, inverse, unsettled = self._variances(information)
         left = inverse / variances / (2 * len(variances))
         mixed = (1 - self._noise) * left @ unsettled
-        slope = -self._weight * (self._noise * left @ inverse + mixed + mixed.T)
+        slopes = self._noise * left @ inverse + mixed + mixed.swapaxes(1, 2)
+        slope = self._weight * (slopes - slopes.sum(axis=0)) / (PIECES - 1)
         return float(np.log(variances).mean() / 2), slope
 
     def predicted(self, information: Floats) -> list[PredictedParameter]:
@@ -129,11 +132,15 @@ class Knowledge:
         ]
 
     def _variances(self, information: Floats) -> tuple[Floats, Floats, Floats]:
-        """Also the inverse of the fit's Hessian, and the covariance of what the prior settles."""
-        inverse = np.linalg.inv(self._before + self._weight * information)
+        """Their mean over the fits in which the other pieces make up for one that is left out.
+
+        Also the inverse of each such fit's Hessian, and the covariance of what its prior settles.
+        """
+        others = (information.sum(axis=0) - information) * PIECES / (PIECES - 1)
+        inverse = np.linalg.inv(self._before + self._weight * others)
         unsettled = inverse @ self.space.precision @ inverse
-        both = self._noise * np.diag(inverse) + (1 - self._noise) * np.diag(unsettled)
-        return both + self._floor, inverse, unsettled
+        both = self._noise * inverse + (1 - self._noise) * unsettled
+        return np.diag(both.mean(axis=0)) + self._floor, inverse, unsettled
 
     def _of(self, earlier: Correction) -> Floats:
         """The weighted information that would leave the covariance of a correction's draws.
