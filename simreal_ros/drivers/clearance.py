@@ -21,14 +21,18 @@ _LIFT_STEP, _LIFT_STEPS = 0.02, 20  # rad or m of the joints, and how many
 class Clearance:
     """Checks the height of each link's collision shapes over the table, taken as an endless plane.
 
-    Links that no joint raises at ``home``, such as a turret, are left out, because no motion can
+    Links that no joint raises from ``home``, such as a turret, are left out, because no motion can
     lower them. So are those of ``arm.ignore``. Heights are in metres.
     """
 
     def __init__(self, robot: RobotConfig, home: Floats) -> None:
         self._robot, self._nudges = robot, _LIFT_STEP * np.eye(len(home))
         heights = robot.links.heights(home)
-        rises = np.abs(robot.links.heights(home + self._nudges) - heights).max(axis=0)
+        # An upright link may be lowest at its round hub, which a small turn does not move.
+        turns = np.multiply.outer([-np.pi, -np.pi / 2, np.pi / 2, np.pi], np.eye(len(home)))
+        turned = np.clip(home + np.vstack(turns), robot.chain.lower, robot.chain.upper)
+        poses = np.vstack([home + self._nudges, turned])
+        rises = np.abs(robot.links.heights(poses) - heights).max(axis=0)
         counted = np.isin(robot.links.names, robot.arm.ignore, invert=True)
         self._watched = np.flatnonzero(counted & (rises > 1e-9))
         self._all_ignored = (rises > 1e-9).any() and not len(self._watched)

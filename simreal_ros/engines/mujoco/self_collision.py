@@ -39,9 +39,13 @@ class SelfCollision:
         bodies = np.sort(m.geom_bodyid[pairs], axis=1)
         links = m.body_weldid[bodies]
         joined = links[:, 0] == links[:, 1]
-        # All that is fixed is one link to MuJoCo. Only the arm's own base shares a joint with it.
+        # All that is fixed is one link to MuJoCo. Of that, only what carries the arm is its base.
+        carries = np.zeros(m.nbody, bool)
+        for body in range(m.nbody - 1, 0, -1):
+            carries[body] |= m.body_weldid[body] > 0
+            carries[m.body_parentid[body]] |= carries[body] and m.body_parentid[body] > 0
         neighbours = (m.body_weldid[m.body_parentid[links]] == links[:, ::-1]).any(axis=1)
-        joined |= neighbours & (m.body_rootid[bodies[:, 0]] == m.body_rootid[bodies[:, 1]])
+        joined |= neighbours & carries[bodies].all(axis=1)
         joined |= np.isin((bodies[:, 0] << 16) + bodies[:, 1], m.exclude_signature)
         self._pairs = pairs[~joined]
         self._least = np.full(len(self._pairs), 2 * MARGIN)

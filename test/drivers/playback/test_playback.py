@@ -226,6 +226,23 @@ def test_an_mjcf_is_checked_where_mujoco_has_its_shapes(describe, tmp_path):
         describe(table, model)
 
 
+@pytest.mark.parametrize(
+    ("angle", "message"), [(2.0, "'rod' into the table"), (-0.9, "'wall' and 'rod' would meet")]
+)
+def test_a_lone_upright_link_is_checked_too(describe, tmp_path, angle, message):
+    model = tmp_path / "rod.xml"
+    model.write_text(
+        """<mujoco><worldbody><body pos="0 0 0.1"><geom size="0.03"/>
+        <body name="wall" pos="-0.2 0 0.2"><geom type="box" size="0.01 0.1 0.1"/></body>
+        <body name="rod"><joint name="a" axis="0 1 0"/>
+        <geom type="capsule" fromto="0 0 0 0 0 0.4" size="0.02"/>
+        </body></body></worldbody></mujoco>"""
+    )
+    assert describe((*tables.wave(6, [0], [1.0]), "a"), model)
+    with pytest.raises(InputError, match=message):
+        describe((*tables.wave(6, [0], [angle]), "a"), model)
+
+
 def test_a_simulated_arm_has_the_delay_that_its_file_asks_for(tmp_path):
     model = tmp_path / "arm.xml"
     text, paths = (ROOT / "examples/arm.xml").read_text(), []

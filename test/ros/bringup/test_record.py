@@ -87,6 +87,7 @@ def test_a_controller_waits_for_each_go_and_any_line_stops_it(probe, spawn, tabl
     command += ["--controller", SIMULATED_CONTROLLER, "--use-sim-time", "--json"]
     process = spawn([*command, "--out", tmp_path / "run"], stdin=PIPE, stdout=PIPE)
     operator, states = Operator(probe), probe.collect(topics.JOINTS)
+    probe.wait(lambda: operator.states, 120)
     operator.home()
     operator.insist("go")
     operator.wait("striking")
