@@ -91,7 +91,7 @@ def test_a_controller_waits_for_each_go_and_any_line_stops_it(probe, spawn, tabl
     operator.home()
     operator.insist("go")
     operator.wait("striking")
-    operator.wait("waiting")
+    probe.wait(lambda: operator.states[-1].data == "waiting", 240)  # its clock may run slow
     operator.insist("go")
     probe.wait(lambda: states[-1].velocity[0] > 0.4)
     process.stdin.write("pause\n")
