@@ -23,7 +23,8 @@ from simreal_ros.data.run_folder import RunFolder
 from simreal_ros.data.table.memory import Columns
 from simreal_ros.data.table.series import read_columns
 from simreal_ros.engines.catalog import open_model
-from simreal_ros.engines.model_files import MJB, SDF, format_of
+from simreal_ros.engines.gazebo.ros2_control import LaunchArguments, plugins_in
+from simreal_ros.engines.model_files import MJB, SDF, URDF, ModelFiles, format_of
 from simreal_ros.sysid import identification, validation
 from simreal_ros.sysid.conditions import Conditions, Gains
 from simreal_ros.sysid.fit_result import FitResult
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 
     ModelLike: TypeAlias = str | os.PathLike[str] | MjSpec | MjModel
 
+PathLike = str | os.PathLike[str]
 SourceLike = str | os.PathLike[str] | Recording | Columns
 
 
@@ -55,6 +57,9 @@ def identify(
     base: Base | None = None,
     pd: Gains | None = None,
     total_mass: float | None = None,
+    controllers: PathLike | Sequence[PathLike] = (),
+    update_rate: int | None = None,
+    xacro_args: Mapping[str, str] | None = None,
     executor: Executor | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> FitResult:
@@ -65,7 +70,7 @@ def identify(
     the result's ``save`` is called.
 
     Args:
-        model: An MJCF, SDF or URDF file, or MuJoCo's ``MjSpec`` or ``MjModel``. It is not changed.
+        model: An MJCF, SDF, URDF or xacro file, or an ``MjSpec`` or ``MjModel``. It is not changed.
         source: The recording. It is the path of a table, a bag, a LeRobot dataset or a run, or a
             DataFrame or a dict of arrays with a table's columns, or a ``Recording``. A list of
             these gives the trials of all.
@@ -88,6 +93,9 @@ def identify(
         pd: The gains ``(kp, kd)`` of the PD loop that turns commanded positions into a
             ``<motor>``'s effort, or a dict of them by joint or pattern. By default those logged.
         total_mass: What the robot or the body weighed in kg, with all that it carried.
+        controllers: The YAML files of gz_ros2_control, in place of those that the plugin names.
+        update_rate: The rate of its controller manager in Hz, in place of the one in those files.
+        xacro_args: The arguments of a xacro file, by name.
         executor: Runs the rollouts. By default there is a thread for each core.
         progress: Is called now and then with the fraction of the work that is done.
 
@@ -106,7 +114,11 @@ def identify(
         ...     file, compiled = found.save("corrected"), found.model()
     """
     selection = Selection(namespace, _several(topic), _several(frame), columns or {})
-    problem = _open(model, source, engine, match or {}, selection, Conditions(base, pd, total_mass))
+    conditions, launch = (
+        Conditions(base, pd, total_mass),
+        _launch(controllers, update_rate, xacro_args),
+    )
+    problem = _open(model, source, engine, match or {}, selection, conditions, launch)
     return identification.identify(problem, _several(fit), seed, executor, progress)
 
 
@@ -123,6 +135,9 @@ def validate(
     base: Base | None = None,
     pd: Gains | None = None,
     total_mass: float | None = None,
+    controllers: PathLike | Sequence[PathLike] = (),
+    update_rate: int | None = None,
+    xacro_args: Mapping[str, str] | None = None,
     executor: Executor | None = None,
 ) -> Validation:
     """Measures the sim-to-real gap: how far a model's open-loop rollouts are from a recording.
@@ -130,7 +145,7 @@ def validate(
     Each trial starts from its recorded state, and gets the recorded commands. Nothing is fitted.
 
     Args:
-        model: An MJCF, SDF or URDF file, or MuJoCo's ``MjSpec`` or ``MjModel``. A file that
+        model: An MJCF, SDF, URDF or xacro file, or an ``MjSpec`` or ``MjModel``. A file that
             ``identify`` wrote is run with its delay and its encoder offsets.
         source: The recording. It is the path of a table, a bag, a LeRobot dataset or a run, or a
             DataFrame or a dict of arrays with a table's columns, or a ``Recording``. A list of
@@ -149,6 +164,9 @@ def validate(
         pd: The gains ``(kp, kd)`` of the PD loop that turns commanded positions into a
             ``<motor>``'s effort, or a dict of them by joint or pattern. By default those logged.
         total_mass: What the robot or the body weighed in kg, with all that it carried.
+        controllers: The YAML files of gz_ros2_control, in place of those that the plugin names.
+        update_rate: The rate of its controller manager in Hz, in place of the one in those files.
+        xacro_args: The arguments of a xacro file, by name.
         executor: Runs the rollouts. By default there is a thread for each core.
 
     Returns:
@@ -164,7 +182,11 @@ def validate(
         ['shoulder', 'elbow']
     """
     selection = Selection(namespace, _several(topic), _several(frame), columns or {})
-    problem = _open(model, source, engine, match or {}, selection, Conditions(base, pd, total_mass))
+    conditions, launch = (
+        Conditions(base, pd, total_mass),
+        _launch(controllers, update_rate, xacro_args),
+    )
+    problem = _open(model, source, engine, match or {}, selection, conditions, launch)
     return validation.validate(problem, executor)
 
 
@@ -175,13 +197,14 @@ def _open(
     match: Mapping[str, str],
     selection: Selection,
     conditions: Conditions,
+    launch: LaunchArguments | None = None,
 ) -> Problem:
     given_model = _path_or_object(model)
     if conditions.need_mujoco and isinstance(given_model, Path) and given_model.suffix != MJB:
         if engine == "gazebo" or format_of(given_model) == SDF:
             raise InputError("--base free, --pd and --total-mass need an MJCF or a URDF, in MuJoCo")
         engine = "mujoco"
-    simulator = open_model(given_model, engine)
+    simulator = open_model(given_model, engine, launch)
     ranges = {name: (joint.lower, joint.upper) for name, joint in simulator.joints.items()}
     selection = replace(selection, joints=ranges)
     given = [*map(_path_or_object, source if isinstance(source, list | tuple) else [source])]
@@ -208,7 +231,27 @@ def _open(
     if len(matched) > 1:
         check_joinable(matched)
         matched = [(label, in_model_frame(one, simulator)) for label, one in matched]
-    return conditions.problem(simulator, joined(matched))
+    problem = conditions.problem(simulator, joined(matched))
+    if not engine and simulator.engine == "MuJoCo" and _has_control_plugin(given_model):
+        problem.notes.append(
+            f"{simulator.name} ran in MuJoCo, so this says nothing of it under gz_ros2_control. "
+            "For that, install Gazebo's bindings and give --engine gazebo"
+        )
+    return problem
+
+
+def _launch(
+    controllers: PathLike | Sequence[PathLike],
+    update_rate: int | None,
+    xacro_args: Mapping[str, str] | None,
+) -> LaunchArguments:
+    files = [controllers] if isinstance(controllers, str | os.PathLike) else controllers
+    return LaunchArguments([*map(user_path, files)], update_rate, xacro_args or {})
+
+
+def _has_control_plugin(model: object) -> bool:
+    is_urdf = isinstance(model, Path) and model.suffix != MJB and format_of(model) == URDF
+    return is_urdf and bool(plugins_in(ModelFiles(cast(Path, model)).root))
 
 
 def _path_or_object(given: Any) -> Any:

@@ -9,22 +9,26 @@ import click
 
 from simreal_ros import api
 from simreal_ros.cli import flags, output
-from simreal_ros.cli.validate import keywords, model_and_source
+from simreal_ros.cli.validate import keywords, launch_arguments, model_and_source
 from simreal_ros.common import workers
 from simreal_ros.common.errors import InputError, listed
 from simreal_ros.common.paths import user_path
 from simreal_ros.data import run_folder
 from simreal_ros.data.recording import Selection
+from simreal_ros.engines.gazebo.patch import PATCH
+from simreal_ros.engines.gazebo.ros2_control import OVERLAY
 from simreal_ros.sysid.correction import RESULT_FILE
 from simreal_ros.sysid.fit_result import FitResult
 from simreal_ros.sysid.report import overview, page, wording
 
 _FILES = {"ranges": "ranges.yaml", "plot": "replay.png", "report": "report.html"}
+_FOR_THE_MAKERS = {"overlay": OVERLAY, "patch": PATCH}  # files, under gz_ros2_control
 _STEPS = 100  # of the progress bar
 
 
 @click.command()
 @model_and_source
+@launch_arguments
 @click.option(
     "--fit",
     multiple=True,
@@ -57,9 +61,9 @@ def identify(
 ) -> int:
     """Fit a simulator's MODEL to a recording, and write a corrected copy.
 
-    MODEL is an MJCF, SDF or URDF file. Each SOURCE is a table, a bag, a LeRobot dataset or a run.
-    The verdict, from held-out trials, is BETTER, NO BETTER or POOR FIT. Only BETTER writes a model
-    and its ranges. The others end with the status 1.
+    MODEL is an MJCF, SDF, URDF or xacro file. Each SOURCE is a table, a bag, a LeRobot dataset or a
+    run. The verdict, from held-out trials, is BETTER, NO BETTER or POOR FIT. Only BETTER writes a
+    model and its ranges. The others end with the status 1.
     """
     folder = user_path(out) if out else run_folder.dated("identify_")
     files = {key: folder / name for key, name in _FILES.items()}
@@ -107,6 +111,8 @@ def _write(
     run_folder.write_all(copy | {files[key]: content for key, content in contents.items()})
     paths = {key: str(file) if key in contents else None for key, file in files.items()}
     result = str(folder / RESULT_FILE) if copy else None
+    makers = {key: folder.absolute() / name for key, name in _FOR_THE_MAKERS.items()}
+    paths = {key: str(folder / file.name) for key, file in makers.items() if file in copy} | paths
     return {"model": next(map(str, copy), None), "result": result} | paths
 
 

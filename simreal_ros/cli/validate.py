@@ -81,6 +81,44 @@ def model_and_source(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
+def _arguments(
+    context: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str]:
+    if bad := [text for text in given if "=" not in text]:
+        raise InputError(f"--xacro-arg {bad[0]}: write NAME:=VALUE, as in ur_type:=ur5e")
+    pairs = (text.partition("=") for text in given)
+    return {name.removesuffix(":"): value for name, _, value in pairs}
+
+
+def launch_arguments(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Gives a command the keywords of ``api`` for what a launch file adds to a description."""
+    for option in (
+        click.option(
+            "--xacro-arg",
+            "xacro_args",
+            multiple=True,
+            metavar="NAME:=VALUE",
+            callback=_arguments,
+            help="An argument of a xacro MODEL. May be repeated.",
+        ),
+        click.option(
+            "--update-rate",
+            type=int,
+            metavar="HZ",
+            help="The controllers' rate under gz_ros2_control.  [default: that in their YAML]",
+        ),
+        click.option(
+            "--controllers",
+            multiple=True,
+            metavar="FILE",
+            help="The controllers' YAML for gz_ros2_control. May be repeated.  "
+            "[default: those that the plugin names]",
+        ),
+    ):
+        command = option(command)
+    return command
+
+
 def keywords(selection: Selection) -> dict[str, Any]:
     """A selection as the keywords of ``api.identify`` and ``api.validate``."""
     return {
@@ -93,6 +131,7 @@ def keywords(selection: Selection) -> dict[str, Any]:
 
 @click.command()
 @model_and_source
+@launch_arguments
 @flags.json
 def validate(
     model: Path,
@@ -103,8 +142,8 @@ def validate(
 ) -> None:
     """Measure how far a simulator's MODEL is from a recording.
 
-    MODEL is an MJCF, SDF or URDF file. Each SOURCE is a table, a bag, a LeRobot dataset or a run,
-    with the poses of free bodies, the commands and positions of joints, or both. Each trial is
+    MODEL is an MJCF, SDF, URDF or xacro file. Each SOURCE is a table, a bag, a LeRobot dataset or a
+    run, with the poses of free bodies, the commands and positions of joints, or both. Each trial is
     simulated open loop from its recorded start.
     """
     result = api.validate(model, source, **options, **keywords(selection))

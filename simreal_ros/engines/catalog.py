@@ -6,7 +6,9 @@ from pkgutil import resolve_name
 
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.registry import Registry
-from simreal_ros.engines.model_files import MJB, MJCF, SDF, URDF, format_of
+from simreal_ros.common.text import read_bytes
+from simreal_ros.engines.gazebo.ros2_control import LaunchArguments
+from simreal_ros.engines.model_files import MAX_BYTES, MJB, MJCF, SDF, URDF, format_of, holds_macros
 from simreal_ros.engines.simulator import Simulator
 
 
@@ -42,7 +44,9 @@ ENGINES = Registry(
 )
 
 
-def open_model(source: object, engine: str | None = None) -> Simulator:
+def open_model(
+    source: object, engine: str | None = None, launch: LaunchArguments | None = None
+) -> Simulator:
     """Load a model in a physics engine.
 
     Args:
@@ -50,10 +54,25 @@ def open_model(source: object, engine: str | None = None) -> Simulator:
             ``mujoco.MjModel``, which is copied as it is now.
         engine: A name from ``ENGINES``. By default, of the engines that read the format, the one
             that the file has settings for, or else the first that is installed.
+        launch: What a launch file would add to a description. With any, it runs in Gazebo, as a
+            xacro file does.
 
     Raises:
         InputError: The engine does not read this format, is not installed, or refuses the model.
     """
+    gazebo = ENGINES["gazebo"]
+    if isinstance(source, Path) and source.suffix != MJB and engine in (None, gazebo.name):
+        macros = holds_macros(read_bytes(source, MAX_BYTES))
+        if (macros and gazebo.load().installed()) or (
+            launch and (macros or format_of(source) in gazebo.formats)
+        ):
+            described: Simulator = resolve_name(gazebo.simulator)(source, launch)
+            return described
+    if launch:
+        raise InputError(
+            "--controllers, --update-rate and --xacro-arg need a URDF, an SDF or a xacro file, "
+            "in Gazebo"
+        )
     if not isinstance(source, Path) or source.suffix == MJB:
         if engine not in (None, "mujoco"):
             raise InputError(f"a model that is no XML file runs in mujoco, not in {engine}")

@@ -97,6 +97,10 @@ class ModelFiles:
                 f'{self.path}: write the offsets in its comment as {{"elbow": 0.1}}'
             ) from None
 
+    def without_delay_or_offsets(self) -> bytes:
+        """The main file's content, without the comments that state those."""
+        return _OFFSETS.sub(b"", _DELAY.sub(b"", self.documents[self.path].content))
+
     def saved_as(self, path: Path, content: bytes) -> "ModelFiles":
         """The same model as other XML, which gets this one's comments on delay and offsets."""
         document = XmlDocument(content, str(path))

@@ -230,6 +230,9 @@ class Simulator(ABC):
         standing: The free base of that robot, if it stood on the floor. Likewise.
         wheeled: Its differential drive, if it drove on the floor instead. Likewise.
         network: The actuator network that its rollouts run, if any.
+        self_contained: Whether its files hold its controllers too, so that its user can add no
+            delay and no offsets. ``for_recording`` sets it.
+        stand_in: A far cheaper model, of some of its parameters, in which to search. Likewise.
     """
 
     engine: str
@@ -246,6 +249,8 @@ class Simulator(ABC):
     standing: str | None = None
     wheeled: DifferentialDrive | None = None
     network: ActuatorNetwork | None = None
+    self_contained: bool = False
+    stand_in: "Simulator | None" = None
 
     @abstractmethod
     def __init__(self, source: Any) -> None:

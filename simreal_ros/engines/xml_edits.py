@@ -12,6 +12,7 @@ from simreal_ros.common.errors import InputError
 _MAX_DEPTH = 200
 _TAG = re.compile(rb"""<(?:"[^"]*"|'[^']*'|[^'">])*>""")
 _ATTRIBUTE = re.compile(rb"""\s([^\s=<]+)\s*=\s*("[^"]*"|'[^']*')""")
+_INDENT = re.compile(rb"\r?\n[ \t]*\Z")
 # The engines' own parser allows `--` and any bytes in a comment, and a late declaration.
 _UNREAD = re.compile(rb"(<!\[CDATA\[.*?\]\]>)|<!--.*?-->|(?<=\s)<\?xml\s.*?\?>", re.DOTALL)
 
@@ -75,6 +76,7 @@ class XmlDocument:
         self.content = content
         self._edits: list[tuple[int, int, str]] = []
         self._added: dict[XmlNode, list[str]] = {}
+        self._lines: dict[int, list[str]] = {}  # by where they go
         parser, stack = expat.ParserCreate(), [XmlNode("", {}, 0, 0)]
 
         def begin(tag: str, attributes: dict[str, str]) -> None:
@@ -107,7 +109,7 @@ class XmlDocument:
     def unedited(self) -> "XmlDocument":
         """A document with the same nodes and no pending edits."""
         other = copy.copy(self)
-        other._edits, other._added = [], {}
+        other._edits, other._added, other._lines = [], {}, {}
         return other
 
     def set_attribute(self, node: XmlNode, key: str, value: str) -> None:
@@ -158,9 +160,18 @@ class XmlDocument:
         """Add raw XML after an element's last child."""
         self._added.setdefault(node, []).append(markup)
 
+    def add_line(self, node: XmlNode, markup: str) -> None:
+        """Add raw XML after an element's last child, on a line of its own if that child has one."""
+        if not node.children:
+            self.append(node, markup)
+            return
+        last = node.children[-1]
+        indent = _INDENT.search(self.content, max(last.start - 200, 0), last.start)
+        self._lines.setdefault(last.end, []).append((indent[0].decode() if indent else "") + markup)
+
     def edited(self) -> bytes:
         """The file's content with every pending edit applied."""
-        edits = list(self._edits)
+        edits = [*self._edits, *((at, at, "".join(new)) for at, new in self._lines.items())]
         for node, pieces in self._added.items():
             if self._is_empty(node):
                 edits.append((node.opened - 2, node.opened, f">{''.join(pieces)}</{node.tag}>"))

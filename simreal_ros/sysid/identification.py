@@ -17,6 +17,7 @@ from simreal_ros.sysid import (
     logged,
     residuals,
     splits,
+    stand_ins,
     verdict,
     windows,
 )
@@ -80,9 +81,11 @@ def identify(
     with rollout_runner(model, executor) as runner:
         options = model.structural_options(planner.recorded)
         options += limits.end_stops(model, trials) if model.tree and not model.standing else []
+        spare = [] if fit else planner.offered
+        searched, plan = stand_ins.searcher(runner, plan, spare, training, rng, lengths)
         space, known = ParameterSpace(plan.fitted), {**problem.known, **plan.values}
-        lean = is_costly(model, trials, space)
-        fitter = Fitter(runner, space, options, rng, tick, lengths, known, lean)
+        lean = is_costly(searched.model, trials, space)
+        fitter = Fitter(searched, space, options, rng, tick, lengths, known, lean)
         before = Validation.of(runner, {}, trials)
         found = fitter.search(training, plan.start, plan.trusted)
         tried = [explanations.Explained(fitter, found)]

@@ -256,6 +256,8 @@ class Planner:
 def _offered(model: Simulator, recorded: set[str], commanded: bool) -> list[Parameter]:
     """The parameters that bear on these bodies and joints, and the delay if any has commands."""
     offered = model.parameters(recorded)
+    if model.self_contained:
+        return offered
     if commanded:
         offered.append(parameters.delay(model.delay))
     offered += [

@@ -1,5 +1,6 @@
 """All that can be fitted in an SDF or a URDF, and how each value is written into it."""
 
+import copy
 import math
 from dataclasses import replace
 
@@ -8,11 +9,15 @@ import numpy as np
 from simreal_ros.common.arrays import Floats
 from simreal_ros.engines import parameters
 from simreal_ros.engines.gazebo import contact
-from simreal_ros.engines.gazebo.controller import PositionController, controller_plugin
+from simreal_ros.engines.gazebo.controller import (
+    MotionLimits,
+    PositionController,
+    controller_plugin,
+)
 from simreal_ros.engines.gazebo.sdf import ModelInstance, SdfModel, joint_end, numbers
 from simreal_ros.engines.model_files import ModelEdits
 from simreal_ros.engines.parameters import Parameter, ParameterSet, Values, written
-from simreal_ros.engines.xml_edits import XmlNode
+from simreal_ros.engines.xml_edits import XmlDocument, XmlNode
 
 _MOMENTS = ("ixx", "iyy", "izz", "ixy", "ixz", "iyz")
 _UNLIMITED = 1e9  # beyond which a limit stands for none
@@ -91,7 +96,7 @@ class _SdfSize(ParameterSet):
     def write(self, edits: ModelEdits, values: Values) -> None:
         for factor in self.changed(values).values():
             size = numbers(self._shape, [self._key], "1") * factor
-            _set(edits, self._urdf, self._shape, [], {self._key: written(*size)})
+            set_in(edits[self._shape], self._urdf, self._shape, [], {self._key: written(*size)})
 
 
 class _SdfInertia(ParameterSet):
@@ -135,11 +140,17 @@ class _SdfInertia(ParameterSet):
             edits[self._node].set_values(self._node, [], {"mass": written(mass)})
         if (factor := changed.get("inertia", 1.0) * mass / self.mass) != 1:
             moments = {key: written(value * factor) for key, value in self.moments.items() if value}
-            _set(edits, self._urdf, self._node, ["inertia"], moments)
+            set_in(edits[self._node], self._urdf, self._node, ["inertia"], moments)
         centre = [changed.get(f"centre_{a}", at) for a, at in zip("xyz", self.pose, strict=False)]
         if centre != self.pose[:3].tolist():
             path, key = (["origin"], "xyz") if self._urdf else ([], "pose")
-            _set(edits, self._urdf, self._node, path, {key: written(*centre, *self.pose[3:])})
+            set_in(
+                edits[self._node],
+                self._urdf,
+                self._node,
+                path,
+                {key: written(*centre, *self.pose[3:])},
+            )
 
 
 class SdfJointDynamics(ParameterSet):
@@ -173,6 +184,7 @@ class SdfJointDynamics(ParameterSet):
         )  # fmt: skip
         if joint.attributes.get("type") == "continuous" or self.upper > _UNLIMITED:
             self.lower, self.upper = -math.inf, math.inf
+        self._speed = speed if speed > 0 else math.inf
         self.zero_limits = [
             k for k, v in (("force_limit", effort), ("speed_limit", speed)) if not v
         ]
@@ -196,15 +208,43 @@ class SdfJointDynamics(ParameterSet):
             p_gain=changed.get("gain", own.p_gain), d_gain=changed.get("velocity_gain", own.d_gain)
         )
 
+    def limits_with(self, values: Values) -> MotionLimits:
+        """The joint's range and top speed, with any that ``values`` changes."""
+        own = {"lower": self.lower, "upper": self.upper, "speed_limit": self._speed}
+        return MotionLimits(*(values.get(f"{self._name}.{key}", at) for key, at in own.items()))
+
+    def as_velocity_servo(self, reached: float) -> "SdfJointDynamics":
+        """The same for a joint that Gazebo moves as it is told, and that has ``reached`` a speed.
+
+        Masses and frictions do nothing to it below its effort limit. So only its top speed is
+        fitted by default, and not to below what the robot did.
+        """
+        other = copy.copy(self)
+        other.child = copy.copy(self.child)
+        other.child.parameters = [replace(p, by_default=False) for p in self.child.parameters]
+        other.parameters = [
+            replace(one, low=max(one.low, min(reached, one.start)))
+            if one.kind == "speed_limit"
+            else replace(one, by_default=False)
+            for one in self.parameters
+        ]
+        return other
+
     def write(self, edits: ModelEdits, values: Values) -> None:
+        for tag, texts in self.texts(values).items():
+            set_in(edits[self._axis], self._urdf, self._axis, [tag], texts)
+
+    def texts(self, values: Values) -> dict[str, dict[str, str]]:
+        """What ``values`` change in the joint: by the element of its axis, and by key."""
         changed = self.changed(values)
         changed |= {
             key: values[n] for key in _JOINT_KEYS["limit"] if (n := f"{self._name}.{key}") in values
         }
-        for tag, keys in _JOINT_KEYS.items():
-            texts = {key: written(changed[kind]) for kind, key in keys.items() if kind in changed}
-            if texts:
-                _set(edits, self._urdf, self._axis, [tag], texts)
+        return {
+            tag: {key: written(changed[kind]) for kind, key in keys.items() if kind in changed}
+            for tag, keys in _JOINT_KEYS.items()
+            if changed.keys() & keys
+        }
 
     def write_gains(self, edits: ModelEdits, values: Values) -> None:
         """Write the gains into the controller's plugin, which a rollout's world leaves out."""
@@ -231,15 +271,16 @@ def _supports(model: SdfModel, position: Floats) -> list[contact.Surface]:
     return highest + [one for one in surfaces if math.isnan(one.height_under(position))]
 
 
-def _set(
-    edits: ModelEdits, urdf: bool, node: XmlNode, path: list[str], texts: dict[str, str]
+def set_in(
+    document: XmlDocument, urdf: bool, node: XmlNode, path: list[str], texts: dict[str, str]
 ) -> None:
     """Set values under ``path``: as elements in an SDF, and as attributes in a URDF."""
     holder = node.at(*path) if path else node
     if not urdf:
-        edits[node].set_values(node, path, texts)
+        document.set_values(node, path, texts)
     elif holder:
-        edits.set(holder, **texts)
+        for key, text in texts.items():
+            document.set_attribute(holder, key, text)
     else:
         attributes = " ".join(f'{key}="{text}"' for key, text in texts.items())
-        edits[node].append(node, f"<{path[0]} {attributes}/>")
+        document.append(node, f"<{path[0]} {attributes}/>")

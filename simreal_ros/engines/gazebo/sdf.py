@@ -89,8 +89,8 @@ class SdfModel:
         featherstone: Whether it is Bullet's Featherstone plugin.
     """
 
-    def __init__(self, path: Path) -> None:
-        self.files = files = ModelFiles(path)
+    def __init__(self, path: Path, content: bytes | None = None) -> None:
+        self.files = files = ModelFiles(path, content)
         self.world = files.root.at("world")
         lone = [files.root] if files.root.tag == URDF else files.root.children
         nodes = self.world.children if self.world else lone

@@ -242,6 +242,7 @@ class _Run:
         bodies = {n: BodyState(at[:3], at[3:], still, still) for n, at in answer.poses.items()}
         joints = dict.fromkeys(self._joints, JointState(0.0, 0.0, None)) | episode.joints
         mimics = {name: one.mimic for name, one in self._request.drives.items() if one.mimic}
+        gains = {name: self._request.drives[name].mimic_gain(step) for name in mimics}
         for name, (leader, multiplier, offset) in mimics.items():
             position, velocity = joints[leader][:2]
             joints[name] = JointState(multiplier * position + offset, multiplier * velocity, None)
@@ -273,7 +274,7 @@ class _Run:
                 drive(goals[index], angles[name])
             for name, (leader, multiplier, offset) in mimics.items():
                 error = multiplier * angles[leader] + offset - angles[name]
-                self._joints[name].set_velocity(ecm, [error / step])
+                self._joints[name].set_velocity(ecm, [error * gains[name]])
             yield
         return _resampled(episode, wanted * step, np.array(rows))
 

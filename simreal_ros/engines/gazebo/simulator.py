@@ -10,15 +10,26 @@ import numpy as np
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
-from simreal_ros.data.recording import Interface, Recording
+from simreal_ros.common.text import read_bytes
+from simreal_ros.data.recording import Interface, JointSeries, Recording
 from simreal_ros.engines import drives
-from simreal_ros.engines.gazebo import bindings, parameters, server
+from simreal_ros.engines.gazebo import bindings, parameters, ros2_control, server, xacro_files
 from simreal_ros.engines.gazebo.controller import JointDrive
 from simreal_ros.engines.gazebo.parameters import SdfJointDynamics
+from simreal_ros.engines.gazebo.patch import PATCH, SourceFiles
+from simreal_ros.engines.gazebo.ros2_control import OVERLAY, ControlPlugin, LaunchArguments
 from simreal_ros.engines.gazebo.sdf import ModelInstance, SdfModel
 from simreal_ros.engines.gazebo.server import RolloutAnswer, RolloutRequest, ScopedName
-from simreal_ros.engines.model_files import ModelCopy, ModelEdits, check_step, scratch_folder
-from simreal_ros.engines.parameters import DELAY, Values
+from simreal_ros.engines.gazebo.stand_in import KinematicServos
+from simreal_ros.engines.model_files import (
+    MAX_BYTES,
+    ModelCopy,
+    ModelEdits,
+    check_step,
+    holds_macros,
+    scratch_folder,
+)
+from simreal_ros.engines.parameters import DELAY, ParameterSet, Values
 from simreal_ros.engines.simulator import (
     Episode,
     FreeBody,
@@ -30,17 +41,25 @@ from simreal_ros.engines.simulator import (
 
 _STEP_COST, _JOINT_COST = 1e-4, 4e-5  # s of computing for a step, and more for each joint
 _NO_LIMIT = 1e6
+_SUSTAINED = 0.1  # s over which a recorded speed is taken
 
 
 class GazeboSimulator(Simulator):
-    """An SDF or a URDF in gz-sim, which runs in a child process."""
+    """An SDF, a URDF or a xacro file in gz-sim, which runs in a child process."""
 
     engine = "Gazebo"
+    _plugin: ControlPlugin | None
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, launch: LaunchArguments | None = None) -> None:
         bindings.release()
+        self._launch, self._plugin = launch or LaunchArguments(), None
+        self.name, self.notes, content, sources = path.name, [], None, None
+        if holds_macros(read_bytes(path, MAX_BYTES)) or path.suffix == ".xacro":
+            path, content, sources = xacro_files.expand(path, self._launch.xacro_args)
+        elif self._launch.xacro_args:
+            raise InputError(f"--xacro-arg is for a xacro file, and {path} holds no macros")
         try:
-            self._model = model = SdfModel(path)
+            self._model = model = self._opened(path, content)
         except InputError as error:  # which Gazebo's own reason replaces, if it has one
             server.ask(RolloutRequest(str(path.absolute()), 1.0, {}, {}, {}))
             reason = server.last_errors() or error
@@ -48,8 +67,9 @@ class GazeboSimulator(Simulator):
         self.files, self.gravity, self._scratch = model.files, model.gravity, uuid.uuid4().hex
         check_step(model.step, path)
         self._lifted = dict[str, float]()  # limits of zero, which stand for none
-        self.name, self._drives = path.name, dict[str, JointDrive]()
-        self.notes, self.parameter_sets, self.joints, self.bodies = [], [], {}, {}
+        self._sources = sources or list(self.files.documents)
+        self._drives = dict[str, JointDrive]()
+        self.parameter_sets, self.joints, self.bodies = [], {}, {}
         self._links = {one.path[0]: ScopedName(one.path, one.base.name) for one in model.free}
         self._scoped_joints, self._dynamics = dict[str, ScopedName](), dict[str, SdfJointDynamics]()
         # A file that is included twice is edited once, as its first instance.
@@ -96,6 +116,13 @@ class GazeboSimulator(Simulator):
                     "If not, log its pose"
                 )
             other._infer_drives(instance, own, recording)
+            if logs.keys() & own and not instance.static:
+                other._obey_plugin(instance, own, logs)
+        if not other._plugin and (self._launch.controllers or self._launch.update_rate):
+            raise InputError(
+                "--controllers and --update-rate are for gz_ros2_control, and in "
+                f"{self.name} that plugin drives none of the recorded joints"
+            )
         idle = [name for name, joint in other.joints.items() if joint.driven and name not in logs]
         other._lifted = {
             f"{name}.{kind}": _NO_LIMIT
@@ -110,6 +137,8 @@ class GazeboSimulator(Simulator):
             )
         if idle:
             other.notes.append(f"not logged, and so held at zero: {', '.join(map(repr, idle))}")
+        if other._plugin and not tracked and all(map(other._is_servo, logs.keys() & self.joints)):
+            other.stand_in = KinematicServos(other, self._model.step, copy.copy(other)._drives_with)
         return other
 
     def edits(self, values: Values) -> ModelEdits:
@@ -119,7 +148,15 @@ class GazeboSimulator(Simulator):
         edits = self.edits(values)
         for dynamics in self._dynamics.values():
             dynamics.write_gains(edits, values)
-        return edits.copy_into(folder)
+        if not (plugin := self._plugin):
+            return edits.copy_into(folder)
+        overlay, patch = (folder.absolute() / name for name in (OVERLAY, PATCH))
+        plugin.write_for_gazebo(edits, values, overlay)
+        files = edits.copy_into(folder)
+        if values:
+            files[overlay] = plugin.overlay(values)
+            files[patch] = self._maker.patch({**self._lifted, **values}, plugin, self._dynamics)
+        return files
 
     def rollout(self, values: Values, episodes: Sequence[Episode]) -> list[Rollout | None]:
         # A world in which one episode has diverged is of no use for the next.
@@ -147,15 +184,37 @@ class GazeboSimulator(Simulator):
                 self._model.step,
                 self._links,
                 self._scoped_joints,
-                {
-                    name: drive._replace(controller=self._dynamics[name].controller_with(values))
-                    for name, drive in self._drives.items()
-                },
+                self._drives_with(values),
                 episodes,
                 values.get(DELAY, self.files.delay),
                 self._model.featherstone,
             )
         )
+
+    def _drives_with(self, values: Values) -> dict[str, JointDrive]:
+        loop = self._plugin.loop_with(values) if self._plugin else None
+        return {
+            name: drive._replace(
+                controller=self._dynamics[name].controller_with(values),
+                loop=drive.loop and loop,
+                limits=self._dynamics[name].limits_with(values),
+            )
+            for name, drive in self._drives.items()
+        }
+
+    def _opened(self, path: Path, content: bytes | None) -> SdfModel:
+        """The model as Gazebo takes it: with gz_ros2_control, nobody obeys a comment's delay."""
+        model = SdfModel(path, content)
+        files = model.files
+        if not (files.delay or files.offsets) or not any(
+            ros2_control.plugins_in(one.node) for one in model.instances
+        ):
+            return model
+        self.notes.append(
+            f"the delay or the offsets in the comments of {path.name} are left out: "
+            "gz_ros2_control applies neither"
+        )
+        return SdfModel(path, files.without_delay_or_offsets())
 
     def _loaded_poses(self, path: Path) -> dict[str, Floats]:
         """Have Gazebo load the model, and return where it puts each free body."""
@@ -197,6 +256,56 @@ class GazeboSimulator(Simulator):
         if set(found.values()) - {Interface.POSITION}:
             self.notes.append(f"{self.name} runs with {drives.described(found, followers)}")
 
+    def _obey_plugin(
+        self, instance: ModelInstance, own: list[str], logs: dict[str, list[JointSeries]]
+    ) -> None:
+        """Put a recorded model's joints under its gz_ros2_control plugin, if it has one."""
+        nested = [
+            node
+            for one in self._model.instances
+            if one.path[: len(instance.path)] == instance.path and one.node is not instance.node
+            for node in ros2_control.plugins_in(one.node)
+        ]
+        nodes = [node for node in ros2_control.plugins_in(instance.node) if node not in nested]
+        own = [name for name in own if not self._drives[name].controller.stated]
+        if not (nodes and logs.keys() & own):
+            return
+        if self._plugin or nodes[1:]:
+            raise InputError(
+                f"the recorded joints of {self.name} are under several gz_ros2_control plugins, "
+                "each with a gain of its own: give each robot's description on its own"
+            )
+        plugin = self._plugin = ControlPlugin(self.files, instance.node, nodes[0], self._launch)
+        self._maker, self.self_contained = SourceFiles(self._sources), True
+        self._dynamics, replaced = {**self._dynamics}, dict[ParameterSet, ParameterSet]()
+        for name in own:
+            drive, old = self._drives[name], self._dynamics[name]
+            if drive.interface and any(one.command for one in logs.get(name, ())):
+                plugin.check(name, drive.interface)
+                if drive.interface is Interface.POSITION:
+                    plugin.offer_gain(name)
+            if plugin.lists(name):
+                self._drives[name] = drive._replace(loop=plugin.loop)
+            else:  # so nothing moves it, whether it is a mimic or not
+                self._drives[name] = JointDrive(drive.controller, None)
+                self.joints[name] = self.joints[name]._replace(needs_commands=False)
+                self.notes.append(f"'{name}' swings freely, since <ros2_control> does not list it")
+            if self._is_servo(name):
+                new = self._dynamics[name] = old.as_velocity_servo(_reached(logs.get(name, [])))
+                replaced |= {old: new, old.child: new.child}
+        self.parameter_sets = [plugin, *(replaced.get(one, one) for one in self.parameter_sets)]
+        gain, rate, _ = plugin.loop
+        self.notes += [
+            f"{self.name} runs by the law of gz_ros2_control, at {rate} Hz and a "
+            f"{ros2_control.GAIN} of {gain:g}, with no delay and no offsets",
+            *plugin.notes,
+        ]
+
+    def _is_servo(self, joint: str) -> bool:
+        """Whether gz_ros2_control gives a joint velocities."""
+        drive = self._drives[joint]
+        return bool(drive.loop and (drive.holds or drive.mimic))
+
     def _add_joints(self, instance: ModelInstance) -> None:
         for joint in instance.moving_joints:
             taken = joint.name in self.joints
@@ -212,6 +321,15 @@ class GazeboSimulator(Simulator):
                 Interface.POSITION,
                 needs_commands=dynamics.controller.stated,
             )
+
+
+def _reached(logs: Sequence[JointSeries]) -> float:
+    """A speed that a joint has surely reached, whatever the noise and glitches of its logs."""
+    speeds = [
+        np.abs(np.interp(times + _SUSTAINED, times, positions) - positions) / _SUSTAINED
+        for times, positions in (one.position for one in logs if len(one.position.times))
+    ]
+    return 0.9 * float(np.percentile(np.nan_to_num(np.concatenate([[0], *speeds])), 99.5))
 
 
 def _is_finite(episode: Episode) -> bool:
