@@ -6,9 +6,9 @@ from pkgutil import resolve_name
 
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.registry import Registry
-from simreal_ros.common.text import read_bytes
 from simreal_ros.engines.gazebo.ros2_control import LaunchArguments
-from simreal_ros.engines.model_files import MAX_BYTES, MJB, MJCF, SDF, URDF, format_of, holds_macros
+from simreal_ros.engines.gazebo.xacro_files import is_xacro
+from simreal_ros.engines.model_files import MJB, MJCF, SDF, URDF, format_of
 from simreal_ros.engines.simulator import Simulator
 
 
@@ -62,7 +62,7 @@ def open_model(
     """
     gazebo = ENGINES["gazebo"]
     if isinstance(source, Path) and source.suffix != MJB and engine in (None, gazebo.name):
-        macros = holds_macros(read_bytes(source, MAX_BYTES))
+        macros = is_xacro(source)
         if (macros and gazebo.load().installed()) or (
             launch and (macros or format_of(source) in gazebo.formats)
         ):

@@ -129,7 +129,7 @@ class ControlPlugin(ParameterSet):
             if interface not in taken:
                 raise InputError(
                     f"the recorded commands of '{joint}' are of {interface}, but in Gazebo it gets "
-                    f"{listed(taken) if taken else 'none'}. A controller's own loop between the two "
+                    f"{listed(taken) if taken else 'none'}. A controller's loop between the two "
                     f"is not replayed: give it the {interface} interface. {way_out}"
                 )
 
@@ -176,7 +176,7 @@ class ControlPlugin(ParameterSet):
         if self._launch.update_rate:
             nodes.setdefault(self._rate_key, {})["update_rate"] = loop.rate
         heading = (
-            "# Append this to the controllers' YAML, or name it in the plugin's last <parameters>.\n"
+            "# Append this to the controllers' YAML, or name it in a last <parameters>.\n"
             f"# The gain holds at an update_rate of {loop.rate} Hz.\n"
         )
         sections = {key: {"ros__parameters": stated} for key, stated in nodes.items()}

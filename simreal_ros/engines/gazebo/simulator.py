@@ -10,7 +10,6 @@ import numpy as np
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
-from simreal_ros.common.text import read_bytes
 from simreal_ros.data.recording import Interface, JointSeries, Recording
 from simreal_ros.engines import drives
 from simreal_ros.engines.gazebo import bindings, parameters, ros2_control, server, xacro_files
@@ -22,11 +21,9 @@ from simreal_ros.engines.gazebo.sdf import ModelInstance, SdfModel
 from simreal_ros.engines.gazebo.server import RolloutAnswer, RolloutRequest, ScopedName
 from simreal_ros.engines.gazebo.stand_in import KinematicServos
 from simreal_ros.engines.model_files import (
-    MAX_BYTES,
     ModelCopy,
     ModelEdits,
     check_step,
-    holds_macros,
     scratch_folder,
 )
 from simreal_ros.engines.parameters import DELAY, ParameterSet, Values
@@ -54,7 +51,7 @@ class GazeboSimulator(Simulator):
         bindings.release()
         self._launch, self._plugin = launch or LaunchArguments(), None
         self.name, self.notes, content, sources = path.name, [], None, None
-        if holds_macros(read_bytes(path, MAX_BYTES)) or path.suffix == ".xacro":
+        if xacro_files.is_xacro(path):
             path, content, sources = xacro_files.expand(path, self._launch.xacro_args)
         elif self._launch.xacro_args:
             raise InputError(f"--xacro-arg is for a xacro file, and {path} holds no macros")
@@ -284,6 +281,9 @@ class GazeboSimulator(Simulator):
                 plugin.check(name, drive.interface)
                 if drive.interface is Interface.POSITION:
                     plugin.offer_gain(name)
+            if plugin.lists(name) and drive.mimic and drive.mimic.offset:
+                drive = drive._replace(mimic=drive.mimic._replace(offset=0.0))
+                self.notes.append(f"gz_ros2_control ignores the offset of the mimic '{name}'")
             if plugin.lists(name):
                 self._drives[name] = drive._replace(loop=plugin.loop)
             else:  # so nothing moves it, whether it is a mimic or not

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from simreal_ros.common.errors import InputError
-from simreal_ros.common.text import check_size
-from simreal_ros.engines.model_files import MAX_BYTES
+from simreal_ros.common.text import check_size, read_bytes
+from simreal_ros.engines.model_files import MAX_BYTES, holds_macros
 
 _TIMEOUT = 120.0  # s
 # The expansion, a NUL, and each included file.
@@ -30,6 +30,11 @@ class Expansion(NamedTuple):
     path: Path
     content: bytes
     sources: list[Path]
+
+
+def is_xacro(path: Path) -> bool:
+    """Whether a file is for xacro. One that is named so may have substitutions, and no macros."""
+    return holds_macros(read_bytes(path, MAX_BYTES)) or path.suffix == ".xacro"
 
 
 def expand(path: Path, arguments: Mapping[str, str]) -> Expansion:
