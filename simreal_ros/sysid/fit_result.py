@@ -40,8 +40,8 @@ class FitResult(Correction):
         after: The errors on those trials of a fit that had not seen them. The values in
             ``parameters`` come from a later fit to all trials.
         verdict: ``better`` if the fit beats the model as it came on the held-out trials, by more
-            than they scatter, and explains most of their motion. ``poor fit`` if neither model
-            explains it, and otherwise ``no better``.
+            than they scatter or through a joint limit that the robot passed, and explains most of
+            their motion. ``poor fit`` if neither model explains it, and otherwise ``no better``.
         reason: Why, as a sentence without its capital and full stop.
         trials: How many trials there were, with those held out.
     """

@@ -106,7 +106,8 @@ def identify(
         overall = BeforeAndAfter(before, Validation.of(runner, values, trials))
         spoiled = verdict.spoiled(overall)
         scored = BeforeAndAfter(before.only(held_out), after).without(spoiled)
-        judged = verdict.judge(scored, overall.without(spoiled), changed=bool(values))
+        widened = any(name.endswith((".lower", ".upper")) for name in values)
+        judged = verdict.judge(scored, overall.without(spoiled), bool(values), widened)
         distribution = actuators = None
         if judged[0] == verdict.BETTER:
             # Pieces of one log have one world: what differs between their fits is only error.

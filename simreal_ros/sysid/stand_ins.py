@@ -20,7 +20,7 @@ from simreal_ros.sysid.validation import Validation
 
 _CHECKED, _WINDOW = 15.0, 1.25  # s of the recording in which the two are compared, and of a piece
 # A joint departs if the two differ by both of these fractions: of its error, and of the motion.
-_OF_ERROR, _OF_MOTION = 0.3, 0.01
+_OF_ERROR, _OF_MOTION = 0.3, 0.03
 
 
 def searcher(
@@ -51,7 +51,7 @@ def searcher(
     if not departing:
         return quick, plan
     note = (
-        f"in {runner.model.engine}, an effort limit or a contact keeps "
+        f"in {runner.model.engine}, a limit or a contact keeps "
         f"{listed([repr(name) for name in departing])} from following the controller. So the "
         "search ran in the engine itself, which is slow"
     )

@@ -46,7 +46,9 @@ class BeforeAndAfter(NamedTuple):
         return BeforeAndAfter(*(side.only(kept) for side in self)) if kept else self
 
 
-def judge(held_out: BeforeAndAfter, overall: BeforeAndAfter, changed: bool) -> FitVerdict:
+def judge(
+    held_out: BeforeAndAfter, overall: BeforeAndAfter, changed: bool, widened: bool = False
+) -> FitVerdict:
     """The verdict on a fit.
 
     Args:
@@ -54,6 +56,8 @@ def judge(held_out: BeforeAndAfter, overall: BeforeAndAfter, changed: bool) -> F
         overall: All trials, with the final fit. They show how much trials scatter, and a joint
             that moves in none of the held-out ones.
         changed: Whether the final fit differs from the model as it came.
+        widened: Whether it has a wider limit, since a joint was seen beyond the model's. That is
+            no chance, although it helps only in the trials that go so far.
     """
     before, after = held_out
     fault = _fault(after, overall.after)
@@ -69,11 +73,16 @@ def judge(held_out: BeforeAndAfter, overall: BeforeAndAfter, changed: bool) -> F
         return FitVerdict(
             NO_BETTER, "the held-out error changed too little to matter beside the noise and motion"
         )
-    if not any(_beyond_scatter(held_out, overall, measure) for measure in lower):
+    if any(_beyond_scatter(held_out, overall, measure) for measure in lower):
+        return FitVerdict(BETTER, "the held-out error fell by more than the trials scatter")
+    if widened and all((_gains(overall, one) > math.log(_REMAINING)).all() for one in lower):
         return FitVerdict(
-            NO_BETTER, "the held-out error fell by no more than the trials scatter: record more"
+            BETTER,
+            "the held-out error fell with a wider joint limit, and no trial is clearly worse",
         )
-    return FitVerdict(BETTER, "the held-out error fell by more than the trials scatter")
+    return FitVerdict(
+        NO_BETTER, "the held-out error fell by no more than the trials scatter: record more"
+    )
 
 
 def outliers(fitted: Validation) -> list[TrialId]:

@@ -41,11 +41,11 @@ def scored(errors, motions=None, lag=0.5):
     return Validation("none", trials, {"rail"}, set(errors[0]), [])
 
 
-def judged(before, after, **options):
+def judged(before, after, widened=False, **options):
     """The first two trials are held out."""
     sides = [[e if isinstance(e, dict) else {"a": e} for e in side] for side in (before, after)]
     overall = verdict.BeforeAndAfter(*(scored(side, **options) for side in sides))
-    return verdict.judge(overall.without(range(2, len(before))), overall, changed=True)
+    return verdict.judge(overall.without(range(2, len(before))), overall, True, widened)
 
 
 @pytest.mark.parametrize(
@@ -67,6 +67,16 @@ def test_a_fit_is_better_only_if_it_gains_clearly_and_explains_the_motion(
     found = judged(before, after)
     assert found.name == name
     assert reason in found.reason
+
+
+def test_a_wider_limit_need_help_only_the_trials_that_reach_it_but_may_harm_none():
+    before, after = [0.1] + [0.02] * 5, [0.02] * 6
+    assert [judged(before, after, widened).name for widened in (False, True)] == [
+        "no better",
+        "better",
+    ]
+    assert judged(before, [*after[:5], 0.03], widened=True).name == "no better"
+    assert judged(after, after, widened=True).name == "no better"
 
 
 def test_one_joint_that_is_not_explained_spoils_a_fit_unless_it_is_meant_to_be_still():

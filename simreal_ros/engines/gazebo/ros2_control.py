@@ -126,11 +126,11 @@ class ControlPlugin(ParameterSet):
             taken = [one.name for one in entry.all("command_interface")]
             if interface is Interface.POSITION:
                 taken = self._sent_by_controllers(joint) or taken
-            if interface not in taken:
+            if (kind := interface.value) not in taken:
                 raise InputError(
-                    f"the recorded commands of '{joint}' are of {interface}, but in Gazebo it gets "
+                    f"the recorded commands of '{joint}' are of {kind}, but in Gazebo it gets "
                     f"{listed(taken) if taken else 'none'}. A controller's loop between the two "
-                    f"is not replayed: give it the {interface} interface. {way_out}"
+                    f"is not replayed: give it the {kind} interface. {way_out}"
                 )
 
     def lists(self, joint: str) -> bool:

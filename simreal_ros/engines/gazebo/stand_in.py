@@ -1,6 +1,7 @@
 """gz_ros2_control's servos without Gazebo, for a search: each joint moves as it is told to.
 
-That is what Gazebo does for as long as no effort limit is reached, and nothing is touched.
+That is what Gazebo does for as long as no effort limit is reached, and nothing is touched. DART may
+also hold a loaded joint at its top speed, or at the end of its range, for longer than it is told.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
