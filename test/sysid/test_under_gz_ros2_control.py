@@ -1,6 +1,7 @@
 """Descriptions with gz_ros2_control in the real gz-sim, against closed forms and other servos."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -71,6 +72,26 @@ def test_a_joint_keeps_to_its_speed_and_its_range(tmp_path, interface):
     )
     for joints in stepped(gz_control.write(tmp_path, urdf), 8.0, interface, speed=5.0):
         assert joints["elbow"] == pytest.approx(np.minimum(5 * TIMES, 1.7), abs=0.006)
+
+
+def test_an_sdf_in_a_world_has_that_worlds_step_and_is_corrected_where_it_is_included(tmp_path):
+    plugin = gz_control.PLUGIN.format(parameters="controllers.yaml", inside="")
+    arm = (
+        '<sdf version="1.9"><model name="arm"><link name="link"/>'
+        '<joint name="elbow" type="revolute"><parent>world</parent><child>link</child>'
+        f"<axis><xyz>0 0 1</xyz></axis></joint>{re.sub('</?gazebo>', '', plugin)}</model></sdf>"
+    )
+    gz_control.write(tmp_path / "arm", arm, 100, name="arm.sdf")
+    (world := tmp_path / "world.sdf").write_text(
+        '<sdf version="1.9"><world name="w"><physics name="p" type="ignored">'
+        "<max_step_size>0.004</max_step_size></physics>"
+        "<include><uri>arm/arm.sdf</uri></include></world></sdf>"
+    )
+    source = lagging(tmp_path / "log.csv", 0.2, trials=3)
+    found = identify(world, source)
+    assert found.parameters[0].mean == pytest.approx(1 / (0.2 * 100), rel=0.06)
+    assert validate(found.save(tmp_path / "out"), source).error["joints"] < 0.01
+    assert f"+      <{GAIN}>0.04" in (tmp_path / "out/changes.patch").read_text()
 
 
 def test_a_mimic_loses_its_offset_as_under_the_plugin(tmp_path):

@@ -22,7 +22,7 @@ from simreal_ros.engines.xml_edits import XmlDocument, XmlNode
 _MOMENTS = ("ixx", "iyy", "izz", "ixy", "ixz", "iyz")
 _UNLIMITED = 1e9  # beyond which a limit stands for none
 # Under each element of a joint's axis, the key that holds each kind of value.
-_JOINT_KEYS = {
+JOINT_KEYS = {
     "dynamics": {"damping": "damping", "dry_friction": "friction"},
     "limit": {
         "lower": "lower",
@@ -238,11 +238,11 @@ class SdfJointDynamics(ParameterSet):
         """What ``values`` change in the joint: by the element of its axis, and by key."""
         changed = self.changed(values)
         changed |= {
-            key: values[n] for key in _JOINT_KEYS["limit"] if (n := f"{self._name}.{key}") in values
+            key: values[n] for key in JOINT_KEYS["limit"] if (n := f"{self._name}.{key}") in values
         }
         return {
             tag: {key: written(changed[kind]) for kind, key in keys.items() if kind in changed}
-            for tag, keys in _JOINT_KEYS.items()
+            for tag, keys in JOINT_KEYS.items()
             if changed.keys() & keys
         }
 

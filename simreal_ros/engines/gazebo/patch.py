@@ -9,7 +9,7 @@ from pathlib import Path
 
 from simreal_ros.common.text import read_bytes, read_text
 from simreal_ros.engines.gazebo import ros2_control
-from simreal_ros.engines.gazebo.parameters import SdfJointDynamics, set_in
+from simreal_ros.engines.gazebo.parameters import JOINT_KEYS, SdfJointDynamics, set_in
 from simreal_ros.engines.gazebo.ros2_control import ControlPlugin
 from simreal_ros.engines.model_files import MAX_BYTES, URDF
 from simreal_ros.engines.parameters import Values, written
@@ -47,7 +47,8 @@ class SourceFiles:
                 axis = joint if urdf else joint.at("axis") or joint
                 for tag, keyed in dynamics.texts(values).items():
                     set_in(document, urdf, axis, [tag], keyed)
-                left = {key: value for key, value in left.items() if key.rpartition(".")[0] != name}
+                for kind in (kind for kinds in JOINT_KEYS.values() for kind in kinds):
+                    left.pop(f"{name}.{kind}", None)
         for gain in plugin.changed(values).values():
             places = [(d, p) for d in documents.values() for p in ros2_control.plugins_in(d.root)]
             for document, node in places:
@@ -80,9 +81,9 @@ def _with_value(file: Path, span: tuple[int, int], gain: float) -> tuple[bytes, 
     """A parameter file before and after, with its own line endings."""
     old, text = read_bytes(file, MAX_BYTES), read_text(file, MAX_BYTES)
     row, lines = len(text[: span[0] + 1].splitlines()) - 1, old.splitlines(keepends=True)
-    head, _, tail = lines[row].rpartition(b"#") if b"#" in lines[row] else (lines[row], b"", b"")
+    head, mark, comment = lines[row].partition(b"#")
     value = ros2_control.gain_text(gain).encode()
-    lines[row] = value.join(head.rsplit(text[slice(*span)].encode(), 1)) + _ + tail
+    lines[row] = value.join(head.rsplit(text[slice(*span)].encode(), 1)) + mark + comment
     return old, b"".join(lines)
 
 
@@ -95,7 +96,7 @@ def _diff(texts: Mapping[Path, tuple[bytes, bytes]], left: Values) -> Iterator[b
     folder = os.path.commonpath([path.parent for path in texts])
     yield os.fsencode(f"# Apply with: patch --binary -p1 -d {shlex.quote(folder)} < {PATCH}\n")
     for path, pair in texts.items():
-        names = (os.fsencode(f"{side}/{path.relative_to(folder)}\t") for side in "ab")
+        a, b = (os.fsencode(f"{side}/{path.relative_to(folder)}\t") for side in "ab")
         old, new = (one.splitlines(keepends=True) for one in pair)
-        for line in difflib.diff_bytes(difflib.unified_diff, old, new, *names):
+        for line in difflib.diff_bytes(difflib.unified_diff, old, new, a, b):
             yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from simreal_ros.engines.gazebo.patch import PATCH
 from simreal_ros.engines.parameters import DELAY, OFFSET
 from simreal_ros.sysid.actuator_parts import FittedActuators
 from simreal_ros.sysid.correction import FittedParameter
@@ -155,6 +156,8 @@ def instructions(found: FitResult) -> Iterator[tuple[str, str]]:
         )
     if found.before.engine == "MuJoCo" and (found.delay or found.offsets or parts):
         yield "to use it", "simreal_ros.CorrectedEnv adds what the file lacks to your environment"
+    if found.simulator.self_contained:
+        yield "to use it", f"restart Gazebo on the new model, or apply {PATCH} to your own files"
     if suspects := [one.name for one in _distinct(found) if one.suspect]:
         yield (
             "suspect",
