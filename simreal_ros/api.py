@@ -27,6 +27,7 @@ from simreal_ros.engines.gazebo.ros2_control import LaunchArguments, plugins_in
 from simreal_ros.engines.model_files import MJB, SDF, URDF, ModelFiles, format_of
 from simreal_ros.sysid import identification, validation
 from simreal_ros.sysid.conditions import Conditions, Gains
+from simreal_ros.sysid.correction import actuators_beside
 from simreal_ros.sysid.fit_result import FitResult
 from simreal_ros.sysid.frame_alignment import in_model_frame
 from simreal_ros.sysid.matching import joined, match_to_model
@@ -114,10 +115,8 @@ def identify(
         ...     file, compiled = found.save("corrected"), found.model()
     """
     selection = Selection(namespace, _several(topic), _several(frame), columns or {})
-    conditions, launch = (
-        Conditions(base, pd, total_mass),
-        _launch(controllers, update_rate, xacro_args),
-    )
+    conditions = Conditions(base, pd, total_mass)
+    launch = _launch(controllers, update_rate, xacro_args)
     problem = _open(model, source, engine, match or {}, selection, conditions, launch)
     return identification.identify(problem, _several(fit), seed, executor, progress)
 
@@ -182,12 +181,10 @@ def validate(
         ['shoulder', 'elbow']
     """
     selection = Selection(namespace, _several(topic), _several(frame), columns or {})
-    conditions, launch = (
-        Conditions(base, pd, total_mass),
-        _launch(controllers, update_rate, xacro_args),
-    )
+    conditions = Conditions(base, pd, total_mass)
+    launch = _launch(controllers, update_rate, xacro_args)
     problem = _open(model, source, engine, match or {}, selection, conditions, launch)
-    return validation.validate(problem, executor)
+    return validation.validate(problem, executor, actuators_beside(_path_or_object(model)))
 
 
 def _open(
