@@ -1,5 +1,6 @@
 """The libraries that rosdep cannot install, and the command that does."""
 
+import os
 import re
 import shlex
 import sys
@@ -30,14 +31,23 @@ def lacking() -> list[str]:
 def command() -> str:
     """The shell command that installs the libraries for this very Python.
 
-    It pins the installed NumPy, which a distribution's OpenCV needs.
+    It pins the installed NumPy, which a distribution's OpenCV needs. A distribution's own Python is
+    left alone: the libraries go to the virtual environment that ``config/libraries.sh`` names.
     """
-    words = [sys.executable, "-m", "pip", "install"]
-    marker = Path(sysconfig.get_path("stdlib"), "EXTERNALLY-MANAGED")
-    if sys.prefix == sys.base_prefix and marker.exists():
-        words += ["--user", "--break-system-packages"]
     numpy = [f"numpy=={version}"] if (version := _version("numpy")) else []
-    return shlex.join([*words, "-r", str(_file()), *numpy])
+    install = ["-m", "pip", "install", "-r", str(_file()), *numpy]
+    marker = Path(sysconfig.get_path("stdlib"), "EXTERNALLY-MANAGED")
+    if sys.prefix != sys.base_prefix or not marker.exists():
+        return shlex.join([sys.executable, *install])
+    sourced = os.environ.get("SIMREAL_VENV")
+    venv = sourced or ".simreal_venv"
+    steps = [
+        [sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", venv],
+        [f"{venv}/bin/python", *install],
+    ]
+    if not sourced:
+        steps.append([".", f"{venv}/bin/activate"])
+    return " && ".join(map(shlex.join, steps))
 
 
 @contextmanager

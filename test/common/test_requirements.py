@@ -7,6 +7,7 @@ import sys
 from importlib import metadata
 
 import pytest
+import yaml
 from support import ROOT
 from support.commands import in_process
 
@@ -56,20 +57,52 @@ def test_the_failed_import_of_anything_else_is_not_blamed_on_the_pip_step():
         __import__("no_such_library")
 
 
-@pytest.mark.parametrize(
-    ("managed", "in_venv", "overrides"),
-    [(True, False, True), (True, True, False), (False, False, False)],
-)
-def test_the_command_suits_this_python_and_keeps_its_numpy(
-    tmp_path, monkeypatch, managed, in_venv, overrides
-):
+def steps(tmp_path, monkeypatch, managed, in_venv):
     if managed:
         (tmp_path / "EXTERNALLY-MANAGED").touch()
     monkeypatch.setattr(requirements.sysconfig, "get_path", lambda _: str(tmp_path))
     monkeypatch.setattr(sys, "base_prefix", "/elsewhere" if in_venv else sys.prefix)
-    words = shlex.split(requirements.command())
-    assert ("--break-system-packages" in words) == ("--user" in words) == overrides
+    return [shlex.split(step) for step in requirements.command().split(" && ")]
+
+
+@pytest.mark.parametrize(("managed", "in_venv"), [(True, True), (False, False)])
+def test_the_command_suits_this_python_and_keeps_its_numpy(tmp_path, monkeypatch, managed, in_venv):
+    (words,) = steps(tmp_path, monkeypatch, managed, in_venv)
+    assert words[:4] == [sys.executable, "-m", "pip", "install"]
     assert f"numpy=={metadata.version('numpy')}" in words
+
+
+def test_a_distributions_python_is_left_alone(tmp_path, monkeypatch):
+    monkeypatch.setenv("SIMREAL_VENV", venv := str(tmp_path / "my ws/.simreal_venv"))
+    make, install = steps(tmp_path, monkeypatch, managed=True, in_venv=False)
+    subprocess.run(make, check=True)
+    asked = [install[0], "-c", "import sys; print(sys.prefix)"]
+    assert subprocess.check_output(asked, text=True).strip() == venv
+    assert f"numpy=={metadata.version('numpy')}" in install
+
+
+def test_outside_a_workspace_the_command_activates_what_it_makes(tmp_path, monkeypatch):
+    monkeypatch.delenv("SIMREAL_VENV", raising=False)
+    make, _, activate = steps(tmp_path, monkeypatch, managed=True, in_venv=False)
+    assert activate == [".", f"{make[-1]}/bin/activate"]
+
+
+@pytest.mark.parametrize("prefix", ["install", "install/simreal_ros"], ids=["merged", "isolated"])
+@pytest.mark.parametrize("before", ["", "/opt/ros"])
+def test_sourcing_a_workspace_twice_adds_its_libraries_once(tmp_path, prefix, before):
+    workspace = tmp_path / "my ws"
+    (workspace / prefix / "lib/python3.12").mkdir(parents=True)
+    (workspace / "install/.colcon_install_layout").touch()
+    (hook,) = yaml.safe_load((ROOT / "colcon.pkg").read_text())["hooks"]
+    script = '. "$0"; . "$0"; printenv SIMREAL_VENV PYTHONPATH'
+    shown = subprocess.check_output(
+        ["sh", "-euc", script, ROOT / hook.removeprefix("share/simreal_ros/")],
+        env={"COLCON_CURRENT_PREFIX": str(workspace / prefix), "PYTHONPATH": before},
+        text=True,
+    )
+    venv = workspace / ".simreal_venv"
+    path = f"{before}:{venv}/lib/python3.12/site-packages".removeprefix(":")
+    assert shown.splitlines() == [str(venv), path]
 
 
 def test_the_doctor_says_what_is_lost_without_tf2(monkeypatch, capsys):
