@@ -40,6 +40,8 @@ class Plan:
         trusted: Whether ``start`` is so good that no global search is needed.
         scatter: By name, the 95% by which single joints differ from the value that they share.
         notes: For the user.
+        loaded: A standing robot's load frictions, and the joints' other values that go with them.
+        with_load: The regression's held-out error with those, as a fraction of that without.
     """
 
     fitted: list[Parameter]
@@ -48,6 +50,8 @@ class Plan:
     trusted: bool = False
     scatter: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    loaded: dict[str, float] = field(default_factory=dict)
+    with_load: float = 1.0
 
     @property
     def values(self) -> dict[str, float]:
@@ -120,9 +124,8 @@ class Planner:
             return earlier or Plan(self._chosen)
         plan = self._plan(found)
         if earlier:
-            return replace(
-                earlier, settled={p: plan.settled.get(p, v) for p, v in earlier.settled.items()}
-            )
+            settled = {p: plan.settled.get(p, v) for p, v in earlier.settled.items()}
+            return replace(earlier, settled=settled, loaded=plan.loaded, with_load=plan.with_load)
         return plan
 
     def _regress(
@@ -214,6 +217,9 @@ class Planner:
             if motors := [p for p in chosen if p.kind in MOTOR_KINDS and p.name not in apart]:
                 motor = sharing.merged(motors, f"joints.{motors[0].kind}")
                 settled[motor] = Bounded(*(motor.start * value for value in found.motor))
+            if trusted and not self._named:
+                rotors = [one for one in chosen if one.kind == "armature"]
+                settled |= _armatures(sharing.shared(rotors, model.joints, apart), found)
         taken = {one.name for own in settled for one in own.members or [own]}
         fitted = sharing.shared(
             [one for one in chosen if one.name not in taken], model.joints, apart
@@ -223,10 +229,16 @@ class Planner:
             for one in chosen
             if terms.get(one.name) in found.scatter
         }
+        loaded = {}
+        if model.standing and trusted:
+            own = {t: v for t, v in (found.joints | found.loaded).items() if t[1] != "drive"}
+            loaded = {".".join(term): max(value, 0.0) for term, value in own.items()}
         useful = sure or (trusted and (self._gains_known or inertial))
         trusted = bool(model.standing) or (trusted and self._gains_known)
         plan = Plan(fitted, _significant(settled), start if useful else {}, trusted, scatter)
-        return replace(plan, notes=list(self._notes(found)))
+        return replace(
+            plan, notes=list(self._notes(found)), loaded=loaded, with_load=found.with_load
+        )
 
     def _notes(self, found: DynamicsFit) -> Iterator[str]:
         joints, differences = self._model.joints, dict[str, list[str]]()
@@ -275,6 +287,19 @@ def _offered(model: Simulator, recorded: set[str], commanded: bool) -> list[Para
         )
         for one in offered
     ]
+
+
+def _armatures(rotors: Sequence[Parameter], found: DynamicsFit) -> dict[Parameter, Bounded]:
+    """A standing robot's, which windows from uncertain states would make a third too large.
+
+    One that is less than the model's own is left to the rollouts, which show if it is stable.
+    """
+    sides = [1 + side * 2 * found.unexplained for side in (0, -1, 1)]
+    return {
+        one: Bounded(*(value * side for side in sides))
+        for one in rotors
+        if (value := found.joints.get((one.owner, "armature"), 0.0)) > one.start
+    }
 
 
 def _gears(
