@@ -101,7 +101,7 @@ def test_the_commands_of_a_page_work(page, tmp_path, monkeypatch, request, capfd
         elif program == "python":
             subprocess.run([sys.executable, *words], check=True)
         elif program != "simreal":
-            assert program in ("rosdep", "pip", "colcon")
+            assert program in ("rosdep", "pip", "colcon", "python3", ".simreal_venv/bin/python")
         elif any(mark in line for mark in ONLY_PARSED):
             command, rest = leaf(words)
             command.make_context("simreal", rest, **simreal.context_settings)

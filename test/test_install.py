@@ -95,9 +95,13 @@ def test_gazebo_is_declared_and_the_manual_has_the_versions_that_errors_name(lib
 
 @pytest.mark.parametrize("page", ["README.md", "docs/guides/installing.md"])
 def test_the_pip_step_brings_the_rest_and_keeps_ubuntus_numpy(page):
-    (line,) = re.findall(r"^pip install .* -r .*", (ROOT / page).read_text(), re.MULTILINE)
-    words = shlex.split(line, comments=True)
-    assert {"--user", "--break-system-packages", "numpy<2"} <= set(words)
+    text = (ROOT / page).read_text()
+    (make,) = re.findall(r"^python3 -m venv .*", text, re.MULTILINE)
+    (line,) = re.findall(r"^\S+ -m pip install -r .*", text, re.MULTILINE)
+    (*flags, venv), words = shlex.split(make, comments=True), shlex.split(line, comments=True)
+    assert f'/{venv}"' in (ROOT / "config/libraries.sh").read_text()
+    assert "--system-site-packages" in flags
+    assert (words[0], words[-1]) == (f"{venv}/bin/python", "numpy<2")
     assert (ROOT / words[words.index("-r") + 1].removeprefix("src/simreal_ros/")).is_file()
 
 
