@@ -42,6 +42,7 @@ nav:
       - guides/installing.md
       - guides/identifying.md
       - guides/robots.md
+      - guides/gazebo-control.md
       - guides/policies.md
       - guides/trainers.md
       - guides/recordings.md

@@ -30,6 +30,7 @@
   <exec_depend>tf2_ros_py</exec_depend>
   <exec_depend>trajectory_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
+  <exec_depend>xacro</exec_depend>
 
   <!-- Their Python bindings are recent: docs/guides/installing.md has the versions. -->
   <exec_depend>gz_math_vendor</exec_depend>

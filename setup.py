@@ -50,6 +50,7 @@ setup(
         "PyYAML>=6",
         "scipy>=1.11",
         "tornado>=6.4",
+        "xacro>=2.0",
         *ONLY_FROM_PIP,
     ],
     extras_require={
