@@ -30,7 +30,7 @@ class Clearance:
         heights = robot.links.heights(home)
         # An upright link may be lowest at its round hub, which a small turn does not move.
         turns = np.multiply.outer([-np.pi, -np.pi / 2, np.pi / 2, np.pi], np.eye(len(home)))
-        turned = np.clip(home + np.vstack(turns), robot.chain.lower, robot.chain.upper)
+        turned = np.clip(home + turns.reshape(-1, len(home)), robot.chain.lower, robot.chain.upper)
         poses = np.vstack([home + self._nudges, turned])
         rises = np.abs(robot.links.heights(poses) - heights).max(axis=0)
         counted = np.isin(robot.links.names, robot.arm.ignore, invert=True)

@@ -54,4 +54,8 @@ def check_the_guides_correction():
     true, found = pairs.pop("wrist_3_joint")
     assert found["low"] < true < found["high"]
     for name, (true, found) in pairs.items():
-        assert abs(found["mean"] / true - 1) < (0.2 if name == "payload" else 0.05), (name, true, found)
+        assert abs(found["mean"] / true - 1) < (0.2 if name == "payload" else 0.05), (
+            name,
+            true,
+            found,
+        )
