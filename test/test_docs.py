@@ -14,19 +14,27 @@ from pathlib import Path
 import click
 import cv2
 import pytest
-from support import ROOT, witness
+from support import ROOT, tables, witness
 from support.commands import SIMREAL
 from support.desk import NEAR_HOME
 from support.models import SDF
 
 from simreal_ros import Calibrator, Rig
 from simreal_ros.cli.main import main, simreal
+from simreal_ros.drivers.playback.options import RecordOptions
 from simreal_ros.pushing import options, rig_file
 from simreal_ros.pushing.worlds.camera import RenderedCamera
 from simreal_ros.pushing.worlds.world import World
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
-ONLY_PARSED = ("--port", "--backend gazebo", "world.operator=false", "arm.actuator", "--resume")
+ONLY_PARSED = (
+    "--port",
+    "--backend gazebo",
+    "--backend ros2_control",
+    "world.operator=false",
+    "arm.actuator",
+    "--resume",
+)
 # The last value of an option counts, so these shorten what the page asks for.
 SHORTER = {
     "run": "--trials 7 --seed 0 --no-report",
@@ -57,7 +65,8 @@ def leaf(words):
 
 
 def launch_arguments():
-    return {argument.name for argument in options.RunOptions.launch_arguments()}
+    kinds = options.RunOptions, RecordOptions
+    return {argument.name for kind in kinds for argument in kind.launch_arguments()}
 
 
 def provide(name, request):
@@ -82,6 +91,8 @@ def provide(name, request):
         witness.subset(request.getfixturevalue("data") / "cube_tosses/tosses.csv", range(5), file)
     elif name.startswith("examples/"):
         shutil.copytree(ROOT / "examples", "examples", dirs_exist_ok=True)
+    elif name.startswith("urdf/"):
+        shutil.copytree(ROOT / "urdf", "urdf", dirs_exist_ok=True)
     elif name == "runs/first":
         shutil.copytree(ROOT / "test/released/0.1.0", file)
 
@@ -113,9 +124,15 @@ def test_the_commands_of_a_page_work(page, tmp_path, monkeypatch, request, capfd
             extra = " ".join(more for start, more in SHORTER.items() if line.startswith(start))
             words = shlex.split(f"{line} {extra}".replace("teleop", "calibrated"))
             # A run forks its nodes only from a process that has no threads.
-            status = subprocess.call([*SIMREAL, *words]) if words[0] == "run" else main(words)
+            status = (
+                subprocess.call([*SIMREAL, *words])
+                if words[0] in ("run", "record")
+                else main(words)
+            )
             inconclusive = "gate" in line  # so few trials show nothing
             assert status == (3 if inconclusive else 0), (line, capfd.readouterr())
+    if page.name == "recording-a-motion.md":
+        tables.check_the_guides_correction()
 
 
 def test_the_reference_names_every_command_option_and_launch_argument():
