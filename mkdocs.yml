@@ -41,12 +41,15 @@ nav:
   - Guides:
       - guides/installing.md
       - guides/identifying.md
+      - guides/designing.md
+      - guides/recording-a-motion.md
       - guides/robots.md
       - guides/gazebo-control.md
       - guides/policies.md
       - guides/trainers.md
       - guides/recordings.md
       - guides/actuators.md
+      - guides/trials.md
       - guides/gating.md
       - guides/clusters.md
   - The box example:

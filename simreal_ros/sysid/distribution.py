@@ -16,15 +16,13 @@ import numpy as np
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.documents import Document
-from simreal_ros.engines.parameters import OFFSET, Parameter, Values
-from simreal_ros.engines.simulator import ModelJoint
+from simreal_ros.engines.parameters import Parameter, Values
+from simreal_ros.sysid.hidden_offsets import SharedError
 from simreal_ros.sysid.objective import ParameterSpace
 from simreal_ros.sysid.regression import Bounded
 
 _NORMAL = 1.96  # standard deviations that hold 95%
 _OF_SCALE, _TOGETHER = ("gear", "motor_constant", "mass", "payload"), 0.9  # their correlation
-# A tilted IMU and sinking feet pass for offsets in all trials alike, so no jackknife shows them.
-STANDING_OFFSET, _LIKE_OFFSETS = 0.022, 0.7  # rad that hold 95%; like joints' correlation
 _MOST_BOUNCES = 1000
 _WIDE = 0.15  # of a value: the standard deviation from which a straight line cannot be trusted
 _REACHES = (2.5, 1.25, 0.6, 0.3, 0.0)  # standard deviations at which a wall is tried
@@ -52,7 +50,8 @@ class Distribution:
         covariance: Floats,
         settled: Mapping[Parameter, Bounded],
         apart: Mapping[str, float],
-        standing: Mapping[str, ModelJoint],
+        standing: bool,
+        shared: SharedError,
     ) -> "Distribution":
         """The distribution of a fit.
 
@@ -62,13 +61,14 @@ class Distribution:
             covariance: That of the draws around the point.
             settled: The values that were found otherwise, with their 95% intervals.
             apart: By name, the 95% by which single joints differ from a value that they share.
-            standing: The robot's joints, if it stood. Its weight is then seen mostly through its
-                motors, so their settled values err together. So do like joints' offsets.
+            standing: Whether the robot stood. Its weight is then seen mostly through its motors, so
+                their settled values err together.
+            shared: An error that all trials have alike.
         """
         parameters = [*space.parameters, *settled]
         numbers = np.array([*space.numbers(point), *(one.mean for one in settled.values())])
         sds = np.array([0.0] * space.size + [one.high - one.low for one in settled.values()])
-        tied = bool(standing) * np.array([one.kind in _OF_SCALE for one in parameters])
+        tied = standing * np.array([one.kind in _OF_SCALE for one in parameters])
         joint = np.maximum(_TOGETHER * np.outer(tied, tied), np.eye(len(sds)))
         joint *= np.outer(sds, sds) / (2 * _NORMAL) ** 2
         slopes = (numbers[: space.size] + [p.offset for p in space.parameters]) * space.prior_sds
@@ -77,11 +77,8 @@ class Distribution:
         own, names, shares = (list(column) for column in zip(*rows, strict=True))
         joint = joint[np.ix_(own, own)] * np.outer(shares, shares)
         joint += np.diag([(apart.get(name, 0.0) / _NORMAL) ** 2 for name in names])
-        likes = {name + OFFSET: one.like or name for name, one in standing.items()}
-        offsets = [k for k, name in enumerate(names) if name in likes]
-        kinds = np.array([likes[names[k]] for k in offsets])
-        alike = np.maximum(_LIKE_OFFSETS * (kinds[:, None] == kinds), np.eye(len(kinds)))
-        joint[np.ix_(offsets, offsets)] += alike * (STANDING_OFFSET / _NORMAL) ** 2
+        chosen = np.array([[name == one for one in shared.names] for name in names], float)
+        joint += chosen @ shared.covariance @ chosen.T
         sd, mean = np.sqrt(np.diag(joint).clip(0)), numbers[own] * shares
         low, high = np.array([(parameters[k].low, parameters[k].high) for k in own]).T * shares
         correlation = joint / np.outer(sd, sd).clip(1e-300)

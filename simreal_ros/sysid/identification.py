@@ -13,6 +13,7 @@ from simreal_ros.engines.parameters import KINDS, OFFSET, Parameter, Values, wri
 from simreal_ros.sysid import (
     actuator_parts,
     explanations,
+    hidden_offsets,
     limits,
     logged,
     residuals,
@@ -22,9 +23,10 @@ from simreal_ros.sysid import (
     windows,
 )
 from simreal_ros.sysid.correction import FittedParameter, delay_outside
-from simreal_ros.sysid.distribution import STANDING_OFFSET, Distribution
+from simreal_ros.sysid.distribution import Distribution
 from simreal_ros.sysid.fit import FinalFit, Fitter, is_costly
 from simreal_ros.sysid.fit_result import FitResult
+from simreal_ros.sysid.hidden_offsets import SharedError
 from simreal_ros.sysid.objective import ParameterSpace
 from simreal_ros.sysid.problem import Problem, Trials
 from simreal_ros.sysid.regression import Bounded
@@ -70,7 +72,8 @@ def identify(
     lengths = residuals.length_scales(model, [one for trial in trials.values() for one in trial])
     training, held_out = splits.split(trials, rng)
     plan = planner.plan({name: whole[name] for name in training}, model.files.offsets)
-    simulated = 0
+    joints, simulated = logged.joints(trials), 0
+    shared = hidden_offsets.of(model, joints)
 
     def tick(candidates: int) -> None:
         nonlocal simulated
@@ -112,13 +115,13 @@ def identify(
         if judged[0] == verdict.BETTER:
             # Pieces of one log have one world: what differs between their fits is only error.
             apart = whole.keys() == problem.trials.keys()
-            distribution = _distribution(last, final, plan, _except(trials, spoiled), apart)
+            distribution = _distribution(last, final, plan, _except(trials, spoiled), apart, shared)
         exact = overall.after.at_noise or overall.after.fraction_of_motion < _NEGLIGIBLE
         if distribution and not (fit or exact):
             sides = (_except(side, spoiled) for side in (training, held_out))
             actuators = actuator_parts.fit(last, values, planner.offered, plan, *sides)
     space, effective = fitter.space, not overall.after.at_noise
-    fitted = list(_fitted(space, final, ambiguous, plan, effective, bool(model.standing)))
+    fitted = list(_fitted(space, final, ambiguous, plan, effective, shared))
     changes = [option.text for option in final.solution.options]
     notes += [*changes, *plan.notes, *_structure(space, final, fitted, ambiguous)]
     notes += [*_warnings(space, final, fitted, overall.after, spoiled), *_sparse_commands(whole)]
@@ -127,7 +130,6 @@ def identify(
         *zip(space.parameters, fitted, strict=True),
     ]
     each = [member for parameter, one in rows for member in _members(parameter, one)]
-    joints = logged.joints(trials)
     delay = delay_outside(model, values)
     return FitResult(
         *(each, changes, notes, values, delay, offsets_in(values, model), joints, actuators),
@@ -136,7 +138,7 @@ def identify(
 
 
 def _distribution(
-    fitter: Fitter, final: FinalFit, plan: Plan, trials: Trials, scatters: bool
+    fitter: Fitter, final: FinalFit, plan: Plan, trials: Trials, scatters: bool, shared: SharedError
 ) -> Distribution:
     """What to draw models from. Only MuJoCo gives them, so no other engine's time is spent."""
     point, options = final.solution
@@ -147,7 +149,8 @@ def _distribution(
         covariance,
         plan.settled,
         plan.scatter,
-        fitter.runner.model.joints if fitter.runner.model.standing else {},
+        bool(fitter.runner.model.standing),
+        shared,
     )
     if fitter.runner.model.engine != "MuJoCo":
         return found
@@ -164,7 +167,7 @@ def _fitted(
     ambiguous: bool,
     plan: Plan,
     effective: bool,
-    standing: bool,
+    shared: SharedError,
 ) -> Iterator[FittedParameter]:
     """Each value and its intervals in its own unit, rounded as the model's file has them.
 
@@ -173,10 +176,9 @@ def _fitted(
     """
     point, (centre, margin, scatter, shift) = final.solution.point, final.intervals
     means, far = space.numbers(point), space.suspect(point)
+    margins = shared.margins
     apart = [
-        STANDING_OFFSET
-        if standing and p.kind == "offset"
-        else max((plan.scatter.get(m.name, 0) for m in p.members), default=0)
+        max([margins.get(p.name, 0), *(plan.scatter.get(m.name, 0) for m in p.members)])
         for p in space.parameters
     ]
     ends = []

@@ -20,6 +20,7 @@ from simreal_ros.sysid.inverse_dynamics import JOINT_TERMS, Equations
 from simreal_ros.sysid.objective import ParameterSpace
 
 _CLEARLY = 0.8  # the fraction of the error that may remain, for more values to be worth fitting
+_TIE = 0.97  # the same, for as many values on another link
 _UNLIKE = 0.5  # the least fraction by which a joint that is unlike the others differs from them
 _UNLIKE_MOTOR = 0.1  # the same for its motor
 _WORTH = 0.05  # the least fraction of the squared error that this must account for
@@ -90,7 +91,10 @@ def regress(
         for hypothesis, scaled in itertools.product(hypotheses, scales)
     )
     for other in others:
-        needed = 1.0 if 0 < other.space.size <= best.space.size and not model.standing else _CLEARLY
+        needed = _CLEARLY
+        if 0 < other.space.size <= best.space.size and not model.standing:
+            # A free scale is always allowed for. Of two links that tie, the outer one is meant.
+            needed = 1.0 if other.space.parameters == best.space.parameters else _TIE
         best = other if other.error < needed * best.error else best
     deviations = dict(best.deviations())
     for _ in range(_MOST_UNLIKE):

@@ -46,15 +46,12 @@ def true_and_found(world, corrected):
 
 
 def check_the_guides_correction():
-    """The last wrist's link is so light that only ratios show of its joint's values.
-
-    The payload lies on that joint's axis, so the fit may put it on the link before.
-    """
+    """The last wrist's link is so light that only ratios show of its joint's values."""
     pairs = true_and_found(Path("runs/ur5e/world.urdf"), Path("corrected"))
     true, found = pairs.pop("wrist_3_joint")
     assert found["low"] < true < found["high"]
     for name, (true, found) in pairs.items():
-        assert abs(found["mean"] / true - 1) < (0.2 if name == "payload" else 0.05), (
+        assert abs(found["mean"] / true - 1) < 0.05, (
             name,
             true,
             found,
