@@ -44,7 +44,7 @@ PERIOD = 1 / designer.RATE
 
 
 def chirp(motion: Motion, quick: Surrogate, top: float, logarithmic: bool) -> np.ndarray:
-    """All joints sweep from 0.1 Hz, out of step, as widely as the limits allow at each frequency."""
+    """All joints sweep from 0.1 Hz, out of step, as widely as each frequency allows."""
     arm, shapes, limits, times = motion.arm, motion.shapes, motion.limits, motion.times
     count = len(arm.names)
     along = np.outer(times / times[-1], np.ones(count))
@@ -130,7 +130,7 @@ def shuttle(motion: Motion, rng: np.random.Generator, ordinary: bool) -> np.ndar
 
 
 def _shifted(motion: Motion, pose: np.ndarray, shift: np.ndarray, reach: float) -> np.ndarray:
-    """The pose in which the tool is shifted and has the same tilt, as nearly as the joints allow."""
+    """The pose in which the tool is shifted and has the same tilt, as nearly as it can."""
     body, _ = motion.shapes.tips[0]
 
     def tool(positions: np.ndarray) -> np.ndarray:

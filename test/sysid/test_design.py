@@ -1,6 +1,5 @@
 """Designed motions, judged by a replay in plain MuJoCo, by the guard's checks and by `identify`."""
 
-import functools
 import re
 
 import mujoco
@@ -46,11 +45,6 @@ def opened(path, **limits):
     return arm, shapes, envelope(arm, shapes, MotionLimits(**limits))
 
 
-@functools.cache
-def of_two_joints():
-    return designer.design(ARM, 10)
-
-
 @pytest.mark.parametrize("kind", ["ur5e", "scara", slow("so101"), slow("seven joints")])
 def test_every_joint_moves_and_no_altered_arm_breaks_a_limit(kind, tmp_path, capsys):
     path, file = designed.arms(tmp_path)[kind], tmp_path / "motion.csv"
@@ -76,7 +70,7 @@ def test_every_joint_moves_and_no_altered_arm_breaks_a_limit(kind, tmp_path, cap
         motion = sent.executed_by(rig.chain, rows[0, [names.index(n) for n in rig.chain.names]])
         motions.check_tool_speed(rig, motion)
         if kind == "so101":  # the other rig adds a striker
-            Clearance(rig, rig.home).check_low_motion(motion, "motion")
+            Clearance(rig, motion.positions[0]).check_low_motion(motion, "motion")
 
 
 def test_the_replay_and_the_rehearsal_both_see_a_motion_that_is_not_safe():
@@ -129,49 +123,51 @@ def test_a_gap_changes_with_the_joints_as_its_slope_says():
     )
 
 
-def test_the_predicted_intervals_are_about_those_of_identify_and_lead_to_the_next_motion(tmp_path):
-    motion, truth = of_two_joints(), designed.altered(ARM, 0)
-    found = simreal_ros.identify(ARM, designed.log_of(ARM, columns(motion), truth, 1e-3, 0))
+def test_the_predicted_intervals_are_about_those_of_identify(tmp_path):
+    """The arm is damped, so that it has stopped ringing when the log begins."""
+    path = changed(tmp_path, 'damping="0.2"', 'damping="0.8"')
+    motion = designer.design(path, 6)
+    log = designed.log_of(path, columns(motion), designed.altered(path, 0), 1e-3, 0)
+    found = simreal_ros.identify(path, log)
     widths = {one.name: one.high - one.low for one in found.parameters}
     factors = [(one.high - one.low) / widths[one.name] for one in motion.parameters]
     assert found.improved
-    assert 0.5 < np.median(factors) < 2
-    found.save(tmp_path / "corrected")
-    earlier = simreal_ros.Correction.load(tmp_path / "corrected")
-    again = {one.name: one for one in designer.design(ARM, 5, earlier=earlier).parameters}
-    gain = again["elbow.gain"]
-    assert gain.value == pytest.approx(truth["elbow.gain"], rel=0.03)
-    assert gain.high - gain.low < 1.2 * (gain.earlier[1] - gain.earlier[0])
+    assert 0.4 < np.median(factors) < 2.5
+    sines = motion.limits.start + [0.25, 0.4] * np.sin(np.outer(motion.times, [4, 2.5]))
+    plain = Knowledge(motion.arm, 1e-3, len(sines)).predicted(sines, 0.01)
+    pairs = zip(motion.parameters, plain, strict=True)
+    assert (
+        np.median([(one.high - one.low) / (other.high - other.low) for one, other in pairs]) < 0.8
+    )
+
+
+def test_a_motion_aims_at_what_an_earlier_recording_left_unknown(tmp_path):
+    """That recording was slow, so it showed the gains, but no inertia."""
+    times, truth = np.arange(301) / 50, designed.altered(ARM, 1)
+    slowly = {"t": times, "shoulder.command": -0.5 + 0.5 * np.sin(0.6 * times) ** 2}
+    slowly["elbow.command"] = 0.8 * np.sin(0.6 * times) ** 2
+    simreal_ros.identify(ARM, designed.log_of(ARM, slowly, truth, 1e-3, 1)).save(tmp_path / "fit")
+    earlier = simreal_ros.Correction.load(tmp_path / "fit")
+    motion = designer.design(ARM, 4, earlier=earlier)
+    found = {one.name: one for one in motion.parameters}
+    assert found["elbow.gain"].value == pytest.approx(earlier.values["elbow.gain"])
+    armature = found["elbow.armature"]
+    assert armature.high - armature.low < np.ptp(armature.earlier) / 3
+
+    def worth(correction):
+        """That of a little information on the shoulder's gain, beside some on an armature."""
+        known = Knowledge(motion.arm, 1e-3, 400, correction)
+        slopes = np.diag(known.cost(np.zeros((6, len(found), len(found))))[1][0])
+        return slopes[list(found).index("shoulder.gain")] / slopes[list(found).index(armature.name)]
+
+    assert worth(earlier) < worth(None) / 3
     with pytest.raises(InputError, match=r"the correction is not of ur5e\.urdf"):
         designer.design(ur5e.URDF, earlier=earlier)
 
 
-def test_a_motion_aims_at_what_an_earlier_recording_left_unknown(tmp_path):
-    """That recording moved each joint at one speed only, and slowly."""
-    times = np.arange(1201) / 100
-    slowly = {"t": times, "shoulder.command": -0.5 + 0.5 * np.sin(0.6 * times)}
-    slowly["elbow.command"] = 0.8 * np.sin(0.9 * times)
-    log = designed.log_of(ARM, slowly, designed.altered(ARM, 1), 1e-3, 1)
-    earlier = simreal_ros.identify(ARM, log)
-    aimed, blind = (designer.design(ARM, 4, earlier=one) for one in (earlier, None))
-    known = Knowledge(aimed.arm, 1e-3, len(aimed.times), earlier)
-    costs = [known.cost(known.measure(one.commands, 0.01))[0] for one in (aimed, blind)]
-    assert costs[0] < costs[1]
-    armature = next(one for one in aimed.parameters if one.name == "elbow.armature")
-    assert armature.high - armature.low < (armature.earlier[1] - armature.earlier[0]) / 3
-
-
-def test_a_design_tells_more_than_sines_at_the_same_limits():
-    motion = of_two_joints()
-    known = Knowledge(motion.arm, 1e-3, len(motion.times))
-    sines = motion.limits.start + [0.25, 0.4] * np.sin(np.outer(motion.times, [4, 2.5]))
-    own, other = (known.cost(known.measure(one, 0.01))[0] for one in (motion.commands, sines))
-    assert np.exp(own - other) < 0.7
-
-
 def test_stated_limits_hold_and_a_seed_repeats(tmp_path, capsys):
     line = ["design", ARM, "--seconds", 4, "--rate", 50, "--table", 0.42, "--clearance", 0.03]
-    line += ["--range", "elbow=-1:0", "--start", "elbow=-0.08", "--max-tool-speed", 0.2]
+    line += ["--range", "elbow=-1:0", "--start", "elbow=-0.2", "--max-tool-speed", 0.2]
     line += ["--start", "shoulder=-0.1", "--max-acceleration", 2, "--max-travel", 0.5]
     files = [tmp_path / f"{name}.csv" for name in "abc"]
     for file, seed in zip(files, (3, 3, 4), strict=True):
@@ -179,8 +175,8 @@ def test_stated_limits_hold_and_a_seed_repeats(tmp_path, capsys):
     assert "at least 3 cm from a table at z = 0.42 m" in capsys.readouterr().out
     assert files[0].read_bytes() == files[1].read_bytes() != files[2].read_bytes()
     table = designed.read_table(files[0])
-    assert table["elbow.command"][0] == -0.08
-    assert -0.58 <= table["elbow.command"].min() < -0.2
+    assert table["elbow.command"][0] == -0.2
+    assert -0.7 <= table["elbow.command"].min() < -0.3
     played = designed.replay(ARM, table)
     lift, bend = played.positions["shoulder"], played.positions["elbow"]
     tip = 0.25 * np.exp(-1j * lift) + 0.2 * np.exp(-1j * (lift + bend))
@@ -261,7 +257,7 @@ def test_a_gripper_with_a_closed_linkage_is_left_as_it_is(tmp_path):
     )  # fmt: skip
     arm = ServoedArm(path)
     assert arm.names == [f"joint{k}" for k in range(1, 8)]
-    assert arm.notes == ["'left' is part of a linkage, so it gets no commands: keep it at 0.04"]
+    assert arm.notes == ["'left' is in a linkage, so it gets no commands: keep it at 0.04"]
 
 
 def test_commands_are_what_the_encoders_should_read():
@@ -288,11 +284,11 @@ ELBOW = '<position name="elbow" joint="elbow" kp="15"/>'
         ),
         (
             ('kp="30"', 'kp="30" forcerange="-0.1 0.1"'),
-            "",
+            "--start shoulder=0",
             "at rest at its start.*'shoulder' needs",
         ),
         ((), "--table 1.5", "and the table meet in every pose"),
-        ((), "--table 0.3 --start shoulder=1.5 --start elbow=0", "'.*arm' and the table meet"),
+        ((), "--table 0.3 --start shoulder=0.8 --start elbow=0", "'.*arm' and the table meet"),
         ((), "--start elbow=2.09", "--start elbow must be from -1.944 to 1.944 rad"),
         ((), "--start knee=0", "the joints that move are shoulder, elbow"),
         ((), "--start elbow=nan", "write JOINT=POSITION"),

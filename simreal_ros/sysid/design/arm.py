@@ -3,7 +3,7 @@
 Positions here are true ones, with a column for each joint that the design moves.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,8 +57,11 @@ class ServoedArm:
         upper: The greatest.
         rated_speed: Each one's velocity limit, which only a URDF states.
         sliding: Which of them are prismatic.
+        units: Of each one's position.
         offsets: What each one's encoder reads too little.
         home: The pose of the keyframe ``home``, if there is one.
+        roots: The first body of each robot that is moved.
+        simulator: The model as ``identify`` would open it for a recording of these joints.
         coupling: How fast each of the model's degrees of freedom moves with each joint.
         parameters: Those that ``identify`` fits by default.
         likely: Their values, with a usual dry friction where an uncorrected model states none.
@@ -85,9 +88,11 @@ class ServoedArm:
         self._joints = [self._ids[name] for name in self.names]
         self._addresses = m.jnt_qposadr.copy()
         self.sliding = m.jnt_type[self._joints] == mjcf.SLIDE
+        self.units = ["m" if slides else "rad" for slides in self.sliding]
         self.home = None if home is None else self._pose[self._addresses[self._joints]]
         self._loops = self._pd_loops(pd, kind == model_files.URDF)
-        recording = self._recording()
+        self.offsets, still = np.zeros(len(self.names)), self.positions(self._pose[None])
+        recording = self.recording(np.zeros(1), still, still)  # which shows how it is driven
         self.simulator = MujocoSimulator(path).for_recording(recording)
         self.spec = opening.editable(path, recording).spec
         offered = [*self.simulator.parameters(self.names), parameters.delay(self.simulator.delay)]
@@ -145,6 +150,18 @@ class ServoedArm:
         """The inverse of ``qpos``."""
         return np.asarray(qpos[:, self._addresses[self._joints]])
 
+    def recording(self, times: Floats, commands: Floats, positions: Floats) -> Recording:
+        """The log that the arm would leave of a motion, as its encoders read it."""
+        logs, first = {}, times[:1]
+        for name, *columns, offset in zip(
+            self.names, positions.T, commands.T, self.offsets, strict=True
+        ):
+            pairs = zip(("kp", "kd"), self._loops.get(name, ())[:2], strict=False)
+            gains = {key: Signal(first, np.array([gain])) for key, gain in pairs}
+            position, command = (Signal(times, one - offset) for one in columns)
+            logs[name] = JointSeries(position, command, gains, Interface.POSITION)
+        return Recording([Trial(0, joints=logs)])
+
     def _commanded(self, m: mujoco.MjModel) -> list[str]:
         """One joint of each set that moves as one. It also sets ``roots`` and ``_moving``."""
         drivetrain, names = self._drivetrain, {joint: name for name, joint in self._ids.items()}
@@ -171,7 +188,7 @@ class ServoedArm:
             elif driven and all(drivetrain.driving[one].servo for one in driven):
                 place = self._pose[m.jnt_qposadr[driven[0]]]
                 self.notes.append(
-                    f"'{label}' is part of a linkage, so it gets no commands: keep it at {place:.3g}"
+                    f"'{label}' is in a linkage, so it gets no commands: keep it at {place:.3g}"
                 )
             elif driven or not _has_only_play(m, joint):
                 raise InputError(
@@ -206,17 +223,6 @@ class ServoedArm:
         if gains and not motors:
             raise InputError(f"--pd is for a <motor>, and the servos of {self.name} have gains")
         return {name: PdLoop(*gains[name]) for name in motors}
-
-    def _recording(self) -> Recording:
-        """A log as this arm would leave it, from which the simulator learns how it is driven."""
-        logs = {}
-        for name in self.names:
-            loop, once = self._loops.get(name), np.zeros(1)
-            pairs = zip(("kp", "kd"), loop or (), strict=False)
-            gains = {key: Signal(once, np.array([gain])) for key, gain in pairs}
-            still = Signal(once, once + self._pose[self._addresses[self._ids[name]]])
-            logs[name] = JointSeries(still, still, gains, Interface.POSITION)
-        return Recording([Trial(0, joints=logs)])
 
     def _read_limits(self, m: mujoco.MjModel, speeds: Mapping[str, float]) -> None:
         count = len(self.names)
@@ -267,7 +273,7 @@ class ArmDynamics:
         self.terms = JointTerms(gains[0], gains[1], *passive, limits)
 
     def at(self, positions: Floats) -> tuple[Floats, Floats, Floats]:
-        """For each pose: the inertia matrix, the servos' static load, and the weight borne for them.
+        """For each pose: the inertia matrix, the servos' static load, and what is borne for them.
 
         That last part is a controller's gravity compensation, which the motors must still make.
         """
@@ -289,11 +295,6 @@ class ArmDynamics:
         for _ in range(_SAGGINGS):
             pose = (pose + commands - self.at(pose[None])[1][0] / self.terms.gain) / 2
         return pose
-
-
-def units(sliding: Sequence[bool] | np.ndarray) -> list[str]:
-    """Each joint's unit of position."""
-    return ["m" if slides else "rad" for slides in sliding]
 
 
 def _has_only_play(m: mujoco.MjModel, joint: int) -> bool:

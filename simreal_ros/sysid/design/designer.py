@@ -16,7 +16,7 @@ from simreal_ros.engines.mujoco import mjcf
 from simreal_ros.sysid.conditions import Gains
 from simreal_ros.sysid.correction import Correction
 from simreal_ros.sysid.design import rehearsal
-from simreal_ros.sysid.design.arm import ServoedArm, units
+from simreal_ros.sysid.design.arm import ServoedArm
 from simreal_ros.sysid.design.envelope import Envelope, MotionLimits, envelope
 from simreal_ros.sysid.design.information import Knowledge, PredictedParameter
 from simreal_ros.sysid.design.rehearsal import Extremes
@@ -75,7 +75,7 @@ class DesignedMotion:
         }
         joints = {
             name: {"unit": unit} | {key: _finite(column[k]) for key, column in columns.items()}
-            for k, (name, unit) in enumerate(zip(arm.names, units(arm.sliding), strict=True))
+            for k, (name, unit) in enumerate(zip(arm.names, arm.units, strict=True))
         }
         nearest = None
         if np.isfinite(did.distances).any():
@@ -159,7 +159,7 @@ def design(
         else:
             search.shrink(_SHRUNK)
     _refuse(arm, shapes, bounds, did, "even in a small motion")
-    predicted = knowledge.predicted(knowledge.measure(commands, 1 / rate))
+    predicted = knowledge.predicted(commands, 1 / rate)
     return DesignedMotion(arm, shapes, bounds, times, commands, did, predicted)
 
 
@@ -183,7 +183,7 @@ def _refuse(arm: ServoedArm, shapes: ArmShapes, limits: Envelope, did: Extremes,
 
 
 def _fitting(commands: Floats, period: float, limits: Envelope) -> Floats:
-    """The factor on each joint's motion, of at most 1, with which its commands keep their limits."""
+    """The factor of at most 1 on each joint's motion, with which its commands keep their limits."""
     speed, acceleration = (np.abs(np.diff(commands, k, 0)).max(axis=0) / period**k for k in (1, 2))
     used = np.maximum(speed / limits.speed, acceleration / limits.acceleration)
     for end in (limits.lower, limits.upper):

@@ -9,7 +9,7 @@ import numpy as np
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError, listed
-from simreal_ros.sysid.design.arm import ServoedArm, units
+from simreal_ros.sysid.design.arm import ServoedArm
 from simreal_ros.sysid.design.shapes import ArmShapes
 
 COASTING = 0.1  # s of travel at its present speed, in which an arm that is stopped comes to rest
@@ -116,7 +116,7 @@ def envelope(arm: ServoedArm, shapes: ArmShapes, limits: MotionLimits) -> Envelo
         ends = np.array([lower[column], upper[column]]) - arm.offsets[column]
         raise InputError(
             f"--start {arm.names[column]} must be from {ends[0]:.4g} to {ends[1]:.4g} "
-            f"{units(arm.sliding)[column]}, which leaves a margin from its limits"
+            f"{arm.units[column]}, which leaves a margin from its limits"
         )
     effort = limits.effort * arm.dynamics().terms.force_limit
     start = _start(arm, shapes, start, (lower, upper), travel, effort)
@@ -150,7 +150,7 @@ def _start(
         return float((np.abs(load + borne) / effort - _EASY).clip(0).sum())
 
     def cost(pose: Floats) -> float:
-        """Mostly how far the pose itself intrudes or strains, and then how many around it intrude."""
+        """Mostly how far the pose intrudes or strains, and then how many around it intrude."""
         poses = np.vstack([pose, pose + around, pose - around]).clip(lower, upper)
         gaps = shapes.gaps(arm.qpos(poses), _ROOMY)
         own = sum(_ROOMY - one.distance / shapes.required[one.pair] for one in gaps if not one.pose)

@@ -1,23 +1,25 @@
 """From a motion's Fisher information to the intervals that ``identify`` will give.
 
 Information is JᵀJ over the number of frames, where J has the change of each joint's position with
-each coordinate of the parameter space. There is a matrix for each of the pieces into which the fit
-cuts a recording, and no interval may rest on one piece alone. The intervals are the expected value of the fit's own:
-it weighs each trial against its prior as ``objective.TRIAL_WEIGHT`` says, however many frames it
-has, and takes a jackknife over the trials.
+each coordinate of the parameter space. The fit cuts a recording into pieces, weighs each against
+its prior as ``objective.TRIAL_WEIGHT`` says, and takes a jackknife over them. So there is a matrix
+for each piece, and no interval may rest on one piece alone.
 """
 
-from collections.abc import Mapping
+import functools
 from dataclasses import dataclass
 
 import numpy as np
 
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
-from simreal_ros.engines.parameters import Values
+from simreal_ros.sysid import splits
 from simreal_ros.sysid.correction import Correction
 from simreal_ros.sysid.design.arm import ServoedArm
 from simreal_ros.sysid.objective import TRIAL_WEIGHT, ParameterSpace, scale_of
+from simreal_ros.sysid.problem import Problem
+from simreal_ros.sysid.residuals import residual
+from simreal_ros.sysid.rollouts import rollout_runner
 
 IDENTIFIABLE = 0.8  # prior standard deviations, which a half-width must be below
 _NORMAL, _STUDENT = 1.96, 2.57  # standard deviations that hold 95%: if known, and from six trials
@@ -25,7 +27,7 @@ PIECES = 6  # which stand in for trials
 _RESOLUTION = 0.003  # the fraction of a value below which no interval goes
 _STEP = 0.01  # of a value, in a finite difference
 _USUAL_SWING, _LENGTHS = 0.3, (0.02, 1.0)  # as in `residuals.length_scales`
-_DRAWS = 600
+_DRAWS, _RECORDINGS = 600, 6
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Knowledge:
     def __init__(
         self, arm: ServoedArm, noise: float, frames: int, earlier: Correction | None = None
     ) -> None:
-        self._arm, self.space = arm, ParameterSpace(arm.parameters)
+        self._arm, self._rms, self.space = arm, noise, ParameterSpace(arm.parameters)
         self.point = self.space.point_of(arm.likely)
         error = noise * np.sqrt(len(arm.names))
         self._weight = PIECES * TRIAL_WEIGHT / (scale_of(np.array([error])) ** 2 + error**2)
@@ -76,7 +78,7 @@ class Knowledge:
         given = earlier.parameters if earlier else []
         self._earlier = {one.name: (one.low, one.high) for one in given}
 
-    def nudges(self) -> list[tuple[Values, float]]:
+    def nudges(self) -> list[tuple[dict[str, float], float]]:
         """For each parameter, the values with that one nudged, and the step in the space."""
         space, found = self.space, []
         for index, step in enumerate(space.steps(_STEP)):
@@ -89,39 +91,30 @@ class Knowledge:
         """What counts as a radian of each joint, if their positions have these deviations."""
         return np.where(self._arm.sliding, np.clip(swings / _USUAL_SWING, *_LENGTHS), 1.0)
 
-    def measure(self, commands: Floats, period: float) -> Floats:
-        """The information in some commands, by finite differences in full physics."""
-        arm, times = self._arm, np.arange(len(commands)) * period
-        start = arm.dynamics(arm.likely).sagged(commands[0])
-
-        def positions(values: Mapping[str, float]) -> Floats:
-            if (qpos := arm.follow(values, start, commands, period, times)) is None:
-                raise InputError(f"the simulation of {arm.name} diverges: shorten its time step")
-            return arm.positions(qpos)
-
-        here = positions(arm.likely)
-        lengths = self.lengths(here.std(axis=0))
-        rows = np.array(
-            [((positions(one) - here) / lengths / h).ravel() for one, h in self.nudges()]
-        )
-        return np.array([one @ one.T for one in np.array_split(rows, PIECES, axis=1)]) / len(times)
-
-    def half_widths(self, information: Floats) -> Floats:
-        """Of the 95% intervals, in prior standard deviations."""
-        return np.asarray(_NORMAL * np.sqrt(self._variances(information)[0]))
-
     def cost(self, information: Floats) -> tuple[float, Floats]:
-        """The mean logarithm of the intervals' widths, and its derivative by the information."""
-        variances, inverse, unsettled = self._variances(information)
+        """The mean logarithm of the intervals' widths, and its derivative by the information.
+
+        The noise is taken to be white.
+        """
+        inverse, unsettled = self._fits(information)
+        both = self._noise * inverse + (1 - self._noise) * unsettled
+        variances = np.diag(both.mean(axis=0)) + self._floor
         left = inverse / variances / (2 * len(variances))
         mixed = (1 - self._noise) * left @ unsettled
         slopes = self._noise * left @ inverse + mixed + mixed.swapaxes(1, 2)
         slope = self._weight * (slopes - slopes.sum(axis=0)) / (PIECES - 1)
         return float(np.log(variances).mean() / 2), slope
 
-    def predicted(self, information: Floats) -> list[PredictedParameter]:
-        """Each parameter's interval."""
-        space, halves = self.space, self.half_widths(information)
+    def predicted(self, commands: Floats, period: float) -> list[PredictedParameter]:
+        """Each parameter's interval from a recording of these commands, in full physics."""
+        space, (information, gradients) = self.space, self._linearised(commands, period)
+        inverse, unsettled = self._fits(information)
+        moves = self._weight * _STUDENT / _NORMAL * (inverse @ gradients)
+        earlier = self._noise * inverse @ (self._before - space.precision) @ inverse
+        variances = (moves**2).sum(axis=0).mean(axis=1) + np.diag(
+            (earlier + unsettled).mean(axis=0)
+        )
+        halves = _NORMAL * np.sqrt(variances + self._floor)
         columns = [space.numbers(self.point + side * halves).tolist() for side in (0, -1, 1)]
         return [
             PredictedParameter(
@@ -131,16 +124,44 @@ class Knowledge:
             for one, half, value, low, high in zip(space.parameters, halves, *columns, strict=True)
         ]
 
-    def _variances(self, information: Floats) -> tuple[Floats, Floats, Floats]:
-        """Their mean over the fits in which the other pieces make up for one that is left out.
+    def _linearised(self, commands: Floats, period: float) -> tuple[Floats, Floats]:
+        """Each piece's information, and the gradient of its loss in each of some noisy recordings.
 
-        Also the inverse of each such fit's Hessian, and the covariance of what its prior settles.
+        Those are cut and replayed as the fit does it, since the noise also spoils the state from
+        which each piece starts. An arm that rings carries that error a long way.
+        """
+        arm, times = self._arm, np.arange(len(commands)) * period
+        start = arm.dynamics(arm.likely).sagged(commands[0])
+        if (qpos := arm.follow(arm.likely, start, commands, period, times)) is None:
+            raise InputError(f"the simulation of {arm.name} diverges: shorten its time step")
+        positions = arm.positions(qpos)
+        lengths = self.lengths(positions.std(axis=0))
+        noises = np.random.default_rng(0).normal(0, self._rms, (_RECORDINGS, *positions.shape))
+        logs = (arm.recording(times, commands, positions + lengths * one) for one in noises)
+        cut = [splits.with_enough_trials(Problem.of(arm.simulator, log).trials, []) for log in logs]
+        metric = functools.partial(residual, lengths=dict(zip(arm.names, lengths, strict=True)))
+        nudged, steps = zip(*self.nudges(), strict=True)
+        with rollout_runner(arm.simulator, None) as runner:
+            own = {**arm.values, **arm.likely}
+            errors = [runner.run([own], list(one.values()), metric)[0] for one in cut]
+            moved = runner.run([own | one for one in nudged], list(cut[0].values()), metric)
+        jacobians = [
+            (np.transpose([one[piece] for one in moved]) - here[:, None]) / steps
+            for piece, here in enumerate(errors[0])
+        ]
+        gradients = [
+            j.T @ np.transpose([one[k] for one in errors]) for k, j in enumerate(jacobians)
+        ]
+        return np.array([j.T @ j for j in jacobians]) / PIECES, np.array(gradients) / PIECES
+
+    def _fits(self, information: Floats) -> tuple[Floats, Floats]:
+        """For each fit in which the other pieces make up for one that is left out, two matrices.
+
+        They are the inverse of its Hessian, and the covariance of what only its prior settles.
         """
         others = (information.sum(axis=0) - information) * PIECES / (PIECES - 1)
         inverse = np.linalg.inv(self._before + self._weight * others)
-        unsettled = inverse @ self.space.precision @ inverse
-        both = self._noise * inverse + (1 - self._noise) * unsettled
-        return np.diag(both.mean(axis=0)) + self._floor, inverse, unsettled
+        return inverse, inverse @ self.space.precision @ inverse
 
     def _of(self, earlier: Correction) -> Floats:
         """The weighted information that would leave the covariance of a correction's draws.

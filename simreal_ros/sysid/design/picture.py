@@ -8,7 +8,6 @@ from scipy.spatial import ConvexHull
 from simreal_ros.common import plotting
 from simreal_ros.common.arrays import Floats
 from simreal_ros.common.plotting import BAD, FAINT, LINE
-from simreal_ros.sysid.design.arm import units
 from simreal_ros.sysid.design.designer import DesignedMotion
 
 if TYPE_CHECKING:
@@ -19,12 +18,12 @@ _POSES = 60
 
 
 def picture(motion: DesignedMotion) -> bytes:
-    """A PNG. Above is the space that the arm sweeps, and below are the commands and their limits."""
+    """A PNG. Above is the space that the arm sweeps, and below are the commands."""
     count = len(motion.arm.names)
     drawn = plotting.figure(11, 4.6 + 0.85 * count)
     above, below = drawn.subfigures(2, height_ratios=[4, 0.6 + 0.85 * count])
     above.suptitle(
-        f"{motion.arm.name}: its start (blue), the space that it sweeps (grey), and the tool's path",
+        f"{motion.arm.name}: its start (blue), the space it sweeps (grey), the tool's path (red)",
         parse_math=False,
     )
     _sweep(motion, list(above.subplots(1, len(_VIEWS))))
@@ -62,7 +61,7 @@ def _sweep(motion: DesignedMotion, views: list["Axes"]) -> None:
 
 def _commands(motion: DesignedMotion, rows: list["Axes"]) -> None:
     arm, limits = motion.arm, motion.limits
-    for k, (axes, unit) in enumerate(zip(rows, units(arm.sliding), strict=True)):
+    for k, (axes, unit) in enumerate(zip(rows, arm.units, strict=True)):
         axes.plot(motion.times, motion.commands[:, k] - arm.offsets[k], color=LINE, linewidth=1)
         for end in (limits.lower[k], limits.upper[k]):
             axes.axhline(end - arm.offsets[k], color=FAINT, linestyle=":", linewidth=0.8)

@@ -14,7 +14,7 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
 from simreal_ros.engines.parameters import DELAY, Values
 from simreal_ros.engines.simulator import interpolated
-from simreal_ros.sysid.design.arm import ServoedArm, units
+from simreal_ros.sysid.design.arm import ServoedArm
 from simreal_ros.sysid.design.envelope import COASTING, Envelope
 from simreal_ros.sysid.design.shapes import ArmShapes
 
@@ -82,10 +82,10 @@ def rehearse(arm: ServoedArm, shapes: ArmShapes, commands: Floats, period: float
                 'shorten its time step, or give it integrator="implicitfast"'
             )
         positions = arm.positions(qpos)
-        speed = np.diff(positions, axis=0) / step
-        effort = terms.gain * (targets - positions)[:-1] - terms.velocity_gain * speed
+        speed = np.diff(positions, axis=0, prepend=positions[:1]) / step
+        effort = terms.gain * (targets - positions) - terms.velocity_gain * speed
         if dynamics.at(start[None])[2].any():
-            effort += interpolated(times[:-1], times[::stride], dynamics.at(positions[::stride])[2])
+            effort += interpolated(times, times[::stride], dynamics.at(positions[::stride])[2])
         reached.append(positions)
         speeds.append(speed)
         efforts.append(effort)
@@ -106,7 +106,16 @@ def rehearse(arm: ServoedArm, shapes: ArmShapes, commands: Floats, period: float
 
 
 def breaches(arm: ServoedArm, shapes: ArmShapes, limits: Envelope, did: Extremes) -> Iterator[str]:
-    """Each limit that was broken, in words, with the option that bears on it."""
+    """Each limit that was broken, in words, with the options that bear on it.
+
+    Efforts come first, since an arm that is too weak goes on to break the others.
+    """
+    for k in np.flatnonzero(did.effort > limits.effort):
+        unit = "N" if arm.sliding[k] else "N m"
+        yield (
+            f"'{arm.names[k]}' needs more than the {limits.effort[k]:.3g} {unit} that it may use "
+            "(--max-effort, --start)"
+        )
     for pair in np.flatnonzero(did.distances < shapes.required):
         distance, least = 100 * did.distances[pair], 100 * shapes.required[pair]
         how = f"are {distance:.1f} cm apart" if distance > 0 else "meet"
@@ -116,12 +125,7 @@ def breaches(arm: ServoedArm, shapes: ArmShapes, limits: Envelope, did: Extremes
         )
     outside = (did.commanded[0] < limits.lower - 1e-6) | (did.commanded[1] > limits.upper + 1e-6)
     outside |= (did.reached[0] < limits.least) | (did.reached[1] > limits.most)
-    for k, (name, unit) in enumerate(zip(arm.names, units(arm.sliding), strict=True)):
-        if did.effort[k] > limits.effort[k]:
-            yield (
-                f"'{name}' needs {did.effort[k]:.3g} {'N' if unit == 'm' else 'N m'}, and may use "
-                f"{limits.effort[k]:.3g} (--max-effort, --start)"
-            )
+    for k, (name, unit) in enumerate(zip(arm.names, arm.units, strict=True)):
         if outside[k]:
             yield f"'{name}' comes too near a limit of its position (--start)"
         if did.speed[k] > limits.speed[k]:

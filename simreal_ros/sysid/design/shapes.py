@@ -129,7 +129,7 @@ class ArmShapes:
         )
 
     def _near(self, qpos: Floats, reaches: Floats) -> Iterator[tuple[Gap, Floats]]:
-        """Each gap with its nearest points. The model is in that pose until the next is asked for."""
+        """Each gap with its nearest points. The model stays in that pose until the next gap."""
         m, (first, second), ends = self.model, self._pairs.T, np.empty(6)
         planes = np.flatnonzero(m.geom_type[first] == int(_GEOM.mjGEOM_PLANE))
         bounds = m.geom_rbound[first] + m.geom_rbound[second] + reaches
