@@ -227,6 +227,12 @@ def test_links_without_shapes_are_rods_that_keep_clear_of_the_real_shapes(tmp_pa
     assert designed.replay(ur5e.URDF, columns(motion)).touched == set()
 
 
+def test_a_wrist_with_only_some_shapes_has_a_clear_start(data):
+    arm = ServoedArm(data / "z1_arm/z1.xml", {"*": (200, 8)})
+    shapes = ArmShapes(arm, None, None)
+    assert shapes.gaps(arm.qpos(envelope(arm, shapes, MotionLimits()).start[None]), 1.2) == []
+
+
 def test_a_mesh_is_checked_and_a_missing_one_refused(tmp_path):
     corners = "\n".join(f"v {x} {y} {z}" for x in (0, 0.1) for y in (0, 0.1) for z in (-0.2, 0))
     (tmp_path / "tool.obj").write_text(f"{corners}\nf 1 2 4\nf 5 7 8\nf 1 5 6\nf 3 4 8\n")

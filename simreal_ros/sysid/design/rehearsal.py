@@ -118,9 +118,9 @@ def breaches(arm: ServoedArm, shapes: ArmShapes, limits: Envelope, did: Extremes
         )
     for pair in np.flatnonzero(did.distances < shapes.required):
         distance, least = 100 * did.distances[pair], 100 * shapes.required[pair]
-        how = f"are {distance:.1f} cm apart" if distance > 0 else "meet"
+        how = f"are {distance:.3g} cm apart" if distance > 0 else "meet"
         yield (
-            f"{shapes.described(pair)} {how}, and must keep {least:.1f} cm apart "
+            f"{shapes.described(pair)} {how}, and must keep {least:.3g} cm apart "
             "(--start, --table, --clearance)"
         )
     outside = (did.commanded[0] < limits.lower - 1e-6) | (did.commanded[1] > limits.upper + 1e-6)

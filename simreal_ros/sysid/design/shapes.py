@@ -173,13 +173,18 @@ class ArmShapes:
         self._pairs, self.required = self._pairs[kept], np.minimum(wanted, most / 2)[kept]
 
     def _joined(self) -> Flags:
-        """The pairs whose links share a joint, or that the model says may overlap."""
+        """The pairs whose links share a joint, or that the model says may overlap.
+
+        A rod is too rough a shape to tell whether it meets the next link but one, as in a wrist.
+        """
         m = self.model
         bodies = np.sort(m.geom_bodyid[self._pairs], axis=1)
         welds = m.body_weldid[bodies]
         parents = m.body_weldid[m.body_parentid[welds]]
         excluded = np.isin((bodies[:, 0] << 16) + bodies[:, 1], m.exclude_signature)
-        return np.asarray((parents == welds[:, ::-1]).any(axis=1) | excluded)
+        beyond = (m.body_weldid[m.body_parentid[parents]] == welds[:, ::-1]).any(axis=1)
+        beyond &= np.isin(bodies, self._bare).any(axis=1)
+        return np.asarray((parents == welds[:, ::-1]).any(axis=1) | beyond | excluded)
 
     def _links(self, m: mujoco.MjModel) -> Indices:
         """For each body, the first one that it is welded to within its own robot."""
@@ -200,7 +205,8 @@ class ArmShapes:
     def _add_capsules(self, spec: mujoco.MjSpec, m: mujoco.MjModel, reach: float) -> None:
         links, bare = self._links(m), []
         bodies = spec.bodies
-        for body in np.flatnonzero(self._own & ~np.isin(links, links[m.geom_bodyid])).tolist():
+        self._bare = np.flatnonzero(self._own & ~np.isin(links, links[m.geom_bodyid]))
+        for body in self._bare.tolist():
             mass, children = m.body_mass[body], m.body_pos[m.body_parentid == body]
             rod = np.sqrt(2 * m.body_inertia[body].min() / mass) if mass else 0.0
             radius = np.clip(_THICKER * rod, _THINNEST, max(_THICKEST * reach, _THINNEST))
