@@ -203,4 +203,4 @@ def _tighten(aims: Aims, shapes: ArmShapes, limits: Envelope, did: Extremes) -> 
 
 
 def _finite(value: float) -> float | None:
-    return float(value) if np.isfinite(value) else None
+    return float(value) + 0.0 if np.isfinite(value) else None  # and never minus zero
