@@ -80,7 +80,12 @@ def best_chirp(motion: Motion) -> np.ndarray:
     arm, times = motion.arm, motion.times
     knowledge = Knowledge(arm, designer.NOISE, len(times))
     quick = Surrogate(
-        arm, motion.shapes, motion.limits, knowledge, rehearsal.doubts(arm), times[-1]
+        arm,
+        motion.shapes,
+        motion.limits,
+        knowledge,
+        rehearsal.doubts(arm, motion.limits.start),
+        times[-1],
     )
 
     def cost(commands: np.ndarray) -> float:

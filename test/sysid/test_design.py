@@ -86,7 +86,7 @@ def test_the_replay_and_the_rehearsal_both_see_a_motion_that_is_not_safe():
 
 
 def test_the_rehearsal_measures_the_effort_that_plain_mujoco_does(tmp_path, monkeypatch):
-    monkeypatch.setattr(rehearsal, "doubts", lambda arm: [])
+    monkeypatch.setattr(rehearsal, "doubts", lambda arm, start: [])
     path = designed.arms(tmp_path)["seven joints"]
     arm, shapes, limits = opened(path)
     times = np.arange(201) / 100
@@ -99,7 +99,9 @@ def test_the_rehearsal_measures_the_effort_that_plain_mujoco_does(tmp_path, monk
 
 def test_the_surrogate_has_the_slope_of_its_own_cost():
     arm, shapes, limits = opened(ROOT / "urdf/so101.urdf", effort=0.2, tool_speed=0.3)
-    quick = Surrogate(arm, shapes, limits, Knowledge(arm, 1e-3, 300), rehearsal.doubts(arm), 3)
+    quick = Surrogate(
+        arm, shapes, limits, Knowledge(arm, 1e-3, 300), rehearsal.doubts(arm, limits.start), 3
+    )
     rng, ones = np.random.default_rng(0), np.ones(6)
     sines = np.sin(np.outer(quick.times, np.arange(1, 9)) * np.pi / 3)
     commands = limits.start + sines @ rng.normal(0, 0.3, (8, 6))
@@ -163,6 +165,13 @@ def test_a_motion_aims_at_what_an_earlier_recording_left_unknown(tmp_path):
     assert worth(earlier) < worth(None) / 3
     with pytest.raises(InputError, match=r"the correction is not of ur5e\.urdf"):
         designer.design(ur5e.URDF, earlier=earlier)
+
+
+def test_an_arm_that_rings_keeps_its_speed_wherever_its_resonances_are():
+    table = columns(designer.design(ARM, 6))
+    for seed in range(100, 110):
+        speeds = designed.replay(ARM, table, designed.altered(ARM, seed)).speeds
+        assert np.abs([*speeds.values()]).max() <= 1
 
 
 def test_stated_limits_hold_and_a_seed_repeats(tmp_path, capsys):

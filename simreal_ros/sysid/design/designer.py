@@ -140,7 +140,9 @@ def design(
     still = rehearsal.rehearse(arm, shapes, np.tile(bounds.start, (3, 1)), 1 / rate)
     _refuse(arm, shapes, bounds, still, "even at rest at its start")
     knowledge = Knowledge(arm, noise, len(times), earlier)
-    surrogate = Surrogate(arm, shapes, bounds, knowledge, rehearsal.doubts(arm), times[-1])
+    surrogate = Surrogate(
+        arm, shapes, bounds, knowledge, rehearsal.doubts(arm, bounds.start), times[-1]
+    )
     search, ones = MotionSearch(surrogate, bounds, times[-1], seed), np.ones(len(arm.names))
     inset = 0.01 * np.outer([1, 1], bounds.upper - bounds.lower)
     aims = Aims(inset, 0.95 * ones, 0.8 * ones, 0.93, np.full(len(shapes.required), _ROOM))

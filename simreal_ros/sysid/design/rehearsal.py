@@ -26,6 +26,8 @@ _DOUBTS: Sequence[Mapping[str, float]] = (
     {"gain": 1.5, "gear": 1.2, "armature": 0.7, **dict.fromkeys(_LOSSES, 0.5)},
     {"mass": 1.5, "armature": 2.0, "damping": 2.0, "dry_friction": 2.0},
 )
+_RINGS = 0.25  # the damping ratio below which a joint does
+_RETUNED = np.geomspace(0.4, 2.0, 16).tolist()
 _SETTLING = 0.5  # s that are played after the last row
 _CHECKED = 0.02  # s between the poses whose clearance is checked
 _SEEN = 2.0  # times its clearance, up to which a distance is measured
@@ -54,11 +56,19 @@ class Extremes:
     distances: Floats
 
 
-def doubts(arm: ServoedArm) -> list[Values]:
-    """The values of the other arms on which a motion must be safe."""
+def doubts(arm: ServoedArm, start: Floats) -> list[Values]:
+    """The values of the other arms on which a motion from this pose must be safe.
+
+    An arm that rings has narrow resonances, which a motion could miss on a few arms and hit on the
+    real one. So it is also tried with gains that lie close together.
+    """
+    dynamics, each = arm.dynamics(), list(_DOUBTS)
+    terms, inertias = dynamics.terms, np.diag(dynamics.at(start[None])[0][0])
+    if (terms.velocity_gain + terms.damping < 2 * _RINGS * np.sqrt(terms.gain * inertias)).any():
+        each += [{"gain": k, "armature": k**-0.3, **dict.fromkeys(_LOSSES, 0.5)} for k in _RETUNED]
     return [
         {one.name: factors.get(one.kind, 1.0) * arm.likely[one.name] for one in arm.parameters}
-        for factors in _DOUBTS
+        for factors in each
     ]
 
 
@@ -71,7 +81,7 @@ def rehearse(arm: ServoedArm, shapes: ArmShapes, commands: Floats, period: float
     sent, stride = np.arange(len(commands)) * period, max(int(_CHECKED / period), 1)
     speeds, efforts = [np.diff(commands, axis=0) / period], []
     paths, reached = [(arm.qpos(commands[::stride]), stride * period)], []
-    for values in ({}, *doubts(arm)):
+    for values in ({}, *doubts(arm, commands[0])):
         dynamics = arm.dynamics(values)
         step, terms, start = dynamics.step, dynamics.terms, dynamics.sagged(commands[0])
         times, stride = np.arange(0, sent[-1] + _SETTLING, step), max(int(_CHECKED / step), 1)
