@@ -17,11 +17,12 @@ from simreal_ros.sysid import (
     logged,
     residuals,
     splits,
+    stand_ins,
     verdict,
     windows,
 )
 from simreal_ros.sysid.correction import FittedParameter, delay_outside
-from simreal_ros.sysid.distribution import Distribution
+from simreal_ros.sysid.distribution import STANDING_OFFSET, Distribution
 from simreal_ros.sysid.fit import FinalFit, Fitter, is_costly
 from simreal_ros.sysid.fit_result import FitResult
 from simreal_ros.sysid.objective import ParameterSpace
@@ -80,9 +81,11 @@ def identify(
     with rollout_runner(model, executor) as runner:
         options = model.structural_options(planner.recorded)
         options += limits.end_stops(model, trials) if model.tree and not model.standing else []
+        spare = [] if fit else planner.offered
+        searched, plan = stand_ins.searcher(runner, plan, spare, training, rng, lengths)
         space, known = ParameterSpace(plan.fitted), {**problem.known, **plan.values}
-        lean = is_costly(model, trials, space)
-        fitter = Fitter(runner, space, options, rng, tick, lengths, known, lean)
+        lean = is_costly(searched.model, trials, space)
+        fitter = Fitter(searched, space, options, rng, tick, lengths, known, lean)
         before = Validation.of(runner, {}, trials)
         found = fitter.search(training, plan.start, plan.trusted)
         tried = [explanations.Explained(fitter, found)]
@@ -103,7 +106,8 @@ def identify(
         overall = BeforeAndAfter(before, Validation.of(runner, values, trials))
         spoiled = verdict.spoiled(overall)
         scored = BeforeAndAfter(before.only(held_out), after).without(spoiled)
-        judged = verdict.judge(scored, overall.without(spoiled), changed=bool(values))
+        widened = any(name.endswith((".lower", ".upper")) for name in values)
+        judged = verdict.judge(scored, overall.without(spoiled), bool(values), widened)
         distribution = actuators = None
         if judged[0] == verdict.BETTER:
             # Pieces of one log have one world: what differs between their fits is only error.
@@ -114,7 +118,7 @@ def identify(
             sides = (_except(side, spoiled) for side in (training, held_out))
             actuators = actuator_parts.fit(last, values, planner.offered, plan, *sides)
     space, effective = fitter.space, not overall.after.at_noise
-    fitted = list(_fitted(space, final, ambiguous, plan, effective))
+    fitted = list(_fitted(space, final, ambiguous, plan, effective, bool(model.standing)))
     changes = [option.text for option in final.solution.options]
     notes += [*changes, *plan.notes, *_structure(space, final, fitted, ambiguous)]
     notes += [*_warnings(space, final, fitted, overall.after, spoiled), *_sparse_commands(whole)]
@@ -143,7 +147,7 @@ def _distribution(
         covariance,
         plan.settled,
         plan.scatter,
-        bool(fitter.runner.model.standing),
+        fitter.runner.model.joints if fitter.runner.model.standing else {},
     )
     if fitter.runner.model.engine != "MuJoCo":
         return found
@@ -155,7 +159,12 @@ def _except(trials: Trials, names: Collection[TrialId]) -> Trials:
 
 
 def _fitted(
-    space: ParameterSpace, final: FinalFit, ambiguous: bool, plan: Plan, effective: bool
+    space: ParameterSpace,
+    final: FinalFit,
+    ambiguous: bool,
+    plan: Plan,
+    effective: bool,
+    standing: bool,
 ) -> Iterator[FittedParameter]:
     """Each value and its intervals in its own unit, rounded as the model's file has them.
 
@@ -165,7 +174,10 @@ def _fitted(
     point, (centre, margin, scatter, shift) = final.solution.point, final.intervals
     means, far = space.numbers(point), space.suspect(point)
     apart = [
-        max((plan.scatter.get(m.name, 0) for m in p.members), default=0) for p in space.parameters
+        STANDING_OFFSET
+        if standing and p.kind == "offset"
+        else max((plan.scatter.get(m.name, 0) for m in p.members), default=0)
+        for p in space.parameters
     ]
     ends = []
     for half, middles in ((margin, [centre, centre + shift]), (scatter, [centre])):
