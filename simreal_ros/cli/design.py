@@ -3,6 +3,7 @@
 import math
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,9 @@ def _height(given: str | None) -> float | None:
         raise InputError(f"--table is a height in m, or none, and not '{given}'") from None
 
 
-def _number(flag: str, name: str, default: float, metavar: str, text: str) -> Any:
+def _number(
+    flag: str, name: str, default: float, metavar: str, text: str
+) -> Callable[[flags.Command], flags.Command]:
     return click.option(flag, name, default=default, metavar=metavar, help=text, show_default=True)
 
 
@@ -146,7 +149,7 @@ def design(
         )
         bar.update(_STEPS - bar.pos)
     run_folder.write_all({file: motion.table(), plot: picture.picture(motion)})
-    found = motion.summary() | {"table": str(file), "plot": str(plot)}
+    found: Document = motion.summary() | {"table": str(file), "plot": str(plot)}
     output.notes(found["notes"])
     if as_json:
         output.print_json(found)

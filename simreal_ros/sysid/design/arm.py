@@ -14,7 +14,7 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError, listed
 from simreal_ros.data.recording import Interface, JointSeries, Recording, Signal, Trial
 from simreal_ros.engines import drives, model_files, parameters
-from simreal_ros.engines.mujoco import mjcf, opening, staging
+from simreal_ros.engines.mujoco import mjcf, opening
 from simreal_ros.engines.mujoco.actuation import LoopedMotor
 from simreal_ros.engines.mujoco.drivetrain import Drivetrain
 from simreal_ros.engines.mujoco.simulator import MujocoSimulator
@@ -83,7 +83,7 @@ class ServoedArm:
         self._drivetrain, self._ids = Drivetrain(m), mjcf.joints(m)
         keys = [m.key(key).name for key in range(m.nkey)]
         home = keys.index("home") if "home" in keys else None
-        self._pose = staging.pose(m, staging.Staging(home))
+        self._pose = np.array(m.qpos0 if home is None else m.key_qpos[home])
         self.names = self._commanded(m)
         self._joints = [self._ids[name] for name in self.names]
         self._addresses = m.jnt_qposadr.copy()
@@ -129,7 +129,7 @@ class ServoedArm:
 
         It sets out from rest at ``start``. Each row of ``commands`` holds for ``period`` seconds.
         """
-        sent, (first,) = np.arange(len(commands)) * period, self.qpos(start[None])
+        sent, (first,) = np.arange(len(commands), dtype=float) * period, self.qpos(start[None])
         states = {
             name: JointState(first[self._addresses[joint]], 0.0, None)
             for name, joint in self._moving.items()
@@ -222,7 +222,7 @@ class ServoedArm:
             )
         if gains and not motors:
             raise InputError(f"--pd is for a <motor>, and the servos of {self.name} have gains")
-        return {name: PdLoop(*gains[name]) for name in motors}
+        return {name: PdLoop(gains[name][0], gains[name][1]) for name in motors}
 
     def _read_limits(self, m: mujoco.MjModel, speeds: Mapping[str, float]) -> None:
         count = len(self.names)

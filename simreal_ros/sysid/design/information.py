@@ -130,7 +130,7 @@ class Knowledge:
         Those are cut and replayed as the fit does it, since the noise also spoils the state from
         which each piece starts. An arm that rings carries that error a long way.
         """
-        arm, times = self._arm, np.arange(len(commands)) * period
+        arm, times = self._arm, np.arange(len(commands), dtype=float) * period
         start = arm.dynamics(arm.likely).sagged(commands[0])
         if (qpos := arm.follow(arm.likely, start, commands, period, times)) is None:
             raise InputError(f"the simulation of {arm.name} diverges: shorten its time step")

@@ -21,7 +21,8 @@ def picture(motion: DesignedMotion) -> bytes:
     """A PNG. Above is the space that the arm sweeps, and below are the commands."""
     count = len(motion.arm.names)
     drawn = plotting.figure(11, 4.6 + 0.85 * count)
-    above, below = drawn.subfigures(2, height_ratios=[4, 0.6 + 0.85 * count])
+    rows = drawn.add_gridspec(2, height_ratios=[4, 0.6 + 0.85 * count])
+    above, below = drawn.add_subfigure(rows[0]), drawn.add_subfigure(rows[1])
     above.suptitle(
         f"{motion.arm.name}: its start (blue), the space it sweeps (grey), the tool's path (red)",
         parse_math=False,

@@ -78,7 +78,7 @@ def rehearse(arm: ServoedArm, shapes: ArmShapes, commands: Floats, period: float
     Raises:
         InputError: A simulation diverges.
     """
-    sent, stride = np.arange(len(commands)) * period, max(int(_CHECKED / period), 1)
+    sent, stride = np.arange(len(commands), dtype=float) * period, max(int(_CHECKED / period), 1)
     speeds, efforts = [np.diff(commands, axis=0) / period], []
     paths, reached = [(arm.qpos(commands[::stride]), stride * period)], []
     for values in ({}, *doubts(arm, commands[0])):
@@ -120,13 +120,13 @@ def breaches(arm: ServoedArm, shapes: ArmShapes, limits: Envelope, did: Extremes
 
     Efforts come first, since an arm that is too weak goes on to break the others.
     """
-    for k in np.flatnonzero(did.effort > limits.effort):
+    for k in np.flatnonzero(did.effort > limits.effort).tolist():
         unit = "N" if arm.sliding[k] else "N m"
         yield (
             f"'{arm.names[k]}' needs more than the {limits.effort[k]:.3g} {unit} that it may use "
             "(--max-effort, --start)"
         )
-    for pair in np.flatnonzero(did.distances < shapes.required):
+    for pair in np.flatnonzero(did.distances < shapes.required).tolist():
         distance, least = 100 * did.distances[pair], 100 * shapes.required[pair]
         how = f"are {distance:.3g} cm apart" if distance > 0 else "meet"
         yield (

@@ -163,7 +163,7 @@ class ArmShapes:
         most = distances.max(axis=0)
         changes = (np.ptp(distances, axis=0) > _STILL) | (most == 2 * wanted)
         planes = m.geom_type[self._pairs[:, 0]] == int(_GEOM.mjGEOM_PLANE)
-        for pair in np.flatnonzero(planes & changes & (most < _TOUCHING)):
+        for pair in np.flatnonzero(planes & changes & (most < _TOUCHING)).tolist():
             raise InputError(
                 f"{self.described(pair)} meet in every pose. If the table is not at a height of "
                 f"{self.table:g} m in the model, give --table HEIGHT, or --table none"
@@ -195,7 +195,7 @@ class ArmShapes:
         links, able = self._links(m)[m.geom_bodyid], mjcf.can_collide(m)
         kept = able | ~self._own[m.geom_bodyid] | ~np.isin(links, links[able])
         rough = np.isin(m.geom_type, [int(_GEOM.mjGEOM_HFIELD), int(_GEOM.mjGEOM_SDF)])
-        for geom in np.flatnonzero(kept & rough):
+        for geom in np.flatnonzero(kept & rough).tolist():
             raise InputError(
                 f"{self._label(geom)} is a height field or an SDF, whose distance from the arm "
                 "cannot be checked. Put a box around it, in a copy of the model"
