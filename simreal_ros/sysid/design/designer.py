@@ -30,6 +30,7 @@ _DIGITS = 12  # of a command, so that its second difference is still an accelera
 _SEARCH, _MENDING = (600, (0.2, 0.004), (0.2, 100.0)), (48, (0.008, 0.002), (100.0, 500.0))
 _MENDINGS, _SHRINKINGS, _SHRUNK = 4, 8, 0.9
 _SPARE = 0.98  # of a limit, that is aimed at after it was broken
+_RINGING = 0.9  # of its speed, that an arm which rings may use: no rehearsal finds its worst
 _ROOM = 1.4  # times a clearance, that is aimed at first
 
 
@@ -137,6 +138,9 @@ def design(
     limits, arm = limits or MotionLimits(), _arm(model, pd, earlier)
     shapes = ArmShapes(arm, limits.table, limits.clearance)
     bounds, times = envelope(arm, shapes, limits), np.arange(round(seconds * rate) + 1) / rate
+    allowed = bounds
+    if rehearsal.rings(arm, bounds.start):
+        bounds = bounds._replace(speed=_RINGING * bounds.speed)
     still = rehearsal.rehearse(arm, shapes, np.tile(bounds.start, (3, 1)), 1 / rate)
     _refuse(arm, shapes, bounds, still, "even at rest at its start")
     knowledge = Knowledge(arm, noise, len(times), earlier)
@@ -162,7 +166,7 @@ def design(
             search.shrink(_SHRUNK)
     _refuse(arm, shapes, bounds, did, "even in a small motion")
     predicted = knowledge.predicted(commands, 1 / rate)
-    return DesignedMotion(arm, shapes, bounds, times, commands, did, predicted)
+    return DesignedMotion(arm, shapes, allowed, times, commands, did, predicted)
 
 
 def _arm(model: Path, pd: Gains | None, earlier: Correction | None) -> ServoedArm:

@@ -56,15 +56,22 @@ class Extremes:
     distances: Floats
 
 
+def rings(arm: ServoedArm, start: Floats) -> bool:
+    """Whether any joint is lightly damped in this pose."""
+    dynamics = arm.dynamics()
+    terms, inertias = dynamics.terms, np.diag(dynamics.at(start[None])[0][0])
+    critical = 2 * np.sqrt(terms.gain * inertias)
+    return bool((terms.velocity_gain + terms.damping < _RINGS * critical).any())
+
+
 def doubts(arm: ServoedArm, start: Floats) -> list[Values]:
     """The values of the other arms on which a motion from this pose must be safe.
 
     An arm that rings has narrow resonances, which a motion could miss on a few arms and hit on the
     real one. So it is also tried with gains that lie close together.
     """
-    dynamics, each = arm.dynamics(), list(_DOUBTS)
-    terms, inertias = dynamics.terms, np.diag(dynamics.at(start[None])[0][0])
-    if (terms.velocity_gain + terms.damping < 2 * _RINGS * np.sqrt(terms.gain * inertias)).any():
+    each = list(_DOUBTS)
+    if rings(arm, start):
         each += [{"gain": k, "armature": k**-0.3, **dict.fromkeys(_LOSSES, 0.5)} for k in _RETUNED]
     return [
         {one.name: factors.get(one.kind, 1.0) * arm.likely[one.name] for one in arm.parameters}
