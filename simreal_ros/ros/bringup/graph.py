@@ -2,21 +2,25 @@
 
 import atexit
 import os
+import posixpath
+import re
 import shutil
 import signal
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from simreal_ros.common import workers
 from simreal_ros.common.documents import Document
+from simreal_ros.common.errors import InputError
 from simreal_ros.data.run_folder import RunFolder
-from simreal_ros.pushing.report.conclusion import Conclusion
+from simreal_ros.evaluation.conclusion import Conclusion
 from simreal_ros.ros.bringup import isolation
+from simreal_ros.ros.dashboard.access import ListenAddress
 
 PAGE = "dashboard"  # the node that outlives the others, to show how they ended
-USUAL_GRACE = 5  # s
+USUAL_GRACE, RECORDER_GRACE, PAGE_GRACE = 5, 60, 90  # s
 
 
 def node_environment() -> dict[str, str]:
@@ -27,6 +31,30 @@ def node_environment() -> dict[str, str]:
 def membership(nodes: Iterable[str]) -> Document:
     """The parameters by which each of these nodes waits for the others, and for this launcher."""
     return {"peers": list(nodes), "supervisor": os.getpid()}
+
+
+def page_parameters(address: str) -> Document:
+    """Those that the launcher gives to a live page. Raises ``InputError`` if it cannot listen."""
+    ListenAddress.parse(address).listen().close()
+    return {"conclusion": str(scratch_folder() / "conclusion.json")}
+
+
+def absolute_namespace(namespace: str) -> str:
+    """A namespace as ROS spells it in full. Raises ``InputError`` if it is none."""
+    if not re.fullmatch(r"/?([A-Za-z_]\w*(/|$))*", namespace, re.ASCII):
+        raise InputError(
+            f"'{namespace}' is not a ROS namespace: each part takes letters, digits and "
+            "underscores, and does not begin with a digit"
+        )
+    return "/" + namespace.strip("/")
+
+
+def launch_namespace(configurations: Mapping[str, str]) -> str:
+    """A launch file's ``namespace`` argument, within any namespace that its parent has pushed."""
+    pushed, own = configurations.get("ros_namespace", ""), configurations.get("namespace", "")
+    # A parent often pushes the very `namespace` argument that is inherited here.
+    repeated = own and pushed.endswith("/" + own.strip("/"))
+    return pushed if repeated else posixpath.join(pushed, own)
 
 
 def scratch_folder() -> Path:
@@ -43,6 +71,7 @@ class Graph:
     Attributes:
         nodes: Each node's parameters, by its name. That is also the name of its module in
             ``ros/nodes``, and of its executable in ``scripts``.
+        executables: For a node whose module and executable have another name, that name.
         namespace: The absolute ROS namespace of every node.
         folder: Where the run is recorded, if it is.
         environment: The variables that every process gets, on top of the launcher's.
@@ -57,6 +86,7 @@ class Graph:
     """
 
     nodes: dict[str, Document]
+    executables: dict[str, str] = field(default_factory=dict)
     namespace: str = "/"
     folder: RunFolder | None = None
     environment: dict[str, str] = field(default_factory=node_environment)
@@ -77,6 +107,10 @@ class Graph:
     def keeps_to_loopback(self) -> bool:
         """Whether a real arm's nodes are hidden from other computers."""
         return isolation.LOOPBACK.items() <= self.environment.items()
+
+    def executable(self, node: str) -> str:
+        """The name of a node's module in ``ros/nodes``, and of its executable in ``scripts``."""
+        return self.executables.get(node, node)
 
     def grace(self, process: str) -> int:
         """The seconds that a node or a window gets to end by itself, before it is killed."""
