@@ -16,7 +16,7 @@ from simreal_ros.engines.mujoco import mjcf
 from simreal_ros.sysid.conditions import Gains
 from simreal_ros.sysid.correction import Correction
 from simreal_ros.sysid.design import rehearsal
-from simreal_ros.sysid.design.arm import ServoedArm, units
+from simreal_ros.sysid.design.arm import ServoedArm
 from simreal_ros.sysid.design.envelope import Envelope, MotionLimits, envelope
 from simreal_ros.sysid.design.information import Knowledge, PredictedParameter
 from simreal_ros.sysid.design.rehearsal import Extremes
@@ -30,6 +30,7 @@ _DIGITS = 12  # of a command, so that its second difference is still an accelera
 _SEARCH, _MENDING = (600, (0.2, 0.004), (0.2, 100.0)), (48, (0.008, 0.002), (100.0, 500.0))
 _MENDINGS, _SHRINKINGS, _SHRUNK = 4, 8, 0.9
 _SPARE = 0.98  # of a limit, that is aimed at after it was broken
+_RINGING = 0.9  # of its speed, that an arm which rings may use: no rehearsal finds its worst
 _ROOM = 1.4  # times a clearance, that is aimed at first
 
 
@@ -75,7 +76,7 @@ class DesignedMotion:
         }
         joints = {
             name: {"unit": unit} | {key: _finite(column[k]) for key, column in columns.items()}
-            for k, (name, unit) in enumerate(zip(arm.names, units(arm.sliding), strict=True))
+            for k, (name, unit) in enumerate(zip(arm.names, arm.units, strict=True))
         }
         nearest = None
         if np.isfinite(did.distances).any():
@@ -137,10 +138,15 @@ def design(
     limits, arm = limits or MotionLimits(), _arm(model, pd, earlier)
     shapes = ArmShapes(arm, limits.table, limits.clearance)
     bounds, times = envelope(arm, shapes, limits), np.arange(round(seconds * rate) + 1) / rate
+    allowed = bounds
+    if rehearsal.rings(arm, bounds.start):
+        bounds = bounds._replace(speed=_RINGING * bounds.speed)
     still = rehearsal.rehearse(arm, shapes, np.tile(bounds.start, (3, 1)), 1 / rate)
     _refuse(arm, shapes, bounds, still, "even at rest at its start")
     knowledge = Knowledge(arm, noise, len(times), earlier)
-    surrogate = Surrogate(arm, shapes, bounds, knowledge, rehearsal.doubts(arm), times[-1])
+    surrogate = Surrogate(
+        arm, shapes, bounds, knowledge, rehearsal.doubts(arm, bounds.start), times[-1]
+    )
     search, ones = MotionSearch(surrogate, bounds, times[-1], seed), np.ones(len(arm.names))
     inset = 0.01 * np.outer([1, 1], bounds.upper - bounds.lower)
     aims = Aims(inset, 0.95 * ones, 0.8 * ones, 0.93, np.full(len(shapes.required), _ROOM))
@@ -159,8 +165,8 @@ def design(
         else:
             search.shrink(_SHRUNK)
     _refuse(arm, shapes, bounds, did, "even in a small motion")
-    predicted = knowledge.predicted(knowledge.measure(commands, 1 / rate))
-    return DesignedMotion(arm, shapes, bounds, times, commands, did, predicted)
+    predicted = knowledge.predicted(commands, 1 / rate)
+    return DesignedMotion(arm, shapes, allowed, times, commands, did, predicted)
 
 
 def _arm(model: Path, pd: Gains | None, earlier: Correction | None) -> ServoedArm:
@@ -183,7 +189,7 @@ def _refuse(arm: ServoedArm, shapes: ArmShapes, limits: Envelope, did: Extremes,
 
 
 def _fitting(commands: Floats, period: float, limits: Envelope) -> Floats:
-    """The factor on each joint's motion, of at most 1, with which its commands keep their limits."""
+    """The factor of at most 1 on each joint's motion, with which its commands keep their limits."""
     speed, acceleration = (np.abs(np.diff(commands, k, 0)).max(axis=0) / period**k for k in (1, 2))
     used = np.maximum(speed / limits.speed, acceleration / limits.acceleration)
     for end in (limits.lower, limits.upper):
@@ -203,4 +209,4 @@ def _tighten(aims: Aims, shapes: ArmShapes, limits: Envelope, did: Extremes) -> 
 
 
 def _finite(value: float) -> float | None:
-    return float(value) if np.isfinite(value) else None
+    return float(value) + 0.0 if np.isfinite(value) else None  # and never minus zero

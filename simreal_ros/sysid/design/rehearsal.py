@@ -14,7 +14,7 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.common.errors import InputError
 from simreal_ros.engines.parameters import DELAY, Values
 from simreal_ros.engines.simulator import interpolated
-from simreal_ros.sysid.design.arm import ServoedArm, units
+from simreal_ros.sysid.design.arm import ServoedArm
 from simreal_ros.sysid.design.envelope import COASTING, Envelope
 from simreal_ros.sysid.design.shapes import ArmShapes
 
@@ -26,6 +26,8 @@ _DOUBTS: Sequence[Mapping[str, float]] = (
     {"gain": 1.5, "gear": 1.2, "armature": 0.7, **dict.fromkeys(_LOSSES, 0.5)},
     {"mass": 1.5, "armature": 2.0, "damping": 2.0, "dry_friction": 2.0},
 )
+_RINGS = 0.25  # the damping ratio below which a joint does
+_RETUNED = np.geomspace(0.4, 2.0, 16).tolist()
 _SETTLING = 0.5  # s that are played after the last row
 _CHECKED = 0.02  # s between the poses whose clearance is checked
 _SEEN = 2.0  # times its clearance, up to which a distance is measured
@@ -54,11 +56,26 @@ class Extremes:
     distances: Floats
 
 
-def doubts(arm: ServoedArm) -> list[Values]:
-    """The values of the other arms on which a motion must be safe."""
+def rings(arm: ServoedArm, start: Floats) -> bool:
+    """Whether any joint is lightly damped in this pose."""
+    dynamics = arm.dynamics()
+    terms, inertias = dynamics.terms, np.diag(dynamics.at(start[None])[0][0])
+    critical = 2 * np.sqrt(terms.gain * inertias)
+    return bool((terms.velocity_gain + terms.damping < _RINGS * critical).any())
+
+
+def doubts(arm: ServoedArm, start: Floats) -> list[Values]:
+    """The values of the other arms on which a motion from this pose must be safe.
+
+    An arm that rings has narrow resonances, which a motion could miss on a few arms and hit on the
+    real one. So it is also tried with gains that lie close together.
+    """
+    each = list(_DOUBTS)
+    if rings(arm, start):
+        each += [{"gain": k, "armature": k**-0.3, **dict.fromkeys(_LOSSES, 0.5)} for k in _RETUNED]
     return [
         {one.name: factors.get(one.kind, 1.0) * arm.likely[one.name] for one in arm.parameters}
-        for factors in _DOUBTS
+        for factors in each
     ]
 
 
@@ -68,10 +85,10 @@ def rehearse(arm: ServoedArm, shapes: ArmShapes, commands: Floats, period: float
     Raises:
         InputError: A simulation diverges.
     """
-    sent, stride = np.arange(len(commands)) * period, max(int(_CHECKED / period), 1)
+    sent, stride = np.arange(len(commands), dtype=float) * period, max(int(_CHECKED / period), 1)
     speeds, efforts = [np.diff(commands, axis=0) / period], []
     paths, reached = [(arm.qpos(commands[::stride]), stride * period)], []
-    for values in ({}, *doubts(arm)):
+    for values in ({}, *doubts(arm, commands[0])):
         dynamics = arm.dynamics(values)
         step, terms, start = dynamics.step, dynamics.terms, dynamics.sagged(commands[0])
         times, stride = np.arange(0, sent[-1] + _SETTLING, step), max(int(_CHECKED / step), 1)
@@ -82,10 +99,10 @@ def rehearse(arm: ServoedArm, shapes: ArmShapes, commands: Floats, period: float
                 'shorten its time step, or give it integrator="implicitfast"'
             )
         positions = arm.positions(qpos)
-        speed = np.diff(positions, axis=0) / step
-        effort = terms.gain * (targets - positions)[:-1] - terms.velocity_gain * speed
+        speed = np.diff(positions, axis=0, prepend=positions[:1]) / step
+        effort = terms.gain * (targets - positions) - terms.velocity_gain * speed
         if dynamics.at(start[None])[2].any():
-            effort += interpolated(times[:-1], times[::stride], dynamics.at(positions[::stride])[2])
+            effort += interpolated(times, times[::stride], dynamics.at(positions[::stride])[2])
         reached.append(positions)
         speeds.append(speed)
         efforts.append(effort)
@@ -106,22 +123,26 @@ def rehearse(arm: ServoedArm, shapes: ArmShapes, commands: Floats, period: float
 
 
 def breaches(arm: ServoedArm, shapes: ArmShapes, limits: Envelope, did: Extremes) -> Iterator[str]:
-    """Each limit that was broken, in words, with the option that bears on it."""
-    for pair in np.flatnonzero(did.distances < shapes.required):
-        distance, least = 100 * did.distances[pair], 100 * shapes.required[pair]
-        how = f"are {distance:.1f} cm apart" if distance > 0 else "meet"
+    """Each limit that was broken, in words, with the options that bear on it.
+
+    Efforts come first, since an arm that is too weak goes on to break the others.
+    """
+    for k in np.flatnonzero(did.effort > limits.effort).tolist():
+        unit = "N" if arm.sliding[k] else "N m"
         yield (
-            f"{shapes.described(pair)} {how}, and must keep {least:.1f} cm apart "
+            f"'{arm.names[k]}' needs more than the {limits.effort[k]:.3g} {unit} that it may use "
+            "(--max-effort, --start)"
+        )
+    for pair in np.flatnonzero(did.distances < shapes.required).tolist():
+        distance, least = 100 * did.distances[pair], 100 * shapes.required[pair]
+        how = f"are {distance:.3g} cm apart" if distance > 0 else "meet"
+        yield (
+            f"{shapes.described(pair)} {how}, and must keep {least:.3g} cm apart "
             "(--start, --table, --clearance)"
         )
     outside = (did.commanded[0] < limits.lower - 1e-6) | (did.commanded[1] > limits.upper + 1e-6)
     outside |= (did.reached[0] < limits.least) | (did.reached[1] > limits.most)
-    for k, (name, unit) in enumerate(zip(arm.names, units(arm.sliding), strict=True)):
-        if did.effort[k] > limits.effort[k]:
-            yield (
-                f"'{name}' needs {did.effort[k]:.3g} {'N' if unit == 'm' else 'N m'}, and may use "
-                f"{limits.effort[k]:.3g} (--max-effort, --start)"
-            )
+    for k, (name, unit) in enumerate(zip(arm.names, arm.units, strict=True)):
         if outside[k]:
             yield f"'{name}' comes too near a limit of its position (--start)"
         if did.speed[k] > limits.speed[k]:
