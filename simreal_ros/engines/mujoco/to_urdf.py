@@ -95,7 +95,7 @@ def _fill(link: Element, m: mujoco.MjModel, body: int) -> None:
         moments = zip(("ixx", "iyy", "izz"), map(repr, m.body_inertia[body].tolist()), strict=True)
         SubElement(inertial, "inertia", dict(moments), ixy="0", ixz="0", iyz="0")
     geoms = np.flatnonzero(mjcf.can_collide(m) & (m.geom_bodyid == body)).tolist()
-    balls = [(*centre, radius) for geom in geoms for centre, radius in tree._spheres(m, geom)]
+    balls = [(*centre, radius) for geom in geoms for centre, radius in tree.spheres_of(m, geom)]
     rows = np.reshape(balls, (-1, 4))
     outermost = (rows[:, :3] @ _DIRECTIONS.T + rows[:, 3:]).argmax(axis=0) if balls else []
     for *centre, radius in rows[np.unique(outermost).astype(int)].tolist():

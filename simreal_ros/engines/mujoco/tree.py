@@ -64,7 +64,7 @@ def rigid_body_tree(
     spheres = [
         (places[m.geom_bodyid[geom]], centre, radius)
         for geom in (floor_geoms(m, root, floorless=True) if free else ())
-        for centre, radius in _spheres(m, geom)
+        for centre, radius in spheres_of(m, geom)
     ]
     surface = Spheres(*(np.array([one[k] for one in spheres]) for k in range(3)))
     imu = _imu(m, data, root) if free else (np.zeros(3), np.eye(3))
@@ -160,7 +160,7 @@ def _drive(m: mujoco.MjModel, drivetrain: Drivetrain, joint: int) -> LinearDrive
     return LinearDrive(gain * own.scale, float(kp), float(kd), float(min(limits)))
 
 
-def _spheres(m: mujoco.MjModel, geom: int) -> Iterator[tuple[Floats, float]]:
+def spheres_of(m: mujoco.MjModel, geom: int) -> Iterator[tuple[Floats, float]]:
     """Centres in its body's frame, and radii, of spheres whose hull is about the geom's."""
     kind, size, radius = _GEOM(m.geom_type[geom]), m.geom_size[geom], 0.0
     if kind == _GEOM.mjGEOM_SPHERE:

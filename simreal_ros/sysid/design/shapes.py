@@ -123,7 +123,7 @@ class ArmShapes:
         """Points in its body's frame, whose hull is about the geom."""
         around = np.array([one for one in itertools.product((-1, 0, 1), repeat=3) if any(one)])
         around = around / np.linalg.norm(around, axis=1, keepdims=True)
-        balls = tree._spheres(self.model, geom)
+        balls = tree.spheres_of(self.model, geom)
         return np.vstack(
             [centre + radius * around if radius else centre for centre, radius in balls]
         )
