@@ -45,20 +45,26 @@ class Conditions:
         """Whether any is stated that Gazebo cannot obey."""
         return bool(self.base == "free" or self._patterns or self.total_mass)
 
-    def problem(self, model: Simulator, recording: Recording) -> Problem:
-        """As ``diagnose`` gives it, under these conditions.
+    def stated(self, recording: Recording) -> Recording:
+        """The recording with the base and the gains that are stated.
 
         Raises:
-            InputError: As for ``diagnose``, or if a condition cannot hold for this model.
+            InputError: Gains are stated for a joint that has no commands.
         """
         gains = self._gains(recording)
         trials = [
             replace(trial, joints={n: _with(log, gains.get(n)) for n, log in trial.joints.items()})
             for trial in recording.trials
         ]
-        problem = diagnose(
-            model, replace(recording, trials=trials, base=self.base or recording.base)
-        )
+        return replace(recording, trials=trials, base=self.base or recording.base)
+
+    def problem(self, model: Simulator, recording: Recording) -> Problem:
+        """As ``diagnose`` gives it, under these conditions.
+
+        Raises:
+            InputError: As for ``diagnose``, or if a condition cannot hold for this model.
+        """
+        gains, problem = self._gains(recording), diagnose(model, self.stated(recording))
         joints = problem.model.joints
         servos = [name for name in gains if not joints[name].looped]
         for pattern in self._patterns:

@@ -1,0 +1,131 @@
+"""What may change on a robot, as priors on the terms of its balance.
+
+Every term may be a little off in any model, and may wander a little on any robot. A cause lets a
+few of them jump.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from simreal_ros.common.arrays import Floats, Indices
+from simreal_ros.sysid.drift.balance import Balance, Rows
+
+PAYLOAD, FRICTION, DRIVE, DELAY = "payload", "friction", "drive", "delay"
+
+# The least change that counts: of a friction, a drive and the moving mass as a fraction, and in s.
+_LEAST = {FRICTION: 0.3, DRIVE: 0.1, PAYLOAD: 0.01, DELAY: 0.004}
+_WANDER, _JUMP = 0.15, 5.0  # standard deviations, as multiples of that
+_ERROR = 0.15  # the fraction by which a model's masses are usually off
+_LESS_LIKELY = 3.0  # nats against a cause's less usual form
+
+
+class Cause(NamedTuple):
+    """A way in which a robot may change.
+
+    Attributes:
+        kind: ``PAYLOAD``, ``FRICTION``, ``DRIVE`` or ``DELAY``.
+        part: The link or joint that changes.
+        columns: The terms that jump.
+        named: Those of them that are reported, by their kind in ``Balance.columns``.
+        doubt: The nats by which it is less likely than others beforehand.
+    """
+
+    kind: str
+    part: str
+    columns: Indices
+    named: dict[str, int]
+    doubt: float = 0.0
+
+    def rivals(self, other: "Cause") -> bool:
+        """Whether it names something else, and not the same in another form."""
+        return self.kind != other.kind or (self.kind != PAYLOAD and self.part != other.part)
+
+    def __str__(self) -> str:
+        named = {PAYLOAD: "a payload", DELAY: "the delay"}
+        return named.get(self.kind, f"the {self.kind} of {self.part}")
+
+
+class Priors:
+    """The sizes of a robot's terms, from its model and the loads in its first equations.
+
+    Attributes:
+        causes: All that can be named.
+        loads: The size of each joint's load.
+        error: For each term, the standard deviation of the model's error.
+        least: The least change of it that counts. It is 0 for a term that no cause changes.
+    """
+
+    def __init__(self, balance: Balance, rows: Rows) -> None:
+        columns, count = balance.columns, len(balance.names)
+        own = [rows.load[rows.equation == joint] for joint in range(count)]
+        loads = np.array([np.sqrt(np.mean(one**2)) if len(one) else 0.0 for one in own])
+        self.loads = loads = np.maximum(loads, balance.friction + balance.inertia * balance.units)
+        friction, speed = np.maximum(balance.friction, 0.03 * loads), balance.units
+        damping = np.maximum(balance.damping, friction / speed)
+        servo = np.array([one.kd if one else 0.0 for one in balance.drives])
+        self.friction, self.error, self.least = friction, *np.zeros((2, balance.size))
+        errors = {
+            "dry_friction": friction + 0.1 * loads,
+            "damping": damping + 0.2 * servo,
+            "gain": 0.2,
+            "strength": 0.2,
+            "armature": 0.3 * balance.inertia,
+            "load_friction": 0.05,
+            "stribeck": 0.3 * friction,
+            "drag": 0.2 * damping / speed,
+            "bias": 0.3 * loads,
+            "scale": 0.1,
+            "offset": 0.3 * loads,
+            "delay": [0.01, 1e-4],
+        }
+        for kind, error in errors.items():
+            self.error[columns[kind]] = error
+        self.least[columns["dry_friction"]] = _LEAST[FRICTION] * friction
+        self.least[columns["damping"]] = _LEAST[FRICTION] * damping
+        self.least[columns["gain"]] = self.least[columns["strength"]] = _LEAST[DRIVE]
+        self.least[columns["delay"]] = _LEAST[DELAY], _JUMP * _LEAST[DELAY] ** 2
+        self.causes = [Cause(DELAY, "", columns["delay"], {DELAY: columns["delay"][0]})]
+        self._of_joints(balance)
+        self._of_links(balance)
+
+    @property
+    def wander(self) -> Floats:
+        """For each term, the standard deviation of changes that do not count."""
+        return _WANDER * self.least
+
+    @property
+    def jump(self) -> Floats:
+        """The same for those that do."""
+        return _JUMP * self.least
+
+    def _of_joints(self, balance: Balance) -> None:
+        for joint, (name, drive) in enumerate(zip(balance.names, balance.drives, strict=True)):
+            forms = [(FRICTION, ["dry_friction"], 0.0), (FRICTION, ["damping"], 0.0)]
+            forms += [(FRICTION, ["dry_friction", "damping"], 0.0)]
+            if drive and (drive.kp or drive.kd):
+                forms += [(DRIVE, ["gain"], 0.0), (DRIVE, ["strength"], _LESS_LIKELY)]
+            elif drive and drive.gain:
+                forms += [(DRIVE, ["strength"], 0.0)]
+            for kind, terms, doubt in forms if drive else ():
+                named = {term: int(balance.columns[term][joint]) for term in terms}
+                self.causes.append(Cause(kind, name, np.array([*named.values()]), named, doubt))
+
+    def _of_links(self, balance: Balance) -> None:
+        """A payload is looked for on each last link, and on the one before: a gripper's hand."""
+        links = balance.tree.links
+        mass = sum(links[k].inertial.mass for k in balance.links)
+        reach = max(float(np.linalg.norm(links[k].position)) for k in balance.links) / 3
+        chains = [balance.movers(k) for k in balance.links]
+        inner = {joint for chain in chains for joint in chain[1:]}
+        hands = {chain[1] for chain in chains if chain[0] not in inner and len(chain) > 1}
+        for k, chain, columns in zip(balance.links, chains, balance.columns["links"], strict=True):
+            size = max(reach, float(np.linalg.norm(links[k].inertial.centre)), 0.02)
+            shape = np.repeat([1, size, size**2], [1, 3, 6])
+            self.error[columns] = _ERROR * links[k].inertial.mass * shape
+            first = [one[0] for one in chains].index(chain[0]) == balance.links.index(k)
+            if first and (chain[0] not in inner or chain[0] in hands):
+                self.least[columns] = _LEAST[PAYLOAD] * mass * shape
+                self.error[columns] += self.jump[columns] * (chain[0] not in inner)
+                named, doubt = {PAYLOAD: int(columns[0])}, _LESS_LIKELY * (chain[0] in inner)
+                self.causes.append(Cause(PAYLOAD, links[k].name, columns, named, doubt))

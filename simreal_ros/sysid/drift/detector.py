@@ -1,0 +1,319 @@
+"""Finds a lasting change in a robot's balance, by comparing its latest equations with all before.
+
+No model is exact, so the equations are not expected to balance. A Bayesian linear regression learns
+how far each term is off: that is the reference, and its size is fixed. A new kind of motion only
+tells it something new. A change is a jump of some terms at one moment, and each cause is weighed
+by its marginal likelihood, with the reference integrated out. Weights are Student's, so that a
+collision neither passes for a change nor is learned.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from simreal_ros.common.arrays import Flags, Floats
+from simreal_ros.sysid.drift.balance import SPACING, Balance, Rows
+from simreal_ros.sysid.drift.causes import Cause, Priors
+
+# Seconds of motion: that are kept, that are learned at once, and in which a change is first sought.
+_KEPT, _LEARNED, _LATEST = 14.0, 2.0, 3.0
+_SUPPORT, _LASTS, _PATIENCE = 2.0, 4.0, 9.0  # that must show a change; s over which; unexplained
+_MEMORY = 60.0  # over which the noise is averaged
+_CORRELATED = 3.0  # samples that count as one, since a model's errors are smooth
+_FLOOR = 0.005  # of a joint's load: the least noise
+_TAILS = 4.0  # degrees of freedom of Student's distribution
+_HINT, _EVIDENCE, _MARGIN = 4.0, 20.0, 5.0  # nats: to look closer, for a change, and over a rival
+_VISIBLE, _OFF = 3.0, 3.0  # a change's squared size in noises; deviations that are unexplained
+_MOST = 0.7  # of the moments that show a change, which must agree with it
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A lasting change.
+
+    Attributes:
+        began: When, in seconds.
+        causes: What explains it. There are none if nothing does, or if rivals cannot be told apart.
+        rivals: Those that would explain it equally.
+        joints: The indices of the joints that an unexplained change shows in.
+        jump: By how much each term changed.
+        sd: The standard deviation of that.
+        before: How far each term was off the model before. ``before_sd`` is likewise.
+    """
+
+    began: float
+    causes: list[Cause]
+    rivals: list[Cause]
+    joints: list[int]
+    jump: Floats
+    sd: Floats
+    before: Floats
+    before_sd: Floats
+
+
+class _Fit(NamedTuple):
+    """The rows, in units of their noise, fitted with a jump of all terms at ``onset``.
+
+    ``information`` and ``score`` are of that jump. ``shift`` gives the reference's own shift, as
+    its last column less the others times the jump.
+    """
+
+    onset: int
+    weights: Floats
+    information: Floats
+    score: Floats
+    shift: Floats
+
+
+class Detector:
+    """Learns a reference from the first rows, and then tests those that are added.
+
+    Terms are kept in units of their prior error.
+
+    Attributes:
+        priors: The terms' sizes, and the causes.
+    """
+
+    def __init__(self, balance: Balance, first: Rows) -> None:
+        self.priors = priors = Priors(balance, first)
+        self._jumping = np.flatnonzero(priors.least)
+        self._wander, self._wide = (
+            (sds / priors.error)[self._jumping] for sds in (priors.wander, priors.jump)
+        )
+        self._mean, self._precision = np.zeros(balance.size), np.eye(balance.size)
+        self._floor, self._friction = _FLOOR * np.tile(priors.loads, 2), np.tile(priors.friction, 2)
+        self._noise, self._heard = 10 * self._floor, np.zeros(len(self._floor))
+        self._pace = np.percentile(first.pace, 95, axis=0)
+        self._rows = first
+        self._learn_first()
+
+    def add(self, rows: Rows) -> Finding | None:
+        """Takes later rows, and returns a change once it is sure. That then becomes the reference."""
+        self._rows = Rows.joined([self._rows, rows])
+        if not len(self._rows.sample):
+            return None
+        first, last = self._rows.sample[[0, -1]]
+        if (last - first) * SPACING > _KEPT:
+            self._scale()
+            fit = self._fitted(first)
+            self._learn(
+                self._rows.sample < first + _LEARNED / SPACING, fit, self._jump(fit, self._wide)[0]
+            )
+        if (last - self._rows.sample[0]) * SPACING < _SUPPORT:
+            return None
+        self._scale()
+        fit = self._fitted(max(last - round(_LATEST / SPACING), self._rows.sample[0]))
+        if max(self._evidences(fit, []).values()) > _HINT:
+            for _ in range(2):
+                fit = self._fitted(self._onset(fit))
+            if finding := self._explained(fit):
+                return finding
+        return self._unexplained(fit)
+
+    def _scale(self) -> None:
+        """Put the kept rows in units of their noise, which grows where the motion is unfamiliar."""
+        rows = self._rows
+        novelty = (rows.pace / self._pace).max(axis=1).clip(1)
+        self._sds = np.hypot(
+            self._noise[rows.equation] * novelty, self._friction[rows.equation] * rows.unsure
+        )
+        self._terms = rows.terms * self.priors.error / self._sds[:, None]
+        self._errors = rows.imbalance / self._sds - self._terms @ self._mean
+        self._moment = rows.sample - rows.sample[0]
+
+    def _weights(self, residuals: Floats) -> Floats:
+        """Student's, for each row and for its moment as a whole: a blow is felt in many joints."""
+        counts = np.bincount(self._moment)
+        whole = (_TAILS + counts) / (_TAILS + np.bincount(self._moment, residuals**2))
+        own = (_TAILS + 1) / (_TAILS + residuals**2)
+        return np.asarray(np.minimum(np.minimum(own, 2 * whole[self._moment]), 1))
+
+    def _fitted(self, onset: int) -> _Fit:
+        after = self._rows.sample >= onset
+        weights, jumps = np.where(after, 1, self._weights(self._errors)), self._jumps(onset)
+        for _ in range(3):
+            weighted = self._terms.T * weights / _CORRELATED
+            sides = np.column_stack([jumps, self._errors])
+            cross = weighted @ sides
+            shift = cho_solve(cho_factor(self._precision + weighted @ self._terms), cross)
+            gram = (jumps.T * weights / _CORRELATED) @ sides - cross[:, :-1].T @ shift
+            fit = _Fit(onset, weights, gram[:, :-1], gram[:, -1], shift)
+            weights = self._weights(self._residuals(fit, self._jump(fit, self._wide)[0]))
+        return fit
+
+    def _jumps(self, onset: int) -> Floats:
+        return np.asarray(self._terms[:, self._jumping] * (self._rows.sample >= onset)[:, None])
+
+    def _jump(self, fit: _Fit, sds: Floats) -> tuple[Floats, float]:
+        """The likeliest jump under a prior with these standard deviations, and its log evidence."""
+        factor = cho_factor(np.eye(len(sds)) + fit.information * np.outer(sds, sds))
+        jump = sds * cho_solve(factor, sds * fit.score)
+        return jump, float(fit.score @ jump / 2 - np.log(np.diag(factor[0])).sum())
+
+    def _shift(self, fit: _Fit, jump: Floats) -> Floats:
+        return np.asarray(fit.shift[:, -1] - fit.shift[:, :-1] @ jump)
+
+    def _residuals(self, fit: _Fit, jump: Floats) -> Floats:
+        fitted = self._terms @ self._shift(fit, jump) + self._jumps(fit.onset) @ jump
+        return np.asarray(self._errors - fitted)
+
+    def _prior(self, causes: list[Cause]) -> Floats:
+        free = np.isin(self._jumping, [column for one in causes for column in one.columns])
+        return np.where(free, self._wide, self._wander)
+
+    def _evidences(self, fit: _Fit, given: list[Cause]) -> dict[int, float]:
+        """By each cause's index, the nats that it adds to those that are ``given``."""
+        without = self._jump(fit, self._prior(given))[1]
+        return {
+            index: self._jump(fit, self._prior([*given, cause]))[1] - without - cause.doubt
+            for index, cause in enumerate(self.priors.causes)
+            if all(map(cause.rivals, given))
+        } or {0: -np.inf}
+
+    def _onset(self, fit: _Fit) -> int:
+        """The moment from which on the rows are nearer to the likeliest cause's jump than to none."""
+        evidences = self._evidences(fit, [])
+        best = self.priors.causes[max(evidences, key=evidences.__getitem__)]
+        jump = self._jump(fit, self._prior([best]))[0]
+        without = self._errors - self._terms @ self._shift(fit, jump)
+        changed = without - self._terms[:, self._jumping] @ jump
+        gains = np.log((_TAILS + without**2) / (_TAILS + changed**2))
+        later = np.bincount(self._moment, gains)[::-1].cumsum()[::-1]
+        return int(self._rows.sample[0] + later.argmax())
+
+    def _explained(self, fit: _Fit) -> Finding | None:
+        """The change, if one or two causes explain it, and no other would."""
+        causes, rivals, options = list[Cause](), list[Cause](), self.priors.causes
+        after = self._rows.sample >= fit.onset
+        while True:
+            evidences = self._evidences(fit, causes)
+            best = max(evidences, key=evidences.__getitem__)
+            jump = self._jump(fit, self._prior([*causes, options[best]]))[0]
+            misfit = max(float(np.mean(np.minimum(self._residuals(fit, jump)[after] ** 2, 25))), 1)
+            if evidences[best] < _EVIDENCE * misfit or not self._counts(options[best], jump):
+                break
+            causes.append(options[best])
+            if len(causes) > 2:
+                return None
+        if not causes or not self._lasts(fit, causes):
+            return None
+        for cause in causes:
+            evidences = self._evidences(fit, [one for one in causes if one is not cause])
+            own = next(evidences[k] for k in evidences if options[k] is cause)
+            near = (options[k] for k, found in evidences.items() if found > own - _MARGIN * misfit)
+            rivals += [one for one in near if one.rivals(cause)]
+        if rivals and (self._rows.sample[-1] - fit.onset) * SPACING < _PATIENCE:
+            return None
+        return self._found(fit, causes, rivals, [])
+
+    def _counts(self, cause: Cause, jump: Floats) -> bool:
+        """Whether the cause's part of a jump is large enough to be reported."""
+        named = [*cause.named.values()]
+        return bool((np.abs(self._whole(jump)) >= self.priors.least)[named].any())
+
+    def _whole(self, jump: Floats) -> Floats:
+        """A jump as one of all terms, in their own units."""
+        whole = np.zeros(len(self._mean))
+        whole[self._jumping] = jump
+        return np.asarray(whole * self.priors.error)
+
+    def _lasts(self, fit: _Fit, causes: list[Cause]) -> bool:
+        """Whether each cause is borne out by most moments that can show it, up to the latest."""
+        jump = self._jump(fit, self._prior(causes))[0]
+        residuals = self._residuals(fit, jump)
+        times = np.bincount(self._moment, self._rows.time) / np.bincount(self._moment)
+        for cause in causes:
+            effect = self._jumps(fit.onset) @ (jump * np.isin(self._jumping, cause.columns))
+            size = np.bincount(self._moment, effect**2)
+            seen = np.flatnonzero(size > _VISIBLE)
+            missed = np.bincount(self._moment, residuals * effect)[seen] / size[seen]
+            left = np.bincount(self._moment, residuals**2 - 4)[seen] / size[seen]
+            agrees = (np.abs(missed) < 0.5) & (left < 0.25)
+            if agrees.sum() * SPACING < _SUPPORT or np.ptp(times[seen[agrees]]) < _LASTS:
+                return False
+            if min(agrees.mean(), agrees[-round(1 / SPACING) :].mean()) < _MOST:
+                return False
+        return True
+
+    def _unexplained(self, fit: _Fit) -> Finding | None:
+        """The change, if a joint has long been far off the reference although no cause explains it."""
+        rows, span = self._rows, round(_PATIENCE / SPACING)
+        if (onset := rows.sample[-1] - span) < rows.sample[0]:
+            return None
+        doubt = (cho_solve(cho_factor(self._precision), self._terms.T).T * self._terms).sum(axis=1)
+        doubt += (self._terms[:, self._jumping] ** 2) @ (2 * self._wander) ** 2
+        off, third = (
+            np.abs(self._errors) > _OFF * np.sqrt(1 + doubt),
+            3 * (rows.sample - onset - 1) // span,
+        )
+        found = []
+        for equation in np.unique(rows.equation[off]).tolist():
+            parts = [off[(rows.equation == equation) & (third == k)] for k in range(3)]
+            if all(len(one) * SPACING >= 0.5 and one.mean() > 0.5 for one in parts):
+                found.append(equation % (len(self._noise) // 2))
+        if not found:
+            return None
+        own = np.isin(rows.equation % (len(self._noise) // 2), found)
+        later = np.bincount(self._moment, own * (off - 0.25))[::-1].cumsum()[::-1]
+        fit = fit._replace(onset=int(rows.sample[0] + later.argmax()))
+        return self._found(fit, [], [], sorted(set(found)))
+
+    def _found(
+        self, fit: _Fit, causes: list[Cause], rivals: list[Cause], joints: list[int]
+    ) -> Finding:
+        """Report a change, and make the robot as it now is the reference."""
+        sds, error = self._prior(causes), self.priors.error
+        jump = self._jump(fit, sds)[0]
+        spread = np.sqrt(np.diag(np.linalg.inv(fit.information + np.diag(sds**-2.0))))
+        after = self._rows.sample >= fit.onset
+        began = float(self._rows.time[after][0])
+        self._learn(~after, fit, jump)
+        covariance = np.linalg.inv(self._precision)
+        before = self._mean * error, np.sqrt(np.diag(covariance)) * error
+        covariance[self._jumping, self._jumping] += sds**2
+        self._precision = np.linalg.inv(covariance)
+        self._mean[self._jumping] += jump
+        self._scale()
+        self._absorb(np.ones(len(self._errors), bool), fit.weights[after])
+        named = ([], [*causes, *rivals]) if rivals else (causes, [])
+        return Finding(began, *named, joints, self._whole(jump), self._whole(spread), *before)
+
+    def _learn(self, old: Flags, fit: _Fit, jump: Floats) -> None:
+        """Move some of the kept rows into the reference, and into the measure of its noise."""
+        equation, count = self._rows.equation[old], len(self._noise)
+        squares = np.minimum(self._residuals(fit, jump)[old] ** 2, 6.0)
+        added = np.bincount(equation, minlength=count)
+        self._heard = np.minimum(self._heard + added, _MEMORY / SPACING)
+        growth = (np.bincount(equation, squares, count) - added) / (self._heard + 10)
+        self._noise = np.maximum(self._noise * np.sqrt(1 + growth), self._floor)
+        usual = self._rows.pace[old & (fit.weights > 0.5)]
+        if len(usual):
+            self._pace = np.maximum(self._pace, np.percentile(usual, 90, axis=0))
+        self._absorb(old, fit.weights[old])
+
+    def _absorb(self, old: Flags, weights: Floats) -> None:
+        weighted = self._terms[old].T * weights**2 / _CORRELATED
+        self._precision = self._precision + weighted @ self._terms[old]
+        self._mean = self._mean + np.linalg.solve(self._precision, weighted @ self._errors[old])
+        self._rows = self._rows.where(~old)
+
+    def _learn_first(self) -> None:
+        """Fit the first rows and each equation's noise in turn. The noise is that of a held-out row."""
+        equation, weights = self._rows.equation, np.ones(len(self._rows.equation))
+        self._heard = np.bincount(equation, minlength=len(self._noise)).astype(float)
+        for _ in range(8):
+            self._scale()
+            weighted = self._terms.T * weights / _CORRELATED
+            gains = np.linalg.solve(self._precision + weighted @ self._terms, weighted)
+            residuals = self._errors - self._terms @ (gains @ self._errors)
+            weights = self._weights(residuals)
+            leverage = (_CORRELATED * (self._terms * gains.T).sum(axis=1)).clip(max=0.7)
+            for own in np.flatnonzero(self._heard * SPACING >= 1):
+                sizes = np.abs(residuals / (1 - leverage))[equation == own]
+                self._noise[own] = max(
+                    self._noise[own] * np.percentile(sizes, 75) / 1.15, self._floor[own]
+                )
+        self._scale()
+        self._absorb(np.ones(len(equation), bool), weights)

@@ -1,0 +1,318 @@
+"""Follows a robot through a stream of short logs: replays them, and refits when the robot changes."""
+
+import math
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from simreal_ros.common.documents import Document
+from simreal_ros.common.errors import InputError, NotEnoughEvidence, listed
+from simreal_ros.data.recording import Interface, JointSeries, Recording, Signal, Trial, TrialId
+from simreal_ros.data.segmentation import FEWEST_FRAMES
+from simreal_ros.engines.simulator import Simulator
+from simreal_ros.sysid import logged, preprocessing, windows
+from simreal_ros.sysid.conditions import Conditions
+from simreal_ros.sysid.correction import FittedParameter
+from simreal_ros.sysid.diagnosis import diagnose
+from simreal_ros.sysid.drift import causes
+from simreal_ros.sysid.drift.balance import AFTER, BEFORE, SPACING, Balance, Samples, Rows
+from simreal_ros.sysid.drift.detector import Detector, Finding
+from simreal_ros.sysid.drift.refit import WatchedModel
+from simreal_ros.sysid.matching import match_to_model
+from simreal_ros.sysid.problem import Problem, Trials
+from simreal_ros.sysid.residuals import Error
+from simreal_ros.sysid.rollouts import rollout_runner
+from simreal_ros.sysid.validation import Validation
+
+WAITING, LEARNING, WATCHING, IDLE = "waiting", "learning", "watching", "idle"
+UNEXPLAINED = "unexplained"
+
+LEARNS = 6.0  # s of motion from which the first reference is learned
+_KEPT, _EVERY = 16, 5  # stretches with motion that are kept, and of which one is replayed
+_UNDER_TORQUE = 0.25  # s for which a log of efforts is replayed
+
+
+class Stretch(NamedTuple):
+    """The part of a trial from ``begin`` to ``end`` (s), with ``BEFORE`` and ``AFTER`` around it.
+
+    ``time`` is that of its beginning as it is reported, and ``elapsed`` the seconds watched by then.
+    """
+
+    recording: Recording
+    begin: float
+    end: float
+    time: float
+    elapsed: float
+
+
+@dataclass(frozen=True)
+class Change:
+    """A lasting change of the robot.
+
+    Attributes:
+        time: When it was noticed, in seconds.
+        began: When it happened, as far as the motion shows.
+        trial: The trial in which it was noticed.
+        cause: ``payload``, ``friction``, ``drive`` or ``delay``, two joined by ``+``, or else
+            ``unexplained``.
+        text: The same in a sentence, without its capital and full stop.
+        parameters: Each value that changed. Its ``start`` is what the model had until then.
+        before: The errors of the old model, replayed on the motion since the change.
+        after: Those of the refitted model.
+        model: The refitted model. None if the change is unexplained.
+    """
+
+    time: float
+    began: float
+    trial: TrialId
+    cause: str
+    text: str
+    parameters: list[FittedParameter]
+    before: Error
+    after: Error
+    model: WatchedModel | None
+
+    def summary(self) -> Document:
+        """Its entry in ``simreal watch --json``."""
+        keys = ("trial", "cause", "text", "before", "after")
+        times = {"time": round(self.time, 2), "began": round(self.began, 2)}
+        parameters = [one.summary() for one in self.parameters]
+        return {**times, **{key: getattr(self, key) for key in keys}, "parameters": parameters}
+
+
+class Watcher:
+    """Watches one robot. Its memory does not grow.
+
+    Args:
+        model: The robot's model.
+        conditions: Its base and its PD gains, where the logs lack them. A correction has its own.
+        match: The model's name for a logged joint, where the names do not show it.
+
+    Attributes:
+        model: The model with all changes so far.
+        state: ``WAITING`` for commanded motion, ``LEARNING``, ``WATCHING`` or ``IDLE``.
+        gap: The errors of the latest replay. ``usual`` has those from when the reference was learned.
+        fault: Why the model did not fit then, or else nothing.
+        moving: The seconds of motion that were watched.
+        notes: What was assumed or left out.
+    """
+
+    def __init__(
+        self, model: WatchedModel, conditions: Conditions, match: Mapping[str, str]
+    ) -> None:
+        own = {n: (j.kp, j.kd or 0.0) for n, j in model.joints.items() if j.kp is not None}
+        self.model, self._conditions, self._match, self._gains = model, conditions, match, own
+        self.state, self.fault, self.moving = WAITING, "", 0.0
+        self.gap, self.usual, self.notes = Error(), Error(), dict[str, None]()
+        self._original, self._balance = model.simulator, None
+        self._detector: Detector | None = None
+        self._first = list[Samples]()
+        self._recent = deque[Stretch](maxlen=_KEPT)
+        self._count = self._stretches = 0
+
+    def add(self, stretch: Stretch) -> Change | None:
+        """Takes the next stretch, and returns the change that it made sure of, if any.
+
+        Raises:
+            InputError: The log cannot be of this model, or is of a robot that cannot be watched.
+        """
+        recording = self._prepared(stretch.recording)
+        (trial,) = recording.trials
+        if not (balance := self._balance or self._begin(recording)):
+            return None
+        if lacking := [name for name in balance.names if name not in trial.joints]:
+            self._note([f"the states of '{lacking[0]}' were missing at times, which were left out"])
+            return None
+        first = math.ceil(stretch.elapsed / SPACING - 1e-6) * SPACING - stretch.elapsed
+        samples = balance.samples(
+            trial, np.arange(stretch.begin + first, stretch.end - 1e-6, SPACING)
+        )
+        if not samples or not (count := int(np.isfinite(samples.unsure).any(axis=1).sum())):
+            self.state = IDLE if self._detector else self.state
+            return None
+        samples = samples._replace(time=samples.time - stretch.begin + stretch.elapsed)
+        self._recent.append(stretch._replace(recording=recording))
+        self.moving, self._stretches = self.moving + count * SPACING, self._stretches + 1
+        if not self._detector:
+            self._learn(balance, samples)
+            return None
+        self.state = WATCHING
+        if finding := self._detector.add(self._rows(balance, samples)):
+            return self._changed(finding, balance)
+        if not self._stretches % _EVERY and (replay := self._replayed([self._recent[-1]])):
+            self.gap = replay.error
+        return None
+
+    def _prepared(self, recording: Recording) -> Recording:
+        """Only its joints, under the model's names, with their gains, and mended."""
+        (trial,) = recording.trials
+        joints = {
+            n: one for n, one in trial.joints.items() if len(one.position.times) >= FEWEST_FRAMES
+        }
+        if not joints:
+            return replace(recording, trials=[Trial(trial.name)])
+        trials = [replace(trial, bodies={}, joints=joints)]
+        recording = match_to_model(replace(recording, trials=trials), self._original, self._match)
+        logs = {n: one for n, one in recording.trials[0].joints.items() if one.command}
+        lacking = {n: self._gains[n] for n in logs if n in self._gains and not logs[n].has_gains}
+        for conditions in (Conditions(pd=lacking), self._conditions) if logs else ():
+            recording = conditions.stated(recording)
+        return preprocessing.mended(recording, self.model.simulator)
+
+    def _begin(self, recording: Recording) -> Balance | None:
+        """Suit the model to the robot, once a joint moves under commands."""
+        joints = self._original.joints
+        if not any(
+            log.command
+            and np.ptp(log.position.values) > preprocessing.least_motion(joints[name]) / 2
+            for name, log in recording.trials[0].joints.items()
+        ):
+            return None
+        model = self._original.for_recording(recording)
+        if model.standing or model.wheeled or not model.tree:
+            raise InputError(
+                "only one robot whose base is held can be watched, and this one seems to stand or "
+                "drive on the floor, or to be several. If it is on a stand, give --base fixed"
+            )
+        model.network = self.model.actuators.network if self.model.actuators else None
+        self.model = self.model.on(model, logged.joints(Problem.of(model, recording).trials))
+        self._balance = balance = Balance(model, self.model.running)
+        self._note([*model.notes, *recording.notes])
+        if hidden := [
+            n for n, drive in zip(balance.names, balance.drives, strict=True) if not drive
+        ]:
+            self._note([f"not watched, since the effort on them is not known: {listed(hidden)}"])
+        return balance
+
+    def _learn(self, balance: Balance, samples: Samples) -> None:
+        self._first.append(samples)
+        self.state = LEARNING
+        if sum(np.isfinite(one.unsure).any(axis=1).sum() for one in self._first) * SPACING < LEARNS:
+            return
+        if replay := self._replayed(self._recent):
+            self.gap = self.usual = replay.error
+            self.fault = self._fault(replay)
+        balance.calibrate(self._first)
+        rows = Rows.joined([self._rows(balance, one) for one in self._first])
+        self._detector, self._first, self.state = Detector(balance, rows), [], WATCHING
+
+    def _fault(self, replay: Validation) -> str:
+        """Why a replay is poor, if it is. Where the log itself is at fault, that is named."""
+        if not (fault := replay.unexplained_motion() or replay.beaten()):
+            return ""
+        trials = [
+            replace(one.recording.trials[0], name=number) for number, one in enumerate(self._recent)
+        ]
+        try:
+            diagnose(self._original, replace(self._recent[-1].recording, trials=trials))
+        except (InputError, NotEnoughEvidence) as error:
+            return f"{fault}: {error}"
+        return f"{fault}. Correct it with `simreal identify`"
+
+    def _rows(self, balance: Balance, samples: Samples) -> Rows:
+        rows = balance.rows(samples, self._count)
+        self._count += len(np.unique(rows.sample))
+        return rows
+
+    def _replayed(self, stretches: Sequence[Stretch]) -> Validation | None:
+        """Each stretch simulated open loop in the present model, from its measured state."""
+        model = self.model.simulator
+        if not (trials := _episodes(model, stretches)):
+            return None
+        with rollout_runner(model, None) as runner:
+            return Validation.of(runner, self.model.running, trials)
+
+    def _changed(self, finding: Finding, balance: Balance) -> Change:
+        latest = self._recent[-1]
+        since = [one for one in self._recent if one.elapsed >= finding.began] or [latest]
+        origin = next(
+            (one for one in reversed(self._recent) if one.elapsed <= finding.began), latest
+        )
+        before, moved = self._replayed(since), list[FittedParameter]()
+        if finding.causes:
+            self.model, moved = self.model.refitted(finding, balance, _noted(finding))
+        after = self._replayed(since) if moved else before
+        self.gap = after.error if after else self.gap
+        # The other causes are linear in the equations, which so stay right for the old model.
+        if not moved or any(cause.kind == causes.DRIVE for cause in finding.causes):
+            self._balance, self._detector = Balance(self.model.simulator, self.model.running), None
+            self._recent.clear()
+            self.state = LEARNING
+        return Change(
+            latest.time + latest.end - latest.begin + AFTER,
+            origin.time + finding.began - origin.elapsed,
+            latest.recording.trials[0].name,
+            "+".join(cause.kind for cause in finding.causes) if moved else UNEXPLAINED,
+            _described(finding, moved, balance),
+            moved,
+            before.error if before else {},
+            after.error if after else {},
+            self.model if moved else None,
+        )
+
+    def _note(self, notes: Sequence[str]) -> None:
+        self.notes |= dict.fromkeys(notes)
+
+
+def cut(trial: Trial, begin: float, end: float) -> Trial:
+    """A trial's joints between two times (s). Each signal keeps its last few values before them."""
+
+    def part(signal: Signal, earlier: int) -> Signal:
+        first, last = np.searchsorted(signal.times, [begin, end])
+        kept = slice(max(first - earlier, 0), max(last, int(earlier > 0)))
+        return Signal(signal.times[kept], signal.values[kept])
+
+    def joint(log: JointSeries) -> JointSeries:
+        channels = {name: part(signal, 1) for name, signal in log.channels.items()}
+        command = log.command and part(log.command, 2 * FEWEST_FRAMES)
+        return replace(log, position=part(log.position, 0), command=command, channels=channels)
+
+    channels = {name: part(signal, 1) for name, signal in trial.channels.items()}
+    return Trial(trial.name, {}, {n: joint(log) for n, log in trial.joints.items()}, None, channels)
+
+
+def _episodes(model: Simulator, stretches: Sequence[Stretch]) -> Trials:
+    trials = [
+        replace(cut(one.recording.trials[0], one.begin - BEFORE / 4, one.end), name=number)
+        for number, one in enumerate(stretches)
+    ]
+    trials = [t for t in trials if min(len(log.position.times) for log in t.joints.values()) > 1]
+    try:
+        found = Problem.of(model, Recording(trials)).trials
+    except NotEnoughEvidence:
+        return {}
+    if any(joint.interface is Interface.EFFORT for joint in model.joints.values()):
+        found = {
+            n: [replace(one, horizon=_UNDER_TORQUE) for one in own] for n, own in found.items()
+        }
+    return windows.cut(found)
+
+
+def _noted(finding: Finding) -> str:
+    return f"refitted for {' and '.join(map(str, finding.causes))}, after {finding.began:.0f} s of watching"
+
+
+def _described(finding: Finding, moved: list[FittedParameter], balance: Balance) -> str:
+    if rivals := list(dict.fromkeys(map(str, finding.rivals))):
+        return f"the robot changed, and this motion does not show whether in {' or '.join(rivals)}"
+    if not moved:
+        joints = listed([balance.names[joint] for joint in finding.joints])
+        return (
+            f"the robot changed{f' at {joints}' * bool(joints)}, and neither a payload, a joint's "
+            "friction or drive, nor the delay explains it"
+        )
+    parts = [
+        f"{'a payload of' if jump > 0 else 'a load of'} {abs(jump):.2g} kg was "
+        f"{'added to' if jump > 0 else 'taken off'} {cause.part}"
+        for cause in finding.causes
+        if cause.kind == causes.PAYLOAD and (jump := finding.jump[cause.columns[0]])
+    ]
+    parts += [
+        f"{one.name} went from {one.start:.3g} to {one.mean:.3g}{f' {one.unit}' * (one.unit != '1')}"
+        for one in moved
+        if not one.name.rpartition(".")[2].startswith(("payload", "mass"))
+    ]
+    return ", and ".join(parts)
