@@ -32,7 +32,7 @@ BEFORE, AFTER = 1.0, 0.3  # s of a log that a sample needs on each side
 # fall short. `stribeck` is friction at low speed. `scale` and `offset` are a measured effort's errors.
 KINDS = (
     *("dry_friction", "damping", "gain", "strength"),
-    *("armature", "load_friction", "stribeck", "drag", "bias", "scale", "offset"),
+    *("armature", "load_friction", "stribeck", "drag", "bias", "spring", "scale", "offset"),
 )
 _BLUR, _SPEED_BLUR, _REACH = 0.04, 0.02, 4.0  # s of standard deviation, and how many are filtered
 _NUDGE = 0.008  # s by which the delay is varied
@@ -98,7 +98,8 @@ class Balance:
         tree: The robot with those values.
         names: Its joints, in the order of all columns.
         columns: The indices of the terms: of each of ``KINDS`` for each joint, of ``delay`` and
-            its half square, and of ``links``, with ten inertial parameters for each.
+            its half square, of a steady ``push`` on the last link, and of ``links``, with
+            ten inertial parameters for each.
         friction: Each joint's dry friction. ``damping`` and ``armature`` are likewise.
         drives: Each joint's law. It is None where tendons or mimics hide the effort on it.
     """
@@ -132,9 +133,11 @@ class Balance:
         count = len(self.names)
         self.columns = {kind: np.arange(count) + k * count for k, kind in enumerate(KINDS)}
         self.columns["delay"] = np.arange(2) + len(KINDS) * count
-        first = self.columns["delay"][-1] + 1
+        self.columns["push"] = np.arange(3) + self.columns["delay"][-1] + 1
+        first = self.columns["push"][-1] + 1
         self.columns["links"] = first + np.arange(10 * len(self.links)).reshape(-1, 10)
         self.size = int(first + 10 * len(self.links))
+        self._centre: Floats | None = None
         self.scales = np.full(count, np.nan)  # of the measured efforts that are used
 
     def movers(self, link: int) -> list[int]:
@@ -179,6 +182,7 @@ class Balance:
         drives = _Drives(self._model, self.names, self.drives, logs, grid, position, velocity)
         late, plain, early = (drives.at(self._delay + by, offsets) for by in (_NUDGE, 0, -_NUDGE))
         now = drives.at(self._delay, offsets, self._actuators) if self._actuators.joints else plain
+        self._centre = q.mean(axis=0) if self._centre is None else self._centre
         sign, free = np.sign(smooth) * ~slow, kernel @ now.free
         terms = np.zeros((len(times), len(logs), self.size))
         load = self._rigid(q, v, a, terms) + self.armature * a + self.damping * v
@@ -193,6 +197,7 @@ class Balance:
             "stribeck": kernel @ (sign * np.exp(-np.abs(smooth) / (_STRIBECK * self.units))),
             "drag": v * np.abs(v),
             "bias": np.ones(v.shape),
+            "spring": (q - self._centre) / self.units,
         }
         for kind, column in each.items():
             terms[:, np.arange(len(logs)), self.columns[kind]] = column
@@ -251,6 +256,8 @@ class Balance:
             if borne:  # by its controller, unasked
                 centre = motion.position + motion.rotation @ own.centre
                 load += borne * own.mass * gravity @ tree.jacobian(motions, link, centre)[:, :3]
+        pushed = tree.jacobian(motions, self.links[-1], motions[self.links[-1]].position)[:, :3]
+        terms[:, :, self.columns["push"]] = pushed.transpose(0, 2, 1)
         return np.asarray(load)
 
 

@@ -12,19 +12,20 @@ from simreal_ros.common.arrays import Floats, Indices
 from simreal_ros.sysid.drift.balance import Balance, Rows
 
 PAYLOAD, FRICTION, DRIVE, DELAY = "payload", "friction", "drive", "delay"
+OUTSIDE = "outside"  # a force from outside, such as a cable's: a rival that no model can hold
 
 # The least change that counts: of a friction, a drive and the moving mass as a fraction, and in s.
 _LEAST = {FRICTION: 0.3, DRIVE: 0.1, PAYLOAD: 0.01, DELAY: 0.004}
 _WANDER, _JUMP = 0.15, 5.0  # standard deviations, as multiples of that
 _ERROR = 0.15  # the fraction by which a model's masses are usually off
-_LESS_LIKELY = 3.0  # nats against a cause's less usual form
+_LESS_LIKELY, _UNLIKELY = 3.0, 7.0  # nats against a cause's less usual form, and an outside force
 
 
 class Cause(NamedTuple):
     """A way in which a robot may change.
 
     Attributes:
-        kind: ``PAYLOAD``, ``FRICTION``, ``DRIVE`` or ``DELAY``.
+        kind: ``PAYLOAD``, ``FRICTION``, ``DRIVE``, ``DELAY`` or ``OUTSIDE``.
         part: The link or joint that changes.
         columns: The terms that jump.
         named: Those of them that are reported, by their kind in ``Balance.columns``.
@@ -42,7 +43,7 @@ class Cause(NamedTuple):
         return self.kind != other.kind or (self.kind != PAYLOAD and self.part != other.part)
 
     def __str__(self) -> str:
-        named = {PAYLOAD: "a payload", DELAY: "the delay"}
+        named = {PAYLOAD: "a payload", DELAY: "the delay", OUTSIDE: "an outside force"}
         return named.get(self.kind, f"the {self.kind} of {self.part}")
 
 
@@ -75,6 +76,7 @@ class Priors:
             "stribeck": 0.3 * friction,
             "drag": 0.2 * damping / speed,
             "bias": 0.3 * loads,
+            "spring": 0.05 * loads,
             "scale": 0.1,
             "offset": 0.3 * loads,
             "delay": [0.01, 1e-4],
@@ -83,6 +85,7 @@ class Priors:
             self.error[columns[kind]] = error
         self.least[columns["dry_friction"]] = _LEAST[FRICTION] * friction
         self.least[columns["damping"]] = _LEAST[FRICTION] * damping
+        self.least[columns["bias"]] = self.least[columns["spring"]] = 0.3 * friction + 0.02 * loads
         self.least[columns["gain"]] = self.least[columns["strength"]] = _LEAST[DRIVE]
         self.least[columns["delay"]] = _LEAST[DELAY], _JUMP * _LEAST[DELAY] ** 2
         self.causes = [Cause(DELAY, "", columns["delay"], {DELAY: columns["delay"][0]})]
@@ -103,6 +106,7 @@ class Priors:
         for joint, (name, drive) in enumerate(zip(balance.names, balance.drives, strict=True)):
             forms = [(FRICTION, ["dry_friction"], 0.0), (FRICTION, ["damping"], 0.0)]
             forms += [(FRICTION, ["dry_friction", "damping"], 0.0)]
+            forms += [(OUTSIDE, ["bias", "spring"], _UNLIKELY)]
             if drive and (drive.kp or drive.kd):
                 forms += [(DRIVE, ["gain"], 0.0), (DRIVE, ["strength"], _LESS_LIKELY)]
             elif drive and drive.gain:
@@ -116,6 +120,9 @@ class Priors:
         links = balance.tree.links
         mass = sum(links[k].inertial.mass for k in balance.links)
         reach = max(float(np.linalg.norm(links[k].position)) for k in balance.links) / 3
+        push = balance.columns["push"]
+        self.least[push] = self.error[push] = 10 * _LEAST[PAYLOAD] * mass
+        self.causes.append(Cause(OUTSIDE, "", push, dict(zip("xyz", push, strict=True)), _UNLIKELY))
         chains = [balance.movers(k) for k in balance.links]
         inner = {joint for chain in chains for joint in chain[1:]}
         hands = {chain[1] for chain in chains if chain[0] not in inner and len(chain) > 1}

@@ -7,7 +7,7 @@ by its marginal likelihood, with the reference integrated out. Weights are Stude
 collision neither passes for a change nor is learned.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from simreal_ros.common.arrays import Flags, Floats
 from simreal_ros.sysid.drift.balance import SPACING, Balance, Rows
-from simreal_ros.sysid.drift.causes import Cause, Priors
+from simreal_ros.sysid.drift.causes import FRICTION, OUTSIDE, Cause, Priors
 
 # Seconds of motion: that are kept, that are learned at once, and in which a change is first sought.
 _KEPT, _LEARNED, _LATEST = 14.0, 2.0, 3.0
@@ -86,7 +86,7 @@ class Detector:
         self._floor, self._friction = _FLOOR * np.tile(priors.loads, 2), np.tile(priors.friction, 2)
         self._noise, self._heard = 10 * self._floor, np.zeros(len(self._floor))
         self._pace = np.percentile(first.pace, 95, axis=0)
-        self._rows = first
+        self._rows, self._joints = first, len(balance.names)
         self._learn_first()
 
     def add(self, rows: Rows) -> Finding | None:
@@ -184,7 +184,7 @@ class Detector:
         return int(self._rows.sample[0] + later.argmax())
 
     def _explained(self, fit: _Fit) -> Finding | None:
-        """The change, if one or two causes explain it, and no other would."""
+        """The change, once it has lasted, and either its causes are plain or patience has run out."""
         causes, rivals, options = list[Cause](), list[Cause](), self.priors.causes
         after = self._rows.sample >= fit.onset
         while True:
@@ -192,21 +192,27 @@ class Detector:
             best = max(evidences, key=evidences.__getitem__)
             jump = self._jump(fit, self._prior([*causes, options[best]]))[0]
             misfit = max(float(np.mean(np.minimum(self._residuals(fit, jump)[after] ** 2, 25))), 1)
-            if evidences[best] < _EVIDENCE * misfit or not self._counts(options[best], jump):
+            needed = _EVIDENCE if not causes else _EVIDENCE / 2
+            if evidences[best] < needed or not self._counts(options[best], jump):
                 break
             causes.append(options[best])
-            if len(causes) > 2:
-                return None
-        if not causes or not self._lasts(fit, causes):
-            return None
+        while causes and not self._lasts(fit, causes):
+            causes.pop()
         for cause in causes:
             evidences = self._evidences(fit, [one for one in causes if one is not cause])
             own = next(evidences[k] for k in evidences if options[k] is cause)
             near = (options[k] for k, found in evidences.items() if found > own - _MARGIN * misfit)
             rivals += [one for one in near if one.rivals(cause)]
-        if rivals and (self._rows.sample[-1] - fit.onset) * SPACING < _PATIENCE:
+        kinds = {cause.kind for cause in causes}
+        plain = OUTSIDE not in kinds and (len(causes) <= 2 or kinds == {FRICTION})
+        if causes and plain and not rivals:
+            return self._found(fit, causes, [])
+        if not causes or (self._rows.sample[-1] - fit.onset) * SPACING < _PATIENCE:
             return None
-        return self._found(fit, causes, rivals, [])
+        effects = np.abs(self._jumps(fit.onset) @ self._jump(fit, self._prior(causes))[0])
+        joints = self._rows.equation[effects > np.percentile(effects[after], 90)] % self._joints
+        found = self._found(fit, causes, np.unique(joints).tolist())
+        return replace(found, causes=[], rivals=[*causes, *rivals] * (len(causes) == 1))
 
     def _counts(self, cause: Cause, jump: Floats) -> bool:
         """Whether the cause's part of a jump is large enough to be reported."""
@@ -252,17 +258,15 @@ class Detector:
         for equation in np.unique(rows.equation[off]).tolist():
             parts = [off[(rows.equation == equation) & (third == k)] for k in range(3)]
             if all(len(one) * SPACING >= 0.5 and one.mean() > 0.5 for one in parts):
-                found.append(equation % (len(self._noise) // 2))
+                found.append(equation % self._joints)
         if not found:
             return None
-        own = np.isin(rows.equation % (len(self._noise) // 2), found)
+        own = np.isin(rows.equation % self._joints, found)
         later = np.bincount(self._moment, own * (off - 0.25))[::-1].cumsum()[::-1]
         fit = fit._replace(onset=int(rows.sample[0] + later.argmax()))
-        return self._found(fit, [], [], sorted(set(found)))
+        return self._found(fit, [], sorted(set(found)))
 
-    def _found(
-        self, fit: _Fit, causes: list[Cause], rivals: list[Cause], joints: list[int]
-    ) -> Finding:
+    def _found(self, fit: _Fit, causes: list[Cause], joints: list[int]) -> Finding:
         """Report a change, and make the robot as it now is the reference."""
         sds, error = self._prior(causes), self.priors.error
         jump = self._jump(fit, sds)[0]
@@ -277,8 +281,7 @@ class Detector:
         self._mean[self._jumping] += jump
         self._scale()
         self._absorb(np.ones(len(self._errors), bool), fit.weights[after])
-        named = ([], [*causes, *rivals]) if rivals else (causes, [])
-        return Finding(began, *named, joints, self._whole(jump), self._whole(spread), *before)
+        return Finding(began, causes, [], joints, self._whole(jump), self._whole(spread), *before)
 
     def _learn(self, old: Flags, fit: _Fit, jump: Floats) -> None:
         """Move some of the kept rows into the reference, and into the measure of its noise."""

@@ -296,8 +296,10 @@ def _noted(finding: Finding) -> str:
 
 
 def _described(finding: Finding, moved: list[FittedParameter], balance: Balance) -> str:
-    if rivals := list(dict.fromkeys(map(str, finding.rivals))):
-        return f"the robot changed, and this motion does not show whether in {' or '.join(rivals)}"
+    if len(rivals := list(dict.fromkeys(map(str, finding.rivals)))) > 1:
+        return (
+            f"the robot changed, and this motion does not tell which it is: {' or '.join(rivals)}"
+        )
     if not moved:
         joints = listed([balance.names[joint] for joint in finding.joints])
         return (
