@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from simreal_ros.common.errors import InputError
+from simreal_ros.common import assignments
 from simreal_ros.common.options import Option, OptionTable
 from simreal_ros.data.recording import Selection
 
@@ -39,21 +39,11 @@ def selection_options(command: Callable[..., Any]) -> Callable[..., Any]:
         column: tuple[str, ...],
         **others: Any,
     ) -> Any:
-        return command(selection=Selection(namespace, topic, frame, _columns(column)), **others)
+        return command(
+            selection=Selection(namespace, topic, frame, assignments.columns(column)), **others
+        )
 
     return selecting
-
-
-def _columns(given: tuple[str, ...]) -> dict[str, str]:
-    columns = {}
-    for text in given:
-        name, _, header = map(str.strip, text.partition("="))
-        if not (name and header):
-            raise InputError(f"--column {text}: write NAME=HEADER, as in --column speed=v0")
-        if name in columns:
-            raise InputError(f"--column names '{name}' twice")
-        columns[name] = header
-    return columns
 
 
 def table_options(table: type[OptionTable], *names: str) -> Callable[[Command], Command]:

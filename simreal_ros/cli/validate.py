@@ -8,35 +8,13 @@ import click
 
 from simreal_ros import api
 from simreal_ros.cli import flags, output
-from simreal_ros.common.errors import InputError
+from simreal_ros.common import assignments
 from simreal_ros.data.recording import Selection
 from simreal_ros.engines.catalog import ENGINES
 from simreal_ros.sysid import report
 from simreal_ros.sysid.residuals import Error, distinct
 
 _WORST_SHOWN = 10
-
-
-def _pairs(
-    context: click.Context, option: click.Parameter, given: tuple[str, ...]
-) -> dict[str, str]:
-    if bad := [text for text in given if "=" not in text]:
-        raise InputError(f"--match {bad[0]}: write RECORDED=MODEL, as in --match rigid_body_1=cube")
-    return {name.strip(): own.strip() for name, _, own in (text.partition("=") for text in given)}
-
-
-def _gains(
-    context: click.Context, option: click.Parameter, given: tuple[str, ...]
-) -> dict[str, tuple[float, float]] | None:
-    found = {}
-    for text in given:
-        joint, _, gains = text.rpartition("=")
-        try:
-            kp, kd = map(float, gains.split(","))
-        except ValueError:
-            raise InputError(f"--pd {text}: write [JOINT=]KP,KD, as in --pd 20,0.5") from None
-        found[joint.strip() or "*"] = kp, kd
-    return found or None
 
 
 def model_and_source(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -53,7 +31,7 @@ def model_and_source(command: Callable[..., Any]) -> Callable[..., Any]:
             "--pd",
             multiple=True,
             metavar="[JOINT=]KP,KD",
-            callback=_gains,
+            callback=lambda *call: assignments.gains(call[2]),
             help="The gains of the PD loop that drives a <motor> to commanded positions. JOINT may "
             "be a pattern. May be repeated.  [default: those logged]",
         ),
@@ -66,7 +44,7 @@ def model_and_source(command: Callable[..., Any]) -> Callable[..., Any]:
             "--match",
             multiple=True,
             metavar="RECORDED=MODEL",
-            callback=_pairs,
+            callback=lambda *call: assignments.matches(call[2]),
             help="Which body or joint of the model a recorded one is. RECORDED= leaves it out.",
         ),
         click.option(

@@ -4,11 +4,12 @@ Nothing here comes from the package. The true arm is stepped at 1 kHz. It has wh
 friction that grows with the load and at low speed, cogging, and a cable's pull.
 """
 
+import itertools
 from dataclasses import dataclass, field
 
 import mujoco
 import numpy as np
-from support import whole_robots
+from support import bags, driven_arms, whole_robots
 
 RATE, STEP = 500, 0.001
 
@@ -126,7 +127,7 @@ class Shift:
         self._cogs, self._sizes = self.rng.uniform(0, 6, m.nv), self.friction.copy()
         self._pace, self._idle, self._push, self._spring = 1.0, 0.0, (0.0, 0.0), np.zeros(m.nv)
         self._plan, self._goal = [], np.array(self._home, float)
-        self._sent = [self._goal] * 200
+        self._sent, self.starts = [self._goal] * 200, []
         self.data.qpos[: m.nu] = self._goal
         self.data.qpos[m.nu :] = self._goal[-1]
 
@@ -188,6 +189,7 @@ class Shift:
                 self._plan += [*self._goal + (goal - self._goal) * s**3 * (10 - 15 * s + 6 * s**2)]
                 self._goal = goal
             self._plan.reverse()
+            self.starts.append(round(self.data.time * RATE))
             self._idle = 0.0
         return self._plan.pop()
 
@@ -230,3 +232,30 @@ class Shift:
             if self.gains is not None:
                 columns[f"{name}.kp"], columns[f"{name}.kd"] = np.outer(self.gains[:, k], times**0)
         return columns
+
+
+def table(path, columns):
+    rows = np.column_stack([*columns.values()])
+    np.savetxt(path, rows, "%.7g", ",", header=",".join(columns), comments="")
+    return path
+
+
+def messages(shift, columns, commands="array"):
+    """What ros2_control would leave of a log, by topic. The commands are of one of three kinds."""
+    times = columns["t"]
+    positions, sent = (
+        np.column_stack([columns[f"{name}.{key}"] for name in names])
+        for key, names in (("position", shift.names), ("command", shift.driven))
+    )
+    topics = {"/joint_states": driven_arms.states(shift.names, times, positions, latency=5e-4)}
+    if commands == "array":
+        return topics | {"/forward_position_controller/commands": driven_arms.arrays(times, sent)}
+    if commands == "state":
+        return topics | {"/joint_commands": driven_arms.states(shift.driven, times, sent)}
+    goals = []
+    for begin, end in itertools.pairwise([*shift.starts, len(times)]):  # one for each pick
+        points = [
+            bags.point(sent[k], seconds=times[k] - times[begin]) for k in range(begin + 5, end, 10)
+        ]
+        goals.append((times[begin], driven_arms.trajectory(shift.driven, *points)))
+    return topics | {"/arm_controller/joint_trajectory": goals}

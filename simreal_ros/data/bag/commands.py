@@ -38,7 +38,8 @@ class CommandTopics:
 
     For each joint, a topic that is named goes first, and then a trajectory controller's state.
     Commands are otherwise trajectories, joint states that are named as commands, or bare arrays.
-    ``twists`` has those of a wheeled base.
+    ``twists`` has those of a wheeled base. Once they are attached, ``order`` has each joint's place
+    in an array, as ``Selection.columns`` takes it.
     """
 
     def __init__(self, bag: BagReader, selection: Selection) -> None:
@@ -71,6 +72,7 @@ class CommandTopics:
         self._plans: list[JointPlan] = []  # a trajectory's row holds its place in this list
         self._interfaces: dict[tuple[Channel, str], Interface | None] = {}
         self._used: set[Channel] = set()
+        self.order: dict[str, str] = {}
         self.twists = TwistTopic(bag, selection)
         self.channels += self.twists.channels
         self.notes += self.twists.notes
@@ -213,6 +215,7 @@ class CommandTopics:
             )
             for name, index in self._columns(channel, samples, offers, joints, clock).items():
                 offers[name][channel] = samples[:, index : index + 1]
+                self.order[f"{name}.command"] = f"{channel.topic}[{index}]"
                 self._interfaces[channel, name] = interface
 
     def _columns(

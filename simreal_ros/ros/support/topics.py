@@ -43,6 +43,7 @@ POSE = Topic("box/pose", PoseStamped, _BURST)
 PUSH = Topic("push", DiagnosticArray, 400, latched=True)
 FRICTION = Topic("friction", Float64, 1, latched=True)
 CALIBRATION = Topic("calibration", DiagnosticArray, 1, latched=True)
+PARAMETERS = Topic("identifier/parameters", DiagnosticArray, 1, latched=True)
 
 # The order of a trial: put the box back for trial N; it is back; trial N is on the disk.
 RESET = Topic("reset", DiagnosticArray, 1, latched=True)

@@ -20,9 +20,9 @@ from simreal_ros.data.smoothness import noise
 from simreal_ros.engines.actuator_model import PERIOD, ActuatorModel
 from simreal_ros.engines.mujoco import mjcf
 from simreal_ros.engines.mujoco.tree import rigid_body_tree
+from simreal_ros.engines.parameters import Values
 from simreal_ros.engines.rigid_body import LinearDrive, LinkMotion
 from simreal_ros.engines.simulator import Simulator, held, per_step
-from simreal_ros.engines.parameters import Values
 from simreal_ros.sysid import preprocessing
 from simreal_ros.sysid.rollouts import offsets_in
 

@@ -17,8 +17,8 @@ from simreal_ros.sysid import logged, preprocessing, windows
 from simreal_ros.sysid.conditions import Conditions
 from simreal_ros.sysid.correction import FittedParameter
 from simreal_ros.sysid.diagnosis import diagnose
-from simreal_ros.sysid.drift import causes
-from simreal_ros.sysid.drift.balance import AFTER, BEFORE, SPACING, Balance, Samples, Rows
+from simreal_ros.sysid.drift import causes, wording
+from simreal_ros.sysid.drift.balance import AFTER, BEFORE, SPACING, Balance, Rows, Samples
 from simreal_ros.sysid.drift.detector import Detector, Finding
 from simreal_ros.sysid.drift.refit import WatchedModel
 from simreal_ros.sysid.matching import match_to_model
@@ -33,12 +33,14 @@ UNEXPLAINED = "unexplained"
 LEARNS = 6.0  # s of motion from which the first reference is learned
 _KEPT, _EVERY = 16, 5  # stretches with motion that are kept, and of which one is replayed
 _UNDER_TORQUE = 0.25  # s for which a log of efforts is replayed
+_MOST_NOTES = 30
 
 
 class Stretch(NamedTuple):
     """The part of a trial from ``begin`` to ``end`` (s), with ``BEFORE`` and ``AFTER`` around it.
 
     ``time`` is that of its beginning as it is reported, and ``elapsed`` the seconds watched by then.
+    ``skew`` changes by as much as the states' clock is set against that of the commands.
     """
 
     recording: Recording
@@ -46,6 +48,7 @@ class Stretch(NamedTuple):
     end: float
     time: float
     elapsed: float
+    skew: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -111,7 +114,7 @@ class Watcher:
         self._detector: Detector | None = None
         self._first = list[Samples]()
         self._recent = deque[Stretch](maxlen=_KEPT)
-        self._count = self._stretches = 0
+        self._count, self._stretches, self._skew = 0, 0, 0.0
 
     def add(self, stretch: Stretch) -> Change | None:
         """Takes the next stretch, and returns the change that it made sure of, if any.
@@ -124,7 +127,7 @@ class Watcher:
         if not (balance := self._balance or self._begin(recording)):
             return None
         if lacking := [name for name in balance.names if name not in trial.joints]:
-            self._note([f"the states of '{lacking[0]}' were missing at times, which were left out"])
+            self.note([f"the states of '{lacking[0]}' were missing at times, which were left out"])
             return None
         first = math.ceil(stretch.elapsed / SPACING - 1e-6) * SPACING - stretch.elapsed
         samples = balance.samples(
@@ -137,11 +140,13 @@ class Watcher:
         self._recent.append(stretch._replace(recording=recording))
         self.moving, self._stretches = self.moving + count * SPACING, self._stretches + 1
         if not self._detector:
+            self._skew = stretch.skew
             self._learn(balance, samples)
             return None
         self.state = WATCHING
         if finding := self._detector.add(self._rows(balance, samples)):
-            return self._changed(finding, balance)
+            if not self._is_of_clocks(finding, stretch.skew):
+                return self._changed(finding, balance)
         if not self._stretches % _EVERY and (replay := self._replayed([self._recent[-1]])):
             self.gap = replay.error
         return None
@@ -180,11 +185,11 @@ class Watcher:
         model.network = self.model.actuators.network if self.model.actuators else None
         self.model = self.model.on(model, logged.joints(Problem.of(model, recording).trials))
         self._balance = balance = Balance(model, self.model.running)
-        self._note([*model.notes, *recording.notes])
+        self.note([*model.notes, *recording.notes])
         if hidden := [
             n for n, drive in zip(balance.names, balance.drives, strict=True) if not drive
         ]:
-            self._note([f"not watched, since the effort on them is not known: {listed(hidden)}"])
+            self.note([f"not watched, since the effort on them is not known: {listed(hidden)}"])
         return balance
 
     def _learn(self, balance: Balance, samples: Samples) -> None:
@@ -206,11 +211,12 @@ class Watcher:
         trials = [
             replace(one.recording.trials[0], name=number) for number, one in enumerate(self._recent)
         ]
+        cure = "correct it with `simreal identify`"
         try:
             diagnose(self._original, replace(self._recent[-1].recording, trials=trials))
         except (InputError, NotEnoughEvidence) as error:
-            return f"{fault}: {error}"
-        return f"{fault}. Correct it with `simreal identify`"
+            cure = str(error)
+        return f"the model does not fit this robot: {fault}. {cure[:1].upper()}{cure[1:]}"
 
     def _rows(self, balance: Balance, samples: Samples) -> Rows:
         rows = balance.rows(samples, self._count)
@@ -224,6 +230,16 @@ class Watcher:
             return None
         with rollout_runner(model, None) as runner:
             return Validation.of(runner, self.model.running, trials)
+
+    def _is_of_clocks(self, finding: Finding, skew: float) -> bool:
+        """Whether a change is only of the delay, and came with as large a change between clocks."""
+        if [cause.kind for cause in finding.causes] != [causes.DELAY]:
+            return False
+        moved, self._skew = abs(skew - self._skew), skew
+        if moved < abs(finding.jump[finding.causes[0].columns[0]]) / 2:
+            return False
+        self.note(["a clock was set, which moved the states' stamps against the commands'"])
+        return True
 
     def _changed(self, finding: Finding, balance: Balance) -> Change:
         latest = self._recent[-1]
@@ -246,15 +262,16 @@ class Watcher:
             origin.time + finding.began - origin.elapsed,
             latest.recording.trials[0].name,
             "+".join(cause.kind for cause in finding.causes) if moved else UNEXPLAINED,
-            _described(finding, moved, balance),
+            wording.described(finding, moved, balance.names),
             moved,
             before.error if before else {},
             after.error if after else {},
             self.model if moved else None,
         )
 
-    def _note(self, notes: Sequence[str]) -> None:
-        self.notes |= dict.fromkeys(notes)
+    def note(self, notes: Sequence[str]) -> None:
+        """Adds to ``notes``, up to a limit."""
+        self.notes |= dict.fromkeys(notes[: max(_MOST_NOTES - len(self.notes), 0)])
 
 
 def cut(trial: Trial, begin: float, end: float) -> Trial:
@@ -293,28 +310,3 @@ def _episodes(model: Simulator, stretches: Sequence[Stretch]) -> Trials:
 
 def _noted(finding: Finding) -> str:
     return f"refitted for {' and '.join(map(str, finding.causes))}, after {finding.began:.0f} s of watching"
-
-
-def _described(finding: Finding, moved: list[FittedParameter], balance: Balance) -> str:
-    if len(rivals := list(dict.fromkeys(map(str, finding.rivals)))) > 1:
-        return (
-            f"the robot changed, and this motion does not tell which it is: {' or '.join(rivals)}"
-        )
-    if not moved:
-        joints = listed([balance.names[joint] for joint in finding.joints])
-        return (
-            f"the robot changed{f' at {joints}' * bool(joints)}, and neither a payload, a joint's "
-            "friction or drive, nor the delay explains it"
-        )
-    parts = [
-        f"{'a payload of' if jump > 0 else 'a load of'} {abs(jump):.2g} kg was "
-        f"{'added to' if jump > 0 else 'taken off'} {cause.part}"
-        for cause in finding.causes
-        if cause.kind == causes.PAYLOAD and (jump := finding.jump[cause.columns[0]])
-    ]
-    parts += [
-        f"{one.name} went from {one.start:.3g} to {one.mean:.3g}{f' {one.unit}' * (one.unit != '1')}"
-        for one in moved
-        if not one.name.rpartition(".")[2].startswith(("payload", "mass"))
-    ]
-    return ", and ".join(parts)
