@@ -5,6 +5,7 @@ friction that grows with the load and at low speed, cogging, and a cable's pull.
 """
 
 import itertools
+import time
 from dataclasses import dataclass, field
 
 import mujoco
@@ -259,3 +260,36 @@ def messages(shift, columns, commands="array"):
         ]
         goals.append((times[begin], driven_arms.trajectory(shift.driven, *points)))
     return topics | {"/arm_controller/joint_trajectory": goals}
+
+
+class Publisher:
+    """Plays a log on real topics, as a forward position controller and its broadcaster would."""
+
+    def __init__(self, node, shift, namespace=""):
+        from sensor_msgs.msg import JointState
+        from std_msgs.msg import Float64MultiArray
+
+        self._shift, self._kinds = shift, (JointState, Float64MultiArray)
+        names = "joint_states", "forward_position_controller/commands"
+        self.publishers = [
+            node.create_publisher(kind, f"{namespace}/{name}", 1000)
+            for kind, name in zip(self._kinds, names, strict=True)
+        ]
+
+    def play(self, columns, speed=1.0, stride=1):
+        """Faster than real time, the stamps are a simulator's."""
+        from builtin_interfaces.msg import Time
+
+        names, driven = self._shift.names, self._shift.driven
+        began, times = time.time(), columns["t"] - columns["t"][0]
+        for row in range(0, len(times), stride):
+            time.sleep(max(began + times[row] / speed - time.time(), 0))
+            stamp = began + times[row] if speed == 1 else 1 + columns["t"][row]
+            state = self._kinds[0](
+                name=names, position=[float(columns[f"{n}.position"][row]) for n in names]
+            )
+            state.header.stamp = Time(sec=int(stamp), nanosec=int(stamp % 1 * 1e9))
+            self.publishers[0].publish(state)
+            self.publishers[1].publish(
+                self._kinds[1](data=[float(columns[f"{n}.command"][row]) for n in driven])
+            )

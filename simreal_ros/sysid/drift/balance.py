@@ -101,6 +101,7 @@ class Balance:
             its half square, of a steady ``push`` on the last link, and of ``links``, with
             ten inertial parameters for each.
         friction: Each joint's dry friction. ``damping`` and ``armature`` are likewise.
+        delay: The seconds from a command to its effect.
         drives: Each joint's law. It is None where tendons or mimics hide the effort on it.
     """
 
@@ -114,7 +115,7 @@ class Balance:
         self.drives = [joint.drive for joint in tree.joints]
         if not any(self.drives):
             raise InputError("every joint is coupled to another, so the effort on none is known")
-        self._model, self._delay = model, model.delay_with(values)
+        self._model, self.delay = model, model.delay_with(values)
         self._offsets = offsets_in(values, model)
         self._actuators = ActuatorModel(values, model.network)
         if lacking := [name for name in self._actuators.joints if name not in self.names]:
@@ -180,8 +181,8 @@ class Balance:
             kernel @ one for one in (position, velocity, np.gradient(velocity, step, axis=0))
         )
         drives = _Drives(self._model, self.names, self.drives, logs, grid, position, velocity)
-        late, plain, early = (drives.at(self._delay + by, offsets) for by in (_NUDGE, 0, -_NUDGE))
-        now = drives.at(self._delay, offsets, self._actuators) if self._actuators.joints else plain
+        late, plain, early = (drives.at(self.delay + by, offsets) for by in (_NUDGE, 0, -_NUDGE))
+        now = drives.at(self.delay, offsets, self._actuators) if self._actuators.joints else plain
         self._centre = q.mean(axis=0) if self._centre is None else self._centre
         sign, free = np.sign(smooth) * ~slow, kernel @ now.free
         terms = np.zeros((len(times), len(logs), self.size))

@@ -16,9 +16,10 @@ OUTSIDE = "outside"  # a force from outside, such as a cable's: a rival that no 
 
 # The least change that counts: of a friction, a drive and the moving mass as a fraction, and in s.
 _LEAST = {FRICTION: 0.3, DRIVE: 0.1, PAYLOAD: 0.01, DELAY: 0.004}
-_WANDER, _JUMP = 0.15, 5.0  # standard deviations, as multiples of that
+# Standard deviations, as multiples of that. Friction and delays wander most, as with the temperature.
+_WANDER, _WANDER_MOST, _JUMP = 0.03, 0.15, 5.0
 _ERROR = 0.15  # the fraction by which a model's masses are usually off
-_LESS_LIKELY, _UNLIKELY = 3.0, 7.0  # nats against a cause's less usual form, and an outside force
+_LESS_LIKELY, _UNLIKELY = 3.0, 7.0  # nats against a cause's less usual forms
 
 
 class Cause(NamedTuple):
@@ -75,7 +76,7 @@ class Priors:
             "load_friction": 0.05,
             "stribeck": 0.3 * friction,
             "drag": 0.2 * damping / speed,
-            "bias": 0.3 * loads,
+            "bias": 0.05 * loads + 0.3 * friction,
             "spring": 0.05 * loads,
             "scale": 0.1,
             "offset": 0.3 * loads,
@@ -88,6 +89,10 @@ class Priors:
         self.least[columns["bias"]] = self.least[columns["spring"]] = 0.3 * friction + 0.02 * loads
         self.least[columns["gain"]] = self.least[columns["strength"]] = _LEAST[DRIVE]
         self.least[columns["delay"]] = _LEAST[DELAY], _JUMP * _LEAST[DELAY] ** 2
+        self._wander = np.full(balance.size, _WANDER)
+        self._wander[np.r_[columns["dry_friction"], columns["damping"], columns["delay"]]] = (
+            _WANDER_MOST
+        )
         self.causes = [Cause(DELAY, "", columns["delay"], {DELAY: columns["delay"][0]})]
         self._of_joints(balance)
         self._of_links(balance)
@@ -95,7 +100,7 @@ class Priors:
     @property
     def wander(self) -> Floats:
         """For each term, the standard deviation of changes that do not count."""
-        return _WANDER * self.least
+        return self._wander * self.least
 
     @property
     def jump(self) -> Floats:
@@ -133,6 +138,6 @@ class Priors:
             first = [one[0] for one in chains].index(chain[0]) == balance.links.index(k)
             if first and (chain[0] not in inner or chain[0] in hands):
                 self.least[columns] = _LEAST[PAYLOAD] * mass * shape
-                self.error[columns] += self.jump[columns] * (chain[0] not in inner)
-                named, doubt = {PAYLOAD: int(columns[0])}, _LESS_LIKELY * (chain[0] in inner)
+                self.error[columns] += 2 * self.least[columns] * (chain[0] not in inner)
+                named, doubt = {PAYLOAD: int(columns[0])}, _UNLIKELY * (chain[0] in inner)
                 self.causes.append(Cause(PAYLOAD, links[k].name, columns, named, doubt))

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_factor, cho_solve, solve_triangular
 
 from simreal_ros.common.arrays import Flags, Floats
 from simreal_ros.sysid.drift.balance import SPACING, Balance, Rows
@@ -20,6 +20,7 @@ from simreal_ros.sysid.drift.causes import FRICTION, OUTSIDE, Cause, Priors
 # Seconds of motion: that are kept, that are learned at once, and in which a change is first sought.
 _KEPT, _LEARNED, _LATEST = 14.0, 2.0, 3.0
 _SUPPORT, _LASTS, _PATIENCE = 2.0, 4.0, 9.0  # that must show a change; s over which; unexplained
+_STRIDE = 2  # moments between the onsets that are tried
 _MEMORY = 60.0  # over which the noise is averaged
 _CORRELATED = 3.0  # samples that count as one, since a model's errors are smooth
 _FLOOR = 0.005  # of a joint's load: the least noise
@@ -105,11 +106,13 @@ class Detector:
             return None
         self._scale()
         fit = self._fitted(max(last - round(_LATEST / SPACING), self._rows.sample[0]))
-        if max(self._evidences(fit, []).values()) > _HINT:
-            for _ in range(2):
-                fit = self._fitted(self._onset(fit))
-            if finding := self._explained(fit):
-                return finding
+        for _ in range(2):
+            onset, evidence = self._onset(fit)
+            if evidence < _HINT or onset == fit.onset:
+                break
+            fit = self._fitted(onset)
+        if evidence >= _HINT and (finding := self._explained(fit)):
+            return finding
         return self._unexplained(fit)
 
     def _scale(self) -> None:
@@ -172,47 +175,58 @@ class Detector:
             if all(map(cause.rivals, given))
         } or {0: -np.inf}
 
-    def _onset(self, fit: _Fit) -> int:
-        """The moment from which on the rows are nearer to the likeliest cause's jump than to none."""
-        evidences = self._evidences(fit, [])
-        best = self.priors.causes[max(evidences, key=evidences.__getitem__)]
-        jump = self._jump(fit, self._prior([best]))[0]
-        without = self._errors - self._terms @ self._shift(fit, jump)
-        changed = without - self._terms[:, self._jumping] @ jump
-        gains = np.log((_TAILS + without**2) / (_TAILS + changed**2))
-        later = np.bincount(self._moment, gains)[::-1].cumsum()[::-1]
-        return int(self._rows.sample[0] + later.argmax())
+    def _onset(self, fit: _Fit) -> tuple[int, float]:
+        """The likeliest moment of a jump of any terms under a fit's weights, and its evidence."""
+        rows, root = self._rows, np.sqrt(fit.weights / _CORRELATED)
+        terms, errors = self._terms * root[:, None], self._errors * root
+        factor = np.linalg.cholesky(self._precision + terms.T @ terms)
+        whitened = solve_triangular(factor, terms.T, lower=True)
+        errors = errors - whitened.T @ (whitened @ errors)
+        jumps, best = terms[:, self._jumping], (-np.inf, fit.onset)
+        gram, cross, score, end = 0.0, 0.0, 0.0, len(errors)
+        for onset in range(rows.sample[-1] - _STRIDE, rows.sample[0] - _STRIDE, -_STRIDE):
+            part = slice(int(np.searchsorted(rows.sample, onset)), end)
+            gram, score = gram + jumps[part].T @ jumps[part], score + errors[part] @ jumps[part]
+            cross, end = cross + whitened[:, part] @ jumps[part], part.start
+            tried = fit._replace(information=gram - cross.T @ cross, score=score)
+            evidence = self._jump(tried, self._wide / 3)[1]
+            best = max(best, (evidence, max(onset, rows.sample[0])))
+            if best[0] == evidence:
+                likeliest = tried
+        return int(best[1]), max(self._evidences(likeliest, []).values())
 
     def _explained(self, fit: _Fit) -> Finding | None:
         """The change, once it has lasted, and either its causes are plain or patience has run out."""
-        causes, rivals, options = list[Cause](), list[Cause](), self.priors.causes
-        after = self._rows.sample >= fit.onset
-        while True:
-            evidences = self._evidences(fit, causes)
+        found, options = list[Cause](), self.priors.causes
+        while len(found) < self._joints + 2:
+            evidences = self._evidences(fit, found)
             best = max(evidences, key=evidences.__getitem__)
-            jump = self._jump(fit, self._prior([*causes, options[best]]))[0]
-            misfit = max(float(np.mean(np.minimum(self._residuals(fit, jump)[after] ** 2, 25))), 1)
-            needed = _EVIDENCE if not causes else _EVIDENCE / 2
-            if evidences[best] < needed or not self._counts(options[best], jump):
+            if evidences[best] < (_EVIDENCE / 2 if found else _EVIDENCE):
                 break
-            causes.append(options[best])
-        while causes and not self._lasts(fit, causes):
-            causes.pop()
-        for cause in causes:
-            evidences = self._evidences(fit, [one for one in causes if one is not cause])
-            own = next(evidences[k] for k in evidences if options[k] is cause)
-            near = (options[k] for k, found in evidences.items() if found > own - _MARGIN * misfit)
-            rivals += [one for one in near if one.rivals(cause)]
-        kinds = {cause.kind for cause in causes}
-        plain = OUTSIDE not in kinds and (len(causes) <= 2 or kinds == {FRICTION})
-        if causes and plain and not rivals:
-            return self._found(fit, causes, [])
-        if not causes or (self._rows.sample[-1] - fit.onset) * SPACING < _PATIENCE:
+            found.append(options[best])
+        jump = self._jump(fit, self._prior(found))[0]
+        residuals, after = self._residuals(fit, jump), self._rows.sample >= fit.onset
+        large = [cause for cause in found if self._counts(cause, jump)]
+        causes = [cause for cause in large if self._lasts(fit, cause, jump)]
+        if not causes or large[0] is not causes[0]:
             return None
-        effects = np.abs(self._jumps(fit.onset) @ self._jump(fit, self._prior(causes))[0])
+        rivals, margin = [], _MARGIN * max(np.mean(np.minimum(residuals[after] ** 2, 25)), 1)
+        for cause in causes:
+            evidences = self._evidences(fit, [one for one in found if one is not cause])
+            own = next(evidences[k] for k in evidences if options[k] is cause)
+            near = (options[k] for k, other in evidences.items() if other > own - margin)
+            rivals += [one for one in near if one.rivals(cause)]
+        kinds = {cause.kind for cause in large}
+        plain = OUTSIDE not in kinds and (len(large) <= 2 or kinds == {FRICTION})
+        patient = (self._rows.sample[-1] - fit.onset) * SPACING < _PATIENCE
+        if plain and not rivals and (len(causes) == len(large) or not patient):
+            return replace(self._found(fit, found, []), causes=causes)
+        if patient:
+            return None
+        effects = np.abs(self._jumps(fit.onset) @ jump)
         joints = self._rows.equation[effects > np.percentile(effects[after], 90)] % self._joints
-        found = self._found(fit, causes, np.unique(joints).tolist())
-        return replace(found, causes=[], rivals=[*causes, *rivals] * (len(causes) == 1))
+        finding = self._found(fit, found, np.unique(joints).tolist())
+        return replace(finding, causes=[], rivals=[*causes, *rivals] * (len(large) == 1))
 
     def _counts(self, cause: Cause, jump: Floats) -> bool:
         """Whether the cause's part of a jump is large enough to be reported."""
@@ -225,23 +239,19 @@ class Detector:
         whole[self._jumping] = jump
         return np.asarray(whole * self.priors.error)
 
-    def _lasts(self, fit: _Fit, causes: list[Cause]) -> bool:
-        """Whether each cause is borne out by most moments that can show it, up to the latest."""
-        jump = self._jump(fit, self._prior(causes))[0]
-        residuals = self._residuals(fit, jump)
-        times = np.bincount(self._moment, self._rows.time) / np.bincount(self._moment)
-        for cause in causes:
-            effect = self._jumps(fit.onset) @ (jump * np.isin(self._jumping, cause.columns))
-            size = np.bincount(self._moment, effect**2)
-            seen = np.flatnonzero(size > _VISIBLE)
-            missed = np.bincount(self._moment, residuals * effect)[seen] / size[seen]
-            left = np.bincount(self._moment, residuals**2 - 4)[seen] / size[seen]
-            agrees = (np.abs(missed) < 0.5) & (left < 0.25)
-            if agrees.sum() * SPACING < _SUPPORT or np.ptp(times[seen[agrees]]) < _LASTS:
-                return False
-            if min(agrees.mean(), agrees[-round(1 / SPACING) :].mean()) < _MOST:
-                return False
-        return True
+    def _lasts(self, fit: _Fit, cause: Cause, jump: Floats) -> bool:
+        """Whether a cause is borne out by most moments that can show it, up to the latest."""
+        residuals, moment = self._residuals(fit, jump), self._moment
+        effect = self._jumps(fit.onset) @ (jump * np.isin(self._jumping, cause.columns))
+        size = np.bincount(moment, effect**2)
+        seen = np.flatnonzero(size > _VISIBLE)
+        missed = np.bincount(moment, residuals * effect)[seen] / size[seen]
+        left = np.bincount(moment, residuals**2 - 4)[seen] / size[seen]
+        agrees = (np.abs(missed) < 0.5) & (left < 0.25)
+        times = self._rows.time[np.searchsorted(moment, seen[agrees])]
+        if len(times) * SPACING < _SUPPORT or np.ptp(times) < _LASTS:
+            return False
+        return bool(min(agrees.mean(), agrees[-round(1 / SPACING) :].mean()) >= _MOST)
 
     def _unexplained(self, fit: _Fit) -> Finding | None:
         """The change, if a joint has long been far off the reference although no cause explains it."""
@@ -249,7 +259,9 @@ class Detector:
         if (onset := rows.sample[-1] - span) < rows.sample[0]:
             return None
         doubt = (cho_solve(cho_factor(self._precision), self._terms.T).T * self._terms).sum(axis=1)
-        doubt += (self._terms[:, self._jumping] ** 2) @ (2 * self._wander) ** 2
+        doubt += (self._terms[:, self._jumping] ** 2) @ (
+            self._wide / 15
+        ) ** 2  # a third of what counts
         off, third = (
             np.abs(self._errors) > _OFF * np.sqrt(1 + doubt),
             3 * (rows.sample - onset - 1) // span,

@@ -113,7 +113,18 @@ def _estimates(
         if cause.kind == causes.PAYLOAD:
             yield from _payload(cause, finding, now, sd)
         elif cause.kind == causes.DELAY:
-            yield DELAY, now[DELAY] + jump, math.hypot(sd, _SCALE * now[DELAY], 0.001)
+            own = balance.delay
+            yield (
+                DELAY,
+                now[DELAY] + jump,
+                math.hypot(
+                    sd,
+                    _SCALE * now[DELAY],
+                    finding.before_sd[column],
+                    (own + finding.before[column] - now[DELAY]) / 2,
+                    0.001,
+                ),
+            )
         elif cause.kind == causes.DRIVE:
             if term == "strength":
                 geared = f"{cause.part}.gear" in now
