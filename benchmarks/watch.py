@@ -11,7 +11,9 @@ import signal
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import psutil
@@ -29,8 +31,10 @@ from simreal_ros.sysid.drift.session import WatchSession
 DATA = ROOT.parent / "shared/data"
 WITHIN = 10.0  # s
 
+Row = tuple[Any, ...]
 
-def watched(shift, seconds, folder):
+
+def watched(shift: Shift, seconds: float, folder: Path) -> dict[str, Any]:
     """The summary of a watch, which is given the log a minute at a time."""
     (model := folder / "arm.xml").write_text(shift.xml)
     session = WatchSession(WatchOptions(model=str(model)), lambda _: None)
@@ -39,8 +43,8 @@ def watched(shift, seconds, folder):
     return session.summary()
 
 
-def trials(rows, folder, seed, count):
-    """Each row is a label, arms, and a function that gives an event, its parameter and true value."""
+def trials(rows: list[Row], folder: Path, seed: int, count: int) -> Iterator[Row]:
+    """Each row is a label, arms, and what draws an event with its parameter and true value."""
     for label, arms, draw in rows:
         right, wrong, covered, waits = 0, 0, 0, []
         for run in range(count):
@@ -74,22 +78,22 @@ def trials(rows, folder, seed, count):
         )
 
 
-def payload(shift, rng):
+def payload(shift: Shift, rng: np.random.Generator) -> Row:
     at = rng.uniform([-0.04, -0.04, 0.03], [0.04, 0.04, 0.15])
     return ("payload", 0.5, at), f"{shift.m.body(shift.tool).name}.payload", 0.5
 
 
-def friction(shift, rng):
+def friction(shift: Shift, rng: np.random.Generator) -> Row:
     joint = rng.integers(shift.m.nu - (shift.arm == "scara"))
     event = "rub", joint, 2.0, rng.random() < 0.5
     return event, f"{shift.names[joint]}.dry_friction", 2 * shift.friction[joint]
 
 
-def delay(shift, rng):
+def delay(shift: Shift, rng: np.random.Generator) -> Row:
     return ("lag", 0.01), "delay", shift.delay + 0.01
 
 
-def drive(shift, rng):
+def drive(shift: Shift, rng: np.random.Generator) -> Row:
     joint, m = rng.integers(3), shift.m
     kind = "gain" if shift.gains is None else "gear"
     return (
@@ -99,7 +103,7 @@ def drive(shift, rng):
     )
 
 
-def changes(folder, seed):
+def changes(folder: Path, seed: int) -> None:
     rows = [
         (f"{label}, {group}", arms, draw)
         for group, arms in (("UR5e", ["ur5e"]), ("other arms", ["seven", "scara"]))
@@ -109,16 +113,16 @@ def changes(folder, seed):
     table(header, trials(rows, folder, seed, 25))
 
 
-def others(folder, seed):
+def others(folder: Path, seed: int) -> None:
     rows = [("10 ms more delay", list(ARMS), delay), ("a gain 30% lower", list(ARMS), drive)]
     header = "change", "named within 10 s", "wrong names", "median wait", "interval holds the truth"
     table(header, trials(rows, folder, seed + 500, 12))
 
 
-def quiet(folder, seed):
+def quiet(folder: Path, seed: int) -> None:
     """Each 30 s, on average: a blow of up to 2 s, a rest of up to 20 s, or another pace."""
 
-    def rows():
+    def rows() -> Iterator[Row]:
         for arm, minutes in (("ur5e", 60), ("seven", 15), ("scara", 15)):
             rng = np.random.default_rng([seed, minutes, len(arm)])
             kinds = [("collide", 0.1, 2), ("rest", 2, 20), ("hurry", 0.5, 2)]
@@ -132,7 +136,7 @@ def quiet(folder, seed):
     table(("arm", "minutes", "blows, rests and new paces", "false alarms"), rows())
 
 
-def real(folder, seed):
+def real(folder: Path, seed: int) -> None:
     log = DATA / "go2_stand/joints.csv"
     simreal_ros.identify(DATA / "go2_stand/go2.xml", log, base="fixed").save(folder / "go2")
     session = WatchSession(WatchOptions(model=str(folder / "go2")), lambda _: None)
@@ -142,7 +146,7 @@ def real(folder, seed):
     table(("recording", "seconds of motion", "fits", "false alarms"), [row])
 
 
-def live(folder, seed, seconds=240):
+def live(folder: Path, seed: int, seconds: int = 240) -> None:
     """The node's CPU time and memory, while a UR5e's states and commands come at 500 Hz."""
     from support.ros_probe import Probe
 

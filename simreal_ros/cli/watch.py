@@ -26,9 +26,9 @@ from simreal_ros.sysid.drift.session import SUMMARY_FILE, WatchSession
 def watch(source: Path | None, as_json: bool, **given: Any) -> None:
     """Notice when a working robot drifts from its MODEL, and name what changed.
 
-    MODEL is the folder that `simreal identify` wrote, or an MJCF or a URDF. SOURCE is a table, a bag
-    or a LeRobot dataset. Without one, it listens to the robot's topics until Ctrl-C. It sends the
-    robot nothing.
+    MODEL is the folder that `simreal identify` wrote, or an MJCF or a URDF. SOURCE is a table, a
+    bag or a LeRobot dataset. Without one, it listens to the robot's topics until Ctrl-C. It sends
+    the robot nothing.
     """
     options, show = WatchOptions(**given), partial(click.echo, err=as_json)
     summary = _recorded(options, source, show) if source else _live(options, show)

@@ -88,7 +88,7 @@ ARMS = {"ur5e": ur5e, "seven": seven, "scara": scara}
 
 @dataclass
 class Shift:
-    """A stretch of work. Each event is a time, the name of a method of this class, and its arguments.
+    """A stretch of work. Each event is a time, the name of a method here, and its arguments.
 
     ``error`` is the fraction by which each of the model's values is off, as a standard deviation.
     """

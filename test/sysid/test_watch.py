@@ -96,7 +96,7 @@ def test_a_change_is_named_and_measured(arm, event, name, truth, tmp_path):
 
 
 def test_what_no_parameter_explains_is_not_named(tmp_path):
-    shift = Shift("ur5e", 7, [(14, "snag", 1, 10)])
+    shift = Shift("ur5e", 7, [(14, "snag", 1, 30)])
     (change,) = watch(model_of(shift, tmp_path), shift.log(32), out=str(tmp_path / "out"))[
         "changes"
     ]

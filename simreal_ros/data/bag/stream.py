@@ -164,7 +164,7 @@ class MessageStream:
         self.elapsed += step
 
     def _trim(self, seconds: float) -> None:
-        """Commands may hold for long, so the last few stay: a trajectory with the states around it."""
+        """Commands may hold for long, so the last few stay, and the states around a trajectory."""
         while self._window[0].elapsed < self.elapsed - seconds:
             heard = self._window.popleft()
             if not self._states[channel := heard.message.channel]:

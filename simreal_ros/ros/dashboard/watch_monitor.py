@@ -24,7 +24,7 @@ class WatchMonitor(RunMonitor):
         self._parameters = tuple(
             (
                 name,
-                f"{one['mean']:.3g}{'' if one['unit'] == '1' else ' ' + str(one['unit'])}",
+                wording.quantity(one["mean"], one["unit"]),
                 f"{one['low']:.3g} to {one['high']:.3g}",
             )
             for name, one in values.items()

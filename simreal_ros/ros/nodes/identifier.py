@@ -33,7 +33,7 @@ _STATES = {
 
 
 class _Polled(ReentrantCallbackGroup):  # type: ignore[misc]
-    """Keeps subscriptions from the executor, which takes far longer for a message than its use does."""
+    """Keeps subscriptions from the executor, which takes longer over a message than its use."""
 
     def can_execute(self, entity: Any) -> bool:
         return False

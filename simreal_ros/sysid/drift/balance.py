@@ -1,7 +1,7 @@
 """The balance of each joint's efforts, as equations that are linear in all that may drift.
 
-What a joint's drive makes of its commands must equal the load that the inverse dynamics give for its
-motion. Both go through one low-pass filter, and what is left is the imbalance. Where a joint's
+What a joint's drive makes of its commands must equal the load that the inverse dynamics give for
+its motion. Both go through one low-pass filter, and what is left is the imbalance. Where a joint's
 effort is measured, that splits its equation in two: the effort against the load, and the drive
 against the effort. So a payload shows even under a controller that hides it from the positions.
 """
@@ -29,7 +29,7 @@ from simreal_ros.sysid.rollouts import offsets_in
 SPACING = 0.1  # s between samples
 BEFORE, AFTER = 1.0, 0.3  # s of a log that a sample needs on each side
 # A joint's terms. `gain` and `strength` are fractions by which its stiffness and its whole drive
-# fall short. `stribeck` is friction at low speed. `scale` and `offset` are a measured effort's errors.
+# fall short. `stribeck` is friction at low speed. `scale` and `offset` are errors of its effort.
 KINDS = (
     *("dry_friction", "damping", "gain", "strength"),
     *("armature", "load_friction", "stribeck", "drag", "bias", "spring", "scale", "offset"),
@@ -151,7 +151,7 @@ class Balance:
         return found
 
     def samples(self, trial: Trial, times: Floats) -> Samples | None:
-        """Those of these times (s) at which a joint moves and the log is whole, if there are any."""
+        """Those of these times (s) at which a joint moves and the log is whole, if any."""
         logs = [trial.joints[name] for name in self.names]
         period = max(float(np.median(np.diff(log.position.times))) for log in logs)
         blur, step = max(_BLUR, period), float(np.clip(period, 0.002, PERIOD))
@@ -214,7 +214,7 @@ class Balance:
         return Samples(times, load, kernel @ now.effort, measured, terms, unsure, pace)
 
     def calibrate(self, parts: Sequence[Samples]) -> None:
-        """Use each measured effort that follows its load. A motor's current has a scale of its own."""
+        """Use each measured effort that follows its load. A motor's current has its own scale."""
         whole = Samples._make(np.concatenate(columns) for columns in zip(*parts, strict=True))
         for joint, (load, effort) in enumerate(zip(whole.load.T, whole.effort.T, strict=True)):
             known = np.isfinite(whole.unsure[:, joint] + effort)

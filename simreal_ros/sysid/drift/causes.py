@@ -16,7 +16,7 @@ OUTSIDE = "outside"  # a force from outside, such as a cable's: a rival that no 
 
 # The least change that counts: of a friction, a drive and the moving mass as a fraction, and in s.
 _LEAST = {FRICTION: 0.3, DRIVE: 0.1, PAYLOAD: 0.01, DELAY: 0.004}
-# Standard deviations, as multiples of that. Friction and delays wander most, as with the temperature.
+# Standard deviations, as multiples of that. Friction and delays wander most, as with heat.
 _WANDER, _WANDER_MOST, _JUMP = 0.03, 0.15, 5.0
 _ERROR = 0.15  # the fraction by which a model's masses are usually off
 _LESS_LIKELY, _UNLIKELY = 3.0, 7.0  # nats against a cause's less usual forms
@@ -110,7 +110,7 @@ class Priors:
     def _of_joints(self, balance: Balance) -> None:
         for joint, (name, drive) in enumerate(zip(balance.names, balance.drives, strict=True)):
             forms = [(FRICTION, ["dry_friction"], 0.0), (FRICTION, ["damping"], 0.0)]
-            forms += [(FRICTION, ["dry_friction", "damping"], 0.0)]
+            forms += [(FRICTION, ["dry_friction", "damping"], 1.0)]
             forms += [(OUTSIDE, ["bias", "spring"], _UNLIKELY)]
             if drive and (drive.kp or drive.kd):
                 forms += [(DRIVE, ["gain"], 0.0), (DRIVE, ["strength"], _LESS_LIKELY)]

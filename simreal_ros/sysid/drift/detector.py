@@ -19,7 +19,7 @@ from simreal_ros.sysid.drift.causes import FRICTION, OUTSIDE, Cause, Priors
 
 # Seconds of motion: that are kept, that are learned at once, and in which a change is first sought.
 _KEPT, _LEARNED, _LATEST = 14.0, 2.0, 3.0
-_SUPPORT, _LASTS, _PATIENCE = 2.0, 4.0, 9.0  # that must show a change; s over which; unexplained
+_SUPPORT, _LASTS, _PATIENCE = 2.0, 4.0, 8.0  # that must show a change; s over which; unexplained
 _STRIDE = 2  # moments between the onsets that are tried
 _MEMORY = 60.0  # over which the noise is averaged
 _CORRELATED = 3.0  # samples that count as one, since a model's errors are smooth
@@ -91,7 +91,7 @@ class Detector:
         self._learn_first()
 
     def add(self, rows: Rows) -> Finding | None:
-        """Takes later rows, and returns a change once it is sure. That then becomes the reference."""
+        """Takes later rows, and returns a change once it is sure. The reference then has it."""
         self._rows = Rows.joined([self._rows, rows])
         if not len(self._rows.sample):
             return None
@@ -150,7 +150,7 @@ class Detector:
         return np.asarray(self._terms[:, self._jumping] * (self._rows.sample >= onset)[:, None])
 
     def _jump(self, fit: _Fit, sds: Floats) -> tuple[Floats, float]:
-        """The likeliest jump under a prior with these standard deviations, and its log evidence."""
+        """The likeliest jump under these prior standard deviations, and its log evidence."""
         factor = cho_factor(np.eye(len(sds)) + fit.information * np.outer(sds, sds))
         jump = sds * cho_solve(factor, sds * fit.score)
         return jump, float(fit.score @ jump / 2 - np.log(np.diag(factor[0])).sum())
@@ -204,12 +204,15 @@ class Detector:
             if evidences[best] < (_EVIDENCE / 2 if found else _EVIDENCE):
                 break
             found.append(options[best])
+        for place in range(len(found) - 1):  # an early choice may have stood in for a later one too
+            evidences = self._evidences(fit, found[:place] + found[place + 1 :])
+            found[place] = options[max(evidences, key=evidences.__getitem__)]
         jump = self._jump(fit, self._prior(found))[0]
         residuals, after = self._residuals(fit, jump), self._rows.sample >= fit.onset
         large = [cause for cause in found if self._counts(cause, jump)]
-        causes = [cause for cause in large if self._lasts(fit, cause, jump)]
-        if not causes or large[0] is not causes[0]:
+        if not (large and self._lasts(fit, found, jump)):
             return None
+        causes = [cause for cause in large if self._lasts(fit, [cause], jump)]
         rivals, margin = [], _MARGIN * max(np.mean(np.minimum(residuals[after] ** 2, 25)), 1)
         for cause in causes:
             evidences = self._evidences(fit, [one for one in found if one is not cause])
@@ -218,6 +221,7 @@ class Detector:
             rivals += [one for one in near if one.rivals(cause)]
         kinds = {cause.kind for cause in large}
         plain = OUTSIDE not in kinds and (len(large) <= 2 or kinds == {FRICTION})
+        plain = plain and any(cause is large[0] for cause in causes)
         patient = (self._rows.sample[-1] - fit.onset) * SPACING < _PATIENCE
         if plain and not rivals and (len(causes) == len(large) or not patient):
             return replace(self._found(fit, found, []), causes=causes)
@@ -239,10 +243,10 @@ class Detector:
         whole[self._jumping] = jump
         return np.asarray(whole * self.priors.error)
 
-    def _lasts(self, fit: _Fit, cause: Cause, jump: Floats) -> bool:
-        """Whether a cause is borne out by most moments that can show it, up to the latest."""
+    def _lasts(self, fit: _Fit, causes: list[Cause], jump: Floats) -> bool:
+        """Whether causes are borne out by most moments that can show them, up to the latest."""
         residuals, moment = self._residuals(fit, jump), self._moment
-        effect = self._jumps(fit.onset) @ (jump * np.isin(self._jumping, cause.columns))
+        effect = self._jumps(fit.onset) @ (jump * (self._prior(causes) == self._wide))
         size = np.bincount(moment, effect**2)
         seen = np.flatnonzero(size > _VISIBLE)
         missed = np.bincount(moment, residuals * effect)[seen] / size[seen]
@@ -254,7 +258,7 @@ class Detector:
         return bool(min(agrees.mean(), agrees[-round(1 / SPACING) :].mean()) >= _MOST)
 
     def _unexplained(self, fit: _Fit) -> Finding | None:
-        """The change, if a joint has long been far off the reference although no cause explains it."""
+        """The change, if a joint has long been far off the reference, for no known cause."""
         rows, span = self._rows, round(_PATIENCE / SPACING)
         if (onset := rows.sample[-1] - span) < rows.sample[0]:
             return None
@@ -267,7 +271,7 @@ class Detector:
             3 * (rows.sample - onset - 1) // span,
         )
         found = []
-        for equation in np.unique(rows.equation[off]).tolist():
+        for equation in np.flatnonzero(self._heard * SPACING >= _SUPPORT).tolist():
             parts = [off[(rows.equation == equation) & (third == k)] for k in range(3)]
             if all(len(one) * SPACING >= 0.5 and one.mean() > 0.5 for one in parts):
                 found.append(equation % self._joints)
@@ -315,7 +319,7 @@ class Detector:
         self._rows = self._rows.where(~old)
 
     def _learn_first(self) -> None:
-        """Fit the first rows and each equation's noise in turn. The noise is that of a held-out row."""
+        """Fit the first rows and each equation's noise in turn: that of a held-out row."""
         equation, weights = self._rows.equation, np.ones(len(self._rows.equation))
         self._heard = np.bincount(equation, minlength=len(self._noise)).astype(float)
         for _ in range(8):

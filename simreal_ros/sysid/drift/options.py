@@ -1,4 +1,4 @@
-"""The options of a watch: flags of ``simreal watch``, launch arguments and the node's parameters."""
+"""The options of a watch: its flags, its launch arguments and its node's parameters."""
 
 from dataclasses import dataclass
 

@@ -68,9 +68,9 @@ class WatchedModel(Correction):
         return self.actuators.added_to(self.values) if self.actuators else dict(self.values)
 
     def refitted(
-        self, finding: Finding, balance: Balance, text: str
+        self, finding: Finding, balance: Balance
     ) -> tuple["WatchedModel", list[FittedParameter]]:
-        """The model after a change, which ``text`` describes, and the parameters that it moved."""
+        """The model after a change, and the parameters that it moved."""
         model = self.simulator
         offered = {one.name: one for one in (*model.parameters(model.joints), delay(model.delay))}
         now = {name: self.values.get(name, one.start) for name, one in offered.items()}
@@ -88,7 +88,7 @@ class WatchedModel(Correction):
         return replace(
             self,
             parameters=list(listed.values()),
-            notes=[*self.notes[-100:], text],
+            notes=[*dict.fromkeys([*self.notes, *(f"refitted for {c}" for c in finding.causes)])],
             values=values,
             delay=delay_outside(model, values, looped),
             offsets=offsets_in(values, model),
@@ -96,7 +96,7 @@ class WatchedModel(Correction):
         ), moved
 
     def save(self, folder: Path) -> Path:
-        """Writes what ``Correction.load`` reads, and returns the model's file. Nothing is overwritten."""
+        """Writes new files that ``Correction.load`` reads, and returns the model's."""
         corrected = self.simulator.copy(self.values, folder)
         kept, listing = stored_model.beside(corrected, self.simulator.copy({}, folder), folder)
         write_all(corrected | kept | {folder / RESULT_FILE: self._document(listing)})
@@ -144,7 +144,7 @@ def _estimates(
 def _payload(
     cause: Cause, finding: Finding, now: dict[str, float], sd: float
 ) -> Iterator[Estimate]:
-    """What is put down comes off the payload, and then off the link, whose mass may have held it."""
+    """What is put down comes off the payload, and then off the link, which may have held it."""
     name, places = f"{cause.part}.payload", [f"{cause.part}.payload_{axis}" for axis in "xyz"]
     if name not in now:
         return
@@ -172,7 +172,7 @@ def _fitted(parameter: Parameter, start: float, mean: float, sd: float) -> Fitte
 
 
 def _redrawn(old: Distribution | None, moved: list[FittedParameter]) -> Distribution | None:
-    """The distribution in which the values that moved are drawn by themselves, within their intervals."""
+    """The same, but that each value which moved is drawn by itself, within its interval."""
     if not moved:
         return old
     mean, low, high = np.array([(one.mean, one.low, one.high) for one in moved]).T

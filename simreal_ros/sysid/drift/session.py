@@ -99,7 +99,7 @@ class WatchSession:
             raise InputError(
                 f"{bag.path} holds less than a second of joint states. {bag.contents()}"
             )
-        if self.problem and not self.watcher.moving:
+        if self.problem and not self.watcher.usual:
             raise InputError(self.problem)
 
     def replay(self, recording: Recording) -> None:
@@ -122,7 +122,7 @@ class WatchSession:
         self._stream = stream.MessageStream(self.selection, name, distro)
 
     def hear(self, message: Message) -> None:
-        """Takes the next message. What is wrong with it, or with the stream, becomes ``problem``."""
+        """Takes the next message. What is wrong with it or the stream becomes ``problem``."""
         assert self._stream
         try:
             due, now = self._stream.add(message), self._stream.elapsed
@@ -134,11 +134,13 @@ class WatchSession:
                 part = replace(recording, trials=[cut(recording.trials[0], since - BEFORE, np.inf)])
                 self._add(Stretch(part, since, latest - AFTER, begin, begin, skew))
                 sent = any(log.command for log in recording.trials[0].joints.values())
-                waiting = self.watcher.state == WAITING and not sent
-                self.problem = f"no commands are heard. {recording.hint}" if waiting else ""
+                if self.watcher.state == WAITING:
+                    self.problem = "" if sent else f"no commands are heard. {recording.hint}"
+                elif not self.watcher.refused:
+                    self.problem = ""
         except InputError as error:
             self.problem = str(error)
-            if self.watcher.moving:
+            if self.watcher.usual:
                 self.watcher.note([f"some messages were left out: {error}"])
 
     def summary(self) -> Document:

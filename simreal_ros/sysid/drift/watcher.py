@@ -1,8 +1,9 @@
-"""Follows a robot through a stream of short logs: replays them, and refits when the robot changes."""
+"""Follows a robot through a stream of short logs: replays them, and refits when it changes."""
 
 import math
 from collections import deque
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -39,7 +40,7 @@ _MOST_NOTES = 30
 class Stretch(NamedTuple):
     """The part of a trial from ``begin`` to ``end`` (s), with ``BEFORE`` and ``AFTER`` around it.
 
-    ``time`` is that of its beginning as it is reported, and ``elapsed`` the seconds watched by then.
+    ``time`` is that of its beginning as it is reported, and ``elapsed`` the seconds watched so far.
     ``skew`` changes by as much as the states' clock is set against that of the commands.
     """
 
@@ -97,8 +98,9 @@ class Watcher:
     Attributes:
         model: The model with all changes so far.
         state: ``WAITING`` for commanded motion, ``LEARNING``, ``WATCHING`` or ``IDLE``.
-        gap: The errors of the latest replay. ``usual`` has those from when the reference was learned.
+        gap: The errors of the latest replay. ``usual`` has those of the reference's first motion.
         fault: Why the model did not fit then, or else nothing.
+        refused: Whether the log itself was at fault then, so that it is learned anew.
         moving: The seconds of motion that were watched.
         notes: What was assumed or left out.
     """
@@ -108,7 +110,8 @@ class Watcher:
     ) -> None:
         own = {n: (j.kp, j.kd or 0.0) for n, j in model.joints.items() if j.kp is not None}
         self.model, self._conditions, self._match, self._gains = model, conditions, match, own
-        self.state, self.fault, self.moving = WAITING, "", 0.0
+        self.state, self.fault, self.refused, self.moving = WAITING, "", False, 0.0
+        self._commanded = set[str]()
         self.gap, self.usual, self.notes = Error(), Error(), dict[str, None]()
         self._original, self._balance = model.simulator, None
         self._detector: Detector | None = None
@@ -124,6 +127,8 @@ class Watcher:
         """
         recording = self._prepared(stretch.recording)
         (trial,) = recording.trials
+        if self._balance and self._has_new_drives(trial):
+            self._start_over(None)
         if not (balance := self._balance or self._begin(recording)):
             return None
         if lacking := [name for name in balance.names if name not in trial.joints]:
@@ -144,9 +149,9 @@ class Watcher:
             self._learn(balance, samples)
             return None
         self.state = WATCHING
-        if finding := self._detector.add(self._rows(balance, samples)):
-            if not self._is_of_clocks(finding, stretch.skew):
-                return self._changed(finding, balance)
+        finding = self._detector.add(self._rows(balance, samples))
+        if finding and not self._is_of_clocks(finding, stretch.skew):
+            return self._changed(finding, balance)
         if not self._stretches % _EVERY and (replay := self._replayed([self._recent[-1]])):
             self.gap = replay.error
         return None
@@ -166,6 +171,20 @@ class Watcher:
         for conditions in (Conditions(pd=lacking), self._conditions) if logs else ():
             recording = conditions.stated(recording)
         return preprocessing.mended(recording, self.model.simulator)
+
+    def _has_new_drives(self, trial: Trial) -> bool:
+        """Whether a joint gets its first commands, for which the model was not suited."""
+        joints, new = self.model.simulator.joints, False
+        for name, log in trial.joints.items():
+            if log.command and name not in self._commanded:
+                self._commanded.add(name)
+                motor = joints[name].interface is Interface.EFFORT
+                new |= not joints[name].driven or (motor and log.has_gains)
+        return new
+
+    def _start_over(self, balance: Balance | None) -> None:
+        self._balance, self._detector, self._first, self.state = balance, None, [], LEARNING
+        self._recent.clear()
 
     def _begin(self, recording: Recording) -> Balance | None:
         """Suit the model to the robot, once a joint moves under commands."""
@@ -198,25 +217,27 @@ class Watcher:
         if sum(np.isfinite(one.unsure).any(axis=1).sum() for one in self._first) * SPACING < LEARNS:
             return
         if replay := self._replayed(self._recent):
+            self.fault, self.refused = self._fault(replay), False
             self.gap = self.usual = replay.error
-            self.fault = self._fault(replay)
         balance.calibrate(self._first)
         rows = Rows.joined([self._rows(balance, one) for one in self._first])
         self._detector, self._first, self.state = Detector(balance, rows), [], WATCHING
 
     def _fault(self, replay: Validation) -> str:
-        """Why a replay is poor, if it is. Where the log itself is at fault, that is named."""
+        """Why a replay is poor, if it is. Raises InputError if the log itself is at fault."""
         if not (fault := replay.unexplained_motion() or replay.beaten()):
             return ""
         trials = [
             replace(one.recording.trials[0], name=number) for number, one in enumerate(self._recent)
         ]
-        cure = "correct it with `simreal identify`"
         try:
-            diagnose(self._original, replace(self._recent[-1].recording, trials=trials))
-        except (InputError, NotEnoughEvidence) as error:
-            cure = str(error)
-        return f"the model does not fit this robot: {fault}. {cure[:1].upper()}{cure[1:]}"
+            with suppress(NotEnoughEvidence):
+                diagnose(self._original, replace(self._recent[-1].recording, trials=trials))
+        except InputError:
+            self.refused = True
+            self._start_over(self._balance)
+            raise
+        return f"the model does not fit this robot: {fault}. Correct it with `simreal identify`"
 
     def _rows(self, balance: Balance, samples: Samples) -> Rows:
         rows = balance.rows(samples, self._count)
@@ -249,14 +270,12 @@ class Watcher:
         )
         before, moved = self._replayed(since), list[FittedParameter]()
         if finding.causes:
-            self.model, moved = self.model.refitted(finding, balance, _noted(finding))
+            self.model, moved = self.model.refitted(finding, balance)
         after = self._replayed(since) if moved else before
         self.gap = after.error if after else self.gap
         # The other causes are linear in the equations, which so stay right for the old model.
         if not moved or any(cause.kind == causes.DRIVE for cause in finding.causes):
-            self._balance, self._detector = Balance(self.model.simulator, self.model.running), None
-            self._recent.clear()
-            self.state = LEARNING
+            self._start_over(Balance(self.model.simulator, self.model.running))
         return Change(
             latest.time + latest.end - latest.begin + AFTER,
             origin.time + finding.began - origin.elapsed,
@@ -306,7 +325,3 @@ def _episodes(model: Simulator, stretches: Sequence[Stretch]) -> Trials:
             n: [replace(one, horizon=_UNDER_TORQUE) for one in own] for n, own in found.items()
         }
     return windows.cut(found)
-
-
-def _noted(finding: Finding) -> str:
-    return f"refitted for {' and '.join(map(str, finding.causes))}, after {finding.began:.0f} s of watching"

@@ -21,17 +21,22 @@ def described(finding: Finding, moved: Sequence[FittedParameter], joints: Sequen
             f"the robot changed{f' at {where}' * bool(where)}, and neither a payload, a joint's "
             "friction or drive, nor the delay explains it"
         )
-    parts = [
-        f"a payload of {abs(jump):.2g} kg was {'added to' if jump > 0 else 'taken off'} {cause.part}"
-        for cause in finding.causes
-        if cause.kind == PAYLOAD and (jump := finding.jump[cause.columns[0]])
-    ]
+    parts = []
+    for cause in (cause for cause in finding.causes if cause.kind == PAYLOAD):
+        mass = finding.jump[cause.columns[0]]
+        way = "added to" if mass > 0 else "taken off"
+        parts.append(f"a payload of {abs(mass):.2g} kg was {way} {cause.part}")
     parts += [
-        f"{one.name} went from {one.start:.3g} to {one.mean:.3g}{f' {one.unit}' * (one.unit != '1')}"
+        f"{one.name} went from {one.start:.3g} to {quantity(one.mean, one.unit)}"
         for one in moved
         if not one.name.rpartition(".")[2].startswith((PAYLOAD, "mass"))
     ]
     return ", and ".join(parts)
+
+
+def quantity(value: float, unit: object) -> str:
+    """A value with its unit, unless it is a ratio."""
+    return f"{value:.3g}" if str(unit) == "1" else f"{value:.3g} {unit}"
 
 
 def gap(error: Error) -> str:
@@ -46,13 +51,11 @@ def gap(error: Error) -> str:
 def change(entry: Document) -> str:
     """The lines for a change's entry in a summary."""
     lines = [f"{entry['time']:.1f} s: {entry['text']}, at about {entry['began']:.1f} s"]
-    lines += [
-        f"  {one['name']} is {one['mean']:.3g} {one['unit']} ({one['low']:.3g} to {one['high']:.3g})"
-        for one in entry["parameters"]
-    ]
+    for one in entry["parameters"]:
+        interval = f"{one['low']:.3g} to {one['high']:.3g}"
+        lines.append(f"  {one['name']} is {quantity(one['mean'], one['unit'])} ({interval})")
     if entry["parameters"] and entry["after"]:
-        lines.append(
-            f"  the gap since is {gap(entry['after'])}, and was {gap(entry['before'])} in the old model"
-        )
+        after, before = gap(entry["after"]), gap(entry["before"])
+        lines.append(f"  the gap since is {after}, and was {before} in the old model")
     lines += [f"  {key}: {entry[key]}" for key in ("model", "bag") if entry[key]]
     return "\n".join(lines)
