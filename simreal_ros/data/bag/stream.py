@@ -30,7 +30,7 @@ _AGREEING = 3  # readings that settle an array's joints
 _EARLIER = {TRAJECTORY: 2, PARAMETERS: 200}  # messages that are kept from before; otherwise 10
 
 
-class Reading(NamedTuple):
+class StreamReading(NamedTuple):
     """The latest messages, as a recording of one trial.
 
     Attributes:
@@ -101,7 +101,7 @@ class MessageStream:
         self._window.append(heard)
         return self.elapsed >= self._due
 
-    def read(self) -> Reading:
+    def read(self) -> StreamReading:
         """Reads the latest messages.
 
         Raises:
@@ -129,7 +129,7 @@ class MessageStream:
         latest = max(
             (log.position.times[-1] for log in recording.trials[0].joints.values()), default=0
         )
-        return Reading(recording, float(latest), skew)
+        return StreamReading(recording, float(latest), skew)
 
     def channels(self) -> Counter[Channel]:
         """Those of the messages that are read, with their counts."""

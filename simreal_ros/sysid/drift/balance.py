@@ -75,7 +75,7 @@ class Rows(NamedTuple):
         return cls._make(np.concatenate(columns) for columns in zip(*parts, strict=True))
 
 
-class Samples(NamedTuple):
+class Moments(NamedTuple):
     """Filtered moments of a log, with a column for each joint. What is unknown is NaN."""
 
     time: Floats
@@ -150,7 +150,7 @@ class Balance:
             link = self.tree.links[link].parent
         return found
 
-    def samples(self, trial: Trial, times: Floats) -> Samples | None:
+    def samples(self, trial: Trial, times: Floats) -> Moments | None:
         """Those of these times (s) at which a joint moves and the log is whole, if any."""
         logs = [trial.joints[name] for name in self.names]
         period = max(float(np.median(np.diff(log.position.times))) for log in logs)
@@ -211,11 +211,11 @@ class Balance:
         effort = [np.interp(grid, *one) if one else np.nan * grid for one in efforts]
         pace = np.column_stack([np.abs(rate / self.units).max(axis=1) for rate in (v, a)])
         measured = kernel @ np.column_stack(effort)
-        return Samples(times, load, kernel @ now.effort, measured, terms, unsure, pace)
+        return Moments(times, load, kernel @ now.effort, measured, terms, unsure, pace)
 
-    def calibrate(self, parts: Sequence[Samples]) -> None:
+    def calibrate(self, parts: Sequence[Moments]) -> None:
         """Use each measured effort that follows its load. A motor's current has its own scale."""
-        whole = Samples._make(np.concatenate(columns) for columns in zip(*parts, strict=True))
+        whole = Moments._make(np.concatenate(columns) for columns in zip(*parts, strict=True))
         for joint, (load, effort) in enumerate(zip(whole.load.T, whole.effort.T, strict=True)):
             known = np.isfinite(whole.unsure[:, joint] + effort)
             load, effort = load[known], effort[known]
@@ -224,7 +224,7 @@ class Balance:
                 if np.linalg.norm(effort / scale - load) < _MOST_MISFIT * np.linalg.norm(load):
                     self.scales[joint] = 1.0 if abs(scale - 1) < _MOST_MISFIT else scale
 
-    def rows(self, samples: Samples, first: int) -> Rows:
+    def rows(self, samples: Moments, first: int) -> Rows:
         """Their equations, where the moments are numbered from ``first``."""
         joints, measured = np.arange(len(self.names)), np.isfinite(self.scales)
         effort = np.where(measured, samples.effort / self.scales, samples.drive)

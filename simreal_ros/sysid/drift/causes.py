@@ -54,6 +54,8 @@ class Priors:
     Attributes:
         causes: All that can be named.
         loads: The size of each joint's load.
+        friction: Its dry friction, or a usual one.
+        material: The least effort on it that is worth a report, if no parameter explains it.
         error: For each term, the standard deviation of the model's error.
         least: The least change of it that counts. It is 0 for a term that no cause changes.
     """
@@ -67,6 +69,7 @@ class Priors:
         damping = np.maximum(balance.damping, friction / speed)
         servo = np.array([one.kd if one else 0.0 for one in balance.drives])
         self.friction, self.error, self.least = friction, *np.zeros((2, balance.size))
+        self.material = 0.5 * friction + 0.03 * loads
         errors = {
             "dry_friction": friction + 0.1 * loads,
             "damping": damping + 0.2 * servo,

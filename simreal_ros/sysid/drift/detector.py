@@ -20,7 +20,7 @@ from simreal_ros.sysid.drift.causes import FRICTION, OUTSIDE, Cause, Priors
 # Seconds of motion: that are kept, that are learned at once, and in which a change is first sought.
 _KEPT, _LEARNED, _LATEST = 14.0, 2.0, 3.0
 _SUPPORT, _LASTS, _PATIENCE = 2.0, 4.0, 8.0  # that must show a change; s over which; unexplained
-_STRIDE = 2  # moments between the onsets that are tried
+_STRIDE = 6  # moments between the onsets that are tried first
 _MEMORY = 60.0  # over which the noise is averaged
 _CORRELATED = 3.0  # samples that count as one, since a model's errors are smooth
 _FLOOR = 0.005  # of a joint's load: the least noise
@@ -54,7 +54,7 @@ class Finding:
     before_sd: Floats
 
 
-class _Fit(NamedTuple):
+class _JumpFit(NamedTuple):
     """The rows, in units of their noise, fitted with a jump of all terms at ``onset``.
 
     ``information`` and ``score`` are of that jump. ``shift`` gives the reference's own shift, as
@@ -68,7 +68,7 @@ class _Fit(NamedTuple):
     shift: Floats
 
 
-class Detector:
+class DriftDetector:
     """Learns a reference from the first rows, and then tests those that are added.
 
     Terms are kept in units of their prior error.
@@ -133,7 +133,7 @@ class Detector:
         own = (_TAILS + 1) / (_TAILS + residuals**2)
         return np.asarray(np.minimum(np.minimum(own, 2 * whole[self._moment]), 1))
 
-    def _fitted(self, onset: int) -> _Fit:
+    def _fitted(self, onset: int) -> _JumpFit:
         after = self._rows.sample >= onset
         weights, jumps = np.where(after, 1, self._weights(self._errors)), self._jumps(onset)
         for _ in range(3):
@@ -142,23 +142,23 @@ class Detector:
             cross = weighted @ sides
             shift = cho_solve(cho_factor(self._precision + weighted @ self._terms), cross)
             gram = (jumps.T * weights / _CORRELATED) @ sides - cross[:, :-1].T @ shift
-            fit = _Fit(onset, weights, gram[:, :-1], gram[:, -1], shift)
+            fit = _JumpFit(onset, weights, gram[:, :-1], gram[:, -1], shift)
             weights = self._weights(self._residuals(fit, self._jump(fit, self._wide)[0]))
         return fit
 
     def _jumps(self, onset: int) -> Floats:
         return np.asarray(self._terms[:, self._jumping] * (self._rows.sample >= onset)[:, None])
 
-    def _jump(self, fit: _Fit, sds: Floats) -> tuple[Floats, float]:
+    def _jump(self, fit: _JumpFit, sds: Floats) -> tuple[Floats, float]:
         """The likeliest jump under these prior standard deviations, and its log evidence."""
         factor = cho_factor(np.eye(len(sds)) + fit.information * np.outer(sds, sds))
         jump = sds * cho_solve(factor, sds * fit.score)
         return jump, float(fit.score @ jump / 2 - np.log(np.diag(factor[0])).sum())
 
-    def _shift(self, fit: _Fit, jump: Floats) -> Floats:
+    def _shift(self, fit: _JumpFit, jump: Floats) -> Floats:
         return np.asarray(fit.shift[:, -1] - fit.shift[:, :-1] @ jump)
 
-    def _residuals(self, fit: _Fit, jump: Floats) -> Floats:
+    def _residuals(self, fit: _JumpFit, jump: Floats) -> Floats:
         fitted = self._terms @ self._shift(fit, jump) + self._jumps(fit.onset) @ jump
         return np.asarray(self._errors - fitted)
 
@@ -166,37 +166,49 @@ class Detector:
         free = np.isin(self._jumping, [column for one in causes for column in one.columns])
         return np.where(free, self._wide, self._wander)
 
-    def _evidences(self, fit: _Fit, given: list[Cause]) -> dict[int, float]:
+    def _evidences(self, fit: _JumpFit, given: list[Cause]) -> dict[int, float]:
         """By each cause's index, the nats that it adds to those that are ``given``."""
-        without = self._jump(fit, self._prior(given))[1]
-        return {
-            index: self._jump(fit, self._prior([*given, cause]))[1] - without - cause.doubt
-            for index, cause in enumerate(self.priors.causes)
-            if all(map(cause.rivals, given))
-        } or {0: -np.inf}
+        sds, found = self._prior(given), {}
+        covariance = np.linalg.inv(np.eye(len(sds)) + fit.information * np.outer(sds, sds))
+        mean = covariance @ (sds * fit.score)
+        for index, cause in enumerate(self.priors.causes):
+            if all(map(cause.rivals, given)):  # a wider prior on a few terms is a small update
+                own = np.searchsorted(self._jumping, cause.columns)
+                ratios = sds[own] / self._wide[own]
+                rest = np.diag(1 / (1 - ratios**2)) - covariance[np.ix_(own, own)]
+                occam = np.linalg.slogdet(rest)[1] + np.log(ratios**-2.0 - 1).sum()
+                gain = mean[own] @ np.linalg.solve(rest, mean[own])
+                found[index] = float(gain - occam) / 2 - cause.doubt
+        return found or {0: -np.inf}
 
-    def _onset(self, fit: _Fit) -> tuple[int, float]:
+    def _onset(self, fit: _JumpFit) -> tuple[int, float]:
         """The likeliest moment of a jump of any terms under a fit's weights, and its evidence."""
         rows, root = self._rows, np.sqrt(fit.weights / _CORRELATED)
         terms, errors = self._terms * root[:, None], self._errors * root
         factor = np.linalg.cholesky(self._precision + terms.T @ terms)
         whitened = solve_triangular(factor, terms.T, lower=True)
         errors = errors - whitened.T @ (whitened @ errors)
-        jumps, best = terms[:, self._jumping], (-np.inf, fit.onset)
-        gram, cross, score, end = 0.0, 0.0, 0.0, len(errors)
-        for onset in range(rows.sample[-1] - _STRIDE, rows.sample[0] - _STRIDE, -_STRIDE):
-            part = slice(int(np.searchsorted(rows.sample, onset)), end)
-            gram, score = gram + jumps[part].T @ jumps[part], score + errors[part] @ jumps[part]
-            cross, end = cross + whitened[:, part] @ jumps[part], part.start
-            tried = fit._replace(information=gram - cross.T @ cross, score=score)
-            evidence = self._jump(tried, self._wide / 3)[1]
-            best = max(best, (evidence, max(onset, rows.sample[0])))
-            if best[0] == evidence:
-                likeliest = tried
-        return int(best[1]), max(self._evidences(likeliest, []).values())
+        jumps, tried = terms[:, self._jumping], dict[int, tuple[float, _JumpFit]]()
 
-    def _explained(self, fit: _Fit) -> Finding | None:
-        """The change, once it has lasted, and either its causes are plain or patience has run out."""
+        def scan(onsets: range) -> int:
+            """Tries them from the latest back, each by adding its rows to the sums of the last."""
+            gram, cross = np.zeros((2, 1, 1))
+            score, end = np.zeros(1), len(errors)
+            for onset in onsets:
+                part = slice(int(np.searchsorted(rows.sample, onset)), end)
+                gram, score = gram + jumps[part].T @ jumps[part], score + errors[part] @ jumps[part]
+                cross, end = cross + whitened[:, part] @ jumps[part], part.start
+                own = fit._replace(information=gram - cross.T @ cross, score=score)
+                tried[max(onset, first)] = self._jump(own, self._wide / 3)[1], own
+            return max(tried, key=lambda onset: tried[onset][0])
+
+        first, last = rows.sample[[0, -1]].tolist()
+        near = scan(range(last - _STRIDE, first - _STRIDE, -_STRIDE))
+        best = scan(range(near + _STRIDE - 2, near - _STRIDE + 1, -1))
+        return best, max(self._evidences(tried[best][1], []).values())
+
+    def _explained(self, fit: _JumpFit) -> Finding | None:
+        """The change, once it has lasted, and its causes are plain or patience has run out."""
         found, options = list[Cause](), self.priors.causes
         while len(found) < self._joints + 2:
             evidences = self._evidences(fit, found)
@@ -227,9 +239,12 @@ class Detector:
             return replace(self._found(fit, found, []), causes=causes)
         if patient:
             return None
-        effects = np.abs(self._jumps(fit.onset) @ jump)
-        joints = self._rows.equation[effects > np.percentile(effects[after], 90)] % self._joints
-        finding = self._found(fit, found, np.unique(joints).tolist())
+        joint = self._rows.equation[after] % self._joints
+        efforts = (self._jumps(fit.onset) @ jump * self._sds)[after] / self.priors.material[joint]
+        joints = np.flatnonzero(np.bincount(joint, efforts**2 - 1) > 0).tolist()
+        if not joints:
+            return None
+        finding = self._found(fit, found, joints)
         return replace(finding, causes=[], rivals=[*causes, *rivals] * (len(large) == 1))
 
     def _counts(self, cause: Cause, jump: Floats) -> bool:
@@ -243,7 +258,7 @@ class Detector:
         whole[self._jumping] = jump
         return np.asarray(whole * self.priors.error)
 
-    def _lasts(self, fit: _Fit, causes: list[Cause], jump: Floats) -> bool:
+    def _lasts(self, fit: _JumpFit, causes: list[Cause], jump: Floats) -> bool:
         """Whether causes are borne out by most moments that can show them, up to the latest."""
         residuals, moment = self._residuals(fit, jump), self._moment
         effect = self._jumps(fit.onset) @ (jump * (self._prior(causes) == self._wide))
@@ -257,7 +272,7 @@ class Detector:
             return False
         return bool(min(agrees.mean(), agrees[-round(1 / SPACING) :].mean()) >= _MOST)
 
-    def _unexplained(self, fit: _Fit) -> Finding | None:
+    def _unexplained(self, fit: _JumpFit) -> Finding | None:
         """The change, if a joint has long been far off the reference, for no known cause."""
         rows, span = self._rows, round(_PATIENCE / SPACING)
         if (onset := rows.sample[-1] - span) < rows.sample[0]:
@@ -270,6 +285,8 @@ class Detector:
             np.abs(self._errors) > _OFF * np.sqrt(1 + doubt),
             3 * (rows.sample - onset - 1) // span,
         )
+        material = self.priors.material[rows.equation % self._joints]
+        off &= np.abs(self._errors) * self._sds > material
         found = []
         for equation in np.flatnonzero(self._heard * SPACING >= _SUPPORT).tolist():
             parts = [off[(rows.equation == equation) & (third == k)] for k in range(3)]
@@ -282,7 +299,7 @@ class Detector:
         fit = fit._replace(onset=int(rows.sample[0] + later.argmax()))
         return self._found(fit, [], sorted(set(found)))
 
-    def _found(self, fit: _Fit, causes: list[Cause], joints: list[int]) -> Finding:
+    def _found(self, fit: _JumpFit, causes: list[Cause], joints: list[int]) -> Finding:
         """Report a change, and make the robot as it now is the reference."""
         sds, error = self._prior(causes), self.priors.error
         jump = self._jump(fit, sds)[0]
@@ -299,7 +316,7 @@ class Detector:
         self._absorb(np.ones(len(self._errors), bool), fit.weights[after])
         return Finding(began, causes, [], joints, self._whole(jump), self._whole(spread), *before)
 
-    def _learn(self, old: Flags, fit: _Fit, jump: Floats) -> None:
+    def _learn(self, old: Flags, fit: _JumpFit, jump: Floats) -> None:
         """Move some of the kept rows into the reference, and into the measure of its noise."""
         equation, count = self._rows.equation[old], len(self._noise)
         squares = np.minimum(self._residuals(fit, jump)[old] ** 2, 6.0)

@@ -26,7 +26,7 @@ from simreal_ros.sysid.conditions import Conditions
 from simreal_ros.sysid.drift.balance import AFTER, BEFORE
 from simreal_ros.sysid.drift.options import WatchOptions
 from simreal_ros.sysid.drift.refit import WatchedModel
-from simreal_ros.sysid.drift.watcher import LEARNS, WAITING, Change, Stretch, Watcher, cut
+from simreal_ros.sysid.drift.watcher import LEARNS, WAITING, RobotChange, LogPiece, Watcher, cut
 
 SUMMARY_FILE = "watch.json"
 _KIND, _FORMAT = "watch", 1
@@ -114,7 +114,7 @@ class WatchSession:
             for second in np.unique(np.floor((times - times[0]) / stream.PERIOD)) * stream.PERIOD:
                 begin, end = times[0] + second, times[0] + second + stream.PERIOD
                 part = replace(recording, trials=[cut(trial, begin - BEFORE, end + AFTER)])
-                self._add(Stretch(part, begin, end, begin, self._done + second))
+                self._add(LogPiece(part, begin, end, begin, self._done + second))
             self._done += math.ceil(times[-1] - times[0])
 
     def listen(self, name: Path, distro: str) -> None:
@@ -132,7 +132,7 @@ class WatchSession:
                 recording, latest, skew = self._stream.read()
                 since = latest - (now - begin)
                 part = replace(recording, trials=[cut(recording.trials[0], since - BEFORE, np.inf)])
-                self._add(Stretch(part, since, latest - AFTER, begin, begin, skew))
+                self._add(LogPiece(part, since, latest - AFTER, begin, begin, skew))
                 sent = any(log.command for log in recording.trials[0].joints.values())
                 if self.watcher.state == WAITING:
                     self.problem = "" if sent else f"no commands are heard. {recording.hint}"
@@ -170,7 +170,7 @@ class WatchSession:
                 self._bags.pop()[1].close()
         self.write_summary()
 
-    def _add(self, stretch: Stretch) -> None:
+    def _add(self, stretch: LogPiece) -> None:
         if not (change := self.watcher.add(stretch)):
             return
         self.count += 1
@@ -185,7 +185,7 @@ class WatchSession:
             self.write_summary()
         self._on_change(entry)
 
-    def _save(self, change: Change, folder: Path, entry: Document) -> None:
+    def _save(self, change: RobotChange, folder: Path, entry: Document) -> None:
         if change.model:
             entry["model"] = str(change.model.save(folder))
         channels = {message.channel for _, message in self._messages}

@@ -19,8 +19,8 @@ from simreal_ros.sysid.conditions import Conditions
 from simreal_ros.sysid.correction import FittedParameter
 from simreal_ros.sysid.diagnosis import diagnose
 from simreal_ros.sysid.drift import causes, wording
-from simreal_ros.sysid.drift.balance import AFTER, BEFORE, SPACING, Balance, Rows, Samples
-from simreal_ros.sysid.drift.detector import Detector, Finding
+from simreal_ros.sysid.drift.balance import AFTER, BEFORE, SPACING, Balance, Rows, Moments
+from simreal_ros.sysid.drift.detector import DriftDetector, Finding
 from simreal_ros.sysid.drift.refit import WatchedModel
 from simreal_ros.sysid.matching import match_to_model
 from simreal_ros.sysid.problem import Problem, Trials
@@ -37,7 +37,7 @@ _UNDER_TORQUE = 0.25  # s for which a log of efforts is replayed
 _MOST_NOTES = 30
 
 
-class Stretch(NamedTuple):
+class LogPiece(NamedTuple):
     """The part of a trial from ``begin`` to ``end`` (s), with ``BEFORE`` and ``AFTER`` around it.
 
     ``time`` is that of its beginning as it is reported, and ``elapsed`` the seconds watched so far.
@@ -53,7 +53,7 @@ class Stretch(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Change:
+class RobotChange:
     """A lasting change of the robot.
 
     Attributes:
@@ -111,15 +111,15 @@ class Watcher:
         own = {n: (j.kp, j.kd or 0.0) for n, j in model.joints.items() if j.kp is not None}
         self.model, self._conditions, self._match, self._gains = model, conditions, match, own
         self.state, self.fault, self.refused, self.moving = WAITING, "", False, 0.0
-        self._commanded = set[str]()
+        self._commanded, self._hopeless = set[str](), False
         self.gap, self.usual, self.notes = Error(), Error(), dict[str, None]()
         self._original, self._balance = model.simulator, None
-        self._detector: Detector | None = None
-        self._first = list[Samples]()
-        self._recent = deque[Stretch](maxlen=_KEPT)
+        self._detector: DriftDetector | None = None
+        self._first = list[Moments]()
+        self._recent = deque[LogPiece](maxlen=_KEPT)
         self._count, self._stretches, self._skew = 0, 0, 0.0
 
-    def add(self, stretch: Stretch) -> Change | None:
+    def add(self, stretch: LogPiece) -> RobotChange | None:
         """Takes the next stretch, and returns the change that it made sure of, if any.
 
         Raises:
@@ -150,7 +150,7 @@ class Watcher:
             return None
         self.state = WATCHING
         finding = self._detector.add(self._rows(balance, samples))
-        if finding and not self._is_of_clocks(finding, stretch.skew):
+        if finding and self._can_tell(finding) and not self._is_of_clocks(finding, stretch.skew):
             return self._changed(finding, balance)
         if not self._stretches % _EVERY and (replay := self._replayed([self._recent[-1]])):
             self.gap = replay.error
@@ -211,7 +211,7 @@ class Watcher:
             self.note([f"not watched, since the effort on them is not known: {listed(hidden)}"])
         return balance
 
-    def _learn(self, balance: Balance, samples: Samples) -> None:
+    def _learn(self, balance: Balance, samples: Moments) -> None:
         self._first.append(samples)
         self.state = LEARNING
         if sum(np.isfinite(one.unsure).any(axis=1).sum() for one in self._first) * SPACING < LEARNS:
@@ -219,9 +219,10 @@ class Watcher:
         if replay := self._replayed(self._recent):
             self.fault, self.refused = self._fault(replay), False
             self.gap = self.usual = replay.error
+            self._hopeless = bool(replay.unexplained_motion())
         balance.calibrate(self._first)
         rows = Rows.joined([self._rows(balance, one) for one in self._first])
-        self._detector, self._first, self.state = Detector(balance, rows), [], WATCHING
+        self._detector, self._first, self.state = DriftDetector(balance, rows), [], WATCHING
 
     def _fault(self, replay: Validation) -> str:
         """Why a replay is poor, if it is. Raises InputError if the log itself is at fault."""
@@ -239,18 +240,24 @@ class Watcher:
             raise
         return f"the model does not fit this robot: {fault}. Correct it with `simreal identify`"
 
-    def _rows(self, balance: Balance, samples: Samples) -> Rows:
+    def _rows(self, balance: Balance, samples: Moments) -> Rows:
         rows = balance.rows(samples, self._count)
         self._count += len(np.unique(rows.sample))
         return rows
 
-    def _replayed(self, stretches: Sequence[Stretch]) -> Validation | None:
+    def _replayed(self, stretches: Sequence[LogPiece]) -> Validation | None:
         """Each stretch simulated open loop in the present model, from its measured state."""
         model = self.model.simulator
         if not (trials := _episodes(model, stretches)):
             return None
         with rollout_runner(model, None) as runner:
             return Validation.of(runner, self.model.running, trials)
+
+    def _can_tell(self, finding: Finding) -> bool:
+        """A model that does not fit errs anew with each new motion, and most of all in its drives."""
+        kinds = {cause.kind for cause in finding.causes}
+        loads = bool(kinds) and kinds <= {causes.PAYLOAD, causes.FRICTION}
+        return not self.fault or (loads and not self._hopeless)
 
     def _is_of_clocks(self, finding: Finding, skew: float) -> bool:
         """Whether a change is only of the delay, and came with as large a change between clocks."""
@@ -262,7 +269,7 @@ class Watcher:
         self.note(["a clock was set, which moved the states' stamps against the commands'"])
         return True
 
-    def _changed(self, finding: Finding, balance: Balance) -> Change:
+    def _changed(self, finding: Finding, balance: Balance) -> RobotChange:
         latest = self._recent[-1]
         since = [one for one in self._recent if one.elapsed >= finding.began] or [latest]
         origin = next(
@@ -276,7 +283,7 @@ class Watcher:
         # The other causes are linear in the equations, which so stay right for the old model.
         if not moved or any(cause.kind == causes.DRIVE for cause in finding.causes):
             self._start_over(Balance(self.model.simulator, self.model.running))
-        return Change(
+        return RobotChange(
             latest.time + latest.end - latest.begin + AFTER,
             origin.time + finding.began - origin.elapsed,
             latest.recording.trials[0].name,
@@ -310,7 +317,7 @@ def cut(trial: Trial, begin: float, end: float) -> Trial:
     return Trial(trial.name, {}, {n: joint(log) for n, log in trial.joints.items()}, None, channels)
 
 
-def _episodes(model: Simulator, stretches: Sequence[Stretch]) -> Trials:
+def _episodes(model: Simulator, stretches: Sequence[LogPiece]) -> Trials:
     trials = [
         replace(cut(one.recording.trials[0], one.begin - BEFORE / 4, one.end), name=number)
         for number, one in enumerate(stretches)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import listed
 from simreal_ros.sysid.correction import FittedParameter
-from simreal_ros.sysid.drift.causes import PAYLOAD
+from simreal_ros.sysid.drift.causes import DELAY, PAYLOAD
 from simreal_ros.sysid.drift.detector import Finding
 from simreal_ros.sysid.residuals import Error, distinct
 
@@ -26,10 +26,13 @@ def described(finding: Finding, moved: Sequence[FittedParameter], joints: Sequen
         mass = finding.jump[cause.columns[0]]
         way = "added to" if mass > 0 else "taken off"
         parts.append(f"a payload of {abs(mass):.2g} kg was {way} {cause.part}")
+    for cause in (cause for cause in finding.causes if cause.kind == DELAY):
+        jump = finding.jump[cause.columns[0]]
+        parts.append(f"the delay {'grew' if jump > 0 else 'fell'} by {1000 * abs(jump):.0f} ms")
     parts += [
         f"{one.name} went from {one.start:.3g} to {quantity(one.mean, one.unit)}"
         for one in moved
-        if not one.name.rpartition(".")[2].startswith((PAYLOAD, "mass"))
+        if not one.name.rpartition(".")[2].startswith((PAYLOAD, DELAY, "mass"))
     ]
     return ", and ".join(parts)
 
