@@ -145,6 +145,7 @@ def test_a_correction_keeps_its_delay_offsets_and_gains(tmp_path):
     simreal_ros.identify(model, first, fit="delay").save(tmp_path / "corrected")
     log = {name: one for name, one in shift.log(24).items() if not name.endswith((".kp", ".kd"))}
     found = watch(tmp_path / "corrected", log, out=str(tmp_path / "out"))
+    assert len(found["changes"]) == 1, found
     (change,) = found["changes"]
     assert (found["fits"], list(values(change))) == (True, ["joint2.dry_friction"])
     refitted = Correction.load(tmp_path / "out/change_1")

@@ -235,6 +235,8 @@ class Balance:
         drive = samples.terms * (measured[:, None] & of_drive)
         terms = np.hstack([samples.terms - drive + scale, drive - scale])
         terms[:, len(joints) + joints, self.columns["offset"]] = 1
+        for kind in ("gain", "strength"):  # a drive bears the load that is measured
+            terms[:, len(joints) + joints, self.columns[kind]] += effort - samples.load
         imbalance = np.hstack([effort - samples.load, samples.drive - effort])
         unsure = np.hstack([samples.unsure, np.where(measured, 0 * samples.unsure, np.nan)])
         known = at, equation = np.nonzero(np.isfinite(imbalance + unsure))

@@ -115,6 +115,13 @@ class DriftDetector:
             return finding
         return self._unexplained(fit)
 
+    def far_off(self) -> list[Cause]:
+        """The causes whose terms the reference plainly finds far from the model's."""
+        sds = np.sqrt(np.diag(np.linalg.inv(self._precision)))
+        far = np.abs(self._mean) > np.maximum(3 * sds, 2 * self.priors.least / self.priors.error)
+        named = (one for one in self.priors.causes if one.kind != OUTSIDE)
+        return [one for one in named if far[[*one.named.values()]].all()]
+
     def _scale(self) -> None:
         """Put the kept rows in units of their noise, which grows where the motion is unfamiliar."""
         rows = self._rows

@@ -107,7 +107,12 @@ def _estimates(
     cause: Cause, finding: Finding, balance: Balance, now: dict[str, float]
 ) -> Iterator[Estimate]:
     """Each value is the model's plus the jump, so that no error of the model passes for drift."""
-    for term, column in cause.named.items():
+    terms = dict(cause.named)
+    if len(terms) > 1:  # a term that hardly moved, or moved the other way, only shapes the other
+        scores = {term: finding.jump[column] / finding.sd[column] for term, column in terms.items()}
+        main = max(scores.values(), key=abs)
+        terms = {t: terms[t] for t, one in scores.items() if one == main or one * np.sign(main) > 3}
+    for term, column in terms.items():
         jump, name = float(finding.jump[column]), f"{cause.part}.{term}"
         sd = math.hypot(finding.sd[column], _SCALE * jump)
         if cause.kind == causes.PAYLOAD:

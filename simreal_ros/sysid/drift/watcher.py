@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from simreal_ros.common.errors import InputError, NotEnoughEvidence, listed
 from simreal_ros.data.recording import Interface, JointSeries, Recording, Signal, Trial, TrialId
 from simreal_ros.data.segmentation import FEWEST_FRAMES
 from simreal_ros.engines.simulator import Simulator
-from simreal_ros.sysid import logged, preprocessing, windows
+from simreal_ros.sysid import baselines, logged, preprocessing, windows
 from simreal_ros.sysid.conditions import Conditions
 from simreal_ros.sysid.correction import FittedParameter
 from simreal_ros.sysid.diagnosis import diagnose
@@ -34,6 +35,7 @@ UNEXPLAINED = "unexplained"
 LEARNS = 6.0  # s of motion from which the first reference is learned
 _KEPT, _EVERY = 16, 5  # stretches with motion that are kept, and of which one is replayed
 _UNDER_TORQUE = 0.25  # s for which a log of efforts is replayed
+_BESIDE_COMMANDS = 0.4  # the fraction of the commands' own error that a model which fits may have
 _MOST_NOTES = 30
 
 
@@ -223,10 +225,12 @@ class Watcher:
         balance.calibrate(self._first)
         rows = Rows.joined([self._rows(balance, one) for one in self._first])
         self._detector, self._first, self.state = DriftDetector(balance, rows), [], WATCHING
+        if far := list(dict.fromkeys(map(str, self._detector.far_off()))):
+            self.note([f"unlike the model from the start, and so no drift: {listed(far)}"])
 
     def _fault(self, replay: Validation) -> str:
         """Why a replay is poor, if it is. Raises InputError if the log itself is at fault."""
-        if not (fault := replay.unexplained_motion() or replay.beaten()):
+        if not (fault := replay.unexplained_motion() or _beside_commands(replay)):
             return ""
         trials = [
             replace(one.recording.trials[0], name=number) for number, one in enumerate(self._recent)
@@ -315,6 +319,15 @@ def cut(trial: Trial, begin: float, end: float) -> Trial:
 
     channels = {name: part(signal, 1) for name, signal in trial.channels.items()}
     return Trial(trial.name, {}, {n: joint(log) for n, log in trial.joints.items()}, None, channels)
+
+
+def _beside_commands(replay: Validation) -> str:
+    """Says so if the model leaves much of the servos' distance from their commands unexplained."""
+    commands = replay.baseline(partial(baselines.at_command, servos=replay.servos)).error
+    share = max(replay.error[key] / max(commands[key], 1e-9) for key in replay.measures)
+    if replay.at_noise or share < _BESIDE_COMMANDS:
+        return ""
+    return f"its error is {share:.0%} of that of taking each joint to be at its command"
 
 
 def _episodes(model: Simulator, stretches: Sequence[LogPiece]) -> Trials:
