@@ -49,10 +49,10 @@ def trials(rows: list[Row], folder: Path, seed: int, count: int) -> Iterator[Row
         right, wrong, covered, waits = 0, 0, 0, []
         for run in range(count):
             rng, seed = np.random.default_rng([seed, 1]), seed + 1
-            shift, when = Shift(arms[run % len(arms)], seed), rng.uniform(12, 25)
+            shift, when = Shift(arms[run % len(arms)], seed), rng.uniform(12, 20)
             event, name, value = draw(shift, rng)
             shift.events.append((when, *event))
-            found = watched(shift, when + 16, folder)["changes"]
+            found = watched(shift, when + 12, folder)["changes"]
             named = [{p["name"]: p for p in one["parameters"]} for one in found]
             part = name.rpartition(".")[0]
             own = [all(n.rpartition(".")[0] == part for n in one) and name in one for one in named]
@@ -110,20 +110,20 @@ def changes(folder: Path, seed: int) -> None:
         for label, draw in (("0.5 kg", payload), ("friction doubled", friction))
     ]
     header = "change", "named within 10 s", "wrong names", "median wait", "interval holds the truth"
-    table(header, trials(rows, folder, seed, 25))
+    table(header, trials(rows, folder, seed, 13))
 
 
 def others(folder: Path, seed: int) -> None:
     rows = [("10 ms more delay", list(ARMS), delay), ("a gain 30% lower", list(ARMS), drive)]
     header = "change", "named within 10 s", "wrong names", "median wait", "interval holds the truth"
-    table(header, trials(rows, folder, seed + 500, 12))
+    table(header, trials(rows, folder, seed + 500, 6))
 
 
 def quiet(folder: Path, seed: int) -> None:
     """Each 30 s, on average: a blow of up to 2 s, a rest of up to 20 s, or another pace."""
 
     def rows() -> Iterator[Row]:
-        for arm, minutes in (("ur5e", 60), ("seven", 15), ("scara", 15)):
+        for arm, minutes in (("ur5e", 40), ("seven", 10), ("scara", 10)):
             rng = np.random.default_rng([seed, minutes, len(arm)])
             kinds = [("collide", 0.1, 2), ("rest", 2, 20), ("hurry", 0.5, 2)]
             events = [

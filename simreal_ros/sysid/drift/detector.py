@@ -88,6 +88,7 @@ class DriftDetector:
         self._noise, self._heard = 10 * self._floor, np.zeros(len(self._floor))
         self._pace = np.percentile(first.pace, 95, axis=0)
         self._rows, self._joints = first, len(balance.names)
+        self._suspected = list[int]()  # the onset that was likeliest at the last test, if any
         self._learn_first()
 
     def add(self, rows: Rows) -> Finding | None:
@@ -105,14 +106,16 @@ class DriftDetector:
         if (last - self._rows.sample[0]) * SPACING < _SUPPORT:
             return None
         self._scale()
-        fit = self._fitted(max(last - round(_LATEST / SPACING), self._rows.sample[0]))
-        for _ in range(2):
-            onset, evidence = self._onset(fit)
-            if evidence < _HINT or onset == fit.onset:
-                break
-            fit = self._fitted(onset)
-        if evidence >= _HINT and (finding := self._explained(fit)):
-            return finding
+        # Weights follow from an onset, and an onset from weights. So the last one is tried again.
+        starts = [*self._suspected, last - round(_LATEST / SPACING)]
+        tried = dict[int, float]()
+        for start in starts:
+            fit, evidence = self._settled(max(start, self._rows.sample[0]))
+            if evidence >= _HINT and fit.onset not in tried:
+                tried[fit.onset] = evidence
+                if finding := self._explained(fit):
+                    return finding
+        self._suspected = sorted(tried, key=tried.__getitem__)[-1:]
         return self._unexplained(fit)
 
     def far_off(self) -> list[Cause]:
@@ -187,6 +190,16 @@ class DriftDetector:
                 gain = mean[own] @ np.linalg.solve(rest, mean[own])
                 found[index] = float(gain - occam) / 2 - cause.doubt
         return found or {0: -np.inf}
+
+    def _settled(self, start: int) -> tuple[_JumpFit, float]:
+        """The fit at the likeliest onset that is found from this one, and its best evidence."""
+        fit = self._fitted(start)
+        for _ in range(2):
+            onset, evidence = self._onset(fit)
+            if evidence < _HINT or onset == fit.onset:
+                break
+            fit = self._fitted(onset)
+        return fit, evidence
 
     def _onset(self, fit: _JumpFit) -> tuple[int, float]:
         """The likeliest moment of a jump of any terms under a fit's weights, and its evidence."""
@@ -313,6 +326,7 @@ class DriftDetector:
         spread = np.sqrt(np.diag(np.linalg.inv(fit.information + np.diag(sds**-2.0))))
         after = self._rows.sample >= fit.onset
         began = float(self._rows.time[after][0])
+        self._suspected = []
         self._learn(~after, fit, jump)
         covariance = np.linalg.inv(self._precision)
         before = self._mean * error, np.sqrt(np.diag(covariance)) * error
