@@ -1,6 +1,6 @@
 """Arms at pick-and-place in full physics, and models of them that are only approximately right.
 
-Nothing here comes from the package. The true arm is stepped at 1 kHz. It has what its model lacks:
+Their physics has nothing of the package. The true arm is stepped at 1 kHz. It has what its model lacks:
 friction that grows with the load and at low speed, cogging, and a cable's pull.
 """
 
@@ -263,33 +263,25 @@ def messages(shift, columns, commands="array"):
 
 
 class Publisher:
-    """Plays a log on real topics, as a forward position controller and its broadcaster would."""
+    """Plays a log on real topics in real time. Its stamps are right even if this process is late."""
 
     def __init__(self, node, shift, namespace=""):
         from sensor_msgs.msg import JointState
-        from std_msgs.msg import Float64MultiArray
 
-        self._shift, self._kinds = shift, (JointState, Float64MultiArray)
-        names = "joint_states", "forward_position_controller/commands"
+        self._fields = (shift.names, "position"), (shift.driven, "command")
         self.publishers = [
-            node.create_publisher(kind, f"{namespace}/{name}", 1000)
-            for kind, name in zip(self._kinds, names, strict=True)
+            node.create_publisher(JointState, f"{namespace}/{name}", 1000)
+            for name in ("joint_states", "joint_commands")
         ]
+        self._origin = None
 
-    def play(self, columns, speed=1.0, stride=1):
-        """Faster than real time, the stamps are a simulator's."""
-        from builtin_interfaces.msg import Time
+    def play(self, columns, stride=1):
+        from simreal_ros.ros.support import messages
 
-        names, driven = self._shift.names, self._shift.driven
-        began, times = time.time(), columns["t"] - columns["t"][0]
-        for row in range(0, len(times), stride):
-            time.sleep(max(began + times[row] / speed - time.time(), 0))
-            stamp = began + times[row] if speed == 1 else 1 + columns["t"][row]
-            state = self._kinds[0](
-                name=names, position=[float(columns[f"{n}.position"][row]) for n in names]
-            )
-            state.header.stamp = Time(sec=int(stamp), nanosec=int(stamp % 1 * 1e9))
-            self.publishers[0].publish(state)
-            self.publishers[1].publish(
-                self._kinds[1](data=[float(columns[f"{n}.command"][row]) for n in driven])
-            )
+        self._origin = self._origin or time.time() - columns["t"][0]
+        for row in range(0, len(columns["t"]), stride):
+            due = self._origin + columns["t"][row]
+            time.sleep(max(due - time.time(), 0))
+            for publisher, (names, key) in zip(self.publishers, self._fields, strict=True):
+                values = [columns[f"{name}.{key}"][row] for name in names]
+                publisher.publish(messages.joint_state(int(due * 1e9), names, values, ()))

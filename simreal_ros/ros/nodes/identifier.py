@@ -1,8 +1,12 @@
 """The identifier node: listens to a working robot, and keeps its model right."""
 
+import itertools
+import operator
 import os
 import time
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +27,7 @@ from simreal_ros.sysid.drift import options, watcher, wording
 from simreal_ros.sysid.drift.session import WatchSession
 
 _QUEUED = 5000  # messages of a topic, which wait during a refit
+_STALL = 10**8  # ns for which a busy computer may keep a message waiting
 _SILENT, _NEWS = 2.0, 60.0  # s: after which no states are heard; for which a change is a warning
 _STATES = {
     watcher.WAITING: "waiting for the robot to move under commands",
@@ -42,7 +47,7 @@ class _Polled(ReentrantCallbackGroup):  # type: ignore[misc]
 class IdentifierNode(GraphNode):
     """Publishes only its report and its parameters. It finds the robot's topics as they appear.
 
-    Messages are timed by the middleware as they arrive, so a busy node sees no false delay.
+    Messages are timed by the middleware, so a busy node sees no false delay.
     """
 
     def __init__(self) -> None:
@@ -105,17 +110,18 @@ class IdentifierNode(GraphNode):
     def close(self, executor: Executor) -> None:
         self._session.close()
 
-    def _taken(self) -> list[Message]:
-        found = []
+    def _taken(self) -> Iterator[Message]:
+        """All that wait. Each is timed by when it was sent, plus the least latency among them."""
         for channel, subscription in self._heard.values():
             with subscription.handle:
-                for _ in range(_QUEUED):
-                    if not (taken := subscription.handle.take_message(subscription.msg_type, True)):
-                        break
-                    data, info = taken
-                    arrival = info["received_timestamp"] or info["source_timestamp"]
-                    found.append(Message(channel, arrival, data))
-        return found
+                take = partial(subscription.handle.take_message, subscription.msg_type, True)
+                taken = list(itertools.islice(iter(take, None), _QUEUED))
+            sent = [info["source_timestamp"] for _, info in taken]
+            came = [info["received_timestamp"] or info["source_timestamp"] for _, info in taken]
+            least = min(map(operator.sub, came, sent), default=0)
+            for (data, _), begun, arrived in zip(taken, sent, came, strict=True):
+                prompt = arrived - begun - least < _STALL  # or else of a publisher on another clock
+                yield Message(channel, begun + least if prompt else arrived, data)
 
     def _search(self) -> None:
         """Subscribes to each topic that may matter, as reliably as all its publishers allow."""

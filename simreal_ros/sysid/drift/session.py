@@ -26,7 +26,7 @@ from simreal_ros.sysid.conditions import Conditions
 from simreal_ros.sysid.drift.balance import AFTER, BEFORE
 from simreal_ros.sysid.drift.options import WatchOptions
 from simreal_ros.sysid.drift.refit import WatchedModel
-from simreal_ros.sysid.drift.watcher import LEARNS, WAITING, RobotChange, LogPiece, Watcher, cut
+from simreal_ros.sysid.drift.watcher import LEARNS, WAITING, LogPiece, RobotChange, Watcher, cut
 
 SUMMARY_FILE = "watch.json"
 _KIND, _FORMAT = "watch", 1

@@ -20,7 +20,7 @@ from simreal_ros.sysid.conditions import Conditions
 from simreal_ros.sysid.correction import FittedParameter
 from simreal_ros.sysid.diagnosis import diagnose
 from simreal_ros.sysid.drift import causes, wording
-from simreal_ros.sysid.drift.balance import AFTER, BEFORE, SPACING, Balance, Rows, Moments
+from simreal_ros.sysid.drift.balance import AFTER, BEFORE, SPACING, Balance, Moments, Rows
 from simreal_ros.sysid.drift.detector import DriftDetector, Finding
 from simreal_ros.sysid.drift.refit import WatchedModel
 from simreal_ros.sysid.matching import match_to_model
