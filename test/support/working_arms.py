@@ -1,7 +1,7 @@
 """Arms at pick-and-place in full physics, and models of them that are only approximately right.
 
-Their physics has nothing of the package. The true arm is stepped at 1 kHz. It has what its model lacks:
-friction that grows with the load and at low speed, cogging, and a cable's pull.
+Their physics has nothing of the package. The true arm is stepped at 1 kHz. It has what its model
+lacks: friction that grows with the load and at low speed, cogging, and a cable's pull.
 """
 
 import itertools
@@ -263,7 +263,7 @@ def messages(shift, columns, commands="array"):
 
 
 class Publisher:
-    """Plays a log on real topics in real time. Its stamps are right even if this process is late."""
+    """Plays a log on real topics in real time. Its stamps are right even if it is late."""
 
     def __init__(self, node, shift, namespace=""):
         from sensor_msgs.msg import JointState

@@ -100,6 +100,7 @@ class IdentifierNode(GraphNode):
         before = self._session.seconds
         for message in sorted(self._taken(), key=lambda one: one.time_ns):
             self._session.hear(message)
+            self.health.tick()  # a backlog must not silence the node
         if self._session.seconds != before:
             self._last_heard = time.monotonic()
         if (reason := self._session.problem or self._session.watcher.fault) != self._reason:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from simreal_ros.common.options import PageOptions, option
+from simreal_ros.common.options import EVERY_NODE, PageOptions, option
 
 NODE = "identifier"
 _OWN = (NODE,)
@@ -12,6 +12,9 @@ _OWN = (NODE,)
 class WatchOptions(PageOptions):
     """What to watch, and where to write."""
 
+    peer_timeout: int = option(  # a refit on a busy computer may take long, and nothing moves by it
+        60, "Seconds of a node's silence that end it.", limits=(2, 86400), nodes=(EVERY_NODE,)
+    )
     model: str = option(
         "", "The robot's model, or the folder of its correction.", flag="", nodes=_OWN
     )

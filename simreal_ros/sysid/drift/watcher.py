@@ -258,7 +258,7 @@ class Watcher:
             return Validation.of(runner, self.model.running, trials)
 
     def _can_tell(self, finding: Finding) -> bool:
-        """A model that does not fit errs anew with each new motion, and most of all in its drives."""
+        """A model that does not fit errs anew with each new motion, most of all in its drives."""
         kinds = {cause.kind for cause in finding.causes}
         loads = bool(kinds) and kinds <= {causes.PAYLOAD, causes.FRICTION}
         return not self.fault or (loads and not self._hopeless)
