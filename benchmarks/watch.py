@@ -119,18 +119,18 @@ def others(folder: Path, seed: int) -> None:
     table(header, trials(rows, folder, seed + 500, 6))
 
 
-def quiet(folder: Path, seed: int) -> None:
+def quiet(folder: Path, seed: int, minutes: int = 10) -> None:
     """Each 30 s, on average: a blow of up to 2 s, a rest of up to 20 s, or another pace."""
 
     def rows() -> Iterator[Row]:
-        for arm, minutes in (("ur5e", 40), ("seven", 10), ("scara", 10)):
-            rng = np.random.default_rng([seed, minutes, len(arm)])
+        for run, arm in enumerate(["ur5e", *ARMS, "ur5e", "ur5e"]):
+            rng = np.random.default_rng([seed, run])
             kinds = [("collide", 0.1, 2), ("rest", 2, 20), ("hurry", 0.5, 2)]
             events = [
                 (when, (kind := kinds[rng.integers(3)])[0], rng.uniform(*kind[1:]))
                 for when in np.sort(rng.uniform(0, 60 * minutes, 2 * minutes))
             ]
-            found = watched(Shift(arm, seed, events), 60 * minutes, folder)
+            found = watched(Shift(arm, seed + 1000 + run, events), 60 * minutes, folder)
             yield arm, minutes, 2 * minutes, [(c["time"], c["text"]) for c in found["changes"]] or 0
 
     table(("arm", "minutes", "blows, rests and new paces", "false alarms"), rows())

@@ -55,7 +55,8 @@ class WatchMonitor(RunMonitor):
             panels.insert(0, Panel("gap", "Gap", wording.gap(gap), usual, self._curve, "s"))
         if rows := self._table(("parameter", "value", "95% interval"), self._parameters):
             panels.append(Panel("parameters", "Parameters", rows=rows))
-        prompt = f"{health.message[:1].upper()}{health.message[1:]}."
+        said = health.level != "ok"  # the page shows a warning by itself
+        prompt = "" if said else f"{health.message[:1].upper()}{health.message[1:]}."
         self.update(activity=figures["state"], prompt=prompt, panels=tuple(panels))
 
     @staticmethod
