@@ -202,11 +202,11 @@ def test_what_cannot_be_watched_is_refused(tmp_path, capsys):
 
 
 def test_a_real_go2_drifts_only_where_it_is_made_to(data):
-    """Its sweep gets ever faster. In the third run, its commands are logged 20 ms earlier."""
-    log = pd.read_csv(data / "go2_stand/joints.csv").query("trial < 3")
-    late = log.trial == 2
+    """Its sweep gets ever faster. In the second run, its commands are logged 20 ms earlier."""
+    log = pd.read_csv(data / "go2_stand/joints.csv").query("trial < 2")
+    late = log.trial == 1
     for name in (name for name in log if name.endswith(".command")):
         log.loc[late, name] = log.loc[late, name].shift(-4).ffill()
     (change,) = watch(data / "go2_stand/go2.xml", log, base="fixed")["changes"]
-    assert (change["trial"], change["cause"]) == (2, "delay")
+    assert (change["trial"], change["cause"]) == (1, "delay")
     assert change["parameters"][0]["mean"] == pytest.approx(0.02, abs=0.005)

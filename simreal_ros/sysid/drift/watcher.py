@@ -115,7 +115,8 @@ class Watcher:
         self.state, self.fault, self.refused, self.moving = WAITING, "", False, 0.0
         self._commanded, self._hopeless = set[str](), False
         self.gap, self.usual, self.notes = Error(), Error(), dict[str, None]()
-        self._original, self._balance = model.simulator, None
+        self._original = model.simulator
+        self._balance: Balance | None = None
         self._detector: DriftDetector | None = None
         self._first = list[Moments]()
         self._recent = deque[LogPiece](maxlen=_KEPT)
