@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 import pandas as pd
 import pytest
-from support import bags, driven_arms, whole_robots, working_arms
+from support import bags, driven_arms, ur5e, whole_robots, working_arms
 from support.commands import in_process
 from support.working_arms import Shift
 
@@ -152,6 +152,17 @@ def test_a_correction_keeps_its_delay_offsets_and_gains(tmp_path):
     assert refitted.delay == pytest.approx(shift.delay, abs=0.003)
     assert refitted.model().joint("joint2").frictionloss[0] == change["parameters"][0]["mean"]
     assert refitted.draw(0).delay != refitted.delay
+
+
+def test_a_urdf_is_refitted_into_an_mjcf(tmp_path):
+    """Its servos are made up, so only the measured efforts can show the payload."""
+    log = Shift("ur5e", 5, [(13, "payload", 1.0)], efforts=True).log(22)
+    for name in ur5e.JOINTS:  # as much later as its own servos are
+        log[f"{name}.command"] = np.interp(log["t"] + 1 / 30, log["t"], log[f"{name}.position"])
+    (change,) = watch(ur5e.URDF, log, out=str(tmp_path))["changes"]
+    refitted = Correction.load(tmp_path / "change_1").model()
+    assert change["cause"] == "payload"
+    assert refitted.body("wrist_3_link").mass[0] == pytest.approx(1.365, abs=0.2)
 
 
 @pytest.fixture(scope="module")

@@ -103,7 +103,7 @@ class Priors:
     @property
     def wander(self) -> Floats:
         """For each term, the standard deviation of changes that do not count."""
-        return self._wander * self.least
+        return np.asarray(self._wander * self.least)
 
     @property
     def jump(self) -> Floats:
@@ -134,11 +134,12 @@ class Priors:
         chains = [balance.movers(k) for k in balance.links]
         inner = {joint for chain in chains for joint in chain[1:]}
         hands = {chain[1] for chain in chains if chain[0] not in inner and len(chain) > 1}
-        for k, chain, columns in zip(balance.links, chains, balance.columns["links"], strict=True):
+        for place, (k, chain) in enumerate(zip(balance.links, chains, strict=True)):
+            columns = balance.columns["links"][place]
             size = max(reach, float(np.linalg.norm(links[k].inertial.centre)), 0.02)
             shape = np.repeat([1, size, size**2], [1, 3, 6])
             self.error[columns] = _ERROR * links[k].inertial.mass * shape
-            first = [one[0] for one in chains].index(chain[0]) == balance.links.index(k)
+            first = [one[0] for one in chains].index(chain[0]) == place
             if first and (chain[0] not in inner or chain[0] in hands):
                 self.least[columns] = _LEAST[PAYLOAD] * mass * shape
                 self.error[columns] += 2 * self.least[columns] * (chain[0] not in inner)

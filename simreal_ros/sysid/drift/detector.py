@@ -245,7 +245,7 @@ class DriftDetector:
         if not (large and self._lasts(fit, found, jump)):
             return None
         causes = [cause for cause in large if self._lasts(fit, [cause], jump)]
-        rivals, margin = [], _MARGIN * max(np.mean(np.minimum(residuals[after] ** 2, 25)), 1)
+        rivals, margin = [], _MARGIN * max(float(np.minimum(residuals[after] ** 2, 25).mean()), 1)
         for cause in causes:
             evidences = self._evidences(fit, [one for one in found if one is not cause])
             own = next(evidences[k] for k in evidences if options[k] is cause)

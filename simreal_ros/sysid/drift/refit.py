@@ -84,13 +84,12 @@ class WatchedModel(Correction):
         values = {**self.values, **{one.name: one.mean for one in moved}}
         listed = {one.name: one for one in self.parameters}
         listed |= {one.name: replace(one, start=offered[one.name].start) for one in moved}
-        looped = [name for name, joint in self.joints.items() if joint.kp is not None]
         return replace(
             self,
             parameters=list(listed.values()),
             notes=[*dict.fromkeys([*self.notes, *(f"refitted for {c}" for c in finding.causes)])],
             values=values,
-            delay=delay_outside(model, values, looped),
+            delay=delay_outside(model, values),
             offsets=offsets_in(values, model),
             _distribution=_redrawn(self._distribution, moved),
         ), moved
