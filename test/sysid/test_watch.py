@@ -140,17 +140,16 @@ def test_motor_currents_show_a_payload_that_the_positions_hide(tmp_path):
 
 
 def test_a_correction_keeps_its_delay_offsets_and_gains(tmp_path):
-    shift = Shift("seven", 6, [(0, "lag", 0.03), (22, "rub", 1, 2.0)])
+    shift = Shift("seven", 6, [(0, "lag", 0.03), (22, "rub", 0, 2.0)])
     model, first = model_of(shift, tmp_path), shift.log(8)
     simreal_ros.identify(model, first, fit="delay").save(tmp_path / "corrected")
     log = {name: one for name, one in shift.log(24).items() if not name.endswith((".kp", ".kd"))}
     found = watch(tmp_path / "corrected", log, out=str(tmp_path / "out"))
-    assert len(found["changes"]) == 1, found
     (change,) = found["changes"]
-    assert (found["fits"], list(values(change))) == (True, ["joint2.dry_friction"])
+    assert (found["fits"], list(values(change))) == (True, ["joint1.dry_friction"])
     refitted = Correction.load(tmp_path / "out/change_1")
     assert refitted.delay == pytest.approx(shift.delay, abs=0.003)
-    assert refitted.model().joint("joint2").frictionloss[0] == change["parameters"][0]["mean"]
+    assert refitted.model().joint("joint1").frictionloss[0] == change["parameters"][0]["mean"]
     assert refitted.draw(0).delay != refitted.delay
 
 
@@ -162,7 +161,7 @@ def test_a_urdf_is_refitted_into_an_mjcf(tmp_path):
     (change,) = watch(ur5e.URDF, log, out=str(tmp_path))["changes"]
     refitted = Correction.load(tmp_path / "change_1").model()
     assert change["cause"] == "payload"
-    assert refitted.body("wrist_3_link").mass[0] == pytest.approx(1.365, abs=0.2)
+    assert refitted.body("wrist_2_link").subtreemass[0] == pytest.approx(1.3 + 0.365 + 1, abs=0.2)
 
 
 @pytest.fixture(scope="module")

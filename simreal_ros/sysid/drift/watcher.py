@@ -226,7 +226,7 @@ class Watcher:
         balance.calibrate(self._first)
         rows = Rows.joined([self._rows(balance, one) for one in self._first])
         self._detector, self._first, self.state = DriftDetector(balance, rows), [], WATCHING
-        if far := list(dict.fromkeys(map(str, self._detector.far_off()))):
+        if not self.fault and (far := list(dict.fromkeys(map(str, self._detector.far_off())))):
             self.note([f"unlike the model from the start, and so no drift: {listed(far)}"])
 
     def _fault(self, replay: Validation) -> str:
