@@ -146,7 +146,7 @@ def real(folder: Path, seed: int) -> None:
     table(("recording", "seconds of motion", "fits", "false alarms"), [row])
 
 
-def live(folder: Path, seed: int, seconds: int = 240) -> None:
+def live(folder: Path, seed: int, seconds: int = 150) -> None:
     """The node's CPU time and memory, while a UR5e's states and commands come at 500 Hz."""
     from support.ros_probe import Probe
 
