@@ -17,6 +17,13 @@ from simreal_ros.sysid.residuals import Error, distinct
 _WORST_SHOWN = 10
 
 
+def pd_gains(
+    context: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, tuple[float, float]] | None:
+    """Reads each ``--pd [JOINT=]KP,KD``."""
+    return assignments.gains(given)
+
+
 def model_and_source(command: Callable[..., Any]) -> Callable[..., Any]:
     """Gives a command ``model``, ``source`` and ``selection``, and keywords that ``api`` takes."""
     command = flags.selection_options(command)
@@ -31,7 +38,7 @@ def model_and_source(command: Callable[..., Any]) -> Callable[..., Any]:
             "--pd",
             multiple=True,
             metavar="[JOINT=]KP,KD",
-            callback=lambda *call: assignments.gains(call[2]),
+            callback=pd_gains,
             help="The gains of the PD loop that drives a <motor> to commanded positions. JOINT may "
             "be a pattern. May be repeated.  [default: those logged]",
         ),
@@ -59,6 +66,44 @@ def model_and_source(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
+def _arguments(
+    context: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str]:
+    if bad := [text for text in given if "=" not in text]:
+        raise InputError(f"--xacro-arg {bad[0]}: write NAME:=VALUE, as in ur_type:=ur5e")
+    pairs = (text.partition("=") for text in given)
+    return {name.removesuffix(":"): value for name, _, value in pairs}
+
+
+def launch_arguments(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Gives a command the keywords of ``api`` for what a launch file adds to a description."""
+    for option in (
+        click.option(
+            "--xacro-arg",
+            "xacro_args",
+            multiple=True,
+            metavar="NAME:=VALUE",
+            callback=_arguments,
+            help="An argument of a xacro MODEL. May be repeated.",
+        ),
+        click.option(
+            "--update-rate",
+            type=int,
+            metavar="HZ",
+            help="The controllers' rate under gz_ros2_control.  [default: that in their YAML]",
+        ),
+        click.option(
+            "--controllers",
+            multiple=True,
+            metavar="FILE",
+            help="The controllers' YAML for gz_ros2_control. May be repeated.  "
+            "[default: those that the plugin names]",
+        ),
+    ):
+        command = option(command)
+    return command
+
+
 def keywords(selection: Selection) -> dict[str, Any]:
     """A selection as the keywords of ``api.identify`` and ``api.validate``."""
     return {
@@ -71,6 +116,7 @@ def keywords(selection: Selection) -> dict[str, Any]:
 
 @click.command()
 @model_and_source
+@launch_arguments
 @flags.json
 def validate(
     model: Path,
@@ -81,8 +127,8 @@ def validate(
 ) -> None:
     """Measure how far a simulator's MODEL is from a recording.
 
-    MODEL is an MJCF, SDF or URDF file. Each SOURCE is a table, a bag, a LeRobot dataset or a run,
-    with the poses of free bodies, the commands and positions of joints, or both. Each trial is
+    MODEL is an MJCF, SDF, URDF or xacro file. Each SOURCE is a table, a bag, a LeRobot dataset or a
+    run, with the poses of free bodies, the commands and positions of joints, or both. Each trial is
     simulated open loop from its recorded start.
     """
     result = api.validate(model, source, **options, **keywords(selection))
