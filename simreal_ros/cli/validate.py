@@ -9,6 +9,7 @@ import click
 from simreal_ros import api
 from simreal_ros.cli import flags, output
 from simreal_ros.common import assignments
+from simreal_ros.common.errors import InputError
 from simreal_ros.data.recording import Selection
 from simreal_ros.engines.catalog import ENGINES
 from simreal_ros.sysid import report

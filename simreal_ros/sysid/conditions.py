@@ -64,7 +64,7 @@ class Conditions:
         Raises:
             InputError: As for ``diagnose``, or if a condition cannot hold for this model.
         """
-        gains, problem = self._gains(recording), diagnose(model, self.stated(recording))
+        gains, problem = self.gains(recording), diagnose(model, self.stated(recording))
         joints = problem.model.joints
         servos = [name for name in gains if not joints[name].looped]
         for pattern in self._patterns:

@@ -95,6 +95,12 @@ def test_a_change_is_named_and_measured(arm, event, name, truth, tmp_path):
     assert holds(values(change)[name], truth(shift))
 
 
+def test_noisy_encoders_do_not_seem_to_saturate_a_drive(tmp_path):
+    shift = Shift("ur5e", 901, [(15, "payload", 0.5)], noise=1e-3)
+    (change,) = watch(model_of(shift, tmp_path), shift.log(25))["changes"]
+    assert change["cause"] == "payload"
+
+
 def test_what_no_parameter_explains_is_not_named(tmp_path):
     shift = Shift("ur5e", 7, [(14, "snag", 1, 30)])
     (change,) = watch(model_of(shift, tmp_path), shift.log(32), out=str(tmp_path / "out"))[
@@ -200,10 +206,12 @@ def test_what_cannot_be_watched_is_refused(tmp_path, capsys):
     (dog := tmp_path / "dog.xml").write_text(whole_robots.dog())
     trot = whole_robots.onboard(whole_robots.trot(whole_robots.dog(), 3))
     others = driven_arms.states(["a", "b"], log["t"], np.zeros((len(log["t"]), 2)))
+    degrees = {name: one if name == "t" else np.degrees(one) for name, one in log.items()}
     for arguments, reason in (
         ((model, bags.record(tmp_path / "states", states)), "no commands"),
         ((model, bags.record(tmp_path / "others", {"/joint_states": others})), "--match"),
         ((dog, working_arms.table(tmp_path / "trot.csv", trot), "--pd", "12,0.3"), "base is held"),
+        ((model, working_arms.table(tmp_path / "turned.csv", degrees)), "degrees"),
         ((tmp_path / "none.xml", tmp_path / "states"), "does not exist"),
         ((tmp_path / "states", tmp_path / "states"), "holds no correction"),
         ((model, tmp_path / "states", "--dashboard"), "live"),

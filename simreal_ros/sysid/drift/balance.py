@@ -35,6 +35,7 @@ KINDS = (
     *("armature", "load_friction", "stribeck", "drag", "bias", "spring", "scale", "offset"),
 )
 _BLUR, _SPEED_BLUR, _REACH = 0.04, 0.02, 4.0  # s of standard deviation, and how many are filtered
+_DRIVE_BLUR = 0.006  # s, so that an encoder's noise does not seem to saturate a drive
 _NUDGE = 0.008  # s by which the delay is varied
 _SLOW, _STRIBECK = 0.03, 0.15  # rad/s: below the first, friction has no known size or direction
 _RADIAN = 0.2  # m of a slide that count as one radian
@@ -180,7 +181,8 @@ class Balance:
         q, v, a = (
             kernel @ one for one in (position, velocity, np.gradient(velocity, step, axis=0))
         )
-        drives = _Drives(self._model, self.names, self.drives, logs, grid, position, velocity)
+        felt = gaussian_filter1d(velocity, _DRIVE_BLUR / step, axis=0, mode="nearest")
+        drives = _Drives(self._model, self.names, self.drives, logs, grid, position, felt)
         late, plain, early = (drives.at(self.delay + by, offsets) for by in (_NUDGE, 0, -_NUDGE))
         now = drives.at(self.delay, offsets, self._actuators) if self._actuators.joints else plain
         self._centre = q.mean(axis=0) if self._centre is None else self._centre

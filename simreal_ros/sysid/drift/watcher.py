@@ -36,6 +36,7 @@ LEARNS = 6.0  # s of motion from which the first reference is learned
 _KEPT, _EVERY = 16, 5  # stretches with motion that are kept, and of which one is replayed
 _UNDER_TORQUE = 0.25  # s for which a log of efforts is replayed
 _BESIDE_COMMANDS = 0.4  # the fraction of the commands' own error that a model which fits may have
+_BEYOND = 0.5  # rad or m outside a joint's range, at which its log is checked
 _MOST_NOTES = 30
 
 
@@ -198,6 +199,10 @@ class Watcher:
             for name, log in recording.trials[0].joints.items()
         ):
             return None
+        for name, log in recording.trials[0].joints.items():
+            middle = np.median(log.position.values)
+            if not joints[name].lower - _BEYOND < middle < joints[name].upper + _BEYOND:
+                diagnose(self._original, recording)  # which names a wrong unit or zero
         model = self._original.for_recording(recording)
         if model.standing or model.wheeled or not model.tree:
             raise InputError(
