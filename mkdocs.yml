@@ -49,6 +49,7 @@ nav:
       - guides/trainers.md
       - guides/recordings.md
       - guides/actuators.md
+      - guides/watching.md
       - guides/trials.md
       - guides/gating.md
       - guides/clusters.md

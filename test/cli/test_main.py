@@ -89,14 +89,7 @@ def test_the_help_lists_the_general_commands_first_and_loads_nothing_of_the_box_
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     *text, modules = done.stdout.splitlines()
     listed = [line.split()[0] for line in text if line[2:11].strip() in simreal.commands]
-    assert listed[:7] == [
-        "identify",
-        "validate",
-        "evaluate",
-        "trainer",
-        "regress",
-        "gate",
-        "compare",
-    ]
+    general = "design record identify validate evaluate trainer regress watch trials gate compare"
+    assert " ".join(listed).startswith(general)
     assert len(listed) == len(simreal.commands)
     assert [name for name in modules.split() if ".pushing" in name] == []

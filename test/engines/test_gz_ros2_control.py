@@ -11,7 +11,7 @@ from support import altered, gz_control
 from simreal_ros import InputError, validate
 from simreal_ros.data.recording import Interface
 from simreal_ros.engines.gazebo import ros2_control, xacro_files
-from simreal_ros.engines.gazebo.controller import ControlLoop, MotionLimits
+from simreal_ros.engines.gazebo.controller import ControlLoop, EnforcedLimits
 from simreal_ros.engines.gazebo.parameters import SdfJointDynamics
 from simreal_ros.engines.gazebo.patch import SourceFiles
 from simreal_ros.engines.gazebo.ros2_control import GAIN, ControlPlugin, LaunchArguments
@@ -186,7 +186,7 @@ def test_an_update_comes_after_whole_physics_steps():
 
 
 def test_enforced_limits_ramp_a_command_and_end_it_at_the_range():
-    law = ControlLoop(0.5, 10, True).law(Interface.POSITION, MotionLimits(-1, 0.5, 2), 0.1)
+    law = ControlLoop(0.5, 10, True).law(Interface.POSITION, EnforcedLimits(-1, 0.5, 2), 0.1)
     assert [law(3.0, 0.0) for _ in range(4)] == pytest.approx([1, 2, 2.5, 2.5])
 
 

@@ -59,7 +59,7 @@ class PositionController(NamedTuple):
         return by_force if self.by_force else by_speed
 
 
-class MotionLimits(NamedTuple):
+class EnforcedLimits(NamedTuple):
     """A joint's range, in rad or m, and its top speed."""
 
     lower: float = -math.inf
@@ -84,7 +84,7 @@ class ControlLoop(NamedTuple):
         return math.ceil(1 / self.rate / step - 1e-6)
 
     def law(
-        self, interface: Interface, limits: MotionLimits, period: float
+        self, interface: Interface, limits: EnforcedLimits, period: float
     ) -> Callable[[float, float], float]:
         """A function from each update's command and position to what the joint is sent."""
         factor, reach, goal = self.gain * self.rate, limits.speed * period, None
@@ -117,7 +117,7 @@ class JointDrive(NamedTuple):
     holds: bool = False
     mimic: Mimic | None = None
     loop: ControlLoop | None = None
-    limits: MotionLimits = MotionLimits()
+    limits: EnforcedLimits = EnforcedLimits()
 
     def commanding(self, joint: Any, ecm: Any, step: float) -> Callable[[float, float], None]:
         """A function that drives a gz-sim joint. Before each step, give it command and position."""

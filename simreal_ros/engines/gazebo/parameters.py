@@ -10,7 +10,7 @@ from simreal_ros.common.arrays import Floats
 from simreal_ros.engines import parameters
 from simreal_ros.engines.gazebo import contact
 from simreal_ros.engines.gazebo.controller import (
-    MotionLimits,
+    EnforcedLimits,
     PositionController,
     controller_plugin,
 )
@@ -208,10 +208,10 @@ class SdfJointDynamics(ParameterSet):
             p_gain=changed.get("gain", own.p_gain), d_gain=changed.get("velocity_gain", own.d_gain)
         )
 
-    def limits_with(self, values: Values) -> MotionLimits:
+    def limits_with(self, values: Values) -> EnforcedLimits:
         """The joint's range and top speed, with any that ``values`` changes."""
         own = {"lower": self.lower, "upper": self.upper, "speed_limit": self._speed}
-        return MotionLimits(*(values.get(f"{self._name}.{key}", at) for key, at in own.items()))
+        return EnforcedLimits(*(values.get(f"{self._name}.{key}", at) for key, at in own.items()))
 
     def as_velocity_servo(self, reached: float) -> "SdfJointDynamics":
         """The same for a joint that Gazebo moves as it is told, and that has ``reached`` a speed.
