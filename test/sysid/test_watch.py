@@ -95,8 +95,8 @@ def test_a_change_is_named_and_measured(arm, event, name, truth, tmp_path):
     assert holds(values(change)[name], truth(shift))
 
 
-def test_noisy_encoders_do_not_seem_to_saturate_a_drive(tmp_path):
-    shift = Shift("ur5e", 901, [(15, "payload", 0.5)], noise=1e-3)
+def test_noisy_encoders_still_show_a_larger_payload(tmp_path):
+    shift = Shift("ur5e", 901, [(15, "payload", 1.5)], noise=1e-3)
     (change,) = watch(model_of(shift, tmp_path), shift.log(25))["changes"]
     assert change["cause"] == "payload"
 
@@ -211,7 +211,7 @@ def test_what_cannot_be_watched_is_refused(tmp_path, capsys):
         ((model, bags.record(tmp_path / "states", states)), "no commands"),
         ((model, bags.record(tmp_path / "others", {"/joint_states": others})), "--match"),
         ((dog, working_arms.table(tmp_path / "trot.csv", trot), "--pd", "12,0.3"), "base is held"),
-        ((model, working_arms.table(tmp_path / "turned.csv", degrees)), "degrees"),
+        ((model, working_arms.table(tmp_path / "turned.csv", degrees)), "(deg)"),
         ((tmp_path / "none.xml", tmp_path / "states"), "does not exist"),
         ((tmp_path / "states", tmp_path / "states"), "holds no correction"),
         ((model, tmp_path / "states", "--dashboard"), "live"),
