@@ -285,6 +285,51 @@ def test_commands_are_what_the_encoders_should_read():
     assert columns(motion)["elbow.command"] == pytest.approx(0.3)
 
 
+def test_a_joint_without_limits_does_not_fold_its_link_through_the_one_before(tmp_path):
+    path = changed(tmp_path, ' range="-120 120"', "")
+    limits = MotionLimits(start={"shoulder": 0, "elbow": -2.3}, ranges={"elbow": (-4, -2.1)})
+    elbow = designer.design(path, 4, limits).commands[:, 1]
+    assert 0.2 * np.sin(np.pi + elbow.min()) > 2 * 0.02  # the forearm's end, from the upper arm
+
+
+@pytest.mark.parametrize(
+    "tool",
+    [
+        '<geom fromto="0 0 0 0.2 0 0" size="0.005" mass="0.1" contype="0"/>',
+        '<inertial pos="0.1 0 0" mass="0.1" diaginertia="1e-7 3e-4 3e-4"/>',
+    ],
+)
+def test_a_fixed_tool_without_collision_shapes_keeps_from_the_table(tool, tmp_path):
+    fixed = f'mass="0.3"/><body name="tool" pos="0.2 0 0">{tool}</body>'
+    arm, shapes, _ = opened(changed(tmp_path, 'contype="0"', 'contype="1"', 'mass="0.3"/>', fixed))
+    gaps = shapes.gaps(arm.qpos(np.array([[np.pi / 2, 0]])), 1)
+    heights = {shapes.described(gap.pair): gap.distance for gap in gaps}
+    assert heights["'tool' and the table"] == pytest.approx(0.5 - 0.65 - 0.005)
+
+
+def test_the_table_is_under_a_base_that_is_fused_with_the_world(tmp_path):
+    text = designed.seven_joints().replace('name="base"', 'name="base" pos="0 0 0.8"')
+    path = changed(tmp_path, "<compiler", '<compiler fusestatic="true"', text=text)
+    assert opened(path)[1].table == pytest.approx(0.8)
+
+
+def test_soft_limits_hold(tmp_path):
+    soft = '<safety_controller soft_lower_limit="-0.5" soft_upper_limit="0.4" k_velocity="1"/>'
+    child = '<child link="outer"/>'
+    arm = ServoedArm(changed(tmp_path, child, child + soft, text=designed.scara(), name="a.urdf"))
+    assert [*arm.lower[:2], *arm.upper[:2]] == pytest.approx([-2.9, -0.5, 2.9, 0.4])
+
+
+def test_ranges_that_keep_a_tendon_within_its_own_are_taken(tmp_path):
+    path = changed(tmp_path, "<actuator>", f"{CABLE}<actuator>")
+    limits = opened(path, ranges=dict.fromkeys(("shoulder", "elbow"), (-0.25, 0.25)))[2]
+    assert -0.5 < limits.lower.sum() < limits.upper.sum() < 0.5
+
+
+CABLE = (
+    '<tendon><fixed name="cable" range="-0.5 0.5"><joint joint="shoulder" coef="1"/>'
+    '<joint joint="elbow" coef="1"/></fixed></tendon>'
+)
 ELBOW = '<position name="elbow" joint="elbow" kp="15"/>'
 
 
@@ -311,7 +356,11 @@ ELBOW = '<position name="elbow" joint="elbow" kp="15"/>'
         ((), "--range elbow=3:4", "'elbow' has no room to move"),
         ((), "--max-speed nan", "--max-speed must be from"),
         ((), "--max-speed 0", "--max-speed must be from"),
-        ((), "--seconds 1e9", "--seconds must be from 3 to 120"),
+        ((), "--seconds 1e9", "--seconds must be from 3 to 60"),
+        ((), "--seconds 61", "--seconds must be from 3 to 60"),
+        ((), "--range elbow=-30:30", "Give rad, not degrees"),
+        ((' range="-120 120"', ""), "--start elbow=45", "Give rad, not degrees"),
+        (("<actuator>", f"{CABLE}<actuator>"), "", "the tendon 'cable' has a range"),
         ((), "--table nan", "--table is a height"),
         ((), "--pd 20,1", "--pd is for a <motor>"),
         ((), "--correction nowhere", "does not exist"),

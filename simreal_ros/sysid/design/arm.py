@@ -79,7 +79,7 @@ class ServoedArm:
             raise InputError(f"{path} is not an MJCF or a URDF: give the robot's URDF")
         model = mjcf.MjcfModel(path)
         m = model.compiled  # which refuses a URDF whose collision meshes are missing
-        speeds = _rated_speeds(model) if kind == model_files.URDF else {}
+        stated_limits = _urdf_limits(model) if kind == model_files.URDF else {}
         self._drivetrain, self._ids = Drivetrain(m), mjcf.joints(m)
         keys = [m.key(key).name for key in range(m.nkey)]
         home = keys.index("home") if "home" in keys else None
@@ -99,7 +99,7 @@ class ServoedArm:
         self.parameters = parameters.select(offered, ())
         stated = offsets_in(self.values, self.simulator)
         self.offsets = np.array([stated.get(name, 0.0) for name in self.names])
-        self._read_limits(m, speeds)
+        self._read_limits(m, stated_limits)
         self.likely = {one.name: self.values.get(one.name, one.start) for one in self.parameters}
         usual = dict(zip(self.names, _FRICTION * self.dynamics().terms.force_limit, strict=True))
         for one in (one for one in self.parameters if one.kind == "dry_friction"):
@@ -224,7 +224,7 @@ class ServoedArm:
             raise InputError(f"--pd is for a <motor>, and the servos of {self.name} have gains")
         return {name: PdLoop(gains[name][0], gains[name][1]) for name in motors}
 
-    def _read_limits(self, m: mujoco.MjModel, speeds: Mapping[str, float]) -> None:
+    def _read_limits(self, m: mujoco.MjModel, stated: Mapping[str, "_UrdfLimits"]) -> None:
         count = len(self.names)
         self.coupling = np.zeros((m.nv, count))
         self.lower, self.upper, self.rated_speed = np.outer([-1, 1, 1], np.full(count, np.inf))
@@ -232,12 +232,13 @@ class ServoedArm:
             at, beside = (self._drivetrain.positions({leader: x}) for x in (0.0, 1.0))
             for name, joint in self._moving.items():
                 if joint in at and (ratio := beside[joint] - at[joint]):
-                    own = self.simulator.joints[name]
-                    low, high = np.sort((np.array([own.lower, own.upper]) - at[joint]) / ratio)
+                    own, more = self.simulator.joints[name], stated.get(name, _UrdfLimits())
+                    ends = np.clip([more.lower, more.upper], own.lower, own.upper)
+                    low, high = np.sort((ends - at[joint]) / ratio)
                     self.coupling[m.jnt_dofadr[joint], column] = ratio
                     self.lower[column] = max(self.lower[column], low)
                     self.upper[column] = min(self.upper[column], high)
-                    fastest = speeds.get(name, np.inf) / abs(ratio)
+                    fastest = more.speed / abs(ratio)
                     self.rated_speed[column] = min(self.rated_speed[column], fastest)
         # A driver applies the limits to what the encoders read.
         self.lower, self.upper = (
@@ -289,6 +290,18 @@ class ArmDynamics:
             loads[row], borne[row] = data.qfrc_bias - data.qfrc_spring, data.qfrc_gravcomp
         return momenta @ columns.T, (loads - borne) @ columns.T, borne @ columns.T
 
+    def overstretched(self, positions: Floats) -> list[str]:
+        """The tendons whose lengths differ between these poses, and leave their ranges."""
+        m, data, lengths = self._m, self._data, []
+        for qpos in self._arm.qpos(positions):
+            data.qpos[:] = qpos
+            mujoco.mj_fwdPosition(m, data)
+            lengths.append(data.ten_length.copy())
+        least, most = np.min(lengths, axis=0), np.max(lengths, axis=0)
+        outside = (least < m.tendon_range[:, 0]) | (most > m.tendon_range[:, 1])
+        found = np.flatnonzero(m.tendon_limited.astype(bool) & outside & (least < most))
+        return [m.tendon(one).name or f"number {one}" for one in found.tolist()]
+
     def sagged(self, commands: Floats) -> Floats:
         """Where the arm comes to rest under these commands."""
         pose = commands
@@ -302,8 +315,23 @@ def _has_only_play(m: mujoco.MjModel, joint: int) -> bool:
     return bool(turns and np.ptp(m.jnt_range[joint]) < _PLAY)
 
 
-def _rated_speeds(urdf: mjcf.MjcfModel) -> dict[str, float]:
-    """A URDF's velocity limits. CAD exporters write 0 for one that was not filled in."""
-    joints = urdf.files.root.all("joint")
-    speeds = {one.name: drives.number(one.at("limit"), "velocity", 0.0) for one in joints}
-    return {name: speed for name, speed in speeds.items() if speed > 0}
+class _UrdfLimits(NamedTuple):
+    """What MuJoCo does not read of a joint: its limit of velocity, and its soft limits."""
+
+    speed: float = np.inf
+    lower: float = -np.inf
+    upper: float = np.inf
+
+
+def _urdf_limits(urdf: mjcf.MjcfModel) -> dict[str, _UrdfLimits]:
+    """CAD exporters write 0 for a limit that was not filled in."""
+    found = {}
+    for joint in urdf.files.root.all("joint"):
+        speed, soft = (
+            drives.number(joint.at("limit"), "velocity", 0.0),
+            joint.at("safety_controller"),
+        )
+        low, high = (drives.number(soft, f"soft_{end}_limit", 0.0) for end in ("lower", "upper"))
+        ends = (low, high) if low < high else ()
+        found[joint.name] = _UrdfLimits(speed if speed > 0 else np.inf, *ends)
+    return found

@@ -13,6 +13,7 @@ from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError, listed
 from simreal_ros.engines.catalog import open_model
 from simreal_ros.engines.mujoco import mjcf
+from simreal_ros.robot.trajectory import MAX_DURATION
 from simreal_ros.sysid.conditions import Gains
 from simreal_ros.sysid.correction import Correction
 from simreal_ros.sysid.design import rehearsal
@@ -129,7 +130,7 @@ def design(
         InputError: An argument is out of range, or no motion of this model can be made safe.
     """
     for flag, value, least, most in (
-        ("--seconds", seconds, 3, 120),
+        ("--seconds", seconds, 3, MAX_DURATION),
         ("--rate", rate, 25, 500),
         ("--noise", noise, 1e-6, 0.1),
     ):

@@ -17,6 +17,8 @@ _PER_RADIAN = 0.2  # m of a prismatic joint, in the limits of speed, acceleratio
 _RATED = 0.6  # the fraction of a URDF's velocity limit that is used at most
 _MARGIN, _WIDEST_MARGIN = 0.08, 0.15  # of a joint's range, and in rad
 _CROSSING = 0.5  # s that a joint takes at least to cross its range
+_FARTHEST, _ROUNDED = 2 * math.pi, 1.1  # rad that any joint may be given; a factor on its limit
+_CORNERS = 256  # of the commands' ranges, in which tendons are checked
 # The search for a start: the step of its grid in rad, and the steps to either side.
 _GRID, _STEPS, _NEIGHBOURS = math.pi / 6, 3, 16
 _ROOMY, _EASY = 1.5, 0.6  # times the clearance, and of the effort that is allowed
@@ -97,6 +99,8 @@ def envelope(arm: ServoedArm, shapes: ArmShapes, limits: MotionLimits) -> Envelo
     for flag, named in (("--range", limits.ranges), ("--start", limits.start)):
         for name in named.keys() - arm.names:
             raise InputError(f"{flag} {name}: the joints that move are {listed(arm.names, 24)}")
+        for name, numbers in named.items():
+            _check_unit(arm, flag, name, float(np.abs(numbers).max()))
     scale = np.where(arm.sliding, _PER_RADIAN, 1.0)
     given = np.array([limits.ranges.get(name, (-np.inf, np.inf)) for name in arm.names]).T
     low = np.maximum(arm.lower, given[0] + arm.offsets)
@@ -123,11 +127,27 @@ def envelope(arm: ServoedArm, shapes: ArmShapes, limits: MotionLimits) -> Envelo
     lower, upper = np.minimum(lower, start - margin / 4), np.maximum(upper, start + margin / 4)
     speed = np.min([limits.speed * scale, _RATED * arm.rated_speed, (high - low) / _CROSSING], 0)
     acceleration = limits.acceleration * np.minimum(scale, speed / min(limits.speed, 1))
+    lower, upper = np.maximum(lower, start - travel), np.minimum(upper, start + travel)
+    corners = np.where(np.random.default_rng(0).random((_CORNERS, len(start))) < 0.5, lower, upper)
+    for tendon in arm.dynamics().overstretched(corners):
+        raise InputError(
+            f"the tendon '{tendon}' has a range, which its joints could leave together. Narrow "
+            "their own with --range or --max-travel, until they cannot"
+        )
     return Envelope(
-        *(start, np.maximum(lower, start - travel), np.minimum(upper, start + travel)),
-        *(low + margin / 4, high - margin / 4, speed, acceleration),
+        *(start, lower, upper, low + margin / 4, high - margin / 4, speed, acceleration),
         *(effort, limits.tool_speed),
     )
+
+
+def _check_unit(arm: ServoedArm, flag: str, name: str, size: float) -> None:
+    """A range in degrees or millimetres would narrow nothing, and so leave the joint free."""
+    column = arm.names.index(name)
+    ends = np.abs([arm.lower[column], arm.upper[column]])
+    unit, mistaken = ("m", "mm") if arm.sliding[column] else ("rad", "degrees")
+    usual = _FARTHEST * (_PER_RADIAN if arm.sliding[column] else 1.0)
+    if np.isfinite(size) and size > _ROUNDED * ends[np.isfinite(ends)].max(initial=usual):
+        raise InputError(f"{flag} {name}: {size:g} {unit} is too far. Give {unit}, not {mistaken}")
 
 
 def _start(

@@ -5,6 +5,7 @@ without either gets capsules along its bones, as thick as its inertia suggests.
 """
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,7 +18,9 @@ from simreal_ros.engines.mujoco import mjcf, tree
 from simreal_ros.sysid.design.arm import ServoedArm
 
 _GEOM = mujoco.mjtGeom
-_TABLE = "simreal table"
+_ADDED, _TABLE, _HALF = "simreal ", "simreal table", "simreal half"  # geoms' names
+_FOLDS = math.radians(330)  # a range that is too wide to keep two links apart
+_WEIGHTLESS = 0.005  # kg, up to which a body without shapes is only a frame
 _CLEARANCE, _CLEARANCES = 0.05, (0.01, 0.1)  # of the arm's reach, and its bounds in m
 _OWN = 0.4  # of the clearance, between the arm's links: their places are better known
 _THICKER, _THINNEST, _THICKEST = 1.2, 0.005, 0.08  # than a solid rod; in m; of the reach
@@ -37,7 +40,8 @@ class ArmShapes:
     """The pairs of shapes that must keep apart.
 
     Left out are those whose distance no joint changes, those that touch in every pose, and those
-    that meet at the joint between their links, which its limits must guard.
+    that meet at the joint between their links, which its limits must guard. Where it has no such
+    limits, the outer half of each shape must still keep from the link before.
 
     Args:
         arm: Its description gains the table and any capsules.
@@ -66,6 +70,7 @@ class ArmShapes:
             plane = _add(spec.worldbody, _GEOM.mjGEOM_PLANE, 1.0)
             plane.name, plane.pos = _TABLE, [0, 0, self.table]
         self._add_capsules(spec, m, reach)
+        _add_outer_halves(spec, spec.compile(), self._own)
         self.model = m = spec.compile()
         self._data, self.geoms = mujoco.MjData(m), self._checked_geoms()
         self._moving = self._own[m.geom_bodyid] & (m.body_weldid[m.geom_bodyid] > 0)
@@ -152,6 +157,10 @@ class ArmShapes:
             if welds[one] != welds[other] and (self._moving[one] or self._moving[other])
         ]
         self._pairs = np.array(pairs, int).reshape(-1, 2)
+        halves = [k for k in range(m.ngeom) if m.geom(k).name.startswith(_HALF)]
+        links = welds[self._pairs]
+        before = m.body_weldid[m.body_parentid[links]] == links[:, ::-1]
+        self._pairs = self._pairs[(before | ~np.isin(self._pairs, halves)).all(axis=1)]
         own = self._own[m.geom_bodyid[self._pairs[:, 0]]]
         wanted = self.clearance * np.where(own, _OWN, 1.0)
         middle = np.clip(0.0, arm.lower, arm.upper)
@@ -192,8 +201,7 @@ class ArmShapes:
 
     def _checked_geoms(self) -> Indices:
         m = self.model
-        links, able = self._links(m)[m.geom_bodyid], mjcf.can_collide(m)
-        kept = able | ~self._own[m.geom_bodyid] | ~np.isin(links, links[able])
+        kept = _counted(m) | ~self._own[m.geom_bodyid]
         rough = np.isin(m.geom_type, [int(_GEOM.mjGEOM_HFIELD), int(_GEOM.mjGEOM_SDF)])
         for geom in np.flatnonzero(kept & rough).tolist():
             raise InputError(
@@ -205,7 +213,9 @@ class ArmShapes:
     def _add_capsules(self, spec: mujoco.MjSpec, m: mujoco.MjModel, reach: float) -> None:
         links, bare = self._links(m), []
         bodies = spec.bodies
-        self._bare = np.flatnonzero(self._own & ~np.isin(links, links[m.geom_bodyid]))
+        shaped = np.isin(links, links[m.geom_bodyid])
+        load = (m.body_weldid > 0) & (m.body_mass > _WEIGHTLESS) & ~_covered(m)
+        self._bare = np.flatnonzero(self._own & (~shaped | load))
         for body in self._bare.tolist():
             mass, children = m.body_mass[body], m.body_pos[m.body_parentid == body]
             rod = np.sqrt(2 * m.body_inertia[body].min() / mass) if mass else 0.0
@@ -253,6 +263,38 @@ def _add(body: mujoco.MjsBody, kind: mujoco.mjtGeom, size: float) -> mujoco.MjsG
     return geom
 
 
+def _covered(m: mujoco.MjModel) -> Flags:
+    """The bodies that have a shape, or that carry a fixed body with one."""
+    found = np.asarray(m.body_geomnum > 0)
+    for body in range(m.nbody - 1, 0, -1):
+        found[m.body_parentid[body]] |= found[body] and not m.body_jntnum[body]
+    return found
+
+
+def _counted(m: mujoco.MjModel) -> Flags:
+    """The collision shapes, those added here, and the visual ones of bodies that have none."""
+    able = mjcf.can_collide(m)
+    added = [m.geom(k).name.startswith(_ADDED) for k in range(m.ngeom)]
+    return np.asarray(able | np.array(added, bool) | ~np.isin(m.geom_bodyid, m.geom_bodyid[able]))
+
+
+def _add_outer_halves(spec: mujoco.MjSpec, m: mujoco.MjModel, own: Flags) -> None:
+    """A rod inside each shape of a link that could fold through the one before."""
+    free = ~m.jnt_limited.astype(bool) | (np.ptp(m.jnt_range, axis=1) > _FOLDS)
+    joints = np.flatnonzero(free & (m.jnt_type == mjcf.HINGE) & own[m.jnt_bodyid])
+    data, bodies = mujoco.MjData(m), spec.bodies
+    mujoco.mj_kinematics(m, data)
+    for joint in joints.tolist():
+        on_link = m.body_weldid[m.geom_bodyid] == m.jnt_bodyid[joint]
+        for geom in np.flatnonzero(on_link & _counted(m)).tolist():
+            body = m.geom_bodyid[geom]
+            pivot = (data.xanchor[joint] - data.xpos[body]) @ data.xmat[body].reshape(3, 3)
+            end, radius = max(tree.spheres_of(m, geom), key=lambda one: math.dist(one[0], pivot))
+            if math.dist(end, m.geom_pos[geom]) > _THINNEST:
+                half = _add(bodies[body], _GEOM.mjGEOM_CAPSULE, max(radius, _STILL))
+                half.name, half.fromto = f"{_HALF} {joint} {geom}", [*m.geom_pos[geom], *end]
+
+
 def _reach(m: mujoco.MjModel, own: Flags) -> float:
     """The length of the arm's longest chain, from its first joint to about the end of its last."""
     lengths = np.zeros(m.nbody)
@@ -262,10 +304,18 @@ def _reach(m: mujoco.MjModel, own: Flags) -> float:
 
 
 def _base_height(m: mujoco.MjModel, arm: ServoedArm) -> float:
-    """Zero, or more if the model has put an upright arm's base on something."""
+    """Zero, or more if the model has put an upright arm's base on something.
+
+    A base that is no body of its own is among the world's shapes, the lowest of which then counts.
+    """
     data = mujoco.MjData(m)
     mujoco.mj_kinematics(m, data)
     mujoco.mj_comPos(m, data)
     heights = data.xpos[arm.roots, 2]
     stands = (m.body_jntnum[arm.roots] == 0) & (data.subtree_com[arm.roots, 2] > heights)
-    return float(np.where(stands, heights, 0.0).min().clip(0))
+    solid = np.flatnonzero((m.geom_bodyid == 0) & (m.geom_type > int(_GEOM.mjGEOM_HFIELD)))
+    bottoms = [at[2] - radius for geom in solid.tolist() for at, radius in tree.spheres_of(m, geom)]
+    lowest = round(min(bottoms, default=0.0), 4)
+    fused = (m.body_jntnum[arm.roots] > 0) & (lowest < heights)
+    fused &= data.subtree_com[arm.roots, 2] > lowest
+    return float(np.select([stands, fused], [heights, lowest], 0.0).min().clip(0))
