@@ -287,9 +287,11 @@ def test_commands_are_what_the_encoders_should_read():
 
 def test_a_joint_without_limits_does_not_fold_its_link_through_the_one_before(tmp_path):
     path = changed(tmp_path, ' range="-120 120"', "")
-    limits = MotionLimits(start={"shoulder": 0, "elbow": -2.3}, ranges={"elbow": (-4, -2.1)})
-    elbow = designer.design(path, 4, limits).commands[:, 1]
-    assert 0.2 * np.sin(np.pi + elbow.min()) > 2 * 0.02  # the forearm's end, from the upper arm
+    arm, shapes, _ = opened(path)
+    (gap,) = shapes.gaps(arm.qpos(np.array([[0, -2.7]])), 1)
+    assert gap.distance == pytest.approx(0.1 * np.sin(2.7) - 2 * 0.02)  # of the forearm's middle
+    with pytest.raises(InputError, match="'forearm' and 'upper_arm' meet"):
+        designer.design(path, 4, MotionLimits(start={"shoulder": 0, "elbow": -3.1}))
 
 
 @pytest.mark.parametrize(

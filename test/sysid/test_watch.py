@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 import pandas as pd
 import pytest
-from support import bags, driven_arms, ur5e, whole_robots, working_arms
+from support import ROOT, bags, driven_arms, ur5e, whole_robots, working_arms
 from support.commands import in_process
 from support.working_arms import Shift
 
@@ -108,6 +108,69 @@ def test_what_no_parameter_explains_is_not_named(tmp_path):
     ]
     assert (change["cause"], change["parameters"], change["model"]) == ("unexplained", [], None)
     assert "shoulder_lift_joint" in change["text"]
+
+
+def small_arm(folder, change, joints=2, motor=False):
+    """Watches `examples/arm.xml`, or its first joint, at 50 Hz and in a hobby servo's ticks."""
+    spec = mujoco.MjSpec.from_file(str(ROOT / "examples/arm.xml"))
+    if joints == 1:
+        spec.delete(spec.body("forearm"))
+    if motor:
+        spec.actuators[0].set_to_motor()
+    m, times, tick = spec.compile(), np.arange(0, 34, 0.02), 2 * np.pi / 4096
+    (folder / "arm.xml").write_text(spec.to_xml())
+    data, rng, rows = mujoco.MjData(m), np.random.default_rng(0), []
+    rates, phases = rng.uniform(0.6, 3.5, (3, joints)), rng.uniform(0, 6, (3, joints))
+    for time in times:
+        if time == 15:
+            change(m)
+        goal = 0.25 * min(time, 1) * np.sin(rates * time + phases).sum(axis=0)
+        data.ctrl = 8 * (goal - data.qpos) - 0.3 * data.qvel if motor else goal
+        rows.append([*np.round(data.qpos / tick) * tick, *data.ctrl])
+        mujoco.mj_step(m, data, 10)
+    keys = [f"{m.joint(k).name}.{kind}" for kind in ("position", "command") for k in range(joints)]
+    return watch(folder / "arm.xml", {"t": times} | dict(zip(keys, np.array(rows).T, strict=True)))
+
+
+@pytest.mark.parametrize(("joints", "name"), [(1, "shoulder"), (2, "shoulder"), (2, "elbow")])
+def test_a_jammed_joint_is_reported(joints, name, tmp_path):
+    def jam(m):
+        m.joint(name).damping = 1000
+
+    found = small_arm(tmp_path, jam, joints)
+    (change,) = found["changes"]
+    assert change["text"].startswith(f"{name} ceased to follow")
+    assert change["began"] == pytest.approx(15, abs=1.5)
+    assert found["gap"]["first"]["joints"] < 0.002 < 0.1 < found["gap"]["last"]["joints"]
+
+
+def test_a_last_joint_that_is_blocked_on_one_side_only_grips(tmp_path):
+    def block(m):
+        m.joint("elbow").range[1] = -0.8
+
+    assert not any("ceased" in one["text"] for one in small_arm(tmp_path, block)["changes"])
+
+
+def test_drives_that_weaken_together_are_no_payload(tmp_path):
+    def sag(m):
+        m.actuator_gainprm *= 0.7
+        m.actuator_biasprm *= 0.7
+
+    (change,) = small_arm(tmp_path, sag)["changes"]
+    assert change["cause"] == "drive"
+    assert [one["mean"] / one["start"] for one in change["parameters"]] == pytest.approx(
+        [0.7, 0.7], abs=0.03
+    )
+
+
+@pytest.mark.parametrize("motor", [False, True])
+def test_a_load_on_a_single_joint_is_not_blamed_on_its_drive(motor, tmp_path):
+    def load(m):
+        m.body("upper_arm").mass *= 1.5
+
+    (change,) = small_arm(tmp_path, load, 1, motor)["changes"]
+    assert change["text"].startswith("the load on upper_arm changed")
+    assert change["parameters"] == []
 
 
 def test_blows_rests_gaps_and_other_paces_are_no_drift(tmp_path):

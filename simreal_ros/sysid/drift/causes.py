@@ -13,6 +13,7 @@ from simreal_ros.sysid.drift.balance import Balance, Rows
 
 PAYLOAD, FRICTION, DRIVE, DELAY = "payload", "friction", "drive", "delay"
 OUTSIDE = "outside"  # a force from outside, such as a cable's: a rival that no model can hold
+ALL = "all joints"  # as the part that changes: their drives weaken together when the supply sags
 
 # The least change that counts: of a friction, a drive and the moving mass as a fraction, and in s.
 _LEAST = {FRICTION: 0.3, DRIVE: 0.1, PAYLOAD: 0.01, DELAY: 0.004}
@@ -41,7 +42,18 @@ class Cause(NamedTuple):
 
     def rivals(self, other: "Cause") -> bool:
         """Whether it names something else, and not the same in another form."""
-        return self.kind != other.kind or (self.kind != PAYLOAD and self.part != other.part)
+        if self.kind != other.kind:
+            return True
+        return (
+            self.kind != PAYLOAD and self.part != other.part and ALL not in (self.part, other.part)
+        )
+
+    def apart(self) -> list["Cause"]:
+        """A change of all drives as one for each joint. Any other stays as it is."""
+        if self.part != ALL:
+            return [self]
+        terms = ((*name.rsplit(".", 1), column) for name, column in self.named.items())
+        return [Cause(DRIVE, joint, np.array([k]), {term: k}) for joint, term, k in terms]
 
     def __str__(self) -> str:
         named = {PAYLOAD: "a payload", DELAY: "the delay", OUTSIDE: "an outside force"}
@@ -122,6 +134,11 @@ class Priors:
             for kind, terms, doubt in forms if drive else ():
                 named = {term: int(balance.columns[term][joint]) for term in terms}
                 self.causes.append(Cause(kind, name, np.array([*named.values()]), named, doubt))
+        for term in ("gain", "strength"):
+            each = [one for one in self.causes if one.kind == DRIVE and term in one.named]
+            if len(named := {f"{one.part}.{term}": one.named[term] for one in each}) > 1:
+                doubt = max(one.doubt for one in each)
+                self.causes.append(Cause(DRIVE, ALL, np.array([*named.values()]), named, doubt))
 
     def _of_links(self, balance: Balance) -> None:
         """A payload is looked for on each last link, and on the one before: a gripper's hand."""
@@ -144,4 +161,10 @@ class Priors:
                 self.least[columns] = _LEAST[PAYLOAD] * mass * shape
                 self.error[columns] += 2 * self.least[columns] * (chain[0] not in inner)
                 named, doubt = {PAYLOAD: int(columns[0])}, _UNLIKELY * (chain[0] in inner)
+                if len(chain) == 1 and not balance.tree.joints[chain[0]].sliding:
+                    # A hinge alone feels only a load's moments, and much as it does its drive.
+                    lever = max(2 * float(np.linalg.norm(links[k].inertial.centre)), 0.02)
+                    shape = np.repeat([1, lever, lever**2], [1, 3, 6])
+                    self.least[columns] = _LEAST[DRIVE] / 2 * links[k].inertial.mass * shape
+                    named = {f"moment {n}": int(one) for n, one in enumerate(columns[1:])}
                 self.causes.append(Cause(PAYLOAD, links[k].name, columns, named, doubt))

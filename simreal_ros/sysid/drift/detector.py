@@ -15,7 +15,7 @@ from scipy.linalg import cho_factor, cho_solve, solve_triangular
 
 from simreal_ros.common.arrays import Flags, Floats
 from simreal_ros.sysid.drift.balance import SPACING, Balance, Rows
-from simreal_ros.sysid.drift.causes import FRICTION, OUTSIDE, Cause, Priors
+from simreal_ros.sysid.drift.causes import FRICTION, OUTSIDE, PAYLOAD, Cause, Priors
 
 # Seconds of motion: that are kept, that are learned at once, and in which a change is first sought.
 _KEPT, _LEARNED, _LATEST = 14.0, 2.0, 3.0
@@ -256,7 +256,10 @@ class DriftDetector:
         plain = plain and any(cause is large[0] for cause in causes)
         patient = (self._rows.sample[-1] - fit.onset) * SPACING < _PATIENCE
         if plain and not rivals and (len(causes) == len(large) or not patient):
-            return replace(self._found(fit, found, []), causes=causes)
+            each = [one for cause in causes for one in cause.apart() if self._counts(one, jump)]
+            if any(one.kind == PAYLOAD and PAYLOAD not in one.named for one in each):
+                each = [one for one in each if one.kind == PAYLOAD]  # which cannot be weighed
+            return replace(self._found(fit, found, []), causes=each)
         if patient:
             return None
         joint = self._rows.equation[after] % self._joints

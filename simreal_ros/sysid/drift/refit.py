@@ -107,6 +107,8 @@ def _estimates(
 ) -> Iterator[Estimate]:
     """Each value is the model's plus the jump, so that no error of the model passes for drift."""
     terms = dict(cause.named)
+    if cause.kind == causes.PAYLOAD and causes.PAYLOAD not in terms:  # its mass does not show
+        return
     if len(terms) > 1:  # a term that hardly moved, or moved the other way, only shapes the other
         scores = {term: finding.jump[column] / finding.sd[column] for term, column in terms.items()}
         main = max(scores.values(), key=abs)

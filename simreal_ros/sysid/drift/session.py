@@ -158,7 +158,7 @@ class WatchSession:
             "moving": round(watcher.moving, 1),
             "fits": not watcher.fault if watcher.usual else None,
             "reason": watcher.fault,
-            "gap": {"first": watcher.usual, "last": watcher.gap},
+            "gap": {"first": watcher.first, "last": watcher.gap},
             "changes": list(self.changes),
             "notes": notes,
         }

@@ -23,6 +23,7 @@ from simreal_ros.sysid.drift import causes, wording
 from simreal_ros.sysid.drift.balance import AFTER, BEFORE, SPACING, Balance, Moments, Rows
 from simreal_ros.sysid.drift.detector import DriftDetector, Finding
 from simreal_ros.sysid.drift.refit import WatchedModel
+from simreal_ros.sysid.drift.stalls import Stalls
 from simreal_ros.sysid.matching import match_to_model
 from simreal_ros.sysid.problem import Problem, Trials
 from simreal_ros.sysid.residuals import Error
@@ -102,6 +103,7 @@ class Watcher:
         model: The model with all changes so far.
         state: ``WAITING`` for commanded motion, ``LEARNING``, ``WATCHING`` or ``IDLE``.
         gap: The errors of the latest replay. ``usual`` has those of the reference's first motion.
+        first: What was usual before any change.
         fault: Why the model did not fit then, or else nothing.
         refused: Whether the log itself was at fault then, so that it is learned anew.
         moving: The seconds of motion that were watched.
@@ -114,11 +116,12 @@ class Watcher:
         own = {n: (j.kp, j.kd or 0.0) for n, j in model.joints.items() if j.kp is not None}
         self.model, self._conditions, self._match, self._gains = model, conditions, match, own
         self.state, self.fault, self.refused, self.moving = WAITING, "", False, 0.0
-        self._commanded, self._hopeless = set[str](), False
+        self._commanded, self._hopeless, self._reported = set[str](), False, False
         self.gap, self.usual, self.notes = Error(), Error(), dict[str, None]()
-        self._original = model.simulator
+        self._original, self.first = model.simulator, Error()
         self._balance: Balance | None = None
         self._detector: DriftDetector | None = None
+        self._stalls: Stalls | None = None
         self._first = list[Moments]()
         self._recent = deque[LogPiece](maxlen=_KEPT)
         self._count, self._stretches, self._skew = 0, 0, 0.0
@@ -138,6 +141,8 @@ class Watcher:
         if lacking := [name for name in balance.names if name not in trial.joints]:
             self.note([f"the states of '{lacking[0]}' were missing at times, which were left out"])
             return None
+        if stall := self._stalled(stretch._replace(recording=recording), balance):
+            return stall
         first = math.ceil(stretch.elapsed / SPACING - 1e-6) * SPACING - stretch.elapsed
         samples = balance.samples(
             trial, np.arange(stretch.begin + first, stretch.end - 1e-6, SPACING)
@@ -188,6 +193,7 @@ class Watcher:
 
     def _start_over(self, balance: Balance | None) -> None:
         self._balance, self._detector, self._first, self.state = balance, None, [], LEARNING
+        self._stalls = None
         self._recent.clear()
 
     def _begin(self, recording: Recording) -> Balance | None:
@@ -227,11 +233,14 @@ class Watcher:
         if replay := self._replayed(self._recent):
             self.fault, self.refused = self._fault(replay), False
             self.gap = self.usual = replay.error
+            self.first = self.first if self._reported else self.usual
             self._hopeless = bool(replay.unexplained_motion())
         balance.calibrate(self._first)
         rows = Rows.joined([self._rows(balance, one) for one in self._first])
         self._detector, self._first, self.state = DriftDetector(balance, rows), [], WATCHING
-        if not self.fault and (far := list(dict.fromkeys(map(str, self._detector.far_off())))):
+        self._stalls = None if self.fault else Stalls(balance, self.model.simulator.joints)
+        far = list(dict.fromkeys(map(str, self._detector.far_off())))
+        if far and not (self.fault or self._reported):
             self.note([f"unlike the model from the start, and so no drift: {listed(far)}"])
 
     def _fault(self, replay: Validation) -> str:
@@ -243,7 +252,8 @@ class Watcher:
         ]
         try:
             with suppress(NotEnoughEvidence):
-                diagnose(self._original, replace(self._recent[-1].recording, trials=trials))
+                if not self._reported:  # after which it is the robot that is at fault
+                    diagnose(self._original, replace(self._recent[-1].recording, trials=trials))
         except InputError:
             self.refused = True
             self._start_over(self._balance)
@@ -279,8 +289,28 @@ class Watcher:
         self.note(["a clock was set, which moved the states' stamps against the commands'"])
         return True
 
+    def _stalled(self, stretch: LogPiece, balance: Balance) -> RobotChange | None:
+        """The change, if joints have long failed to follow their commands as the model does."""
+
+        def replayed() -> dict[str, Error]:
+            if not (replay := self._replayed([stretch])):
+                return {}
+            self.gap = replay.error
+            return replay.by_part
+
+        trial = cut(stretch.recording.trials[0], stretch.begin, stretch.end)
+        since = self._stalls and self._stalls.add(trial, stretch.elapsed, self.usual, replayed)
+        if not since:
+            return None
+        self._start_over(balance)
+        self._reported = True
+        now = stretch.time + stretch.end - stretch.begin + AFTER
+        began = stretch.time + min(since.values()) - stretch.elapsed
+        text = wording.stalled(list(since))
+        return RobotChange(now, began, trial.name, UNEXPLAINED, text, [], self.gap, self.gap, None)
+
     def _changed(self, finding: Finding, balance: Balance) -> RobotChange:
-        latest = self._recent[-1]
+        latest, self._reported = self._recent[-1], True
         since = [one for one in self._recent if one.elapsed >= finding.began] or [latest]
         origin = next(
             (one for one in reversed(self._recent) if one.elapsed <= finding.began), latest
@@ -293,11 +323,13 @@ class Watcher:
         # The other causes are linear in the equations, which so stay right for the old model.
         if not moved or any(cause.kind == causes.DRIVE for cause in finding.causes):
             self._start_over(Balance(self.model.simulator, self.model.running))
+        elif self._stalls:  # the new model may explain what the old one did not
+            self._stalls = Stalls(balance, self.model.simulator.joints)
         return RobotChange(
             latest.time + latest.end - latest.begin + AFTER,
             origin.time + finding.began - origin.elapsed,
             latest.recording.trials[0].name,
-            "+".join(cause.kind for cause in finding.causes) if moved else UNEXPLAINED,
+            "+".join(dict.fromkeys(one.kind for one in finding.causes)) if moved else UNEXPLAINED,
             wording.described(finding, moved, balance.names),
             moved,
             before.error if before else {},

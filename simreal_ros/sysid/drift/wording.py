@@ -15,6 +15,9 @@ def described(finding: Finding, moved: Sequence[FittedParameter], joints: Sequen
     """A change as a sentence, without its capital and full stop."""
     if len(rivals := list(dict.fromkeys(map(str, finding.rivals)))) > 1:
         return f"the robot changed, and this motion does not tell how: {' or '.join(rivals)}"
+    if not moved and finding.causes and finding.causes[0].kind == PAYLOAD:
+        link = finding.causes[0].part
+        return f"the load on {link} changed, and one joint does not tell its mass from its distance"
     if not moved:
         where = listed([joints[joint] for joint in finding.joints])
         return (
@@ -35,6 +38,11 @@ def described(finding: Finding, moved: Sequence[FittedParameter], joints: Sequen
         if not one.name.rpartition(".")[2].startswith((PAYLOAD, DELAY, "mass"))
     ]
     return ", and ".join(parts)
+
+
+def stalled(joints: Sequence[str]) -> str:
+    """The same for joints that do not follow their commands."""
+    return f"{listed(joints)} ceased to follow commands, as if jammed, overloaded or without power"
 
 
 def quantity(value: float, unit: object) -> str:
