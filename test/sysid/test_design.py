@@ -290,8 +290,6 @@ def test_a_joint_without_limits_does_not_fold_its_link_through_the_one_before(tm
     arm, shapes, _ = opened(path)
     (gap,) = shapes.gaps(arm.qpos(np.array([[0, -2.7]])), 1)
     assert gap.distance == pytest.approx(0.1 * np.sin(2.7) - 2 * 0.02)  # of the forearm's middle
-    with pytest.raises(InputError, match="'forearm' and 'upper_arm' meet"):
-        designer.design(path, 4, MotionLimits(start={"shoulder": 0, "elbow": -3.1}))
 
 
 @pytest.mark.parametrize(

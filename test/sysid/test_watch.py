@@ -291,3 +291,9 @@ def test_a_real_go2_drifts_only_where_it_is_made_to(data):
     (change,) = watch(data / "go2_stand/go2.xml", log, base="fixed")["changes"]
     assert (change["trial"], change["cause"]) == (1, "delay")
     assert change["parameters"][0]["mean"] == pytest.approx(0.02, abs=0.005)
+
+
+def test_a_real_so101_does_not_drift_from_its_uncorrected_model(data, capsys):
+    model, log = data / "so101_model/so101.xml", data / "so101_chirp/joints.csv"
+    found = in_process(capsys, "watch", model, log)
+    assert (found["changes"], found["fits"]) == ([], False)

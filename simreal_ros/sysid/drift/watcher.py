@@ -37,6 +37,7 @@ LEARNS = 6.0  # s of motion from which the first reference is learned
 _KEPT, _EVERY = 16, 5  # stretches with motion that are kept, and of which one is replayed
 _UNDER_TORQUE = 0.25  # s for which a log of efforts is replayed
 _BESIDE_COMMANDS = 0.4  # the fraction of the commands' own error that a model which fits may have
+_CLOSER = 0.9  # of its old error, that a refit of a model which does not fit must bring a joint to
 _BEYOND = 0.5  # rad or m outside a joint's range, at which its log is checked
 _MOST_NOTES = 30
 
@@ -309,8 +310,8 @@ class Watcher:
         text = wording.stalled(list(since))
         return RobotChange(now, began, trial.name, UNEXPLAINED, text, [], self.gap, self.gap, None)
 
-    def _changed(self, finding: Finding, balance: Balance) -> RobotChange:
-        latest, self._reported = self._recent[-1], True
+    def _changed(self, finding: Finding, balance: Balance) -> RobotChange | None:
+        latest, old = self._recent[-1], self.model
         since = [one for one in self._recent if one.elapsed >= finding.began] or [latest]
         origin = next(
             (one for one in reversed(self._recent) if one.elapsed <= finding.began), latest
@@ -319,7 +320,10 @@ class Watcher:
         if finding.causes:
             self.model, moved = self.model.refitted(finding, balance)
         after = self._replayed(since) if moved else before
-        self.gap = after.error if after else self.gap
+        if self.fault and not _bears_out(before, after):
+            self.model = old
+            return None
+        self.gap, self._reported = after.error if after else self.gap, True
         # The other causes are linear in the equations, which so stay right for the old model.
         if not moved or any(cause.kind == causes.DRIVE for cause in finding.causes):
             self._start_over(Balance(self.model.simulator, self.model.running))
@@ -357,6 +361,14 @@ def cut(trial: Trial, begin: float, end: float) -> Trial:
 
     channels = {name: part(signal, 1) for name, signal in trial.channels.items()}
     return Trial(trial.name, {}, {n: joint(log) for n, log in trial.joints.items()}, None, channels)
+
+
+def _bears_out(before: Validation | None, after: Validation | None) -> bool:
+    """Whether a refit brings some joint's replay plainly closer, and the whole no further."""
+    if not (before and after) or after.error["joints"] > before.error["joints"]:
+        return False
+    old, new = before.by_part, after.by_part
+    return any(new[part]["joints"] < _CLOSER * old[part]["joints"] for part in old)
 
 
 def _beside_commands(replay: Validation) -> str:
