@@ -337,6 +337,7 @@ class Guard:
 
     def _arrive(self, watch: MotionWatch, now: float) -> None:
         self.homing.needs_detour = False
+        self.homing.due = self.state is State.STRIKING and self.task.leaves_home
         if self.state is State.STRIKING:
             self.task.conclude_motion(watch.problem)
         if self.state is not State.PARKING:

@@ -27,6 +27,7 @@ class Homing:
         let_go_at: Where it last went limp to cool.
         needs_detour: Whether it was halted while the task steered it, so that something may be
             in the direct way.
+        due: Whether it must be taken home, wherever it is measured.
     """
 
     def __init__(
@@ -39,7 +40,7 @@ class Homing:
             clearance.check_rest(self._stated_rest)
         self.found_at: Floats | None = None
         self.let_go_at = self._home
-        self.needs_detour = False
+        self.needs_detour = self.due = False
 
     @property
     def rest(self) -> Floats | None:
@@ -48,8 +49,8 @@ class Homing:
 
     @property
     def at_home(self) -> bool:
-        """Whether the arm was last measured near its home pose."""
-        return self._mover.is_at(self._home)
+        """Whether the arm was last measured near its home pose, and no move there is ``due``."""
+        return not self.due and self._mover.is_at(self._home)
 
     @property
     def was_moved(self) -> bool:

@@ -54,12 +54,13 @@ class Task:
     Attributes:
         motion_name: What messages call a policy's trajectory.
         given_up: Whether the step that waits will only be refused.
+        leaves_home: Whether each motion needs a move home after it, however near it seems to end.
         unattended: None, unless the arm may run without a go for each step.
         detour_advice: What the operator must do before an arm takes a ``detour``.
     """
 
     motion_name = "motion"
-    given_up = False
+    given_up = leaves_home = False
     unattended: Permission | None = None
     detour_advice = ""
 

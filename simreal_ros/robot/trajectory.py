@@ -12,6 +12,7 @@ from simreal_ros.robot.kinematics import Chain
 MAX_DURATION = 60.0  # s, of a motion that a policy or a user gives
 _LONGEST = 900.0  # s, of one that has been slowed down
 _BESIDE_A_POINT = 0.001  # s
+_PAST_ITS_END = 0.002  # rad or m beyond its limits that a gripper at its end stop may read
 _MANY_POINTS, _MOST_BETWEEN = 120, 4000  # a driver cannot answer while it checks a motion
 
 
@@ -136,6 +137,9 @@ class Trajectory:
                 f"the trajectory names the joints {', '.join(self.names)}; "
                 f"the arm has {', '.join(chain.names)}"
             )
+        within = np.clip(start, chain.lower, chain.upper)
+        at_its_end = np.isin(chain.names, chain.held) & (np.abs(within - start) < _PAST_ITS_END)
+        start = np.where(at_its_end, within, start)
         named = [chain.names.index(name) for name in self.names]
         times, positions = self.times, np.tile(start, (len(self.times), 1))
         velocities = np.zeros_like(positions)
@@ -153,7 +157,10 @@ class Trajectory:
     def dense_times(self) -> Floats:
         """Times close enough together to check the whole motion by."""
         if len(self.times) > _MANY_POINTS:
-            return np.union1d(self.times, np.linspace(self.times[0], self.duration, _MOST_BETWEEN))
+            spans = np.diff(self.times)  # however short one is, it may hold a step
+            parts = 4 * np.ceil(spans / spans.sum() * _MOST_BETWEEN / 4)
+            ends = np.r_[0, np.cumsum(parts)]
+            return np.asarray(np.interp(np.arange(ends[-1] + 1), ends, self.times))
         between = self.times[:-1, None] + np.diff(self.times)[:, None] * np.linspace(0, 1, 33)
         return np.concatenate([self.times, between.ravel()])
 

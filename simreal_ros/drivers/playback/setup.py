@@ -24,8 +24,11 @@ from simreal_ros.engines.mujoco.self_collision import SelfCollision
 from simreal_ros.engines.mujoco.simulator import MujocoSimulator
 from simreal_ros.robot import config, urdf
 from simreal_ros.robot.config import JOGGED, RobotConfig
+from simreal_ros.robot.kinematics import BASE
 
 _UNSTATED_SPEED = 3.0  # rad/s, the limit of a simulated arm whose MJCF has none
+_BEYOND_THE_TIP = 0.05  # m that the last link may reach, with its tip still counting as the tool
+_SAME_HEIGHT = 0.001  # m
 
 
 class PlaybackSetup:
@@ -44,7 +47,7 @@ class PlaybackSetup:
         self.notes = list(table.notes)
         document, folder = _robot_file(options.robot) if options.robot else ({}, self._model.parent)
         document = documents.override({"format": config.FORMAT} | document, options.overrides)
-        self.robot = robot = self._configured(document, folder.absolute(), table)
+        self.robot = robot = _to_its_far_end(self._configured(document, folder.absolute(), table))
         positions = np.tile(robot.home, (len(table.times), 1))
         positions[:, [robot.chain.names.index(name) for name in table.names]] = table.positions
         try:
@@ -61,7 +64,7 @@ class PlaybackSetup:
                 # Only a simulated arm may go without a mesh that is missing.
                 m = from_urdf.to_spec(files, None if options.arm.real else {}, []).compile()
         limits = options.max_speed or np.inf, options.max_acceleration
-        shapes = SelfCollision(m, robot.chain.names)
+        shapes = SelfCollision(m, robot.chain.names, robot.table.origin[2])
         try:
             return Playback(robot, self.motion, shapes, *limits, real=options.arm.real)
         except InputError as error:
@@ -71,6 +74,7 @@ class PlaybackSetup:
         source = self._options.robot or self._model.name
         arm, _, poses = (_section(document, key, source) for key in ("arm", "hardware", "poses"))
         document.setdefault("name", self._model.stem)
+        own_urdf = arm.get("urdf")
         text = self._urdf(document, folder, table.names)
         described = urdf.parse(text)
         _check_names(table.names, _driven(described), self._options)
@@ -91,7 +95,9 @@ class PlaybackSetup:
         arm["hold"] = {name: place for name, place in start.items() if name not in leading}
         poses["home"] = start
         poses.pop("work", None)  # it vouches for the way to another home
-        self._wire(document)
+        self._wire(document, urdf.base_height(described, str(arm["tip"])))
+        if isinstance(own_urdf, str) and own_urdf != arm["urdf"]:
+            self._check_origin(own_urdf, folder, described)
         config.inline_actuator(document, folder)
         try:
             return RobotConfig.from_document(document, text, source, folder)
@@ -118,8 +124,27 @@ class PlaybackSetup:
         speed = options.max_speed or _UNSTATED_SPEED
         return to_urdf.described(m, commanded, (speed, speed * spline.PER_RADIAN))
 
-    def _wire(self, document: Document) -> None:
-        """Settles the table and the device."""
+    def _check_origin(self, own_urdf: str, folder: Path, described: Element) -> None:
+        """A robot file's table is measured from the root of its own URDF."""
+        options = self._options
+        restated = any(one.startswith(("table=", "table.origin")) for one in options.overrides)
+        if restated or not options.arm.real:
+            return
+        try:
+            own = urdf.parse(read_text(paths.resolve(own_urdf, folder), model_files.MAX_BYTES))
+        except InputError:  # it is gone, and the model is all that the table can refer to
+            return
+        ours, theirs = (_joint_heights(one) for one in (described, own))
+        for name in (name for name in ours if name in theirs):
+            if abs(rise := ours[name] - theirs[name]) > _SAME_HEIGHT:
+                raise InputError(
+                    f"{options.model} has '{name}' {abs(rise):.3f} m "
+                    f"{'higher' if rise > 0 else 'lower'} than the URDF of {options.robot}, so the "
+                    "table is not where that file says: give 'table_height'"
+                )
+
+    def _wire(self, document: Document, base: float) -> None:
+        """Settles the table and the device. ``base`` is the height at which the arm stands."""
         options, hardware, arm = self._options, document["hardware"], self._options.arm
         lane = document.pop("lane", None)  # a rig's table, which counts only once it is aligned
         measured = "table" in document
@@ -128,8 +153,8 @@ class PlaybackSetup:
         aligned = "table" in document and (hardware.get("aligned_on") or hardware.get("zeros"))
         if arm.real and not (measured or aligned or (arm.bus and lane)):
             raise InputError(
-                "say where the table is, with 'table_height': in m above the model's origin, and "
-                "so 0 for most arms that stand on it. Or give a robot file that has a 'table'"
+                "say where the table is, with 'table_height': in m above the model's origin. The "
+                f"arm's base is at {round(base, 3):g} m. Or give a robot file that has a 'table'"
             )
         document.setdefault("table", {"origin": [0, 0, 0]})
         if arm.bus:
@@ -141,6 +166,7 @@ class PlaybackSetup:
             hardware.update({"port": options.port} if options.port else {})
             return
         hardware.pop("protocol", None)
+        hardware.pop("via", None)  # it vouches for half a turn, but on the way to another home
         if measured and not hardware.get("aligned_on"):
             hardware["aligned_on"] = JOGGED
         if not arm.real:
@@ -155,6 +181,34 @@ def with_table_height(options: RecordOptions) -> RecordOptions:
         return options
     table = f"table={{origin: [0, 0, {options.table_height:.6f}]}}"
     return replace(options, overrides=(*options.overrides, table), table_height=None)
+
+
+def _to_its_far_end(robot: RobotConfig) -> RobotConfig:
+    """Many models have no frame at the end of the last link, which is then taken as the tool."""
+    chain, links, home = robot.chain, robot.links, robot.home
+    last, carriers = len(chain.leading) - 1, dict(zip(links.names, links.carriers, strict=True))
+    shapes = [points for link, points in links.solids(home) if carriers[link] == last]
+    if robot.arm.contact_point or robot.arm.striker or not shapes:
+        return robot
+    tip = chain.tip_pose(home)
+    points = np.vstack([tip[:3, 3], *shapes])
+    reach = np.linalg.norm(points - chain.frames(home)[last][:3, 3], axis=1)
+    if reach.max() < reach[0] + _BEYOND_THE_TIP:
+        return robot
+    far = (points[reach.argmax()] - tip[:3, 3]) @ tip[:3, :3]
+    return replace(robot, arm=replace(robot.arm, contact_point=far.tolist()))
+
+
+def _joint_heights(robot: Element) -> dict[str, float]:
+    """Over the root, of each joint that moves and that no other one carries."""
+    heights, moving = {}, _driven(robot)
+    for joint in (one for one in robot.findall("joint") if one.get("name") in moving):
+        name, child = joint.get("name", ""), urdf.child_of(joint)
+        others = [one for one in moving if one != name]
+        carrier, mounted = urdf.mount(robot, child, others, np.eye(4))
+        if carrier == BASE:
+            heights[name] = float(mounted[2, 3])
+    return heights
 
 
 def _robot_file(given: str) -> tuple[Document, Path]:

@@ -76,6 +76,9 @@ class Playback(Task):
         self._check_path()
         tool = robot.chain.tool_speed(*motion.sample(motion.dense_times())).max()
         self._slower = float(np.clip(tool / _REDUCED_SPEED, _SLOWER, _SLOWEST))
+        # Noise must not decide whether a go is for the way back, or for the full speed.
+        start, end = motion.positions[[0, -1]]
+        self.leaves_home = not motions.between(robot, end, start, start)
         self._speed, self._playing, self.done = SLOW, False, False
         self.events: deque[PassEvent] = deque()
 

@@ -69,7 +69,7 @@ class ControllerArm:
         self.status = ControllerStatus(robot.hardware.controller)
         self.temperatures: dict[str, float] = {}
         self.described, self.mismatch = False, ""
-        self._home = robot.home
+        self._home, self._allowed = robot.home, robot.chain
         self._readings = ControllerReadings(robot, self._home)
         self._feedback = JointFeedback(robot.chain, self._home)
         self._fresh = self._awaits_verdict = False
@@ -109,6 +109,7 @@ class ControllerArm:
             self.described = True
             try:
                 description.check(urdf, self._robot, self._robot.work_pose)
+                self._allowed = description.limits(urdf, self._robot)
             except InputError as error:
                 self.mismatch = str(error)
 
@@ -174,6 +175,11 @@ class ControllerArm:
                 f"the motion needs a joint that {self._robot.hardware.controller} does not drive: "
                 f"{names}"
             )
+        if self.described:
+            try:
+                motion.check_limits(self._allowed)
+            except InputError as error:
+                raise InputError(f"by the arm's robot_description, {error}") from error
 
     def follow(self, motion: Trajectory, now: float, sets_down: bool = False) -> None:
         self._running, self._scaling, self._stop = (
@@ -182,6 +188,7 @@ class ControllerArm:
             None,
         )
         self.status.verdict, self._awaits_verdict = "", True
+        self._feedback.sweep(motion.positions)
         self._send(motion)
 
     def hold(self) -> None:
@@ -247,6 +254,10 @@ class ControllerArm:
         if len(motion.times) == 1:  # it stays where it is
             lines_through = np.array([stop.SHORTEST])
         times = motion.beside_points() if lines_through is None else lines_through
+        # A controller takes a continuous joint to the first point by the shorter way round.
+        first = np.abs(motion.sample(times[0])[0] - motion.positions[0])
+        if (half_turns := first[np.isinf(self._robot.chain.upper)].max(initial=0) / math.pi) > 0.5:
+            times = np.r_[times[0] / (4 * half_turns), times]
         positions, velocities = motion.sample(times)
         positions = positions - self._feedback.turns - self._readings.zeros
         driven = self._driven()

@@ -4,6 +4,7 @@ All UR models share their joints' and controllers' names, so nothing else tells 
 """
 
 import math
+from dataclasses import replace
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -36,12 +37,8 @@ def check(text: str, robot: RobotConfig, around: Floats) -> None:
     """
     live, own = urdf.parse(text), urdf.parse(robot.urdf)
     names = [joint.name for joint in robot.chain.leading]
-    for joint in live.findall("joint"):
-        if joint.get("name") not in names:  # such as a lift, which stays as it was when aligned
-            joint.set("type", "fixed")
     ours = urdf.read_chain(own, robot.arm.tip, np.eye(4), point=robot.contact_point)
-    last = next(joint for joint in live.findall("joint") if joint.get("name") == names[-1])
-    theirs = urdf.read_chain(live, urdf.child_of(last), np.eye(4))
+    theirs = _chain(live, names)
     problem = f"the rig '{robot.name}' is not this arm's: robot_description ('{live.get('name')}')"
     if list(theirs.names) != names:
         raise InputError(f"{problem} has the joints {', '.join(theirs.names)}. {_CURE}")
@@ -54,6 +51,27 @@ def check(text: str, robot: RobotConfig, around: Floats) -> None:
     tips = to_ours @ theirs.tip_pose(poses) @ _tip_in(theirs, live, robot, ours, to_ours)
     if (apart := np.linalg.norm(tips[:, :3] - ours.position(poses), axis=1).max()) > _SAME_POSITION:
         raise InputError(f"{problem} puts the tip up to {1000 * apart:.0f} mm elsewhere. {_CURE}")
+
+
+def limits(text: str, robot: RobotConfig) -> Chain:
+    """The robot's joints with the limits of a URDF that has passed ``check``, for a motion's check.
+
+    A lab narrows them there for its cables and walls, and a maker's model knows nothing of that.
+    """
+    joints = []
+    for joint in _chain(urdf.parse(text), [one.name for one in robot.chain.leading]).joints:
+        zero = robot.hardware.zeros.get(joint.name, 0.0)
+        joints.append(replace(joint, lower=joint.lower + zero, upper=joint.upper + zero))
+    return Chain(joints, np.eye(4), robot.chain.joints[len(joints) :])
+
+
+def _chain(live: Element, names: list[str]) -> Chain:
+    """The chain to the last of these joints. All others are made fixed, in ``live`` too."""
+    for joint in live.findall("joint"):
+        if joint.get("name") not in names:  # such as a lift, which stays as it was when aligned
+            joint.set("type", "fixed")
+    last = next(joint for joint in live.findall("joint") if joint.get("name") == names[-1])
+    return urdf.read_chain(live, urdf.child_of(last), np.eye(4))
 
 
 def _between_roots(own: Element, live: Element, names: list[str]) -> Floats:

@@ -39,8 +39,9 @@ class JointSample(NamedTuple):
 class JointFeedback:
     """The last few readings, which give a state to brake from that one bad reading cannot spoil.
 
-    A continuous joint is counted from the turn nearest to ``near``, and on through a motion.
-    ``turns`` is what that adds to the controller's own latest positions.
+    A continuous joint is counted on through a motion, and else from the turn nearest to ``near``
+    or to where that motion has swept it. ``turns`` is what that adds to the controller's own latest
+    positions.
     """
 
     def __init__(self, chain: Chain, near: Floats) -> None:
@@ -48,7 +49,7 @@ class JointFeedback:
         self._moving = _SURELY_MOVING * chain.max_velocity
         self._readings: deque[JointSample] = deque(maxlen=4)
         self._transits: deque[float] = deque(maxlen=100)  # arrival less stamp
-        self.turns = np.zeros_like(near)
+        self.turns, self._swept = np.zeros_like(near), (near, near)
         self.arrived = -math.inf
         self.repeating = False  # whether the last that came was a relay's repeat
 
@@ -57,13 +58,20 @@ class JointFeedback:
         """The newest reading, if there is one."""
         return self._readings[-1] if self._readings else None
 
+    def sweep(self, positions: Floats) -> None:
+        """Takes the points of the motion that begins."""
+        known = np.vstack([self._near, positions])
+        self._swept = known.min(axis=0), known.max(axis=0)
+
     def add(self, reading: JointSample, now: float, in_motion: bool) -> bool:
         """Takes a reading, and returns whether it is new.
 
         A repeat of joints that claim to move is not: a relay has stamped it anew.
         """
         readings = self._readings
-        before = readings[-1].positions if readings and in_motion else self._near
+        before = readings[-1].positions if readings else self._near
+        if not in_motion:
+            before = np.clip(before, *self._swept)
         self.turns = self._continuous * math.tau * np.rint((before - reading.positions) / math.tau)
         reading = reading._replace(positions=reading.positions + self.turns)
         if last := self.latest:

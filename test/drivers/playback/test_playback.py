@@ -2,6 +2,7 @@
 
 import re
 from contextlib import ExitStack
+from xml.etree import ElementTree
 
 import mujoco
 import numpy as np
@@ -21,6 +22,7 @@ from simreal_ros.drivers.playback.setup import PlaybackSetup
 from simreal_ros.drivers.servo.arm import ServoArm
 from simreal_ros.engines.model_files import ModelFiles
 from simreal_ros.robot import urdf
+from simreal_ros.robot.trajectory import Trajectory
 from simreal_ros.ros.bringup import isolation, record_graph
 
 REAL = {"backend": "ros2_control", "table_height": 0.0}
@@ -380,3 +382,111 @@ def test_the_set_points_of_servos_are_their_own_profiles(make_desk, tmp_path):
                 apart.append(points - desk.physics.profile)
     assert task.done
     assert np.abs(apart).max() < 0.004
+
+
+def link(name, shape, at):
+    return f"""<link name="{name}"><inertial><mass value="1"/>
+    <inertia ixx="0.01" iyy="0.01" izz="0.01" ixy="0" ixz="0" iyz="0"/></inertial>
+    <collision><origin xyz="{at}"/><geometry><box size="{shape}"/></geometry></collision></link>"""
+
+
+def joint(name, kind, parent, child, at, axis, more="", limits='lower="-3" upper="3"'):
+    return f"""<joint name="{name}" type="{kind}"><parent link="{parent}"/><child link="{child}"/>
+    <origin xyz="{at}"/><axis xyz="{axis}"/><limit {limits} velocity="5" effort="99"/>{more}
+    </joint>"""
+
+
+def boom(folder, kind="revolute", gripper=False):
+    """A level bar of 1 m, 0.1 m above the origin, with no frame at its end. A finger opens down."""
+    parts = ['<link name="base"/>', link("bar", "1 0.02 0.02", "0.5 0 0")]
+    parts.append(joint("turn", kind, "base", "bar", "0 0 0.1", "0 0 1"))
+    fingers = (("upper", 1, ""), ("lower", -1, '<mimic joint="upper"/>')) if gripper else ()
+    for name, way, more in fingers:
+        travel = 'lower="0" upper="0.04"'
+        parts.append(link(f"{name}_finger", "0.04 0.01 0.01", f"0.03 0 {0.01 * way}"))
+        place = "1 0 0", f"0 0 {way}"
+        parts.append(joint(name, "prismatic", "bar", f"{name}_finger", *place, more, travel))
+    (folder / "boom.urdf").write_text(f'<robot name="boom">{"".join(parts)}</robot>')
+    return folder / "boom.urdf"
+
+
+def test_a_last_link_without_a_tool_frame_is_timed_at_its_far_end(describe, tmp_path):
+    model, table = boom(tmp_path), (*tables.wave(2, [0], [0.8]), ["turn"])
+    with pytest.raises(InputError, match=r"moves the tool at 1\.6"):
+        describe(table, model, overrides=("hardware.max_tool_speed=1",), **REAL)
+    slow = setup_of(tmp_path, model, *table).task().trajectory
+    assert np.abs(slow.sample(slow.dense_times())[1]).max() == pytest.approx(0.25, abs=0.002)
+
+
+def test_a_finger_that_mimics_another_is_kept_off_the_table(describe, tmp_path):
+    model, times = boom(tmp_path, gripper=True), [0, 2]
+    options = {"table_height": 0.06}
+    assert describe((times, [[0, 0.01], [0.3, 0.02]], ["turn", "upper"]), model, **options)
+    with pytest.raises(InputError, match="'lower_finger' and 'the table' would meet"):
+        describe((times, [[0, 0.01], [0.3, 0.03]], ["turn", "upper"]), model, **options)
+
+
+def test_a_gripper_may_read_a_little_beyond_its_limit(tmp_path):
+    table, held = (*tables.wave(2, [0], [0.3]), ["turn"]), ("arm.hold.upper=0.04",)
+    setup = setup_of(tmp_path, boom(tmp_path, gripper=True), *table, overrides=held)
+    trajectory, chain = setup.task().trajectory, setup.robot.chain
+    assert trajectory.executed_by(chain, np.array([0, 0.0404])).positions[0, 1] == 0.04
+    with pytest.raises(InputError, match="outside its limits"):
+        trajectory.executed_by(chain, np.array([0, 0.05]))
+
+
+def test_a_plane_that_is_a_wall_is_an_obstacle(describe, tmp_path):
+    model = tmp_path / "arm.xml"
+    wall = 'type="plane" pos="-0.32 0 0" zaxis="1 0 0" size="0 0 1"'
+    model.write_text(CROOKED.replace('type="box" pos="-0.35 0 0.6" size="0.03 0.3 0.3"', wall))
+    assert describe((*tables.wave(3, [0.4, 0, 0], [0.3, 0.2, 0.05]), "abc"), model)
+    with pytest.raises(InputError, match="'post' and 'fore' would meet"):
+        describe((*tables.wave(6, [0.4, 0, 0], [-1.6, 0, 0]), "abc"), model)
+
+
+def test_a_table_is_not_carried_over_to_a_model_with_another_origin(describe, tmp_path):
+    raised, file = tmp_path / "raised.urdf", tmp_path / "robot.yaml"
+    robot = urdf.parse(boom(tmp_path).read_text())
+    urdf.attach(robot, "floor", "base", np.array([0, 0, 0.8]), 0.0)
+    raised.write_bytes(ElementTree.tostring(robot))
+    file.write_text(
+        "{format: 1, arm: {urdf: boom.urdf}, table: {origin: [0, 0, 0]},"
+        " hardware: {max_tool_speed: 2}}"
+    )
+    table, real = (*tables.wave(2, [0], [0.3]), ["turn"]), {"backend": "ros2_control"}
+    assert describe(table, tmp_path / "boom.urdf", robot=str(file), **real)
+    with pytest.raises(InputError, match=r"0\.800 m higher"):
+        describe(table, raised, robot=str(file), **real)
+    assert describe(table, raised, robot=str(file), table_height=0.8, **real)
+    with pytest.raises(InputError, match=r"base is at 0\.8 m"):
+        describe(table, raised, **real)
+
+
+def test_a_way_to_another_home_does_not_lift_the_limit_on_jogging(tmp_path):
+    via = ("hardware.via={shoulder_pan_joint: 1.0}",)
+    setup = setup_of(tmp_path, UR5E, *tables.wave(), overrides=via)
+    arm = Puppet(setup, np.add(UR_START, [2.5, 0, 0, 0, 0, 0]))
+    with pytest.raises(InputError, match="too far from its start"):
+        arm.guard.go(arm.now)
+
+
+def test_a_go_for_the_way_back_never_plays_at_full_speed(tmp_path):
+    """The table ends where noise decides whether the arm counts as at its start."""
+    arm = Puppet(setup_of(tmp_path, boom(tmp_path), [0, 0.5], [[0], [0.1]], ["turn"]), [0.0])
+    arm.go(), arm.go()
+    arm.playing, arm.at = None, np.array([0.1001])
+    arm.run(0.1)
+    assert "slowly to its start" in instruction(arm.guard, arm.now)
+    arm.at = np.array([0.0999])
+    arm.run(0.1)
+    arm.go()
+    assert not arm.guard.task.done
+    assert "FULL SPEED" in instruction(arm.guard, arm.now)
+
+
+def test_a_step_between_two_of_many_points_is_seen():
+    times = np.r_[np.arange(200) * 0.25, 49.752]
+    positions = np.zeros((201, 2))
+    positions[-1, 0] = 0.5
+    with pytest.raises(InputError, match="above its velocity limit"):
+        Trajectory(TWO_JOINTS.names, times, positions, 0 * positions).check_limits(TWO_JOINTS)

@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -635,3 +636,27 @@ def test_a_stroke_that_needs_an_undriven_joint_is_not_begun():
     cell = FetchingCell(lacks=["gripper"]).run(2, until=State.WAITING)
     assert "does not drive: gripper" in instruction(cell.guard, cell.now)
     assert cell.positions == pytest.approx(cell.planner.home)
+
+
+@pytest.mark.parametrize("wraps", [True, False])
+def test_a_continuous_joint_keeps_the_count_of_a_long_turn(wraps):
+    paddle = Rig.load("paddle", ["arm.lag=0"])
+    rig = replace(paddle, urdf=paddle.urdf.replace('"revolute"', '"continuous"'))
+    cell = Cell(rig, wraps=wraps)
+    ends = cell.positions + np.array([[0.0], [6.0]])
+    cell.arm.follow(Trajectory(rig.chain.names, np.array([0, 3.0]), ends, 0 * ends), cell.now)
+    assert cell.run(4).guard.joints.positions == pytest.approx(ends[1], abs=0.01)
+    cell.arm.follow(Trajectory(rig.chain.names, np.array([0, 3.0]), ends[::-1], 0 * ends), cell.now)
+    assert cell.run(4).positions == pytest.approx(ends[0], abs=0.01)
+
+
+@pytest.mark.parametrize(("key", "value"), [("velocity", "0.2"), ("lower", "6")])
+def test_the_limits_in_the_arms_own_description_hold_too(key, value):
+    cell, live = Cell(UR5E), ElementTree.fromstring(UR5E.urdf)
+    limit = live.find("joint[@name='shoulder_pan_joint']/limit")
+    limit.set(key, value)
+    cell.arm.see_description(ElementTree.tostring(live, encoding="unicode"))
+    ends = cell.positions + np.outer([0, 0.3], np.eye(6)[0])
+    motion = Trajectory(UR5E.chain.names, np.array([0, 1.0]), ends, 0 * ends)
+    with pytest.raises(InputError, match=r"by the arm's robot_description, .*shoulder_pan"):
+        cell.arm.check(motion)
