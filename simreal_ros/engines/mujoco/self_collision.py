@@ -6,7 +6,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from simreal_ros.common.arrays import Floats, Indices
+from simreal_ros.common.arrays import Flags, Floats, Indices
 from simreal_ros.engines.mujoco import mjcf, tree
 from simreal_ros.engines.mujoco.drivetrain import Drivetrain
 
@@ -27,8 +27,8 @@ class Collision(NamedTuple):
 class SelfCollision:
     """The collision shapes of a model, each as its convex hull, moved by the joints ``names``.
 
-    Left out are floors, loose bodies, links that share a joint, whose limits must guard them, pairs
-    that the model excludes, and shapes that touch in every pose.
+    Left out are floors, loose bodies, links that share a joint, whose limits must guard them, the
+    fingers of one gripper, pairs that the model excludes, and shapes that touch in every pose.
 
     A link whose joint follows another's, as a second finger does, is also kept above the height
     ``table``. A kinematic chain knows nothing of its motion.
@@ -57,6 +57,7 @@ class SelfCollision:
         neighbours = (m.body_weldid[m.body_parentid[links]] == links[:, ::-1]).any(axis=1)
         joined |= neighbours & carries[bodies].all(axis=1)
         joined |= np.isin((bodies[:, 0] << 16) + bodies[:, 1], m.exclude_signature)
+        joined |= links.all(axis=1) & self._of_one_gripper(bodies)
         self._pairs = pairs[~joined]
         self._least = np.full(len(self._pairs), 2 * MARGIN)
 
@@ -88,6 +89,18 @@ class SelfCollision:
         for pose, follower in np.argwhere(self._heights(poses) < lowest).tolist():
             return Collision(pose, (self._name(list(self._followers)[follower]), "the table"))
         return None
+
+    def _of_one_gripper(self, bodies: Indices) -> Flags:
+        """Which pairs of bodies move against each other by one joint and its followers alone."""
+        m, found = self._m, np.zeros(len(bodies), bool)
+        carried = m.jnt_bodyid == np.arange(m.nbody)[:, None]
+        for body in range(1, m.nbody):
+            carried[body] |= carried[m.body_parentid[body]]
+        between = carried[bodies[:, 0]] ^ carried[bodies[:, 1]]
+        for joint in self._joints:
+            tied = np.isin(np.arange(m.njnt), list(self._drivetrain.positions({joint: 0.0})))
+            found |= (tied.sum() > 1) & ~between[:, ~tied].any(axis=1)
+        return found
 
     def _outlines_of_followers(self, geoms: Indices) -> dict[int, Floats]:
         """For each geom that a following joint moves, rows of a sphere's centre and its radius."""

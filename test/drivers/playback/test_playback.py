@@ -403,7 +403,7 @@ def boom(folder, kind="revolute", gripper=False):
     fingers = (("upper", 1, ""), ("lower", -1, '<mimic joint="upper"/>')) if gripper else ()
     for name, way, more in fingers:
         travel = 'lower="0" upper="0.04"'
-        parts.append(link(f"{name}_finger", "0.04 0.01 0.01", f"0.03 0 {0.01 * way}"))
+        parts.append(link(f"{name}_finger", "0.04 0.01 0.01", f"0.03 0 {0.005 * way}"))
         place = "1 0 0", f"0 0 {way}"
         parts.append(joint(name, "prismatic", "bar", f"{name}_finger", *place, more, travel))
     (folder / "boom.urdf").write_text(f'<robot name="boom">{"".join(parts)}</robot>')
@@ -420,10 +420,15 @@ def test_a_last_link_without_a_tool_frame_is_timed_at_its_far_end(describe, tmp_
 
 def test_a_finger_that_mimics_another_is_kept_off_the_table(describe, tmp_path):
     model, times = boom(tmp_path, gripper=True), [0, 2]
-    options = {"table_height": 0.06}
+    options = {"table_height": 0.065}
     assert describe((times, [[0, 0.01], [0.3, 0.02]], ["turn", "upper"]), model, **options)
     with pytest.raises(InputError, match="'lower_finger' and 'the table' would meet"):
         describe((times, [[0, 0.01], [0.3, 0.03]], ["turn", "upper"]), model, **options)
+
+
+def test_a_gripper_may_be_closed(describe, tmp_path):
+    table = (*tables.wave(2, [0], [0.3]), ["turn"])
+    assert describe(table, boom(tmp_path, gripper=True), overrides=("arm.hold.upper=0",))
 
 
 def test_a_gripper_may_read_a_little_beyond_its_limit(tmp_path):
