@@ -29,6 +29,32 @@ def wave(seconds=2.0, start=UR_START, sway=UR_SWAY, rate=100):
     return times, np.add(start, np.outer(np.sin(np.pi * times / seconds) ** 4, sway))
 
 
+def _link(name, shape, at):
+    return f"""<link name="{name}"><inertial><mass value="1"/>
+    <inertia ixx="0.01" iyy="0.01" izz="0.01" ixy="0" ixz="0" iyz="0"/></inertial>
+    <collision><origin xyz="{at}"/><geometry><box size="{shape}"/></geometry></collision></link>"""
+
+
+def _joint(name, kind, parent, child, at, axis, more="", limits='lower="-3" upper="3"'):
+    return f"""<joint name="{name}" type="{kind}"><parent link="{parent}"/><child link="{child}"/>
+    <origin xyz="{at}"/><axis xyz="{axis}"/><limit {limits} velocity="5" effort="99"/>{more}
+    </joint>"""
+
+
+def boom(folder, kind="revolute", gripper=False):
+    """A level bar of 1 m, 0.1 m above the origin, with no frame at its end. A finger opens down."""
+    parts = ['<link name="base"/>', _link("bar", "1 0.02 0.02", "0.5 0 0")]
+    parts.append(_joint("turn", kind, "base", "bar", "0 0 0.1", "0 0 1"))
+    fingers = (("upper", 1, ""), ("lower", -1, '<mimic joint="upper"/>')) if gripper else ()
+    for name, way, more in fingers:
+        travel = 'lower="0" upper="0.04"'
+        parts.append(_link(f"{name}_finger", "0.04 0.01 0.01", f"0.03 0 {0.005 * way}"))
+        place = "1 0 0", f"0 0 {way}"
+        parts.append(_joint(name, "prismatic", "bar", f"{name}_finger", *place, more, travel))
+    (folder / "boom.urdf").write_text(f'<robot name="boom">{"".join(parts)}</robot>')
+    return folder / "boom.urdf"
+
+
 def true_and_found(world, corrected):
     """For the payload and each joint's dry friction: its true value, and what `identify` gave."""
     robot = ElementTree.parse(world).getroot()

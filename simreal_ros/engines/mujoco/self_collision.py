@@ -109,7 +109,7 @@ class SelfCollision:
         for body in range(1, m.nbody):
             follows[body] |= follows[m.body_parentid[body]]
         return {
-            geom: np.array([(*centre, radius) for centre, radius in tree._spheres(m, geom)])
+            geom: np.array([(*centre, radius) for centre, radius in tree.spheres_of(m, geom)])
             for geom in geoms[follows[m.geom_bodyid[geoms]]].tolist()
         }
 

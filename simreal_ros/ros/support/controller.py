@@ -41,11 +41,13 @@ class ControllerLink:
 
     It sends them by the controller's action or, failing that, by its topic. ``clock`` gives the
     driver's time in seconds. ``on_send`` is called with each message that has been sent.
+    ``known_joints`` are those of a controller that cannot be asked.
     """
 
     def __init__(self, node: GraphNode, robot: RobotConfig, clock: Callable[[], float]) -> None:
         self._node, self._clock = node, clock
         self.on_send: Callable[[JointTrajectory], None] = lambda _: None
+        self.known_joints: Sequence[str] | None = None
         self.arm = ControllerArm(robot, self, clock)
         name = robot.hardware.controller
         self._publisher = node.advertise(Topic(f"{name}/joint_trajectory", JointTrajectory))
@@ -114,9 +116,11 @@ class ControllerLink:
         return not self._action or time.monotonic() > self._topic_found + _DISCOVERY_LAG
 
     def joints(self) -> Sequence[str] | None:
-        """The controller's parameter ``joints``, or None until it has answered."""
+        """The controller's parameter ``joints``, or ``known_joints`` until it has answered."""
         answer = self._asked.result() if self._asked and self._asked.done() else None
-        return list(answer.values[0].string_array_value) if answer and answer.values else None
+        if answer and answer.values:
+            return list(answer.values[0].string_array_value)
+        return self.known_joints
 
     def send(self, points: Trajectory, accelerations: Floats | None) -> None:
         """Sends a trajectory. Without ``accelerations``, it has positions alone."""

@@ -25,6 +25,8 @@ class RecordJob(DriverJob):
         if self.link and self._backend.real:
             # A recorder on the controller's own topic would pass for the controller.
             self.link.on_send = node.advertise(topics.SENT).publish
+        elif self.link:
+            self.link.known_joints = setup.robot.chain.names  # a gripper's too
 
     def check_before_connecting(self) -> None:
         if self._backend.bus and not (self._backend.real or self.is_emulated):

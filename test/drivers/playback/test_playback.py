@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import ROOT, tables
-from support.tables import SO101, SO_JOINTS, SO_START, SO_SWAY, UR5E, UR_JOINTS, UR_START
+from support.tables import SO101, SO_JOINTS, SO_START, SO_SWAY, UR5E, UR_JOINTS, UR_START, boom
 
 from simreal_ros import InputError
 from simreal_ros.drivers.arm import JointReading
@@ -382,32 +382,6 @@ def test_the_set_points_of_servos_are_their_own_profiles(make_desk, tmp_path):
                 apart.append(points - desk.physics.profile)
     assert task.done
     assert np.abs(apart).max() < 0.004
-
-
-def link(name, shape, at):
-    return f"""<link name="{name}"><inertial><mass value="1"/>
-    <inertia ixx="0.01" iyy="0.01" izz="0.01" ixy="0" ixz="0" iyz="0"/></inertial>
-    <collision><origin xyz="{at}"/><geometry><box size="{shape}"/></geometry></collision></link>"""
-
-
-def joint(name, kind, parent, child, at, axis, more="", limits='lower="-3" upper="3"'):
-    return f"""<joint name="{name}" type="{kind}"><parent link="{parent}"/><child link="{child}"/>
-    <origin xyz="{at}"/><axis xyz="{axis}"/><limit {limits} velocity="5" effort="99"/>{more}
-    </joint>"""
-
-
-def boom(folder, kind="revolute", gripper=False):
-    """A level bar of 1 m, 0.1 m above the origin, with no frame at its end. A finger opens down."""
-    parts = ['<link name="base"/>', link("bar", "1 0.02 0.02", "0.5 0 0")]
-    parts.append(joint("turn", kind, "base", "bar", "0 0 0.1", "0 0 1"))
-    fingers = (("upper", 1, ""), ("lower", -1, '<mimic joint="upper"/>')) if gripper else ()
-    for name, way, more in fingers:
-        travel = 'lower="0" upper="0.04"'
-        parts.append(link(f"{name}_finger", "0.04 0.01 0.01", f"0.03 0 {0.005 * way}"))
-        place = "1 0 0", f"0 0 {way}"
-        parts.append(joint(name, "prismatic", "bar", f"{name}_finger", *place, more, travel))
-    (folder / "boom.urdf").write_text(f'<robot name="boom">{"".join(parts)}</robot>')
-    return folder / "boom.urdf"
 
 
 def test_a_last_link_without_a_tool_frame_is_timed_at_its_far_end(describe, tmp_path):

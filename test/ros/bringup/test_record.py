@@ -43,6 +43,16 @@ def test_the_bags_replay_in_the_true_world_and_not_in_the_model(table, tmp_path,
 
 
 @pytest.mark.slow
+def test_a_typed_table_with_a_gripper_and_most_of_a_turn(tmp_path):
+    model, table = tables.boom(tmp_path, "continuous", gripper=True), tmp_path / "typed.csv"
+    table.write_text("t,turn.command (deg),upper.command (mm)\n0,0,0\n3,200,30\n")
+    assert simreal("record", model, table, "--out", tmp_path / "run")["complete"]
+    joints = joints_of(tmp_path / "run")
+    assert joints["turn"].position.values[[0, -1]] == pytest.approx([0, 3.49], abs=0.02)
+    assert joints["upper"].position.values[-1] == pytest.approx(0.03, abs=0.002)
+
+
+@pytest.mark.slow
 def test_a_killed_run_keeps_its_bag(table, tmp_path, spawn):
     run = tmp_path / "run"
     process = spawn([*SIMREAL, "record", UR5E, table, "--out", run], stdout=PIPE, stderr=DEVNULL)
