@@ -274,12 +274,15 @@ def _names(recording: Recording) -> set[str]:
 
 
 def _is_of_box_task(path: Path) -> bool:
-    """Whether a SOURCE is a resumed run, or a bag with the task's records or its lane in TF."""
+    """Whether a SOURCE is a run or a bag with the task's records or its lane in TF."""
     if sources.kind_of(path) != sources.BAG:
         return False
-    if len(RunFolder.holding(path).parts) > 1:
-        return True
-    bag = BagReader(path)
+    parts = RunFolder.holding(path).parts
+    bags = [part.bag for part in parts if part.is_recorded] if parts[1:] else [path]
+    return any(_has_box_task(BagReader(bag)) for bag in bags)
+
+
+def _has_box_task(bag: BagReader) -> bool:
     records = (channel.topic for channel in bag.channels() if channel.type == decoding.DIAGNOSTICS)
     boxes = (channel.topic for channel in bag.channels() if channel.topic.endswith(f"/{poses.BOX}"))
     return any(topic.endswith(("/push", "/executed")) for topic in records) or any(

@@ -91,7 +91,8 @@ def _summarise(folder: RunFolder, interrupted: bool, as_json: bool) -> tuple[Con
             click.echo()
             output.print_verdict(gate)
         if interrupted:
-            resume = shlex.join([output.program(), "trials", "--resume", str(folder.path)])
+            where = ["--domain", str(run.setup.domain)] if run.setup.domain else []
+            resume = shlex.join([output.program(), "trials", "--resume", str(folder.path), *where])
             click.echo(f"\nTo go on:\n  {resume}")
     conclusion = Conclusion(tally=tally, gate=Verdict.of(gate) if gate else None)
     if interrupted:

@@ -35,6 +35,11 @@ class RunFolder:
         return self.path / "bag"
 
     @property
+    def is_recorded(self) -> bool:
+        """Whether this part's bag has a file. It has none if the run was killed as it began."""
+        return any(self.bag.glob("*"))
+
+    @property
     def calibration(self) -> Path:
         """The file of the latest calibration."""
         return self._latest / "calibration.yaml"

@@ -61,6 +61,13 @@ def gate(tables: Sequence[ResultTable], require: float) -> Gate:
     """
     for table in tables:
         check_one_policy(table.path, [trials.policy for trials in table.policies])
+    runs = [table for table in tables if isinstance(table, TaskRun) and table.trials]
+    for run, copy in itertools.combinations(runs, 2):
+        if run.trials[0].part == copy.trials[0].part:
+            raise InputError(
+                f"{run.path} and {copy.path} are not one sequence: they begin with the same "
+                "trials, which count only once"
+            )
     sessions = [table.policies[0] for table in tables]
     for one, other in itertools.combinations(sessions, 2):
         if reason := _why_not_joined(one, other):

@@ -5,6 +5,7 @@ logged twice: before it is asked for, and with its result. Each entry is on the 
 follows from it. So a trial that was under way at a crash is found later, as unmeasured.
 """
 
+import re
 import secrets
 from collections import Counter
 from contextlib import suppress
@@ -47,6 +48,12 @@ _ANSWERS = {
     "unmeasured": TaskResult.UNMEASURED,
 }
 _FLAGS = ("true", "false", "yes", "no", "1", "0")
+# What follows "success" where that was meant as a label, as in "success: tensor(False), it fell".
+_DENIAL = re.compile(
+    r"\W*([a-z]+[.(]\W*)?((false|none|null|nan|fail(ed|ure)?)(?![a-z])|(no|0\.?0*)\s*($|[^\w\s.]))"
+    r"|\s*[:=]\s*0\s",
+    re.IGNORECASE,
+)
 _VERDICTS = {TaskResult.SUCCESS: TrialVerdict.SUCCESS, TaskResult.FAILURE: TrialVerdict.FAILURE}
 
 
@@ -58,7 +65,9 @@ def read_answer(text: str) -> tuple[str, TaskResult, str]:
     """
     ticket, word, note = (*text.split(maxsplit=2), "", "", "")[:3]
     result = _ANSWERS.get(word.lower().removesuffix(":"))
-    if not result or note.strip().strip("=: ").lower() in _FLAGS:
+    after = (":" if word.endswith(":") else "") + note[:_LONGEST_NOTE]
+    denied = result is TaskResult.SUCCESS and _DENIAL.match(after)
+    if not result or denied or note.strip().strip("=: ").lower() in _FLAGS:
         raise InputError(
             f"{text[:60]!r} is no result. Send the trial's ticket, a space, and success, failure "
             "or unmeasured"
@@ -118,6 +127,7 @@ class TaskSetup:
         part: A random name for this start.
         follows: The ticket of the last trial before it, so that no part can be left out.
         topics: The full names of the recorded topics, with spaces between.
+        domain: The ROS domain in which it ran.
     """
 
     version: int
@@ -129,6 +139,7 @@ class TaskSetup:
     trials: int = 0
     timeout: float = 0.0
     topics: str = ""
+    domain: int | None = None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What is read from a description with gz_ros2_control, and what is written for it. No Gazebo."""
 
 import subprocess
+from contextlib import nullcontext
 
 import pytest
 import yaml
@@ -54,7 +55,7 @@ def inside(markup):
 def opened(path, content=None, **launch):
     model = SdfModel(path, content)
     (robot,) = model.instances
-    (node,) = ros2_control.plugins_in(robot.node)
+    (node,) = ros2_control.plugins_of(robot)
     plugin = ControlPlugin(model.files, robot.node, node, LaunchArguments(**launch))
     plugin.offer_gain("elbow")
     joints = {
@@ -145,6 +146,9 @@ def test_a_rate_that_the_user_gave_goes_with_the_gain(tmp_path):
         (100, section("gz_ros_control", ".nan"), "above zero"),
         (100, section("gz_ros_control", "0,5"), "above zero"),
         (100, "a: &a [1]\nb: *a\n", "alias"),
+        (100, section("gz_ros_control", '"0.5"'), "above zero"),
+        (100, section("gz_ros_control", "[0.5]"), "above zero"),
+        ("'100'", "", "whole number"),
         (100, "a: [", "not valid YAML"),
     ],
 )
@@ -229,3 +233,64 @@ def test_mujoco_takes_no_rate_and_says_that_it_ignores_the_plugin(tmp_path):
     assert "says nothing of it under gz_ros2_control" in " ".join(validate(path, source).notes)
     with pytest.raises(InputError, match="in Gazebo"):
         validate(path, source, engine="mujoco", update_rate=100)
+
+
+def test_the_overlay_can_be_appended_to_a_file_without_a_last_newline(tmp_path):
+    path = gz_control.write(tmp_path, ARM, 100, section("/**", 250, "update_rate").rstrip())
+    overlay = opened(path)[1].overlay(NEW_GAIN)
+    with (tmp_path / "controllers.yaml").open("ab") as file:
+        file.write(overlay)
+    assert loop(path) == ControlLoop(0.025, 250)
+
+
+@pytest.mark.parametrize("values", [NEW_GAIN, {"elbow.upper": 2}])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_the_patch_has_a_rate_that_the_user_gave(tmp_path, values, encoding):
+    path, file = gz_control.write(tmp_path, ARM), tmp_path / "controllers.yaml"
+    text = f"# größer\n/**:\n  ros__parameters: {{{GAIN}: 0.1, update_rate: 1, other: 0.1}}\n"
+    file.write_text(text, encoding)
+    patch = SourceFiles([path]).patch(values, *opened(path, update_rate=500)[1:])
+    if encoding == "utf-16":
+        assert b"#   update_rate: 500" in patch
+        assert (f"#   gz_ros2_control.{GAIN}".encode() in patch) == (values is NEW_GAIN)
+    else:
+        apply(patch, tmp_path)
+        assert loop(path) == ControlLoop(0.025 if values is NEW_GAIN else 0.1, 500)
+        assert file.read_text(encoding).endswith("other: 0.1}\n")
+
+
+@pytest.mark.parametrize("chosen", ["true", "false"])
+@pytest.mark.parametrize(
+    "markup", ['<xacro:if value="$(arg stiff)">{}</xacro:if>', "<xacro:gain/>"]
+)
+def test_the_patch_holds_over_a_gain_that_a_condition_or_a_macro_makes(tmp_path, markup, chosen):
+    gain = f"<{GAIN}>0.9</{GAIN}>"
+    text = inside(markup.format(gain)).replace(
+        "<link", f'<xacro:macro name="gain">{gain}</xacro:macro><link', 1
+    )
+    text = text.replace("<robot", '<robot xmlns:xacro="http://www.ros.org/wiki/xacro"')
+    path = gz_control.write(tmp_path, text, name="arm.xacro")
+    plain, content, sources = xacro_files.expand(path, {"stiff": chosen})
+    apply(SourceFiles(sources).patch(NEW_GAIN, *opened(plain, content)[1:]), tmp_path)
+    assert opened(*xacro_files.expand(path, {"stiff": chosen})[:2])[1].loop.gain == 0.025
+
+
+@pytest.mark.parametrize(
+    ("kind", "stated", "refused"),
+    [
+        ("joint_state_broadcaster/JointStateBroadcaster", "joints: [elbow]", True),
+        ("velocity_controllers/JointGroupVelocityController", "joints: [elbow]", True),
+        ("forward_command_controller/C", "joints: [elbow]\n    interface_name: effort", True),
+        ("effort_controllers/GripperActionController", "joint: elbow", True),
+        ("pid_controller/PidController", "dof_names: [elbow]\n    command_interface: effort", True),
+        ("position_controllers/JointGroupPositionController", "joints: [elbow]", False),
+        ("makers/OwnController", "joints: [elbow]", False),
+    ],
+)
+def test_a_pid_loop_is_seen_beside_other_controllers(tmp_path, kind, stated, refused):
+    more = f"    other:\n      type: {kind}\nother:\n  ros__parameters:\n    {stated}\n"
+    if stated.startswith("joints"):
+        more += section("arm", "[elbow]\n    command_interfaces: [effort]", "joints")
+    _, plugin, _ = opened(gz_control.write(tmp_path, ARM, 100, more))
+    with pytest.raises(InputError, match="effort") if refused else nullcontext():
+        plugin.check("elbow", Interface.POSITION)

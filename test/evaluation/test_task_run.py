@@ -3,10 +3,12 @@
 import shutil
 
 import pytest
+from support import altered, bags
 from support.commands import in_process
 from support.task_runs import write_part
 
-from simreal_ros import InputError
+from simreal_ros import InputError, validate
+from simreal_ros.data import sources
 from simreal_ros.data.run_folder import RunFolder
 from simreal_ros.evaluation import task_run
 from simreal_ros.evaluation.gate import Gate
@@ -29,10 +31,13 @@ def run(tmp_path):
         ("7-ab success", "success", ""),
         (" 7-ab  True\n", "success", ""),
         ("7-ab False", "failure", ""),
+        ("7-ab success no slip", "success", "no slip"),
+        ("7-ab success: 0.19 m high", "success", "0.19 m high"),
+        ("7-ab failure: no grasp", "failure", "no grasp"),
         ("7-ab FAILURE: it\x1b[2J\nslipped", "failure", "it [2J slipped"),
         ("7-ab unmeasured " + "x" * 10**6, "unmeasured", "x" * 200),
     ],
-    ids=range(5),
+    ids=range(8),
 )
 def test_a_result_is_a_ticket_a_word_and_a_note(text, result, note):
     assert task_run.read_answer(text) == ("7-ab", result, note)
@@ -40,7 +45,13 @@ def test_a_result_is_a_ticket_a_word_and_a_note(text, result, note):
 
 @pytest.mark.parametrize(
     "text",
-    ["", "success", "7-ab", "7-ab 0", "7-ab 1", "7-ab no success", "7-ab success: False"],
+    [
+        *("", "success", "7-ab", "7-ab 0", "7-ab 1", "7-ab no success", "7-ab success: False"),
+        *("7-ab success: False, block at 0.02 m", "7-ab success False it fell", "7-ab success 0.0"),
+        *("7-ab success: None", "7-ab success: tensor(False)", "7-ab success = [False]"),
+        *("7-ab success: np.False_", "7-ab success: 0 it fell", "7-ab success: no, it fell"),
+        *("7-ab success failed", "7-ab success: tensor([0.])"),
+    ],
 )
 def test_a_result_that_could_be_read_in_two_ways_is_refused(text):
     with pytest.raises(InputError, match="is no result"):
@@ -139,3 +150,34 @@ def test_a_default_folder_names_its_namespace(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     graph = task_graph.describe(TaskOptions(namespace="/cell/left"), False)
     assert graph.folder.path.name.endswith("_cell-left")
+
+
+def test_two_continuations_of_one_run_are_not_joined(run, tmp_path, capsys):
+    copy = shutil.copytree(run, tmp_path / "other/grasps")
+    for folder, part in ((run, "here"), (copy, "there")):
+        write_part(folder, "sss", 32, policy="v1", part=part)
+    assert "not one sequence" in in_process(capsys, "gate", run, copy, status=2)["error"]
+
+
+def test_a_run_is_not_resumed_in_another_domain_by_accident(tmp_path, monkeypatch):
+    run = str(write_part(tmp_path / "run", "s", domain=7).path)
+    monkeypatch.delenv("ROS_DOMAIN_ID", raising=False)
+    with pytest.raises(InputError, match=r"ROS domain 7, .* --domain 7"):
+        task_graph.describe(TaskOptions(resume=run), False)
+    assert task_graph.describe(TaskOptions(resume=run, domain=8), False)
+    monkeypatch.setenv("ROS_DOMAIN_ID", "7")
+    assert task_graph.describe(TaskOptions(resume=run), False)
+
+
+def test_every_part_of_a_resumed_run_is_read_as_a_recording(tmp_path):
+    run = tmp_path / "run"
+    for first, start, count in ((1, 0, 50), (2, 60, 0), (3, 90, 70)):
+        times = [start + 0.02 * step for step in range(count)]
+        write_part(run, "s", first, joints=[(t, bags.joint_state(t, elbow=t / 99)) for t in times])
+    (run / "part_4/bag").mkdir(parents=True)
+    whole, part = sources.read(run), sources.read(run / "part_3")
+    assert [len(one.joints["elbow"].position.times) for one in whole.trials] == [50, 70]
+    assert len(part.trials) == 1
+    assert "one of the 4 parts" in " ".join(part.notes)
+    (model := tmp_path / "arm.urdf").write_text(altered.SERVO_URDF)
+    assert "part 2 holds no poses" in " ".join(validate(model, run, engine="mujoco").notes)

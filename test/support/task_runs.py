@@ -27,7 +27,7 @@ def trial_lines(process, count):
     raise AssertionError(f"the run ended after {lines}")
 
 
-def write_part(run, results, first=1, note="", **setup):
+def write_part(run, results, first=1, note="", joints=(), **setup):
     """Adds a part as a kill leaves it. A result is an initial, or ? for a trial under way."""
     run = RunFolder(run)
     folder = run.next_part if run.bag.exists() else run
@@ -37,12 +37,17 @@ def write_part(run, results, first=1, note="", **setup):
     usual = {"version": 1, "part": name, "follows": follows, "namespace": "/", "policy": ""}
     bag.write("/trial/setup", 1, _encode(usual | {"trials": 100, "timeout": 9.0} | setup))
     for trial, result in enumerate(results, first):
-        entry = {"trial": trial, "ticket": f"{trial}-{name}", "part": name}
+        entry = {"trial": trial, "ticket": f"{trial}-{name}", "part": setup.get("part", name)}
         bag.write("/trial/log", 1, _encode(entry | {"result": "begun"}))
         if result != "?":
             ended = {"result": _RESULTS[result], "seconds": 1.5, "note": note}
             bag.write("/trial/log", 1, _encode(entry | ended))
         bag.commit()
+    if joints:
+        bag.add_topic(BagTopic("/joint_states", joints[0][1].__msgtype__, ""))
+    for seconds, state in joints:
+        data = bytes(bags.STORE.serialize_cdr(state, state.__msgtype__))
+        bag.write("/joint_states", bags.EPOCH * 10**9 + round(seconds * 1e9), data)
     bag.commit()
     return folder
 

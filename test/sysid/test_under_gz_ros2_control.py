@@ -164,3 +164,31 @@ def test_a_rate_for_a_description_without_the_plugin_is_refused(tmp_path):
     path = gz_control.write(tmp_path, altered.SERVO_URDF)
     with pytest.raises(InputError, match="drives none of the recorded joints"):
         validate(path, lagging(tmp_path / "log.csv", 0.1, trials=1), update_rate=100)
+
+
+@pytest.mark.parametrize("place", ["include", "merged", "nameless"])
+def test_the_plugin_is_found_wherever_gazebo_takes_it(tmp_path, place):
+    urdf = gz_control.controlled(STRONG, tmp_path / "controllers.yaml").replace(
+        "<gazebo>", '<link name="world"/><joint name="mount" type="fixed">'
+        '<parent link="world"/><child link="base"/></joint><gazebo>'
+    )  # fmt: skip
+    plugin = re.search("<plugin filename.*</plugin>", urdf, re.DOTALL)[0]
+    robot, included = tmp_path / "robot.urdf", f"<uri>{tmp_path}/robot.urdf</uri>"
+    if place == "include":
+        urdf, model = urdf.replace(plugin, ""), f"<include>{included}{plugin}</include>"
+    elif place == "merged":
+        model = f'<model name="cell"><include merge="true">{included}</include></model>'
+    else:
+        urdf, model = re.sub(' name="gz_ros2_control::\\w+"', "", urdf), ""
+    gz_control.write(tmp_path, urdf, 20)
+    world = tmp_path / "world.sdf"
+    world.write_text(f'<sdf version="1.10"><world name="w">{model}</world></sdf>')
+    in_gazebo, _ = stepped(world if model else robot, 0.5)
+    assert in_gazebo["elbow"][40] == pytest.approx(0.5 * (1 - 0.9**4), abs=0.005)
+
+
+def test_a_mimic_that_ros2_control_switches_off_does_not_follow(tmp_path):
+    urdf = gz_control.controlled(STRONG.replace("</robot>", FINGER))
+    urdf = urdf.replace('<joint name="knuckle"><', '<joint name="knuckle" mimic="false"><')
+    in_gazebo, _ = stepped(gz_control.write(tmp_path, urdf), 0.5, joints=("elbow", "knuckle"))
+    assert in_gazebo["knuckle"][-1] == pytest.approx(0, abs=0.01)

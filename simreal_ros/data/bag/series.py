@@ -1,5 +1,6 @@
 """Reads a bag as a ``Recording``: the poses, joints and IMU on its topics, all on one clock."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,12 +8,13 @@ from simreal_ros.common.errors import InputError, listed
 from simreal_ros.data.bag import commands, duplicates
 from simreal_ros.data.bag.commands import CommandTopics
 from simreal_ros.data.bag.imu import IMU, ImuTopic
-from simreal_ros.data.bag.joints import JointTopics, measured
+from simreal_ros.data.bag.joints import JointTopics, holds_states, measured
 from simreal_ros.data.bag.poses import PoseTopics, body_names, holds_poses
 from simreal_ros.data.bag.reader import BagReader
 from simreal_ros.data.bag.twists import TWISTS
 from simreal_ros.data.clocks import ARRIVAL, STAMP, BagClock
 from simreal_ros.data.recording import Recording, Selection, Trial
+from simreal_ros.data.run_folder import RunFolder
 
 
 class BagTopics(NamedTuple):
@@ -25,8 +27,34 @@ class BagTopics(NamedTuple):
 
 
 def read_bag(path: Path, selection: Selection) -> Recording:
-    """Reads all the selected bodies and joints of a bag, as one trial."""
-    bag = BagReader(path)
+    """Reads all the selected bodies and joints of a bag, as one trial.
+
+    The folder of a resumed run gives a trial for each of its parts that has any.
+    """
+    parts = RunFolder.holding(path.parent if path.is_file() else path).parts
+    if not parts[1:] or not path.samefile(parts[0].path):
+        recording = _read_one(BagReader(path), selection)
+        if parts[1:]:
+            recording.notes.append(
+                f"this is one of the {len(parts)} parts of a run: for all, give {parts[0].path}"
+            )
+        return recording
+    whole = Recording()
+    for number, part in enumerate(parts, 1):
+        bag = BagReader(part.bag) if part.is_recorded else None
+        if bag and any(holds_poses(c) or holds_states(c, selection) for c in bag.channels()):
+            one = _read_one(bag, selection)
+            whole.trials.append(replace(one.trials[0], name=number))
+            whole.notes += [f"part {number}: {note}" for note in one.notes]
+            whole.hint = whole.hint or one.hint
+        else:
+            whole.notes.append(f"part {number} holds no poses and no joint states")
+    if not whole.trials:
+        raise InputError(f"no part of the run in {path} holds poses or joint states")
+    return whole
+
+
+def _read_one(bag: BagReader, selection: Selection) -> Recording:
     check_selection(bag, selection)
     topics, repeated = duplicates.read_once(bag, lambda: collectors(bag, selection))
     return assemble(bag, selection, topics, repeated)[0]

@@ -11,6 +11,7 @@ from simreal_ros.common.text import read_bytes, read_text
 from simreal_ros.engines.gazebo import ros2_control
 from simreal_ros.engines.gazebo.parameters import JOINT_KEYS, SdfJointDynamics, set_in
 from simreal_ros.engines.gazebo.ros2_control import ControlPlugin
+from simreal_ros.engines.gazebo.ros_parameters import StatedParameter
 from simreal_ros.engines.model_files import MAX_BYTES, URDF
 from simreal_ros.engines.parameters import Values, written
 from simreal_ros.engines.xml_edits import XmlDocument, XmlNode
@@ -49,14 +50,24 @@ class SourceFiles:
                     set_in(document, urdf, axis, [tag], keyed)
                 for kind in (kind for kinds in JOINT_KEYS.values() for kind in kinds):
                     left.pop(f"{name}.{kind}", None)
+        in_yaml = dict[str, tuple[StatedParameter, str]]()
         for gain in plugin.changed(values).values():
             places = [(d, p) for d in documents.values() for p in ros2_control.plugins_in(d.root)]
             for document, node in places:
                 ros2_control.state_gain(document, node, gain)
             if stated := plugin.stated_gain:
-                texts[stated.file.resolve()] = _with_value(stated.file, stated.span, gain)
-            if places or stated:
+                in_yaml[plugin.parameters[0].name] = stated, ros2_control.gain_text(gain)
+            elif places:
                 del left[plugin.parameters[0].name]
+        if not (stated := plugin.stated_rate) or stated.text != str(plugin.loop.rate):
+            left["update_rate"] = plugin.loop.rate  # the user's, for which the values hold
+            if stated and stated.text.isdigit():
+                in_yaml["update_rate"] = stated, str(plugin.loop.rate)
+        for file in dict.fromkeys(stated.file for stated, _ in in_yaml.values()):
+            own = {name: one for name, one in in_yaml.items() if one[0].file == file}
+            if pair := _with_values(file, list(own.values())):
+                texts[file.resolve()] = pair
+                left = {name: value for name, value in left.items() if name not in own}
         texts |= {path: (one.content, one.edited()) for path, one in documents.items()}
         return b"".join(_diff({path: t for path, t in texts.items() if t[0] != t[1]}, left))
 
@@ -77,14 +88,21 @@ def _joint(
     return found[0] if len(found) == 1 else None
 
 
-def _with_value(file: Path, span: tuple[int, int], gain: float) -> tuple[bytes, bytes]:
-    """A parameter file before and after, with its own line endings."""
+def _with_values(
+    file: Path, values: Sequence[tuple[StatedParameter, str]]
+) -> tuple[bytes, bytes] | None:
+    """A parameter file before and after, with every other byte as it was. None for UTF-16."""
     old, text = read_bytes(file, MAX_BYTES), read_text(file, MAX_BYTES)
-    row, lines = len(text[: span[0] + 1].splitlines()) - 1, old.splitlines(keepends=True)
-    head, mark, comment = lines[row].partition(b"#")
-    value = ros2_control.gain_text(gain).encode()
-    lines[row] = value.join(head.rsplit(text[slice(*span)].encode(), 1)) + mark + comment
-    return old, b"".join(lines)
+    if b"\0" in old:
+        return None
+    new = old
+    for stated, value in sorted(values, key=lambda one: one[0].span, reverse=True):
+        # A number is the same in each encoding, so its place among its like is too.
+        like = f"(?={re.escape(stated.text)})"
+        rank = [one.start() for one in re.finditer(like, text)].index(stated.span[0])
+        at = list(re.finditer(like.encode(), old))[rank].start()
+        new = new[:at] + value.encode() + new[at + len(stated.text) :]
+    return old, new
 
 
 def _diff(texts: Mapping[Path, tuple[bytes, bytes]], left: Values) -> Iterator[bytes]:

@@ -19,6 +19,7 @@ from simreal_ros.common.errors import InputError, listed
 from simreal_ros.data.recording import Interface
 from simreal_ros.engines.gazebo.controller import ControlLoop
 from simreal_ros.engines.gazebo.ros_parameters import ParameterFiles
+from simreal_ros.engines.gazebo.sdf import ModelInstance
 from simreal_ros.engines.model_files import ModelEdits, ModelFiles
 from simreal_ros.engines.parameters import Parameter, ParameterSet, Values
 from simreal_ros.engines.xml_edits import XmlDocument, XmlNode
@@ -28,6 +29,9 @@ OVERLAY = "gz_ros2_control.yaml"
 _DEFAULT_GAIN, _LEAST_GAIN = "0.1", 1e-4
 _FASTEST = 100_000  # Hz
 _PLUGINS = ("GazeboSimROS2ControlPlugin", "IgnitionROS2ControlPlugin")
+_LIBRARY = re.compile("(gz|ign)_ros2_control-system")
+_JOINT_LISTS = ("command_joints", "joints", "dof_names", "joint")  # as controllers name them
+_TAKES_NO_POSITIONS = re.compile("Broadcaster|JointGroup(Velocity|Effort)")
 _HARDWARE = ("gz_ros2_control/GazeboSimSystem", "ign_ros2_control/IgnitionSystem")
 _FIND = re.compile(r"^(?:file://)?\$\(find(?:-pkg-share)? +([^\s)]+) *\)")
 _NAME_THEM = "Name the controllers' YAML with --controllers, or give its rate with --update-rate"
@@ -56,15 +60,31 @@ class LaunchArguments:
 
 def plugins_in(node: XmlNode) -> list[XmlNode]:
     """The gz_ros2_control plugins under an element."""
-    return [one for one in node.below("plugin") if one.name.endswith(_PLUGINS)]
+    return list(filter(_is_the_plugin, node.below("plugin")))
+
+
+def plugins_of(model: ModelInstance) -> list[XmlNode]:
+    """The gz_ros2_control plugins that drive a model's own joints."""
+    return list(filter(_is_the_plugin, model.plugins))
+
+
+def _is_the_plugin(node: XmlNode) -> bool:
+    """Without a name, Gazebo takes the one system in the library."""
+    library = _LIBRARY.search(node.attributes.get("filename", ""))
+    return node.name.endswith(_PLUGINS) if node.name else bool(library)
 
 
 def state_gain(document: XmlDocument, plugin: XmlNode, gain: float) -> None:
-    """Write a gain into a plugin's element."""
-    if stated := plugin.at(GAIN):
+    """Write a gain into a plugin's element, ahead of any that xacro makes: the first holds."""
+    markup = f"<{GAIN}>{gain_text(gain)}</{GAIN}>"
+    for stated in plugin.below(GAIN):
         document.set_text(stated, gain_text(gain))
-    else:
-        document.add_line(plugin, f"<{GAIN}>{gain_text(gain)}</{GAIN}>")
+    makers = [one for one in plugin.children if one.tag == GAIN or one.tag.startswith("xacro:")]
+    if not makers:
+        document.add_line(plugin, markup)
+    elif makers[0].tag != GAIN:
+        before = document.content[: makers[0].start]
+        document.replace(len(before), len(before), markup + before[len(before.rstrip()) :].decode())
 
 
 def gain_text(gain: float) -> str:
@@ -79,6 +99,7 @@ class ControlPlugin(ParameterSet):
         node: Its element.
         loop: Its law, with the description's own gain.
         stated_gain: The gain in the parameter files, if they have one.
+        stated_rate: The rate in them, likewise.
         notes: For the user.
 
     Raises:
@@ -98,7 +119,8 @@ class ControlPlugin(ParameterSet):
         name = f"{namespace}/{node.value('controller_manager_name', default='controller_manager')}"
         self._manager = manager = self._stated.of(name)
         self.stated_gain = self._stated.of(f"{namespace}/gz_ros_control").get(GAIN)
-        self._rate_key = manager["update_rate"].key if "update_rate" in manager else name
+        self.stated_rate = manager.get("update_rate")
+        self._rate_key = self.stated_rate.key if self.stated_rate else name
         limiter = manager.get("enforce_command_limits")
         self.loop = ControlLoop(
             self._gain(),
@@ -136,6 +158,11 @@ class ControlPlugin(ParameterSet):
     def lists(self, joint: str) -> bool:
         """Whether it drives a joint. An SDF may leave ``<ros2_control>`` to the robot's URDF."""
         return not self._robot.at("ros2_control") or any(self._entries(joint))
+
+    def frees(self, mimic: str) -> bool:
+        """Whether ``<ros2_control>`` keeps a joint from following its leader."""
+        switches = (entry.attributes.get("mimic", "") for _, entry in self._entries(mimic))
+        return "false" in map(str.lower, switches)
 
     def offer_gain(self, joint: str) -> None:
         """Make the gain a parameter, since this joint takes positions. Beyond 1 it overshoots."""
@@ -175,8 +202,8 @@ class ControlPlugin(ParameterSet):
         nodes = {key: {GAIN: float(gain_text(loop.gain))}}
         if self._launch.update_rate:
             nodes.setdefault(self._rate_key, {})["update_rate"] = loop.rate
-        heading = (
-            "# Append this to the controllers' YAML, or name it in a last <parameters>.\n"
+        heading = (  # on a line of its own, even if the file before it lacks a last newline
+            "\n# Append this to the controllers' YAML, or name it in a last <parameters>.\n"
             f"# The gain holds at an update_rate of {loop.rate} Hz.\n"
         )
         sections = {key: {"ros__parameters": stated} for key, stated in nodes.items()}
@@ -216,7 +243,7 @@ class ControlPlugin(ParameterSet):
         return gain
 
     def _rate(self, manager: str, files: Sequence[Path]) -> int:
-        if not (stated := self._manager.get("update_rate")):
+        if not (stated := self.stated_rate):
             where = listed([str(file) for file in files]) if files else self._source
             raise InputError(f"no update_rate of {manager} is in {where}. {_NAME_THEM}")
         if not (re.fullmatch(r"[1-9]\d{0,5}", stated.text) and int(stated.text) <= _FASTEST):
@@ -239,10 +266,23 @@ class ControlPlugin(ParameterSet):
             yield from ((system, one) for one in system.all("joint") if one.name == joint)
 
     def _sent_by_controllers(self, joint: str) -> list[str]:
-        """The interfaces that a joint's controllers command, if each of them states its own."""
-        own = [
-            stated.get("command_interfaces")
-            for stated in self._stated.by_key.values()
-            if "joints" in stated and joint in stated["joints"].words
-        ]
-        return sorted({word for one in own if one for word in one.words}) if all(own) else []
+        """The interfaces that a joint's controllers command, of those that take positions.
+
+        It is empty unless that is known of each.
+        """
+        found = set[str]()
+        for key, stated in self._stated.by_key.items():
+            lists = [stated[one].words for one in _JOINT_LISTS if one in stated]
+            if joint not in next(filter(None, lists), []):
+                continue
+            typed = stated.get("type") or self._manager.get(f"{key.rpartition('/')[2]}.type")
+            kind, forwarded = typed.text if typed else "", stated.get("interface_name")
+            if _TAKES_NO_POSITIONS.search(kind) or (forwarded and forwarded.words != ["position"]):
+                continue
+            if sent := stated.get("command_interfaces") or stated.get("command_interface"):
+                found.update(sent.words)
+            elif "effort_controllers/" in kind:
+                found.add("effort")
+            else:
+                return []
+        return sorted(found)

@@ -21,18 +21,15 @@ _WILDCARDS = {"*": r"/\w+", "**": r"(/\w+)*"}
 class StatedParameter(NamedTuple):
     """A parameter in a file, under the ``key`` that names its nodes.
 
-    ``words`` are a list's items, or the one value. ``span`` bounds its characters in the file.
+    ``words`` are a list's items, or the one value. ``text`` is that as it is written, with any
+    quotes, and ``span`` bounds it in the file.
     """
 
     file: Path
     key: str
     words: list[str]
+    text: str
     span: tuple[int, int]
-
-    @property
-    def text(self) -> str:
-        """The value as it is written."""
-        return " ".join(self.words)
 
 
 class ParameterFiles:
@@ -58,9 +55,8 @@ class ParameterFiles:
                 key = "/" + "/".join(part.strip("/") for part in path[:at])
                 items = node.value if isinstance(node, yaml.SequenceNode) else [node]
                 words = [one.value for one in items if isinstance(one, yaml.ScalarNode)]
-                stated = StatedParameter(
-                    file, key, words, (node.start_mark.index, node.end_mark.index)
-                )
+                span = node.start_mark.index, node.end_mark.index
+                stated = StatedParameter(file, key, words, text[slice(*span)], span)
                 self.by_key.setdefault(key, {})[".".join(path[at + 1 :])] = stated
 
     def of(self, node: str) -> dict[str, StatedParameter]:

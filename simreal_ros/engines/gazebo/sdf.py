@@ -44,7 +44,8 @@ class ModelInstance:
     """One model in the world. A file that is included twice gives two, which share their nodes.
 
     ``path`` is the names of the models around it, and then its own. ``position`` is its origin in
-    the world, by the sum of the poses' translations alone.
+    the world, by the sum of the poses' translations alone. Its ``plugins`` are also those that an
+    ``<include>`` adds to it, or merges into it.
     """
 
     path: tuple[str, ...]
@@ -53,6 +54,7 @@ class ModelInstance:
     position: Floats
     links: list[XmlNode] = field(default_factory=list)
     joints: list[XmlNode] = field(default_factory=list)
+    plugins: list[XmlNode] = field(default_factory=list)
 
     @property
     def urdf(self) -> bool:
@@ -167,10 +169,12 @@ class SdfModel:
         found = ModelInstance((*around, name or model.name), model, static, position)
         found.static |= any(block.value("static") in ("true", "1") for block in model.all("gazebo"))
         yield found
-        pending = list(model.children)
+        pending = model.children + (node.all("plugin") if node is not model else [])
         for child in pending:
             if child.attributes.get("merge") == "true" and (merged := self._model(child)):
-                pending += merged.children
+                pending += merged.children + child.all("plugin")
+            elif child.tag in ("plugin", "gazebo"):
+                found.plugins += child.all("plugin") if child.tag == "gazebo" else [child]
             elif child.tag in ("link", "joint"):
                 (found.links if child.tag == "link" else found.joints).append(child)
             else:

@@ -204,7 +204,7 @@ class GazeboSimulator(Simulator):
         model = SdfModel(path, content)
         files = model.files
         if not (files.delay or files.offsets) or not any(
-            ros2_control.plugins_in(one.node) for one in model.instances
+            map(ros2_control.plugins_of, model.instances)
         ):
             return model
         self.notes.append(
@@ -257,13 +257,7 @@ class GazeboSimulator(Simulator):
         self, instance: ModelInstance, own: list[str], logs: dict[str, list[JointSeries]]
     ) -> None:
         """Put a recorded model's joints under its gz_ros2_control plugin, if it has one."""
-        nested = [
-            node
-            for one in self._model.instances
-            if one.path[: len(instance.path)] == instance.path and one.node is not instance.node
-            for node in ros2_control.plugins_in(one.node)
-        ]
-        nodes = [node for node in ros2_control.plugins_in(instance.node) if node not in nested]
+        nodes = ros2_control.plugins_of(instance)
         own = [name for name in own if not self._drives[name].controller.stated]
         if not (nodes and logs.keys() & own):
             return
@@ -281,6 +275,9 @@ class GazeboSimulator(Simulator):
                 plugin.check(name, drive.interface)
                 if drive.interface is Interface.POSITION:
                     plugin.offer_gain(name)
+            if drive.mimic and plugin.frees(name):
+                drive = JointDrive(drive.controller, None)
+                self.notes.append(f"'{name}' is no mimic, since <ros2_control> switches that off")
             if plugin.lists(name) and drive.mimic and drive.mimic.offset:
                 drive = drive._replace(mimic=drive.mimic._replace(offset=0.0))
                 self.notes.append(f"gz_ros2_control ignores the offset of the mimic '{name}'")

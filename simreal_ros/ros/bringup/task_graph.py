@@ -1,5 +1,6 @@
 """The graph for trials of the user's own task: ``simreal trials`` and ``trials.launch.py``."""
 
+import os
 import posixpath
 import re
 import secrets
@@ -143,6 +144,12 @@ def _resumed(given: TaskOptions) -> tuple[TaskOptions, RunFolder, list[task_run.
                 f"the run's '{name}' is {own or 'unset'}, and cannot become {value}: leave it out, "
                 "or start a new run"
             )
+    here = os.environ.get("ROS_DOMAIN_ID", "").strip().lstrip("0") or "0"
+    if given.domain is None and setup.domain is not None and here != str(setup.domain):
+        raise InputError(
+            f"the run was in ROS domain {setup.domain}, and another robot may listen in {here}: "
+            f"set ROS_DOMAIN_ID={setup.domain}, or give --domain {setup.domain}"
+        )
     trials = given.trials or setup.trials
     _check_unfinished(run, trials)
     topics = (*setup.topics.split(), *given.topics)

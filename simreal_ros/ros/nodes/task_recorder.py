@@ -33,6 +33,7 @@ class TaskRecorderNode(RecordingNode):
             options.trials or 0,
             options.timeout or 0.0,
             " ".join(named),
+            self.context.get_domain_id(),
         )
         own = {
             posixpath.join(namespace, one.name): one for one in (topics.TASK_SETUP, topics.TASK_LOG)
