@@ -196,8 +196,11 @@ def _has_data(bag: Path) -> bool:
 
 
 def _begins_with_setup(bag: Path) -> bool:
-    if bag.suffix == ".mcap" or any(bag.glob("*.mcap")):
-        with suppress(InputError):  # whoever reads it next says what is wrong
+    """A bag that was converted or compressed is slow to open, so its metadata is asked first."""
+    with suppress(InputError, OSError):  # whoever reads it next says what is wrong
+        plain = bag.suffix == ".mcap" or any(bag.glob("*.mcap"))
+        folder = bag if bag.is_dir() else bag.parent
+        if plain or _SETUP.encode() in (folder / BAG_METADATA).read_bytes():
             first = next(BagReader(bag).messages(), None)
             return bool(first and first.topic.endswith(_SETUP))
     return False

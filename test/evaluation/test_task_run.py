@@ -9,6 +9,7 @@ from support.task_runs import write_part
 
 from simreal_ros import InputError, validate
 from simreal_ros.data import sources
+from simreal_ros.data.bag.reader import BagReader
 from simreal_ros.data.run_folder import RunFolder
 from simreal_ros.evaluation import task_run
 from simreal_ros.evaluation.gate import Gate
@@ -181,3 +182,14 @@ def test_every_part_of_a_resumed_run_is_read_as_a_recording(tmp_path):
     assert "one of the 4 parts" in " ".join(part.notes)
     (model := tmp_path / "arm.urdf").write_text(altered.SERVO_URDF)
     assert "part 2 holds no poses" in " ".join(validate(model, run, engine="mujoco").notes)
+
+
+@pytest.mark.parametrize("form", [("sqlite3", None), ("mcap", "file")])
+def test_a_converted_bag_has_the_same_trials(tmp_path, capsys, form):
+    topics = {}
+    for at, one in enumerate(BagReader(write_part(tmp_path / "run", "ssf?").bag).messages()):
+        message = bags.STORE.deserialize_cdr(one.data, "diagnostic_msgs/msg/DiagnosticArray")
+        topics.setdefault(one.topic, []).append((at, message))
+    converted = bags.record(tmp_path / "converted", topics, *form)
+    found = in_process(capsys, "gate", converted, "--require", 0.5, status=3)
+    assert (found["trials"], found["successes"], found["unmeasured"]) == (4, 2, 1)
