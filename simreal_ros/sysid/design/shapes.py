@@ -123,13 +123,13 @@ class ArmShapes:
         """Points in its body's frame, whose hull is about the geom."""
         around = np.array([one for one in itertools.product((-1, 0, 1), repeat=3) if any(one)])
         around = around / np.linalg.norm(around, axis=1, keepdims=True)
-        balls = tree._spheres(self.model, geom)
+        balls = tree.spheres_of(self.model, geom)
         return np.vstack(
             [centre + radius * around if radius else centre for centre, radius in balls]
         )
 
     def _near(self, qpos: Floats, reaches: Floats) -> Iterator[tuple[Gap, Floats]]:
-        """Each gap with its nearest points. The model is in that pose until the next is asked for."""
+        """Each gap with its nearest points. The model stays in that pose until the next gap."""
         m, (first, second), ends = self.model, self._pairs.T, np.empty(6)
         planes = np.flatnonzero(m.geom_type[first] == int(_GEOM.mjGEOM_PLANE))
         bounds = m.geom_rbound[first] + m.geom_rbound[second] + reaches
@@ -163,7 +163,7 @@ class ArmShapes:
         most = distances.max(axis=0)
         changes = (np.ptp(distances, axis=0) > _STILL) | (most == 2 * wanted)
         planes = m.geom_type[self._pairs[:, 0]] == int(_GEOM.mjGEOM_PLANE)
-        for pair in np.flatnonzero(planes & changes & (most < _TOUCHING)):
+        for pair in np.flatnonzero(planes & changes & (most < _TOUCHING)).tolist():
             raise InputError(
                 f"{self.described(pair)} meet in every pose. If the table is not at a height of "
                 f"{self.table:g} m in the model, give --table HEIGHT, or --table none"
@@ -173,13 +173,18 @@ class ArmShapes:
         self._pairs, self.required = self._pairs[kept], np.minimum(wanted, most / 2)[kept]
 
     def _joined(self) -> Flags:
-        """The pairs whose links share a joint, or that the model says may overlap."""
+        """The pairs whose links share a joint, or that the model says may overlap.
+
+        A rod is too rough a shape to tell whether it meets the next link but one, as in a wrist.
+        """
         m = self.model
         bodies = np.sort(m.geom_bodyid[self._pairs], axis=1)
         welds = m.body_weldid[bodies]
         parents = m.body_weldid[m.body_parentid[welds]]
         excluded = np.isin((bodies[:, 0] << 16) + bodies[:, 1], m.exclude_signature)
-        return np.asarray((parents == welds[:, ::-1]).any(axis=1) | excluded)
+        beyond = (m.body_weldid[m.body_parentid[parents]] == welds[:, ::-1]).any(axis=1)
+        beyond &= np.isin(bodies, self._bare).any(axis=1)
+        return np.asarray((parents == welds[:, ::-1]).any(axis=1) | beyond | excluded)
 
     def _links(self, m: mujoco.MjModel) -> Indices:
         """For each body, the first one that it is welded to within its own robot."""
@@ -190,7 +195,7 @@ class ArmShapes:
         links, able = self._links(m)[m.geom_bodyid], mjcf.can_collide(m)
         kept = able | ~self._own[m.geom_bodyid] | ~np.isin(links, links[able])
         rough = np.isin(m.geom_type, [int(_GEOM.mjGEOM_HFIELD), int(_GEOM.mjGEOM_SDF)])
-        for geom in np.flatnonzero(kept & rough):
+        for geom in np.flatnonzero(kept & rough).tolist():
             raise InputError(
                 f"{self._label(geom)} is a height field or an SDF, whose distance from the arm "
                 "cannot be checked. Put a box around it, in a copy of the model"
@@ -200,7 +205,8 @@ class ArmShapes:
     def _add_capsules(self, spec: mujoco.MjSpec, m: mujoco.MjModel, reach: float) -> None:
         links, bare = self._links(m), []
         bodies = spec.bodies
-        for body in np.flatnonzero(self._own & ~np.isin(links, links[m.geom_bodyid])).tolist():
+        self._bare = np.flatnonzero(self._own & ~np.isin(links, links[m.geom_bodyid]))
+        for body in self._bare.tolist():
             mass, children = m.body_mass[body], m.body_pos[m.body_parentid == body]
             rod = np.sqrt(2 * m.body_inertia[body].min() / mass) if mass else 0.0
             radius = np.clip(_THICKER * rod, _THINNEST, max(_THICKEST * reach, _THINNEST))
