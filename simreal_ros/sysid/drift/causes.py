@@ -52,8 +52,8 @@ class Cause(NamedTuple):
         """A change of all drives as one for each joint. Any other stays as it is."""
         if self.part != ALL:
             return [self]
-        terms = ((*name.rsplit(".", 1), column) for name, column in self.named.items())
-        return [Cause(DRIVE, joint, np.array([k]), {term: k}) for joint, term, k in terms]
+        terms = ((name.rsplit(".", 1), column) for name, column in self.named.items())
+        return [Cause(DRIVE, joint, np.array([k]), {term: k}) for (joint, term), k in terms]
 
     def __str__(self) -> str:
         named = {PAYLOAD: "a payload", DELAY: "the delay", OUTSIDE: "an outside force"}
