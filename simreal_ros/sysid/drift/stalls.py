@@ -20,7 +20,7 @@ _UNUSUAL = 2.0  # times the usual gap
 
 
 class Stalls:
-    """Counts the stretches in which each servo is far from its command, and the model is not.
+    """Counts the stretches in which each servo stands far from its command, unlike the model.
 
     Args:
         balance: Its joints of known effort are watched.
@@ -53,13 +53,14 @@ class Stalls:
             switch = log.channels.get("torque_enable")
             if np.ptp(goals) < least / 2 or (switch and not switch.values.all()):
                 continue
-            key, behind, side = (
-                "sliding" if joint.sliding else "joints",
-                goals - log.position.values,
-                0.0,
-            )
+            key, side = "sliding" if joint.sliding else "joints", 0.0
+            behind = goals - log.position.values
+            # One that moves, but lags, may only be at a pace which the model was never fitted to.
+            still = np.ptp(log.position.values) < min(least, np.ptp(goals) / 2)
+            fallen = abs(behind.mean()) > np.ptp(goals)
             bound = max(least, _UNUSUAL * usual.get(key, 0.0))
-            if (distance := float(np.sqrt(np.mean(behind**2)))) > bound:
+            distance = float(np.sqrt(np.mean(behind**2)))
+            if (still or fallen) and distance > bound:
                 errors = replayed() if errors is None else errors
                 if errors.get(name, {}).get(key, 0.0) > max(bound, distance / 2):
                     side = float(np.sign(behind.mean()))
