@@ -48,8 +48,8 @@ def walked(seed: int) -> tuple[Any, Path]:
     return truth, written(found).parent
 
 
-def walking(count: int = 12, first: int = 200) -> None:
-    """The fit and the prediction were developed on seeds below 200."""
+def walking(count: int = 12, first: int = 500) -> None:
+    """The fit and the prediction were developed on seeds below 500."""
     import score
 
     def results(seed: int) -> list[float]:
