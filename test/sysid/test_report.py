@@ -68,6 +68,7 @@ def walked(count, diverges=False):
     simulator = SimpleNamespace(
         tree=rigid_body_tree(model, names, model.qpos0, free=True),
         standing="trunk",
+        self_contained=False,
         joints=names,
         files=SimpleNamespace(delay=0.0, offsets={}),
         copy=lambda *_: {},

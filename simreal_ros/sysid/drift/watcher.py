@@ -320,7 +320,10 @@ class Watcher:
         if finding.causes:
             self.model, moved = self.model.refitted(finding, balance)
         after = self._replayed(since) if moved else before
-        if self.fault and not _bears_out(before, after):
+        # Measured efforts weigh a payload, however wrong the model's servos are.
+        kinds = {cause.kind for cause in finding.causes}
+        weighed = kinds == {causes.PAYLOAD} and np.isfinite(balance.scales).any()
+        if self.fault and not (weighed or _bears_out(before, after)):
             self.model = old
             return None
         self.gap, self._reported = after.error if after else self.gap, True
