@@ -28,9 +28,10 @@ from simreal_ros.engines.simulator import interpolated
 from simreal_ros.sysid import residuals, splits
 from simreal_ros.sysid.conditions import Conditions
 from simreal_ros.sysid.design import designer, rehearsal
-from simreal_ros.sysid.design.information import IDENTIFIABLE, Knowledge
+from simreal_ros.sysid.design.information import Knowledge
 from simreal_ros.sysid.design.search import BANDWIDTH
 from simreal_ros.sysid.design.surrogate import Surrogate
+from simreal_ros.sysid.identification import IDENTIFIABLE
 from simreal_ros.sysid.objective import Objective, ParameterSpace
 from simreal_ros.sysid.rollouts import rollout_runner
 from simreal_ros.sysid.uncertainty import Linearised

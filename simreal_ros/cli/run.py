@@ -10,7 +10,6 @@ from click.core import ParameterSource
 
 from simreal_ros.cli import flags, output, sources
 from simreal_ros.common.documents import Document
-from simreal_ros.common.errors import SimrealError
 from simreal_ros.evaluation import gate
 from simreal_ros.evaluation.conclusion import Conclusion, TrialTally, Verdict
 from simreal_ros.pushing.analysis.audit import Audit
@@ -86,15 +85,10 @@ def _run(as_json: bool, **options: Any) -> int:
     described, launcher = prepare(
         Settings(**options, keyboard="-", verdict_as_status=False), as_json
     )
-    conclusion = Conclusion()
-    try:
+    with launcher.concluding() as conclude:
         supervise(described, launcher)
         conclusion, status = _summarise(described, launcher.interrupted, as_json)
-    except (SimrealError, OSError) as error:
-        conclusion = Conclusion(failure=str(error))
-        raise
-    finally:
-        launcher.conclude(conclusion)
+        conclude(conclusion)
     return status
 
 

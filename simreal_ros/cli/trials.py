@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from simreal_ros.cli import flags, output
-from simreal_ros.common.errors import SimrealError
 from simreal_ros.data.run_folder import RunFolder
 from simreal_ros.evaluation import result_tables, task_run
 from simreal_ros.evaluation.conclusion import Conclusion, TrialTally, Verdict
@@ -37,15 +36,10 @@ def trials(as_json: bool, **given: Any) -> int:
     domain = environment.get("ROS_DOMAIN_ID") or 0
     output.note(f"Recording to {graph.folder.path}, ROS_DOMAIN_ID={domain}")
     launcher = supervisor.Supervisor(graph, partial(click.echo, err=as_json), output.note)
-    conclusion = Conclusion()
-    try:
+    with launcher.concluding() as conclude:
         launcher.run(environment)
         conclusion, status = _summarise(graph.folder.run, launcher.interrupted, as_json)
-    except (SimrealError, OSError) as error:
-        conclusion = Conclusion(failure=str(error))
-        raise
-    finally:
-        launcher.conclude(conclusion)
+        conclude(conclusion)
     return status
 
 

@@ -9,9 +9,8 @@ import click
 
 from simreal_ros.cli import flags, output
 from simreal_ros.common.documents import Document
-from simreal_ros.common.errors import InputError, SimrealError
+from simreal_ros.common.errors import InputError
 from simreal_ros.common.paths import user_path
-from simreal_ros.evaluation.conclusion import Conclusion
 from simreal_ros.ros.bringup import isolation, supervisor, watch_graph
 from simreal_ros.sysid.drift import wording
 from simreal_ros.sysid.drift.options import NODE, WatchOptions
@@ -57,16 +56,11 @@ def _recorded(options: WatchOptions, source: Path, show: supervisor.Printer) -> 
 def _live(options: WatchOptions, show: supervisor.Printer) -> Document:
     graph = watch_graph.describe(options)
     supervisor.require_ros()
-    launcher, conclusion = supervisor.Supervisor(graph, show, output.note), Conclusion()
+    launcher = supervisor.Supervisor(graph, show, output.note)
     environment, out = isolation.users_network(options.domain), Path(graph.nodes[NODE]["out"])
     output.note(f"listening in ROS_DOMAIN_ID={environment.get('ROS_DOMAIN_ID', 0)}. Ctrl-C ends it")
-    try:
+    with launcher.concluding():
         launcher.run(environment)
-    except (SimrealError, OSError) as error:
-        conclusion = Conclusion(failure=str(error))
-        raise
-    finally:
-        launcher.conclude(conclusion)
     if not (out / SUMMARY_FILE).exists():  # it had barely started
         raise click.Abort
     summary: Document = json.loads((out / SUMMARY_FILE).read_bytes())

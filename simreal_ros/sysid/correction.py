@@ -13,13 +13,14 @@ from simreal_ros.common.documents import Document
 from simreal_ros.common.errors import InputError
 from simreal_ros.common.paths import user_path
 from simreal_ros.common.text import read_text
+from simreal_ros.engines.model_files import ModelCopy
 from simreal_ros.engines.parameters import DELAY, Values
 from simreal_ros.engines.simulator import Simulator
 from simreal_ros.sysid.actuator_parts import FittedActuators
 from simreal_ros.sysid.distribution import Distribution
 from simreal_ros.sysid.logged import LoggedJoint
 from simreal_ros.sysid.rollouts import offsets_in
-from simreal_ros.sysid.stored_model import StoredModel
+from simreal_ros.sysid.stored_model import StoredModel, beside
 
 if TYPE_CHECKING:
     from mujoco import MjModel
@@ -196,6 +197,12 @@ class Correction:
     def simulator(self) -> Simulator:
         """The model as it came, in its engine. It is no part of the public interface."""
         return self._source.original if isinstance(self._source, StoredModel) else self._source
+
+    def _files(self, folder: Path) -> tuple[ModelCopy, ModelCopy]:
+        """The corrected model's files in a folder, and those that ``load`` needs beside them."""
+        corrected = self.simulator.copy(self.values, folder)
+        kept, listing = beside(corrected, self.simulator.copy({}, folder), folder)
+        return corrected, kept | {folder / RESULT_FILE: self._document(listing)}
 
     def _document(self, files: Document) -> bytes:
         """The result file, in which ``files`` say where the model is."""

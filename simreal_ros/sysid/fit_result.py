@@ -12,8 +12,7 @@ from simreal_ros.common.paths import user_path
 from simreal_ros.data.run_folder import write_all
 from simreal_ros.engines.model_files import ModelCopy
 from simreal_ros.engines.rigid_body import RigidBodyTree
-from simreal_ros.sysid import stored_model
-from simreal_ros.sysid.correction import RESULT_FILE, Correction
+from simreal_ros.sysid.correction import Correction
 from simreal_ros.sysid.validation import Validation
 from simreal_ros.sysid.verdict import BETTER, VerdictName
 
@@ -108,10 +107,7 @@ class FitResult(Correction):
             force: As for ``save``.
         """
         self._check_accepted(force)
-        model, place = self.simulator, user_path(folder)
-        corrected = model.copy(self.values, place)
-        kept, listing = stored_model.beside(corrected, model.copy({}, place), place)
-        added = kept | {place / RESULT_FILE: self._document(listing)}
+        corrected, added = self._files(user_path(folder))
         if clash := corrected.keys() & added.keys():
             raise InputError(
                 f"the model's own {min(clash).name} has the name of a result: rename it"

@@ -37,7 +37,7 @@ from simreal_ros.sysid.verdict import BeforeAndAfter
 
 # Half-widths of a confidence interval, in prior standard deviations: below the first a parameter is
 # identifiable, and above the second the recording adds nothing to the prior.
-_IDENTIFIABLE, _UNINFORMED = 0.8, 1.7
+IDENTIFIABLE, _UNINFORMED = 0.8, 1.7
 _SPARSE = 25.0  # ms between commands
 _NEGLIGIBLE = 0.005  # of the motion: an error that is not worth an actuator model
 
@@ -192,7 +192,7 @@ def _fitted(
         space.parameters, rows, margin, space.changed(point), strict=True
     ):
         start, mean, low, high, least, most = (float(written(v)) for v in (parameter.start, *row))
-        identified = bool(half < _IDENTIFIABLE or changed)
+        identified = bool(half < IDENTIFIABLE or changed)
         if not identified and half > _UNINFORMED:  # the prior is all that bounds it
             low, high = (float(written(bound)) for bound in (parameter.low, parameter.high))
         if ambiguous and parameter.kind in explanations.STRUCTURAL_KINDS:

@@ -72,6 +72,11 @@ def distinct(errors: Error) -> Error:
     return {key: value for key, value in errors.items() if key != "joints" or not repeated}
 
 
+def length_of_radian(travel: Floats | float) -> Floats:
+    """The metres that count as a radian, for prismatic joints whose positions have this rms."""
+    return np.asarray(np.clip(travel / _USUAL_SWING, _SHORTEST, _LONGEST))
+
+
 def length_scales(model: Simulator, episodes: Sequence[Episode]) -> dict[str, float]:
     """The metres that count as a radian in a residual, for each body and prismatic joint.
 
@@ -84,7 +89,7 @@ def length_scales(model: Simulator, episodes: Sequence[Episode]) -> dict[str, fl
     for name in (name for name, joint in model.joints.items() if joint.sliding):
         logs = [one.recorded.joints[name] for one in episodes if name in one.joints]
         travel = max((np.nanstd(log) for log in logs if np.isfinite(log).any()), default=0.0)
-        lengths[name] = float(np.clip(travel / _USUAL_SWING, _SHORTEST, _LONGEST))
+        lengths[name] = float(length_of_radian(float(travel)))
     return lengths
 
 

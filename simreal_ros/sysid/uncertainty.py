@@ -30,7 +30,7 @@ _OPEN, _ENTANGLED = 0.15, 5.0
 _WANTED_RISE = 0.05  # the rise in the loss, as a fraction of it, that a step should cause
 # What the first states and the time step leave open, as a fraction of a value. With contact it is
 # the error of the friction that is fitted to made-up throws whose world does not scatter.
-_RESOLUTION, _RESOLUTION_IN_CONTACT = 0.003, 0.015
+RESOLUTION, _RESOLUTION_IN_CONTACT = 0.003, 0.015
 
 
 class ConfidenceIntervals(NamedTuple):
@@ -75,7 +75,7 @@ class Linearised:
         if not (contact or objective.runner.model.standing):
             jacobians = _along_valleys(objective, point, jacobians)
         resolution = (
-            _RESOLUTION_IN_CONTACT if contact or objective.runner.model.standing else _RESOLUTION
+            _RESOLUTION_IN_CONTACT if contact or objective.runner.model.standing else RESOLUTION
         )
         return cls._of(objective.space, point, residuals, jacobians, resolution)
 

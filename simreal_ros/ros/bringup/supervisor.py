@@ -75,7 +75,7 @@ def _has_keyboard() -> bool:
 
 
 class Supervisor:
-    """Runs a graph's processes for ``simreal run``, as ``ros2 launch`` does for a launch file.
+    """Runs a graph's processes for a ``simreal`` command, as ``ros2 launch`` does for its file.
 
     Args:
         graph: The nodes to start, with their parameters.
@@ -95,7 +95,7 @@ class Supervisor:
     def run(self, environment: dict[str, str]) -> None:
         """Starts the processes, and stops them once a node ends or the user interrupts.
 
-        However the run ends, a live page stays, and waits for ``conclude``.
+        However the run ends, a live page stays, and waits for ``concluding`` to end.
 
         Args:
             environment: The processes' environment variables, to which the graph's are added.
@@ -129,7 +129,19 @@ class Supervisor:
             if child.process.returncode not in (None, 0, -signal.SIGINT) and not harmless:
                 raise child.failure()
 
-    def conclude(self, conclusion: Conclusion) -> None:
+    @contextmanager
+    def concluding(self) -> Iterator[Callable[[Conclusion], None]]:
+        """Concludes as the block ends: with its error, or with what it has given the function."""
+        found = [Conclusion()]
+        try:
+            yield found.append
+        except (SimrealError, OSError) as error:
+            found.append(Conclusion(failure=str(error)))
+            raise
+        finally:
+            self._conclude(found[-1])
+
+    def _conclude(self, conclusion: Conclusion) -> None:
         """Gives a live page the run's result. This process waits for the page as it exits."""
         warning = " ".join(child.warning for child in self._children if child.warning)
         self._graph.conclude(replace(conclusion, interrupted=self.interrupted, warning=warning))

@@ -16,17 +16,16 @@ from simreal_ros.common.errors import InputError
 from simreal_ros.sysid import splits
 from simreal_ros.sysid.correction import Correction
 from simreal_ros.sysid.design.arm import ServoedArm
+from simreal_ros.sysid.identification import IDENTIFIABLE
 from simreal_ros.sysid.objective import TRIAL_WEIGHT, ParameterSpace, scale_of
 from simreal_ros.sysid.problem import Problem
-from simreal_ros.sysid.residuals import residual
+from simreal_ros.sysid.residuals import length_of_radian, residual
 from simreal_ros.sysid.rollouts import rollout_runner
+from simreal_ros.sysid.uncertainty import RESOLUTION
 
-IDENTIFIABLE = 0.8  # prior standard deviations, which a half-width must be below
 _NORMAL, _STUDENT = 1.96, 2.57  # standard deviations that hold 95%: if known, and from six trials
 PIECES = 6  # which stand in for trials
-_RESOLUTION = 0.003  # the fraction of a value below which no interval goes
 _STEP = 0.01  # of a value, in a finite difference
-_USUAL_SWING, _LENGTHS = 0.3, (0.02, 1.0)  # as in `residuals.length_scales`
 _DRAWS, _RECORDINGS = 600, 6
 
 
@@ -73,7 +72,7 @@ class Knowledge:
         self._weight = PIECES * TRIAL_WEIGHT / (scale_of(np.array([error])) ** 2 + error**2)
         # The noise's variance, as a fraction of that which the weight implies.
         self._noise = min((_STUDENT / _NORMAL) ** 2 * self._weight * noise**2 / frames, 1.0)
-        self._floor = self.space.step_for(self.point, _RESOLUTION) ** 2
+        self._floor = self.space.step_for(self.point, RESOLUTION) ** 2
         self._before = self.space.precision + (self._of(earlier) if earlier else 0.0)
         given = earlier.parameters if earlier else []
         self._earlier = {one.name: (one.low, one.high) for one in given}
@@ -89,7 +88,7 @@ class Knowledge:
 
     def lengths(self, swings: Floats) -> Floats:
         """What counts as a radian of each joint, if their positions have these deviations."""
-        return np.where(self._arm.sliding, np.clip(swings / _USUAL_SWING, *_LENGTHS), 1.0)
+        return np.where(self._arm.sliding, length_of_radian(swings), 1.0)
 
     def cost(self, information: Floats) -> tuple[float, Floats]:
         """The mean logarithm of the intervals' widths, and its derivative by the information.

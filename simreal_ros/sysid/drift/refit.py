@@ -96,9 +96,8 @@ class WatchedModel(Correction):
 
     def save(self, folder: Path) -> Path:
         """Writes new files that ``Correction.load`` reads, and returns the model's."""
-        corrected = self.simulator.copy(self.values, folder)
-        kept, listing = stored_model.beside(corrected, self.simulator.copy({}, folder), folder)
-        write_all(corrected | kept | {folder / RESULT_FILE: self._document(listing)})
+        corrected, added = self._files(folder)
+        write_all(corrected | added)
         return next(iter(corrected))
 
 
